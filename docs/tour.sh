@@ -1,0 +1,116 @@
+#!/bin/sh
+# Plays kittyclaw's main job in a scratch repository, and checks each exit code on the way.
+#
+#   docs/tour.sh [REPORT.html]     also keeps the HTML report
+#   KITTYCLAW=/path/to/binary      skips the build
+set -eu
+
+if [ -z "${KITTYCLAW:-}" ]; then
+    source_dir=$(cd "$(dirname "$0")/.." && pwd)
+    cargo build --locked --manifest-path "$source_dir/Cargo.toml"
+    KITTYCLAW=${CARGO_TARGET_DIR:-$source_dir/target}/debug/kittyclaw
+fi
+PATH=$(cd "$(dirname "$KITTYCLAW")" && pwd):$PATH
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+report=${1:-$scratch/report.html}
+case $report in /*) ;; *) report=$PWD/$report ;; esac
+
+# Nothing of your own git setup is read or changed.
+# shellcheck disable=SC2046
+unset KITTYCLAW_JOURNAL $(git rev-parse --local-env-vars)
+export GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1
+export GIT_AUTHOR_NAME=tour GIT_AUTHOR_EMAIL=tour@example.com GIT_COMMITTER_NAME=tour GIT_COMMITTER_EMAIL=tour@example.com
+
+say() { printf '\n# %s\n' "$*"; }
+at() { export KITTYCLAW_NOW="$1" GIT_AUTHOR_DATE="$1" GIT_COMMITTER_DATE="$1"; }
+# show CODE COMMAND...: runs the command aloud, and stops the tour unless it exits with CODE.
+show() {
+    expected=$1
+    shift
+    printf '$ %s\n' "$*"
+    "$@" && code=0 || code=$?
+    [ "$code" -eq "$expected" ] || { echo "tour: expected exit $expected, got $code" >&2; exit 1; }
+}
+
+git init -q -b main "$scratch/site"
+cd "$scratch/site"
+at 2026-08-24T00:00:00Z
+cat >kittyclaw.toml <<'TOML'
+[channel.daily]
+schedule = "0 0 * * *"
+grace = "8h"
+
+[queue.posts]
+path = "posts.jsonl"
+slots = ["09:00"]
+TOML
+day=24
+kind=media
+while read -r text; do
+    if [ $kind = media ]; then media=",\"media\":[\"$day.png\"]" kind=text; else media='' kind=media; fi
+    if [ $day -le 31 ]; then date=08-$day; else date=09-0$((day - 31)); fi
+    printf '{"id":"p%s","plannedFor":"2026-%sT09:00:00Z","text":"%s"%s}\n' $day "$date" "$text" "$media"
+    day=$((day + 1))
+done >posts.jsonl <<'TEXTS'
+Three ways to read a diff
+A cap in a prompt is only a request
+What a worktree shares, and what it keeps
+Why timestamps lose their Z
+Backoff, drawn to scale
+Silence is a failure mode
+The life of an incident
+Labels are not calendars
+A hash chain in forty lines
+Exit codes worth agreeing on
+TEXTS
+git add -A
+git commit -qm 'Stock the queue'
+git worktree add -q -b hotfix ../hotfix
+
+say "The deploy script ends with one line. Every worktree writes to the same journal."
+at 2026-08-24T00:04:00Z
+show 0 kittyclaw receipt write
+show 0 kittyclaw -C ../hotfix journal path
+for day in 24 25 26 27 28 29; do
+    at "2026-08-${day}T00:05:00Z"
+    [ $day -eq 24 ] || kittyclaw --quiet receipt write
+    at "2026-08-${day}T09:00:20Z"
+    # The posting job works, except on two days.
+    case $day in 26 | 28) continue ;; esac
+    kittyclaw --quiet queue 'done' "$(kittyclaw queue next --output "$scratch/post.json")"
+    git commit -qam Post >/dev/null
+done
+
+say "On the 30th nothing deploys. At 08:00, cron's check turns the silence into one incident."
+at 2026-08-30T08:00:00Z
+show 2 kittyclaw watchdog check --channel daily
+say "Ten minutes later nothing has changed, so cron has nothing to mail."
+at 2026-08-30T08:10:00Z
+show 2 kittyclaw watchdog check --channel daily --quiet
+
+say "Someone deploys from another worktree, and the next check resolves it."
+at 2026-08-30T11:30:34Z
+show 0 kittyclaw -C ../hotfix run -- true
+at 2026-08-30T11:40:00Z
+show 0 kittyclaw watchdog check --channel daily
+
+say "Meanwhile the queue has slid. Its lag is rebuilt from git history."
+show 0 kittyclaw queue history
+show 2 kittyclaw watchdog check --quiet
+show 2 kittyclaw status
+kittyclaw --quiet report --output "$report"
+
+say "The hook stops a commit that puts two text-only posts together."
+show 0 kittyclaw hook install
+grep -v '"p32"' posts.jsonl >"$scratch/edited"
+cp "$scratch/edited" posts.jsonl
+show 1 git commit -am 'Drop a post'
+git checkout -q posts.jsonl
+
+say "Realigning makes the labels true again."
+show 0 kittyclaw queue realign
+show 0 git commit -qam 'Realign the queue'
+show 0 kittyclaw watchdog check
+show 0 kittyclaw journal verify
+say "That was the tour."

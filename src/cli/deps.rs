@@ -1,0 +1,44 @@
+//! `kittyclaw deps`
+
+use std::path::PathBuf;
+
+use super::{Exit, Ui};
+use crate::error::Result;
+use crate::report::terminal::{Cell, Text, Tone, table};
+use crate::run::deps::{self, Stale};
+use crate::sys::text::count;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Name each package in node_modules that is missing or differs from package-lock.json
+    #[command(after_help = "Example:\n  kittyclaw deps check site")]
+    Check {
+        /// The folder of package-lock.json
+        #[arg(default_value = ".")]
+        dir: PathBuf,
+    },
+}
+
+impl Command {
+    pub fn run(self, ui: Ui) -> Result<Exit> {
+        let Self::Check { dir } = self;
+        let found = deps::check(&dir)?;
+        let row = |stale: &Stale| {
+            [
+                Cell::maybe(stale.expected.as_ref()),
+                stale.installed.as_deref().unwrap_or("missing").into(),
+                (&stale.path).into(),
+            ]
+        };
+        let checked = count(found.checked, "package");
+        ui.show(&found, || match found.stale.len() {
+            0 => Text::default().tagged(Tone::Good, "ok", format!(": {checked} in the lockfile, none stale")),
+            n => table(["LOCKED", "INSTALLED", "PACKAGE"], found.stale.iter().map(row)).tagged(
+                Tone::Bad,
+                "stale",
+                format!(": {n} of {checked}; run `npm ci`"),
+            ),
+        })?;
+        Ok(Exit::ALERT.unless(found.ok))
+    }
+}

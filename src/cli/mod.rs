@@ -1,0 +1,184 @@
+//! Arguments, sequencing and printing. A command loads, decides, applies and prints.
+
+mod context;
+mod deps;
+mod hook;
+mod incident;
+mod journal;
+mod manual;
+mod notify;
+mod queue;
+mod receipt;
+mod retry;
+mod run;
+mod setup;
+mod ui;
+mod values;
+mod views;
+mod watchdog;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+
+use self::context::Context;
+use self::ui::Ui;
+use crate::error::{Context as _, Error, Result};
+use crate::watchdog::Health;
+
+/// Deploy receipts, a watchdog and a post-queue gate for a git repository
+#[derive(Parser)]
+#[command(name = "kittyclaw", bin_name = "kittyclaw", version, max_term_width = 100)]
+#[command(
+    after_help = "Exit codes: 0 fine, 1 warning, 2 alert or refusal, 3 could not do it.\n\nExample:\n  kittyclaw init"
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+struct Global {
+    /// Run as if started in DIR
+    #[arg(short = 'C', global = true, value_name = "DIR")]
+    directory: Option<PathBuf>,
+    /// Use FILE instead of kittyclaw.toml; paths in it start at the worktree root
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Print one JSON document
+    #[arg(long, global = true)]
+    json: bool,
+    /// Print only warnings and errors
+    #[arg(long, short, global = true)]
+    quiet: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Init(setup::Init),
+    Status(views::Status),
+    /// Record and look up what was deployed
+    #[command(subcommand, after_help = "Example:\n  kittyclaw receipt write")]
+    Receipt(receipt::Command),
+    /// Turn silence into one incident
+    #[command(subcommand, after_help = "Example:\n  kittyclaw watchdog check --quiet")]
+    Watchdog(watchdog::Command),
+    /// Look at incidents, and acknowledge them
+    #[command(subcommand, after_help = "Example:\n  kittyclaw incident list --open")]
+    Incident(incident::Command),
+    Run(run::Run),
+    /// See, stop or reset a channel's retries
+    #[command(subcommand, after_help = "Example:\n  kittyclaw retry status")]
+    Retry(retry::Command),
+    /// Measure, check and plan a queue of posts
+    #[command(after_help = "Example:\n  kittyclaw queue lag")]
+    Queue(queue::Group),
+    /// Manage the git hooks that guard the queue
+    #[command(subcommand, after_help = "Example:\n  kittyclaw hook install")]
+    Hook(hook::Command),
+    /// Find, verify, repair or share the journal
+    #[command(subcommand, after_help = "Example:\n  kittyclaw journal verify")]
+    Journal(journal::Command),
+    /// Try the notifiers
+    #[command(subcommand, after_help = "Example:\n  kittyclaw notify test")]
+    Notify(notify::Command),
+    /// Check installed dependencies against their lockfile
+    #[command(subcommand, after_help = "Example:\n  kittyclaw deps check")]
+    Deps(deps::Command),
+    Report(views::Report),
+    Metrics(views::Metrics),
+    Doctor(setup::Doctor),
+    Completions(manual::Completions),
+    Man(manual::Man),
+    #[command(name = crate::run::SENTINEL, hide = true)]
+    Sentinel,
+}
+
+/// The Nagios convention, except from `run`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Exit(u8);
+
+impl Exit {
+    const OK: Self = Self(0);
+    const WARN: Self = Self(1);
+    const ALERT: Self = Self(2);
+    const UNKNOWN: Self = Self(3);
+
+    fn unless(self, fine: bool) -> Self {
+        if fine { Self::OK } else { self }
+    }
+}
+
+impl From<Health> for Exit {
+    fn from(health: Health) -> Self {
+        Self(health.code())
+    }
+}
+
+impl From<&Error> for Exit {
+    fn from(error: &Error) -> Self {
+        if error.refusal.is_some() { Self::ALERT } else { Self::UNKNOWN }
+    }
+}
+
+pub fn main() -> ExitCode {
+    let Exit(code) = match Cli::try_parse_from(arguments()) {
+        Ok(cli) => {
+            let ui = Ui { json: cli.global.json, quiet: cli.global.quiet };
+            dispatch(cli, ui).unwrap_or_else(|error| {
+                ui.error(&error);
+                Exit::from(&error)
+            })
+        }
+        Err(usage) => {
+            let _ = usage.print();
+            // clap's own code for bad usage is 2, which here would be an alert.
+            Exit::UNKNOWN.unless(!usage.use_stderr())
+        }
+    };
+    code.into()
+}
+
+/// Through a link named `receipt` or `watchdog`, the binary is that group of commands.
+fn arguments() -> Vec<OsString> {
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    let name = arguments.first().and_then(|program| Path::new(program).file_name());
+    if let Some(group) = name.filter(|name| *name == "receipt" || *name == "watchdog").map(OsString::from) {
+        arguments.insert(1, group);
+    }
+    arguments
+}
+
+fn dispatch(Cli { command, global }: Cli, ui: Ui) -> Result<Exit> {
+    if let Some(dir) = &global.directory {
+        std::env::set_current_dir(dir).context(|| format!("cannot change to {}", dir.display()))?;
+    }
+    let context = || Context::new(global.config.clone(), ui);
+    match command {
+        Command::Init(command) => command.run(&context()?),
+        Command::Status(command) => command.run(&context()?),
+        Command::Receipt(command) => command.run(&context()?),
+        Command::Watchdog(command) => command.run(context(), ui),
+        Command::Incident(command) => command.run(&context()?),
+        Command::Run(command) => command.run(context()?),
+        Command::Retry(command) => command.run(&context()?),
+        Command::Queue(command) => command.run(&context()?),
+        Command::Hook(command) => command.run(&context()?),
+        Command::Journal(command) => command.run(&context()?),
+        Command::Notify(command) => command.run(&context()?),
+        Command::Deps(command) => command.run(ui),
+        Command::Report(command) => command.run(&context()?),
+        Command::Metrics(command) => command.run(&context()?),
+        Command::Doctor(command) => command.run(&context()?),
+        Command::Completions(command) => command.run(ui),
+        Command::Man(command) => command.run(ui),
+        Command::Sentinel => {
+            std::io::copy(&mut std::io::stdin(), &mut std::io::sink()).map(|_| Exit::OK).context(|| "sentinel")
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Results go to standard output, and everything else to standard error.
+
+use std::fmt::Display;
+use std::io::{ErrorKind, Write};
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde::Serialize;
+
+use crate::error::{Context, Error, Result};
+use crate::report::terminal::{Text, Tone};
+
+#[derive(Debug, Clone, Copy)]
+pub struct Ui {
+    pub json: bool,
+    pub quiet: bool,
+}
+
+impl Ui {
+    /// The answer of a command that exists to give one.
+    pub fn show(self, json: &impl Serialize, text: impl FnOnce() -> Text) -> Result<()> {
+        if self.json {
+            let mut document = serde_json::to_vec(json).context(|| "cannot encode the result")?;
+            document.push(b'\n');
+            self.raw(&document)
+        } else if self.quiet {
+            Ok(())
+        } else {
+            written(anstream::stdout().lock().write_all(text().as_str().as_bytes()))
+        }
+    }
+
+    /// Word of something that has been done, which a failure to print cannot undo.
+    pub fn confirm(self, json: &impl Serialize, text: impl FnOnce() -> Text) {
+        let _ = self.show(json, text);
+    }
+
+    /// Output that is for another program to read.
+    pub fn raw(self, bytes: &[u8]) -> Result<()> {
+        let mut stdout = std::io::stdout().lock();
+        written(stdout.write_all(bytes).and_then(|()| stdout.flush()))
+    }
+
+    pub fn aside(self, text: &Text) {
+        let _ = anstream::stderr().lock().write_all(text.as_str().as_bytes());
+    }
+
+    pub fn note(self, message: impl Display) {
+        if !self.quiet {
+            self.aside(&Text::default().tagged(Tone::Strong, "kittyclaw: ", message));
+        }
+    }
+
+    pub fn warn(self, message: impl Display) {
+        self.aside(&Text::default().tagged(Tone::Warn, "warning: ", message));
+    }
+
+    /// An error that does not stop the command.
+    pub fn warn_of(self, error: &Error) {
+        self.aside(&explain(Tone::Warn, "warning: ", error));
+    }
+
+    pub fn error(self, error: &Error) {
+        match error.refusal {
+            Some(reason) if self.json => {
+                let message =
+                    [&error.message].into_iter().chain(&error.details).cloned().collect::<Vec<_>>().join("\n");
+                self.confirm(&Refusal { refused: reason, message, hint: error.hint.as_deref() }, Text::default);
+            }
+            Some(reason) => self.aside(&explain(Tone::Bad, &format!("refused ({reason}): "), error)),
+            None => self.aside(&explain(Tone::Bad, "error: ", error)),
+        }
+    }
+
+    /// Drawn only on a terminal, and gone when it is dropped.
+    pub fn progress(self, template: &str) -> ProgressBar {
+        let bar = if self.quiet { ProgressBar::hidden() } else { ProgressBar::no_length() };
+        bar.with_style(ProgressStyle::with_template(template).expect("the template is valid"))
+            .with_finish(ProgressFinish::AndClear)
+    }
+
+    /// A bar for reading through the journal, which hears of bytes done and in all.
+    pub fn reading(self) -> impl Fn(u64, u64) {
+        let bar = self.progress("verifying {wide_bar} {bytes}/{total_bytes}");
+        move |done, total| {
+            bar.set_length(total);
+            bar.set_position(done);
+        }
+    }
+
+    /// A count of commits looked at.
+    pub fn walking(self) -> impl Fn() {
+        let bar = self.progress("{spinner} reading the history: {human_pos}");
+        move || bar.inc(1)
+    }
+}
+
+#[derive(Serialize)]
+struct Refusal<'a> {
+    refused: &'a str,
+    message: String,
+    hint: Option<&'a str>,
+}
+
+pub fn explain(tone: Tone, tag: &str, error: &Error) -> Text {
+    let text =
+        Text::default().tagged(tone, tag, &error.message).lines(error.details.iter().map(|line| format!("  {line}")));
+    error.hint.iter().fold(text, |text, hint| text.tagged(Tone::Strong, "hint: ", hint))
+}
+
+/// A reader that has gone away, as `head` does, must not change the verdict.
+fn written(result: std::io::Result<()>) -> Result<()> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        result => result.context(|| "cannot write the output"),
+    }
+}

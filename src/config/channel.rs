@@ -1,0 +1,126 @@
+//! `[channel.NAME]`: something that is deployed, and how often it should be.
+
+use std::num::NonZeroU32;
+
+use serde::Deserialize;
+use url::Url;
+
+use super::values;
+use crate::time::{Schedule, Span, UTC, Zone};
+
+#[derive(Debug, Clone)]
+pub struct Channel {
+    pub cadence: Option<Cadence>,
+    pub zone: Zone,
+    pub targets: Vec<String>,
+    /// How many failures in a row raise a warning.
+    pub failures: u32,
+    pub command: Vec<String>,
+    pub probes: Vec<Url>,
+    pub timeout: Span,
+    pub retry: RetryPolicy,
+    pub deps: Option<Deps>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Cadence {
+    Slots { schedule: Schedule, grace: Span, early: Span },
+    MaxAge(Span),
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct RetryPolicy {
+    pub max_runs: NonZeroU32,
+    pub backoff: Span,
+    pub max_backoff: Span,
+    pub rerun_unknown: bool,
+}
+
+impl Default for RetryPolicy {
+    fn default() -> Self {
+        let max_runs = NonZeroU32::new(5).expect("five is not zero");
+        Self { max_runs, backoff: Span::seconds(60), max_backoff: Span::minutes(30), rerun_unknown: false }
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Deps {
+    pub check: PackageManager,
+    #[serde(default, deserialize_with = "values::command")]
+    pub restore: Vec<String>,
+    /// The folder of `package-lock.json`, from the worktree root.
+    #[serde(default)]
+    pub dir: String,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PackageManager {
+    Npm,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(super) struct Table {
+    #[serde(deserialize_with = "values::schedule")]
+    schedule: Option<Schedule>,
+    grace: Option<Span>,
+    early: Option<Span>,
+    max_age: Option<Span>,
+    #[serde(deserialize_with = "values::zone")]
+    timezone: Zone,
+    #[serde(deserialize_with = "values::one_or_many")]
+    targets: Vec<String>,
+    failures: Option<NonZeroU32>,
+    #[serde(deserialize_with = "values::command")]
+    command: Vec<String>,
+    #[serde(deserialize_with = "values::urls")]
+    probes: Vec<Url>,
+    timeout: Option<Span>,
+    retry: RetryPolicy,
+    deps: Option<Deps>,
+}
+
+impl Table {
+    pub fn settle(self) -> Result<Channel, String> {
+        let cadence = match (self.schedule, self.max_age) {
+            (Some(_), Some(_)) => return Err("give `schedule` or `max_age`, not both".into()),
+            (Some(schedule), None) => Some(Cadence::Slots {
+                schedule: schedule.in_zone(self.timezone),
+                grace: self.grace.unwrap_or(Span::hours(1)),
+                early: self.early.unwrap_or_default(),
+            }),
+            _ if self.grace.or(self.early).is_some() => return Err("`grace` and `early` need a `schedule`".into()),
+            (None, max_age) => max_age.map(Cadence::MaxAge),
+        };
+        if self.timeout == Some(Span::ZERO) {
+            return Err("a `timeout` of zero would stop every run at once".into());
+        }
+        Ok(Channel {
+            cadence,
+            zone: self.timezone,
+            targets: self.targets,
+            failures: self.failures.map_or(1, NonZeroU32::get),
+            command: self.command,
+            probes: self.probes,
+            timeout: self.timeout.unwrap_or(Span::hours(1)),
+            retry: self.retry,
+            deps: self.deps,
+        })
+    }
+}
+
+impl Channel {
+    pub(super) fn unscheduled() -> Self {
+        Table::default().settle().expect("the defaults agree")
+    }
+
+    /// What a channel is when nothing is configured: from 08:00 UTC, it needs a success that day.
+    pub(super) fn daily() -> Self {
+        let schedule = Schedule::cron("@daily").ok();
+        let table = Table { schedule, grace: Some(Span::hours(8)), timezone: UTC, ..Table::default() };
+        table.settle().expect("the defaults agree")
+    }
+}

@@ -1,0 +1,177 @@
+//! `[queue.NAME]`: a file of posts, and how to read its rows.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde::de::{self, Deserializer};
+
+use super::values;
+use crate::error::{Error, Result};
+use crate::git;
+use crate::time::{Schedule, Span, UTC, Zone};
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Queue {
+    /// From the worktree root.
+    pub path: String,
+    #[serde(rename = "timezone", deserialize_with = "values::zone")]
+    pub zone: Zone,
+    #[serde(deserialize_with = "values::schedule")]
+    pub slots: Option<Schedule>,
+    pub warn_lag: Span,
+    pub alert_lag: Span,
+    pub timely_max_age: Span,
+    pub alternation: bool,
+    pub fields: Fields,
+    /// For each field, the values that mean a row has been sent, as text.
+    #[serde(deserialize_with = "flags")]
+    pub posted: BTreeMap<String, Vec<String>>,
+    pub mark: Assignments,
+    pub new_row: Assignments,
+    pub rows: Option<String>,
+    pub max_length: usize,
+    pub count: Count,
+    pub placeholders: Vec<String>,
+    #[serde(deserialize_with = "similarity")]
+    pub similarity: Option<f64>,
+    pub recent: Span,
+    pub delay: Span,
+    pub watch_rev: Option<String>,
+}
+
+pub type Assignments = BTreeMap<String, serde_json::Value>;
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Fields {
+    #[serde(deserialize_with = "values::at_least_one")]
+    pub planned_for: Vec<String>,
+    #[serde(deserialize_with = "values::at_least_one")]
+    pub text: Vec<String>,
+    pub id: String,
+    pub repost: String,
+    #[serde(deserialize_with = "values::one_or_many")]
+    pub media: Vec<String>,
+    pub source_published: String,
+    pub source_url: String,
+    pub not_before: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Count {
+    Graphemes,
+    Utf16,
+}
+
+impl Default for Queue {
+    fn default() -> Self {
+        Self {
+            path: "content/posts-drafts/stock.jsonl".into(),
+            zone: UTC,
+            slots: None,
+            warn_lag: Span::hours(20),
+            alert_lag: Span::hours(48),
+            timely_max_age: Span::days(3),
+            alternation: true,
+            fields: Fields::default(),
+            posted: BTreeMap::new(),
+            mark: BTreeMap::new(),
+            new_row: BTreeMap::new(),
+            rows: None,
+            max_length: 300,
+            count: Count::Graphemes,
+            placeholders: ["TODO", "TBD", "{{"].map(String::from).into(),
+            similarity: Some(0.8),
+            recent: Span::days(7),
+            delay: Span::ZERO,
+            watch_rev: None,
+        }
+    }
+}
+
+impl Default for Fields {
+    fn default() -> Self {
+        Self {
+            planned_for: vec!["plannedFor".into()],
+            text: vec!["text".into()],
+            id: "id".into(),
+            repost: "repost".into(),
+            media: ["media", "image", "images", "video"].map(String::from).into(),
+            source_published: "sourcePublishedAt".into(),
+            source_url: "sourceUrl".into(),
+            not_before: "notBefore".into(),
+        }
+    }
+}
+
+impl Queue {
+    pub(super) fn settle(mut self) -> Result<Self, String> {
+        let inside = git::tree_path(&self.path).filter(|_| !self.path.starts_with('/'));
+        self.path = inside.ok_or("`path` must name a file in the worktree, from its root")?;
+        self.slots = self.slots.map(|slots| slots.in_zone(self.zone));
+        self.placeholders.retain(|placeholder| !placeholder.trim().is_empty());
+        let flags_as_sent =
+            |values: &Assignments| leaves(values.clone()).iter().any(|(f, v)| self.means_sent(f, &plain(v)));
+        if !self.mark.is_empty() && !flags_as_sent(&self.mark) {
+            return Err("`mark` sets no value that `posted` lists, so a sent row would stay pending".into());
+        }
+        if flags_as_sent(&self.new_row) {
+            return Err("`new_row` sets a value that `posted` lists, so a new row would count as sent".into());
+        }
+        if self.rows.is_some() && !self.is_array() {
+            return Err("`rows` is for a file named *.json; any other is read as JSON Lines".into());
+        }
+        Ok(Self { mark: leaves(self.mark), new_row: leaves(self.new_row), ..self })
+    }
+
+    pub fn means_sent(&self, field: &str, value: &str) -> bool {
+        self.posted.get(field).is_some_and(|flags| flags.iter().any(|flag| flag.eq_ignore_ascii_case(value.trim())))
+    }
+
+    /// One JSON array, as opposed to JSON Lines.
+    pub fn is_array(&self) -> bool {
+        self.path.to_lowercase().ends_with(".json")
+    }
+
+    pub fn require_slots(&self) -> Result<&Schedule> {
+        self.slots.as_ref().ok_or_else(|| {
+            Error::new(format!("this needs to know when the posts in {} go out", self.path)).hint(
+                "set `slots = [\"09:00\", \"18:00\"]` under [queue.NAME] in kittyclaw.toml, or run `kittyclaw init`",
+            )
+        })
+    }
+}
+
+/// TOML reads `a.b = 1` as a table in a table; here it means the field `a.b`.
+fn leaves(table: impl IntoIterator<Item = (String, serde_json::Value)>) -> Assignments {
+    let flatten = |(key, value)| match value {
+        serde_json::Value::Object(inner) if !inner.is_empty() => {
+            leaves(inner).into_iter().map(|(rest, value)| (format!("{key}.{rest}"), value)).collect()
+        }
+        value => vec![(key, value)],
+    };
+    table.into_iter().flat_map(flatten).collect()
+}
+
+fn plain(value: &serde_json::Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
+}
+
+fn flags<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, Vec<String>>, D::Error> {
+    let texts =
+        |value: &serde_json::Value| value.as_array().map_or(vec![plain(value)], |all| all.iter().map(plain).collect());
+    Ok(leaves(Assignments::deserialize(deserializer)?)
+        .into_iter()
+        .map(|(field, value)| (field, texts(&value)))
+        .collect())
+}
+
+fn similarity<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    match serde_json::Value::deserialize(deserializer)? {
+        serde_json::Value::Bool(on) => Ok(Queue::default().similarity.filter(|_| on)),
+        value => (value.as_f64().filter(|share| *share > 0.0 && *share <= 1.0).map(Some))
+            .ok_or_else(|| de::Error::custom("expected a number above 0 and up to 1, or false")),
+    }
+}

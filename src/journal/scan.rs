@@ -1,0 +1,184 @@
+//! Cutting a journal's bytes into records, damage and an unfinished last line.
+
+use std::fs::File;
+use std::ops::Range;
+
+use memchr::{memchr, memchr_iter, memmem, memrchr};
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+
+use super::line;
+use super::record::{Id, Record};
+use crate::error::{Context, Result};
+use crate::sys::{disk, limit, parallel};
+
+/// Several times the largest record, and small enough to stay in a core's cache.
+const BLOCK: usize = 256 << 10;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Place {
+    pub offset: u64,
+    pub len: u32,
+}
+
+impl Place {
+    pub fn end(self) -> u64 {
+        self.offset + u64::from(self.len)
+    }
+
+    pub fn read(self, file: &File) -> Result<Vec<u8>> {
+        disk::read_at(file, self.offset, self.len as usize).context(|| "cannot read the journal")
+    }
+
+    /// The id of the intact record that is there, if one is.
+    pub fn id_in(self, file: &File) -> Option<Id> {
+        line::decode_link(&self.read(file).ok()?).map(|record| record.id)
+    }
+}
+
+#[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "nearly every piece is a record")]
+pub enum Found {
+    Record(Record),
+    Damage,
+    /// A last line that was never completed, and so never acknowledged.
+    Unfinished,
+}
+
+#[derive(Debug)]
+pub struct Piece {
+    pub place: Place,
+    /// From 1.
+    pub line: u64,
+    pub found: Found,
+}
+
+/// A stretch of the file that no record crosses the ends of.
+pub struct Block {
+    offset: u64,
+    first_line: u64,
+    bytes: Vec<u8>,
+    starts_line: bool,
+    is_last: bool,
+}
+
+/// `range` starts at either end of a record, on line `first_line`.
+pub fn blocks(file: &File, range: Range<u64>, mut first_line: u64) -> impl Iterator<Item = Result<Block>> {
+    let mut offset = range.start;
+    let mut starts_line = offset == 0;
+    std::iter::from_fn(move || {
+        let wanted = range.end.checked_sub(offset).filter(|left| *left > 0)?.min(BLOCK as u64) as usize;
+        let mut bytes = match disk::read_at(file, offset, wanted) {
+            Ok(bytes) => bytes,
+            Err(error) => return Some(Err(error).context(|| "cannot read the journal")),
+        };
+        let is_last = bytes.len() < wanted || offset + wanted as u64 == range.end;
+        if !is_last {
+            let last_record = || memmem::rfind(&bytes, line::START).filter(|start| *start > 0);
+            bytes.truncate(memrchr(b'\n', &bytes).map(|newline| newline + 1).or_else(last_record).unwrap_or(wanted));
+        }
+        let block = Block { offset, first_line, bytes, starts_line, is_last };
+        offset = if is_last { range.end } else { offset + block.bytes.len() as u64 };
+        first_line += memchr_iter(b'\n', &block.bytes).count() as u64;
+        starts_line = block.bytes.ends_with(b"\n");
+        Some(Ok(block))
+    })
+}
+
+/// Visits each piece in file order. Hashing and parsing happen on every core.
+pub fn scan(
+    blocks: impl Iterator<Item = Result<Block>>,
+    decode: impl Fn(&[u8]) -> Option<Record> + Sync,
+    mut visit: impl FnMut(&Piece, &[u8]) -> Result<()>,
+) -> Result<()> {
+    let cut = |(): &mut (), block: Block| (block.pieces(0..block.bytes.len(), &decode), block);
+    parallel::pipeline(&mut vec![(); parallel::threads()], blocks, cut, |(pieces, block)| {
+        pieces.iter().try_for_each(|piece| visit(piece, block.bytes_of(piece)))
+    })
+}
+
+/// Visits each intact record that holds `needle`. No other line is hashed or parsed.
+pub fn search(file: &File, range: Range<u64>, needle: &str, mut visit: impl FnMut(Record, &[u8])) -> Result<()> {
+    let finder = memmem::Finder::new(needle);
+    let find = |(): &mut (), block: Block| {
+        let mut pieces = Vec::new();
+        let mut from = 0;
+        while let Some(hit) = finder.find(&block.bytes[from..]).map(|hit| from + hit) {
+            let start = memrchr(b'\n', &block.bytes[..hit]).map_or(0, |newline| newline + 1);
+            from = memchr(b'\n', &block.bytes[hit..]).map_or(block.bytes.len(), |newline| hit + newline + 1);
+            pieces.extend(block.pieces(start..from, &line::decode));
+        }
+        (pieces, block)
+    };
+    parallel::pipeline(&mut vec![(); parallel::threads()], blocks(file, range, 1), find, |(pieces, block)| {
+        for piece in pieces {
+            let bytes = block.bytes_of(&piece);
+            if let (Found::Record(record), Some(_)) = (piece.found, finder.find(bytes)) {
+                visit(record, bytes);
+            }
+        }
+        Ok(())
+    })
+}
+
+impl Block {
+    /// Bytes that came whole from elsewhere: an incomplete last line in them is damage.
+    pub fn whole(bytes: Vec<u8>) -> Self {
+        Self { offset: 0, first_line: 1, bytes, starts_line: true, is_last: false }
+    }
+
+    fn bytes_of(&self, piece: &Piece) -> &[u8] {
+        &self.bytes[(piece.place.offset - self.offset) as usize..][..piece.place.len as usize]
+    }
+
+    fn pieces(&self, range: Range<usize>, decode: &impl Fn(&[u8]) -> Option<Record>) -> Vec<Piece> {
+        let mut pieces = Vec::new();
+        let (mut start, mut line) = (range.start, self.first_line);
+        while start < range.end {
+            let newline = memchr(b'\n', &self.bytes[start..range.end]).map(|at| start + at);
+            let raw = &self.bytes[start..newline.unwrap_or(range.end)];
+            let text = raw.strip_suffix(b"\r").unwrap_or(raw);
+            let mut push = |part: Range<usize>, found| {
+                let place = Place { offset: self.offset + (start + part.start) as u64, len: part.len() as u32 };
+                pieces.push(Piece { place, line, found });
+            };
+            if let Some(record) = decode(text) {
+                push(0..text.len(), Found::Record(record));
+            } else if !text.is_empty() {
+                let intact = salvage(text, decode);
+                if intact.is_empty() && newline.is_none() && self.is_last && (start > 0 || self.starts_line) {
+                    push(0..raw.len(), Found::Unfinished);
+                    break;
+                }
+                let mut done = 0;
+                for (part, record) in intact {
+                    if done < part.start {
+                        push(done..part.start, Found::Damage);
+                    }
+                    done = part.end;
+                    push(part, Found::Record(record));
+                }
+                if done < text.len() {
+                    push(done..text.len(), Found::Damage);
+                }
+            }
+            (start, line) = (start + raw.len() + 1, line + 1);
+        }
+        pieces
+    }
+}
+
+/// The intact records inside a bad line. One flipped newline joins two, and must lose neither.
+fn salvage(text: &[u8], decode: &impl Fn(&[u8]) -> Option<Record>) -> Vec<(Range<usize>, Record)> {
+    let mut intact: Vec<(Range<usize>, Record)> = Vec::new();
+    for start in memmem::find_iter(text, line::START) {
+        let rest = &text[start..text.len().min(start + limit::RECORD.bytes)];
+        if line::claimed_id(rest).is_none() || intact.last().is_some_and(|(last, _)| start < last.end) {
+            continue;
+        }
+        let mut values = serde_json::Deserializer::from_slice(rest).into_iter::<IgnoredAny>();
+        let len = values.next().and_then(Result::ok).map(|_| values.byte_offset());
+        intact.extend(len.and_then(|len| Some((start..start + len, decode(&rest[..len])?))));
+    }
+    intact
+}

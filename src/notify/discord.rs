@@ -1,0 +1,20 @@
+//! Discord's webhooks.
+
+use serde_json::json;
+use url::Url;
+
+use super::{message, web};
+use crate::journal::state::Notice;
+use crate::sys::http::Post;
+use crate::sys::text::clip;
+
+/// The limit is in characters, of which there are never more than bytes.
+const MOST_BYTES: usize = 2000;
+
+pub fn post(mut url: Url, notice: &Notice) -> Post {
+    // Without `wait`, a message that is not saved gets no error.
+    let others: Vec<_> = url.query_pairs().into_owned().filter(|(key, _)| key != "wait").collect();
+    url.query_pairs_mut().clear().extend_pairs(others).append_pair("wait", "true");
+    let text = message::without_markdown(&message::text(notice));
+    web::json(url, &json!({ "content": clip(&text, MOST_BYTES), "allowed_mentions": { "parse": [] } }))
+}

@@ -1,0 +1,82 @@
+//! Telling people of incidents: at least once, in order, and never showing a URL.
+
+mod board;
+mod command;
+mod delivery;
+mod discord;
+mod message;
+mod ntfy;
+mod slack;
+mod web;
+
+use std::path::Path;
+use std::time::Duration;
+
+pub use delivery::{deliver, heartbeats};
+
+use crate::config::{Notifier, Service};
+use crate::journal::record::{Id, Level};
+use crate::journal::state::{Incident, Notice, NoticeKind, Phase};
+use crate::sys::http;
+use crate::time::Instant;
+
+/// Why a notice did not arrive.
+#[derive(Debug)]
+pub struct Failure {
+    pub cause: String,
+    /// The service understood, and would say the same again.
+    permanent: bool,
+    retry_after: Option<Duration>,
+}
+
+impl From<String> for Failure {
+    fn from(cause: String) -> Self {
+        Self { cause, permanent: false, retry_after: None }
+    }
+}
+
+/// Sends one notice, and returns the id of the ticket if that created one.
+fn send(notifier: &Notifier, notice: &Notice, root: &Path) -> Result<Option<String>, Failure> {
+    let limit = notifier.timeout.into();
+    let post = match &notifier.service {
+        Service::Command(words) => return command::send(words, notice, root, limit).map(|()| None),
+        Service::Heartbeat(url) => return web::ping(&web::reveal(url)?, limit).map(|()| None),
+        Service::Board { url, project, column } => {
+            return board::send(web::reveal(url)?, project, column, notice, limit);
+        }
+        Service::Webhook(url) => web::json(web::reveal(url)?, &message::payload(notice)),
+        Service::Slack(url) => slack::post(web::reveal(url)?, notice),
+        Service::Discord(url) => discord::post(web::reveal(url)?, notice),
+        Service::Ntfy { url, token_env } => {
+            ntfy::post(web::reveal(url)?, token_env.as_deref().map(web::variable).transpose()?, notice)
+        }
+    };
+    web::send(&post, limit).map(|_: http::Reply| None)
+}
+
+/// What stops a notifier before it can even try, such as a variable that cron does not set.
+pub fn unusable(notifier: &Notifier) -> Option<String> {
+    match &notifier.service {
+        Service::Command(_) => None,
+        Service::Ntfy { url, token_env } => web::reveal(url).err().or_else(|| web::variable(token_env.as_ref()?).err()),
+        Service::Webhook(url) | Service::Slack(url) | Service::Discord(url) => web::reveal(url).err(),
+        Service::Board { url, .. } | Service::Heartbeat(url) => web::reveal(url).err(),
+    }
+}
+
+/// Sends a notice about an incident that does not exist, and records nothing.
+pub fn trial(notifier: &Notifier, root: &Path, now: Instant) -> Result<(), Failure> {
+    let incident = Incident {
+        id: Id::default(),
+        subject: "test".into(),
+        status: Phase::Open,
+        level: Level::Warn,
+        reasons: vec!["test".into()],
+        message: "This is a trial from `kittyclaw notify test`. Nothing is wrong.".into(),
+        opened_at: now,
+        acknowledged_at: None,
+        resolved_at: None,
+        resolution: None,
+    };
+    send(notifier, &Notice::new(format!("test-{}", now.unix()), NoticeKind::Opened, &incident, None), root).map(drop)
+}

@@ -1,0 +1,26 @@
+//! An ntfy topic.
+
+use url::Url;
+
+use super::message;
+use crate::journal::record::Level;
+use crate::journal::state::{Notice, NoticeKind};
+use crate::sys::http::Post;
+use crate::sys::text::clip;
+
+/// From 4,096 bytes, ntfy makes the message an attachment.
+const MOST_BYTES: usize = 4095;
+
+pub fn post(url: Url, token: Option<String>, notice: &Notice) -> Post {
+    let priority = match (notice.kind, notice.incident.level) {
+        (NoticeKind::Resolved, _) => "3",
+        (_, Level::Warn) => "4",
+        (_, Level::Alert) => "5",
+    };
+    // A header is ASCII. The whole title is in the body too.
+    let title = message::title(notice).replace(|c: char| !c.is_ascii(), "_").replace("=?", "= ?");
+    let mut headers =
+        vec![("Content-Type", "text/plain; charset=utf-8".into()), ("Title", title), ("Priority", priority.into())];
+    headers.extend(token.map(|token| ("Authorization", format!("Bearer {}", token.trim()))));
+    Post { url, headers, body: clip(&message::text(notice), MOST_BYTES).into_owned() }
+}

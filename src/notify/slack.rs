@@ -1,0 +1,21 @@
+//! Slack's incoming webhooks.
+
+use std::time::Duration;
+
+use serde_json::json;
+use url::Url;
+
+use super::{message, web};
+use crate::journal::state::Notice;
+use crate::sys::http::Post;
+use crate::sys::text::clip;
+
+/// A webhook takes one message a second.
+pub const PACE: Duration = Duration::from_millis(1050);
+const MOST_BYTES: usize = 3000;
+
+pub fn post(url: Url, notice: &Notice) -> Post {
+    // Unescaped, `<!channel>` pages everyone.
+    let text = clip(&message::text(notice), MOST_BYTES).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    web::json(url, &json!({ "text": text, "mrkdwn": false }))
+}

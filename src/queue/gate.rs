@@ -1,0 +1,113 @@
+//! Judging a commit, made or about to be. It reads no journal and writes nothing.
+
+use super::rules::{self, Violation};
+use super::{Document, Situation, Unreadable};
+use crate::config::{self, Config, Queue};
+use crate::error::{Error, Result};
+use crate::git::{ObjectId, Objects, Repo, Staged, UNSHALLOW};
+use crate::sys::limit;
+use crate::time::Instant;
+
+pub struct Change {
+    objects: Objects,
+    new: New,
+    bases: Vec<ObjectId>,
+    at: Instant,
+}
+
+enum New {
+    Staged(Staged),
+    Commit(ObjectId),
+}
+
+impl Change {
+    pub fn staged(repo: &Repo, now: Instant) -> Result<Self> {
+        Ok(Self { objects: repo.objects(), new: New::Staged(repo.staged()?), bases: repo.next_parents()?, at: now })
+    }
+
+    /// Against `base`, or else against each of the commit's parents.
+    pub fn commit(repo: &Repo, revision: &str, base: Option<&str>) -> Result<Self> {
+        let mut objects = repo.objects();
+        let id = repo.resolve(revision)?;
+        let commit = objects.commit(id)?;
+        let bases = match base {
+            // What a CI service calls the state before a branch's first push.
+            Some(base) if base.len() >= 40 && base.bytes().all(|digit| digit == b'0') => commit.parents,
+            Some(base) => vec![repo.resolve(base)?],
+            None => commit.parents,
+        };
+        if repo.shallow_boundary().contains(&id) && !bases.iter().all(|base| repo.has(*base)) {
+            let error = Error::new(format!("the parent of {revision} is not in this clone"));
+            return Err(error.hint(UNSHALLOW));
+        }
+        Ok(Self { objects, new: New::Commit(id), bases, at: commit.time })
+    }
+
+    fn new_file(&mut self, path: &str) -> Result<Option<ObjectId>> {
+        match &self.new {
+            New::Staged(staged) => staged.file(&mut self.objects, path),
+            New::Commit(commit) => self.objects.file(*commit, path),
+        }
+    }
+
+    /// The config that the commit holds, if it holds one.
+    pub fn config(&mut self) -> Result<Option<Config>> {
+        let origin = match self.new {
+            New::Staged(_) => format!("the staged {}", config::FILE_NAME),
+            New::Commit(commit) => format!("{}:{}", commit.to_hex_with_len(12), config::FILE_NAME),
+        };
+        self.new_file(config::FILE_NAME)?.map(|blob| self.read_config(blob, &origin)).transpose()
+    }
+
+    fn read_config(&mut self, blob: ObjectId, origin: &str) -> Result<Config> {
+        Config::parse(self.objects.blob(blob, limit::CONFIG)?.map_err(|error| error.within(origin))?, origin)
+    }
+
+    /// The queue in a base commit, under its old path if this change moves it.
+    fn old_file(&mut self, base: ObjectId, name: &str, queue: &Queue) -> Result<Option<ObjectId>> {
+        if let Some(blob) = self.objects.file(base, &queue.path)? {
+            return Ok(Some(blob));
+        }
+        let config = self.objects.file(base, config::FILE_NAME)?.and_then(|blob| self.read_config(blob, "").ok());
+        let former = config.and_then(|mut config| config.queues.remove(name)).unwrap_or_default();
+        self.objects.file(base, &former.path)
+    }
+
+    fn document(&mut self, blob: ObjectId, queue: &Queue) -> Result<Result<Document, Unreadable>> {
+        Ok(self
+            .objects
+            .blob(blob, limit::QUEUE)?
+            .map_err(Unreadable::from)
+            .and_then(|bytes| Document::parse(bytes, queue)))
+    }
+
+    /// What is wrong with the queue after the change. Only what the change introduces blocks.
+    pub fn judge(&mut self, name: &str, queue: &Queue) -> Result<Vec<Violation>> {
+        let Some(new) = self.new_file(&queue.path)? else { return Ok(Vec::new()) };
+        let olds = self.bases.clone().into_iter().filter_map(|base| self.old_file(base, name, queue).transpose());
+        let olds: Vec<_> = olds.collect::<Result<_>>()?;
+        if olds.contains(&new) {
+            return Ok(Vec::new());
+        }
+        let new = self.document(new, queue)?;
+        let mut violations = match &new {
+            Ok(document) => rules::check(Situation { queue, document, sent: &[], now: self.at }),
+            Err(unreadable) => vec![Violation::of_file(unreadable, queue)],
+        };
+        for old in olds {
+            if !violations.iter().any(|violation| violation.blocking) {
+                break;
+            }
+            match (self.document(old, queue)?, &new) {
+                (Ok(old), Ok(new)) if !rules::only_records_sending(&old, new, self.at) => {
+                    rules::forgive_old(&mut violations, &old, queue);
+                }
+                (Ok(_), Err(_)) | (Err(_), Ok(_)) => {}
+                (Ok(_), Ok(_)) | (Err(_), Err(_)) => {
+                    violations.iter_mut().for_each(|violation| violation.blocking = false)
+                }
+            }
+        }
+        Ok(violations)
+    }
+}

@@ -1,0 +1,137 @@
+//! How far behind a queue is, and whether that is trouble.
+
+use serde::Serialize;
+
+use super::projection::{Entry, Projected, Situation};
+use super::row::Label;
+use crate::config::Queue;
+use crate::sys::text::{count, excerpt};
+use crate::time::{Hours, Instant, Span};
+
+#[derive(Debug, Clone, Copy, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Figures {
+    /// Now minus the oldest pending label.
+    #[serde(rename = "lagHours", serialize_with = "in_hours")]
+    pub lag: Span,
+    /// The most that any row's projected time is after its label. `None` without slots.
+    pub drift_hours: Option<Hours>,
+    pub ready: usize,
+    pub pending: usize,
+    pub bad_rows: usize,
+}
+
+fn in_hours<S: serde::Serializer>(span: &Span, serializer: S) -> Result<S::Ok, S::Error> {
+    span.in_hours().serialize(serializer)
+}
+
+#[derive(Debug, Clone)]
+pub struct Lag {
+    pub figures: Figures,
+    pub oldest: Option<Label>,
+    /// The slot that the last row takes.
+    pub last_post: Option<Instant>,
+    pub troubles: Vec<(Trouble, String)>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Trouble {
+    Lag { alert: bool },
+    StaleTimely,
+    Drift,
+    Empty,
+    BadRows,
+}
+
+impl Lag {
+    /// What to do about the first trouble.
+    pub fn advice(&self, queue: &Queue) -> Option<&'static str> {
+        Some(match self.troubles.first()?.0 {
+            Trouble::Lag { .. } | Trouble::Drift if queue.slots.is_none() => "See that the posting job runs.",
+            Trouble::Lag { .. } => "See that the posting job runs, then relabel: kittyclaw queue realign",
+            Trouble::Drift => "Relabel: kittyclaw queue realign",
+            Trouble::StaleTimely => {
+                "Move it up with `kittyclaw queue realign`, or undo it with `kittyclaw queue restore`."
+            }
+            Trouble::BadRows => "Mend the rows that this lists: kittyclaw queue check",
+            Trouble::Empty => "Restock it: kittyclaw queue add",
+        })
+    }
+}
+
+impl<'a> Situation<'a> {
+    /// Now minus the oldest pending label.
+    pub fn behind(&self) -> Span {
+        self.pending().iter().map(|(_, post)| self.now - post.label.0).max().unwrap_or_default()
+    }
+
+    pub fn figures(&self, entries: &[Entry<'_>]) -> Figures {
+        let labels = || entries.iter().filter_map(|entry| Some(entry.row.post()?.label.0));
+        let drift = entries.iter().filter_map(Entry::drift).max().unwrap_or_default();
+        Figures {
+            lag: labels().min().map_or(Span::ZERO, |oldest| self.now - oldest),
+            drift_hours: self.queue.slots.as_ref().map(|_| drift.in_hours()),
+            ready: labels().filter(|label| *label <= self.now).count(),
+            pending: labels().count(),
+            bad_rows: entries.len() - labels().count(),
+        }
+    }
+
+    /// The timely rows that will be too old when they go out, each with a sentence that says so.
+    pub fn stale(&self, entries: &[Entry<'a>]) -> Vec<(Entry<'a>, String)> {
+        let queue = self.queue;
+        let judge = |entry: &Entry<'a>| {
+            let post = entry.row.post().filter(|post| post.unfit().is_none())?;
+            // Without slots, all that is known is that it cannot go out sooner than this.
+            let at = entry.at.unwrap_or(Projected(post.due().max(self.now)));
+            let source = post.source.filter(|source| at.is_too_late_for(*source, queue))?;
+            let (age, most) = (at.age_of(source, queue).in_hours(), queue.timely_max_age.in_hours());
+            let at = at.0.in_zone(queue.zone);
+            Some((
+                *entry,
+                format!("{} goes out at {at}, when its source is {age} old; the limit is {most}", self.name(entry)),
+            ))
+        };
+        entries.iter().filter_map(judge).collect()
+    }
+
+    /// The row that goes out longest after its label, if that is worth a warning.
+    pub fn worst_drift(&self, entries: &[Entry<'a>]) -> Option<(Entry<'a>, String)> {
+        let entry = entries.iter().rev().max_by_key(|entry| entry.drift())?;
+        let drift = entry.drift().filter(|drift| *drift >= self.queue.warn_lag && *drift > Span::ZERO)?;
+        Some((*entry, format!("{} goes out {} after its label{}", self.name(entry), drift.in_hours(), why(entry))))
+    }
+
+    pub fn lag(&self) -> Lag {
+        let queue = self.queue;
+        let entries = self.project();
+        let figures = self.figures(&entries);
+        let labelled = entries.iter().filter_map(|entry| Some((entry.row.post()?.label, entry)));
+        let oldest = labelled.min_by_key(|(label, entry)| (*label, entry.index));
+        let mut troubles = Vec::new();
+        if let Some((label, entry)) = oldest.filter(|_| figures.lag >= queue.warn_lag.min(queue.alert_lag)) {
+            let (lag, due) = (figures.lag.in_hours(), label.0.in_zone(queue.zone));
+            let message = format!("{lag} behind: {} was due at {due}{}", self.name(entry), why(entry));
+            troubles.push((Trouble::Lag { alert: figures.lag >= queue.alert_lag }, message));
+        }
+        troubles.extend(self.stale(&entries).into_iter().next().map(|(_, message)| (Trouble::StaleTimely, message)));
+        troubles.extend(self.worst_drift(&entries).map(|(_, message)| (Trouble::Drift, message)));
+        if let Some((row, cause)) = self.document.bad_rows().next() {
+            let rows = count(figures.bad_rows, "row");
+            troubles.push((Trouble::BadRows, format!("cannot read {rows}: {}:{}: {cause}", queue.path, row.line)));
+        }
+        if figures.pending == 0 {
+            troubles.push((Trouble::Empty, "nothing is pending".into()));
+        }
+        let last_post = entries.iter().filter_map(|entry| entry.at).max().map(|at| at.0);
+        Lag { figures, oldest: oldest.map(|(label, _)| label), last_post, troubles }
+    }
+
+    fn name(&self, entry: &Entry<'_>) -> String {
+        format!("{} (line {})", excerpt(entry.row.id(), 40), entry.row.line)
+    }
+}
+
+fn why(entry: &Entry<'_>) -> String {
+    entry.skip.map(|skip| format!(", and is skipped because {}", skip.describe())).unwrap_or_default()
+}

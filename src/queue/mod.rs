@@ -1,0 +1,20 @@
+//! The post queue: a tracked file of posts that a job sends, one per slot.
+
+mod document;
+mod edit;
+pub mod gate;
+pub mod history;
+pub mod horizon;
+mod lag;
+pub mod plan;
+mod projection;
+mod row;
+pub mod rules;
+mod similar;
+mod store;
+
+pub use document::{Document, Unreadable};
+pub use lag::{Figures, Lag, Trouble};
+pub use projection::{Entry, Sent, Situation};
+pub use row::{Label, Post, Skip};
+pub use store::Store;

@@ -1,0 +1,130 @@
+//! Labelling new rows with the slots that the projection leaves empty.
+
+use std::sync::Arc;
+
+use super::realign::{Taken, open_slots};
+use super::{Plan, skipped};
+use crate::error::{Error, Result};
+use crate::queue::edit::{self, Edits};
+use crate::queue::row::{self, Content};
+use crate::queue::{Entry, Label, Post, Situation, document};
+use crate::sys::text::line_at;
+use crate::sys::{digest, json};
+use crate::time::Span;
+
+pub enum NewRows<'a> {
+    One {
+        text: &'a str,
+        media: &'a [String],
+    },
+    /// JSON Lines or one array, and the name to blame for it.
+    File {
+        bytes: &'a [u8],
+        name: &'a str,
+    },
+}
+
+impl Situation<'_> {
+    pub fn add(&self, new: &NewRows<'_>) -> Result<Plan> {
+        self.require_readable()?;
+        let slots = self.queue.require_slots()?;
+        let batch = self.read_batch(new)?;
+        let holder = |entry: &Entry<'_>| Some((entry.at?.0, entry.row.post()?.has_media));
+        let mut taken: Taken = self.project().iter().filter_map(holder).collect();
+        let mut placed = Vec::new();
+        let (mut sendable, mut unfit) = (Vec::new(), Vec::new());
+        for row @ (_, post) in &batch {
+            match post.embargo.filter(|until| *until > self.now) {
+                Some(until) => {
+                    let slot = open_slots(slots, &taken, until - Span::millis(1), 1)?[0];
+                    taken.insert(slot, post.has_media);
+                    placed.push((slot, row));
+                }
+                None if post.unfit().is_some() => unfit.push(row),
+                None => sendable.push(row),
+            }
+        }
+        let open = open_slots(slots, &taken, self.now, sendable.len() + unfit.len())?;
+        let posts: Vec<&Post> = sendable.iter().map(|(_, post)| &**post).collect();
+        // If no order alternates, the check below says which rows clash.
+        let order = self.order(&posts, &vec![false; posts.len()], &open[..posts.len()], &taken);
+        let order = order.unwrap_or_else(|| (0..posts.len()).collect());
+        placed.extend(open.into_iter().zip(order.into_iter().map(|rank| sendable[rank]).chain(unfit)));
+        placed.sort_by_key(|(slot, _)| *slot);
+
+        let model = self.document.rows.len().checked_sub(1).map(|last| self.document.source(last));
+        let finish = |(slot, (source, _)): &(_, &(String, _))| {
+            self.document.styled(&edit::relabel(source, Label(*slot), model, self.queue)?)
+        };
+        let document =
+            self.edited(&Edits { appended: placed.iter().map(finish).collect::<Result<_>>()?, ..Edits::default() })?;
+        self.require_no_harm(&document, "add a post with media first, or in the same batch with --from")?;
+
+        let first = self.document.rows.len();
+        let after = self.with(&document);
+        let entries: Vec<_> = after.project().into_iter().filter(|entry| entry.index >= first).collect();
+        if let Some((_, message)) = after.stale(&entries).into_iter().next() {
+            return Err(Error::refused("stale_timely", format!("nothing was written: {message}"))
+                .hint("put news in the place of an earlier row, with `kittyclaw queue swap`"));
+        }
+        let (warnings, rows) =
+            (skipped(&entries), (first..document.rows.len()).map(|index| [None, Some(index)]).collect());
+        Ok(Plan { warnings, ..Plan::new(document, rows) })
+    }
+
+    /// Each new row's source, complete but for its label, and what it says.
+    fn read_batch(&self, new: &NewRows<'_>) -> Result<Vec<(String, Arc<Post>)>> {
+        let refuse = |place: String, cause: String| Error::refused("parse", format!("{place}: {cause}"));
+        let (bytes, name) = match new {
+            NewRows::File { bytes, name } => (bytes, name),
+            NewRows::One { text, media } => {
+                let source =
+                    self.with_media(&edit::set("{}", &self.queue.fields.text[0], &json::quote(text))?, media)?;
+                return Ok(vec![self.complete(&source, 0).map_err(|error| refuse("--text".into(), error.message))?]);
+            }
+        };
+        let (text, _, lossy) = encoding_rs::UTF_8.decode(bytes);
+        let at = |offset| format!("{name}:{}", line_at(&text, offset));
+        if lossy {
+            return Err(refuse(at(text.find('\u{fffd}').unwrap_or(0)), "not UTF-8; save the file as UTF-8".into()));
+        }
+        let sources = if text.trim_start().starts_with('[') {
+            json::elements(&text).map_err(|error| refuse(format!("{name}:{}", error.line()), json::explain(&error)))?
+        } else {
+            document::lines(&text)
+        };
+        if sources.is_empty() {
+            return Err(refuse(name.to_string(), "it has no rows".into()));
+        }
+        let read = |(number, source)| {
+            self.complete(source, number).map_err(|error| refuse(at(json::span(&text, source).start), error.message))
+        };
+        sources.into_iter().enumerate().map(read).collect()
+    }
+
+    /// Gives a new row a provisional label, `new_row`'s values, and an id if its fellows have them.
+    fn complete(&self, given: &str, number: usize) -> Result<(String, Arc<Post>)> {
+        let fields = &self.queue.fields;
+        let object = row::object_of(given).map_err(Error::new)?;
+        let mut source = given.to_owned();
+        let in_front = |source: &str, field: &str, value: &str| match source[1..].trim_start() {
+            rest if field.contains('.') || object.get(field).is_some() || rest == "}" => {
+                edit::set(source, field, value)
+            }
+            rest => Ok(format!("{{{}:{value},{rest}", json::quote(field))),
+        };
+        source = in_front(&source, &fields.planned_for[0], &json::quote(&self.now.to_string()))?;
+        if object.text(&fields.id).is_none() && self.document.posts().next().is_none_or(|(_, post)| post.has_id) {
+            let id = digest::short(&format!("{given} {} {}", self.now, self.document.rows.len() + number));
+            source = in_front(&source, &fields.id, &json::quote(&format!("p{}", &id[..8])))?;
+        }
+        for (field, value) in self.queue.new_row.iter().filter(|(field, _)| object.get(field).is_none()) {
+            source = edit::set(&source, field, &value.to_string())?;
+        }
+        match Content::parse(&source, self.queue) {
+            Content::Pending(post) => Ok((source, post)),
+            Content::Flagged => Err(Error::new("this row is flagged as sent")),
+            Content::Bad(bad) => Err(Error::new(&bad.cause)),
+        }
+    }
+}

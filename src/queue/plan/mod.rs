@@ -1,0 +1,148 @@
+//! The planner: pure functions from a queue to the queue that should replace it.
+
+mod add;
+mod arrange;
+mod ledger;
+mod realign;
+mod send;
+mod swap;
+#[cfg(test)]
+mod tests;
+
+pub use add::NewRows;
+pub use send::Done;
+pub use swap::{Media, News};
+
+use super::edit::{self, Edits};
+use super::rules::{self, Violation};
+use super::{Document, Entry, Situation};
+use crate::error::{Error, Result};
+use crate::sys::json::{self, Object};
+use crate::sys::text::count;
+
+/// A queue's next version, and what to say about it.
+pub struct Plan {
+    pub document: Document,
+    /// For each row that the plan is about: its index before and after, where it has one.
+    pub rows: Vec<[Option<usize>; 2]>,
+    pub ledger: Ledger,
+    pub warnings: Vec<String>,
+}
+
+/// The ledger's next text. The order of the two writes means that a crash between them loses no post.
+pub enum Ledger {
+    Unchanged,
+    WriteFirst(String),
+    WriteLast(String),
+}
+
+impl Plan {
+    fn new(document: Document, rows: Vec<[Option<usize>; 2]>) -> Self {
+        Self { document, rows, ledger: Ledger::Unchanged, warnings: Vec::new() }
+    }
+}
+
+impl<'a> Situation<'a> {
+    /// The same moment, with another version of the file.
+    pub fn with<'b>(&self, document: &'b Document) -> Situation<'b>
+    where
+        'a: 'b,
+    {
+        Situation { document, ..*self }
+    }
+
+    /// A ROW argument: an id, or `@N` for a position in the projection.
+    fn find(&self, reference: &str) -> Result<Entry<'a>> {
+        let entries = self.project();
+        let position = reference.strip_prefix('@').and_then(|digits| digits.parse::<usize>().ok());
+        let wanted = |(at, entry): &(usize, &Entry<'a>)| position.map_or(entry.row.id() == reference, |n| n == at + 1);
+        let found: Vec<_> = entries.iter().enumerate().filter(wanted).collect();
+        match found[..] {
+            [(_, entry)] => Ok(*entry),
+            [] => Err(Error::new(format!("{} has no pending row {reference:?}", self.queue.path))
+                .hint("`kittyclaw queue project` lists the ids and positions")),
+            _ => Err(Error::new(format!("{} have the id {reference:?}", count(found.len(), "row")))
+                .details(found.iter().map(|(at, entry)| format!("@{}  {}", at + 1, entry.row.cite(self.queue))))
+                .hint("name one by its position")),
+        }
+    }
+
+    /// Removes a row, readable or not, and warns of what that breaks.
+    pub fn drop_row(&self, reference: &str) -> Result<Plan> {
+        let index = self.find(reference)?.index;
+        let document = self.edited(&Edits { rows: [(index, None)].into(), ..Edits::default() })?;
+        let warning = |violation: Violation| format!("now {} ({})", violation.message, violation.ids.join(" and "));
+        let warnings = self.introduced(&document).into_iter().map(warning).collect();
+        Ok(Plan { warnings, ..Plan::new(document, vec![[Some(index), None]]) })
+    }
+
+    fn edited(&self, edits: &Edits) -> Result<Document> {
+        self.document.edited(edits, self.queue)
+    }
+
+    fn require_readable(&self) -> Result<()> {
+        let path = &self.queue.path;
+        let bad: Vec<_> =
+            self.document.bad_rows().map(|(row, cause)| format!("{path}:{}: {cause}", row.line)).collect();
+        if bad.is_empty() {
+            return Ok(());
+        }
+        let message = format!("cannot read {} of the queue", count(bad.len(), "row"));
+        Err(Error::refused("parse", message).details(bad.into_iter().take(20)).hint("mend or drop them first"))
+    }
+
+    fn introduced(&self, after: &Document) -> Vec<Violation> {
+        let mut violations = rules::faults(after, self.queue);
+        rules::forgive_old(&mut violations, self.document, self.queue);
+        violations.retain(|violation| violation.blocking);
+        violations
+    }
+
+    /// Refuses a new version that breaks a rule which this one keeps.
+    fn require_no_harm(&self, after: &Document, alternation_hint: &str) -> Result<()> {
+        let Some(violation) = self.introduced(after).into_iter().next() else { return Ok(()) };
+        let hint = if violation.rule == rules::Rule::Alternation { alternation_hint } else { violation.hint };
+        let message = format!("nothing was written, because afterwards {}", violation.message);
+        Err(Error::refused(violation.rule.into(), message).details(violation.rows).hint(hint))
+    }
+
+    /// `source` with these media, in the field and shape that the queue's rows already use.
+    fn with_media(&self, source: &str, paths: &[String]) -> Result<String> {
+        let fields = &self.queue.fields.media;
+        let others = (0..self.document.rows.len()).rev().map(|index| self.document.source(index));
+        let custom = std::iter::once(source).chain(others).filter_map(|row| Object::parse(row).ok()).find_map(|row| {
+            fields
+                .iter()
+                .find_map(|field| Some((field, row.get(field).filter(|value| json::is_set(value))?.starts_with('"'))))
+        });
+        let mut source = source.to_owned();
+        let mut unwanted: Vec<_> = fields.iter().collect();
+        if !paths.is_empty() {
+            let default = fields.first().map(|field| (field, false));
+            let (field, as_string) = custom.or(default).ok_or_else(|| Error::new("`fields.media` names no field"))?;
+            let value = match paths {
+                [path] if as_string => json::quote(path),
+                _ => serde_json::Value::from(paths).to_string(),
+            };
+            source = edit::set(&source, field, &value)?;
+            unwanted.retain(|other| *other != field);
+        }
+        unwanted.retain(|field| Object::parse(&source).is_ok_and(|row| row.get(field).is_some_and(json::is_set)));
+        unwanted.into_iter().try_fold(source, |source, field| edit::remove(&source, field))
+    }
+
+    /// The field that holds a row's text, or should.
+    fn text_field(&self, source: &str) -> &'a str {
+        let fields = &self.queue.fields.text;
+        let present = Object::parse(source).ok().and_then(|row| fields.iter().find(|field| row.text(field).is_some()));
+        present.unwrap_or(&fields[0])
+    }
+}
+
+/// A warning for each row that the executor passes over.
+fn skipped(entries: &[Entry<'_>]) -> Vec<String> {
+    entries
+        .iter()
+        .filter_map(|entry| Some(format!("{} is skipped: {}", entry.row.id(), entry.skip?.describe())))
+        .collect()
+}

@@ -1,0 +1,211 @@
+//! The executor's rule, and the projection that runs it on each coming slot.
+//!
+//! The rule: of the pending rows whose label has come, send the one with the oldest label (ties in
+//! file order), skipping any that is unreadable, a draft, too long, or a recent duplicate.
+//! Everything that speaks of when a row goes out asks [`Situation`].
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use foldhash::HashMap;
+
+use super::Document;
+use super::row::{Label, Post, Row, Skip};
+use super::similar::Shingles;
+use crate::config::Queue;
+use crate::time::{Instant, Span};
+
+/// A repeated `done ID` within this time is a repeat, so no other row of that id may go out in it.
+pub const SAME_ID_GAP: Span = Span::minutes(10);
+/// A row that has had to wait behind this many near-duplicates is given no slot.
+const MOST_WAITS: u8 = 64;
+
+/// When a row will really go out. Freshness is judged by this, never by a `Label`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Projected(pub Instant);
+
+/// A post that has gone out.
+#[derive(Debug, Clone)]
+pub struct Sent {
+    pub id: String,
+    /// `None` if the queue could not be read when it was recorded.
+    pub label: Option<Label>,
+    pub text: String,
+    pub at: Instant,
+}
+
+/// A queue at one moment.
+#[derive(Clone, Copy)]
+pub struct Situation<'a> {
+    pub queue: &'a Queue,
+    pub document: &'a Document,
+    pub sent: &'a [Sent],
+    pub now: Instant,
+}
+
+/// One row's future.
+#[derive(Debug, Clone, Copy)]
+pub struct Entry<'a> {
+    pub index: usize,
+    pub row: &'a Row,
+    pub at: Option<Projected>,
+    /// A duplicate has a time as well: it is skipped only until its twin is no longer recent.
+    pub skip: Option<Skip>,
+}
+
+impl Entry<'_> {
+    pub fn drift(&self) -> Option<Span> {
+        Some(self.at?.0 - self.row.post()?.label.0)
+    }
+}
+
+impl Projected {
+    /// How old a source will be when the job, as late as it usually is, sends it.
+    pub fn age_of(self, source: Instant, queue: &Queue) -> Span {
+        self.0 + queue.delay - source
+    }
+
+    pub fn is_too_late_for(self, source: Instant, queue: &Queue) -> bool {
+        self.age_of(source, queue) > queue.timely_max_age
+    }
+}
+
+impl<'a> Situation<'a> {
+    /// The rows still in the file, split into those to send, in the executor's order, and those
+    /// that have a receipt already.
+    pub fn pending_and_sent(&self) -> (Vec<(usize, &'a Post)>, Vec<usize>) {
+        let mut receipts = HashMap::<&str, Vec<&Sent>>::default();
+        for sent in self.sent {
+            receipts.entry(&sent.id).or_default().push(sent);
+        }
+        let has_receipt = |post: &Post| {
+            let mut receipts = receipts.get(post.id.as_str()).into_iter().flatten();
+            receipts.any(|sent| sent.label.map_or(post.label.0 <= sent.at, |label| label == post.label))
+        };
+        let (sent, mut pending): (Vec<_>, Vec<_>) = self.document.posts().partition(|(_, post)| has_receipt(post));
+        pending.sort_by_key(|(_, post)| post.due());
+        (pending, sent.into_iter().map(|(index, _)| index).collect())
+    }
+
+    pub fn pending(&self) -> Vec<(usize, &'a Post)> {
+        self.pending_and_sent().0
+    }
+
+    /// The row to send now.
+    pub fn next(&self) -> Option<(usize, &'a Post)> {
+        let (pending, recent) = (self.pending(), self.recent());
+        Executor::new(self.queue, &pending, &recent).pick(self.now).map(|rank| pending[rank])
+    }
+
+    /// For each of `pending`, whether a post that has really gone out holds it back at `at`.
+    pub(super) fn held_back(&self, pending: &[(usize, &Post)], at: Instant) -> Vec<bool> {
+        let recent = self.recent();
+        let executor = Executor::new(self.queue, pending, &recent);
+        pending.iter().map(|(_, post)| executor.held_until(post, at).is_some()).collect()
+    }
+
+    /// Every unsent row: those that take a slot, in order, and then the rest.
+    /// In a queue without slots, no row has a time.
+    pub fn project(&self) -> Vec<Entry<'a>> {
+        let (pending, recent) = (self.pending(), self.recent());
+        let mut executor = Executor::new(self.queue, &pending, &recent);
+        let mut times = vec![None; pending.len()];
+        if let Some(slots) = &self.queue.slots {
+            let mut next_slot = slots.after(self.now);
+            while let Some(slot) = next_slot {
+                next_slot = match executor.pick(slot) {
+                    Some(rank) => {
+                        times[rank] = Some(Projected(slot));
+                        executor.send(rank, slot);
+                        slots.after(slot)
+                    }
+                    None => executor.waiting.peek().and_then(|Reverse((due, _))| slots.at_or_after(*due)),
+                };
+            }
+        } else {
+            while executor.pick(self.now).is_some() {}
+        }
+        let rows = &self.document.rows;
+        let posts = pending.iter().enumerate().map(|(rank, &(index, post))| {
+            let skip = post.unfit().or((executor.waits[rank] > 0).then_some(Skip::Duplicate));
+            Entry { index, row: &rows[index], at: times[rank], skip }
+        });
+        let bad = rows.iter().enumerate().filter(|(_, row)| row.bad().is_some());
+        let mut entries: Vec<_> =
+            posts.chain(bad.map(|(index, row)| Entry { index, row, at: None, skip: Some(Skip::Unreadable) })).collect();
+        entries.sort_by_key(|entry| (entry.at.is_none(), entry.at, entry.skip.is_some()));
+        entries
+    }
+
+    fn recent(&self) -> Vec<(&'a Sent, Shingles)> {
+        let window = self.queue.recent.max(SAME_ID_GAP);
+        let mut recent: Vec<_> = self.sent.iter().filter(|sent| sent.at + window > self.now).collect();
+        recent.sort_by_key(|sent| sent.at);
+        recent.into_iter().map(|sent| (sent, Shingles::of(&sent.text))).collect()
+    }
+}
+
+/// The posting job, played forward. A row is known by its rank in the executor's order.
+struct Executor<'a> {
+    queue: &'a Queue,
+    pending: &'a [(usize, &'a Post)],
+    /// Rows whose time has not come, soonest first.
+    waiting: BinaryHeap<Reverse<(Instant, usize)>>,
+    ready: BinaryHeap<Reverse<usize>>,
+    waits: Vec<u8>,
+    /// Oldest first.
+    gone: Vec<Gone<'a>>,
+}
+
+struct Gone<'a> {
+    at: Instant,
+    id: &'a str,
+    text: Option<&'a Shingles>,
+}
+
+impl<'a> Executor<'a> {
+    fn new(queue: &'a Queue, pending: &'a [(usize, &'a Post)], recent: &'a [(&Sent, Shingles)]) -> Self {
+        let fit = pending.iter().enumerate().filter(|(_, (_, post))| post.unfit().is_none());
+        Self {
+            queue,
+            pending,
+            waiting: fit.map(|(rank, (_, post))| Reverse((post.due(), rank))).collect(),
+            ready: BinaryHeap::new(),
+            waits: vec![0; pending.len()],
+            gone: recent.iter().map(|(sent, text)| Gone { at: sent.at, id: &sent.id, text: Some(text) }).collect(),
+        }
+    }
+
+    fn pick(&mut self, now: Instant) -> Option<usize> {
+        while let Some(&Reverse((_, rank))) = self.waiting.peek().filter(|Reverse((due, _))| *due <= now) {
+            self.waiting.pop();
+            self.ready.push(Reverse(rank));
+        }
+        loop {
+            let Reverse(rank) = self.ready.pop()?;
+            let Some(until) = self.held_until(self.pending[rank].1, now) else { return Some(rank) };
+            self.waits[rank] += 1;
+            if self.waits[rank] < MOST_WAITS {
+                self.waiting.push(Reverse((until, rank)));
+            }
+        }
+    }
+
+    fn held_until(&self, post: &Post, now: Instant) -> Option<Instant> {
+        let within = |window: Span| {
+            let since = now - window;
+            self.gone.iter().rev().take_while(move |gone| gone.at > since)
+        };
+        let twin = self.queue.similarity.filter(|_| !post.repost).and_then(|threshold| {
+            within(self.queue.recent)
+                .find(|gone| gone.text.is_some_and(|text| text.resembles(post.shingles(), threshold)))
+        });
+        let namesake = within(SAME_ID_GAP).find(|gone| gone.id == post.id);
+        twin.map(|gone| gone.at + self.queue.recent).max(namesake.map(|gone| gone.at + SAME_ID_GAP))
+    }
+
+    fn send(&mut self, rank: usize, at: Instant) {
+        let post = self.pending[rank].1;
+        self.gone.push(Gone { at, id: &post.id, text: self.queue.similarity.map(|_| post.shingles()) });
+    }
+}

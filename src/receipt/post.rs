@@ -1,0 +1,49 @@
+//! The receipts of sent posts, on the channel named after their queue.
+
+use crate::config::Queue;
+use crate::error::Result;
+use crate::journal::Snapshot;
+use crate::journal::record::{PLANNED_FOR, Receipt, Status};
+use crate::queue::{Document, Label, Sent};
+use crate::sys::text::clip;
+use crate::time::{self, Instant, Span, UTC};
+
+const POST_ID: &str = "postId";
+/// Escaped at six bytes each, these still leave the record inside its limit.
+const MOST_TEXT: usize = 8000;
+
+/// At least the posts that bear on `document`: the recent ones, and those of rows still in it.
+pub fn sent(snapshot: &Snapshot, name: &str, queue: &Queue, document: &Document) -> Result<Vec<Sent>> {
+    let recent = snapshot.now - queue.recent.max(Span::hours(1));
+    sent_since(snapshot, name, document.posts().map(|(_, post)| post.label.0).fold(recent, Instant::min))
+}
+
+pub fn sent_since(snapshot: &Snapshot, name: &str, since: Instant) -> Result<Vec<Sent>> {
+    let mut sent = Vec::new();
+    snapshot.receipts(Some(name), since, |record, receipt, _| {
+        let Some(id) = receipt.meta.get(POST_ID).filter(|_| receipt.is_success() && !snapshot.is_voided(record.id))
+        else {
+            return;
+        };
+        let label = receipt
+            .meta
+            .get(PLANNED_FOR)
+            .and_then(|label| time::parse(label, UTC).ok())
+            .map(|label| Label(label.instant));
+        sent.push(Sent { id: id.clone(), label, text: receipt.message.clone().unwrap_or_default(), at: record.at });
+    })?;
+    Ok(sent)
+}
+
+/// `blank` as the receipt of a post, with its text and both clocks.
+pub fn receipt(blank: Receipt, sent: &Sent, queue: &Queue) -> Receipt {
+    let spell = |instant: Instant| instant.in_zone(queue.zone).rfc3339();
+    let label = sent.label.map(|label| (PLANNED_FOR, spell(label.0)));
+    let meta = [(POST_ID, sent.id.clone()), ("postedAt", spell(sent.at))].into_iter().chain(label);
+    Receipt {
+        status: Status::Success,
+        message: Some(clip(&sent.text, MOST_TEXT).into_owned()).filter(|text| !text.is_empty()),
+        meta: meta.map(|(key, value)| (key.into(), value)).collect(),
+        ..blank
+    }
+}

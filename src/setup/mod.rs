@@ -1,0 +1,16 @@
+//! Getting protected, and finding out whether one still is.
+
+pub mod doctor;
+mod guess;
+pub mod init;
+
+use std::path::Path;
+
+use crate::sys::text::shell_word;
+
+/// Absolute paths, because cron has no `PATH` to speak of and starts in the home directory.
+pub fn crontab_line(program: &Path, root: &Path) -> String {
+    // To cron, a bare `%` ends the line.
+    let word = |path: &Path| shell_word(&path.to_string_lossy()).replace('%', r"\%");
+    format!("*/10 * * * * {} -C {} watchdog check --quiet", word(program), word(root))
+}

@@ -1,0 +1,22 @@
+//! SHA-256, and the short names made from it.
+
+use sha2::{Digest, Sha256};
+
+use crate::error::{Context, Result};
+
+pub fn sha256(parts: &[&[u8]]) -> [u8; 32] {
+    parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize().into()
+}
+
+pub fn sha256_hex(bytes: &[u8]) -> String {
+    hex::encode(sha256(&[bytes]))
+}
+
+/// Twelve hex digits that stand for `text` in a file, ref or row name.
+pub fn short(text: &str) -> String {
+    hex::encode(&sha256(&[text.as_bytes()])[..6])
+}
+
+pub fn random() -> Result<u64> {
+    getrandom::u64().context(|| "cannot get random bytes")
+}

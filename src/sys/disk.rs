@@ -1,0 +1,144 @@
+//! The storage calls that durability rests on. Tests can make each one fail.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, fchown};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+#[cfg(test)]
+use super::faults;
+use super::sharing::Sharing;
+use crate::error::{Context, Result};
+
+/// Fewer than `len` bytes come back only at the end of the file.
+pub fn read_at(file: &File, offset: u64, len: usize) -> io::Result<Vec<u8>> {
+    #[cfg(test)]
+    faults::call()?;
+    let mut bytes = vec![0; len];
+    let mut filled = 0;
+    while filled < len {
+        match file.read_at(&mut bytes[filled..], offset + filled as u64) {
+            Ok(0) => break,
+            Ok(n) => filled += n,
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    bytes.truncate(filled);
+    Ok(bytes)
+}
+
+pub fn write(mut file: &File, bytes: &[u8]) -> io::Result<()> {
+    #[cfg(test)]
+    faults::write(file, bytes)?;
+    file.write_all(bytes)
+}
+
+pub fn truncate(file: &File, len: u64) -> io::Result<()> {
+    #[cfg(test)]
+    faults::call()?;
+    file.set_len(len)
+}
+
+pub fn sync(file: &File) -> io::Result<()> {
+    #[cfg(test)]
+    faults::sync(file)?;
+    file.sync_data()
+}
+
+pub fn sync_dir(dir: &Path) -> io::Result<()> {
+    #[cfg(test)]
+    faults::sync_dir(dir)?;
+    File::open(dir)?.sync_all()
+}
+
+pub fn parent(path: &Path) -> &Path {
+    path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// A file's next content, invisible until it is whole.
+pub struct Replacement {
+    temporary: NamedTempFile,
+    target: PathBuf,
+}
+
+impl Replacement {
+    /// The new file takes the old one's mode and owner. A symbolic link stays, and its target changes.
+    pub fn of(path: &Path, sharing: Sharing) -> io::Result<Self> {
+        let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        let temporary = tempfile::Builder::new()
+            .prefix(&temporary_prefix(&target))
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(parent(&target))?;
+        match fs::metadata(&target) {
+            Ok(old) => {
+                // Only root may give a file away; anyone else can at most keep the group.
+                let _ = fchown(&temporary, Some(old.uid()), Some(old.gid()))
+                    .or_else(|_| fchown(&temporary, None, Some(old.gid())));
+                temporary.as_file().set_permissions(old.permissions())?;
+            }
+            Err(_) => sharing.apply(temporary.as_file())?,
+        }
+        Ok(Self { temporary, target })
+    }
+
+    pub fn set_mode(&self, mode: u32) -> io::Result<()> {
+        self.temporary.as_file().set_permissions(Permissions::from_mode(mode))
+    }
+
+    /// Puts it in place so that it survives a power cut.
+    pub fn commit(self) -> io::Result<()> {
+        let dir = parent(&self.target).to_owned();
+        sync(self.temporary.as_file())?;
+        self.rename()?;
+        sync_dir(&dir)
+    }
+
+    /// Puts it in place unsynced: enough for a cache that checks itself.
+    pub fn rename(self) -> io::Result<()> {
+        #[cfg(test)]
+        faults::call()?;
+        self.temporary.persist(&self.target)?;
+        Ok(())
+    }
+}
+
+impl Write for Replacement {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        write(self.temporary.as_file(), bytes).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Replaces a user's file atomically and durably, keeping its mode unless one is given.
+pub fn replace(path: &Path, bytes: &[u8], mode: Option<u32>) -> Result<()> {
+    let attempt = || {
+        let mut replacement = Replacement::of(path, Sharing::default())?;
+        if let Some(mode) = mode {
+            replacement.set_mode(mode)?;
+        }
+        replacement.write_all(bytes)?;
+        replacement.commit()
+    };
+    attempt().context(|| format!("cannot write {}", path.display()))
+}
+
+/// Removes what killed writers of `path` left beside it. The caller holds the writers' lock.
+pub fn sweep(path: &Path) {
+    let Ok(target) = fs::canonicalize(path) else { return };
+    let prefix = temporary_prefix(&target);
+    for entry in fs::read_dir(parent(&target)).into_iter().flatten().flatten() {
+        if entry.file_name().to_string_lossy().starts_with(&prefix) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
+fn temporary_prefix(target: &Path) -> String {
+    format!(".{}.kittyclaw-tmp-", target.file_name().unwrap_or_default().to_string_lossy())
+}

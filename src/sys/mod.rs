@@ -1,0 +1,24 @@
+//! The operating system: files, locks, processes, threads and HTTP.
+
+pub mod digest;
+pub mod disk;
+#[cfg(test)]
+pub mod faults;
+pub mod http;
+pub mod json;
+pub mod limit;
+pub mod lock;
+pub mod parallel;
+pub mod process;
+pub mod sharing;
+pub mod text;
+
+/// An environment variable, where an empty value counts as unset.
+pub fn env(name: &str) -> Option<std::ffi::OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
+/// As [`env()`], for a value that is text.
+pub fn env_text(name: &str) -> Option<String> {
+    env(name).map(|value| value.to_string_lossy().into_owned())
+}

@@ -1,0 +1,56 @@
+//! Helper programs: run to the end within a time limit, or left to run alone.
+
+use std::ffi::OsStr;
+use std::io::{self, ErrorKind, Read, Seek, Write};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, Output};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::{Pid, setsid};
+
+pub fn pid(child: &Child) -> Pid {
+    Pid::from_raw(child.id().cast_signed())
+}
+
+/// A program and its arguments, to be run in `dir` with no shell. A relative path starts there too.
+pub fn command_in(words: &[impl AsRef<OsStr>], dir: &Path) -> Command {
+    let program = Path::new(words.first().map(AsRef::as_ref).unwrap_or_default());
+    let mut command = Command::new(if program.components().count() > 1 { dir.join(program) } else { program.into() });
+    command.args(words.iter().skip(1)).current_dir(dir);
+    command
+}
+
+/// Runs `command` on `input`. At the limit it is killed with all that it started.
+pub fn capture(command: &mut Command, input: &[u8], limit: Duration) -> io::Result<Output> {
+    // Files, not pipes: a daemon that it leaves behind (ssh's control master) would hold a pipe open.
+    let (mut stdin, mut stdout, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
+    stdin.write_all(input)?;
+    stdin.rewind()?;
+    let mut child = detach(command).stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
+    let group = pid(&child);
+    let (send, ended) = mpsc::channel();
+    std::thread::spawn(move || send.send(child.wait()));
+    let Ok(status) = ended.recv_timeout(limit) else {
+        // TERM first, so that git removes its lock files.
+        let _ = killpg(group, Signal::SIGTERM);
+        let _ = ended.recv_timeout(Duration::from_secs(1));
+        let _ = killpg(group, Signal::SIGKILL);
+        return Err(io::Error::new(ErrorKind::TimedOut, "it did not finish in time"));
+    };
+    let mut output = Output { status: status?, stdout: Vec::new(), stderr: Vec::new() };
+    for (file, bytes) in [(&mut stdout, &mut output.stdout), (&mut stderr, &mut output.stderr)] {
+        file.rewind()?;
+        file.read_to_end(bytes)?;
+    }
+    Ok(output)
+}
+
+/// Gives the process a session of its own: no terminal to prompt on, or to be hung up by.
+#[expect(unsafe_code)]
+pub fn detach(command: &mut Command) -> &mut Command {
+    // SAFETY: setsid is async-signal-safe, and the closure allocates nothing.
+    unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) }
+}

@@ -1,0 +1,80 @@
+//! Who may use the files that are created under the git directory.
+
+use std::fs::{self, File, OpenOptions, Permissions};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::path::Path;
+
+/// The meanings of `core.sharedRepository`.
+#[derive(Debug, Clone, Copy, Default)]
+pub enum Mode {
+    #[default]
+    Umask,
+    AtLeast(u32),
+    Exactly(u32),
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Sharing {
+    mode: Mode,
+    /// Set when root works in someone else's repository: they must be able to write after it.
+    owner: Option<(u32, u32)>,
+}
+
+impl Sharing {
+    pub fn new(mode: Mode, repository: &Path) -> Self {
+        let owner = (nix::unistd::geteuid().is_root())
+            .then(|| fs::metadata(repository).ok())
+            .flatten()
+            .filter(|metadata| metadata.uid() != 0)
+            .map(|metadata| (metadata.uid(), metadata.gid()));
+        Self { mode, owner }
+    }
+
+    pub fn create_dir(self, path: &Path) -> io::Result<()> {
+        if path.is_dir() {
+            return Ok(());
+        }
+        if let Some(parent) = path.parent() {
+            self.create_dir(parent)?;
+        }
+        match fs::create_dir(path) {
+            Ok(()) => self.apply(&File::open(path)?),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists && path.is_dir() => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Opens a file to read and append, creating it and its folder if need be.
+    pub fn open(self, path: &Path) -> io::Result<File> {
+        let mut options = OpenOptions::new();
+        options.read(true).append(true);
+        match options.open(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            opened => return opened,
+        }
+        self.create_dir(super::disk::parent(path))?;
+        match options.clone().create_new(true).open(path) {
+            Ok(file) => self.apply(&file).map(|()| file),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => options.create(true).open(path),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub fn apply(self, file: &File) -> io::Result<()> {
+        if let Some((user, group)) = self.owner {
+            fchown(file, Some(user), Some(group))?;
+        }
+        let metadata = file.metadata()?;
+        let mut mode = match self.mode {
+            Mode::Umask => return Ok(()),
+            Mode::AtLeast(bits) => metadata.mode() & 0o777 | bits,
+            Mode::Exactly(bits) => bits,
+        };
+        if metadata.is_dir() {
+            // As git does: searchable where readable, and new files keep the group.
+            mode |= (mode & 0o444) >> 2 | 0o2000;
+        }
+        file.set_permissions(Permissions::from_mode(mode))
+    }
+}

@@ -1,0 +1,64 @@
+//! Users' text, made fit to show.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+
+use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthStr;
+
+/// Spells out whatever would steer a terminal or reorder a line.
+pub fn visible(text: &str) -> Cow<'_, str> {
+    let steers = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(steers) {
+        return Cow::Borrowed(text);
+    }
+    let mut shown = String::with_capacity(text.len() + 8);
+    for c in text.chars() {
+        if steers(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
+    Cow::Owned(shown)
+}
+
+/// The start of `text` on one line, in at most `columns` terminal cells.
+pub fn excerpt(text: &str, columns: usize) -> String {
+    let line = clip(text, columns * 32).split_whitespace().collect::<Vec<_>>().join(" ");
+    let line = visible(&line);
+    if line.width() <= columns {
+        return line.into_owned();
+    }
+    let mut used = 0;
+    let fits = |cluster: &&str| {
+        used += cluster.width();
+        used < columns
+    };
+    line.graphemes(true).take_while(fits).chain(["…"]).collect()
+}
+
+/// `text` in at most `bytes` bytes, with an ellipsis where it was cut.
+pub fn clip(text: &str, bytes: usize) -> Cow<'_, str> {
+    if text.len() <= bytes {
+        return Cow::Borrowed(text);
+    }
+    let end = text.floor_char_boundary(bytes.saturating_sub('…'.len_utf8()));
+    Cow::Owned(format!("{}…", &text[..end]))
+}
+
+/// "1 row", "2 rows".
+pub fn count(n: impl Display, noun: &str) -> String {
+    let n = n.to_string();
+    format!("{n} {noun}{}", if n == "1" { "" } else { "s" })
+}
+
+pub fn join<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+/// One word of a command that the reader may paste into a shell.
+pub fn shell_word(word: &str) -> String {
+    shlex::Quoter::new().allow_nul(true).quote(word).map_or_else(|_| word.into(), Cow::into_owned)
+}
+
+/// The number, from 1, of the line that holds byte `offset`.
+pub fn line_at(text: &str, offset: usize) -> usize {
+    1 + memchr::memchr_iter(b'\n', &text.as_bytes()[..offset.min(text.len())]).count()
+}

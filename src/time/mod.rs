@@ -1,0 +1,15 @@
+//! Instants, durations, the clock and schedules. The host's zone is never consulted.
+
+mod clock;
+mod instant;
+mod parse;
+mod schedule;
+mod span;
+
+pub use chrono::NaiveDate as Date;
+pub use chrono_tz::{Tz as Zone, UTC};
+pub use clock::Clock;
+pub use instant::{Instant, Zoned};
+pub use parse::{Form, Written, parse};
+pub use schedule::Schedule;
+pub use span::{Hours, Span};

@@ -1,0 +1,156 @@
+//! Recurring slots, by Vixie cron's rules for day fields and daylight saving.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use chrono::{NaiveTime, Timelike};
+use croner::Cron;
+use croner::parser::{CronParser, FixedTimeRule, Seconds, Year};
+
+use super::{Instant, Span, UTC, Zone};
+use crate::sys::text::join;
+
+#[derive(Debug, Clone)]
+pub struct Schedule {
+    /// A slot is a time that any of these matches.
+    crons: Vec<Cron>,
+    zone: Zone,
+    /// The slot after each second asked about. A queue's history asks the same ones thousands of times.
+    successors: RefCell<foldhash::HashMap<i64, Option<Instant>>>,
+}
+
+impl Schedule {
+    /// Five fields, or `@daily` and its kin. In UTC until [`Self::in_zone`] says otherwise.
+    pub fn cron(expression: &str) -> Result<Self, String> {
+        let schedule = Self::of(vec![parse_cron(expression)?]);
+        if schedule.after(Instant::default()).is_none() {
+            return Err(format!("{expression:?} never fires"));
+        }
+        Ok(schedule)
+    }
+
+    /// Every day, at these times of day.
+    pub fn daily_at(times: &[String]) -> Result<Self, String> {
+        let mut hours_by_minute = BTreeMap::<u32, Vec<u32>>::new();
+        for text in times {
+            let read = |format| NaiveTime::parse_from_str(text.trim(), format).ok();
+            let time = (["%H:%M", "%H:%M:00", "%I:%M %p"].into_iter().find_map(read))
+                .ok_or_else(|| format!("{text:?} is not a time of day; write it as \"23:00\""))?;
+            hours_by_minute.entry(time.minute()).or_default().push(time.hour());
+        }
+        if hours_by_minute.is_empty() {
+            return Err("the list of slots is empty".into());
+        }
+        let cron = |(minute, hours)| parse_cron(&format!("{minute} {} * * *", join(hours, ",")));
+        hours_by_minute.into_iter().map(cron).collect::<Result<_, _>>().map(Self::of)
+    }
+
+    fn of(crons: Vec<Cron>) -> Self {
+        Self { crons, zone: UTC, successors: RefCell::default() }
+    }
+
+    pub fn in_zone(self, zone: Zone) -> Self {
+        Self { zone, ..Self::of(self.crons) }
+    }
+
+    /// The first slot strictly after `instant`.
+    pub fn after(&self, instant: Instant) -> Option<Instant> {
+        *self.successors.borrow_mut().entry(instant.unix()).or_insert_with(|| {
+            let from = self.whole_second(instant);
+            self.crons.iter().filter_map(|cron| cron.find_next_occurrence(&from, false).ok()).min().map(Instant::from)
+        })
+    }
+
+    pub fn at_or_after(&self, instant: Instant) -> Option<Instant> {
+        self.after(instant - Span::from(std::time::Duration::from_nanos(1)))
+    }
+
+    pub fn at_or_before(&self, instant: Instant) -> Option<Instant> {
+        let from = self.whole_second(instant);
+        self.crons.iter().filter_map(|cron| cron.find_previous_occurrence(&from, true).ok()).max().map(Instant::from)
+    }
+
+    pub fn before(&self, instant: Instant) -> Option<Instant> {
+        self.at_or_before(instant - Span::from(std::time::Duration::from_nanos(1)))
+    }
+
+    /// The slots strictly after `instant`.
+    pub fn coming(&self, instant: Instant) -> impl Iterator<Item = Instant> {
+        std::iter::successors(self.after(instant), |slot| self.after(*slot))
+    }
+
+    fn whole_second(&self, instant: Instant) -> chrono::DateTime<Zone> {
+        Instant::from_unix(instant.unix()).in_zone(self.zone).0
+    }
+}
+
+fn parse_cron(expression: &str) -> Result<Cron, String> {
+    let lower = expression.trim().to_lowercase();
+    // Expanded here because the rules below look at the fields.
+    let expanded = match lower.as_str() {
+        "@hourly" => "0 * * * *",
+        "@daily" | "@midnight" => "0 0 * * *",
+        "@weekly" => "0 0 * * 0",
+        "@monthly" => "0 0 1 * *",
+        "@yearly" | "@annually" => "0 0 1 1 *",
+        fields => fields,
+    };
+    let wild: Vec<bool> = expanded.split_whitespace().map(|field| field.starts_with('*')).collect();
+    let [minute, hour, day, _, weekday] = wild[..] else {
+        return Err(format!(
+            "{expression:?} is not a schedule; write five cron fields (minute hour day month weekday) or @daily"
+        ));
+    };
+    CronParser::builder()
+        .seconds(Seconds::Disallowed)
+        .year(Year::Disallowed)
+        .fixed_time_rule(if minute || hour { FixedTimeRule::NoWildcard } else { FixedTimeRule::All })
+        .dom_and_dow(day || weekday)
+        .build()
+        .parse(expanded)
+        .map_err(|cause| format!("{expression:?} is not a cron expression: {cause}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::time::parse;
+
+    fn at(text: &str) -> Instant {
+        parse(text, UTC).unwrap().instant
+    }
+
+    #[test]
+    fn every_vixie_cron_vector_agrees() {
+        let vectors = include_str!("../../tests/fixtures/cron-vectors.jsonl");
+        assert_eq!(vectors.lines().count(), 1000);
+        for line in vectors.lines() {
+            let vector: BTreeMap<&str, &str> = serde_json::from_str(line).unwrap();
+            let schedule = Schedule::cron(vector["expr"]).unwrap().in_zone(vector["tz"].parse().unwrap());
+            assert_eq!(schedule.before(at(vector["at"])), Some(at(vector["prev"])), "{line}");
+            assert_eq!(schedule.after(at(vector["at"])), Some(at(vector["next"])), "{line}");
+        }
+    }
+
+    #[test]
+    fn a_fraction_of_a_second_after_a_slot_is_after_it() {
+        let daily = Schedule::cron("@DAILY").unwrap();
+        let (slot, just_after) = (at("2026-08-30"), at("2026-08-30T00:00:00.4Z"));
+        assert_eq!(daily.before(just_after), Some(slot));
+        assert_eq!(daily.at_or_after(slot), Some(slot));
+        assert_eq!(daily.at_or_after(just_after), Some(at("2026-08-31")));
+    }
+
+    #[test]
+    fn hourly_fires_in_both_passes_of_a_repeated_hour() {
+        let hourly = Schedule::cron("@hourly").unwrap().in_zone(chrono_tz::Europe::Paris);
+        assert_eq!(hourly.after(at("2026-10-25T02:00+02:00")), Some(at("2026-10-25T02:00+01:00")));
+    }
+
+    #[test]
+    fn times_of_day_need_not_share_a_minute() {
+        let slots = Schedule::daily_at(&["23:00".into(), "8:30".into()]).unwrap();
+        let expected = ["2026-08-30 08:30", "2026-08-30 23:00", "2026-08-31 08:30"].map(at);
+        assert_eq!(slots.coming(at("2026-08-30")).take(3).collect::<Vec<_>>(), expected);
+    }
+}

@@ -1,0 +1,118 @@
+//! Lengths of time. A day is 24 hours.
+
+use std::fmt::{self, Display};
+use std::str::FromStr;
+use std::time::Duration;
+
+use chrono::TimeDelta;
+use serde::{Deserialize, Serialize, Serializer};
+
+const LONGEST: Duration = Duration::from_secs(100 * 366 * 86_400);
+
+/// Never negative.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Span(pub(super) TimeDelta);
+
+impl Span {
+    pub const ZERO: Self = Self(TimeDelta::zero());
+
+    pub const fn seconds(n: u32) -> Self {
+        Self(TimeDelta::seconds(n as i64))
+    }
+
+    pub const fn minutes(n: u32) -> Self {
+        Self(TimeDelta::minutes(n as i64))
+    }
+
+    pub const fn hours(n: u32) -> Self {
+        Self(TimeDelta::hours(n as i64))
+    }
+
+    pub const fn days(n: u32) -> Self {
+        Self(TimeDelta::days(n as i64))
+    }
+
+    pub fn millis(n: u64) -> Self {
+        Duration::from_millis(n).into()
+    }
+
+    pub fn as_seconds(self) -> f64 {
+        self.0.as_seconds_f64()
+    }
+
+    pub fn in_hours(self) -> Hours {
+        Hours(self.as_seconds() / 3600.0)
+    }
+
+    /// The wait after the nth failure in a row: `self` × 2^(n−1), at most `cap`.
+    pub fn backoff(self, failures: u32, cap: Self) -> Self {
+        let factor = 2_u32.saturating_pow(failures.saturating_sub(1));
+        Self::from(Duration::from(self).saturating_mul(factor)).min(cap)
+    }
+}
+
+impl From<Duration> for Span {
+    fn from(duration: Duration) -> Self {
+        Self(TimeDelta::from_std(duration.min(LONGEST)).expect("a century is in range"))
+    }
+}
+
+impl From<Span> for Duration {
+    fn from(span: Span) -> Self {
+        span.0.to_std().unwrap_or_default()
+    }
+}
+
+impl FromStr for Span {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        // Lower case, or `15M` would be fifteen months.
+        match humantime::parse_duration(&text.trim().to_lowercase()) {
+            Ok(duration) if duration <= LONGEST => Ok(duration.into()),
+            Ok(_) => Err(format!("{text:?} is longer than 100 years")),
+            Err(_) => Err(format!("{text:?} is not a duration; write it as 90s, 15m, 26h, 3d or \"1h 30m\"")),
+        }
+    }
+}
+
+impl TryFrom<String> for Span {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+/// The two largest units: `3d 4h`, `1m 30s`.
+impl Display for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let s = self.0.num_seconds();
+        let units = [(s / 86_400, "d"), (s / 3600 % 24, "h"), (s / 60 % 60, "m"), (s % 60, "s")];
+        let mut units = units.into_iter().skip_while(|(n, _)| *n == 0);
+        match (units.next(), units.next(), self.0.num_milliseconds()) {
+            (Some((n, unit)), Some((m @ 1.., minor)), _) => write!(f, "{n}{unit} {m}{minor}"),
+            (Some((n, unit)), ..) => write!(f, "{n}{unit}"),
+            (None, _, 0) => f.write_str("0s"),
+            (None, _, millis) => write!(f, "{millis}ms"),
+        }
+    }
+}
+
+/// One decimal for people, three in JSON.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
+pub struct Hours(pub f64);
+
+impl Display for Hours {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.1} h", self.0)
+    }
+}
+
+impl Serialize for Hours {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        // Through text, so that a tie rounds as `printf` would have it.
+        serializer.serialize_f64(format!("{:.3}", self.0).parse().unwrap_or(self.0))
+    }
+}

@@ -1,0 +1,133 @@
+use serde_json::json;
+
+use crate::support::{JOURNAL, Repo, assert_has, column};
+
+const QUARANTINE: &str = ".git/kittyclaw/journal.jsonl.quarantine";
+
+fn with_three() -> (Repo, Vec<String>) {
+    let repo = Repo::new();
+    for run in ["a", "b", "c"] {
+        repo.ok(&format!("receipt write --run {run} --channel {run}"));
+    }
+    let lines = repo.read(JOURNAL).split_inclusive('\n').map(String::from).collect();
+    (repo, lines)
+}
+
+fn runs(repo: &Repo) -> serde_json::Value {
+    column(&repo.json("receipt list"), "run")
+}
+
+#[test]
+fn an_unfinished_line_is_ignored_and_then_quarantined() {
+    let (repo, lines) = with_three();
+    repo.write(JOURNAL, [&lines[0], &lines[1], &lines[2][..100]].concat());
+    assert_has(&repo.ok("journal verify --json").json(), json!({ "records": 2, "unfinishedLine": 3 }));
+    repo.ok("receipt write --run d");
+    assert_eq!(runs(&repo), json!(["a", "b", "d"]));
+    assert_eq!(repo.read(QUARANTINE), format!("{}\n", &lines[2][..100]));
+    repo.ok("journal verify");
+}
+
+#[test]
+fn a_whole_record_without_its_newline_is_kept() {
+    let (repo, lines) = with_three();
+    repo.write(JOURNAL, lines.concat().trim_end());
+    repo.ok("receipt write --run d");
+    assert_eq!(runs(&repo), json!(["a", "b", "c", "d"]));
+    repo.ok("journal verify");
+    assert!(!repo.has(QUARANTINE));
+}
+
+#[test]
+fn damage_is_named_hides_nothing_and_is_repaired() {
+    let (repo, lines) = with_three();
+    let tampered = lines[1].replace("12:00:00", "12:00:01");
+    repo.write(JOURNAL, [&lines[0], &tampered, &lines[2], "oops\n", &lines[0]].concat());
+    let problems = &repo.run("journal verify --json").exits(2).json()["problems"];
+    assert_eq!(column(problems, "line"), json!([2, 3, 4, 5]));
+    assert_eq!(column(problems, "kind"), json!(["bad_line", "missing_prev", "bad_line", "repeated_id"]));
+    assert_eq!(runs(&repo), json!(["a", "c"]));
+    let checks = &repo.run("watchdog check --json").exits(1).json()["checks"];
+    assert_has(&checks[2], json!({ "subject": "journal", "reasons": ["damaged"] }));
+
+    assert_eq!(repo.json("journal repair"), json!({ "missing": [&lines[1][7..71]], "quarantined": 3 }));
+    assert_eq!(repo.read(QUARANTINE), [&tampered, "oops\n", &lines[0]].concat());
+    assert!(repo.read(JOURNAL).starts_with(&format!("{}{}", lines[0], lines[2])));
+    repo.ok("journal verify");
+    repo.ok("watchdog check").says("resolved incident");
+    let repaired = repo.read(JOURNAL);
+    repo.ok("journal repair").says("nothing to repair");
+    assert_eq!(repo.read(JOURNAL), repaired);
+}
+
+#[test]
+fn line_ends_and_blank_lines_change_nothing() {
+    let (repo, lines) = with_three();
+    repo.write(JOURNAL, lines.concat().replace('\n', "\r\n\r\n"));
+    repo.ok("journal verify").says("3 intact records");
+}
+
+#[test]
+fn unknown_kinds_and_keys_are_ignored_and_kept() {
+    let repo = Repo::new();
+    let receipt = json!({ "kind": "receipt", "channel": "deploy", "run": "r", "status": "success", "at": "2026-08-30T01:00:00.000Z", "extra": [1] });
+    repo.forge([json!({ "kind": "hologram", "channel": 7 }), receipt]);
+    repo.ok("journal verify");
+    repo.ok("watchdog check");
+    assert_eq!(repo.json("receipt show r")["extra"], json!([1]));
+}
+
+#[test]
+fn a_later_format_stops_verdicts_but_not_receipts() {
+    let repo = Repo::new();
+    repo.forge([json!({ "v": 2, "kind": { "changed": true } })]);
+    assert_eq!(repo.json("receipt write --run r")["seq"], 2);
+    for command in ["watchdog check", "status", "receipt consume r", "run -- true"] {
+        repo.run(command).exits(3).says("upgrade kittyclaw");
+    }
+}
+
+#[test]
+fn the_success_behind_a_checkpoint_is_hashed_again_before_it_makes_a_verdict_green() {
+    let repo = Repo::new();
+    repo.ok("receipt write --run precious");
+    repo.forge(
+        (0..400)
+            .map(|n| json!({ "kind": "step", "channel": "deploy", "run": format!("filler-{n}"), "status": "success" })),
+    );
+    repo.ok("watchdog check");
+    assert!(repo.has(".git/kittyclaw/journal.jsonl.checkpoint"));
+    let intact = repo.read(JOURNAL);
+
+    repo.write(JOURNAL, intact.replace("precious", "precieux"));
+    let checks = repo.run("watchdog check --dry-run --json").exits(2).json()["checks"].clone();
+    assert_eq!(column(&checks, "reasons"), json!([["missed"], ["damaged"]]));
+
+    // Other damage is not read, until `verify` has found it.
+    repo.write(JOURNAL, intact.replace("filler-1\"", "fillet-1\""));
+    repo.ok("watchdog check");
+    repo.run("journal verify").exits(2);
+    repo.run("watchdog check").exits(1).says("from line 3");
+}
+
+#[test]
+fn an_override_cannot_split_the_journal_by_worktree() {
+    let repo = Repo::new();
+    let path = |value| repo.sibling("linked").with("KITTYCLAW_JOURNAL", value).ok("journal path").stdout;
+    repo.worktree("linked");
+    assert_eq!(path(""), format!("{}/{JOURNAL}\n", repo.dir.display()));
+    assert_eq!(path("logs/../logs/j.jsonl"), format!("{}/.git/logs/j.jsonl\n", repo.dir.display()));
+    repo.with("KITTYCLAW_JOURNAL", repo.dir.join("a/b.jsonl").to_str().unwrap()).ok("receipt write");
+    assert_eq!(repo.read("a/b.jsonl").lines().count(), 1);
+}
+
+#[test]
+fn a_full_disk_is_reported_and_leaves_the_journal_as_it_was() {
+    let repo = Repo::new();
+    repo.ok("receipt write");
+    let before = repo.read(JOURNAL);
+    repo.sh(&format!("trap '' XFSZ; ulimit -f 2; kittyclaw receipt write --message {}", "x".repeat(4000)))
+        .exits(3)
+        .says("cannot append");
+    assert_eq!(repo.read(JOURNAL), before);
+}
