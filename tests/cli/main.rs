@@ -4,12 +4,23 @@
 
 mod support;
 
+mod docs;
+mod evidence;
 mod gate;
 mod history;
 mod hooks;
+mod import;
 mod journal;
 mod lag;
+mod notices;
+mod planner;
+mod posting;
 mod receipts;
 mod repositories;
+mod retries;
+mod running;
+mod stress;
+mod sync;
 mod usage;
+mod views;
 mod watchdog;
