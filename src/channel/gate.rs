@@ -21,6 +21,8 @@ pub struct Request<'a> {
     pub subject: Option<&'a str>,
     pub version: Option<&'a str>,
     pub commit: Option<&'a str>,
+    /// The digest of its command and targets.
+    pub job: &'a str,
     /// The targets that this attempt is to cover.
     pub targets: &'a [String],
 }
@@ -92,11 +94,12 @@ pub fn admit(channel: &Channel, state: &ChannelState, request: &Request<'_>, now
         )
         .hint(format!("run it without --if-due, or run `kittyclaw retry reset {flag}`")));
     }
-    // Someone who runs it by hand on another commit means to deploy that commit.
+    // Someone who runs it by hand, on another commit or after a reset, means to deploy.
     let earlier_work = streak.unprobed.filter(|work| {
         let same_run = work.run == request.run;
         let same_slot = need.map_or(same_run || now - work.at <= UNSCHEDULED_SLOT, |need| work.at >= need.since);
-        same_slot && (request.if_due || same_run || work.commit.as_deref() == request.commit)
+        let is_retry = request.if_due || same_run || !work.dismissed && work.commit.as_deref() == request.commit;
+        same_slot && is_retry && work.job.as_deref() == Some(request.job)
     });
     Ok(Admission::Start { attempt: streak.attempts + 1, earlier_work })
 }

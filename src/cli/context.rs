@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Exit, Ui};
+use super::Ui;
 use crate::config::{Config, Prefer};
-use crate::error::{Context as _, Result};
+use crate::error::{Context as _, Error, Result};
 use crate::git::{Remote, Repo};
 use crate::journal::Journal;
 use crate::time::{Clock, Span};
+use crate::watchdog::Health;
 
 const SYNC_TIMEOUT: Span = Span::seconds(30);
 
@@ -52,29 +53,44 @@ impl Context {
     }
 
     /// For a decision that must not be made on old records.
-    pub fn sync(&self, config: &Config) -> Result<Exit> {
-        let Some(remote) = self.remote(config) else { return Ok(Exit::OK) };
-        let warnings = self.journal.sync(&remote)?.warnings;
+    pub fn sync(&self, config: &Config) -> Result<Synced> {
+        let warnings =
+            self.remote(config).map(|remote| self.journal.sync(&remote)).transpose()?.unwrap_or_default().warnings;
         warnings.iter().for_each(|warning| self.ui.warn(warning));
-        Ok(Exit::WARN.unless(warnings.is_empty()))
+        Ok(Synced { reached: true, warnings })
     }
 
     /// After a write, a failure is only a warning: under `set -e` an error would deploy again.
-    pub fn try_sync(&self, config: &Config) -> Exit {
-        self.sync(config).unwrap_or_else(|error| {
-            self.ui.warn_of(&error);
-            Exit::WARN
-        })
+    pub fn try_sync(&self, config: &Config) -> Synced {
+        self.sync(config).unwrap_or_else(|error| self.carry_on(error))
     }
 
     /// Before a verdict, the local copy will do, unless there has never been one.
-    pub fn sync_to_judge(&self, config: &Config) -> Result<Exit> {
+    pub fn sync_to_judge(&self, config: &Config) -> Result<Synced> {
         match self.sync(config) {
             Err(error) if self.remote(config).is_some_and(|remote| self.journal.has_synced(&remote)) => {
-                self.ui.warn_of(&error.within("judging the local copy of the journal"));
-                Ok(Exit::WARN)
+                Ok(self.carry_on(error.within("judging the local copy of the journal")))
             }
             result => result.map_err(|error| error.within("this clone has never synced, so there is nothing to judge")),
         }
+    }
+
+    fn carry_on(&self, error: Error) -> Synced {
+        self.ui.warn_of(&error);
+        Synced { reached: false, warnings: vec![error.message] }
+    }
+}
+
+#[derive(Default)]
+pub struct Synced {
+    /// If not, a second try in the same command would only cost the time limit twice.
+    pub reached: bool,
+    pub warnings: Vec<String>,
+}
+
+impl Synced {
+    /// A verdict on records that may be incomplete is never plain ok.
+    pub fn health(&self) -> Health {
+        if self.warnings.is_empty() { Health::Ok } else { Health::Warn }
     }
 }

@@ -67,7 +67,8 @@ impl Run {
     fn attempt(&self, context: &Context, program: &Path) -> Result<Exit> {
         let (config, ui) = (context.config()?, context.ui);
         let job = self.job(context, &config)?;
-        if self.if_due || self.armed_by.is_some() {
+        let unattended = self.if_due || self.armed_by.is_some();
+        if unattended {
             context.sync(&config).map_err(|error| error.within("nothing was run"))?;
         } else {
             context.try_sync(&config);
@@ -82,8 +83,20 @@ impl Run {
         };
         config.undeclared(&job.receipt.channel).into_iter().for_each(|warning| ui.warn(warning));
         if config.sync.is_some() {
-            context.try_sync(&config);
-            attempt.yield_to_rival().inspect_err(|_| _ = context.try_sync(&config))?;
+            // A start that other clones cannot see would not stop them deploying too.
+            let published = match context.sync(&config) {
+                Err(error) if unattended => Err(error.within("nothing was run")),
+                Err(error) => {
+                    ui.warn_of(&error);
+                    Ok(())
+                }
+                Ok(_) => attempt.check_for_rival(),
+            };
+            if let Err(why) = published {
+                attempt.withdraw(&why)?;
+                let _ = context.sync(&config);
+                return Err(why);
+            }
         }
         let exit = self.conclude(context, attempt.perform(|news| ui.note(news)), program);
         context.try_sync(&config);

@@ -38,11 +38,14 @@ impl Init {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let Context { repo, journal, ui, .. } = context;
         let root = repo.require_worktree()?;
-        let path = context.config_file.clone().unwrap_or_else(|| root.join(FILE_NAME));
+        // The main worktree's config is the one that the watchdog reads, so a second would be ignored.
+        let main = repo.main_worktree().unwrap_or_else(|| root.into());
+        let existing = Some(main.join(FILE_NAME)).filter(|path| path.exists());
+        let path = context.config_file.clone().or(existing).unwrap_or_else(|| root.join(FILE_NAME));
         let file = self.file.map(|file| super::queue::path_in(root, &file)).transpose()?;
         let draft = init::draft(repo, &journal.read()?, file)?;
         Config::parse(draft.text.as_bytes(), "the config that was guessed")?;
-        let crontab = setup::crontab_line(&context.program()?, root);
+        let crontab = setup::crontab_line(&context.program()?, &main);
         let (channels, queue) = (&draft.channels, &draft.queue);
         let result = json!({ "path": path.to_string_lossy(), "written": !self.dry_run, "config": draft.text, "channels": channels, "queue": queue, "crontab": crontab });
         if self.dry_run {

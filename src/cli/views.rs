@@ -43,13 +43,14 @@ pub struct Metrics {
     output: Option<PathBuf>,
 }
 
-/// Returns the least exit code that the state of the sync allows.
 fn with_overview(context: &Context, view: impl FnOnce(&Overview<'_>, &Snapshot) -> Result<Exit>) -> Result<Exit> {
     let config = context.config()?;
     let synced = context.sync_to_judge(&config)?;
     let watchlist = Watchlist::load(&context.repo, &config, &[], None)?;
     let snapshot = context.journal.read()?;
-    Ok(view(&Overview::gather(&context.journal, &snapshot, &watchlist)?, &snapshot)?.max(synced))
+    let mut overview = Overview::gather(&context.journal, &snapshot, &watchlist)?;
+    overview.status = overview.status.max(synced.health());
+    Ok(view(&overview, &snapshot)?.max(synced.health().into()))
 }
 
 fn emit(context: &Context, output: Option<&Path>, text: &str, mode: Option<u32>) -> Result<Exit> {

@@ -126,8 +126,12 @@ impl Queue {
         Ok(Self { mark: leaves(self.mark), new_row: leaves(self.new_row), ..self })
     }
 
+    /// `"*"` stands for any value but false, for a field such as `posted_at`.
     pub fn means_sent(&self, field: &str, value: &str) -> bool {
-        self.posted.get(field).is_some_and(|flags| flags.iter().any(|flag| flag.eq_ignore_ascii_case(value.trim())))
+        let matches = |flag: &String| {
+            flag.eq_ignore_ascii_case(value.trim()) || flag == "*" && !["false", "null", ""].contains(&value)
+        };
+        self.posted.get(field).is_some_and(|flags| flags.iter().any(matches))
     }
 
     /// One JSON array, as opposed to JSON Lines.

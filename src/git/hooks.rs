@@ -43,7 +43,7 @@ impl State {
         match self {
             Self::Installed => "runs the gate",
             Self::Called => "is another hook, which calls the gate",
-            Self::Foreign => "is another hook, which does not call the gate",
+            Self::Foreign => "is another hook, which does not call the gate or ignores its exit code",
             Self::NotExecutable => "is not executable, so git skips it",
             Self::BinaryMissing => "cannot find the kittyclaw program without PATH",
             Self::Missing => "is not installed",
@@ -137,7 +137,7 @@ impl<'a> Hooks<'a> {
         })
     }
 
-    /// Directly, before any `exec`; or through the pre-commit framework's list of hooks.
+    /// Directly, before any `exec`, and heeding its exit code; or through the pre-commit framework's list of hooks.
     fn calls_gate(&self, script: &str) -> bool {
         let code = |text: &str| -> Vec<String> {
             text.lines().map(str::trim_end).filter(|line| !line.trim_start().starts_with('#')).map(Into::into).collect()
@@ -148,8 +148,17 @@ impl<'a> Hooks<'a> {
             code(&list.unwrap_or_default()).iter().any(|line| line.contains("id: kittyclaw"))
         };
         let ends = |line: &str| line.starts_with("exit") || line.starts_with("exec ") && !line.contains('>');
-        let decisive = code(script).into_iter().find(|line| line.contains(CALL) || ends(line));
-        decisive.is_some_and(|line| line.contains(CALL)) || script.contains(".pre-commit-config.yaml") && listed()
+        let lines: Vec<_> = code(script).into_iter().filter(|line| !line.is_empty()).collect();
+        // Otherwise a later line hides its failure. husky runs its scripts with `sh -e`.
+        let is_heeded = |at: usize| {
+            let strict = self.owner == Owner::Generated || lines[..at].iter().any(|line| line.starts_with("set -e"));
+            let (before, after) = lines[at].split_once(CALL).unwrap_or_default();
+            let handled = after.contains("exit") || before.contains("exec ") || before.trim_start().starts_with("if ");
+            handled || !after.contains('|') && (strict || at + 1 == lines.len())
+        };
+        let decisive = lines.iter().position(|line| line.contains(CALL) || ends(line));
+        decisive.is_some_and(|at| lines[at].contains(CALL) && is_heeded(at))
+            || script.contains(".pre-commit-config.yaml") && listed()
     }
 
     /// Installs both hooks or neither.
@@ -161,7 +170,7 @@ impl<'a> Hooks<'a> {
             let files = join(paths.iter().map(|path| path.display()), " and ");
             Err(Error::refused(reason, message)
                 .details([line])
-                .hint(format!("put that line near the top of {files}{or}")))
+                .hint(format!("put that shell line near the top of {files}{or}")))
         };
         let all: Vec<_> = wanted().map(|(hook, _)| &hook.path).collect();
         let taken: Vec<_> = wanted().filter(|(hook, _)| !hook.ours && hook.state != State::Missing).collect();

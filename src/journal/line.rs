@@ -89,8 +89,13 @@ pub fn decode_link(line: &[u8]) -> Option<Record> {
     decode_kinds(line, |_| false)
 }
 
-/// As [`decode`], leaving the body `Unknown` unless its kind is wanted.
-pub fn decode_kinds(line: &[u8], wanted: impl Fn(&str) -> bool) -> Option<Record> {
+/// As [`decode_link`], for callers that also need to know what has been given up as lost.
+pub fn decode_repair(line: &[u8]) -> Option<Record> {
+    decode_kinds(line, |kind| kind == "repair")
+}
+
+/// Leaves the body `Unknown` unless its kind is wanted.
+fn decode_kinds(line: &[u8], wanted: impl Fn(&str) -> bool) -> Option<Record> {
     let id =
         claimed_id(line).filter(|id| line.len() <= limit::RECORD.bytes && id.0 == sha256(&[b"{", &line[HEAD..]]))?;
     let text = str::from_utf8(line).ok()?;

@@ -57,8 +57,9 @@ impl Journal {
 
     /// For a file that nothing depends on: it is not synced, and a failure is not reported.
     pub fn save_cache(&self, path: &Path, bytes: &[u8]) {
-        let _ =
-            Replacement::of(path, self.sharing).and_then(|mut file| file.write_all(bytes).and_then(|()| file.rename()));
+        let _ = (self.sharing.create_dir(sys::disk::parent(path)))
+            .and_then(|()| Replacement::of(path, self.sharing))
+            .and_then(|mut file| file.write_all(bytes).and_then(|()| file.rename()));
     }
 }
 

@@ -71,6 +71,11 @@ impl Record {
         (self.seq, self.id)
     }
 
+    /// The ids that this record, if it is a repair, gives up as lost.
+    pub fn given_up(&self) -> &[Id] {
+        if let Body::Repair(repair) = &self.body { &repair.missing } else { &[] }
+    }
+
     pub fn receipt(&self) -> Option<&Receipt> {
         match &self.body {
             Body::Receipt(receipt) => Some(receipt),
@@ -129,6 +134,8 @@ pub struct Receipt {
 
 /// The key in `meta` that holds a sent post's label.
 pub const PLANNED_FOR: &str = "plannedFor";
+/// The key in `meta` that holds a digest of the command that `run` ran, and the targets it was for.
+pub const JOB: &str = "job";
 
 impl Receipt {
     pub fn target_names(&self) -> std::collections::BTreeSet<&str> {

@@ -25,11 +25,14 @@ impl Journal {
         let _lock = self.acquire()?;
         let Some((file, len)) = self.open()? else { return Ok(None) };
         let problems = verify(&file, len, |_, _| {})?.problems;
-        if problems.is_empty() {
+        let remote_losses = self.remote_losses();
+        if problems.is_empty() && remote_losses.is_empty() {
             return Ok(None);
         }
         let (repeats, lost): (Vec<_>, Vec<_>) = problems.iter().partition(|problem| problem.kind == Kind::RepeatedId);
-        let missing: Vec<Id> = BTreeSet::from_iter(lost.iter().filter_map(|problem| problem.id)).into_iter().collect();
+        let missing: Vec<Id> = BTreeSet::from_iter(lost.iter().filter_map(|problem| problem.id).chain(remote_losses))
+            .into_iter()
+            .collect();
         let mut kept_once: BTreeMap<Id, bool> =
             repeats.iter().filter_map(|problem| Some((problem.id?, false))).collect();
 
@@ -64,6 +67,7 @@ impl Journal {
         }
         self.discard_checkpoint();
         mended.into_inner().map_err(|error| error.into_error()).and_then(Replacement::commit).context(cannot)?;
+        let _ = std::fs::remove_file(self.beside(super::sync::LOSSES));
         Ok(Some(repair))
     }
 }

@@ -16,9 +16,11 @@ use crate::error::{Error, Result};
 use crate::git::{ObjectId, Pushed, Remote};
 use crate::sys::digest;
 use crate::sys::lock::Lock;
+use crate::sys::text::count;
 
 /// A rejection while the remote stands still may be another push holding its lock, but not for long.
 const REJECTIONS: u32 = 3;
+pub(super) const LOSSES: &str = "remote-damage";
 
 #[derive(Debug, Default, Serialize)]
 pub struct Exchange {
@@ -40,7 +42,10 @@ struct Cursor {
 struct Incoming {
     ids: HashSet<Id>,
     lines: Vec<(Id, Vec<u8>)>,
-    damage: Vec<String>,
+    /// Each damaged line, by the id that it claims or else by its hash, and where it is.
+    damage: Vec<(Id, String)>,
+    /// The ids that a repair has given up as lost.
+    given_up: HashSet<Id>,
 }
 
 struct Outgoing {
@@ -79,12 +84,12 @@ impl Journal {
             }
             commits.into_iter().try_for_each(|commit| incoming.read(remote, commit))?;
             known = tip;
-            if !incoming.damage.is_empty() && cursor.commit.is_some() {
+            if incoming.unanswered().next().is_some() && cursor.commit.is_some() {
                 // This clone may hold a good copy from long ago.
                 (cursor, incoming, known) = Default::default();
                 continue;
             }
-            let (fetched, outgoing) = self.merge(&cursor, &incoming)?;
+            let (fetched, outgoing) = self.merge(&cursor, &mut incoming)?;
             result.fetched += fetched;
             if outgoing.count > 0 {
                 match remote.push(tip, &outgoing.bytes, self.clock.now())? {
@@ -103,13 +108,13 @@ impl Journal {
                 }
             }
             self.save_cursor(remote, &Cursor { commit: tip.map(|tip| tip.to_string()), record: outgoing.last });
-            result.warnings.append(&mut incoming.damage);
+            result.warnings.extend(self.note_losses(remote, &incoming));
             return Ok(Exchange { pushed: outgoing.count, ..result });
         }
     }
 
     /// Appends what only the remote holds, and gathers what only this clone holds.
-    fn merge(&self, cursor: &Cursor, incoming: &Incoming) -> Result<(usize, Outgoing)> {
+    fn merge(&self, cursor: &Cursor, incoming: &mut Incoming) -> Result<(usize, Outgoing)> {
         let mut writer = self.lock()?;
         if cursor.record.is_some_and(|(id, place)| place.id_in(writer.file()) != Some(id)) {
             return Err(Error::new("the journal was repaired during the sync").hint("sync again"));
@@ -117,9 +122,10 @@ impl Journal {
         let mut outgoing = Outgoing { bytes: Vec::new(), count: 0, last: cursor.record };
         let mut held = HashSet::default();
         let blocks = scan::blocks(writer.file(), cursor.record.map_or(0, |(_, place)| place.end())..writer.len, 1);
-        scan::scan(blocks, line::decode_link, |piece, bytes| {
+        scan::scan(blocks, line::decode_repair, |piece, bytes| {
             if let Found::Record(record) = &piece.found {
                 outgoing.last = Some((record.id, piece.place));
+                incoming.given_up.extend(record.given_up());
                 if held.insert(record.id) && !incoming.ids.contains(&record.id) {
                     outgoing.bytes.extend([bytes, b"\n"].concat());
                     outgoing.count += 1;
@@ -127,6 +133,7 @@ impl Journal {
             }
             Ok(())
         })?;
+        incoming.damage.retain(|(id, _)| !held.contains(id));
         let new: Vec<_> = incoming.lines.iter().filter(|(id, _)| !held.contains(id)).collect();
         let bytes: Vec<u8> = new.iter().flat_map(|(_, line)| line.iter().chain(b"\n")).copied().collect();
         let end = writer.append_lines(&bytes)? + bytes.len() as u64;
@@ -134,6 +141,23 @@ impl Journal {
             outgoing.last = Some((*id, Place { offset: end - 1 - line.len() as u64, len: line.len() as u32 }));
         }
         Ok((new.len(), outgoing))
+    }
+
+    /// Leaves the ids of damaged remote records where `repair` finds them, and returns a warning.
+    fn note_losses(&self, remote: &Remote<'_>, incoming: &Incoming) -> Option<String> {
+        let (ids, places): (Vec<Id>, Vec<_>) = incoming.unanswered().cloned().unzip();
+        let earlier = self.remote_losses();
+        let losses: Vec<_> = earlier.iter().filter(|id| incoming.lacks(id)).chain(&ids).copied().collect();
+        if losses != earlier {
+            self.save_cache(&self.beside(LOSSES), &serde_json::to_vec(&losses).unwrap_or_default());
+        }
+        let (lines, first) = (count(ids.len(), "damaged record"), places.first()?);
+        let remedy = "sync a clone that has a good copy, or give it up with `kittyclaw journal repair`";
+        Some(format!("left out {lines} on {} ({first}); {remedy}", remote.name()))
+    }
+
+    pub(super) fn remote_losses(&self) -> Vec<Id> {
+        serde_json::from_slice(&std::fs::read(self.beside(LOSSES)).unwrap_or_default()).unwrap_or_default()
     }
 
     fn cursor_path(&self, remote: &Remote<'_>) -> std::path::PathBuf {
@@ -157,25 +181,28 @@ impl Incoming {
     fn read(&mut self, remote: &Remote<'_>, commit: ObjectId) -> Result<()> {
         let short = commit.to_hex_with_len(12);
         let Some(bytes) = remote.records(commit)? else {
-            self.damage.push(format!("commit {short} on {} has no records.jsonl", remote.name()));
+            self.damage
+                .push((Id(digest::sha256(&[commit.as_bytes()])), format!("commit {short} has no records.jsonl")));
             return Ok(());
         };
-        let mut bad_lines = Vec::new();
-        scan::scan([Ok(Block::whole(bytes))].into_iter(), line::decode_link, |piece, bytes| {
-            match &piece.found {
-                Found::Record(record) if self.ids.insert(record.id) => self.lines.push((record.id, bytes.to_vec())),
-                Found::Record(_) => {}
-                Found::Damage | Found::Unfinished => bad_lines.push(piece.line),
+        scan::scan([Ok(Block::whole(bytes))].into_iter(), line::decode_repair, |piece, bytes| {
+            if let Found::Record(record) = &piece.found {
+                self.given_up.extend(record.given_up());
+                self.lines.extend(self.ids.insert(record.id).then(|| (record.id, bytes.to_vec())));
+            } else {
+                let id = line::claimed_id(bytes).unwrap_or_else(|| Id(digest::sha256(&[bytes])));
+                self.damage.push((id, format!("commit {short}, records.jsonl:{}", piece.line)));
             }
             Ok(())
-        })?;
-        if let Some(first) = bad_lines.first() {
-            self.damage.push(format!(
-                "left out {} on {} (commit {short}, records.jsonl:{first}); a clone with a good copy will send it",
-                crate::sys::text::count(bad_lines.len(), "damaged record"),
-                remote.name(),
-            ));
-        }
-        Ok(())
+        })
+    }
+
+    /// The damage that neither a good copy nor a repair has dealt with.
+    fn unanswered(&self) -> impl Iterator<Item = &(Id, String)> {
+        self.damage.iter().filter(|(id, _)| self.lacks(id))
+    }
+
+    fn lacks(&self, id: &Id) -> bool {
+        !self.ids.contains(id) && !self.given_up.contains(id)
     }
 }

@@ -4,7 +4,7 @@ use std::fs::File;
 
 use serde::Serialize;
 
-use super::record::{Body, Id};
+use super::record::Id;
 use super::scan::{self, Found};
 use super::{Journal, line};
 use crate::error::Result;
@@ -50,17 +50,14 @@ pub fn verify(file: &File, len: u64, progress: impl Fn(u64, u64)) -> Result<Veri
     let mut ids: Vec<(Id, u64)> = Vec::new();
     // Only the links that do not point at the line above need looking up.
     let mut far_links = Vec::new();
-    let mut accepted_as_lost = foldhash::HashSet::default();
-    let decode = |line: &[u8]| line::decode_kinds(line, |kind| kind == "repair");
-    scan::scan(scan::blocks(file, 0..len, 1), decode, |piece, bytes| {
+    let mut accepted_as_lost = foldhash::HashSet::<Id>::default();
+    scan::scan(scan::blocks(file, 0..len, 1), line::decode_repair, |piece, bytes| {
         match &piece.found {
             Found::Record(record) => {
                 let above = ids.last().map(|(id, _)| *id);
                 far_links.extend(record.prev.filter(|prev| Some(*prev) != above).map(|prev| (prev, piece.line)));
                 ids.push((record.id, piece.line));
-                if let Body::Repair(repair) = &record.body {
-                    accepted_as_lost.extend(repair.missing.iter().copied());
-                }
+                accepted_as_lost.extend(record.given_up());
             }
             Found::Damage if result.problems.last().is_some_and(|last| last.line == piece.line) => {}
             Found::Damage => {

@@ -47,6 +47,19 @@ impl From<Error> for Unreadable {
     }
 }
 
+impl Default for Document {
+    fn default() -> Self {
+        Self {
+            text: String::new(),
+            rows: Vec::new(),
+            layout: Layout::Lines,
+            encoding: UTF_8,
+            has_bom: false,
+            lossy: false,
+        }
+    }
+}
+
 impl Document {
     pub fn parse(bytes: &[u8], queue: &Queue) -> Result<Self, Unreadable> {
         Self::parse_with(bytes, queue, |source| Content::parse(source, queue))
@@ -60,6 +73,9 @@ impl Document {
     ) -> Result<Self, Unreadable> {
         let (text, encoding, lossy) = UTF_8.decode(bytes);
         let (layout, sources) = if queue.is_array() { array(&text, queue)? } else { (Layout::Lines, lines(&text)) };
+        if !queue.is_array() && text.trim_start().starts_with('[') && json::elements(&text).is_ok() {
+            return Err(Unreadable { line: 1, cause: "it is one JSON array, so its name must end in .json".into() });
+        }
         let (mut line, mut counted) = (1, 0);
         let row = |source: &str| {
             let span = json::span(&text, source);

@@ -59,6 +59,12 @@ impl Change {
         self.new_file(config::FILE_NAME)?.map(|blob| self.read_config(blob, &origin)).transpose()
     }
 
+    /// Whether a staged change leaves the config as HEAD has it.
+    pub fn keeps_config(&mut self) -> Result<bool> {
+        let (New::Staged(_), Some(&head)) = (&self.new, self.bases.first()) else { return Ok(false) };
+        Ok(self.objects.file(head, config::FILE_NAME)? == self.new_file(config::FILE_NAME)?)
+    }
+
     fn read_config(&mut self, blob: ObjectId, origin: &str) -> Result<Config> {
         Config::parse(self.objects.blob(blob, limit::CONFIG)?.map_err(|error| error.within(origin))?, origin)
     }
@@ -82,12 +88,15 @@ impl Change {
     }
 
     /// What is wrong with the queue after the change. Only what the change introduces blocks.
-    pub fn judge(&mut self, name: &str, queue: &Queue) -> Result<Vec<Violation>> {
-        let Some(new) = self.new_file(&queue.path)? else { return Ok(Vec::new()) };
+    /// `None` if the queue is not there, unless it was not there before a staged change either.
+    pub fn judge(&mut self, name: &str, queue: &Queue) -> Result<Option<Vec<Violation>>> {
         let olds = self.bases.clone().into_iter().filter_map(|base| self.old_file(base, name, queue).transpose());
         let olds: Vec<_> = olds.collect::<Result<_>>()?;
+        let Some(new) = self.new_file(&queue.path)? else {
+            return Ok((olds.is_empty() && matches!(self.new, New::Staged(_))).then(Vec::new));
+        };
         if olds.contains(&new) {
-            return Ok(Vec::new());
+            return Ok(Some(Vec::new()));
         }
         let new = self.document(new, queue)?;
         let mut violations = match &new {
@@ -108,6 +117,6 @@ impl Change {
                 }
             }
         }
-        Ok(violations)
+        Ok(Some(violations))
     }
 }

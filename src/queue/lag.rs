@@ -32,6 +32,8 @@ pub struct Lag {
     /// The slot that the last row takes.
     pub last_post: Option<Instant>,
     pub troubles: Vec<(Trouble, String)>,
+    /// The row at fault is one that the executor passes over, so relabelling would not help.
+    held: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,6 +49,7 @@ impl Lag {
     /// What to do about the first trouble.
     pub fn advice(&self, queue: &Queue) -> Option<&'static str> {
         Some(match self.troubles.first()?.0 {
+            Trouble::Lag { .. } | Trouble::Drift if self.held => "Mend or drop that row, which the job passes over.",
             Trouble::Lag { .. } | Trouble::Drift if queue.slots.is_none() => "See that the posting job runs.",
             Trouble::Lag { .. } => "See that the posting job runs, then relabel: kittyclaw queue realign",
             Trouble::Drift => "Relabel: kittyclaw queue realign",
@@ -99,7 +102,7 @@ impl<'a> Situation<'a> {
     pub fn worst_drift(&self, entries: &[Entry<'a>]) -> Option<(Entry<'a>, String)> {
         let entry = entries.iter().rev().max_by_key(|entry| entry.drift())?;
         let drift = entry.drift().filter(|drift| *drift >= self.queue.warn_lag && *drift > Span::ZERO)?;
-        Some((*entry, format!("{} goes out {} after its label{}", self.name(entry), drift.in_hours(), why(entry))))
+        Some((*entry, format!("{} goes out {} after its label{}", self.name(entry), drift.in_hours(), self.why(entry))))
     }
 
     pub fn lag(&self) -> Lag {
@@ -111,7 +114,7 @@ impl<'a> Situation<'a> {
         let mut troubles = Vec::new();
         if let Some((label, entry)) = oldest.filter(|_| figures.lag >= queue.warn_lag.min(queue.alert_lag)) {
             let (lag, due) = (figures.lag.in_hours(), label.0.in_zone(queue.zone));
-            let message = format!("{lag} behind: {} was due at {due}{}", self.name(entry), why(entry));
+            let message = format!("{lag} behind: {} was due at {due}{}", self.name(entry), self.why(entry));
             troubles.push((Trouble::Lag { alert: figures.lag >= queue.alert_lag }, message));
         }
         troubles.extend(self.stale(&entries).into_iter().next().map(|(_, message)| (Trouble::StaleTimely, message)));
@@ -120,18 +123,28 @@ impl<'a> Situation<'a> {
             let rows = count(figures.bad_rows, "row");
             troubles.push((Trouble::BadRows, format!("cannot read {rows}: {}:{}: {cause}", queue.path, row.line)));
         }
-        if figures.pending == 0 {
-            troubles.push((Trouble::Empty, "nothing is pending".into()));
+        if !entries.iter().filter_map(|entry| entry.row.post()).any(|post| post.unfit().is_none()) {
+            let message =
+                if figures.pending == 0 { "nothing is pending" } else { "nothing that is pending can be sent" };
+            troubles.push((Trouble::Empty, message.into()));
         }
+        let at_fault = oldest
+            .map(|(_, entry)| *entry)
+            .filter(|_| figures.lag >= queue.warn_lag)
+            .or(self.worst_drift(&entries).map(|(entry, _)| entry));
+        let held = at_fault.is_some_and(|entry| !self.why(&entry).is_empty());
         let last_post = entries.iter().filter_map(|entry| entry.at).max().map(|at| at.0);
-        Lag { figures, oldest: oldest.map(|(label, _)| label), last_post, troubles }
+        Lag { figures, oldest: oldest.map(|(label, _)| label), last_post, troubles, held }
     }
 
     fn name(&self, entry: &Entry<'_>) -> String {
         format!("{} (line {})", excerpt(entry.row.id(), 40), entry.row.line)
     }
-}
 
-fn why(entry: &Entry<'_>) -> String {
-    entry.skip.map(|skip| format!(", and is skipped because {}", skip.describe())).unwrap_or_default()
+    fn why(&self, entry: &Entry<'_>) -> String {
+        let embargo = entry.row.post().filter(|post| post.due() > post.label.0.max(self.now));
+        let embargo = embargo.map(|post| format!("it is under embargo until {}", post.due().in_zone(self.queue.zone)));
+        let cause = entry.skip.map(|skip| skip.describe().into()).or(embargo);
+        cause.map(|cause| format!(", and is skipped because {cause}")).unwrap_or_default()
+    }
 }

@@ -31,6 +31,8 @@ pub struct Sent {
     /// `None` if the queue could not be read when it was recorded.
     pub label: Option<Label>,
     pub text: String,
+    /// Another post has the same id and label, so only the text tells which this was.
+    pub by_text: bool,
     pub at: Instant,
 }
 
@@ -80,7 +82,8 @@ impl<'a> Situation<'a> {
         }
         let has_receipt = |post: &Post| {
             let mut receipts = receipts.get(post.id.as_str()).into_iter().flatten();
-            receipts.any(|sent| sent.label.map_or(post.label.0 <= sent.at, |label| label == post.label))
+            let same_label = |sent: &Sent| sent.label.map_or(post.label.0 <= sent.at, |label| label == post.label);
+            receipts.any(|sent| same_label(sent) && (!sent.by_text || sent.text == post.text))
         };
         let (sent, mut pending): (Vec<_>, Vec<_>) = self.document.posts().partition(|(_, post)| has_receipt(post));
         pending.sort_by_key(|(_, post)| post.due());

@@ -146,7 +146,7 @@ impl Content {
         let text = queue.fields.text.iter().find_map(|field| object.text(field));
         let has_id = own_id.is_some();
         let Some(id) = own_id.or_else(|| text.as_deref().map(digest::short)) else {
-            return Self::bad(source, missing("text", &queue.fields.text));
+            return Self::bad(source, missing(&object, "text", &queue.fields.text));
         };
         match post(&object, id.clone(), has_id, text, queue) {
             Ok(post) => Self::Pending(Arc::new(post)),
@@ -166,7 +166,11 @@ pub(super) fn object_of(source: &str) -> Result<Object<'_>, String> {
     if is_conflict_marker(source) { Err(CONFLICT.into()) } else { Object::parse(source) }
 }
 
-fn missing(what: &str, fields: &[String]) -> String {
+fn missing(object: &Object<'_>, what: &str, fields: &[String]) -> String {
+    let is_garbled = |value: &str| value != "null" && json::scalar(value).is_none();
+    if let Some(field) = fields.iter().find(|field| object.get(field).is_some_and(is_garbled)) {
+        return format!("`{field}` is not a string, or has half of an escaped character");
+    }
     format!("no {what} in {}", join(fields.iter().map(|field| format!("`{field}`")), " or "))
 }
 
@@ -183,9 +187,9 @@ fn post(
         .iter()
         .map(|field| object.text(field))
         .collect::<Option<_>>()
-        .ok_or_else(|| missing("label", &fields.planned_for))?;
+        .ok_or_else(|| missing(object, "label", &fields.planned_for))?;
     let label = time::parse(&parts.join(" "), queue.zone).map_err(|cause| format!("the label {cause}"))?;
-    let text = text.ok_or_else(|| missing("text", &fields.text))?.into_owned();
+    let text = text.ok_or_else(|| missing(object, "text", &fields.text))?.into_owned();
     Ok(Post {
         id,
         has_id,

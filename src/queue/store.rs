@@ -13,6 +13,7 @@ use crate::sys::disk::{self, Replacement};
 use crate::sys::limit;
 use crate::sys::lock::Lock;
 use crate::sys::sharing::Sharing;
+use crate::sys::text::line_at;
 
 pub struct Store<'a> {
     repo: &'a Repo,
@@ -68,7 +69,8 @@ impl<'a> Store<'a> {
             return refuse("its label is made of several fields".into());
         }
         if document.lossy {
-            return refuse("some of it is not UTF-8".into());
+            let line = line_at(&document.text, document.text.find('\u{fffd}').unwrap_or(0));
+            return refuse(format!("line {line} is not UTF-8; save the file as UTF-8"));
         }
         let trial = || {
             access(&self.path, AccessFlags::W_OK)

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Written;
 use crate::error::{Error, Result};
-use crate::journal::record::{Body, Cause, Id, Receipt, Remark};
+use crate::journal::record::{Body, Cause, Id, Receipt, Remark, Status};
 use crate::journal::{Snapshot, Stored, Writer, same_version};
 use crate::sys::text::{join, shell_word};
 use crate::time::UTC;
@@ -73,21 +73,28 @@ impl Evidence {
         Ok(Self { run: run.into(), receipts, consumptions })
     }
 
-    /// Of the latest attempt. A failure stands until a success covers its targets.
+    /// Of the latest attempt. A start or a failure stands until later successes cover its targets.
     fn outcome(&self) -> Outcome<'_> {
         let attempt = self.receipts.iter().map(|(_, receipt)| receipt.attempt).max();
-        let ends: Vec<_> =
-            self.receipts.iter().filter(|(_, r)| Some(r.attempt) == attempt && r.status.is_terminal()).collect();
-        let mended = |failed: &Receipt, later: &[&(Id, Receipt)]| {
-            let covers = |r: &Receipt| r.targets.is_empty() || r.target_names().is_superset(&failed.target_names());
-            later.iter().any(|(_, receipt)| receipt.is_success() && covers(receipt))
+        let latest: Vec<_> = self.receipts.iter().filter(|(_, receipt)| Some(receipt.attempt) == attempt).collect();
+        let stands = |(at, (_, receipt)): &(usize, &&(Id, Receipt))| {
+            let later: Vec<_> =
+                latest[at + 1..].iter().map(|(_, later)| later).filter(|later| later.is_success()).collect();
+            let named = |name: &&str| later.iter().any(|later| later.target_names().contains(name));
+            // A failure of the whole run is not mended by one target.
+            let whole = receipt.status.is_terminal() && receipt.targets.is_empty();
+            let by_parts = !whole && !later.is_empty() && receipt.target_names().iter().all(named);
+            !(receipt.is_success() || by_parts || later.iter().any(|later| later.targets.is_empty()))
         };
-        let failed = ends.iter().enumerate().rfind(|(at, (_, r))| !r.is_success() && !mended(r, &ends[at + 1..]));
-        match (failed, ends.last()) {
-            (Some((_, (_, receipt))), _) => Outcome::Failed(receipt),
+        let standing = latest.iter().enumerate().filter(stands).map(|(_, (_, receipt))| receipt);
+        match (
+            standing.max_by_key(|receipt| receipt.status.is_terminal()),
+            latest.iter().rfind(|(_, r)| r.is_success()),
+        ) {
+            (Some(failed), _) if failed.status.is_terminal() => Outcome::Failed(failed),
+            (Some(_), _) => Outcome::Unfinished,
             (None, Some((id, receipt))) => Outcome::Succeeded(*id, receipt),
-            (None, None) if self.receipts.is_empty() => Outcome::Unrecorded,
-            (None, None) => Outcome::Unfinished,
+            (None, None) => Outcome::Unrecorded,
         }
     }
 
@@ -146,7 +153,13 @@ impl Evidence {
         let record = format!("`kittyclaw receipt write{channel} --run {run}`");
         let outcome = self.outcome();
         let (work_completed, advice, message) = match (&outcome, self.consumptions.len()) {
-            (Outcome::Unrecorded | Outcome::Unfinished, _) => (
+            // A command that exits 0 when it is cancelled may have finished first.
+            (
+                Outcome::Unrecorded
+                | Outcome::Unfinished
+                | Outcome::Failed(Receipt { status: Status::Cancelled, exit_code: Some(0), reason: None, .. }),
+                _,
+            ) => (
                 None,
                 Advice::FixEvidence,
                 format!(

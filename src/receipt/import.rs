@@ -113,8 +113,10 @@ impl Batch {
             }
         }
         let mut known = HashSet::default();
-        snapshot.receipts(channel, Instant::default(), |_, receipt, _| {
-            known.extend(receipt.original.as_ref().map(|_| receipt.run.clone()));
+        snapshot.receipts(channel, Instant::default(), |record, receipt, _| {
+            // A voided line may come in again, but only to be read differently.
+            let corrected = |(.., new): &(_, _, Receipt)| snapshot.is_voided(record.id) && new.status != receipt.status;
+            known.extend(self.receipts.get(&receipt.run).filter(|new| !corrected(new)).map(|_| receipt.run.clone()));
         })?;
         let mut new: Vec<_> =
             std::mem::take(&mut self.receipts).into_values().filter(|(.., r)| !known.contains(&r.run)).collect();
@@ -172,7 +174,7 @@ impl Mapping<'_> {
             Some("success") => Status::Success,
             Some("failure" | "failed" | "fail" | "error" | "false") => Status::Failure,
             Some("cancelled" | "canceled") => Status::Cancelled,
-            _ if self.assume_success => Status::Success,
+            word if self.assume_success && !word.is_some_and(is_ominous) => Status::Success,
             Some(word) if self.success.is_empty() => {
                 return Err(format!("the status is \"{0}\"; if that is a success, pass --success {0}", shown(word)));
             }
@@ -184,6 +186,13 @@ impl Mapping<'_> {
         };
         Ok((status, None))
     }
+}
+
+/// Whether a status says too much against itself to be assumed a success.
+fn is_ominous(status: &str) -> bool {
+    ["fail", "err", "abort", "cancel", "time", "skip", "start", "run", "pend", "roll"]
+        .iter()
+        .any(|stem| status.contains(stem))
 }
 
 #[cfg(test)]

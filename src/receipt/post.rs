@@ -9,6 +9,7 @@ use crate::sys::text::clip;
 use crate::time::{self, Instant, Span, UTC};
 
 const POST_ID: &str = "postId";
+const BY_TEXT: &str = "matchText";
 /// Escaped at six bytes each, these still leave the record inside its limit.
 const MOST_TEXT: usize = 8000;
 
@@ -30,7 +31,13 @@ pub fn sent_since(snapshot: &Snapshot, name: &str, since: Instant) -> Result<Vec
             .get(PLANNED_FOR)
             .and_then(|label| time::parse(label, UTC).ok())
             .map(|label| Label(label.instant));
-        sent.push(Sent { id: id.clone(), label, text: receipt.message.clone().unwrap_or_default(), at: record.at });
+        sent.push(Sent {
+            id: id.clone(),
+            label,
+            text: receipt.message.clone().unwrap_or_default(),
+            by_text: receipt.meta.contains_key(BY_TEXT),
+            at: record.at,
+        });
     })?;
     Ok(sent)
 }
@@ -40,6 +47,7 @@ pub fn receipt(blank: Receipt, sent: &Sent, queue: &Queue) -> Receipt {
     let spell = |instant: Instant| instant.in_zone(queue.zone).rfc3339();
     let label = sent.label.map(|label| (PLANNED_FOR, spell(label.0)));
     let meta = [(POST_ID, sent.id.clone()), ("postedAt", spell(sent.at))].into_iter().chain(label);
+    let meta = meta.chain(sent.by_text.then(|| (BY_TEXT, "true".into())));
     Receipt {
         status: Status::Success,
         message: Some(clip(&sent.text, MOST_TEXT).into_owned()).filter(|text| !text.is_empty()),

@@ -89,6 +89,14 @@ fn reconcile<'a>(new: &mut Receipt, earlier: &'a [Stored]) -> Result<Option<&'a 
     {
         (new.subject, new.version) = (begun.subject.clone(), begun.version.clone());
     }
+    let of_attempt =
+        || receipts.iter().map(|(_, old)| old).filter(|old| old.attempt.is_some() && old.attempt == new.attempt);
+    // And about that attempt's targets: naming none would stand for all.
+    if let Some(old) =
+        of_attempt().find(|old| old.is_success()).or(of_attempt().next()).filter(|_| new.targets.is_empty())
+    {
+        new.targets = old.targets.clone();
+    }
     let outcome =
         || receipts.iter().filter(|(_, old)| old.attempt == new.attempt && old.target_names() == new.target_names());
     if let Some((success, _)) = outcome().find(|(_, old)| old.is_success() && !new.is_success()) {

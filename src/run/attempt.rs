@@ -12,13 +12,13 @@ use super::{deps, probe, retry};
 use crate::channel::{self, Admission, Request};
 use crate::config::{Channel, Deps, PackageManager};
 use crate::error::{Error, Result};
-use crate::journal::record::{Body, Cause, Id, Receipt, Remark, Retry, RetryEvent, Status};
+use crate::journal::record::{Body, Cause, Id, JOB, Receipt, Remark, Retry, RetryEvent, Status};
 use crate::journal::state::{ChannelState, Unprobed};
 use crate::journal::{Journal, Stored, Writer};
 use crate::receipt::Enclosing;
 use crate::sys::lock::Lock;
-use crate::sys::process;
 use crate::sys::text::{clip, count};
+use crate::sys::{digest, process};
 use crate::time::Instant;
 
 /// Long enough for a `status` that is only looking at the lock to let go.
@@ -71,6 +71,13 @@ pub enum Sequel {
 }
 
 impl Job {
+    /// `--target` takes the place of the channel's list, or a job for one target would run again and
+    /// again for want of another's success.
+    fn targets(&self) -> Vec<String> {
+        let named: Vec<_> = self.receipt.target_names().into_iter().map(String::from).collect();
+        if named.is_empty() { self.channel.targets.clone() } else { named }
+    }
+
     pub fn begin<'a>(&'a self, journal: &'a Journal) -> Result<Begun<'a>> {
         let Receipt { channel: name, run, subject, version, commit, .. } = &self.receipt;
         let lock = Lock::within(&retry::lock_path(journal, name), journal.sharing, GLANCE)?
@@ -83,8 +90,13 @@ impl Job {
         let records = if self.known_run { writer.run(run)? } else { Vec::new() };
         let earlier = records.iter().filter_map(|stored| Some((stored.record.id, stored.record.receipt()?)));
         let earlier: Vec<_> = earlier.filter(|(_, receipt)| receipt.channel == *name).collect();
-        let named: Vec<_> = self.receipt.targets.iter().map(|target| target.name.clone()).collect();
+        let targets = self.targets();
+        let job = digest::short(
+            &serde_json::json!([Vec::from_iter(self.command.iter().map(|word| word.to_string_lossy())), targets])
+                .to_string(),
+        );
         let request = Request {
+            job: &job,
             name,
             run,
             has_succeeded: earlier.iter().any(|(id, receipt)| receipt.is_success() && !writer.is_voided(*id)),
@@ -92,8 +104,7 @@ impl Job {
             subject: subject.as_deref(),
             version: version.as_deref(),
             commit: commit.as_deref(),
-            // Or a job for one target would run again and again for want of another's success.
-            targets: if named.is_empty() { &self.channel.targets } else { &named },
+            targets: &targets,
         };
         let (attempt, earlier_work) = match channel::admit(&self.channel, &before, &request, writer.now)? {
             Admission::NothingToDo(why) => return Ok(Begun::NothingToDo(why)),
@@ -105,6 +116,7 @@ impl Job {
             attempt: earlier.iter().filter_map(|(_, receipt)| receipt.attempt?.checked_add(1)).chain([attempt]).max(),
             reason: earlier_work.as_ref().map(|_| Cause::ProbesOnly),
             commit: earlier_work.as_ref().map_or(commit, |work| &work.commit).clone(),
+            meta: [(JOB.into(), job)].into(),
             ..self.receipt.clone()
         };
         let supervisor = Supervisor::new()?;
@@ -123,18 +135,22 @@ impl Job {
 
 impl Attempt<'_> {
     /// For after the sync that publishes the start. The remote takes pushes one at a time, so of
-    /// two clones that started together the second sees the first, and withdraws.
-    pub fn yield_to_rival(&self) -> Result<()> {
-        let (id, Receipt { channel: name, run, .. }) = &self.started;
-        let mut writer = self.journal.lock()?;
-        let state = writer.state()?.channel(name);
+    /// two clones that started together the second sees the first.
+    pub fn check_for_rival(&self) -> Result<()> {
+        let Receipt { channel: name, run, .. } = &self.started.1;
+        let snapshot = self.journal.read()?;
+        let state = snapshot.state()?.channel(name);
         let is_new = |other: &String| other != run && !self.before.open_runs.contains_key(other);
-        if state.last_terminal == self.before.last_terminal && !state.open_runs.keys().any(is_new) {
-            return Ok(());
+        if state.last_terminal != self.before.last_terminal || state.open_runs.keys().any(is_new) {
+            return Err(Error::refused("running", format!("another clone started {name} first")));
         }
-        let message = format!("another clone started {name} first");
-        writer.append_one(Body::Voided(Remark { receipt: *id, by: None, message: Some(message.clone()) }))?;
-        Err(Error::refused("running", message))
+        Ok(())
+    }
+
+    /// Takes the start back, before anything has run.
+    pub fn withdraw(self, why: &Error) -> Result<()> {
+        let remark = Remark { receipt: self.started.0, by: None, message: Some(why.message.clone()) };
+        self.journal.lock()?.append_one(Body::Voided(remark)).map(drop)
     }
 
     /// `say` hears of what happens besides the command.
@@ -181,8 +197,7 @@ impl Attempt<'_> {
             Body::Step(step) if step.channel == started.channel && step.attempt == started.attempt => Some(step),
             _ => None,
         });
-        // `--target` says what this run is for, in place of the channel's list.
-        conclusion.gather(&Vec::from_iter(steps), if started.targets.is_empty() { &job.channel.targets } else { &[] });
+        conclusion.gather(&Vec::from_iter(steps), &job.targets());
         Ok(())
     }
 

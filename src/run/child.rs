@@ -24,7 +24,8 @@ pub enum Ending {
     /// With 128 + N for a signal.
     Exited(i32),
     Cancelled {
-        code: i32,
+        signal: Signal,
+        code: Option<i32>,
     },
     TimedOut,
     NotStarted {
@@ -53,7 +54,7 @@ impl Supervisor {
 
     /// The ending that a signal calls for, if one came while no child was running.
     pub fn cancellation(&mut self) -> Option<Ending> {
-        self.signal().map(|signal| Ending::Cancelled { code: 128 + signal as i32 })
+        self.signal().map(|signal| Ending::Cancelled { signal, code: None })
     }
 
     /// The child inherits `lock`, so that it holds even if this process is killed.
@@ -95,9 +96,7 @@ impl Supervisor {
             end_group(group, &mut child);
         }
         match (cancelled_by, code) {
-            (Some(signal), _) => {
-                Ending::Cancelled { code: code.filter(|code| *code != 0).unwrap_or(128 + signal as i32) }
-            }
+            (Some(signal), _) => Ending::Cancelled { signal, code },
             (None, Some(code)) => Ending::Exited(code),
             (None, None) => Ending::TimedOut,
         }

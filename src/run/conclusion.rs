@@ -1,5 +1,6 @@
 //! From what happened in an attempt to its one terminal receipt and exit code.
 
+use std::collections::BTreeSet;
 use std::io::ErrorKind;
 
 use super::child::Ending;
@@ -45,9 +46,11 @@ impl Conclusion {
                 self.receipt.exit_code = Some(code);
                 self.fail(code as u8, None, format!("the command exited with code {code}"));
             }
-            Ending::Cancelled { code } => {
-                self.receipt.exit_code.get_or_insert(code);
-                (self.receipt.status, self.exit) = (Status::Cancelled, code as u8);
+            Ending::Cancelled { signal, code } => {
+                self.receipt.exit_code = self.receipt.exit_code.or(code);
+                // A command that catches the signal may exit 0, which the caller must not take for success.
+                let exit = code.filter(|code| *code != 0).unwrap_or(128 + signal as i32);
+                (self.receipt.status, self.exit) = (Status::Cancelled, exit as u8);
             }
             Ending::TimedOut => {
                 self.receipt.exit_code = Some(TIMED_OUT.into());
@@ -65,7 +68,7 @@ impl Conclusion {
         self.fail(CHECK_FAILED, Some(Cause::StaleDependencies), message);
     }
 
-    /// `required` is lacking only where targets are named at all: naming none stands for all.
+    /// `required` is lacking only where the steps name targets at all: naming none stands for all.
     pub fn gather(&mut self, steps: &[Receipt], required: &[String]) {
         let targets_of = |status| steps.iter().filter(move |step| step.status == status).flat_map(|step| &step.targets);
         self.add_targets(targets_of(Status::Success));
@@ -78,12 +81,12 @@ impl Conclusion {
             };
             self.fail(CHECK_FAILED, Some(Cause::StepFailed), format!("a step{of} ended as {}", step.status));
         }
-        let done = self.receipt.target_names();
+        let done: BTreeSet<_> = targets_of(Status::Success).map(|target| target.name.as_str()).collect();
         let required = required.iter().filter(|_| !done.is_empty());
         let lacking = required
             .chain(targets_of(Status::Started).map(|target| &target.name))
             .filter(|name| !done.contains(name.as_str()));
-        let lacking = join(std::collections::BTreeSet::from_iter(lacking), ", ");
+        let lacking = join(BTreeSet::from_iter(lacking), ", ");
         if !lacking.is_empty() {
             self.fail(CHECK_FAILED, Some(Cause::MissingTarget), format!("no step succeeded for {lacking}"));
         }

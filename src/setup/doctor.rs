@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::git::Repo;
 use crate::git::hooks::{Hooks, Owner, State};
 use crate::journal::{Journal, Snapshot};
+use crate::queue::Store;
 use crate::receipt::import::{Batch, DEFAULT_LOG, Mapping};
 use crate::sys::text::{count, join, shell_word};
 use crate::watchdog::{Health, Pulse};
@@ -50,6 +51,7 @@ impl Patient<'_> {
             self.depth(),
             self.sync(),
         ];
+        findings.extend(self.config.queues.iter().map(|(name, queue)| self.queue(name, queue)));
         findings.extend(self.notifiers(&snapshot));
         Ok(findings)
     }
@@ -77,6 +79,15 @@ impl Patient<'_> {
             _ => "kittyclaw hook install".into(),
         };
         wrong("hook", Health::Warn, format!("{} {}", broken.path.display(), broken.state.describe()), fix)
+    }
+
+    fn queue(&self, name: &str, queue: &Queue) -> Finding {
+        match Store::watched(self.repo, queue, self.config.root.as_deref()) {
+            Ok(document) => fine("queue", format!("{} has {}", queue.path, count(document.rows.len(), "row"))),
+            Err(error) => {
+                wrong("queue", Health::Alert, error.message, format!("mend the file, or `path` under [queue.{name}]"))
+            }
+        }
     }
 
     fn watchdog(&self) -> Finding {

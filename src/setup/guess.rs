@@ -9,6 +9,7 @@ use unicode_segmentation::UnicodeSegmentation;
 use crate::config::Queue;
 use crate::queue::Document;
 use crate::sys::json::{self, Object};
+use crate::sys::text::excerpt;
 use crate::time::{self, Instant, UTC, Zone};
 
 /// Field names, best first, compared in lower case without `_` or `-`.
@@ -34,8 +35,10 @@ const LABELS: &[&str] = &[
 const TEXTS: &[&str] = &["text", "content", "body", "message", "caption", "post", "tweet", "raw"];
 const IDS: &[&str] = &["id", "uuid", "postid", "slug", "key"];
 const STATUSES: &[&str] = &["status", "state"];
-/// As a flag's name or a status's value. The first five mean that the post went out.
-const OVER: &[&str] = &["posted", "sent", "published", "done", "used", "failed", "expired", "skipped", "cancelled"];
+/// As a flag's name or a status's value: the post went out, or it never will.
+const SENT: &[&str] = &["posted", "sent", "published", "done", "used", "tweeted", "success", "completed"];
+const DROPPED: &[&str] =
+    &["failed", "error", "expired", "skipped", "cancelled", "canceled", "rejected", "deleted", "archived"];
 const MEDIA: &[&str] = &["media", "image", "video", "photo", "attachment"];
 /// Tried first, since offsets alone cannot tell a zone from its neighbours.
 const ZONES: &[&str] = &[
@@ -69,6 +72,9 @@ pub fn guessed(key: &str, value: impl Into<Value>, why: impl std::fmt::Display) 
 pub fn queue(path: &str, bytes: &[u8]) -> Option<Vec<Setting>> {
     let base = Queue { path: path.into(), ..Queue::default() };
     let text = encoding_rs::UTF_8.decode(bytes).0;
+    if text.trim().is_empty() && path == Queue::default().path {
+        return Some(vec![guessed("path", path, "the usual place"), slots_of(&[], UTC)]);
+    }
     let keys = Object::parse(&text).ok().filter(|_| base.is_array()).into_iter().flat_map(|top| top.members);
     let keys = keys.filter(|member| member.value.starts_with('[')).map(|member| Some(member.name.into_owned()));
     [None].into_iter().chain(keys).find_map(|key| {
@@ -131,7 +137,7 @@ impl Rows<'_> {
             self.field(IDS, |_| true).filter(|id| *id != "id").map(|id| guessed("fields.id", id, "by its name")),
         );
         settings.extend(self.media(defaults));
-        settings.extend(self.flags());
+        settings.extend(self.flags(label));
         let longest = self.values(text).iter().map(|text| text.graphemes(true).count()).max().unwrap_or(0);
         let most = longest.next_multiple_of(100).max(defaults.max_length);
         settings.push(guessed("max_length", most as i64, format_args!("the longest text has {longest} graphemes")));
@@ -152,18 +158,22 @@ impl Rows<'_> {
     }
 
     /// For a queue that flags its sent rows.
-    fn flags(&self) -> Vec<Setting> {
+    fn flags(&self, label: &str) -> Vec<Setting> {
         let (mut posted, mut mark, mut new_row) = (toml::Table::new(), toml::Table::new(), toml::Table::new());
-        let went_out = |word: &str| OVER[..5].contains(&plain(word).as_str());
-        for name in self.names() {
+        let went_out = |word: &str| SENT.contains(&plain(word).trim_start_matches("is"));
+        let is_over = |word: &str| went_out(word) || DROPPED.contains(&plain(word).trim_start_matches("is"));
+        let mut pending = String::new();
+        for name in self.names().into_iter().filter(|name| *name != label) {
             let seen: BTreeSet<_> = self.values(name).into_iter().collect();
-            if OVER.contains(&plain(name).as_str()) && seen.iter().all(|value| value == "true" || value == "false") {
-                posted.insert(name.into(), vec![true].into());
-                mark.extend(went_out(name).then(|| (name.into(), true.into())));
-                new_row.extend(went_out(name).then(|| (name.into(), false.into())));
+            let spelled =
+                |[no, yes]: &[Value; 2]| seen.iter().all(|value| [no.to_string(), yes.to_string()].contains(value));
+            let switch = [[false.into(), true.into()], [0.into(), 1.into()]].into_iter().find(spelled);
+            if let Some([no, yes]) = switch.filter(|_| is_over(name)) {
+                posted.insert(name.into(), vec![yes.clone()].into());
+                mark.extend(went_out(name).then(|| (name.into(), yes)));
+                new_row.extend(went_out(name).then(|| (name.into(), no)));
             } else if STATUSES.contains(&plain(name).as_str()) {
-                let (mut over, waiting): (Vec<_>, Vec<_>) =
-                    seen.into_iter().partition(|value| OVER.contains(&plain(value).as_str()));
+                let (mut over, waiting): (Vec<_>, Vec<_>) = seen.into_iter().partition(|value| is_over(value));
                 let sent = over.iter().find(|value| went_out(value)).cloned().unwrap_or_else(|| "posted".into());
                 over.extend((!over.contains(&sent)).then(|| sent.clone()));
                 posted.insert(name.into(), over.into());
@@ -171,12 +181,21 @@ impl Rows<'_> {
                 new_row.extend(
                     waiting.first().filter(|_| waiting.len() == 1).map(|value| (name.into(), value.as_str().into())),
                 );
+                pending.extend(
+                    (!waiting.is_empty())
+                        .then(|| format!("; these will be sent: {}", excerpt(&waiting.join(", "), 60))),
+                );
             }
         }
+        let stamp = self
+            .names()
+            .into_iter()
+            .find(|name| *name != label && plain(name).strip_suffix("at").is_some_and(went_out));
+        posted.extend(stamp.filter(|_| posted.is_empty()).map(|name| (name.into(), vec!["*"].into())));
         let tables = [
-            ("posted", posted, "such a row is not pending"),
-            ("mark", mark, "what `queue done` sets"),
-            ("new_row", new_row, "what `queue add` sets"),
+            ("posted", posted, format!("such a row is not pending{pending}")),
+            ("mark", mark, "what `queue done` sets".into()),
+            ("new_row", new_row, "what `queue add` sets".into()),
         ];
         tables
             .into_iter()
@@ -211,7 +230,7 @@ fn slots_of(labels: &[String], zone: Zone) -> Setting {
     let few =
         labels.len() < 2 * counts.len() && counts.keys().all(|time| time.ends_with(":00") || time.ends_with(":30"));
     counts.retain(|_, count| *count > 1 || few);
-    if counts.len() > MOST_SLOTS || counts.values().sum::<usize>() * 5 < labels.len() * 4 {
+    if !(1..=MOST_SLOTS).contains(&counts.len()) || counts.values().sum::<usize>() * 5 < labels.len() * 4 {
         return Setting {
             key: "slots".into(),
             value: None,

@@ -15,6 +15,7 @@ use crate::sys::text::{count, visible};
 use crate::time::{Instant, Span};
 
 const QUEUE_WORDS: [&str; 6] = ["queue", "stock", "post", "schedul", "draft", "tweet"];
+const ARCHIVE_WORDS: [&str; 5] = ["posted", "sent", "published", "archive", "history"];
 const MOST_CANDIDATES: usize = 200;
 const LOOK_BACK: Span = Span::days(90);
 
@@ -127,7 +128,8 @@ fn find_queue(repo: &Repo, root: &Path, file: Option<String>) -> Result<Option<(
         [".jsonl", ".ndjson", ".json"].iter().any(|ending| path.ends_with(ending)) && !path.ends_with(".timely.jsonl")
     };
     let mut tracked: Vec<_> = repo.staged()?.paths().filter(is_json).filter(|path| likeness(path) > 0).collect();
-    tracked.sort_by_key(|path| (std::cmp::Reverse(likeness(path)), path.len()));
+    let is_archive = |path: &String| ARCHIVE_WORDS.iter().any(|word| path.to_lowercase().contains(word));
+    tracked.sort_by_key(|path| (is_archive(path), std::cmp::Reverse(likeness(path)), path.len()));
     let mut candidates = [Queue::default().path].into_iter().chain(tracked).take(MOST_CANDIDATES);
     Ok(candidates.find_map(fit).map(|(settings, path)| (path, settings)))
 }

@@ -26,8 +26,10 @@ pub struct Object<'a> {
 
 impl<'a> Object<'a> {
     pub fn parse(source: &'a str) -> Result<Self, String> {
-        if !source.trim_start().starts_with('{') {
-            return Err("not a JSON object".into());
+        match source.trim_start().chars().next() {
+            Some('{') => {}
+            Some('[') => return Err("an array, where one JSON object was expected".into()),
+            _ => return Err("not a JSON object".into()),
         }
         check_depth(source)?;
         serde_json::from_str(source).map_err(|error| explain(&error))
@@ -117,6 +119,7 @@ pub fn span(whole: &str, part: &str) -> Range<usize> {
 pub fn explain(error: &serde_json::Error) -> String {
     let message = error.to_string();
     let cause = message.split(" at line ").next().unwrap_or_default();
+    let cause = if cause == "trailing characters" { "more follows the value" } else { cause };
     format!("not valid JSON ({cause} at column {})", error.column())
 }
 

@@ -73,7 +73,9 @@ impl Case<'_> {
             .max_by_key(|run| run.at);
         let ended = self.state.last_terminal.filter(|last| last.at >= need.since);
         let trace = match (open.filter(|run| ended.is_none_or(|last| last.at <= run.at)), ended) {
-            (Some(run), _) if self.is_running(run) => format!("the work is still running, since {}", self.show(run.at)),
+            (Some(run), _) if self.is_running(run) => {
+                format!("the work started at {}, and is still running or has died", self.show(run.at))
+            }
             (Some(_), _) => "the work started and left no result, so it may have deployed".into(),
             (None, Some(last)) if last.cause == Some(Cause::ProbeFailed) => {
                 "the work was done, but a probe failed".into()

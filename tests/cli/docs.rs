@@ -13,7 +13,8 @@ fn page(name: &str) -> String {
 
 #[test]
 fn the_tour_plays() {
-    let mut tour = Repo::nowhere().with("KITTYCLAW", BINARY).program("/bin/sh", "");
+    let nowhere = Repo::nowhere().with("KITTYCLAW", BINARY);
+    let mut tour = nowhere.program("/bin/sh", "");
     Ran::of(tour.arg(format!("{ROOT}/docs/tour.sh"))).exits(0).says("That was the tour.");
 }
 
@@ -96,7 +97,9 @@ fn the_config_reference_lists_exactly_the_keys_that_are_read() {
 #[test]
 fn completions_and_man_pages_need_no_repository() {
     let nowhere = Repo::nowhere();
-    ["bash", "zsh", "fish"].map(|shell| nowhere.ok(&format!("completions {shell}")).says("realign"));
+    for shell in ["bash", "zsh", "fish"] {
+        nowhere.ok(&format!("completions {shell}")).says("realign");
+    }
     nowhere.ok("man pages");
     assert!(nowhere.read("pages/kittyclaw-queue-swap.1").contains("Version 2 is out"));
 }

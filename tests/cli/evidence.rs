@@ -49,6 +49,11 @@ fn of_ten_racing_consumers_one_wins_and_only_that_one_may_repeat() {
 fn only_a_whole_and_standing_success_is_consumed() {
     let repo = Repo::new();
     assert_eq!(refusal(&repo, "r"), "no_receipt");
+    for (run, before) in [("open", "--status started --target en"), ("failed", "--status failure")] {
+        repo.ok(&format!("receipt write --run {run} {before}"));
+        repo.ok(&format!("receipt write --run {run} --target fr"));
+        assert_eq!(refusal(&repo, run), "not_successful");
+    }
     for flags in ["--status started", "--status failure --target en", "--target fr"] {
         repo.ok(&format!("receipt write --run r {flags}"));
         assert_eq!(refusal(&repo, "r"), "not_successful");

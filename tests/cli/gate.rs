@@ -45,7 +45,7 @@ fn what_is_staged_is_judged_and_not_the_working_file() {
     repo.try_git("commit -qm Break").exits(1);
     repo.git(&format!("add {STOCK}"));
     repo.stock(&rows(COMING, "tt"));
-    repo.try_git("commit -qm Mend").exits(0).is_silent();
+    repo.try_git("commit -qm Mend").exits(0).says_nothing();
     repo.git("commit -qam 'Relax the rule'");
     assert!(!repo.has(".git/kittyclaw"));
 }
@@ -121,7 +121,7 @@ fn an_untidy_queue_can_be_adopted_mended_and_moved() {
     let repo = guarded(COMING, "ttmtt");
     repo.write("README", "unrelated");
     repo.git("add -A");
-    repo.try_git("commit -qm Unrelated").exits(0).is_silent();
+    repo.try_git("commit -qm Unrelated").exits(0).says_nothing();
     repo.stock(&rows("2026-09-08T23", "mtmtt"));
     repo.try_git("commit -qam 'Mend one'").exits(0).says("warning (alternation)");
     repo.run("queue check").exits(2);
@@ -181,4 +181,24 @@ fn a_queue_behind_a_symbolic_link_is_judged() {
     repo.commit("Link");
     repo.stock(&rows(COMING, "tt"));
     repo.try_git("commit -qam Break").exits(1).says("two text-only posts");
+}
+
+#[test]
+fn a_config_that_was_broken_before_stops_no_commit_and_one_that_breaks_it_is_stopped() {
+    let repo = guarded(COMING, "tm");
+    repo.write("kittyclaw.toml", "bogus = 1");
+    repo.try_git("commit -qam Break").exits(1).says("the staged kittyclaw.toml:1");
+    repo.commit("Slip past the hook");
+    repo.stock(&[]);
+    repo.try_git("commit -qam Post").exits(0).says("the queue was not checked");
+    repo.run("queue check --rev HEAD").exits(3);
+}
+
+#[test]
+fn a_queue_that_has_gone_missing_is_not_passed_in_silence() {
+    let repo = guarded(COMING, "tm");
+    repo.git(&format!("mv {STOCK} elsewhere.jsonl"));
+    repo.try_git("commit -qm Move").exits(0).says("nothing guards it");
+    repo.run("queue check --rev HEAD --file typo.jsonl").exits(3);
+    repo.run("doctor").exits(2).says("does not exist");
 }

@@ -60,6 +60,8 @@ fn someone_elses_hook_is_left_alone_and_the_printed_line_works_in_it() {
     let line = refusal.stderr.lines().nth(1).unwrap();
     repo.script(HOOK, &format!("exec true\n{line}"));
     repo.run("hook status").exits(1).says("does not call the gate");
+    repo.script(HOOK, "kittyclaw queue check --staged\necho done");
+    repo.run("hook status").exits(1).says("ignores its exit code");
     repo.script(HOOK, &format!("{line}\nexec true"));
     repo.ok("hook install");
     repo.try_git("commit -qam Break").exits(1).says("two text-only posts");

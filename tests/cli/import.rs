@@ -44,6 +44,10 @@ fn ok_is_never_guessed_to_be_success_and_the_flags_can_say_so_later() {
     assert!(repo.records().is_empty());
     repo.ok(&format!("{fields} --success ok"));
     assert_eq!(column(&repo.json("receipt list"), "status"), json!(["failure", "success"]));
+    repo.ok(&format!("receipt void {}", repo.records()[0]["id"]));
+    assert_eq!(repo.json(&format!("{fields} --success ok"))["imported"], 0);
+    repo.run(&format!("{fields} --assume-success")).exits(1).says("aborted");
+    assert_eq!(repo.json(&format!("{fields} --success aborted"))["imported"], 1);
 }
 
 #[test]

@@ -126,3 +126,12 @@ fn other_shapes_are_a_matter_of_settings() {
     assert_eq!(repo.json("queue --file a.json lag")["queue"], "a");
     repo.run("queue next --queue a").exits(2).says("read_only");
 }
+
+#[test]
+fn a_queue_of_drafts_is_empty_and_an_embargo_outlasts_an_earlier_label() {
+    let repo = Repo::stocked(&[json!({ "plannedFor": "2026-09-07", "text": "TODO" })]);
+    repo.run("queue lag").exits(1).says("nothing that is pending can be sent");
+    repo.stock(&[json!({ "plannedFor": "2026-09-05", "notBefore": "2026-09-10", "text": "secret" })]);
+    repo.run("queue lag").exits(1).says("under embargo until 2026-09-10").never_says("realign");
+    repo.run("queue next").exits(1);
+}

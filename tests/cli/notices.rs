@@ -113,7 +113,7 @@ fn a_500_or_a_hang_is_retried_with_backoff_and_in_order() {
     repo.ok("receipt write");
     repo.ok("watchdog check");
     repo.at(&minute(1)).run("watchdog check -q").exits(1).says("no answer in time").never_says("127.0.0.1");
-    repo.at(&minute(2)).ok("watchdog check -q").is_silent();
+    repo.at(&minute(2)).ok("watchdog check -q").says_nothing();
     repo.at(&minute(3)).ok("watchdog check");
     assert_eq!(events(&server), json!(["opened", "opened", "opened", "resolved"]));
     assert_eq!(server.seen()[0].body, server.seen()[2].body);
@@ -159,7 +159,9 @@ fn reminders_come_until_the_incident_is_acknowledged_and_not_in_a_pause() {
     let server = Server::scripted(&[200.into()]);
     let repo = hooked(&server, "remind = \"1h\"");
     let check = |at| repo.at(&minute(at)).run("watchdog check");
-    [0, 59, 60, 61, 120].map(check);
+    for at in [0, 59, 60, 61, 120] {
+        check(at);
+    }
     repo.at(&minute(121)).ok("watchdog pause daily --for 2h");
     check(200);
     repo.ok(&format!("incident ack {}", repo.json("incident list")[0]["id"]));

@@ -76,7 +76,7 @@ fn realign_writes_nothing_if_a_row_is_stale_or_unreadable() {
     for command in ["realign", "add --text a", "restore p1", "swap p2 --text a --source-published 2026-09-06"] {
         assert_eq!(refusal(&repo, command)["refused"], "parse");
     }
-    repo.ok("queue drop @5");
+    repo.ok("queue drop @5").says("the line said: {broken");
     assert_eq!(repo.read(STOCK), lines(&stock));
 }
 
@@ -164,6 +164,9 @@ fn add_takes_the_first_empty_slots_and_orders_the_batch() {
     repo.write("batch.jsonl", "{\"text\":\"fine\",\"image\":\"e.png\"}\n\n{\"txt\":\"wrong\"}");
     assert!(refusal(&repo, "add --from batch.jsonl")["message"].as_str().unwrap().contains("batch.jsonl:3: no text"));
     assert_eq!(refusal(&repo, "add --from batch.json")["refused"], "duplicate");
+    repo.sh(r#"echo '{"text":"launch","plannedFor":"2026-10-01","image":"f"}' | kittyclaw queue add --from -"#)
+        .exits(0)
+        .says("notBefore");
 }
 
 #[test]

@@ -124,3 +124,32 @@ fn a_repeated_done_does_not_swallow_a_repost_with_the_same_id() {
         assert_eq!(repo.rows().as_array().unwrap().len(), left);
     }
 }
+
+#[test]
+fn done_records_what_next_offered_whatever_happened_to_the_row_since() {
+    let swap = "kittyclaw queue swap p1 --text news --source-published 2026-09-06 --keep-media";
+    let typo = format!("sed 's/{}/mended/' {STOCK} > new && mv new {STOCK}", text(1));
+    for (meanwhile, left) in [("kittyclaw queue realign", 1), ("kittyclaw queue drop p1", 1), (&typo, 1), (swap, 2)] {
+        // The id has been used before.
+        let repo = Repo::stocked(&[json!({ "id": "p1", "plannedFor": "2026-08-01", "text": "long ago" })]);
+        repo.at("2026-08-01T00:00:00Z").ok("queue done p1");
+        repo.stock(&alternating(BEHIND, 2));
+        assert_eq!(next(&repo), "p1");
+        repo.sh(meanwhile).exits(0);
+        assert_eq!(repo.json("queue done p1")["repeated"], false, "{meanwhile}");
+        assert_eq!(repo.json("queue done p1")["repeated"], true, "{meanwhile}");
+        assert_eq!(
+            (&repo.records()[1]["message"], &repo.json("queue lag")["pending"]),
+            (&json!(text(1)), &json!(left)),
+            "{meanwhile}"
+        );
+    }
+}
+
+#[test]
+fn one_receipt_retires_one_of_two_posts_that_share_an_id_and_a_label() {
+    let row = |text| json!({ "id": "-Nabc", "plannedFor": "2026-09-01", "text": text });
+    let repo = Repo::stocked(&[row("the first"), row("another")]);
+    repo.ok("queue done -Nabc --json");
+    assert_eq!(repo.at("2026-09-06T23:00:00+09:00").json("queue next")["text"], "another");
+}

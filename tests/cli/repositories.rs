@@ -82,7 +82,7 @@ fn a_submodule_has_its_own_journal_config_and_hooks() {
 fn no_commit_and_no_index_are_ordinary() {
     let repo = Repo::nowhere().init("repo", "");
     assert!(repo.json("receipt write").get("commit").is_none());
-    repo.ok("queue check --staged").is_silent();
+    repo.ok("queue check --staged").says_nothing();
     assert_eq!(repo.json("queue history"), json!([]));
     plays_the_main_job(&repo);
 }

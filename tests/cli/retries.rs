@@ -87,7 +87,7 @@ fn becoming_blocked_updates_an_incident_that_is_an_alert_already() {
     repo.run("watchdog check").exits(2);
     repo.run("run -- sh -c 'kittyclaw watchdog check | grep -v blocked | grep running; exit 1'").says("still running");
     repo.run("watchdog check -q").exits(2).says("updated incident");
-    repo.run("watchdog check -q").exits(2).is_silent();
+    repo.run("watchdog check -q").exits(2).says_nothing();
 }
 
 #[test]
@@ -126,7 +126,7 @@ fn a_dozen_racing_runs_from_different_worktrees_deploy_once() {
             .iter()
             .all(|ran| [0, 75].contains(&ran.code))
     );
-    repo.at("2026-08-30T23:59:59Z").ok("run --if-due --quiet").is_silent();
+    repo.at("2026-08-30T23:59:59Z").ok("run --if-due --quiet").says_nothing();
     assert_eq!(repo.read("../deploys"), "x\n");
     repo.at("2026-08-31T00:00:00Z").ok("run --if-due");
     assert_eq!(repo.read("../deploys"), "x\nx\n");

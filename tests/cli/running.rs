@@ -106,6 +106,8 @@ fn killing_run_never_causes_a_second_deploy() {
     assert_eq!(refusal(&repo.worktree("linked"), "--if-due"), "running");
     repo.sh("rm waiting");
     wait_until("the deploy has ended", || refusal(&repo, "--if-due") == "outcome_unknown");
+    repo.ok("receipt write --run other --status started");
+    repo.ok("receipt write --run other --status cancelled");
     assert_eq!(refusal(&repo.at("2026-09-05T00:00:00Z"), ""), "outcome_unknown");
     assert_eq!(reasons(&repo, "2026-08-30T13:01:00Z"), json!(["missed", "stuck"]));
     repo.run("status").says("Look before you redeploy");
@@ -150,16 +152,26 @@ fn a_slow_or_failing_probe_never_causes_a_second_deploy() {
 }
 
 #[test]
-fn after_a_failed_probe_a_new_slot_or_a_new_commit_by_hand_deploys_in_full() {
+fn after_a_failed_probe_another_slot_job_or_commit_deploys_in_full() {
     let server = Server::scripted(&[500.into(), 500.into(), 500.into(), 200.into()]);
     let repo = deploying("", "");
     repo.run(&format!("run --probe {}", server.url)).exits(2).says("HTTP 500");
     let failed = repo.read(JOURNAL);
     repo.at("2026-08-31T00:00:00Z").ok("run --if-due");
+    repo.write(JOURNAL, &failed);
+    let later = repo.at("2026-08-30T12:30:00Z");
+    later.ok("run --if-due --target en").never_says("only the probes");
+    repo.write(JOURNAL, &failed);
+    later.run("run --if-due -- false").exits(1);
+    for (flags, only_probes) in [("--if-due", true), ("", false)] {
+        repo.write(JOURNAL, &failed);
+        later.ok("retry reset");
+        assert_eq!(later.ok(&format!("run {flags}")).stderr.contains("only the probes"), only_probes);
+    }
     repo.write(JOURNAL, failed);
     repo.commit("Mend the site");
-    repo.at("2026-08-30T12:30:00Z").ok("run");
-    assert_eq!(repo.read("deploys"), "x\nx\nx\n");
+    later.ok("run");
+    assert_eq!(repo.read("deploys"), "x\n".repeat(5));
 }
 
 #[test]
@@ -184,6 +196,7 @@ fn a_signal_reaches_the_whole_group_and_is_a_manual_stop() {
         wait_until("the grandchild is dead", || !has_writer(&alive));
         assert_eq!((&last_receipt(&repo)["status"], repo.records_of("retry").len()), (&json!("cancelled"), 0));
         assert_eq!(refusal(&repo, "--if-due"), "stopped");
+        assert_eq!(repo.json(&format!("receipt audit {}", last_receipt(&repo)["run"]))["workCompleted"], Value::Null);
         assert_eq!(repo.json("retry status")[0]["attempts"], 0);
     }
 }
@@ -301,4 +314,15 @@ fn deps_check_names_what_is_missing_or_differs() {
     dir.run("deps check").exits(2).says("npm ci");
     dir.write("package-lock.json", r#"{"lockfileVersion":1}"#);
     dir.run("deps check").exits(3).says("version 2 or 3");
+}
+
+#[test]
+fn a_run_for_some_targets_vouches_for_no_others() {
+    let repo = deploying("", "targets = [\"fr\", \"en\"]\nretry = { backoff = \"0s\" }");
+    repo.run("run --target fr --target en -- kittyclaw receipt write --target fr")
+        .exits(2)
+        .says("no step succeeded for en");
+    repo.run("run --run r-1 --target fr -- sh -c 'kill -9 $PPID'");
+    repo.ok("receipt write --run r-1");
+    repo.run("watchdog check").exits(2).says("no success of en");
 }

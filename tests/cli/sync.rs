@@ -81,7 +81,9 @@ fn two_clones_that_raced_to_open_an_incident_end_with_one() {
     let [a, b] = ["a", "b"].map(|name| hub.clone_to(name, ""));
     a.run("watchdog check").exits(2);
     b.at("2026-08-30T09:00:00Z").run("watchdog check").exits(2);
-    [&a, &b, &a].map(|clone| clone.ok("journal sync"));
+    for clone in [&a, &b, &a] {
+        clone.ok("journal sync");
+    }
     assert_eq!(a.json("incident list").as_array().unwrap().len(), 1);
     assert_eq!(a.json("incident list"), b.json("incident list"));
 }
@@ -101,8 +103,9 @@ fn a_sync_touches_nothing_else_and_carries_only_what_is_new() {
     let hub = hub(CHANNEL);
     let [a, b] = ["a", "b"].map(|name| hub.clone_to(name, ""));
     for clone in [&a, &b] {
-        ["pre-push", "reference-transaction"]
-            .map(|hook| clone.script(&format!(".git/hooks/{hook}"), "touch hook-ran; exit 1"));
+        for hook in ["pre-push", "reference-transaction"] {
+            clone.script(&format!(".git/hooks/{hook}"), "touch hook-ran; exit 1");
+        }
     }
     let rest = |repo: &Repo| {
         repo.sh("git for-each-ref | grep -v refs/kittyclaw; cksum .git/index; ls . .git/FETCH_HEAD").stdout
@@ -132,7 +135,7 @@ fn an_unreachable_remote_stops_decisions_and_loses_no_receipt() {
     hub.sibling("").sh("mv hub.git away.git");
     old.ok("receipt write --run offline").says("warning: cannot sync with origin");
     old.run("journal sync").exits(3).says("does not appear to be a git repository");
-    old.run("watchdog check").exits(1).says("KITTYCLAW OK").says("local copy");
+    old.run("watchdog check").exits(1).says("KITTYCLAW WARNING - judging the local copy");
     old.at("2026-08-31T00:00:00Z").run("run --if-due -- touch ran").exits(3).says("nothing was run");
     old.run("receipt consume r").exits(3);
     new.run("watchdog check").exits(3).says("never synced");
@@ -180,7 +183,9 @@ fn a_rewound_or_deleted_ref_is_filled_in_again() {
 fn a_damaged_remote_record_is_left_out_until_a_good_copy_heals_it() {
     let hub = hub(CHANNEL);
     let [a, b] = ["a", "b"].map(|name| hub.clone_to(name, ""));
-    ["one", "two", "three"].map(|run| a.ok(&format!("receipt write --run {run}")));
+    for run in ["one", "two", "three"] {
+        a.ok(&format!("receipt write --run {run}"));
+    }
     hub.write("records", a.read(JOURNAL).replace("\"two\"", "\"too\""));
     let tree = "printf '100644 blob %s\\trecords.jsonl\\n' $(git hash-object -w records) | git mktree";
     hub.sh(&format!("git update-ref {REF} $(git commit-tree -m Damage $({tree}))")).exits(0);
@@ -190,12 +195,23 @@ fn a_damaged_remote_record_is_left_out_until_a_good_copy_heals_it() {
     assert_eq!(a.json("journal sync")["pushed"], 1);
     b.ok("journal sync");
     b.ok("journal verify").says("3 intact records");
+    hub.clone_to("fresh", "").ok("journal sync");
+
+    // Nobody has a good copy of this one, so someone must give it up.
+    hub.write("records", "garbage\n");
+    hub.sh(&format!("git update-ref {REF} $(git commit-tree -p {REF} -m Damage $({tree}))")).exits(0);
+    b.run("journal sync").exits(1).says("journal repair");
+    b.ok("journal repair").says("1 id as lost");
+    b.ok("journal sync");
+    hub.clone_to("fresher", "").ok("journal sync");
 }
 
 #[test]
 fn a_repair_gets_lost_records_back_from_the_remote() {
     let clone = synced_hub().clone_to("a", "");
-    ["one", "two"].map(|run| clone.ok(&format!("receipt write --run {run}")));
+    for run in ["one", "two"] {
+        clone.ok(&format!("receipt write --run {run}"));
+    }
     clone.write(JOURNAL, clone.read(JOURNAL).replace("\"one\"", "\"won\""));
     clone.ok("journal repair");
     assert_eq!(column(&clone.json("receipt list"), "run"), json!(["one", "two"]));
@@ -239,4 +255,37 @@ fn clones_with_skewed_clocks_converge_whatever_the_order() {
         incidents += answers[0][0].as_array().unwrap().len();
     }
     assert!(incidents >= 4);
+}
+
+#[test]
+fn a_fresh_clones_receipt_follows_the_records_that_came_before_it() {
+    let hub = hub(&format!("sync = \"origin\"\n{CHANNEL}retry = {{ max_runs = 1 }}"));
+    let first = hub.clone_to("first", "");
+    first.run("run -- false").exits(1);
+    hub.clone_to("second", "").ok("receipt write");
+    first.ok("watchdog check");
+    hub.clone_to("third", "").ok("receipt write --status failure");
+    first.run("watchdog check").exits(1);
+}
+
+#[test]
+fn an_older_success_hides_no_failure_from_a_clone_that_was_offline() {
+    let hub = hub(CHANNEL);
+    let [busy, offline] = ["busy", "offline"].map(|name| hub.clone_to(name, ""));
+    busy.at("2026-08-30T09:00:00Z").ok("run -- true");
+    offline.ok("receipt write --status failure");
+    busy.ok("journal sync");
+    offline.ok("journal sync");
+    offline.run("watchdog check").exits(1).says("failed");
+}
+
+#[test]
+fn an_unattended_run_whose_start_cannot_be_published_runs_nothing() {
+    let hub = synced_hub();
+    let clone = hub.clone_to("a", "");
+    hub.script("hooks/pre-receive", "exit 1");
+    clone.run("run --if-due -- touch ran").exits(3).says("nothing was run");
+    assert!(!clone.has("ran"));
+    hub.sh("rm hooks/pre-receive");
+    clone.ok("run --if-due -- touch ran").says("attempt 1");
 }

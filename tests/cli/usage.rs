@@ -98,7 +98,7 @@ fn a_link_named_after_a_group_is_that_group() {
     for group in ["receipt", "watchdog"] {
         std::os::unix::fs::symlink(BINARY, repo.dir.join(group)).unwrap();
     }
-    repo.sh("./receipt --quiet write --run r").exits(0).is_silent();
+    repo.sh("./receipt --quiet write --run r").exits(0).says_nothing();
     repo.sh("./watchdog check").exits(0).says("KITTYCLAW OK");
     assert_eq!(column(&repo.json("receipt list"), "run"), json!(["r"]));
 }
@@ -108,7 +108,7 @@ fn the_verdict_survives_a_closed_pipe() {
     let repo = Repo::new();
     for command in ["watchdog check", "status", "status --json"] {
         let (_, closed) = std::io::pipe().unwrap();
-        Ran::of(repo.command(command).stdout(closed).stderr(Stdio::piped())).exits(2).is_silent();
+        Ran::of(repo.command(command).stdout(closed).stderr(Stdio::piped())).exits(2).says_nothing();
     }
 }
 

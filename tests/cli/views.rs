@@ -186,3 +186,23 @@ fn init_in_an_empty_repository_watches_a_daily_deploy() {
     guessed(&repo);
     assert_eq!(column(&repo.json("watchdog check")["checks"], "subject"), json!(["channel/deploy"]));
 }
+
+#[test]
+fn init_never_leaves_a_sent_row_pending() {
+    for (field, sent, pending) in [
+        ("posted", json!(1), json!(0)),
+        ("isPosted", json!(true), json!(false)),
+        ("posted_at", json!("2026-08-01"), Value::Null),
+        ("status", json!("success"), json!("approved")),
+        ("status", json!("rejected"), json!("approved")),
+    ] {
+        let repo = Repo::new();
+        let rows = [sent, pending].map(|flag| json!({ "date": "2026-08-01", "text": flag.to_string(), field: flag }));
+        repo.write("data/schedule.jsonl", lines(&rows));
+        repo.write("posted.jsonl", lines(&rows[..1]));
+        repo.commit("Add the bot");
+        guessed(&repo);
+        assert_eq!(repo.json("queue next")["row"], rows[1]);
+        repo.worktree("linked").run("init").exits(2);
+    }
+}

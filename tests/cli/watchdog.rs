@@ -56,7 +56,7 @@ fn quiet_prints_only_changes_and_an_unchanged_check_appends_nothing() {
     let first = repo.run("watchdog check --quiet").exits(2).says("the work left no trace").says("opened incident");
     assert!(first.stdout.starts_with("KITTYCLAW CRITICAL - channel/daily missed | ok=0 warn=0 alert=1\n"));
     let journal = repo.read(JOURNAL);
-    repo.at("2026-09-04T12:00:00Z").run("watchdog check --quiet").exits(2).is_silent();
+    repo.at("2026-09-04T12:00:00Z").run("watchdog check --quiet").exits(2).says_nothing();
     assert_eq!(repo.read(JOURNAL), journal);
 }
 

@@ -46,13 +46,31 @@ impl Check {
             Some(revision) => Some(Change::commit(repo, revision, self.base.as_deref())?),
             None => self.staged.then(|| Change::staged(repo, context.journal.clock.now())).transpose()?,
         };
-        let committed =
-            change.as_mut().filter(|_| context.config_file.is_none()).map(Change::config).transpose()?.flatten();
+        let mut committed = None;
+        if let Some(change) = change.as_mut().filter(|_| context.config_file.is_none()) {
+            committed = match change.config() {
+                // This commit did not break it, and may be the posting job's.
+                Err(error) if change.keeps_config()? => {
+                    ui.warn_of(&error.within("the queue was not checked"));
+                    return Ok(Exit::OK);
+                }
+                config => config?,
+            };
+        }
         let config: Config = committed.map_or_else(|| context.local_config(), Ok)?;
         let mut findings = Vec::new();
         for (name, queue) in choice.all(context, &config)? {
             let violations = match &mut change {
-                Some(change) => change.judge(&name, &queue)?,
+                Some(change) => match change.judge(&name, &queue)? {
+                    Some(violations) => violations,
+                    None if choice.file.is_some() => {
+                        return Err(Error::new(format!("{} is not in the commit", queue.path)));
+                    }
+                    None => {
+                        ui.warn(format!("the queue {} is not in the commit, so nothing guards it", queue.path));
+                        continue;
+                    }
+                },
                 None => working_file(context, &queue)?,
             };
             findings.extend(violations.into_iter().map(|violation| Finding { queue: name.clone(), violation }));

@@ -146,6 +146,11 @@ impl Chosen<'_> {
     fn load(&self, document: Document) -> Result<Loaded> {
         let snapshot = self.context.journal.read()?;
         snapshot.state()?;
+        if snapshot.damage().is_some() {
+            self.context.ui.warn(
+                "the journal is damaged, so a post that was sent may look unsent; run `kittyclaw journal verify`",
+            );
+        }
         Ok(Loaded { sent: post::sent(&snapshot, &self.name, &self.queue, &document)?, document, now: snapshot.now })
     }
 

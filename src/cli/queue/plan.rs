@@ -49,6 +49,7 @@ pub struct Add {
 )]
 pub struct Swap {
     /// An id, or @N for a position in `queue project`
+    #[arg(allow_hyphen_values = true)]
     row: String,
     /// The news
     #[arg(long, allow_hyphen_values = true)]
@@ -77,6 +78,7 @@ pub struct Swap {
 #[command(after_help = "Example:\n  kittyclaw queue restore p41")]
 pub struct Restore {
     /// An id, or @N for a position in `queue project`
+    #[arg(allow_hyphen_values = true)]
     row: String,
     #[command(flatten)]
     mode: Mode,
@@ -87,6 +89,7 @@ pub struct Restore {
 #[command(after_help = "Example:\n  kittyclaw queue drop @3")]
 pub struct Drop {
     /// An id, or @N for a position in `queue project`
+    #[arg(allow_hyphen_values = true)]
     row: String,
     #[command(flatten)]
     mode: Mode,
@@ -124,10 +127,10 @@ impl Add {
             }
             Some(path) => limit::QUEUE.read(path)?.ok_or_else(|| Error::new(format!("{name} does not exist")))?,
         };
-        let new = self
-            .text
-            .as_ref()
-            .map_or(NewRows::File { bytes: &bytes, name: &name }, |text| NewRows::One { text, media: &self.media });
+        let new = self.text.as_ref().map_or(
+            NewRows::File { bytes: &bytes, name: if name == "-" { "standard input" } else { &name } },
+            |text| NewRows::One { text, media: &self.media },
+        );
         let describe =
             |outcome: &Outcome<'_>| (json!(outcome.placed()), format!("{} added", count(outcome.rows.len(), "row")));
         self.mode.carry_out(chosen, true, |situation, _| situation.add(&new), describe)

@@ -88,7 +88,11 @@ impl Mode {
         let outcome = Outcome { before, after, rows: rows.collect(), written };
         let (json, summary) = describe(&outcome);
         ui.confirm(&json, || {
-            outcome.table().line(summary).lines(self.dry_run.then_some("this was a dry run: nothing was written"))
+            outcome.table().line(if self.dry_run {
+                format!("dry run, so nothing was written: {summary}")
+            } else {
+                summary
+            })
         });
         note.into_iter()
             .chain(plan.warnings.iter().cloned())
@@ -116,8 +120,11 @@ impl<'a> Outcome<'a> {
     /// For the commands that are about one row.
     pub fn single(&self, verb: &str) -> (serde_json::Value, String) {
         let row = self.placed().pop();
-        let age =
-            row.as_ref().and_then(|row| row.source_age_hours).map(|age| format!("; its source will be {age} old"));
+        let age = row
+            .as_ref()
+            .and_then(|row| row.source_age_hours)
+            .filter(|_| self.rows.iter().all(|[_, is]| is.is_some()))
+            .map(|age| format!("; its source will be {age} old"));
         (json!(row), format!("{verb} {}{}", row.as_ref().map_or("", |row| row.clocks.id), age.unwrap_or_default()))
     }
 

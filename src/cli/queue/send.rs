@@ -9,9 +9,10 @@ use super::Chosen;
 use crate::cli::{Exit, values};
 use crate::error::{Context, Error, Result};
 use crate::journal::record::{Body, Id};
-use crate::queue::{Sent, Situation, Store, plan};
+use crate::queue::{Document, Sent, Situation, Store, plan};
 use crate::receipt::{self, post};
 use crate::report::terminal::Text;
+use crate::sys::digest;
 use crate::time::{Instant, Zoned};
 
 /// Print the row to send now; exits 1 if none is ready
@@ -30,7 +31,7 @@ pub struct Next {
 #[command(after_help = "Example:\n  kittyclaw queue done p41")]
 pub struct Done {
     /// The id that `queue next` gave
-    #[arg(value_parser = values::name, allow_negative_numbers = true)]
+    #[arg(value_parser = values::name, allow_hyphen_values = true)]
     id: String,
     /// Say what would be recorded, and write nothing
     #[arg(long)]
@@ -39,7 +40,7 @@ pub struct Done {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Offer<'a> {
+struct Offered<'a> {
     id: &'a str,
     planned_for: Zoned,
     text: &'a str,
@@ -76,7 +77,8 @@ impl Next {
             .retire(&[index])
             .map_err(|error| Error::refused("read_only", format!("`done` could not mark {}: {error}", post.id)))?;
         let row = serde_json::from_str(loaded.document.source(index)).context(|| "cannot read the row")?;
-        let offer = Offer { id: &post.id, planned_for: post.label.0.in_zone(queue.zone), text: &post.text, row };
+        let offer = Offered { id: &post.id, planned_for: post.label.0.in_zone(queue.zone), text: &post.text, row };
+        chosen.context.journal.save_cache(&offer_path(chosen), situation.offer(post).to_string().as_bytes());
         if let Some(path) = &self.output {
             let json = serde_json::to_vec(&offer).context(|| "cannot encode the row")?;
             std::fs::write(path, json).context(|| format!("cannot write {}", path.display()))?;
@@ -99,12 +101,7 @@ impl Done {
         let sent =
             context.journal.read().and_then(|snapshot| post::sent_since(&snapshot, &chosen.name, Instant::default()));
         let mut sent = sent.unwrap_or_default();
-        let new = self.identify(
-            document.as_ref().ok().map(|document| Situation { queue, document, sent: &sent, now }),
-            &sent,
-            now,
-            chosen,
-        )?;
+        let new = self.identify(chosen, document.as_ref().ok(), &sent, now)?;
         sent.extend(new.clone());
 
         let receipt = new.as_ref().filter(|_| !self.dry_run).map(|new| record(chosen, new)).transpose();
@@ -161,34 +158,37 @@ impl Done {
     /// The post to record, or `None` if this call repeats an earlier one.
     fn identify(
         &self,
-        situation: Option<Situation<'_>>,
+        chosen: &Chosen<'_>,
+        file: Option<&Document>,
         sent: &[Sent],
         now: Instant,
-        chosen: &Chosen<'_>,
     ) -> Result<Option<Sent>> {
-        let id = &self.id;
-        let unseen = if sent.iter().any(|sent| sent.id == *id) { plan::Done::Repeat } else { plan::Done::Unseen };
+        let (id, queue, empty) = (&self.id, &chosen.queue, Document::default());
+        let offer =
+            std::fs::read(offer_path(chosen)).ok().and_then(|bytes| serde_json::from_slice::<plan::Offer>(&bytes).ok());
         let is_position = id.strip_prefix('@').is_some_and(|digits| digits.parse::<usize>().is_ok());
-        match situation.map_or(unseen, |situation| situation.done(id)) {
-            plan::Done::Row(post) => {
-                Ok(Some(Sent { id: id.clone(), label: Some(post.label), text: post.text.clone(), at: now }))
-            }
+        match (Situation { queue, document: file.unwrap_or(&empty), sent, now }).done(id, offer.as_ref()) {
+            plan::Done::Record(post) => Ok(Some(post)),
             plan::Done::Repeat => Ok(None),
-            _ if is_position => {
+            plan::Done::Unknown if is_position => {
                 Err(Error::new("`done` takes an id, because positions shift").hint("use the id that `queue next` gave"))
             }
-            plan::Done::Unseen => {
+            plan::Done::Unknown if file.is_none_or(|file| file.bad_rows().next().is_some()) => {
                 chosen
                     .context
                     .ui
                     .warn(format!("no readable row has the id {id:?}; taking it to be one that cannot be read"));
-                Ok(Some(Sent { id: id.clone(), label: None, text: String::new(), at: now }))
+                Ok(Some(Sent { id: id.clone(), label: None, text: String::new(), by_text: false, at: now }))
             }
-            plan::Done::NoSuchRow => {
-                Err(Error::new(format!("{} has no pending row {id:?}, and none has been sent", chosen.queue.path)))
+            plan::Done::Unknown => {
+                Err(Error::new(format!("{} has no pending row {id:?}, and none has been sent", queue.path)))
             }
         }
     }
+}
+
+fn offer_path(chosen: &Chosen<'_>) -> PathBuf {
+    chosen.context.journal.beside(&format!("offer-{}", digest::short(&chosen.name)))
 }
 
 fn record(Chosen { context, name, queue, .. }: &Chosen<'_>, sent: &Sent) -> Result<Id> {

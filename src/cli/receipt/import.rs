@@ -35,7 +35,7 @@ pub struct Import {
     /// A status that means success, so that any other is a failure; repeatable
     #[arg(long, value_name = "VALUE", value_parser = values::name)]
     success: Vec<String>,
-    /// Take every line for a success, unless it says that it failed
+    /// Take a line for a success unless its status suggests otherwise, as `failed` and `timeout` do
     #[arg(long, conflicts_with = "success")]
     assume_success: bool,
     /// Say what would be imported, and write nothing

@@ -118,12 +118,14 @@ impl Write {
             warnings.push(format!("finish this run with `--run {}`, or it will be reported as stuck", receipt.run));
         }
         let body = if is_step { Body::Step(receipt) } else { Body::Receipt(receipt) };
+        // First too, or a fresh clone's receipt would sort before the records that it follows.
+        let in_touch = !is_step && context.try_sync(&config).reached;
         let written = receipt::write(&mut journal.lock()?, body, self.at, known_run)?;
 
         let (id, again) = (written.stored.record.id.short(), if written.repeat { " (recorded before)" } else { "" });
         ui.confirm(&written.stored, || Text::default().tagged(status, status, format!(":{what}, id {id}{again}")));
         warnings.iter().chain(&probe_failure).for_each(|warning| ui.warn(warning));
-        if !is_step {
+        if in_touch {
             context.try_sync(&config);
         }
         Ok(Exit::ALERT.unless(probe_failure.is_none()))

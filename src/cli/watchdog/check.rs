@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::cli::context::Synced;
 use crate::cli::{Context, Exit, Ui, values};
 use crate::config::Config;
 use crate::error::Result;
@@ -23,7 +24,7 @@ pub struct Check {
     /// Only this channel or queue; repeatable
     #[arg(long, value_name = "NAME", value_parser = values::name)]
     channel: Vec<String>,
-    /// Need a success no older than this, whatever the schedule
+    /// Need a success no older than this, whatever the schedule; incidents follow it, unless --dry-run
     #[arg(long, value_name = "DURATION")]
     max_age: Option<Span>,
     /// Write and send nothing
@@ -40,6 +41,8 @@ struct Checked {
     updated: Vec<Id>,
     resolved: Vec<Id>,
     checks: Vec<Verdict>,
+    /// What was wrong with the sync before it.
+    warnings: Vec<String>,
     #[serde(skip)]
     changes: Vec<(IncidentChange, Option<Id>)>,
 }
@@ -48,9 +51,9 @@ impl Check {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let Context { repo, journal, ui, .. } = context;
         let config = context.config()?;
-        let mut exit = if self.dry_run { Exit::OK } else { context.sync_to_judge(&config)? };
+        let synced = if self.dry_run { Synced::default() } else { context.sync_to_judge(&config)? };
         let watchlist = Watchlist::load(repo, &config, &self.channel, self.max_age)?;
-        let checked = if self.dry_run {
+        let mut checked = if self.dry_run {
             decide(&watchlist, &config, &journal.read()?)?
         } else {
             let mut writer = journal.lock()?;
@@ -61,6 +64,9 @@ impl Check {
             Pulse::record(journal, writer.now);
             checked
         };
+        checked.status = checked.status.max(synced.health());
+        checked.warnings = synced.warnings;
+        let mut exit = Exit::from(checked.status);
         let ui = Ui { quiet: ui.quiet && checked.changes.is_empty(), ..*ui };
         if !ui.quiet {
             ui.confirm(&checked, || checked.text(self.dry_run));
@@ -68,15 +74,14 @@ impl Check {
         if !self.dry_run {
             let undelivered = notify::deliver(journal, &config, context.root(&config));
             let mut warnings = undelivered.unwrap_or_else(|error| vec![format!("cannot notify: {error}")]);
-            // Not after a sync that has just failed: a dead remote would cost its time limit twice.
-            if exit == Exit::OK {
+            if synced.reached {
                 context.try_sync(&config);
             }
             warnings.extend(notify::heartbeats(&config));
             warnings.iter().for_each(|warning| ui.warn(warning));
             exit = exit.max(Exit::WARN.unless(warnings.is_empty()));
         }
-        Ok(exit.max(checked.status.into()))
+        Ok(exit)
     }
 }
 
@@ -87,8 +92,17 @@ fn decide(watchlist: &Watchlist<'_>, config: &Config, snapshot: &Snapshot) -> Re
     let changes = incidents::changes(&checks, state, watchlist.is_full(), &hearers, snapshot.now);
     let id_of = |change: &IncidentChange| state.incidents.get(&change.subject).map(|incident| incident.id);
     let changes = changes.iter().map(|change| (change.clone(), id_of(change))).collect();
-    let (opened, updated, resolved) = Default::default();
-    Ok(Checked { status: Health::worst(&checks), checked_at: snapshot.now, opened, updated, resolved, checks, changes })
+    let (opened, updated, resolved, warnings) = Default::default();
+    Ok(Checked {
+        status: Health::worst(&checks),
+        checked_at: snapshot.now,
+        opened,
+        updated,
+        resolved,
+        checks,
+        warnings,
+        changes,
+    })
 }
 
 impl Checked {
@@ -116,10 +130,13 @@ impl Checked {
         };
         let with = |status| self.checks.iter().filter(move |check| check.status == status);
         let summary = join(
-            with(self.status).chain(with(Health::Paused)).map(|check| match check.status {
-                Health::Paused | Health::Ok => format!("{} {}", check.subject, check.status),
-                Health::Warn | Health::Alert => format!("{} {}", check.subject, join(&check.reasons, "+")),
-            }),
+            with(self.status)
+                .chain(with(Health::Paused))
+                .map(|check| match check.status {
+                    Health::Paused | Health::Ok => format!("{} {}", check.subject, check.status),
+                    Health::Warn | Health::Alert => format!("{} {}", check.subject, join(&check.reasons, "+")),
+                })
+                .chain(self.warnings.iter().cloned()),
             ", ",
         );
         let figures = join(

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::SKEW;
 use super::streak::Streak;
 use crate::journal::record::{Cause, Id, PLANNED_FOR, Receipt, Record, Retry, RetryEvent, Status};
 use crate::journal::scan::Place;
@@ -102,8 +103,12 @@ impl ChannelState {
         let (subject, version) = (receipt.subject.clone(), receipt.version.clone());
         let run =
             OpenRun { at: record.at, attempt: receipt.attempt, subject, version, dismissed: false, seq: record.seq };
+        // Another script's start and end say nothing of an attempt that died.
+        let attempt_is_open = self.unfinished.as_ref().and_then(|run| self.open_runs.get(run)?.attempt).is_some();
+        if receipt.attempt.is_some() || !attempt_is_open {
+            self.unfinished = Some(receipt.run.clone());
+        }
         self.open_runs.insert(receipt.run.clone(), run);
-        self.unfinished = Some(receipt.run.clone());
         if self.open_runs.len() > MOST_OPEN_RUNS {
             let oldest = self.open_runs.values().map(|run| run.seq).min();
             self.open_runs.retain(|_, run| Some(run.seq) != oldest || run.seq == record.seq);
@@ -133,8 +138,13 @@ impl ChannelState {
             let began = opened.map_or(at - Span::millis(receipt.duration_ms.unwrap_or(0)), |run| run.at);
             self.last_success_began = self.last_success_began.max(began);
         }
-        // A back-dated receipt, older than the last, says nothing about how things stand now.
-        if record.recorded_at.is_none() || self.last_terminal.is_none_or(|last| last.at <= at) {
+        // An older receipt says nothing about how things stand now, whether it was back-dated or came
+        // late from a clone that was offline. But a failure is not dismissed for a slow clock.
+        let is_latest = |last: Terminal| match record.recorded_at {
+            Some(_) => last.at <= at,
+            None => last.at <= at + SKEW || receipt.status == Status::Failure,
+        };
+        if self.last_terminal.is_none_or(is_latest) {
             let Receipt { status, exit_code, reason: cause, .. } = *receipt;
             self.last_terminal = Some(Terminal { at, status, exit_code, cause });
             self.failures_in_a_row =
@@ -166,7 +176,7 @@ impl ChannelState {
                 concerned.for_each(|(_, streak)| streak.stop(record.at));
             }
             RetryEvent::Reset => {
-                self.streaks.retain(|key, _| !concerns(Some(key)));
+                self.streaks.retain(|key, streak| !concerns(Some(key)) || streak.reset());
                 for (id, run) in self.open_runs.iter_mut().filter(|(_, run)| concerns(run.subject.as_deref())) {
                     run.dismissed = true;
                     self.unfinished.take_if(|unfinished| unfinished == id);

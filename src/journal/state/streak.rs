@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::OpenRun;
-use crate::journal::record::{Cause, Id, Receipt, Record, Status, Target};
+use crate::journal::record::{Cause, Id, JOB, Receipt, Record, Status, Target};
 use crate::journal::same_version;
 use crate::time::Instant;
 
@@ -29,6 +29,9 @@ pub struct Unprobed {
     pub run: String,
     pub commit: Option<String>,
     pub targets: Vec<Target>,
+    pub job: Option<String>,
+    /// A `retry reset` has followed it.
+    pub dismissed: bool,
 }
 
 impl Streak {
@@ -70,7 +73,8 @@ impl Streak {
         }
         if receipt.work_is_done() {
             let Receipt { run, commit, targets, .. } = receipt.clone();
-            self.unprobed.get_or_insert(Unprobed { at: record.at, run, commit, targets });
+            let job = receipt.meta.get(JOB).cloned();
+            self.unprobed.get_or_insert(Unprobed { at: record.at, run, commit, targets, job, dismissed: false });
         }
     }
 
@@ -78,6 +82,13 @@ impl Streak {
     pub(super) fn succeed(&mut self, has_subject: bool) {
         let attempts = if has_subject { self.attempts } else { 0 };
         *self = Self { version: self.version.take(), attempts, last_at: self.last_at, ..Self::default() };
+    }
+
+    /// Work that was done stays done. Returns whether there is any to remember.
+    pub(super) fn reset(&mut self) -> bool {
+        let unprobed = self.unprobed.take().map(|work| Unprobed { dismissed: true, ..work });
+        *self = Self { unprobed, version: self.version.take(), ..Self::default() };
+        self.unprobed.is_some()
     }
 
     pub(super) fn stop(&mut self, at: Instant) {

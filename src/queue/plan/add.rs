@@ -10,7 +10,7 @@ use crate::queue::row::{self, Content};
 use crate::queue::{Entry, Label, Post, Situation, document};
 use crate::sys::text::line_at;
 use crate::sys::{digest, json};
-use crate::time::Span;
+use crate::time::{self, Span};
 
 pub enum NewRows<'a> {
     One {
@@ -67,8 +67,15 @@ impl Situation<'_> {
             return Err(Error::refused("stale_timely", format!("nothing was written: {message}"))
                 .hint("put news in the place of an earlier row, with `kittyclaw queue swap`"));
         }
-        let (warnings, rows) =
-            (skipped(&entries), (first..document.rows.len()).map(|index| [None, Some(index)]).collect());
+        let dated = |(_, post): &&(_, Arc<Post>)| post.label.0 > self.now;
+        let mut warnings = skipped(&entries);
+        warnings.extend(
+            batch
+                .iter()
+                .find(dated)
+                .map(|_| "the new rows' own labels were replaced; `notBefore` holds a row until a time".into()),
+        );
+        let rows = (first..document.rows.len()).map(|index| [None, Some(index)]).collect();
         Ok(Plan { warnings, ..Plan::new(document, rows) })
     }
 
@@ -113,7 +120,9 @@ impl Situation<'_> {
             }
             rest => Ok(format!("{{{}:{value},{rest}", json::quote(field))),
         };
-        source = in_front(&source, &fields.planned_for[0], &json::quote(&self.now.to_string()))?;
+        if object.text(&fields.planned_for[0]).is_none_or(|label| time::parse(&label, self.queue.zone).is_err()) {
+            source = in_front(&source, &fields.planned_for[0], &json::quote(&self.now.to_string()))?;
+        }
         if object.text(&fields.id).is_none() && self.document.posts().next().is_none_or(|(_, post)| post.has_id) {
             let id = digest::short(&format!("{given} {} {}", self.now, self.document.rows.len() + number));
             source = in_front(&source, &fields.id, &json::quote(&format!("p{}", &id[..8])))?;

@@ -10,7 +10,7 @@ mod swap;
 mod tests;
 
 pub use add::NewRows;
-pub use send::Done;
+pub use send::{Done, Offer};
 pub use swap::{Media, News};
 
 use super::edit::{self, Edits};
@@ -18,7 +18,7 @@ use super::rules::{self, Violation};
 use super::{Document, Entry, Situation};
 use crate::error::{Error, Result};
 use crate::sys::json::{self, Object};
-use crate::sys::text::count;
+use crate::sys::text::{clip, count};
 
 /// A queue's next version, and what to say about it.
 pub struct Plan {
@@ -72,7 +72,15 @@ impl<'a> Situation<'a> {
         let index = self.find(reference)?.index;
         let document = self.edited(&Edits { rows: [(index, None)].into(), ..Edits::default() })?;
         let warning = |violation: Violation| format!("now {} ({})", violation.message, violation.ids.join(" and "));
-        let warnings = self.introduced(&document).into_iter().map(warning).collect();
+        let mut warnings: Vec<_> = self.introduced(&document).into_iter().map(warning).collect();
+        match self.document.rows[index].post() {
+            // It may be two posts that lost the newline between them.
+            None => warnings.push(format!("the line said: {}", clip(self.document.source(index), 4000))),
+            Some(post) if post.source.is_some() => {
+                warnings.push("if this news displaced a post, that is still in the ledger".into())
+            }
+            Some(_) => {}
+        }
         Ok(Plan { warnings, ..Plan::new(document, vec![[Some(index), None]]) })
     }
 
@@ -100,7 +108,12 @@ impl<'a> Situation<'a> {
 
     /// Refuses a new version that breaks a rule which this one keeps.
     fn require_no_harm(&self, after: &Document, alternation_hint: &str) -> Result<()> {
-        let Some(violation) = self.introduced(after).into_iter().next() else { return Ok(()) };
+        // A row that is too long drops out of the alternation, which is then not the cause.
+        let Some(violation) =
+            self.introduced(after).into_iter().min_by_key(|violation| violation.rule == rules::Rule::Alternation)
+        else {
+            return Ok(());
+        };
         let hint = if violation.rule == rules::Rule::Alternation { alternation_hint } else { violation.hint };
         let message = format!("nothing was written, because afterwards {}", violation.message);
         Err(Error::refused(violation.rule.into(), message).details(violation.rows).hint(hint))

@@ -4,6 +4,7 @@ use super::ledger::{self, Displaced};
 use super::{Ledger, Plan};
 use crate::error::{Error, Result};
 use crate::queue::edit::{self, Edits};
+use crate::queue::row::Content;
 use crate::queue::{Document, Entry, Post, Situation};
 use crate::sys::json::{self, Object};
 use crate::time::Instant;
@@ -52,17 +53,19 @@ impl<'a> Situation<'a> {
             }
             Some(Media::Keep) | None => {}
         }
-        let document = self.replaced(index, source, "keep or give it media, or swap another row")?;
-
-        let after = self.with(&document);
-        let entries = after.project();
-        let entry: Vec<_> = entries.iter().filter(|entry| entry.index == index).copied().collect();
-        if let Some(placeholder) = document.rows[index].post().and_then(|post| post.placeholder.as_ref()) {
+        if let Content::Pending(post) = Content::parse(&source, queue)
+            && let Some(placeholder) = &post.placeholder
+        {
             return Err(Error::refused(
                 "placeholder",
                 format!("the news still says {placeholder:?}, so it would not be sent"),
             ));
         }
+        let document = self.replaced(index, source, "keep or give it media, or swap another row")?;
+
+        let after = self.with(&document);
+        let entries = after.project();
+        let entry: Vec<_> = entries.iter().filter(|entry| entry.index == index).copied().collect();
         if let Some((_, message)) = after.stale(&entry).pop() {
             return Err(Error::refused(
                 "stale_timely",

@@ -57,7 +57,8 @@ fn the_projection_is_what_next_and_done_do_slot_by_slot() {
     for seed in 0..300 {
         let (mut rng, queue) = (Rng::with_seed(seed), &queues[seed as usize % 2]);
         let mut document = parse(&(random_rows(&mut rng, seed as usize % 14, 4).join("\n") + "\nbroken"), queue);
-        let mut sent = vec![Sent { id: "old".into(), label: None, text: words(0), at: now() - Span::days(1) }];
+        let mut sent =
+            vec![Sent { id: "old".into(), label: None, text: words(0), by_text: false, at: now() - Span::days(1) }];
         let projection = Situation { sent: &sent, ..at(queue, &document) }.project();
         let expected: Vec<_> =
             projection.iter().filter_map(|entry| Some((entry.row.id().to_owned(), entry.at?.0))).collect();
@@ -65,11 +66,11 @@ fn the_projection_is_what_next_and_done_do_slot_by_slot() {
         for slot in queue.slots.as_ref().unwrap().coming(now()).take(90) {
             let situation = Situation { queue, document: &document, sent: &sent, now: slot };
             let Some((_, offered)) = situation.next() else { continue };
-            let Done::Row(post) = situation.done(&offered.id) else {
+            let Done::Record(post) = situation.done(&offered.id, None) else {
                 panic!("seed {seed}: done does not know the row")
             };
             posted.push((post.id.clone(), slot));
-            sent.push(Sent { id: post.id.clone(), label: Some(post.label), text: post.text.clone(), at: slot });
+            sent.push(post);
             document =
                 Situation { queue, document: &document, sent: &sent, now: slot }.without_sent().unwrap().unwrap();
         }

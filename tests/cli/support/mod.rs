@@ -237,7 +237,7 @@ impl Ran {
     }
 
     #[track_caller]
-    pub fn is_silent(self) {
+    pub fn says_nothing(self) {
         assert_eq!(self.all(), "");
     }
 
