@@ -55,6 +55,8 @@ struct Walk {
 
 struct Commits {
     graph: Option<gix::commitgraph::Graph>,
+    /// Where the graph has the last commit's first parent, which is nearly always wanted next.
+    parent: Option<gix::commitgraph::Position>,
     objects: Objects,
 }
 
@@ -66,8 +68,8 @@ impl Repo {
         let replaced = self.gix.objects.store_ref().replacements().next().is_some();
         let graph = self.gix.commit_graph_if_enabled().ok().flatten().filter(|_| !replaced);
         let mut walk = Walk {
-            commits: Commits { graph, objects: self.objects() },
-            readers: (0..parallel::threads()).map(|_| self.objects()).collect(),
+            commits: Commits { graph, parent: None, objects: self.objects() },
+            readers: (0..parallel::MOST_THREADS).map(|_| self.objects()).collect(),
             names: vec![path.into()],
             ahead: HashMap::default(),
             reached: HashMap::default(),
@@ -183,9 +185,10 @@ impl Walk {
 
 impl Commits {
     fn get(&mut self, id: ObjectId) -> Result<Commit> {
-        let Some((graph, commit)) = self.graph.as_ref().and_then(|graph| Some((graph, graph.commit_by_id(id)?))) else {
-            return self.objects.commit(id);
-        };
+        let Some(graph) = &self.graph else { return self.objects.commit(id) };
+        let position = self.parent.filter(|position| graph.id_at(*position) == id).or_else(|| graph.lookup(id));
+        let Some(commit) = position.map(|position| graph.commit_at(position)) else { return self.objects.commit(id) };
+        self.parent = commit.parent1().ok().flatten();
         let parents = commit.iter_parents().map(|parent| parent.map(|position| graph.id_at(position).to_owned()));
         Ok(Commit {
             tree: commit.root_tree_id().to_owned(),

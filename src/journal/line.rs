@@ -1,11 +1,12 @@
 //! A record as one line that checks itself.
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::record::{Body, Id, Record};
+use super::envelope::{self, Envelope};
+use super::record::{Body, Id, Receipt, Record};
 use crate::error::{Context, Result};
-use crate::sys::digest::sha256;
 use crate::sys::limit;
 use crate::time::Instant;
 
@@ -34,10 +35,20 @@ pub fn encode(content: &Content<'_>) -> Result<(Id, String)> {
     drop_absent(&mut value);
     value["v"] = FORMAT.into();
     let canonical = serde_json_canonicalizer::to_string(&value).context(cannot)?;
-    let id = Id(sha256(&[canonical.as_bytes()]));
+    let id = id_of(&canonical.as_bytes()[1..]);
     let line = format!(r#"{{"id":"{id}",{}"#, &canonical[1..]);
     limit::RECORD.check(line.len() as u64).map_err(|error| error.within("cannot write this record"))?;
     Ok((id, line))
+}
+
+/// The id of the object whose members and closing brace are `rest`.
+///
+/// Hashing is most of a replay, and on a CPU without SHA instructions ring is twice as fast as sha2.
+fn id_of(rest: &[u8]) -> Id {
+    let mut hash = ring::digest::Context::new(&ring::digest::SHA256);
+    hash.update(b"{");
+    hash.update(rest);
+    Id(hash.finish().as_ref().try_into().expect("SHA-256 has 32 bytes"))
 }
 
 /// A key that does not apply is left out, except the three whose empty value means something.
@@ -56,19 +67,8 @@ fn drop_absent(value: &mut Value) {
 /// The id that a line says it has.
 pub fn claimed_id(line: &[u8]) -> Option<Id> {
     let hex = line.get(..HEAD)?.strip_prefix(START)?.strip_suffix(b"\",")?;
-    // The id's own digits are not hashed, so only one spelling of them may pass.
-    Id::from_hex(hex).filter(|_| !hex.iter().any(u8::is_ascii_uppercase))
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Common<'a> {
-    v: u64,
-    seq: u64,
-    prev: Option<Id>,
-    at: Instant,
-    recorded_at: Option<Instant>,
-    kind: &'a str,
+    // The id's own digits are not hashed, so only lower case may pass: it and the numerals have bit 0x20.
+    Id::from_hex(hex).filter(|_| hex.iter().fold(0x20, |all, digit| all & digit) != 0)
 }
 
 /// All that can be assumed of a later format.
@@ -96,10 +96,13 @@ pub fn decode_repair(line: &[u8]) -> Option<Record> {
 
 /// Leaves the body `Unknown` unless its kind is wanted.
 fn decode_kinds(line: &[u8], wanted: impl Fn(&str) -> bool) -> Option<Record> {
-    let id =
-        claimed_id(line).filter(|id| line.len() <= limit::RECORD.bytes && id.0 == sha256(&[b"{", &line[HEAD..]]))?;
+    let id = claimed_id(line).filter(|id| line.len() <= limit::RECORD.bytes && *id == id_of(&line[HEAD..]))?;
     let text = str::from_utf8(line).ok()?;
-    let Some(Common { v, seq, prev, at, recorded_at, kind }) = read(text) else {
+    // Nearly every record is a receipt, and then one pass is enough.
+    let as_receipt =
+        wanted("receipt").then(|| envelope::open::<Receipt>(text)).flatten().map(|(envelope, r)| (envelope, Some(r)));
+    let opened = as_receipt.or_else(|| envelope::open(text).map(|(envelope, IgnoredAny)| (envelope, None)));
+    let Some((Envelope { v: Some(v), seq: Some(seq), prev, at: Some(at), recorded_at, kind }, receipt)) = opened else {
         let Later { v, seq } = read(text).filter(|later: &Later| later.v > FORMAT)?;
         let seq = seq.as_u64().unwrap_or_default().min(LARGEST_SEQ);
         return Some(Record { id, seq, prev: None, at: Instant::default(), recorded_at: None, body: Body::Newer(v) });
@@ -107,8 +110,8 @@ fn decode_kinds(line: &[u8], wanted: impl Fn(&str) -> bool) -> Option<Record> {
     let body = match kind {
         _ if v > FORMAT => Some(Body::Newer(v)),
         _ if !wanted(kind) => None,
-        "receipt" => read(text).map(Body::Receipt),
-        "step" => read(text).map(Body::Step),
+        "receipt" => receipt.map(Body::Receipt),
+        "step" => receipt.map(Body::Step),
         "consumed" => read(text).map(Body::Consumed),
         "voided" => read(text).map(Body::Voided),
         "retry" => read(text).map(Body::Retry),

@@ -2,6 +2,7 @@
 
 mod append;
 mod checkpoint;
+mod envelope;
 mod line;
 pub mod record;
 mod repair;

@@ -13,7 +13,7 @@ pub struct Id(pub(super) [u8; 32]);
 
 impl Id {
     pub fn short(self) -> String {
-        hex::encode(&self.0[..6])
+        hex::encode(&self.0[..4])
     }
 
     pub fn starts_with(self, prefix: &str) -> bool {

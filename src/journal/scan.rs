@@ -92,7 +92,7 @@ pub fn scan(
     mut visit: impl FnMut(&Piece, &[u8]) -> Result<()>,
 ) -> Result<()> {
     let cut = |(): &mut (), block: Block| (block.pieces(0..block.bytes.len(), &decode), block);
-    parallel::pipeline(&mut vec![(); parallel::threads()], blocks, cut, |(pieces, block)| {
+    parallel::pipeline(&mut [(); parallel::MOST_THREADS], blocks, cut, |(pieces, block)| {
         pieces.iter().try_for_each(|piece| visit(piece, block.bytes_of(piece)))
     })
 }
@@ -110,7 +110,7 @@ pub fn search(file: &File, range: Range<u64>, needle: &str, mut visit: impl FnMu
         }
         (pieces, block)
     };
-    parallel::pipeline(&mut vec![(); parallel::threads()], blocks(file, range, 1), find, |(pieces, block)| {
+    parallel::pipeline(&mut [(); parallel::MOST_THREADS], blocks(file, range, 1), find, |(pieces, block)| {
         for piece in pieces {
             let bytes = block.bytes_of(&piece);
             if let (Found::Record(record), Some(_)) = (piece.found, finder.find(bytes)) {

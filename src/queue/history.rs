@@ -15,7 +15,7 @@ use crate::sys::{limit, parallel};
 use crate::time::{Date, Instant};
 
 /// Neighbouring versions share rows and deltas, so each thread takes a run of them.
-const RUN: usize = 512;
+const RUN: usize = 128;
 
 pub struct Request {
     pub tip: ObjectId,
@@ -67,7 +67,7 @@ pub fn history(repo: &Repo, queue: &Queue, request: &Request, progress: impl Fn(
     let log = repo.file_history(request.tip, &queue.path, &progress)?;
     let samples = samples(log.changes, queue, request);
     let reader = |_| Reader { objects: repo.objects(), queue: queue.clone(), rows: HashMap::default() };
-    let mut readers: Vec<_> = (0..parallel::threads()).map(reader).collect();
+    let mut readers: Vec<_> = (0..parallel::MOST_THREADS).map(reader).collect();
     let measure = |reader: &mut Reader, run: &[Sample]| -> Result<Vec<Point>> {
         run.iter().rev().map(|sample| reader.measure(sample, request.every_commit)).collect()
     };

@@ -1,84 +1,126 @@
 //! Near-duplicate texts: Jaccard similarity over character trigrams, which needs no word breaks.
 
+use std::sync::OnceLock;
+
 use foldhash::HashMap;
 use unicode_normalization::UnicodeNormalization;
 
-/// A text is reported beside at most this many earlier ones, or n copies would make n² findings.
+/// A text with this many twins is left to them to stand for, or n copies would make n² findings.
 const MOST_TWINS: usize = 8;
+/// More trigrams than one rare word gives two texts in common.
+const EVIDENCE: usize = 12;
 /// Keeps a similarity of exactly the threshold on the right side of it.
 const ROUNDING: f64 = 1e-9;
 
 #[derive(Debug)]
 pub struct Shingles {
-    /// Three characters each, 21 bits apiece. Sorted and distinct.
-    trigrams: Vec<u64>,
-    /// One bit for each trigram. Two sketches differ in no more bits than their sets do in members.
+    /// After NFKC and case folding.
+    folded: String,
+    /// One bit for each trigram. Two sketches differ in no more bits than their sets do in members,
+    /// which settles nearly every comparison without the sets.
     sketch: [u64; 8],
+    /// No fewer than the set's members.
+    at_most: usize,
+    set: OnceLock<Vec<u64>>,
+}
+
+/// Three characters each, 21 bits apiece, with any white space as one space. A shorter text is one.
+fn for_each_trigram(text: &str, mut visit: impl FnMut(u64)) {
+    let (mut window, mut seen, mut after_space) = (0, 0_usize, false);
+    for c in text.trim().chars() {
+        let is_space = c.is_whitespace();
+        if !(std::mem::replace(&mut after_space, is_space) && is_space) {
+            window = (window << 21 | u64::from(if is_space { ' ' } else { c })) & (u64::MAX >> 1);
+            seen += 1;
+            if seen >= 3 {
+                visit(window);
+            }
+        }
+    }
+    if seen < 3 {
+        visit(window);
+    }
 }
 
 impl Shingles {
     pub fn of(text: &str) -> Self {
         let folded = if text.is_ascii() { text.to_lowercase() } else { text.nfkc().collect::<String>().to_lowercase() };
-        let spaced = folded.split_whitespace().flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
-        let mut trigrams = Vec::with_capacity(folded.len());
-        let mut window = 0;
-        for (index, c) in spaced.enumerate() {
-            window = (window << 21 | u64::from(c)) & (u64::MAX >> 1);
-            if index >= 2 {
-                trigrams.push(window);
-            }
-        }
-        if trigrams.is_empty() {
-            trigrams.push(window);
-        }
-        trigrams.sort_unstable();
-        trigrams.dedup();
-        let mut sketch = [0; 8];
-        for bit in trigrams.iter().map(|trigram| trigram.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 55) {
+        let (mut sketch, mut at_most) = ([0; 8], 0);
+        for_each_trigram(&folded, |trigram| {
+            let bit = trigram.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 55;
             sketch[bit as usize / 64] |= 1 << (bit % 64);
-        }
-        Self { trigrams, sketch }
+            at_most += 1;
+        });
+        Self { folded, sketch, at_most, set: OnceLock::new() }
+    }
+
+    /// Sorted and distinct.
+    fn trigrams(&self) -> &[u64] {
+        self.set.get_or_init(|| {
+            let mut trigrams = Vec::with_capacity(self.at_most);
+            for_each_trigram(&self.folded, |trigram| trigrams.push(trigram));
+            trigrams.sort_unstable();
+            trigrams.dedup();
+            trigrams
+        })
     }
 
     pub fn resembles(&self, other: &Self, threshold: f64) -> bool {
-        let total = self.trigrams.len() + other.trigrams.len();
         // shared / (total - shared) ≥ t, solved for the members that are not shared.
-        let allowed = (total as f64 * ((1.0 - threshold) / (1.0 + threshold)) + ROUNDING) as usize;
-        let at_least: u32 = self.sketch.iter().zip(&other.sketch).map(|(a, b)| (a ^ b).count_ones()).sum();
-        let shared = || self.trigrams.iter().filter(|trigram| other.trigrams.binary_search(trigram).is_ok()).count();
-        at_least as usize <= allowed && total - 2 * shared() <= allowed
+        let allowed = |total: usize| (total as f64 * ((1.0 - threshold) / (1.0 + threshold)) + ROUNDING) as usize;
+        let spend = |left: usize, (a, b): (&u64, &u64)| left.checked_sub((a ^ b).count_ones() as usize);
+        if self.sketch.iter().zip(&other.sketch).try_fold(allowed(self.at_most + other.at_most), spend).is_none() {
+            return false;
+        }
+        let (ours, theirs) = (self.trigrams(), other.trigrams());
+        let shared = ours.iter().filter(|trigram| theirs.binary_search(trigram).is_ok()).count();
+        ours.len() + theirs.len() - 2 * shared <= allowed(ours.len() + theirs.len())
     }
 }
 
 /// Pairs (earlier, later) of texts that resemble each other.
 ///
-/// Two such texts must share one of the few rarest trigrams of each, so only texts that do are
-/// compared.
+/// Put every text's trigrams in one order, rarest first. If two texts share enough to resemble each
+/// other, the first few that they share lie near the front of both. So only the fronts are indexed,
+/// and only texts whose fronts share that many are compared.
 pub fn twins(texts: &[&Shingles], threshold: f64) -> Vec<(usize, usize)> {
     let mut frequency = HashMap::<u64, u32>::default();
-    for trigram in texts.iter().flat_map(|text| &text.trigrams) {
+    for trigram in texts.iter().flat_map(|text| text.trigrams()) {
         *frequency.entry(*trigram).or_default() += 1;
     }
-    let mut holders = HashMap::<u64, Vec<usize>>::default();
-    let mut compared_with = vec![usize::MAX; texts.len()];
+    // Smallest first: a text must share more of itself with a larger one, so its indexed front is shorter.
+    let mut order: Vec<_> = (0..texts.len()).collect();
+    order.sort_by_key(|at| texts[*at].trigrams().len());
+    let mut holders = HashMap::<u64, Vec<u32>>::default();
+    let mut shared = vec![0_u8; texts.len()];
     let mut pairs = Vec::new();
-    for (later, text) in texts.iter().enumerate() {
-        let mut rarest: Vec<_> = text.trigrams.iter().map(|trigram| (frequency[trigram], *trigram)).collect();
-        let must_share = ((rarest.len() as f64 * threshold - ROUNDING).ceil() as usize).max(1);
-        let last = rarest.len() - must_share;
-        rarest.select_nth_unstable(last);
-        let mut found = Vec::new();
-        for (_, trigram) in rarest[..=last].iter().filter(|(frequency, _)| *frequency > 1) {
-            let earlier = holders.entry(*trigram).or_default();
-            let unseen =
-                earlier.iter().rev().copied().filter(|at| std::mem::replace(&mut compared_with[*at], later) != later);
-            let room = MOST_TWINS - found.len();
-            found.extend(unseen.filter(|at| texts[*at].resembles(text, threshold)).take(room));
-            earlier.push(later);
+    for (rank, &at) in order.iter().enumerate() {
+        let mut rarest: Vec<_> = texts[at].trigrams().iter().map(|trigram| (frequency[trigram], *trigram)).collect();
+        rarest.sort_unstable();
+        let least_shared = |share: f64| ((rarest.len() as f64 * share - ROUNDING).ceil() as usize).max(1);
+        let front =
+            |share| rarest.iter().take(rarest.len() - least_shared(share) + EVIDENCE).map(|(_, trigram)| trigram);
+        let needed = least_shared(threshold).min(EVIDENCE) as u8;
+        let mut candidates = Vec::new();
+        shared[..rank].fill(0);
+        for holders in front(threshold).filter_map(|trigram| holders.get(trigram)) {
+            for &other in holders {
+                let count = &mut shared[other as usize];
+                *count = count.saturating_add(1);
+                if *count == needed {
+                    candidates.push(order[other as usize]);
+                }
+            }
         }
-        found.sort_unstable();
-        pairs.extend(found.into_iter().map(|earlier| (earlier, later)));
+        let before = pairs.len();
+        let alike = candidates.into_iter().filter(|other| texts[*other].resembles(texts[at], threshold));
+        pairs.extend(alike.take(MOST_TWINS).map(|other| (other.min(at), other.max(at))));
+        if pairs.len() - before < MOST_TWINS {
+            front(2.0 * threshold / (1.0 + threshold))
+                .for_each(|trigram| holders.entry(*trigram).or_default().push(rank as u32));
+        }
     }
+    pairs.sort_unstable_by_key(|&(earlier, later)| (later, earlier));
     pairs
 }
 
@@ -105,8 +147,13 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(2);
         let mut total = 0;
         for _ in 0..300 {
-            let base: Vec<char> = (0..rng.usize(4..60)).map(|_| rng.char('a'..='f')).collect();
-            let mutate = |_| base.iter().map(|c| if rng.u8(..30) == 0 { 'z' } else { *c }).collect();
+            let base: Vec<char> = (0..rng.usize(4..200)).map(|_| rng.char('a'..='j')).collect();
+            let mutate = |cut| {
+                base[..base.len() - cut * base.len() / 40]
+                    .iter()
+                    .map(|c| if rng.u8(..50) == 0 { 'z' } else { *c })
+                    .collect()
+            };
             let texts: Vec<Vec<char>> = (0..MOST_TWINS).map(mutate).collect();
             let percent = [50, 80, 100][rng.usize(..3)];
             let sets: Vec<BTreeSet<_>> = texts.iter().map(|text| text.windows(3).collect()).collect();

@@ -7,11 +7,9 @@ use std::thread;
 use crate::error::Result;
 
 /// Memory in flight grows with each thread, and the reader cannot feed more than a few.
-pub fn threads() -> usize {
-    thread::available_parallelism().map_or(1, |cores| cores.get().min(4))
-}
+pub const MOST_THREADS: usize = 4;
 
-/// Runs `work` on each job, a thread for each of `workers`, and hands the results to `consume` in
+/// Runs `work` on each job, a thread for each core that has one of `workers`, and hands the results to `consume` in
 /// the jobs' order. Only a few jobs are in flight at once.
 pub fn pipeline<W: Send, J: Send, R: Send>(
     workers: &mut [W],
@@ -21,9 +19,10 @@ pub fn pipeline<W: Send, J: Send, R: Send>(
 ) -> Result<()> {
     let Some(first) = jobs.next() else { return Ok(()) };
     let Some(second) = jobs.next() else { return consume(work(&mut workers[0], first?)) };
+    let cores = thread::available_parallelism().map_or(1, usize::from);
     thread::scope(|scope| {
         let work = &work;
-        let lanes: Vec<_> = (workers.iter_mut())
+        let lanes: Vec<_> = (workers.iter_mut().take(cores))
             .map(|worker| {
                 let (send_job, jobs) = mpsc::channel();
                 let (send_result, results) = mpsc::channel();
