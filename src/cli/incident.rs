@@ -54,19 +54,19 @@ fn list(context: &Context, only_open: bool) -> Result<()> {
     let all = incidents::stories(&snapshot)?.into_iter().map(|story| story.incident);
     let listed: Vec<_> = all.filter(|incident| !only_open || incident.status == Phase::Open).collect();
     let row = |incident: &Incident| {
+        let lasted = incident.resolved_at.unwrap_or(snapshot.now) - incident.opened_at;
+        let state = if incident.status == Phase::Open { "open for" } else { "resolved after" };
         [
             incident.id.short().into(),
             (&incident.subject).into(),
-            incident.status.into(),
             Cell::toned(Health::from(incident.level)),
             incident.opened_at.in_zone(UTC).format("%F %R").into(),
-            (incident.resolved_at.unwrap_or(snapshot.now) - incident.opened_at).into(),
-            incident.reasons.join(", ").into(),
+            format!("{}; {state} {lasted}", incident.reasons.join(", ")).into(),
         ]
     };
     context.ui.show(&listed, || match listed.is_empty() {
         true => Text::of(if only_open { "no open incidents" } else { "no incidents" }),
-        false => table(["ID", "SUBJECT", "STATUS", "LEVEL", "OPENED (UTC)", "FOR", "REASONS"], listed.iter().map(row)),
+        false => table(["ID", "SUBJECT", "LEVEL", "OPENED (UTC)", "STATUS"], listed.iter().map(row)),
     })
 }
 

@@ -17,7 +17,7 @@ pub use self::queue::{Count, Queue};
 use crate::error::{Error, Result};
 use crate::git::Repo;
 use crate::sys::limit;
-use crate::sys::text::{excerpt, join, line_at};
+use crate::sys::text::{NOT_UTF8, decode, excerpt, join, line_at};
 use crate::time::Span;
 
 pub const FILE_NAME: &str = "kittyclaw.toml";
@@ -87,7 +87,7 @@ impl Config {
 
     /// `origin` names the text in errors.
     pub fn parse(bytes: &[u8], origin: &str) -> Result<Self> {
-        let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+        let text = decode(bytes).map_err(|line| Error::new(format!("{origin}:{line}: {NOT_UTF8}")))?;
         let at = |offset: usize, cause: &str| {
             let line = line_at(&text, offset);
             let source = text.lines().nth(line - 1).unwrap_or_default();
@@ -95,9 +95,6 @@ impl Config {
             let shown = source.split_inclusive('=').next().map(|key| format!("{line} | {}", excerpt(key, 80)));
             Error::new(format!("{origin}:{line}: {cause}")).details(shown)
         };
-        if malformed {
-            return Err(at(text.find('\u{fffd}').unwrap_or(0), "this line is not UTF-8").hint("save the file as UTF-8"));
-        }
         let file: File = toml::from_str(&text).map_err(|error| {
             let cause = error.message().trim_end();
             let cause = if cause.starts_with("invalid") && cause.contains("://") {

@@ -9,6 +9,7 @@ use super::row::{self, Content, Post, Row};
 use crate::config::Queue;
 use crate::error::Error;
 use crate::sys::json::{self, Object};
+use crate::sys::text::NOT_UTF8;
 
 #[derive(Debug, Clone)]
 pub struct Document {
@@ -82,8 +83,7 @@ impl Document {
             line += memchr::memchr_iter(b'\n', &text.as_bytes()[counted..span.start]).count();
             counted = span.start;
             let garbled = lossy && source.contains('\u{fffd}');
-            let content =
-                if garbled { Content::bad(source, "not UTF-8; save the file as UTF-8".into()) } else { read(source) };
+            let content = if garbled { Content::bad(source, NOT_UTF8.into()) } else { read(source) };
             Row { line, span, content }
         };
         let rows = sources.into_iter().map(row).collect();

@@ -3,17 +3,14 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use nix::unistd::{AccessFlags, access};
-
 use super::Document;
 use crate::config::Queue;
 use crate::error::{Context, Error, Result};
 use crate::git::Repo;
-use crate::sys::disk::{self, Replacement};
+use crate::sys::disk;
 use crate::sys::limit;
 use crate::sys::lock::Lock;
-use crate::sys::sharing::Sharing;
-use crate::sys::text::line_at;
+use crate::sys::text::{NOT_UTF8, decode, first_garbled_line};
 
 pub struct Store<'a> {
     repo: &'a Repo,
@@ -69,18 +66,9 @@ impl<'a> Store<'a> {
             return refuse("its label is made of several fields".into());
         }
         if document.lossy {
-            let line = line_at(&document.text, document.text.find('\u{fffd}').unwrap_or(0));
-            return refuse(format!("line {line} is not UTF-8; save the file as UTF-8"));
+            return refuse(format!("line {} is {NOT_UTF8}", first_garbled_line(&document.text)));
         }
-        let trial = || {
-            access(&self.path, AccessFlags::W_OK)
-                .map_err(Into::into)
-                .and_then(|()| Replacement::of(&self.path, Sharing::default()))
-        };
-        match self.path.exists().then(trial) {
-            Some(Err(cause)) => refuse(cause.to_string()),
-            _ => Ok(()),
-        }
+        disk::try_replacing(&self.path).or_else(|cause| refuse(cause.to_string()))
     }
 
     pub fn write(&self, document: &Document) -> Result<()> {
@@ -97,8 +85,7 @@ impl<'a> Store<'a> {
     pub fn read_ledger(&self) -> Result<String> {
         let path = self.ledger_path();
         let bytes = limit::QUEUE.read(&path)?.unwrap_or_default();
-        let (text, _, lossy) = encoding_rs::UTF_8.decode(&bytes);
-        if lossy { Err(Error::new(format!("{} is not UTF-8", path.display()))) } else { Ok(text.into_owned()) }
+        decode(&bytes).map(Into::into).map_err(|line| Error::new(format!("{}:{line}: {NOT_UTF8}", path.display())))
     }
 
     pub fn write_ledger(&self, text: &str) -> Result<()> {

@@ -13,7 +13,7 @@ use crate::error::{Context, Result};
 use crate::journal::record::{Body, Receipt, Status};
 use crate::journal::{Draft, Snapshot};
 use crate::sys::json::Object;
-use crate::sys::text::{clip, excerpt, join};
+use crate::sys::text::{NOT_UTF8, clip, excerpt, join};
 use crate::sys::{digest, json, limit};
 use crate::time::{self, Instant, UTC};
 
@@ -83,7 +83,7 @@ impl Batch {
             let whole = bytes.ends_with(b"\n");
             let size = if whole { bytes.trim_ascii_end().len() } else { bytes.len() };
             let text = match limit::IMPORTED_LINE.check(size as u64) {
-                Ok(()) => str::from_utf8(&bytes).map(str::trim).map_err(|_| "not UTF-8".to_owned()),
+                Ok(()) => str::from_utf8(&bytes).map(str::trim).map_err(|_| NOT_UTF8.to_owned()),
                 Err(error) if whole => Err(error.message),
                 Err(error) => log.skip_until(b'\n').map(|_| Err(error.message))?,
             };

@@ -7,4 +7,4 @@ pub mod post;
 mod write;
 
 pub use lookup::{Filter, Listed, list, show, void};
-pub use write::{Enclosing, Written, blank, write};
+pub use write::{Enclosing, Written, blank, refuse_future, write};

@@ -52,13 +52,18 @@ pub fn blank(repo: &Repo, channel: &str) -> Result<Receipt> {
     })
 }
 
-/// Appends a receipt or step, unless its outcome is recorded already. `known_run` says that the
-/// caller chose the run id, so the journal may hold it.
-pub fn write(writer: &mut Writer<'_>, mut body: Body, at: Option<Instant>, known_run: bool) -> Result<Written> {
-    if let Some(at) = at.filter(|at| at.to_millis() > writer.now) {
+/// A receipt dated ahead would cover a slot that nothing was deployed for.
+pub fn refuse_future(at: Instant, now: Instant) -> Result<()> {
+    if at.to_millis() > now {
         return Err(Error::refused("future_time", format!("{} is in the future", at.in_zone(UTC)))
             .hint("a time without an offset is read as UTC; add yours, as in +09:00"));
     }
+    Ok(())
+}
+
+/// Appends a receipt or step, unless its outcome is recorded already. `known_run` says that the
+/// caller chose the run id, so the journal may hold it.
+pub fn write(writer: &mut Writer<'_>, mut body: Body, at: Option<Instant>, known_run: bool) -> Result<Written> {
     match &mut body {
         Body::Step(step) => {
             step.attempt =

@@ -1,5 +1,6 @@
 //! Views for people and for Prometheus. They decide nothing: the verdicts are the watchdog's.
 
+mod advice;
 pub mod html;
 pub mod metrics;
 mod overview;

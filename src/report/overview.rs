@@ -2,16 +2,15 @@
 
 use serde::Serialize;
 
-use crate::channel::{self, Outcome, RetryState, Slot, Successes};
+use super::advice;
+use crate::channel::{self, Outcome, Slot, Successes};
 use crate::config::{Cadence, Channel, Queue};
 use crate::error::Result;
-use crate::journal::record::{Cause, Status};
-use crate::journal::state::{ChannelState, Incident, SKEW};
+use crate::journal::state::{Incident, SKEW};
 use crate::journal::{Journal, Snapshot};
 use crate::queue::{Document, Figures, Sent, Situation};
 use crate::receipt::post;
 use crate::run::retry::{self, Standing};
-use crate::sys::text::shell_word;
 use crate::time::{Hours, Instant};
 use crate::watchdog::{self, Health, Pulse, Verdict, Watchlist};
 
@@ -91,7 +90,7 @@ impl<'a> Overview<'a> {
                 next_deadline: channel::next_deadline(&config, folded, now),
                 failures_in_a_row: folded.failures_in_a_row,
                 recent_slots: slots.iter().map(|slot| slot.outcome).collect(),
-                advice: status.level().map(|_| advise(&name, &config, folded, &standings, now)),
+                advice: status.level().map(|_| advice::for_channel(&name, &config, folded, &standings, now)),
                 name,
                 config,
             });
@@ -179,37 +178,4 @@ pub fn slots_of(
         channel::history(channel, &successes, since, now, |at| state.pause_at(&subject, at).is_some()).collect();
     slots.reverse();
     Ok(slots)
-}
-
-/// Whether to redeploy a channel that is in trouble. A needless rerun deploys twice.
-fn advise(name: &str, channel: &Channel, state: &ChannelState, standings: &[Standing], now: Instant) -> String {
-    let flag = format!("--channel {}", shell_word(name));
-    let any = |wanted| standings.iter().any(|standing| standing.state == wanted);
-    let waiting = standings
-        .iter()
-        .filter(|standing| standing.armed)
-        .filter_map(|standing| standing.available_at)
-        .find(|at| *at >= now);
-    let last = state.last_terminal;
-    let how = if channel.command.is_empty() { ".".into() } else { format!(": kittyclaw run {flag}") };
-    let is_covered = channel
-        .cadence
-        .as_ref()
-        .and_then(|cadence| channel::Need::current(cadence, now))
-        .is_none_or(|need| need.is_met(state, &channel.targets));
-    if any(RetryState::Running) {
-        "Do not redeploy: a run is going now.".into()
-    } else if let Some(run) = &state.unfinished {
-        format!("Look before you redeploy: it may have deployed. See: kittyclaw receipt audit {}", shell_word(run))
-    } else if last.is_some_and(|last| last.cause == Some(Cause::ProbeFailed)) {
-        "Look at the site before you redeploy: the work was done, and only a probe failed.".into()
-    } else if any(RetryState::Blocked) {
-        format!("Mend the cause, then allow a redeploy: kittyclaw retry reset {flag}")
-    } else if let Some(at) = waiting {
-        format!("Do not redeploy: a retry starts in {}.", at - now)
-    } else if !is_covered || last.is_some_and(|last| last.status == Status::Failure) {
-        format!("Redeploy{how}")
-    } else {
-        "No redeploy is needed.".into()
-    }
 }

@@ -128,6 +128,15 @@ pub fn replace(path: &Path, bytes: &[u8], mode: Option<u32>) -> Result<()> {
     attempt().context(|| format!("cannot write {}", path.display()))
 }
 
+/// Whether a file may be written and its folder added to, found without changing either.
+pub fn try_replacing(path: &Path) -> io::Result<()> {
+    if path.exists() {
+        nix::unistd::access(path, nix::unistd::AccessFlags::W_OK)?;
+        Replacement::of(path, Sharing::default())?;
+    }
+    Ok(())
+}
+
 /// Removes what killed writers of `path` left beside it. The caller holds the writers' lock.
 pub fn sweep(path: &Path) {
     let Ok(target) = fs::canonicalize(path) else { return };

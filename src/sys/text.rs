@@ -58,6 +58,21 @@ pub fn shell_word(word: &str) -> String {
     shlex::Quoter::new().allow_nul(true).quote(word).map_or_else(|_| word.into(), Cow::into_owned)
 }
 
+/// A file's text, in the encoding that its byte-order mark names or else UTF-8. The error is the
+/// first line that is in neither.
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, usize> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text),
+        (text, _, true) => Err(first_garbled_line(&text)),
+    }
+}
+
+pub fn first_garbled_line(text: &str) -> usize {
+    line_at(text, text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0))
+}
+
+pub const NOT_UTF8: &str = "not UTF-8; save the file as UTF-8";
+
 /// The number, from 1, of the line that holds byte `offset`.
 pub fn line_at(text: &str, offset: usize) -> usize {
     1 + memchr::memchr_iter(b'\n', &text.as_bytes()[..offset.min(text.len())]).count()

@@ -202,3 +202,13 @@ fn a_queue_that_has_gone_missing_is_not_passed_in_silence() {
     repo.run("queue check --rev HEAD --file typo.jsonl").exits(3);
     repo.run("doctor").exits(2).says("does not exist");
 }
+
+#[test]
+fn a_thousand_copies_of_one_text_are_each_reported_but_not_in_every_pair() {
+    let mut stock = rows(COMING, &"m".repeat(1000));
+    stock.iter_mut().for_each(|row| row["text"] = "The same thing, again and again".into());
+    let found = Repo::stocked(&stock).run("queue check --json").exits(2).json()["violations"].clone();
+    let lines: std::collections::BTreeSet<_> =
+        found.as_array().unwrap().iter().flat_map(|v| v["lines"].as_array().unwrap()).map(Value::as_u64).collect();
+    assert!(lines.len() == 1000 && found.as_array().unwrap().len() < 9000);
+}

@@ -131,3 +131,40 @@ fn a_full_disk_is_reported_and_leaves_the_journal_as_it_was() {
         .says("cannot append");
     assert_eq!(repo.read(JOURNAL), before);
 }
+
+/// Written by the release that introduced format 1. It must never be edited or made again.
+#[test]
+fn the_format_1_fixture_opens_whole() {
+    let repo = Repo::configured(
+        "[channel.daily]\nschedule = \"@daily\"\nretry = { max_runs = 2 }\n[notify.ops]\ntype = \"command\"\ncommand = [\"false\"]",
+    );
+    let fixture = include_str!("../fixtures/journal-format-1.jsonl");
+    repo.write(JOURNAL, fixture);
+    let kinds: std::collections::BTreeSet<_> =
+        repo.records().iter().map(|record| record["kind"].as_str().unwrap().to_owned()).collect();
+    assert_eq!(
+        Vec::from_iter(kinds),
+        ["consumed", "incident", "notice", "pause", "receipt", "repair", "retry", "step", "voided"]
+    );
+    assert_has(&repo.ok("journal verify --json").json(), json!({ "records": fixture.lines().count() }));
+
+    let receipts = repo.json("receipt list");
+    assert_eq!(receipts.as_array().unwrap().len(), repo.records_of("receipt").len());
+    assert_has(
+        &receipts[0],
+        json!({ "at": "2026-08-01T00:00:00.000Z", "original": r#"{"ts":"2026-08-01","status":"success"}"# }),
+    );
+    assert_eq!(repo.json("receipt show mistake")["voided"], true);
+    repo.ok("receipt audit r-17");
+    assert_eq!(column(&repo.json("incident list"), "status"), json!(["resolved", "open"]));
+    assert_has(&repo.json("retry status")[0], json!({ "state": "blocked", "attempts": 2 }));
+    assert_eq!(
+        column(&repo.json("watchdog history --since 2026-08-27"), "outcome"),
+        json!(["late", "paused", "missed", "missed"])
+    );
+    repo.write("content/posts-drafts/stock.jsonl", r#"{"id":"p1","plannedFor":"2026-08-27","text":"edited"}"#);
+    repo.run("queue next").exits(1);
+    // Nothing is owed, and nothing has changed.
+    repo.run("watchdog check --quiet").exits(2).says_nothing();
+    assert_eq!(repo.read(JOURNAL), fixture);
+}

@@ -14,6 +14,7 @@ fn status_says_whether_to_redeploy_and_writes_nothing() {
     repo.run("status").exits(2).says("Redeploy: kittyclaw run --channel daily");
     assert!(!repo.has(".git/kittyclaw"));
     repo.run("run -- sh -c 'kittyclaw status; exit 1'").says("Do not redeploy: a run is going now");
+    repo.run("status").says("Redeploy in 1m: ");
     let later = repo.at("2026-08-30T12:30:00Z");
     later.run("run -- false");
     later.run("status").exits(2).says("kittyclaw retry reset --channel daily").says("2 of 2");
@@ -77,7 +78,7 @@ fn the_report_is_one_file_with_its_figures_and_no_network() {
         "2026-09-01: 1 late",
         "2026-08-25: 24.3 h",
         "queue/posts",
-        "87.0 h later",
+        "(+87.0 h)",
     ] {
         assert!(page.contains(expected), "{expected}");
     }

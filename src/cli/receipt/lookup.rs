@@ -78,13 +78,12 @@ impl List {
                 utc(record.at).into(),
                 channel.into(),
                 status,
-                run.into(),
-                detail(receipt).into(),
+                format!("{run}  {}", detail(receipt)).into(),
             ])
         };
         context.ui.show(&found, || match found.is_empty() {
             true => Text::of("no receipts"),
-            false => table(["ID", "AT (UTC)", "CHANNEL", "STATUS", "RUN", "DETAIL"], found.iter().filter_map(row)),
+            false => table(["ID", "AT (UTC)", "CHANNEL", "STATUS", "RUN"], found.iter().filter_map(row)),
         })?;
         if let Some(damage) = snapshot.damage() {
             context.ui.warn(format!(

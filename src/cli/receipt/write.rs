@@ -82,6 +82,7 @@ impl Write {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let Context { repo, journal, ui, .. } = context;
         let config = context.config()?;
+        self.at.map_or(Ok(()), |at| receipt::refuse_future(at, journal.clock.now()))?;
         // Only `run` gives the verdict on its own work, even if the script names its run id.
         let enclosing = Enclosing::find(journal)?.filter(|outer| {
             let agrees = |given: &Option<String>, outer| given.as_ref().is_none_or(|given| given == outer);

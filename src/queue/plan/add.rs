@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::queue::edit::{self, Edits};
 use crate::queue::row::{self, Content};
 use crate::queue::{Entry, Label, Post, Situation, document};
-use crate::sys::text::line_at;
+use crate::sys::text::{NOT_UTF8, decode, line_at};
 use crate::sys::{digest, json};
 use crate::time::{self, Span};
 
@@ -90,11 +90,8 @@ impl Situation<'_> {
                 return Ok(vec![self.complete(&source, 0).map_err(|error| refuse("--text".into(), error.message))?]);
             }
         };
-        let (text, _, lossy) = encoding_rs::UTF_8.decode(bytes);
+        let text = decode(bytes).map_err(|line| refuse(format!("{name}:{line}"), NOT_UTF8.into()))?;
         let at = |offset| format!("{name}:{}", line_at(&text, offset));
-        if lossy {
-            return Err(refuse(at(text.find('\u{fffd}').unwrap_or(0)), "not UTF-8; save the file as UTF-8".into()));
-        }
         let sources = if text.trim_start().starts_with('[') {
             json::elements(&text).map_err(|error| refuse(format!("{name}:{}", error.line()), json::explain(&error)))?
         } else {

@@ -123,7 +123,7 @@ fn month(start: Date, today: Date, days: &BTreeMap<Date, Day>, name: &impl Fn(Ou
 fn mark(outcome: Outcome) -> Markup {
     match outcome {
         Outcome::OnTime => html! { circle.good cx="8" cy="8" r="5" {} },
-        Outcome::Late => html! { path.late d="M8 1.500 15 14H1z" {} },
+        Outcome::Late => html! { path.late d="M8 1.5 15 14H1z" {} },
         Outcome::Missed => html! { rect.missed width="16" height="16" rx="3" {} path.cross d="M4 4l8 8m0-8-8 8" {} },
         Outcome::Paused => html! { path.quiet d="M6 4v8m4-8v8" {} },
         Outcome::Pending => html! { circle.quiet cx="8" cy="8" r="4.5" {} },

@@ -82,7 +82,7 @@ fn badge(health: Health) -> Markup {
 
 /// A row of headline figures, each under its name.
 fn figures(figures: &[(&str, Option<String>)]) -> Markup {
-    html! { dl.figures { @for (name, value) in figures { div { dt { (name) } dd { (value.as_deref().unwrap_or("–")) } } } } }
+    html! { dl.figures { @for (name, value) in figures { @if let Some(value) = value { div { dt { (name) } dd { (value) } } } } } }
 }
 
 /// Where instants fall between two others, so that a drawing fits any width.

@@ -51,8 +51,8 @@ fn lag_chart(history: &History, queue: &Queue) -> Markup {
     html! {
         svg.chart height=(HEIGHT) role="img" aria-label={ "Lag over time, at most " (Hours(peak)) } {
             line.rail x1="0" x2="100%" y1=(HEIGHT) y2=(HEIGHT) {}
+            svg viewBox={ "0 0 100 " (HEIGHT) } preserveAspectRatio="none" { polyline.dense[points.len() > 60] points=(line) {} }
             @for (name, hours) in thresholds { line class={ "threshold " (name) } x1="0" x2="100%" y1=(y(hours)) y2=(y(hours)) {} }
-            svg viewBox={ "0 0 100 " (HEIGHT) } preserveAspectRatio="none" { polyline points=(line) {} }
             @for (point, lag) in &points {
                 circle class=(if point.commit.is_some() { "good" } else { "carried" }) r=(if points.len() > 60 { 1.2 } else { 3.5 })
                     cx=(axis.percent(point.measured_at)) cy=(y(*lag)) { title { (point.date) ": " (lag) } }
@@ -84,7 +84,7 @@ fn two_clocks(entries: &[Entry<'_>], queue: &Queue, now: Instant) -> Markup {
             div.row {
                 div {
                     p.clipped { code { (excerpt(&post.id, 16)) } " " (excerpt(&post.text, 100)) }
-                    p.muted { (brief(post.label.0)) @if *at > post.label.0 { " → " (brief(*at)) ", " ((*at - post.label.0).in_hours()) " later" } }
+                    p.muted { (brief(post.label.0)) @if *at > post.label.0 { " → " (brief(*at)) " (+" ((*at - post.label.0).in_hours()) ")" } }
                 }
                 svg.track aria-hidden="true" {
                     line.rail x1="0" x2="100%" y1="8" y2="8" {}
