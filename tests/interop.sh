@@ -1,0 +1,112 @@
+#!/usr/bin/env bash
+# Checks kittyclaw against the real programs that it works with, and installs those that are missing.
+# It needs Debian or Ubuntu for that, and takes some minutes.
+set -euo pipefail
+root=$(cd "$(dirname "$0")/.." && pwd)
+cd "$root"
+cache=${CARGO_TARGET_DIR:-$root/target}/interop
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+step() { printf '\ninterop: %s\n' "$*"; }
+
+step "tools"
+missing=()
+for need in chromium:chromium promtool:prometheus strace:strace npm:npm shellcheck:shellcheck; do
+    command -v "${need%:*}" >/dev/null || missing+=("${need#*:}")
+done
+python3 -c 'import ensurepip' 2>/dev/null || missing+=(python3-venv)
+if [ ${#missing[@]} -gt 0 ]; then
+    [ "$(id -u)" -eq 0 ] && sudo=() || sudo=(sudo)
+    "${sudo[@]}" apt-get update -qq
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
+fi
+PATH=$PATH:$cache/python/bin:$cache/conda/bin
+command -v pre-commit >/dev/null || { python3 -m venv "$cache/python" && "$cache/python/bin/pip" install -q pre-commit; }
+command -v actionlint >/dev/null || micromamba create -qy -p "$cache/conda" -c conda-forge actionlint
+
+# These builds test the packaging, not the speed, and share their dependencies.
+export CARGO_TARGET_DIR=$cache/target CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off
+export GIT_AUTHOR_NAME=interop GIT_AUTHOR_EMAIL=interop@example.com
+export GIT_COMMITTER_NAME=interop GIT_COMMITTER_EMAIL=interop@example.com
+
+step "the binary from cargo package plays the tour"
+cargo package -q --locked --no-verify --allow-dirty
+tar -xzf "$CARGO_TARGET_DIR"/package/kittyclaw-*.crate -C "$scratch"
+cargo install -q --locked --path "$scratch"/kittyclaw-* --root "$scratch/packaged"
+KITTYCLAW=$scratch/packaged/bin/kittyclaw docs/tour.sh "$scratch/report.html" >"$scratch/tour" 2>&1 || { cat "$scratch/tour"; false; }
+
+step "so does the one from cargo install --git"
+cargo install -q --locked --git "file://$root" --rev "$(git rev-parse HEAD)" --root "$scratch/cloned" kittyclaw
+KITTYCLAW=$scratch/cloned/bin/kittyclaw docs/tour.sh >"$scratch/tour" 2>&1 || { cat "$scratch/tour"; false; }
+kittyclaw=$scratch/packaged/bin/kittyclaw
+
+step "Chromium loads the report"
+[ "$(id -u)" -eq 0 ] && sandbox=(--no-sandbox) || sandbox=()
+chromium --headless "${sandbox[@]}" --disable-gpu --disable-quic --no-first-run --disable-background-networking \
+    --disable-component-update --disable-sync --user-data-dir="$scratch/profile" --enable-logging=stderr \
+    --dump-dom "file://$scratch/report.html" >"$scratch/dom" 2>"$scratch/console"
+grep -q '<polyline' "$scratch/dom"
+grep -q '50.7 h behind' "$scratch/dom"
+if grep CONSOLE "$scratch/console"; then false; fi
+
+git init -q -b main "$scratch/repo"
+cd "$scratch/repo"
+row() { printf '{"id":"%s","plannedFor":"2099-01-0%sT09:00:00Z","text":"%s"%s}\n' "$1" "$1" "$2" "${3:-}"; }
+printf '[channel."a \\"b\\" \\\\ \\n\\u001b 日本"]\nmax_age = "1h"\n[queue.posts]\npath = "q.jsonl"\nslots = ["09:00"]\n' >kittyclaw.toml
+row 1 first >q.jsonl
+git add -A
+git commit -qm Start
+
+step "promtool accepts the metrics"
+"$kittyclaw" receipt write -q
+"$kittyclaw" watchdog check -q
+"$kittyclaw" metrics | promtool check metrics
+
+step "a failed or killed system call loses no acknowledged receipt"
+acknowledged=()
+for fault in {write,fdatasync,fsync,ftruncate,flock,pread64}:{error=EIO,error=ENOSPC,signal=KILL}:when={1,2,1+}; do
+    (strace -qq -o /dev/null -e inject="$fault" "$kittyclaw" receipt write -q --run "$fault"; exit) 2>/dev/null && acknowledged+=("$fault")
+    "$kittyclaw" journal verify -q
+done
+for run in "${acknowledged[@]}"; do "$kittyclaw" receipt show -q "$run"; done
+[[ ${#acknowledged[@]} -gt 0 && ${acknowledged[*]} != *sync:*when=1* ]]
+
+step "pre-commit runs the hook manifest"
+export PRE_COMMIT_HOME=$scratch/pre-commit
+for id in kittyclaw kittyclaw-system; do
+    printf 'repos:\n- {repo: "%s", rev: "%s", hooks: [{id: %s}]}\n' "$root" "$(git -C "$root" rev-parse HEAD)" $id >.pre-commit-config.yaml
+    [ $id = kittyclaw ] || PATH=${kittyclaw%/*}:$PATH
+    pre-commit install -t pre-commit -t pre-merge-commit >/dev/null
+    { row 1 first; row 2 "$id" ',"image":"a.png"'; } >q.jsonl
+    git add -A
+    git commit -qm Fine
+    { row 1 first; row 2 second; } >q.jsonl
+    if git commit -qam Break >"$scratch/said" 2>&1; then false; fi
+    grep -q 'two text-only posts' "$scratch/said"
+    "$kittyclaw" hook status -q
+done
+
+step "deps check agrees with npm ci"
+mkdir -p "$scratch/site/packages/own"
+cd "$scratch/site"
+echo '{"name":"own","version":"1.0.0","dependencies":{"ms":"2.0.0"}}' >packages/own/package.json
+echo '{"private":true,"workspaces":["packages/*"],"dependencies":{"@sindresorhus/is":"4.6.0","debug":"4.3.1","ms":"2.1.3"},
+  "optionalDependencies":{"fsevents":"2.3.3"},"devDependencies":{"is-number":"7.0.0"}}' >package.json
+quietly=(--silent --no-audit --no-fund --ignore-scripts)
+npm install --package-lock-only "${quietly[@]}"
+for omit in --omit=dev --include=dev; do
+    npm ci $omit "${quietly[@]}"
+    "$kittyclaw" deps check
+done
+rm -r node_modules/@sindresorhus/is packages/own/node_modules/ms
+cp node_modules/ms/package.json node_modules/debug/node_modules/ms/
+if "$kittyclaw" deps check >"$scratch/said"; then false; fi
+grep '3 of' "$scratch/said"
+
+step "actionlint accepts the manual's workflows, and shellcheck the scripts"
+cd "$root"
+awk -v dir="$scratch" '/^```yaml/ { file = dir "/workflow" ++n ".yml"; next } /^```/ { file = "" } file { print >file }' docs/github-actions.md
+actionlint "$scratch"/workflow{1,2,3,4}.yml
+shellcheck hooks/* docs/tour.sh tests/interop.sh
+
+step "ok"
