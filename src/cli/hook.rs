@@ -11,7 +11,8 @@ use crate::report::terminal::Text;
 pub enum Command {
     /// Put the commit gate where git will run it, for all worktrees
     ///
-    /// It never replaces another hook, and never writes to a global or generated hooks folder: it prints the line to add instead, and exits 2.
+    /// It never replaces another hook, and never writes to a global or generated hooks folder: it
+    /// prints the line to add instead, and exits 2.
     #[command(after_help = "Example:\n  kittyclaw hook install --chain")]
     Install {
         /// If there is another hook, run both
@@ -52,7 +53,7 @@ impl Command {
         };
         ui.show(&survey, || Text::default().lines(survey.hooks.iter().map(line)))?;
         if matches!(self, Self::Install { .. }) && hooks.owner == Owner::Worktree {
-            ui.warn("core.hooksPath names a folder in the worktree; commit these hooks, so that other worktrees have them too");
+            ui.warn("core.hooksPath is in the worktree; commit these hooks, so that other worktrees have them");
         }
         Ok(Exit::WARN.unless(survey.installed || !matches!(self, Self::Status)))
     }

@@ -21,7 +21,9 @@ const REFUSED: Exit = Exit(75);
 
 /// Run a deploy under the retry cap, and record how it ended
 ///
-/// Exits with the command's own code; 124 timed out; 126 or 127 could not start; 2 a probe, step or dependency check failed; 3 usage or config; 75 refused, and nothing ran; 74 the work succeeded but its receipt could not be written.
+/// Exits with the command's own code; 124 timed out; 126 or 127 could not start; 2 a probe, step or
+/// dependency check failed; 3 usage or config; 75 refused, and nothing ran; 74 the work succeeded
+/// but its receipt could not be written.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  kittyclaw run --if-due --quiet\n  \
     kittyclaw run --channel daily --retry --probe https://example.com/ -- ./deploy.sh")]

@@ -47,7 +47,14 @@ impl Init {
         Config::parse(draft.text.as_bytes(), "the config that was guessed")?;
         let crontab = setup::crontab_line(&context.program()?, &main);
         let (channels, queue) = (&draft.channels, &draft.queue);
-        let result = json!({ "path": path.to_string_lossy(), "written": !self.dry_run, "config": draft.text, "channels": channels, "queue": queue, "crontab": crontab });
+        let result = json!({
+            "path": path.to_string_lossy(),
+            "written": !self.dry_run,
+            "config": draft.text,
+            "channels": channels,
+            "queue": queue,
+            "crontab": crontab,
+        });
         if self.dry_run {
             return ui.show(&result, || Text::default().lines(draft.text.lines())).map(|()| Exit::OK);
         }

@@ -103,17 +103,30 @@ impl Realign {
             from: Option<Zoned>,
             to: Option<Zoned>,
         }
-        self.mode.carry_out(chosen, false, |situation, _| situation.realign(), |outcome| {
-            let moves = outcome.rows.iter().filter_map(|[was, is]| outcome.clocks(*was).zip(outcome.clocks(*is)));
-            let moves = moves.map(|(was, is)| Change { id: is.id, from: was.planned_for, to: is.planned_for });
-            let changes: Vec<_> = moves.filter(|change| change.from != change.to).collect();
-            let timely = outcome.after.document.posts().filter(|(_, post)| post.source.is_some()).count();
-            let [before, after] = [outcome.before, outcome.after].map(|situation| situation.behind().in_hours());
-            let (rows, written) = (outcome.rows.len(), outcome.written);
-            let summary = format!("{} of {} relabelled, {timely} timely; lag {before} → {after}", changes.len(), count(rows, "row"));
-            let json = json!({ "rows": rows, "timely": timely, "lagHoursBefore": before, "lagHoursAfter": after, "changes": changes, "written": written });
-            (json, summary)
-        })
+        self.mode.carry_out(
+            chosen,
+            false,
+            |situation, _| situation.realign(),
+            |outcome| {
+                let moves = outcome.rows.iter().filter_map(|[was, is]| outcome.clocks(*was).zip(outcome.clocks(*is)));
+                let moves = moves.map(|(was, is)| Change { id: is.id, from: was.planned_for, to: is.planned_for });
+                let changes: Vec<_> = moves.filter(|change| change.from != change.to).collect();
+                let timely = outcome.after.document.posts().filter(|(_, post)| post.source.is_some()).count();
+                let [before, after] = [outcome.before, outcome.after].map(|situation| situation.behind().in_hours());
+                let (rows, written) = (outcome.rows.len(), outcome.written);
+                let relabelled = format!("{} of {} relabelled", changes.len(), count(rows, "row"));
+                let summary = format!("{relabelled}, {timely} timely; lag {before} → {after}");
+                let json = json!({
+                    "rows": rows,
+                    "timely": timely,
+                    "lagHoursBefore": before,
+                    "lagHoursAfter": after,
+                    "changes": changes,
+                    "written": written,
+                });
+                (json, summary)
+            },
+        )
     }
 }
 

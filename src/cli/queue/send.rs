@@ -26,7 +26,8 @@ pub struct Next {
 
 /// Record that a post has gone out, then remove or mark its row
 ///
-/// It is harmless to repeat. If only one of the two can be written, it exits 1, and `next` still does not offer the row again.
+/// It is harmless to repeat. If only one of the two can be written, it exits 1, and `next` still
+/// does not offer the row again.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kittyclaw queue done p41")]
 pub struct Done {

@@ -16,7 +16,8 @@ use crate::watchdog::{Health, Pulse, Verdict, Watchlist, incidents};
 
 /// Judge each channel and queue, open and resolve incidents, and send what is owed
 ///
-/// Exits 0, 1 or 2 for the worst verdict, or 3 if it could not look. With --quiet it prints only when an incident opens, worsens or resolves.
+/// Exits 0, 1 or 2 for the worst verdict, or 3 if it could not look. With --quiet it prints only
+/// when an incident opens, worsens or resolves.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  kittyclaw -C /srv/site watchdog check --quiet\n  \
     kittyclaw watchdog check --channel daily --max-age 26h --dry-run")]

@@ -19,7 +19,8 @@ use crate::{report, watchdog};
 pub enum Command {
     Check(check::Check),
     /// Stop judging a channel or queue for a while
-    #[command(group(ArgGroup::new("end").required(true)), after_help = "Example:\n  kittyclaw watchdog pause daily --for 3d")]
+    #[command(group(ArgGroup::new("end").required(true)))]
+    #[command(after_help = "Example:\n  kittyclaw watchdog pause daily --for 3d")]
     Pause {
         /// A channel or queue
         name: String,

@@ -63,7 +63,7 @@ impl Situation<'_> {
             let message = format!("nothing was written, because {} would be stale", count(stale.len(), "timely row"));
             return Err(Error::refused("stale_timely", message)
                 .details(stale.into_iter().map(|(_, message)| message))
-                .hint("bring back the post that it displaced with `kittyclaw queue restore ID`, or swap in a newer source"));
+                .hint("undo the swap with `kittyclaw queue restore ID`, or swap in a newer source"));
         }
         warnings.extend(skipped(&entries));
         if let Some(slot) = slots.at_or_before(self.now).filter(|slot| self.now < *slot + queue.delay) {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use chrono::Datelike;
 use maud::{Markup, html};
 
-use super::{badge, figures};
+use super::{badge, figures, key};
 use crate::channel::Outcome;
 use crate::config::Cadence;
 use crate::error::Result;
@@ -61,6 +61,7 @@ pub fn section(view: &ChannelView, snapshot: &Snapshot, since: Instant) -> Resul
     let totals = outcomes.map(|outcome| (outcome, days.values().filter_map(|day| day.get(&outcome)).sum::<usize>()));
 
     let successes = ends.iter().filter(|(_, success)| *success).count();
+    let failed_percent = (ends.len() - successes) as f64 * 100.0 / ends.len() as f64;
     let weeks = ends
         .first()
         .map(|(first, _)| (now - *first).as_seconds() / Span::days(7).as_seconds())
@@ -72,16 +73,18 @@ pub fn section(view: &ChannelView, snapshot: &Snapshot, since: Instant) -> Resul
                 ("Last success", Some(view.last_success_at.map_or("never".into(), |at| format!("{} ago", now - at)))),
                 ("Next deadline", view.next_deadline.map(|at| format!("in {}", at - now))),
                 ("Deploys a week", weeks.map(|weeks| format!("{:.1}", successes as f64 / weeks))),
-                ("Failure rate", weeks.map(|_| format!("{:.1}%", (ends.len() - successes) as f64 * 100.0 / ends.len() as f64))),
+                ("Failure rate", weeks.map(|_| format!("{failed_percent:.1}%"))),
                 ("Median time to recover", time_to_recover(&ends).map(|span| span.to_string())),
             ]))
             @if ends.is_empty() {
-                p.muted { "No deploy has been recorded. End the deploy script with " code { "kittyclaw receipt write" } "." }
+                p.muted {
+                    "No deploy has been recorded. End the deploy script with " code { "kittyclaw receipt write" } "."
+                }
             } @else {
                 div.months { @for start in months { (month(start, today, &days, &name)) } }
                 p.key.muted {
                     @for (outcome, total) in totals.iter().filter(|(_, total)| *total > 0) {
-                        span { svg width="16" height="16" aria-hidden="true" { (mark(*outcome)) } " " (total) " " (name(*outcome)) }
+                        (key(mark(*outcome), format!("{total} {}", name(*outcome))))
                     }
                     span { "A day shows its worst. Days are in " (zone) "." }
                 }
@@ -102,15 +105,18 @@ fn time_to_recover(ends: &[(Instant, bool)]) -> Option<Span> {
 fn month(start: Date, today: Date, days: &BTreeMap<Date, Day>, name: &impl Fn(Outcome) -> String) -> Markup {
     let title = start.format("%B %Y").to_string();
     let lead = start.weekday().num_days_from_monday();
+    let tally = |day: &Day| join(day.iter().map(|(outcome, n)| format!("{n} {}", name(*outcome))), ", ");
     html! {
         figure {
             figcaption { (title) }
             svg viewBox={ "0 0 " (7 * CELL) " " (7 * CELL) } role="img" aria-label=(title) {
-                @for (column, letter) in (0..).zip("MTWTFSS".chars()) { text.weekday x=(column * CELL + 8) y="13" { (letter) } }
+                @for (column, letter) in (0..).zip("MTWTFSS".chars()) {
+                    text.weekday x=(column * CELL + 8) y="13" { (letter) }
+                }
                 @for (cell, date) in (lead..).zip(start.iter_days().take_while(|date| date.month() == start.month())) {
                     @let day = days.get(&date);
                     g transform={ "translate(" (cell % 7 * CELL) " " ((cell / 7 + 1) * CELL) ")" } {
-                        title { (date) @if let Some(day) = day { ": " (join(day.iter().map(|(outcome, n)| format!("{n} {}", name(*outcome))), ", ")) } }
+                        title { (date) @if let Some(day) = day { ": " (tally(day)) } }
                         rect.blank.future[date > today] width="16" height="16" rx="3" {}
                         @if let Some(worst) = day.and_then(|day| day.keys().next_back()) { (mark(*worst)) }
                     }

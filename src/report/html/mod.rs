@@ -61,7 +61,9 @@ impl Page<'_> {
                         }
                     }
                     @for section in channels { (section) }
-                    @for (view, history) in overview.queues.iter().zip(self.histories) { (queue::section(view, history, now)) }
+                    @for (view, history) in overview.queues.iter().zip(self.histories) {
+                        (queue::section(view, history, now))
+                    }
                     (timeline(&stories, now))
                 }
             }
@@ -82,7 +84,13 @@ fn badge(health: Health) -> Markup {
 
 /// A row of headline figures, each under its name.
 fn figures(figures: &[(&str, Option<String>)]) -> Markup {
-    html! { dl.figures { @for (name, value) in figures { @if let Some(value) = value { div { dt { (name) } dd { (value) } } } } } }
+    let known = figures.iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
+    html! { dl.figures { @for (name, value) in known { div { dt { (name) } dd { (value) } } } } }
+}
+
+/// One entry of a drawing's legend.
+fn key(shape: Markup, meaning: impl maud::Render) -> Markup {
+    html! { span { svg width="16" height="16" aria-hidden="true" { (shape) } " " (meaning) } }
 }
 
 /// Where instants fall between two others, so that a drawing fits any width.
@@ -114,21 +122,26 @@ fn timeline(stories: &[Story], now: Instant) -> Markup {
                 div.row {
                     details {
                         summary {
-                            (badge(incident.level.into())) " " b { (visible(&incident.subject)) } " " (visible(&incident.reasons.join(", ")))
+                            (badge(incident.level.into())) " " b { (visible(&incident.subject)) }
+                            " " (visible(&incident.reasons.join(", ")))
                             br;
                             span.muted { (incident.opened_at.in_zone(UTC)) " · " }
-                            @if incident.resolved_at.is_some() { span.muted { "resolved after " (end - incident.opened_at) } }
-                            @else { b { "open for " (end - incident.opened_at) } }
+                            @let lasted = end - incident.opened_at;
+                            @if incident.resolved_at.is_some() { span.muted { "resolved after " (lasted) } }
+                            @else { b { "open for " (lasted) } }
                         }
                         p { code { (incident.id.short()) } " " (visible(&incident.message)) }
                     }
                     svg.track aria-hidden="true" {
                         line.rail x1="0" x2="100%" y1="8" y2="8" {}
-                        line class={ "bar " (incident.level) } x1=(axis.percent(incident.opened_at)) x2=(axis.percent(end)) y1="8" y2="8" {}
+                        line class={ "bar " (incident.level) }
+                            x1=(axis.percent(incident.opened_at)) x2=(axis.percent(end)) y1="8" y2="8" {}
                     }
                 }
             }
-            @if stories.len() > shown.len() { p.muted { (stories.len() - shown.len()) " older ones: " code { "kittyclaw incident list" } } }
+            @if stories.len() > shown.len() {
+                p.muted { (stories.len() - shown.len()) " older ones: " code { "kittyclaw incident list" } }
+            }
         }
     }
 }

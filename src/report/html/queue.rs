@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::{Axis, badge, figures};
+use super::{Axis, badge, figures, key};
 use crate::config::Queue;
 use crate::queue::history::History;
 use crate::queue::{Entry, Situation};
@@ -51,21 +51,26 @@ fn lag_chart(history: &History, queue: &Queue) -> Markup {
     html! {
         svg.chart height=(HEIGHT) role="img" aria-label={ "Lag over time, at most " (Hours(peak)) } {
             line.rail x1="0" x2="100%" y1=(HEIGHT) y2=(HEIGHT) {}
-            svg viewBox={ "0 0 100 " (HEIGHT) } preserveAspectRatio="none" { polyline.dense[points.len() > 60] points=(line) {} }
-            @for (name, hours) in thresholds { line class={ "threshold " (name) } x1="0" x2="100%" y1=(y(hours)) y2=(y(hours)) {} }
+            @let dense = points.len() > 60;
+            svg viewBox={ "0 0 100 " (HEIGHT) } preserveAspectRatio="none" { polyline.dense[dense] points=(line) {} }
+            @for (name, hours) in thresholds { (threshold(name, y(hours))) }
             @for (point, lag) in &points {
-                circle class=(if point.commit.is_some() { "good" } else { "carried" }) r=(if points.len() > 60 { 1.2 } else { 3.5 })
+                circle class=(if point.commit.is_some() { "good" } else { "carried" }) r=(if dense { 1.2 } else { 3.5 })
                     cx=(axis.percent(point.measured_at)) cy=(y(*lag)) { title { (point.date) ": " (lag) } }
             }
         }
         p.ends.muted { span { (first.date) } span { (last.date) } }
         p.key.muted {
             @for (name, hours) in thresholds.iter().rev() {
-                span { svg width="28" height="16" aria-hidden="true" { line class={ "threshold " (name) } x1="0" x2="28" y1="8" y2="8" {} } " " (name) " at " (hours) }
+                (key(threshold(name, 8.0), format!("{name} at {hours}")))
             }
             span { "Peak " (Hours(peak)) ". A hollow point is a day without a commit." }
         }
     }
+}
+
+fn threshold(level: &str, y: f64) -> Markup {
+    html! { line class={ "threshold " (level) } x1="0" x2="100%" y1=(y) y2=(y) {} }
 }
 
 fn two_clocks(entries: &[Entry<'_>], queue: &Queue, now: Instant) -> Markup {
@@ -76,15 +81,18 @@ fn two_clocks(entries: &[Entry<'_>], queue: &Queue, now: Instant) -> Markup {
     let brief = |instant: Instant| instant.in_zone(queue.zone).format("%a %m-%d %H:%M");
     html! {
         p.key.muted {
-            span { svg width="16" height="16" aria-hidden="true" { circle.carried cx="8" cy="8" r="4" {} } " label" }
-            span { svg width="16" height="16" aria-hidden="true" { circle.good cx="8" cy="8" r="4" {} } " goes out" }
+            (key(html! { circle.carried cx="8" cy="8" r="4" {} }, "label"))
+            (key(html! { circle.good cx="8" cy="8" r="4" {} }, "goes out"))
             span { "The upright line is now. Times are in " (queue.zone) "." }
         }
         @for (post, at) in &rows {
             div.row {
                 div {
                     p.clipped { code { (excerpt(&post.id, 16)) } " " (excerpt(&post.text, 100)) }
-                    p.muted { (brief(post.label.0)) @if *at > post.label.0 { " → " (brief(*at)) " (+" ((*at - post.label.0).in_hours()) ")" } }
+                    p.muted {
+                        (brief(post.label.0))
+                        @if *at > post.label.0 { " → " (brief(*at)) " (+" ((*at - post.label.0).in_hours()) ")" }
+                    }
                 }
                 svg.track aria-hidden="true" {
                     line.rail x1="0" x2="100%" y1="8" y2="8" {}
@@ -95,6 +103,8 @@ fn two_clocks(entries: &[Entry<'_>], queue: &Queue, now: Instant) -> Markup {
                 }
             }
         }
-        @if entries.len() > rows.len() { p.muted { (entries.len() - rows.len()) " more: " code { "kittyclaw queue project" } } }
+        @if entries.len() > rows.len() {
+            p.muted { (entries.len() - rows.len()) " more: " code { "kittyclaw queue project" } }
+        }
     }
 }
