@@ -68,8 +68,11 @@ for fault in {write,fdatasync,fsync,ftruncate,flock,pread64}:{error=EIO,error=EN
     (strace -qq -o /dev/null -e inject="$fault" "$kittyclaw" receipt write -q --run "$fault"; exit) 2>/dev/null && acknowledged+=("$fault")
     "$kittyclaw" journal verify -q
 done
-for run in "${acknowledged[@]}"; do "$kittyclaw" receipt show -q "$run"; done
-[[ ${#acknowledged[@]} -gt 0 && ${acknowledged[*]} != *sync:*when=1* ]]
+[ ${#acknowledged[@]} -gt 0 ]
+for run in "${acknowledged[@]}"; do
+    "$kittyclaw" receipt show -q "$run"
+    if [[ $run == *sync:*when=1* ]]; then false; fi
+done
 
 step "pre-commit runs the hook manifest"
 export PRE_COMMIT_HOME=$scratch/pre-commit
