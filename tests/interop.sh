@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Checks kittyclaw against the real programs that it works with, and installs those that are missing.
-# It needs Debian or Ubuntu for that, and takes some minutes.
+# For that it needs apt and micromamba. It takes some minutes, and installs from the last commit.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 cd "$root"

@@ -43,7 +43,7 @@ pub fn encode(content: &Content<'_>) -> Result<(Id, String)> {
 
 /// The id of the object whose members and closing brace are `rest`.
 ///
-/// Hashing is most of a replay, and on a CPU without SHA instructions ring is twice as fast as sha2.
+/// Hashing is most of a replay, and on a CPU without SHA instructions ring's assembly beats sha2.
 fn id_of(rest: &[u8]) -> Id {
     let mut hash = ring::digest::Context::new(&ring::digest::SHA256);
     hash.update(b"{");
