@@ -88,7 +88,7 @@ impl Change {
     }
 
     /// What is wrong with the queue after the change. Only what the change introduces blocks.
-    /// `None` if the queue is not there, unless it was not there before a staged change either.
+    /// `None` if the queue is missing; but the hook is silent in a repository that never had one.
     pub fn judge(&mut self, name: &str, queue: &Queue) -> Result<Option<Vec<Violation>>> {
         let olds = self.bases.clone().into_iter().filter_map(|base| self.old_file(base, name, queue).transpose());
         let olds: Vec<_> = olds.collect::<Result<_>>()?;

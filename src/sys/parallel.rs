@@ -9,8 +9,8 @@ use crate::error::Result;
 /// Memory in flight grows with each thread, and the reader cannot feed more than a few.
 pub const MOST_THREADS: usize = 4;
 
-/// Runs `work` on each job, a thread for each core that has one of `workers`, and hands the results to `consume` in
-/// the jobs' order. Only a few jobs are in flight at once.
+/// Runs `work` on each job, and hands the results to `consume` in the jobs' order. Each thread has
+/// one of `workers` to itself. Only a few jobs are in flight at once.
 pub fn pipeline<W: Send, J: Send, R: Send>(
     workers: &mut [W],
     mut jobs: impl Iterator<Item = Result<J>>,

@@ -55,7 +55,6 @@ pub struct OpenRun {
     pub at: Instant,
     pub attempt: Option<u32>,
     pub subject: Option<String>,
-    pub version: Option<String>,
     /// A `retry reset` has followed it.
     pub dismissed: bool,
     seq: u64,
@@ -100,9 +99,8 @@ impl ChannelState {
         if receipt.attempt.is_some() {
             self.streak_mut(receipt.subject.as_deref()).start(record, receipt);
         }
-        let (subject, version) = (receipt.subject.clone(), receipt.version.clone());
-        let run =
-            OpenRun { at: record.at, attempt: receipt.attempt, subject, version, dismissed: false, seq: record.seq };
+        let subject = receipt.subject.clone();
+        let run = OpenRun { at: record.at, attempt: receipt.attempt, subject, dismissed: false, seq: record.seq };
         // Another script's start and end say nothing of an attempt that died.
         let attempt_is_open = self.unfinished.as_ref().and_then(|run| self.open_runs.get(run)?.attempt).is_some();
         if receipt.attempt.is_some() || !attempt_is_open {
