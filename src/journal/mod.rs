@@ -64,6 +64,11 @@ impl Journal {
     }
 }
 
+/// The JSON that [`Journal::save_cache`] left, unless it is missing or unreadable.
+pub fn load_cache<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
+}
+
 /// Resolves as much of `path` as exists, so that every spelling of it takes the same lock.
 fn canonical(path: &Path) -> PathBuf {
     fs::canonicalize(path).unwrap_or_else(|error| {

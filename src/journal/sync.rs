@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::record::Id;
 use super::scan::{self, Block, Found, Place};
-use super::{Journal, line};
+use super::{Journal, line, load_cache};
 use crate::error::{Error, Result};
 use crate::git::{ObjectId, Pushed, Remote};
 use crate::sys::digest;
@@ -157,7 +157,7 @@ impl Journal {
     }
 
     pub(super) fn remote_losses(&self) -> Vec<Id> {
-        serde_json::from_slice(&std::fs::read(self.beside(LOSSES)).unwrap_or_default()).unwrap_or_default()
+        load_cache(&self.beside(LOSSES)).unwrap_or_default()
     }
 
     fn cursor_path(&self, remote: &Remote<'_>) -> std::path::PathBuf {
@@ -165,8 +165,7 @@ impl Journal {
     }
 
     fn load_cursor(&self, remote: &Remote<'_>) -> Option<Cursor> {
-        let bytes = std::fs::read(self.cursor_path(remote)).ok()?;
-        let cursor: Cursor = serde_json::from_slice(&bytes).ok()?;
+        let cursor: Cursor = load_cache(&self.cursor_path(remote))?;
         let (file, _) = self.open().ok()??;
         cursor.record.is_some_and(|(id, place)| place.id_in(&file) == Some(id)).then_some(cursor)
     }

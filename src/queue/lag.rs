@@ -118,7 +118,8 @@ impl<'a> Situation<'a> {
             troubles.push((Trouble::Lag { alert: figures.lag >= queue.alert_lag }, message));
         }
         troubles.extend(self.stale(&entries).into_iter().next().map(|(_, message)| (Trouble::StaleTimely, message)));
-        troubles.extend(self.worst_drift(&entries).map(|(_, message)| (Trouble::Drift, message)));
+        let (drifting, drift) = self.worst_drift(&entries).unzip();
+        troubles.extend(drift.map(|message| (Trouble::Drift, message)));
         if let Some((row, cause)) = self.document.bad_rows().next() {
             let rows = count(figures.bad_rows, "row");
             troubles.push((Trouble::BadRows, format!("cannot read {rows}: {}:{}: {cause}", queue.path, row.line)));
@@ -128,10 +129,7 @@ impl<'a> Situation<'a> {
                 if figures.pending == 0 { "nothing is pending" } else { "nothing that is pending can be sent" };
             troubles.push((Trouble::Empty, message.into()));
         }
-        let at_fault = oldest
-            .map(|(_, entry)| *entry)
-            .filter(|_| figures.lag >= queue.warn_lag)
-            .or(self.worst_drift(&entries).map(|(entry, _)| entry));
+        let at_fault = oldest.map(|(_, entry)| *entry).filter(|_| figures.lag >= queue.warn_lag).or(drifting);
         let held = at_fault.is_some_and(|entry| !self.why(&entry).is_empty());
         let last_post = entries.iter().filter_map(|entry| entry.at).max().map(|at| at.0);
         Lag { figures, oldest: oldest.map(|(label, _)| label), last_post, troubles, held }

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::journal::Journal;
+use crate::journal::{Journal, load_cache};
 use crate::time::{Instant, Span};
 
 const FILE: &str = "last-check";
@@ -16,7 +16,7 @@ pub struct Pulse {
 
 impl Pulse {
     pub fn read(journal: &Journal) -> Option<Self> {
-        serde_json::from_slice(&std::fs::read(journal.beside(FILE)).ok()?).ok()
+        load_cache(&journal.beside(FILE))
     }
 
     pub fn record(journal: &Journal, now: Instant) {

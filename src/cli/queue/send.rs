@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 use super::Chosen;
 use crate::cli::{Exit, values};
 use crate::error::{Context, Error, Result};
+use crate::journal::load_cache;
 use crate::journal::record::{Body, Id};
 use crate::queue::{Document, Sent, Situation, Store, plan};
 use crate::receipt::{self, post};
@@ -165,8 +166,7 @@ impl Done {
         now: Instant,
     ) -> Result<Option<Sent>> {
         let (id, queue, empty) = (&self.id, &chosen.queue, Document::default());
-        let offer =
-            std::fs::read(offer_path(chosen)).ok().and_then(|bytes| serde_json::from_slice::<plan::Offer>(&bytes).ok());
+        let offer = load_cache::<plan::Offer>(&offer_path(chosen));
         let is_position = id.strip_prefix('@').is_some_and(|digits| digits.parse::<usize>().is_ok());
         match (Situation { queue, document: file.unwrap_or(&empty), sent, now }).done(id, offer.as_ref()) {
             plan::Done::Record(post) => Ok(Some(post)),
