@@ -16,24 +16,41 @@ pub struct Error {
 
 impl Error {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { refusal: None, message: message.into(), details: Vec::new(), hint: None }
+        Self {
+            refusal: None,
+            message: message.into(),
+            details: Vec::new(),
+            hint: None,
+        }
     }
 
     pub fn refused(reason: &'static str, message: impl Into<String>) -> Self {
-        Self { refusal: Some(reason), ..Self::new(message) }
+        Self {
+            refusal: Some(reason),
+            ..Self::new(message)
+        }
     }
 
     pub fn hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: Some(hint.into()), ..self }
+        Self {
+            hint: Some(hint.into()),
+            ..self
+        }
     }
 
     pub fn details(self, details: impl IntoIterator<Item = String>) -> Self {
-        Self { details: details.into_iter().collect(), ..self }
+        Self {
+            details: details.into_iter().collect(),
+            ..self
+        }
     }
 
     /// Puts what was being done in front of the cause.
     pub fn within(self, what: impl Display) -> Self {
-        Self { message: format!("{what}: {}", self.message), ..self }
+        Self {
+            message: format!("{what}: {}", self.message),
+            ..self
+        }
     }
 }
 

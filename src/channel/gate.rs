@@ -58,33 +58,59 @@ pub fn available_at(policy: &RetryPolicy, streak: &Streak) -> Option<Instant> {
 }
 
 /// The caller holds the channel's run lock, so no other run is alive in this clone.
-pub fn admit(channel: &Channel, state: &ChannelState, request: &Request<'_>, now: Instant) -> Result<Admission> {
+pub fn admit(
+    channel: &Channel,
+    state: &ChannelState,
+    request: &Request<'_>,
+    now: Instant,
+) -> Result<Admission> {
     let (name, zone) = (request.name, channel.zone);
     let flag = format!("--channel {}", shell_word(name));
     let streak = state.streak(request.subject).on_version(request.version);
-    let need = channel.cadence.as_ref().and_then(|cadence| Need::current(cadence, now));
+    let need = channel
+        .cadence
+        .as_ref()
+        .and_then(|cadence| Need::current(cadence, now));
     if request.has_succeeded {
-        return Ok(Admission::NothingToDo(format!("run {:?} has succeeded already", request.run)));
+        return Ok(Admission::NothingToDo(format!(
+            "run {:?} has succeeded already",
+            request.run
+        )));
     }
     if request.if_due && need.is_none_or(|need| need.is_met(state, request.targets)) {
-        let last = state.last_success().map(|at| format!(": it succeeded at {}", at.in_zone(zone))).unwrap_or_default();
+        let last = state
+            .last_success()
+            .map(|at| format!(": it succeeded at {}", at.in_zone(zone)))
+            .unwrap_or_default();
         return Ok(Admission::NothingToDo(format!("{name} is not due{last}")));
     }
-    if let Some(run) = state.unfinished.as_ref().filter(|_| !channel.retry.rerun_unknown) {
-        let message = format!("run {run:?} of {name} started and left no result, so it may have deployed");
+    if let Some(run) = state
+        .unfinished
+        .as_ref()
+        .filter(|_| !channel.retry.rerun_unknown)
+    {
+        let message =
+            format!("run {run:?} of {name} started and left no result, so it may have deployed");
         return Err(Error::refused("outcome_unknown", message).hint(format!(
             "look, then record it: `kittyclaw receipt write {flag} --run {} --status success` (or failure)",
             shell_word(run)
         )));
     }
     if is_capped(&channel.retry, &streak) {
-        let message = format!("{name} is blocked: {} in a row made no progress", count(streak.attempts, "attempt"));
-        return Err(
-            Error::refused("blocked", message).hint(format!("mend the cause, then run `kittyclaw retry reset {flag}`"))
+        let message = format!(
+            "{name} is blocked: {} in a row made no progress",
+            count(streak.attempts, "attempt")
         );
+        return Err(Error::refused("blocked", message).hint(format!(
+            "mend the cause, then run `kittyclaw retry reset {flag}`"
+        )));
     }
     if let Some(until) = available_at(&channel.retry, &streak).filter(|until| now < *until) {
-        let message = format!("{name} failed, and may try again in {}, at {}", until - now, until.in_zone(zone));
+        let message = format!(
+            "{name} failed, and may try again in {}, at {}",
+            until - now,
+            until.in_zone(zone)
+        );
         return Err(Error::refused("backing_off", message));
     }
     if request.if_due && is_stopped(channel, &streak, now) {
@@ -92,30 +118,51 @@ pub fn admit(channel: &Channel, state: &ChannelState, request: &Request<'_>, now
             "stopped",
             format!("{name} was stopped by hand, so --if-due leaves it alone for now"),
         )
-        .hint(format!("run it without --if-due, or run `kittyclaw retry reset {flag}`")));
+        .hint(format!(
+            "run it without --if-due, or run `kittyclaw retry reset {flag}`"
+        )));
     }
     // Someone who runs it by hand, on another commit or after a reset, means to deploy.
     let earlier_work = streak.unprobed.filter(|work| {
         let same_run = work.run == request.run;
-        let same_slot = need.map_or(same_run || now - work.at <= UNSCHEDULED_SLOT, |need| work.at >= need.since);
-        let is_retry = request.if_due || same_run || !work.dismissed && work.commit.as_deref() == request.commit;
+        let same_slot = need.map_or(same_run || now - work.at <= UNSCHEDULED_SLOT, |need| {
+            work.at >= need.since
+        });
+        let is_retry = request.if_due
+            || same_run
+            || !work.dismissed && work.commit.as_deref() == request.commit;
         same_slot && is_retry && work.job.as_deref() == Some(request.job)
     });
-    Ok(Admission::Start { attempt: streak.attempts + 1, earlier_work })
+    Ok(Admission::Start {
+        attempt: streak.attempts + 1,
+        earlier_work,
+    })
 }
 
 /// A stop lasts for the slot that it came in.
 fn is_stopped(channel: &Channel, streak: &Streak, now: Instant) -> bool {
-    let need = channel.cadence.as_ref().and_then(|cadence| Need::current(cadence, now));
-    streak.stopped_at.is_some_and(|at| need.is_none_or(|need| at >= need.slot.unwrap_or(need.since)))
+    let need = channel
+        .cadence
+        .as_ref()
+        .and_then(|cadence| Need::current(cadence, now));
+    streak
+        .stopped_at
+        .is_some_and(|at| need.is_none_or(|need| at >= need.slot.unwrap_or(need.since)))
 }
 
-pub fn retry_state(channel: &Channel, streak: &Streak, is_running: bool, now: Instant) -> RetryState {
+pub fn retry_state(
+    channel: &Channel,
+    streak: &Streak,
+    is_running: bool,
+    now: Instant,
+) -> RetryState {
     match () {
         () if is_running => RetryState::Running,
         () if is_capped(&channel.retry, streak) => RetryState::Blocked,
         () if is_stopped(channel, streak, now) => RetryState::Stopped,
-        () if available_at(&channel.retry, streak).is_some_and(|until| now < until) => RetryState::BackingOff,
+        () if available_at(&channel.retry, streak).is_some_and(|until| now < until) => {
+            RetryState::BackingOff
+        }
         () => RetryState::Ready,
     }
 }

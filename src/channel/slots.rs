@@ -34,7 +34,10 @@ pub struct Successes(BTreeMap<Option<String>, std::collections::BTreeSet<Instant
 
 impl Successes {
     pub fn add(&mut self, at: Instant, receipt: &Receipt) {
-        let names = receipt.targets.iter().map(|target| Some(target.name.clone()));
+        let names = receipt
+            .targets
+            .iter()
+            .map(|target| Some(target.name.clone()));
         for name in names.chain(receipt.targets.is_empty().then_some(None)) {
             self.0.entry(name).or_default().insert(at);
         }
@@ -43,11 +46,17 @@ impl Successes {
     /// The first time by which every target has had a success since `since`.
     fn first_covering(&self, since: Instant, targets: &[String]) -> Option<Instant> {
         let first = |wanted: Option<&String>| {
-            let counted =
-                self.0.iter().filter(|(name, _)| wanted.is_none() || name.is_none() || name.as_ref() == wanted);
-            counted.filter_map(|(_, times)| times.range(since..).next().copied()).min()
+            let counted = self
+                .0
+                .iter()
+                .filter(|(name, _)| wanted.is_none() || name.is_none() || name.as_ref() == wanted);
+            counted
+                .filter_map(|(_, times)| times.range(since..).next().copied())
+                .min()
         };
-        targets.iter().try_fold(first(None)?, |latest, target| Some(latest.max(first(Some(target))?)))
+        targets.iter().try_fold(first(None)?, |latest, target| {
+            Some(latest.max(first(Some(target))?))
+        })
     }
 }
 
@@ -61,12 +70,24 @@ pub fn history<'a>(
 ) -> impl Iterator<Item = Slot> + 'a {
     let mut next = None;
     std::iter::from_fn(move || {
-        let Some(Cadence::Slots { schedule, grace, early }) = &channel.cadence else { return None };
-        let at =
-            next.map_or_else(|| schedule.at_or_before(now), |next| schedule.before(next)).filter(|at| *at >= since)?;
+        let Some(Cadence::Slots {
+            schedule,
+            grace,
+            early,
+        }) = &channel.cadence
+        else {
+            return None;
+        };
+        let at = next
+            .map_or_else(|| schedule.at_or_before(now), |next| schedule.before(next))
+            .filter(|at| *at >= since)?;
         let (deadline, following) = (at + *grace, next.replace(at));
-        let in_time = |covered: &Instant| *covered <= deadline || following.is_none_or(|next| *covered < next - *early);
-        let covered_at = successes.first_covering(at - *early, &channel.targets).filter(in_time);
+        let in_time = |covered: &Instant| {
+            *covered <= deadline || following.is_none_or(|next| *covered < next - *early)
+        };
+        let covered_at = successes
+            .first_covering(at - *early, &channel.targets)
+            .filter(in_time);
         let outcome = match covered_at {
             Some(covered) if covered <= deadline => Outcome::OnTime,
             _ if is_paused(deadline) => Outcome::Paused,
@@ -74,6 +95,10 @@ pub fn history<'a>(
             None if now < deadline => Outcome::Pending,
             None => Outcome::Missed,
         };
-        Some(Slot { at, outcome, covered_at })
+        Some(Slot {
+            at,
+            outcome,
+            covered_at,
+        })
     })
 }

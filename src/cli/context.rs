@@ -23,7 +23,12 @@ pub struct Context {
 impl Context {
     pub fn new(config_file: Option<PathBuf>, ui: Ui) -> Result<Self> {
         let repo = Repo::discover()?;
-        Ok(Self { journal: Journal::of(&repo, Clock::from_env()?), repo, ui, config_file })
+        Ok(Self {
+            journal: Journal::of(&repo, Clock::from_env()?),
+            repo,
+            ui,
+            config_file,
+        })
     }
 
     /// The main worktree's, so that an old branch cannot change a verdict or a cap.
@@ -46,38 +51,58 @@ impl Context {
     }
 
     fn remote<'a>(&'a self, config: &'a Config) -> Option<Remote<'a>> {
-        config
-            .sync
-            .as_ref()
-            .map(|sync| Remote::new(&self.repo, &sync.remote, sync.timeout.unwrap_or(SYNC_TIMEOUT).into()))
+        config.sync.as_ref().map(|sync| {
+            Remote::new(
+                &self.repo,
+                &sync.remote,
+                sync.timeout.unwrap_or(SYNC_TIMEOUT).into(),
+            )
+        })
     }
 
     /// For a decision that must not be made on old records.
     pub fn sync(&self, config: &Config) -> Result<Synced> {
-        let warnings =
-            self.remote(config).map(|remote| self.journal.sync(&remote)).transpose()?.unwrap_or_default().warnings;
+        let warnings = self
+            .remote(config)
+            .map(|remote| self.journal.sync(&remote))
+            .transpose()?
+            .unwrap_or_default()
+            .warnings;
         warnings.iter().for_each(|warning| self.ui.warn(warning));
-        Ok(Synced { reached: true, warnings })
+        Ok(Synced {
+            reached: true,
+            warnings,
+        })
     }
 
     /// After a write, a failure is only a warning: under `set -e` an error would deploy again.
     pub fn try_sync(&self, config: &Config) -> Synced {
-        self.sync(config).unwrap_or_else(|error| self.carry_on(error))
+        self.sync(config)
+            .unwrap_or_else(|error| self.carry_on(error))
     }
 
     /// Before a verdict, the local copy will do, unless there has never been one.
     pub fn sync_to_judge(&self, config: &Config) -> Result<Synced> {
         match self.sync(config) {
-            Err(error) if self.remote(config).is_some_and(|remote| self.journal.has_synced(&remote)) => {
+            Err(error)
+                if self
+                    .remote(config)
+                    .is_some_and(|remote| self.journal.has_synced(&remote)) =>
+            {
                 Ok(self.carry_on(error.within("judging the local copy of the journal")))
             }
-            result => result.map_err(|error| error.within("this clone has never synced, so there is nothing to judge")),
+            result => result.map_err(|error| {
+                error.within("this clone has never synced, so there is nothing to judge")
+            }),
         }
     }
 
     fn carry_on(&self, error: Error) -> Synced {
         self.ui.warn_of(&error);
-        Synced { reached: false, warnings: vec![error.message] }
+        Synced {
+            reached: false,
+            warnings: vec![error.message],
+        }
     }
 }
 
@@ -91,6 +116,10 @@ pub struct Synced {
 impl Synced {
     /// A verdict on records that may be incomplete is never plain ok.
     pub fn health(&self) -> Health {
-        if self.warnings.is_empty() { Health::Ok } else { Health::Warn }
+        if self.warnings.is_empty() {
+            Health::Ok
+        } else {
+            Health::Warn
+        }
     }
 }

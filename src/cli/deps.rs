@@ -32,8 +32,16 @@ impl Command {
         };
         let checked = count(found.checked, "package");
         ui.show(&found, || match found.stale.len() {
-            0 => Text::default().tagged(Tone::Good, "ok", format!(": {checked} in the lockfile, none stale")),
-            n => table(["LOCKED", "INSTALLED", "PACKAGE"], found.stale.iter().map(row)).tagged(
+            0 => Text::default().tagged(
+                Tone::Good,
+                "ok",
+                format!(": {checked} in the lockfile, none stale"),
+            ),
+            n => table(
+                ["LOCKED", "INSTALLED", "PACKAGE"],
+                found.stale.iter().map(row),
+            )
+            .tagged(
                 Tone::Bad,
                 "stale",
                 format!(": {n} of {checked}; run `npm ci`"),

@@ -42,16 +42,25 @@ impl Command {
             Self::Status => {}
         }
         let found = hooks.survey();
-        let survey = Survey { installed: found.iter().all(|hook| hook.state.runs()), hooks: found };
+        let survey = Survey {
+            installed: found.iter().all(|hook| hook.state.runs()),
+            hooks: found,
+        };
         let line = |hook: &Hook| {
             format!(
                 "{} {}{}",
                 hook.path.display(),
                 hook.state.describe(),
-                if hook.chained { ", after the hook that it displaced" } else { "" }
+                if hook.chained {
+                    ", after the hook that it displaced"
+                } else {
+                    ""
+                }
             )
         };
-        ui.show(&survey, || Text::default().lines(survey.hooks.iter().map(line)))?;
+        ui.show(&survey, || {
+            Text::default().lines(survey.hooks.iter().map(line))
+        })?;
         if matches!(self, Self::Install { .. }) && hooks.owner == Owner::Worktree {
             ui.warn("core.hooksPath is in the worktree; commit these hooks, so that other worktrees have them");
         }

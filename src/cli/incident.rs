@@ -51,11 +51,19 @@ impl Command {
 fn list(context: &Context, only_open: bool) -> Result<()> {
     context.try_sync(&context.config()?);
     let snapshot = context.journal.read()?;
-    let all = incidents::stories(&snapshot)?.into_iter().map(|story| story.incident);
-    let listed: Vec<_> = all.filter(|incident| !only_open || incident.status == Phase::Open).collect();
+    let all = incidents::stories(&snapshot)?
+        .into_iter()
+        .map(|story| story.incident);
+    let listed: Vec<_> = all
+        .filter(|incident| !only_open || incident.status == Phase::Open)
+        .collect();
     let row = |incident: &Incident| {
         let lasted = incident.resolved_at.unwrap_or(snapshot.now) - incident.opened_at;
-        let state = if incident.status == Phase::Open { "open for" } else { "resolved after" };
+        let state = if incident.status == Phase::Open {
+            "open for"
+        } else {
+            "resolved after"
+        };
         [
             incident.id.short().into(),
             (&incident.subject).into(),
@@ -65,21 +73,43 @@ fn list(context: &Context, only_open: bool) -> Result<()> {
         ]
     };
     context.ui.show(&listed, || match listed.is_empty() {
-        true => Text::of(if only_open { "no open incidents" } else { "no incidents" }),
-        false => table(["ID", "SUBJECT", "LEVEL", "OPENED (UTC)", "STATUS"], listed.iter().map(row)),
+        true => Text::of(if only_open {
+            "no open incidents"
+        } else {
+            "no incidents"
+        }),
+        false => table(
+            ["ID", "SUBJECT", "LEVEL", "OPENED (UTC)", "STATUS"],
+            listed.iter().map(row),
+        ),
     })
 }
 
 fn show(context: &Context, id: &str) -> Result<()> {
     context.try_sync(&context.config()?);
     let story = incidents::find(&context.journal.read()?, id)?;
-    let Incident { id, subject, status, level, reasons, .. } = &story.incident;
+    let Incident {
+        id,
+        subject,
+        status,
+        level,
+        reasons,
+        ..
+    } = &story.incident;
     let row = |moment: &Moment| {
-        [moment.at.in_zone(UTC).into(), moment.event.into(), moment.message.as_deref().unwrap_or_default().into()]
+        [
+            moment.at.in_zone(UTC).into(),
+            moment.event.into(),
+            moment.message.as_deref().unwrap_or_default().into(),
+        ]
     };
     context.ui.show(&story, || {
-        Text::of(format!("incident {} for {subject} is {status}: {level} ({})", id.short(), reasons.join(", ")))
-            .then(table(["", "", ""], story.timeline.iter().map(row)))
+        Text::of(format!(
+            "incident {} for {subject} is {status}: {level} ({})",
+            id.short(),
+            reasons.join(", ")
+        ))
+        .then(table(["", "", ""], story.timeline.iter().map(row)))
     })
 }
 
@@ -87,16 +117,34 @@ fn acknowledge(context: &Context, id: &str, message: Option<&str>) -> Result<()>
     let config = context.config()?;
     context.try_sync(&config);
     let mut writer = context.journal.lock()?;
-    let Incident { id: full_id, subject, status, acknowledged_at, .. } = incidents::find(&writer, id)?.incident;
+    let Incident {
+        id: full_id,
+        subject,
+        status,
+        acknowledged_at,
+        ..
+    } = incidents::find(&writer, id)?.incident;
     if status == Phase::Resolved {
-        return Err(Error::refused("resolved", format!("incident {} is resolved already", full_id.short())));
+        return Err(Error::refused(
+            "resolved",
+            format!("incident {} is resolved already", full_id.short()),
+        ));
     }
     if acknowledged_at.is_none() || message.is_some() {
-        writer.append_one(Body::Incident(incidents::bare(&subject, IncidentEvent::Acknowledged, message)))?;
+        writer.append_one(Body::Incident(incidents::bare(
+            &subject,
+            IncidentEvent::Acknowledged,
+            message,
+        )))?;
     }
     let incident = writer.known_state().incidents.get(&subject).cloned();
     drop(writer);
-    context.ui.confirm(&incident, || Text::of(format!("acknowledged incident {} for {subject}", full_id.short())));
+    context.ui.confirm(&incident, || {
+        Text::of(format!(
+            "acknowledged incident {} for {subject}",
+            full_id.short()
+        ))
+    });
     context.try_sync(&config);
     Ok(())
 }

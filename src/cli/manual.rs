@@ -11,7 +11,9 @@ use crate::report::terminal::Text;
 
 /// Print a shell's completion script
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  kittyclaw completions bash > ~/.local/share/bash-completion/completions/kittyclaw")]
+#[command(
+    after_help = "Example:\n  kittyclaw completions bash > ~/.local/share/bash-completion/completions/kittyclaw"
+)]
 pub struct Completions {
     /// The shell
     #[arg(ignore_case = true)]
@@ -37,10 +39,12 @@ impl Completions {
 impl Man {
     pub fn run(self, ui: Ui) -> Result<Exit> {
         let dir = self.dir.to_string_lossy();
-        let written =
-            std::fs::create_dir_all(&self.dir).and_then(|()| clap_mangen::generate_to(Cli::command(), &self.dir));
+        let written = std::fs::create_dir_all(&self.dir)
+            .and_then(|()| clap_mangen::generate_to(Cli::command(), &self.dir));
         written.context(|| format!("cannot write man pages to {dir}"))?;
-        ui.confirm(&serde_json::json!({ "output": dir }), || Text::of(format!("wrote the man pages to {dir}")));
+        ui.confirm(&serde_json::json!({ "output": dir }), || {
+            Text::of(format!("wrote the man pages to {dir}"))
+        });
         Ok(Exit::OK)
     }
 }
@@ -52,7 +56,9 @@ mod tests {
     use super::*;
 
     fn all(command: &Command) -> Vec<&Command> {
-        let shown = command.get_subcommands().filter(|sub| !sub.is_hide_set() && sub.get_name() != "help");
+        let shown = command
+            .get_subcommands()
+            .filter(|sub| !sub.is_hide_set() && sub.get_name() != "help");
         [command].into_iter().chain(shown.flat_map(all)).collect()
     }
 
@@ -63,35 +69,72 @@ mod tests {
     }
 
     fn examples(command: &Command) -> Vec<String> {
-        let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-        help.lines().filter_map(|line| line.strip_prefix("  ")).map(String::from).collect()
+        let help = command
+            .get_after_help()
+            .map(ToString::to_string)
+            .unwrap_or_default();
+        help.lines()
+            .filter_map(|line| line.strip_prefix("  "))
+            .map(String::from)
+            .collect()
     }
 
     #[test]
     fn every_command_has_an_example_that_parses() {
         for command in all(&built()) {
-            assert!(!examples(command).is_empty(), "{:?} has no example", command.get_bin_name());
+            assert!(
+                !examples(command).is_empty(),
+                "{:?} has no example",
+                command.get_bin_name()
+            );
             for example in examples(command) {
                 let words = shlex::split(example.split(" > ").next().unwrap()).unwrap();
-                assert!(words.iter().any(|word| word == command.get_name()), "{example}");
+                assert!(
+                    words.iter().any(|word| word == command.get_name()),
+                    "{example}"
+                );
                 assert!(Cli::try_parse_from(words).is_ok(), "{example}");
             }
         }
     }
 
     fn flags(command: &Command, inherited: bool) -> String {
-        let shown = command.get_arguments().filter(|arg| !arg.is_hide_set() && arg.get_id() != "help");
+        let shown = command
+            .get_arguments()
+            .filter(|arg| !arg.is_hide_set() && arg.get_id() != "help");
         let row = |arg: &clap::Arg| {
-            let choices: Vec<_> = arg.get_possible_values().iter().map(|value| value.get_name().to_owned()).collect();
-            let choices = (!choices.is_empty()).then(|| format!(" (one of {})", choices.join(", ")));
-            let default = arg.get_default_values().first().filter(|_| arg.get_action().takes_values());
+            let choices: Vec<_> = arg
+                .get_possible_values()
+                .iter()
+                .map(|value| value.get_name().to_owned())
+                .collect();
+            let choices =
+                (!choices.is_empty()).then(|| format!(" (one of {})", choices.join(", ")));
+            let default = arg
+                .get_default_values()
+                .first()
+                .filter(|_| arg.get_action().takes_values());
             let default = default.map(|value| format!(" [default: {}]", value.display()));
-            let meaning =
-                format!("{}{}{}", arg.get_help().unwrap(), choices.unwrap_or_default(), default.unwrap_or_default());
-            format!("| `{}` | {meaning} |\n", arg.to_string().replace('|', "\\|"))
+            let meaning = format!(
+                "{}{}{}",
+                arg.get_help().unwrap(),
+                choices.unwrap_or_default(),
+                default.unwrap_or_default()
+            );
+            format!(
+                "| `{}` | {meaning} |\n",
+                arg.to_string().replace('|', "\\|")
+            )
         };
-        let rows: String = shown.filter(|arg| inherited || !arg.is_global_set()).map(row).collect();
-        if rows.is_empty() { rows } else { format!("\n| Argument | Meaning |\n|---|---|\n{rows}") }
+        let rows: String = shown
+            .filter(|arg| inherited || !arg.is_global_set())
+            .map(row)
+            .collect();
+        if rows.is_empty() {
+            rows
+        } else {
+            format!("\n| Argument | Meaning |\n|---|---|\n{rows}")
+        }
     }
 
     /// `UPDATE_DOCS=1 cargo test` rewrites the page.
@@ -106,11 +149,25 @@ mod tests {
         let own = |row: &&str| !flags(&root, true).contains(*row) || !row.starts_with("| `");
         page += &format!(
             "\n## Every `queue` command\n{}",
-            flags(queue, true).split_inclusive('\n').filter(own).collect::<String>()
+            flags(queue, true)
+                .split_inclusive('\n')
+                .filter(own)
+                .collect::<String>()
         );
-        for command in all(&root).into_iter().filter(|command| !command.has_subcommands()) {
-            let name = command.get_bin_name().unwrap().trim_start_matches("kittyclaw ");
-            let about = command.get_long_about().or(command.get_about()).unwrap().to_string().replacen("\n\n", ". ", 1);
+        for command in all(&root)
+            .into_iter()
+            .filter(|command| !command.has_subcommands())
+        {
+            let name = command
+                .get_bin_name()
+                .unwrap()
+                .trim_start_matches("kittyclaw ");
+            let about = command
+                .get_long_about()
+                .or(command.get_about())
+                .unwrap()
+                .to_string()
+                .replacen("\n\n", ". ", 1);
             let examples = examples(command).join("\n");
             page += &format!(
                 "\n## {name}\n\n{}.\n{}\n```sh\n{examples}\n```\n",
@@ -122,6 +179,9 @@ mod tests {
         if crate::sys::env("UPDATE_DOCS").is_some() {
             std::fs::write(path, &page).unwrap();
         }
-        assert!(std::fs::read_to_string(path).unwrap() == page, "run `UPDATE_DOCS=1 cargo test`");
+        assert!(
+            std::fs::read_to_string(path).unwrap() == page,
+            "run `UPDATE_DOCS=1 cargo test`"
+        );
     }
 }

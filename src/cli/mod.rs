@@ -30,7 +30,12 @@ use crate::watchdog::Health;
 
 /// Deploy receipts, a watchdog and a post-queue gate for a git repository
 #[derive(Parser)]
-#[command(name = "kittyclaw", bin_name = "kittyclaw", version, max_term_width = 100)]
+#[command(
+    name = "kittyclaw",
+    bin_name = "kittyclaw",
+    version,
+    max_term_width = 100
+)]
 #[command(
     after_help = "Exit codes: 0 fine, 1 warning, 2 alert or refusal, 3 could not do it.\n\nExample:\n  kittyclaw init"
 )]
@@ -66,7 +71,10 @@ enum Command {
     #[command(subcommand, after_help = "Example:\n  kittyclaw receipt write")]
     Receipt(receipt::Command),
     /// Turn silence into one incident
-    #[command(subcommand, after_help = "Example:\n  kittyclaw watchdog check --quiet")]
+    #[command(
+        subcommand,
+        after_help = "Example:\n  kittyclaw watchdog check --quiet"
+    )]
     Watchdog(watchdog::Command),
     /// Look at incidents, and acknowledge them
     #[command(subcommand, after_help = "Example:\n  kittyclaw incident list --open")]
@@ -122,14 +130,21 @@ impl From<Health> for Exit {
 
 impl From<&Error> for Exit {
     fn from(error: &Error) -> Self {
-        if error.refusal.is_some() { Self::ALERT } else { Self::UNKNOWN }
+        if error.refusal.is_some() {
+            Self::ALERT
+        } else {
+            Self::UNKNOWN
+        }
     }
 }
 
 pub fn main() -> ExitCode {
     let Exit(code) = match Cli::try_parse_from(arguments()) {
         Ok(cli) => {
-            let ui = Ui { json: cli.global.json, quiet: cli.global.quiet };
+            let ui = Ui {
+                json: cli.global.json,
+                quiet: cli.global.quiet,
+            };
             dispatch(cli, ui).unwrap_or_else(|error| {
                 ui.error(&error);
                 Exit::from(&error)
@@ -147,8 +162,13 @@ pub fn main() -> ExitCode {
 /// Through a link named `receipt` or `watchdog`, the binary is that group of commands.
 fn arguments() -> Vec<OsString> {
     let mut arguments: Vec<_> = std::env::args_os().collect();
-    let name = arguments.first().and_then(|program| Path::new(program).file_name());
-    if let Some(group) = name.filter(|name| *name == "receipt" || *name == "watchdog").map(OsString::from) {
+    let name = arguments
+        .first()
+        .and_then(|program| Path::new(program).file_name());
+    if let Some(group) = name
+        .filter(|name| *name == "receipt" || *name == "watchdog")
+        .map(OsString::from)
+    {
         arguments.insert(1, group);
     }
     arguments
@@ -177,8 +197,8 @@ fn dispatch(Cli { command, global }: Cli, ui: Ui) -> Result<Exit> {
         Command::Doctor(command) => command.run(&context()?),
         Command::Completions(command) => command.run(ui),
         Command::Man(command) => command.run(ui),
-        Command::Sentinel => {
-            std::io::copy(&mut std::io::stdin(), &mut std::io::sink()).map(|_| Exit::OK).context(|| "sentinel")
-        }
+        Command::Sentinel => std::io::copy(&mut std::io::stdin(), &mut std::io::sink())
+            .map(|_| Exit::OK)
+            .context(|| "sentinel"),
     }
 }

@@ -29,22 +29,40 @@ impl Command {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let Self::Test { name: only } = self;
         let config = context.config()?;
-        let wanted = config.notifiers.iter().filter(|(name, _)| only.as_ref().is_none_or(|only| only == *name));
+        let wanted = config
+            .notifiers
+            .iter()
+            .filter(|(name, _)| only.as_ref().is_none_or(|only| only == *name));
         let mut trials = Vec::new();
         for (name, notifier) in wanted {
             let error = notify::trial(notifier, context.root(&config), context.journal.clock.now())
                 .err()
                 .map(|failure| failure.cause);
-            trials.push(Trial { notifier: name, delivered: error.is_none(), error });
+            trials.push(Trial {
+                notifier: name,
+                delivered: error.is_none(),
+                error,
+            });
         }
         if trials.is_empty() {
-            return Err(Error::new(format!("{FILE_NAME} has no [notify.{}]", only.as_deref().unwrap_or("NAME"))));
+            return Err(Error::new(format!(
+                "{FILE_NAME} has no [notify.{}]",
+                only.as_deref().unwrap_or("NAME")
+            )));
         }
         let row = |trial: &Trial<'_>| match &trial.error {
-            None => [trial.notifier.into(), Cell::from("delivered").tone(Tone::Good)],
-            Some(cause) => [trial.notifier.into(), Cell::from(format!("failed: {cause}")).tone(Tone::Bad)],
+            None => [
+                trial.notifier.into(),
+                Cell::from("delivered").tone(Tone::Good),
+            ],
+            Some(cause) => [
+                trial.notifier.into(),
+                Cell::from(format!("failed: {cause}")).tone(Tone::Bad),
+            ],
         };
-        context.ui.show(&trials, || table(["", ""], trials.iter().map(row)))?;
+        context
+            .ui
+            .show(&trials, || table(["", ""], trials.iter().map(row)))?;
         Ok(Exit::WARN.unless(trials.iter().all(|trial| trial.delivered)))
     }
 }

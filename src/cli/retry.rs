@@ -54,31 +54,57 @@ fn show(context: &Context, only: Option<String>) -> Result<()> {
     context.sync_to_judge(&config)?;
     let snapshot = context.journal.read()?;
     let (state, now) = (snapshot.state()?, snapshot.now);
-    let attempted =
-        state.channels.iter().filter(|(_, channel)| channel.streaks().next().is_some()).map(|(name, _)| name.clone());
-    let names: BTreeSet<_> =
-        only.map_or_else(|| attempted.chain(watchdog::channel_names(&config, state)).collect(), |name| [name].into());
-    let of = |name: &String| retry::standings(&context.journal, name, &config.channel(name), state.channel(name), now);
+    let attempted = state
+        .channels
+        .iter()
+        .filter(|(_, channel)| channel.streaks().next().is_some())
+        .map(|(name, _)| name.clone());
+    let names: BTreeSet<_> = only.map_or_else(
+        || {
+            attempted
+                .chain(watchdog::channel_names(&config, state))
+                .collect()
+        },
+        |name| [name].into(),
+    );
+    let of = |name: &String| {
+        retry::standings(
+            &context.journal,
+            name,
+            &config.channel(name),
+            state.channel(name),
+            now,
+        )
+    };
     let standings: Vec<_> = names.iter().flat_map(of).collect();
-    context.ui.show(&standings, || status::retries(&Vec::from_iter(&standings), now))
+    context.ui.show(&standings, || {
+        status::retries(&Vec::from_iter(&standings), now)
+    })
 }
 
 impl Scope {
     fn record(self, context: &Context, event: RetryEvent, verb: &str) -> Result<()> {
         let config = context.config()?;
-        let channel = self.channel.unwrap_or_else(|| config.default_channel().into());
+        let channel = self
+            .channel
+            .unwrap_or_else(|| config.default_channel().into());
         context.try_sync(&config);
         let mut writer = context.journal.lock()?;
         let state = writer.state()?;
-        let known: BTreeSet<_> =
-            watchdog::channel_names(&config, state).into_iter().chain(state.channels.keys().cloned()).collect();
+        let known: BTreeSet<_> = watchdog::channel_names(&config, state)
+            .into_iter()
+            .chain(state.channels.keys().cloned())
+            .collect();
         // A mistyped name would leave the real channel's retry running.
         let has_channels = !config.channels.is_empty() || !state.channels.is_empty();
         if has_channels && !known.contains(&channel) {
             return Err(Error::new(format!("there is no channel {channel:?}"))
                 .hint(format!("pick one with --channel: {}", join(known, ", "))));
         }
-        let message = format!("{verb} the retries of {}", join([&channel].into_iter().chain(&self.subject), " on "));
+        let message = format!(
+            "{verb} the retries of {}",
+            join([&channel].into_iter().chain(&self.subject), " on ")
+        );
         let stored = writer.append_one(Body::Retry(Retry {
             channel,
             subject: self.subject,

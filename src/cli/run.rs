@@ -52,18 +52,27 @@ impl Run {
         // Now, because the deploy may replace the binary.
         let program = context.program()?;
         if let Some((armed_by, channel)) = self.armed_by.zip(self.work.channel.as_ref()) {
-            retry::wait(&mut context.journal, channel, self.work.subject.as_deref(), armed_by)?;
-            context.ui.note(format!("retry of {channel} at {}", context.journal.clock.now()));
+            retry::wait(
+                &mut context.journal,
+                channel,
+                self.work.subject.as_deref(),
+                armed_by,
+            )?;
+            context.ui.note(format!(
+                "retry of {channel} at {}",
+                context.journal.clock.now()
+            ));
         }
-        self.attempt(&context, &program).or_else(|error| match error.refusal {
-            // Cron calls again and again while a channel waits, and would mail each refusal.
-            Some(_) if context.ui.quiet && !context.ui.json => Ok(REFUSED),
-            Some(_) => {
-                context.ui.error(&error);
-                Ok(REFUSED)
-            }
-            None => Err(error),
-        })
+        self.attempt(&context, &program)
+            .or_else(|error| match error.refusal {
+                // Cron calls again and again while a channel waits, and would mail each refusal.
+                Some(_) if context.ui.quiet && !context.ui.json => Ok(REFUSED),
+                Some(_) => {
+                    context.ui.error(&error);
+                    Ok(REFUSED)
+                }
+                None => Err(error),
+            })
     }
 
     fn attempt(&self, context: &Context, program: &Path) -> Result<Exit> {
@@ -71,7 +80,9 @@ impl Run {
         let job = self.job(context, &config)?;
         let unattended = self.if_due || self.armed_by.is_some();
         if unattended {
-            context.sync(&config).map_err(|error| error.within("nothing was run"))?;
+            context
+                .sync(&config)
+                .map_err(|error| error.within("nothing was run"))?;
         } else {
             context.try_sync(&config);
         }
@@ -83,7 +94,10 @@ impl Run {
                 return Ok(Exit::OK);
             }
         };
-        config.undeclared(&job.receipt.channel).into_iter().for_each(|warning| ui.warn(warning));
+        config
+            .undeclared(&job.receipt.channel)
+            .into_iter()
+            .for_each(|warning| ui.warn(warning));
         if config.sync.is_some() {
             // A start that other clones cannot see would not stop them deploying too.
             let published = match context.sync(&config) {
@@ -110,29 +124,52 @@ impl Run {
         let name = &receipt.channel;
         let channel = config.channel(name);
         if self.if_due && channel.cadence.is_none() {
-            return Err(Error::new(format!("--if-due cannot tell when {name} is due"))
-                .hint(format!("give [channel.{name}] a `schedule` or `max_age` in {FILE_NAME}")));
+            return Err(
+                Error::new(format!("--if-due cannot tell when {name} is due")).hint(format!(
+                    "give [channel.{name}] a `schedule` or `max_age` in {FILE_NAME}"
+                )),
+            );
         }
         if self.timeout == Some(Span::ZERO) {
-            return Err(Error::new("a --timeout of zero would stop the command at once"));
+            return Err(Error::new(
+                "a --timeout of zero would stop the command at once",
+            ));
         }
-        let root = context.repo.worktree().unwrap_or(context.repo.common_dir()).to_owned();
+        let root = context
+            .repo
+            .worktree()
+            .unwrap_or(context.repo.common_dir())
+            .to_owned();
         let (command, dir) = match (&self.command[..], &channel.command[..]) {
             ([], []) => {
                 return Err(Error::new(format!("there is no command to run for {name}"))
                     .hint(format!("give one after `--`, or set `command` under [channel.{name}] in {FILE_NAME}")));
             }
-            ([], configured) => (configured.iter().map(OsString::from).collect(), root.clone()),
-            (given, _) => (given.to_vec(), std::env::current_dir().context(|| "cannot find the current directory")?),
+            ([], configured) => (
+                configured.iter().map(OsString::from).collect(),
+                root.clone(),
+            ),
+            (given, _) => (
+                given.to_vec(),
+                std::env::current_dir().context(|| "cannot find the current directory")?,
+            ),
         };
         Ok(Job {
             probes: channel
                 .probes
                 .iter()
-                .chain(self.work.probe.iter().filter(|url| !channel.probes.contains(url)))
+                .chain(
+                    self.work
+                        .probe
+                        .iter()
+                        .filter(|url| !channel.probes.contains(url)),
+                )
                 .cloned()
                 .collect(),
-            channel: Channel { timeout: self.timeout.unwrap_or(channel.timeout), ..channel },
+            channel: Channel {
+                timeout: self.timeout.unwrap_or(channel.timeout),
+                ..channel
+            },
             receipt,
             known_run: self.work.run.is_some(),
             if_due: self.if_due,
@@ -144,9 +181,23 @@ impl Run {
         })
     }
 
-    fn conclude(&self, context: &Context, Finished { receipt, exit, recorded }: Finished, program: &Path) -> Exit {
+    fn conclude(
+        &self,
+        context: &Context,
+        Finished {
+            receipt,
+            exit,
+            recorded,
+        }: Finished,
+        program: &Path,
+    ) -> Exit {
         let ui = context.ui;
-        let Receipt { channel, run, status, .. } = &receipt;
+        let Receipt {
+            channel,
+            run,
+            status,
+            ..
+        } = &receipt;
         let flag = format!("--channel {}", shell_word(channel));
         let (stored, sequel) = match recorded {
             Ok(recorded) => recorded,
@@ -155,7 +206,10 @@ impl Run {
                     true => ("the work succeeded, so do not rerun it", UNRECORDED),
                     false => ("the work did not succeed", Exit(exit)),
                 };
-                let record = format!("kittyclaw receipt write {flag} --run {} --status {status}", shell_word(run));
+                let record = format!(
+                    "kittyclaw receipt write {flag} --run {} --status {status}",
+                    shell_word(run)
+                );
                 ui.error(
                     &Error::new(format!("{what}; but its receipt could not be written"))
                         .details([error.message])
@@ -165,9 +219,16 @@ impl Run {
             }
         };
         ui.confirm(&stored, Text::default);
-        let (attempt, took) = (receipt.attempt.unwrap_or(1), Span::millis(receipt.duration_ms.unwrap_or(0)));
+        let (attempt, took) = (
+            receipt.attempt.unwrap_or(1),
+            Span::millis(receipt.duration_ms.unwrap_or(0)),
+        );
         let summary = join(
-            [format!("{channel}: {status} after {took} (run {run}, attempt {attempt})")].iter().chain(&receipt.message),
+            [format!(
+                "{channel}: {status} after {took} (run {run}, attempt {attempt})"
+            )]
+            .iter()
+            .chain(&receipt.message),
             ": ",
         );
         if *status == Status::Success {
@@ -178,10 +239,20 @@ impl Run {
         let followed = sequel.and_then(|sequel| match sequel {
             Sequel::Nothing => Ok(()),
             Sequel::Blocked(why) => Err(Error::new(format!("{channel} is now blocked: {why}"))
-                .hint(format!("mend the cause, then run `kittyclaw retry reset {flag}`"))),
+                .hint(format!(
+                    "mend the cause, then run `kittyclaw retry reset {flag}`"
+                ))),
             Sequel::Armed { by, due } => {
-                let log = retry::detach(&context.journal, program, &self.again(context, &receipt, by))?;
-                ui.note(format!("retrying in {}; its output goes to {}", due - stored.record.at, log.display()));
+                let log = retry::detach(
+                    &context.journal,
+                    program,
+                    &self.again(context, &receipt, by),
+                )?;
+                ui.note(format!(
+                    "retrying in {}; its output goes to {}",
+                    due - stored.record.at,
+                    log.display()
+                ));
                 Ok(())
             }
         });
@@ -191,20 +262,41 @@ impl Run {
 
     /// The arguments of the detached retry: the same job, under the same run id.
     fn again(&self, context: &Context, receipt: &Receipt, armed_by: Id) -> Vec<OsString> {
-        let Work { target, probe, subject, version, .. } = &self.work;
-        let mut flags = vec!["run".into(), "--retry".into(), format!("--armed-by={armed_by}")];
-        flags.extend([format!("--channel={}", receipt.channel), format!("--run={}", receipt.run)]);
+        let Work {
+            target,
+            probe,
+            subject,
+            version,
+            ..
+        } = &self.work;
+        let mut flags = vec![
+            "run".into(),
+            "--retry".into(),
+            format!("--armed-by={armed_by}"),
+        ];
+        flags.extend([
+            format!("--channel={}", receipt.channel),
+            format!("--run={}", receipt.run),
+        ]);
         flags.extend(self.if_due.then(|| "--if-due".into()));
-        flags.extend(self.timeout.map(|timeout| format!("--timeout={}", humantime::format_duration(timeout.into()))));
-        flags.extend(
-            target
-                .iter()
-                .map(|target| format!("--target={}={}", target.name, target.url.as_deref().unwrap_or_default())),
-        );
+        flags
+            .extend(self.timeout.map(|timeout| {
+                format!("--timeout={}", humantime::format_duration(timeout.into()))
+            }));
+        flags.extend(target.iter().map(|target| {
+            format!(
+                "--target={}={}",
+                target.name,
+                target.url.as_deref().unwrap_or_default()
+            )
+        }));
         flags.extend(probe.iter().map(|url| format!("--probe={url}")));
         flags.extend(subject.iter().map(|subject| format!("--subject={subject}")));
         flags.extend(version.iter().map(|version| format!("--version={version}")));
-        let config = context.config_file.iter().flat_map(|file| ["--config".into(), file.into()]);
+        let config = context
+            .config_file
+            .iter()
+            .flat_map(|file| ["--config".into(), file.into()]);
         flags
             .into_iter()
             .map(OsString::from)

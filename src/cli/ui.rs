@@ -25,7 +25,11 @@ impl Ui {
         } else if self.quiet {
             Ok(())
         } else {
-            written(anstream::stdout().lock().write_all(text().as_str().as_bytes()))
+            written(
+                anstream::stdout()
+                    .lock()
+                    .write_all(text().as_str().as_bytes()),
+            )
         }
     }
 
@@ -41,7 +45,9 @@ impl Ui {
     }
 
     pub fn aside(self, text: &Text) {
-        let _ = anstream::stderr().lock().write_all(text.as_str().as_bytes());
+        let _ = anstream::stderr()
+            .lock()
+            .write_all(text.as_str().as_bytes());
     }
 
     pub fn note(self, message: impl Display) {
@@ -62,18 +68,35 @@ impl Ui {
     pub fn error(self, error: &Error) {
         match error.refusal {
             Some(reason) if self.json => {
-                let message =
-                    [&error.message].into_iter().chain(&error.details).cloned().collect::<Vec<_>>().join("\n");
-                self.confirm(&Refusal { refused: reason, message, hint: error.hint.as_deref() }, Text::default);
+                let message = [&error.message]
+                    .into_iter()
+                    .chain(&error.details)
+                    .cloned()
+                    .collect::<Vec<_>>()
+                    .join("\n");
+                self.confirm(
+                    &Refusal {
+                        refused: reason,
+                        message,
+                        hint: error.hint.as_deref(),
+                    },
+                    Text::default,
+                );
             }
-            Some(reason) => self.aside(&explain(Tone::Bad, &format!("refused ({reason}): "), error)),
+            Some(reason) => {
+                self.aside(&explain(Tone::Bad, &format!("refused ({reason}): "), error))
+            }
             None => self.aside(&explain(Tone::Bad, "error: ", error)),
         }
     }
 
     /// Drawn only on a terminal, and gone when it is dropped.
     pub fn progress(self, template: &str) -> ProgressBar {
-        let bar = if self.quiet { ProgressBar::hidden() } else { ProgressBar::no_length() };
+        let bar = if self.quiet {
+            ProgressBar::hidden()
+        } else {
+            ProgressBar::no_length()
+        };
         bar.with_style(ProgressStyle::with_template(template).expect("the template is valid"))
             .with_finish(ProgressFinish::AndClear)
     }
@@ -102,9 +125,13 @@ struct Refusal<'a> {
 }
 
 pub fn explain(tone: Tone, tag: &str, error: &Error) -> Text {
-    let text =
-        Text::default().tagged(tone, tag, &error.message).lines(error.details.iter().map(|line| format!("  {line}")));
-    error.hint.iter().fold(text, |text, hint| text.tagged(Tone::Strong, "hint: ", hint))
+    let text = Text::default()
+        .tagged(tone, tag, &error.message)
+        .lines(error.details.iter().map(|line| format!("  {line}")));
+    error
+        .hint
+        .iter()
+        .fold(text, |text, hint| text.tagged(Tone::Strong, "hint: ", hint))
 }
 
 /// A reader that has gone away, as `head` does, must not change the verdict.

@@ -37,17 +37,38 @@ pub fn pair(text: &str) -> Result<(String, String), String> {
 
 /// A time, or a duration that means so long ago.
 pub fn since(flag: &str, text: &str, zone: Zone, now: Instant) -> Result<time::Written> {
-    let ago = |span: Span| time::Written { instant: now - span, form: Form::DateTime };
-    time::parse(text, zone).or_else(|cause| text.parse().map(ago).map_err(|_| Error::new(cause).within(flag)))
+    let ago = |span: Span| time::Written {
+        instant: now - span,
+        form: Form::DateTime,
+    };
+    time::parse(text, zone).or_else(|cause| {
+        text.parse()
+            .map(ago)
+            .map_err(|_| Error::new(cause).within(flag))
+    })
 }
 
 /// `--since` and `--until`, both inclusive: a bare date takes in its whole day.
-pub fn period(from: Option<&str>, to: Option<&str>, zone: Zone, now: Instant) -> Result<RangeInclusive<Instant>> {
-    let start =
-        from.map(|text| since("--since", text, zone, now)).transpose()?.map_or(Instant::default(), |from| from.instant);
-    let end = to.map(|text| since("--until", text, zone, now)).transpose()?.map_or(Instant::MAX, |to| match to.form {
-        Form::Date => Instant::end_of(to.instant.in_zone(zone).date(), zone) - Span::millis(1),
-        Form::DateTime | Form::Epoch => to.instant,
-    });
-    if start > end { Err(Error::new("--since is after --until")) } else { Ok(start..=end) }
+pub fn period(
+    from: Option<&str>,
+    to: Option<&str>,
+    zone: Zone,
+    now: Instant,
+) -> Result<RangeInclusive<Instant>> {
+    let start = from
+        .map(|text| since("--since", text, zone, now))
+        .transpose()?
+        .map_or(Instant::default(), |from| from.instant);
+    let end = to
+        .map(|text| since("--until", text, zone, now))
+        .transpose()?
+        .map_or(Instant::MAX, |to| match to.form {
+            Form::Date => Instant::end_of(to.instant.in_zone(zone).date(), zone) - Span::millis(1),
+            Form::DateTime | Form::Epoch => to.instant,
+        });
+    if start > end {
+        Err(Error::new("--since is after --until"))
+    } else {
+        Ok(start..=end)
+    }
 }

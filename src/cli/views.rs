@@ -36,14 +36,19 @@ pub struct Report {
 
 /// Print Prometheus metrics, for node_exporter's textfile collector
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  kittyclaw metrics --output /var/lib/node_exporter/kittyclaw.prom")]
+#[command(
+    after_help = "Example:\n  kittyclaw metrics --output /var/lib/node_exporter/kittyclaw.prom"
+)]
 pub struct Metrics {
     /// Replace this file atomically, with mode 0644 [default: standard output]
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
 }
 
-fn with_overview(context: &Context, view: impl FnOnce(&Overview<'_>, &Snapshot) -> Result<Exit>) -> Result<Exit> {
+fn with_overview(
+    context: &Context,
+    view: impl FnOnce(&Overview<'_>, &Snapshot) -> Result<Exit>,
+) -> Result<Exit> {
     let config = context.config()?;
     let synced = context.sync_to_judge(&config)?;
     let watchlist = Watchlist::load(&context.repo, &config, &[], None)?;
@@ -59,9 +64,11 @@ fn emit(context: &Context, output: Option<&Path>, text: &str, mode: Option<u32>)
         None => context.ui.raw(text.as_bytes())?,
         Some(path) => {
             disk::replace(path, text.as_bytes(), mode)?;
-            context.ui.confirm(&json!({ "output": path.to_string_lossy() }), || {
-                Text::of(format!("wrote {}", path.display()))
-            });
+            context
+                .ui
+                .confirm(&json!({ "output": path.to_string_lossy() }), || {
+                    Text::of(format!("wrote {}", path.display()))
+                });
         }
     }
     Ok(Exit::OK)
@@ -70,7 +77,10 @@ fn emit(context: &Context, output: Option<&Path>, text: &str, mode: Option<u32>)
 impl Status {
     pub fn run(self, context: &Context) -> Result<Exit> {
         with_overview(context, |overview, _| {
-            context.ui.show(overview, || status::render(overview)).map(|()| overview.status.into())
+            context
+                .ui
+                .show(overview, || status::render(overview))
+                .map(|()| overview.status.into())
         })
     }
 }
@@ -78,15 +88,24 @@ impl Status {
 impl Metrics {
     pub fn run(self, context: &Context) -> Result<Exit> {
         with_overview(context, |overview, _| {
-            emit(context, self.output.as_deref(), &metrics::render(overview), Some(0o644))
+            emit(
+                context,
+                self.output.as_deref(),
+                &metrics::render(overview),
+                Some(0o644),
+            )
         })
     }
 }
 
 impl Report {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let since = values::since("--since", &self.since, UTC, context.journal.clock.now())?.instant;
-        let home = context.repo.main_worktree().unwrap_or_else(|| context.repo.common_dir().into());
+        let since =
+            values::since("--since", &self.since, UTC, context.journal.clock.now())?.instant;
+        let home = context
+            .repo
+            .main_worktree()
+            .unwrap_or_else(|| context.repo.common_dir().into());
         let title = home.file_name().unwrap_or_default().to_string_lossy();
         with_overview(context, |overview, snapshot| {
             let histories: Vec<_> = overview
@@ -94,16 +113,30 @@ impl Report {
                 .iter()
                 .map(|view| lag_history(context, view.config, since, snapshot.now))
                 .collect::<Result<_>>()?;
-            let page = html::Page { title: &title, since, overview, snapshot, histories: &histories };
+            let page = html::Page {
+                title: &title,
+                since,
+                overview,
+                snapshot,
+                histories: &histories,
+            };
             emit(context, Some(&self.output), &page.render()?, None)
         })
     }
 }
 
 fn lag_history(context: &Context, queue: &Queue, since: Instant, now: Instant) -> Result<History> {
-    let Some(tip) = context.repo.find(queue.watch_rev.as_deref().unwrap_or("HEAD"))? else {
+    let Some(tip) = context
+        .repo
+        .find(queue.watch_rev.as_deref().unwrap_or("HEAD"))?
+    else {
         return Ok(History::default());
     };
-    let request = Request { tip, dates: since.in_zone(queue.zone).date()..=Date::MAX, every_commit: false, now };
+    let request = Request {
+        tip,
+        dates: since.in_zone(queue.zone).date()..=Date::MAX,
+        every_commit: false,
+        now,
+    };
     history::history(&context.repo, queue, &request, context.ui.walking())
 }

@@ -24,7 +24,11 @@ pub struct Channel {
 
 #[derive(Debug, Clone)]
 pub enum Cadence {
-    Slots { schedule: Schedule, grace: Span, early: Span },
+    Slots {
+        schedule: Schedule,
+        grace: Span,
+        early: Span,
+    },
     MaxAge(Span),
 }
 
@@ -40,7 +44,12 @@ pub struct RetryPolicy {
 impl Default for RetryPolicy {
     fn default() -> Self {
         let max_runs = NonZeroU32::new(5).expect("five is not zero");
-        Self { max_runs, backoff: Span::seconds(60), max_backoff: Span::minutes(30), rerun_unknown: false }
+        Self {
+            max_runs,
+            backoff: Span::seconds(60),
+            max_backoff: Span::minutes(30),
+            rerun_unknown: false,
+        }
     }
 }
 
@@ -92,7 +101,9 @@ impl Table {
                 grace: self.grace.unwrap_or(Span::hours(1)),
                 early: self.early.unwrap_or_default(),
             }),
-            _ if self.grace.or(self.early).is_some() => return Err("`grace` and `early` need a `schedule`".into()),
+            _ if self.grace.or(self.early).is_some() => {
+                return Err("`grace` and `early` need a `schedule`".into());
+            }
             (None, max_age) => max_age.map(Cadence::MaxAge),
         };
         if self.timeout == Some(Span::ZERO) {
@@ -120,7 +131,12 @@ impl Channel {
     /// What a channel is when nothing is configured: from 08:00 UTC, it needs a success that day.
     pub(super) fn daily() -> Self {
         let schedule = Schedule::cron("@daily").ok();
-        let table = Table { schedule, grace: Some(Span::hours(8)), timezone: UTC, ..Table::default() };
+        let table = Table {
+            schedule,
+            grace: Some(Span::hours(8)),
+            timezone: UTC,
+            ..Table::default()
+        };
         table.settle().expect("the defaults agree")
     }
 }

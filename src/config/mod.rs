@@ -65,7 +65,8 @@ impl Config {
     pub fn load(repo: &Repo, explicit: Option<&Path>, prefer: Prefer) -> Result<Self> {
         let current = repo.worktree().map(Path::to_owned);
         if let Some(path) = explicit {
-            let missing = || Error::new(format!("the config file {} does not exist", path.display()));
+            let missing =
+                || Error::new(format!("the config file {} does not exist", path.display()));
             return Self::read(path, current)?.ok_or_else(missing);
         }
         let mut roots = [repo.main_worktree(), current.clone()];
@@ -77,22 +78,34 @@ impl Config {
                 return Ok(config);
             }
         }
-        Ok(Self { root: current, ..Self::default() })
+        Ok(Self {
+            root: current,
+            ..Self::default()
+        })
     }
 
     fn read(path: &Path, root: Option<PathBuf>) -> Result<Option<Self>> {
-        let Some(bytes) = limit::CONFIG.read(path)? else { return Ok(None) };
-        Ok(Some(Self { root, ..Self::parse(&bytes, &path.to_string_lossy())? }))
+        let Some(bytes) = limit::CONFIG.read(path)? else {
+            return Ok(None);
+        };
+        Ok(Some(Self {
+            root,
+            ..Self::parse(&bytes, &path.to_string_lossy())?
+        }))
     }
 
     /// `origin` names the text in errors.
     pub fn parse(bytes: &[u8], origin: &str) -> Result<Self> {
-        let text = decode(bytes).map_err(|line| Error::new(format!("{origin}:{line}: {NOT_UTF8}")))?;
+        let text =
+            decode(bytes).map_err(|line| Error::new(format!("{origin}:{line}: {NOT_UTF8}")))?;
         let at = |offset: usize, cause: &str| {
             let line = line_at(&text, offset);
             let source = text.lines().nth(line - 1).unwrap_or_default();
             // Only up to the `=`: the value may be a secret.
-            let shown = source.split_inclusive('=').next().map(|key| format!("{line} | {}", excerpt(key, 80)));
+            let shown = source
+                .split_inclusive('=')
+                .next()
+                .map(|key| format!("{line} | {}", excerpt(key, 80)));
             Error::new(format!("{origin}:{line}: {cause}")).details(shown)
         };
         let file: File = toml::from_str(&text).map_err(|error| {
@@ -105,7 +118,10 @@ impl Config {
             at(error.span().map_or(0, |span| span.start), cause)
         })?;
         Ok(Self {
-            sync: file.sync.map(|remote| Sync { remote, timeout: file.sync_timeout }),
+            sync: file.sync.map(|remote| Sync {
+                remote,
+                timeout: file.sync_timeout,
+            }),
             channels: settle("channel", file.channel, channel::Table::settle, at)?,
             queues: settle("queue", file.queue, Queue::settle, at)?,
             notifiers: settle("notify", file.notify, notify::Table::settle, at)?,
@@ -129,7 +145,10 @@ impl Config {
     /// The only configured channel, or else `deploy`.
     pub fn default_channel(&self) -> &str {
         let mut names = self.channels.keys();
-        names.next().filter(|_| names.len() == 0).map_or(DEFAULT_CHANNEL, String::as_str)
+        names
+            .next()
+            .filter(|_| names.len() == 0)
+            .map_or(DEFAULT_CHANNEL, String::as_str)
     }
 
     /// The warning for a receipt that no watchdog will look at.
@@ -150,7 +169,8 @@ fn settle<T, U>(
 ) -> Result<BTreeMap<String, U>> {
     let one = |(name, table): (String, Spanned<T>)| {
         let start = table.span().start;
-        let settled = check(table.into_inner()).map_err(|cause| at(start, &format!("[{section}.{name}]: {cause}")))?;
+        let settled = check(table.into_inner())
+            .map_err(|cause| at(start, &format!("[{section}.{name}]: {cause}")))?;
         Ok((name, settled))
     };
     tables.into_iter().map(one).collect()

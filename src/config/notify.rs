@@ -19,8 +19,15 @@ pub enum Service {
     Webhook(Secret),
     Slack(Secret),
     Discord(Secret),
-    Ntfy { url: Secret, token_env: Option<String> },
-    Board { url: Secret, project: String, column: String },
+    Ntfy {
+        url: Secret,
+        token_env: Option<String>,
+    },
+    Board {
+        url: Secret,
+        project: String,
+        column: String,
+    },
     Heartbeat(Secret),
 }
 
@@ -69,7 +76,10 @@ impl Table {
     pub fn settle(self) -> Result<Notifier, String> {
         let kind = self.r#type;
         let misplaced = [
-            ("url", kind == Type::Command && (self.url.is_some() || self.url_env.is_some())),
+            (
+                "url",
+                kind == Type::Command && (self.url.is_some() || self.url_env.is_some()),
+            ),
             ("command", kind != Type::Command && !self.command.is_empty()),
             ("token_env", kind != Type::Ntfy && self.token_env.is_some()),
             ("project", kind != Type::Kittyclaw && self.project.is_some()),
@@ -81,7 +91,10 @@ impl Table {
         }
         let is_name = |name: &String| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         if !self.url_env.iter().chain(&self.token_env).all(is_name) {
-            return Err("`url_env` and `token_env` take the name of an environment variable, without `$`".into());
+            return Err(
+                "`url_env` and `token_env` take the name of an environment variable, without `$`"
+                    .into(),
+            );
         }
         let url = || match (self.url, self.url_env) {
             (Some(url), None) => Ok(Secret::Url(url)),
@@ -94,7 +107,10 @@ impl Table {
             Type::Webhook => Service::Webhook(url()?),
             Type::Slack => Service::Slack(url()?),
             Type::Discord => Service::Discord(url()?),
-            Type::Ntfy => Service::Ntfy { url: url()?, token_env: self.token_env },
+            Type::Ntfy => Service::Ntfy {
+                url: url()?,
+                token_env: self.token_env,
+            },
             Type::Kittyclaw => Service::Board {
                 url: url()?,
                 project: self.project.ok_or("`project` is missing")?,
@@ -105,7 +121,11 @@ impl Table {
         if self.remind == Some(Span::ZERO) {
             return Err("`remind` must be longer than zero; leave it out for no reminders".into());
         }
-        Ok(Notifier { service, remind: self.remind, timeout: self.timeout.unwrap_or(Span::seconds(10)) })
+        Ok(Notifier {
+            service,
+            remind: self.remind,
+            timeout: self.timeout.unwrap_or(Span::seconds(10)),
+        })
     }
 }
 

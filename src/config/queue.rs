@@ -98,7 +98,9 @@ impl Default for Fields {
             text: vec!["text".into()],
             id: "id".into(),
             repost: "repost".into(),
-            media: ["media", "image", "images", "video"].map(String::from).into(),
+            media: ["media", "image", "images", "video"]
+                .map(String::from)
+                .into(),
             source_published: "sourcePublishedAt".into(),
             source_url: "sourceUrl".into(),
             not_before: "notBefore".into(),
@@ -111,27 +113,45 @@ impl Queue {
         let inside = git::tree_path(&self.path).filter(|_| !self.path.starts_with('/'));
         self.path = inside.ok_or("`path` must name a file in the worktree, from its root")?;
         self.slots = self.slots.map(|slots| slots.in_zone(self.zone));
-        self.placeholders.retain(|placeholder| !placeholder.trim().is_empty());
-        let flags_as_sent =
-            |values: &Assignments| leaves(values.clone()).iter().any(|(f, v)| self.means_sent(f, &plain(v)));
+        self.placeholders
+            .retain(|placeholder| !placeholder.trim().is_empty());
+        let flags_as_sent = |values: &Assignments| {
+            leaves(values.clone())
+                .iter()
+                .any(|(f, v)| self.means_sent(f, &plain(v)))
+        };
         if !self.mark.is_empty() && !flags_as_sent(&self.mark) {
-            return Err("`mark` sets no value that `posted` lists, so a sent row would stay pending".into());
+            return Err(
+                "`mark` sets no value that `posted` lists, so a sent row would stay pending".into(),
+            );
         }
         if flags_as_sent(&self.new_row) {
-            return Err("`new_row` sets a value that `posted` lists, so a new row would count as sent".into());
+            return Err(
+                "`new_row` sets a value that `posted` lists, so a new row would count as sent"
+                    .into(),
+            );
         }
         if self.rows.is_some() && !self.is_array() {
-            return Err("`rows` is for a file named *.json; any other is read as JSON Lines".into());
+            return Err(
+                "`rows` is for a file named *.json; any other is read as JSON Lines".into(),
+            );
         }
-        Ok(Self { mark: leaves(self.mark), new_row: leaves(self.new_row), ..self })
+        Ok(Self {
+            mark: leaves(self.mark),
+            new_row: leaves(self.new_row),
+            ..self
+        })
     }
 
     /// `"*"` stands for any value but false, for a field such as `posted_at`.
     pub fn means_sent(&self, field: &str, value: &str) -> bool {
         let matches = |flag: &String| {
-            flag.eq_ignore_ascii_case(value.trim()) || flag == "*" && !["false", "null", ""].contains(&value)
+            flag.eq_ignore_ascii_case(value.trim())
+                || flag == "*" && !["false", "null", ""].contains(&value)
         };
-        self.posted.get(field).is_some_and(|flags| flags.iter().any(matches))
+        self.posted
+            .get(field)
+            .is_some_and(|flags| flags.iter().any(matches))
     }
 
     /// One JSON array, as opposed to JSON Lines.
@@ -151,21 +171,29 @@ impl Queue {
 /// TOML reads `a.b = 1` as a table in a table; here it means the field `a.b`.
 fn leaves(table: impl IntoIterator<Item = (String, serde_json::Value)>) -> Assignments {
     let flatten = |(key, value)| match value {
-        serde_json::Value::Object(inner) if !inner.is_empty() => {
-            leaves(inner).into_iter().map(|(rest, value)| (format!("{key}.{rest}"), value)).collect()
-        }
+        serde_json::Value::Object(inner) if !inner.is_empty() => leaves(inner)
+            .into_iter()
+            .map(|(rest, value)| (format!("{key}.{rest}"), value))
+            .collect(),
         value => vec![(key, value)],
     };
     table.into_iter().flat_map(flatten).collect()
 }
 
 fn plain(value: &serde_json::Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), String::from)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), String::from)
 }
 
-fn flags<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, Vec<String>>, D::Error> {
-    let texts =
-        |value: &serde_json::Value| value.as_array().map_or(vec![plain(value)], |all| all.iter().map(plain).collect());
+fn flags<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<BTreeMap<String, Vec<String>>, D::Error> {
+    let texts = |value: &serde_json::Value| {
+        value
+            .as_array()
+            .map_or(vec![plain(value)], |all| all.iter().map(plain).collect())
+    };
     Ok(leaves(Assignments::deserialize(deserializer)?)
         .into_iter()
         .map(|(field, value)| (field, texts(&value)))
@@ -175,7 +203,10 @@ fn flags<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, 
 fn similarity<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
     match serde_json::Value::deserialize(deserializer)? {
         serde_json::Value::Bool(on) => Ok(Queue::default().similarity.filter(|_| on)),
-        value => (value.as_f64().filter(|share| *share > 0.0 && *share <= 1.0).map(Some))
-            .ok_or_else(|| de::Error::custom("expected a number above 0 and up to 1, or false")),
+        value => (value
+            .as_f64()
+            .filter(|share| *share > 0.0 && *share <= 1.0)
+            .map(Some))
+        .ok_or_else(|| de::Error::custom("expected a number above 0 and up to 1, or false")),
     }
 }

@@ -21,7 +21,9 @@ pub fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Str
 }
 
 pub fn at_least_one<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
-    Some(one_or_many(deserializer)?).filter(|all| !all.is_empty()).ok_or_else(|| Error::custom("the list is empty"))
+    Some(one_or_many(deserializer)?)
+        .filter(|all| !all.is_empty())
+        .ok_or_else(|| Error::custom("the list is empty"))
 }
 
 /// A cron expression, or a list of times of day.
@@ -36,22 +38,32 @@ pub fn schedule<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Sch
 
 pub fn zone<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Zone, D::Error> {
     let name = String::deserialize(deserializer)?;
-    Zone::from_str_insensitive(name.trim())
-        .map_err(|_| Error::custom(format!("{name:?} is not a time zone; use an IANA name such as \"Asia/Tokyo\"")))
+    Zone::from_str_insensitive(name.trim()).map_err(|_| {
+        Error::custom(format!(
+            "{name:?} is not a time zone; use an IANA name such as \"Asia/Tokyo\""
+        ))
+    })
 }
 
 /// A program and its arguments.
 pub fn command<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
     match Strings::deserialize(deserializer)? {
         Strings::Many(words) if !words.is_empty() => Ok(words),
-        _ => Err(Error::custom("no shell reads a command: write it as a list, such as [\"npm\", \"run\", \"deploy\"]")),
+        _ => Err(Error::custom(
+            "no shell reads a command: write it as a list, such as [\"npm\", \"run\", \"deploy\"]",
+        )),
     }
 }
 
 pub fn urls<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Url>, D::Error> {
-    one_or_many(deserializer)?.iter().map(|text| http::parse_url(text).map_err(Error::custom)).collect()
+    one_or_many(deserializer)?
+        .iter()
+        .map(|text| http::parse_url(text).map_err(Error::custom))
+        .collect()
 }
 
 pub fn url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Url>, D::Error> {
-    http::parse_url(&String::deserialize(deserializer)?).map(Some).map_err(Error::custom)
+    http::parse_url(&String::deserialize(deserializer)?)
+        .map(Some)
+        .map_err(Error::custom)
 }

@@ -62,14 +62,30 @@ struct Commits {
 
 impl Repo {
     /// `progress` hears of each commit visited.
-    pub fn file_history(&self, tip: ObjectId, path: &str, progress: impl Fn()) -> Result<FileHistory> {
+    pub fn file_history(
+        &self,
+        tip: ObjectId,
+        path: &str,
+        progress: impl Fn(),
+    ) -> Result<FileHistory> {
         let boundary: HashSet<_> = self.shallow_boundary().into_iter().collect();
         // The commit-graph knows nothing of replaced commits.
         let replaced = self.gix.objects.store_ref().replacements().next().is_some();
-        let graph = self.gix.commit_graph_if_enabled().ok().flatten().filter(|_| !replaced);
+        let graph = self
+            .gix
+            .commit_graph_if_enabled()
+            .ok()
+            .flatten()
+            .filter(|_| !replaced);
         let mut walk = Walk {
-            commits: Commits { graph, parent: None, objects: self.objects() },
-            readers: (0..parallel::MOST_THREADS).map(|_| self.objects()).collect(),
+            commits: Commits {
+                graph,
+                parent: None,
+                objects: self.objects(),
+            },
+            readers: (0..parallel::MOST_THREADS)
+                .map(|_| self.objects())
+                .collect(),
             names: vec![path.into()],
             ahead: HashMap::default(),
             reached: HashMap::default(),
@@ -83,12 +99,21 @@ impl Repo {
                 if !walk.reached.contains_key(&place.0) {
                     let (tree, entry) = walk.look(place, &boundary)?;
                     walk.reached.insert(place.0, (place.1, tree, entry));
-                    queue.push((walk.ahead[&place].commit.time, Reverse(walk.reached.len()), place));
+                    queue.push((
+                        walk.ahead[&place].commit.time,
+                        Reverse(walk.reached.len()),
+                        place,
+                    ));
                 }
             }
-            let Some((time, _, place @ (id, name))) = queue.pop() else { return Ok(history) };
+            let Some((time, _, place @ (id, name))) = queue.pop() else {
+                return Ok(history);
+            };
             progress();
-            let node = walk.ahead.remove(&place).expect("a queued commit has been read");
+            let node = walk
+                .ahead
+                .remove(&place)
+                .expect("a queued commit has been read");
             if boundary.contains(&id) {
                 history.truncated = true;
                 continue;
@@ -105,10 +130,21 @@ impl Repo {
             if !follow.is_empty() || parents.is_empty() && node.entry.is_none() {
                 continue;
             }
-            let blob = node.entry.filter(|entry| entry.mode.is_blob()).map(|entry| entry.id);
-            history.changes.push(Change { commit: id, time, blob });
+            let blob = node
+                .entry
+                .filter(|entry| entry.mode.is_blob())
+                .map(|entry| entry.id);
+            history.changes.push(Change {
+                commit: id,
+                time,
+                blob,
+            });
             for (parent, tree, entry) in parents {
-                let renamed = if entry.is_none() { walk.former_name(&node, name, tree)? } else { None };
+                let renamed = if entry.is_none() {
+                    walk.former_name(&node, name, tree)?
+                } else {
+                    None
+                };
                 follow.push((parent, renamed.unwrap_or(name)));
             }
         }
@@ -117,8 +153,16 @@ impl Repo {
 
 impl Walk {
     /// A commit's tree, and its entry for the file.
-    fn look(&mut self, place: Place, boundary: &HashSet<ObjectId>) -> Result<(ObjectId, Option<Entry>)> {
-        if let Some(&(_, tree, entry)) = self.reached.get(&place.0).filter(|(name, ..)| *name == place.1) {
+    fn look(
+        &mut self,
+        place: Place,
+        boundary: &HashSet<ObjectId>,
+    ) -> Result<(ObjectId, Option<Entry>)> {
+        if let Some(&(_, tree, entry)) = self
+            .reached
+            .get(&place.0)
+            .filter(|(name, ..)| *name == place.1)
+        {
             return Ok((tree, entry));
         }
         if !self.ahead.contains_key(&place) {
@@ -131,7 +175,13 @@ impl Walk {
     /// Reads a commit and the straight line of history behind it. No rule prunes such a line
     /// part-way, so its trees can be read on every core.
     fn read_ahead(&mut self, (start, name): Place, boundary: &HashSet<ObjectId>) -> Result<()> {
-        let Self { commits, readers, names, ahead, reached } = self;
+        let Self {
+            commits,
+            readers,
+            names,
+            ahead,
+            reached,
+        } = self;
         let mut read = Vec::new();
         let mut next = Some(start);
         let portions = std::iter::from_fn(|| {
@@ -142,7 +192,9 @@ impl Walk {
                     Err(error) => return Some(Err(error)),
                 };
                 if let ([parent], false) = (&commit.parents[..], boundary.contains(&id)) {
-                    next = Some(*parent).filter(|id| !reached.contains_key(id) && !ahead.contains_key(&(*id, name)));
+                    next = Some(*parent).filter(|id| {
+                        !reached.contains_key(id) && !ahead.contains_key(&(*id, name))
+                    });
                 }
                 portion.push((id, commit));
                 if portion.len() == PORTION {
@@ -152,47 +204,87 @@ impl Walk {
             (!portion.is_empty()).then_some(Ok(portion))
         });
         let path = names[name].as_bstr();
-        let find_entries = |objects: &mut Objects, portion: Vec<(ObjectId, Commit)>| -> Result<Vec<_>> {
-            let node =
-                |(id, commit): (_, Commit)| Ok(((id, name), Node { entry: objects.entry(commit.tree, path)?, commit }));
-            portion.into_iter().map(node).collect()
-        };
-        parallel::pipeline(readers, portions.take(READ_AHEAD / PORTION), find_entries, |nodes| {
-            read.extend(nodes?);
-            Ok(())
-        })?;
+        let find_entries =
+            |objects: &mut Objects, portion: Vec<(ObjectId, Commit)>| -> Result<Vec<_>> {
+                let node = |(id, commit): (_, Commit)| {
+                    Ok((
+                        (id, name),
+                        Node {
+                            entry: objects.entry(commit.tree, path)?,
+                            commit,
+                        },
+                    ))
+                };
+                portion.into_iter().map(node).collect()
+            };
+        parallel::pipeline(
+            readers,
+            portions.take(READ_AHEAD / PORTION),
+            find_entries,
+            |nodes| {
+                read.extend(nodes?);
+                Ok(())
+            },
+        )?;
         ahead.extend(read);
         Ok(())
     }
 
     /// The file's name in a parent that lacks it: a removed file with its content, or its file name.
-    fn former_name(&mut self, node: &Node, name: usize, parent_tree: ObjectId) -> Result<Option<usize>> {
-        let removed = self.commits.objects.removed(parent_tree, Some(node.commit.tree))?;
+    fn former_name(
+        &mut self,
+        node: &Node,
+        name: usize,
+        parent_tree: ObjectId,
+    ) -> Result<Option<usize>> {
+        let removed = self
+            .commits
+            .objects
+            .removed(parent_tree, Some(node.commit.tree))?;
         let file_name = |path: &BStr| path.rsplit_str("/").next().map(<[u8]>::to_vec);
         // Any two empty files have the same content, which says nothing.
-        let content = node.entry.map(|entry| entry.id).filter(|id| !id.is_empty_blob());
+        let content = node
+            .entry
+            .map(|entry| entry.id)
+            .filter(|id| !id.is_empty_blob());
         let former = (removed.iter().find(|(_, entry)| Some(entry.id) == content)).or_else(|| {
-            removed.iter().find(|(path, _)| file_name(path.as_ref()) == file_name(self.names[name].as_ref()))
+            removed
+                .iter()
+                .find(|(path, _)| file_name(path.as_ref()) == file_name(self.names[name].as_ref()))
         });
         Ok(former.map(|(path, _)| {
-            self.names.iter().position(|known| known == path).unwrap_or_else(|| {
-                self.names.push(path.clone());
-                self.names.len() - 1
-            })
+            self.names
+                .iter()
+                .position(|known| known == path)
+                .unwrap_or_else(|| {
+                    self.names.push(path.clone());
+                    self.names.len() - 1
+                })
         }))
     }
 }
 
 impl Commits {
     fn get(&mut self, id: ObjectId) -> Result<Commit> {
-        let Some(graph) = &self.graph else { return self.objects.commit(id) };
-        let position = self.parent.filter(|position| graph.id_at(*position) == id).or_else(|| graph.lookup(id));
-        let Some(commit) = position.map(|position| graph.commit_at(position)) else { return self.objects.commit(id) };
+        let Some(graph) = &self.graph else {
+            return self.objects.commit(id);
+        };
+        let position = self
+            .parent
+            .filter(|position| graph.id_at(*position) == id)
+            .or_else(|| graph.lookup(id));
+        let Some(commit) = position.map(|position| graph.commit_at(position)) else {
+            return self.objects.commit(id);
+        };
         self.parent = commit.parent1().ok().flatten();
-        let parents = commit.iter_parents().map(|parent| parent.map(|position| graph.id_at(position).to_owned()));
+        let parents = commit
+            .iter_parents()
+            .map(|parent| parent.map(|position| graph.id_at(position).to_owned()));
         Ok(Commit {
             tree: commit.root_tree_id().to_owned(),
-            parents: parents.collect::<Result<_, _>>().context(|| "cannot read git's commit-graph")?,
+            parents: parents
+                .collect::<Result<_, _>>()
+                .context(|| "cannot read git's commit-graph")?,
             time: Instant::from_unix(commit.committer_timestamp().cast_signed()),
         })
     }

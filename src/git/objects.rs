@@ -45,17 +45,32 @@ struct Trail {
 
 impl Objects {
     pub(super) fn new(mut gix: gix::Repository) -> Self {
-        gix.objects.set_pack_cache(|| Box::new(gix::odb::pack::cache::lru::MemoryCappedHashmap::new(PACK_CACHE)));
-        Self { gix, buffer: Vec::new(), trail: Trail::default() }
+        gix.objects.set_pack_cache(|| {
+            Box::new(gix::odb::pack::cache::lru::MemoryCappedHashmap::new(
+                PACK_CACHE,
+            ))
+        });
+        Self {
+            gix,
+            buffer: Vec::new(),
+            trail: Trail::default(),
+        }
     }
 
     fn read(&mut self, id: ObjectId, kind: &str) -> Result<&[u8]> {
         let cannot = || format!("cannot read git object {id}");
-        match self.gix.objects.try_find(&id, &mut self.buffer).context(cannot)?.map(|object| object.data.len()) {
+        match self
+            .gix
+            .objects
+            .try_find(&id, &mut self.buffer)
+            .context(cannot)?
+            .map(|object| object.data.len())
+        {
             Some(len) => self.buffer.truncate(len),
             // A partial clone lacks old objects, and git knows where to fetch them.
             None => {
-                self.buffer = program::output(&["cat-file", kind, &id.to_string()]).map_err(|e| e.within(cannot()))?
+                self.buffer = program::output(&["cat-file", kind, &id.to_string()])
+                    .map_err(|e| e.within(cannot()))?
             }
         }
         Ok(&self.buffer)
@@ -63,7 +78,11 @@ impl Objects {
 
     /// The blob's bytes. The inner error is about this blob's size; the outer, about the repository.
     pub fn blob(&mut self, id: ObjectId, limit: Limit) -> Result<Result<&[u8]>> {
-        let header = self.gix.objects.try_header(&id).context(|| format!("cannot read git object {id}"))?;
+        let header = self
+            .gix
+            .objects
+            .try_header(&id)
+            .context(|| format!("cannot read git object {id}"))?;
         if let Some(Err(too_large)) = header.map(|header| limit.check(header.size)) {
             return Ok(Err(too_large));
         }
@@ -72,17 +91,28 @@ impl Objects {
     }
 
     fn parse_commit(&mut self, id: ObjectId) -> Result<CommitRef<'_>> {
-        CommitRef::from_bytes(self.read(id, "commit")?, id.kind()).context(|| format!("cannot parse commit {id}"))
+        CommitRef::from_bytes(self.read(id, "commit")?, id.kind())
+            .context(|| format!("cannot parse commit {id}"))
     }
 
     pub fn commit(&mut self, id: ObjectId) -> Result<Commit> {
         let commit = self.parse_commit(id)?;
-        let seconds = commit.committer().map_or(0, |committer| committer.seconds());
-        Ok(Commit { tree: commit.tree(), parents: commit.parents().collect(), time: Instant::from_unix(seconds) })
+        let seconds = commit
+            .committer()
+            .map_or(0, |committer| committer.seconds());
+        Ok(Commit {
+            tree: commit.tree(),
+            parents: commit.parents().collect(),
+            time: Instant::from_unix(seconds),
+        })
     }
 
     pub fn subject(&mut self, id: ObjectId) -> Result<String> {
-        Ok(self.parse_commit(id)?.message_summary().to_str_lossy().into_owned())
+        Ok(self
+            .parse_commit(id)?
+            .message_summary()
+            .to_str_lossy()
+            .into_owned())
     }
 
     /// The blob at `path` in `commit`, following symbolic links within the repository.
@@ -101,12 +131,18 @@ impl Objects {
         for _ in 0..MOST_LINKS {
             let entry = find(self, &path)?;
             let Some(link) = entry.filter(|entry| entry.mode.is_link()) else {
-                return Ok(entry.filter(|entry| entry.mode.is_blob()).map(|entry| entry.id));
+                return Ok(entry
+                    .filter(|entry| entry.mode.is_blob())
+                    .map(|entry| entry.id));
             };
             let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
             let target = self.read(link.id, "blob")?.to_str_lossy();
-            let inside = (!target.starts_with('/')).then(|| tree_path(&format!("{folder}/{target}"))).flatten();
-            path = inside.ok_or_else(|| Error::new(format!("{path} is a link that leaves the repository")))?;
+            let inside = (!target.starts_with('/'))
+                .then(|| tree_path(&format!("{folder}/{target}")))
+                .flatten();
+            path = inside.ok_or_else(|| {
+                Error::new(format!("{path} is a link that leaves the repository"))
+            })?;
         }
         Err(Error::new(format!("{path} is a loop of links")))
     }
@@ -116,11 +152,20 @@ impl Objects {
     pub(super) fn entry(&mut self, root: ObjectId, path: &BStr) -> Result<Option<Entry>> {
         let mut trail = std::mem::take(&mut self.trail);
         if trail.path != path {
-            trail = Trail { path: path.into(), ..Trail::default() };
+            trail = Trail {
+                path: path.into(),
+                ..Trail::default()
+            };
         }
-        let mut found = Some(Entry { mode: gix::objs::tree::EntryKind::Tree.into(), id: root });
+        let mut found = Some(Entry {
+            mode: gix::objs::tree::EntryKind::Tree.into(),
+            id: root,
+        });
         for (depth, name) in path.split_str("/").enumerate() {
-            let Some(tree) = found.filter(|entry| entry.mode.is_tree()).map(|entry| entry.id) else {
+            let Some(tree) = found
+                .filter(|entry| entry.mode.is_tree())
+                .map(|entry| entry.id)
+            else {
                 trail.trees.truncate(depth);
                 found = None;
                 break;
@@ -133,32 +178,60 @@ impl Objects {
                 Some(met) => *met = tree,
                 None => trail.trees.push(tree),
             }
-            found = self.children(tree)?.find(|(child, _)| *child == name).map(|(_, entry)| entry);
+            found = self
+                .children(tree)?
+                .find(|(child, _)| *child == name)
+                .map(|(_, entry)| entry);
         }
         self.trail = Trail { found, ..trail };
         Ok(found)
     }
 
     fn children(&mut self, tree: ObjectId) -> Result<impl Iterator<Item = (&BStr, Entry)>> {
-        let bytes = if tree.is_empty_tree() { &[] } else { self.read(tree, "tree")? };
+        let bytes = if tree.is_empty_tree() {
+            &[]
+        } else {
+            self.read(tree, "tree")?
+        };
         let entries = TreeRefIter::from_bytes(bytes, tree.kind()).map_while(Result::ok);
-        Ok(entries.map(|entry| (entry.filename, Entry { mode: entry.mode, id: entry.oid.to_owned() })))
+        Ok(entries.map(|entry| {
+            (
+                entry.filename,
+                Entry {
+                    mode: entry.mode,
+                    id: entry.oid.to_owned(),
+                },
+            )
+        }))
     }
 
     /// The files under `old` whose paths are gone from `new`.
-    pub(super) fn removed(&mut self, old: ObjectId, new: Option<ObjectId>) -> Result<Vec<(BString, Entry)>> {
+    pub(super) fn removed(
+        &mut self,
+        old: ObjectId,
+        new: Option<ObjectId>,
+    ) -> Result<Vec<(BString, Entry)>> {
         let mut removed = Vec::new();
         let mut folders = vec![(BString::default(), old, new)];
         while let Some((prefix, old, new)) = folders.pop() {
             let mut owned = |tree| -> Result<foldhash::HashMap<BString, Entry>> {
-                Ok(self.children(tree)?.map(|(name, entry)| (name.to_owned(), entry)).collect())
+                Ok(self
+                    .children(tree)?
+                    .map(|(name, entry)| (name.to_owned(), entry))
+                    .collect())
             };
             let kept = new.map(&mut owned).transpose()?.unwrap_or_default();
             for (name, entry) in owned(old)? {
-                let now = kept.get(&name).filter(|now| now.mode.is_tree() == entry.mode.is_tree());
+                let now = kept
+                    .get(&name)
+                    .filter(|now| now.mode.is_tree() == entry.mode.is_tree());
                 let path = BString::from([prefix.as_slice(), &name].concat());
                 if entry.mode.is_tree() && now != Some(&entry) {
-                    folders.push(([path.as_slice(), b"/"].concat().into(), entry.id, now.map(|now| now.id)));
+                    folders.push((
+                        [path.as_slice(), b"/"].concat().into(),
+                        entry.id,
+                        now.map(|now| now.id),
+                    ));
                 } else if entry.mode.is_blob() && now.is_none() {
                     removed.push((path, entry));
                 }

@@ -13,7 +13,10 @@ const PATIENCE: Duration = Duration::from_secs(120);
 /// Runs git in the current directory, so that it finds the repository that gix found.
 pub fn run<S: AsRef<OsStr>>(arguments: &[S], limit: Duration) -> Result<Output> {
     let mut command = Command::new("git");
-    command.args(arguments).env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C");
+    command
+        .args(arguments)
+        .env("GIT_TERMINAL_PROMPT", "0")
+        .env("LC_ALL", "C");
     process::capture(&mut command, b"", limit).context(|| "cannot run git")
 }
 
@@ -25,7 +28,11 @@ pub fn output<S: AsRef<OsStr>>(arguments: &[S]) -> Result<Vec<u8>> {
 /// One line of answer, or `None` if git says no.
 pub fn ask(arguments: &[&str]) -> Result<Option<String>> {
     let answer = run(arguments, PATIENCE)?;
-    Ok(answer.status.success().then(|| String::from_utf8_lossy(&answer.stdout).trim_end().to_owned()))
+    Ok(answer.status.success().then(|| {
+        String::from_utf8_lossy(&answer.stdout)
+            .trim_end()
+            .to_owned()
+    }))
 }
 
 pub fn succeeded(output: Output) -> Result<Vec<u8>> {
@@ -33,6 +40,9 @@ pub fn succeeded(output: Output) -> Result<Vec<u8>> {
         return Ok(output.stdout);
     }
     let stderr = String::from_utf8_lossy(&output.stderr);
-    let said = stderr.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("hint:"));
+    let said = stderr
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && !line.starts_with("hint:"));
     Err(Error::new("git failed").details(said.take(4).map(String::from)))
 }

@@ -13,7 +13,14 @@ use crate::time::Instant;
 const REF: &str = "refs/kittyclaw/journal";
 const FILE: &str = "records.jsonl";
 /// Hooks are the user's, and so is the choice of when to collect garbage.
-const QUIETLY: [&str; 6] = ["-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false"];
+const QUIETLY: [&str; 6] = [
+    "-c",
+    "core.hooksPath=/dev/null",
+    "-c",
+    "gc.auto=0",
+    "-c",
+    "maintenance.auto=false",
+];
 
 pub struct Remote<'a> {
     repo: &'a Repo,
@@ -31,11 +38,16 @@ pub enum Pushed {
 impl<'a> Remote<'a> {
     /// Everything done through it shares one time limit.
     pub fn new(repo: &'a Repo, address: &'a str, limit: Duration) -> Self {
-        Self { repo, address, deadline: std::time::Instant::now() + limit }
+        Self {
+            repo,
+            address,
+            deadline: std::time::Instant::now() + limit,
+        }
     }
 
     pub fn time_left(&self) -> Duration {
-        self.deadline.saturating_duration_since(std::time::Instant::now())
+        self.deadline
+            .saturating_duration_since(std::time::Instant::now())
     }
 
     /// Safe to print.
@@ -55,7 +67,9 @@ impl<'a> Remote<'a> {
 
     fn git(&self, arguments: &[&str]) -> Result<Output> {
         let mut output = program::run(&[&QUIETLY, arguments].concat(), self.time_left())?;
-        output.stderr = String::from_utf8_lossy(&output.stderr).replace(self.address, &self.name()).into_bytes();
+        output.stderr = String::from_utf8_lossy(&output.stderr)
+            .replace(self.address, &self.name())
+            .into_bytes();
         Ok(output)
     }
 
@@ -64,14 +78,27 @@ impl<'a> Remote<'a> {
         let listing = program::succeeded(self.git(&["ls-remote", "--", self.address, REF])?)?;
         let listing = String::from_utf8_lossy(&listing);
         let mut refs = listing.lines().filter_map(|line| line.split_once('\t'));
-        Ok(refs.find(|(_, name)| *name == REF).and_then(|(id, _)| id.parse().ok()))
+        Ok(refs
+            .find(|(_, name)| *name == REF)
+            .and_then(|(id, _)| id.parse().ok()))
     }
 
     /// Makes `tip` and its history readable here.
     pub fn fetch(&self, tip: ObjectId) -> Result<()> {
         let refspec = format!("+{REF}:{}", self.tracking_ref());
-        let flags = ["--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules"];
-        let arguments = [&["fetch"], &flags[..], &["--no-filter", "--refmap=", "--", self.address, &refspec]].concat();
+        let flags = [
+            "--quiet",
+            "--no-tags",
+            "--no-prune",
+            "--no-write-fetch-head",
+            "--no-recurse-submodules",
+        ];
+        let arguments = [
+            &["fetch"],
+            &flags[..],
+            &["--no-filter", "--refmap=", "--", self.address, &refspec],
+        ]
+        .concat();
         program::succeeded(self.git(&arguments)?)?;
         if !self.repo.has(tip) {
             return Err(Error::new(format!("{REF} was rewritten during the fetch")));
@@ -81,7 +108,11 @@ impl<'a> Remote<'a> {
 
     /// The commits after `known` up to `tip`, oldest first, and whether `known` was among the
     /// ancestors at all.
-    pub fn commits_since(&self, known: Option<ObjectId>, tip: Option<ObjectId>) -> Result<(Vec<ObjectId>, bool)> {
+    pub fn commits_since(
+        &self,
+        known: Option<ObjectId>,
+        tip: Option<ObjectId>,
+    ) -> Result<(Vec<ObjectId>, bool)> {
         let mut objects = self.repo.objects();
         let mut commits = Vec::new();
         let mut next = tip;
@@ -95,17 +126,32 @@ impl<'a> Remote<'a> {
 
     /// `None` if the commit has no file of records.
     pub fn records(&self, commit: ObjectId) -> Result<Option<Vec<u8>>> {
-        let Some(blob) = self.repo.objects().file(commit, FILE)? else { return Ok(None) };
-        let mut blob = self.repo.gix.find_blob(blob).context(|| format!("cannot read {FILE} in {commit}"))?;
+        let Some(blob) = self.repo.objects().file(commit, FILE)? else {
+            return Ok(None);
+        };
+        let mut blob = self
+            .repo
+            .gix
+            .find_blob(blob)
+            .context(|| format!("cannot read {FILE} in {commit}"))?;
         Ok(Some(blob.take_data()))
     }
 
     /// Offers one commit on top of `parent`. Never forced.
     pub fn push(&self, parent: Option<ObjectId>, records: &[u8], now: Instant) -> Result<Pushed> {
-        let commit = self.commit(parent, records, now).context(|| "cannot write the commit to push")?;
+        let commit = self
+            .commit(parent, records, now)
+            .context(|| "cannot write the commit to push")?;
         let refspec = format!("{commit}:{REF}");
-        let flags = ["--quiet", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no"];
-        let pushed = self.git(&[&["push"], &flags[..], &["--", self.address, &refspec]].concat())?;
+        let flags = [
+            "--quiet",
+            "--no-verify",
+            "--no-follow-tags",
+            "--no-signed",
+            "--recurse-submodules=no",
+        ];
+        let pushed =
+            self.git(&[&["push"], &flags[..], &["--", self.address, &refspec]].concat())?;
         if let Err(error) = program::succeeded(pushed) {
             return Ok(Pushed::Rejected(error));
         }
@@ -115,14 +161,30 @@ impl<'a> Remote<'a> {
     }
 
     /// Signed by a fixed name, so that no git identity is needed.
-    fn commit(&self, parent: Option<ObjectId>, records: &[u8], now: Instant) -> gix::Result<ObjectId> {
+    fn commit(
+        &self,
+        parent: Option<ObjectId>,
+        records: &[u8],
+        now: Instant,
+    ) -> gix::Result<ObjectId> {
         let gix = &self.repo.gix;
-        let file =
-            Entry { mode: EntryKind::Blob.into(), filename: FILE.into(), oid: gix.write_blob(records)?.detach() };
+        let file = Entry {
+            mode: EntryKind::Blob.into(),
+            filename: FILE.into(),
+            oid: gix.write_blob(records)?.detach(),
+        };
         let time = gix::date::Time::new(now.unix(), 0);
-        let signature = gix::actor::Signature { name: "kittyclaw".into(), email: "kittyclaw@localhost".into(), time };
+        let signature = gix::actor::Signature {
+            name: "kittyclaw".into(),
+            email: "kittyclaw@localhost".into(),
+            time,
+        };
         let commit = gix::objs::Commit {
-            tree: gix.write_object(gix::objs::Tree { entries: vec![file] })?.detach(),
+            tree: gix
+                .write_object(gix::objs::Tree {
+                    entries: vec![file],
+                })?
+                .detach(),
             parents: parent.into_iter().collect(),
             author: signature.clone(),
             committer: signature,

@@ -22,12 +22,20 @@ impl Repo {
         let here = std::env::current_dir().context(|| "cannot find the current directory")?;
         // Not isolated: a hook under `commit -a` must see GIT_INDEX_FILE.
         let options = gix::open::Options::default().bail_if_untrusted(true);
-        let gix = options.discover_with_environment_overrides(&here).map_err(|cause| unusable(&here, &cause))?;
+        let gix = options
+            .discover_with_environment_overrides(&here)
+            .map_err(|cause| unusable(&here, &cause))?;
         // gix ignores GIT_COMMON_DIR, and leaves `worktrees/x/../..` in its own answer.
-        let common_dir = sys::env("GIT_COMMON_DIR").map_or_else(|| gix.common_dir().to_owned(), PathBuf::from);
-        let common_dir = fs::canonicalize(&common_dir).context(|| format!("cannot open {}", common_dir.display()))?;
+        let common_dir =
+            sys::env("GIT_COMMON_DIR").map_or_else(|| gix.common_dir().to_owned(), PathBuf::from);
+        let common_dir = fs::canonicalize(&common_dir)
+            .context(|| format!("cannot open {}", common_dir.display()))?;
         let worktree = gix.workdir().and_then(|dir| fs::canonicalize(dir).ok());
-        Ok(Self { gix, common_dir, worktree })
+        Ok(Self {
+            gix,
+            common_dir,
+            worktree,
+        })
     }
 
     /// Absolute and canonical: the same path from every worktree.
@@ -47,7 +55,10 @@ impl Repo {
 
     pub fn require_worktree(&self) -> Result<&Path> {
         self.worktree().ok_or_else(|| {
-            Error::new(format!("{} is a bare repository, and this needs a worktree", self.common_dir.display()))
+            Error::new(format!(
+                "{} is a bare repository, and this needs a worktree",
+                self.common_dir.display()
+            ))
         })
     }
 
@@ -61,13 +72,22 @@ impl Repo {
 
     /// The main worktree, then the linked ones.
     pub fn all_worktrees(&self) -> Result<Vec<PathBuf>> {
-        let linked = self.gix.worktrees().context(|| "cannot list the worktrees")?;
-        Ok(self.main_worktree().into_iter().chain(linked.iter().filter_map(|proxy| proxy.base().ok())).collect())
+        let linked = self
+            .gix
+            .worktrees()
+            .context(|| "cannot list the worktrees")?;
+        Ok(self
+            .main_worktree()
+            .into_iter()
+            .chain(linked.iter().filter_map(|proxy| proxy.base().ok()))
+            .collect())
     }
 
     pub fn sharing(&self) -> Sharing {
         let config = self.gix.config_snapshot();
-        let setting = config.string("core.sharedRepository").map(|value| value.to_string().to_lowercase());
+        let setting = config
+            .string("core.sharedRepository")
+            .map(|value| value.to_string().to_lowercase());
         let mode = match setting.as_deref() {
             Some("group" | "true" | "yes" | "on" | "1") => Mode::AtLeast(0o660),
             Some("all" | "world" | "everybody" | "2") => Mode::AtLeast(0o664),
@@ -90,7 +110,12 @@ impl Repo {
         if self.uses_reftable() {
             return self.find("HEAD");
         }
-        Ok(self.gix.head().context(|| "cannot read HEAD")?.id().map(gix::Id::detach))
+        Ok(self
+            .gix
+            .head()
+            .context(|| "cannot read HEAD")?
+            .id()
+            .map(gix::Id::detach))
     }
 
     /// `None` on a detached HEAD.
@@ -98,24 +123,44 @@ impl Repo {
         if self.uses_reftable() {
             return program::ask(&["symbolic-ref", "--quiet", "--short", "HEAD"]);
         }
-        Ok(self.gix.head_name().context(|| "cannot read HEAD")?.map(|name| name.shorten().to_string()))
+        Ok(self
+            .gix
+            .head_name()
+            .context(|| "cannot read HEAD")?
+            .map(|name| name.shorten().to_string()))
     }
 
     /// The commit that `revision` names, if there is one.
     pub fn find(&self, revision: &str) -> Result<Option<ObjectId>> {
         if self.uses_reftable() {
             let commit = format!("{revision}^{{commit}}");
-            let answer = program::ask(&["rev-parse", "--quiet", "--verify", "--end-of-options", &commit])?;
+            let answer = program::ask(&[
+                "rev-parse",
+                "--quiet",
+                "--verify",
+                "--end-of-options",
+                &commit,
+            ])?;
             return Ok(answer.and_then(|hex| hex.parse().ok()));
         }
-        let object = self.gix.rev_parse_single(revision).ok().and_then(|id| id.object().ok());
-        Ok(object.and_then(|object| object.peel_to_commit().ok()).map(|commit| commit.id))
+        let object = self
+            .gix
+            .rev_parse_single(revision)
+            .ok()
+            .and_then(|id| id.object().ok());
+        Ok(object
+            .and_then(|object| object.peel_to_commit().ok())
+            .map(|commit| commit.id))
     }
 
     pub fn resolve(&self, revision: &str) -> Result<ObjectId> {
         self.find(revision)?.ok_or_else(|| {
             let error = Error::new(format!("{revision:?} names no commit in this repository"));
-            if self.shallow_boundary().is_empty() { error } else { error.hint(UNSHALLOW) }
+            if self.shallow_boundary().is_empty() {
+                error
+            } else {
+                error.hint(UNSHALLOW)
+            }
         })
     }
 
@@ -124,25 +169,39 @@ impl Repo {
     }
 
     pub fn merge_base(&self, one: ObjectId, other: ObjectId) -> Option<ObjectId> {
-        self.gix.merge_base(one, other).ok().flatten().map(gix::Id::detach)
+        self.gix
+            .merge_base(one, other)
+            .ok()
+            .flatten()
+            .map(gix::Id::detach)
     }
 
     /// The commits whose parents a shallow clone lacks.
     pub fn shallow_boundary(&self) -> Vec<ObjectId> {
-        self.gix.shallow_commits().ok().flatten().map(|ids| ids.iter().copied().collect()).unwrap_or_default()
+        self.gix
+            .shallow_commits()
+            .ok()
+            .flatten()
+            .map(|ids| ids.iter().copied().collect())
+            .unwrap_or_default()
     }
 
     /// A setting's value, and whether this repository's own config is what sets it.
     pub(super) fn setting(&self, key: &str) -> Option<(String, bool)> {
         let config = self.gix.config_snapshot();
         let value = config.string(key)?;
-        let own = config.plumbing().string_filter(key, |file| matches!(file.source, Source::Local | Source::Worktree));
+        let own = config.plumbing().string_filter(key, |file| {
+            matches!(file.source, Source::Local | Source::Worktree)
+        });
         Some((value.to_string(), own.is_some_and(|own| own == value)))
     }
 
     /// gix cannot read these refs.
     pub(super) fn uses_reftable(&self) -> bool {
-        self.gix.config_snapshot().string("extensions.refStorage").is_some_and(|format| format == "reftable")
+        self.gix
+            .config_snapshot()
+            .string("extensions.refStorage")
+            .is_some_and(|format| format == "reftable")
     }
 }
 
@@ -151,11 +210,25 @@ pub const UNSHALLOW: &str =
 
 /// git's own complaint names the cause best: no repository, another user's, or a bad config line.
 fn unusable(here: &Path, cause: &impl std::error::Error) -> Error {
-    let said = program::output(&["rev-parse", "--git-dir"]).err().map(|error| error.details).unwrap_or_default();
-    if said.iter().any(|line| line.contains("not a git repository")) {
+    let said = program::output(&["rev-parse", "--git-dir"])
+        .err()
+        .map(|error| error.details)
+        .unwrap_or_default();
+    if said
+        .iter()
+        .any(|line| line.contains("not a git repository"))
+    {
         return Error::new(format!("{} is not in a git repository", here.display()))
             .hint("run this inside one, or name one with `-C DIR`");
     }
-    let details = if said.is_empty() { vec![cause.to_string()] } else { said };
-    Error::new(format!("cannot open the git repository at {}", here.display())).details(details)
+    let details = if said.is_empty() {
+        vec![cause.to_string()]
+    } else {
+        said
+    };
+    Error::new(format!(
+        "cannot open the git repository at {}",
+        here.display()
+    ))
+    .details(details)
 }

@@ -11,23 +11,37 @@ pub struct Staged(gix::worktree::Index);
 impl Repo {
     /// The index that git named for this commit: under `commit -a` it is a temporary one.
     pub fn staged(&self) -> Result<Staged> {
-        self.gix.index_or_empty().map(Staged).context(|| "cannot read git's index")
+        self.gix
+            .index_or_empty()
+            .map(Staged)
+            .context(|| "cannot read git's index")
     }
 
     /// HEAD and, in a merge, the commits being merged.
     pub fn next_parents(&self) -> Result<Vec<ObjectId>> {
-        let merge_head = std::fs::read_to_string(self.gix.git_dir().join("MERGE_HEAD")).unwrap_or_default();
+        let merge_head =
+            std::fs::read_to_string(self.gix.git_dir().join("MERGE_HEAD")).unwrap_or_default();
         // A clean merge runs its hook before it writes MERGE_HEAD, but it exports GITHEAD_<id>.
-        let exported =
-            std::env::vars_os().filter_map(|(name, _)| name.to_str()?.strip_prefix("GITHEAD_")?.parse().ok());
-        let merged = merge_head.lines().filter_map(|line| line.parse().ok()).chain(exported);
-        Ok(self.head()?.into_iter().chain(merged.filter(|id| self.has(*id))).collect())
+        let exported = std::env::vars_os()
+            .filter_map(|(name, _)| name.to_str()?.strip_prefix("GITHEAD_")?.parse().ok());
+        let merged = merge_head
+            .lines()
+            .filter_map(|line| line.parse().ok())
+            .chain(exported);
+        Ok(self
+            .head()?
+            .into_iter()
+            .chain(merged.filter(|id| self.has(*id)))
+            .collect())
     }
 }
 
 impl Staged {
     pub fn paths(&self) -> impl Iterator<Item = String> {
-        self.0.entries().iter().map(|entry| entry.path(&self.0).to_string())
+        self.0
+            .entries()
+            .iter()
+            .map(|entry| entry.path(&self.0).to_string())
     }
 
     pub fn file(&self, objects: &mut Objects, path: &str) -> Result<Option<ObjectId>> {
@@ -38,16 +52,25 @@ impl Staged {
         if let Some(range) = self.0.entry_range(path.into()) {
             let entry = &self.0.entries()[range.start];
             if entry.stage() != Stage::Unconflicted {
-                return Err(Error::new(format!("{path} has an unresolved merge conflict"))
-                    .hint("resolve it, then `git add` the file"));
+                return Err(
+                    Error::new(format!("{path} has an unresolved merge conflict"))
+                        .hint("resolve it, then `git add` the file"),
+                );
             }
-            let mode = entry.mode.to_tree_entry_mode().filter(|_| !entry.flags.contains(Flags::INTENT_TO_ADD));
+            let mode = entry
+                .mode
+                .to_tree_entry_mode()
+                .filter(|_| !entry.flags.contains(Flags::INTENT_TO_ADD));
             return Ok(mode.map(|mode| Entry { mode, id: entry.id }));
         }
         // Outside a sparse index's cone, a whole folder is one entry, which names a tree.
         for (slash, _) in path.match_indices('/') {
             let (folder, rest) = path.split_at(slash + 1);
-            if let Some(entry) = self.0.entry_by_path(folder.into()).filter(|entry| entry.mode.is_sparse()) {
+            if let Some(entry) = self
+                .0
+                .entry_by_path(folder.into())
+                .filter(|entry| entry.mode.is_sparse())
+            {
                 return objects.entry(entry.id, rest.into());
             }
         }

@@ -50,8 +50,18 @@ impl Journal {
         if let Some(settled) = &replay.settled {
             self.save_checkpoint(settled);
         }
-        let snapshot = Snapshot { file: Some(file), len, fold: replay.fold, now };
-        Ok(Writer { journal: self, snapshot, unfinished: replay.unfinished, _lock: lock })
+        let snapshot = Snapshot {
+            file: Some(file),
+            len,
+            fold: replay.fold,
+            now,
+        };
+        Ok(Writer {
+            journal: self,
+            snapshot,
+            unfinished: replay.unfinished,
+            _lock: lock,
+        })
     }
 
     /// Keeps bytes that are about to leave the journal.
@@ -77,11 +87,17 @@ impl Deref for Writer<'_> {
 
 impl Writer<'_> {
     pub(super) fn file(&self) -> &File {
-        self.snapshot.file.as_ref().expect("a writer creates the file")
+        self.snapshot
+            .file
+            .as_ref()
+            .expect("a writer creates the file")
     }
 
     pub fn append_one(&mut self, draft: impl Into<Draft>) -> Result<Stored> {
-        Ok(self.append([draft.into()])?.pop().expect("one draft makes one record"))
+        Ok(self
+            .append([draft.into()])?
+            .pop()
+            .expect("one draft makes one record"))
     }
 
     /// Appends all of the drafts in one write, and folds them into the state.
@@ -93,14 +109,33 @@ impl Writer<'_> {
         for Draft { body, at } in drafts {
             let (at, recorded_at) = (at.unwrap_or(now).to_millis(), at.map(|_| now));
             seq += 1;
-            let (id, line) = line::encode(&Content { seq, prev, at, recorded_at, body: &body })?;
+            let (id, line) = line::encode(&Content {
+                seq,
+                prev,
+                at,
+                recorded_at,
+                body: &body,
+            })?;
             writeln!(bytes, "{line}").expect("a vector accepts every write");
-            stored.push(Stored { record: Record { id, seq, prev, at, recorded_at, body }, line });
+            stored.push(Stored {
+                record: Record {
+                    id,
+                    seq,
+                    prev,
+                    at,
+                    recorded_at,
+                    body,
+                },
+                line,
+            });
             prev = Some(id);
         }
         let mut offset = self.append_lines(&bytes)?;
         for Stored { record, line } in &stored {
-            let place = Place { offset, len: line.len() as u32 };
+            let place = Place {
+                offset,
+                len: line.len() as u32,
+            };
             let number = self.fold.last.map_or(1, |last| last.line + 1);
             self.snapshot.fold.push(record, place, number, now);
             offset = place.end() + 1;
@@ -122,9 +157,13 @@ impl Writer<'_> {
             (self.snapshot.len, self.unfinished) = (unfinished.offset, None);
         }
         let start = self.len;
-        let mid_line = start > 0 && disk::read_at(self.file(), start - 1, 1).context(cannot)? != b"\n";
+        let mid_line =
+            start > 0 && disk::read_at(self.file(), start - 1, 1).context(cannot)? != b"\n";
         let bytes = [if mid_line { &b"\n"[..] } else { b"" }, lines].concat();
-        if let Err(error) = disk::write(self.file(), &bytes).context(cannot).and_then(|()| self.sync()) {
+        if let Err(error) = disk::write(self.file(), &bytes)
+            .context(cannot)
+            .and_then(|()| self.sync())
+        {
             // After a failed sync the kernel may show bytes that it will never write. Taking them
             // back makes a repeat of the command write them again instead of trusting them.
             let _ = disk::truncate(self.file(), start);
@@ -141,11 +180,18 @@ impl Writer<'_> {
             disk::sync(self.file())?;
             disk::sync_dir(dir)?;
             // Until the journal is some way along, its folder may itself be new.
-            if self.len < 4096 { disk::sync_dir(disk::parent(dir)) } else { Ok(()) }
+            if self.len < 4096 {
+                disk::sync_dir(disk::parent(dir))
+            } else {
+                Ok(())
+            }
         };
         sync().map_err(|cause| {
-            Error::new(format!("outcome unknown: cannot sync {} to disk: {cause}", self.journal.path.display()))
-                .hint("check the disk, then repeat this command alone, not the work that it records")
+            Error::new(format!(
+                "outcome unknown: cannot sync {} to disk: {cause}",
+                self.journal.path.display()
+            ))
+            .hint("check the disk, then repeat this command alone, not the work that it records")
         })
     }
 }

@@ -42,7 +42,10 @@ impl Journal {
     pub(super) fn save_checkpoint(&self, fold: &Fold) {
         let body = [b"\n", &serde_json::to_vec(fold).unwrap_or_default()[..]].concat();
         let sum = hex::encode(sha256(&[SCHEMA, &body]));
-        self.save_cache(&self.beside("checkpoint"), &[sum.as_bytes(), &body].concat());
+        self.save_cache(
+            &self.beside("checkpoint"),
+            &[sum.as_bytes(), &body].concat(),
+        );
     }
 
     /// Makes the next command read the whole journal.

@@ -24,7 +24,10 @@ pub struct Envelope<'a> {
 /// The envelope, and the other keys as a `T`.
 pub fn open<'a, T: Deserialize<'a>>(text: &'a str) -> Option<(Envelope<'a>, T)> {
     let mut parser = serde_json::Deserializer::from_str(text);
-    parser.deserialize_map(Opener(PhantomData)).ok().filter(|_| parser.end().is_ok())
+    parser
+        .deserialize_map(Opener(PhantomData))
+        .ok()
+        .filter(|_| parser.end().is_ok())
 }
 
 struct Opener<T>(PhantomData<T>);
@@ -37,7 +40,10 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for Opener<T> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
-        let mut rest = Rest { map, envelope: Envelope::default() };
+        let mut rest = Rest {
+            map,
+            envelope: Envelope::default(),
+        };
         let body = T::deserialize(MapAccessDeserializer::new(&mut rest))?;
         Ok((rest.envelope, body))
     }
@@ -52,7 +58,10 @@ struct Rest<'de, A> {
 impl<'de, A: MapAccess<'de>> MapAccess<'de> for Rest<'de, A> {
     type Error = A::Error;
 
-    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, A::Error> {
+    fn next_key_seed<K: DeserializeSeed<'de>>(
+        &mut self,
+        seed: K,
+    ) -> Result<Option<K::Value>, A::Error> {
         let Self { map, envelope } = self;
         while let Some(key) = map.next_key()? {
             match key {
@@ -62,7 +71,11 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Rest<'de, A> {
                 "at" => envelope.at = map.next_value()?,
                 "recordedAt" => envelope.recorded_at = map.next_value()?,
                 "kind" => envelope.kind = map.next_value()?,
-                _ => return seed.deserialize(BorrowedStrDeserializer::new(key)).map(Some),
+                _ => {
+                    return seed
+                        .deserialize(BorrowedStrDeserializer::new(key))
+                        .map(Some);
+                }
             }
         }
         Ok(None)

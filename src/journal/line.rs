@@ -37,7 +37,9 @@ pub fn encode(content: &Content<'_>) -> Result<(Id, String)> {
     let canonical = serde_json_canonicalizer::to_string(&value).context(cannot)?;
     let id = id_of(&canonical.as_bytes()[1..]);
     let line = format!(r#"{{"id":"{id}",{}"#, &canonical[1..]);
-    limit::RECORD.check(line.len() as u64).map_err(|error| error.within("cannot write this record"))?;
+    limit::RECORD
+        .check(line.len() as u64)
+        .map_err(|error| error.within("cannot write this record"))?;
     Ok((id, line))
 }
 
@@ -48,7 +50,11 @@ fn id_of(rest: &[u8]) -> Id {
     let mut hash = ring::digest::Context::new(&ring::digest::SHA256);
     hash.update(b"{");
     hash.update(rest);
-    Id(hash.finish().as_ref().try_into().expect("SHA-256 has 32 bytes"))
+    Id(hash
+        .finish()
+        .as_ref()
+        .try_into()
+        .expect("SHA-256 has 32 bytes"))
 }
 
 /// A key that does not apply is left out, except the three whose empty value means something.
@@ -57,7 +63,8 @@ fn drop_absent(value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(drop_absent),
         Value::Object(members) => members.retain(|key, value| {
             drop_absent(value);
-            let empty = value.as_array().is_some_and(Vec::is_empty) || value.as_object().is_some_and(|o| o.is_empty());
+            let empty = value.as_array().is_some_and(Vec::is_empty)
+                || value.as_object().is_some_and(|o| o.is_empty());
             !(value.is_null() || empty) || matches!(key.as_str(), "prev" | "until" | "missing")
         }),
         _ => {}
@@ -66,7 +73,10 @@ fn drop_absent(value: &mut Value) {
 
 /// The id that a line says it has.
 pub fn claimed_id(line: &[u8]) -> Option<Id> {
-    let hex = line.get(..HEAD)?.strip_prefix(START)?.strip_suffix(b"\",")?;
+    let hex = line
+        .get(..HEAD)?
+        .strip_prefix(START)?
+        .strip_suffix(b"\",")?;
     // The id's own digits are not hashed, so only lower case may pass: it and the numerals have bit 0x20.
     Id::from_hex(hex).filter(|_| hex.iter().fold(0x20, |all, digit| all & digit) != 0)
 }
@@ -96,16 +106,38 @@ pub fn decode_repair(line: &[u8]) -> Option<Record> {
 
 /// Leaves the body `Unknown` unless its kind is wanted.
 fn decode_kinds(line: &[u8], wanted: impl Fn(&str) -> bool) -> Option<Record> {
-    let id = claimed_id(line).filter(|id| line.len() <= limit::RECORD.bytes && *id == id_of(&line[HEAD..]))?;
+    let id = claimed_id(line)
+        .filter(|id| line.len() <= limit::RECORD.bytes && *id == id_of(&line[HEAD..]))?;
     let text = str::from_utf8(line).ok()?;
     // Nearly every record is a receipt, and then one pass is enough.
-    let as_receipt =
-        wanted("receipt").then(|| envelope::open::<Receipt>(text)).flatten().map(|(envelope, r)| (envelope, Some(r)));
-    let opened = as_receipt.or_else(|| envelope::open(text).map(|(envelope, IgnoredAny)| (envelope, None)));
-    let Some((Envelope { v: Some(v), seq: Some(seq), prev, at: Some(at), recorded_at, kind }, receipt)) = opened else {
+    let as_receipt = wanted("receipt")
+        .then(|| envelope::open::<Receipt>(text))
+        .flatten()
+        .map(|(envelope, r)| (envelope, Some(r)));
+    let opened =
+        as_receipt.or_else(|| envelope::open(text).map(|(envelope, IgnoredAny)| (envelope, None)));
+    let Some((
+        Envelope {
+            v: Some(v),
+            seq: Some(seq),
+            prev,
+            at: Some(at),
+            recorded_at,
+            kind,
+        },
+        receipt,
+    )) = opened
+    else {
         let Later { v, seq } = read(text).filter(|later: &Later| later.v > FORMAT)?;
         let seq = seq.as_u64().unwrap_or_default().min(LARGEST_SEQ);
-        return Some(Record { id, seq, prev: None, at: Instant::default(), recorded_at: None, body: Body::Newer(v) });
+        return Some(Record {
+            id,
+            seq,
+            prev: None,
+            at: Instant::default(),
+            recorded_at: None,
+            body: Body::Newer(v),
+        });
     };
     let body = match kind {
         _ if v > FORMAT => Some(Body::Newer(v)),
@@ -121,7 +153,14 @@ fn decode_kinds(line: &[u8], wanted: impl Fn(&str) -> bool) -> Option<Record> {
         "repair" => read(text).map(Body::Repair),
         _ => None,
     };
-    (seq <= LARGEST_SEQ).then(|| Record { id, seq, prev, at, recorded_at, body: body.unwrap_or(Body::Unknown) })
+    (seq <= LARGEST_SEQ).then(|| Record {
+        id,
+        seq,
+        prev,
+        at,
+        recorded_at,
+        body: body.unwrap_or(Body::Unknown),
+    })
 }
 
 fn read<'a, T: Deserialize<'a>>(text: &'a str) -> Option<T> {

@@ -44,7 +44,11 @@ impl Journal {
             Some(path) => repo.common_dir().join(path),
             None => repo.data_dir().join("journal.jsonl"),
         };
-        Self { path: canonical(&path), sharing: repo.sharing(), clock }
+        Self {
+            path: canonical(&path),
+            sharing: repo.sharing(),
+            clock,
+        }
     }
 
     pub fn path(&self) -> &Path {
@@ -72,7 +76,9 @@ pub fn load_cache<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
 /// Resolves as much of `path` as exists, so that every spelling of it takes the same lock.
 fn canonical(path: &Path) -> PathBuf {
     fs::canonicalize(path).unwrap_or_else(|error| {
-        let dangling = fs::read_link(path).ok().filter(|_| error.kind() == std::io::ErrorKind::NotFound);
+        let dangling = fs::read_link(path)
+            .ok()
+            .filter(|_| error.kind() == std::io::ErrorKind::NotFound);
         match (path.parent(), path.file_name(), dangling) {
             (Some(parent), _, Some(target)) => canonical(&parent.join(target)),
             (Some(parent), Some(name), None) => canonical(parent).join(name),

@@ -22,7 +22,9 @@ impl Id {
 
     pub(super) fn from_hex(hex: &[u8]) -> Option<Self> {
         let mut bytes = [0; 32];
-        hex::decode_to_slice(hex, &mut bytes).ok().map(|()| Self(bytes))
+        hex::decode_to_slice(hex, &mut bytes)
+            .ok()
+            .map(|()| Self(bytes))
     }
 }
 
@@ -48,7 +50,9 @@ impl Serialize for Id {
 
 impl<'de> Deserialize<'de> for Id {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        <&str>::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+        <&str>::deserialize(deserializer)?
+            .parse()
+            .map_err(de::Error::custom)
     }
 }
 
@@ -73,7 +77,11 @@ impl Record {
 
     /// The ids that this record, if it is a repair, gives up as lost.
     pub fn given_up(&self) -> &[Id] {
-        if let Body::Repair(repair) = &self.body { &repair.missing } else { &[] }
+        if let Body::Repair(repair) = &self.body {
+            &repair.missing
+        } else {
+            &[]
+        }
     }
 
     pub fn receipt(&self) -> Option<&Receipt> {
@@ -139,7 +147,10 @@ pub const JOB: &str = "job";
 
 impl Receipt {
     pub fn target_names(&self) -> std::collections::BTreeSet<&str> {
-        self.targets.iter().map(|target| target.name.as_str()).collect()
+        self.targets
+            .iter()
+            .map(|target| target.name.as_str())
+            .collect()
     }
 
     pub fn is_success(&self) -> bool {
@@ -152,7 +163,18 @@ impl Receipt {
     }
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display, clap::ValueEnum)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    clap::ValueEnum,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Status {
@@ -250,7 +272,9 @@ pub enum IncidentEvent {
     Resolved,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Level {

@@ -70,13 +70,22 @@ impl Fold {
 
     /// Folds a record that comes after all the others, in the file and by key.
     pub fn push(&mut self, record: &Record, place: Place, line: u64, now: Instant) {
-        self.last = Some(Mark { id: record.id, place, line });
+        self.last = Some(Mark {
+            id: record.id,
+            place,
+            line,
+        });
         self.high = record.key();
         self.state.apply(record, place, now);
     }
 
     fn note_damage(&mut self, piece: &Piece) {
-        let first = Damage { lines: 0, first_line: piece.line, last_line: 0, first: piece.place };
+        let first = Damage {
+            lines: 0,
+            first_line: piece.line,
+            last_line: 0,
+            first: piece.place,
+        };
         let damage = self.damage.get_or_insert(first);
         damage.lines += u64::from(damage.last_line != piece.line);
         damage.last_line = piece.line;
@@ -84,7 +93,13 @@ impl Fold {
 }
 
 /// Folds the file's first `len` bytes, resuming from `base`. `settled` ends after `settle_after`.
-pub fn replay(file: &File, len: u64, base: &Fold, settle_after: u64, now: Instant) -> Result<Replay> {
+pub fn replay(
+    file: &File,
+    len: u64,
+    base: &Fold,
+    settle_after: u64,
+    now: Instant,
+) -> Result<Replay> {
     let (first, mut disorder) = pass(file, len, base, &Disorder::default(), settle_after, now)?;
     disorder.late.sort_unstable();
     disorder.late.dedup_by_key(|(key, _)| *key);
@@ -93,7 +108,10 @@ pub fn replay(file: &File, len: u64, base: &Fold, settle_after: u64, now: Instan
         return Ok(first);
     }
     if base.last.is_some() && (!disorder.voided.is_empty() || earliest <= Some(base.high)) {
-        return Ok(Replay { rebuilt: true, ..replay(file, len, &Fold::default(), settle_after, now)? });
+        return Ok(Replay {
+            rebuilt: true,
+            ..replay(file, len, &Fold::default(), settle_after, now)?
+        });
     }
     Ok(pass(file, len, base, &disorder, settle_after, now)?.0)
 }
@@ -106,7 +124,10 @@ fn pass(
     settle_after: u64,
     now: Instant,
 ) -> Result<(Replay, Disorder)> {
-    let mut replay = Replay { fold: base.clone(), ..Replay::default() };
+    let mut replay = Replay {
+        fold: base.clone(),
+        ..Replay::default()
+    };
     replay.fold.state.voided.extend(&known.voided);
     let mut met = Disorder::default();
     let mut late = known.late.iter().peekable();
@@ -136,12 +157,16 @@ fn pass(
         }
         if record.key() <= fold.high {
             met.late.push((record.key(), piece.place));
-            fold.last = Some(Mark { id: record.id, place: piece.place, line: piece.line });
+            fold.last = Some(Mark {
+                id: record.id,
+                place: piece.place,
+                line: piece.line,
+            });
         } else {
             while let Some((key, place)) = late.next_if(|(key, _)| *key <= record.key()) {
                 // A key equal to either neighbour's is a repeated line.
-                if let Some(early) =
-                    line::decode(&place.read(file)?).filter(|_| fold.high < *key && *key < record.key())
+                if let Some(early) = line::decode(&place.read(file)?)
+                    .filter(|_| fold.high < *key && *key < record.key())
                 {
                     fold.state.apply(&early, *place, now);
                 }

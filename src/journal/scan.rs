@@ -63,11 +63,19 @@ pub struct Block {
 }
 
 /// `range` starts at either end of a record, on line `first_line`.
-pub fn blocks(file: &File, range: Range<u64>, mut first_line: u64) -> impl Iterator<Item = Result<Block>> {
+pub fn blocks(
+    file: &File,
+    range: Range<u64>,
+    mut first_line: u64,
+) -> impl Iterator<Item = Result<Block>> {
     let mut offset = range.start;
     let mut starts_line = offset == 0;
     std::iter::from_fn(move || {
-        let wanted = range.end.checked_sub(offset).filter(|left| *left > 0)?.min(BLOCK as u64) as usize;
+        let wanted = range
+            .end
+            .checked_sub(offset)
+            .filter(|left| *left > 0)?
+            .min(BLOCK as u64) as usize;
         let mut bytes = match disk::read_at(file, offset, wanted) {
             Ok(bytes) => bytes,
             Err(error) => return Some(Err(error).context(|| "cannot read the journal")),
@@ -75,10 +83,25 @@ pub fn blocks(file: &File, range: Range<u64>, mut first_line: u64) -> impl Itera
         let is_last = bytes.len() < wanted || offset + wanted as u64 == range.end;
         if !is_last {
             let last_record = || memmem::rfind(&bytes, line::START).filter(|start| *start > 0);
-            bytes.truncate(memrchr(b'\n', &bytes).map(|newline| newline + 1).or_else(last_record).unwrap_or(wanted));
+            bytes.truncate(
+                memrchr(b'\n', &bytes)
+                    .map(|newline| newline + 1)
+                    .or_else(last_record)
+                    .unwrap_or(wanted),
+            );
         }
-        let block = Block { offset, first_line, bytes, starts_line, is_last };
-        offset = if is_last { range.end } else { offset + block.bytes.len() as u64 };
+        let block = Block {
+            offset,
+            first_line,
+            bytes,
+            starts_line,
+            is_last,
+        };
+        offset = if is_last {
+            range.end
+        } else {
+            offset + block.bytes.len() as u64
+        };
         first_line += memchr_iter(b'\n', &block.bytes).count() as u64;
         starts_line = block.bytes.ends_with(b"\n");
         Some(Ok(block))
@@ -92,39 +115,63 @@ pub fn scan(
     mut visit: impl FnMut(&Piece, &[u8]) -> Result<()>,
 ) -> Result<()> {
     let cut = |(): &mut (), block: Block| (block.pieces(0..block.bytes.len(), &decode), block);
-    parallel::pipeline(&mut [(); parallel::MOST_THREADS], blocks, cut, |(pieces, block)| {
-        pieces.iter().try_for_each(|piece| visit(piece, block.bytes_of(piece)))
-    })
+    parallel::pipeline(
+        &mut [(); parallel::MOST_THREADS],
+        blocks,
+        cut,
+        |(pieces, block)| {
+            pieces
+                .iter()
+                .try_for_each(|piece| visit(piece, block.bytes_of(piece)))
+        },
+    )
 }
 
 /// Visits each intact record that holds `needle`. No other line is hashed or parsed.
-pub fn search(file: &File, range: Range<u64>, needle: &str, mut visit: impl FnMut(Record, &[u8])) -> Result<()> {
+pub fn search(
+    file: &File,
+    range: Range<u64>,
+    needle: &str,
+    mut visit: impl FnMut(Record, &[u8]),
+) -> Result<()> {
     let finder = memmem::Finder::new(needle);
     let find = |(): &mut (), block: Block| {
         let mut pieces = Vec::new();
         let mut from = 0;
         while let Some(hit) = finder.find(&block.bytes[from..]).map(|hit| from + hit) {
             let start = memrchr(b'\n', &block.bytes[..hit]).map_or(0, |newline| newline + 1);
-            from = memchr(b'\n', &block.bytes[hit..]).map_or(block.bytes.len(), |newline| hit + newline + 1);
+            from = memchr(b'\n', &block.bytes[hit..])
+                .map_or(block.bytes.len(), |newline| hit + newline + 1);
             pieces.extend(block.pieces(start..from, &line::decode));
         }
         (pieces, block)
     };
-    parallel::pipeline(&mut [(); parallel::MOST_THREADS], blocks(file, range, 1), find, |(pieces, block)| {
-        for piece in pieces {
-            let bytes = block.bytes_of(&piece);
-            if let (Found::Record(record), Some(_)) = (piece.found, finder.find(bytes)) {
-                visit(record, bytes);
+    parallel::pipeline(
+        &mut [(); parallel::MOST_THREADS],
+        blocks(file, range, 1),
+        find,
+        |(pieces, block)| {
+            for piece in pieces {
+                let bytes = block.bytes_of(&piece);
+                if let (Found::Record(record), Some(_)) = (piece.found, finder.find(bytes)) {
+                    visit(record, bytes);
+                }
             }
-        }
-        Ok(())
-    })
+            Ok(())
+        },
+    )
 }
 
 impl Block {
     /// Bytes that came whole from elsewhere: an incomplete last line in them is damage.
     pub fn whole(bytes: Vec<u8>) -> Self {
-        Self { offset: 0, first_line: 1, bytes, starts_line: true, is_last: false }
+        Self {
+            offset: 0,
+            first_line: 1,
+            bytes,
+            starts_line: true,
+            is_last: false,
+        }
     }
 
     fn bytes_of(&self, piece: &Piece) -> &[u8] {
@@ -139,14 +186,21 @@ impl Block {
             let raw = &self.bytes[start..newline.unwrap_or(range.end)];
             let text = raw.strip_suffix(b"\r").unwrap_or(raw);
             let mut push = |part: Range<usize>, found| {
-                let place = Place { offset: self.offset + (start + part.start) as u64, len: part.len() as u32 };
+                let place = Place {
+                    offset: self.offset + (start + part.start) as u64,
+                    len: part.len() as u32,
+                };
                 pieces.push(Piece { place, line, found });
             };
             if let Some(record) = decode(text) {
                 push(0..text.len(), Found::Record(record));
             } else if !text.is_empty() {
                 let intact = salvage(text, decode);
-                if intact.is_empty() && newline.is_none() && self.is_last && (start > 0 || self.starts_line) {
+                if intact.is_empty()
+                    && newline.is_none()
+                    && self.is_last
+                    && (start > 0 || self.starts_line)
+                {
                     push(0..raw.len(), Found::Unfinished);
                     break;
                 }
@@ -173,11 +227,16 @@ fn salvage(text: &[u8], decode: &impl Fn(&[u8]) -> Option<Record>) -> Vec<(Range
     let mut intact: Vec<(Range<usize>, Record)> = Vec::new();
     for start in memmem::find_iter(text, line::START) {
         let rest = &text[start..text.len().min(start + limit::RECORD.bytes)];
-        if line::claimed_id(rest).is_none() || intact.last().is_some_and(|(last, _)| start < last.end) {
+        if line::claimed_id(rest).is_none()
+            || intact.last().is_some_and(|(last, _)| start < last.end)
+        {
             continue;
         }
         let mut values = serde_json::Deserializer::from_slice(rest).into_iter::<IgnoredAny>();
-        let len = values.next().and_then(Result::ok).map(|_| values.byte_offset());
+        let len = values
+            .next()
+            .and_then(Result::ok)
+            .map(|_| values.byte_offset());
         intact.extend(len.and_then(|len| Some((start..start + len, decode(&rest[..len])?))));
     }
     intact

@@ -29,8 +29,16 @@ impl Journal {
     pub fn read(&self) -> Result<Snapshot> {
         let (file, len) = self.open()?.unzip();
         let (len, now) = (len.unwrap_or(0), self.clock.now());
-        let replay = file.as_ref().map(|file| self.catch_up(file, len, now)).transpose()?;
-        Ok(Snapshot { file, len, fold: replay.unwrap_or_default().fold, now })
+        let replay = file
+            .as_ref()
+            .map(|file| self.catch_up(file, len, now))
+            .transpose()?;
+        Ok(Snapshot {
+            file,
+            len,
+            fold: replay.unwrap_or_default().fold,
+            now,
+        })
     }
 
     /// The file and its length, or `None` if nothing has been written yet.
@@ -45,7 +53,8 @@ impl Journal {
     /// `settled` is set only if the checkpoint is due to move.
     pub(super) fn catch_up(&self, file: &File, len: u64, now: Instant) -> Result<Replay> {
         let base = self.load_checkpoint(file, len, now).unwrap_or_default();
-        let mut replay = replay::replay(file, len, &base, len.saturating_sub(checkpoint::LAG), now)?;
+        let mut replay =
+            replay::replay(file, len, &base, len.saturating_sub(checkpoint::LAG), now)?;
         if !replay.rebuilt && len - base.end() < 2 * checkpoint::LAG {
             replay.settled = None;
         }
@@ -58,8 +67,10 @@ impl Snapshot {
     pub fn state(&self) -> Result<&State> {
         match self.fold.newer {
             None => Ok(&self.fold.state),
-            Some(format) => Err(Error::new(format!("the journal has records of format {format}, which is too new"))
-                .hint("upgrade kittyclaw; `receipt write` still works meanwhile")),
+            Some(format) => Err(Error::new(format!(
+                "the journal has records of format {format}, which is too new"
+            ))
+            .hint("upgrade kittyclaw; `receipt write` still works meanwhile")),
         }
     }
 
@@ -78,7 +89,9 @@ impl Snapshot {
 
     /// Visits, in file order, the records from `offset` on that hold `needle`.
     fn search(&self, offset: u64, needle: &str, visit: impl FnMut(Record, &[u8])) -> Result<()> {
-        self.file.as_ref().map_or(Ok(()), |file| scan::search(file, offset..self.len, needle, visit))
+        self.file.as_ref().map_or(Ok(()), |file| {
+            scan::search(file, offset..self.len, needle, visit)
+        })
     }
 
     fn collect(&self, needle: &str, keep: impl Fn(&Record) -> bool) -> Result<Vec<Stored>> {
@@ -111,7 +124,10 @@ impl Snapshot {
     }
 
     pub fn with_id_prefix(&self, prefix: &str) -> Result<Vec<Stored>> {
-        self.collect(&format!(r#"{{"id":"{}"#, prefix.to_ascii_lowercase()), |record| record.id.starts_with(prefix))
+        self.collect(
+            &format!(r#"{{"id":"{}"#, prefix.to_ascii_lowercase()),
+            |record| record.id.starts_with(prefix),
+        )
     }
 
     /// Visits, in file order, at least those of a channel's receipts that are dated or labelled
@@ -123,9 +139,22 @@ impl Snapshot {
         mut visit: impl FnMut(&Record, &Receipt, &[u8]),
     ) -> Result<()> {
         let wanted = |name: &str| channel.is_none_or(|channel| channel == name);
-        let channels = self.fold.state.channels.iter().filter(|(name, _)| wanted(name));
-        let Some(offset) = channels.filter_map(|(_, state)| state.offset_since(since)).min() else { return Ok(()) };
-        let needle = channel.map_or_else(|| line::needle("kind", "receipt"), |name| line::needle("channel", name));
+        let channels = self
+            .fold
+            .state
+            .channels
+            .iter()
+            .filter(|(name, _)| wanted(name));
+        let Some(offset) = channels
+            .filter_map(|(_, state)| state.offset_since(since))
+            .min()
+        else {
+            return Ok(());
+        };
+        let needle = channel.map_or_else(
+            || line::needle("kind", "receipt"),
+            |name| line::needle("channel", name),
+        );
         self.search(offset, &needle, |record, line| {
             if let Some(receipt) = record.receipt().filter(|receipt| wanted(&receipt.channel)) {
                 visit(&record, receipt, line);
@@ -136,14 +165,18 @@ impl Snapshot {
 
 impl Stored {
     pub fn new(record: Record, line: &[u8]) -> Self {
-        Self { record, line: String::from_utf8_lossy(line).into_owned() }
+        Self {
+            record,
+            line: String::from_utf8_lossy(line).into_owned(),
+        }
     }
 }
 
 /// The line itself.
 impl serde::Serialize for Stored {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let raw: &serde_json::value::RawValue = serde_json::from_str(&self.line).map_err(serde::ser::Error::custom)?;
+        let raw: &serde_json::value::RawValue =
+            serde_json::from_str(&self.line).map_err(serde::ser::Error::custom)?;
         raw.serialize(serializer)
     }
 }

@@ -39,7 +39,12 @@ pub enum Kind {
 impl Journal {
     /// `progress` hears how many bytes have been read, and of how many.
     pub fn verify(&self, progress: impl Fn(u64, u64)) -> Result<Verification> {
-        let Some((file, len)) = self.open()? else { return Ok(Verification { ok: true, ..Verification::default() }) };
+        let Some((file, len)) = self.open()? else {
+            return Ok(Verification {
+                ok: true,
+                ..Verification::default()
+            });
+        };
         verify(&file, len, progress)
     }
 }
@@ -51,42 +56,81 @@ pub fn verify(file: &File, len: u64, progress: impl Fn(u64, u64)) -> Result<Veri
     // Only the links that do not point at the line above need looking up.
     let mut far_links = Vec::new();
     let mut accepted_as_lost = foldhash::HashSet::<Id>::default();
-    scan::scan(scan::blocks(file, 0..len, 1), line::decode_repair, |piece, bytes| {
-        match &piece.found {
-            Found::Record(record) => {
-                let above = ids.last().map(|(id, _)| *id);
-                far_links.extend(record.prev.filter(|prev| Some(*prev) != above).map(|prev| (prev, piece.line)));
-                ids.push((record.id, piece.line));
-                accepted_as_lost.extend(record.given_up());
+    scan::scan(
+        scan::blocks(file, 0..len, 1),
+        line::decode_repair,
+        |piece, bytes| {
+            match &piece.found {
+                Found::Record(record) => {
+                    let above = ids.last().map(|(id, _)| *id);
+                    far_links.extend(
+                        record
+                            .prev
+                            .filter(|prev| Some(*prev) != above)
+                            .map(|prev| (prev, piece.line)),
+                    );
+                    ids.push((record.id, piece.line));
+                    accepted_as_lost.extend(record.given_up());
+                }
+                Found::Damage
+                    if result
+                        .problems
+                        .last()
+                        .is_some_and(|last| last.line == piece.line) => {}
+                Found::Damage => {
+                    let id = line::claimed_id(bytes);
+                    let message = if id.is_some() {
+                        "this record does not match its id"
+                    } else {
+                        "this is not a record"
+                    };
+                    result.problems.push(Problem {
+                        line: piece.line,
+                        kind: Kind::BadLine,
+                        id,
+                        message: message.into(),
+                    });
+                }
+                Found::Unfinished => result.unfinished_line = Some(piece.line),
             }
-            Found::Damage if result.problems.last().is_some_and(|last| last.line == piece.line) => {}
-            Found::Damage => {
-                let id = line::claimed_id(bytes);
-                let message = if id.is_some() { "this record does not match its id" } else { "this is not a record" };
-                result.problems.push(Problem { line: piece.line, kind: Kind::BadLine, id, message: message.into() });
+            if piece.line % 4096 == 0 {
+                progress(piece.place.offset, len);
             }
-            Found::Unfinished => result.unfinished_line = Some(piece.line),
-        }
-        if piece.line % 4096 == 0 {
-            progress(piece.place.offset, len);
-        }
-        Ok(())
-    })?;
+            Ok(())
+        },
+    )?;
     ids.sort_unstable();
     let present = |id: &Id| ids.binary_search_by_key(id, |(id, _)| *id).is_ok();
     for problem in &mut result.problems {
         problem.id = problem.id.filter(|id| !present(id));
     }
-    for (id, line) in far_links.into_iter().filter(|(id, _)| !present(id) && !accepted_as_lost.contains(id)) {
+    for (id, line) in far_links
+        .into_iter()
+        .filter(|(id, _)| !present(id) && !accepted_as_lost.contains(id))
+    {
         let message = format!("the record before this one, {}, is missing", id.short());
-        result.problems.push(Problem { line, kind: Kind::MissingPrev, id: Some(id), message });
+        result.problems.push(Problem {
+            line,
+            kind: Kind::MissingPrev,
+            id: Some(id),
+            message,
+        });
     }
     for &[(earlier, first), (id, line)] in ids.array_windows() {
         if earlier == id {
             let message = format!("this repeats the record on line {first}");
-            result.problems.push(Problem { line, kind: Kind::RepeatedId, id: Some(id), message });
+            result.problems.push(Problem {
+                line,
+                kind: Kind::RepeatedId,
+                id: Some(id),
+                message,
+            });
         }
     }
     result.problems.sort_by_key(|problem| problem.line);
-    Ok(Verification { ok: result.problems.is_empty(), records: ids.len() as u64, ..result })
+    Ok(Verification {
+        ok: result.problems.is_empty(),
+        records: ids.len() as u64,
+        ..result
+    })
 }

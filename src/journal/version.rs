@@ -5,7 +5,11 @@ use crate::time::{self, Form, UTC};
 /// Two date-times compare as instants, to the nanosecond, UTC where there is no offset: a database
 /// may return a timestamp without its `Z`. Anything else compares as text.
 pub fn same_version(one: &str, other: &str) -> bool {
-    let instant =
-        |text| time::parse(text, UTC).ok().filter(|read| read.form == Form::DateTime).map(|read| read.instant);
+    let instant = |text| {
+        time::parse(text, UTC)
+            .ok()
+            .filter(|read| read.form == Form::DateTime)
+            .map(|read| read.instant)
+    };
     one == other || instant(one).is_some_and(|one| Some(one) == instant(other))
 }

@@ -18,9 +18,14 @@ pub fn send(
     notice: &Notice,
     limit: Duration,
 ) -> Result<Option<String>, Failure> {
-    let comments = notice.ticket.iter().flat_map(|ticket| [ticket.as_str(), "comments"]);
+    let comments = notice
+        .ticket
+        .iter()
+        .flat_map(|ticket| [ticket.as_str(), "comments"]);
     if let Ok(mut path) = url.path_segments_mut() {
-        path.pop_if_empty().extend(["api", "projects", project, "tickets"]).extend(comments);
+        path.pop_if_empty()
+            .extend(["api", "projects", project, "tickets"])
+            .extend(comments);
     }
     if notice.ticket.is_some() {
         let comment = json!({ "content": message::without_markdown(&message::text(notice)), "author": AUTHOR });

@@ -8,16 +8,30 @@ use crate::journal::state::Notice;
 use crate::sys::process;
 use crate::sys::text::excerpt;
 
-pub fn send(words: &[String], notice: &Notice, root: &Path, limit: Duration) -> Result<(), Failure> {
-    let input = serde_json::to_string(&message::payload(notice)).map_err(|cause| cause.to_string())? + "\n";
-    let output = process::capture(&mut process::command_in(words, root), input.as_bytes(), limit)
-        .map_err(|cause| format!("cannot run {}: {cause}", words[0]))?;
+pub fn send(
+    words: &[String],
+    notice: &Notice,
+    root: &Path,
+    limit: Duration,
+) -> Result<(), Failure> {
+    let input =
+        serde_json::to_string(&message::payload(notice)).map_err(|cause| cause.to_string())? + "\n";
+    let output = process::capture(
+        &mut process::command_in(words, root),
+        input.as_bytes(),
+        limit,
+    )
+    .map_err(|cause| format!("cannot run {}: {cause}", words[0]))?;
     if output.status.success() {
         return Ok(());
     }
     // It may be `curl`, which would repeat a URL.
     let stderr = String::from_utf8_lossy(&output.stderr);
-    let said = stderr.lines().rfind(|line| !line.trim().is_empty() && !line.contains("://"));
-    let said = said.map(|line| format!(" ({})", excerpt(line, 160))).unwrap_or_default();
+    let said = stderr
+        .lines()
+        .rfind(|line| !line.trim().is_empty() && !line.contains("://"));
+    let said = said
+        .map(|line| format!(" ({})", excerpt(line, 160)))
+        .unwrap_or_default();
     Err(format!("{} ended with {}{said}", words[0], output.status).into())
 }

@@ -13,8 +13,18 @@ const MOST_BYTES: usize = 2000;
 
 pub fn post(mut url: Url, notice: &Notice) -> Post {
     // Without `wait`, a message that is not saved gets no error.
-    let others: Vec<_> = url.query_pairs().into_owned().filter(|(key, _)| key != "wait").collect();
-    url.query_pairs_mut().clear().extend_pairs(others).append_pair("wait", "true");
+    let others: Vec<_> = url
+        .query_pairs()
+        .into_owned()
+        .filter(|(key, _)| key != "wait")
+        .collect();
+    url.query_pairs_mut()
+        .clear()
+        .extend_pairs(others)
+        .append_pair("wait", "true");
     let text = message::without_markdown(&message::text(notice));
-    web::json(url, &json!({ "content": clip(&text, MOST_BYTES), "allowed_mentions": { "parse": [] } }))
+    web::json(
+        url,
+        &json!({ "content": clip(&text, MOST_BYTES), "allowed_mentions": { "parse": [] } }),
+    )
 }

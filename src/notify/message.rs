@@ -15,13 +15,26 @@ pub struct Payload<'a> {
 }
 
 pub fn payload(notice: &Notice) -> Payload<'_> {
-    Payload { notice_id: &notice.id, event: notice.kind, incident: &notice.incident }
+    Payload {
+        notice_id: &notice.id,
+        event: notice.kind,
+        incident: &notice.incident,
+    }
 }
 
 /// `ALERT channel/daily: missed`
 pub fn title(notice: &Notice) -> String {
-    let Incident { subject, level, reasons, .. } = &notice.incident;
-    let (level, subject, reasons) = (level.to_string().to_uppercase(), excerpt(subject, 80), reasons.join(", "));
+    let Incident {
+        subject,
+        level,
+        reasons,
+        ..
+    } = &notice.incident;
+    let (level, subject, reasons) = (
+        level.to_string().to_uppercase(),
+        excerpt(subject, 80),
+        reasons.join(", "),
+    );
     let title = match notice.kind {
         NoticeKind::Opened => format!("{level} {subject}: {reasons}"),
         NoticeKind::Updated => format!("{level} {subject} has worsened: {reasons}"),
@@ -33,10 +46,23 @@ pub fn title(notice: &Notice) -> String {
 
 /// The id comes before the message, which a service's limit may cut short.
 pub fn body(notice: &Notice) -> String {
-    let Incident { id, opened_at, resolved_at, message, resolution, .. } = &notice.incident;
-    let when = resolved_at
-        .map_or_else(|| format!("open since {}", opened_at.in_zone(UTC)), |at| format!("open for {}", at - *opened_at));
-    format!("kittyclaw incident {}, {when}\n{}", id.short(), visible(resolution.as_ref().unwrap_or(message)))
+    let Incident {
+        id,
+        opened_at,
+        resolved_at,
+        message,
+        resolution,
+        ..
+    } = &notice.incident;
+    let when = resolved_at.map_or_else(
+        || format!("open since {}", opened_at.in_zone(UTC)),
+        |at| format!("open for {}", at - *opened_at),
+    );
+    format!(
+        "kittyclaw incident {}, {when}\n{}",
+        id.short(),
+        visible(resolution.as_ref().unwrap_or(message))
+    )
 }
 
 pub fn text(notice: &Notice) -> String {
@@ -48,7 +74,9 @@ pub fn without_markdown(text: &str) -> String {
     let mut plain = String::with_capacity(text.len());
     for c in text.chars() {
         match c {
-            '\\' | '*' | '_' | '~' | '`' | '|' | '[' | ']' | '<' | '>' | '#' | '&' => plain.extend(['\\', c]),
+            '\\' | '*' | '_' | '~' | '`' | '|' | '[' | ']' | '<' | '>' | '#' | '&' => {
+                plain.extend(['\\', c])
+            }
             '@' => plain.extend(['@', '\u{200b}']),
             _ => plain.push(c),
         }

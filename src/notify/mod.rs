@@ -31,7 +31,11 @@ pub struct Failure {
 
 impl From<String> for Failure {
     fn from(cause: String) -> Self {
-        Self { cause, permanent: false, retry_after: None }
+        Self {
+            cause,
+            permanent: false,
+            retry_after: None,
+        }
     }
 }
 
@@ -41,15 +45,21 @@ fn send(notifier: &Notifier, notice: &Notice, root: &Path) -> Result<Option<Stri
     let post = match &notifier.service {
         Service::Command(words) => return command::send(words, notice, root, limit).map(|()| None),
         Service::Heartbeat(url) => return web::ping(&web::reveal(url)?, limit).map(|()| None),
-        Service::Board { url, project, column } => {
+        Service::Board {
+            url,
+            project,
+            column,
+        } => {
             return board::send(web::reveal(url)?, project, column, notice, limit);
         }
         Service::Webhook(url) => web::json(web::reveal(url)?, &message::payload(notice)),
         Service::Slack(url) => slack::post(web::reveal(url)?, notice),
         Service::Discord(url) => discord::post(web::reveal(url)?, notice),
-        Service::Ntfy { url, token_env } => {
-            ntfy::post(web::reveal(url)?, token_env.as_deref().map(web::variable).transpose()?, notice)
-        }
+        Service::Ntfy { url, token_env } => ntfy::post(
+            web::reveal(url)?,
+            token_env.as_deref().map(web::variable).transpose()?,
+            notice,
+        ),
     };
     web::send(&post, limit).map(|_: http::Reply| None)
 }
@@ -58,8 +68,12 @@ fn send(notifier: &Notifier, notice: &Notice, root: &Path) -> Result<Option<Stri
 pub fn unusable(notifier: &Notifier) -> Option<String> {
     match &notifier.service {
         Service::Command(_) => None,
-        Service::Ntfy { url, token_env } => web::reveal(url).err().or_else(|| web::variable(token_env.as_ref()?).err()),
-        Service::Webhook(url) | Service::Slack(url) | Service::Discord(url) => web::reveal(url).err(),
+        Service::Ntfy { url, token_env } => web::reveal(url)
+            .err()
+            .or_else(|| web::variable(token_env.as_ref()?).err()),
+        Service::Webhook(url) | Service::Slack(url) | Service::Discord(url) => {
+            web::reveal(url).err()
+        }
         Service::Board { url, .. } | Service::Heartbeat(url) => web::reveal(url).err(),
     }
 }
@@ -78,5 +92,15 @@ pub fn trial(notifier: &Notifier, root: &Path, now: Instant) -> Result<(), Failu
         resolved_at: None,
         resolution: None,
     };
-    send(notifier, &Notice::new(format!("test-{}", now.unix()), NoticeKind::Opened, &incident, None), root).map(drop)
+    send(
+        notifier,
+        &Notice::new(
+            format!("test-{}", now.unix()),
+            NoticeKind::Opened,
+            &incident,
+            None,
+        ),
+        root,
+    )
+    .map(drop)
 }

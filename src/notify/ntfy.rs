@@ -18,9 +18,18 @@ pub fn post(url: Url, token: Option<String>, notice: &Notice) -> Post {
         (_, Level::Alert) => "5",
     };
     // A header is ASCII. The whole title is in the body too.
-    let title = message::title(notice).replace(|c: char| !c.is_ascii(), "_").replace("=?", "= ?");
-    let mut headers =
-        vec![("Content-Type", "text/plain; charset=utf-8".into()), ("Title", title), ("Priority", priority.into())];
+    let title = message::title(notice)
+        .replace(|c: char| !c.is_ascii(), "_")
+        .replace("=?", "= ?");
+    let mut headers = vec![
+        ("Content-Type", "text/plain; charset=utf-8".into()),
+        ("Title", title),
+        ("Priority", priority.into()),
+    ];
     headers.extend(token.map(|token| ("Authorization", format!("Bearer {}", token.trim()))));
-    Post { url, headers, body: clip(&message::text(notice), MOST_BYTES).into_owned() }
+    Post {
+        url,
+        headers,
+        body: clip(&message::text(notice), MOST_BYTES).into_owned(),
+    }
 }

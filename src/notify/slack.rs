@@ -16,6 +16,9 @@ const MOST_BYTES: usize = 3000;
 
 pub fn post(url: Url, notice: &Notice) -> Post {
     // Unescaped, `<!channel>` pages everyone.
-    let text = clip(&message::text(notice), MOST_BYTES).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let text = clip(&message::text(notice), MOST_BYTES)
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;");
     web::json(url, &json!({ "text": text, "mrkdwn": false }))
 }

@@ -22,13 +22,19 @@ pub fn variable(name: &str) -> Result<String, String> {
 pub fn reveal(secret: &Secret) -> Result<Url, String> {
     match secret {
         Secret::Url(url) => Ok(url.clone()),
-        Secret::Env(name) => http::parse_url(&variable(name)?).map_err(|cause| format!("in {name}: {cause}")),
+        Secret::Env(name) => {
+            http::parse_url(&variable(name)?).map_err(|cause| format!("in {name}: {cause}"))
+        }
     }
 }
 
 pub fn json(url: Url, body: &impl Serialize) -> Post {
     let body = serde_json::to_string(body).expect("a notice has only strings for keys");
-    Post { url, headers: vec![("Content-Type", "application/json".into())], body }
+    Post {
+        url,
+        headers: vec![("Content-Type", "application/json".into())],
+        body,
+    }
 }
 
 pub fn ping(url: &Url, limit: Duration) -> Result<(), Failure> {
@@ -59,17 +65,27 @@ pub fn send(post: &Post, limit: Duration) -> Result<Reply, Failure> {
 
 /// A scalar in a JSON reply.
 pub fn field(reply: &Reply, name: &str) -> Option<String> {
-    Some(Object::parse(str::from_utf8(&reply.body).ok()?).ok()?.text(name)?.into_owned())
+    Some(
+        Object::parse(str::from_utf8(&reply.body).ok()?)
+            .ok()?
+            .text(name)?
+            .into_owned(),
+    )
 }
 
 /// Discord gives fractions of a second in the body; others, whole ones in a header.
 fn retry_after(reply: &Reply) -> Option<Duration> {
-    let seconds = field(reply, "retry_after").or(reply.retry_after.clone()).filter(|_| reply.status == 429)?;
+    let seconds = field(reply, "retry_after")
+        .or(reply.retry_after.clone())
+        .filter(|_| reply.status == 429)?;
     Duration::try_from_secs_f64(seconds.trim().parse().ok()?).ok()
 }
 
 /// Whether a server's complaint quotes any part of the URL that is long enough to be a token.
 fn reveals(text: &str, url: &Url) -> bool {
     text.contains("://")
-        || url.as_str().split(['/', '?', '&', '=', ':', '@']).any(|part| part.len() > 5 && text.contains(part))
+        || url
+            .as_str()
+            .split(['/', '?', '&', '=', ':', '@'])
+            .any(|part| part.len() > 5 && text.contains(part))
 }

@@ -44,7 +44,10 @@ impl Unreadable {
 
 impl From<Error> for Unreadable {
     fn from(error: Error) -> Self {
-        Self { line: 1, cause: error.message }
+        Self {
+            line: 1,
+            cause: error.message,
+        }
     }
 }
 
@@ -73,9 +76,17 @@ impl Document {
         mut read: impl FnMut(&str) -> Content,
     ) -> Result<Self, Unreadable> {
         let (text, encoding, lossy) = UTF_8.decode(bytes);
-        let (layout, sources) = if queue.is_array() { array(&text, queue)? } else { (Layout::Lines, lines(&text)) };
-        if !queue.is_array() && text.trim_start().starts_with('[') && json::elements(&text).is_ok() {
-            return Err(Unreadable { line: 1, cause: "it is one JSON array, so its name must end in .json".into() });
+        let (layout, sources) = if queue.is_array() {
+            array(&text, queue)?
+        } else {
+            (Layout::Lines, lines(&text))
+        };
+        if !queue.is_array() && text.trim_start().starts_with('[') && json::elements(&text).is_ok()
+        {
+            return Err(Unreadable {
+                line: 1,
+                cause: "it is one JSON array, so its name must end in .json".into(),
+            });
         }
         let (mut line, mut counted) = (1, 0);
         let row = |source: &str| {
@@ -83,20 +94,39 @@ impl Document {
             line += memchr::memchr_iter(b'\n', &text.as_bytes()[counted..span.start]).count();
             counted = span.start;
             let garbled = lossy && source.contains('\u{fffd}');
-            let content = if garbled { Content::bad(source, NOT_UTF8.into()) } else { read(source) };
-            Row { line, span, content }
+            let content = if garbled {
+                Content::bad(source, NOT_UTF8.into())
+            } else {
+                read(source)
+            };
+            Row {
+                line,
+                span,
+                content,
+            }
         };
         let rows = sources.into_iter().map(row).collect();
         let has_bom = Encoding::for_bom(bytes).is_some();
-        Ok(Self { text: Cow::into_owned(text), rows, layout, encoding, has_bom, lossy })
+        Ok(Self {
+            text: Cow::into_owned(text),
+            rows,
+            layout,
+            encoding,
+            has_bom,
+            lossy,
+        })
     }
 
     /// `text` in this file's encoding.
     pub(super) fn encode(&self, text: &str) -> Vec<u8> {
         let text = [if self.has_bom { "\u{feff}" } else { "" }, text].concat();
         match self.encoding {
-            encoding if encoding == UTF_16LE => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-            encoding if encoding == UTF_16BE => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            encoding if encoding == UTF_16LE => {
+                text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+            }
+            encoding if encoding == UTF_16BE => {
+                text.encode_utf16().flat_map(u16::to_be_bytes).collect()
+            }
             _ => text.into_bytes(),
         }
     }
@@ -111,30 +141,45 @@ impl Document {
 
     /// The pending rows with their indices, in file order.
     pub fn posts(&self) -> impl Iterator<Item = (usize, &Post)> {
-        self.rows.iter().enumerate().filter_map(|(index, row)| Some((index, row.post()?)))
+        self.rows
+            .iter()
+            .enumerate()
+            .filter_map(|(index, row)| Some((index, row.post()?)))
     }
 
     pub fn bad_rows(&self) -> impl Iterator<Item = (&Row, &str)> {
-        self.rows.iter().filter_map(|row| Some((row, row.bad()?.cause.as_str())))
+        self.rows
+            .iter()
+            .filter_map(|row| Some((row, row.bad()?.cause.as_str())))
     }
 }
 
 pub(super) fn lines(text: &str) -> Vec<&str> {
     let ends = memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]);
     let mut start = 0;
-    ends.map(|end| text[std::mem::replace(&mut start, end + 1)..end].trim()).filter(|line| !line.is_empty()).collect()
+    ends.map(|end| text[std::mem::replace(&mut start, end + 1)..end].trim())
+        .filter(|line| !line.is_empty())
+        .collect()
 }
 
 fn array<'a>(text: &'a str, queue: &Queue) -> Result<(Layout, Vec<&'a str>), Unreadable> {
     if text.trim().is_empty() {
         return Ok((Layout::Array(None), Vec::new()));
     }
-    let whole = serde_json::from_str::<&RawValue>(text).map(RawValue::get).map_err(|error| {
-        match text.lines().position(row::is_conflict_marker) {
-            Some(index) => Unreadable { line: index + 1, cause: row::CONFLICT.into() },
-            None => Unreadable { line: error.line(), cause: json::explain(&error) },
-        }
-    })?;
+    let whole = serde_json::from_str::<&RawValue>(text)
+        .map(RawValue::get)
+        .map_err(
+            |error| match text.lines().position(row::is_conflict_marker) {
+                Some(index) => Unreadable {
+                    line: index + 1,
+                    cause: row::CONFLICT.into(),
+                },
+                None => Unreadable {
+                    line: error.line(),
+                    cause: json::explain(&error),
+                },
+            },
+        )?;
     let wrong = |cause: String| Unreadable { line: 1, cause };
     let array = match &queue.rows {
         Some(key) if !whole.starts_with('[') => Object::parse(whole)
@@ -143,7 +188,8 @@ fn array<'a>(text: &'a str, queue: &Queue) -> Result<(Layout, Vec<&'a str>), Unr
             .ok_or_else(|| wrong(format!("no `{key}` at the top level")))?,
         _ => whole,
     };
-    let rows = json::elements(array)
-        .map_err(|_| wrong("the rows are not an array here; set `rows` to the key that holds them".into()))?;
+    let rows = json::elements(array).map_err(|_| {
+        wrong("the rows are not an array here; set `rows` to the key that holds them".into())
+    })?;
     Ok((Layout::Array(Some(json::span(text, array).start + 1)), rows))
 }

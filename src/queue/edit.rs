@@ -27,7 +27,14 @@ const SPELLINGS: &[&str] = &[
     "%s",
     "%s%3f",
 ];
-const UTC_SPELLINGS: &[&str] = &["%FT%TZ", "%FT%T%.3fZ", "%FT%T%.6fZ", "%FT%RZ", "%FT%T%:z", "%FT%T%.6f%:z"];
+const UTC_SPELLINGS: &[&str] = &[
+    "%FT%TZ",
+    "%FT%T%.3fZ",
+    "%FT%T%.6fZ",
+    "%FT%RZ",
+    "%FT%T%:z",
+    "%FT%T%.6f%:z",
+];
 
 #[derive(Debug, Default)]
 pub struct Edits {
@@ -43,7 +50,11 @@ impl Document {
             Layout::Array(Some(open)) => self.edit_array(edits, open),
             Layout::Array(None) if edits.appended.is_empty() => self.text.clone(),
             Layout::Array(None) => {
-                let empty = queue.rows.as_ref().map_or(Ok("[]".into()), |key| set("{}", key, "[]"))? + "\n";
+                let empty = queue
+                    .rows
+                    .as_ref()
+                    .map_or(Ok("[]".into()), |key| set("{}", key, "[]"))?
+                    + "\n";
                 return self.reread(&empty, queue)?.edited(edits, queue);
             }
         };
@@ -52,12 +63,22 @@ impl Document {
 
     fn reread(&self, text: &str, queue: &Queue) -> Result<Self> {
         let bytes = self.encode(text);
-        limit::QUEUE.check(bytes.len() as u64).map_err(|error| error.within("the queue would be too large"))?;
+        limit::QUEUE
+            .check(bytes.len() as u64)
+            .map_err(|error| error.within("the queue would be too large"))?;
         Self::parse(&bytes, queue).map_err(|unreadable| unreadable.error(queue))
     }
 
     fn line_end(&self) -> &'static str {
-        if self.text.rfind('\n').is_some_and(|newline| self.text[..newline].ends_with('\r')) { "\r\n" } else { "\n" }
+        if self
+            .text
+            .rfind('\n')
+            .is_some_and(|newline| self.text[..newline].ends_with('\r'))
+        {
+            "\r\n"
+        } else {
+            "\n"
+        }
     }
 
     fn edit_lines(&self, edits: &Edits) -> String {
@@ -66,35 +87,64 @@ impl Document {
         for (index, source) in &edits.rows {
             let Range { mut start, mut end } = self.rows[*index].span;
             if source.is_none() {
-                start = self.text[..start].rfind('\n').map_or(0, |newline| newline + 1);
-                end = self.text[end..].find('\n').map_or(self.text.len(), |newline| end + newline + 1);
+                start = self.text[..start]
+                    .rfind('\n')
+                    .map_or(0, |newline| newline + 1);
+                end = self.text[end..]
+                    .find('\n')
+                    .map_or(self.text.len(), |newline| end + newline + 1);
             }
-            text.extend([&self.text[copied..start], source.as_deref().unwrap_or_default()]);
+            text.extend([
+                &self.text[copied..start],
+                source.as_deref().unwrap_or_default(),
+            ]);
             copied = end;
         }
         text += &self.text[copied..];
         for source in &edits.appended {
             let open_line = !text.is_empty() && !text.ends_with('\n');
-            text.extend([if open_line { self.line_end() } else { "" }, source, self.line_end()]);
+            text.extend([
+                if open_line { self.line_end() } else { "" },
+                source,
+                self.line_end(),
+            ]);
         }
         text
     }
 
     fn edit_array(&self, edits: &Edits, open: usize) -> String {
         let ends = self.rows.first().zip(self.rows.last());
-        let Range { start, end } = ends.map_or(open..open, |(first, last)| first.span.start..last.span.end);
-        let lead = if ends.is_some() { self.text[open..start].to_owned() } else { format!("{}  ", self.line_end()) };
+        let Range { start, end } =
+            ends.map_or(open..open, |(first, last)| first.span.start..last.span.end);
+        let lead = if ends.is_some() {
+            self.text[open..start].to_owned()
+        } else {
+            format!("{}  ", self.line_end())
+        };
         let gap_before = |index: usize| match index {
             0 => format!(",{lead}"),
             _ => self.text[self.rows[index - 1].span.end..self.rows[index].span.start].to_owned(),
         };
         let kept = (0..self.rows.len()).filter_map(|index| {
-            Some((index, edits.rows.get(&index).map_or(Some(self.source(index)), Option::as_deref)?))
+            Some((
+                index,
+                edits
+                    .rows
+                    .get(&index)
+                    .map_or(Some(self.source(index)), Option::as_deref)?,
+            ))
         });
-        let appended = edits.appended.iter().map(|source| (self.rows.len().saturating_sub(1), source.as_str()));
+        let appended = edits
+            .appended
+            .iter()
+            .map(|source| (self.rows.len().saturating_sub(1), source.as_str()));
         let mut text = self.text[..open].to_owned();
         for (index, source) in kept.chain(appended) {
-            let gap = if text.len() == open { lead.clone() } else { gap_before(index) };
+            let gap = if text.len() == open {
+                lead.clone()
+            } else {
+                gap_before(index)
+            };
             text.extend([&gap, source]);
         }
         let rest = &self.text[end..];
@@ -107,14 +157,23 @@ impl Document {
 
     /// `object` laid out as this file's last row is.
     pub(super) fn styled(&self, object: &str) -> Result<String> {
-        let model = (0..self.rows.len()).next_back().map(|last| self.source(last));
-        let style = model.and_then(|model| Some(Style::of(model, &Object::parse(model).ok()?))).unwrap_or_default();
+        let model = (0..self.rows.len())
+            .next_back()
+            .map(|last| self.source(last));
+        let style = model
+            .and_then(|model| Some(Style::of(model, &Object::parse(model).ok()?)))
+            .unwrap_or_default();
         let one_line = |value: &str| value.lines().map(str::trim).collect::<String>();
         let members = parse(object)?
             .members
             .into_iter()
             .map(|member| [member.key, style.colon, &one_line(member.value)].concat());
-        Ok(format!("{{{}{}{}}}", style.lead, members.collect::<Vec<_>>().join(&style.comma), style.trail))
+        Ok(format!(
+            "{{{}{}{}}}",
+            style.lead,
+            members.collect::<Vec<_>>().join(&style.comma),
+            style.trail
+        ))
     }
 }
 
@@ -128,19 +187,29 @@ struct Style<'a> {
 
 impl Default for Style<'_> {
     fn default() -> Self {
-        Self { lead: "", colon: ":", comma: ",".into(), trail: "" }
+        Self {
+            lead: "",
+            colon: ":",
+            comma: ",".into(),
+            trail: "",
+        }
     }
 }
 
 impl<'a> Style<'a> {
     fn of(source: &'a str, object: &Object<'a>) -> Self {
-        let between = |left, right| &source[json::span(source, left).end..json::span(source, right).start];
-        let (Some(first), Some(last)) = (object.members.first(), object.members.last()) else { return Self::default() };
+        let between =
+            |left, right| &source[json::span(source, left).end..json::span(source, right).start];
+        let (Some(first), Some(last)) = (object.members.first(), object.members.last()) else {
+            return Self::default();
+        };
         let lead = &source[1..json::span(source, first.key).start];
         Self {
             lead,
             colon: between(first.key, first.value),
-            comma: object.members.get(1).map_or(format!(",{lead}"), |second| between(first.value, second.key).into()),
+            comma: object.members.get(1).map_or(format!(",{lead}"), |second| {
+                between(first.value, second.key).into()
+            }),
             trail: &source[json::span(source, last.value).end..source.len() - 1],
         }
     }
@@ -161,13 +230,23 @@ pub fn set(source: &str, path: &str, value: &str) -> Result<String> {
         return Ok(splice(source, json::span(source, old), value));
     }
     if let Some((head, rest)) = path.split_once('.') {
-        let inner = object.get(head).filter(|inner| *inner != "null").unwrap_or("{}");
-        let inner = set(inner, rest, value).map_err(|error| error.within(format!("cannot set `{path}`")))?;
+        let inner = object
+            .get(head)
+            .filter(|inner| *inner != "null")
+            .unwrap_or("{}");
+        let inner = set(inner, rest, value)
+            .map_err(|error| error.within(format!("cannot set `{path}`")))?;
         return set(source, head, &inner);
     }
     let style = Style::of(source, &object);
-    let (end, comma) = object.members.last().map_or((1, ""), |last| (json::span(source, last.value).end, &style.comma));
-    Ok(splice(source, end..end, &[comma, &json::quote(path), style.colon, value].concat()))
+    let (end, comma) = object.members.last().map_or((1, ""), |last| {
+        (json::span(source, last.value).end, &style.comma)
+    });
+    Ok(splice(
+        source,
+        end..end,
+        &[comma, &json::quote(path), style.colon, value].concat(),
+    ))
 }
 
 /// `source` without the member at a key or dotted path.
@@ -175,8 +254,14 @@ pub fn remove(source: &str, path: &str) -> Result<String> {
     let object = parse(source)?;
     let Some(index) = object.position(path) else {
         let nested = path.split_once('.').filter(|_| object.get(path).is_some());
-        let Some((head, rest)) = nested else { return Ok(source.into()) };
-        return set(source, head, &remove(object.get(head).unwrap_or_default(), rest)?);
+        let Some((head, rest)) = nested else {
+            return Ok(source.into());
+        };
+        return set(
+            source,
+            head,
+            &remove(object.get(head).unwrap_or_default(), rest)?,
+        );
     };
     let start = |index: usize| json::span(source, object.members[index].key).start;
     let end = |index: usize| json::span(source, object.members[index].value).end;
@@ -193,12 +278,17 @@ pub fn remove(source: &str, path: &str) -> Result<String> {
 pub fn relabel(source: &str, label: Label, model: Option<&str>, queue: &Queue) -> Result<String> {
     let field = &queue.fields.planned_for[0];
     let old = model.and_then(|model| parse(model).ok()?.get(field));
-    let read = |text: &str| time::parse(text, queue.zone).ok().map(|written| written.instant);
+    let read = |text: &str| {
+        time::parse(text, queue.zone)
+            .ok()
+            .map(|written| written.instant)
+    };
     let alike = old.and_then(json::scalar).and_then(|old| {
         let then = read(&old)?;
         let local = SPELLINGS.iter().map(|pattern| (queue.zone, pattern));
         let mut spellings = local.chain(UTC_SPELLINGS.iter().map(|pattern| (UTC, pattern)));
-        let (zone, pattern) = spellings.find(|(zone, pattern)| then.in_zone(*zone).format(pattern) == old)?;
+        let (zone, pattern) =
+            spellings.find(|(zone, pattern)| then.in_zone(*zone).format(pattern) == old)?;
         // Without an offset, the second pass of a repeated hour cannot be spelled.
         Some(label.0.in_zone(zone).format(pattern)).filter(|new| read(new) == Some(label.0))
     });

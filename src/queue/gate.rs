@@ -22,7 +22,12 @@ enum New {
 
 impl Change {
     pub fn staged(repo: &Repo, now: Instant) -> Result<Self> {
-        Ok(Self { objects: repo.objects(), new: New::Staged(repo.staged()?), bases: repo.next_parents()?, at: now })
+        Ok(Self {
+            objects: repo.objects(),
+            new: New::Staged(repo.staged()?),
+            bases: repo.next_parents()?,
+            at: now,
+        })
     }
 
     /// Against `base`, or else against each of the commit's parents.
@@ -32,7 +37,9 @@ impl Change {
         let commit = objects.commit(id)?;
         let bases = match base {
             // What a CI service calls the state before a branch's first push.
-            Some(base) if base.len() >= 40 && base.bytes().all(|digit| digit == b'0') => commit.parents,
+            Some(base) if base.len() >= 40 && base.bytes().all(|digit| digit == b'0') => {
+                commit.parents
+            }
             Some(base) => vec![repo.resolve(base)?],
             None => commit.parents,
         };
@@ -40,7 +47,12 @@ impl Change {
             let error = Error::new(format!("the parent of {revision} is not in this clone"));
             return Err(error.hint(UNSHALLOW));
         }
-        Ok(Self { objects, new: New::Commit(id), bases, at: commit.time })
+        Ok(Self {
+            objects,
+            new: New::Commit(id),
+            bases,
+            at: commit.time,
+        })
     }
 
     fn new_file(&mut self, path: &str) -> Result<Option<ObjectId>> {
@@ -56,17 +68,26 @@ impl Change {
             New::Staged(_) => format!("the staged {}", config::FILE_NAME),
             New::Commit(commit) => format!("{}:{}", commit.to_hex_with_len(12), config::FILE_NAME),
         };
-        self.new_file(config::FILE_NAME)?.map(|blob| self.read_config(blob, &origin)).transpose()
+        self.new_file(config::FILE_NAME)?
+            .map(|blob| self.read_config(blob, &origin))
+            .transpose()
     }
 
     /// Whether a staged change leaves the config as HEAD has it.
     pub fn keeps_config(&mut self) -> Result<bool> {
-        let (New::Staged(_), Some(&head)) = (&self.new, self.bases.first()) else { return Ok(false) };
+        let (New::Staged(_), Some(&head)) = (&self.new, self.bases.first()) else {
+            return Ok(false);
+        };
         Ok(self.objects.file(head, config::FILE_NAME)? == self.new_file(config::FILE_NAME)?)
     }
 
     fn read_config(&mut self, blob: ObjectId, origin: &str) -> Result<Config> {
-        Config::parse(self.objects.blob(blob, limit::CONFIG)?.map_err(|error| error.within(origin))?, origin)
+        Config::parse(
+            self.objects
+                .blob(blob, limit::CONFIG)?
+                .map_err(|error| error.within(origin))?,
+            origin,
+        )
     }
 
     /// The queue in a base commit, under its old path if this change moves it.
@@ -74,8 +95,13 @@ impl Change {
         if let Some(blob) = self.objects.file(base, &queue.path)? {
             return Ok(Some(blob));
         }
-        let config = self.objects.file(base, config::FILE_NAME)?.and_then(|blob| self.read_config(blob, "").ok());
-        let former = config.and_then(|mut config| config.queues.remove(name)).unwrap_or_default();
+        let config = self
+            .objects
+            .file(base, config::FILE_NAME)?
+            .and_then(|blob| self.read_config(blob, "").ok());
+        let former = config
+            .and_then(|mut config| config.queues.remove(name))
+            .unwrap_or_default();
         self.objects.file(base, &former.path)
     }
 
@@ -90,7 +116,11 @@ impl Change {
     /// What is wrong with the queue after the change. Only what the change introduces blocks.
     /// `None` if the queue is missing; but the hook is silent in a repository that never had one.
     pub fn judge(&mut self, name: &str, queue: &Queue) -> Result<Option<Vec<Violation>>> {
-        let olds = self.bases.clone().into_iter().filter_map(|base| self.old_file(base, name, queue).transpose());
+        let olds = self
+            .bases
+            .clone()
+            .into_iter()
+            .filter_map(|base| self.old_file(base, name, queue).transpose());
         let olds: Vec<_> = olds.collect::<Result<_>>()?;
         let Some(new) = self.new_file(&queue.path)? else {
             return Ok((olds.is_empty() && matches!(self.new, New::Staged(_))).then(Vec::new));
@@ -100,7 +130,12 @@ impl Change {
         }
         let new = self.document(new, queue)?;
         let mut violations = match &new {
-            Ok(document) => rules::check(Situation { queue, document, sent: &[], now: self.at }),
+            Ok(document) => rules::check(Situation {
+                queue,
+                document,
+                sent: &[],
+                now: self.at,
+            }),
             Err(unreadable) => vec![Violation::of_file(unreadable, queue)],
         };
         for old in olds {
@@ -112,9 +147,9 @@ impl Change {
                     rules::forgive_old(&mut violations, &old, queue);
                 }
                 (Ok(_), Err(_)) | (Err(_), Ok(_)) => {}
-                (Ok(_), Ok(_)) | (Err(_), Err(_)) => {
-                    violations.iter_mut().for_each(|violation| violation.blocking = false)
-                }
+                (Ok(_), Ok(_)) | (Err(_), Err(_)) => violations
+                    .iter_mut()
+                    .for_each(|violation| violation.blocking = false),
             }
         }
         Ok(Some(violations))

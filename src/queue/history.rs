@@ -63,13 +63,25 @@ struct Sample {
 }
 
 /// `progress` hears of each commit walked and each version read.
-pub fn history(repo: &Repo, queue: &Queue, request: &Request, progress: impl Fn()) -> Result<History> {
+pub fn history(
+    repo: &Repo,
+    queue: &Queue,
+    request: &Request,
+    progress: impl Fn(),
+) -> Result<History> {
     let log = repo.file_history(request.tip, &queue.path, &progress)?;
     let samples = samples(log.changes, queue, request);
-    let reader = |_| Reader { objects: repo.objects(), queue: queue.clone(), rows: HashMap::default() };
+    let reader = |_| Reader {
+        objects: repo.objects(),
+        queue: queue.clone(),
+        rows: HashMap::default(),
+    };
     let mut readers: Vec<_> = (0..parallel::MOST_THREADS).map(reader).collect();
     let measure = |reader: &mut Reader, run: &[Sample]| -> Result<Vec<Point>> {
-        run.iter().rev().map(|sample| reader.measure(sample, request.every_commit)).collect()
+        run.iter()
+            .rev()
+            .map(|sample| reader.measure(sample, request.every_commit))
+            .collect()
     };
     let mut points = Vec::with_capacity(samples.len());
     // Newest first, because that is the direction of git's deltas.
@@ -78,7 +90,10 @@ pub fn history(repo: &Repo, queue: &Queue, request: &Request, progress: impl Fn(
         Ok(())
     })?;
     points.reverse();
-    Ok(History { points, truncated: log.truncated })
+    Ok(History {
+        points,
+        truncated: log.truncated,
+    })
 }
 
 fn samples(mut changes: Vec<Change>, queue: &Queue, request: &Request) -> Vec<Sample> {
@@ -94,11 +109,17 @@ fn samples(mut changes: Vec<Change>, queue: &Queue, request: &Request) -> Vec<Sa
         return committed.filter(wanted).collect();
     }
     let mut days: BTreeMap<Date, Sample> = committed.map(|sample| (sample.date, sample)).collect();
-    let Some(mut last) = days.values().next().copied() else { return Vec::new() };
+    let Some(mut last) = days.values().next().copied() else {
+        return Vec::new();
+    };
     let today = request.now.in_zone(queue.zone).date();
     for date in last.date.iter_days().take_while(|date| *date <= today) {
         let carried_to = Some(Instant::end_of(date, queue.zone).min(request.now));
-        last = *days.entry(date).or_insert(Sample { date, carried_to, ..last });
+        last = *days.entry(date).or_insert(Sample {
+            date,
+            carried_to,
+            ..last
+        });
     }
     days.into_values().filter(wanted).collect()
 }
@@ -112,7 +133,11 @@ struct Reader {
 
 impl Reader {
     fn measure(&mut self, sample: &Sample, with_subject: bool) -> Result<Point> {
-        let Sample { change, date, carried_to } = *sample;
+        let Sample {
+            change,
+            date,
+            carried_to,
+        } = *sample;
         let now = carried_to.unwrap_or(change.time);
         let document = change.blob.map(|blob| self.document(blob)).transpose()?;
         let state = match &document {
@@ -122,10 +147,17 @@ impl Reader {
             Some(Some(_)) => State::Ok,
         };
         let figures = document.flatten().map(|document| {
-            let situation = Situation { queue: &self.queue, document: &document, sent: &[], now };
+            let situation = Situation {
+                queue: &self.queue,
+                document: &document,
+                sent: &[],
+                now,
+            };
             situation.figures(&situation.project())
         });
-        let subject = with_subject.then(|| self.objects.subject(change.commit)).transpose()?;
+        let subject = with_subject
+            .then(|| self.objects.subject(change.commit))
+            .transpose()?;
         Ok(Point {
             date,
             measured_at: now,
@@ -138,16 +170,27 @@ impl Reader {
 
     /// `None` if it is broken.
     fn document(&mut self, blob: ObjectId) -> Result<Option<Document>> {
-        let Self { objects, queue, rows } = self;
+        let Self {
+            objects,
+            queue,
+            rows,
+        } = self;
         let read = |source: &str| match rows.get(source) {
             Some(content) => content.clone(),
-            None => rows.entry(source.into()).or_insert(Content::parse(source, queue)).clone(),
+            None => rows
+                .entry(source.into())
+                .or_insert(Content::parse(source, queue))
+                .clone(),
         };
-        let document =
-            objects.blob(blob, limit::QUEUE)?.ok().and_then(|bytes| Document::parse_with(bytes, queue, read).ok());
+        let document = objects
+            .blob(blob, limit::QUEUE)?
+            .ok()
+            .and_then(|bytes| Document::parse_with(bytes, queue, read).ok());
         if rows.len() > 1024 + 4 * document.as_ref().map_or(0, |document| document.rows.len()) {
             rows.clear();
         }
-        Ok(document.filter(|document| document.rows.is_empty() || document.rows.iter().any(|row| row.bad().is_none())))
+        Ok(document.filter(|document| {
+            document.rows.is_empty() || document.rows.iter().any(|row| row.bad().is_none())
+        }))
     }
 }

@@ -36,9 +36,19 @@ impl Situation<'_> {
         let coming = date(self.now).iter_days().skip(1);
         let until = until.or(coming.clone().nth(6)).unwrap_or(Date::MAX);
         if until <= date(self.now) || until > date(self.now + FURTHEST) {
-            return Err(Error::new(format!("--until {until} is not between tomorrow and ten years from now")));
+            return Err(Error::new(format!(
+                "--until {until} is not between tomorrow and ten years from now"
+            )));
         }
-        let day = |date| (date, Day { date, ..Day::default() });
+        let day = |date| {
+            (
+                date,
+                Day {
+                    date,
+                    ..Day::default()
+                },
+            )
+        };
         let mut days: BTreeMap<_, _> = coming.take_while(|date| *date <= until).map(day).collect();
         let mut tally = |instant, field: fn(&mut Day) -> &mut usize| {
             days.entry(date(instant)).and_modify(|day| *field(day) += 1);
@@ -48,12 +58,19 @@ impl Situation<'_> {
             .take_while(|slot| date(*slot) <= until)
             .for_each(|slot| tally(slot, |day| &mut day.slots));
         let entries = self.project();
-        entries.iter().filter_map(|entry| entry.at).for_each(|at| tally(at.0, |day| &mut day.projected));
+        entries
+            .iter()
+            .filter_map(|entry| entry.at)
+            .for_each(|at| tally(at.0, |day| &mut day.projected));
         entries
             .iter()
             .filter_map(|entry| entry.row.post())
             .for_each(|post| tally(post.label.0, |day| &mut day.labelled));
-        let last = entries.iter().filter_map(|entry| entry.at).max().map_or(self.now, |at| at.0);
+        let last = entries
+            .iter()
+            .filter_map(|entry| entry.at)
+            .max()
+            .map_or(self.now, |at| at.0);
         Ok(Horizon {
             short: days.values().map(|day| day.slots - day.projected).sum(),
             days: days.into_values().collect(),

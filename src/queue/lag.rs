@@ -49,9 +49,15 @@ impl Lag {
     /// What to do about the first trouble.
     pub fn advice(&self, queue: &Queue) -> Option<&'static str> {
         Some(match self.troubles.first()?.0 {
-            Trouble::Lag { .. } | Trouble::Drift if self.held => "Mend or drop that row, which the job passes over.",
-            Trouble::Lag { .. } | Trouble::Drift if queue.slots.is_none() => "See that the posting job runs.",
-            Trouble::Lag { .. } => "See that the posting job runs, then relabel: kittyclaw queue realign",
+            Trouble::Lag { .. } | Trouble::Drift if self.held => {
+                "Mend or drop that row, which the job passes over."
+            }
+            Trouble::Lag { .. } | Trouble::Drift if queue.slots.is_none() => {
+                "See that the posting job runs."
+            }
+            Trouble::Lag { .. } => {
+                "See that the posting job runs, then relabel: kittyclaw queue realign"
+            }
             Trouble::Drift => "Relabel: kittyclaw queue realign",
             Trouble::StaleTimely => {
                 "Move it up with `kittyclaw queue realign`, or undo it with `kittyclaw queue restore`."
@@ -65,14 +71,28 @@ impl Lag {
 impl<'a> Situation<'a> {
     /// Now minus the oldest pending label.
     pub fn behind(&self) -> Span {
-        self.pending().iter().map(|(_, post)| self.now - post.label.0).max().unwrap_or_default()
+        self.pending()
+            .iter()
+            .map(|(_, post)| self.now - post.label.0)
+            .max()
+            .unwrap_or_default()
     }
 
     pub fn figures(&self, entries: &[Entry<'_>]) -> Figures {
-        let labels = || entries.iter().filter_map(|entry| Some(entry.row.post()?.label.0));
-        let drift = entries.iter().filter_map(Entry::drift).max().unwrap_or_default();
+        let labels = || {
+            entries
+                .iter()
+                .filter_map(|entry| Some(entry.row.post()?.label.0))
+        };
+        let drift = entries
+            .iter()
+            .filter_map(Entry::drift)
+            .max()
+            .unwrap_or_default();
         Figures {
-            lag: labels().min().map_or(Span::ZERO, |oldest| self.now - oldest),
+            lag: labels()
+                .min()
+                .map_or(Span::ZERO, |oldest| self.now - oldest),
             drift_hours: self.queue.slots.as_ref().map(|_| drift.in_hours()),
             ready: labels().filter(|label| *label <= self.now).count(),
             pending: labels().count(),
@@ -87,12 +107,20 @@ impl<'a> Situation<'a> {
             let post = entry.row.post().filter(|post| post.unfit().is_none())?;
             // Without slots, all that is known is that it cannot go out sooner than this.
             let at = entry.at.unwrap_or(Projected(post.due().max(self.now)));
-            let source = post.source.filter(|source| at.is_too_late_for(*source, queue))?;
-            let (age, most) = (at.age_of(source, queue).in_hours(), queue.timely_max_age.in_hours());
+            let source = post
+                .source
+                .filter(|source| at.is_too_late_for(*source, queue))?;
+            let (age, most) = (
+                at.age_of(source, queue).in_hours(),
+                queue.timely_max_age.in_hours(),
+            );
             let at = at.0.in_zone(queue.zone);
             Some((
                 *entry,
-                format!("{} goes out at {at}, when its source is {age} old; the limit is {most}", self.name(entry)),
+                format!(
+                    "{} goes out at {at}, when its source is {age} old; the limit is {most}",
+                    self.name(entry)
+                ),
             ))
         };
         entries.iter().filter_map(judge).collect()
@@ -101,38 +129,89 @@ impl<'a> Situation<'a> {
     /// The row that goes out longest after its label, if that is worth a warning.
     pub fn worst_drift(&self, entries: &[Entry<'a>]) -> Option<(Entry<'a>, String)> {
         let entry = entries.iter().rev().max_by_key(|entry| entry.drift())?;
-        let drift = entry.drift().filter(|drift| *drift >= self.queue.warn_lag && *drift > Span::ZERO)?;
-        Some((*entry, format!("{} goes out {} after its label{}", self.name(entry), drift.in_hours(), self.why(entry))))
+        let drift = entry
+            .drift()
+            .filter(|drift| *drift >= self.queue.warn_lag && *drift > Span::ZERO)?;
+        Some((
+            *entry,
+            format!(
+                "{} goes out {} after its label{}",
+                self.name(entry),
+                drift.in_hours(),
+                self.why(entry)
+            ),
+        ))
     }
 
     pub fn lag(&self) -> Lag {
         let queue = self.queue;
         let entries = self.project();
         let figures = self.figures(&entries);
-        let labelled = entries.iter().filter_map(|entry| Some((entry.row.post()?.label, entry)));
+        let labelled = entries
+            .iter()
+            .filter_map(|entry| Some((entry.row.post()?.label, entry)));
         let oldest = labelled.min_by_key(|(label, entry)| (*label, entry.index));
         let mut troubles = Vec::new();
-        if let Some((label, entry)) = oldest.filter(|_| figures.lag >= queue.warn_lag.min(queue.alert_lag)) {
+        if let Some((label, entry)) =
+            oldest.filter(|_| figures.lag >= queue.warn_lag.min(queue.alert_lag))
+        {
             let (lag, due) = (figures.lag.in_hours(), label.0.in_zone(queue.zone));
-            let message = format!("{lag} behind: {} was due at {due}{}", self.name(entry), self.why(entry));
-            troubles.push((Trouble::Lag { alert: figures.lag >= queue.alert_lag }, message));
+            let message = format!(
+                "{lag} behind: {} was due at {due}{}",
+                self.name(entry),
+                self.why(entry)
+            );
+            troubles.push((
+                Trouble::Lag {
+                    alert: figures.lag >= queue.alert_lag,
+                },
+                message,
+            ));
         }
-        troubles.extend(self.stale(&entries).into_iter().next().map(|(_, message)| (Trouble::StaleTimely, message)));
+        troubles.extend(
+            self.stale(&entries)
+                .into_iter()
+                .next()
+                .map(|(_, message)| (Trouble::StaleTimely, message)),
+        );
         let (drifting, drift) = self.worst_drift(&entries).unzip();
         troubles.extend(drift.map(|message| (Trouble::Drift, message)));
         if let Some((row, cause)) = self.document.bad_rows().next() {
             let rows = count(figures.bad_rows, "row");
-            troubles.push((Trouble::BadRows, format!("cannot read {rows}: {}:{}: {cause}", queue.path, row.line)));
+            troubles.push((
+                Trouble::BadRows,
+                format!("cannot read {rows}: {}:{}: {cause}", queue.path, row.line),
+            ));
         }
-        if !entries.iter().filter_map(|entry| entry.row.post()).any(|post| post.unfit().is_none()) {
-            let message =
-                if figures.pending == 0 { "nothing is pending" } else { "nothing that is pending can be sent" };
+        if !entries
+            .iter()
+            .filter_map(|entry| entry.row.post())
+            .any(|post| post.unfit().is_none())
+        {
+            let message = if figures.pending == 0 {
+                "nothing is pending"
+            } else {
+                "nothing that is pending can be sent"
+            };
             troubles.push((Trouble::Empty, message.into()));
         }
-        let at_fault = oldest.map(|(_, entry)| *entry).filter(|_| figures.lag >= queue.warn_lag).or(drifting);
+        let at_fault = oldest
+            .map(|(_, entry)| *entry)
+            .filter(|_| figures.lag >= queue.warn_lag)
+            .or(drifting);
         let held = at_fault.is_some_and(|entry| !self.why(&entry).is_empty());
-        let last_post = entries.iter().filter_map(|entry| entry.at).max().map(|at| at.0);
-        Lag { figures, oldest: oldest.map(|(label, _)| label), last_post, troubles, held }
+        let last_post = entries
+            .iter()
+            .filter_map(|entry| entry.at)
+            .max()
+            .map(|at| at.0);
+        Lag {
+            figures,
+            oldest: oldest.map(|(label, _)| label),
+            last_post,
+            troubles,
+            held,
+        }
     }
 
     fn name(&self, entry: &Entry<'_>) -> String {
@@ -140,9 +219,19 @@ impl<'a> Situation<'a> {
     }
 
     fn why(&self, entry: &Entry<'_>) -> String {
-        let embargo = entry.row.post().filter(|post| post.due() > post.label.0.max(self.now));
-        let embargo = embargo.map(|post| format!("it is under embargo until {}", post.due().in_zone(self.queue.zone)));
+        let embargo = entry
+            .row
+            .post()
+            .filter(|post| post.due() > post.label.0.max(self.now));
+        let embargo = embargo.map(|post| {
+            format!(
+                "it is under embargo until {}",
+                post.due().in_zone(self.queue.zone)
+            )
+        });
         let cause = entry.skip.map(|skip| skip.describe().into()).or(embargo);
-        cause.map(|cause| format!(", and is skipped because {cause}")).unwrap_or_default()
+        cause
+            .map(|cause| format!(", and is skipped because {cause}"))
+            .unwrap_or_default()
     }
 }

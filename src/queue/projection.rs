@@ -82,10 +82,16 @@ impl<'a> Situation<'a> {
         }
         let has_receipt = |post: &Post| {
             let mut receipts = receipts.get(post.id.as_str()).into_iter().flatten();
-            let same_label = |sent: &Sent| sent.label.map_or(post.label.0 <= sent.at, |label| label == post.label);
+            let same_label = |sent: &Sent| {
+                sent.label
+                    .map_or(post.label.0 <= sent.at, |label| label == post.label)
+            };
             receipts.any(|sent| same_label(sent) && (!sent.by_text || sent.text == post.text))
         };
-        let (sent, mut pending): (Vec<_>, Vec<_>) = self.document.posts().partition(|(_, post)| has_receipt(post));
+        let (sent, mut pending): (Vec<_>, Vec<_>) = self
+            .document
+            .posts()
+            .partition(|(_, post)| has_receipt(post));
         pending.sort_by_key(|(_, post)| post.due());
         (pending, sent.into_iter().map(|(index, _)| index).collect())
     }
@@ -97,14 +103,19 @@ impl<'a> Situation<'a> {
     /// The row to send now.
     pub fn next(&self) -> Option<(usize, &'a Post)> {
         let (pending, recent) = (self.pending(), self.recent());
-        Executor::new(self.queue, &pending, &recent).pick(self.now).map(|rank| pending[rank])
+        Executor::new(self.queue, &pending, &recent)
+            .pick(self.now)
+            .map(|rank| pending[rank])
     }
 
     /// For each of `pending`, whether a post that has really gone out holds it back at `at`.
     pub(super) fn held_back(&self, pending: &[(usize, &Post)], at: Instant) -> Vec<bool> {
         let recent = self.recent();
         let executor = Executor::new(self.queue, pending, &recent);
-        pending.iter().map(|(_, post)| executor.held_until(post, at).is_some()).collect()
+        pending
+            .iter()
+            .map(|(_, post)| executor.held_until(post, at).is_some())
+            .collect()
     }
 
     /// Every unsent row: those that take a slot, in order, and then the rest.
@@ -122,7 +133,10 @@ impl<'a> Situation<'a> {
                         executor.send(rank, slot);
                         slots.after(slot)
                     }
-                    None => executor.waiting.peek().and_then(|Reverse((due, _))| slots.at_or_after(*due)),
+                    None => executor
+                        .waiting
+                        .peek()
+                        .and_then(|Reverse((due, _))| slots.at_or_after(*due)),
                 };
             }
         } else {
@@ -130,21 +144,44 @@ impl<'a> Situation<'a> {
         }
         let rows = &self.document.rows;
         let posts = pending.iter().enumerate().map(|(rank, &(index, post))| {
-            let skip = post.unfit().or((executor.waits[rank] > 0).then_some(Skip::Duplicate));
-            Entry { index, row: &rows[index], at: times[rank], skip }
+            let skip = post
+                .unfit()
+                .or((executor.waits[rank] > 0).then_some(Skip::Duplicate));
+            Entry {
+                index,
+                row: &rows[index],
+                at: times[rank],
+                skip,
+            }
         });
-        let bad = rows.iter().enumerate().filter(|(_, row)| row.bad().is_some());
-        let mut entries: Vec<_> =
-            posts.chain(bad.map(|(index, row)| Entry { index, row, at: None, skip: Some(Skip::Unreadable) })).collect();
+        let bad = rows
+            .iter()
+            .enumerate()
+            .filter(|(_, row)| row.bad().is_some());
+        let mut entries: Vec<_> = posts
+            .chain(bad.map(|(index, row)| Entry {
+                index,
+                row,
+                at: None,
+                skip: Some(Skip::Unreadable),
+            }))
+            .collect();
         entries.sort_by_key(|entry| (entry.at.is_none(), entry.at, entry.skip.is_some()));
         entries
     }
 
     fn recent(&self) -> Vec<(&'a Sent, Shingles)> {
         let window = self.queue.recent.max(SAME_ID_GAP);
-        let mut recent: Vec<_> = self.sent.iter().filter(|sent| sent.at + window > self.now).collect();
+        let mut recent: Vec<_> = self
+            .sent
+            .iter()
+            .filter(|sent| sent.at + window > self.now)
+            .collect();
         recent.sort_by_key(|sent| sent.at);
-        recent.into_iter().map(|sent| (sent, Shingles::of(&sent.text))).collect()
+        recent
+            .into_iter()
+            .map(|sent| (sent, Shingles::of(&sent.text)))
+            .collect()
     }
 }
 
@@ -167,26 +204,46 @@ struct Gone<'a> {
 }
 
 impl<'a> Executor<'a> {
-    fn new(queue: &'a Queue, pending: &'a [(usize, &'a Post)], recent: &'a [(&Sent, Shingles)]) -> Self {
-        let fit = pending.iter().enumerate().filter(|(_, (_, post))| post.unfit().is_none());
+    fn new(
+        queue: &'a Queue,
+        pending: &'a [(usize, &'a Post)],
+        recent: &'a [(&Sent, Shingles)],
+    ) -> Self {
+        let fit = pending
+            .iter()
+            .enumerate()
+            .filter(|(_, (_, post))| post.unfit().is_none());
         Self {
             queue,
             pending,
-            waiting: fit.map(|(rank, (_, post))| Reverse((post.due(), rank))).collect(),
+            waiting: fit
+                .map(|(rank, (_, post))| Reverse((post.due(), rank)))
+                .collect(),
             ready: BinaryHeap::new(),
             waits: vec![0; pending.len()],
-            gone: recent.iter().map(|(sent, text)| Gone { at: sent.at, id: &sent.id, text: Some(text) }).collect(),
+            gone: recent
+                .iter()
+                .map(|(sent, text)| Gone {
+                    at: sent.at,
+                    id: &sent.id,
+                    text: Some(text),
+                })
+                .collect(),
         }
     }
 
     fn pick(&mut self, now: Instant) -> Option<usize> {
-        while let Some(&Reverse((_, rank))) = self.waiting.peek().filter(|Reverse((due, _))| *due <= now) {
+        while let Some(&Reverse((_, rank))) =
+            self.waiting.peek().filter(|Reverse((due, _))| *due <= now)
+        {
             self.waiting.pop();
             self.ready.push(Reverse(rank));
         }
         loop {
             let Reverse(rank) = self.ready.pop()?;
-            let Some(until) = self.held_until(self.pending[rank].1, now) else { return Some(rank) };
+            let Some(until) = self.held_until(self.pending[rank].1, now) else {
+                return Some(rank);
+            };
             self.waits[rank] += 1;
             if self.waits[rank] < MOST_WAITS {
                 self.waiting.push(Reverse((until, rank)));
@@ -197,18 +254,32 @@ impl<'a> Executor<'a> {
     fn held_until(&self, post: &Post, now: Instant) -> Option<Instant> {
         let within = |window: Span| {
             let since = now - window;
-            self.gone.iter().rev().take_while(move |gone| gone.at > since)
+            self.gone
+                .iter()
+                .rev()
+                .take_while(move |gone| gone.at > since)
         };
-        let twin = self.queue.similarity.filter(|_| !post.repost).and_then(|threshold| {
-            within(self.queue.recent)
-                .find(|gone| gone.text.is_some_and(|text| text.resembles(post.shingles(), threshold)))
-        });
+        let twin = self
+            .queue
+            .similarity
+            .filter(|_| !post.repost)
+            .and_then(|threshold| {
+                within(self.queue.recent).find(|gone| {
+                    gone.text
+                        .is_some_and(|text| text.resembles(post.shingles(), threshold))
+                })
+            });
         let namesake = within(SAME_ID_GAP).find(|gone| gone.id == post.id);
-        twin.map(|gone| gone.at + self.queue.recent).max(namesake.map(|gone| gone.at + SAME_ID_GAP))
+        twin.map(|gone| gone.at + self.queue.recent)
+            .max(namesake.map(|gone| gone.at + SAME_ID_GAP))
     }
 
     fn send(&mut self, rank: usize, at: Instant) {
         let post = self.pending[rank].1;
-        self.gone.push(Gone { at, id: &post.id, text: self.queue.similarity.map(|_| post.shingles()) });
+        self.gone.push(Gone {
+            at,
+            id: &post.id,
+            text: self.queue.similarity.map(|_| post.shingles()),
+        });
     }
 }

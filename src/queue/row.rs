@@ -99,27 +99,40 @@ impl Row {
     }
 
     pub fn id(&self) -> &str {
-        self.post().map(|post| post.id.as_str()).or(self.bad().map(|bad| bad.id.as_str())).unwrap_or_default()
+        self.post()
+            .map(|post| post.id.as_str())
+            .or(self.bad().map(|bad| bad.id.as_str()))
+            .unwrap_or_default()
     }
 
     /// `stock.jsonl:7  p47  Tue 2026-09-08 03:00  "Three ways to read a diff…"`
     pub fn cite(&self, queue: &Queue) -> String {
         let place = format!("{}:{}", queue.path, self.line);
-        let Some(post) = self.post() else { return place };
+        let Some(post) = self.post() else {
+            return place;
+        };
         let label = post.label.0.in_zone(queue.zone).brief();
-        format!("{place}  {}  {label}  \"{}\"", excerpt(&post.id, 24), excerpt(&post.text, 32))
+        format!(
+            "{place}  {}  {label}  \"{}\"",
+            excerpt(&post.id, 24),
+            excerpt(&post.text, 32)
+        )
     }
 }
 
 impl Post {
     /// The first moment that it may go out. A label edited to before the embargo does not lift it.
     pub fn due(&self) -> Instant {
-        self.embargo.map_or(self.label.0, |embargo| embargo.max(self.label.0))
+        self.embargo
+            .map_or(self.label.0, |embargo| embargo.max(self.label.0))
     }
 
     /// Why it can never be sent as it is.
     pub fn unfit(&self) -> Option<Skip> {
-        self.placeholder.as_ref().map(|_| Skip::Placeholder).or(self.excess.as_ref().map(|_| Skip::TooLong))
+        self.placeholder
+            .as_ref()
+            .map(|_| Skip::Placeholder)
+            .or(self.excess.as_ref().map(|_| Skip::TooLong))
     }
 
     pub(super) fn shingles(&self) -> &Shingles {
@@ -139,11 +152,19 @@ impl Content {
             Ok(object) => object,
             Err(cause) => return Self::bad(source, cause),
         };
-        if queue.posted.keys().any(|field| object.text(field).is_some_and(|value| queue.means_sent(field, &value))) {
+        if queue.posted.keys().any(|field| {
+            object
+                .text(field)
+                .is_some_and(|value| queue.means_sent(field, &value))
+        }) {
             return Self::Flagged;
         }
         let own_id = object.text(&queue.fields.id).map(|id| id.trim().to_owned());
-        let text = queue.fields.text.iter().find_map(|field| object.text(field));
+        let text = queue
+            .fields
+            .text
+            .iter()
+            .find_map(|field| object.text(field));
         let has_id = own_id.is_some();
         let Some(id) = own_id.or_else(|| text.as_deref().map(digest::short)) else {
             return Self::bad(source, missing(&object, "text", &queue.fields.text));
@@ -158,20 +179,34 @@ impl Content {
 pub(super) const CONFLICT: &str = "a merge conflict marker";
 
 pub(super) fn is_conflict_marker(line: &str) -> bool {
-    ["<<<<<<<", "=======", ">>>>>>>", "|||||||"].iter().any(|marker| line.starts_with(marker))
+    ["<<<<<<<", "=======", ">>>>>>>", "|||||||"]
+        .iter()
+        .any(|marker| line.starts_with(marker))
 }
 
 pub(super) fn object_of(source: &str) -> Result<Object<'_>, String> {
-    limit::ROW.check(source.len() as u64).map_err(|error| error.message)?;
-    if is_conflict_marker(source) { Err(CONFLICT.into()) } else { Object::parse(source) }
+    limit::ROW
+        .check(source.len() as u64)
+        .map_err(|error| error.message)?;
+    if is_conflict_marker(source) {
+        Err(CONFLICT.into())
+    } else {
+        Object::parse(source)
+    }
 }
 
 fn missing(object: &Object<'_>, what: &str, fields: &[String]) -> String {
     let is_garbled = |value: &str| value != "null" && json::scalar(value).is_none();
-    if let Some(field) = fields.iter().find(|field| object.get(field).is_some_and(is_garbled)) {
+    if let Some(field) = fields
+        .iter()
+        .find(|field| object.get(field).is_some_and(is_garbled))
+    {
         return format!("`{field}` is not a string, or has half of an escaped character");
     }
-    format!("no {what} in {}", join(fields.iter().map(|field| format!("`{field}`")), " or "))
+    format!(
+        "no {what} in {}",
+        join(fields.iter().map(|field| format!("`{field}`")), " or ")
+    )
 }
 
 fn post(
@@ -188,17 +223,29 @@ fn post(
         .map(|field| object.text(field))
         .collect::<Option<_>>()
         .ok_or_else(|| missing(object, "label", &fields.planned_for))?;
-    let label = time::parse(&parts.join(" "), queue.zone).map_err(|cause| format!("the label {cause}"))?;
-    let text = text.ok_or_else(|| missing(object, "text", &fields.text))?.into_owned();
+    let label =
+        time::parse(&parts.join(" "), queue.zone).map_err(|cause| format!("the label {cause}"))?;
+    let text = text
+        .ok_or_else(|| missing(object, "text", &fields.text))?
+        .into_owned();
     Ok(Post {
         id,
         has_id,
         label: Label(label.instant),
         embargo: instant_at(object, &fields.not_before, queue.zone)?,
         source: instant_at(object, &fields.source_published, UTC)?,
-        has_media: fields.media.iter().any(|field| object.get(field).is_some_and(json::is_set)),
-        repost: object.get(&fields.repost).is_some_and(|value| json::is_set(value) && value != "0"),
-        placeholder: queue.placeholders.iter().find(|placeholder| holds_word(&text, placeholder)).cloned(),
+        has_media: fields
+            .media
+            .iter()
+            .any(|field| object.get(field).is_some_and(json::is_set)),
+        repost: object
+            .get(&fields.repost)
+            .is_some_and(|value| json::is_set(value) && value != "0"),
+        placeholder: queue
+            .placeholders
+            .iter()
+            .find(|placeholder| holds_word(&text, placeholder))
+            .cloned(),
         excess: excess(&text, queue),
         text,
         shingles: OnceLock::new(),
@@ -206,9 +253,13 @@ fn post(
 }
 
 fn instant_at(object: &Object<'_>, field: &str, zone: Zone) -> Result<Option<Instant>, String> {
-    let Some(value) = object.get(field).filter(|value| json::is_set(value)) else { return Ok(None) };
+    let Some(value) = object.get(field).filter(|value| json::is_set(value)) else {
+        return Ok(None);
+    };
     let written = time::parse(&json::scalar(value).unwrap_or(value.into()), zone);
-    written.map(|written| Some(written.instant)).map_err(|cause| format!("in `{field}`, {cause}"))
+    written
+        .map(|written| Some(written.instant))
+        .map_err(|cause| format!("in `{field}`, {cause}"))
 }
 
 /// Whether `text` holds `needle` other than inside a longer word. Letter case counts, because
@@ -217,20 +268,30 @@ fn holds_word(text: &str, needle: &str) -> bool {
     // From the CJK radicals up, scripts put no spaces between words.
     let in_word = |c: Option<char>| c.is_some_and(|c| c.is_alphanumeric() && c < '\u{2e80}');
     text.match_indices(needle).any(|(start, _)| {
-        let joined_before = in_word(needle.chars().next()) && in_word(text[..start].chars().next_back());
-        let joined_after = in_word(needle.chars().next_back()) && in_word(text[start + needle.len()..].chars().next());
+        let joined_before =
+            in_word(needle.chars().next()) && in_word(text[..start].chars().next_back());
+        let joined_after = in_word(needle.chars().next_back())
+            && in_word(text[start + needle.len()..].chars().next());
         !joined_before && !joined_after
     })
 }
 
 fn excess(text: &str, queue: &Queue) -> Option<String> {
-    let over = |length: usize, unit, most| (length > most).then(|| format!("{length} {unit}, and the limit is {most}"));
+    let over = |length: usize, unit, most| {
+        (length > most).then(|| format!("{length} {unit}, and the limit is {most}"))
+    };
     let most = queue.max_length;
     match queue.count {
         // No count exceeds the number of bytes.
         _ if text.len() <= most => None,
         Count::Utf16 => over(text.encode_utf16().count(), "UTF-16 units", most),
-        Count::Graphemes => over(text.graphemes(true).count(), "graphemes", most)
-            .or_else(|| over(text.len(), "bytes", most.saturating_mul(BYTES_PER_GRAPHEME).max(LEAST_BYTE_LIMIT))),
+        Count::Graphemes => over(text.graphemes(true).count(), "graphemes", most).or_else(|| {
+            over(
+                text.len(),
+                "bytes",
+                most.saturating_mul(BYTES_PER_GRAPHEME)
+                    .max(LEAST_BYTE_LIMIT),
+            )
+        }),
     }
 }

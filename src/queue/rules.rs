@@ -8,7 +8,9 @@ use super::{Document, Situation, Unreadable, similar};
 use crate::config::Queue;
 use crate::time::Instant;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, strum::IntoStaticStr)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, strum::IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Rule {
@@ -43,8 +45,12 @@ impl Rule {
 
     fn hint(self) -> &'static str {
         match self {
-            Self::Parse => "a row is one JSON object with a label and a text; `fields` in kittyclaw.toml names them",
-            Self::Alternation => "give one of them an image or video, or run `kittyclaw queue realign`",
+            Self::Parse => {
+                "a row is one JSON object with a label and a text; `fields` in kittyclaw.toml names them"
+            }
+            Self::Alternation => {
+                "give one of them an image or video, or run `kittyclaw queue realign`"
+            }
             Self::Duplicate => "reword or drop one of them, or mark it as a repost",
             Self::DuplicateId => "give each row an id of its own",
             Self::Length => "shorten it, or change `max_length` in kittyclaw.toml",
@@ -62,7 +68,11 @@ impl Violation {
             rule,
             lines: rows.iter().map(|row| row.line).collect(),
             ids: rows.iter().map(|row| row.id().to_owned()).collect(),
-            hint: if message.contains(CONFLICT) { "finish the merge, and delete the markers" } else { rule.hint() },
+            hint: if message.contains(CONFLICT) {
+                "finish the merge, and delete the markers"
+            } else {
+                rule.hint()
+            },
             message,
             blocking: rule.blocks(),
             rows: rows.iter().map(|row| row.cite(queue)).collect(),
@@ -71,8 +81,17 @@ impl Violation {
 
     pub fn of_file(unreadable: &Unreadable, queue: &Queue) -> Self {
         let Unreadable { line, cause } = unreadable;
-        let violation = Self::new(Rule::Parse, &[], format!("the queue cannot be read: {cause}"), queue);
-        Self { lines: vec![*line], rows: vec![format!("{}:{line}", queue.path)], ..violation }
+        let violation = Self::new(
+            Rule::Parse,
+            &[],
+            format!("the queue cannot be read: {cause}"),
+            queue,
+        );
+        Self {
+            lines: vec![*line],
+            rows: vec![format!("{}:{line}", queue.path)],
+            ..violation
+        }
     }
 
     /// A violation is its rule and its rows' ids: moving the rows does not make it new.
@@ -111,7 +130,10 @@ pub fn faults(document: &Document, queue: &Queue) -> Vec<Violation> {
 }
 
 fn executor_order(document: &Document) -> Vec<(&Row, &Post)> {
-    let mut order: Vec<_> = document.posts().map(|(index, post)| (&document.rows[index], post)).collect();
+    let mut order: Vec<_> = document
+        .posts()
+        .map(|(index, post)| (&document.rows[index], post))
+        .collect();
     order.sort_by_key(|(_, post)| post.due());
     order
 }
@@ -119,23 +141,43 @@ fn executor_order(document: &Document) -> Vec<(&Row, &Post)> {
 /// All but the near-duplicates, which cost more to find.
 fn plain_faults(document: &Document, order: &[(&Row, &Post)], queue: &Queue) -> Vec<Violation> {
     let mut found = Vec::new();
-    let mut report = |rule, rows: &[&Row], message| found.push(Violation::new(rule, rows, message, queue));
+    let mut report =
+        |rule, rows: &[&Row], message| found.push(Violation::new(rule, rows, message, queue));
     for (row, cause) in document.bad_rows() {
-        report(Rule::Parse, &[row], format!("a row cannot be read: {cause}"));
+        report(
+            Rule::Parse,
+            &[row],
+            format!("a row cannot be read: {cause}"),
+        );
     }
-    let sendable: Vec<_> = order.iter().filter(|(_, post)| queue.alternation && post.unfit().is_none()).collect();
+    let sendable: Vec<_> = order
+        .iter()
+        .filter(|(_, post)| queue.alternation && post.unfit().is_none())
+        .collect();
     for [(first, one), (second, other)] in sendable.array_windows() {
         if !one.has_media && !other.has_media {
-            report(Rule::Alternation, &[first, second], "two text-only posts are next to each other".into());
+            report(
+                Rule::Alternation,
+                &[first, second],
+                "two text-only posts are next to each other".into(),
+            );
         }
     }
     let mut holders = HashMap::default();
     for (row, post) in order {
         if let Some(earlier) = holders.insert(&post.id, row).filter(|_| post.has_id) {
-            report(Rule::DuplicateId, &[earlier, row], "two rows have the same id".into());
+            report(
+                Rule::DuplicateId,
+                &[earlier, row],
+                "two rows have the same id".into(),
+            );
         }
         if let Some(excess) = &post.excess {
-            report(Rule::Length, &[row], format!("a post is too long: {excess}"));
+            report(
+                Rule::Length,
+                &[row],
+                format!("a post is too long: {excess}"),
+            );
         }
     }
     found
@@ -144,23 +186,39 @@ fn plain_faults(document: &Document, order: &[(&Row, &Post)], queue: &Queue) -> 
 fn warnings(situation: Situation<'_>) -> Vec<Violation> {
     let queue = situation.queue;
     let mut found = Vec::new();
-    let mut report = |rule, rows: &[&Row], message| found.push(Violation::new(rule, rows, message, queue));
+    let mut report =
+        |rule, rows: &[&Row], message| found.push(Violation::new(rule, rows, message, queue));
     let mut holders = HashMap::default();
     for (row, post) in executor_order(situation.document) {
         let label = post.label.0;
-        let slot = queue.slots.as_ref().and_then(|slots| slots.at_or_after(label)).unwrap_or(label);
+        let slot = queue
+            .slots
+            .as_ref()
+            .and_then(|slots| slots.at_or_after(label))
+            .unwrap_or(label);
         if let Some(earlier) = holders.insert(slot, row) {
-            report(Rule::SameSlot, &[earlier, row], "two rows are labelled for one slot".into());
+            report(
+                Rule::SameSlot,
+                &[earlier, row],
+                "two rows are labelled for one slot".into(),
+            );
         }
         if slot != label {
             report(
                 Rule::OffSlot,
                 &[row],
-                format!("a label is not on a slot; the next is {}", slot.in_zone(queue.zone)),
+                format!(
+                    "a label is not on a slot; the next is {}",
+                    slot.in_zone(queue.zone)
+                ),
             );
         }
         if let Some(placeholder) = &post.placeholder {
-            report(Rule::Placeholder, &[row], format!("a post still says {placeholder:?}"));
+            report(
+                Rule::Placeholder,
+                &[row],
+                format!("a post still says {placeholder:?}"),
+            );
         }
     }
     if let Some((entry, message)) = situation.worst_drift(&situation.project()) {
@@ -187,10 +245,16 @@ pub fn forgive_old(violations: &mut [Violation], base: &Document, queue: &Queue)
     for violation in violations {
         let was_there = match (violation.rule, &violation.ids[..], queue.similarity) {
             (Rule::Duplicate, [a, b], Some(threshold)) => named(a).any(|one| {
-                named(b)
-                    .any(|other| !std::ptr::eq(*one, *other) && one.shingles().resembles(other.shingles(), threshold))
+                named(b).any(|other| {
+                    !std::ptr::eq(*one, *other)
+                        && one.shingles().resembles(other.shingles(), threshold)
+                })
             }),
-            _ => old.get_mut(&violation.identity()).filter(|left| **left > 0).map(|left| *left -= 1).is_some(),
+            _ => old
+                .get_mut(&violation.identity())
+                .filter(|left| **left > 0)
+                .map(|left| *left -= 1)
+                .is_some(),
         };
         violation.blocking &= !was_there;
     }
@@ -200,13 +264,22 @@ pub fn forgive_old(violations: &mut [Violation], base: &Document, queue: &Queue)
 pub fn only_records_sending(base: &Document, new: &Document, now: Instant) -> bool {
     // By meaning, not by bytes: a job may write the whole file out again in its own style.
     fn meaning(post: &Post) -> (&str, Instant, &str, bool, bool) {
-        (&post.id, post.due(), &post.text, post.has_media, post.repost)
+        (
+            &post.id,
+            post.due(),
+            &post.text,
+            post.has_media,
+            post.repost,
+        )
     }
     let mut left = HashMap::<_, isize>::default();
     for (document, change) in [(base, 1), (new, -1)] {
-        document.posts().for_each(|(_, post)| *left.entry(meaning(post)).or_default() += change);
+        document
+            .posts()
+            .for_each(|(_, post)| *left.entry(meaning(post)).or_default() += change);
     }
     let old_bad: HashSet<_> = base.bad_rows().map(|(row, _)| row.id()).collect();
-    left.into_iter().all(|((_, due, ..), removed)| removed == 0 || removed > 0 && due <= now)
+    left.into_iter()
+        .all(|((_, due, ..), removed)| removed == 0 || removed > 0 && due <= now)
         && new.bad_rows().all(|(row, _)| old_bad.contains(row.id()))
 }

@@ -44,14 +44,23 @@ fn for_each_trigram(text: &str, mut visit: impl FnMut(u64)) {
 
 impl Shingles {
     pub fn of(text: &str) -> Self {
-        let folded = if text.is_ascii() { text.to_lowercase() } else { text.nfkc().collect::<String>().to_lowercase() };
+        let folded = if text.is_ascii() {
+            text.to_lowercase()
+        } else {
+            text.nfkc().collect::<String>().to_lowercase()
+        };
         let (mut sketch, mut at_most) = ([0; 8], 0);
         for_each_trigram(&folded, |trigram| {
             let bit = trigram.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 55;
             sketch[bit as usize / 64] |= 1 << (bit % 64);
             at_most += 1;
         });
-        Self { folded, sketch, at_most, set: OnceLock::new() }
+        Self {
+            folded,
+            sketch,
+            at_most,
+            set: OnceLock::new(),
+        }
     }
 
     /// Sorted and distinct.
@@ -67,13 +76,25 @@ impl Shingles {
 
     pub fn resembles(&self, other: &Self, threshold: f64) -> bool {
         // shared / (total - shared) ≥ t, solved for the members that are not shared.
-        let allowed = |total: usize| (total as f64 * ((1.0 - threshold) / (1.0 + threshold)) + ROUNDING) as usize;
-        let spend = |left: usize, (a, b): (&u64, &u64)| left.checked_sub((a ^ b).count_ones() as usize);
-        if self.sketch.iter().zip(&other.sketch).try_fold(allowed(self.at_most + other.at_most), spend).is_none() {
+        let allowed = |total: usize| {
+            (total as f64 * ((1.0 - threshold) / (1.0 + threshold)) + ROUNDING) as usize
+        };
+        let spend =
+            |left: usize, (a, b): (&u64, &u64)| left.checked_sub((a ^ b).count_ones() as usize);
+        if self
+            .sketch
+            .iter()
+            .zip(&other.sketch)
+            .try_fold(allowed(self.at_most + other.at_most), spend)
+            .is_none()
+        {
             return false;
         }
         let (ours, theirs) = (self.trigrams(), other.trigrams());
-        let shared = ours.iter().filter(|trigram| theirs.binary_search(trigram).is_ok()).count();
+        let shared = ours
+            .iter()
+            .filter(|trigram| theirs.binary_search(trigram).is_ok())
+            .count();
         ours.len() + theirs.len() - 2 * shared <= allowed(ours.len() + theirs.len())
     }
 }
@@ -95,11 +116,20 @@ pub fn twins(texts: &[&Shingles], threshold: f64) -> Vec<(usize, usize)> {
     let mut shared = vec![0_u8; texts.len()];
     let mut pairs = Vec::new();
     for (rank, &at) in order.iter().enumerate() {
-        let mut rarest: Vec<_> = texts[at].trigrams().iter().map(|trigram| (frequency[trigram], *trigram)).collect();
+        let mut rarest: Vec<_> = texts[at]
+            .trigrams()
+            .iter()
+            .map(|trigram| (frequency[trigram], *trigram))
+            .collect();
         rarest.sort_unstable();
-        let least_shared = |share: f64| ((rarest.len() as f64 * share - ROUNDING).ceil() as usize).max(1);
-        let front =
-            |share| rarest.iter().take(rarest.len() - least_shared(share) + EVIDENCE).map(|(_, trigram)| trigram);
+        let least_shared =
+            |share: f64| ((rarest.len() as f64 * share - ROUNDING).ceil() as usize).max(1);
+        let front = |share| {
+            rarest
+                .iter()
+                .take(rarest.len() - least_shared(share) + EVIDENCE)
+                .map(|(_, trigram)| trigram)
+        };
         let needed = least_shared(threshold).min(EVIDENCE) as u8;
         let mut candidates = Vec::new();
         shared[..rank].fill(0);
@@ -113,8 +143,14 @@ pub fn twins(texts: &[&Shingles], threshold: f64) -> Vec<(usize, usize)> {
             }
         }
         let before = pairs.len();
-        let alike = candidates.into_iter().filter(|other| texts[*other].resembles(texts[at], threshold));
-        pairs.extend(alike.take(MOST_TWINS).map(|other| (other.min(at), other.max(at))));
+        let alike = candidates
+            .into_iter()
+            .filter(|other| texts[*other].resembles(texts[at], threshold));
+        pairs.extend(
+            alike
+                .take(MOST_TWINS)
+                .map(|other| (other.min(at), other.max(at))),
+        );
         if pairs.len() - before < MOST_TWINS {
             front(2.0 * threshold / (1.0 + threshold))
                 .for_each(|trigram| holders.entry(*trigram).or_default().push(rank as u32));
@@ -138,7 +174,10 @@ mod tests {
             "今日は新しいリリースの内容を詳しく紹介します。",
             "今日は新しいリリースの内容を詳しく紹介します！"
         ));
-        assert!(!alike("今日は新しいリリースの内容を紹介します", "明日は古い設計の問題点を振り返ります"));
+        assert!(!alike(
+            "今日は新しいリリースの内容を紹介します",
+            "明日は古い設計の問題点を振り返ります"
+        ));
         assert!(alike("a", "A") && !alike("a", "b"));
     }
 
@@ -147,7 +186,9 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(2);
         let mut total = 0;
         for _ in 0..300 {
-            let base: Vec<char> = (0..rng.usize(4..200)).map(|_| rng.char('a'..='j')).collect();
+            let base: Vec<char> = (0..rng.usize(4..200))
+                .map(|_| rng.char('a'..='j'))
+                .collect();
             let mutate = |cut| {
                 base[..base.len() - cut * base.len() / 40]
                     .iter()
@@ -156,13 +197,24 @@ mod tests {
             };
             let texts: Vec<Vec<char>> = (0..MOST_TWINS).map(mutate).collect();
             let percent = [50, 80, 100][rng.usize(..3)];
-            let sets: Vec<BTreeSet<_>> = texts.iter().map(|text| text.windows(3).collect()).collect();
+            let sets: Vec<BTreeSet<_>> =
+                texts.iter().map(|text| text.windows(3).collect()).collect();
             let similar = |&(a, b): &(usize, usize)| {
-                sets[a].intersection(&sets[b]).count() * 100 >= percent * sets[a].union(&sets[b]).count()
+                sets[a].intersection(&sets[b]).count() * 100
+                    >= percent * sets[a].union(&sets[b]).count()
             };
-            let expected: Vec<_> = (0..texts.len()).flat_map(|b| (0..b).map(move |a| (a, b))).filter(similar).collect();
-            let shingles: Vec<_> = texts.iter().map(|text| Shingles::of(&String::from_iter(text))).collect();
-            assert_eq!(twins(&Vec::from_iter(&shingles), percent as f64 / 100.0), expected);
+            let expected: Vec<_> = (0..texts.len())
+                .flat_map(|b| (0..b).map(move |a| (a, b)))
+                .filter(similar)
+                .collect();
+            let shingles: Vec<_> = texts
+                .iter()
+                .map(|text| Shingles::of(&String::from_iter(text)))
+                .collect();
+            assert_eq!(
+                twins(&Vec::from_iter(&shingles), percent as f64 / 100.0),
+                expected
+            );
             total += expected.len();
         }
         assert!(total > 1000);

@@ -20,18 +20,33 @@ pub struct Store<'a> {
 
 impl<'a> Store<'a> {
     pub fn new(repo: &'a Repo, queue: &'a Queue, root: &Path) -> Self {
-        Self { repo, queue, path: root.join(&queue.path) }
+        Self {
+            repo,
+            queue,
+            path: root.join(&queue.path),
+        }
     }
 
     /// The queue that the watchdog judges: at `watch_rev`, or else in the worktree at `root`.
     pub fn watched(repo: &'a Repo, queue: &'a Queue, root: Option<&Path>) -> Result<Document> {
         let Some(revision) = &queue.watch_rev else {
-            return Self::new(repo, queue, root.map_or_else(|| repo.require_worktree(), Ok)?).read();
+            return Self::new(
+                repo,
+                queue,
+                root.map_or_else(|| repo.require_worktree(), Ok)?,
+            )
+            .read();
         };
         let mut objects = repo.objects();
         let blob = objects.file(repo.resolve(revision)?, &queue.path)?;
-        let blob = blob.ok_or_else(|| Error::new(format!("{} does not exist at {revision}", queue.path)))?;
-        parse(objects.blob(blob, limit::QUEUE)?.map_err(|error| error.within(&queue.path))?, queue)
+        let blob =
+            blob.ok_or_else(|| Error::new(format!("{} does not exist at {revision}", queue.path)))?;
+        parse(
+            objects
+                .blob(blob, limit::QUEUE)?
+                .map_err(|error| error.within(&queue.path))?,
+            queue,
+        )
     }
 
     pub fn bytes(&self) -> Result<Vec<u8>> {
@@ -47,12 +62,18 @@ impl<'a> Store<'a> {
 
     /// For the first `add`.
     pub fn read_or_empty(&self) -> Result<Document> {
-        parse(&limit::QUEUE.read(&self.path)?.unwrap_or_default(), self.queue)
+        parse(
+            &limit::QUEUE.read(&self.path)?.unwrap_or_default(),
+            self.queue,
+        )
     }
 
     /// Held from reading the file until after replacing it.
     pub fn lock(&self) -> Result<Lock> {
-        let lock = Lock::acquire(&self.repo.data_dir().join("queue.lock"), self.repo.sharing())?;
+        let lock = Lock::acquire(
+            &self.repo.data_dir().join("queue.lock"),
+            self.repo.sharing(),
+        )?;
         disk::sweep(&self.path);
         disk::sweep(&self.ledger_path());
         Ok(lock)
@@ -61,12 +82,20 @@ impl<'a> Store<'a> {
     /// Refuses a queue that could not be written back.
     pub fn check_writable(&self, document: &Document) -> Result<()> {
         let path = &self.queue.path;
-        let refuse = |cause: String| Err(Error::refused("read_only", format!("{path} cannot be rewritten: {cause}")));
+        let refuse = |cause: String| {
+            Err(Error::refused(
+                "read_only",
+                format!("{path} cannot be rewritten: {cause}"),
+            ))
+        };
         if self.queue.fields.planned_for.len() > 1 {
             return refuse("its label is made of several fields".into());
         }
         if document.lossy {
-            return refuse(format!("line {} is {NOT_UTF8}", first_garbled_line(&document.text)));
+            return refuse(format!(
+                "line {} is {NOT_UTF8}",
+                first_garbled_line(&document.text)
+            ));
         }
         disk::try_replacing(&self.path).or_else(|cause| refuse(cause.to_string()))
     }
@@ -85,7 +114,9 @@ impl<'a> Store<'a> {
     pub fn read_ledger(&self) -> Result<String> {
         let path = self.ledger_path();
         let bytes = limit::QUEUE.read(&path)?.unwrap_or_default();
-        decode(&bytes).map(Into::into).map_err(|line| Error::new(format!("{}:{line}: {NOT_UTF8}", path.display())))
+        decode(&bytes)
+            .map(Into::into)
+            .map_err(|line| Error::new(format!("{}:{line}: {NOT_UTF8}", path.display())))
     }
 
     pub fn write_ledger(&self, text: &str) -> Result<()> {
@@ -98,8 +129,12 @@ impl<'a> Store<'a> {
         let fork = self.repo.merge_base(self.repo.head().ok()??, upstream)?;
         let mut objects = self.repo.objects();
         let mut version = |commit| objects.file(commit, &self.queue.path).ok();
-        (version(upstream)? != version(fork)?)
-            .then(|| format!("the upstream branch has changed {}; pull first, or this will conflict", self.queue.path))
+        (version(upstream)? != version(fork)?).then(|| {
+            format!(
+                "the upstream branch has changed {}; pull first, or this will conflict",
+                self.queue.path
+            )
+        })
     }
 }
 

@@ -68,22 +68,49 @@ pub struct Batch {
 impl Batch {
     pub fn read_file(&mut self, path: &Path, mapping: &Mapping<'_>) -> Result<()> {
         let name = path.to_string_lossy();
-        File::open(path).and_then(|file| self.read(file, &name, mapping)).context(|| format!("cannot read {name}"))
+        File::open(path)
+            .and_then(|file| self.read(file, &name, mapping))
+            .context(|| format!("cannot read {name}"))
     }
 
-    pub fn read(&mut self, log: impl Read, name: &str, mapping: &Mapping<'_>) -> std::io::Result<()> {
-        let mut log = BufReader::new(DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(log));
+    pub fn read(
+        &mut self,
+        log: impl Read,
+        name: &str,
+        mapping: &Mapping<'_>,
+    ) -> std::io::Result<()> {
+        let mut log = BufReader::new(
+            DecodeReaderBytesBuilder::new()
+                .strip_bom(true)
+                .utf8_passthru(true)
+                .build(log),
+        );
         let mut bytes = Vec::new();
         for line in 1.. {
             bytes.clear();
-            if log.by_ref().take(limit::IMPORTED_LINE.bytes as u64 + 2).read_until(b'\n', &mut bytes)? == 0 {
+            if log
+                .by_ref()
+                .take(limit::IMPORTED_LINE.bytes as u64 + 2)
+                .read_until(b'\n', &mut bytes)?
+                == 0
+            {
                 break;
             }
-            let blame = |message| Unreadable { file: name.into(), line, message };
+            let blame = |message| Unreadable {
+                file: name.into(),
+                line,
+                message,
+            };
             let whole = bytes.ends_with(b"\n");
-            let size = if whole { bytes.trim_ascii_end().len() } else { bytes.len() };
+            let size = if whole {
+                bytes.trim_ascii_end().len()
+            } else {
+                bytes.len()
+            };
             let text = match limit::IMPORTED_LINE.check(size as u64) {
-                Ok(()) => str::from_utf8(&bytes).map(str::trim).map_err(|_| NOT_UTF8.to_owned()),
+                Ok(()) => str::from_utf8(&bytes)
+                    .map(str::trim)
+                    .map_err(|_| NOT_UTF8.to_owned()),
                 Err(error) if whole => Err(error.message),
                 Err(error) => log.skip_until(b'\n').map(|_| Err(error.message))?,
             };
@@ -93,8 +120,11 @@ impl Batch {
             match text.and_then(|text| mapping.read(text)) {
                 Ok((at, receipt, unlisted)) => {
                     self.lines += 1;
-                    self.by_elimination.extend(unlisted.map(|cause| (receipt.run.clone(), blame(cause))));
-                    self.receipts.entry(receipt.run.clone()).or_insert((at, self.lines, receipt));
+                    self.by_elimination
+                        .extend(unlisted.map(|cause| (receipt.run.clone(), blame(cause))));
+                    self.receipts
+                        .entry(receipt.run.clone())
+                        .or_insert((at, self.lines, receipt));
                 }
                 Err(cause) => self.unreadable.push(blame(cause)),
             }
@@ -103,9 +133,17 @@ impl Batch {
     }
 
     /// The receipts that the journal lacks, oldest first, and how many lines were repeats.
-    pub fn news(&mut self, snapshot: &Snapshot, channel: Option<&str>) -> Result<(Vec<Draft>, usize)> {
+    pub fn news(
+        &mut self,
+        snapshot: &Snapshot,
+        channel: Option<&str>,
+    ) -> Result<(Vec<Draft>, usize)> {
         // A mistyped `--success` would otherwise turn a whole log into failures, for good.
-        if !self.receipts.values().any(|(.., receipt)| receipt.is_success()) {
+        if !self
+            .receipts
+            .values()
+            .any(|(.., receipt)| receipt.is_success())
+        {
             for (run, blame) in self.by_elimination.drain(..) {
                 self.receipts.remove(&run);
                 self.unreadable.push(blame);
@@ -115,15 +153,29 @@ impl Batch {
         let mut known = HashSet::default();
         snapshot.receipts(channel, Instant::default(), |record, receipt, _| {
             // A voided line may come in again, but only to be read differently.
-            let corrected = |(.., new): &(_, _, Receipt)| snapshot.is_voided(record.id) && new.status != receipt.status;
-            known.extend(self.receipts.get(&receipt.run).filter(|new| !corrected(new)).map(|_| receipt.run.clone()));
+            let corrected = |(.., new): &(_, _, Receipt)| {
+                snapshot.is_voided(record.id) && new.status != receipt.status
+            };
+            known.extend(
+                self.receipts
+                    .get(&receipt.run)
+                    .filter(|new| !corrected(new))
+                    .map(|_| receipt.run.clone()),
+            );
         })?;
-        let mut new: Vec<_> =
-            std::mem::take(&mut self.receipts).into_values().filter(|(.., r)| !known.contains(&r.run)).collect();
+        let mut new: Vec<_> = std::mem::take(&mut self.receipts)
+            .into_values()
+            .filter(|(.., r)| !known.contains(&r.run))
+            .collect();
         new.sort_by_key(|(at, order, _)| (*at, *order));
         let duplicates = self.lines - new.len();
         Ok((
-            new.into_iter().map(|(at, _, receipt)| Draft { body: Body::Receipt(receipt), at: Some(at) }).collect(),
+            new.into_iter()
+                .map(|(at, _, receipt)| Draft {
+                    body: Body::Receipt(receipt),
+                    at: Some(at),
+                })
+                .collect(),
             duplicates,
         ))
     }
@@ -136,8 +188,9 @@ impl Mapping<'_> {
         let at = self.time(&object)?;
         let (status, unlisted) = self.status(&object)?;
         let fits = json::quote(line).len() <= MOST_OF_A_LINE;
-        let is_hash =
-            |text: &str| (7..=64).contains(&text.len()) && text.bytes().all(|digit| digit.is_ascii_hexdigit());
+        let is_hash = |text: &str| {
+            (7..=64).contains(&text.len()) && text.bytes().all(|digit| digit.is_ascii_hexdigit())
+        };
         let receipt = Receipt {
             channel: self.channel.into(),
             run: format!("import-{}", digest::sha256_hex(line.as_bytes())),
@@ -146,22 +199,52 @@ impl Mapping<'_> {
                 .iter()
                 .find_map(|field| object.text(field).filter(|text| is_hash(text)))
                 .map(Into::into),
-            original: Some(if fits { line.into() } else { clip(line, MOST_OF_A_LINE / 2).into_owned() }),
+            original: Some(if fits {
+                line.into()
+            } else {
+                clip(line, MOST_OF_A_LINE / 2).into_owned()
+            }),
             ..Receipt::default()
         };
         Ok((at, receipt, unlisted))
     }
 
     fn time(&self, object: &Object<'_>) -> Result<Instant, String> {
-        let usual = |name: &&str| TIME_FIELDS.contains(&name.to_lowercase().replace(['_', '-'], "").as_str());
-        let found: Vec<_> = object.members.iter().map(|member| &*member.name).filter(usual).collect();
+        let usual = |name: &&str| {
+            TIME_FIELDS.contains(&name.to_lowercase().replace(['_', '-'], "").as_str())
+        };
+        let found: Vec<_> = object
+            .members
+            .iter()
+            .map(|member| &*member.name)
+            .filter(usual)
+            .collect();
         let field = match (self.time_field, &found[..]) {
             (Some(field), _) | (None, &[field]) => field,
-            (None, []) => return Err("no field has a usual name for a time; name one with --time-field".into()),
-            (None, _) => return Err(format!("the time could be {}; pick one with --time-field", join(found, " or "))),
+            (None, []) => {
+                return Err(
+                    "no field has a usual name for a time; name one with --time-field".into(),
+                );
+            }
+            (None, _) => {
+                return Err(format!(
+                    "the time could be {}; pick one with --time-field",
+                    join(found, " or ")
+                ));
+            }
         };
-        let at = time::parse(&object.text(field).ok_or_else(|| format!("no time in `{field}`"))?, UTC)?.instant;
-        if at > self.now { Err(format!("{} is in the future", at.in_zone(UTC))) } else { Ok(at) }
+        let at = time::parse(
+            &object
+                .text(field)
+                .ok_or_else(|| format!("no time in `{field}`"))?,
+            UTC,
+        )?
+        .instant;
+        if at > self.now {
+            Err(format!("{} is in the future", at.in_zone(UTC)))
+        } else {
+            Ok(at)
+        }
     }
 
     /// Success is never guessed; nor is failure, which a later import could not take back.
@@ -170,19 +253,36 @@ impl Mapping<'_> {
         let word = object.text(field).map(|word| word.trim().to_lowercase());
         let shown = |word| excerpt(word, 40);
         let status = match word.as_deref() {
-            Some(word) if self.success.iter().any(|success| success.to_lowercase() == word) => Status::Success,
+            Some(word)
+                if self
+                    .success
+                    .iter()
+                    .any(|success| success.to_lowercase() == word) =>
+            {
+                Status::Success
+            }
             Some("success") => Status::Success,
             Some("failure" | "failed" | "fail" | "error" | "false") => Status::Failure,
             Some("cancelled" | "canceled") => Status::Cancelled,
             word if self.assume_success && !word.is_some_and(is_ominous) => Status::Success,
             Some(word) if self.success.is_empty() => {
-                return Err(format!("the status is \"{0}\"; if that is a success, pass --success {0}", shown(word)));
+                return Err(format!(
+                    "the status is \"{0}\"; if that is a success, pass --success {0}",
+                    shown(word)
+                ));
             }
             Some(word) => {
-                let cause = format!("the status is \"{}\", and no line has a status that --success names", shown(word));
+                let cause = format!(
+                    "the status is \"{}\", and no line has a status that --success names",
+                    shown(word)
+                );
                 return Ok((Status::Failure, Some(cause)));
             }
-            None => return Err(format!("no status in `{field}`; pass --status-field or --assume-success")),
+            None => {
+                return Err(format!(
+                    "no status in `{field}`; pass --status-field or --assume-success"
+                ));
+            }
         };
         Ok((status, None))
     }
@@ -190,9 +290,11 @@ impl Mapping<'_> {
 
 /// Whether a status says too much against itself to be assumed a success.
 fn is_ominous(status: &str) -> bool {
-    ["fail", "err", "abort", "cancel", "time", "skip", "start", "run", "pend", "roll"]
-        .iter()
-        .any(|stem| status.contains(stem))
+    [
+        "fail", "err", "abort", "cancel", "time", "skip", "start", "run", "pend", "roll",
+    ]
+    .iter()
+    .any(|stem| status.contains(stem))
 }
 
 #[cfg(test)]
@@ -212,7 +314,8 @@ mod tests {
             now,
         };
         for _ in 0..3000 {
-            let mut bytes = br#"{"ts":"2026-08-30 11:30","status":"Success","n":[{"a":"\u00e9"}]}"#.to_vec();
+            let mut bytes =
+                br#"{"ts":"2026-08-30 11:30","status":"Success","n":[{"a":"\u00e9"}]}"#.to_vec();
             for _ in 0..rng.usize(..4) {
                 let at = rng.usize(1..bytes.len());
                 bytes[at] = Some(rng.u8(..)).filter(|byte| *byte != b'\n').unwrap_or(0);

@@ -14,15 +14,30 @@ const BY_TEXT: &str = "matchText";
 const MOST_TEXT: usize = 8000;
 
 /// At least the posts that bear on `document`: the recent ones, and those of rows still in it.
-pub fn sent(snapshot: &Snapshot, name: &str, queue: &Queue, document: &Document) -> Result<Vec<Sent>> {
+pub fn sent(
+    snapshot: &Snapshot,
+    name: &str,
+    queue: &Queue,
+    document: &Document,
+) -> Result<Vec<Sent>> {
     let recent = snapshot.now - queue.recent.max(Span::hours(1));
-    sent_since(snapshot, name, document.posts().map(|(_, post)| post.label.0).fold(recent, Instant::min))
+    sent_since(
+        snapshot,
+        name,
+        document
+            .posts()
+            .map(|(_, post)| post.label.0)
+            .fold(recent, Instant::min),
+    )
 }
 
 pub fn sent_since(snapshot: &Snapshot, name: &str, since: Instant) -> Result<Vec<Sent>> {
     let mut sent = Vec::new();
     snapshot.receipts(Some(name), since, |record, receipt, _| {
-        let Some(id) = receipt.meta.get(POST_ID).filter(|_| receipt.is_success() && !snapshot.is_voided(record.id))
+        let Some(id) = receipt
+            .meta
+            .get(POST_ID)
+            .filter(|_| receipt.is_success() && !snapshot.is_voided(record.id))
         else {
             return;
         };
@@ -46,7 +61,9 @@ pub fn sent_since(snapshot: &Snapshot, name: &str, since: Instant) -> Result<Vec
 pub fn receipt(blank: Receipt, sent: &Sent, queue: &Queue) -> Receipt {
     let spell = |instant: Instant| instant.in_zone(queue.zone).rfc3339();
     let label = sent.label.map(|label| (PLANNED_FOR, spell(label.0)));
-    let meta = [(POST_ID, sent.id.clone()), ("postedAt", spell(sent.at))].into_iter().chain(label);
+    let meta = [(POST_ID, sent.id.clone()), ("postedAt", spell(sent.at))]
+        .into_iter()
+        .chain(label);
     let meta = meta.chain(sent.by_text.then(|| (BY_TEXT, "true".into())));
     Receipt {
         status: Status::Success,

@@ -17,15 +17,24 @@ pub fn for_channel(
 ) -> String {
     let flag = format!("--channel {}", shell_word(name));
     let any = |wanted| standings.iter().any(|standing| standing.state == wanted);
-    let waiting = standings
-        .iter()
-        .find_map(|standing| Some((standing.armed, standing.available_at.filter(|at| *at > now)? - now)));
+    let waiting = standings.iter().find_map(|standing| {
+        Some((
+            standing.armed,
+            standing.available_at.filter(|at| *at > now)? - now,
+        ))
+    });
     let last = state.last_terminal;
-    let need = channel.cadence.as_ref().and_then(|cadence| Need::current(cadence, now));
+    let need = channel
+        .cadence
+        .as_ref()
+        .and_then(|cadence| Need::current(cadence, now));
     if any(RetryState::Running) {
         "Do not redeploy: a run is going now.".into()
     } else if let Some(run) = &state.unfinished {
-        format!("Look before you redeploy: it may have deployed. See: kittyclaw receipt audit {}", shell_word(run))
+        format!(
+            "Look before you redeploy: it may have deployed. See: kittyclaw receipt audit {}",
+            shell_word(run)
+        )
     } else if last.is_some_and(|last| last.cause == Some(Cause::ProbeFailed)) {
         "Look at the site before you redeploy: the work was done, and only a probe failed.".into()
     } else if any(RetryState::Blocked) {
@@ -37,7 +46,12 @@ pub fn for_channel(
     {
         "No redeploy is needed.".into()
     } else if !channel.command.is_empty() {
-        format!("Redeploy{}: kittyclaw run {flag}", waiting.map(|(_, wait)| format!(" in {wait}")).unwrap_or_default())
+        format!(
+            "Redeploy{}: kittyclaw run {flag}",
+            waiting
+                .map(|(_, wait)| format!(" in {wait}"))
+                .unwrap_or_default()
+        )
     } else if last.is_none() {
         "Before you redeploy, see that the deploy script ends with: kittyclaw receipt write".into()
     } else {

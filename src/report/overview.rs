@@ -64,11 +64,18 @@ pub struct QueueView<'a> {
 }
 
 impl<'a> Overview<'a> {
-    pub fn gather(journal: &Journal, snapshot: &Snapshot, watchlist: &'a Watchlist<'_>) -> Result<Self> {
+    pub fn gather(
+        journal: &Journal,
+        snapshot: &Snapshot,
+        watchlist: &'a Watchlist<'_>,
+    ) -> Result<Self> {
         let (state, now) = (snapshot.state()?, snapshot.now);
         let checks = watchlist.judge(snapshot)?;
         let health = |subject: String| {
-            checks.iter().find(|check| check.subject == subject).map_or(Health::Ok, |check| check.status)
+            checks
+                .iter()
+                .find(|check| check.subject == subject)
+                .map_or(Health::Ok, |check| check.status)
         };
         let (mut channels, mut retries, mut queues) = (Vec::new(), Vec::new(), Vec::new());
         for (name, config) in watchlist.channels(state) {
@@ -90,19 +97,28 @@ impl<'a> Overview<'a> {
                 next_deadline: channel::next_deadline(&config, folded, now),
                 failures_in_a_row: folded.failures_in_a_row,
                 recent_slots: slots.iter().map(|slot| slot.outcome).collect(),
-                advice: status.level().map(|_| advice::for_channel(&name, &config, folded, &standings, now)),
+                advice: status
+                    .level()
+                    .map(|_| advice::for_channel(&name, &config, folded, &standings, now)),
                 name,
                 config,
             });
             retries.extend(standings);
         }
         for (name, (queue, document)) in &watchlist.queues {
-            let contents = document
-                .as_ref()
-                .ok()
-                .map(|document| post::sent(snapshot, name, queue, document).map(|sent| (document, sent)));
+            let contents = document.as_ref().ok().map(|document| {
+                post::sent(snapshot, name, queue, document).map(|sent| (document, sent))
+            });
             let contents = contents.transpose()?;
-            let lag = contents.as_ref().map(|(document, sent)| Situation { queue, document, sent, now }.lag());
+            let lag = contents.as_ref().map(|(document, sent)| {
+                Situation {
+                    queue,
+                    document,
+                    sent,
+                    now,
+                }
+                .lag()
+            });
             let status = health(watchdog::queue_subject(name));
             queues.push(QueueView {
                 name,
@@ -112,7 +128,10 @@ impl<'a> Overview<'a> {
                     .as_ref()
                     .filter(|_| queue.slots.is_some())
                     .map(|lag| (lag.last_post.unwrap_or(now) - now).in_hours()),
-                advice: lag.filter(|_| status.level().is_some()).and_then(|lag| lag.advice(queue)).map(String::from),
+                advice: lag
+                    .filter(|_| status.level().is_some())
+                    .and_then(|lag| lag.advice(queue))
+                    .map(String::from),
                 config: queue,
                 contents,
             });
@@ -133,20 +152,37 @@ impl<'a> Overview<'a> {
 
     /// Each verdict that is not ok, worst first, with what to do about it.
     pub fn troubles(&self) -> Vec<(&Verdict, Option<&str>)> {
-        let of_channels =
-            self.channels.iter().map(|view| (watchdog::channel_subject(&view.name), view.advice.as_deref()));
-        let of_queues = self.queues.iter().map(|view| (watchdog::queue_subject(view.name), view.advice.as_deref()));
+        let of_channels = self.channels.iter().map(|view| {
+            (
+                watchdog::channel_subject(&view.name),
+                view.advice.as_deref(),
+            )
+        });
+        let of_queues = self
+            .queues
+            .iter()
+            .map(|view| (watchdog::queue_subject(view.name), view.advice.as_deref()));
         let advice: std::collections::BTreeMap<_, _> = of_channels.chain(of_queues).collect();
-        let mut troubles: Vec<_> = self.checks.iter().filter(|check| check.status != Health::Ok).collect();
+        let mut troubles: Vec<_> = self
+            .checks
+            .iter()
+            .filter(|check| check.status != Health::Ok)
+            .collect();
         troubles.sort_by_key(|check| std::cmp::Reverse(check.status));
-        troubles.into_iter().map(|check| (check, advice.get(&check.subject).copied().flatten())).collect()
+        troubles
+            .into_iter()
+            .map(|check| (check, advice.get(&check.subject).copied().flatten()))
+            .collect()
     }
 
     pub fn watchdog_line(&self) -> String {
         match self.last_watchdog_at {
             None => "The watchdog has never run here.".into(),
             Some(at) if self.watchdog_stopped => {
-                format!("The watchdog seems to have stopped: it last ran {} ago.", self.checked_at - at)
+                format!(
+                    "The watchdog seems to have stopped: it last ran {} ago.",
+                    self.checked_at - at
+                )
             }
             Some(at) => format!("The watchdog last ran {} ago.", self.checked_at - at),
         }
@@ -163,9 +199,15 @@ pub fn slots_of(
     from_birth: bool,
 ) -> Result<Vec<Slot>> {
     let (state, now) = (snapshot.state()?, snapshot.now);
-    let Some(Cadence::Slots { schedule, early, .. }) = &channel.cadence else { return Ok(Vec::new()) };
-    let birth =
-        schedule.at_or_before(state.channel(name).first_receipt_at.unwrap_or(now) + *early).filter(|_| from_birth);
+    let Some(Cadence::Slots {
+        schedule, early, ..
+    }) = &channel.cadence
+    else {
+        return Ok(Vec::new());
+    };
+    let birth = schedule
+        .at_or_before(state.channel(name).first_receipt_at.unwrap_or(now) + *early)
+        .filter(|_| from_birth);
     let since = since.max(birth.unwrap_or_default());
     let mut successes = Successes::default();
     snapshot.receipts(Some(name), since - *early, |record, receipt, _| {
@@ -174,8 +216,10 @@ pub fn slots_of(
         }
     })?;
     let subject = watchdog::channel_subject(name);
-    let mut slots: Vec<_> =
-        channel::history(channel, &successes, since, now, |at| state.pause_at(&subject, at).is_some()).collect();
+    let mut slots: Vec<_> = channel::history(channel, &successes, since, now, |at| {
+        state.pause_at(&subject, at).is_some()
+    })
+    .collect();
     slots.reverse();
     Ok(slots)
 }

@@ -83,7 +83,8 @@ impl Text {
 
     /// A line that starts with a coloured word.
     pub fn tagged(mut self, tone: impl Into<Tone>, tag: impl Display, rest: impl Display) -> Self {
-        self.0.extend([&tone.into().paint(tag), &*visible(&rest.to_string()), "\n"]);
+        self.0
+            .extend([&tone.into().paint(tag), &*visible(&rest.to_string()), "\n"]);
         self
     }
 
@@ -128,18 +129,34 @@ impl Cell {
 
 /// Aligned columns. On a terminal the last one wraps. A heading that starts with `>` is aligned
 /// right, and if all the headings are empty there is no such row.
-pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [Cell; N]>) -> Text {
+pub fn table<const N: usize>(
+    headings: [&str; N],
+    rows: impl IntoIterator<Item = [Cell; N]>,
+) -> Text {
     let mut table = comfy_table::Table::new();
-    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic).style_text_only();
+    table
+        .load_style(presets::NOTHING)
+        .set_content_arrangement(ContentArrangement::Dynamic)
+        .style_text_only();
     if headings.iter().any(|heading| !heading.is_empty()) {
-        table.set_header(headings.map(|heading| Cell::from(heading.trim_start_matches('>')).tone(Tone::Strong).0));
+        table.set_header(headings.map(|heading| {
+            Cell::from(heading.trim_start_matches('>'))
+                .tone(Tone::Strong)
+                .0
+        }));
     }
     table.add_rows(rows.into_iter().map(|row| row.map(|cell| cell.0)));
     for (column, heading) in table.column_iter_mut().zip(headings) {
         if column.index + 1 < N {
-            column.set_padding((0, 2)).set_constraint(ColumnConstraint::ContentWidth);
+            column
+                .set_padding((0, 2))
+                .set_constraint(ColumnConstraint::ContentWidth);
         } else {
-            column.set_padding((0, 0)).set_constraint(ColumnConstraint::LowerBoundary(comfy_table::Width::Fixed(16)));
+            column
+                .set_padding((0, 0))
+                .set_constraint(ColumnConstraint::LowerBoundary(comfy_table::Width::Fixed(
+                    16,
+                )));
         }
         if heading.starts_with('>') {
             column.set_cell_alignment(CellAlignment::Right);

@@ -44,17 +44,25 @@ impl Supervisor {
         let hangup = unsafe { signal::signal(Signal::SIGHUP, SigHandler::SigIgn) };
         // Under `nohup` it was ignored already, and stays so.
         let hangup = (!matches!(hangup, Ok(SigHandler::SigIgn))).then_some(Signal::SIGHUP);
-        let caught = [Signal::SIGINT, Signal::SIGTERM].into_iter().chain(hangup).map(|signal| signal as i32);
-        Signals::new(caught).map(Self).context(|| "cannot catch signals")
+        let caught = [Signal::SIGINT, Signal::SIGTERM]
+            .into_iter()
+            .chain(hangup)
+            .map(|signal| signal as i32);
+        Signals::new(caught)
+            .map(Self)
+            .context(|| "cannot catch signals")
     }
 
     fn signal(&mut self) -> Option<Signal> {
-        self.0.pending().find_map(|number| Signal::try_from(number).ok())
+        self.0
+            .pending()
+            .find_map(|number| Signal::try_from(number).ok())
     }
 
     /// The ending that a signal calls for, if one came while no child was running.
     pub fn cancellation(&mut self) -> Option<Ending> {
-        self.signal().map(|signal| Ending::Cancelled { signal, code: None })
+        self.signal()
+            .map(|signal| Ending::Cancelled { signal, code: None })
     }
 
     /// The child inherits `lock`, so that it holds even if this process is killed.
@@ -65,14 +73,17 @@ impl Supervisor {
         let terminal = Terminal::attach();
         let leader = terminal.as_ref().map(Terminal::group);
         let inherit = |flags| fcntl(lock, FcntlArg::F_SETFD(flags)).map_err(io::Error::from);
-        let spawned =
-            inherit(FdFlag::empty()).and_then(|_| command.process_group(leader.map_or(0, Pid::as_raw)).spawn());
+        let spawned = inherit(FdFlag::empty())
+            .and_then(|_| command.process_group(leader.map_or(0, Pid::as_raw)).spawn());
         let _ = inherit(FdFlag::FD_CLOEXEC);
         let mut child = match spawned {
             Ok(child) => child,
             Err(cause) => {
                 terminal.map(Terminal::release);
-                return Ending::NotStarted { program: command.get_program().to_string_lossy().into_owned(), cause };
+                return Ending::NotStarted {
+                    program: command.get_program().to_string_lossy().into_owned(),
+                    cause,
+                };
             }
         };
         let group = leader.unwrap_or(process::pid(&child));
@@ -84,14 +95,18 @@ impl Supervisor {
             }
             cancelled_by = cancelled_by.or(terminal.as_ref().and_then(Terminal::poll));
             match child.try_wait() {
-                Ok(Some(status)) => break status.code().or(status.signal().map(|number| 128 + number)),
+                Ok(Some(status)) => {
+                    break status.code().or(status.signal().map(|number| 128 + number));
+                }
                 Ok(None) if Instant::now() < deadline => std::thread::sleep(TICK),
                 Ok(None) | Err(_) => break None,
             }
         };
         // A signal sent to everyone, as at shutdown, may have ended the child a moment ago.
         let late = || self.signal().filter(|_| code != Some(0));
-        let cancelled_by = cancelled_by.or(terminal.and_then(Terminal::release)).or_else(late);
+        let cancelled_by = cancelled_by
+            .or(terminal.and_then(Terminal::release))
+            .or_else(late);
         if code.is_none() || cancelled_by.is_some() {
             end_group(group, &mut child);
         }
@@ -113,7 +128,9 @@ fn send(group: Pid, signal: Signal) {
 fn end_group(group: Pid, child: &mut Child) {
     send(group, Signal::SIGTERM);
     let deadline = Instant::now() + GRACE;
-    while (matches!(child.try_wait(), Ok(None)) || killpg(group, None).is_ok()) && Instant::now() < deadline {
+    while (matches!(child.try_wait(), Ok(None)) || killpg(group, None).is_ok())
+        && Instant::now() < deadline
+    {
         std::thread::sleep(TICK);
     }
     let _ = killpg(group, Signal::SIGKILL);

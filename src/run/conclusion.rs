@@ -23,7 +23,14 @@ pub struct Conclusion {
 impl Conclusion {
     /// A success until something says otherwise.
     pub fn new(started: &Receipt) -> Self {
-        Self { receipt: Receipt { status: Status::Success, reason: None, ..started.clone() }, exit: 0 }
+        Self {
+            receipt: Receipt {
+                status: Status::Success,
+                reason: None,
+                ..started.clone()
+            },
+            exit: 0,
+        }
     }
 
     pub fn is_success(&self) -> bool {
@@ -33,8 +40,12 @@ impl Conclusion {
     /// Only the first failure counts.
     fn fail(&mut self, exit: u8, cause: Option<Cause>, message: String) {
         if self.is_success() {
-            self.receipt =
-                Receipt { status: Status::Failure, reason: cause, message: Some(message), ..self.receipt.clone() };
+            self.receipt = Receipt {
+                status: Status::Failure,
+                reason: cause,
+                message: Some(message),
+                ..self.receipt.clone()
+            };
             self.exit = exit;
         }
     }
@@ -44,22 +55,40 @@ impl Conclusion {
             Ending::Exited(0) => self.receipt.exit_code = Some(0),
             Ending::Exited(code) => {
                 self.receipt.exit_code = Some(code);
-                self.fail(code as u8, None, format!("the command exited with code {code}"));
+                self.fail(
+                    code as u8,
+                    None,
+                    format!("the command exited with code {code}"),
+                );
             }
             Ending::Cancelled { signal, code } => {
                 self.receipt.exit_code = self.receipt.exit_code.or(code);
                 // A command that catches the signal may exit 0, which the caller must not take for success.
-                let exit = code.filter(|code| *code != 0).unwrap_or(128 + signal as i32);
+                let exit = code
+                    .filter(|code| *code != 0)
+                    .unwrap_or(128 + signal as i32);
                 (self.receipt.status, self.exit) = (Status::Cancelled, exit as u8);
             }
             Ending::TimedOut => {
                 self.receipt.exit_code = Some(TIMED_OUT.into());
-                self.fail(TIMED_OUT, Some(Cause::Timeout), format!("it was stopped at its timeout of {timeout}"));
+                self.fail(
+                    TIMED_OUT,
+                    Some(Cause::Timeout),
+                    format!("it was stopped at its timeout of {timeout}"),
+                );
             }
             Ending::NotStarted { program, cause } => {
-                let exit = if cause.kind() == ErrorKind::NotFound { NOT_FOUND } else { NOT_EXECUTABLE };
+                let exit = if cause.kind() == ErrorKind::NotFound {
+                    NOT_FOUND
+                } else {
+                    NOT_EXECUTABLE
+                };
                 self.receipt.exit_code = Some(exit.into());
-                self.fail(exit, Some(Cause::NotStarted), format!("cannot start {program}: {cause}"));
+                self.fail(
+                    exit,
+                    Some(Cause::NotStarted),
+                    format!("cannot start {program}: {cause}"),
+                );
             }
         }
     }
@@ -70,31 +99,54 @@ impl Conclusion {
 
     /// `required` is lacking only where the steps name targets at all: naming none stands for all.
     pub fn gather(&mut self, steps: &[Receipt], required: &[String]) {
-        let targets_of = |status| steps.iter().filter(move |step| step.status == status).flat_map(|step| &step.targets);
+        let targets_of = |status| {
+            steps
+                .iter()
+                .filter(move |step| step.status == status)
+                .flat_map(|step| &step.targets)
+        };
         self.add_targets(targets_of(Status::Success));
         self.receipt.probes = steps.iter().flat_map(|step| step.probes.clone()).collect();
-        if let Some(step) = steps.iter().find(|step| step.status.is_terminal() && !step.is_success()) {
+        if let Some(step) = steps
+            .iter()
+            .find(|step| step.status.is_terminal() && !step.is_success())
+        {
             let of = if step.targets.is_empty() {
                 String::new()
             } else {
                 format!(" for {}", join(step.target_names(), ", "))
             };
-            self.fail(CHECK_FAILED, Some(Cause::StepFailed), format!("a step{of} ended as {}", step.status));
+            self.fail(
+                CHECK_FAILED,
+                Some(Cause::StepFailed),
+                format!("a step{of} ended as {}", step.status),
+            );
         }
-        let done: BTreeSet<_> = targets_of(Status::Success).map(|target| target.name.as_str()).collect();
+        let done: BTreeSet<_> = targets_of(Status::Success)
+            .map(|target| target.name.as_str())
+            .collect();
         let required = required.iter().filter(|_| !done.is_empty());
         let lacking = required
             .chain(targets_of(Status::Started).map(|target| &target.name))
             .filter(|name| !done.contains(name.as_str()));
         let lacking = join(BTreeSet::from_iter(lacking), ", ");
         if !lacking.is_empty() {
-            self.fail(CHECK_FAILED, Some(Cause::MissingTarget), format!("no step succeeded for {lacking}"));
+            self.fail(
+                CHECK_FAILED,
+                Some(Cause::MissingTarget),
+                format!("no step succeeded for {lacking}"),
+            );
         }
     }
 
     pub fn add_targets<'a>(&mut self, targets: impl IntoIterator<Item = &'a Target>) {
         for target in targets {
-            match self.receipt.targets.iter_mut().find(|known| known.name == target.name) {
+            match self
+                .receipt
+                .targets
+                .iter_mut()
+                .find(|known| known.name == target.name)
+            {
                 Some(known) => known.url = target.url.clone().or(known.url.take()),
                 None => self.receipt.targets.push(target.clone()),
             }

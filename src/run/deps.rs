@@ -51,23 +51,49 @@ struct Manifest {
 /// Reads each installed package's own manifest: npm's hidden lockfile only says what npm last did.
 pub fn check(dir: &Path) -> Result<Comparison> {
     let path = dir.join("package-lock.json");
-    let lockfile: Lockfile = read(&path)?.ok_or_else(|| Error::new(format!("{} does not exist", path.display())))?;
-    let packages = lockfile.packages.filter(|_| matches!(lockfile.lockfile_version, Some(2 | 3))).ok_or_else(|| {
-        Error::new(format!("{} is not of lockfile version 2 or 3", path.display()))
+    let lockfile: Lockfile =
+        read(&path)?.ok_or_else(|| Error::new(format!("{} does not exist", path.display())))?;
+    let packages = lockfile
+        .packages
+        .filter(|_| matches!(lockfile.lockfile_version, Some(2 | 3)))
+        .ok_or_else(|| {
+            Error::new(format!(
+                "{} is not of lockfile version 2 or 3",
+                path.display()
+            ))
             .hint("run `npm install` with npm 7 or later")
-    })?;
+        })?;
     // The other entries are the project's own folders.
-    let wanted = packages.iter().filter(|(path, package)| path.contains("node_modules/") && !package.link);
+    let wanted = packages
+        .iter()
+        .filter(|(path, package)| path.contains("node_modules/") && !package.link);
     // A manifest that cannot be read is an install that broke off.
-    let version =
-        |path| read::<Manifest>(&dir.join(path).join("package.json")).ok()?.map(|m| m.version.unwrap_or_default());
-    let found: Vec<_> = wanted.map(|(path, package)| (path, package, version(path))).collect();
-    let dev_omitted =
-        dir.join("node_modules").is_dir() && !found.iter().any(|(_, package, has)| package.dev && has.is_some());
-    let stale = found.iter().filter(|(_, package, installed)| match installed {
-        None => !(package.optional || package.dev_optional || package.extraneous || package.dev && dev_omitted),
-        Some(installed) => package.version.as_ref().is_some_and(|expected| plain(expected) != plain(installed)),
-    });
+    let version = |path| {
+        read::<Manifest>(&dir.join(path).join("package.json"))
+            .ok()?
+            .map(|m| m.version.unwrap_or_default())
+    };
+    let found: Vec<_> = wanted
+        .map(|(path, package)| (path, package, version(path)))
+        .collect();
+    let dev_omitted = dir.join("node_modules").is_dir()
+        && !found
+            .iter()
+            .any(|(_, package, has)| package.dev && has.is_some());
+    let stale = found
+        .iter()
+        .filter(|(_, package, installed)| match installed {
+            None => {
+                !(package.optional
+                    || package.dev_optional
+                    || package.extraneous
+                    || package.dev && dev_omitted)
+            }
+            Some(installed) => package
+                .version
+                .as_ref()
+                .is_some_and(|expected| plain(expected) != plain(installed)),
+        });
     let stale: Vec<_> = stale
         .map(|(path, package, installed)| Stale {
             name: path.rsplit("node_modules/").next().unwrap_or(path).into(),
@@ -76,17 +102,29 @@ pub fn check(dir: &Path) -> Result<Comparison> {
             installed: installed.clone(),
         })
         .collect();
-    Ok(Comparison { ok: stale.is_empty(), checked: found.len(), stale })
+    Ok(Comparison {
+        ok: stale.is_empty(),
+        checked: found.len(),
+        stale,
+    })
 }
 
 /// A version as the registry spells it.
 fn plain(version: &str) -> &str {
-    version.trim_start_matches(['v', '=']).split('+').next().unwrap_or_default()
+    version
+        .trim_start_matches(['v', '='])
+        .split('+')
+        .next()
+        .unwrap_or_default()
 }
 
 fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let parse = |bytes: Vec<u8>| serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0);
-    limit::PACKAGE_FILE.read(path)?.map(parse).transpose().context(|| format!("cannot read {}", path.display()))
+    limit::PACKAGE_FILE
+        .read(path)?
+        .map(parse)
+        .transpose()
+        .context(|| format!("cannot read {}", path.display()))
 }
 
 impl std::fmt::Display for Stale {

@@ -17,7 +17,8 @@ use crate::sys::lock::Lock;
 use crate::sys::{digest, process};
 use crate::time::{Instant, Span};
 
-pub const OVERTAKEN: &str = "the retry is no longer needed: an attempt, success, stop or reset came first";
+pub const OVERTAKEN: &str =
+    "the retry is no longer needed: an attempt, success, stop or reset came first";
 /// How soon a waiting retry notices that it is not needed, and goes away.
 const LOOK_EVERY: Span = Span::seconds(5);
 
@@ -52,10 +53,15 @@ pub fn standings(
     now: Instant,
 ) -> Vec<Standing> {
     let alive = Lock::is_held(&lock_path(journal, name));
-    let unfinished = state.unfinished.as_ref().and_then(|run| state.open_runs.get_key_value(run));
+    let unfinished = state
+        .unfinished
+        .as_ref()
+        .and_then(|run| state.open_runs.get_key_value(run));
     let standing = |subject: Option<&str>, streak: &Streak| {
-        let is_running = alive && unfinished.is_none_or(|(_, run)| run.subject.as_deref() == subject);
-        let unknown_run = unfinished.filter(|(_, run)| !alive && run.attempt.is_some() && !channel.retry.rerun_unknown);
+        let is_running =
+            alive && unfinished.is_none_or(|(_, run)| run.subject.as_deref() == subject);
+        let unknown_run = unfinished
+            .filter(|(_, run)| !alive && run.attempt.is_some() && !channel.retry.rerun_unknown);
         let state = match channel::retry_state(channel, streak, is_running, now) {
             RetryState::Ready if unknown_run.is_some() => RetryState::Blocked,
             state => state,
@@ -66,13 +72,21 @@ pub fn standings(
             state,
             attempts: streak.attempts,
             max_runs: channel.retry.max_runs.get(),
-            available_at: channel::available_at(&channel.retry, streak).filter(|_| state != RetryState::Blocked),
+            available_at: channel::available_at(&channel.retry, streak)
+                .filter(|_| state != RetryState::Blocked),
             armed: streak.armed.is_some(),
             unknown_run: unknown_run.map(|(id, _)| id.clone()),
         }
     };
-    let all: Vec<_> = state.streaks().map(|(subject, streak)| standing(subject, streak)).collect();
-    if all.is_empty() { vec![standing(None, &Streak::default())] } else { all }
+    let all: Vec<_> = state
+        .streaks()
+        .map(|(subject, streak)| standing(subject, streak))
+        .collect();
+    if all.is_empty() {
+        vec![standing(None, &Streak::default())]
+    } else {
+        all
+    }
 }
 
 /// Leaves `program` running with no terminal and no parent, and returns the path of its log.
@@ -81,18 +95,30 @@ pub fn detach(journal: &Journal, program: &Path, arguments: &[OsString]) -> Resu
     let spawn = || {
         let log = journal.sharing.open(&path)?;
         let mut command = Command::new(program);
-        command.arg0("kittyclaw").args(arguments).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
+        command
+            .arg0("kittyclaw")
+            .args(arguments)
+            .stdin(Stdio::null())
+            .stdout(log.try_clone()?)
+            .stderr(log);
         journal.clock.share_with(&mut command);
         process::detach(&mut command).spawn()
     };
-    spawn().map(|_| path.clone()).context(|| "cannot start the retry")
+    spawn()
+        .map(|_| path.clone())
+        .context(|| "cannot start the retry")
 }
 
 /// Sleeps until the armed retry is due, or until it is no longer armed.
 pub fn wait(journal: &mut Journal, channel: &str, subject: Option<&str>, by: Id) -> Result<()> {
     loop {
         let snapshot = journal.read()?;
-        let armed = snapshot.known_state().channel(channel).streak(subject).armed.filter(|(id, _)| *id == by);
+        let armed = snapshot
+            .known_state()
+            .channel(channel)
+            .streak(subject)
+            .armed
+            .filter(|(id, _)| *id == by);
         let Some((_, due)) = armed else { return Ok(()) };
         // Another subject's run may hold the channel when this one's time comes.
         let until = if snapshot.now < due {
@@ -102,6 +128,8 @@ pub fn wait(journal: &mut Journal, channel: &str, subject: Option<&str>, by: Id)
         } else {
             return Ok(());
         };
-        journal.clock.sleep_until(until.min(snapshot.now + LOOK_EVERY));
+        journal
+            .clock
+            .sleep_until(until.min(snapshot.now + LOOK_EVERY));
     }
 }

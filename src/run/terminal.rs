@@ -28,8 +28,16 @@ impl Terminal {
     pub fn attach() -> Option<Self> {
         let tty = File::open("/dev/tty").ok()?;
         let mut command = Command::new(std::env::current_exe().ok()?);
-        command.arg0("kittyclaw").arg(SENTINEL).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        Some(Self { tty, sentinel: command.process_group(0).spawn().ok()? })
+        command
+            .arg0("kittyclaw")
+            .arg(SENTINEL)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        Some(Self {
+            tty,
+            sentinel: command.process_group(0).spawn().ok()?,
+        })
     }
 
     pub fn group(&self) -> Pid {
@@ -38,7 +46,12 @@ impl Terminal {
 
     /// Does what job control asks for, and returns the signal if the user interrupted the group.
     pub fn poll(&self) -> Option<Signal> {
-        match waitpid(self.group(), Some(WaitPidFlag::WNOHANG | WaitPidFlag::WUNTRACED)).ok()? {
+        match waitpid(
+            self.group(),
+            Some(WaitPidFlag::WNOHANG | WaitPidFlag::WUNTRACED),
+        )
+        .ok()?
+        {
             WaitStatus::Stopped(_, signal) => {
                 let wants_terminal = matches!(signal, Signal::SIGTTIN | Signal::SIGTTOU);
                 if !(wants_terminal && self.pass(getpgrp(), self.group())) {
@@ -64,7 +77,9 @@ impl Terminal {
     /// Moves the foreground from one group to the other, if the first has it.
     fn pass(&self, from: Pid, to: Pid) -> bool {
         // Doing this from the background raises SIGTTOU, unless that is blocked.
-        let Ok(mask) = SigSet::from(Signal::SIGTTOU).thread_swap_mask(SigmaskHow::SIG_BLOCK) else { return false };
+        let Ok(mask) = SigSet::from(Signal::SIGTTOU).thread_swap_mask(SigmaskHow::SIG_BLOCK) else {
+            return false;
+        };
         let passed = tcgetpgrp(&self.tty) == Ok(from) && tcsetpgrp(&self.tty, to).is_ok();
         let _ = mask.thread_set_mask();
         passed
@@ -74,7 +89,11 @@ impl Terminal {
 /// Not SIGTERM, which a script that ends with `kill 0` sends to its own group.
 fn interruption(status: WaitStatus) -> Option<Signal> {
     match status {
-        WaitStatus::Signaled(_, signal @ (Signal::SIGINT | Signal::SIGQUIT | Signal::SIGHUP), _) => Some(signal),
+        WaitStatus::Signaled(
+            _,
+            signal @ (Signal::SIGINT | Signal::SIGQUIT | Signal::SIGHUP),
+            _,
+        ) => Some(signal),
         _ => None,
     }
 }

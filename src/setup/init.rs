@@ -49,7 +49,11 @@ pub struct Draft {
 /// `file` is the queue, if the caller knows it.
 pub fn draft(repo: &Repo, snapshot: &Snapshot, file: Option<String>) -> Result<Draft> {
     let queue = find_queue(repo, repo.require_worktree()?, file)?;
-    let seen = snapshot.known_state().channels.iter().filter(|(_, state)| state.first_receipt_at.is_some());
+    let seen = snapshot
+        .known_state()
+        .channels
+        .iter()
+        .filter(|(_, state)| state.first_receipt_at.is_some());
     let mut channels: Vec<_> = seen.map(|(name, _)| name.clone()).collect();
     if channels.is_empty() && queue.is_none() {
         channels.push(DEFAULT_CHANNEL.into());
@@ -60,33 +64,73 @@ pub fn draft(repo: &Repo, snapshot: &Snapshot, file: Option<String>) -> Result<D
     }
     let (path, settings) = queue.unzip();
     tables.extend(settings.map(|settings| ("queue", DEFAULT_QUEUE, settings)));
-    let body: String = tables.iter().map(|(section, name, settings)| table(section, name, settings)).collect();
-    let guesses = tables.iter().flat_map(|(.., settings)| settings).filter(|setting| setting.value.is_some()).count();
-    let text = [HEAD, &body, if channels.is_empty() { NO_CHANNEL } else { "" }, TAIL].concat();
-    Ok(Draft { text, channels, queue: path, guesses })
+    let body: String = tables
+        .iter()
+        .map(|(section, name, settings)| table(section, name, settings))
+        .collect();
+    let guesses = tables
+        .iter()
+        .flat_map(|(.., settings)| settings)
+        .filter(|setting| setting.value.is_some())
+        .count();
+    let text = [
+        HEAD,
+        &body,
+        if channels.is_empty() { NO_CHANNEL } else { "" },
+        TAIL,
+    ]
+    .concat();
+    Ok(Draft {
+        text,
+        channels,
+        queue: path,
+        guesses,
+    })
 }
 
 fn table(section: &str, name: &str, settings: &[Setting]) -> String {
-    let is_bare = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
+    let is_bare = !name.is_empty()
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
     // A JSON string is a TOML key, and unlike toml's own spelling it stays on one line.
-    let key = if is_bare { name.into() } else { crate::sys::json::quote(name).replace('\u{7f}', "\\u007f") };
+    let key = if is_bare {
+        name.into()
+    } else {
+        crate::sys::json::quote(name).replace('\u{7f}', "\\u007f")
+    };
     let line = |Setting { key, value, note }: &Setting| match value {
         Some(value) => format!("{key} = {value}  # {}\n", visible(note)),
         None => format!("# {key} = {note}\n"),
     };
-    format!("\n[{section}.{key}]\n{}", settings.iter().map(line).collect::<String>())
+    format!(
+        "\n[{section}.{key}]\n{}",
+        settings.iter().map(line).collect::<String>()
+    )
 }
 
 fn channel(snapshot: &Snapshot, name: &str) -> Result<Vec<Setting>> {
-    let since = snapshot.known_state().channel(name).last_success().unwrap_or(snapshot.now) - LOOK_BACK;
+    let since = snapshot
+        .known_state()
+        .channel(name)
+        .last_success()
+        .unwrap_or(snapshot.now)
+        - LOOK_BACK;
     let (mut times, mut targets) = (BTreeSet::<Instant>::new(), BTreeSet::new());
     snapshot.receipts(Some(name), since, |record, receipt, _| {
-        if receipt.is_success() && (since..=snapshot.now).contains(&record.at) && !snapshot.is_voided(record.id) {
+        if receipt.is_success()
+            && (since..=snapshot.now).contains(&record.at)
+            && !snapshot.is_voided(record.id)
+        {
             times.insert(record.at);
             targets.extend(receipt.targets.iter().map(|target| target.name.clone()));
         }
     })?;
-    let mut gaps: Vec<_> = times.iter().zip(times.iter().skip(1)).map(|(earlier, later)| *later - *earlier).collect();
+    let mut gaps: Vec<_> = times
+        .iter()
+        .zip(times.iter().skip(1))
+        .map(|(earlier, later)| *later - *earlier)
+        .collect();
     // The receipts of one deploy's targets come minutes apart, and say nothing of its rhythm.
     gaps.retain(|gap| *gap >= Span::minutes(10));
     gaps.sort();
@@ -96,7 +140,10 @@ fn channel(snapshot: &Snapshot, name: &str) -> Result<Vec<Setting>> {
             vec![guessed(
                 "max_age",
                 format!("{hours}h"),
-                format_args!("of {}, most came within {usual} of the last", count(times.len(), "deploy")),
+                format_args!(
+                    "of {}, most came within {usual} of the last",
+                    count(times.len(), "deploy")
+                ),
             )]
         }
         None => vec![
@@ -114,22 +161,60 @@ fn channel(snapshot: &Snapshot, name: &str) -> Result<Vec<Setting>> {
     Ok(settings)
 }
 
-fn find_queue(repo: &Repo, root: &Path, file: Option<String>) -> Result<Option<(String, Vec<Setting>)>> {
-    let fit = |path: String| Some((guess::queue(&path, &limit::QUEUE.read(&root.join(&path)).ok()??)?, path));
+fn find_queue(
+    repo: &Repo,
+    root: &Path,
+    file: Option<String>,
+) -> Result<Option<(String, Vec<Setting>)>> {
+    let fit = |path: String| {
+        Some((
+            guess::queue(&path, &limit::QUEUE.read(&root.join(&path)).ok()??)?,
+            path,
+        ))
+    };
     if let Some(path) = file {
-        let error =
-            Error::new(format!("{path} is not a file of JSON rows with a time and a text under any usual name"));
-        let (settings, path) =
-            fit(path).ok_or_else(|| error.hint("run `kittyclaw init` alone, and set `fields` by hand"))?;
+        let error = Error::new(format!(
+            "{path} is not a file of JSON rows with a time and a text under any usual name"
+        ));
+        let (settings, path) = fit(path)
+            .ok_or_else(|| error.hint("run `kittyclaw init` alone, and set `fields` by hand"))?;
         return Ok(Some((path, settings)));
     }
-    let likeness = |path: &String| QUEUE_WORDS.iter().filter(|word| path.to_lowercase().contains(*word)).count();
-    let is_json = |path: &String| {
-        [".jsonl", ".ndjson", ".json"].iter().any(|ending| path.ends_with(ending)) && !path.ends_with(".timely.jsonl")
+    let likeness = |path: &String| {
+        QUEUE_WORDS
+            .iter()
+            .filter(|word| path.to_lowercase().contains(*word))
+            .count()
     };
-    let mut tracked: Vec<_> = repo.staged()?.paths().filter(is_json).filter(|path| likeness(path) > 0).collect();
-    let is_archive = |path: &String| ARCHIVE_WORDS.iter().any(|word| path.to_lowercase().contains(word));
-    tracked.sort_by_key(|path| (is_archive(path), std::cmp::Reverse(likeness(path)), path.len()));
-    let mut candidates = [Queue::default().path].into_iter().chain(tracked).take(MOST_CANDIDATES);
-    Ok(candidates.find_map(fit).map(|(settings, path)| (path, settings)))
+    let is_json = |path: &String| {
+        [".jsonl", ".ndjson", ".json"]
+            .iter()
+            .any(|ending| path.ends_with(ending))
+            && !path.ends_with(".timely.jsonl")
+    };
+    let mut tracked: Vec<_> = repo
+        .staged()?
+        .paths()
+        .filter(is_json)
+        .filter(|path| likeness(path) > 0)
+        .collect();
+    let is_archive = |path: &String| {
+        ARCHIVE_WORDS
+            .iter()
+            .any(|word| path.to_lowercase().contains(word))
+    };
+    tracked.sort_by_key(|path| {
+        (
+            is_archive(path),
+            std::cmp::Reverse(likeness(path)),
+            path.len(),
+        )
+    });
+    let mut candidates = [Queue::default().path]
+        .into_iter()
+        .chain(tracked)
+        .take(MOST_CANDIDATES);
+    Ok(candidates
+        .find_map(fit)
+        .map(|(settings, path)| (path, settings)))
 }

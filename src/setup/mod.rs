@@ -12,5 +12,9 @@ use crate::sys::text::shell_word;
 pub fn crontab_line(program: &Path, root: &Path) -> String {
     // To cron, a bare `%` ends the line.
     let word = |path: &Path| shell_word(&path.to_string_lossy()).replace('%', r"\%");
-    format!("*/10 * * * * {} -C {} watchdog check --quiet", word(program), word(root))
+    format!(
+        "*/10 * * * * {} -C {} watchdog check --quiet",
+        word(program),
+        word(root)
+    )
 }

@@ -5,7 +5,11 @@ use sha2::{Digest, Sha256};
 use crate::error::{Context, Result};
 
 pub fn sha256(parts: &[&[u8]]) -> [u8; 32] {
-    parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize().into()
+    parts
+        .iter()
+        .fold(Sha256::new(), Sha256::chain_update)
+        .finalize()
+        .into()
 }
 
 pub fn sha256_hex(bytes: &[u8]) -> String {

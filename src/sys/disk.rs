@@ -55,7 +55,9 @@ pub fn sync_dir(dir: &Path) -> io::Result<()> {
 }
 
 pub fn parent(path: &Path) -> &Path {
-    path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    path.parent()
+        .filter(|dir| !dir.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
 }
 
 /// A file's next content, invisible until it is whole.
@@ -85,7 +87,9 @@ impl Replacement {
     }
 
     pub fn set_mode(&self, mode: u32) -> io::Result<()> {
-        self.temporary.as_file().set_permissions(Permissions::from_mode(mode))
+        self.temporary
+            .as_file()
+            .set_permissions(Permissions::from_mode(mode))
     }
 
     /// Puts it in place so that it survives a power cut.
@@ -139,9 +143,15 @@ pub fn try_replacing(path: &Path) -> io::Result<()> {
 
 /// Removes what killed writers of `path` left beside it. The caller holds the writers' lock.
 pub fn sweep(path: &Path) {
-    let Ok(target) = fs::canonicalize(path) else { return };
+    let Ok(target) = fs::canonicalize(path) else {
+        return;
+    };
     let prefix = temporary_prefix(&target);
-    for entry in fs::read_dir(parent(&target)).into_iter().flatten().flatten() {
+    for entry in fs::read_dir(parent(&target))
+        .into_iter()
+        .flatten()
+        .flatten()
+    {
         if entry.file_name().to_string_lossy().starts_with(&prefix) {
             let _ = fs::remove_file(entry.path());
         }
@@ -149,5 +159,8 @@ pub fn sweep(path: &Path) {
 }
 
 fn temporary_prefix(target: &Path) -> String {
-    format!(".{}.kittyclaw-tmp-", target.file_name().unwrap_or_default().to_string_lossy())
+    format!(
+        ".{}.kittyclaw-tmp-",
+        target.file_name().unwrap_or_default().to_string_lossy()
+    )
 }

@@ -24,7 +24,14 @@ impl Fault {
     pub fn all_at(nth: usize) -> impl Iterator<Item = Self> {
         let kinds = [(Errno::EIO, 0), (Errno::ENOSPC, 40), (Errno::ENOSPC, 99)];
         let lastings = [false, true].into_iter();
-        lastings.flat_map(move |lasting| kinds.map(|(errno, written)| Self { nth, lasting, errno, written }))
+        lastings.flat_map(move |lasting| {
+            kinds.map(|(errno, written)| Self {
+                nth,
+                lasting,
+                errno,
+                written,
+            })
+        })
     }
 }
 
@@ -58,14 +65,21 @@ pub fn power_cut(dir: &Path) {
         fs::remove_file(entry.unwrap().path()).unwrap();
     }
     for (path, file) in disk.folders.remove(dir).unwrap_or_default() {
-        fs::write(path, disk.contents.remove(&file.metadata().unwrap().ino()).unwrap_or_default()).unwrap();
+        fs::write(
+            path,
+            disk.contents
+                .remove(&file.metadata().unwrap().ino())
+                .unwrap_or_default(),
+        )
+        .unwrap();
     }
 }
 
 fn strike() -> Option<Fault> {
     DISK.with_borrow_mut(|disk| {
         disk.calls += 1;
-        disk.fault.filter(|fault| disk.calls == fault.nth + 1 || fault.lasting && disk.calls > fault.nth)
+        disk.fault
+            .filter(|fault| disk.calls == fault.nth + 1 || fault.lasting && disk.calls > fault.nth)
     })
 }
 
@@ -92,8 +106,13 @@ pub fn sync(file: &File) -> io::Result<()> {
 
 pub fn sync_dir(dir: &Path) -> io::Result<()> {
     call()?;
-    let paths = fs::read_dir(dir)?.flatten().map(|entry| entry.path()).filter(|path| path.is_file());
-    let names = paths.filter_map(|path| File::open(&path).ok().map(|file| (path, file))).collect();
+    let paths = fs::read_dir(dir)?
+        .flatten()
+        .map(|entry| entry.path())
+        .filter(|path| path.is_file());
+    let names = paths
+        .filter_map(|path| File::open(&path).ok().map(|file| (path, file)))
+        .collect();
     DISK.with_borrow_mut(|disk| disk.folders.insert(dir.to_owned(), names));
     Ok(())
 }

@@ -38,7 +38,11 @@ impl<'a> Object<'a> {
     /// The last member of that name, as in JavaScript; failing that, in another letter case.
     pub fn position(&self, name: &str) -> Option<usize> {
         let exact = self.members.iter().rposition(|member| member.name == name);
-        exact.or_else(|| self.members.iter().rposition(|member| member.name.eq_ignore_ascii_case(name)))
+        exact.or_else(|| {
+            self.members
+                .iter()
+                .rposition(|member| member.name.eq_ignore_ascii_case(name))
+        })
     }
 
     /// The source of the value at a key or dotted path.
@@ -70,7 +74,11 @@ impl<'de> Deserialize<'de> for Object<'de> {
                 let mut members = Vec::new();
                 while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
                     let name = scalar(key.get()).unwrap_or_default();
-                    members.push(Member { name, key: key.get(), value: value.get() });
+                    members.push(Member {
+                        name,
+                        key: key.get(),
+                        value: value.get(),
+                    });
                 }
                 Ok(Object { members })
             }
@@ -102,7 +110,10 @@ pub fn is_set(value: &str) -> bool {
 }
 
 pub fn elements(array: &str) -> serde_json::Result<Vec<&str>> {
-    Ok(serde_json::from_str::<Vec<&RawValue>>(array)?.into_iter().map(RawValue::get).collect())
+    Ok(serde_json::from_str::<Vec<&RawValue>>(array)?
+        .into_iter()
+        .map(RawValue::get)
+        .collect())
 }
 
 pub fn quote(text: &str) -> String {
@@ -119,13 +130,20 @@ pub fn span(whole: &str, part: &str) -> Range<usize> {
 pub fn explain(error: &serde_json::Error) -> String {
     let message = error.to_string();
     let cause = message.split(" at line ").next().unwrap_or_default();
-    let cause = if cause == "trailing characters" { "more follows the value" } else { cause };
+    let cause = if cause == "trailing characters" {
+        "more follows the value"
+    } else {
+        cause
+    };
     format!("not valid JSON ({cause} at column {})", error.column())
 }
 
 /// Raw values are skipped without recursion, so the parser's own depth limit never sees them.
 fn check_depth(source: &str) -> Result<(), String> {
-    if memchr::memchr2_iter(b'[', b'{', source.as_bytes()).nth(JSON_DEPTH).is_none() {
+    if memchr::memchr2_iter(b'[', b'{', source.as_bytes())
+        .nth(JSON_DEPTH)
+        .is_none()
+    {
         return Ok(());
     }
     let (mut depth, mut quoted) = (0_usize, false);
@@ -139,7 +157,9 @@ fn check_depth(source: &str) -> Result<(), String> {
             _ => {}
         }
         if depth > JSON_DEPTH {
-            return Err(format!("nested deeper than the limit of {JSON_DEPTH} levels"));
+            return Err(format!(
+                "nested deeper than the limit of {JSON_DEPTH} levels"
+            ));
         }
     }
     Ok(())

@@ -12,18 +12,39 @@ pub struct Limit {
     name: &'static str,
 }
 
-pub const RECORD: Limit = Limit { bytes: 64 << 10, name: "64 KiB for a record" };
-pub const QUEUE: Limit = Limit { bytes: 64 << 20, name: "64 MiB for a queue file" };
-pub const ROW: Limit = Limit { bytes: 1 << 20, name: "1 MiB for a row" };
-pub const IMPORTED_LINE: Limit = Limit { bytes: 1 << 20, name: "1 MiB for an imported line" };
-pub const CONFIG: Limit = Limit { bytes: 1 << 20, name: "1 MiB for a config file" };
-pub const PACKAGE_FILE: Limit = Limit { bytes: 256 << 20, name: "256 MiB for an npm file" };
+pub const RECORD: Limit = Limit {
+    bytes: 64 << 10,
+    name: "64 KiB for a record",
+};
+pub const QUEUE: Limit = Limit {
+    bytes: 64 << 20,
+    name: "64 MiB for a queue file",
+};
+pub const ROW: Limit = Limit {
+    bytes: 1 << 20,
+    name: "1 MiB for a row",
+};
+pub const IMPORTED_LINE: Limit = Limit {
+    bytes: 1 << 20,
+    name: "1 MiB for an imported line",
+};
+pub const CONFIG: Limit = Limit {
+    bytes: 1 << 20,
+    name: "1 MiB for a config file",
+};
+pub const PACKAGE_FILE: Limit = Limit {
+    bytes: 256 << 20,
+    name: "256 MiB for an npm file",
+};
 pub const JSON_DEPTH: usize = 128;
 
 impl Limit {
     pub fn check(self, size: u64) -> Result<()> {
         if size > self.bytes as u64 {
-            return Err(Error::new(format!("larger than the limit of {}", self.name)));
+            return Err(Error::new(format!(
+                "larger than the limit of {}",
+                self.name
+            )));
         }
         Ok(())
     }
@@ -36,13 +57,19 @@ impl Limit {
             opened => opened.context(cannot)?,
         };
         let size = file.metadata().context(cannot)?.len();
-        self.check(size).and_then(|()| self.drain(file)).map(Some).map_err(|e| e.within(path.display()))
+        self.check(size)
+            .and_then(|()| self.drain(file))
+            .map(Some)
+            .map_err(|e| e.within(path.display()))
     }
 
     /// Reads a stream, whose size cannot be known beforehand.
     pub fn drain(self, reader: impl Read) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        reader.take(self.bytes as u64 + 1).read_to_end(&mut bytes).context(|| "cannot read it")?;
+        reader
+            .take(self.bytes as u64 + 1)
+            .read_to_end(&mut bytes)
+            .context(|| "cannot read it")?;
         self.check(bytes.len() as u64)?;
         Ok(bytes)
     }

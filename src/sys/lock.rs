@@ -19,8 +19,12 @@ pub struct Lock(File);
 impl Lock {
     pub fn acquire(path: &Path, sharing: Sharing) -> Result<Self> {
         Self::within(path, sharing, PATIENCE)?.ok_or_else(|| {
-            Error::new(format!("{} has been locked for {} s", path.display(), PATIENCE.as_secs()))
-                .hint("look for a kittyclaw process that is stopped; do not delete the lock file")
+            Error::new(format!(
+                "{} has been locked for {} s",
+                path.display(),
+                PATIENCE.as_secs()
+            ))
+            .hint("look for a kittyclaw process that is stopped; do not delete the lock file")
         })
     }
 
@@ -43,7 +47,8 @@ impl Lock {
 
     /// Looks without creating anything.
     pub fn is_held(path: &Path) -> bool {
-        File::open(path).is_ok_and(|file| fs2::FileExt::try_lock_shared(&file).is_err_and(|e| is_contended(&e)))
+        File::open(path)
+            .is_ok_and(|file| fs2::FileExt::try_lock_shared(&file).is_err_and(|e| is_contended(&e)))
     }
 }
 

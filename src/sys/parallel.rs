@@ -17,8 +17,12 @@ pub fn pipeline<W: Send, J: Send, R: Send>(
     work: impl Fn(&mut W, J) -> R + Sync,
     mut consume: impl FnMut(R) -> Result<()>,
 ) -> Result<()> {
-    let Some(first) = jobs.next() else { return Ok(()) };
-    let Some(second) = jobs.next() else { return consume(work(&mut workers[0], first?)) };
+    let Some(first) = jobs.next() else {
+        return Ok(());
+    };
+    let Some(second) = jobs.next() else {
+        return consume(work(&mut workers[0], first?));
+    };
     let cores = thread::available_parallelism().map_or(1, usize::from);
     thread::scope(|scope| {
         let work = &work;
@@ -26,13 +30,22 @@ pub fn pipeline<W: Send, J: Send, R: Send>(
             .map(|worker| {
                 let (send_job, jobs) = mpsc::channel();
                 let (send_result, results) = mpsc::channel();
-                scope.spawn(move || jobs.iter().try_for_each(|job| send_result.send(work(worker, job)).ok()));
+                scope.spawn(move || {
+                    jobs.iter()
+                        .try_for_each(|job| send_result.send(work(worker, job)).ok())
+                });
                 (send_job, results)
             })
             .collect();
-        let mut finish = |results: &mpsc::Receiver<R>| consume(results.recv().expect("workers answer every job"));
+        let mut finish = |results: &mpsc::Receiver<R>| {
+            consume(results.recv().expect("workers answer every job"))
+        };
         let mut in_flight = VecDeque::new();
-        for (job, (send_job, results)) in [first, second].into_iter().chain(jobs).zip(lanes.iter().cycle()) {
+        for (job, (send_job, results)) in [first, second]
+            .into_iter()
+            .chain(jobs)
+            .zip(lanes.iter().cycle())
+        {
             send_job.send(job?).expect("workers outlive their lanes");
             in_flight.push_back(results);
             if in_flight.len() > 3 * lanes.len() {

@@ -18,7 +18,11 @@ pub fn pid(child: &Child) -> Pid {
 /// A program and its arguments, to be run in `dir` with no shell. A relative path starts there too.
 pub fn command_in(words: &[impl AsRef<OsStr>], dir: &Path) -> Command {
     let program = Path::new(words.first().map(AsRef::as_ref).unwrap_or_default());
-    let mut command = Command::new(if program.components().count() > 1 { dir.join(program) } else { program.into() });
+    let mut command = Command::new(if program.components().count() > 1 {
+        dir.join(program)
+    } else {
+        program.into()
+    });
     command.args(words.iter().skip(1)).current_dir(dir);
     command
 }
@@ -26,10 +30,18 @@ pub fn command_in(words: &[impl AsRef<OsStr>], dir: &Path) -> Command {
 /// Runs `command` on `input`. At the limit it is killed with all that it started.
 pub fn capture(command: &mut Command, input: &[u8], limit: Duration) -> io::Result<Output> {
     // Files, not pipes: a daemon that it leaves behind (ssh's control master) would hold a pipe open.
-    let (mut stdin, mut stdout, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
+    let (mut stdin, mut stdout, mut stderr) = (
+        tempfile::tempfile()?,
+        tempfile::tempfile()?,
+        tempfile::tempfile()?,
+    );
     stdin.write_all(input)?;
     stdin.rewind()?;
-    let mut child = detach(command).stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
+    let mut child = detach(command)
+        .stdin(stdin)
+        .stdout(stdout.try_clone()?)
+        .stderr(stderr.try_clone()?)
+        .spawn()?;
     let group = pid(&child);
     let (send, ended) = mpsc::channel();
     std::thread::spawn(move || send.send(child.wait()));
@@ -38,10 +50,20 @@ pub fn capture(command: &mut Command, input: &[u8], limit: Duration) -> io::Resu
         let _ = killpg(group, Signal::SIGTERM);
         let _ = ended.recv_timeout(Duration::from_secs(1));
         let _ = killpg(group, Signal::SIGKILL);
-        return Err(io::Error::new(ErrorKind::TimedOut, "it did not finish in time"));
+        return Err(io::Error::new(
+            ErrorKind::TimedOut,
+            "it did not finish in time",
+        ));
     };
-    let mut output = Output { status: status?, stdout: Vec::new(), stderr: Vec::new() };
-    for (file, bytes) in [(&mut stdout, &mut output.stdout), (&mut stderr, &mut output.stderr)] {
+    let mut output = Output {
+        status: status?,
+        stdout: Vec::new(),
+        stderr: Vec::new(),
+    };
+    for (file, bytes) in [
+        (&mut stdout, &mut output.stdout),
+        (&mut stderr, &mut output.stderr),
+    ] {
         file.rewind()?;
         file.read_to_end(bytes)?;
     }

@@ -56,7 +56,9 @@ impl Sharing {
         self.create_dir(super::disk::parent(path))?;
         match options.clone().create_new(true).open(path) {
             Ok(file) => self.apply(&file).map(|()| file),
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => options.create(true).open(path),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                options.create(true).open(path)
+            }
             Err(error) => Err(error),
         }
     }

@@ -8,20 +8,28 @@ use unicode_width::UnicodeWidthStr;
 
 /// Spells out whatever would steer a terminal or reorder a line.
 pub fn visible(text: &str) -> Cow<'_, str> {
-    let steers = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let steers =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if !text.contains(steers) {
         return Cow::Borrowed(text);
     }
     let mut shown = String::with_capacity(text.len() + 8);
     for c in text.chars() {
-        if steers(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+        if steers(c) {
+            shown.extend(c.escape_default())
+        } else {
+            shown.push(c)
+        }
     }
     Cow::Owned(shown)
 }
 
 /// The start of `text` on one line, in at most `columns` terminal cells.
 pub fn excerpt(text: &str, columns: usize) -> String {
-    let line = clip(text, columns * 32).split_whitespace().collect::<Vec<_>>().join(" ");
+    let line = clip(text, columns * 32)
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ");
     let line = visible(&line);
     if line.width() <= columns {
         return line.into_owned();
@@ -50,12 +58,19 @@ pub fn count(n: impl Display, noun: &str) -> String {
 }
 
 pub fn join<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(separator)
 }
 
 /// One word of a command that the reader may paste into a shell.
 pub fn shell_word(word: &str) -> String {
-    shlex::Quoter::new().allow_nul(true).quote(word).map_or_else(|_| word.into(), Cow::into_owned)
+    shlex::Quoter::new()
+        .allow_nul(true)
+        .quote(word)
+        .map_or_else(|_| word.into(), Cow::into_owned)
 }
 
 /// A file's text, in the encoding that its byte-order mark names or else UTF-8. The error is the

@@ -16,7 +16,9 @@ pub enum Clock {
 
 impl Clock {
     pub fn from_env() -> Result<Self> {
-        let Some(text) = sys::env_text(OVERRIDE) else { return Ok(Self::System) };
+        let Some(text) = sys::env_text(OVERRIDE) else {
+            return Ok(Self::System);
+        };
         let written = parse(&text, UTC).map_err(|cause| Error::new(cause).within(OVERRIDE))?;
         Ok(Self::Fixed(written.instant))
     }

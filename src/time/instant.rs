@@ -13,7 +13,8 @@ pub struct Instant(DateTime<Utc>);
 
 impl Instant {
     /// The last instant that RFC 3339 can spell.
-    pub const MAX: Self = Self(DateTime::from_timestamp(253_402_300_799, 0).expect("year 9999 is in range"));
+    pub const MAX: Self =
+        Self(DateTime::from_timestamp(253_402_300_799, 0).expect("year 9999 is in range"));
 
     /// Clamped to the years 1970 to 9999.
     pub fn from_unix(seconds: i64) -> Self {
@@ -24,7 +25,10 @@ impl Instant {
     /// occurrence, and a skipped one is the end of the gap.
     pub fn from_local(local: NaiveDateTime, zone: Zone) -> Self {
         let after_gap = || chrono_tz::GapInfo::new(&local, &zone)?.end;
-        let zoned = zone.from_local_datetime(&local).earliest().or_else(after_gap);
+        let zoned = zone
+            .from_local_datetime(&local)
+            .earliest()
+            .or_else(after_gap);
         Self(zoned.map_or(local.and_utc(), |zoned| zoned.to_utc()))
     }
 
@@ -34,7 +38,8 @@ impl Instant {
 
     /// The midnight that ends `date`.
     pub fn end_of(date: Date, zone: Zone) -> Self {
-        date.succ_opt().map_or(Self::MAX, |next| Self::start_of(next, zone))
+        date.succ_opt()
+            .map_or(Self::MAX, |next| Self::start_of(next, zone))
     }
 
     pub fn unix(self) -> i64 {
@@ -60,7 +65,10 @@ impl Add<Span> for Instant {
     type Output = Self;
 
     fn add(self, span: Span) -> Self {
-        self.0.checked_add_signed(span.0).map_or(Self::MAX, Self).min(Self::MAX)
+        self.0
+            .checked_add_signed(span.0)
+            .map_or(Self::MAX, Self)
+            .min(Self::MAX)
     }
 }
 
@@ -68,7 +76,10 @@ impl Sub<Span> for Instant {
     type Output = Self;
 
     fn sub(self, span: Span) -> Self {
-        self.0.checked_sub_signed(span.0).map(Self).unwrap_or_default()
+        self.0
+            .checked_sub_signed(span.0)
+            .map(Self)
+            .unwrap_or_default()
     }
 }
 
@@ -97,7 +108,9 @@ impl Serialize for Instant {
 impl<'de> Deserialize<'de> for Instant {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = <&str>::deserialize(deserializer)?;
-        super::parse(text, super::UTC).map(|written| written.instant).map_err(de::Error::custom)
+        super::parse(text, super::UTC)
+            .map(|written| written.instant)
+            .map_err(de::Error::custom)
     }
 }
 
@@ -128,7 +141,11 @@ impl Zoned {
 impl Display for Zoned {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let on_the_minute = self.0.timestamp() % 60 == 0;
-        f.write_str(&self.format(if on_the_minute { "%F %H:%M %Z" } else { "%F %T %Z" }))
+        f.write_str(&self.format(if on_the_minute {
+            "%F %H:%M %Z"
+        } else {
+            "%F %T %Z"
+        }))
     }
 }
 

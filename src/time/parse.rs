@@ -19,7 +19,14 @@ const DATES: &[&str] = &[
     "%A, %d %B %Y",
     "%A, %B %d, %Y",
 ];
-const TIMES: &[&str] = &["%I:%M:%S %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M", "%H%M%S%.f", "%H%M"];
+const TIMES: &[&str] = &[
+    "%I:%M:%S %p",
+    "%I:%M %p",
+    "%H:%M:%S%.f",
+    "%H:%M",
+    "%H%M%S%.f",
+    "%H%M",
+];
 /// What `date -u` and `git log` print, with the year after the time.
 const YEAR_LAST: &[&str] = &["%a %b %e %T UTC %Y", "%a %b %e %I:%M:%S %p UTC %Y"];
 const GIT_LOG: &str = "%a %b %e %T %Y %z";
@@ -43,11 +50,17 @@ pub fn parse(text: &str, zone: Zone) -> Result<Written, String> {
     let text = text.trim();
     let shown = || format!("\"{}\"", excerpt(text, 40));
     // chrono would drop the tenth digit, and two different times would compare as one.
-    if text.rsplit_once('.').is_some_and(|(_, digits)| digits.bytes().take_while(u8::is_ascii_digit).count() > 9) {
+    if text
+        .rsplit_once('.')
+        .is_some_and(|(_, digits)| digits.bytes().take_while(u8::is_ascii_digit).count() > 9)
+    {
         return Err(format!("{} has more than nine fractional digits", shown()));
     }
     let read = (DateTime::parse_from_rfc3339(text).ok())
-        .map(|time| Written { instant: time.into(), form: Form::DateTime })
+        .map(|time| Written {
+            instant: time.into(),
+            form: Form::DateTime,
+        })
         .or_else(|| epoch(text))
         .or_else(|| dates(text, DATES).find_map(|(date, rest)| on(date, rest, zone)))
         .or_else(|| year_last(text));
@@ -55,7 +68,12 @@ pub fn parse(text: &str, zone: Zone) -> Result<Written, String> {
         Some(written) => written,
         None => match day_or_month_first(text, zone)[..] {
             [only] => only,
-            [] => return Err(format!("{} is not a time; write it as 2026-08-30T11:30:00Z", shown())),
+            [] => {
+                return Err(format!(
+                    "{} is not a time; write it as 2026-08-30T11:30:00Z",
+                    shown()
+                ));
+            }
             _ => {
                 return Err(format!(
                     "{} is ambiguous: it may be day/month or month/day; write the year first, as 2026-09-06",
@@ -80,7 +98,10 @@ fn epoch(text: &str) -> Option<Written> {
         13 if whole == text => DateTime::from_timestamp_millis(number.try_into().ok()?)?,
         _ => return None,
     };
-    Some(Written { instant: time.into(), form: Form::Epoch })
+    Some(Written {
+        instant: time.into(),
+        form: Form::Epoch,
+    })
 }
 
 /// Each reading of the start of `text` as a date with a four-digit year, and what follows it.
@@ -95,23 +116,40 @@ fn dates<'a>(text: &'a str, formats: &'a [&str]) -> impl Iterator<Item = (Date, 
 
 /// The distinct readings of `06/09/2026` and its kin.
 fn day_or_month_first(text: &str, zone: Zone) -> Vec<Written> {
-    let formats = ["%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d.%m.%Y", "%m.%d.%Y"];
-    let mut readings: Vec<_> = dates(text, &formats).filter_map(|(date, rest)| on(date, rest, zone)).collect();
+    let formats = [
+        "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d.%m.%Y", "%m.%d.%Y",
+    ];
+    let mut readings: Vec<_> = dates(text, &formats)
+        .filter_map(|(date, rest)| on(date, rest, zone))
+        .collect();
     readings.dedup_by_key(|written| written.instant);
     readings
 }
 
 fn year_last(text: &str) -> Option<Written> {
     let in_utc = |format: &&str| chrono::NaiveDateTime::parse_from_str(text, format).ok();
-    let instant = (YEAR_LAST.iter().find_map(in_utc).map(|local| Instant::from_local(local, UTC)))
-        .or_else(|| DateTime::parse_from_str(text, GIT_LOG).ok().map(Instant::from))?;
-    Some(Written { instant, form: Form::DateTime })
+    let instant = (YEAR_LAST
+        .iter()
+        .find_map(in_utc)
+        .map(|local| Instant::from_local(local, UTC)))
+    .or_else(|| {
+        DateTime::parse_from_str(text, GIT_LOG)
+            .ok()
+            .map(Instant::from)
+    })?;
+    Some(Written {
+        instant,
+        form: Form::DateTime,
+    })
 }
 
 /// Reads what follows a date: nothing, or a time of day and perhaps an offset.
 fn on(date: Date, rest: &str, zone: Zone) -> Option<Written> {
     if rest.is_empty() {
-        return Some(Written { instant: Instant::start_of(date, zone), form: Form::Date });
+        return Some(Written {
+            instant: Instant::start_of(date, zone),
+            form: Form::Date,
+        });
     }
     let rest = rest.strip_prefix(['T', 't', ' ', ',', '_'])?.trim_start();
     let instant = TIMES.iter().find_map(|format| {
@@ -122,7 +160,10 @@ fn on(date: Date, rest: &str, zone: Zone) -> Option<Written> {
         }
         at_offset(date.and_time(time), offset.trim(), zone)
     })?;
-    Some(Written { instant, form: Form::DateTime })
+    Some(Written {
+        instant,
+        form: Form::DateTime,
+    })
 }
 
 fn at_offset(local: chrono::NaiveDateTime, offset: &str, zone: Zone) -> Option<Instant> {
@@ -133,10 +174,18 @@ fn at_offset(local: chrono::NaiveDateTime, offset: &str, zone: Zone) -> Option<I
         _ => {}
     }
     // Go prints `+0000 UTC`, and JavaScript `GMT+0900`.
-    let digits = upper.trim_start_matches("UTC").trim_start_matches("GMT").trim_end_matches(" UTC");
+    let digits = upper
+        .trim_start_matches("UTC")
+        .trim_start_matches("GMT")
+        .trim_end_matches(" UTC");
     let mut parsed = Parsed::new();
     chrono::format::parse(&mut parsed, digits, StrftimeItems::new("%#z")).ok()?;
-    parsed.to_fixed_offset().ok()?.from_local_datetime(&local).single().map(Instant::from)
+    parsed
+        .to_fixed_offset()
+        .ok()?
+        .from_local_datetime(&local)
+        .single()
+        .map(Instant::from)
 }
 
 #[cfg(test)]
@@ -179,9 +228,18 @@ mod tests {
 
     #[test]
     fn without_an_offset_a_time_is_in_the_given_zone() {
-        assert_eq!(read("2026-08-30", chrono_tz::Asia::Tokyo), "2026-08-29T15:00:00.000Z");
-        assert_eq!(read("2026-03-29 02:30", chrono_tz::Europe::Paris), "2026-03-29T01:00:00.000Z");
-        assert_eq!(read("2026-10-25 02:30", chrono_tz::Europe::Paris), "2026-10-25T00:30:00.000Z");
+        assert_eq!(
+            read("2026-08-30", chrono_tz::Asia::Tokyo),
+            "2026-08-29T15:00:00.000Z"
+        );
+        assert_eq!(
+            read("2026-03-29 02:30", chrono_tz::Europe::Paris),
+            "2026-03-29T01:00:00.000Z"
+        );
+        assert_eq!(
+            read("2026-10-25 02:30", chrono_tz::Europe::Paris),
+            "2026-10-25T00:30:00.000Z"
+        );
     }
 
     #[test]
@@ -200,23 +258,38 @@ mod tests {
             ("0001-01-01T00:00:00Z", "outside the years"),
             ("2026-08-30T11:30:00.1234567891Z", "nine fractional digits"),
         ] {
-            assert!(read(text, UTC).contains(cause), "{text}: {}", read(text, UTC));
+            assert!(
+                read(text, UTC).contains(cause),
+                "{text}: {}",
+                read(text, UTC)
+            );
         }
     }
 
     #[test]
     fn arbitrary_text_never_panics_and_what_parses_round_trips() {
         let mut rng = fastrand::Rng::with_seed(1);
-        let seeds = ["9999-12-31T23:59:60.999-23:59", "1970/01/01 00:00", "1788089400000", "30 Aug 2026 1:30 pm"];
+        let seeds = [
+            "9999-12-31T23:59:60.999-23:59",
+            "1970/01/01 00:00",
+            "1788089400000",
+            "30 Aug 2026 1:30 pm",
+        ];
         let alphabet: Vec<char> = "0123456789-+:./ TZ年\0é".chars().collect();
         for _ in 0..20_000 {
             let mut text: Vec<char> = seeds[rng.usize(..seeds.len())].chars().collect();
             for _ in 0..rng.usize(..4) {
                 let at = rng.usize(..text.len());
-                text.splice(at..at + rng.usize(..2), rng.choice(&alphabet).copied().filter(|_| rng.bool()));
+                text.splice(
+                    at..at + rng.usize(..2),
+                    rng.choice(&alphabet).copied().filter(|_| rng.bool()),
+                );
             }
             if let Ok(written) = parse(&String::from_iter(text), chrono_tz::Pacific::Kiritimati) {
-                assert_eq!(read(&written.instant.to_string(), UTC), written.instant.to_string());
+                assert_eq!(
+                    read(&written.instant.to_string(), UTC),
+                    written.instant.to_string()
+                );
             }
         }
     }

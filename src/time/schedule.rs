@@ -36,29 +36,51 @@ impl Schedule {
             let read = |format| NaiveTime::parse_from_str(text.trim(), format).ok();
             let time = (["%H:%M", "%H:%M:00", "%I:%M %p"].into_iter().find_map(read))
                 .ok_or_else(|| format!("{text:?} is not a time of day; write it as \"23:00\""))?;
-            hours_by_minute.entry(time.minute()).or_default().push(time.hour());
+            hours_by_minute
+                .entry(time.minute())
+                .or_default()
+                .push(time.hour());
         }
         if hours_by_minute.is_empty() {
             return Err("the list of slots is empty".into());
         }
         let cron = |(minute, hours)| parse_cron(&format!("{minute} {} * * *", join(hours, ",")));
-        hours_by_minute.into_iter().map(cron).collect::<Result<_, _>>().map(Self::of)
+        hours_by_minute
+            .into_iter()
+            .map(cron)
+            .collect::<Result<_, _>>()
+            .map(Self::of)
     }
 
     fn of(crons: Vec<Cron>) -> Self {
-        Self { crons, zone: UTC, successors: RefCell::default() }
+        Self {
+            crons,
+            zone: UTC,
+            successors: RefCell::default(),
+        }
     }
 
     pub fn in_zone(self, zone: Zone) -> Self {
-        Self { zone, ..Self::of(self.crons) }
+        Self {
+            zone,
+            ..Self::of(self.crons)
+        }
     }
 
     /// The first slot strictly after `instant`.
     pub fn after(&self, instant: Instant) -> Option<Instant> {
-        *self.successors.borrow_mut().entry(instant.unix()).or_insert_with(|| {
-            let from = self.whole_second(instant);
-            self.crons.iter().filter_map(|cron| cron.find_next_occurrence(&from, false).ok()).min().map(Instant::from)
-        })
+        *self
+            .successors
+            .borrow_mut()
+            .entry(instant.unix())
+            .or_insert_with(|| {
+                let from = self.whole_second(instant);
+                self.crons
+                    .iter()
+                    .filter_map(|cron| cron.find_next_occurrence(&from, false).ok())
+                    .min()
+                    .map(Instant::from)
+            })
     }
 
     pub fn at_or_after(&self, instant: Instant) -> Option<Instant> {
@@ -67,7 +89,11 @@ impl Schedule {
 
     pub fn at_or_before(&self, instant: Instant) -> Option<Instant> {
         let from = self.whole_second(instant);
-        self.crons.iter().filter_map(|cron| cron.find_previous_occurrence(&from, true).ok()).max().map(Instant::from)
+        self.crons
+            .iter()
+            .filter_map(|cron| cron.find_previous_occurrence(&from, true).ok())
+            .max()
+            .map(Instant::from)
     }
 
     pub fn before(&self, instant: Instant) -> Option<Instant> {
@@ -95,7 +121,10 @@ fn parse_cron(expression: &str) -> Result<Cron, String> {
         "@yearly" | "@annually" => "0 0 1 1 *",
         fields => fields,
     };
-    let wild: Vec<bool> = expanded.split_whitespace().map(|field| field.starts_with('*')).collect();
+    let wild: Vec<bool> = expanded
+        .split_whitespace()
+        .map(|field| field.starts_with('*'))
+        .collect();
     let [minute, hour, day, _, weekday] = wild[..] else {
         return Err(format!(
             "{expression:?} is not a schedule; write five cron fields (minute hour day month weekday) or @daily"
@@ -104,7 +133,11 @@ fn parse_cron(expression: &str) -> Result<Cron, String> {
     CronParser::builder()
         .seconds(Seconds::Disallowed)
         .year(Year::Disallowed)
-        .fixed_time_rule(if minute || hour { FixedTimeRule::NoWildcard } else { FixedTimeRule::All })
+        .fixed_time_rule(if minute || hour {
+            FixedTimeRule::NoWildcard
+        } else {
+            FixedTimeRule::All
+        })
         .dom_and_dow(day || weekday)
         .build()
         .parse(expanded)
@@ -126,9 +159,19 @@ mod tests {
         assert_eq!(vectors.lines().count(), 1000);
         for line in vectors.lines() {
             let vector: BTreeMap<&str, &str> = serde_json::from_str(line).unwrap();
-            let schedule = Schedule::cron(vector["expr"]).unwrap().in_zone(vector["tz"].parse().unwrap());
-            assert_eq!(schedule.before(at(vector["at"])), Some(at(vector["prev"])), "{line}");
-            assert_eq!(schedule.after(at(vector["at"])), Some(at(vector["next"])), "{line}");
+            let schedule = Schedule::cron(vector["expr"])
+                .unwrap()
+                .in_zone(vector["tz"].parse().unwrap());
+            assert_eq!(
+                schedule.before(at(vector["at"])),
+                Some(at(vector["prev"])),
+                "{line}"
+            );
+            assert_eq!(
+                schedule.after(at(vector["at"])),
+                Some(at(vector["next"])),
+                "{line}"
+            );
         }
     }
 
@@ -143,14 +186,22 @@ mod tests {
 
     #[test]
     fn hourly_fires_in_both_passes_of_a_repeated_hour() {
-        let hourly = Schedule::cron("@hourly").unwrap().in_zone(chrono_tz::Europe::Paris);
-        assert_eq!(hourly.after(at("2026-10-25T02:00+02:00")), Some(at("2026-10-25T02:00+01:00")));
+        let hourly = Schedule::cron("@hourly")
+            .unwrap()
+            .in_zone(chrono_tz::Europe::Paris);
+        assert_eq!(
+            hourly.after(at("2026-10-25T02:00+02:00")),
+            Some(at("2026-10-25T02:00+01:00"))
+        );
     }
 
     #[test]
     fn times_of_day_need_not_share_a_minute() {
         let slots = Schedule::daily_at(&["23:00".into(), "8:30".into()]).unwrap();
         let expected = ["2026-08-30 08:30", "2026-08-30 23:00", "2026-08-31 08:30"].map(at);
-        assert_eq!(slots.coming(at("2026-08-30")).take(3).collect::<Vec<_>>(), expected);
+        assert_eq!(
+            slots.coming(at("2026-08-30")).take(3).collect::<Vec<_>>(),
+            expected
+        );
     }
 }

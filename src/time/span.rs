@@ -72,7 +72,9 @@ impl FromStr for Span {
         match humantime::parse_duration(&text.trim().to_lowercase()) {
             Ok(duration) if duration <= LONGEST => Ok(duration.into()),
             Ok(_) => Err(format!("{text:?} is longer than 100 years")),
-            Err(_) => Err(format!("{text:?} is not a duration; write it as 90s, 15m, 26h, 3d or \"1h 30m\"")),
+            Err(_) => Err(format!(
+                "{text:?} is not a duration; write it as 90s, 15m, 26h, 3d or \"1h 30m\""
+            )),
         }
     }
 }
@@ -89,7 +91,12 @@ impl TryFrom<String> for Span {
 impl Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let s = self.0.num_seconds();
-        let units = [(s / 86_400, "d"), (s / 3600 % 24, "h"), (s / 60 % 60, "m"), (s % 60, "s")];
+        let units = [
+            (s / 86_400, "d"),
+            (s / 3600 % 24, "h"),
+            (s / 60 % 60, "m"),
+            (s % 60, "s"),
+        ];
         let mut units = units.into_iter().skip_while(|(n, _)| *n == 0);
         match (units.next(), units.next(), self.0.num_milliseconds()) {
             (Some((n, unit)), Some((m @ 1.., minor)), _) => write!(f, "{n}{unit} {m}{minor}"),

@@ -34,7 +34,14 @@ pub struct Moment {
 
 pub fn bare(subject: &str, event: IncidentEvent, message: Option<&str>) -> IncidentChange {
     let message = message.map(|message| clip(message, MOST_MESSAGE).into_owned());
-    IncidentChange { subject: subject.into(), event, level: None, reasons: Vec::new(), message, notifiers: Vec::new() }
+    IncidentChange {
+        subject: subject.into(),
+        event,
+        level: None,
+        reasons: Vec::new(),
+        message,
+        notifiers: Vec::new(),
+    }
 }
 
 /// The records that bring the incidents in line with the verdicts; none if nothing has changed.
@@ -47,22 +54,51 @@ pub fn changes(
     now: Instant,
 ) -> Vec<IncidentChange> {
     let change = |verdict: &Verdict| {
-        let (level, reasons) =
-            (verdict.status.level(), Vec::from_iter(verdict.reasons.iter().map(ToString::to_string)));
+        let (level, reasons) = (
+            verdict.status.level(),
+            Vec::from_iter(verdict.reasons.iter().map(ToString::to_string)),
+        );
         let event = match (state.incidents.get(&verdict.subject), level) {
             (None, Some(_)) => IncidentEvent::Opened,
-            (Some(open), Some(level)) if open.is_worsened_by(level, &reasons) => IncidentEvent::Updated,
+            (Some(open), Some(level)) if open.is_worsened_by(level, &reasons) => {
+                IncidentEvent::Updated
+            }
             (Some(_), None) if verdict.status == Health::Ok => IncidentEvent::Resolved,
             _ => return None,
         };
-        let notifiers = if event == IncidentEvent::Opened { notifiers.to_vec() } else { Vec::new() };
-        Some(IncidentChange { level, reasons, notifiers, ..bare(&verdict.subject, event, Some(&verdict.message)) })
+        let notifiers = if event == IncidentEvent::Opened {
+            notifiers.to_vec()
+        } else {
+            Vec::new()
+        };
+        Some(IncidentChange {
+            level,
+            reasons,
+            notifiers,
+            ..bare(&verdict.subject, event, Some(&verdict.message))
+        })
     };
-    let abandoned = state.incidents.open().map(|incident| incident.subject.as_str()).filter(|subject| {
-        full && verdicts.iter().all(|verdict| verdict.subject != *subject) && state.pause_at(subject, now).is_none()
+    let abandoned = state
+        .incidents
+        .open()
+        .map(|incident| incident.subject.as_str())
+        .filter(|subject| {
+            full && verdicts.iter().all(|verdict| verdict.subject != *subject)
+                && state.pause_at(subject, now).is_none()
+        });
+    let abandoned = abandoned.map(|subject| {
+        bare(
+            subject,
+            IncidentEvent::Resolved,
+            Some("it is no longer watched"),
+        )
     });
-    let abandoned = abandoned.map(|subject| bare(subject, IncidentEvent::Resolved, Some("it is no longer watched")));
-    verdicts.iter().filter(|verdict| full || verdict.subject != JOURNAL).filter_map(change).chain(abandoned).collect()
+    verdicts
+        .iter()
+        .filter(|verdict| full || verdict.subject != JOURNAL)
+        .filter_map(change)
+        .chain(abandoned)
+        .collect()
 }
 
 /// Every incident there has been, oldest first.
@@ -71,15 +107,33 @@ pub fn stories(snapshot: &Snapshot) -> Result<Vec<Story>> {
     let mut stories: Vec<Story> = Vec::new();
     let mut positions = BTreeMap::new();
     for stored in snapshot.of_kind("incident")? {
-        let Body::Incident(change) = &stored.record.body else { continue };
-        let Some((event, incident)) = open.apply(&stored.record, change) else { continue };
+        let Body::Incident(change) = &stored.record.body else {
+            continue;
+        };
+        let Some((event, incident)) = open.apply(&stored.record, change) else {
+            continue;
+        };
         let position = *positions.entry(incident.id).or_insert(stories.len());
         if position == stories.len() {
-            stories.push(Story { incident: incident.clone(), timeline: Vec::new() });
+            stories.push(Story {
+                incident: incident.clone(),
+                timeline: Vec::new(),
+            });
         }
-        let IncidentChange { level, reasons, message, .. } = change.clone();
+        let IncidentChange {
+            level,
+            reasons,
+            message,
+            ..
+        } = change.clone();
         stories[position].incident = incident;
-        stories[position].timeline.push(Moment { at: stored.record.at, event, level, reasons, message });
+        stories[position].timeline.push(Moment {
+            at: stored.record.at,
+            event,
+            level,
+            reasons,
+            message,
+        });
     }
     Ok(stories)
 }
@@ -88,11 +142,14 @@ pub fn find(snapshot: &Snapshot, prefix: &str) -> Result<Story> {
     let mut found = stories(snapshot)?;
     found.retain(|story| story.incident.id.starts_with(prefix));
     if found.len() > 1 {
-        return Err(
-            Error::new(format!("{} incidents' ids start with {prefix:?}", found.len())).hint("give more digits")
-        );
+        return Err(Error::new(format!(
+            "{} incidents' ids start with {prefix:?}",
+            found.len()
+        ))
+        .hint("give more digits"));
     }
     found.pop().ok_or_else(|| {
-        Error::new(format!("no incident matches {prefix:?}")).hint("`kittyclaw incident list` shows the ids")
+        Error::new(format!("no incident matches {prefix:?}"))
+            .hint("`kittyclaw incident list` shows the ids")
     })
 }

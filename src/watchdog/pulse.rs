@@ -20,12 +20,21 @@ impl Pulse {
     }
 
     pub fn record(journal: &Journal, now: Instant) {
-        let pulse = Self { last: now, before: Self::read(journal).map_or(now, |pulse| pulse.last) };
-        journal.save_cache(&journal.beside(FILE), &serde_json::to_vec(&pulse).unwrap_or_default());
+        let pulse = Self {
+            last: now,
+            before: Self::read(journal).map_or(now, |pulse| pulse.last),
+        };
+        journal.save_cache(
+            &journal.beside(FILE),
+            &serde_json::to_vec(&pulse).unwrap_or_default(),
+        );
     }
 
     /// Silent for twice its last interval; but always given an hour, and never more than 25.
     pub fn has_stopped(self, now: Instant) -> bool {
-        now - self.last > (self.last - self.before).backoff(2, Span::hours(25)).max(Span::hours(1))
+        now - self.last
+            > (self.last - self.before)
+                .backoff(2, Span::hours(25))
+                .max(Span::hours(1))
     }
 }

@@ -63,7 +63,10 @@ impl Health {
     }
 
     pub fn worst(verdicts: &[Verdict]) -> Self {
-        verdicts.iter().map(|verdict| verdict.status).fold(Self::Ok, Self::max)
+        verdicts
+            .iter()
+            .map(|verdict| verdict.status)
+            .fold(Self::Ok, Self::max)
     }
 
     /// The Nagios number.
@@ -87,9 +90,15 @@ impl Verdict {
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.level));
         Self {
             subject,
-            status: findings.first().map_or(Health::Ok, |worst| worst.level.into()),
+            status: findings
+                .first()
+                .map_or(Health::Ok, |worst| worst.level.into()),
             reasons: findings.iter().map(|finding| finding.reason).collect(),
-            message: if findings.is_empty() { all_well } else { join(findings.iter().map(|f| &f.message), "; ") },
+            message: if findings.is_empty() {
+                all_well
+            } else {
+                join(findings.iter().map(|f| &f.message), "; ")
+            },
             last_success_at: None,
             slot: None,
             incident: None,
@@ -106,9 +115,21 @@ impl Verdict {
                 Trouble::Empty => (Reason::Empty, Level::Warn),
                 Trouble::BadRows => (Reason::Unreadable, Level::Warn),
             };
-            Finding { reason, level, message: message.clone() }
+            Finding {
+                reason,
+                level,
+                message: message.clone(),
+            }
         };
-        let all_well = format!("lag {}, {} pending", lag.figures.lag.in_hours(), count(lag.figures.pending, "post"));
-        Self::new(subject, lag.troubles.iter().map(finding).collect(), all_well)
+        let all_well = format!(
+            "lag {}, {} pending",
+            lag.figures.lag.in_hours(),
+            count(lag.figures.pending, "post")
+        );
+        Self::new(
+            subject,
+            lag.troubles.iter().map(finding).collect(),
+            all_well,
+        )
     }
 }

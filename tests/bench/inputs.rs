@@ -32,7 +32,9 @@ pub fn run(dir: &Path, script: &str) {
 }
 
 fn time(seconds: i64, precision: SecondsFormat) -> String {
-    DateTime::from_timestamp(seconds, 0).unwrap().to_rfc3339_opts(precision, true)
+    DateTime::from_timestamp(seconds, 0)
+        .unwrap()
+        .to_rfc3339_opts(precision, true)
 }
 
 /// A receipt every five minutes up to now, of about 370 bytes; one in twenty is a failure.
@@ -51,7 +53,10 @@ pub fn journal(records: i64) -> PathBuf {
             writeln!(file, "{{\"id\":{prev},{rest}").unwrap();
         }
     });
-    run(&dir, &format!("rm -f .git/kittyclaw/* && cp .git/pristine {JOURNAL} && sync"));
+    run(
+        &dir,
+        &format!("rm -f .git/kittyclaw/* && cp .git/pristine {JOURNAL} && sync"),
+    );
     dir
 }
 
@@ -66,7 +71,14 @@ impl Posts {
             include_str!("../../docs/journal.md"),
         ];
         let words = pages.into_iter().flat_map(str::split_whitespace);
-        Self(words.filter(|word| word.chars().all(|c| c.is_ascii_alphabetic() || c == ',' || c == '.')).collect())
+        Self(
+            words
+                .filter(|word| {
+                    word.chars()
+                        .all(|c| c.is_ascii_alphabetic() || c == ',' || c == '.')
+                })
+                .collect(),
+        )
     }
 
     fn row(&self, number: i64, slot: i64) -> String {
@@ -75,9 +87,18 @@ impl Posts {
         while text.len() < 250 {
             text.extend([rng.choice(&self.0).unwrap(), " "]);
         }
-        let (label, media) =
-            (time(slot * SLOT, SecondsFormat::Secs), if number % 2 == 0 { r#","media":["images/a.png"]"# } else { "" });
-        format!("{{\"id\":\"p{number}\",\"plannedFor\":\"{label}\",\"text\":\"{}\"{media}}}\n", text.trim_end())
+        let (label, media) = (
+            time(slot * SLOT, SecondsFormat::Secs),
+            if number % 2 == 0 {
+                r#","media":["images/a.png"]"#
+            } else {
+                ""
+            },
+        );
+        format!(
+            "{{\"id\":\"p{number}\",\"plannedFor\":\"{label}\",\"text\":\"{}\"{media}}}\n",
+            text.trim_end()
+        )
     }
 }
 
@@ -85,7 +106,9 @@ impl Posts {
 pub fn queue(rows: i64, behind: i64) -> PathBuf {
     repository(&format!("queue-{rows}"), |dir| {
         let posts = Posts::new();
-        let lines: Vec<_> = (0..rows).map(|number| posts.row(number, NOW / SLOT + 1 - behind + number)).collect();
+        let lines: Vec<_> = (0..rows)
+            .map(|number| posts.row(number, NOW / SLOT + 1 - behind + number))
+            .collect();
         fs::write(dir.join("kittyclaw.toml"), QUEUE).unwrap();
         fs::write(dir.join(STOCK), lines[..lines.len() - 1].concat()).unwrap();
         run(dir, "git add -A && git commit -qm Stock");
@@ -97,18 +120,36 @@ pub fn queue(rows: i64, behind: i64) -> PathBuf {
 /// 100,000 commits, of which every fifth sends one of the queue's 40 rows and adds another.
 pub fn history() -> PathBuf {
     repository("history", |dir| {
-        let mut import = sh(dir, "git fast-import --quiet").stdin(Stdio::piped()).spawn().unwrap();
+        let mut import = sh(dir, "git fast-import --quiet")
+            .stdin(Stdio::piped())
+            .spawn()
+            .unwrap();
         let mut stream = BufWriter::new(import.stdin.take().unwrap());
         let (posts, first) = (Posts::new(), NOW / SLOT - 20_000);
-        let lines: Vec<_> = (0..20_040).map(|number| posts.row(number, first + number)).collect();
+        let lines: Vec<_> = (0..20_040)
+            .map(|number| posts.row(number, first + number))
+            .collect();
         for commit in 0..100_000 {
             let (path, content) = match commit % 5 {
                 0 => (STOCK.to_owned(), lines[commit / 5..][..40].concat()),
-                1 => (format!("content/pages/{}.md", commit % 49), commit.to_string()),
-                _ => (format!("src/{}/{}.rs", commit % 7, commit % 23), commit.to_string()),
+                1 => (
+                    format!("content/pages/{}.md", commit % 49),
+                    commit.to_string(),
+                ),
+                _ => (
+                    format!("src/{}/{}.rs", commit % 7, commit % 23),
+                    commit.to_string(),
+                ),
             };
-            let (at, subject) = (first * SLOT + commit as i64 * SLOT / 5, format!("Change {commit}"));
-            writeln!(stream, "commit refs/heads/main\ncommitter bench <bench@example.com> {at} +0000").unwrap();
+            let (at, subject) = (
+                first * SLOT + commit as i64 * SLOT / 5,
+                format!("Change {commit}"),
+            );
+            writeln!(
+                stream,
+                "commit refs/heads/main\ncommitter bench <bench@example.com> {at} +0000"
+            )
+            .unwrap();
             writeln!(
                 stream,
                 "data {}\n{subject}\nM 644 inline {path}\ndata {}\n{content}",
@@ -120,6 +161,9 @@ pub fn history() -> PathBuf {
         drop(stream);
         assert!(import.wait().unwrap().success());
         fs::write(dir.join("kittyclaw.toml"), QUEUE).unwrap();
-        run(dir, "git repack -adfq && git commit-graph write --reachable");
+        run(
+            dir,
+            "git repack -adfq && git commit-graph write --reachable",
+        );
     })
 }

@@ -1,7 +1,11 @@
 //! Times whole processes side by side with what people use instead, and prints docs/performance.md's
 //! table. It needs git, jq, flock and GNU coreutils. `cargo bench -- WORD` runs the rows that have WORD.
 
-#![allow(clippy::unwrap_used, clippy::print_stdout, reason = "a benchmark reports by printing, and stops on any fault")]
+#![allow(
+    clippy::unwrap_used,
+    clippy::print_stdout,
+    reason = "a benchmark reports by printing, and stops on any fault"
+)]
 
 mod inputs;
 
@@ -23,9 +27,14 @@ fn sealed(dir: &Path, program: &str) -> Command {
         .env("PATH", std::env::var_os("PATH").unwrap())
         .env("KITTYCLAW_NOW", NOW.to_string());
     for role in ["AUTHOR", "COMMITTER"] {
-        command.env(format!("GIT_{role}_NAME"), "bench").env(format!("GIT_{role}_EMAIL"), "bench@example.com");
+        command
+            .env(format!("GIT_{role}_NAME"), "bench")
+            .env(format!("GIT_{role}_EMAIL"), "bench@example.com");
     }
-    command.env("GIT_CONFIG_NOSYSTEM", "1").stdin(Stdio::null()).stdout(Stdio::null());
+    command
+        .env("GIT_CONFIG_NOSYSTEM", "1")
+        .stdin(Stdio::null())
+        .stdout(Stdio::null());
     command
 }
 
@@ -45,7 +54,10 @@ struct Side {
 fn program(dir: &Path, name: &str, arguments: &str) -> Side {
     Side {
         dir: dir.into(),
-        words: [name.into()].into_iter().chain(shlex::split(arguments).unwrap()).collect(),
+        words: [name.into()]
+            .into_iter()
+            .chain(shlex::split(arguments).unwrap())
+            .collect(),
         prepare: None,
     }
 }
@@ -55,16 +67,25 @@ fn ours(dir: &Path, arguments: &str) -> Side {
 }
 
 fn script(dir: &Path, script: &str) -> Side {
-    program(dir, "sh", &format!("-c {}", shlex::try_quote(script).unwrap()))
+    program(
+        dir,
+        "sh",
+        &format!("-c {}", shlex::try_quote(script).unwrap()),
+    )
 }
 
 impl Side {
     fn after(self, prepare: &str) -> Self {
-        Self { prepare: Some(prepare.into()), ..self }
+        Self {
+            prepare: Some(prepare.into()),
+            ..self
+        }
     }
 
     fn command(&self, words: &[String]) -> Command {
-        self.prepare.iter().for_each(|script| inputs::run(&self.dir, script));
+        self.prepare
+            .iter()
+            .for_each(|script| inputs::run(&self.dir, script));
         let mut command = sealed(&self.dir, &words[0]);
         command.args(&words[1..]);
         command
@@ -79,8 +100,15 @@ impl Side {
 
     /// Through a fresh copy of this program, whose only child it then is.
     fn peak_mebibytes(&self) -> String {
-        let wrapper = [std::env::current_exe().unwrap().display().to_string(), "--peak".into()];
-        let output = self.command(&[&wrapper[..], &self.words].concat()).stdout(Stdio::piped()).output().unwrap();
+        let wrapper = [
+            std::env::current_exe().unwrap().display().to_string(),
+            "--peak".into(),
+        ];
+        let output = self
+            .command(&[&wrapper[..], &self.words].concat())
+            .stdout(Stdio::piped())
+            .output()
+            .unwrap();
         String::from_utf8(output.stdout).unwrap()
     }
 }
@@ -100,11 +128,19 @@ fn small_and_large(arguments: &str) -> [Side; 2] {
 fn against_log(arguments: &str, graph: bool, then: &str) -> [Side; 2] {
     let dir = inputs::history();
     inputs::run(&dir, &format!("git config core.commitGraph {graph}"));
-    [ours(&dir, arguments), script(&dir, &format!("git log --format=%H:{STOCK} -- {STOCK} {then}"))]
+    [
+        ours(&dir, arguments),
+        script(
+            &dir,
+            &format!("git log --format=%H:{STOCK} -- {STOCK} {then}"),
+        ),
+    ]
 }
 
 fn many_and_few(arguments: &str) -> [Side; 2] {
-    [10_000, 1000].map(|rows| ours(&inputs::queue(rows, 3), arguments).after(&format!("git checkout -q -- {STOCK}")))
+    [10_000, 1000].map(|rows| {
+        ours(&inputs::queue(rows, 3), arguments).after(&format!("git checkout -q -- {STOCK}"))
+    })
 }
 
 const SHELL_RECEIPT: &str = r#"d=$(git rev-parse --git-common-dir); h=$(git rev-parse HEAD)
@@ -145,15 +181,34 @@ fn main() {
     if let [flag, program, rest @ ..] = &arguments[..]
         && flag == "--peak"
     {
-        Command::new(program).args(rest).stdout(Stdio::null()).status().unwrap();
-        return print!("{}", getrusage(UsageWho::RUSAGE_CHILDREN).unwrap().max_rss() / 1024);
+        Command::new(program)
+            .args(rest)
+            .stdout(Stdio::null())
+            .status()
+            .unwrap();
+        return print!(
+            "{}",
+            getrusage(UsageWho::RUSAGE_CHILDREN).unwrap().max_rss() / 1024
+        );
     }
-    let word = arguments.iter().find(|argument| !argument.starts_with('-')).map_or("", String::as_str);
+    let word = arguments
+        .iter()
+        .find(|argument| !argument.starts_with('-'))
+        .map_or("", String::as_str);
     println!("| Command | ms | MiB | Against | ms | Ratio | Goal |\n|---|--:|--:|---|--:|--:|--:|");
-    for Case { name, peer, goal, runs, sides } in CASES.iter().filter(|case| case.name.contains(word)) {
+    for Case {
+        name,
+        peer,
+        goal,
+        runs,
+        sides,
+    } in CASES.iter().filter(|case| case.name.contains(word))
+    {
         let sides = sides();
         // In turn, so that a slow spell of the machine's falls on both; the first pair warms the caches.
-        let pairs: Vec<_> = (0..=*runs).map(|_| sides.each_ref().map(Side::milliseconds)).collect();
+        let pairs: Vec<_> = (0..=*runs)
+            .map(|_| sides.each_ref().map(Side::milliseconds))
+            .collect();
         let [ours, theirs] = [0, 1].map(|side| {
             let mut times: Vec<_> = pairs[1..].iter().map(|pair| pair[side]).collect();
             times.sort_by(f64::total_cmp);

@@ -15,18 +15,29 @@ fn page(name: &str) -> String {
 fn the_tour_plays() {
     let nowhere = Repo::nowhere().with("KITTYCLAW", BINARY);
     let mut tour = nowhere.program("/bin/sh", "");
-    Ran::of(tour.arg(format!("{ROOT}/docs/tour.sh"))).exits(0).says("That was the tour.");
+    Ran::of(tour.arg(format!("{ROOT}/docs/tour.sh")))
+        .exits(0)
+        .says("That was the tour.");
 }
 
 #[test]
 fn the_planners_recipes_work() {
     let page = page("docs/planner.md");
-    let recipes: Vec<_> =
-        page.split("```sh\n").skip(1).map(|rest| format!("set -e\n{}", rest.split("```").next().unwrap())).collect();
-    let [restock, swap, restore, job] = &recipes[..] else { panic!("four recipes") };
-    let repo = Repo::stocked(&alternating("2026-09-03T06", 28)).clone_to("hub.git", "--bare").clone_to("clone", "");
+    let recipes: Vec<_> = page
+        .split("```sh\n")
+        .skip(1)
+        .map(|rest| format!("set -e\n{}", rest.split("```").next().unwrap()))
+        .collect();
+    let [restock, swap, restore, job] = &recipes[..] else {
+        panic!("four recipes")
+    };
+    let repo = Repo::stocked(&alternating("2026-09-03T06", 28))
+        .clone_to("hub.git", "--bare")
+        .clone_to("clone", "");
     repo.ok("hook install");
-    let week: Vec<_> = (100..108).map(|n| json!({ "text": text(n), "media": vec!["a.png"; n % 2] })).collect();
+    let week: Vec<_> = (100..108)
+        .map(|n| json!({ "text": text(n), "media": vec!["a.png"; n % 2] }))
+        .collect();
     repo.write("week.jsonl", lines(&week));
     repo.script("post", "cat >> posted");
 
@@ -37,9 +48,15 @@ fn the_planners_recipes_work() {
     repo.sh(restore).exits(0);
     assert_eq!(repo.rows(), restocked);
     for now in ["22:00", "23:00", "23:01"] {
-        repo.at(&format!("2026-09-06T{now}:00+09:00")).with("TMPDIR", repo.dir.to_str().unwrap()).sh(job).exits(0);
+        repo.at(&format!("2026-09-06T{now}:00+09:00"))
+            .with("TMPDIR", repo.dir.to_str().unwrap())
+            .sh(job)
+            .exits(0);
     }
-    assert_eq!(serde_json::from_str::<serde_json::Value>(&repo.read("posted")).unwrap()["text"], text(1));
+    assert_eq!(
+        serde_json::from_str::<serde_json::Value>(&repo.read("posted")).unwrap()["text"],
+        text(1)
+    );
     assert_eq!(repo.sibling("hub.git").git("log -1 --format=%s"), "Post p1");
 }
 
@@ -49,7 +66,10 @@ fn every_config_in_the_manual_loads_and_every_link_leads_somewhere() {
         .unwrap()
         .map(|entry| format!("docs/{}", entry.unwrap().file_name().display()));
     let repo = Repo::new();
-    for name in pages.filter(|name| name.ends_with(".md")).chain(["README.md".into()]) {
+    for name in pages
+        .filter(|name| name.ends_with(".md"))
+        .chain(["README.md".into()])
+    {
         let text = page(&name);
         for block in text.split("```toml\n").skip(1) {
             repo.write("kittyclaw.toml", block.split("```").next().unwrap());
@@ -62,7 +82,11 @@ fn every_config_in_the_manual_loads_and_every_link_leads_somewhere() {
             .filter(|link| !link.contains("://"))
         {
             assert!(
-                link.is_empty() || std::path::Path::new(ROOT).join(&name).with_file_name(link).exists(),
+                link.is_empty()
+                    || std::path::Path::new(ROOT)
+                        .join(&name)
+                        .with_file_name(link)
+                        .exists(),
                 "{name}: {link}"
             );
         }
@@ -76,18 +100,37 @@ fn the_config_reference_lists_exactly_the_keys_that_are_read() {
     let keys = |table: &str, prefix: &str| {
         repo.write("kittyclaw.toml", format!("{table}\n{prefix}unknown = 1"));
         let error = repo.run("status").exits(3).stderr;
-        let listed = error.lines().next().unwrap().split('`').skip(3).step_by(2).map(|key| format!("{prefix}{key}"));
+        let listed = error
+            .lines()
+            .next()
+            .unwrap()
+            .split('`')
+            .skip(3)
+            .step_by(2)
+            .map(|key| format!("{prefix}{key}"));
         listed.collect::<Vec<_>>()
     };
     let page = page("docs/config.md");
-    let sections =
-        [("", &[][..]), ("[channel.a]", &["retry", "deps"]), ("[queue.a]", &["fields"]), ("[notify.a]", &[])];
+    let sections = [
+        ("", &[][..]),
+        ("[channel.a]", &["retry", "deps"]),
+        ("[queue.a]", &["fields"]),
+        ("[notify.a]", &[]),
+    ];
     for ((table, nested), section) in sections.into_iter().zip(page.split("\n## ").skip(1)) {
         let mut read = keys(table, "");
         read.retain(|key| !nested.contains(&key.as_str()));
-        read.extend(nested.iter().flat_map(|name| keys(table, &format!("{name}."))));
-        let first_cells = section.lines().filter_map(|line| line.strip_prefix("| ")?.split('|').next());
-        let mut documented: Vec<_> = first_cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
+        read.extend(
+            nested
+                .iter()
+                .flat_map(|name| keys(table, &format!("{name}."))),
+        );
+        let first_cells = section
+            .lines()
+            .filter_map(|line| line.strip_prefix("| ")?.split('|').next());
+        let mut documented: Vec<_> = first_cells
+            .flat_map(|cell| cell.split('`').skip(1).step_by(2))
+            .collect();
         read.sort();
         documented.sort_unstable();
         assert_eq!(read, documented);
@@ -101,5 +144,9 @@ fn completions_and_man_pages_need_no_repository() {
         nowhere.ok(&format!("completions {shell}")).says("realign");
     }
     nowhere.ok("man pages");
-    assert!(nowhere.read("pages/kittyclaw-queue-swap.1").contains("Version 2 is out"));
+    assert!(
+        nowhere
+            .read("pages/kittyclaw-queue-swap.1")
+            .contains("Version 2 is out")
+    );
 }

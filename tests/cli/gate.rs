@@ -12,7 +12,10 @@ fn guarded(first: &str, kinds: &str) -> Repo {
 }
 
 fn without(rows: &[Value], ids: &[&str]) -> Vec<Value> {
-    rows.iter().filter(|row| !ids.contains(&row["id"].as_str().unwrap())).cloned().collect()
+    rows.iter()
+        .filter(|row| !ids.contains(&row["id"].as_str().unwrap()))
+        .cloned()
+        .collect()
 }
 
 #[test]
@@ -21,16 +24,26 @@ fn every_way_to_commit_is_stopped_in_any_worktree() {
     for repo in [main.worktree("linked"), main] {
         let head = repo.git("rev-parse HEAD");
         repo.stock(&rows(COMING, "tmtt"));
-        let below = repo.sibling(&format!("{}/content", repo.dir.file_name().unwrap().display()));
+        let below = repo.sibling(&format!(
+            "{}/content",
+            repo.dir.file_name().unwrap().display()
+        ));
         repo.try_git("commit -am Break")
             .exits(1)
             .says("stock.jsonl:3  p3")
             .says("stock.jsonl:4  p4")
             .says("queue realign");
-        repo.try_git(&format!("commit -m Break {STOCK}")).exits(1).says("two text-only posts");
-        below.try_git("commit -m Break posts-drafts").exits(1).says("two text-only posts");
+        repo.try_git(&format!("commit -m Break {STOCK}"))
+            .exits(1)
+            .says("two text-only posts");
+        below
+            .try_git("commit -m Break posts-drafts")
+            .exits(1)
+            .says("two text-only posts");
         repo.git("add -A");
-        repo.try_git("commit -m Break").exits(1).says("two text-only posts");
+        repo.try_git("commit -m Break")
+            .exits(1)
+            .says("two text-only posts");
         assert_eq!(repo.git("rev-parse HEAD"), head);
     }
 }
@@ -54,7 +67,12 @@ fn what_is_staged_is_judged_and_not_the_working_file() {
 fn a_clean_merge_that_joins_two_text_only_posts_is_stopped() {
     let stock = rows(COMING, "tmmt");
     // Far apart in the file, so that git merges them without a conflict.
-    let spread = |ids: &[&str]| lines(&without(&[&stock[1], &stock[0], &stock[3], &stock[2]].map(Value::clone), ids));
+    let spread = |ids: &[&str]| {
+        lines(&without(
+            &[&stock[1], &stock[0], &stock[3], &stock[2]].map(Value::clone),
+            ids,
+        ))
+    };
     let main = guarded(COMING, "");
     main.write(STOCK, spread(&[]));
     main.commit("Stock");
@@ -64,8 +82,13 @@ fn a_clean_merge_that_joins_two_text_only_posts_is_stopped() {
         repo.git("commit -qam Drop");
     }
     for (repo, other) in [(&main, "linked"), (&linked, "main")] {
-        repo.try_git(&format!("merge --no-edit {other}")).exits(1).says("two text-only posts").never_says("CONFLICT");
-        repo.try_git("commit --no-edit").exits(1).says("two text-only posts");
+        repo.try_git(&format!("merge --no-edit {other}"))
+            .exits(1)
+            .says("two text-only posts")
+            .never_says("CONFLICT");
+        repo.try_git("commit --no-edit")
+            .exits(1)
+            .says("two text-only posts");
         repo.git("merge --abort");
     }
 }
@@ -78,7 +101,9 @@ fn a_violation_that_either_parent_has_does_not_stop_a_merge() {
     linked.commit("Slip past the hook");
     main.stock(&rows(COMING, "mtmtm")[1..]);
     main.git("commit -qam Drop");
-    main.try_git("merge --no-edit linked").exits(0).says("warning (alternation)");
+    main.try_git("merge --no-edit linked")
+        .exits(0)
+        .says("warning (alternation)");
     main.ok("queue check --rev HEAD");
     main.run("queue check --rev HEAD --base HEAD^").exits(2);
 }
@@ -92,8 +117,12 @@ fn an_unmerged_queue_is_never_taken_for_ours() {
         side.commit("Add");
     }
     repo.try_git("merge linked").exits(1);
-    repo.run("queue check --staged").exits(3).says("unresolved merge conflict");
-    repo.try_git("commit -am Merge").exits(1).says("a merge conflict marker");
+    repo.run("queue check --staged")
+        .exits(3)
+        .says("unresolved merge conflict");
+    repo.try_git("commit -am Merge")
+        .exits(1)
+        .says("a merge conflict marker");
 }
 
 #[test]
@@ -101,15 +130,23 @@ fn the_posting_jobs_commit_is_never_stopped() {
     let stock = rows("2026-09-06T01", "tmtmtmt");
     let repo = guarded("2026-09-06T01", "tmtmtmt");
     // The job writes the file in its own style, and takes a due row from between two text-only ones.
-    repo.write(STOCK, lines(&without(&stock, &["p2"])).replace("\",\"", "\", \""));
+    repo.write(
+        STOCK,
+        lines(&without(&stock, &["p2"])).replace("\",\"", "\", \""),
+    );
     repo.git("commit -qam Post");
     repo.ok("queue check --rev HEAD");
     repo.stock(&without(&stock, &["p2", "p6"]));
     repo.try_git("commit -qam 'Not due yet'").exits(1);
     repo.commit("Not due yet");
-    repo.at("2026-12-01T00:00:00Z").run("queue check --rev HEAD").exits(2);
+    repo.at("2026-12-01T00:00:00Z")
+        .run("queue check --rev HEAD")
+        .exits(2);
 
-    repo.write("kittyclaw.toml", format!("{CONFIG}posted = {{ sent = [true] }}"));
+    repo.write(
+        "kittyclaw.toml",
+        format!("{CONFIG}posted = {{ sent = [true] }}"),
+    );
     let mut flagged = without(&stock, &["p2", "p6"]);
     flagged[2]["sent"] = true.into();
     repo.stock(&flagged);
@@ -123,7 +160,9 @@ fn an_untidy_queue_can_be_adopted_mended_and_moved() {
     repo.git("add -A");
     repo.try_git("commit -qm Unrelated").exits(0).says_nothing();
     repo.stock(&rows("2026-09-08T23", "mtmtt"));
-    repo.try_git("commit -qam 'Mend one'").exits(0).says("warning (alternation)");
+    repo.try_git("commit -qam 'Mend one'")
+        .exits(0)
+        .says("warning (alternation)");
     repo.run("queue check").exits(2);
     repo.git(&format!("mv {STOCK} moved.jsonl"));
     repo.write("kittyclaw.toml", CONFIG.replace(STOCK, "moved.jsonl"));
@@ -139,9 +178,12 @@ fn all_findings_come_at_once_with_their_lines() {
     stock[5] = json!({ "id": "p1", "plannedFor": "2026-09-07T07:00", "text": "x".repeat(301), "image": "a.png" });
     stock[6] = json!({ "id": "p7", "text": "no label" });
     (stock[7]["text"], stock[7]["repost"]) = (stock[0]["text"].clone(), true.into());
-    let found = Repo::stocked(&stock).run("queue check --json").exits(2).json()["violations"].clone();
-    let summary =
-        |rule, lines, blocking| json!({ "queue": "posts", "rule": rule, "lines": lines, "blocking": blocking });
+    let found = Repo::stocked(&stock)
+        .run("queue check --json")
+        .exits(2)
+        .json()["violations"]
+        .clone();
+    let summary = |rule, lines, blocking| json!({ "queue": "posts", "rule": rule, "lines": lines, "blocking": blocking });
     let expected = [
         summary("same_slot", json!([6, 5]), false),
         summary("off_slot", json!([6]), false),
@@ -154,7 +196,10 @@ fn all_findings_come_at_once_with_their_lines() {
         summary("length", json!([6]), true),
     ];
     assert_eq!(column(&found, "rule"), column(&json!(expected), "rule"));
-    expected.into_iter().enumerate().for_each(|(index, expected)| assert_has(&found[index], expected));
+    expected
+        .into_iter()
+        .enumerate()
+        .for_each(|(index, expected)| assert_has(&found[index], expected));
 }
 
 #[test]
@@ -177,20 +222,29 @@ fn media_that_is_null_false_blank_or_empty_is_none() {
 #[test]
 fn a_queue_behind_a_symbolic_link_is_judged() {
     let repo = guarded(COMING, "tm");
-    repo.sh(&format!("mv {STOCK} real.jsonl && ln -s ../../real.jsonl {STOCK}")).exits(0);
+    repo.sh(&format!(
+        "mv {STOCK} real.jsonl && ln -s ../../real.jsonl {STOCK}"
+    ))
+    .exits(0);
     repo.commit("Link");
     repo.stock(&rows(COMING, "tt"));
-    repo.try_git("commit -qam Break").exits(1).says("two text-only posts");
+    repo.try_git("commit -qam Break")
+        .exits(1)
+        .says("two text-only posts");
 }
 
 #[test]
 fn a_config_that_was_broken_before_stops_no_commit_and_one_that_breaks_it_is_stopped() {
     let repo = guarded(COMING, "tm");
     repo.write("kittyclaw.toml", "bogus = 1");
-    repo.try_git("commit -qam Break").exits(1).says("the staged kittyclaw.toml:1");
+    repo.try_git("commit -qam Break")
+        .exits(1)
+        .says("the staged kittyclaw.toml:1");
     repo.commit("Slip past the hook");
     repo.stock(&[]);
-    repo.try_git("commit -qam Post").exits(0).says("the queue was not checked");
+    repo.try_git("commit -qam Post")
+        .exits(0)
+        .says("the queue was not checked");
     repo.run("queue check --rev HEAD").exits(3);
 }
 
@@ -198,17 +252,31 @@ fn a_config_that_was_broken_before_stops_no_commit_and_one_that_breaks_it_is_sto
 fn a_queue_that_has_gone_missing_is_not_passed_in_silence() {
     let repo = guarded(COMING, "tm");
     repo.git(&format!("mv {STOCK} elsewhere.jsonl"));
-    repo.try_git("commit -qm Move").exits(0).says("nothing guards it");
-    repo.run("queue check --rev HEAD --file typo.jsonl").exits(3);
+    repo.try_git("commit -qm Move")
+        .exits(0)
+        .says("nothing guards it");
+    repo.run("queue check --rev HEAD --file typo.jsonl")
+        .exits(3);
     repo.run("doctor").exits(2).says("does not exist");
 }
 
 #[test]
 fn a_thousand_copies_of_one_text_are_each_reported_but_not_in_every_pair() {
     let mut stock = rows(COMING, &"m".repeat(1000));
-    stock.iter_mut().for_each(|row| row["text"] = "The same thing, again and again".into());
-    let found = Repo::stocked(&stock).run("queue check --json").exits(2).json()["violations"].clone();
-    let lines: std::collections::BTreeSet<_> =
-        found.as_array().unwrap().iter().flat_map(|v| v["lines"].as_array().unwrap()).map(Value::as_u64).collect();
+    stock
+        .iter_mut()
+        .for_each(|row| row["text"] = "The same thing, again and again".into());
+    let found = Repo::stocked(&stock)
+        .run("queue check --json")
+        .exits(2)
+        .json()["violations"]
+        .clone();
+    let lines: std::collections::BTreeSet<_> = found
+        .as_array()
+        .unwrap()
+        .iter()
+        .flat_map(|v| v["lines"].as_array().unwrap())
+        .map(Value::as_u64)
+        .collect();
     assert!(lines.len() == 1000 && found.as_array().unwrap().len() < 9000);
 }

@@ -16,7 +16,8 @@ pub fn drifting() -> Repo {
     let repo = Repo::configured(CONFIG);
     for (time, oldest, _, _, pending) in DRIFT {
         repo.stock(&alternating(oldest, 50));
-        repo.at(&format!("{}T00:30:00+09:00", &time[..10])).commit("Earlier that day");
+        repo.at(&format!("{}T00:30:00+09:00", &time[..10]))
+            .commit("Earlier that day");
         repo.stock(&alternating(oldest, pending));
         repo.at(&format!("{time}:00+09:00")).commit("Post");
     }
@@ -26,8 +27,16 @@ pub fn drifting() -> Repo {
 #[test]
 fn the_published_table_is_reproduced() {
     let history = drifting().json("queue history");
-    let committed: Vec<_> = history.as_array().unwrap().iter().filter(|day| day["state"] == "ok").collect();
-    assert_eq!((history.as_array().unwrap().len(), committed.len()), (13, 5));
+    let committed: Vec<_> = history
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|day| day["state"] == "ok")
+        .collect();
+    assert_eq!(
+        (history.as_array().unwrap().len(), committed.len()),
+        (13, 5)
+    );
     for (day, (time, _, lag, ready, pending)) in committed.into_iter().zip(DRIFT) {
         let at = format!("{time}:00+09:00");
         assert_has(
@@ -39,7 +48,9 @@ fn the_published_table_is_reproduced() {
 
 #[test]
 fn a_day_without_a_commit_is_measured_at_its_end_or_now() {
-    let days = drifting().at("2026-09-08T12:00:00+09:00").json("queue history --since 2026-09-07");
+    let days = drifting()
+        .at("2026-09-08T12:00:00+09:00")
+        .json("queue history --since 2026-09-07");
     assert_eq!(column(&days, "state"), json!(["carried", "carried"]));
     assert_eq!(column(&days, "lagHours"), json!([112.0, 124.0]));
 }
@@ -54,16 +65,28 @@ fn a_deleted_or_broken_file_does_not_stop_the_walk() {
     repo.stock(&[alternating("2026-09-07T06", 1), vec![json!([])]].concat());
     repo.at("2026-09-09T12:00:00+09:00").commit("Restore");
     let days = repo.json("queue history");
-    assert_eq!(column(&days, "state"), json!(["ok", "unreadable", "missing", "ok"]));
+    assert_eq!(
+        column(&days, "state"),
+        json!(["ok", "unreadable", "missing", "ok"])
+    );
     assert_eq!(column(&days, "badRows"), json!([0, null, null, 1]));
-    assert_eq!(repo.json("queue history --rev HEAD~2 --until 2026-09-06").as_array().unwrap().len(), 1);
+    assert_eq!(
+        repo.json("queue history --rev HEAD~2 --until 2026-09-06")
+            .as_array()
+            .unwrap()
+            .len(),
+        1
+    );
 }
 
 #[test]
 fn renames_that_keep_the_content_or_the_file_name_are_followed() {
     let repo = Repo::configured(CONFIG);
     let step = |from: &str, to: &str, count| {
-        repo.write(to, crate::support::queue::lines(&alternating("2026-09-07T06", count)));
+        repo.write(
+            to,
+            crate::support::queue::lines(&alternating("2026-09-07T06", count)),
+        );
         let _ = std::fs::remove_file(repo.dir.join(from));
         repo.commit(to);
     };
@@ -71,7 +94,10 @@ fn renames_that_keep_the_content_or_the_file_name_are_followed() {
     step("first.jsonl", "old/stock.jsonl", 1);
     step("old/stock.jsonl", STOCK, 2);
     let commits = repo.json("queue history --every-commit");
-    assert_eq!(column(&commits, "subject"), json!(["first.jsonl", "old/stock.jsonl", STOCK]));
+    assert_eq!(
+        column(&commits, "subject"),
+        json!(["first.jsonl", "old/stock.jsonl", STOCK])
+    );
     assert_eq!(column(&commits, "pending"), json!([1, 1, 2]));
 }
 
@@ -81,9 +107,13 @@ fn a_subject_stays_text_in_a_spreadsheet() {
     repo.stock(&alternating("2026-09-05T06", 1));
     let id = repo.commit("=HYPERLINK(\"x\",1)");
     let csv = repo.ok("queue history --every-commit --csv").stdout;
-    assert!(csv.starts_with("date,commit,committedAt,state,lagHours,driftHours,ready,pending,badRows,subject\n"));
+    assert!(csv.starts_with(
+        "date,commit,committedAt,state,lagHours,driftHours,ready,pending,badRows,subject\n"
+    ));
     assert!(
-        csv.ends_with(&format!("2026-09-06,{id},{MORNING},ok,27.7,41.0,1,1,0,\"'=HYPERLINK(\"\"x\"\",1)\"\n")),
+        csv.ends_with(&format!(
+            "2026-09-06,{id},{MORNING},ok,27.7,41.0,1,1,0,\"'=HYPERLINK(\"\"x\"\",1)\"\n"
+        )),
         "{csv}"
     );
 }
@@ -96,7 +126,11 @@ fn random_history(rng: &mut fastrand::Rng, commits: usize) -> String {
         stream += &format!(
             "reset refs/heads/random\ncommit refs/heads/random\nmark :{mark}\ncommitter t <t@example.com> {time} +0000\ndata <<.\n{mark}\n.\n"
         );
-        let wanted = if mark == 1 || rng.u8(..40) == 0 { 0 } else { [1, 1, 1, 2, 2, 3][rng.usize(..6)] };
+        let wanted = if mark == 1 || rng.u8(..40) == 0 {
+            0
+        } else {
+            [1, 1, 1, 2, 2, 3][rng.usize(..6)]
+        };
         let parents = rng.choose_multiple(mark.saturating_sub(6).max(1)..mark, wanted);
         for (index, parent) in parents.iter().enumerate() {
             stream += &format!("{} :{parent}\n", if index == 0 { "from" } else { "merge" });
@@ -117,17 +151,32 @@ fn it_lists_the_same_commits_as_git_log_on_random_merge_histories() {
     let mut total = 0;
     for seed in 0..24 {
         let repo = Repo::nowhere().init("repo", "");
-        repo.write(".git/stream", random_history(&mut fastrand::Rng::with_seed(seed), 120));
+        repo.write(
+            ".git/stream",
+            random_history(&mut fastrand::Rng::with_seed(seed), 120),
+        );
         repo.sh("git fast-import --quiet < .git/stream").exits(0);
         if seed % 2 == 0 {
             repo.git("commit-graph write --reachable");
         }
-        let log = repo.git(&format!("log --reverse --format='%ct %H' random -- {STOCK}"));
-        let mut expected: Vec<_> = log.lines().map(|line| line.split_once(' ').unwrap()).collect();
+        let log = repo.git(&format!(
+            "log --reverse --format='%ct %H' random -- {STOCK}"
+        ));
+        let mut expected: Vec<_> = log
+            .lines()
+            .map(|line| line.split_once(' ').unwrap())
+            .collect();
         expected.sort_by_key(|(time, _)| *time);
         total += expected.len();
-        let ours = column(&repo.json("queue history --every-commit --rev random"), "commit");
-        assert_eq!(ours, expected.into_iter().map(|(_, id)| id).collect::<Value>(), "seed {seed}");
+        let ours = column(
+            &repo.json("queue history --every-commit --rev random"),
+            "commit",
+        );
+        assert_eq!(
+            ours,
+            expected.into_iter().map(|(_, id)| id).collect::<Value>(),
+            "seed {seed}"
+        );
     }
     assert!(total > 200);
 }

@@ -13,7 +13,11 @@ fn about_to_break() -> Repo {
 /// As a desktop client commits: git is found, and kittyclaw is not.
 fn commit_without_path(repo: &Repo) -> Ran {
     let git = repo.sh("command -v git").stdout;
-    Ran::of(&mut repo.with("PATH", "/nonexistent").program(git.trim_end(), "commit -qam Break"))
+    Ran::of(
+        &mut repo
+            .with("PATH", "/nonexistent")
+            .program(git.trim_end(), "commit -qam Break"),
+    )
 }
 
 #[test]
@@ -38,17 +42,29 @@ fn the_hook_finds_the_binary_without_path_and_says_so_if_it_is_gone() {
         shlex::try_quote(odd).unwrap()
     ))
     .exits(0);
-    commit_without_path(&repo).exits(1).says("two text-only posts");
+    commit_without_path(&repo)
+        .exits(1)
+        .says("two text-only posts");
     std::fs::remove_dir_all(repo.dir.join(odd)).unwrap();
-    commit_without_path(&repo).exits(1).says("kittyclaw hook install");
-    repo.run("hook status").exits(1).says("cannot find the kittyclaw program");
+    commit_without_path(&repo)
+        .exits(1)
+        .says("kittyclaw hook install");
+    repo.run("hook status")
+        .exits(1)
+        .says("cannot find the kittyclaw program");
 }
 
 #[test]
 fn the_scripts_work_when_copied_by_hand() {
     let repo = about_to_break();
-    repo.sh(&format!("cp -p '{}'/hooks/* .git/hooks/", env!("CARGO_MANIFEST_DIR"))).exits(0);
-    repo.try_git("commit -qam Break").exits(1).says("two text-only posts");
+    repo.sh(&format!(
+        "cp -p '{}'/hooks/* .git/hooks/",
+        env!("CARGO_MANIFEST_DIR")
+    ))
+    .exits(0);
+    repo.try_git("commit -qam Break")
+        .exits(1)
+        .says("two text-only posts");
 }
 
 #[test]
@@ -56,15 +72,23 @@ fn someone_elses_hook_is_left_alone_and_the_printed_line_works_in_it() {
     let repo = about_to_break();
     repo.script(HOOK, "exec true");
     let refusal = repo.run("hook install").exits(2).says("--chain");
-    assert!(repo.read(HOOK) == "#!/bin/sh\nexec true\n" && !repo.has(".git/hooks/pre-merge-commit"));
+    assert!(
+        repo.read(HOOK) == "#!/bin/sh\nexec true\n" && !repo.has(".git/hooks/pre-merge-commit")
+    );
     let line = refusal.stderr.lines().nth(1).unwrap();
     repo.script(HOOK, &format!("exec true\n{line}"));
-    repo.run("hook status").exits(1).says("does not call the gate");
+    repo.run("hook status")
+        .exits(1)
+        .says("does not call the gate");
     repo.script(HOOK, "kittyclaw queue check --staged\necho done");
-    repo.run("hook status").exits(1).says("ignores its exit code");
+    repo.run("hook status")
+        .exits(1)
+        .says("ignores its exit code");
     repo.script(HOOK, &format!("{line}\nexec true"));
     repo.ok("hook install");
-    repo.try_git("commit -qam Break").exits(1).says("two text-only posts");
+    repo.try_git("commit -qam Break")
+        .exits(1)
+        .says("two text-only posts");
 }
 
 #[test]
@@ -78,13 +102,18 @@ fn a_chained_hook_keeps_its_name_its_neighbours_and_its_veto() {
     std::os::unix::fs::symlink("../../tools/dispatch", repo.dir.join(HOOK)).unwrap();
     repo.ok("hook install --chain");
     repo.ok("hook install --chain");
-    repo.try_git("commit -qam Break").exits(1).says("two text-only posts");
+    repo.try_git("commit -qam Break")
+        .exits(1)
+        .says("two text-only posts");
     repo.stock(&rows("2026-09-06T23", "mt"));
     repo.write("veto", "");
     repo.try_git("commit -qam Fine").exits(1);
     assert_eq!(repo.read(".git/log"), "ran\nran\n");
     repo.ok("hook uninstall");
-    assert_eq!(std::fs::read_link(repo.dir.join(HOOK)).unwrap().to_str(), Some("../../tools/dispatch"));
+    assert_eq!(
+        std::fs::read_link(repo.dir.join(HOOK)).unwrap().to_str(),
+        Some("../../tools/dispatch")
+    );
     assert!(!repo.has(".git/hooks.chained"));
 }
 
@@ -92,14 +121,23 @@ fn a_chained_hook_keeps_its_name_its_neighbours_and_its_veto() {
 fn global_and_generated_folders_are_never_written() {
     let repo = about_to_break();
     repo.git("config --global core.hooksPath '~/hooks'");
-    repo.run("hook install --chain").exits(2).says("global_hooks").says("queue check --staged");
+    repo.run("hook install --chain")
+        .exits(2)
+        .says("global_hooks")
+        .says("queue check --staged");
     assert!(!repo.has("../hooks"));
 
     repo.git("config core.hooksPath .husky/_");
     repo.write(".husky/_/.gitignore", "*");
     repo.script(".husky/_/pre-commit", "sh -e .husky/pre-commit");
-    repo.run("hook install --chain").exits(2).says("generated_hooks").says(".husky/pre-commit");
-    assert_eq!(repo.sh("ls .husky .husky/_").stdout, ".husky:\n_\n\n.husky/_:\npre-commit\n");
+    repo.run("hook install --chain")
+        .exits(2)
+        .says("generated_hooks")
+        .says(".husky/pre-commit");
+    assert_eq!(
+        repo.sh("ls .husky .husky/_").stdout,
+        ".husky:\n_\n\n.husky/_:\npre-commit\n"
+    );
     repo.write(".husky/pre-commit", "kittyclaw queue check --staged");
     assert_eq!(repo.json("hook status")["hooks"][0]["state"], "called");
 }
@@ -109,6 +147,11 @@ fn a_repositorys_own_hooks_path_is_used_and_never_set() {
     let repo = about_to_break();
     repo.git("config core.hooksPath .githooks");
     repo.ok("hook install").says("commit these hooks");
-    repo.try_git("commit -qam Break").exits(1).says("two text-only posts");
-    assert_eq!((repo.git("config core.hooksPath").as_str(), repo.has(HOOK)), (".githooks", false));
+    repo.try_git("commit -qam Break")
+        .exits(1)
+        .says("two text-only posts");
+    assert_eq!(
+        (repo.git("config core.hooksPath").as_str(), repo.has(HOOK)),
+        (".githooks", false)
+    );
 }

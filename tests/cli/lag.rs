@@ -21,8 +21,15 @@ fn twenty_eight_rows_are_three_days_behind() {
 fn thresholds_are_inclusive() {
     let repo = Repo::new();
     repo.stock(&[json!({ "plannedFor": "2026-08-01", "text": "a" })]);
-    for (now, code) in [("01T19:59:59", 0), ("01T20:00:00", 1), ("02T23:59:59", 1), ("03T00:00:00", 2)] {
-        repo.at(&format!("2026-08-{now}Z")).run("queue lag").exits(code);
+    for (now, code) in [
+        ("01T19:59:59", 0),
+        ("01T20:00:00", 1),
+        ("02T23:59:59", 1),
+        ("03T00:00:00", 2),
+    ] {
+        repo.at(&format!("2026-08-{now}Z"))
+            .run("queue lag")
+            .exits(code);
     }
     repo.run("queue project").exits(3).says("slots");
 }
@@ -31,16 +38,30 @@ fn thresholds_are_inclusive() {
 fn a_row_takes_the_first_free_slot_strictly_after_now() {
     let repo = Repo::stocked(&rows("2026-09-06T08", "mt"));
     let times = |now| column(&repo.at(now).json("queue project"), "projectedPostAt");
-    assert_eq!(times("2026-09-06T07:59:59+09:00"), json!(["2026-09-06T08:00:00+09:00", "2026-09-06T23:00:00+09:00"]));
-    assert_eq!(times("2026-09-06T08:00:00+09:00"), json!(["2026-09-06T23:00:00+09:00", "2026-09-07T01:00:00+09:00"]));
+    assert_eq!(
+        times("2026-09-06T07:59:59+09:00"),
+        json!(["2026-09-06T08:00:00+09:00", "2026-09-06T23:00:00+09:00"])
+    );
+    assert_eq!(
+        times("2026-09-06T08:00:00+09:00"),
+        json!(["2026-09-06T23:00:00+09:00", "2026-09-07T01:00:00+09:00"])
+    );
 }
 
 #[test]
 fn drift_shows_at_the_restock_that_causes_it() {
     let mut stock = alternating("2026-09-06T23", 8);
-    stock.iter_mut().for_each(|row| row["plannedFor"] = "2026-09-06 23:00".into());
-    let lag = Repo::stocked(&stock).run("queue lag --json").exits(1).json();
-    assert_has(&lag, json!({ "lagHours": 0.0, "driftHours": 28.0, "reasons": ["drift"] }));
+    stock
+        .iter_mut()
+        .for_each(|row| row["plannedFor"] = "2026-09-06 23:00".into());
+    let lag = Repo::stocked(&stock)
+        .run("queue lag --json")
+        .exits(1)
+        .json();
+    assert_has(
+        &lag,
+        json!({ "lagHours": 0.0, "driftHours": 28.0, "reasons": ["drift"] }),
+    );
 }
 
 #[test]
@@ -50,7 +71,10 @@ fn freshness_is_judged_at_the_projected_time_plus_the_delay() {
     let repo = Repo::stocked(&stock);
     repo.ok("queue lag");
     repo.write("kittyclaw.toml", format!("{CONFIG}delay = \"1m\""));
-    assert_eq!(repo.run("queue lag --json").exits(2).json()["reasons"], json!(["stale_timely"]));
+    assert_eq!(
+        repo.run("queue lag --json").exits(2).json()["reasons"],
+        json!(["stale_timely"])
+    );
 }
 
 #[test]
@@ -64,13 +88,31 @@ fn skipped_rows_take_no_slot_and_lag_says_why() {
     stock[5]["text"] = "あ".repeat(300).into();
     let repo = Repo::stocked(&stock);
     let projection = repo.json("queue project");
-    assert_eq!(column(&projection, "id"), json!(["p4", "p6", "p7", "p5", "p1", "p2", "p3"]));
+    assert_eq!(
+        column(&projection, "id"),
+        json!(["p4", "p6", "p7", "p5", "p1", "p2", "p3"])
+    );
     assert_eq!(
         column(&projection, "skip"),
-        json!([null, null, null, "duplicate", "placeholder", "too_long", "unreadable"])
+        json!([
+            null,
+            null,
+            null,
+            "duplicate",
+            "placeholder",
+            "too_long",
+            "unreadable"
+        ])
     );
-    assert_eq!(projection[3]["projectedPostAt"], "2026-09-13T23:00:00+09:00");
-    repo.run("queue lag").exits(2).says("skipped because it has a placeholder").says("stock.jsonl:3").says("ambiguous");
+    assert_eq!(
+        projection[3]["projectedPostAt"],
+        "2026-09-13T23:00:00+09:00"
+    );
+    repo.run("queue lag")
+        .exits(2)
+        .says("skipped because it has a placeholder")
+        .says("stock.jsonl:3")
+        .says("ambiguous");
 }
 
 #[test]
@@ -80,7 +122,9 @@ fn an_empty_queue_warns_and_a_missing_one_is_an_error() {
         &repo.run("queue lag --json").exits(1).json(),
         json!({ "reasons": ["empty"], "oldestPlannedFor": null }),
     );
-    repo.run("queue lag --file absent.jsonl").exits(3).says("does not exist");
+    repo.run("queue lag --file absent.jsonl")
+        .exits(3)
+        .says("does not exist");
 }
 
 #[test]
@@ -88,21 +132,38 @@ fn a_file_reads_the_same_however_it_was_saved() {
     let stock = alternating("2026-09-03T06", 4);
     let repo = Repo::stocked(&stock);
     let (clean, expected) = (lines(&stock), repo.json("queue lag"));
-    let utf16 = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_be_bytes).collect();
+    let utf16 = format!("\u{feff}{clean}")
+        .encode_utf16()
+        .flat_map(u16::to_be_bytes)
+        .collect();
     let variants = [
         clean.replace('\n', " \r\n\r\n"),
         clean.trim_end().into(),
         format!("\u{feff}{clean}"),
         clean.replace("plannedFor", "PlannedFor"),
-        clean.replace(":00+09:00", "").replace("2026-09-", "2026/9/").replace('T', " "),
+        clean
+            .replace(":00+09:00", "")
+            .replace("2026-09-", "2026/9/")
+            .replace('T', " "),
         clean.replace("\"2026-09-03T06:00:00+09:00\"", "1788382800"),
     ];
     for bytes in variants.map(String::into_bytes).into_iter().chain([utf16]) {
         repo.write(STOCK, bytes);
         assert_eq!(repo.json("queue lag"), expected);
     }
-    repo.write(STOCK, [b"Week 36\n{\"plannedFor\":\"2026-09-07\",\"text\":\"caf\xe9\"}\n", clean.as_bytes()].concat());
-    repo.run("queue check").exits(2).says("not a JSON object").says("not UTF-8").says("stock.jsonl:2");
+    repo.write(
+        STOCK,
+        [
+            b"Week 36\n{\"plannedFor\":\"2026-09-07\",\"text\":\"caf\xe9\"}\n",
+            clean.as_bytes(),
+        ]
+        .concat(),
+    );
+    repo.run("queue check")
+        .exits(2)
+        .says("not a JSON object")
+        .says("not UTF-8")
+        .says("stock.jsonl:2");
 }
 
 #[test]
@@ -120,9 +181,15 @@ fn other_shapes_are_a_matter_of_settings() {
     .at(MORNING);
     let when = |date| json!({ "date": date, "time": "9:00" });
     let posts = json!([{ "status": "Posted" }, { "used": true, "when": 7 }, { "when": when("2026-09-05"), "draft": "a", "used": false }]);
-    repo.write("a.json", format!("{:#}", json!({ "data": { "posts": posts } })));
+    repo.write(
+        "a.json",
+        format!("{:#}", json!({ "data": { "posts": posts } })),
+    );
     repo.run("queue lag").exits(3).says("several queues: a, b");
-    assert_has(&repo.json("queue lag --queue a"), json!({ "lagHours": 24.7, "pending": 1, "badRows": 0 }));
+    assert_has(
+        &repo.json("queue lag --queue a"),
+        json!({ "lagHours": 24.7, "pending": 1, "badRows": 0 }),
+    );
     assert_eq!(repo.json("queue --file a.json lag")["queue"], "a");
     repo.run("queue next --queue a").exits(2).says("read_only");
 }
@@ -130,8 +197,15 @@ fn other_shapes_are_a_matter_of_settings() {
 #[test]
 fn a_queue_of_drafts_is_empty_and_an_embargo_outlasts_an_earlier_label() {
     let repo = Repo::stocked(&[json!({ "plannedFor": "2026-09-07", "text": "TODO" })]);
-    repo.run("queue lag").exits(1).says("nothing that is pending can be sent");
-    repo.stock(&[json!({ "plannedFor": "2026-09-05", "notBefore": "2026-09-10", "text": "secret" })]);
-    repo.run("queue lag").exits(1).says("under embargo until 2026-09-10").never_says("realign");
+    repo.run("queue lag")
+        .exits(1)
+        .says("nothing that is pending can be sent");
+    repo.stock(&[
+        json!({ "plannedFor": "2026-09-05", "notBefore": "2026-09-10", "text": "secret" }),
+    ]);
+    repo.run("queue lag")
+        .exits(1)
+        .says("under embargo until 2026-09-10")
+        .never_says("realign");
     repo.run("queue next").exits(1);
 }

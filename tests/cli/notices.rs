@@ -18,22 +18,36 @@ fn hooked(server: &Server, settings: &str) -> Repo {
 }
 
 fn events(server: &Server) -> Value {
-    server.seen().iter().map(|request| request.json()["event"].clone()).collect()
+    server
+        .seen()
+        .iter()
+        .map(|request| request.json()["event"].clone())
+        .collect()
 }
 
 /// Each service's documented rules. Breaking one gets a 400 or a 429.
 fn service(request: &Request, earlier: &[Request]) -> Answer {
-    let (body, header) = (request.json(), |name: &str| request.headers.get(name).map_or("", String::as_str));
+    let (body, header) = (request.json(), |name: &str| {
+        request.headers.get(name).map_or("", String::as_str)
+    });
     let is_json = header("content-type") == "application/json" && request.method == "POST";
     let filled = |key: &str| body[key].as_str().is_some_and(|text| !text.is_empty());
     let (path, query) = request.path.split_once('?').unwrap_or((&request.path, ""));
     let valid = match path.replace(TOKEN, "").as_str() {
-        "/slack/" if earlier.iter().any(|e| e.path == request.path && (request.at - e.at).as_secs() < 1) => {
+        "/slack/"
+            if earlier
+                .iter()
+                .any(|e| e.path == request.path && (request.at - e.at).as_secs() < 1) =>
+        {
             return Answer::WithHeader(429, "Retry-After: 1");
         }
-        "/slack/" => is_json && filled("text") && !body["text"].as_str().unwrap().contains(['<', '>']),
+        "/slack/" => {
+            is_json && filled("text") && !body["text"].as_str().unwrap().contains(['<', '>'])
+        }
         "/discord/" => {
-            let fits = body["content"].as_str().is_some_and(|text| text.chars().count() <= 2000);
+            let fits = body["content"]
+                .as_str()
+                .is_some_and(|text| text.chars().count() <= 2000);
             is_json
                 && fits
                 && query == "wait=true"
@@ -53,28 +67,44 @@ fn service(request: &Request, earlier: &[Request]) -> Answer {
                 && body["status"] == "Todo"
                 && body["priority"] == "Critical"
         }
-        "/board//api/projects/my%20site/tickets/152/comments" => is_json && filled("content") && filled("author"),
+        "/board//api/projects/my%20site/tickets/152/comments" => {
+            is_json && filled("content") && filled("author")
+        }
         "/webhook/" => is_json,
         "/heartbeat/" => request.method == "GET",
         _ => false,
     };
-    if valid { Answer::Is(201, r#"{"id":152}"#.into()) } else { Answer::Is(400, r#"{"error":"invalid"}"#.into()) }
+    if valid {
+        Answer::Is(201, r#"{"id":152}"#.into())
+    } else {
+        Answer::Is(400, r#"{"error":"invalid"}"#.into())
+    }
 }
 
 #[test]
 fn an_incidents_life_is_one_opening_and_one_recovery_on_every_service() {
     let server = Server::new(service);
     let name = "<!channel> @everyone 日本語";
-    let mut config = format!("[channel.\"{name}\"]\nmax_age = \"1h\"\ntargets = [\"{}\"]\n", "長".repeat(2000));
+    let mut config = format!(
+        "[channel.\"{name}\"]\nmax_age = \"1h\"\ntargets = [\"{}\"]\n",
+        "長".repeat(2000)
+    );
     for (kind, path, more) in [
         ("slack", "slack", ""),
         ("discord", "discord", ""),
         ("ntfy", "ntfy", "token_env = \"NTFY\""),
-        ("kittyclaw", "board", "project = \"my site\"\ncolumn = \"Todo\""),
+        (
+            "kittyclaw",
+            "board",
+            "project = \"my site\"\ncolumn = \"Todo\"",
+        ),
         ("webhook", "webhook", ""),
         ("heartbeat", "heartbeat", ""),
     ] {
-        config += &format!("[notify.{path}]\ntype = \"{kind}\"\nurl = \"{}/{path}/{TOKEN}\"\n{more}\n", server.url);
+        config += &format!(
+            "[notify.{path}]\ntype = \"{kind}\"\nurl = \"{}/{path}/{TOKEN}\"\n{more}\n",
+            server.url
+        );
     }
     let repo = Repo::configured(&format!(
         "{config}[notify.run]\ntype = \"command\"\ncommand = [\"sh\", \"-c\", \"cat >> heard\"]"
@@ -86,36 +116,79 @@ fn an_incidents_life_is_one_opening_and_one_recovery_on_every_service() {
         }
         repo.ok("receipt write");
     }
-    let sent =
-        |path: &str| server.seen().into_iter().filter(|request| request.path.starts_with(path)).collect::<Vec<_>>();
+    let sent = |path: &str| {
+        server
+            .seen()
+            .into_iter()
+            .filter(|request| request.path.starts_with(path))
+            .collect::<Vec<_>>()
+    };
     for path in ["/discord", "/ntfy", "/board", "/webhook"] {
         assert_eq!(sent(path).len(), 2, "{path}");
     }
     assert_eq!(sent("/heartbeat").len(), 12);
-    assert_eq!(repo.records_of("notice").iter().filter(|record| record["event"] == "delivered").count(), 12);
+    assert_eq!(
+        repo.records_of("notice")
+            .iter()
+            .filter(|record| record["event"] == "delivered")
+            .count(),
+        12
+    );
     assert!(sent("/board")[1].path.ends_with("/152/comments"));
-    assert!(sent("/slack")[0].body.contains("&lt;!channel&gt;") && !sent("/discord")[0].body.contains("@everyone"));
+    assert!(
+        sent("/slack")[0].body.contains("&lt;!channel&gt;")
+            && !sent("/discord")[0].body.contains("@everyone")
+    );
 
     let incident = &repo.json("incident list")[0];
-    let heard: Value = repo.read("heard").lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect();
-    assert_eq!(heard, sent("/webhook").iter().map(Request::json).collect::<Value>());
-    assert_has(&heard[0], json!({ "noticeId": incident["id"], "event": "opened" }));
-    assert_has(&heard[1], json!({ "event": "resolved", "incident": incident }));
+    let heard: Value = repo
+        .read("heard")
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap())
+        .collect();
+    assert_eq!(
+        heard,
+        sent("/webhook")
+            .iter()
+            .map(Request::json)
+            .collect::<Value>()
+    );
+    assert_has(
+        &heard[0],
+        json!({ "noticeId": incident["id"], "event": "opened" }),
+    );
+    assert_has(
+        &heard[1],
+        json!({ "event": "resolved", "incident": incident }),
+    );
     assert!(!repo.read(JOURNAL).contains(TOKEN) && !repo.read(JOURNAL).contains("127.0.0.1"));
 }
 
 #[test]
 fn a_500_or_a_hang_is_retried_with_backoff_and_in_order() {
-    let server =
-        Server::scripted(&[Answer::Is(500, format!("{{\"error\":\"no /{TOKEN}\"}}")), Answer::Never, 200.into()]);
+    let server = Server::scripted(&[
+        Answer::Is(500, format!("{{\"error\":\"no /{TOKEN}\"}}")),
+        Answer::Never,
+        200.into(),
+    ]);
     let repo = hooked(&server, "timeout = \"2s\"");
-    repo.run("watchdog check -q").exits(2).says("HTTP 500").never_says(TOKEN);
+    repo.run("watchdog check -q")
+        .exits(2)
+        .says("HTTP 500")
+        .never_says(TOKEN);
     repo.ok("receipt write");
     repo.ok("watchdog check");
-    repo.at(&minute(1)).run("watchdog check -q").exits(1).says("no answer in time").never_says("127.0.0.1");
+    repo.at(&minute(1))
+        .run("watchdog check -q")
+        .exits(1)
+        .says("no answer in time")
+        .never_says("127.0.0.1");
     repo.at(&minute(2)).ok("watchdog check -q").says_nothing();
     repo.at(&minute(3)).ok("watchdog check");
-    assert_eq!(events(&server), json!(["opened", "opened", "opened", "resolved"]));
+    assert_eq!(
+        events(&server),
+        json!(["opened", "opened", "opened", "resolved"])
+    );
     assert_eq!(server.seen()[0].body, server.seen()[2].body);
 }
 
@@ -140,17 +213,29 @@ fn a_429_is_waited_out_now_if_it_is_short_and_later_if_it_is_long() {
 
 #[test]
 fn a_notice_that_never_arrives_is_abandoned_and_frees_the_rest() {
-    for (answer, attempts) in [(400.into(), 3), (Answer::WithHeader(302, "Location: /elsewhere"), 3), (503.into(), 10)]
-    {
-        let server = Server::new(
-            move |request, _| if request.json()["event"] == "opened" { answer.clone() } else { 200.into() },
-        );
+    for (answer, attempts) in [
+        (400.into(), 3),
+        (Answer::WithHeader(302, "Location: /elsewhere"), 3),
+        (503.into(), 10),
+    ] {
+        let server = Server::new(move |request, _| {
+            if request.json()["event"] == "opened" {
+                answer.clone()
+            } else {
+                200.into()
+            }
+        });
         let repo = hooked(&server, "");
         repo.run("watchdog check");
         repo.ok("receipt write");
-        let output: String = (1..12).map(|hour| repo.at(&minute(hour * 60)).run("watchdog check").all()).collect();
+        let output: String = (1..12)
+            .map(|hour| repo.at(&minute(hour * 60)).run("watchdog check").all())
+            .collect();
         assert!(output.contains(&format!("giving up after {attempts} attempts")));
-        assert_eq!(events(&server), json!([vec!["opened"; attempts], vec!["resolved"]].concat()));
+        assert_eq!(
+            events(&server),
+            json!([vec!["opened"; attempts], vec!["resolved"]].concat())
+        );
     }
 }
 
@@ -164,10 +249,16 @@ fn reminders_come_until_the_incident_is_acknowledged_and_not_in_a_pause() {
     }
     repo.at(&minute(121)).ok("watchdog pause daily --for 2h");
     check(200);
-    repo.ok(&format!("incident ack {}", repo.json("incident list")[0]["id"]));
+    repo.ok(&format!(
+        "incident ack {}",
+        repo.json("incident list")[0]["id"]
+    ));
     check(400);
     assert_eq!(events(&server), json!(["opened", "reminder", "reminder"]));
-    assert_ne!(server.seen()[1].json()["noticeId"], server.seen()[2].json()["noticeId"]);
+    assert_ne!(
+        server.seen()[1].json()["noticeId"],
+        server.seen()[2].json()["noticeId"]
+    );
 }
 
 #[test]
@@ -175,7 +266,10 @@ fn a_new_notifier_hears_of_open_incidents_and_not_of_past_ones() {
     let server = Server::scripted(&[200.into()]);
     let repo = hooked(&server, "");
     let config = repo.read("kittyclaw.toml");
-    repo.write("kittyclaw.toml", format!("{CHANNEL}[channel.past]\nmax_age = \"1h\""));
+    repo.write(
+        "kittyclaw.toml",
+        format!("{CHANNEL}[channel.past]\nmax_age = \"1h\""),
+    );
     repo.run("watchdog check");
     repo.write("kittyclaw.toml", CHANNEL);
     repo.run("watchdog check");
@@ -186,16 +280,24 @@ fn a_new_notifier_hears_of_open_incidents_and_not_of_past_ones() {
     repo.ok("receipt write");
     repo.ok("watchdog check");
     assert_eq!(events(&server), json!(["opened", "resolved"]));
-    assert_eq!(server.seen()[0].json()["incident"]["subject"], "channel/daily");
+    assert_eq!(
+        server.seen()[0].json()["incident"]["subject"],
+        "channel/daily"
+    );
 }
 
 #[test]
 fn a_missing_variable_spends_no_attempt_and_loses_no_notice() {
     let server = Server::scripted(&[200.into()]);
-    let repo = Repo::configured(&format!("{CHANNEL}[notify.ops]\ntype = \"webhook\"\nurl_env = \"HOOK\""));
+    let repo = Repo::configured(&format!(
+        "{CHANNEL}[notify.ops]\ntype = \"webhook\"\nurl_env = \"HOOK\""
+    ));
     repo.run("watchdog check").says("HOOK is not set");
     repo.ok("receipt write");
-    repo.with("HOOK", TOKEN).run("watchdog check").exits(1).never_says(TOKEN);
+    repo.with("HOOK", TOKEN)
+        .run("watchdog check")
+        .exits(1)
+        .never_says(TOKEN);
     assert!(repo.records_of("notice").is_empty());
     repo.with("HOOK", &server.url).ok("watchdog check");
     assert_eq!(events(&server), json!(["opened", "resolved"]));
@@ -206,15 +308,23 @@ fn nothing_is_sent_unless_the_attempt_is_recorded() {
     let server = Server::scripted(&[500.into()]);
     let repo = hooked(&server, "");
     repo.run("watchdog check");
-    repo.at(&minute(5)).sh("trap '' XFSZ; ulimit -f 0; kittyclaw watchdog check").says("cannot notify");
+    repo.at(&minute(5))
+        .sh("trap '' XFSZ; ulimit -f 0; kittyclaw watchdog check")
+        .says("cannot notify");
     assert_eq!(server.seen().len(), 1);
 }
 
 #[test]
 fn a_trial_reports_each_notifier_and_records_nothing() {
     let server = Server::scripted(&[200.into()]);
-    let repo = hooked(&server, "[notify.slow]\ntype = \"command\"\ncommand = [\"sleep\", \"60\"]\ntimeout = \"100ms\"");
-    assert_eq!(column(&repo.run("notify test --json").exits(1).json(), "delivered"), json!([true, false]));
+    let repo = hooked(
+        &server,
+        "[notify.slow]\ntype = \"command\"\ncommand = [\"sleep\", \"60\"]\ntimeout = \"100ms\"",
+    );
+    assert_eq!(
+        column(&repo.run("notify test --json").exits(1).json(), "delivered"),
+        json!([true, false])
+    );
     repo.ok("notify test ops");
     repo.run("notify test absent").exits(3);
     assert_eq!((server.seen().len(), repo.has(JOURNAL)), (2, false));

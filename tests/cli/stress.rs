@@ -14,8 +14,17 @@ fn hundreds_of_killed_writers_lose_no_acknowledged_receipt() {
     for round in 0..100 {
         let start = |n: usize| {
             let run = format!("{round}-{n}");
-            let command = format!("receipt write --run {run} --message {}", "x".repeat(n * 3000 + 1));
-            (run, repo.command(&command).stdout(Stdio::null()).spawn().unwrap())
+            let command = format!(
+                "receipt write --run {run} --message {}",
+                "x".repeat(n * 3000 + 1)
+            );
+            (
+                run,
+                repo.command(&command)
+                    .stdout(Stdio::null())
+                    .spawn()
+                    .unwrap(),
+            )
         };
         for (run, mut writer) in (0..4).map(start).collect::<Vec<_>>() {
             std::thread::sleep(Duration::from_micros(rng.u64(..window)));
@@ -24,14 +33,26 @@ fn hundreds_of_killed_writers_lose_no_acknowledged_receipt() {
             acknowledged.extend(finished.then_some(run));
             killed += usize::from(!finished);
             // The kills home in on the moment of the write, however fast the machine is.
-            window = if finished { window * 4 / 5 + 1 } else { window * 11 / 10 + 1 };
+            window = if finished {
+                window * 4 / 5 + 1
+            } else {
+                window * 11 / 10 + 1
+            };
         }
     }
-    assert!(killed >= 200 && acknowledged.len() >= 50, "{killed} killed, {} acknowledged", acknowledged.len());
+    assert!(
+        killed >= 200 && acknowledged.len() >= 50,
+        "{killed} killed, {} acknowledged",
+        acknowledged.len()
+    );
     repo.ok("receipt write");
     repo.ok("journal verify");
     let runs = column(&repo.json("receipt list"), "run");
-    assert!(acknowledged.into_iter().all(|run| runs.as_array().unwrap().contains(&run.into())));
+    assert!(
+        acknowledged
+            .into_iter()
+            .all(|run| runs.as_array().unwrap().contains(&run.into()))
+    );
 }
 
 #[test]
@@ -39,21 +60,40 @@ fn input_past_each_limit_is_refused_by_name_under_a_memory_cap() {
     let repo = Repo::new();
     let sparse = |path: &str, size| {
         repo.write(path, "");
-        std::fs::File::create(repo.dir.join(path)).unwrap().set_len(size).unwrap();
+        std::fs::File::create(repo.dir.join(path))
+            .unwrap()
+            .set_len(size)
+            .unwrap();
     };
     // The data segment, because threads reserve far more address space than they use.
     let capped = |command: &str| repo.sh(&format!("ulimit -d 100000; kittyclaw {command}"));
 
-    capped(&format!("receipt write --message {}", "x".repeat(66_000))).exits(3).says("64 KiB for a record");
+    capped(&format!("receipt write --message {}", "x".repeat(66_000)))
+        .exits(3)
+        .says("64 KiB for a record");
     assert_eq!(repo.read(JOURNAL), "");
     sparse(STOCK, 8 << 30);
     capped("queue lag").exits(3).says("64 MiB for a queue file");
-    repo.write(STOCK, format!("{{\"text\":\"{}\"}}\n{{\"a\":{}", "x".repeat(1 << 20), "[".repeat(500_000)));
-    capped("queue check").exits(2).says("1 MiB for a row").says("128 levels");
+    repo.write(
+        STOCK,
+        format!(
+            "{{\"text\":\"{}\"}}\n{{\"a\":{}",
+            "x".repeat(1 << 20),
+            "[".repeat(500_000)
+        ),
+    );
+    capped("queue check")
+        .exits(2)
+        .says("1 MiB for a row")
+        .says("128 levels");
     sparse("log", 200 << 20);
-    capped("receipt import log").exits(1).says("1 MiB for an imported line");
+    capped("receipt import log")
+        .exits(1)
+        .says("1 MiB for an imported line");
     sparse(JOURNAL, 120 << 20);
-    capped("journal verify").exits(2).says("this is not a record");
+    capped("journal verify")
+        .exits(2)
+        .says("this is not a record");
     sparse("kittyclaw.toml", 8 << 30);
     capped("status").exits(3).says("1 MiB for a config file");
 }
@@ -63,5 +103,7 @@ fn a_staged_queue_past_the_limit_is_refused_unread() {
     let repo = Repo::new();
     repo.write(STOCK, vec![b'\n'; (64 << 20) + 1]);
     repo.git("add -A");
-    repo.sh("ulimit -d 50000; kittyclaw queue check --staged").exits(2).says("64 MiB for a queue file");
+    repo.sh("ulimit -d 50000; kittyclaw queue check --staged")
+        .exits(2)
+        .says("64 MiB for a queue file");
 }

@@ -5,19 +5,25 @@ use crate::history::drifting;
 use crate::support::queue::{CONFIG, STOCK, alternating, lines, text};
 use crate::support::{JOURNAL, Repo, assert_has, column};
 
-const DAILY: &str =
-    "[channel.daily]\nschedule = \"@daily\"\ngrace = \"8h\"\ncommand = [\"true\"]\nretry = { max_runs = 2 }\n";
+const DAILY: &str = "[channel.daily]\nschedule = \"@daily\"\ngrace = \"8h\"\ncommand = [\"true\"]\nretry = { max_runs = 2 }\n";
 
 #[test]
 fn status_says_whether_to_redeploy_and_writes_nothing() {
     let repo = Repo::configured(DAILY);
-    repo.run("status").exits(2).says("Redeploy: kittyclaw run --channel daily");
+    repo.run("status")
+        .exits(2)
+        .says("Redeploy: kittyclaw run --channel daily");
     assert!(!repo.has(".git/kittyclaw"));
-    repo.run("run -- sh -c 'kittyclaw status; exit 1'").says("Do not redeploy: a run is going now");
+    repo.run("run -- sh -c 'kittyclaw status; exit 1'")
+        .says("Do not redeploy: a run is going now");
     repo.run("status").says("Redeploy in 1m: ");
     let later = repo.at("2026-08-30T12:30:00Z");
     later.run("run -- false");
-    later.run("status").exits(2).says("kittyclaw retry reset --channel daily").says("2 of 2");
+    later
+        .run("status")
+        .exits(2)
+        .says("kittyclaw retry reset --channel daily")
+        .says("2 of 2");
     later.ok("receipt write");
     let expected = json!({ "name": "daily", "status": "ok", "nextDeadline": "2026-08-31T08:00:00.000Z", "recentSlots": ["late"], "advice": null });
     assert_has(&later.ok("status --json").json()["channels"][0], expected);
@@ -26,7 +32,10 @@ fn status_says_whether_to_redeploy_and_writes_nothing() {
 #[test]
 fn status_shows_a_queues_lag_and_runway() {
     let queue = &drifting().run("status --json").exits(2).json()["queues"][0];
-    assert_has(queue, json!({ "name": "posts", "status": "alert", "lagHours": 73.7, "runwayHours": 135.3 }));
+    assert_has(
+        queue,
+        json!({ "name": "posts", "status": "alert", "lagHours": 73.7, "runwayHours": 135.3 }),
+    );
 }
 
 #[test]
@@ -48,24 +57,40 @@ fn markup_and_control_characters_stay_text_in_every_view() {
     let mut stock = alternating("2026-09-03T06", 2);
     (stock[0]["id"], stock[0]["text"]) = (hostile.into(), hostile.into());
     let repo = Repo::stocked(&stock);
-    repo.write("kittyclaw.toml", format!("{CONFIG}[channel.{}]\nmax_age = \"1h\"", json!(hostile)));
+    repo.write(
+        "kittyclaw.toml",
+        format!("{CONFIG}[channel.{}]\nmax_age = \"1h\"", json!(hostile)),
+    );
     repo.run("watchdog check").exits(2);
-    for command in
-        ["status", "incident list", "queue project", "queue lag", "queue next", "queue realign --dry-run", "metrics"]
-    {
+    for command in [
+        "status",
+        "incident list",
+        "queue project",
+        "queue lag",
+        "queue next",
+        "queue realign --dry-run",
+        "metrics",
+    ] {
         repo.run(command).says("<script>").never_says("\u{1b}");
     }
-    repo.ok("metrics").says(r#"{channel="<script>\"a\"&\\\\u{1b}[2J\nb"} 0"#);
-    repo.ok("report --output -").says("&lt;script&gt;&quot;a&quot;&amp;").never_says("<script").never_says("\u{1b}");
+    repo.ok("metrics")
+        .says(r#"{channel="<script>\"a\"&\\\\u{1b}[2J\nb"} 0"#);
+    repo.ok("report --output -")
+        .says("&lt;script&gt;&quot;a&quot;&amp;")
+        .never_says("<script")
+        .never_says("\u{1b}");
 }
 
 #[test]
 fn the_report_is_one_file_with_its_figures_and_no_network() {
     let repo = drifting();
     repo.write("kittyclaw.toml", format!("{CONFIG}{DAILY}"));
-    for (at, status) in
-        [("08-23T00:42", "success"), ("09-01T00:00", "failure"), ("09-01T01:00", "failure"), ("09-01T09:30", "success")]
-    {
+    for (at, status) in [
+        ("08-23T00:42", "success"),
+        ("09-01T00:00", "failure"),
+        ("09-01T01:00", "failure"),
+        ("09-01T09:30", "success"),
+    ] {
         repo.ok(&format!("receipt write --at 2026-{at} --status {status}"));
     }
     repo.run("watchdog check");
@@ -82,8 +107,15 @@ fn the_report_is_one_file_with_its_figures_and_no_network() {
     ] {
         assert!(page.contains(expected), "{expected}");
     }
-    assert!(!["<script", "href", "src=", "url(", "@import", "NaN"].iter().any(|outside| page.contains(outside)));
-    Repo::nowhere().init("empty", "").ok("report --output -").says("No deploy has been recorded");
+    assert!(
+        !["<script", "href", "src=", "url(", "@import", "NaN"]
+            .iter()
+            .any(|outside| page.contains(outside))
+    );
+    Repo::nowhere()
+        .init("empty", "")
+        .ok("report --output -")
+        .says("No deploy has been recorded");
 }
 
 #[test]
@@ -91,10 +123,15 @@ fn metrics_are_a_readable_file_of_samples_without_timestamps() {
     let repo = drifting();
     repo.write("kittyclaw.toml", format!("{CONFIG}{DAILY}"));
     repo.ok("receipt write");
-    repo.sh("umask 077; kittyclaw metrics --output k.prom").exits(0);
+    repo.sh("umask 077; kittyclaw metrics --output k.prom")
+        .exits(0);
     assert_eq!(repo.mode("k.prom"), 0o644);
     let metrics = repo.read("k.prom");
-    assert!(metrics.lines().all(|line| line.starts_with('#') || line.split(' ').count() == 2));
+    assert!(
+        metrics
+            .lines()
+            .all(|line| line.starts_with('#') || line.split(' ').count() == 2)
+    );
     for sample in [
         r#"status{subject="queue/posts"} 2"#,
         r#"queue_lag_seconds{queue="posts"} 265320"#,
@@ -105,7 +142,13 @@ fn metrics_are_a_readable_file_of_samples_without_timestamps() {
 }
 
 fn finding(repo: &Repo, name: &str) -> Value {
-    repo.json("doctor")["checks"].as_array().unwrap().iter().find(|check| check["name"] == name).unwrap().clone()
+    repo.json("doctor")["checks"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|check| check["name"] == name)
+        .unwrap()
+        .clone()
 }
 
 #[test]
@@ -128,21 +171,40 @@ fn doctor_catches_each_fault_and_its_command_mends_it() {
         (format!("echo garbage >> {JOURNAL}"), "journal"),
     ] {
         repo.sh(&fault).exits(0);
-        repo.sh(finding(&repo, name)["fix"].as_str().unwrap()).exits(0);
+        repo.sh(finding(&repo, name)["fix"].as_str().unwrap())
+            .exits(0);
         assert_eq!(finding(&repo, name)["status"], "ok", "{fault}");
     }
 
-    let crontab = finding(&repo, "watchdog")["fix"].as_str().unwrap().split_once("* * * * ").unwrap().1.to_owned();
+    let crontab = finding(&repo, "watchdog")["fix"]
+        .as_str()
+        .unwrap()
+        .split_once("* * * * ")
+        .unwrap()
+        .1
+        .to_owned();
     repo.sibling("").sh(&crontab).exits(0);
     repo.ok("doctor");
-    repo.at("2026-09-06T11:00:00+09:00").run("doctor").exits(2).says("seems to have stopped").says("crontab -e");
-    repo.with("CI", "true").run("doctor").exits(2).says("sync = \"origin\"");
+    repo.at("2026-09-06T11:00:00+09:00")
+        .run("doctor")
+        .exits(2)
+        .says("seems to have stopped")
+        .says("crontab -e");
+    repo.with("CI", "true")
+        .run("doctor")
+        .exits(2)
+        .says("sync = \"origin\"");
 }
 
 fn guessed(repo: &Repo) -> Value {
     repo.ok("init").says("watchdog check --quiet");
     let config = repo.read("kittyclaw.toml");
-    assert!(config.lines().filter(|line| line.starts_with(char::is_alphabetic)).all(|line| line.contains("# guessed")));
+    assert!(
+        config
+            .lines()
+            .filter(|line| line.starts_with(char::is_alphabetic))
+            .all(|line| line.contains("# guessed"))
+    );
     toml::from_str(&config).unwrap()
 }
 
@@ -150,11 +212,16 @@ fn guessed(repo: &Repo) -> Value {
 fn init_fits_the_journal_and_the_queue_and_never_overwrites() {
     let repo = Repo::new();
     (20..30).for_each(|day| {
-        drop(repo.ok(&format!("receipt write --channel 'my \"site\"' --target fr --at 2026-08-{day}")))
+        drop(repo.ok(&format!(
+            "receipt write --channel 'my \"site\"' --target fr --at 2026-08-{day}"
+        )))
     });
     repo.write(STOCK, lines(&alternating("2026-08-31T01", 12)));
     let config = guessed(&repo);
-    assert_eq!(config["channel"], json!({ "my \"site\"": { "max_age": "26h", "targets": ["fr"] } }));
+    assert_eq!(
+        config["channel"],
+        json!({ "my \"site\"": { "max_age": "26h", "targets": ["fr"] } })
+    );
     let queue = json!({ "path": STOCK, "timezone": "Asia/Tokyo", "slots": ["01:00", "03:00", "06:00", "08:00", "23:00"], "alternation": true, "max_length": 300 });
     assert_eq!(config["queue"]["posts"], queue);
     repo.ok("queue lag");
@@ -170,8 +237,15 @@ fn init_fits_a_flagged_array_with_other_names() {
         let at = format!("2026-08-3{}T1{n}:1{n}:00-04:00", n / 2);
         json!({ "scheduled_at": at, "posted_at": at, "content": text(n).repeat(11), "status": status })
     };
-    let posts: Value = ["posted", "failed", "pending"].into_iter().enumerate().map(row).collect();
-    repo.write("bot/queue.json", json!({ "tags": [], "posts": posts }).to_string());
+    let posts: Value = ["posted", "failed", "pending"]
+        .into_iter()
+        .enumerate()
+        .map(row)
+        .collect();
+    repo.write(
+        "bot/queue.json",
+        json!({ "tags": [], "posts": posts }).to_string(),
+    );
     repo.write("postcss.json", "{}");
     repo.commit("Add the bot");
     let queue = json!({ "path": "bot/queue.json", "rows": "posts", "timezone": "America/New_York", "alternation": false, "max_length": 500,
@@ -185,7 +259,10 @@ fn init_fits_a_flagged_array_with_other_names() {
 fn init_in_an_empty_repository_watches_a_daily_deploy() {
     let repo = Repo::new();
     guessed(&repo);
-    assert_eq!(column(&repo.json("watchdog check")["checks"], "subject"), json!(["channel/deploy"]));
+    assert_eq!(
+        column(&repo.json("watchdog check")["checks"], "subject"),
+        json!(["channel/deploy"])
+    );
 }
 
 #[test]
@@ -198,7 +275,8 @@ fn init_never_leaves_a_sent_row_pending() {
         ("status", json!("rejected"), json!("approved")),
     ] {
         let repo = Repo::new();
-        let rows = [sent, pending].map(|flag| json!({ "date": "2026-08-01", "text": flag.to_string(), field: flag }));
+        let rows = [sent, pending]
+            .map(|flag| json!({ "date": "2026-08-01", "text": flag.to_string(), field: flag }));
         repo.write("data/schedule.jsonl", lines(&rows));
         repo.write("posted.jsonl", lines(&rows[..1]));
         repo.commit("Add the bot");

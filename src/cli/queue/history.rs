@@ -13,8 +13,18 @@ use crate::sys::text::{excerpt, visible};
 use crate::time::{Date, Hours, Zoned};
 
 const BAR: f64 = 20.0;
-const COLUMNS: [&str; 10] =
-    ["date", "commit", "committedAt", "state", "lagHours", "driftHours", "ready", "pending", "badRows", "subject"];
+const COLUMNS: [&str; 10] = [
+    "date",
+    "commit",
+    "committedAt",
+    "state",
+    "lagHours",
+    "driftHours",
+    "ready",
+    "pending",
+    "badRows",
+    "subject",
+];
 
 /// Rebuild the queue's lag, day by day, from git history
 ///
@@ -63,15 +73,32 @@ impl History {
         if self.csv && ui.json {
             return Err(Error::new("give --csv or --json, not both"));
         }
-        let period = values::period(self.since.as_deref(), self.until.as_deref(), queue.zone, now)?;
-        let dates = period.start().in_zone(queue.zone).date()..=period.end().in_zone(queue.zone).date();
-        let tip = self.rev.map_or_else(|| repo.head(), |revision| repo.resolve(&revision).map(Some))?;
-        let request = tip.map(|tip| Request { tip, dates, every_commit: self.every_commit, now });
+        let period = values::period(
+            self.since.as_deref(),
+            self.until.as_deref(),
+            queue.zone,
+            now,
+        )?;
+        let dates =
+            period.start().in_zone(queue.zone).date()..=period.end().in_zone(queue.zone).date();
+        let tip = self
+            .rev
+            .map_or_else(|| repo.head(), |revision| repo.resolve(&revision).map(Some))?;
+        let request = tip.map(|tip| Request {
+            tip,
+            dates,
+            every_commit: self.every_commit,
+            now,
+        });
         let found = request
             .map(|request| history::history(repo, queue, &request, ui.walking()))
             .transpose()?
             .unwrap_or_default();
-        let lines: Vec<_> = found.points.into_iter().map(|point| line(point, queue)).collect();
+        let lines: Vec<_> = found
+            .points
+            .into_iter()
+            .map(|point| line(point, queue))
+            .collect();
         if self.csv {
             ui.raw(&csv(lines, self.every_commit).context(|| "cannot make the CSV")?)?;
         } else {
@@ -84,7 +111,17 @@ impl History {
     }
 }
 
-fn line(Point { date, measured_at, commit, subject, state, figures }: Point, queue: &Queue) -> Line {
+fn line(
+    Point {
+        date,
+        measured_at,
+        commit,
+        subject,
+        state,
+        figures,
+    }: Point,
+    queue: &Queue,
+) -> Line {
     Line {
         date,
         commit: commit.map(|id| id.to_string()),
@@ -101,14 +138,27 @@ fn line(Point { date, measured_at, commit, subject, state, figures }: Point, que
 
 fn csv(lines: Vec<Line>, with_subject: bool) -> csv::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(&mut bytes);
+    let mut writer = csv::WriterBuilder::new()
+        .has_headers(false)
+        .from_writer(&mut bytes);
     writer.write_record(&COLUMNS[..COLUMNS.len() - usize::from(!with_subject)])?;
     for line in lines {
         // A spreadsheet would run a cell that starts like a formula.
         let inert = |text: String| {
-            format!("{}{}", if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" }, visible(&text))
+            format!(
+                "{}{}",
+                if text.trim_start().starts_with(['=', '+', '-', '@']) {
+                    "'"
+                } else {
+                    ""
+                },
+                visible(&text)
+            )
         };
-        writer.serialize(Line { subject: line.subject.map(inert), ..line })?;
+        writer.serialize(Line {
+            subject: line.subject.map(inert),
+            ..line
+        })?;
     }
     drop(writer);
     Ok(bytes)
@@ -119,30 +169,51 @@ fn chart(lines: &[Line], queue: &Queue) -> Text {
         return Text::of(format!("no commit in that time holds {}", queue.path));
     }
     let (warn, alert) = (queue.warn_lag.in_hours(), queue.alert_lag.in_hours());
-    let peak = lines.iter().filter_map(|line| line.lag_hours).fold(alert.0.max(1.0), |peak, Hours(lag)| peak.max(lag));
+    let peak = lines
+        .iter()
+        .filter_map(|line| line.lag_hours)
+        .fold(alert.0.max(1.0), |peak, Hours(lag)| peak.max(lag));
     let row = |line: &Line| {
         let tone = match line.lag_hours {
             Some(lag) if lag >= alert => Tone::Bad,
             Some(lag) if lag >= warn => Tone::Warn,
             _ => Tone::Plain,
         };
-        let bar =
-            || line.lag_hours.map(|Hours(lag)| "█".repeat((lag / peak * BAR).ceil() as usize)).unwrap_or_default();
+        let bar = || {
+            line.lag_hours
+                .map(|Hours(lag)| "█".repeat((lag / peak * BAR).ceil() as usize))
+                .unwrap_or_default()
+        };
         let source = line
             .commit
             .as_ref()
             .filter(|_| line.state == State::Ok)
             .map_or_else(|| line.state.to_string(), |id| id[..10].into());
-        let bad = line.bad_rows.filter(|bad| *bad > 0).map(|bad| format!(" +{bad} bad")).unwrap_or_default();
+        let bad = line
+            .bad_rows
+            .filter(|bad| *bad > 0)
+            .map(|bad| format!(" +{bad} bad"))
+            .unwrap_or_default();
         [
-            line.committed_at.map_or(line.date.into(), |at| at.format("%F %R").into()),
+            line.committed_at
+                .map_or(line.date.into(), |at| at.format("%F %R").into()),
             source.into(),
             Cell::maybe(line.lag_hours).tone(tone),
             Cell::maybe(line.drift_hours),
-            Cell::maybe(line.ready.zip(line.pending).map(|(ready, pending)| format!("{ready} of {pending}{bad}"))),
-            line.subject.as_ref().map_or_else(|| Cell::from(bar()).tone(tone), |subject| excerpt(subject, 60).into()),
+            Cell::maybe(
+                line.ready
+                    .zip(line.pending)
+                    .map(|(ready, pending)| format!("{ready} of {pending}{bad}")),
+            ),
+            line.subject.as_ref().map_or_else(
+                || Cell::from(bar()).tone(tone),
+                |subject| excerpt(subject, 60).into(),
+            ),
         ]
     };
-    table(["DATE", "COMMIT", ">LAG", ">DRIFT", ">READY", ""], lines.iter().map(row))
-        .line(format!("times are in {}", queue.zone))
+    table(
+        ["DATE", "COMMIT", ">LAG", ">DRIFT", ">READY", ""],
+        lines.iter().map(row),
+    )
+    .line(format!("times are in {}", queue.zone))
 }

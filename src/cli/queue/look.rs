@@ -48,20 +48,48 @@ impl Lag {
     pub(super) fn run(self, chosen: &Chosen<'_>) -> Result<Exit> {
         let Chosen { name, queue, .. } = chosen;
         let lag = chosen.read()?.situation(queue).lag();
-        let Verdict { status, reasons, message, .. } = &Verdict::of_queue(watchdog::queue_subject(name), &lag);
+        let Verdict {
+            status,
+            reasons,
+            message,
+            ..
+        } = &Verdict::of_queue(watchdog::queue_subject(name), &lag);
         let oldest_planned_for = lag.oldest.map(|label| label.0.in_zone(queue.zone));
-        let measured =
-            Measured { queue: name, status: *status, figures: lag.figures, oldest_planned_for, reasons, message };
+        let measured = Measured {
+            queue: name,
+            status: *status,
+            figures: lag.figures,
+            oldest_planned_for,
+            reasons,
+            message,
+        };
         chosen.context.ui.show(&measured, || {
-            let Figures { lag: behind, drift_hours, ready, pending, .. } = lag.figures;
-            let drift = drift_hours.map(|drift| format!(", drift {drift}")).unwrap_or_default();
+            let Figures {
+                lag: behind,
+                drift_hours,
+                ready,
+                pending,
+                ..
+            } = lag.figures;
+            let drift = drift_hours
+                .map(|drift| format!(", drift {drift}"))
+                .unwrap_or_default();
             let text = Text::default().tagged(
                 *status,
                 status,
-                format!(": {name} has lag {}{drift}, {ready} of {pending} ready", behind.in_hours()),
+                format!(
+                    ": {name} has lag {}{drift}, {ready} of {pending} ready",
+                    behind.in_hours()
+                ),
             );
-            let text = text.lines(lag.troubles.iter().map(|(_, message)| format!("  {message}")));
-            lag.advice(queue).into_iter().fold(text, |text, advice| text.tagged(Tone::Strong, "hint: ", advice))
+            let text = text.lines(
+                lag.troubles
+                    .iter()
+                    .map(|(_, message)| format!("  {message}")),
+            );
+            lag.advice(queue).into_iter().fold(text, |text, advice| {
+                text.tagged(Tone::Strong, "hint: ", advice)
+            })
         })?;
         Ok((*status).into())
     }
@@ -86,7 +114,10 @@ impl<'a> Clocks<'a> {
             position: position + 1,
             line: entry.row.line,
             id: entry.row.id(),
-            planned_for: entry.row.post().map(|post| post.label.0.in_zone(queue.zone)),
+            planned_for: entry
+                .row
+                .post()
+                .map(|post| post.label.0.in_zone(queue.zone)),
             projected_post_at: entry.at.map(|at| at.0.in_zone(queue.zone)),
             drift_hours: entry.drift().map(Span::in_hours),
             skip: entry.skip,
@@ -101,11 +132,22 @@ pub fn moment(time: Option<Zoned>) -> Cell {
 /// A row's kind and the start of its text, or why it is not sent.
 pub fn gist(entry: &Entry<'_>) -> Cell {
     let Some(post) = entry.row.post() else {
-        let cause = entry.row.bad().map(|bad| bad.cause.as_str()).unwrap_or_default();
+        let cause = entry
+            .row
+            .bad()
+            .map(|bad| bad.cause.as_str())
+            .unwrap_or_default();
         return Cell::from(format!("line {}: {cause}", entry.row.line)).tone(Tone::Bad);
     };
-    let marks = [(post.has_media, "[media] "), (post.source.is_some(), "[timely] ")];
-    let marks: String = marks.iter().filter(|(applies, _)| *applies).map(|(_, mark)| *mark).collect();
+    let marks = [
+        (post.has_media, "[media] "),
+        (post.source.is_some(), "[timely] "),
+    ];
+    let marks: String = marks
+        .iter()
+        .filter(|(applies, _)| *applies)
+        .map(|(_, mark)| *mark)
+        .collect();
     match entry.skip {
         Some(skip) => Cell::from(format!("skipped: {}", skip.describe())).tone(Tone::Warn),
         None => excerpt(&(marks + &post.text), 28).into(),
@@ -118,8 +160,11 @@ impl Project {
         queue.require_slots()?;
         let loaded = chosen.read()?;
         let entries = loaded.situation(queue).project();
-        let clocks: Vec<_> =
-            entries.iter().enumerate().map(|(position, entry)| Clocks::of(position, entry, queue)).collect();
+        let clocks: Vec<_> = entries
+            .iter()
+            .enumerate()
+            .map(|(position, entry)| Clocks::of(position, entry, queue))
+            .collect();
         let row = |(row, entry): (&Clocks<'_>, _)| {
             let (position, id) = (format!("@{}", row.position), excerpt(row.id, 16));
             [
@@ -131,11 +176,17 @@ impl Project {
                 gist(entry),
             ]
         };
-        chosen.context.ui.show(&clocks, || match entries.is_empty() {
-            true => Text::of("nothing is pending"),
-            false => table([">", "ID", "LABEL", "GOES OUT", ">DRIFT", "POST"], clocks.iter().zip(&entries).map(row))
+        chosen
+            .context
+            .ui
+            .show(&clocks, || match entries.is_empty() {
+                true => Text::of("nothing is pending"),
+                false => table(
+                    [">", "ID", "LABEL", "GOES OUT", ">DRIFT", "POST"],
+                    clocks.iter().zip(&entries).map(row),
+                )
                 .line(format!("times are in {}", queue.zone)),
-        })?;
+            })?;
         Ok(Exit::OK)
     }
 }
@@ -145,18 +196,37 @@ impl Horizon {
         let queue = &chosen.queue;
         let until = self
             .until
-            .map(|text| time::parse(&text, queue.zone).map_err(|cause| Error::new(cause).within("--until")))
+            .map(|text| {
+                time::parse(&text, queue.zone).map_err(|cause| Error::new(cause).within("--until"))
+            })
             .transpose()?;
-        let horizon =
-            chosen.read()?.situation(queue).horizon(until.map(|until| until.instant.in_zone(queue.zone).date()))?;
+        let horizon = chosen
+            .read()?
+            .situation(queue)
+            .horizon(until.map(|until| until.instant.in_zone(queue.zone).date()))?;
         let row = |day: &Day| {
-            let projected =
-                Cell::from(day.projected).tone(if day.projected < day.slots { Tone::Warn } else { Tone::Plain });
-            [day.date.format("%a %F").into(), day.slots.into(), projected, day.labelled.into(), "".into()]
+            let projected = Cell::from(day.projected).tone(if day.projected < day.slots {
+                Tone::Warn
+            } else {
+                Tone::Plain
+            });
+            [
+                day.date.format("%a %F").into(),
+                day.slots.into(),
+                projected,
+                day.labelled.into(),
+                "".into(),
+            ]
         };
         chosen.context.ui.show(&horizon, || {
-            let end = horizon.runs_out_at.map(|at| format!("; the queue runs out at {at}")).unwrap_or_default();
-            let text = table(["DATE", ">SLOTS", ">PROJECTED", ">LABELLED", ""], horizon.days.iter().map(row));
+            let end = horizon
+                .runs_out_at
+                .map(|at| format!("; the queue runs out at {at}"))
+                .unwrap_or_default();
+            let text = table(
+                ["DATE", ">SLOTS", ">PROJECTED", ">LABELLED", ""],
+                horizon.days.iter().map(row),
+            );
             match horizon.short {
                 0 => text.tagged(Tone::Good, "every slot is filled", end),
                 short => text.tagged(Tone::Warn, format!("{} short", count(short, "post")), end),

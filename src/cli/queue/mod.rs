@@ -98,13 +98,17 @@ impl Choice {
             let known = join(queues.keys(), ", ");
             queues.retain(|other, _| other == name);
             if queues.is_empty() {
-                return Err(
-                    Error::new(format!("{FILE_NAME} has no [queue.{name}]")).hint(format!("the queues are: {known}"))
-                );
+                return Err(Error::new(format!("{FILE_NAME} has no [queue.{name}]"))
+                    .hint(format!("the queues are: {known}")));
             }
         }
         if let Some(file) = &self.file {
-            let path = context.repo.worktree().map_or(Ok(file.to_string_lossy().into()), |root| path_in(root, file))?;
+            let path = context
+                .repo
+                .worktree()
+                .map_or(Ok(file.to_string_lossy().into()), |root| {
+                    path_in(root, file)
+                })?;
             if queues.values().any(|queue| queue.path == path) {
                 queues.retain(|_, queue| queue.path == path);
             } else {
@@ -118,27 +122,44 @@ impl Choice {
     fn one<'a>(&self, context: &'a Context) -> Result<Chosen<'a>> {
         let config = context.local_config()?;
         let (name, queue) = only(self.all(context, &config)?)?;
-        Ok(Chosen { context, config, name, queue })
+        Ok(Chosen {
+            context,
+            config,
+            name,
+            queue,
+        })
     }
 }
 
 fn only(mut queues: BTreeMap<String, Queue>) -> Result<(String, Queue)> {
     let names = join(queues.keys(), ", ");
     let first = queues.pop_first().filter(|_| queues.is_empty());
-    first.ok_or_else(|| Error::new(format!("there are several queues: {names}")).hint("pick one with --queue"))
+    first.ok_or_else(|| {
+        Error::new(format!("there are several queues: {names}")).hint("pick one with --queue")
+    })
 }
 
 /// A path that was typed, from the worktree root; absolute if it lies outside.
 pub fn path_in(root: &Path, typed: &Path) -> Result<String> {
-    let folder = std::fs::canonicalize(disk::parent(typed)).or_else(|_| std::path::absolute(disk::parent(typed)));
-    let path =
-        folder.context(|| format!("cannot find {}", typed.display()))?.join(typed.file_name().unwrap_or_default());
-    Ok(path.strip_prefix(root).unwrap_or(&path).to_string_lossy().into_owned())
+    let folder = std::fs::canonicalize(disk::parent(typed))
+        .or_else(|_| std::path::absolute(disk::parent(typed)));
+    let path = folder
+        .context(|| format!("cannot find {}", typed.display()))?
+        .join(typed.file_name().unwrap_or_default());
+    Ok(path
+        .strip_prefix(root)
+        .unwrap_or(&path)
+        .to_string_lossy()
+        .into_owned())
 }
 
 impl Chosen<'_> {
     fn store(&self) -> Result<Store<'_>> {
-        Ok(Store::new(&self.context.repo, &self.queue, self.context.repo.require_worktree()?))
+        Ok(Store::new(
+            &self.context.repo,
+            &self.queue,
+            self.context.repo.require_worktree()?,
+        ))
     }
 
     /// The file first, then the journal: `done` writes them the other way round, so a row that it
@@ -151,7 +172,11 @@ impl Chosen<'_> {
                 "the journal is damaged, so a post that was sent may look unsent; run `kittyclaw journal verify`",
             );
         }
-        Ok(Loaded { sent: post::sent(&snapshot, &self.name, &self.queue, &document)?, document, now: snapshot.now })
+        Ok(Loaded {
+            sent: post::sent(&snapshot, &self.name, &self.queue, &document)?,
+            document,
+            now: snapshot.now,
+        })
     }
 
     fn read(&self) -> Result<Loaded> {
@@ -161,6 +186,11 @@ impl Chosen<'_> {
 
 impl Loaded {
     fn situation<'a>(&'a self, queue: &'a Queue) -> Situation<'a> {
-        Situation { queue, document: &self.document, sent: &self.sent, now: self.now }
+        Situation {
+            queue,
+            document: &self.document,
+            sent: &self.sent,
+            now: self.now,
+        }
     }
 }

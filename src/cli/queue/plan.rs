@@ -26,8 +26,10 @@ pub struct Realign {
 /// Add posts in the first slots that the projection leaves empty; all or nothing
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("new").required(true)))]
-#[command(after_help = "Examples:\n  kittyclaw queue add --text 'Three ways to read a diff' --media diff.png\n  \
-    kittyclaw queue add --from week-37.jsonl")]
+#[command(
+    after_help = "Examples:\n  kittyclaw queue add --text 'Three ways to read a diff' --media diff.png\n  \
+    kittyclaw queue add --from week-37.jsonl"
+)]
 pub struct Add {
     /// One post's text
     #[arg(long, group = "new", allow_hyphen_values = true)]
@@ -108,11 +110,24 @@ impl Realign {
             false,
             |situation, _| situation.realign(),
             |outcome| {
-                let moves = outcome.rows.iter().filter_map(|[was, is]| outcome.clocks(*was).zip(outcome.clocks(*is)));
-                let moves = moves.map(|(was, is)| Change { id: is.id, from: was.planned_for, to: is.planned_for });
+                let moves = outcome
+                    .rows
+                    .iter()
+                    .filter_map(|[was, is]| outcome.clocks(*was).zip(outcome.clocks(*is)));
+                let moves = moves.map(|(was, is)| Change {
+                    id: is.id,
+                    from: was.planned_for,
+                    to: is.planned_for,
+                });
                 let changes: Vec<_> = moves.filter(|change| change.from != change.to).collect();
-                let timely = outcome.after.document.posts().filter(|(_, post)| post.source.is_some()).count();
-                let [before, after] = [outcome.before, outcome.after].map(|situation| situation.behind().in_hours());
+                let timely = outcome
+                    .after
+                    .document
+                    .posts()
+                    .filter(|(_, post)| post.source.is_some())
+                    .count();
+                let [before, after] =
+                    [outcome.before, outcome.after].map(|situation| situation.behind().in_hours());
                 let (rows, written) = (outcome.rows.len(), outcome.written);
                 let relabelled = format!("{} of {} relabelled", changes.len(), count(rows, "row"));
                 let summary = format!("{relabelled}, {timely} timely; lag {before} → {after}");
@@ -132,21 +147,38 @@ impl Realign {
 
 impl Add {
     pub(super) fn run(self, chosen: &Chosen<'_>) -> Result<Exit> {
-        let name = self.from.as_ref().map(|path| path.to_string_lossy()).unwrap_or_default();
+        let name = self
+            .from
+            .as_ref()
+            .map(|path| path.to_string_lossy())
+            .unwrap_or_default();
         let bytes = match &self.from {
             None => Vec::new(),
-            Some(_) if name == "-" => {
-                limit::QUEUE.drain(std::io::stdin()).map_err(|error| error.within("standard input"))?
-            }
-            Some(path) => limit::QUEUE.read(path)?.ok_or_else(|| Error::new(format!("{name} does not exist")))?,
+            Some(_) if name == "-" => limit::QUEUE
+                .drain(std::io::stdin())
+                .map_err(|error| error.within("standard input"))?,
+            Some(path) => limit::QUEUE
+                .read(path)?
+                .ok_or_else(|| Error::new(format!("{name} does not exist")))?,
         };
         let new = self.text.as_ref().map_or(
-            NewRows::File { bytes: &bytes, name: if name == "-" { "standard input" } else { &name } },
-            |text| NewRows::One { text, media: &self.media },
+            NewRows::File {
+                bytes: &bytes,
+                name: if name == "-" { "standard input" } else { &name },
+            },
+            |text| NewRows::One {
+                text,
+                media: &self.media,
+            },
         );
-        let describe =
-            |outcome: &Outcome<'_>| (json!(outcome.placed()), format!("{} added", count(outcome.rows.len(), "row")));
-        self.mode.carry_out(chosen, true, |situation, _| situation.add(&new), describe)
+        let describe = |outcome: &Outcome<'_>| {
+            (
+                json!(outcome.placed()),
+                format!("{} added", count(outcome.rows.len(), "row")),
+            )
+        };
+        self.mode
+            .carry_out(chosen, true, |situation, _| situation.add(&new), describe)
     }
 }
 
@@ -154,21 +186,34 @@ impl Swap {
     pub(super) fn run(self, chosen: &Chosen<'_>) -> Result<Exit> {
         let published = time::parse(&self.source_published, chosen.queue.zone)
             .map_err(|cause| Error::new(cause).within("--source-published"))?;
-        let replaced = (self.no_media || !self.media.is_empty()).then_some(Media::Replace(&self.media));
+        let replaced =
+            (self.no_media || !self.media.is_empty()).then_some(Media::Replace(&self.media));
         let media = replaced.or(self.keep_media.then_some(Media::Keep));
-        let news = News { text: &self.text, published: published.instant, url: self.source_url.as_deref(), media };
-        let decide =
-            |situation: Situation<'_>, store: &Store<'_>| situation.swap(&self.row, &news, &store.read_ledger()?);
-        self.mode.carry_out(chosen, false, decide, |outcome| outcome.single("news in"))
+        let news = News {
+            text: &self.text,
+            published: published.instant,
+            url: self.source_url.as_deref(),
+            media,
+        };
+        let decide = |situation: Situation<'_>, store: &Store<'_>| {
+            situation.swap(&self.row, &news, &store.read_ledger()?)
+        };
+        self.mode
+            .carry_out(chosen, false, decide, |outcome| outcome.single("news in"))
     }
 }
 
 impl Restore {
     pub(super) fn run(self, chosen: &Chosen<'_>) -> Result<Exit> {
         let decide = |situation: Situation<'_>, store: &Store<'_>| {
-            situation.restore(&self.row, &store.read_ledger()?, &store.ledger_path().to_string_lossy())
+            situation.restore(
+                &self.row,
+                &store.read_ledger()?,
+                &store.ledger_path().to_string_lossy(),
+            )
         };
-        self.mode.carry_out(chosen, false, decide, |outcome| outcome.single("restored"))
+        self.mode
+            .carry_out(chosen, false, decide, |outcome| outcome.single("restored"))
     }
 }
 

@@ -53,14 +53,22 @@ impl Mode {
             chosen.context.try_sync(&chosen.config);
         }
         let lock = (!self.dry_run).then(|| store.lock()).transpose()?;
-        let found = chosen.load(if may_create { store.read_or_empty()? } else { store.read()? })?;
+        let found = chosen.load(if may_create {
+            store.read_or_empty()?
+        } else {
+            store.read()?
+        })?;
         store.check_writable(&found.document)?;
         // A new label would part such a row from its receipt, and it would be sent again.
         let swept = found.situation(queue).without_sent()?;
-        let note =
-            swept.as_ref().map(|_| "rows that have been sent were still in the file, and are taken out too".to_owned());
+        let note = swept.as_ref().map(|_| {
+            "rows that have been sent were still in the file, and are taken out too".to_owned()
+        });
         let original = found.document.bytes();
-        let loaded = Loaded { document: swept.unwrap_or(found.document), ..found };
+        let loaded = Loaded {
+            document: swept.unwrap_or(found.document),
+            ..found
+        };
         let before = loaded.situation(queue);
         let plan = decide(before, &store)?;
 
@@ -71,7 +79,9 @@ impl Mode {
             }
             store.write(&plan.document)?;
             if let Ledger::WriteLast(text) = &plan.ledger {
-                store.write_ledger(text).unwrap_or_else(|error| ui.warn_of(&error));
+                store
+                    .write_ledger(text)
+                    .unwrap_or_else(|error| ui.warn_of(&error));
             }
         }
         drop(lock);
@@ -79,13 +89,22 @@ impl Mode {
         let after = before.with(&plan.document);
         let [was, is] = [before, after].map(|situation| {
             let placed = situation.project().into_iter().enumerate();
-            placed.map(|(position, entry)| (entry.index, (position, entry))).collect::<foldhash::HashMap<_, _>>()
+            placed
+                .map(|(position, entry)| (entry.index, (position, entry)))
+                .collect::<foldhash::HashMap<_, _>>()
         });
-        let rows = plan
-            .rows
-            .iter()
-            .map(|[old, new]| [old.and_then(|at| was.get(&at).copied()), new.and_then(|at| is.get(&at).copied())]);
-        let outcome = Outcome { before, after, rows: rows.collect(), written };
+        let rows = plan.rows.iter().map(|[old, new]| {
+            [
+                old.and_then(|at| was.get(&at).copied()),
+                new.and_then(|at| is.get(&at).copied()),
+            ]
+        });
+        let outcome = Outcome {
+            before,
+            after,
+            rows: rows.collect(),
+            written,
+        };
         let (json, summary) = describe(&outcome);
         ui.confirm(&json, || {
             outcome.table().line(if self.dry_run {
@@ -111,10 +130,21 @@ impl<'a> Outcome<'a> {
     pub fn placed(&self) -> Vec<Placed<'a>> {
         let queue = self.before.queue;
         let place = |(position, entry): (usize, Entry<'a>)| {
-            let age = entry.row.post().and_then(|post| Some(entry.at?.age_of(post.source?, queue).in_hours()));
-            Placed { clocks: Clocks::of(position, &entry, queue), source_age_hours: age, written: self.written }
+            let age = entry
+                .row
+                .post()
+                .and_then(|post| Some(entry.at?.age_of(post.source?, queue).in_hours()));
+            Placed {
+                clocks: Clocks::of(position, &entry, queue),
+                source_age_hours: age,
+                written: self.written,
+            }
         };
-        self.rows.iter().filter_map(|[was, is]| is.or(*was)).map(place).collect()
+        self.rows
+            .iter()
+            .filter_map(|[was, is]| is.or(*was))
+            .map(place)
+            .collect()
     }
 
     /// For the commands that are about one row.
@@ -125,14 +155,23 @@ impl<'a> Outcome<'a> {
             .and_then(|row| row.source_age_hours)
             .filter(|_| self.rows.iter().all(|[_, is]| is.is_some()))
             .map(|age| format!("; its source will be {age} old"));
-        (json!(row), format!("{verb} {}{}", row.as_ref().map_or("", |row| row.clocks.id), age.unwrap_or_default()))
+        (
+            json!(row),
+            format!(
+                "{verb} {}{}",
+                row.as_ref().map_or("", |row| row.clocks.id),
+                age.unwrap_or_default()
+            ),
+        )
     }
 
     fn table(&self) -> Text {
         let rows = self.rows.iter().flat_map(|&[was, is]| {
             // A row whose post has changed takes two lines.
             let text = |placed: Option<(usize, Entry<'a>)>| {
-                placed.and_then(|(_, entry)| entry.row.post()).map(|post| &post.text)
+                placed
+                    .and_then(|(_, entry)| entry.row.post())
+                    .map(|post| &post.text)
             };
             if was.is_some() && is.is_some() && text(was) != text(is) {
                 vec![[was, None], [None, is]]
@@ -143,14 +182,23 @@ impl<'a> Outcome<'a> {
         let row = |[was, is]: [Option<(usize, Entry<'a>)>; 2]| {
             let (_, entry) = is.or(was)?;
             let goes_out = moment(self.clocks(is).and_then(|clocks| clocks.projected_post_at));
-            let [before, after] =
-                [was, is].map(|placed| moment(self.clocks(placed).and_then(|clocks| clocks.planned_for)));
-            Some([excerpt(entry.row.id(), 16).into(), before, after, goes_out, gist(&entry)])
+            let [before, after] = [was, is]
+                .map(|placed| moment(self.clocks(placed).and_then(|clocks| clocks.planned_for)));
+            Some([
+                excerpt(entry.row.id(), 16).into(),
+                before,
+                after,
+                goes_out,
+                gist(&entry),
+            ])
         };
         if self.rows.is_empty() {
             Text::default()
         } else {
-            table(["ID", "BEFORE", "AFTER", "GOES OUT", "POST"], rows.filter_map(row))
+            table(
+                ["ID", "BEFORE", "AFTER", "GOES OUT", "POST"],
+                rows.filter_map(row),
+            )
         }
     }
 }

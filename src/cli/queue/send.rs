@@ -18,7 +18,9 @@ use crate::time::{Instant, Zoned};
 
 /// Print the row to send now; exits 1 if none is ready
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  kittyclaw queue next --json\n  kittyclaw queue next --output /tmp/post.json")]
+#[command(
+    after_help = "Examples:\n  kittyclaw queue next --json\n  kittyclaw queue next --output /tmp/post.json"
+)]
 pub struct Next {
     /// Write the JSON to FILE, and print only the id
     #[arg(long, short, value_name = "FILE")]
@@ -75,20 +77,36 @@ impl Next {
             ui.note("no row is ready");
             return Ok(Exit::WARN);
         };
-        situation
-            .retire(&[index])
-            .map_err(|error| Error::refused("read_only", format!("`done` could not mark {}: {error}", post.id)))?;
-        let row = serde_json::from_str(loaded.document.source(index)).context(|| "cannot read the row")?;
-        let offer = Offered { id: &post.id, planned_for: post.label.0.in_zone(queue.zone), text: &post.text, row };
-        chosen.context.journal.save_cache(&offer_path(chosen), situation.offer(post).to_string().as_bytes());
+        situation.retire(&[index]).map_err(|error| {
+            Error::refused(
+                "read_only",
+                format!("`done` could not mark {}: {error}", post.id),
+            )
+        })?;
+        let row = serde_json::from_str(loaded.document.source(index))
+            .context(|| "cannot read the row")?;
+        let offer = Offered {
+            id: &post.id,
+            planned_for: post.label.0.in_zone(queue.zone),
+            text: &post.text,
+            row,
+        };
+        chosen.context.journal.save_cache(
+            &offer_path(chosen),
+            situation.offer(post).to_string().as_bytes(),
+        );
         if let Some(path) = &self.output {
             let json = serde_json::to_vec(&offer).context(|| "cannot encode the row")?;
             std::fs::write(path, json).context(|| format!("cannot write {}", path.display()))?;
             if !ui.json {
-                return ui.raw(format!("{}\n", offer.id).as_bytes()).map(|()| Exit::OK);
+                return ui
+                    .raw(format!("{}\n", offer.id).as_bytes())
+                    .map(|()| Exit::OK);
             }
         }
-        ui.show(&offer, || Text::of(format!("{}  {}", offer.id, offer.planned_for)).lines(offer.text.lines()))?;
+        ui.show(&offer, || {
+            Text::of(format!("{}  {}", offer.id, offer.planned_for)).lines(offer.text.lines())
+        })?;
         Ok(Exit::OK)
     }
 }
@@ -100,18 +118,32 @@ impl Done {
         let lock = (!self.dry_run).then(|| store.lock());
         let document = store.read();
         let now = context.journal.clock.now();
-        let sent =
-            context.journal.read().and_then(|snapshot| post::sent_since(&snapshot, &chosen.name, Instant::default()));
+        let sent = context
+            .journal
+            .read()
+            .and_then(|snapshot| post::sent_since(&snapshot, &chosen.name, Instant::default()));
         let mut sent = sent.unwrap_or_default();
         let new = self.identify(chosen, document.as_ref().ok(), &sent, now)?;
         sent.extend(new.clone());
 
-        let receipt = new.as_ref().filter(|_| !self.dry_run).map(|new| record(chosen, new)).transpose();
+        let receipt = new
+            .as_ref()
+            .filter(|_| !self.dry_run)
+            .map(|new| record(chosen, new))
+            .transpose();
         let rewritten = match (&document, lock) {
             (_, None) => Ok(false),
-            (Ok(document), Some(lock)) => {
-                lock.and_then(|_held| retire(&store, Situation { queue, document, sent: &sent, now }))
-            }
+            (Ok(document), Some(lock)) => lock.and_then(|_held| {
+                retire(
+                    &store,
+                    Situation {
+                        queue,
+                        document,
+                        sent: &sent,
+                        now,
+                    },
+                )
+            }),
             (Err(error), _) => Err(error.clone()),
         };
         let exit = match (&receipt, &rewritten) {
@@ -122,13 +154,19 @@ impl Done {
                 )));
             }
             (Err(error), Ok(true)) => {
-                context.ui.warn_of(&error.clone().within("the row is out of the queue, but has no receipt"));
+                context.ui.warn_of(
+                    &error
+                        .clone()
+                        .within("the row is out of the queue, but has no receipt"),
+                );
                 Exit::WARN
             }
             (Ok(_), Err(error)) => {
-                context
-                    .ui
-                    .warn_of(&error.clone().within("the post is recorded, but its row stays in the file for now"));
+                context.ui.warn_of(
+                    &error
+                        .clone()
+                        .within("the post is recorded, but its row stays in the file for now"),
+                );
                 // Another row's fault is no failure of this call.
                 Exit::WARN.unless(document.is_err() || error.refusal.is_some())
             }
@@ -137,7 +175,9 @@ impl Done {
         let post = sent.iter().rfind(|sent| sent.id == self.id);
         let recorded = Recorded {
             id: &self.id,
-            planned_for: post.and_then(|post| post.label).map(|label| label.0.in_zone(queue.zone)),
+            planned_for: post
+                .and_then(|post| post.label)
+                .map(|label| label.0.in_zone(queue.zone)),
             posted_at: post.map(|post| post.at.in_zone(queue.zone)),
             receipt: receipt.ok().flatten(),
             repeated: new.is_none(),
@@ -150,7 +190,9 @@ impl Done {
         } else {
             "is recorded as sent"
         };
-        context.ui.confirm(&recorded, || Text::of(format!("{} {verb}", self.id)));
+        context
+            .ui
+            .confirm(&recorded, || Text::of(format!("{} {verb}", self.id)));
         if !self.dry_run {
             context.try_sync(&chosen.config);
         }
@@ -167,39 +209,73 @@ impl Done {
     ) -> Result<Option<Sent>> {
         let (id, queue, empty) = (&self.id, &chosen.queue, Document::default());
         let offer = load_cache::<plan::Offer>(&offer_path(chosen));
-        let is_position = id.strip_prefix('@').is_some_and(|digits| digits.parse::<usize>().is_ok());
-        match (Situation { queue, document: file.unwrap_or(&empty), sent, now }).done(id, offer.as_ref()) {
+        let is_position = id
+            .strip_prefix('@')
+            .is_some_and(|digits| digits.parse::<usize>().is_ok());
+        match (Situation {
+            queue,
+            document: file.unwrap_or(&empty),
+            sent,
+            now,
+        })
+        .done(id, offer.as_ref())
+        {
             plan::Done::Record(post) => Ok(Some(post)),
             plan::Done::Repeat => Ok(None),
             plan::Done::Unknown if is_position => {
-                Err(Error::new("`done` takes an id, because positions shift").hint("use the id that `queue next` gave"))
+                Err(Error::new("`done` takes an id, because positions shift")
+                    .hint("use the id that `queue next` gave"))
             }
             plan::Done::Unknown if file.is_none_or(|file| file.bad_rows().next().is_some()) => {
-                chosen
-                    .context
-                    .ui
-                    .warn(format!("no readable row has the id {id:?}; taking it to be one that cannot be read"));
-                Ok(Some(Sent { id: id.clone(), label: None, text: String::new(), by_text: false, at: now }))
+                chosen.context.ui.warn(format!(
+                    "no readable row has the id {id:?}; taking it to be one that cannot be read"
+                ));
+                Ok(Some(Sent {
+                    id: id.clone(),
+                    label: None,
+                    text: String::new(),
+                    by_text: false,
+                    at: now,
+                }))
             }
-            plan::Done::Unknown => {
-                Err(Error::new(format!("{} has no pending row {id:?}, and none has been sent", queue.path)))
-            }
+            plan::Done::Unknown => Err(Error::new(format!(
+                "{} has no pending row {id:?}, and none has been sent",
+                queue.path
+            ))),
         }
     }
 }
 
 fn offer_path(chosen: &Chosen<'_>) -> PathBuf {
-    chosen.context.journal.beside(&format!("offer-{}", digest::short(&chosen.name)))
+    chosen
+        .context
+        .journal
+        .beside(&format!("offer-{}", digest::short(&chosen.name)))
 }
 
-fn record(Chosen { context, name, queue, .. }: &Chosen<'_>, sent: &Sent) -> Result<Id> {
+fn record(
+    Chosen {
+        context,
+        name,
+        queue,
+        ..
+    }: &Chosen<'_>,
+    sent: &Sent,
+) -> Result<Id> {
     let receipt = post::receipt(receipt::blank(&context.repo, name)?, sent, queue);
-    Ok(context.journal.lock()?.append_one(Body::Receipt(receipt))?.record.id)
+    Ok(context
+        .journal
+        .lock()?
+        .append_one(Body::Receipt(receipt))?
+        .record
+        .id)
 }
 
 /// Whether the file changed.
 fn retire(store: &Store<'_>, situation: Situation<'_>) -> Result<bool> {
-    let Some(document) = situation.without_sent()? else { return Ok(false) };
+    let Some(document) = situation.without_sent()? else {
+        return Ok(false);
+    };
     store.check_writable(situation.document)?;
     store.write(&document).map(|()| true)
 }

@@ -9,7 +9,9 @@ use crate::report::terminal::{Cell, Text, Tone, table};
 ///
 /// Refusals: no_receipt, not_successful, already_consumed, stale_context.
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  kittyclaw receipt consume r-17 --version 2026-08-31T09:15:02.1234567Z --by closer")]
+#[command(
+    after_help = "Example:\n  kittyclaw receipt consume r-17 --version 2026-08-31T09:15:02.1234567Z --by closer"
+)]
 pub struct Consume {
     /// The run's id
     run: String,
@@ -45,8 +47,14 @@ impl Consume {
         let evidence = Evidence::gather(&writer, &self.run, self.channel.as_deref())?;
         let written = evidence.consume(&mut writer, self.version.as_deref(), self.by.as_deref())?;
         drop(writer);
-        let again = if written.repeat { " before, by the same consumer" } else { "" };
-        context.ui.confirm(&written.stored, || Text::of(format!("consumed run {}{again}", self.run)));
+        let again = if written.repeat {
+            " before, by the same consumer"
+        } else {
+            ""
+        };
+        context.ui.confirm(&written.stored, || {
+            Text::of(format!("consumed run {}{again}", self.run))
+        });
         context.try_sync(&config);
         Ok(Exit::OK)
     }
@@ -55,7 +63,8 @@ impl Consume {
 impl Audit {
     pub fn run(self, context: &Context) -> Result<Exit> {
         context.sync_to_judge(&context.config()?)?;
-        let audit = Evidence::gather(&context.journal.read()?, &self.run, self.channel.as_deref())?.audit();
+        let audit =
+            Evidence::gather(&context.journal.read()?, &self.run, self.channel.as_deref())?.audit();
         let row = |question: &str, answer| {
             let (word, tone) = match answer {
                 Some(true) => ("yes", Tone::Good),
@@ -69,7 +78,9 @@ impl Audit {
             row("receipt written", Some(audit.receipt_written)),
             row("consumed once", Some(audit.consumed)),
         ];
-        context.ui.show(&audit, || table(["", ""], rows).line(&audit.message))?;
+        context
+            .ui
+            .show(&audit, || table(["", ""], rows).line(&audit.message))?;
         Ok(match audit.advice {
             Advice::Nothing => Exit::OK,
             Advice::Consume => Exit::WARN,

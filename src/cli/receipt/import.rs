@@ -14,8 +14,10 @@ use crate::sys::text::count;
 ///
 /// A line that is imported twice is one receipt. Unreadable lines are listed, and the exit code is then 1.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  kittyclaw receipt import --worktrees logs/deploy.jsonl --dry-run\n  \
-    kittyclaw receipt import old.jsonl --time-field finished --status-field result --success ok")]
+#[command(
+    after_help = "Examples:\n  kittyclaw receipt import --worktrees logs/deploy.jsonl --dry-run\n  \
+    kittyclaw receipt import old.jsonl --time-field finished --status-field result --success ok"
+)]
 pub struct Import {
     /// Logs to read [default: kittyclaw/daily-deploy-success.jsonl in the git directory]
     #[arg(value_name = "FILE")]
@@ -68,10 +70,13 @@ impl Import {
         let mut batch = Batch::default();
         let bar = ui.progress("reading {wide_bar} {pos}/{len}");
         bar.set_length(files.len() as u64);
-        bar.wrap_iter(files.iter()).try_for_each(|file| batch.read_file(file, &mapping))?;
+        bar.wrap_iter(files.iter())
+            .try_for_each(|file| batch.read_file(file, &mapping))?;
 
         let (imported, duplicates) = if self.dry_run {
-            batch.news(&journal.read()?, Some(channel)).map(|(new, duplicates)| (new.len(), duplicates))?
+            batch
+                .news(&journal.read()?, Some(channel))
+                .map(|(new, duplicates)| (new.len(), duplicates))?
         } else {
             context.try_sync(&config);
             let mut writer = journal.lock()?;
@@ -82,24 +87,52 @@ impl Import {
             (imported, duplicates)
         };
         let unreadable = &batch.unreadable;
-        unreadable.iter().for_each(|Unreadable { file, line, message }| ui.warn(format!("{file}:{line}: {message}")));
-        config.undeclared(channel).into_iter().for_each(|warning| ui.warn(warning));
-        ui.confirm(&Outcome { files: files.len(), imported, duplicates, unreadable }, || {
-            let verb = if self.dry_run { "would import" } else { "imported" };
-            let (imported, files, duplicates) =
-                (count(imported, "receipt"), count(files.len(), "file"), count(duplicates, "duplicate"));
-            Text::of(format!(
-                "{verb} {imported} to {channel} from {files}; {duplicates}, {} unreadable",
-                unreadable.len()
-            ))
-        });
+        unreadable.iter().for_each(
+            |Unreadable {
+                 file,
+                 line,
+                 message,
+             }| ui.warn(format!("{file}:{line}: {message}")),
+        );
+        config
+            .undeclared(channel)
+            .into_iter()
+            .for_each(|warning| ui.warn(warning));
+        ui.confirm(
+            &Outcome {
+                files: files.len(),
+                imported,
+                duplicates,
+                unreadable,
+            },
+            || {
+                let verb = if self.dry_run {
+                    "would import"
+                } else {
+                    "imported"
+                };
+                let (imported, files, duplicates) = (
+                    count(imported, "receipt"),
+                    count(files.len(), "file"),
+                    count(duplicates, "duplicate"),
+                );
+                Text::of(format!(
+                    "{verb} {imported} to {channel} from {files}; {duplicates}, {} unreadable",
+                    unreadable.len()
+                ))
+            },
+        );
         Ok(Exit::WARN.unless(unreadable.is_empty()))
     }
 
     fn sources(&self, context: &Context) -> Result<Vec<PathBuf>> {
         let mut files = self.files.clone();
         if let Some(path) = &self.worktrees {
-            let found = context.repo.all_worktrees()?.into_iter().map(|root| root.join(path));
+            let found = context
+                .repo
+                .all_worktrees()?
+                .into_iter()
+                .map(|root| root.join(path));
             files.extend(found.filter(|file| path.is_relative() && file.exists()));
             if files.len() == self.files.len() {
                 return Err(Error::new(format!("no worktree has {}", path.display()))
@@ -109,7 +142,9 @@ impl Import {
         if files.is_empty() {
             files.push(context.repo.common_dir().join(DEFAULT_LOG));
         }
-        if files.iter().any(|file| std::fs::canonicalize(file).is_ok_and(|file| file == context.journal.path())) {
+        if files.iter().any(|file| {
+            std::fs::canonicalize(file).is_ok_and(|file| file == context.journal.path())
+        }) {
             return Err(Error::new("that file is the journal itself"));
         }
         Ok(files)

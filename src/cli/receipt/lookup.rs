@@ -42,7 +42,9 @@ pub struct Show {
 
 /// Withdraw a receipt, by appending a record that says so
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  kittyclaw receipt void 3f9a1c --message 'deployed to staging by mistake'")]
+#[command(
+    after_help = "Example:\n  kittyclaw receipt void 3f9a1c --message 'deployed to staging by mistake'"
+)]
 pub struct Void {
     /// The start of the receipt's id
     #[arg(value_name = "ID-PREFIX")]
@@ -58,20 +60,50 @@ fn utc(instant: Instant) -> String {
 
 fn detail(receipt: &Receipt) -> String {
     let targets = (!receipt.targets.is_empty()).then(|| join(receipt.target_names(), ","));
-    let attempt = receipt.attempt.filter(|attempt| *attempt > 1).map(|attempt| format!("attempt {attempt}"));
+    let attempt = receipt
+        .attempt
+        .filter(|attempt| *attempt > 1)
+        .map(|attempt| format!("attempt {attempt}"));
     let message = receipt.message.as_ref().map(|message| excerpt(message, 60));
-    join([targets, attempt, receipt.reason.map(|cause| cause.to_string()), message].into_iter().flatten(), "; ")
+    join(
+        [
+            targets,
+            attempt,
+            receipt.reason.map(|cause| cause.to_string()),
+            message,
+        ]
+        .into_iter()
+        .flatten(),
+        "; ",
+    )
 }
 
 impl List {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let snapshot = context.journal.read()?;
-        let dates = values::period(self.since.as_deref(), self.until.as_deref(), UTC, snapshot.now)?;
-        let filter = Filter { channel: self.channel.as_deref(), status: self.status, dates, limit: self.limit };
+        let dates = values::period(
+            self.since.as_deref(),
+            self.until.as_deref(),
+            UTC,
+            snapshot.now,
+        )?;
+        let filter = Filter {
+            channel: self.channel.as_deref(),
+            status: self.status,
+            dates,
+            limit: self.limit,
+        };
         let found = receipt::list(&snapshot, &filter)?;
-        let row = |Listed { stored: Stored { record, .. }, voided }: &Listed| {
+        let row = |Listed {
+                       stored: Stored { record, .. },
+                       voided,
+                   }: &Listed| {
             let receipt = record.receipt()?;
-            let status = if *voided { "voided".into() } else { Cell::toned(receipt.status) };
+            let status = if *voided {
+                "voided".into()
+            } else {
+                Cell::toned(receipt.status)
+            };
             let (channel, run) = (excerpt(&receipt.channel, 24), excerpt(&receipt.run, 24));
             Some([
                 record.id.short().into(),
@@ -83,7 +115,10 @@ impl List {
         };
         context.ui.show(&found, || match found.is_empty() {
             true => Text::of("no receipts"),
-            false => table(["ID", "AT (UTC)", "CHANNEL", "STATUS", "RUN"], found.iter().filter_map(row)),
+            false => table(
+                ["ID", "AT (UTC)", "CHANNEL", "STATUS", "RUN"],
+                found.iter().filter_map(row),
+            ),
         })?;
         if let Some(damage) = snapshot.damage() {
             context.ui.warn(format!(
@@ -99,40 +134,81 @@ impl Show {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (shown, run) = receipt::show(&context.journal.read()?, &self.reference)?;
         context.ui.show(&shown, || {
-            let story = (run.len() > 1)
-                .then(|| Text::of("").then(table(["ID", "AT (UTC)", "WHAT", "DETAIL"], run.iter().map(event))));
-            table(["", ""], facts(&shown).into_iter().map(|(name, value)| [name.into(), value.into()]))
-                .then(story.unwrap_or_default())
+            let story = (run.len() > 1).then(|| {
+                Text::of("").then(table(
+                    ["ID", "AT (UTC)", "WHAT", "DETAIL"],
+                    run.iter().map(event),
+                ))
+            });
+            table(
+                ["", ""],
+                facts(&shown)
+                    .into_iter()
+                    .map(|(name, value)| [name.into(), value.into()]),
+            )
+            .then(story.unwrap_or_default())
         })?;
         Ok(Exit::OK)
     }
 }
 
-fn facts(Listed { stored: Stored { record, .. }, voided }: &Listed) -> Vec<(&'static str, String)> {
-    let (Body::Receipt(receipt) | Body::Step(receipt)) = record.body.clone() else { return Vec::new() };
+fn facts(
+    Listed {
+        stored: Stored { record, .. },
+        voided,
+    }: &Listed,
+) -> Vec<(&'static str, String)> {
+    let (Body::Receipt(receipt) | Body::Step(receipt)) = record.body.clone() else {
+        return Vec::new();
+    };
     let single = [
         ("id", Some(record.id.to_string())),
-        ("status", Some(format!("{}{}", receipt.status, if *voided { " (voided)" } else { "" }))),
+        (
+            "status",
+            Some(format!(
+                "{}{}",
+                receipt.status,
+                if *voided { " (voided)" } else { "" }
+            )),
+        ),
         ("reason", receipt.reason.map(|cause| cause.to_string())),
         ("at", Some(record.at.to_string())),
         ("recorded at", record.recorded_at.map(|at| at.to_string())),
         ("channel", Some(receipt.channel)),
         ("run", Some(receipt.run)),
-        ("attempt", receipt.attempt.map(|attempt| attempt.to_string())),
+        (
+            "attempt",
+            receipt.attempt.map(|attempt| attempt.to_string()),
+        ),
         ("commit", receipt.commit),
         ("branch", receipt.branch),
         ("worktree", receipt.worktree),
         ("subject", receipt.subject),
         ("version", receipt.version),
         ("exit code", receipt.exit_code.map(|code| code.to_string())),
-        ("duration", receipt.duration_ms.map(|millis| Span::millis(millis).to_string())),
+        (
+            "duration",
+            receipt
+                .duration_ms
+                .map(|millis| Span::millis(millis).to_string()),
+        ),
         ("message", receipt.message),
         ("original", receipt.original),
     ];
-    let targets =
-        receipt.targets.into_iter().map(|target| ("target", join([target.name].into_iter().chain(target.url), " ")));
-    let probes = receipt.probes.iter().map(|probe| ("probe", format!("{} {}", probe.url, probe::answer(probe))));
-    let meta = receipt.meta.iter().map(|(key, value)| ("meta", format!("{key}={value}")));
+    let targets = receipt.targets.into_iter().map(|target| {
+        (
+            "target",
+            join([target.name].into_iter().chain(target.url), " "),
+        )
+    });
+    let probes = receipt
+        .probes
+        .iter()
+        .map(|probe| ("probe", format!("{} {}", probe.url, probe::answer(probe))));
+    let meta = receipt
+        .meta
+        .iter()
+        .map(|(key, value)| ("meta", format!("{key}={value}")));
     single
         .into_iter()
         .filter_map(|(name, value)| Some((name, value?)))
@@ -147,10 +223,18 @@ fn event(Stored { record, .. }: &Stored) -> [Cell; 4] {
         Body::Receipt(receipt) => (Cell::toned(receipt.status), detail(receipt)),
         Body::Step(step) => (format!("step: {}", step.status).into(), detail(step)),
         Body::Consumed(remark) => ("consumed".into(), remark.by.clone().unwrap_or_default()),
-        Body::Voided(remark) => ("voided".into(), join([remark.receipt.short()].iter().chain(&remark.message), ": ")),
+        Body::Voided(remark) => (
+            "voided".into(),
+            join([remark.receipt.short()].iter().chain(&remark.message), ": "),
+        ),
         _ => ("".into(), String::new()),
     };
-    [record.id.short().into(), utc(record.at).into(), what, detail.into()]
+    [
+        record.id.short().into(),
+        utc(record.at).into(),
+        what,
+        detail.into(),
+    ]
 }
 
 impl Void {
@@ -158,8 +242,14 @@ impl Void {
         let config = context.config()?;
         context.try_sync(&config);
         let written = receipt::void(&mut context.journal.lock()?, &self.prefix, self.message)?;
-        let verb = if written.repeat { "was voided before" } else { "is voided" };
-        context.ui.confirm(&written.stored, || Text::of(format!("receipt {} {verb}", self.prefix)));
+        let verb = if written.repeat {
+            "was voided before"
+        } else {
+            "is voided"
+        };
+        context.ui.confirm(&written.stored, || {
+            Text::of(format!("receipt {} {verb}", self.prefix))
+        });
         context.try_sync(&config);
         Ok(Exit::OK)
     }

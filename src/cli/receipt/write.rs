@@ -25,7 +25,12 @@ pub struct Write {
     #[arg(long, ignore_case = true)]
     status: Option<Status>,
     /// The deploy's exit code: 0 is a success, any other a failure
-    #[arg(long, value_name = "N", conflicts_with = "status", allow_negative_numbers = true)]
+    #[arg(
+        long,
+        value_name = "N",
+        conflicts_with = "status",
+        allow_negative_numbers = true
+    )]
     exit_code: Option<i32>,
     /// When it happened, in UTC unless it has an offset [default: now]
     #[arg(long, value_name = "TIME", value_parser = values::instant)]
@@ -80,15 +85,25 @@ impl Work {
 
 impl Write {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let Context { repo, journal, ui, .. } = context;
+        let Context {
+            repo, journal, ui, ..
+        } = context;
         let config = context.config()?;
-        self.at.map_or(Ok(()), |at| receipt::refuse_future(at, journal.clock.now()))?;
+        self.at
+            .map_or(Ok(()), |at| receipt::refuse_future(at, journal.clock.now()))?;
         // Only `run` gives the verdict on its own work, even if the script names its run id.
         let enclosing = Enclosing::find(journal)?.filter(|outer| {
-            let agrees = |given: &Option<String>, outer| given.as_ref().is_none_or(|given| given == outer);
+            let agrees =
+                |given: &Option<String>, outer| given.as_ref().is_none_or(|given| given == outer);
             agrees(&self.work.channel, &outer.channel) && agrees(&self.work.run, &outer.run)
         });
-        let by_code = self.exit_code.map(|code| if code == 0 { Status::Success } else { Status::Failure });
+        let by_code = self.exit_code.map(|code| {
+            if code == 0 {
+                Status::Success
+            } else {
+                Status::Failure
+            }
+        });
         let mut receipt = Receipt {
             status: self.status.or(by_code).unwrap_or(Status::Success),
             exit_code: self.exit_code,
@@ -109,23 +124,48 @@ impl Write {
             (receipt.status, receipt.reason) = (Status::Failure, Some(Cause::ProbeFailed));
         }
 
-        let (status, is_step, known_run) = (receipt.status, enclosing.is_some(), self.work.run.is_some());
+        let (status, is_step, known_run) =
+            (receipt.status, enclosing.is_some(), self.work.run.is_some());
         if let Some(Enclosing { channel, run }) = enclosing {
             (receipt.channel, receipt.run) = (channel, run);
         }
-        let what = format!(" {} of {}, run {}", if is_step { "step" } else { "receipt" }, receipt.channel, receipt.run);
+        let what = format!(
+            " {} of {}, run {}",
+            if is_step { "step" } else { "receipt" },
+            receipt.channel,
+            receipt.run
+        );
         let mut warnings = Vec::from_iter(config.undeclared(&receipt.channel).filter(|_| !is_step));
         if status == Status::Started && !known_run && !is_step {
-            warnings.push(format!("finish this run with `--run {}`, or it will be reported as stuck", receipt.run));
+            warnings.push(format!(
+                "finish this run with `--run {}`, or it will be reported as stuck",
+                receipt.run
+            ));
         }
-        let body = if is_step { Body::Step(receipt) } else { Body::Receipt(receipt) };
+        let body = if is_step {
+            Body::Step(receipt)
+        } else {
+            Body::Receipt(receipt)
+        };
         // First too, or a fresh clone's receipt would sort before the records that it follows.
         let in_touch = !is_step && context.try_sync(&config).reached;
         let written = receipt::write(&mut journal.lock()?, body, self.at, known_run)?;
 
-        let (id, again) = (written.stored.record.id.short(), if written.repeat { " (recorded before)" } else { "" });
-        ui.confirm(&written.stored, || Text::default().tagged(status, status, format!(":{what}, id {id}{again}")));
-        warnings.iter().chain(&probe_failure).for_each(|warning| ui.warn(warning));
+        let (id, again) = (
+            written.stored.record.id.short(),
+            if written.repeat {
+                " (recorded before)"
+            } else {
+                ""
+            },
+        );
+        ui.confirm(&written.stored, || {
+            Text::default().tagged(status, status, format!(":{what}, id {id}{again}"))
+        });
+        warnings
+            .iter()
+            .chain(&probe_failure)
+            .for_each(|warning| ui.warn(warning));
         if in_touch {
             context.try_sync(&config);
         }

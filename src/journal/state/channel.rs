@@ -62,14 +62,21 @@ pub struct OpenRun {
 
 impl ChannelState {
     pub(super) fn index(&mut self, record: &Record, receipt: &Receipt, place: Place) {
-        let label = receipt.meta.get(PLANNED_FOR).and_then(|label| time::parse(label, UTC).ok());
+        let label = receipt
+            .meta
+            .get(PLANNED_FOR)
+            .and_then(|label| time::parse(label, UTC).ok());
         let date = label.map_or(record.at, |label| label.instant.max(record.at));
         let first = self.weeks.entry(date.unix() / WEEK).or_insert(place.offset);
         *first = place.offset.min(*first);
     }
 
     pub(super) fn apply(&mut self, record: &Record, receipt: &Receipt, place: Place, future: bool) {
-        let earliest = if future { &mut self.earliest_future } else { &mut self.first_receipt_at };
+        let earliest = if future {
+            &mut self.earliest_future
+        } else {
+            &mut self.first_receipt_at
+        };
         *earliest = Some(earliest.map_or(record.at, |earliest| earliest.min(record.at)));
         if !receipt.status.is_terminal() {
             return self.start(record, receipt);
@@ -82,7 +89,9 @@ impl ChannelState {
             return;
         }
         match &opened {
-            Some(run) if run.attempt.is_some() => self.streak_mut(run.subject.as_deref()).finish(record, receipt, run),
+            Some(run) if run.attempt.is_some() => self
+                .streak_mut(run.subject.as_deref())
+                .finish(record, receipt, run),
             _ if receipt.is_success() => self.succeed_by_hand(record, receipt.subject.as_deref()),
             _ => {}
         }
@@ -97,43 +106,74 @@ impl ChannelState {
 
     fn start(&mut self, record: &Record, receipt: &Receipt) {
         if receipt.attempt.is_some() {
-            self.streak_mut(receipt.subject.as_deref()).start(record, receipt);
+            self.streak_mut(receipt.subject.as_deref())
+                .start(record, receipt);
         }
         let subject = receipt.subject.clone();
-        let run = OpenRun { at: record.at, attempt: receipt.attempt, subject, dismissed: false, seq: record.seq };
+        let run = OpenRun {
+            at: record.at,
+            attempt: receipt.attempt,
+            subject,
+            dismissed: false,
+            seq: record.seq,
+        };
         // Another script's start and end say nothing of an attempt that died.
-        let attempt_is_open = self.unfinished.as_ref().and_then(|run| self.open_runs.get(run)?.attempt).is_some();
+        let attempt_is_open = self
+            .unfinished
+            .as_ref()
+            .and_then(|run| self.open_runs.get(run)?.attempt)
+            .is_some();
         if receipt.attempt.is_some() || !attempt_is_open {
             self.unfinished = Some(receipt.run.clone());
         }
         self.open_runs.insert(receipt.run.clone(), run);
         if self.open_runs.len() > MOST_OPEN_RUNS {
             let oldest = self.open_runs.values().map(|run| run.seq).min();
-            self.open_runs.retain(|_, run| Some(run.seq) != oldest || run.seq == record.seq);
+            self.open_runs
+                .retain(|_, run| Some(run.seq) != oldest || run.seq == record.seq);
         }
     }
 
     fn close(&mut self, receipt: &Receipt) -> Option<OpenRun> {
         let open = self.open_runs.get(&receipt.run)?;
-        if receipt.attempt.is_some_and(|attempt| Some(attempt) < open.attempt) {
+        if receipt
+            .attempt
+            .is_some_and(|attempt| Some(attempt) < open.attempt)
+        {
             return None;
         }
         self.unfinished.take_if(|run| *run == receipt.run);
         self.open_runs.remove(&receipt.run)
     }
 
-    fn count_outcome(&mut self, record: &Record, receipt: &Receipt, opened: Option<&OpenRun>, place: Place) {
+    fn count_outcome(
+        &mut self,
+        record: &Record,
+        receipt: &Receipt,
+        opened: Option<&OpenRun>,
+        place: Place,
+    ) {
         let at = record.at;
         if receipt.is_success() {
-            let success = Success { at, id: record.id, place };
-            let later = |known: Option<Success>| known.filter(|known| known.at > at).unwrap_or(success);
+            let success = Success {
+                at,
+                id: record.id,
+                place,
+            };
+            let later =
+                |known: Option<Success>| known.filter(|known| known.at > at).unwrap_or(success);
             if receipt.targets.is_empty() {
                 self.for_all = Some(later(self.for_all));
             }
             for target in &receipt.targets {
-                self.by_target.insert(target.name.clone(), later(self.by_target.get(&target.name).copied()));
+                self.by_target.insert(
+                    target.name.clone(),
+                    later(self.by_target.get(&target.name).copied()),
+                );
             }
-            let began = opened.map_or(at - Span::millis(receipt.duration_ms.unwrap_or(0)), |run| run.at);
+            let began = opened.map_or(at - Span::millis(receipt.duration_ms.unwrap_or(0)), |run| {
+                run.at
+            });
             self.last_success_began = self.last_success_began.max(began);
         }
         // An older receipt says nothing about how things stand now, whether it was back-dated or came
@@ -143,10 +183,23 @@ impl ChannelState {
             None => last.at <= at + SKEW || receipt.status == Status::Failure,
         };
         if self.last_terminal.is_none_or(is_latest) {
-            let Receipt { status, exit_code, reason: cause, .. } = *receipt;
-            self.last_terminal = Some(Terminal { at, status, exit_code, cause });
-            self.failures_in_a_row =
-                if status == Status::Failure { self.failures_in_a_row.saturating_add(1) } else { 0 };
+            let Receipt {
+                status,
+                exit_code,
+                reason: cause,
+                ..
+            } = *receipt;
+            self.last_terminal = Some(Terminal {
+                at,
+                status,
+                exit_code,
+                cause,
+            });
+            self.failures_in_a_row = if status == Status::Failure {
+                self.failures_in_a_row.saturating_add(1)
+            } else {
+                0
+            };
         }
     }
 
@@ -154,9 +207,15 @@ impl ChannelState {
     fn succeed_by_hand(&mut self, record: &Record, subject: Option<&str>) {
         let follows = |at: Instant| record.recorded_at.is_none() || at <= record.at;
         let open_runs = &self.open_runs;
-        self.unfinished
-            .take_if(|run| open_runs.get(run).is_none_or(|run| run.subject.as_deref() == subject && follows(run.at)));
-        if let Some(streak) = self.streaks.get_mut(subject.unwrap_or_default()).filter(|streak| follows(streak.last_at))
+        self.unfinished.take_if(|run| {
+            open_runs
+                .get(run)
+                .is_none_or(|run| run.subject.as_deref() == subject && follows(run.at))
+        });
+        if let Some(streak) = self
+            .streaks
+            .get_mut(subject.unwrap_or_default())
+            .filter(|streak| follows(streak.last_at))
         {
             streak.succeed(subject.is_some());
         }
@@ -166,16 +225,26 @@ impl ChannelState {
         let subject = retry.subject.as_deref();
         let concerns = |other: Option<&str>| subject.is_none() || subject == other;
         match retry.event {
-            RetryEvent::Armed => self.streak_mut(subject).armed = retry.available_at.map(|at| (record.id, at)),
+            RetryEvent::Armed => {
+                self.streak_mut(subject).armed = retry.available_at.map(|at| (record.id, at))
+            }
             RetryEvent::Blocked => {}
             RetryEvent::Stopped => {
                 self.streak_mut(subject);
-                let concerned = self.streaks.iter_mut().filter(|(key, _)| concerns(Some(key)));
+                let concerned = self
+                    .streaks
+                    .iter_mut()
+                    .filter(|(key, _)| concerns(Some(key)));
                 concerned.for_each(|(_, streak)| streak.stop(record.at));
             }
             RetryEvent::Reset => {
-                self.streaks.retain(|key, streak| !concerns(Some(key)) || streak.reset());
-                for (id, run) in self.open_runs.iter_mut().filter(|(_, run)| concerns(run.subject.as_deref())) {
+                self.streaks
+                    .retain(|key, streak| !concerns(Some(key)) || streak.reset());
+                for (id, run) in self
+                    .open_runs
+                    .iter_mut()
+                    .filter(|(_, run)| concerns(run.subject.as_deref()))
+                {
                     run.dismissed = true;
                     self.unfinished.take_if(|unfinished| unfinished == id);
                 }
@@ -184,15 +253,22 @@ impl ChannelState {
     }
 
     fn streak_mut(&mut self, subject: Option<&str>) -> &mut Streak {
-        self.streaks.entry(subject.unwrap_or_default().into()).or_default()
+        self.streaks
+            .entry(subject.unwrap_or_default().into())
+            .or_default()
     }
 
     pub fn streak(&self, subject: Option<&str>) -> Streak {
-        self.streaks.get(subject.unwrap_or_default()).cloned().unwrap_or_default()
+        self.streaks
+            .get(subject.unwrap_or_default())
+            .cloned()
+            .unwrap_or_default()
     }
 
     pub fn streaks(&self) -> impl Iterator<Item = (Option<&str>, &Streak)> {
-        self.streaks.iter().map(|(subject, streak)| (Some(subject.as_str()).filter(|s| !s.is_empty()), streak))
+        self.streaks
+            .iter()
+            .map(|(subject, streak)| (Some(subject.as_str()).filter(|s| !s.is_empty()), streak))
     }
 
     pub(super) fn successes(&self) -> impl Iterator<Item = &Success> {
@@ -205,10 +281,17 @@ impl ChannelState {
     }
 
     pub fn last_success_of(&self, target: &str) -> Option<Instant> {
-        self.for_all.iter().chain(self.by_target.get(target)).map(|success| success.at).max()
+        self.for_all
+            .iter()
+            .chain(self.by_target.get(target))
+            .map(|success| success.at)
+            .max()
     }
 
     pub(in crate::journal) fn offset_since(&self, since: Instant) -> Option<u64> {
-        self.weeks.range(since.unix() / WEEK..).map(|(_, offset)| *offset).min()
+        self.weeks
+            .range(since.unix() / WEEK..)
+            .map(|(_, offset)| *offset)
+            .min()
     }
 }

@@ -54,7 +54,11 @@ impl Incidents {
 
     /// What the record did, and the incident afterwards; `None` if it did nothing, as when two
     /// clones raced to say the same thing.
-    pub fn apply(&mut self, record: &Record, change: &IncidentChange) -> Option<(IncidentEvent, Incident)> {
+    pub fn apply(
+        &mut self,
+        record: &Record,
+        change: &IncidentChange,
+    ) -> Option<(IncidentEvent, Incident)> {
         let level = change.level.unwrap_or(Level::Alert);
         let message = change.message.clone().unwrap_or_default();
         let Some(open) = self.0.get_mut(&change.subject) else {
@@ -74,17 +78,28 @@ impl Incidents {
             return Some((IncidentEvent::Opened, incident));
         };
         match change.event {
-            IncidentEvent::Opened | IncidentEvent::Updated => open.is_worsened_by(level, &change.reasons).then(|| {
-                (open.level, open.reasons, open.message) = (level.max(open.level), change.reasons.clone(), message);
-                (IncidentEvent::Updated, open.clone())
-            }),
+            IncidentEvent::Opened | IncidentEvent::Updated => {
+                open.is_worsened_by(level, &change.reasons).then(|| {
+                    (open.level, open.reasons, open.message) =
+                        (level.max(open.level), change.reasons.clone(), message);
+                    (IncidentEvent::Updated, open.clone())
+                })
+            }
             IncidentEvent::Acknowledged => {
                 open.acknowledged_at.get_or_insert(record.at);
                 Some((change.event, open.clone()))
             }
             IncidentEvent::Resolved => self.0.remove(&change.subject).map(|open| {
                 let (resolved_at, resolution) = (Some(record.at), Some(message));
-                (change.event, Incident { status: Phase::Resolved, resolved_at, resolution, ..open })
+                (
+                    change.event,
+                    Incident {
+                        status: Phase::Resolved,
+                        resolved_at,
+                        resolution,
+                        ..open
+                    },
+                )
             }),
         }
     }

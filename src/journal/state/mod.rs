@@ -49,12 +49,17 @@ impl State {
                 }
                 let channel = self.channel_mut(&receipt.channel);
                 channel.index(record, receipt, place);
-                if voided { channel.apply_voided(receipt) } else { channel.apply(record, receipt, place, future) }
+                if voided {
+                    channel.apply_voided(receipt)
+                } else {
+                    channel.apply(record, receipt, place, future)
+                }
             }
             Body::Retry(retry) => self.channel_mut(&retry.channel).apply_retry(record, retry),
             Body::Incident(change) => {
                 if let Some((event, incident)) = self.incidents.apply(record, change) {
-                    self.outboxes.announce(record, event, &incident, &change.notifiers);
+                    self.outboxes
+                        .announce(record, event, &incident, &change.notifiers);
                 }
             }
             Body::Notice(change) => self.outboxes.apply(record, change, &self.incidents),
@@ -63,9 +68,17 @@ impl State {
                 for earlier in pauses.iter_mut() {
                     earlier.until = earlier.until.min(record.at);
                 }
-                pauses.extend(pause.until.map(|until| Paused { from: record.at, until }));
+                pauses.extend(pause.until.map(|until| Paused {
+                    from: record.at,
+                    until,
+                }));
             }
-            Body::Step(_) | Body::Consumed(_) | Body::Voided(_) | Body::Repair(_) | Body::Unknown | Body::Newer(_) => {}
+            Body::Step(_)
+            | Body::Consumed(_)
+            | Body::Voided(_)
+            | Body::Repair(_)
+            | Body::Unknown
+            | Body::Newer(_) => {}
         }
     }
 
@@ -80,7 +93,10 @@ impl State {
     pub(super) fn holds_at(&self, now: Instant) -> bool {
         let horizon = now + SKEW;
         self.latest_present <= horizon
-            && self.channels.values().all(|c| c.earliest_future.is_none_or(|at| at > horizon))
+            && self
+                .channels
+                .values()
+                .all(|c| c.earliest_future.is_none_or(|at| at > horizon))
     }
 
     pub(super) fn witnesses(&self) -> impl Iterator<Item = &Success> {
@@ -88,12 +104,17 @@ impl State {
     }
 
     pub fn channel(&self, name: &str) -> &ChannelState {
-        static UNSEEN: std::sync::LazyLock<ChannelState> = std::sync::LazyLock::new(ChannelState::default);
+        static UNSEEN: std::sync::LazyLock<ChannelState> =
+            std::sync::LazyLock::new(ChannelState::default);
         self.channels.get(name).unwrap_or(&UNSEEN)
     }
 
     /// The pause that holds `instant`, if one does.
     pub fn pause_at(&self, subject: &str, instant: Instant) -> Option<Paused> {
-        self.pauses.get(subject)?.iter().find(|pause| (pause.from..pause.until).contains(&instant)).copied()
+        self.pauses
+            .get(subject)?
+            .iter()
+            .find(|pause| (pause.from..pause.until).contains(&instant))
+            .copied()
     }
 }

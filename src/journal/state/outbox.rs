@@ -52,7 +52,15 @@ pub enum NoticeKind {
 impl Notice {
     pub fn new(id: String, kind: NoticeKind, incident: &Incident, ticket: Option<String>) -> Self {
         let never = Instant::default();
-        Self { id, kind, incident: incident.clone(), ticket, attempts: 0, last_attempt: never, not_before: never }
+        Self {
+            id,
+            kind,
+            incident: incident.clone(),
+            ticket,
+            attempts: 0,
+            last_attempt: never,
+            not_before: never,
+        }
     }
 }
 
@@ -64,11 +72,21 @@ impl Outboxes {
     /// The notice that no record has called for but that may be sent next about an open incident:
     /// its opening, to a notifier that is new, or a reminder, with the time of the last word on it.
     pub fn unprompted(&self, notifier: &str, incident: &Incident) -> (Notice, Option<Instant>) {
-        match self.0.get(notifier).and_then(|outbox| outbox.following.get(&incident.id)) {
-            None => (Notice::new(incident.id.to_string(), NoticeKind::Opened, incident, None), None),
+        match self
+            .0
+            .get(notifier)
+            .and_then(|outbox| outbox.following.get(&incident.id))
+        {
+            None => (
+                Notice::new(incident.id.to_string(), NoticeKind::Opened, incident, None),
+                None,
+            ),
             Some(following) => {
                 let id = format!("{}.{}", incident.id, following.reminders + 1);
-                (Notice::new(id, NoticeKind::Reminder, incident, following.ticket.clone()), Some(following.last_told))
+                (
+                    Notice::new(id, NoticeKind::Reminder, incident, following.ticket.clone()),
+                    Some(following.last_told),
+                )
             }
         }
     }
@@ -87,15 +105,28 @@ impl Outboxes {
             IncidentEvent::Acknowledged => None,
         };
         for notifier in notifiers.iter().filter(|_| event == IncidentEvent::Opened) {
-            self.0.entry(notifier.clone()).or_default().following.insert(incident.id, Following::default());
+            self.0
+                .entry(notifier.clone())
+                .or_default()
+                .following
+                .insert(incident.id, Following::default());
         }
         for outbox in self.0.values_mut() {
-            let Some(following) = outbox.following.get(&incident.id) else { continue };
+            let Some(following) = outbox.following.get(&incident.id) else {
+                continue;
+            };
             // Any news makes an undelivered reminder moot.
-            outbox.owed.retain(|notice| notice.kind != NoticeKind::Reminder || notice.incident.id != incident.id);
-            outbox
-                .owed
-                .extend(kind.map(|kind| Notice::new(record.id.to_string(), kind, incident, following.ticket.clone())));
+            outbox.owed.retain(|notice| {
+                notice.kind != NoticeKind::Reminder || notice.incident.id != incident.id
+            });
+            outbox.owed.extend(kind.map(|kind| {
+                Notice::new(
+                    record.id.to_string(),
+                    kind,
+                    incident,
+                    following.ticket.clone(),
+                )
+            }));
             if event == IncidentEvent::Resolved {
                 outbox.following.remove(&incident.id);
             }
@@ -103,24 +134,41 @@ impl Outboxes {
     }
 
     pub(super) fn apply(&mut self, record: &Record, change: &NoticeChange, incidents: &Incidents) {
-        let mut unprompted = incidents.open().map(|incident| self.unprompted(&change.notifier, incident).0);
+        let mut unprompted = incidents
+            .open()
+            .map(|incident| self.unprompted(&change.notifier, incident).0);
         let begun = unprompted.find(|notice| notice.id == change.notice);
         drop(unprompted);
         let outbox = self.0.entry(change.notifier.clone()).or_default();
         if let Some(notice) = begun {
-            outbox.following.entry(notice.incident.id).or_default().reminders +=
-                u32::from(notice.kind == NoticeKind::Reminder);
+            outbox
+                .following
+                .entry(notice.incident.id)
+                .or_default()
+                .reminders += u32::from(notice.kind == NoticeKind::Reminder);
             outbox.owed.push(notice);
         }
-        let Some(index) = outbox.owed.iter().position(|notice| notice.id == change.notice) else { return };
+        let Some(index) = outbox
+            .owed
+            .iter()
+            .position(|notice| notice.id == change.notice)
+        else {
+            return;
+        };
         let notice = &mut outbox.owed[index];
         match (change.event, change.available_at) {
             (NoticeEvent::Attempted, Some(at)) => notice.not_before = at,
-            (NoticeEvent::Attempted, None) => (notice.attempts, notice.last_attempt) = (notice.attempts + 1, record.at),
+            (NoticeEvent::Attempted, None) => {
+                (notice.attempts, notice.last_attempt) = (notice.attempts + 1, record.at)
+            }
             (NoticeEvent::Delivered | NoticeEvent::Abandoned, _) => {
                 let done = outbox.owed.remove(index);
                 let ticket = change.ticket.clone().or(done.ticket);
-                for later in outbox.owed.iter_mut().filter(|later| later.incident.id == done.incident.id) {
+                for later in outbox
+                    .owed
+                    .iter_mut()
+                    .filter(|later| later.incident.id == done.incident.id)
+                {
                     later.ticket.clone_from(&ticket);
                 }
                 if let Some(following) = outbox.following.get_mut(&done.incident.id) {

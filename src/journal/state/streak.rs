@@ -39,8 +39,14 @@ impl Streak {
     pub fn on_version(self, version: Option<&str>) -> Self {
         match (self.version.as_deref(), version) {
             (Some(known), Some(version)) if same_version(known, version) => self,
-            (None, _) | (_, None) => Self { version: version.map(String::from), ..self },
-            _ => Self { version: version.map(String::from), ..Self::default() },
+            (None, _) | (_, None) => Self {
+                version: version.map(String::from),
+                ..self
+            },
+            _ => Self {
+                version: version.map(String::from),
+                ..Self::default()
+            },
         }
     }
 
@@ -51,7 +57,9 @@ impl Streak {
             failed_at: None,
             stopped_at: None,
             armed: None,
-            unprobed: streak.unprobed.filter(|_| receipt.reason == Some(Cause::ProbesOnly)),
+            unprobed: streak
+                .unprobed
+                .filter(|_| receipt.reason == Some(Cause::ProbesOnly)),
             last_at: record.at,
             ..streak
         };
@@ -64,7 +72,9 @@ impl Streak {
         self.last_at = record.at;
         match receipt.status {
             Status::Success => return self.succeed(has_subject),
-            Status::Failure => (self.failures, self.failed_at) = (self.failures.saturating_add(1), Some(record.at)),
+            Status::Failure => {
+                (self.failures, self.failed_at) = (self.failures.saturating_add(1), Some(record.at))
+            }
             Status::Cancelled => {
                 self.attempts = self.attempts.saturating_sub((!has_subject).into());
                 self.stop(record.at);
@@ -72,22 +82,46 @@ impl Streak {
             Status::Started => {}
         }
         if receipt.work_is_done() {
-            let Receipt { run, commit, targets, .. } = receipt.clone();
+            let Receipt {
+                run,
+                commit,
+                targets,
+                ..
+            } = receipt.clone();
             let job = receipt.meta.get(JOB).cloned();
-            self.unprobed.get_or_insert(Unprobed { at: record.at, run, commit, targets, job, dismissed: false });
+            self.unprobed.get_or_insert(Unprobed {
+                at: record.at,
+                run,
+                commit,
+                targets,
+                job,
+                dismissed: false,
+            });
         }
     }
 
     /// With a subject the count stays: succeeding on an unchanged version is no progress.
     pub(super) fn succeed(&mut self, has_subject: bool) {
         let attempts = if has_subject { self.attempts } else { 0 };
-        *self = Self { version: self.version.take(), attempts, last_at: self.last_at, ..Self::default() };
+        *self = Self {
+            version: self.version.take(),
+            attempts,
+            last_at: self.last_at,
+            ..Self::default()
+        };
     }
 
     /// Work that was done stays done. Returns whether there is any to remember.
     pub(super) fn reset(&mut self) -> bool {
-        let unprobed = self.unprobed.take().map(|work| Unprobed { dismissed: true, ..work });
-        *self = Self { unprobed, version: self.version.take(), ..Self::default() };
+        let unprobed = self.unprobed.take().map(|work| Unprobed {
+            dismissed: true,
+            ..work
+        });
+        *self = Self {
+            unprobed,
+            version: self.version.take(),
+            ..Self::default()
+        };
         self.unprobed.is_some()
     }
 

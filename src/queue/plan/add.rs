@@ -47,53 +47,89 @@ impl Situation<'_> {
         let open = open_slots(slots, &taken, self.now, sendable.len() + unfit.len())?;
         let posts: Vec<&Post> = sendable.iter().map(|(_, post)| &**post).collect();
         // If no order alternates, the check below says which rows clash.
-        let order = self.order(&posts, &vec![false; posts.len()], &open[..posts.len()], &taken);
+        let order = self.order(
+            &posts,
+            &vec![false; posts.len()],
+            &open[..posts.len()],
+            &taken,
+        );
         let order = order.unwrap_or_else(|| (0..posts.len()).collect());
-        placed.extend(open.into_iter().zip(order.into_iter().map(|rank| sendable[rank]).chain(unfit)));
+        placed.extend(
+            open.into_iter()
+                .zip(order.into_iter().map(|rank| sendable[rank]).chain(unfit)),
+        );
         placed.sort_by_key(|(slot, _)| *slot);
 
-        let model = self.document.rows.len().checked_sub(1).map(|last| self.document.source(last));
+        let model = self
+            .document
+            .rows
+            .len()
+            .checked_sub(1)
+            .map(|last| self.document.source(last));
         let finish = |(slot, (source, _)): &(_, &(String, _))| {
-            self.document.styled(&edit::relabel(source, Label(*slot), model, self.queue)?)
+            self.document
+                .styled(&edit::relabel(source, Label(*slot), model, self.queue)?)
         };
-        let document =
-            self.edited(&Edits { appended: placed.iter().map(finish).collect::<Result<_>>()?, ..Edits::default() })?;
-        self.require_no_harm(&document, "add a post with media first, or in the same batch with --from")?;
+        let document = self.edited(&Edits {
+            appended: placed.iter().map(finish).collect::<Result<_>>()?,
+            ..Edits::default()
+        })?;
+        self.require_no_harm(
+            &document,
+            "add a post with media first, or in the same batch with --from",
+        )?;
 
         let first = self.document.rows.len();
         let after = self.with(&document);
-        let entries: Vec<_> = after.project().into_iter().filter(|entry| entry.index >= first).collect();
+        let entries: Vec<_> = after
+            .project()
+            .into_iter()
+            .filter(|entry| entry.index >= first)
+            .collect();
         if let Some((_, message)) = after.stale(&entries).into_iter().next() {
-            return Err(Error::refused("stale_timely", format!("nothing was written: {message}"))
-                .hint("put news in the place of an earlier row, with `kittyclaw queue swap`"));
+            return Err(
+                Error::refused("stale_timely", format!("nothing was written: {message}"))
+                    .hint("put news in the place of an earlier row, with `kittyclaw queue swap`"),
+            );
         }
         let dated = |(_, post): &&(_, Arc<Post>)| post.label.0 > self.now;
         let mut warnings = skipped(&entries);
-        warnings.extend(
-            batch
-                .iter()
-                .find(dated)
-                .map(|_| "the new rows' own labels were replaced; `notBefore` holds a row until a time".into()),
-        );
-        let rows = (first..document.rows.len()).map(|index| [None, Some(index)]).collect();
-        Ok(Plan { warnings, ..Plan::new(document, rows) })
+        warnings.extend(batch.iter().find(dated).map(|_| {
+            "the new rows' own labels were replaced; `notBefore` holds a row until a time".into()
+        }));
+        let rows = (first..document.rows.len())
+            .map(|index| [None, Some(index)])
+            .collect();
+        Ok(Plan {
+            warnings,
+            ..Plan::new(document, rows)
+        })
     }
 
     /// Each new row's source, complete but for its label, and what it says.
     fn read_batch(&self, new: &NewRows<'_>) -> Result<Vec<(String, Arc<Post>)>> {
-        let refuse = |place: String, cause: String| Error::refused("parse", format!("{place}: {cause}"));
+        let refuse =
+            |place: String, cause: String| Error::refused("parse", format!("{place}: {cause}"));
         let (bytes, name) = match new {
             NewRows::File { bytes, name } => (bytes, name),
             NewRows::One { text, media } => {
-                let source =
-                    self.with_media(&edit::set("{}", &self.queue.fields.text[0], &json::quote(text))?, media)?;
-                return Ok(vec![self.complete(&source, 0).map_err(|error| refuse("--text".into(), error.message))?]);
+                let source = self.with_media(
+                    &edit::set("{}", &self.queue.fields.text[0], &json::quote(text))?,
+                    media,
+                )?;
+                return Ok(vec![
+                    self.complete(&source, 0)
+                        .map_err(|error| refuse("--text".into(), error.message))?,
+                ]);
             }
         };
-        let text = decode(bytes).map_err(|line| refuse(format!("{name}:{line}"), NOT_UTF8.into()))?;
+        let text =
+            decode(bytes).map_err(|line| refuse(format!("{name}:{line}"), NOT_UTF8.into()))?;
         let at = |offset| format!("{name}:{}", line_at(&text, offset));
         let sources = if text.trim_start().starts_with('[') {
-            json::elements(&text).map_err(|error| refuse(format!("{name}:{}", error.line()), json::explain(&error)))?
+            json::elements(&text).map_err(|error| {
+                refuse(format!("{name}:{}", error.line()), json::explain(&error))
+            })?
         } else {
             document::lines(&text)
         };
@@ -101,7 +137,8 @@ impl Situation<'_> {
             return Err(refuse(name.to_string(), "it has no rows".into()));
         }
         let read = |(number, source)| {
-            self.complete(source, number).map_err(|error| refuse(at(json::span(&text, source).start), error.message))
+            self.complete(source, number)
+                .map_err(|error| refuse(at(json::span(&text, source).start), error.message))
         };
         sources.into_iter().enumerate().map(read).collect()
     }
@@ -117,14 +154,36 @@ impl Situation<'_> {
             }
             rest => Ok(format!("{{{}:{value},{rest}", json::quote(field))),
         };
-        if object.text(&fields.planned_for[0]).is_none_or(|label| time::parse(&label, self.queue.zone).is_err()) {
-            source = in_front(&source, &fields.planned_for[0], &json::quote(&self.now.to_string()))?;
+        if object
+            .text(&fields.planned_for[0])
+            .is_none_or(|label| time::parse(&label, self.queue.zone).is_err())
+        {
+            source = in_front(
+                &source,
+                &fields.planned_for[0],
+                &json::quote(&self.now.to_string()),
+            )?;
         }
-        if object.text(&fields.id).is_none() && self.document.posts().next().is_none_or(|(_, post)| post.has_id) {
-            let id = digest::short(&format!("{given} {} {}", self.now, self.document.rows.len() + number));
+        if object.text(&fields.id).is_none()
+            && self
+                .document
+                .posts()
+                .next()
+                .is_none_or(|(_, post)| post.has_id)
+        {
+            let id = digest::short(&format!(
+                "{given} {} {}",
+                self.now,
+                self.document.rows.len() + number
+            ));
             source = in_front(&source, &fields.id, &json::quote(&format!("p{}", &id[..8])))?;
         }
-        for (field, value) in self.queue.new_row.iter().filter(|(field, _)| object.get(field).is_none()) {
+        for (field, value) in self
+            .queue
+            .new_row
+            .iter()
+            .filter(|(field, _)| object.get(field).is_none())
+        {
             source = edit::set(&source, field, &value.to_string())?;
         }
         match Content::parse(&source, self.queue) {

@@ -17,17 +17,21 @@ pub enum Position {
 pub fn arrange(positions: &[Position], has_media: &[bool]) -> Option<Vec<usize>> {
     // How many text-only posts fit from each position on, after a media post and after a text-only one.
     let mut room = vec![(0, 0); positions.len() + 1];
-    let text_may_precede = |at: usize| positions.get(at) != Some(&Position::Taken { has_media: false });
+    let text_may_precede =
+        |at: usize| positions.get(at) != Some(&Position::Taken { has_media: false });
     for (at, position) in positions.iter().enumerate().rev() {
         let (after_media, after_text) = room[at + 1];
         room[at] = match position {
             Position::Taken { has_media: true } => (after_media, after_media),
             Position::Taken { has_media: false } => (after_text, after_text),
-            Position::Free if text_may_precede(at + 1) => (after_media.max(after_text + 1), after_media),
+            Position::Free if text_may_precede(at + 1) => {
+                (after_media.max(after_text + 1), after_media)
+            }
             Position::Free => (after_media, after_media),
         };
     }
-    let (mut media, mut text): (VecDeque<_>, VecDeque<_>) = (0..has_media.len()).partition(|post| has_media[*post]);
+    let (mut media, mut text): (VecDeque<_>, VecDeque<_>) =
+        (0..has_media.len()).partition(|post| has_media[*post]);
     let mut order = Vec::with_capacity(has_media.len());
     let mut follows_text = false;
     for (at, position) in positions.iter().enumerate() {
@@ -37,11 +41,16 @@ pub fn arrange(positions: &[Position], has_media: &[bool]) -> Option<Vec<usize>>
         }
         let (after_media, after_text) = room[at + 1];
         let next_media = media.front().filter(|_| text.len() <= after_media);
-        let next_text =
-            text.front().filter(|_| !follows_text && text_may_precede(at + 1) && text.len() <= after_text + 1);
+        let next_text = text
+            .front()
+            .filter(|_| !follows_text && text_may_precede(at + 1) && text.len() <= after_text + 1);
         let post = *next_media.into_iter().chain(next_text).min()?;
         follows_text = !has_media[post];
-        order.extend(if follows_text { text.pop_front() } else { media.pop_front() });
+        order.extend(if follows_text {
+            text.pop_front()
+        } else {
+            media.pop_front()
+        });
     }
     Some(order)
 }

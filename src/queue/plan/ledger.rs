@@ -21,7 +21,11 @@ pub struct Displaced {
 }
 
 pub fn append(ledger: &str, displaced: &Displaced) -> Result<String> {
-    let end = if ledger.contains("\r\n") { "\r\n" } else { "\n" };
+    let end = if ledger.contains("\r\n") {
+        "\r\n"
+    } else {
+        "\n"
+    };
     let open_line = !ledger.is_empty() && !ledger.ends_with('\n');
     let line = serde_json::to_string(displaced).context(|| "cannot encode the displaced post")?;
     Ok([ledger, if open_line { end } else { "" }, &line, end].concat())
@@ -29,23 +33,41 @@ pub fn append(ledger: &str, displaced: &Displaced) -> Result<String> {
 
 /// The source of the post that `news` displaced, however many swaps ago, and the ledger without
 /// those swaps.
-pub fn take_original(ledger: &str, name: &str, news: &Post, queue: &Queue) -> Result<Option<(String, String)>> {
+pub fn take_original(
+    ledger: &str,
+    name: &str,
+    news: &Post,
+    queue: &Queue,
+) -> Result<Option<(String, String)>> {
     let mut lines: Vec<_> = ledger.split_inclusive('\n').collect();
     let mut original = None;
     // The news itself may have been edited since, so only its id has to match. Further back the
     // text must too, because an id may have belonged to another row long ago.
     let mut wanted = (news.id.clone(), None);
-    for (index, line) in lines.iter_mut().enumerate().rev().filter(|(_, line)| !line.trim().is_empty()) {
-        let displaced: Displaced = serde_json::from_str(line)
-            .map_err(|error| Error::new(format!("{name}:{}: {}", index + 1, json::explain(&error))))?;
-        if displaced.id != wanted.0 || wanted.1.as_ref().is_some_and(|text| *text != displaced.replaced_by) {
+    for (index, line) in lines
+        .iter_mut()
+        .enumerate()
+        .rev()
+        .filter(|(_, line)| !line.trim().is_empty())
+    {
+        let displaced: Displaced = serde_json::from_str(line).map_err(|error| {
+            Error::new(format!("{name}:{}: {}", index + 1, json::explain(&error)))
+        })?;
+        if displaced.id != wanted.0
+            || wanted
+                .1
+                .as_ref()
+                .is_some_and(|text| *text != displaced.replaced_by)
+        {
             continue;
         }
         *line = "";
         let content = Content::parse(&displaced.row, queue);
         original = Some(displaced.row);
         match content {
-            Content::Pending(post) if post.source.is_some() => wanted = (post.id.clone(), Some(post.text.clone())),
+            Content::Pending(post) if post.source.is_some() => {
+                wanted = (post.id.clone(), Some(post.text.clone()))
+            }
             _ => break,
         }
     }

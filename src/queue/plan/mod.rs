@@ -38,7 +38,12 @@ pub enum Ledger {
 
 impl Plan {
     fn new(document: Document, rows: Vec<[Option<usize>; 2]>) -> Self {
-        Self { document, rows, ledger: Ledger::Unchanged, warnings: Vec::new() }
+        Self {
+            document,
+            rows,
+            ledger: Ledger::Unchanged,
+            warnings: Vec::new(),
+        }
     }
 }
 
@@ -54,34 +59,67 @@ impl<'a> Situation<'a> {
     /// A ROW argument: an id, or `@N` for a position in the projection.
     fn find(&self, reference: &str) -> Result<Entry<'a>> {
         let entries = self.project();
-        let position = reference.strip_prefix('@').and_then(|digits| digits.parse::<usize>().ok());
-        let wanted = |(at, entry): &(usize, &Entry<'a>)| position.map_or(entry.row.id() == reference, |n| n == at + 1);
+        let position = reference
+            .strip_prefix('@')
+            .and_then(|digits| digits.parse::<usize>().ok());
+        let wanted = |(at, entry): &(usize, &Entry<'a>)| {
+            position.map_or(entry.row.id() == reference, |n| n == at + 1)
+        };
         let found: Vec<_> = entries.iter().enumerate().filter(wanted).collect();
         match found[..] {
             [(_, entry)] => Ok(*entry),
-            [] => Err(Error::new(format!("{} has no pending row {reference:?}", self.queue.path))
-                .hint("`kittyclaw queue project` lists the ids and positions")),
-            _ => Err(Error::new(format!("{} have the id {reference:?}", count(found.len(), "row")))
-                .details(found.iter().map(|(at, entry)| format!("@{}  {}", at + 1, entry.row.cite(self.queue))))
-                .hint("name one by its position")),
+            [] => Err(Error::new(format!(
+                "{} has no pending row {reference:?}",
+                self.queue.path
+            ))
+            .hint("`kittyclaw queue project` lists the ids and positions")),
+            _ => Err(Error::new(format!(
+                "{} have the id {reference:?}",
+                count(found.len(), "row")
+            ))
+            .details(
+                found
+                    .iter()
+                    .map(|(at, entry)| format!("@{}  {}", at + 1, entry.row.cite(self.queue))),
+            )
+            .hint("name one by its position")),
         }
     }
 
     /// Removes a row, readable or not, and warns of what that breaks.
     pub fn drop_row(&self, reference: &str) -> Result<Plan> {
         let index = self.find(reference)?.index;
-        let document = self.edited(&Edits { rows: [(index, None)].into(), ..Edits::default() })?;
-        let warning = |violation: Violation| format!("now {} ({})", violation.message, violation.ids.join(" and "));
-        let mut warnings: Vec<_> = self.introduced(&document).into_iter().map(warning).collect();
+        let document = self.edited(&Edits {
+            rows: [(index, None)].into(),
+            ..Edits::default()
+        })?;
+        let warning = |violation: Violation| {
+            format!(
+                "now {} ({})",
+                violation.message,
+                violation.ids.join(" and ")
+            )
+        };
+        let mut warnings: Vec<_> = self
+            .introduced(&document)
+            .into_iter()
+            .map(warning)
+            .collect();
         match self.document.rows[index].post() {
             // It may be two posts that lost the newline between them.
-            None => warnings.push(format!("the line said: {}", clip(self.document.source(index), 4000))),
+            None => warnings.push(format!(
+                "the line said: {}",
+                clip(self.document.source(index), 4000)
+            )),
             Some(post) if post.source.is_some() => {
                 warnings.push("if this news displaced a post, that is still in the ledger".into())
             }
             Some(_) => {}
         }
-        Ok(Plan { warnings, ..Plan::new(document, vec![[Some(index), None]]) })
+        Ok(Plan {
+            warnings,
+            ..Plan::new(document, vec![[Some(index), None]])
+        })
     }
 
     fn edited(&self, edits: &Edits) -> Result<Document> {
@@ -90,13 +128,18 @@ impl<'a> Situation<'a> {
 
     fn require_readable(&self) -> Result<()> {
         let path = &self.queue.path;
-        let bad: Vec<_> =
-            self.document.bad_rows().map(|(row, cause)| format!("{path}:{}: {cause}", row.line)).collect();
+        let bad: Vec<_> = self
+            .document
+            .bad_rows()
+            .map(|(row, cause)| format!("{path}:{}: {cause}", row.line))
+            .collect();
         if bad.is_empty() {
             return Ok(());
         }
         let message = format!("cannot read {} of the queue", count(bad.len(), "row"));
-        Err(Error::refused("parse", message).details(bad.into_iter().take(20)).hint("mend or drop them first"))
+        Err(Error::refused("parse", message)
+            .details(bad.into_iter().take(20))
+            .hint("mend or drop them first"))
     }
 
     fn introduced(&self, after: &Document) -> Vec<Violation> {
@@ -109,30 +152,53 @@ impl<'a> Situation<'a> {
     /// Refuses a new version that breaks a rule which this one keeps.
     fn require_no_harm(&self, after: &Document, alternation_hint: &str) -> Result<()> {
         // A row that is too long drops out of the alternation, which is then not the cause.
-        let Some(violation) =
-            self.introduced(after).into_iter().min_by_key(|violation| violation.rule == rules::Rule::Alternation)
+        let Some(violation) = self
+            .introduced(after)
+            .into_iter()
+            .min_by_key(|violation| violation.rule == rules::Rule::Alternation)
         else {
             return Ok(());
         };
-        let hint = if violation.rule == rules::Rule::Alternation { alternation_hint } else { violation.hint };
-        let message = format!("nothing was written, because afterwards {}", violation.message);
-        Err(Error::refused(violation.rule.into(), message).details(violation.rows).hint(hint))
+        let hint = if violation.rule == rules::Rule::Alternation {
+            alternation_hint
+        } else {
+            violation.hint
+        };
+        let message = format!(
+            "nothing was written, because afterwards {}",
+            violation.message
+        );
+        Err(Error::refused(violation.rule.into(), message)
+            .details(violation.rows)
+            .hint(hint))
     }
 
     /// `source` with these media, in the field and shape that the queue's rows already use.
     fn with_media(&self, source: &str, paths: &[String]) -> Result<String> {
         let fields = &self.queue.fields.media;
-        let others = (0..self.document.rows.len()).rev().map(|index| self.document.source(index));
-        let custom = std::iter::once(source).chain(others).filter_map(|row| Object::parse(row).ok()).find_map(|row| {
-            fields
-                .iter()
-                .find_map(|field| Some((field, row.get(field).filter(|value| json::is_set(value))?.starts_with('"'))))
-        });
+        let others = (0..self.document.rows.len())
+            .rev()
+            .map(|index| self.document.source(index));
+        let custom = std::iter::once(source)
+            .chain(others)
+            .filter_map(|row| Object::parse(row).ok())
+            .find_map(|row| {
+                fields.iter().find_map(|field| {
+                    Some((
+                        field,
+                        row.get(field)
+                            .filter(|value| json::is_set(value))?
+                            .starts_with('"'),
+                    ))
+                })
+            });
         let mut source = source.to_owned();
         let mut unwanted: Vec<_> = fields.iter().collect();
         if !paths.is_empty() {
             let default = fields.first().map(|field| (field, false));
-            let (field, as_string) = custom.or(default).ok_or_else(|| Error::new("`fields.media` names no field"))?;
+            let (field, as_string) = custom
+                .or(default)
+                .ok_or_else(|| Error::new("`fields.media` names no field"))?;
             let value = match paths {
                 [path] if as_string => json::quote(path),
                 _ => serde_json::Value::from(paths).to_string(),
@@ -140,14 +206,20 @@ impl<'a> Situation<'a> {
             source = edit::set(&source, field, &value)?;
             unwanted.retain(|other| *other != field);
         }
-        unwanted.retain(|field| Object::parse(&source).is_ok_and(|row| row.get(field).is_some_and(json::is_set)));
-        unwanted.into_iter().try_fold(source, |source, field| edit::remove(&source, field))
+        unwanted.retain(|field| {
+            Object::parse(&source).is_ok_and(|row| row.get(field).is_some_and(json::is_set))
+        });
+        unwanted
+            .into_iter()
+            .try_fold(source, |source, field| edit::remove(&source, field))
     }
 
     /// The field that holds a row's text, or should.
     fn text_field(&self, source: &str) -> &'a str {
         let fields = &self.queue.fields.text;
-        let present = Object::parse(source).ok().and_then(|row| fields.iter().find(|field| row.text(field).is_some()));
+        let present = Object::parse(source)
+            .ok()
+            .and_then(|row| fields.iter().find(|field| row.text(field).is_some()));
         present.unwrap_or(&fields[0])
     }
 }
@@ -156,6 +228,12 @@ impl<'a> Situation<'a> {
 fn skipped(entries: &[Entry<'_>]) -> Vec<String> {
     entries
         .iter()
-        .filter_map(|entry| Some(format!("{} is skipped: {}", entry.row.id(), entry.skip?.describe())))
+        .filter_map(|entry| {
+            Some(format!(
+                "{} is skipped: {}",
+                entry.row.id(),
+                entry.skip?.describe()
+            ))
+        })
         .collect()
 }

@@ -39,11 +39,22 @@ impl<'a> Situation<'a> {
     }
 
     pub fn done(&self, id: &str, offer: Option<&Offer>) -> Done {
-        let last_sent = self.sent.iter().filter(|sent| sent.id == id).map(|sent| sent.at).max();
-        let offer =
-            offer.filter(|offer| offer.id == id && self.now - offer.at <= OFFER_LIFE && last_sent < Some(offer.at));
-        let namesakes: Vec<_> =
-            self.next().into_iter().chain(self.pending()).map(|(_, post)| post).filter(|post| post.id == id).collect();
+        let last_sent = self
+            .sent
+            .iter()
+            .filter(|sent| sent.id == id)
+            .map(|sent| sent.at)
+            .max();
+        let offer = offer.filter(|offer| {
+            offer.id == id && self.now - offer.at <= OFFER_LIFE && last_sent < Some(offer.at)
+        });
+        let namesakes: Vec<_> = self
+            .next()
+            .into_iter()
+            .chain(self.pending())
+            .map(|(_, post)| post)
+            .filter(|post| post.id == id)
+            .collect();
         let (row, label, text) = match offer {
             // The row may have a new label or a mended typo by now; with another source, it is another post.
             Some(offer) => {
@@ -51,20 +62,36 @@ impl<'a> Situation<'a> {
                     .iter()
                     .filter(|post| post.source == offer.source)
                     .min_by_key(|post| post.text != offer.text);
-                (same, same.map_or(Label(offer.label), |post| post.label), &offer.text)
+                (
+                    same,
+                    same.map_or(Label(offer.label), |post| post.label),
+                    &offer.text,
+                )
             }
             // A row with a used id counts only if it could have gone out since.
-            None => match namesakes
-                .first()
-                .filter(|post| last_sent.is_none_or(|at| post.due().max(at + SAME_ID_GAP) <= self.now))
-            {
+            None => match namesakes.first().filter(|post| {
+                last_sent.is_none_or(|at| post.due().max(at + SAME_ID_GAP) <= self.now)
+            }) {
                 Some(post) => (Some(post), post.label, &post.text),
-                None => return if last_sent.is_some() { Done::Repeat } else { Done::Unknown },
+                None => {
+                    return if last_sent.is_some() {
+                        Done::Repeat
+                    } else {
+                        Done::Unknown
+                    };
+                }
             },
         };
-        let is_other = |post: &&Post| post.label == label && row.is_none_or(|row| row.text != post.text);
+        let is_other =
+            |post: &&Post| post.label == label && row.is_none_or(|row| row.text != post.text);
         let by_text = namesakes.iter().any(is_other);
-        Done::Record(Sent { id: id.into(), label: Some(label), text: text.clone(), by_text, at: self.now })
+        Done::Record(Sent {
+            id: id.into(),
+            label: Some(label),
+            text: text.clone(),
+            by_text,
+            at: self.now,
+        })
     }
 
     /// The file with every row that has a receipt removed or marked; `None` if there is no such row.
@@ -79,9 +106,21 @@ impl<'a> Situation<'a> {
             self.queue
                 .mark
                 .iter()
-                .try_fold(source, |source, (field, value)| edit::set(&source, field, &value.to_string()))
+                .try_fold(source, |source, (field, value)| {
+                    edit::set(&source, field, &value.to_string())
+                })
         };
-        let retired = |index: &usize| Ok((*index, (!self.queue.mark.is_empty()).then(|| mark(*index)).transpose()?));
-        self.edited(&Edits { rows: rows.iter().map(retired).collect::<Result<_>>()?, ..Edits::default() })
+        let retired = |index: &usize| {
+            Ok((
+                *index,
+                (!self.queue.mark.is_empty())
+                    .then(|| mark(*index))
+                    .transpose()?,
+            ))
+        };
+        self.edited(&Edits {
+            rows: rows.iter().map(retired).collect::<Result<_>>()?,
+            ..Edits::default()
+        })
     }
 }

@@ -36,7 +36,11 @@ impl<'a> Situation<'a> {
         }
         let old = self.document.source(index);
         let mut source = edit::set(old, self.text_field(old), &json::quote(news.text))?;
-        source = edit::set(&source, &queue.fields.source_published, &json::quote(&published.rfc3339()))?;
+        source = edit::set(
+            &source,
+            &queue.fields.source_published,
+            &json::quote(&published.rfc3339()),
+        )?;
         source = match news.url {
             Some(url) => edit::set(&source, &queue.fields.source_url, &json::quote(url))?,
             None => edit::remove(&source, &queue.fields.source_url)?,
@@ -48,8 +52,11 @@ impl<'a> Situation<'a> {
         match news.media {
             Some(Media::Replace(paths)) => source = self.with_media(&source, paths)?,
             None if post.has_media => {
-                return Err(Error::new(format!("{} has media, which may not suit the news", post.id))
-                    .hint("say what to do with it: --media PATH, --keep-media or --no-media"));
+                return Err(Error::new(format!(
+                    "{} has media, which may not suit the news",
+                    post.id
+                ))
+                .hint("say what to do with it: --media PATH, --keep-media or --no-media"));
             }
             Some(Media::Keep) | None => {}
         }
@@ -61,28 +68,61 @@ impl<'a> Situation<'a> {
                 format!("the news still says {placeholder:?}, so it would not be sent"),
             ));
         }
-        let document = self.replaced(index, source, "keep or give it media, or swap another row")?;
+        let document =
+            self.replaced(index, source, "keep or give it media, or swap another row")?;
 
         let after = self.with(&document);
         let entries = after.project();
-        let entry: Vec<_> = entries.iter().filter(|entry| entry.index == index).copied().collect();
+        let entry: Vec<_> = entries
+            .iter()
+            .filter(|entry| entry.index == index)
+            .copied()
+            .collect();
         if let Some((_, message)) = after.stale(&entry).pop() {
             return Err(Error::refused(
                 "stale_timely",
-                format!("nothing was written: {message}; {}", self.last_fresh_row(news)),
+                format!(
+                    "nothing was written: {message}; {}",
+                    self.last_fresh_row(news)
+                ),
             ));
         }
         let id = document.rows[index].id().to_owned();
-        let displaced = Displaced { id, replaced_by: news.text.into(), swapped_at: self.now, row: old.into() };
-        let (ledger, warnings) = (Ledger::WriteFirst(ledger::append(ledger, &displaced)?), super::skipped(&entry));
-        Ok(Plan { ledger, warnings, ..Plan::new(document, vec![[Some(index); 2]]) })
+        let displaced = Displaced {
+            id,
+            replaced_by: news.text.into(),
+            swapped_at: self.now,
+            row: old.into(),
+        };
+        let (ledger, warnings) = (
+            Ledger::WriteFirst(ledger::append(ledger, &displaced)?),
+            super::skipped(&entry),
+        );
+        Ok(Plan {
+            ledger,
+            warnings,
+            ..Plan::new(document, vec![[Some(index); 2]])
+        })
     }
 
     fn last_fresh_row(&self, news: &News<'_>) -> String {
-        let fresh = |entry: &Entry<'_>| entry.at.is_some_and(|at| !at.is_too_late_for(news.published, self.queue));
-        match self.project().into_iter().enumerate().rfind(|(_, entry)| fresh(entry)) {
+        let fresh = |entry: &Entry<'_>| {
+            entry
+                .at
+                .is_some_and(|at| !at.is_too_late_for(news.published, self.queue))
+        };
+        match self
+            .project()
+            .into_iter()
+            .enumerate()
+            .rfind(|(_, entry)| fresh(entry))
+        {
             Some((position, entry)) => {
-                format!("the last row that would work is {} (@{})", entry.row.id(), position + 1)
+                format!(
+                    "the last row that would work is {} (@{})",
+                    entry.row.id(),
+                    position + 1
+                )
             }
             None => "no row goes out soon enough".into(),
         }
@@ -90,30 +130,55 @@ impl<'a> Situation<'a> {
 
     pub fn restore(&self, reference: &str, ledger: &str, ledger_name: &str) -> Result<Plan> {
         let (index, post) = self.find_post(reference)?;
-        let found = post.source.map(|_| ledger::take_original(ledger, ledger_name, post, self.queue)).transpose()?;
+        let found = post
+            .source
+            .map(|_| ledger::take_original(ledger, ledger_name, post, self.queue))
+            .transpose()?;
         let (mut source, rest) = found.flatten().ok_or_else(|| {
-            Error::refused("not_swapped", format!("{} has not displaced any post that {ledger_name} holds", post.id))
-                .hint("`kittyclaw queue drop` removes a row")
+            Error::refused(
+                "not_swapped",
+                format!(
+                    "{} has not displaced any post that {ledger_name} holds",
+                    post.id
+                ),
+            )
+            .hint("`kittyclaw queue drop` removes a row")
         })?;
         // The post comes back to where the row is now.
         let current = Object::parse(self.document.source(index)).map_err(Error::new)?;
-        for field in [&self.queue.fields.planned_for[0], &self.queue.fields.not_before] {
+        for field in [
+            &self.queue.fields.planned_for[0],
+            &self.queue.fields.not_before,
+        ] {
             if let Some(value) = current.get(field) {
                 source = edit::set(&source, field, value)?;
             }
         }
-        let document = self.replaced(index, source, "give one of them media first, or drop the news instead")?;
-        Ok(Plan { ledger: Ledger::WriteLast(rest), ..Plan::new(document, vec![[Some(index); 2]]) })
+        let document = self.replaced(
+            index,
+            source,
+            "give one of them media first, or drop the news instead",
+        )?;
+        Ok(Plan {
+            ledger: Ledger::WriteLast(rest),
+            ..Plan::new(document, vec![[Some(index); 2]])
+        })
     }
 
     fn find_post(&self, reference: &str) -> Result<(usize, &'a Post)> {
         self.require_readable()?;
         let entry = self.find(reference)?;
-        Ok((entry.index, entry.row.post().expect("every row is readable")))
+        Ok((
+            entry.index,
+            entry.row.post().expect("every row is readable"),
+        ))
     }
 
     fn replaced(&self, index: usize, source: String, alternation_hint: &str) -> Result<Document> {
-        let document = self.edited(&Edits { rows: [(index, Some(source))].into(), ..Edits::default() })?;
+        let document = self.edited(&Edits {
+            rows: [(index, Some(source))].into(),
+            ..Edits::default()
+        })?;
         self.require_no_harm(&document, alternation_hint)?;
         Ok(document)
     }

@@ -12,12 +12,23 @@ fn now() -> Instant {
 }
 
 fn queue(settings: &str) -> Queue {
-    let config = format!("[queue.q]\ntimezone = \"Asia/Tokyo\"\nslots = [\"23:00\", \"03:00\", \"08:30\"]\n{settings}");
-    Config::parse(config.as_bytes(), "test").unwrap().queues.remove("q").unwrap()
+    let config = format!(
+        "[queue.q]\ntimezone = \"Asia/Tokyo\"\nslots = [\"23:00\", \"03:00\", \"08:30\"]\n{settings}"
+    );
+    Config::parse(config.as_bytes(), "test")
+        .unwrap()
+        .queues
+        .remove("q")
+        .unwrap()
 }
 
 fn at<'a>(queue: &'a Queue, document: &'a Document) -> Situation<'a> {
-    Situation { queue, document, sent: &[], now: now() }
+    Situation {
+        queue,
+        document,
+        sent: &[],
+        now: now(),
+    }
 }
 
 fn words(seed: u64) -> String {
@@ -28,19 +39,27 @@ fn words(seed: u64) -> String {
 /// `odd` is the chance in sixteen of each oddity: a draft, a twin, an embargo, a repost.
 fn random_rows(rng: &mut Rng, count: usize, odd: u8) -> Vec<String> {
     let row = |number: usize| {
-        let time = |rng: &mut Rng| (now() + Span::minutes(rng.u32(..400) * 30) - Span::days(4)).to_string();
+        let time = |rng: &mut Rng| {
+            (now() + Span::minutes(rng.u32(..400) * 30) - Span::days(4)).to_string()
+        };
         let text = match (rng.u8(..16) < odd, rng.bool()) {
             (true, true) => format!("TODO {}", words(number as u64)),
             (true, false) => words(rng.u64(..3)),
             (false, _) => words(number as u64),
         };
-        let mut row = format!(r#"{{"id":"p{number}","plannedFor":"{}","text":"{text}""#, time(rng));
+        let mut row = format!(
+            r#"{{"id":"p{number}","plannedFor":"{}","text":"{text}""#,
+            time(rng)
+        );
         row.extend(rng.bool().then_some(r#","media":["a.png"]"#));
         row.extend((rng.u8(..16) < odd).then(|| format!(r#","notBefore":"{}""#, time(rng))));
         row.extend((rng.u8(..16) < odd).then_some(r#","repost":true"#));
-        row.extend(
-            (rng.u8(..6) == 0).then(|| format!(r#","sourcePublishedAt":"{}""#, now() - Span::hours(rng.u32(..9)))),
-        );
+        row.extend((rng.u8(..6) == 0).then(|| {
+            format!(
+                r#","sourcePublishedAt":"{}""#,
+                now() - Span::hours(rng.u32(..9))
+            )
+        }));
         row + "}"
     };
     (0..count).map(row).collect()
@@ -52,27 +71,57 @@ fn parse(text: &str, queue: &Queue) -> Document {
 
 #[test]
 fn the_projection_is_what_next_and_done_do_slot_by_slot() {
-    let queues =
-        [queue("recent = \"2d\""), queue("recent = \"2d\"\nposted = { sent = [true] }\nmark = { sent = true }")];
+    let queues = [
+        queue("recent = \"2d\""),
+        queue("recent = \"2d\"\nposted = { sent = [true] }\nmark = { sent = true }"),
+    ];
     for seed in 0..300 {
         let (mut rng, queue) = (Rng::with_seed(seed), &queues[seed as usize % 2]);
-        let mut document = parse(&(random_rows(&mut rng, seed as usize % 14, 4).join("\n") + "\nbroken"), queue);
-        let mut sent =
-            vec![Sent { id: "old".into(), label: None, text: words(0), by_text: false, at: now() - Span::days(1) }];
-        let projection = Situation { sent: &sent, ..at(queue, &document) }.project();
-        let expected: Vec<_> =
-            projection.iter().filter_map(|entry| Some((entry.row.id().to_owned(), entry.at?.0))).collect();
+        let mut document = parse(
+            &(random_rows(&mut rng, seed as usize % 14, 4).join("\n") + "\nbroken"),
+            queue,
+        );
+        let mut sent = vec![Sent {
+            id: "old".into(),
+            label: None,
+            text: words(0),
+            by_text: false,
+            at: now() - Span::days(1),
+        }];
+        let projection = Situation {
+            sent: &sent,
+            ..at(queue, &document)
+        }
+        .project();
+        let expected: Vec<_> = projection
+            .iter()
+            .filter_map(|entry| Some((entry.row.id().to_owned(), entry.at?.0)))
+            .collect();
         let mut posted = Vec::new();
         for slot in queue.slots.as_ref().unwrap().coming(now()).take(90) {
-            let situation = Situation { queue, document: &document, sent: &sent, now: slot };
-            let Some((_, offered)) = situation.next() else { continue };
+            let situation = Situation {
+                queue,
+                document: &document,
+                sent: &sent,
+                now: slot,
+            };
+            let Some((_, offered)) = situation.next() else {
+                continue;
+            };
             let Done::Record(post) = situation.done(&offered.id, None) else {
                 panic!("seed {seed}: done does not know the row")
             };
             posted.push((post.id.clone(), slot));
             sent.push(post);
-            document =
-                Situation { queue, document: &document, sent: &sent, now: slot }.without_sent().unwrap().unwrap();
+            document = Situation {
+                queue,
+                document: &document,
+                sent: &sent,
+                now: slot,
+            }
+            .without_sent()
+            .unwrap()
+            .unwrap();
         }
         assert_eq!(posted, expected, "seed {seed}");
     }
@@ -89,25 +138,46 @@ fn realign_keeps_every_row_and_embargo_and_changes_nothing_the_second_time() {
     let queue = &queue("timely_max_age = \"100d\"");
     let mut realigned = 0;
     for seed in 0..1500 {
-        let before = parse(&random_rows(&mut Rng::with_seed(seed), seed as usize % 12, 2).join("\n"), queue);
+        let before = parse(
+            &random_rows(&mut Rng::with_seed(seed), seed as usize % 12, 2).join("\n"),
+            queue,
+        );
         let after = match at(queue, &before).realign() {
             Ok(plan) => plan.document,
             Err(error) => {
                 assert_eq!(error.refusal, Some("alternation"), "seed {seed}");
-                assert!(before.posts().any(|(_, post)| post.embargo > Some(now())), "seed {seed}");
+                assert!(
+                    before.posts().any(|(_, post)| post.embargo > Some(now())),
+                    "seed {seed}"
+                );
                 continue;
             }
         };
         assert_eq!(before.rows.len(), after.rows.len());
         for (old, new) in by_id(&before).into_iter().zip(by_id(&after)) {
-            assert_eq!((&old.id, &old.text, old.has_media), (&new.id, &new.text, new.has_media), "seed {seed}");
+            assert_eq!(
+                (&old.id, &old.text, old.has_media),
+                (&new.id, &new.text, new.has_media),
+                "seed {seed}"
+            );
             assert!(
-                if old.embargo > Some(now()) { new.label == old.label } else { new.label > Label(now()) },
+                if old.embargo > Some(now()) {
+                    new.label == old.label
+                } else {
+                    new.label > Label(now())
+                },
                 "seed {seed}"
             );
         }
-        assert!(after.posts().is_sorted_by_key(|(_, post)| post.due()), "seed {seed}");
-        assert_eq!(at(queue, &after).realign().unwrap().document.text, after.text, "seed {seed}");
+        assert!(
+            after.posts().is_sorted_by_key(|(_, post)| post.due()),
+            "seed {seed}"
+        );
+        assert_eq!(
+            at(queue, &after).realign().unwrap().document.text,
+            after.text,
+            "seed {seed}"
+        );
         realigned += 1;
     }
     assert!(realigned > 1200);
@@ -126,11 +196,27 @@ fn realign_alternates_whenever_a_brute_force_search_can() {
     let queue = &queue("timely_max_age = \"100d\"");
     let mut outcomes = [0, 0];
     for seed in 0..1500 {
-        let before = parse(&random_rows(&mut Rng::with_seed(seed), seed as usize % 9, 0).join("\n"), queue);
-        let possible = some_order_alternates(&Vec::from_iter(before.posts().map(|(_, post)| post.has_media)), false);
+        let before = parse(
+            &random_rows(&mut Rng::with_seed(seed), seed as usize % 9, 0).join("\n"),
+            queue,
+        );
+        let possible = some_order_alternates(
+            &Vec::from_iter(before.posts().map(|(_, post)| post.has_media)),
+            false,
+        );
         let after = at(queue, &before).realign().unwrap().document;
-        assert_eq!(rules::faults(&after, queue).is_empty(), possible, "seed {seed}");
-        assert!(at(queue, &after).project().iter().all(|entry| entry.drift() == Some(Span::ZERO)), "seed {seed}");
+        assert_eq!(
+            rules::faults(&after, queue).is_empty(),
+            possible,
+            "seed {seed}"
+        );
+        assert!(
+            at(queue, &after)
+                .project()
+                .iter()
+                .all(|entry| entry.drift() == Some(Span::ZERO)),
+            "seed {seed}"
+        );
         outcomes[usize::from(possible)] += 1;
     }
     assert!(outcomes.iter().all(|count| *count > 200));
@@ -146,9 +232,16 @@ fn awkward_row(rng: &mut Rng, number: u64, line_end: &str) -> String {
         r#""big":123456789012345678901234567890e-0"#.into(),
         r#""nested":{"plannedFor":"leave me", "z":[ ], "a":-0.0}"#.into(),
     ];
-    members.extend(number.is_multiple_of(2).then(|| r#""image":"a\\b.png""#.into()));
+    members.extend(
+        number
+            .is_multiple_of(2)
+            .then(|| r#""image":"a\\b.png""#.into()),
+    );
     rng.shuffle(&mut members);
-    format!("{{{}}}", members.join(rng.choice([",", " ,\t", &format!(",{line_end}")]).unwrap()))
+    format!(
+        "{{{}}}",
+        members.join(rng.choice([",", " ,\t", &format!(",{line_end}")]).unwrap())
+    )
 }
 
 #[test]
@@ -156,26 +249,55 @@ fn every_byte_outside_the_changed_values_survives() {
     for seed in 0..300 {
         let mut rng = Rng::with_seed(seed);
         let (is_array, end) = (rng.bool(), rng.choice(["\n", "\r\n"]).unwrap());
-        let queue = &queue(if is_array { "path = \"q.json\"\nrows = \"posts\"" } else { "" });
-        let rows: Vec<_> =
-            (0..rng.u64(2..7)).map(|number| awkward_row(&mut rng, number, if is_array { end } else { " " })).collect();
+        let queue = &queue(if is_array {
+            "path = \"q.json\"\nrows = \"posts\""
+        } else {
+            ""
+        });
+        let rows: Vec<_> = (0..rng.u64(2..7))
+            .map(|number| awkward_row(&mut rng, number, if is_array { end } else { " " }))
+            .collect();
         let (bom, last_end, utf16) = (rng.bool(), rng.bool(), rng.u8(..4) == 0);
         let file = |rows: &[String], from: Instant| {
-            let labels = queue.slots.as_ref().unwrap().coming(from).map(|slot| slot.in_zone(queue.zone).rfc3339());
-            let rows: Vec<_> = rows.iter().zip(labels).map(|(row, label)| row.replace("LABEL", &label)).collect();
+            let labels = queue
+                .slots
+                .as_ref()
+                .unwrap()
+                .coming(from)
+                .map(|slot| slot.in_zone(queue.zone).rfc3339());
+            let rows: Vec<_> = rows
+                .iter()
+                .zip(labels)
+                .map(|(row, label)| row.replace("LABEL", &label))
+                .collect();
             let body = match is_array {
                 true => {
-                    format!("{{\"v\":1.0,{end} \"posts\" :[{end}\t{} ],\"z\":[]}}", rows.join(&format!(" ,{end}\t")))
+                    format!(
+                        "{{\"v\":1.0,{end} \"posts\" :[{end}\t{} ],\"z\":[]}}",
+                        rows.join(&format!(" ,{end}\t"))
+                    )
                 }
                 false => format!("{end}  {}", rows.join(&format!(" {end}"))),
             };
-            let text = [if bom || utf16 { "\u{feff}" } else { "" }, &body, if last_end { end } else { "" }].concat();
-            if utf16 { text.encode_utf16().flat_map(u16::to_le_bytes).collect() } else { text.into_bytes() }
+            let text = [
+                if bom || utf16 { "\u{feff}" } else { "" },
+                &body,
+                if last_end { end } else { "" },
+            ]
+            .concat();
+            if utf16 {
+                text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+            } else {
+                text.into_bytes()
+            }
         };
-        let realigned = at(queue, &Document::parse(&file(&rows, now() - Span::days(3)), queue).unwrap())
-            .realign()
-            .unwrap()
-            .document;
+        let realigned = at(
+            queue,
+            &Document::parse(&file(&rows, now() - Span::days(3)), queue).unwrap(),
+        )
+        .realign()
+        .unwrap()
+        .document;
         assert_eq!(realigned.bytes(), file(&rows, now()), "seed {seed}");
 
         let news = News {
@@ -185,44 +307,83 @@ fn every_byte_outside_the_changed_values_survives() {
             media: Some(Media::Replace(&["1".into(), "2".into()])),
         };
         let swapped = at(queue, &realigned).swap("p1", &news, "").unwrap();
-        let Ledger::WriteFirst(ledger) = &swapped.ledger else { panic!("the ledger comes first") };
+        let Ledger::WriteFirst(ledger) = &swapped.ledger else {
+            panic!("the ledger comes first")
+        };
         assert_eq!(
-            at(queue, &swapped.document).restore("p1", ledger, "").unwrap().document.bytes(),
+            at(queue, &swapped.document)
+                .restore("p1", ledger, "")
+                .unwrap()
+                .document
+                .bytes(),
             realigned.bytes(),
             "seed {seed}"
         );
 
-        let added = at(queue, &realigned).add(&NewRows::One { text: "new", media: &["a".into()] }).unwrap().document;
-        let dropped = at(queue, &added).drop_row(&format!("@{}", rows.len() + 1)).unwrap().document;
-        assert_eq!(dropped.text.trim_end(), realigned.text.trim_end(), "seed {seed}");
+        let added = at(queue, &realigned)
+            .add(&NewRows::One {
+                text: "new",
+                media: &["a".into()],
+            })
+            .unwrap()
+            .document;
+        let dropped = at(queue, &added)
+            .drop_row(&format!("@{}", rows.len() + 1))
+            .unwrap()
+            .document;
+        assert_eq!(
+            dropped.text.trim_end(),
+            realigned.text.trim_end(),
+            "seed {seed}"
+        );
     }
 }
 
 #[test]
 fn arbitrary_bytes_never_panic_a_reader_or_a_writer() {
-    let queues = [queue(""), queue("path = \"q.json\"\nmark = { a.b = 1 }\nposted = { a.b = 1 }")];
+    let queues = [
+        queue(""),
+        queue("path = \"q.json\"\nmark = { a.b = 1 }\nposted = { a.b = 1 }"),
+    ];
     let mut rng = Rng::with_seed(5);
     let mut readable = 0;
     for round in 0..4000 {
         let (queue, rows) = (&queues[round % 2], random_rows(&mut rng, 3, 4));
-        let mut bytes = if queue.is_array() { format!("[{}]", rows.join(",")) } else { rows.join("\n") }.into_bytes();
+        let mut bytes = if queue.is_array() {
+            format!("[{}]", rows.join(","))
+        } else {
+            rows.join("\n")
+        }
+        .into_bytes();
         for _ in 0..rng.usize(..4) {
             let (at, any) = (rng.usize(..bytes.len()), rng.u8(..));
             bytes.splice(
                 at..at + rng.usize(..2),
-                [*rng.choice(b"\"\\{}[],:\n\xff\xfe\0").unwrap(), any].into_iter().take(rng.usize(..3)),
+                [*rng.choice(b"\"\\{}[],:\n\xff\xfe\0").unwrap(), any]
+                    .into_iter()
+                    .take(rng.usize(..3)),
             );
         }
-        let Ok(document) = Document::parse(&bytes, queue) else { continue };
+        let Ok(document) = Document::parse(&bytes, queue) else {
+            continue;
+        };
         let situation = at(queue, &document);
         assert_eq!(
             situation.lag().figures.bad_rows,
-            rules::check(situation).iter().filter(|v| v.rule == rules::Rule::Parse).count()
+            rules::check(situation)
+                .iter()
+                .filter(|v| v.rule == rules::Rule::Parse)
+                .count()
         );
         if let Ok(plan) = situation.realign() {
             assert_eq!(plan.document.posts().count(), document.rows.len());
         }
-        assert_eq!(situation.drop_row("@1").map_or(0, |plan| plan.document.rows.len() + 1), document.rows.len());
+        assert_eq!(
+            situation
+                .drop_row("@1")
+                .map_or(0, |plan| plan.document.rows.len() + 1),
+            document.rows.len()
+        );
         readable += 1;
     }
     assert!(readable > 2000);

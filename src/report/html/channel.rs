@@ -35,15 +35,26 @@ pub fn section(view: &ChannelView, snapshot: &Snapshot, since: Instant) -> Resul
 
     // Without a schedule there are no slots, so the calendar shows the receipts themselves.
     let scheduled = matches!(view.config.cadence, Some(Cadence::Slots { .. }));
-    let slots =
-        slots_of(snapshot, &view.name, &view.config, since, true)?.into_iter().map(|slot| (slot.at, slot.outcome));
-    let receipts = ends
-        .iter()
-        .filter(|_| !scheduled)
-        .map(|&(at, success)| (at, if success { Outcome::OnTime } else { Outcome::Missed }));
+    let slots = slots_of(snapshot, &view.name, &view.config, since, true)?
+        .into_iter()
+        .map(|slot| (slot.at, slot.outcome));
+    let receipts = ends.iter().filter(|_| !scheduled).map(|&(at, success)| {
+        (
+            at,
+            if success {
+                Outcome::OnTime
+            } else {
+                Outcome::Missed
+            },
+        )
+    });
     let mut days = BTreeMap::<Date, Day>::new();
     for (at, outcome) in slots.chain(receipts) {
-        *days.entry(at.in_zone(zone).date()).or_default().entry(outcome).or_default() += 1;
+        *days
+            .entry(at.in_zone(zone).date())
+            .or_default()
+            .entry(outcome)
+            .or_default() += 1;
     }
     let name = |outcome| match (outcome, scheduled) {
         (Outcome::OnTime, false) => "success".into(),
@@ -57,8 +68,21 @@ pub fn section(view: &ChannelView, snapshot: &Snapshot, since: Instant) -> Resul
         .flat_map(|first| first.iter_days())
         .take_while(|date| *date <= today)
         .filter(|date| date.day() == 1);
-    let outcomes = [Outcome::OnTime, Outcome::Late, Outcome::Missed, Outcome::Paused, Outcome::Pending];
-    let totals = outcomes.map(|outcome| (outcome, days.values().filter_map(|day| day.get(&outcome)).sum::<usize>()));
+    let outcomes = [
+        Outcome::OnTime,
+        Outcome::Late,
+        Outcome::Missed,
+        Outcome::Paused,
+        Outcome::Pending,
+    ];
+    let totals = outcomes.map(|outcome| {
+        (
+            outcome,
+            days.values()
+                .filter_map(|day| day.get(&outcome))
+                .sum::<usize>(),
+        )
+    });
 
     let successes = ends.iter().filter(|(_, success)| *success).count();
     let failed_percent = (ends.len() - successes) as f64 * 100.0 / ends.len() as f64;
@@ -96,16 +120,30 @@ pub fn section(view: &ChannelView, snapshot: &Snapshot, since: Instant) -> Resul
 /// From the first of a run of failures to the next success.
 fn time_to_recover(ends: &[(Instant, bool)]) -> Option<Span> {
     let runs: Vec<_> = ends.chunk_by(|a, b| a.1 == b.1).map(|run| run[0]).collect();
-    let mut recoveries: Vec<_> =
-        runs.array_windows().filter(|[_, (_, success)]| *success).map(|[(from, _), (to, _)]| *to - *from).collect();
+    let mut recoveries: Vec<_> = runs
+        .array_windows()
+        .filter(|[_, (_, success)]| *success)
+        .map(|[(from, _), (to, _)]| *to - *from)
+        .collect();
     recoveries.sort();
     recoveries.get(recoveries.len() / 2).copied()
 }
 
-fn month(start: Date, today: Date, days: &BTreeMap<Date, Day>, name: &impl Fn(Outcome) -> String) -> Markup {
+fn month(
+    start: Date,
+    today: Date,
+    days: &BTreeMap<Date, Day>,
+    name: &impl Fn(Outcome) -> String,
+) -> Markup {
     let title = start.format("%B %Y").to_string();
     let lead = start.weekday().num_days_from_monday();
-    let tally = |day: &Day| join(day.iter().map(|(outcome, n)| format!("{n} {}", name(*outcome))), ", ");
+    let tally = |day: &Day| {
+        join(
+            day.iter()
+                .map(|(outcome, n)| format!("{n} {}", name(*outcome))),
+            ", ",
+        )
+    };
     html! {
         figure {
             figcaption { (title) }
@@ -130,7 +168,9 @@ fn mark(outcome: Outcome) -> Markup {
     match outcome {
         Outcome::OnTime => html! { circle.good cx="8" cy="8" r="5" {} },
         Outcome::Late => html! { path.late d="M8 1.5 15 14H1z" {} },
-        Outcome::Missed => html! { rect.missed width="16" height="16" rx="3" {} path.cross d="M4 4l8 8m0-8-8 8" {} },
+        Outcome::Missed => {
+            html! { rect.missed width="16" height="16" rx="3" {} path.cross d="M4 4l8 8m0-8-8 8" {} }
+        }
         Outcome::Paused => html! { path.quiet d="M6 4v8m4-8v8" {} },
         Outcome::Pending => html! { circle.quiet cx="8" cy="8" r="4.5" {} },
     }

@@ -84,7 +84,9 @@ fn badge(health: Health) -> Markup {
 
 /// A row of headline figures, each under its name.
 fn figures(figures: &[(&str, Option<String>)]) -> Markup {
-    let known = figures.iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
+    let known = figures
+        .iter()
+        .filter_map(|(name, value)| Some((name, value.as_ref()?)));
     html! { dl.figures { @for (name, value) in known { div { dt { (name) } dd { (value) } } } } }
 }
 
@@ -99,7 +101,9 @@ struct Axis(Instant, Instant);
 
 impl Axis {
     fn at(self, instant: Instant) -> f64 {
-        ((instant - self.0).as_seconds() / (self.1 - self.0).as_seconds().max(1.0) * 10_000.0).round().min(10_000.0)
+        ((instant - self.0).as_seconds() / (self.1 - self.0).as_seconds().max(1.0) * 10_000.0)
+            .round()
+            .min(10_000.0)
             / 100.0
     }
 
@@ -109,8 +113,20 @@ impl Axis {
 }
 
 fn timeline(stories: &[Story], now: Instant) -> Markup {
-    let shown: Vec<_> = stories.iter().rev().take(MOST_INCIDENTS).map(|story| &story.incident).collect();
-    let axis = Axis(shown.iter().map(|incident| incident.opened_at).min().unwrap_or(now), now);
+    let shown: Vec<_> = stories
+        .iter()
+        .rev()
+        .take(MOST_INCIDENTS)
+        .map(|story| &story.incident)
+        .collect();
+    let axis = Axis(
+        shown
+            .iter()
+            .map(|incident| incident.opened_at)
+            .min()
+            .unwrap_or(now),
+        now,
+    );
     html! {
         section {
             h2 { "Incidents" }

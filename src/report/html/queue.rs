@@ -15,7 +15,15 @@ const MOST_ROWS: usize = 30;
 
 pub fn section(view: &QueueView<'_>, history: &History, now: Instant) -> Markup {
     let queue = view.config;
-    let entries = view.contents.as_ref().map(|(document, sent)| Situation { queue, document, sent, now }.project());
+    let entries = view.contents.as_ref().map(|(document, sent)| {
+        Situation {
+            queue,
+            document,
+            sent,
+            now,
+        }
+        .project()
+    });
     html! {
         section {
             h2 { "Queue " (visible(view.name)) " " (badge(view.status)) }
@@ -37,17 +45,31 @@ pub fn section(view: &QueueView<'_>, history: &History, now: Instant) -> Markup 
 }
 
 fn lag_chart(history: &History, queue: &Queue) -> Markup {
-    let points: Vec<_> =
-        history.points.iter().filter_map(|point| Some((point, point.figures?.lag.in_hours()))).collect();
+    let points: Vec<_> = history
+        .points
+        .iter()
+        .filter_map(|point| Some((point, point.figures?.lag.in_hours())))
+        .collect();
     let Some(((first, _), (last, _))) = points.first().zip(points.last()) else {
         return html! { p.muted { "No commit holds this queue yet." } };
     };
     let axis = Axis(first.measured_at, last.measured_at);
-    let thresholds = [("warn", queue.warn_lag.in_hours()), ("alert", queue.alert_lag.in_hours())];
-    let peak = points.iter().map(|(_, Hours(lag))| *lag).fold(0.0, f64::max);
+    let thresholds = [
+        ("warn", queue.warn_lag.in_hours()),
+        ("alert", queue.alert_lag.in_hours()),
+    ];
+    let peak = points
+        .iter()
+        .map(|(_, Hours(lag))| *lag)
+        .fold(0.0, f64::max);
     let top = peak.max(queue.alert_lag.in_hours().0).max(1.0) * 1.12;
     let y = |Hours(hours)| (HEIGHT * (1.0 - hours / top) * 10.0).round() / 10.0;
-    let line = join(points.iter().map(|(point, lag)| format!("{},{}", axis.at(point.measured_at), y(*lag))), " ");
+    let line = join(
+        points
+            .iter()
+            .map(|(point, lag)| format!("{},{}", axis.at(point.measured_at), y(*lag))),
+        " ",
+    );
     html! {
         svg.chart height=(HEIGHT) role="img" aria-label={ "Lag over time, at most " (Hours(peak)) } {
             line.rail x1="0" x2="100%" y1=(HEIGHT) y2=(HEIGHT) {}
@@ -74,9 +96,15 @@ fn threshold(level: &str, y: f64) -> Markup {
 }
 
 fn two_clocks(entries: &[Entry<'_>], queue: &Queue, now: Instant) -> Markup {
-    let timed = entries.iter().filter_map(|entry| Some((entry.row.post()?, entry.at?.0)));
+    let timed = entries
+        .iter()
+        .filter_map(|entry| Some((entry.row.post()?, entry.at?.0)));
     let rows: Vec<_> = timed.take(MOST_ROWS).collect();
-    let times = || rows.iter().flat_map(|(post, at)| [post.label.0, *at]).chain([now]);
+    let times = || {
+        rows.iter()
+            .flat_map(|(post, at)| [post.label.0, *at])
+            .chain([now])
+    };
     let axis = Axis(times().min().unwrap_or(now), times().max().unwrap_or(now));
     let brief = |instant: Instant| instant.in_zone(queue.zone).format("%a %m-%d %H:%M");
     html! {

@@ -31,17 +31,34 @@ impl Repo {
         let home = TempDir::new().unwrap();
         let dir = home.path().canonicalize().unwrap();
         let identity = "[user]\nname = test\nemail = test@example.com\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n";
-        fs::write(dir.join(".gitconfig"), format!("{identity}[protocol \"file\"]\nallow = always\n")).unwrap();
+        fs::write(
+            dir.join(".gitconfig"),
+            format!("{identity}[protocol \"file\"]\nallow = always\n"),
+        )
+        .unwrap();
         let path = format!(
             "{}:{}",
             Path::new(BINARY).parent().unwrap().display(),
             std::env::var_os("PATH").unwrap().display()
         );
         let home_text = dir.to_str().unwrap();
-        let env = [("HOME", home_text), ("PATH", &path), ("TZ", "Pacific/Chatham"), ("GIT_CONFIG_NOSYSTEM", "1")];
-        let env = env.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
+        let env = [
+            ("HOME", home_text),
+            ("PATH", &path),
+            ("TZ", "Pacific/Chatham"),
+            ("GIT_CONFIG_NOSYSTEM", "1"),
+        ];
+        let env = env
+            .map(|(name, value)| (name.to_owned(), value.to_owned()))
+            .into();
         let ceiling = dir.parent().unwrap().to_str().unwrap().to_owned();
-        Self { home: Arc::new(home), dir, env }.with("GIT_CEILING_DIRECTORIES", &ceiling).at("2026-08-30T12:00:00Z")
+        Self {
+            home: Arc::new(home),
+            dir,
+            env,
+        }
+        .with("GIT_CEILING_DIRECTORIES", &ceiling)
+        .at("2026-08-30T12:00:00Z")
     }
 
     /// A repository with one commit.
@@ -64,16 +81,25 @@ impl Repo {
 
     /// Another directory under the same home.
     pub fn sibling(&self, name: &str) -> Self {
-        Self { dir: self.home.path().canonicalize().unwrap().join(name), ..self.clone() }
+        Self {
+            dir: self.home.path().canonicalize().unwrap().join(name),
+            ..self.clone()
+        }
     }
 
     pub fn worktree(&self, name: &str) -> Self {
-        self.git(&format!("worktree add -q -b {name} {}", self.sibling(name).dir.display()));
+        self.git(&format!(
+            "worktree add -q -b {name} {}",
+            self.sibling(name).dir.display()
+        ));
         self.sibling(name)
     }
 
     pub fn clone_to(&self, name: &str, flags: &str) -> Self {
-        self.sibling("").git(&format!("clone -q {flags} file://{} {name}", self.dir.display()));
+        self.sibling("").git(&format!(
+            "clone -q {flags} file://{} {name}",
+            self.dir.display()
+        ));
         self.sibling(name)
     }
 
@@ -91,7 +117,9 @@ impl Repo {
 
     /// Sets kittyclaw's clock and git's.
     pub fn at(&self, now: &str) -> Self {
-        self.with("KITTYCLAW_NOW", now).with("GIT_COMMITTER_DATE", now).with("GIT_AUTHOR_DATE", now)
+        self.with("KITTYCLAW_NOW", now)
+            .with("GIT_COMMITTER_DATE", now)
+            .with("GIT_AUTHOR_DATE", now)
     }
 
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>, arguments: &str) -> Command {
@@ -139,7 +167,10 @@ impl Repo {
     /// Commits everything, past any hook.
     pub fn commit(&self, subject: &str) -> String {
         self.git("add -A");
-        self.git(&format!("commit -q --no-verify --allow-empty -m {}", shlex::try_quote(subject).unwrap()));
+        self.git(&format!(
+            "commit -q --no-verify --allow-empty -m {}",
+            shlex::try_quote(subject).unwrap()
+        ));
         self.git("rev-parse HEAD")
     }
 
@@ -151,7 +182,10 @@ impl Repo {
     pub fn script(&self, path: &str, body: &str) {
         // Written by a child, or a fork on another thread could hold it open and make it "busy".
         self.write(&format!("{path}.text"), format!("#!/bin/sh\n{body}\n"));
-        self.sh(&format!("cat '{path}.text' > '{path}' && rm '{path}.text' && chmod +x '{path}'")).exits(0);
+        self.sh(&format!(
+            "cat '{path}.text' > '{path}' && rm '{path}.text' && chmod +x '{path}'"
+        ))
+        .exits(0);
     }
 
     /// Empty if there is no such file.
@@ -164,27 +198,42 @@ impl Repo {
     }
 
     pub fn mode(&self, path: &str) -> u32 {
-        fs::metadata(self.dir.join(path)).unwrap().permissions().mode() & 0o7777
+        fs::metadata(self.dir.join(path))
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o7777
     }
 
     pub fn records(&self) -> Vec<Value> {
-        self.read(JOURNAL).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.read(JOURNAL)
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 
     pub fn records_of(&self, kind: &str) -> Vec<Value> {
-        self.records().into_iter().filter(|record| record["kind"] == kind).collect()
+        self.records()
+            .into_iter()
+            .filter(|record| record["kind"] == kind)
+            .collect()
     }
 
     /// Appends records made from the format's description alone.
     pub fn forge(&self, bodies: impl IntoIterator<Item = Value>) {
         let mut journal = self.read(JOURNAL);
         let last = self.records().pop();
-        let (mut seq, mut prev) =
-            last.map_or((0, Value::Null), |last| (last["seq"].as_u64().unwrap(), last["id"].clone()));
+        let (mut seq, mut prev) = last.map_or((0, Value::Null), |last| {
+            (last["seq"].as_u64().unwrap(), last["id"].clone())
+        });
         for body in bodies {
             seq += 1;
-            let mut record = json!({ "v": 1, "seq": seq, "prev": prev, "at": "2026-08-29T01:00:00.000Z" });
-            record.as_object_mut().unwrap().extend(body.as_object().unwrap().clone());
+            let mut record =
+                json!({ "v": 1, "seq": seq, "prev": prev, "at": "2026-08-29T01:00:00.000Z" });
+            record
+                .as_object_mut()
+                .unwrap()
+                .extend(body.as_object().unwrap().clone());
             let id = hex::encode(Sha256::digest(record.to_string()));
             journal += &format!("{{\"id\":\"{id}\",{}\n", &record.to_string()[1..]);
             prev = id.into();
@@ -205,7 +254,11 @@ pub struct Ran {
 impl From<Output> for Ran {
     fn from(output: Output) -> Self {
         let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
-        Self { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Self {
+            code: output.status.code().unwrap_or(-1),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 }
 
@@ -252,7 +305,12 @@ impl Ran {
 /// One key of each item of an array.
 #[track_caller]
 pub fn column(items: &Value, key: &str) -> Value {
-    items.as_array().unwrap().iter().map(|item| item[key].clone()).collect()
+    items
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|item| item[key].clone())
+        .collect()
 }
 
 /// Asserts that `actual` has each of `expected`'s keys, with its value.
@@ -265,9 +323,18 @@ pub fn assert_has(actual: &Value, expected: Value) {
 
 /// Starts all the commands, then waits for them.
 pub fn race(commands: impl IntoIterator<Item = Command>) -> Vec<Ran> {
-    let start = |mut command: Command| command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let start = |mut command: Command| {
+        command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap()
+    };
     let children: Vec<_> = commands.into_iter().map(start).collect();
-    children.into_iter().map(|child| child.wait_with_output().unwrap().into()).collect()
+    children
+        .into_iter()
+        .map(|child| child.wait_with_output().unwrap().into())
+        .collect()
 }
 
 #[track_caller]

@@ -18,25 +18,34 @@ pub const MORNING: &str = "2026-09-06T09:42:00+09:00";
 pub fn slots(first: &str) -> impl Iterator<Item = String> {
     let first = DateTime::parse_from_rfc3339(&format!("{first}:00:00+09:00")).unwrap();
     let hours = (0..).map(move |hour| first + TimeDelta::hours(hour));
-    hours.filter(|time| [23, 1, 3, 6, 8].contains(&time.hour())).map(|time| time.to_rfc3339())
+    hours
+        .filter(|time| [23, 1, 3, 6, 8].contains(&time.hour()))
+        .map(|time| time.to_rfc3339())
 }
 
 /// A text that resembles no other number's.
 pub fn text(number: usize) -> String {
     let mut rng = fastrand::Rng::with_seed(number as u64);
-    (0..40).map(|at| if at % 7 == 6 { ' ' } else { rng.lowercase() }).collect()
+    (0..40)
+        .map(|at| if at % 7 == 6 { ' ' } else { rng.lowercase() })
+        .collect()
 }
 
 /// Rows `p1`, `p2`, …; an `m` in `kinds` has media, and a `t` does not.
 pub fn rows(first: &str, kinds: &str) -> Vec<Value> {
     let row = |((number, kind), label)| {
-        let mut row = json!({ "id": format!("p{number}"), "plannedFor": label, "text": text(number) });
+        let mut row =
+            json!({ "id": format!("p{number}"), "plannedFor": label, "text": text(number) });
         if kind == 'm' {
             row["media"] = json!([format!("{number}.png")]);
         }
         row
     };
-    (1..).zip(kinds.chars()).zip(slots(first)).map(row).collect()
+    (1..)
+        .zip(kinds.chars())
+        .zip(slots(first))
+        .map(row)
+        .collect()
 }
 
 pub fn alternating(first: &str, count: usize) -> Vec<Value> {
@@ -61,6 +70,9 @@ impl Repo {
     }
 
     pub fn rows(&self) -> Value {
-        self.read(STOCK).lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect()
+        self.read(STOCK)
+            .lines()
+            .map(|line| serde_json::from_str::<Value>(line).unwrap())
+            .collect()
     }
 }

@@ -44,26 +44,43 @@ impl Server {
     /// `answer` gets each request, and those that came before it.
     pub fn new(answer: impl Fn(&Request, &[Request]) -> Answer + Send + 'static) -> Self {
         let inner = Arc::new(tiny_http::Server::http("127.0.0.1:0").unwrap());
-        let server =
-            Self { url: format!("http://{}", inner.server_addr()), seen: Arc::default(), inner: inner.clone() };
+        let server = Self {
+            url: format!("http://{}", inner.server_addr()),
+            seen: Arc::default(),
+            inner: inner.clone(),
+        };
         let seen = server.seen.clone();
         std::thread::spawn(move || {
             let mut unanswered = Vec::new();
             for mut incoming in inner.incoming_requests() {
-                let headers = incoming
-                    .headers()
-                    .iter()
-                    .map(|header| (header.field.to_string().to_lowercase(), header.value.to_string()));
-                let (method, path, headers) = (incoming.method().to_string(), incoming.url().into(), headers.collect());
+                let headers = incoming.headers().iter().map(|header| {
+                    (
+                        header.field.to_string().to_lowercase(),
+                        header.value.to_string(),
+                    )
+                });
+                let (method, path, headers) = (
+                    incoming.method().to_string(),
+                    incoming.url().into(),
+                    headers.collect(),
+                );
                 let body = std::io::read_to_string(incoming.as_reader()).unwrap();
-                let request = Request { method, path, headers, body, at: std::time::Instant::now() };
+                let request = Request {
+                    method,
+                    path,
+                    headers,
+                    body,
+                    at: std::time::Instant::now(),
+                };
                 let answer = answer(&request, &seen.lock().unwrap());
                 seen.lock().unwrap().push(request);
-                let reply = |status, body| tiny_http::Response::from_string(body).with_status_code(status);
+                let reply =
+                    |status, body| tiny_http::Response::from_string(body).with_status_code(status);
                 let _ = match answer {
                     Answer::Is(status, body) => incoming.respond(reply(status, body)),
                     Answer::WithHeader(status, header) => incoming.respond(
-                        reply(status, String::new()).with_header(header.parse::<tiny_http::Header>().unwrap()),
+                        reply(status, String::new())
+                            .with_header(header.parse::<tiny_http::Header>().unwrap()),
                     ),
                     Answer::Never => {
                         unanswered.push(incoming);
