@@ -7,8 +7,8 @@ use crate::config::{Config, Prefer};
 use crate::error::{Context as _, Error, Result};
 use crate::git::{Remote, Repo};
 use crate::journal::Journal;
+use crate::rules::Health;
 use crate::time::{Clock, Span};
-use crate::watchdog::Health;
 
 const SYNC_TIMEOUT: Span = Span::seconds(30);
 

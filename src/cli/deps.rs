@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use super::{Exit, Ui};
 use crate::error::Result;
-use crate::report::terminal::{Cell, Text, Tone, table};
-use crate::run::deps::{self, Stale};
+use crate::process::deps::{self, Stale};
 use crate::sys::text::count;
+use crate::views::terminal::{Cell, Text, Tone, table};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::{Context, Exit};
 use crate::error::Result;
 use crate::git::hooks::{Hook, Hooks, Owner};
-use crate::report::terminal::Text;
+use crate::views::terminal::Text;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

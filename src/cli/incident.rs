@@ -2,12 +2,12 @@
 
 use super::{Context, Exit, values};
 use crate::error::{Error, Result};
-use crate::journal::record::{Body, IncidentEvent};
-use crate::journal::state::{Incident, Phase};
-use crate::report::terminal::{Cell, Text, table};
+use crate::model::record::{Body, IncidentEvent};
+use crate::rules::Health;
+use crate::rules::incidents::{self, Moment};
+use crate::state::{Incident, Phase};
 use crate::time::UTC;
-use crate::watchdog::Health;
-use crate::watchdog::incidents::{self, Moment};
+use crate::views::terminal::{Cell, Text, table};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -8,9 +8,9 @@ use serde_json::json;
 use super::{Context, Exit};
 use crate::error::Result;
 use crate::git::Remote;
-use crate::journal::record::Repair;
-use crate::report::terminal::{Text, Tone};
+use crate::model::record::Repair;
 use crate::sys::text::count;
+use crate::views::terminal::{Text, Tone};
 
 /// A first sync by hand may carry a whole history.
 const PATIENCE: Duration = Duration::from_secs(600);

@@ -26,7 +26,7 @@ use clap::{Args, Parser, Subcommand};
 use self::context::Context;
 use self::ui::Ui;
 use crate::error::{Context as _, Error, Result};
-use crate::watchdog::Health;
+use crate::rules::Health;
 
 /// Deploy receipts, a watchdog and a post-queue gate for a git repository
 #[derive(Parser)]
@@ -103,7 +103,7 @@ enum Command {
     Doctor(setup::Doctor),
     Completions(manual::Completions),
     Man(manual::Man),
-    #[command(name = crate::run::SENTINEL, hide = true)]
+    #[command(name = crate::process::SENTINEL, hide = true)]
     Sentinel,
 }
 

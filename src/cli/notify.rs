@@ -6,7 +6,7 @@ use super::{Context, Exit};
 use crate::config::FILE_NAME;
 use crate::error::{Error, Result};
 use crate::notify;
-use crate::report::terminal::{Cell, Tone, table};
+use crate::views::terminal::{Cell, Tone, table};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use super::{Context, Exit, values};
 use crate::error::{Error, Result};
-use crate::journal::record::{Body, Retry, RetryEvent};
-use crate::report::status;
-use crate::report::terminal::Text;
+use crate::model::record::{Body, Retry, RetryEvent};
+use crate::ops as watchdog;
 use crate::run::retry;
 use crate::sys::text::join;
-use crate::watchdog;
+use crate::views::status;
+use crate::views::terminal::Text;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -9,11 +9,11 @@ use super::receipt::Work;
 use super::{Context, Exit};
 use crate::config::{Channel, Config, FILE_NAME};
 use crate::error::{Context as _, Error, Result};
-use crate::journal::record::{Id, Receipt, Status};
-use crate::report::terminal::Text;
+use crate::model::record::{Id, Receipt, Status};
 use crate::run::{Begun, Finished, Job, Sequel, retry};
 use crate::sys::text::{join, shell_word};
 use crate::time::Span;
+use crate::views::terminal::Text;
 
 /// From sysexits.h: EX_IOERR and EX_TEMPFAIL.
 const UNRECORDED: Exit = Exit(74);

@@ -9,11 +9,11 @@ use serde_json::json;
 use super::{Context, Exit};
 use crate::config::{Config, FILE_NAME};
 use crate::error::{Context as _, Error, Result};
-use crate::report::terminal::{Cell, Text, Tone, table};
+use crate::rules::Health;
 use crate::setup::doctor::{Finding, Patient};
 use crate::setup::{self, init};
 use crate::sys::text::{count, join};
-use crate::watchdog::Health;
+use crate::views::terminal::{Cell, Text, Tone, table};
 
 /// Write a kittyclaw.toml fitted to this repository, and print the crontab line
 ///

@@ -7,7 +7,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
 use crate::error::{Context, Error, Result};
-use crate::report::terminal::{Text, Tone};
+use crate::views::terminal::{Text, Tone};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Ui {

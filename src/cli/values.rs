@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use crate::error::{Error, Result};
-use crate::journal::record::Target;
+use crate::model::record::Target;
 use crate::sys::http;
 use crate::time::{self, Form, Instant, Span, UTC, Zone};
 

@@ -8,12 +8,12 @@ use super::{Context, Exit, values};
 use crate::config::Queue;
 use crate::error::Result;
 use crate::journal::Snapshot;
+use crate::ops::Watchlist;
 use crate::queue::history::{self, History, Request};
-use crate::report::terminal::Text;
-use crate::report::{Overview, html, metrics, status};
 use crate::sys::disk;
 use crate::time::{Date, Instant, UTC};
-use crate::watchdog::Watchlist;
+use crate::views::terminal::Text;
+use crate::views::{Overview, html, metrics, status};
 
 /// Show what is wrong, whether to redeploy, and how everything else stands
 ///

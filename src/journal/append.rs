@@ -5,10 +5,10 @@ use std::io::Write;
 use std::ops::Deref;
 
 use super::line::{self, Content};
-use super::record::{Body, Record};
 use super::scan::Place;
 use super::{Journal, Snapshot, Stored};
 use crate::error::{Context, Error, Result};
+use crate::model::record::{Body, Record};
 use crate::sys::disk;
 use crate::sys::lock::Lock;
 use crate::time::Instant;

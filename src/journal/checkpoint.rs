@@ -6,9 +6,9 @@
 use std::fs::{self, File};
 
 use super::Journal;
-use super::record::Id;
 use super::replay::Fold;
 use super::scan::Place;
+use crate::model::record::Id;
 use crate::sys::digest::sha256;
 use crate::time::Instant;
 

@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 use serde::de::value::{BorrowedStrDeserializer, MapAccessDeserializer};
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, MapAccess, Visitor};
 
-use super::record::Id;
+use crate::model::record::Id;
 use crate::time::Instant;
 
 #[derive(Default)]

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::envelope::{self, Envelope};
-use super::record::{Body, Id, Receipt, Record};
 use crate::error::{Context, Result};
+use crate::model::record::{Body, Id, Receipt, Record};
 use crate::sys::limit;
 use crate::time::Instant;
 

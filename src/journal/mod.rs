@@ -4,25 +4,22 @@ mod append;
 mod checkpoint;
 mod envelope;
 mod line;
-pub mod record;
 mod repair;
 mod replay;
 mod scan;
 mod snapshot;
-pub mod state;
 pub mod sync;
 #[cfg(test)]
 mod tests;
 mod verify;
-mod version;
 
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 pub use append::{Draft, Writer};
+pub use scan::Place;
 pub use snapshot::{Snapshot, Stored};
-pub use version::same_version;
 
 use crate::git::Repo;
 use crate::sys;

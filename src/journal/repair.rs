@@ -5,10 +5,10 @@ use std::io::{BufWriter, Write};
 
 use super::Journal;
 use super::line::{self, Content};
-use super::record::{Body, Id, Repair};
 use super::scan::{self, Found};
 use super::verify::{Kind, verify};
 use crate::error::{Context, Result};
+use crate::model::record::{Body, Id, Repair};
 use crate::sys::disk::Replacement;
 
 /// As many as leave a record well inside its limit.

@@ -9,10 +9,10 @@ use std::fs::File;
 use serde::{Deserialize, Serialize};
 
 use super::line;
-use super::record::{Body, Id, Key, Record};
 use super::scan::{self, Found, Piece, Place};
-use super::state::State;
 use crate::error::Result;
+use crate::model::record::{Body, Id, Key, Record};
+use crate::state::State;
 use crate::time::Instant;
 
 /// The result of folding the file up to some record.

@@ -8,8 +8,8 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::line;
-use super::record::{Id, Record};
 use crate::error::{Context, Result};
+use crate::model::record::{Id, Record};
 use crate::sys::{disk, limit, parallel};
 
 /// Several times the largest record, and small enough to stay in a core's cache.

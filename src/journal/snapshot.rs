@@ -3,11 +3,11 @@
 use std::fs::File;
 use std::io::ErrorKind;
 
-use super::record::{Body, Id, Receipt, Record};
 use super::replay::{self, Damage, Fold, Replay};
-use super::state::State;
 use super::{Journal, checkpoint, line, scan};
 use crate::error::{Context, Error, Result};
+use crate::model::record::{Body, Id, Receipt, Record};
+use crate::state::State;
 use crate::time::Instant;
 
 pub struct Snapshot {

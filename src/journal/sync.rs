@@ -9,11 +9,11 @@ use std::time::Duration;
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
-use super::record::Id;
 use super::scan::{self, Block, Found, Place};
 use super::{Journal, line, load_cache};
 use crate::error::{Error, Result};
 use crate::git::{ObjectId, Pushed, Remote};
+use crate::model::record::Id;
 use crate::sys::digest;
 use crate::sys::lock::Lock;
 use crate::sys::text::count;

@@ -5,10 +5,10 @@ use std::fs;
 
 use tempfile::TempDir;
 
-use super::record::*;
 use super::replay::Fold;
 use super::*;
 use crate::error::Result;
+use crate::model::record::*;
 use crate::sys::disk;
 use crate::sys::faults::{self, Fault};
 use crate::time::{Instant, Span};
@@ -336,7 +336,7 @@ fn random_draft(rng: &mut fastrand::Rng, now: Instant, ids: &[Id]) -> Draft {
 }
 
 /// The definition: sort every record, and fold them in that order.
-fn by_definition(journal: &Journal) -> state::State {
+fn by_definition(journal: &Journal) -> crate::state::State {
     let bytes = fs::read(&journal.path).unwrap();
     let mut offset = 0;
     let placed = |line: &[u8]| {

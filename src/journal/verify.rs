@@ -4,10 +4,10 @@ use std::fs::File;
 
 use serde::Serialize;
 
-use super::record::Id;
 use super::scan::{self, Found};
 use super::{Journal, line};
 use crate::error::Result;
+use crate::model::record::Id;
 
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::{Failure, message};
-use crate::journal::state::Notice;
+use crate::state::Notice;
 use crate::sys::process;
 use crate::sys::text::excerpt;
 

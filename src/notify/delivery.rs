@@ -7,8 +7,8 @@ use super::{Failure, slack, web};
 use crate::config::{Config, Notifier, Service};
 use crate::error::Result;
 use crate::journal::Journal;
-use crate::journal::record::{Body, NoticeChange, NoticeEvent};
-use crate::journal::state::{Notice, NoticeKind, State};
+use crate::model::record::{Body, NoticeChange, NoticeEvent};
+use crate::state::{Notice, NoticeKind, State};
 use crate::sys::lock::Lock;
 use crate::time::{Instant, Span};
 

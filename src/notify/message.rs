@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::journal::state::{Incident, Notice, NoticeKind};
+use crate::state::{Incident, Notice, NoticeKind};
 use crate::sys::text::{excerpt, visible};
 use crate::time::UTC;
 

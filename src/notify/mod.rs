@@ -15,8 +15,8 @@ use std::time::Duration;
 pub use delivery::{deliver, heartbeats};
 
 use crate::config::{Notifier, Service};
-use crate::journal::record::{Id, Level};
-use crate::journal::state::{Incident, Notice, NoticeKind, Phase};
+use crate::model::record::{Id, Level};
+use crate::state::{Incident, Notice, NoticeKind, Phase};
 use crate::sys::http;
 use crate::time::Instant;
 

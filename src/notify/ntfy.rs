@@ -3,8 +3,8 @@
 use url::Url;
 
 use super::message;
-use crate::journal::record::Level;
-use crate::journal::state::{Notice, NoticeKind};
+use crate::model::record::Level;
+use crate::state::{Notice, NoticeKind};
 use crate::sys::http::Post;
 use crate::sys::text::clip;
 

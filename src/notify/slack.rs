@@ -6,7 +6,7 @@ use serde_json::json;
 use url::Url;
 
 use super::{message, web};
-use crate::journal::state::Notice;
+use crate::state::Notice;
 use crate::sys::http::Post;
 use crate::sys::text::clip;
 

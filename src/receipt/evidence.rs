@@ -6,8 +6,9 @@ use serde::Serialize;
 
 use super::Written;
 use crate::error::{Error, Result};
-use crate::journal::record::{Body, Cause, Id, Receipt, Remark, Status};
-use crate::journal::{Snapshot, Stored, Writer, same_version};
+use crate::journal::{Snapshot, Stored, Writer};
+use crate::model::record::{Body, Cause, Id, Receipt, Remark, Status};
+use crate::model::same_version;
 use crate::sys::text::{join, shell_word};
 use crate::time::UTC;
 

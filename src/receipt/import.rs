@@ -10,8 +10,8 @@ use foldhash::HashSet;
 use serde::Serialize;
 
 use crate::error::{Context, Result};
-use crate::journal::record::{Body, Receipt, Status};
 use crate::journal::{Draft, Snapshot};
+use crate::model::record::{Body, Receipt, Status};
 use crate::sys::json::Object;
 use crate::sys::text::{NOT_UTF8, clip, excerpt, join};
 use crate::sys::{digest, json, limit};

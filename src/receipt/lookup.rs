@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use super::Written;
 use crate::error::{Error, Result};
-use crate::journal::record::{Body, Remark, Status};
 use crate::journal::{Snapshot, Stored, Writer};
+use crate::model::record::{Body, Remark, Status};
 use crate::time::Instant;
 
 /// Fewer digits are too easy to match by accident.

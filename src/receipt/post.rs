@@ -3,7 +3,7 @@
 use crate::config::Queue;
 use crate::error::Result;
 use crate::journal::Snapshot;
-use crate::journal::record::{PLANNED_FOR, Receipt, Status};
+use crate::model::record::{PLANNED_FOR, Receipt, Status};
 use crate::queue::{Document, Label, Sent};
 use crate::sys::text::clip;
 use crate::time::{self, Instant, Span, UTC};

@@ -2,8 +2,8 @@
 
 use crate::error::{Error, Result};
 use crate::git::Repo;
-use crate::journal::record::{Body, Receipt};
 use crate::journal::{Draft, Journal, Stored, Writer};
+use crate::model::record::{Body, Receipt};
 use crate::sys::{self, digest};
 use crate::time::{Instant, UTC};
 

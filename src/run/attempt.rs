@@ -6,16 +6,17 @@ use std::time::Duration;
 
 use url::Url;
 
-use super::child::{Ending, Supervisor};
-use super::conclusion::Conclusion;
-use super::{deps, probe, retry};
-use crate::channel::{self, Admission, Request};
+use super::retry;
 use crate::config::{Channel, Deps, PackageManager};
 use crate::error::{Error, Result};
-use crate::journal::record::{Body, Cause, Id, JOB, Receipt, Remark, Retry, RetryEvent, Status};
-use crate::journal::state::{ChannelState, Unprobed};
 use crate::journal::{Journal, Stored, Writer};
+use crate::model::record::{Body, Cause, Id, JOB, Receipt, Remark, Retry, RetryEvent, Status};
+use crate::process::child::{Ending, Supervisor};
+use crate::process::conclusion::Conclusion;
+use crate::process::{deps, probe};
 use crate::receipt::Enclosing;
+use crate::rules::{self as channel, Admission, Request};
+use crate::state::{ChannelState, Unprobed};
 use crate::sys::lock::Lock;
 use crate::sys::text::{clip, count};
 use crate::sys::{digest, process};

@@ -7,12 +7,12 @@ use std::process::{Command, Stdio};
 
 use serde::Serialize;
 
-use crate::channel::{self, RetryState};
 use crate::config::Channel;
 use crate::error::{Context, Result};
 use crate::journal::Journal;
-use crate::journal::record::Id;
-use crate::journal::state::{ChannelState, Streak};
+use crate::model::record::Id;
+use crate::rules::{self as channel, RetryState};
+use crate::state::{ChannelState, Streak};
 use crate::sys::lock::Lock;
 use crate::sys::{digest, process};
 use crate::time::{Instant, Span};

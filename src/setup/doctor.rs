@@ -10,10 +10,10 @@ use crate::error::Result;
 use crate::git::Repo;
 use crate::git::hooks::{Hooks, Owner, State};
 use crate::journal::{Journal, Snapshot};
+use crate::ops::{Health, Pulse};
 use crate::queue::Store;
 use crate::receipt::import::{Batch, DEFAULT_LOG, Mapping};
 use crate::sys::text::{count, join, shell_word};
-use crate::watchdog::{Health, Pulse};
 use crate::{notify, sys};
 
 #[derive(Debug, Serialize)]

@@ -9,8 +9,8 @@ use crate::error::{Error, Result};
 use crate::queue::gate::Change;
 use crate::queue::rules::{self, Violation};
 use crate::queue::{Document, Situation, Store};
-use crate::report::terminal::{Text, Tone};
 use crate::sys::text::count;
+use crate::views::terminal::{Text, Tone};
 
 /// A hook that prints pages on each commit gets switched off.
 const MOST_WARNINGS_IN_A_HOOK: usize = 5;

@@ -8,9 +8,9 @@ use crate::config::Queue;
 use crate::error::{Context, Error, Result};
 use crate::git::UNSHALLOW;
 use crate::queue::history::{self, Point, Request, State};
-use crate::report::terminal::{Cell, Text, Tone, table};
 use crate::sys::text::{excerpt, visible};
 use crate::time::{Date, Hours, Zoned};
+use crate::views::terminal::{Cell, Text, Tone, table};
 
 const BAR: f64 = 20.0;
 const COLUMNS: [&str; 10] = [

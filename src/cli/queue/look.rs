@@ -6,12 +6,12 @@ use super::Chosen;
 use crate::cli::Exit;
 use crate::config::Queue;
 use crate::error::{Error, Result};
+use crate::ops::{self as watchdog, Health, Reason, Verdict};
 use crate::queue::horizon::Day;
 use crate::queue::{Entry, Figures, Skip};
-use crate::report::terminal::{Cell, Text, Tone, table};
 use crate::sys::text::{count, excerpt};
 use crate::time::{self, Hours, Span, Zoned};
-use crate::watchdog::{self, Health, Reason, Verdict};
+use crate::views::terminal::{Cell, Text, Tone, table};
 
 /// Say how far behind the queue is; exits 1 or 2 as the watchdog would
 #[derive(clap::Args)]

@@ -9,9 +9,9 @@ use crate::cli::Exit;
 use crate::error::Result;
 use crate::queue::plan::{Ledger, Plan};
 use crate::queue::{Entry, Situation, Store};
-use crate::report::terminal::{Text, table};
 use crate::sys::text::excerpt;
 use crate::time::Hours;
+use crate::views::terminal::{Text, table};
 
 #[derive(clap::Args)]
 pub struct Mode {

@@ -9,12 +9,12 @@ use super::Chosen;
 use crate::cli::{Exit, values};
 use crate::error::{Context, Error, Result};
 use crate::journal::load_cache;
-use crate::journal::record::{Body, Id};
+use crate::model::record::{Body, Id};
 use crate::queue::{Document, Sent, Situation, Store, plan};
 use crate::receipt::{self, post};
-use crate::report::terminal::Text;
 use crate::sys::digest;
 use crate::time::{Instant, Zoned};
+use crate::views::terminal::Text;
 
 /// Print the row to send now; exits 1 if none is ready
 #[derive(clap::Args)]

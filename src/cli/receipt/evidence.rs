@@ -3,7 +3,7 @@
 use crate::cli::{Context, Exit, values};
 use crate::error::Result;
 use crate::receipt::evidence::{Advice, Evidence};
-use crate::report::terminal::{Cell, Text, Tone, table};
+use crate::views::terminal::{Cell, Text, Tone, table};
 
 /// Accept a successful run's result, exactly once
 ///

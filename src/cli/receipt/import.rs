@@ -7,8 +7,8 @@ use serde::Serialize;
 use crate::cli::{Context, Exit, values};
 use crate::error::{Error, Result};
 use crate::receipt::import::{Batch, DEFAULT_LOG, Mapping, Unreadable};
-use crate::report::terminal::Text;
 use crate::sys::text::count;
+use crate::views::terminal::Text;
 
 /// Fold older JSON Lines logs into the journal, keeping their times
 ///

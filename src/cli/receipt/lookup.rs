@@ -3,12 +3,12 @@
 use crate::cli::{Context, Exit, values};
 use crate::error::Result;
 use crate::journal::Stored;
-use crate::journal::record::{Body, Receipt, Status};
+use crate::model::record::{Body, Receipt, Status};
+use crate::process::probe;
 use crate::receipt::{self, Filter, Listed};
-use crate::report::terminal::{Cell, Text, table};
-use crate::run::probe;
 use crate::sys::text::{excerpt, join};
 use crate::time::{Instant, Span, UTC};
+use crate::views::terminal::{Cell, Text, table};
 
 /// List receipts, oldest first
 #[derive(clap::Args)]

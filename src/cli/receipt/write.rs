@@ -5,12 +5,12 @@ use url::Url;
 use crate::cli::{Context, Exit, values};
 use crate::error::Result;
 use crate::git::Repo;
-use crate::journal::record::{Body, Cause, Receipt, Status, Target};
+use crate::model::record::{Body, Cause, Receipt, Status, Target};
+use crate::process::probe;
 use crate::receipt::{self, Enclosing};
-use crate::report::terminal::Text;
-use crate::run::probe;
 use crate::sys::http;
 use crate::time::Instant;
+use crate::views::terminal::Text;
 
 /// Record that a deploy succeeded or failed
 ///

@@ -6,13 +6,13 @@ use crate::cli::context::Synced;
 use crate::cli::{Context, Exit, Ui, values};
 use crate::config::Config;
 use crate::error::Result;
-use crate::journal::record::{Body, Id, IncidentChange, IncidentEvent};
 use crate::journal::{Draft, Snapshot};
+use crate::model::record::{Body, Id, IncidentChange, IncidentEvent};
 use crate::notify;
-use crate::report::terminal::{Cell, Text, table};
+use crate::ops::{Health, Pulse, Verdict, Watchlist, incidents};
 use crate::sys::text::join;
 use crate::time::{Instant, Span};
-use crate::watchdog::{Health, Pulse, Verdict, Watchlist, incidents};
+use crate::views::terminal::{Cell, Text, table};
 
 /// Judge each channel and queue, open and resolve incidents, and send what is owed
 ///

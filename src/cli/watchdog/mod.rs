@@ -6,14 +6,14 @@ use clap::ArgGroup;
 use serde::Serialize;
 
 use super::{Context, Exit, Ui, values};
-use crate::channel::Outcome;
 use crate::error::{Error, Result};
 use crate::journal::Draft;
-use crate::journal::record::{Body, Pause};
-use crate::report::terminal::{Cell, Text, table};
+use crate::model::record::{Body, Pause};
+use crate::rules::Outcome;
 use crate::sys::text::join;
 use crate::time::{Instant, Span, UTC};
-use crate::{report, watchdog};
+use crate::views::terminal::{Cell, Text, table};
+use crate::{ops as watchdog, views as report};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -1,0 +1,41 @@
+//! Deploy receipts, a watchdog and a post-queue gate for a git repository.
+//!
+//! This library exists for the binary, its tests and its benchmarks. It is not a stable API.
+//!
+//! The modules are listed from the top layer to the bottom one, and each imports only from those
+//! listed after it. `docs/architecture.md` follows a receipt and a queue row through them.
+
+pub mod cli;
+
+pub mod views;
+
+pub mod ops;
+
+pub mod setup;
+
+pub mod notify;
+
+pub mod process;
+
+pub mod receipt;
+pub mod run;
+
+pub mod rules;
+
+pub mod queue;
+
+pub mod state;
+
+pub mod journal;
+
+pub mod config;
+
+pub mod model;
+
+pub mod git;
+
+pub mod time;
+
+pub mod sys;
+
+pub mod error;

@@ -1,0 +1,60 @@
+//! Whether to redeploy a channel that is in trouble. A needless rerun deploys twice.
+
+use crate::config::Channel;
+use crate::model::record::{Cause, Status};
+use crate::rules::{Need, RetryState};
+use crate::run::retry::Standing;
+use crate::state::ChannelState;
+use crate::sys::text::shell_word;
+use crate::time::Instant;
+
+pub fn for_channel(
+    name: &str,
+    channel: &Channel,
+    state: &ChannelState,
+    standings: &[Standing],
+    now: Instant,
+) -> String {
+    let flag = format!("--channel {}", shell_word(name));
+    let any = |wanted| standings.iter().any(|standing| standing.state == wanted);
+    let waiting = standings.iter().find_map(|standing| {
+        Some((
+            standing.armed,
+            standing.available_at.filter(|at| *at > now)? - now,
+        ))
+    });
+    let last = state.last_terminal;
+    let need = channel
+        .cadence
+        .as_ref()
+        .and_then(|cadence| Need::current(cadence, now));
+    if any(RetryState::Running) {
+        "Do not redeploy: a run is going now.".into()
+    } else if let Some(run) = &state.unfinished {
+        format!(
+            "Look before you redeploy: it may have deployed. See: kittyclaw receipt audit {}",
+            shell_word(run)
+        )
+    } else if last.is_some_and(|last| last.cause == Some(Cause::ProbeFailed)) {
+        "Look at the site before you redeploy: the work was done, and only a probe failed.".into()
+    } else if any(RetryState::Blocked) {
+        format!("Mend the cause, then allow a redeploy: kittyclaw retry reset {flag}")
+    } else if let Some((true, wait)) = waiting {
+        format!("Do not redeploy: a retry starts in {wait}.")
+    } else if need.is_none_or(|need| need.is_met(state, &channel.targets))
+        && last.is_none_or(|last| last.status != Status::Failure)
+    {
+        "No redeploy is needed.".into()
+    } else if !channel.command.is_empty() {
+        format!(
+            "Redeploy{}: kittyclaw run {flag}",
+            waiting
+                .map(|(_, wait)| format!(" in {wait}"))
+                .unwrap_or_default()
+        )
+    } else if last.is_none() {
+        "Before you redeploy, see that the deploy script ends with: kittyclaw receipt write".into()
+    } else {
+        "Redeploy.".into()
+    }
+}

@@ -1,0 +1,206 @@
+//! The verdict on one channel: a pure function of its config, its state and the time.
+
+use super::verdict::{Finding, Reason, Verdict};
+use crate::config::{Cadence, Channel};
+use crate::model::record::{Cause, Level, Status};
+use crate::rules::{Need, is_capped};
+use crate::state::{ChannelState, OpenRun, State};
+use crate::sys::text::{count, excerpt, join};
+use crate::time::{Instant, Span};
+
+const RETRY_PATIENCE: Span = Span::minutes(10);
+
+struct Case<'a> {
+    channel: &'a Channel,
+    state: &'a ChannelState,
+    now: Instant,
+}
+
+pub fn judge(name: &str, channel: &Channel, state: &State, now: Instant) -> Verdict {
+    let subject = crate::ops::channel_subject(name);
+    let need = channel
+        .cadence
+        .as_ref()
+        .and_then(|cadence| Need::overdue(cadence, now, |at| state.pause_at(&subject, at)));
+    let case = Case {
+        channel,
+        state: state.channel(name),
+        now,
+    };
+    let findings = [
+        (
+            Reason::Missed,
+            Level::Alert,
+            need.and_then(|need| case.missed(need)),
+        ),
+        (Reason::Blocked, Level::Alert, case.blocked()),
+        (Reason::Failed, Level::Warn, case.failed()),
+        (Reason::Stuck, Level::Warn, case.stuck()),
+        (Reason::RetryOverdue, Level::Warn, case.retry_overdue()),
+        (Reason::ClockSkew, Level::Warn, case.clock_skew()),
+    ];
+    let findings = findings.into_iter().filter_map(|(reason, level, message)| {
+        Some(Finding {
+            reason,
+            level,
+            message: message?,
+        })
+    });
+    let verdict = Verdict::new(subject, findings.collect(), case.last_success());
+    Verdict {
+        last_success_at: case.state.last_success(),
+        slot: need.and_then(|need| need.slot),
+        ..verdict
+    }
+}
+
+impl Case<'_> {
+    fn show(&self, instant: Instant) -> String {
+        instant.in_zone(self.channel.zone).to_string()
+    }
+
+    fn last_success(&self) -> String {
+        match self.state.last_success() {
+            Some(at) => format!("last success {} ({} ago)", self.show(at), self.now - at),
+            None => "it has never succeeded".into(),
+        }
+    }
+
+    fn is_running(&self, run: &OpenRun) -> bool {
+        !run.dismissed && self.now <= run.at + self.channel.timeout
+    }
+
+    fn missed(&self, need: Need) -> Option<String> {
+        let targets = &self.channel.targets;
+        if need.is_met(self.state, targets) {
+            return None;
+        }
+        let of = if targets.is_empty() {
+            String::new()
+        } else {
+            format!(" of {}", join(need.lacking(self.state, targets), ", "))
+        };
+        let when = match (&self.channel.cadence, need.slot) {
+            (Some(Cadence::MaxAge(age)), _) => format!("in the last {age}"),
+            (_, slot) => format!("for the slot at {}", self.show(slot.unwrap_or(need.since))),
+        };
+        let open = self
+            .state
+            .open_runs
+            .values()
+            .filter(|run| run.at >= need.since || self.is_running(run))
+            .max_by_key(|run| run.at);
+        let ended = self
+            .state
+            .last_terminal
+            .filter(|last| last.at >= need.since);
+        let trace = match (
+            open.filter(|run| ended.is_none_or(|last| last.at <= run.at)),
+            ended,
+        ) {
+            (Some(run), _) if self.is_running(run) => {
+                format!(
+                    "the work started at {}, and is still running or has died",
+                    self.show(run.at)
+                )
+            }
+            (Some(_), _) => "the work started and left no result, so it may have deployed".into(),
+            (None, Some(last)) if last.cause == Some(Cause::ProbeFailed) => {
+                "the work was done, but a probe failed".into()
+            }
+            (None, Some(last)) if last.status == Status::Failure => "the work failed".into(),
+            (None, Some(last)) if last.status == Status::Cancelled => {
+                "the work was cancelled".into()
+            }
+            (None, Some(_)) => "the work succeeded for other targets only".into(),
+            (None, None) => "the work left no trace".into(),
+        };
+        Some(format!(
+            "no success{of} {when}; {trace}; {}",
+            self.last_success()
+        ))
+    }
+
+    fn blocked(&self) -> Option<String> {
+        // The last attempt that is allowed may yet succeed.
+        let in_flight = |subject| {
+            self.state
+                .open_runs
+                .values()
+                .any(|run| run.subject.as_deref() == subject && self.is_running(run))
+        };
+        let mut capped = self.state.streaks().filter(|(subject, streak)| {
+            is_capped(&self.channel.retry, streak) && !in_flight(*subject)
+        });
+        let (subject, streak) = capped.next()?;
+        let on = subject
+            .map(|subject| format!(" on {}", excerpt(subject, 60)))
+            .unwrap_or_default();
+        let others = Some(capped.count())
+            .filter(|n| *n > 0)
+            .map(|n| format!(" (and {})", count(n, "other subject")));
+        Some(format!(
+            "blocked after {} without progress{on}{}",
+            count(streak.attempts, "attempt"),
+            others.unwrap_or_default()
+        ))
+    }
+
+    fn failed(&self) -> Option<String> {
+        let failures = self.state.failures_in_a_row;
+        let last = self
+            .state
+            .last_terminal
+            .filter(|_| failures >= self.channel.failures)?;
+        let cause = last
+            .cause
+            .map(|cause| format!(" ({cause})"))
+            .or(last.exit_code.map(|code| format!(" (exit code {code})")));
+        let times = if failures == 1 {
+            String::new()
+        } else {
+            format!(" {failures} times in a row, last")
+        };
+        Some(format!(
+            "failed{times} at {}{}",
+            self.show(last.at),
+            cause.unwrap_or_default()
+        ))
+    }
+
+    fn stuck(&self) -> Option<String> {
+        let superseded =
+            |run: &OpenRun| self.state.last_success_began >= run.at + self.channel.timeout;
+        let stuck = self
+            .state
+            .open_runs
+            .iter()
+            .filter(|(_, run)| !run.dismissed && !self.is_running(run) && !superseded(run));
+        let (id, run) = stuck.max_by_key(|(_, run)| run.at)?;
+        Some(format!(
+            "run {} started at {} and has not finished",
+            excerpt(id, 60),
+            self.show(run.at)
+        ))
+    }
+
+    fn retry_overdue(&self) -> Option<String> {
+        let due = self
+            .state
+            .streaks()
+            .filter_map(|(_, streak)| streak.armed)
+            .map(|(_, due)| due)
+            .min()?;
+        (self.now > due + RETRY_PATIENCE)
+            .then(|| format!("the retry that was due at {} never started", self.show(due)))
+    }
+
+    fn clock_skew(&self) -> Option<String> {
+        self.state.earliest_future.map(|at| {
+            format!(
+                "a receipt is dated {}, in the future, and does not count",
+                self.show(at)
+            )
+        })
+    }
+}

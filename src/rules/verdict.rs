@@ -1,0 +1,135 @@
+//! What the watchdog concludes about one subject.
+
+use serde::Serialize;
+
+use crate::model::record::{Id, Level};
+use crate::queue::{Lag, Trouble};
+use crate::sys::text::{count, join};
+use crate::time::Instant;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Health {
+    Paused,
+    Ok,
+    Warn,
+    Alert,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Reason {
+    Missed,
+    Failed,
+    Stuck,
+    Blocked,
+    RetryOverdue,
+    ClockSkew,
+    Lag,
+    Drift,
+    Empty,
+    StaleTimely,
+    Unreadable,
+    Damaged,
+}
+
+pub struct Finding {
+    pub reason: Reason,
+    pub level: Level,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Verdict {
+    pub subject: String,
+    pub status: Health,
+    pub reasons: Vec<Reason>,
+    pub message: String,
+    pub last_success_at: Option<Instant>,
+    pub slot: Option<Instant>,
+    pub incident: Option<Id>,
+}
+
+impl Health {
+    pub fn level(self) -> Option<Level> {
+        match self {
+            Self::Paused | Self::Ok => None,
+            Self::Warn => Some(Level::Warn),
+            Self::Alert => Some(Level::Alert),
+        }
+    }
+
+    pub fn worst(verdicts: &[Verdict]) -> Self {
+        verdicts
+            .iter()
+            .map(|verdict| verdict.status)
+            .fold(Self::Ok, Self::max)
+    }
+
+    /// The Nagios number.
+    pub fn code(self) -> u8 {
+        self.level().map_or(0, |level| level as u8 + 1)
+    }
+}
+
+impl From<Level> for Health {
+    fn from(level: Level) -> Self {
+        match level {
+            Level::Warn => Self::Warn,
+            Level::Alert => Self::Alert,
+        }
+    }
+}
+
+impl Verdict {
+    /// `all_well` is the message if there are no findings.
+    pub fn new(subject: String, mut findings: Vec<Finding>, all_well: String) -> Self {
+        findings.sort_by_key(|finding| std::cmp::Reverse(finding.level));
+        Self {
+            subject,
+            status: findings
+                .first()
+                .map_or(Health::Ok, |worst| worst.level.into()),
+            reasons: findings.iter().map(|finding| finding.reason).collect(),
+            message: if findings.is_empty() {
+                all_well
+            } else {
+                join(findings.iter().map(|f| &f.message), "; ")
+            },
+            last_success_at: None,
+            slot: None,
+            incident: None,
+        }
+    }
+
+    pub fn of_queue(subject: String, lag: &Lag) -> Self {
+        let finding = |(trouble, message): &(Trouble, String)| {
+            let (reason, level) = match trouble {
+                Trouble::Lag { alert: true } => (Reason::Lag, Level::Alert),
+                Trouble::Lag { alert: false } => (Reason::Lag, Level::Warn),
+                Trouble::StaleTimely => (Reason::StaleTimely, Level::Alert),
+                Trouble::Drift => (Reason::Drift, Level::Warn),
+                Trouble::Empty => (Reason::Empty, Level::Warn),
+                Trouble::BadRows => (Reason::Unreadable, Level::Warn),
+            };
+            Finding {
+                reason,
+                level,
+                message: message.clone(),
+            }
+        };
+        let all_well = format!(
+            "lag {}, {} pending",
+            lag.figures.lag.in_hours(),
+            count(lag.figures.pending, "post")
+        );
+        Self::new(
+            subject,
+            lag.troubles.iter().map(finding).collect(),
+            all_well,
+        )
+    }
+}

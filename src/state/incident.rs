@@ -1,0 +1,106 @@
+//! The open incidents: at most one for each subject.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::record::{Id, IncidentChange, IncidentEvent, Level, Record};
+use crate::time::Instant;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Incident {
+    /// That of the record that opened it.
+    pub id: Id,
+    pub subject: String,
+    pub status: Phase,
+    pub level: Level,
+    pub reasons: Vec<String>,
+    pub message: String,
+    pub opened_at: Instant,
+    pub acknowledged_at: Option<Instant>,
+    pub resolved_at: Option<Instant>,
+    /// Why it was resolved.
+    pub resolution: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Phase {
+    Open,
+    Resolved,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Incidents(BTreeMap<String, Incident>);
+
+impl Incident {
+    /// Whether a verdict is news: a higher level, or a retry cap newly reached.
+    pub fn is_worsened_by(&self, level: Level, reasons: &[String]) -> bool {
+        let blocked = |reasons: &[String]| reasons.iter().any(|reason| reason == "blocked");
+        level > self.level || blocked(reasons) && !blocked(&self.reasons)
+    }
+}
+
+impl Incidents {
+    pub fn get(&self, subject: &str) -> Option<&Incident> {
+        self.0.get(subject)
+    }
+
+    pub fn open(&self) -> impl Iterator<Item = &Incident> {
+        self.0.values()
+    }
+
+    /// What the record did, and the incident afterwards; `None` if it did nothing, as when two
+    /// clones raced to say the same thing.
+    pub fn apply(
+        &mut self,
+        record: &Record,
+        change: &IncidentChange,
+    ) -> Option<(IncidentEvent, Incident)> {
+        let level = change.level.unwrap_or(Level::Alert);
+        let message = change.message.clone().unwrap_or_default();
+        let Some(open) = self.0.get_mut(&change.subject) else {
+            let incident = (change.event == IncidentEvent::Opened).then(|| Incident {
+                id: record.id,
+                subject: change.subject.clone(),
+                status: Phase::Open,
+                level,
+                reasons: change.reasons.clone(),
+                message,
+                opened_at: record.at,
+                acknowledged_at: None,
+                resolved_at: None,
+                resolution: None,
+            })?;
+            self.0.insert(change.subject.clone(), incident.clone());
+            return Some((IncidentEvent::Opened, incident));
+        };
+        match change.event {
+            IncidentEvent::Opened | IncidentEvent::Updated => {
+                open.is_worsened_by(level, &change.reasons).then(|| {
+                    (open.level, open.reasons, open.message) =
+                        (level.max(open.level), change.reasons.clone(), message);
+                    (IncidentEvent::Updated, open.clone())
+                })
+            }
+            IncidentEvent::Acknowledged => {
+                open.acknowledged_at.get_or_insert(record.at);
+                Some((change.event, open.clone()))
+            }
+            IncidentEvent::Resolved => self.0.remove(&change.subject).map(|open| {
+                let (resolved_at, resolution) = (Some(record.at), Some(message));
+                (
+                    change.event,
+                    Incident {
+                        status: Phase::Resolved,
+                        resolved_at,
+                        resolution,
+                        ..open
+                    },
+                )
+            }),
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! The attempts in a row that have made no progress, for one subject of one channel.
+
+use serde::{Deserialize, Serialize};
+
+use super::OpenRun;
+use crate::model::record::{Cause, Id, JOB, Receipt, Record, Status, Target};
+use crate::model::same_version;
+use crate::time::Instant;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Streak {
+    version: Option<String>,
+    /// Counted when they start, so that one that dies has been counted.
+    pub attempts: u32,
+    pub failures: u32,
+    /// When the last attempt failed, if it did.
+    pub failed_at: Option<Instant>,
+    pub stopped_at: Option<Instant>,
+    /// The record that armed a retry, and when that is due.
+    pub armed: Option<(Id, Instant)>,
+    pub unprobed: Option<Unprobed>,
+    pub(super) last_at: Instant,
+}
+
+/// Work that was done, and whose probes have not passed yet.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Unprobed {
+    pub at: Instant,
+    pub run: String,
+    pub commit: Option<String>,
+    pub targets: Vec<Target>,
+    pub job: Option<String>,
+    /// A `retry reset` has followed it.
+    pub dismissed: bool,
+}
+
+impl Streak {
+    /// The streak that an attempt on `version` would join: a new version starts afresh.
+    pub fn on_version(self, version: Option<&str>) -> Self {
+        match (self.version.as_deref(), version) {
+            (Some(known), Some(version)) if same_version(known, version) => self,
+            (None, _) | (_, None) => Self {
+                version: version.map(String::from),
+                ..self
+            },
+            _ => Self {
+                version: version.map(String::from),
+                ..Self::default()
+            },
+        }
+    }
+
+    pub(super) fn start(&mut self, record: &Record, receipt: &Receipt) {
+        let streak = std::mem::take(self).on_version(receipt.version.as_deref());
+        *self = Self {
+            attempts: streak.attempts.saturating_add(1),
+            failed_at: None,
+            stopped_at: None,
+            armed: None,
+            unprobed: streak
+                .unprobed
+                .filter(|_| receipt.reason == Some(Cause::ProbesOnly)),
+            last_at: record.at,
+            ..streak
+        };
+    }
+
+    pub(super) fn finish(&mut self, record: &Record, receipt: &Receipt, run: &OpenRun) {
+        let has_subject = run.subject.is_some();
+        // A reset came while it ran, so its start is not in the count.
+        self.attempts = self.attempts.saturating_add(run.dismissed.into());
+        self.last_at = record.at;
+        match receipt.status {
+            Status::Success => return self.succeed(has_subject),
+            Status::Failure => {
+                (self.failures, self.failed_at) = (self.failures.saturating_add(1), Some(record.at))
+            }
+            Status::Cancelled => {
+                self.attempts = self.attempts.saturating_sub((!has_subject).into());
+                self.stop(record.at);
+            }
+            Status::Started => {}
+        }
+        if receipt.work_is_done() {
+            let Receipt {
+                run,
+                commit,
+                targets,
+                ..
+            } = receipt.clone();
+            let job = receipt.meta.get(JOB).cloned();
+            self.unprobed.get_or_insert(Unprobed {
+                at: record.at,
+                run,
+                commit,
+                targets,
+                job,
+                dismissed: false,
+            });
+        }
+    }
+
+    /// With a subject the count stays: succeeding on an unchanged version is no progress.
+    pub(super) fn succeed(&mut self, has_subject: bool) {
+        let attempts = if has_subject { self.attempts } else { 0 };
+        *self = Self {
+            version: self.version.take(),
+            attempts,
+            last_at: self.last_at,
+            ..Self::default()
+        };
+    }
+
+    /// Work that was done stays done. Returns whether there is any to remember.
+    pub(super) fn reset(&mut self) -> bool {
+        let unprobed = self.unprobed.take().map(|work| Unprobed {
+            dismissed: true,
+            ..work
+        });
+        *self = Self {
+            unprobed,
+            version: self.version.take(),
+            ..Self::default()
+        };
+        self.unprobed.is_some()
+    }
+
+    pub(super) fn stop(&mut self, at: Instant) {
+        (self.stopped_at, self.armed) = (Some(at), None);
+    }
+}

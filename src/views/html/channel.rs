@@ -1,0 +1,177 @@
+//! A channel's part of the report: its figures, and a calendar of its slots.
+
+use std::collections::BTreeMap;
+
+use chrono::Datelike;
+use maud::{Markup, html};
+
+use super::{badge, figures, key};
+use crate::config::Cadence;
+use crate::error::Result;
+use crate::journal::Snapshot;
+use crate::model::record::Status;
+use crate::ops::overview::{ChannelView, slots_of};
+use crate::rules::Outcome;
+use crate::sys::text::{join, visible};
+use crate::time::{Date, Instant, Span};
+
+const CELL: u32 = 20;
+
+/// How many of a day's slots went each way.
+type Day = BTreeMap<Outcome, usize>;
+
+pub fn section(view: &ChannelView, snapshot: &Snapshot, since: Instant) -> Result<Markup> {
+    let (now, zone) = (snapshot.now, view.config.zone);
+    let mut ends = Vec::new();
+    snapshot.receipts(Some(&view.name), since, |record, receipt, _| {
+        if matches!(receipt.status, Status::Success | Status::Failure)
+            && (since..=now).contains(&record.at)
+            && !snapshot.is_voided(record.id)
+        {
+            ends.push((record.at, receipt.is_success()));
+        }
+    })?;
+    ends.sort_by_key(|(at, _)| *at);
+
+    // Without a schedule there are no slots, so the calendar shows the receipts themselves.
+    let scheduled = matches!(view.config.cadence, Some(Cadence::Slots { .. }));
+    let slots = slots_of(snapshot, &view.name, &view.config, since, true)?
+        .into_iter()
+        .map(|slot| (slot.at, slot.outcome));
+    let receipts = ends.iter().filter(|_| !scheduled).map(|&(at, success)| {
+        (
+            at,
+            if success {
+                Outcome::OnTime
+            } else {
+                Outcome::Missed
+            },
+        )
+    });
+    let mut days = BTreeMap::<Date, Day>::new();
+    for (at, outcome) in slots.chain(receipts) {
+        *days
+            .entry(at.in_zone(zone).date())
+            .or_default()
+            .entry(outcome)
+            .or_default() += 1;
+    }
+    let name = |outcome| match (outcome, scheduled) {
+        (Outcome::OnTime, false) => "success".into(),
+        (Outcome::Missed, false) => "failure".into(),
+        (outcome, _) => Outcome::to_string(&outcome).replace('_', " "),
+    };
+    let today = now.in_zone(zone).date();
+    let first = days.keys().next().and_then(|first| first.with_day(1));
+    let months = first
+        .into_iter()
+        .flat_map(|first| first.iter_days())
+        .take_while(|date| *date <= today)
+        .filter(|date| date.day() == 1);
+    let outcomes = [
+        Outcome::OnTime,
+        Outcome::Late,
+        Outcome::Missed,
+        Outcome::Paused,
+        Outcome::Pending,
+    ];
+    let totals = outcomes.map(|outcome| {
+        (
+            outcome,
+            days.values()
+                .filter_map(|day| day.get(&outcome))
+                .sum::<usize>(),
+        )
+    });
+
+    let successes = ends.iter().filter(|(_, success)| *success).count();
+    let failed_percent = (ends.len() - successes) as f64 * 100.0 / ends.len() as f64;
+    let weeks = ends
+        .first()
+        .map(|(first, _)| (now - *first).as_seconds() / Span::days(7).as_seconds())
+        .map(|weeks| weeks.max(1.0));
+    Ok(html! {
+        section {
+            h2 { "Channel " (visible(&view.name)) " " (badge(view.status)) }
+            (figures(&[
+                ("Last success", Some(view.last_success_at.map_or("never".into(), |at| format!("{} ago", now - at)))),
+                ("Next deadline", view.next_deadline.map(|at| format!("in {}", at - now))),
+                ("Deploys a week", weeks.map(|weeks| format!("{:.1}", successes as f64 / weeks))),
+                ("Failure rate", weeks.map(|_| format!("{failed_percent:.1}%"))),
+                ("Median time to recover", time_to_recover(&ends).map(|span| span.to_string())),
+            ]))
+            @if ends.is_empty() {
+                p.muted {
+                    "No deploy has been recorded. End the deploy script with " code { "kittyclaw receipt write" } "."
+                }
+            } @else {
+                div.months { @for start in months { (month(start, today, &days, &name)) } }
+                p.key.muted {
+                    @for (outcome, total) in totals.iter().filter(|(_, total)| *total > 0) {
+                        (key(mark(*outcome), format!("{total} {}", name(*outcome))))
+                    }
+                    span { "A day shows its worst. Days are in " (zone) "." }
+                }
+            }
+        }
+    })
+}
+
+/// From the first of a run of failures to the next success.
+fn time_to_recover(ends: &[(Instant, bool)]) -> Option<Span> {
+    let runs: Vec<_> = ends.chunk_by(|a, b| a.1 == b.1).map(|run| run[0]).collect();
+    let mut recoveries: Vec<_> = runs
+        .array_windows()
+        .filter(|[_, (_, success)]| *success)
+        .map(|[(from, _), (to, _)]| *to - *from)
+        .collect();
+    recoveries.sort();
+    recoveries.get(recoveries.len() / 2).copied()
+}
+
+fn month(
+    start: Date,
+    today: Date,
+    days: &BTreeMap<Date, Day>,
+    name: &impl Fn(Outcome) -> String,
+) -> Markup {
+    let title = start.format("%B %Y").to_string();
+    let lead = start.weekday().num_days_from_monday();
+    let tally = |day: &Day| {
+        join(
+            day.iter()
+                .map(|(outcome, n)| format!("{n} {}", name(*outcome))),
+            ", ",
+        )
+    };
+    html! {
+        figure {
+            figcaption { (title) }
+            svg viewBox={ "0 0 " (7 * CELL) " " (7 * CELL) } role="img" aria-label=(title) {
+                @for (column, letter) in (0..).zip("MTWTFSS".chars()) {
+                    text.weekday x=(column * CELL + 8) y="13" { (letter) }
+                }
+                @for (cell, date) in (lead..).zip(start.iter_days().take_while(|date| date.month() == start.month())) {
+                    @let day = days.get(&date);
+                    g transform={ "translate(" (cell % 7 * CELL) " " ((cell / 7 + 1) * CELL) ")" } {
+                        title { (date) @if let Some(day) = day { ": " (tally(day)) } }
+                        rect.blank.future[date > today] width="16" height="16" rx="3" {}
+                        @if let Some(worst) = day.and_then(|day| day.keys().next_back()) { (mark(*worst)) }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn mark(outcome: Outcome) -> Markup {
+    match outcome {
+        Outcome::OnTime => html! { circle.good cx="8" cy="8" r="5" {} },
+        Outcome::Late => html! { path.late d="M8 1.5 15 14H1z" {} },
+        Outcome::Missed => {
+            html! { rect.missed width="16" height="16" rx="3" {} path.cross d="M4 4l8 8m0-8-8 8" {} }
+        }
+        Outcome::Paused => html! { path.quiet d="M6 4v8m4-8v8" {} },
+        Outcome::Pending => html! { circle.quiet cx="8" cy="8" r="4.5" {} },
+    }
+}

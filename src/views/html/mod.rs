@@ -1,0 +1,163 @@
+//! The report: one page with inline SVG, no script and no network.
+//!
+//! Every state has a shape or a word as well as a colour, and the colours are blue and orange.
+
+mod channel;
+mod queue;
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::Overview;
+use crate::error::Result;
+use crate::journal::Snapshot;
+use crate::queue::history::History;
+use crate::rules::Health;
+use crate::rules::incidents::{self, Story};
+use crate::sys::text::visible;
+use crate::time::{Instant, UTC};
+
+const STYLE: &str = include_str!("style.css");
+const MOST_INCIDENTS: usize = 50;
+
+pub struct Page<'a> {
+    pub title: &'a str,
+    pub since: Instant,
+    pub overview: &'a Overview<'a>,
+    pub snapshot: &'a Snapshot,
+    /// One for each of the overview's queues.
+    pub histories: &'a [History],
+}
+
+impl Page<'_> {
+    pub fn render(&self) -> Result<String> {
+        let (overview, now) = (self.overview, self.overview.checked_at);
+        let channels: Vec<_> = overview
+            .channels
+            .iter()
+            .map(|view| channel::section(view, self.snapshot, self.since))
+            .collect::<Result<_>>()?;
+        let mut stories = incidents::stories(self.snapshot)?;
+        stories.retain(|story| story.incident.resolved_at.is_none_or(|at| at >= self.since));
+        let page = html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                    title { (overview.status) " · " (visible(self.title)) " · kittyclaw" }
+                    style { (PreEscaped(STYLE)) }
+                }
+                body {
+                    header {
+                        h1 { (visible(self.title)) " " (badge(overview.status)) }
+                        p.muted { "As of " (now.in_zone(UTC)) ". " (overview.watchdog_line()) }
+                        @for (check, advice) in overview.troubles() {
+                            div class={ "trouble " (check.status) } {
+                                p { (badge(check.status)) " " b { (visible(&check.subject)) } }
+                                p { (visible(&check.message)) }
+                                @if let Some(advice) = advice { p { b { (visible(advice)) } } }
+                            }
+                        }
+                    }
+                    @for section in channels { (section) }
+                    @for (view, history) in overview.queues.iter().zip(self.histories) {
+                        (queue::section(view, history, now))
+                    }
+                    (timeline(&stories, now))
+                }
+            }
+        };
+        Ok(page.into_string() + "\n")
+    }
+}
+
+fn badge(health: Health) -> Markup {
+    let sign = match health {
+        Health::Paused => "‖",
+        Health::Ok => "✓",
+        Health::Warn => "▲",
+        Health::Alert => "✕",
+    };
+    html! { span class={ "badge " (health) } { (sign) " " (health) } }
+}
+
+/// A row of headline figures, each under its name.
+fn figures(figures: &[(&str, Option<String>)]) -> Markup {
+    let known = figures
+        .iter()
+        .filter_map(|(name, value)| Some((name, value.as_ref()?)));
+    html! { dl.figures { @for (name, value) in known { div { dt { (name) } dd { (value) } } } } }
+}
+
+/// One entry of a drawing's legend.
+fn key(shape: Markup, meaning: impl maud::Render) -> Markup {
+    html! { span { svg width="16" height="16" aria-hidden="true" { (shape) } " " (meaning) } }
+}
+
+/// Where instants fall between two others, so that a drawing fits any width.
+#[derive(Clone, Copy)]
+struct Axis(Instant, Instant);
+
+impl Axis {
+    fn at(self, instant: Instant) -> f64 {
+        ((instant - self.0).as_seconds() / (self.1 - self.0).as_seconds().max(1.0) * 10_000.0)
+            .round()
+            .min(10_000.0)
+            / 100.0
+    }
+
+    fn percent(self, instant: Instant) -> String {
+        format!("{}%", self.at(instant))
+    }
+}
+
+fn timeline(stories: &[Story], now: Instant) -> Markup {
+    let shown: Vec<_> = stories
+        .iter()
+        .rev()
+        .take(MOST_INCIDENTS)
+        .map(|story| &story.incident)
+        .collect();
+    let axis = Axis(
+        shown
+            .iter()
+            .map(|incident| incident.opened_at)
+            .min()
+            .unwrap_or(now),
+        now,
+    );
+    html! {
+        section {
+            h2 { "Incidents" }
+            @if shown.is_empty() { p.muted { "There have been none." } } @else {
+                div.row { span {} p.ends.muted { span { (axis.0.in_zone(UTC).date()) } span { "now" } } }
+            }
+            @for incident in &shown {
+                @let end = incident.resolved_at.unwrap_or(now);
+                div.row {
+                    details {
+                        summary {
+                            (badge(incident.level.into())) " " b { (visible(&incident.subject)) }
+                            " " (visible(&incident.reasons.join(", ")))
+                            br;
+                            span.muted { (incident.opened_at.in_zone(UTC)) " · " }
+                            @let lasted = end - incident.opened_at;
+                            @if incident.resolved_at.is_some() { span.muted { "resolved after " (lasted) } }
+                            @else { b { "open for " (lasted) } }
+                        }
+                        p { code { (incident.id.short()) } " " (visible(&incident.message)) }
+                    }
+                    svg.track aria-hidden="true" {
+                        line.rail x1="0" x2="100%" y1="8" y2="8" {}
+                        line class={ "bar " (incident.level) }
+                            x1=(axis.percent(incident.opened_at)) x2=(axis.percent(end)) y1="8" y2="8" {}
+                    }
+                }
+            }
+            @if stories.len() > shown.len() {
+                p.muted { (stories.len() - shown.len()) " older ones: " code { "kittyclaw incident list" } }
+            }
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! Views for people and for Prometheus. They decide nothing: the verdicts are the watchdog's.
+
+pub mod html;
+pub mod metrics;
+pub mod status;
+pub mod terminal;
+
+pub use crate::ops::overview::{Overview, slots_of};

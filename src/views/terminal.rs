@@ -1,0 +1,166 @@
+//! Text for a terminal. Whatever is put into it is shown, never obeyed.
+
+use std::fmt::Display;
+
+use anstyle::{AnsiColor, Style};
+use comfy_table::{Attribute, CellAlignment, Color, ColumnConstraint, ContentArrangement, presets};
+
+use crate::model::record::Status;
+use crate::rules::Health;
+use crate::rules::Outcome;
+use crate::sys::text::visible;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Tone {
+    Plain,
+    Strong,
+    Good,
+    Warn,
+    Bad,
+}
+
+impl Tone {
+    pub fn paint(self, text: impl Display) -> String {
+        let style = match self {
+            Self::Plain => Style::new(),
+            Self::Strong => Style::new().bold(),
+            Self::Good => AnsiColor::Green.on_default(),
+            Self::Warn => AnsiColor::Yellow.on_default().bold(),
+            Self::Bad => AnsiColor::Red.on_default().bold(),
+        };
+        format!("{style}{}{style:#}", visible(&text.to_string()))
+    }
+}
+
+impl From<Health> for Tone {
+    fn from(health: Health) -> Self {
+        match health {
+            Health::Paused => Self::Plain,
+            Health::Ok => Self::Good,
+            Health::Warn => Self::Warn,
+            Health::Alert => Self::Bad,
+        }
+    }
+}
+
+impl From<Status> for Tone {
+    fn from(status: Status) -> Self {
+        match status {
+            Status::Started => Self::Plain,
+            Status::Success => Self::Good,
+            Status::Cancelled => Self::Warn,
+            Status::Failure => Self::Bad,
+        }
+    }
+}
+
+impl From<Outcome> for Tone {
+    fn from(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Pending | Outcome::Paused => Self::Plain,
+            Outcome::OnTime => Self::Good,
+            Outcome::Late => Self::Warn,
+            Outcome::Missed => Self::Bad,
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Text(String);
+
+impl Text {
+    pub fn of(line: impl Display) -> Self {
+        Self::default().line(line)
+    }
+
+    pub fn line(self, line: impl Display) -> Self {
+        self.tagged(Tone::Plain, "", line)
+    }
+
+    pub fn lines<T: Display>(self, lines: impl IntoIterator<Item = T>) -> Self {
+        lines.into_iter().fold(self, Self::line)
+    }
+
+    /// A line that starts with a coloured word.
+    pub fn tagged(mut self, tone: impl Into<Tone>, tag: impl Display, rest: impl Display) -> Self {
+        self.0
+            .extend([&tone.into().paint(tag), &*visible(&rest.to_string()), "\n"]);
+        self
+    }
+
+    pub fn then(mut self, more: Self) -> Self {
+        self.0 += &more.0;
+        self
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+pub struct Cell(comfy_table::Cell);
+
+impl<T: Display> From<T> for Cell {
+    fn from(text: T) -> Self {
+        Self(comfy_table::Cell::new(visible(&text.to_string())))
+    }
+}
+
+impl Cell {
+    /// A word in the colour of what it means.
+    pub fn toned(value: impl Into<Tone> + Display + Copy) -> Self {
+        Self::from(value).tone(value.into())
+    }
+
+    pub fn tone(self, tone: Tone) -> Self {
+        Self(match tone {
+            Tone::Plain => self.0,
+            Tone::Strong => self.0.add_attribute(Attribute::Bold),
+            Tone::Good => self.0.fg(Color::DarkGreen),
+            Tone::Warn => self.0.fg(Color::DarkYellow).add_attribute(Attribute::Bold),
+            Tone::Bad => self.0.fg(Color::DarkRed).add_attribute(Attribute::Bold),
+        })
+    }
+
+    pub fn maybe(value: Option<impl Display>) -> Self {
+        value.map_or("-".into(), Self::from)
+    }
+}
+
+/// Aligned columns. On a terminal the last one wraps. A heading that starts with `>` is aligned
+/// right, and if all the headings are empty there is no such row.
+pub fn table<const N: usize>(
+    headings: [&str; N],
+    rows: impl IntoIterator<Item = [Cell; N]>,
+) -> Text {
+    let mut table = comfy_table::Table::new();
+    table
+        .load_style(presets::NOTHING)
+        .set_content_arrangement(ContentArrangement::Dynamic)
+        .style_text_only();
+    if headings.iter().any(|heading| !heading.is_empty()) {
+        table.set_header(headings.map(|heading| {
+            Cell::from(heading.trim_start_matches('>'))
+                .tone(Tone::Strong)
+                .0
+        }));
+    }
+    table.add_rows(rows.into_iter().map(|row| row.map(|cell| cell.0)));
+    for (column, heading) in table.column_iter_mut().zip(headings) {
+        if column.index + 1 < N {
+            column
+                .set_padding((0, 2))
+                .set_constraint(ColumnConstraint::ContentWidth);
+        } else {
+            column
+                .set_padding((0, 0))
+                .set_constraint(ColumnConstraint::LowerBoundary(comfy_table::Width::Fixed(
+                    16,
+                )));
+        }
+        if heading.starts_with('>') {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    Text(table.trim_fmt() + "\n")
+}
