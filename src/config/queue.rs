@@ -1,6 +1,7 @@
 //! `[queue.NAME]`: a file of posts, and how to read its rows.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 
 use serde::Deserialize;
 use serde::de::{self, Deserializer};
@@ -38,6 +39,13 @@ pub struct Queue {
     pub recent: Span,
     pub delay: Span,
     pub watch_rev: Option<String>,
+    /// The program that `queue send` gives a row to.
+    #[serde(deserialize_with = "values::command")]
+    pub command: Vec<String>,
+    /// How long that program may take.
+    pub timeout: Span,
+    /// After this many failures in a row, `queue send` sets a row aside.
+    pub max_failures: NonZeroU32,
 }
 
 pub type Assignments = BTreeMap<String, serde_json::Value>;
@@ -87,6 +95,9 @@ impl Default for Queue {
             recent: Span::days(7),
             delay: Span::ZERO,
             watch_rev: None,
+            command: Vec::new(),
+            timeout: Span::minutes(5),
+            max_failures: NonZeroU32::new(3).expect("three is not zero"),
         }
     }
 }
@@ -130,6 +141,9 @@ impl Queue {
                 "`new_row` sets a value that `posted` lists, so a new row would count as sent"
                     .into(),
             );
+        }
+        if self.timeout == Span::ZERO {
+            return Err("a `timeout` of zero would stop every post at once".into());
         }
         if self.rows.is_some() && !self.is_array() {
             return Err(

@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use super::projection::{Entry, Projected, Situation};
-use super::row::Label;
+use super::row::{Label, Skip};
+use super::sent::Fate;
 use crate::config::Queue;
 use crate::sys::text::{count, excerpt};
 use crate::time::{Hours, Instant, Span};
@@ -43,6 +44,8 @@ pub enum Trouble {
     Drift,
     Empty,
     BadRows,
+    SendUnknown,
+    Failing,
 }
 
 impl Lag {
@@ -64,6 +67,12 @@ impl Lag {
             }
             Trouble::BadRows => "Mend the rows that this lists: kittyclaw queue check",
             Trouble::Empty => "Restock it: kittyclaw queue add",
+            Trouble::SendUnknown => {
+                "Look at the account. If the post is there, run `kittyclaw queue done ID`; if not, `kittyclaw queue release ID`."
+            }
+            Trouble::Failing => {
+                "Mend the cause, then offer the row again: kittyclaw queue release ID"
+            }
         })
     }
 }
@@ -151,7 +160,7 @@ impl<'a> Situation<'a> {
             .iter()
             .filter_map(|entry| Some((entry.row.post()?.label, entry)));
         let oldest = labelled.min_by_key(|(label, entry)| (*label, entry.index));
-        let mut troubles = Vec::new();
+        let mut troubles = self.sending_troubles(&entries);
         if let Some((label, entry)) =
             oldest.filter(|_| figures.lag >= queue.warn_lag.min(queue.alert_lag))
         {
@@ -212,6 +221,29 @@ impl<'a> Situation<'a> {
             troubles,
             held,
         }
+    }
+
+    /// The attempts of `queue send` that need someone to look. One whose outcome is unknown needs
+    /// that even if its row has left the file.
+    fn sending_troubles(&self, entries: &[Entry<'_>]) -> Vec<(Trouble, String)> {
+        let mut unknown = self.sent.iter().filter(|sent| sent.fate == Fate::Unknown);
+        let unknown = unknown.next().map(|first| {
+let (id, at) = (excerpt(&first.key.id, 40), first.at.in_zone(self.queue.zone));
+let more = Some(unknown.count()).filter(|more| *more > 0);
+let more = more.map(|more| format!(" (and {})", count(more, "other row"))).unwrap_or_default();
+(Trouble::SendUnknown, format!("the job that began to send {id} at {at} left no result, so it may have posted{more}"))
+});
+        let failing = entries
+            .iter()
+            .find(|entry| entry.skip == Some(Skip::Failing))
+            .map(|entry| {
+                let failures = count(self.queue.max_failures, "failure");
+                (
+                    Trouble::Failing,
+                    format!("{} is set aside after {failures}", self.name(entry)),
+                )
+            });
+        unknown.into_iter().chain(failing).collect()
     }
 
     fn name(&self, entry: &Entry<'_>) -> String {

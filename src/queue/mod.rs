@@ -7,14 +7,17 @@ pub mod history;
 pub mod horizon;
 mod lag;
 pub mod plan;
+pub mod posting;
 mod projection;
 mod row;
 pub mod rules;
+mod sent;
 mod similar;
 mod store;
 
 pub use document::{Document, Unreadable};
 pub use lag::{Figures, Lag, Trouble};
-pub use projection::{Entry, Sent, Situation};
+pub use projection::{Entry, Situation};
 pub use row::{Label, Post, Skip};
+pub use sent::{Fate, Sent, following_time};
 pub use store::Store;

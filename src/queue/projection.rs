@@ -10,7 +10,8 @@ use std::collections::BinaryHeap;
 use foldhash::HashMap;
 
 use super::Document;
-use super::row::{Label, Post, Row, Skip};
+use super::row::{Post, Row, Skip};
+use super::sent::{self, Fate, Sent};
 use super::similar::Shingles;
 use crate::config::Queue;
 use crate::time::{Instant, Span};
@@ -23,18 +24,6 @@ const MOST_WAITS: u8 = 64;
 /// When a row will really go out. Freshness is judged by this, never by a `Label`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Projected(pub Instant);
-
-/// A post that has gone out.
-#[derive(Debug, Clone)]
-pub struct Sent {
-    pub id: String,
-    /// `None` if the queue could not be read when it was recorded.
-    pub label: Option<Label>,
-    pub text: String,
-    /// Another post has the same id and label, so only the text tells which this was.
-    pub by_text: bool,
-    pub at: Instant,
-}
 
 /// A queue at one moment.
 #[derive(Clone, Copy)]
@@ -76,22 +65,16 @@ impl<'a> Situation<'a> {
     /// The rows still in the file, split into those to send, in the executor's order, and those
     /// that have a receipt already.
     pub fn pending_and_sent(&self) -> (Vec<(usize, &'a Post)>, Vec<usize>) {
-        let mut receipts = HashMap::<&str, Vec<&Sent>>::default();
-        for sent in self.sent {
-            receipts.entry(&sent.id).or_default().push(sent);
-        }
-        let has_receipt = |post: &Post| {
-            let mut receipts = receipts.get(post.id.as_str()).into_iter().flatten();
-            let same_label = |sent: &Sent| {
-                sent.label
-                    .map_or(post.label.0 <= sent.at, |label| label == post.label)
-            };
-            receipts.any(|sent| same_label(sent) && (!sent.by_text || sent.text == post.text))
+        let by_row = sent::by_row(self.sent, self.document, self.queue);
+        let has_receipt = |index: &usize| {
+            by_row
+                .get(index)
+                .is_some_and(|sent| sent.fate == Fate::Posted)
         };
         let (sent, mut pending): (Vec<_>, Vec<_>) = self
             .document
             .posts()
-            .partition(|(_, post)| has_receipt(post));
+            .partition(|(index, _)| has_receipt(index));
         pending.sort_by_key(|(_, post)| post.due());
         (pending, sent.into_iter().map(|(index, _)| index).collect())
     }
@@ -103,7 +86,7 @@ impl<'a> Situation<'a> {
     /// The row to send now.
     pub fn next(&self) -> Option<(usize, &'a Post)> {
         let (pending, recent) = (self.pending(), self.recent());
-        Executor::new(self.queue, &pending, &recent)
+        Executor::new(self.queue, &pending, &self.withheld(), &recent)
             .pick(self.now)
             .map(|rank| pending[rank])
     }
@@ -111,7 +94,7 @@ impl<'a> Situation<'a> {
     /// For each of `pending`, whether a post that has really gone out holds it back at `at`.
     pub(super) fn held_back(&self, pending: &[(usize, &Post)], at: Instant) -> Vec<bool> {
         let recent = self.recent();
-        let executor = Executor::new(self.queue, pending, &recent);
+        let executor = Executor::new(self.queue, pending, &self.withheld(), &recent);
         pending
             .iter()
             .map(|(_, post)| executor.held_until(post, at).is_some())
@@ -122,7 +105,8 @@ impl<'a> Situation<'a> {
     /// In a queue without slots, no row has a time.
     pub fn project(&self) -> Vec<Entry<'a>> {
         let (pending, recent) = (self.pending(), self.recent());
-        let mut executor = Executor::new(self.queue, &pending, &recent);
+        let withheld = self.withheld();
+        let mut executor = Executor::new(self.queue, &pending, &withheld, &recent);
         let mut times = vec![None; pending.len()];
         if let Some(slots) = &self.queue.slots {
             let mut next_slot = slots.after(self.now);
@@ -146,6 +130,7 @@ impl<'a> Situation<'a> {
         let posts = pending.iter().enumerate().map(|(rank, &(index, post))| {
             let skip = post
                 .unfit()
+                .or(withheld.get(&index).copied())
                 .or((executor.waits[rank] > 0).then_some(Skip::Duplicate));
             Entry {
                 index,
@@ -170,12 +155,20 @@ impl<'a> Situation<'a> {
         entries
     }
 
+    /// The rows that an unsettled attempt to send them keeps back, by their index in the file.
+    fn withheld(&self) -> HashMap<usize, Skip> {
+        let by_row = sent::by_row(self.sent, self.document, self.queue).into_iter();
+        by_row
+            .filter_map(|(index, sent)| Some((index, sent.withholds(self.queue)?)))
+            .collect()
+    }
+
     fn recent(&self) -> Vec<(&'a Sent, Shingles)> {
         let window = self.queue.recent.max(SAME_ID_GAP);
         let mut recent: Vec<_> = self
             .sent
             .iter()
-            .filter(|sent| sent.at + window > self.now)
+            .filter(|sent| sent.may_be_out() && sent.at + window > self.now)
             .collect();
         recent.sort_by_key(|sent| sent.at);
         recent
@@ -207,12 +200,13 @@ impl<'a> Executor<'a> {
     fn new(
         queue: &'a Queue,
         pending: &'a [(usize, &'a Post)],
+        withheld: &HashMap<usize, Skip>,
         recent: &'a [(&Sent, Shingles)],
     ) -> Self {
         let fit = pending
             .iter()
             .enumerate()
-            .filter(|(_, (_, post))| post.unfit().is_none());
+            .filter(|(_, (index, post))| post.unfit().is_none() && !withheld.contains_key(index));
         Self {
             queue,
             pending,
@@ -225,7 +219,7 @@ impl<'a> Executor<'a> {
                 .iter()
                 .map(|(sent, text)| Gone {
                     at: sent.at,
-                    id: &sent.id,
+                    id: &sent.key.id,
                     text: Some(text),
                 })
                 .collect(),

@@ -70,6 +70,9 @@ pub enum Skip {
     Placeholder,
     TooLong,
     Duplicate,
+    Sending,
+    SendUnknown,
+    Failing,
 }
 
 impl Skip {
@@ -79,6 +82,9 @@ impl Skip {
             Self::Placeholder => "it has a placeholder",
             Self::TooLong => "it is too long",
             Self::Duplicate => "it repeats a recent post",
+            Self::Sending => "a job is sending it",
+            Self::SendUnknown => "it may have been sent",
+            Self::Failing => "sending it keeps failing",
         }
     }
 }

@@ -4,6 +4,7 @@ use crate::config::Queue;
 use crate::error::Result;
 use crate::journal::Snapshot;
 use crate::model::record::{PLANNED_FOR, Receipt, Status};
+use crate::model::{Matching, PostKey};
 use crate::queue::{Document, Label, Sent};
 use crate::sys::text::clip;
 use crate::time::{self, Instant, Span, UTC};
@@ -46,13 +47,22 @@ pub fn sent_since(snapshot: &Snapshot, name: &str, since: Instant) -> Result<Vec
             .get(PLANNED_FOR)
             .and_then(|label| time::parse(label, UTC).ok())
             .map(|label| Label(label.instant));
-        sent.push(Sent {
+        let matching = if receipt.meta.contains_key(BY_TEXT) {
+            Matching::Text
+        } else {
+            Matching::Label
+        };
+        let key = PostKey {
             id: id.clone(),
-            label,
-            text: receipt.message.clone().unwrap_or_default(),
-            by_text: receipt.meta.contains_key(BY_TEXT),
-            at: record.at,
-        });
+            label: label.map(|label| label.0),
+            matching,
+            ..PostKey::default()
+        };
+        sent.push(Sent::posted(
+            key,
+            receipt.message.clone().unwrap_or_default(),
+            record.at,
+        ));
     })?;
     Ok(sent)
 }
@@ -60,11 +70,11 @@ pub fn sent_since(snapshot: &Snapshot, name: &str, since: Instant) -> Result<Vec
 /// `blank` as the receipt of a post, with its text and both clocks.
 pub fn receipt(blank: Receipt, sent: &Sent, queue: &Queue) -> Receipt {
     let spell = |instant: Instant| instant.in_zone(queue.zone).rfc3339();
-    let label = sent.label.map(|label| (PLANNED_FOR, spell(label.0)));
-    let meta = [(POST_ID, sent.id.clone()), ("postedAt", spell(sent.at))]
+    let label = sent.key.label.map(|label| (PLANNED_FOR, spell(label)));
+    let meta = [(POST_ID, sent.key.id.clone()), ("postedAt", spell(sent.at))]
         .into_iter()
         .chain(label);
-    let meta = meta.chain(sent.by_text.then(|| (BY_TEXT, "true".into())));
+    let meta = meta.chain((sent.key.matching == Matching::Text).then(|| (BY_TEXT, "true".into())));
     Receipt {
         status: Status::Success,
         message: Some(clip(&sent.text, MOST_TEXT).into_owned()).filter(|text| !text.is_empty()),

@@ -32,6 +32,8 @@ pub enum Reason {
     Empty,
     StaleTimely,
     Unreadable,
+    SendUnknown,
+    Failing,
     Damaged,
 }
 
@@ -112,6 +114,8 @@ impl Verdict {
                 Trouble::Lag { alert: false } => (Reason::Lag, Level::Warn),
                 Trouble::StaleTimely => (Reason::StaleTimely, Level::Alert),
                 Trouble::Drift => (Reason::Drift, Level::Warn),
+                Trouble::SendUnknown => (Reason::SendUnknown, Level::Warn),
+                Trouble::Failing => (Reason::Failing, Level::Warn),
                 Trouble::Empty => (Reason::Empty, Level::Warn),
                 Trouble::BadRows => (Reason::Unreadable, Level::Warn),
             };

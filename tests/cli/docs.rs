@@ -110,12 +110,12 @@ fn the_config_reference_lists_exactly_the_keys_that_are_read() {
             .map(|key| format!("{prefix}{key}"));
         listed.collect::<Vec<_>>()
     };
-    let page = page("docs/config.md");
+    let page = page("docs/config.md") + &page("docs/queue-settings.md");
     let sections = [
         ("", &[][..]),
         ("[channel.a]", &["retry", "deps"]),
-        ("[queue.a]", &["fields"]),
         ("[notify.a]", &[]),
+        ("[queue.a]", &["fields"]),
     ];
     for ((table, nested), section) in sections.into_iter().zip(page.split("\n## ").skip(1)) {
         let mut read = keys(table, "");

@@ -60,7 +60,7 @@ impl Mode {
         })?;
         store.check_writable(&found.document)?;
         // A new label would part such a row from its receipt, and it would be sent again.
-        let swept = found.situation(queue).without_sent()?;
+        let swept = crate::queue::posting::without_sent(&found.situation(queue))?;
         let note = swept.as_ref().map(|_| {
             "rows that have been sent were still in the file, and are taken out too".to_owned()
         });

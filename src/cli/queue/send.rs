@@ -9,8 +9,10 @@ use super::Chosen;
 use crate::cli::{Exit, values};
 use crate::error::{Context, Error, Result};
 use crate::journal::load_cache;
+use crate::model::PostKey;
 use crate::model::record::{Body, Id};
-use crate::queue::{Document, Sent, Situation, Store, plan};
+use crate::queue::posting::{self, Offer, Referent};
+use crate::queue::{Document, Sent, Situation, Store};
 use crate::receipt::{self, post};
 use crate::sys::digest;
 use crate::time::{Instant, Zoned};
@@ -77,7 +79,7 @@ impl Next {
             ui.note("no row is ready");
             return Ok(Exit::WARN);
         };
-        situation.retire(&[index]).map_err(|error| {
+        posting::retire(&situation, &[index]).map_err(|error| {
             Error::refused(
                 "read_only",
                 format!("`done` could not mark {}: {error}", post.id),
@@ -93,7 +95,7 @@ impl Next {
         };
         chosen.context.journal.save_cache(
             &offer_path(chosen),
-            situation.offer(post).to_string().as_bytes(),
+            &serde_json::to_vec(&Offer::of(&situation, post)).unwrap_or_default(),
         );
         if let Some(path) = &self.output {
             let json = serde_json::to_vec(&offer).context(|| "cannot encode the row")?;
@@ -172,12 +174,12 @@ impl Done {
             }
             (Ok(_), Ok(_)) => Exit::OK,
         };
-        let post = sent.iter().rfind(|sent| sent.id == self.id);
+        let post = sent.iter().rfind(|sent| sent.key.id == self.id);
         let recorded = Recorded {
             id: &self.id,
             planned_for: post
-                .and_then(|post| post.label)
-                .map(|label| label.0.in_zone(queue.zone)),
+                .and_then(|post| post.key.label)
+                .map(|label| label.in_zone(queue.zone)),
             posted_at: post.map(|post| post.at.in_zone(queue.zone)),
             receipt: receipt.ok().flatten(),
             repeated: new.is_none(),
@@ -208,37 +210,40 @@ impl Done {
         now: Instant,
     ) -> Result<Option<Sent>> {
         let (id, queue, empty) = (&self.id, &chosen.queue, Document::default());
-        let offer = load_cache::<plan::Offer>(&offer_path(chosen));
+        let offer = load_cache::<Offer>(&offer_path(chosen));
         let is_position = id
             .strip_prefix('@')
             .is_some_and(|digits| digits.parse::<usize>().is_ok());
-        match (Situation {
-            queue,
-            document: file.unwrap_or(&empty),
-            sent,
-            now,
-        })
-        .done(id, offer.as_ref())
-        {
-            plan::Done::Record(post) => Ok(Some(post)),
-            plan::Done::Repeat => Ok(None),
-            plan::Done::Unknown if is_position => {
+        match posting::referent(
+            &Situation {
+                queue,
+                document: file.unwrap_or(&empty),
+                sent,
+                now,
+            },
+            id,
+            offer.as_ref(),
+        ) {
+            Referent::Unrecorded(post) => Ok(Some(post)),
+            Referent::Recorded => Ok(None),
+            Referent::Nothing if is_position => {
                 Err(Error::new("`done` takes an id, because positions shift")
                     .hint("use the id that `queue next` gave"))
             }
-            plan::Done::Unknown if file.is_none_or(|file| file.bad_rows().next().is_some()) => {
+            Referent::Nothing if file.is_none_or(|file| file.bad_rows().next().is_some()) => {
                 chosen.context.ui.warn(format!(
                     "no readable row has the id {id:?}; taking it to be one that cannot be read"
                 ));
-                Ok(Some(Sent {
-                    id: id.clone(),
-                    label: None,
-                    text: String::new(),
-                    by_text: false,
-                    at: now,
-                }))
+                Ok(Some(Sent::posted(
+                    PostKey {
+                        id: id.clone(),
+                        ..PostKey::default()
+                    },
+                    String::new(),
+                    now,
+                )))
             }
-            plan::Done::Unknown => Err(Error::new(format!(
+            Referent::Nothing => Err(Error::new(format!(
                 "{} has no pending row {id:?}, and none has been sent",
                 queue.path
             ))),
@@ -273,7 +278,7 @@ fn record(
 
 /// Whether the file changed.
 fn retire(store: &Store<'_>, situation: Situation<'_>) -> Result<bool> {
-    let Some(document) = situation.without_sent()? else {
+    let Some(document) = posting::without_sent(&situation)? else {
         return Ok(false);
     };
     store.check_writable(situation.document)?;

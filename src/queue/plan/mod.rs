@@ -4,13 +4,13 @@ mod add;
 mod arrange;
 mod ledger;
 mod realign;
-mod send;
+
 mod swap;
 #[cfg(test)]
 mod tests;
 
 pub use add::NewRows;
-pub use send::{Done, Offer};
+
 pub use swap::{Media, News};
 
 use super::edit::{self, Edits};

@@ -4,6 +4,8 @@ use fastrand::Rng;
 
 use super::*;
 use crate::config::{Config, Queue};
+use crate::model::PostKey;
+use crate::queue::posting::{self, Referent};
 use crate::queue::{Label, Post, Sent};
 use crate::time::{Instant, Span};
 
@@ -81,13 +83,11 @@ fn the_projection_is_what_next_and_done_do_slot_by_slot() {
             &(random_rows(&mut rng, seed as usize % 14, 4).join("\n") + "\nbroken"),
             queue,
         );
-        let mut sent = vec![Sent {
-            id: "old".into(),
-            label: None,
-            text: words(0),
-            by_text: false,
-            at: now() - Span::days(1),
-        }];
+        let mut sent = vec![Sent::posted(
+            PostKey::default(),
+            words(0),
+            now() - Span::days(1),
+        )];
         let projection = Situation {
             sent: &sent,
             ..at(queue, &document)
@@ -108,18 +108,18 @@ fn the_projection_is_what_next_and_done_do_slot_by_slot() {
             let Some((_, offered)) = situation.next() else {
                 continue;
             };
-            let Done::Record(post) = situation.done(&offered.id, None) else {
+            let Referent::Unrecorded(post) = posting::referent(&situation, &offered.id, None)
+            else {
                 panic!("seed {seed}: done does not know the row")
             };
-            posted.push((post.id.clone(), slot));
+            posted.push((post.key.id.clone(), slot));
             sent.push(post);
-            document = Situation {
+            document = posting::without_sent(&Situation {
                 queue,
                 document: &document,
                 sent: &sent,
                 now: slot,
-            }
-            .without_sent()
+            })
             .unwrap()
             .unwrap();
         }

@@ -1,0 +1,91 @@
+//! The names that records hold. Each has a type of its own, so that one cannot be passed for another.
+
+use std::borrow::Borrow;
+use std::fmt::{self, Display};
+use std::ops::Deref;
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! name {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(transparent)]
+        pub struct $name(String);
+
+        impl From<String> for $name {
+            fn from(text: String) -> Self {
+                Self(text)
+            }
+        }
+
+        impl From<&str> for $name {
+            fn from(text: &str) -> Self {
+                Self(text.into())
+            }
+        }
+
+        impl Deref for $name {
+            type Target = str;
+
+            fn deref(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl Borrow<str> for $name {
+            fn borrow(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(&self.0)
+            }
+        }
+    };
+}
+
+name! {
+    /// The name of one thing that gets deployed, as in `[channel.NAME]`.
+    ChannelName
+}
+
+name! {
+    /// The name of a queue of posts, as in `[queue.NAME]`.
+    QueueName
+}
+
+name! {
+    /// The name of a notifier, as in `[notify.NAME]`.
+    NotifierName
+}
+
+name! {
+    /// The id that ties together the receipts of one run. The caller may choose it.
+    RunId
+}
+
+name! {
+    /// What a run's work is about, such as a ticket. It comes from `--subject`.
+    WorkSubject
+}
+
+name! {
+    /// The id that a notice keeps however often it is sent.
+    NoticeId
+}
+
+name! {
+    /// A random token that tells one claim from another. Two runners can otherwise write the very
+    /// same bytes, and each would take the other's claim for its own.
+    ClaimId
+}
+
+impl QueueName {
+    /// The channel that holds the receipts of this queue's posts. It has the queue's name.
+    pub fn channel(&self) -> ChannelName {
+        ChannelName(self.0.clone())
+    }
+}

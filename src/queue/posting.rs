@@ -1,0 +1,157 @@
+//! The posting job's side of a queue: which row `done` means, and taking sent rows out of the file.
+
+use serde::{Deserialize, Serialize};
+
+use super::edit::{self, Edits};
+use super::projection::SAME_ID_GAP;
+use super::{Document, Fate, Post, Sent, Situation};
+use crate::error::Result;
+use crate::model::{Matching, PostKey};
+use crate::time::{Instant, Span};
+
+/// A job takes less than this from `next` to `done`. An older offer was only someone looking.
+const OFFER_LIFE: Span = Span::hours(1);
+
+/// What `queue next` last gave out. It is kept because the file may change before `queue done`.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Offer {
+    key: PostKey,
+    text: String,
+    /// The ids of the other rows that had the same label.
+    neighbours: Vec<String>,
+    at: Instant,
+}
+
+/// What the id that was given to `queue done` refers to.
+pub enum Referent {
+    /// A post that has no receipt yet.
+    Unrecorded(Sent),
+    /// A post that has been recorded before.
+    Recorded,
+    /// No readable row has that id.
+    Nothing,
+}
+
+impl Offer {
+    /// Notes that `post` is being given to a job.
+    pub fn of(situation: &Situation<'_>, post: &Post) -> Self {
+        let posts = situation.document.posts().map(|(_, other)| other);
+        let neighbours = posts.filter(|other| other.label == post.label && other.id != post.id);
+        Self {
+            key: situation.key_of(post),
+            text: post.text.clone(),
+            neighbours: neighbours.map(|other| other.id.clone()).collect(),
+            at: situation.now,
+        }
+    }
+
+    /// The offered post, under the key of its row as that is now. The row may have a new label or
+    /// another text, but with another source it is another post.
+    fn accepted(&self, situation: &Situation<'_>) -> Sent {
+        let millis = |instant: Option<Instant>| instant.map(Instant::to_millis);
+        let was_edited = |post: &Post| {
+            let same_label = millis(Some(post.label.0)) == millis(self.key.label);
+            !post.has_id && same_label && !self.neighbours.contains(&post.id)
+        };
+        let row = (situation.pending().into_iter().map(|(_, post)| post))
+            .filter(|post| millis(post.source) == millis(self.key.source))
+            .filter(|post| post.id == self.key.id || was_edited(post))
+            .min_by_key(|post| post.text != self.text);
+        let key = match row {
+            Some(row) => PostKey {
+                id: self.key.id.clone(),
+                alias: Some(row.id.clone()).filter(|id| *id != self.key.id),
+                ..situation.key_of(row)
+            },
+            // The row is gone, and news that has taken its id and label has not been sent.
+            None if situation
+                .document
+                .posts()
+                .any(|(_, post)| post.id == self.key.id) =>
+            {
+                PostKey {
+                    matching: Matching::Text,
+                    ..self.key.clone()
+                }
+            }
+            None => self.key.clone(),
+        };
+        Sent::posted(key, self.text.clone(), situation.now)
+    }
+}
+
+/// Works out which post `queue done ID` is about.
+pub fn referent(situation: &Situation<'_>, id: &str, offer: Option<&Offer>) -> Referent {
+    let now = situation.now;
+    let attempt = attempt_named(situation, id);
+    if let Some(attempt) = attempt.filter(|attempt| attempt.may_be_out()) {
+        return Referent::Unrecorded(Sent {
+            fate: Fate::Posted,
+            ..attempt.clone()
+        });
+    }
+    let posted = situation
+        .sent
+        .iter()
+        .filter(|sent| sent.fate == Fate::Posted);
+    let last_sent = posted
+        .filter(|sent| sent.key.id == id)
+        .map(|sent| sent.at)
+        .max();
+    let is_current = |offer: &&Offer| {
+        offer.key.id == id && now - offer.at <= OFFER_LIFE && last_sent < Some(offer.at)
+    };
+    let rows = situation.next().into_iter().chain(situation.pending());
+    // A row with a used id counts only if it could have gone out since.
+    let could_be_out =
+        |post: &&Post| last_sent.is_none_or(|at| post.due().max(at + SAME_ID_GAP) <= now);
+    let row = rows
+        .map(|(_, post)| post)
+        .find(|post| post.id == id)
+        .filter(could_be_out);
+    let post = match (offer.filter(is_current), row) {
+        (Some(offer), _) => offer.accepted(situation),
+        (None, Some(post)) => Sent::posted(situation.key_of(post), post.text.clone(), now),
+        (None, None) if last_sent.is_some() => return Referent::Recorded,
+        (None, None) => return Referent::Nothing,
+    };
+    let claim = attempt.and_then(|failed| failed.claim.clone());
+    Referent::Unrecorded(Sent { claim, ..post })
+}
+
+/// The unsettled attempt that `id` names, by the id that its row had then or has now.
+pub fn attempt_named<'a>(situation: &Situation<'a>, id: &str) -> Option<&'a Sent> {
+    let rows = situation.document.posts().filter(|(_, post)| post.id == id);
+    let by_row = rows.filter_map(|(index, _)| situation.sent_from(index));
+    let by_key = situation.sent.iter().filter(|sent| sent.key.id == id);
+    let attempts = by_key
+        .chain(by_row)
+        .filter(|sent| sent.fate != Fate::Posted);
+    attempts.min_by_key(|sent| (!sent.may_be_out(), sent.at))
+}
+
+/// The file with every row that has a receipt removed or marked, or `None` if it has no such row.
+pub fn without_sent(situation: &Situation<'_>) -> Result<Option<Document>> {
+    let sent = situation.pending_and_sent().1;
+    (!sent.is_empty())
+        .then(|| retire(situation, &sent))
+        .transpose()
+}
+
+/// The file with these rows removed or, if the queue has a `mark`, marked as sent.
+pub fn retire(situation: &Situation<'_>, rows: &[usize]) -> Result<Document> {
+    let Situation {
+        queue, document, ..
+    } = situation;
+    let mut edits = Edits::default();
+    for &index in rows {
+        let mut source = document.source(index).to_owned();
+        for (field, value) in &queue.mark {
+            source = edit::set(&source, field, &value.to_string())?;
+        }
+        edits
+            .rows
+            .insert(index, Some(source).filter(|_| !queue.mark.is_empty()));
+    }
+    document.edited(&edits, queue)
+}

@@ -1,0 +1,208 @@
+//! The posts that the journal knows of, and the one definition of which row each came from.
+//!
+//! A row is known by its id and label. But the file goes on changing, here and in other clones, so
+//! a post also follows its row through a new label and, where the id is only a hash of the text,
+//! through a small edit.
+
+use foldhash::HashMap;
+
+use super::row::{Post, Skip};
+use super::similar::Shingles;
+use super::{Document, Situation};
+use crate::config::Queue;
+use crate::model::{ClaimId, Matching, PostKey};
+use crate::time::{Instant, Span};
+
+/// How alike two texts must be to count as one post before and after an edit.
+const SAME_TEXT: f64 = 0.7;
+/// With more lookalikes than this, a post does not follow its row through a change.
+const MOST_LOOKALIKES: usize = 32;
+
+/// A post that has gone out, or an attempt to send one.
+#[derive(Debug, Clone)]
+pub struct Sent {
+    pub key: PostKey,
+    pub text: String,
+    /// When the sending began.
+    pub at: Instant,
+    pub fate: Fate,
+    /// The claim under which `queue send` made the attempt.
+    pub claim: Option<ClaimId>,
+}
+
+/// How an attempt to send a post ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fate {
+    /// It has a receipt.
+    Posted,
+    /// A job is sending it now.
+    Sending,
+    /// The job died or timed out, so the post may have gone out.
+    Unknown,
+    /// The command has failed this many times in a row.
+    Failed(u32),
+}
+
+impl Sent {
+    /// A post that has gone out.
+    pub fn posted(key: PostKey, text: String, at: Instant) -> Self {
+        Self {
+            key,
+            text,
+            at,
+            fate: Fate::Posted,
+            claim: None,
+        }
+    }
+
+    /// Whether readers have seen this post, or may have.
+    pub fn may_be_out(&self) -> bool {
+        !matches!(self.fate, Fate::Failed(_))
+    }
+
+    /// Why this attempt keeps its row from being sent, if it does.
+    pub fn withholds(&self, queue: &Queue) -> Option<Skip> {
+        match self.fate {
+            Fate::Posted => None,
+            Fate::Sending => Some(Skip::Sending),
+            Fate::Unknown => Some(Skip::SendUnknown),
+            Fate::Failed(times) => (times >= queue.max_failures.get()).then_some(Skip::Failing),
+        }
+    }
+
+    /// Whether `post` is this post's row, as it was when it was sent.
+    fn names(&self, post: &Post) -> bool {
+        let key = &self.key;
+        let same_id = key.id == post.id || key.alias.as_ref() == Some(&post.id);
+        let same_label = key
+            .label
+            .map_or(post.label.0 <= self.at, |label| is_at(post, label));
+        same_id && same_label && (key.matching != Matching::Text || self.text == post.text)
+    }
+
+    /// Whether `post` is this post's row after a new label, or after an edit that changed its id.
+    fn follows_to(&self, post: &Post, queue: &Queue) -> bool {
+        let key = &self.key;
+        let same_source = key.source.map(Instant::to_millis) == post.source.map(Instant::to_millis);
+        let could_be = if key.id == post.id {
+            // The same row labelled for much later is a decision to post it again.
+            self.fate != Fate::Posted || post.label.0 <= self.at + following_time(queue)
+        } else {
+            !post.has_id && !key.lookalikes.contains(&post.id)
+        };
+        key.matching == Matching::Changed
+            && !post.repost
+            && same_source
+            && could_be
+            && Shingles::of(&self.text).resembles(post.shingles(), SAME_TEXT)
+    }
+}
+
+fn is_at(post: &Post, label: Instant) -> bool {
+    post.label.0.to_millis() == label.to_millis()
+}
+
+/// How long after a post its row is still recognised under another label.
+pub fn following_time(queue: &Queue) -> Span {
+    queue.recent.max(Span::days(7))
+}
+
+/// For each row of `document` that one of `sent` came from, that one. A receipt wins over an attempt.
+pub(super) fn by_row<'a>(
+    sent: &'a [Sent],
+    document: &Document,
+    queue: &Queue,
+) -> HashMap<usize, &'a Sent> {
+    let mut found = HashMap::<usize, &Sent>::default();
+    if sent.is_empty() {
+        return found;
+    }
+    let mut by_id = HashMap::<&str, Vec<(usize, &Post)>>::default();
+    let mut without_id = HashMap::<Instant, Vec<(usize, &Post)>>::default();
+    for row @ (_, post) in document.posts() {
+        by_id.entry(&post.id).or_default().push(row);
+        if !post.has_id {
+            without_id
+                .entry(post.label.0.to_millis())
+                .or_default()
+                .push(row);
+        }
+    }
+    for sent in sent {
+        let ids = [&sent.key.id].into_iter().chain(&sent.key.alias);
+        let namesakes = ids.filter_map(|id| by_id.get(id.as_str())).flatten();
+        let mut rows: Vec<_> = namesakes
+            .clone()
+            .filter(|(_, post)| sent.names(post))
+            .collect();
+        if rows.is_empty() {
+            let same_label = sent
+                .key
+                .label
+                .and_then(|label| without_id.get(&label.to_millis()));
+            let changed = namesakes.chain(same_label.into_iter().flatten());
+            let changed = changed.filter(|(_, post)| sent.follows_to(post, queue));
+            rows.extend(changed.min_by_key(|(_, post)| post.label));
+        }
+        for (index, _) in rows {
+            let known = found.entry(*index).or_insert(sent);
+            if known.fate != Fate::Posted && sent.may_be_out() {
+                *known = sent;
+            }
+        }
+    }
+    found
+}
+
+impl<'a> Situation<'a> {
+    /// The key under which `post`, one of this file's rows, is to be recorded.
+    pub fn key_of(&self, post: &Post) -> PostKey {
+        let pending = self.pending();
+        let others = || {
+            pending
+                .iter()
+                .map(|(_, other)| *other)
+                .filter(|other| !std::ptr::eq(*other, post))
+        };
+        let namesakes: Vec<_> = others().filter(|other| other.id == post.id).collect();
+        let lookalikes = others().filter(|other| {
+            !other.has_id && other.shingles().resembles(post.shingles(), SAME_TEXT)
+        });
+        let lookalikes: Vec<_> = lookalikes
+            .map(|other| other.id.clone())
+            .take(MOST_LOOKALIKES + 1)
+            .collect();
+        let shares_label = |other: &&Post| other.label == post.label && other.text != post.text;
+        let matching = if namesakes.iter().any(shares_label) {
+            Matching::Text
+        } else if namesakes.is_empty() && lookalikes.len() <= MOST_LOOKALIKES {
+            Matching::Changed
+        } else {
+            Matching::Label
+        };
+        PostKey {
+            id: post.id.clone(),
+            label: Some(post.label.0),
+            source: post.source,
+            alias: None,
+            lookalikes: if matching == Matching::Changed {
+                lookalikes
+            } else {
+                Vec::new()
+            },
+            matching,
+        }
+    }
+
+    /// The post or attempt that came from the row at `index`, if there has been one.
+    pub fn sent_from(&self, index: usize) -> Option<&'a Sent> {
+        by_row(self.sent, self.document, self.queue).remove(&index)
+    }
+
+    /// The current slot, if it has had its post or a job has claimed it.
+    pub fn used_slot(&self) -> Option<Instant> {
+        let slot = self.queue.slots.as_ref()?.at_or_before(self.now)?;
+        let uses_it = |sent: &Sent| sent.may_be_out() && sent.at >= slot;
+        self.sent.iter().any(uses_it).then_some(slot)
+    }
+}
