@@ -2,19 +2,63 @@
 
 use std::fmt::{self, Display};
 
+/// The result of anything that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Either "could not do it" or, with a `refusal`, "will not do it".
 #[derive(Debug, Clone)]
 pub struct Error {
     /// The stable name that scripts match on.
-    pub refusal: Option<&'static str>,
+    pub refusal: Option<Refusal>,
     pub message: String,
     pub details: Vec<String>,
     pub hint: Option<String>,
 }
 
+/// Why a command will not do what it was asked. Scripts match on these names, so they never change.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Refusal {
+    // Of any effect.
+    Damaged,
+    ClockSkew,
+    // Of a run.
+    Running,
+    OutcomeUnknown,
+    Blocked,
+    BackingOff,
+    Stopped,
+    // Of a receipt, its consumption, or an acknowledgement.
+    FutureTime,
+    AlreadySucceeded,
+    NoReceipt,
+    NotSuccessful,
+    AlreadyConsumed,
+    StaleContext,
+    Resolved,
+    // Of a change to a queue.
+    ReadOnly,
+    NotSwapped,
+    Parse,
+    Alternation,
+    StaleTimely,
+    Duplicate,
+    DuplicateId,
+    Length,
+    SameSlot,
+    OffSlot,
+    Placeholder,
+    Drift,
+    // Of setting up.
+    Exists,
+    HookExists,
+    GlobalHooks,
+    GeneratedHooks,
+}
+
 impl Error {
+    /// A failure to do something.
     pub fn new(message: impl Into<String>) -> Self {
         Self {
             refusal: None,
@@ -24,13 +68,15 @@ impl Error {
         }
     }
 
-    pub fn refused(reason: &'static str, message: impl Into<String>) -> Self {
+    /// A decision not to do something.
+    pub fn refused(reason: Refusal, message: impl Into<String>) -> Self {
         Self {
             refusal: Some(reason),
             ..Self::new(message)
         }
     }
 
+    /// Adds what the reader can do about it.
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self {
             hint: Some(hint.into()),
@@ -38,6 +84,7 @@ impl Error {
         }
     }
 
+    /// Adds lines to show under the message.
     pub fn details(self, details: impl IntoIterator<Item = String>) -> Self {
         Self {
             details: details.into_iter().collect(),
@@ -54,12 +101,19 @@ impl Error {
     }
 }
 
+impl From<String> for Error {
+    fn from(message: String) -> Self {
+        Self::new(message)
+    }
+}
+
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)
     }
 }
 
+/// Converts other libraries' errors.
 pub trait Context<T> {
     /// Turns a library's error into ours, after a description of the attempt.
     fn context<S: Display>(self, what: impl FnOnce() -> S) -> Result<T>;

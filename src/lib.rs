@@ -17,8 +17,7 @@ pub mod notify;
 
 pub mod process;
 
-pub mod receipt;
-pub mod run;
+pub mod ledger;
 
 pub mod rules;
 

@@ -9,7 +9,7 @@ use crate::sys::text::count;
 use crate::views::terminal::{Cell, Text, Tone, table};
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum DepsCommand {
     /// Name each package in node_modules that is missing or differs from package-lock.json
     #[command(after_help = "Example:\n  kittyclaw deps check site")]
     Check {
@@ -19,7 +19,7 @@ pub enum Command {
     },
 }
 
-impl Command {
+impl DepsCommand {
     pub fn run(self, ui: Ui) -> Result<Exit> {
         let Self::Check { dir } = self;
         let found = deps::check(&dir)?;

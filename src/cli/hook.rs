@@ -1,14 +1,12 @@
 //! `kittyclaw hook`
 
-use serde::Serialize;
-
-use super::{Context, Exit};
+use super::{Exit, Ui};
 use crate::error::Result;
-use crate::git::hooks::{Hook, Hooks, Owner};
+use crate::ops::{Workspace, hook};
 use crate::views::terminal::Text;
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum HookCommand {
     /// Put the commit gate where git will run it, for all worktrees
     ///
     /// It never replaces another hook, and never writes to a global or generated hooks folder: it
@@ -27,43 +25,22 @@ pub enum Command {
     Status,
 }
 
-#[derive(Serialize)]
-struct Survey {
-    installed: bool,
-    hooks: [Hook; 2],
-}
-
-impl Command {
-    pub fn run(self, context: &Context) -> Result<Exit> {
-        let (hooks, ui) = (Hooks::locate(&context.repo), context.ui);
-        match self {
-            Self::Install { chain } => hooks.install(&context.program()?, chain)?,
-            Self::Uninstall => hooks.uninstall()?,
-            Self::Status => {}
-        }
-        let found = hooks.survey();
-        let survey = Survey {
-            installed: found.iter().all(|hook| hook.state.runs()),
-            hooks: found,
+impl HookCommand {
+    pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
+        let survey = match self {
+            Self::Install { chain } => hook::install(workspace, chain)?,
+            Self::Uninstall => hook::uninstall(workspace)?,
+            Self::Status => hook::status(workspace),
         };
-        let line = |hook: &Hook| {
-            format!(
-                "{} {}{}",
-                hook.path.display(),
-                hook.state.describe(),
-                if hook.chained {
-                    ", after the hook that it displaced"
-                } else {
-                    ""
-                }
-            )
-        };
-        ui.show(&survey, || {
-            Text::default().lines(survey.hooks.iter().map(line))
-        })?;
-        if matches!(self, Self::Install { .. }) && hooks.owner == Owner::Worktree {
-            ui.warn("core.hooksPath is in the worktree; commit these hooks, so that other worktrees have them");
-        }
+        let lines = survey.hooks.iter().map(|hook| {
+            let chained = if hook.chained {
+                ", after the hook that it displaced"
+            } else {
+                ""
+            };
+            format!("{} {}{chained}", hook.path.display(), hook.state.describe())
+        });
+        ui.show(&survey, || Text::default().lines(lines))?;
         Ok(Exit::WARN.unless(survey.installed || !matches!(self, Self::Status)))
     }
 }

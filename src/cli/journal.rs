@@ -1,22 +1,18 @@
 //! `kittyclaw journal`
 
 use std::os::unix::ffi::OsStrExt;
-use std::time::Duration;
 
 use serde_json::json;
 
-use super::{Context, Exit};
+use super::{Exit, Ui};
 use crate::error::Result;
-use crate::git::Remote;
-use crate::model::record::Repair;
+use crate::model::Repair;
+use crate::ops::{Workspace, journal};
 use crate::sys::text::count;
 use crate::views::terminal::{Text, Tone};
 
-/// A first sync by hand may carry a whole history.
-const PATIENCE: Duration = Duration::from_secs(600);
-
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum JournalCommand {
     /// Print the journal's absolute path, which is the same from every worktree
     #[command(after_help = "Example:\n  kittyclaw journal path")]
     Path,
@@ -26,7 +22,7 @@ pub enum Command {
     /// Move bad lines to a quarantine file, and record which ids are lost
     #[command(after_help = "Example:\n  kittyclaw journal repair")]
     Repair,
-    /// Exchange records with a git remote, through refs/kittyclaw/journal
+    /// Exchange records with a git remote, and create the journal's ref there if need be
     #[command(after_help = "Example:\n  kittyclaw journal sync origin")]
     Sync {
         /// A remote's name or URL [default: `sync` in the config, else origin]
@@ -34,33 +30,27 @@ pub enum Command {
     },
 }
 
-impl Command {
-    pub fn run(self, context: &Context) -> Result<Exit> {
-        let path = context.journal.path();
+impl JournalCommand {
+    pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
+        let path = journal::path(workspace);
         match self {
-            Self::Path if context.ui.json => context
-                .ui
-                .show(&json!({ "path": path.to_string_lossy() }), Text::default)?,
-            Self::Path => context
-                .ui
-                .raw(&[path.as_os_str().as_bytes(), b"\n"].concat())?,
-            Self::Verify => return verify(context),
-            Self::Repair => repair(context)?,
-            Self::Sync { remote } => return sync(context, remote),
+            Self::Path if ui.json => {
+                ui.show(&json!({ "path": path.to_string_lossy() }), Text::default)?
+            }
+            Self::Path => ui.raw(&[path.as_os_str().as_bytes(), b"\n"].concat())?,
+            Self::Verify => return verify(workspace, ui),
+            Self::Repair => repair(workspace, ui)?,
+            Self::Sync { remote } => return sync(workspace, ui, remote),
         }
         Ok(Exit::OK)
     }
 }
 
-fn verify(Context { journal, ui, .. }: &Context) -> Result<Exit> {
-    let found = journal.verify(ui.reading())?;
-    if !found.ok {
-        // So that the watchdog meets the damage too.
-        journal.discard_checkpoint();
-    }
+fn verify(workspace: &Workspace, ui: Ui) -> Result<Exit> {
+    let found = journal::verify(workspace, ui.reading())?;
     ui.show(&found, || {
         let (path, records) = (
-            journal.path().display(),
+            journal::path(workspace).display(),
             count(found.records, "intact record"),
         );
         let unfinished = found.unfinished_line.map(|line| {
@@ -89,57 +79,39 @@ fn verify(Context { journal, ui, .. }: &Context) -> Result<Exit> {
     Ok(Exit::ALERT.unless(found.ok))
 }
 
-fn repair(context: &Context) -> Result<()> {
-    let config = context.config()?;
-    let repair = context.journal.repair()?;
-    let nothing = Repair {
-        missing: Vec::new(),
-        quarantined: 0,
+fn repair(workspace: &Workspace, ui: Ui) -> Result<()> {
+    let Some(repair) = journal::repair(workspace)? else {
+        ui.confirm(
+            &Repair {
+                missing: Vec::new(),
+                quarantined: 0,
+            },
+            || Text::of("nothing to repair"),
+        );
+        return Ok(());
     };
-    context
-        .ui
-        .confirm(repair.as_ref().unwrap_or(&nothing), || match &repair {
-            None => Text::of("nothing to repair"),
-            Some(Repair {
-                missing,
-                quarantined,
-            }) => {
-                let moved = format!(
-                    "moved {} to {}",
-                    count(quarantined, "line"),
-                    context.journal.beside("quarantine").display()
-                );
-                Text::default()
-                    .lines((*quarantined > 0).then_some(moved))
-                    .line(format!("recorded {} as lost", count(missing.len(), "id")))
-            }
-        });
-    context.try_sync(&config);
+    let (lines, quarantine) = (
+        count(repair.quarantined, "line"),
+        journal::quarantine_path(workspace),
+    );
+    let moved =
+        (repair.quarantined > 0).then(|| format!("moved {lines} to {}", quarantine.display()));
+    let lost = format!("recorded {} as lost", count(repair.missing.len(), "id"));
+    ui.confirm(&repair, || Text::default().lines(moved).line(lost));
     Ok(())
 }
 
-fn sync(context: &Context, remote: Option<String>) -> Result<Exit> {
-    let configured = context.config()?.sync;
-    let limit = configured
-        .as_ref()
-        .map_or(PATIENCE, |sync| sync.timeout.map_or(PATIENCE, Into::into));
-    let address = remote
-        .or(configured.map(|sync| sync.remote))
-        .unwrap_or_else(|| "origin".into());
-    let exchange = context
-        .journal
-        .sync(&Remote::new(&context.repo, &address, limit))?;
-    exchange
-        .warnings
-        .iter()
-        .for_each(|warning| context.ui.warn(warning));
-    context.ui.confirm(&exchange, || {
+fn sync(workspace: &Workspace, ui: Ui, remote: Option<String>) -> Result<Exit> {
+    let traffic = journal::sync(workspace, remote)?;
+    let (remote, fetched, pushed) = (
+        &traffic.remote,
+        count(traffic.fetched, "record"),
+        traffic.pushed,
+    );
+    ui.confirm(&traffic, || {
         Text::of(format!(
-            "synced with {}: fetched {}, pushed {}",
-            exchange.remote,
-            count(exchange.fetched, "record"),
-            exchange.pushed
+            "synced with {remote}: fetched {fetched}, pushed {pushed}"
         ))
     });
-    Ok(Exit::WARN.unless(exchange.warnings.is_empty()))
+    Ok(Exit::WARN.unless(traffic.warnings.is_empty()))
 }

@@ -14,7 +14,7 @@ use crate::views::terminal::Text;
 #[command(
     after_help = "Example:\n  kittyclaw completions bash > ~/.local/share/bash-completion/completions/kittyclaw"
 )]
-pub struct Completions {
+pub struct CompletionsArgs {
     /// The shell
     #[arg(ignore_case = true)]
     shell: Shell,
@@ -23,12 +23,12 @@ pub struct Completions {
 /// Write a man page for each command
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kittyclaw man ~/.local/share/man/man1")]
-pub struct Man {
+pub struct ManArgs {
     /// The folder to write them to
     dir: PathBuf,
 }
 
-impl Completions {
+impl CompletionsArgs {
     pub fn run(self, ui: Ui) -> Result<Exit> {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), "kittyclaw", &mut script);
@@ -36,7 +36,7 @@ impl Completions {
     }
 }
 
-impl Man {
+impl ManArgs {
     pub fn run(self, ui: Ui) -> Result<Exit> {
         let dir = self.dir.to_string_lossy();
         let written = std::fs::create_dir_all(&self.dir)

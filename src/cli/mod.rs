@@ -1,6 +1,6 @@
-//! Arguments, sequencing and printing. A command loads, decides, applies and prints.
+//! Arguments in; text, JSON and an exit code out. A command makes a request of `ops`, and renders
+//! the outcome.
 
-mod context;
 mod deps;
 mod hook;
 mod incident;
@@ -20,12 +20,14 @@ mod watchdog;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::{Args, Parser, Subcommand};
 
-use self::context::Context;
 use self::ui::Ui;
-use crate::error::{Context as _, Error, Result};
+use crate::config::Prefer;
+use crate::error::{Context, Error, Result};
+use crate::ops::{Options, Workspace};
 use crate::rules::Health;
 
 /// Deploy receipts, a watchdog and a post-queue gate for a git repository
@@ -65,44 +67,44 @@ struct Global {
 
 #[derive(Subcommand)]
 enum Command {
-    Init(setup::Init),
-    Status(views::Status),
+    Init(setup::InitArgs),
+    Status(views::StatusArgs),
     /// Record and look up what was deployed
     #[command(subcommand, after_help = "Example:\n  kittyclaw receipt write")]
-    Receipt(receipt::Command),
+    Receipt(receipt::ReceiptCommand),
     /// Turn silence into one incident
     #[command(
         subcommand,
         after_help = "Example:\n  kittyclaw watchdog check --quiet"
     )]
-    Watchdog(watchdog::Command),
+    Watchdog(watchdog::WatchdogCommand),
     /// Look at incidents, and acknowledge them
     #[command(subcommand, after_help = "Example:\n  kittyclaw incident list --open")]
-    Incident(incident::Command),
-    Run(run::Run),
+    Incident(incident::IncidentCommand),
+    Run(run::RunArgs),
     /// See, stop or reset a channel's retries
     #[command(subcommand, after_help = "Example:\n  kittyclaw retry status")]
-    Retry(retry::Command),
+    Retry(retry::RetryCommand),
     /// Measure, check and plan a queue of posts
     #[command(after_help = "Example:\n  kittyclaw queue lag")]
-    Queue(queue::Group),
+    Queue(queue::QueueArgs),
     /// Manage the git hooks that guard the queue
     #[command(subcommand, after_help = "Example:\n  kittyclaw hook install")]
-    Hook(hook::Command),
+    Hook(hook::HookCommand),
     /// Find, verify, repair or share the journal
     #[command(subcommand, after_help = "Example:\n  kittyclaw journal verify")]
-    Journal(journal::Command),
+    Journal(journal::JournalCommand),
     /// Try the notifiers
     #[command(subcommand, after_help = "Example:\n  kittyclaw notify test")]
-    Notify(notify::Command),
+    Notify(notify::NotifyCommand),
     /// Check installed dependencies against their lockfile
     #[command(subcommand, after_help = "Example:\n  kittyclaw deps check")]
-    Deps(deps::Command),
-    Report(views::Report),
-    Metrics(views::Metrics),
-    Doctor(setup::Doctor),
-    Completions(manual::Completions),
-    Man(manual::Man),
+    Deps(deps::DepsCommand),
+    Report(views::ReportArgs),
+    Metrics(views::MetricsArgs),
+    Doctor(setup::DoctorArgs),
+    Completions(manual::CompletionsArgs),
+    Man(manual::ManArgs),
     #[command(name = crate::process::SENTINEL, hide = true)]
     Sentinel,
 }
@@ -178,23 +180,34 @@ fn dispatch(Cli { command, global }: Cli, ui: Ui) -> Result<Exit> {
     if let Some(dir) = &global.directory {
         std::env::set_current_dir(dir).context(|| format!("cannot change to {}", dir.display()))?;
     }
-    let context = || Context::new(global.config.clone(), ui);
+    let open = |prefer| {
+        let here = std::env::current_dir().context(|| "cannot find the current directory")?;
+        Workspace::open(
+            &here,
+            Options {
+                config_file: global.config.clone(),
+                prefer,
+            },
+            Arc::new(ui),
+        )
+    };
+    let workspace = || open(Prefer::Main);
     match command {
-        Command::Init(command) => command.run(&context()?),
-        Command::Status(command) => command.run(&context()?),
-        Command::Receipt(command) => command.run(&context()?),
-        Command::Watchdog(command) => command.run(context(), ui),
-        Command::Incident(command) => command.run(&context()?),
-        Command::Run(command) => command.run(context()?),
-        Command::Retry(command) => command.run(&context()?),
-        Command::Queue(command) => command.run(&context()?),
-        Command::Hook(command) => command.run(&context()?),
-        Command::Journal(command) => command.run(&context()?),
-        Command::Notify(command) => command.run(&context()?),
+        Command::Init(command) => command.run(&workspace()?, ui),
+        Command::Status(command) => command.run(&workspace()?, ui),
+        Command::Receipt(command) => command.run(&workspace()?, ui),
+        Command::Watchdog(command) => command.run(workspace(), ui),
+        Command::Incident(command) => command.run(&workspace()?, ui),
+        Command::Run(command) => command.run(workspace()?, ui),
+        Command::Retry(command) => command.run(&workspace()?, ui),
+        Command::Queue(command) => command.run(&open(Prefer::Current)?, ui),
+        Command::Hook(command) => command.run(&workspace()?, ui),
+        Command::Journal(command) => command.run(&workspace()?, ui),
+        Command::Notify(command) => command.run(&workspace()?, ui),
         Command::Deps(command) => command.run(ui),
-        Command::Report(command) => command.run(&context()?),
-        Command::Metrics(command) => command.run(&context()?),
-        Command::Doctor(command) => command.run(&context()?),
+        Command::Report(command) => command.run(&workspace()?, ui),
+        Command::Metrics(command) => command.run(&workspace()?, ui),
+        Command::Doctor(command) => command.run(&workspace()?, ui),
         Command::Completions(command) => command.run(ui),
         Command::Man(command) => command.run(ui),
         Command::Sentinel => std::io::copy(&mut std::io::stdin(), &mut std::io::sink())

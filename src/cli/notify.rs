@@ -1,15 +1,13 @@
 //! `kittyclaw notify`
 
-use serde::Serialize;
-
-use super::{Context, Exit};
-use crate::config::FILE_NAME;
-use crate::error::{Error, Result};
-use crate::notify;
+use super::{Exit, Ui};
+use crate::error::Result;
+use crate::ops::Workspace;
+use crate::ops::notify::{self, Trial};
 use crate::views::terminal::{Cell, Tone, table};
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum NotifyCommand {
     /// Send a trial notice, and record nothing
     #[command(after_help = "Example:\n  kittyclaw notify test ops")]
     Test {
@@ -18,51 +16,21 @@ pub enum Command {
     },
 }
 
-#[derive(Serialize)]
-struct Trial<'a> {
-    notifier: &'a str,
-    delivered: bool,
-    error: Option<String>,
-}
-
-impl Command {
-    pub fn run(self, context: &Context) -> Result<Exit> {
+impl NotifyCommand {
+    pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
         let Self::Test { name: only } = self;
-        let config = context.config()?;
-        let wanted = config
-            .notifiers
-            .iter()
-            .filter(|(name, _)| only.as_ref().is_none_or(|only| only == *name));
-        let mut trials = Vec::new();
-        for (name, notifier) in wanted {
-            let error = notify::trial(notifier, context.root(&config), context.journal.clock.now())
-                .err()
-                .map(|failure| failure.cause);
-            trials.push(Trial {
-                notifier: name,
-                delivered: error.is_none(),
-                error,
-            });
-        }
-        if trials.is_empty() {
-            return Err(Error::new(format!(
-                "{FILE_NAME} has no [notify.{}]",
-                only.as_deref().unwrap_or("NAME")
-            )));
-        }
-        let row = |trial: &Trial<'_>| match &trial.error {
+        let trials = notify::test(workspace, only.as_deref())?;
+        let row = |trial: &Trial| match &trial.error {
             None => [
-                trial.notifier.into(),
+                (&trial.notifier).into(),
                 Cell::from("delivered").tone(Tone::Good),
             ],
             Some(cause) => [
-                trial.notifier.into(),
+                (&trial.notifier).into(),
                 Cell::from(format!("failed: {cause}")).tone(Tone::Bad),
             ],
         };
-        context
-            .ui
-            .show(&trials, || table(["", ""], trials.iter().map(row)))?;
+        ui.show(&trials, || table(["", ""], trials.iter().map(row)))?;
         Ok(Exit::WARN.unless(trials.iter().all(|trial| trial.delivered)))
     }
 }

@@ -4,14 +4,16 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use serde_json::json;
+use serde_json::value::{RawValue, to_raw_value};
 
-use super::receipt::Work;
-use super::{Context, Exit};
-use crate::config::{Channel, Config, FILE_NAME};
-use crate::error::{Context as _, Error, Result};
-use crate::model::record::{Id, Receipt, Status};
-use crate::run::{Begun, Finished, Job, Sequel, retry};
-use crate::sys::text::{join, shell_word};
+use super::receipt::WorkFlags;
+use super::ui::Refused;
+use super::{Exit, Ui};
+use crate::error::{Error, Result};
+use crate::model::{ChannelName, Receipt, RecordId, Status};
+use crate::ops::run::{Finished, RunOutcome, RunRequest, Runner, Sequel};
+use crate::ops::{self, Workspace, retry};
+use crate::sys::text::shell_word;
 use crate::time::Span;
 use crate::views::terminal::Text;
 
@@ -27,177 +29,164 @@ const REFUSED: Exit = Exit(75);
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  kittyclaw run --if-due --quiet\n  \
     kittyclaw run --channel daily --retry --probe https://example.com/ -- ./deploy.sh")]
-pub struct Run {
+pub struct RunArgs {
     #[command(flatten)]
-    work: Work,
-    /// Do nothing if the current slot, or max_age, has its success
+    work: WorkFlags,
+    /// Do nothing if the current slot, or max_age, has its success; with no default channel, run each that is due
     #[arg(long)]
     if_due: bool,
     /// After a failure, leave a process behind to try again
     #[arg(long)]
     retry: bool,
+    /// Go on even if the remote cannot be reached, in a clone that would otherwise refuse
+    #[arg(long, conflicts_with = "if_due")]
+    offline: bool,
+    /// If another run of the channel is going, wait this long for it to end, then decide again
+    #[arg(long, value_name = "DURATION")]
+    wait: Option<Span>,
     /// Stop the command after this long [default: the channel's, else 1h]
     #[arg(long, value_name = "DURATION")]
     timeout: Option<Span>,
     /// This is the detached retry that the record with this id armed
     #[arg(long, hide = true, requires = "channel")]
-    armed_by: Option<Id>,
+    armed_by: Option<RecordId>,
     /// The command; no shell reads it [default: the channel's, from the worktree root]
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<OsString>,
 }
 
-impl Run {
-    pub fn run(self, mut context: Context) -> Result<Exit> {
+/// One call of `run`, which may serve several channels.
+struct Call<'a> {
+    workspace: &'a Workspace,
+    ui: Ui,
+    program: &'a Path,
+}
+
+impl RunArgs {
+    pub fn run(self, mut workspace: Workspace, ui: Ui) -> Result<Exit> {
         // Now, because the deploy may replace the binary.
-        let program = context.program()?;
-        if let Some((armed_by, channel)) = self.armed_by.zip(self.work.channel.as_ref()) {
-            retry::wait(
-                &mut context.journal,
-                channel,
-                self.work.subject.as_deref(),
-                armed_by,
-            )?;
-            context.ui.note(format!(
-                "retry of {channel} at {}",
-                context.journal.clock.now()
-            ));
-        }
-        self.attempt(&context, &program)
-            .or_else(|error| match error.refusal {
-                // Cron calls again and again while a channel waits, and would mail each refusal.
-                Some(_) if context.ui.quiet && !context.ui.json => Ok(REFUSED),
-                Some(_) => {
-                    context.ui.error(&error);
-                    Ok(REFUSED)
-                }
-                None => Err(error),
-            })
-    }
-
-    fn attempt(&self, context: &Context, program: &Path) -> Result<Exit> {
-        let (config, ui) = (context.config()?, context.ui);
-        let job = self.job(context, &config)?;
-        let unattended = self.if_due || self.armed_by.is_some();
-        if unattended {
-            context
-                .sync(&config)
-                .map_err(|error| error.within("nothing was run"))?;
-        } else {
-            context.try_sync(&config);
-        }
-        let attempt = match job.begin(&context.journal)? {
-            Begun::Attempt(attempt) => attempt,
-            Begun::NothingToDo(why) => {
-                ui.confirm(&json!({ "ran": false, "message": why }), Text::default);
-                ui.note(why);
-                return Ok(Exit::OK);
-            }
-        };
-        config
-            .undeclared(&job.receipt.channel)
-            .into_iter()
-            .for_each(|warning| ui.warn(warning));
-        if config.sync.is_some() {
-            // A start that other clones cannot see would not stop them deploying too.
-            let published = match context.sync(&config) {
-                Err(error) if unattended => Err(error.within("nothing was run")),
-                Err(error) => {
-                    ui.warn_of(&error);
-                    Ok(())
-                }
-                Ok(_) => attempt.check_for_rival(),
-            };
-            if let Err(why) = published {
-                attempt.withdraw(&why)?;
-                let _ = context.sync(&config);
-                return Err(why);
-            }
-        }
-        let exit = self.conclude(context, attempt.perform(|news| ui.note(news)), program);
-        context.try_sync(&config);
-        Ok(exit)
-    }
-
-    fn job(&self, context: &Context, config: &Config) -> Result<Job> {
-        let receipt = self.work.receipt(&context.repo, config.default_channel())?;
-        let name = &receipt.channel;
-        let channel = config.channel(name);
-        if self.if_due && channel.cadence.is_none() {
-            return Err(
-                Error::new(format!("--if-due cannot tell when {name} is due")).hint(format!(
-                    "give [channel.{name}] a `schedule` or `max_age` in {FILE_NAME}"
-                )),
-            );
-        }
-        if self.timeout == Some(Span::ZERO) {
-            return Err(Error::new(
-                "a --timeout of zero would stop the command at once",
-            ));
-        }
-        let root = context
-            .repo
-            .worktree()
-            .unwrap_or(context.repo.common_dir())
-            .to_owned();
-        let (command, dir) = match (&self.command[..], &channel.command[..]) {
-            ([], []) => {
-                return Err(Error::new(format!("there is no command to run for {name}"))
-                    .hint(format!("give one after `--`, or set `command` under [channel.{name}] in {FILE_NAME}")));
-            }
-            ([], configured) => (
-                configured.iter().map(OsString::from).collect(),
-                root.clone(),
-            ),
-            (given, _) => (
-                given.to_vec(),
-                std::env::current_dir().context(|| "cannot find the current directory")?,
-            ),
-        };
-        Ok(Job {
-            probes: channel
-                .probes
-                .iter()
-                .chain(
-                    self.work
-                        .probe
-                        .iter()
-                        .filter(|url| !channel.probes.contains(url)),
-                )
-                .cloned()
-                .collect(),
-            channel: Channel {
-                timeout: self.timeout.unwrap_or(channel.timeout),
-                ..channel
-            },
-            receipt,
-            known_run: self.work.run.is_some(),
-            if_due: self.if_due,
-            arm_retry: self.retry,
-            armed_by: self.armed_by,
+        let program = ops::program()?;
+        let Self {
+            work,
+            if_due,
+            retry,
+            offline,
+            wait,
+            timeout,
+            armed_by,
             command,
-            dir,
-            root,
-        })
+        } = self;
+        let request = RunRequest {
+            work: work.into(),
+            if_due,
+            retry,
+            offline,
+            wait,
+            timeout,
+            armed_by,
+            command,
+        };
+        if let Some((by, channel)) = armed_by.zip(request.work.channel.as_ref()) {
+            workspace = retry::wait(workspace, channel, request.work.subject.as_ref(), by)?;
+            ui.note(format!("retry of {channel} at {}", workspace.now()));
+        }
+
+        let call = Call {
+            workspace: &workspace,
+            ui,
+            program: &program,
+        };
+        let mut runner = Runner::new(&workspace);
+        if let Some(channels) = runner.several_channels(&request)? {
+            return Ok(call.each(&mut runner, &request, channels));
+        }
+        let outcome = runner.run(&request);
+        if let Some(result) = json_of(&outcome) {
+            ui.confirm(&result, Text::default);
+        }
+        Ok(call.conclude(&request, outcome))
+    }
+}
+
+/// What `--json` says of one attempt. An error has no JSON.
+fn json_of(outcome: &Result<RunOutcome>) -> Option<Box<RawValue>> {
+    match outcome {
+        Ok(RunOutcome::NothingToDo(why)) => {
+            to_raw_value(&json!({ "ran": false, "message": why })).ok()
+        }
+        Ok(RunOutcome::Ran(finished)) => to_raw_value(&finished.recorded.as_ref().ok()?.0).ok(),
+        Err(error) => to_raw_value(&Refused::of(error)?).ok(),
+    }
+}
+
+impl Call<'_> {
+    /// Runs the channels in turn. The exit code is that of the first that failed, or else a refusal's.
+    fn each(
+        &self,
+        runner: &mut Runner<'_>,
+        request: &RunRequest,
+        channels: Vec<ChannelName>,
+    ) -> Exit {
+        let (mut results, mut exit) = (Vec::new(), Exit::OK);
+        for channel in channels {
+            let mut request = request.clone();
+            request.work.channel = Some(channel.clone());
+            let outcome = runner.run(&request);
+            let is_cancelled = matches!(&outcome, Ok(RunOutcome::Ran(ran)) if ran.receipt.status == Status::Cancelled);
+            let result = json_of(&outcome);
+            let Exit(code) = self.conclude(&request, outcome);
+            results.push(json!({ "channel": channel, "exitCode": code, "result": result }));
+            if code != 0 && [Exit::OK, REFUSED].contains(&exit) {
+                exit = Exit(code);
+            }
+            if is_cancelled {
+                break;
+            }
+        }
+        self.ui.confirm(&results, Text::default);
+        exit
     }
 
-    fn conclude(
+    /// Tells people what became of one attempt, and gives its exit code.
+    fn conclude(&self, request: &RunRequest, outcome: Result<RunOutcome>) -> Exit {
+        let ui = self.ui;
+        match outcome {
+            Ok(RunOutcome::NothingToDo(why)) => {
+                ui.note(why);
+                Exit::OK
+            }
+            Ok(RunOutcome::Ran(finished)) => self.report(request, *finished),
+            // Cron calls again and again while a channel waits, and would mail each refusal.
+            Err(error) if error.refusal.is_some() && (ui.quiet || ui.json) => REFUSED,
+            Err(error) => {
+                ui.error(&error);
+                if error.refusal.is_some() {
+                    REFUSED
+                } else {
+                    Exit::UNKNOWN
+                }
+            }
+        }
+    }
+
+    fn report(
         &self,
-        context: &Context,
+        request: &RunRequest,
         Finished {
             receipt,
             exit,
             recorded,
         }: Finished,
-        program: &Path,
     ) -> Exit {
-        let ui = context.ui;
-        let Receipt {
-            channel,
-            run,
-            status,
-            ..
-        } = &receipt;
+        let (
+            ui,
+            Receipt {
+                channel,
+                run,
+                status,
+                ..
+            },
+        ) = (self.ui, &receipt);
         let flag = format!("--channel {}", shell_word(channel));
         let (stored, sequel) = match recorded {
             Ok(recorded) => recorded,
@@ -210,65 +199,61 @@ impl Run {
                     "kittyclaw receipt write {flag} --run {} --status {status}",
                     shell_word(run)
                 );
+                let unwritten = Error::new(format!("{what}; but its receipt could not be written"));
                 ui.error(
-                    &Error::new(format!("{what}; but its receipt could not be written"))
+                    &unwritten
                         .details([error.message])
                         .hint(format!("mend that, then run `{record}`")),
                 );
                 return exit;
             }
         };
-        ui.confirm(&stored, Text::default);
+
         let (attempt, took) = (
             receipt.attempt.unwrap_or(1),
-            Span::millis(receipt.duration_ms.unwrap_or(0)),
+            Span::millis(receipt.timing.duration_ms.unwrap_or(0)),
         );
-        let summary = join(
-            [format!(
-                "{channel}: {status} after {took} (run {run}, attempt {attempt})"
-            )]
-            .iter()
-            .chain(&receipt.message),
-            ": ",
-        );
-        if *status == Status::Success {
+        let why = receipt
+            .notes
+            .message
+            .as_ref()
+            .map(|message| format!(": {message}"))
+            .unwrap_or_default();
+        let summary =
+            format!("{channel}: {status} after {took} (run {run}, attempt {attempt}){why}");
+        if receipt.is_success() {
             ui.note(summary)
         } else {
             ui.warn(summary)
         }
-        let followed = sequel.and_then(|sequel| match sequel {
-            Sequel::Nothing => Ok(()),
-            Sequel::Blocked(why) => Err(Error::new(format!("{channel} is now blocked: {why}"))
-                .hint(format!(
+
+        match sequel {
+            Sequel::Nothing => {}
+            Sequel::Blocked(why) => ui.warn_of(
+                &Error::new(format!("{channel} is now blocked: {why}")).hint(format!(
                     "mend the cause, then run `kittyclaw retry reset {flag}`"
-                ))),
-            Sequel::Armed { by, due } => {
-                let log = retry::detach(
-                    &context.journal,
-                    program,
-                    &self.again(context, &receipt, by),
-                )?;
-                ui.note(format!(
+                )),
+            ),
+            Sequel::Armed { by, due } => match retry::detach(
+                self.workspace,
+                self.program,
+                &self.again(request, &receipt, by),
+            ) {
+                Ok(log) => ui.note(format!(
                     "retrying in {}; its output goes to {}",
                     due - stored.record.at,
                     log.display()
-                ));
-                Ok(())
-            }
-        });
-        followed.unwrap_or_else(|error| ui.warn_of(&error));
+                )),
+                Err(error) => ui.warn_of(&error),
+            },
+        }
         Exit(exit)
     }
 
     /// The arguments of the detached retry: the same job, under the same run id.
-    fn again(&self, context: &Context, receipt: &Receipt, armed_by: Id) -> Vec<OsString> {
-        let Work {
-            target,
-            probe,
-            subject,
-            version,
-            ..
-        } = &self.work;
+    fn again(&self, request: &RunRequest, receipt: &Receipt, armed_by: RecordId) -> Vec<OsString> {
+        let work = &request.work;
+        let duration = |span: Span| humantime::format_duration(span.into());
         let mut flags = vec![
             "run".into(),
             "--retry".into(),
@@ -278,31 +263,43 @@ impl Run {
             format!("--channel={}", receipt.channel),
             format!("--run={}", receipt.run),
         ]);
-        flags.extend(self.if_due.then(|| "--if-due".into()));
-        flags
-            .extend(self.timeout.map(|timeout| {
-                format!("--timeout={}", humantime::format_duration(timeout.into()))
-            }));
-        flags.extend(target.iter().map(|target| {
-            format!(
-                "--target={}={}",
-                target.name,
-                target.url.as_deref().unwrap_or_default()
-            )
+        flags.extend(request.if_due.then(|| "--if-due".into()));
+        flags.extend(
+            request
+                .timeout
+                .map(|timeout| format!("--timeout={}", duration(timeout))),
+        );
+        flags.extend(
+            request
+                .wait
+                .map(|wait| format!("--wait={}", duration(wait))),
+        );
+        flags.extend(work.targets.iter().map(|target| match &target.url {
+            Some(url) => format!("--target={}={url}", target.name),
+            None => format!("--target={}", target.name),
         }));
-        flags.extend(probe.iter().map(|url| format!("--probe={url}")));
-        flags.extend(subject.iter().map(|subject| format!("--subject={subject}")));
-        flags.extend(version.iter().map(|version| format!("--version={version}")));
-        let config = context
-            .config_file
-            .iter()
-            .flat_map(|file| ["--config".into(), file.into()]);
-        flags
-            .into_iter()
-            .map(OsString::from)
-            .chain(config)
-            .chain(["--".into()])
-            .chain(self.command.iter().cloned())
-            .collect()
+        flags.extend(work.probes.iter().map(|url| format!("--probe={url}")));
+        flags.extend(
+            work.subject
+                .iter()
+                .map(|subject| format!("--subject={subject}")),
+        );
+        flags.extend(
+            work.version
+                .iter()
+                .map(|version| format!("--version={version}")),
+        );
+
+        let mut arguments: Vec<_> = flags.into_iter().map(OsString::from).collect();
+        arguments.extend(
+            self.workspace
+                .options
+                .config_file
+                .iter()
+                .flat_map(|file| ["--config".into(), file.into()]),
+        );
+        arguments.push("--".into());
+        arguments.extend(request.command.iter().cloned());
+        arguments
     }
 }

@@ -1,17 +1,15 @@
 //! `kittyclaw init|doctor`
 
-use std::fs::File;
-use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::{Context, Exit};
-use crate::config::{Config, FILE_NAME};
-use crate::error::{Context as _, Error, Result};
+use super::{Exit, Ui};
+use crate::error::Result;
+use crate::ops::Workspace;
+use crate::ops::doctor::{self, Diagnosis};
+use crate::ops::init::{self, Initialised};
 use crate::rules::Health;
-use crate::setup::doctor::{Finding, Patient};
-use crate::setup::{self, init};
 use crate::sys::text::{count, join};
 use crate::views::terminal::{Cell, Text, Tone, table};
 
@@ -22,7 +20,7 @@ use crate::views::terminal::{Cell, Text, Tone, table};
 #[command(
     after_help = "Examples:\n  kittyclaw init\n  kittyclaw init --file social/queue.json --dry-run"
 )]
-pub struct Init {
+pub struct InitArgs {
     /// The queue [default: look for one among the tracked files]
     #[arg(long, value_name = "PATH")]
     file: Option<PathBuf>,
@@ -34,57 +32,23 @@ pub struct Init {
 /// Find out whether the hook, the watchdog and the journal really protect this repository
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kittyclaw doctor")]
-pub struct Doctor;
+pub struct DoctorArgs;
 
-impl Init {
-    pub fn run(self, context: &Context) -> Result<Exit> {
-        let Context {
-            repo, journal, ui, ..
-        } = context;
-        let root = repo.require_worktree()?;
-        // The main worktree's config is the one that the watchdog reads, so a second would be ignored.
-        let main = repo.main_worktree().unwrap_or_else(|| root.into());
-        let existing = Some(main.join(FILE_NAME)).filter(|path| path.exists());
-        let path = context
-            .config_file
-            .clone()
-            .or(existing)
-            .unwrap_or_else(|| root.join(FILE_NAME));
-        let file = self
-            .file
-            .map(|file| super::queue::path_in(root, &file))
-            .transpose()?;
-        let draft = init::draft(repo, &journal.read()?, file)?;
-        Config::parse(draft.text.as_bytes(), "the config that was guessed")?;
-        let crontab = setup::crontab_line(&context.program()?, &main);
-        let (channels, queue) = (&draft.channels, &draft.queue);
-        let result = json!({
-            "path": path.to_string_lossy(),
-            "written": !self.dry_run,
-            "config": draft.text,
-            "channels": channels,
-            "queue": queue,
-            "crontab": crontab,
-        });
+impl InitArgs {
+    pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
+        let result = init::init(workspace, self.file.as_deref(), self.dry_run)?;
         if self.dry_run {
-            return ui
-                .show(&result, || Text::default().lines(draft.text.lines()))
-                .map(|()| Exit::OK);
+            ui.show(&result, || Text::default().lines(result.config.lines()))?;
+            return Ok(Exit::OK);
         }
-        match File::create_new(&path) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                return Err(
-                    Error::refused("exists", format!("{} exists already", path.display()))
-                        .hint("--dry-run prints what would be guessed"),
-                );
-            }
-            created => created
-                .and_then(|mut file| {
-                    file.write_all(draft.text.as_bytes())
-                        .inspect_err(|_| _ = std::fs::remove_file(&path))
-                })
-                .context(|| format!("cannot write {}", path.display()))?,
-        }
+        let Initialised {
+            path,
+            channels,
+            queue,
+            crontab,
+            guesses,
+            ..
+        } = &result;
         ui.confirm(&result, || {
             let watched = channels
                 .iter()
@@ -101,17 +65,13 @@ impl Init {
                 queue
                     .as_ref()
                     .map(|_| ("Guard the queue's commits:", "kittyclaw hook install")),
-                Some(("Run `crontab -e`, and add:", &crontab)),
+                Some(("Run `crontab -e`, and add:", crontab)),
             ];
-            let head = Text::of(format!(
-                "wrote {}, for {}",
-                path.display(),
-                join(watched, ", ")
-            ));
+            let head = Text::of(format!("wrote {}, for {}", path, join(watched, ", ")));
             steps.into_iter().flatten().fold(
                 head.line(format!(
                     "Check the {} marked \"guessed\", and commit it.",
-                    count(draft.guesses, "line")
+                    count(guesses, "line")
                 )),
                 step,
             )
@@ -120,24 +80,15 @@ impl Init {
     }
 }
 
-impl Doctor {
-    pub fn run(self, context: &Context) -> Result<Exit> {
-        let Context {
-            repo, journal, ui, ..
-        } = context;
-        let findings = Patient {
-            repo,
-            journal,
-            config: &context.config()?,
-            program: &context.program()?,
-        }
-        .examine(ui.reading())?;
+impl DoctorArgs {
+    pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
+        let findings = doctor::examine(workspace, ui.reading())?;
         let status = findings
             .iter()
             .map(|finding| finding.status)
             .fold(Health::Ok, Health::max);
         ui.show(&json!({ "status": status, "checks": findings }), || {
-            let row = |finding: &Finding| {
+            let row = |finding: &Diagnosis| {
                 [
                     Cell::toned(finding.status),
                     finding.name.into(),

@@ -6,7 +6,8 @@ use std::io::{ErrorKind, Write};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, Refusal, Result};
+use crate::ops::Listener;
 use crate::views::terminal::{Text, Tone};
 
 #[derive(Debug, Clone, Copy)]
@@ -67,22 +68,7 @@ impl Ui {
 
     pub fn error(self, error: &Error) {
         match error.refusal {
-            Some(reason) if self.json => {
-                let message = [&error.message]
-                    .into_iter()
-                    .chain(&error.details)
-                    .cloned()
-                    .collect::<Vec<_>>()
-                    .join("\n");
-                self.confirm(
-                    &Refusal {
-                        refused: reason,
-                        message,
-                        hint: error.hint.as_deref(),
-                    },
-                    Text::default,
-                );
-            }
+            Some(_) if self.json => self.confirm(&Refused::of(error), Text::default),
             Some(reason) => {
                 self.aside(&explain(Tone::Bad, &format!("refused ({reason}): "), error))
             }
@@ -103,7 +89,12 @@ impl Ui {
 
     /// A bar for reading through the journal, which hears of bytes done and in all.
     pub fn reading(self) -> impl Fn(u64, u64) {
-        let bar = self.progress("verifying {wide_bar} {bytes}/{total_bytes}");
+        self.measuring("verifying {wide_bar} {bytes}/{total_bytes}")
+    }
+
+    /// A bar that hears how much is done, and of how much.
+    pub fn measuring(self, template: &str) -> impl Fn(u64, u64) + use<> {
+        let bar = self.progress(template);
         move |done, total| {
             bar.set_length(total);
             bar.set_position(done);
@@ -117,11 +108,35 @@ impl Ui {
     }
 }
 
+impl Listener for Ui {
+    fn warn(&self, warning: &Error) {
+        self.warn_of(warning);
+    }
+
+    fn note(&self, news: &str) {
+        Ui::note(*self, news);
+    }
+}
+
+/// A refusal as `--json` gives it.
 #[derive(Serialize)]
-struct Refusal<'a> {
-    refused: &'a str,
+pub struct Refused<'a> {
+    refused: Refusal,
     message: String,
     hint: Option<&'a str>,
+}
+
+impl<'a> Refused<'a> {
+    /// `None` if the error is no refusal.
+    pub fn of(error: &'a Error) -> Option<Self> {
+        let message =
+            crate::sys::text::join([&error.message].into_iter().chain(&error.details), "\n");
+        Some(Self {
+            refused: error.refusal?,
+            message,
+            hint: error.hint.as_deref(),
+        })
+    }
 }
 
 pub fn explain(tone: Tone, tag: &str, error: &Error) -> Text {

@@ -3,14 +3,14 @@
 use std::ops::RangeInclusive;
 
 use crate::error::{Error, Result};
-use crate::model::record::Target;
-use crate::sys::http;
+use crate::model::Target;
+use crate::sys::secrets;
 use crate::time::{self, Form, Instant, Span, UTC, Zone};
 
 const LONGEST_NAME: usize = 1024;
 
-/// An empty one is nearly always a shell variable that was not set.
-pub fn name(text: &str) -> Result<String, String> {
+/// A name or an id. An empty one is nearly always a shell variable that was not set.
+pub fn name<T: for<'a> From<&'a str>>(text: &str) -> Result<T, String> {
     match text.trim().len() {
         0 => Err("it is empty".into()),
         1..=LONGEST_NAME => Ok(text.into()),
@@ -23,10 +23,12 @@ pub fn instant(text: &str) -> Result<Instant, String> {
 }
 
 pub fn target(text: &str) -> Result<Target, String> {
-    let (before, url) = text.split_once('=').unwrap_or((text, ""));
+    // The `=` may be in the query of a URL that was given without a name.
+    let is_name = |(before, _): &(&str, &str)| !(before.contains('?') && before.contains('/'));
+    let (before, url) = text.split_once('=').filter(is_name).unwrap_or((text, ""));
     Ok(Target {
-        name: name(&http::without_credentials(before))?,
-        url: (!url.is_empty()).then(|| http::without_credentials(url)),
+        name: name(&secrets::mask_url(before))?,
+        url: (!url.is_empty()).then(|| secrets::mask_url(url)),
     })
 }
 
@@ -36,8 +38,8 @@ pub fn pair(text: &str) -> Result<(String, String), String> {
 }
 
 /// A time, or a duration that means so long ago.
-pub fn since(flag: &str, text: &str, zone: Zone, now: Instant) -> Result<time::Written> {
-    let ago = |span: Span| time::Written {
+pub fn since(flag: &str, text: &str, zone: Zone, now: Instant) -> Result<time::WrittenTime> {
+    let ago = |span: Span| time::WrittenTime {
         instant: now - span,
         form: Form::DateTime,
     };

@@ -72,7 +72,7 @@ pub enum PackageManager {
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
-pub(super) struct Table {
+pub(super) struct ChannelTable {
     #[serde(deserialize_with = "values::schedule")]
     schedule: Option<Schedule>,
     grace: Option<Span>,
@@ -92,7 +92,7 @@ pub(super) struct Table {
     deps: Option<Deps>,
 }
 
-impl Table {
+impl ChannelTable {
     pub fn settle(self) -> Result<Channel, String> {
         let cadence = match (self.schedule, self.max_age) {
             (Some(_), Some(_)) => return Err("give `schedule` or `max_age`, not both".into()),
@@ -125,17 +125,19 @@ impl Table {
 
 impl Channel {
     pub(super) fn unscheduled() -> Self {
-        Table::default().settle().expect("the defaults agree")
+        ChannelTable::default()
+            .settle()
+            .expect("the defaults agree")
     }
 
     /// What a channel is when nothing is configured: from 08:00 UTC, it needs a success that day.
     pub(super) fn daily() -> Self {
         let schedule = Schedule::cron("@daily").ok();
-        let table = Table {
+        let table = ChannelTable {
             schedule,
             grace: Some(Span::hours(8)),
             timezone: UTC,
-            ..Table::default()
+            ..ChannelTable::default()
         };
         table.settle().expect("the defaults agree")
     }

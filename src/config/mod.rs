@@ -3,10 +3,12 @@
 mod channel;
 mod notify;
 mod queue;
+mod source;
+mod sync;
 mod values;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::Deserialize;
 use toml::Spanned;
@@ -14,38 +16,29 @@ use toml::Spanned;
 pub use self::channel::{Cadence, Channel, Deps, PackageManager, RetryPolicy};
 pub use self::notify::{Notifier, Secret, Service};
 pub use self::queue::{Count, Queue};
+pub use self::source::{Condition, FoundConfig, Prefer};
+pub use self::sync::Syncing;
 use crate::error::{Error, Result};
-use crate::git::Repo;
-use crate::sys::limit;
+use crate::model::{ChannelName, NotifierName, QueueName};
 use crate::sys::text::{NOT_UTF8, decode, excerpt, join, line_at};
 use crate::time::Span;
 
+/// The config's name, at the root of a worktree.
 pub const FILE_NAME: &str = "kittyclaw.toml";
+/// The channel of a receipt that names none, unless exactly one is configured.
 pub const DEFAULT_CHANNEL: &str = "deploy";
+/// The name of the queue when none is configured.
 pub const DEFAULT_QUEUE: &str = "posts";
 
+/// What `kittyclaw.toml` says. The default is what an empty file says.
 #[derive(Debug, Clone, Default)]
 pub struct Config {
-    pub sync: Option<Sync>,
-    pub channels: BTreeMap<String, Channel>,
-    pub queues: BTreeMap<String, Queue>,
-    pub notifiers: BTreeMap<String, Notifier>,
+    pub sync: Option<Syncing>,
+    pub channels: BTreeMap<ChannelName, Channel>,
+    pub queues: BTreeMap<QueueName, Queue>,
+    pub notifiers: BTreeMap<NotifierName, Notifier>,
     /// The worktree that it belongs to.
     pub root: Option<PathBuf>,
-}
-
-#[derive(Debug, Clone)]
-pub struct Sync {
-    pub remote: String,
-    pub timeout: Option<Span>,
-}
-
-/// Whose config to use when the two worktrees both have one.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Prefer {
-    /// So that an old branch cannot change a verdict or a cap.
-    Main,
-    Current,
 }
 
 #[derive(Deserialize)]
@@ -54,46 +47,20 @@ struct File {
     sync: Option<String>,
     sync_timeout: Option<Span>,
     #[serde(default)]
-    channel: BTreeMap<String, Spanned<channel::Table>>,
+    sync_ref: sync::RefName,
+    sync_create: Option<bool>,
     #[serde(default)]
-    queue: BTreeMap<String, Spanned<Queue>>,
+    sync_required: bool,
     #[serde(default)]
-    notify: BTreeMap<String, Spanned<notify::Table>>,
+    channel: BTreeMap<ChannelName, Spanned<channel::ChannelTable>>,
+    #[serde(default)]
+    queue: BTreeMap<QueueName, Spanned<Queue>>,
+    #[serde(default)]
+    notify: BTreeMap<NotifierName, Spanned<notify::NotifierTable>>,
 }
 
 impl Config {
-    pub fn load(repo: &Repo, explicit: Option<&Path>, prefer: Prefer) -> Result<Self> {
-        let current = repo.worktree().map(Path::to_owned);
-        if let Some(path) = explicit {
-            let missing =
-                || Error::new(format!("the config file {} does not exist", path.display()));
-            return Self::read(path, current)?.ok_or_else(missing);
-        }
-        let mut roots = [repo.main_worktree(), current.clone()];
-        if prefer == Prefer::Current {
-            roots.reverse();
-        }
-        for root in roots.iter().flatten() {
-            if let Some(config) = Self::read(&root.join(FILE_NAME), Some(root.clone()))? {
-                return Ok(config);
-            }
-        }
-        Ok(Self {
-            root: current,
-            ..Self::default()
-        })
-    }
-
-    fn read(path: &Path, root: Option<PathBuf>) -> Result<Option<Self>> {
-        let Some(bytes) = limit::CONFIG.read(path)? else {
-            return Ok(None);
-        };
-        Ok(Some(Self {
-            root,
-            ..Self::parse(&bytes, &path.to_string_lossy())?
-        }))
-    }
-
+    /// Reads a config's text.
     /// `origin` names the text in errors.
     pub fn parse(bytes: &[u8], origin: &str) -> Result<Self> {
         let text =
@@ -118,56 +85,106 @@ impl Config {
             at(error.span().map_or(0, |span| span.start), cause)
         })?;
         Ok(Self {
-            sync: file.sync.map(|remote| Sync {
+            sync: file.sync.map(|remote| Syncing {
                 remote,
+                reference: file.sync_ref.0,
                 timeout: file.sync_timeout,
+                may_create: file.sync_create.unwrap_or(true),
+                required: file.sync_required,
             }),
-            channels: settle("channel", file.channel, channel::Table::settle, at)?,
+            channels: settle("channel", file.channel, channel::ChannelTable::settle, at)?,
             queues: settle("queue", file.queue, Queue::settle, at)?,
-            notifiers: settle("notify", file.notify, notify::Table::settle, at)?,
+            notifiers: settle("notify", file.notify, notify::NotifierTable::settle, at)?,
             root: None,
         })
     }
 
-    /// Whether the config says what to watch. If not, every channel in the journal is daily.
-    pub fn declares_subjects(&self) -> bool {
-        !self.channels.is_empty() || !self.queues.is_empty()
-    }
-
-    pub fn channel(&self, name: &str) -> Channel {
-        match self.channels.get(name) {
-            Some(channel) => channel.clone(),
-            None if self.declares_subjects() => Channel::unscheduled(),
-            None => Channel::daily(),
+    /// What can be made out of a config that does not parse: the names of its tables, and where
+    /// it syncs. That is enough to record a fact in the right place.
+    fn salvage(bytes: &[u8]) -> Self {
+        let text = decode(bytes).unwrap_or_default();
+        let table = toml::de::DeTable::parse_recoverable(&text).0.into_inner();
+        let get = |key: &str| table.get(key).map(Spanned::get_ref);
+        let names = |section: &str| {
+            let tables = get(section)
+                .and_then(|tables| tables.as_table())
+                .into_iter();
+            tables
+                .flat_map(|tables| tables.keys())
+                .map(|name| name.get_ref().to_string())
+        };
+        let sync = get("sync")
+            .and_then(|remote| remote.as_str())
+            .map(|remote| Syncing {
+                reference: get("sync_ref")
+                    .and_then(|name| name.as_str())
+                    .unwrap_or(crate::git::DEFAULT_REF)
+                    .into(),
+                // The key that is misspelled may be the one that names the ref, or that forbids this.
+                may_create: false,
+                ..Syncing::through(remote)
+            });
+        Self {
+            sync,
+            channels: names("channel")
+                .map(|name| (name.into(), Channel::unscheduled()))
+                .collect(),
+            queues: names("queue")
+                .map(|name| (name.into(), Queue::default()))
+                .collect(),
+            ..Self::default()
         }
     }
 
-    /// The only configured channel, or else `deploy`.
-    pub fn default_channel(&self) -> &str {
-        let mut names = self.channels.keys();
-        names
+    /// The settings of a channel. While no channel is configured, each has the default rule, but
+    /// for those that hold a queue's posts.
+    pub fn channel(&self, name: &ChannelName) -> Channel {
+        match self.channels.get(name) {
+            Some(channel) => channel.clone(),
+            None if self.channels.is_empty() && !self.queues.contains_key(&**name) => {
+                Channel::daily()
+            }
+            None => Channel::unscheduled(),
+        }
+    }
+
+    /// The channel that was asked for, or the only configured one, or else `deploy`.
+    pub fn channel_or_default(&self, given: Option<&ChannelName>) -> ChannelName {
+        let only = self
+            .channels
+            .keys()
             .next()
-            .filter(|_| names.len() == 0)
-            .map_or(DEFAULT_CHANNEL, String::as_str)
+            .filter(|_| self.channels.len() == 1);
+        given
+            .or(only)
+            .cloned()
+            .unwrap_or_else(|| DEFAULT_CHANNEL.into())
+    }
+
+    /// The notifiers that are told of incidents.
+    pub fn hearers(&self) -> impl Iterator<Item = (&NotifierName, &Notifier)> {
+        self.notifiers
+            .iter()
+            .filter(|(_, notifier)| notifier.hears_incidents())
     }
 
     /// The warning for a receipt that no watchdog will look at.
-    pub fn undeclared(&self, channel: &str) -> Option<String> {
+    pub fn undeclared(&self, channel: &ChannelName) -> Option<String> {
         (!self.channels.is_empty() && !self.channels.contains_key(channel)).then(|| {
-            let declared = join(self.channels.keys(), ", ");
+let declared = join(self.channels.keys(), ", ");
             format!("channel {channel:?} is not in {FILE_NAME}, which has {declared}; the watchdog ignores it")
         })
     }
 }
 
 /// Checks what no single key can show, and blames the table's first line.
-fn settle<T, U>(
+fn settle<N: Ord + std::fmt::Display, T, U>(
     section: &str,
-    tables: BTreeMap<String, Spanned<T>>,
+    tables: BTreeMap<N, Spanned<T>>,
     check: impl Fn(T) -> Result<U, String>,
     at: impl Fn(usize, &str) -> Error,
-) -> Result<BTreeMap<String, U>> {
-    let one = |(name, table): (String, Spanned<T>)| {
+) -> Result<BTreeMap<N, U>> {
+    let one = |(name, table): (N, Spanned<T>)| {
         let start = table.span().start;
         let settled = check(table.into_inner())
             .map_err(|cause| at(start, &format!("[{section}.{name}]: {cause}")))?;

@@ -58,7 +58,7 @@ enum Type {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Table {
+pub(super) struct NotifierTable {
     r#type: Type,
     #[serde(default, deserialize_with = "values::url")]
     url: Option<Url>,
@@ -72,7 +72,7 @@ pub(super) struct Table {
     timeout: Option<Span>,
 }
 
-impl Table {
+impl NotifierTable {
     pub fn settle(self) -> Result<Notifier, String> {
         let kind = self.r#type;
         let misplaced = [

@@ -9,7 +9,7 @@ use std::collections::BinaryHeap;
 use foldhash::{HashMap, HashSet};
 use gix::bstr::{BStr, BString, ByteSlice};
 
-use super::objects::{Commit, Entry};
+use super::objects::{Commit, TreeEntry};
 use super::{ObjectId, Objects, Repo};
 use crate::error::{Context, Result};
 use crate::sys::parallel;
@@ -20,7 +20,7 @@ const READ_AHEAD: usize = 16_384;
 const PORTION: usize = 1024;
 
 #[derive(Debug, Clone, Copy)]
-pub struct Change {
+pub struct FileChange {
     pub commit: ObjectId,
     pub time: Instant,
     /// `None` where the commit deleted the file.
@@ -30,7 +30,7 @@ pub struct Change {
 #[derive(Debug, Default)]
 pub struct FileHistory {
     /// Newest first, in git's order.
-    pub changes: Vec<Change>,
+    pub changes: Vec<FileChange>,
     /// The walk met the end of a shallow clone.
     pub truncated: bool,
 }
@@ -40,7 +40,7 @@ type Place = (ObjectId, usize);
 
 struct Node {
     commit: Commit,
-    entry: Option<Entry>,
+    entry: Option<TreeEntry>,
 }
 
 struct Walk {
@@ -50,7 +50,7 @@ struct Walk {
     /// Read, and not yet visited.
     ahead: HashMap<Place, Node>,
     /// The tree and entry of each commit that has been reached.
-    reached: HashMap<ObjectId, (usize, ObjectId, Option<Entry>)>,
+    reached: HashMap<ObjectId, (usize, ObjectId, Option<TreeEntry>)>,
 }
 
 struct Commits {
@@ -134,7 +134,7 @@ impl Repo {
                 .entry
                 .filter(|entry| entry.mode.is_blob())
                 .map(|entry| entry.id);
-            history.changes.push(Change {
+            history.changes.push(FileChange {
                 commit: id,
                 time,
                 blob,
@@ -157,7 +157,7 @@ impl Walk {
         &mut self,
         place: Place,
         boundary: &HashSet<ObjectId>,
-    ) -> Result<(ObjectId, Option<Entry>)> {
+    ) -> Result<(ObjectId, Option<TreeEntry>)> {
         if let Some(&(_, tree, entry)) = self
             .reached
             .get(&place.0)

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::{Repo, program};
-use crate::error::{Context, Error, Result};
+use super::Repo;
+use crate::error::{Context, Error, Refusal, Result};
 use crate::sys::disk;
 use crate::sys::text::{join, shell_word};
 
@@ -26,7 +26,7 @@ const BINARY_KEY: &str = "kittyclaw.binary";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum State {
+pub enum HookState {
     Installed,
     /// Someone else's hook, which calls the gate itself.
     Called,
@@ -37,7 +37,7 @@ pub enum State {
     Missing,
 }
 
-impl State {
+impl HookState {
     pub fn runs(self) -> bool {
         matches!(self, Self::Installed | Self::Called)
     }
@@ -61,7 +61,7 @@ pub struct Hook {
     pub name: &'static str,
     #[serde(serialize_with = "lossy")]
     pub path: PathBuf,
-    pub state: State,
+    pub state: HookState,
     pub chained: bool,
     #[serde(skip)]
     ours: bool,
@@ -129,7 +129,10 @@ impl<'a> Hooks<'a> {
     }
 
     pub fn survey(&self) -> [Hook; 2] {
-        let binary = program::ask(&["config", "--local", "--get", BINARY_KEY])
+        let binary = self
+            .repo
+            .git
+            .ask(&["config", "--local", "--get", BINARY_KEY])
             .ok()
             .flatten();
         SCRIPTS.map(|(name, _)| {
@@ -143,20 +146,20 @@ impl<'a> Hooks<'a> {
             let text = String::from_utf8_lossy(&fs::read(&script).unwrap_or_default()).into_owned();
             let ours = text.contains(MARK);
             let state = if fs::symlink_metadata(&script).is_err() {
-                State::Missing
+                HookState::Missing
             } else if !ours && !self.calls_gate(&text) {
-                State::Foreign
+                HookState::Foreign
             } else if !is_executable(&path) {
-                State::NotExecutable
+                HookState::NotExecutable
             } else if !ours {
-                State::Called
+                HookState::Called
             } else if binary
                 .as_ref()
                 .is_some_and(|binary| is_executable(binary.as_ref()))
             {
-                State::Installed
+                HookState::Installed
             } else {
-                State::BinaryMissing
+                HookState::BinaryMissing
             };
             Hook {
                 name,
@@ -217,7 +220,7 @@ impl<'a> Hooks<'a> {
             hooks
                 .iter()
                 .zip(SCRIPTS)
-                .filter(|(hook, _)| hook.state != State::Called)
+                .filter(|(hook, _)| hook.state != HookState::Called)
         };
         let add_the_line = |reason, message: String, paths: Vec<&PathBuf>, or: &str| {
             let line = format!("{} {CALL} || exit", shell_word(&binary.to_string_lossy()));
@@ -228,14 +231,14 @@ impl<'a> Hooks<'a> {
         };
         let all: Vec<_> = wanted().map(|(hook, _)| &hook.path).collect();
         let taken: Vec<_> = wanted()
-            .filter(|(hook, _)| !hook.ours && hook.state != State::Missing)
+            .filter(|(hook, _)| !hook.ours && hook.state != HookState::Missing)
             .collect();
         let dir = self.dir.display();
         match self.owner {
             _ if all.is_empty() => return Ok(()),
             Owner::Global => {
                 return add_the_line(
-                    "global_hooks",
+                    Refusal::GlobalHooks,
                     format!("other repositories share the hooks in {dir}"),
                     all,
                     "",
@@ -243,7 +246,7 @@ impl<'a> Hooks<'a> {
             }
             Owner::Generated => {
                 return add_the_line(
-                    "generated_hooks",
+                    Refusal::GeneratedHooks,
                     format!("a tool generates the hooks in {dir}"),
                     all,
                     "",
@@ -253,7 +256,7 @@ impl<'a> Hooks<'a> {
                 let or = ", or run `kittyclaw hook install --chain` to run both";
                 let paths = taken.iter().map(|(hook, _)| &hook.path).collect();
                 return add_the_line(
-                    "hook_exists",
+                    Refusal::HookExists,
                     format!("{dir} already has another hook"),
                     paths,
                     or,
@@ -261,7 +264,7 @@ impl<'a> Hooks<'a> {
             }
             _ => {}
         }
-        program::output(&[
+        self.repo.git.output(&[
             "config".as_ref(),
             "--local".as_ref(),
             OsStr::new(BINARY_KEY),
@@ -330,7 +333,10 @@ impl<'a> Hooks<'a> {
             }
         }
         let _ = fs::remove_dir(chained);
-        program::ask(&["config", "--local", "--unset", BINARY_KEY]).map(drop)
+        self.repo
+            .git
+            .ask(&["config", "--local", "--unset", BINARY_KEY])
+            .map(drop)
     }
 }
 

@@ -2,14 +2,15 @@
 
 mod history;
 pub mod hooks;
+mod incoming;
 mod objects;
 mod program;
 mod remote;
 mod repo;
 mod staged;
 
-pub use history::Change;
+pub use history::FileChange;
 pub use objects::{ObjectId, Objects, tree_path};
-pub use remote::{Pushed, Remote};
+pub use remote::{DEFAULT_REF, RemoteRef, is_ref_name};
 pub use repo::{Repo, UNSHALLOW};
 pub use staged::Staged;

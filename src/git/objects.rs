@@ -5,7 +5,7 @@ use gix::bstr::{BStr, BString, ByteSlice};
 use gix::objs::tree::EntryMode;
 use gix::objs::{CommitRef, Find, FindHeader, TreeRefIter};
 
-use super::program;
+use super::program::Git;
 use crate::error::{Context, Error, Result};
 use crate::sys::limit::Limit;
 use crate::time::Instant;
@@ -23,7 +23,7 @@ pub struct Commit {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Entry {
+pub(super) struct TreeEntry {
     pub mode: EntryMode,
     pub id: ObjectId,
 }
@@ -31,6 +31,7 @@ pub(super) struct Entry {
 /// One thread's handle on the object database.
 pub struct Objects {
     gix: gix::Repository,
+    git: Git,
     buffer: Vec<u8>,
     /// The last path looked up, with the tree met at each depth and what was found.
     trail: Trail,
@@ -40,11 +41,11 @@ pub struct Objects {
 struct Trail {
     path: BString,
     trees: Vec<ObjectId>,
-    found: Option<Entry>,
+    found: Option<TreeEntry>,
 }
 
 impl Objects {
-    pub(super) fn new(mut gix: gix::Repository) -> Self {
+    pub(super) fn new(mut gix: gix::Repository, git: Git) -> Self {
         gix.objects.set_pack_cache(|| {
             Box::new(gix::odb::pack::cache::lru::MemoryCappedHashmap::new(
                 PACK_CACHE,
@@ -52,6 +53,7 @@ impl Objects {
         });
         Self {
             gix,
+            git,
             buffer: Vec::new(),
             trail: Trail::default(),
         }
@@ -69,7 +71,9 @@ impl Objects {
             Some(len) => self.buffer.truncate(len),
             // A partial clone lacks old objects, and git knows where to fetch them.
             None => {
-                self.buffer = program::output(&["cat-file", kind, &id.to_string()])
+                self.buffer = self
+                    .git
+                    .output(&["cat-file", kind, &id.to_string()])
                     .map_err(|e| e.within(cannot()))?
             }
         }
@@ -125,7 +129,7 @@ impl Objects {
     pub(super) fn follow(
         &mut self,
         path: &str,
-        find: impl Fn(&mut Self, &str) -> Result<Option<Entry>>,
+        find: impl Fn(&mut Self, &str) -> Result<Option<TreeEntry>>,
     ) -> Result<Option<ObjectId>> {
         let mut path = path.to_owned();
         for _ in 0..MOST_LINKS {
@@ -149,7 +153,7 @@ impl Objects {
 
     /// What `root` holds at `path`. Stops at the first subtree that the last lookup also met,
     /// which between neighbouring commits is nearly always the first.
-    pub(super) fn entry(&mut self, root: ObjectId, path: &BStr) -> Result<Option<Entry>> {
+    pub(super) fn entry(&mut self, root: ObjectId, path: &BStr) -> Result<Option<TreeEntry>> {
         let mut trail = std::mem::take(&mut self.trail);
         if trail.path != path {
             trail = Trail {
@@ -157,7 +161,7 @@ impl Objects {
                 ..Trail::default()
             };
         }
-        let mut found = Some(Entry {
+        let mut found = Some(TreeEntry {
             mode: gix::objs::tree::EntryKind::Tree.into(),
             id: root,
         });
@@ -187,7 +191,7 @@ impl Objects {
         Ok(found)
     }
 
-    fn children(&mut self, tree: ObjectId) -> Result<impl Iterator<Item = (&BStr, Entry)>> {
+    fn children(&mut self, tree: ObjectId) -> Result<impl Iterator<Item = (&BStr, TreeEntry)>> {
         let bytes = if tree.is_empty_tree() {
             &[]
         } else {
@@ -197,7 +201,7 @@ impl Objects {
         Ok(entries.map(|entry| {
             (
                 entry.filename,
-                Entry {
+                TreeEntry {
                     mode: entry.mode,
                     id: entry.oid.to_owned(),
                 },
@@ -210,11 +214,11 @@ impl Objects {
         &mut self,
         old: ObjectId,
         new: Option<ObjectId>,
-    ) -> Result<Vec<(BString, Entry)>> {
+    ) -> Result<Vec<(BString, TreeEntry)>> {
         let mut removed = Vec::new();
         let mut folders = vec![(BString::default(), old, new)];
         while let Some((prefix, old, new)) = folders.pop() {
-            let mut owned = |tree| -> Result<foldhash::HashMap<BString, Entry>> {
+            let mut owned = |tree| -> Result<foldhash::HashMap<BString, TreeEntry>> {
                 Ok(self
                     .children(tree)?
                     .map(|(name, entry)| (name.to_owned(), entry))

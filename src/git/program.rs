@@ -1,45 +1,59 @@
 //! Calls to the `git` program.
 
 use std::ffi::OsStr;
+use std::path::PathBuf;
 use std::process::{Command, Output};
 use std::time::Duration;
 
 use crate::error::{Context, Error, Result};
-use crate::sys::process;
+use crate::sys::{process, secrets};
 
 /// For local work, which in a partial clone may include a fetch.
 const PATIENCE: Duration = Duration::from_secs(120);
 
-/// Runs git in the current directory, so that it finds the repository that gix found.
-pub fn run<S: AsRef<OsStr>>(arguments: &[S], limit: Duration) -> Result<Output> {
-    let mut command = Command::new("git");
-    command
-        .args(arguments)
-        .env("GIT_TERMINAL_PROMPT", "0")
-        .env("LC_ALL", "C");
-    process::capture(&mut command, b"", limit).context(|| "cannot run git")
+/// The `git` program, started in the folder that the repository was opened from, so that it finds
+/// the repository that gix found.
+#[derive(Debug, Clone)]
+pub struct Git {
+    pub dir: PathBuf,
 }
 
-/// What git prints, or its complaint.
-pub fn output<S: AsRef<OsStr>>(arguments: &[S]) -> Result<Vec<u8>> {
-    succeeded(run(arguments, PATIENCE)?)
-}
+impl Git {
+    /// A call to git that never prompts, and that speaks English.
+    pub fn command<S: AsRef<OsStr>>(&self, arguments: &[S]) -> Command {
+        let mut command = Command::new("git");
+        command.args(arguments).current_dir(&self.dir);
+        command.env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C");
+        process::tether(&mut command);
+        command
+    }
 
-/// One line of answer, or `None` if git says no.
-pub fn ask(arguments: &[&str]) -> Result<Option<String>> {
-    let answer = run(arguments, PATIENCE)?;
-    Ok(answer.status.success().then(|| {
-        String::from_utf8_lossy(&answer.stdout)
+    /// What git prints, or its complaint.
+    pub fn output<S: AsRef<OsStr>>(&self, arguments: &[S]) -> Result<Vec<u8>> {
+        succeeded(run(&mut self.command(arguments), PATIENCE)?)
+    }
+
+    /// One line of answer, or `None` if git says no.
+    pub fn ask(&self, arguments: &[&str]) -> Result<Option<String>> {
+        let answer = run(&mut self.command(arguments), PATIENCE)?;
+        let line = String::from_utf8_lossy(&answer.stdout)
             .trim_end()
-            .to_owned()
-    }))
+            .to_owned();
+        Ok(answer.status.success().then_some(line))
+    }
 }
 
+/// Runs git to its end, or until `limit`.
+pub fn run(command: &mut Command, limit: Duration) -> Result<Output> {
+    process::capture(command, b"", limit).context(|| "cannot run git")
+}
+
+/// What git printed, or an error with the start of its complaint.
 pub fn succeeded(output: Output) -> Result<Vec<u8>> {
     if output.status.success() {
         return Ok(output.stdout);
     }
-    let stderr = String::from_utf8_lossy(&output.stderr);
+    let stderr = secrets::mask_urls_in(&String::from_utf8_lossy(&output.stderr));
     let said = stderr
         .lines()
         .map(str::trim)

@@ -1,197 +1,230 @@
 //! The journal's ref on a remote: a line of commits that each hold one file of records.
 
-use std::process::Output;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Duration;
 
 use gix::objs::tree::{Entry, EntryKind};
 
+use super::incoming::Incoming;
 use super::{ObjectId, Repo, program};
 use crate::error::{Context, Error, Result};
-use crate::sys::{digest, http};
+use crate::sys::{digest, secrets};
 use crate::time::Instant;
 
-const REF: &str = "refs/kittyclaw/journal";
+/// Where the journal is kept on a remote, unless `sync_ref` says otherwise.
+pub const DEFAULT_REF: &str = "refs/kittyclaw/journal";
 const FILE: &str = "records.jsonl";
 /// Hooks are the user's, and so is the choice of when to collect garbage.
-const QUIETLY: [&str; 6] = [
-    "-c",
+const SETTINGS: [&str; 3] = [
     "core.hooksPath=/dev/null",
-    "-c",
     "gc.auto=0",
-    "-c",
     "maintenance.auto=false",
 ];
 
-pub struct Remote<'a> {
-    repo: &'a Repo,
+/// Whether `name` is the full name of a ref that a journal can be pushed to.
+pub fn is_ref_name(name: &str) -> bool {
+    let is_full = name.starts_with("refs/") && name.split('/').count() > 2;
+    is_full && gix::refs::FullName::try_from(name).is_ok()
+}
+
+/// One ref on one remote. The caller holds a lock that keeps other users of the same journal away.
+pub struct RemoteRef {
+    repo: Repo,
     /// A remote's name, a URL or a path.
-    address: &'a str,
-    deadline: std::time::Instant,
+    address: String,
+    reference: String,
+    incoming: PathBuf,
 }
 
-pub enum Pushed {
-    Accepted(ObjectId),
-    /// Someone else pushed first, or the remote will not have it.
-    Rejected(Error),
-}
-
-impl<'a> Remote<'a> {
-    /// Everything done through it shares one time limit.
-    pub fn new(repo: &'a Repo, address: &'a str, limit: Duration) -> Self {
+impl RemoteRef {
+    /// The ref `reference` at `address`, for the journal at the path `journal`.
+    pub fn new(repo: &Repo, address: &str, reference: &str, journal: &Path) -> Self {
+        let folder = format!("incoming-{}", digest::short(&journal.to_string_lossy()));
         Self {
-            repo,
-            address,
-            deadline: std::time::Instant::now() + limit,
+            repo: repo.clone(),
+            address: address.into(),
+            reference: reference.into(),
+            incoming: repo.data_dir().join(folder),
         }
     }
 
-    pub fn time_left(&self) -> Duration {
-        self.deadline
-            .saturating_duration_since(std::time::Instant::now())
-    }
-
-    /// Safe to print.
+    /// The address in a form that is safe to print.
     pub fn name(&self) -> String {
-        http::without_credentials(self.address)
+        secrets::mask_url(&self.address)
     }
 
-    /// Safe in a file or ref name.
+    /// The full name of the ref.
+    pub fn reference(&self) -> &str {
+        &self.reference
+    }
+
+    /// Stands for the address and the ref in the name of a file or of a local ref.
     pub fn key(&self) -> String {
-        digest::short(self.address)
+        match self.reference.as_str() {
+            DEFAULT_REF => digest::short(&self.address),
+            other => digest::short(&format!("{} {other}", self.address)),
+        }
     }
 
-    /// Keeps fetched commits from being collected, and lets git send only what is new.
-    fn tracking_ref(&self) -> String {
-        format!("refs/kittyclaw/remotes/{}", self.key())
+    fn command(&self, arguments: &[&str]) -> Command {
+        // Git will not push a single ref to a remote that is set up as a mirror.
+        let mirror = format!("remote.{}.mirror", self.address);
+        let not_a_mirror = self
+            .repo
+            .setting(&mirror)
+            .map(|_| format!("{mirror}=false"));
+        let settings = SETTINGS.into_iter().chain(not_a_mirror.as_deref());
+        let settings: Vec<_> = settings.flat_map(|setting| ["-c", setting]).collect();
+        self.repo.git.command(&[&settings, arguments].concat())
     }
 
-    fn git(&self, arguments: &[&str]) -> Result<Output> {
-        let mut output = program::run(&[&QUIETLY, arguments].concat(), self.time_left())?;
-        output.stderr = String::from_utf8_lossy(&output.stderr)
-            .replace(self.address, &self.name())
-            .into_bytes();
-        Ok(output)
+    fn run(&self, mut command: Command, limit: Duration) -> Result<Vec<u8>> {
+        let mut output = program::run(&mut command, limit)?;
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        output.stderr = complaint.replace(&self.address, &self.name()).into_bytes();
+        program::succeeded(output)
     }
 
-    /// The remote's newest commit, without fetching it.
-    pub fn tip(&self) -> Result<Option<ObjectId>> {
-        let listing = program::succeeded(self.git(&["ls-remote", "--", self.address, REF])?)?;
+    /// The remote's newest commit, without fetching it; `None` if the ref does not exist.
+    pub fn tip(&self, limit: Duration) -> Result<Option<ObjectId>> {
+        let listing = self.run(
+            self.command(&["ls-remote", "--", &self.address, &self.reference]),
+            limit,
+        )?;
         let listing = String::from_utf8_lossy(&listing);
         let mut refs = listing.lines().filter_map(|line| line.split_once('\t'));
         Ok(refs
-            .find(|(_, name)| *name == REF)
+            .find(|(_, name)| *name == self.reference)
             .and_then(|(id, _)| id.parse().ok()))
     }
 
     /// Makes `tip` and its history readable here.
-    pub fn fetch(&self, tip: ObjectId) -> Result<()> {
-        let refspec = format!("+{REF}:{}", self.tracking_ref());
-        let flags = [
-            "--quiet",
-            "--no-tags",
-            "--no-prune",
+    pub fn fetch(&self, tip: ObjectId, limit: Duration) -> Result<()> {
+        let Self {
+            repo,
+            address,
+            reference,
+            ..
+        } = self;
+        let cannot = || "cannot store what was fetched";
+        let incoming =
+            Incoming::prepare(&self.incoming, repo.common_dir(), repo.sharing()).context(cannot)?;
+        let mut command = self.command(&["fetch", "--quiet", "--no-tags", "--no-prune"]);
+        command.args([
             "--no-write-fetch-head",
             "--no-recurse-submodules",
-        ];
-        let arguments = [
-            &["fetch"],
-            &flags[..],
-            &["--no-filter", "--refmap=", "--", self.address, &refspec],
-        ]
-        .concat();
-        program::succeeded(self.git(&arguments)?)?;
-        if !self.repo.has(tip) {
-            return Err(Error::new(format!("{REF} was rewritten during the fetch")));
+            "--no-filter",
+        ]);
+        command.args(["--refmap=", "--", address, reference]);
+        incoming.receive_from(&mut command);
+        self.run(command, limit)?;
+        incoming.accept().context(cannot)?;
+        if !repo.has(tip) {
+            return Err(Error::new(format!(
+                "{reference} was rewritten during the fetch"
+            )));
         }
+        // A commit on top of a branch of code would replace all of its files.
+        if reference != DEFAULT_REF && self.records(tip)?.is_none() {
+            return Err(
+                Error::new(format!("{reference} holds files that are not a journal"))
+                    .hint("give `sync_ref` a ref of its own, such as refs/heads/ledger"),
+            );
+        }
+        self.remember(tip);
         Ok(())
     }
 
-    /// The commits after `known` up to `tip`, oldest first, and whether `known` was among the
-    /// ancestors at all.
-    pub fn commits_since(
-        &self,
-        known: Option<ObjectId>,
-        tip: Option<ObjectId>,
-    ) -> Result<(Vec<ObjectId>, bool)> {
-        let mut objects = self.repo.objects();
-        let mut commits = Vec::new();
-        let mut next = tip;
-        while let Some(id) = next.filter(|id| Some(*id) != known) {
-            commits.push(id);
-            next = objects.commit(id)?.parents.first().copied();
-        }
-        commits.reverse();
-        Ok((commits, next == known))
+    /// Points a local ref at `commit`, which keeps it from being collected and lets the next fetch
+    /// bring only what is new. Nothing else depends on that ref, so a failure is not reported.
+    fn remember(&self, commit: ObjectId) {
+        let name = format!("refs/kittyclaw/remotes/{}", self.key());
+        // Only a sync writes this ref, so a lock on it was left by one that was killed.
+        let _ = std::fs::remove_file(self.repo.common_dir().join(format!("{name}.lock")));
+        let command = self.command(&["update-ref", &name, &commit.to_string()]);
+        let _ = self.run(command, Duration::from_secs(5));
     }
 
-    /// `None` if the commit has no file of records.
+    /// The commit that comes before a fetched one.
+    pub fn parent(&self, commit: ObjectId) -> Result<Option<ObjectId>> {
+        let cannot = || format!("cannot read commit {commit}");
+        let commit = self.repo.gix.find_commit(commit).context(cannot)?;
+        Ok(commit.parent_ids().next().map(gix::Id::detach))
+    }
+
+    /// The records that a fetched commit adds; `None` if it has other files in their place.
     pub fn records(&self, commit: ObjectId) -> Result<Option<Vec<u8>>> {
-        let Some(blob) = self.repo.objects().file(commit, FILE)? else {
-            return Ok(None);
-        };
-        let mut blob = self
-            .repo
-            .gix
-            .find_blob(blob)
-            .context(|| format!("cannot read {FILE} in {commit}"))?;
-        Ok(Some(blob.take_data()))
-    }
-
-    /// Offers one commit on top of `parent`. Never forced.
-    pub fn push(&self, parent: Option<ObjectId>, records: &[u8], now: Instant) -> Result<Pushed> {
-        let commit = self
-            .commit(parent, records, now)
-            .context(|| "cannot write the commit to push")?;
-        let refspec = format!("{commit}:{REF}");
-        let flags = [
-            "--quiet",
-            "--no-verify",
-            "--no-follow-tags",
-            "--no-signed",
-            "--recurse-submodules=no",
-        ];
-        let pushed =
-            self.git(&[&["push"], &flags[..], &["--", self.address, &refspec]].concat())?;
-        if let Err(error) = program::succeeded(pushed) {
-            return Ok(Pushed::Rejected(error));
+        let (gix, cannot) = (&self.repo.gix, || format!("cannot read {FILE} in {commit}"));
+        let tree = gix
+            .find_commit(commit)
+            .context(cannot)?
+            .tree()
+            .context(cannot)?;
+        match tree.find_entry(FILE).filter(|entry| entry.mode().is_blob()) {
+            Some(entry) => Ok(Some(
+                gix.find_blob(entry.object_id())
+                    .context(cannot)?
+                    .take_data(),
+            )),
+            None => Ok(tree.id.is_empty_tree().then(Vec::new)),
         }
-        // Only a later fetch's economy depends on this.
-        let _ = self.git(&["update-ref", &self.tracking_ref(), &commit.to_string()]);
-        Ok(Pushed::Accepted(commit))
     }
 
-    /// Signed by a fixed name, so that no git identity is needed.
-    fn commit(
+    /// Writes a commit of `records` on top of `parent`, under a fixed name, so that no git identity
+    /// is needed. No two commits are the same, so a clone can always tell its own from a rival's.
+    pub fn commit(
         &self,
         parent: Option<ObjectId>,
         records: &[u8],
         now: Instant,
-    ) -> gix::Result<ObjectId> {
-        let gix = &self.repo.gix;
+    ) -> Result<ObjectId> {
+        let (gix, cannot) = (&self.repo.gix, || "cannot write the commit to push");
         let file = Entry {
             mode: EntryKind::Blob.into(),
             filename: FILE.into(),
-            oid: gix.write_blob(records)?.detach(),
+            oid: gix.write_blob(records).context(cannot)?.detach(),
         };
-        let time = gix::date::Time::new(now.unix(), 0);
+        let tree = gix
+            .write_object(gix::objs::Tree {
+                entries: vec![file],
+            })
+            .context(cannot)?;
         let signature = gix::actor::Signature {
             name: "kittyclaw".into(),
             email: "kittyclaw@localhost".into(),
-            time,
+            time: gix::date::Time::new(now.unix(), 0),
         };
+        // On a branch, a push would otherwise start CI jobs, which may sync and push again.
+        let message = format!(
+            "Add journal records [skip ci]\n\nNonce: {:016x}\n",
+            digest::random()?
+        );
         let commit = gix::objs::Commit {
-            tree: gix
-                .write_object(gix::objs::Tree {
-                    entries: vec![file],
-                })?
-                .detach(),
+            tree: tree.detach(),
             parents: parent.into_iter().collect(),
             author: signature.clone(),
             committer: signature,
             encoding: None,
-            message: "Add journal records\n".into(),
+            message: message.into(),
             extra_headers: Vec::new(),
         };
-        Ok(gix.write_object(commit)?.detach())
+        Ok(gix.write_object(commit).context(cannot)?.detach())
+    }
+
+    /// Offers `commit` as the new tip. The push is never forced, so the remote takes it only if
+    /// nobody else has pushed since its parent.
+    pub fn push(&self, commit: ObjectId, limit: Duration) -> Result<()> {
+        let mut command = self.command(&["push", "--quiet", "--no-verify", "--no-follow-tags"]);
+        command.args([
+            "--no-signed",
+            "--recurse-submodules=no",
+            "--",
+            &self.address,
+        ]);
+        command.arg(format!("{commit}:{}", self.reference));
+        self.run(command, limit)?;
+        self.remember(commit);
+        Ok(())
     }
 }

@@ -5,26 +5,36 @@ use std::path::{Path, PathBuf};
 
 use gix::config::Source;
 
-use super::{ObjectId, Objects, program};
+use super::program::Git;
+use super::{ObjectId, Objects};
 use crate::error::{Context, Error, Result};
 use crate::sys;
-use crate::sys::sharing::{Mode, Sharing};
+use crate::sys::sharing::{SharedMode, Sharing};
 
+/// A git repository, as seen from one folder in it.
+#[derive(Clone)]
 pub struct Repo {
     pub(super) gix: gix::Repository,
+    pub(super) git: Git,
     common_dir: PathBuf,
     worktree: Option<PathBuf>,
 }
 
 impl Repo {
-    /// The repository that git would use in the current directory.
-    pub fn discover() -> Result<Self> {
-        let here = std::env::current_dir().context(|| "cannot find the current directory")?;
+    /// The repository that git would use in the folder `here`.
+    pub fn open(here: &Path) -> Result<Self> {
+        let git = Git { dir: here.into() };
         // Not isolated: a hook under `commit -a` must see GIT_INDEX_FILE.
         let options = gix::open::Options::default().bail_if_untrusted(true);
-        let gix = options
-            .discover_with_environment_overrides(&here)
-            .map_err(|cause| unusable(&here, &cause))?;
+        // A `post-receive` hook runs inside `.git` with `GIT_DIR=.`, a name in which gix cannot see
+        // that a worktree surrounds it.
+        let is_in_git_dir = sys::env("GIT_DIR").is_some_and(|dir| dir == ".")
+            && sys::env("GIT_WORK_TREE").is_none();
+        let gix = match is_in_git_dir {
+            true => options.open(here),
+            false => options.discover_with_environment_overrides(here),
+        };
+        let gix = gix.map_err(|cause| unusable(&git, &cause))?;
         // gix ignores GIT_COMMON_DIR, and leaves `worktrees/x/../..` in its own answer.
         let common_dir =
             sys::env("GIT_COMMON_DIR").map_or_else(|| gix.common_dir().to_owned(), PathBuf::from);
@@ -33,6 +43,7 @@ impl Repo {
         let worktree = gix.workdir().and_then(|dir| fs::canonicalize(dir).ok());
         Ok(Self {
             gix,
+            git,
             common_dir,
             worktree,
         })
@@ -48,7 +59,12 @@ impl Repo {
         self.common_dir.join("kittyclaw")
     }
 
-    /// `None` in a bare repository.
+    /// The folder that it was opened from.
+    pub fn opened_at(&self) -> &Path {
+        &self.git.dir
+    }
+
+    /// The root of the current worktree; `None` in a bare repository.
     pub fn worktree(&self) -> Option<&Path> {
         self.worktree.as_deref()
     }
@@ -89,20 +105,22 @@ impl Repo {
             .string("core.sharedRepository")
             .map(|value| value.to_string().to_lowercase());
         let mode = match setting.as_deref() {
-            Some("group" | "true" | "yes" | "on" | "1") => Mode::AtLeast(0o660),
-            Some("all" | "world" | "everybody" | "2") => Mode::AtLeast(0o664),
+            Some("group" | "true" | "yes" | "on" | "1") => SharedMode::AtLeast(0o660),
+            Some("all" | "world" | "everybody" | "2") => SharedMode::AtLeast(0o664),
             Some(other) => match u32::from_str_radix(other, 8) {
-                Ok(bits @ 0o600..) => Mode::Exactly(bits & 0o666),
-                _ => Mode::Umask,
+                Ok(bits @ 0o600..) => SharedMode::Exactly(bits & 0o666),
+                _ => SharedMode::Umask,
             },
-            None if config.boolean("core.sharedRepository") == Some(true) => Mode::AtLeast(0o660),
-            None => Mode::Umask,
+            None if config.boolean("core.sharedRepository") == Some(true) => {
+                SharedMode::AtLeast(0o660)
+            }
+            None => SharedMode::Umask,
         };
         Sharing::new(mode, &self.common_dir)
     }
 
     pub fn objects(&self) -> Objects {
-        Objects::new(self.gix.clone())
+        Objects::new(self.gix.clone(), self.git.clone())
     }
 
     /// `None` before the first commit.
@@ -121,7 +139,9 @@ impl Repo {
     /// `None` on a detached HEAD.
     pub fn branch(&self) -> Result<Option<String>> {
         if self.uses_reftable() {
-            return program::ask(&["symbolic-ref", "--quiet", "--short", "HEAD"]);
+            return self
+                .git
+                .ask(&["symbolic-ref", "--quiet", "--short", "HEAD"]);
         }
         Ok(self
             .gix
@@ -134,7 +154,7 @@ impl Repo {
     pub fn find(&self, revision: &str) -> Result<Option<ObjectId>> {
         if self.uses_reftable() {
             let commit = format!("{revision}^{{commit}}");
-            let answer = program::ask(&[
+            let answer = self.git.ask(&[
                 "rev-parse",
                 "--quiet",
                 "--verify",
@@ -209,8 +229,10 @@ pub const UNSHALLOW: &str =
     "this clone is shallow: run `git fetch --unshallow`, or set `fetch-depth: 0` on GitHub Actions";
 
 /// git's own complaint names the cause best: no repository, another user's, or a bad config line.
-fn unusable(here: &Path, cause: &impl std::error::Error) -> Error {
-    let said = program::output(&["rev-parse", "--git-dir"])
+fn unusable(git: &Git, cause: &impl std::error::Error) -> Error {
+    let here = &git.dir;
+    let said = git
+        .output(&["rev-parse", "--git-dir"])
         .err()
         .map(|error| error.details)
         .unwrap_or_default();

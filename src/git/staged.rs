@@ -2,7 +2,7 @@
 
 use gix::index::entry::{Flags, Stage};
 
-use super::objects::Entry;
+use super::objects::TreeEntry;
 use super::{ObjectId, Objects, Repo};
 use crate::error::{Context, Error, Result};
 
@@ -48,7 +48,7 @@ impl Staged {
         objects.follow(path, |objects, path| self.entry(objects, path))
     }
 
-    fn entry(&self, objects: &mut Objects, path: &str) -> Result<Option<Entry>> {
+    fn entry(&self, objects: &mut Objects, path: &str) -> Result<Option<TreeEntry>> {
         if let Some(range) = self.0.entry_range(path.into()) {
             let entry = &self.0.entries()[range.start];
             if entry.stage() != Stage::Unconflicted {
@@ -61,7 +61,7 @@ impl Staged {
                 .mode
                 .to_tree_entry_mode()
                 .filter(|_| !entry.flags.contains(Flags::INTENT_TO_ADD));
-            return Ok(mode.map(|mode| Entry { mode, id: entry.id }));
+            return Ok(mode.map(|mode| TreeEntry { mode, id: entry.id }));
         }
         // Outside a sparse index's cone, a whole folder is one entry, which names a tree.
         for (slash, _) in path.match_indices('/') {

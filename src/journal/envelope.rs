@@ -8,14 +8,15 @@ use std::marker::PhantomData;
 use serde::de::value::{BorrowedStrDeserializer, MapAccessDeserializer};
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, MapAccess, Visitor};
 
-use crate::model::record::Id;
+use crate::model::RecordId;
 use crate::time::Instant;
 
+/// The keys that every record has.
 #[derive(Default)]
 pub struct Envelope<'a> {
     pub v: Option<u64>,
     pub seq: Option<u64>,
-    pub prev: Option<Id>,
+    pub prev: Option<RecordId>,
     pub at: Option<Instant>,
     pub recorded_at: Option<Instant>,
     pub kind: &'a str,

@@ -6,22 +6,25 @@ use serde_json::Value;
 
 use super::envelope::{self, Envelope};
 use crate::error::{Context, Result};
-use crate::model::record::{Body, Id, Receipt, Record};
+use crate::model::{Body, Receipt, Record, RecordId};
 use crate::sys::limit;
 use crate::time::Instant;
 
-const FORMAT: u64 = 1;
+/// The latest format that this release reads.
+const FORMAT: u64 = 2;
+/// How every line begins.
 pub const START: &[u8] = br#"{"id":""#;
 /// The length of `{"id":"<64 hex>",`.
 const HEAD: usize = START.len() + 64 + 2;
 /// JSON's largest exact integer.
 const LARGEST_SEQ: u64 = (1 << 53) - 1;
 
+/// A record without its id, which is the hash of all this.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Content<'a> {
+pub struct Unsealed<'a> {
     pub seq: u64,
-    pub prev: Option<Id>,
+    pub prev: Option<RecordId>,
     pub at: Instant,
     pub recorded_at: Option<Instant>,
     #[serde(flatten)]
@@ -29,11 +32,11 @@ pub struct Content<'a> {
 }
 
 /// The line, without its newline, and its id.
-pub fn encode(content: &Content<'_>) -> Result<(Id, String)> {
+pub fn encode(content: &Unsealed<'_>) -> Result<(RecordId, String)> {
     let cannot = || "cannot encode the record";
     let mut value = serde_json::to_value(content).context(cannot)?;
     drop_absent(&mut value);
-    value["v"] = FORMAT.into();
+    value["v"] = content.body.format().into();
     let canonical = serde_json_canonicalizer::to_string(&value).context(cannot)?;
     let id = id_of(&canonical.as_bytes()[1..]);
     let line = format!(r#"{{"id":"{id}",{}"#, &canonical[1..]);
@@ -46,15 +49,16 @@ pub fn encode(content: &Content<'_>) -> Result<(Id, String)> {
 /// The id of the object whose members and closing brace are `rest`.
 ///
 /// Hashing is most of a replay, and on a CPU without SHA instructions ring's assembly beats sha2.
-fn id_of(rest: &[u8]) -> Id {
+fn id_of(rest: &[u8]) -> RecordId {
     let mut hash = ring::digest::Context::new(&ring::digest::SHA256);
     hash.update(b"{");
     hash.update(rest);
-    Id(hash
-        .finish()
-        .as_ref()
-        .try_into()
-        .expect("SHA-256 has 32 bytes"))
+    RecordId(
+        hash.finish()
+            .as_ref()
+            .try_into()
+            .expect("SHA-256 has 32 bytes"),
+    )
 }
 
 /// A key that does not apply is left out, except the three whose empty value means something.
@@ -72,13 +76,13 @@ fn drop_absent(value: &mut Value) {
 }
 
 /// The id that a line says it has.
-pub fn claimed_id(line: &[u8]) -> Option<Id> {
+pub fn claimed_id(line: &[u8]) -> Option<RecordId> {
     let hex = line
         .get(..HEAD)?
         .strip_prefix(START)?
         .strip_suffix(b"\",")?;
     // The id's own digits are not hashed, so only lower case may pass: it and the numerals have bit 0x20.
-    Id::from_hex(hex).filter(|_| hex.iter().fold(0x20, |all, digit| all & digit) != 0)
+    RecordId::from_hex(hex).filter(|_| hex.iter().fold(0x20, |all, digit| all & digit) != 0)
 }
 
 /// All that can be assumed of a later format.
@@ -128,7 +132,7 @@ fn decode_kinds(line: &[u8], wanted: impl Fn(&str) -> bool) -> Option<Record> {
         receipt,
     )) = opened
     else {
-        let Later { v, seq } = read(text).filter(|later: &Later| later.v > FORMAT)?;
+        let Later { v, seq } = read(text).filter(|later: &Later| later.v > 1)?;
         let seq = seq.as_u64().unwrap_or_default().min(LARGEST_SEQ);
         return Some(Record {
             id,
@@ -140,7 +144,9 @@ fn decode_kinds(line: &[u8], wanted: impl Fn(&str) -> bool) -> Option<Record> {
         });
     };
     let body = match kind {
-        _ if v > FORMAT => Some(Body::Newer(v)),
+        "send" if v == FORMAT => read(text).map(Body::Send).or(Some(Body::Newer(v))),
+        // A record that is not of format 1 is one that must not be ignored.
+        _ if v > 1 => Some(Body::Newer(v)),
         _ if !wanted(kind) => None,
         "receipt" => receipt.map(Body::Receipt),
         "step" => receipt.map(Body::Step),
@@ -150,6 +156,7 @@ fn decode_kinds(line: &[u8], wanted: impl Fn(&str) -> bool) -> Option<Record> {
         "incident" => read(text).map(Body::Incident),
         "notice" => read(text).map(Body::Notice),
         "pause" => read(text).map(Body::Pause),
+        "sighting" => read(text).map(Body::Sighting),
         "repair" => read(text).map(Body::Repair),
         _ => None,
     };

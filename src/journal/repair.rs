@@ -3,45 +3,47 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufWriter, Write};
 
-use super::Journal;
-use super::line::{self, Content};
+use super::line::{self, Unsealed};
 use super::scan::{self, Found};
-use super::verify::{Kind, verify};
+use super::verify::{ProblemKind, verify};
+use super::{CHECKPOINT, Journal, REMOTE_LOSSES, Storage};
 use crate::error::{Context, Result};
-use crate::model::record::{Body, Id, Repair};
+use crate::model::{Body, RecordId, Repair};
 use crate::sys::disk::Replacement;
+use crate::time::Instant;
 
 /// As many as leave a record well inside its limit.
 const IDS_PER_RECORD: usize = 900;
 const QUARANTINE_BATCH: usize = 8 << 20;
 
 impl Journal {
-    /// `None` if there was nothing to mend. The journal is replaced atomically, and only after the
+    /// Mends the journal; `None` if there was nothing to mend.
+    /// The journal is replaced atomically, and only after the
     /// quarantine is on disk.
-    pub fn repair(&self) -> Result<Option<Repair>> {
+    pub fn repair(&self, now: Instant) -> Result<Option<Repair>> {
         if self.open()?.is_none() {
             return Ok(None);
         }
-        let _lock = self.acquire()?;
+        let _lock = self.lock()?;
         let Some((file, len)) = self.open()? else {
             return Ok(None);
         };
-        let problems = verify(&file, len, |_, _| {})?.problems;
-        let remote_losses = self.remote_losses();
+        let problems = verify(&*file, len, |_, _| {})?.problems;
+        let remote_losses = super::remote_losses(self);
         if problems.is_empty() && remote_losses.is_empty() {
             return Ok(None);
         }
         let (repeats, lost): (Vec<_>, Vec<_>) = problems
             .iter()
-            .partition(|problem| problem.kind == Kind::RepeatedId);
-        let missing: Vec<Id> = BTreeSet::from_iter(
+            .partition(|problem| problem.kind == ProblemKind::RepeatedId);
+        let missing: Vec<RecordId> = BTreeSet::from_iter(
             lost.iter()
                 .filter_map(|problem| problem.id)
                 .chain(remote_losses),
         )
         .into_iter()
         .collect();
-        let mut kept_once: BTreeMap<Id, bool> = repeats
+        let mut kept_once: BTreeMap<RecordId, bool> = repeats
             .iter()
             .filter_map(|problem| Some((problem.id?, false)))
             .collect();
@@ -54,7 +56,7 @@ impl Journal {
         let (mut bad, mut bad_lines) = (Vec::new(), BTreeSet::new());
         let (mut seq, mut prev) = (0, None);
         scan::scan(
-            scan::blocks(&file, 0..len, 1),
+            scan::blocks(&*file, 0..len, 1),
             line::decode_link,
             |piece, bytes| {
                 if let Found::Record(record) = &piece.found
@@ -95,23 +97,23 @@ impl Journal {
                 quarantined: if part == 0 { repair.quarantined } else { 0 },
             });
             seq += 1;
-            let (id, line) = line::encode(&Content {
+            let (id, line) = line::encode(&Unsealed {
                 seq,
                 prev,
-                at: self.clock.now(),
+                at: now,
                 recorded_at: None,
                 body: &body,
             })?;
             writeln!(mended, "{line}").context(cannot)?;
             prev = Some(id);
         }
-        self.discard_checkpoint();
+        self.discard(CHECKPOINT);
         mended
             .into_inner()
             .map_err(|error| error.into_error())
             .and_then(Replacement::commit)
             .context(cannot)?;
-        let _ = std::fs::remove_file(self.beside(super::sync::LOSSES));
+        self.discard(REMOTE_LOSSES);
         Ok(Some(repair))
     }
 }

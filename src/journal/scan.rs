@@ -1,20 +1,20 @@
 //! Cutting a journal's bytes into records, damage and an unfinished last line.
 
-use std::fs::File;
 use std::ops::Range;
 
 use memchr::{memchr, memchr_iter, memmem, memrchr};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::line;
+use super::{Medium, line};
 use crate::error::{Context, Result};
-use crate::model::record::{Id, Record};
-use crate::sys::{disk, limit, parallel};
+use crate::model::{Record, RecordId};
+use crate::sys::{limit, parallel};
 
 /// Several times the largest record, and small enough to stay in a core's cache.
 const BLOCK: usize = 256 << 10;
 
+/// Where a record lies in the file, without its newline.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Place {
     pub offset: u64,
@@ -22,20 +22,24 @@ pub struct Place {
 }
 
 impl Place {
+    /// The offset just after it.
     pub fn end(self) -> u64 {
         self.offset + u64::from(self.len)
     }
 
-    pub fn read(self, file: &File) -> Result<Vec<u8>> {
-        disk::read_at(file, self.offset, self.len as usize).context(|| "cannot read the journal")
+    /// The bytes that are there.
+    pub fn read(self, file: &dyn Medium) -> Result<Vec<u8>> {
+        file.read_at(self.offset, self.len as usize)
+            .context(|| "cannot read the journal")
     }
 
     /// The id of the intact record that is there, if one is.
-    pub fn id_in(self, file: &File) -> Option<Id> {
+    pub fn id_in(self, file: &dyn Medium) -> Option<RecordId> {
         line::decode_link(&self.read(file).ok()?).map(|record| record.id)
     }
 }
 
+/// What a stretch of a line turned out to be.
 #[derive(Debug)]
 #[expect(clippy::large_enum_variant, reason = "nearly every piece is a record")]
 pub enum Found {
@@ -45,6 +49,7 @@ pub enum Found {
     Unfinished,
 }
 
+/// A record or a stretch of damage, and where it is.
 #[derive(Debug)]
 pub struct Piece {
     pub place: Place,
@@ -62,9 +67,9 @@ pub struct Block {
     is_last: bool,
 }
 
-/// `range` starts at either end of a record, on line `first_line`.
+/// Reads `range` in blocks. It starts at either end of a record, on line `first_line`.
 pub fn blocks(
-    file: &File,
+    file: &dyn Medium,
     range: Range<u64>,
     mut first_line: u64,
 ) -> impl Iterator<Item = Result<Block>> {
@@ -76,7 +81,7 @@ pub fn blocks(
             .checked_sub(offset)
             .filter(|left| *left > 0)?
             .min(BLOCK as u64) as usize;
-        let mut bytes = match disk::read_at(file, offset, wanted) {
+        let mut bytes = match file.read_at(offset, wanted) {
             Ok(bytes) => bytes,
             Err(error) => return Some(Err(error).context(|| "cannot read the journal")),
         };
@@ -129,7 +134,7 @@ pub fn scan(
 
 /// Visits each intact record that holds `needle`. No other line is hashed or parsed.
 pub fn search(
-    file: &File,
+    file: &dyn Medium,
     range: Range<u64>,
     needle: &str,
     mut visit: impl FnMut(Record, &[u8]),

@@ -1,14 +1,13 @@
 //! Reading every byte, to find what the checkpoint would skip.
 
-use std::fs::File;
-
 use serde::Serialize;
 
 use super::scan::{self, Found};
-use super::{Journal, line};
+use super::{Journal, Medium, Storage, line};
 use crate::error::Result;
-use crate::model::record::Id;
+use crate::model::RecordId;
 
+/// What reading the whole journal found.
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Verification {
@@ -19,25 +18,27 @@ pub struct Verification {
     pub problems: Vec<Problem>,
 }
 
+/// One thing that is wrong with the journal.
 #[derive(Debug, Serialize)]
 pub struct Problem {
     pub line: u64,
-    pub kind: Kind,
+    pub kind: ProblemKind,
     /// The id that is missing or repeated, or that a bad line claims.
-    pub id: Option<Id>,
+    pub id: Option<RecordId>,
     pub message: String,
 }
 
+/// The ways in which a journal can be damaged.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum ProblemKind {
     BadLine,
     MissingPrev,
     RepeatedId,
 }
 
 impl Journal {
-    /// `progress` hears how many bytes have been read, and of how many.
+    /// Reads and checks every line. `progress` hears how many bytes have been read, and of how many.
     pub fn verify(&self, progress: impl Fn(u64, u64)) -> Result<Verification> {
         let Some((file, len)) = self.open()? else {
             return Ok(Verification {
@@ -45,17 +46,21 @@ impl Journal {
                 ..Verification::default()
             });
         };
-        verify(&file, len, progress)
+        verify(&*file, len, progress)
     }
 }
 
-pub fn verify(file: &File, len: u64, progress: impl Fn(u64, u64)) -> Result<Verification> {
+pub(super) fn verify(
+    file: &dyn Medium,
+    len: u64,
+    progress: impl Fn(u64, u64),
+) -> Result<Verification> {
     let mut result = Verification::default();
     // Sorted once at the end: half the memory of a hash set.
-    let mut ids: Vec<(Id, u64)> = Vec::new();
+    let mut ids: Vec<(RecordId, u64)> = Vec::new();
     // Only the links that do not point at the line above need looking up.
     let mut far_links = Vec::new();
-    let mut accepted_as_lost = foldhash::HashSet::<Id>::default();
+    let mut accepted_as_lost = foldhash::HashSet::<RecordId>::default();
     scan::scan(
         scan::blocks(file, 0..len, 1),
         line::decode_repair,
@@ -86,7 +91,7 @@ pub fn verify(file: &File, len: u64, progress: impl Fn(u64, u64)) -> Result<Veri
                     };
                     result.problems.push(Problem {
                         line: piece.line,
-                        kind: Kind::BadLine,
+                        kind: ProblemKind::BadLine,
                         id,
                         message: message.into(),
                     });
@@ -100,7 +105,7 @@ pub fn verify(file: &File, len: u64, progress: impl Fn(u64, u64)) -> Result<Veri
         },
     )?;
     ids.sort_unstable();
-    let present = |id: &Id| ids.binary_search_by_key(id, |(id, _)| *id).is_ok();
+    let present = |id: &RecordId| ids.binary_search_by_key(id, |(id, _)| *id).is_ok();
     for problem in &mut result.problems {
         problem.id = problem.id.filter(|id| !present(id));
     }
@@ -111,7 +116,7 @@ pub fn verify(file: &File, len: u64, progress: impl Fn(u64, u64)) -> Result<Veri
         let message = format!("the record before this one, {}, is missing", id.short());
         result.problems.push(Problem {
             line,
-            kind: Kind::MissingPrev,
+            kind: ProblemKind::MissingPrev,
             id: Some(id),
             message,
         });
@@ -121,7 +126,7 @@ pub fn verify(file: &File, len: u64, progress: impl Fn(u64, u64)) -> Result<Veri
             let message = format!("this repeats the record on line {first}");
             result.problems.push(Problem {
                 line,
-                kind: Kind::RepeatedId,
+                kind: ProblemKind::RepeatedId,
                 id: Some(id),
                 message,
             });

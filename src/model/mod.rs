@@ -1,10 +1,18 @@
 //! The journal's records, and the names in them.
 
+mod id;
 mod names;
 mod post;
-pub mod record;
+mod receipt;
+mod record;
+mod subject;
 mod version;
+mod wire;
 
+pub use id::RecordId;
 pub use names::{ChannelName, ClaimId, NoticeId, NotifierName, QueueName, RunId, WorkSubject};
 pub use post::{Matching, PostKey};
+pub use receipt::*;
+pub use record::*;
+pub use subject::{Reason, Subject};
 pub use version::same_version;

@@ -6,10 +6,13 @@ use std::ops::Deref;
 
 use serde::{Deserialize, Serialize};
 
+use crate::error::Result;
+use crate::sys::digest;
+
 macro_rules! name {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
-        #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[serde(transparent)]
         pub struct $name(String);
 
@@ -25,6 +28,12 @@ macro_rules! name {
             }
         }
 
+        impl PartialEq<str> for $name {
+            fn eq(&self, text: &str) -> bool {
+                self.0 == text
+            }
+        }
+
         impl Deref for $name {
             type Target = str;
 
@@ -36,6 +45,13 @@ macro_rules! name {
         impl Borrow<str> for $name {
             fn borrow(&self) -> &str {
                 &self.0
+            }
+        }
+
+        /// In quotes, as text is.
+        impl fmt::Debug for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                fmt::Debug::fmt(&self.0, f)
             }
         }
 
@@ -81,6 +97,20 @@ name! {
     /// A random token that tells one claim from another. Two runners can otherwise write the very
     /// same bytes, and each would take the other's claim for its own.
     ClaimId
+}
+
+impl RunId {
+    /// An id that no other run has.
+    pub fn fresh() -> Result<Self> {
+        Ok(Self(format!("r-{:016x}", digest::random()?)))
+    }
+}
+
+impl ClaimId {
+    /// A token that no other claim has.
+    pub fn fresh() -> Result<Self> {
+        Ok(Self(format!("{:016x}", digest::random()?)))
+    }
 }
 
 impl QueueName {

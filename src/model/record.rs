@@ -1,69 +1,22 @@
-//! The records of format 1. Their names and meanings are permanent; see docs/journal.md.
+//! The journal's records. Their names and meanings are permanent; see docs/journal.md.
 
-use std::collections::BTreeMap;
-use std::fmt::{self, Display};
+use serde::{Deserialize, Serialize};
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-
+use super::{
+    ChannelName, ClaimId, NoticeId, NotifierName, PostKey, QueueName, Reason, Receipt, RecordId,
+    Subject, WorkSubject,
+};
 use crate::time::Instant;
 
-/// The SHA-256 of a record's own line.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Id(pub(crate) [u8; 32]);
-
-impl Id {
-    pub fn short(self) -> String {
-        hex::encode(&self.0[..4])
-    }
-
-    pub fn starts_with(self, prefix: &str) -> bool {
-        self.to_string().starts_with(&prefix.to_ascii_lowercase())
-    }
-
-    pub(crate) fn from_hex(hex: &[u8]) -> Option<Self> {
-        let mut bytes = [0; 32];
-        hex::decode_to_slice(hex, &mut bytes)
-            .ok()
-            .map(|()| Self(bytes))
-    }
-}
-
-impl std::str::FromStr for Id {
-    type Err = &'static str;
-
-    fn from_str(hex: &str) -> Result<Self, Self::Err> {
-        Self::from_hex(hex.as_bytes()).ok_or("not an id")
-    }
-}
-
-impl Display for Id {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&hex::encode(self.0))
-    }
-}
-
-impl Serialize for Id {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
-impl<'de> Deserialize<'de> for Id {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        <&str>::deserialize(deserializer)?
-            .parse()
-            .map_err(de::Error::custom)
-    }
-}
-
 /// The order in which every clone folds records, whatever its clock says.
-pub type Key = (u64, Id);
+pub type FoldKey = (u64, RecordId);
 
+/// One line of the journal.
 #[derive(Debug, Clone)]
 pub struct Record {
-    pub id: Id,
+    pub id: RecordId,
     pub seq: u64,
-    pub prev: Option<Id>,
+    pub prev: Option<RecordId>,
     pub at: Instant,
     /// The clock, where the caller supplied `at`.
     pub recorded_at: Option<Instant>,
@@ -71,12 +24,13 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn key(&self) -> Key {
+    /// Where this record comes in the order of folding.
+    pub fn key(&self) -> FoldKey {
         (self.seq, self.id)
     }
 
     /// The ids that this record, if it is a repair, gives up as lost.
-    pub fn given_up(&self) -> &[Id] {
+    pub fn given_up(&self) -> &[RecordId] {
         if let Body::Repair(repair) = &self.body {
             &repair.missing
         } else {
@@ -84,6 +38,7 @@ impl Record {
         }
     }
 
+    /// The receipt, if this record is one. A step is not.
     pub fn receipt(&self) -> Option<&Receipt> {
         match &self.body {
             Body::Receipt(receipt) => Some(receipt),
@@ -92,6 +47,7 @@ impl Record {
     }
 }
 
+/// What a record says.
 #[derive(Debug, Clone, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Body {
@@ -105,6 +61,8 @@ pub enum Body {
     Notice(NoticeChange),
     Pause(Pause),
     Repair(Repair),
+    Sighting(Sighting),
+    Send(SendChange),
     /// Of this format, but with a meaning that a later release added.
     #[serde(skip)]
     Unknown,
@@ -113,133 +71,38 @@ pub enum Body {
     Newer(u64),
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Receipt {
-    pub channel: String,
-    pub run: String,
-    pub status: Status,
-    /// Only `run` makes attempts.
-    pub attempt: Option<u32>,
-    pub commit: Option<String>,
-    pub branch: Option<String>,
-    pub worktree: Option<String>,
-    #[serde(default)]
-    pub targets: Vec<Target>,
-    #[serde(default)]
-    pub probes: Vec<Probe>,
-    pub subject: Option<String>,
-    pub version: Option<String>,
-    pub exit_code: Option<i32>,
-    pub duration_ms: Option<u64>,
-    pub reason: Option<Cause>,
-    pub message: Option<String>,
-    #[serde(default)]
-    pub meta: BTreeMap<String, String>,
-    /// The line of an older log that this was imported from.
-    pub original: Option<String>,
-}
-
-/// The key in `meta` that holds a sent post's label.
-pub const PLANNED_FOR: &str = "plannedFor";
-/// The key in `meta` that holds a digest of the command that `run` ran, and the targets it was for.
-pub const JOB: &str = "job";
-
-impl Receipt {
-    pub fn target_names(&self) -> std::collections::BTreeSet<&str> {
-        self.targets
-            .iter()
-            .map(|target| target.name.as_str())
-            .collect()
+impl Body {
+    /// The format that this record is written in. A release that knows only earlier formats stops
+    /// when it meets the record, where it would otherwise ignore it.
+    pub fn format(&self) -> u64 {
+        match self {
+            Self::Send(_) => 2,
+            _ => 1,
+        }
     }
-
-    pub fn is_success(&self) -> bool {
-        self.status == Status::Success
-    }
-
-    /// Whether the command did its work, even if the probes then failed.
-    pub fn work_is_done(&self) -> bool {
-        self.is_success() || self.reason == Some(Cause::ProbeFailed)
-    }
-}
-
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    Default,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    clap::ValueEnum,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Status {
-    Success,
-    Failure,
-    Cancelled,
-    #[default]
-    Started,
-}
-
-impl Status {
-    pub fn is_terminal(self) -> bool {
-        self != Self::Started
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Cause {
-    ProbeFailed,
-    Timeout,
-    NotStarted,
-    StepFailed,
-    MissingTarget,
-    StaleDependencies,
-    /// On a `started` receipt: the work was done by an earlier attempt.
-    ProbesOnly,
-    #[serde(other)]
-    Other,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Target {
-    pub name: String,
-    pub url: Option<String>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Probe {
-    pub url: String,
-    /// Absent if nothing answered.
-    pub status: Option<u16>,
-    pub error: Option<String>,
 }
 
 /// Something said about a receipt.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Remark {
-    pub receipt: Id,
+    pub receipt: RecordId,
     pub by: Option<String>,
     pub message: Option<String>,
 }
 
+/// A change to a channel's retries.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Retry {
-    pub channel: String,
+    pub channel: ChannelName,
     /// A stop or reset without one is for all of the channel's subjects.
-    pub subject: Option<String>,
+    pub subject: Option<WorkSubject>,
     pub event: RetryEvent,
     pub available_at: Option<Instant>,
     pub message: Option<String>,
 }
 
+/// What happened to the retries.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RetryEvent {
@@ -249,19 +112,21 @@ pub enum RetryEvent {
     Blocked,
 }
 
+/// One event in an incident's life.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct IncidentChange {
-    pub subject: String,
+    pub subject: Subject,
     pub event: IncidentEvent,
     pub level: Option<Level>,
     #[serde(default)]
-    pub reasons: Vec<String>,
+    pub reasons: Vec<Reason>,
     pub message: Option<String>,
     /// Who is to be told, so that a notice is owed even if the check dies before it tries.
     #[serde(default)]
-    pub notifiers: Vec<String>,
+    pub notifiers: Vec<NotifierName>,
 }
 
+/// What happened to an incident.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -272,6 +137,7 @@ pub enum IncidentEvent {
     Resolved,
 }
 
+/// How bad an incident is.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
 )]
@@ -282,11 +148,12 @@ pub enum Level {
     Alert,
 }
 
+/// One event in the delivery of a notice.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct NoticeChange {
-    pub notifier: String,
-    pub notice: String,
+    pub notifier: NotifierName,
+    pub notice: NoticeId,
     pub event: NoticeEvent,
     /// The ticket that delivery created.
     #[serde(rename = "ref")]
@@ -295,6 +162,7 @@ pub struct NoticeChange {
     pub available_at: Option<Instant>,
 }
 
+/// What happened to a notice.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum NoticeEvent {
@@ -303,16 +171,55 @@ pub enum NoticeEvent {
     Abandoned,
 }
 
+/// The start or the early end of a time in which a subject is not judged.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Pause {
-    pub subject: String,
+    pub subject: Subject,
     /// Null resumes.
     pub until: Option<Instant>,
 }
 
+/// What `journal repair` set aside, and which records it gave up as lost.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Repair {
     #[serde(default)]
-    pub missing: Vec<Id>,
+    pub missing: Vec<RecordId>,
     pub quarantined: u64,
+}
+
+/// Notes when a channel's records were first found to be dated in the future. Until their own
+/// dates come, they are taken to have happened at this record's time.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Sighting {
+    pub channel: ChannelName,
+}
+
+/// One event in an attempt of `queue send`. An attempt that succeeds ends with a receipt instead.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SendChange {
+    pub queue: QueueName,
+    pub claim: ClaimId,
+    #[serde(flatten)]
+    pub event: SendEvent,
+}
+
+/// What happened to an attempt to send a post.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum SendEvent {
+    /// A job has taken the row and the slot, and is about to run the command.
+    Claimed {
+        post: PostKey,
+        text: String,
+        deadline: Instant,
+        /// The failed attempt on the same row that this one follows.
+        replaces: Option<ClaimId>,
+    },
+    /// The command said that it did not post.
+    Failed { message: String },
+    /// The command was stopped, and may have posted.
+    Unknown { message: String },
+    /// Someone has said that the row may be sent again.
+    Released,
 }

@@ -5,13 +5,13 @@ use url::Url;
 
 use super::{message, web};
 use crate::state::Notice;
-use crate::sys::http::Post;
+use crate::sys::http::HttpPost;
 use crate::sys::text::clip;
 
 /// The limit is in characters, of which there are never more than bytes.
 const MOST_BYTES: usize = 2000;
 
-pub fn post(mut url: Url, notice: &Notice) -> Post {
+pub fn post(mut url: Url, notice: &Notice) -> HttpPost {
     // Without `wait`, a message that is not saved gets no error.
     let others: Vec<_> = url
         .query_pairs()

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::state::{Incident, Notice, NoticeKind};
-use crate::sys::text::{excerpt, visible};
+use crate::sys::text::{excerpt, join, visible};
 use crate::time::UTC;
 
 #[derive(Serialize)]
@@ -32,8 +32,8 @@ pub fn title(notice: &Notice) -> String {
     } = &notice.incident;
     let (level, subject, reasons) = (
         level.to_string().to_uppercase(),
-        excerpt(subject, 80),
-        reasons.join(", "),
+        excerpt(&subject.to_string(), 80),
+        join(reasons, ", "),
     );
     let title = match notice.kind {
         NoticeKind::Opened => format!("{level} {subject}: {reasons}"),

@@ -2,7 +2,7 @@
 
 mod board;
 mod command;
-mod delivery;
+
 mod discord;
 mod message;
 mod ntfy;
@@ -12,10 +12,8 @@ mod web;
 use std::path::Path;
 use std::time::Duration;
 
-pub use delivery::{deliver, heartbeats};
-
 use crate::config::{Notifier, Service};
-use crate::model::record::{Id, Level};
+use crate::model::{Level, Reason, RecordId, Subject};
 use crate::state::{Incident, Notice, NoticeKind, Phase};
 use crate::sys::http;
 use crate::time::Instant;
@@ -25,8 +23,9 @@ use crate::time::Instant;
 pub struct Failure {
     pub cause: String,
     /// The service understood, and would say the same again.
-    permanent: bool,
-    retry_after: Option<Duration>,
+    pub permanent: bool,
+    /// How long the service asked to be left alone.
+    pub retry_after: Option<Duration>,
 }
 
 impl From<String> for Failure {
@@ -40,7 +39,7 @@ impl From<String> for Failure {
 }
 
 /// Sends one notice, and returns the id of the ticket if that created one.
-fn send(notifier: &Notifier, notice: &Notice, root: &Path) -> Result<Option<String>, Failure> {
+pub fn send(notifier: &Notifier, notice: &Notice, root: &Path) -> Result<Option<String>, Failure> {
     let limit = notifier.timeout.into();
     let post = match &notifier.service {
         Service::Command(words) => return command::send(words, notice, root, limit).map(|()| None),
@@ -64,6 +63,21 @@ fn send(notifier: &Notifier, notice: &Notice, root: &Path) -> Result<Option<Stri
     web::send(&post, limit).map(|_: http::Reply| None)
 }
 
+/// Tells a heartbeat that a check has completed. Any other notifier has nothing to do.
+pub fn beat(notifier: &Notifier) -> Result<(), Failure> {
+    match &notifier.service {
+        Service::Heartbeat(url) => web::ping(&web::reveal(url)?, notifier.timeout.into()),
+        _ => Ok(()),
+    }
+}
+
+/// Waits as long as the service wants between two messages.
+pub fn keep_pace(notifier: &Notifier) {
+    if matches!(notifier.service, Service::Slack(_)) {
+        std::thread::sleep(slack::PACE);
+    }
+}
+
 /// What stops a notifier before it can even try, such as a variable that cron does not set.
 pub fn unusable(notifier: &Notifier) -> Option<String> {
     match &notifier.service {
@@ -81,11 +95,11 @@ pub fn unusable(notifier: &Notifier) -> Option<String> {
 /// Sends a notice about an incident that does not exist, and records nothing.
 pub fn trial(notifier: &Notifier, root: &Path, now: Instant) -> Result<(), Failure> {
     let incident = Incident {
-        id: Id::default(),
-        subject: "test".into(),
+        id: RecordId::default(),
+        subject: Subject::Other("test".into()),
         status: Phase::Open,
         level: Level::Warn,
-        reasons: vec!["test".into()],
+        reasons: vec![Reason::Other("test".into())],
         message: "This is a trial from `kittyclaw notify test`. Nothing is wrong.".into(),
         opened_at: now,
         acknowledged_at: None,

@@ -3,15 +3,15 @@
 use url::Url;
 
 use super::message;
-use crate::model::record::Level;
+use crate::model::Level;
 use crate::state::{Notice, NoticeKind};
-use crate::sys::http::Post;
+use crate::sys::http::HttpPost;
 use crate::sys::text::clip;
 
 /// From 4,096 bytes, ntfy makes the message an attachment.
 const MOST_BYTES: usize = 4095;
 
-pub fn post(url: Url, token: Option<String>, notice: &Notice) -> Post {
+pub fn post(url: Url, token: Option<String>, notice: &Notice) -> HttpPost {
     let priority = match (notice.kind, notice.incident.level) {
         (NoticeKind::Resolved, _) => "3",
         (_, Level::Warn) => "4",
@@ -27,7 +27,7 @@ pub fn post(url: Url, token: Option<String>, notice: &Notice) -> Post {
         ("Priority", priority.into()),
     ];
     headers.extend(token.map(|token| ("Authorization", format!("Bearer {}", token.trim()))));
-    Post {
+    HttpPost {
         url,
         headers,
         body: clip(&message::text(notice), MOST_BYTES).into_owned(),

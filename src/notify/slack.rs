@@ -7,14 +7,14 @@ use url::Url;
 
 use super::{message, web};
 use crate::state::Notice;
-use crate::sys::http::Post;
+use crate::sys::http::HttpPost;
 use crate::sys::text::clip;
 
 /// A webhook takes one message a second.
 pub const PACE: Duration = Duration::from_millis(1050);
 const MOST_BYTES: usize = 3000;
 
-pub fn post(url: Url, notice: &Notice) -> Post {
+pub fn post(url: Url, notice: &Notice) -> HttpPost {
     // Unescaped, `<!channel>` pages everyone.
     let text = clip(&message::text(notice), MOST_BYTES)
         .replace('&', "&amp;")

@@ -8,7 +8,7 @@ use url::Url;
 use super::Failure;
 use crate::config::Secret;
 use crate::sys;
-use crate::sys::http::{self, Post, Reply};
+use crate::sys::http::{self, HttpPost, Reply};
 use crate::sys::json::Object;
 use crate::sys::text::excerpt;
 
@@ -28,9 +28,9 @@ pub fn reveal(secret: &Secret) -> Result<Url, String> {
     }
 }
 
-pub fn json(url: Url, body: &impl Serialize) -> Post {
+pub fn json(url: Url, body: &impl Serialize) -> HttpPost {
     let body = serde_json::to_string(body).expect("a notice has only strings for keys");
-    Post {
+    HttpPost {
         url,
         headers: vec![("Content-Type", "application/json".into())],
         body,
@@ -44,7 +44,7 @@ pub fn ping(url: &Url, limit: Duration) -> Result<(), Failure> {
     }
 }
 
-pub fn send(post: &Post, limit: Duration) -> Result<Reply, Failure> {
+pub fn send(post: &HttpPost, limit: Duration) -> Result<Reply, Failure> {
     let mut reply = http::post(post, limit)?;
     if let Some(pause) = retry_after(&reply).filter(|pause| *pause <= LONGEST_PAUSE) {
         std::thread::sleep(pause);

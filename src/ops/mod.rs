@@ -1,11 +1,62 @@
-//! The operations.
+//! The operations. Each takes a [`Workspace`] and a typed request, and returns a typed outcome.
+//! None prints: warnings and news go to the workspace's [`Listener`].
 
+pub mod doctor;
+pub mod hook;
+pub mod incident;
+pub mod init;
+pub mod journal;
+pub mod notify;
 pub mod overview;
-mod pulse;
-mod watchlist;
+pub mod queue;
+pub mod receipt;
+pub mod report;
+pub mod retry;
+pub mod run;
+pub mod watchdog;
+mod workspace;
 
-pub use crate::rules::{Health, Reason, Verdict, incidents};
-pub use pulse::Pulse;
-pub use watchlist::{
-    JOURNAL, Watchlist, channel_names, channel_subject, queue_subject, subjects_named,
-};
+pub use workspace::{Listener, Options, Workspace, program};
+
+use crate::error::Result;
+pub use crate::ledger::Stored;
+use crate::ledger::{Consistency, Fallback, Snapshot, Transaction};
+use crate::model::{Body, ChannelName, Sighting};
+use crate::rules::LostRecords;
+
+/// For a verdict. If the remote cannot be reached, a clone that has synced before judges its copy.
+const FOR_A_VERDICT: Consistency = Consistency::Exclusive(Fallback::Verdict);
+
+/// A record that an operation wrote, or found that it had written before.
+pub struct Written {
+    pub stored: Stored,
+    /// Whether it was there already, so that nothing was appended.
+    pub repeat: bool,
+}
+
+/// The records that cannot be read. A decision that rests on a search, and not only on the fold,
+/// must be `thorough`, and look behind the checkpoint too.
+fn lost_records(snapshot: &Snapshot, thorough: bool) -> Result<Option<LostRecords>> {
+    let damage = if thorough {
+        snapshot.all_damage()?
+    } else {
+        snapshot.damage()
+    };
+    Ok(match snapshot.remote_losses() {
+        0 => damage.map(|damage| LostRecords::Here {
+            first_line: damage.first_line,
+            end: damage.end,
+        }),
+        records => Some(LostRecords::OnRemote(records)),
+    })
+}
+
+/// Notes when the channel's future-dated records were first seen, so that their hold on it ends.
+fn note_sighting(transaction: &mut Transaction, channel: &ChannelName) -> Result<()> {
+    if transaction.known_state().channel(channel).needs_sighting() {
+        transaction.add(Body::Sighting(Sighting {
+            channel: channel.clone(),
+        }))?;
+    }
+    Ok(())
+}

@@ -1,20 +1,23 @@
 //! From what happened in an attempt to its one terminal receipt and exit code.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::io::ErrorKind;
 
 use super::child::Ending;
 use super::probe;
-use crate::model::record::{Cause, Probe, Receipt, Status, Target};
-use crate::sys::text::join;
+use crate::model::{Cause, Observed, Probe, Receipt, Status, Target, Timing};
+use crate::sys::limit;
+use crate::sys::text::{clip, join};
 use crate::time::Span;
 
 /// The command exited 0, and the attempt failed all the same.
 const CHECK_FAILED: u8 = 2;
+const MOST_MESSAGE: usize = 2000;
 const TIMED_OUT: u8 = 124;
 const NOT_EXECUTABLE: u8 = 126;
 const NOT_FOUND: u8 = 127;
 
+/// An attempt's result as it builds up, and the exit code that goes with it.
 pub struct Conclusion {
     pub receipt: Receipt,
     pub exit: u8,
@@ -26,13 +29,15 @@ impl Conclusion {
         Self {
             receipt: Receipt {
                 status: Status::Success,
-                reason: None,
+                timing: Timing::default(),
+                observed: Observed::default(),
                 ..started.clone()
             },
             exit: 0,
         }
     }
 
+    /// Whether nothing has gone wrong so far.
     pub fn is_success(&self) -> bool {
         self.receipt.is_success()
     }
@@ -40,21 +45,19 @@ impl Conclusion {
     /// Only the first failure counts.
     fn fail(&mut self, exit: u8, cause: Option<Cause>, message: String) {
         if self.is_success() {
-            self.receipt = Receipt {
-                status: Status::Failure,
-                reason: cause,
-                message: Some(message),
-                ..self.receipt.clone()
-            };
+            self.receipt.status = Status::Failure;
+            self.receipt.observed.cause = cause;
+            self.receipt.notes.message = Some(clip(&message, MOST_MESSAGE).into_owned());
             self.exit = exit;
         }
     }
 
+    /// Takes in how a command ended.
     pub fn ended(&mut self, ending: Ending, timeout: Span) {
         match ending {
-            Ending::Exited(0) => self.receipt.exit_code = Some(0),
+            Ending::Exited(0) => self.receipt.observed.exit_code = Some(0),
             Ending::Exited(code) => {
-                self.receipt.exit_code = Some(code);
+                self.receipt.observed.exit_code = Some(code);
                 self.fail(
                     code as u8,
                     None,
@@ -62,7 +65,7 @@ impl Conclusion {
                 );
             }
             Ending::Cancelled { signal, code } => {
-                self.receipt.exit_code = self.receipt.exit_code.or(code);
+                self.receipt.observed.exit_code = self.receipt.observed.exit_code.or(code);
                 // A command that catches the signal may exit 0, which the caller must not take for success.
                 let exit = code
                     .filter(|code| *code != 0)
@@ -70,7 +73,7 @@ impl Conclusion {
                 (self.receipt.status, self.exit) = (Status::Cancelled, exit as u8);
             }
             Ending::TimedOut => {
-                self.receipt.exit_code = Some(TIMED_OUT.into());
+                self.receipt.observed.exit_code = Some(TIMED_OUT.into());
                 self.fail(
                     TIMED_OUT,
                     Some(Cause::Timeout),
@@ -83,7 +86,7 @@ impl Conclusion {
                 } else {
                     NOT_EXECUTABLE
                 };
-                self.receipt.exit_code = Some(exit.into());
+                self.receipt.observed.exit_code = Some(exit.into());
                 self.fail(
                     exit,
                     Some(Cause::NotStarted),
@@ -93,25 +96,31 @@ impl Conclusion {
         }
     }
 
+    /// Fails the attempt because its dependencies are not what the lockfile says.
     pub fn stale(&mut self, message: String) {
         self.fail(CHECK_FAILED, Some(Cause::StaleDependencies), message);
     }
 
+    /// Takes in the steps that the command wrote.
+    ///
     /// `required` is lacking only where the steps name targets at all: naming none stands for all.
     pub fn gather(&mut self, steps: &[Receipt], required: &[String]) {
         let targets_of = |status| {
             steps
                 .iter()
                 .filter(move |step| step.status == status)
-                .flat_map(|step| &step.targets)
+                .flat_map(|step| &step.work.targets)
         };
         self.add_targets(targets_of(Status::Success));
-        self.receipt.probes = steps.iter().flat_map(|step| step.probes.clone()).collect();
+        self.receipt.observed.probes = steps
+            .iter()
+            .flat_map(|step| step.observed.probes.clone())
+            .collect();
         if let Some(step) = steps
             .iter()
             .find(|step| step.status.is_terminal() && !step.is_success())
         {
-            let of = if step.targets.is_empty() {
+            let of = if step.work.targets.is_empty() {
                 String::new()
             } else {
                 format!(" for {}", join(step.target_names(), ", "))
@@ -139,24 +148,60 @@ impl Conclusion {
         }
     }
 
+    /// Adds targets that the receipt does not name yet.
     pub fn add_targets<'a>(&mut self, targets: impl IntoIterator<Item = &'a Target>) {
+        let known = &mut self.receipt.work.targets;
+        let mut places: HashMap<String, usize> = known
+            .iter()
+            .map(|target| target.name.clone())
+            .zip(0..)
+            .collect();
         for target in targets {
-            match self
-                .receipt
-                .targets
-                .iter_mut()
-                .find(|known| known.name == target.name)
-            {
+            let place = *places.entry(target.name.clone()).or_insert(known.len());
+            match known.get_mut(place) {
                 Some(known) => known.url = target.url.clone().or(known.url.take()),
-                None => self.receipt.targets.push(target.clone()),
+                None => known.push(target.clone()),
             }
         }
     }
 
+    /// Takes in how the probes answered.
     pub fn probed(&mut self, probes: Vec<Probe>) {
         if let Some(message) = probe::failure(&probes) {
             self.fail(CHECK_FAILED, Some(Cause::ProbeFailed), message);
         }
-        self.receipt.probes.extend(probes);
+        self.receipt.observed.probes.extend(probes);
     }
+}
+
+/// The receipt in a form that fits in records, however many steps there were. Details that the steps
+/// hold anyway go first. If that is not enough, a success is split by target, so that each counts.
+pub fn in_parts(receipt: &Receipt) -> Vec<Receipt> {
+    // The rest is for the keys that every record has.
+    const ROOM: usize = limit::RECORD.bytes - 1024;
+    let fits = |receipt: &Receipt| serde_json::to_vec(receipt).is_ok_and(|json| json.len() <= ROOM);
+    let mut receipt = receipt.clone();
+    if !fits(&receipt) {
+        receipt
+            .observed
+            .probes
+            .retain(|probe| !probe::passed(probe));
+        receipt.observed.probes.truncate(1);
+        receipt
+            .work
+            .targets
+            .iter_mut()
+            .for_each(|target| target.url = None);
+    }
+    let half = receipt.work.targets.len() / 2;
+    if fits(&receipt) || half == 0 {
+        return vec![receipt];
+    }
+    let mut rest = receipt.clone();
+    rest.work.targets = receipt.work.targets.split_off(half);
+    let mut parts = in_parts(&receipt);
+    if receipt.is_success() {
+        parts.extend(in_parts(&rest));
+    }
+    parts
 }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use url::Url;
 
-use crate::model::record::Probe;
-use crate::sys::http;
+use crate::model::Probe;
+use crate::sys::{http, secrets};
 
 const LIMIT: Duration = Duration::from_secs(8);
 /// Before each try. A site may need a moment after its deploy.
@@ -31,7 +31,7 @@ pub fn all(urls: &[Url]) -> Vec<Probe> {
 
 fn one(url: &Url) -> Probe {
     let mut probe = Probe {
-        url: http::without_credentials(url.as_str()),
+        url: secrets::mask_url(url.as_str()),
         status: None,
         error: None,
     };
@@ -46,7 +46,8 @@ fn one(url: &Url) -> Probe {
     probe
 }
 
-fn passed(probe: &Probe) -> bool {
+/// Whether the URL answered with a success.
+pub fn passed(probe: &Probe) -> bool {
     matches!(probe.status, Some(200..300))
 }
 
@@ -58,6 +59,7 @@ pub fn failure(probes: &[Probe]) -> Option<String> {
         .map(|probe| format!("the probe of {} failed: {}", probe.url, answer(probe)))
 }
 
+/// What came back, in a few words.
 pub fn answer(probe: &Probe) -> String {
     probe
         .status

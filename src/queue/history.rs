@@ -10,14 +10,14 @@ use super::row::Content;
 use super::{Document, Figures, Situation};
 use crate::config::Queue;
 use crate::error::Result;
-use crate::git::{Change, ObjectId, Objects, Repo};
+use crate::git::{FileChange, ObjectId, Objects, Repo};
 use crate::sys::{limit, parallel};
 use crate::time::{Date, Instant};
 
 /// Neighbouring versions share rows and deltas, so each thread takes a run of them.
 const RUN: usize = 128;
 
-pub struct Request {
+pub struct HistoryRequest {
     pub tip: ObjectId,
     pub dates: RangeInclusive<Date>,
     pub every_commit: bool,
@@ -25,7 +25,7 @@ pub struct Request {
 }
 
 #[derive(Debug, Default)]
-pub struct History {
+pub struct LagHistory {
     /// Oldest first.
     pub points: Vec<Point>,
     /// The clone is shallow, so the start is missing.
@@ -39,14 +39,14 @@ pub struct Point {
     /// `None` on a day with no commit.
     pub commit: Option<ObjectId>,
     pub subject: Option<String>,
-    pub state: State,
+    pub state: FileState,
     pub figures: Option<Figures>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub enum State {
+pub enum FileState {
     Ok,
     Missing,
     Unreadable,
@@ -57,7 +57,7 @@ pub enum State {
 /// One version of the file, and when to measure it.
 #[derive(Clone, Copy)]
 struct Sample {
-    change: Change,
+    change: FileChange,
     date: Date,
     carried_to: Option<Instant>,
 }
@@ -66,9 +66,9 @@ struct Sample {
 pub fn history(
     repo: &Repo,
     queue: &Queue,
-    request: &Request,
+    request: &HistoryRequest,
     progress: impl Fn(),
-) -> Result<History> {
+) -> Result<LagHistory> {
     let log = repo.file_history(request.tip, &queue.path, &progress)?;
     let samples = samples(log.changes, queue, request);
     let reader = |_| Reader {
@@ -90,13 +90,13 @@ pub fn history(
         Ok(())
     })?;
     points.reverse();
-    Ok(History {
+    Ok(LagHistory {
         points,
         truncated: log.truncated,
     })
 }
 
-fn samples(mut changes: Vec<Change>, queue: &Queue, request: &Request) -> Vec<Sample> {
+fn samples(mut changes: Vec<FileChange>, queue: &Queue, request: &HistoryRequest) -> Vec<Sample> {
     changes.reverse();
     changes.sort_by_key(|change| change.time);
     let committed = changes.into_iter().map(|change| Sample {
@@ -141,10 +141,10 @@ impl Reader {
         let now = carried_to.unwrap_or(change.time);
         let document = change.blob.map(|blob| self.document(blob)).transpose()?;
         let state = match &document {
-            _ if carried_to.is_some() => State::Carried,
-            None => State::Missing,
-            Some(None) => State::Unreadable,
-            Some(Some(_)) => State::Ok,
+            _ if carried_to.is_some() => FileState::Carried,
+            None => FileState::Missing,
+            Some(None) => FileState::Unreadable,
+            Some(Some(_)) => FileState::Ok,
         };
         let figures = document.flatten().map(|document| {
             let situation = Situation {
@@ -153,7 +153,7 @@ impl Reader {
                 sent: &[],
                 now,
             };
-            situation.figures(&situation.project())
+            situation.project().figures()
         });
         let subject = with_subject
             .then(|| self.objects.subject(change.commit))

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::Situation;
+use super::Projection;
 use crate::error::{Error, Result};
 use crate::time::{Date, Instant, Span, Zoned};
 
@@ -28,14 +28,17 @@ pub struct Day {
     pub labelled: usize,
 }
 
-impl Situation<'_> {
+impl Projection<'_> {
     /// Each local day from tomorrow to `until`, or for a week.
     pub fn horizon(&self, until: Option<Date>) -> Result<Horizon> {
-        let (slots, zone) = (self.queue.require_slots()?, self.queue.zone);
+        let (slots, zone) = (
+            self.situation.queue.require_slots()?,
+            self.situation.queue.zone,
+        );
         let date = |instant: Instant| instant.in_zone(zone).date();
-        let coming = date(self.now).iter_days().skip(1);
+        let coming = date(self.situation.now).iter_days().skip(1);
         let until = until.or(coming.clone().nth(6)).unwrap_or(Date::MAX);
-        if until <= date(self.now) || until > date(self.now + FURTHEST) {
+        if until <= date(self.situation.now) || until > date(self.situation.now + FURTHEST) {
             return Err(Error::new(format!(
                 "--until {until} is not between tomorrow and ten years from now"
             )));
@@ -54,10 +57,10 @@ impl Situation<'_> {
             days.entry(date(instant)).and_modify(|day| *field(day) += 1);
         };
         slots
-            .coming(self.now)
+            .coming(self.situation.now)
             .take_while(|slot| date(*slot) <= until)
             .for_each(|slot| tally(slot, |day| &mut day.slots));
-        let entries = self.project();
+        let entries = &self.entries;
         entries
             .iter()
             .filter_map(|entry| entry.at)
@@ -70,7 +73,7 @@ impl Situation<'_> {
             .iter()
             .filter_map(|entry| entry.at)
             .max()
-            .map_or(self.now, |at| at.0);
+            .map_or(self.situation.now, |at| at.0);
         Ok(Horizon {
             short: days.values().map(|day| day.slots - day.projected).sum(),
             days: days.into_values().collect(),

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::projection::{Entry, Projected, Situation};
+use super::projection::{Entry, Projected, Projection};
 use super::row::{Label, Skip};
 use super::sent::Fate;
 use crate::config::Queue;
@@ -77,17 +77,10 @@ impl Lag {
     }
 }
 
-impl<'a> Situation<'a> {
-    /// Now minus the oldest pending label.
-    pub fn behind(&self) -> Span {
-        self.pending()
-            .iter()
-            .map(|(_, post)| self.now - post.label.0)
-            .max()
-            .unwrap_or_default()
-    }
-
-    pub fn figures(&self, entries: &[Entry<'_>]) -> Figures {
+impl<'a> Projection<'a> {
+    /// The numbers that say how far behind the queue is.
+    pub fn figures(&self) -> Figures {
+        let entries = &self.entries;
         let labels = || {
             entries
                 .iter()
@@ -101,21 +94,30 @@ impl<'a> Situation<'a> {
         Figures {
             lag: labels()
                 .min()
-                .map_or(Span::ZERO, |oldest| self.now - oldest),
-            drift_hours: self.queue.slots.as_ref().map(|_| drift.in_hours()),
-            ready: labels().filter(|label| *label <= self.now).count(),
+                .map_or(Span::ZERO, |oldest| self.situation.now - oldest),
+            drift_hours: self
+                .situation
+                .queue
+                .slots
+                .as_ref()
+                .map(|_| drift.in_hours()),
+            ready: labels()
+                .filter(|label| *label <= self.situation.now)
+                .count(),
             pending: labels().count(),
             bad_rows: entries.len() - labels().count(),
         }
     }
 
     /// The timely rows that will be too old when they go out, each with a sentence that says so.
-    pub fn stale(&self, entries: &[Entry<'a>]) -> Vec<(Entry<'a>, String)> {
-        let queue = self.queue;
+    pub fn stale(&self) -> Vec<(Entry<'a>, String)> {
+        let queue = self.situation.queue;
         let judge = |entry: &Entry<'a>| {
             let post = entry.row.post().filter(|post| post.unfit().is_none())?;
             // Without slots, all that is known is that it cannot go out sooner than this.
-            let at = entry.at.unwrap_or(Projected(post.due().max(self.now)));
+            let at = entry
+                .at
+                .unwrap_or(Projected(post.due().max(self.situation.now)));
             let source = post
                 .source
                 .filter(|source| at.is_too_late_for(*source, queue))?;
@@ -132,15 +134,19 @@ impl<'a> Situation<'a> {
                 ),
             ))
         };
-        entries.iter().filter_map(judge).collect()
+        self.entries.iter().filter_map(judge).collect()
     }
 
     /// The row that goes out longest after its label, if that is worth a warning.
-    pub fn worst_drift(&self, entries: &[Entry<'a>]) -> Option<(Entry<'a>, String)> {
-        let entry = entries.iter().rev().max_by_key(|entry| entry.drift())?;
+    pub fn worst_drift(&self) -> Option<(Entry<'a>, String)> {
+        let entry = self
+            .entries
+            .iter()
+            .rev()
+            .max_by_key(|entry| entry.drift())?;
         let drift = entry
             .drift()
-            .filter(|drift| *drift >= self.queue.warn_lag && *drift > Span::ZERO)?;
+            .filter(|drift| *drift >= self.situation.queue.warn_lag && *drift > Span::ZERO)?;
         Some((
             *entry,
             format!(
@@ -153,14 +159,14 @@ impl<'a> Situation<'a> {
     }
 
     pub fn lag(&self) -> Lag {
-        let queue = self.queue;
-        let entries = self.project();
-        let figures = self.figures(&entries);
+        let queue = self.situation.queue;
+        let entries = &self.entries;
+        let figures = self.figures();
         let labelled = entries
             .iter()
             .filter_map(|entry| Some((entry.row.post()?.label, entry)));
         let oldest = labelled.min_by_key(|(label, entry)| (*label, entry.index));
-        let mut troubles = self.sending_troubles(&entries);
+        let mut troubles = self.sending_troubles();
         if let Some((label, entry)) =
             oldest.filter(|_| figures.lag >= queue.warn_lag.min(queue.alert_lag))
         {
@@ -178,14 +184,14 @@ impl<'a> Situation<'a> {
             ));
         }
         troubles.extend(
-            self.stale(&entries)
+            self.stale()
                 .into_iter()
                 .next()
                 .map(|(_, message)| (Trouble::StaleTimely, message)),
         );
-        let (drifting, drift) = self.worst_drift(&entries).unzip();
+        let (drifting, drift) = self.worst_drift().unzip();
         troubles.extend(drift.map(|message| (Trouble::Drift, message)));
-        if let Some((row, cause)) = self.document.bad_rows().next() {
+        if let Some((row, cause)) = self.situation.document.bad_rows().next() {
             let rows = count(figures.bad_rows, "row");
             troubles.push((
                 Trouble::BadRows,
@@ -225,19 +231,24 @@ impl<'a> Situation<'a> {
 
     /// The attempts of `queue send` that need someone to look. One whose outcome is unknown needs
     /// that even if its row has left the file.
-    fn sending_troubles(&self, entries: &[Entry<'_>]) -> Vec<(Trouble, String)> {
-        let mut unknown = self.sent.iter().filter(|sent| sent.fate == Fate::Unknown);
+    fn sending_troubles(&self) -> Vec<(Trouble, String)> {
+        let mut unknown = self
+            .situation
+            .sent
+            .iter()
+            .filter(|sent| sent.fate == Fate::Unknown);
         let unknown = unknown.next().map(|first| {
-let (id, at) = (excerpt(&first.key.id, 40), first.at.in_zone(self.queue.zone));
+let (id, at) = (excerpt(&first.key.id, 40), first.at.in_zone(self.situation.queue.zone));
 let more = Some(unknown.count()).filter(|more| *more > 0);
 let more = more.map(|more| format!(" (and {})", count(more, "other row"))).unwrap_or_default();
 (Trouble::SendUnknown, format!("the job that began to send {id} at {at} left no result, so it may have posted{more}"))
 });
-        let failing = entries
+        let failing = self
+            .entries
             .iter()
             .find(|entry| entry.skip == Some(Skip::Failing))
             .map(|entry| {
-                let failures = count(self.queue.max_failures, "failure");
+                let failures = count(self.situation.queue.max_failures, "failure");
                 (
                     Trouble::Failing,
                     format!("{} is set aside after {failures}", self.name(entry)),
@@ -254,11 +265,11 @@ let more = more.map(|more| format!(" (and {})", count(more, "other row"))).unwra
         let embargo = entry
             .row
             .post()
-            .filter(|post| post.due() > post.label.0.max(self.now));
+            .filter(|post| post.due() > post.label.0.max(self.situation.now));
         let embargo = embargo.map(|post| {
             format!(
                 "it is under embargo until {}",
-                post.due().in_zone(self.queue.zone)
+                post.due().in_zone(self.situation.queue.zone)
             )
         });
         let cause = entry.skip.map(|skip| skip.describe().into()).or(embargo);

@@ -17,7 +17,7 @@ mod store;
 
 pub use document::{Document, Unreadable};
 pub use lag::{Figures, Lag, Trouble};
-pub use projection::{Entry, Situation};
+pub use projection::{Entry, Projection, Situation};
 pub use row::{Label, Post, Skip};
 pub use sent::{Fate, Sent, following_time};
 pub use store::Store;

@@ -34,6 +34,13 @@ pub struct Situation<'a> {
     pub now: Instant,
 }
 
+/// A queue played forward from one moment: every unsent row, and when it will go out.
+pub struct Projection<'a> {
+    pub situation: Situation<'a>,
+    /// The rows that take a slot, in order, and then the rest.
+    pub entries: Vec<Entry<'a>>,
+}
+
 /// One row's future.
 #[derive(Debug, Clone, Copy)]
 pub struct Entry<'a> {
@@ -62,6 +69,14 @@ impl Projected {
 }
 
 impl<'a> Situation<'a> {
+    /// The same moment, with another version of the file.
+    pub fn with<'b>(&self, document: &'b Document) -> Situation<'b>
+    where
+        'a: 'b,
+    {
+        Situation { document, ..*self }
+    }
+
     /// The rows still in the file, split into those to send, in the executor's order, and those
     /// that have a receipt already.
     pub fn pending_and_sent(&self) -> (Vec<(usize, &'a Post)>, Vec<usize>) {
@@ -101,9 +116,8 @@ impl<'a> Situation<'a> {
             .collect()
     }
 
-    /// Every unsent row: those that take a slot, in order, and then the rest.
-    /// In a queue without slots, no row has a time.
-    pub fn project(&self) -> Vec<Entry<'a>> {
+    /// Plays the queue forward. In a queue without slots, no row has a time.
+    pub fn project(&self) -> Projection<'a> {
         let (pending, recent) = (self.pending(), self.recent());
         let withheld = self.withheld();
         let mut executor = Executor::new(self.queue, &pending, &withheld, &recent);
@@ -152,7 +166,10 @@ impl<'a> Situation<'a> {
             }))
             .collect();
         entries.sort_by_key(|entry| (entry.at.is_none(), entry.at, entry.skip.is_some()));
-        entries
+        Projection {
+            situation: *self,
+            entries,
+        }
     }
 
     /// The rows that an unsettled attempt to send them keeps back, by their index in the file.

@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::row::{CONFLICT, Post, Row};
 use super::{Document, Situation, Unreadable, similar};
 use crate::config::Queue;
+use crate::error::Refusal;
 use crate::time::Instant;
 
 #[derive(
@@ -39,6 +40,22 @@ pub struct Violation {
 }
 
 impl Rule {
+    /// The refusal of a change that would break this rule.
+    pub fn refusal(self) -> Refusal {
+        match self {
+            Self::Parse => Refusal::Parse,
+            Self::Alternation => Refusal::Alternation,
+            Self::Duplicate => Refusal::Duplicate,
+            Self::DuplicateId => Refusal::DuplicateId,
+            Self::Length => Refusal::Length,
+            Self::SameSlot => Refusal::SameSlot,
+            Self::OffSlot => Refusal::OffSlot,
+            Self::Placeholder => Refusal::Placeholder,
+            Self::Drift => Refusal::Drift,
+        }
+    }
+
+    /// Whether breaking this rule stops a commit. The others only warn.
     pub fn blocks(self) -> bool {
         self <= Self::Length
     }
@@ -221,7 +238,7 @@ fn warnings(situation: Situation<'_>) -> Vec<Violation> {
             );
         }
     }
-    if let Some((entry, message)) = situation.worst_drift(&situation.project()) {
+    if let Some((entry, message)) = situation.project().worst_drift() {
         report(Rule::Drift, &[entry.row], message);
     }
     found.sort_by_key(|violation| violation.rule);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::Document;
 use crate::config::Queue;
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, Refusal, Result};
 use crate::git::Repo;
 use crate::sys::disk;
 use crate::sys::limit;
@@ -27,9 +27,11 @@ impl<'a> Store<'a> {
         }
     }
 
-    /// The queue that the watchdog judges: at `watch_rev`, or else in the worktree at `root`.
+    /// The queue that the watchdog judges: at `watch_rev`, or else in the worktree at `root`, or
+    /// else at the HEAD of a bare repository.
     pub fn watched(repo: &'a Repo, queue: &'a Queue, root: Option<&Path>) -> Result<Document> {
-        let Some(revision) = &queue.watch_rev else {
+        let in_bare = root.or(repo.worktree()).is_none().then_some("HEAD");
+        let Some(revision) = queue.watch_rev.as_deref().or(in_bare) else {
             return Self::new(
                 repo,
                 queue,
@@ -84,7 +86,7 @@ impl<'a> Store<'a> {
         let path = &self.queue.path;
         let refuse = |cause: String| {
             Err(Error::refused(
-                "read_only",
+                Refusal::ReadOnly,
                 format!("{path} cannot be rewritten: {cause}"),
             ))
         };
@@ -101,7 +103,7 @@ impl<'a> Store<'a> {
     }
 
     pub fn write(&self, document: &Document) -> Result<()> {
-        let folder = disk::parent(&self.path);
+        let folder = crate::sys::path::parent(&self.path);
         fs::create_dir_all(folder).context(|| format!("cannot create {}", folder.display()))?;
         disk::replace(&self.path, &document.bytes(), None)
     }

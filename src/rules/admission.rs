@@ -1,10 +1,12 @@
-//! Whether an attempt may start. The only place that knows the cap.
+//! Whether an attempt may start. Every refusal of `run` is a row here.
 
-use serde::Serialize;
+use std::collections::BTreeSet;
 
-use super::Need;
-use crate::config::{Channel, RetryPolicy};
-use crate::error::{Error, Result};
+use super::retries::{self, Here};
+use super::{LostRecords, Need};
+use crate::config::{Cadence, Channel};
+use crate::error::{Error, Refusal, Result};
+use crate::model::Receipt;
 use crate::state::{ChannelState, Streak, Unprobed};
 use crate::sys::text::{count, shell_word};
 use crate::time::{Instant, Span};
@@ -12,21 +14,20 @@ use crate::time::{Instant, Span};
 /// On a channel with no slots, how long after the work a retry still repeats only the probes.
 const UNSCHEDULED_SLOT: Span = Span::hours(1);
 
-pub struct Request<'a> {
-    pub name: &'a str,
-    pub run: &'a str,
-    /// The journal has a success under this run id.
-    pub has_succeeded: bool,
-    pub if_due: bool,
-    pub subject: Option<&'a str>,
-    pub version: Option<&'a str>,
-    pub commit: Option<&'a str>,
-    /// The digest of its command and targets.
-    pub job: &'a str,
-    /// The targets that this attempt is to cover.
+/// An attempt that wants to start.
+pub struct Applicant<'a> {
+    /// What its start would say.
+    pub receipt: &'a Receipt,
+    /// The targets that it is to cover.
     pub targets: &'a [String],
+    pub if_due: bool,
+    /// The successes that the journal has under its run id; `None` if that id is a fresh one.
+    pub successes: Option<Vec<&'a Receipt>>,
+    pub here: &'a Here,
+    pub lost: Option<LostRecords>,
 }
 
+/// What is to happen to an attempt that is not refused.
 #[derive(Debug, PartialEq)]
 pub enum Admission {
     /// `earlier_work` is set when only its probes are to be repeated.
@@ -34,135 +35,240 @@ pub enum Admission {
         attempt: u32,
         earlier_work: Option<Unprobed>,
     },
+    /// The work has been done, as this sentence explains.
     NothingToDo(String),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum RetryState {
-    Ready,
-    Running,
-    BackingOff,
-    Blocked,
-    Stopped,
+struct Case<'a> {
+    channel: &'a Channel,
+    state: &'a ChannelState,
+    applicant: &'a Applicant<'a>,
+    streak: Streak,
+    need: Option<Need>,
+    now: Instant,
 }
 
-pub fn is_capped(policy: &RetryPolicy, streak: &Streak) -> bool {
-    streak.attempts >= policy.max_runs.get()
-}
-
-/// When the delay after the last failure ends.
-pub fn available_at(policy: &RetryPolicy, streak: &Streak) -> Option<Instant> {
-    Some(streak.failed_at? + policy.backoff.backoff(streak.failures, policy.max_backoff))
-}
-
-/// The caller holds the channel's run lock, so no other run is alive in this clone.
+/// Decides whether an attempt starts, has nothing to do, or is refused.
 pub fn admit(
     channel: &Channel,
     state: &ChannelState,
-    request: &Request<'_>,
+    applicant: &Applicant<'_>,
     now: Instant,
 ) -> Result<Admission> {
-    let (name, zone) = (request.name, channel.zone);
-    let flag = format!("--channel {}", shell_word(name));
-    let streak = state.streak(request.subject).on_version(request.version);
-    let need = channel
-        .cadence
-        .as_ref()
-        .and_then(|cadence| Need::current(cadence, now));
-    if request.has_succeeded {
-        return Ok(Admission::NothingToDo(format!(
-            "run {:?} has succeeded already",
-            request.run
-        )));
-    }
-    if request.if_due && need.is_none_or(|need| need.is_met(state, request.targets)) {
-        let last = state
-            .last_success()
-            .map(|at| format!(": it succeeded at {}", at.in_zone(zone)))
-            .unwrap_or_default();
-        return Ok(Admission::NothingToDo(format!("{name} is not due{last}")));
-    }
-    if let Some(run) = state
-        .unfinished
-        .as_ref()
-        .filter(|_| !channel.retry.rerun_unknown)
-    {
-        let message =
-            format!("run {run:?} of {name} started and left no result, so it may have deployed");
-        return Err(Error::refused("outcome_unknown", message).hint(format!(
-            "look, then record it: `kittyclaw receipt write {flag} --run {} --status success` (or failure)",
-            shell_word(run)
-        )));
-    }
-    if is_capped(&channel.retry, &streak) {
-        let message = format!(
-            "{name} is blocked: {} in a row made no progress",
-            count(streak.attempts, "attempt")
-        );
-        return Err(Error::refused("blocked", message).hint(format!(
-            "mend the cause, then run `kittyclaw retry reset {flag}`"
-        )));
-    }
-    if let Some(until) = available_at(&channel.retry, &streak).filter(|until| now < *until) {
-        let message = format!(
-            "{name} failed, and may try again in {}, at {}",
-            until - now,
-            until.in_zone(zone)
-        );
-        return Err(Error::refused("backing_off", message));
-    }
-    if request.if_due && is_stopped(channel, &streak, now) {
+    let work = &applicant.receipt.work;
+    let streak = state
+        .streak(work.subject.as_ref())
+        .on_version(work.version.as_deref());
+    let case = Case {
+        channel,
+        state,
+        applicant,
+        streak,
+        need: Need::current(channel, now),
+        now,
+    };
+
+    if applicant.here.is_running {
+        let name = &applicant.receipt.channel;
         return Err(Error::refused(
-            "stopped",
-            format!("{name} was stopped by hand, so --if-due leaves it alone for now"),
-        )
-        .hint(format!(
-            "run it without --if-due, or run `kittyclaw retry reset {flag}`"
-        )));
+            Refusal::Running,
+            format!("another run of {name} is still going"),
+        ));
     }
-    // Someone who runs it by hand, on another commit or after a reset, means to deploy.
-    let earlier_work = streak.unprobed.filter(|work| {
-        let same_run = work.run == request.run;
-        let same_slot = need.map_or(same_run || now - work.at <= UNSCHEDULED_SLOT, |need| {
-            work.at >= need.since
-        });
-        let is_retry = request.if_due
-            || same_run
-            || !work.dismissed && work.commit.as_deref() == request.commit;
-        same_slot && is_retry && work.job.as_deref() == Some(request.job)
-    });
-    Ok(Admission::Start {
-        attempt: streak.attempts + 1,
-        earlier_work,
-    })
+    if let Some(why) = case.has_succeeded().or_else(|| case.is_not_due()) {
+        return Ok(Admission::NothingToDo(why));
+    }
+    let refusals = [
+        Case::running_elsewhere,
+        Case::damaged,
+        Case::outcome_unknown,
+        Case::success_in_the_future,
+        Case::blocked,
+        Case::backing_off,
+        Case::stopped,
+    ];
+    match refusals.iter().find_map(|row| row(&case)) {
+        Some(refusal) => Err(refusal),
+        None => Ok(Admission::Start {
+            attempt: case.streak.attempts + 1,
+            earlier_work: case.earlier_work(),
+        }),
+    }
 }
 
-/// A stop lasts for the slot that it came in.
-fn is_stopped(channel: &Channel, streak: &Streak, now: Instant) -> bool {
-    let need = channel
-        .cadence
-        .as_ref()
-        .and_then(|cadence| Need::current(cadence, now));
-    streak
-        .stopped_at
-        .is_some_and(|at| need.is_none_or(|need| at >= need.slot.unwrap_or(need.since)))
-}
+impl Case<'_> {
+    fn name(&self) -> &str {
+        &self.applicant.receipt.channel
+    }
 
-pub fn retry_state(
-    channel: &Channel,
-    streak: &Streak,
-    is_running: bool,
-    now: Instant,
-) -> RetryState {
-    match () {
-        () if is_running => RetryState::Running,
-        () if is_capped(&channel.retry, streak) => RetryState::Blocked,
-        () if is_stopped(channel, streak, now) => RetryState::Stopped,
-        () if available_at(&channel.retry, streak).is_some_and(|until| now < until) => {
-            RetryState::BackingOff
-        }
-        () => RetryState::Ready,
+    fn flag(&self) -> String {
+        format!("--channel {}", shell_word(self.name()))
+    }
+
+    fn show(&self, instant: Instant) -> String {
+        instant.in_zone(self.channel.zone).to_string()
+    }
+
+    /// One run id deploys each target once.
+    fn has_succeeded(&self) -> Option<String> {
+        let successes = self
+            .applicant
+            .successes
+            .as_ref()
+            .filter(|all| !all.is_empty())?;
+        let done: BTreeSet<_> = successes
+            .iter()
+            .flat_map(|success| success.target_names())
+            .collect();
+        let is_covered = successes
+            .iter()
+            .any(|success| success.work.targets.is_empty())
+            || self
+                .applicant
+                .targets
+                .iter()
+                .all(|target| done.contains(target.as_str()));
+        is_covered.then(|| format!("run {:?} has succeeded already", self.applicant.receipt.run))
+    }
+
+    fn is_not_due(&self) -> Option<String> {
+        let is_met = self
+            .need
+            .is_none_or(|need| need.is_met(self.state, self.applicant.targets));
+        (self.applicant.if_due && is_met).then(|| {
+            let last = self
+                .state
+                .successes
+                .last()
+                .map(|at| format!(": it succeeded at {}", self.show(at)));
+            format!("{} is not due{}", self.name(), last.unwrap_or_default())
+        })
+    }
+
+    fn running_elsewhere(&self) -> Option<Error> {
+        let (run, until) =
+            retries::running_elsewhere(self.channel, self.state, self.applicant.here, self.now)?;
+        let message = format!(
+            "another clone is running {} as {run:?}, and has until {}",
+            self.name(),
+            self.show(until)
+        );
+        Some(Error::refused(Refusal::Running, message).hint(format!(
+            "wait for it with --wait; if it has died, record how it ended: `kittyclaw receipt write {} --run {} --status failure` (or success)",
+            self.flag(),
+            shell_word(run)
+        )))
+    }
+
+    /// No later success speaks for another run id or another subject.
+    fn damaged(&self) -> Option<Error> {
+        let Applicant {
+            receipt,
+            targets,
+            successes,
+            lost,
+            ..
+        } = self.applicant;
+        let is_particular = successes.is_some() || receipt.work.subject.is_some();
+        let lost =
+            lost.filter(|lost| is_particular || !lost.are_superseded(self.state, targets))?;
+        Some(lost.refusal(&format!("{} may have been deployed already", self.name())))
+    }
+
+    fn outcome_unknown(&self) -> Option<Error> {
+        let run = self
+            .state
+            .unfinished
+            .as_ref()
+            .filter(|_| !self.channel.retry.rerun_unknown)?;
+        let message = format!(
+            "run {run:?} of {} started and left no result, so it may have deployed",
+            self.name()
+        );
+        Some(Error::refused(Refusal::OutcomeUnknown, message).hint(format!(
+            "look, then record it: `kittyclaw receipt write {} --run {} --status success` (or failure)",
+            self.flag(),
+            shell_word(run)
+        )))
+    }
+
+    /// Either clock may be the wrong one, so the success is given the benefit of the doubt for the
+    /// slot, or the `max_age`, in which it was first seen.
+    fn success_in_the_future(&self) -> Option<Error> {
+        let began = self
+            .state
+            .future_success
+            .filter(|_| self.applicant.if_due)?;
+        let next_slot = match &self.channel.cadence {
+            Some(Cadence::Slots { schedule, .. }) => schedule.after(self.now),
+            _ => None,
+        };
+        let seen = self.state.believe(Instant::MAX, self.now);
+        (seen >= self.need?.since || Some(began) < next_slot).then(|| {
+            let message = format!("{} has a success dated {}, in the future, so it may not be due", self.name(), self.show(began));
+            Error::refused(Refusal::ClockSkew, message)
+                .hint("check this machine's clock; if it is right, void that receipt, or run without --if-due")
+        })
+    }
+
+    fn blocked(&self) -> Option<Error> {
+        retries::is_capped(&self.channel.retry, &self.streak).then(|| {
+            let attempts = count(self.streak.attempts, "attempt");
+            Error::refused(
+                Refusal::Blocked,
+                format!(
+                    "{} is blocked: {attempts} in a row made no progress",
+                    self.name()
+                ),
+            )
+            .hint(format!(
+                "mend the cause, then run `kittyclaw retry reset {}`",
+                self.flag()
+            ))
+        })
+    }
+
+    fn backing_off(&self) -> Option<Error> {
+        let until = retries::available_at(&self.channel.retry, self.state, &self.streak, self.now)?;
+        (self.now < until).then(|| {
+            let (name, wait, until) = (self.name(), until - self.now, self.show(until));
+            Error::refused(
+                Refusal::BackingOff,
+                format!("{name} failed, and may try again in {wait}, at {until}"),
+            )
+        })
+    }
+
+    fn stopped(&self) -> Option<Error> {
+        (self.applicant.if_due
+            && retries::is_stopped(self.channel, self.state, &self.streak, self.now))
+        .then(|| {
+            Error::refused(
+                Refusal::Stopped,
+                format!(
+                    "{} was stopped by hand, so --if-due leaves it alone for now",
+                    self.name()
+                ),
+            )
+            .hint(format!(
+                "run it without --if-due, or run `kittyclaw retry reset {}`",
+                self.flag()
+            ))
+        })
+    }
+
+    /// The work whose probes alone need repeating: the same job, on the same commit, in the same
+    /// slot. Someone who runs it by hand after a reset means to deploy.
+    fn earlier_work(&self) -> Option<Unprobed> {
+        let (work, receipt) = (self.streak.unprobed.as_ref()?, self.applicant.receipt);
+        let [began, ended] = [work.began, work.at].map(|at| self.state.believe(at, self.now));
+        let same_run = work.run == receipt.run;
+        let same_slot = match self.need {
+            Some(need) => need.includes(began, ended),
+            None => same_run || self.now - ended <= UNSCHEDULED_SLOT,
+        };
+        let same_commit = [&work.commit, &work.started_on].contains(&&receipt.origin.commit);
+        let is_retry = self.applicant.if_due || same_run || !work.dismissed;
+        (same_slot && same_commit && is_retry && work.job == receipt.work.job).then(|| work.clone())
     }
 }

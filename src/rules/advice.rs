@@ -1,13 +1,13 @@
 //! Whether to redeploy a channel that is in trouble. A needless rerun deploys twice.
 
 use crate::config::Channel;
-use crate::model::record::{Cause, Status};
-use crate::rules::{Need, RetryState};
-use crate::run::retry::Standing;
+use crate::model::{Cause, Status};
+use crate::rules::{Need, RetryState, Standing};
 use crate::state::ChannelState;
 use crate::sys::text::shell_word;
 use crate::time::Instant;
 
+/// One sentence that says whether to redeploy, with the command to type.
 pub fn for_channel(
     name: &str,
     channel: &Channel,
@@ -23,11 +23,8 @@ pub fn for_channel(
             standing.available_at.filter(|at| *at > now)? - now,
         ))
     });
-    let last = state.last_terminal;
-    let need = channel
-        .cadence
-        .as_ref()
-        .and_then(|cadence| Need::current(cadence, now));
+    let last = state.last_result;
+    let need = Need::current(channel, now);
     if any(RetryState::Running) {
         "Do not redeploy: a run is going now.".into()
     } else if let Some(run) = &state.unfinished {

@@ -1,8 +1,8 @@
 //! The verdict on one channel: a pure function of its config, its state and the time.
 
-use super::verdict::{Finding, Reason, Verdict};
+use super::verdict::{Finding, Verdict};
 use crate::config::{Cadence, Channel};
-use crate::model::record::{Cause, Level, Status};
+use crate::model::{Cause, ChannelName, Level, Reason, Status, Subject};
 use crate::rules::{Need, is_capped};
 use crate::state::{ChannelState, OpenRun, State};
 use crate::sys::text::{count, excerpt, join};
@@ -16,8 +16,9 @@ struct Case<'a> {
     now: Instant,
 }
 
-pub fn judge(name: &str, channel: &Channel, state: &State, now: Instant) -> Verdict {
-    let subject = crate::ops::channel_subject(name);
+/// How the channel stands at `now`.
+pub fn judge(name: &ChannelName, channel: &Channel, state: &State, now: Instant) -> Verdict {
+    let subject = Subject::Channel(name.clone());
     let need = channel
         .cadence
         .as_ref()
@@ -48,7 +49,7 @@ pub fn judge(name: &str, channel: &Channel, state: &State, now: Instant) -> Verd
     });
     let verdict = Verdict::new(subject, findings.collect(), case.last_success());
     Verdict {
-        last_success_at: case.state.last_success(),
+        last_success_at: case.state.successes.last(),
         slot: need.and_then(|need| need.slot),
         ..verdict
     }
@@ -60,14 +61,16 @@ impl Case<'_> {
     }
 
     fn last_success(&self) -> String {
-        match self.state.last_success() {
+        match self.state.successes.last() {
             Some(at) => format!("last success {} ({} ago)", self.show(at), self.now - at),
             None => "it has never succeeded".into(),
         }
     }
 
     fn is_running(&self, run: &OpenRun) -> bool {
-        !run.dismissed && self.now <= run.at + self.channel.timeout
+        !run.dismissed
+            && self.now
+                <= self.state.believe(run.at, self.now) + run.time_limit(self.channel.timeout)
     }
 
     fn missed(&self, need: Need) -> Option<String> {
@@ -92,8 +95,8 @@ impl Case<'_> {
             .max_by_key(|run| run.at);
         let ended = self
             .state
-            .last_terminal
-            .filter(|last| last.at >= need.since);
+            .last_result
+            .filter(|last| need.includes(last.began, last.at));
         let trace = match (
             open.filter(|run| ended.is_none_or(|last| last.at <= run.at)),
             ended,
@@ -113,6 +116,14 @@ impl Case<'_> {
                 "the work was cancelled".into()
             }
             (None, Some(_)) => "the work succeeded for other targets only".into(),
+            (None, None)
+                if self
+                    .state
+                    .last_result
+                    .is_some_and(|last| last.at >= need.since) =>
+            {
+                "the last run began before it".into()
+            }
             (None, None) => "the work left no trace".into(),
         };
         Some(format!(
@@ -127,7 +138,7 @@ impl Case<'_> {
             self.state
                 .open_runs
                 .values()
-                .any(|run| run.subject.as_deref() == subject && self.is_running(run))
+                .any(|run| run.subject.as_ref() == subject && self.is_running(run))
         };
         let mut capped = self.state.streaks().filter(|(subject, streak)| {
             is_capped(&self.channel.retry, streak) && !in_flight(*subject)
@@ -150,7 +161,7 @@ impl Case<'_> {
         let failures = self.state.failures_in_a_row;
         let last = self
             .state
-            .last_terminal
+            .last_result
             .filter(|_| failures >= self.channel.failures)?;
         let cause = last
             .cause

@@ -1,10 +1,10 @@
 //! Which success a channel needs, and whether it has it.
 
 use crate::config::{Cadence, Channel};
-use crate::state::{ChannelState, Paused};
+use crate::state::{ChannelState, Paused, Success};
 use crate::time::Instant;
 
-/// A success is needed at or after `since`.
+/// A success is needed at or after `since`. For a slot, it is the start of the work that counts.
 #[derive(Debug, Clone, Copy)]
 pub struct Need {
     pub since: Instant,
@@ -13,8 +13,12 @@ pub struct Need {
 }
 
 impl Need {
-    /// For `run --if-due`: the latest slot, whatever its grace.
-    pub fn current(cadence: &Cadence, now: Instant) -> Option<Self> {
+    /// For `run --if-due`: the latest slot, whatever its grace. `None` if the channel is never due.
+    pub fn current(channel: &Channel, now: Instant) -> Option<Self> {
+        Self::latest(channel.cadence.as_ref()?, now)
+    }
+
+    fn latest(cadence: &Cadence, now: Instant) -> Option<Self> {
         Some(match cadence {
             Cadence::MaxAge(age) => Self {
                 since: now - *age,
@@ -45,7 +49,7 @@ impl Need {
             early,
         } = cadence
         else {
-            return Self::current(cadence, now);
+            return Self::latest(cadence, now);
         };
         let mut slot = schedule.at_or_before(now - *grace)?;
         while let Some(pause) = pause_at(slot + *grace) {
@@ -57,31 +61,41 @@ impl Need {
         })
     }
 
+    /// Whether each of `targets` has such a success or, with no targets, whether anything has.
     pub fn is_met(self, state: &ChannelState, targets: &[String]) -> bool {
-        covered_at(state, targets) >= Some(self.since)
+        covered_at(state, targets, self.slot.is_some()) >= Some(self.since)
     }
 
+    /// The targets that have no such success.
     pub fn lacking<'a>(self, state: &ChannelState, targets: &'a [String]) -> Vec<&'a str> {
-        targets
-            .iter()
-            .map(String::as_str)
-            .filter(|target| state.last_success_of(target) < Some(self.since))
-            .collect()
+        let lacks = |target: &&String| !self.is_met(state, std::slice::from_ref(target));
+        targets.iter().filter(lacks).map(String::as_str).collect()
+    }
+
+    /// Whether work with these times falls in the period that needs the success.
+    pub fn includes(self, began: Instant, ended: Instant) -> bool {
+        self.since <= if self.slot.is_some() { began } else { ended }
     }
 }
 
 /// The latest time since which every target has had a success.
-fn covered_at(state: &ChannelState, targets: &[String]) -> Option<Instant> {
-    targets
+fn covered_at(state: &ChannelState, targets: &[String], by_start: bool) -> Option<Instant> {
+    let time = |success: &Success| if by_start { success.began } else { success.at };
+    let of_each = targets
         .iter()
-        .map(|target| state.last_success_of(target))
+        .map(|target| state.successes.of(target).map(time).max());
+    of_each
         .min()
-        .unwrap_or_else(|| state.last_success())
+        .unwrap_or_else(|| state.successes.all().map(time).max())
 }
 
 /// The next time at which, with no further success, the channel will have missed one.
 pub fn next_deadline(channel: &Channel, state: &ChannelState, now: Instant) -> Option<Instant> {
-    let covered = covered_at(state, &channel.targets);
+    let covered = covered_at(
+        state,
+        &channel.targets,
+        matches!(channel.cadence, Some(Cadence::Slots { .. })),
+    );
     match channel.cadence.as_ref()? {
         Cadence::MaxAge(age) => Some(covered? + *age).filter(|deadline| *deadline >= now),
         Cadence::Slots {

@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{Health, Verdict};
-use crate::error::{Error, Result};
-use crate::journal::Snapshot;
-use crate::model::record::{Body, IncidentChange, IncidentEvent, Level};
-use crate::ops::JOURNAL;
+use crate::model::{
+    Body, IncidentChange, IncidentEvent, Level, NotifierName, Reason, Record, Subject,
+};
 use crate::state::{Incident, Incidents, State};
 use crate::sys::text::clip;
 use crate::time::Instant;
@@ -16,6 +15,7 @@ use crate::time::Instant;
 /// However long a verdict's message is, its incident must fit in a record.
 const MOST_MESSAGE: usize = 4000;
 
+/// An incident, with all that happened to it.
 #[derive(Debug, Serialize)]
 pub struct Story {
     #[serde(flatten)]
@@ -23,19 +23,21 @@ pub struct Story {
     pub timeline: Vec<Moment>,
 }
 
+/// One entry in an incident's timeline.
 #[derive(Debug, Serialize)]
 pub struct Moment {
     pub at: Instant,
     pub event: IncidentEvent,
     pub level: Option<Level>,
-    pub reasons: Vec<String>,
+    pub reasons: Vec<Reason>,
     pub message: Option<String>,
 }
 
-pub fn bare(subject: &str, event: IncidentEvent, message: Option<&str>) -> IncidentChange {
+/// An event that carries no verdict.
+pub fn bare(subject: &Subject, event: IncidentEvent, message: Option<&str>) -> IncidentChange {
     let message = message.map(|message| clip(message, MOST_MESSAGE).into_owned());
     IncidentChange {
-        subject: subject.into(),
+        subject: subject.clone(),
         event,
         level: None,
         reasons: Vec::new(),
@@ -50,14 +52,11 @@ pub fn changes(
     verdicts: &[Verdict],
     state: &State,
     full: bool,
-    notifiers: &[String],
+    notifiers: &[NotifierName],
     now: Instant,
 ) -> Vec<IncidentChange> {
     let change = |verdict: &Verdict| {
-        let (level, reasons) = (
-            verdict.status.level(),
-            Vec::from_iter(verdict.reasons.iter().map(ToString::to_string)),
-        );
+        let (level, reasons) = (verdict.status.level(), verdict.reasons.clone());
         let event = match (state.incidents.get(&verdict.subject), level) {
             (None, Some(_)) => IncidentEvent::Opened,
             (Some(open), Some(level)) if open.is_worsened_by(level, &reasons) => {
@@ -81,9 +80,9 @@ pub fn changes(
     let abandoned = state
         .incidents
         .open()
-        .map(|incident| incident.subject.as_str())
+        .map(|incident| &incident.subject)
         .filter(|subject| {
-            full && verdicts.iter().all(|verdict| verdict.subject != *subject)
+            full && verdicts.iter().all(|verdict| verdict.subject != **subject)
                 && state.pause_at(subject, now).is_none()
         });
     let abandoned = abandoned.map(|subject| {
@@ -95,22 +94,22 @@ pub fn changes(
     });
     verdicts
         .iter()
-        .filter(|verdict| full || verdict.subject != JOURNAL)
+        .filter(|verdict| full || verdict.subject != Subject::Journal)
         .filter_map(change)
         .chain(abandoned)
         .collect()
 }
 
-/// Every incident there has been, oldest first.
-pub fn stories(snapshot: &Snapshot) -> Result<Vec<Story>> {
+/// The incidents that these records tell of, oldest first. The records are in fold order.
+pub fn stories<'a>(records: impl Iterator<Item = &'a Record>) -> Vec<Story> {
     let mut open = Incidents::default();
     let mut stories: Vec<Story> = Vec::new();
     let mut positions = BTreeMap::new();
-    for stored in snapshot.of_kind("incident")? {
-        let Body::Incident(change) = &stored.record.body else {
+    for record in records {
+        let Body::Incident(change) = &record.body else {
             continue;
         };
-        let Some((event, incident)) = open.apply(&stored.record, change) else {
+        let Some((event, incident)) = open.apply(record, change) else {
             continue;
         };
         let position = *positions.entry(incident.id).or_insert(stories.len());
@@ -128,28 +127,12 @@ pub fn stories(snapshot: &Snapshot) -> Result<Vec<Story>> {
         } = change.clone();
         stories[position].incident = incident;
         stories[position].timeline.push(Moment {
-            at: stored.record.at,
+            at: record.at,
             event,
             level,
             reasons,
             message,
         });
     }
-    Ok(stories)
-}
-
-pub fn find(snapshot: &Snapshot, prefix: &str) -> Result<Story> {
-    let mut found = stories(snapshot)?;
-    found.retain(|story| story.incident.id.starts_with(prefix));
-    if found.len() > 1 {
-        return Err(Error::new(format!(
-            "{} incidents' ids start with {prefix:?}",
-            found.len()
-        ))
-        .hint("give more digits"));
-    }
-    found.pop().ok_or_else(|| {
-        Error::new(format!("no incident matches {prefix:?}"))
-            .hint("`kittyclaw incident list` shows the ids")
-    })
+    stories
 }

@@ -2,11 +2,12 @@
 
 use serde::Serialize;
 
-use crate::model::record::{Id, Level};
+use crate::model::{Level, Reason, RecordId, Subject};
 use crate::queue::{Lag, Trouble};
 use crate::sys::text::{count, join};
 use crate::time::Instant;
 
+/// How a subject stands, from best to worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -17,45 +18,28 @@ pub enum Health {
     Alert,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Reason {
-    Missed,
-    Failed,
-    Stuck,
-    Blocked,
-    RetryOverdue,
-    ClockSkew,
-    Lag,
-    Drift,
-    Empty,
-    StaleTimely,
-    Unreadable,
-    SendUnknown,
-    Failing,
-    Damaged,
-}
-
+/// One thing that is wrong with a subject.
 pub struct Finding {
     pub reason: Reason,
     pub level: Level,
     pub message: String,
 }
 
+/// How one subject stands, and why.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Verdict {
-    pub subject: String,
+    pub subject: Subject,
     pub status: Health,
     pub reasons: Vec<Reason>,
     pub message: String,
     pub last_success_at: Option<Instant>,
     pub slot: Option<Instant>,
-    pub incident: Option<Id>,
+    pub incident: Option<RecordId>,
 }
 
 impl Health {
+    /// The level of the incident that this calls for, if any.
     pub fn level(self) -> Option<Level> {
         match self {
             Self::Paused | Self::Ok => None,
@@ -64,6 +48,7 @@ impl Health {
         }
     }
 
+    /// The worst of the verdicts, and no better than ok.
     pub fn worst(verdicts: &[Verdict]) -> Self {
         verdicts
             .iter()
@@ -87,15 +72,31 @@ impl From<Level> for Health {
 }
 
 impl Verdict {
-    /// `all_well` is the message if there are no findings.
-    pub fn new(subject: String, mut findings: Vec<Finding>, all_well: String) -> Self {
+    /// A verdict with one finding.
+    pub fn of_one(subject: Subject, reason: Reason, level: Level, message: String) -> Self {
+        Self::new(
+            subject,
+            vec![Finding {
+                reason,
+                level,
+                message,
+            }],
+            String::new(),
+        )
+    }
+
+    /// Sums up the findings. `all_well` is the message if there are no findings.
+    pub fn new(subject: Subject, mut findings: Vec<Finding>, all_well: String) -> Self {
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.level));
         Self {
             subject,
             status: findings
                 .first()
                 .map_or(Health::Ok, |worst| worst.level.into()),
-            reasons: findings.iter().map(|finding| finding.reason).collect(),
+            reasons: findings
+                .iter()
+                .map(|finding| finding.reason.clone())
+                .collect(),
             message: if findings.is_empty() {
                 all_well
             } else {
@@ -107,7 +108,8 @@ impl Verdict {
         }
     }
 
-    pub fn of_queue(subject: String, lag: &Lag) -> Self {
+    /// The verdict on a queue that could be read.
+    pub fn of_queue(subject: Subject, lag: &Lag) -> Self {
         let finding = |(trouble, message): &(Trouble, String)| {
             let (reason, level) = match trouble {
                 Trouble::Lag { alert: true } => (Reason::Lag, Level::Alert),

@@ -9,7 +9,8 @@ use super::guess::{self, Setting, guessed};
 use crate::config::{DEFAULT_CHANNEL, DEFAULT_QUEUE, Queue};
 use crate::error::{Error, Result};
 use crate::git::Repo;
-use crate::journal::Snapshot;
+use crate::ledger::Snapshot;
+use crate::model::ChannelName;
 use crate::sys::limit;
 use crate::sys::text::{count, visible};
 use crate::time::{Instant, Span};
@@ -38,29 +39,29 @@ const TAIL: &str = "
 # url_env = \"SLACK_WEBHOOK_URL\"
 ";
 
-pub struct Draft {
+pub struct FirstConfig {
     pub text: String,
-    pub channels: Vec<String>,
+    pub channels: Vec<ChannelName>,
     /// The path of the queue that was found.
     pub queue: Option<String>,
     pub guesses: usize,
 }
 
 /// `file` is the queue, if the caller knows it.
-pub fn draft(repo: &Repo, snapshot: &Snapshot, file: Option<String>) -> Result<Draft> {
+pub fn draft(repo: &Repo, snapshot: &Snapshot, file: Option<String>) -> Result<FirstConfig> {
     let queue = find_queue(repo, repo.require_worktree()?, file)?;
     let seen = snapshot
         .known_state()
         .channels
         .iter()
-        .filter(|(_, state)| state.first_receipt_at.is_some());
+        .filter(|(_, state)| state.has_deploys);
     let mut channels: Vec<_> = seen.map(|(name, _)| name.clone()).collect();
     if channels.is_empty() && queue.is_none() {
         channels.push(DEFAULT_CHANNEL.into());
     }
     let mut tables = Vec::new();
     for name in &channels {
-        tables.push(("channel", name.as_str(), channel(snapshot, name)?));
+        tables.push(("channel", &**name, channel(snapshot, name)?));
     }
     let (path, settings) = queue.unzip();
     tables.extend(settings.map(|settings| ("queue", DEFAULT_QUEUE, settings)));
@@ -80,7 +81,7 @@ pub fn draft(repo: &Repo, snapshot: &Snapshot, file: Option<String>) -> Result<D
         TAIL,
     ]
     .concat();
-    Ok(Draft {
+    Ok(FirstConfig {
         text,
         channels,
         queue: path,
@@ -109,11 +110,12 @@ fn table(section: &str, name: &str, settings: &[Setting]) -> String {
     )
 }
 
-fn channel(snapshot: &Snapshot, name: &str) -> Result<Vec<Setting>> {
+fn channel(snapshot: &Snapshot, name: &ChannelName) -> Result<Vec<Setting>> {
     let since = snapshot
         .known_state()
         .channel(name)
-        .last_success()
+        .successes
+        .last()
         .unwrap_or(snapshot.now)
         - LOOK_BACK;
     let (mut times, mut targets) = (BTreeSet::<Instant>::new(), BTreeSet::new());
@@ -123,7 +125,13 @@ fn channel(snapshot: &Snapshot, name: &str) -> Result<Vec<Setting>> {
             && !snapshot.is_voided(record.id)
         {
             times.insert(record.at);
-            targets.extend(receipt.targets.iter().map(|target| target.name.clone()));
+            targets.extend(
+                receipt
+                    .work
+                    .targets
+                    .iter()
+                    .map(|target| target.name.clone()),
+            );
         }
     })?;
     let mut gaps: Vec<_> = times

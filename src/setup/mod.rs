@@ -1,8 +1,8 @@
 //! Getting protected, and finding out whether one still is.
 
-pub mod doctor;
 mod guess;
 pub mod init;
+pub mod old_log;
 
 use std::path::Path;
 

@@ -5,68 +5,94 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::SKEW;
+use super::sends::Sends;
 use super::streak::Streak;
+use super::successes::LatestSuccesses;
 use crate::journal::Place;
-use crate::model::record::{Cause, Id, PLANNED_FOR, Receipt, Record, Retry, RetryEvent, Status};
-use crate::time::{self, Instant, Span, UTC};
+use crate::model::{
+    Cause, ClaimId, Receipt, Record, Retry, RetryEvent, RunId, Status, WorkSubject,
+};
+use crate::time::{Instant, Span};
 
 /// Runs that never finished are forgotten beyond this many, oldest first.
 const MOST_OPEN_RUNS: usize = 256;
 const WEEK: i64 = 7 * 86_400;
 
+/// What one channel's records add up to.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct ChannelState {
-    /// The latest success that names no target, and so stands for all.
-    for_all: Option<Success>,
-    by_target: BTreeMap<String, Success>,
+    pub successes: LatestSuccesses,
     /// When the success that began last began.
     pub last_success_began: Instant,
-    pub last_terminal: Option<Terminal>,
+    pub last_result: Option<LastResult>,
     pub failures_in_a_row: u32,
+    /// The date of the earliest receipt that is dated in the future.
     pub earliest_future: Option<Instant>,
-    /// By run id.
-    pub open_runs: BTreeMap<String, OpenRun>,
+    /// When the earliest success that is dated in the future says that it began.
+    pub future_success: Option<Instant>,
+    pub(super) sighting: Sighted,
+    pub open_runs: BTreeMap<RunId, OpenRun>,
     /// The last run to start, until it is known how it ended.
-    pub unfinished: Option<String>,
+    pub unfinished: Option<RunId>,
+    /// The run of the last attempt to start.
+    last_attempt: Option<RunId>,
     /// By subject; the empty key is for attempts without one.
-    streaks: BTreeMap<String, Streak>,
+    streaks: BTreeMap<WorkSubject, Streak>,
     pub first_receipt_at: Option<Instant>,
+    /// Whether any receipt is for something other than a post.
+    pub has_deploys: bool,
+    /// The unsettled attempts of the queue that has this channel's name.
+    pub sends: Sends,
     /// For each week, the first offset in the file of a receipt dated or labelled in it.
     weeks: BTreeMap<i64, u64>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Success {
-    pub at: Instant,
-    pub id: Id,
-    pub(crate) place: Place,
+/// Whether the records that are dated in the future have been noticed.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(super) enum Sighted {
+    #[default]
+    NothingToSee,
+    NotYet,
+    At(Instant),
 }
 
+/// How the channel's latest run ended.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Terminal {
+pub struct LastResult {
     pub at: Instant,
+    /// When the work began.
+    pub began: Instant,
     pub status: Status,
     pub exit_code: Option<i32>,
     pub cause: Option<Cause>,
 }
 
+/// A run that has started and has no result yet.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct OpenRun {
     pub at: Instant,
     pub attempt: Option<u32>,
-    pub subject: Option<String>,
-    /// A `retry reset` has followed it.
+    pub subject: Option<WorkSubject>,
+    pub claim: Option<ClaimId>,
+    pub(super) commit: Option<String>,
+    deadline: Option<Instant>,
+    targets: Vec<String>,
+    /// Whether a `retry reset` has followed it.
     pub dismissed: bool,
     seq: u64,
 }
 
+impl OpenRun {
+    /// How long it may take: as its start says, or else `default`.
+    pub fn time_limit(&self, default: Span) -> Span {
+        self.deadline.map_or(default, |deadline| deadline - self.at)
+    }
+}
+
 impl ChannelState {
     pub(super) fn index(&mut self, record: &Record, receipt: &Receipt, place: Place) {
-        let label = receipt
-            .meta
-            .get(PLANNED_FOR)
-            .and_then(|label| time::parse(label, UTC).ok());
-        let date = label.map_or(record.at, |label| label.instant.max(record.at));
+        let label = receipt.work.post.as_ref().and_then(|post| post.label);
+        let date = label.map_or(record.at, |label| label.max(record.at));
         let first = self.weeks.entry(date.unix() / WEEK).or_insert(place.offset);
         *first = place.offset.min(*first);
     }
@@ -78,42 +104,72 @@ impl ChannelState {
             &mut self.first_receipt_at
         };
         *earliest = Some(earliest.map_or(record.at, |earliest| earliest.min(record.at)));
+        self.has_deploys |= receipt.work.post.is_none();
+        self.sends.settle(receipt);
+        if receipt.origin.within.is_some() {
+            return;
+        }
         if !receipt.status.is_terminal() {
             return self.start(record, receipt);
         }
         let opened = self.close(receipt);
         if !future {
             self.count_outcome(record, receipt, opened.as_ref(), place);
+        } else if receipt.is_success() {
+            let began = receipt.began(record.at);
+            self.future_success = Some(self.future_success.map_or(began, |known| known.min(began)));
         }
-        if receipt.original.is_some() {
+        if receipt.notes.original.is_some() {
             return;
         }
         match &opened {
             Some(run) if run.attempt.is_some() => self
-                .streak_mut(run.subject.as_deref())
+                .streak_mut(run.subject.as_ref())
                 .finish(record, receipt, run),
-            _ if receipt.is_success() => self.succeed_by_hand(record, receipt.subject.as_deref()),
+            _ if receipt.is_success() => {
+                self.succeed_by_hand(record, receipt.work.subject.as_ref())
+            }
             _ => {}
         }
     }
 
     /// A voided receipt is no evidence either way, but whoever voided it knows that the run is over.
     pub(super) fn apply_voided(&mut self, receipt: &Receipt) {
+        self.sends.settle(receipt);
         if receipt.status.is_terminal() {
             self.close(receipt);
         }
     }
 
     fn start(&mut self, record: &Record, receipt: &Receipt) {
+        // A run that went on offline may find that the remote had taken its start after all.
+        let claim = &receipt.origin.claim;
+        if claim.is_some()
+            && self
+                .open_runs
+                .get(&receipt.run)
+                .is_some_and(|run| run.claim == *claim)
+        {
+            return;
+        }
         if receipt.attempt.is_some() {
-            self.streak_mut(receipt.subject.as_deref())
+            self.last_attempt = Some(receipt.run.clone());
+            self.streak_mut(receipt.work.subject.as_ref())
                 .start(record, receipt);
         }
-        let subject = receipt.subject.clone();
+        let subject = receipt.work.subject.clone();
         let run = OpenRun {
             at: record.at,
             attempt: receipt.attempt,
             subject,
+            claim: claim.clone(),
+            commit: receipt.origin.commit.clone(),
+            deadline: receipt.timing.deadline,
+            targets: receipt
+                .target_names()
+                .into_iter()
+                .map(String::from)
+                .collect(),
             dismissed: false,
             seq: record.seq,
         };
@@ -136,9 +192,18 @@ impl ChannelState {
 
     fn close(&mut self, receipt: &Receipt) -> Option<OpenRun> {
         let open = self.open_runs.get(&receipt.run)?;
-        if receipt
-            .attempt
-            .is_some_and(|attempt| Some(attempt) < open.attempt)
+        let names = receipt.target_names();
+        let is_for_others = !names.is_empty()
+            && !open.targets.is_empty()
+            && receipt.attempt.is_none()
+            && !open
+                .targets
+                .iter()
+                .any(|target| names.contains(target.as_str()));
+        if is_for_others
+            || receipt
+                .attempt
+                .is_some_and(|attempt| Some(attempt) < open.attempt)
         {
             return None;
         }
@@ -155,45 +220,27 @@ impl ChannelState {
     ) {
         let at = record.at;
         if receipt.is_success() {
-            let success = Success {
-                at,
-                id: record.id,
-                place,
-            };
-            let later =
-                |known: Option<Success>| known.filter(|known| known.at > at).unwrap_or(success);
-            if receipt.targets.is_empty() {
-                self.for_all = Some(later(self.for_all));
-            }
-            for target in &receipt.targets {
-                self.by_target.insert(
-                    target.name.clone(),
-                    later(self.by_target.get(&target.name).copied()),
-                );
-            }
-            let began = opened.map_or(at - Span::millis(receipt.duration_ms.unwrap_or(0)), |run| {
-                run.at
-            });
+            self.successes.add(record, receipt, place);
+            let began = opened.map_or(
+                at - Span::millis(receipt.timing.duration_ms.unwrap_or(0)),
+                |run| run.at,
+            );
             self.last_success_began = self.last_success_began.max(began);
         }
         // An older receipt says nothing about how things stand now, whether it was back-dated or came
         // late from a clone that was offline. But a failure is not dismissed for a slow clock.
-        let is_latest = |last: Terminal| match record.recorded_at {
+        let is_latest = |last: LastResult| match record.recorded_at {
             Some(_) => last.at <= at,
             None => last.at <= at + SKEW || receipt.status == Status::Failure,
         };
-        if self.last_terminal.is_none_or(is_latest) {
-            let Receipt {
-                status,
-                exit_code,
-                reason: cause,
-                ..
-            } = *receipt;
-            self.last_terminal = Some(Terminal {
+        if self.last_result.is_none_or(is_latest) {
+            let status = receipt.status;
+            self.last_result = Some(LastResult {
                 at,
+                began: receipt.began(at),
                 status,
-                exit_code,
-                cause,
+                exit_code: receipt.observed.exit_code,
+                cause: receipt.observed.cause,
             });
             self.failures_in_a_row = if status == Status::Failure {
                 self.failures_in_a_row.saturating_add(1)
@@ -204,17 +251,17 @@ impl ChannelState {
     }
 
     /// A success that `run` did not make still ends the need to retry.
-    fn succeed_by_hand(&mut self, record: &Record, subject: Option<&str>) {
+    fn succeed_by_hand(&mut self, record: &Record, subject: Option<&WorkSubject>) {
         let follows = |at: Instant| record.recorded_at.is_none() || at <= record.at;
         let open_runs = &self.open_runs;
         self.unfinished.take_if(|run| {
             open_runs
                 .get(run)
-                .is_none_or(|run| run.subject.as_deref() == subject && follows(run.at))
+                .is_none_or(|run| run.subject.as_ref() == subject && follows(run.at))
         });
         if let Some(streak) = self
             .streaks
-            .get_mut(subject.unwrap_or_default())
+            .get_mut(key_of(subject))
             .filter(|streak| follows(streak.last_at))
         {
             streak.succeed(subject.is_some());
@@ -222,8 +269,8 @@ impl ChannelState {
     }
 
     pub(super) fn apply_retry(&mut self, record: &Record, retry: &Retry) {
-        let subject = retry.subject.as_deref();
-        let concerns = |other: Option<&str>| subject.is_none() || subject == other;
+        let subject = retry.subject.as_ref();
+        let concerns = |other: Option<&WorkSubject>| subject.is_none() || subject == other;
         match retry.event {
             RetryEvent::Armed => {
                 self.streak_mut(subject).armed = retry.available_at.map(|at| (record.id, at))
@@ -243,7 +290,7 @@ impl ChannelState {
                 for (id, run) in self
                     .open_runs
                     .iter_mut()
-                    .filter(|(_, run)| concerns(run.subject.as_deref()))
+                    .filter(|(_, run)| concerns(run.subject.as_ref()))
                 {
                     run.dismissed = true;
                     self.unfinished.take_if(|unfinished| unfinished == id);
@@ -252,46 +299,55 @@ impl ChannelState {
         }
     }
 
-    fn streak_mut(&mut self, subject: Option<&str>) -> &mut Streak {
-        self.streaks
-            .entry(subject.unwrap_or_default().into())
-            .or_default()
+    fn streak_mut(&mut self, subject: Option<&WorkSubject>) -> &mut Streak {
+        self.streaks.entry(key_of(subject).into()).or_default()
     }
 
-    pub fn streak(&self, subject: Option<&str>) -> Streak {
+    /// The streak of one subject, or of the attempts that have none.
+    pub fn streak(&self, subject: Option<&WorkSubject>) -> Streak {
         self.streaks
-            .get(subject.unwrap_or_default())
+            .get(key_of(subject))
             .cloned()
             .unwrap_or_default()
     }
 
-    pub fn streaks(&self) -> impl Iterator<Item = (Option<&str>, &Streak)> {
+    /// Every streak, with its subject.
+    pub fn streaks(&self) -> impl Iterator<Item = (Option<&WorkSubject>, &Streak)> {
         self.streaks
             .iter()
-            .map(|(subject, streak)| (Some(subject.as_str()).filter(|s| !s.is_empty()), streak))
+            .map(|(subject, streak)| (Some(subject).filter(|s| !s.is_empty()), streak))
     }
 
-    pub(super) fn successes(&self) -> impl Iterator<Item = &Success> {
-        self.for_all.iter().chain(self.by_target.values())
+    /// The last attempt to start, if it has no result yet. No other attempt can still be running.
+    pub fn open_attempt(&self) -> Option<(&RunId, &OpenRun)> {
+        self.open_runs.get_key_value(self.last_attempt.as_ref()?)
     }
 
-    /// The latest success of any target.
-    pub fn last_success(&self) -> Option<Instant> {
-        self.successes().map(|success| success.at).max()
+    /// When to take a record of this channel to have happened. One that is dated in the future
+    /// happened, as far as this clock can tell, when it was first seen. So a wrong clock does not
+    /// end a wait early, and does not make it longer than its rule says.
+    pub fn believe(&self, at: Instant, now: Instant) -> Instant {
+        match self.sighting {
+            _ if at <= now + SKEW => at,
+            Sighted::At(seen) => seen,
+            Sighted::NothingToSee | Sighted::NotYet => now,
+        }
     }
 
-    pub fn last_success_of(&self, target: &str) -> Option<Instant> {
-        self.for_all
-            .iter()
-            .chain(self.by_target.get(target))
-            .map(|success| success.at)
-            .max()
+    /// Whether a record is dated in the future, and no record says yet when that was first seen.
+    pub fn needs_sighting(&self) -> bool {
+        self.sighting == Sighted::NotYet
     }
 
+    /// Where in the file to begin, to meet every receipt that is dated or labelled `since` or later.
     pub(crate) fn offset_since(&self, since: Instant) -> Option<u64> {
         self.weeks
             .range(since.unix() / WEEK..)
             .map(|(_, offset)| *offset)
             .min()
     }
+}
+
+fn key_of(subject: Option<&WorkSubject>) -> &str {
+    subject.map_or("", |subject| subject)
 }

@@ -4,18 +4,19 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::record::{Id, IncidentChange, IncidentEvent, Level, Record};
+use crate::model::{IncidentChange, IncidentEvent, Level, Reason, Record, RecordId, Subject};
 use crate::time::Instant;
 
+/// A stretch of time in which one subject was not ok.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Incident {
     /// That of the record that opened it.
-    pub id: Id,
-    pub subject: String,
+    pub id: RecordId,
+    pub subject: Subject,
     pub status: Phase,
     pub level: Level,
-    pub reasons: Vec<String>,
+    pub reasons: Vec<Reason>,
     pub message: String,
     pub opened_at: Instant,
     pub acknowledged_at: Option<Instant>,
@@ -24,6 +25,7 @@ pub struct Incident {
     pub resolution: Option<String>,
 }
 
+/// Whether an incident is over.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -32,22 +34,25 @@ pub enum Phase {
     Resolved,
 }
 
+/// The open incidents, by subject.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Incidents(BTreeMap<String, Incident>);
+pub struct Incidents(BTreeMap<Subject, Incident>);
 
 impl Incident {
     /// Whether a verdict is news: a higher level, or a retry cap newly reached.
-    pub fn is_worsened_by(&self, level: Level, reasons: &[String]) -> bool {
-        let blocked = |reasons: &[String]| reasons.iter().any(|reason| reason == "blocked");
+    pub fn is_worsened_by(&self, level: Level, reasons: &[Reason]) -> bool {
+        let blocked = |reasons: &[Reason]| reasons.contains(&Reason::Blocked);
         level > self.level || blocked(reasons) && !blocked(&self.reasons)
     }
 }
 
 impl Incidents {
-    pub fn get(&self, subject: &str) -> Option<&Incident> {
+    /// The subject's open incident.
+    pub fn get(&self, subject: &Subject) -> Option<&Incident> {
         self.0.get(subject)
     }
 
+    /// Every open incident.
     pub fn open(&self) -> impl Iterator<Item = &Incident> {
         self.0.values()
     }

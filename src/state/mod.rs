@@ -3,35 +3,44 @@
 mod channel;
 mod incident;
 mod outbox;
+mod sends;
 mod streak;
+mod successes;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::channel::{ChannelState, OpenRun, Success};
+use self::channel::Sighted;
+pub use self::channel::{ChannelState, LastResult, OpenRun};
 pub use self::incident::{Incident, Incidents, Phase};
 pub use self::outbox::{Notice, NoticeKind, Outboxes};
+pub use self::sends::{SendAttempt, SendStage};
 pub use self::streak::{Streak, Unprobed};
+pub use self::successes::{LatestSuccesses, Success};
 use crate::journal::Place;
-use crate::model::record::{Body, Id, Record};
+use crate::model::{Body, ChannelName, Record, RecordId, Subject};
 use crate::time::{Instant, Span};
 
-/// A receipt dated further ahead than this is not fresh.
+/// How far clocks may disagree. A record that is dated further ahead than this is in the future.
 pub const SKEW: Span = Span::minutes(5);
 
+/// What all the records add up to.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct State {
-    pub channels: BTreeMap<String, ChannelState>,
+    pub channels: BTreeMap<ChannelName, ChannelState>,
     pub incidents: Incidents,
     pub outboxes: Outboxes,
     /// For each subject, when it was paused, oldest first.
-    pauses: BTreeMap<String, Vec<Paused>>,
-    pub(crate) voided: BTreeSet<Id>,
-    /// The date of the latest receipt that was not in the future when it was folded.
+    pauses: BTreeMap<Subject, Vec<Paused>>,
+    pub(crate) voided: BTreeSet<RecordId>,
+    /// Of the channels' records, the latest date that was not in the future when it was folded,
+    /// and the earliest that was.
     latest_present: Instant,
+    earliest_future: Option<Instant>,
 }
 
+/// A time in which a subject is not judged.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Paused {
     pub from: Instant,
@@ -39,23 +48,33 @@ pub struct Paused {
 }
 
 impl State {
+    /// Folds in the next record, which lies at `place` in the file.
     pub(crate) fn apply(&mut self, record: &Record, place: Place, now: Instant) {
+        let future = record.at > now + SKEW;
         match &record.body {
-            Body::Receipt(receipt) => {
-                let voided = self.voided.contains(&record.id);
-                let future = record.at > now + SKEW;
-                if !future && !voided {
-                    self.latest_present = self.latest_present.max(record.at);
-                }
+            Body::Receipt(receipt) if self.voided.contains(&record.id) => {
                 let channel = self.channel_mut(&receipt.channel);
                 channel.index(record, receipt, place);
-                if voided {
-                    channel.apply_voided(receipt)
-                } else {
-                    channel.apply(record, receipt, place, future)
+                channel.apply_voided(receipt);
+            }
+            Body::Receipt(receipt) => {
+                let channel = self.dated(&receipt.channel, record.at, future);
+                channel.index(record, receipt, place);
+                channel.apply(record, receipt, place, future);
+            }
+            Body::Retry(retry) => self
+                .dated(&retry.channel, record.at, future)
+                .apply_retry(record, retry),
+            Body::Send(change) => self
+                .dated(&change.queue.channel(), record.at, future)
+                .sends
+                .apply(record, change),
+            Body::Sighting(sighting) => {
+                let channel = self.dated(&sighting.channel, record.at, future);
+                if !future && channel.needs_sighting() {
+                    channel.sighting = Sighted::At(record.at);
                 }
             }
-            Body::Retry(retry) => self.channel_mut(&retry.channel).apply_retry(record, retry),
             Body::Incident(change) => {
                 if let Some((event, incident)) = self.incidents.apply(record, change) {
                     self.outboxes
@@ -82,9 +101,21 @@ impl State {
         }
     }
 
-    fn channel_mut(&mut self, name: &str) -> &mut ChannelState {
+    /// The channel, after taking note of the date of one of its records.
+    fn dated(&mut self, name: &ChannelName, at: Instant, future: bool) -> &mut ChannelState {
+        if future {
+            self.earliest_future =
+                Some(self.earliest_future.map_or(at, |earliest| earliest.min(at)));
+            self.channel_mut(name).sighting = Sighted::NotYet;
+        } else {
+            self.latest_present = self.latest_present.max(at);
+        }
+        self.channel_mut(name)
+    }
+
+    fn channel_mut(&mut self, name: &ChannelName) -> &mut ChannelState {
         if !self.channels.contains_key(name) {
-            self.channels.insert(name.into(), ChannelState::default());
+            self.channels.insert(name.clone(), ChannelState::default());
         }
         self.channels.get_mut(name).expect("it was just inserted")
     }
@@ -92,25 +123,25 @@ impl State {
     /// Whether folding at `now` would put the same receipts in the future.
     pub(crate) fn holds_at(&self, now: Instant) -> bool {
         let horizon = now + SKEW;
-        self.latest_present <= horizon
-            && self
-                .channels
-                .values()
-                .all(|c| c.earliest_future.is_none_or(|at| at > horizon))
+        self.latest_present <= horizon && self.earliest_future.is_none_or(|at| at > horizon)
     }
 
+    /// The successes that a verdict could rest on.
     pub(crate) fn witnesses(&self) -> impl Iterator<Item = &Success> {
-        self.channels.values().flat_map(ChannelState::successes)
+        self.channels
+            .values()
+            .flat_map(|channel| channel.successes.all())
     }
 
-    pub fn channel(&self, name: &str) -> &ChannelState {
+    /// The channel's state, which is empty if it has no records.
+    pub fn channel(&self, name: &ChannelName) -> &ChannelState {
         static UNSEEN: std::sync::LazyLock<ChannelState> =
             std::sync::LazyLock::new(ChannelState::default);
         self.channels.get(name).unwrap_or(&UNSEEN)
     }
 
     /// The pause that holds `instant`, if one does.
-    pub fn pause_at(&self, subject: &str, instant: Instant) -> Option<Paused> {
+    pub fn pause_at(&self, subject: &Subject, instant: Instant) -> Option<Paused> {
         self.pauses
             .get(subject)?
             .iter()

@@ -5,17 +5,20 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Incident, Incidents};
-use crate::model::record::{Id, IncidentEvent, NoticeChange, NoticeEvent, Record};
+use crate::model::{
+    IncidentEvent, NoticeChange, NoticeEvent, NoticeId, NotifierName, Record, RecordId,
+};
 use crate::time::Instant;
 
+/// What each notifier has been told, and what it is still owed.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Outboxes(BTreeMap<String, Outbox>);
+pub struct Outboxes(BTreeMap<NotifierName, Outbox>);
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Outbox {
     owed: Vec<Notice>,
     /// The open incidents that this notifier is in on.
-    following: BTreeMap<Id, Following>,
+    following: BTreeMap<RecordId, Following>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -25,10 +28,11 @@ struct Following {
     ticket: Option<String>,
 }
 
+/// One message about an incident, for one notifier.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Notice {
     /// The id of the record that it tells of; for a reminder, `<incident id>.<number>`.
-    pub id: String,
+    pub id: NoticeId,
     pub kind: NoticeKind,
     /// As it stood at the time.
     pub incident: Incident,
@@ -39,6 +43,7 @@ pub struct Notice {
     pub not_before: Instant,
 }
 
+/// What a notice has to say.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -50,10 +55,11 @@ pub enum NoticeKind {
 }
 
 impl Notice {
+    /// A notice that has not been tried yet.
     pub fn new(id: String, kind: NoticeKind, incident: &Incident, ticket: Option<String>) -> Self {
         let never = Instant::default();
         Self {
-            id,
+            id: id.into(),
             kind,
             incident: incident.clone(),
             ticket,
@@ -65,13 +71,18 @@ impl Notice {
 }
 
 impl Outboxes {
-    pub fn owed(&self, notifier: &str) -> &[Notice] {
+    /// The notices that have not been delivered or given up, oldest first.
+    pub fn owed(&self, notifier: &NotifierName) -> &[Notice] {
         self.0.get(notifier).map_or(&[], |outbox| &outbox.owed)
     }
 
     /// The notice that no record has called for but that may be sent next about an open incident:
     /// its opening, to a notifier that is new, or a reminder, with the time of the last word on it.
-    pub fn unprompted(&self, notifier: &str, incident: &Incident) -> (Notice, Option<Instant>) {
+    pub fn unprompted(
+        &self,
+        notifier: &NotifierName,
+        incident: &Incident,
+    ) -> (Notice, Option<Instant>) {
         match self
             .0
             .get(notifier)
@@ -96,7 +107,7 @@ impl Outboxes {
         record: &Record,
         event: IncidentEvent,
         incident: &Incident,
-        notifiers: &[String],
+        notifiers: &[NotifierName],
     ) {
         let kind = match event {
             IncidentEvent::Opened => Some(NoticeKind::Opened),
@@ -159,7 +170,8 @@ impl Outboxes {
         match (change.event, change.available_at) {
             (NoticeEvent::Attempted, Some(at)) => notice.not_before = at,
             (NoticeEvent::Attempted, None) => {
-                (notice.attempts, notice.last_attempt) = (notice.attempts + 1, record.at)
+                notice.attempts += 1;
+                (notice.last_attempt, notice.not_before) = (record.at, Instant::default());
             }
             (NoticeEvent::Delivered | NoticeEvent::Abandoned, _) => {
                 let done = outbox.owed.remove(index);

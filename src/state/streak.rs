@@ -3,10 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::OpenRun;
-use crate::model::record::{Cause, Id, JOB, Receipt, Record, Status, Target};
 use crate::model::same_version;
+use crate::model::{Cause, Receipt, Record, RecordId, RunId, Status, Target};
 use crate::time::Instant;
 
+/// What the retry cap counts. A success, a reset or a new version of the subject starts it afresh.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Streak {
     version: Option<String>,
@@ -17,7 +18,7 @@ pub struct Streak {
     pub failed_at: Option<Instant>,
     pub stopped_at: Option<Instant>,
     /// The record that armed a retry, and when that is due.
-    pub armed: Option<(Id, Instant)>,
+    pub armed: Option<(RecordId, Instant)>,
     pub unprobed: Option<Unprobed>,
     pub(super) last_at: Instant,
 }
@@ -25,9 +26,14 @@ pub struct Streak {
 /// Work that was done, and whose probes have not passed yet.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Unprobed {
+    /// When the work began.
+    pub began: Instant,
+    /// When its probes first failed.
     pub at: Instant,
-    pub run: String,
+    pub run: RunId,
     pub commit: Option<String>,
+    /// HEAD before the command ran. It differs from `commit` if the command moved it.
+    pub started_on: Option<String>,
     pub targets: Vec<Target>,
     pub job: Option<String>,
     /// A `retry reset` has followed it.
@@ -51,7 +57,7 @@ impl Streak {
     }
 
     pub(super) fn start(&mut self, record: &Record, receipt: &Receipt) {
-        let streak = std::mem::take(self).on_version(receipt.version.as_deref());
+        let streak = std::mem::take(self).on_version(receipt.work.version.as_deref());
         *self = Self {
             attempts: streak.attempts.saturating_add(1),
             failed_at: None,
@@ -59,7 +65,7 @@ impl Streak {
             armed: None,
             unprobed: streak
                 .unprobed
-                .filter(|_| receipt.reason == Some(Cause::ProbesOnly)),
+                .filter(|_| receipt.observed.cause == Some(Cause::ProbesOnly)),
             last_at: record.at,
             ..streak
         };
@@ -82,19 +88,14 @@ impl Streak {
             Status::Started => {}
         }
         if receipt.work_is_done() {
-            let Receipt {
-                run,
-                commit,
-                targets,
-                ..
-            } = receipt.clone();
-            let job = receipt.meta.get(JOB).cloned();
-            self.unprobed.get_or_insert(Unprobed {
+            self.unprobed.get_or_insert_with(|| Unprobed {
+                began: receipt.began(record.at),
                 at: record.at,
-                run,
-                commit,
-                targets,
-                job,
+                run: receipt.run.clone(),
+                commit: receipt.origin.commit.clone(),
+                started_on: run.commit.clone(),
+                targets: receipt.work.targets.clone(),
+                job: receipt.work.job.clone(),
                 dismissed: false,
             });
         }

@@ -9,6 +9,7 @@ use tempfile::NamedTempFile;
 
 #[cfg(test)]
 use super::faults;
+use super::path::parent;
 use super::sharing::Sharing;
 use crate::error::{Context, Result};
 
@@ -52,12 +53,6 @@ pub fn sync_dir(dir: &Path) -> io::Result<()> {
     #[cfg(test)]
     faults::sync_dir(dir)?;
     File::open(dir)?.sync_all()
-}
-
-pub fn parent(path: &Path) -> &Path {
-    path.parent()
-        .filter(|dir| !dir.as_os_str().is_empty())
-        .unwrap_or(Path::new("."))
 }
 
 /// A file's next content, invisible until it is whole.
@@ -141,7 +136,8 @@ pub fn try_replacing(path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// Removes what killed writers of `path` left beside it. The caller holds the writers' lock.
+/// Removes what killed writers of `path` left beside it. A live writer's next step would fail, so
+/// the caller holds the writers' lock, or the file is only a cache.
 pub fn sweep(path: &Path) {
     let Ok(target) = fs::canonicalize(path) else {
         return;

@@ -10,7 +10,7 @@ use url::Url;
 
 const MOST_OF_A_REPLY: u64 = 64 << 10;
 
-pub struct Post {
+pub struct HttpPost {
     pub url: Url,
     pub headers: Vec<(&'static str, String)>,
     pub body: String,
@@ -35,23 +35,6 @@ pub fn parse_url(text: &str) -> Result<Url, String> {
     url.ok_or_else(|| "expected a URL that starts with http:// or https://".into())
 }
 
-/// `text` less any user name and password. Anything else stays as it was typed.
-pub fn without_credentials(text: &str) -> String {
-    match Url::parse(text) {
-        Ok(mut url) if !url.username().is_empty() || url.password().is_some() => {
-            let _ = (url.set_username(""), url.set_password(None));
-            url.into()
-        }
-        Ok(url) if url.has_host() => text.into(),
-        // Not a URL to a parser, yet `user:password@host` to a reader.
-        _ => match (text.rsplit_once('@'), text.split_once("://")) {
-            (Some((_, host)), Some((scheme, _))) => format!("{scheme}://{host}"),
-            (Some((before, host)), None) if before.contains(':') => host.into(),
-            _ => text.into(),
-        },
-    }
-}
-
 /// Follows redirects, and leaves the body unread.
 pub fn get(url: &Url, limit: Duration) -> Result<u16, String> {
     let response = agent(limit, 10)
@@ -62,7 +45,7 @@ pub fn get(url: &Url, limit: Duration) -> Result<u16, String> {
 }
 
 /// Follows no redirect: that would turn the POST into a GET, whose 200 delivers nothing.
-pub fn post(post: &Post, limit: Duration) -> Result<Reply, String> {
+pub fn post(post: &HttpPost, limit: Duration) -> Result<Reply, String> {
     let request = agent(limit, 0).post(post.url.as_str());
     let request = post.headers.iter().fold(request, |request, (name, value)| {
         request.header(*name, value)

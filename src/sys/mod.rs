@@ -9,7 +9,9 @@ pub mod json;
 pub mod limit;
 pub mod lock;
 pub mod parallel;
+pub mod path;
 pub mod process;
+pub mod secrets;
 pub mod sharing;
 pub mod text;
 

@@ -1,6 +1,6 @@
 //! Helper programs: run to the end within a time limit, or left to run alone.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -24,21 +24,39 @@ pub fn command_in(words: &[impl AsRef<OsStr>], dir: &Path) -> Command {
         program.into()
     });
     command.args(words.iter().skip(1)).current_dir(dir);
+    command.envs(path_with_this_program().map(|path| ("PATH", path)));
+    // A server's hook runs with `GIT_DIR=.`, which would name nothing from another folder.
+    let git_dir = super::env("GIT_DIR").and_then(|dir| std::path::absolute(dir).ok());
+    command.envs(git_dir.map(|dir| ("GIT_DIR", dir)));
     command
+}
+
+/// `PATH` with this program's folder at its end, so that a script under cron can call `kittyclaw`.
+fn path_with_this_program() -> Option<OsString> {
+    let own = std::env::current_exe().ok()?.parent()?.to_owned();
+    let path = super::env("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
+    let mut folders: Vec<_> = std::env::split_paths(&path).collect();
+    if !folders.contains(&own) {
+        folders.push(own);
+    }
+    std::env::join_paths(folders).ok()
+}
+
+/// Gives `input` to the command through a pipe, which works on a full disk too.
+pub fn feed(command: &mut Command, input: &[u8]) -> io::Result<()> {
+    let (reader, mut writer) = io::pipe()?;
+    let input = input.to_vec();
+    command.stdin(reader);
+    std::thread::spawn(move || writer.write_all(&input));
+    Ok(())
 }
 
 /// Runs `command` on `input`. At the limit it is killed with all that it started.
 pub fn capture(command: &mut Command, input: &[u8], limit: Duration) -> io::Result<Output> {
     // Files, not pipes: a daemon that it leaves behind (ssh's control master) would hold a pipe open.
-    let (mut stdin, mut stdout, mut stderr) = (
-        tempfile::tempfile()?,
-        tempfile::tempfile()?,
-        tempfile::tempfile()?,
-    );
-    stdin.write_all(input)?;
-    stdin.rewind()?;
+    let (mut stdout, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    feed(command, input)?;
     let mut child = detach(command)
-        .stdin(stdin)
         .stdout(stdout.try_clone()?)
         .stderr(stderr.try_clone()?)
         .spawn()?;
@@ -76,3 +94,15 @@ pub fn detach(command: &mut Command) -> &mut Command {
     // SAFETY: setsid is async-signal-safe, and the closure allocates nothing.
     unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) }
 }
+
+/// Has Linux end the process if this one is killed, since nothing would then enforce its time limit.
+#[cfg(target_os = "linux")]
+#[expect(unsafe_code)]
+pub fn tether(command: &mut Command) {
+    // SAFETY: prctl is async-signal-safe, and the closure allocates nothing.
+    unsafe { command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGTERM)?)) };
+}
+
+/// Does nothing: only Linux can end a process when its parent dies.
+#[cfg(not(target_os = "linux"))]
+pub fn tether(_: &mut Command) {}

@@ -5,9 +5,11 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
 
+use super::path::parent;
+
 /// The meanings of `core.sharedRepository`.
 #[derive(Debug, Clone, Copy, Default)]
-pub enum Mode {
+pub enum SharedMode {
     #[default]
     Umask,
     AtLeast(u32),
@@ -16,13 +18,13 @@ pub enum Mode {
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Sharing {
-    mode: Mode,
+    mode: SharedMode,
     /// Set when root works in someone else's repository: they must be able to write after it.
     owner: Option<(u32, u32)>,
 }
 
 impl Sharing {
-    pub fn new(mode: Mode, repository: &Path) -> Self {
+    pub fn new(mode: SharedMode, repository: &Path) -> Self {
         let owner = (nix::unistd::geteuid().is_root())
             .then(|| fs::metadata(repository).ok())
             .flatten()
@@ -53,7 +55,7 @@ impl Sharing {
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             opened => return opened,
         }
-        self.create_dir(super::disk::parent(path))?;
+        self.create_dir(parent(path))?;
         match options.clone().create_new(true).open(path) {
             Ok(file) => self.apply(&file).map(|()| file),
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
@@ -69,9 +71,9 @@ impl Sharing {
         }
         let metadata = file.metadata()?;
         let mut mode = match self.mode {
-            Mode::Umask => return Ok(()),
-            Mode::AtLeast(bits) => metadata.mode() & 0o777 | bits,
-            Mode::Exactly(bits) => bits,
+            SharedMode::Umask => return Ok(()),
+            SharedMode::AtLeast(bits) => metadata.mode() & 0o777 | bits,
+            SharedMode::Exactly(bits) => bits,
         };
         if metadata.is_dir() {
             // As git does: searchable where readable, and new files keep the group.

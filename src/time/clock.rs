@@ -1,6 +1,8 @@
 //! The only place that asks what time it is.
 
 use std::process::Command;
+use std::sync::Mutex;
+use std::time::Duration;
 
 use super::{Instant, UTC, parse};
 use crate::error::{Error, Result};
@@ -8,42 +10,77 @@ use crate::sys;
 
 const OVERRIDE: &str = "KITTYCLAW_NOW";
 
-#[derive(Debug, Clone, Copy)]
-pub enum Clock {
-    System,
-    Fixed(Instant),
+/// The passing of time, as the ledger needs it. A simulation supplies its own.
+pub trait Clock: Send + Sync {
+    /// The date and time, to the millisecond, as the journal keeps it. It may be wrong.
+    fn now(&self) -> Instant;
+
+    /// A reading that only grows, for measuring time limits.
+    fn elapsed(&self) -> Duration;
+
+    /// Waits for a random time of at most `most`, so that rivals fall out of step.
+    fn pause(&self, most: Duration);
 }
 
-impl Clock {
+/// This machine's clock, or a fixed time from `KITTYCLAW_NOW`.
+#[derive(Debug)]
+pub struct HostClock {
+    fixed: Option<Mutex<Instant>>,
+    began: std::time::Instant,
+}
+
+impl HostClock {
+    /// The clock that the environment asks for.
     pub fn from_env() -> Result<Self> {
-        let Some(text) = sys::env_text(OVERRIDE) else {
-            return Ok(Self::System);
-        };
-        let written = parse(&text, UTC).map_err(|cause| Error::new(cause).within(OVERRIDE))?;
-        Ok(Self::Fixed(written.instant))
+        let fixed = sys::env_text(OVERRIDE)
+            .map(|text| parse(&text, UTC))
+            .transpose();
+        let fixed = fixed.map_err(|cause| Error::new(cause).within(OVERRIDE))?;
+        Ok(Self::new(fixed.map(|written| written.instant)))
     }
 
-    /// To the millisecond, as the journal keeps it.
-    #[expect(clippy::disallowed_methods)]
-    pub fn now(self) -> Instant {
-        match self {
-            Self::System => Instant::from(chrono::Utc::now()).to_millis(),
-            Self::Fixed(instant) => instant.to_millis(),
+    /// A clock that stands still at `fixed`, or else the machine's.
+    pub fn new(fixed: Option<Instant>) -> Self {
+        Self {
+            fixed: fixed.map(Mutex::new),
+            began: std::time::Instant::now(),
         }
     }
 
     /// Sleeps until `instant`. A fixed clock waits as long, then shows that time.
-    pub fn sleep_until(&mut self, instant: Instant) {
+    pub fn sleep_until(&self, instant: Instant) {
         std::thread::sleep((instant - self.now()).into());
-        if let Self::Fixed(now) = self {
+        if let Some(Ok(mut now)) = self.fixed.as_ref().map(Mutex::lock) {
             *now = instant.max(*now);
         }
     }
 
     /// Makes a child's kittyclaw read the same clock.
-    pub fn share_with(self, command: &mut Command) {
-        if let Self::Fixed(now) = self {
-            command.env(OVERRIDE, now.to_string());
+    pub fn share_with(&self, command: &mut Command) {
+        if self.fixed.is_some() {
+            command.env(OVERRIDE, self.now().to_string());
         }
+    }
+}
+
+impl Clock for HostClock {
+    #[expect(clippy::disallowed_methods)]
+    fn now(&self) -> Instant {
+        let fixed = self
+            .fixed
+            .as_ref()
+            .and_then(|now| now.lock().ok().map(|now| *now));
+        fixed
+            .unwrap_or_else(|| chrono::Utc::now().into())
+            .to_millis()
+    }
+
+    fn elapsed(&self) -> Duration {
+        self.began.elapsed()
+    }
+
+    fn pause(&self, most: Duration) {
+        let thousandths = sys::digest::random().unwrap_or(500) % 1000;
+        std::thread::sleep(most * thousandths as u32 / 1000);
     }
 }

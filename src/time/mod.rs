@@ -8,8 +8,8 @@ mod span;
 
 pub use chrono::NaiveDate as Date;
 pub use chrono_tz::{Tz as Zone, UTC};
-pub use clock::Clock;
+pub use clock::{Clock, HostClock};
 pub use instant::{Instant, Zoned};
-pub use parse::{Form, Written, parse};
+pub use parse::{Form, WrittenTime, parse};
 pub use schedule::Schedule;
 pub use span::{Hours, Span};

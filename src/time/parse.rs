@@ -40,13 +40,13 @@ pub enum Form {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub struct Written {
+pub struct WrittenTime {
     pub instant: Instant,
     pub form: Form,
 }
 
 /// Reads a time as people and programs write it. Without an offset it is in `zone`.
-pub fn parse(text: &str, zone: Zone) -> Result<Written, String> {
+pub fn parse(text: &str, zone: Zone) -> Result<WrittenTime, String> {
     let text = text.trim();
     let shown = || format!("\"{}\"", excerpt(text, 40));
     // chrono would drop the tenth digit, and two different times would compare as one.
@@ -57,7 +57,7 @@ pub fn parse(text: &str, zone: Zone) -> Result<Written, String> {
         return Err(format!("{} has more than nine fractional digits", shown()));
     }
     let read = (DateTime::parse_from_rfc3339(text).ok())
-        .map(|time| Written {
+        .map(|time| WrittenTime {
             instant: time.into(),
             form: Form::DateTime,
         })
@@ -89,7 +89,7 @@ pub fn parse(text: &str, zone: Zone) -> Result<Written, String> {
 }
 
 /// Seconds or milliseconds, told apart by length: each range starts in 1973.
-fn epoch(text: &str) -> Option<Written> {
+fn epoch(text: &str) -> Option<WrittenTime> {
     let whole = text.split('.').next()?;
     let number: u64 = whole.parse().ok()?;
     let time = match whole.len() {
@@ -98,7 +98,7 @@ fn epoch(text: &str) -> Option<Written> {
         13 if whole == text => DateTime::from_timestamp_millis(number.try_into().ok()?)?,
         _ => return None,
     };
-    Some(Written {
+    Some(WrittenTime {
         instant: time.into(),
         form: Form::Epoch,
     })
@@ -115,7 +115,7 @@ fn dates<'a>(text: &'a str, formats: &'a [&str]) -> impl Iterator<Item = (Date, 
 }
 
 /// The distinct readings of `06/09/2026` and its kin.
-fn day_or_month_first(text: &str, zone: Zone) -> Vec<Written> {
+fn day_or_month_first(text: &str, zone: Zone) -> Vec<WrittenTime> {
     let formats = [
         "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d.%m.%Y", "%m.%d.%Y",
     ];
@@ -126,7 +126,7 @@ fn day_or_month_first(text: &str, zone: Zone) -> Vec<Written> {
     readings
 }
 
-fn year_last(text: &str) -> Option<Written> {
+fn year_last(text: &str) -> Option<WrittenTime> {
     let in_utc = |format: &&str| chrono::NaiveDateTime::parse_from_str(text, format).ok();
     let instant = (YEAR_LAST
         .iter()
@@ -137,16 +137,16 @@ fn year_last(text: &str) -> Option<Written> {
             .ok()
             .map(Instant::from)
     })?;
-    Some(Written {
+    Some(WrittenTime {
         instant,
         form: Form::DateTime,
     })
 }
 
 /// Reads what follows a date: nothing, or a time of day and perhaps an offset.
-fn on(date: Date, rest: &str, zone: Zone) -> Option<Written> {
+fn on(date: Date, rest: &str, zone: Zone) -> Option<WrittenTime> {
     if rest.is_empty() {
-        return Some(Written {
+        return Some(WrittenTime {
             instant: Instant::start_of(date, zone),
             form: Form::Date,
         });
@@ -160,7 +160,7 @@ fn on(date: Date, rest: &str, zone: Zone) -> Option<Written> {
         }
         at_offset(date.and_time(time), offset.trim(), zone)
     })?;
-    Some(Written {
+    Some(WrittenTime {
         instant,
         form: Form::DateTime,
     })

@@ -1,6 +1,6 @@
 //! Prometheus's text format. No sample has a timestamp: node_exporter would skip the whole file.
 
-use super::Overview;
+use crate::ops::overview::Overview;
 use crate::ops::overview::{ChannelView, QueueView};
 use crate::rules::RetryState;
 use crate::rules::{Health, Verdict};
@@ -48,7 +48,7 @@ fn labels(pairs: &[(&str, &str)]) -> String {
     )
 }
 
-pub fn render(overview: &Overview<'_>) -> String {
+pub fn render(overview: &Overview) -> String {
     let time = |instant: Option<Instant>| instant.map(|instant| instant.unix() as f64);
     let seconds = |hours: Option<Hours>| hours.map(|Hours(hours)| (hours * 3600.0).round());
     let flag = |set: bool| Some(f64::from(u8::from(set)));
@@ -74,10 +74,12 @@ pub fn render(overview: &Overview<'_>) -> String {
         gauges.add(
             name,
             help,
-            overview
-                .checks
-                .iter()
-                .map(|check| (labels(&[("subject", &check.subject)]), value(check))),
+            overview.checks.iter().map(|check| {
+                (
+                    labels(&[("subject", &check.subject.to_string())]),
+                    value(check),
+                )
+            }),
         );
     };
     subjects("status", "The verdict: 0 ok, 1 warn, 2 alert.", &|check| {
@@ -101,7 +103,7 @@ pub fn render(overview: &Overview<'_>) -> String {
         overview
             .retries
             .iter()
-            .any(|retry| retry.channel == name && retry.state == RetryState::Blocked)
+            .any(|retry| retry.channel == *name && retry.state == RetryState::Blocked)
     };
     channels(
         "channel_last_success_timestamp_seconds",
@@ -124,14 +126,14 @@ pub fn render(overview: &Overview<'_>) -> String {
         &|view| flag(blocked(&view.name)),
     );
 
-    let mut queues = |name, help, value: &dyn Fn(&QueueView<'_>) -> Option<f64>| {
+    let mut queues = |name, help, value: &dyn Fn(&QueueView) -> Option<f64>| {
         gauges.add(
             name,
             help,
             overview
                 .queues
                 .iter()
-                .map(|view| (labels(&[("queue", view.name)]), value(view))),
+                .map(|view| (labels(&[("queue", &view.name)]), value(view))),
         );
     };
     queues(

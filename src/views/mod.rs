@@ -4,5 +4,3 @@ pub mod html;
 pub mod metrics;
 pub mod status;
 pub mod terminal;
-
-pub use crate::ops::overview::{Overview, slots_of};

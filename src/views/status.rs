@@ -1,29 +1,35 @@
 //! One screen: what is wrong, what to do, and how everything else stands.
 
-use super::Overview;
 use super::terminal::{Cell, Text, Tone, table};
+use crate::ops::overview::Overview;
 use crate::rules::Health;
-use crate::rules::{Outcome, RetryState};
-use crate::run::retry::Standing;
-use crate::sys::text::excerpt;
+use crate::rules::Standing;
+use crate::rules::{RetryState, SlotOutcome};
+use crate::sys::text::{excerpt, join};
 use crate::time::{Hours, Instant, Span, UTC};
 
 /// Leaves room for the other columns in 80.
 const NAME: usize = 18;
-const STRIP: [(Outcome, char, &str); 5] = [
-    (Outcome::OnTime, '#', "on time"),
-    (Outcome::Late, 'L', "late"),
-    (Outcome::Missed, 'X', "missed"),
-    (Outcome::Paused, '-', "paused"),
-    (Outcome::Pending, '.', "pending"),
+const STRIP: [(SlotOutcome, char, &str); 5] = [
+    (SlotOutcome::OnTime, '#', "on time"),
+    (SlotOutcome::Late, 'L', "late"),
+    (SlotOutcome::Missed, 'X', "missed"),
+    (SlotOutcome::Paused, '-', "paused"),
+    (SlotOutcome::Pending, '.', "pending"),
 ];
 
-pub fn render(overview: &Overview<'_>) -> Text {
+pub fn render(overview: &Overview) -> Text {
     let now = overview.checked_at;
+    // Nothing below would have told anyone, so this comes first.
+    let stopped = if overview.watchdog_stopped {
+        ": the watchdog has stopped"
+    } else {
+        ""
+    };
     let headline = Text::default().tagged(
         overview.status,
         overview.status.to_string().to_uppercase(),
-        format!(" at {}", now.in_zone(UTC)),
+        format!(" at {}{stopped}", now.in_zone(UTC)),
     );
     let busy: Vec<_> = overview
         .retries
@@ -42,7 +48,7 @@ pub fn render(overview: &Overview<'_>) -> Text {
             } else {
                 Tone::Plain
             },
-            overview.watchdog_line(),
+            &overview.watchdog_line,
             "",
         )),
     ];
@@ -52,7 +58,7 @@ pub fn render(overview: &Overview<'_>) -> Text {
         .fold(headline, |text, section| text.line("").then(section))
 }
 
-fn troubles(overview: &Overview<'_>) -> Option<Text> {
+fn troubles(overview: &Overview) -> Option<Text> {
     let troubles = overview.troubles();
     let rows = troubles.iter().flat_map(|(check, advice)| {
         let head = [
@@ -67,9 +73,9 @@ fn troubles(overview: &Overview<'_>) -> Option<Text> {
     (!troubles.is_empty()).then(|| table(["", ""], rows))
 }
 
-fn channels(overview: &Overview<'_>) -> Option<Text> {
+fn channels(overview: &Overview) -> Option<Text> {
     let now = overview.checked_at;
-    let mark = |outcome: &Outcome| {
+    let mark = |outcome: &SlotOutcome| {
         STRIP
             .iter()
             .find(|(known, ..)| known == outcome)
@@ -149,10 +155,10 @@ pub fn retries(standings: &[&Standing], now: Instant) -> Text {
     table(["RETRY", "SUBJECT", "STATE", "ATTEMPTS", "NEXT"], rows)
 }
 
-fn queues(overview: &Overview<'_>) -> Option<Text> {
+fn queues(overview: &Overview) -> Option<Text> {
     let rows = overview.queues.iter().map(|view| {
         [
-            excerpt(view.name, NAME).into(),
+            excerpt(&view.name, NAME).into(),
             Cell::toned(view.status),
             Cell::maybe(view.figures.map(|figures| figures.lag.in_hours())),
             Cell::maybe(view.figures.and_then(|figures| figures.drift_hours)),
@@ -174,7 +180,7 @@ fn queues(overview: &Overview<'_>) -> Option<Text> {
     })
 }
 
-fn incidents(overview: &Overview<'_>) -> Option<Text> {
+fn incidents(overview: &Overview) -> Option<Text> {
     let rows = overview.incidents.iter().map(|incident| {
         let acknowledged = if incident.acknowledged_at.is_some() {
             " (acknowledged)"
@@ -184,9 +190,9 @@ fn incidents(overview: &Overview<'_>) -> Option<Text> {
         [
             incident.id.short().into(),
             Cell::toned(Health::from(incident.level)),
-            excerpt(&incident.subject, NAME + 8).into(),
+            excerpt(&incident.subject.to_string(), NAME + 8).into(),
             (overview.checked_at - incident.opened_at).into(),
-            format!("{}{acknowledged}", incident.reasons.join(", ")).into(),
+            format!("{}{acknowledged}", join(&incident.reasons, ", ")).into(),
         ]
     });
     (!overview.incidents.is_empty()).then(|| {

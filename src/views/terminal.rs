@@ -5,9 +5,9 @@ use std::fmt::Display;
 use anstyle::{AnsiColor, Style};
 use comfy_table::{Attribute, CellAlignment, Color, ColumnConstraint, ContentArrangement, presets};
 
-use crate::model::record::Status;
+use crate::model::Status;
 use crate::rules::Health;
-use crate::rules::Outcome;
+use crate::rules::SlotOutcome;
 use crate::sys::text::visible;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -54,13 +54,13 @@ impl From<Status> for Tone {
     }
 }
 
-impl From<Outcome> for Tone {
-    fn from(outcome: Outcome) -> Self {
+impl From<SlotOutcome> for Tone {
+    fn from(outcome: SlotOutcome) -> Self {
         match outcome {
-            Outcome::Pending | Outcome::Paused => Self::Plain,
-            Outcome::OnTime => Self::Good,
-            Outcome::Late => Self::Warn,
-            Outcome::Missed => Self::Bad,
+            SlotOutcome::Pending | SlotOutcome::Paused => Self::Plain,
+            SlotOutcome::OnTime => Self::Good,
+            SlotOutcome::Late => Self::Warn,
+            SlotOutcome::Missed => Self::Bad,
         }
     }
 }

@@ -304,14 +304,15 @@ fn a_missing_variable_spends_no_attempt_and_loses_no_notice() {
 }
 
 #[test]
-fn nothing_is_sent_unless_the_attempt_is_recorded() {
+fn a_notice_is_sent_even_if_the_attempt_cannot_be_recorded() {
     let server = Server::scripted(&[500.into()]);
     let repo = hooked(&server, "");
     repo.run("watchdog check");
     repo.at(&minute(5))
         .sh("trap '' XFSZ; ulimit -f 0; kittyclaw watchdog check")
-        .says("cannot notify");
-    assert_eq!(server.seen().len(), 1);
+        .says("cannot notify")
+        .says("may be sent again");
+    assert_eq!(server.seen().len(), 2);
 }
 
 #[test]

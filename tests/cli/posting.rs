@@ -147,6 +147,7 @@ fn a_failed_sync_does_not_fail_done() {
     let repo = Repo::stocked(&alternating(BEHIND, 2));
     repo.write("kittyclaw.toml", format!("sync = \"../gone\"\n{CONFIG}"));
     repo.ok("queue done p1").says("cannot sync");
+    repo.write("kittyclaw.toml", CONFIG);
     assert_eq!(next(&repo), "p2");
 }
 

@@ -112,7 +112,7 @@ fn a_url_is_stored_without_its_password() {
     let receipt = repo.json(
         "receipt write --target 'fr=https://ci:hunter2@example.com/fr?a=b' --target en=ci:hunter2@host/en --target de",
     );
-    let expected = json!([{ "name": "fr", "url": "https://example.com/fr?a=b" }, { "name": "en", "url": "host/en" }, { "name": "de" }]);
+    let expected = json!([{ "name": "fr", "url": "https://example.com/fr?***" }, { "name": "en", "url": "host/en" }, { "name": "de" }]);
     assert_eq!(receipt["targets"], expected);
 }
 

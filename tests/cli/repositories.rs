@@ -92,7 +92,7 @@ fn a_bare_repository_and_its_worktrees_share_a_journal() {
     assert_eq!(linked.json("receipt list").as_array().unwrap().len(), 1);
     assert_eq!(
         column(&linked.json("watchdog check")["checks"], "subject"),
-        json!(["queue/posts"])
+        json!(["channel/deploy", "queue/posts"])
     );
 }
 

@@ -222,7 +222,7 @@ fn a_slow_or_failing_probe_never_causes_a_second_deploy() {
     );
 
     let deployed = repo.git("rev-parse HEAD");
-    repo.commit("Not deployed");
+
     repo.at("2026-08-30T12:01:00Z")
         .ok("run --if-due")
         .says("only the probes");

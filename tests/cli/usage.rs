@@ -28,7 +28,7 @@ fn outside_a_repository_the_cause_is_named() {
 }
 
 #[test]
-fn a_bad_config_is_named_by_its_line_and_nothing_is_written() {
+fn a_bad_config_is_named_by_its_line_and_nothing_is_run() {
     for (config, line, cause) in [
         (
             "[channel.a]\nshedule = \"@daily\"",
@@ -91,12 +91,16 @@ fn a_bad_config_is_named_by_its_line_and_nothing_is_written() {
         ),
     ] {
         let repo = Repo::configured(config);
-        repo.run("receipt write")
+        repo.run("run -- true")
             .exits(3)
             .says(&format!("kittyclaw.toml:{line}: "))
             .says(cause)
             .never_says("secret");
         assert!(!repo.has(".git/kittyclaw"));
+        repo.ok("receipt write")
+            .says(&format!("kittyclaw.toml:{line}: "))
+            .says(cause)
+            .never_says("secret");
     }
 }
 

@@ -183,6 +183,8 @@ fn doctor_catches_each_fault_and_its_command_mends_it() {
         .unwrap()
         .1
         .to_owned();
+    // The imported log has put a channel on watch.
+    repo.ok("receipt write");
     repo.sibling("").sh(&crontab).exits(0);
     repo.ok("doctor");
     repo.at("2026-09-06T11:00:00+09:00")

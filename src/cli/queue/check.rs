@@ -1,14 +1,11 @@
 //! `kittyclaw queue check`: the commit gate.
 
-use serde::Serialize;
-
-use super::Choice;
-use crate::cli::{Context, Exit, ui};
-use crate::config::{Config, Queue};
+use crate::cli::{Exit, Ui, ui};
 use crate::error::{Error, Result};
-use crate::queue::gate::Change;
-use crate::queue::rules::{self, Violation};
-use crate::queue::{Document, Situation, Store};
+use crate::ops::Workspace;
+use crate::ops::queue::Choice;
+use crate::ops::queue::check::{self, QueueViolation, Version};
+use crate::queue::rules::Violation;
 use crate::sys::text::count;
 use crate::views::terminal::{Text, Tone};
 
@@ -22,7 +19,7 @@ const MOST_WARNINGS_IN_A_HOOK: usize = 5;
 #[command(
     after_help = "Examples:\n  kittyclaw queue check\n  kittyclaw queue check --rev HEAD --base origin/main"
 )]
-pub struct Check {
+pub struct GateArgs {
     /// Judge what is staged, under the staged config
     #[arg(long, conflicts_with = "rev")]
     staged: bool,
@@ -34,67 +31,24 @@ pub struct Check {
     base: Option<String>,
 }
 
-#[derive(Serialize)]
-struct Finding {
-    queue: String,
-    #[serde(flatten)]
-    violation: Violation,
-}
-
-impl Check {
-    pub(super) fn run(self, context: &Context, choice: &Choice) -> Result<Exit> {
-        let Context { repo, ui, .. } = context;
-        let mut change = match &self.rev {
-            Some(revision) => Some(Change::commit(repo, revision, self.base.as_deref())?),
-            None => self
-                .staged
-                .then(|| Change::staged(repo, context.journal.clock.now()))
-                .transpose()?,
+impl GateArgs {
+    pub(super) fn run(self, workspace: &Workspace, choice: &Choice, ui: Ui) -> Result<Exit> {
+        let version = match &self.rev {
+            Some(revision) => Version::Commit {
+                revision,
+                base: self.base.as_deref(),
+            },
+            None if self.staged => Version::Staged,
+            None => Version::WorkingFile,
         };
-        let mut committed = None;
-        if let Some(change) = change.as_mut().filter(|_| context.config_file.is_none()) {
-            committed = match change.config() {
-                // This commit did not break it, and may be the posting job's.
-                Err(error) if change.keeps_config()? => {
-                    ui.warn_of(&error.within("the queue was not checked"));
-                    return Ok(Exit::OK);
-                }
-                config => config?,
-            };
-        }
-        let config: Config = committed.map_or_else(|| context.local_config(), Ok)?;
-        let mut findings = Vec::new();
-        for (name, queue) in choice.all(context, &config)? {
-            let violations = match &mut change {
-                Some(change) => match change.judge(&name, &queue)? {
-                    Some(violations) => violations,
-                    None if choice.file.is_some() => {
-                        return Err(Error::new(format!("{} is not in the commit", queue.path)));
-                    }
-                    None => {
-                        ui.warn(format!(
-                            "the queue {} is not in the commit, so nothing guards it",
-                            queue.path
-                        ));
-                        continue;
-                    }
-                },
-                None => working_file(context, &queue)?,
-            };
-            findings.extend(violations.into_iter().map(|violation| Finding {
-                queue: name.clone(),
-                violation,
-            }));
-        }
-        // What blocks comes last, where the eye lands.
-        findings.sort_by_key(|finding| finding.violation.blocking);
+        let findings = check::check(workspace, choice, &version)?;
         let blocking = findings
             .iter()
             .filter(|finding| finding.violation.blocking)
             .count();
-        let loud = ui::Ui {
+        let loud = Ui {
             quiet: ui.quiet && blocking == 0,
-            ..*ui
+            ..ui
         };
         loud.show(&serde_json::json!({ "violations": findings }), || {
             self.text(&findings, blocking)
@@ -102,7 +56,7 @@ impl Check {
         Ok(Exit::ALERT.unless(blocking == 0))
     }
 
-    fn text(&self, findings: &[Finding], blocking: usize) -> Text {
+    fn text(&self, findings: &[QueueViolation], blocking: usize) -> Text {
         let warnings = findings.len() - blocking;
         let hidden = if self.staged {
             warnings.saturating_sub(MOST_WARNINGS_IN_A_HOOK)
@@ -112,7 +66,7 @@ impl Check {
         let shown = findings[..warnings - hidden]
             .iter()
             .chain(&findings[warnings..])
-            .map(|Finding { violation, .. }| {
+            .map(|QueueViolation { violation, .. }| {
                 let Violation {
                     rule,
                     message,
@@ -164,17 +118,4 @@ impl Check {
             ),
         }
     }
-}
-
-fn working_file(context: &Context, queue: &Queue) -> Result<Vec<Violation>> {
-    let bytes = Store::new(&context.repo, queue, context.repo.require_worktree()?).bytes()?;
-    Ok(match Document::parse(&bytes, queue) {
-        Ok(document) => rules::check(Situation {
-            queue,
-            document: &document,
-            sent: &[],
-            now: context.journal.clock.now(),
-        }),
-        Err(unreadable) => vec![Violation::of_file(&unreadable, queue)],
-    })
 }

@@ -2,12 +2,11 @@
 
 use serde::Serialize;
 
-use super::Chosen;
-use crate::cli::{Exit, values};
+use crate::cli::{Exit, Ui, values};
 use crate::config::Queue;
 use crate::error::{Context, Error, Result};
-use crate::git::UNSHALLOW;
-use crate::queue::history::{self, Point, Request, State};
+use crate::ops::queue::Chosen;
+use crate::queue::history::{FileState, Point};
 use crate::sys::text::{excerpt, visible};
 use crate::time::{Date, Hours, Zoned};
 use crate::views::terminal::{Cell, Text, Tone, table};
@@ -33,7 +32,7 @@ const COLUMNS: [&str; 10] = [
 #[command(
     after_help = "Examples:\n  kittyclaw queue history --since 30d\n  kittyclaw queue history --every-commit --csv"
 )]
-pub struct History {
+pub struct QueueHistoryArgs {
     /// From this day, or this long ago
     #[arg(long, value_name = "DATE")]
     since: Option<String>,
@@ -57,7 +56,7 @@ struct Line {
     date: Date,
     commit: Option<String>,
     committed_at: Option<Zoned>,
-    state: State,
+    state: FileState,
     lag_hours: Option<Hours>,
     drift_hours: Option<Hours>,
     ready: Option<usize>,
@@ -67,9 +66,9 @@ struct Line {
     subject: Option<String>,
 }
 
-impl History {
-    pub(super) fn run(self, Chosen { context, queue, .. }: &Chosen<'_>) -> Result<Exit> {
-        let (repo, ui, now) = (&context.repo, context.ui, context.journal.clock.now());
+impl QueueHistoryArgs {
+    pub(super) fn run(self, chosen: &Chosen<'_>, ui: Ui) -> Result<Exit> {
+        let (queue, now) = (&chosen.queue, chosen.workspace.now());
         if self.csv && ui.json {
             return Err(Error::new("give --csv or --json, not both"));
         }
@@ -81,19 +80,7 @@ impl History {
         )?;
         let dates =
             period.start().in_zone(queue.zone).date()..=period.end().in_zone(queue.zone).date();
-        let tip = self
-            .rev
-            .map_or_else(|| repo.head(), |revision| repo.resolve(&revision).map(Some))?;
-        let request = tip.map(|tip| Request {
-            tip,
-            dates,
-            every_commit: self.every_commit,
-            now,
-        });
-        let found = request
-            .map(|request| history::history(repo, queue, &request, ui.walking()))
-            .transpose()?
-            .unwrap_or_default();
+        let found = chosen.history(self.rev.as_deref(), dates, self.every_commit, ui.walking())?;
         let lines: Vec<_> = found
             .points
             .into_iter()
@@ -103,9 +90,6 @@ impl History {
             ui.raw(&csv(lines, self.every_commit).context(|| "cannot make the CSV")?)?;
         } else {
             ui.show(&lines, || chart(&lines, queue))?;
-        }
-        if found.truncated {
-            ui.warn_of(&Error::new("the older history is missing").hint(UNSHALLOW));
         }
         Ok(Exit::WARN.unless(!found.truncated))
     }
@@ -187,7 +171,7 @@ fn chart(lines: &[Line], queue: &Queue) -> Text {
         let source = line
             .commit
             .as_ref()
-            .filter(|_| line.state == State::Ok)
+            .filter(|_| line.state == FileState::Ok)
             .map_or_else(|| line.state.to_string(), |id| id[..10].into());
         let bad = line
             .bad_rows

@@ -2,13 +2,14 @@
 
 use serde::Serialize;
 
-use super::Chosen;
-use crate::cli::Exit;
+use crate::cli::{Exit, Ui};
 use crate::config::Queue;
 use crate::error::{Error, Result};
-use crate::ops::{self as watchdog, Health, Reason, Verdict};
+use crate::model::{Reason, Subject};
+use crate::ops::queue::Chosen;
 use crate::queue::horizon::Day;
 use crate::queue::{Entry, Figures, Skip};
+use crate::rules::{Health, Verdict};
 use crate::sys::text::{count, excerpt};
 use crate::time::{self, Hours, Span, Zoned};
 use crate::views::terminal::{Cell, Text, Tone, table};
@@ -16,17 +17,17 @@ use crate::views::terminal::{Cell, Text, Tone, table};
 /// Say how far behind the queue is; exits 1 or 2 as the watchdog would
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kittyclaw queue lag")]
-pub struct Lag;
+pub struct LagArgs;
 
 /// Show when each row will really go out
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kittyclaw queue project")]
-pub struct Project;
+pub struct ProjectArgs;
 
 /// Count each coming day's posts against its slots; exits 1 if any are short
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kittyclaw queue horizon --until 2026-09-13")]
-pub struct Horizon {
+pub struct HorizonArgs {
     /// The last day to count [default: a week from today]
     #[arg(long, value_name = "DATE")]
     until: Option<String>,
@@ -44,16 +45,16 @@ struct Measured<'a> {
     message: &'a str,
 }
 
-impl Lag {
-    pub(super) fn run(self, chosen: &Chosen<'_>) -> Result<Exit> {
+impl LagArgs {
+    pub(super) fn run(self, chosen: &Chosen<'_>, ui: Ui) -> Result<Exit> {
         let Chosen { name, queue, .. } = chosen;
-        let lag = chosen.read()?.situation(queue).lag();
+        let lag = chosen.read()?.situation(queue).project().lag();
         let Verdict {
             status,
             reasons,
             message,
             ..
-        } = &Verdict::of_queue(watchdog::queue_subject(name), &lag);
+        } = &Verdict::of_queue(Subject::Queue(name.clone()), &lag);
         let oldest_planned_for = lag.oldest.map(|label| label.0.in_zone(queue.zone));
         let measured = Measured {
             queue: name,
@@ -63,7 +64,7 @@ impl Lag {
             reasons,
             message,
         };
-        chosen.context.ui.show(&measured, || {
+        ui.show(&measured, || {
             let Figures {
                 lag: behind,
                 drift_hours,
@@ -154,12 +155,12 @@ pub fn gist(entry: &Entry<'_>) -> Cell {
     }
 }
 
-impl Project {
-    pub(super) fn run(self, chosen: &Chosen<'_>) -> Result<Exit> {
+impl ProjectArgs {
+    pub(super) fn run(self, chosen: &Chosen<'_>, ui: Ui) -> Result<Exit> {
         let queue = &chosen.queue;
         queue.require_slots()?;
         let loaded = chosen.read()?;
-        let entries = loaded.situation(queue).project();
+        let entries = loaded.situation(queue).project().entries;
         let clocks: Vec<_> = entries
             .iter()
             .enumerate()
@@ -176,23 +177,20 @@ impl Project {
                 gist(entry),
             ]
         };
-        chosen
-            .context
-            .ui
-            .show(&clocks, || match entries.is_empty() {
-                true => Text::of("nothing is pending"),
-                false => table(
-                    [">", "ID", "LABEL", "GOES OUT", ">DRIFT", "POST"],
-                    clocks.iter().zip(&entries).map(row),
-                )
-                .line(format!("times are in {}", queue.zone)),
-            })?;
+        ui.show(&clocks, || match entries.is_empty() {
+            true => Text::of("nothing is pending"),
+            false => table(
+                [">", "ID", "LABEL", "GOES OUT", ">DRIFT", "POST"],
+                clocks.iter().zip(&entries).map(row),
+            )
+            .line(format!("times are in {}", queue.zone)),
+        })?;
         Ok(Exit::OK)
     }
 }
 
-impl Horizon {
-    pub(super) fn run(self, chosen: &Chosen<'_>) -> Result<Exit> {
+impl HorizonArgs {
+    pub(super) fn run(self, chosen: &Chosen<'_>, ui: Ui) -> Result<Exit> {
         let queue = &chosen.queue;
         let until = self
             .until
@@ -203,6 +201,7 @@ impl Horizon {
         let horizon = chosen
             .read()?
             .situation(queue)
+            .project()
             .horizon(until.map(|until| until.instant.in_zone(queue.zone).date()))?;
         let row = |day: &Day| {
             let projected = Cell::from(day.projected).tone(if day.projected < day.slots {
@@ -218,7 +217,7 @@ impl Horizon {
                 "".into(),
             ]
         };
-        chosen.context.ui.show(&horizon, || {
+        ui.show(&horizon, || {
             let end = horizon
                 .runs_out_at
                 .map(|at| format!("; the queue runs out at {at}"))

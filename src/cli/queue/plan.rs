@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde_json::json;
 
-use super::Chosen;
-use super::rewrite::{Mode, Outcome};
-use crate::cli::Exit;
+use super::rewrite::{BeforeAndAfter, DryRunFlag};
+use crate::cli::{Exit, Ui};
 use crate::error::{Error, Result};
+use crate::ops::queue::Chosen;
+use crate::ops::queue::rewrite::Rewrite;
 use crate::queue::plan::{Media, NewRows, News};
-use crate::queue::{Situation, Store};
 use crate::sys::limit;
 use crate::sys::text::count;
 use crate::time::{self, Zoned};
@@ -18,9 +18,9 @@ use crate::time::{self, Zoned};
 /// Give the rows the coming slots, timely ones first, keeping media alternation
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kittyclaw queue realign --dry-run")]
-pub struct Realign {
+pub struct RealignArgs {
     #[command(flatten)]
-    mode: Mode,
+    mode: DryRunFlag,
 }
 
 /// Add posts in the first slots that the projection leaves empty; all or nothing
@@ -30,7 +30,7 @@ pub struct Realign {
     after_help = "Examples:\n  kittyclaw queue add --text 'Three ways to read a diff' --media diff.png\n  \
     kittyclaw queue add --from week-37.jsonl"
 )]
-pub struct Add {
+pub struct AddArgs {
     /// One post's text
     #[arg(long, group = "new", allow_hyphen_values = true)]
     text: Option<String>,
@@ -41,7 +41,7 @@ pub struct Add {
     #[arg(long, value_name = "FILE", group = "new")]
     from: Option<PathBuf>,
     #[command(flatten)]
-    mode: Mode,
+    mode: DryRunFlag,
 }
 
 /// Put news in a row's place, if it will still be fresh when that row really goes out
@@ -49,7 +49,7 @@ pub struct Add {
 #[command(
     after_help = "Example:\n  kittyclaw queue swap @1 --text 'Version 2 is out' --source-published 2026-09-06T08:00 --keep-media"
 )]
-pub struct Swap {
+pub struct SwapArgs {
     /// An id, or @N for a position in `queue project`
     #[arg(allow_hyphen_values = true)]
     row: String,
@@ -72,44 +72,41 @@ pub struct Swap {
     #[arg(long, group = "medium")]
     no_media: bool,
     #[command(flatten)]
-    mode: Mode,
+    mode: DryRunFlag,
 }
 
 /// Bring back the post that news displaced
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kittyclaw queue restore p41")]
-pub struct Restore {
+pub struct RestoreArgs {
     /// An id, or @N for a position in `queue project`
     #[arg(allow_hyphen_values = true)]
     row: String,
     #[command(flatten)]
-    mode: Mode,
+    mode: DryRunFlag,
 }
 
 /// Remove a row
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kittyclaw queue drop @3")]
-pub struct Drop {
+pub struct DropArgs {
     /// An id, or @N for a position in `queue project`
     #[arg(allow_hyphen_values = true)]
     row: String,
     #[command(flatten)]
-    mode: Mode,
+    mode: DryRunFlag,
 }
 
-impl Realign {
-    pub(super) fn run(self, chosen: &Chosen<'_>) -> Result<Exit> {
+impl RealignArgs {
+    pub(super) fn run(self, chosen: &Chosen<'_>, ui: Ui) -> Result<Exit> {
         #[derive(Serialize)]
         struct Change<'a> {
             id: &'a str,
             from: Option<Zoned>,
             to: Option<Zoned>,
         }
-        self.mode.carry_out(
-            chosen,
-            false,
-            |situation, _| situation.realign(),
-            |outcome| {
+        self.mode
+            .carry_out(chosen, ui, &Rewrite::Realign, |outcome| {
                 let moves = outcome
                     .rows
                     .iter()
@@ -126,8 +123,8 @@ impl Realign {
                     .posts()
                     .filter(|(_, post)| post.source.is_some())
                     .count();
-                let [before, after] =
-                    [outcome.before, outcome.after].map(|situation| situation.behind().in_hours());
+                let [before, after] = [outcome.before, outcome.after]
+                    .map(|situation| situation.project().figures().lag.in_hours());
                 let (rows, written) = (outcome.rows.len(), outcome.written);
                 let relabelled = format!("{} of {} relabelled", changes.len(), count(rows, "row"));
                 let summary = format!("{relabelled}, {timely} timely; lag {before} → {after}");
@@ -140,13 +137,12 @@ impl Realign {
                     "written": written,
                 });
                 (json, summary)
-            },
-        )
+            })
     }
 }
 
-impl Add {
-    pub(super) fn run(self, chosen: &Chosen<'_>) -> Result<Exit> {
+impl AddArgs {
+    pub(super) fn run(self, chosen: &Chosen<'_>, ui: Ui) -> Result<Exit> {
         let name = self
             .from
             .as_ref()
@@ -171,19 +167,19 @@ impl Add {
                 media: &self.media,
             },
         );
-        let describe = |outcome: &Outcome<'_>| {
+        let describe = |outcome: &BeforeAndAfter<'_>| {
             (
                 json!(outcome.placed()),
                 format!("{} added", count(outcome.rows.len(), "row")),
             )
         };
         self.mode
-            .carry_out(chosen, true, |situation, _| situation.add(&new), describe)
+            .carry_out(chosen, ui, &Rewrite::Add(new), describe)
     }
 }
 
-impl Swap {
-    pub(super) fn run(self, chosen: &Chosen<'_>) -> Result<Exit> {
+impl SwapArgs {
+    pub(super) fn run(self, chosen: &Chosen<'_>, ui: Ui) -> Result<Exit> {
         let published = time::parse(&self.source_published, chosen.queue.zone)
             .map_err(|cause| Error::new(cause).within("--source-published"))?;
         let replaced =
@@ -195,35 +191,27 @@ impl Swap {
             url: self.source_url.as_deref(),
             media,
         };
-        let decide = |situation: Situation<'_>, store: &Store<'_>| {
-            situation.swap(&self.row, &news, &store.read_ledger()?)
-        };
         self.mode
-            .carry_out(chosen, false, decide, |outcome| outcome.single("news in"))
+            .carry_out(chosen, ui, &Rewrite::Swap(&self.row, news), |outcome| {
+                outcome.single("news in")
+            })
     }
 }
 
-impl Restore {
-    pub(super) fn run(self, chosen: &Chosen<'_>) -> Result<Exit> {
-        let decide = |situation: Situation<'_>, store: &Store<'_>| {
-            situation.restore(
-                &self.row,
-                &store.read_ledger()?,
-                &store.ledger_path().to_string_lossy(),
-            )
-        };
+impl RestoreArgs {
+    pub(super) fn run(self, chosen: &Chosen<'_>, ui: Ui) -> Result<Exit> {
         self.mode
-            .carry_out(chosen, false, decide, |outcome| outcome.single("restored"))
+            .carry_out(chosen, ui, &Rewrite::Restore(&self.row), |outcome| {
+                outcome.single("restored")
+            })
     }
 }
 
-impl Drop {
-    pub(super) fn run(self, chosen: &Chosen<'_>) -> Result<Exit> {
-        self.mode.carry_out(
-            chosen,
-            false,
-            |situation, _| situation.drop_row(&self.row),
-            |outcome| outcome.single("dropped"),
-        )
+impl DropArgs {
+    pub(super) fn run(self, chosen: &Chosen<'_>, ui: Ui) -> Result<Exit> {
+        self.mode
+            .carry_out(chosen, ui, &Rewrite::Drop(&self.row), |outcome| {
+                outcome.single("dropped")
+            })
     }
 }

@@ -1,27 +1,28 @@
-//! The sequence that every planning command shares, and its before-and-after table.
+//! What every planning command shows: its rows, before and after.
 
 use serde::Serialize;
 use serde_json::json;
 
 use super::look::{Clocks, gist, moment};
-use super::{Chosen, Loaded};
-use crate::cli::Exit;
+use crate::cli::{Exit, Ui};
 use crate::error::Result;
-use crate::queue::plan::{Ledger, Plan};
-use crate::queue::{Entry, Situation, Store};
+use crate::ops::queue::Chosen;
+use crate::ops::queue::rewrite::{self, Rewrite, Rewritten};
+
+use crate::queue::{Entry, Situation};
 use crate::sys::text::excerpt;
 use crate::time::Hours;
 use crate::views::terminal::{Text, table};
 
 #[derive(clap::Args)]
-pub struct Mode {
+pub struct DryRunFlag {
     /// Show the rows before and after, and write nothing
     #[arg(long)]
     pub dry_run: bool,
 }
 
 /// A plan that has been carried out, or only tried.
-pub struct Outcome<'a> {
+pub struct BeforeAndAfter<'a> {
     pub before: Situation<'a>,
     pub after: Situation<'a>,
     /// Each row that the plan is about, as it was and as it is, with its position in the projection.
@@ -39,56 +40,24 @@ pub struct Placed<'a> {
     written: bool,
 }
 
-impl Mode {
-    /// Reads, plans and writes under the queue's lock. `describe` gives the JSON and the last line.
+impl DryRunFlag {
+    /// Makes the change, and shows it. `describe` gives the JSON and the last line.
     pub(super) fn carry_out(
         &self,
         chosen: &Chosen<'_>,
-        may_create: bool,
-        decide: impl FnOnce(Situation<'_>, &Store<'_>) -> Result<Plan>,
-        describe: impl FnOnce(&Outcome<'_>) -> (serde_json::Value, String),
+        ui: Ui,
+        change: &Rewrite<'_>,
+        describe: impl FnOnce(&BeforeAndAfter<'_>) -> (serde_json::Value, String),
     ) -> Result<Exit> {
-        let (queue, ui, store) = (&chosen.queue, chosen.context.ui, chosen.store()?);
-        if !self.dry_run {
-            chosen.context.try_sync(&chosen.config);
-        }
-        let lock = (!self.dry_run).then(|| store.lock()).transpose()?;
-        let found = chosen.load(if may_create {
-            store.read_or_empty()?
-        } else {
-            store.read()?
-        })?;
-        store.check_writable(&found.document)?;
-        // A new label would part such a row from its receipt, and it would be sent again.
-        let swept = crate::queue::posting::without_sent(&found.situation(queue))?;
-        let note = swept.as_ref().map(|_| {
-            "rows that have been sent were still in the file, and are taken out too".to_owned()
-        });
-        let original = found.document.bytes();
-        let loaded = Loaded {
-            document: swept.unwrap_or(found.document),
-            ..found
-        };
-        let before = loaded.situation(queue);
-        let plan = decide(before, &store)?;
-
-        let written = !self.dry_run && plan.document.bytes() != original;
-        if written {
-            if let Ledger::WriteFirst(text) = &plan.ledger {
-                store.write_ledger(text)?;
-            }
-            store.write(&plan.document)?;
-            if let Ledger::WriteLast(text) = &plan.ledger {
-                store
-                    .write_ledger(text)
-                    .unwrap_or_else(|error| ui.warn_of(&error));
-            }
-        }
-        drop(lock);
-
+        let Rewritten {
+            before,
+            plan,
+            written,
+        } = rewrite::rewrite(chosen, change, self.dry_run)?;
+        let before = before.situation(&chosen.queue);
         let after = before.with(&plan.document);
         let [was, is] = [before, after].map(|situation| {
-            let placed = situation.project().into_iter().enumerate();
+            let placed = situation.project().entries.into_iter().enumerate();
             placed
                 .map(|(position, entry)| (entry.index, (position, entry)))
                 .collect::<foldhash::HashMap<_, _>>()
@@ -99,7 +68,7 @@ impl Mode {
                 new.and_then(|at| is.get(&at).copied()),
             ]
         });
-        let outcome = Outcome {
+        let outcome = BeforeAndAfter {
             before,
             after,
             rows: rows.collect(),
@@ -113,15 +82,12 @@ impl Mode {
                 summary
             })
         });
-        note.into_iter()
-            .chain(plan.warnings.iter().cloned())
-            .chain(store.upstream_warning())
-            .for_each(|warning| ui.warn(warning));
+        plan.warnings.iter().for_each(|warning| ui.warn(warning));
         Ok(Exit::OK)
     }
 }
 
-impl<'a> Outcome<'a> {
+impl<'a> BeforeAndAfter<'a> {
     pub fn clocks(&self, placed: Option<(usize, Entry<'a>)>) -> Option<Clocks<'a>> {
         placed.map(|(position, entry)| Clocks::of(position, &entry, self.before.queue))
     }

@@ -1,28 +1,31 @@
 //! `kittyclaw receipt consume|audit`
 
-use crate::cli::{Context, Exit, values};
+use crate::cli::{Exit, Ui, values};
 use crate::error::Result;
-use crate::receipt::evidence::{Advice, Evidence};
+use crate::model::{ChannelName, RunId};
+use crate::ops::Workspace;
+use crate::ops::receipt::consume::{self, ConsumeRequest, RunRef};
+use crate::rules::evidence::Advice;
 use crate::views::terminal::{Cell, Text, Tone, table};
 
 /// Accept a successful run's result, exactly once
 ///
-/// Refusals: no_receipt, not_successful, already_consumed, stale_context.
+/// Refusals: no_receipt, not_successful, already_consumed, stale_context, damaged.
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  kittyclaw receipt consume r-17 --version 2026-08-31T09:15:02.1234567Z --by closer"
 )]
-pub struct Consume {
+pub struct ConsumeArgs {
     /// The run's id
-    run: String,
+    run: RunId,
     /// The run's channel, if its id is used on several
     #[arg(long, value_name = "NAME")]
-    channel: Option<String>,
+    channel: Option<ChannelName>,
     /// The subject's version now; needed if the receipt has one
-    #[arg(long, value_name = "CURRENT", value_parser = values::name)]
+    #[arg(long, value_name = "CURRENT", value_parser = values::name::<String>)]
     version: Option<String>,
     /// Who consumes it; only the same key may repeat the call
-    #[arg(long, value_name = "KEY", value_parser = values::name)]
+    #[arg(long, value_name = "KEY", value_parser = values::name::<String>)]
     by: Option<String>,
 }
 
@@ -31,40 +34,50 @@ pub struct Consume {
 /// Exits 0 if all three hold, 1 if only consumption is missing, and otherwise 2.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kittyclaw receipt audit r-17")]
-pub struct Audit {
+pub struct AuditArgs {
     /// The run's id
-    run: String,
+    run: RunId,
     /// The run's channel, if its id is used on several
     #[arg(long, value_name = "NAME")]
-    channel: Option<String>,
+    channel: Option<ChannelName>,
 }
 
-impl Consume {
-    pub fn run(self, context: &Context) -> Result<Exit> {
-        let config = context.config()?;
-        context.sync(&config)?;
-        let mut writer = context.journal.lock()?;
-        let evidence = Evidence::gather(&writer, &self.run, self.channel.as_deref())?;
-        let written = evidence.consume(&mut writer, self.version.as_deref(), self.by.as_deref())?;
-        drop(writer);
+impl ConsumeArgs {
+    pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
+        let Self {
+            run,
+            channel,
+            version,
+            by,
+        } = self;
+        let request = ConsumeRequest {
+            which: RunRef { run, channel },
+            version,
+            by,
+        };
+        let written = consume::consume(workspace, &request)?;
         let again = if written.repeat {
             " before, by the same consumer"
         } else {
             ""
         };
-        context.ui.confirm(&written.stored, || {
-            Text::of(format!("consumed run {}{again}", self.run))
+        ui.confirm(&written.stored, || {
+            Text::of(format!("consumed run {}{again}", request.which.run))
         });
-        context.try_sync(&config);
+
         Ok(Exit::OK)
     }
 }
 
-impl Audit {
-    pub fn run(self, context: &Context) -> Result<Exit> {
-        context.sync_to_judge(&context.config()?)?;
-        let audit =
-            Evidence::gather(&context.journal.read()?, &self.run, self.channel.as_deref())?.audit();
+impl AuditArgs {
+    pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
+        let audit = consume::audit(
+            workspace,
+            &RunRef {
+                run: self.run,
+                channel: self.channel,
+            },
+        )?;
         let row = |question: &str, answer| {
             let (word, tone) = match answer {
                 Some(true) => ("yes", Tone::Good),
@@ -78,9 +91,7 @@ impl Audit {
             row("receipt written", Some(audit.receipt_written)),
             row("consumed once", Some(audit.consumed)),
         ];
-        context
-            .ui
-            .show(&audit, || table(["", ""], rows).line(&audit.message))?;
+        ui.show(&audit, || table(["", ""], rows).line(&audit.message))?;
         Ok(match audit.advice {
             Advice::Nothing => Exit::OK,
             Advice::Consume => Exit::WARN,

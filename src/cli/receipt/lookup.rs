@@ -1,11 +1,12 @@
 //! `kittyclaw receipt list|show|void`
 
-use crate::cli::{Context, Exit, values};
+use crate::cli::{Exit, Ui, values};
 use crate::error::Result;
-use crate::journal::Stored;
-use crate::model::record::{Body, Receipt, Status};
+use crate::model::{Body, ChannelName, Receipt, Status};
+use crate::ops::receipt::lookup::{self, Filter, Listed};
+use crate::ops::receipt::void;
+use crate::ops::{Stored, Workspace};
 use crate::process::probe;
-use crate::receipt::{self, Filter, Listed};
 use crate::sys::text::{excerpt, join};
 use crate::time::{Instant, Span, UTC};
 use crate::views::terminal::{Cell, Text, table};
@@ -13,10 +14,10 @@ use crate::views::terminal::{Cell, Text, table};
 /// List receipts, oldest first
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kittyclaw receipt list --status failure --since 7d")]
-pub struct List {
+pub struct ListArgs {
     /// Only this channel's
     #[arg(long, value_name = "NAME")]
-    channel: Option<String>,
+    channel: Option<ChannelName>,
     /// Only those with this status, and not voided
     #[arg(long, ignore_case = true)]
     status: Option<Status>,
@@ -34,7 +35,7 @@ pub struct List {
 /// Show a receipt, and the rest of its run
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kittyclaw receipt show r-17")]
-pub struct Show {
+pub struct ShowArgs {
     /// The start of a receipt's id, or a run id
     #[arg(value_name = "ID-PREFIX|RUN")]
     reference: String,
@@ -45,7 +46,7 @@ pub struct Show {
 #[command(
     after_help = "Example:\n  kittyclaw receipt void 3f9a1c --message 'deployed to staging by mistake'"
 )]
-pub struct Void {
+pub struct VoidArgs {
     /// The start of the receipt's id
     #[arg(value_name = "ID-PREFIX")]
     prefix: String,
@@ -59,17 +60,21 @@ fn utc(instant: Instant) -> String {
 }
 
 fn detail(receipt: &Receipt) -> String {
-    let targets = (!receipt.targets.is_empty()).then(|| join(receipt.target_names(), ","));
+    let targets = (!receipt.work.targets.is_empty()).then(|| join(receipt.target_names(), ","));
     let attempt = receipt
         .attempt
         .filter(|attempt| *attempt > 1)
         .map(|attempt| format!("attempt {attempt}"));
-    let message = receipt.message.as_ref().map(|message| excerpt(message, 60));
+    let message = receipt
+        .notes
+        .message
+        .as_ref()
+        .map(|message| excerpt(message, 60));
     join(
         [
             targets,
             attempt,
-            receipt.reason.map(|cause| cause.to_string()),
+            receipt.observed.cause.map(|cause| cause.to_string()),
             message,
         ]
         .into_iter()
@@ -78,22 +83,21 @@ fn detail(receipt: &Receipt) -> String {
     )
 }
 
-impl List {
-    pub fn run(self, context: &Context) -> Result<Exit> {
-        let snapshot = context.journal.read()?;
+impl ListArgs {
+    pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
         let dates = values::period(
             self.since.as_deref(),
             self.until.as_deref(),
             UTC,
-            snapshot.now,
+            workspace.now(),
         )?;
         let filter = Filter {
-            channel: self.channel.as_deref(),
+            channel: self.channel,
             status: self.status,
             dates,
             limit: self.limit,
         };
-        let found = receipt::list(&snapshot, &filter)?;
+        let found = lookup::list(workspace, &filter)?;
         let row = |Listed {
                        stored: Stored { record, .. },
                        voided,
@@ -113,31 +117,25 @@ impl List {
                 format!("{run}  {}", detail(receipt)).into(),
             ])
         };
-        context.ui.show(&found, || match found.is_empty() {
+        ui.show(&found, || match found.is_empty() {
             true => Text::of("no receipts"),
             false => table(
                 ["ID", "AT (UTC)", "CHANNEL", "STATUS", "RUN"],
                 found.iter().filter_map(row),
             ),
         })?;
-        if let Some(damage) = snapshot.damage() {
-            context.ui.warn(format!(
-                "the journal is damaged from line {}; run `kittyclaw journal verify`",
-                damage.first_line
-            ));
-        }
         Ok(Exit::OK)
     }
 }
 
-impl Show {
-    pub fn run(self, context: &Context) -> Result<Exit> {
-        let (shown, run) = receipt::show(&context.journal.read()?, &self.reference)?;
-        context.ui.show(&shown, || {
+impl ShowArgs {
+    pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
+        let (shown, run) = lookup::show(workspace, &self.reference)?;
+        ui.show(&shown, || {
             let story = (run.len() > 1).then(|| {
                 Text::of("").then(table(
                     ["ID", "AT (UTC)", "WHAT", "DETAIL"],
-                    run.iter().map(event),
+                    run.iter().map(|listed| event(&listed.stored)),
                 ))
             });
             table(
@@ -171,41 +169,65 @@ fn facts(
                 if *voided { " (voided)" } else { "" }
             )),
         ),
-        ("reason", receipt.reason.map(|cause| cause.to_string())),
+        (
+            "reason",
+            receipt.observed.cause.map(|cause| cause.to_string()),
+        ),
         ("at", Some(record.at.to_string())),
         ("recorded at", record.recorded_at.map(|at| at.to_string())),
-        ("channel", Some(receipt.channel)),
-        ("run", Some(receipt.run)),
+        ("channel", Some(receipt.channel.to_string())),
+        ("run", Some(receipt.run.to_string())),
         (
             "attempt",
             receipt.attempt.map(|attempt| attempt.to_string()),
         ),
-        ("commit", receipt.commit),
-        ("branch", receipt.branch),
-        ("worktree", receipt.worktree),
-        ("subject", receipt.subject),
-        ("version", receipt.version),
-        ("exit code", receipt.exit_code.map(|code| code.to_string())),
+        ("began", receipt.timing.started_at.map(|at| at.to_string())),
+        (
+            "within run",
+            receipt.origin.within.map(|run| run.to_string()),
+        ),
+        (
+            "offline",
+            receipt
+                .origin
+                .offline
+                .then(|| "the remote had not accepted its start".into()),
+        ),
+        ("commit", receipt.origin.commit),
+        ("branch", receipt.origin.branch),
+        ("worktree", receipt.origin.worktree),
+        (
+            "subject",
+            receipt.work.subject.map(|subject| subject.to_string()),
+        ),
+        ("version", receipt.work.version),
+        (
+            "exit code",
+            receipt.observed.exit_code.map(|code| code.to_string()),
+        ),
         (
             "duration",
             receipt
+                .timing
                 .duration_ms
                 .map(|millis| Span::millis(millis).to_string()),
         ),
-        ("message", receipt.message),
-        ("original", receipt.original),
+        ("message", receipt.notes.message),
+        ("original", receipt.notes.original),
     ];
-    let targets = receipt.targets.into_iter().map(|target| {
+    let targets = receipt.work.targets.into_iter().map(|target| {
         (
             "target",
             join([target.name].into_iter().chain(target.url), " "),
         )
     });
     let probes = receipt
+        .observed
         .probes
         .iter()
         .map(|probe| ("probe", format!("{} {}", probe.url, probe::answer(probe))));
     let meta = receipt
+        .notes
         .meta
         .iter()
         .map(|(key, value)| ("meta", format!("{key}={value}")));
@@ -237,20 +259,18 @@ fn event(Stored { record, .. }: &Stored) -> [Cell; 4] {
     ]
 }
 
-impl Void {
-    pub fn run(self, context: &Context) -> Result<Exit> {
-        let config = context.config()?;
-        context.try_sync(&config);
-        let written = receipt::void(&mut context.journal.lock()?, &self.prefix, self.message)?;
+impl VoidArgs {
+    pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
+        let written = void::void(workspace, &self.prefix, self.message.as_deref())?;
         let verb = if written.repeat {
             "was voided before"
         } else {
             "is voided"
         };
-        context.ui.confirm(&written.stored, || {
+        ui.confirm(&written.stored, || {
             Text::of(format!("receipt {} {verb}", self.prefix))
         });
-        context.try_sync(&config);
+
         Ok(Exit::OK)
     }
 }

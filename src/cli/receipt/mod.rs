@@ -5,32 +5,33 @@ mod import;
 mod lookup;
 mod write;
 
-pub use write::Work;
+pub use write::WorkFlags;
 
-use super::{Context, Exit};
+use super::{Exit, Ui};
 use crate::error::Result;
+use crate::ops::Workspace;
 
 #[derive(clap::Subcommand)]
-pub enum Command {
-    Write(write::Write),
-    List(lookup::List),
-    Show(lookup::Show),
-    Void(lookup::Void),
-    Consume(evidence::Consume),
-    Audit(evidence::Audit),
-    Import(import::Import),
+pub enum ReceiptCommand {
+    Write(write::WriteArgs),
+    List(lookup::ListArgs),
+    Show(lookup::ShowArgs),
+    Void(lookup::VoidArgs),
+    Consume(evidence::ConsumeArgs),
+    Audit(evidence::AuditArgs),
+    Import(import::ImportArgs),
 }
 
-impl Command {
-    pub fn run(self, context: &Context) -> Result<Exit> {
+impl ReceiptCommand {
+    pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
         match self {
-            Self::Write(command) => command.run(context),
-            Self::List(command) => command.run(context),
-            Self::Show(command) => command.run(context),
-            Self::Void(command) => command.run(context),
-            Self::Consume(command) => command.run(context),
-            Self::Audit(command) => command.run(context),
-            Self::Import(command) => command.run(context),
+            Self::Write(command) => command.run(workspace, ui),
+            Self::List(command) => command.run(workspace, ui),
+            Self::Show(command) => command.run(workspace, ui),
+            Self::Void(command) => command.run(workspace, ui),
+            Self::Consume(command) => command.run(workspace, ui),
+            Self::Audit(command) => command.run(workspace, ui),
+            Self::Import(command) => command.run(workspace, ui),
         }
     }
 }

@@ -2,12 +2,12 @@
 
 use url::Url;
 
-use crate::cli::{Context, Exit, values};
+use crate::cli::{Exit, Ui, values};
 use crate::error::Result;
-use crate::git::Repo;
-use crate::model::record::{Body, Cause, Receipt, Status, Target};
-use crate::process::probe;
-use crate::receipt::{self, Enclosing};
+use crate::model::{Body, ChannelName, RunId, Status, Target, WorkSubject};
+use crate::ops::Workspace;
+use crate::ops::receipt::WorkRequest;
+use crate::ops::receipt::write::{self, WriteOutcome, WriteRequest};
 use crate::sys::http;
 use crate::time::Instant;
 use crate::views::terminal::Text;
@@ -18,9 +18,9 @@ use crate::views::terminal::Text;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  kittyclaw receipt write\n  \
     kittyclaw receipt write --channel daily --run r-17 --target fr=https://example.com/fr/")]
-pub struct Write {
+pub struct WriteArgs {
     #[command(flatten)]
-    work: Work,
+    work: WorkFlags,
     /// How it ended [default: success]
     #[arg(long, ignore_case = true)]
     status: Option<Status>,
@@ -48,127 +48,92 @@ pub struct Write {
 
 // The flags that `receipt write` and `run` share.
 #[derive(clap::Args)]
-pub struct Work {
+pub struct WorkFlags {
     /// The channel [default: the only one configured, else deploy]
-    #[arg(long, value_name = "NAME", value_parser = values::name)]
-    pub channel: Option<String>,
+    #[arg(long, value_name = "NAME", value_parser = values::name::<ChannelName>)]
+    channel: Option<ChannelName>,
     /// The run's id, which makes a repeat harmless [default: a fresh one]
-    #[arg(long, value_name = "ID", value_parser = values::name)]
-    pub run: Option<String>,
+    #[arg(long, value_name = "ID", value_parser = values::name::<RunId>)]
+    run: Option<RunId>,
     /// A part of the channel that is deployed; repeatable
     #[arg(long, value_name = "NAME[=URL]", value_parser = values::target)]
-    pub target: Vec<Target>,
+    target: Vec<Target>,
     /// A URL that must answer 2xx for this to be a success; repeatable
     #[arg(long, value_name = "URL", value_parser = http::parse_url)]
-    pub probe: Vec<Url>,
+    probe: Vec<Url>,
     /// What the work is about, such as a ticket
-    #[arg(long, value_name = "S", requires = "version", value_parser = values::name)]
-    pub subject: Option<String>,
+    #[arg(long, value_name = "S", requires = "version", value_parser = values::name::<WorkSubject>)]
+    subject: Option<WorkSubject>,
     /// The version of the subject that the work reads
-    #[arg(long, value_name = "V", requires = "subject", value_parser = values::name)]
-    pub version: Option<String>,
+    #[arg(long, value_name = "V", requires = "subject", value_parser = values::name::<String>)]
+    version: Option<String>,
 }
 
-impl Work {
-    pub fn receipt(&self, repo: &Repo, default_channel: &str) -> Result<Receipt> {
-        let blank = receipt::blank(repo, self.channel.as_deref().unwrap_or(default_channel))?;
-        let run = self.run.clone().unwrap_or(blank.run);
-        Ok(Receipt {
+impl From<WorkFlags> for WorkRequest {
+    fn from(
+        WorkFlags {
+            channel,
             run,
-            targets: self.target.clone(),
-            subject: self.subject.clone(),
-            version: self.version.clone(),
-            ..blank
-        })
+            target,
+            probe,
+            subject,
+            version,
+        }: WorkFlags,
+    ) -> Self {
+        Self {
+            channel,
+            run,
+            targets: target,
+            probes: probe,
+            subject,
+            version,
+        }
     }
 }
 
-impl Write {
-    pub fn run(self, context: &Context) -> Result<Exit> {
-        let Context {
-            repo, journal, ui, ..
-        } = context;
-        let config = context.config()?;
-        self.at
-            .map_or(Ok(()), |at| receipt::refuse_future(at, journal.clock.now()))?;
-        // Only `run` gives the verdict on its own work, even if the script names its run id.
-        let enclosing = Enclosing::find(journal)?.filter(|outer| {
-            let agrees =
-                |given: &Option<String>, outer| given.as_ref().is_none_or(|given| given == outer);
-            agrees(&self.work.channel, &outer.channel) && agrees(&self.work.run, &outer.run)
-        });
-        let by_code = self.exit_code.map(|code| {
-            if code == 0 {
-                Status::Success
-            } else {
-                Status::Failure
-            }
-        });
-        let mut receipt = Receipt {
-            status: self.status.or(by_code).unwrap_or(Status::Success),
+impl WriteArgs {
+    pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
+        let by_code = match self.exit_code {
+            None | Some(0) => Status::Success,
+            Some(_) => Status::Failure,
+        };
+        let request = WriteRequest {
+            work: self.work.into(),
+            status: self.status.unwrap_or(by_code),
             exit_code: self.exit_code,
+            at: self.at,
+            commit: self.commit,
             message: self.message,
             meta: self.meta.into_iter().collect(),
-            ..self.work.receipt(repo, config.default_channel())?
         };
-        if let Some(revision) = &self.commit {
-            let commit = Some(repo.resolve(revision)?.to_string());
-            receipt.branch.take_if(|_| commit != receipt.commit);
-            receipt.commit = commit;
-        }
-        if receipt.is_success() {
-            receipt.probes = probe::all(&self.work.probe);
-        }
-        let probe_failure = probe::failure(&receipt.probes);
-        if probe_failure.is_some() {
-            (receipt.status, receipt.reason) = (Status::Failure, Some(Cause::ProbeFailed));
-        }
+        let WriteOutcome {
+            written,
+            probe_failure,
+        } = write::write(workspace, &request)?;
 
-        let (status, is_step, known_run) =
-            (receipt.status, enclosing.is_some(), self.work.run.is_some());
-        if let Some(Enclosing { channel, run }) = enclosing {
-            (receipt.channel, receipt.run) = (channel, run);
-        }
-        let what = format!(
-            " {} of {}, run {}",
-            if is_step { "step" } else { "receipt" },
-            receipt.channel,
-            receipt.run
-        );
-        let mut warnings = Vec::from_iter(config.undeclared(&receipt.channel).filter(|_| !is_step));
-        if status == Status::Started && !known_run && !is_step {
-            warnings.push(format!(
-                "finish this run with `--run {}`, or it will be reported as stuck",
-                receipt.run
-            ));
-        }
-        let body = if is_step {
-            Body::Step(receipt)
-        } else {
-            Body::Receipt(receipt)
-        };
-        // First too, or a fresh clone's receipt would sort before the records that it follows.
-        let in_touch = !is_step && context.try_sync(&config).reached;
-        let written = receipt::write(&mut journal.lock()?, body, self.at, known_run)?;
-
-        let (id, again) = (
-            written.stored.record.id.short(),
-            if written.repeat {
+        let record = &written.stored.record;
+        if let Body::Receipt(receipt) | Body::Step(receipt) = &record.body {
+            let kind = if record.receipt().is_some() {
+                "receipt"
+            } else {
+                "step"
+            };
+            let again = if written.repeat {
                 " (recorded before)"
             } else {
                 ""
-            },
-        );
-        ui.confirm(&written.stored, || {
-            Text::default().tagged(status, status, format!(":{what}, id {id}{again}"))
-        });
-        warnings
-            .iter()
-            .chain(&probe_failure)
-            .for_each(|warning| ui.warn(warning));
-        if in_touch {
-            context.try_sync(&config);
+            };
+            let what = format!(
+                ": {kind} of {}, run {}, id {}{again}",
+                receipt.channel,
+                receipt.run,
+                record.id.short()
+            );
+            ui.confirm(&written.stored, || {
+                Text::default().tagged(receipt.status, receipt.status, what)
+            });
         }
+        probe_failure.iter().for_each(|failure| ui.warn(failure));
         Ok(Exit::ALERT.unless(probe_failure.is_none()))
     }
 }

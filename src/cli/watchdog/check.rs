@@ -1,17 +1,12 @@
 //! `kittyclaw watchdog check`
 
-use serde::Serialize;
-
-use crate::cli::context::Synced;
-use crate::cli::{Context, Exit, Ui, values};
-use crate::config::Config;
+use crate::cli::{Exit, Ui, values};
 use crate::error::Result;
-use crate::journal::{Draft, Snapshot};
-use crate::model::record::{Body, Id, IncidentChange, IncidentEvent};
-use crate::notify;
-use crate::ops::{Health, Pulse, Verdict, Watchlist, incidents};
+use crate::ops::Workspace;
+use crate::ops::watchdog::check::{self, CheckRequest, Checked, IncidentNews};
+use crate::rules::{Health, Verdict};
 use crate::sys::text::join;
-use crate::time::{Instant, Span};
+use crate::time::Span;
 use crate::views::terminal::{Cell, Text, table};
 
 /// Judge each channel and queue, open and resolve incidents, and send what is owed
@@ -23,9 +18,9 @@ use crate::views::terminal::{Cell, Text, table};
     after_help = "Examples:\n  kittyclaw -C /srv/site watchdog check --quiet\n  \
     kittyclaw watchdog check --channel daily --max-age 26h --dry-run"
 )]
-pub struct Check {
+pub struct CheckArgs {
     /// Only this channel or queue; repeatable
-    #[arg(long, value_name = "NAME", value_parser = values::name)]
+    #[arg(long, value_name = "NAME", value_parser = values::name::<String>)]
     channel: Vec<String>,
     /// Need a success no older than this, whatever the schedule; incidents follow it, unless --dry-run
     #[arg(long, value_name = "DURATION")]
@@ -35,173 +30,75 @@ pub struct Check {
     dry_run: bool,
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Checked {
-    status: Health,
-    checked_at: Instant,
-    opened: Vec<Id>,
-    updated: Vec<Id>,
-    resolved: Vec<Id>,
-    checks: Vec<Verdict>,
-    /// What was wrong with the sync before it.
-    warnings: Vec<String>,
-    #[serde(skip)]
-    changes: Vec<(IncidentChange, Option<Id>)>,
-}
-
-impl Check {
-    pub fn run(self, context: &Context) -> Result<Exit> {
-        let Context {
-            repo, journal, ui, ..
-        } = context;
-        let config = context.config()?;
-        let synced = if self.dry_run {
-            Synced::default()
-        } else {
-            context.sync_to_judge(&config)?
+impl CheckArgs {
+    pub fn run(self, workspace: Result<Workspace>, ui: Ui) -> Result<Exit> {
+        let request = CheckRequest {
+            only: self.channel,
+            max_age: self.max_age,
+            dry_run: self.dry_run,
         };
-        let watchlist = Watchlist::load(repo, &config, &self.channel, self.max_age)?;
-        let mut checked = if self.dry_run {
-            decide(&watchlist, &config, &journal.read()?)?
-        } else {
-            let mut writer = journal.lock()?;
-            let mut checked = decide(&watchlist, &config, &writer)?;
-            let stored = writer.append(
-                checked
-                    .changes
-                    .iter()
-                    .map(|(change, _)| Draft::from(Body::Incident(change.clone()))),
-            )?;
-            checked.applied(stored.iter().map(|stored| stored.record.id));
-            Pulse::record(journal, writer.now);
-            checked
-        };
-        checked.status = checked.status.max(synced.health());
-        checked.warnings = synced.warnings;
-        let mut exit = Exit::from(checked.status);
-        let ui = Ui {
-            quiet: ui.quiet && checked.changes.is_empty(),
-            ..*ui
-        };
-        if !ui.quiet {
-            ui.confirm(&checked, || checked.text(self.dry_run));
+        let checked = workspace
+            .and_then(|workspace| check::check(&workspace, &request))
+            .inspect_err(|error| {
+                // A monitor reads only standard output.
+                if !ui.json {
+                    ui.confirm(&(), || {
+                        Text::of(format!(
+                            "KITTYCLAW UNKNOWN - {}",
+                            error.message.replace('|', "/")
+                        ))
+                    });
+                }
+            })?;
+        if !ui.quiet || !checked.events.is_empty() {
+            Ui { quiet: false, ..ui }.confirm(&checked, || text(&checked, request.dry_run));
         }
-        if !self.dry_run {
-            let undelivered = notify::deliver(journal, &config, context.root(&config));
-            let mut warnings =
-                undelivered.unwrap_or_else(|error| vec![format!("cannot notify: {error}")]);
-            if synced.reached {
-                context.try_sync(&config);
-            }
-            warnings.extend(notify::heartbeats(&config));
-            warnings.iter().for_each(|warning| ui.warn(warning));
-            exit = exit.max(Exit::WARN.unless(warnings.is_empty()));
-        }
-        Ok(exit)
+        Ok(checked.status.into())
     }
 }
 
-fn decide(watchlist: &Watchlist<'_>, config: &Config, snapshot: &Snapshot) -> Result<Checked> {
-    let (state, checks) = (snapshot.state()?, watchlist.judge(snapshot)?);
-    let hearers = config
-        .notifiers
-        .iter()
-        .filter(|(_, notifier)| notifier.hears_incidents());
-    let hearers: Vec<_> = hearers.map(|(name, _)| name.clone()).collect();
-    let changes = incidents::changes(&checks, state, watchlist.is_full(), &hearers, snapshot.now);
-    let id_of = |change: &IncidentChange| {
-        state
-            .incidents
-            .get(&change.subject)
-            .map(|incident| incident.id)
+/// The first line is a Nagios plugin's, where `|` starts the figures.
+fn text(checked: &Checked, dry_run: bool) -> Text {
+    let word = match checked.status {
+        Health::Paused | Health::Ok => "OK",
+        Health::Warn => "WARNING",
+        Health::Alert => "CRITICAL",
     };
-    let changes = changes
-        .iter()
-        .map(|change| (change.clone(), id_of(change)))
-        .collect();
-    let (opened, updated, resolved, warnings) = Default::default();
-    Ok(Checked {
-        status: Health::worst(&checks),
-        checked_at: snapshot.now,
-        opened,
-        updated,
-        resolved,
-        checks,
-        warnings,
-        changes,
-    })
-}
+    let with = |status| {
+        checked
+            .checks
+            .iter()
+            .filter(move |check| check.status == status)
+    };
+    let gist = |check: &Verdict| match check.status {
+        Health::Paused | Health::Ok => format!("{} {}", check.subject, check.status),
+        Health::Warn | Health::Alert => format!("{} {}", check.subject, join(&check.reasons, "+")),
+    };
+    let gists = with(checked.status).chain(with(Health::Paused)).map(gist);
+    let summary = join(gists.chain(checked.warnings.iter().cloned()), ", ").replace('|', "/");
+    let figures = [Health::Ok, Health::Warn, Health::Alert]
+        .map(|status| format!("{status}={}", with(status).count()));
+    let head = Text::default().tagged(
+        checked.status,
+        format!("KITTYCLAW {word}"),
+        format!(" - {summary} | {}", figures.join(" ")),
+    );
 
-impl Checked {
-    /// Takes note of the ids of the records that the changes became.
-    fn applied(&mut self, records: impl Iterator<Item = Id>) {
-        for ((change, incident), record) in self.changes.iter_mut().zip(records) {
-            let id = *incident.get_or_insert(record);
-            match change.event {
-                IncidentEvent::Opened => self.opened.push(id),
-                IncidentEvent::Resolved => self.resolved.push(id),
-                IncidentEvent::Updated | IncidentEvent::Acknowledged => self.updated.push(id),
-            }
-            for check in self
-                .checks
-                .iter_mut()
-                .filter(|check| check.subject == change.subject)
-            {
-                check.incident = Some(id).filter(|_| change.event != IncidentEvent::Resolved);
-            }
-        }
-    }
-
-    /// The first line is a Nagios plugin's, where `|` starts the figures.
-    fn text(&self, dry_run: bool) -> Text {
-        let word = match self.status {
-            Health::Paused | Health::Ok => "OK",
-            Health::Warn => "WARNING",
-            Health::Alert => "CRITICAL",
-        };
-        let with = |status| {
-            self.checks
-                .iter()
-                .filter(move |check| check.status == status)
-        };
-        let summary = join(
-            with(self.status)
-                .chain(with(Health::Paused))
-                .map(|check| match check.status {
-                    Health::Paused | Health::Ok => format!("{} {}", check.subject, check.status),
-                    Health::Warn | Health::Alert => {
-                        format!("{} {}", check.subject, join(&check.reasons, "+"))
-                    }
-                })
-                .chain(self.warnings.iter().cloned()),
-            ", ",
-        );
-        let figures = join(
-            [Health::Ok, Health::Warn, Health::Alert]
-                .map(|status| format!("{status}={}", with(status).count())),
-            " ",
-        );
-        let head = Text::default().tagged(
-            self.status,
-            format!("KITTYCLAW {word}"),
-            format!(" - {} | {figures}", summary.replace('|', "/")),
-        );
-        let rows = self.checks.iter().map(|check| {
-            [
-                Cell::toned(check.status),
-                (&check.subject).into(),
-                (&check.message).into(),
-            ]
-        });
-        head.then(table(["", "", ""], rows))
-            .lines(self.changes.iter().map(
-                |(IncidentChange { event, subject, .. }, id)| match id {
-                    Some(id) if !dry_run => {
-                        format!("{event} incident {} for {subject}", id.short())
-                    }
-                    _ => format!("a real check would have {event} an incident for {subject}"),
-                },
-            ))
-    }
+    let row = |check: &Verdict| {
+        [
+            Cell::toned(check.status),
+            (&check.subject).into(),
+            (&check.message).into(),
+        ]
+    };
+    let news = |IncidentNews {
+                    subject,
+                    event,
+                    incident,
+                }: &IncidentNews| match dry_run {
+        true => format!("a real check would have {event} an incident for {subject}"),
+        false => format!("{event} incident {} for {subject}", incident.short()),
+    };
+    head.then(table(["", "", ""], checked.checks.iter().map(row)))
+        .lines(checked.events.iter().map(news))
 }

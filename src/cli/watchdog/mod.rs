@@ -3,21 +3,19 @@
 mod check;
 
 use clap::ArgGroup;
-use serde::Serialize;
 
-use super::{Context, Exit, Ui, values};
-use crate::error::{Error, Result};
-use crate::journal::Draft;
-use crate::model::record::{Body, Pause};
-use crate::rules::Outcome;
+use super::{Exit, Ui, values};
+use crate::error::Result;
+use crate::ops::Workspace;
+use crate::ops::watchdog::history::{self, PastSlot};
+use crate::ops::watchdog::pause;
 use crate::sys::text::join;
 use crate::time::{Instant, Span, UTC};
 use crate::views::terminal::{Cell, Text, table};
-use crate::{ops as watchdog, views as report};
 
 #[derive(clap::Subcommand)]
-pub enum Command {
-    Check(check::Check),
+pub enum WatchdogCommand {
+    Check(check::CheckArgs),
     /// Stop judging a channel or queue for a while
     #[command(group(ArgGroup::new("end").required(true)))]
     #[command(after_help = "Example:\n  kittyclaw watchdog pause daily --for 3d")]
@@ -37,13 +35,13 @@ pub enum Command {
         /// A channel or queue
         name: String,
     },
-    History(History),
+    History(HistoryArgs),
 }
 
 /// Show how each past slot went
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kittyclaw watchdog history --channel daily --since 2026-08-01")]
-pub struct History {
+pub struct HistoryArgs {
     /// Only this channel
     #[arg(long, value_name = "NAME")]
     channel: Option<String>,
@@ -52,131 +50,56 @@ pub struct History {
     since: Option<String>,
 }
 
-impl Command {
-    pub fn run(self, context: Result<Context>, ui: Ui) -> Result<Exit> {
+impl WatchdogCommand {
+    pub fn run(self, workspace: Result<Workspace>, ui: Ui) -> Result<Exit> {
         match self {
-            Self::Check(check) => {
-                context
-                    .and_then(|context| check.run(&context))
-                    .inspect_err(|error| {
-                        // A monitor reads only standard output.
-                        if !ui.json {
-                            ui.confirm(&(), || {
-                                Text::of(format!(
-                                    "KITTYCLAW UNKNOWN - {}",
-                                    error.message.replace('|', "/")
-                                ))
-                            });
-                        }
-                    })
-            }
-            Self::Pause { name, span, until } => pause(&context?, &name, |now| {
+            Self::Check(check) => check.run(workspace, ui),
+            Self::Pause { name, span, until } => pause(&workspace?, ui, &name, |now| {
                 until.or(span.map(|span| now + span))
             }),
-            Self::Resume { name } => pause(&context?, &name, |_| None),
-            Self::History(history) => history.run(&context?),
+            Self::Resume { name } => pause(&workspace?, ui, &name, |_| None),
+            Self::History(history) => history.run(&workspace?, ui),
         }
     }
 }
 
 fn pause(
-    context: &Context,
+    workspace: &Workspace,
+    ui: Ui,
     name: &str,
-    until: impl FnOnce(Instant) -> Option<Instant>,
+    until: impl Fn(Instant) -> Option<Instant>,
 ) -> Result<Exit> {
-    let config = context.config()?;
-    context.try_sync(&config);
-    let mut writer = context.journal.lock()?;
-    let (state, now) = (writer.state()?, writer.now);
-    let until = until(now);
-    if let Some(until) = until.filter(|until| *until <= now) {
-        return Err(Error::new(format!(
-            "a pause must end in the future, and {} has passed",
-            until.in_zone(UTC)
-        )));
-    }
-    let mut subjects = watchdog::subjects_named(name, &config, state)?;
-    subjects.retain(|subject| until.is_some() || state.pause_at(subject, now).is_some());
-    writer.append(subjects.iter().map(|subject| {
-        Draft::from(Body::Pause(Pause {
-            subject: subject.clone(),
-            until,
-        }))
-    }))?;
-    drop(writer);
-    context.ui.confirm(
-        &serde_json::json!({ "subjects": subjects, "until": until }),
-        || match until {
-            Some(until) => Text::of(format!(
-                "paused {} until {}",
-                join(&subjects, " and "),
-                until.in_zone(UTC)
-            )),
-            None if subjects.is_empty() => Text::of(format!("{name} is not paused")),
-            None => Text::of(format!("resumed {}", join(&subjects, " and "))),
-        },
-    );
-    context.try_sync(&config);
+    let outcome = pause::pause(workspace, name, until)?;
+    let subjects = join(&outcome.subjects, " and ");
+    ui.confirm(&outcome, || match outcome.until {
+        Some(until) => Text::of(format!("paused {subjects} until {}", until.in_zone(UTC))),
+        None if subjects.is_empty() => Text::of(format!("{name} is not paused")),
+        None => Text::of(format!("resumed {subjects}")),
+    });
     Ok(Exit::OK)
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct PastSlot<'a> {
-    channel: &'a str,
-    slot: Instant,
-    outcome: Outcome,
-    success_at: Option<Instant>,
-}
-
-impl History {
-    fn run(self, context: &Context) -> Result<Exit> {
-        let config = context.config()?;
-        context.sync_to_judge(&config)?;
-        let snapshot = context.journal.read()?;
-        let since = values::since(
-            "--since",
-            self.since.as_deref().unwrap_or("30d"),
-            UTC,
-            snapshot.now,
-        )?
-        .instant;
-        let mut names = watchdog::channel_names(&config, snapshot.state()?);
-        if let Some(name) = self.channel {
-            watchdog::subjects_named(&name, &config, snapshot.state()?)?;
-            names.retain(|known| *known == name);
-        }
-        let mut slots = Vec::new();
-        for name in &names {
-            let found = report::slots_of(
-                &snapshot,
-                name,
-                &config.channel(name),
-                since,
-                self.since.is_none(),
-            )?;
-            slots.extend(found.iter().map(|slot| PastSlot {
-                channel: name,
-                slot: slot.at,
-                outcome: slot.outcome,
-                success_at: slot.covered_at,
-            }));
-        }
-        slots.sort_by_key(|past| past.slot);
-        let row = |past: &PastSlot<'_>| {
-            let zone = config
-                .channels
-                .get(past.channel)
-                .map_or(UTC, |channel| channel.zone);
-            let success = Cell::maybe(past.success_at.map(|at| at.in_zone(zone)));
+impl HistoryArgs {
+    fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
+        let since = self
+            .since
+            .map(|text| values::since("--since", &text, UTC, workspace.now()))
+            .transpose()?;
+        let slots = history::history(
+            workspace,
+            self.channel.as_deref(),
+            since.map(|since| since.instant),
+        )?;
+        let row = |past: &PastSlot| {
+            let success = Cell::maybe(past.success_at.map(|at| at.in_zone(past.zone)));
             [
-                past.channel.into(),
-                past.slot.in_zone(zone).into(),
+                (&past.channel).into(),
+                past.slot.in_zone(past.zone).into(),
                 Cell::toned(past.outcome),
                 success,
             ]
         };
-        context.ui.show(&slots, || match slots.is_empty() {
+        ui.show(&slots, || match slots.is_empty() {
             true => Text::of("no slots in that time; only a channel with a `schedule` has them"),
             false => table(
                 ["CHANNEL", "SLOT", "OUTCOME", "SUCCESS"],

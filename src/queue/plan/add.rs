@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::realign::{Taken, open_slots};
 use super::{Plan, skipped};
-use crate::error::{Error, Result};
+use crate::error::{Error, Refusal, Result};
 use crate::queue::edit::{self, Edits};
 use crate::queue::row::{self, Content};
-use crate::queue::{Entry, Label, Post, Situation, document};
+use crate::queue::{Entry, Label, Post, document};
 use crate::sys::text::{NOT_UTF8, decode, line_at};
 use crate::sys::{digest, json};
 use crate::time::{self, Span};
@@ -24,13 +24,13 @@ pub enum NewRows<'a> {
     },
 }
 
-impl Situation<'_> {
+impl super::Planner<'_> {
     pub fn add(&self, new: &NewRows<'_>) -> Result<Plan> {
         self.require_readable()?;
         let slots = self.queue.require_slots()?;
         let batch = self.read_batch(new)?;
         let holder = |entry: &Entry<'_>| Some((entry.at?.0, entry.row.post()?.has_media));
-        let mut taken: Taken = self.project().iter().filter_map(holder).collect();
+        let mut taken: Taken = self.project().entries.iter().filter_map(holder).collect();
         let mut placed = Vec::new();
         let (mut sendable, mut unfit) = (Vec::new(), Vec::new());
         for row @ (_, post) in &batch {
@@ -80,20 +80,17 @@ impl Situation<'_> {
         )?;
 
         let first = self.document.rows.len();
-        let after = self.with(&document);
-        let entries: Vec<_> = after
-            .project()
-            .into_iter()
-            .filter(|entry| entry.index >= first)
-            .collect();
-        if let Some((_, message)) = after.stale(&entries).into_iter().next() {
-            return Err(
-                Error::refused("stale_timely", format!("nothing was written: {message}"))
-                    .hint("put news in the place of an earlier row, with `kittyclaw queue swap`"),
-            );
+        let mut added = self.with(&document).project();
+        added.entries.retain(|entry| entry.index >= first);
+        if let Some((_, message)) = added.stale().into_iter().next() {
+            return Err(Error::refused(
+                Refusal::StaleTimely,
+                format!("nothing was written: {message}"),
+            )
+            .hint("put news in the place of an earlier row, with `kittyclaw queue swap`"));
         }
         let dated = |(_, post): &&(_, Arc<Post>)| post.label.0 > self.now;
-        let mut warnings = skipped(&entries);
+        let mut warnings = skipped(&added.entries);
         warnings.extend(batch.iter().find(dated).map(|_| {
             "the new rows' own labels were replaced; `notBefore` holds a row until a time".into()
         }));
@@ -108,8 +105,9 @@ impl Situation<'_> {
 
     /// Each new row's source, complete but for its label, and what it says.
     fn read_batch(&self, new: &NewRows<'_>) -> Result<Vec<(String, Arc<Post>)>> {
-        let refuse =
-            |place: String, cause: String| Error::refused("parse", format!("{place}: {cause}"));
+        let refuse = |place: String, cause: String| {
+            Error::refused(Refusal::Parse, format!("{place}: {cause}"))
+        };
         let (bytes, name) = match new {
             NewRows::File { bytes, name } => (bytes, name),
             NewRows::One { text, media } => {

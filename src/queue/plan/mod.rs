@@ -16,7 +16,7 @@ pub use swap::{Media, News};
 use super::edit::{self, Edits};
 use super::rules::{self, Violation};
 use super::{Document, Entry, Situation};
-use crate::error::{Error, Result};
+use crate::error::{Error, Refusal, Result};
 use crate::sys::json::{self, Object};
 use crate::sys::text::{clip, count};
 
@@ -25,12 +25,12 @@ pub struct Plan {
     pub document: Document,
     /// For each row that the plan is about: its index before and after, where it has one.
     pub rows: Vec<[Option<usize>; 2]>,
-    pub ledger: Ledger,
+    pub ledger: DisplacedLog,
     pub warnings: Vec<String>,
 }
 
 /// The ledger's next text. The order of the two writes means that a crash between them loses no post.
-pub enum Ledger {
+pub enum DisplacedLog {
     Unchanged,
     WriteFirst(String),
     WriteLast(String),
@@ -41,24 +41,28 @@ impl Plan {
         Self {
             document,
             rows,
-            ledger: Ledger::Unchanged,
+            ledger: DisplacedLog::Unchanged,
             warnings: Vec::new(),
         }
     }
 }
 
-impl<'a> Situation<'a> {
-    /// The same moment, with another version of the file.
-    pub fn with<'b>(&self, document: &'b Document) -> Situation<'b>
-    where
-        'a: 'b,
-    {
-        Situation { document, ..*self }
-    }
+/// Works out changes to a queue as it stands at one moment.
+#[derive(Clone, Copy)]
+pub struct Planner<'a>(pub Situation<'a>);
 
+impl<'a> std::ops::Deref for Planner<'a> {
+    type Target = Situation<'a>;
+
+    fn deref(&self) -> &Situation<'a> {
+        &self.0
+    }
+}
+
+impl<'a> Planner<'a> {
     /// A ROW argument: an id, or `@N` for a position in the projection.
     fn find(&self, reference: &str) -> Result<Entry<'a>> {
-        let entries = self.project();
+        let entries = self.project().entries;
         let position = reference
             .strip_prefix('@')
             .and_then(|digits| digits.parse::<usize>().ok());
@@ -137,7 +141,7 @@ impl<'a> Situation<'a> {
             return Ok(());
         }
         let message = format!("cannot read {} of the queue", count(bad.len(), "row"));
-        Err(Error::refused("parse", message)
+        Err(Error::refused(Refusal::Parse, message)
             .details(bad.into_iter().take(20))
             .hint("mend or drop them first"))
     }
@@ -168,7 +172,7 @@ impl<'a> Situation<'a> {
             "nothing was written, because afterwards {}",
             violation.message
         );
-        Err(Error::refused(violation.rule.into(), message)
+        Err(Error::refused(violation.rule.refusal(), message)
             .details(violation.rows)
             .hint(hint))
     }

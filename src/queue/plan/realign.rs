@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 
 use super::arrange::{Position, arrange};
 use super::{Plan, skipped};
-use crate::error::{Error, Result};
+use crate::error::{Error, Refusal, Result};
 use crate::queue::edit::{self, Edits};
-use crate::queue::{Label, Post, Situation};
+use crate::queue::{Label, Post};
 use crate::sys::text::count;
 use crate::time::{Instant, Schedule};
 
 /// The slots that rows hold already, and whether each of those rows has media.
 pub(super) type Taken = BTreeMap<Instant, bool>;
 
-impl Situation<'_> {
+impl super::Planner<'_> {
     pub fn realign(&self) -> Result<Plan> {
         self.require_readable()?;
         let (queue, slots) = (self.queue, self.queue.require_slots()?);
@@ -81,21 +81,20 @@ impl Situation<'_> {
         let document = self.edited(&edits)?;
         self.require_no_harm(&document, "add a post with media, or change an embargo")?;
 
-        let after = self.with(&document);
-        let entries = after.project();
-        let stale = after.stale(&entries);
+        let after = self.with(&document).project();
+        let stale = after.stale();
         if !stale.is_empty() {
             let message = format!(
                 "nothing was written, because {} would be stale",
                 count(stale.len(), "timely row")
             );
-            return Err(Error::refused("stale_timely", message)
+            return Err(Error::refused(Refusal::StaleTimely, message)
                 .details(stale.into_iter().map(|(_, message)| message))
                 .hint(
                     "undo the swap with `kittyclaw queue restore ID`, or swap in a newer source",
                 ));
         }
-        warnings.extend(skipped(&entries));
+        warnings.extend(skipped(&after.entries));
         if let Some(slot) = slots
             .at_or_before(self.now)
             .filter(|slot| self.now < *slot + queue.delay)

@@ -1,11 +1,11 @@
 //! Putting news in a row's place, and bringing the row's own post back.
 
 use super::ledger::{self, Displaced};
-use super::{Ledger, Plan};
-use crate::error::{Error, Result};
+use super::{DisplacedLog, Plan};
+use crate::error::{Error, Refusal, Result};
 use crate::queue::edit::{self, Edits};
 use crate::queue::row::Content;
-use crate::queue::{Document, Entry, Post, Situation};
+use crate::queue::{Document, Entry, Post};
 use crate::sys::json::{self, Object};
 use crate::time::Instant;
 
@@ -22,7 +22,7 @@ pub enum Media<'a> {
     Replace(&'a [String]),
 }
 
-impl<'a> Situation<'a> {
+impl<'a> super::Planner<'a> {
     pub fn swap(&self, reference: &str, news: &News<'_>, ledger: &str) -> Result<Plan> {
         let queue = self.queue;
         queue.require_slots()?;
@@ -30,7 +30,7 @@ impl<'a> Situation<'a> {
         let published = news.published.in_zone(queue.zone);
         if news.published > self.now {
             return Err(Error::refused(
-                "future_time",
+                Refusal::FutureTime,
                 format!("the source is dated {published}, which is in the future"),
             ));
         }
@@ -64,23 +64,18 @@ impl<'a> Situation<'a> {
             && let Some(placeholder) = &post.placeholder
         {
             return Err(Error::refused(
-                "placeholder",
+                Refusal::Placeholder,
                 format!("the news still says {placeholder:?}, so it would not be sent"),
             ));
         }
         let document =
             self.replaced(index, source, "keep or give it media, or swap another row")?;
 
-        let after = self.with(&document);
-        let entries = after.project();
-        let entry: Vec<_> = entries
-            .iter()
-            .filter(|entry| entry.index == index)
-            .copied()
-            .collect();
-        if let Some((_, message)) = after.stale(&entry).pop() {
+        let mut swapped = self.with(&document).project();
+        swapped.entries.retain(|entry| entry.index == index);
+        if let Some((_, message)) = swapped.stale().pop() {
             return Err(Error::refused(
-                "stale_timely",
+                Refusal::StaleTimely,
                 format!(
                     "nothing was written: {message}; {}",
                     self.last_fresh_row(news)
@@ -95,8 +90,8 @@ impl<'a> Situation<'a> {
             row: old.into(),
         };
         let (ledger, warnings) = (
-            Ledger::WriteFirst(ledger::append(ledger, &displaced)?),
-            super::skipped(&entry),
+            DisplacedLog::WriteFirst(ledger::append(ledger, &displaced)?),
+            super::skipped(&swapped.entries),
         );
         Ok(Plan {
             ledger,
@@ -113,6 +108,7 @@ impl<'a> Situation<'a> {
         };
         match self
             .project()
+            .entries
             .into_iter()
             .enumerate()
             .rfind(|(_, entry)| fresh(entry))
@@ -136,7 +132,7 @@ impl<'a> Situation<'a> {
             .transpose()?;
         let (mut source, rest) = found.flatten().ok_or_else(|| {
             Error::refused(
-                "not_swapped",
+                Refusal::NotSwapped,
                 format!(
                     "{} has not displaced any post that {ledger_name} holds",
                     post.id
@@ -160,7 +156,7 @@ impl<'a> Situation<'a> {
             "give one of them media first, or drop the news instead",
         )?;
         Ok(Plan {
-            ledger: Ledger::WriteLast(rest),
+            ledger: DisplacedLog::WriteLast(rest),
             ..Plan::new(document, vec![[Some(index); 2]])
         })
     }

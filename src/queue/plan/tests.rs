@@ -24,13 +24,13 @@ fn queue(settings: &str) -> Queue {
         .unwrap()
 }
 
-fn at<'a>(queue: &'a Queue, document: &'a Document) -> Situation<'a> {
-    Situation {
+fn at<'a>(queue: &'a Queue, document: &'a Document) -> Planner<'a> {
+    Planner(Situation {
         queue,
         document,
         sent: &[],
         now: now(),
-    }
+    })
 }
 
 fn words(seed: u64) -> String {
@@ -90,9 +90,10 @@ fn the_projection_is_what_next_and_done_do_slot_by_slot() {
         )];
         let projection = Situation {
             sent: &sent,
-            ..at(queue, &document)
+            ..*at(queue, &document)
         }
-        .project();
+        .project()
+        .entries;
         let expected: Vec<_> = projection
             .iter()
             .filter_map(|entry| Some((entry.row.id().to_owned(), entry.at?.0)))
@@ -145,7 +146,11 @@ fn realign_keeps_every_row_and_embargo_and_changes_nothing_the_second_time() {
         let after = match at(queue, &before).realign() {
             Ok(plan) => plan.document,
             Err(error) => {
-                assert_eq!(error.refusal, Some("alternation"), "seed {seed}");
+                assert_eq!(
+                    error.refusal,
+                    Some(crate::error::Refusal::Alternation),
+                    "seed {seed}"
+                );
                 assert!(
                     before.posts().any(|(_, post)| post.embargo > Some(now())),
                     "seed {seed}"
@@ -213,6 +218,7 @@ fn realign_alternates_whenever_a_brute_force_search_can() {
         assert!(
             at(queue, &after)
                 .project()
+                .entries
                 .iter()
                 .all(|entry| entry.drift() == Some(Span::ZERO)),
             "seed {seed}"
@@ -307,7 +313,7 @@ fn every_byte_outside_the_changed_values_survives() {
             media: Some(Media::Replace(&["1".into(), "2".into()])),
         };
         let swapped = at(queue, &realigned).swap("p1", &news, "").unwrap();
-        let Ledger::WriteFirst(ledger) = &swapped.ledger else {
+        let DisplacedLog::WriteFirst(ledger) = &swapped.ledger else {
             panic!("the ledger comes first")
         };
         assert_eq!(
@@ -369,8 +375,8 @@ fn arbitrary_bytes_never_panic_a_reader_or_a_writer() {
         };
         let situation = at(queue, &document);
         assert_eq!(
-            situation.lag().figures.bad_rows,
-            rules::check(situation)
+            situation.project().lag().figures.bad_rows,
+            rules::check(*situation)
                 .iter()
                 .filter(|v| v.rule == rules::Rule::Parse)
                 .count()

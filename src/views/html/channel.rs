@@ -7,44 +7,30 @@ use maud::{Markup, html};
 
 use super::{badge, figures, key};
 use crate::config::Cadence;
-use crate::error::Result;
-use crate::journal::Snapshot;
-use crate::model::record::Status;
-use crate::ops::overview::{ChannelView, slots_of};
-use crate::rules::Outcome;
+use crate::ops::overview::ChannelView;
+use crate::ops::report::ChannelPast;
+use crate::rules::SlotOutcome;
 use crate::sys::text::{join, visible};
 use crate::time::{Date, Instant, Span};
 
 const CELL: u32 = 20;
 
 /// How many of a day's slots went each way.
-type Day = BTreeMap<Outcome, usize>;
+type Day = BTreeMap<SlotOutcome, usize>;
 
-pub fn section(view: &ChannelView, snapshot: &Snapshot, since: Instant) -> Result<Markup> {
-    let (now, zone) = (snapshot.now, view.config.zone);
-    let mut ends = Vec::new();
-    snapshot.receipts(Some(&view.name), since, |record, receipt, _| {
-        if matches!(receipt.status, Status::Success | Status::Failure)
-            && (since..=now).contains(&record.at)
-            && !snapshot.is_voided(record.id)
-        {
-            ends.push((record.at, receipt.is_success()));
-        }
-    })?;
-    ends.sort_by_key(|(at, _)| *at);
-
+/// A channel's part of the report.
+pub fn section(view: &ChannelView, past: &ChannelPast, now: Instant) -> Markup {
+    let (zone, ends) = (view.config.zone, &past.ends);
     // Without a schedule there are no slots, so the calendar shows the receipts themselves.
     let scheduled = matches!(view.config.cadence, Some(Cadence::Slots { .. }));
-    let slots = slots_of(snapshot, &view.name, &view.config, since, true)?
-        .into_iter()
-        .map(|slot| (slot.at, slot.outcome));
+    let slots = past.slots.iter().map(|slot| (slot.at, slot.outcome));
     let receipts = ends.iter().filter(|_| !scheduled).map(|&(at, success)| {
         (
             at,
             if success {
-                Outcome::OnTime
+                SlotOutcome::OnTime
             } else {
-                Outcome::Missed
+                SlotOutcome::Missed
             },
         )
     });
@@ -57,9 +43,9 @@ pub fn section(view: &ChannelView, snapshot: &Snapshot, since: Instant) -> Resul
             .or_default() += 1;
     }
     let name = |outcome| match (outcome, scheduled) {
-        (Outcome::OnTime, false) => "success".into(),
-        (Outcome::Missed, false) => "failure".into(),
-        (outcome, _) => Outcome::to_string(&outcome).replace('_', " "),
+        (SlotOutcome::OnTime, false) => "success".into(),
+        (SlotOutcome::Missed, false) => "failure".into(),
+        (outcome, _) => SlotOutcome::to_string(&outcome).replace('_', " "),
     };
     let today = now.in_zone(zone).date();
     let first = days.keys().next().and_then(|first| first.with_day(1));
@@ -69,11 +55,11 @@ pub fn section(view: &ChannelView, snapshot: &Snapshot, since: Instant) -> Resul
         .take_while(|date| *date <= today)
         .filter(|date| date.day() == 1);
     let outcomes = [
-        Outcome::OnTime,
-        Outcome::Late,
-        Outcome::Missed,
-        Outcome::Paused,
-        Outcome::Pending,
+        SlotOutcome::OnTime,
+        SlotOutcome::Late,
+        SlotOutcome::Missed,
+        SlotOutcome::Paused,
+        SlotOutcome::Pending,
     ];
     let totals = outcomes.map(|outcome| {
         (
@@ -90,7 +76,7 @@ pub fn section(view: &ChannelView, snapshot: &Snapshot, since: Instant) -> Resul
         .first()
         .map(|(first, _)| (now - *first).as_seconds() / Span::days(7).as_seconds())
         .map(|weeks| weeks.max(1.0));
-    Ok(html! {
+    html! {
         section {
             h2 { "Channel " (visible(&view.name)) " " (badge(view.status)) }
             (figures(&[
@@ -98,7 +84,7 @@ pub fn section(view: &ChannelView, snapshot: &Snapshot, since: Instant) -> Resul
                 ("Next deadline", view.next_deadline.map(|at| format!("in {}", at - now))),
                 ("Deploys a week", weeks.map(|weeks| format!("{:.1}", successes as f64 / weeks))),
                 ("Failure rate", weeks.map(|_| format!("{failed_percent:.1}%"))),
-                ("Median time to recover", time_to_recover(&ends).map(|span| span.to_string())),
+                ("Median time to recover", time_to_recover(ends).map(|span| span.to_string())),
             ]))
             @if ends.is_empty() {
                 p.muted {
@@ -114,7 +100,7 @@ pub fn section(view: &ChannelView, snapshot: &Snapshot, since: Instant) -> Resul
                 }
             }
         }
-    })
+    }
 }
 
 /// From the first of a run of failures to the next success.
@@ -133,7 +119,7 @@ fn month(
     start: Date,
     today: Date,
     days: &BTreeMap<Date, Day>,
-    name: &impl Fn(Outcome) -> String,
+    name: &impl Fn(SlotOutcome) -> String,
 ) -> Markup {
     let title = start.format("%B %Y").to_string();
     let lead = start.weekday().num_days_from_monday();
@@ -164,14 +150,14 @@ fn month(
     }
 }
 
-fn mark(outcome: Outcome) -> Markup {
+fn mark(outcome: SlotOutcome) -> Markup {
     match outcome {
-        Outcome::OnTime => html! { circle.good cx="8" cy="8" r="5" {} },
-        Outcome::Late => html! { path.late d="M8 1.5 15 14H1z" {} },
-        Outcome::Missed => {
+        SlotOutcome::OnTime => html! { circle.good cx="8" cy="8" r="5" {} },
+        SlotOutcome::Late => html! { path.late d="M8 1.5 15 14H1z" {} },
+        SlotOutcome::Missed => {
             html! { rect.missed width="16" height="16" rx="3" {} path.cross d="M4 4l8 8m0-8-8 8" {} }
         }
-        Outcome::Paused => html! { path.quiet d="M6 4v8m4-8v8" {} },
-        Outcome::Pending => html! { circle.quiet cx="8" cy="8" r="4.5" {} },
+        SlotOutcome::Paused => html! { path.quiet d="M6 4v8m4-8v8" {} },
+        SlotOutcome::Pending => html! { circle.quiet cx="8" cy="8" r="4.5" {} },
     }
 }

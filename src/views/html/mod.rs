@@ -7,69 +7,52 @@ mod queue;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::Overview;
-use crate::error::Result;
-use crate::journal::Snapshot;
-use crate::queue::history::History;
+use crate::ops::report::Report;
 use crate::rules::Health;
-use crate::rules::incidents::{self, Story};
-use crate::sys::text::visible;
+use crate::rules::incidents::Story;
+use crate::sys::text::{join, visible};
 use crate::time::{Instant, UTC};
 
 const STYLE: &str = include_str!("style.css");
 const MOST_INCIDENTS: usize = 50;
 
-pub struct Page<'a> {
-    pub title: &'a str,
-    pub since: Instant,
-    pub overview: &'a Overview<'a>,
-    pub snapshot: &'a Snapshot,
-    /// One for each of the overview's queues.
-    pub histories: &'a [History],
-}
-
-impl Page<'_> {
-    pub fn render(&self) -> Result<String> {
-        let (overview, now) = (self.overview, self.overview.checked_at);
-        let channels: Vec<_> = overview
-            .channels
-            .iter()
-            .map(|view| channel::section(view, self.snapshot, self.since))
-            .collect::<Result<_>>()?;
-        let mut stories = incidents::stories(self.snapshot)?;
-        stories.retain(|story| story.incident.resolved_at.is_none_or(|at| at >= self.since));
-        let page = html! {
-            (DOCTYPE)
-            html lang="en" {
-                head {
-                    meta charset="utf-8";
-                    meta name="viewport" content="width=device-width, initial-scale=1";
-                    meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
-                    title { (overview.status) " · " (visible(self.title)) " · kittyclaw" }
-                    style { (PreEscaped(STYLE)) }
-                }
-                body {
-                    header {
-                        h1 { (visible(self.title)) " " (badge(overview.status)) }
-                        p.muted { "As of " (now.in_zone(UTC)) ". " (overview.watchdog_line()) }
-                        @for (check, advice) in overview.troubles() {
-                            div class={ "trouble " (check.status) } {
-                                p { (badge(check.status)) " " b { (visible(&check.subject)) } }
-                                p { (visible(&check.message)) }
-                                @if let Some(advice) = advice { p { b { (visible(advice)) } } }
-                            }
+/// The whole page.
+pub fn render(report: &Report) -> String {
+    let (overview, now) = (&report.overview, report.overview.checked_at);
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                title { (overview.status) " · " (visible(&report.title)) " · kittyclaw" }
+                style { (PreEscaped(STYLE)) }
+            }
+            body {
+                header {
+                    h1 { (visible(&report.title)) " " (badge(overview.status)) }
+                    p.muted { "As of " (now.in_zone(UTC)) ". " (overview.watchdog_line) }
+                    @for warning in &overview.warnings { div.trouble.warn { p { (visible(warning)) } } }
+                    @for (check, advice) in overview.troubles() {
+                        div class={ "trouble " (check.status) } {
+                            p { (badge(check.status)) " " b { (visible(&check.subject.to_string())) } }
+                            p { (visible(&check.message)) }
+                            @if let Some(advice) = advice { p { b { (visible(advice)) } } }
                         }
                     }
-                    @for section in channels { (section) }
-                    @for (view, history) in overview.queues.iter().zip(self.histories) {
-                        (queue::section(view, history, now))
-                    }
-                    (timeline(&stories, now))
                 }
+                @for (view, past) in overview.channels.iter().zip(&report.channels) {
+                    (channel::section(view, past, now))
+                }
+                @for (view, history) in overview.queues.iter().zip(&report.queues) {
+                    (queue::section(view, history, now))
+                }
+                (timeline(&report.stories, now))
             }
-        };
-        Ok(page.into_string() + "\n")
-    }
+        }
+    };
+    page.into_string() + "\n"
 }
 
 fn badge(health: Health) -> Markup {
@@ -138,8 +121,8 @@ fn timeline(stories: &[Story], now: Instant) -> Markup {
                 div.row {
                     details {
                         summary {
-                            (badge(incident.level.into())) " " b { (visible(&incident.subject)) }
-                            " " (visible(&incident.reasons.join(", ")))
+                            (badge(incident.level.into())) " " b { (visible(&incident.subject.to_string())) }
+                            " " (visible(&join(&incident.reasons, ", ")))
                             br;
                             span.muted { (incident.opened_at.in_zone(UTC)) " · " }
                             @let lasted = end - incident.opened_at;

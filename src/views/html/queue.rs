@@ -5,28 +5,24 @@ use maud::{Markup, html};
 use super::{Axis, badge, figures, key};
 use crate::config::Queue;
 use crate::ops::overview::QueueView;
-use crate::queue::history::History;
-use crate::queue::{Entry, Situation};
+use crate::queue::Entry;
+use crate::queue::history::LagHistory;
 use crate::sys::text::{excerpt, join, visible};
 use crate::time::{Hours, Instant};
 
 const HEIGHT: f64 = 180.0;
 const MOST_ROWS: usize = 30;
 
-pub fn section(view: &QueueView<'_>, history: &History, now: Instant) -> Markup {
-    let queue = view.config;
-    let entries = view.contents.as_ref().map(|(document, sent)| {
-        Situation {
-            queue,
-            document,
-            sent,
-            now,
-        }
-        .project()
-    });
+/// A queue's part of the report: its figures, its lag day by day, and when its rows will go out.
+pub fn section(view: &QueueView, history: &LagHistory, now: Instant) -> Markup {
+    let queue = &view.config;
+    let entries = view
+        .contents
+        .as_ref()
+        .map(|loaded| loaded.situation(queue).project().entries);
     html! {
         section {
-            h2 { "Queue " (visible(view.name)) " " (badge(view.status)) }
+            h2 { "Queue " (visible(&view.name)) " " (badge(view.status)) }
             (figures(&[
                 ("Lag", view.figures.map(|figures| figures.lag.in_hours().to_string())),
                 ("Drift", view.figures.and_then(|figures| figures.drift_hours).map(|drift| drift.to_string())),
@@ -44,7 +40,7 @@ pub fn section(view: &QueueView<'_>, history: &History, now: Instant) -> Markup 
     }
 }
 
-fn lag_chart(history: &History, queue: &Queue) -> Markup {
+fn lag_chart(history: &LagHistory, queue: &Queue) -> Markup {
     let points: Vec<_> = history
         .points
         .iter()

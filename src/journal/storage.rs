@@ -1,0 +1,69 @@
+//! What the ledger needs of the place where a journal is kept. A simulation supplies its own.
+
+use std::any::Any;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::error::Result;
+
+/// A lock, which is held until this is dropped.
+pub type Guard = Box<dyn Any>;
+
+/// An open journal file.
+pub trait Medium: Send + Sync {
+    /// Reads `len` bytes. Fewer come back only at the end of the file.
+    fn read_at(&self, offset: u64, len: usize) -> io::Result<Vec<u8>>;
+
+    /// Adds bytes at the end. They may not be on disk yet.
+    fn append(&self, bytes: &[u8]) -> io::Result<()>;
+
+    /// Cuts the file to `len` bytes.
+    fn truncate(&self, len: u64) -> io::Result<()>;
+
+    /// Returns once the file would survive a power cut.
+    fn sync(&self) -> io::Result<()>;
+}
+
+/// A journal, with the locks and caches beside it.
+pub trait Storage: Send + Sync {
+    /// How messages name the journal.
+    fn name(&self) -> String;
+
+    /// The file and its length, for reading; `None` if nothing has been written yet.
+    fn open(&self) -> Result<Option<(Arc<dyn Medium>, u64)>>;
+
+    /// The file and its length, for appending. It is created if need be.
+    fn create(&self) -> Result<(Arc<dyn Medium>, u64)>;
+
+    /// Takes the lock that every writer holds while it decides and appends.
+    fn lock(&self) -> Result<Guard>;
+
+    /// Takes the lock that lets one process talk to the remote; `None` if `wait` was not enough.
+    fn lock_sync(&self, wait: Duration) -> Result<Option<Guard>>;
+
+    /// Durably keeps bytes that are about to leave the journal.
+    fn quarantine(&self, lines: &[u8]) -> Result<()>;
+
+    /// Reads the cache of this name.
+    fn load(&self, name: &str) -> Option<Vec<u8>>;
+
+    /// Replaces a cache. Nothing depends on one, so it is not synced and a failure is not reported.
+    fn save(&self, name: &str, bytes: &[u8]);
+
+    /// Removes a cache.
+    fn discard(&self, name: &str);
+}
+
+/// A cache that holds JSON, unless it is missing or unreadable.
+pub fn load_json<T: DeserializeOwned>(storage: &dyn Storage, name: &str) -> Option<T> {
+    serde_json::from_slice(&storage.load(name)?).ok()
+}
+
+/// Saves a cache as JSON.
+pub fn save_json(storage: &dyn Storage, name: &str, value: &impl Serialize) {
+    storage.save(name, &serde_json::to_vec(value).unwrap_or_default());
+}

@@ -1,0 +1,115 @@
+//! The one way to write: [`Ledger::transact`] syncs, locks, folds, decides, appends and publishes.
+//!
+//! Nothing else appends to the journal or talks to the remote. No rule is known here: a decision is
+//! a function that the caller passes in.
+
+mod checkpoint;
+mod exchange;
+mod fetched;
+mod remote;
+mod replay;
+mod snapshot;
+#[cfg(test)]
+mod tests;
+mod transact;
+mod transaction;
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use exchange::Traffic;
+pub use remote::{Link, Remote};
+pub use replay::Damage;
+pub use snapshot::{Snapshot, Stored};
+pub use transaction::Transaction;
+
+use crate::error::Error;
+use crate::journal::Storage;
+use crate::time::Clock;
+
+/// How far a transaction must agree with other clones. Without `sync`, all three are the same.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Consistency {
+    /// The remote is not asked. What is written goes out with a later sync.
+    Local,
+    /// For a fact. If the remote cannot be reached, it is kept here with a warning.
+    Shared,
+    /// For a claim. It holds only once the remote has accepted it on top of the state that it was
+    /// decided on.
+    Exclusive(Fallback),
+}
+
+/// What becomes of a claim when the remote cannot accept it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fallback {
+    /// The transaction fails, and nothing is written.
+    Stop,
+    /// A person has asked for it, so it is decided on this clone's copy, with a warning. That needs
+    /// a clone that has synced before, and a remote that is out of reach, not lost or busy.
+    ByHand,
+    /// It is a verdict, so it is decided on this clone's copy if the clone has synced before.
+    Verdict,
+    /// It is decided on this clone's copy in any case.
+    Always,
+}
+
+/// One command's access to the journal and to the remote that shares it.
+pub struct Ledger {
+    storage: Arc<dyn Storage>,
+    clock: Arc<dyn Clock>,
+    link: Option<Link>,
+    warn: Box<dyn Fn(&Error) + Send>,
+    /// The time spent on exchanges that failed. Once it reaches the timeout, no more are tried.
+    wasted: Cell<Duration>,
+    last_setback: RefCell<Option<exchange::Setback>>,
+    has_pulled: Cell<bool>,
+    doubts: RefCell<Vec<String>>,
+}
+
+impl Ledger {
+    /// A ledger on `storage`. `warn` hears of what goes wrong without stopping a transaction.
+    pub fn new(
+        storage: Arc<dyn Storage>,
+        clock: Arc<dyn Clock>,
+        link: Option<Link>,
+        warn: impl Fn(&Error) + Send + 'static,
+    ) -> Self {
+        Self {
+            storage,
+            clock,
+            link,
+            warn: Box::new(warn),
+            wasted: Cell::default(),
+            last_setback: RefCell::default(),
+            has_pulled: Cell::default(),
+            doubts: RefCell::default(),
+        }
+    }
+
+    /// Whether there is a remote.
+    pub fn is_shared(&self) -> bool {
+        self.link.is_some()
+    }
+
+    /// Whether this clone's copy is worth judging: it has been in step with the remote at some time.
+    pub fn has_synced(&self) -> bool {
+        self.link
+            .as_ref()
+            .is_none_or(|link| exchange::has_synced(&*self.storage, link))
+    }
+
+    /// The warnings so far. Each means that this clone may lack records, or the remote may.
+    pub fn doubts(&self) -> Vec<String> {
+        self.doubts.borrow().clone()
+    }
+
+    /// Warns, unless the same thing has been said already.
+    fn doubt(&self, error: &Error) {
+        let mut doubts = self.doubts.borrow_mut();
+        if !doubts.iter().any(|said| said.ends_with(&error.message)) {
+            doubts.push(error.message.clone());
+            (self.warn)(error);
+        }
+    }
+}

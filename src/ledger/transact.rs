@@ -1,0 +1,245 @@
+//! The order of syncing, locking, deciding, appending and publishing.
+
+use super::exchange::{Exchange, Setback};
+use super::{Consistency, Fallback, Ledger, Link, Snapshot, Traffic, Transaction};
+use crate::error::{Error, Result};
+use crate::journal::Appender;
+
+impl Ledger {
+    /// Runs `decide` on the journal, and writes the records that it adds. `Ok` means that they are
+    /// on disk or, for a claim, on the remote. `decide` runs again whenever another clone gets in
+    /// first, so it must have no effect but on the transaction.
+    pub fn transact<T>(
+        &self,
+        consistency: Consistency,
+        mut decide: impl FnMut(&mut Transaction) -> Result<T>,
+    ) -> Result<T> {
+        match (&self.link, consistency) {
+            (None, _) | (_, Consistency::Local) => self.here(&mut decide, false),
+            (Some(link), Consistency::Shared) => self.share(link, &mut decide),
+            (Some(link), Consistency::Exclusive(fallback)) => {
+                match self.exchange(link, |exchange| self.claim(exchange, &mut decide)) {
+                    Ok(decided) => decided,
+                    Err(setback) => {
+                        self.fall_back(setback, fallback)?;
+                        self.here(&mut decide, true)
+                    }
+                }
+            }
+        }
+    }
+
+    /// The journal, after the sync that `consistency` calls for.
+    pub fn read(&self, consistency: Consistency) -> Result<Snapshot> {
+        let fallback = match consistency {
+            Consistency::Local => None,
+            Consistency::Shared => Some(Fallback::Always),
+            Consistency::Exclusive(fallback) => Some(fallback),
+        };
+        if let Some((link, fallback)) = self.link.as_ref().zip(fallback) {
+            self.catch_up(link)
+                .or_else(|setback| self.fall_back(setback, fallback))?;
+        }
+        Snapshot::fold(&self.storage, self.storage.open()?, self.clock.now(), false)
+    }
+
+    /// Runs `decide` on this clone's copy, and writes nothing.
+    pub fn rehearse<T>(&self, decide: impl FnOnce(&mut Transaction) -> Result<T>) -> Result<T> {
+        decide(&mut Transaction::on(
+            self.read(Consistency::Local)?,
+            self.is_shared(),
+        ))
+    }
+
+    /// Brings this clone and the remote of `link` into step, and creates its ref if there is none.
+    pub fn sync_with(&self, link: &Link) -> Result<Traffic> {
+        let synced = self.exchange(link, |exchange| {
+            let outgoing = exchange.lock_and_merge()?;
+            exchange.publish(outgoing)?;
+            while exchange.tip.is_none() {
+                exchange.offer(exchange.commit(b"")?, b"")?;
+                exchange.lock_and_merge()?;
+            }
+            let warnings = exchange.traffic.warnings.clone();
+            Ok(Traffic {
+                warnings,
+                remote: exchange.traffic.remote.clone(),
+                ..exchange.traffic
+            })
+        });
+        synced.map_err(|setback| setback.error)
+    }
+
+    /// Decides and appends under the journal's lock.
+    fn here<T>(
+        &self,
+        decide: impl FnOnce(&mut Transaction) -> Result<T>,
+        offline: bool,
+    ) -> Result<T> {
+        let mut appender = Appender::lock(&*self.storage)?;
+        let mut transaction = self.open(&appender, offline)?;
+        let outcome = decide(&mut transaction)?;
+        if transaction.rests_on_earlier {
+            appender.sync()?;
+        }
+        appender.append(&transaction.staged, transaction.unfinished)?;
+        Ok(outcome)
+    }
+
+    fn open(&self, appender: &Appender<'_>, offline: bool) -> Result<Transaction> {
+        // The clock is read under the lock, so that racing commands decide in the order of their times.
+        let file = Some((appender.file.clone(), appender.len));
+        let snapshot = Snapshot::fold(&self.storage, file, self.clock.now(), true)?;
+        Ok(Transaction::on(snapshot, offline))
+    }
+
+    /// Records a fact whatever the remote does. Pulling first lets the fact sort after the records
+    /// that it follows. A command that has pulled before writes first, in case it is killed.
+    fn share<T>(
+        &self,
+        link: &Link,
+        mut decide: impl FnMut(&mut Transaction) -> Result<T>,
+    ) -> Result<T> {
+        let mut decided = self.has_pulled.get().then(|| self.here(&mut decide, false));
+        let shared = self.exchange(link, |exchange| {
+            if decided.is_none() {
+                exchange.lock_and_merge()?;
+                decided = Some(self.here(&mut decide, false));
+            }
+            let outgoing = exchange.lock_and_merge()?;
+            exchange.publish(outgoing)
+        });
+        shared.unwrap_or_else(|setback| self.doubt(&setback.error));
+        decided.unwrap_or_else(|| self.here(decide, true))
+    }
+
+    /// Decides on the remote's newest state and offers the result, until the remote takes an offer
+    /// or the decision adds nothing. The records come into this clone's journal only from the remote,
+    /// so a loser leaves none. The inner result is the decision's own.
+    fn claim<T>(
+        &self,
+        exchange: &mut Exchange<'_>,
+        mut decide: impl FnMut(&mut Transaction) -> Result<T>,
+    ) -> Result<Result<T>, Setback> {
+        let mut offers = Vec::new();
+        loop {
+            let mut appender = match Appender::lock(&*self.storage) {
+                Ok(appender) => appender,
+                Err(error) => return Ok(Err(error)),
+            };
+            let outgoing = exchange.merge(&mut appender)?;
+            let decided = self.open(&appender, false).and_then(|mut transaction| {
+                let outcome = decide(&mut transaction)?;
+                if transaction.rests_on_earlier {
+                    appender.sync()?;
+                }
+                Ok((outcome, transaction.staged))
+            });
+            drop(appender);
+
+            let (outcome, staged) = match decided {
+                Ok((outcome, staged)) if !staged.is_empty() => (outcome, staged),
+                other => {
+                    self.or_warn(exchange.publish(outgoing));
+                    return Ok(other.map(|(outcome, _)| outcome));
+                }
+            };
+            let lines = [outgoing.bytes, staged].concat();
+            let commit = exchange.commit(&lines)?;
+            offers.push((commit, outcome));
+            let offered = exchange.offer(commit, &lines);
+
+            // An earlier offer, whose push seemed to fail, may have arrived late.
+            if let Some(taken) = offers.iter().position(|(commit, _)| exchange.has(*commit)) {
+                self.or_warn(exchange.lock_and_merge().map(drop).map_err(Setback::from));
+                return Ok(Ok(offers.swap_remove(taken).1));
+            }
+            offered?;
+        }
+    }
+
+    /// Pulls, and pushes what is waiting. Only a failure to pull is an error.
+    fn catch_up(&self, link: &Link) -> Result<(), Setback> {
+        self.exchange(link, |exchange| {
+            let outgoing = exchange.lock_and_merge()?;
+            self.or_warn(exchange.publish(outgoing));
+            Ok(())
+        })
+    }
+
+    /// Runs one exchange, within what is left of the time that a command may waste on the remote.
+    fn exchange<T>(
+        &self,
+        link: &Link,
+        talk: impl FnOnce(&mut Exchange<'_>) -> Result<T, Setback>,
+    ) -> Result<T, Setback> {
+        let limit = link.timeout.saturating_sub(self.wasted.get());
+        if let Some(setback) = self
+            .last_setback
+            .borrow()
+            .clone()
+            .filter(|_| limit.is_zero())
+        {
+            return Err(setback);
+        }
+        let began = self.clock.elapsed();
+        let earlier = self.last_setback.take();
+        let result = Exchange::begin(self, link, limit).and_then(|mut exchange| {
+            let result = talk(&mut exchange);
+            self.has_pulled.set(true);
+            for warning in &exchange.traffic.warnings {
+                self.doubt(&Error::new(warning));
+            }
+            result
+        });
+        let result = result.map_err(|setback| self.note(link, setback));
+        if self.last_setback.borrow().is_some() {
+            self.wasted
+                .set(self.wasted.get() + (self.clock.elapsed() - began));
+        } else {
+            self.last_setback.replace(earlier);
+        }
+        result
+    }
+
+    /// Names the remote in a setback, and remembers it.
+    fn note(&self, link: &Link, setback: Setback) -> Setback {
+        let error = setback
+            .error
+            .within(format!("cannot sync with {}", link.remote.name()));
+        let setback = Setback { error, ..setback };
+        self.last_setback.replace(Some(setback.clone()));
+        setback
+    }
+
+    /// For a step of an exchange that the transaction does not depend on.
+    fn or_warn(&self, result: Result<(), Setback>) {
+        if let (Err(setback), Some(link)) = (result, &self.link) {
+            self.doubt(&self.note(link, setback).error);
+        }
+    }
+
+    /// Warns and returns `Ok` if the command may go on with this clone's copy.
+    fn fall_back(
+        &self,
+        Setback {
+            error,
+            is_warning_sign,
+        }: Setback,
+        fallback: Fallback,
+    ) -> Result<()> {
+        let warning = match fallback {
+            Fallback::Stop => return Err(error),
+            Fallback::ByHand if is_warning_sign => return Err(error),
+            Fallback::ByHand | Fallback::Verdict if !self.has_synced() => {
+                return Err(error.within(
+                    "this clone has never synced, so it cannot tell what other clones have done",
+                ));
+            }
+            Fallback::Verdict => error.within("judging the local copy of the journal"),
+            Fallback::ByHand | Fallback::Always => error,
+        };
+        self.doubt(&warning);
+        Ok(())
+    }
+}

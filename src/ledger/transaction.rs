@@ -1,0 +1,90 @@
+//! What a decision works with: the journal as it stands, and the records that it wants to add.
+
+use std::ops::Deref;
+
+use super::{Snapshot, Stored};
+use crate::error::Result;
+use crate::journal::Place;
+use crate::journal::line::{self, Unsealed};
+use crate::model::{Body, Record};
+use crate::time::Instant;
+
+/// A snapshot that records can be added to. They reach the journal together, and only if the
+/// decision returns `Ok`. The state shows them at once; searches do not.
+pub struct Transaction {
+    pub(super) snapshot: Snapshot,
+    /// The lines of the added records.
+    pub(super) staged: Vec<u8>,
+    pub(super) rests_on_earlier: bool,
+    pub(super) offline: bool,
+}
+
+impl Deref for Transaction {
+    type Target = Snapshot;
+
+    fn deref(&self) -> &Snapshot {
+        &self.snapshot
+    }
+}
+
+impl Transaction {
+    pub(super) fn on(snapshot: Snapshot, offline: bool) -> Self {
+        Self {
+            snapshot,
+            staged: Vec::new(),
+            rests_on_earlier: false,
+            offline,
+        }
+    }
+
+    /// Whether the remote should have had a say in this decision, and has not.
+    pub fn is_offline(&self) -> bool {
+        self.offline
+    }
+
+    /// Adds a record that is dated now.
+    pub fn add(&mut self, body: Body) -> Result<Stored> {
+        self.add_dated(body, None)
+    }
+
+    /// Adds a record that is dated `at`, if that is given.
+    pub fn add_dated(&mut self, body: Body, at: Option<Instant>) -> Result<Stored> {
+        let (fold, now) = (&mut self.snapshot.fold, self.snapshot.now);
+        let (seq, prev) = (fold.high.0 + 1, fold.last.map(|last| last.id));
+        let (at, recorded_at) = (at.unwrap_or(now).to_millis(), at.map(|_| now));
+        let (id, line) = line::encode(&Unsealed {
+            seq,
+            prev,
+            at,
+            recorded_at,
+            body: &body,
+        })?;
+        let record = Record {
+            id,
+            seq,
+            prev,
+            at,
+            recorded_at,
+            body,
+        };
+        let place = Place {
+            offset: fold.end() + 1,
+            len: line.len() as u32,
+        };
+        fold.push(
+            &record,
+            place,
+            fold.last.map_or(1, |last| last.line + 1),
+            now,
+        );
+        self.staged.extend([line.as_bytes(), b"\n"].concat());
+        Ok(Stored { record, line })
+    }
+
+    /// Answers with a record that was there already. Its writer may have died before it was on disk,
+    /// so the journal is synced before the transaction ends.
+    pub fn repeat(&mut self, earlier: &Stored) -> Stored {
+        self.rests_on_earlier = true;
+        earlier.clone()
+    }
+}

@@ -1,0 +1,178 @@
+//! A receipt: the record that some work started or ended.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::wire::FlatReceipt;
+use super::{ChannelName, ClaimId, PostKey, RunId, WorkSubject};
+use crate::time::Instant;
+
+/// Says that one run of one channel started or ended. In the journal its parts are one flat object.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(from = "FlatReceipt")]
+pub struct Receipt {
+    pub channel: ChannelName,
+    pub run: RunId,
+    /// Only `run` makes attempts. They are numbered from 1.
+    pub attempt: Option<u32>,
+    pub status: Status,
+    #[serde(flatten)]
+    pub work: Work,
+    #[serde(flatten)]
+    pub origin: Origin,
+    #[serde(flatten)]
+    pub timing: Timing,
+    #[serde(flatten)]
+    pub observed: Observed,
+    #[serde(flatten)]
+    pub notes: Notes,
+}
+
+/// What the work was.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Work {
+    /// The parts of the channel that it was for. Naming none stands for all.
+    pub targets: Vec<Target>,
+    pub subject: Option<WorkSubject>,
+    pub version: Option<String>,
+    /// A digest of the command that `run` ran, and of the targets that it was for.
+    pub job: Option<String>,
+    /// The queue row that was posted.
+    pub post: Option<Box<PostKey>>,
+}
+
+/// Where, and under what conditions, the work was done.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Origin {
+    pub commit: Option<String>,
+    pub branch: Option<String>,
+    pub worktree: Option<String>,
+    /// The claim that the work was done under.
+    pub claim: Option<ClaimId>,
+    /// The live run on the same channel whose command wrote this receipt. That run gives the
+    /// verdict, so this receipt neither covers a slot nor resets the cap.
+    pub within: Option<RunId>,
+    /// Whether the run began without the remote having accepted its start.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub offline: bool,
+}
+
+/// When the work was done.
+#[derive(Debug, Clone, Copy, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Timing {
+    /// On a result: when the work began, which decides the slot that it counts for.
+    pub started_at: Option<Instant>,
+    /// On a start: when `run` will stop the command.
+    pub deadline: Option<Instant>,
+    pub duration_ms: Option<u64>,
+}
+
+/// What was seen of the work's result.
+#[derive(Debug, Clone, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Observed {
+    pub exit_code: Option<i32>,
+    #[serde(rename = "reason")]
+    pub cause: Option<Cause>,
+    pub probes: Vec<Probe>,
+}
+
+/// What people and their scripts said about the work.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Notes {
+    pub message: Option<String>,
+    pub meta: BTreeMap<String, String>,
+    /// The line of an older log that the receipt was imported from.
+    pub original: Option<String>,
+}
+
+impl Receipt {
+    /// The names of the targets, each once.
+    pub fn target_names(&self) -> BTreeSet<&str> {
+        self.work
+            .targets
+            .iter()
+            .map(|target| target.name.as_str())
+            .collect()
+    }
+
+    /// Whether the work ended well.
+    pub fn is_success(&self) -> bool {
+        self.status == Status::Success
+    }
+
+    /// Whether the command did its work, even if the probes then failed.
+    pub fn work_is_done(&self) -> bool {
+        self.is_success() || self.observed.cause == Some(Cause::ProbeFailed)
+    }
+
+    /// When the work began, given the date of the receipt's record.
+    pub fn began(&self, at: Instant) -> Instant {
+        self.timing.started_at.map_or(at, |began| began.min(at))
+    }
+}
+
+/// How a run stands.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    clap::ValueEnum,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Status {
+    Success,
+    Failure,
+    Cancelled,
+    #[default]
+    Started,
+}
+
+impl Status {
+    /// Whether the run has ended.
+    pub fn is_terminal(self) -> bool {
+        self != Self::Started
+    }
+}
+
+/// Why an attempt failed, where its exit code does not say.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Cause {
+    ProbeFailed,
+    Timeout,
+    NotStarted,
+    StepFailed,
+    MissingTarget,
+    StaleDependencies,
+    /// On a `started` receipt: the work was done by an earlier attempt.
+    ProbesOnly,
+    #[serde(other)]
+    Other,
+}
+
+/// A part of a channel that is deployed by itself, such as one language of a site.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Target {
+    pub name: String,
+    pub url: Option<String>,
+}
+
+/// How a URL answered after a deploy.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Probe {
+    pub url: String,
+    /// The HTTP status; absent if nothing answered.
+    pub status: Option<u16>,
+    pub error: Option<String>,
+}

@@ -1,0 +1,81 @@
+//! What the watchdog judges, and the reasons that it gives.
+
+use std::fmt::{self, Display};
+
+use serde::{Deserialize, Serialize};
+
+use super::{ChannelName, QueueName};
+
+/// One thing that gets a verdict, and that has at most one open incident.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub enum Subject {
+    /// Written `channel/NAME`.
+    Channel(ChannelName),
+    /// The config file, which is a subject only while it cannot be read.
+    Config,
+    /// The journal, which is a subject only while it is damaged.
+    Journal,
+    /// Written `queue/NAME`.
+    Queue(QueueName),
+    /// One that a later release added, or the subject of a trial notice.
+    Other(String),
+}
+
+impl From<String> for Subject {
+    fn from(text: String) -> Self {
+        match text.split_once('/') {
+            Some(("channel", name)) => Self::Channel(name.into()),
+            Some(("queue", name)) => Self::Queue(name.into()),
+            None if text == "config" => Self::Config,
+            None if text == "journal" => Self::Journal,
+            _ => Self::Other(text),
+        }
+    }
+}
+
+impl From<Subject> for String {
+    fn from(subject: Subject) -> Self {
+        subject.to_string()
+    }
+}
+
+impl Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Channel(name) => write!(f, "channel/{name}"),
+            Self::Config => f.write_str("config"),
+            Self::Journal => f.write_str("journal"),
+            Self::Queue(name) => write!(f, "queue/{name}"),
+            Self::Other(text) => f.write_str(text),
+        }
+    }
+}
+
+/// Why a verdict is not ok. Scripts match on these names, so they never change.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Reason {
+    // Of a channel.
+    Missed,
+    Failed,
+    Stuck,
+    Blocked,
+    RetryOverdue,
+    ClockSkew,
+    // Of a queue. The config can be unreadable too.
+    Lag,
+    Drift,
+    Empty,
+    StaleTimely,
+    Unreadable,
+    SendUnknown,
+    Failing,
+    // Of the journal.
+    Damaged,
+    /// One that a later release added, or the reason of a trial notice.
+    #[serde(untagged)]
+    #[strum(transparent)]
+    Other(String),
+}

@@ -1,0 +1,142 @@
+//! How a receipt is spelled in the journal, including what earlier releases kept in `meta`.
+//!
+//! Nothing else gives a key of `meta` any meaning.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::{
+    Cause, ChannelName, ClaimId, Matching, Notes, Observed, Origin, PostKey, Probe, Receipt, RunId,
+    Status, Target, Timing, Work, WorkSubject,
+};
+use crate::time::{self, Instant, UTC, Zone};
+
+const JOB: &str = "job";
+const POST_ID: &str = "postId";
+const PLANNED_FOR: &str = "plannedFor";
+const POSTED_AT: &str = "postedAt";
+const MATCH_TEXT: &str = "matchText";
+
+/// A receipt's keys in one struct. Reading through `#[serde(flatten)]` would buffer every value,
+/// which doubles the time of a replay.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct FlatReceipt {
+    channel: ChannelName,
+    run: RunId,
+    attempt: Option<u32>,
+    status: Status,
+    #[serde(default)]
+    targets: Vec<Target>,
+    subject: Option<WorkSubject>,
+    version: Option<String>,
+    job: Option<String>,
+    post: Option<Box<PostKey>>,
+    commit: Option<String>,
+    branch: Option<String>,
+    worktree: Option<String>,
+    claim: Option<ClaimId>,
+    within: Option<RunId>,
+    #[serde(default)]
+    offline: bool,
+    started_at: Option<Instant>,
+    deadline: Option<Instant>,
+    duration_ms: Option<u64>,
+    exit_code: Option<i32>,
+    reason: Option<Cause>,
+    #[serde(default)]
+    probes: Vec<Probe>,
+    message: Option<String>,
+    #[serde(default)]
+    meta: BTreeMap<String, String>,
+    original: Option<String>,
+}
+
+impl From<FlatReceipt> for Receipt {
+    fn from(flat: FlatReceipt) -> Self {
+        let released_job = || flat.attempt.and_then(|_| flat.meta.get(JOB).cloned());
+        Self {
+            work: Work {
+                job: flat.job.or_else(released_job),
+                post: flat.post.or_else(|| post_in(&flat.meta)),
+                targets: flat.targets,
+                subject: flat.subject,
+                version: flat.version,
+            },
+            channel: flat.channel,
+            run: flat.run,
+            attempt: flat.attempt,
+            status: flat.status,
+            origin: Origin {
+                commit: flat.commit,
+                branch: flat.branch,
+                worktree: flat.worktree,
+                claim: flat.claim,
+                within: flat.within,
+                offline: flat.offline,
+            },
+            timing: Timing {
+                started_at: flat.started_at,
+                deadline: flat.deadline,
+                duration_ms: flat.duration_ms,
+            },
+            observed: Observed {
+                exit_code: flat.exit_code,
+                cause: flat.reason,
+                probes: flat.probes,
+            },
+            notes: Notes {
+                message: flat.message,
+                meta: flat.meta,
+                original: flat.original,
+            },
+        }
+    }
+}
+
+/// The post that `meta` describes, as the first release and scripts written for it do. A `postId`
+/// without either time is only a user's note.
+fn post_in(meta: &BTreeMap<String, String>) -> Option<Box<PostKey>> {
+    let id = meta.get(POST_ID)?;
+    let label = meta.get(PLANNED_FOR);
+    label.or(meta.get(POSTED_AT))?;
+    let label = label.and_then(|label| time::parse(label, UTC).ok());
+    Some(Box::new(PostKey {
+        id: id.clone(),
+        label: label.map(|label| label.instant),
+        matching: if meta.contains_key(MATCH_TEXT) {
+            Matching::Text
+        } else {
+            Matching::Label
+        },
+        ..PostKey::default()
+    }))
+}
+
+impl Receipt {
+    /// Takes a user's `--meta` pairs, and reads them as they will be read from the journal.
+    pub fn set_meta(&mut self, meta: BTreeMap<String, String>) {
+        self.work.post = post_in(&meta);
+        self.notes.meta = meta;
+    }
+
+    /// Names the job, also where the first release looks for it.
+    pub fn set_job(&mut self, job: String) {
+        self.notes.meta.insert(JOB.into(), job.clone());
+        self.work.job = Some(job);
+    }
+
+    /// Names the row that was posted at `at`, also where the first release looks for it.
+    pub fn set_post(&mut self, post: PostKey, at: Instant, zone: Zone) {
+        let spell = |instant: Instant| instant.in_zone(zone).rfc3339();
+        let meta = &mut self.notes.meta;
+        meta.insert(POST_ID.into(), post.id.clone());
+        meta.insert(POSTED_AT.into(), spell(at));
+        meta.extend(post.label.map(|label| (PLANNED_FOR.into(), spell(label))));
+        if post.matching == Matching::Text {
+            meta.insert(MATCH_TEXT.into(), "true".into());
+        }
+        self.work.post = Some(Box::new(post));
+    }
+}

@@ -1,0 +1,362 @@
+//! Looks for the ways in which a guardrail silently stops guarding.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::watchdog::{Pulse, channel_names};
+use super::{Workspace, program};
+use crate::config::{Condition, Config, FILE_NAME, Queue};
+use crate::error::Result;
+use crate::git::Repo;
+use crate::git::hooks::{HookState, Hooks, Owner};
+use crate::journal::Journal;
+use crate::ledger::{Consistency, Snapshot};
+use crate::model::NotifierName;
+use crate::queue::Store;
+use crate::rules::Health;
+use crate::setup::old_log::{Batch, DEFAULT_LOG, Mapping};
+use crate::sys::text::{count, join, shell_word};
+use crate::{notify, setup, sys};
+
+/// The result of one of the doctor's checks.
+#[derive(Debug, Serialize)]
+pub struct Diagnosis {
+    pub name: &'static str,
+    pub status: Health,
+    pub message: String,
+    /// The command or line that mends it.
+    pub fix: Option<String>,
+}
+
+struct Patient<'a> {
+    workspace: &'a Workspace,
+    repo: &'a Repo,
+    config: &'a Config,
+    journal: &'a Journal,
+}
+
+/// Runs every check. `progress` hears how much of the journal has been read, and of how much.
+pub fn examine(workspace: &Workspace, progress: impl Fn(u64, u64)) -> Result<Vec<Diagnosis>> {
+    let (repo, config, journal) = (&workspace.repo, workspace.config()?, &*workspace.journal);
+    let patient = Patient {
+        workspace,
+        repo,
+        config,
+        journal,
+    };
+    let snapshot = workspace.read(Consistency::Local)?;
+    let mut findings = vec![
+        patient.hook(),
+        patient.watchdog()?,
+        patient.integrity(&snapshot, progress)?,
+        patient.old_logs(&snapshot)?,
+        patient.depth(),
+        patient.sync(),
+    ];
+    findings.extend(patient.vanished_config());
+    findings.extend(patient.unwatched_channels(&snapshot));
+    findings.extend(
+        config
+            .queues
+            .iter()
+            .map(|(name, queue)| patient.queue(name, queue)),
+    );
+    findings.extend(patient.notifiers(&snapshot));
+    Ok(findings)
+}
+
+fn fine(name: &'static str, message: impl Into<String>) -> Diagnosis {
+    Diagnosis {
+        name,
+        status: Health::Ok,
+        message: message.into(),
+        fix: None,
+    }
+}
+
+fn wrong(
+    name: &'static str,
+    status: Health,
+    message: impl Into<String>,
+    fix: impl Into<String>,
+) -> Diagnosis {
+    Diagnosis {
+        name,
+        status,
+        message: message.into(),
+        fix: Some(fix.into()),
+    }
+}
+
+impl Patient<'_> {
+    fn vanished_config(&self) -> Option<Diagnosis> {
+        matches!(self.workspace.found.condition, Condition::Vanished).then(|| {
+            let message = format!("{FILE_NAME} has vanished, and the last good one is in use");
+            wrong(
+                "config",
+                Health::Warn,
+                message,
+                "bring it back; or, for the defaults, make it an empty file",
+            )
+        })
+    }
+
+    /// The channels that are configured or have deploy receipts, and whose silence nobody would notice.
+    fn unwatched_channels(&self, snapshot: &Snapshot) -> Vec<Diagnosis> {
+        let (config, state) = (self.config, snapshot.known_state());
+        let watched = channel_names(config, state);
+        let deployed = state
+            .channels
+            .iter()
+            .filter(|(name, channel)| channel.has_deploys && !config.queues.contains_key(&***name));
+        let names: BTreeSet<_> = config
+            .channels
+            .keys()
+            .chain(deployed.map(|(name, _)| name))
+            .collect();
+        let unwatched = names
+            .into_iter()
+            .filter(|name| !watched.contains(name) || config.channel(name).cadence.is_none());
+        let finding = |name| {
+            let message = format!(
+                "nothing says when {name} is due, so the watchdog will not notice if it stops"
+            );
+            wrong(
+                "channel",
+                Health::Warn,
+                message,
+                format!("give [channel.{name}] a `schedule` or `max_age` in {FILE_NAME}"),
+            )
+        };
+        unwatched.map(finding).collect()
+    }
+
+    fn hook(&self) -> Diagnosis {
+        let hooks = Hooks::locate(self.repo);
+        let survey = hooks.survey();
+        let Some(broken) = survey.iter().find(|hook| !hook.state.runs()) else {
+            return fine("hook", "git runs the commit gate here");
+        };
+        let has_queue = self.repo.worktree().is_some_and(|root| {
+            !self.config.queues.is_empty() || root.join(Queue::default().path).exists()
+        });
+        if !has_queue
+            && !survey.iter().any(|hook| {
+                matches!(
+                    hook.state,
+                    HookState::NotExecutable | HookState::BinaryMissing
+                )
+            })
+        {
+            return fine("hook", "there is no queue here for a commit gate to guard");
+        }
+        let path = shell_word(&broken.path.to_string_lossy());
+        let fix = match (broken.state, hooks.owner) {
+            (HookState::NotExecutable, _) => format!("chmod +x {path}"),
+            (_, Owner::Global | Owner::Generated) => {
+                format!("put `kittyclaw queue check --staged || exit` near the top of {path}")
+            }
+            _ if survey.iter().any(|hook| hook.state == HookState::Foreign) => {
+                "kittyclaw hook install --chain".into()
+            }
+            _ => "kittyclaw hook install".into(),
+        };
+        wrong(
+            "hook",
+            Health::Warn,
+            format!("{} {}", broken.path.display(), broken.state.describe()),
+            fix,
+        )
+    }
+
+    fn queue(&self, name: &str, queue: &Queue) -> Diagnosis {
+        match Store::watched(self.repo, queue, self.config.root.as_deref()) {
+            Ok(document) => fine(
+                "queue",
+                format!("{} has {}", queue.path, count(document.rows.len(), "row")),
+            ),
+            Err(error) => wrong(
+                "queue",
+                Health::Alert,
+                error.message,
+                format!("mend the file, or `path` under [queue.{name}]"),
+            ),
+        }
+    }
+
+    fn watchdog(&self) -> Result<Diagnosis> {
+        let now = self.workspace.now();
+        let fix = format!(
+            "run `crontab -e` and add: {}",
+            setup::crontab_line(&program()?, &self.workspace.home())
+        );
+        Ok(match Pulse::read(self.workspace) {
+            None => wrong(
+                "watchdog",
+                Health::Warn,
+                "it has never run in this clone",
+                fix,
+            ),
+            Some(pulse) if pulse.has_stopped(now) => {
+                let message = format!("it seems to have stopped: it last ran {}", pulse.when(now));
+                wrong("watchdog", Health::Alert, message, fix)
+            }
+            Some(pulse) => fine("watchdog", format!("it last ran {}", pulse.when(now))),
+        })
+    }
+
+    fn integrity(&self, snapshot: &Snapshot, progress: impl Fn(u64, u64)) -> Result<Diagnosis> {
+        let found = self.journal.verify(progress)?;
+        Ok(match (found.problems.first(), snapshot.state()) {
+            (Some(first), _) => {
+                let message = format!(
+                    "damaged in {}; line {}: {}",
+                    count(found.problems.len(), "place"),
+                    first.line,
+                    first.message
+                );
+                wrong(
+                    "journal",
+                    Health::Alert,
+                    message,
+                    "kittyclaw journal repair",
+                )
+            }
+            (None, Err(too_new)) => wrong(
+                "journal",
+                Health::Alert,
+                too_new.message,
+                "upgrade kittyclaw",
+            ),
+            (None, Ok(_)) => fine(
+                "journal",
+                format!("{}, all intact", count(found.records, "record")),
+            ),
+        })
+    }
+
+    /// In the git directory, in each worktree's own part of it, and in each worktree.
+    fn old_logs(&self, snapshot: &Snapshot) -> Result<Diagnosis> {
+        let common = self.repo.common_dir();
+        let private = std::fs::read_dir(common.join("worktrees"))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
+        let folders = [common.to_owned()]
+            .into_iter()
+            .chain(private)
+            .chain(self.repo.all_worktrees()?);
+        let candidates = folders.flat_map(|folder| {
+            [
+                folder.join(DEFAULT_LOG),
+                folder.join(format!(".{DEFAULT_LOG}")),
+            ]
+        });
+        let logs: BTreeSet<PathBuf> = candidates
+            .filter(|path| path.is_file() && path != self.journal.path())
+            .collect();
+        let mapping = Mapping {
+            channel: &"".into(),
+            time_field: None,
+            status_field: "status",
+            success: &[],
+            assume_success: true,
+            now: snapshot.now,
+        };
+        let mut batch = Batch::default();
+        logs.iter()
+            .try_for_each(|log| batch.read_file(log, &mapping))?;
+        let new = if logs.is_empty() {
+            0
+        } else {
+            batch.news(snapshot, None)?.len()
+        };
+        if new == 0 {
+            return Ok(fine("import", "no old log is waiting to be imported"));
+        }
+        let files = join(
+            logs.iter().map(|log| shell_word(&log.to_string_lossy())),
+            " ",
+        );
+        let message = format!(
+            "the journal lacks {} of {}",
+            count(new, "line"),
+            count(logs.len(), "old log")
+        );
+        Ok(wrong(
+            "import",
+            Health::Warn,
+            message,
+            format!("kittyclaw receipt import {files}"),
+        ))
+    }
+
+    fn depth(&self) -> Diagnosis {
+        if self.repo.shallow_boundary().is_empty() {
+            return fine("clone", "it has the whole history");
+        }
+        wrong(
+            "clone",
+            Health::Warn,
+            "it is shallow, so a queue's history is cut short",
+            "git fetch --unshallow",
+        )
+    }
+
+    fn sync(&self) -> Diagnosis {
+        let on_ci = ["CI", "GITHUB_ACTIONS", "GITLAB_CI"]
+            .into_iter()
+            .filter_map(sys::env_text)
+            .any(|value| value != "false" && value != "0");
+        match &self.config.sync {
+            Some(sync) => fine(
+                "sync",
+                format!(
+                    "the journal is shared through {}",
+                    sys::secrets::mask_url(&sync.remote)
+                ),
+            ),
+            None if on_ci => {
+                let fix = format!("put `sync = \"origin\"` on the first line of {FILE_NAME}");
+                wrong(
+                    "sync",
+                    Health::Alert,
+                    "this is a CI runner without sync, so its journal starts empty and is then lost",
+                    fix,
+                )
+            }
+            None => fine("sync", "the journal stays in this clone"),
+        }
+    }
+
+    fn notifiers(&self, snapshot: &Snapshot) -> Vec<Diagnosis> {
+        let finding = |(name, notifier): (&NotifierName, _)| {
+            let failing = snapshot
+                .known_state()
+                .outboxes
+                .owed(name)
+                .iter()
+                .any(|notice| notice.attempts > 0);
+            let trial = format!("kittyclaw notify test {}", shell_word(name));
+            match notify::unusable(notifier) {
+                Some(cause) => wrong(
+                    "notify",
+                    Health::Warn,
+                    format!("{name}: {cause}"),
+                    format!("set it where the watchdog runs, then: {trial}"),
+                ),
+                None if failing => wrong(
+                    "notify",
+                    Health::Warn,
+                    format!("{name}: a notice has not been delivered"),
+                    trial,
+                ),
+                None => fine("notify", format!("{name} is set up")),
+            }
+        };
+        self.config.notifiers.iter().map(finding).collect()
+    }
+}

@@ -1,0 +1,75 @@
+//! Looking at incidents, and acknowledging them.
+
+use super::Workspace;
+use crate::error::{Error, Refusal, Result};
+use crate::ledger::{Consistency, Snapshot};
+use crate::model::{Body, IncidentEvent};
+use crate::rules::incidents::{self, Story};
+use crate::state::{Incident, Phase};
+
+/// Every incident there has been, or only the open ones, oldest first.
+pub fn list(workspace: &Workspace, only_open: bool) -> Result<Vec<Incident>> {
+    let all = stories(&workspace.read(Consistency::Shared)?)?
+        .into_iter()
+        .map(|story| story.incident);
+    Ok(all
+        .filter(|incident| !only_open || incident.status == Phase::Open)
+        .collect())
+}
+
+/// The incident whose id begins with `prefix`, and its timeline.
+pub fn show(workspace: &Workspace, prefix: &str) -> Result<Story> {
+    find(&workspace.read(Consistency::Shared)?, prefix)
+}
+
+/// Acknowledges an open incident, which stops its reminders. Returns it as it then stands.
+pub fn acknowledge(workspace: &Workspace, prefix: &str, message: Option<&str>) -> Result<Incident> {
+    workspace.config_for_facts()?;
+    workspace.transact(Consistency::Shared, |transaction| {
+        let incident = find(transaction, prefix)?.incident;
+        if incident.status == Phase::Resolved {
+            return Err(Error::refused(
+                Refusal::Resolved,
+                format!("incident {} is resolved already", incident.id.short()),
+            ));
+        }
+        if incident.acknowledged_at.is_none() || message.is_some() {
+            transaction.add(Body::Incident(incidents::bare(
+                &incident.subject,
+                IncidentEvent::Acknowledged,
+                message,
+            )))?;
+        }
+        Ok(transaction
+            .known_state()
+            .incidents
+            .get(&incident.subject)
+            .cloned()
+            .unwrap_or(incident))
+    })
+}
+
+pub(super) fn stories(snapshot: &Snapshot) -> Result<Vec<Story>> {
+    Ok(incidents::stories(
+        snapshot
+            .of_kind("incident")?
+            .iter()
+            .map(|stored| &stored.record),
+    ))
+}
+
+fn find(snapshot: &Snapshot, prefix: &str) -> Result<Story> {
+    let mut found = stories(snapshot)?;
+    found.retain(|story| story.incident.id.starts_with(prefix));
+    if found.len() > 1 {
+        return Err(Error::new(format!(
+            "{} incidents' ids start with {prefix:?}",
+            found.len()
+        ))
+        .hint("give more digits"));
+    }
+    found.pop().ok_or_else(|| {
+        Error::new(format!("no incident matches {prefix:?}"))
+            .hint("`kittyclaw incident list` shows the ids")
+    })
+}

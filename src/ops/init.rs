@@ -1,0 +1,80 @@
+//! Writing a first config.
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::{Workspace, program};
+use crate::config::{Config, FILE_NAME};
+use crate::error::{Context, Error, Refusal, Result};
+use crate::ledger::Consistency;
+use crate::model::ChannelName;
+use crate::setup::{self, init};
+use crate::sys::path;
+
+/// The config that was guessed, and what became of it.
+#[derive(Serialize)]
+pub struct Initialised {
+    pub path: String,
+    pub written: bool,
+    /// The text of the file.
+    pub config: String,
+    pub channels: Vec<ChannelName>,
+    /// The path of the queue that was found.
+    pub queue: Option<String>,
+    pub crontab: String,
+    /// How many lines are marked as guessed.
+    #[serde(skip)]
+    pub guesses: usize,
+}
+
+/// Guesses a config and, unless `dry_run`, writes it where there is none. `file` is the queue, if the
+/// caller knows it.
+pub fn init(workspace: &Workspace, file: Option<&Path>, dry_run: bool) -> Result<Initialised> {
+    let repo = &workspace.repo;
+    let root = repo.require_worktree()?;
+    // The main worktree's config is the one that the watchdog reads, so a second would be ignored.
+    let main = repo.main_worktree().unwrap_or_else(|| root.into());
+    let existing = Some(main.join(FILE_NAME)).filter(|path| path.exists());
+    let target = workspace
+        .options
+        .config_file
+        .clone()
+        .or(existing)
+        .unwrap_or_else(|| root.join(FILE_NAME));
+
+    let file = file.map(|file| path::from_root(root, file)).transpose()?;
+    let draft = init::draft(repo, &workspace.read(Consistency::Local)?, file)?;
+    Config::parse(draft.text.as_bytes(), "the config that was guessed")?;
+    if !dry_run {
+        create(&target, &draft.text)?;
+    }
+    Ok(Initialised {
+        path: target.to_string_lossy().into_owned(),
+        written: !dry_run,
+        config: draft.text,
+        channels: draft.channels,
+        queue: draft.queue,
+        crontab: setup::crontab_line(&program()?, &main),
+        guesses: draft.guesses,
+    })
+}
+
+fn create(path: &Path, text: &str) -> Result<()> {
+    let cannot = || format!("cannot write {}", path.display());
+    let mut file = match File::create_new(path) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            return Err(Error::refused(
+                Refusal::Exists,
+                format!("{} exists already", path.display()),
+            )
+            .hint("--dry-run prints what would be guessed"));
+        }
+        created => created.context(cannot)?,
+    };
+    file.write_all(text.as_bytes())
+        .inspect_err(|_| _ = fs::remove_file(path))
+        .context(cannot)
+}

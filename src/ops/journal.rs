@@ -1,0 +1,60 @@
+//! Finding, verifying, repairing and sharing the journal.
+
+use std::path::{Path, PathBuf};
+
+use super::{Workspace, workspace};
+use crate::config::Syncing;
+use crate::error::Result;
+use crate::journal::{CHECKPOINT, Storage, Verification};
+use crate::ledger::{Consistency, Traffic};
+use crate::model::Repair;
+use crate::time::Span;
+
+/// A first sync by hand may carry a whole history.
+const PATIENCE: Span = Span::minutes(10);
+
+/// The journal's absolute path.
+pub fn path(workspace: &Workspace) -> &Path {
+    workspace.journal.path()
+}
+
+/// The path of the file that bad lines are moved to.
+pub fn quarantine_path(workspace: &Workspace) -> PathBuf {
+    workspace.journal.beside("quarantine")
+}
+
+/// Reads every record. `progress` hears how many bytes have been read, and of how many.
+pub fn verify(workspace: &Workspace, progress: impl Fn(u64, u64)) -> Result<Verification> {
+    let found = workspace.journal.verify(progress)?;
+    if !found.ok {
+        // The next fold then reads everything, so the watchdog meets the damage too.
+        workspace.journal.discard(CHECKPOINT);
+    }
+    Ok(found)
+}
+
+/// Sets bad lines aside, then gets from the remote what it can. `None` if nothing was wrong.
+pub fn repair(workspace: &Workspace) -> Result<Option<Repair>> {
+    workspace.config_for_facts()?;
+    let repair = workspace.journal.repair(workspace.now())?;
+    workspace.read(Consistency::Shared)?;
+    Ok(repair)
+}
+
+/// Exchanges records with `remote`: by default the config's, or else `origin`.
+pub fn sync(workspace: &Workspace, remote: Option<String>) -> Result<Traffic> {
+    // This creates the ref, so it must be sure of the ref's name.
+    let mut sync = workspace
+        .config()?
+        .sync
+        .clone()
+        .unwrap_or_else(|| Syncing::through("origin"));
+    sync.remote = remote.unwrap_or(sync.remote);
+    sync.may_create = true;
+    workspace.ledger.sync_with(&workspace::link(
+        &workspace.repo,
+        &workspace.journal,
+        &sync,
+        PATIENCE,
+    ))
+}

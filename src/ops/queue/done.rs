@@ -1,0 +1,235 @@
+//! Recording that a post has gone out, and taking its row out of the queue.
+
+use serde::Serialize;
+
+use super::next::offer_name;
+use super::{Choice, Chosen, posts};
+use crate::config::Condition;
+use crate::error::{Error, Result};
+use crate::journal;
+use crate::ledger::Consistency;
+use crate::model::{PostKey, Receipt, RecordId};
+use crate::ops::Workspace;
+use crate::ops::run::Enclosing;
+use crate::queue::posting::{self, Offer, Referent};
+use crate::queue::{Document, Fate, Sent, Situation};
+use crate::time::{Instant, Zoned};
+
+/// What was done about a post that has gone out.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PostRecorded {
+    pub id: String,
+    pub planned_for: Option<Zoned>,
+    pub posted_at: Option<Zoned>,
+    pub receipt: Option<RecordId>,
+    /// Whether it had been recorded before.
+    pub repeated: bool,
+    /// Whether the queue's file was rewritten.
+    pub written: bool,
+    /// Whether the receipt or the rewrite is missing through a fault of this call's.
+    #[serde(skip)]
+    pub is_partial: bool,
+}
+
+/// The journal's posts, with the one that this call is about.
+pub(super) struct Identified {
+    pub id: String,
+    pub sent: Vec<Sent>,
+    /// `None` if the call repeats an earlier one.
+    pub new: Option<Sent>,
+}
+
+/// Records the post that `id` names. It has gone out, so each step is tried whatever became of the
+/// one before.
+pub fn done(
+    workspace: &Workspace,
+    choice: &Choice,
+    id: &str,
+    dry_run: bool,
+) -> Result<PostRecorded> {
+    let chosen = choice.one_of(workspace, workspace.config_for_facts()?)?;
+    let store = chosen.store()?;
+    let lock = (!dry_run).then(|| store.lock());
+    let document = store.read();
+    let blank = blank_receipt(&chosen)?;
+    let all_posts =
+        |snapshot: &_| posts::since(workspace, snapshot, &chosen.name, Instant::default());
+    let identify = |sent, now| identify(&chosen, id, document.as_ref().ok(), sent, now);
+
+    let mut found = None;
+    let receipt = match dry_run {
+        true => Ok(None),
+        false => workspace.transact(Consistency::Shared, |transaction| {
+            let found = found.insert(identify(all_posts(transaction)?, transaction.now)?);
+            found
+                .new
+                .as_ref()
+                .map(|new| posts::record(transaction, &blank, new, &chosen.queue))
+                .transpose()
+        }),
+    };
+    let found = match found {
+        Some(found) => found,
+        None => {
+            let sent = workspace
+                .read(Consistency::Local)
+                .and_then(|snapshot| all_posts(&snapshot));
+            identify(sent.unwrap_or_default(), workspace.now())?
+        }
+    };
+    let rewritten = lock.map_or(Ok(false), |lock| {
+        lock.and_then(|_held| take_out(&chosen, document.as_ref(), &found))
+    });
+    conclude(&chosen, &found, receipt, rewritten, document.is_ok())
+}
+
+/// A receipt for one of this queue's posts, from this worktree.
+pub(super) fn blank_receipt(chosen: &Chosen<'_>) -> Result<Receipt> {
+    let mut blank = chosen.workspace.blank_receipt(chosen.name.channel())?;
+    let outer = Enclosing::find(chosen.workspace).ok().flatten();
+    blank.origin.within = outer.and_then(|outer| outer.run_on(&blank.channel));
+    Ok(blank)
+}
+
+fn identify(
+    chosen: &Chosen<'_>,
+    id: &str,
+    file: Option<&Document>,
+    sent: Vec<Sent>,
+    now: Instant,
+) -> Result<Identified> {
+    let (queue, empty) = (&chosen.queue, Document::default());
+    let offer: Option<Offer> = journal::load_json(&*chosen.workspace.journal, &offer_name(chosen));
+    let situation = Situation {
+        queue,
+        document: file.unwrap_or(&empty),
+        sent: &sent,
+        now,
+    };
+    let is_position = id
+        .strip_prefix('@')
+        .is_some_and(|digits| digits.parse::<usize>().is_ok());
+    let new = match posting::referent(&situation, id, offer.as_ref()) {
+        Referent::Unrecorded(post) => Some(post),
+        Referent::Recorded => None,
+        Referent::Nothing if is_position => {
+            return Err(Error::new("`done` takes an id, because positions shift")
+                .hint("use the id that `queue next` gave"));
+        }
+        Referent::Nothing if file.is_none_or(|file| file.bad_rows().next().is_some()) => {
+            chosen.workspace.warn(format!(
+                "no readable row has the id {id:?}; taking it to be one that cannot be read"
+            ));
+            Some(Sent::posted(
+                PostKey {
+                    id: id.into(),
+                    ..PostKey::default()
+                },
+                String::new(),
+                now,
+            ))
+        }
+        Referent::Nothing => {
+            return Err(Error::new(format!(
+                "{} has no pending row {id:?}, and none has been sent",
+                queue.path
+            )));
+        }
+    };
+    Ok(Identified {
+        id: id.into(),
+        sent,
+        new,
+    })
+}
+
+/// Removes or marks every row that has been posted, and says whether the file changed. The caller
+/// holds the queue's lock.
+pub(super) fn take_out(
+    chosen: &Chosen<'_>,
+    document: Result<&Document, &Error>,
+    found: &Identified,
+) -> Result<bool> {
+    if let Condition::Broken(_) = chosen.workspace.found.condition {
+        return Err(Error::new(
+            "only the config can say whether to remove or mark it",
+        ));
+    }
+    let (store, document) = (chosen.store()?, document.map_err(Error::clone)?);
+    let sent: Vec<_> = found.sent.iter().chain(&found.new).cloned().collect();
+    let situation = Situation {
+        queue: &chosen.queue,
+        document,
+        sent: &sent,
+        now: chosen.workspace.now(),
+    };
+    let Some(rewritten) = posting::without_sent(&situation)? else {
+        return Ok(false);
+    };
+    store.check_writable(document)?;
+    store.write(&rewritten).map(|()| true)
+}
+
+/// Sums up the two writes. Either one is enough to keep the row from being sent again.
+pub(super) fn conclude(
+    chosen: &Chosen<'_>,
+    found: &Identified,
+    receipt: Result<Option<RecordId>>,
+    rewritten: Result<bool>,
+    could_read: bool,
+) -> Result<PostRecorded> {
+    let (workspace, id, zone) = (chosen.workspace, &found.id, chosen.queue.zone);
+    let is_partial = match (&receipt, &rewritten) {
+        (Err(_), _) if found.new.is_none() => false,
+        (Err(error), Err(_) | Ok(false)) => {
+            let hint = format!(
+                "the post is recorded nowhere: run `kittyclaw queue done {id}` again before `next`"
+            );
+            return Err(error.clone().hint(hint));
+        }
+        (Err(error), Ok(true)) => {
+            workspace.warn(
+                error
+                    .clone()
+                    .within("the row is out of the queue, but has no receipt"),
+            );
+            true
+        }
+        (Ok(_), Err(error)) => {
+            workspace.warn(
+                error
+                    .clone()
+                    .within("the post is recorded, but its row stays in the file for now"),
+            );
+            // Another row's fault is no failure of this call.
+            could_read && error.refusal.is_none()
+        }
+        (Ok(_), Ok(_)) => false,
+    };
+    let receipt = receipt.ok().flatten();
+    if let Some(claim) = receipt
+        .and(found.new.as_ref())
+        .and_then(|post| post.claim.as_ref())
+    {
+        let _ = std::fs::remove_file(posts::lock_path(workspace, claim));
+    }
+    let earlier = || {
+        found
+            .sent
+            .iter()
+            .rfind(|sent| sent.fate == Fate::Posted && sent.key.id == *id)
+    };
+    let post = found.new.as_ref().or_else(earlier);
+    Ok(PostRecorded {
+        id: id.clone(),
+        planned_for: post
+            .and_then(|post| post.key.label)
+            .map(|label| label.in_zone(zone)),
+        posted_at: post.map(|post| post.at.in_zone(zone)),
+        receipt,
+        repeated: found.new.is_none(),
+        written: rewritten.unwrap_or(false),
+        is_partial,
+    })
+}

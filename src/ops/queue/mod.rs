@@ -1,0 +1,174 @@
+//! Operations on a queue of posts.
+
+pub mod check;
+pub mod done;
+pub mod next;
+pub(super) mod posts;
+pub mod release;
+pub mod rewrite;
+pub mod send;
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
+use super::Workspace;
+use crate::config::{Config, DEFAULT_QUEUE, FILE_NAME, Queue};
+use crate::error::{Error, Result};
+use crate::ledger::{Consistency, Snapshot};
+use crate::model::QueueName;
+use crate::queue::history::{self, HistoryRequest, LagHistory};
+use crate::queue::{Document, Sent, Situation, Store};
+use crate::sys::path;
+use crate::sys::text::join;
+use crate::time::{Date, Instant};
+
+/// Which queue, or queues, a command is about.
+#[derive(Debug, Default)]
+pub struct Choice {
+    pub name: Option<QueueName>,
+    /// The queue's file, as it was typed.
+    pub file: Option<PathBuf>,
+}
+
+/// The one queue that a command is about.
+pub struct Chosen<'a> {
+    pub workspace: &'a Workspace,
+    pub name: QueueName,
+    pub queue: Queue,
+}
+
+/// A queue's file, and what the journal says has gone out.
+pub struct Loaded {
+    pub document: Document,
+    pub sent: Vec<Sent>,
+    pub now: Instant,
+}
+
+impl Choice {
+    /// The one queue that this means.
+    pub fn one<'a>(&self, workspace: &'a Workspace) -> Result<Chosen<'a>> {
+        self.one_of(workspace, workspace.config()?)
+    }
+
+    fn one_of<'a>(&self, workspace: &'a Workspace, config: &Config) -> Result<Chosen<'a>> {
+        let (name, queue) = only(self.all(workspace, config)?)?;
+        Ok(Chosen {
+            workspace,
+            name,
+            queue,
+        })
+    }
+
+    fn all(&self, workspace: &Workspace, config: &Config) -> Result<BTreeMap<QueueName, Queue>> {
+        let mut queues = config.queues.clone();
+        if queues.is_empty() {
+            queues.insert(DEFAULT_QUEUE.into(), Queue::default());
+        }
+        if let Some(name) = &self.name {
+            let known = join(queues.keys(), ", ");
+            queues.retain(|other, _| other == name);
+            if queues.is_empty() {
+                return Err(Error::new(format!("{FILE_NAME} has no [queue.{name}]"))
+                    .hint(format!("the queues are: {known}")));
+            }
+        }
+        if let Some(file) = &self.file {
+            let path = match workspace.repo.worktree() {
+                Some(root) => path::from_root(root, file)?,
+                None => file.to_string_lossy().into_owned(),
+            };
+            if queues.values().any(|queue| queue.path == path) {
+                queues.retain(|_, queue| queue.path == path);
+            } else {
+                let (name, queue) = only(queues)?;
+                queues = [(name, Queue { path, ..queue })].into();
+            }
+        }
+        Ok(queues)
+    }
+}
+
+fn only(mut queues: BTreeMap<QueueName, Queue>) -> Result<(QueueName, Queue)> {
+    let names = join(queues.keys(), ", ");
+    let first = queues.pop_first().filter(|_| queues.is_empty());
+    first.ok_or_else(|| {
+        Error::new(format!("there are several queues: {names}")).hint("pick one with --queue")
+    })
+}
+
+impl Chosen<'_> {
+    /// The queue as it stands, for looking at.
+    pub fn read(&self) -> Result<Loaded> {
+        self.load(self.store()?.read()?, Consistency::Shared)
+    }
+
+    /// The queue's lag on each of `dates`, or at each commit in them, in the history of `revision`
+    /// or else of HEAD. `progress` hears of each commit that is looked at.
+    pub fn history(
+        &self,
+        revision: Option<&str>,
+        dates: RangeInclusive<Date>,
+        every_commit: bool,
+        progress: impl Fn(),
+    ) -> Result<LagHistory> {
+        let (repo, now) = (&self.workspace.repo, self.workspace.now());
+        let Some(tip) =
+            revision.map_or_else(|| repo.head(), |revision| repo.resolve(revision).map(Some))?
+        else {
+            return Ok(LagHistory::default());
+        };
+        let found = history::history(
+            repo,
+            &self.queue,
+            &HistoryRequest {
+                tip,
+                dates,
+                every_commit,
+                now,
+            },
+            progress,
+        )?;
+        if found.truncated {
+            self.workspace
+                .warn(Error::new("the older history is missing").hint(crate::git::UNSHALLOW));
+        }
+        Ok(found)
+    }
+
+    fn store(&self) -> Result<Store<'_>> {
+        let repo = &self.workspace.repo;
+        Ok(Store::new(repo, &self.queue, repo.require_worktree()?))
+    }
+
+    /// The file is read first, then the journal. `done` writes them the other way round, so a row
+    /// that it is busy with is never seen without its receipt.
+    fn load(&self, document: Document, consistency: Consistency) -> Result<Loaded> {
+        let snapshot = self.workspace.read(consistency)?;
+        snapshot.state()?;
+        if snapshot.damage().is_some() {
+            self.workspace.warn(String::from("the journal is damaged, so a post that was sent may look unsent; run `kittyclaw journal verify`"));
+        }
+        Ok(Loaded {
+            sent: self.sent(&snapshot, &document)?,
+            document,
+            now: snapshot.now,
+        })
+    }
+
+    fn sent(&self, snapshot: &Snapshot, document: &Document) -> Result<Vec<Sent>> {
+        posts::bearing_on(self.workspace, snapshot, &self.name, &self.queue, document)
+    }
+}
+
+impl Loaded {
+    /// The queue at the moment when it was read.
+    pub fn situation<'a>(&'a self, queue: &'a Queue) -> Situation<'a> {
+        Situation {
+            queue,
+            document: &self.document,
+            sent: &self.sent,
+            now: self.now,
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! What the journal knows of a queue's posts. Their receipts are on the channel of the queue's name.
+
+use std::path::PathBuf;
+
+use crate::config::Queue;
+use crate::error::Result;
+use crate::ledger::{Snapshot, Transaction};
+use crate::model::{Body, ClaimId, QueueName, Receipt, RecordId, Status};
+use crate::ops::{Workspace, note_sighting};
+use crate::queue::{Document, Fate, Sent, following_time};
+use crate::state::{SendAttempt, SendStage};
+use crate::sys::digest;
+use crate::sys::lock::Lock;
+use crate::sys::text::clip;
+use crate::time::Instant;
+
+/// Escaped at six bytes each, these still leave a record inside its limit.
+pub(super) const MOST_TEXT: usize = 8000;
+
+/// Tells whether the job that made a claim is alive; `None` if that job was in another clone.
+pub(in crate::ops) trait Jobs {
+    fn is_alive(&self, claim: &ClaimId) -> Option<bool>;
+}
+
+impl Jobs for Workspace {
+    fn is_alive(&self, claim: &ClaimId) -> Option<bool> {
+        let path = lock_path(self, claim);
+        path.exists().then(|| Lock::is_held(&path))
+    }
+}
+
+/// The lock that a job holds while it sends. Its file exists until the attempt is settled.
+pub(super) fn lock_path(workspace: &Workspace, claim: &ClaimId) -> PathBuf {
+    workspace
+        .journal
+        .beside(&format!("send-{}.lock", digest::short(claim)))
+}
+
+/// At least the posts and attempts that bear on `document`: the recent ones, that of the current
+/// slot, and those of rows that are still in it under any label.
+pub(in crate::ops) fn bearing_on(
+    jobs: &dyn Jobs,
+    snapshot: &Snapshot,
+    name: &QueueName,
+    queue: &Queue,
+    document: &Document,
+) -> Result<Vec<Sent>> {
+    let labels = document.posts().map(|(_, post)| post.label.0);
+    let slot = queue
+        .slots
+        .as_ref()
+        .and_then(|slots| slots.at_or_before(snapshot.now));
+    let earliest = labels.chain(slot).fold(snapshot.now, Instant::min);
+    since(jobs, snapshot, name, earliest - following_time(queue))
+}
+
+/// At least the posts since `start`, and every attempt that is not settled.
+pub(super) fn since(
+    jobs: &dyn Jobs,
+    snapshot: &Snapshot,
+    name: &QueueName,
+    start: Instant,
+) -> Result<Vec<Sent>> {
+    let (channel, now) = (name.channel(), snapshot.now);
+    let state = snapshot.known_state().channel(&channel);
+    let mut sent = Vec::new();
+    snapshot.receipts(Some(&channel), start, |record, receipt, _| {
+        if let Some(key) = &receipt.work.post
+            && receipt.is_success()
+            && !snapshot.is_voided(record.id)
+        {
+            let text = receipt.notes.message.clone().unwrap_or_default();
+            sent.push(Sent::posted(
+                (**key).clone(),
+                text,
+                state.believe(receipt.began(record.at), now),
+            ));
+        }
+    })?;
+
+    let as_sent = |attempt: &SendAttempt| {
+        let at = state.believe(attempt.at, now);
+        let has_time = now <= at + (attempt.deadline - attempt.at);
+        let fate = match attempt.stage {
+            SendStage::Claimed if jobs.is_alive(&attempt.claim).unwrap_or(has_time) => {
+                Fate::Sending
+            }
+            SendStage::Claimed | SendStage::Unknown => Fate::Unknown,
+            SendStage::Failed => Fate::Failed(attempt.failures),
+        };
+        Sent {
+            key: attempt.post.clone(),
+            text: attempt.text.clone(),
+            at,
+            fate,
+            claim: Some(attempt.claim.clone()),
+        }
+    };
+    sent.extend(state.sends.iter().map(as_sent));
+    Ok(sent)
+}
+
+/// Adds `blank` as the receipt of a post, with its text and both clocks.
+pub(in crate::ops) fn record(
+    transaction: &mut Transaction,
+    blank: &Receipt,
+    sent: &Sent,
+    queue: &Queue,
+) -> Result<RecordId> {
+    let mut receipt = Receipt {
+        status: Status::Success,
+        ..blank.clone()
+    };
+    receipt.notes.message =
+        Some(clip(&sent.text, MOST_TEXT).into_owned()).filter(|text| !text.is_empty());
+    receipt.timing.started_at = Some(sent.at).filter(|at| *at < transaction.now);
+    receipt.origin.claim.clone_from(&sent.claim);
+    receipt.set_post(sent.key.clone(), sent.at, queue.zone);
+    note_sighting(transaction, &receipt.channel)?;
+    Ok(transaction.add(Body::Receipt(receipt))?.record.id)
+}

@@ -1,0 +1,159 @@
+//! Finding receipts.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+use crate::ledger::{Consistency, Snapshot, Stored};
+use crate::model::{Body, ChannelName, Status};
+use crate::ops::Workspace;
+use crate::sys::{json, secrets};
+use crate::time::Instant;
+
+/// Fewer digits are too easy to match by accident.
+const SHORTEST_PREFIX: usize = 4;
+
+/// Which receipts to list.
+pub struct Filter {
+    pub channel: Option<ChannelName>,
+    /// A voided receipt has no status to match.
+    pub status: Option<Status>,
+    pub dates: RangeInclusive<Instant>,
+    /// Keeps only the newest so many.
+    pub limit: Option<usize>,
+}
+
+/// A record as it is shown: with its URLs masked, and with `"voided":true` added if it is.
+pub struct Listed {
+    pub stored: Stored,
+    pub voided: bool,
+}
+
+impl Listed {
+    /// The first release stored the queries of URLs, which may hold keys.
+    fn new(snapshot: &Snapshot, mut stored: Stored) -> Self {
+        if let Body::Receipt(receipt) | Body::Step(receipt) = &mut stored.record.body {
+            let targets = receipt
+                .work
+                .targets
+                .iter_mut()
+                .filter_map(|target| target.url.as_mut());
+            let probes = receipt
+                .observed
+                .probes
+                .iter_mut()
+                .map(|probe| &mut probe.url);
+            let failure = receipt
+                .notes
+                .message
+                .as_mut()
+                .filter(|_| receipt.observed.cause.is_some());
+            for text in targets
+                .chain(probes)
+                .chain(failure)
+                .chain(&mut receipt.notes.original)
+                .filter(|text| text.contains('?'))
+            {
+                let masked = secrets::mask_urls_in(text);
+                stored.line = stored
+                    .line
+                    .replace(&json::quote(text), &json::quote(&masked));
+                *text = masked;
+            }
+        }
+        let voided = snapshot.is_voided(stored.record.id);
+        if let Some(open) = stored.line.strip_suffix('}').filter(|_| voided) {
+            stored.line = format!(r#"{open},"voided":true}}"#);
+        }
+        Self { stored, voided }
+    }
+}
+
+impl Serialize for Listed {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.stored.serialize(serializer)
+    }
+}
+
+/// The receipts that match, oldest first.
+pub fn list(workspace: &Workspace, filter: &Filter) -> Result<Vec<Listed>> {
+    let snapshot = workspace.read(Consistency::Shared)?;
+    let mut found = BTreeMap::new();
+    snapshot.receipts(
+        filter.channel.as_ref(),
+        *filter.dates.start(),
+        |record, receipt, line| {
+            let has_status = |status| status == receipt.status && !snapshot.is_voided(record.id);
+            if filter.dates.contains(&record.at) && filter.status.is_none_or(has_status) {
+                found.insert((record.at, record.key()), Stored::new(record.clone(), line));
+            }
+            if filter.limit.is_some_and(|limit| found.len() > limit) {
+                found.pop_first();
+            }
+        },
+    )?;
+    if let Some(damage) = snapshot.damage() {
+        workspace.warn(format!(
+            "the journal is damaged from line {}; run `kittyclaw journal verify`",
+            damage.first_line
+        ));
+    }
+    Ok(found
+        .into_values()
+        .map(|stored| Listed::new(&snapshot, stored))
+        .collect())
+}
+
+/// The receipt that an id prefix or run id names, and all the records of its run in fold order.
+pub fn show(workspace: &Workspace, reference: &str) -> Result<(Listed, Vec<Listed>)> {
+    let snapshot = workspace.read(Consistency::Shared)?;
+    let mut records = snapshot.run(&reference.into())?;
+    let rank = |stored: &&Stored| {
+        (
+            stored.record.receipt().is_some(),
+            !snapshot.is_voided(stored.record.id),
+        )
+    };
+    let shown = match records.iter().max_by_key(rank) {
+        Some(latest) => latest.clone(),
+        None => {
+            let stored = by_prefix(&snapshot, reference)?;
+            if let Some(receipt) = stored.record.receipt() {
+                records = snapshot.run(&receipt.run)?;
+            }
+            stored
+        }
+    };
+    let receipts = records
+        .iter()
+        .filter(|stored| stored.record.receipt().is_some());
+    for id in receipts.map(|stored| stored.record.id).collect::<Vec<_>>() {
+        records.extend(snapshot.remarks_on(id)?);
+    }
+    records.sort_by_key(|stored| stored.record.key());
+    let listed = |stored| Listed::new(&snapshot, stored);
+    Ok((listed(shown), records.into_iter().map(listed).collect()))
+}
+
+/// The one receipt whose id begins with `prefix`.
+pub(super) fn by_prefix(snapshot: &Snapshot, prefix: &str) -> Result<Stored> {
+    let mut found = if prefix.len() < SHORTEST_PREFIX {
+        Vec::new()
+    } else {
+        snapshot.with_id_prefix(prefix)?
+    };
+    found.retain(|stored| stored.record.receipt().is_some());
+    if found.len() > 1 {
+        return Err(
+            Error::new(format!("{} receipts' ids start with {prefix}", found.len()))
+                .hint("give more digits"),
+        );
+    }
+    found.pop().ok_or_else(|| {
+        Error::new(format!("no receipt matches {prefix:?}")).hint(format!(
+            "`kittyclaw receipt list` shows the ids; give at least {SHORTEST_PREFIX} digits of one"
+        ))
+    })
+}

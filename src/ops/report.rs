@@ -1,0 +1,99 @@
+//! The past that the report draws.
+
+use super::overview::{self, ChannelView, Overview};
+use super::watchdog::history::slots_of;
+use super::{Workspace, incident};
+use crate::config::Queue;
+use crate::error::Result;
+use crate::ledger::Snapshot;
+use crate::model::Status;
+use crate::queue::history::{self, HistoryRequest, LagHistory};
+use crate::rules::Slot;
+use crate::rules::incidents::Story;
+use crate::time::{Date, Instant};
+
+/// How a repository stands, and how it came to.
+pub struct Report {
+    pub title: String,
+    pub overview: Overview,
+    /// One for each of the overview's channels.
+    pub channels: Vec<ChannelPast>,
+    /// One for each of the overview's queues.
+    pub queues: Vec<LagHistory>,
+    pub stories: Vec<Story>,
+}
+
+/// What a channel did in the report's period.
+pub struct ChannelPast {
+    pub slots: Vec<Slot>,
+    /// When each run ended, and whether it succeeded; oldest first.
+    pub ends: Vec<(Instant, bool)>,
+}
+
+/// Gathers all that has happened since `since`. `progress` hears of each commit that is looked at.
+pub fn report(workspace: &Workspace, since: Instant, progress: impl Fn()) -> Result<Report> {
+    let (overview, snapshot) = overview::gather(workspace)?;
+    let channels = overview
+        .channels
+        .iter()
+        .map(|view| channel_past(&snapshot, view, since));
+    let queues = overview
+        .queues
+        .iter()
+        .map(|view| lag_history(workspace, &view.config, since, &progress));
+    let mut stories = incident::stories(&snapshot)?;
+    stories.retain(|story| story.incident.resolved_at.is_none_or(|at| at >= since));
+    Ok(Report {
+        title: workspace
+            .home()
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned(),
+        channels: channels.collect::<Result<_>>()?,
+        queues: queues.collect::<Result<_>>()?,
+        stories,
+        overview,
+    })
+}
+
+fn channel_past(snapshot: &Snapshot, view: &ChannelView, since: Instant) -> Result<ChannelPast> {
+    let mut ends = Vec::new();
+    snapshot.receipts(Some(&view.name), since, |record, receipt, _| {
+        let is_result = matches!(receipt.status, Status::Success | Status::Failure)
+            && receipt.origin.within.is_none();
+        if is_result
+            && (since..=snapshot.now).contains(&record.at)
+            && !snapshot.is_voided(record.id)
+        {
+            ends.push((record.at, receipt.is_success()));
+        }
+    })?;
+    ends.sort_by_key(|(at, _)| *at);
+    Ok(ChannelPast {
+        slots: slots_of(snapshot, &view.name, &view.config, since, true)?,
+        ends,
+    })
+}
+
+fn lag_history(
+    workspace: &Workspace,
+    queue: &Queue,
+    since: Instant,
+    progress: impl Fn(),
+) -> Result<LagHistory> {
+    let Some(tip) = workspace
+        .repo
+        .find(queue.watch_rev.as_deref().unwrap_or("HEAD"))?
+    else {
+        return Ok(LagHistory::default());
+    };
+    let dates = since.in_zone(queue.zone).date()..=Date::MAX;
+    let request = HistoryRequest {
+        tip,
+        dates,
+        every_commit: false,
+        now: workspace.now(),
+    };
+    history::history(&workspace.repo, queue, &request, progress)
+}

@@ -1,0 +1,111 @@
+//! A request to run, completed from the config.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use super::RunRequest;
+use crate::config::{Channel, Config, FILE_NAME};
+use crate::error::{Error, Result};
+use crate::model::{ClaimId, Receipt, RecordId};
+use crate::ops::Workspace;
+use crate::sys::digest;
+use crate::time::Span;
+
+/// All that is known of an attempt before the journal is read.
+pub(in crate::ops) struct Job {
+    /// The channel's settings, with the request's timeout and probes.
+    pub channel: Channel,
+    /// What its start will say.
+    pub receipt: Receipt,
+    /// The targets that it is to cover.
+    pub targets: Vec<String>,
+    /// Whether the caller chose the run id, so that the journal may hold it.
+    pub known_run: bool,
+    pub if_due: bool,
+    pub arm_retry: bool,
+    /// For a detached retry, the record that armed it.
+    pub armed_by: Option<RecordId>,
+    pub command: Vec<OsString>,
+    /// Where the command runs.
+    pub dir: PathBuf,
+    /// The root of the worktree.
+    pub root: PathBuf,
+}
+
+impl Job {
+    pub(super) fn new(
+        workspace: &Workspace,
+        config: &Config,
+        request: &RunRequest,
+    ) -> Result<Self> {
+        let mut receipt = request.work.receipt(workspace, config)?;
+        let name = &receipt.channel;
+        let mut channel = config.channel(name);
+        if request.if_due && channel.cadence.is_none() {
+            return Err(
+                Error::new(format!("--if-due cannot tell when {name} is due")).hint(format!(
+                    "give [channel.{name}] a `schedule` or `max_age` in {FILE_NAME}"
+                )),
+            );
+        }
+        if request.timeout == Some(Span::ZERO) {
+            return Err(Error::new(
+                "a --timeout of zero would stop the command at once",
+            ));
+        }
+        channel.timeout = request.timeout.unwrap_or(channel.timeout);
+        for url in &request.work.probes {
+            if !channel.probes.contains(url) {
+                channel.probes.push(url.clone());
+            }
+        }
+
+        let repo = &workspace.repo;
+        let root = repo.worktree().unwrap_or(repo.common_dir()).to_owned();
+        let (command, dir): (Vec<OsString>, _) = match (&request.command[..], &channel.command[..])
+        {
+            ([], []) => {
+                return Err(Error::new(format!("there is no command to run for {name}"))
+                    .hint(format!("give one after `--`, or set `command` under [channel.{name}] in {FILE_NAME}")));
+            }
+            ([], configured) => {
+                workspace.require_config_file()?;
+                (
+                    configured.iter().map(OsString::from).collect(),
+                    root.clone(),
+                )
+            }
+            (given, _) => (given.to_vec(), repo.opened_at().to_owned()),
+        };
+
+        // `--target` takes the place of the channel's list, or a job for one target would run again
+        // and again for want of another's success.
+        let named: Vec<_> = receipt
+            .target_names()
+            .into_iter()
+            .map(String::from)
+            .collect();
+        let targets = if named.is_empty() {
+            channel.targets.clone()
+        } else {
+            named
+        };
+        let words: Vec<_> = command.iter().map(|word| word.to_string_lossy()).collect();
+        receipt.set_job(digest::short(
+            &serde_json::json!([words, targets]).to_string(),
+        ));
+        receipt.origin.claim = Some(ClaimId::fresh()?);
+        Ok(Self {
+            channel,
+            receipt,
+            targets,
+            known_run: request.work.run.is_some(),
+            if_due: request.if_due,
+            arm_retry: request.retry,
+            armed_by: request.armed_by,
+            command,
+            dir,
+            root,
+        })
+    }
+}

@@ -1,0 +1,11 @@
+//! The watchdog: judging, keeping incidents in step with the verdicts, and sending notices.
+
+pub mod check;
+pub(super) mod deliver;
+pub mod history;
+pub mod pause;
+mod pulse;
+mod watchlist;
+
+pub(super) use pulse::Pulse;
+pub(super) use watchlist::{Watchlist, channel_names};

@@ -1,0 +1,45 @@
+//! Excusing a channel or queue from being judged for a while.
+
+use serde::Serialize;
+
+use super::watchlist::subjects_named;
+use crate::error::{Error, Result};
+use crate::ledger::Consistency;
+use crate::model::{Body, Pause, Subject};
+use crate::ops::Workspace;
+use crate::time::{Instant, UTC};
+
+/// What a pause or a resume applied to.
+#[derive(Serialize)]
+pub struct PauseOutcome {
+    pub subjects: Vec<Subject>,
+    pub until: Option<Instant>,
+}
+
+/// Pauses what `name` means until the time that `until` makes of now. With `None` it resumes.
+pub fn pause(
+    workspace: &Workspace,
+    name: &str,
+    until: impl Fn(Instant) -> Option<Instant>,
+) -> Result<PauseOutcome> {
+    let config = workspace.config_for_facts()?;
+    workspace.transact(Consistency::Shared, |transaction| {
+        let (state, now) = (transaction.state()?, transaction.now);
+        let until = until(now);
+        if let Some(until) = until.filter(|until| *until <= now) {
+            return Err(Error::new(format!(
+                "a pause must end in the future, and {} has passed",
+                until.in_zone(UTC)
+            )));
+        }
+        let mut subjects = subjects_named(name, config, state)?;
+        subjects.retain(|subject| until.is_some() || state.pause_at(subject, now).is_some());
+        for subject in &subjects {
+            transaction.add(Body::Pause(Pause {
+                subject: subject.clone(),
+                until,
+            }))?;
+        }
+        Ok(PauseOutcome { subjects, until })
+    })
+}

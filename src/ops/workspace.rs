@@ -1,0 +1,250 @@
+//! What every operation starts from: one repository, with its config, clock and ledger.
+
+use std::cell::Cell;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::config::{Condition, Config, FILE_NAME, FoundConfig, Prefer, Syncing};
+use crate::error::{Context, Error, Result};
+use crate::git::{RemoteRef, Repo};
+use crate::journal::Journal;
+use crate::ledger::{Consistency, Fallback, Ledger, Link, Snapshot, Transaction};
+use crate::model::{ChannelName, Origin, Receipt, RunId};
+use crate::time::{Clock, HostClock, Instant, Span};
+
+const SYNC_TIMEOUT: Span = Span::seconds(30);
+
+/// Hears what an operation has to say while it works.
+pub trait Listener: Send + Sync {
+    /// Something went wrong, and the operation goes on.
+    fn warn(&self, warning: &Error);
+
+    /// Something happened that a person who is watching would want to know.
+    fn note(&self, news: &str);
+}
+
+/// Which config a workspace goes by.
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    /// A file to use in place of `kittyclaw.toml`.
+    pub config_file: Option<PathBuf>,
+    pub prefer: Prefer,
+}
+
+/// One repository, opened for one command. Several can be used from several threads.
+pub struct Workspace {
+    pub(super) repo: Repo,
+    pub(super) journal: Arc<Journal>,
+    pub(super) clock: Arc<HostClock>,
+    pub(super) ledger: Ledger,
+    pub(super) found: FoundConfig,
+    pub options: Options,
+    listener: Arc<dyn Listener>,
+    has_warned_of_config: Cell<bool>,
+}
+
+impl Workspace {
+    /// Opens the repository that holds `dir`. A config that cannot be read is no error yet, since
+    /// facts are recorded without one.
+    pub fn open(dir: &Path, options: Options, listener: Arc<dyn Listener>) -> Result<Self> {
+        Self::with_clock(dir, options, listener, Arc::new(HostClock::from_env()?))
+    }
+
+    /// Opens the same folder again, on the same clock.
+    pub(super) fn reopen(self) -> Result<Self> {
+        Self::with_clock(
+            self.repo.opened_at(),
+            self.options,
+            self.listener,
+            self.clock,
+        )
+    }
+
+    fn with_clock(
+        dir: &Path,
+        options: Options,
+        listener: Arc<dyn Listener>,
+        clock: Arc<HostClock>,
+    ) -> Result<Self> {
+        let repo = Repo::open(dir)?;
+        let journal = Arc::new(Journal::of(&repo));
+        let find = |prefer| FoundConfig::find(&repo, options.config_file.as_deref(), prefer);
+        let found = find(options.prefer);
+        // The journal is one for all worktrees, so an old branch in one of them cannot unshare it.
+        let of_main =
+            || (options.prefer == Prefer::Current).then(|| find(Prefer::Main).config.sync)?;
+        let sync = found.config.sync.clone().or_else(of_main);
+        let link = sync.map(|sync| link(&repo, &journal, &sync, SYNC_TIMEOUT));
+        let hearer = listener.clone();
+        let ledger = Ledger::new(journal.clone(), clock.clone(), link, move |warning| {
+            hearer.warn(warning)
+        });
+        Ok(Self {
+            repo,
+            journal,
+            clock,
+            ledger,
+            found,
+            options,
+            listener,
+            has_warned_of_config: Cell::new(false),
+        })
+    }
+
+    /// The time by this workspace's clock.
+    pub fn now(&self) -> Instant {
+        self.clock.now()
+    }
+
+    /// The config, for a verdict or an effect. It is an error if the file cannot be read.
+    pub(super) fn config(&self) -> Result<&Config> {
+        match &self.found.condition {
+            Condition::Broken(error) => Err(error.clone()),
+            _ => self.config_for_facts(),
+        }
+    }
+
+    /// The config, or its stand-in with a warning: what has happened is recorded in any case.
+    pub(super) fn config_for_facts(&self) -> Result<&Config> {
+        if let Condition::Misnamed(error) = &self.found.condition {
+            return Err(error.clone());
+        }
+        if let Some(warning) = self
+            .config_warning()
+            .filter(|_| !self.has_warned_of_config.replace(true))
+        {
+            self.listener.warn(&warning);
+        }
+        Ok(&self.found.config)
+    }
+
+    fn config_warning(&self) -> Option<Error> {
+        match &self.found.condition {
+            Condition::Good | Condition::Misnamed(_) => None,
+            Condition::Vanished => Some(
+                Error::new(format!(
+                    "{FILE_NAME} has vanished, so the last good one is in use"
+                ))
+                .hint("bring it back; or, for the defaults, make it an empty file"),
+            ),
+            Condition::Broken(error) => Some(error.clone().hint(
+                "this command goes on without it, but nothing is watched until it is mended",
+            )),
+        }
+    }
+
+    /// Why a verdict here cannot be plain ok, whatever it finds.
+    pub(super) fn doubts(&self) -> Vec<String> {
+        let config = self.config_warning().map(|warning| warning.message);
+        config.into_iter().chain(self.ledger.doubts()).collect()
+    }
+
+    /// Runs one transaction. A command that writes also keeps the config as the last good one.
+    pub(super) fn transact<T>(
+        &self,
+        consistency: Consistency,
+        decide: impl FnMut(&mut Transaction) -> Result<T>,
+    ) -> Result<T> {
+        self.found.remember(&self.repo);
+        self.ledger.transact(consistency, decide)
+    }
+
+    /// The journal, after the sync that `consistency` calls for.
+    pub(super) fn read(&self, consistency: Consistency) -> Result<Snapshot> {
+        self.ledger.read(consistency)
+    }
+
+    /// For an effect that a person asks for, which may go on without the remote unless the config
+    /// forbids that.
+    pub(super) fn by_hand(&self) -> Consistency {
+        let is_required = self
+            .found
+            .config
+            .sync
+            .as_ref()
+            .is_some_and(|sync| sync.required);
+        Consistency::Exclusive(if is_required {
+            Fallback::Stop
+        } else {
+            Fallback::ByHand
+        })
+    }
+
+    /// Refuses to run a command that only the last good config names. The checkout may be an old
+    /// branch, which that command was never meant to deploy or post from.
+    pub(super) fn require_config_file(&self) -> Result<()> {
+        match self.found.condition {
+            Condition::Vanished => Err(Error::new(format!(
+                "{FILE_NAME} has vanished, so its command is not run"
+            ))
+            .hint("check out a branch that has it")),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn warn(&self, warning: impl Into<Error>) {
+        self.listener.warn(&warning.into());
+    }
+
+    pub(super) fn note(&self, news: &str) {
+        self.listener.note(news);
+    }
+
+    /// Where a command that the config names is run.
+    pub(super) fn config_root(&self) -> &Path {
+        self.found
+            .config
+            .root
+            .as_deref()
+            .unwrap_or(self.repo.common_dir())
+    }
+
+    /// The main worktree, or the repository itself if it is bare.
+    pub(super) fn home(&self) -> PathBuf {
+        self.repo
+            .main_worktree()
+            .unwrap_or_else(|| self.repo.common_dir().into())
+    }
+
+    /// This worktree and its HEAD. A HEAD that cannot be read is no reason to lose a receipt.
+    pub(super) fn origin(&self) -> Origin {
+        Origin {
+            commit: self.repo.head().ok().flatten().map(|id| id.to_string()),
+            branch: self.repo.branch().ok().flatten(),
+            worktree: self
+                .repo
+                .worktree()
+                .map(|path| path.to_string_lossy().into_owned()),
+            ..Origin::default()
+        }
+    }
+
+    /// A receipt with a fresh run id that says where it was written.
+    pub(super) fn blank_receipt(&self, channel: ChannelName) -> Result<Receipt> {
+        Ok(Receipt {
+            channel,
+            run: RunId::fresh()?,
+            origin: self.origin(),
+            ..Receipt::default()
+        })
+    }
+}
+
+/// The remote that `sync` names. `timeout` applies unless the config sets one.
+pub(super) fn link(repo: &Repo, journal: &Journal, sync: &Syncing, timeout: Span) -> Link {
+    Link {
+        remote: Box::new(RemoteRef::new(
+            repo,
+            &sync.remote,
+            &sync.reference,
+            journal.path(),
+        )),
+        timeout: sync.timeout.unwrap_or(timeout).into(),
+        may_create: sync.may_create,
+    }
+}
+
+/// The path of this program.
+pub fn program() -> Result<PathBuf> {
+    std::env::current_exe().context(|| "cannot find this program's own path")
+}

@@ -1,0 +1,158 @@
+//! Fitting a receipt that is written by hand to the earlier records of its run.
+//!
+//! One outcome is a channel, a run id, an attempt and a set of targets. It is recorded once.
+
+use crate::error::{Error, Refusal, Result};
+use crate::model::{Body, Receipt, Record, RecordId};
+use crate::time::{Instant, Span, UTC};
+
+/// A receipt that someone wants to write.
+pub struct Proposal {
+    pub receipt: Receipt,
+    /// When it happened, if that is not now.
+    pub at: Option<Instant>,
+    /// Whether the caller named the commit.
+    pub names_commit: bool,
+}
+
+/// One earlier receipt or step of the run.
+type Earlier<'a> = (&'a Record, &'a Receipt);
+
+/// Refuses a date in the future, which would cover a slot that nothing was deployed for.
+pub fn refuse_future(at: Instant, now: Instant) -> Result<()> {
+    if at.to_millis() > now {
+        return Err(Error::refused(
+            Refusal::FutureTime,
+            format!("{} is in the future", at.in_zone(UTC)),
+        )
+        .hint("a time without an offset is read as UTC; add yours, as in +09:00"));
+    }
+    Ok(())
+}
+
+impl Proposal {
+    /// Completes the receipt from `records`, which are its run's, unvoided and in fold order. Returns
+    /// the id of the receipt that it repeats, if any. `time_limit` is the channel's `timeout`.
+    pub fn reconcile(
+        &mut self,
+        records: &[&Record],
+        time_limit: Span,
+        now: Instant,
+    ) -> Result<Option<RecordId>> {
+        let all = records.iter().filter_map(|record| match &record.body {
+            Body::Receipt(old) | Body::Step(old) => Some((*record, old)),
+            _ => None,
+        });
+        let all: Vec<_> = all
+            .filter(|(_, old)| old.channel == self.receipt.channel)
+            .collect();
+        let receipts: Vec<_> = all
+            .iter()
+            .copied()
+            .filter(|(record, _)| record.receipt().is_some())
+            .collect();
+        self.join_attempt(&receipts);
+
+        let new = &self.receipt;
+        let same_outcome = || {
+            receipts.iter().filter(|(_, old)| {
+                old.attempt == new.attempt && old.target_names() == new.target_names()
+            })
+        };
+        if let Some((success, _)) =
+            same_outcome().find(|(_, old)| old.is_success() && !new.is_success())
+        {
+            let message = format!(
+                "run {:?} has succeeded already, so it cannot become {}",
+                new.run, new.status
+            );
+            let hint = format!(
+                "use a new run id, or correct the record with `kittyclaw receipt void {}`",
+                success.id.short()
+            );
+            return Err(Error::refused(Refusal::AlreadySucceeded, message).hint(hint));
+        }
+        let repeated = same_outcome()
+            .find(|(_, old)| old.status == new.status)
+            .map(|(record, _)| record.id);
+        if new.status.is_terminal() {
+            self.take_from_work(&all, time_limit, now);
+        }
+        Ok(repeated)
+    }
+
+    /// For a run that `run` began, the receipt is about the latest attempt on its targets.
+    fn join_attempt(&mut self, receipts: &[Earlier<'_>]) {
+        let new = &mut self.receipt;
+        let starts = || {
+            receipts
+                .iter()
+                .map(|(_, old)| *old)
+                .filter(|old| !old.status.is_terminal())
+        };
+        new.attempt = starts()
+            .filter(|start| overlap(start, new))
+            .filter_map(|start| start.attempt)
+            .max();
+        if let Some(start) = starts().next_back().filter(|_| new.work.subject.is_none()) {
+            (new.work.subject, new.work.version) =
+                (start.work.subject.clone(), start.work.version.clone());
+        }
+        // Naming no target would stand for all, where the attempt may have been for some.
+        let attempt = new.attempt;
+        let of_attempt = || {
+            receipts
+                .iter()
+                .map(|(_, old)| *old)
+                .filter(|old| attempt.is_some() && old.attempt == attempt)
+        };
+        let scope = of_attempt()
+            .find(|old| old.is_success())
+            .or(of_attempt().next());
+        if let Some(old) = scope.filter(|_| new.work.targets.is_empty()) {
+            new.work.targets = old.work.targets.clone();
+        }
+    }
+
+    /// A result counts for the slot that its work began in. One that is written after the work has
+    /// died also takes the time and commit of the work's last trace, since today's say nothing of it.
+    fn take_from_work(&mut self, all: &[Earlier<'_>], time_limit: Span, now: Instant) {
+        let new = &mut self.receipt;
+        let is_related = |(record, old): &&Earlier<'_>| match new.attempt {
+            Some(_) => old.attempt == new.attempt,
+            None => old.attempt.is_none() && record.receipt().is_some() && overlap(old, new),
+        };
+        let related: Vec<_> = all.iter().filter(is_related).collect();
+        let is_start =
+            |(record, old): &&&Earlier<'_>| record.receipt().is_some() && !old.status.is_terminal();
+        let (Some((start, started)), Some((last, trace))) =
+            (related.iter().rfind(is_start), related.last())
+        else {
+            return;
+        };
+        // A script's run that has had its result for these targets is being done again.
+        let is_over = |(record, old): &&Earlier<'_>| {
+            record.key() > start.key() && old.target_names() == new.target_names()
+        };
+        if new.attempt.is_none() && related.iter().any(is_over) {
+            return;
+        }
+
+        new.timing.started_at = Some(started.began(start.at));
+        let has_died = new.attempt.is_some() || now > last.at + time_limit;
+        if has_died {
+            self.at = self.at.or(Some(last.at.min(now)));
+        }
+        if !self.names_commit && (has_died || new.origin.worktree != trace.origin.worktree) {
+            new.origin.commit.clone_from(&trace.origin.commit);
+            new.origin.branch.clone_from(&trace.origin.branch);
+            new.origin.worktree.clone_from(&trace.origin.worktree);
+        }
+    }
+}
+
+/// Whether two receipts have a target in common. Naming none stands for all.
+fn overlap(one: &Receipt, other: &Receipt) -> bool {
+    let (one, other) = (one.target_names(), other.target_names());
+    one.is_empty() || other.is_empty() || !one.is_disjoint(&other)
+}

@@ -1,0 +1,98 @@
+//! The attempts of `queue send` that have neither a receipt nor a release.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{ClaimId, PostKey, Receipt, Record, SendChange, SendEvent};
+use crate::time::Instant;
+
+/// Failed attempts are forgotten beyond this many, oldest first: their rows have long been dropped.
+const MOST_FAILED: usize = 256;
+
+/// One queue's unsettled attempts, oldest first.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sends(Vec<SendAttempt>);
+
+/// One attempt to send one row.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SendAttempt {
+    pub claim: ClaimId,
+    pub post: PostKey,
+    pub text: String,
+    pub at: Instant,
+    /// When the job will stop the command.
+    pub deadline: Instant,
+    pub stage: SendStage,
+    /// How many attempts on this row have failed in a row, this one included.
+    pub failures: u32,
+}
+
+/// The last that the journal heard of an attempt.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum SendStage {
+    Claimed,
+    Failed,
+    Unknown,
+}
+
+impl Sends {
+    /// Every unsettled attempt.
+    pub fn iter(&self) -> impl Iterator<Item = &SendAttempt> {
+        self.0.iter()
+    }
+
+    pub(super) fn apply(&mut self, record: &Record, change: &SendChange) {
+        let known = self
+            .0
+            .iter_mut()
+            .find(|attempt| attempt.claim == change.claim);
+        match (&change.event, known) {
+            (
+                SendEvent::Claimed {
+                    post,
+                    text,
+                    deadline,
+                    replaces,
+                },
+                None,
+            ) => {
+                let earlier = replaces.as_ref().and_then(|claim| self.remove(claim));
+                self.0.push(SendAttempt {
+                    claim: change.claim.clone(),
+                    post: post.clone(),
+                    text: text.clone(),
+                    at: record.at,
+                    deadline: *deadline,
+                    stage: SendStage::Claimed,
+                    failures: earlier.map_or(0, |earlier| earlier.failures),
+                });
+            }
+            (SendEvent::Failed { .. }, Some(attempt)) => {
+                attempt.stage = SendStage::Failed;
+                attempt.failures += 1;
+                let mut failed = self
+                    .0
+                    .iter()
+                    .filter(|attempt| attempt.stage == SendStage::Failed);
+                let oldest = failed.next().map(|attempt| attempt.claim.clone());
+                if let Some(oldest) = oldest.filter(|_| failed.count() >= MOST_FAILED) {
+                    self.remove(&oldest);
+                }
+            }
+            (SendEvent::Unknown { .. }, Some(attempt)) => attempt.stage = SendStage::Unknown,
+            (SendEvent::Released, _) => _ = self.remove(&change.claim),
+            (SendEvent::Claimed { .. }, Some(_)) | (_, None) => {}
+        }
+    }
+
+    /// A post's receipt ends the attempt that it names.
+    pub(super) fn settle(&mut self, receipt: &Receipt) {
+        if let Some(claim) = &receipt.origin.claim {
+            self.remove(claim);
+        }
+    }
+
+    fn remove(&mut self, claim: &ClaimId) -> Option<SendAttempt> {
+        let index = self.0.iter().position(|attempt| attempt.claim == *claim)?;
+        Some(self.0.remove(index))
+    }
+}
