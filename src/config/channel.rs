@@ -8,6 +8,7 @@ use url::Url;
 use super::values;
 use crate::time::{Schedule, Span, UTC, Zone};
 
+/// The settings of one thing that gets deployed.
 #[derive(Debug, Clone)]
 pub struct Channel {
     pub cadence: Option<Cadence>,
@@ -22,6 +23,7 @@ pub struct Channel {
     pub deps: Option<Deps>,
 }
 
+/// How often a channel needs a success: one for each slot of a schedule, or one of a certain age.
 #[derive(Debug, Clone)]
 pub enum Cadence {
     Slots {
@@ -32,6 +34,7 @@ pub enum Cadence {
     MaxAge(Span),
 }
 
+/// How often `run` may try, and how long it waits between tries.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct RetryPolicy {
@@ -53,6 +56,7 @@ impl Default for RetryPolicy {
     }
 }
 
+/// The check of installed dependencies that comes before a deploy.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Deps {
@@ -64,6 +68,7 @@ pub struct Deps {
     pub dir: String,
 }
 
+/// Whose lockfile the dependencies are checked against.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum PackageManager {
@@ -93,6 +98,7 @@ pub(super) struct ChannelTable {
 }
 
 impl ChannelTable {
+    /// Fills in the defaults, and refuses keys that contradict each other.
     pub fn settle(self) -> Result<Channel, String> {
         let cadence = match (self.schedule, self.max_age) {
             (Some(_), Some(_)) => return Err("give `schedule` or `max_age`, not both".into()),

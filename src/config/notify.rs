@@ -6,6 +6,7 @@ use url::Url;
 use super::values;
 use crate::time::Span;
 
+/// One recipient of notices.
 #[derive(Debug, Clone)]
 pub struct Notifier {
     pub service: Service,
@@ -13,6 +14,7 @@ pub struct Notifier {
     pub timeout: Span,
 }
 
+/// How a notifier is reached.
 #[derive(Debug, Clone)]
 pub enum Service {
     Command(Vec<String>),
@@ -73,6 +75,7 @@ pub(super) struct NotifierTable {
 }
 
 impl NotifierTable {
+    /// Fills in the defaults, and refuses keys that do not belong to the type.
     pub fn settle(self) -> Result<Notifier, String> {
         let kind = self.r#type;
         let misplaced = [

@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::git;
 use crate::time::{Schedule, Span, UTC, Zone};
 
+/// The settings of one queue of posts.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Queue {
@@ -48,8 +49,10 @@ pub struct Queue {
     pub max_failures: NonZeroU32,
 }
 
+/// Values to give to a row's fields.
 pub type Assignments = BTreeMap<String, serde_json::Value>;
 
+/// The names that a queue's rows use for each thing that is read from them.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Fields {
@@ -66,6 +69,7 @@ pub struct Fields {
     pub not_before: String,
 }
 
+/// The unit in which a post's length is measured.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Count {
@@ -173,6 +177,7 @@ impl Queue {
         self.path.to_lowercase().ends_with(".json")
     }
 
+    /// The queue's slots, for a command that cannot work without them.
     pub fn require_slots(&self) -> Result<&Schedule> {
         self.slots.as_ref().ok_or_else(|| {
             Error::new(format!("this needs to know when the posts in {} go out", self.path)).hint(

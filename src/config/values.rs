@@ -13,6 +13,7 @@ enum Strings {
     Many(Vec<String>),
 }
 
+/// Reads a string, or a list of strings, as a list.
 pub fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
     Ok(match Strings::deserialize(deserializer)? {
         Strings::One(one) => vec![one],
@@ -20,6 +21,7 @@ pub fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Str
     })
 }
 
+/// As [`one_or_many`], but refuses an empty list.
 pub fn at_least_one<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
     Some(one_or_many(deserializer)?)
         .filter(|all| !all.is_empty())
@@ -36,6 +38,7 @@ pub fn schedule<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Sch
     schedule.map(Some).map_err(Error::custom)
 }
 
+/// Reads the IANA name of a time zone, in any letter case.
 pub fn zone<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Zone, D::Error> {
     let name = String::deserialize(deserializer)?;
     Zone::from_str_insensitive(name.trim()).map_err(|_| {
@@ -55,6 +58,7 @@ pub fn command<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>
     }
 }
 
+/// Reads one HTTP URL, or a list of them.
 pub fn urls<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Url>, D::Error> {
     one_or_many(deserializer)?
         .iter()
@@ -62,6 +66,7 @@ pub fn urls<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Url>, D::E
         .collect()
 }
 
+/// Reads one HTTP URL.
 pub fn url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Url>, D::Error> {
     http::parse_url(&String::deserialize(deserializer)?)
         .map(Some)

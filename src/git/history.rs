@@ -19,6 +19,7 @@ use crate::time::Instant;
 const READ_AHEAD: usize = 16_384;
 const PORTION: usize = 1024;
 
+/// A commit that changed the file, and what the file was afterwards.
 #[derive(Debug, Clone, Copy)]
 pub struct FileChange {
     pub commit: ObjectId,
@@ -27,6 +28,7 @@ pub struct FileChange {
     pub blob: Option<ObjectId>,
 }
 
+/// The commits that changed one file.
 #[derive(Debug, Default)]
 pub struct FileHistory {
     /// Newest first, in git's order.

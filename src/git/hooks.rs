@@ -24,6 +24,7 @@ const MARK: &str = "\n# kittyclaw commit gate:";
 const CALL: &str = "queue check --staged";
 const BINARY_KEY: &str = "kittyclaw.binary";
 
+/// What git would find if it ran a hook.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum HookState {
@@ -38,10 +39,12 @@ pub enum HookState {
 }
 
 impl HookState {
+    /// Whether git would run the gate.
     pub fn runs(self) -> bool {
         matches!(self, Self::Installed | Self::Called)
     }
 
+    /// The state in words, to follow the hook's path.
     pub fn describe(self) -> &'static str {
         match self {
             Self::Installed => "runs the gate",
@@ -56,6 +59,7 @@ impl HookState {
     }
 }
 
+/// One of the two hooks that guard commits.
 #[derive(Debug, Serialize)]
 pub struct Hook {
     pub name: &'static str,
@@ -71,6 +75,7 @@ fn lossy<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::E
     serializer.collect_str(&path.display())
 }
 
+/// Whose the hooks folder is, which decides whether it may be written to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Owner {
     /// The git directory's: one folder for all worktrees.
@@ -91,6 +96,7 @@ pub struct Hooks<'a> {
 }
 
 impl<'a> Hooks<'a> {
+    /// Finds the folder that git takes this repository's hooks from.
     pub fn locate(repo: &'a Repo) -> Self {
         let configured = repo
             .gix
@@ -128,6 +134,7 @@ impl<'a> Hooks<'a> {
         self.dir.with_added_extension("chained")
     }
 
+    /// Looks at both hooks, and changes nothing.
     pub fn survey(&self) -> [Hook; 2] {
         let binary = self
             .repo

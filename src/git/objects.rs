@@ -14,6 +14,7 @@ use crate::time::Instant;
 const PACK_CACHE: usize = 8 << 20;
 const MOST_LINKS: usize = 8;
 
+/// The parts of a commit that a walk needs.
 #[derive(Debug, Clone)]
 pub struct Commit {
     pub tree: ObjectId,
@@ -99,6 +100,7 @@ impl Objects {
             .context(|| format!("cannot parse commit {id}"))
     }
 
+    /// Reads one commit.
     pub fn commit(&mut self, id: ObjectId) -> Result<Commit> {
         let commit = self.parse_commit(id)?;
         let seconds = commit
@@ -111,6 +113,7 @@ impl Objects {
         })
     }
 
+    /// The first line of a commit's message.
     pub fn subject(&mut self, id: ObjectId) -> Result<String> {
         Ok(self
             .parse_commit(id)?

@@ -69,6 +69,7 @@ impl Repo {
         self.worktree.as_deref()
     }
 
+    /// The root of the current worktree, for a command that cannot work in a bare repository.
     pub fn require_worktree(&self) -> Result<&Path> {
         self.worktree().ok_or_else(|| {
             Error::new(format!(
@@ -78,6 +79,7 @@ impl Repo {
         })
     }
 
+    /// The root of the main worktree; `None` if the repository is bare.
     pub fn main_worktree(&self) -> Option<PathBuf> {
         if self.gix.git_dir() == self.gix.common_dir() {
             return self.worktree.clone();
@@ -99,6 +101,7 @@ impl Repo {
             .collect())
     }
 
+    /// Who may use the files that are created here, as `core.sharedRepository` says.
     pub fn sharing(&self) -> Sharing {
         let config = self.gix.config_snapshot();
         let setting = config
@@ -119,6 +122,7 @@ impl Repo {
         Sharing::new(mode, &self.common_dir)
     }
 
+    /// A reader of this repository's objects, for one thread.
     pub fn objects(&self) -> Objects {
         Objects::new(self.gix.clone(), self.git.clone())
     }
@@ -173,6 +177,7 @@ impl Repo {
             .map(|commit| commit.id))
     }
 
+    /// The commit that `revision` names; it is an error if there is none.
     pub fn resolve(&self, revision: &str) -> Result<ObjectId> {
         self.find(revision)?.ok_or_else(|| {
             let error = Error::new(format!("{revision:?} names no commit in this repository"));
@@ -184,10 +189,12 @@ impl Repo {
         })
     }
 
+    /// Whether this object is in the repository, without fetching it.
     pub fn has(&self, id: ObjectId) -> bool {
         self.gix.has_object(id)
     }
 
+    /// The latest commit that both descend from.
     pub fn merge_base(&self, one: ObjectId, other: ObjectId) -> Option<ObjectId> {
         self.gix
             .merge_base(one, other)
@@ -225,6 +232,7 @@ impl Repo {
     }
 }
 
+/// The hint for anything that fails because the clone is shallow.
 pub const UNSHALLOW: &str =
     "this clone is shallow: run `git fetch --unshallow`, or set `fetch-depth: 0` on GitHub Actions";
 

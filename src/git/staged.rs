@@ -6,6 +6,7 @@ use super::objects::TreeEntry;
 use super::{ObjectId, Objects, Repo};
 use crate::error::{Context, Error, Result};
 
+/// The index: what the next commit would hold.
 pub struct Staged(gix::worktree::Index);
 
 impl Repo {
@@ -37,6 +38,7 @@ impl Repo {
 }
 
 impl Staged {
+    /// The path of every tracked file.
     pub fn paths(&self) -> impl Iterator<Item = String> {
         self.0
             .entries()
@@ -44,6 +46,7 @@ impl Staged {
             .map(|entry| entry.path(&self.0).to_string())
     }
 
+    /// The blob that is staged at `path`, following symbolic links within the repository.
     pub fn file(&self, objects: &mut Objects, path: &str) -> Result<Option<ObjectId>> {
         objects.follow(path, |objects, path| self.entry(objects, path))
     }

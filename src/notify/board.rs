@@ -11,6 +11,7 @@ use crate::sys::text::clip;
 
 const AUTHOR: &str = "kittyclaw";
 
+/// Opens a ticket for the incident, or comments on the one that it has. Returns a new ticket's id.
 pub fn send(
     mut url: Url,
     project: &str,

@@ -8,6 +8,7 @@ use crate::state::Notice;
 use crate::sys::process;
 use crate::sys::text::excerpt;
 
+/// Runs the program from `root`. It has delivered the notice if it exits 0 within `limit`.
 pub fn send(
     words: &[String],
     notice: &Notice,

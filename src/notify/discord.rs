@@ -11,6 +11,7 @@ use crate::sys::text::clip;
 /// The limit is in characters, of which there are never more than bytes.
 const MOST_BYTES: usize = 2000;
 
+/// The request that shows a notice in a Discord channel.
 pub fn post(mut url: Url, notice: &Notice) -> HttpPost {
     // Without `wait`, a message that is not saved gets no error.
     let others: Vec<_> = url

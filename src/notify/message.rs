@@ -6,6 +6,7 @@ use crate::state::{Incident, Notice, NoticeKind};
 use crate::sys::text::{excerpt, join, visible};
 use crate::time::UTC;
 
+/// A notice as JSON, for webhooks and commands.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Payload<'a> {
@@ -14,6 +15,7 @@ pub struct Payload<'a> {
     incident: &'a Incident,
 }
 
+/// The notice as JSON.
 pub fn payload(notice: &Notice) -> Payload<'_> {
     Payload {
         notice_id: &notice.id,
@@ -65,6 +67,7 @@ pub fn body(notice: &Notice) -> String {
     )
 }
 
+/// The title and the body, for a service that takes one piece of text.
 pub fn text(notice: &Notice) -> String {
     format!("{}\n{}", title(notice), body(notice))
 }

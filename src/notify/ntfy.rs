@@ -11,6 +11,7 @@ use crate::sys::text::clip;
 /// From 4,096 bytes, ntfy makes the message an attachment.
 const MOST_BYTES: usize = 4095;
 
+/// The request that publishes a notice to an ntfy topic.
 pub fn post(url: Url, token: Option<String>, notice: &Notice) -> HttpPost {
     let priority = match (notice.kind, notice.incident.level) {
         (NoticeKind::Resolved, _) => "3",

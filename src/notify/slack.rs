@@ -14,6 +14,7 @@ use crate::sys::text::clip;
 pub const PACE: Duration = Duration::from_millis(1050);
 const MOST_BYTES: usize = 3000;
 
+/// The request that shows a notice in a Slack channel.
 pub fn post(url: Url, notice: &Notice) -> HttpPost {
     // Unescaped, `<!channel>` pages everyone.
     let text = clip(&message::text(notice), MOST_BYTES)

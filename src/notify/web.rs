@@ -15,10 +15,12 @@ use crate::sys::text::excerpt;
 /// A service that asks for a longer wait than this is tried by a later check instead.
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
+/// The value of an environment variable that a notifier needs.
 pub fn variable(name: &str) -> Result<String, String> {
     sys::env_text(name).ok_or_else(|| format!("the environment variable {name} is not set"))
 }
 
+/// The URL behind a secret. It is for a request, never for a message.
 pub fn reveal(secret: &Secret) -> Result<Url, String> {
     match secret {
         Secret::Url(url) => Ok(url.clone()),
@@ -28,6 +30,7 @@ pub fn reveal(secret: &Secret) -> Result<Url, String> {
     }
 }
 
+/// A request with a body of JSON.
 pub fn json(url: Url, body: &impl Serialize) -> HttpPost {
     let body = serde_json::to_string(body).expect("a notice has only strings for keys");
     HttpPost {
@@ -37,6 +40,7 @@ pub fn json(url: Url, body: &impl Serialize) -> HttpPost {
     }
 }
 
+/// Sends a GET, and expects a success.
 pub fn ping(url: &Url, limit: Duration) -> Result<(), Failure> {
     match http::get(url, limit)? {
         200..300 => Ok(()),
@@ -44,6 +48,7 @@ pub fn ping(url: &Url, limit: Duration) -> Result<(), Failure> {
     }
 }
 
+/// Sends a request. If the service asks for a short pause, it waits and tries once more.
 pub fn send(post: &HttpPost, limit: Duration) -> Result<Reply, Failure> {
     let mut reply = http::post(post, limit)?;
     if let Some(pause) = retry_after(&reply).filter(|pause| *pause <= LONGEST_PAUSE) {

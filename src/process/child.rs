@@ -19,6 +19,7 @@ const TICK: Duration = Duration::from_millis(10);
 /// Between TERM and KILL.
 const GRACE: Duration = Duration::from_secs(5);
 
+/// How a supervised command ended.
 #[derive(Debug)]
 pub enum Ending {
     /// With 128 + N for a signal.
@@ -38,6 +39,7 @@ pub enum Ending {
 pub struct Supervisor(Signals);
 
 impl Supervisor {
+    /// Starts to catch the signals.
     #[expect(unsafe_code)]
     pub fn new() -> Result<Self> {
         // SAFETY: ignoring a signal installs no code to run.

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Context, Error, Result};
 use crate::sys::limit;
 
+/// How the installed packages compare with the lockfile.
 #[derive(Debug, Serialize)]
 pub struct Comparison {
     pub ok: bool,
@@ -16,6 +17,7 @@ pub struct Comparison {
     pub stale: Vec<Stale>,
 }
 
+/// A package that is missing, or is not the version that the lockfile wants.
 #[derive(Debug, Serialize)]
 pub struct Stale {
     pub name: String,

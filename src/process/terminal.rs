@@ -18,6 +18,7 @@ use crate::sys::process;
 /// The hidden subcommand that waits for the end of its input.
 pub const SENTINEL: &str = "sentinel";
 
+/// This process's terminal, on loan to a child's process group.
 pub struct Terminal {
     tty: File,
     sentinel: Child,
@@ -40,6 +41,7 @@ impl Terminal {
         })
     }
 
+    /// The process group that the child is to join.
     pub fn group(&self) -> Pid {
         process::pid(&self.sentinel)
     }

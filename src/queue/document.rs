@@ -11,6 +11,7 @@ use crate::error::Error;
 use crate::sys::json::{self, Object};
 use crate::sys::text::NOT_UTF8;
 
+/// A queue's file: its rows, and enough of its bytes to write it back unchanged.
 #[derive(Debug, Clone)]
 pub struct Document {
     pub(super) text: String,
@@ -37,6 +38,7 @@ pub struct Unreadable {
 }
 
 impl Unreadable {
+    /// The error to show, with the queue's path.
     pub fn error(&self, queue: &Queue) -> Error {
         Error::new(format!("{}:{}: {}", queue.path, self.line, self.cause))
     }
@@ -65,6 +67,7 @@ impl Default for Document {
 }
 
 impl Document {
+    /// Reads a queue's file. A bad row does not fail it; a file that has no rows to speak of does.
     pub fn parse(bytes: &[u8], queue: &Queue) -> Result<Self, Unreadable> {
         Self::parse_with(bytes, queue, |source| Content::parse(source, queue))
     }
@@ -131,10 +134,12 @@ impl Document {
         }
     }
 
+    /// The file as it is to be saved, in its own encoding.
     pub fn bytes(&self) -> Vec<u8> {
         self.encode(&self.text)
     }
 
+    /// The text of the row at `index`, as the file has it.
     pub fn source(&self, index: usize) -> &str {
         &self.text[self.rows[index].span.clone()]
     }
@@ -147,6 +152,7 @@ impl Document {
             .filter_map(|(index, row)| Some((index, row.post()?)))
     }
 
+    /// The rows that cannot be read, each with the cause.
     pub fn bad_rows(&self) -> impl Iterator<Item = (&Row, &str)> {
         self.rows
             .iter()

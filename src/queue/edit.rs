@@ -36,6 +36,7 @@ const UTC_SPELLINGS: &[&str] = &[
     "%FT%T%.6f%:z",
 ];
 
+/// Changes to a file's rows, to be made together.
 #[derive(Debug, Default)]
 pub struct Edits {
     /// By row index: its new source, or `None` to remove it.

@@ -8,6 +8,7 @@ use crate::git::{ObjectId, Objects, Repo, Staged, UNSHALLOW};
 use crate::sys::limit;
 use crate::time::Instant;
 
+/// A commit, made or about to be, and the commits that it is compared with.
 pub struct Change {
     objects: Objects,
     new: New,
@@ -21,6 +22,7 @@ enum New {
 }
 
 impl Change {
+    /// The commit that `git commit` would make now.
     pub fn staged(repo: &Repo, now: Instant) -> Result<Self> {
         Ok(Self {
             objects: repo.objects(),

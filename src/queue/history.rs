@@ -17,6 +17,7 @@ use crate::time::{Date, Instant};
 /// Neighbouring versions share rows and deltas, so each thread takes a run of them.
 const RUN: usize = 128;
 
+/// Which part of a queue's history to measure.
 pub struct HistoryRequest {
     pub tip: ObjectId,
     pub dates: RangeInclusive<Date>,
@@ -24,6 +25,7 @@ pub struct HistoryRequest {
     pub now: Instant,
 }
 
+/// A queue's figures over time.
 #[derive(Debug, Default)]
 pub struct LagHistory {
     /// Oldest first.
@@ -32,6 +34,7 @@ pub struct LagHistory {
     pub truncated: bool,
 }
 
+/// A queue's figures on one day, or at one commit.
 #[derive(Debug)]
 pub struct Point {
     pub date: Date,
@@ -43,6 +46,7 @@ pub struct Point {
     pub figures: Option<Figures>,
 }
 
+/// What the queue's file was like at a point in its history.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]

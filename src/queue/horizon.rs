@@ -10,6 +10,7 @@ use crate::time::{Date, Instant, Span, Zoned};
 
 const FURTHEST: Span = Span::days(3660);
 
+/// How well the queue fills the coming days.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Horizon {
@@ -20,6 +21,7 @@ pub struct Horizon {
     pub runs_out_at: Option<Zoned>,
 }
 
+/// One day's slots, and the posts that it has by each of the two clocks.
 #[derive(Debug, Default, Serialize)]
 pub struct Day {
     pub date: Date,

@@ -9,6 +9,7 @@ use crate::config::Queue;
 use crate::sys::text::{count, excerpt};
 use crate::time::{Hours, Instant, Span};
 
+/// The numbers that say how far behind a queue is.
 #[derive(Debug, Clone, Copy, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Figures {
@@ -26,6 +27,7 @@ fn in_hours<S: serde::Serializer>(span: &Span, serializer: S) -> Result<S::Ok, S
     span.in_hours().serialize(serializer)
 }
 
+/// How far behind a queue is, and what is wrong with it.
 #[derive(Debug, Clone)]
 pub struct Lag {
     pub figures: Figures,
@@ -37,6 +39,7 @@ pub struct Lag {
     held: bool,
 }
 
+/// One kind of thing that can be wrong with a queue.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Trouble {
     Lag { alert: bool },
@@ -158,6 +161,7 @@ impl<'a> Projection<'a> {
         ))
     }
 
+    /// Measures the queue, and names each trouble.
     pub fn lag(&self) -> Lag {
         let queue = self.situation.queue;
         let entries = &self.entries;

@@ -52,6 +52,7 @@ pub struct Entry<'a> {
 }
 
 impl Entry<'_> {
+    /// How long after its label the row will go out.
     pub fn drift(&self) -> Option<Span> {
         Some(self.at?.0 - self.row.post()?.label.0)
     }
@@ -63,6 +64,7 @@ impl Projected {
         self.0 + queue.delay - source
     }
 
+    /// Whether news from a source of this date would be stale by then.
     pub fn is_too_late_for(self, source: Instant, queue: &Queue) -> bool {
         self.age_of(source, queue) > queue.timely_max_age
     }
@@ -94,6 +96,7 @@ impl<'a> Situation<'a> {
         (pending, sent.into_iter().map(|(index, _)| index).collect())
     }
 
+    /// The rows to send, in the executor's order, each with its index in the file.
     pub fn pending(&self) -> Vec<(usize, &'a Post)> {
         self.pending_and_sent().0
     }

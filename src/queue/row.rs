@@ -22,6 +22,7 @@ const LEAST_BYTE_LIMIT: usize = 3000;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Label(pub Instant);
 
+/// One row of a queue's file, and where it is.
 #[derive(Debug, Clone)]
 pub struct Row {
     pub line: usize,
@@ -30,6 +31,7 @@ pub struct Row {
     pub content: Content,
 }
 
+/// What a row turned out to be.
 #[derive(Debug, Clone)]
 pub enum Content {
     Pending(Arc<Post>),
@@ -38,12 +40,14 @@ pub enum Content {
     Bad(Arc<Bad>),
 }
 
+/// A row that cannot be read.
 #[derive(Debug)]
 pub struct Bad {
     pub id: String,
     pub cause: String,
 }
 
+/// A row that is waiting to be sent.
 #[derive(Debug)]
 pub struct Post {
     pub id: String,
@@ -76,6 +80,7 @@ pub enum Skip {
 }
 
 impl Skip {
+    /// The reason in words, to follow "because".
     pub fn describe(self) -> &'static str {
         match self {
             Self::Unreadable => "it cannot be read",
@@ -90,6 +95,7 @@ impl Skip {
 }
 
 impl Row {
+    /// The post, if the row is waiting to be sent.
     pub fn post(&self) -> Option<&Post> {
         match &self.content {
             Content::Pending(post) => Some(post),
@@ -97,6 +103,7 @@ impl Row {
         }
     }
 
+    /// What is wrong with the row, if it cannot be read.
     pub fn bad(&self) -> Option<&Bad> {
         match &self.content {
             Content::Bad(bad) => Some(bad),
@@ -104,6 +111,7 @@ impl Row {
         }
     }
 
+    /// The id by which commands name the row.
     pub fn id(&self) -> &str {
         self.post()
             .map(|post| post.id.as_str())
@@ -153,6 +161,7 @@ impl Content {
         Self::Bad(Arc::new(Bad { id, cause }))
     }
 
+    /// Reads one row by the queue's field names.
     pub fn parse(source: &str, queue: &Queue) -> Self {
         let object = match object_of(source) {
             Ok(object) => object,

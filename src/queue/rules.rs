@@ -9,6 +9,7 @@ use crate::config::Queue;
 use crate::error::Refusal;
 use crate::time::Instant;
 
+/// A rule that a queue can break. Those that block a commit come first.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, strum::IntoStaticStr,
 )]
@@ -26,6 +27,7 @@ pub enum Rule {
     Drift,
 }
 
+/// One breach of a rule, and the rows that it is about.
 #[derive(Debug, Clone, Serialize)]
 pub struct Violation {
     pub rule: Rule,
@@ -96,6 +98,7 @@ impl Violation {
         }
     }
 
+    /// The violation of a file that cannot be read at all.
     pub fn of_file(unreadable: &Unreadable, queue: &Queue) -> Self {
         let Unreadable { line, cause } = unreadable;
         let violation = Self::new(

@@ -12,6 +12,7 @@ const EVIDENCE: usize = 12;
 /// Keeps a similarity of exactly the threshold on the right side of it.
 const ROUNDING: f64 = 1e-9;
 
+/// A text as the set of its short runs of characters, for comparing with another.
 #[derive(Debug)]
 pub struct Shingles {
     /// After NFKC and case folding.
@@ -43,6 +44,7 @@ fn for_each_trigram(text: &str, mut visit: impl FnMut(u64)) {
 }
 
 impl Shingles {
+    /// Cuts a text into its runs.
     pub fn of(text: &str) -> Self {
         let folded = if text.is_ascii() {
             text.to_lowercase()
@@ -74,6 +76,7 @@ impl Shingles {
         })
     }
 
+    /// Whether the two texts are at least `threshold` alike, where 1 is the same.
     pub fn resembles(&self, other: &Self, threshold: f64) -> bool {
         // shared / (total - shared) ≥ t, solved for the members that are not shared.
         let allowed = |total: usize| {

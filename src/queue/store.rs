@@ -12,6 +12,7 @@ use crate::sys::limit;
 use crate::sys::lock::Lock;
 use crate::sys::text::{NOT_UTF8, decode, first_garbled_line};
 
+/// A queue's files in one worktree.
 pub struct Store<'a> {
     repo: &'a Repo,
     queue: &'a Queue,
@@ -19,6 +20,7 @@ pub struct Store<'a> {
 }
 
 impl<'a> Store<'a> {
+    /// The queue in the worktree at `root`.
     pub fn new(repo: &'a Repo, queue: &'a Queue, root: &Path) -> Self {
         Self {
             repo,
@@ -51,6 +53,7 @@ impl<'a> Store<'a> {
         )
     }
 
+    /// The bytes of the file, which must exist.
     pub fn bytes(&self) -> Result<Vec<u8>> {
         limit::QUEUE.read(&self.path)?.ok_or_else(|| {
             Error::new(format!("the queue {} does not exist", self.path.display()))
@@ -58,6 +61,7 @@ impl<'a> Store<'a> {
         })
     }
 
+    /// Reads and parses the file, which must exist.
     pub fn read(&self) -> Result<Document> {
         parse(&self.bytes()?, self.queue)
     }
@@ -102,6 +106,7 @@ impl<'a> Store<'a> {
         disk::try_replacing(&self.path).or_else(|cause| refuse(cause.to_string()))
     }
 
+    /// Replaces the file atomically.
     pub fn write(&self, document: &Document) -> Result<()> {
         let folder = crate::sys::path::parent(&self.path);
         fs::create_dir_all(folder).context(|| format!("cannot create {}", folder.display()))?;
@@ -113,6 +118,7 @@ impl<'a> Store<'a> {
         self.path.with_extension("timely.jsonl")
     }
 
+    /// The text of the file of displaced posts; empty if there is none.
     pub fn read_ledger(&self) -> Result<String> {
         let path = self.ledger_path();
         let bytes = limit::QUEUE.read(&path)?.unwrap_or_default();
@@ -121,6 +127,7 @@ impl<'a> Store<'a> {
             .map_err(|line| Error::new(format!("{}:{line}: {NOT_UTF8}", path.display())))
     }
 
+    /// Replaces the file of displaced posts atomically.
     pub fn write_ledger(&self, text: &str) -> Result<()> {
         disk::replace(&self.ledger_path(), text.as_bytes(), None)
     }

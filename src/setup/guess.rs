@@ -84,6 +84,7 @@ pub struct Setting {
     pub note: String,
 }
 
+/// A setting whose value is a guess, with the reason for it.
 pub fn guessed(key: &str, value: impl Into<Value>, why: impl std::fmt::Display) -> Setting {
     Setting {
         key: key.into(),

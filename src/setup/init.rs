@@ -39,6 +39,7 @@ const TAIL: &str = "
 # url_env = \"SLACK_WEBHOOK_URL\"
 ";
 
+/// The text of a guessed config, and what it watches.
 pub struct FirstConfig {
     pub text: String,
     pub channels: Vec<ChannelName>,

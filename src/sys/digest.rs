@@ -4,6 +4,7 @@ use sha2::{Digest, Sha256};
 
 use crate::error::{Context, Result};
 
+/// The hash of the parts, one after another.
 pub fn sha256(parts: &[&[u8]]) -> [u8; 32] {
     parts
         .iter()
@@ -12,6 +13,7 @@ pub fn sha256(parts: &[&[u8]]) -> [u8; 32] {
         .into()
 }
 
+/// The hash as 64 hexadecimal digits.
 pub fn sha256_hex(bytes: &[u8]) -> String {
     hex::encode(sha256(&[bytes]))
 }
@@ -21,6 +23,7 @@ pub fn short(text: &str) -> String {
     hex::encode(&sha256(&[text.as_bytes()])[..6])
 }
 
+/// A random number from the operating system.
 pub fn random() -> Result<u64> {
     getrandom::u64().context(|| "cannot get random bytes")
 }

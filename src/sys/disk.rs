@@ -31,24 +31,28 @@ pub fn read_at(file: &File, offset: u64, len: usize) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// Writes all of `bytes`.
 pub fn write(mut file: &File, bytes: &[u8]) -> io::Result<()> {
     #[cfg(test)]
     faults::write(file, bytes)?;
     file.write_all(bytes)
 }
 
+/// Cuts the file to `len` bytes.
 pub fn truncate(file: &File, len: u64) -> io::Result<()> {
     #[cfg(test)]
     faults::call()?;
     file.set_len(len)
 }
 
+/// Returns once the file's bytes would survive a power cut.
 pub fn sync(file: &File) -> io::Result<()> {
     #[cfg(test)]
     faults::sync(file)?;
     file.sync_data()
 }
 
+/// Returns once the folder's names would survive a power cut.
 pub fn sync_dir(dir: &Path) -> io::Result<()> {
     #[cfg(test)]
     faults::sync_dir(dir)?;
@@ -81,6 +85,7 @@ impl Replacement {
         Ok(Self { temporary, target })
     }
 
+    /// Gives the new file these permissions, in place of the old one's.
     pub fn set_mode(&self, mode: u32) -> io::Result<()> {
         self.temporary
             .as_file()

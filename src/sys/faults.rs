@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
 
+/// Which storage call fails, and how.
 #[derive(Debug, Clone, Copy)]
 pub struct Fault {
     pub nth: usize,
@@ -83,16 +84,19 @@ fn strike() -> Option<Fault> {
     })
 }
 
+/// Counts a call, and fails it if its turn has come.
 pub fn call() -> io::Result<()> {
     strike().map_or(Ok(()), |fault| Err(fault.errno.into()))
 }
 
+/// As [`call`], but a failing write lets some of its bytes through.
 pub fn write(mut file: &File, bytes: &[u8]) -> io::Result<()> {
     let Some(fault) = strike() else { return Ok(()) };
     file.write_all(&bytes[..bytes.len() * fault.written / 100])?;
     Err(fault.errno.into())
 }
 
+/// As [`call`]; a sync that works notes what a power cut would leave of the file.
 pub fn sync(file: &File) -> io::Result<()> {
     call()?;
     let metadata = file.metadata()?;
@@ -104,6 +108,7 @@ pub fn sync(file: &File) -> io::Result<()> {
     })
 }
 
+/// As [`call`]; a sync that works notes what a power cut would leave of the folder.
 pub fn sync_dir(dir: &Path) -> io::Result<()> {
     call()?;
     let paths = fs::read_dir(dir)?

@@ -10,12 +10,14 @@ use url::Url;
 
 const MOST_OF_A_REPLY: u64 = 64 << 10;
 
+/// A POST request.
 pub struct HttpPost {
     pub url: Url,
     pub headers: Vec<(&'static str, String)>,
     pub body: String,
 }
 
+/// A server's answer, with the start of its body.
 pub struct Reply {
     pub status: u16,
     pub retry_after: Option<String>,
@@ -23,11 +25,13 @@ pub struct Reply {
 }
 
 impl Reply {
+    /// Whether the status is 2xx.
     pub fn is_success(&self) -> bool {
         (200..300).contains(&self.status)
     }
 }
 
+/// Reads an HTTP or HTTPS URL. The error does not repeat the text, which may be a secret.
 pub fn parse_url(text: &str) -> Result<Url, String> {
     let url = Url::parse(text.trim())
         .ok()

@@ -11,6 +11,7 @@ use serde_json::value::RawValue;
 
 use super::limit::JSON_DEPTH;
 
+/// One name and value of an object, and where they are in its text.
 #[derive(Debug, Clone)]
 pub struct Member<'a> {
     pub name: Cow<'a, str>,
@@ -19,12 +20,14 @@ pub struct Member<'a> {
     pub value: &'a str,
 }
 
+/// A JSON object whose values are left as text, so that they can be written back unchanged.
 #[derive(Debug)]
 pub struct Object<'a> {
     pub members: Vec<Member<'a>>,
 }
 
 impl<'a> Object<'a> {
+    /// Reads the text of one object.
     pub fn parse(source: &'a str) -> Result<Self, String> {
         match source.trim_start().chars().next() {
             Some('{') => {}
@@ -109,6 +112,7 @@ pub fn is_set(value: &str) -> bool {
     }
 }
 
+/// The text of each element of an array.
 pub fn elements(array: &str) -> serde_json::Result<Vec<&str>> {
     Ok(serde_json::from_str::<Vec<&RawValue>>(array)?
         .into_iter()
@@ -116,6 +120,7 @@ pub fn elements(array: &str) -> serde_json::Result<Vec<&str>> {
         .collect())
 }
 
+/// The text as a JSON string.
 pub fn quote(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }

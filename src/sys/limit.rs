@@ -6,39 +6,48 @@ use std::path::Path;
 
 use crate::error::{Context, Error, Result};
 
+/// The most bytes that one kind of input may have.
 #[derive(Debug, Clone, Copy)]
 pub struct Limit {
     pub bytes: usize,
     name: &'static str,
 }
 
+/// The limit on one line of the journal.
 pub const RECORD: Limit = Limit {
     bytes: 64 << 10,
     name: "64 KiB for a record",
 };
+/// The limit on a queue's file.
 pub const QUEUE: Limit = Limit {
     bytes: 64 << 20,
     name: "64 MiB for a queue file",
 };
+/// The limit on one row of a queue.
 pub const ROW: Limit = Limit {
     bytes: 1 << 20,
     name: "1 MiB for a row",
 };
+/// The limit on one line of an older log.
 pub const IMPORTED_LINE: Limit = Limit {
     bytes: 1 << 20,
     name: "1 MiB for an imported line",
 };
+/// The limit on a config file.
 pub const CONFIG: Limit = Limit {
     bytes: 1 << 20,
     name: "1 MiB for a config file",
 };
+/// The limit on a lockfile or a package's manifest.
 pub const PACKAGE_FILE: Limit = Limit {
     bytes: 256 << 20,
     name: "256 MiB for an npm file",
 };
+/// How deeply JSON may nest.
 pub const JSON_DEPTH: usize = 128;
 
 impl Limit {
+    /// Refuses a size that is over the limit.
     pub fn check(self, size: u64) -> Result<()> {
         if size > self.bytes as u64 {
             return Err(Error::new(format!(

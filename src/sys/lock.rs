@@ -13,10 +13,12 @@ use crate::error::{Context, Error, Result};
 /// Long enough to outlast a replay of a very large journal; giving up may cost a receipt.
 const PATIENCE: Duration = Duration::from_secs(60);
 
+/// An exclusive lock on a file, held until this is dropped or the process ends.
 #[derive(Debug)]
 pub struct Lock(File);
 
 impl Lock {
+    /// Waits for the lock; it is an error if that takes a minute.
     pub fn acquire(path: &Path, sharing: Sharing) -> Result<Self> {
         Self::within(path, sharing, PATIENCE)?.ok_or_else(|| {
             Error::new(format!(

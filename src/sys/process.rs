@@ -11,6 +11,7 @@ use std::time::Duration;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{Pid, setsid};
 
+/// The child's process id.
 pub fn pid(child: &Child) -> Pid {
     Pid::from_raw(child.id().cast_signed())
 }

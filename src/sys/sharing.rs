@@ -16,6 +16,7 @@ pub enum SharedMode {
     Exactly(u32),
 }
 
+/// The mode and owner that new files get.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Sharing {
     mode: SharedMode,
@@ -24,6 +25,7 @@ pub struct Sharing {
 }
 
 impl Sharing {
+    /// The sharing for files under `repository`.
     pub fn new(mode: SharedMode, repository: &Path) -> Self {
         let owner = (nix::unistd::geteuid().is_root())
             .then(|| fs::metadata(repository).ok())
@@ -33,6 +35,7 @@ impl Sharing {
         Self { mode, owner }
     }
 
+    /// Creates a folder and those above it.
     pub fn create_dir(self, path: &Path) -> io::Result<()> {
         if path.is_dir() {
             return Ok(());
@@ -65,6 +68,7 @@ impl Sharing {
         }
     }
 
+    /// Gives a new file or folder its mode and owner.
     pub fn apply(self, file: &File) -> io::Result<()> {
         if let Some((user, group)) = self.owner {
             fchown(file, Some(user), Some(group))?;

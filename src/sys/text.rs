@@ -57,6 +57,7 @@ pub fn count(n: impl Display, noun: &str) -> String {
     format!("{n} {noun}{}", if n == "1" { "" } else { "s" })
 }
 
+/// The items, with `separator` between them.
 pub fn join<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
     items
         .into_iter()
@@ -82,10 +83,12 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, usize> {
     }
 }
 
+/// The number of the first line in which decoding had to replace something.
 pub fn first_garbled_line(text: &str) -> usize {
     line_at(text, text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0))
 }
 
+/// What to say of a file that cannot be decoded.
 pub const NOT_UTF8: &str = "not UTF-8; save the file as UTF-8";
 
 /// The number, from 1, of the line that holds byte `offset`.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::{Date, Span, Zone};
 
+/// A point in time, in no zone.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Instant(DateTime<Utc>);
 
@@ -32,6 +33,7 @@ impl Instant {
         Self(zoned.map_or(local.and_utc(), |zoned| zoned.to_utc()))
     }
 
+    /// The midnight that begins `date`.
     pub fn start_of(date: Date, zone: Zone) -> Self {
         Self::from_local(date.and_time(NaiveTime::MIN), zone)
     }
@@ -42,14 +44,17 @@ impl Instant {
             .map_or(Self::MAX, |next| Self::start_of(next, zone))
     }
 
+    /// Whole seconds since 1970.
     pub fn unix(self) -> i64 {
         self.0.timestamp()
     }
 
+    /// Cut to the millisecond, as the journal keeps it.
     pub fn to_millis(self) -> Self {
         Self(self.0.trunc_subsecs(3))
     }
 
+    /// The same instant on a zone's wall clock.
     pub fn in_zone(self, zone: Zone) -> Zoned {
         Zoned(self.0.with_timezone(&zone))
     }
@@ -119,14 +124,17 @@ impl<'de> Deserialize<'de> for Instant {
 pub struct Zoned(pub(super) DateTime<Zone>);
 
 impl Zoned {
+    /// The day on this wall clock.
     pub fn date(self) -> Date {
         self.0.date_naive()
     }
 
+    /// Spelled by a `strftime` pattern.
     pub fn format(self, pattern: &str) -> String {
         self.0.format(pattern).to_string()
     }
 
+    /// Spelled with its offset, for programs.
     pub fn rfc3339(self) -> String {
         self.0.to_rfc3339_opts(SecondsFormat::AutoSi, true)
     }

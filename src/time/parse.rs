@@ -31,6 +31,7 @@ const TIMES: &[&str] = &[
 const YEAR_LAST: &[&str] = &["%a %b %e %T UTC %Y", "%a %b %e %I:%M:%S %p UTC %Y"];
 const GIT_LOG: &str = "%a %b %e %T %Y %z";
 
+/// How a time was spelled.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Form {
     DateTime,
@@ -39,6 +40,7 @@ pub enum Form {
     Epoch,
 }
 
+/// An instant, and the form that it was written in.
 #[derive(Debug, Clone, Copy)]
 pub struct WrittenTime {
     pub instant: Instant,

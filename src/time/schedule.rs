@@ -10,6 +10,7 @@ use croner::parser::{CronParser, FixedTimeRule, Seconds, Year};
 use super::{Instant, Span, UTC, Zone};
 use crate::sys::text::join;
 
+/// The slots of a cron expression or of a list of times of day, in one zone.
 #[derive(Debug, Clone)]
 pub struct Schedule {
     /// A slot is a time that any of these matches.
@@ -60,6 +61,7 @@ impl Schedule {
         }
     }
 
+    /// The same wall-clock times in another zone.
     pub fn in_zone(self, zone: Zone) -> Self {
         Self {
             zone,
@@ -83,10 +85,12 @@ impl Schedule {
             })
     }
 
+    /// The first slot that is not before `instant`.
     pub fn at_or_after(&self, instant: Instant) -> Option<Instant> {
         self.after(instant - Span::from(std::time::Duration::from_nanos(1)))
     }
 
+    /// The last slot that is not after `instant`.
     pub fn at_or_before(&self, instant: Instant) -> Option<Instant> {
         let from = self.whole_second(instant);
         self.crons
@@ -96,6 +100,7 @@ impl Schedule {
             .map(Instant::from)
     }
 
+    /// The last slot before `instant`.
     pub fn before(&self, instant: Instant) -> Option<Instant> {
         self.at_or_before(instant - Span::from(std::time::Duration::from_nanos(1)))
     }

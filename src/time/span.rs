@@ -15,32 +15,40 @@ const LONGEST: Duration = Duration::from_secs(100 * 366 * 86_400);
 pub struct Span(pub(super) TimeDelta);
 
 impl Span {
+    /// No time at all.
     pub const ZERO: Self = Self(TimeDelta::zero());
 
+    /// So many seconds.
     pub const fn seconds(n: u32) -> Self {
         Self(TimeDelta::seconds(n as i64))
     }
 
+    /// So many minutes.
     pub const fn minutes(n: u32) -> Self {
         Self(TimeDelta::minutes(n as i64))
     }
 
+    /// So many hours.
     pub const fn hours(n: u32) -> Self {
         Self(TimeDelta::hours(n as i64))
     }
 
+    /// So many days of 24 hours.
     pub const fn days(n: u32) -> Self {
         Self(TimeDelta::days(n as i64))
     }
 
+    /// So many milliseconds.
     pub fn millis(n: u64) -> Self {
         Duration::from_millis(n).into()
     }
 
+    /// The length in seconds, with fractions.
     pub fn as_seconds(self) -> f64 {
         self.0.as_seconds_f64()
     }
 
+    /// The length in hours, for showing.
     pub fn in_hours(self) -> Hours {
         Hours(self.as_seconds() / 3600.0)
     }

@@ -48,6 +48,7 @@ fn labels(pairs: &[(&str, &str)]) -> String {
     )
 }
 
+/// All the gauges, as the text of one file.
 pub fn render(overview: &Overview) -> String {
     let time = |instant: Option<Instant>| instant.map(|instant| instant.unix() as f64);
     let seconds = |hours: Option<Hours>| hours.map(|Hours(hours)| (hours * 3600.0).round());

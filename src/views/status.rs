@@ -18,6 +18,7 @@ const STRIP: [(SlotOutcome, char, &str); 5] = [
     (SlotOutcome::Pending, '.', "pending"),
 ];
 
+/// The screen that `status` prints.
 pub fn render(overview: &Overview) -> Text {
     let now = overview.checked_at;
     // Nothing below would have told anyone, so this comes first.
@@ -122,6 +123,7 @@ fn channels(overview: &Overview) -> Option<Text> {
     })
 }
 
+/// A table of where each channel's attempts stand.
 pub fn retries(standings: &[&Standing], now: Instant) -> Text {
     let rows = standings.iter().map(|standing| {
         let next = match (&standing.unknown_run, standing.available_at) {

@@ -10,6 +10,7 @@ use crate::rules::Health;
 use crate::rules::SlotOutcome;
 use crate::sys::text::visible;
 
+/// What a piece of text means, which decides its colour.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Tone {
     Plain,
@@ -20,6 +21,7 @@ pub enum Tone {
 }
 
 impl Tone {
+    /// The text in this tone's colour.
     pub fn paint(self, text: impl Display) -> String {
         let style = match self {
             Self::Plain => Style::new(),
@@ -65,18 +67,22 @@ impl From<SlotOutcome> for Tone {
     }
 }
 
+/// Lines for a terminal. Users' text is made harmless as it is added.
 #[derive(Debug, Default)]
 pub struct Text(String);
 
 impl Text {
+    /// One line.
     pub fn of(line: impl Display) -> Self {
         Self::default().line(line)
     }
 
+    /// Adds a line.
     pub fn line(self, line: impl Display) -> Self {
         self.tagged(Tone::Plain, "", line)
     }
 
+    /// Adds a line for each item.
     pub fn lines<T: Display>(self, lines: impl IntoIterator<Item = T>) -> Self {
         lines.into_iter().fold(self, Self::line)
     }
@@ -88,16 +94,19 @@ impl Text {
         self
     }
 
+    /// Adds another text below this one.
     pub fn then(mut self, more: Self) -> Self {
         self.0 += &more.0;
         self
     }
 
+    /// The text with its colour codes.
     pub fn as_str(&self) -> &str {
         &self.0
     }
 }
 
+/// One cell of a table.
 pub struct Cell(comfy_table::Cell);
 
 impl<T: Display> From<T> for Cell {
@@ -112,6 +121,7 @@ impl Cell {
         Self::from(value).tone(value.into())
     }
 
+    /// Gives the cell a tone.
     pub fn tone(self, tone: Tone) -> Self {
         Self(match tone {
             Tone::Plain => self.0,
@@ -122,6 +132,7 @@ impl Cell {
         })
     }
 
+    /// A cell that shows a dash if there is no value.
     pub fn maybe(value: Option<impl Display>) -> Self {
         value.map_or("-".into(), Self::from)
     }

@@ -4,6 +4,7 @@
 
 mod support;
 
+mod architecture;
 mod docs;
 mod evidence;
 mod gate;

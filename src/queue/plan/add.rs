@@ -12,6 +12,7 @@ use crate::sys::text::{NOT_UTF8, decode, line_at};
 use crate::sys::{digest, json};
 use crate::time::{self, Span};
 
+/// The posts to add: one from the command line, or a file of rows.
 pub enum NewRows<'a> {
     One {
         text: &'a str,
@@ -25,6 +26,7 @@ pub enum NewRows<'a> {
 }
 
 impl super::Planner<'_> {
+    /// Puts new posts in the first slots that the projection leaves empty.
     pub fn add(&self, new: &NewRows<'_>) -> Result<Plan> {
         self.require_readable()?;
         let slots = self.queue.require_slots()?;

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+/// What one place in the order of sending holds, or may be given.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Position {
     Free,

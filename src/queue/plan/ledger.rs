@@ -9,6 +9,7 @@ use crate::queue::row::Content;
 use crate::sys::json;
 use crate::time::Instant;
 
+/// A post that news has taken the place of, kept so that it can be restored.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Displaced {
@@ -20,6 +21,7 @@ pub struct Displaced {
     pub row: String,
 }
 
+/// The text of the file with one more displaced post.
 pub fn append(ledger: &str, displaced: &Displaced) -> Result<String> {
     let end = if ledger.contains("\r\n") {
         "\r\n"

@@ -14,6 +14,7 @@ use crate::time::{Instant, Schedule};
 pub(super) type Taken = BTreeMap<Instant, bool>;
 
 impl super::Planner<'_> {
+    /// Gives the rows the coming slots, timely ones first, and keeps the media alternating.
     pub fn realign(&self) -> Result<Plan> {
         self.require_readable()?;
         let (queue, slots) = (self.queue, self.queue.require_slots()?);

@@ -9,6 +9,7 @@ use crate::queue::{Document, Entry, Post};
 use crate::sys::json::{self, Object};
 use crate::time::Instant;
 
+/// A timely post, and where it comes from.
 pub struct News<'a> {
     pub text: &'a str,
     pub published: Instant,
@@ -17,12 +18,14 @@ pub struct News<'a> {
     pub media: Option<Media<'a>>,
 }
 
+/// What becomes of the media of the row that news replaces.
 pub enum Media<'a> {
     Keep,
     Replace(&'a [String]),
 }
 
 impl<'a> super::Planner<'a> {
+    /// Puts news in a row's place, if it will still be fresh then. `ledger` is the text of the file of displaced posts.
     pub fn swap(&self, reference: &str, news: &News<'_>, ledger: &str) -> Result<Plan> {
         let queue = self.queue;
         queue.require_slots()?;
@@ -124,6 +127,7 @@ impl<'a> super::Planner<'a> {
         }
     }
 
+    /// Brings back the post that the news in this row displaced.
     pub fn restore(&self, reference: &str, ledger: &str, ledger_name: &str) -> Result<Plan> {
         let (index, post) = self.find_post(reference)?;
         let found = post

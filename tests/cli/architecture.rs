@@ -1,0 +1,174 @@
+//! The shape of the source, as docs/architecture.md describes it.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+/// From the top to the bottom. A module imports only from those after it.
+const LAYERS: [&str; 17] = [
+    "cli", "views", "ops", "setup", "notify", "process", "ledger", "rules", "queue", "state",
+    "journal", "config", "model", "git", "time", "sys", "error",
+];
+
+/// What a layer may not import, although it lies below.
+const OUT_OF_REACH: [(&str, &[&str]); 6] = [
+    ("cli", &["ledger", "journal", "git"]),
+    ("views", &["ledger", "journal", "git"]),
+    ("notify", &["ledger", "journal"]),
+    ("process", &["ledger", "journal"]),
+    ("ledger", &["rules", "queue", "config"]),
+    ("rules", &["journal", "git"]),
+];
+
+struct Source {
+    /// From `src`.
+    path: PathBuf,
+    layer: String,
+    text: String,
+}
+
+fn sources() -> Vec<Source> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let (mut found, mut folders) = (Vec::new(), vec![root.clone()]);
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(folder).unwrap() {
+            let full = entry.unwrap().path();
+            let path = full.strip_prefix(&root).unwrap().to_owned();
+            let layer = path
+                .iter()
+                .next()
+                .unwrap()
+                .to_str()
+                .unwrap()
+                .replace(".rs", "");
+            if full.is_dir() {
+                folders.push(full);
+            } else if path.extension().is_some_and(|end| end == "rs")
+                && !["lib", "main", "build"].contains(&&*layer)
+            {
+                let text = fs::read_to_string(full).unwrap();
+                found.push(Source { path, layer, text });
+            }
+        }
+    }
+    assert!(found.len() > 100);
+    found
+}
+
+fn first_word(text: &str) -> &str {
+    text.trim_start()
+        .split(|c: char| !c.is_alphanumeric() && c != '_')
+        .next()
+        .unwrap()
+}
+
+/// The top-level modules that `text` names after `crate::`, alone or in braces.
+fn imports(text: &str) -> Vec<&str> {
+    let paths = text.split("crate::").skip(1);
+    let names = paths.flat_map(|path| match path.strip_prefix('{') {
+        Some(list) => list
+            .split(';')
+            .next()
+            .unwrap()
+            .split(',')
+            .map(first_word)
+            .collect(),
+        None => vec![first_word(path)],
+    });
+    names.filter(|name| LAYERS.contains(name)).collect()
+}
+
+fn forbidden<'a>(layer: &str, text: &'a str) -> Vec<&'a str> {
+    let rank = |name: &str| {
+        LAYERS
+            .iter()
+            .position(|known| *known == name)
+            .expect("every module is in a layer")
+    };
+    let is_out_of_reach = |name: &str| {
+        OUT_OF_REACH
+            .iter()
+            .any(|(from, to)| *from == layer && to.contains(&name))
+    };
+    let own = rank(layer);
+    imports(text)
+        .into_iter()
+        .filter(|name| rank(name) < own || is_out_of_reach(name))
+        .collect()
+}
+
+#[test]
+fn no_import_points_up_the_layers() {
+    assert_eq!(
+        forbidden(
+            "state",
+            "use crate::{sys, ops::x}; crate::rules::y(); crate::time"
+        ),
+        ["ops", "rules"]
+    );
+    assert_eq!(forbidden("cli", "use crate::git::Repo;"), ["git"]);
+    for Source { path, layer, text } in sources() {
+        assert_eq!(forbidden(&layer, &text), [""; 0], "in {}", path.display());
+    }
+}
+
+#[test]
+fn only_the_ledger_appends() {
+    for Source { path, layer, text } in sources() {
+        assert!(
+            ["ledger", "journal"].contains(&&*layer) || !text.contains("Appender"),
+            "in {}",
+            path.display()
+        );
+    }
+}
+
+/// The kind and the name of the item that `line` declares with a plain `pub`.
+fn public_item(line: &str) -> Option<(&str, &str)> {
+    let declaration = line.trim_start().strip_prefix("pub ")?;
+    let declaration = declaration
+        .strip_prefix("const ")
+        .filter(|rest| rest.starts_with("fn "))
+        .unwrap_or(declaration);
+    let (kind, name) = declaration
+        .split_once(' ')
+        .map(|(kind, rest)| (kind, first_word(rest)))?;
+    ["struct", "enum", "trait", "type", "fn", "const"]
+        .contains(&kind)
+        .then_some((kind, name))
+}
+
+#[test]
+fn the_name_of_a_public_type_means_one_thing() {
+    let mut homes = BTreeMap::<String, Vec<PathBuf>>::new();
+    for Source { path, text, .. } in sources() {
+        let items = text.lines().filter_map(public_item);
+        for (_, name) in
+            items.filter(|(kind, name)| !["fn", "const"].contains(kind) && !name.is_empty())
+        {
+            homes.entry(name.into()).or_default().push(path.clone());
+        }
+    }
+    homes.retain(|_, paths| paths.len() > 1);
+    assert_eq!(homes, BTreeMap::new());
+}
+
+/// `cli` is left out: clap would turn a comment on one of its types into help text.
+#[test]
+fn every_public_item_is_documented() {
+    let mut bare = Vec::new();
+    for Source { path, text, .. } in sources().iter().filter(|source| source.layer != "cli") {
+        let (mut has_doc, mut in_attribute) = (false, false);
+        for line in text.lines().map(str::trim) {
+            if let Some((_, name)) =
+                public_item(line).filter(|(_, name)| !has_doc && !name.is_empty())
+            {
+                bare.push(format!("{} {name}", path.display()));
+            }
+            in_attribute |= line.starts_with("#[");
+            has_doc = line.starts_with("///") || has_doc && in_attribute;
+            in_attribute &= !line.ends_with(']');
+        }
+    }
+    assert!(bare.is_empty(), "{}", bare.join("\n"));
+}
