@@ -8,6 +8,7 @@ cache=${CARGO_TARGET_DIR:-$root/target}/interop
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 step() { printf '\ninterop: %s\n' "$*"; }
+skip() { printf 'interop: SKIPPED: %s\n' "$*"; }
 
 step "tools"
 missing=()
@@ -23,6 +24,14 @@ fi
 PATH=$PATH:$cache/python/bin:$cache/conda/bin
 command -v pre-commit >/dev/null || { python3 -m venv "$cache/python" && "$cache/python/bin/pip" install -q pre-commit; }
 command -v actionlint >/dev/null || micromamba create -qy -p "$cache/conda" -c conda-forge actionlint
+
+step "the tests that need a new git, or root"
+if printf '2.45\n%s\n' "$(git version | cut -d' ' -f3)" | sort -CV; then
+    cargo test -q --locked --test cli -- --ignored reftable
+else skip "git is older than 2.45, and has no reftable"; fi
+if [ "$(id -u)" -eq 0 ]; then
+    cargo test -q --locked --test cli -- --ignored another_users
+else skip "only root can give a repository away"; fi
 
 # These builds test the packaging, not the speed, and share their dependencies.
 export CARGO_TARGET_DIR=$cache/target CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off
@@ -74,6 +83,11 @@ for run in "${acknowledged[@]}"; do
     if [[ $run == *sync:*when=1* ]]; then false; fi
 done
 
+step "clones race through Gitea"
+if [ -x "$cache/gitea/bin/gitea" ] || micromamba create -qy -p "$cache/gitea" -c conda-forge gitea; then
+    "$root/tests/interop/gitea.sh" "$cache/gitea/bin/gitea" "$kittyclaw"
+else skip "Gitea cannot be had from conda-forge"; fi
+
 step "pre-commit runs the hook manifest"
 export PRE_COMMIT_HOME=$scratch/pre-commit
 for id in kittyclaw kittyclaw-system; do
@@ -110,6 +124,6 @@ step "actionlint accepts the manual's workflows, and shellcheck the scripts"
 cd "$root"
 awk -v dir="$scratch" '/^```yaml/ { file = dir "/workflow" ++n ".yml"; next } /^```/ { file = "" } file { print >file }' docs/github-actions.md
 actionlint "$scratch"/workflow{1,2,3,4}.yml
-shellcheck hooks/* docs/tour.sh tests/interop.sh
+shellcheck hooks/* docs/tour.sh tests/interop.sh tests/interop/*.sh
 
 step "ok"

@@ -13,6 +13,8 @@ pub mod receipt;
 pub mod report;
 pub mod retry;
 pub mod run;
+#[cfg(test)]
+mod simulation;
 pub mod watchdog;
 mod workspace;
 

@@ -5,10 +5,20 @@ use serde_json::json;
 use crate::support::queue::{alternating, lines, text};
 use crate::support::{BINARY, Ran, Repo};
 
-const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 fn page(name: &str) -> String {
     std::fs::read_to_string(format!("{ROOT}/{name}")).unwrap()
+}
+
+/// The name and text of the README and of each page of the manual.
+pub fn pages() -> impl Iterator<Item = (String, String)> {
+    let files = std::fs::read_dir(format!("{ROOT}/docs")).unwrap();
+    let names = files.map(|entry| format!("docs/{}", entry.unwrap().file_name().display()));
+    let names = names
+        .filter(|name| name.ends_with(".md"))
+        .chain(["README.md".into()]);
+    names.map(|name| (name.clone(), page(&name)))
 }
 
 #[test]
@@ -22,7 +32,7 @@ fn the_tour_plays() {
 
 #[test]
 fn the_planners_recipes_work() {
-    let page = page("docs/planner.md");
+    let page = page("docs/planner.md") + &page("docs/posting.md");
     let recipes: Vec<_> = page
         .split("```sh\n")
         .skip(1)
@@ -35,6 +45,10 @@ fn the_planners_recipes_work() {
         .clone_to("hub.git", "--bare")
         .clone_to("clone", "");
     repo.ok("hook install");
+    repo.write(
+        "kittyclaw.toml",
+        repo.read("kittyclaw.toml") + "command = ['./post']",
+    );
     let week: Vec<_> = (100..108)
         .map(|n| json!({ "text": text(n), "media": vec!["a.png"; n % 2] }))
         .collect();
@@ -49,7 +63,6 @@ fn the_planners_recipes_work() {
     assert_eq!(repo.rows(), restocked);
     for now in ["22:00", "23:00", "23:01"] {
         repo.at(&format!("2026-09-06T{now}:00+09:00"))
-            .with("TMPDIR", repo.dir.to_str().unwrap())
             .sh(job)
             .exits(0);
     }
@@ -57,23 +70,20 @@ fn the_planners_recipes_work() {
         serde_json::from_str::<serde_json::Value>(&repo.read("posted")).unwrap()["text"],
         text(1)
     );
-    assert_eq!(repo.sibling("hub.git").git("log -1 --format=%s"), "Post p1");
+    assert_eq!(
+        repo.sibling("hub.git").git("log -1 --format=%s"),
+        "Record a post"
+    );
 }
 
 #[test]
 fn every_config_in_the_manual_loads_and_every_link_leads_somewhere() {
-    let pages = std::fs::read_dir(format!("{ROOT}/docs"))
-        .unwrap()
-        .map(|entry| format!("docs/{}", entry.unwrap().file_name().display()));
     let repo = Repo::new();
-    for name in pages
-        .filter(|name| name.ends_with(".md"))
-        .chain(["README.md".into()])
-    {
-        let text = page(&name);
+    for (name, text) in pages() {
         for block in text.split("```toml\n").skip(1) {
             repo.write("kittyclaw.toml", block.split("```").next().unwrap());
-            repo.ok("receipt write --quiet");
+            repo.ok("receipt write --quiet")
+                .never_says("kittyclaw.toml:");
         }
         for link in text
             .split("](")

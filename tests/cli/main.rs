@@ -5,14 +5,18 @@
 mod support;
 
 mod architecture;
+mod claims;
 mod docs;
+mod doubt;
 mod evidence;
+mod examples;
 mod gate;
 mod history;
 mod hooks;
 mod import;
 mod journal;
 mod lag;
+mod library;
 mod notices;
 mod planner;
 mod posting;
@@ -20,6 +24,7 @@ mod receipts;
 mod repositories;
 mod retries;
 mod running;
+mod sending;
 mod stress;
 mod sync;
 mod usage;

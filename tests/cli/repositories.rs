@@ -133,15 +133,9 @@ fn sha256_repositories_work() {
 }
 
 #[test]
+#[ignore = "needs git 2.45"]
 fn reftable_repositories_work() {
-    let home = Repo::nowhere();
-    let made = home.try_git("init -q --ref-format=reftable repo");
-    if made.code != 0 {
-        // Before 2.45, git has no reftable.
-        made.says("ref-format");
-        return;
-    }
-    let repo = home.sibling("repo");
+    let repo = Repo::nowhere().init("repo", "--ref-format=reftable");
     plays_the_main_job(&repo);
     assert_eq!(
         repo.worktree("linked").json("receipt write")["branch"],
@@ -245,12 +239,10 @@ fn created_files_follow_shared_repository() {
 }
 
 #[test]
+#[ignore = "only root can give a repository away"]
 fn another_users_repository_is_refused_as_git_refuses_it() {
     let repo = Repo::new();
-    // Only root can give a repository away.
-    if repo.sh("chown -R 4242:4242 .").code != 0 {
-        return assert!(!nix::unistd::geteuid().is_root());
-    }
+    repo.sh("chown -R 4242:4242 .").exits(0);
     repo.run("receipt write").exits(3).says("safe.directory");
     assert!(!repo.has(".git/kittyclaw"));
     repo.git(&format!(

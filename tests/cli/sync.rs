@@ -4,20 +4,12 @@ use std::os::fd::OwnedFd;
 
 use serde_json::{Value, json};
 
-use crate::support::{JOURNAL, Repo, assert_has, column, race};
+use crate::support::{DAILY, JOURNAL, Repo, assert_has, column, race};
 
 const REF: &str = "refs/kittyclaw/journal";
-const CHANNEL: &str = "[channel.daily]\nschedule = \"@daily\"\ngrace = \"8h\"\n";
-
-/// A bare remote whose clones have this config.
-fn hub(config: &str) -> Repo {
-    let repo = Repo::configured(config);
-    repo.commit("Configure");
-    repo.clone_to("hub.git", "--bare")
-}
 
 fn synced_hub() -> Repo {
-    hub(&format!("sync = \"origin\"\n{CHANNEL}"))
+    Repo::hub(&format!("sync = \"origin\"\n{DAILY}"))
 }
 
 fn lines(repo: &Repo) -> BTreeSet<String> {
@@ -102,7 +94,7 @@ fn a_fresh_clone_sees_another_machines_incident_and_success() {
 
 #[test]
 fn two_clones_that_raced_to_open_an_incident_end_with_one() {
-    let hub = hub(CHANNEL);
+    let hub = Repo::hub(DAILY);
     let [a, b] = ["a", "b"].map(|name| hub.clone_to(name, ""));
     a.run("watchdog check").exits(2);
     b.at("2026-08-30T09:00:00Z").run("watchdog check").exits(2);
@@ -134,7 +126,7 @@ fn clones_that_race_to_deploy_deploy_once() {
 
 #[test]
 fn a_sync_touches_nothing_else_and_carries_only_what_is_new() {
-    let hub = hub(CHANNEL);
+    let hub = Repo::hub(DAILY);
     let [a, b] = ["a", "b"].map(|name| hub.clone_to(name, ""));
     for clone in [&a, &b] {
         for hook in ["pre-push", "reference-transaction"] {
@@ -258,7 +250,7 @@ fn a_rewound_or_deleted_ref_is_filled_in_again() {
 
 #[test]
 fn a_damaged_remote_record_is_left_out_until_a_good_copy_heals_it() {
-    let hub = hub(CHANNEL);
+    let hub = Repo::hub(DAILY);
     let [a, b] = ["a", "b"].map(|name| hub.clone_to(name, ""));
     for run in ["one", "two", "three"] {
         a.ok(&format!("receipt write --run {run}"));
@@ -331,7 +323,7 @@ fn clones_with_skewed_clocks_converge_whatever_the_order() {
     let mut incidents = 0;
     for seed in 0..4 {
         let mut rng = fastrand::Rng::with_seed(seed);
-        let hub = hub("[channel.daily]\nmax_age = \"3h\"\nretry = { max_runs = 2 }");
+        let hub = Repo::hub("[channel.daily]\nmax_age = \"3h\"\nretry = { max_runs = 2 }");
         let clones = ["a", "b", "c"].map(|name| hub.clone_to(name, ""));
         for step in 0..50 {
             let which = rng.usize(..3);
@@ -361,8 +353,8 @@ fn clones_with_skewed_clocks_converge_whatever_the_order() {
 
 #[test]
 fn a_fresh_clones_receipt_follows_the_records_that_came_before_it() {
-    let hub = hub(&format!(
-        "sync = \"origin\"\n{CHANNEL}retry = {{ max_runs = 1 }}"
+    let hub = Repo::hub(&format!(
+        "sync = \"origin\"\n{DAILY}retry = {{ max_runs = 1 }}"
     ));
     let first = hub.clone_to("first", "");
     first.run("run -- false").exits(1);
@@ -375,7 +367,7 @@ fn a_fresh_clones_receipt_follows_the_records_that_came_before_it() {
 
 #[test]
 fn an_older_success_hides_no_failure_from_a_clone_that_was_offline() {
-    let hub = hub(CHANNEL);
+    let hub = Repo::hub(DAILY);
     let [busy, offline] = ["busy", "offline"].map(|name| hub.clone_to(name, ""));
     busy.at("2026-08-30T09:00:00Z").ok("run -- true");
     offline.ok("receipt write --status failure");

@@ -33,6 +33,24 @@ pub(in crate::ops) struct Job {
 }
 
 impl Job {
+    /// A job that is never performed. Without a known run id, it is `--if-due`.
+    #[cfg(test)]
+    pub(in crate::ops) fn simulated(channel: Channel, receipt: Receipt, known_run: bool) -> Self {
+        let (targets, command, dir, root) = Default::default();
+        Self {
+            channel,
+            receipt,
+            targets,
+            known_run,
+            if_due: !known_run,
+            arm_retry: false,
+            armed_by: None,
+            command,
+            dir,
+            root,
+        }
+    }
+
     pub(super) fn new(
         workspace: &Workspace,
         config: &Config,

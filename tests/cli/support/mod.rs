@@ -17,6 +17,8 @@ use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_kittyclaw");
 
+pub const DAILY: &str = "[channel.daily]\nschedule = \"@daily\"\ngrace = \"8h\"\n";
+
 /// A directory and the whole environment of what is run in it.
 #[derive(Clone)]
 pub struct Repo {
@@ -72,6 +74,13 @@ impl Repo {
         let repo = Self::new();
         repo.write("kittyclaw.toml", config);
         repo
+    }
+
+    /// A bare remote whose clones have this config.
+    pub fn hub(config: &str) -> Self {
+        let repo = Self::configured(config);
+        repo.commit("Configure");
+        repo.clone_to("hub.git", "--bare")
     }
 
     pub fn init(&self, name: &str, flags: &str) -> Self {

@@ -1,0 +1,328 @@
+//! The machines of a simulation: their disks and clocks, and the remote between them.
+//!
+//! One thread runs one world. Whenever a command waits for the network, other clones may run, so
+//! every gap between reading the remote and writing to it is raced.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::error::{Error, Result};
+use crate::git::ObjectId;
+use crate::journal::{Guard, Medium, Storage};
+use crate::ledger::{Ledger, Link, Remote};
+use crate::time::{Clock, Instant, Span};
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Everything outside the commands.
+#[derive(Default)]
+pub(super) struct World {
+    pub rng: fastrand::Rng,
+    /// The chance that any one thing goes wrong.
+    pub fault_rate: f64,
+    pub time: Instant,
+    elapsed: Duration,
+    pub machines: Vec<Machine>,
+    /// Every commit that was ever made, with its parent. Its id is its index.
+    commits: Vec<(Option<usize>, Vec<u8>)>,
+    tip: Option<usize>,
+    /// Pushes that their senders have given up on, and that may still arrive.
+    in_flight: Vec<usize>,
+    pub trace: Vec<String>,
+}
+
+/// One clone, on a machine that runs one command at a time.
+#[derive(Default)]
+pub(super) struct Machine {
+    pub journal: Option<Vec<u8>>,
+    /// How much of the journal would survive a power cut.
+    synced: usize,
+    caches: BTreeMap<String, Vec<u8>>,
+    /// How far its clock is ahead, and how far behind.
+    pub skew: (Span, Span),
+    pub is_cut_off: bool,
+    /// How many more calls its command makes before it is killed.
+    pub fuse: Option<u32>,
+}
+
+thread_local! {
+    static WORLD: RefCell<World> = RefCell::default();
+}
+
+/// Works on this thread's world. `change` must not call into a ledger.
+pub(super) fn world<T>(change: impl FnOnce(&mut World) -> T) -> T {
+    WORLD.with_borrow_mut(change)
+}
+
+impl World {
+    pub(super) fn goes_wrong(&mut self) -> bool {
+        self.rng.f64() < self.fault_rate
+    }
+
+    pub(super) fn pass(&mut self, time: Duration) {
+        self.elapsed += time;
+        self.time = self.time + Span::from(time);
+    }
+
+    /// Lets the pushes that are still under way reach the remote.
+    pub(super) fn land_late_pushes(&mut self) {
+        for commit in std::mem::take(&mut self.in_flight) {
+            let is_taken = self.swap(commit);
+            self.trace
+                .push(format!("commit {commit} arrives late; taken: {is_taken}"));
+        }
+    }
+
+    fn swap(&mut self, commit: usize) -> bool {
+        let is_taken = self.commits[commit].0 == self.tip;
+        if is_taken {
+            self.tip = Some(commit);
+        }
+        is_taken
+    }
+
+    /// The lines that the remote holds.
+    pub(super) fn published(&self) -> String {
+        let line = std::iter::successors(self.tip, |commit| self.commits[*commit].0);
+        line.map(|commit| String::from_utf8_lossy(&self.commits[commit].1))
+            .collect()
+    }
+}
+
+impl Machine {
+    /// Counts one call of its command, and says whether the command is still alive to make it.
+    pub(super) fn survives(&mut self) -> bool {
+        self.fuse = self.fuse.map(|calls| calls.saturating_sub(1));
+        self.fuse != Some(0)
+    }
+
+    pub(super) fn cut_power(&mut self) {
+        self.journal
+            .iter_mut()
+            .for_each(|journal| journal.truncate(self.synced));
+    }
+}
+
+/// A command's handle on the machine with this index.
+#[derive(Clone, Copy)]
+pub(super) struct On(pub usize);
+
+impl On {
+    pub(super) fn ledger(self) -> Ledger {
+        Ledger::new(Arc::new(self), Arc::new(self), Some(self.link()), |_| {})
+    }
+
+    pub(super) fn link(self) -> Link {
+        Link {
+            remote: Box::new(self),
+            timeout: TIMEOUT,
+            may_create: true,
+        }
+    }
+
+    fn call<T>(self, action: impl FnOnce(&mut Machine) -> T) -> io::Result<T> {
+        world(|world| {
+            let machine = &mut world.machines[self.0];
+            machine
+                .survives()
+                .then(|| action(machine))
+                .ok_or_else(|| io::Error::other("killed"))
+        })
+    }
+
+    /// Sends a request, which may be lost or overtaken.
+    fn dial(self, limit: Duration) -> Result<()> {
+        super::let_others_run();
+        self.call(|_| ()).map_err(|_| Error::new("killed"))?;
+        world(|world| {
+            let is_lost =
+                world.machines[self.0].is_cut_off || limit.is_zero() || world.goes_wrong();
+            let hangs = is_lost && world.rng.bool();
+            world.pass(if hangs {
+                limit
+            } else {
+                Duration::from_millis(40)
+            });
+            if world.rng.u8(..4) == 0 {
+                world.land_late_pushes();
+            }
+            if is_lost {
+                Err(Error::new("no answer"))
+            } else {
+                Ok(())
+            }
+        })
+    }
+}
+
+fn id_of(commit: usize) -> ObjectId {
+    format!("{commit:040x}").parse().unwrap()
+}
+
+fn index_of(commit: ObjectId) -> usize {
+    u32::from_be_bytes(*commit.as_bytes().last_chunk().unwrap()) as usize
+}
+
+impl Remote for On {
+    fn name(&self) -> String {
+        "origin".into()
+    }
+
+    fn reference(&self) -> String {
+        "journal".into()
+    }
+
+    fn key(&self) -> String {
+        "origin".into()
+    }
+
+    fn tip(&self, limit: Duration) -> Result<Option<ObjectId>> {
+        self.dial(limit)
+            .map(|()| world(|world| world.tip.map(id_of)))
+    }
+
+    fn fetch(&self, _: ObjectId, limit: Duration) -> Result<()> {
+        self.dial(limit)
+    }
+
+    fn parent(&self, commit: ObjectId) -> Result<Option<ObjectId>> {
+        Ok(world(|world| world.commits[index_of(commit)].0.map(id_of)))
+    }
+
+    fn records(&self, commit: ObjectId) -> Result<Option<Vec<u8>>> {
+        Ok(world(|world| {
+            Some(world.commits[index_of(commit)].1.clone())
+        }))
+    }
+
+    fn commit(&self, parent: Option<ObjectId>, records: &[u8], _: Instant) -> Result<ObjectId> {
+        world(|world| {
+            world.commits.push((parent.map(index_of), records.into()));
+            Ok(id_of(world.commits.len() - 1))
+        })
+    }
+
+    fn push(&self, commit: ObjectId, limit: Duration) -> Result<()> {
+        self.dial(limit)?;
+        let commit = index_of(commit);
+        world(|world| {
+            let is_late = world.goes_wrong();
+            if is_late {
+                world.in_flight.push(commit);
+            }
+            let is_taken = !is_late && world.swap(commit);
+            let is_answered = !is_late && !world.goes_wrong();
+            world.trace.push(format!(
+                "{} pushes commit {commit}; taken: {is_taken}, answered: {is_answered}",
+                self.0
+            ));
+            if is_taken && is_answered {
+                Ok(())
+            } else {
+                Err(Error::new("not accepted"))
+            }
+        })
+    }
+}
+
+impl Clock for On {
+    fn now(&self) -> Instant {
+        world(|world| {
+            let (ahead, behind) = world.machines[self.0].skew;
+            (world.time + ahead - behind).to_millis()
+        })
+    }
+
+    fn elapsed(&self) -> Duration {
+        world(|world| world.elapsed)
+    }
+
+    fn pause(&self, most: Duration) {
+        world(|world| {
+            let share = world.rng.f64();
+            world.pass(most.mul_f64(share));
+        });
+    }
+}
+
+impl Storage for On {
+    fn name(&self) -> String {
+        "the journal".into()
+    }
+
+    fn open(&self) -> Result<Option<(Arc<dyn Medium>, u64)>> {
+        let len = self.call(|machine| machine.journal.as_ref().map(Vec::len));
+        let len = len.map_err(|_| Error::new("killed"))?;
+        Ok(len.map(|len| (Arc::new(*self) as Arc<dyn Medium>, len as u64)))
+    }
+
+    fn create(&self) -> Result<(Arc<dyn Medium>, u64)> {
+        let len = self.call(|machine| machine.journal.get_or_insert_default().len());
+        Ok((
+            Arc::new(*self),
+            len.map_err(|_| Error::new("killed"))? as u64,
+        ))
+    }
+
+    fn lock(&self) -> Result<Guard> {
+        Ok(Box::new(()))
+    }
+
+    fn lock_sync(&self, _: Duration) -> Result<Option<Guard>> {
+        Ok(Some(Box::new(())))
+    }
+
+    fn quarantine(&self, _: &[u8]) -> Result<()> {
+        self.call(|_| ()).map_err(|_| Error::new("killed"))
+    }
+
+    fn load(&self, name: &str) -> Option<Vec<u8>> {
+        self.call(|machine| machine.caches.get(name).cloned())
+            .ok()?
+    }
+
+    fn save(&self, name: &str, bytes: &[u8]) {
+        let _ = self.call(|machine| machine.caches.insert(name.into(), bytes.into()));
+    }
+
+    fn discard(&self, name: &str) {
+        let _ = self.call(|machine| machine.caches.remove(name));
+    }
+}
+
+impl Medium for On {
+    fn read_at(&self, offset: u64, len: usize) -> io::Result<Vec<u8>> {
+        self.call(|machine| {
+            let rest = machine
+                .journal
+                .as_ref()
+                .and_then(|journal| journal.get(offset as usize..))
+                .unwrap_or_default();
+            rest[..len.min(rest.len())].into()
+        })
+    }
+
+    /// A command can be killed between the two halves of a write.
+    fn append(&self, bytes: &[u8]) -> io::Result<()> {
+        let (first, second) = bytes.split_at(world(|world| world.rng.usize(..bytes.len())));
+        self.call(|machine| machine.journal.get_or_insert_default().extend(first))?;
+        self.call(|machine| machine.journal.get_or_insert_default().extend(second))
+    }
+
+    fn truncate(&self, len: u64) -> io::Result<()> {
+        self.call(|machine| {
+            machine
+                .journal
+                .get_or_insert_default()
+                .truncate(len as usize);
+            machine.synced = machine.synced.min(len as usize);
+        })
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        self.call(|machine| machine.synced = machine.journal.as_ref().map_or(0, Vec::len))
+    }
+}
