@@ -50,6 +50,7 @@ pub enum Refusal {
     OffSlot,
     Placeholder,
     Drift,
+    WillExpire,
     // Of setting up.
     Exists,
     HookExists,

@@ -10,6 +10,7 @@ use crate::ops::Workspace;
 use crate::ops::doctor::{self, Diagnosis};
 use crate::ops::init::{self, Initialised};
 use crate::rules::Health;
+use crate::setup::queue::{LOOKED_FOR, Learned};
 use crate::sys::text::{count, join};
 use crate::views::terminal::{Cell, Text, Tone, table};
 
@@ -21,7 +22,7 @@ use crate::views::terminal::{Cell, Text, Tone, table};
     after_help = "Examples:\n  kittyclaw init\n  kittyclaw init --file social/queue.json --dry-run"
 )]
 pub struct InitArgs {
-    /// The queue [default: look for one among the tracked files]
+    /// The queue's file or folder [default: look for one among the tracked files]
     #[arg(long, value_name = "PATH")]
     file: Option<PathBuf>,
     /// Print the config, and write nothing
@@ -39,6 +40,9 @@ impl InitArgs {
         let result = init::init(workspace, self.file.as_deref(), self.dry_run)?;
         if self.dry_run {
             ui.show(&result, || Text::default().lines(result.config.lines()))?;
+            if !ui.json && !ui.quiet {
+                ui.aside(&fit(result.fit.as_ref()));
+            }
             return Ok(Exit::OK);
         }
         let Initialised {
@@ -68,16 +72,50 @@ impl InitArgs {
                 Some(("Run `crontab -e`, and add:", crontab)),
             ];
             let head = Text::of(format!("wrote {}, for {}", path, join(watched, ", ")));
-            steps.into_iter().flatten().fold(
-                head.line(format!(
-                    "Check the {} marked \"guessed\", and commit it.",
-                    count(guesses, "line")
-                )),
-                step,
-            )
+            steps
+                .into_iter()
+                .flatten()
+                .fold(
+                    head.line(format!(
+                        "Check the {} marked \"guessed\", and commit it.",
+                        count(guesses, "line")
+                    )),
+                    step,
+                )
+                .then(fit(result.fit.as_ref()))
         });
         Ok(Exit::OK)
     }
+}
+
+/// What was learned of the queue.
+fn fit(learned: Option<&Learned>) -> Text {
+    let Some(Learned {
+        path,
+        replay,
+        pending,
+        next,
+        unsure,
+        ..
+    }) = learned
+    else {
+        return Text::of("").line(format!(
+            "Found no queue. It looked for {LOOKED_FOR}. --file names one."
+        ));
+    };
+    let (rows, verb) = (
+        count(pending, "row"),
+        if *pending == 1 { "is" } else { "are" },
+    );
+    let text = Text::of("").line(format!("In {path}, {}.", replay.summary()));
+    let text = text.line(format!(
+        "{rows} {verb} pending{}",
+        if next.is_empty() { "." } else { ". Next:" }
+    ));
+    let text = text.lines(next.iter().map(|row| format!("  {row}")));
+    unsure.iter().fold(text, |text, doubt| {
+        text.tagged(Tone::Warn, "unsure: ", doubt)
+    })
 }
 
 impl DoctorArgs {

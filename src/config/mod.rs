@@ -3,6 +3,7 @@
 mod channel;
 mod notify;
 mod queue;
+mod selection;
 mod source;
 mod sync;
 mod values;
@@ -15,7 +16,8 @@ use toml::Spanned;
 
 pub use self::channel::{Cadence, Channel, Deps, PackageManager, RetryPolicy};
 pub use self::notify::{Notifier, Secret, Service};
-pub use self::queue::{Count, Queue};
+pub use self::queue::{Count, Format, Queue};
+pub use self::selection::{Expiry, OrderBy, OrderKey, PerSlot, SentList, Undated};
 pub use self::source::{Condition, FoundConfig, Prefer};
 pub use self::sync::Syncing;
 use crate::error::{Error, Result};

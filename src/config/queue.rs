@@ -1,11 +1,12 @@
 //! `[queue.NAME]`: a file of posts, and how to read its rows.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroU32;
+use std::num::{NonZeroU32, NonZeroUsize};
 
 use serde::Deserialize;
 use serde::de::{self, Deserializer};
 
+use super::selection::{self, Expiry, OrderKey, PerSlot, SentList, Undated};
 use super::values;
 use crate::error::{Error, Result};
 use crate::git;
@@ -21,6 +22,17 @@ pub struct Queue {
     pub zone: Zone,
     #[serde(deserialize_with = "values::schedule")]
     pub slots: Option<Schedule>,
+    #[serde(deserialize_with = "values::some_zone")]
+    pub slots_timezone: Option<Zone>,
+    pub per_slot: PerSlot,
+    #[serde(deserialize_with = "selection::order")]
+    pub order: Vec<OrderKey>,
+    pub undated: Undated,
+    pub expire_after: Option<Expiry>,
+    /// How long to warn of a row that has expired unsent.
+    #[serde(deserialize_with = "selection::span_or_false")]
+    pub warn_expired: Option<Span>,
+    pub min_runway: Option<Span>,
     pub warn_lag: Span,
     pub alert_lag: Span,
     pub timely_max_age: Span,
@@ -29,10 +41,14 @@ pub struct Queue {
     /// For each field, the values that mean a row has been sent, as text.
     #[serde(deserialize_with = "flags")]
     pub posted: BTreeMap<String, Vec<String>>,
+    /// For each field, the only values that a pending row may have.
+    #[serde(deserialize_with = "flags")]
+    pub pending: BTreeMap<String, Vec<String>>,
+    pub sent: Option<SentList>,
     pub mark: Assignments,
     pub new_row: Assignments,
     pub rows: Option<String>,
-    pub max_length: usize,
+    pub max_length: Option<usize>,
     pub count: Count,
     pub placeholders: Vec<String>,
     #[serde(deserialize_with = "similarity")]
@@ -56,17 +72,26 @@ pub type Assignments = BTreeMap<String, serde_json::Value>;
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Fields {
-    #[serde(deserialize_with = "values::at_least_one")]
+    #[serde(deserialize_with = "values::field_names")]
     pub planned_for: Vec<String>,
-    #[serde(deserialize_with = "values::at_least_one")]
+    #[serde(deserialize_with = "values::field_names")]
     pub text: Vec<String>,
+    #[serde(deserialize_with = "values::field_name")]
     pub id: String,
+    #[serde(deserialize_with = "values::field_name")]
     pub repost: String,
-    #[serde(deserialize_with = "values::one_or_many")]
+    #[serde(deserialize_with = "values::any_field_names")]
     pub media: Vec<String>,
+    #[serde(deserialize_with = "values::field_name")]
     pub source_published: String,
+    #[serde(deserialize_with = "values::field_name")]
     pub source_url: String,
+    #[serde(deserialize_with = "values::field_name")]
     pub not_before: String,
+    #[serde(deserialize_with = "values::field_name")]
+    pub expires: Option<String>,
+    #[serde(deserialize_with = "values::field_name")]
+    pub thread: Option<String>,
 }
 
 /// The unit in which a post's length is measured.
@@ -75,6 +100,32 @@ pub struct Fields {
 pub enum Count {
     Graphemes,
     Utf16,
+    Bytes,
+    X,
+    Mastodon,
+}
+
+/// How a file is written.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    JsonLines,
+    Json,
+    Csv,
+    Yaml,
+    Toml,
+}
+
+impl Format {
+    /// The format that a file's name says. Any unknown one is JSON Lines.
+    pub fn of(path: &str) -> Self {
+        match &*path.rsplit('.').next().unwrap_or_default().to_lowercase() {
+            "json" => Self::Json,
+            "csv" | "tsv" => Self::Csv,
+            "yml" | "yaml" => Self::Yaml,
+            "toml" => Self::Toml,
+            _ => Self::JsonLines,
+        }
+    }
 }
 
 impl Default for Queue {
@@ -83,6 +134,15 @@ impl Default for Queue {
             path: "content/posts-drafts/stock.jsonl".into(),
             zone: UTC,
             slots: None,
+            slots_timezone: None,
+            per_slot: PerSlot::AtMost(NonZeroUsize::MIN),
+            order: vec!["label".into()],
+            undated: Undated::Unreadable,
+            expire_after: None,
+            warn_expired: Some(Span::days(1)),
+            min_runway: None,
+            pending: BTreeMap::new(),
+            sent: None,
             warn_lag: Span::hours(20),
             alert_lag: Span::hours(48),
             timely_max_age: Span::days(3),
@@ -92,7 +152,7 @@ impl Default for Queue {
             mark: BTreeMap::new(),
             new_row: BTreeMap::new(),
             rows: None,
-            max_length: 300,
+            max_length: None,
             count: Count::Graphemes,
             placeholders: ["TODO", "TBD", "{{"].map(String::from).into(),
             similarity: Some(0.8),
@@ -119,21 +179,32 @@ impl Default for Fields {
             source_published: "sourcePublishedAt".into(),
             source_url: "sourceUrl".into(),
             not_before: "notBefore".into(),
+            expires: None,
+            thread: None,
         }
     }
 }
 
 impl Queue {
     pub(super) fn settle(mut self) -> Result<Self, String> {
-        let inside = git::tree_path(&self.path).filter(|_| !self.path.starts_with('/'));
-        self.path = inside.ok_or("`path` must name a file in the worktree, from its root")?;
-        self.slots = self.slots.map(|slots| slots.in_zone(self.zone));
+        let inside = |path: &str| {
+            git::tree_path(path)
+                .filter(|_| !path.starts_with('/'))
+                .ok_or("`path` must name a file in the worktree, from its root")
+        };
+        self.path = inside(&self.path)?;
+        if let Some(list) = &mut self.sent {
+            list.path = inside(&list.path)?;
+        }
+        self.slots = self
+            .slots
+            .map(|slots| slots.in_zone(self.slots_timezone.unwrap_or(self.zone)));
         self.placeholders
             .retain(|placeholder| !placeholder.trim().is_empty());
         let flags_as_sent = |values: &Assignments| {
             leaves(values.clone())
                 .iter()
-                .any(|(f, v)| self.means_sent(f, &plain(v)))
+                .any(|(f, v)| self.means_sent(f, &plain(v)) || !self.allows(f, &plain(v)))
         };
         if !self.mark.is_empty() && !flags_as_sent(&self.mark) {
             return Err(
@@ -142,17 +213,16 @@ impl Queue {
         }
         if flags_as_sent(&self.new_row) {
             return Err(
-                "`new_row` sets a value that `posted` lists, so a new row would count as sent"
+                "`new_row` sets a value that `posted` lists or `pending` lacks, so a new row would count as sent"
                     .into(),
             );
         }
         if self.timeout == Span::ZERO {
             return Err("a `timeout` of zero would stop every post at once".into());
         }
-        if self.rows.is_some() && !self.is_array() {
-            return Err(
-                "`rows` is for a file named *.json; any other is read as JSON Lines".into(),
-            );
+        if self.rows.is_some() && matches!(Format::of(&self.path), Format::JsonLines | Format::Csv)
+        {
+            return Err("`rows` is for a file named *.json, *.yaml or *.toml".into());
         }
         Ok(Self {
             mark: leaves(self.mark),
@@ -161,20 +231,27 @@ impl Queue {
         })
     }
 
-    /// `"*"` stands for any value but false, for a field such as `posted_at`.
+    /// Whether `posted` lists this value of a field.
     pub fn means_sent(&self, field: &str, value: &str) -> bool {
-        let matches = |flag: &String| {
-            flag.eq_ignore_ascii_case(value.trim())
-                || flag == "*" && !["false", "null", ""].contains(&value)
-        };
         self.posted
             .get(field)
-            .is_some_and(|flags| flags.iter().any(matches))
+            .is_some_and(|flags| is_listed(flags, value))
     }
 
-    /// One JSON array, as opposed to JSON Lines.
-    pub fn is_array(&self) -> bool {
-        self.path.to_lowercase().ends_with(".json")
+    /// Whether `pending` lets a row have this value in a field. A field that is absent is `""`.
+    pub fn allows(&self, field: &str, value: &str) -> bool {
+        self.pending
+            .get(field)
+            .is_none_or(|flags| is_listed(flags, value))
+    }
+
+    /// The longest that a post may be: `max_length`, or else the service's own limit.
+    pub fn longest(&self) -> usize {
+        self.max_length.unwrap_or(match self.count {
+            Count::X => 280,
+            Count::Mastodon => 500,
+            Count::Graphemes | Count::Utf16 | Count::Bytes => 300,
+        })
     }
 
     /// The queue's slots, for a command that cannot work without them.
@@ -185,6 +262,19 @@ impl Queue {
             )
         })
     }
+}
+
+/// `"*"` stands for any value but false, for a field such as `posted_at`.
+fn is_listed(flags: &[String], value: &str) -> bool {
+    let value = value.trim();
+    let is_set = || {
+        !["false", "null", ""]
+            .iter()
+            .any(|unset| unset.eq_ignore_ascii_case(value))
+    };
+    flags
+        .iter()
+        .any(|flag| flag.eq_ignore_ascii_case(value) || flag == "*" && is_set())
 }
 
 /// TOML reads `a.b = 1` as a table in a table; here it means the field `a.b`.

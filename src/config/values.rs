@@ -21,21 +21,50 @@ pub fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Str
     })
 }
 
-/// As [`one_or_many`], but refuses an empty list.
-pub fn at_least_one<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
-    Some(one_or_many(deserializer)?)
+/// Reads the names of a row's fields, where a number is a column's.
+pub fn any_field_names<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Vec<String>, D::Error> {
+    let name = |value| match value {
+        toml::Value::String(name) => Ok(name),
+        toml::Value::Integer(column @ 1..) => Ok(column.to_string()),
+        _ => Err(Error::custom(
+            "expected a field's name, or a column's number from 1",
+        )),
+    };
+    match toml::Value::deserialize(deserializer)? {
+        toml::Value::Array(many) => many.into_iter().map(name).collect(),
+        one => name(one).map(|name| vec![name]),
+    }
+}
+
+/// As [`any_field_names`], but refuses an empty list.
+pub fn field_names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    Some(any_field_names(deserializer)?)
         .filter(|all| !all.is_empty())
         .ok_or_else(|| Error::custom("the list is empty"))
 }
 
-/// A cron expression, or a list of times of day.
+/// As [`any_field_names`], for exactly one.
+pub fn field_name<'de, D: Deserializer<'de>, T: From<String>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    let names = <[_; 1]>::try_from(any_field_names(deserializer)?);
+    names
+        .map(|[name]| name.into())
+        .map_err(|_| Error::custom("expected one field's name"))
+}
+
+/// Cron expressions and times of day: one, or a list.
 pub fn schedule<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Schedule>, D::Error> {
-    let schedule = match Strings::deserialize(deserializer)? {
-        Strings::One(time) if time.contains(':') => Schedule::daily_at(&[time]),
-        Strings::One(expression) => Schedule::cron(&expression),
-        Strings::Many(times) => Schedule::daily_at(&times),
-    };
-    schedule.map(Some).map_err(Error::custom)
+    Schedule::any_of(&one_or_many(deserializer)?)
+        .map(Some)
+        .map_err(Error::custom)
+}
+
+/// As [`zone`], for a key that may be absent.
+pub fn some_zone<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Zone>, D::Error> {
+    zone(deserializer).map(Some)
 }
 
 /// Reads the IANA name of a time zone, in any letter case.

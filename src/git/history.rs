@@ -25,7 +25,9 @@ pub struct FileChange {
     pub commit: ObjectId,
     pub time: Instant,
     /// `None` where the commit deleted the file.
-    pub blob: Option<ObjectId>,
+    pub entry: Option<TreeEntry>,
+    /// The commit's parent and the file there, if it has one parent and that has the file.
+    pub parent: Option<(ObjectId, TreeEntry)>,
 }
 
 /// The commits that changed one file.
@@ -40,7 +42,7 @@ pub struct FileHistory {
 /// A commit, and which of the file's names applies there.
 type Place = (ObjectId, usize);
 
-struct Node {
+struct Visit {
     commit: Commit,
     entry: Option<TreeEntry>,
 }
@@ -50,7 +52,7 @@ struct Walk {
     readers: Vec<Objects>,
     names: Vec<BString>,
     /// Read, and not yet visited.
-    ahead: HashMap<Place, Node>,
+    ahead: HashMap<Place, Visit>,
     /// The tree and entry of each commit that has been reached.
     reached: HashMap<ObjectId, (usize, ObjectId, Option<TreeEntry>)>,
 }
@@ -63,11 +65,12 @@ struct Commits {
 }
 
 impl Repo {
-    /// `progress` hears of each commit visited.
+    /// The newest `most` changes to a file or folder. `progress` hears of each commit visited.
     pub fn file_history(
         &self,
         tip: ObjectId,
         path: &str,
+        most: usize,
         progress: impl Fn(),
     ) -> Result<FileHistory> {
         let boundary: HashSet<_> = self.shallow_boundary().into_iter().collect();
@@ -108,7 +111,9 @@ impl Repo {
                     ));
                 }
             }
-            let Some((time, _, place @ (id, name))) = queue.pop() else {
+            let Some((time, _, place @ (id, name))) =
+                queue.pop().filter(|_| history.changes.len() < most)
+            else {
                 return Ok(history);
             };
             progress();
@@ -132,14 +137,15 @@ impl Repo {
             if !follow.is_empty() || parents.is_empty() && node.entry.is_none() {
                 continue;
             }
-            let blob = node
-                .entry
-                .filter(|entry| entry.mode.is_blob())
-                .map(|entry| entry.id);
+            let parent = match parents[..] {
+                [(parent, _, Some(entry))] => Some((parent, entry)),
+                _ => None,
+            };
             history.changes.push(FileChange {
                 commit: id,
                 time,
-                blob,
+                entry: node.entry,
+                parent,
             });
             for (parent, tree, entry) in parents {
                 let renamed = if entry.is_none() {
@@ -211,7 +217,7 @@ impl Walk {
                 let node = |(id, commit): (_, Commit)| {
                     Ok((
                         (id, name),
-                        Node {
+                        Visit {
                             entry: objects.entry(commit.tree, path)?,
                             commit,
                         },
@@ -235,7 +241,7 @@ impl Walk {
     /// The file's name in a parent that lacks it: a removed file with its content, or its file name.
     fn former_name(
         &mut self,
-        node: &Node,
+        node: &Visit,
         name: usize,
         parent_tree: ObjectId,
     ) -> Result<Option<usize>> {

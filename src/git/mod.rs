@@ -9,8 +9,7 @@ mod remote;
 mod repo;
 mod staged;
 
-pub use history::FileChange;
-pub use objects::{ObjectId, Objects, tree_path};
+pub use objects::{Node, ObjectId, Objects, TreeEntry, tree_path};
 pub use remote::{DEFAULT_REF, RemoteRef, is_ref_name};
 pub use repo::{Repo, UNSHALLOW};
 pub use staged::Staged;

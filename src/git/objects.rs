@@ -23,10 +23,18 @@ pub struct Commit {
     pub time: Instant,
 }
 
+/// What a tree holds under one name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct TreeEntry {
-    pub mode: EntryMode,
-    pub id: ObjectId,
+pub struct TreeEntry {
+    pub(super) mode: EntryMode,
+    pub(super) id: ObjectId,
+}
+
+/// A file's blob, or the names and blobs of the files that lie directly in a folder.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Node {
+    File(ObjectId),
+    Folder(Vec<(String, ObjectId)>),
 }
 
 /// One thread's handle on the object database.
@@ -124,8 +132,37 @@ impl Objects {
 
     /// The blob at `path` in `commit`, following symbolic links within the repository.
     pub fn file(&mut self, commit: ObjectId, path: &str) -> Result<Option<ObjectId>> {
+        Ok(self
+            .entry_at(commit, path)?
+            .filter(|entry| entry.mode.is_blob())
+            .map(|entry| entry.id))
+    }
+
+    /// What `commit` holds at `path`, following symbolic links within the repository.
+    pub fn entry_at(&mut self, commit: ObjectId, path: &str) -> Result<Option<TreeEntry>> {
         let tree = self.commit(commit)?.tree;
         self.follow(path, |objects, path| objects.entry(tree, path.into()))
+    }
+
+    /// The file or folder at `path` in `commit`.
+    pub fn node(&mut self, commit: ObjectId, path: &str) -> Result<Option<Node>> {
+        self.entry_at(commit, path)?
+            .map_or(Ok(None), |entry| self.node_of(entry))
+    }
+
+    /// The file or folder that `entry` is, if it is either.
+    pub fn node_of(&mut self, entry: TreeEntry) -> Result<Option<Node>> {
+        if !entry.mode.is_tree() {
+            return Ok(entry.mode.is_blob().then_some(Node::File(entry.id)));
+        }
+        let files = self
+            .children(entry.id)?
+            .filter(|(_, child)| child.mode.is_blob());
+        Ok(Some(Node::Folder(
+            files
+                .map(|(name, child)| (name.to_string(), child.id))
+                .collect(),
+        )))
     }
 
     /// Looks `path` up with `find` until it is not a link.
@@ -133,14 +170,12 @@ impl Objects {
         &mut self,
         path: &str,
         find: impl Fn(&mut Self, &str) -> Result<Option<TreeEntry>>,
-    ) -> Result<Option<ObjectId>> {
+    ) -> Result<Option<TreeEntry>> {
         let mut path = path.to_owned();
         for _ in 0..MOST_LINKS {
             let entry = find(self, &path)?;
             let Some(link) = entry.filter(|entry| entry.mode.is_link()) else {
-                return Ok(entry
-                    .filter(|entry| entry.mode.is_blob())
-                    .map(|entry| entry.id));
+                return Ok(entry);
             };
             let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
             let target = self.read(link.id, "blob")?.to_str_lossy();

@@ -2,6 +2,7 @@
 
 use gix::index::entry::{Flags, Stage};
 
+use super::Node;
 use super::objects::TreeEntry;
 use super::{ObjectId, Objects, Repo};
 use crate::error::{Context, Error, Result};
@@ -48,7 +49,38 @@ impl Staged {
 
     /// The blob that is staged at `path`, following symbolic links within the repository.
     pub fn file(&self, objects: &mut Objects, path: &str) -> Result<Option<ObjectId>> {
-        objects.follow(path, |objects, path| self.entry(objects, path))
+        let entry = objects.follow(path, |objects, path| self.entry(objects, path))?;
+        Ok(entry
+            .filter(|entry| entry.mode.is_blob())
+            .map(|entry| entry.id))
+    }
+
+    /// The file or folder that is staged at `path`.
+    pub fn node(&self, objects: &mut Objects, path: &str) -> Result<Option<Node>> {
+        if let Some(entry) = objects.follow(path, |objects, path| self.entry(objects, path))? {
+            return objects.node_of(entry);
+        }
+        let (folder, mut files) = (format!("{path}/"), Vec::new());
+        for entry in self
+            .0
+            .prefixed_entries(folder.as_str().into())
+            .unwrap_or_default()
+        {
+            let path = entry.path(&self.0).to_string();
+            match &path[folder.len()..] {
+                "" => {
+                    return objects.node_of(TreeEntry {
+                        mode: gix::objs::tree::EntryKind::Tree.into(),
+                        id: entry.id,
+                    });
+                }
+                name if !name.contains('/') => {
+                    files.extend(self.file(objects, &path)?.map(|blob| (name.into(), blob)))
+                }
+                _ => {}
+            }
+        }
+        Ok((!files.is_empty()).then_some(Node::Folder(files)))
     }
 
     fn entry(&self, objects: &mut Objects, path: &str) -> Result<Option<TreeEntry>> {

@@ -72,6 +72,8 @@ pub enum Reason {
     Unreadable,
     SendUnknown,
     Failing,
+    Expired,
+    Runway,
     // Of the journal.
     Damaged,
     /// One that a later release added, or the reason of a trial notice.

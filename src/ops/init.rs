@@ -11,6 +11,7 @@ use crate::config::{Config, FILE_NAME};
 use crate::error::{Context, Error, Refusal, Result};
 use crate::ledger::Consistency;
 use crate::model::ChannelName;
+use crate::setup::queue::Learned;
 use crate::setup::{self, init};
 use crate::sys::path;
 
@@ -24,6 +25,9 @@ pub struct Initialised {
     pub channels: Vec<ChannelName>,
     /// The path of the queue that was found.
     pub queue: Option<String>,
+    /// How well the settings fit that queue.
+    #[serde(flatten)]
+    pub fit: Option<Learned>,
     pub crontab: String,
     /// How many lines are marked as guessed.
     #[serde(skip)]
@@ -56,7 +60,8 @@ pub fn init(workspace: &Workspace, file: Option<&Path>, dry_run: bool) -> Result
         written: !dry_run,
         config: draft.text,
         channels: draft.channels,
-        queue: draft.queue,
+        queue: draft.queue.as_ref().map(|found| found.path.clone()),
+        fit: draft.queue,
         crontab: setup::crontab_line(&program()?, &main),
         guesses: draft.guesses,
     })

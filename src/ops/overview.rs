@@ -13,7 +13,7 @@ use crate::model::{ChannelName, QueueName, Subject};
 use crate::queue::Figures;
 use crate::rules::{self, Health, SlotOutcome, Standing, Verdict, advice};
 use crate::state::Incident;
-use crate::time::{Hours, Instant};
+use crate::time::{Hours, Instant, Span};
 
 const RECENT_SLOTS: usize = 14;
 
@@ -184,16 +184,12 @@ impl QueueView {
     fn new(name: &QueueName, queue: &Queue, status: Health, contents: Option<Loaded>) -> Self {
         let lag = contents
             .as_ref()
-            .map(|loaded| (loaded.situation(queue).project().lag(), loaded.now));
-        let runway = lag
-            .as_ref()
-            .map(|(lag, now)| (lag.last_post.unwrap_or(*now) - *now).in_hours());
-        let lag = lag.map(|(lag, _)| lag);
+            .map(|loaded| loaded.situation(queue).project().lag());
         Self {
             name: name.clone(),
             status,
             figures: lag.as_ref().map(|lag| lag.figures),
-            runway_hours: runway.filter(|_| queue.slots.is_some()),
+            runway_hours: lag.as_ref().and_then(|lag| lag.runway).map(Span::in_hours),
             advice: status
                 .level()
                 .and(lag)

@@ -1,9 +1,10 @@
 //! The past that the report draws.
 
+use super::overview::QueueView;
 use super::overview::{self, ChannelView, Overview};
+use super::queue::posts;
 use super::watchdog::history::slots_of;
 use super::{Workspace, incident};
-use crate::config::Queue;
 use crate::error::Result;
 use crate::ledger::Snapshot;
 use crate::model::Status;
@@ -40,7 +41,7 @@ pub fn report(workspace: &Workspace, since: Instant, progress: impl Fn()) -> Res
     let queues = overview
         .queues
         .iter()
-        .map(|view| lag_history(workspace, &view.config, since, &progress));
+        .map(|view| lag_history(workspace, &snapshot, view, since, &progress));
     let mut stories = incident::stories(&snapshot)?;
     stories.retain(|story| story.incident.resolved_at.is_none_or(|at| at >= since));
     Ok(Report {
@@ -78,10 +79,12 @@ fn channel_past(snapshot: &Snapshot, view: &ChannelView, since: Instant) -> Resu
 
 fn lag_history(
     workspace: &Workspace,
-    queue: &Queue,
+    snapshot: &Snapshot,
+    view: &QueueView,
     since: Instant,
     progress: impl Fn(),
 ) -> Result<LagHistory> {
+    let queue = &view.config;
     let Some(tip) = workspace
         .repo
         .find(queue.watch_rev.as_deref().unwrap_or("HEAD"))?
@@ -90,6 +93,7 @@ fn lag_history(
     };
     let dates = since.in_zone(queue.zone).date()..=Date::MAX;
     let request = HistoryRequest {
+        sent: &posts::all_posted(workspace, snapshot, &view.name)?,
         tip,
         dates,
         every_commit: false,

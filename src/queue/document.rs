@@ -1,33 +1,29 @@
-//! A queue file: its text, and where each row lies in it.
+//! A queue's rows, and where each lies in its file.
 
 use std::borrow::Cow;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
-use serde_json::value::RawValue;
 
-use super::row::{self, Content, Post, Row};
+use super::format::sent_list::SentIds;
+use super::format::{self, Converted, Extracted, Layout};
+use super::row::{Content, Post, Row};
 use crate::config::Queue;
 use crate::error::Error;
-use crate::sys::json::{self, Object};
-use crate::sys::text::NOT_UTF8;
+use crate::sys::json;
+use crate::sys::text::{LineCounter, NOT_UTF8};
 
-/// A queue's file: its rows, and enough of its bytes to write it back unchanged.
+/// A queue's rows and, if they are JSON, enough of the file's bytes to write it back unchanged.
 #[derive(Debug, Clone)]
 pub struct Document {
     pub(super) text: String,
     pub rows: Vec<Row>,
+    /// In a folder, the name of each row's file.
+    files: Vec<String>,
     pub(super) layout: Layout,
     encoding: &'static Encoding,
     has_bom: bool,
     /// Some bytes did not decode, so writing the text back would change them.
     pub(super) lossy: bool,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub(super) enum Layout {
-    Lines,
-    /// With the offset just inside its `[`, unless the file is blank.
-    Array(Option<usize>),
 }
 
 /// Why a whole file cannot be read.
@@ -58,6 +54,7 @@ impl Default for Document {
         Self {
             text: String::new(),
             rows: Vec::new(),
+            files: Vec::new(),
             layout: Layout::Lines,
             encoding: UTF_8,
             has_bom: false,
@@ -79,33 +76,21 @@ impl Document {
         mut read: impl FnMut(&str) -> Content,
     ) -> Result<Self, Unreadable> {
         let (text, encoding, lossy) = UTF_8.decode(bytes);
-        let (layout, sources) = if queue.is_array() {
-            array(&text, queue)?
-        } else {
-            (Layout::Lines, lines(&text))
+        let mut read = |source: &str| match lossy && source.contains(char::REPLACEMENT_CHARACTER) {
+            true => Content::bad(source, NOT_UTF8.into()),
+            false => read(source),
         };
-        if !queue.is_array() && text.trim_start().starts_with('[') && json::elements(&text).is_ok()
-        {
-            return Err(Unreadable {
-                line: 1,
-                cause: "it is one JSON array, so its name must end in .json".into(),
-            });
-        }
-        let (mut line, mut counted) = (1, 0);
+        let (layout, sources) = match format::extract(&text, queue)? {
+            Extracted::InPlace(layout, sources) => (layout, sources),
+            Extracted::Converted(rows) => return Ok(Self::converted(rows, read)),
+        };
+        let mut lines = LineCounter::new(&text);
         let row = |source: &str| {
             let span = json::span(&text, source);
-            line += memchr::memchr_iter(b'\n', &text.as_bytes()[counted..span.start]).count();
-            counted = span.start;
-            let garbled = lossy && source.contains('\u{fffd}');
-            let content = if garbled {
-                Content::bad(source, NOT_UTF8.into())
-            } else {
-                read(source)
-            };
             Row {
-                line,
+                line: lines.at(span.start),
                 span,
-                content,
+                content: read(source),
             }
         };
         let rows = sources.into_iter().map(row).collect();
@@ -113,11 +98,81 @@ impl Document {
         Ok(Self {
             text: Cow::into_owned(text),
             rows,
+            files: Vec::new(),
             layout,
             encoding,
             has_bom,
             lossy,
         })
+    }
+
+    /// A document of rows that have been read already, and that have no text.
+    pub fn of(contents: impl Iterator<Item = Content>) -> Self {
+        let rows = contents
+            .zip(1..)
+            .map(|(content, line)| Row {
+                line,
+                span: 0..0,
+                content,
+            })
+            .collect();
+        Self {
+            rows,
+            layout: Layout::Foreign,
+            ..Self::default()
+        }
+    }
+
+    /// A document of rows that were not JSON, or not in one file.
+    pub(super) fn converted(
+        rows: impl IntoIterator<Item = Converted>,
+        mut read: impl FnMut(&str) -> Content,
+    ) -> Self {
+        let mut document = Self {
+            layout: Layout::Foreign,
+            ..Self::default()
+        };
+        for Converted { line, file, json } in rows {
+            let start = document.text.len();
+            let content = match json {
+                Ok(source) => {
+                    document.text += &source;
+                    read(&source)
+                }
+                Err(cause) => Content::bad(&format!("{file:?}{line}"), cause),
+            };
+            document.rows.push(Row {
+                line,
+                span: start..document.text.len(),
+                content,
+            });
+            document.files.extend(file);
+        }
+        document
+    }
+
+    /// Flags the rows that the bot's own list says it has sent.
+    pub(super) fn without(mut self, sent: &SentIds) -> Self {
+        for (index, row) in self.rows.iter_mut().enumerate() {
+            if let Some(post) = row
+                .post()
+                .filter(|post| sent.lists(post, self.files.get(index).map(String::as_str)))
+            {
+                row.content = Content::flagged(&post.id, true);
+            }
+        }
+        self
+    }
+
+    /// Why kittyclaw never rewrites this queue, if it does not. Then only receipts say what it has sent.
+    pub fn why_read_only(&self, queue: &Queue) -> Option<&'static str> {
+        match self.layout {
+            Layout::Foreign => Some("only JSON Lines and a JSON array of objects are rewritten"),
+            _ => queue
+                .sent
+                .as_ref()
+                .map(|_| "the bot keeps its own list of what it has sent"),
+        }
     }
 
     /// `text` in this file's encoding.
@@ -139,12 +194,33 @@ impl Document {
         self.encode(&self.text)
     }
 
-    /// The text of the row at `index`, as the file has it.
+    /// The row at `index` as JSON. In a file of JSON, that is the file's own text.
     pub fn source(&self, index: usize) -> &str {
         &self.text[self.rows[index].span.clone()]
     }
 
-    /// The pending rows with their indices, in file order.
+    /// In a folder, the name of the file of the row at `index`.
+    pub fn file(&self, index: usize) -> Option<&str> {
+        self.files.get(index).map(String::as_str)
+    }
+
+    /// Where the row at `index` is: `stock.jsonl:7`, or `queue/monday.md`.
+    pub fn place(&self, index: usize, queue: &Queue) -> String {
+        match self.file(index) {
+            Some(name) => format!("{}/{name}", queue.path),
+            None => format!("{}:{}", queue.path, self.rows[index].line),
+        }
+    }
+
+    /// `stock.jsonl:7  p47  Tue 2026-09-08 03:00  "Three ways to read a diff…"`
+    pub fn cite(&self, index: usize, queue: &Queue) -> String {
+        let gist = self.rows[index]
+            .post()
+            .map(|post| format!("  {}", post.gist(queue)));
+        self.place(index, queue) + &gist.unwrap_or_default()
+    }
+
+    /// The rows that are not flagged as sent, with their indices, in file order.
     pub fn posts(&self) -> impl Iterator<Item = (usize, &Post)> {
         self.rows
             .iter()
@@ -152,50 +228,16 @@ impl Document {
             .filter_map(|(index, row)| Some((index, row.post()?)))
     }
 
-    /// The rows that cannot be read, each with the cause.
-    pub fn bad_rows(&self) -> impl Iterator<Item = (&Row, &str)> {
+    /// The indices of the rows that cannot be read, each with the cause.
+    pub fn bad_rows(&self) -> impl Iterator<Item = (usize, &str)> {
         self.rows
             .iter()
-            .filter_map(|row| Some((row, row.bad()?.cause.as_str())))
+            .enumerate()
+            .filter_map(|(index, row)| Some((index, row.bad()?.cause.as_str())))
     }
-}
 
-pub(super) fn lines(text: &str) -> Vec<&str> {
-    let ends = memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]);
-    let mut start = 0;
-    ends.map(|end| text[std::mem::replace(&mut start, end + 1)..end].trim())
-        .filter(|line| !line.is_empty())
-        .collect()
-}
-
-fn array<'a>(text: &'a str, queue: &Queue) -> Result<(Layout, Vec<&'a str>), Unreadable> {
-    if text.trim().is_empty() {
-        return Ok((Layout::Array(None), Vec::new()));
+    /// Whether it has rows, and none of them can be read.
+    pub fn is_all_bad(&self) -> bool {
+        !self.rows.is_empty() && self.rows.iter().all(|row| row.bad().is_some())
     }
-    let whole = serde_json::from_str::<&RawValue>(text)
-        .map(RawValue::get)
-        .map_err(
-            |error| match text.lines().position(row::is_conflict_marker) {
-                Some(index) => Unreadable {
-                    line: index + 1,
-                    cause: row::CONFLICT.into(),
-                },
-                None => Unreadable {
-                    line: error.line(),
-                    cause: json::explain(&error),
-                },
-            },
-        )?;
-    let wrong = |cause: String| Unreadable { line: 1, cause };
-    let array = match &queue.rows {
-        Some(key) if !whole.starts_with('[') => Object::parse(whole)
-            .map_err(wrong)?
-            .get(key)
-            .ok_or_else(|| wrong(format!("no `{key}` at the top level")))?,
-        _ => whole,
-    };
-    let rows = json::elements(array).map_err(|_| {
-        wrong("the rows are not an array here; set `rows` to the key that holds them".into())
-    })?;
-    Ok((Layout::Array(Some(json::span(text, array).start + 1)), rows))
 }

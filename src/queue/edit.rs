@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::document::{Document, Layout};
+use super::Document;
+use super::format::Layout;
 use super::row::Label;
 use crate::config::Queue;
 use crate::error::{Error, Result};
@@ -47,6 +48,7 @@ pub struct Edits {
 impl Document {
     pub(super) fn edited(&self, edits: &Edits, queue: &Queue) -> Result<Self> {
         let text = match self.layout {
+            Layout::Foreign => return Err(Error::new("this format is never rewritten")),
             Layout::Lines => self.edit_lines(edits),
             Layout::Array(Some(open)) => self.edit_array(edits, open),
             Layout::Array(None) if edits.appended.is_empty() => self.text.clone(),

@@ -1,15 +1,17 @@
 //! Judging a commit, made or about to be. It reads no journal and writes nothing.
 
 use super::rules::{self, Violation};
-use super::{Document, Situation, Unreadable};
+use super::versions::VersionReader;
+use super::{Document, Situation};
 use crate::config::{self, Config, Queue};
 use crate::error::{Error, Result};
-use crate::git::{ObjectId, Objects, Repo, Staged, UNSHALLOW};
+use crate::git::{Node, ObjectId, Objects, Repo, Staged, UNSHALLOW};
 use crate::sys::limit;
 use crate::time::Instant;
 
 /// A commit, made or about to be, and the commits that it is compared with.
 pub struct Change {
+    repo: Repo,
     objects: Objects,
     new: New,
     bases: Vec<ObjectId>,
@@ -25,6 +27,7 @@ impl Change {
     /// The commit that `git commit` would make now.
     pub fn staged(repo: &Repo, now: Instant) -> Result<Self> {
         Ok(Self {
+            repo: repo.clone(),
             objects: repo.objects(),
             new: New::Staged(repo.staged()?),
             bases: repo.next_parents()?,
@@ -50,6 +53,7 @@ impl Change {
             return Err(error.hint(UNSHALLOW));
         }
         Ok(Self {
+            repo: repo.clone(),
             objects,
             new: New::Commit(id),
             bases,
@@ -93,9 +97,9 @@ impl Change {
     }
 
     /// The queue in a base commit, under its old path if this change moves it.
-    fn old_file(&mut self, base: ObjectId, name: &str, queue: &Queue) -> Result<Option<ObjectId>> {
-        if let Some(blob) = self.objects.file(base, &queue.path)? {
-            return Ok(Some(blob));
+    fn old_node(&mut self, base: ObjectId, name: &str, queue: &Queue) -> Result<Option<Node>> {
+        if let Some(node) = self.objects.node(base, &queue.path)? {
+            return Ok(Some(node));
         }
         let config = self
             .objects
@@ -104,49 +108,58 @@ impl Change {
         let former = config
             .and_then(|mut config| config.queues.remove(name))
             .unwrap_or_default();
-        self.objects.file(base, &former.path)
-    }
-
-    fn document(&mut self, blob: ObjectId, queue: &Queue) -> Result<Result<Document, Unreadable>> {
-        Ok(self
-            .objects
-            .blob(blob, limit::QUEUE)?
-            .map_err(Unreadable::from)
-            .and_then(|bytes| Document::parse(bytes, queue)))
+        self.objects.node(base, &former.path)
     }
 
     /// What is wrong with the queue after the change. Only what the change introduces blocks.
     /// `None` if the queue is missing; but the hook is silent in a repository that never had one.
     pub fn judge(&mut self, name: &str, queue: &Queue) -> Result<Option<Vec<Violation>>> {
-        let olds = self
-            .bases
-            .clone()
-            .into_iter()
-            .filter_map(|base| self.old_file(base, name, queue).transpose());
-        let olds: Vec<_> = olds.collect::<Result<_>>()?;
-        let Some(new) = self.new_file(&queue.path)? else {
-            return Ok((olds.is_empty() && matches!(self.new, New::Staged(_))).then(Vec::new));
+        let mut olds = Vec::new();
+        for base in self.bases.clone() {
+            olds.extend(self.old_node(base, name, queue)?);
+        }
+        let new = match &self.new {
+            New::Staged(staged) => staged.node(&mut self.objects, &queue.path)?,
+            New::Commit(commit) => self.objects.node(*commit, &queue.path)?,
+        };
+        let Some(new) = new else {
+            // Git has no empty folders, so one whose last post has been sent is gone.
+            let was_folder = olds.iter().any(|old| matches!(old, Node::Folder(_)));
+            return Ok(
+                (was_folder || olds.is_empty() && matches!(self.new, New::Staged(_)))
+                    .then(Vec::new),
+            );
         };
         if olds.contains(&new) {
             return Ok(Some(Vec::new()));
         }
-        let new = self.document(new, queue)?;
+        // Both versions are read against the new list of sent ids, so that a send breaks no rule.
+        let sent = queue
+            .sent
+            .as_ref()
+            .map(|list| self.new_file(&list.path))
+            .transpose()?
+            .flatten();
+        let mut reader = VersionReader::new(&self.repo, queue);
+        let new = reader.read(&new, sent)?;
+        let empty = Document::default();
+        let situation = Situation {
+            queue,
+            document: &empty,
+            sent: &[],
+            now: self.at,
+        };
         let mut violations = match &new {
-            Ok(document) => rules::check(Situation {
-                queue,
-                document,
-                sent: &[],
-                now: self.at,
-            }),
+            Ok(document) => rules::check(situation.with(document)),
             Err(unreadable) => vec![Violation::of_file(unreadable, queue)],
         };
         for old in olds {
             if !violations.iter().any(|violation| violation.blocking) {
                 break;
             }
-            match (self.document(old, queue)?, &new) {
+            match (reader.read(&old, sent)?, &new) {
                 (Ok(old), Ok(new)) if !rules::only_records_sending(&old, new, self.at) => {
-                    rules::forgive_old(&mut violations, &old, queue);
+                    rules::forgive_old(&mut violations, situation.with(&old));
                 }
                 (Ok(_), Err(_)) | (Err(_), Ok(_)) => {}
                 (Ok(_), Ok(_)) | (Err(_), Err(_)) => violations

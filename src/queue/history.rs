@@ -3,22 +3,24 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use foldhash::HashMap;
 use serde::Serialize;
 
-use super::row::Content;
-use super::{Document, Figures, Situation};
+use super::versions::{self, Revision, VersionReader};
+use super::{Figures, Sent, Situation};
 use crate::config::Queue;
 use crate::error::Result;
-use crate::git::{FileChange, ObjectId, Objects, Repo};
-use crate::sys::{limit, parallel};
+use crate::git::{ObjectId, Repo};
+use crate::sys::parallel;
 use crate::time::{Date, Instant};
 
 /// Neighbouring versions share rows and deltas, so each thread takes a run of them.
 const RUN: usize = 128;
 
 /// Which part of a queue's history to measure.
-pub struct HistoryRequest {
+pub struct HistoryRequest<'a> {
+    /// The posts that the journal knows of, oldest first. They count only for a queue that is never
+    /// rewritten.
+    pub sent: &'a [Sent],
     pub tip: ObjectId,
     pub dates: RangeInclusive<Date>,
     pub every_commit: bool,
@@ -61,7 +63,7 @@ pub enum FileState {
 /// One version of the file, and when to measure it.
 #[derive(Clone, Copy)]
 struct Sample {
-    change: FileChange,
+    change: Revision,
     date: Date,
     carried_to: Option<Instant>,
 }
@@ -70,21 +72,18 @@ struct Sample {
 pub fn history(
     repo: &Repo,
     queue: &Queue,
-    request: &HistoryRequest,
+    request: &HistoryRequest<'_>,
     progress: impl Fn(),
 ) -> Result<LagHistory> {
-    let log = repo.file_history(request.tip, &queue.path, &progress)?;
-    let samples = samples(log.changes, queue, request);
-    let reader = |_| Reader {
-        objects: repo.objects(),
-        queue: queue.clone(),
-        rows: HashMap::default(),
-    };
-    let mut readers: Vec<_> = (0..parallel::MOST_THREADS).map(reader).collect();
-    let measure = |reader: &mut Reader, run: &[Sample]| -> Result<Vec<Point>> {
+    let log = versions::revisions(repo, queue, request.tip, usize::MAX, &progress)?;
+    let samples = samples(log.all, queue, request);
+    let mut readers: Vec<_> = (0..parallel::MOST_THREADS)
+        .map(|_| VersionReader::new(repo, queue))
+        .collect();
+    let measure = |reader: &mut VersionReader, run: &[Sample]| -> Result<Vec<Point>> {
         run.iter()
             .rev()
-            .map(|sample| reader.measure(sample, request.every_commit))
+            .map(|sample| measure(reader, sample, request))
             .collect()
     };
     let mut points = Vec::with_capacity(samples.len());
@@ -100,9 +99,7 @@ pub fn history(
     })
 }
 
-fn samples(mut changes: Vec<FileChange>, queue: &Queue, request: &HistoryRequest) -> Vec<Sample> {
-    changes.reverse();
-    changes.sort_by_key(|change| change.time);
+fn samples(changes: Vec<Revision>, queue: &Queue, request: &HistoryRequest<'_>) -> Vec<Sample> {
     let committed = changes.into_iter().map(|change| Sample {
         change,
         date: change.time.in_zone(queue.zone).date(),
@@ -128,73 +125,50 @@ fn samples(mut changes: Vec<FileChange>, queue: &Queue, request: &HistoryRequest
     days.into_values().filter(wanted).collect()
 }
 
-struct Reader {
-    objects: Objects,
-    queue: Queue,
-    /// Most rows are the same from one version to the next.
-    rows: HashMap<Box<str>, Content>,
-}
-
-impl Reader {
-    fn measure(&mut self, sample: &Sample, with_subject: bool) -> Result<Point> {
-        let Sample {
-            change,
-            date,
-            carried_to,
-        } = *sample;
-        let now = carried_to.unwrap_or(change.time);
-        let document = change.blob.map(|blob| self.document(blob)).transpose()?;
-        let state = match &document {
-            _ if carried_to.is_some() => FileState::Carried,
-            None => FileState::Missing,
-            Some(None) => FileState::Unreadable,
-            Some(Some(_)) => FileState::Ok,
-        };
-        let figures = document.flatten().map(|document| {
-            let situation = Situation {
-                queue: &self.queue,
-                document: &document,
-                sent: &[],
-                now,
-            };
-            situation.project().figures()
-        });
-        let subject = with_subject
-            .then(|| self.objects.subject(change.commit))
-            .transpose()?;
-        Ok(Point {
-            date,
-            measured_at: now,
-            commit: Some(change.commit).filter(|_| carried_to.is_none()),
-            subject,
-            state,
-            figures,
-        })
-    }
-
-    /// `None` if it is broken.
-    fn document(&mut self, blob: ObjectId) -> Result<Option<Document>> {
-        let Self {
-            objects,
+fn measure(
+    reader: &mut VersionReader,
+    sample: &Sample,
+    request: &HistoryRequest<'_>,
+) -> Result<Point> {
+    let Sample {
+        change,
+        date,
+        carried_to,
+    } = *sample;
+    let now = carried_to.unwrap_or(change.time);
+    let document = reader
+        .after(&change)?
+        .map(|read| read.ok().filter(|document| !document.is_all_bad()));
+    let state = match &document {
+        _ if carried_to.is_some() => FileState::Carried,
+        None => FileState::Missing,
+        Some(None) => FileState::Unreadable,
+        Some(Some(_)) => FileState::Ok,
+    };
+    let figures = document.flatten().map(|document| {
+        let queue = &reader.queue;
+        let known = document
+            .why_read_only(queue)
+            .map_or(0, |_| request.sent.partition_point(|sent| sent.at <= now));
+        Situation {
             queue,
-            rows,
-        } = self;
-        let read = |source: &str| match rows.get(source) {
-            Some(content) => content.clone(),
-            None => rows
-                .entry(source.into())
-                .or_insert(Content::parse(source, queue))
-                .clone(),
-        };
-        let document = objects
-            .blob(blob, limit::QUEUE)?
-            .ok()
-            .and_then(|bytes| Document::parse_with(bytes, queue, read).ok());
-        if rows.len() > 1024 + 4 * document.as_ref().map_or(0, |document| document.rows.len()) {
-            rows.clear();
+            document: &document,
+            sent: &request.sent[..known],
+            now,
         }
-        Ok(document.filter(|document| {
-            document.rows.is_empty() || document.rows.iter().any(|row| row.bad().is_none())
-        }))
-    }
+        .project()
+        .figures()
+    });
+    let subject = request
+        .every_commit
+        .then(|| reader.objects.subject(change.commit))
+        .transpose()?;
+    Ok(Point {
+        date,
+        measured_at: now,
+        commit: Some(change.commit).filter(|_| carried_to.is_none()),
+        subject,
+        state,
+        figures,
+    })
 }

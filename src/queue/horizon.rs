@@ -69,15 +69,19 @@ impl Projection<'_> {
             .for_each(|at| tally(at.0, |day| &mut day.projected));
         entries
             .iter()
-            .filter_map(|entry| entry.row.post())
-            .for_each(|post| tally(post.label.0, |day| &mut day.labelled));
+            .filter_map(|entry| entry.row.post()?.labelled_at())
+            .for_each(|label| tally(label, |day| &mut day.labelled));
         let last = entries
             .iter()
             .filter_map(|entry| entry.at)
             .max()
             .map_or(self.situation.now, |at| at.0);
+        let seats = self.situation.queue.per_slot.seats();
         Ok(Horizon {
-            short: days.values().map(|day| day.slots - day.projected).sum(),
+            short: days
+                .values()
+                .map(|day| (day.slots * seats).saturating_sub(day.projected))
+                .sum(),
             days: days.into_values().collect(),
             runs_out_at: slots.after(last).map(|slot| slot.in_zone(zone)),
         })

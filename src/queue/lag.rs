@@ -5,9 +5,10 @@ use serde::Serialize;
 use super::projection::{Entry, Projected, Projection};
 use super::row::{Label, Skip};
 use super::sent::Fate;
+use super::{Post, Situation};
 use crate::config::Queue;
 use crate::sys::text::{count, excerpt};
-use crate::time::{Hours, Instant, Span};
+use crate::time::{Hours, Span};
 
 /// The numbers that say how far behind a queue is.
 #[derive(Debug, Clone, Copy, Default, Serialize)]
@@ -21,6 +22,8 @@ pub struct Figures {
     pub ready: usize,
     pub pending: usize,
     pub bad_rows: usize,
+    /// Rows that expired unsent. They are not pending.
+    pub expired: usize,
 }
 
 fn in_hours<S: serde::Serializer>(span: &Span, serializer: S) -> Result<S::Ok, S::Error> {
@@ -32,8 +35,8 @@ fn in_hours<S: serde::Serializer>(span: &Span, serializer: S) -> Result<S::Ok, S
 pub struct Lag {
     pub figures: Figures,
     pub oldest: Option<Label>,
-    /// The slot that the last row takes.
-    pub last_post: Option<Instant>,
+    /// The time until the last row goes out. Without slots, the time until the last label.
+    pub runway: Option<Span>,
     pub troubles: Vec<(Trouble, String)>,
     /// The row at fault is one that the executor passes over, so relabelling would not help.
     held: bool,
@@ -46,7 +49,9 @@ pub enum Trouble {
     StaleTimely,
     Drift,
     Empty,
-    BadRows,
+    BadRows { alert: bool },
+    Expired,
+    Runway,
     SendUnknown,
     Failing,
 }
@@ -68,8 +73,11 @@ impl Lag {
             Trouble::StaleTimely => {
                 "Move it up with `kittyclaw queue realign`, or undo it with `kittyclaw queue restore`."
             }
-            Trouble::BadRows => "Mend the rows that this lists: kittyclaw queue check",
-            Trouble::Empty => "Restock it: kittyclaw queue add",
+            Trouble::Expired => {
+                "See that the posting job runs, then drop the row or give it a new label."
+            }
+            Trouble::BadRows { .. } => "Mend the rows that this lists: kittyclaw queue check",
+            Trouble::Empty | Trouble::Runway => "Restock it: kittyclaw queue add",
             Trouble::SendUnknown => {
                 "Look at the account. If the post is there, run `kittyclaw queue done ID`; if not, `kittyclaw queue release ID`."
             }
@@ -84,18 +92,15 @@ impl<'a> Projection<'a> {
     /// The numbers that say how far behind the queue is.
     pub fn figures(&self) -> Figures {
         let entries = &self.entries;
-        let labels = || {
-            entries
-                .iter()
-                .filter_map(|entry| Some(entry.row.post()?.label.0))
-        };
+        let posts = || entries.iter().filter_map(|entry| entry.row.post());
         let drift = entries
             .iter()
             .filter_map(Entry::drift)
             .max()
             .unwrap_or_default();
         Figures {
-            lag: labels()
+            lag: posts()
+                .filter_map(Post::labelled_at)
                 .min()
                 .map_or(Span::ZERO, |oldest| self.situation.now - oldest),
             drift_hours: self
@@ -104,11 +109,12 @@ impl<'a> Projection<'a> {
                 .slots
                 .as_ref()
                 .map(|_| drift.in_hours()),
-            ready: labels()
-                .filter(|label| *label <= self.situation.now)
+            ready: posts()
+                .filter(|post| post.labelled_at() <= Some(self.situation.now))
                 .count(),
-            pending: labels().count(),
-            bad_rows: entries.len() - labels().count(),
+            pending: posts().count(),
+            bad_rows: entries.len() - posts().count(),
+            expired: self.situation.expired().len(),
         }
     }
 
@@ -168,7 +174,7 @@ impl<'a> Projection<'a> {
         let figures = self.figures();
         let labelled = entries
             .iter()
-            .filter_map(|entry| Some((entry.row.post()?.label, entry)));
+            .filter_map(|entry| Some((entry.row.post()?.label?, entry)));
         let oldest = labelled.min_by_key(|(label, entry)| (*label, entry.index));
         let mut troubles = self.sending_troubles();
         if let Some((label, entry)) =
@@ -195,13 +201,21 @@ impl<'a> Projection<'a> {
         );
         let (drifting, drift) = self.worst_drift().unzip();
         troubles.extend(drift.map(|message| (Trouble::Drift, message)));
-        if let Some((row, cause)) = self.situation.document.bad_rows().next() {
-            let rows = count(figures.bad_rows, "row");
+        let document = self.situation.document;
+        if let Some((index, cause)) = document.bad_rows().next() {
+            let (rows, place) = (count(figures.bad_rows, "row"), document.place(index, queue));
             troubles.push((
-                Trouble::BadRows,
-                format!("cannot read {rows}: {}:{}: {cause}", queue.path, row.line),
+                Trouble::BadRows {
+                    alert: document.is_all_bad(),
+                },
+                format!("cannot read {rows}: {place}: {cause}"),
             ));
         }
+        troubles.extend(
+            self.lately_expired()
+                .map(|message| (Trouble::Expired, message)),
+        );
+        let runway = self.runway();
         if !entries
             .iter()
             .filter_map(|entry| entry.row.post())
@@ -213,24 +227,66 @@ impl<'a> Projection<'a> {
                 "nothing that is pending can be sent"
             };
             troubles.push((Trouble::Empty, message.into()));
+        } else if let Some((left, least)) = runway
+            .zip(queue.min_runway)
+            .filter(|(left, least)| left < least)
+        {
+            troubles.push((
+                Trouble::Runway,
+                format!("it runs out in {left}, and `min_runway` is {least}"),
+            ));
         }
         let at_fault = oldest
             .map(|(_, entry)| *entry)
             .filter(|_| figures.lag >= queue.warn_lag)
             .or(drifting);
         let held = at_fault.is_some_and(|entry| !self.why(&entry).is_empty());
-        let last_post = entries
-            .iter()
-            .filter_map(|entry| entry.at)
-            .max()
-            .map(|at| at.0);
         Lag {
             figures,
             oldest: oldest.map(|(label, _)| label),
-            last_post,
+            runway,
             troubles,
             held,
         }
+    }
+
+    fn runway(&self) -> Option<Span> {
+        let Situation { queue, now, .. } = self.situation;
+        let last = match queue.slots {
+            Some(_) => self
+                .entries
+                .iter()
+                .filter_map(|entry| entry.at)
+                .max()
+                .map_or(now, |at| at.0),
+            None => self
+                .entries
+                .iter()
+                .filter_map(|entry| entry.row.post()?.labelled_at())
+                .max()?,
+        };
+        Some(last - now)
+    }
+
+    /// A sentence on the rows that have expired unsent within `warn_expired`.
+    fn lately_expired(&self) -> Option<String> {
+        let Situation { queue, now, .. } = self.situation;
+        let since = now - queue.warn_expired?;
+        let expired = self
+            .situation
+            .expired()
+            .into_iter()
+            .filter_map(|(_, post)| Some((post.last_moment(queue)?, &post.id)));
+        let lately: Vec<_> = expired.filter(|(last, _)| *last >= since).collect();
+        let (last, id) = lately.iter().max()?;
+        let (rows, last) = (
+            count(lately.len(), "row"),
+            last.in_zone(queue.zone).format("%F %R"),
+        );
+        Some(format!(
+            "{rows} expired unsent, the last of them {} at {last}",
+            excerpt(id, 40)
+        ))
     }
 
     /// The attempts of `queue send` that need someone to look. One whose outcome is unknown needs
@@ -262,14 +318,22 @@ let more = more.map(|more| format!(" (and {})", count(more, "other row"))).unwra
     }
 
     fn name(&self, entry: &Entry<'_>) -> String {
-        format!("{} (line {})", excerpt(entry.row.id(), 40), entry.row.line)
+        let place = self
+            .situation
+            .document
+            .file(entry.index)
+            .map_or_else(|| format!("line {}", entry.row.line), String::from);
+        format!("{} ({place})", excerpt(entry.row.id(), 40))
     }
 
     fn why(&self, entry: &Entry<'_>) -> String {
-        let embargo = entry
-            .row
-            .post()
-            .filter(|post| post.due() > post.label.0.max(self.situation.now));
+        let embargo = entry.row.post().filter(|post| {
+            post.due()
+                > post
+                    .labelled_at()
+                    .unwrap_or_default()
+                    .max(self.situation.now)
+        });
         let embargo = embargo.map(|post| {
             format!(
                 "it is under embargo until {}",

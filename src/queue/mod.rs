@@ -2,22 +2,28 @@
 
 mod document;
 mod edit;
+pub mod format;
 pub mod gate;
 pub mod history;
 pub mod horizon;
 mod lag;
+mod length;
+mod order;
 pub mod plan;
 pub mod posting;
 mod projection;
+pub mod replay;
 mod row;
 pub mod rules;
 mod sent;
 mod similar;
 mod store;
+pub mod versions;
+pub mod words;
 
 pub use document::{Document, Unreadable};
 pub use lag::{Figures, Lag, Trouble};
 pub use projection::{Entry, Projection, Situation};
-pub use row::{Label, Post, Skip};
+pub use row::{Content, Label, Post, Skip};
 pub use sent::{Fate, Sent, following_time};
 pub use store::Store;

@@ -50,13 +50,17 @@ impl Offer {
     fn accepted(&self, situation: &Situation<'_>) -> Sent {
         let millis = |instant: Option<Instant>| instant.map(Instant::to_millis);
         let was_edited = |post: &Post| {
-            let same_label = millis(Some(post.label.0)) == millis(self.key.label);
+            let same_label = millis(post.labelled_at()) == millis(self.key.label);
             !post.has_id && same_label && !self.neighbours.contains(&post.id)
         };
-        let row = (situation.pending().into_iter().map(|(_, post)| post))
-            .filter(|post| millis(post.source) == millis(self.key.source))
-            .filter(|post| post.id == self.key.id || was_edited(post))
-            .min_by_key(|post| post.text != self.text);
+        let row = (situation
+            .unsent_and_sent()
+            .0
+            .into_iter()
+            .map(|(_, post)| post))
+        .filter(|post| millis(post.source) == millis(self.key.source))
+        .filter(|post| post.id == self.key.id || was_edited(post))
+        .min_by_key(|post| post.text != self.text);
         let key = match row {
             Some(row) => PostKey {
                 id: self.key.id.clone(),
@@ -101,7 +105,10 @@ pub fn referent(situation: &Situation<'_>, id: &str, offer: Option<&Offer>) -> R
     let is_current = |offer: &&Offer| {
         offer.key.id == id && now - offer.at <= OFFER_LIFE && last_sent < Some(offer.at)
     };
-    let rows = situation.next().into_iter().chain(situation.pending());
+    let rows = situation
+        .next()
+        .into_iter()
+        .chain(situation.unsent_and_sent().0);
     // A row with a used id counts only if it could have gone out since.
     let could_be_out =
         |post: &&Post| last_sent.is_none_or(|at| post.due().max(at + SAME_ID_GAP) <= now);
@@ -130,10 +137,11 @@ pub fn attempt_named<'a>(situation: &Situation<'a>, id: &str) -> Option<&'a Sent
     attempts.min_by_key(|sent| (!sent.may_be_out(), sent.at))
 }
 
-/// The file with every row that has a receipt removed or marked, or `None` if it has no such row.
+/// The file with every row that has a receipt removed or marked, or `None` if it has no such row or
+/// is never rewritten.
 pub fn without_sent(situation: &Situation<'_>) -> Result<Option<Document>> {
-    let sent = situation.pending_and_sent().1;
-    (!sent.is_empty())
+    let sent = situation.unsent_and_sent().1;
+    (!sent.is_empty() && situation.document.why_read_only(situation.queue).is_none())
         .then(|| retire(situation, &sent))
         .transpose()
 }

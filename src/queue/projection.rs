@@ -1,7 +1,7 @@
 //! The executor's rule, and the projection that runs it on each coming slot.
 //!
-//! The rule: of the pending rows whose label has come, send the one with the oldest label (ties in
-//! file order), skipping any that is unreadable, a draft, too long, or a recent duplicate.
+//! The rule: of the pending rows whose label has come and that have not expired, send the first in
+//! the queue's `order`, skipping any that is unreadable, a draft, too long, or a recent duplicate.
 //! Everything that speaks of when a row goes out asks [`Situation`].
 
 use std::cmp::Reverse;
@@ -10,6 +10,7 @@ use std::collections::BinaryHeap;
 use foldhash::HashMap;
 
 use super::Document;
+use super::order;
 use super::row::{Post, Row, Skip};
 use super::sent::{self, Fate, Sent};
 use super::similar::Shingles;
@@ -54,7 +55,7 @@ pub struct Entry<'a> {
 impl Entry<'_> {
     /// How long after its label the row will go out.
     pub fn drift(&self) -> Option<Span> {
-        Some(self.at?.0 - self.row.post()?.label.0)
+        Some(self.at?.0 - self.row.post()?.labelled_at()?)
     }
 }
 
@@ -79,9 +80,9 @@ impl<'a> Situation<'a> {
         Situation { document, ..*self }
     }
 
-    /// The rows still in the file, split into those to send, in the executor's order, and those
-    /// that have a receipt already.
-    pub fn pending_and_sent(&self) -> (Vec<(usize, &'a Post)>, Vec<usize>) {
+    /// The rows still in the file, split into those without a receipt, in the executor's order, and
+    /// those that have one.
+    pub fn unsent_and_sent(&self) -> (Vec<(usize, &'a Post)>, Vec<usize>) {
         let by_row = sent::by_row(self.sent, self.document, self.queue);
         let has_receipt = |index: &usize| {
             by_row
@@ -92,21 +93,44 @@ impl<'a> Situation<'a> {
             .document
             .posts()
             .partition(|(index, _)| has_receipt(index));
-        pending.sort_by_key(|(_, post)| post.due());
+        pending.sort_by(|one, other| order::compare(self.queue, *one, *other));
         (pending, sent.into_iter().map(|(index, _)| index).collect())
     }
 
     /// The rows to send, in the executor's order, each with its index in the file.
     pub fn pending(&self) -> Vec<(usize, &'a Post)> {
-        self.pending_and_sent().0
+        let mut unsent = self.unsent_and_sent().0;
+        unsent.retain(|(_, post)| !post.is_expired(self.now, self.queue));
+        unsent
+    }
+
+    /// The rows that have expired without being sent.
+    pub fn expired(&self) -> Vec<(usize, &'a Post)> {
+        let can_expire = self.queue.expire_after.is_some() || self.queue.fields.expires.is_some();
+        let mut unsent = if can_expire {
+            self.unsent_and_sent().0
+        } else {
+            Vec::new()
+        };
+        unsent.retain(|(_, post)| post.is_expired(self.now, self.queue));
+        unsent
     }
 
     /// The row to send now.
     pub fn next(&self) -> Option<(usize, &'a Post)> {
+        let index = self.picks(1).pop()?;
+        Some((index, self.document.rows[index].post()?))
+    }
+
+    /// The indices of the rows that a job would send now, one after another, up to `most`.
+    pub fn picks(&self, most: usize) -> Vec<usize> {
         let (pending, recent) = (self.pending(), self.recent());
-        Executor::new(self.queue, &pending, &self.withheld(), &recent)
-            .pick(self.now)
-            .map(|rank| pending[rank])
+        let mut executor = Executor::new(self.queue, &pending, &self.withheld(), &recent);
+        executor
+            .fire(self.now, most)
+            .into_iter()
+            .map(|rank| pending[rank].0)
+            .collect()
     }
 
     /// For each of `pending`, whether a post that has really gone out holds it back at `at`.
@@ -128,13 +152,13 @@ impl<'a> Situation<'a> {
         if let Some(slots) = &self.queue.slots {
             let mut next_slot = slots.after(self.now);
             while let Some(slot) = next_slot {
-                next_slot = match executor.pick(slot) {
-                    Some(rank) => {
-                        times[rank] = Some(Projected(slot));
-                        executor.send(rank, slot);
-                        slots.after(slot)
-                    }
-                    None => executor
+                let fired = executor.fire(slot, self.queue.per_slot.most());
+                fired
+                    .iter()
+                    .for_each(|rank| times[*rank] = Some(Projected(slot)));
+                next_slot = match fired.is_empty() {
+                    false => slots.after(slot),
+                    true => executor
                         .waiting
                         .peek()
                         .and_then(|Reverse((due, _))| slots.at_or_after(*due)),
@@ -148,6 +172,7 @@ impl<'a> Situation<'a> {
             let skip = post
                 .unfit()
                 .or(withheld.get(&index).copied())
+                .or(executor.missed[rank].then_some(Skip::WillExpire))
                 .or((executor.waits[rank] > 0).then_some(Skip::Duplicate));
             Entry {
                 index,
@@ -168,7 +193,13 @@ impl<'a> Situation<'a> {
                 skip: Some(Skip::Unreadable),
             }))
             .collect();
-        entries.sort_by_key(|entry| (entry.at.is_none(), entry.at, entry.skip.is_some()));
+        entries.sort_by_key(|entry| {
+            (
+                entry.at.is_none(),
+                entry.at,
+                entry.at.is_none() && entry.skip.is_some(),
+            )
+        });
         Projection {
             situation: *self,
             entries,
@@ -206,6 +237,8 @@ struct Executor<'a> {
     waiting: BinaryHeap<Reverse<(Instant, usize)>>,
     ready: BinaryHeap<Reverse<usize>>,
     waits: Vec<u8>,
+    /// Whether each row had expired when its turn came.
+    missed: Vec<bool>,
     /// Oldest first.
     gone: Vec<Gone<'a>>,
 }
@@ -235,6 +268,7 @@ impl<'a> Executor<'a> {
                 .collect(),
             ready: BinaryHeap::new(),
             waits: vec![0; pending.len()],
+            missed: vec![false; pending.len()],
             gone: recent
                 .iter()
                 .map(|(sent, text)| Gone {
@@ -246,6 +280,13 @@ impl<'a> Executor<'a> {
         }
     }
 
+    /// Sends up to `most` rows at one moment, and returns their ranks.
+    fn fire(&mut self, now: Instant, most: usize) -> Vec<usize> {
+        std::iter::from_fn(|| self.pick(now).inspect(|rank| self.send(*rank, now)))
+            .take(most)
+            .collect()
+    }
+
     fn pick(&mut self, now: Instant) -> Option<usize> {
         while let Some(&Reverse((_, rank))) =
             self.waiting.peek().filter(|Reverse((due, _))| *due <= now)
@@ -255,6 +296,10 @@ impl<'a> Executor<'a> {
         }
         loop {
             let Reverse(rank) = self.ready.pop()?;
+            if self.pending[rank].1.is_expired(now, self.queue) {
+                self.missed[rank] = true;
+                continue;
+            }
             let Some(until) = self.held_until(self.pending[rank].1, now) else {
                 return Some(rank);
             };

@@ -5,18 +5,15 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
-use unicode_segmentation::UnicodeSegmentation;
 
+use super::order::{self, SortValue};
 use super::similar::Shingles;
-use crate::config::{Count, Queue};
+use super::{length, words};
+use crate::config::{Expiry, Queue, Undated};
 use crate::sys::json::{self, Object};
 use crate::sys::text::{excerpt, join};
 use crate::sys::{digest, limit};
-use crate::time::{self, Instant, UTC, Zone};
-
-/// Bluesky allows ten bytes for each of its 300 graphemes.
-const BYTES_PER_GRAPHEME: usize = 10;
-const LEAST_BYTE_LIMIT: usize = 3000;
+use crate::time::{self, Form, Instant, Span, UTC, WrittenTime, Zone};
 
 /// A row's `plannedFor`. It means "not before", and never "goes out at": see `Projected`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -35,9 +32,17 @@ pub struct Row {
 #[derive(Debug, Clone)]
 pub enum Content {
     Pending(Arc<Post>),
-    /// Flagged as sent. No rule judges it.
-    Flagged,
+    /// Flagged as sent, or otherwise not pending. No rule judges it.
+    Flagged(Arc<Flagged>),
     Bad(Arc<Bad>),
+}
+
+/// A row that is not pending.
+#[derive(Debug)]
+pub struct Flagged {
+    pub id: String,
+    /// Whether it went out, as opposed to being a draft or having failed.
+    pub was_sent: bool,
 }
 
 /// A row that cannot be read.
@@ -53,7 +58,13 @@ pub struct Post {
     pub id: String,
     /// The id is the row's own, not a hash of its text.
     pub has_id: bool,
-    pub label: Label,
+    /// `None` for a row that is undated.
+    pub label: Option<Label>,
+    /// Whether the label is a bare date.
+    pub is_all_day: bool,
+    /// The row's own last moment.
+    expires: Option<Instant>,
+    pub(super) sort_values: Box<[Option<SortValue>]>,
     pub embargo: Option<Instant>,
     /// When a timely row's source was published.
     pub source: Option<Instant>,
@@ -74,6 +85,7 @@ pub enum Skip {
     Placeholder,
     TooLong,
     Duplicate,
+    WillExpire,
     Sending,
     SendUnknown,
     Failing,
@@ -87,6 +99,7 @@ impl Skip {
             Self::Placeholder => "it has a placeholder",
             Self::TooLong => "it is too long",
             Self::Duplicate => "it repeats a recent post",
+            Self::WillExpire => "it will expire before its turn",
             Self::Sending => "a job is sending it",
             Self::SendUnknown => "it may have been sent",
             Self::Failing => "sending it keeps failing",
@@ -99,7 +112,7 @@ impl Row {
     pub fn post(&self) -> Option<&Post> {
         match &self.content {
             Content::Pending(post) => Some(post),
-            Content::Flagged | Content::Bad(_) => None,
+            Content::Flagged(_) | Content::Bad(_) => None,
         }
     }
 
@@ -107,38 +120,57 @@ impl Row {
     pub fn bad(&self) -> Option<&Bad> {
         match &self.content {
             Content::Bad(bad) => Some(bad),
-            Content::Pending(_) | Content::Flagged => None,
+            Content::Pending(_) | Content::Flagged(_) => None,
         }
     }
 
     /// The id by which commands name the row.
     pub fn id(&self) -> &str {
-        self.post()
-            .map(|post| post.id.as_str())
-            .or(self.bad().map(|bad| bad.id.as_str()))
-            .unwrap_or_default()
-    }
-
-    /// `stock.jsonl:7  p47  Tue 2026-09-08 03:00  "Three ways to read a diff…"`
-    pub fn cite(&self, queue: &Queue) -> String {
-        let place = format!("{}:{}", queue.path, self.line);
-        let Some(post) = self.post() else {
-            return place;
-        };
-        let label = post.label.0.in_zone(queue.zone).brief();
-        format!(
-            "{place}  {}  {label}  \"{}\"",
-            excerpt(&post.id, 24),
-            excerpt(&post.text, 32)
-        )
+        match &self.content {
+            Content::Pending(post) => &post.id,
+            Content::Flagged(flagged) => &flagged.id,
+            Content::Bad(bad) => &bad.id,
+        }
     }
 }
 
 impl Post {
     /// The first moment that it may go out. A label edited to before the embargo does not lift it.
     pub fn due(&self) -> Instant {
-        self.embargo
-            .map_or(self.label.0, |embargo| embargo.max(self.label.0))
+        self.embargo.max(self.labelled_at()).unwrap_or_default()
+    }
+
+    /// The instant of its label, if it has one.
+    pub fn labelled_at(&self) -> Option<Instant> {
+        self.label.map(|label| label.0)
+    }
+
+    /// The last moment that it may go out: its own, or else the one that `expire_after` gives it.
+    pub fn last_moment(&self, queue: &Queue) -> Option<Instant> {
+        self.expires.or_else(|| {
+            let label = self.labelled_at()?;
+            Some(match queue.expire_after? {
+                Expiry::After(span) => label + span,
+                Expiry::Day => last_of_day(label, queue.zone),
+            })
+        })
+    }
+
+    /// Whether it is too late to send it.
+    pub fn is_expired(&self, now: Instant, queue: &Queue) -> bool {
+        self.last_moment(queue).is_some_and(|last| last < now)
+    }
+
+    /// `p47  Tue 2026-09-08 03:00  "Three ways to read a diff…"`
+    pub fn gist(&self, queue: &Queue) -> String {
+        let label = self
+            .labelled_at()
+            .map_or("undated".into(), |label| label.in_zone(queue.zone).brief());
+        format!(
+            "{}  {label}  \"{}\"",
+            excerpt(&self.id, 24),
+            excerpt(&self.text, 32)
+        )
     }
 
     /// Why it can never be sent as it is.
@@ -161,34 +193,89 @@ impl Content {
         Self::Bad(Arc::new(Bad { id, cause }))
     }
 
+    pub(super) fn flagged(id: &str, was_sent: bool) -> Self {
+        Self::Flagged(Arc::new(Flagged {
+            id: id.into(),
+            was_sent,
+        }))
+    }
+
     /// Reads one row by the queue's field names.
     pub fn parse(source: &str, queue: &Queue) -> Self {
         let object = match object_of(source) {
             Ok(object) => object,
             Err(cause) => return Self::bad(source, cause),
         };
-        if queue.posted.keys().any(|field| {
-            object
-                .text(field)
-                .is_some_and(|value| queue.means_sent(field, &value))
-        }) {
-            return Self::Flagged;
-        }
         let own_id = object.text(&queue.fields.id).map(|id| id.trim().to_owned());
-        let text = queue
-            .fields
-            .text
-            .iter()
-            .find_map(|field| object.text(field));
+        let parts = parts(&object, queue);
         let has_id = own_id.is_some();
-        let Some(id) = own_id.or_else(|| text.as_deref().map(digest::short)) else {
+        let id = own_id.or_else(|| parts.first().map(|text| digest::short(text)));
+        if let Some(was_sent) = flag(&object, queue) {
+            return Self::flagged(&id.unwrap_or_default(), was_sent);
+        }
+        let Some(id) = id else {
             return Self::bad(source, missing(&object, "text", &queue.fields.text));
         };
-        match post(&object, id.clone(), has_id, text, queue) {
+        match post(&object, id.clone(), has_id, &parts, queue) {
             Ok(post) => Self::Pending(Arc::new(post)),
             Err(cause) => Self::Bad(Arc::new(Bad { id, cause })),
         }
     }
+}
+
+/// `None` if the row is pending, and otherwise whether its flags say that it went out.
+fn flag(object: &Object<'_>, queue: &Queue) -> Option<bool> {
+    let value = |field: &String| object.text(field).unwrap_or_default();
+    let mut flags = queue
+        .posted
+        .keys()
+        .filter(|field| {
+            object
+                .text(field)
+                .is_some_and(|value| queue.means_sent(field, &value))
+        })
+        .peekable();
+    if flags.peek().is_some() {
+        return Some(
+            !flags.any(|field| words::is_shelved(field) || words::is_shelved(&value(field))),
+        );
+    }
+    let field = queue
+        .pending
+        .keys()
+        .find(|field| !queue.allows(field, &value(field)))?;
+    let is_marked = queue
+        .mark
+        .get(field)
+        .is_some_and(|mark| mark.as_str() == Some(&value(field)));
+    Some(is_marked || words::went_out(field) || words::went_out(&value(field)))
+}
+
+/// The row's text, and then the further parts of its thread.
+fn parts<'a>(object: &Object<'a>, queue: &Queue) -> Vec<Cow<'a, str>> {
+    let text_of = |object: &Object<'a>| {
+        queue
+            .fields
+            .text
+            .iter()
+            .find_map(|field| object.text(field))
+    };
+    let thread = queue
+        .fields
+        .thread
+        .as_ref()
+        .and_then(|field| object.get(field))
+        .filter(|thread| json::is_set(thread));
+    let further = thread
+        .into_iter()
+        .flat_map(|thread| json::elements(thread).unwrap_or_else(|_| vec![thread]));
+    let further = further
+        .filter_map(|part| json::scalar(part).or_else(|| text_of(&Object::parse(part).ok()?)));
+    text_of(object).into_iter().chain(further).collect()
+}
+
+fn last_of_day(instant: Instant, zone: Zone) -> Instant {
+    Instant::end_of(instant.in_zone(zone).date(), zone) - Span::millis(1)
 }
 
 pub(super) const CONFLICT: &str = "a merge conflict marker";
@@ -228,27 +315,54 @@ fn post(
     object: &Object<'_>,
     id: String,
     has_id: bool,
-    text: Option<Cow<'_, str>>,
+    texts: &[Cow<'_, str>],
     queue: &Queue,
 ) -> Result<Post, String> {
     let fields = &queue.fields;
-    let parts: Vec<_> = fields
-        .planned_for
-        .iter()
-        .map(|field| object.text(field))
-        .collect::<Option<_>>()
-        .ok_or_else(|| missing(object, "label", &fields.planned_for))?;
-    let label =
-        time::parse(&parts.join(" "), queue.zone).map_err(|cause| format!("the label {cause}"))?;
-    let text = text
-        .ok_or_else(|| missing(object, "text", &fields.text))?
-        .into_owned();
+    let is_undated = queue.undated != Undated::Unreadable
+        && !object.get(&fields.planned_for[0]).is_some_and(json::is_set);
+    let read_label = || {
+        let parts: Option<Vec<_>> = fields
+            .planned_for
+            .iter()
+            .map(|field| object.text(field))
+            .collect();
+        let parts = parts.ok_or_else(|| missing(object, "label", &fields.planned_for))?;
+        time::parse(&parts.join(" "), queue.zone).map_err(|cause| format!("the label {cause}"))
+    };
+    let label = (!is_undated).then(read_label).transpose()?;
+    let text = texts
+        .first()
+        .ok_or_else(|| missing(object, "text", &fields.text))?;
+    let expires = fields
+        .expires
+        .as_ref()
+        .map(|field| time_at(object, field, queue.zone))
+        .transpose()?
+        .flatten();
+    let too_long = |(n, part): (usize, &Cow<'_, str>)| {
+        let excess = length::excess(part, queue)?;
+        Some(if n == 0 {
+            excess
+        } else {
+            format!("part {} has {excess}", n + 1)
+        })
+    };
     Ok(Post {
         id,
         has_id,
-        label: Label(label.instant),
-        embargo: instant_at(object, &fields.not_before, queue.zone)?,
-        source: instant_at(object, &fields.source_published, UTC)?,
+        label: label.map(|label| Label(label.instant)),
+        is_all_day: label.is_some_and(|label| label.form == Form::Date),
+        expires: expires.map(|last| {
+            if last.form == Form::Date {
+                last_of_day(last.instant, queue.zone)
+            } else {
+                last.instant
+            }
+        }),
+        sort_values: order::values(object, queue),
+        embargo: time_at(object, &fields.not_before, queue.zone)?.map(|time| time.instant),
+        source: time_at(object, &fields.source_published, UTC)?.map(|time| time.instant),
         has_media: fields
             .media
             .iter()
@@ -259,21 +373,21 @@ fn post(
         placeholder: queue
             .placeholders
             .iter()
-            .find(|placeholder| holds_word(&text, placeholder))
+            .find(|placeholder| texts.iter().any(|text| holds_word(text, placeholder)))
             .cloned(),
-        excess: excess(&text, queue),
-        text,
+        excess: texts.iter().enumerate().find_map(too_long),
+        text: text.to_string(),
         shingles: OnceLock::new(),
     })
 }
 
-fn instant_at(object: &Object<'_>, field: &str, zone: Zone) -> Result<Option<Instant>, String> {
+fn time_at(object: &Object<'_>, field: &str, zone: Zone) -> Result<Option<WrittenTime>, String> {
     let Some(value) = object.get(field).filter(|value| json::is_set(value)) else {
         return Ok(None);
     };
     let written = time::parse(&json::scalar(value).unwrap_or(value.into()), zone);
     written
-        .map(|written| Some(written.instant))
+        .map(Some)
         .map_err(|cause| format!("in `{field}`, {cause}"))
 }
 
@@ -289,24 +403,4 @@ fn holds_word(text: &str, needle: &str) -> bool {
             && in_word(text[start + needle.len()..].chars().next());
         !joined_before && !joined_after
     })
-}
-
-fn excess(text: &str, queue: &Queue) -> Option<String> {
-    let over = |length: usize, unit, most| {
-        (length > most).then(|| format!("{length} {unit}, and the limit is {most}"))
-    };
-    let most = queue.max_length;
-    match queue.count {
-        // No count exceeds the number of bytes.
-        _ if text.len() <= most => None,
-        Count::Utf16 => over(text.encode_utf16().count(), "UTF-16 units", most),
-        Count::Graphemes => over(text.graphemes(true).count(), "graphemes", most).or_else(|| {
-            over(
-                text.len(),
-                "bytes",
-                most.saturating_mul(BYTES_PER_GRAPHEME)
-                    .max(LEAST_BYTE_LIMIT),
-            )
-        }),
-    }
 }

@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
-use super::row::{CONFLICT, Post, Row};
+use super::row::{CONFLICT, Post, Skip};
 use super::{Document, Situation, Unreadable, similar};
 use crate::config::Queue;
 use crate::error::Refusal;
@@ -25,6 +25,7 @@ pub enum Rule {
     OffSlot,
     Placeholder,
     Drift,
+    WillExpire,
 }
 
 /// One breach of a rule, and the rows that it is about.
@@ -54,6 +55,7 @@ impl Rule {
             Self::OffSlot => Refusal::OffSlot,
             Self::Placeholder => Refusal::Placeholder,
             Self::Drift => Refusal::Drift,
+            Self::WillExpire => Refusal::WillExpire,
         }
     }
 
@@ -62,17 +64,17 @@ impl Rule {
         self <= Self::Length
     }
 
-    fn hint(self) -> &'static str {
+    fn hint(self, message: &str) -> &'static str {
         match self {
-            Self::Parse => {
-                "a row is one JSON object with a label and a text; `fields` in kittyclaw.toml names them"
-            }
+            Self::Parse if message.contains(CONFLICT) => "finish the merge, and delete the markers",
+            Self::Parse => "a row has a label and a text; `fields` in kittyclaw.toml names them",
             Self::Alternation => {
                 "give one of them an image or video, or run `kittyclaw queue realign`"
             }
             Self::Duplicate => "reword or drop one of them, or mark it as a repost",
             Self::DuplicateId => "give each row an id of its own",
             Self::Length => "shorten it, or change `max_length` in kittyclaw.toml",
+            Self::WillExpire => "give it an earlier turn, or a later label",
             Self::Placeholder => "finish the text; until then the row is not sent",
             Self::SameSlot | Self::OffSlot | Self::Drift => {
                 "`kittyclaw queue realign` gives each row a slot of its own"
@@ -82,35 +84,35 @@ impl Rule {
 }
 
 impl Violation {
-    fn new(rule: Rule, rows: &[&Row], message: String, queue: &Queue) -> Self {
+    fn new(rule: Rule, rows: &[usize], message: String, situation: Situation<'_>) -> Self {
+        let Situation {
+            document, queue, ..
+        } = situation;
         Self {
             rule,
-            lines: rows.iter().map(|row| row.line).collect(),
-            ids: rows.iter().map(|row| row.id().to_owned()).collect(),
-            hint: if message.contains(CONFLICT) {
-                "finish the merge, and delete the markers"
-            } else {
-                rule.hint()
-            },
+            lines: rows.iter().map(|row| document.rows[*row].line).collect(),
+            ids: rows
+                .iter()
+                .map(|row| document.rows[*row].id().to_owned())
+                .collect(),
+            hint: rule.hint(&message),
             message,
             blocking: rule.blocks(),
-            rows: rows.iter().map(|row| row.cite(queue)).collect(),
+            rows: rows.iter().map(|row| document.cite(*row, queue)).collect(),
         }
     }
 
     /// The violation of a file that cannot be read at all.
     pub fn of_file(unreadable: &Unreadable, queue: &Queue) -> Self {
         let Unreadable { line, cause } = unreadable;
-        let violation = Self::new(
-            Rule::Parse,
-            &[],
-            format!("the queue cannot be read: {cause}"),
-            queue,
-        );
         Self {
+            rule: Rule::Parse,
             lines: vec![*line],
+            ids: Vec::new(),
+            message: format!("the queue cannot be read: {cause}"),
+            hint: Rule::Parse.hint(cause),
+            blocking: true,
             rows: vec![format!("{}:{line}", queue.path)],
-            ..violation
         }
     }
 
@@ -124,16 +126,16 @@ impl Violation {
 
 /// Everything that is wrong, the rules that block first.
 pub fn check(situation: Situation<'_>) -> Vec<Violation> {
-    let mut found = faults(situation.document, situation.queue);
+    let mut found = faults(situation);
     found.extend(warnings(situation));
     found
 }
 
 /// The violations of the rules that block.
-pub fn faults(document: &Document, queue: &Queue) -> Vec<Violation> {
-    let order = executor_order(document);
-    let mut found = plain_faults(document, &order, queue);
-    if let Some(threshold) = queue.similarity {
+pub fn faults(situation: Situation<'_>) -> Vec<Violation> {
+    let order = executor_order(situation);
+    let mut found = plain_faults(situation, &order);
+    if let Some(threshold) = situation.queue.similarity {
         let originals: Vec<_> = order.iter().filter(|(_, post)| !post.repost).collect();
         let texts: Vec<_> = originals.iter().map(|(_, post)| post.shingles()).collect();
         found.extend(similar::twins(&texts, threshold).into_iter().map(|(a, b)| {
@@ -141,7 +143,7 @@ pub fn faults(document: &Document, queue: &Queue) -> Vec<Violation> {
                 Rule::Duplicate,
                 &[originals[a].0, originals[b].0],
                 "two posts say nearly the same".into(),
-                queue,
+                situation,
             )
         }));
     }
@@ -149,21 +151,27 @@ pub fn faults(document: &Document, queue: &Queue) -> Vec<Violation> {
     found
 }
 
-fn executor_order(document: &Document) -> Vec<(&Row, &Post)> {
-    let mut order: Vec<_> = document
-        .posts()
-        .map(|(index, post)| (&document.rows[index], post))
-        .collect();
-    order.sort_by_key(|(_, post)| post.due());
-    order
+/// The pending rows in the order of their sending. Unless that is by label, it depends on which are
+/// ready at each slot, so only the projection knows it.
+fn executor_order<'a>(situation: Situation<'a>) -> Vec<(usize, &'a Post)> {
+    let pending = situation.pending();
+    if pending.is_sorted_by_key(|(_, post)| post.due()) {
+        return pending;
+    }
+    situation
+        .project()
+        .entries
+        .iter()
+        .filter_map(|entry| Some((entry.index, entry.row.post()?)))
+        .collect()
 }
 
 /// All but the near-duplicates, which cost more to find.
-fn plain_faults(document: &Document, order: &[(&Row, &Post)], queue: &Queue) -> Vec<Violation> {
+fn plain_faults(situation: Situation<'_>, order: &[(usize, &Post)]) -> Vec<Violation> {
     let mut found = Vec::new();
     let mut report =
-        |rule, rows: &[&Row], message| found.push(Violation::new(rule, rows, message, queue));
-    for (row, cause) in document.bad_rows() {
+        |rule, rows: &[usize], message| found.push(Violation::new(rule, rows, message, situation));
+    for (row, cause) in situation.document.bad_rows() {
         report(
             Rule::Parse,
             &[row],
@@ -172,19 +180,19 @@ fn plain_faults(document: &Document, order: &[(&Row, &Post)], queue: &Queue) -> 
     }
     let sendable: Vec<_> = order
         .iter()
-        .filter(|(_, post)| queue.alternation && post.unfit().is_none())
+        .filter(|(_, post)| situation.queue.alternation && post.unfit().is_none())
         .collect();
     for [(first, one), (second, other)] in sendable.array_windows() {
         if !one.has_media && !other.has_media {
             report(
                 Rule::Alternation,
-                &[first, second],
+                &[*first, *second],
                 "two text-only posts are next to each other".into(),
             );
         }
     }
     let mut holders = HashMap::default();
-    for (row, post) in order {
+    for &(row, post) in order {
         if let Some(earlier) = holders.insert(&post.id, row).filter(|_| post.has_id) {
             report(
                 Rule::DuplicateId,
@@ -207,23 +215,43 @@ fn warnings(situation: Situation<'_>) -> Vec<Violation> {
     let queue = situation.queue;
     let mut found = Vec::new();
     let mut report =
-        |rule, rows: &[&Row], message| found.push(Violation::new(rule, rows, message, queue));
-    let mut holders = HashMap::default();
-    for (row, post) in executor_order(situation.document) {
-        let label = post.label.0;
+        |rule, rows: &[usize], message| found.push(Violation::new(rule, rows, message, situation));
+    let mut holders = HashMap::<Instant, Vec<usize>>::default();
+    for (row, post) in situation.pending() {
+        if let Some(placeholder) = &post.placeholder {
+            report(
+                Rule::Placeholder,
+                &[row],
+                format!("a post still says {placeholder:?}"),
+            );
+        }
+        let Some(label) = post.labelled_at() else {
+            continue;
+        };
         let slot = queue
             .slots
             .as_ref()
             .and_then(|slots| slots.at_or_after(label))
             .unwrap_or(label);
-        if let Some(earlier) = holders.insert(slot, row) {
+        let holders = holders.entry(slot).or_default();
+        // Rows that name only their day may share it, since each takes the next slot.
+        if let Some(&earlier) = holders
+            .last()
+            .filter(|_| holders.len() >= queue.per_slot.most() && !post.is_all_day)
+        {
+            let rows = if queue.per_slot.most() == 1 {
+                "two rows"
+            } else {
+                "too many rows"
+            };
             report(
                 Rule::SameSlot,
                 &[earlier, row],
-                "two rows are labelled for one slot".into(),
+                format!("{rows} are labelled for one slot"),
             );
         }
-        if slot != label {
+        holders.push(row);
+        if slot != label && !post.is_all_day {
             report(
                 Rule::OffSlot,
                 &[row],
@@ -233,37 +261,42 @@ fn warnings(situation: Situation<'_>) -> Vec<Violation> {
                 ),
             );
         }
-        if let Some(placeholder) = &post.placeholder {
-            report(
-                Rule::Placeholder,
-                &[row],
-                format!("a post still says {placeholder:?}"),
-            );
-        }
     }
-    if let Some((entry, message)) = situation.project().worst_drift() {
-        report(Rule::Drift, &[entry.row], message);
+    let projection = situation.project();
+    for entry in projection
+        .entries
+        .iter()
+        .filter(|entry| entry.skip == Some(Skip::WillExpire))
+    {
+        report(
+            Rule::WillExpire,
+            &[entry.index],
+            "a row will expire before its turn".into(),
+        );
+    }
+    if let Some((entry, message)) = projection.worst_drift() {
+        report(Rule::Drift, &[entry.index], message);
     }
     found.sort_by_key(|violation| violation.rule);
     found
 }
 
 /// Stops each violation that `base` has too from blocking.
-pub fn forgive_old(violations: &mut [Violation], base: &Document, queue: &Queue) {
+pub fn forgive_old(violations: &mut [Violation], base: Situation<'_>) {
     if !violations.iter().any(|violation| violation.blocking) {
         return;
     }
     let mut old = HashMap::<_, usize>::default();
-    for violation in plain_faults(base, &executor_order(base), queue) {
+    for violation in plain_faults(base, &executor_order(base)) {
         *old.entry(violation.identity()).or_default() += 1;
     }
     let mut originals = HashMap::<&str, Vec<&Post>>::default();
-    for (_, post) in base.posts().filter(|(_, post)| !post.repost) {
+    for (_, post) in base.document.posts().filter(|(_, post)| !post.repost) {
         originals.entry(&post.id).or_default().push(post);
     }
     let named = |id: &String| originals.get(id.as_str()).into_iter().flatten();
     for violation in violations {
-        let was_there = match (violation.rule, &violation.ids[..], queue.similarity) {
+        let was_there = match (violation.rule, &violation.ids[..], base.queue.similarity) {
             (Rule::Duplicate, [a, b], Some(threshold)) => named(a).any(|one| {
                 named(b).any(|other| {
                     !std::ptr::eq(*one, *other)
@@ -298,8 +331,13 @@ pub fn only_records_sending(base: &Document, new: &Document, now: Instant) -> bo
             .posts()
             .for_each(|(_, post)| *left.entry(meaning(post)).or_default() += change);
     }
-    let old_bad: HashSet<_> = base.bad_rows().map(|(row, _)| row.id()).collect();
+    let old_bad: HashSet<_> = base
+        .bad_rows()
+        .map(|(row, _)| base.rows[row].id())
+        .collect();
     left.into_iter()
         .all(|((_, due, ..), removed)| removed == 0 || removed > 0 && due <= now)
-        && new.bad_rows().all(|(row, _)| old_bad.contains(row.id()))
+        && new
+            .bad_rows()
+            .all(|(row, _)| old_bad.contains(new.rows[row].id()))
 }

@@ -74,19 +74,20 @@ impl Sent {
     fn names(&self, post: &Post) -> bool {
         let key = &self.key;
         let same_id = key.id == post.id || key.alias.as_ref() == Some(&post.id);
-        let same_label = key
-            .label
-            .map_or(post.label.0 <= self.at, |label| is_at(post, label));
+        let same_label = match key.label {
+            Some(label) => label_of(post) == Some(label.to_millis()),
+            None => post.labelled_at() <= Some(self.at),
+        };
         same_id && same_label && (key.matching != Matching::Text || self.text == post.text)
     }
 
     /// Whether `post` is this post's row after a new label, or after an edit that changed its id.
-    fn follows_to(&self, post: &Post, queue: &Queue) -> bool {
+    fn follows_to(&self, post: &Post, text: &Shingles, queue: &Queue) -> bool {
         let key = &self.key;
         let same_source = key.source.map(Instant::to_millis) == post.source.map(Instant::to_millis);
         let could_be = if key.id == post.id {
             // The same row labelled for much later is a decision to post it again.
-            self.fate != Fate::Posted || post.label.0 <= self.at + following_time(queue)
+            self.fate != Fate::Posted || post.labelled_at() <= Some(self.at + following_time(queue))
         } else {
             !post.has_id && !key.lookalikes.contains(&post.id)
         };
@@ -94,12 +95,12 @@ impl Sent {
             && !post.repost
             && same_source
             && could_be
-            && Shingles::of(&self.text).resembles(post.shingles(), SAME_TEXT)
+            && text.resembles(post.shingles(), SAME_TEXT)
     }
 }
 
-fn is_at(post: &Post, label: Instant) -> bool {
-    post.label.0.to_millis() == label.to_millis()
+fn label_of(post: &Post) -> Option<Instant> {
+    post.labelled_at().map(Instant::to_millis)
 }
 
 /// How long after a post its row is still recognised under another label.
@@ -118,14 +119,12 @@ pub(super) fn by_row<'a>(
         return found;
     }
     let mut by_id = HashMap::<&str, Vec<(usize, &Post)>>::default();
-    let mut without_id = HashMap::<Instant, Vec<(usize, &Post)>>::default();
+    let mut without_id = HashMap::<Option<Instant>, Vec<(usize, &Post)>>::default();
     for row @ (_, post) in document.posts() {
         by_id.entry(&post.id).or_default().push(row);
-        if !post.has_id {
-            without_id
-                .entry(post.label.0.to_millis())
-                .or_default()
-                .push(row);
+        // Where sent rows are taken out, an undated row that resembles an old post is a new one.
+        if !post.has_id && (post.label.is_some() || document.why_read_only(queue).is_some()) {
+            without_id.entry(label_of(post)).or_default().push(row);
         }
     }
     for sent in sent {
@@ -136,12 +135,10 @@ pub(super) fn by_row<'a>(
             .filter(|(_, post)| sent.names(post))
             .collect();
         if rows.is_empty() {
-            let same_label = sent
-                .key
-                .label
-                .and_then(|label| without_id.get(&label.to_millis()));
+            let same_label = without_id.get(&sent.key.label.map(Instant::to_millis));
+            let text = std::cell::LazyCell::new(|| Shingles::of(&sent.text));
             let changed = namesakes.chain(same_label.into_iter().flatten());
-            let changed = changed.filter(|(_, post)| sent.follows_to(post, queue));
+            let changed = changed.filter(|(_, post)| sent.follows_to(post, &text, queue));
             rows.extend(changed.min_by_key(|(_, post)| post.label));
         }
         for (index, _) in rows {
@@ -182,7 +179,7 @@ impl<'a> Situation<'a> {
         };
         PostKey {
             id: post.id.clone(),
-            label: Some(post.label.0),
+            label: post.labelled_at(),
             source: post.source,
             alias: None,
             lookalikes: if matching == Matching::Changed {
@@ -199,10 +196,11 @@ impl<'a> Situation<'a> {
         by_row(self.sent, self.document, self.queue).remove(&index)
     }
 
-    /// The current slot, if it has had its post or a job has claimed it.
+    /// The current slot, if it has had all its posts or jobs have claimed them.
     pub fn used_slot(&self) -> Option<Instant> {
         let slot = self.queue.slots.as_ref()?.at_or_before(self.now)?;
         let uses_it = |sent: &Sent| sent.may_be_out() && sent.at >= slot;
-        self.sent.iter().any(uses_it).then_some(slot)
+        (self.sent.iter().filter(|sent| uses_it(sent)).count() >= self.queue.per_slot.most())
+            .then_some(slot)
     }
 }

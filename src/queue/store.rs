@@ -4,6 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::Document;
+use super::format::sent_list::SentIds;
+use super::format::{Converted, folder};
+use super::versions::VersionReader;
+use super::{Content, Unreadable};
 use crate::config::Queue;
 use crate::error::{Context, Error, Refusal, Result};
 use crate::git::Repo;
@@ -16,6 +20,7 @@ use crate::sys::text::{NOT_UTF8, decode, first_garbled_line};
 pub struct Store<'a> {
     repo: &'a Repo,
     queue: &'a Queue,
+    root: PathBuf,
     path: PathBuf,
 }
 
@@ -25,6 +30,7 @@ impl<'a> Store<'a> {
         Self {
             repo,
             queue,
+            root: root.into(),
             path: root.join(&queue.path),
         }
     }
@@ -41,37 +47,93 @@ impl<'a> Store<'a> {
             )
             .read();
         };
-        let mut objects = repo.objects();
-        let blob = objects.file(repo.resolve(revision)?, &queue.path)?;
-        let blob =
-            blob.ok_or_else(|| Error::new(format!("{} does not exist at {revision}", queue.path)))?;
-        parse(
-            objects
-                .blob(blob, limit::QUEUE)?
-                .map_err(|error| error.within(&queue.path))?,
-            queue,
-        )
+        let found = VersionReader::new(repo, queue).at(repo.resolve(revision)?)?;
+        let found = found
+            .ok_or_else(|| Error::new(format!("{} does not exist at {revision}", queue.path)))?;
+        found.map_err(|unreadable| unreadable.error(queue))
     }
 
-    /// The bytes of the file, which must exist.
-    pub fn bytes(&self) -> Result<Vec<u8>> {
-        limit::QUEUE.read(&self.path)?.ok_or_else(|| {
-            Error::new(format!("the queue {} does not exist", self.path.display()))
-                .hint("name it with `path` under [queue.NAME] in kittyclaw.toml, or with --file")
-        })
+    /// Reads the queue, which must exist. The inner error is about what it holds.
+    pub fn try_read(&self) -> Result<Result<Document, Unreadable>> {
+        let queue = self.queue;
+        let document = match self.path.is_dir() {
+            true => Ok(self.read_folder()?),
+            false => {
+                let missing = || {
+                    Error::new(format!("the queue {} does not exist", self.path.display())).hint(
+                        "name it with `path` under [queue.NAME] in kittyclaw.toml, or with --file",
+                    )
+                };
+                Document::parse(&limit::QUEUE.read(&self.path)?.ok_or_else(missing)?, queue)
+            }
+        };
+        let Some(list) = &queue.sent else {
+            return Ok(document);
+        };
+        // Taking a missing list for an empty one would offer every row again.
+        let missing = || {
+            Error::new(format!(
+                "the list of sent ids, {}, does not exist",
+                list.path
+            ))
+            .hint("if nothing has been sent yet, create it empty")
+        };
+        let ids = SentIds::parse(
+            &limit::QUEUE
+                .read(&self.root.join(&list.path))?
+                .ok_or_else(missing)?,
+            list,
+            &queue.fields.id,
+        );
+        Ok(document.and_then(|document| Ok(document.without(&ids?))))
     }
 
-    /// Reads and parses the file, which must exist.
+    fn read_folder(&self) -> Result<Document> {
+        let cannot = || format!("cannot read {}", self.path.display());
+        let entries = fs::read_dir(&self.path)
+            .and_then(Iterator::collect::<std::io::Result<Vec<_>>>)
+            .context(cannot)?;
+        let mut names: Vec<_> = entries
+            .iter()
+            .map(|entry| entry.file_name().to_string_lossy().into_owned())
+            .collect();
+        names.retain(|name| folder::is_post(name) && self.path.join(name).is_file());
+        names.sort();
+        let (mut rows, mut size) = (Vec::new(), 0);
+        for name in names {
+            let row = match limit::ROW.read(&self.path.join(&name)) {
+                Ok(bytes) => folder::row(&name, &bytes.unwrap_or_default(), self.queue),
+                Err(error) => Converted {
+                    line: 1,
+                    file: Some(name),
+                    json: Err(error.message),
+                },
+            };
+            size += row.json.as_ref().map_or(0, String::len);
+            limit::QUEUE
+                .check(size as u64)
+                .map_err(|error| error.within(&self.queue.path))?;
+            rows.push(row);
+        }
+        Ok(Document::converted(rows, |source| {
+            Content::parse(source, self.queue)
+        }))
+    }
+
+    /// Reads and parses the queue, which must exist.
     pub fn read(&self) -> Result<Document> {
-        parse(&self.bytes()?, self.queue)
+        self.try_read()?
+            .map_err(|unreadable| unreadable.error(self.queue))
     }
 
     /// For the first `add`.
     pub fn read_or_empty(&self) -> Result<Document> {
-        parse(
-            &limit::QUEUE.read(&self.path)?.unwrap_or_default(),
-            self.queue,
-        )
+        match self.path.exists() {
+            true => self.read(),
+            false => {
+                Document::parse(b"", self.queue).map_err(|unreadable| unreadable.error(self.queue))
+            }
+        }
     }
 
     /// Held from reading the file until after replacing it.
@@ -94,8 +156,8 @@ impl<'a> Store<'a> {
                 format!("{path} cannot be rewritten: {cause}"),
             ))
         };
-        if self.queue.fields.planned_for.len() > 1 {
-            return refuse("its label is made of several fields".into());
+        if let Some(why) = document.why_read_only(self.queue) {
+            return refuse(why.into());
         }
         if document.lossy {
             return refuse(format!(
@@ -145,8 +207,4 @@ impl<'a> Store<'a> {
             )
         })
     }
-}
-
-fn parse(bytes: &[u8], queue: &Queue) -> Result<Document> {
-    Document::parse(bytes, queue).map_err(|unreadable| unreadable.error(queue))
 }

@@ -119,7 +119,10 @@ impl Verdict {
                 Trouble::SendUnknown => (Reason::SendUnknown, Level::Warn),
                 Trouble::Failing => (Reason::Failing, Level::Warn),
                 Trouble::Empty => (Reason::Empty, Level::Warn),
-                Trouble::BadRows => (Reason::Unreadable, Level::Warn),
+                Trouble::BadRows { alert: true } => (Reason::Unreadable, Level::Alert),
+                Trouble::BadRows { alert: false } => (Reason::Unreadable, Level::Warn),
+                Trouble::Expired => (Reason::Expired, Level::Warn),
+                Trouble::Runway => (Reason::Runway, Level::Warn),
             };
             Finding {
                 reason,

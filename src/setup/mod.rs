@@ -1,8 +1,9 @@
 //! Getting protected, and finding out whether one still is.
 
-mod guess;
 pub mod init;
 pub mod old_log;
+pub mod queue;
+pub mod settings;
 
 use std::path::Path;
 

@@ -95,3 +95,33 @@ pub const NOT_UTF8: &str = "not UTF-8; save the file as UTF-8";
 pub fn line_at(text: &str, offset: usize) -> usize {
     1 + memchr::memchr_iter(b'\n', &text.as_bytes()[..offset.min(text.len())]).count()
 }
+
+/// Gives the line numbers of offsets that mostly grow, without counting from the top each time.
+pub struct LineCounter<'a> {
+    text: &'a str,
+    offset: usize,
+    line: usize,
+}
+
+impl<'a> LineCounter<'a> {
+    /// A counter at the start of `text`.
+    pub fn new(text: &'a str) -> Self {
+        Self {
+            text,
+            offset: 0,
+            line: 1,
+        }
+    }
+
+    /// The number, from 1, of the line that holds byte `offset`, or a later one that was asked for.
+    pub fn at(&mut self, offset: usize) -> usize {
+        let passed = self
+            .text
+            .as_bytes()
+            .get(self.offset..offset)
+            .unwrap_or_default();
+        self.line += memchr::memchr_iter(b'\n', passed).count();
+        self.offset += passed.len();
+        self.line
+    }
+}

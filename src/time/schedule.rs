@@ -30,6 +30,25 @@ impl Schedule {
         Ok(schedule)
     }
 
+    /// The slots of all these entries, each a cron expression or a time of day.
+    pub fn any_of(entries: &[String]) -> Result<Self, String> {
+        let is_cron = |entry: &String| {
+            !entry.contains(':') && (entries.len() == 1 || entry.contains([' ', '@']))
+        };
+        let (lines, times): (Vec<_>, Vec<_>) = entries.iter().cloned().partition(is_cron);
+        let daily = (lines.is_empty() || !times.is_empty()).then(|| Self::daily_at(&times));
+        let all = lines
+            .iter()
+            .map(|line| Self::cron(line))
+            .chain(daily)
+            .collect::<Result<Vec<_>, _>>()?;
+        Ok(Self::of(
+            all.into_iter()
+                .flat_map(|schedule| schedule.crons)
+                .collect(),
+        ))
+    }
+
     /// Every day, at these times of day.
     pub fn daily_at(times: &[String]) -> Result<Self, String> {
         let mut hours_by_minute = BTreeMap::<u32, Vec<u32>>::new();

@@ -191,7 +191,10 @@ fn other_shapes_are_a_matter_of_settings() {
         json!({ "lagHours": 24.7, "pending": 1, "badRows": 0 }),
     );
     assert_eq!(repo.json("queue --file a.json lag")["queue"], "a");
-    repo.run("queue next --queue a").exits(2).says("read_only");
+    repo.ok("queue next --queue a");
+    repo.run("queue drop @1 --queue a")
+        .exits(2)
+        .says("read_only");
 }
 
 #[test]

@@ -252,7 +252,7 @@ fn init_fits_a_flagged_array_with_other_names() {
     repo.commit("Add the bot");
     let queue = json!({ "path": "bot/queue.json", "rows": "posts", "timezone": "America/New_York", "alternation": false, "max_length": 500,
         "fields": { "planned_for": "scheduled_at", "text": "content" },
-        "posted": { "status": ["failed", "posted"] }, "mark": { "status": "posted" }, "new_row": { "status": "pending" } });
+        "pending": { "status": ["pending"] }, "mark": { "status": "posted" }, "new_row": { "status": "pending" } });
     assert_eq!(guessed(&repo)["queue"]["posts"], queue);
     assert_eq!(repo.ok("queue lag --json").json()["pending"], 1);
 }

@@ -41,6 +41,7 @@ struct Measured<'a> {
     #[serde(flatten)]
     figures: Figures,
     oldest_planned_for: Option<Zoned>,
+    runway_hours: Option<Hours>,
     reasons: &'a [Reason],
     message: &'a str,
 }
@@ -61,6 +62,7 @@ impl LagArgs {
             status: *status,
             figures: lag.figures,
             oldest_planned_for,
+            runway_hours: lag.runway.map(Span::in_hours),
             reasons,
             message,
         };
@@ -70,8 +72,14 @@ impl LagArgs {
                 drift_hours,
                 ready,
                 pending,
+                expired,
                 ..
             } = lag.figures;
+            let expired = if expired > 0 {
+                format!(", {expired} expired")
+            } else {
+                String::new()
+            };
             let drift = drift_hours
                 .map(|drift| format!(", drift {drift}"))
                 .unwrap_or_default();
@@ -79,7 +87,7 @@ impl LagArgs {
                 *status,
                 status,
                 format!(
-                    ": {name} has lag {}{drift}, {ready} of {pending} ready",
+                    ": {name} has lag {}{drift}, {ready} of {pending} ready{expired}",
                     behind.in_hours()
                 ),
             );
@@ -118,7 +126,7 @@ impl<'a> Clocks<'a> {
             planned_for: entry
                 .row
                 .post()
-                .map(|post| post.label.0.in_zone(queue.zone)),
+                .and_then(|post| Some(post.labelled_at()?.in_zone(queue.zone))),
             projected_post_at: entry.at.map(|at| at.0.in_zone(queue.zone)),
             drift_hours: entry.drift().map(Span::in_hours),
             skip: entry.skip,

@@ -4,6 +4,7 @@ mod check;
 mod history;
 mod look;
 mod plan;
+mod replay;
 mod rewrite;
 mod send;
 
@@ -33,6 +34,7 @@ enum Command {
     Project(look::ProjectArgs),
     Horizon(look::HorizonArgs),
     History(history::QueueHistoryArgs),
+    Replay(replay::ReplayArgs),
     Check(check::GateArgs),
     Realign(plan::RealignArgs),
     Add(plan::AddArgs),
@@ -57,6 +59,7 @@ impl QueueArgs {
             Command::Project(command) => command.run(&chosen()?, ui),
             Command::Horizon(command) => command.run(&chosen()?, ui),
             Command::History(command) => command.run(&chosen()?, ui),
+            Command::Replay(command) => command.run(&chosen()?, ui),
             Command::Check(command) => command.run(workspace, &choice, ui),
             Command::Realign(command) => command.run(&chosen()?, ui),
             Command::Add(command) => command.run(&chosen()?, ui),

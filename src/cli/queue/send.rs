@@ -154,7 +154,14 @@ impl NextArgs {
             ui.raw(format!("{}\n", offer.id).as_bytes())?;
         } else {
             ui.show(&offer, || {
-                Text::of(format!("{}  {}", offer.id, offer.planned_for)).lines(offer.text.lines())
+                Text::of(format!(
+                    "{}  {}",
+                    offer.id,
+                    offer
+                        .planned_for
+                        .map_or("undated".into(), |label| label.to_string())
+                ))
+                .lines(offer.text.lines())
             })?;
         }
         Ok(Exit::OK)

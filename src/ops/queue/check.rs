@@ -9,7 +9,7 @@ use crate::model::QueueName;
 use crate::ops::Workspace;
 use crate::queue::gate::Change;
 use crate::queue::rules::{self, Violation};
-use crate::queue::{Document, Situation, Store};
+use crate::queue::{Situation, Store};
 
 /// Which version of the queue to judge.
 pub enum Version<'a> {
@@ -93,14 +93,15 @@ pub fn check(
 
 fn in_working_file(workspace: &Workspace, queue: &Queue) -> Result<Vec<Violation>> {
     let repo = &workspace.repo;
-    let bytes = Store::new(repo, queue, repo.require_worktree()?).bytes()?;
-    Ok(match Document::parse(&bytes, queue) {
-        Ok(document) => rules::check(Situation {
-            queue,
-            document: &document,
-            sent: &[],
-            now: workspace.now(),
-        }),
-        Err(unreadable) => vec![Violation::of_file(&unreadable, queue)],
-    })
+    Ok(
+        match Store::new(repo, queue, repo.require_worktree()?).try_read()? {
+            Ok(document) => rules::check(Situation {
+                queue,
+                document: &document,
+                sent: &[],
+                now: workspace.now(),
+            }),
+            Err(unreadable) => vec![Violation::of_file(&unreadable, queue)],
+        },
+    )
 }

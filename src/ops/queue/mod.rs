@@ -15,9 +15,12 @@ use std::path::PathBuf;
 use super::Workspace;
 use crate::config::{Config, DEFAULT_QUEUE, FILE_NAME, Queue};
 use crate::error::{Error, Result};
+use crate::git::ObjectId;
 use crate::ledger::{Consistency, Snapshot};
 use crate::model::QueueName;
 use crate::queue::history::{self, HistoryRequest, LagHistory};
+use crate::queue::replay::Agreement;
+use crate::queue::versions::{self, VersionReader};
 use crate::queue::{Document, Sent, Situation, Store};
 use crate::sys::path;
 use crate::sys::text::join;
@@ -113,15 +116,19 @@ impl Chosen<'_> {
         progress: impl Fn(),
     ) -> Result<LagHistory> {
         let (repo, now) = (&self.workspace.repo, self.workspace.now());
-        let Some(tip) =
-            revision.map_or_else(|| repo.head(), |revision| repo.resolve(revision).map(Some))?
-        else {
+        let Some(tip) = self.tip(revision)? else {
             return Ok(LagHistory::default());
         };
+        let sent = posts::all_posted(
+            self.workspace,
+            &self.workspace.read(Consistency::Local)?,
+            &self.name,
+        )?;
         let found = history::history(
             repo,
             &self.queue,
             &HistoryRequest {
+                sent: &sent,
                 tip,
                 dates,
                 every_commit,
@@ -129,11 +136,39 @@ impl Chosen<'_> {
             },
             progress,
         )?;
-        if found.truncated {
+        self.warn_if(found.truncated);
+        Ok(found)
+    }
+
+    /// How the rule fares against the history of `revision`, or else of HEAD, and whether a shallow
+    /// clone cuts that history short.
+    pub fn replay(&self, revision: Option<&str>, progress: impl Fn()) -> Result<(Agreement, bool)> {
+        let repo = &self.workspace.repo;
+        let Some(tip) = self.tip(revision)? else {
+            return Ok(Default::default());
+        };
+        let found = versions::revisions(repo, &self.queue, tip, usize::MAX, &progress)?;
+        self.warn_if(found.truncated);
+        Ok((
+            Agreement::of(
+                &mut VersionReader::new(repo, &self.queue),
+                &found.all,
+                progress,
+            )?,
+            found.truncated,
+        ))
+    }
+
+    fn tip(&self, revision: Option<&str>) -> Result<Option<ObjectId>> {
+        let repo = &self.workspace.repo;
+        revision.map_or_else(|| repo.head(), |revision| repo.resolve(revision).map(Some))
+    }
+
+    fn warn_if(&self, is_truncated: bool) {
+        if is_truncated {
             self.workspace
                 .warn(Error::new("the older history is missing").hint(crate::git::UNSHALLOW));
         }
-        Ok(found)
     }
 
     fn store(&self) -> Result<Store<'_>> {

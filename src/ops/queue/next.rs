@@ -18,7 +18,7 @@ use crate::time::Zoned;
 #[serde(rename_all = "camelCase")]
 pub struct Offered {
     pub id: String,
-    pub planned_for: Zoned,
+    pub planned_for: Option<Zoned>,
     pub text: String,
     /// The row as the file has it.
     pub row: Box<RawValue>,
@@ -53,11 +53,13 @@ pub fn next(chosen: &Chosen<'_>) -> Result<Option<Offered>> {
 pub(super) fn read_for_posting(chosen: &Chosen<'_>) -> Result<Document> {
     let store = chosen.store()?;
     let document = store.read()?;
-    store.check_writable(&document)?;
+    if document.why_read_only(&chosen.queue).is_none() {
+        store.check_writable(&document)?;
+    }
     if let Some((row, cause)) = document.bad_rows().next() {
         chosen.workspace.warn(format!(
-            "skipping {}:{}: {cause}",
-            chosen.queue.path, row.line
+            "skipping {}: {cause}",
+            document.place(row, &chosen.queue)
         ));
     }
     Ok(document)
@@ -74,15 +76,20 @@ pub(super) fn require_every_receipt(snapshot: &Snapshot) -> Result<()> {
 
 /// The row at `index` as a job gets it, if it can be taken out afterwards.
 pub(super) fn offer(situation: &Situation<'_>, index: usize, post: &Post) -> Result<Offered> {
-    posting::retire(situation, &[index]).map_err(|error| {
-        Error::refused(
-            Refusal::ReadOnly,
-            format!("`done` could not mark {}: {error}", post.id),
-        )
-    })?;
+    if situation.document.why_read_only(situation.queue).is_none() {
+        let cannot = |error| {
+            Error::refused(
+                Refusal::ReadOnly,
+                format!("`done` could not mark {}: {error}", post.id),
+            )
+        };
+        posting::retire(situation, &[index]).map_err(cannot)?;
+    }
     Ok(Offered {
         id: post.id.clone(),
-        planned_for: post.label.0.in_zone(situation.queue.zone),
+        planned_for: post
+            .labelled_at()
+            .map(|label| label.in_zone(situation.queue.zone)),
         text: post.text.clone(),
         row: serde_json::from_str(situation.document.source(index))
             .context(|| "cannot read the row")?,

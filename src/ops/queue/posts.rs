@@ -45,13 +45,27 @@ pub(in crate::ops) fn bearing_on(
     queue: &Queue,
     document: &Document,
 ) -> Result<Vec<Sent>> {
-    let labels = document.posts().map(|(_, post)| post.label.0);
+    let labels = document
+        .posts()
+        .map(|(_, post)| post.labelled_at().unwrap_or_default());
     let slot = queue
         .slots
         .as_ref()
         .and_then(|slots| slots.at_or_before(snapshot.now));
     let earliest = labels.chain(slot).fold(snapshot.now, Instant::min);
     since(jobs, snapshot, name, earliest - following_time(queue))
+}
+
+/// Every post that has a receipt, oldest first.
+pub(in crate::ops) fn all_posted(
+    jobs: &dyn Jobs,
+    snapshot: &Snapshot,
+    name: &QueueName,
+) -> Result<Vec<Sent>> {
+    let mut sent = since(jobs, snapshot, name, Instant::default())?;
+    sent.retain(|sent| sent.fate == Fate::Posted);
+    sent.sort_by_key(|sent| sent.at);
+    Ok(sent)
 }
 
 /// At least the posts since `start`, and every attempt that is not settled.

@@ -1,7 +1,7 @@
 //! The sequence that every planning command shares: read, plan and write under the queue's lock.
 
 use super::{Chosen, Loaded};
-use crate::error::Result;
+use crate::error::{Error, Refusal, Result};
 use crate::ledger::Consistency;
 use crate::queue::plan::{DisplacedLog, NewRows, News, Plan, Planner};
 use crate::queue::{Store, posting};
@@ -40,6 +40,15 @@ pub fn rewrite(chosen: &Chosen<'_>, change: &Rewrite<'_>, dry_run: bool) -> Resu
     };
     let mut before = chosen.load(document, Consistency::Local)?;
     store.check_writable(&before.document)?;
+    if queue.fields.planned_for.len() > 1 {
+        return Err(Error::refused(
+            Refusal::ReadOnly,
+            format!(
+                "{} cannot be rewritten: its label is made of several fields",
+                queue.path
+            ),
+        ));
+    }
 
     let original = before.document.bytes();
     let swept = posting::without_sent(&before.situation(queue))?;

@@ -56,8 +56,9 @@ pub(super) struct Truth {
     pub is_deploying: Option<usize>,
     pub posts: BTreeSet<String>,
     pub consumed: BTreeSet<RunId>,
-    /// When each notice was last claimed with the remote's consent, and those known there as delivered.
-    claimed: BTreeMap<NoticeId, Instant>,
+    /// When each notice was claimed with the remote's consent, by the claimants' own clocks.
+    claimed: BTreeMap<NoticeId, Vec<Instant>>,
+    /// The notices that the remote knows to be delivered.
     pub delivered: BTreeSet<NoticeId>,
     /// The records whose writers were told that they are safe, with the machine that alone holds each.
     pub acknowledged: Vec<(RecordId, Option<usize>)>,
@@ -298,15 +299,26 @@ pub(super) fn check(on: On) -> Option<Rest> {
         on,
         format!("sends notice {:.8}; offline: {is_offline}", &*notice.id),
     );
-    // Without the remote, or after its sender has had its time, a notice may repeat.
+    // A notice may repeat without the remote, after its sender has had its time, or if clocks disagree.
     if !is_offline {
         assert!(
             !delivered_before.contains(&notice.id),
             "a delivered notice was sent again"
         );
-        let earlier = truth(|truth| truth.claimed.insert(notice.id.clone(), now));
+        let earlier = truth(|truth| truth.claimed.entry(notice.id.clone()).or_default().clone());
+        truth(|truth| {
+            truth
+                .claimed
+                .entry(notice.id.clone())
+                .or_default()
+                .push(now)
+        });
+        let is_skewed = !earlier.is_sorted() || earlier.last() > Some(&now);
         assert!(
-            earlier.is_none_or(|at| at > now || now - at >= Span::minutes(1)),
+            is_skewed
+                || earlier
+                    .last()
+                    .is_none_or(|at| now - *at >= Span::minutes(1)),
             "two clones sent one notice at once"
         );
     }

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use super::realign::{Taken, open_slots};
+use super::realign::Taken;
 use super::{Plan, skipped};
+use crate::config::Undated;
 use crate::error::{Error, Refusal, Result};
 use crate::queue::edit::{self, Edits};
+use crate::queue::format;
 use crate::queue::row::{self, Content};
-use crate::queue::{Entry, Label, Post, document};
+use crate::queue::{Label, Post};
 use crate::sys::text::{NOT_UTF8, decode, line_at};
 use crate::sys::{digest, json};
 use crate::time::{self, Span};
@@ -29,16 +31,33 @@ impl super::Planner<'_> {
     /// Puts new posts in the first slots that the projection leaves empty.
     pub fn add(&self, new: &NewRows<'_>) -> Result<Plan> {
         self.require_readable()?;
-        let slots = self.queue.require_slots()?;
         let batch = self.read_batch(new)?;
-        let holder = |entry: &Entry<'_>| Some((entry.at?.0, entry.row.post()?.has_media));
-        let mut taken: Taken = self.project().entries.iter().filter_map(holder).collect();
+        if self.has_no_labels() {
+            let unlabelled = |(source, _): &(String, _)| {
+                self.document
+                    .styled(&edit::remove(source, &self.queue.fields.planned_for[0])?)
+            };
+            return self.append(batch.iter().map(unlabelled).collect::<Result<_>>()?);
+        }
+        let mut taken = Taken::new();
+        for (at, post) in self
+            .project()
+            .entries
+            .iter()
+            .filter_map(|entry| Some((entry.at?.0, entry.row.post()?)))
+        {
+            let place = taken
+                .range((at, 0)..=(at, usize::MAX))
+                .next_back()
+                .map_or(0, |((_, place), _)| place + 1);
+            taken.insert((at, place), post.has_media);
+        }
         let mut placed = Vec::new();
         let (mut sendable, mut unfit) = (Vec::new(), Vec::new());
         for row @ (_, post) in &batch {
             match post.embargo.filter(|until| *until > self.now) {
                 Some(until) => {
-                    let slot = open_slots(slots, &taken, until - Span::millis(1), 1)?[0];
+                    let slot = self.open_seats(&taken, until - Span::millis(1), 1)?[0];
                     taken.insert(slot, post.has_media);
                     placed.push((slot, row));
                 }
@@ -46,7 +65,7 @@ impl super::Planner<'_> {
                 None => sendable.push(row),
             }
         }
-        let open = open_slots(slots, &taken, self.now, sendable.len() + unfit.len())?;
+        let open = self.open_seats(&taken, self.now, sendable.len() + unfit.len())?;
         let posts: Vec<&Post> = sendable.iter().map(|(_, post)| &**post).collect();
         // If no order alternates, the check below says which rows clash.
         let order = self.order(
@@ -68,12 +87,27 @@ impl super::Planner<'_> {
             .len()
             .checked_sub(1)
             .map(|last| self.document.source(last));
-        let finish = |(slot, (source, _)): &(_, &(String, _))| {
+        let finish = |((slot, _), (source, _)): &((_, _), &(String, _))| {
             self.document
                 .styled(&edit::relabel(source, Label(*slot), model, self.queue)?)
         };
+        let mut plan = self.append(placed.iter().map(finish).collect::<Result<_>>()?)?;
+        let is_dated = |(_, post): &(_, Arc<Post>)| post.labelled_at() > Some(self.now);
+        let note = "the new rows' own labels were replaced; `notBefore` holds a row until a time";
+        plan.warnings
+            .extend(batch.iter().any(is_dated).then(|| note.into()));
+        Ok(plan)
+    }
+
+    /// Whether this is a queue whose rows are all undated.
+    fn has_no_labels(&self) -> bool {
+        self.queue.undated != Undated::Unreadable
+            && self.document.posts().all(|(_, post)| post.label.is_none())
+    }
+
+    fn append(&self, appended: Vec<String>) -> Result<Plan> {
         let document = self.edited(&Edits {
-            appended: placed.iter().map(finish).collect::<Result<_>>()?,
+            appended,
             ..Edits::default()
         })?;
         self.require_no_harm(
@@ -91,11 +125,7 @@ impl super::Planner<'_> {
             )
             .hint("put news in the place of an earlier row, with `kittyclaw queue swap`"));
         }
-        let dated = |(_, post): &&(_, Arc<Post>)| post.label.0 > self.now;
-        let mut warnings = skipped(&added.entries);
-        warnings.extend(batch.iter().find(dated).map(|_| {
-            "the new rows' own labels were replaced; `notBefore` holds a row until a time".into()
-        }));
+        let warnings = skipped(&added.entries);
         let rows = (first..document.rows.len())
             .map(|index| [None, Some(index)])
             .collect();
@@ -131,7 +161,7 @@ impl super::Planner<'_> {
                 refuse(format!("{name}:{}", error.line()), json::explain(&error))
             })?
         } else {
-            document::lines(&text)
+            format::json::lines(&text)
         };
         if sources.is_empty() {
             return Err(refuse(name.to_string(), "it has no rows".into()));
@@ -188,7 +218,9 @@ impl super::Planner<'_> {
         }
         match Content::parse(&source, self.queue) {
             Content::Pending(post) => Ok((source, post)),
-            Content::Flagged => Err(Error::new("this row is flagged as sent")),
+            Content::Flagged(_) => Err(Error::new(
+                "this row is flagged as sent, or lacks a value that `pending` needs; see `new_row`",
+            )),
             Content::Bad(bad) => Err(Error::new(&bad.cause)),
         }
     }

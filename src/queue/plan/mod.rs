@@ -81,18 +81,27 @@ impl<'a> Planner<'a> {
                 "{} have the id {reference:?}",
                 count(found.len(), "row")
             ))
-            .details(
-                found
-                    .iter()
-                    .map(|(at, entry)| format!("@{}  {}", at + 1, entry.row.cite(self.queue))),
-            )
+            .details(found.iter().map(|(at, entry)| {
+                format!(
+                    "@{}  {}",
+                    at + 1,
+                    self.document.cite(entry.index, self.queue)
+                )
+            }))
             .hint("name one by its position")),
         }
     }
 
     /// Removes a row, readable or not, and warns of what that breaks.
     pub fn drop_row(&self, reference: &str) -> Result<Plan> {
-        let index = self.find(reference)?.index;
+        let expired = self
+            .expired()
+            .into_iter()
+            .find(|(_, post)| post.id == reference);
+        let index = self
+            .find(reference)
+            .map(|entry| entry.index)
+            .or_else(|error| expired.map(|(index, _)| index).ok_or(error))?;
         let document = self.edited(&Edits {
             rows: [(index, None)].into(),
             ..Edits::default()
@@ -131,11 +140,10 @@ impl<'a> Planner<'a> {
     }
 
     fn require_readable(&self) -> Result<()> {
-        let path = &self.queue.path;
         let bad: Vec<_> = self
             .document
             .bad_rows()
-            .map(|(row, cause)| format!("{path}:{}: {cause}", row.line))
+            .map(|(row, cause)| format!("{}: {cause}", self.document.place(row, self.queue)))
             .collect();
         if bad.is_empty() {
             return Ok(());
@@ -147,8 +155,8 @@ impl<'a> Planner<'a> {
     }
 
     fn introduced(&self, after: &Document) -> Vec<Violation> {
-        let mut violations = rules::faults(after, self.queue);
-        rules::forgive_old(&mut violations, self.document, self.queue);
+        let mut violations = rules::faults(self.with(after));
+        rules::forgive_old(&mut violations, self.0);
         violations.retain(|violation| violation.blocking);
         violations
     }

@@ -8,10 +8,12 @@ use crate::error::{Error, Refusal, Result};
 use crate::queue::edit::{self, Edits};
 use crate::queue::{Label, Post};
 use crate::sys::text::count;
-use crate::time::{Instant, Schedule};
+use crate::time::{Instant, Span};
 
-/// The slots that rows hold already, and whether each of those rows has media.
-pub(super) type Taken = BTreeMap<Instant, bool>;
+/// A slot, and one of the places that `per_slot` gives it.
+pub(super) type Seat = (Instant, usize);
+/// The seats that rows hold already, and whether each of those rows has media.
+pub(super) type Taken = BTreeMap<Seat, bool>;
 
 impl super::Planner<'_> {
     /// Gives the rows the coming slots, timely ones first, and keeps the media alternating.
@@ -21,6 +23,7 @@ impl super::Planner<'_> {
         let (embargoed, free): (Vec<_>, Vec<_>) = self
             .pending()
             .into_iter()
+            .filter(|(_, post)| post.label.is_some())
             .partition(|(_, post)| post.embargo.is_some_and(|until| until > self.now));
         let (sendable, unfit): (Vec<_>, Vec<_>) = free
             .into_iter()
@@ -28,18 +31,15 @@ impl super::Planner<'_> {
 
         let mut taken = Taken::new();
         for (_, post) in embargoed.iter().filter(|(_, post)| post.unfit().is_none()) {
-            let after_the_last = taken.keys().next_back().and_then(|last| slots.after(*last));
+            let last = taken.keys().next_back().map(|(slot, _)| *slot);
+            let from = last.map_or(post.due(), |last| last.max(post.due()));
             taken.insert(
-                slots
-                    .at_or_after(post.due())
-                    .max(after_the_last)
-                    .ok_or_else(out_of_slots)?,
+                self.open_seats(&taken, from - Span::millis(1), 1)?[0],
                 post.has_media,
             );
         }
-        let open = open_slots(slots, &taken, self.now, sendable.len() + unfit.len())?;
-
-        let held = self.held_back(&sendable, open.first().copied().unwrap_or(self.now));
+        let open = self.open_seats(&taken, self.now, sendable.len() + unfit.len())?;
+        let held = self.held_back(&sendable, open.first().map_or(self.now, |seat| seat.0));
         let posts: Vec<_> = sendable.iter().map(|(_, post)| *post).collect();
         let mut warnings = Vec::new();
         let order = self
@@ -59,7 +59,7 @@ impl super::Planner<'_> {
             .map(|rank| sendable[*rank])
             .chain(unfit)
             .zip(open)
-            .map(|(row, slot)| (slot, row, Label(slot)));
+            .map(|(row, (slot, _))| (slot, row, Some(Label(slot))));
         let mut placed: Vec<_> = embargoed
             .into_iter()
             .map(|row| (row.1.due(), row, row.1.label))
@@ -72,10 +72,9 @@ impl super::Planner<'_> {
         let mut edits = Edits::default();
         for (&(_, (index, post), label), place) in placed.iter().zip(&places) {
             let source = self.document.source(index);
-            let source = if label == post.label {
-                source.into()
-            } else {
-                edit::relabel(source, label, Some(source), queue)?
+            let source = match label.filter(|_| label != post.label) {
+                Some(label) => edit::relabel(source, label, Some(source), queue)?,
+                None => source.into(),
             };
             edits.rows.insert(*place, Some(source));
         }
@@ -122,7 +121,7 @@ impl super::Planner<'_> {
         &self,
         posts: &[&Post],
         held: &[bool],
-        open: &[Instant],
+        open: &[Seat],
         taken: &Taken,
     ) -> Option<Vec<usize>> {
         let mut preferred: Vec<_> = (0..posts.len()).collect();
@@ -153,27 +152,22 @@ impl super::Planner<'_> {
                 .collect(),
         )
     }
-}
 
-/// The first `wanted` slots after `now` that are not taken.
-pub(super) fn open_slots(
-    slots: &Schedule,
-    taken: &Taken,
-    now: Instant,
-    wanted: usize,
-) -> Result<Vec<Instant>> {
-    let open: Vec<_> = slots
-        .coming(now)
-        .filter(|slot| !taken.contains_key(slot))
-        .take(wanted)
-        .collect();
-    if open.len() == wanted {
-        Ok(open)
-    } else {
-        Err(out_of_slots())
+    /// The first `wanted` seats after `now` that are not taken.
+    pub(super) fn open_seats(
+        &self,
+        taken: &Taken,
+        now: Instant,
+        wanted: usize,
+    ) -> Result<Vec<Seat>> {
+        let seats = |slot| (0..self.queue.per_slot.seats()).map(move |place| (slot, place));
+        let all = self.queue.require_slots()?.coming(now).flat_map(seats);
+        let open: Vec<_> = all
+            .filter(|seat| !taken.contains_key(seat))
+            .take(wanted)
+            .collect();
+        Some(open)
+            .filter(|open| open.len() == wanted)
+            .ok_or_else(|| Error::new("the schedule has too few slots for these rows"))
     }
-}
-
-fn out_of_slots() -> Error {
-    Error::new("the schedule has too few slots for these rows")
 }

@@ -169,7 +169,7 @@ fn realign_keeps_every_row_and_embargo_and_changes_nothing_the_second_time() {
                 if old.embargo > Some(now()) {
                     new.label == old.label
                 } else {
-                    new.label > Label(now())
+                    new.label > Some(Label(now()))
                 },
                 "seed {seed}"
             );
@@ -211,7 +211,7 @@ fn realign_alternates_whenever_a_brute_force_search_can() {
         );
         let after = at(queue, &before).realign().unwrap().document;
         assert_eq!(
-            rules::faults(&after, queue).is_empty(),
+            rules::faults(*at(queue, &after)).is_empty(),
             possible,
             "seed {seed}"
         );
@@ -355,7 +355,7 @@ fn arbitrary_bytes_never_panic_a_reader_or_a_writer() {
     let mut readable = 0;
     for round in 0..4000 {
         let (queue, rows) = (&queues[round % 2], random_rows(&mut rng, 3, 4));
-        let mut bytes = if queue.is_array() {
+        let mut bytes = if round % 2 == 1 {
             format!("[{}]", rows.join(","))
         } else {
             rows.join("\n")
@@ -393,4 +393,79 @@ fn arbitrary_bytes_never_panic_a_reader_or_a_writer() {
         readable += 1;
     }
     assert!(readable > 2000);
+}
+
+/// `send` is played as the operation plays it: while the slot has room, the next row gets a receipt.
+#[test]
+fn the_projection_is_what_repeated_sends_do_under_any_settings() {
+    let choices: [&[&str]; 6] = [
+        &[
+            "",
+            "order = ['file']",
+            "order = ['-label']",
+            "order = ['rank', 'label']",
+            "order = ['-rank']",
+        ],
+        &["", "per_slot = 2", "per_slot = 'all'"],
+        &["", "expire_after = '30h'", "expire_after = 'day'"],
+        &["", "undated = 'now'", "undated = 'last'"],
+        &["", "fields.expires = 'until'"],
+        &["", "slots_timezone = 'America/New_York'"],
+    ];
+    let mut total = 0;
+    for seed in 0..400 {
+        let mut rng = Rng::with_seed(seed);
+        let queue = &queue(
+            &(choices
+                .map(|choice| *rng.choice(choice).unwrap())
+                .join("\n")
+                + "\nrecent = '2d'"),
+        );
+        let vary = |row: &String| {
+            let until = (now() + Span::hours(rng.u32(..200)))
+                .in_zone(queue.zone)
+                .format(rng.choice(["%F", "%F %R", ""]).unwrap());
+            let row = row.replacen(
+                '{',
+                &format!(r#"{{"rank":{},"until":"{until}","#, rng.u8(8..12)),
+                1,
+            );
+            if rng.u8(..5) == 0 {
+                row.replace("plannedFor", "note")
+            } else {
+                row
+            }
+        };
+        let rows = random_rows(&mut Rng::with_seed(seed), seed as usize % 14, 3);
+        let document = &parse(&Vec::from_iter(rows.iter().map(vary)).join("\n"), queue);
+        let projected = at(queue, document).project().entries;
+        let projected: Vec<_> = projected
+            .iter()
+            .filter_map(|entry| Some((entry.at?.0, entry.row.id().to_owned())))
+            .collect();
+
+        let mut sent = Vec::new();
+        for now in queue.slots.as_ref().unwrap().coming(now()).take(90) {
+            loop {
+                let situation = Situation {
+                    queue,
+                    document,
+                    sent: &sent,
+                    now,
+                };
+                let Some((_, post)) = situation.next().filter(|_| situation.used_slot().is_none())
+                else {
+                    break;
+                };
+                sent.push(Sent::posted(situation.key_of(post), post.text.clone(), now));
+            }
+        }
+        total += sent.len();
+        assert_eq!(
+            Vec::from_iter(sent.into_iter().map(|sent| (sent.at, sent.key.id))),
+            projected,
+            "seed {seed}"
+        );
+    }
+    assert!(total > 1000);
 }

@@ -92,13 +92,14 @@ fn threshold(level: &str, y: f64) -> Markup {
 }
 
 fn two_clocks(entries: &[Entry<'_>], queue: &Queue, now: Instant) -> Markup {
-    let timed = entries
-        .iter()
-        .filter_map(|entry| Some((entry.row.post()?, entry.at?.0)));
+    let timed = entries.iter().filter_map(|entry| {
+        let (post, at) = (entry.row.post()?, entry.at?.0);
+        Some((post, post.labelled_at().unwrap_or(at), at))
+    });
     let rows: Vec<_> = timed.take(MOST_ROWS).collect();
     let times = || {
         rows.iter()
-            .flat_map(|(post, at)| [post.label.0, *at])
+            .flat_map(|(_, label, at)| [*label, *at])
             .chain([now])
     };
     let axis = Axis(times().min().unwrap_or(now), times().max().unwrap_or(now));
@@ -109,20 +110,20 @@ fn two_clocks(entries: &[Entry<'_>], queue: &Queue, now: Instant) -> Markup {
             (key(html! { circle.good cx="8" cy="8" r="4" {} }, "goes out"))
             span { "The upright line is now. Times are in " (queue.zone) "." }
         }
-        @for (post, at) in &rows {
+        @for (post, label, at) in &rows {
             div.row {
                 div {
                     p.clipped { code { (excerpt(&post.id, 16)) } " " (excerpt(&post.text, 100)) }
                     p.muted {
-                        (brief(post.label.0))
-                        @if *at > post.label.0 { " → " (brief(*at)) " (+" ((*at - post.label.0).in_hours()) ")" }
+                        (brief(*label))
+                        @if *at > *label { " → " (brief(*at)) " (+" ((*at - *label).in_hours()) ")" }
                     }
                 }
                 svg.track aria-hidden="true" {
                     line.rail x1="0" x2="100%" y1="8" y2="8" {}
                     line.quiet x1=(axis.percent(now)) x2=(axis.percent(now)) y1="0" y2="16" {}
-                    line.link x1=(axis.percent(post.label.0)) x2=(axis.percent(*at)) y1="8" y2="8" {}
-                    circle.carried cx=(axis.percent(post.label.0)) cy="8" r="4" {}
+                    line.link x1=(axis.percent(*label)) x2=(axis.percent(*at)) y1="8" y2="8" {}
+                    circle.carried cx=(axis.percent(*label)) cy="8" r="4" {}
                     circle.good cx=(axis.percent(*at)) cy="8" r="4" {}
                 }
             }

@@ -70,7 +70,11 @@ impl Repo {
     }
 
     pub fn rows(&self) -> Value {
-        self.read(STOCK)
+        self.rows_of(STOCK)
+    }
+
+    pub fn rows_of(&self, path: &str) -> Value {
+        self.read(path)
             .lines()
             .map(|line| serde_json::from_str::<Value>(line).unwrap())
             .collect()

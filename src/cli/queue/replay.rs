@@ -1,0 +1,53 @@
+//! `kittyclaw queue replay`
+
+use crate::cli::Exit;
+use crate::cli::ui::Ui;
+use crate::error::Result;
+use crate::ops::queue::Chosen;
+use crate::queue::replay::Disagreement;
+use crate::sys::text::excerpt;
+use crate::views::terminal::{Cell, Text, table};
+
+const MOST_SHOWN: usize = 10;
+
+/// Ask, of each row that the history shows was sent, whether the rule would have picked it
+///
+/// If it mostly would, lag and drift can be trusted. Disagreements do not change the exit code; a
+/// shallow clone makes it 1.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  kittyclaw queue replay")]
+pub struct ReplayArgs {
+    /// The history of this commit [default: HEAD]
+    #[arg(long, value_name = "REV")]
+    rev: Option<String>,
+}
+
+impl ReplayArgs {
+    pub(super) fn run(self, chosen: &Chosen<'_>, ui: Ui) -> Result<Exit> {
+        let (found, truncated) = chosen.replay(self.rev.as_deref(), ui.walking())?;
+        let row = |one: &Disagreement| {
+            let expected = Cell::maybe(one.expected.as_ref().map(|id| excerpt(id, 16)));
+            [
+                one.committed_at.format("%F %R").into(),
+                one.commit[..10].into(),
+                excerpt(&one.sent, 16).into(),
+                expected,
+                one.reason.into(),
+            ]
+        };
+        ui.show(&found, || {
+            let text = Text::of(found.summary());
+            let hidden = (found.sends - found.agreed).saturating_sub(MOST_SHOWN);
+            match found.disagreements.is_empty() {
+                true => text,
+                false => text
+                    .then(table(
+                        ["DATE", "COMMIT", "SENT", "EXPECTED", "WHY"],
+                        found.disagreements.iter().take(MOST_SHOWN).map(row),
+                    ))
+                    .lines((hidden > 0).then(|| format!("and {hidden} more"))),
+            }
+        })?;
+        Ok(Exit::WARN.unless(!truncated))
+    }
+}

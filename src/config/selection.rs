@@ -1,0 +1,134 @@
+//! The settings of the rule that picks a queue's next row.
+
+use std::num::NonZeroUsize;
+
+use serde::{Deserialize, Deserializer, de};
+use serde_json::Value;
+
+use crate::time::Span;
+
+/// One thing that ready rows are sorted by.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct OrderKey {
+    pub by: OrderBy,
+    pub is_descending: bool,
+}
+
+/// What an [`OrderKey`] looks at.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum OrderBy {
+    Label,
+    File,
+    Field(String),
+}
+
+/// What becomes of a row that has no label.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Undated {
+    Unreadable,
+    /// It is ready, and counts as the oldest.
+    Now,
+    /// It goes out when no row with a label is ready.
+    Last,
+}
+
+/// How many rows the job sends at one slot.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "Value")]
+pub enum PerSlot {
+    AtMost(NonZeroUsize),
+    All,
+}
+
+/// How long after its label a row may still go out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub enum Expiry {
+    After(Span),
+    /// Until the end of the label's day.
+    Day,
+}
+
+/// A second file, in which the bot lists the ids that it has sent.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SentList {
+    /// From the worktree root.
+    pub path: String,
+    /// Where in the file the list is, if it is not the whole of it.
+    pub key: Option<String>,
+}
+
+impl From<&str> for OrderKey {
+    fn from(text: &str) -> Self {
+        let name = text.strip_prefix('-');
+        let by = match name.unwrap_or(text) {
+            "label" => OrderBy::Label,
+            "file" => OrderBy::File,
+            field => OrderBy::Field(field.into()),
+        };
+        Self {
+            by,
+            is_descending: name.is_some(),
+        }
+    }
+}
+
+impl PerSlot {
+    /// How many rows the planner gives one slot.
+    pub fn seats(self) -> usize {
+        if self == Self::All { 1 } else { self.most() }
+    }
+
+    /// The most rows that one slot takes.
+    pub fn most(self) -> usize {
+        match self {
+            Self::AtMost(rows) => rows.get(),
+            Self::All => usize::MAX,
+        }
+    }
+}
+
+impl TryFrom<Value> for PerSlot {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let number = || NonZeroUsize::new(value.as_u64()?.try_into().ok()?).map(Self::AtMost);
+        (value == "all")
+            .then_some(Self::All)
+            .or_else(number)
+            .ok_or("expected a number above 0, or \"all\"")
+    }
+}
+
+impl TryFrom<String> for Expiry {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match text.trim().eq_ignore_ascii_case("day") {
+            true => Ok(Self::Day),
+            false => text
+                .parse()
+                .map(Self::After)
+                .map_err(|cause| format!("{cause}; or write \"day\"")),
+        }
+    }
+}
+
+pub(super) fn order<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<OrderKey>, D::Error> {
+    Ok(super::values::field_names(deserializer)?
+        .iter()
+        .map(|key| key.as_str().into())
+        .collect())
+}
+
+pub(super) fn span_or_false<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Span>, D::Error> {
+    match Value::deserialize(deserializer)? {
+        Value::Bool(false) => Ok(None),
+        Value::String(text) => text.parse().map(Some).map_err(de::Error::custom),
+        _ => Err(de::Error::custom("expected a duration, or false")),
+    }
+}

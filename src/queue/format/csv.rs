@@ -1,0 +1,123 @@
+//! CSV and TSV, as spreadsheets save them.
+
+use std::io::Read;
+
+use csv::{ReaderBuilder, StringRecord};
+
+use super::{Converted, check_size};
+use crate::queue::Unreadable;
+use crate::queue::row::{CONFLICT, is_conflict_marker};
+use crate::sys::json::quote;
+use crate::sys::text::{LineCounter, join};
+
+/// How far down the header may be.
+const MOST_TITLES: usize = 20;
+/// A line that is added after the text. If it does not come back by itself, a quote is still open.
+const END: &str = "\0";
+
+/// The rows of a table. Its header is the first row that has one of `wanted`, or else the first that
+/// is as wide as the table. If those names are numbers there is no header, and columns go by number.
+pub fn rows(text: &str, wanted: &[String]) -> Result<Vec<Converted>, Unreadable> {
+    if let Some(index) = text
+        .lines()
+        .position(|line| line.starts_with("<<<<<<<") && is_conflict_marker(line))
+    {
+        return Err(Unreadable {
+            line: index + 1,
+            cause: CONFLICT.into(),
+        });
+    }
+    let is_wanted = |cell: &str| {
+        wanted
+            .iter()
+            .any(|name| name.eq_ignore_ascii_case(cell.trim()))
+    };
+    let is_numbered = !wanted.is_empty() && wanted.iter().all(|name| name.parse::<usize>().is_ok());
+    let starts = [b'\t', b';', b','].map(|delimiter| {
+        let head: Vec<_> = records(text, delimiter).take(MOST_TITLES).collect();
+        let named = head
+            .iter()
+            .position(|record| !is_numbered && record.iter().any(is_wanted));
+        let first_wide = head.iter().position(|record| filled(record) > 1);
+        let start = named.or(first_wide).unwrap_or(0);
+        let width = head.get(start).map_or(1, StringRecord::len);
+        let regular = head
+            .iter()
+            .skip(start)
+            .filter(|record| width > 1 && record.len() == width)
+            .count();
+        ((named.is_some(), regular, width), delimiter, start)
+    });
+    let (_, delimiter, start) = starts
+        .into_iter()
+        .max_by_key(|(fit, ..)| *fit)
+        .unwrap_or_default();
+
+    let mut records = records(text, delimiter).skip(start).peekable();
+    let header = records.next_if(|record| !is_numbered && record != [END][..]);
+    let name = |column: usize| match &header {
+        Some(header) => header.get(column).map(|name| name.trim().to_owned()),
+        None => Some((column + 1).to_string()),
+    };
+    let (mut rows, mut size, mut lines) = (Vec::new(), 0, LineCounter::new(text));
+    for record in records {
+        if record == [END][..] {
+            return Ok(rows);
+        }
+        // The reader's position is before any blank lines that it skipped.
+        let offset = record
+            .position()
+            .map_or(0, |position| position.byte() as usize)
+            .min(text.len());
+        let line = lines.at(text.len() - text[offset..].trim_start_matches(['\r', '\n']).len());
+        let cells = record
+            .iter()
+            .enumerate()
+            .filter(|(_, cell)| !cell.trim().is_empty());
+        let members = cells.map(|(column, cell)| {
+            Some(format!(
+                "{}:{}",
+                quote(&name(column)?),
+                quote(&cell.replace("\r\n", "\n"))
+            ))
+        });
+        let json = members
+            .collect::<Option<Vec<_>>>()
+            .map(|members| format!("{{{}}}", join(members, ",")));
+        size += json.as_ref().map_or(0, String::len);
+        check_size(size, line)?;
+        let cause = || {
+            format!(
+                "it has more cells than the header; put quotes around text that holds {:?}",
+                char::from(delimiter)
+            )
+        };
+        rows.push(Converted {
+            line,
+            file: None,
+            json: json.ok_or_else(cause),
+        });
+    }
+    Err(Unreadable {
+        line: rows.last().map_or(1, |row| row.line),
+        cause: "a quote is never closed".into(),
+    })
+}
+
+fn filled(record: &StringRecord) -> usize {
+    record.iter().filter(|cell| !cell.trim().is_empty()).count()
+}
+
+/// The records that are not empty, and then [`END`].
+fn records(text: &str, delimiter: u8) -> impl Iterator<Item = StringRecord> {
+    let input = text.as_bytes().chain(&b"\n"[..]).chain(END.as_bytes());
+    let reader = ReaderBuilder::new()
+        .has_headers(false)
+        .flexible(true)
+        .delimiter(delimiter)
+        .from_reader(input);
+    reader
+        .into_records()
+        .map_while(Result::ok)
+        .filter(|record| filled(record) > 0)
+}

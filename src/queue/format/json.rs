@@ -1,0 +1,129 @@
+//! JSON Lines, and JSON that holds the rows in an array or an object.
+
+use serde_json::value::RawValue;
+
+use super::{Converted, Extracted, Layout, with_defaults};
+use crate::config::Queue;
+use crate::queue::Unreadable;
+use crate::queue::row::{CONFLICT, is_conflict_marker};
+use crate::sys::json::{self, Object};
+use crate::sys::text::LineCounter;
+
+/// The lines that are neither blank nor comments.
+pub fn lines(text: &str) -> Vec<&str> {
+    let ends = memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]);
+    let mut start = 0;
+    let all = ends.map(|end| text[std::mem::replace(&mut start, end + 1)..end].trim());
+    all.filter(|line| !line.is_empty() && !line.starts_with('#'))
+        .collect()
+}
+
+pub(super) fn lines_of_file(text: &str) -> Result<Vec<&str>, Unreadable> {
+    if text.trim_start().starts_with('[') && json::elements(text).is_ok() {
+        return Err(wrong(
+            "it is one JSON array, so its name must end in .json".into(),
+        ));
+    }
+    Ok(lines(text))
+}
+
+/// The one JSON value that `text` is.
+pub(super) fn whole(text: &str) -> Result<&str, Unreadable> {
+    let explain = |error: serde_json::Error| match text.lines().position(is_conflict_marker) {
+        Some(index) => Unreadable {
+            line: index + 1,
+            cause: CONFLICT.into(),
+        },
+        None => Unreadable {
+            line: error.line(),
+            cause: json::explain(&error),
+        },
+    };
+    serde_json::from_str::<&RawValue>(text)
+        .map(RawValue::get)
+        .map_err(explain)
+}
+
+fn wrong(cause: String) -> Unreadable {
+    Unreadable { line: 1, cause }
+}
+
+/// The rows under `key`. A list of plain strings gives rows that have only `text_field`, and an
+/// object of objects gives rows that each have their name as `key`.
+pub fn rows<'a>(
+    text: &'a str,
+    key: Option<&str>,
+    text_field: &str,
+) -> Result<Extracted<'a>, Unreadable> {
+    if text.trim().is_empty() {
+        return Ok(Extracted::InPlace(Layout::Array(None), Vec::new()));
+    }
+    let whole = whole(text)?;
+    let holder = match key {
+        Some(key) if !whole.starts_with('[') => Object::parse(whole)
+            .map_err(wrong)?
+            .get(key)
+            .ok_or_else(|| wrong(format!("no `{key}` at the top level")))?,
+        _ => whole,
+    };
+    let mut lines = LineCounter::new(text);
+    let mut convert = |part, json| Converted {
+        line: lines.at(json::span(text, part).start),
+        file: None,
+        json: Ok(json),
+    };
+    if let Ok(elements) = json::elements(holder) {
+        if elements.is_empty() || !elements.iter().all(|element| element.starts_with('"')) {
+            return Ok(Extracted::InPlace(
+                Layout::Array(Some(json::span(text, holder).start + 1)),
+                elements,
+            ));
+        }
+        let row = |string| convert(string, format!("{{{}:{string}}}", json::quote(text_field)));
+        return Ok(Extracted::Converted(
+            elements.into_iter().map(row).collect(),
+        ));
+    }
+    let members = Object::parse(holder)
+        .map(|object| object.members)
+        .unwrap_or_default();
+    if members.is_empty() || !members.iter().all(|member| member.value.starts_with('{')) {
+        return Err(wrong(
+            "the rows are not an array here; set `rows` to the key that holds them".into(),
+        ));
+    }
+    let row = |member: json::Member<'a>| {
+        convert(
+            member.key,
+            with_defaults(&[("key", &member.name)], member.value),
+        )
+    };
+    Ok(Extracted::Converted(members.into_iter().map(row).collect()))
+}
+
+/// The rows of JSON that was made from another format. A file's only list needs no `rows`.
+pub(super) fn of_converted(text: &str, queue: &Queue) -> Result<Vec<Converted>, Unreadable> {
+    let mut lists = Object::parse(text)
+        .map(|top| top.members)
+        .unwrap_or_default();
+    lists.retain(|member| member.value.starts_with('['));
+    let only = lists
+        .first()
+        .filter(|_| lists.len() == 1)
+        .map(|member| &*member.name);
+    if ["null", "{}"].contains(&text.trim()) {
+        return Ok(Vec::new());
+    }
+    let mut lines = LineCounter::new(text);
+    let row = |source: &str| Converted {
+        line: lines.at(json::span(text, source).start),
+        file: None,
+        json: Ok(source.replace('\n', "")),
+    };
+    Ok(
+        match rows(text, queue.rows.as_deref().or(only), &queue.fields.text[0])? {
+            Extracted::InPlace(_, sources) => sources.into_iter().map(row).collect(),
+            Extracted::Converted(rows) => rows,
+        },
+    )
+}

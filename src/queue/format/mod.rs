@@ -1,0 +1,110 @@
+//! The formats that a queue can be kept in. Each gives its rows as JSON objects, so that
+//! everything else reads one kind of row.
+
+pub mod csv;
+pub mod folder;
+pub mod json;
+pub mod sent_list;
+mod toml;
+pub mod yaml;
+
+use super::Unreadable;
+use crate::config::{Format, Queue};
+use crate::sys::json::quote;
+use crate::sys::limit;
+
+/// One row of a file that is only ever read.
+#[derive(Debug, Clone)]
+pub struct Converted {
+    pub line: usize,
+    /// Its own file's name, in a folder.
+    pub file: Option<String>,
+    /// The row as a JSON object, or why it cannot be one.
+    pub json: Result<String, String>,
+}
+
+/// The rows of a file's text.
+pub enum Extracted<'a> {
+    /// Slices of the text, which can be rewritten in place.
+    InPlace(Layout, Vec<&'a str>),
+    Converted(Vec<Converted>),
+}
+
+/// How the rows lie in a file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Layout {
+    Lines,
+    /// With the offset just inside its `[`, unless the file is blank.
+    Array(Option<usize>),
+    /// In a way that is never rewritten.
+    Foreign,
+}
+
+/// Finds the rows in `text`, by the format that the queue's path names.
+pub fn extract<'a>(text: &'a str, queue: &Queue) -> Result<Extracted<'a>, Unreadable> {
+    let key = queue.rows.as_deref();
+    Ok(match Format::of(&queue.path) {
+        Format::JsonLines => Extracted::InPlace(Layout::Lines, json::lines_of_file(text)?),
+        Format::Json => json::rows(text, key, &queue.fields.text[0])?,
+        Format::Csv => Extracted::Converted(csv::rows(text, &queue.fields.text)?),
+        Format::Yaml => Extracted::Converted(json::of_converted(&yaml::to_json(text)?, queue)?),
+        Format::Toml => {
+            Extracted::Converted(json::of_converted(&toml::to_json(text, key)?, queue)?)
+        }
+    })
+}
+
+/// A whole file of JSON, YAML or TOML, as JSON.
+pub fn to_json(text: &str, path: &str) -> Result<String, Unreadable> {
+    match Format::of(path) {
+        Format::Yaml => yaml::to_json(text),
+        Format::Toml => toml::to_json(text, None),
+        Format::Json | Format::JsonLines | Format::Csv => json::whole(text).map(String::from),
+    }
+}
+
+/// An object with these members in front of those of `object`, which therefore win.
+fn with_defaults(members: &[(&str, &str)], object: &str) -> String {
+    let front: Vec<_> = members
+        .iter()
+        .map(|(name, text)| format!("{}:{}", quote(name), quote(text)))
+        .collect();
+    let rest = object.trim()[1..].trim_start();
+    let comma = if rest == "}" || front.is_empty() {
+        ""
+    } else {
+        ","
+    };
+    format!("{{{}{comma}{rest}", front.join(","))
+}
+
+/// Refuses a file that has grown past the limit in conversion, as through aliases.
+fn check_size(bytes: usize, line: usize) -> Result<(), Unreadable> {
+    limit::QUEUE
+        .check(bytes as u64)
+        .map_err(|error| Unreadable {
+            line,
+            cause: format!("written out in full, it is {error}"),
+        })
+}
+
+/// JSON that is being written so that each value is on the line that it came from.
+struct Aligned {
+    json: String,
+    line: usize,
+}
+
+impl Aligned {
+    fn new() -> Self {
+        Self {
+            json: String::new(),
+            line: 1,
+        }
+    }
+
+    fn move_to(&mut self, line: usize) {
+        self.json
+            .extend(std::iter::repeat_n('\n', line.saturating_sub(self.line)));
+        self.line = self.line.max(line);
+    }
+}

@@ -1,0 +1,65 @@
+//! TOML. Its parser has a limit on nesting of its own, which is lower than ours.
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::{Aligned, check_size};
+use crate::queue::Unreadable;
+use crate::sys::json::quote;
+use crate::sys::text::{LineCounter, line_at};
+
+/// The JSON for `text`. The top-level list `rows`, or else the first, keeps its line numbers.
+pub(super) fn to_json(text: &str, rows: Option<&str>) -> Result<String, Unreadable> {
+    let table = DeTable::parse(text).map_err(|error| Unreadable {
+        line: line_at(text, error.span().map_or(0, |span| span.start)),
+        cause: format!("not valid TOML ({})", error.message().trim_end()),
+    })?;
+    let (mut out, mut lines) = (Aligned::new(), LineCounter::new(text));
+    let mut members: Vec<_> = table.get_ref().iter().collect();
+    members
+        .sort_by_key(|(key, value)| (Some(&**key.get_ref()) != rows, !value.get_ref().is_array()));
+    write_table(members, &mut out, &mut lines);
+    check_size(out.json.len(), 1)?;
+    Ok(out.json)
+}
+
+fn write_table<'a, K: AsRef<str> + 'a>(
+    members: impl IntoIterator<Item = (&'a Spanned<K>, &'a Spanned<DeValue<'a>>)>,
+    out: &mut Aligned,
+    lines: &mut LineCounter<'_>,
+) {
+    out.json.push('{');
+    for (n, (key, value)) in members.into_iter().enumerate() {
+        out.json.extend([
+            if n > 0 { "," } else { "" },
+            &quote(key.get_ref().as_ref()),
+            ":",
+        ]);
+        write(value.get_ref(), out, lines);
+    }
+    out.json.push('}');
+}
+
+fn write<'a>(value: &'a DeValue<'a>, out: &mut Aligned, lines: &mut LineCounter<'_>) {
+    let number = |text: String| {
+        text.parse::<serde_json::Number>()
+            .map_or_else(|_| quote(&text), |_| text.clone())
+    };
+    match value {
+        DeValue::String(text) => out.json += &quote(&text.replace("\r\n", "\n")),
+        DeValue::Integer(integer) => out.json += &number(integer.to_string()),
+        DeValue::Float(float) => out.json += &number(float.to_string()),
+        DeValue::Boolean(flag) => out.json += &flag.to_string(),
+        DeValue::Datetime(time) => out.json += &quote(&time.to_string()),
+        DeValue::Table(table) => write_table(table, out, lines),
+        DeValue::Array(items) => {
+            out.json.push('[');
+            for (n, item) in items.iter().enumerate() {
+                out.json.extend((n > 0).then_some(','));
+                out.move_to(lines.at(item.span().start));
+                write(item.get_ref(), out, lines);
+            }
+            out.json.push(']');
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! YAML. It is written out as JSON event by event, so that nesting and aliases are under the limits.
+
+use foldhash::HashMap;
+use saphyr_parser::{Event, Parser, ScalarStyle};
+
+use super::{Aligned, check_size};
+use crate::queue::Unreadable;
+use crate::sys::json::quote;
+use crate::sys::limit::JSON_DEPTH;
+
+/// A sequence or mapping that has begun.
+struct Open {
+    is_mapping: bool,
+    /// Where its bracket is in the JSON.
+    start: usize,
+    anchor: usize,
+    /// How many keys and values it has had.
+    items: usize,
+    /// Whether its last key was `<<`.
+    is_merging: bool,
+}
+
+struct Writer {
+    out: Aligned,
+    open: Vec<Open>,
+    anchors: HashMap<usize, String>,
+    anchored_bytes: usize,
+}
+
+/// The JSON for `text`, with each value on its own line's number. Several documents make an array.
+pub fn to_json(text: &str) -> Result<String, Unreadable> {
+    let documents = Open {
+        is_mapping: false,
+        start: 0,
+        anchor: 0,
+        items: 0,
+        is_merging: false,
+    };
+    let mut writer = Writer {
+        out: Aligned::new(),
+        open: vec![documents],
+        anchors: HashMap::default(),
+        anchored_bytes: 0,
+    };
+    for event in Parser::new_from_str(text) {
+        let (event, span) = event.map_err(|error| Unreadable {
+            line: error.marker().line(),
+            cause: format!("not valid YAML ({})", error.info()),
+        })?;
+        let line = span.start.line();
+        writer
+            .write(event, line)
+            .map_err(|cause| Unreadable { line, cause })?;
+        check_size(writer.out.json.len() + writer.anchored_bytes, line)?;
+    }
+    let json = writer.out.json;
+    Ok(if writer.open[0].items > 1 {
+        format!("[{json}]")
+    } else {
+        json
+    })
+}
+
+impl Writer {
+    fn write(&mut self, event: Event<'_>, line: usize) -> Result<(), String> {
+        let is_key = self
+            .open
+            .last()
+            .is_some_and(|open| open.is_mapping && open.items % 2 == 0);
+        match event {
+            // A `---` at the end of a file begins a document that holds nothing.
+            Event::Scalar(text, ScalarStyle::Plain, ..)
+                if self.open.len() == 1 && scalar(&text) == "null" => {}
+            Event::Scalar(text, style, anchor, _) => {
+                let is_plain = style == ScalarStyle::Plain;
+
+                let start = self.begin(line);
+                self.out.json += &if is_plain && !is_key {
+                    scalar(&text)
+                } else {
+                    quote(&text)
+                };
+                self.end(start, anchor);
+                if let Some(open) = self.open.last_mut().filter(|_| is_key) {
+                    open.is_merging = is_plain && text == "<<";
+                }
+            }
+            Event::Alias(_) | Event::SequenceStart(..) | Event::MappingStart(..) if is_key => {
+                return Err("a key must be plain text".into());
+            }
+            Event::Alias(anchor) => {
+                let start = self.begin(line);
+                self.out.json += self
+                    .anchors
+                    .get(&anchor)
+                    .ok_or("an alias refers to the value that holds it")?;
+                self.end(start, 0);
+            }
+            Event::SequenceStart(anchor, _) | Event::MappingStart(anchor, _) => {
+                if self.open.len() > JSON_DEPTH {
+                    return Err(format!(
+                        "nested deeper than the limit of {JSON_DEPTH} levels"
+                    ));
+                }
+                let (is_mapping, start) =
+                    (matches!(event, Event::MappingStart(..)), self.begin(line));
+                self.out.json.push(if is_mapping { '{' } else { '[' });
+                self.open.push(Open {
+                    is_mapping,
+                    start,
+                    anchor,
+                    items: 0,
+                    is_merging: false,
+                });
+            }
+            Event::SequenceEnd | Event::MappingEnd => {
+                let open = self.open.pop().ok_or("not valid YAML")?;
+                self.out.json.push(if open.is_mapping { '}' } else { ']' });
+                self.end(open.start, open.anchor);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Writes what comes before a key or value, and returns where that starts.
+    fn begin(&mut self, line: usize) -> usize {
+        if let Some(open) = self.open.last_mut() {
+            let is_value = open.is_mapping && open.items % 2 == 1;
+            self.out
+                .json
+                .extend((open.items > 0).then_some(if is_value { ':' } else { ',' }));
+            open.items += 1;
+        }
+        self.out.move_to(line);
+        self.out.json.len()
+    }
+
+    /// Remembers a finished value under its anchor, and carries out the merge that it may be for.
+    fn end(&mut self, start: usize, anchor: usize) {
+        let json = &mut self.out.json;
+        if anchor > 0 {
+            self.anchored_bytes += json.len() - start;
+            self.anchors.insert(anchor, json[start..].replace('\n', ""));
+        }
+        let Some(open) = self.open.last_mut().filter(|open| open.items % 2 == 0) else {
+            return;
+        };
+        if std::mem::take(&mut open.is_merging)
+            && json[start..].starts_with('{')
+            && &json[start..] != "{}"
+        {
+            // The merged members go first, because the last member of a name is the one that counts.
+            let members = json[start + 1..json.len() - 1].replace('\n', "") + ",";
+            json.insert_str(open.start + 1, &members);
+        }
+    }
+}
+
+/// The JSON for a scalar without quotes. A date stays the text that it is.
+fn scalar(text: &str) -> String {
+    match text {
+        "" | "~" | "null" | "Null" | "NULL" => "null".into(),
+        "true" | "True" | "TRUE" | "false" | "False" | "FALSE" => text.to_lowercase(),
+        _ if text.parse::<serde_json::Number>().is_ok() => text.into(),
+        _ => quote(text),
+    }
+}

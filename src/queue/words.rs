@@ -1,0 +1,58 @@
+//! What the words in a row's flags and statuses usually mean.
+
+const SENT: &[&str] = &[
+    "posted",
+    "sent",
+    "published",
+    "done",
+    "used",
+    "tweeted",
+    "tooted",
+    "success",
+    "completed",
+    "complete",
+    "投稿済み",
+    "投稿済",
+    "済",
+];
+const DROPPED: &[&str] = &[
+    "failed",
+    "error",
+    "expired",
+    "skipped",
+    "skip",
+    "cancelled",
+    "canceled",
+    "rejected",
+    "deleted",
+    "archived",
+    "draft",
+    "hold",
+    "onhold",
+    "paused",
+    "disabled",
+];
+
+/// A name in lower case and without separators, so that every case style of it is the same.
+pub fn plain(name: &str) -> String {
+    name.to_lowercase().replace(['_', '-', ' '], "")
+}
+
+fn is_among(words: &[&str], word: &str) -> bool {
+    words.contains(&plain(word).trim_start_matches("is"))
+}
+
+/// Whether a flag of this name, or a status of this value, says that the post went out.
+pub fn went_out(word: &str) -> bool {
+    is_among(SENT, word)
+}
+
+/// Whether it says that the row is not to be sent, although it never went out.
+pub fn is_shelved(word: &str) -> bool {
+    is_among(DROPPED, word)
+}
+
+/// Every status that says that a row is no longer waiting.
+pub fn all() -> impl Iterator<Item = &'static str> {
+    SENT.iter().chain(DROPPED).copied()
+}

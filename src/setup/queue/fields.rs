@@ -1,0 +1,205 @@
+//! What a row's fields are called, and what its texts and media are like.
+
+use toml::Value;
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::sample::{Rows, Sample};
+use super::workflow::Workflow;
+use crate::config::Queue;
+use crate::queue::Content;
+use crate::queue::words::plain;
+use crate::setup::settings::Settings;
+use crate::sys::json::{self, Object};
+use crate::time::{self, UTC};
+
+const IDS: &[&str] = &["id", "uuid", "postid", "slug", "key"];
+const MEDIA: &[&str] = &["media", "image", "video", "photo", "attachment"];
+const EXPIRIES: &[&str] = &[
+    "expires",
+    "expiresat",
+    "expireat",
+    "expiry",
+    "expirydate",
+    "validuntil",
+    "notafter",
+    "lastday",
+    "until",
+];
+const EMBARGOES: &[&str] = &["notbefore", "embargo", "embargountil"];
+const THREADS: &[&str] = &["thread", "replies", "parts", "threadparts"];
+/// Fewer text-only rows than this alternate by chance.
+const LEAST_ALTERNATING: usize = 3;
+
+/// Names the fields, and sets the rules on length and media that the rows keep.
+pub(super) fn describe(
+    sample: &Sample,
+    workflow: Option<&Workflow>,
+    settings: &mut Settings,
+    unsure: &mut Vec<String>,
+) {
+    let (rows, defaults) = (sample.rows(), Queue::default().fields);
+    let name = |name: &String| {
+        name.parse::<i64>()
+            .map_or_else(|_| name.as_str().into(), Value::from)
+    };
+    match &sample.label[..] {
+        [] => {
+            settings.guess("undated", "now", "no row has a date");
+            let is_timely = |name: &&str| {
+                ["time", "hour", "schedul"]
+                    .iter()
+                    .any(|word| plain(name).starts_with(word))
+            };
+            let odd = rows.names().into_iter().find(is_timely);
+            unsure.extend(odd.map(|name| {
+                format!(
+                    "`{name}` may say when a row is due, but it holds no date, so it is not used"
+                )
+            }));
+        }
+        label if label == defaults.planned_for => {}
+        [one] => settings.guess("fields.planned_for", name(one), "it holds a time"),
+        parts => settings.guess(
+            "fields.planned_for",
+            Vec::from_iter(parts.iter().map(name)),
+            "a date and a time of day",
+        ),
+    }
+    match &*plain(&sample.text) {
+        _ if sample.text == "text" => {}
+        "title" => settings.suppose(
+            "fields.text",
+            name(&sample.text),
+            "the bot may build its text from several fields",
+        ),
+        _ => settings.guess("fields.text", name(&sample.text), "it holds the text"),
+    }
+    let is_unique = |field: &String| {
+        let mut values = rows.values(field);
+        values.sort();
+        plain(field) == "id" || values.array_windows().all(|[one, next]| one != next)
+    };
+    let with_times = |usual| {
+        rows.named(usual)
+            .into_iter()
+            .find(|name| rows.holds_times(name))
+            .map(String::from)
+    };
+    let is_list = |name: &&str| {
+        rows.0
+            .iter()
+            .any(|row| row.get(name).is_some_and(|value| value.starts_with('[')))
+    };
+    for (key, field, usual) in [
+        (
+            "fields.id",
+            rows.field(IDS, |_| true).filter(is_unique),
+            &*defaults.id,
+        ),
+        ("fields.expires", with_times(EXPIRIES), ""),
+        (
+            "fields.not_before",
+            with_times(EMBARGOES),
+            &defaults.not_before,
+        ),
+        (
+            "fields.thread",
+            rows.named(THREADS)
+                .into_iter()
+                .find(is_list)
+                .map(String::from),
+            "",
+        ),
+    ] {
+        field
+            .filter(|field| field != usual)
+            .into_iter()
+            .for_each(|field| settings.guess(key, field, "by its name"));
+    }
+    media(sample, &rows, settings);
+    length(sample, workflow, settings);
+}
+
+fn media(sample: &Sample, rows: &Rows<'_>, settings: &mut Settings) {
+    let is_set = |row: &Object<'_>, name: &str| row.get(name).is_some_and(json::is_set);
+    let is_media = |name: &&str| {
+        MEDIA.iter().any(|word| plain(name).contains(word))
+            && !["alt", "prompt"]
+                .iter()
+                .any(|word| plain(name).contains(word))
+    };
+    let used: Vec<_> = rows
+        .names()
+        .into_iter()
+        .filter(is_media)
+        .filter(|name| rows.0.iter().any(|row| is_set(row, name)))
+        .collect();
+    if used.iter().any(|name| {
+        !Queue::default()
+            .fields
+            .media
+            .iter()
+            .any(|field| field == name)
+    }) {
+        settings.guess("fields.media", used.clone(), "by their names");
+    }
+    let label = |row| Some(time::parse(&sample.label_of(row)?, UTC).ok()?.instant);
+    let mut kinds: Vec<_> = rows
+        .0
+        .iter()
+        .map(|row| (label(row), used.iter().any(|name| is_set(row, name))))
+        .collect();
+    kinds.sort_by_key(|(label, _)| *label);
+    let text_only = kinds.iter().filter(|(_, has_media)| !has_media).count();
+    let clashes = kinds
+        .array_windows()
+        .filter(|[one, next]| !one.1 && !next.1)
+        .count();
+    match text_only >= LEAST_ALTERNATING && clashes * 10 <= text_only {
+        true => settings.guess("alternation", true, "the rows keep text-only posts apart"),
+        false => settings.guess("alternation", false, "the rows do not show it"),
+    }
+}
+
+/// A service's own count, if the bot names the service and every text fits. Otherwise the longest text.
+fn length(sample: &Sample, workflow: Option<&Workflow>, settings: &mut Settings) {
+    let said = format!(
+        "{} {}",
+        sample.path,
+        workflow.map_or("", |workflow| &workflow.text)
+    )
+    .to_lowercase();
+    let services = [
+        ("x", &["tweet", "twitter"][..]),
+        ("mastodon", &["mastodon", "toot"]),
+    ];
+    if let Some((count, _)) = services
+        .iter()
+        .find(|(_, words)| words.iter().any(|word| said.contains(word)))
+    {
+        let mut tried = settings.clone();
+        tried.guess("count", *count, "the bot names that service");
+        let is_too_long = |queue: Queue| {
+            let is_over = |source: &String| matches!(Content::parse(source, &queue), Content::Pending(post) if post.excess.is_some());
+            sample.sources().iter().any(is_over)
+        };
+        if !tried.queue().is_none_or(is_too_long) {
+            return *settings = tried;
+        }
+    }
+    let longest = sample
+        .rows()
+        .values(&sample.text)
+        .iter()
+        .map(|text| text.graphemes(true).count())
+        .max()
+        .unwrap_or(0);
+    let most = longest
+        .next_multiple_of(100)
+        .max(Queue::default().longest());
+    settings.guess(
+        "max_length",
+        most as i64,
+        format_args!("the longest text has {longest} graphemes"),
+    );
+}

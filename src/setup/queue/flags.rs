@@ -1,0 +1,206 @@
+//! How a bot marks the rows that are waiting, and those that it has sent.
+
+use std::collections::BTreeSet;
+
+use toml::{Table, Value};
+
+use super::rule::Past;
+use super::sample::{Rows, Sample};
+use crate::queue::words::{self, is_shelved, plain, went_out};
+use crate::setup::settings::Settings;
+use crate::sys::text::{excerpt, join};
+
+const STATUSES: &[&str] = &["status", "state", "poststatus", "ステータス", "状態"];
+/// Statuses that say that a row may go out. The first kind implies that the second still awaits consent.
+const CLEARED: &[&str] = &["approved", "ready"];
+const WAITING: &[&str] = &[
+    "",
+    "pending",
+    "queued",
+    "scheduled",
+    "waiting",
+    "new",
+    "unposted",
+    "unsent",
+    "未投稿",
+];
+
+/// The tables `posted`, `pending`, `mark` and `new_row`.
+#[derive(Default)]
+struct Flags {
+    posted: Table,
+    pending: Table,
+    mark: Table,
+    new_row: Table,
+}
+
+/// Whether the rows have a status, or a flag for being sent.
+pub(super) fn has_any(sample: &Sample) -> bool {
+    let rows = sample.rows();
+    !rows.named(STATUSES).is_empty() || !switches(sample, &rows).posted.is_empty()
+}
+
+/// `settings`, with every row that is not known to be sent or shelved taken as pending. The history is
+/// read under these, to see which rows the bot really sends.
+pub(super) fn lenient(sample: &Sample, settings: &Settings) -> Settings {
+    let (rows, mut settings) = (sample.rows(), settings.clone());
+    let mut posted = switches(sample, &rows).posted;
+    for name in rows.named(STATUSES).into_iter().take(1) {
+        let seen = rows
+            .values(name)
+            .into_iter()
+            .filter(|value| went_out(value) || is_shelved(value));
+        // Some bots call every unsent row a draft.
+        let over = words::all()
+            .map(String::from)
+            .chain(seen)
+            .filter(|value| plain(value) != "draft");
+        posted.insert(name.into(), Vec::from_iter(over).into());
+    }
+    settings.guess("posted", posted, "");
+    settings.guess("undated", "last", "");
+    settings
+}
+
+/// Sets the flags, from the rows that are there and those that `past` shows to have been sent.
+pub(super) fn guess(sample: &Sample, past: &Past, settings: &mut Settings) {
+    let rows = sample.rows();
+    let mut flags = switches(sample, &rows);
+    let mut doubt = None;
+    if let Some(&name) = rows.named(STATUSES).first() {
+        let values_in = |rows: &Rows<'_>| {
+            BTreeSet::from_iter(
+                rows.0
+                    .iter()
+                    .map(|row| row.text(name).unwrap_or_default().trim().to_owned()),
+            )
+        };
+        let (seen, proven) = (values_in(&rows), values_in(&past.sent_rows()));
+        let among = |words: &[&str]| {
+            Vec::from_iter(
+                seen.iter()
+                    .filter(|value| words.contains(&&*plain(value)))
+                    .cloned(),
+            )
+        };
+        let (cleared, waiting) = (among(CLEARED), among(WAITING));
+        let by_name = if cleared.is_empty() { waiting } else { cleared };
+        let mut pending = if proven.is_empty() {
+            by_name
+        } else {
+            Vec::from_iter(proven.iter().cloned())
+        };
+        let others = seen.iter().filter(|value| {
+            !pending.contains(value)
+                && !went_out(value)
+                && (!is_shelved(value) || pending.is_empty())
+        });
+        let others = join(others.map(|value| format!("{value:?}")), ", ");
+        if pending.is_empty() {
+            pending.push("pending".into());
+            doubt = Some("no row shows what a waiting one says".into());
+        }
+        if !others.is_empty() {
+            doubt = Some(format!(
+                "rows that say {} are never sent",
+                excerpt(&others, 60)
+            ));
+        }
+        let sent = seen
+            .iter()
+            .find(|value| went_out(value))
+            .map_or("posted", String::as_str);
+        flags.new_row.extend(
+            pending
+                .iter()
+                .find(|value| !value.is_empty())
+                .map(|value| (name.into(), value.as_str().into())),
+        );
+        flags.pending.insert(name.into(), pending.into());
+        flags.mark.insert(name.into(), sent.into());
+    }
+    if past.only_removes() {
+        flags.mark.clear();
+    }
+    if let Some(doubt) = doubt {
+        settings.suppose("pending", std::mem::take(&mut flags.pending), doubt);
+    }
+    for (key, table, why) in [
+        ("pending", flags.pending, "no other row is sent"),
+        ("posted", flags.posted, "such a row is not pending"),
+        ("mark", flags.mark, "what `queue done` sets"),
+        ("new_row", flags.new_row, "what `queue add` sets"),
+    ] {
+        if !table.is_empty() {
+            settings.guess(key, table, why);
+        }
+    }
+}
+
+/// The flags that are yes or no, or that hold the time of sending.
+fn switches(sample: &Sample, rows: &Rows<'_>) -> Flags {
+    let mut flags = Flags::default();
+    let names = Vec::from_iter(
+        rows.names()
+            .into_iter()
+            .filter(|name| !sample.label.iter().any(|label| label == name)),
+    );
+    for &name in &names {
+        let seen: BTreeSet<_> = rows
+            .values(name)
+            .iter()
+            .map(|value| value.to_lowercase())
+            .collect();
+        let spelled = |pair: &[Value; 2]| {
+            seen.iter().all(|value| {
+                pair.iter()
+                    .any(|one| one.to_string().trim_matches('"') == value)
+            })
+        };
+        let pairs = [
+            [false.into(), true.into()],
+            [0.into(), 1.into()],
+            ["no".into(), "yes".into()],
+            ["n".into(), "y".into()],
+        ];
+        match pairs.into_iter().find(spelled) {
+            Some([_, yes]) if CLEARED.contains(&plain(name).trim_start_matches("is")) => {
+                _ = flags.pending.insert(name.into(), vec![yes].into())
+            }
+            Some([no, yes]) if went_out(name) || is_shelved(name) => {
+                // A column that is still blank does not show how the bot will fill it.
+                flags.posted.insert(
+                    name.into(),
+                    vec![if seen.is_empty() {
+                        "*".into()
+                    } else {
+                        yes.clone()
+                    }]
+                    .into(),
+                );
+                flags
+                    .mark
+                    .extend(went_out(name).then(|| (name.into(), yes)));
+                flags
+                    .new_row
+                    .extend(went_out(name).then(|| (name.into(), no)));
+            }
+            None if went_out(name) => _ = flags.posted.insert(name.into(), vec!["*"].into()),
+            _ => {}
+        }
+    }
+    let is_stamp = |name: &&&str| {
+        ["at", "on", "date"]
+            .iter()
+            .any(|end| plain(name).strip_suffix(end).is_some_and(went_out))
+            || plain(name) == "tweetid"
+    };
+    let stamp = names
+        .iter()
+        .find(is_stamp)
+        .filter(|_| flags.posted.is_empty() && rows.named(STATUSES).is_empty());
+    flags
+        .posted
+        .extend(stamp.map(|name| ((*name).into(), vec!["*"].into())));
+    flags
+}

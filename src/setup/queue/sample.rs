@@ -1,0 +1,265 @@
+//! A file that may be a queue, with its rows as JSON and its fields by their usual names.
+
+use std::collections::BTreeSet;
+
+use unicode_segmentation::UnicodeSegmentation;
+
+use crate::queue::Document;
+use crate::queue::words::plain;
+use crate::setup::settings::Settings;
+use crate::sys::json::Object;
+use crate::time::{self, Form, UTC};
+
+/// Enough rows to show a file's habits. They are the last ones, which show its present habits.
+const MOST_ROWS: usize = 2000;
+/// Field names, best first, as [`plain`] spells them.
+const LABELS: &[&str] = &[
+    "plannedfor",
+    "scheduledat",
+    "scheduledfor",
+    "scheduledtime",
+    "scheduleddate",
+    "scheduled",
+    "schedule",
+    "publishat",
+    "postat",
+    "sendat",
+    "dueat",
+    "due",
+    "datetime",
+    "when",
+    "at",
+    "ts",
+    "timestamp",
+    "date",
+    "time",
+    "day",
+    "日時",
+    "投稿日時",
+    "日付",
+    "filedate",
+    "key",
+];
+const LABEL_PARTS: &[&str] = &[
+    "schedul", "planned", "publish", "post", "send", "date", "time",
+];
+/// In a field's name, these say that its time is not when the row is due.
+const NOT_LABELS: &[&str] = &[
+    "created",
+    "updated",
+    "modified",
+    "added",
+    "generated",
+    "posted",
+    "published",
+    "sent",
+    "tweeted",
+    "source",
+    "expir",
+    "last",
+    "end",
+];
+const TEXTS: &[&str] = &[
+    "text",
+    "content",
+    "body",
+    "message",
+    "caption",
+    "post",
+    "tweet",
+    "toot",
+    "posttext",
+    "tweettext",
+    "fulltext",
+    "postcontent",
+    "copy",
+    "raw",
+    "本文",
+    "投稿文",
+    "quote",
+    "title",
+];
+
+/// The rows of a file or folder, and the settings that are known so far.
+pub(super) struct Sample {
+    pub path: String,
+    pub settings: Settings,
+    sources: Vec<String>,
+    /// The fields that make the label; none if the rows are undated.
+    pub label: Vec<String>,
+    pub text: String,
+}
+
+impl Sample {
+    /// `None` unless most rows have a text.
+    pub(super) fn new(path: &str, settings: Settings, document: &Document) -> Option<Self> {
+        let last = document.rows.len().saturating_sub(MOST_ROWS)..document.rows.len();
+        let sources = last
+            .map(|index| document.source(index).to_owned())
+            .collect();
+        let mut sample = Self {
+            sources,
+            ..Self::empty(path, settings)
+        };
+        let rows = Rows::of(&sample.sources);
+        let text = rows
+            .field(TEXTS, |_| true)
+            .or_else(|| rows.longest_column())?;
+        let label = rows.label(&text);
+        (sample.text, sample.label) = (text, label);
+        Some(sample)
+    }
+
+    /// A queue that has no rows yet, and so has the usual fields.
+    pub(super) fn empty(path: &str, settings: Settings) -> Self {
+        Self {
+            path: path.into(),
+            settings,
+            sources: Vec::new(),
+            label: vec!["plannedFor".into()],
+            text: "text".into(),
+        }
+    }
+
+    pub(super) fn sources(&self) -> &[String] {
+        &self.sources
+    }
+
+    pub(super) fn rows(&self) -> Rows<'_> {
+        Rows::of(&self.sources)
+    }
+
+    /// The label of each row that has one, as it is written.
+    pub(super) fn labels(&self) -> Vec<String> {
+        self.rows()
+            .0
+            .iter()
+            .filter_map(|row| self.label_of(row))
+            .collect()
+    }
+
+    pub(super) fn label_of(&self, row: &Object<'_>) -> Option<String> {
+        let parts: Option<Vec<_>> = self.label.iter().map(|field| row.text(field)).collect();
+        Some(parts?.join(" ")).filter(|label| !label.is_empty())
+    }
+
+    /// Whether there are labels, and each is a bare date.
+    pub(super) fn has_only_dates(&self) -> bool {
+        let labels = self.labels();
+        !labels.is_empty() && labels.iter().all(|label| is_date(label))
+    }
+}
+
+fn is_date(text: &str) -> bool {
+    time::parse(text, UTC).is_ok_and(|time| time.form == Form::Date)
+}
+
+/// Rows as objects.
+pub(super) struct Rows<'a>(pub Vec<Object<'a>>);
+
+impl<'a> Rows<'a> {
+    pub(super) fn of(sources: impl IntoIterator<Item = &'a String>) -> Self {
+        Self(
+            sources
+                .into_iter()
+                .filter_map(|source| Object::parse(source).ok())
+                .collect(),
+        )
+    }
+
+    pub(super) fn names(&self) -> BTreeSet<&str> {
+        self.0
+            .iter()
+            .flat_map(|row| &row.members)
+            .map(|member| &*member.name)
+            .collect()
+    }
+
+    /// The values that the rows have in `field`, without the blank ones.
+    pub(super) fn values(&self, field: &str) -> Vec<String> {
+        self.0
+            .iter()
+            .filter_map(|row| Some(row.text(field)?.trim().to_owned()))
+            .collect()
+    }
+
+    /// The fields that have one of the `usual` names, best first.
+    pub(super) fn named(&self, usual: &[&str]) -> Vec<&str> {
+        let mut names = Vec::from_iter(self.names());
+        let rank = |name: &&str| usual.iter().position(|usual| *usual == plain(name));
+        names.retain(|name| rank(name).is_some());
+        names.sort_by_key(rank);
+        names
+    }
+
+    /// The best-named field in which most rows have a value that `fits`.
+    pub(super) fn field(&self, usual: &[&str], fits: impl Fn(&str) -> bool) -> Option<String> {
+        let is_mostly = |name: &&str| {
+            self.values(name).iter().filter(|value| fits(value)).count() * 2 > self.0.len()
+        };
+        self.named(usual)
+            .into_iter()
+            .find(is_mostly)
+            .map(String::from)
+    }
+
+    /// Whether `field` is in use, and most of its values are times.
+    pub(super) fn holds_times(&self, field: &str) -> bool {
+        let values = self.values(field);
+        values
+            .iter()
+            .filter(|value| time::parse(value, UTC).is_ok())
+            .count()
+            * 2
+            > values.len()
+    }
+
+    /// In a table without a header, the column that has the most words.
+    fn longest_column(&self) -> Option<String> {
+        let words = |name: &&str| {
+            self.values(name)
+                .iter()
+                .map(|value| value.unicode_words().count())
+                .sum::<usize>()
+        };
+        let columns = self
+            .names()
+            .into_iter()
+            .filter(|name| name.parse::<usize>().is_ok() && !self.holds_times(name));
+        columns.max_by_key(words).map(String::from)
+    }
+
+    fn label(&self, text: &str) -> Vec<String> {
+        let is_likely = |name: &&str| {
+            let has = |words: &[&str]| words.iter().any(|word| plain(name).contains(word));
+            has(LABEL_PARTS) && !has(NOT_LABELS) || name.parse::<usize>().is_ok()
+        };
+        let likely: Vec<_> = self
+            .named(LABELS)
+            .into_iter()
+            .chain(self.names().into_iter().filter(is_likely))
+            .collect();
+        let Some(label) = likely
+            .iter()
+            .find(|name| **name != text && self.holds_times(name))
+        else {
+            return Vec::new();
+        };
+        let is_clock = |name: &&&str| {
+            let values = self.values(name);
+            !values.is_empty()
+                && values.iter().all(|value| {
+                    value.contains(':') && time::parse(&format!("2000-01-01 {value}"), UTC).is_ok()
+                })
+        };
+        let clock = likely
+            .iter()
+            .find(is_clock)
+            .filter(|_| self.values(label).iter().all(|value| is_date(value)));
+        [label]
+            .into_iter()
+            .chain(clock)
+            .map(|name| (*name).into())
+            .collect()
+    }
+}

@@ -1,0 +1,88 @@
+//! Finding the GitHub Actions workflow that runs a bot, and its schedule.
+
+use super::Site;
+use crate::queue::format::yaml;
+use crate::sys::json::{self, Object};
+use crate::time::Schedule;
+
+const SENDING: [&str; 5] = ["post", "tweet", "toot", "publish", "send"];
+const STOCKING: [&str; 8] = [
+    "generat", "fill", "stock", "draft", "fetch", "collect", "metric", "analy",
+];
+const MOST_SCRIPTS: usize = 20;
+
+/// A scheduled workflow.
+pub(super) struct Workflow {
+    pub path: String,
+    pub crons: Vec<String>,
+    /// The zone of the cron lines, if the workflow names one.
+    pub zone: Option<String>,
+    /// Its own text, and that of the scripts that it names.
+    pub text: String,
+    /// Whether that text names the queue, and no other workflow is as likely.
+    pub is_sure: bool,
+}
+
+/// The scheduled workflow that most likely sends the queue at `queue`.
+pub(super) fn find(site: &Site<'_>, queue: &str) -> Option<Workflow> {
+    let name = queue.rsplit('/').next()?;
+    let paths = site
+        .tracked
+        .iter()
+        .filter(|path| path.starts_with(".github/workflows/"));
+    let rank = |workflow: &Workflow| {
+        let has = |words: &[&str]| {
+            words
+                .iter()
+                .any(|word| workflow.path.to_lowercase().contains(word))
+        };
+        (
+            workflow.text.contains(name) || workflow.text.contains("queue send"),
+            !has(&STOCKING),
+            has(&SENDING),
+        )
+    };
+    let mut all: Vec<_> = paths.filter_map(|path| read(site, path)).collect();
+    all.sort_by_key(rank);
+    let best = all.pop()?;
+    let (names_queue, is_no_stocker, is_sender) = rank(&best);
+    let is_sure = names_queue && all.last().is_none_or(|second| rank(second) < rank(&best));
+    (is_no_stocker && (names_queue || is_sender)).then_some(Workflow { is_sure, ..best })
+}
+
+fn read(site: &Site<'_>, path: &str) -> Option<Workflow> {
+    let mut text = site.text(path)?;
+    let whole = yaml::to_json(&text).ok()?;
+    let entries = json::elements(Object::parse(&whole).ok()?.get("on.schedule")?).ok()?;
+    let values = |key| {
+        entries
+            .iter()
+            .filter_map(move |entry| Some(Object::parse(entry).ok()?.text(key)?.into_owned()))
+    };
+    let crons: Vec<_> = values("cron").collect();
+    Schedule::any_of(&crons).ok()?;
+    let is_script = |script: &&String| {
+        let (name, is_code) = (script.rsplit('/').next().unwrap_or_default(), |end| {
+            script.ends_with(end)
+        });
+        [".py", ".js", ".mjs", ".ts", ".sh", ".rb", ".go"]
+            .into_iter()
+            .any(is_code)
+            && text.contains(name)
+    };
+    let scripts: Vec<_> = site
+        .tracked
+        .iter()
+        .filter(is_script)
+        .take(MOST_SCRIPTS)
+        .filter_map(|script| site.text(script))
+        .collect();
+    text.extend(scripts);
+    Some(Workflow {
+        path: path.into(),
+        crons,
+        zone: values("timezone").next(),
+        text,
+        is_sure: false,
+    })
+}

@@ -1,0 +1,130 @@
+//! The lines of a config that is being guessed.
+
+use std::fmt::Display;
+
+use toml::Value;
+
+use crate::config::{Config, DEFAULT_QUEUE, Queue};
+use crate::sys::json;
+use crate::sys::text::visible;
+
+/// One table's lines, in order.
+#[derive(Debug, Clone, Default)]
+pub struct Settings(Vec<Setting>);
+
+#[derive(Debug, Clone)]
+struct Setting {
+    key: &'static str,
+    /// `None` is a line for the user to fill in; the note then holds an example.
+    value: Option<Value>,
+    note: String,
+    is_sure: bool,
+}
+
+impl Settings {
+    /// Sets `key`, in place of any earlier guess at it.
+    pub fn guess(&mut self, key: &'static str, value: impl Into<Value>, why: impl Display) {
+        self.put(Setting {
+            key,
+            value: Some(value.into()),
+            note: why.to_string(),
+            is_sure: true,
+        });
+    }
+
+    /// As [`Self::guess`], where the evidence is thin.
+    pub fn suppose(&mut self, key: &'static str, value: impl Into<Value>, why: impl Display) {
+        self.put(Setting {
+            key,
+            value: Some(value.into()),
+            note: why.to_string(),
+            is_sure: false,
+        });
+    }
+
+    /// Leaves `key` as a comment with an example, for the user to fill in.
+    pub fn leave(&mut self, key: &'static str, example: &str, why: &str) {
+        self.put(Setting {
+            key,
+            value: None,
+            note: format!("{example}  # {why}"),
+            is_sure: false,
+        });
+    }
+
+    fn put(&mut self, setting: Setting) {
+        match self.0.iter_mut().find(|known| known.key == setting.key) {
+            Some(known) => *known = setting,
+            None => self.0.push(setting),
+        }
+    }
+
+    /// Whether `key` has a value.
+    pub fn has(&self, key: &str) -> bool {
+        self.0
+            .iter()
+            .any(|setting| setting.key == key && setting.value.is_some())
+    }
+
+    /// How many lines have a value.
+    pub fn count(&self) -> usize {
+        self.0
+            .iter()
+            .filter(|setting| setting.value.is_some())
+            .count()
+    }
+
+    /// A sentence for each line that is in doubt.
+    pub fn doubts(&self) -> impl Iterator<Item = String> {
+        self.0.iter().filter(|setting| !setting.is_sure).map(
+            |Setting {
+                 key, value, note, ..
+             }| match value {
+                Some(value) => format!("{key} = {value}: {note}"),
+                None => format!(
+                    "{key} is not set: {}",
+                    note.rsplit("# ").next().unwrap_or_default()
+                ),
+            },
+        )
+    }
+
+    /// The table's text.
+    pub fn table(&self, section: &str, name: &str) -> String {
+        let is_bare = !name.is_empty()
+            && name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
+        // A JSON string is a TOML key, and unlike toml's own spelling it stays on one line.
+        let key = if is_bare {
+            name.into()
+        } else {
+            json::quote(name).replace('\u{7f}', "\\u007f")
+        };
+        let line = |Setting {
+                        key,
+                        value,
+                        note,
+                        is_sure,
+                    }: &Setting| match value {
+            Some(value) => format!(
+                "{key} = {value}  # guessed{}: {}\n",
+                if *is_sure { "" } else { ", unsure" },
+                visible(note)
+            ),
+            None => format!("# {key} = {note}\n"),
+        };
+        format!(
+            "\n[{section}.{key}]\n{}",
+            self.0.iter().map(line).collect::<String>()
+        )
+    }
+
+    /// The queue that these lines describe, as the config's own reader takes them.
+    pub fn queue(&self) -> Option<Queue> {
+        Config::parse(self.table("queue", DEFAULT_QUEUE).as_bytes(), "")
+            .ok()?
+            .queues
+            .remove(DEFAULT_QUEUE)
+    }
+}

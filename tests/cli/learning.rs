@@ -1,0 +1,242 @@
+//! `init` on other people's bots. All their data is made up.
+
+use serde_json::{Value, json};
+
+use crate::support::queue::{lines, text};
+use crate::support::{Repo, assert_has};
+
+fn bot(files: &[(&str, &str)]) -> Repo {
+    let repo = Repo::new();
+    files.iter().for_each(|(name, text)| repo.write(name, text));
+    repo.commit("Add the bot");
+    repo
+}
+
+fn settings(repo: &Repo) -> Value {
+    toml::from_str::<Value>(&repo.read("kittyclaw.toml")).unwrap()["queue"]["posts"].clone()
+}
+
+#[test]
+fn init_reads_each_format_under_its_usual_names() {
+    for files in [
+        &[(
+            "posts.csv",
+            "Post ID;Scheduled Date;Post Time;Tweet Text;Posted\n1;2026-08-29;09:00;Gravel;yes\n2;2026-08-30;09:00;Owls nap;\n",
+        )][..],
+        &[("posts.csv", "2026-08-30 09:00,Owls nap\n")],
+        &[(
+            "queue.yml",
+            "- publishDate: 2026-08-29\n  body: Gravel\n  draft: true\n- publishDate: 2026-08-30\n  body: Owls nap\n",
+        )],
+        &[(
+            "queue.toml",
+            "[[post]]\nSEND_AT = 2026-08-30\nmessage = 'Owls nap'\n",
+        )],
+        &[
+            ("queue/2026-08-30-owls.md", "Owls nap\n"),
+            ("queue/posted/2026-08-29.md", "Gravel\n"),
+        ],
+        &[
+            ("tweets.json", r#"{"tweets":["Gravel","Owls nap"]}"#),
+            ("posted.txt", "Gravel\n"),
+        ],
+        &[(
+            "scheduled_tweets.json",
+            r#"{"2026-08-29":{"content":"Gravel","posted":true},"2026-08-30":{"content":"Owls nap"}}"#,
+        )],
+        &[(
+            "queue.jsonl",
+            "{\"text\":\"Gravel\",\"status\":\"pending\"}\n{\"text\":\"Owls nap\",\"status\":\"approved\"}",
+        )],
+        &[
+            (
+                "queue.json",
+                r#"[{"id":1,"text":"Gravel"},{"id":2,"text":"Owls nap"}]"#,
+            ),
+            ("state.json", r#"{"failed":[2],"posted_ids":[1]}"#),
+        ],
+    ] {
+        let repo = bot(files);
+        repo.ok("init").says("1 row is pending").says("Owls nap");
+        assert_eq!(
+            repo.json("queue next")["text"],
+            "Owls nap",
+            "{}",
+            repo.read("kittyclaw.toml")
+        );
+    }
+}
+
+#[test]
+fn init_takes_no_log_for_a_queue_and_says_what_it_looked_for() {
+    let log = |extra: fn(u8) -> Value| lines(&[1, 2].map(extra));
+    for (path, rows) in [
+        (
+            "posts.jsonl",
+            log(|n| json!({ "time": format!("2026-08-0{n}T09:0{n}:12Z"), "text": "Gravel" })),
+        ),
+        (
+            "posts.jsonl",
+            log(|n| json!({ "date": format!("2026-08-0{n}"), "text": "Gravel", "tweet_id": n })),
+        ),
+        (
+            "post_history.jsonl",
+            log(|n| json!({ "date": format!("2026-08-0{n}"), "text": "Gravel" })),
+        ),
+        ("_posts/2026-08-01-blog.md", "Gravel".into()),
+    ] {
+        let repo = bot(&[(path, &rows)]);
+        repo.ok("init --dry-run").never_says("[queue.");
+        if path == "posts.jsonl" {
+            repo.run("init --file posts.jsonl")
+                .exits(3)
+                .says("a log of posts");
+        }
+        repo.ok("init").says("no queue").says("CSV");
+    }
+}
+
+#[test]
+fn init_takes_the_slots_of_the_workflow_that_posts() {
+    let workflow = |cron, script| {
+        format!(
+            "on:\n  schedule:\n    - cron: '{cron}'\n    - cron: '5 1 * * 6'\njobs:\n  a:\n    steps:\n      - run: python {script}\n"
+        )
+    };
+    let repo = bot(&[
+        (
+            ".github/workflows/refill.yml",
+            &workflow("0 0 * * 0", "refill.py"),
+        ),
+        (
+            ".github/workflows/bot.yml",
+            &workflow("0 22 * * 1-5", "bot.py"),
+        ),
+        ("refill.py", "open('queue.csv', 'a')"),
+        (
+            "bot.py",
+            "open('queue.csv'); ZoneInfo('Asia/Seoul'); import tweepy  # Twitter",
+        ),
+        ("queue.csv", "date,text\n2026-09-01,Owls nap\n"),
+    ]);
+    repo.ok("init");
+    assert_has(
+        &settings(&repo),
+        json!({ "slots": ["0 22 * * 1-5", "5 1 * * 6"], "slots_timezone": "UTC", "timezone": "Asia/Seoul", "count": "x" }),
+    );
+    assert_eq!(
+        repo.json("queue project")[0]["projectedPostAt"],
+        "2026-09-01T07:00:00+09:00"
+    );
+}
+
+#[test]
+fn init_says_what_it_cannot_work_out() {
+    let cursor = bot(&[
+        (
+            "posts.csv",
+            "title,url,hashtags\nOwls,https://example.com,#a\n",
+        ),
+        ("state.json", r#"{"last_row_index":0}"#),
+    ]);
+    cursor
+        .ok("init")
+        .says("keeps its place elsewhere")
+        .says("several fields")
+        .says("the rule is untested");
+    let clock = bot(&[(
+        "schedule/main.json",
+        r#"{"account":"a","posts":[{"time_jst":"09:00","text":"Owls","posted":false}]}"#,
+    )]);
+    clock.ok("init").says("`time_jst` may say when");
+    let rotation = bot(&[
+        (
+            "tweets/content.json",
+            r#"{"genres":{"a":[{"id":"a1","text":"Owls"}]},"tweet_sets":{"A":["a1"]}}"#,
+        ),
+        ("tweet.txt", "Owls"),
+    ]);
+    rotation.ok("init").says("no queue");
+}
+
+#[test]
+fn a_bot_that_marks_nothing_has_no_lag() {
+    let repo = bot(&[(
+        "schedule.csv",
+        "date,text\n2026-08-01,a\n2026-08-02,b\n2026-08-03,c\n",
+    )]);
+    repo.write(
+        "schedule.csv",
+        repo.read("schedule.csv") + "2026-08-30,Owls\n",
+    );
+    repo.commit("Restock");
+    repo.ok("init").says("seems to post only today's");
+    assert_has(
+        &repo.ok("queue lag --json").json(),
+        json!({ "pending": 1, "expired": 3 }),
+    );
+}
+
+/// A bot that is written here from the settings' descriptions alone, and that misses some of its runs.
+#[test]
+fn init_recovers_a_rule_that_replays_a_generated_history() {
+    for seed in 0..16 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let (order, per_slot, expiry) = (
+            rng.u8(..4),
+            rng.choice([1, 1, 2, 99]).unwrap(),
+            rng.choice([None, Some(24), Some(12)]).unwrap(),
+        );
+        let (removes, ahead) = (rng.bool(), rng.choice([0, 0, 9]).unwrap());
+        let time =
+            |hour: i64| chrono::DateTime::from_timestamp(1_785_542_400 + hour * 3600, 0).unwrap();
+        let mut rows: Vec<_> = (0..40)
+            .map(|n| (n, rng.i64(0..40) * 6, rng.u8(..3), false))
+            .collect();
+        let mut history = String::new();
+        for hour in [-48]
+            .into_iter()
+            .chain((0..44).map(|run| run * 6).filter(|_| rng.u8(..4) > 0))
+        {
+            let is_ready = |row: &&mut (usize, i64, u8, bool)| {
+                !row.3 && row.1 <= hour && expiry.is_none_or(|hours| hour <= row.1 + hours)
+            };
+            let mut ready: Vec<_> = rows.iter_mut().filter(is_ready).collect();
+            ready.sort_by_key(|(_, label, rank, _)| {
+                [
+                    (0, *label),
+                    (0, 0),
+                    (i64::from(*rank), *label),
+                    (0, -*label),
+                ][order as usize]
+            });
+            ready
+                .into_iter()
+                .take(per_slot)
+                .for_each(|row| row.3 = true);
+            let shown = rows.iter().filter(|row| !(removes && row.3)).map(|&(n, label, rank, is_sent)| {
+                let label = time(label + ahead).format("%F %R").to_string() + if ahead > 0 { "+09:00" } else { "" };
+                json!({ "id": n, "scheduled_at": label, "text": text(n), "priority": rank, "status": if is_sent { "sent" } else { "queued" } })
+            });
+            let file = lines(&Vec::from_iter(shown));
+            let when = time(hour).timestamp() + 40;
+            history += &format!(
+                "commit refs/heads/main\ncommitter a <a@example.com> {when} +0000\ndata 0\nM 644 inline queue.jsonl\ndata {}\n{file}\n",
+                file.len()
+            );
+        }
+        let repo = Repo::nowhere().init("bot", "");
+        repo.write("../history", history);
+        repo.sh("git fast-import --quiet < ../history && git checkout -qf main")
+            .exits(0);
+        repo.ok("init");
+        let found = repo.json("queue replay");
+        let sent = rows.iter().filter(|row| row.3).count();
+        assert_eq!(
+            [&found["sends"], &found["agreed"]],
+            [sent, sent],
+            "seed {seed}:\n{}{found:#}",
+            repo.read("kittyclaw.toml")
+        );
+    }
+}
