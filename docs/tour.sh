@@ -95,6 +95,35 @@ show 0 kittyclaw -C ../hotfix run -- true
 at 2026-08-30T11:40:00Z
 show 0 kittyclaw watchdog check --channel daily
 
+say "A hotfix fails to deploy. The alert says why."
+cat >>kittyclaw.toml <<'TOML'
+
+[channel.api]
+max_age = "7d"
+command = ["sh", "deploy-api.sh"]
+share_output = true
+
+[notify.pager]
+type = "command"
+command = ["sh", "-c", 'printf "%s\n" "$KITTYCLAW_TITLE" "$KITTYCLAW_TEXT" >../page']
+subjects = ["channel/api"]
+TOML
+echo 'echo "uploading"' >deploy-api.sh
+git add -A
+git commit -qm 'Deploy the API too'
+kittyclaw --quiet run --channel api >/dev/null 2>&1
+echo 'echo "rsync: no space left on device" >&2; exit 11' >>deploy-api.sh
+git commit -qam 'Upload the source maps'
+kittyclaw run --channel api --run ci-7 >/dev/null 2>&1 || true
+show 1 kittyclaw watchdog check --channel api --quiet
+show 0 cat ../page
+grep -q 'no space left' ../page
+say "After the fix, live says what is running, and what to roll back to."
+git revert --no-edit HEAD >/dev/null
+at 2026-08-30T11:45:00Z
+show 0 kittyclaw run --channel api
+show 0 kittyclaw live --channel api
+
 say "Meanwhile the queue has slid. Its lag is rebuilt from git history."
 show 0 kittyclaw queue history
 show 2 kittyclaw watchdog check --quiet

@@ -5,6 +5,8 @@ mod deps;
 mod hook;
 mod incident;
 mod journal;
+mod live;
+mod log;
 mod manual;
 mod notify;
 mod queue;
@@ -82,6 +84,10 @@ enum Command {
     #[command(subcommand, after_help = "Example:\n  kittyclaw incident list --open")]
     Incident(incident::IncidentCommand),
     Run(run::RunArgs),
+    Log(log::LogArgs),
+    Live(live::LiveArgs),
+    Changes(live::ChangesArgs),
+    Stats(live::StatsArgs),
     /// See, stop or reset a channel's retries
     #[command(subcommand, after_help = "Example:\n  kittyclaw retry status")]
     Retry(retry::RetryCommand),
@@ -107,6 +113,10 @@ enum Command {
     Man(manual::ManArgs),
     #[command(name = crate::process::SENTINEL, hide = true)]
     Sentinel,
+    #[command(name = crate::process::output::RELAY, hide = true)]
+    Relay {
+        orders: String,
+    },
 }
 
 /// The Nagios convention, except from `run`.
@@ -199,6 +209,10 @@ fn dispatch(Cli { command, global }: Cli, ui: Ui) -> Result<Exit> {
         Command::Watchdog(command) => command.run(workspace(), ui),
         Command::Incident(command) => command.run(&workspace()?, ui),
         Command::Run(command) => command.run(workspace()?, ui),
+        Command::Log(command) => command.run(&workspace()?, ui),
+        Command::Live(command) => command.run(&workspace()?, ui),
+        Command::Changes(command) => command.run(&workspace()?, ui),
+        Command::Stats(command) => command.run(&workspace()?, ui),
         Command::Retry(command) => command.run(&workspace()?, ui),
         Command::Queue(command) => command.run(&open(Prefer::Current)?, ui),
         Command::Hook(command) => command.run(&workspace()?, ui),
@@ -210,6 +224,9 @@ fn dispatch(Cli { command, global }: Cli, ui: Ui) -> Result<Exit> {
         Command::Doctor(command) => command.run(&workspace()?, ui),
         Command::Completions(command) => command.run(ui),
         Command::Man(command) => command.run(ui),
+        Command::Relay { orders } => crate::process::output::relay(&orders)
+            .map(|()| Exit::OK)
+            .context(|| "relay"),
         Command::Sentinel => std::io::copy(&mut std::io::stdin(), &mut std::io::sink())
             .map(|_| Exit::OK)
             .context(|| "sentinel"),

@@ -38,6 +38,9 @@ pub struct RunArgs {
     /// After a failure, leave a process behind to try again
     #[arg(long)]
     retry: bool,
+    /// Print the command's output only if it fails, and otherwise nothing
+    #[arg(long)]
+    output_on_failure: bool,
     /// Go on even if the remote cannot be reached, in a clone that would otherwise refuse
     #[arg(long, conflicts_with = "if_due")]
     offline: bool,
@@ -70,6 +73,7 @@ impl RunArgs {
             work,
             if_due,
             retry,
+            output_on_failure,
             offline,
             wait,
             timeout,
@@ -80,6 +84,7 @@ impl RunArgs {
             work: work.into(),
             if_due,
             retry,
+            output_on_failure,
             offline,
             wait,
             timeout,
@@ -152,7 +157,11 @@ impl Call<'_> {
         let ui = self.ui;
         match outcome {
             Ok(RunOutcome::NothingToDo(why)) => {
-                ui.note(why);
+                Ui {
+                    quiet: ui.quiet || request.output_on_failure,
+                    ..ui
+                }
+                .note(why);
                 Exit::OK
             }
             Ok(RunOutcome::Ran(finished)) => self.report(request, *finished),
@@ -221,10 +230,10 @@ impl Call<'_> {
             .unwrap_or_default();
         let summary =
             format!("{channel}: {status} after {took} (run {run}, attempt {attempt}){why}");
-        if receipt.is_success() {
-            ui.note(summary)
-        } else {
+        if !receipt.is_success() {
             ui.warn(summary)
+        } else if !request.output_on_failure {
+            ui.note(summary)
         }
 
         match sequel {

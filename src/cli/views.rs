@@ -75,11 +75,13 @@ impl StatusArgs {
 impl MetricsArgs {
     pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
         let overview = overview::overview(workspace)?;
+        let mut gauges = metrics::Gauges::default();
+        gauges.add(workspace.given_name(), &overview);
         emit(
             ui,
             &overview,
             self.output.as_deref(),
-            &metrics::render(&overview),
+            &gauges.render(),
             Some(0o644),
         )
     }

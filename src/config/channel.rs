@@ -3,8 +3,8 @@
 use std::num::NonZeroU32;
 
 use serde::Deserialize;
-use url::Url;
 
+use super::probe::{self, ProbeSpec};
 use super::values;
 use crate::time::{Schedule, Span, UTC, Zone};
 
@@ -17,7 +17,16 @@ pub struct Channel {
     /// How many failures in a row raise a warning.
     pub failures: u32,
     pub command: Vec<String>,
-    pub probes: Vec<Url>,
+    /// The exit codes of `command` that are successes.
+    pub success_codes: Vec<i32>,
+    pub probes: Vec<ProbeSpec>,
+    /// A command that runs after the probes, and counts as one.
+    pub verify: Vec<String>,
+    /// How many attempts' output is kept.
+    pub keep_logs: usize,
+    /// Whether a failure's last lines go into its receipt.
+    pub share_output: bool,
+    pub warn_after: Option<Span>,
     pub timeout: Span,
     pub retry: RetryPolicy,
     pub deps: Option<Deps>,
@@ -90,8 +99,14 @@ pub(super) struct ChannelTable {
     failures: Option<NonZeroU32>,
     #[serde(deserialize_with = "values::command")]
     command: Vec<String>,
-    #[serde(deserialize_with = "values::urls")]
-    probes: Vec<Url>,
+    success_codes: Option<Vec<u8>>,
+    #[serde(deserialize_with = "probe::probes")]
+    probes: Vec<ProbeSpec>,
+    #[serde(deserialize_with = "values::command")]
+    verify: Vec<String>,
+    keep_logs: Option<usize>,
+    share_output: bool,
+    warn_after: Option<Span>,
     timeout: Option<Span>,
     retry: RetryPolicy,
     deps: Option<Deps>,
@@ -115,13 +130,27 @@ impl ChannelTable {
         if self.timeout == Some(Span::ZERO) {
             return Err("a `timeout` of zero would stop every run at once".into());
         }
+        let success_codes = Vec::from_iter(
+            self.success_codes
+                .unwrap_or(vec![0])
+                .into_iter()
+                .map(i32::from),
+        );
+        if success_codes.is_empty() {
+            return Err("`success_codes` is empty, so no run could succeed".into());
+        }
         Ok(Channel {
             cadence,
             zone: self.timezone,
             targets: self.targets,
             failures: self.failures.map_or(1, NonZeroU32::get),
             command: self.command,
+            success_codes,
             probes: self.probes,
+            verify: self.verify,
+            keep_logs: self.keep_logs.unwrap_or(20),
+            share_output: self.share_output,
+            warn_after: self.warn_after,
             timeout: self.timeout.unwrap_or(Span::hours(1)),
             retry: self.retry,
             deps: self.deps,
@@ -130,6 +159,17 @@ impl ChannelTable {
 }
 
 impl Channel {
+    /// The longest that an attempt may take: its `timeout`, and the time that its probes may wait.
+    pub fn time_limit(&self) -> Span {
+        let wait = self
+            .probes
+            .iter()
+            .filter_map(|probe| probe.wait)
+            .max()
+            .unwrap_or_default();
+        self.timeout + wait
+    }
+
     pub(super) fn unscheduled() -> Self {
         ChannelTable::default()
             .settle()

@@ -2,6 +2,7 @@
 
 mod channel;
 mod notify;
+mod probe;
 mod queue;
 mod selection;
 mod source;
@@ -16,6 +17,7 @@ use toml::Spanned;
 
 pub use self::channel::{Cadence, Channel, Deps, PackageManager, RetryPolicy};
 pub use self::notify::{Notifier, Secret, Service};
+pub use self::probe::{HeaderVariables, ProbeSpec};
 pub use self::queue::{Count, Format, Queue};
 pub use self::selection::{Expiry, OrderBy, OrderKey, PerSlot, SentList, Undated};
 pub use self::source::{Condition, FoundConfig, Prefer};
@@ -35,6 +37,8 @@ pub const DEFAULT_QUEUE: &str = "posts";
 /// What `kittyclaw.toml` says. The default is what an empty file says.
 #[derive(Debug, Clone, Default)]
 pub struct Config {
+    /// The repository's name, if the file gives one.
+    pub name: Option<String>,
     pub sync: Option<Syncing>,
     pub channels: BTreeMap<ChannelName, Channel>,
     pub queues: BTreeMap<QueueName, Queue>,
@@ -46,6 +50,7 @@ pub struct Config {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct File {
+    name: Option<String>,
     sync: Option<String>,
     sync_timeout: Option<Span>,
     #[serde(default)]
@@ -87,6 +92,7 @@ impl Config {
             at(error.span().map_or(0, |span| span.start), cause)
         })?;
         Ok(Self {
+            name: file.name.filter(|name| !name.trim().is_empty()),
             sync: file.sync.map(|remote| Syncing {
                 remote,
                 reference: file.sync_ref.0,
@@ -161,6 +167,19 @@ impl Config {
             .or(only)
             .cloned()
             .unwrap_or_else(|| DEFAULT_CHANNEL.into())
+    }
+
+    /// The environment variables that the config names, each of which holds a secret.
+    pub fn secret_variables(&self) -> Vec<&str> {
+        let of_probes = self
+            .channels
+            .values()
+            .flat_map(|channel| &channel.probes)
+            .flat_map(|probe| probe.headers.0.values());
+        of_probes
+            .chain(self.notifiers.values().flat_map(Notifier::variables))
+            .map(String::as_str)
+            .collect()
     }
 
     /// The notifiers that are told of incidents.

@@ -3,7 +3,10 @@
 use serde::Deserialize;
 use url::Url;
 
-use super::values;
+use wildmatch::WildMatch;
+
+use super::{HeaderVariables, values};
+use crate::model::{Level, Subject};
 use crate::time::Span;
 
 /// One recipient of notices.
@@ -12,6 +15,10 @@ pub struct Notifier {
     pub service: Service,
     pub remind: Option<Span>,
     pub timeout: Span,
+    /// The subjects that it hears of; empty for all.
+    pub subjects: Vec<WildMatch>,
+    pub min_level: Level,
+    pub headers: HeaderVariables,
 }
 
 /// How a notifier is reached.
@@ -72,6 +79,11 @@ pub(super) struct NotifierTable {
     column: Option<String>,
     remind: Option<Span>,
     timeout: Option<Span>,
+    #[serde(default, deserialize_with = "values::patterns")]
+    subjects: Vec<WildMatch>,
+    min_level: Option<Level>,
+    #[serde(default)]
+    headers_env: HeaderVariables,
 }
 
 impl NotifierTable {
@@ -88,12 +100,28 @@ impl NotifierTable {
             ("project", kind != Type::Kittyclaw && self.project.is_some()),
             ("column", kind != Type::Kittyclaw && self.column.is_some()),
             ("remind", kind == Type::Heartbeat && self.remind.is_some()),
+            (
+                "subjects",
+                kind == Type::Heartbeat && !self.subjects.is_empty(),
+            ),
+            (
+                "min_level",
+                kind == Type::Heartbeat && self.min_level.is_some(),
+            ),
+            (
+                "headers_env",
+                ![Type::Webhook, Type::Heartbeat].contains(&kind) && !self.headers_env.0.is_empty(),
+            ),
         ];
         if let Some((key, _)) = misplaced.iter().find(|(_, misplaced)| *misplaced) {
             return Err(format!("`{key}` does not apply to this type"));
         }
-        let is_name = |name: &String| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        if !self.url_env.iter().chain(&self.token_env).all(is_name) {
+        if !self
+            .url_env
+            .iter()
+            .chain(&self.token_env)
+            .all(|name| values::is_variable(name))
+        {
             return Err(
                 "`url_env` and `token_env` take the name of an environment variable, without `$`"
                     .into(),
@@ -127,12 +155,50 @@ impl NotifierTable {
         Ok(Notifier {
             service,
             remind: self.remind,
+            subjects: self.subjects,
+            min_level: self.min_level.unwrap_or(Level::Warn),
+            headers: self.headers_env,
             timeout: self.timeout.unwrap_or(Span::seconds(10)),
         })
     }
 }
 
 impl Notifier {
+    /// The environment variables that it needs.
+    pub fn variables(&self) -> impl Iterator<Item = &String> {
+        let url = match self.url() {
+            Some(Secret::Env(name)) => Some(name),
+            _ => None,
+        };
+        let token = match &self.service {
+            Service::Ntfy { token_env, .. } => token_env.as_ref(),
+            _ => None,
+        };
+        url.into_iter().chain(token).chain(self.headers.0.values())
+    }
+
+    /// Where its requests go, unless it is a command.
+    pub fn url(&self) -> Option<&Secret> {
+        match &self.service {
+            Service::Command(_) => None,
+            Service::Webhook(url)
+            | Service::Slack(url)
+            | Service::Discord(url)
+            | Service::Heartbeat(url) => Some(url),
+            Service::Ntfy { url, .. } | Service::Board { url, .. } => Some(url),
+        }
+    }
+
+    /// Whether it is to be told of an incident of this subject and level.
+    pub fn wants(&self, subject: &Subject, level: Level) -> bool {
+        let is_its = self.subjects.is_empty()
+            || self
+                .subjects
+                .iter()
+                .any(|pattern| pattern.matches(&subject.to_string()));
+        self.hears_incidents() && level >= self.min_level && is_its
+    }
+
     /// A heartbeat hears of checks, not of incidents.
     pub fn hears_incidents(&self) -> bool {
         !matches!(self.service, Service::Heartbeat(_))

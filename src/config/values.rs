@@ -87,12 +87,22 @@ pub fn command<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>
     }
 }
 
-/// Reads one HTTP URL, or a list of them.
-pub fn urls<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Url>, D::Error> {
-    one_or_many(deserializer)?
+/// Reads names in which `*` stands for anything: one, or a list that is not empty.
+pub fn patterns<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Vec<wildmatch::WildMatch>, D::Error> {
+    let all: Vec<_> = one_or_many(deserializer)?
         .iter()
-        .map(|text| http::parse_url(text).map_err(Error::custom))
-        .collect()
+        .map(|pattern| wildmatch::WildMatch::new(pattern))
+        .collect();
+    Some(all)
+        .filter(|all| !all.is_empty())
+        .ok_or_else(|| Error::custom("the list is empty; leave the key out for all"))
+}
+
+/// Whether this can be the name of an environment variable.
+pub fn is_variable(name: &str) -> bool {
+    name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 /// Reads one HTTP URL.

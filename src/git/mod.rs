@@ -5,11 +5,13 @@ pub mod hooks;
 mod incoming;
 mod objects;
 mod program;
+mod range;
 mod remote;
 mod repo;
 mod staged;
 
 pub use objects::{Node, ObjectId, Objects, TreeEntry, tree_path};
+pub use range::{Gap, RangeCommit};
 pub use remote::{DEFAULT_REF, RemoteRef, is_ref_name};
 pub use repo::{Repo, UNSHALLOW};
 pub use staged::Staged;

@@ -33,6 +33,14 @@ impl Git {
         succeeded(run(&mut self.command(arguments), PATIENCE)?)
     }
 
+    /// What git prints when it is given `input`, or its complaint.
+    pub fn exchange(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+        succeeded(
+            process::capture(&mut self.command(arguments), input, PATIENCE)
+                .context(|| "cannot run git")?,
+        )
+    }
+
     /// One line of answer, or `None` if git says no.
     pub fn ask(&self, arguments: &[&str]) -> Result<Option<String>> {
         let answer = run(&mut self.command(arguments), PATIENCE)?;

@@ -12,7 +12,7 @@ use crate::sys::digest::sha256;
 use crate::time::Instant;
 
 /// Change the number with any change to what a fold holds or means.
-const SCHEMA: &[u8] = concat!("2 ", env!("CARGO_PKG_VERSION")).as_bytes();
+const SCHEMA: &[u8] = concat!("3 ", env!("CARGO_PKG_VERSION")).as_bytes();
 
 /// The checkpoint stays this many bytes behind the end, so that the records a sync brings in
 /// usually sort after it and cost no rebuild. It moves when it is twice as far behind.

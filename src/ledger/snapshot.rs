@@ -127,6 +127,12 @@ impl Snapshot {
         self.fold.state.voided.contains(&id)
     }
 
+    /// The record at a place that the state names.
+    pub fn record_at(&self, place: Place) -> Option<Stored> {
+        let line = place.read(self.file.as_deref()?).ok()?;
+        Some(Stored::new(line::decode(&line)?, &line))
+    }
+
     /// Visits, in file order, the records from `offset` on that hold `needle`.
     fn search(&self, offset: u64, needle: &str, visit: impl FnMut(Record, &[u8])) -> Result<()> {
         self.file.as_deref().map_or(Ok(()), |file| {

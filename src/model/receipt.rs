@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::wire::FlatReceipt;
 use super::{ChannelName, ClaimId, PostKey, RunId, WorkSubject};
-use crate::time::Instant;
+use crate::time::{Instant, Span};
 
 /// Says that one run of one channel started or ended. In the journal its parts are one flat object.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -77,6 +77,8 @@ pub struct Observed {
     #[serde(rename = "reason")]
     pub cause: Option<Cause>,
     pub probes: Vec<Probe>,
+    /// The last lines that a failure printed, where the channel shares them.
+    pub output: Option<String>,
 }
 
 /// What people and their scripts said about the work.
@@ -106,6 +108,14 @@ impl Receipt {
     /// Whether the command did its work, even if the probes then failed.
     pub fn work_is_done(&self) -> bool {
         self.is_success() || self.observed.cause == Some(Cause::ProbeFailed)
+    }
+
+    /// How long the work took, if that is known, given the date of the receipt's record.
+    pub fn duration(&self, at: Instant) -> Option<Span> {
+        self.timing
+            .duration_ms
+            .map(Span::millis)
+            .or(self.timing.started_at.map(|began| at - began))
     }
 
     /// When the work began, given the date of the receipt's record.
@@ -175,4 +185,6 @@ pub struct Probe {
     /// The HTTP status; absent if nothing answered.
     pub status: Option<u16>,
     pub error: Option<String>,
+    /// Present only where it differs from whether the status is 2xx.
+    pub passed: Option<bool>,
 }

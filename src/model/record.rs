@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ChannelName, ClaimId, NoticeId, NotifierName, PostKey, QueueName, Reason, Receipt, RecordId,
-    Subject, WorkSubject,
+    Cause, ChannelName, ClaimId, NoticeId, NotifierName, PostKey, QueueName, Reason, Receipt,
+    RecordId, RunId, Subject, WorkSubject,
 };
 use crate::time::Instant;
 
@@ -124,6 +124,28 @@ pub struct IncidentChange {
     /// Who is to be told, so that a notice is owed even if the check dies before it tries.
     #[serde(default)]
     pub notifiers: Vec<NotifierName>,
+    pub details: Option<Box<Briefing>>,
+}
+
+/// What the reader of a notice about a channel needs in order to act. Most of it is about the last
+/// result, and is present only if that was a failure.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Briefing {
+    pub run: Option<RunId>,
+    /// How many attempts in a row have made no progress, and how many are allowed.
+    pub attempt: Option<u32>,
+    pub max_runs: Option<u32>,
+    pub exit_code: Option<i32>,
+    pub reason: Option<Cause>,
+    pub message: Option<String>,
+    pub commit: Option<String>,
+    pub output: Option<String>,
+    /// The command that prints all the output.
+    pub log: Option<String>,
+    pub last_success_at: Option<Instant>,
+    /// Whether to redeploy, with the command to type.
+    pub advice: Option<String>,
 }
 
 /// What happened to an incident.

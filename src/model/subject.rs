@@ -63,6 +63,7 @@ pub enum Reason {
     Stuck,
     Blocked,
     RetryOverdue,
+    Slow,
     ClockSkew,
     // Of a queue. The config can be unreadable too.
     Lag,

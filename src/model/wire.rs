@@ -47,6 +47,7 @@ pub(super) struct FlatReceipt {
     reason: Option<Cause>,
     #[serde(default)]
     probes: Vec<Probe>,
+    output: Option<String>,
     message: Option<String>,
     #[serde(default)]
     meta: BTreeMap<String, String>,
@@ -85,6 +86,7 @@ impl From<FlatReceipt> for Receipt {
                 exit_code: flat.exit_code,
                 cause: flat.reason,
                 probes: flat.probes,
+                output: flat.output,
             },
             notes: Notes {
                 message: flat.message,

@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde_json::json;
 use url::Url;
 
+use super::Letter;
 use super::{Failure, message, web};
-use crate::state::Notice;
 use crate::sys::text::clip;
 
 const AUTHOR: &str = "kittyclaw";
@@ -16,7 +16,7 @@ pub fn send(
     mut url: Url,
     project: &str,
     column: &str,
-    notice: &Notice,
+    notice: Letter<'_>,
     limit: Duration,
 ) -> Result<Option<String>, Failure> {
     let comments = notice

@@ -1,28 +1,29 @@
-//! A program of the user's, with the notice as JSON on its standard input.
+//! A program of the user's, with the notice as JSON on its standard input, and as a title and a text
+//! in its environment.
 
 use std::path::Path;
 use std::time::Duration;
 
+use super::Letter;
 use super::{Failure, message};
-use crate::state::Notice;
 use crate::sys::process;
 use crate::sys::text::excerpt;
 
 /// Runs the program from `root`. It has delivered the notice if it exits 0 within `limit`.
 pub fn send(
     words: &[String],
-    notice: &Notice,
+    notice: Letter<'_>,
     root: &Path,
     limit: Duration,
 ) -> Result<(), Failure> {
     let input =
         serde_json::to_string(&message::payload(notice)).map_err(|cause| cause.to_string())? + "\n";
-    let output = process::capture(
-        &mut process::command_in(words, root),
-        input.as_bytes(),
-        limit,
-    )
-    .map_err(|cause| format!("cannot run {}: {cause}", words[0]))?;
+    let mut command = process::command_in(words, root);
+    command
+        .env("KITTYCLAW_TITLE", message::title(notice))
+        .env("KITTYCLAW_TEXT", message::body(notice));
+    let output = process::capture(&mut command, input.as_bytes(), limit)
+        .map_err(|cause| format!("cannot run {}: {cause}", words[0]))?;
     if output.status.success() {
         return Ok(());
     }

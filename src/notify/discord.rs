@@ -3,8 +3,8 @@
 use serde_json::json;
 use url::Url;
 
+use super::Letter;
 use super::{message, web};
-use crate::state::Notice;
 use crate::sys::http::HttpPost;
 use crate::sys::text::clip;
 
@@ -12,7 +12,7 @@ use crate::sys::text::clip;
 const MOST_BYTES: usize = 2000;
 
 /// The request that shows a notice in a Discord channel.
-pub fn post(mut url: Url, notice: &Notice) -> HttpPost {
+pub fn post(mut url: Url, notice: Letter<'_>) -> HttpPost {
     // Without `wait`, a message that is not saved gets no error.
     let others: Vec<_> = url
         .query_pairs()

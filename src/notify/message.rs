@@ -2,9 +2,29 @@
 
 use serde::Serialize;
 
+use crate::model::Briefing;
+use crate::process::output::last_lines;
 use crate::state::{Incident, Notice, NoticeKind};
 use crate::sys::text::{excerpt, join, visible};
 use crate::time::UTC;
+
+/// How much of a failure's output a message shows. The JSON has all that the receipt has.
+const MOST_OUTPUT: usize = 600;
+
+/// A notice, and the name of the repository that it is from.
+#[derive(Clone, Copy)]
+pub struct Letter<'a> {
+    pub notice: &'a Notice,
+    pub repository: &'a str,
+}
+
+impl std::ops::Deref for Letter<'_> {
+    type Target = Notice;
+
+    fn deref(&self) -> &Notice {
+        self.notice
+    }
+}
 
 /// A notice as JSON, for webhooks and commands.
 #[derive(Serialize)]
@@ -12,20 +32,22 @@ use crate::time::UTC;
 pub struct Payload<'a> {
     notice_id: &'a str,
     event: NoticeKind,
+    repository: &'a str,
     incident: &'a Incident,
 }
 
 /// The notice as JSON.
-pub fn payload(notice: &Notice) -> Payload<'_> {
+pub fn payload(Letter { notice, repository }: Letter<'_>) -> Payload<'_> {
     Payload {
         notice_id: &notice.id,
         event: notice.kind,
+        repository,
         incident: &notice.incident,
     }
 }
 
-/// `ALERT channel/daily: missed`
-pub fn title(notice: &Notice) -> String {
+/// `ALERT channel/daily: missed (site)`
+pub fn title(notice: Letter<'_>) -> String {
     let Incident {
         subject,
         level,
@@ -43,32 +65,92 @@ pub fn title(notice: &Notice) -> String {
         NoticeKind::Reminder => format!("{level} {subject} is still open: {reasons}"),
         NoticeKind::Resolved => format!("RESOLVED {subject}"),
     };
-    visible(&title).into_owned()
+    format!("{} ({})", visible(&title), excerpt(notice.repository, 60))
 }
 
 /// The id comes before the message, which a service's limit may cut short.
-pub fn body(notice: &Notice) -> String {
+pub fn body(notice: Letter<'_>) -> String {
     let Incident {
         id,
         opened_at,
         resolved_at,
         message,
         resolution,
+        details,
         ..
     } = &notice.incident;
     let when = resolved_at.map_or_else(
         || format!("open since {}", opened_at.in_zone(UTC)),
         |at| format!("open for {}", at - *opened_at),
     );
-    format!(
-        "kittyclaw incident {}, {when}\n{}",
-        id.short(),
-        visible(resolution.as_ref().unwrap_or(message))
+    let lines = [
+        format!("kittyclaw incident {}, {when}", id.short()),
+        resolution.as_ref().unwrap_or(message).clone(),
+    ];
+    let details = details
+        .iter()
+        .filter(|_| resolution.is_none())
+        .flat_map(|details| briefing(details));
+    join(
+        lines
+            .into_iter()
+            .chain(details)
+            .map(|line| visible(&line).into_owned()),
+        "\n",
     )
 }
 
+/// The output comes last, and only the end of it, so that no service's limit cuts off the error.
+fn briefing(details: &Briefing) -> Vec<String> {
+    let Briefing {
+        run,
+        attempt,
+        max_runs,
+        exit_code,
+        reason,
+        message,
+        commit,
+        output,
+        log,
+        advice,
+        ..
+    } = details;
+    let failure = run.as_ref().map(|run| {
+        let attempt = attempt
+            .zip(*max_runs)
+            .map(|(attempt, most)| format!(", attempt {attempt} of {most}"));
+        let commit = commit
+            .as_ref()
+            .map(|commit| format!(", commit {commit:.10}"));
+        let why = message
+            .clone()
+            .or(reason.map(|reason| reason.to_string()))
+            .or(exit_code.map(|code| format!("exit code {code}")));
+        let rest = [attempt, commit, why.map(|why| format!(": {why}"))];
+        format!(
+            "Run {} failed{}",
+            excerpt(run, 60),
+            join(rest.into_iter().flatten(), "")
+        )
+    });
+    let output = output
+        .iter()
+        .map(|output| last_lines(output.as_bytes(), &[], MOST_OUTPUT));
+    let output =
+        output.flat_map(|output| Vec::from_iter(output.lines().map(|line| format!("| {line}"))));
+    let log = log
+        .as_ref()
+        .map(|command| format!("Its output, where it ran: {command}"));
+    failure
+        .into_iter()
+        .chain(advice.clone())
+        .chain(log)
+        .chain(output)
+        .collect()
+}
+
 /// The title and the body, for a service that takes one piece of text.
-pub fn text(notice: &Notice) -> String {
+pub fn text(notice: Letter<'_>) -> String {
     format!("{}\n{}", title(notice), body(notice))
 }
 

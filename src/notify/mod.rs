@@ -9,6 +9,8 @@ mod ntfy;
 mod slack;
 mod web;
 
+pub use message::Letter;
+
 use std::path::Path;
 use std::time::Duration;
 
@@ -39,11 +41,15 @@ impl From<String> for Failure {
 }
 
 /// Sends one notice, and returns the id of the ticket if that created one.
-pub fn send(notifier: &Notifier, notice: &Notice, root: &Path) -> Result<Option<String>, Failure> {
+pub fn send(
+    notifier: &Notifier,
+    notice: Letter<'_>,
+    root: &Path,
+) -> Result<Option<String>, Failure> {
     let limit = notifier.timeout.into();
-    let post = match &notifier.service {
+    let mut post = match &notifier.service {
         Service::Command(words) => return command::send(words, notice, root, limit).map(|()| None),
-        Service::Heartbeat(url) => return web::ping(&web::reveal(url)?, limit).map(|()| None),
+        Service::Heartbeat(_) => return beat(notifier).map(|()| None),
         Service::Board {
             url,
             project,
@@ -56,17 +62,25 @@ pub fn send(notifier: &Notifier, notice: &Notice, root: &Path) -> Result<Option<
         Service::Discord(url) => discord::post(web::reveal(url)?, notice),
         Service::Ntfy { url, token_env } => ntfy::post(
             web::reveal(url)?,
-            token_env.as_deref().map(web::variable).transpose()?,
+            token_env
+                .as_deref()
+                .map(crate::sys::required_env)
+                .transpose()?,
             notice,
         ),
     };
+    post.headers.extend(notifier.headers.reveal()?);
     web::send(&post, limit).map(|_: http::Reply| None)
 }
 
 /// Tells a heartbeat that a check has completed. Any other notifier has nothing to do.
 pub fn beat(notifier: &Notifier) -> Result<(), Failure> {
     match &notifier.service {
-        Service::Heartbeat(url) => web::ping(&web::reveal(url)?, notifier.timeout.into()),
+        Service::Heartbeat(url) => web::ping(
+            &web::reveal(url)?,
+            &notifier.headers.reveal()?,
+            notifier.timeout.into(),
+        ),
         _ => Ok(()),
     }
 }
@@ -80,20 +94,19 @@ pub fn keep_pace(notifier: &Notifier) {
 
 /// What stops a notifier before it can even try, such as a variable that cron does not set.
 pub fn unusable(notifier: &Notifier) -> Option<String> {
-    match &notifier.service {
-        Service::Command(_) => None,
-        Service::Ntfy { url, token_env } => web::reveal(url)
-            .err()
-            .or_else(|| web::variable(token_env.as_ref()?).err()),
-        Service::Webhook(url) | Service::Slack(url) | Service::Discord(url) => {
-            web::reveal(url).err()
-        }
-        Service::Board { url, .. } | Service::Heartbeat(url) => web::reveal(url).err(),
-    }
+    let unset = notifier
+        .variables()
+        .find_map(|name| crate::sys::required_env(name).err());
+    unset.or_else(|| web::reveal(notifier.url()?).err())
 }
 
 /// Sends a notice about an incident that does not exist, and records nothing.
-pub fn trial(notifier: &Notifier, root: &Path, now: Instant) -> Result<(), Failure> {
+pub fn trial(
+    notifier: &Notifier,
+    repository: &str,
+    root: &Path,
+    now: Instant,
+) -> Result<(), Failure> {
     let incident = Incident {
         id: RecordId::default(),
         subject: Subject::Other("test".into()),
@@ -101,20 +114,17 @@ pub fn trial(notifier: &Notifier, root: &Path, now: Instant) -> Result<(), Failu
         level: Level::Warn,
         reasons: vec![Reason::Other("test".into())],
         message: "This is a trial from `kittyclaw notify test`. Nothing is wrong.".into(),
+        details: None,
         opened_at: now,
         acknowledged_at: None,
         resolved_at: None,
         resolution: None,
     };
-    send(
-        notifier,
-        &Notice::new(
-            format!("test-{}", now.unix()),
-            NoticeKind::Opened,
-            &incident,
-            None,
-        ),
-        root,
-    )
-    .map(drop)
+    let notice = &Notice::new(
+        format!("test-{}", now.unix()),
+        NoticeKind::Opened,
+        &incident,
+        None,
+    );
+    send(notifier, Letter { notice, repository }, root).map(drop)
 }

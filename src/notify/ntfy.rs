@@ -2,9 +2,10 @@
 
 use url::Url;
 
+use super::Letter;
 use super::message;
 use crate::model::Level;
-use crate::state::{Notice, NoticeKind};
+use crate::state::NoticeKind;
 use crate::sys::http::HttpPost;
 use crate::sys::text::clip;
 
@@ -12,7 +13,7 @@ use crate::sys::text::clip;
 const MOST_BYTES: usize = 4095;
 
 /// The request that publishes a notice to an ntfy topic.
-pub fn post(url: Url, token: Option<String>, notice: &Notice) -> HttpPost {
+pub fn post(url: Url, token: Option<String>, notice: Letter<'_>) -> HttpPost {
     let priority = match (notice.kind, notice.incident.level) {
         (NoticeKind::Resolved, _) => "3",
         (_, Level::Warn) => "4",
@@ -23,11 +24,11 @@ pub fn post(url: Url, token: Option<String>, notice: &Notice) -> HttpPost {
         .replace(|c: char| !c.is_ascii(), "_")
         .replace("=?", "= ?");
     let mut headers = vec![
-        ("Content-Type", "text/plain; charset=utf-8".into()),
-        ("Title", title),
-        ("Priority", priority.into()),
+        ("Content-Type".into(), "text/plain; charset=utf-8".into()),
+        ("Title".into(), title),
+        ("Priority".into(), priority.into()),
     ];
-    headers.extend(token.map(|token| ("Authorization", format!("Bearer {}", token.trim()))));
+    headers.extend(token.map(|token| ("Authorization".into(), format!("Bearer {}", token.trim()))));
     HttpPost {
         url,
         headers,

@@ -2,31 +2,28 @@
 
 use std::time::Duration;
 
+use percent_encoding::percent_decode_str;
 use serde::Serialize;
 use url::Url;
 
 use super::Failure;
 use crate::config::Secret;
-use crate::sys;
-use crate::sys::http::{self, HttpPost, Reply};
+use crate::sys::http::{self, HttpGet, HttpPost, Reply};
 use crate::sys::json::Object;
 use crate::sys::text::excerpt;
+use crate::sys::{self, secrets};
 
 /// A service that asks for a longer wait than this is tried by a later check instead.
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
-
-/// The value of an environment variable that a notifier needs.
-pub fn variable(name: &str) -> Result<String, String> {
-    sys::env_text(name).ok_or_else(|| format!("the environment variable {name} is not set"))
-}
+/// A part of a URL that is shorter than this is no token.
+const SHORTEST_TOKEN: usize = 6;
 
 /// The URL behind a secret. It is for a request, never for a message.
 pub fn reveal(secret: &Secret) -> Result<Url, String> {
     match secret {
         Secret::Url(url) => Ok(url.clone()),
-        Secret::Env(name) => {
-            http::parse_url(&variable(name)?).map_err(|cause| format!("in {name}: {cause}"))
-        }
+        Secret::Env(name) => http::parse_url(&sys::required_env(name)?)
+            .map_err(|cause| format!("in {name}: {cause}")),
     }
 }
 
@@ -35,16 +32,28 @@ pub fn json(url: Url, body: &impl Serialize) -> HttpPost {
     let body = serde_json::to_string(body).expect("a notice has only strings for keys");
     HttpPost {
         url,
-        headers: vec![("Content-Type", "application/json".into())],
+        headers: vec![("Content-Type".into(), "application/json".into())],
         body,
     }
 }
 
-/// Sends a GET, and expects a success.
-pub fn ping(url: &Url, limit: Duration) -> Result<(), Failure> {
-    match http::get(url, limit)? {
-        200..300 => Ok(()),
-        status => Err(format!("HTTP {status}").into()),
+/// Sends a GET, and expects the service to have taken it.
+pub fn ping(url: &Url, headers: &[(String, String)], limit: Duration) -> Result<(), Failure> {
+    let reply = http::get(
+        &HttpGet {
+            url,
+            headers,
+            wanted: &[],
+            most: http::MOST_OF_A_REPLY,
+        },
+        limit,
+    )?;
+    // Healthchecks answers 200 with "OK (not found)" or "OK (rate limited)" for a ping that it ignores.
+    let is_ignored =
+        reply.body.starts_with(b"OK (") || field(&reply, "ok").as_deref() == Some("false");
+    match reply.is_success() && !is_ignored {
+        true => Ok(()),
+        false => Err(complaint(&reply, url, headers).into()),
     }
 }
 
@@ -58,11 +67,8 @@ pub fn send(post: &HttpPost, limit: Duration) -> Result<Reply, Failure> {
     if reply.is_success() {
         return Ok(reply);
     }
-    let said = field(&reply, "error")
-        .filter(|text| !reveals(text, &post.url))
-        .map(|text| format!(" ({})", excerpt(&text, 160)));
     Err(Failure {
-        cause: format!("HTTP {}{}", reply.status, said.unwrap_or_default()),
+        cause: complaint(&reply, &post.url, &post.headers),
         permanent: matches!(reply.status, 300..500) && !matches!(reply.status, 408 | 425 | 429),
         retry_after: retry_after(&reply),
     })
@@ -86,11 +92,46 @@ fn retry_after(reply: &Reply) -> Option<Duration> {
     Duration::try_from_secs_f64(seconds.trim().parse().ok()?).ok()
 }
 
-/// Whether a server's complaint quotes any part of the URL that is long enough to be a token.
-fn reveals(text: &str, url: &Url) -> bool {
-    text.contains("://")
-        || url
-            .as_str()
-            .split(['/', '?', '&', '=', ':', '@'])
-            .any(|part| part.len() > 5 && text.contains(part))
+/// The status, and the start of what the service said, without anything secret that it was sent.
+fn complaint(reply: &Reply, url: &Url, headers: &[(String, String)]) -> String {
+    let said = ["error", "message", "msg"]
+        .iter()
+        .find_map(|name| field(reply, name));
+    let said = said.unwrap_or_else(|| String::from_utf8_lossy(&reply.body).into_owned());
+    let tokens = url
+        .as_str()
+        .split(['/', '?', '&', '=', ':', '@'])
+        .filter(|part| part.len() >= SHORTEST_TOKEN)
+        .chain(url.password());
+    let tokens = tokens.flat_map(|token| {
+        [
+            token.to_owned(),
+            percent_decode_str(token).decode_utf8_lossy().into_owned(),
+        ]
+    });
+    let own = headers
+        .iter()
+        .filter(|(name, _)| !["Content-Type", "Title", "Priority"].contains(&name.as_str()));
+    let values = own
+        .map(|(_, value)| value.clone())
+        .chain(http::basic_login(url));
+    let hidden: Vec<_> = values
+        .flat_map(|value| {
+            [
+                value.rsplit(' ').next().unwrap_or_default().to_owned(),
+                value,
+            ]
+        })
+        .chain(tokens)
+        .collect();
+    // A short path may be a secret too, so the whole of it goes.
+    let path = Some(url.path().to_owned()).filter(|path| path.len() > 1);
+    let said = secrets::mask_values(
+        &secrets::mask_urls_in(&said),
+        &Vec::from_iter(hidden.into_iter().chain(path)),
+    );
+    match excerpt(&said, 160) {
+        said if said.is_empty() => format!("HTTP {}", reply.status),
+        said => format!("HTTP {} ({said})", reply.status),
+    }
 }

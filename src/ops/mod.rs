@@ -6,6 +6,8 @@ pub mod hook;
 pub mod incident;
 pub mod init;
 pub mod journal;
+pub mod live;
+pub mod log;
 pub mod notify;
 pub mod overview;
 pub mod queue;

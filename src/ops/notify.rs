@@ -21,7 +21,13 @@ pub fn test(workspace: &Workspace, only: Option<&str>) -> Result<Vec<Trial>> {
     let mut trials = Vec::new();
     for (name, notifier) in &workspace.config()?.notifiers {
         if only.is_none_or(|only| name == only) {
-            let failure = notify::trial(notifier, workspace.config_root(), workspace.now()).err();
+            let failure = notify::trial(
+                notifier,
+                &workspace.name(),
+                workspace.config_root(),
+                workspace.now(),
+            )
+            .err();
             trials.push(Trial {
                 notifier: name.clone(),
                 delivered: failure.is_none(),

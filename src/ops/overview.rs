@@ -2,7 +2,10 @@
 
 use serde::Serialize;
 
+use super::live::{self, Live};
+use super::log;
 use super::queue::{Loaded, posts};
+use super::watchdog::briefing;
 use super::watchdog::history::slots_of;
 use super::watchdog::{Pulse, Watchlist};
 use super::{FOR_A_VERDICT, Workspace, retry};
@@ -10,9 +13,11 @@ use crate::config::{Cadence, Channel, Queue};
 use crate::error::Result;
 use crate::ledger::Snapshot;
 use crate::model::{ChannelName, QueueName, Subject};
+use crate::process::output::last_lines;
 use crate::queue::Figures;
 use crate::rules::{self, Health, SlotOutcome, Standing, Verdict, advice};
 use crate::state::Incident;
+use crate::sys::secrets;
 use crate::time::{Hours, Instant, Span};
 
 const RECENT_SLOTS: usize = 14;
@@ -25,6 +30,7 @@ pub struct Overview {
     pub checked_at: Instant,
     pub checks: Vec<Verdict>,
     pub channels: Vec<ChannelView>,
+    pub live: Vec<Live>,
     pub retries: Vec<Standing>,
     pub queues: Vec<QueueView>,
     pub incidents: Vec<Incident>,
@@ -50,6 +56,10 @@ pub struct ChannelView {
     pub recent_slots: Vec<SlotOutcome>,
     /// Whether to redeploy.
     pub advice: Option<String>,
+    /// The last lines of its last result's output, if that was a failure.
+    pub output: Option<String>,
+    /// The command that prints the rest.
+    pub log: Option<String>,
     #[serde(skip)]
     pub config: Channel,
 }
@@ -95,7 +105,7 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
         let standings = retry::standings(workspace, &snapshot, &name, &config);
         let status = health(Subject::Channel(name.clone()));
         channels.push(ChannelView::new(
-            &snapshot, name, config, status, &standings,
+            workspace, &snapshot, name, config, status, &standings,
         )?);
         retries.extend(standings);
     }
@@ -117,6 +127,16 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
         ));
     }
 
+    let names = channels
+        .iter()
+        .map(|view| view.name.clone())
+        .filter(|name| state.channel(name).has_deploys);
+    let live = live::of_channels(
+        workspace,
+        &workspace.found.config,
+        state,
+        &Vec::from_iter(names),
+    )?;
     let (pulse, warnings) = (Pulse::read(workspace), workspace.doubts());
     let watchdog_stopped = pulse.is_some_and(|pulse| pulse.has_stopped(now));
     let at_best = if watchdog_stopped || !warnings.is_empty() {
@@ -128,6 +148,7 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
         status: Health::worst(&checks).max(at_best),
         checked_at: now,
         checks,
+        live,
         channels,
         retries,
         queues,
@@ -148,6 +169,7 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
 
 impl ChannelView {
     fn new(
+        workspace: &Workspace,
         snapshot: &Snapshot,
         name: ChannelName,
         config: Channel,
@@ -165,7 +187,19 @@ impl ChannelView {
             _ => None,
         };
         let slots = slots_of(snapshot, &name, &config, since.unwrap_or(now), true)?;
+        let failure = briefing::last_failure(snapshot, &name);
+        let kept = failure
+            .as_ref()
+            .and_then(|failure| log::of_result(workspace, failure));
+        let shared = failure
+            .as_ref()
+            .and_then(|failure| failure.observed.output.clone());
+        let secrets = || secrets::in_environment(&workspace.found.config.secret_variables());
         Ok(Self {
+            log: failure.as_ref().and_then(briefing::log_command),
+            output: shared
+                .or(kept.map(|output| last_lines(&output, &secrets(), 2048)))
+                .filter(|lines| !lines.is_empty()),
             status,
             last_success_at: state.successes.last(),
             next_deadline: rules::next_deadline(&config, state, now),
@@ -202,15 +236,17 @@ impl QueueView {
 }
 
 impl Overview {
+    /// The channel that a subject is, if it is one.
+    pub fn channel(&self, subject: &Subject) -> Option<&ChannelView> {
+        self.channels
+            .iter()
+            .find(|view| matches!(subject, Subject::Channel(name) if *name == view.name))
+    }
+
     /// Each verdict that is not ok, worst first, with what to do about it.
     pub fn troubles(&self) -> Vec<(&Verdict, Option<&str>)> {
         let advice = |subject: &Subject| match subject {
-            Subject::Channel(name) => self
-                .channels
-                .iter()
-                .find(|view| view.name == *name)?
-                .advice
-                .as_deref(),
+            Subject::Channel(_) => self.channel(subject)?.advice.as_deref(),
             Subject::Queue(name) => self
                 .queues
                 .iter()

@@ -1,15 +1,17 @@
 //! The past that the report draws.
 
+use super::live;
 use super::overview::QueueView;
 use super::overview::{self, ChannelView, Overview};
 use super::queue::posts;
+use super::watchdog::briefing;
 use super::watchdog::history::slots_of;
 use super::{Workspace, incident};
 use crate::error::Result;
 use crate::ledger::Snapshot;
-use crate::model::Status;
 use crate::queue::history::{self, HistoryRequest, LagHistory};
 use crate::rules::Slot;
+use crate::rules::deploys::Ended;
 use crate::rules::incidents::Story;
 use crate::time::{Date, Instant};
 
@@ -27,8 +29,10 @@ pub struct Report {
 /// What a channel did in the report's period.
 pub struct ChannelPast {
     pub slots: Vec<Slot>,
-    /// When each run ended, and whether it succeeded; oldest first.
-    pub ends: Vec<(Instant, bool)>,
+    /// Oldest first.
+    pub ends: Vec<Ended>,
+    /// What its last result shares of its output, if that was a failure.
+    pub output: Option<String>,
 }
 
 /// Gathers all that has happened since `since`. `progress` hears of each commit that is looked at.
@@ -45,12 +49,7 @@ pub fn report(workspace: &Workspace, since: Instant, progress: impl Fn()) -> Res
     let mut stories = incident::stories(&snapshot)?;
     stories.retain(|story| story.incident.resolved_at.is_none_or(|at| at >= since));
     Ok(Report {
-        title: workspace
-            .home()
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned(),
+        title: workspace.name(),
         channels: channels.collect::<Result<_>>()?,
         queues: queues.collect::<Result<_>>()?,
         stories,
@@ -59,21 +58,11 @@ pub fn report(workspace: &Workspace, since: Instant, progress: impl Fn()) -> Res
 }
 
 fn channel_past(snapshot: &Snapshot, view: &ChannelView, since: Instant) -> Result<ChannelPast> {
-    let mut ends = Vec::new();
-    snapshot.receipts(Some(&view.name), since, |record, receipt, _| {
-        let is_result = matches!(receipt.status, Status::Success | Status::Failure)
-            && receipt.origin.within.is_none();
-        if is_result
-            && (since..=snapshot.now).contains(&record.at)
-            && !snapshot.is_voided(record.id)
-        {
-            ends.push((record.at, receipt.is_success()));
-        }
-    })?;
-    ends.sort_by_key(|(at, _)| *at);
     Ok(ChannelPast {
         slots: slots_of(snapshot, &view.name, &view.config, since, true)?,
-        ends,
+        ends: live::results(snapshot, &view.name, since, |_| true)?,
+        output: briefing::last_failure(snapshot, &view.name)
+            .and_then(|failure| failure.observed.output),
     })
 }
 

@@ -43,7 +43,7 @@ pub(super) fn hold_channel(workspace: &Workspace, channel: &ChannelName) -> Resu
         .try_lock(&file_name(channel, "lock"), GLANCE)
 }
 
-fn is_held(workspace: &Workspace, channel: &ChannelName) -> bool {
+pub(super) fn is_held(workspace: &Workspace, channel: &ChannelName) -> bool {
     Lock::is_held(&workspace.journal.beside(&file_name(channel, "lock")))
 }
 

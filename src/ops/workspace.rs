@@ -96,6 +96,17 @@ impl Workspace {
         self.clock.now()
     }
 
+    /// The name that the config gives the repository, if it gives one.
+    pub fn given_name(&self) -> Option<&str> {
+        self.found.config.name.as_deref()
+    }
+
+    /// The repository's name: the config's, or else that of its main worktree's folder.
+    pub fn name(&self) -> String {
+        self.given_name()
+            .map_or_else(|| folder_name(&self.home()), String::from)
+    }
+
     /// The config, for a verdict or an effect. It is an error if the file cannot be read.
     pub(super) fn config(&self) -> Result<&Config> {
         match &self.found.condition {
@@ -228,6 +239,20 @@ impl Workspace {
             ..Receipt::default()
         })
     }
+}
+
+/// What a repository at this path is called, without the ending that a bare one has.
+pub(super) fn folder_name(path: &Path) -> String {
+    let path = if path.ends_with(".git") {
+        crate::sys::path::parent(path)
+    } else {
+        path
+    };
+    let name = path
+        .file_name()
+        .unwrap_or(path.as_os_str())
+        .to_string_lossy();
+    name.strip_suffix(".git").unwrap_or(&name).into()
 }
 
 /// The remote that `sync` names. `timeout` applies unless the config sets one.

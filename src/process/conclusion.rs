@@ -5,10 +5,10 @@ use std::io::ErrorKind;
 
 use super::child::Ending;
 use super::probe;
+use crate::config::Channel;
 use crate::model::{Cause, Observed, Probe, Receipt, Status, Target, Timing};
 use crate::sys::limit;
 use crate::sys::text::{clip, join};
-use crate::time::Span;
 
 /// The command exited 0, and the attempt failed all the same.
 const CHECK_FAILED: u8 = 2;
@@ -53,13 +53,16 @@ impl Conclusion {
     }
 
     /// Takes in how a command ended.
-    pub fn ended(&mut self, ending: Ending, timeout: Span) {
+    pub fn ended(&mut self, ending: Ending, channel: &Channel) {
+        let timeout = channel.timeout;
         match ending {
-            Ending::Exited(0) => self.receipt.observed.exit_code = Some(0),
+            Ending::Exited(code) if channel.success_codes.contains(&code) => {
+                self.receipt.observed.exit_code = Some(code)
+            }
             Ending::Exited(code) => {
                 self.receipt.observed.exit_code = Some(code);
                 self.fail(
-                    code as u8,
+                    if code == 0 { CHECK_FAILED } else { code as u8 },
                     None,
                     format!("the command exited with code {code}"),
                 );
@@ -162,6 +165,24 @@ impl Conclusion {
                 Some(known) => known.url = target.url.clone().or(known.url.take()),
                 None => known.push(target.clone()),
             }
+        }
+    }
+
+    /// Takes in how the `verify` command ended. The work is done, so its failure is a probe's.
+    pub fn verified(&mut self, ending: Ending, channel: &Channel) {
+        let why = match &ending {
+            Ending::Exited(0) => return,
+            Ending::Exited(code) => format!("exited with code {code}"),
+            Ending::NotStarted { program, cause } => format!("cannot start {program}: {cause}"),
+            Ending::TimedOut | Ending::Cancelled { .. } => "was stopped".into(),
+        };
+        self.fail(
+            CHECK_FAILED,
+            Some(Cause::ProbeFailed),
+            format!("`verify` {why}"),
+        );
+        if let Ending::Cancelled { signal, .. } = ending {
+            self.ended(Ending::Cancelled { signal, code: None }, channel);
         }
     }
 

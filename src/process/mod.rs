@@ -3,6 +3,7 @@
 pub mod child;
 pub mod conclusion;
 pub mod deps;
+pub mod output;
 pub mod probe;
 mod terminal;
 

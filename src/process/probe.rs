@@ -1,27 +1,40 @@
 //! Asking whether what was deployed answers.
 
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
 
-use url::Url;
-
+use crate::config::ProbeSpec;
 use crate::model::Probe;
-use crate::sys::{http, secrets};
+use crate::sys::http::{self, HttpGet};
+use crate::sys::text::excerpt;
+use crate::sys::{limit, secrets};
 
 const LIMIT: Duration = Duration::from_secs(8);
-/// Before each try. A site may need a moment after its deploy.
-const PAUSES: [Duration; 3] = [
-    Duration::ZERO,
-    Duration::from_millis(500),
-    Duration::from_millis(1500),
-];
+const TICK: Duration = Duration::from_millis(5);
+/// A site may need a moment after its deploy, so even without `wait` there are this many tries.
+const LEAST_TRIES: u32 = 3;
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+const SHORT_COMMIT: usize = 7;
 
-/// All at once, so that the time taken does not grow with their number.
-pub fn all(urls: &[Url]) -> Vec<Probe> {
-    std::thread::scope(|scope| {
-        let running: Vec<_> = urls
+/// All at once, so that the time taken does not grow with their number. `commit` is what was
+/// deployed. Once `is_cancelled` says so, no probe is tried again.
+pub fn all(
+    specs: &[ProbeSpec],
+    commit: Option<&str>,
+    mut is_cancelled: impl FnMut() -> bool,
+) -> Vec<Probe> {
+    let stop = &AtomicBool::new(false);
+    thread::scope(|scope| {
+        let running: Vec<_> = specs
             .iter()
-            .map(|url| scope.spawn(move || one(url)))
+            .map(|spec| scope.spawn(move || one(spec, commit, stop)))
             .collect();
+        while !running.iter().all(|probe| probe.is_finished()) {
+            stop.fetch_or(is_cancelled(), Ordering::Relaxed);
+            thread::sleep(TICK);
+        }
         running
             .into_iter()
             .map(|probe| probe.join().expect("a probe does not panic"))
@@ -29,26 +42,102 @@ pub fn all(urls: &[Url]) -> Vec<Probe> {
     })
 }
 
-fn one(url: &Url) -> Probe {
-    let mut probe = Probe {
-        url: secrets::mask_url(url.as_str()),
-        status: None,
-        error: None,
-    };
-    for pause in PAUSES {
-        std::thread::sleep(pause);
-        let answer = http::get(url, LIMIT);
-        (probe.status, probe.error) = (answer.as_ref().ok().copied(), answer.err());
-        if passed(&probe) {
-            break;
+fn one(spec: &ProbeSpec, commit: Option<&str>, stop: &AtomicBool) -> Probe {
+    let url = secrets::mask_url(spec.url.as_str());
+    let (headers, wanted) = match spec
+        .headers
+        .reveal()
+        .and_then(|headers| Ok((headers, wanted_text(spec, commit)?)))
+    {
+        Ok(prepared) => prepared,
+        Err(cause) => {
+            return Probe {
+                url,
+                status: None,
+                error: Some(cause),
+                passed: None,
+            };
         }
+    };
+    let most = wanted
+        .as_ref()
+        .map_or(0, |_| limit::PROBED_PAGE.bytes as u64);
+    let request = HttpGet {
+        url: &spec.url,
+        headers: &headers,
+        wanted: &spec.status,
+        most,
+    };
+    let end = spec.wait.map(|wait| Instant::now() + Duration::from(wait));
+    let (mut tries, mut pause) = (0, FIRST_PAUSE);
+    loop {
+        let mut probe = Probe {
+            url: url.clone(),
+            status: None,
+            error: None,
+            passed: None,
+        };
+        match http::get(&request, LIMIT) {
+            Err(cause) => probe.error = Some(cause),
+            Ok(reply) => {
+                let fits = if spec.status.is_empty() {
+                    reply.is_success()
+                } else {
+                    spec.status.contains(&reply.status)
+                };
+                let lacking = wanted.as_ref().filter(|text| {
+                    fits && memchr::memmem::find(&reply.body, text.as_bytes()).is_none()
+                });
+                let part = if reply.body.len() as u64 == most {
+                    "the first 4 MiB of the page lack"
+                } else {
+                    "the page lacks"
+                };
+                probe.error = lacking.map(|text| format!("{part} {:?}", excerpt(text, 80)));
+                probe.passed =
+                    Some(fits && lacking.is_none()).filter(|passed| *passed != reply.is_success());
+                probe.status = Some(reply.status);
+            }
+        }
+        tries += 1;
+        let (now, is_over) = (
+            Instant::now(),
+            end.map_or(tries >= LEAST_TRIES, |end| Instant::now() >= end),
+        );
+        let resume = end.map_or(now + pause, |end| end.min(now + pause));
+        while !passed(&probe)
+            && !is_over
+            && Instant::now() < resume
+            && !stop.load(Ordering::Relaxed)
+        {
+            thread::sleep(TICK);
+        }
+        if passed(&probe) || is_over || stop.load(Ordering::Relaxed) {
+            return probe;
+        }
+        pause = (pause * 3).min(LONGEST_PAUSE);
     }
-    probe
 }
 
-/// Whether the URL answered with a success.
+fn wanted_text(spec: &ProbeSpec, commit: Option<&str>) -> Result<Option<String>, String> {
+    let Some(text) = &spec.contains else {
+        return Ok(None);
+    };
+    match commit {
+        Some(commit) => Ok(Some(
+            text.replace("{commit}", commit)
+                .replace("{short_commit}", &commit[..SHORT_COMMIT.min(commit.len())]),
+        )),
+        None if text.contains("commit}") => Err("there is no commit to look for".into()),
+        None => Ok(Some(text.clone())),
+    }
+}
+
+/// Whether the URL answered as it should.
 pub fn passed(probe: &Probe) -> bool {
-    matches!(probe.status, Some(200..300))
+    probe
+        .passed
+        .unwrap_or(matches!(probe.status, Some(200..300)))
 }
 
 /// What went wrong with the first that failed, if one did.
@@ -61,9 +150,10 @@ pub fn failure(probes: &[Probe]) -> Option<String> {
 
 /// What came back, in a few words.
 pub fn answer(probe: &Probe) -> String {
-    probe
+    let parts = probe
         .status
         .map(|status| format!("HTTP {status}"))
-        .or(probe.error.clone())
-        .unwrap_or_default()
+        .into_iter()
+        .chain(probe.error.clone());
+    crate::sys::text::join(parts, ", but ")
 }

@@ -37,6 +37,7 @@ pub fn judge(name: &ChannelName, channel: &Channel, state: &State, now: Instant)
         (Reason::Blocked, Level::Alert, case.blocked()),
         (Reason::Failed, Level::Warn, case.failed()),
         (Reason::Stuck, Level::Warn, case.stuck()),
+        (Reason::Slow, Level::Warn, case.slow()),
         (Reason::RetryOverdue, Level::Warn, case.retry_overdue()),
         (Reason::ClockSkew, Level::Warn, case.clock_skew()),
     ];
@@ -193,6 +194,28 @@ impl Case<'_> {
             excerpt(id, 60),
             self.show(run.at)
         ))
+    }
+
+    fn slow(&self) -> Option<String> {
+        let most = self.channel.warn_after?;
+        let running = self
+            .state
+            .open_runs
+            .values()
+            .filter(|run| self.is_running(run));
+        let taking = running
+            .map(|run| self.now - self.state.believe(run.at, self.now))
+            .max()
+            .map(|span| ("a run has taken", span));
+        let took = self
+            .state
+            .last_result
+            .and_then(|last| Some(("the last run took", Span::millis(last.duration_ms?))));
+        let (what, span) = taking
+            .into_iter()
+            .chain(took)
+            .find(|(_, span)| *span > most)?;
+        Some(format!("{what} {span}, and `warn_after` is {most}"))
     }
 
     fn retry_overdue(&self) -> Option<String> {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{Health, Verdict};
+use crate::config::Notifier;
 use crate::model::{
     Body, IncidentChange, IncidentEvent, Level, NotifierName, Reason, Record, Subject,
 };
@@ -43,6 +44,7 @@ pub fn bare(subject: &Subject, event: IncidentEvent, message: Option<&str>) -> I
         reasons: Vec::new(),
         message,
         notifiers: Vec::new(),
+        details: None,
     }
 }
 
@@ -52,7 +54,7 @@ pub fn changes(
     verdicts: &[Verdict],
     state: &State,
     full: bool,
-    notifiers: &[NotifierName],
+    notifiers: &BTreeMap<NotifierName, Notifier>,
     now: Instant,
 ) -> Vec<IncidentChange> {
     let change = |verdict: &Verdict| {
@@ -65,15 +67,15 @@ pub fn changes(
             (Some(_), None) if verdict.status == Health::Ok => IncidentEvent::Resolved,
             _ => return None,
         };
-        let notifiers = if event == IncidentEvent::Opened {
-            notifiers.to_vec()
-        } else {
-            Vec::new()
-        };
+        let wanting = notifiers.iter().filter(|(_, notifier)| {
+            level.is_some_and(|level| notifier.wants(&verdict.subject, level))
+        });
+        let notifiers = wanting.map(|(name, _)| name.clone()).collect();
         Some(IncidentChange {
             level,
             reasons,
             notifiers,
+            details: verdict.details.clone(),
             ..bare(&verdict.subject, event, Some(&verdict.message))
         })
     };

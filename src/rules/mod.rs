@@ -5,6 +5,7 @@ pub mod advice;
 pub mod channel_verdict;
 mod coverage;
 mod damage;
+pub mod deploys;
 pub mod evidence;
 pub mod incidents;
 pub mod notices;

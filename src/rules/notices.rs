@@ -50,8 +50,12 @@ pub fn due(
         last_told.is_none_or(is_reminder_due).then_some(notice)
     };
     let open = state.incidents.open();
-    open.filter(|incident| is_active(&incident.subject) && !waiting.contains(&incident.id))
-        .find_map(unprompted)
+    open.filter(|incident| {
+        is_active(&incident.subject)
+            && !waiting.contains(&incident.id)
+            && notifier.wants(&incident.subject, incident.level)
+    })
+    .find_map(unprompted)
 }
 
 /// Whether the last attempt is too recent for another. It may still be under way in another clone.

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::model::{Level, Reason, RecordId, Subject};
+use crate::model::{Briefing, Level, Reason, RecordId, Subject};
 use crate::queue::{Lag, Trouble};
 use crate::sys::text::{count, join};
 use crate::time::Instant;
@@ -36,6 +36,9 @@ pub struct Verdict {
     pub last_success_at: Option<Instant>,
     pub slot: Option<Instant>,
     pub incident: Option<RecordId>,
+    /// What its incident is to say beyond the message.
+    #[serde(skip)]
+    pub details: Option<Box<Briefing>>,
 }
 
 impl Health {
@@ -105,6 +108,7 @@ impl Verdict {
             last_success_at: None,
             slot: None,
             incident: None,
+            details: None,
         }
     }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::SKEW;
+use super::live::Deployments;
 use super::sends::Sends;
 use super::streak::Streak;
 use super::successes::LatestSuccesses;
@@ -22,6 +23,7 @@ const WEEK: i64 = 7 * 86_400;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct ChannelState {
     pub successes: LatestSuccesses,
+    pub deployments: Deployments,
     /// When the success that began last began.
     pub last_success_began: Instant,
     pub last_result: Option<LastResult>,
@@ -65,6 +67,8 @@ pub struct LastResult {
     pub status: Status,
     pub exit_code: Option<i32>,
     pub cause: Option<Cause>,
+    pub duration_ms: Option<u64>,
+    pub place: Place,
 }
 
 /// A run that has started and has no result yet.
@@ -219,6 +223,19 @@ impl ChannelState {
         place: Place,
     ) {
         let at = record.at;
+        // A failure names only the targets that were done, so its start says which it may have touched.
+        let touched = opened
+            .filter(|_| !receipt.is_success())
+            .map(|run| run.targets.iter().map(String::as_str).collect());
+        let result = receipt
+            .is_success()
+            .then_some(receipt.origin.commit.as_deref())
+            .ok_or(());
+        self.deployments.add(
+            &touched.unwrap_or_else(|| receipt.target_names()),
+            at,
+            result,
+        );
         if receipt.is_success() {
             self.successes.add(record, receipt, place);
             let began = opened.map_or(
@@ -241,6 +258,10 @@ impl ChannelState {
                 status,
                 exit_code: receipt.observed.exit_code,
                 cause: receipt.observed.cause,
+                duration_ms: receipt
+                    .duration(at)
+                    .map(|span| (span.as_seconds() * 1000.0) as u64),
+                place,
             });
             self.failures_in_a_row = if status == Status::Failure {
                 self.failures_in_a_row.saturating_add(1)

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{IncidentChange, IncidentEvent, Level, Reason, Record, RecordId, Subject};
+use crate::model::{
+    Briefing, IncidentChange, IncidentEvent, Level, Reason, Record, RecordId, Subject,
+};
 use crate::time::Instant;
 
 /// A stretch of time in which one subject was not ok.
@@ -18,6 +20,7 @@ pub struct Incident {
     pub level: Level,
     pub reasons: Vec<Reason>,
     pub message: String,
+    pub details: Option<Box<Briefing>>,
     pub opened_at: Instant,
     pub acknowledged_at: Option<Instant>,
     pub resolved_at: Option<Instant>,
@@ -74,6 +77,7 @@ impl Incidents {
                 level,
                 reasons: change.reasons.clone(),
                 message,
+                details: change.details.clone(),
                 opened_at: record.at,
                 acknowledged_at: None,
                 resolved_at: None,
@@ -87,6 +91,7 @@ impl Incidents {
                 open.is_worsened_by(level, &change.reasons).then(|| {
                     (open.level, open.reasons, open.message) =
                         (level.max(open.level), change.reasons.clone(), message);
+                    open.details.clone_from(&change.details);
                     (IncidentEvent::Updated, open.clone())
                 })
             }

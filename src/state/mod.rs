@@ -2,6 +2,7 @@
 
 mod channel;
 mod incident;
+mod live;
 mod outbox;
 mod sends;
 mod streak;

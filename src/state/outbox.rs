@@ -115,13 +115,6 @@ impl Outboxes {
             IncidentEvent::Resolved => Some(NoticeKind::Resolved),
             IncidentEvent::Acknowledged => None,
         };
-        for notifier in notifiers.iter().filter(|_| event == IncidentEvent::Opened) {
-            self.0
-                .entry(notifier.clone())
-                .or_default()
-                .following
-                .insert(incident.id, Following::default());
-        }
         for outbox in self.0.values_mut() {
             let Some(following) = outbox.following.get(&incident.id) else {
                 continue;
@@ -141,6 +134,22 @@ impl Outboxes {
             if event == IncidentEvent::Resolved {
                 outbox.following.remove(&incident.id);
             }
+        }
+        // To a notifier that hears of it only now that it has worsened, this is its opening.
+        for notifier in notifiers
+            .iter()
+            .filter(|_| matches!(event, IncidentEvent::Opened | IncidentEvent::Updated))
+        {
+            let outbox = self.0.entry(notifier.clone()).or_default();
+            outbox.following.entry(incident.id).or_insert_with(|| {
+                outbox.owed.push(Notice::new(
+                    incident.id.to_string(),
+                    NoticeKind::Opened,
+                    incident,
+                    None,
+                ));
+                Following::default()
+            });
         }
     }
 

@@ -43,6 +43,11 @@ pub const PACKAGE_FILE: Limit = Limit {
     bytes: 256 << 20,
     name: "256 MiB for an npm file",
 };
+/// How much of a page a probe reads.
+pub const PROBED_PAGE: Limit = Limit {
+    bytes: 4 << 20,
+    name: "4 MiB for a probed page",
+};
 /// How deeply JSON may nest.
 pub const JSON_DEPTH: usize = 128;
 

@@ -24,3 +24,8 @@ pub fn env(name: &str) -> Option<std::ffi::OsString> {
 pub fn env_text(name: &str) -> Option<String> {
     env(name).map(|value| value.to_string_lossy().into_owned())
 }
+
+/// The value of a variable that must be set. The error names only the variable.
+pub fn required_env(name: &str) -> Result<String, String> {
+    env_text(name).ok_or_else(|| format!("the environment variable {name} is not set"))
+}

@@ -1,6 +1,69 @@
-//! Taking out of a URL the two parts that hold keys: its credentials and its query.
+//! Taking secrets out of text: a URL's credentials and query, and the values of variables.
 
 const MASK: &str = "?***";
+
+/// In a variable's name, each of these suggests a secret.
+const SECRET_WORDS: [&str; 13] = [
+    "TOKEN",
+    "SECRET",
+    "PASS",
+    "_PWD",
+    "KEY",
+    "AUTH",
+    "CREDENTIAL",
+    "PRIVATE",
+    "WEBHOOK",
+    "DSN",
+    "COOKIE",
+    "SIGNATURE",
+    "_PAT",
+];
+/// Masking a shorter value would garble the text, and hide little.
+const SHORTEST_SECRET: usize = 4;
+
+/// The values of the variables in `named`, and of those whose names suggest a secret. Each line of a
+/// value counts by itself too.
+pub fn in_environment(named: &[&str]) -> Vec<String> {
+    let is_secret = |name: &str| {
+        let upper = name
+            .to_uppercase()
+            .replace("AUTHOR_", "")
+            .replace("_PATH", "");
+        named.contains(&name) || SECRET_WORDS.iter().any(|word| upper.contains(word))
+    };
+    let values = std::env::vars_os().filter(|(name, _)| is_secret(&name.to_string_lossy()));
+    let lines = values.flat_map(|(_, value)| {
+        Vec::from_iter(
+            value
+                .to_string_lossy()
+                .lines()
+                .map(|line| line.trim().to_owned()),
+        )
+    });
+    lines
+        .filter(|line| line.len() >= SHORTEST_SECRET && !["true", "false"].contains(&line.as_str()))
+        .collect()
+}
+
+/// `text` with `***` in the place of each of `values`, even where two overlap.
+pub fn mask_values(text: &str, values: &[String]) -> String {
+    let hits = values
+        .iter()
+        .filter(|value| !value.is_empty())
+        .flat_map(|value| text.match_indices(value.as_str()));
+    let mut hits: Vec<_> = hits
+        .map(|(start, value)| (start, start + value.len()))
+        .collect();
+    hits.sort_unstable();
+    let (mut masked, mut done) = (String::new(), 0);
+    for (start, end) in hits {
+        if start >= done {
+            masked.extend([&text[done..start], "***"]);
+        }
+        done = done.max(end);
+    }
+    masked + &text[done..]
+}
 
 /// `text` without a user name, password or query. Anything else stays as it was typed.
 pub fn mask_url(text: &str) -> String {

@@ -60,6 +60,14 @@ impl Span {
     }
 }
 
+impl std::ops::Add for Span {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        (Duration::from(self) + Duration::from(other)).into()
+    }
+}
+
 impl From<Duration> for Span {
     fn from(duration: Duration) -> Self {
         Self(TimeDelta::from_std(duration.min(LONGEST)).expect("a century is in range"))

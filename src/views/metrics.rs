@@ -1,171 +1,233 @@
 //! Prometheus's text format. No sample has a timestamp: node_exporter would skip the whole file.
 
 use crate::ops::overview::Overview;
-use crate::ops::overview::{ChannelView, QueueView};
-use crate::rules::RetryState;
-use crate::rules::{Health, Verdict};
+use crate::rules::{Health, RetryState};
 use crate::sys::text::{join, visible};
 use crate::time::{Hours, Instant};
 
-struct Gauges(String);
+/// Gauges that are being gathered. The samples of each must come together, whichever repository they are of.
+#[derive(Default)]
+pub struct Gauges {
+    /// Each gauge's name, help and lines.
+    all: Vec<(&'static str, &'static str, String)>,
+    repository: Option<String>,
+}
+
+fn time(instant: Option<Instant>) -> Option<f64> {
+    instant.map(|instant| instant.unix() as f64)
+}
+
+fn seconds(hours: Option<Hours>) -> Option<f64> {
+    hours.map(|Hours(hours)| (hours * 3600.0).round())
+}
+
+fn flag(is_set: bool) -> Option<f64> {
+    Some(u8::from(is_set).into())
+}
 
 impl Gauges {
-    /// Samples are label sets with their values; an absent value is left out.
-    fn add(
+    /// Adds samples that all have these labels. One without a value is left out.
+    fn put<const N: usize>(
         &mut self,
-        name: &str,
-        help: &str,
-        samples: impl IntoIterator<Item = (String, Option<f64>)>,
+        labels: &[(&str, &str)],
+        samples: [(&'static str, &'static str, Option<f64>); N],
     ) {
-        let lines: String = samples
+        let escape = |value: &str| {
+            join(
+                value
+                    .split('\n')
+                    .map(|line| visible(line).replace('\\', "\\\\").replace('"', "\\\"")),
+                "\\n",
+            )
+        };
+        let labels = self
+            .repository
+            .as_deref()
+            .map(|name| ("repository", name))
             .into_iter()
-            .filter_map(|(labels, value)| Some(format!("kittyclaw_{name}{labels} {}\n", value?)))
-            .collect();
-        if !lines.is_empty() {
-            self.0 +=
-                &format!("# HELP kittyclaw_{name} {help}\n# TYPE kittyclaw_{name} gauge\n{lines}");
+            .chain(labels.iter().copied());
+        let labels = join(
+            labels.map(|(name, value)| format!("{name}=\"{}\"", escape(value))),
+            ",",
+        );
+        let labels = if labels.is_empty() {
+            labels
+        } else {
+            format!("{{{labels}}}")
+        };
+        for (name, help, value) in samples {
+            let place = self
+                .all
+                .iter()
+                .position(|(known, ..)| *known == name)
+                .unwrap_or_else(|| {
+                    self.all.push((name, help, String::new()));
+                    self.all.len() - 1
+                });
+            self.all[place]
+                .2
+                .extend(value.map(|value| format!("kittyclaw_{name}{labels} {value}\n")));
         }
     }
-}
 
-fn labels(pairs: &[(&str, &str)]) -> String {
-    let escape = |value: &str| {
-        join(
-            value
-                .split('\n')
-                .map(|line| visible(line).replace('\\', "\\\\").replace('"', "\\\"")),
-            "\\n",
-        )
-    };
-    format!(
-        "{{{}}}",
-        join(
-            pairs
-                .iter()
-                .map(|(name, value)| format!("{name}=\"{}\"", escape(value))),
-            ","
-        )
-    )
-}
+    /// Adds whether a repository of a fleet could be looked at.
+    pub fn add_member(&mut self, repository: &str, is_up: bool) {
+        self.repository = Some(repository.into());
+        self.put(
+            &[],
+            [(
+                "repository_up",
+                "Whether the repository could be looked at.",
+                flag(is_up),
+            )],
+        );
+    }
 
-/// All the gauges, as the text of one file.
-pub fn render(overview: &Overview) -> String {
-    let time = |instant: Option<Instant>| instant.map(|instant| instant.unix() as f64);
-    let seconds = |hours: Option<Hours>| hours.map(|Hours(hours)| (hours * 3600.0).round());
-    let flag = |set: bool| Some(f64::from(u8::from(set)));
-    let mut gauges = Gauges(String::new());
-
-    gauges.add(
-        "metrics_timestamp_seconds",
-        "When these metrics were made.",
-        [(String::new(), time(Some(overview.checked_at)))],
-    );
-    gauges.add(
-        "watchdog_last_check_timestamp_seconds",
-        "When the watchdog last ran here.",
-        [(String::new(), time(overview.last_watchdog_at))],
-    );
-    gauges.add(
-        "open_incidents",
-        "Incidents that are open.",
-        [(String::new(), Some(overview.incidents.len() as f64))],
-    );
-
-    let mut subjects = |name, help, value: &dyn Fn(&Verdict) -> Option<f64>| {
-        gauges.add(
-            name,
-            help,
-            overview.checks.iter().map(|check| {
+    /// Adds a repository's gauges, with its name as a label if that is given.
+    pub fn add(&mut self, repository: Option<&str>, overview: &Overview) {
+        self.repository = repository.map(String::from);
+        self.put(
+            &[],
+            [
                 (
-                    labels(&[("subject", &check.subject.to_string())]),
-                    value(check),
-                )
-            }),
+                    "metrics_timestamp_seconds",
+                    "When these metrics were made.",
+                    time(Some(overview.checked_at)),
+                ),
+                (
+                    "watchdog_last_check_timestamp_seconds",
+                    "When the watchdog last ran here.",
+                    time(overview.last_watchdog_at),
+                ),
+                (
+                    "open_incidents",
+                    "Incidents that are open.",
+                    Some(overview.incidents.len() as f64),
+                ),
+            ],
         );
-    };
-    subjects("status", "The verdict: 0 ok, 1 warn, 2 alert.", &|check| {
-        Some(check.status.code().into())
-    });
-    subjects("paused", "Whether the subject is paused.", &|check| {
-        flag(check.status == Health::Paused)
-    });
-
-    let mut channels = |name, help, value: &dyn Fn(&ChannelView) -> Option<f64>| {
-        gauges.add(
-            name,
-            help,
-            overview
-                .channels
+        for check in &overview.checks {
+            self.put(
+                &[("subject", &check.subject.to_string())],
+                [
+                    (
+                        "status",
+                        "The verdict: 0 ok, 1 warn, 2 alert.",
+                        Some(check.status.code().into()),
+                    ),
+                    (
+                        "paused",
+                        "Whether the subject is paused.",
+                        flag(check.status == Health::Paused),
+                    ),
+                ],
+            );
+        }
+        for view in &overview.channels {
+            let is_blocked = overview
+                .retries
                 .iter()
-                .map(|view| (labels(&[("channel", &view.name)]), value(view))),
-        );
-    };
-    let blocked = |name: &str| {
-        overview
-            .retries
-            .iter()
-            .any(|retry| retry.channel == *name && retry.state == RetryState::Blocked)
-    };
-    channels(
-        "channel_last_success_timestamp_seconds",
-        "The last success, or 0.",
-        &|view| time(view.last_success_at).or(Some(0.0)),
-    );
-    channels(
-        "channel_next_deadline_timestamp_seconds",
-        "When the next success is due.",
-        &|view| time(view.next_deadline),
-    );
-    channels(
-        "channel_consecutive_failures",
-        "Failures in a row.",
-        &|view| Some(view.failures_in_a_row.into()),
-    );
-    channels(
-        "channel_blocked",
-        "Whether a run would be refused until someone steps in.",
-        &|view| flag(blocked(&view.name)),
-    );
+                .any(|retry| retry.channel == view.name && retry.state == RetryState::Blocked);
+            self.put(
+                &[("channel", &view.name)],
+                [
+                    (
+                        "channel_last_success_timestamp_seconds",
+                        "The last success, or 0.",
+                        time(view.last_success_at).or(Some(0.0)),
+                    ),
+                    (
+                        "channel_next_deadline_timestamp_seconds",
+                        "When the next success is due.",
+                        time(view.next_deadline),
+                    ),
+                    (
+                        "channel_consecutive_failures",
+                        "Failures in a row.",
+                        Some(view.failures_in_a_row.into()),
+                    ),
+                    (
+                        "channel_blocked",
+                        "Whether a run would be refused until someone steps in.",
+                        flag(is_blocked),
+                    ),
+                ],
+            );
+        }
+        for live in &overview.live {
+            let labels = [
+                ("channel", &*live.channel),
+                ("target", live.target.as_deref().unwrap_or_default()),
+            ];
+            self.put(
+                &labels,
+                [
+                    (
+                        "live_since_timestamp_seconds",
+                        "Since when the live commit has been live.",
+                        time(live.at),
+                    ),
+                    (
+                        "live_behind_commits",
+                        "Commits that HEAD has and the live commit lacks.",
+                        live.behind.map(|commits| commits as f64),
+                    ),
+                ],
+            );
+            if let Some(commit) = &live.commit {
+                self.put(
+                    &[labels[0], labels[1], ("commit", commit)],
+                    [("live_info", "The commit that is live.", Some(1.0))],
+                );
+            }
+        }
+        for view in &overview.queues {
+            let figures = view.figures;
+            self.put(
+                &[("queue", &view.name)],
+                [
+                    (
+                        "queue_lag_seconds",
+                        "Now minus the oldest pending label.",
+                        figures.map(|figures| figures.lag.as_seconds()),
+                    ),
+                    (
+                        "queue_drift_seconds",
+                        "The most that a row goes out after its label.",
+                        seconds(figures.and_then(|figures| figures.drift_hours)),
+                    ),
+                    (
+                        "queue_runway_seconds",
+                        "Until the last row goes out.",
+                        seconds(view.runway_hours),
+                    ),
+                    (
+                        "queue_pending_rows",
+                        "Rows that have not been sent.",
+                        figures.map(|figures| figures.pending as f64),
+                    ),
+                    (
+                        "queue_ready_rows",
+                        "Pending rows whose label has come.",
+                        figures.map(|figures| figures.ready as f64),
+                    ),
+                    (
+                        "queue_unreadable_rows",
+                        "Rows that cannot be read.",
+                        figures.map(|figures| figures.bad_rows as f64),
+                    ),
+                ],
+            );
+        }
+    }
 
-    let mut queues = |name, help, value: &dyn Fn(&QueueView) -> Option<f64>| {
-        gauges.add(
-            name,
-            help,
-            overview
-                .queues
-                .iter()
-                .map(|view| (labels(&[("queue", &view.name)]), value(view))),
-        );
-    };
-    queues(
-        "queue_lag_seconds",
-        "Now minus the oldest pending label.",
-        &|view| Some(view.figures?.lag.as_seconds()),
-    );
-    queues(
-        "queue_drift_seconds",
-        "The most that a row goes out after its label.",
-        &|view| seconds(view.figures?.drift_hours),
-    );
-    queues(
-        "queue_runway_seconds",
-        "Until the last row goes out.",
-        &|view| seconds(view.runway_hours),
-    );
-    queues(
-        "queue_pending_rows",
-        "Rows that have not been sent.",
-        &|view| Some(view.figures?.pending as f64),
-    );
-    queues(
-        "queue_ready_rows",
-        "Pending rows whose label has come.",
-        &|view| Some(view.figures?.ready as f64),
-    );
-    queues(
-        "queue_unreadable_rows",
-        "Rows that cannot be read.",
-        &|view| Some(view.figures?.bad_rows as f64),
-    );
-    gauges.0
+    /// All the gauges, as the text of one file.
+    pub fn render(&self) -> String {
+        let sampled = self.all.iter().filter(|(.., lines)| !lines.is_empty());
+        sampled
+            .map(|(name, help, lines)| {
+                format!("# HELP kittyclaw_{name} {help}\n# TYPE kittyclaw_{name} gauge\n{lines}")
+            })
+            .collect()
+    }
 }

@@ -5,11 +5,12 @@ use crate::ops::overview::Overview;
 use crate::rules::Health;
 use crate::rules::Standing;
 use crate::rules::{RetryState, SlotOutcome};
-use crate::sys::text::{excerpt, join};
+use crate::sys::text::{clip, excerpt, join};
 use crate::time::{Hours, Instant, Span, UTC};
 
 /// Leaves room for the other columns in 80.
 const NAME: usize = 18;
+const OUTPUT_LINES: usize = 5;
 const STRIP: [(SlotOutcome, char, &str); 5] = [
     (SlotOutcome::OnTime, '#', "on time"),
     (SlotOutcome::Late, 'L', "late"),
@@ -40,6 +41,7 @@ pub fn render(overview: &Overview) -> Text {
     let sections = [
         troubles(overview),
         channels(overview),
+        (!overview.live.is_empty()).then(|| super::live::render(&overview.live, now)),
         (!busy.is_empty()).then(|| retries(&busy, now)),
         queues(overview),
         incidents(overview),
@@ -67,8 +69,22 @@ fn troubles(overview: &Overview) -> Option<Text> {
             Cell::from(&check.subject).tone(Tone::Strong),
         ];
         let advice = advice.map(|advice| ["".into(), Cell::from(advice).tone(Tone::Strong)]);
-        [head, ["".into(), (&check.message).into()]]
+        let view = overview.channel(&check.subject);
+        let output = Vec::from_iter(
+            view.iter()
+                .filter_map(|view| view.output.as_deref())
+                .flat_map(str::lines),
+        );
+        let output = output[output.len().saturating_sub(OUTPUT_LINES)..]
+            .iter()
+            .map(|line| format!("| {}", clip(line, 200)));
+        let log = view
+            .and_then(|view| view.log.as_ref())
+            .map(|command| format!("All its output: {command}"));
+        let lines = Vec::from_iter([check.message.clone()].into_iter().chain(output).chain(log));
+        [head]
             .into_iter()
+            .chain(lines.into_iter().map(|line| ["".into(), line.into()]))
             .chain(advice)
     });
     (!troubles.is_empty()).then(|| table(["", ""], rows))

@@ -148,7 +148,7 @@ fn an_audit_keeps_the_work_apart_from_its_evidence() {
 #[test]
 fn a_probe_decides_the_receipt() {
     let server = Server::new(|request, earlier| match request.path.as_str() {
-        "/moved" => Answer::WithHeader(302, "Location: /warming"),
+        "/moved" => Answer::WithHeader(302, "Location: /warming".into()),
         "/warming" if earlier.len() < 2 => 503.into(),
         "/warming" => 200.into(),
         _ => 404.into(),

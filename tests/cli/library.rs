@@ -30,6 +30,7 @@ fn each_thread_can_work_on_a_repository_of_its_own() {
     std::thread::scope(|scope| {
         for (workspace, repo, name) in ["a", "b"].map(open) {
             scope.spawn(move || {
+                let repo = repo;
                 assert!(journal::path(&workspace).starts_with(&repo.dir));
                 assert_eq!(
                     overview::overview(&workspace).unwrap().channels[0].name,

@@ -39,7 +39,7 @@ fn service(request: &Request, earlier: &[Request]) -> Answer {
                 .iter()
                 .any(|e| e.path == request.path && (request.at - e.at).as_secs() < 1) =>
         {
-            return Answer::WithHeader(429, "Retry-After: 1");
+            return Answer::WithHeader(429, "Retry-After: 1".into());
         }
         "/slack/" => {
             is_json && filled("text") && !body["text"].as_str().unwrap().contains(['<', '>'])
@@ -197,7 +197,7 @@ fn a_429_is_waited_out_now_if_it_is_short_and_later_if_it_is_long() {
     let server = Server::scripted(&[
         Answer::Is(429, r#"{"retry_after":0.35}"#.into()),
         204.into(),
-        Answer::WithHeader(429, "Retry-After: 600"),
+        Answer::WithHeader(429, "Retry-After: 600".into()),
         204.into(),
     ]);
     let repo = hooked(&server, "");
@@ -215,7 +215,7 @@ fn a_429_is_waited_out_now_if_it_is_short_and_later_if_it_is_long() {
 fn a_notice_that_never_arrives_is_abandoned_and_frees_the_rest() {
     for (answer, attempts) in [
         (400.into(), 3),
-        (Answer::WithHeader(302, "Location: /elsewhere"), 3),
+        (Answer::WithHeader(302, "Location: /elsewhere".into()), 3),
         (503.into(), 10),
     ] {
         let server = Server::new(move |request, _| {

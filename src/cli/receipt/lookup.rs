@@ -237,6 +237,14 @@ fn facts(
         .chain(targets)
         .chain(probes)
         .chain(meta)
+        .chain(
+            receipt
+                .observed
+                .output
+                .iter()
+                .flat_map(|output| output.lines())
+                .map(|line| ("output", line.into())),
+        )
         .collect()
 }
 

@@ -24,7 +24,7 @@ pub struct WriteArgs {
     /// How it ended [default: success]
     #[arg(long, ignore_case = true)]
     status: Option<Status>,
-    /// The deploy's exit code: 0 is a success, any other a failure
+    /// The deploy's exit code: a success if it is 0, or one of the channel's success_codes
     #[arg(
         long,
         value_name = "N",
@@ -93,13 +93,9 @@ impl From<WorkFlags> for WorkRequest {
 
 impl WriteArgs {
     pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
-        let by_code = match self.exit_code {
-            None | Some(0) => Status::Success,
-            Some(_) => Status::Failure,
-        };
         let request = WriteRequest {
             work: self.work.into(),
-            status: self.status.unwrap_or(by_code),
+            status: self.status,
             exit_code: self.exit_code,
             at: self.at,
             commit: self.commit,

@@ -112,6 +112,7 @@ fn random_draft(
                 rng.choice([Level::Warn, Level::Alert]),
             );
             Body::Incident(IncidentChange {
+                details: None,
                 subject: Subject::Channel(channel.into()),
                 event,
                 level,

@@ -138,7 +138,7 @@ pub fn show(workspace: &Workspace, reference: &str) -> Result<(Listed, Vec<Liste
 }
 
 /// The one receipt whose id begins with `prefix`.
-pub(super) fn by_prefix(snapshot: &Snapshot, prefix: &str) -> Result<Stored> {
+pub(in crate::ops) fn by_prefix(snapshot: &Snapshot, prefix: &str) -> Result<Stored> {
     let mut found = if prefix.len() < SHORTEST_PREFIX {
         Vec::new()
     } else {

@@ -15,7 +15,8 @@ use crate::time::{Instant, Span};
 /// An outcome to record.
 pub struct WriteRequest {
     pub work: WorkRequest,
-    pub status: Status,
+    /// `None` lets the exit code decide; with neither, it is a success.
+    pub status: Option<Status>,
     pub exit_code: Option<i32>,
     /// When it happened, if that is not now.
     pub at: Option<Instant>,
@@ -107,7 +108,19 @@ fn describe(
     request: &WriteRequest,
     mut receipt: Receipt,
 ) -> Result<Receipt> {
-    receipt.status = request.status;
+    let success_codes = workspace
+        .found
+        .config
+        .channel(&receipt.channel)
+        .success_codes;
+    let has_failed = request
+        .exit_code
+        .is_some_and(|code| !success_codes.contains(&code));
+    receipt.status = request.status.unwrap_or(if has_failed {
+        Status::Failure
+    } else {
+        Status::Success
+    });
     receipt.observed.exit_code = request.exit_code;
     receipt.notes.message.clone_from(&request.message);
     receipt.set_meta(request.meta.clone());
@@ -120,7 +133,11 @@ fn describe(
         origin.commit = commit;
     }
     if receipt.is_success() {
-        receipt.observed.probes = probe::all(&request.work.probes);
+        receipt.observed.probes = probe::all(
+            &Vec::from_iter(request.work.probes.iter().cloned().map(Into::into)),
+            None,
+            || false,
+        );
     }
     Ok(receipt)
 }

@@ -11,6 +11,7 @@ use crate::sys;
 const CHANNEL: &str = "KITTYCLAW_CHANNEL";
 const RUN: &str = "KITTYCLAW_RUN";
 const ATTEMPT: &str = "KITTYCLAW_ATTEMPT";
+const COMMIT: &str = "KITTYCLAW_COMMIT";
 
 /// The `kittyclaw run` that this process is a descendant of.
 pub(in crate::ops) struct Enclosing {
@@ -23,6 +24,7 @@ impl Enclosing {
     /// Tells `command` and its descendants of the attempt that began with `start`.
     pub(super) fn announce(start: &Receipt, command: &mut Command) {
         command.env(CHANNEL, &*start.channel).env(RUN, &*start.run);
+        command.env(COMMIT, start.origin.commit.as_deref().unwrap_or_default());
         command.env(ATTEMPT, start.attempt.unwrap_or(1).to_string());
     }
 

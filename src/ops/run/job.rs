@@ -23,6 +23,8 @@ pub(in crate::ops) struct Job {
     pub known_run: bool,
     pub if_due: bool,
     pub arm_retry: bool,
+    /// Whether the output is shown only after a failure.
+    pub withhold_output: bool,
     /// For a detached retry, the record that armed it.
     pub armed_by: Option<RecordId>,
     pub command: Vec<OsString>,
@@ -44,6 +46,7 @@ impl Job {
             known_run,
             if_due: !known_run,
             arm_retry: false,
+            withhold_output: false,
             armed_by: None,
             command,
             dir,
@@ -73,8 +76,8 @@ impl Job {
         }
         channel.timeout = request.timeout.unwrap_or(channel.timeout);
         for url in &request.work.probes {
-            if !channel.probes.contains(url) {
-                channel.probes.push(url.clone());
+            if !channel.probes.iter().any(|probe| probe.url == *url) {
+                channel.probes.push(url.clone().into());
             }
         }
 
@@ -120,6 +123,7 @@ impl Job {
             known_run: request.work.run.is_some(),
             if_due: request.if_due,
             arm_retry: request.retry,
+            withhold_output: request.output_on_failure,
             armed_by: request.armed_by,
             command,
             dir,

@@ -35,6 +35,8 @@ pub struct RunRequest {
     pub if_due: bool,
     /// Whether a failure arms a retry.
     pub retry: bool,
+    /// Whether the command's output is shown only if the attempt fails.
+    pub output_on_failure: bool,
     /// Whether to go on even if the remote cannot be reached and the clone knows nothing of it.
     pub offline: bool,
     /// How long to wait for another run of the channel to end.

@@ -9,14 +9,20 @@ use super::{Enclosing, Job};
 use crate::config::{Deps, PackageManager};
 use crate::error::Result;
 use crate::ledger::Consistency;
-use crate::model::{Body, Receipt};
+use crate::model::{Body, Receipt, Status};
 use crate::ops::Workspace;
 use crate::process::child::{Ending, Supervisor};
 use crate::process::conclusion::Conclusion;
+use crate::process::output::logs::{LogHead, Logs};
+use crate::process::output::{self, Recorder};
 use crate::process::{deps, probe};
 use crate::sys::lock::Lock;
 use crate::sys::process;
+use crate::sys::secrets;
 use crate::sys::text::count;
+
+/// How much of a failure's output a channel may share.
+const MOST_SHARED: usize = 2048;
 
 struct Performance<'a> {
     workspace: &'a Workspace,
@@ -24,6 +30,7 @@ struct Performance<'a> {
     start: &'a Receipt,
     supervisor: &'a mut Supervisor,
     lock: &'a Lock,
+    recorder: Option<Recorder>,
     deadline: Instant,
     conclusion: Conclusion,
 }
@@ -43,6 +50,7 @@ pub(super) fn perform(
         start: &started.receipt,
         supervisor,
         lock,
+        recorder: record_output(workspace, job, started),
         deadline: began + Duration::from(job.channel.timeout),
         conclusion: Conclusion::new(&started.receipt),
     };
@@ -56,19 +64,59 @@ pub(super) fn perform(
         None => performance.work(),
     };
 
-    let mut conclusion = performance.conclusion;
-    if conclusion.is_success() && steps_read.is_ok() {
-        conclusion.probed(probe::all(&job.channel.probes));
+    let mut cancellation = None;
+    if performance.conclusion.is_success() && steps_read.is_ok() {
+        performance.deadline = began + Duration::from(job.channel.time_limit());
+        cancellation = performance.check();
     }
+    let Performance {
+        mut conclusion,
+        recorder,
+        ..
+    } = performance;
     // Work that is done and answers is a success whatever comes now; anything else is not retried.
     if !conclusion.is_success()
-        && let Some(cancelled) = supervisor.cancellation()
+        && let Some(cancelled) = cancellation.or_else(|| supervisor.cancellation())
     {
-        conclusion.ended(cancelled, job.channel.timeout);
+        conclusion.ended(cancelled, &job.channel);
+    }
+    let output = recorder.map(|recorder| recorder.finish(!conclusion.is_success()));
+    if let Some(output) =
+        output.filter(|_| job.channel.share_output && conclusion.receipt.status == Status::Failure)
+    {
+        let secrets = secrets::in_environment(&workspace.found.config.secret_variables());
+        conclusion.receipt.observed.output =
+            Some(output::last_lines(&output, &secrets, MOST_SHARED))
+                .filter(|lines| !lines.is_empty());
     }
     conclusion.receipt.timing.started_at = Some(started.began);
     conclusion.receipt.timing.duration_ms = began.elapsed().as_millis().try_into().ok();
     (conclusion, steps_read)
+}
+
+/// Starts to keep the attempt's output. Whatever goes wrong with that, the attempt goes on.
+fn record_output(workspace: &Workspace, job: &Job, started: &Started) -> Option<Recorder> {
+    let warn = |cause: &std::io::Error| {
+        workspace.warn(format!("cannot keep this attempt's output: {cause}"))
+    };
+    let head = LogHead {
+        channel: started.receipt.channel.clone(),
+        run: started.receipt.run.clone(),
+        attempt: started.receipt.attempt.unwrap_or(1),
+        started_at: workspace.now(),
+        on_terminal: Recorder::misses_some(job.withhold_output),
+    };
+    let log = Logs(&workspace.journal)
+        .begin(&head, started.seq, job.channel.keep_logs)
+        .inspect_err(warn)
+        .ok()
+        .flatten();
+    let is_wanted = log.is_some() || job.withhold_output || job.channel.share_output;
+    is_wanted.then(|| {
+        Recorder::start(log.as_deref(), job.withhold_output)
+            .inspect_err(warn)
+            .ok()
+    })?
 }
 
 impl Performance<'_> {
@@ -79,7 +127,7 @@ impl Performance<'_> {
         }
         if self.conclusion.is_success() {
             let ending = self.spawn(&job.command, &job.dir);
-            self.conclusion.ended(ending, job.channel.timeout);
+            self.conclusion.ended(ending, &job.channel);
         }
 
         let start = self.start;
@@ -108,6 +156,29 @@ impl Performance<'_> {
             (origin.commit, origin.branch) = (deployed.commit, deployed.branch);
         }
         Ok(())
+    }
+
+    /// Runs the probes, and then `verify`. Returns the signal that came while the probes ran, if one did.
+    fn check(&mut self) -> Option<Ending> {
+        let (job, mut cancellation) = (self.job, None);
+        let probes = probe::all(
+            &job.channel.probes,
+            self.conclusion.receipt.origin.commit.as_deref(),
+            || {
+                cancellation = cancellation
+                    .take()
+                    .or_else(|| self.supervisor.cancellation());
+                cancellation.is_some()
+            },
+        );
+        self.conclusion.probed(probes);
+        if self.conclusion.is_success() && !job.channel.verify.is_empty() {
+            let ending = cancellation
+                .take()
+                .unwrap_or_else(|| self.spawn(&job.channel.verify, &job.root));
+            self.conclusion.verified(ending, &job.channel);
+        }
+        cancellation
     }
 
     fn preflight(&mut self, deps: &Deps) {
@@ -145,13 +216,16 @@ impl Performance<'_> {
             (Ending::NotStarted { program, cause }, _) => {
                 conclusion.stale(format!("{stale}, and {program} cannot start: {cause}"))
             }
-            (ending, _) => conclusion.ended(ending, self.job.channel.timeout),
+            (ending, _) => conclusion.ended(ending, &self.job.channel),
         }
     }
 
     fn spawn(&mut self, words: &[impl AsRef<OsStr>], dir: &Path) -> Ending {
         let mut command = process::command_in(words, dir);
-        Enclosing::announce(self.start, &mut command);
+        Enclosing::announce(&self.conclusion.receipt, &mut command);
+        self.recorder
+            .iter()
+            .for_each(|recorder| recorder.attach(&mut command));
         self.workspace.clock.share_with(&mut command);
         self.supervisor.run(&mut command, self.lock, self.deadline)
     }

@@ -19,6 +19,8 @@ pub(in crate::ops) enum Begun {
 /// An attempt whose start is recorded.
 pub(in crate::ops) struct Started {
     pub receipt: Receipt,
+    /// The number of its record.
+    pub seq: u64,
     /// When its work began.
     pub began: Instant,
     /// Set if an earlier attempt did the work, so that only the probes are repeated.
@@ -84,15 +86,16 @@ pub(in crate::ops) fn decide(
         attempt: used.chain([attempt]).max(),
         ..job.receipt.clone()
     };
-    receipt.timing.deadline = Some(now + job.channel.timeout);
+    receipt.timing.deadline = Some(now + job.channel.time_limit());
     receipt.origin.offline = transaction.is_offline();
     if let Some(work) = &earlier_work {
         receipt.observed.cause = Some(Cause::ProbesOnly);
         receipt.origin.commit.clone_from(&work.commit);
         receipt.timing.started_at = Some(work.began);
     }
-    transaction.add(Body::Receipt(receipt.clone()))?;
+    let seq = transaction.add(Body::Receipt(receipt.clone()))?.record.seq;
     Ok(Begun::Started(Box::new(Started {
+        seq,
         began: receipt.began(now),
         receipt,
         earlier_work,

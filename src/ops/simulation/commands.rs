@@ -56,12 +56,14 @@ pub(super) struct Truth {
     pub is_deploying: Option<usize>,
     pub posts: BTreeSet<String>,
     pub consumed: BTreeSet<RunId>,
-    /// When each notice was claimed with the remote's consent, by the claimants' own clocks.
-    claimed: BTreeMap<NoticeId, Vec<Instant>>,
+    /// When each notice was last claimed with the remote's consent, by the claimants' own clocks.
+    claimed: BTreeMap<NoticeId, Instant>,
     /// The notices that the remote knows to be delivered.
     pub delivered: BTreeSet<NoticeId>,
     /// The records whose writers were told that they are safe, with the machine that alone holds each.
     pub acknowledged: Vec<(RecordId, Option<usize>)>,
+    /// Whether any check has run under a wrong clock.
+    has_had_skew: bool,
     names: u32,
 }
 
@@ -287,6 +289,8 @@ pub(super) fn judge(on: On, ledger: &Ledger) -> Option<Option<Health>> {
 /// `watchdog check`, with one notice.
 pub(super) fn check(on: On) -> Option<Rest> {
     let (ledger, (name, notifier)) = (on.ledger(), config().notifiers.first_key_value()?);
+    let is_skewed = world(|world| world.machines[on.0].skew != Default::default());
+    truth(|truth| truth.has_had_skew |= is_skewed);
     judge(on, &ledger)?;
     let claim = |transaction: &mut Transaction| {
         let notice = deliver::claim(transaction, name, notifier, &[])?;
@@ -305,20 +309,10 @@ pub(super) fn check(on: On) -> Option<Rest> {
             !delivered_before.contains(&notice.id),
             "a delivered notice was sent again"
         );
-        let earlier = truth(|truth| truth.claimed.entry(notice.id.clone()).or_default().clone());
-        truth(|truth| {
-            truth
-                .claimed
-                .entry(notice.id.clone())
-                .or_default()
-                .push(now)
-        });
-        let is_skewed = !earlier.is_sorted() || earlier.last() > Some(&now);
+        let earlier = truth(|truth| truth.claimed.insert(notice.id.clone(), now));
+        let is_apart = |at: &Instant| (now - *at).max(*at - now) >= Span::minutes(1);
         assert!(
-            is_skewed
-                || earlier
-                    .last()
-                    .is_none_or(|at| now - *at >= Span::minutes(1)),
+            earlier.iter().all(is_apart) || truth(|truth| truth.has_had_skew),
             "two clones sent one notice at once"
         );
     }

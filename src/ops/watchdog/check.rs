@@ -129,13 +129,12 @@ pub(in crate::ops) fn apply(
     mut checks: Vec<Verdict>,
     full: bool,
 ) -> Result<Checked> {
-    let hearers: Vec<_> = config.hearers().map(|(name, _)| name.clone()).collect();
     let mut events = Vec::new();
     for change in incidents::changes(
         &checks,
         transaction.state()?,
         full,
-        &hearers,
+        &config.notifiers,
         transaction.now,
     ) {
         let (subject, event) = (change.subject.clone(), change.event);

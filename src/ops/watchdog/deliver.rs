@@ -219,6 +219,13 @@ impl Courier<'_> {
             notify::keep_pace(self.notifier);
         }
         self.told.push(notice.incident.id);
-        notify::send(self.notifier, notice, self.workspace.config_root())
+        notify::send(
+            self.notifier,
+            notify::Letter {
+                notice,
+                repository: &self.workspace.name(),
+            },
+            self.workspace.config_root(),
+        )
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::briefing;
 use crate::config::{Cadence, Channel, Config, DEFAULT_CHANNEL, FILE_NAME, Queue};
 use crate::error::{Error, Result};
 use crate::ledger::Snapshot;
@@ -143,7 +144,14 @@ impl<'a> Watchlist<'a> {
         let channels = self.channels(state)?;
         let mut verdicts: Vec<_> = channels
             .iter()
-            .map(|(name, channel)| channel_verdict::judge(name, channel, state, now))
+            .map(|(name, channel)| {
+                let verdict = channel_verdict::judge(name, channel, state, now);
+                let details = verdict
+                    .status
+                    .level()
+                    .map(|_| Box::new(briefing::brief(self.workspace, snapshot, name, channel)));
+                Verdict { details, ..verdict }
+            })
             .collect();
         for (name, (queue, document)) in &self.queues {
             verdicts.push(self.judge_queue(snapshot, name, queue, document)?);

@@ -7,11 +7,14 @@ use maud::{Markup, html};
 
 use super::{badge, figures, key};
 use crate::config::Cadence;
+use crate::ops::live::Live;
 use crate::ops::overview::ChannelView;
 use crate::ops::report::ChannelPast;
 use crate::rules::SlotOutcome;
+use crate::rules::deploys;
 use crate::sys::text::{join, visible};
 use crate::time::{Date, Instant, Span};
+use crate::views::live;
 
 const CELL: u32 = 20;
 
@@ -19,15 +22,15 @@ const CELL: u32 = 20;
 type Day = BTreeMap<SlotOutcome, usize>;
 
 /// A channel's part of the report.
-pub fn section(view: &ChannelView, past: &ChannelPast, now: Instant) -> Markup {
+pub fn section(view: &ChannelView, past: &ChannelPast, all_live: &[Live], now: Instant) -> Markup {
     let (zone, ends) = (view.config.zone, &past.ends);
     // Without a schedule there are no slots, so the calendar shows the receipts themselves.
     let scheduled = matches!(view.config.cadence, Some(Cadence::Slots { .. }));
     let slots = past.slots.iter().map(|slot| (slot.at, slot.outcome));
-    let receipts = ends.iter().filter(|_| !scheduled).map(|&(at, success)| {
+    let receipts = ends.iter().filter(|_| !scheduled).map(|end| {
         (
-            at,
-            if success {
+            end.at,
+            if end.is_success {
                 SlotOutcome::OnTime
             } else {
                 SlotOutcome::Missed
@@ -70,11 +73,10 @@ pub fn section(view: &ChannelView, past: &ChannelPast, now: Instant) -> Markup {
         )
     });
 
-    let successes = ends.iter().filter(|(_, success)| *success).count();
-    let failed_percent = (ends.len() - successes) as f64 * 100.0 / ends.len() as f64;
+    let successes = ends.iter().filter(|end| end.is_success).count();
     let weeks = ends
         .first()
-        .map(|(first, _)| (now - *first).as_seconds() / Span::days(7).as_seconds())
+        .map(|first| (now - first.at).as_seconds() / Span::days(7).as_seconds())
         .map(|weeks| weeks.max(1.0));
     html! {
         section {
@@ -83,9 +85,20 @@ pub fn section(view: &ChannelView, past: &ChannelPast, now: Instant) -> Markup {
                 ("Last success", Some(view.last_success_at.map_or("never".into(), |at| format!("{} ago", now - at)))),
                 ("Next deadline", view.next_deadline.map(|at| format!("in {}", at - now))),
                 ("Deploys a week", weeks.map(|weeks| format!("{:.1}", successes as f64 / weeks))),
-                ("Failure rate", weeks.map(|_| format!("{failed_percent:.1}%"))),
-                ("Median time to recover", time_to_recover(ends).map(|span| span.to_string())),
+                ("Failure rate", deploys::failure_rate(ends).map(|share| format!("{:.1}%", share * 100.0))),
+                ("Median time to recover", deploys::time_to_recover(ends).map(|span| span.to_string())),
             ]))
+            @for one in all_live.iter().filter(|one| one.channel == view.name) {
+                p.live {
+                    "Live on " b { (visible(&live::name(one))) } ": " code { (visible(&live::commit(one))) }
+                    @if let Some(at) = one.at { " for " (now - at) }
+                    " " span.muted { (live::remark(one)) }
+                }
+            }
+            @if let Some(output) = &past.output {
+                h3 { "The last failure's output" }
+                pre { @for line in output.lines() { (visible(line)) "\n" } }
+            }
             @if ends.is_empty() {
                 p.muted {
                     "No deploy has been recorded. End the deploy script with " code { "kittyclaw receipt write" } "."
@@ -101,18 +114,6 @@ pub fn section(view: &ChannelView, past: &ChannelPast, now: Instant) -> Markup {
             }
         }
     }
-}
-
-/// From the first of a run of failures to the next success.
-fn time_to_recover(ends: &[(Instant, bool)]) -> Option<Span> {
-    let runs: Vec<_> = ends.chunk_by(|a, b| a.1 == b.1).map(|run| run[0]).collect();
-    let mut recoveries: Vec<_> = runs
-        .array_windows()
-        .filter(|[_, (_, success)]| *success)
-        .map(|[(from, _), (to, _)]| *to - *from)
-        .collect();
-    recoveries.sort();
-    recoveries.get(recoveries.len() / 2).copied()
 }
 
 fn month(

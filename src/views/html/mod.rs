@@ -43,7 +43,7 @@ pub fn render(report: &Report) -> String {
                     }
                 }
                 @for (view, past) in overview.channels.iter().zip(&report.channels) {
-                    (channel::section(view, past, now))
+                    (channel::section(view, past, &overview.live, now))
                 }
                 @for (view, history) in overview.queues.iter().zip(&report.queues) {
                     (queue::section(view, history, now))

@@ -24,7 +24,7 @@ impl Request {
 #[derive(Clone)]
 pub enum Answer {
     Is(u16, String),
-    WithHeader(u16, &'static str),
+    WithHeader(u16, String),
     Never,
 }
 

@@ -1,0 +1,67 @@
+//! `kittyclaw log`
+
+use std::io::IsTerminal;
+
+use super::Exit;
+use super::ui::Ui;
+use crate::error::Result;
+use crate::model::{ChannelName, RunId};
+use crate::ops::Workspace;
+use crate::ops::log::{self, LogRequest};
+use crate::process::output::last_lines;
+use crate::time::UTC;
+use crate::views::terminal::Text;
+
+/// Print what an attempt of `run` printed
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  kittyclaw log\n  kittyclaw log ci-7 --attempt 1")]
+pub struct LogArgs {
+    /// The run's id [default: the latest]
+    run: Option<RunId>,
+    /// Only this channel's runs
+    #[arg(long, value_name = "NAME")]
+    channel: Option<ChannelName>,
+    /// This attempt [default: the run's last]
+    #[arg(long, value_name = "N")]
+    attempt: Option<u32>,
+}
+
+impl LogArgs {
+    pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
+        let Self {
+            run,
+            channel,
+            attempt,
+        } = self;
+        let found = log::find(
+            workspace,
+            &LogRequest {
+                run,
+                channel,
+                attempt,
+            },
+        )?;
+        let head = &found.head;
+        if !ui.json {
+            let terminal = if head.on_terminal {
+                "; what went to its terminal was not kept"
+            } else {
+                ""
+            };
+            ui.note(format!(
+                "{}: run {}, attempt {}, started {}{terminal}",
+                head.channel,
+                head.run,
+                head.attempt,
+                head.started_at.in_zone(UTC)
+            ));
+        }
+        match ui.json || std::io::stdout().is_terminal() {
+            true => ui.show(&found, || {
+                Text::default().lines(last_lines(&found.output, &[], usize::MAX / 2).lines())
+            })?,
+            false => ui.raw(&found.output)?,
+        }
+        Ok(Exit::OK)
+    }
+}

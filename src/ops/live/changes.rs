@@ -1,0 +1,167 @@
+//! The commits that are not yet live, or that lie between two deploys.
+
+use serde::Serialize;
+
+use super::{chosen, of_channels};
+use crate::error::{Error, Result};
+use crate::git::{Gap, ObjectId, Repo};
+use crate::ledger::Snapshot;
+use crate::model::ChannelName;
+use crate::ops::receipt::lookup;
+use crate::ops::{FOR_A_VERDICT, Workspace};
+use crate::time::Instant;
+
+/// Which two states to compare. A run is named by its id, or by the start of a receipt's.
+pub struct ChangesRequest {
+    pub channel: Option<ChannelName>,
+    pub target: Option<String>,
+    /// `None` is what is live.
+    pub from: Option<String>,
+    /// `None` is HEAD.
+    pub to: Option<String>,
+}
+
+/// One commit that differs between them or, if the answer is unknown, the reason.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Difference {
+    pub channel: ChannelName,
+    pub change: Direction,
+    pub commit: Option<String>,
+    pub subject: Option<String>,
+    pub committed_at: Option<Instant>,
+    pub unknown: Option<String>,
+}
+
+/// What going from the one state to the other does with a commit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Direction {
+    Added,
+    Removed,
+    Unknown,
+}
+
+/// The differences, newest first. A commit counts as not yet live while any target lacks it.
+pub fn changes(workspace: &Workspace, request: &ChangesRequest) -> Result<Vec<Difference>> {
+    let (repo, config, snapshot) = (
+        &workspace.repo,
+        workspace.config()?,
+        workspace.read(FOR_A_VERDICT)?,
+    );
+    let named = |run: &Option<String>| {
+        run.as_ref()
+            .map(|run| deployed_by(&snapshot, run, request.channel.as_ref()))
+            .transpose()
+    };
+    let (from, to) = (named(&request.from)?, named(&request.to)?);
+    let only = request
+        .channel
+        .as_ref()
+        .or(from.as_ref().or(to.as_ref()).map(|(channel, _)| channel));
+    let to = match &to {
+        Some((_, commit)) => repo.recorded(commit),
+        None => Ok(repo.resolve("HEAD")?),
+    };
+    let mut all = Vec::new();
+    for name in chosen(config, snapshot.state()?, only)? {
+        let mut live = of_channels(
+            workspace,
+            config,
+            snapshot.state()?,
+            std::slice::from_ref(&name),
+        )?;
+        live.retain(|live| request.target.is_none() || live.target == request.target);
+        let starts = match &from {
+            Some((_, commit)) => Some(vec![commit.clone()]),
+            None if live.is_empty() => {
+                return Err(Error::new(format!("{name} has no such target")));
+            }
+            None => live.into_iter().map(|live| live.commit).collect(),
+        };
+        let found = match starts {
+            Some(starts) => between(repo, &starts, to.clone())?.map_err(|gap| gap.to_string()),
+            None => Err("no success says which commit is live".into()),
+        };
+        let blank = |change| Difference {
+            channel: name.clone(),
+            change,
+            commit: None,
+            subject: None,
+            committed_at: None,
+            unknown: None,
+        };
+        let mut objects = repo.objects();
+        match found {
+            Err(why) => all.push(Difference {
+                unknown: Some(why),
+                ..blank(Direction::Unknown)
+            }),
+            Ok(commits) => {
+                for (change, id, time) in commits {
+                    all.push(Difference {
+                        commit: Some(id.to_string()),
+                        subject: Some(objects.subject(id)?),
+                        committed_at: Some(time),
+                        ..blank(change)
+                    });
+                }
+            }
+        }
+    }
+    Ok(all)
+}
+
+type Changed = (Direction, ObjectId, Instant);
+
+fn between(
+    repo: &Repo,
+    starts: &[String],
+    to: Result<ObjectId, Gap>,
+) -> Result<Result<Vec<Changed>, Gap>> {
+    let (mut changed, mut seen) = (Vec::new(), foldhash::HashSet::default());
+    for start in starts {
+        let (start, to) = match repo
+            .recorded(start)
+            .and_then(|start| Ok((start, to.clone()?)))
+        {
+            Ok(ends) => ends,
+            Err(gap) => return Ok(Err(gap)),
+        };
+        for (change, base, tip) in [
+            (Direction::Added, start, to),
+            (Direction::Removed, to, start),
+        ] {
+            match repo.range(&[base], &[tip])? {
+                Ok(commits) => changed.extend(
+                    commits
+                        .into_iter()
+                        .filter(|commit| seen.insert(commit.id))
+                        .map(|commit| (change, commit.id, commit.time)),
+                ),
+                Err(gap) => return Ok(Err(gap)),
+            }
+        }
+    }
+    Ok(Ok(changed))
+}
+
+/// The channel and commit of a run's success, or else of its last receipt.
+fn deployed_by(
+    snapshot: &Snapshot,
+    run: &str,
+    channel: Option<&ChannelName>,
+) -> Result<(ChannelName, String)> {
+    let mut records = snapshot.run(&run.into())?;
+    if records.is_empty() {
+        records.push(lookup::by_prefix(snapshot, run)?);
+    }
+    let receipts = records.iter().filter_map(|stored| stored.record.receipt());
+    let receipt = receipts
+        .filter(|receipt| channel.is_none_or(|name| *name == receipt.channel))
+        .max_by_key(|receipt| receipt.is_success());
+    let found =
+        receipt.and_then(|receipt| Some((receipt.channel.clone(), receipt.origin.commit.clone()?)));
+    found.ok_or_else(|| Error::new(format!("no receipt of run {run:?} names a commit")))
+}

@@ -1,0 +1,68 @@
+//! What the reader of a notice about a channel needs in order to act.
+
+use crate::config::Channel;
+use crate::ledger::Snapshot;
+use crate::model::{Briefing, ChannelName, Receipt, Status};
+use crate::ops::{Workspace, retry};
+use crate::rules::advice;
+use crate::sys::text::{clip, shell_word};
+
+/// The channel's last result, if that was a failure.
+pub(in crate::ops) fn last_failure(snapshot: &Snapshot, name: &ChannelName) -> Option<Receipt> {
+    let last = snapshot
+        .known_state()
+        .channel(name)
+        .last_result
+        .filter(|last| last.status == Status::Failure)?;
+    snapshot.record_at(last.place)?.record.receipt().cloned()
+}
+
+/// The command that prints the output of the attempt that ended with `receipt`.
+pub(in crate::ops) fn log_command(receipt: &Receipt) -> Option<String> {
+    receipt
+        .attempt
+        .map(|_| format!("kittyclaw log {}", shell_word(&receipt.run)))
+}
+
+/// It goes into the journal, so it holds no output but what a receipt has shared already.
+pub(super) fn brief(
+    workspace: &Workspace,
+    snapshot: &Snapshot,
+    name: &ChannelName,
+    channel: &Channel,
+) -> Briefing {
+    let state = snapshot.known_state().channel(name);
+    let standings = retry::standings(workspace, snapshot, name, channel);
+    let briefing = Briefing {
+        last_success_at: state.successes.last(),
+        advice: Some(advice::for_channel(
+            name,
+            channel,
+            state,
+            &standings,
+            snapshot.now,
+        )),
+        ..Briefing::default()
+    };
+    let Some(failure) = last_failure(snapshot, name) else {
+        return briefing;
+    };
+    Briefing {
+        log: log_command(&failure),
+        run: Some(failure.run),
+        attempt: failure
+            .attempt
+            .map(|_| state.streak(failure.work.subject.as_ref()).attempts)
+            .filter(|attempts| *attempts > 0),
+        max_runs: failure.attempt.map(|_| channel.retry.max_runs.get()),
+        exit_code: failure.observed.exit_code,
+        reason: failure.observed.cause,
+        message: failure
+            .notes
+            .message
+            .map(|message| clip(&message, 500).into_owned()),
+        commit: failure.origin.commit,
+        output: failure.observed.output,
+        ..briefing
+    }
+}

@@ -1,0 +1,91 @@
+//! The files beside the journal that keep the output of each channel's latest attempts.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::journal::Journal;
+use crate::model::{ChannelName, RunId};
+use crate::sys::digest;
+use crate::time::Instant;
+
+/// A log's first line, which says whose output it is.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LogHead {
+    pub channel: ChannelName,
+    pub run: RunId,
+    pub attempt: u32,
+    pub started_at: Instant,
+    /// Whether some of the output went to a terminal instead.
+    pub on_terminal: bool,
+}
+
+/// The logs of one journal.
+pub struct Logs<'a>(pub &'a Journal);
+
+impl Logs<'_> {
+    fn folder(&self, channel: &ChannelName) -> PathBuf {
+        self.0.beside("logs").join(digest::short(channel))
+    }
+
+    /// Begins the log of the attempt whose start has the number `seq`, and removes all but the
+    /// channel's newest `keep`. Returns its path, unless none is to be kept.
+    pub fn begin(&self, head: &LogHead, seq: u64, keep: usize) -> io::Result<Option<PathBuf>> {
+        let folder = self.folder(&head.channel);
+        for old in newest_first([&*folder])
+            .into_iter()
+            .skip(keep.saturating_sub(1))
+        {
+            fs::remove_file(old)?;
+        }
+        let path = folder.join(format!("{seq:016}.log"));
+        let create = || {
+            let mut file = self.0.sharing.open(&path)?;
+            file.set_len(0)?;
+            writeln!(file, "{}", serde_json::to_string(head)?).map(|()| path.clone())
+        };
+        (keep > 0).then(create).transpose()
+    }
+
+    /// The newest log that is `wanted`, of one channel or of any, and the output in it.
+    pub fn find(
+        &self,
+        channel: Option<&ChannelName>,
+        wanted: impl Fn(&LogHead) -> bool,
+    ) -> Option<(LogHead, Vec<u8>)> {
+        let folders = channel.map_or_else(
+            || entries(&self.0.beside("logs")),
+            |channel| vec![self.folder(channel)],
+        );
+        newest_first(folders.iter().map(PathBuf::as_path))
+            .into_iter()
+            .find_map(|path| {
+                let (mut file, mut first, mut output) = (
+                    BufReader::new(File::open(path).ok()?),
+                    String::new(),
+                    Vec::new(),
+                );
+                file.read_line(&mut first).ok()?;
+                let head = serde_json::from_str(&first).ok().filter(&wanted)?;
+                file.read_to_end(&mut output).ok().map(|_| (head, output))
+            })
+    }
+}
+
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+        .collect()
+}
+
+fn newest_first<'a>(folders: impl IntoIterator<Item = &'a Path>) -> Vec<PathBuf> {
+    let mut logs: Vec<_> = folders.into_iter().flat_map(entries).collect();
+    logs.sort_by(|one, other| other.file_name().cmp(&one.file_name()));
+    logs
+}

@@ -1,0 +1,219 @@
+//! The process that passes a command's output on, and keeps a copy.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::os::fd::{AsFd, BorrowedFd, FromRawFd};
+use std::os::unix::fs::FileExt;
+use std::time::{Duration, Instant};
+
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+
+use super::excerpt::Excerpt;
+use super::{FAILED, Orders};
+
+/// The hidden subcommand that is the relay.
+pub const RELAY: &str = "relay";
+/// As much as a pipe can hold, so that one read empties it.
+const BUFFER: usize = 1 << 20;
+/// A line is kept back from the log until it ends, so that the other stream cannot cut into it.
+const LONGEST_LINE: usize = 64 << 10;
+/// Once the log is full it must be written anew each time, and that is done no more often than this.
+const REWRITE_EVERY: Duration = Duration::from_secs(1);
+
+/// One of the command's two streams.
+struct Stream {
+    pipe: File,
+    /// `None` once nobody reads it any more.
+    out: Option<File>,
+    unfinished_line: Vec<u8>,
+    /// What has not been shown, while the output is withheld.
+    withheld: Option<Excerpt>,
+    is_open: bool,
+}
+
+/// The copy of both streams. A file that cannot be written costs only the file.
+struct Log {
+    excerpt: Excerpt,
+    /// The file, and where the output begins in it.
+    file: Option<(File, u64)>,
+    /// When the file first fell behind the excerpt.
+    stale_since: Option<Instant>,
+}
+
+/// Carries out `orders` until nobody can write to the pipes any more.
+pub fn relay(orders: &str) -> io::Result<()> {
+    let Orders {
+        pipes,
+        log,
+        withhold,
+    } = serde_json::from_str(orders)?;
+    // A limit on the size of files must cost only the log.
+    signal_hook::flag::register(
+        signal_hook::consts::SIGXFSZ,
+        std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false)),
+    )?;
+    let own = |stream: BorrowedFd<'_>| stream.try_clone_to_owned().map(File::from);
+    let (mut control, outs) = (
+        own(io::stdin().as_fd()).ok(),
+        [own(io::stdout().as_fd()), own(io::stderr().as_fd())],
+    );
+    // Whoever reads these waits until every copy is closed, so only the ones that are in use stay open.
+    let null = File::options().read(true).write(true).open("/dev/null")?;
+    nix::unistd::dup2_stdin(&null)
+        .and(nix::unistd::dup2_stdout(&null))
+        .and(nix::unistd::dup2_stderr(&null))?;
+
+    #[expect(unsafe_code)]
+    // SAFETY: `run` left this descriptor open for this process, in which nothing else owns it.
+    let adopt = |pipe| unsafe { File::from_raw_fd(pipe) };
+    let stream = |(pipe, out): (Option<i32>, io::Result<File>)| {
+        Some(Stream {
+            pipe: adopt(pipe?),
+            out: out.ok(),
+            unfinished_line: Vec::new(),
+            withheld: withhold.then(Excerpt::default),
+            is_open: true,
+        })
+    };
+    let mut streams: Vec<_> = pipes.into_iter().zip(outs).filter_map(stream).collect();
+    let file = log.and_then(|path| File::options().write(true).open(path).ok());
+    let file =
+        file.and_then(|mut file| file.seek(SeekFrom::End(0)).ok().map(|start| (file, start)));
+    let mut log = Some(Log {
+        excerpt: Excerpt::default(),
+        file,
+        stale_since: None,
+    });
+
+    let mut buffer = vec![0; BUFFER];
+    while control.is_some() || streams.iter().any(|stream| stream.is_open) {
+        let open = streams
+            .iter()
+            .filter(|stream| stream.is_open)
+            .map(|stream| &stream.pipe);
+        let is_stale = log.as_ref().is_some_and(|log| log.stale_since.is_some());
+        wait(
+            open.chain(&control),
+            if is_stale {
+                PollTimeout::from(250_u8)
+            } else {
+                PollTimeout::NONE
+            },
+        );
+        // This is looked at first, so that the reads below get all that was written before it.
+        let word = control.take_if(|control| wait([&*control], PollTimeout::ZERO));
+        streams
+            .iter_mut()
+            .for_each(|stream| stream.pump(&mut buffer, log.as_mut()));
+        log.iter_mut()
+            .filter(|log| {
+                log.stale_since
+                    .is_some_and(|since| since.elapsed() >= REWRITE_EVERY)
+            })
+            .for_each(Log::rewrite);
+        // If `run` was killed there is no word, and the log goes on until the command ends.
+        if let Some(mut control) = word
+            && let Ok(1) = control.read(&mut buffer[..1])
+        {
+            let kept = conclude(&mut streams, log.take(), buffer[0] == FAILED);
+            let _ = control.write_all(&kept);
+        }
+    }
+    conclude(&mut streams, log, true);
+    Ok(())
+}
+
+/// Whether any of the files can be read, or has been closed, within `timeout`.
+fn wait<'a>(files: impl IntoIterator<Item = &'a File>, timeout: PollTimeout) -> bool {
+    let mut polled: Vec<_> = files
+        .into_iter()
+        .map(|file| PollFd::new(file.as_fd(), PollFlags::POLLIN))
+        .collect();
+    poll(&mut polled, timeout).is_ok_and(|ready| ready > 0)
+}
+
+/// Completes the log and, after a failure, shows what was withheld. Returns what the log holds.
+fn conclude(streams: &mut [Stream], log: Option<Log>, has_failed: bool) -> Vec<u8> {
+    let Some(mut log) = log else {
+        return Vec::new();
+    };
+    for stream in streams {
+        log.add(&std::mem::take(&mut stream.unfinished_line));
+        match stream.withheld.take() {
+            Some(withheld) if has_failed => stream.show(&withheld.bytes()),
+            Some(_) => stream.out = None,
+            None => {}
+        }
+    }
+    log.rewrite();
+    log.excerpt.bytes()
+}
+
+impl Stream {
+    fn pump(&mut self, buffer: &mut [u8], log: Option<&mut Log>) {
+        if !self.is_open || !wait([&self.pipe], PollTimeout::ZERO) {
+            return;
+        }
+        let len = self.pipe.read(buffer).unwrap_or(0);
+        let bytes = &buffer[..len];
+        if let Some(log) = log {
+            self.unfinished_line.extend(bytes);
+            let whole =
+                memchr::memrchr(b'\n', &self.unfinished_line).map_or(0, |newline| newline + 1);
+            let whole = if self.unfinished_line.len() - whole > LONGEST_LINE {
+                self.unfinished_line.len()
+            } else {
+                whole
+            };
+            log.add(self.unfinished_line.drain(..whole).as_slice());
+        }
+        self.is_open = len > 0;
+        match &mut self.withheld {
+            Some(withheld) => withheld.push(bytes),
+            None if self.is_open => self.show(bytes),
+            None => self.out = None,
+        }
+    }
+
+    /// Waits for a slow reader, even on a descriptor that someone has made non-blocking.
+    fn show(&mut self, mut bytes: &[u8]) {
+        while let Some(out) = self.out.as_mut().filter(|_| !bytes.is_empty()) {
+            match out.write(bytes) {
+                Ok(written) => bytes = &bytes[written..],
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted
+                    ) =>
+                {
+                    let _ = poll(
+                        &mut [PollFd::new(out.as_fd(), PollFlags::POLLOUT)],
+                        PollTimeout::NONE,
+                    );
+                }
+                Err(_) => self.out = None,
+            }
+        }
+    }
+}
+
+impl Log {
+    fn add(&mut self, bytes: &[u8]) {
+        self.excerpt.push(bytes);
+        if self.excerpt.is_whole() {
+            self.file
+                .take_if(|(file, _)| file.write_all(bytes).is_err());
+        } else {
+            self.stale_since.get_or_insert_with(Instant::now);
+        }
+    }
+
+    fn rewrite(&mut self) {
+        if let (Some(_), Some((file, start))) = (self.stale_since.take(), &self.file) {
+            let bytes = self.excerpt.bytes();
+            let _ = file
+                .write_all_at(&bytes, *start)
+                .and_then(|()| file.set_len(start + bytes.len() as u64));
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! What is live, as a table.
+
+use std::collections::BTreeSet;
+
+use super::terminal::{Cell, Text, Tone, table};
+use crate::ops::live::Live;
+use crate::sys::text::{count, excerpt};
+use crate::time::Instant;
+
+/// The first digits of a commit's id.
+pub fn short(commit: &str) -> String {
+    commit.chars().take(10).collect()
+}
+
+/// `site`, or `site/fr`.
+pub fn name(live: &Live) -> String {
+    format!(
+        "{}{}",
+        live.channel,
+        live.target
+            .as_ref()
+            .map(|target| format!("/{target}"))
+            .unwrap_or_default()
+    )
+}
+
+/// The commit that is live, or why none is shown.
+pub fn commit(live: &Live) -> String {
+    live.commit.as_deref().map_or(
+        if live.at.is_some() {
+            "unknown"
+        } else {
+            "nothing"
+        }
+        .into(),
+        short,
+    )
+}
+
+/// How far HEAD is ahead, and whether something else may be live.
+pub fn remark(live: &Live) -> String {
+    let behind = match live.behind {
+        None if live.commit.is_some() => Some("how far behind HEAD is unknown".into()),
+        None => None,
+        Some(0) => Some("has all of HEAD".into()),
+        Some(commits) => Some(format!("{} behind HEAD", count(commits, "commit"))),
+    };
+    let failed = live
+        .later_failure
+        .then(|| "a later attempt failed, and may have changed it".into());
+    Vec::from_iter(behind.into_iter().chain(failed)).join("; ")
+}
+
+/// A row for each target, and below them the fetches that would fill in what is unknown.
+pub fn render(all: &[Live], now: Instant) -> Text {
+    let row = |live: &Live| {
+        [
+            excerpt(&name(live), 28).into(),
+            commit(live).into(),
+            Cell::maybe(live.at.map(|at| now - at)),
+            Cell::maybe(live.previous.as_deref().map(short)),
+            Cell::from(remark(live)).tone(if live.later_failure {
+                Tone::Warn
+            } else {
+                Tone::Plain
+            }),
+        ]
+    };
+    table(
+        ["LIVE ON", "COMMIT", "FOR", "PREVIOUS", ""],
+        all.iter().map(row),
+    )
+    .then(hints(all.iter().map(|live| &live.unknown)))
+}
+
+/// Each distinct reason for an unknown answer.
+pub fn hints<'a>(reasons: impl Iterator<Item = &'a Option<String>>) -> Text {
+    BTreeSet::from_iter(reasons.flatten())
+        .into_iter()
+        .fold(Text::default(), |text, reason| {
+            text.tagged(Tone::Warn, "unknown: ", reason)
+        })
+}
