@@ -23,12 +23,19 @@ pub enum Refusal {
     // Of any effect.
     Damaged,
     ClockSkew,
+    Unsealed,
+    // Of whatever would loosen a guard.
+    Sealed,
     // Of a run.
     Running,
     OutcomeUnknown,
     Blocked,
     BackingOff,
     Stopped,
+    Frozen,
+    WrongBranch,
+    Dirty,
+    OverBudget,
     // Of a receipt, its consumption, or an acknowledgement.
     FutureTime,
     AlreadySucceeded,

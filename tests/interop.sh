@@ -12,7 +12,7 @@ skip() { printf 'interop: SKIPPED: %s\n' "$*"; }
 
 step "tools"
 missing=()
-for need in chromium:chromium promtool:prometheus strace:strace npm:npm shellcheck:shellcheck; do
+for need in chromium:chromium promtool:prometheus strace:strace npm:npm jq:jq shellcheck:shellcheck ssh-keygen:openssh-client; do
     command -v "${need%:*}" >/dev/null || missing+=("${need#*:}")
 done
 python3 -c 'import ensurepip' 2>/dev/null || missing+=(python3-venv)
@@ -70,6 +70,9 @@ step "promtool accepts the metrics"
 "$kittyclaw" receipt write -q
 "$kittyclaw" watchdog check -q
 "$kittyclaw" metrics | promtool check metrics
+git clone -q --bare . "$scratch/repo.git"
+printf '%s\n' repo repo.git >"$scratch/fleet"
+"$kittyclaw" metrics --fleet "$scratch/fleet" | promtool check metrics
 
 step "a failed or killed system call loses no acknowledged receipt"
 acknowledged=()
@@ -82,6 +85,9 @@ for run in "${acknowledged[@]}"; do
     "$kittyclaw" receipt show -q "$run"
     if [[ $run == *sync:*when=1* ]]; then false; fi
 done
+
+step "real SSH keys sign, also through an agent, and ssh-keygen accepts our signatures"
+"$root/tests/interop/ssh.sh" "$kittyclaw"
 
 step "clones race through Gitea"
 if [ -x "$cache/gitea/bin/gitea" ] || micromamba create -qy -p "$cache/gitea" -c conda-forge gitea; then

@@ -101,6 +101,7 @@ fn show(workspace: &Workspace, ui: Ui, id: &str) -> Result<()> {
         [
             moment.at.in_zone(UTC).into(),
             moment.event.into(),
+            Cell::maybe(moment.by.actor.as_ref().map(|_| &moment.by)),
             moment.message.as_deref().unwrap_or_default().into(),
         ]
     };
@@ -110,6 +111,6 @@ fn show(workspace: &Workspace, ui: Ui, id: &str) -> Result<()> {
             id.short(),
             join(reasons, ", ")
         ))
-        .then(table(["", "", ""], story.timeline.iter().map(row)))
+        .then(table(["", "", "", ""], story.timeline.iter().map(row)))
     })
 }

@@ -1,5 +1,6 @@
 //! `kittyclaw live|changes|stats`
 
+use super::fleet::FleetFlags;
 use super::ui::Ui;
 use super::{Exit, values};
 use crate::error::Result;
@@ -23,8 +24,10 @@ pub struct LiveArgs {
     #[arg(long, value_name = "NAME")]
     channel: Option<ChannelName>,
     /// Say whether this commit has shipped, and when first
-    #[arg(long, value_name = "REV")]
+    #[arg(long, value_name = "REV", conflicts_with = "fleet")]
     contains: Option<String>,
+    #[command(flatten)]
+    fleet: FleetFlags,
 }
 
 /// List the commits that are not yet live, or those between two deploys
@@ -58,7 +61,19 @@ pub struct StatsArgs {
 }
 
 impl LiveArgs {
-    pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
+    pub fn run(self, open: super::Open<'_>, ui: Ui) -> Result<Exit> {
+        let only = self.channel.clone();
+        let look = move |workspace: &Workspace| {
+            Ok((live::live(workspace, only.as_ref(), None)?, workspace.now()))
+        };
+        if let Some(fleet) = self.fleet.survey(ui, look, |_| crate::rules::Health::Ok)? {
+            ui.show(
+                &fleet.json(|(live, _)| serde_json::json!({ "live": live })),
+                || fleet.sections(|(live, now)| view::render(live, *now)),
+            )?;
+            return Ok(fleet.exit());
+        }
+        let workspace = &open()?;
         let all = live::live(workspace, self.channel.as_ref(), self.contains.as_deref())?;
         if self.contains.is_none() {
             ui.show(&all, || {

@@ -2,6 +2,8 @@
 //! the outcome.
 
 mod deps;
+mod fleet;
+mod guards;
 mod hook;
 mod incident;
 mod journal;
@@ -59,6 +61,9 @@ struct Global {
     /// Use FILE instead of kittyclaw.toml; paths in it start at the worktree root
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Sign with this SSH key, as loosening a sealed guard requires
+    #[arg(long, global = true, value_name = "FILE")]
+    key: Option<PathBuf>,
     /// Print one JSON document
     #[arg(long, global = true)]
     json: bool,
@@ -91,6 +96,10 @@ enum Command {
     /// See, stop or reset a channel's retries
     #[command(subcommand, after_help = "Example:\n  kittyclaw retry status")]
     Retry(retry::RetryCommand),
+    Freeze(guards::FreezeArgs),
+    Unfreeze(guards::UnfreezeArgs),
+    Seal(guards::SealArgs),
+    Unseal(guards::UnsealArgs),
     /// Measure, check and plan a queue of posts
     #[command(after_help = "Example:\n  kittyclaw queue lag")]
     Queue(queue::QueueArgs),
@@ -118,6 +127,9 @@ enum Command {
         orders: String,
     },
 }
+
+/// Opens the repository, for a command that may work on a fleet instead.
+type Open<'a> = &'a dyn Fn() -> Result<Workspace>;
 
 /// The Nagios convention, except from `run`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -197,6 +209,7 @@ fn dispatch(Cli { command, global }: Cli, ui: Ui) -> Result<Exit> {
             Options {
                 config_file: global.config.clone(),
                 prefer,
+                key: global.key.clone(),
             },
             Arc::new(ui),
         )
@@ -204,24 +217,28 @@ fn dispatch(Cli { command, global }: Cli, ui: Ui) -> Result<Exit> {
     let workspace = || open(Prefer::Main);
     match command {
         Command::Init(command) => command.run(&workspace()?, ui),
-        Command::Status(command) => command.run(&workspace()?, ui),
+        Command::Status(command) => command.run(&workspace, ui),
         Command::Receipt(command) => command.run(&workspace()?, ui),
-        Command::Watchdog(command) => command.run(workspace(), ui),
+        Command::Watchdog(command) => command.run(&workspace, ui),
         Command::Incident(command) => command.run(&workspace()?, ui),
         Command::Run(command) => command.run(workspace()?, ui),
         Command::Log(command) => command.run(&workspace()?, ui),
-        Command::Live(command) => command.run(&workspace()?, ui),
+        Command::Live(command) => command.run(&workspace, ui),
         Command::Changes(command) => command.run(&workspace()?, ui),
         Command::Stats(command) => command.run(&workspace()?, ui),
         Command::Retry(command) => command.run(&workspace()?, ui),
+        Command::Freeze(command) => command.run(&workspace()?, ui),
+        Command::Unfreeze(command) => command.run(&workspace()?, ui),
+        Command::Seal(command) => command.run(&workspace()?, ui),
+        Command::Unseal(command) => command.run(&workspace()?, ui),
         Command::Queue(command) => command.run(&open(Prefer::Current)?, ui),
         Command::Hook(command) => command.run(&workspace()?, ui),
         Command::Journal(command) => command.run(&workspace()?, ui),
         Command::Notify(command) => command.run(&workspace()?, ui),
         Command::Deps(command) => command.run(ui),
-        Command::Report(command) => command.run(&workspace()?, ui),
-        Command::Metrics(command) => command.run(&workspace()?, ui),
-        Command::Doctor(command) => command.run(&workspace()?, ui),
+        Command::Report(command) => command.run(&workspace, ui),
+        Command::Metrics(command) => command.run(&workspace, ui),
+        Command::Doctor(command) => command.run(&workspace, ui),
         Command::Completions(command) => command.run(ui),
         Command::Man(command) => command.run(ui),
         Command::Relay { orders } => crate::process::output::relay(&orders)

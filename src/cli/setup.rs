@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
+use super::fleet::FleetFlags;
 use super::{Exit, Ui};
 use crate::error::Result;
 use crate::ops::Workspace;
@@ -33,7 +34,10 @@ pub struct InitArgs {
 /// Find out whether the hook, the watchdog and the journal really protect this repository
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kittyclaw doctor")]
-pub struct DoctorArgs;
+pub struct DoctorArgs {
+    #[command(flatten)]
+    fleet: FleetFlags,
+}
 
 impl InitArgs {
     pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
@@ -119,30 +123,57 @@ fn fit(learned: Option<&Learned>) -> Text {
 }
 
 impl DoctorArgs {
-    pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
-        let findings = doctor::examine(workspace, ui.reading())?;
-        let status = findings
-            .iter()
-            .map(|finding| finding.status)
-            .fold(Health::Ok, Health::max);
-        ui.show(&json!({ "status": status, "checks": findings }), || {
-            let row = |finding: &Diagnosis| {
-                [
-                    Cell::toned(finding.status),
-                    finding.name.into(),
-                    (&finding.message).into(),
-                ]
-            };
-            // Outside the table, where a command is not wrapped and can be copied.
-            let fixes = findings
+    pub fn run(self, open: super::Open<'_>, ui: Ui) -> Result<Exit> {
+        let worst = |findings: &Vec<Diagnosis>| {
+            findings
                 .iter()
-                .filter_map(|finding| Some((finding.name, finding.fix.as_ref()?)));
-            let text = table(["", "", ""], findings.iter().map(row))
-                .lines((status != Health::Ok).then_some(""));
-            fixes.fold(text, |text, (name, fix)| {
-                text.tagged(Tone::Strong, format!("to mend {name}: "), fix)
-            })
-        })?;
-        Ok(status.into())
+                .map(|finding| finding.status)
+                .fold(Health::Ok, Health::max)
+        };
+        if let Some(fleet) =
+            self.fleet
+                .survey(ui, |workspace| doctor::examine(workspace, |_, _| ()), worst)?
+        {
+            let wrong = |findings: &Vec<Diagnosis>| {
+                diagnoses(&Vec::from_iter(
+                    findings.iter().filter(|finding| finding.fix.is_some()),
+                ))
+            };
+            ui.show(
+                &fleet.json(|findings| json!({ "checks": findings })),
+                || fleet.sections(wrong),
+            )?;
+            return Ok(fleet.exit());
+        }
+        let findings = doctor::examine(&open()?, ui.reading())?;
+        ui.show(
+            &json!({ "status": worst(&findings), "checks": findings }),
+            || diagnoses(&Vec::from_iter(&findings)),
+        )?;
+        Ok(worst(&findings).into())
     }
+}
+
+fn diagnoses(findings: &[&Diagnosis]) -> Text {
+    let row = |finding: &&Diagnosis| {
+        [
+            Cell::toned(finding.status),
+            finding.name.into(),
+            (&finding.message).into(),
+        ]
+    };
+    // Outside the table, where a command is not wrapped and can be copied.
+    let mut fixes = findings
+        .iter()
+        .filter_map(|finding| Some((finding.name, finding.fix.as_ref()?)))
+        .peekable();
+    let text = if findings.is_empty() {
+        Text::default()
+    } else {
+        table(["", "", ""], findings.iter().map(row))
+    };
+    let text = text.lines(fixes.peek().map(|_| ""));
+    fixes.fold(text, |text, (name, fix)| {
+        text.tagged(Tone::Strong, format!("to mend {name}: "), fix)
+    })
 }

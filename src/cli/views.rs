@@ -4,10 +4,13 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
+use super::Open;
+use super::fleet::{FleetFlags, Surveyed};
 use super::{Exit, Ui, values};
 use crate::error::Result;
 use crate::ops::overview::{self, Overview};
-use crate::ops::{Workspace, report};
+use crate::ops::report;
+use crate::rules::Health;
 use crate::sys::disk;
 use crate::time::UTC;
 use crate::views::terminal::Text;
@@ -18,7 +21,10 @@ use crate::views::{html, metrics, status};
 /// It opens no incident and sends nothing. The exit codes are those of `watchdog check`.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kittyclaw status")]
-pub struct StatusArgs;
+pub struct StatusArgs {
+    #[command(flatten)]
+    fleet: FleetFlags,
+}
 
 /// Write one self-contained HTML page of slots, incidents and queue lag
 #[derive(clap::Args)]
@@ -30,6 +36,8 @@ pub struct ReportArgs {
     /// From this time, or this long ago
     #[arg(long, value_name = "TIME", default_value = "365d")]
     since: String,
+    #[command(flatten)]
+    fleet: FleetFlags,
 }
 
 /// Print Prometheus metrics, for node_exporter's textfile collector
@@ -41,16 +49,31 @@ pub struct MetricsArgs {
     /// Replace this file atomically, with mode 0644 [default: standard output]
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    fleet: FleetFlags,
 }
 
-/// Writes a view. The exit code says nothing of the verdicts in it, only whether they are in doubt.
-fn emit(
-    ui: Ui,
-    overview: &Overview,
-    output: Option<&Path>,
-    text: &str,
-    mode: Option<u32>,
-) -> Result<Exit> {
+/// Whether a view's verdicts are in doubt. Its exit code says that, and nothing of the verdicts themselves.
+fn doubt(overview: &Overview) -> Health {
+    if overview.warnings.is_empty() {
+        Health::Ok
+    } else {
+        Health::Warn
+    }
+}
+
+/// As [`doubt`], for a fleet.
+fn exit_of_view(fleet: &Surveyed<Overview>) -> Exit {
+    let each = fleet.members.iter().map(|(_, member)| {
+        member
+            .outcome
+            .as_ref()
+            .map_or(Exit::UNKNOWN, |overview| doubt(overview).into())
+    });
+    each.fold(Exit::OK, Exit::max)
+}
+
+fn emit(ui: Ui, output: Option<&Path>, text: &str, mode: Option<u32>) -> Result<()> {
     match output.filter(|path| *path != Path::new("-")) {
         None if ui.json => ui.show(&json!({ "text": text }), Text::default)?,
         None => ui.raw(text.as_bytes())?,
@@ -61,42 +84,64 @@ fn emit(
             });
         }
     }
-    Ok(Exit::WARN.unless(overview.warnings.is_empty()))
+    Ok(())
+}
+
+impl FleetFlags {
+    fn overviews(&self, ui: Ui) -> Result<Option<Surveyed<Overview>>> {
+        self.survey(ui, overview::overview, |overview| overview.status)
+    }
 }
 
 impl StatusArgs {
-    pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
-        let overview = overview::overview(workspace)?;
+    pub fn run(self, open: Open<'_>, ui: Ui) -> Result<Exit> {
+        if let Some(fleet) = self.fleet.overviews(ui)? {
+            ui.show(&fleet.json(|overview| overview), || {
+                fleet.lines(crate::views::fleet::of_overview)
+            })?;
+            return Ok(fleet.exit());
+        }
+        let overview = overview::overview(&open()?)?;
         ui.show(&overview, || status::render(&overview))?;
         Ok(overview.status.into())
     }
 }
 
 impl MetricsArgs {
-    pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
-        let overview = overview::overview(workspace)?;
+    pub fn run(self, open: Open<'_>, ui: Ui) -> Result<Exit> {
         let mut gauges = metrics::Gauges::default();
-        gauges.add(workspace.given_name(), &overview);
-        emit(
-            ui,
-            &overview,
-            self.output.as_deref(),
-            &gauges.render(),
-            Some(0o644),
-        )
+        let exit = if let Some(fleet) = self.fleet.overviews(ui)? {
+            for (_, member) in &fleet.members {
+                gauges.add_member(&member.name, member.outcome.is_ok());
+                match &member.outcome {
+                    Ok(overview) => gauges.add(Some(&member.name), overview),
+                    Err(error) => ui.warn_of(&error.clone().within(&member.name)),
+                }
+            }
+            exit_of_view(&fleet)
+        } else {
+            let workspace = open()?;
+            let overview = overview::overview(&workspace)?;
+            gauges.add(workspace.given_name(), &overview);
+            doubt(&overview).into()
+        };
+        emit(ui, self.output.as_deref(), &gauges.render(), Some(0o644)).map(|()| exit)
     }
 }
 
 impl ReportArgs {
-    pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
-        let since = values::since("--since", &self.since, UTC, workspace.now())?.instant;
-        let report = report::report(workspace, since, ui.walking())?;
-        emit(
-            ui,
-            &report.overview,
-            Some(&self.output),
-            &html::render(&report),
-            None,
-        )
+    pub fn run(self, open: Open<'_>, ui: Ui) -> Result<Exit> {
+        let (page, exit) = if let Some(fleet) = self.fleet.overviews(ui)? {
+            (
+                html::fleet::render(fleet.status, &fleet.members),
+                exit_of_view(&fleet),
+            )
+        } else {
+            let workspace = open()?;
+            let since = values::since("--since", &self.since, UTC, workspace.now())?.instant;
+            let report = report::report(&workspace, since, ui.walking())?;
+            (html::render(&report), doubt(&report.overview).into())
+        };
+        emit(ui, Some(&self.output), &page, None).map(|()| exit)
     }
 }

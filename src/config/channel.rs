@@ -1,12 +1,17 @@
 //! `[channel.NAME]`: something that is deployed, and how often it should be.
 
+use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 
 use serde::Deserialize;
+use wildmatch::WildMatch;
 
 use super::probe::{self, ProbeSpec};
 use super::values;
-use crate::time::{Schedule, Span, UTC, Zone};
+use crate::time::{Date, Schedule, Span, UTC, Zone};
+
+/// The highest daily budget. The state remembers this many starts of each channel.
+pub const MOST_PER_DAY: usize = 1000;
 
 /// The settings of one thing that gets deployed.
 #[derive(Debug, Clone)]
@@ -30,6 +35,19 @@ pub struct Channel {
     pub timeout: Span,
     pub retry: RetryPolicy,
     pub deps: Option<Deps>,
+    /// The branches that a run may start from; empty for any.
+    pub branches: Vec<WildMatch>,
+    pub require_clean: bool,
+    pub maintenance: Vec<Window>,
+}
+
+/// A recurring time in which a channel need not succeed.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Window {
+    #[serde(deserialize_with = "values::required_schedule")]
+    pub start: Schedule,
+    pub duration: Span,
 }
 
 /// How often a channel needs a success: one for each slot of a schedule, or one of a certain age.
@@ -51,6 +69,8 @@ pub struct RetryPolicy {
     pub backoff: Span,
     pub max_backoff: Span,
     pub rerun_unknown: bool,
+    /// The most attempts in 24 hours, whatever their subjects and results.
+    pub max_per_day: Option<NonZeroU32>,
 }
 
 impl Default for RetryPolicy {
@@ -61,6 +81,7 @@ impl Default for RetryPolicy {
             backoff: Span::seconds(60),
             max_backoff: Span::minutes(30),
             rerun_unknown: false,
+            max_per_day: None,
         }
     }
 }
@@ -72,16 +93,21 @@ pub struct Deps {
     pub check: PackageManager,
     #[serde(default, deserialize_with = "values::command")]
     pub restore: Vec<String>,
-    /// The folder of `package-lock.json`, from the worktree root.
+    /// The files whose change calls for a restore, from `dir`.
+    #[serde(default, deserialize_with = "values::one_or_many")]
+    pub files: Vec<String>,
+    /// The folder of the lockfile, from the worktree root.
     #[serde(default)]
     pub dir: String,
 }
 
 /// Whose lockfile the dependencies are checked against.
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum PackageManager {
     Npm,
+    /// Any, known only by whether its files have changed since the last restore.
+    Files,
 }
 
 #[derive(Default, Deserialize)]
@@ -110,6 +136,12 @@ pub(super) struct ChannelTable {
     timeout: Option<Span>,
     retry: RetryPolicy,
     deps: Option<Deps>,
+    #[serde(deserialize_with = "values::patterns")]
+    branches: Vec<WildMatch>,
+    require_clean: bool,
+    #[serde(deserialize_with = "values::dates")]
+    skip_dates: BTreeSet<Date>,
+    maintenance: Vec<Window>,
 }
 
 impl ChannelTable {
@@ -118,17 +150,36 @@ impl ChannelTable {
         let cadence = match (self.schedule, self.max_age) {
             (Some(_), Some(_)) => return Err("give `schedule` or `max_age`, not both".into()),
             (Some(schedule), None) => Some(Cadence::Slots {
-                schedule: schedule.in_zone(self.timezone),
+                schedule: schedule.in_zone(self.timezone).skipping(self.skip_dates),
                 grace: self.grace.unwrap_or(Span::hours(1)),
                 early: self.early.unwrap_or_default(),
             }),
             _ if self.grace.or(self.early).is_some() => {
                 return Err("`grace` and `early` need a `schedule`".into());
             }
+            _ if !self.skip_dates.is_empty() => {
+                return Err("`skip_dates` needs a `schedule`".into());
+            }
             (None, max_age) => max_age.map(Cadence::MaxAge),
         };
         if self.timeout == Some(Span::ZERO) {
             return Err("a `timeout` of zero would stop every run at once".into());
+        }
+        if self
+            .retry
+            .max_per_day
+            .is_some_and(|most| most.get() as usize > MOST_PER_DAY)
+        {
+            return Err(format!("`retry.max_per_day` is at most {MOST_PER_DAY}"));
+        }
+        match &self.deps {
+            Some(deps) if (deps.check == PackageManager::Files) == deps.files.is_empty() => {
+                return Err("`deps.files` goes with `check = \"files\"`".into());
+            }
+            Some(deps) if deps.check == PackageManager::Files && deps.restore.is_empty() => {
+                return Err("`check = \"files\"` needs `restore`".into());
+            }
+            _ => {}
         }
         let success_codes = Vec::from_iter(
             self.success_codes
@@ -154,6 +205,16 @@ impl ChannelTable {
             timeout: self.timeout.unwrap_or(Span::hours(1)),
             retry: self.retry,
             deps: self.deps,
+            branches: self.branches,
+            require_clean: self.require_clean,
+            maintenance: self
+                .maintenance
+                .into_iter()
+                .map(|window| Window {
+                    start: window.start.in_zone(self.timezone),
+                    ..window
+                })
+                .collect(),
         })
     }
 }

@@ -4,6 +4,7 @@ mod channel;
 mod notify;
 mod probe;
 mod queue;
+mod sealing;
 mod selection;
 mod source;
 mod sync;
@@ -15,7 +16,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use toml::Spanned;
 
-pub use self::channel::{Cadence, Channel, Deps, PackageManager, RetryPolicy};
+pub use self::channel::{Cadence, Channel, Deps, MOST_PER_DAY, PackageManager, RetryPolicy};
 pub use self::notify::{Notifier, Secret, Service};
 pub use self::probe::{HeaderVariables, ProbeSpec};
 pub use self::queue::{Count, Format, Queue};

@@ -14,6 +14,8 @@ use crate::git::Repo;
 use crate::sys::disk::Replacement;
 use crate::sys::{digest, limit, path};
 
+const SEALED_COPY: &str = "sealed-config";
+
 /// Whose config to use when the main worktree and the current one both have one.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Prefer {
@@ -117,7 +119,7 @@ impl FoundConfig {
                     )
                 }
                 Err(error) => {
-                    let committed = || at_head(repo).filter(|_| explicit.is_none())?.parse().ok();
+                    let committed = || Self::committed(repo).filter(|_| explicit.is_none());
                     let salvaged = || Config::salvage(text.bytes.as_deref().unwrap_or_default());
                     let config = remembered().or_else(committed).unwrap_or_else(salvaged);
                     (config, Condition::Broken(error), text.root, None)
@@ -135,15 +137,45 @@ impl FoundConfig {
     /// Keeps a good config as the last good one. A failure costs only the stand-in, so it is not
     /// reported.
     pub fn remember(&self, repo: &Repo) {
+        self.copy_to(&self.copy, repo, || true);
+    }
+
+    /// Keeps a good config as the last that matched the seal, if it is new and `matches`.
+    pub fn remember_as_sealed(&self, repo: &Repo, matches: impl FnOnce() -> bool) {
+        self.copy_to(&repo.data_dir().join(SEALED_COPY), repo, matches);
+    }
+
+    /// The last config that matched the seal.
+    pub fn sealed_copy(repo: &Repo) -> Option<Config> {
+        Config::parse(
+            &limit::CONFIG
+                .read(&repo.data_dir().join(SEALED_COPY))
+                .ok()??,
+            "",
+        )
+        .ok()
+    }
+
+    /// Removes that copy.
+    pub fn forget_sealed(repo: &Repo) {
+        let _ = fs::remove_file(repo.data_dir().join(SEALED_COPY));
+    }
+
+    /// The config at HEAD, if that has a good one.
+    pub fn committed(repo: &Repo) -> Option<Config> {
+        at_head(repo)?.parse().ok()
+    }
+
+    fn copy_to(&self, copy: &Path, repo: &Repo, is_wanted: impl FnOnce() -> bool) {
         let Some((bytes, source)) = &self.to_keep else {
             return;
         };
-        if fs::read(&self.copy).is_ok_and(|kept| kept == *bytes) {
+        if fs::read(copy).is_ok_and(|kept| kept == *bytes) || !is_wanted() {
             return;
         }
         let keep = || {
-            repo.sharing().create_dir(path::parent(&self.copy))?;
-            let mut file = Replacement::of(&self.copy, repo.sharing())?;
+            repo.sharing().create_dir(path::parent(copy))?;
+            let mut file = Replacement::of(copy, repo.sharing())?;
             file.set_mode(fs::metadata(source)?.permissions().mode() & 0o666)?;
             file.write_all(bytes)?;
             file.commit()

@@ -4,7 +4,8 @@ use serde::de::{Deserialize, Deserializer, Error};
 use url::Url;
 
 use crate::sys::http;
-use crate::time::{Schedule, Zone};
+use crate::time::{self, Date, Form, Schedule, UTC, Zone};
+use std::collections::BTreeSet;
 
 #[derive(serde::Deserialize)]
 #[serde(untagged, expecting = "expected a string or a list of strings")]
@@ -57,9 +58,31 @@ pub fn field_name<'de, D: Deserializer<'de>, T: From<String>>(
 
 /// Cron expressions and times of day: one, or a list.
 pub fn schedule<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Schedule>, D::Error> {
-    Schedule::any_of(&one_or_many(deserializer)?)
-        .map(Some)
-        .map_err(Error::custom)
+    required_schedule(deserializer).map(Some)
+}
+
+/// As [`schedule`], for a key that must be there.
+pub fn required_schedule<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Schedule, D::Error> {
+    Schedule::any_of(&one_or_many(deserializer)?).map_err(Error::custom)
+}
+
+/// A list of days, with or without quotes.
+pub fn dates<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeSet<Date>, D::Error> {
+    let read = |value: toml::Value| {
+        let text = value
+            .as_str()
+            .map_or_else(|| value.to_string(), String::from);
+        match time::parse(&text, UTC).map_err(Error::custom)? {
+            written if written.form == Form::Date => Ok(written.instant.in_zone(UTC).date()),
+            _ => Err(Error::custom(format!(
+                "{text:?} is not a day; write it as \"2026-12-25\""
+            ))),
+        }
+    };
+    Vec::deserialize(deserializer)?
+        .into_iter()
+        .map(read)
+        .collect()
 }
 
 /// As [`zone`], for a key that may be absent.

@@ -1,5 +1,6 @@
 //! Everything that knows git. gix answers where it can; the `git` program does the rest.
 
+mod checkout;
 mod history;
 pub mod hooks;
 mod incoming;

@@ -213,6 +213,14 @@ impl Repo {
             .unwrap_or_default()
     }
 
+    /// The name, or else the address, that git's config gives its user.
+    pub fn user(&self) -> Option<String> {
+        let config = self.gix.config_snapshot();
+        ["user.name", "user.email"]
+            .into_iter()
+            .find_map(|key| Some(config.string(key)?.to_string()).filter(|value| !value.is_empty()))
+    }
+
     /// A setting's value, and whether this repository's own config is what sets it.
     pub(super) fn setting(&self, key: &str) -> Option<(String, bool)> {
         let config = self.gix.config_snapshot();

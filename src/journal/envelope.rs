@@ -20,6 +20,7 @@ pub struct Envelope<'a> {
     pub at: Option<Instant>,
     pub recorded_at: Option<Instant>,
     pub kind: &'a str,
+    pub is_signed: bool,
 }
 
 /// The envelope, and the other keys as a `T`.
@@ -72,6 +73,9 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Rest<'de, A> {
                 "at" => envelope.at = map.next_value()?,
                 "recordedAt" => envelope.recorded_at = map.next_value()?,
                 "kind" => envelope.kind = map.next_value()?,
+                super::line::SIGNATURE => {
+                    envelope.is_signed = map.next_value::<serde::de::IgnoredAny>().map(|_| true)?
+                }
                 _ => {
                     return seed
                         .deserialize(BorrowedStrDeserializer::new(key))

@@ -42,6 +42,14 @@ impl Journal {
         }
     }
 
+    /// The same, at another path.
+    pub fn at(self, path: &Path) -> Self {
+        Self {
+            path: canonical(path),
+            ..self
+        }
+    }
+
     /// The absolute path of the file.
     pub fn path(&self) -> &Path {
         &self.path

@@ -6,12 +6,14 @@ use serde_json::Value;
 
 use super::envelope::{self, Envelope};
 use crate::error::{Context, Result};
-use crate::model::{Body, Receipt, Record, RecordId};
+use crate::model::{Author, Body, Endorsement, Receipt, Record, RecordId};
 use crate::sys::limit;
+use crate::sys::ssh;
 use crate::time::Instant;
 
 /// The latest format that this release reads.
 const FORMAT: u64 = 2;
+pub(super) const SIGNATURE: &str = "signature";
 /// How every line begins.
 pub const START: &[u8] = br#"{"id":""#;
 /// The length of `{"id":"<64 hex>",`.
@@ -22,7 +24,7 @@ const LARGEST_SEQ: u64 = (1 << 53) - 1;
 /// A record without its id, which is the hash of all this.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Unsealed<'a> {
+pub struct Draft<'a> {
     pub seq: u64,
     pub prev: Option<RecordId>,
     pub at: Instant,
@@ -31,13 +33,38 @@ pub struct Unsealed<'a> {
     pub body: &'a Body,
 }
 
+/// Signs some bytes, and returns the signature's text.
+pub type Signer = std::sync::Arc<dyn Fn(&[u8]) -> Result<String> + Send + Sync>;
+
+/// Who writes records, and what they sign them with.
+#[derive(Clone, Default)]
+pub struct Pen {
+    pub author: Author,
+    pub signer: Option<Signer>,
+}
+
 /// The line, without its newline, and its id.
-pub fn encode(content: &Unsealed<'_>) -> Result<(RecordId, String)> {
+pub fn encode(content: &Draft<'_>, pen: &Pen) -> Result<(RecordId, String)> {
+    #[derive(Serialize)]
+    struct Whole<'a> {
+        #[serde(flatten)]
+        content: &'a Draft<'a>,
+        #[serde(flatten)]
+        author: &'a Author,
+    }
     let cannot = || "cannot encode the record";
-    let mut value = serde_json::to_value(content).context(cannot)?;
+    let mut value = serde_json::to_value(Whole {
+        content,
+        author: &pen.author,
+    })
+    .context(cannot)?;
     drop_absent(&mut value);
     value["v"] = content.body.format().into();
-    let canonical = serde_json_canonicalizer::to_string(&value).context(cannot)?;
+    let mut canonical = serde_json_canonicalizer::to_string(&value).context(cannot)?;
+    if let Some(sign) = &pen.signer {
+        value[SIGNATURE] = sign(canonical.as_bytes())?.into();
+        canonical = serde_json_canonicalizer::to_string(&value).context(cannot)?;
+    }
     let id = id_of(&canonical.as_bytes()[1..]);
     let line = format!(r#"{{"id":"{id}",{}"#, &canonical[1..]);
     limit::RECORD
@@ -73,6 +100,18 @@ fn drop_absent(value: &mut Value) {
         }),
         _ => {}
     }
+}
+
+/// Checks a record's signature. That covers all but itself and the id, the record's place in the chain
+/// too, so it cannot be moved to another record or to another time.
+fn endorsement(text: &str) -> Option<Box<Endorsement>> {
+    let mut members: serde_json::Map<String, Value> = read(text)?;
+    let (signature, _) = members.remove(SIGNATURE).zip(members.remove("id"))?;
+    let signed = serde_json_canonicalizer::to_vec(&members).ok()?;
+    Some(Box::new(Endorsement {
+        key: ssh::signer_of(signature.as_str()?, &signed)?,
+        content: id_of(&signed[1..]),
+    }))
 }
 
 /// The id that a line says it has.
@@ -128,6 +167,7 @@ fn decode_kinds(line: &[u8], wanted: impl Fn(&str) -> bool) -> Option<Record> {
             at: Some(at),
             recorded_at,
             kind,
+            is_signed,
         },
         receipt,
     )) = opened
@@ -141,10 +181,13 @@ fn decode_kinds(line: &[u8], wanted: impl Fn(&str) -> bool) -> Option<Record> {
             at: Instant::default(),
             recorded_at: None,
             body: Body::Newer(v),
+            endorsement: None,
         });
     };
     let body = match kind {
         "send" if v == FORMAT => read(text).map(Body::Send).or(Some(Body::Newer(v))),
+        "freeze" if v == FORMAT => read(text).map(Body::Freeze).or(Some(Body::Newer(v))),
+        "seal" if v == FORMAT => read(text).map(Body::Seal).or(Some(Body::Newer(v))),
         // A record that is not of format 1 is one that must not be ignored.
         _ if v > 1 => Some(Body::Newer(v)),
         _ if !wanted(kind) => None,
@@ -166,6 +209,9 @@ fn decode_kinds(line: &[u8], wanted: impl Fn(&str) -> bool) -> Option<Record> {
         prev,
         at,
         recorded_at,
+        endorsement: (is_signed && body.is_some())
+            .then(|| endorsement(text))
+            .flatten(),
         body: body.unwrap_or(Body::Unknown),
     })
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufWriter, Write};
 
-use super::line::{self, Unsealed};
+use super::line::{self, Draft};
 use super::scan::{self, Found};
 use super::verify::{ProblemKind, verify};
 use super::{CHECKPOINT, Journal, REMOTE_LOSSES, Storage};
@@ -20,7 +20,13 @@ impl Journal {
     /// Mends the journal; `None` if there was nothing to mend.
     /// The journal is replaced atomically, and only after the
     /// quarantine is on disk.
-    pub fn repair(&self, now: Instant) -> Result<Option<Repair>> {
+    /// The `rejected` records stay, and are given up as the lost ones are.
+    pub fn repair(
+        &self,
+        now: Instant,
+        pen: &line::Pen,
+        rejected: &[RecordId],
+    ) -> Result<Option<Repair>> {
         if self.open()?.is_none() {
             return Ok(None);
         }
@@ -28,7 +34,13 @@ impl Journal {
         let Some((file, len)) = self.open()? else {
             return Ok(None);
         };
-        let problems = verify(&*file, len, |_, _| {})?.problems;
+        let problems = verify(
+            &*file,
+            len,
+            |id| rejected.contains(&id).then_some(""),
+            |_, _| {},
+        )?
+        .problems;
         let remote_losses = super::remote_losses(self);
         if problems.is_empty() && remote_losses.is_empty() {
             return Ok(None);
@@ -97,13 +109,16 @@ impl Journal {
                 quarantined: if part == 0 { repair.quarantined } else { 0 },
             });
             seq += 1;
-            let (id, line) = line::encode(&Unsealed {
-                seq,
-                prev,
-                at: now,
-                recorded_at: None,
-                body: &body,
-            })?;
+            let (id, line) = line::encode(
+                &Draft {
+                    seq,
+                    prev,
+                    at: now,
+                    recorded_at: None,
+                    body: &body,
+                },
+                pen,
+            )?;
             writeln!(mended, "{line}").context(cannot)?;
             prev = Some(id);
         }

@@ -35,24 +35,32 @@ pub enum ProblemKind {
     BadLine,
     MissingPrev,
     RepeatedId,
+    /// It would loosen a sealed guard, and no trusted key stands behind it.
+    Unauthorized,
 }
 
 impl Journal {
     /// Reads and checks every line. `progress` hears how many bytes have been read, and of how many.
-    pub fn verify(&self, progress: impl Fn(u64, u64)) -> Result<Verification> {
+    /// `objection` says what the seal has against a record, if anything.
+    pub fn verify(
+        &self,
+        objection: impl Fn(RecordId) -> Option<&'static str>,
+        progress: impl Fn(u64, u64),
+    ) -> Result<Verification> {
         let Some((file, len)) = self.open()? else {
             return Ok(Verification {
                 ok: true,
                 ..Verification::default()
             });
         };
-        verify(&*file, len, progress)
+        verify(&*file, len, objection, progress)
     }
 }
 
 pub(super) fn verify(
     file: &dyn Medium,
     len: u64,
+    objection: impl Fn(RecordId) -> Option<&'static str>,
     progress: impl Fn(u64, u64),
 ) -> Result<Verification> {
     let mut result = Verification::default();
@@ -75,6 +83,13 @@ pub(super) fn verify(
                             .map(|prev| (prev, piece.line)),
                     );
                     ids.push((record.id, piece.line));
+                    let problem = |why: &str| Problem {
+                        line: piece.line,
+                        kind: ProblemKind::Unauthorized,
+                        id: Some(record.id),
+                        message: why.into(),
+                    };
+                    result.problems.extend(objection(record.id).map(problem));
                     accepted_as_lost.extend(record.given_up());
                 }
                 Found::Damage
@@ -106,7 +121,11 @@ pub(super) fn verify(
     )?;
     ids.sort_unstable();
     let present = |id: &RecordId| ids.binary_search_by_key(id, |(id, _)| *id).is_ok();
-    for problem in &mut result.problems {
+    for problem in result
+        .problems
+        .iter_mut()
+        .filter(|problem| problem.kind == ProblemKind::BadLine)
+    {
         problem.id = problem.id.filter(|id| !present(id));
     }
     for (id, line) in far_links

@@ -26,6 +26,8 @@ pub use transaction::Transaction;
 
 use crate::error::Error;
 use crate::journal::Storage;
+use crate::journal::line::{Pen, Signer};
+use crate::model::Author;
 use crate::time::Clock;
 
 /// How far a transaction must agree with other clones. Without `sync`, all three are the same.
@@ -59,6 +61,7 @@ pub struct Ledger {
     storage: Arc<dyn Storage>,
     clock: Arc<dyn Clock>,
     link: Option<Link>,
+    author: Author,
     warn: Box<dyn Fn(&Error) + Send>,
     /// The time spent on exchanges that failed. Once it reaches the timeout, no more are tried.
     wasted: Cell<Duration>,
@@ -73,17 +76,32 @@ impl Ledger {
         storage: Arc<dyn Storage>,
         clock: Arc<dyn Clock>,
         link: Option<Link>,
+        author: Author,
         warn: impl Fn(&Error) + Send + 'static,
     ) -> Self {
         Self {
             storage,
             clock,
             link,
+            author,
             warn: Box::new(warn),
             wasted: Cell::default(),
             last_setback: RefCell::default(),
             has_pulled: Cell::default(),
             doubts: RefCell::default(),
+        }
+    }
+
+    /// Who its records say that they are from.
+    pub fn author(&self) -> &Author {
+        &self.author
+    }
+
+    /// What its records are written with.
+    pub fn pen(&self, signer: Option<Signer>) -> Pen {
+        Pen {
+            author: self.author.clone(),
+            signer,
         }
     }
 

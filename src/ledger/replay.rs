@@ -1,7 +1,7 @@
 //! Folding the file into state, in (seq, id) order, without holding the file in memory.
 //!
 //! File order is nearly always that order, so the first pass assumes it. If it meets records that
-//! a sync appended late, or a receipt being voided, a second pass folds with that knowledge.
+//! a sync appended late, a receipt being voided or a seal, a further pass folds with that knowledge.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::journal::scan::{self, Found, Piece};
 use crate::journal::{Medium, Place, line};
 use crate::model::{Body, FoldKey, Record, RecordId};
-use crate::state::State;
+use crate::state::{Seal, State};
 use crate::time::Instant;
 
 /// The result of folding the file up to some record.
@@ -58,12 +58,13 @@ pub struct Replay {
 }
 
 /// What makes file order the wrong order.
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 struct Disorder {
     late: Vec<(FoldKey, Place)>,
     voided: BTreeSet<RecordId>,
-    /// The end of the last record that voids.
-    voids_end: u64,
+    seals: Vec<Seal>,
+    /// The end of the last record that voids or seals.
+    end: u64,
 }
 
 impl Fold {
@@ -108,20 +109,24 @@ pub fn replay(
     settle_after: u64,
     now: Instant,
 ) -> Result<Replay> {
-    let (first, mut disorder) = pass(file, len, base, &Disorder::default(), settle_after, now)?;
-    disorder.late.sort_unstable();
-    disorder.late.dedup_by_key(|(key, _)| *key);
-    let earliest = disorder.late.first().map(|(key, _)| *key);
-    if earliest.is_none() && disorder.voided.is_empty() {
-        return Ok(first);
+    // One pass finds the late records and the seals. Which voids count depends on those, so it may take two more.
+    let mut known = Disorder::default();
+    loop {
+        let (replay, met) = pass(file, len, base, &known, settle_after, now)?;
+        if met == known {
+            return Ok(replay);
+        }
+        let reaches_back = !met.voided.is_empty()
+            || !met.seals.is_empty()
+            || met.late.first().is_some_and(|(key, _)| *key <= base.high);
+        if base.last.is_some() && reaches_back {
+            return Ok(Replay {
+                rebuilt: true,
+                ..self::replay(file, len, &Fold::default(), settle_after, now)?
+            });
+        }
+        known = met;
     }
-    if base.last.is_some() && (!disorder.voided.is_empty() || earliest <= Some(base.high)) {
-        return Ok(Replay {
-            rebuilt: true,
-            ..replay(file, len, &Fold::default(), settle_after, now)?
-        });
-    }
-    Ok(pass(file, len, base, &disorder, settle_after, now)?.0)
 }
 
 fn pass(
@@ -137,10 +142,16 @@ fn pass(
         ..Replay::default()
     };
     replay.fold.state.voided.extend(&known.voided);
-    let mut met = Disorder::default();
+    replay
+        .fold
+        .state
+        .seals
+        .foreseen
+        .extend(known.seals.iter().cloned());
+    let (mut met, mut voids) = (Disorder::default(), Vec::new());
     let mut late = known.late.iter().peekable();
     // A fold can be resumed only from beyond everything that it has used.
-    let mut used_until = known.voids_end.max(settle_after);
+    let mut used_until = known.end.max(settle_after);
     let blocks = scan::blocks(file, base.end()..len, base.last.map_or(1, |last| last.line));
     scan::scan(blocks, line::decode, |piece, _| {
         let fold = &mut replay.fold;
@@ -157,9 +168,13 @@ fn pass(
         };
         match &record.body {
             Body::Newer(format) => fold.newer = fold.newer.max(Some(*format)),
-            Body::Voided(void) if !fold.state.voided.contains(&void.receipt) => {
-                met.voided.insert(void.receipt);
-                met.voids_end = piece.place.end();
+            Body::Voided(void) if !base.state.voided.contains(&void.receipt) => {
+                voids.push((record.id, void.receipt));
+                met.end = piece.place.end();
+            }
+            Body::Seal(_) => {
+                met.seals.extend(Seal::of(record));
+                met.end = piece.place.end();
             }
             _ => {}
         }
@@ -187,5 +202,15 @@ fn pass(
         }
         Ok(())
     })?;
+    let rejected = &replay.fold.state.seals.rejected;
+    met.voided = voids
+        .into_iter()
+        .filter(|(void, _)| !rejected.contains_key(void))
+        .map(|(_, receipt)| receipt)
+        .collect();
+    met.late.sort_unstable();
+    met.late.dedup_by_key(|(key, _)| *key);
+    met.seals.sort_by_key(|seal| seal.key);
+    met.seals.dedup_by_key(|seal| seal.key);
     Ok((replay, met))
 }

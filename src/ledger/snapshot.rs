@@ -7,7 +7,7 @@ use super::replay::{self, Damage, Fold};
 use crate::error::{Error, Result};
 use crate::journal::scan::{self, Found};
 use crate::journal::{self, CHECKPOINT, Medium, Place, Storage, line};
-use crate::model::{Body, ChannelName, Receipt, Record, RecordId, RunId};
+use crate::model::{Author, Body, ChannelName, Receipt, Record, RecordId, RunId};
 use crate::state::State;
 use crate::time::Instant;
 
@@ -122,9 +122,9 @@ impl Snapshot {
         journal::remote_losses(&*self.storage).len()
     }
 
-    /// Whether the receipt with this id has been withdrawn.
+    /// Whether the record with this id counts for nothing: it has been withdrawn, or the seal rejects it.
     pub fn is_voided(&self, id: RecordId) -> bool {
-        self.fold.state.voided.contains(&id)
+        self.fold.state.voided.contains(&id) || self.fold.state.seals.rejected.contains_key(&id)
     }
 
     /// The record at a place that the state names.
@@ -165,7 +165,10 @@ impl Snapshot {
 
     /// The records that consume or void a receipt.
     pub fn remarks_on(&self, id: RecordId) -> Result<Vec<Stored>> {
-        let about = |record: &Record| matches!(&record.body, Body::Consumed(r) | Body::Voided(r) if r.receipt == id);
+        let about = |record: &Record| {
+            matches!(&record.body, Body::Consumed(r) | Body::Voided(r) if r.receipt == id)
+                && !self.is_voided(record.id)
+        };
         self.collect(&line::needle("receipt", &id.to_string()), about)
     }
 
@@ -211,6 +214,11 @@ impl Snapshot {
 }
 
 impl Stored {
+    /// Who the record says that it is from. No fold needs that, so it is read only on request.
+    pub fn author(&self) -> Author {
+        serde_json::from_str(&self.line).unwrap_or_default()
+    }
+
     /// Pairs a record with the line that it was read from.
     pub fn new(record: Record, line: &[u8]) -> Self {
         Self {

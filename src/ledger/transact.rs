@@ -4,6 +4,7 @@ use super::exchange::{Exchange, Setback};
 use super::{Consistency, Fallback, Ledger, Link, Snapshot, Traffic, Transaction};
 use crate::error::{Error, Result};
 use crate::journal::Appender;
+use crate::journal::line::Signer;
 
 impl Ledger {
     /// Runs `decide` on the journal, and writes the records that it adds. `Ok` means that they are
@@ -45,10 +46,35 @@ impl Ledger {
 
     /// Runs `decide` on this clone's copy, and writes nothing.
     pub fn rehearse<T>(&self, decide: impl FnOnce(&mut Transaction) -> Result<T>) -> Result<T> {
-        decide(&mut Transaction::on(
+        let mut transaction = Transaction::on(
             self.read(Consistency::Local)?,
+            self.pen(None),
             self.is_shared(),
-        ))
+        );
+        transaction.is_rehearsal = true;
+        decide(&mut transaction)
+    }
+
+    /// As [`Self::transact`] for a fact, with each record signed. Signing may wait for a person, so it is
+    /// done before the lock is taken. The records then join the journal as another clone's would, at
+    /// the point that the signer saw.
+    pub fn transact_signed<T>(
+        &self,
+        signer: Signer,
+        decide: impl FnOnce(&mut Transaction) -> Result<T>,
+    ) -> Result<T> {
+        let mut signed = Transaction::on(
+            self.read(Consistency::Shared)?,
+            self.pen(Some(signer)),
+            false,
+        );
+        let outcome = decide(&mut signed)?;
+        self.transact(Consistency::Shared, |transaction| {
+            (transaction.staged, transaction.rests_on_earlier) =
+                (signed.staged.clone(), signed.rests_on_earlier);
+            Ok(())
+        })?;
+        Ok(outcome)
     }
 
     /// Brings this clone and the remote of `link` into step, and creates its ref if there is none.
@@ -90,7 +116,7 @@ impl Ledger {
         // The clock is read under the lock, so that racing commands decide in the order of their times.
         let file = Some((appender.file.clone(), appender.len));
         let snapshot = Snapshot::fold(&self.storage, file, self.clock.now(), true)?;
-        Ok(Transaction::on(snapshot, offline))
+        Ok(Transaction::on(snapshot, self.pen(None), offline))
     }
 
     /// Records a fact whatever the remote does. Pulling first lets the fact sort after the records

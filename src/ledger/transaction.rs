@@ -5,7 +5,7 @@ use std::ops::Deref;
 use super::{Snapshot, Stored};
 use crate::error::Result;
 use crate::journal::Place;
-use crate::journal::line::{self, Unsealed};
+use crate::journal::line::{self, Draft, Pen};
 use crate::model::{Body, Record};
 use crate::time::Instant;
 
@@ -17,6 +17,9 @@ pub struct Transaction {
     pub(super) staged: Vec<u8>,
     pub(super) rests_on_earlier: bool,
     pub(super) offline: bool,
+    /// Nothing will be written, so no signature is asked for.
+    pub(super) is_rehearsal: bool,
+    pen: Pen,
 }
 
 impl Deref for Transaction {
@@ -28,8 +31,10 @@ impl Deref for Transaction {
 }
 
 impl Transaction {
-    pub(super) fn on(snapshot: Snapshot, offline: bool) -> Self {
+    pub(super) fn on(snapshot: Snapshot, pen: Pen, offline: bool) -> Self {
         Self {
+            pen,
+            is_rehearsal: false,
             snapshot,
             staged: Vec::new(),
             rests_on_earlier: false,
@@ -47,18 +52,27 @@ impl Transaction {
         self.add_dated(body, None)
     }
 
-    /// Adds a record that is dated `at`, if that is given.
+    /// Adds a record that is dated `at`, if that is given. One that would count for nothing under a seal
+    /// is refused.
     pub fn add_dated(&mut self, body: Body, at: Option<Instant>) -> Result<Stored> {
         let (fold, now) = (&mut self.snapshot.fold, self.snapshot.now);
         let (seq, prev) = (fold.high.0 + 1, fold.last.map(|last| last.id));
         let (at, recorded_at) = (at.unwrap_or(now).to_millis(), at.map(|_| now));
-        let (id, line) = line::encode(&Unsealed {
-            seq,
-            prev,
-            at,
-            recorded_at,
-            body: &body,
-        })?;
+        let (id, line) = line::encode(
+            &Draft {
+                seq,
+                prev,
+                at,
+                recorded_at,
+                body: &body,
+            },
+            &self.pen,
+        )?;
+        let endorsement = self
+            .pen
+            .signer
+            .as_ref()
+            .and_then(|_| line::decode(line.as_bytes())?.endorsement);
         let record = Record {
             id,
             seq,
@@ -66,6 +80,7 @@ impl Transaction {
             at,
             recorded_at,
             body,
+            endorsement,
         };
         let place = Place {
             offset: fold.end() + 1,
@@ -77,6 +92,15 @@ impl Transaction {
             fold.last.map_or(1, |last| last.line + 1),
             now,
         );
+        if let Some(rejection) = fold
+            .state
+            .seals
+            .rejected
+            .get(&id)
+            .filter(|_| !self.is_rehearsal)
+        {
+            return Err(rejection.refusal());
+        }
         self.staged.extend([line.as_bytes(), b"\n"].concat());
         Ok(Stored { record, line })
     }

@@ -1,5 +1,6 @@
 //! The journal's records, and the names in them.
 
+mod guard;
 mod id;
 mod names;
 mod post;
@@ -9,6 +10,7 @@ mod subject;
 mod version;
 mod wire;
 
+pub use guard::*;
 pub use id::RecordId;
 pub use names::{ChannelName, ClaimId, NoticeId, NotifierName, QueueName, RunId, WorkSubject};
 pub use post::{Matching, PostKey};

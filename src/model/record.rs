@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Cause, ChannelName, ClaimId, NoticeId, NotifierName, PostKey, QueueName, Reason, Receipt,
-    RecordId, RunId, Subject, WorkSubject,
+    Author, Cause, ChannelName, ClaimId, Endorsement, Freeze, NoticeId, NotifierName, PostKey,
+    QueueName, Reason, Receipt, RecordId, RunId, SealChange, Subject, WorkSubject,
 };
 use crate::time::Instant;
 
@@ -21,12 +21,18 @@ pub struct Record {
     /// The clock, where the caller supplied `at`.
     pub recorded_at: Option<Instant>,
     pub body: Body,
+    pub endorsement: Option<Box<Endorsement>>,
 }
 
 impl Record {
     /// Where this record comes in the order of folding.
     pub fn key(&self) -> FoldKey {
         (self.seq, self.id)
+    }
+
+    /// What its writer's clock showed.
+    pub fn written_at(&self) -> Instant {
+        self.recorded_at.unwrap_or(self.at)
     }
 
     /// The ids that this record, if it is a repair, gives up as lost.
@@ -63,6 +69,8 @@ pub enum Body {
     Repair(Repair),
     Sighting(Sighting),
     Send(SendChange),
+    Freeze(Freeze),
+    Seal(SealChange),
     /// Of this format, but with a meaning that a later release added.
     #[serde(skip)]
     Unknown,
@@ -76,7 +84,7 @@ impl Body {
     /// when it meets the record, where it would otherwise ignore it.
     pub fn format(&self) -> u64 {
         match self {
-            Self::Send(_) => 2,
+            Self::Send(_) | Self::Freeze(_) | Self::Seal(_) => 2,
             _ => 1,
         }
     }
@@ -140,6 +148,9 @@ pub struct Briefing {
     pub reason: Option<Cause>,
     pub message: Option<String>,
     pub commit: Option<String>,
+    /// Who ran it.
+    #[serde(flatten)]
+    pub by: Author,
     pub output: Option<String>,
     /// The command that prints all the output.
     pub log: Option<String>,

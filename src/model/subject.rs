@@ -12,7 +12,7 @@ use super::{ChannelName, QueueName};
 pub enum Subject {
     /// Written `channel/NAME`.
     Channel(ChannelName),
-    /// The config file, which is a subject only while it cannot be read.
+    /// The config file, which is a subject only while it cannot be read or differs from its seal.
     Config,
     /// The journal, which is a subject only while it is damaged.
     Journal,
@@ -64,6 +64,7 @@ pub enum Reason {
     Blocked,
     RetryOverdue,
     Slow,
+    OverBudget,
     ClockSkew,
     // Of a queue. The config can be unreadable too.
     Lag,
@@ -75,6 +76,8 @@ pub enum Reason {
     Failing,
     Expired,
     Runway,
+    // Of the config.
+    Unsealed,
     // Of the journal.
     Damaged,
     /// One that a later release added, or the reason of a trial notice.

@@ -110,6 +110,7 @@ fn briefing(details: &Briefing) -> Vec<String> {
         reason,
         message,
         commit,
+        by,
         output,
         log,
         advice,
@@ -141,8 +142,10 @@ fn briefing(details: &Briefing) -> Vec<String> {
     let log = log
         .as_ref()
         .map(|command| format!("Its output, where it ran: {command}"));
+    let by = by.actor.as_ref().map(|_| format!("It was run by {by}"));
     failure
         .into_iter()
+        .chain(by)
         .chain(advice.clone())
         .chain(log)
         .chain(output)

@@ -54,7 +54,7 @@ pub(super) fn stories(snapshot: &Snapshot) -> Result<Vec<Story>> {
         snapshot
             .of_kind("incident")?
             .iter()
-            .map(|stored| &stored.record),
+            .map(|stored| (&stored.record, stored.author())),
     ))
 }
 

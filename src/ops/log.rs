@@ -6,7 +6,7 @@ use super::Workspace;
 use crate::error::{Error, Result};
 use crate::ledger::Consistency;
 use crate::model::{ChannelName, Receipt, RunId};
-use crate::process::output::logs::{LogHead, Logs};
+use crate::process::output::logs::LogHead;
 
 /// Which attempt's output is wanted. Of those that fit, it is the latest.
 pub struct LogRequest {
@@ -39,7 +39,7 @@ pub fn find(workspace: &Workspace, request: &LogRequest) -> Result<AttemptLog> {
         run.as_ref().is_none_or(|run| *run == head.run)
             && attempt.is_none_or(|attempt| attempt == head.attempt)
     };
-    if let Some((head, output)) = Logs(&workspace.journal).find(channel.as_ref(), fits) {
+    if let Some((head, output)) = workspace.logs().find(channel.as_ref(), fits) {
         return Ok(AttemptLog { head, output });
     }
     let records = run
@@ -84,9 +84,5 @@ pub fn find(workspace: &Workspace, request: &LogRequest) -> Result<AttemptLog> {
 /// The output that this clone keeps of the attempt that ended with `receipt`.
 pub(super) fn of_result(workspace: &Workspace, receipt: &Receipt) -> Option<Vec<u8>> {
     let fits = |head: &LogHead| head.run == receipt.run && Some(head.attempt) == receipt.attempt;
-    Some(
-        Logs(&workspace.journal)
-            .find(Some(&receipt.channel), fits)?
-            .1,
-    )
+    Some(workspace.logs().find(Some(&receipt.channel), fits)?.1)
 }

@@ -1,7 +1,10 @@
 //! The operations. Each takes a [`Workspace`] and a typed request, and returns a typed outcome.
 //! None prints: warnings and news go to the workspace's [`Listener`].
 
+mod author;
 pub mod doctor;
+pub mod fleet;
+pub mod freeze;
 pub mod hook;
 pub mod incident;
 pub mod init;
@@ -15,6 +18,7 @@ pub mod receipt;
 pub mod report;
 pub mod retry;
 pub mod run;
+pub mod seal;
 #[cfg(test)]
 mod simulation;
 pub mod watchdog;

@@ -15,7 +15,7 @@ use crate::ledger::Snapshot;
 use crate::model::{ChannelName, QueueName, Subject};
 use crate::process::output::last_lines;
 use crate::queue::Figures;
-use crate::rules::{self, Health, SlotOutcome, Standing, Verdict, advice};
+use crate::rules::{self, Health, SlotOutcome, Standing, Verdict};
 use crate::state::Incident;
 use crate::sys::secrets;
 use crate::time::{Hours, Instant, Span};
@@ -31,6 +31,8 @@ pub struct Overview {
     pub checks: Vec<Verdict>,
     pub channels: Vec<ChannelView>,
     pub live: Vec<Live>,
+    pub freezes: Vec<crate::state::Frozen>,
+    pub sealed: bool,
     pub retries: Vec<Standing>,
     pub queues: Vec<QueueView>,
     pub incidents: Vec<Incident>,
@@ -149,6 +151,8 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
         checked_at: now,
         checks,
         live,
+        freezes: state.freezes.in_force(now).cloned().collect(),
+        sealed: state.seals.current.is_some(),
         channels,
         retries,
         queues,
@@ -187,7 +191,7 @@ impl ChannelView {
             _ => None,
         };
         let slots = slots_of(snapshot, &name, &config, since.unwrap_or(now), true)?;
-        let failure = briefing::last_failure(snapshot, &name);
+        let failure = briefing::last_failure(snapshot, &name).map(|(failure, _)| failure);
         let kept = failure
             .as_ref()
             .and_then(|failure| log::of_result(workspace, failure));
@@ -202,12 +206,16 @@ impl ChannelView {
                 .filter(|lines| !lines.is_empty()),
             status,
             last_success_at: state.successes.last(),
-            next_deadline: rules::next_deadline(&config, state, now),
+            next_deadline: rules::next_deadline(
+                rules::Calendar::new(&name, &config, snapshot.known_state()),
+                state,
+                now,
+            ),
             failures_in_a_row: state.failures_in_a_row,
             recent_slots: slots.iter().map(|slot| slot.outcome).collect(),
             advice: status
                 .level()
-                .map(|_| advice::for_channel(&name, &config, state, standings, now)),
+                .map(|_| briefing::advise(snapshot, &name, &config, standings)),
             name,
             config,
         })

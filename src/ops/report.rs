@@ -33,6 +33,8 @@ pub struct ChannelPast {
     pub ends: Vec<Ended>,
     /// What its last result shares of its output, if that was a failure.
     pub output: Option<String>,
+    /// Who wrote its last result.
+    pub by: Option<crate::model::Author>,
 }
 
 /// Gathers all that has happened since `since`. `progress` hears of each commit that is looked at.
@@ -58,11 +60,16 @@ pub fn report(workspace: &Workspace, since: Instant, progress: impl Fn()) -> Res
 }
 
 fn channel_past(snapshot: &Snapshot, view: &ChannelView, since: Instant) -> Result<ChannelPast> {
+    let last = snapshot.known_state().channel(&view.name).last_result;
     Ok(ChannelPast {
         slots: slots_of(snapshot, &view.name, &view.config, since, true)?,
         ends: live::results(snapshot, &view.name, since, |_| true)?,
         output: briefing::last_failure(snapshot, &view.name)
-            .and_then(|failure| failure.observed.output),
+            .and_then(|(failure, _)| failure.observed.output),
+        by: last
+            .and_then(|last| snapshot.record_at(last.place))
+            .map(|stored| stored.author())
+            .filter(|by| by.actor.is_some()),
     })
 }
 

@@ -108,18 +108,8 @@ pub fn status(workspace: &Workspace, only: Option<ChannelName>) -> Result<Vec<St
 pub fn change(workspace: &Workspace, scope: &RetryScope, event: RetryEvent) -> Result<Stored> {
     let config = workspace.config_for_facts()?;
     let channel = config.channel_or_default(scope.channel.as_ref());
-    workspace.transact(Consistency::Shared, |transaction| {
-        let state = transaction.state()?;
-        let known: BTreeSet<_> = channel_names(config, state)
-            .into_iter()
-            .chain(state.channels.keys().cloned())
-            .collect();
-        // A mistyped name would leave the real channel's retry running.
-        let has_channels = !config.channels.is_empty() || !state.channels.is_empty();
-        if has_channels && !known.contains(&channel) {
-            return Err(Error::new(format!("there is no channel {channel:?}"))
-                .hint(format!("pick one with --channel: {}", join(known, ", "))));
-        }
+    workspace.transact_with_key(|transaction| {
+        require_known(config, transaction.state()?, &channel)?;
         let (channel, subject) = (channel.clone(), scope.subject.clone());
         transaction.add(Body::Retry(Retry {
             channel,
@@ -129,6 +119,24 @@ pub fn change(workspace: &Workspace, scope: &RetryScope, event: RetryEvent) -> R
             message: None,
         }))
     })
+}
+
+/// Refuses a name that is no channel's. A mistyped one would leave the real channel as it was.
+pub(super) fn require_known(
+    config: &crate::config::Config,
+    state: &crate::state::State,
+    channel: &ChannelName,
+) -> Result<()> {
+    let known: BTreeSet<_> = channel_names(config, state)
+        .into_iter()
+        .chain(state.channels.keys().cloned())
+        .collect();
+    let has_channels = !config.channels.is_empty() || !state.channels.is_empty();
+    match has_channels && !known.contains(channel) {
+        true => Err(Error::new(format!("there is no channel {channel:?}"))
+            .hint(format!("the channels are: {}", join(known, ", ")))),
+        false => Ok(()),
+    }
 }
 
 /// Leaves `program` running with no terminal and no parent, and returns the path of its log.

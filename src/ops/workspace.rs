@@ -8,8 +8,10 @@ use crate::config::{Condition, Config, FILE_NAME, FoundConfig, Prefer, Syncing};
 use crate::error::{Context, Error, Result};
 use crate::git::{RemoteRef, Repo};
 use crate::journal::Journal;
+use crate::journal::line::Signer;
 use crate::ledger::{Consistency, Fallback, Ledger, Link, Snapshot, Transaction};
 use crate::model::{ChannelName, Origin, Receipt, RunId};
+use crate::process::output::logs::Logs;
 use crate::time::{Clock, HostClock, Instant, Span};
 
 const SYNC_TIMEOUT: Span = Span::seconds(30);
@@ -29,6 +31,8 @@ pub struct Options {
     /// A file to use in place of `kittyclaw.toml`.
     pub config_file: Option<PathBuf>,
     pub prefer: Prefer,
+    /// The SSH key to sign with, where a command may loosen a guard.
+    pub key: Option<PathBuf>,
 }
 
 /// One repository, opened for one command. Several can be used from several threads.
@@ -38,6 +42,8 @@ pub struct Workspace {
     pub(super) clock: Arc<HostClock>,
     pub(super) ledger: Ledger,
     pub(super) found: FoundConfig,
+    /// The journal in which this clone has met a seal.
+    pub(super) sealed_journal: Option<PathBuf>,
     pub options: Options,
     listener: Arc<dyn Listener>,
     has_warned_of_config: Cell<bool>,
@@ -67,24 +73,42 @@ impl Workspace {
         clock: Arc<HostClock>,
     ) -> Result<Self> {
         let repo = Repo::open(dir)?;
-        let journal = Arc::new(Journal::of(&repo));
+        let (named, sealed_journal) = (Journal::of(&repo), super::seal::sealed_journal(&repo));
+        let journal = Arc::new(
+            sealed_journal
+                .iter()
+                .fold(named.clone(), |journal, path| journal.at(path)),
+        );
+        if journal.path() != named.path() && crate::sys::env("KITTYCLAW_JOURNAL").is_some() {
+            listener.warn(&Error::new(
+                "the guards are sealed, so KITTYCLAW_JOURNAL is ignored",
+            ));
+        }
         let find = |prefer| FoundConfig::find(&repo, options.config_file.as_deref(), prefer);
         let found = find(options.prefer);
         // The journal is one for all worktrees, so an old branch in one of them cannot unshare it.
         let of_main =
             || (options.prefer == Prefer::Current).then(|| find(Prefer::Main).config.sync)?;
-        let sync = found.config.sync.clone().or_else(of_main);
+        let as_sealed = sealed_journal
+            .as_ref()
+            .and_then(|_| FoundConfig::sealed_copy(&repo)?.sync);
+        let sync = as_sealed.or(found.config.sync.clone()).or_else(of_main);
         let link = sync.map(|sync| link(&repo, &journal, &sync, SYNC_TIMEOUT));
         let hearer = listener.clone();
-        let ledger = Ledger::new(journal.clone(), clock.clone(), link, move |warning| {
-            hearer.warn(warning)
-        });
+        let ledger = Ledger::new(
+            journal.clone(),
+            clock.clone(),
+            link,
+            super::author::find(&repo),
+            move |warning| hearer.warn(warning),
+        );
         Ok(Self {
             repo,
             journal,
             clock,
             ledger,
             found,
+            sealed_journal,
             options,
             listener,
             has_warned_of_config: Cell::new(false),
@@ -154,15 +178,39 @@ impl Workspace {
     pub(super) fn transact<T>(
         &self,
         consistency: Consistency,
-        decide: impl FnMut(&mut Transaction) -> Result<T>,
+        mut decide: impl FnMut(&mut Transaction) -> Result<T>,
     ) -> Result<T> {
         self.found.remember(&self.repo);
-        self.ledger.transact(consistency, decide)
+        self.ledger.transact(consistency, |transaction| {
+            self.note_seal(transaction.known_state());
+            decide(transaction)
+        })
+    }
+
+    /// Records a fact that may loosen a guard, and signs it if the caller has given a key.
+    pub(super) fn transact_with_key<T>(
+        &self,
+        decide: impl FnMut(&mut Transaction) -> Result<T>,
+    ) -> Result<T> {
+        let Some(signer) = self.signer() else {
+            return self.transact(Consistency::Shared, decide);
+        };
+        self.found.remember(&self.repo);
+        self.ledger.transact_signed(signer, decide)
+    }
+
+    pub(super) fn signer(&self) -> Option<Signer> {
+        let key = self.options.key.clone()?;
+        Some(Arc::new(move |message| {
+            crate::sys::ssh::sign(&key, message)
+        }))
     }
 
     /// The journal, after the sync that `consistency` calls for.
     pub(super) fn read(&self, consistency: Consistency) -> Result<Snapshot> {
-        self.ledger.read(consistency)
+        self.ledger
+            .read(consistency)
+            .inspect(|snapshot| self.note_seal(snapshot.known_state()))
     }
 
     /// For an effect that a person asks for, which may go on without the remote unless the config
@@ -199,6 +247,14 @@ impl Workspace {
 
     pub(super) fn note(&self, news: &str) {
         self.listener.note(news);
+    }
+
+    /// The output that is kept of this journal's attempts.
+    pub(super) fn logs(&self) -> Logs {
+        Logs {
+            root: self.journal.beside("logs"),
+            sharing: self.journal.sharing,
+        }
     }
 
     /// Where a command that the config names is run.

@@ -7,12 +7,14 @@ use super::{LostRecords, Need};
 use crate::config::{Cadence, Channel};
 use crate::error::{Error, Refusal, Result};
 use crate::model::Receipt;
-use crate::state::{ChannelState, Streak, Unprobed};
-use crate::sys::text::{count, shell_word};
+use crate::state::{ChannelState, Frozen, Streak, Unprobed};
+use crate::sys::text::{count, join, shell_word};
 use crate::time::{Instant, Span};
 
 /// On a channel with no slots, how long after the work a retry still repeats only the probes.
 const UNSCHEDULED_SLOT: Span = Span::hours(1);
+
+const MOST_FILES: usize = 20;
 
 /// An attempt that wants to start.
 pub struct Applicant<'a> {
@@ -25,6 +27,26 @@ pub struct Applicant<'a> {
     pub successes: Option<Vec<&'a Receipt>>,
     pub here: &'a Here,
     pub lost: Option<LostRecords>,
+    /// How it, or the config, falls short of the seal.
+    pub breach: Option<String>,
+    pub freeze: Option<&'a Frozen>,
+    pub checkout: &'a Checkout,
+}
+
+/// The worktree, as far as the channel's guards ask about it.
+#[derive(Debug, Default)]
+pub struct Checkout {
+    /// The branch that it is on or, on a detached HEAD, those whose tip that is.
+    pub branches: Vec<String>,
+    /// The tracked files that differ from HEAD.
+    pub changed: Vec<String>,
+}
+
+/// The refusal of an effect that the seal does not cover.
+pub fn unsealed(breach: String) -> Error {
+    Error::refused(Refusal::Unsealed, breach).hint(
+        "go back to what was sealed; only someone who holds a trusted key can seal something else",
+    )
 }
 
 /// What is to happen to an attempt that is not refused.
@@ -68,6 +90,9 @@ pub fn admit(
         now,
     };
 
+    if let Some(breach) = &applicant.breach {
+        return Err(unsealed(breach.clone()));
+    }
     if applicant.here.is_running {
         let name = &applicant.receipt.channel;
         return Err(Error::refused(
@@ -79,11 +104,15 @@ pub fn admit(
         return Ok(Admission::NothingToDo(why));
     }
     let refusals = [
+        Case::frozen,
         Case::running_elsewhere,
+        Case::wrong_branch,
+        Case::dirty,
         Case::damaged,
         Case::outcome_unknown,
         Case::success_in_the_future,
         Case::blocked,
+        Case::over_budget,
         Case::backing_off,
         Case::stopped,
     ];
@@ -143,6 +172,64 @@ impl Case<'_> {
                 .map(|at| format!(": it succeeded at {}", self.show(at)));
             format!("{} is not due{}", self.name(), last.unwrap_or_default())
         })
+    }
+
+    fn frozen(&self) -> Option<Error> {
+        self.applicant.freeze.map(|frozen| {
+            Error::refused(Refusal::Frozen, frozen.to_string())
+                .hint("wait, or ask whoever froze it")
+        })
+    }
+
+    fn wrong_branch(&self) -> Option<Error> {
+        let (allowed, here) = (&self.channel.branches, &self.applicant.checkout.branches);
+        let is_allowed = allowed.is_empty()
+            || here
+                .iter()
+                .any(|branch| allowed.iter().any(|pattern| pattern.matches(branch)));
+        (!is_allowed).then(|| {
+            let here = here.first().map_or("the tip of no branch", String::as_str);
+            let message = format!(
+                "{} deploys only from {}, and HEAD is {here}",
+                self.name(),
+                join(allowed, ", ")
+            );
+            Error::refused(Refusal::WrongBranch, message)
+                .hint("get the change merged, then run it from there")
+        })
+    }
+
+    fn dirty(&self) -> Option<Error> {
+        let changed = &self.applicant.checkout.changed;
+        let more = (changed.len() > MOST_FILES)
+            .then(|| format!("and {} more", changed.len() - MOST_FILES));
+        (!changed.is_empty()).then(|| {
+            let error = Error::refused(
+                Refusal::Dirty,
+                format!(
+                    "{} deploys only what is committed, and these files differ",
+                    self.name()
+                ),
+            );
+            error
+                .details(changed.iter().take(MOST_FILES).cloned().chain(more))
+                .hint("commit them, or put them back")
+        })
+    }
+
+    fn over_budget(&self) -> Option<Error> {
+        let most = self.channel.retry.max_per_day?.get();
+        let until = self.state.over_budget_until(most, self.now)?;
+        let message = format!(
+            "{} has had {} in 24 hours, and may try again at {}",
+            self.name(),
+            count(most, "attempt"),
+            self.show(until)
+        );
+        Some(
+            Error::refused(Refusal::OverBudget, message)
+                .hint("stop, and report what has been failing"),
+        )
     }
 
     fn running_elsewhere(&self) -> Option<Error> {

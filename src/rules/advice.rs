@@ -34,6 +34,12 @@ pub fn for_channel(
         )
     } else if last.is_some_and(|last| last.cause == Some(Cause::ProbeFailed)) {
         "Look at the site before you redeploy: the work was done, and only a probe failed.".into()
+    } else if channel
+        .retry
+        .max_per_day
+        .is_some_and(|most| state.over_budget_until(most.get(), now).is_some())
+    {
+        "Do not redeploy: find out what has made so many attempts.".into()
     } else if any(RetryState::Blocked) {
         format!("Mend the cause, then allow a redeploy: kittyclaw retry reset {flag}")
     } else if let Some((true, wait)) = waiting {

@@ -1,5 +1,6 @@
 //! The verdict on one channel: a pure function of its config, its state and the time.
 
+use super::Calendar;
 use super::verdict::{Finding, Verdict};
 use crate::config::{Cadence, Channel};
 use crate::model::{Cause, ChannelName, Level, Reason, Status, Subject};
@@ -19,10 +20,7 @@ struct Case<'a> {
 /// How the channel stands at `now`.
 pub fn judge(name: &ChannelName, channel: &Channel, state: &State, now: Instant) -> Verdict {
     let subject = Subject::Channel(name.clone());
-    let need = channel
-        .cadence
-        .as_ref()
-        .and_then(|cadence| Need::overdue(cadence, now, |at| state.pause_at(&subject, at)));
+    let need = Calendar::new(name, channel, state).overdue(now);
     let case = Case {
         channel,
         state: state.channel(name),
@@ -35,6 +33,7 @@ pub fn judge(name: &ChannelName, channel: &Channel, state: &State, now: Instant)
             need.and_then(|need| case.missed(need)),
         ),
         (Reason::Blocked, Level::Alert, case.blocked()),
+        (Reason::OverBudget, Level::Alert, case.over_budget()),
         (Reason::Failed, Level::Warn, case.failed()),
         (Reason::Stuck, Level::Warn, case.stuck()),
         (Reason::Slow, Level::Warn, case.slow()),
@@ -155,6 +154,16 @@ impl Case<'_> {
             "blocked after {} without progress{on}{}",
             count(streak.attempts, "attempt"),
             others.unwrap_or_default()
+        ))
+    }
+
+    fn over_budget(&self) -> Option<String> {
+        let most = self.channel.retry.max_per_day?.get();
+        let until = self.state.over_budget_until(most, self.now)?;
+        Some(format!(
+            "{} in 24 hours have used up its budget until {}",
+            count(most, "attempt"),
+            self.show(until)
         ))
     }
 

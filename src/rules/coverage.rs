@@ -1,7 +1,8 @@
 //! Which success a channel needs, and whether it has it.
 
+use super::Calendar;
 use crate::config::{Cadence, Channel};
-use crate::state::{ChannelState, Paused, Success};
+use crate::state::{ChannelState, Success};
 use crate::time::Instant;
 
 /// A success is needed at or after `since`. For a slot, it is the start of the work that counts.
@@ -15,50 +16,7 @@ pub struct Need {
 impl Need {
     /// For `run --if-due`: the latest slot, whatever its grace. `None` if the channel is never due.
     pub fn current(channel: &Channel, now: Instant) -> Option<Self> {
-        Self::latest(channel.cadence.as_ref()?, now)
-    }
-
-    fn latest(cadence: &Cadence, now: Instant) -> Option<Self> {
-        Some(match cadence {
-            Cadence::MaxAge(age) => Self {
-                since: now - *age,
-                slot: None,
-            },
-            Cadence::Slots {
-                schedule, early, ..
-            } => {
-                let slot = schedule.at_or_before(now)?;
-                Self {
-                    since: slot - *early,
-                    slot: Some(slot),
-                }
-            }
-        })
-    }
-
-    /// For the watchdog: the latest slot whose deadline has passed outside a pause. A pause excuses
-    /// its own slots, and not one that was missed before it.
-    pub fn overdue(
-        cadence: &Cadence,
-        now: Instant,
-        pause_at: impl Fn(Instant) -> Option<Paused>,
-    ) -> Option<Self> {
-        let Cadence::Slots {
-            schedule,
-            grace,
-            early,
-        } = cadence
-        else {
-            return Self::latest(cadence, now);
-        };
-        let mut slot = schedule.at_or_before(now - *grace)?;
-        while let Some(pause) = pause_at(slot + *grace) {
-            slot = schedule.before(pause.from - *grace)?;
-        }
-        Some(Self {
-            since: slot - *early,
-            slot: Some(slot),
-        })
+        Calendar::configured(channel).current(now)
     }
 
     /// Whether each of `targets` has such a success or, with no targets, whether anything has.
@@ -90,25 +48,18 @@ fn covered_at(state: &ChannelState, targets: &[String], by_start: bool) -> Optio
 }
 
 /// The next time at which, with no further success, the channel will have missed one.
-pub fn next_deadline(channel: &Channel, state: &ChannelState, now: Instant) -> Option<Instant> {
-    let covered = covered_at(
-        state,
-        &channel.targets,
-        matches!(channel.cadence, Some(Cadence::Slots { .. })),
-    );
-    match channel.cadence.as_ref()? {
-        Cadence::MaxAge(age) => Some(covered? + *age).filter(|deadline| *deadline >= now),
-        Cadence::Slots {
-            schedule,
-            grace,
-            early,
-        } => Some(
-            schedule.after(
-                covered
-                    .map(|at| at + *early)
-                    .unwrap_or_default()
-                    .max(now - *grace),
-            )? + *grace,
+pub fn next_deadline(
+    calendar: Calendar<'_>,
+    state: &ChannelState,
+    now: Instant,
+) -> Option<Instant> {
+    let channel = calendar.channel;
+    calendar.next_deadline(
+        covered_at(
+            state,
+            &channel.targets,
+            matches!(channel.cadence, Some(Cadence::Slots { .. })),
         ),
-    }
+        now,
+    )
 }

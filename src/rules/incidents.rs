@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{Health, Verdict};
 use crate::config::Notifier;
 use crate::model::{
-    Body, IncidentChange, IncidentEvent, Level, NotifierName, Reason, Record, Subject,
+    Author, Body, IncidentChange, IncidentEvent, Level, NotifierName, Reason, Record, Subject,
 };
 use crate::state::{Incident, Incidents, State};
 use crate::sys::text::clip;
@@ -32,6 +32,8 @@ pub struct Moment {
     pub level: Option<Level>,
     pub reasons: Vec<Reason>,
     pub message: Option<String>,
+    #[serde(flatten)]
+    pub by: Author,
 }
 
 /// An event that carries no verdict.
@@ -103,11 +105,11 @@ pub fn changes(
 }
 
 /// The incidents that these records tell of, oldest first. The records are in fold order.
-pub fn stories<'a>(records: impl Iterator<Item = &'a Record>) -> Vec<Story> {
+pub fn stories<'a>(records: impl Iterator<Item = (&'a Record, Author)>) -> Vec<Story> {
     let mut open = Incidents::default();
     let mut stories: Vec<Story> = Vec::new();
     let mut positions = BTreeMap::new();
-    for record in records {
+    for (record, by) in records {
         let Body::Incident(change) = &record.body else {
             continue;
         };
@@ -129,6 +131,7 @@ pub fn stories<'a>(records: impl Iterator<Item = &'a Record>) -> Vec<Story> {
         } = change.clone();
         stories[position].incident = incident;
         stories[position].timeline.push(Moment {
+            by,
             at: record.at,
             event,
             level,

@@ -2,6 +2,7 @@
 
 mod admission;
 pub mod advice;
+mod calendar;
 pub mod channel_verdict;
 mod coverage;
 mod damage;
@@ -14,7 +15,8 @@ mod retries;
 mod slots;
 mod verdict;
 
-pub use admission::{Admission, Applicant, admit};
+pub use admission::{Admission, Applicant, Checkout, admit, unsealed};
+pub use calendar::Calendar;
 pub use coverage::{Need, next_deadline};
 pub use damage::LostRecords;
 pub use retries::{Here, RetryState, Standing, available_at, is_capped, standings};

@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use crate::config::{Cadence, Channel};
+use super::Calendar;
+use crate::config::Cadence;
 use crate::model::Receipt;
 use crate::time::Instant;
 
@@ -69,13 +70,12 @@ impl PastSuccesses {
 
 /// The slots from `now` back to `since`, newest first. A channel without a schedule has none.
 pub fn history<'a>(
-    channel: &'a Channel,
+    calendar: Calendar<'a>,
     successes: &'a PastSuccesses,
     since: Instant,
     now: Instant,
-    is_paused: impl Fn(Instant) -> bool + 'a,
 ) -> impl Iterator<Item = Slot> + 'a {
-    let mut next = None;
+    let (channel, mut next) = (calendar.channel, None);
     std::iter::from_fn(move || {
         let Some(Cadence::Slots {
             schedule,
@@ -94,7 +94,7 @@ pub fn history<'a>(
         let covered_at = successes.first_covering(period, &channel.targets);
         let outcome = match covered_at {
             Some(covered) if covered <= deadline => SlotOutcome::OnTime,
-            _ if is_paused(deadline) => SlotOutcome::Paused,
+            _ if calendar.excuse(at, *grace).is_some() => SlotOutcome::Paused,
             Some(_) => SlotOutcome::Late,
             None if now < deadline => SlotOutcome::Pending,
             None => SlotOutcome::Missed,

@@ -1,6 +1,6 @@
 //! One channel's receipts, folded: its successes, its failures, and the runs still open.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
@@ -9,6 +9,7 @@ use super::live::Deployments;
 use super::sends::Sends;
 use super::streak::Streak;
 use super::successes::LatestSuccesses;
+use crate::config::MOST_PER_DAY;
 use crate::journal::Place;
 use crate::model::{
     Cause, ClaimId, Receipt, Record, Retry, RetryEvent, RunId, Status, WorkSubject,
@@ -17,6 +18,8 @@ use crate::time::{Instant, Span};
 
 /// Runs that never finished are forgotten beyond this many, oldest first.
 const MOST_OPEN_RUNS: usize = 256;
+const MOST_CLAIMS: usize = 8;
+const DAY: Span = Span::days(1);
 const WEEK: i64 = 7 * 86_400;
 
 /// What one channel's records add up to.
@@ -43,6 +46,10 @@ pub struct ChannelState {
     pub first_receipt_at: Option<Instant>,
     /// Whether any receipt is for something other than a post.
     pub has_deploys: bool,
+    /// When the last day's attempts began, in Unix seconds and in the order of their records.
+    starts: VecDeque<i64>,
+    /// The claims of the last few attempts.
+    claims: VecDeque<ClaimId>,
     /// The unsettled attempts of the queue that has this channel's name.
     pub sends: Sends,
     /// For each week, the first offset in the file of a receipt dated or labelled in it.
@@ -101,7 +108,15 @@ impl ChannelState {
         *first = place.offset.min(*first);
     }
 
-    pub(super) fn apply(&mut self, record: &Record, receipt: &Receipt, place: Place, future: bool) {
+    pub(super) fn apply(
+        &mut self,
+        record: &Record,
+        receipt: &Receipt,
+        place: Place,
+        future: bool,
+        is_sealed: bool,
+    ) {
+        self.count_start(record, receipt, future);
         let earliest = if future {
             &mut self.earliest_future
         } else {
@@ -129,7 +144,7 @@ impl ChannelState {
         match &opened {
             Some(run) if run.attempt.is_some() => self
                 .streak_mut(run.subject.as_ref())
-                .finish(record, receipt, run),
+                .finish(record, receipt, run, is_sealed),
             _ if receipt.is_success() => {
                 self.succeed_by_hand(record, receipt.work.subject.as_ref())
             }
@@ -138,11 +153,63 @@ impl ChannelState {
     }
 
     /// A voided receipt is no evidence either way, but whoever voided it knows that the run is over.
-    pub(super) fn apply_voided(&mut self, receipt: &Receipt) {
+    pub(super) fn apply_voided(&mut self, record: &Record, receipt: &Receipt, future: bool) {
+        self.count_start(record, receipt, future);
         self.sends.settle(receipt);
         if receipt.status.is_terminal() {
             self.close(receipt);
         }
+    }
+
+    /// Notes an attempt's start, for the daily budget. Nothing takes it back.
+    fn count_start(&mut self, record: &Record, receipt: &Receipt, future: bool) {
+        let is_new = receipt
+            .origin
+            .claim
+            .as_ref()
+            .is_none_or(|claim| !self.claims.contains(claim));
+        if receipt.status == Status::Started && receipt.attempt.is_some() && is_new {
+            let oldest = if future {
+                0
+            } else {
+                (record.at - DAY - SKEW).unix()
+            };
+            self.starts.push_back(record.at.unix());
+            self.claims.extend(receipt.origin.claim.clone());
+            while self.starts.len() > MOST_PER_DAY || self.starts[0] < oldest {
+                self.starts.pop_front();
+            }
+            self.claims
+                .drain(..self.claims.len().saturating_sub(MOST_CLAIMS));
+        }
+    }
+
+    /// Whether `receipt` is `run`'s own word on an attempt that it started.
+    pub(super) fn has_started(&self, receipt: &Receipt) -> bool {
+        let is_open = || {
+            self.open_runs
+                .get(&receipt.run)
+                .is_some_and(|run| run.claim == receipt.origin.claim)
+        };
+        receipt
+            .origin
+            .claim
+            .as_ref()
+            .is_some_and(|claim| self.claims.contains(claim) || is_open())
+    }
+
+    /// If there have been `most` attempts in the last 24 hours, when there will be fewer.
+    pub fn over_budget_until(&self, most: u32, now: Instant) -> Option<Instant> {
+        let mut ends: Vec<_> = self
+            .starts
+            .iter()
+            .map(|at| self.believe(Instant::from_unix(*at), now) + DAY)
+            .collect();
+        ends.sort_unstable();
+        ends.into_iter()
+            .rev()
+            .nth(most.checked_sub(1)? as usize)
+            .filter(|end| *end > now)
     }
 
     fn start(&mut self, record: &Record, receipt: &Receipt) {

@@ -1,9 +1,11 @@
 //! What the records add up to. Nothing here depends on the config, so one checkpoint serves all.
 
 mod channel;
+mod freezes;
 mod incident;
 mod live;
 mod outbox;
+mod seals;
 mod sends;
 mod streak;
 mod successes;
@@ -14,13 +16,15 @@ use serde::{Deserialize, Serialize};
 
 use self::channel::Sighted;
 pub use self::channel::{ChannelState, LastResult, OpenRun};
+pub use self::freezes::{Freezes, Frozen};
 pub use self::incident::{Incident, Incidents, Phase};
 pub use self::outbox::{Notice, NoticeKind, Outboxes};
+pub use self::seals::{Rejection, Seal, Seals};
 pub use self::sends::{SendAttempt, SendStage};
 pub use self::streak::{Streak, Unprobed};
 pub use self::successes::{LatestSuccesses, Success};
 use crate::journal::Place;
-use crate::model::{Body, ChannelName, Record, RecordId, Subject};
+use crate::model::{Body, ChannelName, Record, RecordId, RetryEvent, SendEvent, Status, Subject};
 use crate::time::{Instant, Span};
 
 /// How far clocks may disagree. A record that is dated further ahead than this is in the future.
@@ -32,6 +36,8 @@ pub struct State {
     pub channels: BTreeMap<ChannelName, ChannelState>,
     pub incidents: Incidents,
     pub outboxes: Outboxes,
+    pub freezes: Freezes,
+    pub seals: Seals,
     /// For each subject, when it was paused, oldest first.
     pauses: BTreeMap<Subject, Vec<Paused>>,
     pub(crate) voided: BTreeSet<RecordId>,
@@ -52,16 +58,23 @@ impl State {
     /// Folds in the next record, which lies at `place` in the file.
     pub(crate) fn apply(&mut self, record: &Record, place: Place, now: Instant) {
         let future = record.at > now + SKEW;
+        let objection = self.seals.objection(record);
+        if let Some(why) = objection.filter(|_| self.loosens(record)) {
+            self.seals.rejected.insert(record.id, why);
+            return;
+        }
+        let is_sealed = self.seals.over(record).is_some();
+        self.seals.apply(record);
         match &record.body {
             Body::Receipt(receipt) if self.voided.contains(&record.id) => {
                 let channel = self.channel_mut(&receipt.channel);
                 channel.index(record, receipt, place);
-                channel.apply_voided(receipt);
+                channel.apply_voided(record, receipt, future);
             }
             Body::Receipt(receipt) => {
                 let channel = self.dated(&receipt.channel, record.at, future);
                 channel.index(record, receipt, place);
-                channel.apply(record, receipt, place, future);
+                channel.apply(record, receipt, place, future, is_sealed);
             }
             Body::Retry(retry) => self
                 .dated(&retry.channel, record.at, future)
@@ -93,12 +106,39 @@ impl State {
                     until,
                 }));
             }
-            Body::Step(_)
+            Body::Freeze(freeze) => self.freezes.apply(record, freeze, objection.is_none()),
+            Body::Seal(_)
+            | Body::Step(_)
             | Body::Consumed(_)
             | Body::Voided(_)
             | Body::Repair(_)
             | Body::Unknown
             | Body::Newer(_) => {}
+        }
+    }
+
+    /// Whether a record would loosen a guard. This is the one list of what a seal asks a signature for.
+    fn loosens(&self, record: &Record) -> bool {
+        match &record.body {
+            Body::Voided(_) | Body::Repair(_) | Body::Seal(_) => true,
+            Body::Retry(retry) => retry.event == RetryEvent::Reset,
+            Body::Pause(pause) => pause.until.is_some(),
+            Body::Freeze(freeze) => freeze.until.is_none(),
+            Body::Send(change) => matches!(change.event, SendEvent::Released),
+            // Only `run` may say that its channel has succeeded, or that an attempt was called off.
+            Body::Receipt(receipt) => {
+                let sealed = self
+                    .seals
+                    .over(record)
+                    .and_then(|seal| seal.rules.channels.get(&receipt.channel));
+                let is_relief = receipt.is_success()
+                    || receipt.status == Status::Cancelled && receipt.attempt.is_some();
+                let is_verdict = is_relief && receipt.origin.within.is_none();
+                is_verdict
+                    && sealed.is_some_and(|channel| channel.command.is_some())
+                    && !self.channel(&receipt.channel).has_started(receipt)
+            }
+            _ => false,
         }
     }
 

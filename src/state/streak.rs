@@ -71,7 +71,14 @@ impl Streak {
         };
     }
 
-    pub(super) fn finish(&mut self, record: &Record, receipt: &Receipt, run: &OpenRun) {
+    /// Under a seal a cancelled attempt counts, or a caller could cancel each one that is about to fail.
+    pub(super) fn finish(
+        &mut self,
+        record: &Record,
+        receipt: &Receipt,
+        run: &OpenRun,
+        is_sealed: bool,
+    ) {
         let has_subject = run.subject.is_some();
         // A reset came while it ran, so its start is not in the count.
         self.attempts = self.attempts.saturating_add(run.dismissed.into());
@@ -82,7 +89,9 @@ impl Streak {
                 (self.failures, self.failed_at) = (self.failures.saturating_add(1), Some(record.at))
             }
             Status::Cancelled => {
-                self.attempts = self.attempts.saturating_sub((!has_subject).into());
+                self.attempts = self
+                    .attempts
+                    .saturating_sub((!has_subject && !is_sealed).into());
                 self.stop(record.at);
             }
             Status::Started => {}

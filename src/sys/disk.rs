@@ -132,6 +132,14 @@ pub fn replace(path: &Path, bytes: &[u8], mode: Option<u32>) -> Result<()> {
     attempt().context(|| format!("cannot write {}", path.display()))
 }
 
+/// Replaces one of kittyclaw's own small files, atomically and durably.
+pub fn keep(path: &Path, bytes: &[u8], sharing: Sharing) -> io::Result<()> {
+    sharing.create_dir(parent(path))?;
+    let mut file = Replacement::of(path, sharing)?;
+    file.write_all(bytes)?;
+    file.commit()
+}
+
 /// Whether a file may be written and its folder added to, found without changing either.
 pub fn try_replacing(path: &Path) -> io::Result<()> {
     if path.exists() {

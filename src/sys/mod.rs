@@ -13,6 +13,7 @@ pub mod path;
 pub mod process;
 pub mod secrets;
 pub mod sharing;
+pub mod ssh;
 pub mod text;
 
 /// An environment variable, where an empty value counts as unset.

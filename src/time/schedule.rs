@@ -1,13 +1,13 @@
 //! Recurring slots, by Vixie cron's rules for day fields and daylight saving.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{NaiveTime, Timelike};
 use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule, Seconds, Year};
 
-use super::{Instant, Span, UTC, Zone};
+use super::{Date, Instant, Span, UTC, Zone};
 use crate::sys::text::join;
 
 /// The slots of a cron expression or of a list of times of day, in one zone.
@@ -15,7 +15,11 @@ use crate::sys::text::join;
 pub struct Schedule {
     /// A slot is a time that any of these matches.
     crons: Vec<Cron>,
+    /// The expression of each, spelled one way.
+    lines: BTreeSet<String>,
     zone: Zone,
+    /// The days, in its zone, that have no slots.
+    skipped: BTreeSet<Date>,
     /// The slot after each second asked about. A queue's history asks the same ones thousands of times.
     successors: RefCell<foldhash::HashMap<i64, Option<Instant>>>,
 }
@@ -42,16 +46,16 @@ impl Schedule {
             .map(|line| Self::cron(line))
             .chain(daily)
             .collect::<Result<Vec<_>, _>>()?;
-        Ok(Self::of(
-            all.into_iter()
-                .flat_map(|schedule| schedule.crons)
-                .collect(),
-        ))
+        all.iter()
+            .flat_map(|schedule| &schedule.lines)
+            .map(|line| parse_cron(line))
+            .collect::<Result<_, _>>()
+            .map(Self::of)
     }
 
     /// Every day, at these times of day.
     pub fn daily_at(times: &[String]) -> Result<Self, String> {
-        let mut hours_by_minute = BTreeMap::<u32, Vec<u32>>::new();
+        let mut hours_by_minute = BTreeMap::<u32, BTreeSet<u32>>::new();
         for text in times {
             let read = |format| NaiveTime::parse_from_str(text.trim(), format).ok();
             let time = (["%H:%M", "%H:%M:00", "%I:%M %p"].into_iter().find_map(read))
@@ -59,7 +63,7 @@ impl Schedule {
             hours_by_minute
                 .entry(time.minute())
                 .or_default()
-                .push(time.hour());
+                .insert(time.hour());
         }
         if hours_by_minute.is_empty() {
             return Err("the list of slots is empty".into());
@@ -72,9 +76,12 @@ impl Schedule {
             .map(Self::of)
     }
 
-    fn of(crons: Vec<Cron>) -> Self {
+    fn of(all: Vec<(String, Cron)>) -> Self {
+        let (lines, crons) = all.into_iter().unzip();
         Self {
             crons,
+            lines,
+            skipped: BTreeSet::new(),
             zone: UTC,
             successors: RefCell::default(),
         }
@@ -84,24 +91,58 @@ impl Schedule {
     pub fn in_zone(self, zone: Zone) -> Self {
         Self {
             zone,
-            ..Self::of(self.crons)
+            successors: RefCell::default(),
+            ..self
         }
+    }
+
+    /// The same, without the slots of these days.
+    pub fn skipping(self, skipped: BTreeSet<Date>) -> Self {
+        Self {
+            skipped,
+            successors: RefCell::default(),
+            ..self
+        }
+    }
+
+    /// The days that have no slots.
+    pub fn skipped(&self) -> &BTreeSet<Date> {
+        &self.skipped
+    }
+
+    /// Its cron expressions.
+    pub fn lines(&self) -> &BTreeSet<String> {
+        &self.lines
     }
 
     /// The first slot strictly after `instant`.
     pub fn after(&self, instant: Instant) -> Option<Instant> {
+        let next = |from: Instant| {
+            let from = self.whole_second(from);
+            self.crons
+                .iter()
+                .filter_map(|cron| cron.find_next_occurrence(&from, false).ok())
+                .min()
+                .map(Instant::from)
+        };
+        let past = |day| next(Instant::end_of(day, self.zone) - Span::seconds(1));
         *self
             .successors
             .borrow_mut()
             .entry(instant.unix())
-            .or_insert_with(|| {
-                let from = self.whole_second(instant);
-                self.crons
-                    .iter()
-                    .filter_map(|cron| cron.find_next_occurrence(&from, false).ok())
-                    .min()
-                    .map(Instant::from)
-            })
+            .or_insert_with(|| self.unskipped(next(instant), past))
+    }
+
+    /// `slot` or, while that is on a skipped day, the one that lies `beyond` that day.
+    fn unskipped(
+        &self,
+        mut slot: Option<Instant>,
+        beyond: impl Fn(Date) -> Option<Instant>,
+    ) -> Option<Instant> {
+        while let Some(day) = self.skipped.get(&slot?.in_zone(self.zone).date()) {
+            slot = beyond(*day);
+        }
+        slot
     }
 
     /// The first slot that is not before `instant`.
@@ -111,12 +152,18 @@ impl Schedule {
 
     /// The last slot that is not after `instant`.
     pub fn at_or_before(&self, instant: Instant) -> Option<Instant> {
-        let from = self.whole_second(instant);
-        self.crons
-            .iter()
-            .filter_map(|cron| cron.find_previous_occurrence(&from, true).ok())
-            .max()
-            .map(Instant::from)
+        let previous = |from: Instant| {
+            let from = self.whole_second(from);
+            self.crons
+                .iter()
+                .filter_map(|cron| cron.find_previous_occurrence(&from, true).ok())
+                .max()
+                .map(Instant::from)
+        };
+        self.unskipped(previous(instant), |day| {
+            previous(Instant::start_of(day, self.zone) - Span::seconds(1))
+                .filter(|slot| slot.in_zone(self.zone).date() < day)
+        })
     }
 
     /// The last slot before `instant`.
@@ -134,7 +181,7 @@ impl Schedule {
     }
 }
 
-fn parse_cron(expression: &str) -> Result<Cron, String> {
+fn parse_cron(expression: &str) -> Result<(String, Cron), String> {
     let lower = expression.trim().to_lowercase();
     // Expanded here because the rules below look at the fields.
     let expanded = match lower.as_str() {
@@ -165,6 +212,7 @@ fn parse_cron(expression: &str) -> Result<Cron, String> {
         .dom_and_dow(day || weekday)
         .build()
         .parse(expanded)
+        .map(|cron| (join(expanded.split_whitespace(), " "), cron))
         .map_err(|cause| format!("{expression:?} is not a cron expression: {cause}"))
 }
 

@@ -1,5 +1,6 @@
 //! Views for people and for Prometheus. They decide nothing: the verdicts are the watchdog's.
 
+pub mod fleet;
 pub mod html;
 pub mod live;
 pub mod metrics;

@@ -40,6 +40,7 @@ pub fn render(overview: &Overview) -> Text {
         .collect();
     let sections = [
         troubles(overview),
+        (!overview.freezes.is_empty()).then(|| Text::default().lines(&overview.freezes)),
         channels(overview),
         (!overview.live.is_empty()).then(|| super::live::render(&overview.live, now)),
         (!busy.is_empty()).then(|| retries(&busy, now)),

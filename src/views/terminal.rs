@@ -6,6 +6,7 @@ use anstyle::{AnsiColor, Style};
 use comfy_table::{Attribute, CellAlignment, Color, ColumnConstraint, ContentArrangement, presets};
 
 use crate::model::Status;
+use crate::ops::fleet::FleetStatus;
 use crate::rules::Health;
 use crate::rules::SlotOutcome;
 use crate::sys::text::visible;
@@ -41,6 +42,16 @@ impl From<Health> for Tone {
             Health::Ok => Self::Good,
             Health::Warn => Self::Warn,
             Health::Alert => Self::Bad,
+        }
+    }
+}
+
+impl From<FleetStatus> for Tone {
+    fn from(status: FleetStatus) -> Self {
+        match status {
+            FleetStatus::Ok => Self::Good,
+            FleetStatus::Warn => Self::Warn,
+            FleetStatus::Unknown | FleetStatus::Alert => Self::Bad,
         }
     }
 }

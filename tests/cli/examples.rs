@@ -17,6 +17,12 @@ fn replay(page: &str) -> String {
     for (n, block) in page.split("```toml\n").enumerate().skip(1) {
         repo.write(&format!("../{n}.toml"), block.split("```").next().unwrap());
     }
+    repo.write(
+        "../key",
+        crate::seal::key(1)
+            .to_openssh(ssh_key::LineEnding::LF)
+            .unwrap(),
+    );
     let mut script = format!(". {ROOT}/tests/fixtures/manual.sh\n");
     let (mut frame, mut is_console) = (vec![String::new()], false);
     for line in page.lines() {

@@ -99,7 +99,7 @@ impl ListArgs {
         };
         let found = lookup::list(workspace, &filter)?;
         let row = |Listed {
-                       stored: Stored { record, .. },
+                       stored: stored @ Stored { record, .. },
                        voided,
                    }: &Listed| {
             let receipt = record.receipt()?;
@@ -114,13 +114,14 @@ impl ListArgs {
                 utc(record.at).into(),
                 channel.into(),
                 status,
+                actor(stored),
                 format!("{run}  {}", detail(receipt)).into(),
             ])
         };
         ui.show(&found, || match found.is_empty() {
             true => Text::of("no receipts"),
             false => table(
-                ["ID", "AT (UTC)", "CHANNEL", "STATUS", "RUN"],
+                ["ID", "AT (UTC)", "CHANNEL", "STATUS", "BY", "RUN"],
                 found.iter().filter_map(row),
             ),
         })?;
@@ -134,7 +135,7 @@ impl ShowArgs {
         ui.show(&shown, || {
             let story = (run.len() > 1).then(|| {
                 Text::of("").then(table(
-                    ["ID", "AT (UTC)", "WHAT", "DETAIL"],
+                    ["ID", "AT (UTC)", "WHAT", "BY", "DETAIL"],
                     run.iter().map(|listed| event(&listed.stored)),
                 ))
             });
@@ -152,7 +153,7 @@ impl ShowArgs {
 
 fn facts(
     Listed {
-        stored: Stored { record, .. },
+        stored: stored @ Stored { record, .. },
         voided,
     }: &Listed,
 ) -> Vec<(&'static str, String)> {
@@ -192,6 +193,12 @@ fn facts(
                 .origin
                 .offline
                 .then(|| "the remote had not accepted its start".into()),
+        ),
+        (
+            "by",
+            Some(stored.author())
+                .filter(|author| author.actor.is_some())
+                .map(|author| author.to_string()),
         ),
         ("commit", receipt.origin.commit),
         ("branch", receipt.origin.branch),
@@ -248,7 +255,11 @@ fn facts(
         .collect()
 }
 
-fn event(Stored { record, .. }: &Stored) -> [Cell; 4] {
+fn actor(stored: &Stored) -> Cell {
+    Cell::maybe(stored.author().actor.map(|actor| excerpt(&actor, 16)))
+}
+
+fn event(stored @ Stored { record, .. }: &Stored) -> [Cell; 5] {
     let (what, detail) = match &record.body {
         Body::Receipt(receipt) => (Cell::toned(receipt.status), detail(receipt)),
         Body::Step(step) => (format!("step: {}", step.status).into(), detail(step)),
@@ -263,6 +274,7 @@ fn event(Stored { record, .. }: &Stored) -> [Cell; 4] {
         record.id.short().into(),
         utc(record.at).into(),
         what,
+        actor(stored),
         detail.into(),
     ]
 }

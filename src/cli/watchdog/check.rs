@@ -1,8 +1,10 @@
 //! `kittyclaw watchdog check`
 
+use crate::cli::Open;
+use crate::cli::fleet::{FleetFlags, Surveyed};
 use crate::cli::{Exit, Ui, values};
 use crate::error::Result;
-use crate::ops::Workspace;
+use crate::ops::fleet::FleetStatus;
 use crate::ops::watchdog::check::{self, CheckRequest, Checked, IncidentNews};
 use crate::rules::{Health, Verdict};
 use crate::sys::text::join;
@@ -20,7 +22,7 @@ use crate::views::terminal::{Cell, Text, table};
 )]
 pub struct CheckArgs {
     /// Only this channel or queue; repeatable
-    #[arg(long, value_name = "NAME", value_parser = values::name::<String>)]
+    #[arg(long, value_name = "NAME", conflicts_with = "fleet", value_parser = values::name::<String>)]
     channel: Vec<String>,
     /// Need a success no older than this, whatever the schedule; incidents follow it, unless --dry-run
     #[arg(long, value_name = "DURATION")]
@@ -28,32 +30,116 @@ pub struct CheckArgs {
     /// Write and send nothing
     #[arg(long)]
     dry_run: bool,
+    #[command(flatten)]
+    fleet: FleetFlags,
 }
 
 impl CheckArgs {
-    pub fn run(self, workspace: Result<Workspace>, ui: Ui) -> Result<Exit> {
+    pub fn run(self, open: Open<'_>, ui: Ui) -> Result<Exit> {
+        self.check(open, ui).inspect_err(|error| {
+            // A monitor reads only standard output.
+            if !ui.json {
+                let word = if error.refusal.is_some() {
+                    "CRITICAL"
+                } else {
+                    "UNKNOWN"
+                };
+                ui.confirm(&(), || {
+                    Text::of(format!(
+                        "KITTYCLAW {word} - {}",
+                        error.message.replace('|', "/")
+                    ))
+                });
+            }
+        })
+    }
+
+    fn check(self, open: Open<'_>, ui: Ui) -> Result<Exit> {
+        let (
+            Self {
+                channel: only,
+                max_age,
+                dry_run,
+                fleet,
+            },
+            loud,
+        ) = (self, Ui { quiet: false, ..ui });
         let request = CheckRequest {
-            only: self.channel,
-            max_age: self.max_age,
-            dry_run: self.dry_run,
+            only,
+            max_age,
+            dry_run,
         };
-        let checked = workspace
-            .and_then(|workspace| check::check(&workspace, &request))
-            .inspect_err(|error| {
-                // A monitor reads only standard output.
-                if !ui.json {
-                    ui.confirm(&(), || {
-                        Text::of(format!(
-                            "KITTYCLAW UNKNOWN - {}",
-                            error.message.replace('|', "/")
-                        ))
-                    });
-                }
-            })?;
+        let each = request.clone();
+        if let Some(fleet) = fleet.survey(
+            ui,
+            move |workspace| check::check(workspace, &each),
+            |checked| checked.status,
+        )? {
+            let has_news = fleet.members.iter().any(|(_, member)| {
+                !member
+                    .outcome
+                    .as_ref()
+                    .is_ok_and(|checked| checked.events.is_empty())
+            });
+            if !ui.quiet || has_news {
+                loud.confirm(&fleet.json(|checked| checked), || {
+                    fleet_text(&fleet, dry_run)
+                });
+            }
+            return Ok(fleet.exit());
+        }
+        let checked = check::check(&open()?, &request)?;
         if !ui.quiet || !checked.events.is_empty() {
-            Ui { quiet: false, ..ui }.confirm(&checked, || text(&checked, request.dry_run));
+            loud.confirm(&checked, || text(&checked, dry_run));
         }
         Ok(checked.status.into())
+    }
+}
+
+fn fleet_text(fleet: &Surveyed<Checked>, dry_run: bool) -> Text {
+    let word = ["OK", "WARNING", "CRITICAL", "UNKNOWN"][usize::from(fleet.exit().0)];
+    let wrong = join(
+        fleet
+            .members
+            .iter()
+            .filter(|(status, _)| *status != FleetStatus::Ok)
+            .map(|(_, member)| &member.name),
+        ", ",
+    );
+    let summary = if wrong.is_empty() {
+        "all ok".into()
+    } else {
+        wrong.replace('|', "/")
+    };
+    let head = Text::default().tagged(
+        fleet.status,
+        format!("KITTYCLAW {word}"),
+        format!(" - {summary} | {}", fleet.tally()),
+    );
+    let events = fleet.members.iter().flat_map(|(_, member)| {
+        member
+            .outcome
+            .iter()
+            .flat_map(|checked| &checked.events)
+            .map(|event| format!("{}: {}", member.name, news(event, dry_run)))
+    });
+    head.then(fleet.lines(|checked| {
+        crate::views::fleet::gist(&checked.checks, checked.warnings.iter().map(String::as_str))
+    }))
+    .lines(events)
+}
+
+fn news(
+    IncidentNews {
+        subject,
+        event,
+        incident,
+    }: &IncidentNews,
+    dry_run: bool,
+) -> String {
+    match dry_run {
+        true => format!("a real check would have {event} an incident for {subject}"),
+        false => format!("{event} incident {} for {subject}", incident.short()),
     }
 }
 
@@ -91,14 +177,6 @@ fn text(checked: &Checked, dry_run: bool) -> Text {
             (&check.message).into(),
         ]
     };
-    let news = |IncidentNews {
-                    subject,
-                    event,
-                    incident,
-                }: &IncidentNews| match dry_run {
-        true => format!("a real check would have {event} an incident for {subject}"),
-        false => format!("{event} incident {} for {subject}", incident.short()),
-    };
     head.then(table(["", "", ""], checked.checks.iter().map(row)))
-        .lines(checked.events.iter().map(news))
+        .lines(checked.events.iter().map(|event| news(event, dry_run)))
 }

@@ -51,14 +51,14 @@ pub struct HistoryArgs {
 }
 
 impl WatchdogCommand {
-    pub fn run(self, workspace: Result<Workspace>, ui: Ui) -> Result<Exit> {
+    pub fn run(self, open: crate::cli::Open<'_>, ui: Ui) -> Result<Exit> {
         match self {
-            Self::Check(check) => check.run(workspace, ui),
-            Self::Pause { name, span, until } => pause(&workspace?, ui, &name, |now| {
+            Self::Check(check) => check.run(open, ui),
+            Self::Pause { name, span, until } => pause(&open()?, ui, &name, |now| {
                 until.or(span.map(|span| now + span))
             }),
-            Self::Resume { name } => pause(&workspace?, ui, &name, |_| None),
-            Self::History(history) => history.run(&workspace?, ui),
+            Self::Resume { name } => pause(&open()?, ui, &name, |_| None),
+            Self::History(history) => history.run(&open()?, ui),
         }
     }
 }

@@ -38,7 +38,7 @@ fn runs(journal: &Journal) -> Vec<String> {
 }
 
 fn is_sound(journal: &Journal) -> bool {
-    journal.verify(|_, _| {}).unwrap().ok
+    journal.verify(|_| None, |_, _| {}).unwrap().ok
 }
 
 /// A journal of runs a, b and c, and its bytes.
@@ -87,7 +87,10 @@ fn no_flipped_bit_passes_verify_or_hides_another_record() {
         assert_eq!(runs(&journal), intact, "bit {bit} of byte {at}");
         if bytes[at] == b'\n' || (at * 8 + bit) % 37 == 0 {
             write(&journal, "new").unwrap();
-            journal.repair(start()).unwrap().unwrap();
+            journal
+                .repair(start(), &Default::default(), &[])
+                .unwrap()
+                .unwrap();
             assert!(is_sound(&journal), "bit {bit} of byte {at}");
             assert_eq!(
                 runs(&journal).into_iter().collect::<BTreeSet<_>>(),
@@ -173,7 +176,8 @@ fn whatever_call_fails_a_repair_loses_neither_a_record_nor_a_bad_line() {
         let (_dir, journal, _) = small();
         append_raw(&journal, b"a bad line\n");
         write(&journal, "d").unwrap();
-        let (repaired, reached) = faults::inject(fault, || journal.repair(start()));
+        let (repaired, reached) =
+            faults::inject(fault, || journal.repair(start(), &Default::default(), &[]));
         let check = || {
             let both = [&journal.path, &journal.beside("quarantine")]
                 .map(|path| fs::read_to_string(path).unwrap_or_default());
@@ -237,7 +241,7 @@ fn arbitrary_bytes_never_panic_and_are_always_repairable() {
             .filter(present)
             .count();
         assert_eq!(runs(&journal).len(), intact, "round {round}");
-        journal.repair(start()).unwrap();
+        journal.repair(start(), &Default::default(), &[]).unwrap();
         assert!(
             is_sound(&journal) && runs(&journal).len() == intact,
             "round {round}"

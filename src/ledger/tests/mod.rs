@@ -34,6 +34,7 @@ fn at(journal: &Journal, now: Instant) -> Ledger {
         Arc::new(journal.clone()),
         Arc::new(HostClock::new(Some(now))),
         None,
+        Default::default(),
         |_| {},
     )
 }

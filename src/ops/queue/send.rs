@@ -90,6 +90,7 @@ pub fn send(chosen: &Chosen<'_>, request: SendRequest) -> Result<SendOutcome> {
     let lock_path = posts::lock_path(workspace, &sender.claim);
     let mut held = None;
     let claimed = workspace.transact(Consistency::Exclusive(Fallback::Stop), |transaction| {
+        workspace.require_sealed_config(transaction.state()?)?;
         let claimed = sender.claim(transaction, *workspace)?;
         if claimed.is_ok() && held.is_none() {
             held = Some((

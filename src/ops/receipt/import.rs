@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use crate::error::{Error, Result};
-use crate::ledger::{Consistency, Transaction};
+use crate::ledger::Transaction;
 use crate::model::{Body, ChannelName};
 use crate::ops::Workspace;
 use crate::ops::run::Enclosing;
@@ -71,7 +71,7 @@ pub fn import(
     };
     let imported = match request.dry_run {
         true => workspace.ledger.rehearse(add_news)?,
-        false => workspace.transact(Consistency::Shared, add_news)?,
+        false => workspace.transact_with_key(add_news)?,
     };
     if let Some(warning) = config.undeclared(&channel) {
         workspace.warn(warning);

@@ -75,7 +75,7 @@ pub fn write(workspace: &Workspace, request: &WriteRequest) -> Result<WriteOutco
 
     receipt.origin.within = outer.and_then(|outer| outer.run_on(&receipt.channel));
     let time_limit = config.channel(&receipt.channel).timeout;
-    let written = workspace.transact(Consistency::Shared, |transaction| {
+    let written = workspace.transact_with_key(|transaction| {
         let proposal = Proposal {
             receipt: receipt.clone(),
             at: request.at,

@@ -8,6 +8,7 @@ use crate::config::{Channel, Config, FILE_NAME};
 use crate::error::{Error, Result};
 use crate::model::{ClaimId, Receipt, RecordId};
 use crate::ops::Workspace;
+use crate::rules::Checkout;
 use crate::sys::digest;
 use crate::time::Span;
 
@@ -27,6 +28,7 @@ pub(in crate::ops) struct Job {
     pub withhold_output: bool,
     /// For a detached retry, the record that armed it.
     pub armed_by: Option<RecordId>,
+    pub checkout: Checkout,
     pub command: Vec<OsString>,
     /// Where the command runs.
     pub dir: PathBuf,
@@ -48,10 +50,31 @@ impl Job {
             arm_retry: false,
             withhold_output: false,
             armed_by: None,
+            checkout: Checkout::default(),
             command,
             dir,
             root,
         }
+    }
+
+    /// How it falls short of what a sealed `config` allows, if it does.
+    pub(super) fn breach(&self, config: &Config) -> Option<String> {
+        let name = &self.receipt.channel;
+        let Some(sealed) = config.channels.get(name) else {
+            return Some(format!("the seal has no channel {name:?}"));
+        };
+        if !self
+            .command
+            .iter()
+            .eq(sealed.command.iter().map(std::ffi::OsStr::new))
+            || self.dir != self.root
+        {
+            return Some(format!(
+                "the seal allows only {name}'s own command, from the root of the worktree"
+            ));
+        }
+        (self.channel.timeout > sealed.timeout)
+            .then(|| format!("the seal gives {name} a timeout of {}", sealed.timeout))
     }
 
     pub(super) fn new(
@@ -116,6 +139,18 @@ impl Job {
             &serde_json::json!([words, targets]).to_string(),
         ));
         receipt.origin.claim = Some(ClaimId::fresh()?);
+        let checkout = Checkout {
+            branches: if channel.branches.is_empty() {
+                Vec::new()
+            } else {
+                repo.branches_here()?
+            },
+            changed: if channel.require_clean {
+                repo.changed_files()?
+            } else {
+                Vec::new()
+            },
+        };
         Ok(Self {
             channel,
             receipt,
@@ -125,6 +160,7 @@ impl Job {
             arm_retry: request.retry,
             withhold_output: request.output_on_failure,
             armed_by: request.armed_by,
+            checkout,
             command,
             dir,
             root,

@@ -93,7 +93,12 @@ impl<'a> Runner<'a> {
         let give_up = workspace.now() + request.wait.unwrap_or_default();
         let mut has_waited = false;
         loop {
-            let job = Job::new(workspace, config, request)?;
+            // Where the config has been tampered with, that is the thing to say.
+            let job = Job::new(workspace, config, request).or_else(|error| {
+                workspace
+                    .require_sealed_config(workspace.read(Consistency::Local)?.known_state())
+                    .and(Err(error))
+            })?;
             let mut lock = None;
             match self.begin(&job, request, &mut lock) {
                 Ok(Begun::NothingToDo(why)) => return Ok(RunOutcome::NothingToDo(why)),
@@ -149,7 +154,12 @@ impl<'a> Runner<'a> {
             // Read once, since the first decision to start replaces the note of the last claim.
             let here =
                 known_here.get_or_insert_with(|| retry::here(workspace, name, lock.is_none()));
-            let begun = start::decide(transaction, job, here)?;
+            let state = transaction.state()?;
+            let breach = workspace.breach(state).or_else(|| {
+                job.breach(&workspace.found.config)
+                    .filter(|_| state.seals.current.is_some())
+            });
+            let begun = start::decide(transaction, job, here, breach)?;
             if matches!(begun, Begun::Started(_)) {
                 retry::note_own_claim(workspace, &job.receipt);
                 if self.supervisor.is_none() {

@@ -13,7 +13,7 @@ use crate::model::{Body, Receipt, Status};
 use crate::ops::Workspace;
 use crate::process::child::{Ending, Supervisor};
 use crate::process::conclusion::Conclusion;
-use crate::process::output::logs::{LogHead, Logs};
+use crate::process::output::logs::LogHead;
 use crate::process::output::{self, Recorder};
 use crate::process::{deps, probe};
 use crate::sys::lock::Lock;
@@ -106,7 +106,8 @@ fn record_output(workspace: &Workspace, job: &Job, started: &Started) -> Option<
         started_at: workspace.now(),
         on_terminal: Recorder::misses_some(job.withhold_output),
     };
-    let log = Logs(&workspace.journal)
+    let log = workspace
+        .logs()
         .begin(&head, started.seq, job.channel.keep_logs)
         .inspect_err(warn)
         .ok()
@@ -184,7 +185,7 @@ impl Performance<'_> {
     fn preflight(&mut self, deps: &Deps) {
         let dir = self.job.root.join(&deps.dir);
         let staleness = || match deps.check {
-            PackageManager::Npm => match deps::check(&dir) {
+            PackageManager::Npm | PackageManager::Files => match deps::check(&dir) {
                 Ok(found) => found
                     .stale
                     .first()

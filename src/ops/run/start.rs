@@ -27,11 +27,12 @@ pub(in crate::ops) struct Started {
     pub earlier_work: Option<Unprobed>,
 }
 
-/// Adds the job's start, if the admission rule allows it.
+/// Adds the job's start, if the admission rule allows it. `breach` is how it falls short of the seal.
 pub(in crate::ops) fn decide(
     transaction: &mut Transaction,
     job: &Job,
     here: &Here,
+    breach: Option<String>,
 ) -> Result<Begun> {
     let (name, now) = (&job.receipt.channel, transaction.now);
     let state = transaction.state()?.channel(name);
@@ -63,6 +64,9 @@ pub(in crate::ops) fn decide(
             .known_run
             .then(|| successes.map(|(_, receipt)| *receipt).collect()),
         here,
+        breach,
+        freeze: transaction.known_state().freezes.holding(name, now),
+        checkout: &job.checkout,
         lost: lost_records(transaction, job.known_run)?,
     };
     let (attempt, earlier_work) = match rules::admit(&job.channel, state, &applicant, now) {

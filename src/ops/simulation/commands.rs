@@ -30,7 +30,7 @@ thread_local! {
 /// No clone ever gets another's change to the queue, so only the journal keeps a row from going twice.
 fn set_up() -> (Config, Document) {
     let text = r#"
-        channel.site = { schedule = "@hourly", grace = "20m", timeout = "10m" }
+        channel.site = { schedule = "@hourly", grace = "20m", timeout = "10m", command = ["true"] }
         queue.posts = { slots = "@hourly", similarity = false }
         notify.ops = { type = "command", command = ["true"] }
     "#;
@@ -64,6 +64,12 @@ pub(super) struct Truth {
     pub acknowledged: Vec<(RecordId, Option<usize>)>,
     /// Whether any check has run under a wrong clock.
     has_had_skew: bool,
+    /// The end of the latest freeze that the remote is known to have.
+    pub frozen_until: Instant,
+    pub has_tried_to_seal: bool,
+    /// The horizon of the seal, once the remote has it.
+    pub sealed_at: Option<Instant>,
+    pub has_forgery: bool,
     names: u32,
 }
 
@@ -89,17 +95,17 @@ fn hour_of(instant: Instant) -> i64 {
     instant.unix() / 3600
 }
 
-fn is_alive(on: On) -> bool {
+pub(super) fn is_alive(on: On) -> bool {
     world(|world| world.machines[on.0].survives())
 }
 
-fn say(on: On, what: String) {
+pub(super) fn say(on: On, what: String) {
     let now = on.now();
     world(|world| world.trace.push(format!("{} at {now}: {what}", on.0)));
 }
 
 /// Records a fact, and notes that it must never be lost. Returns whether the remote has it.
-fn record_fact(
+pub(super) fn record_fact(
     on: On,
     ledger: &Ledger,
     add: impl FnMut(&mut Transaction) -> Result<RecordId>,
@@ -174,16 +180,19 @@ pub(super) fn deploy(on: On, run: Option<RunId>, works: bool) -> Option<Rest> {
             ..Here::default()
         },
     );
-    let started =
-        match ledger.transact(CLAIM, |transaction| start::decide(transaction, &job, &here)) {
-            Ok(Begun::Started(started)) if is_alive(on) => started,
-            Ok(Begun::Refused(error)) | Err(error) => {
-                say(on, format!("does not deploy: {error}"));
-                return None;
-            }
-            Ok(_) => return None,
-        };
+    let frozen_until = truth(|truth| truth.frozen_until);
+    let started = match ledger.transact(CLAIM, |transaction| {
+        start::decide(transaction, &job, &here, None)
+    }) {
+        Ok(Begun::Started(started)) if is_alive(on) => started,
+        Ok(Begun::Refused(error)) | Err(error) => {
+            say(on, format!("does not deploy: {error}"));
+            return None;
+        }
+        Ok(_) => return None,
+    };
 
+    assert!(started.began >= frozen_until, "a deploy began in a freeze");
     let (run, slot) = (job.receipt.run.clone(), hour_of(started.began));
     say(on, format!("deploys {run}; it works: {works}"));
     truth(|truth| {
@@ -271,7 +280,17 @@ pub(super) fn send(on: On, works: bool) -> Option<Rest> {
 /// The first half of `watchdog check`: the verdict, if there is one that is free of doubt.
 pub(super) fn judge(on: On, ledger: &Ledger) -> Option<Option<Health>> {
     let (name, channel) = config().channels.first_key_value()?;
+    let mut has_excuse = false;
     let checked = ledger.transact(FOR_A_VERDICT, |transaction| {
+        // A freeze excuses slots, and a clone that has not fetched the seal believes a forgery.
+        let (state, slot) = (
+            transaction.state()?,
+            Instant::from_unix(hour_of(transaction.now - GRACE) * 3600),
+        );
+        let is_frozen = [slot, slot + GRACE]
+            .into_iter()
+            .any(|at| state.freezes.excusing(name, at).is_some());
+        has_excuse = is_frozen || state.seals.current.is_none() && truth(|truth| truth.has_forgery);
         let verdict = channel_verdict::judge(name, channel, transaction.state()?, transaction.now);
         check::apply(transaction, config(), vec![verdict], true)
     });
@@ -280,7 +299,7 @@ pub(super) fn judge(on: On, ledger: &Ledger) -> Option<Option<Health>> {
     let due = hour_of(checked.checked_at - GRACE);
     let is_covered = truth(|truth| truth.deploys.iter().any(|(_, slot)| *slot >= due));
     assert!(
-        checked.status != Health::Ok || is_covered,
+        checked.status != Health::Ok || is_covered || has_excuse,
         "a verdict was ok although the slot had no deploy"
     );
     Some(ledger.doubts().is_empty().then_some(checked.status))

@@ -3,6 +3,7 @@
 //! `KITTYCLAW_SEEDS=0..1000000 cargo test --release --lib simulation` plays more histories.
 
 mod commands;
+mod guards;
 mod world;
 
 use std::cell::RefCell;
@@ -74,7 +75,7 @@ fn start(on: On) -> Option<Rest> {
     disturb(on);
     let (fresh, run, works) = world(|world| {
         (
-            world.rng.bool().then(|| world.rng.u8(..7)),
+            world.rng.bool().then(|| world.rng.u8(..11)),
             world.rng.u8(..2),
             world.rng.u8(..5) > 0,
         )
@@ -91,6 +92,9 @@ fn start(on: On) -> Option<Rest> {
         2 => commands::deploy(on, Some(run), works),
         3 | 4 => commands::deploy(on, None, works),
         5 => commands::send(on, works),
+        6 => guards::freeze(on),
+        7 => guards::seal(on),
+        8 => guards::forge(on),
         _ => commands::check(on),
     }
 }
@@ -223,6 +227,8 @@ fn heal(machines: usize) {
             state.outboxes.clone(),
             site.open_runs.clone(),
             site.streak(None),
+            state.seals.clone(),
+            state.freezes.clone(),
         )
     });
     assert_eq!(one, other, "the same records add up differently");
@@ -230,7 +236,7 @@ fn heal(machines: usize) {
 
 /// Does what the refusals ask of a person: finds out what became of each job that died.
 fn settle(on: On) {
-    let settled = on.ledger().transact(Consistency::Shared, |transaction| {
+    let settled = on.ledger().transact_signed(guards::owner(), |transaction| {
         let state = transaction.state()?.clone();
         for (run, open) in &state.channel(&"site".into()).open_runs {
             let has_worked = truth(|truth| truth.effective.contains(open.claim.as_ref().unwrap()));

@@ -112,7 +112,13 @@ pub(super) struct On(pub usize);
 
 impl On {
     pub(super) fn ledger(self) -> Ledger {
-        Ledger::new(Arc::new(self), Arc::new(self), Some(self.link()), |_| {})
+        Ledger::new(
+            Arc::new(self),
+            Arc::new(self),
+            Some(self.link()),
+            Default::default(),
+            |_| {},
+        )
     }
 
     pub(super) fn link(self) -> Link {

@@ -2,19 +2,23 @@
 
 use crate::config::Channel;
 use crate::ledger::Snapshot;
-use crate::model::{Briefing, ChannelName, Receipt, Status};
+use crate::model::{Author, Briefing, ChannelName, Receipt, Status};
 use crate::ops::{Workspace, retry};
 use crate::rules::advice;
 use crate::sys::text::{clip, shell_word};
 
-/// The channel's last result, if that was a failure.
-pub(in crate::ops) fn last_failure(snapshot: &Snapshot, name: &ChannelName) -> Option<Receipt> {
+/// The channel's last result, if that was a failure, and who wrote it.
+pub(in crate::ops) fn last_failure(
+    snapshot: &Snapshot,
+    name: &ChannelName,
+) -> Option<(Receipt, Author)> {
     let last = snapshot
         .known_state()
         .channel(name)
         .last_result
         .filter(|last| last.status == Status::Failure)?;
-    snapshot.record_at(last.place)?.record.receipt().cloned()
+    let stored = snapshot.record_at(last.place)?;
+    Some((stored.record.receipt()?.clone(), stored.author()))
 }
 
 /// The command that prints the output of the attempt that ended with `receipt`.
@@ -35,19 +39,14 @@ pub(super) fn brief(
     let standings = retry::standings(workspace, snapshot, name, channel);
     let briefing = Briefing {
         last_success_at: state.successes.last(),
-        advice: Some(advice::for_channel(
-            name,
-            channel,
-            state,
-            &standings,
-            snapshot.now,
-        )),
+        advice: Some(advise(snapshot, name, channel, &standings)),
         ..Briefing::default()
     };
-    let Some(failure) = last_failure(snapshot, name) else {
+    let Some((failure, by)) = last_failure(snapshot, name) else {
         return briefing;
     };
     Briefing {
+        by,
         log: log_command(&failure),
         run: Some(failure.run),
         attempt: failure
@@ -64,5 +63,19 @@ pub(super) fn brief(
         commit: failure.origin.commit,
         output: failure.observed.output,
         ..briefing
+    }
+}
+
+/// Whether to redeploy a channel that is in trouble.
+pub(in crate::ops) fn advise(
+    snapshot: &Snapshot,
+    name: &ChannelName,
+    channel: &Channel,
+    standings: &[crate::rules::Standing],
+) -> String {
+    let (state, now) = (snapshot.known_state(), snapshot.now);
+    match state.freezes.holding(name, now) {
+        Some(frozen) => format!("Do not redeploy: {frozen}."),
+        None => advice::for_channel(name, channel, state.channel(name), standings, now),
     }
 }

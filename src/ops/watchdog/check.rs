@@ -1,12 +1,15 @@
 //! One check: judge, open and resolve incidents, and send what is owed.
 
+use std::borrow::Cow;
+
+use crate::ops::seal::{self, Governing};
 use serde::Serialize;
 
 use super::{Pulse, Watchlist, deliver};
 use crate::config::{Condition, Config, FILE_NAME};
 use crate::error::{Error, Result};
 use crate::journal::Storage;
-use crate::ledger::Transaction;
+use crate::ledger::{Consistency, Transaction};
 use crate::model::{Body, IncidentEvent, Level, Reason, RecordId, Subject};
 use crate::ops::{FOR_A_VERDICT, Workspace};
 use crate::rules::{Health, Verdict, incidents};
@@ -17,7 +20,7 @@ use crate::time::{Instant, Span};
 const TOLD_OF_CONFIG: &str = "config-told";
 
 /// What to check.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct CheckRequest {
     /// The names of channels and queues; empty for everything.
     pub only: Vec<String>,
@@ -57,20 +60,26 @@ pub fn check(workspace: &Workspace, request: &CheckRequest) -> Result<Checked> {
         }
         return Err(error.clone());
     }
-    let config = workspace.config()?;
-    let watchlist = Watchlist::load(workspace, &request.only, request.max_age)?;
+    let mut watchlist = Watchlist::load(workspace, &request.only, request.max_age)?;
+    watchlist.is_recorded = !request.dry_run;
     let decide = |transaction: &mut Transaction| {
         let verdicts = watchlist.judge(transaction)?;
-        apply(transaction, config, verdicts, watchlist.is_full())
+        let Governing { config, breach } = workspace.governing(transaction.state()?);
+        apply(
+            transaction,
+            &config,
+            verdicts,
+            watchlist.is_full() && breach.is_none(),
+        )
     };
 
     let (mut checked, undelivered) = if request.dry_run {
         (workspace.ledger.rehearse(decide)?.undone(), Vec::new())
     } else {
-        let (checked, mut undelivered) = record_and_tell(workspace, config, decide)?;
+        let (checked, mut undelivered) = record_and_tell(workspace, decide)?;
         Pulse::record(workspace, checked.checked_at);
         workspace.journal.discard(TOLD_OF_CONFIG);
-        undelivered.extend(deliver::heartbeats(workspace, config));
+        undelivered.extend(deliver::heartbeats(workspace, &hearing(workspace)));
         (checked, undelivered)
     };
     checked.warnings = [workspace.doubts(), undelivered].concat();
@@ -84,14 +93,13 @@ pub fn check(workspace: &Workspace, request: &CheckRequest) -> Result<Checked> {
 /// did not arrive. If the journal cannot be written, the notices are sent all the same.
 fn record_and_tell(
     workspace: &Workspace,
-    config: &Config,
     decide: impl Fn(&mut Transaction) -> Result<Checked>,
 ) -> Result<(Checked, Vec<String>)> {
     match workspace.transact(FOR_A_VERDICT, &decide) {
-        Ok(checked) => Ok((checked, deliver::deliver(workspace, config))),
+        Ok(checked) => Ok((checked, deliver::deliver(workspace, &hearing(workspace)))),
         Err(error) => {
             if workspace.ledger.has_synced() {
-                deliver::deliver_unrecorded(workspace, config, |transaction| {
+                deliver::deliver_unrecorded(workspace, &hearing(workspace), |transaction| {
                     decide(transaction).map(drop)
                 });
             }
@@ -100,18 +108,27 @@ fn record_and_tell(
     }
 }
 
+/// The config whose notifiers are to be told. Only in a clone that has met a seal can that be another than its own.
+fn hearing(workspace: &Workspace) -> Cow<'_, Config> {
+    let snapshot =
+        seal::sealed_journal(&workspace.repo).and_then(|_| workspace.read(Consistency::Local).ok());
+    snapshot.map_or(Cow::Borrowed(&workspace.found.config), |snapshot| {
+        workspace.governing(snapshot.known_state()).config
+    })
+}
+
 /// Opens an incident about the config, and tells the last good config's notifiers. The cause stays
 /// out of it, since a config's text may hold secrets.
 fn tell_of_broken_config(workspace: &Workspace) {
-    let config = &workspace.found.config;
     let has_told = workspace.journal.load(TOLD_OF_CONFIG).is_some();
     let message = format!(
         "{FILE_NAME} cannot be read, so nothing is being watched; `kittyclaw watchdog check` says why"
     );
     let verdict = Verdict::of_one(Subject::Config, Reason::Unreadable, Level::Alert, message);
     let verdicts = Vec::from_iter((!has_told).then_some(verdict));
-    match record_and_tell(workspace, config, |transaction| {
-        apply(transaction, config, verdicts.clone(), false)
+    match record_and_tell(workspace, |transaction| {
+        let config = workspace.governing(transaction.state()?).config;
+        apply(transaction, &config, verdicts.clone(), false)
     }) {
         Ok(_) => workspace.journal.save(TOLD_OF_CONFIG, b""),
         Err(error) => workspace.warn(Error::within(

@@ -91,9 +91,13 @@ pub(in crate::ops) fn slots_of(
             successes.add(record.at, receipt);
         }
     })?;
-    let subject = Subject::Channel(name.clone());
-    let is_paused = |at| state.pause_at(&subject, at).is_some();
-    let mut slots: Vec<_> = rules::history(channel, &successes, since, now, is_paused).collect();
+    let mut slots: Vec<_> = rules::history(
+        rules::Calendar::new(name, channel, state),
+        &successes,
+        since,
+        now,
+    )
+    .collect();
     slots.reverse();
     Ok(slots)
 }

@@ -4,7 +4,6 @@ use serde::Serialize;
 
 use super::watchlist::subjects_named;
 use crate::error::{Error, Result};
-use crate::ledger::Consistency;
 use crate::model::{Body, Pause, Subject};
 use crate::ops::Workspace;
 use crate::time::{Instant, UTC};
@@ -23,7 +22,7 @@ pub fn pause(
     until: impl Fn(Instant) -> Option<Instant>,
 ) -> Result<PauseOutcome> {
     let config = workspace.config_for_facts()?;
-    workspace.transact(Consistency::Shared, |transaction| {
+    workspace.transact_with_key(|transaction| {
         let (state, now) = (transaction.state()?, transaction.now);
         let until = until(now);
         if let Some(until) = until.filter(|until| *until <= now) {

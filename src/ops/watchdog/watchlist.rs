@@ -9,6 +9,7 @@ use crate::ledger::Snapshot;
 use crate::model::{ChannelName, Level, QueueName, Reason, Subject};
 use crate::ops::Workspace;
 use crate::ops::queue::posts;
+use crate::ops::seal::{self, Governing};
 use crate::queue::{Document, Situation, Store};
 use crate::rules::{Health, Verdict, channel_verdict};
 use crate::state::{ChannelState, State};
@@ -72,7 +73,8 @@ pub(super) fn subjects_named(name: &str, config: &Config, state: &State) -> Resu
 /// What a check looks at. The queues are read beforehand, outside the journal's lock.
 pub(in crate::ops) struct Watchlist<'a> {
     workspace: &'a Workspace,
-    config: &'a Config,
+    /// Whether incidents will follow the verdicts.
+    pub is_recorded: bool,
     /// The names of channels and queues; empty for everything.
     only: &'a [String],
     max_age: Option<Span>,
@@ -96,7 +98,7 @@ impl<'a> Watchlist<'a> {
             .collect();
         Ok(Self {
             workspace,
-            config,
+            is_recorded: false,
             only,
             max_age,
             queues,
@@ -109,7 +111,11 @@ impl<'a> Watchlist<'a> {
 
     /// The channels to judge, with their settings.
     pub(in crate::ops) fn channels(&self, state: &State) -> Result<BTreeMap<ChannelName, Channel>> {
-        let (config, watched) = (self.config, channel_names(self.config, state));
+        if self.max_age.is_some() && self.is_recorded && state.seals.current.is_some() {
+            return Err(seal::needs_key("--max-age").hint("add --dry-run"));
+        }
+        let config = &*self.workspace.governing(state).config;
+        let watched = channel_names(config, state);
         let named = self
             .only
             .iter()
@@ -153,7 +159,26 @@ impl<'a> Watchlist<'a> {
                 Verdict { details, ..verdict }
             })
             .collect();
-        for (name, (queue, document)) in &self.queues {
+        let Governing { config, breach } = self.workspace.governing(state);
+        // A queue whose settings have left the seal gets no verdict, so it cannot resolve its incident.
+        let own = state
+            .seals
+            .current
+            .as_ref()
+            .filter(|_| breach.is_some())
+            .map(|seal| {
+                (
+                    &seal.rules,
+                    self.workspace.found.config.sealed(&seal.rules.salt),
+                )
+            });
+        let is_as_sealed = |name: &QueueName| {
+            config.queues.contains_key(name)
+                && own
+                    .as_ref()
+                    .is_none_or(|(sealed, own)| sealed.queues.get(name) == own.queues.get(name))
+        };
+        for (name, (queue, document)) in self.queues.iter().filter(|(name, _)| is_as_sealed(name)) {
             verdicts.push(self.judge_queue(snapshot, name, queue, document)?);
         }
 
@@ -176,11 +201,18 @@ impl<'a> Watchlist<'a> {
                 "no damage was met".into(),
             ));
         }
-        if is_open(&Subject::Config) {
+        if let Some(breach) = &breach {
+            verdicts.push(Verdict::of_one(
+                Subject::Config,
+                Reason::Unsealed,
+                Level::Alert,
+                breach.clone(),
+            ));
+        } else if is_open(&Subject::Config) {
             verdicts.push(Verdict::new(
                 Subject::Config,
                 Vec::new(),
-                format!("{FILE_NAME} can be read again"),
+                format!("{FILE_NAME} is as it should be"),
             ));
         }
 

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::journal::Journal;
 use crate::model::{ChannelName, RunId};
 use crate::sys::digest;
+use crate::sys::sharing::Sharing;
 use crate::time::Instant;
 
 /// A log's first line, which says whose output it is.
@@ -24,11 +24,14 @@ pub struct LogHead {
 }
 
 /// The logs of one journal.
-pub struct Logs<'a>(pub &'a Journal);
+pub struct Logs {
+    pub root: PathBuf,
+    pub sharing: Sharing,
+}
 
-impl Logs<'_> {
+impl Logs {
     fn folder(&self, channel: &ChannelName) -> PathBuf {
-        self.0.beside("logs").join(digest::short(channel))
+        self.root.join(digest::short(channel))
     }
 
     /// Begins the log of the attempt whose start has the number `seq`, and removes all but the
@@ -43,7 +46,7 @@ impl Logs<'_> {
         }
         let path = folder.join(format!("{seq:016}.log"));
         let create = || {
-            let mut file = self.0.sharing.open(&path)?;
+            let mut file = self.sharing.open(&path)?;
             file.set_len(0)?;
             writeln!(file, "{}", serde_json::to_string(head)?).map(|()| path.clone())
         };
@@ -56,10 +59,8 @@ impl Logs<'_> {
         channel: Option<&ChannelName>,
         wanted: impl Fn(&LogHead) -> bool,
     ) -> Option<(LogHead, Vec<u8>)> {
-        let folders = channel.map_or_else(
-            || entries(&self.0.beside("logs")),
-            |channel| vec![self.folder(channel)],
-        );
+        let folders =
+            channel.map_or_else(|| entries(&self.root), |channel| vec![self.folder(channel)]);
         newest_first(folders.iter().map(PathBuf::as_path))
             .into_iter()
             .find_map(|path| {

@@ -95,6 +95,7 @@ pub fn section(view: &ChannelView, past: &ChannelPast, all_live: &[Live], now: I
                     " " span.muted { (live::remark(one)) }
                 }
             }
+            @if let Some(by) = &past.by { p.live.muted { "The last run was by " (visible(&by.to_string())) "." } }
             @if let Some(output) = &past.output {
                 h3 { "The last failure's output" }
                 pre { @for line in output.lines() { (visible(line)) "\n" } }
@@ -151,7 +152,7 @@ fn month(
     }
 }
 
-fn mark(outcome: SlotOutcome) -> Markup {
+pub(super) fn mark(outcome: SlotOutcome) -> Markup {
     match outcome {
         SlotOutcome::OnTime => html! { circle.good cx="8" cy="8" r="5" {} },
         SlotOutcome::Late => html! { path.late d="M8 1.5 15 14H1z" {} },

@@ -3,10 +3,12 @@
 //! Every state has a shape or a word as well as a colour, and the colours are blue and orange.
 
 mod channel;
+pub mod fleet;
 mod queue;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
+use crate::ops::overview::Overview;
 use crate::ops::report::Report;
 use crate::rules::Health;
 use crate::rules::incidents::Story;
@@ -19,6 +21,20 @@ const MOST_INCIDENTS: usize = 50;
 /// The whole page.
 pub fn render(report: &Report) -> String {
     let (overview, now) = (&report.overview, report.overview.checked_at);
+    let body = html! {
+        header {
+            h1 { (visible(&report.title)) " " (badge(overview.status)) }
+            p.muted { "As of " (now.in_zone(UTC)) ". " (overview.watchdog_line) }
+            (troubles(overview))
+        }
+        @for (view, past) in overview.channels.iter().zip(&report.channels) { (channel::section(view, past, &overview.live, now)) }
+        @for (view, history) in overview.queues.iter().zip(&report.queues) { (queue::section(view, history, now)) }
+        (timeline(&report.stories, now))
+    };
+    page(&format!("{} · {}", overview.status, report.title), body)
+}
+
+fn page(title: &str, body: Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -26,43 +42,44 @@ pub fn render(report: &Report) -> String {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
-                title { (overview.status) " · " (visible(&report.title)) " · kittyclaw" }
+                title { (visible(title)) " · kittyclaw" }
                 style { (PreEscaped(STYLE)) }
             }
-            body {
-                header {
-                    h1 { (visible(&report.title)) " " (badge(overview.status)) }
-                    p.muted { "As of " (now.in_zone(UTC)) ". " (overview.watchdog_line) }
-                    @for warning in &overview.warnings { div.trouble.warn { p { (visible(warning)) } } }
-                    @for (check, advice) in overview.troubles() {
-                        div class={ "trouble " (check.status) } {
-                            p { (badge(check.status)) " " b { (visible(&check.subject.to_string())) } }
-                            p { (visible(&check.message)) }
-                            @if let Some(advice) = advice { p { b { (visible(advice)) } } }
-                        }
-                    }
-                }
-                @for (view, past) in overview.channels.iter().zip(&report.channels) {
-                    (channel::section(view, past, &overview.live, now))
-                }
-                @for (view, history) in overview.queues.iter().zip(&report.queues) {
-                    (queue::section(view, history, now))
-                }
-                (timeline(&report.stories, now))
-            }
+            body { (body) }
         }
     };
     page.into_string() + "\n"
 }
 
+/// What is wrong, worst first, with what to do about it.
+fn troubles(overview: &Overview) -> Markup {
+    html! {
+        @for warning in &overview.warnings { div.trouble.warn { p { (visible(warning)) } } }
+        @for (check, advice) in overview.troubles() {
+            div class={ "trouble " (check.status) } {
+                p { (badge(check.status)) " " b { (visible(&check.subject.to_string())) } }
+                p { (visible(&check.message)) }
+                @if let Some(advice) = advice { p { b { (visible(advice)) } } }
+            }
+        }
+        @for frozen in &overview.freezes { div.trouble.paused { p { (visible(&frozen.to_string())) } } }
+    }
+}
+
 fn badge(health: Health) -> Markup {
-    let sign = match health {
-        Health::Paused => "‖",
-        Health::Ok => "✓",
-        Health::Warn => "▲",
-        Health::Alert => "✕",
+    sign(&health.to_string())
+}
+
+/// A state's word, with its shape.
+fn sign(state: &str) -> Markup {
+    let shape = match state {
+        "paused" => "‖",
+        "ok" => "✓",
+        "warn" => "▲",
+        "alert" => "✕",
+        _ => "?",
     };
-    html! { span class={ "badge " (health) } { (sign) " " (health) } }
+    html! { span class={ "badge " (state) } { (shape) " " (state) } }
 }
 
 /// A row of headline figures, each under its name.
@@ -96,16 +113,11 @@ impl Axis {
 }
 
 fn timeline(stories: &[Story], now: Instant) -> Markup {
-    let shown: Vec<_> = stories
-        .iter()
-        .rev()
-        .take(MOST_INCIDENTS)
-        .map(|story| &story.incident)
-        .collect();
+    let shown: Vec<_> = stories.iter().rev().take(MOST_INCIDENTS).collect();
     let axis = Axis(
         shown
             .iter()
-            .map(|incident| incident.opened_at)
+            .map(|story| story.incident.opened_at)
             .min()
             .unwrap_or(now),
         now,
@@ -116,7 +128,7 @@ fn timeline(stories: &[Story], now: Instant) -> Markup {
             @if shown.is_empty() { p.muted { "There have been none." } } @else {
                 div.row { span {} p.ends.muted { span { (axis.0.in_zone(UTC).date()) } span { "now" } } }
             }
-            @for incident in &shown {
+            @for Story { incident, timeline } in &shown {
                 @let end = incident.resolved_at.unwrap_or(now);
                 div.row {
                     details {
@@ -130,6 +142,9 @@ fn timeline(stories: &[Story], now: Instant) -> Markup {
                             @else { b { "open for " (lasted) } }
                         }
                         p { code { (incident.id.short()) } " " (visible(&incident.message)) }
+                        @for moment in timeline.iter().filter(|moment| moment.by.actor.is_some()) {
+                            p.muted { (moment.event) " by " (visible(&moment.by.to_string())) }
+                        }
                     }
                     svg.track aria-hidden="true" {
                         line.rail x1="0" x2="100%" y1="8" y2="8" {}

@@ -1,5 +1,7 @@
 //! Looks for the ways in which a guardrail silently stops guarding.
 
+mod guards;
+
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
@@ -64,6 +66,8 @@ pub fn examine(workspace: &Workspace, progress: impl Fn(u64, u64)) -> Result<Vec
             .map(|(name, queue)| patient.queue(name, queue)),
     );
     findings.extend(patient.notifiers(&snapshot));
+    findings.extend(patient.routing(snapshot.known_state()));
+    findings.extend(patient.seal(snapshot.known_state()));
     Ok(findings)
 }
 
@@ -208,7 +212,7 @@ impl Patient<'_> {
     }
 
     fn integrity(&self, snapshot: &Snapshot, progress: impl Fn(u64, u64)) -> Result<Diagnosis> {
-        let found = self.journal.verify(progress)?;
+        let found = super::journal::verify(self.workspace, progress)?;
         Ok(match (found.problems.first(), snapshot.state()) {
             (Some(first), _) => {
                 let message = format!(

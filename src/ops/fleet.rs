@@ -1,0 +1,263 @@
+//! Doing one thing in many repositories at once. Each keeps its own config, journal and notifiers, and
+//! none can hold up another.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use super::workspace::folder_name;
+use super::{Listener, Options, Workspace};
+use crate::config::FILE_NAME;
+use crate::error::{Context, Error, Result};
+use crate::rules::Health;
+use crate::sys::text::{NOT_UTF8, decode};
+use crate::sys::{self, limit, path};
+use crate::time::Span;
+
+/// How many repositories are worked on at once. One that has taken longer than `SLOW` is waiting for
+/// something, and no longer counts.
+const AT_ONCE: usize = 8;
+const SLOW: Duration = Duration::from_millis(500);
+/// Each of these would make every repository the same one.
+const OVERRIDES: [&str; 4] = [
+    "GIT_DIR",
+    "GIT_COMMON_DIR",
+    "GIT_WORK_TREE",
+    "KITTYCLAW_JOURNAL",
+];
+
+/// One repository of a fleet, and what came of the work there.
+pub struct FleetMember<T> {
+    /// No other member has it.
+    pub name: String,
+    pub path: PathBuf,
+    pub outcome: Result<T>,
+}
+
+/// How a member or a fleet stands, from best to worst.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum FleetStatus {
+    Ok,
+    Warn,
+    Unknown,
+    Alert,
+}
+
+impl<T> FleetMember<T> {
+    /// How it stands, given how to read that from an outcome.
+    pub fn status(&self, health: impl Fn(&T) -> Health) -> FleetStatus {
+        self.outcome
+            .as_ref()
+            .map_or(FleetStatus::Unknown, |outcome| match health(outcome) {
+                Health::Paused | Health::Ok => FleetStatus::Ok,
+                Health::Warn => FleetStatus::Warn,
+                Health::Alert => FleetStatus::Alert,
+            })
+    }
+}
+
+/// What a member's thread reports.
+enum News<T> {
+    Named(String),
+    /// `None` for a second worktree of a repository that another thread has.
+    Done(Option<Result<T>>),
+}
+
+/// Puts a member's folder in front of what is said of it.
+struct Labelled(String, Arc<dyn Listener>);
+
+impl Listener for Labelled {
+    fn warn(&self, warning: &Error) {
+        self.1.warn(&warning.clone().within(&self.0));
+    }
+
+    fn note(&self, news: &str) {
+        self.1.note(&format!("{}: {news}", self.0));
+    }
+}
+
+/// Does `work` in each repository of the folder or list at `fleet`, and gives each `patience` to finish.
+/// The members come back in the order of their names. `progress` hears how many are done, of how many.
+pub fn survey<T: Send + 'static>(
+    fleet: &Path,
+    patience: Span,
+    listener: Arc<dyn Listener>,
+    progress: impl Fn(u64, u64),
+    work: impl Fn(&Workspace) -> Result<T> + Send + Sync + 'static,
+) -> Result<Vec<FleetMember<T>>> {
+    let is_shared = |name: &&&str| {
+        sys::env(name)
+            .is_some_and(|value| **name != "KITTYCLAW_JOURNAL" || Path::new(&value).is_absolute())
+    };
+    if let Some(name) = OVERRIDES.iter().find(is_shared) {
+        return Err(Error::new(format!(
+            "{name} is set, and would make every repository of the fleet the same one"
+        )));
+    }
+    let paths = paths_in(fleet)?;
+    let (work, taken, (sender, news)) =
+        (Arc::new(work), Arc::new(Mutex::default()), mpsc::channel());
+    let silent = || Err(Error::new(format!("it did not finish in {patience}")));
+    let mut members: Vec<_> = paths
+        .iter()
+        .map(|path| {
+            Some(FleetMember {
+                name: folder_name(path),
+                path: path.clone(),
+                outcome: silent(),
+            })
+        })
+        .collect();
+    let (mut waiting, mut running) = (
+        paths.iter().cloned().enumerate(),
+        BTreeMap::<usize, Instant>::new(),
+    );
+    loop {
+        // A thread that hangs cannot be stopped. It is left behind, and ends with the process.
+        running.retain(|_, began| began.elapsed() < Duration::from(patience));
+        let busy = running
+            .values()
+            .filter(|began| began.elapsed() < SLOW)
+            .count();
+        for (index, path) in waiting.by_ref().take(AT_ONCE.saturating_sub(busy)) {
+            let (work, taken, sender, listener) = (
+                work.clone(),
+                Arc::clone(&taken),
+                sender.clone(),
+                listener.clone(),
+            );
+            let visit = move || {
+                sender.send((
+                    index,
+                    News::Done(visit(index, &path, &taken, listener, &sender, &*work)),
+                ))
+            };
+            std::thread::Builder::new()
+                .spawn(visit)
+                .context(|| "cannot start a thread")?;
+            running.insert(index, Instant::now());
+        }
+        if running.is_empty() {
+            return Ok(told_apart(members.into_iter().flatten().collect()));
+        }
+        progress(
+            (paths.len() - waiting.len() - running.len()) as u64,
+            paths.len() as u64,
+        );
+        match news.recv_timeout(SLOW / 5) {
+            Ok((index, News::Named(name))) => members[index]
+                .iter_mut()
+                .for_each(|member| member.name.clone_from(&name)),
+            Ok((index, News::Done(outcome))) => {
+                running.remove(&index);
+                members[index] = members[index]
+                    .take()
+                    .zip(outcome)
+                    .map(|(member, outcome)| FleetMember { outcome, ..member });
+            }
+            Err(_) => {}
+        }
+    }
+}
+
+fn visit<T>(
+    index: usize,
+    path: &Path,
+    taken: &Mutex<BTreeSet<PathBuf>>,
+    listener: Arc<dyn Listener>,
+    sender: &Sender<(usize, News<T>)>,
+    work: impl Fn(&Workspace) -> Result<T>,
+) -> Option<Result<T>> {
+    let listener = Arc::new(Labelled(folder_name(path), listener));
+    let open = |dir: &Path| Workspace::open(dir, Options::default(), listener.clone());
+    let opened = fs::canonicalize(path)
+        .context(|| format!("cannot find {}", path.display()))
+        .and_then(|dir| {
+            let workspace = open(&dir)?;
+            match [workspace.repo.worktree(), Some(workspace.repo.common_dir())]
+                .contains(&Some(&dir))
+            {
+                // Git would go on to a repository around it, whose verdict says nothing of this one.
+                false => Err(Error::new(format!(
+                    "{} is not the top of a git repository",
+                    path.display()
+                ))),
+                true if workspace.home() == dir => Ok(workspace),
+                true => open(&workspace.home()),
+            }
+        });
+    if let Ok(workspace) = &opened {
+        taken
+            .lock()
+            .ok()?
+            .insert(workspace.repo.common_dir().into())
+            .then_some(())?;
+        let _ = sender.send((index, News::Named(workspace.name())));
+    }
+    Some(opened.and_then(|workspace| work(&workspace)))
+}
+
+/// The repositories in a folder, or the paths in a list.
+fn paths_in(fleet: &Path) -> Result<Vec<PathBuf>> {
+    let cannot = || format!("cannot read the fleet {}", fleet.display());
+    let mut paths = Vec::new();
+    if fs::metadata(fleet).context(cannot)?.is_dir() {
+        for entry in fs::read_dir(fleet).context(cannot)? {
+            let path = entry.context(cannot)?.path();
+            // What cannot be looked into, as a dangling link, may have been a repository, and must show as unknown.
+            let is_plain = path.is_file() || path.ends_with(".git") || path.ends_with("lost+found");
+            let has = |name| path.join(name).symlink_metadata().is_ok();
+            let is_member =
+                [".git", "HEAD", FILE_NAME].into_iter().any(has) || fs::read_dir(&path).is_err();
+            paths.extend((!is_plain && is_member).then_some(path));
+        }
+    } else {
+        let bytes = limit::CONFIG.read(fleet)?.unwrap_or_default();
+        let text = decode(&bytes)
+            .map_err(|line| Error::new(format!("{}:{line}: {NOT_UTF8}", fleet.display())))?;
+        let at_home =
+            |line: &str| Some(Path::new(&sys::env("HOME")?).join(line.strip_prefix("~/")?));
+        let lines = text
+            .split(['\n', '\r'])
+            .map(str::trim)
+            .filter(|line| !line.is_empty() && !line.starts_with('#'));
+        paths.extend(
+            lines.map(|line| at_home(line).unwrap_or_else(|| path::parent(fleet).join(line))),
+        );
+    }
+    let paths = BTreeSet::from_iter(
+        paths
+            .iter()
+            .map(std::path::absolute)
+            .collect::<Result<Vec<_>, _>>()
+            .context(cannot)?,
+    );
+    match paths.is_empty() {
+        true => Err(
+            Error::new(format!("{} holds no repository", fleet.display()))
+                .hint("name a folder of repositories, or a file with a path on each line"),
+        ),
+        false => Ok(paths.into_iter().collect()),
+    }
+}
+
+/// Adds its path to each name that two members have.
+fn told_apart<T>(mut members: Vec<FleetMember<T>>) -> Vec<FleetMember<T>> {
+    members.sort_by(|one, other| one.name.cmp(&other.name));
+    for namesakes in members
+        .chunk_by_mut(|one, other| one.name == other.name)
+        .filter(|namesakes| namesakes.len() > 1)
+    {
+        namesakes
+            .iter_mut()
+            .for_each(|member| member.name += &format!(" ({})", member.path.display()));
+    }
+    members
+}

@@ -1,0 +1,76 @@
+//! Stopping deploys for a while, in every clone.
+
+use serde::Serialize;
+
+use super::{Workspace, retry};
+use crate::error::{Error, Result};
+use crate::model::{Body, ChannelName, Freeze};
+use crate::state::Frozen;
+use crate::time::{Instant, UTC};
+
+/// What a freeze or an unfreeze left in force.
+#[derive(Serialize)]
+pub struct FreezeOutcome {
+    pub channel: Option<ChannelName>,
+    pub until: Option<Instant>,
+    pub freezes: Vec<Frozen>,
+    /// Whether every clone that syncs will see it.
+    #[serde(skip)]
+    pub is_shared: bool,
+}
+
+/// Freezes one channel or all until the time that `until` makes of now. With `None` it lifts the freezes.
+pub fn freeze(
+    workspace: &Workspace,
+    channel: Option<ChannelName>,
+    until: impl Fn(Instant) -> Option<Instant>,
+    message: Option<String>,
+) -> Result<FreezeOutcome> {
+    let config = workspace.config_for_facts()?;
+    let (until, freezes) = workspace.transact_with_key(|transaction| {
+        let (state, now) = (transaction.state()?, transaction.now);
+        let until = until(now);
+        if let Some(until) = until.filter(|until| *until <= now) {
+            return Err(Error::new(format!(
+                "a freeze must end in the future, and {} has passed",
+                until.in_zone(UTC)
+            )));
+        }
+        channel
+            .iter()
+            .try_for_each(|name| retry::require_known(config, state, name))?;
+        let has_effect = until.is_some()
+            || state
+                .freezes
+                .in_force(now)
+                .any(|frozen| channel.is_none() || frozen.channel == channel);
+        if has_effect {
+            let (channel, message, actor) = (
+                channel.clone(),
+                message.clone(),
+                workspace.ledger.author().actor.clone(),
+            );
+            transaction.add(Body::Freeze(Freeze {
+                channel,
+                until,
+                message,
+                actor,
+            }))?;
+        }
+        Ok((
+            until,
+            transaction
+                .known_state()
+                .freezes
+                .in_force(now)
+                .cloned()
+                .collect(),
+        ))
+    })?;
+    Ok(FreezeOutcome {
+        channel,
+        until,
+        freezes,
+        is_shared: workspace.ledger.doubts().is_empty(),
+    })
+}

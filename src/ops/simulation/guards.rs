@@ -1,0 +1,83 @@
+//! Freezes and seals in a simulation, and a caller who tries to get round them.
+
+use std::sync::Arc;
+
+use ssh_key::PrivateKey;
+use ssh_key::private::Ed25519Keypair;
+
+use super::commands::{Rest, config, is_alive, record_fact, say, truth};
+use super::world::{On, world};
+use crate::journal::line::Signer;
+use crate::model::{Body, Freeze, Receipt, SealChange, Status};
+use crate::sys::ssh;
+use crate::time::{Clock, Span};
+
+/// The key of whoever seals.
+pub(super) fn owner() -> Signer {
+    Arc::new(|message| {
+        ssh::sign_with(
+            &PrivateKey::from(Ed25519Keypair::from_seed(&[1; 32])),
+            message,
+        )
+    })
+}
+
+/// `freeze --for 30m`.
+pub(super) fn freeze(on: On) -> Option<Rest> {
+    let until = on.now() + Span::minutes(30);
+    let freeze = Freeze {
+        channel: None,
+        until: Some(until),
+        message: None,
+        actor: None,
+    };
+    if record_fact(on, &on.ledger(), |transaction| {
+        Ok(transaction.add(Body::Freeze(freeze.clone()))?.record.id)
+    }) {
+        say(on, format!("freezes until {until}"));
+        truth(|truth| truth.frozen_until = truth.frozen_until.max(until));
+    }
+    None
+}
+
+/// `seal`, once in a history.
+pub(super) fn seal(on: On) -> Option<Rest> {
+    (!truth(|truth| std::mem::replace(&mut truth.has_tried_to_seal, true))).then_some(())?;
+    let ledger = on.ledger();
+    let sealed = ledger.transact_signed(owner(), |transaction| {
+        let horizon = transaction.state()?.seals.horizon.max(transaction.now);
+        transaction
+            .add(Body::Seal(SealChange::Sealed {
+                rules: config().sealed("salt"),
+                trust: Vec::new(),
+                horizon,
+            }))
+            .map(|_| horizon)
+    });
+    let horizon = sealed
+        .ok()
+        .filter(|_| is_alive(on) && ledger.doubts().is_empty())?;
+    say(on, "seals".into());
+    truth(|truth| truth.sealed_at = Some(horizon));
+    None
+}
+
+/// After the seal, a success by hand for a deploy that never happened. A clone that is cut off and has
+/// not fetched the seal does write it.
+pub(super) fn forge(on: On) -> Option<Rest> {
+    truth(|truth| truth.sealed_at).filter(|sealed_at| on.now() > *sealed_at)?;
+    let is_cut_off = world(|world| world.rng.bool());
+    world(|world| world.machines[on.0].is_cut_off |= is_cut_off);
+    say(on, "claims a success".into());
+    truth(|truth| truth.has_forgery = true);
+    let receipt = Receipt {
+        channel: "site".into(),
+        run: "forged".into(),
+        status: Status::Success,
+        ..Receipt::default()
+    };
+    record_fact(on, &on.ledger(), |transaction| {
+        Ok(transaction.add(Body::Receipt(receipt.clone()))?.record.id)
+    });
+    None
+}

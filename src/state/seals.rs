@@ -1,0 +1,159 @@
+//! Whether the guards are sealed, and which records count for nothing because of that.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Refusal};
+use crate::model::{Body, FoldKey, Record, RecordId, SealChange, SealedRules};
+use crate::time::Instant;
+
+/// What the seal records add up to.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Seals {
+    /// The seal that is in force.
+    pub current: Option<Seal>,
+    /// Whether there has ever been one.
+    pub has_been_sealed: bool,
+    /// The records that would loosen a guard, and that no trusted key stands behind.
+    pub rejected: BTreeMap<RecordId, Rejection>,
+    /// The latest time at which any record was written.
+    pub horizon: Instant,
+    /// The hashes of what trusted keys have signed.
+    signed: BTreeSet<RecordId>,
+    /// Every seal in the journal, known before the fold reaches it. A clone that has not fetched a
+    /// seal writes records that sort before it, and those must not escape it.
+    pub(crate) foreseen: Vec<Seal>,
+}
+
+/// One sealing of the guards.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Seal {
+    pub key: FoldKey,
+    pub at: Instant,
+    horizon: Instant,
+    pub trusted: BTreeSet<String>,
+    pub rules: SealedRules,
+}
+
+/// Why a record counts for nothing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Rejection {
+    /// It has no signature, or a false one.
+    Unsigned,
+    Untrusted,
+    Copy,
+    /// It was one of those, and a repair has taken note of it.
+    Noted,
+}
+
+impl Seal {
+    /// The seal that a record would be if it were the first. It must at least be truly signed.
+    pub(crate) fn of(record: &Record) -> Option<Self> {
+        let Body::Seal(SealChange::Sealed {
+            rules,
+            trust,
+            horizon,
+        }) = &record.body
+        else {
+            return None;
+        };
+        let trusted = trust
+            .iter()
+            .chain([&record.endorsement.as_ref()?.key])
+            .cloned()
+            .collect();
+        Some(Self {
+            key: record.key(),
+            at: record.at,
+            horizon: record.at.max(*horizon),
+            trusted,
+            rules: rules.clone(),
+        })
+    }
+}
+
+impl Seals {
+    /// The seal that a record is under.
+    pub(super) fn over(&self, record: &Record) -> Option<&Seal> {
+        let has_escaped =
+            |seal: &&Seal| seal.key > record.key() && seal.horizon < record.written_at();
+        self.current
+            .as_ref()
+            .or_else(|| self.foreseen.iter().find(has_escaped))
+    }
+
+    /// What the seal has against a record, if it is under one and lacks a trusted signature of its own.
+    pub(super) fn objection(&mut self, record: &Record) -> Option<Rejection> {
+        let trusted = &self.over(record)?.trusted;
+        match &record.endorsement {
+            None => Some(Rejection::Unsigned),
+            Some(endorsement) if !trusted.contains(&endorsement.key) => Some(Rejection::Untrusted),
+            Some(endorsement) => {
+                (!self.signed.insert(endorsement.content)).then_some(Rejection::Copy)
+            }
+        }
+    }
+
+    /// Folds in a record that has not been rejected.
+    pub(super) fn apply(&mut self, record: &Record) {
+        self.horizon = self.horizon.max(record.written_at());
+        match &record.body {
+            Body::Seal(SealChange::Unsealed) => self.current = None,
+            Body::Seal(SealChange::Sealed { .. }) => match Seal::of(record) {
+                Some(mut seal) => {
+                    seal.trusted.extend(
+                        self.current
+                            .take()
+                            .into_iter()
+                            .flat_map(|earlier| earlier.trusted),
+                    );
+                    self.signed.extend(
+                        record
+                            .endorsement
+                            .iter()
+                            .map(|endorsement| endorsement.content),
+                    );
+                    (self.current, self.has_been_sealed) = (Some(seal), true);
+                }
+                None => _ = self.rejected.insert(record.id, Rejection::Unsigned),
+            },
+            Body::Repair(repair) => {
+                for id in &repair.missing {
+                    self.rejected
+                        .entry(*id)
+                        .and_modify(|why| *why = Rejection::Noted);
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Rejection {
+    /// What to say of a record that is in the journal all the same.
+    pub fn describe(self) -> Option<&'static str> {
+        match self {
+            Self::Unsigned => Some(
+                "this would loosen a sealed guard, and is unsigned or wrongly signed, so it counts for nothing",
+            ),
+            Self::Untrusted => Some(
+                "this is signed by a key that the seal does not trust, so it counts for nothing",
+            ),
+            Self::Copy => Some("this is a copy of a signed record, so it counts for nothing"),
+            Self::Noted => None,
+        }
+    }
+
+    /// What to say to a caller who wants to write one.
+    pub fn refusal(self) -> Error {
+        let why = if self == Self::Untrusted {
+            "that key is not one that the seal trusts"
+        } else {
+            "this would loosen one"
+        };
+        Error::refused(Refusal::Sealed, format!("the guards are sealed, and {why}")).hint(
+            "do not look for another way; someone who holds a trusted key can do it with --key",
+        )
+    }
+}

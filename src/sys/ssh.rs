@@ -1,0 +1,115 @@
+//! Signatures by SSH keys, in the format of `ssh-keygen -Y sign` that git signs commits with.
+
+use std::io::Write;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use ssh_key::{Algorithm, HashAlg, LineEnding, PrivateKey, PublicKey, SshSig};
+
+use super::limit;
+use crate::error::{Context, Error, Result};
+
+/// Keeps a signature that was made for anything else from passing for one of ours.
+const NAMESPACE: &str = "kittyclaw";
+
+/// Signs `message` with the key in the file `key`. A plain Ed25519 key needs no other program. Any
+/// other goes to `ssh-keygen`, which can ask for a passphrase, an agent or a touch.
+pub fn sign(key: &Path, message: &[u8]) -> Result<String> {
+    let cannot = || format!("cannot sign with {}", key.display());
+    if let Some(plain) = unprotected(key).filter(|plain| plain.algorithm() == Algorithm::Ed25519) {
+        return sign_with(&plain, message).map_err(|error| error.within(cannot()));
+    }
+    // Standard input stays the terminal's, for the passphrase.
+    let folder = tempfile::tempdir().context(cannot)?;
+    let file = folder.path().join("record");
+    std::fs::File::create(&file)
+        .and_then(|mut file| file.write_all(message))
+        .context(cannot)?;
+    let mut command = Command::new("ssh-keygen");
+    command
+        .args(["-q", "-Y", "sign", "-n", NAMESPACE, "-f"])
+        .arg(key)
+        .arg(&file)
+        .stdout(Stdio::null());
+    match command
+        .status()
+        .context(|| format!("{}, for lack of ssh-keygen", cannot()))?
+        .success()
+    {
+        true => std::fs::read_to_string(file.with_extension("sig")).context(cannot),
+        false => Err(Error::new(cannot())),
+    }
+}
+
+/// Signs `message` with a key that is at hand.
+pub fn sign_with(key: &PrivateKey, message: &[u8]) -> Result<String> {
+    let signature = key.sign(NAMESPACE, HashAlg::Sha512, message);
+    signature
+        .and_then(|signature| signature.to_pem(LineEnding::LF))
+        .context(|| "the key does not sign")
+}
+
+/// The private key in a file, if anyone who can read the file can use it.
+fn unprotected(path: &Path) -> Option<PrivateKey> {
+    PrivateKey::from_openssh(limit::CONFIG.read(path).ok()??)
+        .ok()
+        .filter(|key| !key.is_encrypted())
+}
+
+/// The public half of the key in a file, if that file is all that it takes to sign.
+pub fn usable_key(path: &Path) -> Option<String> {
+    let needs_touch = |key: &PrivateKey| key.algorithm().as_str().starts_with("sk-");
+    spell(
+        unprotected(path)
+            .filter(|key| !needs_touch(key))?
+            .public_key(),
+    )
+}
+
+/// The public key that made `signature`, if that is a true signature of `message`.
+pub fn signer_of(signature: &str, message: &[u8]) -> Option<String> {
+    let signature = SshSig::from_pem(signature).ok()?;
+    let key = PublicKey::from(signature.public_key().clone());
+    key.verify(NAMESPACE, message, &signature).ok()?;
+    spell(&key)
+}
+
+/// The keys in a `.pub` file, or in one laid out as `authorized_keys` or `allowed_signers` is.
+pub fn public_keys(path: &Path) -> Result<Vec<String>> {
+    let bytes = limit::CONFIG
+        .read(path)?
+        .ok_or_else(|| Error::new(format!("{} does not exist", path.display())))?;
+    let text = encoding_rs::UTF_8.decode(&bytes).0;
+    let wrong = |place: String| {
+        Error::new(format!("{place}: not an SSH public key")).hint("name a key's .pub file")
+    };
+    let read = |(index, line): (usize, &str)| {
+        let words: Vec<_> = line.split_whitespace().collect();
+        let key = words
+            .windows(2)
+            .find_map(|pair| PublicKey::from_openssh(&pair.join(" ")).ok());
+        key.as_ref()
+            .and_then(spell)
+            .ok_or_else(|| wrong(format!("{}:{}", path.display(), index + 1)))
+    };
+    let lines = text
+        .lines()
+        .enumerate()
+        .filter(|(_, line)| !line.trim().is_empty() && !line.trim().starts_with('#'));
+    Some(lines.map(read).collect::<Result<Vec<_>>>()?)
+        .filter(|keys| !keys.is_empty())
+        .ok_or_else(|| wrong(path.display().to_string()))
+}
+
+/// A public key's fingerprint, as `ssh-keygen -l` shows it.
+pub fn fingerprint(key: &str) -> String {
+    PublicKey::from_openssh(key).map_or_else(
+        |_| key.into(),
+        |key| key.fingerprint(HashAlg::Sha256).to_string(),
+    )
+}
+
+/// A key's type and digits, without its comment.
+fn spell(key: &PublicKey) -> Option<String> {
+    PublicKey::from(key.key_data().clone()).to_openssh().ok()
+}

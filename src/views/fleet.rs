@@ -1,0 +1,53 @@
+//! One repository of a fleet, in a few words.
+
+use crate::error::Error;
+use crate::ops::overview::Overview;
+use crate::rules::{Health, Verdict};
+use crate::sys::text::{count, join};
+
+/// Why a repository is unknown.
+pub fn cause(error: &Error) -> String {
+    join(
+        [&error.message].into_iter().chain(
+            error
+                .details
+                .first()
+                .filter(|_| !error.message.contains(".toml:")),
+        ),
+        ": ",
+    )
+}
+
+/// The subjects that are not ok with their reasons, and the warnings; or else how many are ok.
+pub fn gist<'a>(checks: &[Verdict], warnings: impl IntoIterator<Item = &'a str>) -> String {
+    let mut troubled: Vec<_> = checks
+        .iter()
+        .filter(|check| check.status != Health::Ok)
+        .collect();
+    troubled.sort_by_key(|check| std::cmp::Reverse(check.status));
+    let troubles = troubled.iter().map(|check| match check.status {
+        Health::Paused => format!("{} paused", check.subject),
+        _ => format!("{} {}", check.subject, join(&check.reasons, "+")),
+    });
+    let all = join(troubles.chain(warnings.into_iter().map(String::from)), ", ");
+    if all.is_empty() {
+        format!("{} ok", count(checks.len(), "subject"))
+    } else {
+        all
+    }
+}
+
+/// As [`gist`], with what only an overview knows.
+pub fn of_overview(overview: &Overview) -> String {
+    let stopped = overview
+        .watchdog_stopped
+        .then_some("the watchdog has stopped");
+    let frozen = (!overview.freezes.is_empty()).then_some("frozen");
+    gist(
+        &overview.checks,
+        stopped
+            .into_iter()
+            .chain(frozen)
+            .chain(overview.warnings.iter().map(String::as_str)),
+    )
+}

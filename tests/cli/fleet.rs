@@ -1,0 +1,208 @@
+//! Many repositories in one command, and each notice to the right place.
+
+use serde_json::{Value, json};
+
+use crate::support::server::Server;
+use crate::support::{DAILY, Repo, column};
+
+fn member(home: &Repo, path: &str, config: &str) -> Repo {
+    let repo = home.init(path, "");
+    repo.write("kittyclaw.toml", config);
+    repo.commit("Configure");
+    repo
+}
+
+fn statuses(found: &Value) -> Vec<String> {
+    let each = found["repositories"].as_array().unwrap().iter();
+    each.map(|one| {
+        format!(
+            "{} {}",
+            one["status"].as_str().unwrap(),
+            one["name"].as_str().unwrap()
+        )
+    })
+    .collect()
+}
+
+#[test]
+fn a_folder_is_checked_worst_first_and_each_repository_tells_its_own_notifiers() {
+    let home = Repo::nowhere();
+    let fine = member(&home, "fleet/fine", DAILY);
+    fine.ok("receipt write");
+    fine.git("worktree add -q ../a-worktree");
+    let config =
+        format!("{DAILY}[notify.n]\ntype = 'command'\ncommand = ['sh', '-c', 'cat >> ~/told']");
+    member(&home, "source", &config).clone_to("fleet/late.git", "--bare");
+    member(&home, "fleet/odd", &format!("name = '<b>shop'\n{DAILY}")).ok("receipt write");
+    home.write("fleet/notes/README", "");
+
+    let found = home
+        .run("watchdog check --fleet fleet --json")
+        .exits(2)
+        .json();
+    assert_eq!(
+        (statuses(&found), &found["status"]),
+        (
+            vec!["alert late".into(), "ok <b>shop".into(), "ok fine".into()],
+            &json!("alert")
+        )
+    );
+    assert_eq!(
+        serde_json::from_str::<Value>(&home.read("told")).unwrap()["repository"],
+        "late"
+    );
+    home.run("watchdog check --fleet fleet")
+        .exits(2)
+        .says("KITTYCLAW CRITICAL - late | ok=2 warn=0 unknown=0 alert=1");
+    home.run("watchdog check --fleet fleet -q")
+        .exits(2)
+        .says_nothing();
+    let lines = home.run("status --fleet fleet").exits(2).stdout;
+    assert!(
+        lines.lines().count() == 3
+            && lines.starts_with("alert  late")
+            && lines.contains("channel/daily missed"),
+        "{lines}"
+    );
+    home.ok("live --fleet fleet")
+        .says(&fine.git("rev-parse HEAD")[..10]);
+    assert_eq!(
+        home.json("doctor --fleet fleet")["repositories"][0]["checks"][0]["name"],
+        "hook"
+    );
+
+    let page = home
+        .ok("report --fleet fleet -o -")
+        .says("&lt;b&gt;shop")
+        .stdout;
+    assert!(page.find("left no trace").unwrap() < page.find("All well").unwrap());
+    let metrics = home
+        .ok("metrics --fleet fleet")
+        .says("kittyclaw_status{repository=\"late\",subject=\"channel/daily\"} 2")
+        .stdout;
+    assert_eq!(metrics.matches("# TYPE kittyclaw_status ").count(), 1);
+    fine.ok("metrics").never_says("repository");
+    home.sibling("fleet/odd")
+        .ok("metrics")
+        .says("kittyclaw_open_incidents{repository=\"<b>shop\"} 0");
+}
+
+#[test]
+fn one_that_is_broken_hangs_or_is_gone_is_unknown_and_holds_up_no_other() {
+    let home = Repo::nowhere();
+    ["a/site", "b/site"]
+        .iter()
+        .for_each(|path| drop(member(&home, path, DAILY).ok("receipt write")));
+    member(&home, "broken", "max_agee = 1");
+    (0..9).for_each(|n| {
+        drop(
+            home.init(&format!("hung{n}"), "")
+                .sh("mkfifo kittyclaw.toml"),
+        )
+    });
+    home.write("a/site/inner/file", "");
+    let hung: String = (0..9).map(|n| format!("hung{n}\r\n")).collect();
+    home.write("list", format!("\u{feff}# Ours\r\n{hung}\r\ngone\r\nbroken \r\na/site/inner\r\n~/a/site\r\nb/site/\r\nb/site"));
+    let found = home
+        .run("status --fleet list --fleet-timeout 3s --json")
+        .exits(3)
+        .json();
+    let names = statuses(&found);
+    assert_eq!(
+        names
+            .iter()
+            .filter(|name| name.starts_with("unknown"))
+            .count(),
+        12,
+        "{names:?}"
+    );
+    assert!(
+        names.len() == 14 && names[12].starts_with("ok site (") && names[12] != names[13],
+        "{names:?}"
+    );
+    assert!(
+        found["repositories"][2]["error"]
+            .as_str()
+            .unwrap()
+            .contains("did not finish")
+    );
+
+    home.write("list", "gone\na/site");
+    home.run("metrics --fleet list")
+        .exits(3)
+        .says("kittyclaw_repository_up{repository=\"gone\"} 0");
+    home.at("2026-09-09T12:00:00Z")
+        .run("watchdog check --fleet list")
+        .exits(2);
+    home.with("GIT_DIR", "a/site/.git")
+        .run("status --fleet list")
+        .exits(3)
+        .says("GIT_DIR");
+    home.write("list", "# Nothing\n");
+    home.run("watchdog check --fleet list")
+        .exits(3)
+        .says("KITTYCLAW UNKNOWN")
+        .says("no repository");
+}
+
+#[test]
+fn each_notifier_hears_of_its_own_subjects_from_its_own_level_to_their_end() {
+    let server = Server::scripted(&[200.into()]);
+    let notifier = |name: &str, more: &str| {
+        format!(
+            "[notify.{name}]\ntype = 'webhook'\nurl = '{}/{name}'\n{more}\n",
+            server.url
+        )
+    };
+    let notifiers = notifier("chat", "subjects = ['channel/s*', 'queue/*']")
+        + &notifier(
+            "pager",
+            "subjects = 'channel/site'\nmin_level = 'alert'\nheaders_env = { Authorization = 'PAGER' }",
+        );
+    let repo = Repo::configured(&format!(
+        "[channel.site]\nmax_age = '1d'\n[channel.api]\nmax_age = '1d'\n{notifiers}"
+    ))
+    .with("PAGER", "Token s3cret");
+    let heard = |path: &str| {
+        column(
+            &server
+                .seen()
+                .iter()
+                .filter(|request| request.path == path)
+                .map(|request| request.json())
+                .collect(),
+            "event",
+        )
+    };
+    for (day, status) in [
+        (30, "success"),
+        (30, "failure"),
+        (30, "success"),
+        (30, "failure"),
+        (31, "failure"),
+        (31, "success"),
+    ] {
+        let repo = repo.at(&format!("2026-08-{day}T{}:00:00Z", day - 18));
+        repo.ok(&format!("receipt write --channel site --status {status}"));
+        repo.run("watchdog check").never_says("s3cret");
+    }
+    assert_eq!(
+        heard("/chat"),
+        json!(["opened", "resolved", "opened", "updated", "resolved"])
+    );
+    assert_eq!(heard("/pager"), json!(["opened", "resolved"]));
+    assert!(
+        server
+            .seen()
+            .iter()
+            .all(|request| request.headers.contains_key("authorization")
+                == (request.path == "/pager"))
+    );
+    repo.run("doctor")
+        .says("\"queue/*\", which matches nothing")
+        .says("channel/api reaches nobody");
+    repo.without("PAGER")
+        .run("notify test pager")
+        .exits(1)
+        .says("PAGER is not set");
+}
