@@ -12,7 +12,8 @@ skip() { printf 'interop: SKIPPED: %s\n' "$*"; }
 
 step "tools"
 missing=()
-for need in chromium:chromium promtool:prometheus strace:strace npm:npm jq:jq shellcheck:shellcheck ssh-keygen:openssh-client; do
+for need in chromium:chromium promtool:prometheus strace:strace npm:npm jq:jq shellcheck:shellcheck ssh-keygen:openssh-client \
+    git-crypt:git-crypt git-lfs:git-lfs systemd-analyze:systemd curl:curl openssl:openssl readelf:binutils; do
     command -v "${need%:*}" >/dev/null || missing+=("${need#*:}")
 done
 python3 -c 'import ensurepip' 2>/dev/null || missing+=(python3-venv)
@@ -22,7 +23,7 @@ if [ ${#missing[@]} -gt 0 ]; then
     "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
 fi
 PATH=$PATH:$cache/python/bin:$cache/conda/bin
-command -v pre-commit >/dev/null || { python3 -m venv "$cache/python" && "$cache/python/bin/pip" install -q pre-commit; }
+[ -x "$cache/python/bin/pre-commit" ] || { python3 -m venv "$cache/python" && "$cache/python/bin/pip" install -q pre-commit; }
 command -v actionlint >/dev/null || micromamba create -qy -p "$cache/conda" -c conda-forge actionlint
 
 step "the tests that need a new git, or root"
@@ -109,27 +110,22 @@ for id in kittyclaw kittyclaw-system; do
     "$kittyclaw" hook status -q
 done
 
-step "deps check agrees with npm ci"
-mkdir -p "$scratch/site/packages/own"
-cd "$scratch/site"
-echo '{"name":"own","version":"1.0.0","dependencies":{"ms":"2.0.0"}}' >packages/own/package.json
-echo '{"private":true,"workspaces":["packages/*"],"dependencies":{"@sindresorhus/is":"4.6.0","debug":"4.3.1","ms":"2.1.3"},
-  "optionalDependencies":{"fsevents":"2.3.3"},"devDependencies":{"is-number":"7.0.0"}}' >package.json
-quietly=(--silent --no-audit --no-fund --ignore-scripts)
-npm install --package-lock-only "${quietly[@]}"
-for omit in --omit=dev --include=dev; do
-    npm ci $omit "${quietly[@]}"
-    "$kittyclaw" deps check
-done
-rm -r node_modules/@sindresorhus/is packages/own/node_modules/ms
-cp node_modules/ms/package.json node_modules/debug/node_modules/ms/
-if "$kittyclaw" deps check >"$scratch/said"; then false; fi
-grep '3 of' "$scratch/said"
+step "hook install and doctor are right under lefthook, husky and pre-commit, and the gate reads through filters"
+"$root/tests/interop/hooks.sh" "$kittyclaw"
 
-step "actionlint accepts the manual's workflows, and shellcheck the scripts"
+step "deps check agrees with npm ci"
+"$root/tests/interop/npm.sh" "$kittyclaw"
+
+step "the static binary plays the tour"
 cd "$root"
+.github/package.sh "$(rustc -vV | sed -n 's/^host: //p')" "$scratch/release" >"$scratch/tour" 2>&1 || { cat "$scratch/tour"; false; }
+
+step "the recipes' lines run with it"
+tests/interop/recipes.sh "$scratch"/release/kittyclaw-*.tar.gz "$cache/python/bin/python"
+
+step "actionlint accepts the workflows, and shellcheck the scripts"
 awk -v dir="$scratch" '/^```yaml/ { file = dir "/workflow" ++n ".yml"; next } /^```/ { file = "" } file { print >file }' docs/github-actions.md
-actionlint "$scratch"/workflow{1,2,3,4}.yml
-shellcheck hooks/* docs/tour.sh tests/interop.sh tests/interop/*.sh
+actionlint "$scratch"/workflow{1,2,3,4}.yml .github/workflows/*.yml
+shellcheck hooks/* docs/tour.sh tests/interop.sh tests/interop/*.sh .github/*.sh .github/actions/*/*.sh
 
 step "ok"

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{Exit, Ui};
 use crate::error::Result;
-use crate::process::deps::{self, Stale};
+use crate::process::deps::npm::{self, Stale};
 use crate::sys::text::count;
 use crate::views::terminal::{Cell, Text, Tone, table};
 
@@ -22,7 +22,7 @@ pub enum DepsCommand {
 impl DepsCommand {
     pub fn run(self, ui: Ui) -> Result<Exit> {
         let Self::Check { dir } = self;
-        let found = deps::check(&dir)?;
+        let found = npm::check(&dir, &[])?;
         let row = |stale: &Stale| {
             [
                 Cell::maybe(stale.expected.as_ref()),

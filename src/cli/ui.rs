@@ -103,7 +103,12 @@ impl Ui {
 
     /// A count of commits looked at.
     pub fn walking(self) -> impl Fn() {
-        let bar = self.progress("{spinner} reading the history: {human_pos}");
+        self.counting("reading the history")
+    }
+
+    /// A count of steps, for work whose size is not known beforehand.
+    pub fn counting(self, doing: &str) -> impl Fn() + use<> {
+        let bar = self.progress(&format!("{{spinner}} {doing}: {{human_pos}}"));
         move || bar.inc(1)
     }
 }

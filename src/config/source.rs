@@ -208,7 +208,8 @@ fn in_file(file: PathBuf, root: Option<PathBuf>) -> Option<Text> {
 fn at_head(repo: &Repo) -> Option<Text> {
     let (head, mut objects) = (repo.head().ok()??, repo.objects());
     let blob = objects.file(head, FILE_NAME).transpose()?;
-    let bytes = blob.and_then(|blob| Ok(objects.blob(blob, limit::CONFIG)??.to_vec()));
+    let bytes =
+        blob.and_then(|blob| Ok(objects.content(blob, FILE_NAME, limit::CONFIG)??.to_vec()));
     Some(Text {
         bytes,
         path: None,

@@ -92,12 +92,10 @@ pub fn some_zone<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Zo
 
 /// Reads the IANA name of a time zone, in any letter case.
 pub fn zone<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Zone, D::Error> {
-    let name = String::deserialize(deserializer)?;
-    Zone::from_str_insensitive(name.trim()).map_err(|_| {
-        Error::custom(format!(
-            "{name:?} is not a time zone; use an IANA name such as \"Asia/Tokyo\""
-        ))
-    })
+    String::deserialize(deserializer)?
+        .trim()
+        .parse()
+        .map_err(Error::custom)
 }
 
 /// A program and its arguments.

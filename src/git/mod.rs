@@ -1,6 +1,7 @@
 //! Everything that knows git. gix answers where it can; the `git` program does the rest.
 
 mod checkout;
+pub mod filters;
 mod history;
 pub mod hooks;
 mod incoming;

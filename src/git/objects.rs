@@ -5,6 +5,7 @@ use gix::bstr::{BStr, BString, ByteSlice};
 use gix::objs::tree::EntryMode;
 use gix::objs::{CommitRef, Find, FindHeader, TreeRefIter};
 
+use super::filters::{self, Filters};
 use super::program::Git;
 use crate::error::{Context, Error, Result};
 use crate::sys::limit::Limit;
@@ -42,6 +43,7 @@ pub struct Objects {
     gix: gix::Repository,
     git: Git,
     buffer: Vec<u8>,
+    filters: Option<Filters>,
     /// The last path looked up, with the tree met at each depth and what was found.
     trail: Trail,
 }
@@ -61,6 +63,7 @@ impl Objects {
             ))
         });
         Self {
+            filters: Filters::of(&gix, &git),
             gix,
             git,
             buffer: Vec::new(),
@@ -101,6 +104,39 @@ impl Objects {
         }
         let bytes = self.read(id, "blob")?;
         Ok(limit.check(bytes.len() as u64).map(|()| bytes))
+    }
+
+    /// As [`Self::blob`], but as a checkout would write it at `path`, through its filter if it has one.
+    pub fn content(&mut self, id: ObjectId, path: &str, limit: Limit) -> Result<Result<&[u8]>> {
+        let filtered = self
+            .filters
+            .as_mut()
+            .map(|filters| filters.apply(id, path))
+            .transpose()?;
+        let bytes = match filtered.flatten() {
+            Some(bytes) => {
+                self.buffer = bytes;
+                limit
+                    .check(self.buffer.len() as u64)
+                    .map(|()| &self.buffer[..])
+            }
+            None => self.blob(id, limit)?,
+        };
+        match bytes
+            .as_ref()
+            .ok()
+            .and_then(|bytes| filters::unfiltered(bytes))
+        {
+            Some(cause) => Err(Error::new(format!("cannot read {path}: {cause}"))),
+            None => Ok(bytes),
+        }
+    }
+
+    /// Prepares for [`Self::content`] of many paths, which then costs one question to git and not one each.
+    pub fn expect(&mut self, paths: impl Iterator<Item = String>) {
+        if let Some(filters) = &mut self.filters {
+            filters.learn(paths);
+        }
     }
 
     fn parse_commit(&mut self, id: ObjectId) -> Result<CommitRef<'_>> {

@@ -54,6 +54,11 @@ impl Repo {
         &self.common_dir
     }
 
+    /// The git directory of the current worktree alone, which goes when the worktree is removed.
+    pub fn own_git_dir(&self) -> &Path {
+        self.gix.git_dir()
+    }
+
     /// Where kittyclaw keeps its own files.
     pub fn data_dir(&self) -> PathBuf {
         self.common_dir.join("kittyclaw")

@@ -186,7 +186,7 @@ impl Snapshot {
         &self,
         channel: Option<&ChannelName>,
         since: Instant,
-        mut visit: impl FnMut(&Record, &Receipt, &[u8]),
+        visit: impl FnMut(&Record, &Receipt, &[u8]),
     ) -> Result<()> {
         let wanted = |name: &ChannelName| channel.is_none_or(|channel| channel == name);
         let channels = self
@@ -201,6 +201,22 @@ impl Snapshot {
         else {
             return Ok(());
         };
+        self.receipts_from(channel, offset, visit)
+    }
+
+    /// Where the file ended. A later snapshot can be searched from there for what is new.
+    pub fn end(&self) -> u64 {
+        self.unfinished.map_or(self.len, |place| place.offset)
+    }
+
+    /// Visits, in file order, a channel's receipts from `offset` on, voided ones too.
+    pub fn receipts_from(
+        &self,
+        channel: Option<&ChannelName>,
+        offset: u64,
+        mut visit: impl FnMut(&Record, &Receipt, &[u8]),
+    ) -> Result<()> {
+        let wanted = |name: &ChannelName| channel.is_none_or(|channel| channel == name);
         let needle = channel.map_or_else(
             || line::needle("kind", "receipt"),
             |name| line::needle("channel", name),

@@ -47,6 +47,11 @@ impl Transaction {
         self.offline
     }
 
+    /// How many bytes the added records take.
+    pub fn size(&self) -> usize {
+        self.staged.len()
+    }
+
     /// Adds a record that is dated now.
     pub fn add(&mut self, body: Body) -> Result<Stored> {
         self.add_dated(body, None)

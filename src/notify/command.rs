@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use super::Letter;
 use super::{Failure, message};
-use crate::sys::process;
 use crate::sys::text::excerpt;
+use crate::sys::{process, script};
 
 /// Runs the program from `root`. It has delivered the notice if it exits 0 within `limit`.
 pub fn send(
@@ -22,7 +22,8 @@ pub fn send(
     command
         .env("KITTYCLAW_TITLE", message::title(notice))
         .env("KITTYCLAW_TEXT", message::body(notice));
-    let output = process::capture(&mut command, input.as_bytes(), limit)
+    let output = script::check(&command)
+        .and_then(|()| process::capture(&mut command, input.as_bytes(), limit))
         .map_err(|cause| format!("cannot run {}: {cause}", words[0]))?;
     if output.status.success() {
         return Ok(());

@@ -13,7 +13,7 @@ use signal_hook::iterator::Signals;
 use super::terminal::Terminal;
 use crate::error::{Context, Result};
 use crate::sys::lock::Lock;
-use crate::sys::process;
+use crate::sys::{process, script};
 
 const TICK: Duration = Duration::from_millis(10);
 /// Between TERM and KILL.
@@ -75,7 +75,8 @@ impl Supervisor {
         let terminal = Terminal::attach();
         let leader = terminal.as_ref().map(Terminal::group);
         let inherit = |flags| fcntl(lock, FcntlArg::F_SETFD(flags)).map_err(io::Error::from);
-        let spawned = inherit(FdFlag::empty())
+        let spawned = script::check(command)
+            .and_then(|()| inherit(FdFlag::empty()))
             .and_then(|_| command.process_group(leader.map_or(0, Pid::as_raw)).spawn());
         let _ = inherit(FdFlag::FD_CLOEXEC);
         let mut child = match spawned {

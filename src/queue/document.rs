@@ -9,6 +9,7 @@ use super::format::{self, Converted, Extracted, Layout};
 use super::row::{Content, Post, Row};
 use crate::config::Queue;
 use crate::error::Error;
+use crate::git::filters;
 use crate::sys::json;
 use crate::sys::text::{LineCounter, NOT_UTF8};
 
@@ -75,6 +76,12 @@ impl Document {
         queue: &Queue,
         mut read: impl FnMut(&str) -> Content,
     ) -> Result<Self, Unreadable> {
+        if let Some(cause) = filters::unfiltered(bytes) {
+            return Err(Unreadable {
+                line: 1,
+                cause: cause.into(),
+            });
+        }
         let (text, encoding, lossy) = UTF_8.decode(bytes);
         let mut read = |source: &str| match lossy && source.contains(char::REPLACEMENT_CHARACTER) {
             true => Content::bad(source, NOT_UTF8.into()),

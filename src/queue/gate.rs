@@ -45,6 +45,7 @@ impl Change {
             Some(base) if base.len() >= 40 && base.bytes().all(|digit| digit == b'0') => {
                 commit.parents
             }
+            Some(base) if Self::is_gone(repo, base)? => Vec::new(),
             Some(base) => vec![repo.resolve(base)?],
             None => commit.parents,
         };
@@ -59,6 +60,13 @@ impl Change {
             bases,
             at: commit.time,
         })
+    }
+
+    /// Whether `base` is the id of a commit that this clone lacks, as after a force push. A name that
+    /// means nothing is more likely a slip, and stays an error.
+    pub fn is_gone(repo: &Repo, base: &str) -> Result<bool> {
+        let is_id = base.len() >= 7 && base.bytes().all(|digit| digit.is_ascii_hexdigit());
+        Ok(is_id && base.bytes().any(|digit| digit != b'0') && repo.find(base)?.is_none())
     }
 
     fn new_file(&mut self, path: &str) -> Result<Option<ObjectId>> {
@@ -90,7 +98,7 @@ impl Change {
     fn read_config(&mut self, blob: ObjectId, origin: &str) -> Result<Config> {
         Config::parse(
             self.objects
-                .blob(blob, limit::CONFIG)?
+                .content(blob, config::FILE_NAME, limit::CONFIG)?
                 .map_err(|error| error.within(origin))?,
             origin,
         )

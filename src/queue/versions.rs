@@ -160,15 +160,17 @@ impl VersionReader {
         };
         let document = match node {
             Node::File(blob) => objects
-                .blob(*blob, limit::QUEUE)?
+                .content(*blob, &queue.path, limit::QUEUE)?
                 .map_err(Unreadable::from)
                 .and_then(|bytes| Document::parse_with(bytes, queue, read)),
             Node::Folder(entries) => {
                 let (mut known, mut converted, mut size) = (std::mem::take(files), Vec::new(), 0);
+                let path_of = |name: &str| format!("{}/{name}", queue.path);
+                objects.expect(entries.iter().map(|(name, _)| path_of(name)));
                 for key @ (name, blob) in entries.iter().filter(|(name, _)| folder::is_post(name)) {
                     let row = match known.remove(key) {
                         Some(row) => row,
-                        None => match objects.blob(*blob, limit::ROW)? {
+                        None => match objects.content(*blob, &path_of(name), limit::ROW)? {
                             Ok(bytes) => folder::row(name, bytes, queue),
                             Err(error) => Converted {
                                 line: 1,
@@ -194,7 +196,7 @@ impl VersionReader {
             return Ok(document);
         };
         let ids = objects
-            .blob(blob, limit::QUEUE)?
+            .content(blob, &list.path, limit::QUEUE)?
             .map_err(Unreadable::from)
             .and_then(|bytes| SentIds::parse(bytes, list, &queue.fields.id));
         Ok(document.and_then(|document| Ok(document.without(&ids?))))

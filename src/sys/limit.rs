@@ -33,6 +33,11 @@ pub const IMPORTED_LINE: Limit = Limit {
     bytes: 1 << 20,
     name: "1 MiB for an imported line",
 };
+/// The limit on an older log that is read whole: a JSON array or a table.
+pub const IMPORTED_DOCUMENT: Limit = Limit {
+    bytes: 64 << 20,
+    name: "64 MiB for an imported array or table",
+};
 /// The limit on a config file.
 pub const CONFIG: Limit = Limit {
     bytes: 1 << 20,
@@ -41,7 +46,7 @@ pub const CONFIG: Limit = Limit {
 /// The limit on a lockfile or a package's manifest.
 pub const PACKAGE_FILE: Limit = Limit {
     bytes: 256 << 20,
-    name: "256 MiB for an npm file",
+    name: "256 MiB for a package manager's file",
 };
 /// How much of a page a probe reads.
 pub const PROBED_PAGE: Limit = Limit {

@@ -11,6 +11,7 @@ pub mod lock;
 pub mod parallel;
 pub mod path;
 pub mod process;
+pub mod script;
 pub mod secrets;
 pub mod sharing;
 pub mod ssh;

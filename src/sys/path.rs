@@ -1,6 +1,7 @@
 //! Small facts about paths.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Context, Result};
@@ -37,4 +38,10 @@ pub fn from_root(root: &Path, typed: &Path) -> Result<String> {
         .unwrap_or(&path)
         .to_string_lossy()
         .into_owned())
+}
+
+/// Whether there is a file at `path` that someone may run.
+pub fn is_executable(path: &Path) -> bool {
+    std::fs::metadata(path)
+        .is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o111 != 0)
 }

@@ -25,12 +25,12 @@ impl Instant {
     /// What a wall clock in `zone` means, as cron reads it: a repeated time is its first
     /// occurrence, and a skipped one is the end of the gap.
     pub fn from_local(local: NaiveDateTime, zone: Zone) -> Self {
-        let after_gap = || chrono_tz::GapInfo::new(&local, &zone)?.end;
-        let zoned = zone
-            .from_local_datetime(&local)
-            .earliest()
-            .or_else(after_gap);
-        Self(zoned.map_or(local.and_utc(), |zoned| zoned.to_utc()))
+        let first = zone.from_local_datetime(&local).earliest();
+        let after_gap = || zone.end_of_gap(local).map(Self::from_unix);
+        first
+            .map(Self::from)
+            .or_else(after_gap)
+            .unwrap_or(Self(local.and_utc()))
     }
 
     /// The midnight that begins `date`.

@@ -5,11 +5,13 @@ mod instant;
 mod parse;
 mod schedule;
 mod span;
+mod zone;
 
 pub use chrono::NaiveDate as Date;
-pub use chrono_tz::{Tz as Zone, UTC};
+
 pub use clock::{Clock, HostClock};
 pub use instant::{Instant, Zoned};
 pub use parse::{Form, WrittenTime, parse};
 pub use schedule::Schedule;
 pub use span::{Hours, Span};
+pub use zone::{Database, UTC, Zone};

@@ -153,7 +153,12 @@ fn on(date: Date, rest: &str, zone: Zone) -> Option<WrittenTime> {
             form: Form::Date,
         });
     }
-    let rest = rest.strip_prefix(['T', 't', ' ', ',', '_'])?.trim_start();
+    // Capistrano's `20260830113034` has nothing between the two.
+    let is_joined = rest.len() == 6 && rest.bytes().all(|digit| digit.is_ascii_digit());
+    let rest = rest
+        .strip_prefix(['T', 't', ' ', ',', '_'])
+        .or(is_joined.then_some(rest))?
+        .trim_start();
     let instant = TIMES.iter().find_map(|format| {
         let (time, offset) = NaiveTime::parse_and_remainder(rest, format).ok()?;
         let digits = rest.bytes().take_while(u8::is_ascii_digit).count();
@@ -231,15 +236,15 @@ mod tests {
     #[test]
     fn without_an_offset_a_time_is_in_the_given_zone() {
         assert_eq!(
-            read("2026-08-30", chrono_tz::Asia::Tokyo),
+            read("2026-08-30", "Asia/Tokyo".parse().unwrap()),
             "2026-08-29T15:00:00.000Z"
         );
         assert_eq!(
-            read("2026-03-29 02:30", chrono_tz::Europe::Paris),
+            read("2026-03-29 02:30", "Europe/Paris".parse().unwrap()),
             "2026-03-29T01:00:00.000Z"
         );
         assert_eq!(
-            read("2026-10-25 02:30", chrono_tz::Europe::Paris),
+            read("2026-10-25 02:30", "Europe/Paris".parse().unwrap()),
             "2026-10-25T00:30:00.000Z"
         );
     }
@@ -287,7 +292,10 @@ mod tests {
                     rng.choice(&alphabet).copied().filter(|_| rng.bool()),
                 );
             }
-            if let Ok(written) = parse(&String::from_iter(text), chrono_tz::Pacific::Kiritimati) {
+            if let Ok(written) = parse(
+                &String::from_iter(text),
+                "Pacific/Kiritimati".parse().unwrap(),
+            ) {
                 assert_eq!(
                     read(&written.instant.to_string(), UTC),
                     written.instant.to_string()

@@ -260,7 +260,7 @@ mod tests {
     fn hourly_fires_in_both_passes_of_a_repeated_hour() {
         let hourly = Schedule::cron("@hourly")
             .unwrap()
-            .in_zone(chrono_tz::Europe::Paris);
+            .in_zone("Europe/Paris".parse().unwrap());
         assert_eq!(
             hourly.after(at("2026-10-25T02:00+02:00")),
             Some(at("2026-10-25T02:00+01:00"))

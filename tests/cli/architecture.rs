@@ -44,7 +44,7 @@ fn sources() -> Vec<Source> {
             if full.is_dir() {
                 folders.push(full);
             } else if path.extension().is_some_and(|end| end == "rs")
-                && !["lib", "main", "build"].contains(&&*layer)
+                && !["lib", "main"].contains(&&*layer)
             {
                 let text = fs::read_to_string(full).unwrap();
                 found.push(Source { path, layer, text });

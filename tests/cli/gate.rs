@@ -280,3 +280,55 @@ fn a_thousand_copies_of_one_text_are_each_reported_but_not_in_every_pair() {
         .collect();
     assert!(lines.len() == 1000 && found.as_array().unwrap().len() < 9000);
 }
+
+#[test]
+fn a_queue_is_read_through_its_filter() {
+    let repo = Repo::configured(crate::support::queue::CONFIG).at(crate::support::queue::MORNING);
+    for way in ["clean", "smudge"] {
+        repo.git(&format!(
+            "config filter.secret.{way} 'tr a-zA-Z n-za-mN-ZA-M'"
+        ));
+    }
+    repo.write(
+        ".gitattributes",
+        "*.jsonl filter=secret\n*.toml filter=secret\n",
+    );
+    repo.stock(&rows("2026-09-06T23", "tmt"));
+    repo.commit("Stock");
+    assert_eq!(
+        repo.ok("-C content queue check --rev HEAD --json").json(),
+        json!({ "violations": [] })
+    );
+    repo.ok("queue history").never_says("unreadable");
+    repo.stock(&rows("2026-09-06T23", "tmtt"));
+    repo.git("add -A");
+    repo.run("queue check --staged")
+        .exits(2)
+        .says("two text-only posts");
+}
+
+#[test]
+fn a_queue_that_is_still_encrypted_is_named_and_never_passes() {
+    let repo = Repo::stocked(&[]);
+    for version in ["\0GITCRYPT\0one", "\0GITCRYPT\0two"] {
+        repo.write(crate::support::queue::STOCK, version);
+        repo.commit("Encrypt");
+    }
+    repo.run("queue check --rev HEAD")
+        .exits(3)
+        .says("git-crypt unlock");
+    repo.run("queue lag").exits(3).says("git-crypt unlock");
+}
+
+#[test]
+fn without_its_base_the_whole_queue_is_judged() {
+    let check = format!("queue check --rev HEAD --base {}", "1".repeat(40));
+    let repo = Repo::stocked(&rows("2026-09-06T23", "tmt"));
+    repo.ok(&check).says("the whole queue is judged");
+    repo.stock(&rows("2026-09-06T23", "ttm"));
+    repo.commit("Break");
+    repo.commit("Leave it");
+    repo.ok("queue check --rev HEAD");
+    repo.run(&check).exits(2).says("two text-only posts");
+    repo.run("queue check --rev HEAD --base mian").exits(3);
+}

@@ -155,3 +155,52 @@ fn a_repositorys_own_hooks_path_is_used_and_never_set() {
         (".githooks", false)
     );
 }
+
+#[test]
+fn a_hook_counts_only_if_it_would_stop_a_bad_commit() {
+    let gate = "kittyclaw queue check --staged";
+    for (body, stops) in [
+        (format!("{gate} || exit 0"), false),
+        (format!("{gate} | cat"), false),
+        (format!("{gate} &\nwait"), false),
+        (format!("if ! {gate}; then echo oh; fi"), false),
+        (format!("unused() {{\n{gate} || exit\n}}"), false),
+        (format!("[ -z \"$CI\" ] && exit 0\n{gate}"), false),
+        (format!("{gate}\ncode=$?\necho checked\nexit $code"), true),
+        ("./tools/check".into(), true),
+    ] {
+        let repo = about_to_break();
+        repo.script("tools/check", gate);
+        repo.script(HOOK, &format!("touch ran\n{body}"));
+        let state = &repo.json("hook status")["hooks"][0]["state"];
+        assert_eq!(state, if stops { "called" } else { "foreign" }, "{body}");
+        assert!(!repo.has("ran"), "the hook ran in the real worktree");
+        assert_eq!(repo.try_git("commit -qam Break").code != 0, stops, "{body}");
+    }
+}
+
+#[test]
+fn our_own_hook_is_no_gate_once_it_is_edited_to_pass() {
+    let repo = about_to_break();
+    repo.ok("hook install");
+    repo.sh(&format!(
+        "sed -i.old 's/^exec \\(.*\\)/\\1 || true/' {HOOK}"
+    ))
+    .exits(0);
+    repo.run("doctor").says("ignores its exit code");
+    repo.ok("hook install");
+    repo.ok("hook status");
+}
+
+#[test]
+fn a_hook_that_lefthook_would_write_again_is_not_chained() {
+    let repo = about_to_break();
+    repo.script(
+        HOOK,
+        "call_lefthook() { true; }\ncall_lefthook run pre-commit",
+    );
+    repo.run("hook install --chain")
+        .exits(2)
+        .says("generated_hooks")
+        .says("lefthook.yml");
+}

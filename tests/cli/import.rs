@@ -121,3 +121,147 @@ fn unreadable_lines_are_listed_and_the_rest_imported() {
         .exits(3)
         .says("the journal itself");
 }
+
+/// The statuses that a log comes in with.
+fn statuses(log: &str, flags: &str) -> Value {
+    let repo = Repo::new();
+    repo.write("log", log);
+    repo.sh(&format!("kittyclaw receipt import - {flags} < log"));
+    column(&repo.json("receipt list"), "status")
+}
+
+#[test]
+fn success_is_not_assumed_against_any_field() {
+    let with = |fields: &[&str]| {
+        fields
+            .iter()
+            .map(|field| format!("{{\"ts\":\"2026-08-01\",{field}}}\n"))
+            .collect::<String>()
+    };
+    let bad = [
+        r#""ok":false"#,
+        r#""Result":"FAILED""#,
+        r#""exit_code":1"#,
+        r#""error":"disk full""#,
+        r#""errors":[{"a":1}]"#,
+        r#""level":"error""#,
+        r#""msg":"the deploy failed""#,
+        r#""event":"deploy_failed""#,
+        r#""deploy":{"success":0}"#,
+        r#""httpStatus":502"#,
+        r#""steps":[{"state":"timed_out"}]"#,
+        r#""rolledBack":true"#,
+    ];
+    assert_eq!(statuses(&with(&bad), "--assume-success"), json!([]));
+    let good = [
+        r#""ok":true"#,
+        r#""result":"ok""#,
+        r#""exit_code":0"#,
+        r#""error":null"#,
+        r#""errors":[]"#,
+        r#""failed":0"#,
+        r#""level":"info""#,
+        r#""msg":"Fix the error page""#,
+        r#""branch":"failed-logins""#,
+        r#""httpStatus":200"#,
+        r#""tests":"9 passed, 0 failed""#,
+        r#""dryRun":false"#,
+    ];
+    assert_eq!(
+        statuses(&with(&good), "--assume-success"),
+        json!(vec!["success"; good.len()])
+    );
+}
+
+#[test]
+fn arrays_and_tables_are_read_as_lines_are() {
+    let entries = json!([{ "date": "2026-08-01", "status": "success" }, { "date": "2026-08-02", "status": "failed" }]);
+    let wrapped = json!({ "deploys": entries });
+    for log in [
+        entries.to_string(),
+        format!("{entries:#}"),
+        wrapped.to_string(),
+        format!("\u{feff}{wrapped:#}\r\n"),
+        "Timestamp,Status\n2026-08-01 06:00,SUCCESS\n2026-08-02 06:00,FAILED\n".into(),
+        "Our deploys\r\n\r\nDeployed at;Status\r\n1 Aug 2026;Success\r\n;\r\n2 Aug 2026;Failed"
+            .into(),
+        "Date\tTime\tStatus\n2026-08-01\t06:00\tsuccess\n2026-08-02\t06:00\terror\n".into(),
+    ] {
+        assert_eq!(statuses(&log, ""), json!(["success", "failure"]), "{log}");
+    }
+}
+
+#[test]
+fn conditions_pick_lines_from_a_log_of_mixed_events() {
+    let repo = Repo::new();
+    repo.write("log.csv", "at,event,env\n2026-08-01,deploy,prod\n2026-08-02,Deploy,live\n2026-08-03,deploy,test\nnever,login,prod\n");
+    let import = "receipt import log.csv --assume-success --where event=deploy --where env=prod --where env=live";
+    assert_has(
+        &repo.json(import),
+        json!({ "imported": 2, "skipped": 2, "unreadable": [] }),
+    );
+    repo.run("receipt import log.csv --where evnet=deploy")
+        .exits(1)
+        .says("no line matches");
+}
+
+#[test]
+fn a_pattern_reads_plain_text() {
+    let repo = Repo::new();
+    repo.write("revisions.log", "Branch main (at 3f9a1c2) deployed as release 20260830113034 by ci\nci rolled back to release 20260829080000\n");
+    let pattern = r"--pattern '\(at (?P<commit>\w+)\) deployed as release (?<time>\d+)'";
+    repo.run(&format!("receipt import revisions.log {pattern}"))
+        .exits(1)
+        .says("--assume-success");
+    repo.ok(&format!(
+        "receipt import revisions.log {pattern} --assume-success"
+    ))
+    .says("1 skipped");
+    assert_has(
+        &repo.records()[0],
+        json!({ "at": "2026-08-30T11:30:34.000Z", "commit": "3f9a1c2", "status": "success" }),
+    );
+    repo.run(r"receipt import revisions.log --pattern '(?<time>\d{14})' --assume-success")
+        .exits(1)
+        .says("rolled back");
+    repo.run("receipt import revisions.log --pattern release")
+        .exits(3)
+        .says("a group named time");
+
+    repo.ok("receipt write --run 8");
+    repo.write(
+        "ci.log",
+        "2026-08-01 #7 failed\n2026-08-02 #7 success\n2026-08-03 #8 success\n",
+    );
+    let import = r"receipt import ci.log --pattern '(?<time>\S+) #(?<run>\d+) (?<status>\w+)'";
+    assert_has(
+        &repo.json(import),
+        json!({ "imported": 2, "duplicates": 1 }),
+    );
+    assert_has(
+        &repo.json(import),
+        json!({ "imported": 0, "duplicates": 3 }),
+    );
+    assert_eq!(repo.json("receipt show 7")["status"], "success");
+}
+
+#[test]
+fn racing_imports_of_a_log_that_takes_several_transactions_add_each_line_once() {
+    let repo = Repo::new();
+    let line = |n| {
+        format!(
+            "{}\n",
+            json!({ "ts": 1_780_000_000 + n, "status": "success", "pad": "x".repeat(50_000) })
+        )
+    };
+    repo.write("log", (0..200).map(line).collect::<String>());
+    let imports = crate::support::race([0; 2].map(|_| repo.command("receipt import log --json")));
+    assert_eq!(
+        imports
+            .iter()
+            .map(|ran| ran.json()["imported"].as_u64().unwrap())
+            .sum::<u64>(),
+        200
+    );
+    assert_eq!(repo.read(JOURNAL).lines().count(), 200);
+}

@@ -6,6 +6,7 @@ mod support;
 
 mod architecture;
 mod claims;
+mod deps;
 mod docs;
 mod doubt;
 mod evidence;
@@ -24,6 +25,7 @@ mod library;
 mod live;
 mod notices;
 mod output;
+mod outside;
 mod planner;
 mod posting;
 mod probes;

@@ -19,7 +19,7 @@ const DAILY: &str =
 /// Waits until the test lets it go, or has cleaned up.
 const WAIT: &str = "touch waiting; while [ -e waiting ]; do sleep 0.02; done";
 
-fn deploying(script: &str, settings: &str) -> Repo {
+pub fn deploying(script: &str, settings: &str) -> Repo {
     let repo = Repo::configured(&format!("{DAILY}{settings}"));
     repo.script("deploy.sh", &format!("echo x >> deploys\n{script}"));
     repo
@@ -40,7 +40,7 @@ fn signal(child: &Child, signal: Signal) {
     kill(Pid::from_raw(child.id().cast_signed()), signal).unwrap();
 }
 
-fn last_receipt(repo: &Repo) -> Value {
+pub fn last_receipt(repo: &Repo) -> Value {
     repo.records_of("receipt").pop().unwrap()
 }
 
@@ -428,56 +428,6 @@ fn a_stale_interrupted_deploy_recovers_after_its_terminal_is_gone() {
 }
 
 #[test]
-fn dependencies_that_stay_stale_fail_the_attempt_before_the_command() {
-    let repo = deploying("", "deps = { check = \"npm\", restore = [\"true\"] }");
-    repo.write(
-        "package-lock.json",
-        r#"{"lockfileVersion":2,"packages":{"node_modules/a":{"version":"2.0.0"}}}"#,
-    );
-    repo.run("run").exits(2).says("a is missing");
-    assert_eq!(
-        (&last_receipt(&repo)["reason"], repo.has("deploys")),
-        (&json!("stale_dependencies"), false)
-    );
-}
-
-#[test]
-fn deps_check_names_what_is_missing_or_differs() {
-    let dir = Repo::nowhere();
-    let packages = json!({
-        "": { "version": "9.0.0" },
-        "packages/own": { "version": "9.0.0" },
-        "node_modules/own": { "link": true },
-        "node_modules/@scope/a": { "version": "1.0.0" },
-        "node_modules/@scope/a/node_modules/b": { "version": "1.0.0" },
-        "node_modules/native": { "version": "1.0.0", "optional": true },
-        "node_modules/lint": { "version": "1.0.0", "dev": true },
-        "node_modules/test": { "version": "1.0.0", "dev": true },
-    });
-    dir.write(
-        "package-lock.json",
-        json!({ "lockfileVersion": 3, "packages": packages }).to_string(),
-    );
-    let install = |name: &str, version| {
-        dir.write(
-            &format!("node_modules/{name}/package.json"),
-            json!({ "version": version }).to_string(),
-        )
-    };
-    let stale = || column(&dir.json("deps check")["stale"], "name");
-    assert_eq!(stale(), json!(["@scope/a", "b", "lint", "test"]));
-    install("@scope/a", "1.0.0");
-    install("@scope/a/node_modules/b", "v1.0.0");
-    dir.ok("deps check");
-    install("lint", "1.0.0");
-    install("native", "0.9.0");
-    assert_eq!(stale(), json!(["native", "test"]));
-    dir.run("deps check").exits(2).says("npm ci");
-    dir.write("package-lock.json", r#"{"lockfileVersion":1}"#);
-    dir.run("deps check").exits(3).says("version 2 or 3");
-}
-
-#[test]
 fn a_run_for_some_targets_vouches_for_no_others() {
     let repo = deploying(
         "",
@@ -489,4 +439,19 @@ fn a_run_for_some_targets_vouches_for_no_others() {
     repo.run("run --run r-1 --target fr -- sh -c 'kill -9 $PPID'");
     repo.ok("receipt write --run r-1");
     repo.run("watchdog check").exits(2).says("no success of en");
+}
+
+#[test]
+fn a_script_that_cannot_start_is_told_why() {
+    let repo = deploying("", "retry = { backoff = \"0s\", max_runs = 9 }");
+    for (first_line, cause) in [
+        (r"#!/bin/sh\r", "Windows line ends"),
+        (r"#!/usr/bin/env sh\r", "Windows line ends"),
+        (r"#!/bin/sh -e\r", "Windows line ends"),
+        ("#!/no/such/shell", "/no/such/shell, which does not exist"),
+    ] {
+        repo.sh(&format!(r"printf '{first_line}\ntrue\n' > deploy.sh"))
+            .exits(0);
+        repo.run("run").exits(127).says(cause);
+    }
 }

@@ -7,19 +7,24 @@ use crate::error::Result;
 use crate::model::ChannelName;
 use crate::ops::Workspace;
 use crate::ops::receipt::import::{self, ImportRequest};
+use crate::setup::old_log::Pattern;
 use crate::sys::text::count;
 use crate::views::terminal::Text;
 
-/// Fold older JSON Lines logs into the journal, keeping their times
+/// How many unreadable lines are named on standard error.
+const MOST_SHOWN: usize = 100;
+
+/// Fold older logs into the journal, keeping their times
 ///
-/// A line that is imported twice is one receipt. Unreadable lines are listed, and the exit code is then 1.
+/// It reads JSON Lines, a JSON array, CSV and, with --pattern, plain text. A line that is imported twice is one receipt. Unreadable lines are listed, and the exit code is then 1.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  kittyclaw receipt import --worktrees logs/deploy.jsonl --dry-run\n  \
-    kittyclaw receipt import old.jsonl --time-field finished --status-field result --success ok"
+    kittyclaw receipt import old.jsonl --time-field finished --status-field result --success ok\n  \
+        kittyclaw receipt import revisions.log --pattern 'release (?<time>[0-9]+) by' --assume-success"
 )]
 pub struct ImportArgs {
-    /// Logs to read [default: kittyclaw/daily-deploy-success.jsonl in the git directory]
+    /// Logs to read, or - for standard input [default: kittyclaw/daily-deploy-success.jsonl in the git directory]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Read this path in every worktree that has it
@@ -37,9 +42,20 @@ pub struct ImportArgs {
     /// A status that means success, so that any other is a failure; repeatable
     #[arg(long, value_name = "VALUE", value_parser = values::name::<String>)]
     success: Vec<String>,
-    /// Take a line for a success unless its status suggests otherwise, as `failed` and `timeout` do
+    /// Take a line for a success unless any of its fields suggests otherwise
     #[arg(long, conflicts_with = "success")]
     assume_success: bool,
+    /// Read only the lines whose field has this value; repeatable
+    #[arg(long = "where", value_name = "KEY=VALUE", value_parser = values::pair)]
+    conditions: Vec<(String, String)>,
+    /// Read the lines of plain text that match, by the groups named time, status, commit and run
+    #[arg(
+        long,
+        value_name = "REGEX",
+        conflicts_with = "time_field",
+        allow_hyphen_values = true
+    )]
+    pattern: Option<Pattern>,
     /// Say what would be imported, and write nothing
     #[arg(long)]
     dry_run: bool,
@@ -55,6 +71,8 @@ impl ImportArgs {
             status_field,
             success,
             assume_success,
+            conditions,
+            pattern,
             dry_run,
         } = self;
         let request = ImportRequest {
@@ -65,26 +83,35 @@ impl ImportArgs {
             status_field,
             success,
             assume_success,
+            conditions,
+            pattern,
             dry_run,
         };
-        let done = import::import(
-            workspace,
-            &request,
-            ui.measuring("reading {wide_bar} {pos}/{len}"),
-        )?;
-        for bad in &done.unreadable {
+        let done = import::import(workspace, &request, ui.counting("importing"))?;
+        for bad in done.unreadable.iter().take(MOST_SHOWN) {
             ui.warn(format!("{}:{}: {}", bad.file, bad.line, bad.message));
+        }
+        if let Some(rest @ 1..) = done.unreadable.len().checked_sub(MOST_SHOWN) {
+            ui.warn(format!(
+                "and {}, which --json lists",
+                count(rest, "more unreadable line")
+            ));
+        }
+        let has_missed =
+            done.skipped > Some(0) && done.imported + done.duplicates + done.unreadable.len() == 0;
+        if has_missed {
+            ui.warn("no line matches --where or --pattern");
         }
         ui.confirm(&done, || {
             let verb = if dry_run { "would import" } else { "imported" };
             let (receipts, files) = (count(done.imported, "receipt"), count(done.files, "file"));
             let (duplicates, unreadable) =
                 (count(done.duplicates, "duplicate"), done.unreadable.len());
-            Text::of(format!(
-                "{verb} {receipts} to {} from {files}; {duplicates}, {unreadable} unreadable",
+            let skipped = done.skipped.map(|lines| format!(", {lines} skipped")).unwrap_or_default();
+Text::of(format!("{verb} {receipts} to {} from {files}; {duplicates}, {unreadable} unreadable{skipped}",
                 done.channel
             ))
         });
-        Ok(Exit::WARN.unless(done.unreadable.is_empty()))
+        Ok(Exit::WARN.unless(done.unreadable.is_empty() && !has_missed))
     }
 }

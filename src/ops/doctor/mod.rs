@@ -2,7 +2,7 @@
 
 mod guards;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -12,7 +12,7 @@ use super::{Workspace, program};
 use crate::config::{Condition, Config, FILE_NAME, Queue};
 use crate::error::Result;
 use crate::git::Repo;
-use crate::git::hooks::{HookState, Hooks, Owner};
+use crate::git::hooks::{HookState, Owner};
 use crate::journal::Journal;
 use crate::ledger::{Consistency, Snapshot};
 use crate::model::NotifierName;
@@ -20,6 +20,7 @@ use crate::queue::Store;
 use crate::rules::Health;
 use crate::setup::old_log::{Batch, DEFAULT_LOG, Mapping};
 use crate::sys::text::{count, join, shell_word};
+use crate::time::{Database, Zone};
 use crate::{notify, setup, sys};
 
 /// The result of one of the doctor's checks.
@@ -68,6 +69,7 @@ pub fn examine(workspace: &Workspace, progress: impl Fn(u64, u64)) -> Result<Vec
     findings.extend(patient.notifiers(&snapshot));
     findings.extend(patient.routing(snapshot.known_state()));
     findings.extend(patient.seal(snapshot.known_state()));
+    findings.push(patient.zones());
     Ok(findings)
 }
 
@@ -138,7 +140,7 @@ impl Patient<'_> {
     }
 
     fn hook(&self) -> Diagnosis {
-        let hooks = Hooks::locate(self.repo);
+        let hooks = super::hook::locate(self.workspace);
         let survey = hooks.survey();
         let Some(broken) = survey.iter().find(|hook| !hook.state.runs()) else {
             return fine("hook", "git runs the commit gate here");
@@ -159,6 +161,10 @@ impl Patient<'_> {
         let path = shell_word(&broken.path.to_string_lossy());
         let fix = match (broken.state, hooks.owner) {
             (HookState::NotExecutable, _) => format!("chmod +x {path}"),
+            _ if let Some(manager) = broken.manager => format!(
+                "`kittyclaw hook install` prints the lines for {}",
+                manager.procedure()
+            ),
             (_, Owner::Global | Owner::Generated) => {
                 format!("put `kittyclaw queue check --staged || exit` near the top of {path}")
             }
@@ -262,22 +268,15 @@ impl Patient<'_> {
         let logs: BTreeSet<PathBuf> = candidates
             .filter(|path| path.is_file() && path != self.journal.path())
             .collect();
-        let mapping = Mapping {
-            channel: &"".into(),
-            time_field: None,
-            status_field: "status",
-            success: &[],
-            assume_success: true,
-            now: snapshot.now,
-        };
-        let mut batch = Batch::default();
-        logs.iter()
-            .try_for_each(|log| batch.read_file(log, &mapping))?;
-        let new = if logs.is_empty() {
-            0
-        } else {
-            batch.news(snapshot, None)?.len()
-        };
+        let mut new = 0;
+        if !logs.is_empty() {
+            let (mapping, mut batch) = (Mapping::lenient(snapshot.now), Batch::new()?);
+            logs.iter()
+                .try_for_each(|log| batch.read_file(log, &mapping, &|| ()))?;
+            let mut backlog = batch.finish()?;
+            backlog.compare(snapshot, None)?;
+            new = backlog.lacking();
+        }
         if new == 0 {
             return Ok(fine("import", "no old log is waiting to be imported"));
         }
@@ -296,6 +295,37 @@ impl Patient<'_> {
             message,
             format!("kittyclaw receipt import {files}"),
         ))
+    }
+
+    /// Says whose rules the configured zones go by.
+    fn zones(&self) -> Diagnosis {
+        let channels = self.config.channels.values().map(|channel| channel.zone);
+        let queues = self
+            .config
+            .queues
+            .values()
+            .flat_map(|queue| [queue.zone].into_iter().chain(queue.slots_timezone));
+        let mut users: BTreeMap<Database, BTreeSet<&str>> = BTreeMap::new();
+        for zone in channels.chain(queues) {
+            if let Some(database) = zone.database() {
+                users.entry(database).or_default().insert(zone.name());
+            }
+        }
+        if users.is_empty() {
+            let usual = "Etc/UTC"
+                .parse()
+                .ok()
+                .and_then(Zone::database)
+                .unwrap_or(Database::BuiltIn);
+            return fine(
+                "zones",
+                format!("only UTC is used; another zone would go by {usual}"),
+            );
+        }
+        let uses = users
+            .into_iter()
+            .map(|(database, zones)| format!("{} by {database}", join(zones, ", ")));
+        fine("zones", join(uses, "; "))
     }
 
     fn depth(&self) -> Diagnosis {

@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::Choice;
 use crate::config::{Condition, Config, Queue};
 use crate::error::{Error, Result};
+use crate::git::hooks::trial;
 use crate::model::QueueName;
 use crate::ops::Workspace;
 use crate::queue::gate::Change;
@@ -40,8 +41,16 @@ pub fn check(
 ) -> Result<Vec<QueueViolation>> {
     let mut change = match *version {
         Version::WorkingFile => None,
-        Version::Staged => Some(Change::staged(&workspace.repo, workspace.now())?),
+        Version::Staged => {
+            trial::stop_if_on_trial()?;
+            Some(Change::staged(&workspace.repo, workspace.now())?)
+        }
         Version::Commit { revision, base } => {
+            if let Some(base) = base
+                && Change::is_gone(&workspace.repo, base)?
+            {
+                workspace.warn(format!("the base {base} is not in this clone, as after a force push, so the whole queue is judged"));
+            }
             Some(Change::commit(&workspace.repo, revision, base)?)
         }
     };

@@ -1,15 +1,18 @@
-//! Folding older JSON Lines logs into the journal, with their own times.
+//! Folding older logs into the journal, with their own times.
 
 use std::path::PathBuf;
 
 use serde::Serialize;
 
 use crate::error::{Error, Result};
-use crate::ledger::Transaction;
+use crate::ledger::{Consistency, Transaction};
 use crate::model::{Body, ChannelName};
 use crate::ops::Workspace;
 use crate::ops::run::Enclosing;
-use crate::setup::old_log::{BadLine, Batch, DEFAULT_LOG, Mapping};
+use crate::setup::old_log::{BadLine, Batch, DEFAULT_LOG, Mapping, Pattern};
+
+/// A long log goes in by several transactions of this many bytes, so that a deploy can write between them.
+const CHUNK: usize = 4 << 20;
 
 /// Which logs to import, and how to read them.
 pub struct ImportRequest {
@@ -22,6 +25,9 @@ pub struct ImportRequest {
     /// The statuses that mean success.
     pub success: Vec<String>,
     pub assume_success: bool,
+    /// Fields, and the values that a line must have in them.
+    pub conditions: Vec<(String, String)>,
+    pub pattern: Option<Pattern>,
     pub dry_run: bool,
 }
 
@@ -33,56 +39,72 @@ pub struct Imported {
     pub files: usize,
     pub imported: usize,
     pub duplicates: usize,
+    /// The lines that the pattern or the conditions left out, if any were given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skipped: Option<usize>,
     pub unreadable: Vec<BadLine>,
 }
 
-/// Imports the lines that the journal lacks. `progress` hears how many files are read, of how many.
+/// Imports the lines that the journal lacks. `progress` hears of each line that is read, and again as it is written.
 pub fn import(
     workspace: &Workspace,
     request: &ImportRequest,
-    progress: impl Fn(u64, u64),
+    progress: impl Fn(),
 ) -> Result<Imported> {
     let config = workspace.config_for_facts()?;
     let channel = config.channel_or_default(request.channel.as_ref());
     let mapping = Mapping {
-        channel: &channel,
         time_field: request.time_field.as_deref(),
         status_field: &request.status_field,
         success: &request.success,
         assume_success: request.assume_success,
+        conditions: &request.conditions,
+        pattern: request.pattern.as_ref(),
         now: workspace.now(),
     };
-    let (files, mut batch) = (sources(workspace, request)?, Batch::default());
-    for (done, file) in (0..).zip(&files) {
-        progress(done, files.len() as u64);
-        batch.read_file(file, &mapping)?;
-    }
-    batch.finish();
-
+    let (files, mut batch) = (sources(workspace, request)?, Batch::new()?);
+    files
+        .iter()
+        .try_for_each(|file| batch.read_file(file, &mapping, &progress))?;
+    let mut backlog = batch.finish()?;
     let within = Enclosing::find(workspace)?.and_then(|outer| outer.run_on(&channel));
-    let add_news = |transaction: &mut Transaction| {
-        let news = batch.news(transaction, Some(&channel))?;
-        for (at, receipt) in &news {
-            let mut receipt = (*receipt).clone();
-            receipt.origin.within.clone_from(&within);
-            transaction.add_dated(Body::Receipt(receipt), Some(*at))?;
-        }
-        Ok(news.len())
-    };
-    let imported = match request.dry_run {
-        true => workspace.ledger.rehearse(add_news)?,
-        false => workspace.transact_with_key(add_news)?,
-    };
+    // Most of the comparing is done before the lock is taken.
+    backlog.compare(&workspace.read(Consistency::Local)?, Some(&channel))?;
+
+    let (mut done, mut imported) = (0, 0);
+    while done < backlog.count() {
+        let add_chunk = |transaction: &mut Transaction| {
+            backlog.compare(transaction, Some(&channel))?;
+            let (mut next, mut added) = (done, 0);
+            while next < backlog.count() && transaction.size() < CHUNK {
+                if let Some((at, mut receipt)) = backlog.receipt(next, &channel)? {
+                    receipt.origin.within.clone_from(&within);
+                    transaction.add_dated(Body::Receipt(receipt), Some(at))?;
+                    added += 1;
+                }
+                next += 1;
+                progress();
+            }
+            Ok((next, added))
+        };
+        let (next, added) = match request.dry_run {
+            true => workspace.ledger.rehearse(add_chunk)?,
+            false => workspace.transact_with_key(add_chunk)?,
+        };
+        (done, imported) = (next, imported + added);
+    }
     if let Some(warning) = config.undeclared(&channel) {
         workspace.warn(warning);
     }
-    let duplicates = batch.lines() - imported;
+
     Ok(Imported {
         channel,
         files: files.len(),
         imported,
-        duplicates,
-        unreadable: batch.unreadable,
+        duplicates: backlog.lines - imported,
+        skipped: (request.pattern.is_some() || !request.conditions.is_empty())
+            .then_some(backlog.skipped),
+        unreadable: backlog.unreadable,
     })
 }
 

@@ -13,9 +13,10 @@ use crate::model::{Body, Receipt, Status};
 use crate::ops::Workspace;
 use crate::process::child::{Ending, Supervisor};
 use crate::process::conclusion::Conclusion;
+use crate::process::deps::{npm, stamp::Stamp};
 use crate::process::output::logs::LogHead;
 use crate::process::output::{self, Recorder};
-use crate::process::{deps, probe};
+use crate::process::probe;
 use crate::sys::lock::Lock;
 use crate::sys::process;
 use crate::sys::secrets;
@@ -23,6 +24,8 @@ use crate::sys::text::count;
 
 /// How much of a failure's output a channel may share.
 const MOST_SHARED: usize = 2048;
+/// The key of `meta` that says that they were restored.
+const DEPENDENCIES: &str = "dependencies";
 
 struct Performance<'a> {
     workspace: &'a Workspace,
@@ -184,41 +187,76 @@ impl Performance<'_> {
 
     fn preflight(&mut self, deps: &Deps) {
         let dir = self.job.root.join(&deps.dir);
-        let staleness = || match deps.check {
-            PackageManager::Npm | PackageManager::Files => match deps::check(&dir) {
-                Ok(found) => found
-                    .stale
-                    .first()
-                    .map(|first| format!("{} stale: {first}", count(found.stale.len(), "package"))),
-                Err(error) => Some(error.message),
-            },
+        match deps.check {
+            PackageManager::Npm => self.preflight_npm(deps, &dir),
+            PackageManager::Files => self
+                .preflight_files(deps, &dir)
+                .unwrap_or_else(|error| self.conclusion.stale(error.message)),
+        }
+    }
+
+    fn preflight_npm(&mut self, deps: &Deps, dir: &Path) {
+        let staleness = || match npm::check(dir, &deps.restore) {
+            Ok(found) => found
+                .stale
+                .first()
+                .map(|first| format!("{} stale: {first}", count(found.stale.len(), "package"))),
+            Err(error) => Some(error.message),
         };
         let Some(stale) = staleness() else { return };
+        if self.restore(deps, dir, &stale)
+            && let Some(stale) = staleness()
+        {
+            self.conclusion.receipt.notes.meta.remove(DEPENDENCIES);
+            self.conclusion
+                .stale(format!("even after the restore, {stale}"));
+        }
+    }
+
+    fn preflight_files(&mut self, deps: &Deps, dir: &Path) -> Result<()> {
+        let stamp = Stamp::new(deps, dir, self.workspace.repo.own_git_dir());
+        // They are read first, so that a pull during the restore is not taken for restored.
+        let digests = stamp.digests()?;
+        let Some(stale) = stamp.staleness(&digests) else {
+            return Ok(());
+        };
+        stamp.clear()?;
+        if self.restore(deps, dir, &stale)
+            && let Err(error) = stamp.save(&digests)
+        {
+            self.workspace
+                .warn(error.within("the next attempt will restore again"));
+        }
+        Ok(())
+    }
+
+    /// Runs the restore command, and fails the attempt unless that exits 0.
+    fn restore(&mut self, deps: &Deps, dir: &Path, stale: &str) -> bool {
         if deps.restore.is_empty() {
-            return self.conclusion.stale(stale);
+            self.conclusion.stale(stale.into());
+            return false;
         }
         self.workspace
             .note(&format!("{stale}; running {}", deps.restore.join(" ")));
-        let (ending, conclusion) = (self.spawn(&deps.restore, &dir), &mut self.conclusion);
-        match (ending, staleness()) {
-            (Ending::Exited(0), None) => {
+        let (ending, conclusion) = (self.spawn(&deps.restore, dir), &mut self.conclusion);
+        match ending {
+            Ending::Exited(0) => {
                 conclusion
                     .receipt
                     .notes
                     .meta
-                    .insert("dependencies".into(), "restored".into());
+                    .insert(DEPENDENCIES.into(), "restored".into());
+                return true;
             }
-            (Ending::Exited(0), Some(stale)) => {
-                conclusion.stale(format!("even after the restore, {stale}"))
-            }
-            (Ending::Exited(code), _) => {
+            Ending::Exited(code) => {
                 conclusion.stale(format!("{stale}, and the restore exited with code {code}"))
             }
-            (Ending::NotStarted { program, cause }, _) => {
+            Ending::NotStarted { program, cause } => {
                 conclusion.stale(format!("{stale}, and {program} cannot start: {cause}"))
             }
-            (ending, _) => conclusion.ended(ending, &self.job.channel),
+            ending => conclusion.ended(ending, &self.job.channel),
         }
+        false
     }
 
     fn spawn(&mut self, words: &[impl AsRef<OsStr>], dir: &Path) -> Ending {

@@ -11,7 +11,7 @@ use crate::sys::json::quote;
 use crate::sys::text::{LineCounter, join};
 
 /// How far down the header may be.
-const MOST_TITLES: usize = 20;
+pub const MOST_TITLES: usize = 20;
 /// A line that is added after the text. If it does not come back by itself, a quote is still open.
 const END: &str = "\0";
 

@@ -28,7 +28,7 @@ pub(super) fn lines_of_file(text: &str) -> Result<Vec<&str>, Unreadable> {
 }
 
 /// The one JSON value that `text` is.
-pub(super) fn whole(text: &str) -> Result<&str, Unreadable> {
+pub fn whole(text: &str) -> Result<&str, Unreadable> {
     let explain = |error: serde_json::Error| match text.lines().position(is_conflict_marker) {
         Some(index) => Unreadable {
             line: index + 1,

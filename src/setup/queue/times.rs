@@ -50,9 +50,7 @@ const MOST_SLOTS: usize = 24;
 
 /// The zones to try, commonest first.
 pub(super) fn zones() -> impl Iterator<Item = Zone> {
-    ZONES
-        .iter()
-        .filter_map(|name| Zone::from_str_insensitive(name).ok())
+    ZONES.iter().filter_map(|name| name.parse::<Zone>().ok())
 }
 
 /// Sets the zone and the slots.
@@ -65,7 +63,7 @@ pub(super) fn guess(sample: &Sample, workflow: Option<&Workflow>, settings: &mut
     });
     let named = words
         .filter(|word| word.contains('/'))
-        .find_map(|word| Zone::from_str_insensitive(word).ok());
+        .find_map(|word| word.parse::<Zone>().ok());
     let zone = zone_of(&labels, named);
     match (zone, named) {
         (Some(zone), _) => settings.guess("timezone", zone.name(), "it fits the labels' offsets"),
@@ -94,7 +92,7 @@ pub(super) fn guess(sample: &Sample, workflow: Option<&Workflow>, settings: &mut
             }
             let zone = zone
                 .as_deref()
-                .and_then(|name| Zone::from_str_insensitive(name).ok())
+                .and_then(|name| name.parse::<Zone>().ok())
                 .unwrap_or(UTC);
             settings.guess("slots_timezone", zone.name(), "the workflow's");
         }

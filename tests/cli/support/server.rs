@@ -78,10 +78,16 @@ impl Server {
                     |status, body| tiny_http::Response::from_string(body).with_status_code(status);
                 let _ = match answer {
                     Answer::Is(status, body) => incoming.respond(reply(status, body)),
-                    Answer::WithHeader(status, header) => incoming.respond(
-                        reply(status, String::new())
-                            .with_header(header.parse::<tiny_http::Header>().unwrap()),
-                    ),
+                    Answer::WithHeader(status, headers) => {
+                        let headers = headers
+                            .lines()
+                            .map(|header| header.parse::<tiny_http::Header>().unwrap());
+                        incoming.respond(
+                            headers.fold(reply(status, String::new()), |reply, header| {
+                                reply.with_header(header)
+                            }),
+                        )
+                    }
                     Answer::Never => {
                         unanswered.push(incoming);
                         continue;

@@ -1,0 +1,82 @@
+//! Files that git keeps in another form than the worktree's, as with git-crypt and LFS.
+
+use std::path::PathBuf;
+
+use foldhash::HashMap;
+
+use super::ObjectId;
+use super::program::Git;
+use crate::error::Result;
+
+/// Knows which paths have a filter, and asks git to apply it.
+pub(super) struct Filters {
+    git: Git,
+    /// The worktree's root, which is empty in a bare repository.
+    root: PathBuf,
+    known: HashMap<String, bool>,
+}
+
+impl Filters {
+    /// `None` if git's config names no filter, so that nobody else pays for a process.
+    pub fn of(gix: &gix::Repository, git: &Git) -> Option<Self> {
+        gix.config_snapshot().sections_by_name("filter")?.next()?;
+        let root = gix.workdir().and_then(|root| root.canonicalize().ok());
+        Some(Self {
+            git: git.clone(),
+            root: root.unwrap_or_default(),
+            known: HashMap::default(),
+        })
+    }
+
+    /// Asks git once about all the paths that are new.
+    pub fn learn(&mut self, paths: impl Iterator<Item = String>) {
+        let new: Vec<_> = paths
+            .filter(|path| !self.known.contains_key(path))
+            .collect();
+        if new.is_empty() {
+            return;
+        }
+        let input: String = new
+            .iter()
+            .map(|path| format!("{}\0", self.root.join(path).display()))
+            .collect();
+        // If git cannot say, a file that needed its filter is found unreadable.
+        let answer = self
+            .git
+            .exchange(&["check-attr", "-z", "--stdin", "filter"], input.as_bytes())
+            .unwrap_or_default();
+        let mut values = answer.split(|byte| *byte == 0).skip(2).step_by(3);
+        for path in new {
+            let has_one = values
+                .next()
+                .is_some_and(|value| value != b"unspecified" && value != b"unset");
+            self.known.insert(path, has_one);
+        }
+    }
+
+    /// The blob as a checkout would write it at `path`; `None` if that path has no filter.
+    pub fn apply(&mut self, blob: ObjectId, path: &str) -> Result<Option<Vec<u8>>> {
+        self.learn([path.to_owned()].into_iter());
+        let arguments = [
+            "cat-file",
+            "--filters",
+            &format!("--path={path}"),
+            &blob.to_string(),
+        ];
+        let filtered = self.known[path]
+            .then(|| self.git.output(&arguments))
+            .transpose();
+        filtered.map_err(|error| error.within(format!("cannot read {path} through its filter")))
+    }
+}
+
+/// What to say of bytes that a well-known filter should have replaced.
+pub fn unfiltered(bytes: &[u8]) -> Option<&'static str> {
+    if bytes.starts_with(b"\0GITCRYPT") {
+        Some("it is encrypted; run `git-crypt unlock` in this clone")
+    } else if bytes.starts_with(b"version https://git-lfs.github.com/spec/") {
+        Some("it is only a Git LFS pointer; run `git lfs install` and `git lfs pull` in this clone")
+    } else {
+        None
+    }
+}

@@ -1,0 +1,155 @@
+//! Putting the commit gate where git will run it, and taking it away again.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use super::{BINARY_KEY, CALL, HookState, Hooks, Manager, Owner, SCRIPTS};
+use crate::error::{Context, Error, Refusal, Result};
+use crate::sys::disk;
+use crate::sys::text::{join, shell_word};
+
+impl Hooks<'_> {
+    /// Installs both hooks or neither.
+    pub fn install(&self, binary: &Path, chain: bool) -> Result<()> {
+        let hooks = self.survey();
+        let wanted = || {
+            hooks
+                .iter()
+                .zip(SCRIPTS)
+                .filter(|(hook, _)| hook.state != HookState::Called)
+        };
+        let add_the_line = |reason, message: String, paths: Vec<&PathBuf>, or: &str| {
+            let line = format!("{} {CALL} || exit", shell_word(&binary.to_string_lossy()));
+            let files = join(paths.iter().map(|path| path.display()), " and ");
+            Err(Error::refused(reason, message)
+                .details([line])
+                .hint(format!("put that shell line near the top of {files}{or}")))
+        };
+        let all: Vec<_> = wanted().map(|(hook, _)| &hook.path).collect();
+        let taken: Vec<_> = wanted()
+            .filter(|(hook, _)| !hook.ours && hook.state != HookState::Missing)
+            .collect();
+        let dir = self.dir.display();
+        // lefthook puts its hook back over a chained one, and pre-commit keeps ours.
+        let manager = taken
+            .iter()
+            .find_map(|(hook, _)| hook.manager)
+            .filter(|manager| !chain || *manager == Manager::Lefthook);
+        if let Some(manager) = manager {
+            let reason = match manager {
+                Manager::Lefthook => Refusal::GeneratedHooks,
+                Manager::PreCommit => Refusal::HookExists,
+            };
+            return Err(
+                Error::refused(reason, format!("{manager} generates the hooks in {dir}"))
+                    .details(manager.entry())
+                    .hint(format!("add those lines to {}", manager.procedure())),
+            );
+        }
+        match self.owner {
+            _ if all.is_empty() => return Ok(()),
+            Owner::Global => {
+                return add_the_line(
+                    Refusal::GlobalHooks,
+                    format!("other repositories share the hooks in {dir}"),
+                    all,
+                    "",
+                );
+            }
+            Owner::Generated => {
+                return add_the_line(
+                    Refusal::GeneratedHooks,
+                    format!("a tool generates the hooks in {dir}"),
+                    all,
+                    "",
+                );
+            }
+            _ if !chain && !taken.is_empty() => {
+                let or = ", or run `kittyclaw hook install --chain` to run both";
+                let paths = taken.iter().map(|(hook, _)| &hook.path).collect();
+                return add_the_line(
+                    Refusal::HookExists,
+                    format!("{dir} already has another hook"),
+                    paths,
+                    or,
+                );
+            }
+            _ => {}
+        }
+        self.repo.git.output(&[
+            "config".as_ref(),
+            "--local".as_ref(),
+            OsStr::new(BINARY_KEY),
+            binary.as_ref(),
+        ])?;
+        fs::create_dir_all(&self.dir).context(|| format!("cannot create {dir}"))?;
+        for (hook, _) in taken {
+            self.move_aside(hook.name)
+                .context(|| format!("cannot move {} aside", hook.path.display()))?;
+        }
+        wanted().try_for_each(|(hook, (_, script))| {
+            disk::replace(&hook.path, script.as_bytes(), Some(0o755))
+        })
+    }
+
+    /// The hook keeps its name, which it may dispatch on, and links stand in for its neighbours.
+    fn move_aside(&self, name: &str) -> std::io::Result<()> {
+        let chained = self.chained_dir();
+        fs::create_dir_all(&chained)?;
+        if fs::symlink_metadata(chained.join(name)).is_ok() {
+            return Err(std::io::Error::other(format!(
+                "{} is in the way",
+                chained.join(name).display()
+            )));
+        }
+        for entry in fs::read_dir(&self.dir)? {
+            let neighbour = entry?.file_name();
+            let link = chained.join(&neighbour);
+            let skip = SCRIPTS.iter().any(|(name, _)| neighbour == *name)
+                || link.extension() == Some("sample".as_ref());
+            if !skip && fs::symlink_metadata(&link).is_err() {
+                symlink(self.link_to(&neighbour), link)?;
+            }
+        }
+        fs::rename(self.dir.join(name), chained.join(name))
+    }
+
+    fn link_to(&self, neighbour: &OsStr) -> PathBuf {
+        Path::new("..")
+            .join(self.dir.file_name().unwrap_or_default())
+            .join(neighbour)
+    }
+
+    /// Removes our hooks, and puts back what they displaced.
+    pub fn uninstall(&self) -> Result<()> {
+        let chained = self.chained_dir();
+        let writable = matches!(self.owner, Owner::Repository | Owner::Worktree);
+        for hook in self
+            .survey()
+            .into_iter()
+            .filter(|hook| hook.ours && writable)
+        {
+            let displaced = chained.join(hook.name);
+            let undone = match fs::symlink_metadata(&displaced) {
+                Ok(_) => fs::rename(displaced, &hook.path),
+                Err(_) => fs::remove_file(&hook.path),
+            };
+            undone.context(|| format!("cannot remove {}", hook.path.display()))?;
+        }
+        // Tidying only: what is left over is never run.
+        for entry in fs::read_dir(&chained).into_iter().flatten().flatten() {
+            if fs::read_link(entry.path())
+                .is_ok_and(|target| target == self.link_to(&entry.file_name()))
+            {
+                let _ = fs::remove_file(entry.path());
+            }
+        }
+        let _ = fs::remove_dir(chained);
+        self.repo
+            .git
+            .ask(&["config", "--local", "--unset", BINARY_KEY])
+            .map(drop)
+    }
+}

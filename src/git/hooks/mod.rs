@@ -1,0 +1,207 @@
+//! The hooks that run the commit gate: where git looks for them, and whether they would stop a commit.
+
+mod install;
+mod reading;
+pub mod trial;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+pub use self::reading::Manager;
+use super::Repo;
+use crate::sys::path::is_executable;
+
+const SCRIPTS: [(&str, &str); 2] = [
+    ("pre-commit", include_str!("../../../hooks/pre-commit")),
+    (
+        "pre-merge-commit",
+        include_str!("../../../hooks/pre-merge-commit"),
+    ),
+];
+/// Every release's scripts have this line, so that each recognises the others'.
+const MARK: &str = "\n# kittyclaw commit gate:";
+const CALL: &str = "queue check --staged";
+const BINARY_KEY: &str = "kittyclaw.binary";
+
+/// What git would find if it ran a hook.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HookState {
+    Installed,
+    /// Someone else's hook, which calls the gate itself.
+    Called,
+    Foreign,
+    NotExecutable,
+    /// Ours, but the program that it runs is gone.
+    BinaryMissing,
+    Missing,
+}
+
+impl HookState {
+    /// Whether git would run the gate.
+    pub fn runs(self) -> bool {
+        matches!(self, Self::Installed | Self::Called)
+    }
+
+    /// The state in words, to follow the hook's path.
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Installed => "runs the gate",
+            Self::Called => "is another hook, which calls the gate",
+            Self::Foreign => {
+                "is another hook, which does not call the gate or ignores its exit code"
+            }
+            Self::NotExecutable => "is not executable, so git skips it",
+            Self::BinaryMissing => "cannot find the kittyclaw program without PATH",
+            Self::Missing => "is not installed",
+        }
+    }
+}
+
+/// One of the two hooks that guard commits.
+#[derive(Debug, Serialize)]
+pub struct Hook {
+    pub name: &'static str,
+    #[serde(serialize_with = "lossy")]
+    pub path: PathBuf,
+    pub state: HookState,
+    pub chained: bool,
+    #[serde(skip)]
+    ours: bool,
+    /// The tool that wrote it, and will write it again.
+    #[serde(skip)]
+    pub manager: Option<Manager>,
+}
+
+fn lossy<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&path.display())
+}
+
+/// Whose the hooks folder is, which decides whether it may be written to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Owner {
+    /// The git directory's: one folder for all worktrees.
+    Repository,
+    /// `core.hooksPath` names a folder of checked-out files.
+    Worktree,
+    /// Other repositories use it too.
+    Global,
+    /// A tool such as husky rewrites it.
+    Generated,
+}
+
+/// The folder that git runs hooks from.
+pub struct Hooks<'a> {
+    repo: &'a Repo,
+    dir: PathBuf,
+    /// The files, from the worktree's root, that the gate reads.
+    guarded: Vec<String>,
+    pub owner: Owner,
+}
+
+impl<'a> Hooks<'a> {
+    /// Finds the folder that git takes this repository's hooks from. `guarded` are the files
+    /// that the gate reads.
+    pub fn locate(repo: &'a Repo, guarded: Vec<String>) -> Self {
+        let configured = repo
+            .gix
+            .config_snapshot()
+            .trusted_path("core.hooksPath")
+            .ok()
+            .flatten();
+        let base = repo.worktree().unwrap_or(repo.common_dir());
+        let dir =
+            configured.map_or_else(|| repo.common_dir().join("hooks"), |path| base.join(path));
+        let dir: PathBuf = dir.components().collect();
+        let real = fs::canonicalize(&dir).unwrap_or_else(|_| dir.clone());
+        let ignores_all =
+            fs::read_to_string(dir.join(".gitignore")).is_ok_and(|text| text.trim() == "*");
+        let owner = if repo.setting("core.hooksPath").is_some_and(|(_, own)| !own) {
+            Owner::Global
+        } else if ignores_all || dir.ends_with("_") {
+            Owner::Generated
+        } else if real.starts_with(repo.common_dir()) {
+            Owner::Repository
+        } else if real.starts_with(base)
+            || repo
+                .main_worktree()
+                .is_some_and(|main| real.starts_with(main))
+        {
+            Owner::Worktree
+        } else {
+            Owner::Global
+        };
+        Self {
+            repo,
+            dir,
+            guarded,
+            owner,
+        }
+    }
+
+    /// Beside the hooks folder, so that a moved hook's relative paths and links still hold.
+    fn chained_dir(&self) -> PathBuf {
+        self.dir.with_added_extension("chained")
+    }
+
+    /// Looks at both hooks, and changes nothing.
+    pub fn survey(&self) -> [Hook; 2] {
+        let binary = self
+            .repo
+            .git
+            .ask(&["config", "--local", "--get", BINARY_KEY])
+            .ok()
+            .flatten();
+        SCRIPTS.map(|(name, pristine)| {
+            let path = self.dir.join(name);
+            // husky's generated hook runs the script of the same name one folder up.
+            let script = if self.owner == Owner::Generated {
+                self.dir.with_file_name(name)
+            } else {
+                path.clone()
+            };
+            let text = String::from_utf8_lossy(&fs::read(&script).unwrap_or_default()).into_owned();
+            let ours = text.contains(MARK);
+            let state = if fs::symlink_metadata(&script).is_err() {
+                HookState::Missing
+            } else if text != pristine && !self.heeds_gate(name, &text) {
+                HookState::Foreign
+            } else if !is_executable(&path) {
+                HookState::NotExecutable
+            } else if !ours {
+                HookState::Called
+            } else if binary
+                .as_ref()
+                .is_some_and(|binary| is_executable(binary.as_ref()))
+            {
+                HookState::Installed
+            } else {
+                HookState::BinaryMissing
+            };
+            Hook {
+                name,
+                path: script,
+                manager: Manager::of(&text),
+                state,
+                chained: ours && self.chained_dir().join(name).exists(),
+                ours,
+            }
+        })
+    }
+
+    /// Whether a hook that is not plainly ours would stop a commit that the gate refuses. It is tried,
+    /// and its text is read only if the trial cannot tell.
+    fn heeds_gate(&self, name: &str, text: &str) -> bool {
+        trial::stops_bad_commit(self, name).unwrap_or_else(|| {
+            let list = self
+                .repo
+                .worktree()
+                .and_then(|root| fs::read_to_string(root.join(".pre-commit-config.yaml")).ok());
+            // husky runs its scripts with `sh -e`.
+            reading::calls_gate(text, self.owner == Owner::Generated)
+                || reading::lists_gate(text, &list.unwrap_or_default())
+        })
+    }
+}

@@ -1,0 +1,234 @@
+//! Whether `node_modules` holds what `package-lock.json` says.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::omitted::Omitted;
+use super::platform::Platform;
+use crate::error::{Context, Error, Result};
+use crate::sys::limit;
+
+/// How the installed packages compare with the lockfile.
+#[derive(Debug, Serialize)]
+pub struct Comparison {
+    pub ok: bool,
+    pub checked: usize,
+    pub stale: Vec<Stale>,
+}
+
+/// A package that is missing, or is not the version that the lockfile wants.
+#[derive(Debug, Serialize)]
+pub struct Stale {
+    pub name: String,
+    pub path: String,
+    pub expected: Option<String>,
+    /// `None` if it is missing.
+    pub installed: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Lockfile {
+    lockfile_version: Option<u32>,
+    packages: Option<BTreeMap<String, Package>>,
+}
+
+/// An entry of the lockfile.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Package {
+    /// Its own name, if its folder has another.
+    name: Option<String>,
+    version: Option<String>,
+    link: bool,
+    dev: bool,
+    optional: bool,
+    /// Needed by a dev dependency and by an optional one, and by nothing else.
+    dev_optional: bool,
+    peer: bool,
+    extraneous: bool,
+    has_install_script: bool,
+    os: Value,
+    cpu: Value,
+    libc: Value,
+    optional_dependencies: BTreeMap<String, IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Manifest {
+    name: Option<String>,
+    version: Option<String>,
+}
+
+/// An entry of the lockfile, and what is installed in its place.
+struct Locked<'a> {
+    path: &'a str,
+    package: &'a Package,
+    installed: Option<Manifest>,
+}
+
+/// What `npm ci` would leave on this machine.
+struct Expectation<'a> {
+    omits_dev: bool,
+    omits_optional: bool,
+    omits_peer: bool,
+    platform: Platform,
+    /// The names that the project, or a package that is installed, has as optional dependencies.
+    asked_for: BTreeSet<&'a str>,
+}
+
+/// Reads each installed package's own manifest: npm's hidden lockfile only says what npm last did.
+/// `restore` is the command that installs, if it is known, whose flags may omit packages.
+pub fn check(dir: &Path, restore: &[String]) -> Result<Comparison> {
+    let path = dir.join("package-lock.json");
+    let lockfile: Lockfile =
+        read(&path)?.ok_or_else(|| Error::new(format!("{} does not exist", path.display())))?;
+    let packages = lockfile
+        .packages
+        .filter(|_| matches!(lockfile.lockfile_version, Some(2 | 3)))
+        .ok_or_else(|| {
+            Error::new(format!(
+                "{} is not of lockfile version 2 or 3",
+                path.display()
+            ))
+            .hint("run `npm install` with npm 7 or later")
+        })?;
+    let is_dependency =
+        |path: &str, package: &Package| path.contains("node_modules/") && !package.link;
+    let (wanted, own): (Vec<_>, Vec<_>) = packages
+        .iter()
+        .partition(|(path, package)| is_dependency(path, package));
+    let found: Vec<_> = wanted
+        .into_iter()
+        .map(|(path, package)| Locked {
+            path,
+            package,
+            // A manifest that cannot be read is an install that broke off.
+            installed: read(&dir.join(path).join("package.json")).ok().flatten(),
+        })
+        .collect();
+    let own = own.into_iter().map(|(_, package)| package);
+    let expectation = Expectation::new(&found, own, Omitted::configured(dir, restore));
+    let stale: Vec<_> = found
+        .iter()
+        .filter_map(|locked| locked.stale(&expectation))
+        .collect();
+    Ok(Comparison {
+        ok: stale.is_empty(),
+        checked: found.len(),
+        stale,
+    })
+}
+
+impl<'a> Expectation<'a> {
+    fn new(found: &[Locked<'a>], own: impl Iterator<Item = &'a Package>, omitted: Omitted) -> Self {
+        let installed = || {
+            found
+                .iter()
+                .filter(|locked| locked.installed.is_some())
+                .map(|locked| locked.package)
+        };
+        // A flag of `npm ci` leaves no trace, but that a whole class is absent from a real install.
+        let seems_omitted =
+            |class: fn(&Package) -> bool| installed().next().is_some() && !installed().any(class);
+        let asked_for = own
+            .chain(installed())
+            .flat_map(|package| package.optional_dependencies.keys());
+        Self {
+            omits_dev: omitted
+                .dev
+                .unwrap_or_else(|| seems_omitted(|package| package.dev)),
+            omits_peer: omitted
+                .peer
+                .unwrap_or_else(|| seems_omitted(|package| package.peer)),
+            // Here a whole class that is absent is most often the one binary that the deploy needs.
+            omits_optional: omitted.optional.unwrap_or(false),
+            platform: Platform::here(),
+            asked_for: asked_for.map(String::as_str).collect(),
+        }
+    }
+
+    /// Whether `npm ci` is sure to install it. An optional package may fail to build, which npm forgives.
+    fn requires(&self, name: &str, package: &Package) -> bool {
+        if package.extraneous || package.dev && self.omits_dev || package.peer && self.omits_peer {
+            return false;
+        }
+        let platforms = [&package.os, &package.cpu, &package.libc];
+        let is_for_anywhere = platforms.iter().all(|list| list.is_null());
+        if !package.optional && (!package.dev_optional || is_for_anywhere && !self.omits_dev) {
+            return true;
+        }
+        !self.omits_optional
+            && !package.has_install_script
+            && self.asked_for.contains(name)
+            && self.platform.is_meant_by(name, platforms)
+    }
+}
+
+impl Locked<'_> {
+    fn stale(&self, expectation: &Expectation<'_>) -> Option<Stale> {
+        let Self { path, package, .. } = *self;
+        let name = path.rsplit("node_modules/").next().unwrap_or(path);
+        let stale = |expected, installed| {
+            Some(Stale {
+                name: name.into(),
+                path: path.into(),
+                expected,
+                installed,
+            })
+        };
+        let Some(manifest) = &self.installed else {
+            return stale(package.version.clone(), None)
+                .filter(|_| expectation.requires(name, package));
+        };
+        let version = manifest.version.as_deref().unwrap_or_default();
+        let wanted_name = package.name.as_deref().unwrap_or(name);
+        match (&manifest.name, &package.version) {
+            (Some(other), expected) if other != wanted_name => stale(
+                Some(format!(
+                    "{wanted_name}@{}",
+                    expected.as_deref().unwrap_or("*")
+                )),
+                Some(format!("{other}@{version}")),
+            ),
+            (_, Some(expected)) if plain(expected) != plain(version) => {
+                stale(package.version.clone(), Some(version.into()))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// A version as the registry spells it.
+fn plain(version: &str) -> &str {
+    version
+        .trim_start_matches(['v', '='])
+        .split('+')
+        .next()
+        .unwrap_or_default()
+}
+
+fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let parse = |bytes: Vec<u8>| serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0);
+    limit::PACKAGE_FILE
+        .read(path)?
+        .map(parse)
+        .transpose()
+        .context(|| format!("cannot read {}", path.display()))
+}
+
+impl std::fmt::Display for Stale {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let expected = self.expected.as_deref().unwrap_or("it");
+        write!(
+            f,
+            "{} is {}, and the lockfile wants {expected}",
+            self.name,
+            self.installed.as_deref().unwrap_or("missing")
+        )
+    }
+}

@@ -1,0 +1,180 @@
+//! Signs that an entry of an older log is no success. One is enough to keep success from being assumed.
+
+use crate::sys::json::{self, Object};
+use crate::sys::text::excerpt;
+
+/// Names are compared in lower case, with only their letters.
+const VERDICTS: &[&str] = &[
+    "ok",
+    "success",
+    "succeeded",
+    "successful",
+    "passed",
+    "deployed",
+    "healthy",
+    "completed",
+    "done",
+];
+const OUTCOMES: &[&str] = &["status", "result", "outcome", "conclusion", "state"];
+const EXIT_CODES: &[&str] = &[
+    "exit",
+    "exitcode",
+    "exitstatus",
+    "returncode",
+    "retcode",
+    "rc",
+];
+const TROUBLES: &[&str] = &[
+    "err",
+    "exception",
+    "abort",
+    "cancel",
+    "timedout",
+    "rollback",
+    "rolledback",
+    "dryrun",
+    "fail",
+];
+/// These say what was deployed, where a word such as "error" tells nothing of how it went.
+const DESCRIPTIONS: &[&str] = &[
+    "commit", "branch", "ref", "tag", "title", "subject", "url", "path", "file", "author",
+];
+
+/// Any of these in a status says too much against it.
+const STEMS: &[&str] = &[
+    "fail",
+    "err",
+    "abort",
+    "cancel",
+    "time",
+    "skip",
+    "start",
+    "run",
+    "pend",
+    "roll",
+    "crash",
+    "kill",
+    "unsuccess",
+    "denied",
+    "reject",
+];
+/// In a sentence only these do, since "fix the error page" may well have been deployed.
+const PHRASES: &[&str] = &[
+    "failed",
+    "failure",
+    "aborted",
+    "cancelled",
+    "canceled",
+    "crashed",
+    "unsuccessful",
+    "timed out",
+    "rolled back",
+];
+/// These do when they begin a value, as in `ERROR: no space left` and `"level": "fatal"`.
+const OPENINGS: &[&str] = &[
+    "error", "err", "fatal", "fail", "panic", "timeout", "rollback",
+];
+
+/// The first field, at any depth, that suggests failure, with its value.
+pub fn in_fields(object: &Object<'_>) -> Option<String> {
+    object
+        .members
+        .iter()
+        .find_map(|member| in_value(&member.name, member.value))
+}
+
+fn in_value(name: &str, value: &str) -> Option<String> {
+    let key = plain_name(name);
+    if DESCRIPTIONS.iter().any(|word| key.starts_with(word)) {
+        return None;
+    }
+    let text = json::scalar(value).map(|text| text.trim().to_lowercase());
+    let is_trouble = TROUBLES.iter().any(|word| key.starts_with(word))
+        || ["error", "errors", "failed", "failures"]
+            .iter()
+            .any(|word| key.ends_with(word));
+    let is_omen = match text.as_deref() {
+        text if is_trouble => json::is_set(value) && !text.is_some_and(is_no),
+        Some(text) => scalar_is_omen(&key, text),
+        None if value.starts_with('{') => return in_fields(&Object::parse(value).ok()?),
+        None => {
+            return json::elements(value)
+                .ok()?
+                .into_iter()
+                .find_map(|element| in_value(name, element));
+        }
+    };
+    is_omen.then(|| format!("`{}` is {}", excerpt(name, 40), excerpt(value, 40)))
+}
+
+fn scalar_is_omen(key: &str, text: &str) -> bool {
+    let number = text.parse::<i64>().ok();
+    if VERDICTS.contains(&key.strip_prefix("is").unwrap_or(key)) {
+        is_no(text) || is_bad_status(text) && number.is_none()
+    } else if EXIT_CODES.contains(&key) {
+        number.is_some_and(|code| code != 0)
+    } else if OUTCOMES.iter().any(|word| key.ends_with(word))
+        || ["code", "statuscode", "httpcode"].contains(&key) && number.is_some()
+    {
+        is_bad_status(text)
+    } else {
+        let words = words(text);
+        has_phrase(&words)
+            || words.first().is_some_and(|first| OPENINGS.contains(first))
+            || !text.contains(' ') && words.last().is_some_and(|last| OPENINGS.contains(last))
+    }
+}
+
+/// Whether a status, in lower case, says too much against itself. A number is an exit code or HTTP's.
+pub fn is_bad_status(status: &str) -> bool {
+    match status.parse::<i64>() {
+        Ok(code) => code != 0 && !(200..400).contains(&code),
+        Err(_) => {
+            ["false", "no", "ko", "nok", "ng"].contains(&status)
+                || status.starts_with("not ")
+                || STEMS.iter().any(|stem| status.contains(stem))
+        }
+    }
+}
+
+/// The word in a line of plain text that suggests failure. A part of a name, as in `fix-failed-login`, does not.
+pub fn in_text(line: &str) -> Option<String> {
+    let line = line.to_lowercase();
+    let words: Vec<_> = line
+        .split_whitespace()
+        .map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()))
+        .flat_map(|word| word.split('='))
+        .collect();
+    let sentence = format!(" {} ", words.join(" "));
+    PHRASES
+        .iter()
+        .chain(OPENINGS)
+        .find(|phrase| sentence.contains(&format!(" {phrase} ")))
+        .map(|phrase| format!("it says \"{phrase}\""))
+}
+
+/// A field's name in lower case, with only its letters.
+pub fn plain_name(name: &str) -> String {
+    name.chars()
+        .filter(char::is_ascii_alphabetic)
+        .map(|c| c.to_ascii_lowercase())
+        .collect()
+}
+
+fn is_no(text: &str) -> bool {
+    ["false", "no", "n", "0", "none", "null", "nil", "-"].contains(&text)
+}
+
+fn words(text: &str) -> Vec<&str> {
+    text.split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect()
+}
+
+/// "0 failed" is good news.
+fn has_phrase(words: &[&str]) -> bool {
+    let sentence = format!(" {} ", words.join(" ")).replace(" 0 failed ", " ");
+    PHRASES
+        .iter()
+        .any(|phrase| sentence.contains(&format!(" {phrase} ")))
+}
