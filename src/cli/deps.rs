@@ -9,6 +9,7 @@ use crate::sys::text::count;
 use crate::views::terminal::{Cell, Text, Tone, table};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum DepsCommand {
     /// Name each package in node_modules that is missing or differs from package-lock.json
     #[command(after_help = "Example:\n  kittyclaw deps check site")]

@@ -6,6 +6,7 @@ use crate::ops::{Workspace, hook};
 use crate::views::terminal::Text;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum HookCommand {
     /// Put the commit gate where git will run it, for all worktrees
     ///

@@ -11,6 +11,7 @@ use crate::time::UTC;
 use crate::views::terminal::{Cell, Text, table};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum IncidentCommand {
     /// List incidents, oldest first
     #[command(after_help = "Example:\n  kittyclaw incident list --open")]

@@ -12,6 +12,7 @@ use crate::sys::text::count;
 use crate::views::terminal::{Text, Tone};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum JournalCommand {
     /// Print the journal's absolute path, which is the same from every worktree
     #[command(after_help = "Example:\n  kittyclaw journal path")]

@@ -16,6 +16,8 @@ mod receipt;
 mod retry;
 mod run;
 mod setup;
+mod spinner;
+mod stream;
 mod ui;
 mod values;
 mod views;
@@ -26,7 +28,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use self::ui::Ui;
 use crate::config::Prefer;
@@ -73,6 +75,7 @@ struct Global {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     Init(setup::InitArgs),
     Status(views::StatusArgs),
@@ -163,7 +166,7 @@ impl From<&Error> for Exit {
 }
 
 pub fn main() -> ExitCode {
-    let Exit(code) = match Cli::try_parse_from(arguments()) {
+    let Exit(code) = match parse(&arguments()) {
         Ok(cli) => {
             let ui = Ui {
                 json: cli.global.json,
@@ -181,6 +184,19 @@ pub fn main() -> ExitCode {
         }
     };
     code.into()
+}
+
+/// Only the chosen command's flags are set up, since the rest would cost more than writing a receipt.
+/// Help and complaints speak of the others too, so for those everything is set up.
+fn parse(arguments: &[OsString]) -> Result<Cli, clap::Error> {
+    Cli::try_parse_from(arguments).map_err(|brief| {
+        if brief.kind() == clap::error::ErrorKind::DisplayVersion {
+            return brief;
+        }
+        let mut whole = Cli::command();
+        whole.build();
+        whole.try_get_matches_from(arguments).err().unwrap_or(brief)
+    })
 }
 
 /// Through a link named `receipt` or `watchdog`, the binary is that group of commands.

@@ -7,6 +7,7 @@ use crate::ops::notify::{self, Trial};
 use crate::views::terminal::{Cell, Tone, table};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum NotifyCommand {
     /// Send a trial notice, and record nothing
     #[command(after_help = "Example:\n  kittyclaw notify test ops")]

@@ -9,6 +9,7 @@ use crate::views::status;
 use crate::views::terminal::Text;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum RetryCommand {
     /// Show each channel's attempts, and when the next may start
     #[command(after_help = "Example:\n  kittyclaw retry status --channel daily")]

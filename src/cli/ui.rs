@@ -26,11 +26,7 @@ impl Ui {
         } else if self.quiet {
             Ok(())
         } else {
-            written(
-                anstream::stdout()
-                    .lock()
-                    .write_all(text().as_str().as_bytes()),
-            )
+            written(print(&text()))
         }
     }
 
@@ -121,6 +117,10 @@ impl Listener for Ui {
     fn note(&self, news: &str) {
         Ui::note(*self, news);
     }
+
+    fn busy(&self, doing: &'static str) -> Box<dyn std::any::Any> {
+        Box::new(super::spinner::Spinner::start(*self, doing))
+    }
 }
 
 /// A refusal as `--json` gives it.
@@ -154,8 +154,21 @@ pub fn explain(tone: Tone, tag: &str, error: &Error) -> Text {
         .fold(text, |text, hint| text.tagged(Tone::Strong, "hint: ", hint))
 }
 
+/// Writes to standard output in one piece, with colours only if they are wanted there.
+pub fn print(text: &Text) -> std::io::Result<()> {
+    let mut stdout = std::io::stdout().lock();
+    match anstream::AutoStream::choice(&stdout) {
+        anstream::ColorChoice::Never => stdout.write_all(
+            anstream::adapter::strip_str(text.as_str())
+                .to_string()
+                .as_bytes(),
+        ),
+        _ => stdout.write_all(text.as_str().as_bytes()),
+    }
+}
+
 /// A reader that has gone away, as `head` does, must not change the verdict.
-fn written(result: std::io::Result<()>) -> Result<()> {
+pub fn written(result: std::io::Result<()>) -> Result<()> {
     match result {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         result => result.context(|| "cannot write the output"),

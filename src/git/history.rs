@@ -8,6 +8,7 @@ use std::collections::BinaryHeap;
 
 use foldhash::{HashMap, HashSet};
 use gix::bstr::{BStr, BString, ByteSlice};
+use serde::{Deserialize, Serialize};
 
 use super::objects::{Commit, TreeEntry};
 use super::{ObjectId, Objects, Repo};
@@ -20,7 +21,8 @@ const READ_AHEAD: usize = 16_384;
 const PORTION: usize = 1024;
 
 /// A commit that changed the file, and what the file was afterwards.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(into = "SavedChange", try_from = "SavedChange")]
 pub struct FileChange {
     pub commit: ObjectId,
     pub time: Instant,
@@ -30,6 +32,54 @@ pub struct FileChange {
     pub parent: Option<(ObjectId, TreeEntry)>,
 }
 
+/// A change as a cache holds it, with ids in hexadecimal and each entry's mode.
+#[derive(Serialize, Deserialize)]
+struct SavedChange(
+    String,
+    i64,
+    Option<(u16, String)>,
+    Option<(String, (u16, String))>,
+);
+
+impl From<FileChange> for SavedChange {
+    fn from(change: FileChange) -> Self {
+        let entry = |entry: TreeEntry| (entry.mode.value(), entry.id.to_string());
+        let parent = change
+            .parent
+            .map(|(commit, there)| (commit.to_string(), entry(there)));
+        Self(
+            change.commit.to_string(),
+            change.time.unix(),
+            change.entry.map(entry),
+            parent,
+        )
+    }
+}
+
+impl TryFrom<SavedChange> for FileChange {
+    type Error = &'static str;
+
+    fn try_from(
+        SavedChange(commit, time, after, parent): SavedChange,
+    ) -> Result<Self, Self::Error> {
+        let id = |hex: String| hex.parse().map_err(|_| "not an id");
+        let entry = |(mode, blob): (u16, _)| {
+            Ok::<_, Self::Error>(TreeEntry {
+                mode: u32::from(mode).try_into().map_err(|_| "not a mode")?,
+                id: id(blob)?,
+            })
+        };
+        Ok(Self {
+            commit: id(commit)?,
+            time: Instant::from_unix(time),
+            entry: after.map(entry).transpose()?,
+            parent: parent
+                .map(|(commit, there)| Ok::<_, Self::Error>((id(commit)?, entry(there)?)))
+                .transpose()?,
+        })
+    }
+}
+
 /// The commits that changed one file.
 #[derive(Debug, Default)]
 pub struct FileHistory {
@@ -37,6 +87,8 @@ pub struct FileHistory {
     pub changes: Vec<FileChange>,
     /// The walk met the end of a shallow clone.
     pub truncated: bool,
+    /// The walk came straight to the commit that it was told to stop at, so the rest is that commit's history.
+    pub stopped: bool,
 }
 
 /// A commit, and which of the file's names applies there.
@@ -65,17 +117,28 @@ struct Commits {
 }
 
 impl Repo {
-    /// The newest `most` changes to a file or folder. `progress` hears of each commit visited.
+    /// Whether a commit's history is settled by its id alone, as it is unless commits are missing or replaced.
+    pub fn has_fixed_history(&self) -> bool {
+        self.shallow_boundary().is_empty() && !self.has_replacements()
+    }
+
+    fn has_replacements(&self) -> bool {
+        self.gix.objects.store_ref().replacements().next().is_some()
+    }
+
+    /// The newest `most` changes to a file or folder. The walk may `stop_at` a commit whose history the
+    /// caller knows. `progress` hears of each commit visited.
     pub fn file_history(
         &self,
         tip: ObjectId,
         path: &str,
         most: usize,
+        mut stop_at: Option<ObjectId>,
         progress: impl Fn(),
     ) -> Result<FileHistory> {
         let boundary: HashSet<_> = self.shallow_boundary().into_iter().collect();
         // The commit-graph knows nothing of replaced commits.
-        let replaced = self.gix.objects.store_ref().replacements().next().is_some();
+        let replaced = self.has_replacements();
         let graph = self
             .gix
             .commit_graph_if_enabled()
@@ -95,14 +158,23 @@ impl Repo {
             ahead: HashMap::default(),
             reached: HashMap::default(),
         };
+        let ends: HashSet<_> = boundary.iter().copied().chain(stop_at).collect();
         let mut history = FileHistory::default();
         // Newest first, and in order of arrival among equals, as in git.
         let mut queue = BinaryHeap::new();
         let mut follow = vec![(tip, 0)];
         loop {
+            // Once the walk has forked, its order depends on both sides.
+            stop_at = stop_at.filter(|_| follow.len() == 1);
+            if stop_at.is_some_and(|known| follow == [(known, 0)]) {
+                return Ok(FileHistory {
+                    stopped: true,
+                    ..history
+                });
+            }
             for place in follow.drain(..) {
                 if !walk.reached.contains_key(&place.0) {
-                    let (tree, entry) = walk.look(place, &boundary)?;
+                    let (tree, entry) = walk.look(place, &ends)?;
                     walk.reached.insert(place.0, (place.1, tree, entry));
                     queue.push((
                         walk.ahead[&place].commit.time,
@@ -127,7 +199,7 @@ impl Repo {
             }
             let mut parents = Vec::new();
             for parent in &node.commit.parents {
-                let (tree, entry) = walk.look((*parent, name), &boundary)?;
+                let (tree, entry) = walk.look((*parent, name), &ends)?;
                 if entry == node.entry {
                     follow.push((*parent, name));
                     break;
@@ -164,7 +236,7 @@ impl Walk {
     fn look(
         &mut self,
         place: Place,
-        boundary: &HashSet<ObjectId>,
+        ends: &HashSet<ObjectId>,
     ) -> Result<(ObjectId, Option<TreeEntry>)> {
         if let Some(&(_, tree, entry)) = self
             .reached
@@ -174,15 +246,15 @@ impl Walk {
             return Ok((tree, entry));
         }
         if !self.ahead.contains_key(&place) {
-            self.read_ahead(place, boundary)?;
+            self.read_ahead(place, ends)?;
         }
         let node = &self.ahead[&place];
         Ok((node.commit.tree, node.entry))
     }
 
-    /// Reads a commit and the straight line of history behind it. No rule prunes such a line
-    /// part-way, so its trees can be read on every core.
-    fn read_ahead(&mut self, (start, name): Place, boundary: &HashSet<ObjectId>) -> Result<()> {
+    /// Reads a commit and the straight line of history behind it, as far as any of `ends`. No rule
+    /// prunes such a line part-way, so its trees can be read on every core.
+    fn read_ahead(&mut self, (start, name): Place, ends: &HashSet<ObjectId>) -> Result<()> {
         let Self {
             commits,
             readers,
@@ -199,7 +271,7 @@ impl Walk {
                     Ok(commit) => commit,
                     Err(error) => return Some(Err(error)),
                 };
-                if let ([parent], false) = (&commit.parents[..], boundary.contains(&id)) {
+                if let ([parent], false) = (&commit.parents[..], ends.contains(&id)) {
                     next = Some(*parent).filter(|id| {
                         !reached.contains_key(id) && !ahead.contains_key(&(*id, name))
                     });

@@ -12,6 +12,7 @@ mod remote;
 mod repo;
 mod staged;
 
+pub use history::{FileChange, FileHistory};
 pub use objects::{Node, ObjectId, Objects, TreeEntry, tree_path};
 pub use range::{Gap, RangeCommit};
 pub use remote::{DEFAULT_REF, RemoteRef, is_ref_name};

@@ -1,5 +1,6 @@
 //! The journal on disk.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -57,7 +58,9 @@ impl Journal {
 
     /// The path of a lock, log, quarantine or cache of this journal's.
     pub fn beside(&self, name: &str) -> PathBuf {
-        self.path.with_added_extension(name)
+        let mut path = self.path.clone().into_os_string();
+        path.extend([".", name].map(OsStr::new));
+        path.into()
     }
 
     /// Takes a lock beside the journal; `None` if someone else still holds it after `wait`.
@@ -123,6 +126,15 @@ impl Storage for Journal {
 
     fn load(&self, name: &str) -> Option<Vec<u8>> {
         fs::read(self.beside(name)).ok()
+    }
+
+    fn open_cache(&self, name: &str) -> Option<Arc<dyn Medium>> {
+        let file = File::open(self.beside(name)).ok()?;
+        Some(Arc::new(OpenFile {
+            file,
+            folder: parent(&self.path).into(),
+            is_young: false,
+        }))
     }
 
     fn save(&self, name: &str, bytes: &[u8]) {

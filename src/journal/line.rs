@@ -219,8 +219,3 @@ fn decode_kinds(line: &[u8], wanted: impl Fn(&str) -> bool) -> Option<Record> {
 fn read<'a, T: Deserialize<'a>>(text: &'a str) -> Option<T> {
     serde_json::from_str(text).ok()
 }
-
-/// The bytes by which a canonical line says that `key` is `value`.
-pub fn needle(key: &str, value: &str) -> String {
-    format!("\"{key}\":{}", crate::sys::json::quote(value))
-}

@@ -13,7 +13,7 @@ mod verify;
 pub use append::Appender;
 pub use file::Journal;
 pub use scan::Place;
-pub use storage::{Guard, Medium, Storage, load_json, save_json};
+pub use storage::{Guard, Medium, Storage, load_for, load_json, save_for, save_json};
 pub use verify::Verification;
 
 use crate::model::RecordId;

@@ -132,34 +132,39 @@ pub fn scan(
     )
 }
 
-/// Visits each intact record that holds `needle`. No other line is hashed or parsed.
+/// Visits the intact records on each line that holds `needle` where `is_wanted`, which gets the bytes
+/// that follow it and their offset. No other line is hashed or parsed.
 pub fn search(
     file: &dyn Medium,
     range: Range<u64>,
     needle: &str,
-    mut visit: impl FnMut(Record, &[u8]),
+    is_wanted: impl Fn(&[u8], u64) -> bool + Sync,
+    mut visit: impl FnMut(Record),
 ) -> Result<()> {
     let finder = memmem::Finder::new(needle);
     let find = |(): &mut (), block: Block| {
         let mut pieces = Vec::new();
         let mut from = 0;
         while let Some(hit) = finder.find(&block.bytes[from..]).map(|hit| from + hit) {
+            from = hit + needle.len();
+            if !is_wanted(&block.bytes[from..], block.offset + from as u64) {
+                continue;
+            }
             let start = memrchr(b'\n', &block.bytes[..hit]).map_or(0, |newline| newline + 1);
             from = memchr(b'\n', &block.bytes[hit..])
                 .map_or(block.bytes.len(), |newline| hit + newline + 1);
             pieces.extend(block.pieces(start..from, &line::decode));
         }
-        (pieces, block)
+        pieces
     };
     parallel::pipeline(
         &mut [(); parallel::MOST_THREADS],
         blocks(file, range, 1),
         find,
-        |(pieces, block)| {
+        |pieces| {
             for piece in pieces {
-                let bytes = block.bytes_of(&piece);
-                if let (Found::Record(record), Some(_)) = (piece.found, finder.find(bytes)) {
-                    visit(record, bytes);
+                if let Found::Record(record) = piece.found {
+                    visit(record);
                 }
             }
             Ok(())

@@ -9,6 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::Result;
+use crate::sys::digest::sha256_hex;
 
 /// A lock, which is held until this is dropped.
 pub type Guard = Box<dyn Any>;
@@ -51,6 +52,8 @@ pub trait Storage: Send + Sync {
     /// Reads the cache of this name.
     fn load(&self, name: &str) -> Option<Vec<u8>>;
 
+    /// Opens a cache that is too large to read whole.
+    fn open_cache(&self, name: &str) -> Option<Arc<dyn Medium>>;
     /// Replaces a cache. Nothing depends on one, so it is not synced and a failure is not reported.
     fn save(&self, name: &str, bytes: &[u8]);
 
@@ -66,4 +69,29 @@ pub fn load_json<T: DeserializeOwned>(storage: &dyn Storage, name: &str) -> Opti
 /// Saves a cache as JSON.
 pub fn save_json(storage: &dyn Storage, name: &str, value: &impl Serialize) {
     storage.save(name, &serde_json::to_vec(value).unwrap_or_default());
+}
+
+/// What [`save_for`] saved, if it is whole and was saved for the same `purpose`.
+pub fn load_for<T: DeserializeOwned>(
+    storage: &dyn Storage,
+    name: &str,
+    purpose: &str,
+) -> Option<T> {
+    let bytes = storage.load(name)?;
+    let (first_line, body) = bytes.split_at(memchr::memchr(b'\n', &bytes)? + 1);
+    (first_line == stamp(purpose, body).as_bytes()).then(|| serde_json::from_slice(body).ok())?
+}
+
+/// Saves a cache that checks itself. `purpose` spells out everything that its content depends on.
+pub fn save_for(storage: &dyn Storage, name: &str, purpose: &str, value: &impl Serialize) {
+    let body = serde_json::to_vec(value).unwrap_or_default();
+    storage.save(name, &[stamp(purpose, &body).as_bytes(), &body].concat());
+}
+
+fn stamp(purpose: &str, body: &[u8]) -> String {
+    format!(
+        "{} {:08x}\n",
+        sha256_hex(purpose.as_bytes()),
+        crc32fast::hash(body)
+    )
 }

@@ -6,14 +6,17 @@
 mod checkpoint;
 mod exchange;
 mod fetched;
+mod index;
 mod remote;
 mod replay;
+mod search;
 mod snapshot;
 #[cfg(test)]
 mod tests;
 mod transact;
 mod transaction;
 
+use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,6 +24,7 @@ use std::time::Duration;
 pub use exchange::Traffic;
 pub use remote::{Link, Remote};
 pub use replay::Damage;
+pub use search::Filter;
 pub use snapshot::{Snapshot, Stored};
 pub use transaction::Transaction;
 
@@ -56,6 +60,9 @@ pub enum Fallback {
     Always,
 }
 
+/// Hears that work of some kind has begun. It lasts until the result is dropped.
+pub type Busy = Arc<dyn Fn(&'static str) -> Box<dyn Any> + Send + Sync>;
+
 /// One command's access to the journal and to the remote that shares it.
 pub struct Ledger {
     storage: Arc<dyn Storage>,
@@ -63,6 +70,7 @@ pub struct Ledger {
     link: Option<Link>,
     author: Author,
     warn: Box<dyn Fn(&Error) + Send>,
+    busy: Busy,
     /// The time spent on exchanges that failed. Once it reaches the timeout, no more are tried.
     wasted: Cell<Duration>,
     last_setback: RefCell<Option<exchange::Setback>>,
@@ -85,11 +93,17 @@ impl Ledger {
             link,
             author,
             warn: Box::new(warn),
+            busy: Arc::new(|_| Box::new(())),
             wasted: Cell::default(),
             last_setback: RefCell::default(),
             has_pulled: Cell::default(),
             doubts: RefCell::default(),
         }
+    }
+
+    /// The same ledger, which tells `busy` of work that may take a while.
+    pub fn showing(self, busy: Busy) -> Self {
+        Self { busy, ..self }
     }
 
     /// Who its records say that they are from.

@@ -50,11 +50,11 @@ pub struct Damage {
 #[derive(Default)]
 pub struct Replay {
     pub fold: Fold,
-    /// An earlier point that a later replay can resume from.
-    pub settled: Option<Fold>,
+    /// Earlier points that a later replay can resume from: the first at or after each of the stops.
+    pub settled: Vec<Fold>,
     pub unfinished: Option<Place>,
-    /// Whether the fold had to start again from the beginning of the file.
-    pub rebuilt: bool,
+    /// Those of the voided receipts that were met on the way.
+    voided_here: BTreeSet<RecordId>,
 }
 
 /// What makes file order the wrong order.
@@ -101,29 +101,27 @@ impl Damage {
     }
 }
 
-/// Folds the file's first `len` bytes, resuming from `base`. `settled` ends after `settle_after`.
+/// Folds the file's first `len` bytes, resuming from `base`. `stops` are offsets, in order. It gives
+/// `None` if a record changes what `base` has folded, which cannot be if that is empty.
 pub fn replay(
     file: &dyn Medium,
     len: u64,
     base: &Fold,
-    settle_after: u64,
+    stops: &[u64],
     now: Instant,
-) -> Result<Replay> {
+) -> Result<Option<Replay>> {
     // One pass finds the late records and the seals. Which voids count depends on those, so it may take two more.
     let mut known = Disorder::default();
     loop {
-        let (replay, met) = pass(file, len, base, &known, settle_after, now)?;
-        if met == known {
-            return Ok(replay);
-        }
-        let reaches_back = !met.voided.is_empty()
-            || !met.seals.is_empty()
-            || met.late.first().is_some_and(|(key, _)| *key <= base.high);
+        let (replay, met) = pass(file, len, base, &known, stops, now)?;
+        let reaches_back = !met.seals.is_empty()
+            || met.late.first().is_some_and(|(key, _)| *key <= base.high)
+            || replay.voided_here != known.voided;
         if base.last.is_some() && reaches_back {
-            return Ok(Replay {
-                rebuilt: true,
-                ..self::replay(file, len, &Fold::default(), settle_after, now)?
-            });
+            return Ok(None);
+        }
+        if met == known {
+            return Ok(Some(replay));
         }
         known = met;
     }
@@ -134,7 +132,7 @@ fn pass(
     len: u64,
     base: &Fold,
     known: &Disorder,
-    settle_after: u64,
+    stops: &[u64],
     now: Instant,
 ) -> Result<(Replay, Disorder)> {
     let mut replay = Replay {
@@ -151,7 +149,7 @@ fn pass(
     let (mut met, mut voids) = (Disorder::default(), Vec::new());
     let mut late = known.late.iter().peekable();
     // A fold can be resumed only from beyond everything that it has used.
-    let mut used_until = known.end.max(settle_after);
+    let mut used_until = known.end;
     let blocks = scan::blocks(file, base.end()..len, base.last.map_or(1, |last| last.line));
     scan::scan(blocks, line::decode, |piece, _| {
         let fold = &mut replay.fold;
@@ -178,6 +176,9 @@ fn pass(
             }
             _ => {}
         }
+        if known.voided.contains(&record.id) {
+            replay.voided_here.insert(record.id);
+        }
         if record.key() <= fold.high {
             met.late.push((record.key(), piece.place));
             fold.last = Some(Mark {
@@ -197,8 +198,11 @@ fn pass(
             }
             fold.push(record, piece.place, piece.line, now);
         }
-        if replay.settled.is_none() && piece.place.end() >= used_until {
-            replay.settled = Some(fold.clone());
+        while stops
+            .get(replay.settled.len())
+            .is_some_and(|stop| piece.place.end() >= used_until.max(*stop))
+        {
+            replay.settled.push(fold.clone());
         }
         Ok(())
     })?;

@@ -1,20 +1,26 @@
-//! The journal as it stood at one moment: its folded state, and searches of its records.
+//! The journal as it stood at one moment: its folded state, and its damage.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use super::checkpoint::{self, Prefix};
-use super::replay::{self, Damage, Fold};
+use super::index::Index;
+use super::replay::{Damage, Fold};
+use super::{Busy, Ledger};
 use crate::error::{Error, Result};
 use crate::journal::scan::{self, Found};
 use crate::journal::{self, CHECKPOINT, Medium, Place, Storage, line};
-use crate::model::{Author, Body, ChannelName, Receipt, Record, RecordId, RunId};
+use crate::model::{Author, Record, RecordId};
 use crate::state::State;
 use crate::time::Instant;
 
 /// The journal at one moment. Records that are appended later are not seen.
 pub struct Snapshot {
-    storage: Arc<dyn Storage>,
-    file: Option<Arc<dyn Medium>>,
+    pub(super) storage: Arc<dyn Storage>,
+    pub(super) file: Option<Arc<dyn Medium>>,
+    /// It is opened by the first search that needs it.
+    pub(super) index: Cell<Option<Index>>,
+    pub(super) busy: Busy,
     len: u64,
     pub(super) fold: Fold,
     /// The part of the file that was taken from the checkpoint, unread.
@@ -33,41 +39,32 @@ pub struct Stored {
 }
 
 impl Snapshot {
-    /// Folds the first `len` bytes of `file`. Only a caller that holds the journal's lock may let
-    /// it `move_checkpoint`.
+    /// Folds the first `len` bytes of `file`. A writer keeps the checkpoint close to the end. A reader
+    /// moves it only to spare the next one a long replay.
     pub(super) fn fold(
-        storage: &Arc<dyn Storage>,
+        ledger: &Ledger,
         file: Option<(Arc<dyn Medium>, u64)>,
-        now: Instant,
-        move_checkpoint: bool,
+        is_writer: bool,
     ) -> Result<Self> {
-        let mut snapshot = Self {
-            storage: storage.clone(),
-            file: None,
-            len: 0,
-            fold: Fold::default(),
-            unread: Prefix::default(),
-            unfinished: None,
-            now,
+        let (storage, now) = (&ledger.storage, ledger.clock.now());
+        let (replay, unread) = match &file {
+            Some((file, len)) => {
+                let _shown = (ledger.busy)("reading the journal");
+                checkpoint::resume(&**storage, &**file, *len, now, is_writer)?
+            }
+            None => Default::default(),
         };
-        let Some((file, len)) = file else {
-            return Ok(snapshot);
-        };
-        let (base, prefix) = checkpoint::load(&**storage, &*file, len, now).unwrap_or_default();
-        let replay = replay::replay(&*file, len, &base, len.saturating_sub(checkpoint::LAG), now)?;
-        if !replay.rebuilt {
-            snapshot.unread = prefix;
-        }
-        let is_due = replay.rebuilt || len - base.end() >= 2 * checkpoint::LAG;
-        if let Some(settled) = replay.settled.filter(|_| move_checkpoint && is_due) {
-            checkpoint::save(&**storage, &*file, settled, snapshot.unread);
-        }
+        let (file, len) = file.unzip();
         Ok(Self {
-            file: Some(file),
-            len,
+            storage: storage.clone(),
+            file,
+            index: Cell::default(),
+            busy: ledger.busy.clone(),
+            len: len.unwrap_or(0),
             fold: replay.fold,
+            unread,
             unfinished: replay.unfinished,
-            ..snapshot
+            now,
         })
     }
 
@@ -133,99 +130,9 @@ impl Snapshot {
         Some(Stored::new(line::decode(&line)?, &line))
     }
 
-    /// Visits, in file order, the records from `offset` on that hold `needle`.
-    fn search(&self, offset: u64, needle: &str, visit: impl FnMut(Record, &[u8])) -> Result<()> {
-        self.file.as_deref().map_or(Ok(()), |file| {
-            scan::search(file, offset..self.len, needle, visit)
-        })
-    }
-
-    fn collect(&self, needle: &str, keep: impl Fn(&Record) -> bool) -> Result<Vec<Stored>> {
-        let mut found = Vec::new();
-        self.search(0, needle, |record, line| {
-            if keep(&record) {
-                found.push(Stored::new(record, line));
-            }
-        })?;
-        found.sort_by_key(|stored| stored.record.key());
-        found.dedup_by_key(|stored| stored.record.id);
-        Ok(found)
-    }
-
-    /// A run's receipts and steps on every channel, voided ones too, in fold order.
-    pub fn run(&self, run: &RunId) -> Result<Vec<Stored>> {
-        let ours = |record: &Record| matches!(&record.body, Body::Receipt(r) | Body::Step(r) if r.run == *run);
-        self.collect(&line::needle("run", run), ours)
-    }
-
-    /// The records of one kind, in fold order.
-    pub fn of_kind(&self, kind: &str) -> Result<Vec<Stored>> {
-        self.collect(&line::needle("kind", kind), |_| true)
-    }
-
-    /// The records that consume or void a receipt.
-    pub fn remarks_on(&self, id: RecordId) -> Result<Vec<Stored>> {
-        let about = |record: &Record| {
-            matches!(&record.body, Body::Consumed(r) | Body::Voided(r) if r.receipt == id)
-                && !self.is_voided(record.id)
-        };
-        self.collect(&line::needle("receipt", &id.to_string()), about)
-    }
-
-    /// The records whose ids begin with these digits.
-    pub fn with_id_prefix(&self, prefix: &str) -> Result<Vec<Stored>> {
-        self.collect(
-            &format!(r#"{{"id":"{}"#, prefix.to_ascii_lowercase()),
-            |record| record.id.starts_with(prefix),
-        )
-    }
-
-    /// Visits, in file order, at least those of a channel's receipts that are dated or labelled
-    /// `since` or later, voided ones too. Older stretches of the file are not read.
-    pub fn receipts(
-        &self,
-        channel: Option<&ChannelName>,
-        since: Instant,
-        visit: impl FnMut(&Record, &Receipt, &[u8]),
-    ) -> Result<()> {
-        let wanted = |name: &ChannelName| channel.is_none_or(|channel| channel == name);
-        let channels = self
-            .fold
-            .state
-            .channels
-            .iter()
-            .filter(|(name, _)| wanted(name));
-        let Some(offset) = channels
-            .filter_map(|(_, state)| state.offset_since(since))
-            .min()
-        else {
-            return Ok(());
-        };
-        self.receipts_from(channel, offset, visit)
-    }
-
     /// Where the file ended. A later snapshot can be searched from there for what is new.
     pub fn end(&self) -> u64 {
         self.unfinished.map_or(self.len, |place| place.offset)
-    }
-
-    /// Visits, in file order, a channel's receipts from `offset` on, voided ones too.
-    pub fn receipts_from(
-        &self,
-        channel: Option<&ChannelName>,
-        offset: u64,
-        mut visit: impl FnMut(&Record, &Receipt, &[u8]),
-    ) -> Result<()> {
-        let wanted = |name: &ChannelName| channel.is_none_or(|channel| channel == name);
-        let needle = channel.map_or_else(
-            || line::needle("kind", "receipt"),
-            |name| line::needle("channel", name),
-        );
-        self.search(offset, &needle, |record, line| {
-            if let Some(receipt) = record.receipt().filter(|receipt| wanted(&receipt.channel)) {
-                visit(&record, receipt, line);
-            }
-        })
     }
 }
 

@@ -41,7 +41,7 @@ impl Ledger {
             self.catch_up(link)
                 .or_else(|setback| self.fall_back(setback, fallback))?;
         }
-        Snapshot::fold(&self.storage, self.storage.open()?, self.clock.now(), false)
+        Snapshot::fold(self, self.storage.open()?, false)
     }
 
     /// Runs `decide` on this clone's copy, and writes nothing.
@@ -115,7 +115,7 @@ impl Ledger {
     fn open(&self, appender: &Appender<'_>, offline: bool) -> Result<Transaction> {
         // The clock is read under the lock, so that racing commands decide in the order of their times.
         let file = Some((appender.file.clone(), appender.len));
-        let snapshot = Snapshot::fold(&self.storage, file, self.clock.now(), true)?;
+        let snapshot = Snapshot::fold(self, file, true)?;
         Ok(Transaction::on(snapshot, self.pen(None), offline))
     }
 
@@ -208,6 +208,7 @@ impl Ledger {
         {
             return Err(setback);
         }
+        let _shown = (self.busy)("syncing");
         let began = self.clock.elapsed();
         let earlier = self.last_setback.take();
         let result = Exchange::begin(self, link, limit).and_then(|mut exchange| {

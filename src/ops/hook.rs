@@ -43,6 +43,7 @@ pub fn uninstall(workspace: &Workspace) -> Result<HookSurvey> {
 
 /// Looks at the hooks, and changes nothing.
 pub fn status(workspace: &Workspace) -> HookSurvey {
+    let _shown = workspace.busy("trying the hooks");
     let hooks = locate(workspace).survey();
     HookSurvey {
         installed: hooks.iter().all(|hook| hook.state.runs()),

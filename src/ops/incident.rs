@@ -52,7 +52,7 @@ pub fn acknowledge(workspace: &Workspace, prefix: &str, message: Option<&str>) -
 pub(super) fn stories(snapshot: &Snapshot) -> Result<Vec<Story>> {
     Ok(incidents::stories(
         snapshot
-            .of_kind("incident")?
+            .incident_records()?
             .iter()
             .map(|stored| (&stored.record, stored.author())),
     ))

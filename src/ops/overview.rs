@@ -6,7 +6,7 @@ use super::live::{self, Live};
 use super::log;
 use super::queue::{Loaded, posts};
 use super::watchdog::briefing;
-use super::watchdog::history::slots_of;
+use super::watchdog::history::{Period, slots_of};
 use super::watchdog::{Pulse, Watchlist};
 use super::{FOR_A_VERDICT, Workspace, retry};
 use crate::config::{Cadence, Channel, Queue};
@@ -15,7 +15,7 @@ use crate::ledger::Snapshot;
 use crate::model::{ChannelName, QueueName, Subject};
 use crate::process::output::last_lines;
 use crate::queue::Figures;
-use crate::rules::{self, Health, SlotOutcome, Standing, Verdict};
+use crate::rules::{self, Health, Slot, SlotOutcome, Standing, Verdict};
 use crate::state::Incident;
 use crate::sys::secrets;
 use crate::time::{Hours, Instant, Span};
@@ -103,12 +103,19 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
     };
 
     let (mut channels, mut retries, mut queues) = (Vec::new(), Vec::new(), Vec::new());
-    for (name, config) in watchlist.channels(state)? {
+    let watched: Vec<_> = watchlist.channels(state)?.into_iter().collect();
+    let periods = watched.iter().map(|(name, channel)| Period {
+        name,
+        channel,
+        since: recent_start(channel, now),
+    });
+    let recent = slots_of(&snapshot, &Vec::from_iter(periods), true)?;
+    for ((name, config), slots) in watched.into_iter().zip(recent) {
         let standings = retry::standings(workspace, &snapshot, &name, &config);
         let status = health(Subject::Channel(name.clone()));
         channels.push(ChannelView::new(
-            workspace, &snapshot, name, config, status, &standings,
-        )?);
+            workspace, &snapshot, name, config, status, &standings, &slots,
+        ));
         retries.extend(standings);
     }
     for (name, (queue, document)) in watchlist.queues {
@@ -171,6 +178,15 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
     Ok((overview, snapshot))
 }
 
+/// The first of a channel's recent slots.
+fn recent_start(channel: &Channel, now: Instant) -> Instant {
+    let Some(Cadence::Slots { schedule, .. }) = &channel.cadence else {
+        return now;
+    };
+    let slots = std::iter::successors(schedule.at_or_before(now), |slot| schedule.before(*slot));
+    slots.take(RECENT_SLOTS).last().unwrap_or(now)
+}
+
 impl ChannelView {
     fn new(
         workspace: &Workspace,
@@ -179,18 +195,9 @@ impl ChannelView {
         config: Channel,
         status: Health,
         standings: &[Standing],
-    ) -> Result<Self> {
+        slots: &[Slot],
+    ) -> Self {
         let (state, now) = (snapshot.known_state().channel(&name), snapshot.now);
-        let since = match &config.cadence {
-            Some(Cadence::Slots { schedule, .. }) => {
-                let slots = std::iter::successors(schedule.at_or_before(now), |slot| {
-                    schedule.before(*slot)
-                });
-                slots.take(RECENT_SLOTS).last()
-            }
-            _ => None,
-        };
-        let slots = slots_of(snapshot, &name, &config, since.unwrap_or(now), true)?;
         let failure = briefing::last_failure(snapshot, &name).map(|(failure, _)| failure);
         let kept = failure
             .as_ref()
@@ -199,7 +206,7 @@ impl ChannelView {
             .as_ref()
             .and_then(|failure| failure.observed.output.clone());
         let secrets = || secrets::in_environment(&workspace.found.config.secret_variables());
-        Ok(Self {
+        Self {
             log: failure.as_ref().and_then(briefing::log_command),
             output: shared
                 .or(kept.map(|output| last_lines(&output, &secrets(), 2048)))
@@ -218,7 +225,7 @@ impl ChannelView {
                 .map(|_| briefing::advise(snapshot, &name, &config, standings)),
             name,
             config,
-        })
+        }
     }
 }
 

@@ -2,13 +2,14 @@
 
 use super::live;
 use super::overview::QueueView;
-use super::overview::{self, ChannelView, Overview};
+use super::overview::{self, Overview};
 use super::queue::posts;
 use super::watchdog::briefing;
-use super::watchdog::history::slots_of;
+use super::watchdog::history::{Period, slots_of};
 use super::{Workspace, incident};
 use crate::error::Result;
 use crate::ledger::Snapshot;
+use crate::model::ChannelName;
 use crate::queue::history::{self, HistoryRequest, LagHistory};
 use crate::rules::Slot;
 use crate::rules::deploys::Ended;
@@ -40,10 +41,19 @@ pub struct ChannelPast {
 /// Gathers all that has happened since `since`. `progress` hears of each commit that is looked at.
 pub fn report(workspace: &Workspace, since: Instant, progress: impl Fn()) -> Result<Report> {
     let (overview, snapshot) = overview::gather(workspace)?;
-    let channels = overview
-        .channels
-        .iter()
-        .map(|view| channel_past(&snapshot, view, since));
+    let periods = overview.channels.iter().map(|view| Period {
+        name: &view.name,
+        channel: &view.config,
+        since,
+    });
+    let names: Vec<_> = overview.channels.iter().map(|view| &view.name).collect();
+    let slots = slots_of(&snapshot, &Vec::from_iter(periods), true)?;
+    let ends = live::results_of_each(&snapshot, &names, since, |_| true)?;
+    let channels = names
+        .into_iter()
+        .zip(slots)
+        .zip(ends)
+        .map(|((name, slots), ends)| channel_past(&snapshot, name, slots, ends));
     let queues = overview
         .queues
         .iter()
@@ -52,25 +62,30 @@ pub fn report(workspace: &Workspace, since: Instant, progress: impl Fn()) -> Res
     stories.retain(|story| story.incident.resolved_at.is_none_or(|at| at >= since));
     Ok(Report {
         title: workspace.name(),
-        channels: channels.collect::<Result<_>>()?,
+        channels: channels.collect(),
         queues: queues.collect::<Result<_>>()?,
         stories,
         overview,
     })
 }
 
-fn channel_past(snapshot: &Snapshot, view: &ChannelView, since: Instant) -> Result<ChannelPast> {
-    let last = snapshot.known_state().channel(&view.name).last_result;
-    Ok(ChannelPast {
-        slots: slots_of(snapshot, &view.name, &view.config, since, true)?,
-        ends: live::results(snapshot, &view.name, since, |_| true)?,
-        output: briefing::last_failure(snapshot, &view.name)
+fn channel_past(
+    snapshot: &Snapshot,
+    name: &ChannelName,
+    slots: Vec<Slot>,
+    ends: Vec<Ended>,
+) -> ChannelPast {
+    let last = snapshot.known_state().channel(name).last_result;
+    ChannelPast {
+        slots,
+        ends,
+        output: briefing::last_failure(snapshot, name)
             .and_then(|(failure, _)| failure.observed.output),
         by: last
             .and_then(|last| snapshot.record_at(last.place))
             .map(|stored| stored.author())
             .filter(|by| by.actor.is_some()),
-    })
+    }
 }
 
 fn lag_history(

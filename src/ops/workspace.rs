@@ -1,5 +1,6 @@
 //! What every operation starts from: one repository, with its config, clock and ledger.
 
+use std::any::Any;
 use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -23,6 +24,10 @@ pub trait Listener: Send + Sync {
 
     /// Something happened that a person who is watching would want to know.
     fn note(&self, news: &str);
+    /// Work has begun that may take a while. It lasts until the result is dropped.
+    fn busy(&self, _doing: &'static str) -> Box<dyn Any> {
+        Box::new(())
+    }
 }
 
 /// Which config a workspace goes by.
@@ -94,14 +99,15 @@ impl Workspace {
             .and_then(|_| FoundConfig::sealed_copy(&repo)?.sync);
         let sync = as_sealed.or(found.config.sync.clone()).or_else(of_main);
         let link = sync.map(|sync| link(&repo, &journal, &sync, SYNC_TIMEOUT));
-        let hearer = listener.clone();
+        let (hearer, watcher) = (listener.clone(), listener.clone());
         let ledger = Ledger::new(
             journal.clone(),
             clock.clone(),
             link,
             super::author::find(&repo),
             move |warning| hearer.warn(warning),
-        );
+        )
+        .showing(Arc::new(move |doing| watcher.busy(doing)));
         Ok(Self {
             repo,
             journal,
@@ -247,6 +253,11 @@ impl Workspace {
 
     pub(super) fn note(&self, news: &str) {
         self.listener.note(news);
+    }
+
+    /// Says that work has begun that may take a while. It lasts until the result is dropped.
+    pub fn busy(&self, doing: &'static str) -> Box<dyn Any> {
+        self.listener.busy(doing)
     }
 
     /// The output that is kept of this journal's attempts.

@@ -83,9 +83,20 @@ impl Document {
             });
         }
         let (text, encoding, lossy) = UTF_8.decode(bytes);
-        let mut read = |source: &str| match lossy && source.contains(char::REPLACEMENT_CHARACTER) {
-            true => Content::bad(source, NOT_UTF8.into()),
-            false => read(source),
+        // What is wrong with a row takes far more room than `{}` does, so it is shared by the next that is the same.
+        let mut last_bad: Option<(String, Content)> = None;
+        let mut read = |source: &str| {
+            if let Some((_, content)) = last_bad.as_ref().filter(|(last, _)| last == source) {
+                return content.clone();
+            }
+            let content = match lossy && source.contains(char::REPLACEMENT_CHARACTER) {
+                true => Content::bad(source, NOT_UTF8.into()),
+                false => read(source),
+            };
+            if let Content::Bad(_) = content {
+                last_bad = Some((source.into(), content.clone()));
+            }
+            content
         };
         let (layout, sources) = match format::extract(&text, queue)? {
             Extracted::InPlace(layout, sources) => (layout, sources),

@@ -1,8 +1,8 @@
 //! Judging a commit, made or about to be. It reads no journal and writes nothing.
 
-use super::rules::{self, Violation};
+use super::Document;
 use super::versions::VersionReader;
-use super::{Document, Situation};
+use super::violation::Judgement;
 use crate::config::{self, Config, Queue};
 use crate::error::{Error, Result};
 use crate::git::{Node, ObjectId, Objects, Repo, Staged, UNSHALLOW};
@@ -121,7 +121,7 @@ impl Change {
 
     /// What is wrong with the queue after the change. Only what the change introduces blocks.
     /// `None` if the queue is missing; but the hook is silent in a repository that never had one.
-    pub fn judge(&mut self, name: &str, queue: &Queue) -> Result<Option<Vec<Violation>>> {
+    pub fn judge(&mut self, name: &str, queue: &Queue) -> Result<Option<Judgement>> {
         let mut olds = Vec::new();
         for base in self.bases.clone() {
             olds.extend(self.old_node(base, name, queue)?);
@@ -130,16 +130,17 @@ impl Change {
             New::Staged(staged) => staged.node(&mut self.objects, &queue.path)?,
             New::Commit(commit) => self.objects.node(*commit, &queue.path)?,
         };
+        let at = self.at;
+        let nothing = || Judgement::of(Ok(Document::default()), queue, at);
         let Some(new) = new else {
             // Git has no empty folders, so one whose last post has been sent is gone.
             let was_folder = olds.iter().any(|old| matches!(old, Node::Folder(_)));
             return Ok(
-                (was_folder || olds.is_empty() && matches!(self.new, New::Staged(_)))
-                    .then(Vec::new),
+                (was_folder || olds.is_empty() && matches!(self.new, New::Staged(_))).then(nothing),
             );
         };
         if olds.contains(&new) {
-            return Ok(Some(Vec::new()));
+            return Ok(Some(nothing()));
         }
         // Both versions are read against the new list of sent ids, so that a send breaks no rule.
         let sent = queue
@@ -149,32 +150,12 @@ impl Change {
             .transpose()?
             .flatten();
         let mut reader = VersionReader::new(&self.repo, queue);
-        let new = reader.read(&new, sent)?;
-        let empty = Document::default();
-        let situation = Situation {
-            queue,
-            document: &empty,
-            sent: &[],
-            now: self.at,
-        };
-        let mut violations = match &new {
-            Ok(document) => rules::check(situation.with(document)),
-            Err(unreadable) => vec![Violation::of_file(unreadable, queue)],
-        };
+        let mut judgement = Judgement::of(reader.read(&new, sent)?, queue, at);
         for old in olds {
-            if !violations.iter().any(|violation| violation.blocking) {
-                break;
-            }
-            match (reader.read(&old, sent)?, &new) {
-                (Ok(old), Ok(new)) if !rules::only_records_sending(&old, new, self.at) => {
-                    rules::forgive_old(&mut violations, situation.with(&old));
-                }
-                (Ok(_), Err(_)) | (Err(_), Ok(_)) => {}
-                (Ok(_), Ok(_)) | (Err(_), Err(_)) => violations
-                    .iter_mut()
-                    .for_each(|violation| violation.blocking = false),
+            if judgement.count(true) > 0 {
+                judgement.forgive(&reader.read(&old, sent)?, queue);
             }
         }
-        Ok(Some(violations))
+        Ok(Some(judgement))
     }
 }

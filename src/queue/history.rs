@@ -1,5 +1,6 @@
 //! A queue's lag over time, rebuilt from the commits that changed it.
 
+use super::memory::Measured;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
@@ -77,13 +78,14 @@ pub fn history(
 ) -> Result<LagHistory> {
     let log = versions::revisions(repo, queue, request.tip, usize::MAX, &progress)?;
     let samples = samples(log.all, queue, request);
+    let measured = Measured::load(repo, queue, request.sent, request.every_commit);
     let mut readers: Vec<_> = (0..parallel::MOST_THREADS)
         .map(|_| VersionReader::new(repo, queue))
         .collect();
     let measure = |reader: &mut VersionReader, run: &[Sample]| -> Result<Vec<Point>> {
         run.iter()
             .rev()
-            .map(|sample| measure(reader, sample, request))
+            .map(|sample| measure(reader, sample, request, &measured))
             .collect()
     };
     let mut points = Vec::with_capacity(samples.len());
@@ -93,6 +95,10 @@ pub fn history(
         Ok(())
     })?;
     points.reverse();
+    let found = samples.iter().zip(&points);
+    measured.keep(found.filter_map(|(sample, point)| {
+        Some((sample.change.commit, point.measured_at, point.figures?))
+    }));
     Ok(LagHistory {
         points,
         truncated: log.truncated,
@@ -129,6 +135,7 @@ fn measure(
     reader: &mut VersionReader,
     sample: &Sample,
     request: &HistoryRequest<'_>,
+    measured: &Measured,
 ) -> Result<Point> {
     let Sample {
         change,
@@ -136,29 +143,32 @@ fn measure(
         carried_to,
     } = *sample;
     let now = carried_to.unwrap_or(change.time);
-    let document = reader
-        .after(&change)?
-        .map(|read| read.ok().filter(|document| !document.is_all_bad()));
-    let state = match &document {
-        _ if carried_to.is_some() => FileState::Carried,
-        None => FileState::Missing,
-        Some(None) => FileState::Unreadable,
-        Some(Some(_)) => FileState::Ok,
+    let read = match measured.get(change.commit, now) {
+        Some(figures) => Ok(figures),
+        None => match reader.after(&change)? {
+            None => Err(FileState::Missing),
+            Some(Ok(document)) if !document.is_all_bad() => {
+                let queue = &reader.queue;
+                let known = document
+                    .why_read_only(queue)
+                    .map_or(0, |_| request.sent.partition_point(|sent| sent.at <= now));
+                Ok(Situation {
+                    queue,
+                    document: &document,
+                    sent: &request.sent[..known],
+                    now,
+                }
+                .project()
+                .figures())
+            }
+            Some(_) => Err(FileState::Unreadable),
+        },
     };
-    let figures = document.flatten().map(|document| {
-        let queue = &reader.queue;
-        let known = document
-            .why_read_only(queue)
-            .map_or(0, |_| request.sent.partition_point(|sent| sent.at <= now));
-        Situation {
-            queue,
-            document: &document,
-            sent: &request.sent[..known],
-            now,
-        }
-        .project()
-        .figures()
-    });
+    let state = if carried_to.is_some() {
+        FileState::Carried
+    } else {
+        read.err().unwrap_or(FileState::Ok)
+    };
     let subject = request
         .every_commit
         .then(|| reader.objects.subject(change.commit))
@@ -169,6 +179,6 @@ fn measure(
         commit: Some(change.commit).filter(|_| carried_to.is_none()),
         subject,
         state,
-        figures,
+        figures: read.ok(),
     })
 }

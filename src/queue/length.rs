@@ -2,6 +2,7 @@
 
 use linkify::{LinkFinder, LinkKind};
 use unicode_normalization::UnicodeNormalization;
+use unicode_properties::UnicodeEmoji;
 use unicode_segmentation::UnicodeSegmentation;
 
 use crate::config::{Count, Queue};
@@ -50,10 +51,21 @@ fn on_x(text: &str) -> usize {
         | '\u{2032}'..='\u{2037}' => 1,
         _ => 2,
     };
-    let of_cluster = |cluster: &str| match cluster.chars().nth(1).and_then(|_| emojis::get(cluster))
-    {
-        Some(_) => 2,
-        None => cluster.chars().map(weight).sum(),
+    let is_sequence = |cluster: &str| {
+        let mut chars = cluster.chars();
+        // A digit is an emoji only in a keycap, and a joiner must have something to join.
+        chars.next().is_some_and(|first| {
+            first.is_emoji_char() && (!first.is_ascii() || cluster.ends_with('\u{20e3}'))
+        }) && !chars.as_str().is_empty()
+            && !cluster.ends_with('\u{200d}')
+            && chars.all(UnicodeEmoji::is_emoji_char_or_emoji_component)
+    };
+    let of_cluster = |cluster: &str| {
+        if is_sequence(cluster) {
+            2
+        } else {
+            cluster.chars().map(weight).sum()
+        }
     };
     with_links(&text.nfc().collect::<String>(), false, |prose| {
         prose.graphemes(true).map(of_cluster).sum()

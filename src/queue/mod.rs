@@ -8,6 +8,7 @@ pub mod history;
 pub mod horizon;
 mod lag;
 mod length;
+mod memory;
 mod order;
 pub mod plan;
 pub mod posting;
@@ -19,6 +20,7 @@ mod sent;
 mod similar;
 mod store;
 pub mod versions;
+pub mod violation;
 pub mod words;
 
 pub use document::{Document, Unreadable};

@@ -145,6 +145,21 @@ impl<'a> Situation<'a> {
 
     /// Plays the queue forward. In a queue without slots, no row has a time.
     pub fn project(&self) -> Projection<'a> {
+        let mut projection = self.project_posts();
+        let unreadable = |(index, _)| Entry {
+            index,
+            row: &self.document.rows[index],
+            at: None,
+            skip: Some(Skip::Unreadable),
+        };
+        projection
+            .entries
+            .extend(self.document.bad_rows().map(unreadable));
+        projection
+    }
+
+    /// As [`Self::project`], without the rows that cannot be read.
+    pub(super) fn project_posts(&self) -> Projection<'a> {
         let (pending, recent) = (self.pending(), self.recent());
         let withheld = self.withheld();
         let mut executor = Executor::new(self.queue, &pending, &withheld, &recent);
@@ -181,18 +196,7 @@ impl<'a> Situation<'a> {
                 skip,
             }
         });
-        let bad = rows
-            .iter()
-            .enumerate()
-            .filter(|(_, row)| row.bad().is_some());
-        let mut entries: Vec<_> = posts
-            .chain(bad.map(|(index, row)| Entry {
-                index,
-                row,
-                at: None,
-                skip: Some(Skip::Unreadable),
-            }))
-            .collect();
+        let mut entries: Vec<_> = posts.collect();
         entries.sort_by_key(|entry| {
             (
                 entry.at.is_none(),

@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 use super::format::sent_list::SentIds;
 use super::format::{Converted, folder};
 use super::row::Content;
-use super::{Document, Unreadable};
+use super::{Document, Unreadable, memory};
 use crate::config::Queue;
 use crate::error::Result;
 use crate::git::{Node, ObjectId, Objects, Repo, TreeEntry};
@@ -40,7 +40,11 @@ pub fn revisions(
     most: usize,
     progress: impl Fn(),
 ) -> Result<Revisions> {
-    let log = repo.file_history(tip, &queue.path, most, &progress)?;
+    let changes_to = |path| match most {
+        usize::MAX => memory::file_history(repo, tip, path, &progress),
+        _ => repo.file_history(tip, path, most, None, &progress),
+    };
+    let log = changes_to(&queue.path)?;
     let of_rows = log.changes.iter().map(|change| Revision {
         commit: change.commit,
         time: change.time,
@@ -53,12 +57,7 @@ pub fn revisions(
             all.iter().map(|revision| revision.commit).collect(),
             repo.objects(),
         );
-        for change in repo
-            .file_history(tip, &list.path, most, &progress)?
-            .changes
-            .iter()
-            .rev()
-        {
+        for change in changes_to(&list.path)?.changes.iter().rev() {
             let rows = objects.entry_at(change.commit, &queue.path)?;
             if let Some(entry) = rows.filter(|_| !known.contains(&change.commit)) {
                 let parent = <[_; 1]>::try_from(objects.commit(change.commit)?.parents)

@@ -91,7 +91,7 @@ fn channel(snapshot: &Snapshot, name: &ChannelName) -> Result<Settings> {
         .unwrap_or(snapshot.now)
         - LOOK_BACK;
     let (mut times, mut targets) = (BTreeSet::<Instant>::new(), BTreeSet::new());
-    snapshot.receipts(Some(name), since, |record, receipt, _| {
+    snapshot.receipts(name, since, |record, receipt| {
         if receipt.is_success()
             && (since..=snapshot.now).contains(&record.at)
             && !snapshot.is_voided(record.id)

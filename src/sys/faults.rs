@@ -63,7 +63,8 @@ pub fn inject<T>(fault: Fault, action: impl FnOnce() -> T) -> (T, bool) {
 pub fn power_cut(dir: &Path) {
     let mut disk = DISK.take();
     for entry in fs::read_dir(dir).unwrap() {
-        fs::remove_file(entry.unwrap().path()).unwrap();
+        let path = entry.unwrap().path();
+        fs::remove_file(&path).or_else(|_| fs::remove_dir_all(path)).unwrap();
     }
     for (path, file) in disk.folders.remove(dir).unwrap_or_default() {
         fs::write(

@@ -49,6 +49,11 @@ impl Instant {
         self.0.timestamp()
     }
 
+    /// Whole milliseconds since 1970.
+    pub fn unix_millis(self) -> u64 {
+        self.0.timestamp_millis().try_into().unwrap_or(0)
+    }
+
     /// Cut to the millisecond, as the journal keeps it.
     pub fn to_millis(self) -> Self {
         Self(self.0.trunc_subsecs(3))

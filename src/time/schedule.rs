@@ -11,7 +11,7 @@ use super::{Date, Instant, Span, UTC, Zone};
 use crate::sys::text::join;
 
 /// The slots of a cron expression or of a list of times of day, in one zone.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Schedule {
     /// A slot is a time that any of these matches.
     crons: Vec<Cron>,
@@ -22,6 +22,17 @@ pub struct Schedule {
     skipped: BTreeSet<Date>,
     /// The slot after each second asked about. A queue's history asks the same ones thousands of times.
     successors: RefCell<foldhash::HashMap<i64, Option<Instant>>>,
+}
+
+/// All that decides its slots, and nothing that changes as it is used.
+impl std::fmt::Debug for Schedule {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            f,
+            "{:?} in {:?} but for {:?}",
+            self.lines, self.zone, self.skipped
+        )
+    }
 }
 
 impl Schedule {

@@ -18,6 +18,16 @@ impl Span {
     /// No time at all.
     pub const ZERO: Self = Self(TimeDelta::zero());
 
+    /// So many nanoseconds.
+    pub const fn nanos(n: i64) -> Self {
+        Self(TimeDelta::nanoseconds(n))
+    }
+
+    /// In nanoseconds, unless it is centuries long.
+    pub fn as_nanos(self) -> Option<i64> {
+        self.0.num_nanoseconds()
+    }
+
     /// So many seconds.
     pub const fn seconds(n: u32) -> Self {
         Self(TimeDelta::seconds(n as i64))

@@ -25,6 +25,8 @@ pub struct Zone(Option<&'static Rules>);
 struct Rules {
     name: String,
     table: TimeZone,
+    /// Of the bytes that the table was read from.
+    checksum: u32,
     database: Database,
 }
 
@@ -74,6 +76,7 @@ impl Rules {
             Some(Self {
                 name: name.into(),
                 table,
+                checksum: crc32fast::hash(bytes),
                 database,
             })
         };
@@ -161,9 +164,14 @@ impl Display for Zone {
     }
 }
 
+/// With a checksum of its rules, so that a cache can tell when they have changed.
 impl Debug for Zone {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Display::fmt(self, f)
+        write!(
+            f,
+            "{self} ({:08x})",
+            self.0.map_or(0, |rules| rules.checksum)
+        )
     }
 }
 

@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use anstyle::{AnsiColor, Style};
 use comfy_table::{Attribute, CellAlignment, Color, ColumnConstraint, ContentArrangement, presets};
+use unicode_width::UnicodeWidthStr;
 
 use crate::model::Status;
 use crate::ops::fleet::FleetStatus;
@@ -118,11 +119,30 @@ impl Text {
 }
 
 /// One cell of a table.
-pub struct Cell(comfy_table::Cell);
+pub struct Cell {
+    text: String,
+    tone: Tone,
+}
 
 impl<T: Display> From<T> for Cell {
     fn from(text: T) -> Self {
-        Self(comfy_table::Cell::new(visible(&text.to_string())))
+        Self {
+            text: visible(&text.to_string()).into_owned(),
+            tone: Tone::Plain,
+        }
+    }
+}
+
+impl From<Cell> for comfy_table::Cell {
+    fn from(Cell { text, tone }: Cell) -> Self {
+        let cell = Self::new(text);
+        match tone {
+            Tone::Plain => cell,
+            Tone::Strong => cell.add_attribute(Attribute::Bold),
+            Tone::Good => cell.fg(Color::DarkGreen),
+            Tone::Warn => cell.fg(Color::DarkYellow).add_attribute(Attribute::Bold),
+            Tone::Bad => cell.fg(Color::DarkRed).add_attribute(Attribute::Bold),
+        }
     }
 }
 
@@ -134,13 +154,7 @@ impl Cell {
 
     /// Gives the cell a tone.
     pub fn tone(self, tone: Tone) -> Self {
-        Self(match tone {
-            Tone::Plain => self.0,
-            Tone::Strong => self.0.add_attribute(Attribute::Bold),
-            Tone::Good => self.0.fg(Color::DarkGreen),
-            Tone::Warn => self.0.fg(Color::DarkYellow).add_attribute(Attribute::Bold),
-            Tone::Bad => self.0.fg(Color::DarkRed).add_attribute(Attribute::Bold),
-        })
+        Self { tone, ..self }
     }
 
     /// A cell that shows a dash if there is no value.
@@ -149,25 +163,80 @@ impl Cell {
     }
 }
 
+/// A table with more rows than this is for a pager or a pipe, and is laid out by [`Columns`].
+pub const MOST_WRAPPED_ROWS: usize = 500;
+
+/// Lays out a long table, in parts if need be. Nothing wraps, and a column only ever grows.
+pub struct Columns<const N: usize> {
+    /// Until they have been shown.
+    headings: Option<[Cell; N]>,
+    is_right: [bool; N],
+    widths: [usize; N],
+}
+
+impl<const N: usize> Columns<N> {
+    /// The headings are as for [`table`].
+    pub fn new(headings: [&str; N]) -> Self {
+        Self {
+            headings: heading_row(headings),
+            is_right: headings.map(|heading| heading.starts_with('>')),
+            widths: [0; N],
+        }
+    }
+
+    /// The next rows, after the headings if these are the first.
+    pub fn lay_out(&mut self, mut rows: Vec<[Cell; N]>) -> Text {
+        rows.splice(..0, self.headings.take());
+        for (column, cell) in rows.iter().flat_map(|row| row.iter().enumerate()) {
+            self.widths[column] = self.widths[column].max(cell.text.width());
+        }
+        let mut lines = String::new();
+        for row in rows {
+            for (column, Cell { text, tone }) in row.into_iter().enumerate() {
+                let room = self.widths[column] - text.width();
+                let before = if self.is_right[column] { room } else { 0 };
+                lines.extend(std::iter::repeat_n(' ', before));
+                lines += &if tone == Tone::Plain {
+                    text
+                } else {
+                    tone.paint(text)
+                };
+                lines.extend(std::iter::repeat_n(' ', room - before + 2));
+            }
+            lines.truncate(lines.trim_end_matches(' ').len());
+            lines.push('\n');
+        }
+        Text(lines)
+    }
+}
+
+fn heading_row<const N: usize>(headings: [&str; N]) -> Option<[Cell; N]> {
+    let cell = |heading: &str| Cell::from(heading.trim_start_matches('>')).tone(Tone::Strong);
+    headings
+        .iter()
+        .any(|heading| !heading.is_empty())
+        .then(|| headings.map(cell))
+}
+
 /// Aligned columns. On a terminal the last one wraps. A heading that starts with `>` is aligned
 /// right, and if all the headings are empty there is no such row.
 pub fn table<const N: usize>(
     headings: [&str; N],
     rows: impl IntoIterator<Item = [Cell; N]>,
 ) -> Text {
+    let rows = Vec::from_iter(rows);
+    if rows.len() > MOST_WRAPPED_ROWS {
+        return Columns::new(headings).lay_out(rows);
+    }
     let mut table = comfy_table::Table::new();
     table
         .load_style(presets::NOTHING)
         .set_content_arrangement(ContentArrangement::Dynamic)
         .style_text_only();
-    if headings.iter().any(|heading| !heading.is_empty()) {
-        table.set_header(headings.map(|heading| {
-            Cell::from(heading.trim_start_matches('>'))
-                .tone(Tone::Strong)
-                .0
-        }));
+    if let Some(row) = heading_row(headings) {
+        table.set_header(row);
     }
-    table.add_rows(rows.into_iter().map(|row| row.map(|cell| cell.0)));
+    table.add_rows(rows);
     for (column, heading) in table.column_iter_mut().zip(headings) {
         if column.index + 1 < N {
             column

@@ -8,7 +8,7 @@ use std::process::Stdio;
 use chrono::{DateTime, SecondsFormat};
 use sha2::{Digest, Sha256};
 
-use crate::{NOW, sh};
+use crate::{BINARY, NOW, sh};
 
 pub const JOURNAL: &str = ".git/kittyclaw/journal.jsonl";
 pub const STOCK: &str = "content/posts-drafts/stock.jsonl";
@@ -37,27 +37,139 @@ fn time(seconds: i64, precision: SecondsFormat) -> String {
         .to_rfc3339_opts(precision, true)
 }
 
-/// A receipt every five minutes up to now, of about 370 bytes; one in twenty is a failure.
-pub fn journal(records: i64) -> PathBuf {
-    let dir = repository(&format!("journal-{records}"), |dir| {
+/// Receipts of about 370 bytes, `gap` seconds apart up to now; one in twenty is a failure.
+fn receipts(
+    records: i64,
+    gap: i64,
+    channel: impl Fn(i64) -> String,
+) -> impl Iterator<Item = String> {
+    let mut prev = "null".to_owned();
+    (1..=records).map(move |seq| {
+let (at, channel) = (time(NOW - (records - seq) * gap, SecondsFormat::Millis), channel(seq));
+let status = if seq % 20 == 7 { "failure" } else { "success" };
+let rest = format!(
+r#""at":"{at}","branch":"main","channel":"{channel}","commit":"{seq:040x}","kind":"receipt","prev":{prev},"run":"r-{seq:016x}","seq":{seq},"status":"{status}","v":1,"worktree":"/srv/site"}}"#
+);
+prev = format!("\"{}\"", hex::encode(Sha256::digest(format!("{{{rest}"))));
+format!("{{\"id\":{prev},{rest}\n")
+})
+}
+
+fn write_lines(path: &Path, mut lines: impl Iterator<Item = String>) {
+    let mut file = BufWriter::new(File::create(path).unwrap());
+    lines
+        .try_for_each(|line| file.write_all(line.as_bytes()))
+        .unwrap();
+}
+
+/// A repository whose journal has these lines and no others, and a checkpoint.
+fn with_journal(name: &str, config: &str, lines: impl Iterator<Item = String>) -> PathBuf {
+    let dir = repository(name, |dir| {
+        fs::write(dir.join("kittyclaw.toml"), config).unwrap();
         run(dir, "git commit -q --allow-empty -m Start");
-        let mut file = BufWriter::new(File::create(dir.join(".git/pristine")).unwrap());
-        let mut prev = "null".to_owned();
-        for seq in 1..=records {
-            let at = time(NOW - (records - seq) * 300, SecondsFormat::Millis);
-            let status = if seq % 20 == 7 { "failure" } else { "success" };
-            let rest = format!(
-                r#""at":"{at}","branch":"main","channel":"deploy","commit":"{seq:040x}","kind":"receipt","prev":{prev},"run":"r-{seq:016x}","seq":{seq},"status":"{status}","v":1,"worktree":"/srv/site"}}"#
-            );
-            prev = format!("\"{}\"", hex::encode(Sha256::digest(format!("{{{rest}"))));
-            writeln!(file, "{{\"id\":{prev},{rest}").unwrap();
-        }
+        write_lines(&dir.join(".git/pristine"), lines);
     });
     run(
         &dir,
-        &format!("rm -f .git/kittyclaw/* && cp .git/pristine {JOURNAL} && sync"),
+        &format!(
+            "rm -rf .git/kittyclaw/* && cp .git/pristine {JOURNAL} && {BINARY} watchdog check; sync"
+        ),
     );
     dir
+}
+
+/// A receipt every five minutes.
+pub fn journal(records: i64) -> PathBuf {
+    with_journal(
+        &format!("journal-{records}"),
+        "",
+        receipts(records, 300, |_| "deploy".into()),
+    )
+}
+
+/// 100,000 receipts in 30 days, shared among so many daily channels.
+pub fn channels(count: i64) -> PathBuf {
+    let config: String = (0..count)
+        .map(|n| format!("[channel.c{n}]\nschedule = \"@daily\"\n"))
+        .collect();
+    with_journal(
+        &format!("channels-{count}"),
+        &config,
+        receipts(100_000, 25, |seq| format!("c{}", seq / 3 % count)),
+    )
+}
+
+/// With so many lines in the file `log`.
+pub fn old_log(lines: i64) -> PathBuf {
+    repository(&format!("log-{lines}"), |dir| {
+        let line = |n| {
+            format!(
+                "{{\"ts\":\"{}\",\"status\":\"success\",\"commit\":\"{n:040x}\"}}\n",
+                time(NOW - (lines - n) * 300, SecondsFormat::Secs)
+            )
+        };
+        write_lines(&dir.join("log"), (0..lines).map(line));
+    })
+}
+
+/// A folder of 100 repositories, which have 1,000 records each.
+pub fn fleet() -> PathBuf {
+    let one = journal(1000);
+    run(
+        one.parent().unwrap(),
+        &format!(
+            "rm -rf fleet && mkdir fleet && for n in $(seq 100); do cp -r {} fleet/$n; done",
+            one.display()
+        ),
+    );
+    one.with_file_name("fleet")
+}
+
+/// A remote that has taken so many syncs of one receipt each.
+pub fn remote(syncs: i64) -> PathBuf {
+    repository(&format!("remote-{syncs}"), |dir| {
+        fs::write(
+            dir.join("kittyclaw.toml"),
+            "sync = \"origin\"\nsync_timeout = \"5m\"\n",
+        )
+        .unwrap();
+        let commit = |line: String| {
+            format!(
+                "commit refs/kittyclaw/journal\ncommitter kittyclaw <kittyclaw@localhost> {NOW} +0000\ndata 4\nAdd\n\nM 644 inline records.jsonl\ndata {}\n{line}\n",
+                line.len()
+            )
+        };
+        write_lines(
+            &dir.join(".git/stream"),
+            receipts(syncs, 300, |_| "deploy".into()).map(commit),
+        );
+        run(
+            dir,
+            "git add -A && git commit -qm Start && git fast-import --quiet <.git/stream && git repack -adfq",
+        );
+    })
+}
+
+/// A queue that is so many bytes of `{}`.
+pub fn empty_rows(bytes: usize) -> PathBuf {
+    repository(&format!("empty-rows-{bytes}"), |dir| {
+        fs::write(dir.join(STOCK), "{}\n".repeat(bytes / 3)).unwrap()
+    })
+}
+
+/// A C program that only locks a file, appends a line and syncs it.
+pub fn bare_append(dir: &Path) -> String {
+    let source = r#"#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+int main(void) {
+    static char line[370];
+    int log = open(".git/log", O_WRONLY | O_APPEND | O_CREAT, 0644);
+    return flock(log, LOCK_EX) || write(log, line, sizeof line) < 0 || fdatasync(log);
+}"#;
+    fs::write(dir.join(".git/append.c"), source).unwrap();
+    run(dir, "cc -O2 -o .git/append .git/append.c");
+    dir.join(".git/append").display().to_string()
 }
 
 /// Posts of about 250 characters, of words as frequent as they are in the manual.

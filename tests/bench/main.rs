@@ -1,5 +1,5 @@
 //! Times whole processes side by side with what people use instead, and prints docs/performance.md's
-//! table. It needs git, jq, flock and GNU coreutils. `cargo bench -- WORD` runs the rows that have WORD.
+//! table. It needs git, cc, jq, flock and GNU coreutils. `cargo bench -- WORD` runs the rows that have WORD.
 
 #![allow(
     clippy::unwrap_used,
@@ -25,6 +25,7 @@ fn sealed(dir: &Path, program: &str) -> Command {
         .current_dir(dir)
         .env_clear()
         .env("PATH", std::env::var_os("PATH").unwrap())
+        .env("KITTYCLAW", BINARY)
         .env("KITTYCLAW_NOW", NOW.to_string());
     for role in ["AUTHOR", "COMMITTER"] {
         command
@@ -49,6 +50,7 @@ struct Side {
     words: Vec<String>,
     /// Run before each timing, and not timed.
     prepare: Option<String>,
+    exit_code: i32,
 }
 
 fn program(dir: &Path, name: &str, arguments: &str) -> Side {
@@ -59,6 +61,7 @@ fn program(dir: &Path, name: &str, arguments: &str) -> Side {
             .chain(shlex::split(arguments).unwrap())
             .collect(),
         prepare: None,
+        exit_code: 0,
     }
 }
 
@@ -82,6 +85,10 @@ impl Side {
         }
     }
 
+    fn exiting(self, exit_code: i32) -> Self {
+        Self { exit_code, ..self }
+    }
+
     fn command(&self, words: &[String]) -> Command {
         self.prepare
             .iter()
@@ -94,7 +101,12 @@ impl Side {
     fn milliseconds(&self) -> f64 {
         let mut command = self.command(&self.words);
         let start = Instant::now();
-        assert!(command.status().unwrap().success(), "{:?}", self.words);
+        assert_eq!(
+            command.status().unwrap().code(),
+            Some(self.exit_code),
+            "{:?}",
+            self.words
+        );
         start.elapsed().as_secs_f64() * 1000.0
     }
 
@@ -125,11 +137,15 @@ fn small_and_large(arguments: &str) -> [Side; 2] {
     [1_000_000, 1000].map(|records| ours(&inputs::journal(records), arguments))
 }
 
-fn against_log(arguments: &str, graph: bool, then: &str) -> [Side; 2] {
+fn against_log(arguments: &str, graph: bool, is_cached: bool, then: &str) -> [Side; 2] {
     let dir = inputs::history();
     inputs::run(&dir, &format!("git config core.commitGraph {graph}"));
     [
-        ours(&dir, arguments),
+        ours(&dir, arguments).after(if is_cached {
+            "true"
+        } else {
+            "rm -rf .git/kittyclaw/*"
+        }),
         script(
             &dir,
             &format!("git log --format=%H:{STOCK} -- {STOCK} {then}"),
@@ -143,6 +159,44 @@ fn many_and_few(arguments: &str) -> [Side; 2] {
     })
 }
 
+fn empty_rows(arguments: &str) -> [Side; 2] {
+    [4 << 20, (4 << 20) / 10].map(|bytes| ours(&inputs::empty_rows(bytes), arguments).exiting(2))
+}
+
+fn against_jq(arguments: &str) -> [Side; 2] {
+    let dir = inputs::journal(1_000_000);
+    [
+        ours(&dir, arguments),
+        program(&dir, "jq", &format!("-c . {JOURNAL}")),
+    ]
+}
+
+/// A check that follows `change`, and one that follows none.
+fn check_after(change: &str) -> [Side; 2] {
+    let dir = inputs::journal(1_000_000);
+    [
+        ours(&dir, "watchdog check").after(change),
+        ours(&dir, "watchdog check"),
+    ]
+}
+
+/// Inside the folder `clone`, which is made anew for each timing if it is to be `fresh`.
+fn in_clone(syncs: i64, fresh: bool, git_arguments: &str) -> [Side; 2] {
+    let dir = inputs::remote(syncs);
+    let clone = "rm -rf clone && git clone -q file://$PWD clone";
+    inputs::run(&dir, clone);
+    [
+        ours(&dir, "-C clone watchdog check"),
+        program(&dir, "git", &format!("-C clone {git_arguments}")),
+    ]
+    .map(|side| if fresh { side.after(clone) } else { side })
+}
+
+/// Voids the receipt that is 500 from the end.
+const VOID: &str = r#"$KITTYCLAW receipt void "$($KITTYCLAW receipt list --limit 500 --status success --json | jq -r '.[0].id')""#;
+/// Appends the record of a clone that is 500 records behind, as a sync would.
+const LATE: &str = r#"export KITTYCLAW_JOURNAL=behind; tail -n 500 .git/kittyclaw/journal.jsonl | head -n 1 >.git/behind
+$KITTYCLAW receipt write && tail -n 1 .git/behind >>.git/kittyclaw/journal.jsonl"#;
 const SHELL_RECEIPT: &str = r#"d=$(git rev-parse --git-common-dir); h=$(git rev-parse HEAD)
     exec 9>>"$d/log"; flock 9; echo "{\"commit\":\"$h\",\"status\":\"success\"}" >&9; sync -d "$d/log""#;
 const LAST_SUCCESS: &str = r#"select(.channel == "deploy" and .status == "success") | .at"#;
@@ -154,25 +208,56 @@ const CASES: &[Case] = &[
         let dir = inputs::journal(1000);
         [ours(&dir, "receipt write"), script(&dir, SHELL_RECEIPT)]
     } },
+    Case { name: "`receipt write`", peer: "a C program that locks, appends and syncs", goal: 2.0, runs: 501, sides: || {
+        let dir = inputs::journal(1000);
+        [ours(&dir, "receipt write"), program(&dir, &inputs::bare_append(&dir), "")]
+    } },
     Case { name: "`receipt write`, 1,000,000 records", peer: "itself at 1,000", goal: 1.3, runs: 201, sides: || small_and_large("receipt write") },
+    Case { name: "`receipt list --limit 10`, 1,000,000 records", peer: "itself at 1,000", goal: 1.5, runs: 101, sides: || small_and_large("receipt list --limit 10") },
+    Case { name: "`receipt show`, 1,000,000 records", peer: "itself at 1,000", goal: 1.5, runs: 101, sides: || small_and_large("receipt show r-0000000000000100") },
+    Case { name: "`status`, 1,000,000 records", peer: "itself at 1,000", goal: 1.5, runs: 101, sides: || small_and_large("status") },
+    Case { name: "`live`, 1,000,000 records", peer: "itself at 1,000", goal: 1.5, runs: 101, sides: || small_and_large("live") },
+    Case { name: "`receipt write --run`, 1,000,000 records", peer: "itself at 1,000", goal: 1.5, runs: 101, sides: || {
+        [1_000_000, 1000].map(|records| script(&inputs::journal(records), "exec $KITTYCLAW receipt write --run new-$$"))
+    } },
+    Case { name: "`run`, 1,000,000 records", peer: "itself at 1,000", goal: 1.5, runs: 101, sides: || small_and_large("run -- true") },
+    Case { name: "`receipt list` of 1,000,000", peer: "`jq -c .`", goal: 1.0, runs: 3, sides: || against_jq("receipt list") },
+    Case { name: "`receipt list --json` of 1,000,000", peer: "the same", goal: 1.0, runs: 3, sides: || against_jq("receipt list --json") },
+    Case { name: "`receipt import` of 1,000,000 lines", peer: "itself at 100,000", goal: 12.0, runs: 3, sides: || {
+        [1_000_000, 100_000].map(|lines| ours(&inputs::old_log(lines), "receipt import log").after("rm -rf .git/kittyclaw/*"))
+    } },
+    Case { name: "`report`, 100 channels and 100,000 records", peer: "itself with 5 channels", goal: 2.5, runs: 7, sides: || {
+        [100, 5].map(|count| ours(&inputs::channels(count), "report --output report.html"))
+    } },
     Case { name: "`watchdog check`, 1,000,000 records", peer: "itself at 1,000", goal: 2.0, runs: 201, sides: || small_and_large("watchdog check") },
+    Case { name: "`watchdog check`, the same after a `void` 500 records back", peer: "an ordinary check", goal: 10.0, runs: 21, sides: || check_after(VOID) },
+    Case { name: "`watchdog check`, the same after a record that sorts 500 back", peer: "the same", goal: 10.0, runs: 21, sides: || check_after(LATE) },
     Case { name: "`watchdog check`, the same with no checkpoint", peer: "`jq` selecting the successes' times", goal: 0.2, runs: 5, sides: || {
         let dir = inputs::journal(1_000_000);
         [ours(&dir, "watchdog check").after(&format!("rm -f {JOURNAL}.checkpoint")), program(&dir, "jq", &format!("-r '{LAST_SUCCESS}' {JOURNAL}"))]
+    } },
+    Case { name: "`watchdog check` with `sync` and nothing new", peer: "`git ls-remote`", goal: 1.5, runs: 101, sides: || in_clone(1000, false, "ls-remote origin refs/kittyclaw/journal") },
+    Case { name: "`watchdog check`, a fresh clone's first after 100,000 syncs", peer: "`git fetch` of the journal's ref", goal: 1.3, runs: 5, sides: || in_clone(100_000, true, "fetch -q origin refs/kittyclaw/journal") },
+    Case { name: "`watchdog check --fleet`, 100 repositories", peer: "a shell loop of checks", goal: 0.5, runs: 11, sides: || {
+        let dir = inputs::fleet();
+        [ours(&dir, "watchdog check --fleet ."), script(&dir, "for dir in *; do $KITTYCLAW -C $dir watchdog check; done")]
     } },
     Case { name: "`journal verify`, 1,000,000 records", peer: "`sha256sum`", goal: 1.0, runs: 5, sides: || {
         let dir = inputs::journal(1_000_000);
         [ours(&dir, "journal verify"), program(&dir, "sha256sum", JOURNAL)]
     } },
-    Case { name: "`queue history`", peer: "`git log -- PATH`", goal: 1.0, runs: 7, sides: || against_log("queue history", true, "") },
-    Case { name: "`queue history`, no commit-graph", peer: "the same", goal: 1.0, runs: 7, sides: || against_log("queue history", false, "") },
-    Case { name: "`queue history --every-commit`", peer: "that, piped to `git cat-file --batch`", goal: 1.0, runs: 7, sides: || against_log("queue history --every-commit", true, CAT_FILE) },
-    Case { name: "`queue history --every-commit`, no commit-graph", peer: "the same", goal: 1.0, runs: 7, sides: || against_log("queue history --every-commit", false, CAT_FILE) },
+    Case { name: "`queue history`", peer: "`git log -- PATH`", goal: 0.7, runs: 7, sides: || against_log("queue history", true, false, "") },
+    Case { name: "`queue history`, a second run", peer: "the same", goal: 0.1, runs: 7, sides: || against_log("queue history", true, true, "") },
+    Case { name: "`queue history`, no commit-graph", peer: "the same", goal: 1.0, runs: 7, sides: || against_log("queue history", false, false, "") },
+    Case { name: "`queue history --every-commit`", peer: "that, piped to `git cat-file --batch`", goal: 1.0, runs: 7, sides: || against_log("queue history --every-commit", true, false, CAT_FILE) },
+    Case { name: "`queue history --every-commit`, no commit-graph", peer: "the same", goal: 1.0, runs: 7, sides: || against_log("queue history --every-commit", false, false, CAT_FILE) },
     Case { name: "`queue check --staged`, 50 rows", peer: "`git show :PATH`", goal: 3.0, runs: 201, sides: || {
         let dir = inputs::queue(50, 0);
         [ours(&dir, "queue check --staged"), program(&dir, "git", &format!("show :{STOCK}"))]
     } },
     Case { name: "`queue check`, 10,000 rows", peer: "itself at 1,000", goal: 15.0, runs: 11, sides: || many_and_few("queue check") },
+    Case { name: "`queue check`, 4 MiB of `{}`", peer: "itself at a tenth", goal: 15.0, runs: 5, sides: || empty_rows("queue check") },
+    Case { name: "`queue check --json`, the same", peer: "itself at a tenth", goal: 15.0, runs: 5, sides: || empty_rows("queue check --json") },
     Case { name: "`queue realign`, 10,000 rows", peer: "itself at 1,000", goal: 15.0, runs: 11, sides: || many_and_few("queue realign") },
 ];
 

@@ -33,6 +33,7 @@ mod receipts;
 mod repositories;
 mod retries;
 mod running;
+mod scale;
 mod seal;
 mod selection;
 mod sending;

@@ -6,7 +6,9 @@ PATH=${1%/*}:$PATH
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 trap 'echo "$0: line $LINENO failed" >&2' ERR
-npm install --silent --no-audit --no-fund --prefix "$scratch" lefthook husky
+# lefthook's install script would put hooks into whatever repository this is started from.
+cd "$scratch"
+npm install --silent --no-audit --no-fund --ignore-scripts --prefix "$scratch" lefthook husky
 PATH=$scratch/node_modules/.bin:$PATH
 export PRE_COMMIT_HOME=$scratch/pre-commit-home
 

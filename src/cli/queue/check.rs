@@ -1,16 +1,19 @@
 //! `kittyclaw queue check`: the commit gate.
 
+use crate::cli::stream::JsonArray;
 use crate::cli::{Exit, Ui, ui};
 use crate::error::{Error, Result};
 use crate::ops::Workspace;
 use crate::ops::queue::Choice;
-use crate::ops::queue::check::{self, QueueViolation, Version};
-use crate::queue::rules::Violation;
+use crate::ops::queue::check::{self, Findings, QueueViolation, Version};
+use crate::queue::violation::Violation;
 use crate::sys::text::count;
 use crate::views::terminal::{Text, Tone};
 
 /// A hook that prints pages on each commit gets switched off.
 const MOST_WARNINGS_IN_A_HOOK: usize = 5;
+/// How many warnings, and how many errors, the text shows.
+const MOST_SHOWN: usize = 50;
 
 /// Check the queue's rules; exits 2 if a violation blocks
 ///
@@ -42,30 +45,34 @@ impl GateArgs {
             None => Version::WorkingFile,
         };
         let findings = check::check(workspace, choice, &version)?;
-        let blocking = findings
-            .iter()
-            .filter(|finding| finding.violation.blocking)
-            .count();
-        let loud = Ui {
-            quiet: ui.quiet && blocking == 0,
-            ..ui
-        };
-        loud.show(&serde_json::json!({ "violations": findings }), || {
-            self.text(&findings, blocking)
-        })?;
-        Ok(Exit::ALERT.unless(blocking == 0))
+        let is_fine = findings.count(true) == 0;
+        if ui.json {
+            let mut array = JsonArray::new(Some("violations"));
+            for violation in findings.violations(false).chain(findings.violations(true)) {
+                if array.push(&violation)?.is_break() {
+                    break;
+                }
+            }
+            array.finish()?;
+        } else {
+            let quiet = ui.quiet && is_fine;
+            Ui { quiet, ..ui }.show(&(), || self.text(&findings))?;
+        }
+        Ok(Exit::ALERT.unless(is_fine))
     }
 
-    fn text(&self, findings: &[QueueViolation], blocking: usize) -> Text {
-        let warnings = findings.len() - blocking;
-        let hidden = if self.staged {
-            warnings.saturating_sub(MOST_WARNINGS_IN_A_HOOK)
+    /// The violations that block come last, where the eye lands.
+    fn text(&self, findings: &Findings) -> Text {
+        let (warnings, blocking) = (findings.count(false), findings.count(true));
+        let most_warnings = if self.staged {
+            MOST_WARNINGS_IN_A_HOOK
         } else {
-            0
+            MOST_SHOWN
         };
-        let shown = findings[..warnings - hidden]
-            .iter()
-            .chain(&findings[warnings..])
+        let shown = findings
+            .violations(false)
+            .take(most_warnings)
+            .chain(findings.violations(true).take(MOST_SHOWN))
             .map(|QueueViolation { violation, .. }| {
                 let Violation {
                     rule,
@@ -75,7 +82,7 @@ impl GateArgs {
                     blocking,
                     ..
                 } = violation;
-                let (tone, tag) = if *blocking {
+                let (tone, tag) = if blocking {
                     (Tone::Bad, "error")
                 } else {
                     (Tone::Warn, "warning")
@@ -86,17 +93,23 @@ impl GateArgs {
                     ""
                 };
                 let error = Error::new(format!("{message}{old}"))
-                    .details(rows.clone())
-                    .hint(*hint);
+                    .details(rows)
+                    .hint(hint);
                 ui::explain(tone, &format!("{tag} ({}): ", <&str>::from(rule)), &error)
             });
         let text = shown.fold(Text::default(), Text::then);
-        let text = text.lines((hidden > 0).then(|| {
-            format!(
-                "`kittyclaw queue check` shows {}",
-                count(hidden, "more warning")
-            )
-        }));
+        let rest = |all: usize, shown: usize, noun| {
+            let flag = if all > MOST_SHOWN { " --json" } else { "" };
+            (all > shown).then(|| {
+                format!(
+                    "`kittyclaw queue check{flag}` shows {}",
+                    count(all - shown, noun)
+                )
+            })
+        };
+        let text = text
+            .lines(rest(warnings, most_warnings, "more warning"))
+            .lines(rest(blocking, MOST_SHOWN, "more error"));
         match blocking {
             0 if self.staged => text,
             0 => text.tagged(

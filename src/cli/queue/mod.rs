@@ -29,6 +29,7 @@ pub struct QueueArgs {
 }
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 enum Command {
     Lag(look::LagArgs),
     Project(look::ProjectArgs),

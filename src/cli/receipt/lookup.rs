@@ -1,5 +1,8 @@
 //! `kittyclaw receipt list|show|void`
 
+use std::ops::ControlFlow;
+
+use crate::cli::stream::{JsonArray, Table};
 use crate::cli::{Exit, Ui, values};
 use crate::error::Result;
 use crate::model::{Body, ChannelName, Receipt, Status};
@@ -97,36 +100,39 @@ impl ListArgs {
             dates,
             limit: self.limit,
         };
-        let found = lookup::list(workspace, &filter)?;
-        let row = |Listed {
-                       stored: stored @ Stored { record, .. },
-                       voided,
-                   }: &Listed| {
-            let receipt = record.receipt()?;
-            let status = if *voided {
-                "voided".into()
-            } else {
-                Cell::toned(receipt.status)
-            };
-            let (channel, run) = (excerpt(&receipt.channel, 24), excerpt(&receipt.run, 24));
-            Some([
-                record.id.short().into(),
-                utc(record.at).into(),
-                channel.into(),
-                status,
-                actor(stored),
-                format!("{run}  {}", detail(receipt)).into(),
-            ])
-        };
-        ui.show(&found, || match found.is_empty() {
-            true => Text::of("no receipts"),
-            false => table(
-                ["ID", "AT (UTC)", "CHANNEL", "STATUS", "BY", "RUN"],
-                found.iter().filter_map(row),
-            ),
-        })?;
+        if ui.json {
+            let mut array = JsonArray::new(None);
+            lookup::list(workspace, &filter, |listed| array.push(&listed))?;
+            array.finish()?;
+        } else if ui.quiet {
+            lookup::list(workspace, &filter, |_| Ok(ControlFlow::Break(())))?;
+        } else {
+            let mut table = Table::new(["ID", "AT (UTC)", "CHANNEL", "STATUS", "BY", "RUN"]);
+            lookup::list(workspace, &filter, |listed| {
+                row(&listed).map_or(Ok(ControlFlow::Continue(())), |row| table.push(row))
+            })?;
+            table.finish("no receipts")?;
+        }
         Ok(Exit::OK)
     }
+}
+
+fn row(Listed { stored, voided }: &Listed) -> Option<[Cell; 6]> {
+    let receipt = stored.record.receipt()?;
+    let status = if *voided {
+        "voided".into()
+    } else {
+        Cell::toned(receipt.status)
+    };
+    let (channel, run) = (excerpt(&receipt.channel, 24), excerpt(&receipt.run, 24));
+    Some([
+        stored.record.id.short().into(),
+        utc(stored.record.at).into(),
+        channel.into(),
+        status,
+        actor(stored),
+        format!("{run}  {}", detail(receipt)).into(),
+    ])
 }
 
 impl ShowArgs {

@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::ops::Workspace;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum ReceiptCommand {
     Write(write::WriteArgs),
     List(lookup::ListArgs),

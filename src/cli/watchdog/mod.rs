@@ -14,6 +14,7 @@ use crate::time::{Instant, Span, UTC};
 use crate::views::terminal::{Cell, Text, table};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum WatchdogCommand {
     Check(check::CheckArgs),
     /// Stop judging a channel or queue for a while

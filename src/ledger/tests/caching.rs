@@ -1,177 +1,20 @@
-//! The checkpoint against the definition of the fold.
+//! The checkpoints and the index against their definitions.
 
 use std::fs;
+use std::ops::ControlFlow;
+use std::path::Path;
 
+use super::drafts::random_draft;
 use super::{at, scratch, start};
+use crate::error::Result;
 use crate::journal::{Journal, Storage, line, scan};
 use crate::ledger::replay::{self, Fold};
-use crate::ledger::{Consistency, Transaction, checkpoint};
+use crate::ledger::{Consistency, Filter, Snapshot, Stored, Transaction, checkpoint};
 use crate::model::*;
 use crate::time::{Instant, Span};
 
-/// A record of any kind, about so few names that it often bears on earlier ones.
-fn random_draft(
-    rng: &mut fastrand::Rng,
-    now: Instant,
-    ids: &[RecordId],
-) -> (Body, Option<Instant>) {
-    let mut name = |prefix: &str, of: u8| format!("{prefix}{}", rng.u8(..of));
-    let (channel, run, subject, version, target) = (
-        name("c", 2),
-        name("r", 6),
-        name("s", 2),
-        name("v", 2),
-        name("t", 2),
-    );
-    let claim = ClaimId::from(name("k", 3));
-    let (subject, version) = rng
-        .bool()
-        .then_some((WorkSubject::from(subject), version))
-        .unzip();
-    let (id, later) = (
-        rng.choice(ids).copied().unwrap_or_default(),
-        Some(now + Span::minutes(rng.u32(..600))),
-    );
-    let receipt = Receipt {
-        channel: channel.as_str().into(),
-        run: run.into(),
-        status: rng
-            .choice([
-                Status::Started,
-                Status::Started,
-                Status::Success,
-                Status::Failure,
-                Status::Cancelled,
-            ])
-            .unwrap(),
-        attempt: rng.bool().then(|| rng.u32(1..3)),
-        work: Work {
-            targets: Vec::from_iter(rng.bool().then_some(Target {
-                name: target,
-                url: None,
-            })),
-            subject: subject.clone(),
-            version,
-            ..Work::default()
-        },
-        observed: Observed {
-            cause: rng
-                .choice([None, Some(Cause::ProbeFailed), Some(Cause::ProbesOnly)])
-                .unwrap(),
-            ..Observed::default()
-        },
-        timing: Timing {
-            started_at: rng.bool().then(|| now - Span::minutes(rng.u32(..600))),
-            ..Timing::default()
-        },
-        origin: Origin {
-            claim: rng.bool().then(|| claim.clone()),
-            ..Origin::default()
-        },
-        ..Receipt::default()
-    };
-    let remark = Remark {
-        receipt: id,
-        by: None,
-        message: None,
-    };
-    let body = match rng.u8(..40) {
-        0 => Body::Voided(remark),
-        1 => Body::Consumed(remark),
-        2 => Body::Step(receipt),
-        3 => Body::Repair(Repair {
-            missing: vec![id],
-            quarantined: 0,
-        }),
-        4..6 => Body::Pause(Pause {
-            subject: Subject::Channel(channel.into()),
-            until: later.filter(|_| rng.bool()),
-        }),
-        6..10 => {
-            let event = rng
-                .choice([
-                    RetryEvent::Armed,
-                    RetryEvent::Stopped,
-                    RetryEvent::Reset,
-                    RetryEvent::Blocked,
-                ])
-                .unwrap();
-            Body::Retry(Retry {
-                channel: channel.into(),
-                subject,
-                event,
-                available_at: later,
-                message: None,
-            })
-        }
-        10..17 => {
-            use IncidentEvent::*;
-            let (event, level) = (
-                rng.choice([Opened, Updated, Acknowledged, Resolved])
-                    .unwrap(),
-                rng.choice([Level::Warn, Level::Alert]),
-            );
-            Body::Incident(IncidentChange {
-                details: None,
-                subject: Subject::Channel(channel.into()),
-                event,
-                level,
-                reasons: vec![],
-                message: None,
-                notifiers: vec!["n".into()],
-            })
-        }
-        17..22 => {
-            let event = rng
-                .choice([
-                    NoticeEvent::Attempted,
-                    NoticeEvent::Delivered,
-                    NoticeEvent::Abandoned,
-                ])
-                .unwrap();
-            Body::Notice(NoticeChange {
-                notifier: "n".into(),
-                notice: id.to_string().into(),
-                event,
-                ticket: Some(id.short()),
-                available_at: None,
-            })
-        }
-        22 => Body::Sighting(Sighting {
-            channel: channel.into(),
-        }),
-        23..26 => {
-            let claimed = SendEvent::Claimed {
-                post: PostKey::default(),
-                text: String::new(),
-                deadline: now,
-                replaces: None,
-            };
-            let event = rng
-                .choice([
-                    claimed,
-                    SendEvent::Failed {
-                        message: String::new(),
-                    },
-                    SendEvent::Released,
-                ])
-                .unwrap();
-            Body::Send(SendChange {
-                queue: channel.into(),
-                claim,
-                event,
-            })
-        }
-        _ => Body::Receipt(receipt),
-    };
-    (
-        body,
-        (rng.u8(..8) == 0).then(|| now - Span::hours(rng.u32(..400))),
-    )
-}
-
-/// The definition: sort every record, and fold them in that order.
-fn by_definition(journal: &Journal, now: Instant) -> crate::state::State {
+/// Every intact record, once, in fold order.
+fn sorted_records(journal: &Journal) -> Vec<(Record, scan::Place)> {
     let bytes = fs::read(&journal.path).unwrap();
     let mut offset = 0;
     let placed = |line: &[u8]| {
@@ -188,6 +31,128 @@ fn by_definition(journal: &Journal, now: Instant) -> crate::state::State {
         .collect();
     records.sort_by_key(|(record, _)| record.key());
     records.dedup_by_key(|(record, _)| record.id);
+    records
+}
+
+/// Asserts that each search gives what going through all the records would.
+fn assert_searches(snapshot: &Snapshot, journal: &Journal, rng: &mut fastrand::Rng, case: &str) {
+    let records: Vec<_> = sorted_records(journal)
+        .into_iter()
+        .map(|(record, _)| record)
+        .collect();
+    let Some(some) = rng.choice(&records) else {
+        return;
+    };
+    let expect = |found: Result<Vec<Stored>>, keep: &dyn Fn(&Record) -> bool| {
+        let mut found: Vec<_> = found
+            .unwrap()
+            .iter()
+            .map(|stored| stored.record.key())
+            .collect();
+        found.sort();
+        assert_eq!(
+            found,
+            Vec::from_iter(
+                records
+                    .iter()
+                    .filter(|record| keep(record))
+                    .map(Record::key)
+            ),
+            "{case}"
+        );
+    };
+    let (run, prefix) = (
+        RunId::from(format!("r{}", rng.u8(..7))),
+        &some.id.to_string()[..rng.usize(1..20)],
+    );
+    expect(
+        snapshot.run(&run),
+        &|record| matches!(&record.body, Body::Receipt(r) | Body::Step(r) if r.run == run),
+    );
+    expect(snapshot.with_id_prefix(prefix), &|record| {
+        record.receipt().is_some() && record.id.starts_with(prefix)
+    });
+    expect(snapshot.incident_records(), &|record| {
+        matches!(record.body, Body::Incident(_))
+    });
+    let remarked = |record: &Record| match &record.body {
+        Body::Consumed(remark) | Body::Voided(remark) => Some(remark.receipt),
+        _ => None,
+    };
+    let id = rng
+        .choice(Vec::from_iter(records.iter().filter_map(remarked)))
+        .unwrap_or(some.id);
+    expect(snapshot.remarks_on(id), &|record| {
+        remarked(record) == Some(id) && !snapshot.is_voided(record.id)
+    });
+
+    let filter = Filter {
+        channel: rng.bool().then(|| "c1".into()),
+        status: rng.bool().then_some(Status::Started),
+        dates: *rng.choice(&[Instant::default(), some.at]).unwrap()
+            ..=*rng
+                .choice(&[Instant::MAX, some.at + Span::hours(9)])
+                .unwrap(),
+        limit: rng.bool().then(|| rng.usize(..9)),
+    };
+    let matches = |record: &&Record| {
+        record.receipt().is_some_and(|receipt| {
+            filter.dates.contains(&record.at)
+                && filter
+                    .channel
+                    .iter()
+                    .all(|channel| *channel == receipt.channel)
+                && filter
+                    .status
+                    .is_none_or(|status| status == receipt.status && !snapshot.is_voided(record.id))
+        })
+    };
+    let mut expected: Vec<_> = records
+        .iter()
+        .filter(matches)
+        .map(|record| (record.at, record.key()))
+        .collect();
+    expected.sort();
+    expected.drain(
+        ..expected
+            .len()
+            .saturating_sub(filter.limit.unwrap_or(usize::MAX)),
+    );
+    let mut listed = Vec::new();
+    snapshot
+        .list(&filter, |Stored { record, .. }| {
+            listed.push((record.at, record.key()));
+            Ok(ControlFlow::Continue(()))
+        })
+        .unwrap();
+    assert_eq!(listed, expected, "{case}");
+}
+
+/// Removes, cuts, garbles or misplaces one of the caches in `folder`.
+fn spoil(folder: &Path, rng: &mut fastrand::Rng) {
+    let mut files: Vec<_> = fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .map(|entry| entry.unwrap().path())
+        .collect();
+    files.sort();
+    let Some((file, another)) = rng.choice(&files).zip(rng.choice(&files)) else {
+        return;
+    };
+    let mut bytes = fs::read(file).unwrap();
+    let at = rng.usize(..bytes.len());
+    match rng.u8(..5) {
+        0 => return fs::remove_file(file).unwrap(),
+        1 => bytes.truncate(at + 1),
+        2 => bytes = fs::read(another).unwrap(),
+        _ => bytes[at] ^= 1 << rng.u8(..8),
+    }
+    fs::write(file, bytes).unwrap();
+}
+
+/// The definition: sort every record, and fold them in that order.
+fn by_definition(journal: &Journal, now: Instant) -> crate::state::State {
+    let records = sorted_records(journal);
     let mut fold = Fold::default();
     let voids = records.iter().filter_map(|(record, _)| {
         if let Body::Voided(void) = &record.body {
@@ -204,7 +169,7 @@ fn by_definition(journal: &Journal, now: Instant) -> crate::state::State {
 }
 
 #[test]
-fn a_checkpoint_gives_the_same_answers_as_a_full_replay_whatever_state_it_is_in() {
+fn the_checkpoints_and_the_index_change_no_answer_whatever_state_they_are_in() {
     let mut resumed = 0;
     for seed in 0..12 {
         let mut rng = fastrand::Rng::with_seed(seed);
@@ -259,22 +224,32 @@ fn a_checkpoint_gives_the_same_answers_as_a_full_replay_whatever_state_it_is_in(
                     _ = fs::remove_file(&checkpoint).and_then(|()| fs::create_dir(&checkpoint))
                 }
                 8 => _ = fs::remove_dir(&checkpoint),
+                9..12 => spoil(&journal.beside("index"), &mut rng),
+                12 => spoil(&journal.beside("checkpoints"), &mut rng),
                 _ => {}
             }
             let Some((file, len)) = journal.open().unwrap() else {
                 continue;
             };
-            resumed += usize::from(checkpoint::load(&journal, &*file, len, now).is_some());
+            resumed +=
+                usize::from(checkpoint::load(&journal, "checkpoint", &*file, len, now).is_some());
             let snapshot = at(&journal, now).read(Consistency::Local).unwrap();
             assert_eq!(
                 snapshot.all_damage().unwrap(),
                 None,
                 "seed {seed}, step {step}"
             );
+            assert_searches(
+                &snapshot,
+                &journal,
+                &mut rng,
+                &format!("seed {seed}, step {step}"),
+            );
             let fold = snapshot.fold;
             assert_eq!(
                 fold,
-                replay::replay(&*file, len, &Fold::default(), 0, now)
+                replay::replay(&*file, len, &Fold::default(), &[], now)
+                    .unwrap()
                     .unwrap()
                     .fold,
                 "seed {seed}, step {step}"
@@ -289,5 +264,67 @@ fn a_checkpoint_gives_the_same_answers_as_a_full_replay_whatever_state_it_is_in(
     assert!(
         resumed > 200,
         "the checkpoint was used only {resumed} times"
+    );
+}
+
+#[test]
+fn the_index_follows_a_journal_that_is_damaged_mended_reordered_or_cut() {
+    let (mut rng, (_dir, journal)) = (fastrand::Rng::with_seed(1), scratch());
+    let drafts: Vec<_> = (0..120)
+        .map(|_| random_draft(&mut rng, start(), &[]))
+        .collect();
+    let add_all = |transaction: &mut Transaction| {
+        drafts
+            .iter()
+            .try_for_each(|(body, at)| transaction.add_dated(body.clone(), *at).map(drop))
+    };
+    at(&journal, start())
+        .transact(Consistency::Local, add_all)
+        .unwrap();
+    let whole = fs::read_to_string(&journal.path).unwrap();
+    for round in 0..150 {
+        let mut lines: Vec<_> = whole.split_inclusive('\n').map(String::from).collect();
+        let one = rng.usize(1..lines.len());
+        match rng.u8(..5) {
+            0 => lines[one] = lines[one].replace("seq", "qes"),
+            1 => lines.swap(one - 1, one),
+            2 => lines.truncate(one),
+            3 => _ = lines.remove(one),
+            _ => {}
+        }
+        fs::write(&journal.path, lines.concat()).unwrap();
+        let snapshot = at(&journal, start()).read(Consistency::Local).unwrap();
+        assert_searches(&snapshot, &journal, &mut rng, &format!("round {round}"));
+    }
+    assert!(fs::read_dir(journal.beside("index")).unwrap().count() > 3);
+}
+
+#[test]
+fn a_recent_void_resumes_from_an_older_checkpoint() {
+    let (_dir, journal) = scratch();
+    let add = |body: Body| {
+        at(&journal, start())
+            .transact(Consistency::Local, |transaction| {
+                transaction.add(body.clone())
+            })
+            .unwrap()
+            .record
+            .id
+    };
+    let ids: Vec<_> = (0..200)
+        .map(|_| add(Body::Receipt(Receipt::default())))
+        .collect();
+    add(Body::Voided(Remark {
+        receipt: ids[170],
+        by: None,
+        message: None,
+    }));
+    let (file, len) = journal.open().unwrap().unwrap();
+    let (replay, unread) = checkpoint::resume(&journal, &*file, len, start(), false).unwrap();
+    assert_eq!(replay.fold.state, by_definition(&journal, start()));
+    assert!(
+        unread.len > len / 2,
+        "only {} of {len} bytes were spared",
+        unread.len
     );
 }

@@ -8,10 +8,12 @@ use tempfile::TempDir;
 use super::{at, scratch, start};
 use crate::error::Result;
 use crate::journal::Journal;
+use crate::ledger::Filter;
 use crate::ledger::{Consistency, Stored};
 use crate::model::{Body, Receipt, Status};
 use crate::sys::disk;
 use crate::sys::faults::{self, Fault};
+use crate::time::Instant;
 
 fn write(journal: &Journal, run: &str) -> Result<Stored> {
     let receipt = Receipt {
@@ -26,15 +28,23 @@ fn write(journal: &Journal, run: &str) -> Result<Stored> {
 }
 
 fn runs(journal: &Journal) -> Vec<String> {
-    let receipts = at(journal, start())
-        .read(Consistency::Local)
-        .unwrap()
-        .of_kind("receipt")
+    let (snapshot, mut runs) = (
+        at(journal, start()).read(Consistency::Local).unwrap(),
+        Vec::new(),
+    );
+    let all = Filter {
+        channel: None,
+        status: None,
+        dates: Instant::default()..=Instant::MAX,
+        limit: None,
+    };
+    snapshot
+        .list(&all, |stored| {
+            runs.push(stored.record.receipt().unwrap().run.to_string());
+            Ok(std::ops::ControlFlow::Continue(()))
+        })
         .unwrap();
-    receipts
-        .iter()
-        .map(|stored| stored.record.receipt().unwrap().run.to_string())
-        .collect()
+    runs
 }
 
 fn is_sound(journal: &Journal) -> bool {

@@ -1,6 +1,7 @@
 //! The ledger under conditions that cannot be arranged from outside the process.
 
 mod caching;
+mod drafts;
 mod faults;
 
 use std::sync::Arc;

@@ -141,6 +141,7 @@ impl Patient<'_> {
 
     fn hook(&self) -> Diagnosis {
         let hooks = super::hook::locate(self.workspace);
+        let _shown = self.workspace.busy("trying the hooks");
         let survey = hooks.survey();
         let Some(broken) = survey.iter().find(|hook| !hook.state.runs()) else {
             return fine("hook", "git runs the commit gate here");

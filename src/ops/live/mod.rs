@@ -211,8 +211,21 @@ pub(super) fn results(
     since: Instant,
     wanted: impl Fn(&Receipt) -> bool,
 ) -> Result<Vec<Ended>> {
-    let (mut ends, mut last_part) = (Vec::new(), None);
-    snapshot.receipts(Some(name), since, |record, receipt, _| {
+    Ok(results_of_each(snapshot, &[name], since, wanted)?
+        .pop()
+        .unwrap_or_default())
+}
+
+/// As [`results`], for many channels in one pass.
+pub(super) fn results_of_each(
+    snapshot: &Snapshot,
+    names: &[&ChannelName],
+    since: Instant,
+    wanted: impl Fn(&Receipt) -> bool,
+) -> Result<Vec<Vec<Ended>>> {
+    let (mut ends, mut last_parts) = (vec![Vec::new(); names.len()], vec![None; names.len()]);
+    let channels: Vec<_> = names.iter().map(|name| (*name, since)).collect();
+    snapshot.receipts_of_each(&channels, |number, record, receipt| {
         if (since..=snapshot.now + SKEW).contains(&record.at)
             && !snapshot.is_voided(record.id)
             && wanted(receipt)
@@ -220,11 +233,12 @@ pub(super) fn results(
             // One attempt's result may be in several records, for lack of room.
             let part = Some((receipt.origin.claim.clone(), receipt.status))
                 .filter(|(claim, _)| claim.is_some());
-            let is_repeat =
-                std::mem::replace(&mut last_part, part) == last_part && last_part.is_some();
-            ends.extend(Ended::of(receipt, record.at).filter(|_| !is_repeat));
+            let is_repeat = part.is_some() && part == last_parts[number];
+            last_parts[number] = part;
+            ends[number].extend(Ended::of(receipt, record.at).filter(|_| !is_repeat));
         }
     })?;
-    ends.sort_by_key(|end| end.at);
+    ends.iter_mut()
+        .for_each(|ends| ends.sort_by_key(|end: &Ended| end.at));
     Ok(ends)
 }

@@ -8,9 +8,9 @@ use crate::error::{Error, Result};
 use crate::git::hooks::trial;
 use crate::model::QueueName;
 use crate::ops::Workspace;
+use crate::queue::Store;
 use crate::queue::gate::Change;
-use crate::queue::rules::{self, Violation};
-use crate::queue::{Situation, Store};
+use crate::queue::violation::{Judgement, Violation};
 
 /// Which version of the queue to judge.
 pub enum Version<'a> {
@@ -33,12 +33,35 @@ pub struct QueueViolation {
     pub violation: Violation,
 }
 
-/// The violations in the chosen queues. Those that block come last, where the eye lands.
-pub fn check(
-    workspace: &Workspace,
-    choice: &Choice,
-    version: &Version<'_>,
-) -> Result<Vec<QueueViolation>> {
+/// What the gate found in the chosen queues.
+#[derive(Default)]
+pub struct Findings(Vec<(QueueName, Queue, Judgement)>);
+
+impl Findings {
+    /// How many violations block, or how many do not.
+    pub fn count(&self, blocking: bool) -> usize {
+        self.0
+            .iter()
+            .map(|(.., judgement)| judgement.count(blocking))
+            .sum()
+    }
+
+    /// The violations that block, or those that do not.
+    pub fn violations(&self, blocking: bool) -> impl Iterator<Item = QueueViolation> {
+        self.0.iter().flat_map(move |(name, queue, judgement)| {
+            judgement
+                .violations(queue, blocking)
+                .map(|violation| QueueViolation {
+                    queue: name.clone(),
+                    violation,
+                })
+        })
+    }
+}
+
+/// Judges the chosen queues.
+pub fn check(workspace: &Workspace, choice: &Choice, version: &Version<'_>) -> Result<Findings> {
+    let _shown = workspace.busy("checking the queue");
     let mut change = match *version {
         Version::WorkingFile => None,
         Version::Staged => {
@@ -63,7 +86,7 @@ pub fn check(
             // This commit did not break it, and may be the posting job's.
             Err(error) if change.keeps_config()? => {
                 workspace.warn(error.within("the queue was not checked"));
-                return Ok(Vec::new());
+                return Ok(Findings::default());
             }
             // A commit on a branch from before the config is not held to another branch's rules.
             Ok(None) if matches!(workspace.found.condition, Condition::Vanished) => {
@@ -76,17 +99,12 @@ pub fn check(
 
     let mut found = Vec::new();
     for (name, queue) in choice.all(workspace, config)? {
-        let violations = match &mut change {
+        let judgement = match &mut change {
             None => Some(in_working_file(workspace, &queue)?),
             Some(change) => change.judge(&name, &queue)?,
         };
-        match violations {
-            Some(violations) => {
-                found.extend(violations.into_iter().map(|violation| QueueViolation {
-                    queue: name.clone(),
-                    violation,
-                }))
-            }
+        match judgement {
+            Some(judgement) => found.push((name, queue, judgement)),
             None if choice.file.is_some() => {
                 return Err(Error::new(format!("{} is not in the commit", queue.path)));
             }
@@ -96,21 +114,10 @@ pub fn check(
             )),
         }
     }
-    found.sort_by_key(|found| found.violation.blocking);
-    Ok(found)
+    Ok(Findings(found))
 }
 
-fn in_working_file(workspace: &Workspace, queue: &Queue) -> Result<Vec<Violation>> {
-    let repo = &workspace.repo;
-    Ok(
-        match Store::new(repo, queue, repo.require_worktree()?).try_read()? {
-            Ok(document) => rules::check(Situation {
-                queue,
-                document: &document,
-                sent: &[],
-                now: workspace.now(),
-            }),
-            Err(unreadable) => vec![Violation::of_file(&unreadable, queue)],
-        },
-    )
+fn in_working_file(workspace: &Workspace, queue: &Queue) -> Result<Judgement> {
+    let store = Store::new(&workspace.repo, queue, workspace.repo.require_worktree()?);
+    Ok(Judgement::of(store.try_read()?, queue, workspace.now()))
 }

@@ -78,7 +78,7 @@ pub(super) fn since(
     let (channel, now) = (name.channel(), snapshot.now);
     let state = snapshot.known_state().channel(&channel);
     let mut sent = Vec::new();
-    snapshot.receipts(Some(&channel), start, |record, receipt, _| {
+    snapshot.receipts(&channel, start, |record, receipt| {
         if let Some(key) = &receipt.work.post
             && receipt.is_success()
             && !snapshot.is_voided(record.id)

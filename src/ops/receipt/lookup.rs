@@ -1,29 +1,18 @@
 //! Finding receipts.
 
-use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
+use std::ops::ControlFlow;
 
 use serde::Serialize;
 
 use crate::error::{Error, Result};
+pub use crate::ledger::Filter;
 use crate::ledger::{Consistency, Snapshot, Stored};
-use crate::model::{Body, ChannelName, Status};
+use crate::model::Body;
 use crate::ops::Workspace;
 use crate::sys::{json, secrets};
-use crate::time::Instant;
 
 /// Fewer digits are too easy to match by accident.
 const SHORTEST_PREFIX: usize = 4;
-
-/// Which receipts to list.
-pub struct Filter {
-    pub channel: Option<ChannelName>,
-    /// A voided receipt has no status to match.
-    pub status: Option<Status>,
-    pub dates: RangeInclusive<Instant>,
-    /// Keeps only the newest so many.
-    pub limit: Option<usize>,
-}
 
 /// A record as it is shown: with its URLs masked, and with `"voided":true` added if it is.
 pub struct Listed {
@@ -77,33 +66,20 @@ impl Serialize for Listed {
     }
 }
 
-/// The receipts that match, oldest first.
-pub fn list(workspace: &Workspace, filter: &Filter) -> Result<Vec<Listed>> {
+/// Visits the receipts that match, oldest first, until `visit` says to stop.
+pub fn list(
+    workspace: &Workspace,
+    filter: &Filter,
+    mut visit: impl FnMut(Listed) -> Result<ControlFlow<()>>,
+) -> Result<()> {
     let snapshot = workspace.read(Consistency::Shared)?;
-    let mut found = BTreeMap::new();
-    snapshot.receipts(
-        filter.channel.as_ref(),
-        *filter.dates.start(),
-        |record, receipt, line| {
-            let has_status = |status| status == receipt.status && !snapshot.is_voided(record.id);
-            if filter.dates.contains(&record.at) && filter.status.is_none_or(has_status) {
-                found.insert((record.at, record.key()), Stored::new(record.clone(), line));
-            }
-            if filter.limit.is_some_and(|limit| found.len() > limit) {
-                found.pop_first();
-            }
-        },
-    )?;
     if let Some(damage) = snapshot.damage() {
         workspace.warn(format!(
             "the journal is damaged from line {}; run `kittyclaw journal verify`",
             damage.first_line
         ));
     }
-    Ok(found
-        .into_values()
-        .map(|stored| Listed::new(&snapshot, stored))
-        .collect())
+    snapshot.list(filter, |stored| visit(Listed::new(&snapshot, stored)))
 }
 
 /// The receipt that an id prefix or run id names, and all the records of its run in fold order.
@@ -144,7 +120,7 @@ pub(in crate::ops) fn by_prefix(snapshot: &Snapshot, prefix: &str) -> Result<Sto
     } else {
         snapshot.with_id_prefix(prefix)?
     };
-    found.retain(|stored| stored.record.receipt().is_some());
+
     if found.len() > 1 {
         return Err(
             Error::new(format!("{} receipts' ids start with {prefix}", found.len()))

@@ -290,6 +290,10 @@ impl Storage for On {
             .ok()?
     }
 
+    fn open_cache(&self, name: &str) -> Option<Arc<dyn Medium>> {
+        Some(Arc::new(Cache(self.load(name)?)))
+    }
+
     fn save(&self, name: &str, bytes: &[u8]) {
         let _ = self.call(|machine| machine.caches.insert(name.into(), bytes.into()));
     }
@@ -330,5 +334,32 @@ impl Medium for On {
 
     fn sync(&self) -> io::Result<()> {
         self.call(|machine| machine.synced = machine.journal.as_ref().map_or(0, Vec::len))
+    }
+}
+
+/// A cache as it was when it was opened.
+struct Cache(Vec<u8>);
+
+impl Medium for Cache {
+    fn read_at(&self, offset: u64, len: usize) -> io::Result<Vec<u8>> {
+        Ok(self
+            .0
+            .iter()
+            .skip(offset as usize)
+            .take(len)
+            .copied()
+            .collect())
+    }
+
+    fn append(&self, _: &[u8]) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    fn truncate(&self, _: u64) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        Ok(())
     }
 }

@@ -38,18 +38,25 @@ pub fn history(
         let subjects = subjects_named(only, config, snapshot.state()?)?;
         names.retain(|name| subjects.contains(&Subject::Channel(name.clone())));
     }
+    let channels: Vec<_> = names.iter().map(|name| config.channel(name)).collect();
+    let start = since.unwrap_or(snapshot.now - USUAL_PERIOD);
+    let periods: Vec<_> = names
+        .iter()
+        .zip(&channels)
+        .map(|(name, channel)| Period {
+            name,
+            channel,
+            since: start,
+        })
+        .collect();
     let mut all = Vec::new();
-    for name in names {
-        let channel = config.channel(&name);
-        let slots = slots_of(
-            &snapshot,
-            &name,
-            &channel,
-            since.unwrap_or(snapshot.now - USUAL_PERIOD),
-            since.is_none(),
-        )?;
+    for (Period { name, channel, .. }, slots) in
+        periods
+            .iter()
+            .zip(slots_of(&snapshot, &periods, since.is_none())?)
+    {
         all.extend(slots.iter().map(|slot| PastSlot {
-            channel: name.clone(),
+            channel: (*name).clone(),
             slot: slot.at,
             outcome: slot.outcome,
             success_at: slot.covered_at,
@@ -60,44 +67,65 @@ pub fn history(
     Ok(all)
 }
 
-/// A channel's slots since `since`, oldest first. `from_birth` leaves out those before the slot of
-/// its first receipt.
+/// One channel, from one time on.
+#[derive(Clone, Copy)]
+pub(in crate::ops) struct Period<'a> {
+    pub name: &'a ChannelName,
+    pub channel: &'a Channel,
+    pub since: Instant,
+}
+
+/// The slots of each period, oldest first, from one pass over the journal. `from_birth` leaves out
+/// those before the slot of the channel's first receipt.
 pub(in crate::ops) fn slots_of(
     snapshot: &Snapshot,
-    name: &ChannelName,
-    channel: &Channel,
-    since: Instant,
+    periods: &[Period<'_>],
     from_birth: bool,
-) -> Result<Vec<Slot>> {
+) -> Result<Vec<Vec<Slot>>> {
     let (state, now) = (snapshot.state()?, snapshot.now);
-    let Some(Cadence::Slots {
-        schedule, early, ..
-    }) = &channel.cadence
-    else {
-        return Ok(Vec::new());
+    // When its slots begin, and how much earlier a success may have covered the first.
+    let start = |period: &Period<'_>| {
+        let Some(Cadence::Slots {
+            schedule, early, ..
+        }) = &period.channel.cadence
+        else {
+            return None;
+        };
+        let first_receipt = state.channel(period.name).first_receipt_at.unwrap_or(now);
+        let birth = schedule
+            .at_or_before(first_receipt + *early)
+            .filter(|_| from_birth);
+        Some((period.since.max(birth.unwrap_or_default()), *early))
     };
-    let first_receipt = state.channel(name).first_receipt_at.unwrap_or(now);
-    let birth = schedule
-        .at_or_before(first_receipt + *early)
-        .filter(|_| from_birth);
-    let since = since.max(birth.unwrap_or_default());
-
-    let mut successes = PastSuccesses::default();
-    snapshot.receipts(Some(name), since - *early, |record, receipt, _| {
+    let starts: Vec<_> = periods.iter().map(start).collect();
+    let wanted = periods.iter().zip(&starts).map(|(period, start)| {
+        (
+            period.name,
+            start.map_or(Instant::MAX, |(since, early)| since - early),
+        )
+    });
+    let mut successes: Vec<_> = periods.iter().map(|_| PastSuccesses::default()).collect();
+    snapshot.receipts_of_each(&Vec::from_iter(wanted), |number, record, receipt| {
         let counts = receipt.origin.within.is_none()
             && !snapshot.is_voided(record.id)
             && record.at <= now + SKEW;
         if receipt.is_success() && counts {
-            successes.add(record.at, receipt);
+            successes[number].add(record.at, receipt);
         }
     })?;
-    let mut slots: Vec<_> = rules::history(
-        rules::Calendar::new(name, channel, state),
-        &successes,
-        since,
-        now,
-    )
-    .collect();
-    slots.reverse();
-    Ok(slots)
+    let slots = |((period, start), successes): ((&Period<'_>, Option<_>), _)| {
+        let Some((since, _)) = start else {
+            return Vec::new();
+        };
+        let calendar = rules::Calendar::new(period.name, period.channel, state);
+        let mut slots: Vec<_> = rules::history(calendar, &successes, since, now).collect();
+        slots.reverse();
+        slots
+    };
+    Ok(periods
+        .iter()
+        .zip(starts)
+        .zip(successes)
+        .map(slots)
+        .collect())
 }

@@ -14,7 +14,8 @@ pub use add::NewRows;
 pub use swap::{Media, News};
 
 use super::edit::{self, Edits};
-use super::rules::{self, Violation};
+use super::rules;
+use super::violation::{Rule, Violation};
 use super::{Document, Entry, Situation};
 use crate::error::{Error, Refusal, Result};
 use crate::sys::json::{self, Object};
@@ -155,10 +156,10 @@ impl<'a> Planner<'a> {
     }
 
     fn introduced(&self, after: &Document) -> Vec<Violation> {
-        let mut violations = rules::faults(self.with(after));
-        rules::forgive_old(&mut violations, self.0);
-        violations.retain(|violation| violation.blocking);
-        violations
+        let mut breaches = rules::faults(self.with(after));
+        rules::forgive_old(&mut breaches, after, self.0);
+        let new = breaches.into_iter().filter(|breach| breach.blocking);
+        new.map(|breach| breach.explain(self.with(after))).collect()
     }
 
     /// Refuses a new version that breaks a rule which this one keeps.
@@ -167,11 +168,11 @@ impl<'a> Planner<'a> {
         let Some(violation) = self
             .introduced(after)
             .into_iter()
-            .min_by_key(|violation| violation.rule == rules::Rule::Alternation)
+            .min_by_key(|violation| violation.rule == Rule::Alternation)
         else {
             return Ok(());
         };
-        let hint = if violation.rule == rules::Rule::Alternation {
+        let hint = if violation.rule == Rule::Alternation {
             alternation_hint
         } else {
             violation.hint

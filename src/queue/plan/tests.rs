@@ -378,7 +378,7 @@ fn arbitrary_bytes_never_panic_a_reader_or_a_writer() {
             situation.project().lag().figures.bad_rows,
             rules::check(*situation)
                 .iter()
-                .filter(|v| v.rule == rules::Rule::Parse)
+                .filter(|v| v.rule == Rule::Parse)
                 .count()
         );
         if let Ok(plan) = situation.realign() {

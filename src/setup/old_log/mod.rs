@@ -219,7 +219,7 @@ impl Backlog {
         if self.entries.is_empty() {
             return Ok(());
         }
-        snapshot.receipts_from(channel, self.compared, |record, receipt, _| {
+        snapshot.receipts_from(channel, self.compared, |record, receipt| {
             let known = Identity::of(&receipt.run, receipt.notes.original.as_deref());
             let first = self
                 .entries

@@ -1,0 +1,235 @@
+//! A cache that finds records by date, id, run or kind, so that a lookup's cost does not grow with history.
+//!
+//! The journal is cut into stretches, large at its start and small at its end, and each has a
+//! [`Segment`]. Where the cuts fall depends only on the journal's length, so a missing segment is
+//! simply derived by the first lookup that wants it. Writers neither keep the index nor wait for it.
+//!
+//! It only says where to look. Each record that it names is read from the journal and hashed, and a
+//! segment that is wrong about one is derived again.
+
+pub mod entry;
+mod segment;
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::{ControlFlow, Range, RangeInclusive};
+use std::sync::Arc;
+
+use self::entry::{IndexEntry, SortKey};
+use self::segment::{Outdated, Segment};
+use super::Stored;
+use crate::error::{Context, Error, Result};
+use crate::journal::{Medium, Storage, line};
+
+/// The shortest stretch. What is left over at the journal's end is read each time.
+const SHORTEST: u64 = if cfg!(test) { 1 << 9 } else { 32 << 10 };
+/// Each size of stretch is this many times the one below.
+const FACTOR: u64 = 4;
+/// The largest stretch is then 32 MiB, whose entries are sorted in memory.
+const SIZES: u32 = if cfg!(test) { 3 } else { 6 };
+
+/// Which way to go through the entries.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Way {
+    Forward,
+    Backward,
+}
+
+/// The index of one snapshot of the journal.
+pub struct Index {
+    storage: Arc<dyn Storage>,
+    journal: Arc<dyn Medium>,
+    /// In file order, each with the name of its cache, but for the last.
+    segments: Vec<(Option<String>, Segment)>,
+}
+
+enum Fault {
+    /// With the number of the segment.
+    Outdated(usize),
+    Other(Error),
+}
+
+/// The name of each stretch of a journal that has `len` bytes, and the offset that it is cut after.
+/// The shorter ones take turns with a few names, so none is left behind.
+fn cuts(len: u64) -> Vec<(String, u64)> {
+    let (mut cuts, mut offset) = (Vec::new(), 0);
+    for level in (0..SIZES).rev() {
+        let size = SHORTEST * FACTOR.pow(level);
+        for number in 0..(len - offset) / size {
+            offset += size;
+            cuts.push((format!("index/{level}-{number}"), offset));
+        }
+    }
+    cuts
+}
+
+/// The first start of a line in `range`, or else its end.
+fn next_line(journal: &dyn Medium, range: Range<u64>) -> Result<u64> {
+    const STEP: usize = 4096;
+    for offset in (range.start - 1..range.end).step_by(STEP) {
+        let bytes = journal
+            .read_at(offset, STEP)
+            .context(|| "cannot read the journal")?;
+        if let Some(newline) = memchr::memchr(b'\n', &bytes) {
+            return Ok(range.end.min(offset + newline as u64 + 1));
+        }
+    }
+    Ok(range.end)
+}
+
+impl Index {
+    /// The index of the journal's first `len` bytes.
+    pub fn open(storage: Arc<dyn Storage>, journal: Arc<dyn Medium>, len: u64) -> Result<Self> {
+        let (mut index, mut start) = (
+            Self {
+                storage,
+                journal,
+                segments: Vec::new(),
+            },
+            0,
+        );
+        for (name, cut) in cuts(len) {
+            let stretch = start..next_line(&*index.journal, cut..len)?;
+            start = stretch.end;
+            let segment = match index.load(&name, &stretch) {
+                Some(segment) => segment,
+                // It is read back from its file, so that only one segment is in memory at a time.
+                None => index
+                    .derive(&name, stretch.clone())
+                    .map(|fresh| index.load(&name, &stretch).unwrap_or(fresh))?,
+            };
+            index.segments.push((Some(name), segment));
+        }
+        index
+            .segments
+            .push((None, Segment::derive(&*index.journal, start..len)?.0));
+        Ok(index)
+    }
+
+    fn load(&self, name: &str, stretch: &Range<u64>) -> Option<Segment> {
+        Segment::load(&*self.storage, name, &*self.journal)
+            .filter(|segment| segment.stretch() == *stretch)
+    }
+
+    fn derive(&self, name: &str, stretch: Range<u64>) -> Result<Segment> {
+        let (segment, is_intact) = Segment::derive(&*self.journal, stretch)?;
+        // Damage may be mended in place from a backup, which a saved segment would not notice.
+        match is_intact {
+            true => segment.save(&*self.storage, name),
+            false => self.storage.discard(name),
+        }
+        Ok(segment)
+    }
+
+    /// Visits the records that have an entry in `range` that passes `sieve`. Those of one position
+    /// go by id, and a line that the journal repeats is visited once.
+    pub fn walk(
+        &mut self,
+        mut range: RangeInclusive<SortKey>,
+        direction: Way,
+        sieve: &dyn Fn(IndexEntry) -> bool,
+        visit: &mut dyn FnMut(Stored) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        loop {
+            match self.merge(&mut range, direction, sieve, visit) {
+                Ok(()) => return Ok(()),
+                Err(Fault::Other(error)) => return Err(error),
+                Err(Fault::Outdated(number)) => {
+                    let (name, stale) = &self.segments[number];
+                    self.segments[number].1 =
+                        self.derive(name.as_deref().unwrap_or_default(), stale.stretch())?;
+                }
+            }
+        }
+    }
+
+    /// Goes through all the segments in step. `range` shrinks as it does, so that it can go on after a fault.
+    fn merge(
+        &mut self,
+        range: &mut RangeInclusive<SortKey>,
+        direction: Way,
+        sieve: &dyn Fn(IndexEntry) -> bool,
+        visit: &mut dyn FnMut(Stored) -> Result<ControlFlow<()>>,
+    ) -> Result<(), Fault> {
+        let is_forward = direction == Way::Forward;
+        let step = if is_forward { 1 } else { -1 };
+        let wanted = range.clone();
+        // Each segment's next entry, by how soon its turn is.
+        let head = |(_, segment): &mut (_, Segment), number, at: usize| {
+            let entry = segment
+                .get(at)
+                .map_err(|Outdated| Fault::Outdated(number))?;
+            let turn = |entry: IndexEntry| {
+                if is_forward {
+                    entry.position
+                } else {
+                    !entry.position
+                }
+            };
+            Ok(entry
+                .filter(|entry| wanted.contains(&entry.position))
+                .map(|entry| Reverse((turn(entry), number, at, entry))))
+        };
+        let mut heads = BinaryHeap::new();
+        for (number, segment) in self.segments.iter_mut().enumerate() {
+            let first = match direction {
+                Way::Forward => segment.1.count_before(*wanted.start()),
+                Way::Backward => segment
+                    .1
+                    .count_before(wanted.end() + 1)
+                    .map(|count| count.wrapping_sub(1)),
+            };
+            heads.extend(head(
+                segment,
+                number,
+                first.map_err(|Outdated| Fault::Outdated(number))?,
+            )?);
+        }
+
+        let mut equals = Vec::new();
+        while let Some(Reverse((turn, number, at, entry))) = heads.pop() {
+            heads.extend(head(
+                &mut self.segments[number],
+                number,
+                at.wrapping_add_signed(step),
+            )?);
+            if sieve(entry) {
+                equals.extend(self.record(entry, number)?);
+            }
+            if heads
+                .peek()
+                .is_some_and(|Reverse((next, ..))| *next == turn)
+            {
+                continue;
+            }
+            equals.sort_by_key(|stored: &Stored| stored.record.id);
+            equals.dedup_by_key(|stored| stored.record.id);
+            if !is_forward {
+                equals.reverse();
+            }
+            for stored in equals.drain(..) {
+                if visit(stored).map_err(Fault::Other)?.is_break() {
+                    return Ok(());
+                }
+            }
+            *range = match direction {
+                Way::Forward => entry.position + 1..=*wanted.end(),
+                Way::Backward => *wanted.start()..=entry.position.saturating_sub(1),
+            };
+        }
+        Ok(())
+    }
+
+    /// The record that an entry of segment `number` names, if it is truly there.
+    fn record(&self, entry: IndexEntry, number: usize) -> Result<Option<Stored>, Fault> {
+        let bytes = entry.place().read(&*self.journal).map_err(Fault::Other)?;
+        let is_named =
+            |record: &_| IndexEntry::all_of(record, entry.place()).any(|own| own == entry);
+        match line::decode(&bytes).filter(is_named) {
+            Some(record) => Ok(Some(Stored::new(record, &bytes))),
+            // Its writer has taken it back since, because it could not be synced.
+            None if self.segments[number].1.is_fresh() => Ok(None),
+            None => Err(Fault::Outdated(number)),
+        }
+    }
+}

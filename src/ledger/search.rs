@@ -1,0 +1,210 @@
+//! Finding records in a snapshot: a few through the index, or a stretch of time by reading it.
+
+use std::ops::{ControlFlow, RangeInclusive};
+
+use foldhash::HashMap;
+
+use super::index::entry::{self, IndexEntry, SortKey};
+use super::index::{Index, Way};
+use super::{Snapshot, Stored};
+use crate::error::Result;
+use crate::journal::scan;
+use crate::model::{Body, ChannelName, Receipt, Record, RecordId, RunId, Status};
+use crate::time::Instant;
+
+/// How every receipt names its channel, up to the name.
+const CHANNEL: &str = r#""channel":"#;
+
+/// Which receipts to list.
+pub struct Filter {
+    pub channel: Option<ChannelName>,
+    /// A voided receipt has no status to match.
+    pub status: Option<Status>,
+    pub dates: RangeInclusive<Instant>,
+    /// Keeps only the newest so many.
+    pub limit: Option<usize>,
+}
+
+impl Snapshot {
+    fn walk(
+        &self,
+        range: RangeInclusive<SortKey>,
+        direction: Way,
+        sieve: &dyn Fn(IndexEntry) -> bool,
+        visit: &mut dyn FnMut(Stored) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        let Some(file) = &self.file else {
+            return Ok(());
+        };
+        let open = || {
+            let _shown = (self.busy)("indexing the journal");
+            Index::open(self.storage.clone(), file.clone(), self.end())
+        };
+        let mut index = self.index.take().map_or_else(open, Ok)?;
+        index.walk(range, direction, sieve, visit)?;
+        self.index.set(Some(index));
+        Ok(())
+    }
+
+    fn collect(
+        &self,
+        range: RangeInclusive<SortKey>,
+        keep: impl Fn(&Record) -> bool,
+    ) -> Result<Vec<Stored>> {
+        let mut found = Vec::new();
+        self.walk(range, Way::Forward, &|_| true, &mut |stored| {
+            found.extend(Some(stored).filter(|stored| keep(&stored.record)));
+            Ok(ControlFlow::Continue(()))
+        })?;
+        Ok(found)
+    }
+
+    /// A run's receipts and steps on every channel, voided ones too, in fold order.
+    pub fn run(&self, run: &RunId) -> Result<Vec<Stored>> {
+        let ours = |record: &Record| matches!(&record.body, Body::Receipt(r) | Body::Step(r) if r.run == *run);
+        self.collect(entry::of_run(run), ours)
+    }
+
+    /// The records of every incident, in fold order.
+    pub fn incident_records(&self) -> Result<Vec<Stored>> {
+        self.collect(entry::incidents(), |_| true)
+    }
+
+    /// The records that consume or void a receipt, in fold order.
+    pub fn remarks_on(&self, id: RecordId) -> Result<Vec<Stored>> {
+        let about = |record: &Record| {
+            matches!(&record.body, Body::Consumed(r) | Body::Voided(r) if r.receipt == id)
+                && !self.is_voided(record.id)
+        };
+        self.collect(entry::remarks_on(id), about)
+    }
+
+    /// The receipts whose ids begin with these digits.
+    pub fn with_id_prefix(&self, prefix: &str) -> Result<Vec<Stored>> {
+        entry::with_id_prefix(prefix).map_or(Ok(Vec::new()), |range| {
+            self.collect(range, |record| record.id.starts_with(prefix))
+        })
+    }
+
+    /// Visits the receipts that match, by date and then in fold order, with only one in memory at a time.
+    pub fn list(
+        &self,
+        filter: &Filter,
+        mut visit: impl FnMut(Stored) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        let sieve = IndexEntry::sieve(filter.channel.as_deref(), filter.status);
+        let matches = |record: &Record| {
+            record.receipt().is_some_and(|receipt| {
+                filter.dates.contains(&record.at)
+                    && filter
+                        .channel
+                        .as_ref()
+                        .is_none_or(|channel| *channel == receipt.channel)
+                    && filter
+                        .status
+                        .is_none_or(|status| status == receipt.status && !self.is_voided(record.id))
+            })
+        };
+        let rank = |record: &Record| (record.at.to_millis(), record.key());
+        let from = |(at, (seq, _))| entry::dated((at, seq), *filter.dates.end());
+        let mut first = (filter.dates.start().to_millis(), Default::default());
+        match filter.limit {
+            Some(0) => return Ok(()),
+            Some(mut left) => self.walk(from(first), Way::Backward, &sieve, &mut |stored| {
+                if matches(&stored.record) {
+                    (first, left) = (rank(&stored.record), left - 1);
+                }
+                Ok(if left == 0 {
+                    ControlFlow::Break(())
+                } else {
+                    ControlFlow::Continue(())
+                })
+            })?,
+            None => {}
+        }
+        self.walk(
+            from(first),
+            Way::Forward,
+            &sieve,
+            &mut |stored| match matches(&stored.record) && rank(&stored.record) >= first {
+                true => visit(stored),
+                false => Ok(ControlFlow::Continue(())),
+            },
+        )
+    }
+
+    /// Visits, in file order, at least those of a channel's receipts that are dated or labelled
+    /// `since` or later, voided ones too. Older stretches of the file are not read.
+    pub fn receipts(
+        &self,
+        channel: &ChannelName,
+        since: Instant,
+        mut visit: impl FnMut(&Record, &Receipt),
+    ) -> Result<()> {
+        self.receipts_of_each(&[(channel, since)], |_, record, receipt| {
+            visit(record, receipt)
+        })
+    }
+
+    /// As [`Self::receipts`], for many channels in one pass. `visit` also gets the channel's place in `wanted`.
+    pub fn receipts_of_each(
+        &self,
+        wanted: &[(&ChannelName, Instant)],
+        visit: impl FnMut(usize, &Record, &Receipt),
+    ) -> Result<()> {
+        let start = |&(name, since)| (name, self.known_state().channel(name).offset_since(since));
+        self.scan_channels(wanted.iter().map(start), visit)
+    }
+
+    /// Visits, in file order, the receipts from `offset` on, of one channel or of all, voided ones too.
+    pub fn receipts_from(
+        &self,
+        channel: Option<&ChannelName>,
+        offset: u64,
+        mut visit: impl FnMut(&Record, &Receipt),
+    ) -> Result<()> {
+        let names = self
+            .known_state()
+            .channels
+            .keys()
+            .filter(|name| channel.is_none_or(|only| only == *name));
+        self.scan_channels(
+            names.map(|name| (name, Some(offset))),
+            |_, record, receipt| visit(record, receipt),
+        )
+    }
+
+    /// Reads each channel from its own offset, if it has one.
+    fn scan_channels<'a>(
+        &self,
+        channels: impl Iterator<Item = (&'a ChannelName, Option<u64>)>,
+        mut visit: impl FnMut(usize, &Record, &Receipt),
+    ) -> Result<()> {
+        let starts: HashMap<&str, _> = channels
+            .enumerate()
+            .filter_map(|(number, (name, start))| Some((&**name, (number, start?))))
+            .collect();
+        let Some((file, first)) = self
+            .file
+            .as_deref()
+            .zip(starts.values().map(|(_, start)| *start).min())
+        else {
+            return Ok(());
+        };
+        let is_wanted = |rest: &[u8], offset| {
+            let name = serde_json::Deserializer::from_slice(rest)
+                .into_iter::<String>()
+                .next();
+            name.and_then(|name| starts.get(&*name.ok()?))
+                .is_some_and(|(_, start)| offset >= *start)
+        };
+        let _shown = (self.busy)("reading the journal");
+        scan::search(file, first..self.end(), CHANNEL, is_wanted, |record| {
+            if let Some(receipt) = record.receipt()
+                && let Some((number, _)) = starts.get(&*receipt.channel)
+            {
+                visit(*number, &record, receipt);
+            }
+        })
+    }
+}
