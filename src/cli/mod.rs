@@ -54,6 +54,15 @@ struct Cli {
     global: Global,
 }
 
+/// What follows `kittyclaw receipt`. It is set up in half the time of the whole.
+#[derive(Parser)]
+struct Receipts {
+    #[command(subcommand)]
+    command: receipt::ReceiptCommand,
+    #[command(flatten)]
+    global: Global,
+}
+
 #[derive(Args)]
 #[command(next_help_heading = "Global options")]
 struct Global {
@@ -189,7 +198,16 @@ pub fn main() -> ExitCode {
 /// Only the chosen command's flags are set up, since the rest would cost more than writing a receipt.
 /// Help and complaints speak of the others too, so for those everything is set up.
 fn parse(arguments: &[OsString]) -> Result<Cli, clap::Error> {
-    Cli::try_parse_from(arguments).map_err(|brief| {
+    let parsed = match arguments.get(1) {
+        Some(name) if name == "receipt" => {
+            Receipts::try_parse_from(&arguments[1..]).map(|Receipts { command, global }| Cli {
+                command: Command::Receipt(command),
+                global,
+            })
+        }
+        _ => Cli::try_parse_from(arguments),
+    };
+    parsed.map_err(|brief| {
         if brief.kind() == clap::error::ErrorKind::DisplayVersion {
             return brief;
         }

@@ -15,6 +15,7 @@ mod staged;
 pub use history::{FileChange, FileHistory};
 pub use objects::{Node, ObjectId, Objects, TreeEntry, tree_path};
 pub use range::{Gap, RangeCommit};
+pub use remote::RemoteCommit;
 pub use remote::{DEFAULT_REF, RemoteRef, is_ref_name};
 pub use repo::{Repo, UNSHALLOW};
 pub use staged::Staged;

@@ -71,7 +71,7 @@ impl Objects {
         }
     }
 
-    fn read(&mut self, id: ObjectId, kind: &str) -> Result<&[u8]> {
+    pub(super) fn read(&mut self, id: ObjectId, kind: &str) -> Result<&[u8]> {
         let cannot = || format!("cannot read git object {id}");
         match self
             .gix

@@ -45,11 +45,11 @@ impl Repo {
     /// The commit that a receipt names, if this clone has it.
     pub fn recorded(&self, commit: &str) -> Result<ObjectId, Gap> {
         let is_hex = commit.len() >= 7 && commit.bytes().all(|digit| digit.is_ascii_hexdigit());
-        let found = commit
-            .parse()
-            .ok()
-            .filter(|id| self.has(*id))
-            .or_else(|| self.find(commit).ok()?.filter(|_| is_hex));
+        let found = match commit.parse::<ObjectId>() {
+            Ok(id) if id.kind() == self.gix.object_hash() => Some(id).filter(|id| self.has(*id)),
+            _ if is_hex => self.find(commit).ok().flatten(),
+            _ => None,
+        };
         found.ok_or_else(|| {
             if self.shallow_boundary().is_empty() {
                 Gap::Lacks(commit.into())

@@ -7,14 +7,17 @@ use std::time::Duration;
 use gix::objs::tree::{Entry, EntryKind};
 
 use super::incoming::Incoming;
-use super::{ObjectId, Repo, program};
+use super::objects::Commit;
+use super::{ObjectId, Objects, Repo, program};
 use crate::error::{Context, Error, Result};
-use crate::sys::{digest, secrets};
+use crate::sys::{digest, parallel, secrets};
 use crate::time::Instant;
 
 /// Where the journal is kept on a remote, unless `sync_ref` says otherwise.
 pub const DEFAULT_REF: &str = "refs/kittyclaw/journal";
 const FILE: &str = "records.jsonl";
+/// How many commits a thread reads at a time.
+const PORTION: usize = 1024;
 /// Hooks are the user's, and so is the choice of when to collect garbage.
 const SETTINGS: [&str; 3] = [
     "core.hooksPath=/dev/null",
@@ -26,6 +29,24 @@ const SETTINGS: [&str; 3] = [
 pub fn is_ref_name(name: &str) -> bool {
     let is_full = name.starts_with("refs/") && name.split('/').count() > 2;
     is_full && gix::refs::FullName::try_from(name).is_ok()
+}
+
+/// One commit of the journal's ref.
+pub struct RemoteCommit {
+    pub id: ObjectId,
+    pub parent: Option<ObjectId>,
+    /// The lines that it adds; `None` if it has other files in their place.
+    pub records: Option<Vec<u8>>,
+}
+
+fn records(objects: &mut Objects, tree: ObjectId) -> Result<Option<Vec<u8>>> {
+    match objects
+        .entry(tree, FILE.into())?
+        .filter(|entry| entry.mode.is_blob())
+    {
+        Some(file) => Ok(Some(objects.read(file.id, "blob")?.to_vec())),
+        None => Ok(tree.is_empty_tree().then(Vec::new)),
+    }
 }
 
 /// One ref on one remote. The caller holds a lock that keeps other users of the same journal away.
@@ -126,7 +147,11 @@ impl RemoteRef {
             )));
         }
         // A commit on top of a branch of code would replace all of its files.
-        if reference != DEFAULT_REF && self.records(tip)?.is_none() {
+        let is_foreign = |mut objects: Objects| {
+            let tree = objects.commit(tip)?.tree;
+            records(&mut objects, tree).map(|records| records.is_none())
+        };
+        if reference != DEFAULT_REF && is_foreign(repo.objects())? {
             return Err(
                 Error::new(format!("{reference} holds files that are not a journal"))
                     .hint("give `sync_ref` a ref of its own, such as refs/heads/ledger"),
@@ -146,29 +171,47 @@ impl RemoteRef {
         let _ = self.run(command, Duration::from_secs(5));
     }
 
-    /// The commit that comes before a fetched one.
-    pub fn parent(&self, commit: ObjectId) -> Result<Option<ObjectId>> {
-        let cannot = || format!("cannot read commit {commit}");
-        let commit = self.repo.gix.find_commit(commit).context(cannot)?;
-        Ok(commit.parent_ids().next().map(gix::Id::detach))
-    }
-
-    /// The records that a fetched commit adds; `None` if it has other files in their place.
-    pub fn records(&self, commit: ObjectId) -> Result<Option<Vec<u8>>> {
-        let (gix, cannot) = (&self.repo.gix, || format!("cannot read {FILE} in {commit}"));
-        let tree = gix
-            .find_commit(commit)
-            .context(cannot)?
-            .tree()
-            .context(cannot)?;
-        match tree.find_entry(FILE).filter(|entry| entry.mode().is_blob()) {
-            Some(entry) => Ok(Some(
-                gix.find_blob(entry.object_id())
-                    .context(cannot)?
-                    .take_data(),
-            )),
-            None => Ok(tree.id.is_empty_tree().then(Vec::new)),
+    /// The fetched commits from `tip` back to `known`, or to the first if that is not among them.
+    /// A fresh clone has them all to read, so their files are inflated on every core.
+    pub fn commits(&self, tip: ObjectId, known: Option<ObjectId>) -> Result<Vec<RemoteCommit>> {
+        let mut next = Some(tip).filter(|tip| Some(*tip) != known);
+        if next.is_none() {
+            return Ok(Vec::new());
         }
+        let mut walker = self.repo.objects();
+        let mut line = std::iter::from_fn(|| {
+            let id = next.take()?;
+            let commit = walker.commit(id);
+            next = commit
+                .iter()
+                .find_map(|commit| commit.parents.first().copied())
+                .filter(|parent| Some(*parent) != known);
+            Some(commit.map(|commit| (id, commit)))
+        })
+        .peekable();
+        let portions = std::iter::from_fn(|| {
+            line.peek()
+                .is_some()
+                .then(|| line.by_ref().take(PORTION).collect())
+        });
+        let read = |objects: &mut Objects, portion: Vec<(ObjectId, Commit)>| -> Result<Vec<_>> {
+            let one = |(id, commit): (_, Commit)| {
+                Ok(RemoteCommit {
+                    id,
+                    parent: commit.parents.first().copied(),
+                    records: records(objects, commit.tree)?,
+                })
+            };
+            portion.into_iter().map(one).collect()
+        };
+        let mut readers: Vec<_> = (0..parallel::MOST_THREADS)
+            .map(|_| self.repo.objects())
+            .collect();
+        let mut commits = Vec::new();
+        parallel::pipeline(&mut readers, portions, read, |portion| {
+            portion.map(|portion| commits.extend(portion))
+        })?;
+        Ok(commits)
     }
 
     /// Writes a commit of `records` on top of `parent`, under a fixed name, so that no git identity

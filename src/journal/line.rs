@@ -7,8 +7,7 @@ use serde_json::Value;
 use super::envelope::{self, Envelope};
 use crate::error::{Context, Result};
 use crate::model::{Author, Body, Endorsement, Receipt, Record, RecordId};
-use crate::sys::limit;
-use crate::sys::ssh;
+use crate::sys::{digest, limit, ssh};
 use crate::time::Instant;
 
 /// The latest format that this release reads.
@@ -74,18 +73,8 @@ pub fn encode(content: &Draft<'_>, pen: &Pen) -> Result<(RecordId, String)> {
 }
 
 /// The id of the object whose members and closing brace are `rest`.
-///
-/// Hashing is most of a replay, and on a CPU without SHA instructions ring's assembly beats sha2.
 fn id_of(rest: &[u8]) -> RecordId {
-    let mut hash = ring::digest::Context::new(&ring::digest::SHA256);
-    hash.update(b"{");
-    hash.update(rest);
-    RecordId(
-        hash.finish()
-            .as_ref()
-            .try_into()
-            .expect("SHA-256 has 32 bytes"),
-    )
+    RecordId(digest::sha256(&[b"{", rest]))
 }
 
 /// A key that does not apply is left out, except the three whose empty value means something.

@@ -167,18 +167,15 @@ impl<'a> Exchange<'a> {
 
     /// Reads the commits up to `tip`, and says whether they follow on from the ones read before.
     fn read_commits(&mut self, tip: Option<ObjectId>) -> Result<bool> {
-        let remote = &self.link.remote;
-        let (mut commits, mut next) = (Vec::new(), tip);
-        while let Some(commit) = next.filter(|commit| Some(*commit) != self.tip) {
-            commits.push(commit);
-            next = remote.parent(commit)?;
-        }
-        let follows_on = next == self.tip;
+        let commits = tip.map_or(Ok(Vec::new()), |tip| {
+            self.link.remote.commits(tip, self.tip)
+        })?;
+        let follows_on = commits.last().map_or(tip, |oldest| oldest.parent) == self.tip;
         if !follows_on {
             (self.cursor, self.fetched) = Default::default();
         }
         for commit in commits.into_iter().rev() {
-            self.fetched.add(commit, remote.records(commit)?)?;
+            self.fetched.add(commit.id, commit.records)?;
         }
         self.tip = tip;
         Ok(follows_on)

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::error::Result;
-use crate::git::{ObjectId, RemoteRef};
+use crate::git::{ObjectId, RemoteCommit, RemoteRef};
 use crate::time::Instant;
 
 /// A line of commits, kept elsewhere, that grows only by compare-and-swap.
@@ -23,12 +23,8 @@ pub trait Remote: Send {
     /// Makes `tip` and its ancestors readable here.
     fn fetch(&self, tip: ObjectId, limit: Duration) -> Result<()>;
 
-    /// The commit before a fetched one.
-    fn parent(&self, commit: ObjectId) -> Result<Option<ObjectId>>;
-
-    /// The lines that a fetched commit adds; `None` if it is not a commit of records.
-    fn records(&self, commit: ObjectId) -> Result<Option<Vec<u8>>>;
-
+    /// The fetched commits from `tip` back to `known`, or to the first if that is not among them.
+    fn commits(&self, tip: ObjectId, known: Option<ObjectId>) -> Result<Vec<RemoteCommit>>;
     /// Makes a commit here that no other clone could have made.
     fn commit(&self, parent: Option<ObjectId>, records: &[u8], now: Instant) -> Result<ObjectId>;
 
@@ -66,12 +62,8 @@ impl Remote for RemoteRef {
         self.fetch(tip, limit)
     }
 
-    fn parent(&self, commit: ObjectId) -> Result<Option<ObjectId>> {
-        self.parent(commit)
-    }
-
-    fn records(&self, commit: ObjectId) -> Result<Option<Vec<u8>>> {
-        self.records(commit)
+    fn commits(&self, tip: ObjectId, known: Option<ObjectId>) -> Result<Vec<RemoteCommit>> {
+        self.commits(tip, known)
     }
 
     fn commit(&self, parent: Option<ObjectId>, records: &[u8], now: Instant) -> Result<ObjectId> {

@@ -37,6 +37,7 @@ pub struct Initialised {
 /// Guesses a config and, unless `dry_run`, writes it where there is none. `file` is the queue, if the
 /// caller knows it.
 pub fn init(workspace: &Workspace, file: Option<&Path>, dry_run: bool) -> Result<Initialised> {
+    let _shown = workspace.busy("looking at the repository");
     let repo = &workspace.repo;
     let root = repo.require_worktree()?;
     // The main worktree's config is the one that the watchdog reads, so a second would be ignored.

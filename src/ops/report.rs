@@ -48,7 +48,7 @@ pub fn report(workspace: &Workspace, since: Instant, progress: impl Fn()) -> Res
     });
     let names: Vec<_> = overview.channels.iter().map(|view| &view.name).collect();
     let slots = slots_of(&snapshot, &Vec::from_iter(periods), true)?;
-    let ends = live::results_of_each(&snapshot, &names, since, |_| true)?;
+    let ends = live::results(&snapshot, &names, since)?;
     let channels = names
         .into_iter()
         .zip(slots)

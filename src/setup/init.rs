@@ -54,8 +54,8 @@ pub fn draft(repo: &Repo, snapshot: &Snapshot, file: Option<String>) -> Result<F
         channels.push(DEFAULT_CHANNEL.into());
     }
     let mut tables = Vec::new();
-    for name in &channels {
-        tables.push(("channel", &**name, channel(snapshot, name)?));
+    for (name, habit) in channels.iter().zip(habits(snapshot, &channels)?) {
+        tables.push(("channel", &**name, channel(habit)));
     }
     tables.extend(
         queue
@@ -82,22 +82,32 @@ pub fn draft(repo: &Repo, snapshot: &Snapshot, file: Option<String>) -> Result<F
     })
 }
 
-fn channel(snapshot: &Snapshot, name: &ChannelName) -> Result<Settings> {
-    let since = snapshot
-        .known_state()
-        .channel(name)
-        .successes
-        .last()
-        .unwrap_or(snapshot.now)
-        - LOOK_BACK;
-    let (mut times, mut targets) = (BTreeSet::<Instant>::new(), BTreeSet::new());
-    snapshot.receipts(name, since, |record, receipt| {
+/// When a channel has lately succeeded, and for which targets.
+#[derive(Clone, Default)]
+struct Habit {
+    times: BTreeSet<Instant>,
+    targets: BTreeSet<String>,
+}
+
+fn habits(snapshot: &Snapshot, channels: &[ChannelName]) -> Result<Vec<Habit>> {
+    let since = |name| {
+        snapshot
+            .known_state()
+            .channel(name)
+            .successes
+            .last()
+            .unwrap_or(snapshot.now)
+            - LOOK_BACK
+    };
+    let periods: Vec<_> = channels.iter().map(|name| (name, since(name))).collect();
+    let mut habits = vec![Habit::default(); channels.len()];
+    snapshot.receipts_of_each(&periods, |number, record, receipt| {
         if receipt.is_success()
-            && (since..=snapshot.now).contains(&record.at)
+            && (periods[number].1..=snapshot.now).contains(&record.at)
             && !snapshot.is_voided(record.id)
         {
-            times.insert(record.at);
-            targets.extend(
+            habits[number].times.insert(record.at);
+            habits[number].targets.extend(
                 receipt
                     .work
                     .targets
@@ -106,6 +116,10 @@ fn channel(snapshot: &Snapshot, name: &ChannelName) -> Result<Settings> {
             );
         }
     })?;
+    Ok(habits)
+}
+
+fn channel(Habit { times, targets }: Habit) -> Settings {
     let mut gaps: Vec<_> = times
         .iter()
         .zip(times.iter().skip(1))
@@ -136,5 +150,5 @@ fn channel(snapshot: &Snapshot, name: &ChannelName) -> Result<Settings> {
             "named in its receipts; each will need a success",
         );
     }
-    Ok(settings)
+    settings
 }

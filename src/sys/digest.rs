@@ -1,16 +1,19 @@
 //! SHA-256, and the short names made from it.
 
-use sha2::{Digest, Sha256};
+use ring::digest::{Context as Hasher, SHA256};
 
 use crate::error::{Context, Result};
 
-/// The hash of the parts, one after another.
+/// The hash of the parts, one after another. Hashing is most of a replay, and on a CPU without SHA
+/// instructions ring's assembly is the quickest to be had.
 pub fn sha256(parts: &[&[u8]]) -> [u8; 32] {
-    parts
-        .iter()
-        .fold(Sha256::new(), Sha256::chain_update)
-        .finalize()
-        .into()
+    let mut hasher = Hasher::new(&SHA256);
+    parts.iter().for_each(|part| hasher.update(part));
+    hasher
+        .finish()
+        .as_ref()
+        .try_into()
+        .expect("SHA-256 has 32 bytes")
 }
 
 /// The hash as 64 hexadecimal digits.

@@ -64,7 +64,9 @@ pub fn power_cut(dir: &Path) {
     let mut disk = DISK.take();
     for entry in fs::read_dir(dir).unwrap() {
         let path = entry.unwrap().path();
-        fs::remove_file(&path).or_else(|_| fs::remove_dir_all(path)).unwrap();
+        fs::remove_file(&path)
+            .or_else(|_| fs::remove_dir_all(path))
+            .unwrap();
     }
     for (path, file) in disk.folders.remove(dir).unwrap_or_default() {
         fs::write(

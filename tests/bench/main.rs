@@ -1,5 +1,5 @@
 //! Times whole processes side by side with what people use instead, and prints docs/performance.md's
-//! table. It needs git, cc, jq, flock and GNU coreutils. `cargo bench -- WORD` runs the rows that have WORD.
+//! table. It needs git, cc, jq, flock and GNU coreutils. `cargo bench -- WORD…` runs the rows that have one.
 
 #![allow(
     clippy::unwrap_used,
@@ -192,6 +192,9 @@ fn in_clone(syncs: i64, fresh: bool, git_arguments: &str) -> [Side; 2] {
     .map(|side| if fresh { side.after(clone) } else { side })
 }
 
+/// `status` reads the receipts of the last fourteen slots. With these slots, both journals have as many.
+const HOURLY: &str =
+    r#"printf '[channel.deploy]\nschedule = "@hourly"\ngrace = "30m"' >.git/hourly.toml"#;
 /// Voids the receipt that is 500 from the end.
 const VOID: &str = r#"$KITTYCLAW receipt void "$($KITTYCLAW receipt list --limit 500 --status success --json | jq -r '.[0].id')""#;
 /// Appends the record of a clone that is 500 records behind, as a sync would.
@@ -215,12 +218,14 @@ const CASES: &[Case] = &[
     Case { name: "`receipt write`, 1,000,000 records", peer: "itself at 1,000", goal: 1.3, runs: 201, sides: || small_and_large("receipt write") },
     Case { name: "`receipt list --limit 10`, 1,000,000 records", peer: "itself at 1,000", goal: 1.5, runs: 101, sides: || small_and_large("receipt list --limit 10") },
     Case { name: "`receipt show`, 1,000,000 records", peer: "itself at 1,000", goal: 1.5, runs: 101, sides: || small_and_large("receipt show r-0000000000000100") },
-    Case { name: "`status`, 1,000,000 records", peer: "itself at 1,000", goal: 1.5, runs: 101, sides: || small_and_large("status") },
+    Case { name: "`status`, 1,000,000 records", peer: "itself at 1,000", goal: 1.5, runs: 101, sides: || {
+        [1_000_000, 1000].map(inputs::journal).map(|dir| ours(&dir, "status --config .git/hourly.toml").after(HOURLY))
+    } },
     Case { name: "`live`, 1,000,000 records", peer: "itself at 1,000", goal: 1.5, runs: 101, sides: || small_and_large("live") },
     Case { name: "`receipt write --run`, 1,000,000 records", peer: "itself at 1,000", goal: 1.5, runs: 101, sides: || {
         [1_000_000, 1000].map(|records| script(&inputs::journal(records), "exec $KITTYCLAW receipt write --run new-$$"))
     } },
-    Case { name: "`run`, 1,000,000 records", peer: "itself at 1,000", goal: 1.5, runs: 101, sides: || small_and_large("run -- true") },
+    Case { name: "`run`, 1,000,000 records", peer: "itself at 1,000", goal: 1.5, runs: 101, sides: || small_and_large("run --quiet -- true") },
     Case { name: "`receipt list` of 1,000,000", peer: "`jq -c .`", goal: 1.0, runs: 3, sides: || against_jq("receipt list") },
     Case { name: "`receipt list --json` of 1,000,000", peer: "the same", goal: 1.0, runs: 3, sides: || against_jq("receipt list --json") },
     Case { name: "`receipt import` of 1,000,000 lines", peer: "itself at 100,000", goal: 12.0, runs: 3, sides: || {
@@ -276,10 +281,12 @@ fn main() {
             getrusage(UsageWho::RUSAGE_CHILDREN).unwrap().max_rss() / 1024
         );
     }
-    let word = arguments
+    let words: Vec<_> = arguments
         .iter()
-        .find(|argument| !argument.starts_with('-'))
-        .map_or("", String::as_str);
+        .filter(|argument| !argument.starts_with('-'))
+        .collect();
+    let is_chosen =
+        |case: &&Case| words.is_empty() || words.iter().any(|word| case.name.contains(*word));
     println!("| Command | ms | MiB | Against | ms | Ratio | Goal |\n|---|--:|--:|---|--:|--:|--:|");
     for Case {
         name,
@@ -287,7 +294,7 @@ fn main() {
         goal,
         runs,
         sides,
-    } in CASES.iter().filter(|case| case.name.contains(word))
+    } in CASES.iter().filter(is_chosen)
     {
         let sides = sides();
         // In turn, so that a slow spell of the machine's falls on both; the first pair warms the caches.

@@ -1,9 +1,8 @@
 //! What is live, what has shipped, and how deploys have gone.
 
 pub mod changes;
+mod shipped;
 pub mod stats;
-
-use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 use serde::Serialize;
@@ -14,7 +13,7 @@ use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::git::{Gap, ObjectId, Repo};
 use crate::ledger::Snapshot;
-use crate::model::{ChannelName, Receipt};
+use crate::model::ChannelName;
 use crate::rules::deploys::Ended;
 use crate::state::{SKEW, State};
 use crate::sys::text::join;
@@ -70,8 +69,8 @@ pub fn live(
         .map(|revision| workspace.repo.resolve(revision))
         .transpose()?
     {
-        all.iter_mut()
-            .try_for_each(|live| live.look_for(commit, &workspace.repo, &snapshot))?;
+        let _shown = workspace.busy("looking for the commit");
+        shipped::look_for(commit, &mut all, &workspace.repo, &snapshot)?;
     }
     Ok(all)
 }
@@ -150,86 +149,16 @@ fn range(
     )
 }
 
-impl Live {
-    fn look_for(&mut self, wanted: ObjectId, repo: &Repo, snapshot: &Snapshot) -> Result<()> {
-        let answer = self
-            .commit
-            .as_ref()
-            .map(|commit| range(repo, commit, wanted))
-            .transpose()?;
-        let contains = match answer {
-            Some(Ok(missing)) => Some(missing.is_empty()),
-            Some(Err(gap)) => {
-                self.unknown = Some(gap.to_string());
-                None
-            }
-            None => self.at.is_none().then_some(false),
-        };
-        let is_for_target = |receipt: &Receipt| {
-            receipt.is_success()
-                && (receipt.work.targets.is_empty()
-                    || self
-                        .target
-                        .as_deref()
-                        .is_some_and(|name| receipt.target_names().contains(name)))
-        };
-        let ends = results(snapshot, &self.channel, Instant::default(), is_for_target)?;
-        let successes: Vec<_> = ends
-            .iter()
-            .filter_map(|end| Some((end.at, repo.recorded(end.commit.as_ref()?))))
-            .collect();
-        let tips = BTreeSet::from_iter(
-            successes
-                .iter()
-                .filter_map(|(_, commit)| commit.clone().ok()),
-        );
-        let (holders, made) = (
-            repo.descendants(wanted, &Vec::from_iter(tips))?,
-            repo.objects().commit(wanted)?.time,
-        );
-        // A deploy whose commit is missing here may have been the first, unless it came before this one was made.
-        let first = successes.into_iter().find(|(at, commit)| {
-            commit
-                .as_ref()
-                .map_or(*at >= made, |commit| holders.contains(commit))
-        });
-        self.unknown = self.unknown.take().or(first
-            .as_ref()
-            .and_then(|(_, commit)| Some(commit.as_ref().err()?.to_string())));
-        self.shipped = Some(Shipped {
-            contains,
-            first_live_at: first.and_then(|(at, commit)| commit.ok().map(|_| at)),
-        });
-        Ok(())
-    }
-}
-
-/// A channel's successes and failures since `since` whose receipts are `wanted`, oldest first.
+/// Each channel's successes and failures since `since`, oldest first.
 pub(super) fn results(
-    snapshot: &Snapshot,
-    name: &ChannelName,
-    since: Instant,
-    wanted: impl Fn(&Receipt) -> bool,
-) -> Result<Vec<Ended>> {
-    Ok(results_of_each(snapshot, &[name], since, wanted)?
-        .pop()
-        .unwrap_or_default())
-}
-
-/// As [`results`], for many channels in one pass.
-pub(super) fn results_of_each(
     snapshot: &Snapshot,
     names: &[&ChannelName],
     since: Instant,
-    wanted: impl Fn(&Receipt) -> bool,
 ) -> Result<Vec<Vec<Ended>>> {
     let (mut ends, mut last_parts) = (vec![Vec::new(); names.len()], vec![None; names.len()]);
     let channels: Vec<_> = names.iter().map(|name| (*name, since)).collect();
     snapshot.receipts_of_each(&channels, |number, record, receipt| {
-        if (since..=snapshot.now + SKEW).contains(&record.at)
-            && !snapshot.is_voided(record.id)
-            && wanted(receipt)
-        {
+        if (since..=snapshot.now + SKEW).contains(&record.at) && !snapshot.is_voided(record.id) {
             // One attempt's result may be in several records, for lack of room.
             let part = Some((receipt.origin.claim.clone(), receipt.status))
                 .filter(|(claim, _)| claim.is_some());

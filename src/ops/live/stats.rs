@@ -44,8 +44,10 @@ pub fn stats(
     since: Instant,
 ) -> Result<Vec<ChannelStats>> {
     let (config, snapshot) = (workspace.config()?, workspace.read(FOR_A_VERDICT)?);
-    let of_channel = |channel: ChannelName| {
-        let all = results(&snapshot, &channel, Instant::default(), |_| true)?;
+    let _shown = workspace.busy("measuring");
+    let channels = chosen(config, snapshot.state()?, only)?;
+    let results = results(&snapshot, &Vec::from_iter(&channels), Instant::default())?;
+    let of_channel = |(channel, all): (ChannelName, Vec<Ended>)| {
         let (earlier, ends) = all.split_at(all.partition_point(|end| end.at < since));
         let durations: Vec<_> = ends.iter().filter_map(|end| end.duration).collect();
         let (deploys, lead_times) = (
@@ -64,10 +66,7 @@ pub fn stats(
             median_duration: deploys::median(durations),
         })
     };
-    chosen(config, snapshot.state()?, only)?
-        .into_iter()
-        .map(of_channel)
-        .collect()
+    channels.into_iter().zip(results).map(of_channel).collect()
 }
 
 /// The lead times of the commits that `ends` shipped first. A channel's first success has none.

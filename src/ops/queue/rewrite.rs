@@ -32,6 +32,7 @@ pub fn rewrite(chosen: &Chosen<'_>, change: &Rewrite<'_>, dry_run: bool) -> Resu
         // Before the lock, so that a slow remote holds up nobody else.
         workspace.read(Consistency::Shared)?;
     }
+    let _shown = workspace.busy("planning");
     let _lock = (!dry_run).then(|| store.lock()).transpose()?;
     let document = if matches!(change, Rewrite::Add(_)) {
         store.read_or_empty()?

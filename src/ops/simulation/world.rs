@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::error::{Error, Result};
-use crate::git::ObjectId;
+use crate::git::{ObjectId, RemoteCommit};
 use crate::journal::{Guard, Medium, Storage};
 use crate::ledger::{Ledger, Link, Remote};
 use crate::time::{Clock, Instant, Span};
@@ -194,14 +194,16 @@ impl Remote for On {
         self.dial(limit)
     }
 
-    fn parent(&self, commit: ObjectId) -> Result<Option<ObjectId>> {
-        Ok(world(|world| world.commits[index_of(commit)].0.map(id_of)))
-    }
-
-    fn records(&self, commit: ObjectId) -> Result<Option<Vec<u8>>> {
-        Ok(world(|world| {
-            Some(world.commits[index_of(commit)].1.clone())
-        }))
+    fn commits(&self, tip: ObjectId, known: Option<ObjectId>) -> Result<Vec<RemoteCommit>> {
+        let read = |id: ObjectId| {
+            let (parent, records) = world(|world| world.commits[index_of(id)].clone());
+            (Some(id) != known).then(|| RemoteCommit {
+                id,
+                parent: parent.map(id_of),
+                records: Some(records),
+            })
+        };
+        Ok(std::iter::successors(read(tip), |commit| read(commit.parent?)).collect())
     }
 
     fn commit(&self, parent: Option<ObjectId>, records: &[u8], _: Instant) -> Result<ObjectId> {
