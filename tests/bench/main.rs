@@ -192,6 +192,22 @@ fn in_clone(syncs: i64, fresh: bool, git_arguments: &str) -> [Side; 2] {
     .map(|side| if fresh { side.after(clone) } else { side })
 }
 
+/// So many clones, which each deploy a channel of their own, 64 times in all.
+fn racing(clones: usize) -> Side {
+    let each = format!(
+        "for n in $(seq {}); do $KITTYCLAW -C $dir run -q --channel $dir -- true; done",
+        64 / clones
+    );
+    let fresh = format!(
+        "rm -rf hub.git clone-* && git clone -q --bare . hub.git && for n in $(seq {clones}); do git clone -q hub.git clone-$n; done"
+    );
+    script(
+        &inputs::remote(1),
+        &format!("for dir in clone-*; do {each} 2>>errors & done; wait"),
+    )
+    .after(&fresh)
+}
+
 /// `status` reads the receipts of the last fourteen slots. With these slots, both journals have as many.
 const HOURLY: &str =
     r#"printf '[channel.deploy]\nschedule = "@hourly"\ngrace = "30m"' >.git/hourly.toml"#;
@@ -243,6 +259,8 @@ const CASES: &[Case] = &[
     } },
     Case { name: "`watchdog check` with `sync` and nothing new", peer: "`git ls-remote`", goal: 1.5, runs: 101, sides: || in_clone(1000, false, "ls-remote origin refs/kittyclaw/journal") },
     Case { name: "`watchdog check`, a fresh clone's first after 100,000 syncs", peer: "`git fetch` of the journal's ref", goal: 1.3, runs: 5, sides: || in_clone(100_000, true, "fetch -q origin refs/kittyclaw/journal") },
+    Case { name: "`watchdog check`, a fresh clone's first after 10,000 syncs", peer: "the same", goal: 1.3, runs: 5, sides: || in_clone(10_000, true, "fetch -q origin refs/kittyclaw/journal") },
+    Case { name: "`run` 64 times through one remote, from 16 clones at once", peer: "from one clone", goal: 10.0, runs: 3, sides: || [16, 1].map(racing) },
     Case { name: "`watchdog check --fleet`, 100 repositories", peer: "a shell loop of checks", goal: 0.5, runs: 11, sides: || {
         let dir = inputs::fleet();
         [ours(&dir, "watchdog check --fleet ."), script(&dir, "for dir in *; do $KITTYCLAW -C $dir watchdog check; done")]

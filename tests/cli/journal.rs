@@ -177,6 +177,32 @@ fn a_full_disk_is_reported_and_leaves_the_journal_as_it_was() {
     assert_eq!(repo.read(JOURNAL), before);
 }
 
+/// Written by the release that introduced format 2. It must never be edited or made again.
+#[test]
+fn the_format_2_fixture_opens_whole() {
+    let repo = Repo::configured(
+        "[channel.site]\nmax_age = \"7d\"\ncommand = [\"true\"]\n[queue.posts]\npath = \"q.jsonl\"\nslots = [\"09:00\"]\ncommand = [\"sh\", \"-c\", \"kill -9 $$\"]",
+    );
+    let fixture = include_str!("../fixtures/journal-format-2.jsonl");
+    repo.write(JOURNAL, fixture);
+    repo.write(
+        "q.jsonl",
+        r#"{"id":"p1","plannedFor":"2026-08-29T07:00:00Z","text":"Gravel is loud"}
+{"id":"p2","plannedFor":"2026-08-29T08:00:00Z","text":"Owls nap at noon"}"#,
+    );
+    assert_has(
+        &repo.ok("journal verify --json").json(),
+        json!({ "records": fixture.lines().count() }),
+    );
+    assert_has(
+        &repo.json("queue project")[0],
+        json!({ "id": "p2", "skip": "send_unknown" }),
+    );
+    repo.run("run").exits(75).says("frozen").says("the sale");
+    repo.run("unfreeze").exits(2).says("sealed");
+    assert_eq!(repo.read(JOURNAL), fixture);
+}
+
 /// Written by the release that introduced format 1. It must never be edited or made again.
 #[test]
 fn the_format_1_fixture_opens_whole() {

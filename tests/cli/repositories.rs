@@ -244,6 +244,10 @@ fn another_users_repository_is_refused_as_git_refuses_it() {
     let repo = Repo::new();
     repo.sh("chown -R 4242:4242 .").exits(0);
     repo.run("receipt write").exits(3).says("safe.directory");
+    repo.sibling("")
+        .run("watchdog check --fleet .")
+        .exits(3)
+        .says("unknown");
     assert!(!repo.has(".git/kittyclaw"));
     repo.git(&format!(
         "config --global safe.directory {}",

@@ -85,7 +85,7 @@ fn words(value: &str) -> Vec<String> {
 fn of_file(text: &str) -> Layer {
     let mut layer = Layer::new();
     for line in text
-        .lines()
+        .split(['\r', '\n'])
         .filter_map(|line| line.split([';', '#']).next())
     {
         let (key, value) = line.split_once('=').unwrap_or((line, "true"));

@@ -142,9 +142,9 @@ impl Mapping<'_> {
         let is_hash = |text: &str| {
             (7..=64).contains(&text.len()) && text.bytes().all(|digit| digit.is_ascii_hexdigit())
         };
-        let commit = ["commit", "sha"]
-            .iter()
-            .find_map(|field| object.text(field).filter(|text| is_hash(text)));
+        let commit = ["commit", "sha"].iter().find_map(|field| {
+            Some(object.text(field)?.trim().to_owned()).filter(|text| is_hash(text))
+        });
         let run = groups
             .as_ref()
             .and_then(|_| object.text("run"))
@@ -157,7 +157,7 @@ impl Mapping<'_> {
         }
         let details = Details {
             run: run.into(),
-            commit: commit.map(Into::into),
+            commit,
             original,
         };
         Ok(Some(Reading {
