@@ -260,7 +260,7 @@ const CASES: &[Case] = &[
     Case { name: "`watchdog check` with `sync` and nothing new", peer: "`git ls-remote`", goal: 1.5, runs: 101, sides: || in_clone(1000, false, "ls-remote origin refs/kittyclaw/journal") },
     Case { name: "`watchdog check`, a fresh clone's first after 100,000 syncs", peer: "`git fetch` of the journal's ref", goal: 1.3, runs: 5, sides: || in_clone(100_000, true, "fetch -q origin refs/kittyclaw/journal") },
     Case { name: "`watchdog check`, a fresh clone's first after 10,000 syncs", peer: "the same", goal: 1.3, runs: 5, sides: || in_clone(10_000, true, "fetch -q origin refs/kittyclaw/journal") },
-    Case { name: "`run` 64 times through one remote, from 16 clones at once", peer: "from one clone", goal: 10.0, runs: 3, sides: || [16, 1].map(racing) },
+    Case { name: "`run` 64 times through one remote, from 16 clones at once", peer: "from one clone", goal: 3.0, runs: 3, sides: || [16, 1].map(racing) },
     Case { name: "`watchdog check --fleet`, 100 repositories", peer: "a shell loop of checks", goal: 0.5, runs: 11, sides: || {
         let dir = inputs::fleet();
         [ours(&dir, "watchdog check --fleet ."), script(&dir, "for dir in *; do $KITTYCLAW -C $dir watchdog check; done")]

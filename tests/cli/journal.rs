@@ -181,7 +181,7 @@ fn a_full_disk_is_reported_and_leaves_the_journal_as_it_was() {
 #[test]
 fn the_format_2_fixture_opens_whole() {
     let repo = Repo::configured(
-        "[channel.site]\nmax_age = \"7d\"\ncommand = [\"true\"]\n[queue.posts]\npath = \"q.jsonl\"\nslots = [\"09:00\"]\ncommand = [\"sh\", \"-c\", \"kill -9 $$\"]",
+        "[channel.site]\nmax_age = \"7d\"\ncommand = [\"true\"]\n[queue.posts]\npath = \"q.jsonl\"\ncommand = [\"sh\", \"-c\", \"kill -9 $$\"]",
     );
     let fixture = include_str!("../fixtures/journal-format-2.jsonl");
     repo.write(JOURNAL, fixture);
@@ -194,10 +194,10 @@ fn the_format_2_fixture_opens_whole() {
         &repo.ok("journal verify --json").json(),
         json!({ "records": fixture.lines().count() }),
     );
-    assert_has(
-        &repo.json("queue project")[0],
-        json!({ "id": "p2", "skip": "send_unknown" }),
-    );
+    repo.run("watchdog check --dry-run --channel posts")
+        .says("send_unknown")
+        .says("p2");
+    repo.run("queue next").exits(1);
     repo.run("run").exits(75).says("frozen").says("the sale");
     repo.run("unfreeze").exits(2).says("sealed");
     assert_eq!(repo.read(JOURNAL), fixture);
