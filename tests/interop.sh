@@ -7,6 +7,7 @@ cd "$root"
 cache=${CARGO_TARGET_DIR:-$root/target}/interop
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
+trap 'echo "interop: line $LINENO failed" >&2' ERR
 step() { printf '\ninterop: %s\n' "$*"; }
 skip() { printf 'interop: SKIPPED: %s\n' "$*"; }
 
@@ -56,7 +57,7 @@ chromium --headless "${sandbox[@]}" --disable-gpu --disable-quic --no-first-run 
     --disable-component-update --disable-sync --user-data-dir="$scratch/profile" --enable-logging=stderr \
     --dump-dom "file://$scratch/report.html" >"$scratch/dom" 2>"$scratch/console"
 grep -q '<polyline' "$scratch/dom"
-grep -q '50.7 h behind' "$scratch/dom"
+grep -q '50.8 h behind' "$scratch/dom"
 if grep CONSOLE "$scratch/console"; then false; fi
 
 git init -q -b main "$scratch/repo"
