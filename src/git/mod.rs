@@ -13,7 +13,7 @@ mod repo;
 mod staged;
 
 pub use history::{FileChange, FileHistory};
-pub use objects::{Node, ObjectId, Objects, TreeEntry, tree_path};
+pub use objects::{Node, ObjectId, Objects, TreeEntry, looks_like_id, tree_path};
 pub use range::{Gap, RangeCommit};
 pub use remote::RemoteCommit;
 pub use remote::{DEFAULT_REF, RemoteRef, is_ref_name};

@@ -93,7 +93,7 @@ impl Objects {
     }
 
     /// The blob's bytes. The inner error is about this blob's size; the outer, about the repository.
-    pub fn blob(&mut self, id: ObjectId, limit: Limit) -> Result<Result<&[u8]>> {
+    fn blob(&mut self, id: ObjectId, limit: Limit) -> Result<Result<&[u8]>> {
         let header = self
             .gix
             .objects
@@ -106,7 +106,8 @@ impl Objects {
         Ok(limit.check(bytes.len() as u64).map(|()| bytes))
     }
 
-    /// As [`Self::blob`], but as a checkout would write it at `path`, through its filter if it has one.
+    /// The blob as a checkout would write it at `path`, through its filter if it has one. The inner
+    /// error is about its size.
     pub fn content(&mut self, id: ObjectId, path: &str, limit: Limit) -> Result<Result<&[u8]>> {
         let filtered = self
             .filters
@@ -318,6 +319,11 @@ impl Objects {
         removed.sort_by(|a, b| a.0.cmp(&b.0));
         Ok(removed)
     }
+}
+
+/// Whether `text` could be a commit's id, whole or cut as short as git cuts one.
+pub fn looks_like_id(text: &str) -> bool {
+    text.len() >= 7 && text.bytes().all(|digit| digit.is_ascii_hexdigit())
 }
 
 /// `path` as git spells it, without `.` or `..`; `None` if it climbs above the root.

@@ -1,6 +1,7 @@
 //! The commits that some commits have and others lack. An answer that a missing commit could change
 //! is not given.
 
+use super::objects::looks_like_id;
 use std::collections::BTreeSet;
 
 use foldhash::HashSet;
@@ -44,10 +45,9 @@ impl std::fmt::Display for Gap {
 impl Repo {
     /// The commit that a receipt names, if this clone has it.
     pub fn recorded(&self, commit: &str) -> Result<ObjectId, Gap> {
-        let is_hex = commit.len() >= 7 && commit.bytes().all(|digit| digit.is_ascii_hexdigit());
         let found = match commit.parse::<ObjectId>() {
             Ok(id) if id.kind() == self.gix.object_hash() => Some(id).filter(|id| self.has(*id)),
-            _ if is_hex => self.find(commit).ok().flatten(),
+            _ if looks_like_id(commit) => self.find(commit).ok().flatten(),
             _ => None,
         };
         found.ok_or_else(|| {

@@ -256,7 +256,7 @@ impl Workspace {
     }
 
     /// Says that work has begun that may take a while. It lasts until the result is dropped.
-    pub fn busy(&self, doing: &'static str) -> Box<dyn Any> {
+    pub(super) fn busy(&self, doing: &'static str) -> Box<dyn Any> {
         self.listener.busy(doing)
     }
 

@@ -5,7 +5,7 @@ use super::versions::VersionReader;
 use super::violation::Judgement;
 use crate::config::{self, Config, Queue};
 use crate::error::{Error, Result};
-use crate::git::{Node, ObjectId, Objects, Repo, Staged, UNSHALLOW};
+use crate::git::{Node, ObjectId, Objects, Repo, Staged, UNSHALLOW, looks_like_id};
 use crate::sys::limit;
 use crate::time::Instant;
 
@@ -15,6 +15,8 @@ pub struct Change {
     objects: Objects,
     new: New,
     bases: Vec<ObjectId>,
+    /// The base that was named is a commit that this clone lacks, as after a force push.
+    pub is_base_gone: bool,
     at: Instant,
 }
 
@@ -31,6 +33,7 @@ impl Change {
             objects: repo.objects(),
             new: New::Staged(repo.staged()?),
             bases: repo.next_parents()?,
+            is_base_gone: false,
             at: now,
         })
     }
@@ -40,12 +43,18 @@ impl Change {
         let mut objects = repo.objects();
         let id = repo.resolve(revision)?;
         let commit = objects.commit(id)?;
+        let mut is_base_gone = false;
         let bases = match base {
             // What a CI service calls the state before a branch's first push.
             Some(base) if base.len() >= 40 && base.bytes().all(|digit| digit == b'0') => {
                 commit.parents
             }
-            Some(base) if Self::is_gone(repo, base)? => Vec::new(),
+            // A name that means nothing is more likely a slip, and stays an error.
+            Some(base) if looks_like_id(base) && base.bytes().any(|digit| digit != b'0') => {
+                let found = repo.find(base)?;
+                is_base_gone = found.is_none();
+                Vec::from_iter(found)
+            }
             Some(base) => vec![repo.resolve(base)?],
             None => commit.parents,
         };
@@ -58,15 +67,9 @@ impl Change {
             objects,
             new: New::Commit(id),
             bases,
+            is_base_gone,
             at: commit.time,
         })
-    }
-
-    /// Whether `base` is the id of a commit that this clone lacks, as after a force push. A name that
-    /// means nothing is more likely a slip, and stays an error.
-    pub fn is_gone(repo: &Repo, base: &str) -> Result<bool> {
-        let is_id = base.len() >= 7 && base.bytes().all(|digit| digit.is_ascii_hexdigit());
-        Ok(is_id && base.bytes().any(|digit| digit != b'0') && repo.find(base)?.is_none())
     }
 
     fn new_file(&mut self, path: &str) -> Result<Option<ObjectId>> {

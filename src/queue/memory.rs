@@ -38,7 +38,9 @@ pub(super) fn file_history(
         format!("history/changes-{}", digest::short(path)),
     );
     let (purpose, is_fixed) = (format!("{} {path}", build()), repo.has_fixed_history());
-    let known = journal::load_for(&storage, &name, &purpose).filter(|_| is_fixed);
+    let known = is_fixed
+        .then(|| journal::load_for(&storage, &name, &purpose))
+        .flatten();
     let (known_tip, known): (String, Vec<FileChange>) = known.unwrap_or_default();
     let known_tip = known_tip.parse().ok();
     let mut history = repo.file_history(tip, path, usize::MAX, known_tip, progress)?;

@@ -5,7 +5,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use super::{BINARY_KEY, CALL, HookState, Hooks, Manager, Owner, SCRIPTS};
+use super::{BINARY_KEY, CALL, HookState, Hooks, MARK, Manager, Owner, SCRIPTS, text_of};
 use crate::error::{Context, Error, Refusal, Result};
 use crate::sys::disk;
 use crate::sys::text::{join, shell_word};
@@ -126,17 +126,16 @@ impl Hooks<'_> {
     pub fn uninstall(&self) -> Result<()> {
         let chained = self.chained_dir();
         let writable = matches!(self.owner, Owner::Repository | Owner::Worktree);
-        for hook in self
-            .survey()
-            .into_iter()
-            .filter(|hook| hook.ours && writable)
-        {
-            let displaced = chained.join(hook.name);
+        for (name, _) in SCRIPTS {
+            let (path, displaced) = (self.dir.join(name), chained.join(name));
+            if !writable || !text_of(&path).contains(MARK) {
+                continue;
+            }
             let undone = match fs::symlink_metadata(&displaced) {
-                Ok(_) => fs::rename(displaced, &hook.path),
-                Err(_) => fs::remove_file(&hook.path),
+                Ok(_) => fs::rename(displaced, &path),
+                Err(_) => fs::remove_file(&path),
             };
-            undone.context(|| format!("cannot remove {}", hook.path.display()))?;
+            undone.context(|| format!("cannot remove {}", path.display()))?;
         }
         // Tidying only: what is left over is never run.
         for entry in fs::read_dir(&chained).into_iter().flatten().flatten() {

@@ -75,6 +75,11 @@ pub struct Hook {
     pub manager: Option<Manager>,
 }
 
+/// A hook's text, which is empty if there is none.
+fn text_of(path: &Path) -> String {
+    String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
+}
+
 fn lossy<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_str(&path.display())
 }
@@ -162,7 +167,7 @@ impl<'a> Hooks<'a> {
             } else {
                 path.clone()
             };
-            let text = String::from_utf8_lossy(&fs::read(&script).unwrap_or_default()).into_owned();
+            let text = text_of(&script);
             let ours = text.contains(MARK);
             let state = if fs::symlink_metadata(&script).is_err() {
                 HookState::Missing

@@ -2,7 +2,7 @@
 //!
 //! The journal is cut into stretches, large at its start and small at its end, and each has a
 //! [`Segment`]. Where the cuts fall depends only on the journal's length, so a missing segment is
-//! simply derived by the first lookup that wants it. Writers neither keep the index nor wait for it.
+//! simply derived by the first lookup that wants it. Appending a record never updates it.
 //!
 //! It only says where to look. Each record that it names is read from the journal and hashed, and a
 //! segment that is wrong about one is derived again.

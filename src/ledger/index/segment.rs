@@ -23,7 +23,7 @@ const CHECKSUM: usize = 4;
 /// The segment's file does not say what the journal says.
 pub struct Outdated;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct Header {
     schema: u32,
     stretch: Range<u64>,

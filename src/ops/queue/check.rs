@@ -69,12 +69,11 @@ pub fn check(workspace: &Workspace, choice: &Choice, version: &Version<'_>) -> R
             Some(Change::staged(&workspace.repo, workspace.now())?)
         }
         Version::Commit { revision, base } => {
-            if let Some(base) = base
-                && Change::is_gone(&workspace.repo, base)?
-            {
+            let change = Change::commit(&workspace.repo, revision, base)?;
+            if let Some(base) = base.filter(|_| change.is_base_gone) {
                 workspace.warn(format!("the base {base} is not in this clone, as after a force push, so the whole queue is judged"));
             }
-            Some(Change::commit(&workspace.repo, revision, base)?)
+            Some(change)
         }
     };
     let mut own_config = None;

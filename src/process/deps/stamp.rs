@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::config::Deps;
 use crate::error::{Context, Error, Result};
-use crate::sys::digest::sha256_hex;
+use crate::sys::digest::{self, sha256_hex};
 use crate::sys::{disk, limit};
 
 /// A digest for each file, by its name, and then one of the restore command.
@@ -22,8 +22,8 @@ pub struct Stamp<'a> {
 impl<'a> Stamp<'a> {
     /// `dir` holds the files, and `git_dir` is their worktree's own.
     pub fn new(deps: &'a Deps, dir: &'a Path, git_dir: &Path) -> Self {
-        let key = sha256_hex(format!("{}\0{}", dir.display(), deps.files.join("\0")).as_bytes());
-        let path = git_dir.join(format!("kittyclaw-restored-{}", &key[..16]));
+        let key = digest::short(&format!("{}\0{}", dir.display(), deps.files.join("\0")));
+        let path = git_dir.join(format!("kittyclaw-restored-{key}"));
         Self { deps, dir, path }
     }
 

@@ -6,6 +6,7 @@ use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::omens;
+use crate::git::looks_like_id;
 use crate::model::{RunId, Status};
 use crate::sys::json::{self, Object};
 use crate::sys::text::{clip, excerpt, join};
@@ -139,9 +140,7 @@ impl Mapping<'_> {
         }
         let at = self.time(&object)?;
         let (status, unlisted) = self.status(&object, line)?;
-        let is_hash = |text: &str| {
-            (7..=64).contains(&text.len()) && text.bytes().all(|digit| digit.is_ascii_hexdigit())
-        };
+        let is_hash = |text: &str| text.len() <= 64 && looks_like_id(text);
         let commit = ["commit", "sha"].iter().find_map(|field| {
             Some(object.text(field)?.trim().to_owned()).filter(|text| is_hash(text))
         });
@@ -188,8 +187,7 @@ impl Mapping<'_> {
                 .text(field)
                 .ok_or_else(|| format!("no time in `{field}`"))
         };
-        let mut kinds: Vec<_> = found.iter().map(|name| name.to_lowercase()).collect();
-        kinds.sort();
+        let has = |wanted| found.iter().any(|name| name.eq_ignore_ascii_case(wanted));
         let written = match (self.time_field, &found[..]) {
             _ if self.pattern.is_some() => time::parse(&text("time")?, UTC)?,
             (Some(field), _) | (None, &[field]) => time::parse(&text(field)?, UTC)?,
@@ -199,9 +197,11 @@ impl Mapping<'_> {
                 );
             }
             // A spreadsheet often has a column for each.
-            _ if kinds == ["date", "time"]
-                && let Ok(written) =
-                    time::parse(&format!("{} {}", text("date")?, text("time")?), UTC) =>
+            (None, [_, _])
+                if has("date")
+                    && has("time")
+                    && let Ok(written) =
+                        time::parse(&format!("{} {}", text("date")?, text("time")?), UTC) =>
             {
                 written
             }
