@@ -151,6 +151,8 @@ fn success_is_not_assumed_against_any_field() {
         r#""httpStatus":502"#,
         r#""steps":[{"state":"timed_out"}]"#,
         r#""rolledBack":true"#,
+        r#""commit_status":"failed""#,
+        r#""refresh_error":"denied""#,
     ];
     assert_eq!(statuses(&with(&bad), "--assume-success"), json!([]));
     let good = [

@@ -85,14 +85,16 @@ pub fn in_fields(object: &Object<'_>) -> Option<String> {
 
 fn in_value(name: &str, value: &str) -> Option<String> {
     let key = plain_name(name);
-    if DESCRIPTIONS.iter().any(|word| key.starts_with(word)) {
-        return None;
-    }
     let text = json::scalar(value).map(|text| text.trim().to_lowercase());
     let is_trouble = TROUBLES.iter().any(|word| key.starts_with(word))
         || ["error", "errors", "failed", "failures"]
             .iter()
             .any(|word| key.ends_with(word));
+    let is_outcome = OUTCOMES.iter().any(|word| key.ends_with(word));
+    // `commit_status` and `refresh_error` only begin as descriptions do.
+    if !is_trouble && !is_outcome && DESCRIPTIONS.iter().any(|word| key.starts_with(word)) {
+        return None;
+    }
     let is_omen = match text.as_deref() {
         text if is_trouble => json::is_set(value) && !text.is_some_and(is_no),
         Some(text) => scalar_is_omen(&key, text),
