@@ -39,7 +39,7 @@ impl HookCommand {
             } else {
                 ""
             };
-            format!("{} {}{chained}", hook.path.display(), hook.state.describe())
+            format!("{}{chained}", hook.describe())
         });
         ui.show(&survey, || Text::default().lines(lines))?;
         Ok(Exit::WARN.unless(survey.installed || !matches!(self, Self::Status)))

@@ -68,6 +68,18 @@ impl<'a> Calendar<'a> {
             .min()
     }
 
+    /// Whether slot after slot from `now` on is excused, so that none would ever be due.
+    pub fn excuses_all(self, now: Instant) -> bool {
+        let Some(Cadence::Slots {
+            schedule, grace, ..
+        }) = &self.channel.cadence
+        else {
+            return false;
+        };
+        let mut slots = schedule.coming(now).take(MOST_EXCUSES).peekable();
+        slots.peek().is_some() && slots.all(|slot| self.excuse(slot, *grace).is_some())
+    }
+
     /// The success that is needed by now: for the latest slot whose deadline has passed, and that is not excused.
     pub fn overdue(self, now: Instant) -> Option<Need> {
         self.need(now, true)

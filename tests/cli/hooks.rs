@@ -204,3 +204,29 @@ fn a_hook_that_lefthook_would_write_again_is_not_chained() {
         .says("generated_hooks")
         .says("lefthook.yml");
 }
+
+#[test]
+fn a_trial_is_on_the_same_branch_and_spares_ignored_folders() {
+    let repo = about_to_break();
+    let gate = "kittyclaw queue check --staged";
+    repo.write(".gitignore", "dist");
+    repo.write("dist/app.js", "built");
+    repo.write("../www/index.html", "served");
+    repo.sh("ln -s ../www up && ln -s \"$PWD/dist\" absolute && ln -s dist inward")
+        .exits(0);
+    repo.script(
+        HOOK,
+        &format!("rm -rf dist/* up/* absolute/* inward/*\n{gate}"),
+    );
+    assert_eq!(repo.json("hook status")["hooks"][0]["untried"], false);
+    assert!(repo.has("dist/app.js") && repo.has("../www/index.html"));
+
+    repo.git("switch -qc exempt");
+    repo.script(
+        HOOK,
+        &format!("[ $(git branch --show-current) != exempt ] || exit 0\n{gate}"),
+    );
+    assert_eq!(repo.json("hook status")["hooks"][0]["state"], "foreign");
+    repo.script(HOOK, &format!("{gate} || exit\ntest -e dist/app.js"));
+    repo.run("hook status").says("it could not be tried");
+}

@@ -46,7 +46,7 @@ impl HookState {
     }
 
     /// The state in words, to follow the hook's path.
-    pub fn describe(self) -> &'static str {
+    fn describe(self) -> &'static str {
         match self {
             Self::Installed => "runs the gate",
             Self::Called => "is another hook, which calls the gate",
@@ -68,11 +68,24 @@ pub struct Hook {
     pub path: PathBuf,
     pub state: HookState,
     pub chained: bool,
+    /// Whether its state rests on its text alone, since running it showed nothing.
+    pub untried: bool,
     #[serde(skip)]
     ours: bool,
     /// The tool that wrote it, and will write it again.
     #[serde(skip)]
     pub manager: Option<Manager>,
+}
+
+impl Hook {
+    /// Its path and its state, in words.
+    pub fn describe(&self) -> String {
+        let doubt = match self.untried && self.state.runs() {
+            true => " (by its text; it could not be tried)",
+            false => "",
+        };
+        format!("{} {}{doubt}", self.path.display(), self.state.describe())
+    }
 }
 
 /// A hook's text, which is empty if there is none.
@@ -169,9 +182,14 @@ impl<'a> Hooks<'a> {
             };
             let text = text_of(&script);
             let ours = text.contains(MARK);
-            let state = if fs::symlink_metadata(&script).is_err() {
+            let is_missing = fs::symlink_metadata(&script).is_err();
+            let stops = match is_missing || text == pristine {
+                true => Some(!is_missing),
+                false => trial::stops_bad_commit(self, name),
+            };
+            let state = if is_missing {
                 HookState::Missing
-            } else if text != pristine && !self.heeds_gate(name, &text) {
+            } else if !stops.unwrap_or_else(|| self.reads_as_gate(&text)) {
                 HookState::Foreign
             } else if !is_executable(&path) {
                 HookState::NotExecutable
@@ -191,22 +209,20 @@ impl<'a> Hooks<'a> {
                 manager: Manager::of(&text),
                 state,
                 chained: ours && self.chained_dir().join(name).exists(),
+                untried: stops.is_none(),
                 ours,
             }
         })
     }
 
-    /// Whether a hook that is not plainly ours would stop a commit that the gate refuses. It is tried,
-    /// and its text is read only if the trial cannot tell.
-    fn heeds_gate(&self, name: &str, text: &str) -> bool {
-        trial::stops_bad_commit(self, name).unwrap_or_else(|| {
-            let list = self
-                .repo
-                .worktree()
-                .and_then(|root| fs::read_to_string(root.join(".pre-commit-config.yaml")).ok());
-            // husky runs its scripts with `sh -e`.
-            reading::calls_gate(text, self.owner == Owner::Generated)
-                || reading::lists_gate(text, &list.unwrap_or_default())
-        })
+    /// Whether a hook's text says that it would stop a commit that the gate refuses.
+    fn reads_as_gate(&self, text: &str) -> bool {
+        let list = self
+            .repo
+            .worktree()
+            .and_then(|root| fs::read_to_string(root.join(".pre-commit-config.yaml")).ok());
+        // husky runs its scripts with `sh -e`.
+        reading::calls_gate(text, self.owner == Owner::Generated)
+            || reading::lists_gate(text, &list.unwrap_or_default())
     }
 }

@@ -24,6 +24,8 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// A worktree with more files or bytes than this is not copied.
 const MOST_FILES: usize = 20_000;
 const MOST_BYTES: u64 = 256 << 20;
+/// A hook needs what is installed in these, and they are too large to copy, so they are linked.
+const TOOL_FOLDERS: [&str; 3] = ["node_modules", ".venv", "venv"];
 /// The variables by which git would find the real repository from the copy.
 const LOCATORS: [&str; 6] = [
     "GIT_DIR",
@@ -92,6 +94,31 @@ fn is_gate_mentioned(hooks: &Hooks<'_>) -> bool {
         || matches!(hooks.repo.git.ask(&search), Ok(Some(_)))
 }
 
+/// The files that are tracked or could be, from the worktree's root, without installed tools.
+fn unignored_files(hooks: &Hooks<'_>, root: &Path) -> Option<Vec<String>> {
+    let mut arguments = vec![format!("--work-tree={}", root.display())];
+    arguments.extend(
+        [
+            "ls-files",
+            "-z",
+            "--full-name",
+            "--cached",
+            "--others",
+            "--exclude-standard",
+        ]
+        .map(String::from),
+    );
+    arguments.extend(TOOL_FOLDERS.map(|folder| format!("--exclude={folder}")));
+    arguments.push(":/".into());
+    let listing = hooks.repo.git.output(&arguments).ok()?;
+    Some(
+        String::from_utf8_lossy(&listing)
+            .split_terminator('\0')
+            .map(String::from)
+            .collect(),
+    )
+}
+
 /// The scratch copy, with a change to the guarded files staged.
 struct Copy {
     scratch: TempDir,
@@ -108,14 +135,8 @@ impl Copy {
             .map(String::as_str)
             .filter(|path| real.join(path).exists())
             .collect();
-        let tracked: Vec<_> = hooks
-            .repo
-            .staged()
-            .ok()?
-            .paths()
-            .take(MOST_FILES + 1)
-            .collect();
-        if guarded.is_empty() || tracked.len() > MOST_FILES {
+        let unignored = unignored_files(hooks, real)?;
+        if guarded.is_empty() || unignored.len() > MOST_FILES {
             return None;
         }
         let in_worktree = hooks
@@ -130,7 +151,7 @@ impl Copy {
             scratch,
         };
 
-        let paths = tracked
+        let paths = unignored
             .iter()
             .map(Path::new)
             .chain(guarded.iter().map(Path::new))
@@ -139,17 +160,20 @@ impl Copy {
             .flat_map(Path::ancestors)
             .map(|path| real.join(path))
             .collect();
-        let mut budget = MOST_BYTES;
-        mirror(
-            real,
-            &copy.root,
-            &|folder| own_folders.contains(folder),
-            &mut budget,
-        )
-        .ok()?;
+        let mut mirror = Mirror {
+            worktree: real,
+            bytes_left: MOST_BYTES,
+        };
+        mirror
+            .copy(real, &copy.root, &|folder| own_folders.contains(folder))
+            .ok()?;
         copy.git(&["init", "--quiet", "--template="])?;
+        // Hooks often treat one branch apart.
+        if let Some(branch) = hooks.repo.branch().ok()? {
+            copy.git(&["symbolic-ref", "HEAD", &format!("refs/heads/{branch}")])?;
+        }
         if in_worktree.is_none() {
-            mirror(&hooks.dir, &copy.hooks_dir, &|_| true, &mut budget).ok()?;
+            mirror.copy(&hooks.dir, &copy.hooks_dir, &|_| true).ok()?;
         }
         let hooks_path = in_worktree.map(|dir| dir.to_string_lossy().into_owned());
         let binary = hooks.repo.setting(BINARY_KEY).map(|(path, _)| path);
@@ -203,25 +227,49 @@ impl Copy {
     }
 }
 
-/// Copies the files of `from`, and the folders that are `own`. Any other, such as `node_modules`, is linked.
-fn mirror(from: &Path, to: &Path, own: &dyn Fn(&Path) -> bool, budget: &mut u64) -> io::Result<()> {
-    fs::create_dir_all(to)?;
-    for entry in fs::read_dir(from)? {
-        let entry = entry?;
-        let (source, target) = (entry.path(), to.join(entry.file_name()));
-        match fs::metadata(&source) {
-            _ if entry.file_name() == ".git" => {}
-            Ok(found) if found.is_file() => {
-                *budget = budget
-                    .checked_sub(found.len())
-                    .ok_or(io::ErrorKind::FileTooLarge)?;
-                fs::copy(source, target)?;
+/// A copy in the making. What a hook writes there must not reach the real worktree.
+struct Mirror<'a> {
+    worktree: &'a Path,
+    bytes_left: u64,
+}
+
+impl Mirror<'_> {
+    /// Copies the files of `from`, and the folders that are `own`. Any other is left empty, unless it
+    /// holds installed tools.
+    fn copy(&mut self, from: &Path, to: &Path, own: &dyn Fn(&Path) -> bool) -> io::Result<()> {
+        fs::create_dir_all(to)?;
+        for entry in fs::read_dir(from)? {
+            let entry = entry?;
+            let (name, source) = (entry.file_name(), entry.path());
+            let target = to.join(&name);
+            match fs::metadata(&source) {
+                _ if name == ".git" => {}
+                Ok(found) if found.is_file() => {
+                    self.bytes_left = self
+                        .bytes_left
+                        .checked_sub(found.len())
+                        .ok_or(io::ErrorKind::FileTooLarge)?;
+                    fs::copy(source, target)?;
+                }
+                Ok(_) if entry.file_type()?.is_dir() && own(&source) => {
+                    self.copy(&source, &target, own)?
+                }
+                Ok(_) if TOOL_FOLDERS.iter().any(|folder| name == *folder) => {
+                    symlink(source, target)?
+                }
+                Ok(_) if let Some(link) = self.inward_link(&source) => symlink(link, target)?,
+                Ok(found) if found.is_dir() => fs::create_dir(target)?,
+                _ => {}
             }
-            Ok(_) if entry.file_type()?.is_dir() && own(&source) => {
-                mirror(&source, &target, own, budget)?
-            }
-            _ => symlink(source, target)?,
         }
+        Ok(())
     }
-    Ok(())
+
+    /// The text of a link that, in the copy, would lead to somewhere else in the copy.
+    fn inward_link(&self, path: &Path) -> Option<PathBuf> {
+        let is_inward = fs::canonicalize(path).ok()?.starts_with(self.worktree);
+        fs::read_link(path)
+            .ok()
+            .filter(|link| link.is_relative() && is_inward)
+    }
 }

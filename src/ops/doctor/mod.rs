@@ -17,7 +17,7 @@ use crate::journal::Journal;
 use crate::ledger::{Consistency, Snapshot};
 use crate::model::NotifierName;
 use crate::queue::Store;
-use crate::rules::Health;
+use crate::rules::{Calendar, Health};
 use crate::setup::old_log::{Batch, DEFAULT_LOG, Mapping};
 use crate::sys::text::{count, join, shell_word};
 use crate::time::{Database, Zone};
@@ -60,6 +60,7 @@ pub fn examine(workspace: &Workspace, progress: impl Fn(u64, u64)) -> Result<Vec
     ];
     findings.extend(patient.vanished_config());
     findings.extend(patient.unwatched_channels(&snapshot));
+    findings.extend(patient.endless_maintenance());
     findings.extend(
         config
             .queues
@@ -139,12 +140,29 @@ impl Patient<'_> {
         unwatched.map(finding).collect()
     }
 
+    fn endless_maintenance(&self) -> impl Iterator<Item = Diagnosis> {
+        let channels = self.config.channels.iter();
+        channels
+            .filter(|(_, channel)| Calendar::configured(channel).excuses_all(self.workspace.now()))
+            .map(|(name, _)| {
+                wrong(
+                    "channel",
+                    Health::Warn,
+                    format!("every deadline of {name} falls in maintenance, so the watchdog excuses none"),
+                    format!("narrow `maintenance` under [channel.{name}]"),
+                )
+            })
+    }
+
     fn hook(&self) -> Diagnosis {
         let hooks = super::hook::locate(self.workspace);
         let _shown = self.workspace.busy("trying the hooks");
         let survey = hooks.survey();
         let Some(broken) = survey.iter().find(|hook| !hook.state.runs()) else {
-            return fine("hook", "git runs the commit gate here");
+            return match survey.iter().find(|hook| hook.untried) {
+                Some(untried) => fine("hook", untried.describe()),
+                None => fine("hook", "git runs the commit gate here"),
+            };
         };
         let has_queue = self.repo.worktree().is_some_and(|root| {
             !self.config.queues.is_empty() || root.join(Queue::default().path).exists()
@@ -174,12 +192,7 @@ impl Patient<'_> {
             }
             _ => "kittyclaw hook install".into(),
         };
-        wrong(
-            "hook",
-            Health::Warn,
-            format!("{} {}", broken.path.display(), broken.state.describe()),
-            fix,
-        )
+        wrong("hook", Health::Warn, broken.describe(), fix)
     }
 
     fn queue(&self, name: &str, queue: &Queue) -> Diagnosis {
