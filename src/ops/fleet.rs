@@ -14,6 +14,7 @@ use super::workspace::folder_name;
 use super::{Listener, Options, Workspace};
 use crate::config::FILE_NAME;
 use crate::error::{Context, Error, Result};
+use crate::git::Repo;
 use crate::rules::Health;
 use crate::sys::text::{NOT_UTF8, decode};
 use crate::sys::{self, limit, path};
@@ -101,7 +102,7 @@ pub fn survey<T: Send + 'static>(
             "{name} is set, and would make every repository of the fleet the same one"
         )));
     }
-    let paths = paths_in(fleet)?;
+    let paths = Arc::<[PathBuf]>::from(paths_in(fleet)?);
     let (work, taken, (sender, news)) =
         (Arc::new(work), Arc::new(Mutex::default()), mpsc::channel());
     let silent = || Err(Error::new(format!("it did not finish in {patience}")));
@@ -115,10 +116,7 @@ pub fn survey<T: Send + 'static>(
             })
         })
         .collect();
-    let (mut waiting, mut running) = (
-        paths.iter().cloned().enumerate(),
-        BTreeMap::<usize, Instant>::new(),
-    );
+    let (mut waiting, mut running) = (0..paths.len(), BTreeMap::<usize, Instant>::new());
     loop {
         // A thread that hangs cannot be stopped. It is left behind, and ends with the process.
         running.retain(|_, began| began.elapsed() < Duration::from(patience));
@@ -126,8 +124,9 @@ pub fn survey<T: Send + 'static>(
             .values()
             .filter(|began| began.elapsed() < SLOW)
             .count();
-        for (index, path) in waiting.by_ref().take(AT_ONCE.saturating_sub(busy)) {
-            let (work, taken, sender, listener) = (
+        for index in waiting.by_ref().take(AT_ONCE.saturating_sub(busy)) {
+            let (paths, work, taken, sender, listener) = (
+                paths.clone(),
                 work.clone(),
                 Arc::clone(&taken),
                 sender.clone(),
@@ -136,7 +135,7 @@ pub fn survey<T: Send + 'static>(
             let visit = move || {
                 sender.send((
                     index,
-                    News::Done(visit(index, &path, &taken, listener, &sender, &*work)),
+                    News::Done(visit(index, &paths, &taken, listener, &sender, &*work)),
                 ))
             };
             std::thread::Builder::new()
@@ -169,12 +168,13 @@ pub fn survey<T: Send + 'static>(
 
 fn visit<T>(
     index: usize,
-    path: &Path,
+    paths: &[PathBuf],
     taken: &Mutex<BTreeSet<PathBuf>>,
     listener: Arc<dyn Listener>,
     sender: &Sender<(usize, News<T>)>,
     work: impl Fn(&Workspace) -> Result<T>,
 ) -> Option<Result<T>> {
+    let path = &paths[index];
     let listener = Arc::new(Labelled(folder_name(path), listener));
     let open = |dir: &Path| Workspace::open(dir, Options::default(), listener.clone());
     let opened = fs::canonicalize(path)
@@ -189,8 +189,10 @@ fn visit<T>(
                     "{} is not the top of a git repository",
                     path.display()
                 ))),
-                true if workspace.home() == dir => Ok(workspace),
-                true => open(&workspace.home()),
+                true => match seat(&workspace, paths) {
+                    seat if seat == dir => Ok(workspace),
+                    seat => open(&seat),
+                },
             }
         });
     if let Ok(workspace) = &opened {
@@ -202,6 +204,22 @@ fn visit<T>(
         let _ = sender.send((index, News::Named(workspace.name())));
     }
     Some(opened.and_then(|workspace| work(&workspace)))
+}
+
+/// Where a repository is judged from, whichever of its worktrees is met first: the main one, unless
+/// that has no config and another of the fleet's `paths` has.
+fn seat(workspace: &Workspace, paths: &[PathBuf]) -> PathBuf {
+    let (home, common) = (workspace.home(), workspace.repo.common_dir());
+    let has_config = |dir: &Path| dir.join(FILE_NAME).exists();
+    if has_config(&home) || !common.join("worktrees").exists() {
+        return home;
+    }
+    paths
+        .iter()
+        .filter(|path| has_config(path))
+        .filter_map(|path| fs::canonicalize(path).ok())
+        .find(|dir| Repo::open(dir).is_ok_and(|repo| repo.common_dir() == common))
+        .unwrap_or(home)
 }
 
 /// The repositories in a folder, or the paths in a list.

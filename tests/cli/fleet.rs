@@ -206,3 +206,32 @@ fn each_notifier_hears_of_its_own_subjects_from_its_own_level_to_their_end() {
         .exits(1)
         .says("PAGER is not set");
 }
+
+#[test]
+fn a_worktree_that_alone_has_the_config_is_judged_by_it() {
+    let main = Repo::new();
+    main.ok("receipt write");
+    let prod = main.worktree("serving");
+    prod.write("kittyclaw.toml", "[channel.site]\nmax_age = '1h'");
+    for list in ["serving", "repo\nserving"] {
+        main.write("../list", list);
+        let found = main
+            .run("watchdog check --fleet ../list --json")
+            .exits(2)
+            .json();
+        assert_eq!(statuses(&found), ["alert repo"]);
+    }
+}
+
+#[test]
+fn doctor_warns_of_maintenance_that_covers_every_deadline() {
+    let with = |start| {
+        Repo::configured(&format!(
+            "{DAILY}maintenance = [{{ start = '{start}', duration = '4h' }}]"
+        ))
+    };
+    with("0 5 * * *")
+        .run("doctor")
+        .says("every deadline of daily");
+    with("0 5 * * 4").run("doctor").never_says("every deadline");
+}
