@@ -8,7 +8,7 @@ use super::format::sent_list::SentIds;
 use super::format::{Converted, folder};
 use super::versions::VersionReader;
 use super::{Content, Unreadable};
-use crate::config::Queue;
+use crate::config::{Format, Queue};
 use crate::error::{Context, Error, Refusal, Result};
 use crate::git::Repo;
 use crate::sys::disk;
@@ -76,15 +76,19 @@ impl<'a> Store<'a> {
                 "the list of sent ids, {}, does not exist",
                 list.path
             ))
-            .hint("if nothing has been sent yet, create it empty")
+            .hint("if nothing has been sent yet, create it: as `[]` if it is JSON, or else empty")
         };
-        let ids = SentIds::parse(
-            &limit::QUEUE
-                .read(&self.root.join(&list.path))?
-                .ok_or_else(missing)?,
-            list,
-            &queue.fields.id,
-        );
+        let bytes = limit::QUEUE
+            .read(&self.root.join(&list.path))?
+            .ok_or_else(missing)?;
+        if Format::of(&list.path) == Format::Json && bytes.trim_ascii().is_empty() {
+            return Err(Error::new(format!(
+                "the list of sent ids, {}, is blank, as after a write that was cut off",
+                list.path
+            ))
+            .hint("bring it back or, if nothing has been sent yet, put an empty list in it"));
+        }
+        let ids = SentIds::parse(&bytes, list, &queue.fields.id);
         Ok(document.and_then(|document| Ok(document.without(&ids?))))
     }
 

@@ -223,3 +223,35 @@ fn replay_counts_sends_and_neither_restocks_nor_edits() {
         .says("agrees with 1 of 2 sends")
         .says("another row came first");
 }
+
+#[test]
+fn a_list_of_sent_ids_is_read_rightly_or_refused() {
+    for (path, list, refusal) in [
+        ("s.csv", "id,posted_at\na,2026-08-29 09:01\n", None),
+        (
+            "s.csv",
+            "\u{feff}Sent\r\n\r\nAt;ID\r\n29 Aug; a\r\n;\r\n",
+            None,
+        ),
+        ("s.csv", "\"a\"\n", None),
+        ("s.json", r#"{"a":["https://example.com/1"]}"#, None),
+        ("s.csv", "a,2026-08-29\n", Some("none is headed `id`")),
+        (
+            "s.json",
+            r#"{"last":1,"posted":["a"]}"#,
+            Some("key = \"posted\""),
+        ),
+        ("s.yaml", "sentIds:\n  - a\n", Some("key = \"sentIds\"")),
+        ("s.json", "\n", Some("is blank")),
+    ] {
+        let repo = queue(
+            &format!("sent = {{ path = '{path}' }}"),
+            json!([{ "plannedFor": "2026-08-29" }, { "plannedFor": "2026-08-30" }]),
+        );
+        repo.write(path, list);
+        match refusal {
+            None => assert_eq!(repo.json("queue next")["id"], "b", "{list}"),
+            Some(cause) => drop(repo.run("queue next").exits(3).says(cause)),
+        }
+    }
+}

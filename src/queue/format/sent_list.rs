@@ -2,8 +2,9 @@
 
 use foldhash::HashSet;
 
-use super::{json::lines, to_json};
+use super::{csv, json::lines, to_json};
 use crate::config::{Format, SentList};
+use crate::queue::words::{plain, went_out};
 use crate::queue::{Post, Unreadable};
 use crate::sys::json::{self, Object};
 use crate::sys::text::{NOT_UTF8, decode};
@@ -13,7 +14,7 @@ use crate::sys::text::{NOT_UTF8, decode};
 pub struct SentIds(HashSet<String>);
 
 impl SentIds {
-    /// Reads a list or an object's keys or, from any file but JSON, YAML and TOML, an entry a line.
+    /// Reads a list, an object's keys, a table's column or, from any other file, an entry a line.
     /// An entry that is an object is known by `id_field`.
     pub fn parse(bytes: &[u8], list: &SentList, id_field: &str) -> Result<Self, Unreadable> {
         let blame = |Unreadable { line, cause }| Unreadable {
@@ -27,21 +28,21 @@ impl SentIds {
                 cause: NOT_UTF8.into(),
             })
         })?;
+        let fields = [id_field, "id", "file", "text"];
+        if Format::of(&list.path) == Format::Csv {
+            return column(&text, &fields).map(Self::of).map_err(blame);
+        }
         let id_of = |entry: &str| {
             let id = match entry.starts_with('{') {
-                true => Object::parse(entry).ok().and_then(|entry| {
-                    [id_field, "id", "file", "text"]
-                        .iter()
-                        .find_map(|field| entry.text(field))
-                }),
+                true => Object::parse(entry)
+                    .ok()
+                    .and_then(|entry| fields.iter().find_map(|field| entry.text(field))),
                 false => json::scalar(entry),
             };
             id.map(|id| id.trim().to_owned())
                 .ok_or_else(|| wrong(format!("an entry has no `{id_field}`")))
         };
-        if text.trim().is_empty()
-            || matches!(Format::of(&list.path), Format::JsonLines | Format::Csv)
-        {
+        if text.trim().is_empty() || Format::of(&list.path) == Format::JsonLines {
             let of_line = |line: &str| {
                 if line.starts_with('{') {
                     id_of(line)
@@ -72,6 +73,15 @@ impl SentIds {
             Err(_) => {
                 let object = Object::parse(holder)
                     .map_err(|_| wrong("it is neither a list nor an object".into()))?;
+                let wrapped = object.members.iter().find(|member| {
+                    member.value.starts_with(['[', '{']) && names_a_list(&member.name)
+                });
+                if let Some(member) = wrapped.filter(|_| list.key.is_none()) {
+                    return Err(wrong(format!(
+                        "the list seems to be under {0:?}; give `sent` the key = {0:?}",
+                        member.name
+                    )));
+                }
                 Ok(Self::of(
                     object
                         .members
@@ -104,4 +114,48 @@ impl SentIds {
             .chain(file)
             .any(|entry| self.0.contains(entry))
     }
+}
+
+/// Whether a member of this name, such as `posted_ids`, holds the list and is no entry of it.
+fn names_a_list(name: &str) -> bool {
+    let name = plain(name);
+    ["", "ids", "files", "posts", "items"]
+        .iter()
+        .filter_map(|ending| name.strip_suffix(ending))
+        .any(|stem| stem.is_empty() || went_out(stem))
+}
+
+/// A table's only column, or the one that is headed by the first of `fields` that heads any.
+fn column(text: &str, fields: &[&str]) -> Result<Vec<String>, Unreadable> {
+    let rows = csv::rows(text, &["1".into()])?;
+    let rows: Vec<_> = rows
+        .iter()
+        .filter_map(|row| Object::parse(row.json.as_ref().ok()?).ok())
+        .collect();
+    let headed = |field: &&str| {
+        let mut cells = rows
+            .iter()
+            .take(csv::MOST_TITLES)
+            .flat_map(|row| &row.members);
+        cells.find(|cell| json::scalar(cell.value).is_some_and(|text| plain(&text) == plain(field)))
+    };
+    let is_narrow = || {
+        rows.iter()
+            .flat_map(|row| &row.members)
+            .all(|cell| cell.name == "1")
+    };
+    let number = match fields.iter().find_map(headed) {
+        Some(cell) => &*cell.name,
+        None if is_narrow() => "1",
+        None => {
+            return Err(Unreadable {
+                line: 1,
+                cause: format!("it has several columns, and none is headed `{}`", fields[0]),
+            });
+        }
+    };
+    Ok(rows
+        .iter()
+        .filter_map(|row| Some(row.text(number)?.trim().to_owned()))
+        .collect())
 }

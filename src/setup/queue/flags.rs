@@ -190,9 +190,19 @@ fn switches(sample: &Sample, rows: &Rows<'_>) -> Flags {
         }
     }
     let is_stamp = |name: &&&str| {
-        ["at", "on", "date"]
-            .iter()
-            .any(|end| plain(name).strip_suffix(end).is_some_and(went_out))
+        [
+            "at",
+            "on",
+            "date",
+            "time",
+            "timestamp",
+            "url",
+            "uri",
+            "link",
+            "id",
+        ]
+        .iter()
+        .any(|end| plain(name).strip_suffix(end).is_some_and(went_out))
             || plain(name) == "tweetid"
     };
     let stamp = names

@@ -9,7 +9,9 @@ use crate::queue::words::went_out;
 use crate::setup::settings::Settings;
 use crate::sys::json::Object;
 
-const ENDINGS: [&str; 7] = [".json", ".jsonl", ".txt", ".log", ".yml", ".yaml", ".toml"];
+const ENDINGS: [&str; 9] = [
+    ".csv", ".tsv", ".json", ".jsonl", ".txt", ".log", ".yml", ".yaml", ".toml",
+];
 const MOST_FILES: usize = 50;
 
 /// Sets `sent` to the list that accounts for the most rows that would otherwise be pending.
