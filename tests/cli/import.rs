@@ -153,6 +153,18 @@ fn success_is_not_assumed_against_any_field() {
         r#""rolledBack":true"#,
         r#""commit_status":"failed""#,
         r#""refresh_error":"denied""#,
+        r#""deploy_ok":false"#,
+        r#""buildSuccess":false"#,
+        r#""ok":"failed""#,
+        r#""timeout":true"#,
+        r#""skipped":true"#,
+        r#""deploy_exit_code":1"#,
+        r#""exit_code":"SIGKILL""#,
+        r#""status":"in_progress""#,
+        r#""status":"unhealthy""#,
+        r#""result":"NOT_BUILT""#,
+        r#""msg":"Deploy error: no space""#,
+        r#""msg":"exited with code 2""#,
     ];
     assert_eq!(statuses(&with(&bad), "--assume-success"), json!([]));
     let good = [
@@ -168,6 +180,11 @@ fn success_is_not_assumed_against_any_field() {
         r#""httpStatus":200"#,
         r#""tests":"9 passed, 0 failed""#,
         r#""dryRun":false"#,
+        r#""timeout":600"#,
+        r#""webhook":false"#,
+        r#""src":"site""#,
+        r#""status":"Deployed""#,
+        r#""msg":"finished, exit=0""#,
     ];
     assert_eq!(
         statuses(&with(&good), "--assume-success"),

@@ -16,20 +16,14 @@ const VERDICTS: &[&str] = &[
     "done",
 ];
 const OUTCOMES: &[&str] = &["status", "result", "outcome", "conclusion", "state"];
-const EXIT_CODES: &[&str] = &[
-    "exit",
-    "exitcode",
-    "exitstatus",
-    "returncode",
-    "retcode",
-    "rc",
-];
+const EXIT_CODES: &[&str] = &["exit", "exitcode", "exitstatus", "returncode", "retcode"];
 const TROUBLES: &[&str] = &[
     "err",
     "exception",
     "abort",
     "cancel",
     "timedout",
+    "skip",
     "rollback",
     "rolledback",
     "dryrun",
@@ -40,25 +34,26 @@ const DESCRIPTIONS: &[&str] = &[
     "commit", "branch", "ref", "tag", "title", "subject", "url", "path", "file", "author",
 ];
 
-/// Any of these in a status says too much against it.
-const STEMS: &[&str] = &[
-    "fail",
-    "err",
-    "abort",
-    "cancel",
-    "time",
-    "skip",
-    "start",
-    "run",
-    "pend",
-    "roll",
-    "crash",
-    "kill",
-    "unsuccess",
-    "denied",
-    "reject",
+/// A status is good only if it is one of these, or of the verdicts. There is no end to the bad ones.
+const GOOD_STATUSES: &[&str] = &[
+    "",
+    "true",
+    "yes",
+    "y",
+    "okay",
+    "pass",
+    "complete",
+    "finished",
+    "live",
+    "active",
+    "ready",
+    "green",
+    "good",
+    "published",
+    "released",
+    "shipped",
 ];
-/// In a sentence only these do, since "fix the error page" may well have been deployed.
+/// In a sentence only these suggest failure, since "fix the error page" may well have been deployed.
 const PHRASES: &[&str] = &[
     "failed",
     "failure",
@@ -111,10 +106,15 @@ fn in_value(name: &str, value: &str) -> Option<String> {
 
 fn scalar_is_omen(key: &str, text: &str) -> bool {
     let number = text.parse::<i64>().ok();
-    if VERDICTS.contains(&key.strip_prefix("is").unwrap_or(key)) {
-        is_no(text) || is_bad_status(text) && number.is_none()
-    } else if EXIT_CODES.contains(&key) {
-        number.is_some_and(|code| code != 0)
+    let is_verdict = VERDICTS.iter().any(|word| key.ends_with(word)) && !key.ends_with("ook");
+    if is_verdict {
+        // With digits it is a count, a time or a commit.
+        is_no(text) || is_bad_status(text) && !text.contains(|c: char| c.is_ascii_digit())
+    } else if key == "timeout" {
+        // Any other value is the limit that was set.
+        text == "true"
+    } else if is_exit_code(key) {
+        !["0", ""].contains(&text)
     } else if OUTCOMES.iter().any(|word| key.ends_with(word))
         || ["code", "statuscode", "httpcode"].contains(&key) && number.is_some()
     {
@@ -122,6 +122,10 @@ fn scalar_is_omen(key: &str, text: &str) -> bool {
     } else {
         let words = words(text);
         has_phrase(&words)
+            || OPENINGS
+                .iter()
+                .any(|word| text.contains(&format!(" {word}:")))
+            || has_bad_exit(&words)
             || words.first().is_some_and(|first| OPENINGS.contains(first))
             || !text.contains(' ') && words.last().is_some_and(|last| OPENINGS.contains(last))
     }
@@ -131,12 +135,24 @@ fn scalar_is_omen(key: &str, text: &str) -> bool {
 pub fn is_bad_status(status: &str) -> bool {
     match status.parse::<i64>() {
         Ok(code) => code != 0 && !(200..400).contains(&code),
-        Err(_) => {
-            ["false", "no", "ko", "nok", "ng"].contains(&status)
-                || status.starts_with("not ")
-                || STEMS.iter().any(|stem| status.contains(stem))
-        }
+        Err(_) => !VERDICTS.contains(&status) && !GOOD_STATUSES.contains(&status),
     }
+}
+
+/// Two letters end many a word, so `rc` counts only by itself.
+fn is_exit_code(key: &str) -> bool {
+    key == "rc" || EXIT_CODES.iter().any(|name| key.ends_with(name))
+}
+
+/// As in `exit=1`, `rc 2` and `exited with code 3`.
+fn has_bad_exit(words: &[&str]) -> bool {
+    let telling = words
+        .iter()
+        .filter(|word| !["with", "code", "status"].contains(word));
+    telling.clone().zip(telling.skip(1)).any(|(name, value)| {
+        (*name == "exited" || is_exit_code(&plain_name(name)))
+            && value.parse::<u32>().is_ok_and(|code| code != 0)
+    })
 }
 
 /// The word in a line of plain text that suggests failure. A part of a name, as in `fix-failed-login`, does not.
@@ -153,6 +169,7 @@ pub fn in_text(line: &str) -> Option<String> {
         .chain(OPENINGS)
         .find(|phrase| sentence.contains(&format!(" {phrase} ")))
         .map(|phrase| format!("it says \"{phrase}\""))
+        .or_else(|| has_bad_exit(&words).then(|| "it gives an exit code other than 0".into()))
 }
 
 /// A field's name in lower case, with only its letters.
