@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use wildmatch::WildMatch;
 
 use super::channel::ChannelTable;
-use super::{Cadence, Channel, Config, Notifier, Queue, Secret, Service};
+use super::{Cadence, Channel, Config, Notifier, Queue, Secret, Service, Syncing};
 use crate::model::{SealedChannel, SealedRules};
 use crate::sys::digest;
 use crate::time::{Schedule, Span};
@@ -16,7 +16,7 @@ use crate::time::{Schedule, Span};
 impl Config {
     /// What a seal with this salt would record.
     pub fn sealed(&self, salt: &str) -> SealedRules {
-        let digest = |value: Value| digest::sha256_hex(json!([salt, value]).to_string().as_bytes());
+        let digest = |value| salted(salt, value);
         let channel = |channel: &Channel| SealedChannel {
             settings: unusual(
                 open_settings(channel),
@@ -48,14 +48,7 @@ impl Config {
                 .iter()
                 .map(|(name, it)| (name.clone(), digest(notifier(it))))
                 .collect(),
-            sync: self.sync.as_ref().map(|sync| {
-                digest(json!([
-                    sync.remote,
-                    sync.reference,
-                    sync.may_create,
-                    sync.required
-                ]))
-            }),
+            sync: self.sync.as_ref().map(|sync| sync.sealed(salt)),
         }
     }
 
@@ -82,6 +75,20 @@ impl Config {
             .retain(|name, _| own.notifiers.get(name) == rules.notifiers.get(name));
         config
     }
+}
+
+impl Syncing {
+    /// What a seal with this salt would record.
+    pub fn sealed(&self, salt: &str) -> String {
+        salted(
+            salt,
+            json!([self.remote, self.reference, self.may_create, self.required]),
+        )
+    }
+}
+
+fn salted(salt: &str, value: Value) -> String {
+    digest::sha256_hex(json!([salt, value]).to_string().as_bytes())
 }
 
 fn unusual(settings: Value, usual: &Value) -> BTreeMap<String, Value> {

@@ -44,9 +44,11 @@ pub enum Condition {
 pub struct FoundConfig {
     pub config: Config,
     pub condition: Condition,
+    /// What the file said, if there is one that can be read.
+    pub text: Option<Vec<u8>>,
     copy: PathBuf,
-    /// The text that the copy should have, and the file that it came from.
-    to_keep: Option<(Vec<u8>, PathBuf)>,
+    /// The file that the text came from, if the copy should have that text.
+    to_keep: Option<PathBuf>,
 }
 
 /// A config's text, and where it was found.
@@ -91,7 +93,7 @@ impl FoundConfig {
         };
         let remembered = || Config::parse(&limit::CONFIG.read(&copy).ok()??, "").ok();
 
-        let (config, condition, root, to_keep) = match text {
+        let (config, condition, root, to_keep) = match &text {
             None => match (remembered(), explicit) {
                 (Some(config), _) => (config, Condition::Vanished, home, None),
                 (None, Some(file)) => {
@@ -110,25 +112,29 @@ impl FoundConfig {
                 // A linked worktree's own config does not replace the main one's copy.
                 Ok(config) => {
                     let is_main = explicit.is_some() || main.is_none() || text.root == main;
-                    let source = text.path.unwrap_or_else(|| repo.common_dir().join("HEAD"));
+                    let source = text
+                        .path
+                        .clone()
+                        .unwrap_or_else(|| repo.common_dir().join("HEAD"));
                     (
                         config,
                         Condition::Good,
-                        text.root,
-                        text.bytes.ok().filter(|_| is_main).zip(Some(source)),
+                        text.root.clone(),
+                        is_main.then_some(source),
                     )
                 }
                 Err(error) => {
                     let committed = || Self::committed(repo).filter(|_| explicit.is_none());
                     let salvaged = || Config::salvage(text.bytes.as_deref().unwrap_or_default());
                     let config = remembered().or_else(committed).unwrap_or_else(salvaged);
-                    (config, Condition::Broken(error), text.root, None)
+                    (config, Condition::Broken(error), text.root.clone(), None)
                 }
             },
         };
         Self {
             config: Config { root, ..config },
             condition,
+            text: text.and_then(|text| text.bytes.ok()),
             copy,
             to_keep,
         }
@@ -167,7 +173,7 @@ impl FoundConfig {
     }
 
     fn copy_to(&self, copy: &Path, repo: &Repo, is_wanted: impl FnOnce() -> bool) {
-        let Some((bytes, source)) = &self.to_keep else {
+        let (Some(bytes), Some(source)) = (&self.text, &self.to_keep) else {
             return;
         };
         if fs::read(copy).is_ok_and(|kept| kept == *bytes) || !is_wanted() {

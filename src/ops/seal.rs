@@ -14,8 +14,8 @@ use super::Workspace;
 use crate::config::{Condition, Config, FILE_NAME, FoundConfig};
 use crate::error::{Error, Refusal, Result};
 use crate::git::Repo;
-use crate::ledger::{Consistency, Fallback};
-use crate::model::{Body, SealChange};
+use crate::ledger::{Consistency, Fallback, Transaction};
+use crate::model::{Body, SealChange, SealedRules};
 use crate::state::State;
 use crate::sys::text::join;
 use crate::sys::{digest, disk, ssh};
@@ -74,7 +74,14 @@ pub fn seal(workspace: &Workspace, trust: &[PathBuf]) -> Result<SealOutcome> {
             horizon,
         }))
     })?;
-    let warnings = weak_points(config);
+    let mut warnings = weak_points(config);
+    // A clone that has only the new config looks for the seal only in the new place.
+    let has_moved = workspace.is_off_route(&rules);
+    if has_moved && let Err(error) = super::journal::sync(workspace, None) {
+        warnings.push(format!(
+            "{error}; run `kittyclaw journal sync` once it can be reached"
+        ));
+    }
     warnings
         .iter()
         .for_each(|warning| workspace.warn(warning.clone()));
@@ -188,6 +195,35 @@ impl Workspace {
     pub(super) fn require_sealed_config(&self, state: &State) -> Result<()> {
         self.breach(state)
             .map_or(Ok(()), |breach| Err(crate::rules::unsealed(breach)))
+    }
+
+    /// Whether `rules` share the journal in another way than this workspace does.
+    fn is_off_route(&self, rules: &SealedRules) -> bool {
+        rules.sync.is_some()
+            && rules.sync != self.route.as_ref().map(|route| route.sealed(&rules.salt))
+    }
+
+    /// Stops a claim that would go through a ref which the seal has left, where no other clone would
+    /// meet it. A watchdog whose config differs from the sealed one may still say so there.
+    pub(super) fn require_sealed_route(
+        &self,
+        consistency: Consistency,
+        transaction: &Transaction,
+    ) -> Result<()> {
+        let state = transaction.known_state();
+        let (Consistency::Exclusive(fallback), Some(seal)) = (consistency, &state.seals.current)
+        else {
+            return Ok(());
+        };
+        if !self.is_off_route(&seal.rules) {
+            return Ok(());
+        }
+        let hint = match self.breach(state) {
+            None => "run this again, and it goes by the new setting",
+            Some(_) if fallback == Fallback::Verdict || transaction.size() == 0 => return Ok(()),
+            Some(_) => "check out the config that was sealed",
+        };
+        Err(Error::new("a new seal has changed `sync`").hint(hint))
     }
 
     /// The config itself, unless it falls short of the seal. Then it is one that matches, or what can be

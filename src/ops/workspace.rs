@@ -49,6 +49,8 @@ pub struct Workspace {
     pub(super) found: FoundConfig,
     /// The journal in which this clone has met a seal.
     pub(super) sealed_journal: Option<PathBuf>,
+    /// The settings that the ledger syncs by. Under a seal they are those last known to be sealed.
+    pub(super) route: Option<Syncing>,
     pub options: Options,
     listener: Arc<dyn Listener>,
     has_warned_of_config: Cell<bool>,
@@ -62,13 +64,19 @@ impl Workspace {
     }
 
     /// Opens the same folder again, on the same clock.
-    pub(super) fn reopen(self) -> Result<Self> {
+    pub(super) fn reopen(&self) -> Result<Self> {
         Self::with_clock(
             self.repo.opened_at(),
-            self.options,
-            self.listener,
-            self.clock,
+            self.options.clone(),
+            self.listener.clone(),
+            self.clock.clone(),
         )
+    }
+
+    /// Whether the config file says something else than when the workspace was opened.
+    pub(super) fn has_config_changed(&self) -> bool {
+        let file = self.options.config_file.as_deref();
+        FoundConfig::find(&self.repo, file, self.options.prefer).text != self.found.text
     }
 
     fn with_clock(
@@ -97,8 +105,10 @@ impl Workspace {
         let as_sealed = sealed_journal
             .as_ref()
             .and_then(|_| FoundConfig::sealed_copy(&repo)?.sync);
-        let sync = as_sealed.or(found.config.sync.clone()).or_else(of_main);
-        let link = sync.map(|sync| link(&repo, &journal, &sync, SYNC_TIMEOUT));
+        let route = as_sealed.or(found.config.sync.clone()).or_else(of_main);
+        let link = route
+            .as_ref()
+            .map(|sync| link(&repo, &journal, sync, SYNC_TIMEOUT));
         let (hearer, watcher) = (listener.clone(), listener.clone());
         let ledger = Ledger::new(
             journal.clone(),
@@ -115,6 +125,7 @@ impl Workspace {
             ledger,
             found,
             sealed_journal,
+            route,
             options,
             listener,
             has_warned_of_config: Cell::new(false),
@@ -189,7 +200,9 @@ impl Workspace {
         self.found.remember(&self.repo);
         self.ledger.transact(consistency, |transaction| {
             self.note_seal(transaction.known_state());
-            decide(transaction)
+            let outcome = decide(transaction)?;
+            self.require_sealed_route(consistency, transaction)?;
+            Ok(outcome)
         })
     }
 
@@ -310,7 +323,7 @@ impl Workspace {
 
 /// What a repository at this path is called, without the ending that a bare one has.
 pub(super) fn folder_name(path: &Path) -> String {
-    let path = if path.ends_with(".git") {
+    let path = if path.ends_with(".git") || path.ends_with(".bare") {
         crate::sys::path::parent(path)
     } else {
         path

@@ -59,10 +59,18 @@ impl Conclusion {
             Ending::Exited(code) if channel.success_codes.contains(&code) => {
                 self.receipt.observed.exit_code = Some(code)
             }
+            Ending::Exited(0) => {
+                self.receipt.observed.exit_code = Some(0);
+                self.fail(
+                    CHECK_FAILED,
+                    None,
+                    "the command exited with code 0, which `success_codes` does not list".into(),
+                );
+            }
             Ending::Exited(code) => {
                 self.receipt.observed.exit_code = Some(code);
                 self.fail(
-                    if code == 0 { CHECK_FAILED } else { code as u8 },
+                    code as u8,
                     None,
                     format!("the command exited with code {code}"),
                 );

@@ -125,18 +125,23 @@ impl State {
             Body::Pause(pause) => pause.until.is_some(),
             Body::Freeze(freeze) => freeze.until.is_none(),
             Body::Send(change) => matches!(change.event, SendEvent::Released),
-            // Only `run` may say that its channel has succeeded, or that an attempt was called off.
+            // Only `run` may say that its channel has succeeded, or that an attempt is over.
             Body::Receipt(receipt) => {
                 let sealed = self
                     .seals
                     .over(record)
                     .and_then(|seal| seal.rules.channels.get(&receipt.channel));
+                let channel = self.channel(&receipt.channel);
                 let is_relief = receipt.is_success()
+                    || channel
+                        .open_runs
+                        .get(&receipt.run)
+                        .is_some_and(|run| run.attempt.is_some())
                     || receipt.status == Status::Cancelled && receipt.attempt.is_some();
                 let is_verdict = is_relief && receipt.origin.within.is_none();
                 is_verdict
-                    && sealed.is_some_and(|channel| channel.command.is_some())
-                    && !self.channel(&receipt.channel).has_started(receipt)
+                    && sealed.is_some_and(|sealed| sealed.command.is_some())
+                    && !channel.has_started(receipt)
             }
             _ => false,
         }

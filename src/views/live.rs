@@ -45,9 +45,10 @@ pub fn remark(live: &Live) -> String {
         Some(0) => Some("has all of HEAD".into()),
         Some(commits) => Some(format!("{} behind HEAD", count(commits, "commit"))),
     };
-    let failed = live
-        .later_failure
-        .then(|| "a later attempt failed, and may have changed it".into());
+    let failed = live.later_failure.then(|| match live.at {
+        Some(_) => "a later attempt failed, and may have changed it".into(),
+        None => "an attempt failed, and may have left something".into(),
+    });
     Vec::from_iter(behind.into_iter().chain(failed)).join("; ")
 }
 

@@ -185,3 +185,26 @@ fn a_dead_remote_is_dialled_once_by_a_command() {
     repo.ok("run --offline -- true");
     assert_eq!(silent.incoming().map_while(Result::ok).count(), 1);
 }
+
+#[test]
+fn a_run_that_has_waited_goes_by_the_config_as_it_is_then() {
+    let config = |name| format!("[channel.site]\ncommand = ['touch', '{name}']");
+    let repo = Repo::configured(&config("old"));
+    let start = |arguments| {
+        repo.program("/bin/sh", "-c")
+            .arg(arguments)
+            .spawn()
+            .unwrap()
+    };
+    let mut first = start(
+        "kittyclaw run -q -- sh -c 'touch waiting; while [ -e waiting ]; do sleep 0.05; done'",
+    );
+    wait_until("it runs", || repo.has("waiting"));
+    let mut waiter = start("kittyclaw run --wait 5m 2> said");
+    wait_until("it waits", || repo.read("said").contains("waiting"));
+    repo.write("next", config("new"));
+    repo.sh("mv next kittyclaw.toml; sleep 0.3; rm waiting")
+        .exits(0);
+    assert!(first.wait().unwrap().success() && waiter.wait().unwrap().success());
+    assert_eq!((repo.has("old"), repo.has("new")), (false, true));
+}

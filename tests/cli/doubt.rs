@@ -230,6 +230,12 @@ fn a_success_counts_for_the_one_slot_that_it_began_in() {
 #[test]
 fn a_result_takes_its_commit_and_time_from_the_work() {
     let repo = Repo::configured(DAILY);
+    let began = repo.git("rev-parse HEAD");
+    repo.script("pinned", r#"git commit -q --allow-empty -m Aside; kittyclaw receipt write -q --commit "$KITTYCLAW_COMMIT""#);
+    repo.ok("run -- ./pinned").never_says("changed");
+    assert_eq!(repo.json("live")[0]["commit"], began);
+    repo.ok("run -- git commit -q --allow-empty -m Moved")
+        .says("the commit changed during the run");
     let pulled = repo.json("run -- git commit -q --allow-empty -m Pulled");
     let deployed = repo.git("rev-parse HEAD");
     assert_eq!(pulled["commit"], deployed);

@@ -349,3 +349,55 @@ fn doctor_says_which_defences_are_in_place() {
         .says("has no passphrase");
     Repo::configured(CONFIG).run("doctor").never_says("seal");
 }
+
+#[test]
+fn no_claim_goes_through_a_ref_that_the_seal_has_left() {
+    let (hub, first) = blocked();
+    first.ok(&format!("receipt write --run done {OWNER}"));
+    let [pulled, stale] = ["pulled", "stale"].map(|name| hub.clone_to(name, ""));
+    pulled.ok("receipt list");
+    stale.ok("receipt list");
+    let moved = format!("sync_ref = 'refs/heads/ledger'\n{CONFIG}");
+    first.write("kittyclaw.toml", &moved);
+    first.ok(&format!("seal {OWNER}"));
+    let fresh = hub.clone_to("fresh", "");
+    fresh.write("kittyclaw.toml", &moved);
+    fresh.ok("receipt consume done");
+    first.ok("freeze --for 1d");
+
+    pulled.write("kittyclaw.toml", &moved);
+    pulled
+        .run("run")
+        .exits(3)
+        .says("a new seal has changed `sync`");
+    pulled.run("run").exits(75).says("frozen");
+    stale.run("run").exits(75).says("unsealed");
+    stale
+        .run("receipt consume done")
+        .exits(3)
+        .says("the config that was sealed");
+    assert_eq!(attempts(&hub), 2);
+}
+
+#[test]
+fn only_a_key_settles_an_attempt_that_left_no_result() {
+    let (hub, first) = blocked();
+    first.write("kittyclaw.toml", CONFIG.replace("exit 1", "kill -9 $PPID"));
+    first.ok(&format!("seal {OWNER}"));
+    first.ok(&format!("retry reset {OWNER}"));
+    first.run("run --run dead --target fr");
+    for flags in ["--status failure", "--status started --target en"] {
+        first
+            .run(&format!("receipt write --run dead {flags}"))
+            .exits(2)
+            .says("sealed");
+    }
+    first.ok("receipt write --run other --status failure");
+    let later = first.at("2026-09-02T12:00:00Z");
+    later.run("run").exits(75).says("outcome_unknown");
+    later.ok(&format!(
+        "receipt write --run dead --status failure {OWNER}"
+    ));
+    later.run("run");
+    assert_eq!(attempts(&hub), 4);
+}

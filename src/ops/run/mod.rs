@@ -88,11 +88,19 @@ impl<'a> Runner<'a> {
 
     /// Runs one attempt, if it is admitted.
     pub fn run(&mut self, request: &RunRequest) -> Result<RunOutcome> {
-        let workspace = self.workspace;
-        let config = workspace.config()?;
-        let give_up = workspace.now() + request.wait.unwrap_or_default();
-        let mut has_waited = false;
+        let give_up = self.workspace.now() + request.wait.unwrap_or_default();
+        let (mut has_waited, mut reopened) = (false, None);
         loop {
+            // The run that this one has waited for, or an earlier channel's, may have pulled another config.
+            if reopened
+                .as_ref()
+                .unwrap_or(self.workspace)
+                .has_config_changed()
+            {
+                reopened = Some(self.workspace.reopen()?);
+            }
+            let workspace = reopened.as_ref().unwrap_or(self.workspace);
+            let config = workspace.config()?;
             // Where the config has been tampered with, that is the thing to say.
             let job = Job::new(workspace, config, request).or_else(|error| {
                 workspace
@@ -100,7 +108,7 @@ impl<'a> Runner<'a> {
                     .and(Err(error))
             })?;
             let mut lock = None;
-            match self.begin(&job, request, &mut lock) {
+            match self.begin(workspace, &job, request, &mut lock) {
                 Ok(Begun::NothingToDo(why)) => return Ok(RunOutcome::NothingToDo(why)),
                 Ok(Begun::Started(started)) => {
                     if let Some(warning) = config.undeclared(&job.receipt.channel) {
@@ -108,7 +116,7 @@ impl<'a> Runner<'a> {
                     }
                     let lock = lock.expect("an attempt starts only under the channel's lock");
                     return Ok(RunOutcome::Ran(Box::new(
-                        self.see_through(&job, &started, &lock),
+                        self.see_through(workspace, &job, &started, &lock),
                     )));
                 }
                 Ok(Begun::Refused(error)) => {
@@ -136,8 +144,14 @@ impl<'a> Runner<'a> {
     }
 
     /// Claims the channel. `lock` is set once this process holds the channel in this clone.
-    fn begin(&mut self, job: &Job, request: &RunRequest, lock: &mut Option<Lock>) -> Result<Begun> {
-        let (workspace, name) = (self.workspace, &job.receipt.channel);
+    fn begin(
+        &mut self,
+        workspace: &Workspace,
+        job: &Job,
+        request: &RunRequest,
+        lock: &mut Option<Lock>,
+    ) -> Result<Begun> {
+        let name = &job.receipt.channel;
         let consistency = match () {
             () if request.if_due || request.armed_by.is_some() => {
                 Consistency::Exclusive(Fallback::Stop)
@@ -170,16 +184,21 @@ impl<'a> Runner<'a> {
         })
     }
 
-    fn see_through(&mut self, job: &Job, started: &Started, lock: &Lock) -> Finished {
+    fn see_through(
+        &mut self,
+        workspace: &Workspace,
+        job: &Job,
+        started: &Started,
+        lock: &Lock,
+    ) -> Finished {
         let supervisor = self
             .supervisor
             .as_mut()
             .expect("signals are caught before a start");
-        let (conclusion, steps_read) =
-            perform::perform(self.workspace, job, started, supervisor, lock);
+        let (conclusion, steps_read) = perform::perform(workspace, job, started, supervisor, lock);
         // Without its steps the verdict cannot be given.
         let recorded = steps_read.and_then(|()| {
-            self.workspace.transact(Consistency::Shared, |transaction| {
+            workspace.transact(Consistency::Shared, |transaction| {
                 record_result(transaction, job, &conclusion.receipt)
             })
         });

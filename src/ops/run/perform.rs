@@ -155,6 +155,15 @@ impl Performance<'_> {
             .rfind(Receipt::is_success)
             .map(|step| step.origin);
         let deployed = said.unwrap_or_else(|| self.workspace.origin());
+        if let Some(commit) = deployed
+            .commit
+            .as_ref()
+            .filter(|_| deployed.commit != start.origin.commit)
+        {
+            self.workspace.note(&format!(
+                "the commit changed during the run, so its receipt names {commit:.10}"
+            ));
+        }
         let origin = &mut self.conclusion.receipt.origin;
         if deployed.commit.is_some() {
             (origin.commit, origin.branch) = (deployed.commit, deployed.branch);
