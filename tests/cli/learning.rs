@@ -240,3 +240,22 @@ fn init_recovers_a_rule_that_replays_a_generated_history() {
         );
     }
 }
+
+#[test]
+fn init_finds_a_stamp_column_or_a_table_of_sent_ids() {
+    let stamped =
+        |column| format!("id,date,text,{column}\n1,2026-08-29,Gravel,41\n2,2026-08-30,Owls nap,\n");
+    let (by_url, by_time) = (stamped("posted_url"), stamped("sentTime"));
+    for files in [
+        &[("posts.csv", &*by_url)][..],
+        &[("posts.csv", &by_time)],
+        &[
+            ("posts.csv", &stamped("note")),
+            ("posted.csv", "id,posted_at\n1,2026-08-29 09:01\n"),
+        ],
+    ] {
+        let repo = bot(files);
+        repo.ok("init");
+        assert_eq!(repo.json("queue next")["text"], "Owls nap", "{files:?}");
+    }
+}
