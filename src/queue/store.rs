@@ -76,17 +76,21 @@ impl<'a> Store<'a> {
                 "the list of sent ids, {}, does not exist",
                 list.path
             ))
-            .hint("if nothing has been sent yet, create it: as `[]` if it is JSON, or else empty")
+            .hint("if nothing has been sent yet, create it empty, but with `[]` in JSON or a header in CSV")
         };
         let bytes = limit::QUEUE
             .read(&self.root.join(&list.path))?
             .ok_or_else(missing)?;
-        if Format::of(&list.path) == Format::Json && bytes.trim_ascii().is_empty() {
+        if matches!(Format::of(&list.path), Format::Json | Format::Csv)
+            && bytes.trim_ascii().is_empty()
+        {
             return Err(Error::new(format!(
                 "the list of sent ids, {}, is blank, as after a write that was cut off",
                 list.path
             ))
-            .hint("bring it back or, if nothing has been sent yet, put an empty list in it"));
+            .hint(
+                "bring it back or, if nothing has been sent yet, give it an empty list or a header",
+            ));
         }
         let ids = SentIds::parse(&bytes, list, &queue.fields.id);
         Ok(document.and_then(|document| Ok(document.without(&ids?))))

@@ -243,6 +243,7 @@ fn a_list_of_sent_ids_is_read_rightly_or_refused() {
         ),
         ("s.yaml", "sentIds:\n  - a\n", Some("key = \"sentIds\"")),
         ("s.json", "\n", Some("is blank")),
+        ("s.csv", "", Some("is blank")),
     ] {
         let repo = queue(
             &format!("sent = {{ path = '{path}' }}"),
@@ -254,4 +255,15 @@ fn a_list_of_sent_ids_is_read_rightly_or_refused() {
             Some(cause) => drop(repo.run("queue next").exits(3).says(cause)),
         }
     }
+}
+
+#[test]
+fn a_sent_id_that_a_spreadsheet_gave_a_decimal_point_still_counts() {
+    let repo = Repo::configured("[queue.posts]\npath = 'q.csv'\nsent = { path = 's.csv' }");
+    repo.write(
+        "q.csv",
+        "id,plannedFor,text\n1,2026-08-29,Gravel\n2,2026-08-30,Owls nap\n",
+    );
+    repo.write("s.csv", "id\n1.0\n2.5\n");
+    assert_eq!(repo.json("queue next")["id"], "2");
 }

@@ -93,13 +93,19 @@ impl SentIds {
         }
     }
 
-    /// A bot may list a post's file with its folder.
+    /// A bot may list a post's file with its folder, and a spreadsheet may save the id 7 as `7.0`.
     fn of(entries: Vec<String>) -> Self {
         let names = entries
             .iter()
             .filter_map(|entry| Some(entry.rsplit_once('/')?.1.to_owned()));
         let names: Vec<_> = names.filter(|name| super::folder::is_post(name)).collect();
-        Self(entries.into_iter().chain(names).collect())
+        let whole = |entry: &String| {
+            let (number, zeros) = entry.split_once('.')?;
+            (number.parse::<u64>().is_ok() && zeros.bytes().all(|digit| digit == b'0'))
+                .then(|| number.to_owned())
+        };
+        let numbers: Vec<_> = entries.iter().filter_map(whole).collect();
+        Self(entries.into_iter().chain(names).chain(numbers).collect())
     }
 
     /// Whether nothing is listed.
