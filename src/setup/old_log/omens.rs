@@ -106,10 +106,10 @@ fn in_value(name: &str, value: &str) -> Option<String> {
 
 fn scalar_is_omen(key: &str, text: &str) -> bool {
     let number = text.parse::<i64>().ok();
+    // A name such as `webhook` only ends as `ok` does.
     let is_verdict = VERDICTS.iter().any(|word| key.ends_with(word)) && !key.ends_with("ook");
     if is_verdict {
-        // With digits it is a count, a time or a commit.
-        is_no(text) || is_bad_status(text) && !text.contains(|c: char| c.is_ascii_digit())
+        is_no(text) || is_bad_status(text) && !is_figure(text)
     } else if key == "timeout" {
         // Any other value is the limit that was set.
         text == "true"
@@ -137,6 +137,14 @@ pub fn is_bad_status(status: &str) -> bool {
         Ok(code) => code != 0 && !(200..400).contains(&code),
         Err(_) => !VERDICTS.contains(&status) && !GOOD_STATUSES.contains(&status),
     }
+}
+
+/// Whether it is a count, a time, a version or a commit, and so has no word of how things went.
+fn is_figure(text: &str) -> bool {
+    text.contains(|c: char| c.is_ascii_digit())
+        && text
+            .chars()
+            .all(|c| c.is_ascii_hexdigit() || "-+:./ tvz".contains(c))
 }
 
 /// Two letters end many a word, so `rc` counts only by itself.
