@@ -82,7 +82,7 @@ impl<'a> Store<'a> {
             .read(&self.root.join(&list.path))?
             .ok_or_else(missing)?;
         if matches!(Format::of(&list.path), Format::Json | Format::Csv)
-            && bytes.trim_ascii().is_empty()
+            && decode(&bytes).is_ok_and(|text| text.trim().is_empty())
         {
             return Err(Error::new(format!(
                 "the list of sent ids, {}, is blank, as after a write that was cut off",

@@ -244,6 +244,7 @@ fn a_list_of_sent_ids_is_read_rightly_or_refused() {
         ("s.yaml", "sentIds:\n  - a\n", Some("key = \"sentIds\"")),
         ("s.json", "\n", Some("is blank")),
         ("s.csv", "", Some("is blank")),
+        ("s.csv", "\u{feff}\r\n", Some("is blank")),
     ] {
         let repo = queue(
             &format!("sent = {{ path = '{path}' }}"),
