@@ -1,4 +1,6 @@
-//! What a deploy's guards ask of the worktree: its branch, and its changes.
+//! What is in the worktree: its branch, its files, and its changes.
+
+use std::ffi::OsStr;
 
 use super::Repo;
 use crate::error::Result;
@@ -33,23 +35,47 @@ impl Repo {
 
     /// The tracked files that differ from HEAD, in the index or in the worktree.
     pub fn changed_files(&self) -> Result<Vec<String>> {
-        let Some(root) = self.worktree() else {
-            return Ok(Vec::new());
-        };
-        let place = [std::ffi::OsStr::new("--work-tree"), root.as_os_str()];
-        let status = [
+        let entries = self.list(&[
             "--no-optional-locks",
             "status",
             "--porcelain",
             "-z",
             "--untracked-files=no",
             "--no-renames",
-        ]
-        .map(std::ffi::OsStr::new);
-        let listing = self.git.output(&[&place[..], &status].concat())?;
-        Ok(String::from_utf8_lossy(&listing)
-            .split('\0')
+        ])?;
+        Ok(entries
+            .iter()
             .filter_map(|entry| Some(entry.get(3..)?.to_owned()))
+            .collect())
+    }
+
+    /// The files that are tracked or could be, from the worktree's root. Untracked ones in a folder
+    /// that has one of the names `except` are left out.
+    pub fn unignored_files(&self, except: &[&str]) -> Result<Vec<String>> {
+        let mut arguments = vec![
+            "ls-files",
+            "-z",
+            "--full-name",
+            "--cached",
+            "--others",
+            "--exclude-standard",
+        ];
+        arguments.extend(except.iter().flat_map(|name| ["--exclude", name]));
+        arguments.push(":/");
+        self.list(&arguments)
+    }
+
+    /// The entries that git prints of the worktree under `-z`. A bare repository has none.
+    fn list(&self, arguments: &[&str]) -> Result<Vec<String>> {
+        let Some(root) = self.worktree() else {
+            return Ok(Vec::new());
+        };
+        let mut words = vec![OsStr::new("--work-tree"), root.as_os_str()];
+        words.extend(arguments.iter().map(OsStr::new));
+        let listing = self.git.output(&words)?;
+        Ok(String::from_utf8_lossy(&listing)
+            .split_terminator('\0')
+            .map(String::from)
             .collect())
     }
 }

@@ -183,9 +183,12 @@ impl<'a> Hooks<'a> {
             let text = text_of(&script);
             let ours = text.contains(MARK);
             let is_missing = fs::symlink_metadata(&script).is_err();
-            let stops = match is_missing || text == pristine {
-                true => Some(!is_missing),
-                false => trial::stops_bad_commit(self, name),
+            let stops = if is_missing {
+                Some(false)
+            } else if text == pristine {
+                Some(true)
+            } else {
+                trial::stops_bad_commit(self, name)
             };
             let state = if is_missing {
                 HookState::Missing

@@ -94,31 +94,6 @@ fn is_gate_mentioned(hooks: &Hooks<'_>) -> bool {
         || matches!(hooks.repo.git.ask(&search), Ok(Some(_)))
 }
 
-/// The files that are tracked or could be, from the worktree's root, without installed tools.
-fn unignored_files(hooks: &Hooks<'_>, root: &Path) -> Option<Vec<String>> {
-    let mut arguments = vec![format!("--work-tree={}", root.display())];
-    arguments.extend(
-        [
-            "ls-files",
-            "-z",
-            "--full-name",
-            "--cached",
-            "--others",
-            "--exclude-standard",
-        ]
-        .map(String::from),
-    );
-    arguments.extend(TOOL_FOLDERS.map(|folder| format!("--exclude={folder}")));
-    arguments.push(":/".into());
-    let listing = hooks.repo.git.output(&arguments).ok()?;
-    Some(
-        String::from_utf8_lossy(&listing)
-            .split_terminator('\0')
-            .map(String::from)
-            .collect(),
-    )
-}
-
 /// The scratch copy, with a change to the guarded files staged.
 struct Copy {
     scratch: TempDir,
@@ -135,8 +110,11 @@ impl Copy {
             .map(String::as_str)
             .filter(|path| real.join(path).exists())
             .collect();
-        let unignored = unignored_files(hooks, real)?;
-        if guarded.is_empty() || unignored.len() > MOST_FILES {
+        if guarded.is_empty() {
+            return None;
+        }
+        let unignored = hooks.repo.unignored_files(&TOOL_FOLDERS).ok()?;
+        if unignored.len() > MOST_FILES {
             return None;
         }
         let in_worktree = hooks
