@@ -54,11 +54,11 @@ struct Cli {
     global: Global,
 }
 
-/// What follows `kittyclaw receipt`. It is set up in half the time of the whole.
+/// What follows `kittyclaw receipt write`. It is set up in a fraction of the time of the whole.
 #[derive(Parser)]
-struct Receipts {
-    #[command(subcommand)]
-    command: receipt::ReceiptCommand,
+struct WriteAlone {
+    #[command(flatten)]
+    flags: receipt::WriteArgs,
     #[command(flatten)]
     global: Global,
 }
@@ -198,10 +198,10 @@ pub fn main() -> ExitCode {
 /// Only the chosen command's flags are set up, since the rest would cost more than writing a receipt.
 /// Help and complaints speak of the others too, so for those everything is set up.
 fn parse(arguments: &[OsString]) -> Result<Cli, clap::Error> {
-    let parsed = match arguments.get(1) {
-        Some(name) if name == "receipt" => {
-            Receipts::try_parse_from(&arguments[1..]).map(|Receipts { command, global }| Cli {
-                command: Command::Receipt(command),
+    let parsed = match arguments {
+        [_, group, name, ..] if group == "receipt" && name == "write" => {
+            WriteAlone::try_parse_from(&arguments[2..]).map(|WriteAlone { flags, global }| Cli {
+                command: Command::Receipt(receipt::ReceiptCommand::Write(flags)),
                 global,
             })
         }

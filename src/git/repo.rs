@@ -137,12 +137,7 @@ impl Repo {
         if self.uses_reftable() {
             return self.find("HEAD");
         }
-        Ok(self
-            .gix
-            .head()
-            .context(|| "cannot read HEAD")?
-            .id()
-            .map(gix::Id::detach))
+        Ok(self.head_and_branch()?.0)
     }
 
     /// `None` on a detached HEAD.
@@ -152,11 +147,17 @@ impl Repo {
                 .git
                 .ask(&["symbolic-ref", "--quiet", "--short", "HEAD"]);
         }
-        Ok(self
-            .gix
-            .head_name()
-            .context(|| "cannot read HEAD")?
-            .map(|name| name.shorten().to_string()))
+        Ok(self.head_and_branch()?.1)
+    }
+
+    /// Both, from one reading of HEAD.
+    pub fn head_and_branch(&self) -> Result<(Option<ObjectId>, Option<String>)> {
+        if self.uses_reftable() {
+            return Ok((self.head()?, self.branch()?));
+        }
+        let head = self.gix.head().context(|| "cannot read HEAD")?;
+        let branch = head.referent_name().map(|name| name.shorten().to_string());
+        Ok((head.id().map(gix::Id::detach), branch))
     }
 
     /// The commit that `revision` names, if there is one.

@@ -1,9 +1,12 @@
 //! The names that records hold. Each has a type of its own, so that one cannot be passed for another.
+//!
+//! A short name needs no allocation, which matters to a replay of millions.
 
 use std::borrow::Borrow;
 use std::fmt::{self, Display};
 use std::ops::Deref;
 
+use compact_str::{CompactString, format_compact};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
@@ -14,11 +17,11 @@ macro_rules! name {
         $(#[$doc])*
         #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[serde(transparent)]
-        pub struct $name(String);
+        pub struct $name(CompactString);
 
         impl From<String> for $name {
             fn from(text: String) -> Self {
-                Self(text)
+                Self(text.into())
             }
         }
 
@@ -102,14 +105,14 @@ name! {
 impl RunId {
     /// An id that no other run has.
     pub fn fresh() -> Result<Self> {
-        Ok(Self(format!("r-{:016x}", digest::random()?)))
+        Ok(Self(format_compact!("r-{:016x}", digest::random()?)))
     }
 }
 
 impl ClaimId {
     /// A token that no other claim has.
     pub fn fresh() -> Result<Self> {
-        Ok(Self(format!("{:016x}", digest::random()?)))
+        Ok(Self(format_compact!("{:016x}", digest::random()?)))
     }
 }
 

@@ -299,9 +299,10 @@ impl Workspace {
 
     /// This worktree and its HEAD. A HEAD that cannot be read is no reason to lose a receipt.
     pub(super) fn origin(&self) -> Origin {
+        let (commit, branch) = self.repo.head_and_branch().unwrap_or_default();
         Origin {
-            commit: self.repo.head().ok().flatten().map(|id| id.to_string()),
-            branch: self.repo.branch().ok().flatten(),
+            commit: commit.map(|id| id.to_string()),
+            branch,
             worktree: self
                 .repo
                 .worktree()

@@ -124,13 +124,15 @@ pub fn twins(texts: &[&Shingles], threshold: f64) -> Vec<(usize, usize)> {
             .iter()
             .map(|trigram| (frequency[trigram], *trigram))
             .collect();
-        rarest.sort_unstable();
-        let least_shared =
-            |share: f64| ((rarest.len() as f64 * share - ROUNDING).ceil() as usize).max(1);
+        let size = rarest.len();
+        let least_shared = |share: f64| ((size as f64 * share - ROUNDING).ceil() as usize).max(1);
+        let front_size = |share| size.min(size - least_shared(share) + EVIDENCE);
+        // Only the longer of the two fronts has to be in order.
+        let (longer, ..) = rarest.select_nth_unstable(front_size(threshold) - 1);
+        longer.sort_unstable();
         let front = |share| {
-            rarest
+            rarest[..front_size(share)]
                 .iter()
-                .take(rarest.len() - least_shared(share) + EVIDENCE)
                 .map(|(_, trigram)| trigram)
         };
         let needed = least_shared(threshold).min(EVIDENCE) as u8;

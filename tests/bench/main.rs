@@ -25,6 +25,7 @@ fn sealed(dir: &Path, program: &str) -> Command {
         .current_dir(dir)
         .env_clear()
         .env("PATH", std::env::var_os("PATH").unwrap())
+        .env("HOME", env!("CARGO_TARGET_TMPDIR"))
         .env("KITTYCLAW", BINARY)
         .env("KITTYCLAW_NOW", NOW.to_string());
     for role in ["AUTHOR", "COMMITTER"] {

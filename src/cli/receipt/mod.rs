@@ -5,7 +5,7 @@ mod import;
 mod lookup;
 mod write;
 
-pub use write::WorkFlags;
+pub use write::{WorkFlags, WriteArgs};
 
 use super::{Exit, Ui};
 use crate::error::Result;
@@ -14,7 +14,7 @@ use crate::ops::Workspace;
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
 pub enum ReceiptCommand {
-    Write(write::WriteArgs),
+    Write(WriteArgs),
     List(lookup::ListArgs),
     Show(lookup::ShowArgs),
     Void(lookup::VoidArgs),
