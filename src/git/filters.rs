@@ -54,6 +54,11 @@ impl Filters {
         }
     }
 
+    /// Whether any path that was asked about has a filter.
+    pub fn has_found_one(&self) -> bool {
+        self.known.values().any(|has_one| *has_one)
+    }
+
     /// The blob as a checkout would write it at `path`; `None` if that path has no filter.
     pub fn apply(&mut self, blob: ObjectId, path: &str) -> Result<Option<Vec<u8>>> {
         self.learn([path.to_owned()].into_iter());

@@ -302,7 +302,7 @@ impl Walk {
             portions.take(READ_AHEAD / PORTION),
             find_entries,
             |nodes| {
-                read.extend(nodes?);
+                read.append(nodes);
                 Ok(())
             },
         )?;

@@ -56,6 +56,11 @@ struct Trail {
 }
 
 impl Objects {
+    /// Whether a file that has been read went through a filter.
+    pub fn has_met_filter(&self) -> bool {
+        self.filters.as_ref().is_some_and(Filters::has_found_one)
+    }
+
     pub(super) fn new(mut gix: gix::Repository, git: Git) -> Self {
         gix.objects.set_pack_cache(|| {
             Box::new(gix::odb::pack::cache::lru::MemoryCappedHashmap::new(

@@ -209,7 +209,8 @@ impl RemoteRef {
             .collect();
         let mut commits = Vec::new();
         parallel::pipeline(&mut readers, portions, read, |portion| {
-            portion.map(|portion| commits.extend(portion))
+            commits.append(portion);
+            Ok(())
         })?;
         Ok(commits)
     }

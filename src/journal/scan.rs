@@ -13,6 +13,8 @@ use crate::sys::{limit, parallel};
 
 /// Several times the largest record, and small enough to stay in a core's cache.
 const BLOCK: usize = 256 << 10;
+/// Few records are shorter than this, so a block's pieces seldom outgrow their list.
+const USUAL_LINE: usize = 300;
 
 /// Where a record lies in the file, without its newline.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -119,7 +121,7 @@ pub fn scan(
     decode: impl Fn(&[u8]) -> Option<Record> + Sync,
     mut visit: impl FnMut(&Piece, &[u8]) -> Result<()>,
 ) -> Result<()> {
-    let cut = |(): &mut (), block: Block| (block.pieces(0..block.bytes.len(), &decode), block);
+    let cut = |(): &mut (), block: Block| Ok((block.pieces(0..block.bytes.len(), &decode), block));
     parallel::pipeline(
         &mut [(); parallel::MOST_THREADS],
         blocks,
@@ -155,14 +157,14 @@ pub fn search(
                 .map_or(block.bytes.len(), |newline| hit + newline + 1);
             pieces.extend(block.pieces(start..from, &line::decode));
         }
-        pieces
+        Ok(pieces)
     };
     parallel::pipeline(
         &mut [(); parallel::MOST_THREADS],
         blocks(file, range, 1),
         find,
         |pieces| {
-            for piece in pieces {
+            for piece in pieces.drain(..) {
                 if let Found::Record(record) = piece.found {
                     visit(record);
                 }
@@ -189,7 +191,7 @@ impl Block {
     }
 
     fn pieces(&self, range: Range<usize>, decode: &impl Fn(&[u8]) -> Option<Record>) -> Vec<Piece> {
-        let mut pieces = Vec::new();
+        let mut pieces = Vec::with_capacity(range.len() / USUAL_LINE);
         let (mut start, mut line) = (range.start, self.first_line);
         while start < range.end {
             let newline = memchr(b'\n', &self.bytes[start..range.end]).map(|at| start + at);

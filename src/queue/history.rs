@@ -78,27 +78,32 @@ pub fn history(
 ) -> Result<LagHistory> {
     let log = versions::revisions(repo, queue, request.tip, usize::MAX, &progress)?;
     let samples = samples(log.all, queue, request);
-    let measured = Measured::load(repo, queue, request.sent, request.every_commit);
     let mut readers: Vec<_> = (0..parallel::MOST_THREADS)
         .map(|_| VersionReader::new(repo, queue))
         .collect();
+    // A commit's id does not settle its figures if objects are replaced, or a filter has a say.
+    readers[0].at(request.tip)?;
+    let measured = (repo.has_fixed_history() && !readers[0].objects.has_met_filter())
+        .then(|| Measured::load(repo, queue, request.sent, request.every_commit));
     let measure = |reader: &mut VersionReader, run: &[Sample]| -> Result<Vec<Point>> {
         run.iter()
             .rev()
-            .map(|sample| measure(reader, sample, request, &measured))
+            .map(|sample| measure(reader, sample, request, measured.as_ref()))
             .collect()
     };
     let mut points = Vec::with_capacity(samples.len());
     // Newest first, because that is the direction of git's deltas.
     parallel::pipeline(&mut readers, samples.rchunks(RUN).map(Ok), measure, |run| {
-        points.extend(run?.into_iter().inspect(|_| progress()));
+        points.extend(run.drain(..).inspect(|_| progress()));
         Ok(())
     })?;
     points.reverse();
     let found = samples.iter().zip(&points);
-    measured.keep(found.filter_map(|(sample, point)| {
-        Some((sample.change.commit, point.measured_at, point.figures?))
-    }));
+    if let Some(measured) = measured {
+        measured.keep(found.filter_map(|(sample, point)| {
+            Some((sample.change.commit, point.measured_at, point.figures?))
+        }));
+    }
     Ok(LagHistory {
         points,
         truncated: log.truncated,
@@ -135,7 +140,7 @@ fn measure(
     reader: &mut VersionReader,
     sample: &Sample,
     request: &HistoryRequest<'_>,
-    measured: &Measured,
+    measured: Option<&Measured>,
 ) -> Result<Point> {
     let Sample {
         change,
@@ -143,7 +148,7 @@ fn measure(
         carried_to,
     } = *sample;
     let now = carried_to.unwrap_or(change.time);
-    let read = match measured.get(change.commit, now) {
+    let read = match measured.and_then(|known| known.get(change.commit, now)) {
         Some(figures) => Ok(figures),
         None => match reader.after(&change)? {
             None => Err(FileState::Missing),

@@ -8,37 +8,45 @@ use crate::error::Result;
 
 /// Memory in flight grows with each thread, and the reader cannot feed more than a few.
 pub const MOST_THREADS: usize = 4;
+/// How many jobs each thread may have that are not yet consumed.
+const DEPTH: usize = 3;
 
-/// Runs `work` on each job, and hands the results to `consume` in the jobs' order. Each thread has
+/// Runs `work` on each job, and lends the results to `consume` in the jobs' order. Each thread has
 /// one of `workers` to itself. Only a few jobs are in flight at once.
+///
+/// What is left of a result goes back to its thread with the next job, since memory is much slower to
+/// free from another thread than from the one that allocated it.
 pub fn pipeline<W: Send, J: Send, R: Send>(
     workers: &mut [W],
     mut jobs: impl Iterator<Item = Result<J>>,
-    work: impl Fn(&mut W, J) -> R + Sync,
-    mut consume: impl FnMut(R) -> Result<()>,
+    work: impl Fn(&mut W, J) -> Result<R> + Sync,
+    mut consume: impl FnMut(&mut R) -> Result<()>,
 ) -> Result<()> {
     let Some(first) = jobs.next() else {
         return Ok(());
     };
     let Some(second) = jobs.next() else {
-        return consume(work(&mut workers[0], first?));
+        return consume(&mut work(&mut workers[0], first?)?);
     };
     let cores = thread::available_parallelism().map_or(1, usize::from);
     thread::scope(|scope| {
         let work = &work;
         let lanes: Vec<_> = (workers.iter_mut().take(cores))
             .map(|worker| {
-                let (send_job, jobs) = mpsc::channel();
+                let (send_job, jobs) = mpsc::channel::<(J, Option<R>)>();
                 let (send_result, results) = mpsc::channel();
                 scope.spawn(move || {
-                    jobs.iter()
-                        .try_for_each(|job| send_result.send(work(worker, job)).ok())
+                    jobs.iter().try_for_each(|(job, spent)| {
+                        drop(spent);
+                        send_result.send(work(worker, job)).ok()
+                    })
                 });
                 (send_job, results)
             })
             .collect();
-        let mut finish = |results: &mpsc::Receiver<R>| {
-            consume(results.recv().expect("workers answer every job"))
+        let mut finish = |results: &mpsc::Receiver<Result<R>>| {
+            let mut result = results.recv().expect("workers answer every job")?;
+            consume(&mut result).map(|()| result)
         };
         let mut in_flight = VecDeque::new();
         for (job, (send_job, results)) in [first, second]
@@ -46,12 +54,17 @@ pub fn pipeline<W: Send, J: Send, R: Send>(
             .chain(jobs)
             .zip(lanes.iter().cycle())
         {
-            send_job.send(job?).expect("workers outlive their lanes");
+            // The lanes take turns, so when all are full the oldest job is this lane's.
+            let is_full = in_flight.len() == DEPTH * lanes.len();
+            let oldest = in_flight.pop_front_if(|_| is_full);
+            let spent = oldest.map(&mut finish).transpose()?;
+            send_job
+                .send((job?, spent))
+                .expect("workers outlive their lanes");
             in_flight.push_back(results);
-            if in_flight.len() > 3 * lanes.len() {
-                in_flight.pop_front().map_or(Ok(()), &mut finish)?;
-            }
         }
-        in_flight.into_iter().try_for_each(finish)
+        in_flight
+            .into_iter()
+            .try_for_each(|results| finish(results).map(drop))
     })
 }
