@@ -72,6 +72,10 @@ fn the_text_counts_the_problems_that_it_does_not_show() {
         column(violations, "lines"),
         (1..=3000).map(|line| json!([line])).collect::<Value>()
     );
+    repo.write(STOCK, lines(&vec![json!({}); 3001]));
+    repo.git("add .");
+    repo.run("queue check --staged")
+        .says("`kittyclaw queue check --staged --json` shows");
 }
 
 #[test]
@@ -106,6 +110,19 @@ fn the_cache_of_a_queues_history_changes_no_answer() {
     agrees("--rev long");
     repo.write("kittyclaw.toml", CONFIG.replace("06:00", "07:00"));
     assert_ne!(agrees("--rev long"), first);
+
+    // What a filter or a replacement makes of a commit is neither taken from the cache nor kept in it.
+    let plain = answer("--rev long");
+    repo.write(".gitattributes", "*.jsonl filter=short\n");
+    repo.sh("git config filter.short.smudge 'head -n 2'")
+        .exits(0);
+    assert_ne!(answer("--rev long"), plain);
+    repo.write(".gitattributes", "");
+    assert_eq!(agrees("--rev long"), plain);
+    repo.git(&format!("replace long~3:{STOCK} long~90:{STOCK}"));
+    assert_ne!(agrees("--rev long"), plain);
+    repo.git(&format!("replace -d long~3:{STOCK}"));
+    answer("--rev long");
     repo.git("replace --graft long~5");
     agrees("--rev long");
 }

@@ -7,7 +7,7 @@ use crate::ops::Workspace;
 use crate::ops::queue::Choice;
 use crate::ops::queue::check::{self, Findings, QueueViolation, Version};
 use crate::queue::violation::Violation;
-use crate::sys::text::count;
+use crate::sys::text::{count, shell_word};
 use crate::views::terminal::{Text, Tone};
 
 /// A hook that prints pages on each commit gets switched off.
@@ -61,6 +61,21 @@ impl GateArgs {
         Ok(Exit::ALERT.unless(is_fine))
     }
 
+    /// The flags that judge the same version, and show every violation.
+    fn as_json(&self) -> String {
+        let given = |flag, value: &Option<String>| {
+            value.as_ref().map_or_else(String::new, |value| {
+                format!(" {flag} {}", shell_word(value))
+            })
+        };
+        let staged = if self.staged { " --staged" } else { "" };
+        format!(
+            "{staged}{}{} --json",
+            given("--rev", &self.rev),
+            given("--base", &self.base)
+        )
+    }
+
     /// The violations that block come last, where the eye lands.
     fn text(&self, findings: &Findings) -> Text {
         let (warnings, blocking) = (findings.count(false), findings.count(true));
@@ -99,7 +114,11 @@ impl GateArgs {
             });
         let text = shown.fold(Text::default(), Text::then);
         let rest = |all: usize, shown: usize, noun| {
-            let flag = if all > MOST_SHOWN { " --json" } else { "" };
+            let flag = if all > MOST_SHOWN {
+                self.as_json()
+            } else {
+                String::new()
+            };
             (all > shown).then(|| {
                 format!(
                     "`kittyclaw queue check{flag}` shows {}",

@@ -111,7 +111,10 @@ impl ListArgs {
             lookup::list(workspace, &filter, |listed| {
                 row(&listed).map_or(Ok(ControlFlow::Continue(())), |row| table.push(row))
             })?;
-            table.finish("no receipts")?;
+            table.finish(match filter.limit {
+                Some(0) => "no receipts were asked for",
+                _ => "no receipts",
+            })?;
         }
         Ok(Exit::OK)
     }

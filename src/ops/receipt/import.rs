@@ -89,7 +89,14 @@ pub fn import(
         };
         let (next, added) = match request.dry_run {
             true => workspace.ledger.rehearse(add_chunk)?,
-            false => workspace.transact_with_key(add_chunk)?,
+            false => workspace
+                .transact_with_key(add_chunk)
+                .map_err(|error| match imported {
+                    0 => error,
+                    _ => error.within(format!(
+                        "only {imported} receipts are in; the same import again adds the rest"
+                    )),
+                })?,
         };
         (done, imported) = (next, imported + added);
     }

@@ -93,7 +93,13 @@ pub struct Backlog {
     pub unreadable: Vec<BadLine>,
 }
 
-const SPOOL: fn() -> &'static str = || "cannot use a temporary file";
+const SPOOL: fn() -> String = || {
+    let folder = std::env::temp_dir();
+    format!(
+        "cannot use a temporary file in {}, which TMPDIR sets",
+        folder.display()
+    )
+};
 
 impl Batch {
     /// A batch with no entries.
