@@ -151,7 +151,8 @@ impl Storage for Journal {
     }
 
     fn discard(&self, name: &str) {
-        let _ = fs::remove_file(self.beside(name));
+        let path = self.beside(name);
+        let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
     }
 }
 

@@ -57,7 +57,7 @@ pub trait Storage: Send + Sync {
     /// Replaces a cache. Nothing depends on one, so it is not synced and a failure is not reported.
     fn save(&self, name: &str, bytes: &[u8]);
 
-    /// Removes a cache.
+    /// Removes a cache, or a folder of them.
     fn discard(&self, name: &str);
 }
 

@@ -5,9 +5,13 @@
 //!
 //! A void, or a record that sorts early, may change what the checkpoint has folded. So a few older
 //! ones are kept, each further back, and the fold resumes from the newest that the change spares.
+//!
+//! The older ones and the index stand or fall with the newest. Once it is missing or wrong, the file
+//! may have been replaced, and the same records may have come back in other places.
 
 use serde::{Deserialize, Serialize};
 
+use super::index;
 use super::replay::{self, Fold, Replay};
 use crate::error::Result;
 use crate::journal::{CHECKPOINT, Medium, Place, Storage};
@@ -16,7 +20,10 @@ use crate::sys::digest::sha256;
 use crate::time::Instant;
 
 /// Change the number with any change to what a fold holds or means.
-const SCHEMA: &[u8] = concat!("4 ", env!("CARGO_PKG_VERSION")).as_bytes();
+const SCHEMA: &[u8] = concat!("5 ", env!("CARGO_PKG_VERSION")).as_bytes();
+
+/// The folder of the older checkpoints.
+const OLDER: &str = "checkpoints";
 
 /// The checkpoint stays this many bytes behind the end, so that the records a sync brings in
 /// usually sort after it and cost no rebuild. It moves when it is twice as far behind.
@@ -81,12 +88,9 @@ fn stops(len: u64) -> Vec<(String, u64)> {
     let mut stops = vec![(CHECKPOINT.into(), newest)];
     for (level, stride) in STRIDES.into_iter().enumerate() {
         let multiples = (1..=newest / stride).rev().take(2);
-        stops.extend(multiples.map(|number| {
-            (
-                format!("checkpoints/{level}-{}", number % 2),
-                number * stride,
-            )
-        }));
+        stops.extend(
+            multiples.map(|number| (format!("{OLDER}/{level}-{}", number % 2), number * stride)),
+        );
     }
     stops.sort_by_key(|(_, offset)| std::cmp::Reverse(*offset));
     stops
@@ -105,8 +109,10 @@ pub fn resume(
     let mut saved = stops
         .iter()
         .map(|(name, _)| load(storage, name, file, len, now));
-    // Without the newest, the others are not believed: it may have been discarded because of damage.
-    let (mut base, mut prefix) = saved.next().flatten().unwrap_or_default();
+    let (mut base, mut prefix) = saved.next().flatten().unwrap_or_else(|| {
+        forget(storage);
+        Default::default()
+    });
     let (mut older, newest_end) = (saved.flatten(), base.end());
     let (mut replay, stops) = loop {
         let ahead: Vec<_> = stops
@@ -135,6 +141,13 @@ pub fn resume(
     Ok((replay, prefix))
 }
 
+/// Removes every cache that names places in the file. The next fold reads everything.
+pub fn forget(storage: &dyn Storage) {
+    for name in [CHECKPOINT, OLDER, index::FOLDER] {
+        storage.discard(name);
+    }
+}
+
 /// The saved fold of this name, if it still holds for this file at this time.
 pub fn load(
     storage: &dyn Storage,
@@ -158,12 +171,14 @@ pub fn load(
         .collect();
     witnesses.dedup();
     let holds = fold.end() <= len
-        && fold.state.holds_at(now) && recent.is_some() && recent == Prefix::of_recent(file, fold.end())
+        && fold.state.holds_at(now)
+        && recent.is_some()
+        && recent == Prefix::of_recent(file, fold.end())
         && id_at(last.place) == Some(last.id)
         // Every success that could make a verdict green is read and hashed again.
         && witnesses.into_iter().all(|(place, id)| id_at(place) == Some(id))
         // Someone may have mended the damage from a backup.
-        && fold.damage.is_none_or(|damage| id_at(damage.first).is_none());
+        && (fold.damage.is_none() || prefix.is_in(file));
     holds.then_some((fold, prefix))
 }
 

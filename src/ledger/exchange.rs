@@ -10,11 +10,11 @@ use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::fetched::Fetched;
-use super::{Ledger, Link};
+use super::{Ledger, Link, checkpoint};
 use crate::error::{Error, Result};
 use crate::git::ObjectId;
 use crate::journal::scan::{self, Found};
-use crate::journal::{self, Appender, Guard, Place, REMOTE_LOSSES, Storage, line};
+use crate::journal::{self, Appender, CHECKPOINT, Guard, Place, REMOTE_LOSSES, Storage, line};
 use crate::model::RecordId;
 use crate::sys::text::count;
 
@@ -88,9 +88,17 @@ fn cursor_name(link: &Link) -> String {
     format!("sync-{}", link.remote.key())
 }
 
-/// Whether this clone has ever held all that the remote held.
+/// The saved cursor, unless the journal has lost the record that it names, as by a restore from a backup.
+fn load_cursor(storage: &dyn Storage, link: &Link) -> Option<Cursor> {
+    let cursor: Cursor = journal::load_json(storage, &cursor_name(link))?;
+    let (file, _) = storage.open().ok()??;
+    let is_there = |(id, place): (_, Place)| place.id_in(&*file) == Some(id);
+    cursor.record.is_none_or(is_there).then_some(cursor)
+}
+
+/// Whether this clone holds all that the remote held at some time, and has not gone back since.
 pub(super) fn has_synced(storage: &dyn Storage, link: &Link) -> bool {
-    storage.load(&cursor_name(link)).is_some() && storage.open().is_ok_and(|file| file.is_some())
+    load_cursor(storage, link).is_some()
 }
 
 impl<'a> Exchange<'a> {
@@ -103,15 +111,8 @@ impl<'a> Exchange<'a> {
         let (storage, deadline) = (&*ledger.storage, ledger.clock.elapsed() + limit);
         let busy = || Error::new("another sync in this clone did not finish in time");
         let lock = storage.lock_sync(limit)?.ok_or_else(busy)?;
-        let fits = |cursor: &Cursor| {
-            let file = storage.open().ok().flatten();
-            cursor
-                .record
-                .zip(file)
-                .is_some_and(|((id, place), (file, _))| place.id_in(&*file) == Some(id))
-        };
-        let cursor = journal::load_json(storage, &cursor_name(link))
-            .filter(fits)
+        let cursor = load_cursor(storage, link)
+            .filter(|cursor| cursor.record.is_some())
             .unwrap_or_default();
         let mut exchange = Self {
             ledger,
@@ -228,6 +229,14 @@ impl<'a> Exchange<'a> {
             .flat_map(|(_, line)| line.iter().chain(b"\n"))
             .copied()
             .collect();
+        let (storage, now) = (&*self.ledger.storage, self.ledger.clock.now());
+        let has_checkpoint =
+            || checkpoint::load(storage, CHECKPOINT, &*file, appender.len, now).is_some();
+        if !new.is_empty() && (last.is_none() || !has_checkpoint()) {
+            // The file may have lost records. They would come back in another order than the caches
+            // remember, and could end at the very same offset.
+            checkpoint::forget(storage);
+        }
         let end = appender.append(&bytes, unfinished)? + bytes.len() as u64;
         if let Some((id, line)) = new.last() {
             let place = Place {

@@ -41,7 +41,6 @@ pub struct Damage {
     pub lines: u64,
     pub first_line: u64,
     last_line: u64,
-    pub(super) first: Place,
     /// Where the last of it ends.
     pub end: u64,
 }
@@ -87,12 +86,11 @@ impl Fold {
 
 impl Damage {
     /// Adds a damaged piece, which comes after all that are known.
-    pub(super) fn note(known: &mut Option<Self>, piece: &Piece) {
+    fn note(known: &mut Option<Self>, piece: &Piece) {
         let first = Self {
             lines: 0,
             first_line: piece.line,
             last_line: 0,
-            first: piece.place,
             end: 0,
         };
         let damage = known.get_or_insert(first);

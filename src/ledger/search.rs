@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::index::entry::{self, IndexEntry, SortKey};
 use super::index::{Index, Way};
-use super::{Snapshot, Stored};
+use super::{Snapshot, Stored, checkpoint};
 use crate::error::Result;
 use crate::journal::scan;
 use crate::model::{Body, ChannelName, Receipt, Record, RecordId, RunId, Status};
@@ -42,6 +42,11 @@ impl Snapshot {
         };
         let mut index = self.index.take().map_or_else(open, Ok)?;
         index.walk(range, direction, sieve, visit)?;
+        if index.has_met_damage && !self.is_damaged() {
+            // The next fold then reads everything, so the watchdog meets the damage too.
+            checkpoint::forget(&*self.storage);
+            self.search_met_damage.set(true);
+        }
         self.index.set(Some(index));
         Ok(())
     }

@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use super::checkpoint::{self, Prefix};
 use super::index::Index;
-use super::replay::{Damage, Fold};
+use super::replay::{self, Damage, Fold};
 use super::{Busy, Ledger};
 use crate::error::{Error, Result};
-use crate::journal::scan::{self, Found};
-use crate::journal::{self, CHECKPOINT, Medium, Place, Storage, line};
+use crate::journal::{self, Medium, Place, Storage, line};
 use crate::model::{Author, Record, RecordId};
 use crate::state::State;
 use crate::time::Instant;
@@ -20,11 +19,12 @@ pub struct Snapshot {
     pub(super) file: Option<Arc<dyn Medium>>,
     /// It is opened by the first search that needs it.
     pub(super) index: Cell<Option<Index>>,
+    pub(super) search_met_damage: Cell<bool>,
     pub(super) busy: Busy,
     len: u64,
     pub(super) fold: Fold,
     /// The part of the file that was taken from the checkpoint, unread.
-    unread: Prefix,
+    pub(super) unread: Prefix,
     /// A last line that was never completed.
     pub(super) unfinished: Option<Place>,
     /// The time that decisions on this snapshot go by.
@@ -59,6 +59,7 @@ impl Snapshot {
             storage: storage.clone(),
             file,
             index: Cell::default(),
+            search_met_damage: Cell::default(),
             busy: ledger.busy.clone(),
             len: len.unwrap_or(0),
             fold: replay.fold,
@@ -84,34 +85,29 @@ impl Snapshot {
         &self.fold.state
     }
 
-    /// The damage that the fold has met. There may be more behind the checkpoint.
+    /// The damage that the fold has met. There may be more behind the checkpoint, until [`Self::recheck`].
     pub fn damage(&self) -> Option<Damage> {
         self.fold.damage
     }
 
-    /// All the damage in the file, for a decision that rests on a search having found nothing.
-    pub fn all_damage(&self) -> Result<Option<Damage>> {
-        let Some(file) = self
-            .file
-            .as_deref()
-            .filter(|file| !self.unread.is_in(*file))
-        else {
-            return Ok(self.damage());
+    /// Whether the fold, or a search since, has met damage.
+    pub fn is_damaged(&self) -> bool {
+        self.fold.damage.is_some() || self.search_met_damage.get()
+    }
+
+    /// Checks the part of the file that was taken from the checkpoint, and folds afresh if it has changed.
+    /// A decision that rests on a search having found nothing begins with this.
+    pub fn recheck(&mut self) -> Result<()> {
+        let unread = std::mem::take(&mut self.unread);
+        let Some(file) = self.file.as_deref().filter(|file| !unread.is_in(*file)) else {
+            return Ok(());
         };
-        // The next fold then reads everything, so the watchdog meets the damage too.
-        self.storage.discard(CHECKPOINT);
-        let mut damage = None;
-        scan::scan(
-            scan::blocks(file, 0..self.len, 1),
-            line::decode_link,
-            |piece, _| {
-                if matches!(piece.found, Found::Damage) {
-                    Damage::note(&mut damage, piece);
-                }
-                Ok(())
-            },
-        )?;
-        Ok(damage)
+        checkpoint::forget(&*self.storage);
+        self.index.take();
+        let _shown = (self.busy)("reading the journal");
+        let replay = replay::replay(file, self.len, &Fold::default(), &[], self.now)?;
+        self.fold = replay.expect("no record reaches back into nothing").fold;
+        Ok(())
     }
 
     /// How many records are damaged on the remote, with no good copy here.

@@ -260,7 +260,7 @@ impl Ledger {
             Fallback::ByHand if is_warning_sign => return Err(error),
             Fallback::ByHand | Fallback::Verdict if !self.has_synced() => {
                 return Err(error.within(
-                    "this clone has never synced, so it cannot tell what other clones have done",
+                    "this clone has never synced, or has lost records since, so it cannot tell what other clones have done",
                 ));
             }
             Fallback::Verdict => error.within("judging the local copy of the journal"),

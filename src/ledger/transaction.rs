@@ -42,6 +42,12 @@ impl Transaction {
         }
     }
 
+    /// As [`Snapshot::recheck`]. The first call must come before any record is added.
+    pub fn recheck(&mut self) -> Result<()> {
+        debug_assert!(self.staged.is_empty() || self.unread.len == 0);
+        self.snapshot.recheck()
+    }
+
     /// Whether the remote should have had a say in this decision, and has not.
     pub fn is_offline(&self) -> bool {
         self.offline

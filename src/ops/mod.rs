@@ -42,21 +42,15 @@ pub struct Written {
     pub repeat: bool,
 }
 
-/// The records that cannot be read. A decision that rests on a search, and not only on the fold,
-/// must be `thorough`, and look behind the checkpoint too.
-fn lost_records(snapshot: &Snapshot, thorough: bool) -> Result<Option<LostRecords>> {
-    let damage = if thorough {
-        snapshot.all_damage()?
-    } else {
-        snapshot.damage()
-    };
-    Ok(match snapshot.remote_losses() {
-        0 => damage.map(|damage| LostRecords::Here {
+/// The records that are known to be unreadable. After [`Snapshot::recheck`], those are all of them.
+fn lost_records(snapshot: &Snapshot) -> Option<LostRecords> {
+    match snapshot.remote_losses() {
+        0 => snapshot.damage().map(|damage| LostRecords::Here {
             first_line: damage.first_line,
             end: damage.end,
         }),
         records => Some(LostRecords::OnRemote(records)),
-    })
+    }
 }
 
 /// Notes when the channel's future-dated records were first seen, so that their hold on it ends.

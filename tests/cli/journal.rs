@@ -133,6 +133,9 @@ fn the_success_behind_a_checkpoint_is_hashed_again_before_it_makes_a_verdict_gre
     let checks = repo.run("watchdog check --dry-run --json").exits(2).json()["checks"].clone();
     assert_eq!(column(&checks, "reasons"), json!([["missed"], ["damaged"]]));
 
+    repo.write(JOURNAL, &intact);
+    repo.ok("watchdog check");
+
     // Other damage is not read, until `verify` has found it.
     repo.write(JOURNAL, intact.replace("filler-1\"", "fillet-1\""));
     repo.ok("watchdog check");

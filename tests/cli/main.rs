@@ -31,6 +31,7 @@ mod posting;
 mod probes;
 mod receipts;
 mod repositories;
+mod restoring;
 mod retries;
 mod running;
 mod scale;

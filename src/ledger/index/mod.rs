@@ -21,6 +21,9 @@ use super::Stored;
 use crate::error::{Context, Error, Result};
 use crate::journal::{Medium, Storage, line};
 
+/// The folder of the saved segments.
+pub const FOLDER: &str = "index";
+
 /// The shortest stretch. What is left over at the journal's end is read each time.
 const SHORTEST: u64 = if cfg!(test) { 1 << 9 } else { 32 << 10 };
 /// Each size of stretch is this many times the one below.
@@ -41,6 +44,8 @@ pub struct Index {
     journal: Arc<dyn Medium>,
     /// In file order, each with the name of its cache, but for the last.
     segments: Vec<(Option<String>, Segment)>,
+    /// Whether a stretch that it had to read was damaged.
+    pub has_met_damage: bool,
 }
 
 enum Fault {
@@ -57,7 +62,7 @@ fn cuts(len: u64) -> Vec<(String, u64)> {
         let size = SHORTEST * FACTOR.pow(level);
         for number in 0..(len - offset) / size {
             offset += size;
-            cuts.push((format!("index/{level}-{number}"), offset));
+            cuts.push((format!("{FOLDER}/{level}-{number}"), offset));
         }
     }
     cuts
@@ -85,6 +90,7 @@ impl Index {
                 storage,
                 journal,
                 segments: Vec::new(),
+                has_met_damage: false,
             },
             0,
         );
@@ -111,8 +117,9 @@ impl Index {
             .filter(|segment| segment.stretch() == *stretch)
     }
 
-    fn derive(&self, name: &str, stretch: Range<u64>) -> Result<Segment> {
+    fn derive(&mut self, name: &str, stretch: Range<u64>) -> Result<Segment> {
         let (segment, is_intact) = Segment::derive(&*self.journal, stretch)?;
+        self.has_met_damage |= !is_intact;
         // Damage may be mended in place from a backup, which a saved segment would not notice.
         match is_intact {
             true => segment.save(&*self.storage, name),
@@ -136,8 +143,8 @@ impl Index {
                 Err(Fault::Other(error)) => return Err(error),
                 Err(Fault::Outdated(number)) => {
                     let (name, stale) = &self.segments[number];
-                    self.segments[number].1 =
-                        self.derive(name.as_deref().unwrap_or_default(), stale.stretch())?;
+                    let name = name.clone().expect("only a saved segment can be outdated");
+                    self.segments[number].1 = self.derive(&name, stale.stretch())?;
                 }
             }
         }

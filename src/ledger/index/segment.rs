@@ -28,7 +28,7 @@ struct Header {
     schema: u32,
     stretch: Range<u64>,
     entries: usize,
-    /// The stretch's last record. While that is in its place, so are those before it.
+    /// The stretch's last record, which must still be in its place. The checkpoint vouches for the rest.
     last: Option<(RecordId, Place)>,
 }
 

@@ -234,11 +234,7 @@ fn the_checkpoints_and_the_index_change_no_answer_whatever_state_they_are_in() {
             resumed +=
                 usize::from(checkpoint::load(&journal, "checkpoint", &*file, len, now).is_some());
             let snapshot = at(&journal, now).read(Consistency::Local).unwrap();
-            assert_eq!(
-                snapshot.all_damage().unwrap(),
-                None,
-                "seed {seed}, step {step}"
-            );
+            assert_eq!(snapshot.damage(), None, "seed {seed}, step {step}");
             assert_searches(
                 &snapshot,
                 &journal,
@@ -268,7 +264,7 @@ fn the_checkpoints_and_the_index_change_no_answer_whatever_state_they_are_in() {
 }
 
 #[test]
-fn the_index_follows_a_journal_that_is_damaged_mended_reordered_or_cut() {
+fn the_caches_follow_a_journal_that_is_damaged_mended_reordered_or_cut() {
     let (mut rng, (_dir, journal)) = (fastrand::Rng::with_seed(1), scratch());
     let drafts: Vec<_> = (0..120)
         .map(|_| random_draft(&mut rng, start(), &[]))
@@ -282,21 +278,37 @@ fn the_index_follows_a_journal_that_is_damaged_mended_reordered_or_cut() {
         .transact(Consistency::Local, add_all)
         .unwrap();
     let whole = fs::read_to_string(&journal.path).unwrap();
+    let mut indexed = 0;
     for round in 0..150 {
         let mut lines: Vec<_> = whole.split_inclusive('\n').map(String::from).collect();
         let one = rng.usize(1..lines.len());
-        match rng.u8(..5) {
+        match rng.u8(..7) {
             0 => lines[one] = lines[one].replace("seq", "qes"),
             1 => lines.swap(one - 1, one),
             2 => lines.truncate(one),
             3 => _ = lines.remove(one),
+            4 => rng.shuffle(&mut lines[..one]),
+            5 => {
+                lines[one - 1] = lines[one - 1].replace("}\n", "##");
+                lines[one].replace_range(..9, "#########");
+            }
             _ => {}
         }
         fs::write(&journal.path, lines.concat()).unwrap();
-        let snapshot = at(&journal, start()).read(Consistency::Local).unwrap();
+        let mut snapshot = at(&journal, start()).read(Consistency::Local).unwrap();
+        snapshot.recheck().unwrap();
+        let (file, len) = journal.open().unwrap().unwrap();
+        let afresh = replay::replay(&*file, len, &Fold::default(), &[], start());
+        assert_eq!(
+            snapshot.fold,
+            afresh.unwrap().unwrap().fold,
+            "round {round}"
+        );
         assert_searches(&snapshot, &journal, &mut rng, &format!("round {round}"));
+        let segments = fs::read_dir(journal.beside("index")).map_or(0, Iterator::count);
+        indexed += usize::from(segments > 3);
     }
-    assert!(fs::read_dir(journal.beside("index")).unwrap().count() > 3);
+    assert!(indexed > 75, "only {indexed} rounds left an index");
 }
 
 #[test]

@@ -28,7 +28,8 @@ pub struct Offered {
 pub fn next(chosen: &Chosen<'_>) -> Result<Option<Offered>> {
     let workspace = chosen.workspace;
     let document = read_for_posting(chosen)?;
-    let snapshot = workspace.read(workspace.by_hand())?;
+    let mut snapshot = workspace.read(workspace.by_hand())?;
+    snapshot.recheck()?;
     require_every_receipt(&snapshot)?;
     let sent = chosen.sent(&snapshot, &document)?;
     let situation = Situation {
@@ -66,9 +67,10 @@ pub(super) fn read_for_posting(chosen: &Chosen<'_>) -> Result<Document> {
 }
 
 /// Refuses to pick a row while any record cannot be read, since that may be the row's receipt.
+/// The snapshot must have been rechecked.
 pub(super) fn require_every_receipt(snapshot: &Snapshot) -> Result<()> {
     snapshot.state()?;
-    let lost = lost_records(snapshot, true)?;
+    let lost = lost_records(snapshot);
     lost.map_or(Ok(()), |lost| {
         Err(lost.refusal("a row that was sent may look unsent"))
     })

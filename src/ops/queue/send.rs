@@ -129,6 +129,7 @@ impl Sender<'_> {
             document,
             ..
         } = *self;
+        transaction.recheck()?;
         next::require_every_receipt(transaction)?;
         note_sighting(transaction, &name.channel())?;
         let (sent, now) = (

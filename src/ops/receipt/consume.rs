@@ -37,8 +37,9 @@ pub(in crate::ops) fn claim(
     transaction: &mut Transaction,
     request: &ConsumeRequest,
 ) -> Result<Written> {
+    transaction.recheck()?;
     let (evidence, consumptions) = gather(transaction, &request.which)?;
-    if let Some(lost) = lost_records(transaction, true)? {
+    if let Some(lost) = lost_records(transaction) {
         return Err(lost.refusal(&format!(
             "run {:?} may have been consumed or voided already",
             evidence.run

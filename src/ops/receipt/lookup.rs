@@ -73,18 +73,33 @@ pub fn list(
     mut visit: impl FnMut(Listed) -> Result<ControlFlow<()>>,
 ) -> Result<()> {
     let snapshot = workspace.read(Consistency::Shared)?;
-    if let Some(damage) = snapshot.damage() {
+    let listed = snapshot.list(filter, |stored| visit(Listed::new(&snapshot, stored)));
+    warn_of_damage(workspace, &snapshot);
+    listed
+}
+
+/// It comes after a search, which may have met damage that the fold did not.
+fn warn_of_damage(workspace: &Workspace, snapshot: &Snapshot) {
+    if snapshot.is_damaged() {
+        let from = snapshot
+            .damage()
+            .map(|damage| format!(" from line {}", damage.first_line));
         workspace.warn(format!(
-            "the journal is damaged from line {}; run `kittyclaw journal verify`",
-            damage.first_line
+            "the journal is damaged{}; run `kittyclaw journal verify`",
+            from.unwrap_or_default()
         ));
     }
-    snapshot.list(filter, |stored| visit(Listed::new(&snapshot, stored)))
 }
 
 /// The receipt that an id prefix or run id names, and all the records of its run in fold order.
 pub fn show(workspace: &Workspace, reference: &str) -> Result<(Listed, Vec<Listed>)> {
     let snapshot = workspace.read(Consistency::Shared)?;
+    let found = with_its_run(&snapshot, reference);
+    warn_of_damage(workspace, &snapshot);
+    found
+}
+
+fn with_its_run(snapshot: &Snapshot, reference: &str) -> Result<(Listed, Vec<Listed>)> {
     let mut records = snapshot.run(&reference.into())?;
     let rank = |stored: &&Stored| {
         (
@@ -95,7 +110,7 @@ pub fn show(workspace: &Workspace, reference: &str) -> Result<(Listed, Vec<Liste
     let shown = match records.iter().max_by_key(rank) {
         Some(latest) => latest.clone(),
         None => {
-            let stored = by_prefix(&snapshot, reference)?;
+            let stored = by_prefix(snapshot, reference)?;
             if let Some(receipt) = stored.record.receipt() {
                 records = snapshot.run(&receipt.run)?;
             }
@@ -109,7 +124,7 @@ pub fn show(workspace: &Workspace, reference: &str) -> Result<(Listed, Vec<Liste
         records.extend(snapshot.remarks_on(id)?);
     }
     records.sort_by_key(|stored| stored.record.key());
-    let listed = |stored| Listed::new(&snapshot, stored);
+    let listed = |stored| Listed::new(snapshot, stored);
     Ok((listed(shown), records.into_iter().map(listed).collect()))
 }
 

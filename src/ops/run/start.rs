@@ -34,6 +34,9 @@ pub(in crate::ops) fn decide(
     here: &Here,
     breach: Option<String>,
 ) -> Result<Begun> {
+    if job.known_run {
+        transaction.recheck()?;
+    }
     let (name, now) = (&job.receipt.channel, transaction.now);
     let state = transaction.state()?.channel(name);
     let armed = state.streak(job.receipt.work.subject.as_ref()).armed;
@@ -67,7 +70,7 @@ pub(in crate::ops) fn decide(
         breach,
         freeze: transaction.known_state().freezes.holding(name, now),
         checkout: &job.checkout,
-        lost: lost_records(transaction, job.known_run)?,
+        lost: lost_records(transaction),
     };
     let (attempt, earlier_work) = match rules::admit(&job.channel, state, &applicant, now) {
         Ok(Admission::Start {

@@ -301,7 +301,8 @@ impl Storage for On {
     }
 
     fn discard(&self, name: &str) {
-        let _ = self.call(|machine| machine.caches.remove(name));
+        let is_kept = |cache: &str| !std::path::Path::new(cache).starts_with(name);
+        let _ = self.call(|machine| machine.caches.retain(|cache, _| is_kept(cache)));
     }
 }
 
