@@ -53,7 +53,7 @@ impl From<Error> for Setback {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-struct Cursor {
+pub(super) struct Cursor {
     commit: Option<String>,
     /// The last local record that the remote is known to hold, with all before it.
     record: Option<(RecordId, Place)>,
@@ -89,16 +89,16 @@ fn cursor_name(link: &Link) -> String {
 }
 
 /// The saved cursor, unless the journal has lost the record that it names, as by a restore from a backup.
-fn load_cursor(storage: &dyn Storage, link: &Link) -> Option<Cursor> {
+pub(super) fn load_cursor(storage: &dyn Storage, link: &Link) -> Option<Cursor> {
     let cursor: Cursor = journal::load_json(storage, &cursor_name(link))?;
     let (file, _) = storage.open().ok()??;
     let is_there = |(id, place): (_, Place)| place.id_in(&*file) == Some(id);
     cursor.record.is_none_or(is_there).then_some(cursor)
 }
 
-/// Whether this clone holds all that the remote held at some time, and has not gone back since.
+/// Whether this clone has ever held all that the remote held.
 pub(super) fn has_synced(storage: &dyn Storage, link: &Link) -> bool {
-    load_cursor(storage, link).is_some()
+    storage.load(&cursor_name(link)).is_some() && storage.open().is_ok_and(|file| file.is_some())
 }
 
 impl<'a> Exchange<'a> {
@@ -249,7 +249,7 @@ impl<'a> Exchange<'a> {
         self.note_losses();
         if outgoing.bytes.is_empty() {
             self.advance(&outgoing);
-        } else if !has_synced(&*self.ledger.storage, self.link) {
+        } else if load_cursor(&*self.ledger.storage, self.link).is_none() {
             self.save_cursor();
         }
         Ok(outgoing)
@@ -360,7 +360,7 @@ impl<'a> Exchange<'a> {
         };
         (self.fetched.lines, self.fetched.ids) = Default::default();
         self.fetched.damage.clear();
-        if has_moved || !has_synced(&*self.ledger.storage, self.link) {
+        if has_moved || load_cursor(&*self.ledger.storage, self.link).is_none() {
             self.save_cursor();
         }
     }

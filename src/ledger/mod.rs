@@ -52,7 +52,7 @@ pub enum Fallback {
     /// The transaction fails, and nothing is written.
     Stop,
     /// A person has asked for it, so it is decided on this clone's copy, with a warning. That needs
-    /// a clone that has synced before, and a remote that is out of reach, not lost or busy.
+    /// a clone that has synced and lost nothing since, and a remote that is out of reach, not lost or busy.
     ByHand,
     /// It is a verdict, so it is decided on this clone's copy if the clone has synced before.
     Verdict,

@@ -1,6 +1,6 @@
 //! The order of syncing, locking, deciding, appending and publishing.
 
-use super::exchange::{Exchange, Setback};
+use super::exchange::{self, Exchange, Setback};
 use super::{Consistency, Fallback, Ledger, Link, Snapshot, Traffic, Transaction};
 use crate::error::{Error, Result};
 use crate::journal::Appender;
@@ -246,6 +246,13 @@ impl Ledger {
         }
     }
 
+    /// Whether the last record that was synced is no longer in its place.
+    fn has_gone_back(&self) -> bool {
+        self.link
+            .as_ref()
+            .is_some_and(|link| exchange::load_cursor(&*self.storage, link).is_none())
+    }
+
     /// Warns and returns `Ok` if the command may go on with this clone's copy.
     fn fall_back(
         &self,
@@ -260,7 +267,13 @@ impl Ledger {
             Fallback::ByHand if is_warning_sign => return Err(error),
             Fallback::ByHand | Fallback::Verdict if !self.has_synced() => {
                 return Err(error.within(
-                    "this clone has never synced, or has lost records since, so it cannot tell what other clones have done",
+                    "this clone has never synced, so it cannot tell what other clones have done",
+                ));
+            }
+            // A verdict on such a copy still warns, and its notices must go out.
+            Fallback::ByHand if self.has_gone_back() => {
+                return Err(error.within(
+                    "this clone has lost records since it last synced, so it cannot tell what has been done",
                 ));
             }
             Fallback::Verdict => error.within("judging the local copy of the journal"),

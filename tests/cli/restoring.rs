@@ -58,6 +58,7 @@ fn a_clone_that_has_gone_back_to_a_backup_must_sync_before_it_deploys() {
     clone.git("remote set-url origin ../gone");
     clone.run("run --run second").exits(3).says("lost records");
     assert_eq!(clone.read("../deploys"), "x\nx\n");
+    clone.run("watchdog check").exits(1).says("local copy");
 }
 
 #[test]
