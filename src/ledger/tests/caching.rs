@@ -233,15 +233,16 @@ fn the_checkpoints_and_the_index_change_no_answer_whatever_state_they_are_in() {
             };
             resumed +=
                 usize::from(checkpoint::load(&journal, "checkpoint", &*file, len, now).is_some());
-            let snapshot = at(&journal, now).read(Consistency::Local).unwrap();
-            assert_eq!(snapshot.damage(), None, "seed {seed}, step {step}");
+            let mut snapshot = at(&journal, now).read(Consistency::Local).unwrap();
             assert_searches(
                 &snapshot,
                 &journal,
                 &mut rng,
                 &format!("seed {seed}, step {step}"),
             );
-            let fold = snapshot.fold;
+            let fold = snapshot.fold.clone();
+            snapshot.recheck().unwrap();
+            assert_eq!(snapshot.damage(), None, "seed {seed}, step {step}");
             assert_eq!(
                 fold,
                 replay::replay(&*file, len, &Fold::default(), &[], now)
