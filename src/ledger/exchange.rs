@@ -53,7 +53,7 @@ impl From<Error> for Setback {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Cursor {
+struct Cursor {
     commit: Option<String>,
     /// The last local record that the remote is known to hold, with all before it.
     record: Option<(RecordId, Place)>,
@@ -89,11 +89,16 @@ fn cursor_name(link: &Link) -> String {
 }
 
 /// The saved cursor, unless the journal has lost the record that it names, as by a restore from a backup.
-pub(super) fn load_cursor(storage: &dyn Storage, link: &Link) -> Option<Cursor> {
+fn load_cursor(storage: &dyn Storage, link: &Link) -> Option<Cursor> {
     let cursor: Cursor = journal::load_json(storage, &cursor_name(link))?;
     let (file, _) = storage.open().ok()??;
     let is_there = |(id, place): (_, Place)| place.id_in(&*file) == Some(id);
     cursor.record.is_none_or(is_there).then_some(cursor)
+}
+
+/// Whether a cursor is saved, and the journal still holds the record that it names.
+pub(super) fn has_cursor(storage: &dyn Storage, link: &Link) -> bool {
+    load_cursor(storage, link).is_some()
 }
 
 /// Whether this clone has ever held all that the remote held.
@@ -249,7 +254,7 @@ impl<'a> Exchange<'a> {
         self.note_losses();
         if outgoing.bytes.is_empty() {
             self.advance(&outgoing);
-        } else if load_cursor(&*self.ledger.storage, self.link).is_none() {
+        } else if !has_cursor(&*self.ledger.storage, self.link) {
             self.save_cursor();
         }
         Ok(outgoing)
@@ -360,7 +365,7 @@ impl<'a> Exchange<'a> {
         };
         (self.fetched.lines, self.fetched.ids) = Default::default();
         self.fetched.damage.clear();
-        if has_moved || load_cursor(&*self.ledger.storage, self.link).is_none() {
+        if has_moved || !has_cursor(&*self.ledger.storage, self.link) {
             self.save_cursor();
         }
     }

@@ -250,7 +250,7 @@ impl Ledger {
     fn has_gone_back(&self) -> bool {
         self.link
             .as_ref()
-            .is_some_and(|link| exchange::load_cursor(&*self.storage, link).is_none())
+            .is_some_and(|link| !exchange::has_cursor(&*self.storage, link))
     }
 
     /// Warns and returns `Ok` if the command may go on with this clone's copy.
