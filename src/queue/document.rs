@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use foldhash::HashMap;
 
 use super::format::sent_list::SentIds;
 use super::format::{self, Converted, Extracted, Layout};
@@ -12,6 +13,9 @@ use crate::error::Error;
 use crate::git::filters;
 use crate::sys::json;
 use crate::sys::text::{LineCounter, NOT_UTF8};
+
+/// How many different bad rows are remembered while a file is read.
+const MOST_SHARED: usize = 1 << 14;
 
 /// A queue's rows and, if they are JSON, enough of the file's bytes to write it back unchanged.
 #[derive(Debug, Clone)]
@@ -83,10 +87,10 @@ impl Document {
             });
         }
         let (text, encoding, lossy) = UTF_8.decode(bytes);
-        // What is wrong with a row takes far more room than `{}` does, so it is shared by the next that is the same.
-        let mut last_bad: Option<(String, Content)> = None;
+        // What is wrong with a row takes far more room than `{}` does, so rows that are the same share it.
+        let mut bad = HashMap::<Box<str>, Content>::default();
         let mut read = |source: &str| {
-            if let Some((_, content)) = last_bad.as_ref().filter(|(last, _)| last == source) {
+            if let Some(content) = bad.get(source) {
                 return content.clone();
             }
             let content = match lossy && source.contains(char::REPLACEMENT_CHARACTER) {
@@ -94,7 +98,10 @@ impl Document {
                 false => read(source),
             };
             if let Content::Bad(_) = content {
-                last_bad = Some((source.into(), content.clone()));
+                if bad.len() == MOST_SHARED {
+                    bad.clear();
+                }
+                bad.insert(source.into(), content.clone());
             }
             content
         };
