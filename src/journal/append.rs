@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Guard, Medium, Place, Storage};
+use super::{Guard, Lineage, Medium, Place, Storage};
 use crate::error::{Context, Error, Result};
 
 /// The journal, locked against other writers. Never hold one across a child process or the network.
@@ -34,6 +34,7 @@ impl<'a> Appender<'a> {
         }
         let (storage, file) = (self.storage, &*self.file);
         let cannot = || format!("cannot append to {}", storage.name());
+        let lineage = Lineage::of(storage, file)?;
         if let Some(unfinished) = unfinished {
             storage.quarantine(&[&unfinished.read(file)?[..], b"\n"].concat())?;
             file.truncate(unfinished.offset).context(cannot)?;
@@ -52,6 +53,8 @@ impl<'a> Appender<'a> {
             let _ = file.truncate(start);
             return Err(error);
         }
+        // If this fails, the next command finds out for itself that the file has only grown.
+        let _ = lineage.follow(storage, file);
         self.len += bytes.len() as u64;
         Ok(start + u64::from(mid_line))
     }

@@ -3,11 +3,12 @@
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Guard, Medium, Storage};
+use super::{Guard, Medium, Stat, Storage};
 use crate::error::{Context, Result};
 use crate::git::Repo;
 use crate::sys::disk::{self, Replacement};
@@ -150,13 +151,33 @@ impl Storage for Journal {
         let _ = save();
     }
 
+    fn overwrite(&self, name: &str, bytes: &[u8]) {
+        let old = File::options().write(true).open(self.beside(name));
+        let is_written = old.and_then(|mut file| {
+            let fits = file.metadata()?.len() == bytes.len() as u64;
+            Ok(fits && file.write_all(bytes).is_ok())
+        });
+        if !is_written.unwrap_or(false) {
+            self.save(name, bytes);
+        }
+    }
+
     fn discard(&self, name: &str) {
-        let path = self.beside(name);
-        let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
+        let _ = fs::remove_file(self.beside(name));
     }
 }
 
 impl Medium for OpenFile {
+    fn stat(&self) -> io::Result<Stat> {
+        let metadata = self.file.metadata()?;
+        Ok(Stat {
+            len: metadata.len(),
+            inode: metadata.ino(),
+            modified: (metadata.mtime(), metadata.mtime_nsec()),
+            changed: (metadata.ctime(), metadata.ctime_nsec()),
+        })
+    }
+
     fn read_at(&self, offset: u64, len: usize) -> io::Result<Vec<u8>> {
         disk::read_at(&self.file, offset, len)
     }

@@ -5,6 +5,7 @@ mod append;
 mod envelope;
 mod file;
 pub mod line;
+mod lineage;
 mod repair;
 pub mod scan;
 mod storage;
@@ -12,14 +13,13 @@ mod verify;
 
 pub use append::Appender;
 pub use file::Journal;
+pub use lineage::{Lineage, LineageId, checksum};
 pub use scan::Place;
-pub use storage::{Guard, Medium, Storage, load_for, load_json, save_for, save_json};
+pub use storage::{Guard, Medium, Stat, Storage, load_for, load_json, save_for, save_json};
 pub use verify::Verification;
 
 use crate::model::RecordId;
 
-/// The name of the cache that holds the fold.
-pub const CHECKPOINT: &str = "checkpoint";
 /// The name of the cache that lists the records that are damaged on the remote.
 pub const REMOTE_LOSSES: &str = "remote-damage";
 

@@ -6,7 +6,7 @@ use std::io::{BufWriter, Write};
 use super::line::{self, Draft};
 use super::scan::{self, Found};
 use super::verify::{ProblemKind, verify};
-use super::{CHECKPOINT, Journal, REMOTE_LOSSES, Storage};
+use super::{Journal, REMOTE_LOSSES, Storage};
 use crate::error::{Context, Result};
 use crate::model::{Body, RecordId, Repair};
 use crate::sys::disk::Replacement;
@@ -122,7 +122,6 @@ impl Journal {
             writeln!(mended, "{line}").context(cannot)?;
             prev = Some(id);
         }
-        self.discard(CHECKPOINT);
         mended
             .into_inner()
             .map_err(|error| error.into_error())

@@ -5,8 +5,8 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 use crate::sys::digest::sha256_hex;
@@ -14,8 +14,21 @@ use crate::sys::digest::sha256_hex;
 /// A lock, which is held until this is dropped.
 pub type Guard = Box<dyn Any>;
 
+/// What the file system says of a file. Any change to the file changes it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stat {
+    pub len: u64,
+    pub inode: u64,
+    /// Each in seconds and nanoseconds. A copy can keep the first time, but not the second.
+    pub modified: (i64, i64),
+    pub changed: (i64, i64),
+}
+
 /// An open journal file.
 pub trait Medium: Send + Sync {
+    /// How the file stands now.
+    fn stat(&self) -> io::Result<Stat>;
+
     /// Reads `len` bytes. Fewer come back only at the end of the file.
     fn read_at(&self, offset: u64, len: usize) -> io::Result<Vec<u8>>;
 
@@ -54,10 +67,17 @@ pub trait Storage: Send + Sync {
 
     /// Opens a cache that is too large to read whole.
     fn open_cache(&self, name: &str) -> Option<Arc<dyn Medium>>;
+
     /// Replaces a cache. Nothing depends on one, so it is not synced and a failure is not reported.
     fn save(&self, name: &str, bytes: &[u8]);
 
-    /// Removes a cache, or a folder of them.
+    /// As [`Self::save`], but in place, which is far quicker. The cache must check itself, and
+    /// always have the same length.
+    fn overwrite(&self, name: &str, bytes: &[u8]) {
+        self.save(name, bytes);
+    }
+
+    /// Removes a cache.
     fn discard(&self, name: &str);
 }
 
@@ -85,7 +105,12 @@ pub fn load_for<T: DeserializeOwned>(
 /// Saves a cache that checks itself. `purpose` spells out everything that its content depends on.
 pub fn save_for(storage: &dyn Storage, name: &str, purpose: &str, value: &impl Serialize) {
     let body = serde_json::to_vec(value).unwrap_or_default();
-    storage.save(name, &[stamp(purpose, &body).as_bytes(), &body].concat());
+    storage.save(name, &stamped(purpose, &body));
+}
+
+/// The bytes that [`load_for`] reads.
+pub(super) fn stamped(purpose: &str, json: &[u8]) -> Vec<u8> {
+    [stamp(purpose, json).as_bytes(), json].concat()
 }
 
 fn stamp(purpose: &str, body: &[u8]) -> String {

@@ -1,20 +1,20 @@
 //! One conversation with the remote: pulling what is new there, and offering what is new here.
 //!
-//! A cursor remembers the remote commit and the local record up to which both sides are known to
-//! hold the same records, so an exchange looks only at what is new. Whenever the cursor does not
-//! fit, or the remote holds damage, both sides are compared in full.
+//! An exchange looks only at what lies beyond its [`Cursor`]. Whenever that does not fit, or the
+//! remote holds damage, both sides are compared in full.
 
 use std::time::Duration;
 
 use foldhash::HashSet;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
+use super::cursor::Cursor;
 use super::fetched::Fetched;
-use super::{Ledger, Link, checkpoint};
+use super::{Ledger, Link};
 use crate::error::{Error, Result};
 use crate::git::ObjectId;
 use crate::journal::scan::{self, Found};
-use crate::journal::{self, Appender, CHECKPOINT, Guard, Place, REMOTE_LOSSES, Storage, line};
+use crate::journal::{self, Appender, Guard, Place, REMOTE_LOSSES, line};
 use crate::model::RecordId;
 use crate::sys::text::count;
 
@@ -52,13 +52,6 @@ impl From<Error> for Setback {
     }
 }
 
-#[derive(Default, Serialize, Deserialize)]
-struct Cursor {
-    commit: Option<String>,
-    /// The last local record that the remote is known to hold, with all before it.
-    record: Option<(RecordId, Place)>,
-}
-
 /// The records that only this clone holds.
 #[derive(Default)]
 pub(super) struct Outgoing {
@@ -84,28 +77,6 @@ pub(super) struct Exchange<'a> {
     _lock: Guard,
 }
 
-fn cursor_name(link: &Link) -> String {
-    format!("sync-{}", link.remote.key())
-}
-
-/// The saved cursor, unless the journal has lost the record that it names, as by a restore from a backup.
-fn load_cursor(storage: &dyn Storage, link: &Link) -> Option<Cursor> {
-    let cursor: Cursor = journal::load_json(storage, &cursor_name(link))?;
-    let (file, _) = storage.open().ok()??;
-    let is_there = |(id, place): (_, Place)| place.id_in(&*file) == Some(id);
-    cursor.record.is_none_or(is_there).then_some(cursor)
-}
-
-/// Whether a cursor is saved, and the journal still holds the record that it names.
-pub(super) fn has_cursor(storage: &dyn Storage, link: &Link) -> bool {
-    load_cursor(storage, link).is_some()
-}
-
-/// Whether this clone has ever held all that the remote held.
-pub(super) fn has_synced(storage: &dyn Storage, link: &Link) -> bool {
-    storage.load(&cursor_name(link)).is_some() && storage.open().is_ok_and(|file| file.is_some())
-}
-
 impl<'a> Exchange<'a> {
     /// Begins an exchange that may take `limit`, by pulling.
     pub(super) fn begin(
@@ -116,7 +87,7 @@ impl<'a> Exchange<'a> {
         let (storage, deadline) = (&*ledger.storage, ledger.clock.elapsed() + limit);
         let busy = || Error::new("another sync in this clone did not finish in time");
         let lock = storage.lock_sync(limit)?.ok_or_else(busy)?;
-        let cursor = load_cursor(storage, link)
+        let cursor = Cursor::load(storage, link)
             .filter(|cursor| cursor.record.is_some())
             .unwrap_or_default();
         let mut exchange = Self {
@@ -234,14 +205,6 @@ impl<'a> Exchange<'a> {
             .flat_map(|(_, line)| line.iter().chain(b"\n"))
             .copied()
             .collect();
-        let (storage, now) = (&*self.ledger.storage, self.ledger.clock.now());
-        let has_checkpoint =
-            || checkpoint::load(storage, CHECKPOINT, &*file, appender.len, now).is_some();
-        if !new.is_empty() && (last.is_none() || !has_checkpoint()) {
-            // The file may have lost records. They would come back in another order than the caches
-            // remember, and could end at the very same offset.
-            checkpoint::forget(storage);
-        }
         let end = appender.append(&bytes, unfinished)? + bytes.len() as u64;
         if let Some((id, line)) = new.last() {
             let place = Place {
@@ -251,11 +214,11 @@ impl<'a> Exchange<'a> {
             outgoing.last = Some((*id, place));
         }
         self.traffic.fetched += new.len();
-        self.note_losses();
+        self.note_losses()?;
         if outgoing.bytes.is_empty() {
             self.advance(&outgoing);
-        } else if !has_cursor(&*self.ledger.storage, self.link) {
-            self.save_cursor();
+        } else if Cursor::load(&*self.ledger.storage, self.link).is_none() {
+            self.cursor.save(&*self.ledger.storage, self.link);
         }
         Ok(outgoing)
     }
@@ -357,25 +320,17 @@ impl<'a> Exchange<'a> {
 
     /// Moves the cursor, once both sides hold the same records up to the end of `outgoing`.
     fn advance(&mut self, outgoing: &Outgoing) {
-        let commit = self.tip.map(|tip| tip.to_string());
-        let has_moved = self.cursor.commit != commit || self.cursor.record != outgoing.last;
         self.cursor = Cursor {
-            commit,
+            commit: self.tip.map(|tip| tip.to_string()),
             record: outgoing.last,
         };
         (self.fetched.lines, self.fetched.ids) = Default::default();
         self.fetched.damage.clear();
-        if has_moved || !has_cursor(&*self.ledger.storage, self.link) {
-            self.save_cursor();
-        }
-    }
-
-    fn save_cursor(&self) {
-        journal::save_json(&*self.ledger.storage, &cursor_name(self.link), &self.cursor);
+        self.cursor.save(&*self.ledger.storage, self.link);
     }
 
     /// Leaves the ids of damaged remote records where `repair` and decisions find them.
-    fn note_losses(&mut self) {
+    fn note_losses(&mut self) -> Result<()> {
         let storage = &*self.ledger.storage;
         let earlier = journal::remote_losses(storage);
         let mut losses: Vec<_> = earlier
@@ -400,6 +355,10 @@ impl<'a> Exchange<'a> {
             self.traffic.remote,
             first.unwrap_or_default()
         );
+        if !losses.is_empty() && journal::remote_losses(storage) != losses {
+            // A decision would go on as if nothing were lost.
+            return Err(Error::new(warning));
+        }
         if !losses.is_empty()
             && !self
                 .traffic
@@ -409,5 +368,6 @@ impl<'a> Exchange<'a> {
         {
             self.traffic.warnings.push(warning);
         }
+        Ok(())
     }
 }

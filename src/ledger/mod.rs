@@ -4,6 +4,7 @@
 //! a function that the caller passes in.
 
 mod checkpoint;
+mod cursor;
 mod exchange;
 mod fetched;
 mod index;
@@ -128,7 +129,7 @@ impl Ledger {
     pub fn has_synced(&self) -> bool {
         self.link
             .as_ref()
-            .is_none_or(|link| exchange::has_synced(&*self.storage, link))
+            .is_none_or(|link| cursor::Cursor::was_ever_saved(&*self.storage, link))
     }
 
     /// The warnings so far. Each means that this clone may lack records, or the remote may.

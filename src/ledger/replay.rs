@@ -3,7 +3,7 @@
 //! File order is nearly always that order, so the first pass assumes it. If it meets records that
 //! a sync appended late, a receipt being voided or a seal, a further pass folds with that knowledge.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -60,10 +60,21 @@ pub struct Replay {
 #[derive(Default, PartialEq)]
 struct Disorder {
     late: Vec<(FoldKey, Place)>,
-    voided: BTreeSet<RecordId>,
+    /// Each voided receipt, with the end of the record that voids it.
+    voided: BTreeMap<RecordId, u64>,
     seals: Vec<Seal>,
-    /// The end of the last record that voids or seals.
-    end: u64,
+    /// The end of the last record that seals.
+    seals_end: u64,
+}
+
+impl Disorder {
+    /// A copy of `fold` that has not heard of the voids beyond its end.
+    fn withheld_from(&self, fold: &Fold) -> Fold {
+        let (mut fold, end) = (fold.clone(), fold.end());
+        let has_met = |id: &RecordId| self.voided.get(id).is_none_or(|void| *void <= end);
+        fold.state.voided.retain(has_met);
+        fold
+    }
 }
 
 impl Fold {
@@ -114,7 +125,7 @@ pub fn replay(
         let (replay, met) = pass(file, len, base, &known, stops, now)?;
         let reaches_back = !met.seals.is_empty()
             || met.late.first().is_some_and(|(key, _)| *key <= base.high)
-            || replay.voided_here != known.voided;
+            || !replay.voided_here.iter().eq(known.voided.keys());
         if base.last.is_some() && reaches_back {
             return Ok(None);
         }
@@ -137,7 +148,7 @@ fn pass(
         fold: base.clone(),
         ..Replay::default()
     };
-    replay.fold.state.voided.extend(&known.voided);
+    replay.fold.state.voided.extend(known.voided.keys());
     replay
         .fold
         .state
@@ -147,7 +158,7 @@ fn pass(
     let (mut met, mut voids) = (Disorder::default(), Vec::new());
     let mut late = known.late.iter().peekable();
     // A fold can be resumed only from beyond everything that it has used.
-    let mut used_until = known.end;
+    let mut used_until = known.seals_end;
     let blocks = scan::blocks(file, base.end()..len, base.last.map_or(1, |last| last.line));
     scan::scan(blocks, line::decode, |piece, _| {
         let fold = &mut replay.fold;
@@ -165,16 +176,16 @@ fn pass(
         match &record.body {
             Body::Newer(format) => fold.newer = fold.newer.max(Some(*format)),
             Body::Voided(void) if !base.state.voided.contains(&void.receipt) => {
-                voids.push((record.id, void.receipt));
-                met.end = piece.place.end();
+                voids.push((record.id, (void.receipt, piece.place.end())));
             }
             Body::Seal(_) => {
                 met.seals.extend(Seal::of(record));
-                met.end = piece.place.end();
+                met.seals_end = piece.place.end();
             }
             _ => {}
         }
-        if known.voided.contains(&record.id) {
+        if let Some(void_end) = known.voided.get(&record.id) {
+            used_until = used_until.max(*void_end);
             replay.voided_here.insert(record.id);
         }
         if record.key() <= fold.high {
@@ -200,7 +211,7 @@ fn pass(
             .get(replay.settled.len())
             .is_some_and(|stop| piece.place.end() >= used_until.max(*stop))
         {
-            replay.settled.push(fold.clone());
+            replay.settled.push(known.withheld_from(fold));
         }
         Ok(())
     })?;
@@ -208,7 +219,7 @@ fn pass(
     met.voided = voids
         .into_iter()
         .filter(|(void, _)| !rejected.contains_key(void))
-        .map(|(_, receipt)| receipt)
+        .map(|(_, voided)| voided)
         .collect();
     met.late.sort_unstable();
     met.late.dedup_by_key(|(key, _)| *key);

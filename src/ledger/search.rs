@@ -6,9 +6,9 @@ use foldhash::HashMap;
 
 use super::index::entry::{self, IndexEntry, SortKey};
 use super::index::{Index, Way};
-use super::{Snapshot, Stored, checkpoint};
+use super::{Snapshot, Stored};
 use crate::error::Result;
-use crate::journal::scan;
+use crate::journal::{Lineage, scan};
 use crate::model::{Body, ChannelName, Receipt, Record, RecordId, RunId, Status};
 use crate::time::Instant;
 
@@ -38,13 +38,18 @@ impl Snapshot {
         };
         let open = || {
             let _shown = (self.busy)("indexing the journal");
-            Index::open(self.storage.clone(), file.clone(), self.end())
+            Index::open(
+                self.storage.clone(),
+                file.clone(),
+                self.lineage.id,
+                self.end(),
+            )
         };
         let mut index = self.index.take().map_or_else(open, Ok)?;
         index.walk(range, direction, sieve, visit)?;
         if index.has_met_damage && !self.is_damaged() {
             // The next fold then reads everything, so the watchdog meets the damage too.
-            checkpoint::forget(&*self.storage);
+            Lineage::end(&*self.storage);
             self.search_met_damage.set(true);
         }
         self.index.set(Some(index));

@@ -3,12 +3,12 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use super::checkpoint::{self, Prefix};
+use super::checkpoint::Checkpoints;
 use super::index::Index;
 use super::replay::{self, Damage, Fold};
 use super::{Busy, Ledger};
 use crate::error::{Error, Result};
-use crate::journal::{self, Medium, Place, Storage, line};
+use crate::journal::{self, Lineage, Medium, Place, Storage, line};
 use crate::model::{Author, Record, RecordId};
 use crate::state::State;
 use crate::time::Instant;
@@ -23,8 +23,8 @@ pub struct Snapshot {
     pub(super) busy: Busy,
     len: u64,
     pub(super) fold: Fold,
-    /// The part of the file that was taken from the checkpoint, unread.
-    pub(super) unread: Prefix,
+    pub(super) lineage: Lineage,
+    pub(super) is_rechecked: bool,
     /// A last line that was never completed.
     pub(super) unfinished: Option<Place>,
     /// The time that decisions on this snapshot go by.
@@ -47,10 +47,18 @@ impl Snapshot {
         is_writer: bool,
     ) -> Result<Self> {
         let (storage, now) = (&ledger.storage, ledger.clock.now());
-        let (replay, unread) = match &file {
+        let (replay, lineage) = match &file {
             Some((file, len)) => {
                 let _shown = (ledger.busy)("reading the journal");
-                checkpoint::resume(&**storage, &**file, *len, now, is_writer)?
+                let lineage = Lineage::of(&**storage, &**file)?;
+                let checkpoints = Checkpoints {
+                    storage: &**storage,
+                    file: &**file,
+                    lineage: lineage.id,
+                    len: *len,
+                    now,
+                };
+                (checkpoints.resume(is_writer)?, lineage)
             }
             None => Default::default(),
         };
@@ -63,7 +71,8 @@ impl Snapshot {
             busy: ledger.busy.clone(),
             len: len.unwrap_or(0),
             fold: replay.fold,
-            unread,
+            lineage,
+            is_rechecked: false,
             unfinished: replay.unfinished,
             now,
         })
@@ -95,14 +104,15 @@ impl Snapshot {
         self.fold.damage.is_some() || self.search_met_damage.get()
     }
 
-    /// Checks the part of the file that was taken from the checkpoint, and folds afresh if it has changed.
-    /// A decision that rests on a search having found nothing begins with this.
+    /// Checksums the file, and folds afresh if a failing disk has changed it without a trace in its
+    /// times. A deploy, post or consume that rests on a search having found nothing begins with this.
     pub fn recheck(&mut self) -> Result<()> {
-        let unread = std::mem::take(&mut self.unread);
-        let Some(file) = self.file.as_deref().filter(|file| !unread.is_in(*file)) else {
+        let is_due = !std::mem::replace(&mut self.is_rechecked, true);
+        let has_changed = |file: &&dyn Medium| is_due && !self.lineage.is_in(*file);
+        let Some(file) = self.file.as_deref().filter(has_changed) else {
             return Ok(());
         };
-        checkpoint::forget(&*self.storage);
+        self.lineage = Lineage::begin(&*self.storage, file)?;
         self.index.take();
         let _shown = (self.busy)("reading the journal");
         let replay = replay::replay(file, self.len, &Fold::default(), &[], self.now)?;

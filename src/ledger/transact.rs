@@ -1,6 +1,7 @@
 //! The order of syncing, locking, deciding, appending and publishing.
 
-use super::exchange::{self, Exchange, Setback};
+use super::cursor::Cursor;
+use super::exchange::{Exchange, Setback};
 use super::{Consistency, Fallback, Ledger, Link, Snapshot, Traffic, Transaction};
 use crate::error::{Error, Result};
 use crate::journal::Appender;
@@ -246,11 +247,11 @@ impl Ledger {
         }
     }
 
-    /// Whether the last record that was synced is no longer in its place.
+    /// Whether this clone has lost anything that it held when it last synced.
     fn has_gone_back(&self) -> bool {
         self.link
             .as_ref()
-            .is_some_and(|link| !exchange::has_cursor(&*self.storage, link))
+            .is_some_and(|link| Cursor::load(&*self.storage, link).is_none())
     }
 
     /// Warns and returns `Ok` if the command may go on with this clone's copy.

@@ -44,7 +44,7 @@ impl Transaction {
 
     /// As [`Snapshot::recheck`]. The first call must come before any record is added.
     pub fn recheck(&mut self) -> Result<()> {
-        debug_assert!(self.staged.is_empty() || self.unread.len == 0);
+        debug_assert!(self.staged.is_empty() || self.is_rechecked);
         self.snapshot.recheck()
     }
 

@@ -6,7 +6,7 @@ use super::{Workspace, workspace};
 use crate::config::Syncing;
 use crate::error::Result;
 use crate::journal::line::Signer;
-use crate::journal::{CHECKPOINT, Storage, Verification};
+use crate::journal::{Lineage, Verification};
 use crate::ledger::{Consistency, Traffic};
 use crate::model::Repair;
 use crate::state::Rejection;
@@ -36,7 +36,7 @@ pub fn verify(workspace: &Workspace, progress: impl Fn(u64, u64)) -> Result<Veri
         .verify(|id| rejected.get(&id)?.describe(), progress)?;
     if !found.ok {
         // The next fold then reads everything, so the watchdog meets the damage too.
-        workspace.journal.discard(CHECKPOINT);
+        Lineage::end(&*workspace.journal);
     }
     Ok(found)
 }

@@ -6,10 +6,9 @@ use std::process::Stdio;
 use serde_json::json;
 
 use crate::support::queue::{self, MORNING, STOCK, alternating, lines};
-use crate::support::{DAILY, Repo, race, wait_until};
+use crate::support::{DAILY, DEPLOY, Repo, race, wait_until};
 
 const REF: &str = "refs/kittyclaw/journal";
-const DEPLOY: &str = "command = ['sh', '-c', 'echo x >> ../deploys']\n";
 
 fn hub(settings: &str) -> Repo {
     Repo::hub(&format!("sync = 'origin'\n{settings}\n{DAILY}{DEPLOY}"))

@@ -136,10 +136,8 @@ fn the_success_behind_a_checkpoint_is_hashed_again_before_it_makes_a_verdict_gre
     repo.write(JOURNAL, &intact);
     repo.ok("watchdog check");
 
-    // Other damage is not read, until `verify` has found it.
+    // No verdict rests on this line, but the file's times tell of the change.
     repo.write(JOURNAL, intact.replace("filler-1\"", "fillet-1\""));
-    repo.ok("watchdog check");
-    repo.run("journal verify").exits(2);
     repo.run("watchdog check").exits(1).says("from line 3");
 }
 

@@ -2,9 +2,8 @@
 
 use serde_json::json;
 
-use crate::support::{DAILY, JOURNAL, Repo};
-
-const DEPLOY: &str = "command = ['sh', '-c', 'echo x >> ../deploys']\n";
+use crate::support::queue::{CONFIG, alternating};
+use crate::support::{DAILY, DEPLOY, JOURNAL, Repo, assert_has};
 
 /// Gives the repository a long journal of successes, and caches of it. It returns the lines.
 fn fill(repo: &Repo) -> Vec<String> {
@@ -24,11 +23,72 @@ fn reordered(lines: &[String]) -> String {
 
 #[test]
 fn a_copy_in_another_order_gives_no_second_deploy() {
-    let repo = Repo::configured(&format!("{DAILY}{DEPLOY}"));
-    let lines = fill(&repo);
-    repo.write(JOURNAL, reordered(&lines));
-    repo.ok("run --run r-1001");
-    assert!(!repo.has("../deploys"));
+    for (command, code) in [
+        ("run --run r-1001", 0),
+        ("receipt write --run r-1001", 0),
+        ("receipt write --run r-1001 --status failure", 2),
+    ] {
+        let repo = Repo::configured(&format!("{DAILY}{DEPLOY}"));
+        let lines = fill(&repo);
+        repo.write(JOURNAL, reordered(&lines));
+        repo.run(command).exits(code);
+        assert!(!repo.has("../deploys"));
+        assert_eq!(repo.records().len(), lines.len(), "{command}");
+    }
+}
+
+#[test]
+fn a_copy_in_another_order_gives_no_second_post() {
+    let step = |n| json!({ "kind": "step", "channel": "daily", "status": "success", "run": format!("r-{n}") });
+    for is_realigned in [false, true] {
+        let repo = Repo::stocked(&alternating("2026-09-06T01", 2));
+        let post = "command = ['sh', '-c', 'cat >> ../posted']";
+        repo.write("kittyclaw.toml", format!("{CONFIG}{post}"));
+        repo.commit("Post with a command");
+        repo.forge((0..10).map(step));
+        repo.ok("queue send").says("sent p1");
+        let up_to_the_post = repo.records().len();
+        repo.at("2026-09-07T01:00:00Z").ok("queue send");
+        repo.forge((10..200).map(step));
+        let later = repo.at("2026-09-20T01:00:00Z");
+        later.ok("receipt write");
+        let posted = repo.read("../posted");
+
+        // In this copy the first post lies before the place where the checkpoint has its week begin.
+        let journal = repo.read(JOURNAL);
+        let mut lines: Vec<_> = journal.split_inclusive('\n').collect();
+        lines[..up_to_the_post].rotate_left(10);
+        repo.write(JOURNAL, lines.concat());
+        // The commit that took the rows out is lost.
+        repo.git("checkout -q -- .");
+        if is_realigned {
+            later.ok("queue realign");
+        }
+        repo.at("2026-09-20T14:00:30Z").run("queue send").exits(1);
+        assert_eq!(repo.read("../posted"), posted);
+    }
+}
+
+#[test]
+fn a_backup_that_differs_only_before_the_last_synced_record_is_compared_in_full() {
+    let hub = Repo::hub(DAILY);
+    let [ours, theirs] = ["ours", "theirs"].map(|name| hub.clone_to(name, ""));
+    let write = |clone: &Repo, run: &str| {
+        clone.sh(&format!("rm -f {JOURNAL}")).exits(0);
+        clone.ok(&format!("receipt write --run {run}"));
+        clone.read(JOURNAL)
+    };
+    let [unshared, shared, last] = ["one", "two", "six"].map(|run| write(&ours, run));
+    ours.write(JOURNAL, shared + &last);
+    ours.ok("journal sync");
+
+    ours.write(JOURNAL, unshared + &last);
+    assert_has(
+        &ours.json("journal sync"),
+        json!({ "fetched": 1, "pushed": 1 }),
+    );
+    theirs.ok("journal sync");
+    assert_eq!((ours.records().len(), theirs.records().len()), (3, 3));
 }
 
 #[test]
@@ -80,7 +140,11 @@ fn records_that_are_mended_from_a_backup_count_again() {
 
 #[test]
 fn a_lookup_that_meets_old_damage_says_so_and_tells_the_watchdog() {
-    for (lookup, code) in [("receipt list", 0), ("receipt show r-7", 3)] {
+    for (lookup, code) in [
+        ("receipt list", 0),
+        ("receipt show r-7", 3),
+        ("receipt audit r-7", 2),
+    ] {
         let repo = Repo::configured(DAILY);
         let journal = fill(&repo).concat();
         repo.write(JOURNAL, journal.replace("\"r-7\"", "\"r-?\""));

@@ -283,6 +283,8 @@ fn a_damaged_remote_record_is_left_out_until_a_good_copy_heals_it() {
     ))
     .exits(0);
     b.run("journal sync").exits(1).says("journal repair");
+    b.sh(&format!("rm {JOURNAL}.remote-damage")).exits(0);
+    b.run("journal sync").exits(1).says("journal repair");
     b.ok("journal repair").says("1 id as lost");
     b.ok("journal sync");
     hub.clone_to("fresher", "").ok("journal sync");

@@ -19,10 +19,10 @@ use self::entry::{IndexEntry, SortKey};
 use self::segment::{Outdated, Segment};
 use super::Stored;
 use crate::error::{Context, Error, Result};
-use crate::journal::{Medium, Storage, line};
+use crate::journal::{LineageId, Medium, Storage, line};
 
 /// The folder of the saved segments.
-pub const FOLDER: &str = "index";
+const FOLDER: &str = "index";
 
 /// The shortest stretch. What is left over at the journal's end is read each time.
 const SHORTEST: u64 = if cfg!(test) { 1 << 9 } else { 32 << 10 };
@@ -42,6 +42,7 @@ pub enum Way {
 pub struct Index {
     storage: Arc<dyn Storage>,
     journal: Arc<dyn Medium>,
+    lineage: LineageId,
     /// In file order, each with the name of its cache, but for the last.
     segments: Vec<(Option<String>, Segment)>,
     /// Whether a stretch that it had to read was damaged.
@@ -84,11 +85,17 @@ fn next_line(journal: &dyn Medium, range: Range<u64>) -> Result<u64> {
 
 impl Index {
     /// The index of the journal's first `len` bytes.
-    pub fn open(storage: Arc<dyn Storage>, journal: Arc<dyn Medium>, len: u64) -> Result<Self> {
+    pub fn open(
+        storage: Arc<dyn Storage>,
+        journal: Arc<dyn Medium>,
+        lineage: LineageId,
+        len: u64,
+    ) -> Result<Self> {
         let (mut index, mut start) = (
             Self {
                 storage,
                 journal,
+                lineage,
                 segments: Vec::new(),
                 has_met_damage: false,
             },
@@ -106,21 +113,20 @@ impl Index {
             };
             index.segments.push((Some(name), segment));
         }
-        index
-            .segments
-            .push((None, Segment::derive(&*index.journal, start..len)?.0));
+        let (rest, _) = Segment::derive(&*index.journal, lineage, start..len)?;
+        index.segments.push((None, rest));
         Ok(index)
     }
 
     fn load(&self, name: &str, stretch: &Range<u64>) -> Option<Segment> {
-        Segment::load(&*self.storage, name, &*self.journal)
+        Segment::load(&*self.storage, name, &*self.journal, self.lineage)
             .filter(|segment| segment.stretch() == *stretch)
     }
 
     fn derive(&mut self, name: &str, stretch: Range<u64>) -> Result<Segment> {
-        let (segment, is_intact) = Segment::derive(&*self.journal, stretch)?;
+        let (segment, is_intact) = Segment::derive(&*self.journal, self.lineage, stretch)?;
         self.has_met_damage |= !is_intact;
-        // Damage may be mended in place from a backup, which a saved segment would not notice.
+        // A saved segment would not tell the next search of the damage.
         match is_intact {
             true => segment.save(&*self.storage, name),
             false => self.storage.discard(name),

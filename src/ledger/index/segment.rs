@@ -11,11 +11,11 @@ use serde::{Deserialize, Serialize};
 use super::entry::{IndexEntry, SortKey};
 use crate::error::Result;
 use crate::journal::scan::{self, Found};
-use crate::journal::{Medium, Place, Storage, line};
+use crate::journal::{LineageId, Medium, Place, Storage, line};
 use crate::model::RecordId;
 
 /// Change it with any change to the entries or to the file.
-const SCHEMA: u32 = 1;
+const SCHEMA: u32 = 2;
 const HEADER: usize = 252;
 const PER_PAGE: usize = 64;
 const CHECKSUM: usize = 4;
@@ -26,9 +26,10 @@ pub struct Outdated;
 #[derive(Serialize, Deserialize)]
 struct Header {
     schema: u32,
+    lineage: LineageId,
     stretch: Range<u64>,
     entries: usize,
-    /// The stretch's last record, which must still be in its place. The checkpoint vouches for the rest.
+    /// The stretch's last record, which must still be in its place. The lineage vouches for the rest.
     last: Option<(RecordId, Place)>,
 }
 
@@ -64,7 +65,11 @@ fn read_checked(file: &dyn Medium, offset: usize, len: usize, seed: u32) -> Opti
 
 impl Segment {
     /// Reads a stretch of the journal. It also says whether all of that was intact.
-    pub fn derive(journal: &dyn Medium, stretch: Range<u64>) -> Result<(Self, bool)> {
+    pub fn derive(
+        journal: &dyn Medium,
+        lineage: LineageId,
+        stretch: Range<u64>,
+    ) -> Result<(Self, bool)> {
         let (mut entries, mut last, mut is_intact) = (Vec::new(), None, true);
         scan::scan(
             scan::blocks(journal, stretch.clone(), 1),
@@ -83,6 +88,7 @@ impl Segment {
         entries.sort_unstable();
         let header = Header {
             schema: SCHEMA,
+            lineage,
             stretch,
             entries: entries.len(),
             last,
@@ -96,12 +102,18 @@ impl Segment {
         ))
     }
 
-    /// The saved segment of this name, if its last record is still where it was.
-    pub fn load(storage: &dyn Storage, name: &str, journal: &dyn Medium) -> Option<Self> {
+    /// The saved segment of this name, if it is of this lineage and its last record is still intact.
+    pub fn load(
+        storage: &dyn Storage,
+        name: &str,
+        journal: &dyn Medium,
+        lineage: LineageId,
+    ) -> Option<Self> {
         let file = storage.open_cache(name)?;
         let (text, seed) = read_checked(&*file, 0, HEADER, 0)?;
         let header: Header = serde_json::from_slice(&text).ok()?;
         let holds = header.schema == SCHEMA
+            && header.lineage == lineage
             && header
                 .last
                 .is_some_and(|(id, place)| place.id_in(journal) == Some(id));

@@ -3,14 +3,17 @@
 use std::fs;
 use std::ops::ControlFlow;
 use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
 
 use super::drafts::random_draft;
 use super::{at, scratch, start};
 use crate::error::Result;
-use crate::journal::{Journal, Storage, line, scan};
+use crate::journal::{Appender, Journal, Lineage, Storage, line, scan};
+use crate::ledger::checkpoint::Checkpoints;
 use crate::ledger::replay::{self, Fold};
-use crate::ledger::{Consistency, Filter, Snapshot, Stored, Transaction, checkpoint};
+use crate::ledger::{Consistency, Filter, Snapshot, Stored, Transaction};
 use crate::model::*;
+use crate::sys::disk;
 use crate::time::{Instant, Span};
 
 /// Every intact record, once, in fold order.
@@ -174,8 +177,8 @@ fn the_checkpoints_and_the_index_change_no_answer_whatever_state_they_are_in() {
     for seed in 0..12 {
         let mut rng = fastrand::Rng::with_seed(seed);
         let ((_ours, journal), (_theirs, other)) = (scratch(), scratch());
-        let checkpoint = journal.beside("checkpoint");
-        let (mut ids, mut old_checkpoint) = (Vec::new(), Vec::new());
+        let [checkpoint, note] = ["checkpoint", "lineage"].map(|name| journal.beside(name));
+        let (mut ids, mut old_checkpoint, mut old_note) = (Vec::new(), Vec::new(), Vec::new());
         for step in 0..60 {
             let skew = Span::minutes(if rng.u8(..12) == 0 { rng.u32(..900) } else { 0 });
             let now = start() + Span::hours(step) + skew;
@@ -204,9 +207,10 @@ fn the_checkpoints_and_the_index_change_no_answer_whatever_state_they_are_in() {
                         .split_inclusive('\n')
                         .filter(|line| !ours.contains(line) || rng.u8(..80) == 0)
                         .collect();
-                    fs::write(&other.path, ours + &new)
-                        .and_then(|()| fs::copy(&other.path, &journal.path))
-                        .ok();
+                    Appender::lock(&journal)
+                        .and_then(|mut appender| appender.append(new.as_bytes(), None))
+                        .unwrap();
+                    fs::write(&other.path, ours + &new).ok();
                 }
                 4 => old_checkpoint = fs::read(&checkpoint).unwrap_or_default(),
                 5 => _ = fs::write(&checkpoint, &old_checkpoint),
@@ -226,13 +230,21 @@ fn the_checkpoints_and_the_index_change_no_answer_whatever_state_they_are_in() {
                 8 => _ = fs::remove_dir(&checkpoint),
                 9..12 => spoil(&journal.beside("index"), &mut rng),
                 12 => spoil(&journal.beside("checkpoints"), &mut rng),
+                13 if seed % 4 == 1 => old_note = fs::read(&note).unwrap_or_default(),
+                14 if seed % 4 == 1 => _ = fs::write(&note, &old_note),
                 _ => {}
             }
             let Some((file, len)) = journal.open().unwrap() else {
                 continue;
             };
-            resumed +=
-                usize::from(checkpoint::load(&journal, "checkpoint", &*file, len, now).is_some());
+            let checkpoints = Checkpoints {
+                storage: &journal,
+                file: &*file,
+                lineage: Lineage::of(&journal, &*file).unwrap().id,
+                len,
+                now,
+            };
+            resumed += usize::from(checkpoints.load("checkpoint").is_some());
             let mut snapshot = at(&journal, now).read(Consistency::Local).unwrap();
             assert_searches(
                 &snapshot,
@@ -296,8 +308,19 @@ fn the_caches_follow_a_journal_that_is_damaged_mended_reordered_or_cut() {
             _ => {}
         }
         fs::write(&journal.path, lines.concat()).unwrap();
+        let is_silent = rng.bool();
+        if is_silent {
+            Lineage::overlook_change(&journal);
+        } else {
+            // The kernel's clock may not have ticked since the last round.
+            let file = fs::File::open(&journal.path).unwrap();
+            file.set_modified(UNIX_EPOCH + Duration::from_secs(round))
+                .unwrap();
+        }
         let mut snapshot = at(&journal, start()).read(Consistency::Local).unwrap();
-        snapshot.recheck().unwrap();
+        if is_silent {
+            snapshot.recheck().unwrap();
+        }
         let (file, len) = journal.open().unwrap().unwrap();
         let afresh = replay::replay(&*file, len, &Fold::default(), &[], start());
         assert_eq!(
@@ -312,32 +335,87 @@ fn the_caches_follow_a_journal_that_is_damaged_mended_reordered_or_cut() {
     assert!(indexed > 75, "only {indexed} rounds left an index");
 }
 
+fn add(journal: &Journal, body: Body) -> RecordId {
+    let add = |transaction: &mut Transaction| transaction.add(body.clone());
+    let stored = at(journal, start()).transact(Consistency::Local, add);
+    stored.unwrap().record.id
+}
+
+fn add_receipts(journal: &Journal) -> Vec<RecordId> {
+    (0..200)
+        .map(|_| add(journal, Body::Receipt(Receipt::default())))
+        .collect()
+}
+
+/// Damages the first line as a failing disk would.
+fn rot(journal: &Journal) {
+    let text = fs::read_to_string(&journal.path).unwrap();
+    fs::write(&journal.path, text.replacen("seq", "qes", 1)).unwrap();
+    Lineage::overlook_change(journal);
+}
+
 #[test]
-fn a_recent_void_resumes_from_an_older_checkpoint() {
+fn each_recent_void_resumes_from_an_older_checkpoint() {
     let (_dir, journal) = scratch();
-    let add = |body: Body| {
-        at(&journal, start())
-            .transact(Consistency::Local, |transaction| {
-                transaction.add(body.clone())
-            })
-            .unwrap()
-            .record
-            .id
+    let ids = add_receipts(&journal);
+    let void = |receipt| {
+        let (by, message) = (None, None);
+        add(
+            &journal,
+            Body::Voided(Remark {
+                receipt,
+                by,
+                message,
+            }),
+        );
+        at(&journal, start()).read(Consistency::Local).unwrap()
     };
-    let ids: Vec<_> = (0..200)
-        .map(|_| add(Body::Receipt(Receipt::default())))
-        .collect();
-    add(Body::Voided(Remark {
-        receipt: ids[170],
-        by: None,
-        message: None,
-    }));
-    let (file, len) = journal.open().unwrap().unwrap();
-    let (replay, unread) = checkpoint::resume(&journal, &*file, len, start(), false).unwrap();
-    assert_eq!(replay.fold.state, by_definition(&journal, start()));
-    assert!(
-        unread.len > len / 2,
-        "only {} of {len} bytes were spared",
-        unread.len
-    );
+    // These checkpoints are made by a replay that knows of a void at the very end.
+    void(ids[190]);
+    add(&journal, Body::Receipt(Receipt::default()));
+    Lineage::end(&journal);
+    at(&journal, start()).read(Consistency::Local).unwrap();
+
+    // A fold that does not meet this has not read the start of the file.
+    rot(&journal);
+    for number in [180, 170] {
+        let snapshot = void(ids[number]);
+        assert!(snapshot.is_voided(ids[number]) && snapshot.is_voided(ids[190]));
+        assert_eq!(snapshot.damage(), None, "{number}");
+    }
+}
+
+#[test]
+fn a_search_that_meets_silent_damage_has_the_next_fold_read_everything() {
+    let (_dir, journal) = scratch();
+    let ids = add_receipts(&journal);
+    rot(&journal);
+    let read = || at(&journal, start()).read(Consistency::Local).unwrap();
+    let snapshot = read();
+    assert!(!snapshot.is_damaged());
+    let found = snapshot.with_id_prefix(&ids[0].to_string()).unwrap();
+    assert!(found.is_empty() && snapshot.is_damaged());
+    assert_eq!(read().damage().map(|damage| damage.first_line), Some(1));
+}
+
+#[test]
+fn a_lineage_lasts_while_the_file_only_grows_whoever_appends() {
+    let (_dir, journal) = scratch();
+    let id = || {
+        let (file, _) = journal.open().unwrap().unwrap();
+        Lineage::of(&journal, &*file).unwrap().id
+    };
+    add(&journal, Body::Receipt(Receipt::default()));
+    let (first, line) = (id(), fs::read_to_string(&journal.path).unwrap());
+
+    let file = journal.sharing.open(&journal.path).unwrap();
+    disk::write(&file, format!("{line}{}", &line[..20]).as_bytes()).unwrap();
+    assert_eq!(id(), first);
+    // This cuts the unfinished line off.
+    add(&journal, Body::Receipt(Receipt::default()));
+    assert_eq!(id(), first);
+
+    let text = fs::read_to_string(&journal.path).unwrap();
+    fs::write(&journal.path, text.replacen("seq", "qes", 1) + &line).unwrap();
+    assert_ne!(id(), first);
 }

@@ -168,16 +168,15 @@ fn whatever_call_fails_an_acknowledged_receipt_survives_a_power_cut() {
 
 #[test]
 fn a_failed_sync_is_an_unknown_outcome() {
-    let errors: Vec<_> = (0..8)
+    let errors: Vec<_> = (0..16)
         .flat_map(Fault::all_at)
         .filter_map(|fault| faults::inject(fault, || write(&scratch().1, "new")).0.err())
         .map(|error| error.message.starts_with("outcome unknown"))
         .collect();
-    // One write, and the syncs of the file and of two folders.
-    assert_eq!(
-        errors,
-        [[false; 6], [true; 6], [true; 6], [true; 6]].concat()
-    );
+    // The write fails plainly. Then come the syncs of the file and of two folders, and no more errors.
+    let (before, syncs) = errors.split_at(errors.len() - 3 * 6);
+    assert!(!before.is_empty() && !before.contains(&true));
+    assert!(!syncs.contains(&false));
 }
 
 #[test]

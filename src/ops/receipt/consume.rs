@@ -67,7 +67,10 @@ pub(in crate::ops) fn claim(
 /// Says whether a run's work completed, was recorded, and was consumed.
 pub fn audit(workspace: &Workspace, which: &RunRef) -> Result<Audit> {
     workspace.config()?;
-    Ok(gather(&workspace.read(FOR_A_VERDICT)?, which)?.0.audit())
+    let snapshot = workspace.read(FOR_A_VERDICT)?;
+    let gathered = gather(&snapshot, which);
+    super::lookup::warn_of_damage(workspace, &snapshot);
+    Ok(gathered?.0.audit())
 }
 
 /// The evidence about a run, and the lines that consume it.

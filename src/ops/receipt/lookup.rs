@@ -79,7 +79,7 @@ pub fn list(
 }
 
 /// It comes after a search, which may have met damage that the fold did not.
-fn warn_of_damage(workspace: &Workspace, snapshot: &Snapshot) {
+pub(super) fn warn_of_damage(workspace: &Workspace, snapshot: &Snapshot) {
     if snapshot.is_damaged() {
         let from = snapshot
             .damage()

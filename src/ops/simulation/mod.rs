@@ -110,7 +110,7 @@ fn disturb(on: On) {
         );
         let skew =
             [(); 2].map(|()| Span::minutes(if is_skewed { world.rng.u32(..150) } else { 0 }));
-        let fuse = is_killed.then(|| world.rng.u32(1..70));
+        let fuse = is_killed.then(|| world.rng.u32(1..120));
         let machine = &mut world.machines[on.0];
         if is_replaced {
             *machine = Machine::default();

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use crate::error::{Error, Result};
 use crate::git::{ObjectId, RemoteCommit};
-use crate::journal::{Guard, Medium, Storage};
+use crate::journal::{Guard, Medium, Stat, Storage};
 use crate::ledger::{Ledger, Link, Remote};
 use crate::time::{Clock, Instant, Span};
 
@@ -301,12 +301,23 @@ impl Storage for On {
     }
 
     fn discard(&self, name: &str) {
-        let is_kept = |cache: &str| !std::path::Path::new(cache).starts_with(name);
-        let _ = self.call(|machine| machine.caches.retain(|cache, _| is_kept(cache)));
+        let _ = self.call(|machine| machine.caches.remove(name));
     }
 }
 
 impl Medium for On {
+    /// A checksum stands in for the file's times.
+    fn stat(&self) -> io::Result<Stat> {
+        self.call(|machine| {
+            let journal = machine.journal.as_deref().unwrap_or_default();
+            Stat {
+                len: journal.len() as u64,
+                changed: (crc32fast::hash(journal).into(), 0),
+                ..Stat::default()
+            }
+        })
+    }
+
     fn read_at(&self, offset: u64, len: usize) -> io::Result<Vec<u8>> {
         self.call(|machine| {
             let rest = machine
@@ -344,6 +355,10 @@ impl Medium for On {
 struct Cache(Vec<u8>);
 
 impl Medium for Cache {
+    fn stat(&self) -> io::Result<Stat> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
     fn read_at(&self, offset: u64, len: usize) -> io::Result<Vec<u8>> {
         Ok(self
             .0

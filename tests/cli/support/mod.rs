@@ -5,6 +5,7 @@ pub mod server;
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
@@ -185,7 +186,11 @@ impl Repo {
 
     pub fn write(&self, path: &str, contents: impl AsRef<[u8]>) {
         fs::create_dir_all(self.dir.join(path).parent().unwrap()).unwrap();
-        fs::write(self.dir.join(path), contents).unwrap();
+        let mut file = fs::File::create(self.dir.join(path)).unwrap();
+        file.write_all(contents.as_ref()).unwrap();
+        // Unlike a person, a test can change a file twice within one tick of the kernel's clock.
+        #[allow(clippy::disallowed_methods, reason = "a file's time is the host's")]
+        file.set_modified(std::time::SystemTime::now()).unwrap();
     }
 
     pub fn script(&self, path: &str, body: &str) {
@@ -251,6 +256,8 @@ impl Repo {
     }
 }
 
+/// A channel's command, which leaves a line in a file that all clones share.
+pub const DEPLOY: &str = "command = ['sh', '-c', 'echo x >> ../deploys']\n";
 pub const JOURNAL: &str = ".git/kittyclaw/journal.jsonl";
 
 #[derive(Debug)]
