@@ -150,15 +150,12 @@ impl VersionReader {
             rows,
             files,
         } = self;
-        let read = |source: &str| {
-            rows.get(source).cloned().unwrap_or_else(|| {
-                let content = Content::parse(source, queue);
-                // A file can have a million bad rows, and none of them was much work.
-                if !matches!(content, Content::Bad(_)) {
-                    rows.insert(source.into(), content.clone());
-                }
-                content
-            })
+        let read = |source: &str| match rows.get(source) {
+            Some(content) => content.clone(),
+            None => rows
+                .entry(source.into())
+                .or_insert(Content::parse(source, queue))
+                .clone(),
         };
         let document = match node {
             Node::File(blob) => objects
