@@ -34,7 +34,7 @@ impl<'a> Appender<'a> {
         }
         let (storage, file) = (self.storage, &*self.file);
         let cannot = || format!("cannot append to {}", storage.name());
-        let lineage = Lineage::of(storage, file)?;
+        let lineage = self.lineage()?;
         if let Some(unfinished) = unfinished {
             storage.quarantine(&[&unfinished.read(file)?[..], b"\n"].concat())?;
             file.truncate(unfinished.offset).context(cannot)?;
@@ -53,10 +53,15 @@ impl<'a> Appender<'a> {
             let _ = file.truncate(start);
             return Err(error);
         }
-        // If this fails, the next command finds out for itself that the file has only grown.
+        // A failure here costs only the caches.
         let _ = lineage.follow(storage, file);
         self.len += bytes.len() as u64;
         Ok(start + u64::from(mid_line))
+    }
+
+    /// The lineage that the file is in now.
+    pub fn lineage(&self) -> Result<Lineage> {
+        Lineage::under_lock(self.storage, &*self.file)
     }
 
     /// Makes what is in the file durable. A record that is found already written needs this too,

@@ -108,6 +108,10 @@ impl Storage for Journal {
         Ok(Box::new(Lock::acquire(&self.beside("lock"), self.sharing)?))
     }
 
+    fn lock_within(&self, wait: Duration) -> Option<Guard> {
+        Some(Box::new(self.try_lock("lock", wait).ok()??))
+    }
+
     fn lock_sync(&self, wait: Duration) -> Result<Option<Guard>> {
         Ok(self
             .try_lock("sync.lock", wait)?

@@ -2,10 +2,14 @@
 //!
 //! A cache names places in the file, so it is right only while the file has done nothing but grow.
 //! Such a stretch of the file's life is a lineage. Each append notes the file's size, times and
-//! checksum. A command that finds other times knows that someone else has been at the file, and unless
-//! they only appended, it begins a new lineage, in which no older cache is believed.
+//! checksum. A command that finds other times knows that someone else has been at the file, or that a
+//! writer was killed. It begins a new lineage, in which no older cache is believed.
+//!
+//! A file that merely looks appended to gets no exception. It may have been restored together with
+//! the note, and then the caches from after that backup would pass for its own.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +22,8 @@ const NAME: &str = "lineage";
 /// The note is padded to this length, so that it can be written over the last one.
 const SIZE: usize = 384;
 const BLOCK: usize = 16 << 10;
+/// How long a reader waits for a writer to finish its note.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 /// What a cache keeps, to say which lineage it was made in.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,20 +41,24 @@ pub struct Lineage {
 }
 
 impl Lineage {
-    /// The lineage that the file is in now. Only a file that someone else has changed is read.
+    /// The lineage that the file is in now, for a caller that does not hold the journal's lock.
     pub fn of(storage: &dyn Storage, file: &dyn Medium) -> Result<Self> {
-        // The note is read first, so that a racing writer makes the file look longer and never shorter.
-        let noted: Option<Self> = load_for(storage, NAME, NAME);
-        let stat = stat(storage, file)?;
-        match noted {
-            Some(noted) if noted.stat == stat => Ok(noted),
-            // A file that has not grown may have been restored together with the note, and caches
-            // from after that backup would pass for its own.
-            Some(noted) if noted.stat.len < stat.len && noted.is_in(file) => {
-                noted.follow(storage, file)
-            }
-            _ => Self::begin(storage, file),
+        if let Some(noted) = Self::if_unchanged(storage, file)? {
+            return Ok(noted);
         }
+        // A writer may be between its append and its note. Going on without the lock can only cost a replay.
+        let _lock = storage.lock_within(PATIENCE);
+        Self::under_lock(storage, file)
+    }
+
+    /// As [`Self::of`], for a caller that holds the lock.
+    pub fn under_lock(storage: &dyn Storage, file: &dyn Medium) -> Result<Self> {
+        Self::if_unchanged(storage, file)?.map_or_else(|| Self::begin(storage, file), Ok)
+    }
+
+    fn if_unchanged(storage: &dyn Storage, file: &dyn Medium) -> Result<Option<Self>> {
+        let stat = stat(storage, file)?;
+        Ok(load_for(storage, NAME, NAME).filter(|noted: &Self| noted.stat == stat))
     }
 
     /// Begins a lineage with the file as it is. Commands that race to do so agree on its id.

@@ -56,6 +56,9 @@ pub trait Storage: Send + Sync {
     /// Takes the lock that every writer holds while it decides and appends.
     fn lock(&self) -> Result<Guard>;
 
+    /// As [`Self::lock`]; `None` if that fails, or if `wait` was not enough.
+    fn lock_within(&self, wait: Duration) -> Option<Guard>;
+
     /// Takes the lock that lets one process talk to the remote; `None` if `wait` was not enough.
     fn lock_sync(&self, wait: Duration) -> Result<Option<Guard>>;
 

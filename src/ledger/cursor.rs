@@ -7,23 +7,16 @@ use crate::journal::{self, Lineage, Place, Storage};
 use crate::model::RecordId;
 
 /// The remote commit and the local record up to which both sides hold the same records.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Cursor {
     pub commit: Option<String>,
     /// The last local record that the remote is known to hold, with all before it.
     pub record: Option<(RecordId, Place)>,
-}
-
-/// A cursor, with what it rests on. Earlier releases saved the cursor alone.
-#[derive(PartialEq, Serialize, Deserialize)]
-struct Saved {
-    #[serde(flatten)]
-    cursor: Cursor,
-    #[serde(default)]
-    lineage: Lineage,
+    /// The journal as it was then. Earlier releases did not say.
+    pub lineage: Option<Lineage>,
     /// How many damaged records it has passed on the remote. Their list must still have as many.
     #[serde(default)]
-    losses: usize,
+    pub losses: usize,
 }
 
 fn name(link: &Link) -> String {
@@ -31,32 +24,25 @@ fn name(link: &Link) -> String {
 }
 
 impl Cursor {
-    /// The saved cursor, unless this clone has lost anything that it knew then, as by a restore from a backup.
+    /// The saved cursor, unless this clone may have lost something since, as by a restore from a
+    /// backup. The caller must not hold the journal's lock.
     pub fn load(storage: &dyn Storage, link: &Link) -> Option<Self> {
-        let saved: Saved = journal::load_json(storage, &name(link))?;
+        let cursor: Self = journal::load_json(storage, &name(link))?;
         let (file, _) = storage.open().ok()??;
+        let now = Lineage::of(storage, &*file).ok()?;
         let is_there = |(id, place): (_, Place)| place.id_in(&*file) == Some(id);
-        let holds = saved.cursor.record.is_none_or(is_there)
-            && saved.losses == journal::remote_losses(storage).len()
-            // Comparing everything with the remote costs far more than a checksum does.
-            && (saved.lineage.id == Lineage::of(storage, &*file).ok()?.id
-                || saved.lineage.is_in(&*file));
-        holds.then_some(saved.cursor)
+        // Comparing everything with the remote costs far more than a checksum does.
+        let has_only_grown = |then: Lineage| then.id == now.id || then.is_in(&*file);
+        let holds = cursor.record.is_none_or(is_there)
+            && cursor.losses == journal::remote_losses(storage).len()
+            && cursor.lineage.is_none_or(has_only_grown);
+        holds.then_some(cursor)
     }
 
-    /// Saves it, unless that would change nothing. A failure costs only a longer exchange.
+    /// Saves it, unless that would change nothing.
     pub fn save(&self, storage: &dyn Storage, link: &Link) {
-        let file = storage.open().ok().flatten();
-        let Some(lineage) = file.and_then(|(file, _)| Lineage::of(storage, &*file).ok()) else {
-            return;
-        };
-        let saved = Saved {
-            cursor: self.clone(),
-            lineage,
-            losses: journal::remote_losses(storage).len(),
-        };
-        if journal::load_json(storage, &name(link)).as_ref() != Some(&saved) {
-            journal::save_json(storage, &name(link), &saved);
+        if journal::load_json(storage, &name(link)).as_ref() != Some(self) {
+            journal::save_json(storage, &name(link), self);
         }
     }
 

@@ -88,7 +88,7 @@ impl<'a> Exchange<'a> {
         let busy = || Error::new("another sync in this clone did not finish in time");
         let lock = storage.lock_sync(limit)?.ok_or_else(busy)?;
         let cursor = Cursor::load(storage, link)
-            .filter(|cursor| cursor.record.is_some())
+            .filter(|cursor| cursor.record.is_some() && cursor.lineage.is_some())
             .unwrap_or_default();
         let mut exchange = Self {
             ledger,
@@ -214,10 +214,11 @@ impl<'a> Exchange<'a> {
             outgoing.last = Some((*id, place));
         }
         self.traffic.fetched += new.len();
-        self.note_losses()?;
+        self.cursor.losses = self.note_losses()?;
+        self.cursor.lineage = Some(appender.lineage()?);
         if outgoing.bytes.is_empty() {
             self.advance(&outgoing);
-        } else if Cursor::load(&*self.ledger.storage, self.link).is_none() {
+        } else {
             self.cursor.save(&*self.ledger.storage, self.link);
         }
         Ok(outgoing)
@@ -320,17 +321,15 @@ impl<'a> Exchange<'a> {
 
     /// Moves the cursor, once both sides hold the same records up to the end of `outgoing`.
     fn advance(&mut self, outgoing: &Outgoing) {
-        self.cursor = Cursor {
-            commit: self.tip.map(|tip| tip.to_string()),
-            record: outgoing.last,
-        };
+        self.cursor.commit = self.tip.map(|tip| tip.to_string());
+        self.cursor.record = outgoing.last;
         (self.fetched.lines, self.fetched.ids) = Default::default();
         self.fetched.damage.clear();
         self.cursor.save(&*self.ledger.storage, self.link);
     }
 
-    /// Leaves the ids of damaged remote records where `repair` and decisions find them.
-    fn note_losses(&mut self) -> Result<()> {
+    /// Leaves the ids of damaged remote records where `repair` and decisions find them, and counts them.
+    fn note_losses(&mut self) -> Result<usize> {
         let storage = &*self.ledger.storage;
         let earlier = journal::remote_losses(storage);
         let mut losses: Vec<_> = earlier
@@ -368,6 +367,6 @@ impl<'a> Exchange<'a> {
         {
             self.traffic.warnings.push(warning);
         }
-        Ok(())
+        Ok(losses.len())
     }
 }

@@ -39,8 +39,8 @@ pub struct Stored {
 }
 
 impl Snapshot {
-    /// Folds the first `len` bytes of `file`. A writer keeps the checkpoint close to the end. A reader
-    /// moves it only to spare the next one a long replay.
+    /// Folds the first `len` bytes of `file`. A writer holds the lock, and keeps the checkpoint close to
+    /// the end. A reader moves it only to spare the next one a long replay.
     pub(super) fn fold(
         ledger: &Ledger,
         file: Option<(Arc<dyn Medium>, u64)>,
@@ -50,7 +50,10 @@ impl Snapshot {
         let (replay, lineage) = match &file {
             Some((file, len)) => {
                 let _shown = (ledger.busy)("reading the journal");
-                let lineage = Lineage::of(&**storage, &**file)?;
+                let lineage = match is_writer {
+                    true => Lineage::under_lock(&**storage, &**file)?,
+                    false => Lineage::of(&**storage, &**file)?,
+                };
                 let checkpoints = Checkpoints {
                     storage: &**storage,
                     file: &**file,

@@ -247,7 +247,7 @@ impl Ledger {
         }
     }
 
-    /// Whether this clone has lost anything that it held when it last synced.
+    /// Whether this clone may have lost anything that it held when it last synced.
     fn has_gone_back(&self) -> bool {
         self.link
             .as_ref()
@@ -274,7 +274,7 @@ impl Ledger {
             // A verdict on such a copy still warns, and its notices must go out.
             Fallback::ByHand if self.has_gone_back() => {
                 return Err(error.within(
-                    "this clone has lost records since it last synced, so it cannot tell what has been done",
+                    "this clone may have lost records since it last synced, so it cannot tell what has been done",
                 ));
             }
             Fallback::Verdict => error.within("judging the local copy of the journal"),

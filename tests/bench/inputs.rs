@@ -87,6 +87,18 @@ pub fn journal(records: i64) -> PathBuf {
     )
 }
 
+/// The same, in step with a remote.
+pub fn synced_journal(records: i64) -> PathBuf {
+    let lines = receipts(records, 300, |_| "deploy".into());
+    let dir = with_journal(&format!("synced-{records}"), "", lines);
+    run(
+        &dir,
+        r#"rm -rf .git/hub && git init -q --bare .git/hub && git config remote.origin.url "$PWD/.git/hub" &&
+        echo 'sync = "origin"' >kittyclaw.toml && $KITTYCLAW journal sync"#,
+    );
+    dir
+}
+
 /// 100,000 receipts in 30 days, shared among so many daily channels.
 pub fn channels(count: i64) -> PathBuf {
     let config: String = (0..count)

@@ -173,11 +173,10 @@ fn against_jq(arguments: &str) -> [Side; 2] {
 }
 
 /// A check that follows `change`, and one that follows none.
-fn check_after(change: &str) -> [Side; 2] {
-    let dir = inputs::journal(1_000_000);
+fn check_after(dir: &Path, change: &str) -> [Side; 2] {
     [
-        ours(&dir, "watchdog check").after(change),
-        ours(&dir, "watchdog check"),
+        ours(dir, "watchdog check").after(change),
+        ours(dir, "watchdog check"),
     ]
 }
 
@@ -214,9 +213,12 @@ const HOURLY: &str =
     r#"printf '[channel.deploy]\nschedule = "@hourly"\ngrace = "30m"' >.git/hourly.toml"#;
 /// Voids the receipt that is 500 from the end.
 const VOID: &str = r#"$KITTYCLAW receipt void "$($KITTYCLAW receipt list --limit 500 --status success --json | jq -r '.[0].id')""#;
-/// Appends the record of a clone that is 500 records behind, as a sync would.
-const LATE: &str = r#"export KITTYCLAW_JOURNAL=behind; tail -n 500 .git/kittyclaw/journal.jsonl | head -n 1 >.git/behind
-$KITTYCLAW receipt write && tail -n 1 .git/behind >>.git/kittyclaw/journal.jsonl"#;
+/// Gives the remote the record of a clone that is 500 records behind.
+const LATE: &str = r#"tail -n 500 .git/kittyclaw/journal.jsonl | head -n 1 >.git/behind
+KITTYCLAW_JOURNAL=behind $KITTYCLAW receipt write --config /dev/null
+export GIT_DIR=.git/hub ref=refs/kittyclaw/journal
+tree=$(printf '100644 blob %s\trecords.jsonl\n' $(tail -n 1 .git/behind | git hash-object -w --stdin) | git mktree)
+git update-ref $ref $(git commit-tree -m Add -p $ref $tree)"#;
 const SHELL_RECEIPT: &str = r#"d=$(git rev-parse --git-common-dir); h=$(git rev-parse HEAD)
     exec 9>>"$d/log"; flock 9; echo "{\"commit\":\"$h\",\"status\":\"success\"}" >&9; sync -d "$d/log""#;
 const LAST_SUCCESS: &str = r#"select(.channel == "deploy" and .status == "success") | .at"#;
@@ -252,8 +254,8 @@ const CASES: &[Case] = &[
         [100, 5].map(|count| ours(&inputs::channels(count), "report --output report.html"))
     } },
     Case { name: "`watchdog check`, 1,000,000 records", peer: "itself at 1,000", goal: 2.0, runs: 201, sides: || small_and_large("watchdog check") },
-    Case { name: "`watchdog check`, the same after a `void` 500 records back", peer: "an ordinary check", goal: 10.0, runs: 21, sides: || check_after(VOID) },
-    Case { name: "`watchdog check`, the same after a record that sorts 500 back", peer: "the same", goal: 10.0, runs: 21, sides: || check_after(LATE) },
+    Case { name: "`watchdog check`, the same after a `void` 500 records back", peer: "an ordinary check", goal: 10.0, runs: 21, sides: || check_after(&inputs::journal(1_000_000), VOID) },
+    Case { name: "`watchdog check`, the same as it syncs a record that sorts 500 back", peer: "a check that syncs nothing", goal: 10.0, runs: 21, sides: || check_after(&inputs::synced_journal(1_000_000), LATE) },
     Case { name: "`watchdog check`, the same with no checkpoint", peer: "`jq` selecting the successes' times", goal: 0.2, runs: 5, sides: || {
         let dir = inputs::journal(1_000_000);
         [ours(&dir, "watchdog check").after(&format!("rm -f {JOURNAL}.checkpoint")), program(&dir, "jq", &format!("-r '{LAST_SUCCESS}' {JOURNAL}"))]

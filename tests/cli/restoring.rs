@@ -71,24 +71,33 @@ fn a_copy_in_another_order_gives_no_second_post() {
 
 #[test]
 fn a_backup_that_differs_only_before_the_last_synced_record_is_compared_in_full() {
-    let hub = Repo::hub(DAILY);
-    let [ours, theirs] = ["ours", "theirs"].map(|name| hub.clone_to(name, ""));
-    let write = |clone: &Repo, run: &str| {
-        clone.sh(&format!("rm -f {JOURNAL}")).exits(0);
-        clone.ok(&format!("receipt write --run {run}"));
-        clone.read(JOURNAL)
-    };
-    let [unshared, shared, last] = ["one", "two", "six"].map(|run| write(&ours, run));
-    ours.write(JOURNAL, shared + &last);
-    ours.ok("journal sync");
+    for is_cursor_old in [false, true] {
+        let hub = Repo::hub(DAILY);
+        let [ours, theirs] = ["ours", "theirs"].map(|name| hub.clone_to(name, ""));
+        let write = |clone: &Repo, run: &str| {
+            clone.sh(&format!("rm -f {JOURNAL}")).exits(0);
+            clone.ok(&format!("receipt write --run {run}"));
+            clone.read(JOURNAL)
+        };
+        let [unshared, shared, last] = ["one", "two", "six"].map(|run| write(&ours, run));
+        ours.write(JOURNAL, shared + &last);
+        ours.ok("journal sync");
 
-    ours.write(JOURNAL, unshared + &last);
-    assert_has(
-        &ours.json("journal sync"),
-        json!({ "fetched": 1, "pushed": 1 }),
-    );
-    theirs.ok("journal sync");
-    assert_eq!((ours.records().len(), theirs.records().len()), (3, 3));
+        if is_cursor_old {
+            // Earlier releases saved only the commit and the record.
+            let script = format!(
+                r#"f=$(echo {JOURNAL}.sync-*); grep -q lineage $f && sed 's/,"lineage".*/}}/' $f >old && mv old $f"#
+            );
+            ours.sh(&script).exits(0);
+        }
+        ours.write(JOURNAL, unshared + &last);
+        assert_has(
+            &ours.json("journal sync"),
+            json!({ "fetched": 1, "pushed": 1 }),
+        );
+        theirs.ok("journal sync");
+        assert_eq!((ours.records().len(), theirs.records().len()), (3, 3));
+    }
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use super::drafts::random_draft;
 use super::{at, scratch, start};
 use crate::error::Result;
-use crate::journal::{Appender, Journal, Lineage, Storage, line, scan};
+use crate::journal::{Appender, Journal, Lineage, LineageId, Storage, line, scan};
 use crate::ledger::checkpoint::Checkpoints;
 use crate::ledger::replay::{self, Fold};
 use crate::ledger::{Consistency, Filter, Snapshot, Stored, Transaction};
@@ -398,24 +398,38 @@ fn a_search_that_meets_silent_damage_has_the_next_fold_read_everything() {
     assert_eq!(read().damage().map(|damage| damage.first_line), Some(1));
 }
 
+fn lineage(journal: &Journal) -> LineageId {
+    let (file, _) = journal.open().unwrap().unwrap();
+    Lineage::of(journal, &*file).unwrap().id
+}
+
 #[test]
-fn a_lineage_lasts_while_the_file_only_grows_whoever_appends() {
+fn a_lineage_lasts_through_appends_until_someone_else_writes() {
     let (_dir, journal) = scratch();
-    let id = || {
-        let (file, _) = journal.open().unwrap().unwrap();
-        Lineage::of(&journal, &*file).unwrap().id
-    };
     add(&journal, Body::Receipt(Receipt::default()));
-    let (first, line) = (id(), fs::read_to_string(&journal.path).unwrap());
+    let first = lineage(&journal);
+    add(&journal, Body::Receipt(Receipt::default()));
+    assert_eq!(lineage(&journal), first);
 
     let file = journal.sharing.open(&journal.path).unwrap();
-    disk::write(&file, format!("{line}{}", &line[..20]).as_bytes()).unwrap();
-    assert_eq!(id(), first);
+    disk::write(&file, br#"{"id":"torn"#).unwrap();
+    let second = lineage(&journal);
+    assert_ne!(second, first);
     // This cuts the unfinished line off.
     add(&journal, Body::Receipt(Receipt::default()));
-    assert_eq!(id(), first);
+    assert_eq!(lineage(&journal), second);
+}
 
-    let text = fs::read_to_string(&journal.path).unwrap();
-    fs::write(&journal.path, text.replacen("seq", "qes", 1) + &line).unwrap();
-    assert_ne!(id(), first);
+#[test]
+fn a_reader_that_races_a_writer_keeps_the_lineage() {
+    let (_dir, journal) = scratch();
+    add(&journal, Body::Receipt(Receipt::default()));
+    let first = lineage(&journal);
+    std::thread::scope(|scope| {
+        let writer = scope
+            .spawn(|| (0..20).for_each(|_| _ = add(&journal, Body::Receipt(Receipt::default()))));
+        while !writer.is_finished() {
+            assert_eq!(lineage(&journal), first);
+        }
+    });
 }

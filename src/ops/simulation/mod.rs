@@ -313,7 +313,7 @@ fn make_progress(on: On) {
 
 #[test]
 fn no_history_breaks_a_promise() {
-    let range = crate::sys::env_text("KITTYCLAW_SEEDS").unwrap_or_else(|| "0..400".into());
+    let range = crate::sys::env_text("KITTYCLAW_SEEDS").unwrap_or_else(|| "0..500".into());
     let (first, end) = range
         .split_once("..")
         .expect("KITTYCLAW_SEEDS is FIRST..END");
@@ -339,7 +339,7 @@ fn no_history_breaks_a_promise() {
         effects = std::array::from_fn(|kind| effects[kind] + seen[kind]);
     }
     assert!(
-        range != "0..400" || effects.iter().all(|count| *count > 50),
+        range != "0..500" || effects.iter().all(|count| *count > 50),
         "too little happened: {effects:?}"
     );
 }

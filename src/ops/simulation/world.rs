@@ -279,6 +279,10 @@ impl Storage for On {
         Ok(Box::new(()))
     }
 
+    fn lock_within(&self, _: Duration) -> Option<Guard> {
+        self.lock().ok()
+    }
+
     fn lock_sync(&self, _: Duration) -> Result<Option<Guard>> {
         Ok(Some(Box::new(())))
     }
