@@ -65,10 +65,10 @@ fn write_lines(path: &Path, mut lines: impl Iterator<Item = String>) {
 /// A repository whose journal has these lines and no others, and a checkpoint.
 fn with_journal(name: &str, config: &str, lines: impl Iterator<Item = String>) -> PathBuf {
     let dir = repository(name, |dir| {
-        fs::write(dir.join("kittyclaw.toml"), config).unwrap();
         run(dir, "git commit -q --allow-empty -m Start");
         write_lines(&dir.join(".git/pristine"), lines);
     });
+    fs::write(dir.join("kittyclaw.toml"), config).unwrap();
     run(
         &dir,
         &format!(
