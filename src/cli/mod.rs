@@ -54,15 +54,6 @@ struct Cli {
     global: Global,
 }
 
-/// What follows `kittyclaw receipt write`. It is set up in a fraction of the time of the whole.
-#[derive(Parser)]
-struct WriteAlone {
-    #[command(flatten)]
-    flags: receipt::WriteArgs,
-    #[command(flatten)]
-    global: Global,
-}
-
 #[derive(Args)]
 #[command(next_help_heading = "Global options")]
 struct Global {
@@ -198,16 +189,7 @@ pub fn main() -> ExitCode {
 /// Only the chosen command's flags are set up, since the rest would cost more than writing a receipt.
 /// Help and complaints speak of the others too, so for those everything is set up.
 fn parse(arguments: &[OsString]) -> Result<Cli, clap::Error> {
-    let parsed = match arguments {
-        [_, group, name, ..] if group == "receipt" && name == "write" => {
-            WriteAlone::try_parse_from(&arguments[2..]).map(|WriteAlone { flags, global }| Cli {
-                command: Command::Receipt(receipt::ReceiptCommand::Write(flags)),
-                global,
-            })
-        }
-        _ => Cli::try_parse_from(arguments),
-    };
-    parsed.map_err(|brief| {
+    Cli::try_parse_from(arguments).map_err(|brief| {
         if brief.kind() == clap::error::ErrorKind::DisplayVersion {
             return brief;
         }

@@ -1,4 +1,4 @@
-//! What is in the worktree: its branch, its files, and its changes.
+//! What is in the worktree: its branch and its changes.
 
 use std::ffi::OsStr;
 
@@ -47,22 +47,6 @@ impl Repo {
             .iter()
             .filter_map(|entry| Some(entry.get(3..)?.to_owned()))
             .collect())
-    }
-
-    /// The files that are tracked or could be, from the worktree's root. Untracked ones in a folder
-    /// that has one of the names `except` are left out.
-    pub fn unignored_files(&self, except: &[&str]) -> Result<Vec<String>> {
-        let mut arguments = vec![
-            "ls-files",
-            "-z",
-            "--full-name",
-            "--cached",
-            "--others",
-            "--exclude-standard",
-        ];
-        arguments.extend(except.iter().flat_map(|name| ["--exclude", name]));
-        arguments.push(":/");
-        self.list(&arguments)
     }
 
     /// The entries that git prints of the worktree under `-z`. A bare repository has none.

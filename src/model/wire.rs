@@ -10,7 +10,7 @@ use super::{
     Cause, ChannelName, ClaimId, Matching, Notes, Observed, Origin, PostKey, Probe, Receipt, RunId,
     Status, Target, Timing, Work, WorkSubject,
 };
-use crate::time::{self, Instant, UTC, Zone};
+use crate::time::{self, Instant, UTC};
 
 const JOB: &str = "job";
 const POST_ID: &str = "postId";
@@ -121,24 +121,5 @@ impl Receipt {
     pub fn set_meta(&mut self, meta: BTreeMap<String, String>) {
         self.work.post = post_in(&meta);
         self.notes.meta = meta;
-    }
-
-    /// Names the job, also where the first release looks for it.
-    pub fn set_job(&mut self, job: String) {
-        self.notes.meta.insert(JOB.into(), job.clone());
-        self.work.job = Some(job);
-    }
-
-    /// Names the row that was posted at `at`, also where the first release looks for it.
-    pub fn set_post(&mut self, post: PostKey, at: Instant, zone: Zone) {
-        let spell = |instant: Instant| instant.in_zone(zone).rfc3339();
-        let meta = &mut self.notes.meta;
-        meta.insert(POST_ID.into(), post.id.clone());
-        meta.insert(POSTED_AT.into(), spell(at));
-        meta.extend(post.label.map(|label| (PLANNED_FOR.into(), spell(label))));
-        if post.matching == Matching::Text {
-            meta.insert(MATCH_TEXT.into(), "true".into());
-        }
-        self.work.post = Some(Box::new(post));
     }
 }

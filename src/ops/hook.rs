@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{Workspace, program};
-use crate::config::{FILE_NAME, Queue};
+
 use crate::error::Result;
 use crate::git::hooks::{Hook, Hooks, Owner};
 
@@ -14,20 +14,9 @@ pub struct HookSurvey {
     pub hooks: [Hook; 2],
 }
 
-/// The hooks of this worktree, which guard its config and its queues.
-pub(super) fn locate(workspace: &Workspace) -> Hooks<'_> {
-    let queues = &workspace.found.config.queues;
-    let default = queues.is_empty().then(Queue::default);
-    let paths = queues
-        .values()
-        .chain(&default)
-        .map(|queue| queue.path.clone());
-    Hooks::locate(&workspace.repo, paths.chain([FILE_NAME.into()]).collect())
-}
-
 /// Installs the gate. With `chain`, a hook that is in the way is kept, and both run.
 pub fn install(workspace: &Workspace, chain: bool) -> Result<HookSurvey> {
-    let hooks = locate(workspace);
+    let hooks = Hooks::locate(&workspace.repo);
     hooks.install(&program()?, chain)?;
     if hooks.owner == Owner::Worktree {
         workspace.warn(String::from("core.hooksPath is in the worktree; commit these hooks, so that other worktrees have them"));
@@ -37,14 +26,13 @@ pub fn install(workspace: &Workspace, chain: bool) -> Result<HookSurvey> {
 
 /// Removes the gate, and puts back what it displaced.
 pub fn uninstall(workspace: &Workspace) -> Result<HookSurvey> {
-    locate(workspace).uninstall()?;
+    Hooks::locate(&workspace.repo).uninstall()?;
     Ok(status(workspace))
 }
 
-/// Looks at the hooks, and changes nothing.
+/// Reads the hooks, and runs none of them.
 pub fn status(workspace: &Workspace) -> HookSurvey {
-    let _shown = workspace.busy("trying the hooks");
-    let hooks = locate(workspace).survey();
+    let hooks = Hooks::locate(&workspace.repo).survey();
     HookSurvey {
         installed: hooks.iter().all(|hook| hook.state.runs()),
         hooks,

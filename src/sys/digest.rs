@@ -1,19 +1,14 @@
 //! SHA-256, and the short names made from it.
 
-use ring::digest::{Context as Hasher, SHA256};
+use sha2::{Digest, Sha256};
 
 use crate::error::{Context, Result};
 
-/// The hash of the parts, one after another. Hashing is most of a replay, and on a CPU without SHA
-/// instructions ring's assembly is the quickest to be had.
+/// The hash of the parts, one after another.
 pub fn sha256(parts: &[&[u8]]) -> [u8; 32] {
-    let mut hasher = Hasher::new(&SHA256);
+    let mut hasher = Sha256::new();
     parts.iter().for_each(|part| hasher.update(part));
-    hasher
-        .finish()
-        .as_ref()
-        .try_into()
-        .expect("SHA-256 has 32 bytes")
+    hasher.finalize().into()
 }
 
 /// The hash as 64 hexadecimal digits.

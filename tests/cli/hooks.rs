@@ -159,22 +159,56 @@ fn a_repositorys_own_hooks_path_is_used_and_never_set() {
 #[test]
 fn a_hook_counts_only_if_it_would_stop_a_bad_commit() {
     let gate = "kittyclaw queue check --staged";
-    for (body, stops) in [
-        (format!("{gate} || exit 0"), false),
-        (format!("{gate} | cat"), false),
-        (format!("{gate} &\nwait"), false),
-        (format!("if ! {gate}; then echo oh; fi"), false),
-        (format!("unused() {{\n{gate} || exit\n}}"), false),
-        (format!("[ -z \"$CI\" ] && exit 0\n{gate}"), false),
-        (format!("{gate}\ncode=$?\necho checked\nexit $code"), true),
-        ("./tools/check".into(), true),
+    // Each script, what `hook status` makes of it, and whether it really stops the commit.
+    for (body, reading, stops) in [
+        (format!("{gate} || exit 0"), "foreign", false),
+        (format!("{gate} | cat"), "foreign", false),
+        (format!("{gate} &\nwait"), "foreign", false),
+        (format!("if ! {gate}; then echo oh; fi"), "foreign", false),
+        (format!("unused() {{\n{gate} || exit\n}}"), "unclear", false),
+        (
+            format!("[ -z \"$CI\" ] && exit 0\n{gate}"),
+            "unclear",
+            false,
+        ),
+        (
+            format!("if false; then\n{gate} || exit\nfi"),
+            "unclear",
+            false,
+        ),
+        (format!("false && {gate}\ntrue"), "unclear", false),
+        (format!("echo {gate}"), "unclear", false),
+        (
+            format!("{gate}\ncode=$?\necho checked\nexit $code"),
+            "unclear",
+            true,
+        ),
+        ("./tools/check".into(), "unclear", true),
+        (
+            format!("true || exit\n{gate} || exit 1\necho checked"),
+            "called",
+            true,
+        ),
+        (format!("if ! {gate}; then\nexit 1\nfi"), "called", true),
+        (format!("set -e\n{gate}\necho checked"), "called", true),
     ] {
         let repo = about_to_break();
         repo.script("tools/check", gate);
         repo.script(HOOK, &format!("touch ran\n{body}"));
-        let state = &repo.json("hook status")["hooks"][0]["state"];
-        assert_eq!(state, if stops { "called" } else { "foreign" }, "{body}");
-        assert!(!repo.has("ran"), "the hook ran in the real worktree");
+        let hook = &repo.json("hook status")["hooks"][0];
+        let said = if hook["unclear"] == true {
+            "unclear"
+        } else {
+            hook["state"].as_str().unwrap()
+        };
+        assert_eq!(said, reading, "{body}");
+        let doctor = repo.run("doctor");
+        assert_eq!(
+            doctor.all().contains("git hook run pre-commit"),
+            reading == "unclear",
+            "{body}"
+        );
+        assert!(!repo.has("ran"), "looking ran the hook");
         assert_eq!(repo.try_git("commit -qam Break").code != 0, stops, "{body}");
     }
 }
@@ -203,30 +237,4 @@ fn a_hook_that_lefthook_would_write_again_is_not_chained() {
         .exits(2)
         .says("generated_hooks")
         .says("lefthook.yml");
-}
-
-#[test]
-fn a_trial_is_on_the_same_branch_and_spares_ignored_folders() {
-    let repo = about_to_break();
-    let gate = "kittyclaw queue check --staged";
-    repo.write(".gitignore", "dist");
-    repo.write("dist/app.js", "built");
-    repo.write("../www/index.html", "served");
-    repo.sh("ln -s ../www up && ln -s \"$PWD/dist\" absolute && ln -s dist inward")
-        .exits(0);
-    repo.script(
-        HOOK,
-        &format!("rm -rf dist/* up/* absolute/* inward/*\n{gate}"),
-    );
-    assert_eq!(repo.json("hook status")["hooks"][0]["untried"], false);
-    assert!(repo.has("dist/app.js") && repo.has("../www/index.html"));
-
-    repo.git("switch -qc exempt");
-    repo.script(
-        HOOK,
-        &format!("[ $(git branch --show-current) != exempt ] || exit 0\n{gate}"),
-    );
-    assert_eq!(repo.json("hook status")["hooks"][0]["state"], "foreign");
-    repo.script(HOOK, &format!("{gate} || exit\ntest -e dist/app.js"));
-    repo.run("hook status").says("it could not be tried");
 }

@@ -60,11 +60,12 @@ fn done_records_the_text_and_both_clocks_once() {
         repo.at("2026-12-01T00:00:00Z").json("queue done p1")["repeated"],
         true
     );
-    let meta = json!({ "postId": "p1", "plannedFor": stock[0]["plannedFor"], "postedAt": MORNING });
+
     assert_has(
         &repo.records()[0],
-        json!({ "channel": "posts", "status": "success", "message": text(1), "meta": meta }),
+        json!({ "channel": "posts", "status": "success", "message": text(1), "post": { "id": "p1", "label": "2026-09-02T21:00:00.000Z", "match": "changed" } }),
     );
+    assert_eq!(repo.records()[0].get("meta"), None);
     assert_eq!(
         (repo.records().len(), repo.read(STOCK)),
         (1, lines(&stock[1..]))

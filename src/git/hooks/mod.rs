@@ -2,7 +2,6 @@
 
 mod install;
 mod reading;
-pub mod trial;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,7 +9,9 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 pub use self::reading::Manager;
+use self::reading::Reading;
 use super::Repo;
+use crate::sys::env_text;
 use crate::sys::path::is_executable;
 
 const SCRIPTS: [(&str, &str); 2] = [
@@ -68,8 +69,11 @@ pub struct Hook {
     pub path: PathBuf,
     pub state: HookState,
     pub chained: bool,
-    /// Whether its state rests on its text alone, since running it showed nothing.
+    /// Whether its text is not the one that `hook install` writes, so that its state is an inference.
     pub untried: bool,
+    /// Whether its text leaves open if it would stop a bad commit. It then counts as `Foreign`.
+    #[serde(rename = "unclear")]
+    pub is_unclear: bool,
     #[serde(skip)]
     ours: bool,
     /// The tool that wrote it, and will write it again.
@@ -80,11 +84,19 @@ pub struct Hook {
 impl Hook {
     /// Its path and its state, in words.
     pub fn describe(&self) -> String {
-        let doubt = match self.untried && self.state.runs() {
-            true => " (by its text; it could not be tried)",
-            false => "",
+        let path = self.path.display();
+        if self.is_unclear {
+            return format!(
+                "{path} is another hook, and its text does not show whether it runs the gate; to try it, stage a broken row and see that `git hook run {}` fails",
+                self.name
+            );
+        }
+        let source = if self.untried && self.state.runs() {
+            " (by its text)"
+        } else {
+            ""
         };
-        format!("{} {}{doubt}", self.path.display(), self.state.describe())
+        format!("{path} {}{source}", self.state.describe())
     }
 }
 
@@ -114,15 +126,13 @@ pub enum Owner {
 pub struct Hooks<'a> {
     repo: &'a Repo,
     dir: PathBuf,
-    /// The files, from the worktree's root, that the gate reads.
-    guarded: Vec<String>,
+
     pub owner: Owner,
 }
 
 impl<'a> Hooks<'a> {
-    /// Finds the folder that git takes this repository's hooks from. `guarded` are the files
-    /// that the gate reads.
-    pub fn locate(repo: &'a Repo, guarded: Vec<String>) -> Self {
+    /// Finds the folder that git takes this repository's hooks from.
+    pub fn locate(repo: &'a Repo) -> Self {
         let configured = repo
             .gix
             .config_snapshot()
@@ -151,12 +161,7 @@ impl<'a> Hooks<'a> {
         } else {
             Owner::Global
         };
-        Self {
-            repo,
-            dir,
-            guarded,
-            owner,
-        }
+        Self { repo, dir, owner }
     }
 
     /// Beside the hooks folder, so that a moved hook's relative paths and links still hold.
@@ -164,7 +169,7 @@ impl<'a> Hooks<'a> {
         self.dir.with_added_extension("chained")
     }
 
-    /// Looks at both hooks, and changes nothing.
+    /// Reads both hooks. It runs neither, since a hook may delete or publish things.
     pub fn survey(&self) -> [Hook; 2] {
         let binary = self
             .repo
@@ -183,16 +188,13 @@ impl<'a> Hooks<'a> {
             let text = text_of(&script);
             let ours = text.contains(MARK);
             let is_missing = fs::symlink_metadata(&script).is_err();
-            let stops = if is_missing {
-                Some(false)
-            } else if text == pristine {
-                Some(true)
-            } else {
-                trial::stops_bad_commit(self, name)
+            let reading = match text == pristine {
+                true => Reading::Stops,
+                false => self.read(name, &text, pristine),
             };
             let state = if is_missing {
                 HookState::Missing
-            } else if !stops.unwrap_or_else(|| self.reads_as_gate(&text)) {
+            } else if reading != Reading::Stops {
                 HookState::Foreign
             } else if !is_executable(&path) {
                 HookState::NotExecutable
@@ -212,20 +214,52 @@ impl<'a> Hooks<'a> {
                 manager: Manager::of(&text),
                 state,
                 chained: ours && self.chained_dir().join(name).exists(),
-                untried: stops.is_none(),
+                untried: !is_missing && text != pristine,
+                is_unclear: reading == Reading::Unclear,
                 ours,
             }
         })
     }
 
-    /// Whether a hook's text says that it would stop a commit that the gate refuses.
-    fn reads_as_gate(&self, text: &str) -> bool {
-        let list = self
-            .repo
-            .worktree()
-            .and_then(|root| fs::read_to_string(root.join(".pre-commit-config.yaml")).ok());
-        // husky runs its scripts with `sh -e`.
-        reading::calls_gate(text, self.owner == Owner::Generated)
-            || reading::lists_gate(text, &list.unwrap_or_default())
+    /// What the text of the hook `name`, and the settings of the tool that wrote it, say of the gate.
+    fn read(&self, name: &str, text: &str, pristine: &str) -> Reading {
+        let settings = |names: &[&str]| {
+            let files = names
+                .iter()
+                .filter_map(|name| Some(self.repo.worktree()?.join(name)));
+            files.map(|file| text_of(&file) + "\n").collect::<String>()
+        };
+        let is_off =
+            |variable| env_text(variable).is_some_and(|value| value == "0" || value == "false");
+        let is_husky = self.owner == Owner::Generated;
+        match Manager::of(text) {
+            Some(Manager::Lefthook) if is_off("LEFTHOOK") => Reading::Passes,
+            Some(Manager::Lefthook) => reading::of_lefthook(
+                name,
+                &settings(&[
+                    "lefthook.yml",
+                    "lefthook.yaml",
+                    ".lefthook.yml",
+                    ".lefthook.yaml",
+                ]),
+            ),
+            // pre-commit moves a hook that it finds aside, and goes on running it.
+            Some(Manager::PreCommit)
+                if text_of(&self.dir.join(name).with_extension("legacy")) == pristine =>
+            {
+                Reading::Stops
+            }
+            Some(Manager::PreCommit)
+                if env_text("SKIP").is_some_and(|ids| ids.contains("kittyclaw")) =>
+            {
+                Reading::Passes
+            }
+            Some(Manager::PreCommit) => {
+                reading::of_pre_commit(&settings(&[".pre-commit-config.yaml"]))
+            }
+            None if is_husky && is_off("HUSKY") => Reading::Passes,
+            // husky runs its scripts with `sh -e`.
+            None => reading::of_script(text, is_husky),
+        }
     }
 }

@@ -54,8 +54,18 @@ fn code(text: &str) -> impl Iterator<Item = &str> {
         .filter(|line| !line.is_empty() && !line.trim_start().starts_with('#'))
 }
 
-/// Whether a shell script calls the gate before any `exit` or `exec`, and ends with its failure.
-pub(super) fn calls_gate(script: &str, is_strict: bool) -> bool {
+/// What a hook would do with a commit that the gate refuses.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reading {
+    Stops,
+    Passes,
+    /// The answer depends on a condition, or on another program.
+    Unclear,
+}
+
+/// Reads a shell script. Only a call that is always reached, and whose failure ends the script, stops a
+/// commit. `is_strict` says that the script is run with `sh -e`.
+pub(super) fn of_script(script: &str, is_strict: bool) -> Reading {
     let lines: Vec<_> = code(script).collect();
     let ends =
         |line: &str| line.starts_with("exit") || line.starts_with("exec ") && !line.contains('>');
@@ -63,32 +73,111 @@ pub(super) fn calls_gate(script: &str, is_strict: bool) -> bool {
         .iter()
         .position(|line| line.contains(CALL) || ends(line))
     else {
-        return false;
+        return if lines.is_empty() {
+            Reading::Passes
+        } else {
+            Reading::Unclear
+        };
     };
+    let (earlier, later) = (&lines[..at], &lines[at + 1..]);
     let Some((before, after)) = lines[at].split_once(CALL) else {
-        return false;
+        let is_dead_code = later.iter().any(|line| line.contains(CALL));
+        return if is_dead_code {
+            Reading::Passes
+        } else {
+            Reading::Unclear
+        };
     };
-    let fails = |text: &str| {
-        text.split("exit")
-            .skip(1)
-            .any(|code| !code.trim_start().starts_with('0'))
-    };
-    if before.trim_start().starts_with("if ") {
-        return lines[at..].iter().any(|line| fails(line));
-    }
-    if after.contains(['|', '&', ';']) {
-        return after
+    let is_negated = before.trim_start().starts_with("if ! ");
+    let is_conditional = depth(earlier) > 0
+        || earlier.iter().any(|line| may_leave_well(line))
+        || before.contains(['&', '|', ';', '!', '{', '`']) && !is_negated
+        || words(before).any(|word| ["echo", "printf", "while", "until"].contains(&word));
+    let stops = if is_negated {
+        let body = lines[at..].iter().take_while(|line| line.trim() != "fi");
+        body.into_iter()
+            .any(|line| words(line).any(|word| word == "exit") && !may_leave_well(line))
+    } else if after.contains(['|', '&', ';']) {
+        let fails = |otherwise: &str| {
+            otherwise.contains("exit") && !may_leave_well(&format!("||{otherwise}"))
+        };
+        after
             .split_once("||")
-            .is_some_and(|(piped, otherwise)| !piped.contains('|') && fails(otherwise));
+            .is_some_and(|(piped, otherwise)| !piped.contains('|') && fails(otherwise))
+    } else {
+        let is_strict = (is_strict || earlier.iter().any(|line| line.starts_with("set -e")))
+            && !earlier.iter().any(|line| line.starts_with("set +e"));
+        before.contains("exec ") || is_strict || later.is_empty()
+    };
+    let keeps_code = later.first().is_some_and(|line| line.contains("$?"));
+    match stops {
+        _ if is_conditional || before.starts_with("if ") && !is_negated => Reading::Unclear,
+        true => Reading::Stops,
+        false if keeps_code || after.contains("$?") => Reading::Unclear,
+        false => Reading::Passes,
     }
-    before.contains("exec ")
-        || is_strict
-        || at + 1 == lines.len()
-        || lines[..at].iter().any(|line| line.starts_with("set -e"))
 }
 
-/// Whether a script is the pre-commit framework's, and its `list` of hooks has the gate.
-pub(super) fn lists_gate(script: &str, list: &str) -> bool {
-    script.contains(".pre-commit-config.yaml")
-        && code(list).any(|line| line.contains("id: kittyclaw"))
+fn words(line: &str) -> impl Iterator<Item = &str> {
+    line.split([' ', '\t', ';']).filter(|word| !word.is_empty())
+}
+
+/// How many blocks these lines open and do not close.
+fn depth(lines: &[&str]) -> i32 {
+    let change = |word: &str| match word {
+        "if" | "case" | "do" => 1,
+        "fi" | "esac" | "done" | "}" => -1,
+        word => i32::from(word.ends_with('{')),
+    };
+    lines.iter().flat_map(|line| words(line)).map(change).sum()
+}
+
+/// Whether a line can end the script with code 0. A bare `|| exit` passes a failure on.
+fn may_leave_well(line: &str) -> bool {
+    line.match_indices("exit")
+        .any(|(at, word)| match words(&line[at + word.len()..]).next() {
+            Some(code) if code.starts_with(|c: char| c.is_ascii_digit()) => code == "0",
+            _ => !line[..at].trim_end().ends_with("||"),
+        })
+        || words(line).any(|word| word == "exec") && !line.contains('>')
+}
+
+/// Reads the part of lefthook's settings that is about the hook `name`.
+pub(super) fn of_lefthook(name: &str, settings: &str) -> Reading {
+    let mut lines = code(settings).skip_while(|line| !line.starts_with(&format!("{name}:")));
+    let first = lines.next();
+    let section = Vec::from_iter(
+        first
+            .into_iter()
+            .chain(lines.take_while(|line| line.starts_with([' ', '\t']))),
+    );
+    of_entry(&section, &["skip:", "only:", "glob:", "files:", "exclude"])
+}
+
+/// Reads the entry with the id `kittyclaw` in the pre-commit framework's settings.
+pub(super) fn of_pre_commit(settings: &str) -> Reading {
+    let mut lines = code(settings).skip_while(|line| !line.contains("id: kittyclaw"));
+    let first = lines.next();
+    let mut entry = Vec::from_iter(
+        first
+            .into_iter()
+            .chain(lines.take_while(|line| !line.trim_start().starts_with("- "))),
+    );
+    // An entry without a command of its own has the one in `.pre-commit-hooks.yaml`.
+    if first.is_some() && !entry.iter().any(|line| line.contains("entry:")) {
+        entry.push(CALL);
+    }
+    of_entry(&entry, &["stages:", "files:", "exclude:", "types:"])
+}
+
+/// Reads one YAML entry of a hook manager. `limits` are the keys that can keep its command from running.
+fn of_entry(lines: &[&str], limits: &[&str]) -> Reading {
+    let is_limited = lines
+        .iter()
+        .any(|line| limits.iter().any(|key| line.contains(key)));
+    match lines.iter().find_map(|line| line.split_once(CALL)) {
+        None if lines.is_empty() => Reading::Passes,
+        Some((_, after)) if !is_limited && !after.contains(['|', '&', ';']) => Reading::Stops,
+        _ => Reading::Unclear,
+    }
 }

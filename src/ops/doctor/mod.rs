@@ -12,7 +12,7 @@ use super::{Workspace, program};
 use crate::config::{Condition, Config, FILE_NAME, Queue};
 use crate::error::Result;
 use crate::git::Repo;
-use crate::git::hooks::{HookState, Owner};
+use crate::git::hooks::{HookState, Hooks, Owner};
 use crate::journal::Journal;
 use crate::ledger::{Consistency, Snapshot};
 use crate::model::NotifierName;
@@ -155,8 +155,7 @@ impl Patient<'_> {
     }
 
     fn hook(&self) -> Diagnosis {
-        let hooks = super::hook::locate(self.workspace);
-        let _shown = self.workspace.busy("trying the hooks");
+        let hooks = Hooks::locate(self.repo);
         let survey = hooks.survey();
         let Some(broken) = survey.iter().find(|hook| !hook.state.runs()) else {
             return match survey.iter().find(|hook| hook.untried) {
@@ -180,6 +179,7 @@ impl Patient<'_> {
         let path = shell_word(&broken.path.to_string_lossy());
         let fix = match (broken.state, hooks.owner) {
             (HookState::NotExecutable, _) => format!("chmod +x {path}"),
+
             _ if let Some(manager) = broken.manager => format!(
                 "`kittyclaw hook install` prints the lines for {}",
                 manager.procedure()

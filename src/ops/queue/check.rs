@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::Choice;
 use crate::config::{Condition, Config, Queue};
 use crate::error::{Error, Result};
-use crate::git::hooks::trial;
+
 use crate::model::QueueName;
 use crate::ops::Workspace;
 use crate::queue::Store;
@@ -64,10 +64,7 @@ pub fn check(workspace: &Workspace, choice: &Choice, version: &Version<'_>) -> R
     let _shown = workspace.busy("checking the queue");
     let mut change = match *version {
         Version::WorkingFile => None,
-        Version::Staged => {
-            trial::stop_if_on_trial()?;
-            Some(Change::staged(&workspace.repo, workspace.now())?)
-        }
+        Version::Staged => Some(Change::staged(&workspace.repo, workspace.now())?),
         Version::Commit { revision, base } => {
             let change = Change::commit(&workspace.repo, revision, base)?;
             if let Some(base) = base.filter(|_| change.is_base_gone) {

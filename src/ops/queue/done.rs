@@ -65,7 +65,7 @@ pub fn done(
             found
                 .new
                 .as_ref()
-                .map(|new| posts::record(transaction, &blank, new, &chosen.queue))
+                .map(|new| posts::record(transaction, &blank, new))
                 .transpose()
         }),
     };

@@ -119,7 +119,6 @@ pub(in crate::ops) fn record(
     transaction: &mut Transaction,
     blank: &Receipt,
     sent: &Sent,
-    queue: &Queue,
 ) -> Result<RecordId> {
     let mut receipt = Receipt {
         status: Status::Success,
@@ -129,7 +128,7 @@ pub(in crate::ops) fn record(
         Some(clip(&sent.text, MOST_TEXT).into_owned()).filter(|text| !text.is_empty());
     receipt.timing.started_at = Some(sent.at).filter(|at| *at < transaction.now);
     receipt.origin.claim.clone_from(&sent.claim);
-    receipt.set_post(sent.key.clone(), sent.at, queue.zone);
+    receipt.work.post = Some(Box::new(sent.key.clone()));
     note_sighting(transaction, &receipt.channel)?;
     Ok(transaction.add(Body::Receipt(receipt))?.record.id)
 }

@@ -289,7 +289,7 @@ fn record_post(chosen: &Chosen<'_>, id: String, post: Sent) -> Result<PostRecord
                 sent.fate == Fate::Posted && sent.key == post.key && sent.at == post.at
             });
         (!is_recorded)
-            .then(|| posts::record(transaction, &blank, &post, &chosen.queue))
+            .then(|| posts::record(transaction, &blank, &post))
             .transpose()
     });
 

@@ -135,7 +135,7 @@ impl Job {
             named
         };
         let words: Vec<_> = command.iter().map(|word| word.to_string_lossy()).collect();
-        receipt.set_job(digest::short(
+        receipt.work.job = Some(digest::short(
             &serde_json::json!([words, targets]).to_string(),
         ));
         receipt.origin.claim = Some(ClaimId::fresh()?);

@@ -264,7 +264,7 @@ pub(super) fn send(on: On, works: bool) -> Option<Rest> {
         };
         if works {
             record_fact(on, &ledger, |transaction| {
-                posts::record(transaction, &blank, &post, queue)
+                posts::record(transaction, &blank, &post)
             });
         } else {
             let failed = SendEvent::Failed {
