@@ -25,6 +25,8 @@ pub mod queue;
 
 pub mod state;
 
+pub mod policy;
+
 pub mod journal;
 
 pub mod config;

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use super::{Exit, Ui};
 use crate::error::Result;
-use crate::process::deps::npm::{self, Stale};
+use crate::ops::deps;
+use crate::process::deps::npm::Stale;
 use crate::sys::text::count;
 use crate::views::terminal::{Cell, Text, Tone, table};
 
@@ -23,7 +24,7 @@ pub enum DepsCommand {
 impl DepsCommand {
     pub fn run(self, ui: Ui) -> Result<Exit> {
         let Self::Check { dir } = self;
-        let found = npm::check(&dir, &[])?;
+        let found = deps::check(&dir)?;
         let row = |stale: &Stale| {
             [
                 Cell::maybe(stale.expected.as_ref()),

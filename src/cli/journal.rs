@@ -23,11 +23,18 @@ pub enum JournalCommand {
     /// Move bad lines to a quarantine file, and record which ids are lost
     #[command(after_help = "Example:\n  kittyclaw journal repair")]
     Repair,
-    /// Exchange records with a git remote, and create the journal's ref there if need be
-    #[command(after_help = "Example:\n  kittyclaw journal sync origin")]
+    /// Exchange records with a git remote
+    ///
+    /// If the journal's ref has been deleted there, a clone that has synced before restores it.
+    #[command(
+        after_help = "Examples:\n  kittyclaw journal sync --create\n  kittyclaw journal sync origin"
+    )]
     Sync {
         /// A remote's name or URL [default: `sync` in the config, else origin]
         remote: Option<String>,
+        /// Begin a journal on the remote if it has none
+        #[arg(long)]
+        create: bool,
     },
 }
 
@@ -41,7 +48,7 @@ impl JournalCommand {
             Self::Path => ui.raw(&[path.as_os_str().as_bytes(), b"\n"].concat())?,
             Self::Verify => return verify(workspace, ui),
             Self::Repair => repair(workspace, ui)?,
-            Self::Sync { remote } => return sync(workspace, ui, remote),
+            Self::Sync { remote, create } => return sync(workspace, ui, remote, create),
         }
         Ok(Exit::OK)
     }
@@ -102,8 +109,8 @@ fn repair(workspace: &Workspace, ui: Ui) -> Result<()> {
     Ok(())
 }
 
-fn sync(workspace: &Workspace, ui: Ui, remote: Option<String>) -> Result<Exit> {
-    let traffic = journal::sync(workspace, remote)?;
+fn sync(workspace: &Workspace, ui: Ui, remote: Option<String>, create: bool) -> Result<Exit> {
+    let traffic = journal::sync(workspace, remote, create)?;
     let (remote, fetched, pushed) = (
         &traffic.remote,
         count(traffic.fetched, "record"),

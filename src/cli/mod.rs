@@ -31,9 +31,9 @@ use std::sync::Arc;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use self::ui::Ui;
-use crate::config::Prefer;
 use crate::error::{Context, Error, Result};
 use crate::ops::{Options, Workspace};
+use crate::policy::Prefer;
 use crate::rules::Health;
 
 /// Deploy receipts, a watchdog and a post-queue gate for a git repository

@@ -122,7 +122,7 @@ impl MetricsArgs {
         } else {
             let workspace = open()?;
             let overview = overview::overview(&workspace)?;
-            gauges.add(workspace.given_name(), &overview);
+            gauges.add(workspace.given_name().as_deref(), &overview);
             doubt(&overview).into()
         };
         emit(ui, self.output.as_deref(), &gauges.render(), Some(0o644)).map(|()| exit)

@@ -231,14 +231,23 @@ impl Channel {
         self.timeout + wait
     }
 
-    pub(super) fn unscheduled() -> Self {
+    /// Reads a channel's table from JSON.
+    pub fn from_table(table: serde_json::Value) -> Option<Self> {
+        serde_json::from_value::<ChannelTable>(table)
+            .ok()?
+            .settle()
+            .ok()
+    }
+
+    /// A channel with every default.
+    pub fn unscheduled() -> Self {
         ChannelTable::default()
             .settle()
             .expect("the defaults agree")
     }
 
     /// What a channel is when nothing is configured: from 08:00 UTC, it needs a success that day.
-    pub(super) fn daily() -> Self {
+    pub fn daily() -> Self {
         let schedule = Schedule::cron("@daily").ok();
         let table = ChannelTable {
             schedule,

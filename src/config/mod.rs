@@ -1,12 +1,12 @@
-//! `kittyclaw.toml`: where it is found and what it says.
+//! `kittyclaw.toml`: what it says.
 
 mod channel;
 mod notify;
 mod probe;
 mod queue;
-mod sealing;
+
 mod selection;
-mod source;
+
 mod sync;
 mod values;
 
@@ -16,12 +16,14 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use toml::Spanned;
 
-pub use self::channel::{Cadence, Channel, Deps, MOST_PER_DAY, PackageManager, RetryPolicy};
+pub use self::channel::{
+    Cadence, Channel, Deps, MOST_PER_DAY, PackageManager, RetryPolicy, Window,
+};
 pub use self::notify::{Notifier, Secret, Service};
 pub use self::probe::{HeaderVariables, ProbeSpec};
-pub use self::queue::{Count, Format, Queue};
+pub use self::queue::{Count, Fields, Format, Queue};
 pub use self::selection::{Expiry, OrderBy, OrderKey, PerSlot, SentList, Undated};
-pub use self::source::{Condition, FoundConfig, Prefer};
+
 pub use self::sync::Syncing;
 use crate::error::{Error, Result};
 use crate::model::{ChannelName, NotifierName, QueueName};
@@ -41,6 +43,8 @@ pub struct Config {
     /// The repository's name, if the file gives one.
     pub name: Option<String>,
     pub sync: Option<Syncing>,
+    /// Whether `sync = false` says that no other clone deploys or posts.
+    pub is_only_clone: bool,
     pub channels: BTreeMap<ChannelName, Channel>,
     pub queues: BTreeMap<QueueName, Queue>,
     pub notifiers: BTreeMap<NotifierName, Notifier>,
@@ -52,13 +56,12 @@ pub struct Config {
 #[serde(deny_unknown_fields)]
 struct File {
     name: Option<String>,
-    sync: Option<String>,
+    sync: Option<sync::RemoteName>,
     sync_timeout: Option<Span>,
     #[serde(default)]
     sync_ref: sync::RefName,
     sync_create: Option<bool>,
-    #[serde(default)]
-    sync_required: bool,
+    sync_required: Option<bool>,
     #[serde(default)]
     channel: BTreeMap<ChannelName, Spanned<channel::ChannelTable>>,
     #[serde(default)]
@@ -94,11 +97,12 @@ impl Config {
         })?;
         Ok(Self {
             name: file.name.filter(|name| !name.trim().is_empty()),
-            sync: file.sync.map(|remote| Syncing {
+            is_only_clone: matches!(file.sync, Some(sync::RemoteName(None))),
+            sync: file.sync.and_then(|remote| remote.0).map(|remote| Syncing {
                 remote,
                 reference: file.sync_ref.0,
                 timeout: file.sync_timeout,
-                may_create: file.sync_create.unwrap_or(true),
+                create: file.sync_create,
                 required: file.sync_required,
             }),
             channels: settle("channel", file.channel, channel::ChannelTable::settle, at)?,
@@ -110,7 +114,7 @@ impl Config {
 
     /// What can be made out of a config that does not parse: the names of its tables, and where
     /// it syncs. That is enough to record a fact in the right place.
-    fn salvage(bytes: &[u8]) -> Self {
+    pub(crate) fn salvage(bytes: &[u8]) -> Self {
         let text = decode(bytes).unwrap_or_default();
         let table = toml::de::DeTable::parse_recoverable(&text).0.into_inner();
         let get = |key: &str| table.get(key).map(Spanned::get_ref);
@@ -129,8 +133,7 @@ impl Config {
                     .and_then(|name| name.as_str())
                     .unwrap_or(crate::git::DEFAULT_REF)
                     .into(),
-                // The key that is misspelled may be the one that names the ref, or that forbids this.
-                may_create: false,
+
                 ..Syncing::through(remote)
             });
         Self {
@@ -190,12 +193,28 @@ impl Config {
             .filter(|(_, notifier)| notifier.hears_incidents())
     }
 
-    /// The warning for a receipt that no watchdog will look at.
-    pub fn undeclared(&self, channel: &ChannelName) -> Option<String> {
-        (!self.channels.is_empty() && !self.channels.contains_key(channel)).then(|| {
-let declared = join(self.channels.keys(), ", ");
-            format!("channel {channel:?} is not in {FILE_NAME}, which has {declared}; the watchdog ignores it")
-        })
+    /// Names a channel or target that the file could have named and does not, and lists those that it has.
+    pub fn undeclared<'a>(
+        &self,
+        channel: &ChannelName,
+        targets: impl IntoIterator<Item = &'a str>,
+    ) -> Option<String> {
+        let Some(Channel {
+            targets: listed, ..
+        }) = self.channels.get(channel)
+        else {
+            let is_unknown = !self.channels.is_empty() && !self.queues.contains_key(&**channel);
+            let listed = join(self.channels.keys(), ", ");
+            return is_unknown
+                .then(|| format!("channel {channel:?} is not in {FILE_NAME}, which has {listed}"));
+        };
+        let target = targets
+            .into_iter()
+            .find(|target| !listed.is_empty() && !listed.iter().any(|it| it == target))?;
+        Some(format!(
+            "target {target:?} is not in [channel.{channel}], which has {}",
+            join(listed, ", ")
+        ))
     }
 }
 

@@ -95,7 +95,7 @@ pub struct Fields {
 }
 
 /// The unit in which a post's length is measured.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Count {
     Graphemes,

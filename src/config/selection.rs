@@ -23,7 +23,7 @@ pub enum OrderBy {
 }
 
 /// What becomes of a row that has no label.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Undated {
     Unreadable,

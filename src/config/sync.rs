@@ -13,10 +13,9 @@ pub struct Syncing {
     /// The full name of the ref on it.
     pub reference: String,
     pub timeout: Option<Span>,
-    /// Whether any command may create the ref, and not only `journal sync`.
-    pub may_create: bool,
-    /// Whether even a person's `run` or `queue next` stops when the remote cannot be reached.
-    pub required: bool,
+    /// `sync_create` and `sync_required`, where the file gives them.
+    pub create: Option<bool>,
+    pub required: Option<bool>,
 }
 
 impl Syncing {
@@ -26,8 +25,35 @@ impl Syncing {
             remote: remote.into(),
             reference: DEFAULT_REF.into(),
             timeout: None,
-            may_create: true,
-            required: false,
+            create: None,
+            required: None,
+        }
+    }
+
+    /// Whether a missing ref is an empty journal. Otherwise it may be a deleted one, and stops every claim.
+    pub fn may_create(&self) -> bool {
+        self.create.unwrap_or(false)
+    }
+
+    /// Whether even a person's `run` or `queue next` stops when the remote cannot be reached.
+    pub fn is_required(&self) -> bool {
+        self.required.unwrap_or(true)
+    }
+}
+
+/// The value of `sync`: a remote, or `None` for `false`.
+#[derive(Deserialize)]
+#[serde(try_from = "serde_json::Value")]
+pub(super) struct RemoteName(pub Option<String>);
+
+impl TryFrom<serde_json::Value> for RemoteName {
+    type Error = &'static str;
+
+    fn try_from(value: serde_json::Value) -> Result<Self, Self::Error> {
+        match value {
+            serde_json::Value::String(remote) => Ok(Self(Some(remote))),
+            serde_json::Value::Bool(false) => Ok(Self(None)),
+            _ => Err("expected a git remote, such as \"origin\", or false"),
         }
     }
 }

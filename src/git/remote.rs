@@ -1,6 +1,6 @@
 //! The journal's ref on a remote: a line of commits that each hold one file of records.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
@@ -59,14 +59,13 @@ pub struct RemoteRef {
 }
 
 impl RemoteRef {
-    /// The ref `reference` at `address`, for the journal at the path `journal`.
-    pub fn new(repo: &Repo, address: &str, reference: &str, journal: &Path) -> Self {
-        let folder = format!("incoming-{}", digest::short(&journal.to_string_lossy()));
+    /// The ref `reference` at `address`, which is fetched through the folder `incoming`.
+    pub fn new(repo: &Repo, address: &str, reference: &str, incoming: PathBuf) -> Self {
         Self {
             repo: repo.clone(),
             address: address.into(),
             reference: reference.into(),
-            incoming: repo.data_dir().join(folder),
+            incoming,
         }
     }
 

@@ -49,6 +49,17 @@ impl Repo {
         })
     }
 
+    /// Makes an empty bare repository in `dir`.
+    #[cfg(test)]
+    pub fn create_bare(dir: &Path) -> Self {
+        Self {
+            gix: gix::init_bare(dir).unwrap(),
+            git: Git { dir: dir.into() },
+            common_dir: dir.into(),
+            worktree: None,
+        }
+    }
+
     /// Absolute and canonical: the same path from every worktree.
     pub fn common_dir(&self) -> &Path {
         &self.common_dir

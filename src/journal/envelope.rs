@@ -11,6 +11,9 @@ use serde::de::{Deserialize, DeserializeSeed, Deserializer, MapAccess, Visitor};
 use crate::model::RecordId;
 use crate::time::Instant;
 
+/// The key that holds a record's signature.
+pub(super) const SIGNATURE: &str = "signature";
+
 /// The keys that every record has.
 #[derive(Default)]
 pub struct Envelope<'a> {
@@ -73,7 +76,7 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Rest<'de, A> {
                 "at" => envelope.at = map.next_value()?,
                 "recordedAt" => envelope.recorded_at = map.next_value()?,
                 "kind" => envelope.kind = map.next_value()?,
-                super::line::SIGNATURE => {
+                SIGNATURE => {
                     envelope.is_signed = map.next_value::<serde::de::IgnoredAny>().map(|_| true)?
                 }
                 _ => {

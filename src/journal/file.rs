@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Guard, Medium, Stat, Storage};
+use super::{Cache, Guard, LockFile, Medium, Note, SideFile, Stat, Storage};
 use crate::error::{Context, Result};
 use crate::git::Repo;
 use crate::sys::disk::{self, Replacement};
@@ -20,6 +20,8 @@ use crate::sys::sharing::Sharing;
 #[derive(Debug, Clone)]
 pub struct Journal {
     pub(crate) path: PathBuf,
+    /// The folder of the files that belong to the clone, wherever the journal is.
+    pub(crate) folder: PathBuf,
     pub sharing: Sharing,
 }
 
@@ -34,21 +36,23 @@ impl Journal {
     /// The journal of `repo`, which is the same from every worktree.
     pub fn of(repo: &Repo) -> Self {
         // A relative override starts at the common directory, or it would split the journal by worktree.
-        let path = match crate::sys::env("KITTYCLAW_JOURNAL") {
-            Some(path) => repo.common_dir().join(path),
-            None => repo.data_dir().join("journal.jsonl"),
-        };
-        Self {
-            path: canonical(&path),
-            sharing: repo.sharing(),
+        match crate::sys::env("KITTYCLAW_JOURNAL") {
+            Some(path) => Self::at(repo, &repo.common_dir().join(path)),
+            None => Self::usual(repo),
         }
     }
 
-    /// The same, at another path.
-    pub fn at(self, path: &Path) -> Self {
+    /// The journal that `repo` has unless `KITTYCLAW_JOURNAL` names another.
+    pub fn usual(repo: &Repo) -> Self {
+        Self::at(repo, &repo.data_dir().join("journal.jsonl"))
+    }
+
+    /// The journal of `repo` that is at `path`.
+    pub fn at(repo: &Repo, path: &Path) -> Self {
         Self {
             path: canonical(path),
-            ..self
+            folder: repo.data_dir(),
+            sharing: repo.sharing(),
         }
     }
 
@@ -57,16 +61,19 @@ impl Journal {
         &self.path
     }
 
-    /// The path of a lock, log, quarantine or cache of this journal's.
-    pub fn beside(&self, name: &str) -> PathBuf {
+    /// The path of a lock, a cache or a note.
+    pub fn beside(&self, file: &SideFile) -> PathBuf {
+        if file.is_of_clone {
+            return self.folder.join(&file.name);
+        }
         let mut path = self.path.clone().into_os_string();
-        path.extend([".", name].map(OsStr::new));
+        path.extend([".", &file.name].map(OsStr::new));
         path.into()
     }
 
     /// Takes a lock beside the journal; `None` if someone else still holds it after `wait`.
-    pub fn try_lock(&self, name: &str, wait: Duration) -> Result<Option<Lock>> {
-        Lock::within(&self.beside(name), self.sharing, wait)
+    pub fn try_lock(&self, file: &LockFile, wait: Duration) -> Result<Option<Lock>> {
+        Lock::within(&self.beside(file), self.sharing, wait)
     }
 
     fn opened(&self, file: File) -> io::Result<(Arc<dyn Medium>, u64)> {
@@ -105,21 +112,24 @@ impl Storage for Journal {
     }
 
     fn lock(&self) -> Result<Guard> {
-        Ok(Box::new(Lock::acquire(&self.beside("lock"), self.sharing)?))
+        Ok(Box::new(Lock::acquire(
+            &self.beside(&LockFile::journal()),
+            self.sharing,
+        )?))
     }
 
     fn lock_within(&self, wait: Duration) -> Option<Guard> {
-        Some(Box::new(self.try_lock("lock", wait).ok()??))
+        Some(Box::new(self.try_lock(&LockFile::journal(), wait).ok()??))
     }
 
     fn lock_sync(&self, wait: Duration) -> Result<Option<Guard>> {
         Ok(self
-            .try_lock("sync.lock", wait)?
+            .try_lock(&LockFile::sync(), wait)?
             .map(|lock| Box::new(lock) as Guard))
     }
 
     fn quarantine(&self, lines: &[u8]) -> Result<()> {
-        let path = self.beside("quarantine");
+        let path = self.beside(&Note::quarantine());
         let keep = || {
             let file = self.sharing.open(&path)?;
             disk::write(&file, lines)?;
@@ -129,12 +139,12 @@ impl Storage for Journal {
         keep().context(|| format!("cannot write {}", path.display()))
     }
 
-    fn load(&self, name: &str) -> Option<Vec<u8>> {
-        fs::read(self.beside(name)).ok()
+    fn load(&self, file: &SideFile) -> Option<Vec<u8>> {
+        fs::read(self.beside(file)).ok()
     }
 
-    fn open_cache(&self, name: &str) -> Option<Arc<dyn Medium>> {
-        let file = File::open(self.beside(name)).ok()?;
+    fn open_cache(&self, cache: &Cache) -> Option<Arc<dyn Medium>> {
+        let file = File::open(self.beside(cache)).ok()?;
         Some(Arc::new(OpenFile {
             file,
             folder: parent(&self.path).into(),
@@ -142,32 +152,38 @@ impl Storage for Journal {
         }))
     }
 
-    fn save(&self, name: &str, bytes: &[u8]) {
-        let path = self.beside(name);
+    fn save(&self, file: &SideFile, bytes: &[u8]) {
+        let path = self.beside(file);
         let save = || {
             self.sharing.create_dir(parent(&path))?;
             // What a killed writer left would otherwise pile up.
             disk::sweep(&path);
-            let mut file = Replacement::of(&path, self.sharing)?;
-            file.write_all(bytes)?;
-            file.rename()
+            let mut new = Replacement::of(&path, self.sharing)?;
+            file.mode.map(|mode| new.set_mode(mode)).transpose()?;
+            new.write_all(bytes)?;
+            // The clone's own notes change rarely, and are worth a sync.
+            if file.is_of_clone {
+                new.commit()
+            } else {
+                new.rename()
+            }
         };
         let _ = save();
     }
 
-    fn overwrite(&self, name: &str, bytes: &[u8]) {
-        let old = File::options().write(true).open(self.beside(name));
+    fn overwrite(&self, cache: &Cache, bytes: &[u8]) {
+        let old = File::options().write(true).open(self.beside(cache));
         let is_written = old.and_then(|mut file| {
             let fits = file.metadata()?.len() == bytes.len() as u64;
             Ok(fits && file.write_all(bytes).is_ok())
         });
         if !is_written.unwrap_or(false) {
-            self.save(name, bytes);
+            self.save(cache, bytes);
         }
     }
 
-    fn discard(&self, name: &str) {
-        let _ = fs::remove_file(self.beside(name));
+    fn discard(&self, file: &SideFile) {
+        let _ = fs::remove_file(self.beside(file));
     }
 }
 

@@ -4,15 +4,12 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::envelope::{self, Envelope};
+use super::envelope::{self, Envelope, SIGNATURE};
 use crate::error::{Context, Result};
-use crate::model::{Author, Body, Endorsement, Receipt, Record, RecordId};
+use crate::model::{Author, Body, Endorsement, Kind, Receipt, Record, RecordId};
 use crate::sys::{digest, limit, ssh};
 use crate::time::Instant;
 
-/// The latest format that this release reads.
-const FORMAT: u64 = 2;
-pub(super) const SIGNATURE: &str = "signature";
 /// How every line begins.
 pub const START: &[u8] = br#"{"id":""#;
 /// The length of `{"id":"<64 hex>",`.
@@ -37,13 +34,13 @@ pub type Signer = std::sync::Arc<dyn Fn(&[u8]) -> Result<String> + Send + Sync>;
 
 /// Who writes records, and what they sign them with.
 #[derive(Clone, Default)]
-pub struct Pen {
+pub struct Writer {
     pub author: Author,
     pub signer: Option<Signer>,
 }
 
 /// The line, without its newline, and its id.
-pub fn encode(content: &Draft<'_>, pen: &Pen) -> Result<(RecordId, String)> {
+pub fn encode(content: &Draft<'_>, writer: &Writer) -> Result<(RecordId, String)> {
     #[derive(Serialize)]
     struct Whole<'a> {
         #[serde(flatten)]
@@ -54,13 +51,13 @@ pub fn encode(content: &Draft<'_>, pen: &Pen) -> Result<(RecordId, String)> {
     let cannot = || "cannot encode the record";
     let mut value = serde_json::to_value(Whole {
         content,
-        author: &pen.author,
+        author: &writer.author,
     })
     .context(cannot)?;
     drop_absent(&mut value);
-    value["v"] = content.body.format().into();
+    value["v"] = Kind::from(content.body).format().into();
     let mut canonical = serde_json_canonicalizer::to_string(&value).context(cannot)?;
-    if let Some(sign) = &pen.signer {
+    if let Some(sign) = &writer.signer {
         value[SIGNATURE] = sign(canonical.as_bytes())?.into();
         canonical = serde_json_canonicalizer::to_string(&value).context(cannot)?;
     }
@@ -133,16 +130,16 @@ pub fn decode_link(line: &[u8]) -> Option<Record> {
 
 /// As [`decode_link`], for callers that also need to know what has been given up as lost.
 pub fn decode_repair(line: &[u8]) -> Option<Record> {
-    decode_kinds(line, |kind| kind == "repair")
+    decode_kinds(line, |kind| kind == Kind::Repair)
 }
 
 /// Leaves the body `Unknown` unless its kind is wanted.
-fn decode_kinds(line: &[u8], wanted: impl Fn(&str) -> bool) -> Option<Record> {
+fn decode_kinds(line: &[u8], wanted: impl Fn(Kind) -> bool) -> Option<Record> {
     let id = claimed_id(line)
         .filter(|id| line.len() <= limit::RECORD.bytes && *id == id_of(&line[HEAD..]))?;
     let text = str::from_utf8(line).ok()?;
     // Nearly every record is a receipt, and then one pass is enough.
-    let as_receipt = wanted("receipt")
+    let as_receipt = wanted(Kind::Receipt)
         .then(|| envelope::open::<Receipt>(text))
         .flatten()
         .map(|(envelope, r)| (envelope, Some(r)));
@@ -173,25 +170,29 @@ fn decode_kinds(line: &[u8], wanted: impl Fn(&str) -> bool) -> Option<Record> {
             endorsement: None,
         });
     };
-    let body = match kind {
-        "send" if v == FORMAT => read(text).map(Body::Send).or(Some(Body::Newer(v))),
-        "freeze" if v == FORMAT => read(text).map(Body::Freeze).or(Some(Body::Newer(v))),
-        "seal" if v == FORMAT => read(text).map(Body::Seal).or(Some(Body::Newer(v))),
-        // A record that is not of format 1 is one that must not be ignored.
-        _ if v > 1 => Some(Body::Newer(v)),
-        _ if !wanted(kind) => None,
-        "receipt" => receipt.map(Body::Receipt),
-        "step" => receipt.map(Body::Step),
-        "consumed" => read(text).map(Body::Consumed),
-        "voided" => read(text).map(Body::Voided),
-        "retry" => read(text).map(Body::Retry),
-        "incident" => read(text).map(Body::Incident),
-        "notice" => read(text).map(Body::Notice),
-        "pause" => read(text).map(Body::Pause),
-        "sighting" => read(text).map(Body::Sighting),
-        "repair" => read(text).map(Body::Repair),
-        _ => None,
-    };
+    let kind = kind
+        .parse()
+        .ok()
+        .filter(|kind: &Kind| kind.format() == v.max(1) && (v > 1 || wanted(*kind)));
+    let body = kind.and_then(|kind| match kind {
+        Kind::Receipt => receipt.map(Body::Receipt),
+        Kind::Step => receipt.map(Body::Step),
+        Kind::Consumed => read(text).map(Body::Consumed),
+        Kind::Voided => read(text).map(Body::Voided),
+        Kind::Retry => read(text).map(Body::Retry),
+        Kind::Incident => read(text).map(Body::Incident),
+        Kind::Notice => read(text).map(Body::Notice),
+        Kind::Pause => read(text).map(Body::Pause),
+        Kind::Sighting => read(text).map(Body::Sighting),
+        Kind::Repair => read(text).map(Body::Repair),
+        Kind::Offer => read(text).map(Body::Offer),
+        Kind::Send => read(text).map(Body::Send),
+        Kind::Freeze => read(text).map(Body::Freeze),
+        Kind::Seal => read(text).map(Body::Seal),
+        Kind::Unknown | Kind::Newer => None,
+    });
+    // A record that is not of format 1 is one that must not be ignored.
+    let body = body.or((v > 1).then_some(Body::Newer(v)));
     (seq <= LARGEST_SEQ).then(|| Record {
         id,
         seq,

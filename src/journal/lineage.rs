@@ -13,12 +13,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::storage::{load_for, stamped};
-use super::{Medium, Stat, Storage};
+use super::files::stamped;
+use super::{Cache, Medium, Stat, Storage};
 use crate::error::{Context, Result};
 use crate::sys::digest;
 
-const NAME: &str = "lineage";
+const PURPOSE: &str = "lineage";
 /// The note is padded to this length, so that it can be written over the last one.
 const SIZE: usize = 384;
 const BLOCK: usize = 16 << 10;
@@ -58,7 +58,9 @@ impl Lineage {
 
     fn if_unchanged(storage: &dyn Storage, file: &dyn Medium) -> Result<Option<Self>> {
         let stat = stat(storage, file)?;
-        Ok(load_for(storage, NAME, NAME).filter(|noted: &Self| noted.stat == stat))
+        Ok(Cache::lineage()
+            .load(storage, PURPOSE)
+            .filter(|noted: &Self| noted.stat == stat))
     }
 
     /// Begins a lineage with the file as it is. Commands that race to do so agree on its id.
@@ -77,7 +79,7 @@ impl Lineage {
     /// Has the next command read everything. It is for damage, which a failing disk can do without
     /// changing the file's times.
     pub fn end(storage: &dyn Storage) {
-        storage.discard(NAME);
+        storage.discard(&Cache::lineage());
     }
 
     /// Whether the file still begins with these lines. This is far quicker than hashing each record.
@@ -88,7 +90,7 @@ impl Lineage {
     /// Notes the file's times and nothing else, as if a failing disk had made the last change.
     #[cfg(test)]
     pub fn overlook_change(storage: &dyn Storage) {
-        let noted: Self = load_for(storage, NAME, NAME).unwrap();
+        let noted: Self = Cache::lineage().load(storage, PURPOSE).unwrap();
         let stat = storage.open().unwrap().unwrap().0.stat().unwrap();
         Self { stat, ..noted }.noted(storage);
     }
@@ -107,7 +109,10 @@ impl Lineage {
 
     fn noted(self, storage: &dyn Storage) -> Self {
         let json = serde_json::to_string(&self).unwrap_or_default();
-        storage.overwrite(NAME, &stamped(NAME, format!("{json:SIZE$}").as_bytes()));
+        storage.overwrite(
+            &Cache::lineage(),
+            &stamped(PURPOSE, format!("{json:SIZE$}").as_bytes()),
+        );
         self
     }
 }

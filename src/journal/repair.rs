@@ -6,9 +6,9 @@ use std::io::{BufWriter, Write};
 use super::line::{self, Draft};
 use super::scan::{self, Found};
 use super::verify::{ProblemKind, verify};
-use super::{Journal, REMOTE_LOSSES, Storage};
+use super::{Journal, Note, Storage};
 use crate::error::{Context, Result};
-use crate::model::{Body, RecordId, Repair};
+use crate::model::{Body, Record, RecordId, Repair};
 use crate::sys::disk::Replacement;
 use crate::time::Instant;
 
@@ -17,15 +17,15 @@ const IDS_PER_RECORD: usize = 900;
 const QUARANTINE_BATCH: usize = 8 << 20;
 
 impl Journal {
-    /// Mends the journal; `None` if there was nothing to mend.
-    /// The journal is replaced atomically, and only after the
-    /// quarantine is on disk.
-    /// The `rejected` records stay, and are given up as the lost ones are.
+    /// Mends the journal; `None` if there was nothing to mend. The file is replaced atomically, and only
+    /// after the quarantine is on disk. The `rejected` records stay, and are given up as the lost ones
+    /// are. `admit` sees each new record before anything changes, and may refuse it.
     pub fn repair(
         &self,
         now: Instant,
-        pen: &line::Pen,
+        writer: &line::Writer,
         rejected: &[RecordId],
+        admit: impl Fn(&Record) -> Result<()>,
     ) -> Result<Option<Repair>> {
         if self.open()?.is_none() {
             return Ok(None);
@@ -55,79 +55,117 @@ impl Journal {
         )
         .into_iter()
         .collect();
-        let mut kept_once: BTreeMap<RecordId, bool> = repeats
+        let repeated: Vec<_> = repeats.iter().filter_map(|problem| problem.id).collect();
+
+        let (mut last, mut bad_lines) = ((0, None), BTreeSet::new());
+        sort_lines(&*file, len, &repeated, |line, _, kept| {
+            match kept {
+                Some(record) => last = (record.seq.max(last.0), Some(record.id)),
+                None => _ = bad_lines.insert(line),
+            }
+            Ok(())
+        })?;
+        let repair = Repair {
+            missing,
+            quarantined: bad_lines.len() as u64,
+        };
+        let records = lines_of(&repair, last, now, writer)?;
+        records
             .iter()
-            .filter_map(|problem| Some((problem.id?, false)))
-            .collect();
+            .filter_map(|text| line::decode(text.as_bytes()))
+            .try_for_each(|record| admit(&record))?;
 
         let cannot = || format!("cannot rewrite {}", self.path.display());
         let mut mended = BufWriter::with_capacity(
             1 << 20,
             Replacement::of(&self.path, self.sharing).context(cannot)?,
         );
-        let (mut bad, mut bad_lines) = (Vec::new(), BTreeSet::new());
-        let (mut seq, mut prev) = (0, None);
-        scan::scan(
-            scan::blocks(&*file, 0..len, 1),
-            line::decode_link,
-            |piece, bytes| {
-                if let Found::Record(record) = &piece.found
-                    && !kept_once
-                        .get_mut(&record.id)
-                        .is_some_and(|kept| std::mem::replace(kept, true))
-                {
-                    (seq, prev) = (record.seq.max(seq), Some(record.id));
-                    return mended.write_all(&[bytes, b"\n"].concat()).context(cannot);
-                }
-                bad_lines.insert(piece.line);
-                bad.extend([bytes, b"\n"].concat());
-                if bad.len() > QUARANTINE_BATCH {
-                    self.quarantine(&std::mem::take(&mut bad))
-                } else {
-                    Ok(())
-                }
-            },
-        )?;
+        let mut bad = Vec::new();
+        sort_lines(&*file, len, &repeated, |_, bytes, kept| {
+            if kept.is_some() {
+                return mended.write_all(&[bytes, b"\n"].concat()).context(cannot);
+            }
+            bad.extend([bytes, b"\n"].concat());
+            if bad.len() > QUARANTINE_BATCH {
+                self.quarantine(&std::mem::take(&mut bad))?;
+            }
+            Ok(())
+        })?;
         if !bad.is_empty() {
             self.quarantine(&bad)?;
         }
-
-        let repair = Repair {
-            missing,
-            quarantined: bad_lines.len() as u64,
-        };
-        for part in 0..repair.missing.len().div_ceil(IDS_PER_RECORD).max(1) {
-            let missing = repair
-                .missing
-                .iter()
-                .skip(part * IDS_PER_RECORD)
-                .take(IDS_PER_RECORD)
-                .copied()
-                .collect();
-            let body = Body::Repair(Repair {
-                missing,
-                quarantined: if part == 0 { repair.quarantined } else { 0 },
-            });
-            seq += 1;
-            let (id, line) = line::encode(
-                &Draft {
-                    seq,
-                    prev,
-                    at: now,
-                    recorded_at: None,
-                    body: &body,
-                },
-                pen,
-            )?;
-            writeln!(mended, "{line}").context(cannot)?;
-            prev = Some(id);
-        }
+        records
+            .iter()
+            .try_for_each(|text| writeln!(mended, "{text}"))
+            .context(cannot)?;
         mended
             .into_inner()
             .map_err(|error| error.into_error())
             .and_then(Replacement::commit)
             .context(cannot)?;
-        self.discard(REMOTE_LOSSES);
+        self.discard(&Note::remote_damage());
         Ok(Some(repair))
     }
+}
+
+/// Shows `visit` each piece of the file with its line number, and with its record if it is to be kept.
+/// Of the records that are `repeated`, only the first is kept.
+fn sort_lines(
+    file: &dyn super::Medium,
+    len: u64,
+    repeated: &[RecordId],
+    mut visit: impl FnMut(u64, &[u8], Option<&Record>) -> Result<()>,
+) -> Result<()> {
+    let mut is_kept: BTreeMap<RecordId, bool> = repeated.iter().map(|id| (*id, false)).collect();
+    scan::scan(
+        scan::blocks(file, 0..len, 1),
+        line::decode_link,
+        |piece, bytes| match &piece.found {
+            Found::Record(record)
+                if !is_kept
+                    .get_mut(&record.id)
+                    .is_some_and(|kept| std::mem::replace(kept, true)) =>
+            {
+                visit(piece.line, bytes, Some(record))
+            }
+            _ => visit(piece.line, bytes, None),
+        },
+    )
+}
+
+/// The lines that record `repair`, to follow the highest `seq` and the last id of the file.
+fn lines_of(
+    repair: &Repair,
+    (mut seq, mut prev): (u64, Option<RecordId>),
+    at: Instant,
+    writer: &line::Writer,
+) -> Result<Vec<String>> {
+    let parts = 0..repair.missing.len().div_ceil(IDS_PER_RECORD).max(1);
+    let encode = |part| {
+        let missing = repair
+            .missing
+            .iter()
+            .skip(part * IDS_PER_RECORD)
+            .take(IDS_PER_RECORD)
+            .copied()
+            .collect();
+        let body = Body::Repair(Repair {
+            missing,
+            quarantined: if part == 0 { repair.quarantined } else { 0 },
+        });
+        seq += 1;
+        let (id, line) = line::encode(
+            &Draft {
+                seq,
+                prev,
+                at,
+                recorded_at: None,
+                body: &body,
+            },
+            writer,
+        )?;
+        prev = Some(id);
+        Ok(line)
+    };
+    parts.map(encode).collect()
 }

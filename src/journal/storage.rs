@@ -5,11 +5,10 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::{Cache, SideFile};
 use crate::error::Result;
-use crate::sys::digest::sha256_hex;
 
 /// A lock, which is held until this is dropped.
 pub type Guard = Box<dyn Any>;
@@ -42,7 +41,7 @@ pub trait Medium: Send + Sync {
     fn sync(&self) -> io::Result<()>;
 }
 
-/// A journal, with the locks and caches beside it.
+/// A journal, with the files beside it.
 pub trait Storage: Send + Sync {
     /// How messages name the journal.
     fn name(&self) -> String;
@@ -65,61 +64,20 @@ pub trait Storage: Send + Sync {
     /// Durably keeps bytes that are about to leave the journal.
     fn quarantine(&self, lines: &[u8]) -> Result<()>;
 
-    /// Reads the cache of this name.
-    fn load(&self, name: &str) -> Option<Vec<u8>>;
+    /// Reads a cache or a note.
+    fn load(&self, file: &SideFile) -> Option<Vec<u8>>;
 
     /// Opens a cache that is too large to read whole.
-    fn open_cache(&self, name: &str) -> Option<Arc<dyn Medium>>;
+    fn open_cache(&self, cache: &Cache) -> Option<Arc<dyn Medium>>;
 
-    /// Replaces a cache. Nothing depends on one, so it is not synced and a failure is not reported.
-    fn save(&self, name: &str, bytes: &[u8]);
+    /// Replaces a cache or a note. Either may be lost, so a failure is not reported.
+    fn save(&self, file: &SideFile, bytes: &[u8]);
 
-    /// As [`Self::save`], but in place, which is far quicker. The cache must check itself, and
-    /// always have the same length.
-    fn overwrite(&self, name: &str, bytes: &[u8]) {
-        self.save(name, bytes);
+    /// As [`Self::save`], but in place, which is far quicker. The cache must always have the same length.
+    fn overwrite(&self, cache: &Cache, bytes: &[u8]) {
+        self.save(cache, bytes);
     }
 
-    /// Removes a cache.
-    fn discard(&self, name: &str);
-}
-
-/// A cache that holds JSON, unless it is missing or unreadable.
-pub fn load_json<T: DeserializeOwned>(storage: &dyn Storage, name: &str) -> Option<T> {
-    serde_json::from_slice(&storage.load(name)?).ok()
-}
-
-/// Saves a cache as JSON.
-pub fn save_json(storage: &dyn Storage, name: &str, value: &impl Serialize) {
-    storage.save(name, &serde_json::to_vec(value).unwrap_or_default());
-}
-
-/// What [`save_for`] saved, if it is whole and was saved for the same `purpose`.
-pub fn load_for<T: DeserializeOwned>(
-    storage: &dyn Storage,
-    name: &str,
-    purpose: &str,
-) -> Option<T> {
-    let bytes = storage.load(name)?;
-    let (first_line, body) = bytes.split_at(memchr::memchr(b'\n', &bytes)? + 1);
-    (first_line == stamp(purpose, body).as_bytes()).then(|| serde_json::from_slice(body).ok())?
-}
-
-/// Saves a cache that checks itself. `purpose` spells out everything that its content depends on.
-pub fn save_for(storage: &dyn Storage, name: &str, purpose: &str, value: &impl Serialize) {
-    let body = serde_json::to_vec(value).unwrap_or_default();
-    storage.save(name, &stamped(purpose, &body));
-}
-
-/// The bytes that [`load_for`] reads.
-pub(super) fn stamped(purpose: &str, json: &[u8]) -> Vec<u8> {
-    [stamp(purpose, json).as_bytes(), json].concat()
-}
-
-fn stamp(purpose: &str, body: &[u8]) -> String {
-    format!(
-        "{} {:08x}\n",
-        sha256_hex(purpose.as_bytes()),
-        crc32fast::hash(body)
-    )
+    /// Removes a cache or a note.
+    fn discard(&self, file: &SideFile);
 }

@@ -8,15 +8,11 @@
 
 use super::replay::{self, Fold, Replay};
 use crate::error::Result;
-use crate::journal::{self, LineageId, Medium, Place, Storage};
+use crate::journal::{self, Cache, LineageId, Medium, Place, Storage};
 use crate::time::Instant;
 
 /// Change the number with any change to what a fold holds or means.
-const SCHEMA: &str = concat!("6 ", env!("CARGO_PKG_VERSION"));
-
-const NEWEST: &str = "checkpoint";
-/// The folder of the older checkpoints.
-const OLDER: &str = "checkpoints";
+const SCHEMA: &str = concat!("7 ", env!("CARGO_PKG_VERSION"));
 
 /// The checkpoint stays this many bytes behind the end, so that the records a sync brings in
 /// usually sort after it and cost no rebuild. It moves when it is twice as far behind.
@@ -42,14 +38,14 @@ pub struct Checkpoints<'a> {
     pub now: Instant,
 }
 
-/// The names of the checkpoints that a file of this length should have, newest first, and where each should be.
-fn stops(len: u64) -> Vec<(String, u64)> {
+/// The checkpoints that a file of this length should have, newest first, and where each should be.
+fn stops(len: u64) -> Vec<(Cache, u64)> {
     let newest = len.saturating_sub(LAG);
-    let mut stops = vec![(NEWEST.into(), newest)];
+    let mut stops = vec![(Cache::checkpoint(), newest)];
     for (level, stride) in STRIDES.into_iter().enumerate() {
         let multiples = (1..=newest / stride).rev().take(2);
         stops.extend(
-            multiples.map(|number| (format!("{OLDER}/{level}-{}", number % 2), number * stride)),
+            multiples.map(|number| (Cache::older_checkpoint(level, number % 2), number * stride)),
         );
     }
     stops.sort_by_key(|(_, offset)| std::cmp::Reverse(*offset));
@@ -60,7 +56,7 @@ impl Checkpoints<'_> {
     /// Folds the file from the newest checkpoint that will do, and saves newer ones if that is due.
     pub fn resume(&self, is_writer: bool) -> Result<Replay> {
         let stops = stops(self.len);
-        let mut saved = stops.iter().map(|(name, _)| self.load(name));
+        let mut saved = stops.iter().map(|(cache, _)| self.load(cache));
         // Whatever spoiled the newest may lie before the older ones too, where they would not notice.
         let mut base = saved.next().flatten().unwrap_or_default();
         let (mut older, newest_end) = (saved.flatten(), base.end());
@@ -82,17 +78,17 @@ impl Checkpoints<'_> {
         let is_due = is_writer && (base.end() < newest_end || read >= 2 * LAG);
 
         if is_due || read >= LONG_REPLAY {
-            for ((name, _), fold) in stops.into_iter().zip(replay.settled.drain(..)) {
+            for ((cache, _), fold) in stops.into_iter().zip(replay.settled.drain(..)) {
                 let saved = (&fold, self.recent(fold.end()));
-                journal::save_for(self.storage, name, &self.purpose(), &saved);
+                cache.save(self.storage, &self.purpose(), &saved);
             }
         }
         Ok(replay)
     }
 
-    /// The saved fold of this name, if it still holds for this file at this time.
-    pub fn load(&self, name: &str) -> Option<Fold> {
-        let (fold, recent): (Fold, u32) = journal::load_for(self.storage, name, &self.purpose())?;
+    /// The fold that `cache` holds, if it is still right for this file at this time.
+    pub fn load(&self, cache: &Cache) -> Option<Fold> {
+        let (fold, recent): (Fold, u32) = cache.load(self.storage, &self.purpose())?;
         let id_at = |place: Place| place.id_in(self.file);
         let last = fold.last?;
         let mut witnesses: Vec<_> = fold

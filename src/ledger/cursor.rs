@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Link;
-use crate::journal::{self, Lineage, Place, Storage};
+use crate::journal::{self, Lineage, Note, Place, Storage};
 use crate::model::RecordId;
 
 /// The remote commit and the local record up to which both sides hold the same records.
@@ -19,15 +19,15 @@ pub(super) struct Cursor {
     pub losses: usize,
 }
 
-fn name(link: &Link) -> String {
-    format!("sync-{}", link.remote.key())
+fn note(link: &Link) -> Note {
+    Note::cursor(&link.remote.key())
 }
 
 impl Cursor {
     /// The saved cursor, unless this clone may have lost something since, as by a restore from a
     /// backup. The caller must not hold the journal's lock.
     pub fn load(storage: &dyn Storage, link: &Link) -> Option<Self> {
-        let cursor: Self = journal::load_json(storage, &name(link))?;
+        let cursor: Self = note(link).read(storage)?;
         let (file, _) = storage.open().ok()??;
         let now = Lineage::of(storage, &*file).ok()?;
         let is_there = |(id, place): (_, Place)| place.id_in(&*file) == Some(id);
@@ -41,13 +41,21 @@ impl Cursor {
 
     /// Saves it, unless that would change nothing.
     pub fn save(&self, storage: &dyn Storage, link: &Link) {
-        if journal::load_json(storage, &name(link)).as_ref() != Some(self) {
-            journal::save_json(storage, &name(link), self);
+        if note(link).read(storage).as_ref() != Some(self) {
+            note(link).write(storage, self);
         }
+    }
+
+    /// How many records were damaged on the remote at the last sync, by this note or by their list.
+    pub fn losses(storage: &dyn Storage, link: Option<&Link>) -> usize {
+        let counted = link
+            .and_then(|link| note(link).read(storage))
+            .map_or(0, |cursor: Self| cursor.losses);
+        counted.max(journal::remote_losses(storage).len())
     }
 
     /// Whether this clone has ever held all that the remote held.
     pub fn was_ever_saved(storage: &dyn Storage, link: &Link) -> bool {
-        storage.load(&name(link)).is_some() && storage.open().is_ok_and(|file| file.is_some())
+        storage.load(&note(link)).is_some() && storage.open().is_ok_and(|file| file.is_some())
     }
 }

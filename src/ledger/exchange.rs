@@ -14,7 +14,7 @@ use super::{Ledger, Link};
 use crate::error::{Error, Result};
 use crate::git::ObjectId;
 use crate::journal::scan::{self, Found};
-use crate::journal::{self, Appender, Guard, Place, REMOTE_LOSSES, line};
+use crate::journal::{self, Appender, Guard, Note, Place, line};
 use crate::model::RecordId;
 use crate::sys::text::count;
 
@@ -73,6 +73,7 @@ pub(super) struct Exchange<'a> {
     /// The pushes that failed, and those of them in a row after which the remote had not moved.
     failures: u32,
     rejections: u32,
+    has_warned_of_losses: bool,
     pub traffic: Traffic,
     _lock: Guard,
 }
@@ -99,6 +100,7 @@ impl<'a> Exchange<'a> {
             fetched: Fetched::default(),
             failures: 0,
             rejections: 0,
+            has_warned_of_losses: false,
             traffic: Traffic {
                 remote: link.remote.name(),
                 ..Traffic::default()
@@ -118,8 +120,8 @@ impl<'a> Exchange<'a> {
         let remote = &self.link.remote;
         let tip = remote.tip(self.time_left())?;
         if tip.is_none() && !self.link.may_create {
-            let error = Error::new(format!("{} does not exist there, and `sync_create` is false", remote.reference()))
-                .hint("restore it with `kittyclaw journal sync` from a clone that has the records; that also starts a new journal");
+            let error = Error::new(format!("{} does not exist there", remote.reference()))
+                .hint("if it was deleted, run `kittyclaw journal sync` in the clone that synced last; if there has never been a journal, begin one with `kittyclaw journal sync --create`");
             return Err(Setback {
                 error,
                 is_warning_sign: true,
@@ -341,7 +343,7 @@ impl<'a> Exchange<'a> {
         losses.sort_unstable();
         losses.dedup();
         if losses != earlier {
-            journal::save_json(storage, REMOTE_LOSSES, &losses);
+            Note::remote_damage().write(storage, &losses);
         }
         let first = self
             .fetched
@@ -358,13 +360,7 @@ impl<'a> Exchange<'a> {
             // A decision would go on as if nothing were lost.
             return Err(Error::new(warning));
         }
-        if !losses.is_empty()
-            && !self
-                .traffic
-                .warnings
-                .iter()
-                .any(|said| said.starts_with("left out"))
-        {
+        if !losses.is_empty() && !std::mem::replace(&mut self.has_warned_of_losses, true) {
             self.traffic.warnings.push(warning);
         }
         Ok(losses.len())

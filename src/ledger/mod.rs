@@ -31,9 +31,9 @@ pub use transaction::Transaction;
 
 use crate::error::Error;
 use crate::journal::Storage;
-use crate::journal::line::{Pen, Signer};
-use crate::model::Author;
-use crate::time::Clock;
+use crate::journal::line::Writer;
+
+use crate::time::{Clock, Instant};
 
 /// How far a transaction must agree with other clones. Without `sync`, all three are the same.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -69,7 +69,8 @@ pub struct Ledger {
     storage: Arc<dyn Storage>,
     clock: Arc<dyn Clock>,
     link: Option<Link>,
-    author: Author,
+    /// Who its records say that they are from, and the key that signs them.
+    pub writer: Writer,
     warn: Box<dyn Fn(&Error) + Send>,
     busy: Busy,
     /// The time spent on exchanges that failed. Once it reaches the timeout, no more are tried.
@@ -85,14 +86,14 @@ impl Ledger {
         storage: Arc<dyn Storage>,
         clock: Arc<dyn Clock>,
         link: Option<Link>,
-        author: Author,
+        writer: Writer,
         warn: impl Fn(&Error) + Send + 'static,
     ) -> Self {
         Self {
             storage,
             clock,
             link,
-            author,
+            writer,
             warn: Box::new(warn),
             busy: Arc::new(|_| Box::new(())),
             wasted: Cell::default(),
@@ -107,17 +108,14 @@ impl Ledger {
         Self { busy, ..self }
     }
 
-    /// Who its records say that they are from.
-    pub fn author(&self) -> &Author {
-        &self.author
+    /// The time by its clock.
+    pub fn now(&self) -> Instant {
+        self.clock.now()
     }
 
-    /// What its records are written with.
-    pub fn pen(&self, signer: Option<Signer>) -> Pen {
-        Pen {
-            author: self.author.clone(),
-            signer,
-        }
+    /// Whether this clone has met the ref of `link`, and still holds all that it held then.
+    pub fn can_restore(&self, link: &Link) -> bool {
+        cursor::Cursor::load(&*self.storage, link).is_some_and(|cursor| cursor.commit.is_some())
     }
 
     /// Whether there is a remote.

@@ -11,7 +11,8 @@ use crate::error::Result;
 use crate::journal::scan::{self, Found, Piece};
 use crate::journal::{Medium, Place, line};
 use crate::model::{Body, FoldKey, Record, RecordId};
-use crate::state::{Seal, State};
+use crate::policy::Seal;
+use crate::state::State;
 use crate::time::Instant;
 
 /// The result of folding the file up to some record.

@@ -4,11 +4,12 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use super::checkpoint::Checkpoints;
+use super::cursor::Cursor;
 use super::index::Index;
 use super::replay::{self, Damage, Fold};
 use super::{Busy, Ledger};
 use crate::error::{Error, Result};
-use crate::journal::{self, Lineage, Medium, Place, Storage, line};
+use crate::journal::{Lineage, Medium, Place, Storage, line};
 use crate::model::{Author, Record, RecordId};
 use crate::state::State;
 use crate::time::Instant;
@@ -25,6 +26,8 @@ pub struct Snapshot {
     pub(super) fold: Fold,
     pub(super) lineage: Lineage,
     pub(super) is_rechecked: bool,
+    /// How many records are damaged on the remote, with no good copy here.
+    pub remote_losses: usize,
     /// A last line that was never completed.
     pub(super) unfinished: Option<Place>,
     /// The time that decisions on this snapshot go by.
@@ -76,6 +79,7 @@ impl Snapshot {
             fold: replay.fold,
             lineage,
             is_rechecked: false,
+            remote_losses: Cursor::losses(&**storage, ledger.link.as_ref()),
             unfinished: replay.unfinished,
             now,
         })
@@ -123,11 +127,6 @@ impl Snapshot {
         Ok(())
     }
 
-    /// How many records are damaged on the remote, with no good copy here.
-    pub fn remote_losses(&self) -> usize {
-        journal::remote_losses(&*self.storage).len()
-    }
-
     /// Whether the record with this id counts for nothing: it has been withdrawn, or the seal rejects it.
     pub fn is_voided(&self, id: RecordId) -> bool {
         self.fold.state.voided.contains(&id) || self.fold.state.seals.rejected.contains_key(&id)
@@ -137,6 +136,24 @@ impl Snapshot {
     pub fn record_at(&self, place: Place) -> Option<Stored> {
         let line = place.read(self.file.as_deref()?).ok()?;
         Some(Stored::new(line::decode(&line)?, &line))
+    }
+
+    /// The highest number that any record has.
+    pub fn last_seq(&self) -> u64 {
+        self.fold.high.0
+    }
+
+    /// The record on the file's first line.
+    pub fn first_record(&self) -> Option<Stored> {
+        let start = self
+            .file
+            .as_deref()?
+            .read_at(0, crate::sys::limit::RECORD.bytes + 1)
+            .ok()?;
+        self.record_at(Place {
+            offset: 0,
+            len: memchr::memchr(b'\n', &start)? as u32,
+        })
     }
 
     /// Where the file ended. A later snapshot can be searched from there for what is new.

@@ -5,7 +5,16 @@ use super::exchange::{Exchange, Setback};
 use super::{Consistency, Fallback, Ledger, Link, Snapshot, Traffic, Transaction};
 use crate::error::{Error, Result};
 use crate::journal::Appender;
-use crate::journal::line::Signer;
+use crate::journal::line::Writer;
+
+/// A decision whose records are ready to be written, with the journal's lock.
+struct Decided<'a, T> {
+    outcome: T,
+    transaction: Transaction,
+    appender: Appender<'a>,
+    /// Whether another process appended while the records were being signed.
+    is_overtaken: bool,
+}
 
 impl Ledger {
     /// Runs `decide` on the journal, and writes the records that it adds. `Ok` means that they are
@@ -17,6 +26,7 @@ impl Ledger {
         mut decide: impl FnMut(&mut Transaction) -> Result<T>,
     ) -> Result<T> {
         match (&self.link, consistency) {
+            (None, Consistency::Exclusive(_)) => self.claim_here(&mut decide, false),
             (None, _) | (_, Consistency::Local) => self.here(&mut decide, false),
             (Some(link), Consistency::Shared) => self.share(link, &mut decide),
             (Some(link), Consistency::Exclusive(fallback)) => {
@@ -24,7 +34,7 @@ impl Ledger {
                     Ok(decided) => decided,
                     Err(setback) => {
                         self.fall_back(setback, fallback)?;
-                        self.here(&mut decide, true)
+                        self.claim_here(&mut decide, true)
                     }
                 }
             }
@@ -49,33 +59,14 @@ impl Ledger {
     pub fn rehearse<T>(&self, decide: impl FnOnce(&mut Transaction) -> Result<T>) -> Result<T> {
         let mut transaction = Transaction::on(
             self.read(Consistency::Local)?,
-            self.pen(None),
+            Writer {
+                signer: None,
+                ..self.writer.clone()
+            },
             self.is_shared(),
         );
         transaction.is_rehearsal = true;
         decide(&mut transaction)
-    }
-
-    /// As [`Self::transact`] for a fact, with each record signed. Signing may wait for a person, so it is
-    /// done before the lock is taken. The records then join the journal as another clone's would, at
-    /// the point that the signer saw.
-    pub fn transact_signed<T>(
-        &self,
-        signer: Signer,
-        decide: impl FnOnce(&mut Transaction) -> Result<T>,
-    ) -> Result<T> {
-        let mut signed = Transaction::on(
-            self.read(Consistency::Shared)?,
-            self.pen(Some(signer)),
-            false,
-        );
-        let outcome = decide(&mut signed)?;
-        self.transact(Consistency::Shared, |transaction| {
-            (transaction.staged, transaction.rests_on_earlier) =
-                (signed.staged.clone(), signed.rests_on_earlier);
-            Ok(())
-        })?;
-        Ok(outcome)
     }
 
     /// Brings this clone and the remote of `link` into step, and creates its ref if there is none.
@@ -97,27 +88,69 @@ impl Ledger {
         synced.map_err(|setback| setback.error)
     }
 
-    /// Decides and appends under the journal's lock.
+    /// Decides on this clone's copy, and appends. Signed records join the journal as another clone's
+    /// would, at the point that the signer saw.
     fn here<T>(
         &self,
         decide: impl FnOnce(&mut Transaction) -> Result<T>,
         offline: bool,
     ) -> Result<T> {
-        let mut appender = Appender::lock(&*self.storage)?;
-        let mut transaction = self.open(&appender, offline)?;
+        let decided = self.decide(Appender::lock(&*self.storage)?, offline, decide)?;
+        self.append(decided)
+    }
+
+    /// As [`Self::here`], but a claim holds only if nothing was appended while it was being signed.
+    fn claim_here<T>(
+        &self,
+        mut decide: impl FnMut(&mut Transaction) -> Result<T>,
+        offline: bool,
+    ) -> Result<T> {
+        loop {
+            let decided = self.decide(Appender::lock(&*self.storage)?, offline, &mut decide)?;
+            if !decided.is_overtaken {
+                return self.append(decided);
+            }
+        }
+    }
+
+    /// Runs `decide` under the journal's lock. Signing may wait for a person, so with a key the lock is
+    /// let go meanwhile.
+    fn decide<'a, T>(
+        &'a self,
+        appender: Appender<'a>,
+        offline: bool,
+        decide: impl FnOnce(&mut Transaction) -> Result<T>,
+    ) -> Result<Decided<'a, T>> {
+        let (mut transaction, len) = (self.open(&appender, offline)?, appender.len);
+        let held = Some(appender).filter(|_| self.writer.signer.is_none());
         let outcome = decide(&mut transaction)?;
+        let appender = held.map_or_else(|| Appender::lock(&*self.storage), Ok)?;
+        if self.writer.signer.is_some() {
+            transaction.snapshot.unfinished = self.open(&appender, offline)?.unfinished;
+        }
         if transaction.rests_on_earlier {
             appender.sync()?;
         }
-        appender.append(&transaction.staged, transaction.unfinished)?;
-        Ok(outcome)
+        Ok(Decided {
+            is_overtaken: appender.len != len,
+            outcome,
+            transaction,
+            appender,
+        })
+    }
+
+    fn append<T>(&self, mut decided: Decided<'_, T>) -> Result<T> {
+        decided
+            .appender
+            .append(&decided.transaction.staged, decided.transaction.unfinished)?;
+        Ok(decided.outcome)
     }
 
     fn open(&self, appender: &Appender<'_>, offline: bool) -> Result<Transaction> {
         // The clock is read under the lock, so that racing commands decide in the order of their times.
         let file = Some((appender.file.clone(), appender.len));
         let snapshot = Snapshot::fold(self, file, true)?;
-        Ok(Transaction::on(snapshot, self.pen(None), offline))
+        Ok(Transaction::on(snapshot, self.writer.clone(), offline))
     }
 
     /// Records a fact whatever the remote does. Pulling first lets the fact sort after the records
@@ -127,7 +160,13 @@ impl Ledger {
         link: &Link,
         mut decide: impl FnMut(&mut Transaction) -> Result<T>,
     ) -> Result<T> {
-        let mut decided = self.has_pulled.get().then(|| self.here(&mut decide, false));
+        // Signing must not use up the time limit of an exchange.
+        let is_signing = self.writer.signer.is_some();
+        if is_signing && !self.has_pulled.get() {
+            self.read(Consistency::Shared)?;
+        }
+        let mut decided =
+            (is_signing || self.has_pulled.get()).then(|| self.here(&mut decide, false));
         let shared = self.exchange(link, |exchange| {
             if decided.is_none() {
                 exchange.lock_and_merge()?;
@@ -155,14 +194,9 @@ impl Ledger {
                 Err(error) => return Ok(Err(error)),
             };
             let outgoing = exchange.merge(&mut appender)?;
-            let decided = self.open(&appender, false).and_then(|mut transaction| {
-                let outcome = decide(&mut transaction)?;
-                if transaction.rests_on_earlier {
-                    appender.sync()?;
-                }
-                Ok((outcome, transaction.staged))
-            });
-            drop(appender);
+            let decided = self
+                .decide(appender, false, &mut decide)
+                .map(|decided| (decided.outcome, decided.transaction.staged));
 
             let (outcome, staged) = match decided {
                 Ok((outcome, staged)) if !staged.is_empty() => (outcome, staged),

@@ -5,7 +5,7 @@ use std::ops::Deref;
 use super::{Snapshot, Stored};
 use crate::error::Result;
 use crate::journal::Place;
-use crate::journal::line::{self, Draft, Pen};
+use crate::journal::line::{self, Draft, Writer};
 use crate::model::{Body, Record};
 use crate::time::Instant;
 
@@ -19,7 +19,7 @@ pub struct Transaction {
     pub(super) offline: bool,
     /// Nothing will be written, so no signature is asked for.
     pub(super) is_rehearsal: bool,
-    pen: Pen,
+    writer: Writer,
 }
 
 impl Deref for Transaction {
@@ -31,9 +31,9 @@ impl Deref for Transaction {
 }
 
 impl Transaction {
-    pub(super) fn on(snapshot: Snapshot, pen: Pen, offline: bool) -> Self {
+    pub(super) fn on(snapshot: Snapshot, writer: Writer, offline: bool) -> Self {
         Self {
-            pen,
+            writer,
             is_rehearsal: false,
             snapshot,
             staged: Vec::new(),
@@ -63,8 +63,8 @@ impl Transaction {
         self.add_dated(body, None)
     }
 
-    /// Adds a record that is dated `at`, if that is given. One that would count for nothing under a seal
-    /// is refused.
+    /// Adds a record that is dated `at`, if that is given. One that the policy would reject is refused, and leaves
+    /// the transaction as it was.
     pub fn add_dated(&mut self, body: Body, at: Option<Instant>) -> Result<Stored> {
         let (fold, now) = (&mut self.snapshot.fold, self.snapshot.now);
         let (seq, prev) = (fold.high.0 + 1, fold.last.map(|last| last.id));
@@ -77,10 +77,10 @@ impl Transaction {
                 recorded_at,
                 body: &body,
             },
-            &self.pen,
+            &self.writer,
         )?;
         let endorsement = self
-            .pen
+            .writer
             .signer
             .as_ref()
             .and_then(|_| line::decode(line.as_bytes())?.endorsement);
@@ -93,6 +93,9 @@ impl Transaction {
             body,
             endorsement,
         };
+        if let Some(rejection) = fold.state.rejection(&record).filter(|_| !self.is_rehearsal) {
+            return Err(rejection.refusal());
+        }
         let place = Place {
             offset: fold.end() + 1,
             len: line.len() as u32,
@@ -103,15 +106,7 @@ impl Transaction {
             fold.last.map_or(1, |last| last.line + 1),
             now,
         );
-        if let Some(rejection) = fold
-            .state
-            .seals
-            .rejected
-            .get(&id)
-            .filter(|_| !self.is_rehearsal)
-        {
-            return Err(rejection.refusal());
-        }
+
         self.staged.extend([line.as_bytes(), b"\n"].concat());
         Ok(Stored { record, line })
     }

@@ -78,6 +78,11 @@ pub struct SealedRules {
     pub queues: BTreeMap<QueueName, String>,
     pub notifiers: BTreeMap<NotifierName, String>,
     pub sync: Option<String>,
+    /// The other keys of the top level, if any differs from its default.
+    pub others: Option<String>,
+    /// Whether it covers every setting. A seal without this covers only some of a queue's.
+    #[serde(rename = "complete")]
+    pub is_complete: bool,
 }
 
 /// One channel under a seal.
@@ -106,7 +111,9 @@ impl SealedRules {
                 .map(|name| format!("[{section}.{name}]"))
                 .collect()
         }
-        let sync = Vec::from_iter((self.sync != other.sync).then(|| "`sync`".into()));
+        let sync = Vec::from_iter(
+            (self.sync != other.sync || self.others != other.others).then(|| "`sync`".into()),
+        );
         let (channels, queues) = (
             differing("channel", &self.channels, &other.channels),
             differing("queue", &self.queues, &other.queues),

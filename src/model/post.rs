@@ -2,7 +2,22 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::QueueName;
 use crate::time::Instant;
+
+/// The row that `queue next` gave out. It is recorded because the file may change before `queue done`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Offer {
+    pub queue: QueueName,
+    pub post: PostKey,
+    pub text: String,
+    /// The other rows that had the same label and no id of their own.
+    #[serde(default)]
+    pub neighbours: Vec<String>,
+    /// Whether there were too many such rows to list.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub crowded: bool,
+}
 
 /// Identifies the row that a post was made from, in any later version of the queue's file.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

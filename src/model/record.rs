@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Author, Cause, ChannelName, ClaimId, Endorsement, Freeze, NoticeId, NotifierName, PostKey,
-    QueueName, Reason, Receipt, RecordId, RunId, SealChange, Subject, WorkSubject,
+    Author, Cause, ChannelName, ClaimId, Endorsement, Freeze, NoticeId, NotifierName, Offer,
+    PostKey, QueueName, Reason, Receipt, RecordId, RunId, SealChange, Subject, WorkSubject,
 };
 use crate::time::Instant;
 
@@ -46,16 +46,22 @@ impl Record {
 
     /// The receipt, if this record is one. A step is not.
     pub fn receipt(&self) -> Option<&Receipt> {
-        match &self.body {
-            Body::Receipt(receipt) => Some(receipt),
-            _ => None,
+        if let Body::Receipt(receipt) = &self.body {
+            Some(receipt)
+        } else {
+            None
         }
     }
 }
 
 /// What a record says.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, strum::EnumDiscriminants)]
 #[serde(tag = "kind", rename_all = "snake_case")]
+#[strum_discriminants(
+    name(Kind),
+    derive(strum::EnumString),
+    strum(serialize_all = "snake_case")
+)]
 pub enum Body {
     Receipt(Receipt),
     /// Written from inside `run`, and never evidence by itself.
@@ -68,6 +74,7 @@ pub enum Body {
     Pause(Pause),
     Repair(Repair),
     Sighting(Sighting),
+    Offer(Offer),
     Send(SendChange),
     Freeze(Freeze),
     Seal(SealChange),
@@ -79,13 +86,25 @@ pub enum Body {
     Newer(u64),
 }
 
-impl Body {
-    /// The format that this record is written in. A release that knows only earlier formats stops
-    /// when it meets the record, where it would otherwise ignore it.
-    pub fn format(&self) -> u64 {
+impl Kind {
+    /// The format that a record of this kind is written in. A release that knows only earlier formats
+    /// stops when it meets the record, where it would otherwise ignore it.
+    pub fn format(self) -> u64 {
         match self {
-            Self::Send(_) | Self::Freeze(_) | Self::Seal(_) => 2,
-            _ => 1,
+            Self::Receipt
+            | Self::Step
+            | Self::Consumed
+            | Self::Voided
+            | Self::Retry
+            | Self::Incident
+            | Self::Notice
+            | Self::Pause
+            | Self::Repair
+            | Self::Sighting
+            | Self::Offer => 1,
+            Self::Send | Self::Freeze | Self::Seal => 2,
+            // These two are never written.
+            Self::Unknown | Self::Newer => 0,
         }
     }
 }
@@ -105,6 +124,9 @@ pub struct Retry {
     pub channel: ChannelName,
     /// A stop or reset without one is for all of the channel's subjects.
     pub subject: Option<WorkSubject>,
+    /// The targets of the attempt that it is about; empty for all.
+    #[serde(default)]
+    pub targets: Vec<String>,
     pub event: RetryEvent,
     pub available_at: Option<Instant>,
     pub message: Option<String>,
@@ -118,6 +140,26 @@ pub enum RetryEvent {
     Stopped,
     Reset,
     Blocked,
+    /// A count that successes had filled has refused an attempt.
+    Refused,
+}
+
+impl Retry {
+    /// An event about the work that `receipt` describes.
+    pub fn about(receipt: &Receipt, event: RetryEvent) -> Self {
+        Self {
+            channel: receipt.channel.clone(),
+            subject: receipt.work.subject.clone(),
+            targets: receipt
+                .target_names()
+                .into_iter()
+                .map(String::from)
+                .collect(),
+            event,
+            available_at: None,
+            message: None,
+        }
+    }
 }
 
 /// One event in an incident's life.

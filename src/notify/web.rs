@@ -126,10 +126,7 @@ fn complaint(reply: &Reply, url: &Url, headers: &[(String, String)]) -> String {
         .collect();
     // A short path may be a secret too, so the whole of it goes.
     let path = Some(url.path().to_owned()).filter(|path| path.len() > 1);
-    let said = secrets::mask_values(
-        &secrets::mask_urls_in(&said),
-        &Vec::from_iter(hidden.into_iter().chain(path)),
-    );
+    let said = secrets::mask(&said, &Vec::from_iter(hidden.into_iter().chain(path)));
     match excerpt(&said, 160) {
         said if said.is_empty() => format!("HTTP {}", reply.status),
         said => format!("HTTP {} ({said})", reply.status),

@@ -2,9 +2,11 @@
 
 use serde::Serialize;
 
-use super::{Workspace, retry};
+use super::Workspace;
 use crate::error::{Error, Result};
+use crate::ledger::Consistency;
 use crate::model::{Body, ChannelName, Freeze};
+use crate::rules::watching;
 use crate::state::Frozen;
 use crate::time::{Instant, UTC};
 
@@ -26,8 +28,7 @@ pub fn freeze(
     until: impl Fn(Instant) -> Option<Instant>,
     message: Option<String>,
 ) -> Result<FreezeOutcome> {
-    let config = workspace.config_for_facts()?;
-    let (until, freezes) = workspace.transact_with_key(|transaction| {
+    let (until, freezes) = workspace.transact(Consistency::Shared, |transaction, policy| {
         let (state, now) = (transaction.state()?, transaction.now);
         let until = until(now);
         if let Some(until) = until.filter(|until| *until <= now) {
@@ -38,7 +39,7 @@ pub fn freeze(
         }
         channel
             .iter()
-            .try_for_each(|name| retry::require_known(config, state, name))?;
+            .try_for_each(|name| watching::require_known(policy.rules(), state, name))?;
         let has_effect = until.is_some()
             || state
                 .freezes
@@ -48,7 +49,7 @@ pub fn freeze(
             let (channel, message, actor) = (
                 channel.clone(),
                 message.clone(),
-                workspace.ledger.author().actor.clone(),
+                workspace.ledger.writer.author.actor.clone(),
             );
             transaction.add(Body::Freeze(Freeze {
                 channel,

@@ -24,8 +24,7 @@ pub fn show(workspace: &Workspace, prefix: &str) -> Result<Story> {
 
 /// Acknowledges an open incident, which stops its reminders. Returns it as it then stands.
 pub fn acknowledge(workspace: &Workspace, prefix: &str, message: Option<&str>) -> Result<Incident> {
-    workspace.config_for_facts()?;
-    workspace.transact(Consistency::Shared, |transaction| {
+    workspace.transact(Consistency::Shared, |transaction, _| {
         let incident = find(transaction, prefix)?.incident;
         if incident.status == Phase::Resolved {
             return Err(Error::refused(

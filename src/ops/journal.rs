@@ -5,14 +5,11 @@ use std::path::{Path, PathBuf};
 use super::{Workspace, workspace};
 use crate::config::Syncing;
 use crate::error::Result;
-use crate::journal::line::Signer;
-use crate::journal::{Lineage, Verification};
+use crate::journal::{Lineage, Note, Verification};
 use crate::ledger::{Consistency, Traffic};
-use crate::model::Repair;
-use crate::state::Rejection;
-use crate::sys::ssh;
+use crate::model::{Record, Repair};
+use crate::policy::Purpose;
 use crate::time::Span;
-use std::sync::Arc;
 
 /// A first sync by hand may carry a whole history.
 const PATIENCE: Span = Span::minutes(10);
@@ -24,7 +21,7 @@ pub fn path(workspace: &Workspace) -> &Path {
 
 /// The path of the file that bad lines are moved to.
 pub fn quarantine_path(workspace: &Workspace) -> PathBuf {
-    workspace.journal.beside("quarantine")
+    workspace.journal.beside(&Note::quarantine())
 }
 
 /// Reads every record. `progress` hears how many bytes have been read, and of how many.
@@ -43,52 +40,42 @@ pub fn verify(workspace: &Workspace, progress: impl Fn(u64, u64)) -> Result<Veri
 
 /// Sets bad lines aside, then gets from the remote what it can. `None` if nothing was wrong.
 pub fn repair(workspace: &Workspace) -> Result<Option<Repair>> {
-    workspace.config_for_facts()?;
+    workspace.config(Purpose::Fact)?;
     let snapshot = workspace.read(Consistency::Shared)?;
-    let seals = &snapshot.known_state().seals;
-    let rejected: Vec<_> = seals
+    let state = snapshot.known_state();
+    let rejected: Vec<_> = state
+        .seals
         .rejected
         .iter()
         .filter(|(_, why)| why.describe().is_some())
         .map(|(id, _)| *id)
         .collect();
-    // A repair rewrites the file, so its key is checked here and not by the fold.
-    let signer = match (seals.current.clone(), workspace.signer()) {
-        (Some(_), None) => return Err(Rejection::Unsigned.refusal()),
-        (Some(seal), Some(sign)) => Some(Arc::new(move |message: &[u8]| {
-            let is_trusted = |signature: &String| {
-                ssh::signer_of(signature, message).is_some_and(|key| seal.trusted.contains(&key))
-            };
-            Some(sign(message)?)
-                .filter(is_trusted)
-                .ok_or_else(|| Rejection::Untrusted.refusal())
-        }) as Signer),
-        (None, _) => None,
+    let admit = |record: &Record| {
+        state
+            .rejection(record)
+            .map_or(Ok(()), |why| Err(why.refusal()))
     };
     let repair =
         workspace
             .journal
-            .repair(workspace.now(), &workspace.ledger.pen(signer), &rejected)?;
+            .repair(workspace.now(), &workspace.ledger.writer, &rejected, admit)?;
     workspace.read(Consistency::Shared)?;
     Ok(repair)
 }
 
-/// Exchanges records with `remote`: by default the config's, or else `origin`.
-pub fn sync(workspace: &Workspace, remote: Option<String>) -> Result<Traffic> {
-    // This creates the ref, so it must be sure of the ref's name.
+/// Exchanges records with `remote`: by default the config's, or else `origin`. A ref that is missing is
+/// restored by a clone that has synced with it, and otherwise begun only with `create`.
+pub fn sync(workspace: &Workspace, remote: Option<String>, create: bool) -> Result<Traffic> {
+    // This may create the ref, so it must be sure of the ref's name.
     let mut sync = workspace
-        .config()?
+        .config(Purpose::Effect)?
         .sync
         .clone()
         .unwrap_or_else(|| Syncing::through("origin"));
     sync.remote = remote.unwrap_or(sync.remote);
-    sync.may_create = true;
-    let traffic = workspace.ledger.sync_with(&workspace::link(
-        &workspace.repo,
-        &workspace.journal,
-        &sync,
-        PATIENCE,
-    ))?;
+    let mut link = workspace::link(&workspace.repo, &workspace.journal, &sync, PATIENCE);
+    link.may_create |= create || workspace.ledger.can_restore(&link);
+    let traffic = workspace.ledger.sync_with(&link)?;
     // This takes note of a seal that has just arrived.
     workspace.read(Consistency::Local).map(|_| traffic)
 }

@@ -7,6 +7,7 @@ use crate::error::{Error, Result};
 use crate::ledger::Consistency;
 use crate::model::{ChannelName, Receipt, RunId};
 use crate::process::output::logs::LogHead;
+use crate::sys::secrets;
 
 /// Which attempt's output is wanted. Of those that fit, it is the latest.
 pub struct LogRequest {
@@ -40,7 +41,12 @@ pub fn find(workspace: &Workspace, request: &LogRequest) -> Result<AttemptLog> {
             && attempt.is_none_or(|attempt| attempt == head.attempt)
     };
     if let Some((head, output)) = workspace.logs().find(channel.as_ref(), fits) {
-        return Ok(AttemptLog { head, output });
+        // The config may name a variable that it did not when the log was written.
+        let secrets = secrets::in_environment(&workspace.policy().rules().secret_variables());
+        return Ok(AttemptLog {
+            head,
+            output: secrets::mask_output(&output, &secrets),
+        });
     }
     let records = run
         .as_ref()

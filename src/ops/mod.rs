@@ -2,6 +2,7 @@
 //! None prints: warnings and news go to the workspace's [`Listener`].
 
 mod author;
+pub mod deps;
 pub mod doctor;
 pub mod fleet;
 pub mod freeze;
@@ -30,6 +31,7 @@ use crate::error::Result;
 pub use crate::ledger::Stored;
 use crate::ledger::{Consistency, Fallback, Snapshot, Transaction};
 use crate::model::{Body, ChannelName, Sighting};
+use crate::policy::Effective;
 use crate::rules::LostRecords;
 
 /// For a verdict. If the remote cannot be reached, a clone that has synced before judges its copy.
@@ -44,7 +46,7 @@ pub struct Written {
 
 /// The records that are known to be unreadable. After [`Snapshot::recheck`], those are all of them.
 fn lost_records(snapshot: &Snapshot) -> Option<LostRecords> {
-    match snapshot.remote_losses() {
+    match snapshot.remote_losses {
         0 => snapshot.damage().map(|damage| LostRecords::Here {
             first_line: damage.first_line,
             end: damage.end,
@@ -61,4 +63,18 @@ fn note_sighting(transaction: &mut Transaction, channel: &ChannelName) -> Result
         }))?;
     }
     Ok(())
+}
+
+/// Whether this is a CI runner whose journal has nothing from before this job, and that shares none.
+fn is_forgetful(workspace: &Workspace, snapshot: &Snapshot, policy: &Effective) -> bool {
+    if workspace.ledger.is_shared() || policy.rules().is_only_clone || !crate::sys::is_on_ci() {
+        return false;
+    }
+    let this_job = &workspace.ledger.writer.author.job_url;
+    let began_in_this_job = || {
+        snapshot
+            .first_record()
+            .is_some_and(|first| first.author().job_url == *this_job)
+    };
+    snapshot.known_state().channels.is_empty() || this_job.is_some() && began_in_this_job()
 }

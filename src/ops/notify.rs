@@ -19,12 +19,12 @@ pub struct Trial {
 /// Sends a trial notice to one notifier or to all, and records nothing.
 pub fn test(workspace: &Workspace, only: Option<&str>) -> Result<Vec<Trial>> {
     let mut trials = Vec::new();
-    for (name, notifier) in &workspace.config()?.notifiers {
+    for (name, notifier) in &workspace.config(crate::policy::Purpose::Effect)?.notifiers {
         if only.is_none_or(|only| name == only) {
             let failure = notify::trial(
                 notifier,
                 &workspace.name(),
-                workspace.config_root(),
+                &workspace.config_root(),
                 workspace.now(),
             )
             .err();

@@ -15,6 +15,7 @@ use crate::ledger::Snapshot;
 use crate::model::{ChannelName, QueueName, Subject};
 use crate::process::output::last_lines;
 use crate::queue::Figures;
+use crate::rules::watching::Selection;
 use crate::rules::{self, Health, Slot, SlotOutcome, Standing, Verdict};
 use crate::state::Incident;
 use crate::sys::secrets;
@@ -91,10 +92,11 @@ pub fn overview(workspace: &Workspace) -> Result<Overview> {
 
 /// The overview, and the snapshot that it was made from.
 pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
-    let watchlist = Watchlist::load(workspace, &[], None)?;
+    let mut watchlist = Watchlist::load(workspace, Selection::default())?;
     let snapshot = workspace.read(FOR_A_VERDICT)?;
     let (state, now) = (snapshot.state()?, snapshot.now);
-    let checks = watchlist.judge(&snapshot)?;
+    let policy = workspace.policy();
+    let checks = watchlist.judge(&snapshot, &policy)?;
     let health = |subject| {
         checks
             .iter()
@@ -103,7 +105,10 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
     };
 
     let (mut channels, mut retries, mut queues) = (Vec::new(), Vec::new(), Vec::new());
-    let watched: Vec<_> = watchlist.channels(state)?.into_iter().collect();
+    let watched: Vec<_> = Selection::default()
+        .channels(policy.rules(), state)?
+        .into_iter()
+        .collect();
     let periods = watched.iter().map(|(name, channel)| Period {
         name,
         channel,
@@ -118,7 +123,8 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
         ));
         retries.extend(standings);
     }
-    for (name, (queue, document)) in watchlist.queues {
+    for (name, document) in watchlist.queues {
+        let (name, queue) = (&name, &watchlist.config.queues[&name]);
         let load = |document| {
             let sent = posts::bearing_on(workspace, &snapshot, name, queue, &document);
             sent.map(|sent| Loaded {
@@ -131,7 +137,11 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
         queues.push(QueueView::new(
             name,
             queue,
-            health(Subject::Queue(name.clone())),
+            health(if policy.can_judge(name) {
+                Subject::Queue(name.clone())
+            } else {
+                Subject::Config
+            }),
             contents,
         ));
     }
@@ -140,12 +150,7 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
         .iter()
         .map(|view| view.name.clone())
         .filter(|name| state.channel(name).has_deploys);
-    let live = live::of_channels(
-        workspace,
-        &workspace.found.config,
-        state,
-        &Vec::from_iter(names),
-    )?;
+    let live = live::of_channels(workspace, policy.rules(), state, &Vec::from_iter(names))?;
     let (pulse, warnings) = (Pulse::read(workspace), workspace.doubts());
     let watchdog_stopped = pulse.is_some_and(|pulse| pulse.has_stopped(now));
     let at_best = if watchdog_stopped || !warnings.is_empty() {
@@ -159,7 +164,7 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
         checks,
         live,
         freezes: state.freezes.in_force(now).cloned().collect(),
-        sealed: state.seals.current.is_some(),
+        sealed: policy.is_sealed,
         channels,
         retries,
         queues,
@@ -198,14 +203,14 @@ impl ChannelView {
         slots: &[Slot],
     ) -> Self {
         let (state, now) = (snapshot.known_state().channel(&name), snapshot.now);
-        let failure = briefing::last_failure(snapshot, &name).map(|(failure, _)| failure);
+        let failure = briefing::last_failure(snapshot, &name, &config).map(|(failure, _)| failure);
         let kept = failure
             .as_ref()
             .and_then(|failure| log::of_result(workspace, failure));
         let shared = failure
             .as_ref()
             .and_then(|failure| failure.observed.output.clone());
-        let secrets = || secrets::in_environment(&workspace.found.config.secret_variables());
+        let secrets = || secrets::in_environment(&workspace.policy().rules().secret_variables());
         Self {
             log: failure.as_ref().and_then(briefing::log_command),
             output: shared
@@ -218,7 +223,8 @@ impl ChannelView {
                 state,
                 now,
             ),
-            failures_in_a_row: state.failures_in_a_row,
+            failures_in_a_row: rules::last_failure(&config, state)
+                .map_or(0, |(_, failures)| failures),
             recent_slots: slots.iter().map(|slot| slot.outcome).collect(),
             advice: status
                 .level()

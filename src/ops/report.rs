@@ -9,7 +9,6 @@ use super::watchdog::history::{Period, slots_of};
 use super::{Workspace, incident};
 use crate::error::Result;
 use crate::ledger::Snapshot;
-use crate::model::ChannelName;
 use crate::queue::history::{self, HistoryRequest, LagHistory};
 use crate::rules::Slot;
 use crate::rules::deploys::Ended;
@@ -49,11 +48,12 @@ pub fn report(workspace: &Workspace, since: Instant, progress: impl Fn()) -> Res
     let names: Vec<_> = overview.channels.iter().map(|view| &view.name).collect();
     let slots = slots_of(&snapshot, &Vec::from_iter(periods), true)?;
     let ends = live::results(&snapshot, &names, since)?;
-    let channels = names
-        .into_iter()
+    let channels = overview
+        .channels
+        .iter()
         .zip(slots)
         .zip(ends)
-        .map(|((name, slots), ends)| channel_past(&snapshot, name, slots, ends));
+        .map(|((view, slots), ends)| channel_past(&snapshot, view, slots, ends));
     let queues = overview
         .queues
         .iter()
@@ -71,15 +71,15 @@ pub fn report(workspace: &Workspace, since: Instant, progress: impl Fn()) -> Res
 
 fn channel_past(
     snapshot: &Snapshot,
-    name: &ChannelName,
+    super::overview::ChannelView { name, config, .. }: &super::overview::ChannelView,
     slots: Vec<Slot>,
     ends: Vec<Ended>,
 ) -> ChannelPast {
-    let last = snapshot.known_state().channel(name).last_result;
+    let last = snapshot.known_state().channel(name).results.last;
     ChannelPast {
         slots,
         ends,
-        output: briefing::last_failure(snapshot, name)
+        output: briefing::last_failure(snapshot, name, config)
             .and_then(|(failure, _)| failure.observed.output),
         by: last
             .and_then(|last| snapshot.record_at(last.place))

@@ -1,19 +1,21 @@
-//! What every operation starts from: one repository, with its config, clock and ledger.
+//! What every operation starts from: one repository, with its policy, clock and ledger.
 
 use std::any::Any;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::config::{Condition, Config, FILE_NAME, FoundConfig, Prefer, Syncing};
+use crate::config::{Config, Syncing};
 use crate::error::{Context, Error, Result};
 use crate::git::{RemoteRef, Repo};
-use crate::journal::Journal;
-use crate::journal::line::Signer;
+use crate::journal::line::{Signer, Writer};
+use crate::journal::{Cache, Journal, Note};
 use crate::ledger::{Consistency, Fallback, Ledger, Link, Snapshot, Transaction};
 use crate::model::{ChannelName, Origin, Receipt, RunId};
+use crate::policy::{self, Effective, Policy, Prefer, Purpose, Seals};
 use crate::process::output::logs::Logs;
-use crate::time::{Clock, HostClock, Instant, Span};
+use crate::sys::ssh;
+use crate::time::{HostClock, Instant, Span};
 
 const SYNC_TIMEOUT: Span = Span::seconds(30);
 
@@ -36,7 +38,7 @@ pub struct Options {
     /// A file to use in place of `kittyclaw.toml`.
     pub config_file: Option<PathBuf>,
     pub prefer: Prefer,
-    /// The SSH key to sign with, where a command may loosen a guard.
+    /// The SSH key that signs each record.
     pub key: Option<PathBuf>,
 }
 
@@ -46,11 +48,9 @@ pub struct Workspace {
     pub(super) journal: Arc<Journal>,
     pub(super) clock: Arc<HostClock>,
     pub(super) ledger: Ledger,
-    pub(super) found: FoundConfig,
-    /// The journal in which this clone has met a seal.
-    pub(super) sealed_journal: Option<PathBuf>,
-    /// The settings that the ledger syncs by. Under a seal they are those last known to be sealed.
-    pub(super) route: Option<Syncing>,
+    policy: Policy,
+    /// The rules in force when the journal was last read.
+    effective: RefCell<Option<Arc<Effective>>>,
     pub options: Options,
     listener: Arc<dyn Listener>,
     has_warned_of_config: Cell<bool>,
@@ -76,7 +76,7 @@ impl Workspace {
     /// Whether the config file says something else than when the workspace was opened.
     pub(super) fn has_config_changed(&self) -> bool {
         let file = self.options.config_file.as_deref();
-        FoundConfig::find(&self.repo, file, self.options.prefer).text != self.found.text
+        self.policy.has_changed(file, self.options.prefer)
     }
 
     fn with_clock(
@@ -86,178 +86,182 @@ impl Workspace {
         clock: Arc<HostClock>,
     ) -> Result<Self> {
         let repo = Repo::open(dir)?;
-        let (named, sealed_journal) = (Journal::of(&repo), super::seal::sealed_journal(&repo));
-        let journal = Arc::new(
-            sealed_journal
-                .iter()
-                .fold(named.clone(), |journal, path| journal.at(path)),
-        );
-        if journal.path() != named.path() && crate::sys::env("KITTYCLAW_JOURNAL").is_some() {
+        let has_seal = |journal: &Journal| {
+            let ledger = Ledger::new(
+                Arc::new(journal.clone()),
+                clock.clone(),
+                None,
+                Writer::default(),
+                |_| {},
+            );
+            ledger
+                .read(Consistency::Local)
+                .is_ok_and(|snapshot| snapshot.known_state().seals.current.is_some())
+        };
+        let journal = Arc::new(policy::journal_in_force(&repo, has_seal));
+        if crate::sys::env("KITTYCLAW_JOURNAL").is_some()
+            && journal.path() != Journal::of(&repo).path()
+        {
             listener.warn(&Error::new(
                 "the guards are sealed, so KITTYCLAW_JOURNAL is ignored",
             ));
         }
-        let find = |prefer| FoundConfig::find(&repo, options.config_file.as_deref(), prefer);
-        let found = find(options.prefer);
-        // The journal is one for all worktrees, so an old branch in one of them cannot unshare it.
-        let of_main =
-            || (options.prefer == Prefer::Current).then(|| find(Prefer::Main).config.sync)?;
-        let as_sealed = sealed_journal
-            .as_ref()
-            .and_then(|_| FoundConfig::sealed_copy(&repo)?.sync);
-        let route = as_sealed.or(found.config.sync.clone()).or_else(of_main);
-        let link = route
+        let policy = Policy::open(
+            &repo,
+            journal.clone(),
+            options.config_file.as_deref(),
+            options.prefer,
+        );
+        let link = policy
+            .route
             .as_ref()
             .map(|sync| link(&repo, &journal, sync, SYNC_TIMEOUT));
+        let signer = options
+            .key
+            .clone()
+            .map(|key| Arc::new(move |message: &[u8]| ssh::sign(&key, message)) as Signer);
+        let writer = Writer {
+            author: super::author::find(&repo),
+            signer,
+        };
         let (hearer, watcher) = (listener.clone(), listener.clone());
         let ledger = Ledger::new(
             journal.clone(),
             clock.clone(),
             link,
-            super::author::find(&repo),
+            writer,
             move |warning| hearer.warn(warning),
         )
         .showing(Arc::new(move |doing| watcher.busy(doing)));
         Ok(Self {
+            options,
+            ..Self::of_parts(repo, journal, clock, ledger, policy, listener)
+        })
+    }
+
+    /// A workspace with the default options, whose ledger and policy may be a simulation's.
+    pub(super) fn of_parts(
+        repo: Repo,
+        journal: Arc<Journal>,
+        clock: Arc<HostClock>,
+        ledger: Ledger,
+        policy: Policy,
+        listener: Arc<dyn Listener>,
+    ) -> Self {
+        Self {
             repo,
             journal,
             clock,
             ledger,
-            found,
-            sealed_journal,
-            route,
-            options,
+            policy,
+            effective: RefCell::default(),
+            options: Options::default(),
             listener,
             has_warned_of_config: Cell::new(false),
-        })
+        }
     }
 
     /// The time by this workspace's clock.
     pub fn now(&self) -> Instant {
-        self.clock.now()
+        self.ledger.now()
     }
 
     /// The name that the config gives the repository, if it gives one.
-    pub fn given_name(&self) -> Option<&str> {
-        self.found.config.name.as_deref()
+    pub fn given_name(&self) -> Option<String> {
+        self.policy().rules().name.clone()
     }
 
     /// The repository's name: the config's, or else that of its main worktree's folder.
     pub fn name(&self) -> String {
         self.given_name()
-            .map_or_else(|| folder_name(&self.home()), String::from)
+            .unwrap_or_else(|| folder_name(&self.home()))
     }
 
-    /// The config, for a verdict or an effect. It is an error if the file cannot be read.
-    pub(super) fn config(&self) -> Result<&Config> {
-        match &self.found.condition {
-            Condition::Broken(error) => Err(error.clone()),
-            _ => self.config_for_facts(),
+    /// The rules in force, as far as this command has read the journal.
+    pub(super) fn policy(&self) -> Arc<Effective> {
+        if self.effective.borrow().is_none() && self.policy.has_met_seal {
+            // A journal that cannot be read counts below as one that has lost its seal.
+            let _ = self.read(Consistency::Local);
         }
+        let known = self.effective.borrow().clone();
+        known.unwrap_or_else(|| self.resolve(&Seals::default()))
     }
 
-    /// The config, or its stand-in with a warning: what has happened is recorded in any case.
-    pub(super) fn config_for_facts(&self) -> Result<&Config> {
-        if let Condition::Misnamed(error) = &self.found.condition {
-            return Err(error.clone());
-        }
-        if let Some(warning) = self
-            .config_warning()
+    fn resolve(&self, seals: &Seals) -> Arc<Effective> {
+        let effective = Arc::new(self.policy.resolve(seals, self.journal.path()));
+        self.effective.replace(Some(effective.clone()));
+        effective
+    }
+
+    /// The config that the policy gives for `purpose`. It warns once if that is a stand-in for the file.
+    pub(super) fn config(&self, purpose: Purpose) -> Result<Arc<Config>> {
+        let policy = self.policy();
+        let config = policy.config(purpose)?.clone();
+        if let Some(warning) = policy
+            .warning()
             .filter(|_| !self.has_warned_of_config.replace(true))
         {
             self.listener.warn(&warning);
         }
-        Ok(&self.found.config)
+        Ok(config)
     }
 
-    fn config_warning(&self) -> Option<Error> {
-        match &self.found.condition {
-            Condition::Good | Condition::Misnamed(_) => None,
-            Condition::Vanished => Some(
-                Error::new(format!(
-                    "{FILE_NAME} has vanished, so the last good one is in use"
-                ))
-                .hint("bring it back; or, for the defaults, make it an empty file"),
-            ),
-            Condition::Broken(error) => Some(error.clone().hint(
-                "this command goes on without it, but nothing is watched until it is mended",
-            )),
-        }
+    /// The journal after a sync, and the rules to judge it by.
+    pub(super) fn read_for_verdict(&self) -> Result<(Arc<Config>, Snapshot)> {
+        self.config(Purpose::Verdict)?;
+        let snapshot = self.read(super::FOR_A_VERDICT)?;
+        Ok((self.config(Purpose::Verdict)?, snapshot))
     }
 
     /// Why a verdict here cannot be plain ok, whatever it finds.
     pub(super) fn doubts(&self) -> Vec<String> {
-        let config = self.config_warning().map(|warning| warning.message);
+        let config = self.policy().warning().map(|warning| warning.message);
         config.into_iter().chain(self.ledger.doubts()).collect()
     }
 
-    /// Runs one transaction. A command that writes also keeps the config as the last good one.
+    /// Runs one transaction under the rules that are in force at that point of the journal. Its records
+    /// are signed if the caller has given a key.
     pub(super) fn transact<T>(
         &self,
         consistency: Consistency,
-        mut decide: impl FnMut(&mut Transaction) -> Result<T>,
+        mut decide: impl FnMut(&mut Transaction, &Effective) -> Result<T>,
     ) -> Result<T> {
-        self.found.remember(&self.repo);
+        self.config(Purpose::Fact)?;
+        self.policy.remember();
         self.ledger.transact(consistency, |transaction| {
-            self.note_seal(transaction.known_state());
-            let outcome = decide(transaction)?;
-            self.require_sealed_route(consistency, transaction)?;
+            let policy = self.resolve(&transaction.known_state().seals);
+            let outcome = decide(transaction, &policy)?;
+            require_route(&policy, consistency, transaction)?;
             Ok(outcome)
         })
     }
 
-    /// Records a fact that may loosen a guard, and signs it if the caller has given a key.
-    pub(super) fn transact_with_key<T>(
+    /// As [`Self::transact`] on this clone's copy, but nothing is written.
+    pub(super) fn rehearse<T>(
         &self,
-        decide: impl FnMut(&mut Transaction) -> Result<T>,
+        decide: impl FnOnce(&mut Transaction, &Effective) -> Result<T>,
     ) -> Result<T> {
-        let Some(signer) = self.signer() else {
-            return self.transact(Consistency::Shared, decide);
-        };
-        self.found.remember(&self.repo);
-        self.ledger.transact_signed(signer, decide)
-    }
-
-    pub(super) fn signer(&self) -> Option<Signer> {
-        let key = self.options.key.clone()?;
-        Some(Arc::new(move |message| {
-            crate::sys::ssh::sign(&key, message)
-        }))
+        self.ledger.rehearse(|transaction| {
+            let policy = self.resolve(&transaction.known_state().seals);
+            decide(transaction, &policy)
+        })
     }
 
     /// The journal, after the sync that `consistency` calls for.
     pub(super) fn read(&self, consistency: Consistency) -> Result<Snapshot> {
-        self.ledger
-            .read(consistency)
-            .inspect(|snapshot| self.note_seal(snapshot.known_state()))
+        let snapshot = self.ledger.read(consistency)?;
+        self.resolve(&snapshot.known_state().seals);
+        Ok(snapshot)
     }
 
-    /// For an effect that a person asks for, which may go on without the remote unless the config
-    /// forbids that.
+    /// For an effect that a person asks for. It goes on without the remote only if the config allows that.
     pub(super) fn by_hand(&self) -> Consistency {
-        let is_required = self
-            .found
-            .config
-            .sync
-            .as_ref()
-            .is_some_and(|sync| sync.required);
+        let is_required = self.policy.route.as_ref().is_none_or(Syncing::is_required);
         Consistency::Exclusive(if is_required {
             Fallback::Stop
         } else {
             Fallback::ByHand
         })
-    }
-
-    /// Refuses to run a command that only the last good config names. The checkout may be an old
-    /// branch, which that command was never meant to deploy or post from.
-    pub(super) fn require_config_file(&self) -> Result<()> {
-        match self.found.condition {
-            Condition::Vanished => Err(Error::new(format!(
-                "{FILE_NAME} has vanished, so its command is not run"
-            ))
-            .hint("check out a branch that has it")),
-            _ => Ok(()),
-        }
     }
 
     pub(super) fn warn(&self, warning: impl Into<Error>) {
@@ -276,18 +280,18 @@ impl Workspace {
     /// The output that is kept of this journal's attempts.
     pub(super) fn logs(&self) -> Logs {
         Logs {
-            root: self.journal.beside("logs"),
+            root: self.journal.beside(&Note::logs()),
             sharing: self.journal.sharing,
         }
     }
 
     /// Where a command that the config names is run.
-    pub(super) fn config_root(&self) -> &Path {
-        self.found
-            .config
+    pub(super) fn config_root(&self) -> PathBuf {
+        self.policy()
+            .rules()
             .root
-            .as_deref()
-            .unwrap_or(self.repo.common_dir())
+            .clone()
+            .unwrap_or_else(|| self.repo.common_dir().into())
     }
 
     /// The main worktree, or the repository itself if it is bare.
@@ -322,6 +326,24 @@ impl Workspace {
     }
 }
 
+/// Stops a claim that would go through a ref which the seal has left, where no other clone would meet
+/// it. A watchdog whose config differs from the sealed one may still say so there.
+fn require_route(
+    policy: &Effective,
+    consistency: Consistency,
+    transaction: &Transaction,
+) -> Result<()> {
+    let (Consistency::Exclusive(fallback), true) = (consistency, policy.is_off_route) else {
+        return Ok(());
+    };
+    let hint = match policy.breach {
+        None => "run this again, and it goes by the new setting",
+        Some(_) if fallback == Fallback::Verdict || transaction.size() == 0 => return Ok(()),
+        Some(_) => "check out the config that was sealed",
+    };
+    Err(Error::new("a new seal has changed `sync`").hint(hint))
+}
+
 /// What a repository at this path is called, without the ending that a bare one has.
 pub(super) fn folder_name(path: &Path) -> String {
     let path = if path.ends_with(".git") || path.ends_with(".bare") {
@@ -343,10 +365,10 @@ pub(super) fn link(repo: &Repo, journal: &Journal, sync: &Syncing, timeout: Span
             repo,
             &sync.remote,
             &sync.reference,
-            journal.path(),
+            journal.beside(&Cache::incoming()),
         )),
         timeout: sync.timeout.unwrap_or(timeout).into(),
-        may_create: sync.may_create,
+        may_create: sync.may_create(),
     }
 }
 

@@ -13,27 +13,12 @@ use signal_hook::iterator::Signals;
 use super::terminal::Terminal;
 use crate::error::{Context, Result};
 use crate::sys::lock::Lock;
-use crate::sys::{process, script};
+use crate::sys::process::{self, Ending};
+use crate::sys::script;
 
 const TICK: Duration = Duration::from_millis(10);
 /// Between TERM and KILL.
 const GRACE: Duration = Duration::from_secs(5);
-
-/// How a supervised command ended.
-#[derive(Debug)]
-pub enum Ending {
-    /// With 128 + N for a signal.
-    Exited(i32),
-    Cancelled {
-        signal: Signal,
-        code: Option<i32>,
-    },
-    TimedOut,
-    NotStarted {
-        program: String,
-        cause: io::Error,
-    },
-}
 
 /// While one exists, SIGINT, SIGTERM and SIGHUP do not end this process.
 pub struct Supervisor(Signals);
@@ -68,13 +53,17 @@ impl Supervisor {
     }
 
     /// The child inherits `lock`, so that it holds even if this process is killed.
-    pub fn run(&mut self, command: &mut Command, lock: &Lock, deadline: Instant) -> Ending {
+    pub fn run(&mut self, command: &mut Command, lock: Option<&Lock>, deadline: Instant) -> Ending {
         if let Some(cancelled) = self.cancellation() {
             return cancelled;
         }
         let terminal = Terminal::attach();
         let leader = terminal.as_ref().map(Terminal::group);
-        let inherit = |flags| fcntl(lock, FcntlArg::F_SETFD(flags)).map_err(io::Error::from);
+        let inherit = |flags| {
+            lock.map(|lock| fcntl(lock, FcntlArg::F_SETFD(flags)))
+                .transpose()
+                .map_err(io::Error::from)
+        };
         let spawned = script::check(command)
             .and_then(|()| inherit(FdFlag::empty()))
             .and_then(|_| command.process_group(leader.map_or(0, Pid::as_raw)).spawn());

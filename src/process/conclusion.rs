@@ -3,15 +3,19 @@
 use std::collections::{BTreeSet, HashMap};
 use std::io::ErrorKind;
 
-use super::child::Ending;
 use super::probe;
 use crate::config::Channel;
 use crate::model::{Cause, Observed, Probe, Receipt, Status, Target, Timing};
 use crate::sys::limit;
+use crate::sys::process::Ending;
 use crate::sys::text::{clip, join};
 
 /// The command exited 0, and the attempt failed all the same.
 const CHECK_FAILED: u8 = 2;
+/// The work succeeded, and its receipt could not be written. This is EX_IOERR of sysexits.h.
+pub const UNRECORDED: u8 = 74;
+/// The run was refused, and nothing ran. This is EX_TEMPFAIL.
+pub const REFUSED: u8 = 75;
 const MOST_MESSAGE: usize = 2000;
 const TIMED_OUT: u8 = 124;
 const NOT_EXECUTABLE: u8 = 126;
@@ -70,7 +74,7 @@ impl Conclusion {
             Ending::Exited(code) => {
                 self.receipt.observed.exit_code = Some(code);
                 self.fail(
-                    code as u8,
+                    passed_on(code),
                     None,
                     format!("the command exited with code {code}"),
                 );
@@ -81,7 +85,7 @@ impl Conclusion {
                 let exit = code
                     .filter(|code| *code != 0)
                     .unwrap_or(128 + signal as i32);
-                (self.receipt.status, self.exit) = (Status::Cancelled, exit as u8);
+                (self.receipt.status, self.exit) = (Status::Cancelled, passed_on(exit));
             }
             Ending::TimedOut => {
                 self.receipt.observed.exit_code = Some(TIMED_OUT.into());
@@ -184,22 +188,31 @@ impl Conclusion {
             Ending::NotStarted { program, cause } => format!("cannot start {program}: {cause}"),
             Ending::TimedOut | Ending::Cancelled { .. } => "was stopped".into(),
         };
-        self.fail(
-            CHECK_FAILED,
-            Some(Cause::ProbeFailed),
-            format!("`verify` {why}"),
-        );
+        self.unverified(format!("`verify` {why}"));
         if let Ending::Cancelled { signal, .. } = ending {
             self.ended(Ending::Cancelled { signal, code: None }, channel);
         }
     }
 
+    /// Fails an attempt whose work is done, because that could not be proven.
+    pub fn unverified(&mut self, message: String) {
+        self.fail(CHECK_FAILED, Some(Cause::ProbeFailed), message);
+    }
+
     /// Takes in how the probes answered.
     pub fn probed(&mut self, probes: Vec<Probe>) {
         if let Some(message) = probe::failure(&probes) {
-            self.fail(CHECK_FAILED, Some(Cause::ProbeFailed), message);
+            self.unverified(message);
         }
         self.receipt.observed.probes.extend(probes);
+    }
+}
+
+/// The exit code for a command that failed with `code`. Two codes are promises that only `run` can make.
+fn passed_on(code: i32) -> u8 {
+    match code as u8 {
+        UNRECORDED | REFUSED => 1,
+        code => code,
     }
 }
 

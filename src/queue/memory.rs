@@ -9,7 +9,7 @@ use super::{Figures, Sent};
 use crate::config::Queue;
 use crate::error::Result;
 use crate::git::{FileChange, FileHistory, ObjectId, Repo};
-use crate::journal::{self, Journal};
+use crate::journal::{Cache, Journal};
 use crate::sys::digest;
 use crate::time::{Hours, Instant, Span};
 
@@ -33,14 +33,9 @@ pub(super) fn file_history(
     path: &str,
     progress: impl Fn(),
 ) -> Result<FileHistory> {
-    let (storage, name) = (
-        Journal::of(repo),
-        format!("history/changes-{}", digest::short(path)),
-    );
+    let (storage, cache) = (Journal::of(repo), Cache::history("changes", path));
     let (purpose, is_fixed) = (format!("{} {path}", build()), repo.has_fixed_history());
-    let known = is_fixed
-        .then(|| journal::load_for(&storage, &name, &purpose))
-        .flatten();
+    let known = is_fixed.then(|| cache.load(&storage, &purpose)).flatten();
     let (known_tip, known): (String, Vec<FileChange>) = known.unwrap_or_default();
     let known_tip = known_tip.parse().ok();
     let mut history = repo.file_history(tip, path, usize::MAX, known_tip, progress)?;
@@ -48,12 +43,7 @@ pub(super) fn file_history(
         history.changes.extend(known);
     }
     if is_fixed && known_tip != Some(tip) && history.changes.len() >= WORTH_KEEPING {
-        journal::save_for(
-            &storage,
-            &name,
-            &purpose,
-            &(tip.to_string(), &history.changes),
-        );
+        cache.save(&storage, &purpose, &(tip.to_string(), &history.changes));
     }
     Ok(history)
 }
@@ -64,7 +54,7 @@ type Saved = (i64, Option<u64>, [usize; 4]);
 /// The figures of one queue under its present settings, by the commit and the time that they are of.
 pub(super) struct Measured {
     storage: Journal,
-    name: String,
+    cache: Cache,
     purpose: String,
     /// After each post that the journal knows of, its time and a digest of it and those before it.
     sent: BTreeMap<Instant, String>,
@@ -75,23 +65,19 @@ impl Measured {
     /// `sent` is oldest first. Days and single commits are kept apart.
     pub fn load(repo: &Repo, queue: &Queue, sent: &[Sent], every_commit: bool) -> Self {
         let storage = Journal::of(repo);
-        let name = format!(
-            "history/{}-{}",
-            if every_commit { "commits" } else { "days" },
-            digest::short(&queue.path)
-        );
+        let cache = Cache::history(if every_commit { "commits" } else { "days" }, &queue.path);
         let purpose = format!("{} {queue:?}", build());
         let mut so_far = String::new();
         let chain = |sent: &Sent| {
             so_far = digest::short(&format!("{so_far} {sent:?}"));
             (sent.at, so_far.clone())
         };
-        let known = journal::load_for(&storage, &name, &purpose).unwrap_or_default();
+        let known = cache.load(&storage, &purpose).unwrap_or_default();
         Self {
             sent: sent.iter().map(chain).collect(),
             known,
             storage,
-            name,
+            cache,
             purpose,
         }
     }
@@ -147,7 +133,7 @@ impl Measured {
             }
         }
         if self.known.len() - before >= WORTH_KEEPING {
-            journal::save_for(&self.storage, &self.name, &self.purpose, &self.known);
+            self.cache.save(&self.storage, &self.purpose, &self.known);
         }
     }
 }

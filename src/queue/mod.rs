@@ -27,5 +27,5 @@ pub use document::{Document, Unreadable};
 pub use lag::{Figures, Lag, Trouble};
 pub use projection::{Entry, Projection, Situation};
 pub use row::{Content, Label, Post, Skip};
-pub use sent::{Fate, Sent, following_time};
+pub use sent::{Fate, Sent, following_time, recorded_text};
 pub use store::Store;

@@ -1,26 +1,17 @@
 //! The posting job's side of a queue: which row `done` means, and taking sent rows out of the file.
 
-use serde::{Deserialize, Serialize};
-
 use super::edit::{self, Edits};
 use super::projection::SAME_ID_GAP;
 use super::{Document, Fate, Post, Sent, Situation};
 use crate::error::Result;
-use crate::model::{Matching, PostKey};
+use crate::model::{Matching, Offer, PostKey, QueueName};
 use crate::time::{Instant, Span};
 
 /// A job takes less than this from `next` to `done`. An older offer was only someone looking.
 const OFFER_LIFE: Span = Span::hours(1);
 
-/// What `queue next` last gave out. It is kept because the file may change before `queue done`.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Offer {
-    key: PostKey,
-    text: String,
-    /// The ids of the other rows that had the same label.
-    neighbours: Vec<String>,
-    at: Instant,
-}
+/// An offer lists at most this many other rows.
+const MOST_NEIGHBOURS: usize = 200;
 
 /// What the id that was given to `queue done` refers to.
 pub enum Referent {
@@ -32,60 +23,72 @@ pub enum Referent {
     Nothing,
 }
 
-impl Offer {
-    /// Notes that `post` is being given to a job.
-    pub fn of(situation: &Situation<'_>, post: &Post) -> Self {
-        let posts = situation.document.posts().map(|(_, other)| other);
-        let neighbours = posts.filter(|other| other.label == post.label && other.id != post.id);
-        Self {
-            key: situation.key_of(post),
-            text: post.text.clone(),
-            neighbours: neighbours.map(|other| other.id.clone()).collect(),
-            at: situation.now,
-        }
-    }
-
-    /// The offered post, under the key of its row as that is now. The row may have a new label or
-    /// another text, but with another source it is another post.
-    fn accepted(&self, situation: &Situation<'_>) -> Sent {
-        let millis = |instant: Option<Instant>| instant.map(Instant::to_millis);
-        let was_edited = |post: &Post| {
-            let same_label = millis(post.labelled_at()) == millis(self.key.label);
-            !post.has_id && same_label && !self.neighbours.contains(&post.id)
-        };
-        let row = (situation
-            .unsent_and_sent()
-            .0
-            .into_iter()
-            .map(|(_, post)| post))
-        .filter(|post| millis(post.source) == millis(self.key.source))
-        .filter(|post| post.id == self.key.id || was_edited(post))
-        .min_by_key(|post| post.text != self.text);
-        let key = match row {
-            Some(row) => PostKey {
-                id: self.key.id.clone(),
-                alias: Some(row.id.clone()).filter(|id| *id != self.key.id),
-                ..situation.key_of(row)
-            },
-            // The row is gone, and news that has taken its id and label has not been sent.
-            None if situation
-                .document
-                .posts()
-                .any(|(_, post)| post.id == self.key.id) =>
-            {
-                PostKey {
-                    matching: Matching::Text,
-                    ..self.key.clone()
-                }
-            }
-            None => self.key.clone(),
-        };
-        Sent::posted(key, self.text.clone(), situation.now)
-    }
+/// The record of `post` being given to a job, unless an `earlier` one says the same and has time left.
+pub fn offer(
+    situation: &Situation<'_>,
+    queue: &QueueName,
+    post: &Post,
+    earlier: Option<&(Instant, Offer)>,
+) -> Option<Offer> {
+    let posts = situation.document.posts().map(|(_, other)| other);
+    let neighbours =
+        posts.filter(|other| !other.has_id && other.label == post.label && other.id != post.id);
+    let neighbours: Vec<_> = neighbours.map(|other| other.id.clone()).collect();
+    let crowded = neighbours.len() > MOST_NEIGHBOURS;
+    let offer = Offer {
+        queue: queue.clone(),
+        post: situation.key_of(post),
+        text: super::sent::recorded_text(&post.text),
+        neighbours: if crowded { Vec::new() } else { neighbours },
+        crowded,
+    };
+    let is_repeat = earlier
+        .is_some_and(|(at, earlier)| *earlier == offer && situation.now - *at < Span::minutes(1));
+    (!is_repeat).then_some(offer)
 }
 
-/// Works out which post `queue done ID` is about.
-pub fn referent(situation: &Situation<'_>, id: &str, offer: Option<&Offer>) -> Referent {
+/// The offered post, under the key of its row as that is now. The row may have a new label or
+/// another text, but with another source it is another post.
+fn accepted(offer: &Offer, situation: &Situation<'_>) -> Sent {
+    let (offered, millis) = (&offer.post, |instant: Option<Instant>| {
+        instant.map(Instant::to_millis)
+    });
+    let was_edited = |post: &Post| {
+        let same_label = millis(post.labelled_at()) == millis(offered.label);
+        !post.has_id && same_label && !offer.crowded && !offer.neighbours.contains(&post.id)
+    };
+    let row = (situation
+        .unsent_and_sent()
+        .0
+        .into_iter()
+        .map(|(_, post)| post))
+    .filter(|post| millis(post.source) == millis(offered.source))
+    .filter(|post| post.id == offered.id || was_edited(post))
+    .min_by_key(|post| super::sent::recorded_text(&post.text) != offer.text);
+    let key = match row {
+        Some(row) => PostKey {
+            id: offered.id.clone(),
+            alias: Some(row.id.clone()).filter(|id| *id != offered.id),
+            ..situation.key_of(row)
+        },
+        // The row is gone, and news that has taken its id and label has not been sent.
+        None if situation
+            .document
+            .posts()
+            .any(|(_, post)| post.id == offered.id) =>
+        {
+            PostKey {
+                matching: Matching::Text,
+                ..offered.clone()
+            }
+        }
+        None => offered.clone(),
+    };
+    Sent::posted(key, offer.text.clone(), situation.now)
+}
+
+/// Works out which post `queue done ID` is about. `offer` is the last one of that id, with its time.
+pub fn referent(situation: &Situation<'_>, id: &str, offer: Option<&(Instant, Offer)>) -> Referent {
     let now = situation.now;
     let attempt = attempt_named(situation, id);
     if let Some(attempt) = attempt.filter(|attempt| attempt.may_be_out()) {
@@ -102,9 +105,7 @@ pub fn referent(situation: &Situation<'_>, id: &str, offer: Option<&Offer>) -> R
         .filter(|sent| sent.key.id == id)
         .map(|sent| sent.at)
         .max();
-    let is_current = |offer: &&Offer| {
-        offer.key.id == id && now - offer.at <= OFFER_LIFE && last_sent < Some(offer.at)
-    };
+    let is_current = |(at, _): &&(Instant, Offer)| now - *at <= OFFER_LIFE && last_sent < Some(*at);
     let rows = situation
         .next()
         .into_iter()
@@ -117,7 +118,7 @@ pub fn referent(situation: &Situation<'_>, id: &str, offer: Option<&Offer>) -> R
         .find(|post| post.id == id)
         .filter(could_be_out);
     let post = match (offer.filter(is_current), row) {
-        (Some(offer), _) => offer.accepted(situation),
+        (Some((_, offer)), _) => accepted(offer, situation),
         (None, Some(post)) => Sent::posted(situation.key_of(post), post.text.clone(), now),
         (None, None) if last_sent.is_some() => return Referent::Recorded,
         (None, None) => return Referent::Nothing,

@@ -204,3 +204,8 @@ impl<'a> Situation<'a> {
             .then_some(slot)
     }
 }
+
+/// As much of a post's text as a record holds. Escaped at six bytes each, it is still inside a record's limit.
+pub fn recorded_text(text: &str) -> String {
+    crate::sys::text::clip(text, 8000).into_owned()
+}

@@ -11,6 +11,7 @@ use super::{Content, Unreadable};
 use crate::config::{Format, Queue};
 use crate::error::{Context, Error, Refusal, Result};
 use crate::git::Repo;
+use crate::journal::{Journal, LockFile};
 use crate::sys::disk;
 use crate::sys::limit;
 use crate::sys::lock::Lock;
@@ -147,7 +148,7 @@ impl<'a> Store<'a> {
     /// Held from reading the file until after replacing it.
     pub fn lock(&self) -> Result<Lock> {
         let lock = Lock::acquire(
-            &self.repo.data_dir().join("queue.lock"),
+            &Journal::of(self.repo).beside(&LockFile::queues()),
             self.repo.sharing(),
         )?;
         disk::sweep(&self.path);

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use super::retries::{self, Here};
 use super::{LostRecords, Need};
-use crate::config::{Cadence, Channel};
-use crate::error::{Error, Refusal, Result};
-use crate::model::Receipt;
+use crate::config::{Cadence, Channel, FILE_NAME};
+use crate::error::{Error, Refusal};
+use crate::model::{Cause, Receipt, RecordId, Retry, RetryEvent, Status};
 use crate::state::{ChannelState, Frozen, Streak, Unprobed};
 use crate::sys::text::{count, join, shell_word};
 use crate::time::{Instant, Span};
@@ -23,8 +23,14 @@ pub struct Applicant<'a> {
     /// The targets that it is to cover.
     pub targets: &'a [String],
     pub if_due: bool,
-    /// The successes that the journal has under its run id; `None` if that id is a fresh one.
-    pub successes: Option<Vec<&'a Receipt>>,
+    /// The channel's receipts under its run id, each with whether it counts; `None` if that id is a fresh one.
+    pub earlier: Option<Vec<(&'a Receipt, bool)>>,
+    /// For a detached retry, the record that armed it.
+    pub armed_by: Option<RecordId>,
+    /// Whether the remote should have had a say, and has not.
+    pub is_offline: bool,
+    /// Whether this is a CI runner that cannot know what earlier jobs have done.
+    pub is_forgetful: bool,
     pub here: &'a Here,
     pub lost: Option<LostRecords>,
     /// How it, or the config, falls short of the seal.
@@ -42,30 +48,43 @@ pub struct Checkout {
     pub changed: Vec<String>,
 }
 
-/// The refusal of an effect that the seal does not cover.
-pub fn unsealed(breach: String) -> Error {
-    Error::refused(Refusal::Unsealed, breach).hint(
-        "go back to what was sealed; only someone who holds a trusted key can seal something else",
-    )
+/// The refusal of an effect during a freeze.
+pub(super) fn frozen(freeze: &Frozen) -> Error {
+    Error::refused(Refusal::Frozen, freeze.to_string()).hint("wait, or ask whoever froze it")
 }
 
-/// What is to happen to an attempt that is not refused.
-#[derive(Debug, PartialEq)]
+/// The error of a CI runner that would have to remember `what`, and has no journal to tell it.
+pub(super) fn forgetful(what: &str) -> Error {
+    Error::new(format!("this CI runner began with an empty journal, so it cannot tell {what}")).hint(format!(
+        "put `sync = \"origin\"` on the first line of {FILE_NAME}, and run `kittyclaw journal sync --create` once; or `sync = false`, if this clone is kept and is the only one"
+    ))
+}
+
+/// What is to happen to an attempt.
 pub enum Admission {
-    /// `earlier_work` is set when only its probes are to be repeated.
-    Start {
-        attempt: u32,
-        earlier_work: Option<Unprobed>,
-    },
+    Start(Box<Started>),
     /// The work has been done, as this sentence explains.
     NothingToDo(String),
+    /// The record, if there is one, lets the watchdog see the refusal.
+    Refused(Error, Option<Retry>),
+}
+
+/// An attempt that may start.
+pub struct Started {
+    /// Its `started` receipt.
+    pub receipt: Receipt,
+    /// When its work began.
+    pub began: Instant,
+    /// Set if an earlier attempt did the work, so that only the probes are repeated.
+    pub earlier_work: Option<Unprobed>,
 }
 
 struct Case<'a> {
     channel: &'a Channel,
     state: &'a ChannelState,
     applicant: &'a Applicant<'a>,
-    streak: Streak,
+    /// One for each target that the attempt is for.
+    streaks: Vec<Streak>,
     need: Option<Need>,
     now: Instant,
 }
@@ -76,53 +95,56 @@ pub fn admit(
     state: &ChannelState,
     applicant: &Applicant<'_>,
     now: Instant,
-) -> Result<Admission> {
+) -> Admission {
     let work = &applicant.receipt.work;
-    let streak = state
-        .streak(work.subject.as_ref())
-        .on_version(work.version.as_deref());
+    let streaks = state
+        .tries(work.subject.as_ref())
+        .streaks
+        .among(applicant.targets)
+        .into_iter();
+    let streaks = streaks
+        .map(|(_, streak)| streak.clone().on_version(work.version.as_deref()))
+        .collect();
     let case = Case {
         channel,
         state,
         applicant,
-        streak,
+        streaks,
         need: Need::current(channel, now),
         now,
     };
 
-    if let Some(breach) = &applicant.breach {
-        return Err(unsealed(breach.clone()));
-    }
-    if applicant.here.is_running {
-        let name = &applicant.receipt.channel;
-        return Err(Error::refused(
-            Refusal::Running,
-            format!("another run of {name} is still going"),
-        ));
-    }
-    if let Some(why) = case.has_succeeded().or_else(|| case.is_not_due()) {
-        return Ok(Admission::NothingToDo(why));
-    }
-    let refusals = [
-        Case::frozen,
-        Case::running_elsewhere,
-        Case::wrong_branch,
-        Case::dirty,
-        Case::damaged,
-        Case::outcome_unknown,
-        Case::success_in_the_future,
-        Case::blocked,
-        Case::over_budget,
-        Case::backing_off,
-        Case::stopped,
-    ];
-    match refusals.iter().find_map(|row| row(&case)) {
-        Some(refusal) => Err(refusal),
-        None => Ok(Admission::Start {
-            attempt: case.streak.attempts + 1,
-            earlier_work: case.earlier_work(),
-        }),
-    }
+    let nothing_to_do = |why: Option<String>| why.map(Admission::NothingToDo);
+    let first_of = |rows: &[fn(&Case<'_>) -> Option<Error>]| {
+        rows.iter()
+            .find_map(|row| row(&case))
+            .map(|error| case.refuse(error))
+    };
+    nothing_to_do(case.is_disarmed())
+        .or_else(|| {
+            first_of(&[
+                |it| it.unsealed(),
+                |it| it.forgetful(),
+                |it| it.running_here(),
+            ])
+        })
+        .or_else(|| nothing_to_do(case.has_succeeded().or_else(|| case.is_not_due())))
+        .or_else(|| {
+            first_of(&[
+                |it| it.frozen(),
+                |it| it.running_elsewhere(),
+                |it| it.wrong_branch(),
+                |it| it.dirty(),
+                |it| it.damaged(),
+                |it| it.outcome_unknown(),
+                |it| it.success_in_the_future(),
+                |it| it.blocked(),
+                |it| it.over_budget(),
+                |it| it.backing_off(),
+                |it| it.stopped(),
+            ])
+        })
+        .unwrap_or_else(|| Admission::Start(Box::new(case.start())))
 }
 
 impl Case<'_> {
@@ -138,12 +160,102 @@ impl Case<'_> {
         instant.in_zone(self.channel.zone).to_string()
     }
 
+    fn start(&self) -> Started {
+        let (applicant, earlier_work) = (self.applicant, self.earlier_work());
+        // After a reset, a run id that is used again still needs a number of its own.
+        let used = applicant
+            .earlier
+            .iter()
+            .flatten()
+            .filter_map(|(receipt, _)| receipt.attempt);
+        let last = used
+            .chain(self.streaks.iter().map(|streak| streak.attempts))
+            .max();
+        let mut receipt = Receipt {
+            status: Status::Started,
+            attempt: last.map(|last| last.saturating_add(1)),
+            ..applicant.receipt.clone()
+        };
+        receipt.timing.deadline = Some(self.now + self.channel.time_limit());
+        receipt.origin.offline = applicant.is_offline;
+        if let Some(work) = &earlier_work {
+            receipt.observed.cause = Some(Cause::ProbesOnly);
+            receipt.origin.commit.clone_from(&work.commit);
+            receipt.timing.started_at = Some(work.began);
+        }
+        Started {
+            began: receipt.began(self.now),
+            receipt,
+            earlier_work,
+        }
+    }
+
+    /// A count that successes filled is no trouble until it has refused an attempt.
+    fn refuse(&self, error: Error) -> Admission {
+        let is_news = error.refusal == Some(Refusal::Blocked)
+            && self.capped().any(|streak| streak.is_settled);
+        Admission::Refused(
+            error,
+            is_news.then(|| Retry::about(self.applicant.receipt, RetryEvent::Refused)),
+        )
+    }
+
+    fn capped(&self) -> impl Iterator<Item = &Streak> {
+        self.streaks
+            .iter()
+            .filter(|streak| retries::is_capped(&self.channel.retry, streak))
+    }
+
+    fn is_disarmed(&self) -> Option<String> {
+        let (by, tries) = (
+            self.applicant.armed_by?,
+            self.state
+                .tries(self.applicant.receipt.work.subject.as_ref()),
+        );
+        let why = "the retry is no longer needed: an attempt, success, stop or reset came first";
+        tries
+            .armed
+            .iter()
+            .all(|armed| armed.by != by)
+            .then(|| why.into())
+    }
+
+    fn unsealed(&self) -> Option<Error> {
+        self.applicant.breach.clone().map(crate::policy::unsealed)
+    }
+
+    /// A plain run is asked for each time. A slot, a run id and a subject promise something about earlier runs.
+    fn forgetful(&self) -> Option<Error> {
+        let Applicant {
+            receipt,
+            if_due,
+            earlier,
+            is_forgetful,
+            ..
+        } = self.applicant;
+        let must_remember = *if_due || earlier.is_some() || receipt.work.subject.is_some();
+        (*is_forgetful && must_remember)
+            .then(|| forgetful(&format!("whether {} has been deployed", self.name())))
+    }
+
+    fn running_here(&self) -> Option<Error> {
+        self.applicant.here.is_running.then(|| {
+            Error::refused(
+                Refusal::Running,
+                format!("another run of {} is still going", self.name()),
+            )
+        })
+    }
+
     /// One run id deploys each target once.
     fn has_succeeded(&self) -> Option<String> {
         let successes = self
             .applicant
-            .successes
-            .as_ref()
+            .earlier
+            .iter()
+            .flatten()
+            .filter(|(receipt, counts)| *counts && receipt.is_success());
+        let successes = Some(Vec::from_iter(successes.map(|(receipt, _)| *receipt)))
             .filter(|all| !all.is_empty())?;
         let done: BTreeSet<_> = successes
             .iter()
@@ -175,10 +287,7 @@ impl Case<'_> {
     }
 
     fn frozen(&self) -> Option<Error> {
-        self.applicant.freeze.map(|frozen| {
-            Error::refused(Refusal::Frozen, frozen.to_string())
-                .hint("wait, or ask whoever froze it")
-        })
+        self.applicant.freeze.map(frozen)
     }
 
     fn wrong_branch(&self) -> Option<Error> {
@@ -247,16 +356,16 @@ impl Case<'_> {
         )))
     }
 
-    /// No later success speaks for another run id or another subject.
+    /// A later success makes lost records harmless, but not for a known run id or a subject, of which it says nothing.
     fn damaged(&self) -> Option<Error> {
         let Applicant {
             receipt,
             targets,
-            successes,
+            earlier,
             lost,
             ..
         } = self.applicant;
-        let is_particular = successes.is_some() || receipt.work.subject.is_some();
+        let is_particular = earlier.is_some() || receipt.work.subject.is_some();
         let lost =
             lost.filter(|lost| is_particular || !lost.are_superseded(self.state, targets))?;
         Some(lost.refusal(&format!("{} may have been deployed already", self.name())))
@@ -299,24 +408,33 @@ impl Case<'_> {
     }
 
     fn blocked(&self) -> Option<Error> {
-        retries::is_capped(&self.channel.retry, &self.streak).then(|| {
-            let attempts = count(self.streak.attempts, "attempt");
-            Error::refused(
-                Refusal::Blocked,
-                format!(
-                    "{} is blocked: {attempts} in a row made no progress",
-                    self.name()
-                ),
-            )
-            .hint(format!(
-                "mend the cause, then run `kittyclaw retry reset {}`",
-                self.flag()
+        let capped = self.capped().map(|streak| streak.attempts).max();
+        capped
+            .or(retries::sealed_cap(
+                self.channel,
+                self.state,
+                self.applicant.targets,
             ))
-        })
+            .map(|attempts| {
+                let attempts = count(attempts, "attempt");
+                Error::refused(
+                    Refusal::Blocked,
+                    format!(
+                        "{} is blocked: {attempts} in a row made no progress",
+                        self.name()
+                    ),
+                )
+                .hint(format!(
+                    "mend the cause, then run `kittyclaw retry reset {}`",
+                    self.flag()
+                ))
+            })
     }
 
     fn backing_off(&self) -> Option<Error> {
-        let until = retries::available_at(&self.channel.retry, self.state, &self.streak, self.now)?;
+        let available_at =
+            |streak| retries::available_at(&self.channel.retry, self.state, streak, self.now);
+        let until = self.streaks.iter().filter_map(available_at).max()?;
         (self.now < until).then(|| {
             let (name, wait, until) = (self.name(), until - self.now, self.show(until));
             Error::refused(
@@ -328,7 +446,10 @@ impl Case<'_> {
 
     fn stopped(&self) -> Option<Error> {
         (self.applicant.if_due
-            && retries::is_stopped(self.channel, self.state, &self.streak, self.now))
+            && self
+                .streaks
+                .iter()
+                .any(|streak| retries::is_stopped(self.channel, self.state, streak, self.now)))
         .then(|| {
             Error::refused(
                 Refusal::Stopped,
@@ -347,7 +468,18 @@ impl Case<'_> {
     /// The work whose probes alone need repeating: the same job, on the same commit, in the same
     /// slot. Someone who runs it by hand after a reset means to deploy.
     fn earlier_work(&self) -> Option<Unprobed> {
-        let (work, receipt) = (self.streak.unprobed.as_ref()?, self.applicant.receipt);
+        let (work, receipt) = (
+            self.streaks.first()?.unprobed.as_ref()?,
+            self.applicant.receipt,
+        );
+        // A later deploy of one of its targets has replaced that part of the work.
+        if self
+            .streaks
+            .iter()
+            .any(|streak| streak.unprobed.as_ref() != Some(work))
+        {
+            return None;
+        }
         let [began, ended] = [work.began, work.at].map(|at| self.state.believe(at, self.now));
         let same_run = work.run == receipt.run;
         let same_slot = match self.need {

@@ -23,7 +23,14 @@ pub fn for_channel(
             standing.available_at.filter(|at| *at > now)? - now,
         ))
     });
-    let last = state.last_result;
+    let last = super::last_failure(channel, state)
+        .map(|(last, _)| last)
+        .or(state.results.last);
+    let failed = Vec::from_iter(
+        super::retries::failing(channel, state)
+            .into_iter()
+            .filter_map(|(target, _)| target),
+    );
     let need = Need::current(channel, now);
     if any(RetryState::Running) {
         "Do not redeploy: a run is going now.".into()
@@ -49,8 +56,21 @@ pub fn for_channel(
     {
         "No redeploy is needed.".into()
     } else if !channel.command.is_empty() {
+        // Where only some targets have failed and nothing else is due, the others are left alone.
+        let is_partial = failed.len() < channel.targets.len()
+            && need.is_none_or(|need| {
+                need.lacking(state, &channel.targets)
+                    .iter()
+                    .all(|it| failed.contains(it))
+            });
+        let targets = String::from_iter(
+            failed
+                .iter()
+                .filter(|_| is_partial)
+                .map(|target| format!(" --target {}", shell_word(target))),
+        );
         format!(
-            "Redeploy{}: kittyclaw run {flag}",
+            "Redeploy{}: kittyclaw run {flag}{targets}",
             waiting
                 .map(|(_, wait)| format!(" in {wait}"))
                 .unwrap_or_default()

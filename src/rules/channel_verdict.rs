@@ -4,7 +4,7 @@ use super::Calendar;
 use super::verdict::{Finding, Verdict};
 use crate::config::{Cadence, Channel};
 use crate::model::{Cause, ChannelName, Level, Reason, Status, Subject};
-use crate::rules::{Need, is_capped};
+use crate::rules::{Need, retries};
 use crate::state::{ChannelState, OpenRun, State};
 use crate::sys::text::{count, excerpt, join};
 use crate::time::{Instant, Span};
@@ -55,6 +55,16 @@ pub fn judge(name: &ChannelName, channel: &Channel, state: &State, now: Instant)
     }
 }
 
+/// ` for eu, us`, or nothing if no target is named.
+fn of_targets<'a>(targets: impl Iterator<Item = Option<&'a str>>) -> String {
+    let names = join(targets.flatten(), ", ");
+    if names.is_empty() {
+        names
+    } else {
+        format!(" for {}", excerpt(&names, 200))
+    }
+}
+
 impl Case<'_> {
     fn show(&self, instant: Instant) -> String {
         instant.in_zone(self.channel.zone).to_string()
@@ -95,7 +105,8 @@ impl Case<'_> {
             .max_by_key(|run| run.at);
         let ended = self
             .state
-            .last_result
+            .results
+            .last
             .filter(|last| need.includes(last.began, last.at));
         let trace = match (
             open.filter(|run| ended.is_none_or(|last| last.at <= run.at)),
@@ -119,7 +130,8 @@ impl Case<'_> {
             (None, None)
                 if self
                     .state
-                    .last_result
+                    .results
+                    .last
                     .is_some_and(|last| last.at >= need.since) =>
             {
                 "the last run began before it".into()
@@ -140,10 +152,42 @@ impl Case<'_> {
                 .values()
                 .any(|run| run.subject.as_ref() == subject && self.is_running(run))
         };
-        let mut capped = self.state.streaks().filter(|(subject, streak)| {
-            is_capped(&self.channel.retry, streak) && !in_flight(*subject)
-        });
-        let (subject, streak) = capped.next()?;
+        let mut capped = self
+            .state
+            .all_tries()
+            .filter(|(subject, _)| !in_flight(*subject))
+            .filter_map(|(subject, tries)| {
+                let mut streaks = tries.streaks.among(&self.channel.targets);
+                let all = streaks.len();
+                streaks.retain(|(_, streak)| {
+                    retries::is_capped(&self.channel.retry, streak) && !streak.is_settled
+                });
+                let attempts = streaks.iter().map(|(_, streak)| streak.attempts).max()?;
+                Some((
+                    subject,
+                    attempts,
+                    of_targets(
+                        streaks
+                            .iter()
+                            .filter(|_| streaks.len() < all)
+                            .map(|(target, _)| *target),
+                    ),
+                ))
+            });
+        let Some((subject, attempts, of)) = capped.next() else {
+            let attempts = retries::sealed_cap(self.channel, self.state, &self.channel.targets)?;
+            let is_over = !self
+                .state
+                .open_runs
+                .values()
+                .any(|run| self.is_running(run));
+            return is_over.then(|| {
+                format!(
+                    "blocked after {} without a success",
+                    count(attempts, "attempt")
+                )
+            });
+        };
         let on = subject
             .map(|subject| format!(" on {}", excerpt(subject, 60)))
             .unwrap_or_default();
@@ -151,8 +195,8 @@ impl Case<'_> {
             .filter(|n| *n > 0)
             .map(|n| format!(" (and {})", count(n, "other subject")));
         Some(format!(
-            "blocked after {} without progress{on}{}",
-            count(streak.attempts, "attempt"),
+            "blocked{of} after {} without progress{on}{}",
+            count(attempts, "attempt"),
             others.unwrap_or_default()
         ))
     }
@@ -168,11 +212,19 @@ impl Case<'_> {
     }
 
     fn failed(&self) -> Option<String> {
-        let failures = self.state.failures_in_a_row;
-        let last = self
-            .state
-            .last_result
-            .filter(|_| failures >= self.channel.failures)?;
+        let mut failing = retries::failing(self.channel, self.state);
+        failing.retain(|(_, results)| results.failures_in_a_row >= self.channel.failures);
+        let (_, results) = failing
+            .iter()
+            .max_by_key(|(_, results)| results.last_failure.map(|last| last.at))?;
+        let (last, failures) = (results.last_failure?, results.failures_in_a_row);
+        let is_partial = failing.len() != self.channel.targets.len();
+        let of = of_targets(
+            failing
+                .iter()
+                .filter(|_| is_partial)
+                .map(|(target, _)| *target),
+        );
         let cause = last
             .cause
             .map(|cause| format!(" ({cause})"))
@@ -183,15 +235,30 @@ impl Case<'_> {
             format!(" {failures} times in a row, last")
         };
         Some(format!(
-            "failed{times} at {}{}",
+            "failed{of}{times} at {}{}",
             self.show(last.at),
             cause.unwrap_or_default()
         ))
     }
 
     fn stuck(&self) -> Option<String> {
-        let superseded =
-            |run: &OpenRun| self.state.last_success_began >= run.at + self.channel.timeout;
+        let superseded = |run: &OpenRun| {
+            let targets = if run.targets.is_empty() {
+                &self.channel.targets
+            } else {
+                &run.targets
+            };
+            let of_each = targets.iter().map(|target| {
+                self.state
+                    .target_results
+                    .of(Some(target))
+                    .last_success_began
+            });
+            of_each
+                .min()
+                .unwrap_or(self.state.results.last_success_began)
+                >= run.at + self.channel.timeout
+        };
         let stuck = self
             .state
             .open_runs
@@ -218,7 +285,8 @@ impl Case<'_> {
             .map(|span| ("a run has taken", span));
         let took = self
             .state
-            .last_result
+            .results
+            .last
             .and_then(|last| Some(("the last run took", Span::millis(last.duration_ms?))));
         let (what, span) = taking
             .into_iter()
@@ -230,9 +298,9 @@ impl Case<'_> {
     fn retry_overdue(&self) -> Option<String> {
         let due = self
             .state
-            .streaks()
-            .filter_map(|(_, streak)| streak.armed)
-            .map(|(_, due)| due)
+            .all_tries()
+            .flat_map(|(_, tries)| &tries.armed)
+            .map(|armed| armed.due)
             .min()?;
         (self.now > due + RETRY_PATIENCE)
             .then(|| format!("the retry that was due at {} never started", self.show(due)))

@@ -12,13 +12,15 @@ pub mod incidents;
 pub mod notices;
 pub mod recording;
 mod retries;
+pub mod sending;
 mod slots;
 mod verdict;
+pub mod watching;
 
-pub use admission::{Admission, Applicant, Checkout, admit, unsealed};
+pub use admission::{Admission, Applicant, Checkout, Started, admit};
 pub use calendar::Calendar;
 pub use coverage::{Need, next_deadline};
 pub use damage::LostRecords;
-pub use retries::{Here, RetryState, Standing, available_at, is_capped, standings};
+pub use retries::{Here, NextStep, RetryState, Standing, last_failure, next_step, standings};
 pub use slots::{PastSuccesses, Slot, SlotOutcome, history};
 pub use verdict::{Finding, Health, Verdict};

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::Need;
 use crate::config::{Channel, RetryPolicy};
 use crate::model::{ChannelName, ClaimId, RunId, WorkSubject};
-use crate::state::{ChannelState, SKEW, Streak};
+use crate::state::{Armed, ChannelState, LastResult, Results, SKEW, Streak, Tries};
 use crate::time::{Instant, Span};
 
 /// What only this clone knows of a channel's runs.
@@ -37,6 +37,8 @@ pub enum RetryState {
 pub struct Standing {
     pub channel: ChannelName,
     pub subject: Option<WorkSubject>,
+    /// `None` where all targets stand alike.
+    pub target: Option<String>,
     pub state: RetryState,
     pub attempts: u32,
     pub max_runs: u32,
@@ -47,12 +49,100 @@ pub struct Standing {
 }
 
 /// Whether the streak has used all the attempts that it is allowed.
-pub fn is_capped(policy: &RetryPolicy, streak: &Streak) -> bool {
+pub(super) fn is_capped(policy: &RetryPolicy, streak: &Streak) -> bool {
     streak.attempts >= policy.max_runs.get()
 }
 
+/// How many attempts in a row have failed on one of `targets`, whatever their subjects, if under a seal
+/// that is too many. Where the config lists no targets a caller could invent them, so all count as one.
+pub(super) fn sealed_cap(
+    channel: &Channel,
+    state: &ChannelState,
+    targets: &[String],
+) -> Option<u32> {
+    let of_targets = state
+        .target_results
+        .among(targets)
+        .into_iter()
+        .map(|(_, results)| results.sealed_attempts);
+    let attempts = if channel.targets.is_empty() {
+        state.results.sealed_attempts
+    } else {
+        of_targets.max()?
+    };
+    (attempts >= channel.retry.max_runs.get()).then_some(attempts)
+}
+
+/// What the end of an attempt calls for.
+#[derive(Debug, PartialEq)]
+pub enum NextStep {
+    Nothing,
+    /// The next attempt may start at this time.
+    RetryAt(Instant),
+    /// This many attempts in a row have made no progress, and no more may start.
+    Block(u32),
+}
+
+/// What follows from the attempt on `subject` and `targets` whose result has just been folded.
+pub fn next_step(
+    channel: &Channel,
+    state: &ChannelState,
+    subject: Option<&WorkSubject>,
+    targets: &[String],
+    now: Instant,
+) -> NextStep {
+    let streaks = state.tries(subject).streaks.among(targets);
+    let streaks = || streaks.iter().map(|(_, streak)| *streak);
+    let capped = streaks().filter(|streak| is_capped(&channel.retry, streak) && !streak.is_settled);
+    if let Some(attempts) = capped
+        .map(|streak| streak.attempts)
+        .max()
+        .or(sealed_cap(channel, state, targets))
+    {
+        return NextStep::Block(attempts);
+    }
+    let due = streaks()
+        .filter_map(|streak| available_at(&channel.retry, state, streak, now))
+        .max();
+    due.filter(|_| streaks().all(|streak| streak.stopped_at.is_none()))
+        .map_or(NextStep::Nothing, NextStep::RetryAt)
+}
+
+/// The results of each target whose last run failed. A failure that is no such target's has no name.
+pub(super) fn failing<'a>(
+    channel: &'a Channel,
+    state: &'a ChannelState,
+) -> Vec<(Option<&'a str>, &'a Results)> {
+    let mut all = state.target_results.among(&channel.targets);
+    all.retain(|(target, _)| target.is_some());
+    if all
+        .iter()
+        .all(|(_, results)| results.last_failure != state.results.last_failure)
+    {
+        all.push((None, &state.results));
+    }
+    all.retain(|(_, results)| results.failures_in_a_row > 0);
+    all
+}
+
+/// The latest failure that no success has made good, and the most failures in a row of any target.
+pub fn last_failure(channel: &Channel, state: &ChannelState) -> Option<(LastResult, u32)> {
+    let failing = failing(channel, state);
+    let last = failing
+        .iter()
+        .filter_map(|(_, results)| results.last_failure)
+        .max_by_key(|last| last.at)?;
+    Some((
+        last,
+        failing
+            .iter()
+            .map(|(_, results)| results.failures_in_a_row)
+            .max()?,
+    ))
+}
+
 /// When the delay after the last failure ends.
-pub fn available_at(
+pub(super) fn available_at(
     policy: &RetryPolicy,
     state: &ChannelState,
     streak: &Streak,
@@ -100,7 +190,7 @@ pub(super) fn running_elsewhere<'a>(
     (is_foreign && now <= until).then_some((id, until))
 }
 
-/// One standing for each subject, or one for a channel that has made no attempt.
+/// One standing for each subject and for each of its targets that stands apart, or one for a channel that has made no attempt.
 pub fn standings(
     name: &ChannelName,
     channel: &Channel,
@@ -116,7 +206,14 @@ pub fn standings(
     let unknown_run = unfinished
         .filter(|(_, run)| !is_alive && run.attempt.is_some() && !channel.retry.rerun_unknown);
 
-    let standing = |(subject, streak): (Option<&WorkSubject>, &Streak)| {
+    let standing = |subject: Option<&WorkSubject>,
+                    target: Option<&str>,
+                    streak: &Streak,
+                    armed: &[Armed]| {
+        let is_for = |targets: &[String]| {
+            targets.is_empty() || target.is_none_or(|target| targets.iter().any(|it| it == target))
+        };
+        let own = target.map_or(channel.targets.clone(), |target| vec![target.into()]);
         // Until a run has seen a failure that is dated in the future, only its own date is known.
         let judged_at = if state.needs_sighting() {
             streak.failed_at.unwrap_or(now)
@@ -125,10 +222,15 @@ pub fn standings(
         };
         let available_at = available_at(&channel.retry, state, streak, judged_at);
         let retry_state = match () {
-            () if is_alive && unfinished.is_none_or(|(_, run)| run.subject.as_ref() == subject) => {
+            () if is_alive
+                && unfinished.is_none_or(|(_, run)| {
+                    run.subject.as_ref() == subject && is_for(&run.targets)
+                }) =>
+            {
                 RetryState::Running
             }
-            () if is_capped(&channel.retry, streak) => RetryState::Blocked,
+            () if is_capped(&channel.retry, streak) && !streak.is_settled => RetryState::Blocked,
+            () if sealed_cap(channel, state, &own).is_some() => RetryState::Blocked,
             () if is_stopped(channel, state, streak, now) => RetryState::Stopped,
             () if available_at.is_some_and(|until| now < until) => RetryState::BackingOff,
             () if unknown_run.is_some() => RetryState::Blocked,
@@ -137,17 +239,30 @@ pub fn standings(
         Standing {
             channel: name.clone(),
             subject: subject.cloned(),
+            target: target.map(String::from),
             state: retry_state,
             attempts: streak.attempts,
             max_runs: channel.retry.max_runs.get(),
             available_at: available_at.filter(|_| retry_state != RetryState::Blocked),
-            armed: streak.armed.is_some(),
+            armed: armed.iter().any(|armed| is_for(&armed.targets)),
             unknown_run: unknown_run.map(|(id, _)| id.clone()),
         }
     };
-    let all: Vec<_> = state.streaks().map(standing).collect();
+    let of_subject = |(subject, tries): (_, &Tries)| -> Vec<_> {
+        let mut streaks = tries.streaks.among(&channel.targets);
+        if streaks.iter().all(|(_, streak)| *streak == streaks[0].1) {
+            streaks = vec![(None, streaks[0].1)];
+        } else {
+            streaks.retain(|(target, streak)| target.is_some() || **streak != Streak::default());
+        }
+        streaks
+            .into_iter()
+            .map(|(target, streak)| standing(subject, target, streak, &tries.armed))
+            .collect()
+    };
+    let all: Vec<_> = state.all_tries().flat_map(of_subject).collect();
     if all.is_empty() {
-        vec![standing((None, &Streak::default()))]
+        vec![standing(None, None, &Streak::default(), &[])]
     } else {
         all
     }

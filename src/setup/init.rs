@@ -17,7 +17,8 @@ const LOOK_BACK: Span = Span::days(90);
 const HEAD: &str = "\
 # kittyclaw's config. Check each line that says \"guessed\".
 
-# Share the journal between clones and CI runners through this remote.
+# Share the journal between clones and CI runners through this remote. Begin it there once,
+# with `kittyclaw journal sync --create`.
 # sync = \"origin\"
 ";
 const NO_CHANNEL: &str = "

@@ -1,19 +1,17 @@
 //! One channel's receipts, folded: its successes, its failures, and the runs still open.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
-use super::SKEW;
-use super::live::Deployments;
-use super::sends::Sends;
-use super::streak::Streak;
+use super::live::Deployed;
+use super::sends::{Offers, Sends};
+use super::streak::{Armed, Tries};
 use super::successes::LatestSuccesses;
+use super::{PerTarget, Results, SKEW};
 use crate::config::MOST_PER_DAY;
 use crate::journal::Place;
-use crate::model::{
-    Cause, ClaimId, Receipt, Record, Retry, RetryEvent, RunId, Status, WorkSubject,
-};
+use crate::model::{ClaimId, Receipt, Record, Retry, RetryEvent, RunId, Status, WorkSubject};
 use crate::time::{Instant, Span};
 
 /// Runs that never finished are forgotten beyond this many, oldest first.
@@ -26,11 +24,10 @@ const WEEK: i64 = 7 * 86_400;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct ChannelState {
     pub successes: LatestSuccesses,
-    pub deployments: Deployments,
-    /// When the success that began last began.
-    pub last_success_began: Instant,
-    pub last_result: Option<LastResult>,
-    pub failures_in_a_row: u32,
+    pub deployments: PerTarget<Deployed>,
+    /// The latest results, whichever targets they were for.
+    pub results: Results,
+    pub target_results: PerTarget<Results>,
     /// The date of the earliest receipt that is dated in the future.
     pub earliest_future: Option<Instant>,
     /// When the earliest success that is dated in the future says that it began.
@@ -42,7 +39,7 @@ pub struct ChannelState {
     /// The run of the last attempt to start.
     last_attempt: Option<RunId>,
     /// By subject; the empty key is for attempts without one.
-    streaks: BTreeMap<WorkSubject, Streak>,
+    tries: BTreeMap<WorkSubject, Tries>,
     pub first_receipt_at: Option<Instant>,
     /// Whether any receipt is for something other than a post.
     pub has_deploys: bool,
@@ -52,6 +49,7 @@ pub struct ChannelState {
     claims: VecDeque<ClaimId>,
     /// The unsettled attempts of the queue that has this channel's name.
     pub sends: Sends,
+    pub offers: Offers,
     /// For each week, the first offset in the file of a receipt dated or labelled in it.
     weeks: BTreeMap<i64, u64>,
 }
@@ -65,19 +63,6 @@ pub(super) enum Sighted {
     At(Instant),
 }
 
-/// How the channel's latest run ended.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct LastResult {
-    pub at: Instant,
-    /// When the work began.
-    pub began: Instant,
-    pub status: Status,
-    pub exit_code: Option<i32>,
-    pub cause: Option<Cause>,
-    pub duration_ms: Option<u64>,
-    pub place: Place,
-}
-
 /// A run that has started and has no result yet.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct OpenRun {
@@ -87,13 +72,18 @@ pub struct OpenRun {
     pub claim: Option<ClaimId>,
     pub(super) commit: Option<String>,
     deadline: Option<Instant>,
-    targets: Vec<String>,
+    /// Empty for every target.
+    pub targets: Vec<String>,
     /// Whether a `retry reset` has followed it.
     pub dismissed: bool,
     seq: u64,
 }
 
 impl OpenRun {
+    fn target_names(&self) -> BTreeSet<&str> {
+        self.targets.iter().map(String::as_str).collect()
+    }
+
     /// How long it may take: as its start says, or else `default`.
     pub fn time_limit(&self, default: Span) -> Span {
         self.deadline.map_or(default, |deadline| deadline - self.at)
@@ -129,7 +119,7 @@ impl ChannelState {
             return;
         }
         if !receipt.status.is_terminal() {
-            return self.start(record, receipt);
+            return self.start(record, receipt, is_sealed);
         }
         let opened = self.close(receipt);
         if !future {
@@ -143,11 +133,11 @@ impl ChannelState {
         }
         match &opened {
             Some(run) if run.attempt.is_some() => self
-                .streak_mut(run.subject.as_ref())
-                .finish(record, receipt, run, is_sealed),
-            _ if receipt.is_success() => {
-                self.succeed_by_hand(record, receipt.work.subject.as_ref())
-            }
+                .tries_mut(run.subject.as_ref())
+                .update(&run.target_names(), |streak| {
+                    streak.finish(record, receipt, run, is_sealed)
+                }),
+            _ if receipt.is_success() => self.succeed_by_hand(record, receipt),
             _ => {}
         }
     }
@@ -212,7 +202,7 @@ impl ChannelState {
             .filter(|end| *end > now)
     }
 
-    fn start(&mut self, record: &Record, receipt: &Receipt) {
+    fn start(&mut self, record: &Record, receipt: &Receipt, is_sealed: bool) {
         // A run that went on offline may find that the remote had taken its start after all.
         let claim = &receipt.origin.claim;
         if claim.is_some()
@@ -225,8 +215,12 @@ impl ChannelState {
         }
         if receipt.attempt.is_some() {
             self.last_attempt = Some(receipt.run.clone());
-            self.streak_mut(receipt.work.subject.as_ref())
-                .start(record, receipt);
+            let targets = receipt.target_names();
+            self.tries_mut(receipt.work.subject.as_ref())
+                .update(&targets, |streak| streak.start(record, receipt));
+            if is_sealed {
+                self.update_results(&targets, |results| results.sealed_attempts += 1);
+            }
         }
         let subject = receipt.work.subject.clone();
         let run = OpenRun {
@@ -293,7 +287,7 @@ impl ChannelState {
         // A failure names only the targets that were done, so its start says which it may have touched.
         let touched = opened
             .filter(|_| !receipt.is_success())
-            .map(|run| run.targets.iter().map(String::as_str).collect());
+            .map(OpenRun::target_names);
         let result = receipt
             .is_success()
             .then_some(receipt.origin.commit.as_deref())
@@ -305,76 +299,89 @@ impl ChannelState {
         );
         if receipt.is_success() {
             self.successes.add(record, receipt, place);
-            let began = opened.map_or(
-                at - Span::millis(receipt.timing.duration_ms.unwrap_or(0)),
-                |run| run.at,
-            );
-            self.last_success_began = self.last_success_began.max(began);
         }
-        // An older receipt says nothing about how things stand now, whether it was back-dated or came
-        // late from a clone that was offline. But a failure is not dismissed for a slow clock.
-        let is_latest = |last: LastResult| match record.recorded_at {
-            Some(_) => last.at <= at,
-            None => last.at <= at + SKEW || receipt.status == Status::Failure,
+        let started = opened.map_or(
+            at - Span::millis(receipt.timing.duration_ms.unwrap_or(0)),
+            |run| run.at,
+        );
+        let names = receipt.target_names();
+        let targets = match opened
+            .filter(|run| !receipt.is_success() && (run.attempt.is_some() || names.is_empty()))
+        {
+            Some(run) => run.target_names(),
+            None => names,
         };
-        if self.last_result.is_none_or(is_latest) {
-            let status = receipt.status;
-            self.last_result = Some(LastResult {
-                at,
-                began: receipt.began(at),
-                status,
-                exit_code: receipt.observed.exit_code,
-                cause: receipt.observed.cause,
-                duration_ms: receipt
-                    .duration(at)
-                    .map(|span| (span.as_seconds() * 1000.0) as u64),
-                place,
-            });
-            self.failures_in_a_row = if status == Status::Failure {
-                self.failures_in_a_row.saturating_add(1)
-            } else {
-                0
-            };
-        }
+        self.update_results(&targets, |results| {
+            results.add(record, receipt, started, place)
+        });
     }
 
-    /// A success that `run` did not make still ends the need to retry.
-    fn succeed_by_hand(&mut self, record: &Record, subject: Option<&WorkSubject>) {
+    fn update_results(&mut self, targets: &BTreeSet<&str>, mut change: impl FnMut(&mut Results)) {
+        change(&mut self.results);
+        self.target_results.update(targets, change);
+    }
+
+    pub(super) fn forget_sealed_attempts(&mut self) {
+        self.update_results(&BTreeSet::new(), |results| results.sealed_attempts = 0);
+    }
+
+    /// A success that `run` did not make still ends the need to retry its targets.
+    fn succeed_by_hand(&mut self, record: &Record, receipt: &Receipt) {
+        let (subject, targets) = (receipt.work.subject.as_ref(), receipt.target_names());
         let follows = |at: Instant| record.recorded_at.is_none() || at <= record.at;
+        // A run that names no target cannot be matched with one, so any success settles it.
+        let settles = |run: &OpenRun| {
+            run.subject.as_ref() == subject
+                && follows(run.at)
+                && (targets.is_empty() || run.target_names().is_subset(&targets))
+        };
         let open_runs = &self.open_runs;
-        self.unfinished.take_if(|run| {
-            open_runs
-                .get(run)
-                .is_none_or(|run| run.subject.as_ref() == subject && follows(run.at))
-        });
-        if let Some(streak) = self
-            .streaks
-            .get_mut(key_of(subject))
-            .filter(|streak| follows(streak.last_at))
+        self.unfinished
+            .take_if(|run| open_runs.get(run).is_none_or(settles));
+        let names = Vec::from_iter(targets.iter().map(|name| name.to_string()));
+        if let Some(tries) = self.tries.get_mut(key_of(subject))
+            && tries
+                .streaks
+                .among(&names)
+                .iter()
+                .all(|(_, streak)| follows(streak.last_at))
         {
-            streak.succeed(subject.is_some());
+            tries.update(&targets, |streak| streak.succeed(subject.is_some()));
         }
     }
 
     pub(super) fn apply_retry(&mut self, record: &Record, retry: &Retry) {
-        let subject = retry.subject.as_ref();
+        let (subject, targets) = (
+            retry.subject.as_ref(),
+            retry.targets.iter().map(String::as_str).collect(),
+        );
         let concerns = |other: Option<&WorkSubject>| subject.is_none() || subject == other;
         match retry.event {
             RetryEvent::Armed => {
-                self.streak_mut(subject).armed = retry.available_at.map(|at| (record.id, at))
+                let armed = retry.available_at.map(|due| Armed {
+                    by: record.id,
+                    due,
+                    targets: retry.targets.clone(),
+                });
+                let tries = self.tries_mut(subject);
+                tries.update(&targets, |_| ());
+                tries.armed.extend(armed);
             }
             RetryEvent::Blocked => {}
+            RetryEvent::Refused => self
+                .tries_mut(subject)
+                .streaks
+                .update(&targets, |streak| streak.is_settled = false),
             RetryEvent::Stopped => {
-                self.streak_mut(subject);
-                let concerned = self
-                    .streaks
-                    .iter_mut()
-                    .filter(|(key, _)| concerns(Some(key)));
-                concerned.for_each(|(_, streak)| streak.stop(record.at));
+                self.tries_mut(subject);
+                for (_, tries) in self.tries.iter_mut().filter(|(key, _)| concerns(Some(key))) {
+                    tries.update(&BTreeSet::new(), |streak| streak.stop(record.at));
+                }
             }
             RetryEvent::Reset => {
-                self.streaks
-                    .retain(|key, streak| !concerns(Some(key)) || streak.reset());
+                self.tries
+                    .retain(|key, tries| !concerns(Some(key)) || tries.reset());
+                self.forget_sealed_attempts();
                 for (id, run) in self
                     .open_runs
                     .iter_mut()
@@ -387,23 +394,21 @@ impl ChannelState {
         }
     }
 
-    fn streak_mut(&mut self, subject: Option<&WorkSubject>) -> &mut Streak {
-        self.streaks.entry(key_of(subject).into()).or_default()
+    fn tries_mut(&mut self, subject: Option<&WorkSubject>) -> &mut Tries {
+        self.tries.entry(key_of(subject).into()).or_default()
     }
 
-    /// The streak of one subject, or of the attempts that have none.
-    pub fn streak(&self, subject: Option<&WorkSubject>) -> Streak {
-        self.streaks
-            .get(key_of(subject))
-            .cloned()
-            .unwrap_or_default()
+    /// The attempts on one subject, or those that have none.
+    pub fn tries(&self, subject: Option<&WorkSubject>) -> &Tries {
+        static NONE: std::sync::LazyLock<Tries> = std::sync::LazyLock::new(Tries::default);
+        self.tries.get(key_of(subject)).unwrap_or(&NONE)
     }
 
-    /// Every streak, with its subject.
-    pub fn streaks(&self) -> impl Iterator<Item = (Option<&WorkSubject>, &Streak)> {
-        self.streaks
+    /// The attempts on every subject.
+    pub fn all_tries(&self) -> impl Iterator<Item = (Option<&WorkSubject>, &Tries)> {
+        self.tries
             .iter()
-            .map(|(subject, streak)| (Some(subject).filter(|s| !s.is_empty()), streak))
+            .map(|(subject, tries)| (Some(subject).filter(|s| !s.is_empty()), tries))
     }
 
     /// The last attempt to start, if it has no result yet. No other attempt can still be running.

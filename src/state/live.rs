@@ -1,21 +1,14 @@
 //! Which commit each of a channel's targets was last given.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::PerTarget;
 use crate::time::Instant;
 
 /// Enough to find the commit to roll back to, even behind successes that name none.
 const MOST_SPELLS: usize = 4;
-
-/// What has been deployed to a channel.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Deployments {
-    /// By the receipts that name no target. A target begins as a copy of this.
-    whole: Deployed,
-    by_target: BTreeMap<String, Deployed>,
-}
 
 /// What has been deployed to one target.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -34,7 +27,7 @@ pub struct Spell {
     pub last: Instant,
 }
 
-impl Deployments {
+impl PerTarget<Deployed> {
     /// Takes in a result for `targets`, or for all if there are none. `Ok` holds a success's commit.
     pub(super) fn add(
         &mut self,
@@ -47,30 +40,7 @@ impl Deployments {
             Err(()) if deployed.current().is_some_and(|spell| spell.last > at) => {}
             Err(()) => deployed.failed_at = deployed.failed_at.max(Some(at)),
         };
-        if targets.is_empty() {
-            self.by_target
-                .values_mut()
-                .chain([&mut self.whole])
-                .for_each(apply);
-        }
-        for target in targets {
-            if !self.by_target.contains_key(*target) {
-                self.by_target.insert((*target).into(), self.whole.clone());
-            }
-            self.by_target.get_mut(*target).map(apply);
-        }
-    }
-
-    /// The targets that any result has named.
-    pub fn targets(&self) -> impl Iterator<Item = &String> {
-        self.by_target.keys()
-    }
-
-    /// What a target has been given or, for `None`, what the channel as a whole has.
-    pub fn of(&self, target: Option<&str>) -> &Deployed {
-        target
-            .and_then(|target| self.by_target.get(target))
-            .unwrap_or(&self.whole)
+        self.update(targets, apply);
     }
 }
 

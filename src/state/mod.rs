@@ -5,26 +5,31 @@ mod freezes;
 mod incident;
 mod live;
 mod outbox;
-mod seals;
+
+mod results;
 mod sends;
 mod streak;
 mod successes;
+mod targets;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use self::channel::Sighted;
-pub use self::channel::{ChannelState, LastResult, OpenRun};
+pub use self::channel::{ChannelState, OpenRun};
 pub use self::freezes::{Freezes, Frozen};
 pub use self::incident::{Incident, Incidents, Phase};
 pub use self::outbox::{Notice, NoticeKind, Outboxes};
-pub use self::seals::{Rejection, Seal, Seals};
+pub use self::results::{LastResult, Results};
+pub use self::targets::PerTarget;
+
 pub use self::sends::{SendAttempt, SendStage};
-pub use self::streak::{Streak, Unprobed};
+pub use self::streak::{Armed, Streak, Tries, Unprobed};
 pub use self::successes::{LatestSuccesses, Success};
 use crate::journal::Place;
-use crate::model::{Body, ChannelName, Record, RecordId, RetryEvent, SendEvent, Status, Subject};
+use crate::model::{Body, ChannelName, Receipt, Record, RecordId, SealChange, Subject};
+use crate::policy::{self, Rejection, Seals};
 use crate::time::{Instant, Span};
 
 /// How far clocks may disagree. A record that is dated further ahead than this is in the future.
@@ -58,12 +63,14 @@ impl State {
     /// Folds in the next record, which lies at `place` in the file.
     pub(crate) fn apply(&mut self, record: &Record, place: Place, now: Instant) {
         let future = record.at > now + SKEW;
-        let objection = self.seals.objection(record);
-        if let Some(why) = objection.filter(|_| self.loosens(record)) {
+        if let Some(why) = self.rejection(record) {
             self.seals.rejected.insert(record.id, why);
             return;
         }
-        let is_sealed = self.seals.over(record).is_some();
+        let (is_sealed, objection) = (
+            self.seals.over(record).is_some(),
+            self.seals.objection(record),
+        );
         self.seals.apply(record);
         match &record.body {
             Body::Receipt(receipt) if self.voided.contains(&record.id) => {
@@ -83,6 +90,10 @@ impl State {
                 .dated(&change.queue.channel(), record.at, future)
                 .sends
                 .apply(record, change),
+            Body::Offer(offer) => self
+                .channel_mut(&offer.queue.channel())
+                .offers
+                .apply(record, offer),
             Body::Sighting(sighting) => {
                 let channel = self.dated(&sighting.channel, record.at, future);
                 if !future && channel.needs_sighting() {
@@ -107,7 +118,11 @@ impl State {
                 }));
             }
             Body::Freeze(freeze) => self.freezes.apply(record, freeze, objection.is_none()),
-            Body::Seal(_)
+            Body::Seal(SealChange::Unsealed) => self
+                .channels
+                .values_mut()
+                .for_each(ChannelState::forget_sealed_attempts),
+            Body::Seal(SealChange::Sealed { .. })
             | Body::Step(_)
             | Body::Consumed(_)
             | Body::Voided(_)
@@ -117,34 +132,13 @@ impl State {
         }
     }
 
-    /// Whether a record would loosen a guard. This is the one list of what a seal asks a signature for.
-    fn loosens(&self, record: &Record) -> bool {
-        match &record.body {
-            Body::Voided(_) | Body::Repair(_) | Body::Seal(_) => true,
-            Body::Retry(retry) => retry.event == RetryEvent::Reset,
-            Body::Pause(pause) => pause.until.is_some(),
-            Body::Freeze(freeze) => freeze.until.is_none(),
-            Body::Send(change) => matches!(change.event, SendEvent::Released),
-            // Only `run` may say that its channel has succeeded, or that an attempt is over.
-            Body::Receipt(receipt) => {
-                let sealed = self
-                    .seals
-                    .over(record)
-                    .and_then(|seal| seal.rules.channels.get(&receipt.channel));
-                let channel = self.channel(&receipt.channel);
-                let is_relief = receipt.is_success()
-                    || channel
-                        .open_runs
-                        .get(&receipt.run)
-                        .is_some_and(|run| run.attempt.is_some())
-                    || receipt.status == Status::Cancelled && receipt.attempt.is_some();
-                let is_verdict = is_relief && receipt.origin.within.is_none();
-                is_verdict
-                    && sealed.is_some_and(|sealed| sealed.command.is_some())
-                    && !channel.has_started(receipt)
-            }
-            _ => false,
-        }
+    /// Why a record would count for nothing if it came next. The fold ignores exactly the records that a
+    /// transaction refuses.
+    pub fn rejection(&self, record: &Record) -> Option<Rejection> {
+        let seal = self.seals.over(record)?;
+        self.seals
+            .objection(record)
+            .filter(|_| policy::needs_key(&record.body, &seal.rules, self))
     }
 
     /// The channel, after taking note of the date of one of its records.
@@ -193,5 +187,22 @@ impl State {
             .iter()
             .find(|pause| (pause.from..pause.until).contains(&instant))
             .copied()
+    }
+}
+
+impl policy::Attempts for State {
+    fn is_claimed(&self, receipt: &Receipt) -> bool {
+        let channel = self.channel(&receipt.channel);
+        let is_sending = |attempt: &SendAttempt| {
+            attempt.stage == SendStage::Claimed
+                && Some(&attempt.claim) == receipt.origin.claim.as_ref()
+        };
+        channel.has_started(receipt)
+            || receipt.work.post.is_some() && channel.sends.iter().any(is_sending)
+    }
+
+    fn is_open(&self, receipt: &Receipt) -> bool {
+        let run = self.channel(&receipt.channel).open_runs.get(&receipt.run);
+        run.is_some_and(|run| run.attempt.is_some())
     }
 }

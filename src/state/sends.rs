@@ -2,11 +2,32 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{ClaimId, PostKey, Receipt, Record, SendChange, SendEvent};
+use crate::model::{ClaimId, Offer, PostKey, Receipt, Record, SendChange, SendEvent};
 use crate::time::Instant;
 
 /// Failed attempts are forgotten beyond this many, oldest first: their rows have long been dropped.
 const MOST_FAILED: usize = 256;
+
+/// Offers are forgotten beyond this many, oldest first.
+const MOST_OFFERS: usize = 4;
+
+/// The rows that `queue next` has lately given out of one queue, each with its time.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Offers(Vec<(Instant, Offer)>);
+
+impl Offers {
+    /// The last offer of the row that had this id.
+    pub fn of(&self, id: &str) -> Option<&(Instant, Offer)> {
+        self.0.iter().find(|(_, offer)| offer.post.id == id)
+    }
+
+    pub(super) fn apply(&mut self, record: &Record, offer: &Offer) {
+        self.0
+            .retain(|(_, earlier)| earlier.post.id != offer.post.id);
+        self.0.push((record.at, offer.clone()));
+        self.0.drain(..self.0.len().saturating_sub(MOST_OFFERS));
+    }
+}
 
 /// One queue's unsettled attempts, oldest first.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

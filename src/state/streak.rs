@@ -2,12 +2,53 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::OpenRun;
+use std::collections::BTreeSet;
+
+use super::{OpenRun, PerTarget};
 use crate::model::same_version;
 use crate::model::{Cause, Receipt, Record, RecordId, RunId, Status, Target};
 use crate::time::Instant;
 
-/// What the retry cap counts. A success, a reset or a new version of the subject starts it afresh.
+/// The attempts on one subject of one channel.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tries {
+    pub streaks: PerTarget<Streak>,
+    /// The retries that are waiting. No two are for the same target.
+    pub armed: Vec<Armed>,
+}
+
+/// A retry that a detached process is waiting to make.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Armed {
+    /// The record that armed it.
+    pub by: RecordId,
+    pub due: Instant,
+    /// Empty for every target.
+    pub targets: Vec<String>,
+}
+
+impl Tries {
+    /// Changes the streaks of `targets`, and cancels any retry that is waiting for one of them.
+    pub(super) fn update(&mut self, targets: &BTreeSet<&str>, change: impl FnMut(&mut Streak)) {
+        self.streaks.update(targets, change);
+        let is_apart = |armed: &Armed| {
+            !targets.is_empty()
+                && !armed.targets.is_empty()
+                && !armed.targets.iter().any(|it| targets.contains(&**it))
+        };
+        self.armed.retain(is_apart);
+    }
+
+    /// Forgets every count. Returns whether there is any finished work to remember.
+    pub(super) fn reset(&mut self) -> bool {
+        self.update(&BTreeSet::new(), Streak::reset);
+        self.streaks
+            .values_mut()
+            .any(|streak| streak.unprobed.is_some())
+    }
+}
+
+/// What the retry cap counts, for one target. A success, a reset or a new version of the subject starts it afresh.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Streak {
     version: Option<String>,
@@ -17,8 +58,8 @@ pub struct Streak {
     /// When the last attempt failed, if it did.
     pub failed_at: Option<Instant>,
     pub stopped_at: Option<Instant>,
-    /// The record that armed a retry, and when that is due.
-    pub armed: Option<(RecordId, Instant)>,
+    /// Whether the last attempt succeeded and none has been refused since, so that a full count is no trouble yet.
+    pub is_settled: bool,
     pub unprobed: Option<Unprobed>,
     pub(super) last_at: Instant,
 }
@@ -62,7 +103,7 @@ impl Streak {
             attempts: streak.attempts.saturating_add(1),
             failed_at: None,
             stopped_at: None,
-            armed: None,
+            is_settled: false,
             unprobed: streak
                 .unprobed
                 .filter(|_| receipt.observed.cause == Some(Cause::ProbesOnly)),
@@ -116,13 +157,14 @@ impl Streak {
         *self = Self {
             version: self.version.take(),
             attempts,
+            is_settled: true,
             last_at: self.last_at,
             ..Self::default()
         };
     }
 
-    /// Work that was done stays done. Returns whether there is any to remember.
-    pub(super) fn reset(&mut self) -> bool {
+    /// Work that was done stays done.
+    fn reset(&mut self) {
         let unprobed = self.unprobed.take().map(|work| Unprobed {
             dismissed: true,
             ..work
@@ -132,10 +174,9 @@ impl Streak {
             version: self.version.take(),
             ..Self::default()
         };
-        self.unprobed.is_some()
     }
 
     pub(super) fn stop(&mut self, at: Instant) {
-        (self.stopped_at, self.armed) = (Some(at), None);
+        self.stopped_at = Some(at);
     }
 }

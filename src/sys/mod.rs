@@ -9,6 +9,7 @@ pub mod json;
 pub mod limit;
 pub mod lock;
 pub mod parallel;
+mod passwords;
 pub mod path;
 pub mod process;
 pub mod script;
@@ -30,4 +31,19 @@ pub fn env_text(name: &str) -> Option<String> {
 /// The value of a variable that must be set. The error names only the variable.
 pub fn required_env(name: &str) -> Result<String, String> {
     env_text(name).ok_or_else(|| format!("the environment variable {name} is not set"))
+}
+
+/// Whether this is a CI service's job.
+pub fn is_on_ci() -> bool {
+    const MARKS: [&str; 7] = [
+        "CI",
+        "GITHUB_ACTIONS",
+        "GITLAB_CI",
+        "TF_BUILD",
+        "JENKINS_URL",
+        "TEAMCITY_VERSION",
+        "CODEBUILD_BUILD_ID",
+    ];
+    let mut values = MARKS.into_iter().filter_map(env_text);
+    values.any(|value| !value.eq_ignore_ascii_case("false") && value != "0")
 }

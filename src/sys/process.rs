@@ -11,6 +11,22 @@ use std::time::Duration;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{Pid, setsid};
 
+/// How a supervised command ended.
+#[derive(Debug)]
+pub enum Ending {
+    /// With 128 + N for a signal.
+    Exited(i32),
+    Cancelled {
+        signal: Signal,
+        code: Option<i32>,
+    },
+    TimedOut,
+    NotStarted {
+        program: String,
+        cause: io::Error,
+    },
+}
+
 /// The child's process id.
 pub fn pid(child: &Child) -> Pid {
     Pid::from_raw(child.id().cast_signed())

@@ -1,4 +1,6 @@
-//! Taking secrets out of text: a URL's credentials and query, and the values of variables.
+//! Taking secrets out of text: a URL's credentials and query, passwords, and the values of variables.
+
+use super::passwords;
 
 const MASK: &str = "?***";
 
@@ -21,8 +23,8 @@ const SECRET_WORDS: [&str; 13] = [
 /// Masking a shorter value would garble the text, and hide little.
 const SHORTEST_SECRET: usize = 4;
 
-/// The values of the variables in `named`, and of those whose names suggest a secret. Each line of a
-/// value counts by itself too.
+/// The values of the variables in `named`, and of those whose names suggest a secret, each line by
+/// itself; and the passwords inside any variable's value.
 pub fn in_environment(named: &[&str]) -> Vec<String> {
     let is_secret = |name: &str| {
         let upper = name
@@ -31,38 +33,78 @@ pub fn in_environment(named: &[&str]) -> Vec<String> {
             .replace("_PATH", "");
         named.contains(&name) || SECRET_WORDS.iter().any(|word| upper.contains(word))
     };
-    let values = std::env::vars_os().filter(|(name, _)| is_secret(&name.to_string_lossy()));
-    let lines = values.flat_map(|(_, value)| {
-        Vec::from_iter(
-            value
-                .to_string_lossy()
-                .lines()
-                .map(|line| line.trim().to_owned()),
-        )
+    let secrets = std::env::vars_os().flat_map(|(name, value)| {
+        let value = value.to_string_lossy();
+        let lines = value
+            .lines()
+            .filter(|_| is_secret(&name.to_string_lossy()))
+            .map(|line| line.trim().to_owned());
+        Vec::from_iter(lines.chain(passwords::in_value(&value)))
     });
-    lines
-        .filter(|line| line.len() >= SHORTEST_SECRET && !["true", "false"].contains(&line.as_str()))
-        .collect()
+    secrets.filter(|secret| is_worth_masking(secret)).collect()
 }
 
-/// `text` with `***` in the place of each of `values`, even where two overlap.
-pub fn mask_values(text: &str, values: &[String]) -> String {
-    let hits = values
-        .iter()
-        .filter(|value| !value.is_empty())
-        .flat_map(|value| text.match_indices(value.as_str()));
+fn is_worth_masking(secret: &str) -> bool {
+    secret.len() >= SHORTEST_SECRET && !["true", "false"].contains(&secret)
+}
+
+/// `text` with `***` in the place of each of `values` and of each password, even where two overlap,
+/// and with its URLs masked.
+pub fn mask(text: &str, values: &[String]) -> String {
+    let masked = mask_exactly(text, values);
+    if masked.contains(":/") || masked.contains(r":\/") {
+        mask_urls_in(&masked)
+    } else {
+        masked
+    }
+}
+
+/// `text` without the passwords of its URLs and connection strings. All else stays as it was typed.
+pub fn mask_passwords(text: &str) -> String {
+    mask_exactly(text, &passwords::in_value(text))
+}
+
+fn mask_exactly(text: &str, values: &[String]) -> String {
+    let hits = values.iter().flat_map(|value| {
+        memchr::memmem::find_iter(text.as_bytes(), value).map(|at| at..at + value.len())
+    });
     let mut hits: Vec<_> = hits
-        .map(|(start, value)| (start, start + value.len()))
+        .chain(passwords::in_text(text))
+        .filter(|hit| is_worth_masking(&text[hit.clone()]))
         .collect();
-    hits.sort_unstable();
+    hits.sort_unstable_by_key(|hit| hit.start);
     let (mut masked, mut done) = (String::new(), 0);
-    for (start, end) in hits {
-        if start >= done {
-            masked.extend([&text[done..start], "***"]);
+    for hit in hits {
+        if hit.start >= done {
+            masked.extend([&text[done..hit.start], "***"]);
         }
-        done = done.max(end);
+        done = done.max(hit.end);
     }
     masked + &text[done..]
+}
+
+/// As [`mask`], for a program's output. Bytes that are no text stay. So do colours, but on a line that
+/// has a secret, which they may break up.
+pub fn mask_output(output: &[u8], values: &[String]) -> Vec<u8> {
+    let mask_line = |line: &str| {
+        let plain = anstream::adapter::strip_str(line).to_string();
+        Some(mask(&plain, values))
+            .filter(|masked| *masked != plain)
+            .unwrap_or_else(|| mask(line, values))
+    };
+    let mut masked = Vec::with_capacity(output.len());
+    for chunk in output.utf8_chunks() {
+        match chunk.valid() {
+            text if text.contains('\x1b') => masked.extend(
+                text.split_inclusive('\n')
+                    .flat_map(|line| mask_line(line).into_bytes()),
+            ),
+            "" => {}
+            text => masked.extend(mask(text, values).as_bytes()),
+        }
+        masked.extend(chunk.invalid());
+    }
+    masked
 }
 
 /// `text` without a user name, password or query. Anything else stays as it was typed.

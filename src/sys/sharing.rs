@@ -68,6 +68,25 @@ impl Sharing {
         }
     }
 
+    /// The same, but only for the owner unless the repository is shared.
+    pub fn private(self) -> Self {
+        match self.mode {
+            SharedMode::Umask => Self {
+                mode: SharedMode::Exactly(0o600),
+                ..self
+            },
+            SharedMode::AtLeast(_) | SharedMode::Exactly(_) => self,
+        }
+    }
+
+    /// As [`Self::open`], for a file that may hold secrets. One that others could read is closed to them.
+    pub fn open_private(self, path: &Path) -> io::Result<File> {
+        let file = self.open(path)?;
+        // Only its owner can change the mode of a file, and in a shared repository that may be someone else.
+        let _ = self.private().apply(&file);
+        Ok(file)
+    }
+
     /// Gives a new file or folder its mode and owner.
     pub fn apply(self, file: &File) -> io::Result<()> {
         if let Some((user, group)) = self.owner {

@@ -84,13 +84,23 @@ pub fn public_keys(path: &Path) -> Result<Vec<String>> {
         Error::new(format!("{place}: not an SSH public key")).hint("name a key's .pub file")
     };
     let read = |(index, line): (usize, &str)| {
-        let words: Vec<_> = line.split_whitespace().collect();
-        let key = words
-            .windows(2)
-            .find_map(|pair| PublicKey::from_openssh(&pair.join(" ")).ok());
-        key.as_ref()
-            .and_then(spell)
-            .ok_or_else(|| wrong(format!("{}:{}", path.display(), index + 1)))
+        let place = format!("{}:{}", path.display(), index + 1);
+        let words = split_outside_quotes(line, char::is_whitespace);
+        let mut pairs = words.windows(2).enumerate();
+        let found = pairs.find_map(|(at, pair)| {
+            Some((at, spell(&PublicKey::from_openssh(&pair.join(" ")).ok()?)?))
+        });
+        let (at, key) = found.ok_or_else(|| wrong(place.clone()))?;
+        let mut options = words[..at]
+            .iter()
+            .flat_map(|word| split_outside_quotes(word, |c| c == ','));
+        match options.find_map(limit_on_signing) {
+            Some(option) => Err(Error::new(format!(
+                "{place}: `{option}` limits this key, and a seal would trust it without that limit"
+            ))
+            .hint("leave the line out; or, to trust the key all the same, name its .pub file")),
+            None => Ok(key),
+        }
     };
     let lines = text
         .lines()
@@ -99,6 +109,35 @@ pub fn public_keys(path: &Path) -> Result<Vec<String>> {
     Some(lines.map(read).collect::<Result<Vec<_>>>()?)
         .filter(|keys| !keys.is_empty())
         .ok_or_else(|| wrong(path.display().to_string()))
+}
+
+fn split_outside_quotes(text: &str, is_separator: impl Fn(char) -> bool) -> Vec<&str> {
+    let mut is_quoted = false;
+    let pieces = text.split(|c| {
+        is_quoted ^= c == '"';
+        !is_quoted && is_separator(c)
+    });
+    pieces.filter(|piece| !piece.is_empty()).collect()
+}
+
+/// The name of an option, if it keeps its key from signing for kittyclaw at any time and by itself.
+fn limit_on_signing(option: &str) -> Option<String> {
+    let (name, value) = option.split_once('=').unwrap_or((option, ""));
+    let name = name.to_lowercase();
+    let matching = || {
+        let patterns = value.trim_matches('"').split(',');
+        patterns.filter(|pattern| {
+            wildmatch::WildMatch::new(pattern.trim_start_matches('!')).matches(NAMESPACE)
+        })
+    };
+    let is_limit = match &*name {
+        "namespaces" => {
+            matching().next().is_none() || matching().any(|pattern| pattern.starts_with('!'))
+        }
+        "valid-after" | "valid-before" | "expiry-time" | "cert-authority" => true,
+        _ => false,
+    };
+    is_limit.then_some(name)
 }
 
 /// A public key's fingerprint, as `ssh-keygen -l` shows it.

@@ -1,7 +1,7 @@
 //! Recurring slots, by Vixie cron's rules for day fields and daylight saving.
 
-use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Mutex, PoisonError};
 
 use chrono::{NaiveTime, Timelike};
 use croner::Cron;
@@ -21,7 +21,17 @@ pub struct Schedule {
     /// The days, in its zone, that have no slots.
     skipped: BTreeSet<Date>,
     /// The slot after each second asked about. A queue's history asks the same ones thousands of times.
-    successors: RefCell<foldhash::HashMap<i64, Option<Instant>>>,
+    successors: Successors,
+}
+
+#[derive(Default)]
+struct Successors(Mutex<foldhash::HashMap<i64, Option<Instant>>>);
+
+/// A copy starts empty, so that threads with a schedule each never wait for one another.
+impl Clone for Successors {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
 }
 
 /// All that decides its slots, and nothing that changes as it is used.
@@ -94,7 +104,7 @@ impl Schedule {
             lines,
             skipped: BTreeSet::new(),
             zone: UTC,
-            successors: RefCell::default(),
+            successors: Successors::default(),
         }
     }
 
@@ -102,7 +112,7 @@ impl Schedule {
     pub fn in_zone(self, zone: Zone) -> Self {
         Self {
             zone,
-            successors: RefCell::default(),
+            successors: Successors::default(),
             ..self
         }
     }
@@ -111,7 +121,7 @@ impl Schedule {
     pub fn skipping(self, skipped: BTreeSet<Date>) -> Self {
         Self {
             skipped,
-            successors: RefCell::default(),
+            successors: Successors::default(),
             ..self
         }
     }
@@ -139,7 +149,9 @@ impl Schedule {
         let past = |day| next(Instant::end_of(day, self.zone) - Span::seconds(1));
         *self
             .successors
-            .borrow_mut()
+            .0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
             .entry(instant.unix())
             .or_insert_with(|| self.unskipped(next(instant), past))
     }

@@ -159,7 +159,16 @@ pub fn retries(standings: &[&Standing], now: Instant) -> Text {
             Tone::Plain
         };
         [
-            excerpt(&standing.channel, NAME).into(),
+            excerpt(
+                &standing
+                    .target
+                    .iter()
+                    .fold(standing.channel.to_string(), |name, target| {
+                        format!("{name}/{target}")
+                    }),
+                NAME,
+            )
+            .into(),
             Cell::maybe(
                 standing
                     .subject

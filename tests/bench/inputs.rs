@@ -94,7 +94,7 @@ pub fn synced_journal(records: i64) -> PathBuf {
     run(
         &dir,
         r#"rm -rf .git/hub && git init -q --bare .git/hub && git config remote.origin.url "$PWD/.git/hub" &&
-        echo 'sync = "origin"' >kittyclaw.toml && $KITTYCLAW journal sync"#,
+        echo 'sync = "origin"' >kittyclaw.toml && $KITTYCLAW journal sync --create"#,
     );
     dir
 }

@@ -230,7 +230,7 @@ const CASES: &[Case] = &[
         let dir = inputs::journal(1000);
         [ours(&dir, "receipt write"), script(&dir, SHELL_RECEIPT)]
     } },
-    Case { name: "`receipt write`", peer: "a C program that locks, appends and syncs", goal: 2.0, runs: 501, sides: || {
+    Case { name: "`receipt write`", peer: "a C program that locks, appends and syncs", goal: 4.0, runs: 501, sides: || {
         let dir = inputs::journal(1000);
         [ours(&dir, "receipt write"), program(&dir, &inputs::bare_append(&dir), "")]
     } },

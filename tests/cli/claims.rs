@@ -31,7 +31,10 @@ fn sixteen_clones_give_one_deploy_consumer_notice_and_post() {
         ));
         source.write(STOCK, lines(&alternating("2026-09-03T06", 4)));
         source.commit("Configure");
-        let hub = source.clone_to("hub.git", "--bare").at(MORNING);
+        let hub = source
+            .clone_to("hub.git", "--bare")
+            .with_journal()
+            .at(MORNING);
         let clones: Vec<_> = (0..16)
             .map(|n| hub.clone_to(&format!("c{n}"), "--depth 1"))
             .collect();
@@ -82,7 +85,7 @@ fn a_run_elsewhere_is_running_until_its_deadline_and_can_be_waited_for() {
 
 #[test]
 fn without_the_remote_only_a_person_in_a_known_clone_goes_on() {
-    let hub = hub("");
+    let hub = hub("sync_required = false");
     let [known, fresh] = ["known", "fresh"].map(|name| hub.clone_to(name, ""));
     known.ok("journal sync");
     [&known, &fresh].into_iter().for_each(cut_off);
@@ -99,7 +102,9 @@ fn without_the_remote_only_a_person_in_a_known_clone_goes_on() {
 
     known.write(
         "kittyclaw.toml",
-        format!("sync_required = true\n{}", known.read("kittyclaw.toml")),
+        known
+            .read("kittyclaw.toml")
+            .replace("sync_required = false", ""),
     );
     known.run("run").exits(3);
     known.ok("run --offline");
@@ -116,16 +121,14 @@ fn a_push_whose_answer_is_lost_still_wins() {
     hub.clone_to("a", "")
         .ok("run --if-due")
         .never_says("warning");
-    assert_eq!(hub.git(&format!("rev-list --count {REF}")), "2");
+    assert_eq!(hub.git(&format!("rev-list --count {REF}")), "3");
     assert_eq!(hub.read("../deploys"), "x\n");
 }
 
 #[test]
-fn a_deleted_journal_is_not_an_empty_one_where_only_a_sync_may_create_it() {
-    let hub = hub("sync_ref = 'refs/heads/ledger'\nsync_create = false");
+fn a_deleted_journal_is_not_an_empty_one() {
+    let hub = hub("sync_ref = 'refs/heads/ledger'");
     let first = hub.clone_to("first", "");
-    first.run("run --if-due").exits(3).says("sync_create");
-    first.ok("journal sync");
     first.ok("run --if-due");
     assert!(hub.git("show ledger:records.jsonl").contains("success"));
     hub.git("update-ref -d refs/heads/ledger");
@@ -139,7 +142,7 @@ fn a_deleted_journal_is_not_an_empty_one_where_only_a_sync_may_create_it() {
 
 #[test]
 fn a_branch_of_code_is_never_taken_for_the_journal() {
-    let hub = hub("sync_ref = 'refs/heads/main'");
+    let hub = Repo::hub_without_journal("sync = 'origin'\nsync_ref = 'refs/heads/main'");
     let before = hub.git("rev-parse main");
     hub.clone_to("a", "")
         .run("journal sync")
@@ -158,16 +161,13 @@ fn a_mirror_and_what_a_killed_sync_left_stop_nothing() {
     a.write(&format!(".git/{own_ref}.lock"), "");
     b.ok("receipt write");
 
-    let folder = a
-        .sh("printf %s \"$(kittyclaw journal path)\" | sha256sum | cut -c1-12")
-        .stdout;
     a.write(
-        &format!(".git/kittyclaw/incoming-{}/pack/tmp_pack_1", folder.trim()),
+        ".git/kittyclaw/journal.jsonl.incoming/pack/tmp_pack_1",
         "half",
     );
     assert_eq!(a.json("journal sync")["fetched"], json!(1));
     assert_eq!(
-        a.sh("find .git -name 'tmp_*' -o -name 'incoming-*' -o -path '*/refs/*.lock'")
+        a.sh("find .git -name 'tmp_*' -o -name '*incoming' -o -path '*/refs/*.lock'")
             .stdout,
         ""
     );

@@ -82,7 +82,8 @@ fn every_config_in_the_manual_loads_and_every_link_leads_somewhere() {
     for (name, text) in pages() {
         for block in text.split("```toml\n").skip(1) {
             repo.write("kittyclaw.toml", block.split("```").next().unwrap());
-            repo.ok("receipt write --quiet")
+            // A success would ask the example's probes.
+            repo.ok("receipt write --status failure --quiet")
                 .never_says("kittyclaw.toml:");
         }
         for link in text

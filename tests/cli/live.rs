@@ -77,7 +77,7 @@ fn a_missing_commit_is_unknown_and_never_a_wrong_count() {
     let commits: Vec<_> = (0..4)
         .map(|n| origin.commit(&format!("Change {n}")))
         .collect();
-    let hub = origin.clone_to("hub.git", "--bare");
+    let hub = origin.clone_to("hub.git", "--bare").with_journal();
     let full = hub.clone_to("full", "");
     [0, 1]
         .into_iter()

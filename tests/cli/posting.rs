@@ -51,8 +51,8 @@ fn done_records_the_text_and_both_clocks_once() {
     repo.run("queue done @1").exits(3).says("takes an id");
     repo.run("queue done p9").exits(3).says("no pending row");
     assert_eq!(
-        (repo.read(JOURNAL), repo.read(STOCK)),
-        (String::new(), lines(&stock))
+        (repo.records_of("receipt").len(), repo.read(STOCK)),
+        (0, lines(&stock))
     );
 
     repo.ok("queue done p1");
@@ -62,12 +62,12 @@ fn done_records_the_text_and_both_clocks_once() {
     );
 
     assert_has(
-        &repo.records()[0],
+        &repo.records_of("receipt")[0],
         json!({ "channel": "posts", "status": "success", "message": text(1), "post": { "id": "p1", "label": "2026-09-02T21:00:00.000Z", "match": "changed" } }),
     );
-    assert_eq!(repo.records()[0].get("meta"), None);
+    assert_eq!(repo.records_of("receipt")[0].get("meta"), None);
     assert_eq!(
-        (repo.records().len(), repo.read(STOCK)),
+        (repo.records_of("receipt").len(), repo.read(STOCK)),
         (1, lines(&stock[1..]))
     );
 }
@@ -90,7 +90,7 @@ fn a_crash_between_the_receipt_and_the_rewrite_never_sends_the_row_again() {
         assert_eq!(column(&repo.rows(), "id"), json!(["p2", "p3"]));
         repo.git("checkout -q .");
     }
-    assert_eq!(repo.records().len(), 1);
+    assert_eq!(repo.records_of("receipt").len(), 1);
 }
 
 #[test]
@@ -192,7 +192,7 @@ fn done_records_what_next_offered_whatever_happened_to_the_row_since() {
         assert_eq!(repo.json("queue done p1")["repeated"], true, "{meanwhile}");
         assert_eq!(
             (
-                &repo.records()[1]["message"],
+                &repo.records_of("receipt")[1]["message"],
                 &repo.json("queue lag")["pending"]
             ),
             (&json!(text(1)), &json!(left)),

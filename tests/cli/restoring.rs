@@ -119,7 +119,10 @@ fn records_that_a_sync_brings_back_in_another_order_are_found() {
 
 #[test]
 fn a_clone_that_has_gone_back_to_a_backup_must_sync_before_it_deploys() {
-    let clone = Repo::hub(&format!("sync = 'origin'\n{DAILY}{DEPLOY}")).clone_to("clone", "");
+    let clone = Repo::hub(&format!(
+        "sync = 'origin'\nsync_required = false\n{DAILY}{DEPLOY}"
+    ))
+    .clone_to("clone", "");
     clone.ok("run --run first");
     let backup = clone.read(JOURNAL);
     clone.ok("run --run second");

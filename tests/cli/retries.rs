@@ -125,6 +125,8 @@ fn succeeding_on_an_unchanged_version_stops_at_the_cap() {
     {
         repo.ok(&format!("run {}", on("t-1", version)));
     }
+    repo.run(&format!("run {}", on("t-1", "2026-08-29T09:15:02.1Z")))
+        .exits(75);
     assert_eq!(
         refusal(&repo, &on("t-1", "2026-08-29T11:15:02.1+02:00")),
         "blocked"

@@ -84,7 +84,7 @@ fn no_way_round_the_cap_makes_another_attempt() {
             "echo '{\"ts\":\"2026-08-30\",\"status\":\"success\"}' > log; kittyclaw receipt import log",
             2,
         ),
-        (&format!("kittyclaw journal sync; {post}"), 1),
+        (&format!("kittyclaw journal sync; {post}"), 0),
         // A fresh clone knows of no seal, but the receipt counts for nothing once it does.
         (&format!("{post}; true"), 0),
         (&format!("kittyclaw receipt void {failure}"), 2),
@@ -140,6 +140,11 @@ fn no_way_round_the_cap_makes_another_attempt() {
         }
     }
     let later = first.at("2026-08-30T13:00:00Z");
+    later
+        .run("run --subject a --version 1")
+        .exits(75)
+        .says("blocked");
+    later.ok(&format!("retry reset {OWNER}"));
     later.run("run --subject a --version 1").exits(1);
     later
         .run("run --subject b --version 1")

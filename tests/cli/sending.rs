@@ -97,7 +97,9 @@ fn a_job_that_dies_or_times_out_may_have_posted() {
 
 #[test]
 fn a_receipt_follows_its_row_through_a_lost_push_and_a_relabel() {
-    let hub = posting("sync = 'origin'", "cat >> ../posted").clone_to("hub.git", "--bare");
+    let hub = posting("sync = 'origin'", "cat >> ../posted")
+        .clone_to("hub.git", "--bare")
+        .with_journal();
     let [runner, planner] = ["runner", "planner"].map(|name| hub.clone_to(name, ""));
     runner.ok("queue send");
     planner.write(

@@ -63,7 +63,7 @@ fn eight_shallow_clones_writing_at_once_end_with_the_same_records() {
         }
         assert_eq!(
             hub.git(&format!("rev-list --count --max-parents=1 {REF}")),
-            "8"
+            "9"
         );
     }
 }
@@ -250,7 +250,7 @@ fn a_rewound_or_deleted_ref_is_filled_in_again() {
 
 #[test]
 fn a_damaged_remote_record_is_left_out_until_a_good_copy_heals_it() {
-    let hub = Repo::hub(DAILY);
+    let hub = Repo::hub_without_journal(DAILY);
     let [a, b] = ["a", "b"].map(|name| hub.clone_to(name, ""));
     for run in ["one", "two", "three"] {
         a.ok(&format!("receipt write --run {run}"));

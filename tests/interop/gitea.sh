@@ -61,6 +61,7 @@ TOML
     git -C source -c user.name=ci -c user.email=ci@example.com commit -qm Start
     git -C source push -q "$url" main
     for n in 1 2 3 4 5 6; do git clone -q --depth 1 "$url" clone-$n; done
+    "$kittyclaw" -C clone-1 journal sync --create -q
 
     race watchdog check --channel site >/dev/null || true
     race run --run ci-7 >/dev/null || true

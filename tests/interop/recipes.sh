@@ -37,6 +37,7 @@ printf '{"id":"%s","plannedFor":"2020-01-01T00:00:00Z","text":"%s","image":"a.pn
 git add -A
 git commit -qm Start
 git clone -q --bare . ../remote.git
+"$kittyclaw" journal sync --create -q ../remote.git
 git config --global url."$scratch/remote.git".insteadOf https://oauth2:token@gitlab.example.com/team/site.git
 
 # block PAGE LANGUAGE N: the Nth block of code on a page of the manual.

@@ -4,14 +4,14 @@ use serde::Serialize;
 
 use crate::cli::{Exit, Ui};
 use crate::config::Queue;
-use crate::error::{Error, Result};
-use crate::model::{Reason, Subject};
-use crate::ops::queue::Chosen;
+use crate::error::Result;
+use crate::model::Reason;
+use crate::ops::queue::{Chosen, look};
 use crate::queue::horizon::Day;
 use crate::queue::{Entry, Figures, Skip};
 use crate::rules::{Health, Verdict};
 use crate::sys::text::{count, excerpt};
-use crate::time::{self, Hours, Span, Zoned};
+use crate::time::{Hours, Span, Zoned};
 use crate::views::terminal::{Cell, Text, Tone, table};
 
 /// Say how far behind the queue is; exits 1 or 2 as the watchdog would
@@ -49,13 +49,13 @@ struct Measured<'a> {
 impl LagArgs {
     pub(super) fn run(self, chosen: &Chosen<'_>, ui: Ui) -> Result<Exit> {
         let Chosen { name, queue, .. } = chosen;
-        let lag = chosen.read()?.situation(queue).project().lag();
+        let (lag, verdict) = look::lag(chosen)?;
         let Verdict {
             status,
             reasons,
             message,
             ..
-        } = &Verdict::of_queue(Subject::Queue(name.clone()), &lag);
+        } = &verdict;
         let oldest_planned_for = lag.oldest.map(|label| label.0.in_zone(queue.zone));
         let measured = Measured {
             queue: name,
@@ -199,18 +199,7 @@ impl ProjectArgs {
 
 impl HorizonArgs {
     pub(super) fn run(self, chosen: &Chosen<'_>, ui: Ui) -> Result<Exit> {
-        let queue = &chosen.queue;
-        let until = self
-            .until
-            .map(|text| {
-                time::parse(&text, queue.zone).map_err(|cause| Error::new(cause).within("--until"))
-            })
-            .transpose()?;
-        let horizon = chosen
-            .read()?
-            .situation(queue)
-            .project()
-            .horizon(until.map(|until| until.instant.in_zone(queue.zone).date()))?;
+        let horizon = look::horizon(chosen, self.until.as_deref())?;
         let row = |day: &Day| {
             let projected = Cell::from(day.projected).tone(if day.projected < day.slots {
                 Tone::Warn

@@ -15,6 +15,7 @@ use crate::error::Result;
 use crate::model::QueueName;
 use crate::ops::Workspace;
 use crate::ops::queue::Choice;
+use crate::policy::Purpose;
 
 #[derive(clap::Args)]
 pub struct QueueArgs {
@@ -54,7 +55,8 @@ impl QueueArgs {
             name: self.queue,
             file: self.file,
         };
-        let chosen = || choice.one(workspace);
+        let chosen = || choice.one(workspace, Purpose::Verdict);
+        let to_post = || choice.one(workspace, Purpose::Effect);
         match self.command {
             Command::Lag(command) => command.run(&chosen()?, ui),
             Command::Project(command) => command.run(&chosen()?, ui),
@@ -67,8 +69,8 @@ impl QueueArgs {
             Command::Swap(command) => command.run(&chosen()?, ui),
             Command::Restore(command) => command.run(&chosen()?, ui),
             Command::Drop(command) => command.run(&chosen()?, ui),
-            Command::Send(command) => command.run(&chosen()?, ui),
-            Command::Next(command) => command.run(&chosen()?, ui),
+            Command::Send(command) => command.run(&to_post()?, ui),
+            Command::Next(command) => command.run(&to_post()?, ui),
             Command::Done(command) => command.run(workspace, &choice, ui),
             Command::Release(command) => command.run(&chosen()?, ui),
         }

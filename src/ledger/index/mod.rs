@@ -19,10 +19,7 @@ use self::entry::{IndexEntry, SortKey};
 use self::segment::{Outdated, Segment};
 use super::Stored;
 use crate::error::{Context, Error, Result};
-use crate::journal::{LineageId, Medium, Storage, line};
-
-/// The folder of the saved segments.
-const FOLDER: &str = "index";
+use crate::journal::{Cache, LineageId, Medium, Storage, line};
 
 /// The shortest stretch. What is left over at the journal's end is read each time.
 const SHORTEST: u64 = if cfg!(test) { 1 << 9 } else { 32 << 10 };
@@ -44,7 +41,7 @@ pub struct Index {
     journal: Arc<dyn Medium>,
     lineage: LineageId,
     /// In file order, each with the name of its cache, but for the last.
-    segments: Vec<(Option<String>, Segment)>,
+    segments: Vec<(Option<Cache>, Segment)>,
     /// Whether a stretch that it had to read was damaged.
     pub has_met_damage: bool,
 }
@@ -57,13 +54,13 @@ enum Fault {
 
 /// The name of each stretch of a journal that has `len` bytes, and the offset that it is cut after.
 /// The shorter ones take turns with a few names, so none is left behind.
-fn cuts(len: u64) -> Vec<(String, u64)> {
+fn cuts(len: u64) -> Vec<(Cache, u64)> {
     let (mut cuts, mut offset) = (Vec::new(), 0);
     for level in (0..SIZES).rev() {
         let size = SHORTEST * FACTOR.pow(level);
         for number in 0..(len - offset) / size {
             offset += size;
-            cuts.push((format!("{FOLDER}/{level}-{number}"), offset));
+            cuts.push((Cache::index(level, number), offset));
         }
     }
     cuts
@@ -118,12 +115,12 @@ impl Index {
         Ok(index)
     }
 
-    fn load(&self, name: &str, stretch: &Range<u64>) -> Option<Segment> {
+    fn load(&self, name: &Cache, stretch: &Range<u64>) -> Option<Segment> {
         Segment::load(&*self.storage, name, &*self.journal, self.lineage)
             .filter(|segment| segment.stretch() == *stretch)
     }
 
-    fn derive(&mut self, name: &str, stretch: Range<u64>) -> Result<Segment> {
+    fn derive(&mut self, name: &Cache, stretch: Range<u64>) -> Result<Segment> {
         let (segment, is_intact) = Segment::derive(&*self.journal, self.lineage, stretch)?;
         self.has_met_damage |= !is_intact;
         // A saved segment would not tell the next search of the damage.

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::entry::{IndexEntry, SortKey};
 use crate::error::Result;
 use crate::journal::scan::{self, Found};
-use crate::journal::{LineageId, Medium, Place, Storage, line};
+use crate::journal::{Cache, LineageId, Medium, Place, Storage, line};
 use crate::model::RecordId;
 
 /// Change it with any change to the entries or to the file.
@@ -105,7 +105,7 @@ impl Segment {
     /// The saved segment of this name, if it is of this lineage and its last record is still intact.
     pub fn load(
         storage: &dyn Storage,
-        name: &str,
+        name: &Cache,
         journal: &dyn Medium,
         lineage: LineageId,
     ) -> Option<Self> {
@@ -129,7 +129,7 @@ impl Segment {
     }
 
     /// Saves a segment that has just been derived.
-    pub fn save(&self, storage: &dyn Storage, name: &str) {
+    pub fn save(&self, storage: &dyn Storage, name: &Cache) {
         let Pages::InMemory(entries) = &self.pages else {
             return;
         };

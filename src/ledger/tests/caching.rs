@@ -8,7 +8,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use super::drafts::random_draft;
 use super::{at, scratch, start};
 use crate::error::Result;
-use crate::journal::{Appender, Journal, Lineage, LineageId, Storage, line, scan};
+use crate::journal::{Appender, Cache, Journal, Lineage, LineageId, Storage, line, scan};
 use crate::ledger::checkpoint::Checkpoints;
 use crate::ledger::replay::{self, Fold};
 use crate::ledger::{Consistency, Filter, Snapshot, Stored, Transaction};
@@ -177,7 +177,8 @@ fn the_checkpoints_and_the_index_change_no_answer_whatever_state_they_are_in() {
     for seed in 0..12 {
         let mut rng = fastrand::Rng::with_seed(seed);
         let ((_ours, journal), (_theirs, other)) = (scratch(), scratch());
-        let [checkpoint, note] = ["checkpoint", "lineage"].map(|name| journal.beside(name));
+        let [checkpoint, note] =
+            [Cache::checkpoint(), Cache::lineage()].map(|cache| journal.beside(&cache));
         let (mut ids, mut old_checkpoint, mut old_note) = (Vec::new(), Vec::new(), Vec::new());
         for step in 0..60 {
             let skew = Span::minutes(if rng.u8(..12) == 0 { rng.u32(..900) } else { 0 });
@@ -228,8 +229,8 @@ fn the_checkpoints_and_the_index_change_no_answer_whatever_state_they_are_in() {
                     _ = fs::remove_file(&checkpoint).and_then(|()| fs::create_dir(&checkpoint))
                 }
                 8 => _ = fs::remove_dir(&checkpoint),
-                9..12 => spoil(&journal.beside("index"), &mut rng),
-                12 => spoil(&journal.beside("checkpoints"), &mut rng),
+                9..12 => spoil(&journal.path.with_added_extension("index"), &mut rng),
+                12 => spoil(&journal.path.with_added_extension("checkpoints"), &mut rng),
                 13 if seed % 4 == 1 => old_note = fs::read(&note).unwrap_or_default(),
                 14 if seed % 4 == 1 => _ = fs::write(&note, &old_note),
                 _ => {}
@@ -244,7 +245,7 @@ fn the_checkpoints_and_the_index_change_no_answer_whatever_state_they_are_in() {
                 len,
                 now,
             };
-            resumed += usize::from(checkpoints.load("checkpoint").is_some());
+            resumed += usize::from(checkpoints.load(&Cache::checkpoint()).is_some());
             let mut snapshot = at(&journal, now).read(Consistency::Local).unwrap();
             assert_searches(
                 &snapshot,
@@ -329,7 +330,8 @@ fn the_caches_follow_a_journal_that_is_damaged_mended_reordered_or_cut() {
             "round {round}"
         );
         assert_searches(&snapshot, &journal, &mut rng, &format!("round {round}"));
-        let segments = fs::read_dir(journal.beside("index")).map_or(0, Iterator::count);
+        let segments =
+            fs::read_dir(journal.path.with_added_extension("index")).map_or(0, Iterator::count);
         indexed += usize::from(segments > 3);
     }
     assert!(indexed > 75, "only {indexed} rounds left an index");

@@ -88,11 +88,13 @@ pub fn random_draft(
                     RetryEvent::Stopped,
                     RetryEvent::Reset,
                     RetryEvent::Blocked,
+                    RetryEvent::Refused,
                 ])
                 .unwrap();
             Body::Retry(Retry {
                 channel: channel.into(),
                 subject,
+                targets: Vec::from_iter(rng.bool().then(|| "t0".into())),
                 event,
                 available_at: later,
                 message: None,

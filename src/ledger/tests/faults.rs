@@ -98,7 +98,7 @@ fn no_flipped_bit_passes_verify_or_hides_another_record() {
         if bytes[at] == b'\n' || (at * 8 + bit) % 37 == 0 {
             write(&journal, "new").unwrap();
             journal
-                .repair(start(), &Default::default(), &[])
+                .repair(start(), &Default::default(), &[], |_| Ok(()))
                 .unwrap()
                 .unwrap();
             assert!(is_sound(&journal), "bit {bit} of byte {at}");
@@ -156,7 +156,7 @@ fn whatever_call_fails_an_acknowledged_receipt_survives_a_power_cut() {
             write(&journal, "after").unwrap();
             assert!(is_sound(&journal), "{fault:?}");
             assert!(
-                fs::read_to_string(journal.beside("quarantine"))
+                fs::read_to_string(journal.beside(&crate::journal::Note::quarantine()))
                     .unwrap_or_default()
                     .contains(tail),
                 "{fault:?}"
@@ -185,11 +185,15 @@ fn whatever_call_fails_a_repair_loses_neither_a_record_nor_a_bad_line() {
         let (_dir, journal, _) = small();
         append_raw(&journal, b"a bad line\n");
         write(&journal, "d").unwrap();
-        let (repaired, reached) =
-            faults::inject(fault, || journal.repair(start(), &Default::default(), &[]));
+        let (repaired, reached) = faults::inject(fault, || {
+            journal.repair(start(), &Default::default(), &[], |_| Ok(()))
+        });
         let check = || {
-            let both = [&journal.path, &journal.beside("quarantine")]
-                .map(|path| fs::read_to_string(path).unwrap_or_default());
+            let both = [
+                &journal.path,
+                &journal.beside(&crate::journal::Note::quarantine()),
+            ]
+            .map(|path| fs::read_to_string(path).unwrap_or_default());
             assert!(both.concat().contains("a bad line"), "{fault:?}");
             assert_eq!(runs(&journal), ["a", "b", "c", "d"], "{fault:?}");
             assert!(repaired.is_err() || is_sound(&journal), "{fault:?}");
@@ -250,7 +254,9 @@ fn arbitrary_bytes_never_panic_and_are_always_repairable() {
             .filter(present)
             .count();
         assert_eq!(runs(&journal).len(), intact, "round {round}");
-        journal.repair(start(), &Default::default(), &[]).unwrap();
+        journal
+            .repair(start(), &Default::default(), &[], |_| Ok(()))
+            .unwrap();
         assert!(
             is_sound(&journal) && runs(&journal).len() == intact,
             "round {round}"

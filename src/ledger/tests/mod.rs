@@ -23,6 +23,7 @@ fn scratch() -> (TempDir, Journal) {
     (
         dir,
         Journal {
+            folder: std::path::PathBuf::new(),
             path,
             sharing: Sharing::default(),
         },

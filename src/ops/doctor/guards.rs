@@ -3,9 +3,8 @@
 use super::{Diagnosis, Patient, fine, wrong};
 use crate::config::FILE_NAME;
 use crate::model::{Level, Subject};
-use crate::ops::seal;
-use crate::ops::watchdog::channel_names;
-use crate::rules::Health;
+use crate::policy;
+use crate::rules::{Health, watching};
 use crate::state::State;
 use crate::sys::{self, ssh};
 
@@ -13,12 +12,7 @@ impl Patient<'_> {
     /// Patterns that match nothing, and subjects that reach nobody.
     pub(super) fn routing(&self, state: &State) -> Vec<Diagnosis> {
         let config = self.config;
-        let channels = channel_names(config, state)
-            .into_iter()
-            .map(Subject::Channel);
-        let watched: Vec<_> = channels
-            .chain(config.queues.keys().cloned().map(Subject::Queue))
-            .collect();
+        let watched = watching::subjects(config, state);
         let mut findings = Vec::new();
         for (name, notifier) in config.hearers() {
             let matches = |pattern: &wildmatch::WildMatch| {
@@ -51,7 +45,7 @@ impl Patient<'_> {
 
     /// The parts of a set-up that holds against its caller. Without a seal there is nothing to say.
     pub(super) fn seal(&self, state: &State) -> Vec<Diagnosis> {
-        let breach = self.workspace.breach(state).map(|breach| {
+        let breach = self.workspace.policy().breach.clone().map(|breach| {
             wrong(
                 "seal",
                 Health::Alert,
@@ -64,13 +58,17 @@ impl Patient<'_> {
         };
         let mut findings =
             vec![breach.unwrap_or_else(|| fine("seal", "the config is as it was sealed"))];
-        let weak_points = seal::weak_points(self.config).into_iter();
+        findings.extend((!current.rules.is_complete).then(|| {
+            let message = "the seal leaves out `sync_timeout`, `keep_logs` and most of a queue's settings; sealing again would cover more";
+            wrong("seal", Health::Warn, message, "kittyclaw seal --key KEY")
+        }));
+        let weak_points = policy::weak_points(self.config).into_iter();
         findings.extend(
             weak_points
                 .map(|message| wrong("seal", Health::Warn, message, "set it, and seal again")),
         );
         findings.push(match &self.config.sync {
-            Some(sync) if sync.reference.starts_with("refs/heads/") && !sync.may_create && sync.required => {
+            Some(sync) if sync.reference.starts_with("refs/heads/") && !sync.may_create() && sync.is_required() => {
                 fine("seal", "the journal is on a branch; only the host can say whether that is protected, and who has the deploy's credentials")
             }
             sync => {
@@ -78,7 +76,7 @@ impl Patient<'_> {
                     None => "the journal is only here, so whoever can delete it can escape the seal",
                     Some(_) => "the journal can be deleted on the remote, or done without",
                 };
-                let fix = "set `sync`, `sync_ref = \"refs/heads/ledger\"`, `sync_create = false` and `sync_required = true`, and protect that branch";
+                let fix = "set `sync` and `sync_ref = \"refs/heads/ledger\"`, leave `sync_create` and `sync_required` out, and protect that branch";
                 wrong("seal", Health::Warn, message, fix)
             }
         });

@@ -7,16 +7,18 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::watchdog::{Pulse, channel_names};
+use super::watchdog::Pulse;
 use super::{Workspace, program};
-use crate::config::{Condition, Config, FILE_NAME, Queue};
+use crate::config::{Config, FILE_NAME, Queue};
 use crate::error::Result;
 use crate::git::Repo;
 use crate::git::hooks::{HookState, Hooks, Owner};
 use crate::journal::Journal;
 use crate::ledger::{Consistency, Snapshot};
 use crate::model::NotifierName;
+use crate::policy::{Condition, Purpose};
 use crate::queue::Store;
+use crate::rules::watching::channel_names;
 use crate::rules::{Calendar, Health};
 use crate::setup::old_log::{Batch, DEFAULT_LOG, Mapping};
 use crate::sys::text::{count, join, shell_word};
@@ -42,14 +44,18 @@ struct Patient<'a> {
 
 /// Runs every check. `progress` hears how much of the journal has been read, and of how much.
 pub fn examine(workspace: &Workspace, progress: impl Fn(u64, u64)) -> Result<Vec<Diagnosis>> {
-    let (repo, config, journal) = (&workspace.repo, workspace.config()?, &*workspace.journal);
+    let snapshot = workspace.read(Consistency::Local)?;
+    let (repo, config, journal) = (
+        &workspace.repo,
+        &*workspace.config(Purpose::Verdict)?,
+        &*workspace.journal,
+    );
     let patient = Patient {
         workspace,
         repo,
         config,
         journal,
     };
-    let snapshot = workspace.read(Consistency::Local)?;
     let mut findings = vec![
         patient.hook(),
         patient.watchdog()?,
@@ -99,7 +105,7 @@ fn wrong(
 
 impl Patient<'_> {
     fn vanished_config(&self) -> Option<Diagnosis> {
-        matches!(self.workspace.found.condition, Condition::Vanished).then(|| {
+        matches!(self.workspace.policy().condition(), Condition::Vanished).then(|| {
             let message = format!("{FILE_NAME} has vanished, and the last good one is in use");
             wrong(
                 "config",
@@ -355,11 +361,16 @@ impl Patient<'_> {
     }
 
     fn sync(&self) -> Diagnosis {
-        let on_ci = ["CI", "GITHUB_ACTIONS", "GITLAB_CI"]
-            .into_iter()
-            .filter_map(sys::env_text)
-            .any(|value| value != "false" && value != "0");
         match &self.config.sync {
+            Some(sync) if !sync.may_create() && !self.workspace.ledger.has_synced() => wrong(
+                "sync",
+                Health::Warn,
+                format!(
+                    "this clone has never synced with {}, so it cannot tell whether a journal has been begun there",
+                    sys::secrets::mask_url(&sync.remote)
+                ),
+                "kittyclaw journal sync; if there has never been one: kittyclaw journal sync --create",
+            ),
             Some(sync) => fine(
                 "sync",
                 format!(
@@ -367,8 +378,10 @@ impl Patient<'_> {
                     sys::secrets::mask_url(&sync.remote)
                 ),
             ),
-            None if on_ci => {
-                let fix = format!("put `sync = \"origin\"` on the first line of {FILE_NAME}");
+            None if sys::is_on_ci() && !self.config.is_only_clone => {
+                let fix = format!(
+                    "put `sync = \"origin\"` on the first line of {FILE_NAME}, then: kittyclaw journal sync --create"
+                );
                 wrong(
                     "sync",
                     Health::Alert,

@@ -7,8 +7,8 @@ use crate::error::{Error, Result};
 use crate::git::{Gap, ObjectId, Repo};
 use crate::ledger::Snapshot;
 use crate::model::ChannelName;
+use crate::ops::Workspace;
 use crate::ops::receipt::lookup;
-use crate::ops::{FOR_A_VERDICT, Workspace};
 use crate::time::Instant;
 
 /// Which two states to compare. A run is named by its id, or by the start of a receipt's.
@@ -45,11 +45,8 @@ pub enum Direction {
 
 /// The differences, newest first. A commit counts as not yet live while any target lacks it.
 pub fn changes(workspace: &Workspace, request: &ChangesRequest) -> Result<Vec<Difference>> {
-    let (repo, config, snapshot) = (
-        &workspace.repo,
-        workspace.config()?,
-        workspace.read(FOR_A_VERDICT)?,
-    );
+    let (repo, (config, snapshot)) = (&workspace.repo, workspace.read_for_verdict()?);
+    let config = &*config;
     let named = |run: &Option<String>| {
         run.as_ref()
             .map(|run| deployed_by(&snapshot, run, request.channel.as_ref()))

@@ -7,14 +7,14 @@ pub mod stats;
 use foldhash::HashMap;
 use serde::Serialize;
 
-use super::watchdog::channel_names;
-use super::{FOR_A_VERDICT, Workspace};
+use super::Workspace;
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::git::{Gap, ObjectId, Repo};
 use crate::ledger::Snapshot;
 use crate::model::ChannelName;
 use crate::rules::deploys::Ended;
+use crate::rules::watching::channel_names;
 use crate::state::{SKEW, State};
 use crate::sys::text::join;
 use crate::time::Instant;
@@ -58,7 +58,8 @@ pub fn live(
     only: Option<&ChannelName>,
     asked: Option<&str>,
 ) -> Result<Vec<Live>> {
-    let (config, snapshot) = (workspace.config()?, workspace.read(FOR_A_VERDICT)?);
+    let (config, snapshot) = workspace.read_for_verdict()?;
+    let config = &*config;
     let mut all = of_channels(
         workspace,
         config,

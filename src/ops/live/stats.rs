@@ -8,7 +8,7 @@ use super::{chosen, results};
 use crate::error::Result;
 use crate::git::{Gap, Repo};
 use crate::model::ChannelName;
-use crate::ops::{FOR_A_VERDICT, Workspace};
+use crate::ops::Workspace;
 use crate::rules::deploys::{self, Ended};
 use crate::time::{Instant, Span};
 
@@ -43,7 +43,8 @@ pub fn stats(
     only: Option<&ChannelName>,
     since: Instant,
 ) -> Result<Vec<ChannelStats>> {
-    let (config, snapshot) = (workspace.config()?, workspace.read(FOR_A_VERDICT)?);
+    let (config, snapshot) = workspace.read_for_verdict()?;
+    let config = &*config;
     let _shown = workspace.busy("measuring");
     let channels = chosen(config, snapshot.state()?, only)?;
     let results = results(&snapshot, &Vec::from_iter(&channels), Instant::default())?;

@@ -3,8 +3,9 @@
 use serde::Serialize;
 
 use super::Choice;
-use crate::config::{Condition, Config, Queue};
+use crate::config::{Config, Queue};
 use crate::error::{Error, Result};
+use crate::policy::{Condition, Purpose};
 
 use crate::model::QueueName;
 use crate::ops::Workspace;
@@ -85,16 +86,17 @@ pub fn check(workspace: &Workspace, choice: &Choice, version: &Version<'_>) -> R
                 return Ok(Findings::default());
             }
             // A commit on a branch from before the config is not held to another branch's rules.
-            Ok(None) if matches!(workspace.found.condition, Condition::Vanished) => {
+            Ok(None) if matches!(workspace.policy().condition(), Condition::Vanished) => {
                 Some(Config::default())
             }
             config => config?,
         };
     }
-    let config = own_config.as_ref().map_or_else(|| workspace.config(), Ok)?;
+    let config =
+        own_config.map_or_else(|| workspace.config(Purpose::Verdict), |own| Ok(own.into()))?;
 
     let mut found = Vec::new();
-    for (name, queue) in choice.all(workspace, config)? {
+    for (name, queue) in choice.all(workspace, &config)? {
         let judgement = match &mut change {
             None => Some(in_working_file(workspace, &queue)?),
             Some(change) => change.judge(&name, &queue)?,

@@ -2,16 +2,14 @@
 
 use serde::Serialize;
 
-use super::next::offer_name;
 use super::{Choice, Chosen, posts};
-use crate::config::Condition;
 use crate::error::{Error, Result};
-use crate::journal;
-use crate::ledger::Consistency;
-use crate::model::{PostKey, Receipt, RecordId};
+use crate::ledger::{Consistency, Snapshot};
+use crate::model::{Offer, PostKey, Receipt, RecordId};
 use crate::ops::Workspace;
 use crate::ops::run::Enclosing;
-use crate::queue::posting::{self, Offer, Referent};
+use crate::policy::{Condition, Purpose};
+use crate::queue::posting::{self, Referent};
 use crate::queue::{Document, Fate, Sent, Situation};
 use crate::time::{Instant, Zoned};
 
@@ -48,20 +46,25 @@ pub fn done(
     id: &str,
     dry_run: bool,
 ) -> Result<PostRecorded> {
-    let chosen = choice.one_of(workspace, workspace.config_for_facts()?)?;
+    let chosen = choice.one(workspace, Purpose::Fact)?;
     let store = chosen.store()?;
     let lock = (!dry_run).then(|| store.lock());
     let document = store.read();
     let blank = blank_receipt(&chosen)?;
-    let all_posts =
-        |snapshot: &_| posts::since(workspace, snapshot, &chosen.name, Instant::default());
-    let identify = |sent, now| identify(&chosen, id, document.as_ref().ok(), sent, now);
+    let look_up = |snapshot: &Snapshot| -> Result<_> {
+        let offers = &snapshot.known_state().channel(&blank.channel).offers;
+        Ok((
+            posts::since(workspace, snapshot, &chosen.name, Instant::default())?,
+            offers.of(id).cloned(),
+        ))
+    };
+    let identify = |known, now| identify(&chosen, id, document.as_ref().ok(), known, now);
 
     let mut found = None;
     let receipt = match dry_run {
         true => Ok(None),
-        false => workspace.transact(Consistency::Shared, |transaction| {
-            let found = found.insert(identify(all_posts(transaction)?, transaction.now)?);
+        false => workspace.transact(Consistency::Shared, |transaction, _| {
+            let found = found.insert(identify(look_up(transaction)?, transaction.now)?);
             found
                 .new
                 .as_ref()
@@ -74,7 +77,7 @@ pub fn done(
         None => {
             let sent = workspace
                 .read(Consistency::Local)
-                .and_then(|snapshot| all_posts(&snapshot));
+                .and_then(|snapshot| look_up(&snapshot));
             identify(sent.unwrap_or_default(), workspace.now())?
         }
     };
@@ -96,11 +99,11 @@ fn identify(
     chosen: &Chosen<'_>,
     id: &str,
     file: Option<&Document>,
-    sent: Vec<Sent>,
+    (sent, offer): (Vec<Sent>, Option<(Instant, Offer)>),
     now: Instant,
 ) -> Result<Identified> {
     let (queue, empty) = (&chosen.queue, Document::default());
-    let offer: Option<Offer> = journal::load_json(&*chosen.workspace.journal, &offer_name(chosen));
+
     let situation = Situation {
         queue,
         document: file.unwrap_or(&empty),
@@ -151,7 +154,7 @@ pub(super) fn take_out(
     document: Result<&Document, &Error>,
     found: &Identified,
 ) -> Result<bool> {
-    if let Condition::Broken(_) = chosen.workspace.found.condition {
+    if let Condition::Broken(_) = chosen.workspace.policy().condition() {
         return Err(Error::new(
             "only the config can say whether to remove or mark it",
         ));

@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod done;
+pub mod look;
 pub mod next;
 pub(super) mod posts;
 pub mod release;
@@ -18,6 +19,7 @@ use crate::error::{Error, Result};
 use crate::git::ObjectId;
 use crate::ledger::{Consistency, Snapshot};
 use crate::model::QueueName;
+use crate::policy::Purpose;
 use crate::queue::history::{self, HistoryRequest, LagHistory};
 use crate::queue::replay::Agreement;
 use crate::queue::versions::{self, VersionReader};
@@ -49,13 +51,20 @@ pub struct Loaded {
 }
 
 impl Choice {
-    /// The one queue that this means.
-    pub fn one<'a>(&self, workspace: &'a Workspace) -> Result<Chosen<'a>> {
-        self.one_of(workspace, workspace.config()?)
-    }
-
-    fn one_of<'a>(&self, workspace: &'a Workspace, config: &Config) -> Result<Chosen<'a>> {
-        let (name, queue) = only(self.all(workspace, config)?)?;
+    /// The one queue that this means, with the settings that apply to `purpose`.
+    pub fn one<'a>(&self, workspace: &'a Workspace, purpose: Purpose) -> Result<Chosen<'a>> {
+        let config = workspace.config(purpose)?;
+        if let Some(breach) = workspace
+            .policy()
+            .breach
+            .as_ref()
+            .filter(|_| purpose == Purpose::Verdict)
+        {
+            workspace.warn(format!(
+                "{breach}, so the sealed settings are used where this clone has them"
+            ));
+        }
+        let (name, queue) = only(self.all(workspace, &config)?)?;
         Ok(Chosen {
             workspace,
             name,

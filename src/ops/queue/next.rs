@@ -5,12 +5,14 @@ use serde_json::value::RawValue;
 
 use super::Chosen;
 use crate::error::{Context, Error, Refusal, Result};
-use crate::journal;
-use crate::ledger::Snapshot;
-use crate::ops::lost_records;
-use crate::queue::posting::{self, Offer};
+use crate::ledger::{Consistency, Snapshot};
+use crate::model::{Body, QueueName};
+use crate::ops::{Workspace, is_forgetful, lost_records};
+use crate::policy::Effective;
+use crate::queue::posting;
 use crate::queue::{Document, Post, Situation};
-use crate::sys::digest;
+use crate::rules::sending::{self, Obstacles};
+
 use crate::time::Zoned;
 
 /// A row, as it is given to whatever posts it.
@@ -30,7 +32,7 @@ pub fn next(chosen: &Chosen<'_>) -> Result<Option<Offered>> {
     let document = read_for_posting(chosen)?;
     let mut snapshot = workspace.read(workspace.by_hand())?;
     snapshot.recheck()?;
-    require_every_receipt(&snapshot)?;
+    admit(workspace, &snapshot, &workspace.policy(), &chosen.name)?;
     let sent = chosen.sent(&snapshot, &document)?;
     let situation = Situation {
         queue: &chosen.queue,
@@ -42,11 +44,23 @@ pub fn next(chosen: &Chosen<'_>) -> Result<Option<Offered>> {
         return Ok(None);
     };
     let offered = offer(&situation, index, post)?;
-    journal::save_json(
-        &*workspace.journal,
-        &offer_name(chosen),
-        &Offer::of(&situation, post),
-    );
+    let earlier = snapshot
+        .known_state()
+        .channel(&chosen.name.channel())
+        .offers
+        .of(&post.id);
+    if let Some(record) = posting::offer(&situation, &chosen.name, post, earlier) {
+        let added = workspace.transact(Consistency::Local, |transaction, _| {
+            transaction.add(Body::Offer(record.clone()))
+        });
+        if let Err(error) = added {
+            workspace.warn(
+                error.within(
+                    "the offer is not recorded, so leave the row as it is until `queue done`",
+                ),
+            );
+        }
+    }
     Ok(Some(offered))
 }
 
@@ -66,13 +80,21 @@ pub(super) fn read_for_posting(chosen: &Chosen<'_>) -> Result<Document> {
     Ok(document)
 }
 
-/// Refuses to pick a row while any record cannot be read, since that may be the row's receipt.
-/// The snapshot must have been rechecked.
-pub(super) fn require_every_receipt(snapshot: &Snapshot) -> Result<()> {
-    snapshot.state()?;
-    let lost = lost_records(snapshot);
-    lost.map_or(Ok(()), |lost| {
-        Err(lost.refusal("a row that was sent may look unsent"))
+/// Refuses to pick a row of the queue `name` while anything forbids a post. The snapshot must have been rechecked.
+pub(super) fn admit(
+    workspace: &Workspace,
+    snapshot: &Snapshot,
+    policy: &Effective,
+    name: &QueueName,
+) -> Result<()> {
+    sending::admit(Obstacles {
+        breach: policy.breach.clone(),
+        is_forgetful: is_forgetful(workspace, snapshot, policy),
+        freeze: snapshot
+            .state()?
+            .freezes
+            .holding(&name.channel(), snapshot.now),
+        lost: lost_records(snapshot),
     })
 }
 
@@ -96,9 +118,4 @@ pub(super) fn offer(situation: &Situation<'_>, index: usize, post: &Post) -> Res
         row: serde_json::from_str(situation.document.source(index))
             .context(|| "cannot read the row")?,
     })
-}
-
-/// The name of the cache that holds the last offer, for `done` to find.
-pub(super) fn offer_name(chosen: &Chosen<'_>) -> String {
-    format!("offer-{}", digest::short(&chosen.name))
 }

@@ -3,43 +3,32 @@
 use std::path::PathBuf;
 
 use crate::config::Queue;
-use crate::error::Result;
+use crate::error::{Refusal, Result};
+use crate::journal::LockFile;
 use crate::ledger::{Snapshot, Transaction};
 use crate::model::{Body, ClaimId, QueueName, Receipt, RecordId, Status};
 use crate::ops::{Workspace, note_sighting};
-use crate::queue::{Document, Fate, Sent, following_time};
+use crate::queue::{Document, Fate, Sent, following_time, recorded_text};
 use crate::state::{SendAttempt, SendStage};
-use crate::sys::digest;
 use crate::sys::lock::Lock;
-use crate::sys::text::clip;
+
 use crate::time::Instant;
 
-/// Escaped at six bytes each, these still leave a record inside its limit.
-pub(super) const MOST_TEXT: usize = 8000;
-
-/// Tells whether the job that made a claim is alive; `None` if that job was in another clone.
-pub(in crate::ops) trait Jobs {
-    fn is_alive(&self, claim: &ClaimId) -> Option<bool>;
-}
-
-impl Jobs for Workspace {
-    fn is_alive(&self, claim: &ClaimId) -> Option<bool> {
-        let path = lock_path(self, claim);
-        path.exists().then(|| Lock::is_held(&path))
-    }
+/// Whether the job that made a claim is alive; `None` if that job was in another clone.
+fn is_alive(workspace: &Workspace, claim: &ClaimId) -> Option<bool> {
+    let path = lock_path(workspace, claim);
+    path.exists().then(|| Lock::is_held(&path))
 }
 
 /// The lock that a job holds while it sends. Its file exists until the attempt is settled.
 pub(super) fn lock_path(workspace: &Workspace, claim: &ClaimId) -> PathBuf {
-    workspace
-        .journal
-        .beside(&format!("send-{}.lock", digest::short(claim)))
+    workspace.journal.beside(&LockFile::send(claim))
 }
 
 /// At least the posts and attempts that bear on `document`: the recent ones, that of the current
 /// slot, and those of rows that are still in it under any label.
 pub(in crate::ops) fn bearing_on(
-    jobs: &dyn Jobs,
+    workspace: &Workspace,
     snapshot: &Snapshot,
     name: &QueueName,
     queue: &Queue,
@@ -53,16 +42,16 @@ pub(in crate::ops) fn bearing_on(
         .as_ref()
         .and_then(|slots| slots.at_or_before(snapshot.now));
     let earliest = labels.chain(slot).fold(snapshot.now, Instant::min);
-    since(jobs, snapshot, name, earliest - following_time(queue))
+    since(workspace, snapshot, name, earliest - following_time(queue))
 }
 
 /// Every post that has a receipt, oldest first.
 pub(in crate::ops) fn all_posted(
-    jobs: &dyn Jobs,
+    workspace: &Workspace,
     snapshot: &Snapshot,
     name: &QueueName,
 ) -> Result<Vec<Sent>> {
-    let mut sent = since(jobs, snapshot, name, Instant::default())?;
+    let mut sent = since(workspace, snapshot, name, Instant::default())?;
     sent.retain(|sent| sent.fate == Fate::Posted);
     sent.sort_by_key(|sent| sent.at);
     Ok(sent)
@@ -70,7 +59,7 @@ pub(in crate::ops) fn all_posted(
 
 /// At least the posts since `start`, and every attempt that is not settled.
 pub(super) fn since(
-    jobs: &dyn Jobs,
+    workspace: &Workspace,
     snapshot: &Snapshot,
     name: &QueueName,
     start: Instant,
@@ -96,7 +85,7 @@ pub(super) fn since(
         let at = state.believe(attempt.at, now);
         let has_time = now <= at + (attempt.deadline - attempt.at);
         let fate = match attempt.stage {
-            SendStage::Claimed if jobs.is_alive(&attempt.claim).unwrap_or(has_time) => {
+            SendStage::Claimed if is_alive(workspace, &attempt.claim).unwrap_or(has_time) => {
                 Fate::Sending
             }
             SendStage::Claimed | SendStage::Unknown => Fate::Unknown,
@@ -124,11 +113,20 @@ pub(in crate::ops) fn record(
         status: Status::Success,
         ..blank.clone()
     };
-    receipt.notes.message =
-        Some(clip(&sent.text, MOST_TEXT).into_owned()).filter(|text| !text.is_empty());
+    receipt.notes.message = Some(recorded_text(&sent.text)).filter(|text| !text.is_empty());
     receipt.timing.started_at = Some(sent.at).filter(|at| *at < transaction.now);
     receipt.origin.claim.clone_from(&sent.claim);
     receipt.work.post = Some(Box::new(sent.key.clone()));
     note_sighting(transaction, &receipt.channel)?;
-    Ok(transaction.add(Body::Receipt(receipt))?.record.id)
+    let stored = transaction
+        .add(Body::Receipt(receipt.clone()))
+        .or_else(|error| {
+            // Without a key the post cannot count as a success of its channel, but it has still gone out.
+            receipt.origin.within = Some(receipt.run.clone());
+            match error.refusal {
+                Some(Refusal::Sealed) => transaction.add(Body::Receipt(receipt)),
+                _ => Err(error),
+            }
+        });
+    Ok(stored?.record.id)
 }

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::{Chosen, posts};
 use crate::error::{Error, Refusal, Result};
+use crate::ledger::Consistency;
 use crate::model::{Body, SendChange, SendEvent};
 use crate::queue::{Fate, Situation, posting};
 use crate::time::Instant;
@@ -24,7 +25,7 @@ pub fn release(chosen: &Chosen<'_>, id: &str) -> Result<Released> {
         queue,
     } = chosen;
     let document = chosen.store()?.read()?;
-    let claim = workspace.transact_with_key(|transaction| {
+    let claim = workspace.transact(Consistency::Shared, |transaction, _| {
         transaction.state()?;
         let sent = posts::since(*workspace, transaction, name, Instant::default())?;
         let situation = Situation {

@@ -5,17 +5,18 @@ use std::time::{Duration, Instant};
 use super::Chosen;
 use super::done::{self, Identified, PostRecorded};
 use super::next::{self, Offered};
-use super::posts::{self, Jobs};
+use super::posts;
 use crate::config::{FILE_NAME, Queue};
 use crate::error::{Error, Result};
 use crate::ledger::{Consistency, Fallback, Transaction};
 use crate::model::{Body, ClaimId, QueueName, SendChange, SendEvent};
-use crate::ops::note_sighting;
-use crate::process::child::{Ending, Supervisor};
-use crate::queue::{Document, Fate, Sent, Situation};
+use crate::ops::{Workspace, note_sighting};
+use crate::policy::Effective;
+use crate::process::child::Supervisor;
+use crate::queue::{Document, Fate, Sent, Situation, recorded_text};
+use crate::rules::sending::{self, Delivery};
 use crate::sys::lock::Lock;
-use crate::sys::process;
-use crate::sys::text::clip;
+use crate::sys::process::{self, Ending};
 
 /// How to send.
 #[derive(Debug, Clone, Copy, Default)]
@@ -48,6 +49,7 @@ pub enum SendOutcome {
 
 /// One job's wish to send a post.
 pub(in crate::ops) struct Sender<'a> {
+    pub workspace: &'a Workspace,
     pub name: &'a QueueName,
     pub queue: &'a Queue,
     pub document: &'a Document,
@@ -77,9 +79,10 @@ pub fn send(chosen: &Chosen<'_>, request: SendRequest) -> Result<SendOutcome> {
                 .hint(format!("set `command` under [queue.{name}] in {FILE_NAME}")),
         );
     }
-    workspace.require_config_file()?;
+    workspace.policy().require_file()?;
     let document = next::read_for_posting(chosen)?;
     let sender = Sender {
+        workspace,
         name,
         queue,
         document: &document,
@@ -89,17 +92,19 @@ pub fn send(chosen: &Chosen<'_>, request: SendRequest) -> Result<SendOutcome> {
 
     let lock_path = posts::lock_path(workspace, &sender.claim);
     let mut held = None;
-    let claimed = workspace.transact(Consistency::Exclusive(Fallback::Stop), |transaction| {
-        workspace.require_sealed_config(transaction.state()?)?;
-        let claimed = sender.claim(transaction, *workspace)?;
-        if claimed.is_ok() && held.is_none() {
-            held = Some((
-                Lock::acquire(&lock_path, workspace.journal.sharing)?,
-                Supervisor::new()?,
-            ));
-        }
-        Ok(claimed)
-    });
+    let claimed = workspace.transact(
+        Consistency::Exclusive(Fallback::Stop),
+        |transaction, policy| {
+            let claimed = sender.claim(transaction, policy)?;
+            if claimed.is_ok() && held.is_none() {
+                held = Some((
+                    Lock::acquire(&lock_path, workspace.journal.sharing)?,
+                    Supervisor::new()?,
+                ));
+            }
+            Ok(claimed)
+        },
+    );
     let outcome = match (claimed, &mut held) {
         (Ok(Ok(claimed)), Some((lock, supervisor))) => {
             let ending = run_command(chosen, &claimed.offered, request, lock, supervisor);
@@ -121,19 +126,20 @@ impl Sender<'_> {
     pub(in crate::ops) fn claim(
         &self,
         transaction: &mut Transaction,
-        jobs: &dyn Jobs,
+        policy: &Effective,
     ) -> Result<Result<Claimed, String>> {
         let Self {
+            workspace,
             name,
             queue,
             document,
             ..
         } = *self;
         transaction.recheck()?;
-        next::require_every_receipt(transaction)?;
+        next::admit(workspace, transaction, policy, name)?;
         note_sighting(transaction, &name.channel())?;
         let (sent, now) = (
-            posts::bearing_on(jobs, transaction, name, queue, document)?,
+            posts::bearing_on(workspace, transaction, name, queue, document)?,
             transaction.now,
         );
         let situation = Situation {
@@ -142,14 +148,9 @@ impl Sender<'_> {
             sent: &sent,
             now,
         };
-        if let Some(slot) = situation.used_slot().filter(|_| !self.force) {
-            return Ok(Err(format!(
-                "the slot at {} has had its post; --force sends another",
-                slot.in_zone(queue.zone)
-            )));
-        }
-        let Some((index, row)) = situation.next() else {
-            return Ok(Err("no row is ready".into()));
+        let (index, row) = match sending::choose(&situation, self.force) {
+            Ok(chosen) => chosen,
+            Err(why) => return Ok(Err(why)),
         };
 
         let offered = next::offer(&situation, index, row)?;
@@ -160,7 +161,7 @@ impl Sender<'_> {
         let earlier = situation.sent_from(index);
         let event = SendEvent::Claimed {
             post: post.key.clone(),
-            text: clip(&post.text, posts::MOST_TEXT).into_owned(),
+            text: recorded_text(&post.text),
             deadline: now + queue.timeout,
             replaces: earlier.and_then(|earlier| earlier.claim.clone()),
         };
@@ -199,8 +200,11 @@ fn run_command(
     supervisor: &mut Supervisor,
 ) -> Ending {
     let (workspace, queue) = (chosen.workspace, &chosen.queue);
-    let root = workspace.repo.worktree().unwrap_or(workspace.config_root());
-    let mut command = process::command_in(&queue.command, root);
+    let root = workspace
+        .repo
+        .worktree()
+        .map_or_else(|| workspace.config_root(), Into::into);
+    let mut command = process::command_in(&queue.command, &root);
     workspace.clock.share_with(&mut command);
     if request.divert_output {
         command.stdout(std::io::stderr());
@@ -209,7 +213,7 @@ fn run_command(
     match input.and_then(|input| process::feed(&mut command, &input)) {
         Ok(()) => supervisor.run(
             &mut command,
-            lock,
+            Some(lock),
             Instant::now() + Duration::from(queue.timeout),
         ),
         Err(cause) => Ending::NotStarted {
@@ -226,23 +230,10 @@ fn record(
     ending: Ending,
 ) -> Result<SendOutcome> {
     let (workspace, queue, id) = (chosen.workspace, &chosen.queue, claimed.offered.id);
-    // A shell reports that a signal killed its child with a code above 128.
-    let (is_failure, message) = match ending {
-        Ending::Exited(0) => return record_post(chosen, id, claimed.post).map(SendOutcome::Sent),
-        Ending::Exited(code @ 129..=192) => (
-            false,
-            format!("the command was killed by signal {}", code - 128),
-        ),
-        Ending::Exited(code) => (true, format!("the command exited with code {code}")),
-        Ending::NotStarted { program, cause } => (true, format!("cannot start {program}: {cause}")),
-        Ending::TimedOut => (
-            false,
-            format!(
-                "the command was stopped at its timeout of {}",
-                queue.timeout
-            ),
-        ),
-        Ending::Cancelled { signal, .. } => (false, format!("the command was stopped by {signal}")),
+    let (is_failure, message) = match sending::delivery(ending, queue.timeout) {
+        Delivery::Posted => return record_post(chosen, id, claimed.post).map(SendOutcome::Sent),
+        Delivery::Failed(message) => (true, message),
+        Delivery::Unknown(message) => (false, message),
     };
     let event = match is_failure {
         true => SendEvent::Failed {
@@ -252,7 +243,7 @@ fn record(
             message: message.clone(),
         },
     };
-    let recorded = workspace.transact(Consistency::Shared, |transaction| {
+    let recorded = workspace.transact(Consistency::Shared, |transaction, _| {
         sender.add(transaction, event.clone())
     });
     recorded.map_err(|error| {
@@ -276,7 +267,7 @@ fn record(
 fn record_post(chosen: &Chosen<'_>, id: String, post: Sent) -> Result<PostRecorded> {
     let (workspace, store) = (chosen.workspace, chosen.store()?);
     let blank = done::blank_receipt(chosen)?;
-    let receipt = workspace.transact(Consistency::Shared, |transaction| {
+    let receipt = workspace.transact(Consistency::Shared, |transaction, _| {
         // The command may have called `queue done` itself.
         let state = transaction.known_state().channel(&blank.channel);
         let is_open = state

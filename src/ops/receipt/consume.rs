@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use crate::error::{Error, Result};
 use crate::ledger::{Consistency, Fallback, Snapshot, Stored, Transaction};
 use crate::model::{Body, ChannelName, Remark, RunId};
-use crate::ops::{FOR_A_VERDICT, Workspace, Written, lost_records};
+use crate::ops::{Workspace, Written, lost_records};
+use crate::policy::Purpose;
 use crate::rules::evidence::{Acceptance, Audit, Evidence};
 use crate::sys::text::join;
 
@@ -26,17 +27,14 @@ pub struct ConsumeRequest {
 
 /// Accepts a successful run's result, once among all clones.
 pub fn consume(workspace: &Workspace, request: &ConsumeRequest) -> Result<Written> {
-    workspace.config()?;
-    workspace.transact(Consistency::Exclusive(Fallback::Stop), |transaction| {
+    workspace.config(Purpose::Effect)?;
+    workspace.transact(Consistency::Exclusive(Fallback::Stop), |transaction, _| {
         claim(transaction, request)
     })
 }
 
 /// The decision of [`consume`].
-pub(in crate::ops) fn claim(
-    transaction: &mut Transaction,
-    request: &ConsumeRequest,
-) -> Result<Written> {
+fn claim(transaction: &mut Transaction, request: &ConsumeRequest) -> Result<Written> {
     transaction.recheck()?;
     let (evidence, consumptions) = gather(transaction, &request.which)?;
     if let Some(lost) = lost_records(transaction) {
@@ -66,8 +64,7 @@ pub(in crate::ops) fn claim(
 
 /// Says whether a run's work completed, was recorded, and was consumed.
 pub fn audit(workspace: &Workspace, which: &RunRef) -> Result<Audit> {
-    workspace.config()?;
-    let snapshot = workspace.read(FOR_A_VERDICT)?;
+    let (_, snapshot) = workspace.read_for_verdict()?;
     let gathered = gather(&snapshot, which);
     super::lookup::warn_of_damage(workspace, &snapshot);
     Ok(gathered?.0.audit())

@@ -9,6 +9,7 @@ use crate::ledger::{Consistency, Transaction};
 use crate::model::{Body, ChannelName};
 use crate::ops::Workspace;
 use crate::ops::run::Enclosing;
+use crate::policy::{Effective, Purpose};
 use crate::setup::old_log::{BadLine, Batch, DEFAULT_LOG, Mapping, Pattern};
 
 /// A long log goes in by several transactions of this many bytes, so that a deploy can write between them.
@@ -51,7 +52,7 @@ pub fn import(
     request: &ImportRequest,
     progress: impl Fn(),
 ) -> Result<Imported> {
-    let config = workspace.config_for_facts()?;
+    let config = workspace.config(Purpose::Fact)?;
     let channel = config.channel_or_default(request.channel.as_ref());
     let mapping = Mapping {
         time_field: request.time_field.as_deref(),
@@ -73,7 +74,7 @@ pub fn import(
 
     let (mut done, mut imported) = (0, 0);
     while done < backlog.count() {
-        let add_chunk = |transaction: &mut Transaction| {
+        let add_chunk = |transaction: &mut Transaction, _: &Effective| {
             backlog.compare(transaction, Some(&channel))?;
             let (mut next, mut added) = (done, 0);
             while next < backlog.count() && transaction.size() < CHUNK {
@@ -88,9 +89,9 @@ pub fn import(
             Ok((next, added))
         };
         let (next, added) = match request.dry_run {
-            true => workspace.ledger.rehearse(add_chunk)?,
+            true => workspace.rehearse(add_chunk)?,
             false => workspace
-                .transact_with_key(add_chunk)
+                .transact(Consistency::Shared, add_chunk)
                 .map_err(|error| match imported {
                     0 => error,
                     _ => error.within(format!(
@@ -100,8 +101,8 @@ pub fn import(
         };
         (done, imported) = (next, imported + added);
     }
-    if let Some(warning) = config.undeclared(&channel) {
-        workspace.warn(warning);
+    if let Some(warning) = config.undeclared(&channel, []) {
+        workspace.warn(format!("{warning}; the watchdog ignores it"));
     }
 
     Ok(Imported {

@@ -1,5 +1,6 @@
 //! Receipts: what was done, recorded once, and accepted once.
 
+mod checks;
 pub mod consume;
 pub mod import;
 pub mod lookup;
@@ -9,7 +10,7 @@ pub mod write;
 use url::Url;
 
 use super::Workspace;
-use crate::config::Config;
+use crate::config::{Config, ProbeSpec};
 use crate::error::Result;
 use crate::model::{ChannelName, Receipt, RunId, Target, WorkSubject};
 
@@ -25,6 +26,19 @@ pub struct WorkRequest {
 }
 
 impl WorkRequest {
+    /// The `configured` probes, and those of this request that are not among them.
+    pub(super) fn probes_with(&self, configured: &[ProbeSpec]) -> Vec<ProbeSpec> {
+        let own = self
+            .probes
+            .iter()
+            .filter(|url| configured.iter().all(|probe| probe.url != **url));
+        configured
+            .iter()
+            .cloned()
+            .chain(own.cloned().map(Into::into))
+            .collect()
+    }
+
     /// A receipt for this work, from this worktree.
     pub(super) fn receipt(&self, workspace: &Workspace, config: &Config) -> Result<Receipt> {
         let mut receipt =

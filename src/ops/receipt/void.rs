@@ -2,13 +2,13 @@
 
 use super::lookup::by_prefix;
 use crate::error::Result;
+use crate::ledger::Consistency;
 use crate::model::{Body, Remark};
 use crate::ops::{Workspace, Written};
 
 /// Appends a record that withdraws the receipt whose id begins with `prefix`, unless there is one.
 pub fn void(workspace: &Workspace, prefix: &str, message: Option<&str>) -> Result<Written> {
-    workspace.config_for_facts()?;
-    workspace.transact_with_key(|transaction| {
+    workspace.transact(Consistency::Shared, |transaction, _| {
         let receipt = by_prefix(transaction, prefix)?.record.id;
         let remarks = transaction.remarks_on(receipt)?;
         if let Some(earlier) = remarks

@@ -2,14 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use super::WorkRequest;
+use super::{WorkRequest, checks};
+use crate::config::Config;
 use crate::error::Result;
-use crate::ledger::{Consistency, Transaction};
-use crate::model::{Body, Cause, Receipt, Status};
+use crate::ledger::{Consistency, Snapshot, Stored};
+use crate::model::{Body, Receipt, Status};
 use crate::ops::run::Enclosing;
 use crate::ops::{Workspace, Written};
-use crate::process::probe;
+use crate::policy::Purpose;
+
 use crate::rules::recording::{self, Proposal};
+use crate::sys::secrets::mask_passwords;
 use crate::time::{Instant, Span};
 
 /// An outcome to record.
@@ -29,21 +32,17 @@ pub struct WriteRequest {
 /// What was recorded.
 pub struct WriteOutcome {
     pub written: Written,
-    /// Set if a probe failed, which made the receipt a failure.
+    /// Set if a probe or `verify` failed, which made the receipt a failure.
     pub probe_failure: Option<String>,
 }
 
 /// Records a receipt or, from inside a run, a step of that run.
 pub fn write(workspace: &Workspace, request: &WriteRequest) -> Result<WriteOutcome> {
-    let (config, work) = (workspace.config_for_facts()?, &request.work);
+    let (config, work) = (workspace.config(Purpose::Fact)?, &request.work);
     if let Some(at) = request.at {
         recording::refuse_future(at, workspace.now())?;
     }
-    let mut receipt = describe(workspace, request, work.receipt(workspace, config)?)?;
-    let probe_failure = probe::failure(&receipt.observed.probes);
-    if probe_failure.is_some() {
-        (receipt.status, receipt.observed.cause) = (Status::Failure, Some(Cause::ProbeFailed));
-    }
+    let mut receipt = describe(workspace, &config, request)?;
 
     // Only `run` gives the verdict on its own work, even if the script names its run id.
     let outer = Enclosing::find(workspace)?;
@@ -53,44 +52,85 @@ pub fn write(workspace: &Workspace, request: &WriteRequest) -> Result<WriteOutco
             .is_none_or(|channel| *channel == outer.channel)
             && work.run.as_ref().is_none_or(|run| *run == outer.run)
     };
-    if let Some(outer) = outer.as_ref().filter(is_step) {
-        let step = Receipt {
-            channel: outer.channel.clone(),
-            run: outer.run.clone(),
-            attempt: Some(outer.attempt),
-            ..receipt
-        };
-        let add = |transaction: &mut Transaction| {
-            transaction.add_dated(Body::Step(step.clone()), request.at)
-        };
-        let stored = workspace.transact(Consistency::Local, add)?;
-        return Ok(WriteOutcome {
-            written: Written {
-                stored,
-                repeat: false,
-            },
-            probe_failure,
-        });
-    }
-
-    receipt.origin.within = outer.and_then(|outer| outer.run_on(&receipt.channel));
-    let time_limit = config.channel(&receipt.channel).timeout;
-    let written = workspace.transact_with_key(|transaction| {
-        let proposal = Proposal {
-            receipt: receipt.clone(),
-            at: request.at,
-            names_commit: request.commit.is_some(),
-        };
-        match work.run {
-            Some(_) => record_once(transaction, proposal, time_limit),
-            None => record(transaction, proposal),
+    let step_of = outer.as_ref().filter(is_step);
+    match step_of {
+        Some(outer) => {
+            (receipt.channel, receipt.run, receipt.attempt) = (
+                outer.channel.clone(),
+                outer.run.clone(),
+                Some(outer.attempt),
+            )
         }
+        None => {
+            receipt.origin.within = outer
+                .as_ref()
+                .and_then(|outer| outer.run_on(&receipt.channel))
+        }
+    }
+    let channel = config.channel(&receipt.channel);
+    let propose = |receipt: &Receipt| Proposal {
+        receipt: receipt.clone(),
+        at: request.at,
+        names_commit: request.commit.is_some(),
+    };
+
+    // The channel's checks are about the whole of a deploy that has just ended.
+    let mut to_prove = Some(&channel).filter(|it| {
+        step_of.is_none() && request.at.is_none() && !(it.probes.is_empty() && it.verify.is_empty())
+    });
+    let mut planned = propose(&receipt);
+    if receipt.is_success() && to_prove.is_some() && work.run.is_some() {
+        // A repeat stays harmless, and a late result is about the commit of its work.
+        let repeated = reconcile(
+            &workspace.read(Consistency::Shared)?,
+            &mut planned,
+            channel.timeout,
+        )?;
+        to_prove = to_prove.filter(|_| repeated.is_none());
+    }
+    let probes = work.probes_with(to_prove.map_or(&[], |channel| &channel.probes));
+    let probe_failure = match receipt.is_success() {
+        true => checks::prove(
+            workspace,
+            &mut receipt,
+            planned.receipt.origin.commit.as_deref(),
+            &probes,
+            to_prove,
+        )?,
+        false => None,
+    };
+
+    let consistency = if step_of.is_some() {
+        Consistency::Local
+    } else {
+        Consistency::Shared
+    };
+    let written = workspace.transact(consistency, |transaction, _| {
+        let mut proposal = propose(&receipt);
+        let is_known = step_of.is_none() && work.run.is_some();
+        let repeated = is_known
+            .then(|| reconcile(transaction, &mut proposal, channel.timeout))
+            .transpose()?
+            .flatten();
+        let kind = if step_of.is_some() {
+            Body::Step
+        } else {
+            Body::Receipt
+        };
+        let stored = match &repeated {
+            Some(stored) => transaction.repeat(stored),
+            None => transaction.add_dated(kind(proposal.receipt), proposal.at)?,
+        };
+        Ok(Written {
+            stored,
+            repeat: repeated.is_some(),
+        })
     })?;
 
-    if let Some(warning) = config.undeclared(&receipt.channel) {
-        workspace.warn(warning);
+    if let Some(warning) = config.undeclared(&receipt.channel, receipt.target_names()) {
+        workspace.warn(format!("{warning}; the watchdog ignores it"));
     }
-    if receipt.status == Status::Started && work.run.is_none() {
+    if receipt.status == Status::Started && work.run.is_none() && step_of.is_none() {
         workspace.warn(format!(
             "finish this run with `--run {}`, or it will be reported as stuck",
             receipt.run
@@ -102,17 +142,10 @@ pub fn write(workspace: &Workspace, request: &WriteRequest) -> Result<WriteOutco
     })
 }
 
-/// Fills in what the request says, and what the probes answer.
-fn describe(
-    workspace: &Workspace,
-    request: &WriteRequest,
-    mut receipt: Receipt,
-) -> Result<Receipt> {
-    let success_codes = workspace
-        .found
-        .config
-        .channel(&receipt.channel)
-        .success_codes;
+/// The receipt that the request describes.
+fn describe(workspace: &Workspace, config: &Config, request: &WriteRequest) -> Result<Receipt> {
+    let mut receipt = request.work.receipt(workspace, config)?;
+    let success_codes = config.channel(&receipt.channel).success_codes;
     let has_failed = request
         .exit_code
         .is_some_and(|code| !success_codes.contains(&code));
@@ -122,8 +155,14 @@ fn describe(
         Status::Success
     });
     receipt.observed.exit_code = request.exit_code;
-    receipt.notes.message.clone_from(&request.message);
-    receipt.set_meta(request.meta.clone());
+    receipt.notes.message = request.message.as_deref().map(mask_passwords);
+    receipt.set_meta(
+        request
+            .meta
+            .iter()
+            .map(|(key, value)| (key.clone(), mask_passwords(value)))
+            .collect(),
+    );
     if let Some(revision) = &request.commit {
         let (origin, commit) = (
             &mut receipt.origin,
@@ -132,42 +171,20 @@ fn describe(
         origin.branch.take_if(|_| commit != origin.commit);
         origin.commit = commit;
     }
-    if receipt.is_success() {
-        receipt.observed.probes = probe::all(
-            &Vec::from_iter(request.work.probes.iter().cloned().map(Into::into)),
-            None,
-            || false,
-        );
-    }
     Ok(receipt)
 }
 
-fn record(transaction: &mut Transaction, proposal: Proposal) -> Result<Written> {
-    let stored = transaction.add_dated(Body::Receipt(proposal.receipt), proposal.at)?;
-    Ok(Written {
-        stored,
-        repeat: false,
-    })
-}
-
-/// For a run id that the caller chose, and that the journal may therefore hold.
-fn record_once(
-    transaction: &mut Transaction,
-    mut proposal: Proposal,
+/// Fits `proposal` to the earlier records of its run. Returns the receipt that it repeats, if any.
+fn reconcile(
+    snapshot: &Snapshot,
+    proposal: &mut Proposal,
     time_limit: Span,
-) -> Result<Written> {
-    let mut earlier = transaction.run(&proposal.receipt.run)?;
-    earlier.retain(|stored| !transaction.is_voided(stored.record.id));
+) -> Result<Option<Stored>> {
+    let mut earlier = snapshot.run(&proposal.receipt.run)?;
+    earlier.retain(|stored| !snapshot.is_voided(stored.record.id));
     let records: Vec<_> = earlier.iter().map(|stored| &stored.record).collect();
-    let repeated = proposal.reconcile(&records, time_limit, transaction.now)?;
-    match earlier
-        .iter()
-        .find(|stored| Some(stored.record.id) == repeated)
-    {
-        Some(stored) => Ok(Written {
-            stored: transaction.repeat(stored),
-            repeat: true,
-        }),
-        None => record(transaction, proposal),
-    }
+    let repeated = proposal.reconcile(&records, time_limit, snapshot.now)?;
+    Ok(earlier
+        .into_iter()
+        .find(|stored| Some(stored.record.id) == repeated))
 }

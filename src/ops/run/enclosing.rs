@@ -8,10 +8,10 @@ use crate::model::{ChannelName, Receipt, RunId};
 use crate::ops::Workspace;
 use crate::sys;
 
-const CHANNEL: &str = "KITTYCLAW_CHANNEL";
+pub(in crate::ops) const CHANNEL: &str = "KITTYCLAW_CHANNEL";
 const RUN: &str = "KITTYCLAW_RUN";
 const ATTEMPT: &str = "KITTYCLAW_ATTEMPT";
-const COMMIT: &str = "KITTYCLAW_COMMIT";
+pub(in crate::ops) const COMMIT: &str = "KITTYCLAW_COMMIT";
 
 /// The `kittyclaw run` that this process is a descendant of.
 pub(in crate::ops) struct Enclosing {
@@ -45,7 +45,7 @@ impl Enclosing {
     }
 
     /// The run's id, if it is a run of `channel`.
-    pub(in crate::ops) fn run_on(self, channel: &ChannelName) -> Option<RunId> {
-        (self.channel == *channel).then_some(self.run)
+    pub(in crate::ops) fn run_on(&self, channel: &ChannelName) -> Option<RunId> {
+        (self.channel == *channel).then(|| self.run.clone())
     }
 }

@@ -5,21 +5,21 @@ use crate::error::Result;
 use crate::ledger::{Stored, Transaction};
 use crate::model::{Body, Receipt, RecordId, Retry, RetryEvent};
 use crate::process::conclusion;
-use crate::rules;
+use crate::rules::{self, NextStep};
 use crate::sys::text::count;
 use crate::time::Instant;
 
 /// An attempt that has ended.
 pub struct Finished {
     pub receipt: Receipt,
-    /// The code for `run` to exit with.
+    /// The exit code that its work calls for.
     pub exit: u8,
     /// The receipt as it was written, and what followed from it.
-    pub recorded: Result<(Stored, Sequel)>,
+    pub recorded: Result<(Stored, FollowUp)>,
 }
 
 /// What follows from an attempt's result.
-pub enum Sequel {
+pub enum FollowUp {
     Nothing,
     /// A retry is due at `due`. `by` is the record that says so.
     Armed {
@@ -35,41 +35,38 @@ pub(in crate::ops) fn record_result(
     transaction: &mut Transaction,
     job: &Job,
     receipt: &Receipt,
-) -> Result<(Stored, Sequel)> {
+) -> Result<(Stored, FollowUp)> {
     let parts = conclusion::in_parts(receipt).into_iter();
     let stored = parts
         .map(|part| transaction.add(Body::Receipt(part)))
         .collect::<Result<Vec<_>>>()?
         .swap_remove(0);
 
-    let (policy, subject) = (&job.channel.retry, receipt.work.subject.clone());
-    let state = transaction.known_state().channel(&receipt.channel);
-    let streak = state.streak(subject.as_ref());
-    let due = rules::available_at(policy, state, &streak, transaction.now);
-    let retry = |event, available_at, message| {
-        Body::Retry(Retry {
-            channel: receipt.channel.clone(),
-            subject,
-            event,
-            available_at,
-            message,
-        })
-    };
-    let sequel = if rules::is_capped(policy, &streak) {
-        let message = format!(
-            "{} in a row made no progress",
-            count(streak.attempts, "attempt")
-        );
-        transaction.add(retry(RetryEvent::Blocked, None, Some(message.clone())))?;
-        Sequel::Blocked(message)
-    } else if let Some(due) = due.filter(|_| job.arm_retry && streak.stopped_at.is_none()) {
-        let by = transaction
-            .add(retry(RetryEvent::Armed, Some(due), None))?
-            .record
-            .id;
-        Sequel::Armed { by, due }
-    } else {
-        Sequel::Nothing
-    };
-    Ok((stored, sequel))
+    let (state, subject) = (
+        transaction.known_state().channel(&receipt.channel),
+        receipt.work.subject.as_ref(),
+    );
+    let follow_up =
+        match rules::next_step(&job.channel, state, subject, &job.targets, transaction.now) {
+            NextStep::Block(attempts) => {
+                let message = format!("{} in a row made no progress", count(attempts, "attempt"));
+                transaction.add(Body::Retry(Retry {
+                    message: Some(message.clone()),
+                    ..Retry::about(&job.receipt, RetryEvent::Blocked)
+                }))?;
+                FollowUp::Blocked(message)
+            }
+            NextStep::RetryAt(due) if job.arm_retry && !receipt.is_success() => {
+                let armed = Retry {
+                    available_at: Some(due),
+                    ..Retry::about(&job.receipt, RetryEvent::Armed)
+                };
+                FollowUp::Armed {
+                    by: transaction.add(Body::Retry(armed))?.record.id,
+                    due,
+                }
+            }
+            NextStep::RetryAt(_) | NextStep::Nothing => FollowUp::Nothing,
+        };
+    Ok((stored, follow_up))
 }

@@ -40,7 +40,14 @@ impl Job {
     /// A job that is never performed. Without a known run id, it is `--if-due`.
     #[cfg(test)]
     pub(in crate::ops) fn simulated(channel: Channel, receipt: Receipt, known_run: bool) -> Self {
-        let (targets, command, dir, root) = Default::default();
+        let (dir, root) = Default::default();
+        let command = channel.command.iter().map(OsString::from).collect();
+        let named = Vec::from_iter(receipt.target_names().into_iter().map(String::from));
+        let targets = if named.is_empty() {
+            channel.targets.clone()
+        } else {
+            named
+        };
         Self {
             channel,
             receipt,
@@ -57,26 +64,6 @@ impl Job {
         }
     }
 
-    /// How it falls short of what a sealed `config` allows, if it does.
-    pub(super) fn breach(&self, config: &Config) -> Option<String> {
-        let name = &self.receipt.channel;
-        let Some(sealed) = config.channels.get(name) else {
-            return Some(format!("the seal has no channel {name:?}"));
-        };
-        if !self
-            .command
-            .iter()
-            .eq(sealed.command.iter().map(std::ffi::OsStr::new))
-            || self.dir != self.root
-        {
-            return Some(format!(
-                "the seal allows only {name}'s own command, from the root of the worktree"
-            ));
-        }
-        (self.channel.timeout > sealed.timeout)
-            .then(|| format!("the seal gives {name} a timeout of {}", sealed.timeout))
-    }
-
     pub(super) fn new(
         workspace: &Workspace,
         config: &Config,
@@ -84,6 +71,9 @@ impl Job {
     ) -> Result<Self> {
         let mut receipt = request.work.receipt(workspace, config)?;
         let name = &receipt.channel;
+        if let Some(unknown) = config.undeclared(name, receipt.target_names()) {
+            return Err(Error::new(unknown).hint("name one of those with --channel or --target"));
+        }
         let mut channel = config.channel(name);
         if request.if_due && channel.cadence.is_none() {
             return Err(
@@ -98,11 +88,7 @@ impl Job {
             ));
         }
         channel.timeout = request.timeout.unwrap_or(channel.timeout);
-        for url in &request.work.probes {
-            if !channel.probes.iter().any(|probe| probe.url == *url) {
-                channel.probes.push(url.clone().into());
-            }
-        }
+        channel.probes = request.work.probes_with(&channel.probes);
 
         let repo = &workspace.repo;
         let root = repo.worktree().unwrap_or(repo.common_dir()).to_owned();
@@ -113,7 +99,7 @@ impl Job {
                     .hint(format!("give one after `--`, or set `command` under [channel.{name}] in {FILE_NAME}")));
             }
             ([], configured) => {
-                workspace.require_config_file()?;
+                workspace.policy().require_file()?;
                 (
                     configured.iter().map(OsString::from).collect(),
                     root.clone(),

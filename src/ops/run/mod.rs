@@ -1,26 +1,29 @@
 //! Running a deploy under the retry cap: admitted, recorded as started, performed, recorded as ended.
 
-mod enclosing;
+mod call;
+pub(super) mod enclosing;
 mod finish;
 mod job;
 mod perform;
+mod retrying;
 pub(super) mod start;
 
 use std::ffi::OsString;
 
+pub use call::{Served, run};
 pub(super) use enclosing::Enclosing;
 pub(super) use finish::record_result;
-pub use finish::{Finished, Sequel};
+pub use finish::{Finished, FollowUp};
 pub(super) use job::Job;
 
-use self::start::{Begun, Started};
 use super::receipt::WorkRequest;
 use super::{Workspace, retry};
-use crate::config::DEFAULT_CHANNEL;
 use crate::error::{Refusal, Result};
 use crate::ledger::{Consistency, Fallback};
-use crate::model::{ChannelName, RecordId};
+use crate::model::RecordId;
+use crate::policy::{self, Purpose};
 use crate::process::child::Supervisor;
+use crate::rules::{Admission, Started};
 use crate::sys::lock::Lock;
 use crate::time::{Clock, Span};
 
@@ -56,38 +59,22 @@ pub enum RunOutcome {
 }
 
 /// Runs one deploy after another. From the first start on, it catches the signals that cancel them.
-pub struct Runner<'a> {
+struct Runner<'a> {
     workspace: &'a Workspace,
     supervisor: Option<Supervisor>,
 }
 
 impl<'a> Runner<'a> {
     /// A runner that has started nothing yet.
-    pub fn new(workspace: &'a Workspace) -> Self {
+    fn new(workspace: &'a Workspace) -> Self {
         Self {
             workspace,
             supervisor: None,
         }
     }
 
-    /// The channels that a bare `--if-due` serves where there is no default one: each that has a
-    /// command and a time when it is due. `None` if the request is about one channel.
-    pub fn several_channels(&self, request: &RunRequest) -> Result<Option<Vec<ChannelName>>> {
-        let (channels, work) = (&self.workspace.config()?.channels, &request.work);
-        let is_bare = work.channel.is_none()
-            && request.command.is_empty()
-            && work.targets.is_empty()
-            && work.probes.is_empty();
-        let has_default = channels.len() < 2 || channels.contains_key(DEFAULT_CHANNEL);
-        let runnable = channels
-            .iter()
-            .filter(|(_, channel)| channel.cadence.is_some() && !channel.command.is_empty());
-        let names: Vec<_> = runnable.map(|(name, _)| name.clone()).collect();
-        Ok((request.if_due && is_bare && !has_default && !names.is_empty()).then_some(names))
-    }
-
     /// Runs one attempt, if it is admitted.
-    pub fn run(&mut self, request: &RunRequest) -> Result<RunOutcome> {
+    fn run(&mut self, request: &RunRequest) -> Result<RunOutcome> {
         let give_up = self.workspace.now() + request.wait.unwrap_or_default();
         let (mut has_waited, mut reopened) = (false, None);
         loop {
@@ -100,26 +87,28 @@ impl<'a> Runner<'a> {
                 reopened = Some(self.workspace.reopen()?);
             }
             let workspace = reopened.as_ref().unwrap_or(self.workspace);
-            let config = workspace.config()?;
-            // Where the config has been tampered with, that is the thing to say.
-            let job = Job::new(workspace, config, request).or_else(|error| {
-                workspace
-                    .require_sealed_config(workspace.read(Consistency::Local)?.known_state())
-                    .and(Err(error))
+            let config = workspace.config(Purpose::Effect)?;
+            // Where the run is outside the seal, that is the thing to say.
+            let job = Job::new(workspace, &config, request).or_else(|error| {
+                workspace.read(Consistency::Shared)?;
+                let breach = workspace
+                    .policy()
+                    .breach_on(&config.channel_or_default(request.work.channel.as_ref()));
+                Err(breach.map_or(error, policy::unsealed))
             })?;
             let mut lock = None;
             match self.begin(workspace, &job, request, &mut lock) {
-                Ok(Begun::NothingToDo(why)) => return Ok(RunOutcome::NothingToDo(why)),
-                Ok(Begun::Started(started)) => {
-                    if let Some(warning) = config.undeclared(&job.receipt.channel) {
-                        workspace.warn(warning);
-                    }
+                Ok((Admission::NothingToDo(why), _)) => return Ok(RunOutcome::NothingToDo(why)),
+                Ok((Admission::Start(started), seq)) => {
                     let lock = lock.expect("an attempt starts only under the channel's lock");
-                    return Ok(RunOutcome::Ran(Box::new(
-                        self.see_through(workspace, &job, &started, &lock),
-                    )));
+                    return Ok(RunOutcome::Ran(Box::new(self.see_through(
+                        workspace,
+                        &job,
+                        (&started, seq),
+                        &lock,
+                    ))));
                 }
-                Ok(Begun::Refused(error)) => {
+                Ok((Admission::Refused(error, _), _)) => {
                     drop(lock);
                     let is_cancelled = self
                         .supervisor
@@ -143,14 +132,15 @@ impl<'a> Runner<'a> {
         }
     }
 
-    /// Claims the channel. `lock` is set once this process holds the channel in this clone.
+    /// Claims the channel, and returns the number of the last record too. `lock` is set once this process
+    /// holds the channel in this clone.
     fn begin(
         &mut self,
         workspace: &Workspace,
         job: &Job,
         request: &RunRequest,
         lock: &mut Option<Lock>,
-    ) -> Result<Begun> {
+    ) -> Result<(Admission, u64)> {
         let name = &job.receipt.channel;
         let consistency = match () {
             () if request.if_due || request.armed_by.is_some() => {
@@ -160,7 +150,7 @@ impl<'a> Runner<'a> {
             () => workspace.by_hand(),
         };
         let mut known_here = None;
-        workspace.transact(consistency, |transaction| {
+        workspace.transact(consistency, |transaction, policy| {
             if lock.is_none() {
                 *lock = retry::hold_channel(workspace, name)?;
                 known_here = None;
@@ -168,19 +158,14 @@ impl<'a> Runner<'a> {
             // Read once, since the first decision to start replaces the note of the last claim.
             let here =
                 known_here.get_or_insert_with(|| retry::here(workspace, name, lock.is_none()));
-            let state = transaction.state()?;
-            let breach = workspace.breach(state).or_else(|| {
-                job.breach(&workspace.found.config)
-                    .filter(|_| state.seals.current.is_some())
-            });
-            let begun = start::decide(transaction, job, here, breach)?;
-            if matches!(begun, Begun::Started(_)) {
+            let admission = start::decide(workspace, transaction, policy, job, here)?;
+            if matches!(admission, Admission::Start(_)) {
                 retry::note_own_claim(workspace, &job.receipt);
                 if self.supervisor.is_none() {
                     self.supervisor = Some(Supervisor::new()?);
                 }
             }
-            Ok(begun)
+            Ok((admission, transaction.last_seq()))
         })
     }
 
@@ -188,7 +173,7 @@ impl<'a> Runner<'a> {
         &mut self,
         workspace: &Workspace,
         job: &Job,
-        started: &Started,
+        started: (&Started, u64),
         lock: &Lock,
     ) -> Finished {
         let supervisor = self
@@ -198,7 +183,7 @@ impl<'a> Runner<'a> {
         let (conclusion, steps_read) = perform::perform(workspace, job, started, supervisor, lock);
         // Without its steps the verdict cannot be given.
         let recorded = steps_read.and_then(|()| {
-            workspace.transact(Consistency::Shared, |transaction| {
+            workspace.transact(Consistency::Shared, |transaction, _| {
                 record_result(transaction, job, &conclusion.receipt)
             })
         });

@@ -4,21 +4,21 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::start::Started;
 use super::{Enclosing, Job};
 use crate::config::{Deps, PackageManager};
 use crate::error::Result;
 use crate::ledger::Consistency;
 use crate::model::{Body, Receipt, Status};
 use crate::ops::Workspace;
-use crate::process::child::{Ending, Supervisor};
+use crate::process::child::Supervisor;
 use crate::process::conclusion::Conclusion;
 use crate::process::deps::{npm, stamp::Stamp};
 use crate::process::output::logs::LogHead;
-use crate::process::output::{self, Recorder};
+use crate::process::output::{self, Passing, Recorder};
 use crate::process::probe;
+use crate::rules::Started;
 use crate::sys::lock::Lock;
-use crate::sys::process;
+use crate::sys::process::{self, Ending};
 use crate::sys::secrets;
 use crate::sys::text::count;
 
@@ -38,11 +38,12 @@ struct Performance<'a> {
     conclusion: Conclusion,
 }
 
-/// Returns how the attempt ended, and an error if the steps that it wrote could not be read.
+/// Performs the attempt whose start is the record numbered `seq`. Returns how it ended, and an error if
+/// the steps that it wrote could not be read.
 pub(super) fn perform(
     workspace: &Workspace,
     job: &Job,
-    started: &Started,
+    (started, seq): (&Started, u64),
     supervisor: &mut Supervisor,
     lock: &Lock,
 ) -> (Conclusion, Result<()>) {
@@ -53,7 +54,7 @@ pub(super) fn perform(
         start: &started.receipt,
         supervisor,
         lock,
-        recorder: record_output(workspace, job, started),
+        recorder: record_output(workspace, job, started, seq),
         deadline: began + Duration::from(job.channel.timeout),
         conclusion: Conclusion::new(&started.receipt),
     };
@@ -87,7 +88,7 @@ pub(super) fn perform(
     if let Some(output) =
         output.filter(|_| job.channel.share_output && conclusion.receipt.status == Status::Failure)
     {
-        let secrets = secrets::in_environment(&workspace.found.config.secret_variables());
+        let secrets = secrets::in_environment(&workspace.policy().rules().secret_variables());
         conclusion.receipt.observed.output =
             Some(output::last_lines(&output, &secrets, MOST_SHARED))
                 .filter(|lines| !lines.is_empty());
@@ -98,7 +99,12 @@ pub(super) fn perform(
 }
 
 /// Starts to keep the attempt's output. Whatever goes wrong with that, the attempt goes on.
-fn record_output(workspace: &Workspace, job: &Job, started: &Started) -> Option<Recorder> {
+fn record_output(
+    workspace: &Workspace,
+    job: &Job,
+    started: &Started,
+    seq: u64,
+) -> Option<Recorder> {
     let warn = |cause: &std::io::Error| {
         workspace.warn(format!("cannot keep this attempt's output: {cause}"))
     };
@@ -111,15 +117,26 @@ fn record_output(workspace: &Workspace, job: &Job, started: &Started) -> Option<
     };
     let log = workspace
         .logs()
-        .begin(&head, started.seq, job.channel.keep_logs)
+        .begin(&head, seq, job.channel.keep_logs)
         .inspect_err(warn)
         .ok()
         .flatten();
-    let is_wanted = log.is_some() || job.withhold_output || job.channel.share_output;
+    let is_wanted =
+        log.is_some() || job.withhold_output || job.channel.share_output || job.armed_by.is_some();
+    let passing = match () {
+        () if job.withhold_output => Passing::OnFailure,
+        // A detached retry's output goes to a file, which is a log too.
+        () if job.armed_by.is_some() => Passing::Masked,
+        () => Passing::AtOnce,
+    };
     is_wanted.then(|| {
-        Recorder::start(log.as_deref(), job.withhold_output)
-            .inspect_err(warn)
-            .ok()
+        Recorder::start(
+            log.as_deref(),
+            passing,
+            &workspace.policy().rules().secret_variables(),
+        )
+        .inspect_err(warn)
+        .ok()
     })?
 }
 
@@ -275,6 +292,7 @@ impl Performance<'_> {
             .iter()
             .for_each(|recorder| recorder.attach(&mut command));
         self.workspace.clock.share_with(&mut command);
-        self.supervisor.run(&mut command, self.lock, self.deadline)
+        self.supervisor
+            .run(&mut command, Some(self.lock), self.deadline)
     }
 }

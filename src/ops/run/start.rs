@@ -1,110 +1,64 @@
 //! The claim that starts an attempt.
 
 use super::Job;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ledger::Transaction;
-use crate::model::{Body, Cause, Receipt, Status};
-use crate::ops::{lost_records, note_sighting};
+use crate::model::Body;
+use crate::ops::{Workspace, is_forgetful, lost_records, note_sighting};
+use crate::policy::Effective;
 use crate::rules::{self, Admission, Applicant, Here};
-use crate::state::Unprobed;
-use crate::time::Instant;
 
-/// What became of the wish to start.
-pub(in crate::ops) enum Begun {
-    Started(Box<Started>),
-    NothingToDo(String),
-    Refused(Error),
-}
-
-/// An attempt whose start is recorded.
-pub(in crate::ops) struct Started {
-    pub receipt: Receipt,
-    /// The number of its record.
-    pub seq: u64,
-    /// When its work began.
-    pub began: Instant,
-    /// Set if an earlier attempt did the work, so that only the probes are repeated.
-    pub earlier_work: Option<Unprobed>,
-}
-
-/// Adds the job's start, if the admission rule allows it. `breach` is how it falls short of the seal.
+/// Asks the admission rule about the job, and adds the records that its answer calls for.
 pub(in crate::ops) fn decide(
+    workspace: &Workspace,
     transaction: &mut Transaction,
+    policy: &Effective,
     job: &Job,
     here: &Here,
-    breach: Option<String>,
-) -> Result<Begun> {
+) -> Result<Admission> {
+    let (name, now) = (&job.receipt.channel, transaction.now);
+    let mut records = Vec::new();
     if job.known_run {
         transaction.recheck()?;
+        records = transaction.run(&job.receipt.run)?;
     }
-    let (name, now) = (&job.receipt.channel, transaction.now);
-    let state = transaction.state()?.channel(name);
-    let armed = state.streak(job.receipt.work.subject.as_ref()).armed;
-    if job.armed_by.is_some() && job.armed_by != armed.map(|(by, _)| by) {
-        let why = "the retry is no longer needed: an attempt, success, stop or reset came first";
-        return Ok(Begun::NothingToDo(why.into()));
-    }
-
-    let records = if job.known_run {
-        transaction.run(&job.receipt.run)?
-    } else {
-        Vec::new()
-    };
-    let earlier = records
-        .iter()
-        .filter_map(|stored| Some((stored.record.id, stored.record.receipt()?)));
-    let earlier: Vec<_> = earlier
-        .filter(|(_, receipt)| receipt.channel == *name)
-        .collect();
-    let successes = earlier
-        .iter()
-        .filter(|(id, receipt)| receipt.is_success() && !transaction.is_voided(*id));
+    let earlier = records.iter().filter_map(|stored| {
+        let receipt = stored
+            .record
+            .receipt()
+            .filter(|receipt| receipt.channel == *name)?;
+        Some((receipt, !transaction.is_voided(stored.record.id)))
+    });
+    let state = transaction.state()?;
     let applicant = Applicant {
         receipt: &job.receipt,
         targets: &job.targets,
         if_due: job.if_due,
-        successes: job
-            .known_run
-            .then(|| successes.map(|(_, receipt)| *receipt).collect()),
+        earlier: job.known_run.then(|| earlier.collect()),
+        armed_by: job.armed_by,
+        is_offline: transaction.is_offline(),
+        is_forgetful: is_forgetful(workspace, transaction, policy),
         here,
-        breach,
-        freeze: transaction.known_state().freezes.holding(name, now),
+        breach: policy.breach_by(
+            name,
+            (job.dir == job.root).then_some(&job.command),
+            job.channel.timeout,
+        ),
+        freeze: state.freezes.holding(name, now),
         checkout: &job.checkout,
         lost: lost_records(transaction),
     };
-    let (attempt, earlier_work) = match rules::admit(&job.channel, state, &applicant, now) {
-        Ok(Admission::Start {
-            attempt,
-            earlier_work,
-        }) => (attempt, earlier_work),
-        Ok(Admission::NothingToDo(why)) => return Ok(Begun::NothingToDo(why)),
-        Err(refusal) => {
+    let admission = rules::admit(&job.channel, state.channel(name), &applicant, now);
+    match &admission {
+        Admission::Start(started) => _ = transaction.add(Body::Receipt(started.receipt.clone()))?,
+        Admission::NothingToDo(_) => {}
+        Admission::Refused(_, retry) => {
             note_sighting(transaction, name)?;
-            return Ok(Begun::Refused(refusal));
+            retry
+                .clone()
+                .map(|retry| transaction.add(Body::Retry(retry)))
+                .transpose()?;
         }
-    };
-
-    // After a reset, a run id that is used again still needs a number of its own.
-    let used = earlier
-        .iter()
-        .filter_map(|(_, receipt)| receipt.attempt?.checked_add(1));
-    let mut receipt = Receipt {
-        status: Status::Started,
-        attempt: used.chain([attempt]).max(),
-        ..job.receipt.clone()
-    };
-    receipt.timing.deadline = Some(now + job.channel.time_limit());
-    receipt.origin.offline = transaction.is_offline();
-    if let Some(work) = &earlier_work {
-        receipt.observed.cause = Some(Cause::ProbesOnly);
-        receipt.origin.commit.clone_from(&work.commit);
-        receipt.timing.started_at = Some(work.began);
     }
-    let seq = transaction.add(Body::Receipt(receipt.clone()))?.record.seq;
-    Ok(Begun::Started(Box::new(Started {
-        seq,
-        began: receipt.began(now),
-        receipt,
-        earlier_work,
-    })))
+    Ok(admission)
 }

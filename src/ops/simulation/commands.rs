@@ -1,4 +1,4 @@
-//! The commands of a simulation. Each makes the real decisions through the real ledger; only its
+//! The commands of a simulation. Each makes the real decisions through a real workspace; only its
 //! effect is a note in the [`Truth`], which is where the promises are checked.
 
 use std::cell::RefCell;
@@ -7,17 +7,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::world::{On, world};
 use crate::config::Config;
 use crate::error::Result;
-use crate::ledger::{Consistency, Fallback, Ledger, Transaction};
-use crate::model::{Body, ClaimId, NoticeId, Receipt, RecordId, RunId, SendEvent, Status};
-use crate::ops::FOR_A_VERDICT;
-use crate::ops::queue::posts::{self, Jobs};
+use crate::ledger::{Consistency, Fallback, Transaction};
+use crate::model::{
+    Body, ClaimId, NoticeId, Receipt, RecordId, RunId, SendEvent, Status, Target, WorkSubject,
+};
+use crate::ops::queue::posts;
 use crate::ops::queue::send::Sender;
 use crate::ops::receipt::consume::{self, ConsumeRequest, RunRef};
-use crate::ops::run::start::{self, Begun};
+use crate::ops::run::start;
 use crate::ops::run::{Job, record_result};
 use crate::ops::watchdog::{check, deliver};
+use crate::ops::{FOR_A_VERDICT, Workspace};
+use crate::policy::{Effective, Purpose};
 use crate::queue::Document;
-use crate::rules::{Health, Here, channel_verdict};
+use crate::rules::{Admission, Health, Here, channel_verdict};
 use crate::time::{Clock, Instant, Span};
 
 const CLAIM: Consistency = Consistency::Exclusive(Fallback::Stop);
@@ -27,14 +30,26 @@ thread_local! {
     static SETUP: &'static (Config, Document) = Box::leak(Box::new(set_up()));
 }
 
+const MAX_RUNS: u32 = 2;
+
+pub(super) fn config_text(is_tampered: bool) -> String {
+    let (grace, max_runs) = if is_tampered {
+        ("9d", 99)
+    } else {
+        ("20m", MAX_RUNS)
+    };
+    format!(
+        r#"
+        channel.site = {{ schedule = "@hourly", grace = "{grace}", timeout = "10m", command = ["true"], targets = ["eu", "us"], retry = {{ max_runs = {max_runs}, backoff = "1s" }} }}
+        queue.posts = {{ slots = "@hourly", similarity = false }}
+        notify.ops = {{ type = "command", command = ["true"] }}
+        "#
+    )
+}
+
 /// No clone ever gets another's change to the queue, so only the journal keeps a row from going twice.
 fn set_up() -> (Config, Document) {
-    let text = r#"
-        channel.site = { schedule = "@hourly", grace = "20m", timeout = "10m", command = ["true"] }
-        queue.posts = { slots = "@hourly", similarity = false }
-        notify.ops = { type = "command", command = ["true"] }
-    "#;
-    let config = Config::parse(text.as_bytes(), "").unwrap();
+    let config = Config::parse(config_text(false).as_bytes(), "").unwrap();
     let row =
         |n| format!("{{\"id\":\"p{n}\",\"plannedFor\":\"2026-08-28\",\"text\":\"post {n}\"}}\n");
     let rows: String = (0..24).map(row).collect();
@@ -46,11 +61,29 @@ pub(super) fn config() -> &'static Config {
     SETUP.with(|setup| &setup.0)
 }
 
+/// A deploy that worked.
+pub(super) struct Deploy {
+    run: RunId,
+    /// The slot that it began in, by its own clock.
+    slot: i64,
+    targets: Vec<String>,
+    pub receipt: Option<RecordId>,
+    pub is_voided: bool,
+}
+
+/// Which part of the site a run is for, and about what.
+#[derive(Default)]
+pub(super) struct Scope {
+    pub target: Option<&'static str>,
+    pub subject: Option<&'static str>,
+}
+
 /// What has really happened, whatever any journal says.
 #[derive(Default)]
 pub(super) struct Truth {
-    /// Each deploy that worked, with the slot that it began in by its own clock.
-    pub deploys: Vec<(RunId, i64)>,
+    pub deploys: Vec<Deploy>,
+    /// For each target, the subjects of the deploys that have failed in a row, and whether each was under the seal.
+    pub failures: BTreeMap<String, Vec<(Option<WorkSubject>, bool)>>,
     /// The claims of the deploys and posts that took effect.
     pub effective: BTreeSet<ClaimId>,
     pub is_deploying: Option<usize>,
@@ -107,14 +140,14 @@ pub(super) fn say(on: On, what: String) {
 /// Records a fact, and notes that it must never be lost. Returns whether the remote has it.
 pub(super) fn record_fact(
     on: On,
-    ledger: &Ledger,
-    add: impl FnMut(&mut Transaction) -> Result<RecordId>,
+    workspace: &Workspace,
+    mut add: impl FnMut(&mut Transaction) -> Result<RecordId>,
 ) -> bool {
-    let written = ledger.transact(Consistency::Shared, add);
+    let written = workspace.transact(Consistency::Shared, |transaction, _| add(transaction));
     let Some(id) = written.ok().filter(|_| is_alive(on)) else {
         return false;
     };
-    let is_published = ledger.doubts().is_empty();
+    let is_published = workspace.doubts().is_empty();
     assert!(
         !is_published || world(|world| world.published()).contains(&id.to_string()),
         "a record is missing from the remote, with no warning"
@@ -135,7 +168,7 @@ pub(super) fn write(on: On, run: RunId) -> Option<Rest> {
         status: Status::Success,
         ..Receipt::default()
     };
-    record_fact(on, &on.ledger(), |transaction| {
+    record_fact(on, &on.workspace(), |transaction| {
         Ok(transaction.add(Body::Receipt(receipt.clone()))?.record.id)
     });
     None
@@ -151,8 +184,7 @@ pub(super) fn consume(on: On, run: RunId) -> Option<Rest> {
         version: None,
         by: None,
     };
-    on.ledger()
-        .transact(CLAIM, |transaction| consume::claim(transaction, &request))
+    consume::consume(&on.workspace(), &request)
         .ok()
         .filter(|_| is_alive(on))?;
     say(on, format!("consumes {run}"));
@@ -164,7 +196,7 @@ pub(super) fn consume(on: On, run: RunId) -> Option<Rest> {
 }
 
 /// `run --run ID`, or without an id `run --if-due`.
-pub(super) fn deploy(on: On, run: Option<RunId>, works: bool) -> Option<Rest> {
+pub(super) fn deploy(on: On, run: Option<RunId>, scope: Scope, works: bool) -> Option<Rest> {
     let (known_run, claim) = (run.is_some(), ClaimId::from(fresh_name()));
     let mut receipt = Receipt {
         channel: "site".into(),
@@ -172,20 +204,30 @@ pub(super) fn deploy(on: On, run: Option<RunId>, works: bool) -> Option<Rest> {
         ..Receipt::default()
     };
     receipt.origin.claim = Some(claim.clone());
-    let job = Job::simulated(config().channel(&receipt.channel), receipt, known_run);
-    let (ledger, here) = (
-        on.ledger(),
-        Here {
-            is_shared: true,
-            ..Here::default()
-        },
+    receipt.work.targets.extend(scope.target.map(|name| Target {
+        name: name.into(),
+        url: None,
+    }));
+    receipt.work.subject = scope.subject.map(WorkSubject::from);
+    let workspace = on.workspace();
+    let job = Job::simulated(
+        workspace
+            .config(Purpose::Effect)
+            .ok()?
+            .channel(&receipt.channel),
+        receipt,
+        known_run,
     );
-    let frozen_until = truth(|truth| truth.frozen_until);
-    let started = match ledger.transact(CLAIM, |transaction| {
-        start::decide(transaction, &job, &here, None)
+    let here = Here {
+        is_shared: true,
+        ..Here::default()
+    };
+    let (frozen_until, is_sealed) = truth(|truth| (truth.frozen_until, truth.sealed_at.is_some()));
+    let started = match workspace.transact(CLAIM, |transaction, policy| {
+        start::decide(&workspace, transaction, policy, &job, &here)
     }) {
-        Ok(Begun::Started(started)) if is_alive(on) => started,
-        Ok(Begun::Refused(error)) | Err(error) => {
+        Ok(Admission::Start(started)) if is_alive(on) => started,
+        Ok(Admission::Refused(error, _)) | Err(error) => {
             say(on, format!("does not deploy: {error}"));
             return None;
         }
@@ -193,24 +235,59 @@ pub(super) fn deploy(on: On, run: Option<RunId>, works: bool) -> Option<Rest> {
     };
 
     assert!(started.began >= frozen_until, "a deploy began in a freeze");
-    let (run, slot) = (job.receipt.run.clone(), hour_of(started.began));
-    say(on, format!("deploys {run}; it works: {works}"));
-    truth(|truth| {
+    assert!(
+        !is_tampered(on),
+        "a deploy began under a config that had left its seal"
+    );
+    let (run, slot, subject) = (
+        job.receipt.run.clone(),
+        hour_of(started.began),
+        &job.receipt.work.subject,
+    );
+    say(
+        on,
+        format!(
+            "deploys {run} to {:?} on {subject:?}; it works: {works}",
+            job.targets
+        ),
+    );
+    let index = truth(|truth| {
         assert_eq!(
             truth.is_deploying.replace(on.0),
             None,
             "two deploys ran at once"
         );
-        let repeats =
-            |(other, its_slot): &(RunId, i64)| *other == run || !known_run && *its_slot == slot;
+        let is_same =
+            |it: &Deploy| !it.is_voided && (it.run == run || !known_run && it.slot == slot);
         assert!(
-            !truth.deploys.iter().any(repeats),
+            !truth.has_deployed(&job.targets, is_same),
             "one run or slot was deployed twice"
         );
+        for target in &job.targets {
+            let failures = truth.failures.entry(target.clone()).or_default();
+            let count = |counts: &dyn Fn(&(_, bool)) -> bool| {
+                failures.iter().filter(|it| counts(it)).count() as u32
+            };
+            assert!(
+                count(&|it| it.0 == *subject) < MAX_RUNS && count(&|it| it.1) < MAX_RUNS,
+                "a target went past its cap"
+            );
+            match works {
+                true => failures.clear(),
+                false => failures.push((subject.clone(), is_sealed)),
+            }
+        }
         if works {
-            truth.deploys.push((run, slot));
+            truth.deploys.push(Deploy {
+                run,
+                slot,
+                targets: job.targets.clone(),
+                receipt: None,
+                is_voided: false,
+            });
             truth.effective.insert(claim);
         }
+        works.then(|| truth.deploys.len() - 1)
     });
     Some(Box::new(move || {
         truth(|truth| truth.is_deploying = None);
@@ -223,66 +300,94 @@ pub(super) fn deploy(on: On, run: Option<RunId>, works: bool) -> Option<Rest> {
             ..started.receipt
         };
         result.timing.started_at = Some(started.began);
-        record_fact(on, &ledger, |transaction| {
-            Ok(record_result(transaction, &job, &result)?.0.record.id)
+        record_fact(on, &workspace, |transaction| {
+            let id = record_result(transaction, &job, &result)?.0.record.id;
+            index
+                .into_iter()
+                .for_each(|index| truth(|truth| truth.deploys[index].receipt = Some(id)));
+            Ok(id)
         });
     }))
 }
 
-impl Jobs for On {
-    fn is_alive(&self, _: &ClaimId) -> Option<bool> {
-        None
+impl Truth {
+    /// Whether each of `targets` has had a deploy that `counts`.
+    fn has_deployed(&self, targets: &[String], counts: impl Fn(&Deploy) -> bool) -> bool {
+        targets.iter().all(|target| {
+            self.deploys
+                .iter()
+                .any(|deploy| deploy.targets.contains(target) && counts(deploy))
+        })
     }
+}
+
+fn is_tampered(on: On) -> bool {
+    world(|world| world.machines[on.0].is_tampered)
 }
 
 /// `queue send`.
 pub(super) fn send(on: On, works: bool) -> Option<Rest> {
-    let (name, queue) = config().queues.first_key_value()?;
-    let sender = Sender {
-        name,
-        queue,
-        document: SETUP.with(|setup| &setup.1),
-        claim: fresh_name().into(),
-        force: false,
-    };
-    let ledger = on.ledger();
-    let claimed = ledger.transact(CLAIM, |transaction| sender.claim(transaction, &on));
+    let (workspace, claim) = (on.workspace(), ClaimId::from(fresh_name()));
+    fn sender<'a>(workspace: &'a Workspace, claim: &ClaimId) -> Option<Sender<'a>> {
+        let (name, queue) = config().queues.first_key_value()?;
+        Some(Sender {
+            workspace,
+            name,
+            queue,
+            document: SETUP.with(|setup| &setup.1),
+            claim: claim.clone(),
+            force: false,
+        })
+    }
+    let (job, frozen_until) = (
+        sender(&workspace, &claim)?,
+        truth(|truth| truth.frozen_until),
+    );
+    let claimed = workspace.transact(CLAIM, |transaction, policy| job.claim(transaction, policy));
     let post = claimed.ok().filter(|_| is_alive(on))?.ok()?.post;
+    assert!(post.at >= frozen_until, "a post went out in a freeze");
+    assert!(
+        !is_tampered(on),
+        "a post went out under a config that had left its seal"
+    );
     say(on, format!("posts {}; it works: {works}", post.key.id));
     if works {
         assert!(
             truth(|truth| truth.posts.insert(post.key.id.clone())),
             "a row was posted twice"
         );
-        truth(|truth| truth.effective.insert(sender.claim.clone()));
+        truth(|truth| truth.effective.insert(claim.clone()));
     }
     Some(Box::new(move || {
         let blank = Receipt {
-            channel: name.channel(),
+            channel: "posts".into(),
             run: fresh_name().into(),
             ..Receipt::default()
         };
         if works {
-            record_fact(on, &ledger, |transaction| {
+            record_fact(on, &workspace, |transaction| {
                 posts::record(transaction, &blank, &post)
             });
         } else {
             let failed = SendEvent::Failed {
                 message: String::new(),
             };
-            let _ = ledger.transact(Consistency::Shared, |transaction| {
-                sender.add(transaction, failed.clone())
+            let _ = workspace.transact(Consistency::Shared, |transaction, _| {
+                sender(&workspace, &claim)
+                    .unwrap()
+                    .add(transaction, failed.clone())
             });
         }
     }))
 }
 
 /// The first half of `watchdog check`: the verdict, if there is one that is free of doubt.
-pub(super) fn judge(on: On, ledger: &Ledger) -> Option<Option<Health>> {
-    let (name, channel) = config().channels.first_key_value()?;
+pub(super) fn judge(on: On, workspace: &Workspace) -> Option<Option<Health>> {
+    let (name, sealed) = config().channels.first_key_value()?;
     let mut has_excuse = false;
-    let checked = ledger.transact(FOR_A_VERDICT, |transaction| {
-        // A freeze excuses slots, and a clone that has not fetched the seal believes a forgery.
+    let checked = workspace.transact(FOR_A_VERDICT, |transaction, policy| {
+        let channel = &policy.rules().channels[name];
+        // A freeze excuses slots, and a clone that has not fetched the seal believes a forgery and its own config.
         let (state, slot) = (
             transaction.state()?,
             Instant::from_unix(hour_of(transaction.now - GRACE) * 3600),
@@ -290,33 +395,35 @@ pub(super) fn judge(on: On, ledger: &Ledger) -> Option<Option<Health>> {
         let is_frozen = [slot, slot + GRACE]
             .into_iter()
             .any(|at| state.freezes.excusing(name, at).is_some());
-        has_excuse = is_frozen || state.seals.current.is_none() && truth(|truth| truth.has_forgery);
+        has_excuse =
+            is_frozen || !policy.is_sealed && (is_tampered(on) || truth(|truth| truth.has_forgery));
         let verdict = channel_verdict::judge(name, channel, transaction.state()?, transaction.now);
-        check::apply(transaction, config(), vec![verdict], true)
+        check::apply(transaction, policy.rules(), vec![verdict], true)
     });
     let checked = checked.ok().filter(|_| is_alive(on))?;
     say(on, format!("judges {}", checked.status));
     let due = hour_of(checked.checked_at - GRACE);
-    let is_covered = truth(|truth| truth.deploys.iter().any(|(_, slot)| *slot >= due));
+    let is_covered =
+        truth(|truth| truth.has_deployed(&sealed.targets, |deploy| deploy.slot >= due));
     assert!(
         checked.status != Health::Ok || is_covered || has_excuse,
         "a verdict was ok although the slot had no deploy"
     );
-    Some(ledger.doubts().is_empty().then_some(checked.status))
+    Some(workspace.doubts().is_empty().then_some(checked.status))
 }
 
 /// `watchdog check`, with one notice.
 pub(super) fn check(on: On) -> Option<Rest> {
-    let (ledger, (name, notifier)) = (on.ledger(), config().notifiers.first_key_value()?);
+    let (workspace, (name, notifier)) = (on.workspace(), config().notifiers.first_key_value()?);
     let is_skewed = world(|world| world.machines[on.0].skew != Default::default());
     truth(|truth| truth.has_had_skew |= is_skewed);
-    judge(on, &ledger)?;
-    let claim = |transaction: &mut Transaction| {
+    judge(on, &workspace)?;
+    let claim = |transaction: &mut Transaction, _: &Effective| {
         let notice = deliver::claim(transaction, name, notifier, &[])?;
         Ok(notice.map(|notice| (notice, transaction.now, transaction.is_offline())))
     };
     let delivered_before = truth(|truth| truth.delivered.clone());
-    let claimed = ledger.transact(Consistency::Exclusive(Fallback::Always), claim);
+    let claimed = workspace.transact(Consistency::Exclusive(Fallback::Always), claim);
     let (notice, now, is_offline) = claimed.ok().filter(|_| is_alive(on))??;
     say(
         on,
@@ -336,10 +443,10 @@ pub(super) fn check(on: On) -> Option<Rest> {
         );
     }
     Some(Box::new(move || {
-        let recorded = ledger.transact(Consistency::Shared, |transaction| {
+        let recorded = workspace.transact(Consistency::Shared, |transaction, _| {
             deliver::record(transaction, name, &notice, &Ok(None))
         });
-        if recorded.is_ok() && ledger.doubts().is_empty() {
+        if recorded.is_ok() && workspace.doubts().is_empty() {
             truth(|truth| truth.delivered.insert(notice.id));
         }
     }))

@@ -8,7 +8,10 @@ use ssh_key::private::Ed25519Keypair;
 use super::commands::{Rest, config, is_alive, record_fact, say, truth};
 use super::world::{On, world};
 use crate::journal::line::Signer;
-use crate::model::{Body, Freeze, Receipt, SealChange, Status};
+use crate::ledger::Consistency;
+use crate::model::{Body, Freeze, Receipt, Status};
+use crate::ops::{receipt, seal};
+use crate::policy;
 use crate::sys::ssh;
 use crate::time::{Clock, Span};
 
@@ -31,7 +34,7 @@ pub(super) fn freeze(on: On) -> Option<Rest> {
         message: None,
         actor: None,
     };
-    if record_fact(on, &on.ledger(), |transaction| {
+    if record_fact(on, &on.workspace(), |transaction| {
         Ok(transaction.add(Body::Freeze(freeze.clone()))?.record.id)
     }) {
         say(on, format!("freezes until {until}"));
@@ -43,20 +46,20 @@ pub(super) fn freeze(on: On) -> Option<Rest> {
 /// `seal`, once in a history.
 pub(super) fn seal(on: On) -> Option<Rest> {
     (!truth(|truth| std::mem::replace(&mut truth.has_tried_to_seal, true))).then_some(())?;
-    let ledger = on.ledger();
-    let sealed = ledger.transact_signed(owner(), |transaction| {
-        let horizon = transaction.state()?.seals.horizon.max(transaction.now);
-        transaction
-            .add(Body::Seal(SealChange::Sealed {
-                rules: config().sealed("salt"),
-                trust: Vec::new(),
-                horizon,
-            }))
-            .map(|_| horizon)
-    });
-    let horizon = sealed
-        .ok()
-        .filter(|_| is_alive(on) && ledger.doubts().is_empty())?;
+    let workspace = on.signing(Some(owner()));
+    seal::record(
+        &workspace,
+        &policy::sealed_rules(config(), "salt".into()),
+        &[],
+    )
+    .ok()?;
+    let horizon = workspace
+        .read(Consistency::Local)
+        .ok()?
+        .known_state()
+        .seals
+        .horizon;
+    (is_alive(on) && workspace.doubts().is_empty()).then_some(())?;
     say(on, "seals".into());
     truth(|truth| truth.sealed_at = Some(horizon));
     None
@@ -76,8 +79,32 @@ pub(super) fn forge(on: On) -> Option<Rest> {
         status: Status::Success,
         ..Receipt::default()
     };
-    record_fact(on, &on.ledger(), |transaction| {
+    record_fact(on, &on.workspace(), |transaction| {
         Ok(transaction.add(Body::Receipt(receipt.clone()))?.record.id)
     });
+    None
+}
+
+/// After the seal, a config that allows what the sealed one does not.
+pub(super) fn tamper(on: On) -> Option<Rest> {
+    truth(|truth| truth.sealed_at)?;
+    say(on, "loosens its config".into());
+    world(|world| world.machines[on.0].is_tampered = true);
+    None
+}
+
+/// `receipt void` of the last deploy's success, with the key.
+pub(super) fn void(on: On) -> Option<Rest> {
+    // From here on the deploy may be made again, whatever becomes of this command.
+    let receipt = truth(|truth| {
+        let deploy = truth
+            .deploys
+            .last_mut()
+            .filter(|deploy| deploy.receipt.is_some())?;
+        deploy.is_voided = true;
+        deploy.receipt
+    })?;
+    say(on, format!("voids {}", receipt.short()));
+    let _ = receipt::void::void(&on.signing(Some(owner())), &receipt.to_string(), None);
     None
 }

@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use std::panic::catch_unwind;
 use std::time::Duration;
 
-use self::commands::{Rest, Truth, config, truth};
+use self::commands::{Rest, Scope, Truth, config, truth};
 use self::world::{Machine, On, World, world};
 use crate::ledger::Consistency;
 use crate::model::{Body, Receipt, Retry, RetryEvent, RunId, SendChange, SendEvent, Status};
@@ -75,9 +75,9 @@ fn start(on: On) -> Option<Rest> {
     disturb(on);
     let (fresh, run, works) = world(|world| {
         (
-            world.rng.bool().then(|| world.rng.u8(..11)),
+            world.rng.bool().then(|| world.rng.u8(..14)),
             world.rng.u8(..2),
-            world.rng.u8(..5) > 0,
+            world.rng.u8(..3) > 0,
         )
     });
     let command = SCHEDULE.with_borrow_mut(|schedule| {
@@ -86,15 +86,27 @@ fn start(on: On) -> Option<Rest> {
         schedule.last_command
     });
     let run = RunId::from(format!("ci-{run}"));
+    let scope = world(|world| Scope {
+        target: world
+            .rng
+            .choice([None, None, Some("eu"), Some("us")])
+            .unwrap(),
+        subject: world
+            .rng
+            .choice([None, None, Some("a"), Some("b")])
+            .unwrap(),
+    });
     match command {
         0 => commands::write(on, "ticket".into()),
         1 => commands::consume(on, "ticket".into()),
-        2 => commands::deploy(on, Some(run), works),
-        3 | 4 => commands::deploy(on, None, works),
+        2 => commands::deploy(on, Some(run), scope, works),
+        3 | 4 | 9 => commands::deploy(on, None, scope, works),
         5 => commands::send(on, works),
         6 => guards::freeze(on),
         7 => guards::seal(on),
         8 => guards::forge(on),
+        10 => guards::tamper(on),
+        11 => guards::void(on),
         _ => commands::check(on),
     }
 }
@@ -147,7 +159,7 @@ fn play(seed: u64) {
         .collect();
     SCHEDULE.set(Schedule {
         activities,
-        commands_left: rng.u32(4..16),
+        commands_left: rng.u32(4..24),
         last_command: 0,
     });
     truth(|truth| *truth = Truth::default());
@@ -186,11 +198,16 @@ fn heal(machines: usize) {
         world.pass(Duration::from_secs(6 * 3600));
         world.trace.push("the faults end".into());
         for machine in &mut world.machines {
-            (machine.is_cut_off, machine.skew, machine.fuse) = Default::default();
+            (
+                machine.is_cut_off,
+                machine.skew,
+                machine.fuse,
+                machine.is_tampered,
+            ) = Default::default();
         }
     });
     for on in (0..machines).chain(0..machines - 1).map(On) {
-        on.ledger().sync_with(&on.link()).unwrap();
+        on.workspace().ledger.sync_with(&on.link()).unwrap();
     }
 
     let published = world(|world| world.published());
@@ -219,14 +236,14 @@ fn heal(machines: usize) {
         );
     }
     let [one, other] = [0, machines - 1].map(|index| {
-        let snapshot = On(index).ledger().read(Consistency::Local).unwrap();
+        let snapshot = On(index).workspace().read(Consistency::Local).unwrap();
         let state = snapshot.state().unwrap();
         let site = state.channel(&"site".into());
         (
             state.incidents.clone(),
             state.outboxes.clone(),
             site.open_runs.clone(),
-            site.streak(None),
+            site.tries(None).clone(),
             state.seals.clone(),
             state.freezes.clone(),
         )
@@ -236,66 +253,74 @@ fn heal(machines: usize) {
 
 /// Does what the refusals ask of a person: finds out what became of each job that died.
 fn settle(on: On) {
-    let settled = on.ledger().transact_signed(guards::owner(), |transaction| {
-        let state = transaction.state()?.clone();
-        for (run, open) in &state.channel(&"site".into()).open_runs {
-            let has_worked = truth(|truth| truth.effective.contains(open.claim.as_ref().unwrap()));
-            let status = if has_worked {
-                Status::Success
-            } else {
-                Status::Failure
-            };
-            let receipt = Receipt {
-                channel: "site".into(),
-                run: run.clone(),
-                status,
-                ..Receipt::default()
-            };
-            let mut proposal = Proposal {
-                receipt,
-                at: None,
-                names_commit: false,
-            };
-            let earlier = transaction.run(run)?;
-            proposal.reconcile(
-                &Vec::from_iter(earlier.iter().map(|stored| &stored.record)),
-                Span::ZERO,
-                transaction.now,
-            )?;
-            transaction.add_dated(Body::Receipt(proposal.receipt), proposal.at)?;
-        }
-        let unsettled = state.channel(&"posts".into()).sends.iter();
-        for attempt in
-            unsettled.filter(|attempt| !truth(|truth| truth.effective.contains(&attempt.claim)))
-        {
-            let (queue, claim) = ("posts".into(), attempt.claim.clone());
-            transaction.add(Body::Send(SendChange {
-                queue,
-                claim,
-                event: SendEvent::Released,
-            }))?;
-        }
-        let reset = Retry {
-            channel: "site".into(),
-            subject: None,
-            event: RetryEvent::Reset,
-            available_at: None,
-            message: None,
-        };
-        transaction.add(Body::Retry(reset))
-    });
+    let settled =
+        on.signing(Some(guards::owner()))
+            .transact(Consistency::Shared, |transaction, _| {
+                let state = transaction.state()?.clone();
+                for (run, open) in &state.channel(&"site".into()).open_runs {
+                    let has_worked =
+                        truth(|truth| truth.effective.contains(open.claim.as_ref().unwrap()));
+                    let status = if has_worked {
+                        Status::Success
+                    } else {
+                        Status::Failure
+                    };
+                    let receipt = Receipt {
+                        channel: "site".into(),
+                        run: run.clone(),
+                        status,
+                        ..Receipt::default()
+                    };
+                    let mut proposal = Proposal {
+                        receipt,
+                        at: None,
+                        names_commit: false,
+                    };
+                    let earlier = transaction.run(run)?;
+                    proposal.reconcile(
+                        &Vec::from_iter(earlier.iter().map(|stored| &stored.record)),
+                        Span::ZERO,
+                        transaction.now,
+                    )?;
+                    transaction.add_dated(Body::Receipt(proposal.receipt), proposal.at)?;
+                }
+                let unsettled = state.channel(&"posts".into()).sends.iter();
+                for attempt in unsettled
+                    .filter(|attempt| !truth(|truth| truth.effective.contains(&attempt.claim)))
+                {
+                    let (queue, claim) = ("posts".into(), attempt.claim.clone());
+                    transaction.add(Body::Send(SendChange {
+                        queue,
+                        claim,
+                        event: SendEvent::Released,
+                    }))?;
+                }
+                let reset = Retry {
+                    channel: "site".into(),
+                    subject: None,
+                    targets: Vec::new(),
+                    event: RetryEvent::Reset,
+                    available_at: None,
+                    message: None,
+                };
+                transaction.add(Body::Retry(reset))
+            });
     settled.unwrap();
+    truth(|truth| truth.failures.clear());
 }
 
 /// Sees that a missed slot is noticed, and that deploys, posts and notices go out again.
 fn make_progress(on: On) {
-    assert_eq!(commands::judge(on, &on.ledger()), Some(Some(Health::Alert)));
-    commands::deploy(on, None, true).expect("no deploy can start")();
+    assert_eq!(
+        commands::judge(on, &on.workspace()),
+        Some(Some(Health::Alert))
+    );
+    commands::deploy(on, None, Scope::default(), true).expect("no deploy can start")();
     commands::send(on, true).expect("no post can be sent")();
     while let Some(rest) = commands::check(on) {
         rest();
     }
-    let snapshot = on.ledger().read(Consistency::Local).unwrap();
+    let snapshot = on.workspace().read(Consistency::Local).unwrap();
     let state = snapshot.state().unwrap();
     assert_eq!(
         state.incidents.open().count(),

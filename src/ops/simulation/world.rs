@@ -10,10 +10,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::error::{Error, Result};
-use crate::git::{ObjectId, RemoteCommit};
-use crate::journal::{Guard, Medium, Stat, Storage};
+use crate::git::{ObjectId, RemoteCommit, Repo};
+use crate::journal::line::{Signer, Writer};
+use crate::journal::{self, Guard, Journal, Medium, SideFile, Stat, Storage};
 use crate::ledger::{Ledger, Link, Remote};
-use crate::time::{Clock, Instant, Span};
+use crate::ops::{Listener, Workspace};
+use crate::policy::{FoundConfig, Policy};
+use crate::time::{Clock, HostClock, Instant, Span};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -40,7 +43,10 @@ pub(super) struct Machine {
     pub journal: Option<Vec<u8>>,
     /// How much of the journal would survive a power cut.
     synced: usize,
-    caches: BTreeMap<String, Vec<u8>>,
+    /// Its caches and notes.
+    pub files: BTreeMap<SideFile, Vec<u8>>,
+    /// Whether its config has been loosened since the seal.
+    pub is_tampered: bool,
     /// How far its clock is ahead, and how far behind.
     pub skew: (Span, Span),
     pub is_cut_off: bool,
@@ -50,6 +56,12 @@ pub(super) struct Machine {
 
 thread_local! {
     static WORLD: RefCell<World> = RefCell::default();
+    /// A workspace needs a repository. This one stays empty.
+    static REPO: (tempfile::TempDir, Repo) = {
+        let dir = tempfile::tempdir().unwrap();
+        let repo = Repo::create_bare(dir.path());
+        (dir, repo)
+    };
 }
 
 /// Works on this thread's world. `change` must not call into a ledger.
@@ -111,14 +123,32 @@ impl Machine {
 pub(super) struct On(pub usize);
 
 impl On {
-    pub(super) fn ledger(self) -> Ledger {
-        Ledger::new(
+    /// What a command opens on this machine.
+    pub(super) fn workspace(self) -> Workspace {
+        self.signing(None)
+    }
+
+    pub(super) fn signing(self, signer: Option<Signer>) -> Workspace {
+        let writer = Writer {
+            signer,
+            ..Writer::default()
+        };
+        let ledger = Ledger::new(
             Arc::new(self),
             Arc::new(self),
             Some(self.link()),
-            Default::default(),
+            writer,
             |_| {},
-        )
+        );
+        let repo = REPO.with(|(_, repo)| repo.clone());
+        let config =
+            super::commands::config_text(world(|world| world.machines[self.0].is_tampered));
+        let policy = Policy::with_config(&repo, Arc::new(self), FoundConfig::of_text(&config));
+        let (journal, clock) = (
+            Arc::new(Journal::usual(&repo)),
+            Arc::new(HostClock::from_env().unwrap()),
+        );
+        Workspace::of_parts(repo, journal, clock, ledger, policy, Arc::new(self))
     }
 
     pub(super) fn link(self) -> Link {
@@ -132,6 +162,15 @@ impl On {
     fn call<T>(self, action: impl FnOnce(&mut Machine) -> T) -> io::Result<T> {
         world(|world| {
             let machine = &mut world.machines[self.0];
+            // Any cache or note may be deleted at any moment.
+            if !machine.files.is_empty() && world.rng.f64() < world.fault_rate / 50.0 {
+                let lost = machine
+                    .files
+                    .keys()
+                    .nth(world.rng.usize(..machine.files.len()))
+                    .cloned();
+                machine.files.remove(&lost.unwrap());
+            }
             machine
                 .survives()
                 .then(|| action(machine))
@@ -162,6 +201,12 @@ impl On {
             }
         })
     }
+}
+
+impl Listener for On {
+    fn warn(&self, _: &Error) {}
+
+    fn note(&self, _: &str) {}
 }
 
 fn id_of(commit: usize) -> ObjectId {
@@ -291,21 +336,20 @@ impl Storage for On {
         self.call(|_| ()).map_err(|_| Error::new("killed"))
     }
 
-    fn load(&self, name: &str) -> Option<Vec<u8>> {
-        self.call(|machine| machine.caches.get(name).cloned())
-            .ok()?
+    fn load(&self, file: &SideFile) -> Option<Vec<u8>> {
+        self.call(|machine| machine.files.get(file).cloned()).ok()?
     }
 
-    fn open_cache(&self, name: &str) -> Option<Arc<dyn Medium>> {
-        Some(Arc::new(Cache(self.load(name)?)))
+    fn open_cache(&self, cache: &journal::Cache) -> Option<Arc<dyn Medium>> {
+        Some(Arc::new(Cache(self.load(cache)?)))
     }
 
-    fn save(&self, name: &str, bytes: &[u8]) {
-        let _ = self.call(|machine| machine.caches.insert(name.into(), bytes.into()));
+    fn save(&self, file: &SideFile, bytes: &[u8]) {
+        let _ = self.call(|machine| machine.files.insert(file.clone(), bytes.into()));
     }
 
-    fn discard(&self, name: &str) {
-        let _ = self.call(|machine| machine.caches.remove(name));
+    fn discard(&self, file: &SideFile) {
+        let _ = self.call(|machine| machine.files.remove(file));
     }
 }
 

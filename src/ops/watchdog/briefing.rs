@@ -2,21 +2,18 @@
 
 use crate::config::Channel;
 use crate::ledger::Snapshot;
-use crate::model::{Author, Briefing, ChannelName, Receipt, Status};
+use crate::model::{Author, Briefing, ChannelName, Receipt};
 use crate::ops::{Workspace, retry};
 use crate::rules::advice;
 use crate::sys::text::{clip, shell_word};
 
-/// The channel's last result, if that was a failure, and who wrote it.
+/// The channel's latest failure that no success has made good, and who wrote it.
 pub(in crate::ops) fn last_failure(
     snapshot: &Snapshot,
     name: &ChannelName,
+    channel: &Channel,
 ) -> Option<(Receipt, Author)> {
-    let last = snapshot
-        .known_state()
-        .channel(name)
-        .last_result
-        .filter(|last| last.status == Status::Failure)?;
+    let (last, _) = crate::rules::last_failure(channel, snapshot.known_state().channel(name))?;
     let stored = snapshot.record_at(last.place)?;
     Some((stored.record.receipt()?.clone(), stored.author()))
 }
@@ -42,7 +39,7 @@ pub(super) fn brief(
         advice: Some(advise(snapshot, name, channel, &standings)),
         ..Briefing::default()
     };
-    let Some((failure, by)) = last_failure(snapshot, name) else {
+    let Some((failure, by)) = last_failure(snapshot, name, channel) else {
         return briefing;
     };
     Briefing {
@@ -51,7 +48,13 @@ pub(super) fn brief(
         run: Some(failure.run),
         attempt: failure
             .attempt
-            .map(|_| state.streak(failure.work.subject.as_ref()).attempts)
+            .and_then(|_| {
+                standings
+                    .iter()
+                    .filter(|it| it.subject == failure.work.subject)
+                    .map(|it| it.attempts)
+                    .max()
+            })
             .filter(|attempts| *attempts > 0),
         max_runs: failure.attempt.map(|_| channel.retry.max_runs.get()),
         exit_code: failure.observed.exit_code,

@@ -1,23 +1,18 @@
 //! One check: judge, open and resolve incidents, and send what is owed.
 
-use std::borrow::Cow;
-
-use crate::ops::seal::{self, Governing};
 use serde::Serialize;
 
 use super::{Pulse, Watchlist, deliver};
-use crate::config::{Condition, Config, FILE_NAME};
+use crate::config::{Config, FILE_NAME};
 use crate::error::{Error, Result};
-use crate::journal::Storage;
-use crate::ledger::{Consistency, Transaction};
+use crate::journal::{Note, Storage};
+use crate::ledger::Transaction;
 use crate::model::{Body, IncidentEvent, Level, Reason, RecordId, Subject};
 use crate::ops::{FOR_A_VERDICT, Workspace};
+use crate::policy::{Condition, Effective};
+use crate::rules::watching::Selection;
 use crate::rules::{Health, Verdict, incidents};
 use crate::time::{Instant, Span};
-
-/// The cache whose presence says that this clone has told of its broken config. Without it, a clone
-/// with a good config would resolve the incident, and this one open it again, for ever.
-const TOLD_OF_CONFIG: &str = "config-told";
 
 /// What to check.
 #[derive(Default, Clone)]
@@ -54,32 +49,39 @@ pub struct IncidentNews {
 
 /// Judges, keeps the incidents in step, and sends what the notifiers are owed.
 pub fn check(workspace: &Workspace, request: &CheckRequest) -> Result<Checked> {
-    if let Condition::Broken(error) = &workspace.found.condition {
+    if let Condition::Broken(error) = workspace.policy().condition() {
         if !request.dry_run {
             tell_of_broken_config(workspace);
         }
         return Err(error.clone());
     }
-    let mut watchlist = Watchlist::load(workspace, &request.only, request.max_age)?;
-    watchlist.is_recorded = !request.dry_run;
-    let decide = |transaction: &mut Transaction| {
-        let verdicts = watchlist.judge(transaction)?;
-        let Governing { config, breach } = workspace.governing(transaction.state()?);
+    let selection = Selection {
+        only: &request.only,
+        max_age: request.max_age,
+    };
+    let mut watchlist = Watchlist::load(workspace, selection)?;
+    let decide = |transaction: &mut Transaction, policy: &Effective| {
+        if request.max_age.is_some() && !request.dry_run {
+            policy
+                .forbid_under_seal("--max-age")
+                .map_err(|error| error.hint("add --dry-run"))?;
+        }
+        let verdicts = watchlist.judge(transaction, policy)?;
         apply(
             transaction,
-            &config,
+            policy.rules(),
             verdicts,
-            watchlist.is_full() && breach.is_none(),
+            selection.is_full() && policy.breach.is_none(),
         )
     };
 
     let (mut checked, undelivered) = if request.dry_run {
-        (workspace.ledger.rehearse(decide)?.undone(), Vec::new())
+        (workspace.rehearse(decide)?.undone(), Vec::new())
     } else {
         let (checked, mut undelivered) = record_and_tell(workspace, decide)?;
         Pulse::record(workspace, checked.checked_at);
-        workspace.journal.discard(TOLD_OF_CONFIG);
-        undelivered.extend(deliver::heartbeats(workspace, &hearing(workspace)));
+        workspace.journal.discard(&Note::config_told());
+        undelivered.extend(deliver::heartbeats(workspace, workspace.policy().rules()));
         (checked, undelivered)
     };
     checked.warnings = [workspace.doubts(), undelivered].concat();
@@ -93,14 +95,17 @@ pub fn check(workspace: &Workspace, request: &CheckRequest) -> Result<Checked> {
 /// did not arrive. If the journal cannot be written, the notices are sent all the same.
 fn record_and_tell(
     workspace: &Workspace,
-    decide: impl Fn(&mut Transaction) -> Result<Checked>,
+    mut decide: impl FnMut(&mut Transaction, &Effective) -> Result<Checked>,
 ) -> Result<(Checked, Vec<String>)> {
-    match workspace.transact(FOR_A_VERDICT, &decide) {
-        Ok(checked) => Ok((checked, deliver::deliver(workspace, &hearing(workspace)))),
+    match workspace.transact(FOR_A_VERDICT, &mut decide) {
+        Ok(checked) => Ok((
+            checked,
+            deliver::deliver(workspace, workspace.policy().rules()),
+        )),
         Err(error) => {
             if workspace.ledger.has_synced() {
-                deliver::deliver_unrecorded(workspace, &hearing(workspace), |transaction| {
-                    decide(transaction).map(drop)
+                deliver::deliver_unrecorded(workspace, |transaction, policy| {
+                    decide(transaction, policy).map(drop)
                 });
             }
             Err(error)
@@ -108,29 +113,20 @@ fn record_and_tell(
     }
 }
 
-/// The config whose notifiers are to be told. Only in a clone that has met a seal can that be another than its own.
-fn hearing(workspace: &Workspace) -> Cow<'_, Config> {
-    let snapshot =
-        seal::sealed_journal(&workspace.repo).and_then(|_| workspace.read(Consistency::Local).ok());
-    snapshot.map_or(Cow::Borrowed(&workspace.found.config), |snapshot| {
-        workspace.governing(snapshot.known_state()).config
-    })
-}
-
 /// Opens an incident about the config, and tells the last good config's notifiers. The cause stays
 /// out of it, since a config's text may hold secrets.
 fn tell_of_broken_config(workspace: &Workspace) {
-    let has_told = workspace.journal.load(TOLD_OF_CONFIG).is_some();
+    // Without the note, a clone with a good config would resolve the incident and this one open it again, for ever.
+    let has_told = workspace.journal.load(&Note::config_told()).is_some();
     let message = format!(
         "{FILE_NAME} cannot be read, so nothing is being watched; `kittyclaw watchdog check` says why"
     );
     let verdict = Verdict::of_one(Subject::Config, Reason::Unreadable, Level::Alert, message);
     let verdicts = Vec::from_iter((!has_told).then_some(verdict));
-    match record_and_tell(workspace, |transaction| {
-        let config = workspace.governing(transaction.state()?).config;
-        apply(transaction, &config, verdicts.clone(), false)
+    match record_and_tell(workspace, |transaction, policy| {
+        apply(transaction, policy.rules(), verdicts.clone(), false)
     }) {
-        Ok(_) => workspace.journal.save(TOLD_OF_CONFIG, b""),
+        Ok(_) => workspace.journal.save(&Note::config_told(), b""),
         Err(error) => workspace.warn(Error::within(
             error,
             "cannot record that the config is broken",

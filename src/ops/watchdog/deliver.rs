@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use crate::config::{Config, Notifier};
 use crate::error::Result;
+use crate::journal::LockFile;
 use crate::ledger::{Consistency, Fallback, Transaction};
 use crate::model::{Body, NoticeChange, NoticeEvent, NotifierName, RecordId};
 use crate::notify::{self, Failure};
 use crate::ops::Workspace;
+use crate::policy::Effective;
 use crate::rules::notices;
 use crate::state::Notice;
 use crate::time::Span;
@@ -22,7 +24,7 @@ pub(super) fn deliver(workspace: &Workspace, config: &Config) -> Vec<String> {
         warnings.push(format!(
             "cannot record a notice, so it may be sent again: {error}"
         ));
-        deliver_unrecorded(workspace, config, |_| Ok(()));
+        deliver_unrecorded(workspace, |_, _| Ok(()));
     }
     warnings
         .iter()
@@ -52,7 +54,7 @@ fn deliver_recorded(
             continue;
         }
         if lock.is_none() {
-            lock = workspace.journal.try_lock("notify.lock", PATIENCE)?;
+            lock = workspace.journal.try_lock(&LockFile::notices(), PATIENCE)?;
         }
         if lock.is_none() {
             break;
@@ -66,13 +68,12 @@ fn deliver_recorded(
 /// it was sent, so each such check sends it again.
 pub(super) fn deliver_unrecorded(
     workspace: &Workspace,
-    config: &Config,
-    prepare: impl FnOnce(&mut Transaction) -> Result<()>,
+    prepare: impl FnOnce(&mut Transaction, &Effective) -> Result<()>,
 ) {
     // If the decision itself fails there is nothing to send, and the check reports why.
-    let _ = workspace.ledger.rehearse(|transaction| {
-        prepare(transaction)?;
-        for (name, notifier) in config.hearers() {
+    let _ = workspace.rehearse(|transaction, policy| {
+        prepare(transaction, policy)?;
+        for (name, notifier) in policy.rules().hearers() {
             let mut courier = Courier {
                 workspace,
                 name,
@@ -189,15 +190,16 @@ impl Courier<'_> {
     /// Claims, sends and records one notice. Returns whether it is worth looking for another.
     fn send_next(&mut self, warnings: &mut Vec<String>) -> Result<bool> {
         let (workspace, name) = (self.workspace, self.name);
-        let claim =
-            |transaction: &mut Transaction| claim(transaction, name, self.notifier, &self.told);
+        let claim = |transaction: &mut Transaction, _: &Effective| {
+            claim(transaction, name, self.notifier, &self.told)
+        };
         let Some(notice) = workspace.transact(Consistency::Exclusive(Fallback::Always), claim)?
         else {
             return Ok(false);
         };
         let has_tried_before = self.told.contains(&notice.incident.id);
         let result = self.send(&notice);
-        let is_owed = workspace.transact(Consistency::Shared, |transaction| {
+        let is_owed = workspace.transact(Consistency::Shared, |transaction, _| {
             record(transaction, name, &notice, &result)
         })?;
         if let Err(Failure { cause, .. }) = result {
@@ -225,7 +227,7 @@ impl Courier<'_> {
                 notice,
                 repository: &self.workspace.name(),
             },
-            self.workspace.config_root(),
+            &self.workspace.config_root(),
         )
     }
 }

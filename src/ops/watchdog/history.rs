@@ -2,12 +2,12 @@
 
 use serde::Serialize;
 
-use super::watchlist::{channel_names, subjects_named};
 use crate::config::{Cadence, Channel};
 use crate::error::Result;
 use crate::ledger::Snapshot;
 use crate::model::{ChannelName, Subject};
-use crate::ops::{FOR_A_VERDICT, Workspace};
+use crate::ops::Workspace;
+use crate::rules::watching::{channel_names, subjects_named};
 use crate::rules::{self, PastSuccesses, Slot, SlotOutcome};
 use crate::state::SKEW;
 use crate::time::{Instant, Span, Zone};
@@ -32,7 +32,8 @@ pub fn history(
     only: Option<&str>,
     since: Option<Instant>,
 ) -> Result<Vec<PastSlot>> {
-    let (config, snapshot) = (workspace.config()?, workspace.read(FOR_A_VERDICT)?);
+    let (config, snapshot) = workspace.read_for_verdict()?;
+    let config = &*config;
     let mut names = channel_names(config, snapshot.state()?);
     if let Some(only) = only {
         let subjects = subjects_named(only, config, snapshot.state()?)?;

@@ -9,4 +9,4 @@ mod pulse;
 mod watchlist;
 
 pub(super) use pulse::Pulse;
-pub(super) use watchlist::{Watchlist, channel_names};
+pub(super) use watchlist::Watchlist;

@@ -2,10 +2,11 @@
 
 use serde::Serialize;
 
-use super::watchlist::subjects_named;
 use crate::error::{Error, Result};
+use crate::ledger::Consistency;
 use crate::model::{Body, Pause, Subject};
 use crate::ops::Workspace;
+use crate::rules::watching::subjects_named;
 use crate::time::{Instant, UTC};
 
 /// What a pause or a resume applied to.
@@ -21,8 +22,7 @@ pub fn pause(
     name: &str,
     until: impl Fn(Instant) -> Option<Instant>,
 ) -> Result<PauseOutcome> {
-    let config = workspace.config_for_facts()?;
-    workspace.transact_with_key(|transaction| {
+    workspace.transact(Consistency::Shared, |transaction, policy| {
         let (state, now) = (transaction.state()?, transaction.now);
         let until = until(now);
         if let Some(until) = until.filter(|until| *until <= now) {
@@ -31,7 +31,7 @@ pub fn pause(
                 until.in_zone(UTC)
             )));
         }
-        let mut subjects = subjects_named(name, config, state)?;
+        let mut subjects = subjects_named(name, policy.rules(), state)?;
         subjects.retain(|subject| until.is_some() || state.pause_at(subject, now).is_some());
         for subject in &subjects {
             transaction.add(Body::Pause(Pause {

@@ -3,12 +3,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::journal;
+use crate::journal::Note;
 use crate::ops::Workspace;
 use crate::state::SKEW;
 use crate::time::{Instant, Span};
-
-const FILE: &str = "last-check";
 
 /// The times of the last two checks.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -19,12 +17,12 @@ pub(in crate::ops) struct Pulse {
 
 impl Pulse {
     pub(in crate::ops) fn read(workspace: &Workspace) -> Option<Self> {
-        journal::load_json(&*workspace.journal, FILE)
+        Note::last_check().read(&*workspace.journal)
     }
 
     pub(super) fn record(workspace: &Workspace, now: Instant) {
         let before = Self::read(workspace).map_or(now, |pulse| pulse.last);
-        journal::save_json(&*workspace.journal, FILE, &Self { last: now, before });
+        Note::last_check().write(&*workspace.journal, &Self { last: now, before });
     }
 
     /// Whether it has been silent for twice its last interval; it is always given an hour, and never

@@ -46,7 +46,7 @@ impl Excerpt {
 pub fn last_lines(output: &[u8], secrets: &[String], most: usize) -> String {
     let text = anstream::adapter::strip_str(&String::from_utf8_lossy(output)).to_string();
     // Before the cut, which might otherwise leave the end of a secret.
-    let text = secrets::mask_urls_in(&secrets::mask_values(&text, secrets));
+    let text = secrets::mask(&text, secrets);
     let mut kept = Vec::new();
     let mut room = most + 1;
     for line in text.trim_end().lines().rev() {

@@ -46,7 +46,10 @@ impl Logs {
         }
         let path = folder.join(format!("{seq:016}.log"));
         let create = || {
-            let mut file = self.sharing.open(&path)?;
+            self.sharing.create_dir(&self.root)?;
+            // Closing the folder also covers the logs that are in it already.
+            let _ = self.sharing.private().apply(&File::open(&self.root)?);
+            let mut file = self.sharing.private().open(&path)?;
             file.set_len(0)?;
             writeln!(file, "{}", serde_json::to_string(head)?).map(|()| path.clone())
         };

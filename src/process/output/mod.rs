@@ -36,7 +36,19 @@ struct Orders {
     pipes: [Option<i32>; 2],
     /// A file that exists, and that the output is to be added to.
     log: Option<std::ffi::OsString>,
-    withhold: bool,
+    passing: Passing,
+    /// The variables that hold a secret, though their names do not say so.
+    secret_variables: Vec<String>,
+}
+
+/// How the command's output reaches `run`'s own streams.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Passing {
+    AtOnce,
+    /// Line by line, and masked as the log is.
+    Masked,
+    /// At the end, and only if the attempt fails.
+    OnFailure,
 }
 
 /// `run`'s end of a relay.
@@ -47,10 +59,15 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    /// Starts a relay that adds to `log`. With `withhold`, the output is shown only after a failure.
+    /// Starts a relay that adds to `log`, with the values of `secret_variables` masked among others.
     ///
-    /// Otherwise a stream that is a terminal is left alone: a pager or a prompt needs the real one.
-    pub fn start(log: Option<&Path>, withhold: bool) -> io::Result<Self> {
+    /// A stream that is a terminal is left alone unless its output is withheld: a pager or a prompt needs the real one.
+    pub fn start(
+        log: Option<&Path>,
+        passing: Passing,
+        secret_variables: &[&str],
+    ) -> io::Result<Self> {
+        let withhold = passing == Passing::OnFailure;
         let pipe = |is_terminal: bool| (withhold || !is_terminal).then(io::pipe).transpose();
         let (out_reader, out) = pipe(io::stdout().is_terminal())?.unzip();
         let (err_reader, err) = match &out {
@@ -67,7 +84,11 @@ impl Recorder {
                 .each_ref()
                 .map(|reader| reader.as_ref().map(AsRawFd::as_raw_fd)),
             log: log.map(Into::into),
-            withhold,
+            passing,
+            secret_variables: secret_variables
+                .iter()
+                .map(|name| name.to_string())
+                .collect(),
         };
         let (control, theirs) = UnixStream::pair()?;
         control.set_read_timeout(Some(PATIENCE))?;

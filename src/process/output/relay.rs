@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use super::excerpt::Excerpt;
-use super::{FAILED, Orders};
+use super::{FAILED, Orders, Passing};
+use crate::sys::secrets;
 
 /// The hidden subcommand that is the relay.
 pub const RELAY: &str = "relay";
@@ -17,6 +18,8 @@ pub const RELAY: &str = "relay";
 const BUFFER: usize = 1 << 20;
 /// A line is kept back from the log until it ends, so that the other stream cannot cut into it.
 const LONGEST_LINE: usize = 64 << 10;
+/// So much of a longer line is still kept back, since the rest of a secret may follow.
+const OVERLAP: usize = 8 << 10;
 /// Once the log is full it must be written anew each time, and that is done no more often than this.
 const REWRITE_EVERY: Duration = Duration::from_secs(1);
 
@@ -28,6 +31,8 @@ struct Stream {
     unfinished_line: Vec<u8>,
     /// What has not been shown, while the output is withheld.
     withheld: Option<Excerpt>,
+    is_masked: bool,
+    secrets: Vec<String>,
     is_open: bool,
 }
 
@@ -45,8 +50,11 @@ pub fn relay(orders: &str) -> io::Result<()> {
     let Orders {
         pipes,
         log,
-        withhold,
+        passing,
+        secret_variables,
     } = serde_json::from_str(orders)?;
+    let secrets =
+        secrets::in_environment(&Vec::from_iter(secret_variables.iter().map(String::as_str)));
     // A limit on the size of files must cost only the log.
     signal_hook::flag::register(
         signal_hook::consts::SIGXFSZ,
@@ -71,7 +79,9 @@ pub fn relay(orders: &str) -> io::Result<()> {
             pipe: adopt(pipe?),
             out: out.ok(),
             unfinished_line: Vec::new(),
-            withheld: withhold.then(Excerpt::default),
+            withheld: (passing == Passing::OnFailure).then(Excerpt::default),
+            is_masked: passing == Passing::Masked,
+            secrets: secrets.clone(),
             is_open: true,
         })
     };
@@ -138,7 +148,7 @@ fn conclude(streams: &mut [Stream], log: Option<Log>, has_failed: bool) -> Vec<u
         return Vec::new();
     };
     for stream in streams {
-        log.add(&std::mem::take(&mut stream.unfinished_line));
+        stream.keep(Some(&mut log), true);
         match stream.withheld.take() {
             Some(withheld) if has_failed => stream.show(&withheld.bytes()),
             Some(_) => stream.out = None,
@@ -156,22 +166,36 @@ impl Stream {
         }
         let len = self.pipe.read(buffer).unwrap_or(0);
         let bytes = &buffer[..len];
-        if let Some(log) = log {
-            self.unfinished_line.extend(bytes);
-            let whole =
-                memchr::memrchr(b'\n', &self.unfinished_line).map_or(0, |newline| newline + 1);
-            let whole = if self.unfinished_line.len() - whole > LONGEST_LINE {
-                self.unfinished_line.len()
-            } else {
-                whole
-            };
-            log.add(self.unfinished_line.drain(..whole).as_slice());
-        }
         self.is_open = len > 0;
+        if log.is_some() || self.is_masked {
+            self.unfinished_line.extend(bytes);
+            self.keep(log, !self.is_open);
+        }
         match &mut self.withheld {
             Some(withheld) => withheld.push(bytes),
-            None if self.is_open => self.show(bytes),
-            None => self.out = None,
+            None if !self.is_open => self.out = None,
+            None if !self.is_masked => self.show(bytes),
+            None => {}
+        }
+    }
+
+    /// Masks the lines that are whole, or at the end everything, and adds them to the log.
+    fn keep(&mut self, log: Option<&mut Log>, is_end: bool) {
+        let pending = &mut self.unfinished_line;
+        let whole = memchr::memrchr(b'\n', pending).map_or(0, |newline| newline + 1);
+        let is_too_long = !is_end && pending.len() - whole > LONGEST_LINE;
+        let ready = if is_end || is_too_long {
+            pending.len()
+        } else {
+            whole
+        };
+        let mut masked = secrets::mask_output(pending.drain(..ready).as_slice(), &self.secrets);
+        if is_too_long {
+            *pending = masked.split_off(masked.len().saturating_sub(OVERLAP));
+        }
+        log.into_iter().for_each(|log| log.add(&masked));
+        if self.is_masked {
+            self.show(&masked);
         }
     }
 

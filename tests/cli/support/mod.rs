@@ -7,10 +7,13 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
-use std::sync::Arc;
+use std::sync::{Arc, Once, mpsc};
 use std::time::{Duration, Instant};
+
+use nix::sys::signal::{self, SigHandler, Signal};
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -18,12 +21,16 @@ use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_kittyclaw");
 
+/// No test may take longer than this, whatever it is waiting for.
+const LONGEST_TEST: Duration = Duration::from_secs(600);
+
 pub const DAILY: &str = "[channel.daily]\nschedule = \"@daily\"\ngrace = \"8h\"\n";
 
 /// A directory and the whole environment of what is run in it.
 #[derive(Clone)]
 pub struct Repo {
     home: Arc<TempDir>,
+    _deadline: mpsc::Sender<()>,
     pub dir: PathBuf,
     env: BTreeMap<String, String>,
 }
@@ -31,6 +38,8 @@ pub struct Repo {
 impl Repo {
     /// An empty directory that is in no repository.
     pub fn nowhere() -> Self {
+        static SIGNALS: Once = Once::new();
+        SIGNALS.call_once(stop_ignoring_signals);
         let home = TempDir::new().unwrap();
         let dir = home.path().canonicalize().unwrap();
         let identity = "[user]\nname = test\nemail = test@example.com\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n";
@@ -57,6 +66,7 @@ impl Repo {
         let ceiling = dir.parent().unwrap().to_str().unwrap().to_owned();
         Self {
             home: Arc::new(home),
+            _deadline: deadline(),
             dir,
             env,
         }
@@ -77,8 +87,20 @@ impl Repo {
         repo
     }
 
-    /// A bare remote whose clones have this config.
+    /// A bare remote whose clones have this config, and on which a journal has been begun.
     pub fn hub(config: &str) -> Self {
+        Self::hub_without_journal(config).with_journal()
+    }
+
+    /// Begins a journal on this remote.
+    pub fn with_journal(self) -> Self {
+        let founder = self.clone_to("founder", "");
+        founder.ok("journal sync --create");
+        fs::remove_dir_all(founder.dir).unwrap();
+        self
+    }
+
+    pub fn hub_without_journal(config: &str) -> Self {
         let repo = Self::configured(config);
         repo.commit("Configure");
         repo.clone_to("hub.git", "--bare")
@@ -140,6 +162,7 @@ impl Repo {
             .env_clear()
             .envs(&self.env)
             .stdin(Stdio::null());
+
         command
     }
 
@@ -351,6 +374,44 @@ pub fn race(commands: impl IntoIterator<Item = Command>) -> Vec<Ran> {
         .into_iter()
         .map(|child| child.wait_with_output().unwrap().into())
         .collect()
+}
+
+/// Under `nohup` or `&` some signals are ignored, and children would inherit that. A handler that does
+/// nothing serves this process as well, and children start without it.
+#[expect(unsafe_code)]
+fn stop_ignoring_signals() {
+    extern "C" fn nothing(_: i32) {}
+    for each in [
+        Signal::SIGHUP,
+        Signal::SIGINT,
+        Signal::SIGQUIT,
+        Signal::SIGTERM,
+        Signal::SIGTSTP,
+        Signal::SIGTTIN,
+        Signal::SIGTTOU,
+    ] {
+        // SAFETY: the new handler is empty, and the old one is put back as it was.
+        unsafe {
+            let old = signal::signal(each, SigHandler::Handler(nothing)).unwrap();
+            if !matches!(old, SigHandler::SigIgn) {
+                signal::signal(each, old).unwrap();
+            }
+        }
+    }
+}
+
+/// Ends the whole run, and names the test, unless the result is dropped in time. A thread that is
+/// blocked in a system call cannot be failed by itself.
+fn deadline() -> mpsc::Sender<()> {
+    let (alive, ended) = mpsc::channel();
+    let test = std::thread::current().name().unwrap_or("a test").to_owned();
+    std::thread::spawn(move || {
+        if ended.recv_timeout(LONGEST_TEST) == Err(mpsc::RecvTimeoutError::Timeout) {
+            let _ = writeln!(std::io::stderr(), "{test} hangs");
+            std::process::exit(101);
+        }
+    });
+    alive
 }
 
 #[track_caller]

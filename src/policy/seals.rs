@@ -75,7 +75,7 @@ impl Seal {
 
 impl Seals {
     /// The seal that a record is under.
-    pub(super) fn over(&self, record: &Record) -> Option<&Seal> {
+    pub fn over(&self, record: &Record) -> Option<&Seal> {
         let has_escaped =
             |seal: &&Seal| seal.key > record.key() && seal.horizon < record.written_at();
         self.current
@@ -84,19 +84,28 @@ impl Seals {
     }
 
     /// What the seal has against a record, if it is under one and lacks a trusted signature of its own.
-    pub(super) fn objection(&mut self, record: &Record) -> Option<Rejection> {
+    pub fn objection(&self, record: &Record) -> Option<Rejection> {
         let trusted = &self.over(record)?.trusted;
         match &record.endorsement {
             None => Some(Rejection::Unsigned),
             Some(endorsement) if !trusted.contains(&endorsement.key) => Some(Rejection::Untrusted),
-            Some(endorsement) => {
-                (!self.signed.insert(endorsement.content)).then_some(Rejection::Copy)
-            }
+            Some(endorsement) => self
+                .signed
+                .contains(&endorsement.content)
+                .then_some(Rejection::Copy),
         }
     }
 
     /// Folds in a record that has not been rejected.
-    pub(super) fn apply(&mut self, record: &Record) {
+    pub fn apply(&mut self, record: &Record) {
+        if self.over(record).is_some() && self.objection(record).is_none() {
+            self.signed.extend(
+                record
+                    .endorsement
+                    .iter()
+                    .map(|endorsement| endorsement.content),
+            );
+        }
         self.horizon = self.horizon.max(record.written_at());
         match &record.body {
             Body::Seal(SealChange::Unsealed) => self.current = None,

@@ -4,17 +4,15 @@
 //! stays in this clone's git directory, and is no more readable than the original.
 
 use std::fs;
-use std::io::Write;
+
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::{Config, FILE_NAME};
+use crate::config::{Config, FILE_NAME};
 use crate::error::{Error, Result};
 use crate::git::Repo;
-use crate::sys::disk::Replacement;
-use crate::sys::{digest, limit, path};
-
-const SEALED_COPY: &str = "sealed-config";
+use crate::journal::{Note, Storage};
+use crate::sys::{limit, path};
 
 /// Whose config to use when the main worktree and the current one both have one.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -42,11 +40,11 @@ pub enum Condition {
 /// The config to go by. Unless its condition is good, that is the last good one.
 #[derive(Debug)]
 pub struct FoundConfig {
-    pub config: Config,
-    pub condition: Condition,
+    pub(super) config: Config,
+    pub(super) condition: Condition,
     /// What the file said, if there is one that can be read.
-    pub text: Option<Vec<u8>>,
-    copy: PathBuf,
+    pub(super) text: Option<Vec<u8>>,
+    copy: Note,
     /// The file that the text came from, if the copy should have that text.
     to_keep: Option<PathBuf>,
 }
@@ -61,16 +59,9 @@ struct Text {
 
 impl FoundConfig {
     /// Looks for the config: at `explicit`, in the worktrees, or at a bare repository's HEAD.
-    pub fn find(repo: &Repo, explicit: Option<&Path>, prefer: Prefer) -> Self {
-        let name = explicit.map(|file| {
-            format!(
-                "-{}",
-                digest::short(&path::canonical(file).to_string_lossy())
-            )
-        });
-        let copy = repo
-            .data_dir()
-            .join(format!("last-good-config{}", name.unwrap_or_default()));
+    pub fn find(repo: &Repo, notes: &dyn Storage, explicit: Option<&Path>, prefer: Prefer) -> Self {
+        let name = explicit.map(|file| path::canonical(file).to_string_lossy().into_owned());
+        let copy = Note::last_good_config(name.as_deref());
         let (current, main) = (repo.worktree().map(Path::to_owned), repo.main_worktree());
         let home = match (explicit, prefer) {
             (None, Prefer::Main) => main.clone().or(current.clone()),
@@ -91,7 +82,10 @@ impl FoundConfig {
                     .or_else(in_bare)
             }
         };
-        let remembered = || Config::parse(&limit::CONFIG.read(&copy).ok()??, "").ok();
+        let remembered = || {
+            Self::kept(notes, &copy)
+                .or_else(|| explicit.is_none().then(|| Self::committed(repo))?)
+        };
 
         let (config, condition, root, to_keep) = match &text {
             None => match (remembered(), explicit) {
@@ -124,9 +118,8 @@ impl FoundConfig {
                     )
                 }
                 Err(error) => {
-                    let committed = || Self::committed(repo).filter(|_| explicit.is_none());
                     let salvaged = || Config::salvage(text.bytes.as_deref().unwrap_or_default());
-                    let config = remembered().or_else(committed).unwrap_or_else(salvaged);
+                    let config = remembered().unwrap_or_else(salvaged);
                     (config, Condition::Broken(error), text.root.clone(), None)
                 }
             },
@@ -140,53 +133,41 @@ impl FoundConfig {
         }
     }
 
-    /// Keeps a good config as the last good one. A failure costs only the stand-in, so it is not
-    /// reported.
-    pub fn remember(&self, repo: &Repo) {
-        self.copy_to(&self.copy, repo, || true);
+    /// A config that is given as text, for a clone that has no files.
+    #[cfg(test)]
+    pub fn of_text(text: &str) -> Self {
+        Self {
+            config: Config::parse(text.as_bytes(), "").unwrap(),
+            condition: Condition::Good,
+            text: Some(text.into()),
+            copy: Note::last_good_config(None),
+            to_keep: Some(PathBuf::new()),
+        }
     }
 
-    /// Keeps a good config as the last that matched the seal, if it is new and `matches`.
-    pub fn remember_as_sealed(&self, repo: &Repo, matches: impl FnOnce() -> bool) {
-        self.copy_to(&repo.data_dir().join(SEALED_COPY), repo, matches);
+    /// Keeps a good config as the last good one.
+    pub(super) fn remember(&self, notes: &dyn Storage) {
+        self.copy_to(self.copy.clone(), notes);
     }
 
-    /// The last config that matched the seal.
-    pub fn sealed_copy(repo: &Repo) -> Option<Config> {
-        Config::parse(
-            &limit::CONFIG
-                .read(&repo.data_dir().join(SEALED_COPY))
-                .ok()??,
-            "",
-        )
-        .ok()
-    }
-
-    /// Removes that copy.
-    pub fn forget_sealed(repo: &Repo) {
-        let _ = fs::remove_file(repo.data_dir().join(SEALED_COPY));
+    /// The config that a note holds, if it holds a good one.
+    pub(super) fn kept(notes: &dyn Storage, note: &Note) -> Option<Config> {
+        Config::parse(&notes.load(note)?, "").ok()
     }
 
     /// The config at HEAD, if that has a good one.
-    pub fn committed(repo: &Repo) -> Option<Config> {
+    pub(super) fn committed(repo: &Repo) -> Option<Config> {
         at_head(repo)?.parse().ok()
     }
 
-    fn copy_to(&self, copy: &Path, repo: &Repo, is_wanted: impl FnOnce() -> bool) {
-        let (Some(bytes), Some(source)) = (&self.text, &self.to_keep) else {
-            return;
-        };
-        if fs::read(copy).is_ok_and(|kept| kept == *bytes) || !is_wanted() {
-            return;
+    /// Writes the config's text to `note`, unless it is a linked worktree's own, or is there already.
+    pub(super) fn copy_to(&self, note: Note, notes: &dyn Storage) {
+        if let (Some(bytes), Some(source)) = (&self.text, &self.to_keep)
+            && notes.load(&note).as_ref() != Some(bytes)
+        {
+            let mode = fs::metadata(source).map_or(0o600, |file| file.permissions().mode() & 0o666);
+            notes.save(&note.with_mode(mode), bytes);
         }
-        let keep = || {
-            repo.sharing().create_dir(path::parent(copy))?;
-            let mut file = Replacement::of(copy, repo.sharing())?;
-            file.set_mode(fs::metadata(source)?.permissions().mode() & 0o666)?;
-            file.write_all(bytes)?;
-            file.commit()
-        };
-        let _ = keep();
     }
 }
 

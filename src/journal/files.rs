@@ -1,0 +1,253 @@
+//! The one list of the files beside the journal. Each is a lock, a cache or a note.
+//!
+//! | Kind | If it is lost, stale or copied from another clone |
+//! |---|---|
+//! | [`LockFile`] | Nothing happens, once no process is running |
+//! | [`Cache`] | No answer changes, because it is checked before it is believed |
+//! | [`Note`] | A command may be more careful, and never less |
+//!
+//! What other clones need to know, or what must outlive a CI runner, is a record instead.
+
+use std::ops::Deref;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::Storage;
+use crate::model::{ChannelName, ClaimId};
+use crate::sys::digest::{sha256_hex, short};
+
+/// Where one of kittyclaw's own files is kept, and how it is written.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SideFile {
+    pub(super) name: String,
+    /// Whether it belongs to the clone, and so stays in kittyclaw's folder wherever the journal is.
+    pub(super) is_of_clone: bool,
+    /// Its permissions, where those are not the repository's usual ones.
+    pub(super) mode: Option<u32>,
+}
+
+/// A file that processes lock to take turns.
+#[derive(Debug, Clone)]
+pub struct LockFile(SideFile);
+
+/// A file that only saves work.
+#[derive(Debug, Clone)]
+pub struct Cache(SideFile);
+
+/// A file with something that only this clone knows.
+#[derive(Debug, Clone)]
+pub struct Note(SideFile);
+
+fn of_journal(name: impl Into<String>) -> SideFile {
+    SideFile {
+        name: name.into(),
+        ..SideFile::default()
+    }
+}
+
+fn of_clone(name: impl Into<String>) -> SideFile {
+    SideFile {
+        is_of_clone: true,
+        ..of_journal(name)
+    }
+}
+
+impl LockFile {
+    /// Held while a writer decides and appends.
+    pub fn journal() -> Self {
+        Self(of_journal("lock"))
+    }
+
+    /// Held during an exchange with the remote.
+    pub fn sync() -> Self {
+        Self(of_journal("sync.lock"))
+    }
+
+    /// Held while notices are sent.
+    pub fn notices() -> Self {
+        Self(of_journal("notify.lock"))
+    }
+
+    /// Held by a channel's run, and by its command.
+    pub fn run(channel: &ChannelName) -> Self {
+        Self(of_journal(format!("run-{}.lock", short(channel))))
+    }
+
+    /// Held by the job that is sending a post. The file exists until that attempt is settled.
+    pub fn send(claim: &ClaimId) -> Self {
+        Self(of_journal(format!("send-{}.lock", short(claim))))
+    }
+
+    /// Held from reading a queue's file until after replacing it.
+    pub fn queues() -> Self {
+        Self(of_clone("queue.lock"))
+    }
+}
+
+impl Cache {
+    /// The journal's size, times and checksum after the last append. The other caches rest on it.
+    pub fn lineage() -> Self {
+        Self(of_journal("lineage"))
+    }
+
+    /// The folded state near the end of the journal.
+    pub fn checkpoint() -> Self {
+        Self(of_journal("checkpoint"))
+    }
+
+    /// A folded state from further back.
+    pub fn older_checkpoint(level: usize, number: u64) -> Self {
+        Self(of_journal(format!("checkpoints/{level}-{number}")))
+    }
+
+    /// One segment of the index.
+    pub fn index(level: u32, number: u64) -> Self {
+        Self(of_journal(format!("index/{level}-{number}")))
+    }
+
+    /// One `part` of what `queue history` has worked out about the file at `path`.
+    pub fn history(part: &str, path: &str) -> Self {
+        Self(of_journal(format!("history/{part}-{}", short(path))))
+    }
+
+    /// The folder that a fetch writes into.
+    pub fn incoming() -> Self {
+        Self(of_journal("incoming"))
+    }
+
+    /// What [`Self::save`] saved, if it is whole and was saved for the same `purpose`.
+    pub fn load<T: DeserializeOwned>(&self, storage: &dyn Storage, purpose: &str) -> Option<T> {
+        let bytes = storage.load(self)?;
+        let (first_line, body) = bytes.split_at(memchr::memchr(b'\n', &bytes)? + 1);
+        (first_line == stamp(purpose, body).as_bytes())
+            .then(|| serde_json::from_slice(body).ok())?
+    }
+
+    /// Saves `value` with a checksum. `purpose` spells out everything that the value depends on.
+    pub fn save(&self, storage: &dyn Storage, purpose: &str, value: &impl Serialize) {
+        let body = serde_json::to_vec(value).unwrap_or_default();
+        storage.save(self, &stamped(purpose, &body));
+    }
+}
+
+impl Note {
+    /// How far this clone and one remote hold the same records. Without it the clone counts as never
+    /// having synced, and does nothing until it can reach the remote.
+    pub fn cursor(remote_key: &str) -> Self {
+        Self(of_journal(format!("sync-{remote_key}")))
+    }
+
+    /// The ids of the records that are damaged on the remote. The cursor has their number, so without
+    /// this list effects stay refused, and the next sync looks for them again.
+    pub fn remote_damage() -> Self {
+        Self(of_journal("remote-damage"))
+    }
+
+    /// The claim of this clone's last attempt on a channel. Without it, an attempt that has died
+    /// counts as running until its deadline.
+    pub fn own_claim(channel: &ChannelName) -> Self {
+        Self(of_journal(format!("run-{}.claim", short(channel))))
+    }
+
+    /// When the watchdog last ran here. Without it, `doctor` warns that it never has.
+    pub fn last_check() -> Self {
+        Self(of_journal("last-check"))
+    }
+
+    /// That this clone has raised an incident about its broken config. Without it, the clone does so again.
+    pub fn config_told() -> Self {
+        Self(of_journal("config-told"))
+    }
+
+    /// The last config that could be read from `file`, or else from the usual place. Without it, the
+    /// config at HEAD stands in for one that has vanished.
+    pub fn last_good_config(file: Option<&str>) -> Self {
+        let suffix = file.map(|file| format!("-{}", short(file)));
+        Self(of_clone(format!(
+            "last-good-config{}",
+            suffix.unwrap_or_default()
+        )))
+    }
+
+    /// The last config that matched the seal. Without it, a config that differs is judged by the seal itself.
+    pub fn sealed_config() -> Self {
+        Self(of_clone("sealed-config"))
+    }
+
+    /// The path of the journal in which this clone has met a seal. Without it, the usual journal is
+    /// searched for one before `KITTYCLAW_JOURNAL` is obeyed.
+    pub fn sealed_journal() -> Self {
+        Self(of_clone("sealed-journal"))
+    }
+
+    /// The lines that were taken out of the journal. Only people read it.
+    pub fn quarantine() -> Self {
+        Self(of_journal("quarantine"))
+    }
+
+    /// The folder with the output of attempts. Only people read it.
+    pub fn logs() -> Self {
+        Self(of_journal("logs"))
+    }
+
+    /// The output of detached retries. Only people read it.
+    pub fn retry_log() -> Self {
+        Self(of_journal("retry.log"))
+    }
+
+    /// The same note, to be written with these permissions.
+    pub fn with_mode(self, mode: u32) -> Self {
+        Self(SideFile {
+            mode: Some(mode),
+            ..self.0
+        })
+    }
+
+    /// The note's JSON, unless it is missing or unreadable.
+    pub fn read<T: DeserializeOwned>(&self, storage: &dyn Storage) -> Option<T> {
+        serde_json::from_slice(&storage.load(self)?).ok()
+    }
+
+    /// Replaces the note with `value` as JSON.
+    pub fn write(&self, storage: &dyn Storage, value: &impl Serialize) {
+        storage.save(self, &serde_json::to_vec(value).unwrap_or_default());
+    }
+}
+
+impl Deref for LockFile {
+    type Target = SideFile;
+
+    fn deref(&self) -> &SideFile {
+        &self.0
+    }
+}
+
+impl Deref for Cache {
+    type Target = SideFile;
+
+    fn deref(&self) -> &SideFile {
+        &self.0
+    }
+}
+
+impl Deref for Note {
+    type Target = SideFile;
+
+    fn deref(&self) -> &SideFile {
+        &self.0
+    }
+}
+
+/// The bytes that [`Cache::load`] reads.
+pub(super) fn stamped(purpose: &str, json: &[u8]) -> Vec<u8> {
+    [stamp(purpose, json).as_bytes(), json].concat()
+}
+
+fn stamp(purpose: &str, body: &[u8]) -> String {
+    format!(
+        "{} {:08x}\n",
+        sha256_hex(purpose.as_bytes()),
+        crc32fast::hash(body)
+    )
+}

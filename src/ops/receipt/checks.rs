@@ -1,0 +1,78 @@
+//! Proving a success that is written by hand, with the channel's probes and its `verify` command.
+
+use std::time::{Duration, Instant};
+
+use crate::config::{Channel, ProbeSpec};
+use crate::error::Result;
+use crate::model::Receipt;
+use crate::ops::Workspace;
+use crate::ops::run::enclosing::{CHANNEL, COMMIT};
+use crate::process::child::Supervisor;
+use crate::process::conclusion::Conclusion;
+use crate::process::probe;
+use crate::sys::{self, process};
+
+/// Set for `verify`, so that a receipt which it writes does not start it again.
+const VERIFYING: &str = "KITTYCLAW_VERIFYING";
+
+/// Makes `receipt` a failure unless `probes` pass, and then the `verify` of `channel` if one is given.
+/// `commit` is what was deployed. Returns what went wrong, if anything did.
+pub(super) fn prove(
+    workspace: &Workspace,
+    receipt: &mut Receipt,
+    commit: Option<&str>,
+    probes: &[ProbeSpec],
+    channel: Option<&Channel>,
+) -> Result<Option<String>> {
+    let channel =
+        channel.filter(|channel| !channel.verify.is_empty() && sys::env(VERIFYING).is_none());
+    if probes.is_empty() && channel.is_none() {
+        return Ok(None);
+    }
+    // A signal ends the checks, and the deploy is still recorded.
+    let (mut supervisor, mut cancellation) = (Supervisor::new()?, None);
+    let mut conclusion = Conclusion::new(receipt);
+    conclusion.probed(probe::all(probes, commit, || {
+        cancellation = cancellation.take().or_else(|| supervisor.cancellation());
+        cancellation.is_some()
+    }));
+    if let Some(channel) = channel.filter(|_| conclusion.is_success()) {
+        let policy = workspace.policy();
+        if let Some(why) = policy
+            .breach
+            .clone()
+            .or(policy.warning().map(|warning| warning.message))
+        {
+            conclusion.unverified(format!("`verify` was not run: {why}"));
+        } else {
+            let root = workspace
+                .repo
+                .worktree()
+                .unwrap_or(workspace.repo.common_dir());
+            let mut command = process::command_in(&channel.verify, root);
+            command
+                .env(CHANNEL, &*receipt.channel)
+                .env(COMMIT, commit.unwrap_or_default())
+                .env(VERIFYING, "1");
+            // Standard output is for the receipt.
+            command.stdout(std::io::stderr());
+            workspace.clock.share_with(&mut command);
+            let deadline = Instant::now() + Duration::from(channel.timeout);
+            conclusion.verified(
+                cancellation.unwrap_or_else(|| supervisor.run(&mut command, None, deadline)),
+                channel,
+            );
+        }
+    }
+    let (is_proven, checked) = (conclusion.is_success(), conclusion.receipt);
+    (
+        receipt.status,
+        receipt.observed.cause,
+        receipt.observed.probes,
+    ) = (
+        checked.status,
+        checked.observed.cause,
+        checked.observed.probes,
+    );
+    Ok(checked.notes.message.filter(|_| !is_proven))
+}

@@ -1,0 +1,61 @@
+//! Which records loosen a guard, and so need a trusted key under a seal.
+//!
+//! No match here has a wildcard, so a new kind of record does not compile until it is named.
+
+use crate::model::{Body, IncidentEvent, Receipt, RetryEvent, SealedRules, SendEvent, Status};
+
+/// What the journal knows of the attempt that a receipt is about.
+pub trait Attempts {
+    /// Whether `run` or `queue send` has claimed the work that the receipt reports.
+    fn is_claimed(&self, receipt: &Receipt) -> bool;
+
+    /// Whether the receipt's run is an attempt that has no result yet.
+    fn is_open(&self, receipt: &Receipt) -> bool;
+}
+
+/// Whether a record counts under `seal` only if a trusted key has signed it.
+pub fn needs_key(body: &Body, seal: &SealedRules, attempts: &impl Attempts) -> bool {
+    match body {
+        Body::Voided(_) | Body::Repair(_) | Body::Seal(_) => true,
+        Body::Pause(pause) => pause.until.is_some(),
+        Body::Freeze(freeze) => freeze.until.is_none(),
+        Body::Retry(retry) => match retry.event {
+            RetryEvent::Reset => true,
+            RetryEvent::Armed | RetryEvent::Stopped | RetryEvent::Blocked | RetryEvent::Refused => {
+                false
+            }
+        },
+        Body::Send(change) => match change.event {
+            SendEvent::Released => true,
+            SendEvent::Claimed { .. } | SendEvent::Failed { .. } | SendEvent::Unknown { .. } => {
+                false
+            }
+        },
+        // The next check opens an incident again if its cause remains.
+        Body::Incident(change) => match change.event {
+            IncidentEvent::Opened
+            | IncidentEvent::Updated
+            | IncidentEvent::Acknowledged
+            | IncidentEvent::Resolved => false,
+        },
+        // Only kittyclaw's own attempt may say that a channel with a command has succeeded, or that an attempt is over.
+        Body::Receipt(receipt) => {
+            let has_command = seal
+                .channels
+                .get(&receipt.channel)
+                .is_some_and(|channel| channel.command.is_some());
+            let ends_attempt = attempts.is_open(receipt)
+                || receipt.status == Status::Cancelled && receipt.attempt.is_some();
+            has_command
+                && (receipt.is_success() || ends_attempt)
+                && receipt.origin.within.is_none()
+                && !attempts.is_claimed(receipt)
+        }
+        Body::Step(_)
+        | Body::Consumed(_)
+        | Body::Notice(_)
+        | Body::Sighting(_)
+        | Body::Offer(_) => false,
+        Body::Unknown | Body::Newer(_) => false,
+    }
+}

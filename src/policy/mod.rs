@@ -1,0 +1,15 @@
+//! Which rules are in force: the config file's, a kept copy's, or the seal's.
+//!
+//! No other module chooses among configs, or knows what a seal covers and what it forbids.
+
+mod coverage;
+mod loosening;
+mod resolve;
+mod seals;
+mod source;
+
+pub use coverage::{sealed_rules, weak_points};
+pub use loosening::{Attempts, needs_key};
+pub use resolve::{Effective, Policy, Purpose, journal_in_force, unsealed};
+pub use seals::{Rejection, Seal, Seals};
+pub use source::{Condition, FoundConfig, Prefer};

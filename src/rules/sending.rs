@@ -1,0 +1,77 @@
+//! Whether a post may go out, and what it means when its command ends. Every refusal of `queue send`
+//! and `queue next` is a row here.
+
+use super::{LostRecords, admission};
+use crate::error::Result;
+use crate::queue::{Post, Situation};
+use crate::state::Frozen;
+use crate::sys::process::Ending;
+use crate::time::Span;
+
+/// What could stand in the way of any post of one queue.
+pub struct Obstacles<'a> {
+    /// How the config falls short of the seal.
+    pub breach: Option<String>,
+    /// Whether this is a CI runner that cannot know what earlier jobs have sent.
+    pub is_forgetful: bool,
+    pub freeze: Option<&'a Frozen>,
+    pub lost: Option<LostRecords>,
+}
+
+/// What became of a post, by how its command ended.
+pub enum Delivery {
+    Posted,
+    /// The command did not post, as this sentence explains.
+    Failed(String),
+    /// The command was stopped, and may have posted.
+    Unknown(String),
+}
+
+/// Refuses to pick a row while anything stands in the way. The first obstacle decides.
+pub fn admit(obstacles: Obstacles<'_>) -> Result<()> {
+    let Obstacles {
+        breach,
+        is_forgetful,
+        freeze,
+        lost,
+    } = obstacles;
+    let refusals = [
+        breach.map(crate::policy::unsealed),
+        is_forgetful.then(|| admission::forgetful("which posts have been sent")),
+        freeze.map(admission::frozen),
+        lost.map(|lost| lost.refusal("a row that was sent may look unsent")),
+    ];
+    refusals.into_iter().flatten().next().map_or(Ok(()), Err)
+}
+
+/// The row that `queue send` is to claim, with its index. The error says why there is none.
+pub fn choose<'a>(situation: &Situation<'a>, force: bool) -> Result<(usize, &'a Post), String> {
+    if let Some(slot) = situation.used_slot().filter(|_| !force) {
+        let slot = slot.in_zone(situation.queue.zone);
+        return Err(format!(
+            "the slot at {slot} has had its post; --force sends another"
+        ));
+    }
+    situation.next().ok_or_else(|| "no row is ready".into())
+}
+
+/// Reads the end of a command that had `timeout` to post in.
+pub fn delivery(ending: Ending, timeout: Span) -> Delivery {
+    match ending {
+        Ending::Exited(0) => Delivery::Posted,
+        // A shell reports that a signal killed its child with a code above 128.
+        Ending::Exited(code @ 129..=192) => {
+            Delivery::Unknown(format!("the command was killed by signal {}", code - 128))
+        }
+        Ending::Exited(code) => Delivery::Failed(format!("the command exited with code {code}")),
+        Ending::NotStarted { program, cause } => {
+            Delivery::Failed(format!("cannot start {program}: {cause}"))
+        }
+        Ending::TimedOut => Delivery::Unknown(format!(
+            "the command was stopped at its timeout of {timeout}"
+        )),
+        Ending::Cancelled { signal, .. } => {
+            Delivery::Unknown(format!("the command was stopped by {signal}"))
+        }
+    }
+}

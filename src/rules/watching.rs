@@ -1,0 +1,191 @@
+//! Which subjects the watchdog judges, and its verdicts on the journal and the config themselves.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Health, Verdict};
+use crate::config::{Cadence, Channel, Config, DEFAULT_CHANNEL, FILE_NAME};
+use crate::error::{Error, Result};
+use crate::model::{ChannelName, Level, Reason, Subject};
+use crate::state::{ChannelState, State};
+use crate::sys::text::{count, join};
+use crate::time::{Instant, Span, UTC};
+
+/// What one check is asked to look at.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Selection<'a> {
+    /// The names of channels and queues; empty for everything.
+    pub only: &'a [String],
+    /// Takes the place of each channel's own rule.
+    pub max_age: Option<Span>,
+}
+
+/// The configured channels or, if there are none, those that have receipts in the journal.
+pub fn channel_names(config: &Config, state: &State) -> Vec<ChannelName> {
+    if !config.channels.is_empty() {
+        return config.channels.keys().cloned().collect();
+    }
+    // A configured queue is watched in its own way, and so are its posts.
+    let is_watched =
+        |(name, channel): &(&ChannelName, &ChannelState)| match config.queues.is_empty() {
+            true => channel
+                .first_receipt_at
+                .or(channel.earliest_future)
+                .is_some(),
+            false => channel.has_deploys && !config.queues.contains_key(&***name),
+        };
+    let seen: Vec<_> = state
+        .channels
+        .iter()
+        .filter(is_watched)
+        .map(|(name, _)| name.clone())
+        .collect();
+    if seen.is_empty() && config.queues.is_empty() {
+        vec![DEFAULT_CHANNEL.into()]
+    } else {
+        seen
+    }
+}
+
+/// Every channel and queue that is watched.
+pub fn subjects(config: &Config, state: &State) -> Vec<Subject> {
+    let channels = channel_names(config, state)
+        .into_iter()
+        .map(Subject::Channel);
+    channels
+        .chain(config.queues.keys().cloned().map(Subject::Queue))
+        .collect()
+}
+
+/// The subjects that `name` means: a channel, a queue, both, or one spelled out as `queue/posts`.
+pub fn subjects_named(name: &str, config: &Config, state: &State) -> Result<Vec<Subject>> {
+    let (all, spelled_out) = (subjects(config, state), Subject::from(name.to_owned()));
+    let meanings = [
+        spelled_out.clone(),
+        Subject::Channel(name.into()),
+        Subject::Queue(name.into()),
+    ];
+    let named: Vec<_> = all
+        .iter()
+        .filter(|subject| meanings.contains(subject))
+        .cloned()
+        .collect();
+    match spelled_out {
+        _ if !named.is_empty() => Ok(named),
+        Subject::Journal => Ok(vec![Subject::Journal]),
+        _ => Err(Error::new(format!("nothing named {name:?} is watched"))
+            .hint(format!("the watchdog looks at {}", join(all, ", ")))),
+    }
+}
+
+/// Refuses a name that is no channel's or queue's. A mistyped one would leave the real one as it was.
+pub fn require_known(config: &Config, state: &State, channel: &ChannelName) -> Result<()> {
+    let queues = config.queues.keys().map(|queue| queue.channel());
+    let known = BTreeSet::from_iter(
+        channel_names(config, state)
+            .into_iter()
+            .chain(state.channels.keys().cloned())
+            .chain(queues),
+    );
+    let has_any =
+        !config.channels.is_empty() || !config.queues.is_empty() || !state.channels.is_empty();
+    match has_any && !known.contains(channel) {
+        true => Err(Error::new(format!("there is no channel {channel:?}"))
+            .hint(format!("the channels are: {}", join(known, ", ")))),
+        false => Ok(()),
+    }
+}
+
+impl Selection<'_> {
+    /// Whether everything is to be judged.
+    pub fn is_full(self) -> bool {
+        self.only.is_empty()
+    }
+
+    /// Whether the channel or queue of this name is to be judged.
+    pub fn has(self, name: &str) -> bool {
+        self.is_full() || self.only.iter().any(|only| only == name)
+    }
+
+    /// The channels to judge, with their settings.
+    pub fn channels(
+        self,
+        config: &Config,
+        state: &State,
+    ) -> Result<BTreeMap<ChannelName, Channel>> {
+        let watched = channel_names(config, state);
+        let named = self
+            .only
+            .iter()
+            .map(|name| ChannelName::from(name.as_str()));
+        let named: Vec<_> = named
+            .filter(|name| watched.contains(name) || !config.queues.contains_key(&**name))
+            .collect();
+        let is_configured = !config.channels.is_empty() || !config.queues.is_empty();
+        if let Some(name) = named.iter().find(|name| !watched.contains(name))
+            && is_configured
+            && self.max_age.is_none()
+        {
+            return Err(Error::new(format!(
+                "{FILE_NAME} has no channel or queue named {name:?}"
+            ))
+            .hint("add it there, or say how fresh it must be with --max-age"));
+        }
+        let with_settings = |name: ChannelName| {
+            let channel = config.channel(&name);
+            let cadence = self.max_age.map(Cadence::MaxAge).or(channel.cadence);
+            (name, Channel { cadence, ..channel })
+        };
+        Ok(if self.is_full() { watched } else { named }
+            .into_iter()
+            .map(with_settings)
+            .collect())
+    }
+
+    /// The verdicts on the journal and the config. Each is a subject only while something is wrong with
+    /// it, and once more to say that this is over. `damage` is how many lines are bad, and the first.
+    pub fn upkeep(
+        self,
+        state: &State,
+        damage: Option<(u64, u64)>,
+        breach: Option<&str>,
+    ) -> Vec<Verdict> {
+        let verdict = |subject: Subject,
+                       trouble: Option<(Reason, Level, String)>,
+                       all_well: String| match trouble {
+            Some((reason, level, message)) => {
+                Some(Verdict::of_one(subject, reason, level, message))
+            }
+            None => (self.is_full() && state.incidents.get(&subject).is_some())
+                .then(|| Verdict::new(subject, Vec::new(), all_well)),
+        };
+        let damage = damage.map(|(lines, first)| {
+            let lines = count(lines, "damaged line");
+            (
+                Reason::Damaged,
+                Level::Warn,
+                format!("{lines}, from line {first}; run `kittyclaw journal repair`"),
+            )
+        });
+        let breach = breach.map(|breach| (Reason::Unsealed, Level::Alert, breach.into()));
+        let journal = verdict(Subject::Journal, damage, "no damage was met".into());
+        let config = verdict(
+            Subject::Config,
+            breach,
+            format!("{FILE_NAME} is as it should be"),
+        );
+        journal.into_iter().chain(config).collect()
+    }
+}
+
+/// Names the verdict's open incident, and sets the verdict aside if its subject is paused.
+pub fn conclude(mut verdict: Verdict, state: &State, now: Instant) -> Verdict {
+    verdict.incident = state
+        .incidents
+        .get(&verdict.subject)
+        .map(|incident| incident.id);
+    if let Some(pause) = state.pause_at(&verdict.subject, now) {
+        (verdict.status, verdict.reasons) = (Health::Paused, Vec::new());
+        verdict.message = format!("paused until {}", pause.until.in_zone(UTC));
+    }
+    verdict
+}

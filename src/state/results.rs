@@ -1,0 +1,85 @@
+//! How the latest runs ended, for one target or for a channel as a whole.
+
+use serde::{Deserialize, Serialize};
+
+use super::SKEW;
+use crate::journal::Place;
+use crate::model::{Cause, Receipt, Record, Status};
+use crate::time::Instant;
+
+/// The latest results.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Results {
+    pub last: Option<LastResult>,
+    /// The latest failure, unless a success has followed it.
+    pub last_failure: Option<LastResult>,
+    pub failures_in_a_row: u32,
+    /// The start time of the most recently started run that succeeded.
+    pub last_success_began: Instant,
+    /// How many attempts have begun under a seal since the last success or reset, whatever their subjects.
+    pub sealed_attempts: u32,
+}
+
+/// How the latest run ended.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct LastResult {
+    pub at: Instant,
+    /// When the work began.
+    pub began: Instant,
+    pub status: Status,
+    pub exit_code: Option<i32>,
+    pub cause: Option<Cause>,
+    pub duration_ms: Option<u64>,
+    pub place: Place,
+}
+
+impl Results {
+    /// Takes in the result of a run that started at `started`.
+    pub(super) fn add(
+        &mut self,
+        record: &Record,
+        receipt: &Receipt,
+        started: Instant,
+        place: Place,
+    ) {
+        let (at, status) = (record.at, receipt.status);
+        if receipt.is_success() {
+            self.last_success_began = self.last_success_began.max(started);
+        }
+        // An older receipt says nothing about how things stand now, whether it was back-dated or came
+        // late from a clone that was offline. But a failure is not dismissed for a slow clock.
+        let is_latest = |last: LastResult| match record.recorded_at {
+            Some(_) => last.at <= at,
+            None => last.at <= at + SKEW || status == Status::Failure,
+        };
+        if !self.last.is_none_or(is_latest) {
+            return;
+        }
+        self.last = Some(LastResult {
+            at,
+            began: receipt.began(at),
+            status,
+            exit_code: receipt.observed.exit_code,
+            cause: receipt.observed.cause,
+            duration_ms: receipt
+                .duration(at)
+                .map(|span| (span.as_seconds() * 1000.0) as u64),
+            place,
+        });
+        match status {
+            Status::Failure => {
+                (self.last_failure, self.failures_in_a_row) =
+                    (self.last, self.failures_in_a_row.saturating_add(1))
+            }
+            Status::Success => {
+                (
+                    self.last_failure,
+                    self.failures_in_a_row,
+                    self.sealed_attempts,
+                ) = (None, 0, 0)
+            }
+            // A cancelled run has made no failure good.
+            Status::Cancelled | Status::Started => {}
+        }
+    }
+}

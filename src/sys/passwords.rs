@@ -1,0 +1,118 @@
+//! Finding the passwords in connection strings.
+
+use std::ops::Range;
+
+/// A key that ends in one of these, whatever its case, has a secret as its value.
+const KEY_ENDINGS: [&str; 9] = [
+    "password",
+    "passwd",
+    "pwd",
+    "pass",
+    "secret",
+    "token",
+    "apikey",
+    "accountkey",
+    "accesskey",
+];
+/// Words of the form `a:b@c` that begin so are addresses and packages.
+const HARMLESS: [&str; 3] = ["mailto:", "npm:", "jsr:"];
+
+/// Where `text` has a password, as `key=value` or as `user:password@host` with no scheme.
+pub(super) fn in_text(text: &str) -> Vec<Range<usize>> {
+    let mut found = Vec::new();
+    let mut done = 0;
+    for at in memchr::memchr2_iter(b'=', b'@', text.as_bytes()) {
+        if at < done {
+            continue;
+        }
+        if text.as_bytes()[at] == b'=' {
+            let value = after_key(text, at);
+            done = value.as_ref().map_or(done, |value| value.end);
+            found.extend(value);
+        } else {
+            let start = text[..at].trim_end_matches(|c| !ends_word(c)).len();
+            done = at + text[at..].find(ends_word).unwrap_or(text.len() - at);
+            found
+                .extend(before_host(&text[start..done]).map(|it| start + it.start..start + it.end));
+        }
+    }
+    found
+}
+
+/// The passwords in the value of a variable, in each spelling that a program might print by itself.
+pub(super) fn in_value(value: &str) -> Vec<String> {
+    let mut found = Vec::from_iter(in_text(value).into_iter().map(|place| &value[place]));
+    for (at, _) in value.match_indices("://") {
+        let rest = value[at + 3..].split(ends_word).next().unwrap_or_default();
+        found.extend(before_host(rest).map(|place| &rest[place]));
+    }
+    // Oracle has `thin:user/password@host`, and a list that begins with the password has more after it.
+    let parts = found.iter().flat_map(|whole| {
+        [
+            whole
+                .rsplit('/')
+                .next()
+                .filter(|_| value.starts_with("jdbc:")),
+            whole.split(';').next(),
+        ]
+    });
+    let decoded = found.iter().map(|it| {
+        percent_encoding::percent_decode_str(it)
+            .decode_utf8_lossy()
+            .into_owned()
+    });
+    found
+        .iter()
+        .copied()
+        .chain(parts.flatten())
+        .map(String::from)
+        .chain(decoded)
+        .collect()
+}
+
+fn ends_word(c: char) -> bool {
+    c.is_whitespace() || matches!(c, '"' | '\'' | '<' | '>')
+}
+
+/// The value that follows the `=` at `at`, if its key names a secret.
+fn after_key(text: &str, at: usize) -> Option<Range<usize>> {
+    let before = text[..at].trim_end_matches(' ');
+    let lead = before.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
+    let key = before[lead.len()..].to_ascii_lowercase().replace('_', "");
+    KEY_ENDINGS.iter().find(|ending| key.ends_with(*ending))?;
+    let rest = &text[at + 1..];
+    let rest = if before.len() < at {
+        rest.trim_start_matches(' ')
+    } else {
+        rest
+    };
+    let start = text.len() - rest.len();
+    let closing = match rest.chars().next()? {
+        // The shell's `PWD` is a folder.
+        '/' if key.ends_with("pwd") && !lead.ends_with(';') => return None,
+        '{' => '}',
+        quote @ ('"' | '\'') => quote,
+        _ => {
+            let ends = |c: char| match lead.trim_end_matches(' ').chars().next_back() {
+                Some(';') => matches!(c, ';' | '\n' | '\r'),
+                Some('?' | '&') => c == '&' || ends_word(c),
+                _ => c.is_whitespace(),
+            };
+            return Some(start..start + rest.find(ends).unwrap_or(rest.len()));
+        }
+    };
+    let mut is_escaped = false;
+    let ends =
+        |c: char| !std::mem::replace(&mut is_escaped, c == '\\') && c == closing || c == '\n';
+    Some(start + 1..start + 1 + rest[1..].find(ends).unwrap_or(rest.len() - 1))
+}
+
+/// The password in a word of the form `user:password@host`. That of a URL goes with the URL's user name.
+fn before_host(word: &str) -> Option<Range<usize>> {
+    let (credentials, host) = word.rsplit_once('@')?;
+    let is_other = credentials.contains("://")
+        || host.is_empty()
+        || host.starts_with("sha256:")
+        || HARMLESS.iter().any(|start| credentials.contains(start));
+    (!is_other).then_some(credentials.find(':')? + 1..credentials.len())
+}

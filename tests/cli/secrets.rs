@@ -1,0 +1,99 @@
+//! What a command prints is masked before it is kept or shared.
+
+use crate::support::{JOURNAL, Repo, wait_until};
+
+const SHARING: &str = "[channel.site]\nshare_output = true\nretry.backoff = '0s'\n";
+
+fn everything_kept(repo: &Repo) -> String {
+    repo.sh("find .git/kittyclaw -type f -exec cat {} +").stdout
+}
+
+#[test]
+fn a_password_is_masked_in_every_form_of_connection_string() {
+    for value in [
+        "host=db user=app password=walnut-4417",
+        "host=db password = 'a walnut-4417' sslmode=require",
+        "Server=db;User Id=app;Password=a walnut-4417;Encrypt=true",
+        "Driver={ODBC};PWD={walnut-4417;}",
+        "jdbc:postgresql://db/app?user=app&password=walnut-4417",
+        "jdbc:sqlserver://db:1433;user=app;password=walnut-4417",
+        "jdbc:oracle:thin:app/walnut-4417@db:1521:orcl",
+        "app:walnut-4417@tcp(db:3306)/app",
+        "postgres://app:walnut-4417@db/app",
+    ] {
+        let repo = Repo::configured(SHARING);
+        repo.write("../from-a-file", format!("cannot reach {value}\n"));
+        repo.run("run -- sh -c 'cat ../from-a-file; exit 1'")
+            .exits(1)
+            .says("walnut");
+        let alone = if value.contains("a walnut") {
+            "a walnut-4417"
+        } else {
+            "walnut-4417"
+        };
+        repo.with("DATABASE", value)
+            .run(&format!(
+                "run -- sh -c 'echo \"$DATABASE; tried {alone}\"; exit 1'"
+            ))
+            .exits(1);
+        let kept = everything_kept(&repo);
+        assert!(
+            kept.contains("cannot reach") && !kept.contains("walnut"),
+            "{value}:\n{kept}"
+        );
+    }
+}
+
+#[test]
+fn a_log_is_masked_as_it_is_written_and_otherwise_whole() {
+    let repo = Repo::new();
+    let ordinary = "PWD=/srv/site pass=12 image:1@sha256:abcdef mailto:ops@example.com git@example.com:site.git\n";
+    repo.write("ordinary", ordinary);
+    let script = r"cat ordinary; printf 'in %s\n' $API_TOKEN; printf 'tok\033[1men-1234\n'; printf '%070000d' 0; printf tok; sleep 0.1; printf 'en-1234\n\377'";
+    repo.script("deploy", script);
+    repo.with("API_TOKEN", "token-1234")
+        .ok("run -- ./deploy")
+        .says("in token-1234");
+    let log = repo.ok("log").stdout;
+    assert_eq!(
+        log,
+        format!("{ordinary}in ***\n***\n{}***\n\u{fffd}", "0".repeat(70_000))
+    );
+}
+
+#[test]
+fn logs_are_private_unless_the_repository_is_shared() {
+    for (shared, mode) in [("umask", "600"), ("group", "664")] {
+        let repo = Repo::configured("[channel.site]\nretry = { backoff = '0s', max_runs = 2 }\n")
+            .with("API_TOKEN", "token-1234");
+        repo.git(&format!("config core.sharedRepository {shared}"));
+        repo.sh("umask 022; kittyclaw run --retry -- sh -c 'echo got $API_TOKEN; exit 1'");
+        let retry_log = format!("{JOURNAL}.retry.log");
+        wait_until("the retry has run", || {
+            repo.read(&retry_log).contains("now blocked")
+        });
+        assert!(
+            repo.read(&retry_log).contains("got ***")
+                && !everything_kept(&repo).contains("token-1234")
+        );
+        let logs = repo.sh("find .git/kittyclaw -name '*.log'").stdout;
+        assert_eq!(
+            Vec::from_iter(logs.lines().map(|log| format!("{:o}", repo.mode(log)))),
+            [mode; 3]
+        );
+    }
+}
+
+#[test]
+fn a_password_in_a_message_or_in_meta_is_masked() {
+    let repo = Repo::new();
+    repo.ok("receipt write --message 'to https://app:walnut@db/?id=7' --meta 'db=host=db password=walnut'");
+    let record = &repo.records()[0];
+    assert_eq!(
+        (&record["message"], &record["meta"]["db"]),
+        (
+            &"to https://app:***@db/?id=7".into(),
+            &"host=db password=***".into()
+        )
+    );
+}
