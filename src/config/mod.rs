@@ -203,7 +203,7 @@ impl Config {
             targets: listed, ..
         }) = self.channels.get(channel)
         else {
-            let is_unknown = !self.channels.is_empty() && !self.queues.contains_key(&**channel);
+            let is_unknown = !self.channels.is_empty();
             let listed = join(self.channels.keys(), ", ");
             return is_unknown
                 .then(|| format!("channel {channel:?} is not in {FILE_NAME}, which has {listed}"));

@@ -77,6 +77,8 @@ pub struct Observed {
     #[serde(rename = "reason")]
     pub cause: Option<Cause>,
     pub probes: Vec<Probe>,
+    /// The targets whose steps failed or are missing, where the steps say that the others were done.
+    pub failed_targets: Vec<String>,
     /// The last lines that a failure printed, where the channel shares them.
     pub output: Option<String>,
 }

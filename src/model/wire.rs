@@ -47,6 +47,8 @@ pub(super) struct FlatReceipt {
     reason: Option<Cause>,
     #[serde(default)]
     probes: Vec<Probe>,
+    #[serde(default)]
+    failed_targets: Vec<String>,
     output: Option<String>,
     message: Option<String>,
     #[serde(default)]
@@ -86,6 +88,7 @@ impl From<FlatReceipt> for Receipt {
                 exit_code: flat.exit_code,
                 cause: flat.reason,
                 probes: flat.probes,
+                failed_targets: flat.failed_targets,
                 output: flat.output,
             },
             notes: Notes {

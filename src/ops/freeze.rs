@@ -48,7 +48,7 @@ pub fn freeze(
         if has_effect {
             let (channel, message, actor) = (
                 channel.clone(),
-                message.clone(),
+                message.as_deref().map(crate::sys::secrets::mask_passwords),
                 workspace.ledger.writer.author.actor.clone(),
             );
             transaction.add(Body::Freeze(Freeze {

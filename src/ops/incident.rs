@@ -36,7 +36,7 @@ pub fn acknowledge(workspace: &Workspace, prefix: &str, message: Option<&str>) -
             transaction.add(Body::Incident(incidents::bare(
                 &incident.subject,
                 IncidentEvent::Acknowledged,
-                message,
+                message.map(crate::sys::secrets::mask_passwords).as_deref(),
             )))?;
         }
         Ok(transaction

@@ -65,16 +65,21 @@ fn note_sighting(transaction: &mut Transaction, channel: &ChannelName) -> Result
     Ok(())
 }
 
-/// Whether this is a CI runner whose journal has nothing from before this job, and that shares none.
-fn is_forgetful(workspace: &Workspace, snapshot: &Snapshot, policy: &Effective) -> bool {
+/// Whether this is a CI runner that shares no journal, and whose own has nothing from before this job.
+/// Where the job has no link to tell its records by, only those of `channel` show that anything is kept.
+fn is_forgetful(
+    workspace: &Workspace,
+    snapshot: &Snapshot,
+    policy: &Effective,
+    channel: &ChannelName,
+) -> bool {
     if workspace.ledger.is_shared() || policy.rules().is_only_clone || !crate::sys::is_on_ci() {
         return false;
     }
-    let this_job = &workspace.ledger.writer.author.job_url;
-    let began_in_this_job = || {
-        snapshot
+    match &workspace.ledger.writer.author.job_url {
+        None => !snapshot.known_state().channels.contains_key(channel),
+        this_job => snapshot
             .first_record()
-            .is_some_and(|first| first.author().job_url == *this_job)
-    };
-    snapshot.known_state().channels.is_empty() || this_job.is_some() && began_in_this_job()
+            .is_none_or(|first| first.author().job_url == *this_job),
+    }
 }

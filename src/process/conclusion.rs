@@ -149,11 +149,31 @@ impl Conclusion {
         let done: BTreeSet<_> = targets_of(Status::Success)
             .map(|target| target.name.as_str())
             .collect();
-        let required = required.iter().filter(|_| !done.is_empty());
+        let listed = required;
+        let required = listed.iter().filter(|_| !done.is_empty());
         let lacking = required
             .chain(targets_of(Status::Started).map(|target| &target.name))
             .filter(|name| !done.contains(name.as_str()));
-        let lacking = join(BTreeSet::from_iter(lacking), ", ");
+        let lacking = BTreeSet::from_iter(lacking);
+        let failed = || {
+            steps
+                .iter()
+                .filter(|step| step.status.is_terminal() && !step.is_success())
+        };
+        if failed().all(|step| !step.work.targets.is_empty()) {
+            let names = failed()
+                .flat_map(|step| &step.work.targets)
+                .map(|target| &target.name);
+            let unreached = listed
+                .iter()
+                .filter(|name| !done.contains(name.as_str()) && failed().next().is_some());
+            self.receipt.observed.failed_targets =
+                BTreeSet::from_iter(names.chain(unreached).chain(lacking.clone()))
+                    .into_iter()
+                    .cloned()
+                    .collect();
+        }
+        let lacking = join(lacking, ", ");
         if !lacking.is_empty() {
             self.fail(
                 CHECK_FAILED,
@@ -229,6 +249,7 @@ pub fn in_parts(receipt: &Receipt) -> Vec<Receipt> {
             .probes
             .retain(|probe| !probe::passed(probe));
         receipt.observed.probes.truncate(1);
+        receipt.observed.failed_targets.clear();
         receipt
             .work
             .targets

@@ -139,6 +139,8 @@ impl Proposal {
         }
 
         new.timing.started_at = Some(started.began(start.at));
+        // If its probes fail, the next attempt must know this work for its own, and repeat only them.
+        new.work.job.clone_from(&started.work.job);
         let has_died = new.attempt.is_some() || now > last.at + time_limit;
         if has_died {
             self.at = self.at.or(Some(last.at.min(now)));

@@ -241,7 +241,9 @@ pub fn standings(
             subject: subject.cloned(),
             target: target.map(String::from),
             state: retry_state,
-            attempts: streak.attempts,
+            attempts: streak
+                .attempts
+                .max(sealed_cap(channel, state, &own).unwrap_or(0)),
             max_runs: channel.retry.max_runs.get(),
             available_at: available_at.filter(|_| retry_state != RetryState::Blocked),
             armed: armed.iter().any(|armed| is_for(&armed.targets)),

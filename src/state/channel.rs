@@ -305,9 +305,11 @@ impl ChannelState {
             |run| run.at,
         );
         let names = receipt.target_names();
+        let failed = &receipt.observed.failed_targets;
         let targets = match opened
             .filter(|run| !receipt.is_success() && (run.attempt.is_some() || names.is_empty()))
         {
+            Some(_) if !failed.is_empty() => failed.iter().map(String::as_str).collect(),
             Some(run) => run.target_names(),
             None => names,
         };

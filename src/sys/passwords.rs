@@ -3,19 +3,23 @@
 use std::ops::Range;
 
 /// A key that ends in one of these, whatever its case, has a secret as its value.
-const KEY_ENDINGS: [&str; 9] = [
+const KEY_ENDINGS: [&str; 10] = [
     "password",
     "passwd",
+    "passphrase",
     "pwd",
-    "pass",
+    "secretkey",
     "secret",
     "token",
     "apikey",
     "accountkey",
     "accesskey",
 ];
-/// Words of the form `a:b@c` that begin so are addresses and packages.
-const HARMLESS: [&str; 3] = ["mailto:", "npm:", "jsr:"];
+/// In a word of the form `a:b@c`, these are no users: it is an address or a package.
+const NO_USERS: [&str; 3] = ["mailto", "npm", "jsr"];
+
+/// How far to look for the semicolon that ends a value with spaces in it.
+const LONGEST_VALUE: usize = 100;
 
 /// Where `text` has a password, as `key=value` or as `user:password@host` with no scheme.
 pub(super) fn in_text(text: &str) -> Vec<Range<usize>> {
@@ -44,7 +48,12 @@ pub(super) fn in_value(value: &str) -> Vec<String> {
     let mut found = Vec::from_iter(in_text(value).into_iter().map(|place| &value[place]));
     for (at, _) in value.match_indices("://") {
         let rest = value[at + 3..].split(ends_word).next().unwrap_or_default();
-        found.extend(before_host(rest).map(|place| &rest[place]));
+        found.extend(
+            rest.rsplit_once('@')
+                .and_then(|(credentials, _)| credentials.split_once(':'))
+                .map(|(_, password)| password)
+                .filter(|password| !is_port_and_path(password)),
+        );
     }
     // Oracle has `thin:user/password@host`, and a list that begins with the password has more after it.
     let parts = found.iter().flat_map(|whole| {
@@ -70,6 +79,25 @@ pub(super) fn in_value(value: &str) -> Vec<String> {
         .collect()
 }
 
+/// Whether a key of this name has a secret as its value.
+pub(super) fn is_secret_key(key: &str) -> bool {
+    let key = key.to_ascii_lowercase().replace('-', "_");
+    key == "pass"
+        || key.ends_with("_pass")
+        || KEY_ENDINGS
+            .iter()
+            .any(|ending| key.replace('_', "").ends_with(ending))
+}
+
+/// Whether what lies between a URL's `:` and `@` is as in `host:8080/@name`.
+fn is_port_and_path(text: &str) -> bool {
+    text.ends_with('/') && text.starts_with(|c: char| c.is_ascii_digit())
+}
+
+fn is_in_key(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '_' | '-' | '.')
+}
+
 fn ends_word(c: char) -> bool {
     c.is_whitespace() || matches!(c, '"' | '\'' | '<' | '>')
 }
@@ -77,9 +105,8 @@ fn ends_word(c: char) -> bool {
 /// The value that follows the `=` at `at`, if its key names a secret.
 fn after_key(text: &str, at: usize) -> Option<Range<usize>> {
     let before = text[..at].trim_end_matches(' ');
-    let lead = before.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
-    let key = before[lead.len()..].to_ascii_lowercase().replace('_', "");
-    KEY_ENDINGS.iter().find(|ending| key.ends_with(*ending))?;
+    let lead = before.trim_end_matches(is_in_key);
+    let key = Some(&before[lead.len()..]).filter(|key| is_secret_key(key))?;
     let rest = &text[at + 1..];
     let rest = if before.len() < at {
         rest.trim_start_matches(' ')
@@ -87,14 +114,23 @@ fn after_key(text: &str, at: usize) -> Option<Range<usize>> {
         rest
     };
     let start = text.len() - rest.len();
+    // In a list such as `Password=two words;Server=db` a value ends at the semicolon.
+    let is_near = |(_, c): &(usize, char)| *c != '\n';
+    let ahead = rest
+        .char_indices()
+        .take(LONGEST_VALUE)
+        .take_while(is_near)
+        .find(|(_, c)| matches!(c, ';' | '='));
+    let is_in_list =
+        lead.trim_end_matches(' ').ends_with(';') || ahead.is_some_and(|(_, c)| c == ';');
     let closing = match rest.chars().next()? {
         // The shell's `PWD` is a folder.
-        '/' if key.ends_with("pwd") && !lead.ends_with(';') => return None,
+        '/' if key.ends_with("PWD") && !is_in_list => return None,
         '{' => '}',
         quote @ ('"' | '\'') => quote,
         _ => {
             let ends = |c: char| match lead.trim_end_matches(' ').chars().next_back() {
-                Some(';') => matches!(c, ';' | '\n' | '\r'),
+                _ if is_in_list => matches!(c, ';' | '\n' | '\r'),
                 Some('?' | '&') => c == '&' || ends_word(c),
                 _ => c.is_whitespace(),
             };
@@ -110,9 +146,15 @@ fn after_key(text: &str, at: usize) -> Option<Range<usize>> {
 /// The password in a word of the form `user:password@host`. That of a URL goes with the URL's user name.
 fn before_host(word: &str) -> Option<Range<usize>> {
     let (credentials, host) = word.rsplit_once('@')?;
-    let is_other = credentials.contains("://")
-        || host.is_empty()
-        || host.starts_with("sha256:")
-        || HARMLESS.iter().any(|start| credentials.contains(start));
-    (!is_other).then_some(credentials.find(':')? + 1..credentials.len())
+    let (lead, password) = credentials.split_once(':')?;
+    let user = lead.rsplit(|c| !is_in_key(c)).next()?;
+    let is_path = password.contains('/') && user != "jdbc";
+    let is_user =
+        user.starts_with(|c: char| c.is_alphabetic() || c == '_') && !NO_USERS.contains(&user);
+    (is_user
+        && !is_path
+        && !password.contains("://")
+        && !host.is_empty()
+        && !host.starts_with("sha256:"))
+    .then_some(lead.len() + 1..credentials.len())
 }

@@ -64,6 +64,15 @@ pub fn mask_passwords(text: &str) -> String {
     mask_exactly(text, &passwords::in_value(text))
 }
 
+/// As [`mask_passwords`], but all of `value` goes if `key` says that it is a secret.
+pub fn mask_value_of(key: &str, value: &str) -> String {
+    if passwords::is_secret_key(key) && is_worth_masking(value) {
+        "***".into()
+    } else {
+        mask_passwords(value)
+    }
+}
+
 fn mask_exactly(text: &str, values: &[String]) -> String {
     let hits = values.iter().flat_map(|value| {
         memchr::memmem::find_iter(text.as_bytes(), value).map(|at| at..at + value.len())

@@ -134,7 +134,8 @@ fn limit_on_signing(option: &str) -> Option<String> {
         "namespaces" => {
             matching().next().is_none() || matching().any(|pattern| pattern.starts_with('!'))
         }
-        "valid-after" | "valid-before" | "expiry-time" | "cert-authority" => true,
+        "valid-after" | "valid-before" | "expiry-time" | "cert-authority" | "@cert-authority"
+        | "@revoked" => true,
         _ => false,
     };
     is_limit.then_some(name)

@@ -84,6 +84,7 @@ fn a_ci_runner_with_no_memory_does_nothing_that_needs_one() {
             .for_each(|command| drop(job("1").run(command).exits(3).says("sync = false")));
     }
     assert_eq!(repo.read("../deploys") + &repo.read("../posts"), "");
+    repo.with("CI", "true").run("run --if-due").exits(3);
     job("1").ok("run");
     job("2").ok("queue send");
 
@@ -181,4 +182,18 @@ fn a_count_that_successes_filled_alerts_once_it_has_refused_an_attempt() {
     repo.run("watchdog check").exits(2).says("blocked");
     repo.ok("run --subject t1 --version 2");
     repo.ok("watchdog check");
+}
+
+#[test]
+fn work_that_is_settled_by_hand_and_fails_its_checks_is_not_done_again() {
+    let repo = Repo::configured(&format!(
+        "{DAILY}command = ['sh', '-c', 'echo x >> ../deploys; kill -9 $PPID']\nverify = ['test', '-e', 'up']\n"
+    ));
+    repo.run("run --run r1");
+    repo.run("receipt write --run r1 --status success").exits(2);
+    repo.write("up", "");
+    repo.at("2026-08-30T13:00:00Z")
+        .ok("run --if-due")
+        .says("only the probes");
+    assert_eq!(repo.read("../deploys"), "x\n");
 }

@@ -185,6 +185,23 @@ fn a_hook_counts_only_if_it_would_stop_a_bad_commit() {
         ),
         ("./tools/check".into(), "unclear", true),
         (
+            format!("{gate} || (echo bad; exit 1)\ntrue"),
+            "unclear",
+            false,
+        ),
+        (format!("true # {gate}"), "unclear", false),
+        (format!("X=$({gate} || exit 1)\ntrue"), "unclear", false),
+        (format!("set -e\ncat <<END\n{gate}\nEND"), "unclear", false),
+        (format!("true ||\n{gate}"), "unclear", false),
+        (
+            format!("exit_code=0\n{gate} || {{\necho bad\nexit 1\n}}\ntrue"),
+            "called",
+            true,
+        ),
+        (format!("{gate} 2>&1 # last; so it counts"), "called", true),
+        (format!("{gate} && true"), "called", true),
+        (format!("set -ue\n{gate}\ntrue"), "called", true),
+        (
             format!("true || exit\n{gate} || exit 1\necho checked"),
             "called",
             true,

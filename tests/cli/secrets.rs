@@ -15,6 +15,8 @@ fn a_password_is_masked_in_every_form_of_connection_string() {
         "host=db password = 'a walnut-4417' sslmode=require",
         "Server=db;User Id=app;Password=a walnut-4417;Encrypt=true",
         "Driver={ODBC};PWD={walnut-4417;}",
+        "Password=a walnut-4417;Server=db",
+        "PWD=/walnut-4417;UID=app",
         "jdbc:postgresql://db/app?user=app&password=walnut-4417",
         "jdbc:sqlserver://db:1433;user=app;password=walnut-4417",
         "jdbc:oracle:thin:app/walnut-4417@db:1521:orcl",
@@ -28,6 +30,8 @@ fn a_password_is_masked_in_every_form_of_connection_string() {
             .says("walnut");
         let alone = if value.contains("a walnut") {
             "a walnut-4417"
+        } else if value.contains("=/") {
+            "/walnut-4417"
         } else {
             "walnut-4417"
         };
@@ -47,7 +51,7 @@ fn a_password_is_masked_in_every_form_of_connection_string() {
 #[test]
 fn a_log_is_masked_as_it_is_written_and_otherwise_whole() {
     let repo = Repo::new();
-    let ordinary = "PWD=/srv/site pass=12 image:1@sha256:abcdef mailto:ops@example.com git@example.com:site.git\n";
+    let ordinary = "PWD=/srv/site pass=12 bypass=enabled uses:actions/checkout@v4 [12:00:01]user@host image:1@sha256:abcdef mailto:ops@example.com git@example.com:site.git\n";
     repo.write("ordinary", ordinary);
     let script = r"cat ordinary; printf 'in %s\n' $API_TOKEN; printf 'tok\033[1men-1234\n'; printf '%070000d' 0; printf tok; sleep 0.1; printf 'en-1234\n\377'";
     repo.script("deploy", script);
@@ -87,7 +91,9 @@ fn logs_are_private_unless_the_repository_is_shared() {
 #[test]
 fn a_password_in_a_message_or_in_meta_is_masked() {
     let repo = Repo::new();
-    repo.ok("receipt write --message 'to https://app:walnut@db/?id=7' --meta 'db=host=db password=walnut'");
+    repo.ok("receipt write --message 'to https://app:walnut@db/?id=7' --meta 'db=host=db password=walnut' --meta db_password=walnut");
+    repo.ok("freeze --for 1h --message postgres://app:walnut@db");
+    assert!(!repo.read(JOURNAL).contains("walnut"));
     let record = &repo.records()[0];
     assert_eq!(
         (&record["message"], &record["meta"]["db"]),

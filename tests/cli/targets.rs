@@ -88,3 +88,17 @@ fn a_cancelled_run_is_no_recovery() {
     }
     repo.run("watchdog check").exits(1).says("failed at");
 }
+
+#[test]
+fn a_failed_step_is_a_failure_of_its_own_target() {
+    for config in [CONFIG, "[channel.site]\nmax_age = '7d'\n"] {
+        let repo = Repo::configured(config);
+        repo.ok("receipt write");
+        repo.run("run -- sh -c 'kittyclaw receipt write --target eu --exit-code 1; kittyclaw receipt write --target us'").exits(2);
+        repo.run("watchdog check").exits(1).says("failed for eu at");
+        repo.ok("receipt write --target us");
+        repo.run("watchdog check").exits(1);
+        repo.ok("receipt write --target eu");
+        repo.ok("watchdog check");
+    }
+}

@@ -66,9 +66,20 @@ pub(super) enum Reading {
 /// Reads a shell script. Only a call that is always reached, and whose failure ends the script, stops a
 /// commit. `is_strict` says that the script is run with `sh -e`.
 pub(super) fn of_script(script: &str, is_strict: bool) -> Reading {
-    let lines: Vec<_> = code(script).collect();
-    let ends =
-        |line: &str| line.starts_with("exit") || line.starts_with("exec ") && !line.contains('>');
+    let lines: Vec<_> = code(script)
+        .map(|line| {
+            line.split(" #")
+                .next()
+                .unwrap_or(line)
+                .trim_end()
+                .trim_end_matches(" 2>&1")
+        })
+        .collect();
+    let ends = |line: &str| {
+        line == "exit"
+            || line.starts_with("exit ")
+            || line.starts_with("exec ") && !line.contains('>')
+    };
     let Some(at) = lines
         .iter()
         .position(|line| line.contains(CALL) || ends(line))
@@ -88,34 +99,63 @@ pub(super) fn of_script(script: &str, is_strict: bool) -> Reading {
             Reading::Unclear
         };
     };
-    let is_negated = before.trim_start().starts_with("if ! ");
+    let (is_negated, after) = (before.trim_start().starts_with("if ! "), after.trim());
     let is_conditional = depth(earlier) > 0
-        || earlier.iter().any(|line| may_leave_well(line))
-        || before.contains(['&', '|', ';', '!', '{', '`']) && !is_negated
-        || words(before).any(|word| ["echo", "printf", "while", "until"].contains(&word));
-    let stops = if is_negated {
-        let body = lines[at..].iter().take_while(|line| line.trim() != "fi");
-        body.into_iter()
-            .any(|line| words(line).any(|word| word == "exit") && !may_leave_well(line))
-    } else if after.contains(['|', '&', ';']) {
-        let fails = |otherwise: &str| {
-            otherwise.contains("exit") && !may_leave_well(&format!("||{otherwise}"))
-        };
-        after
-            .split_once("||")
-            .is_some_and(|(piped, otherwise)| !piped.contains('|') && fails(otherwise))
-    } else {
-        let is_strict = (is_strict || earlier.iter().any(|line| line.starts_with("set -e")))
-            && !earlier.iter().any(|line| line.starts_with("set +e"));
-        before.contains("exec ") || is_strict || later.is_empty()
+        || earlier
+            .iter()
+            .any(|line| may_leave_well(line) || line.contains("<<"))
+        || earlier
+            .last()
+            .is_some_and(|line| line.ends_with(['|', '&', '\\']))
+        || !is_negated && before.contains(['&', '|', ';', '!', '{', '(', '`'])
+        || words(before).any(|word| {
+            ["echo", "printf", "while", "until"].contains(&word) || word == "if" && !is_negated
+        });
+    // Whether the block that begins with the call's line, and closes with `end`, ends the script with a failure.
+    let block_fails = |end: &str| {
+        let length = lines[at..]
+            .iter()
+            .position(|line| words(line).any(|word| word == end))
+            .unwrap_or(0);
+        let block = &lines[at..=at + length];
+        block
+            .iter()
+            .any(|line| words(line).any(|word| word == "exit"))
+            && !block.iter().any(|line| may_leave_well(line))
     };
-    let keeps_code = later.first().is_some_and(|line| line.contains("$?"));
-    match stops {
-        _ if is_conditional || before.starts_with("if ") && !is_negated => Reading::Unclear,
-        true => Reading::Stops,
-        false if keeps_code || after.contains("$?") => Reading::Unclear,
-        false => Reading::Passes,
-    }
+    let is_set = |line: &str, sign| {
+        line.strip_prefix("set ").is_some_and(|flags| {
+            words(flags).any(|flag| flag.starts_with(sign) && flag.contains('e'))
+        })
+    };
+    let is_strict = (is_strict || earlier.iter().any(|line| is_set(line, '-')))
+        && !earlier.iter().any(|line| is_set(line, '+'));
+    let stops = match after.strip_prefix("||").map(str::trim_start) {
+        _ if is_conditional => None,
+        _ if is_negated => Some(block_fails("fi")),
+        Some(otherwise) if otherwise.starts_with('{') => Some(block_fails("}")),
+        Some(otherwise) if otherwise.starts_with("exit") => Some(!may_leave_well(after)),
+        Some("true" | ":") => Some(false),
+        None if after.starts_with("&&") && !after.contains(['|', ';']) && later.is_empty() => {
+            Some(true)
+        }
+        None if after == "&" || after.starts_with('|') && !script.contains("pipefail") => {
+            Some(false)
+        }
+        None if !after.contains(['|', '&', ';']) => {
+            let keeps_code = later.first().is_some_and(|line| line.contains("$?"));
+            Some(before.contains("exec ") || is_strict || later.is_empty())
+                .filter(|stops| *stops || !keeps_code)
+        }
+        _ => None,
+    };
+    stops.map_or(Reading::Unclear, |stops| {
+        if stops {
+            Reading::Stops
+        } else {
+            Reading::Passes
+        }
+    })
 }
 
 fn words(line: &str) -> impl Iterator<Item = &str> {
@@ -134,7 +174,11 @@ fn depth(lines: &[&str]) -> i32 {
 
 /// Whether a line can end the script with code 0. A bare `|| exit` passes a failure on.
 fn may_leave_well(line: &str) -> bool {
+    let is_word = |(at, word): &(usize, &str)| {
+        !line[at + word.len()..].starts_with(|c: char| c.is_alphanumeric() || c == '_')
+    };
     line.match_indices("exit")
+        .filter(is_word)
         .any(|(at, word)| match words(&line[at + word.len()..]).next() {
             Some(code) if code.starts_with(|c: char| c.is_ascii_digit()) => code == "0",
             _ => !line[..at].trim_end().ends_with("||"),

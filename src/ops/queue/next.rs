@@ -89,7 +89,7 @@ pub(super) fn admit(
 ) -> Result<()> {
     sending::admit(Obstacles {
         breach: policy.breach.clone(),
-        is_forgetful: is_forgetful(workspace, snapshot, policy),
+        is_forgetful: is_forgetful(workspace, snapshot, policy, &name.channel()),
         freeze: snapshot
             .state()?
             .freezes

@@ -102,7 +102,7 @@ pub fn import(
         (done, imported) = (next, imported + added);
     }
     if let Some(warning) = config.undeclared(&channel, []) {
-        workspace.warn(format!("{warning}; the watchdog ignores it"));
+        workspace.warn(format!("{warning}; the watchdog does not wait for it"));
     }
 
     Ok(Imported {

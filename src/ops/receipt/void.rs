@@ -23,7 +23,7 @@ pub fn void(workspace: &Workspace, prefix: &str, message: Option<&str>) -> Resul
         let remark = Remark {
             receipt,
             by: None,
-            message: message.map(String::from),
+            message: message.map(crate::sys::secrets::mask_passwords),
         };
         Ok(Written {
             stored: transaction.add(Body::Voided(remark))?,

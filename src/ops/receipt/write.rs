@@ -12,7 +12,7 @@ use crate::ops::{Workspace, Written};
 use crate::policy::Purpose;
 
 use crate::rules::recording::{self, Proposal};
-use crate::sys::secrets::mask_passwords;
+use crate::sys::secrets::{self, mask_passwords};
 use crate::time::{Instant, Span};
 
 /// An outcome to record.
@@ -128,7 +128,7 @@ pub fn write(workspace: &Workspace, request: &WriteRequest) -> Result<WriteOutco
     })?;
 
     if let Some(warning) = config.undeclared(&receipt.channel, receipt.target_names()) {
-        workspace.warn(format!("{warning}; the watchdog ignores it"));
+        workspace.warn(format!("{warning}; the watchdog does not wait for it"));
     }
     if receipt.status == Status::Started && work.run.is_none() && step_of.is_none() {
         workspace.warn(format!(
@@ -160,7 +160,7 @@ fn describe(workspace: &Workspace, config: &Config, request: &WriteRequest) -> R
         request
             .meta
             .iter()
-            .map(|(key, value)| (key.clone(), mask_passwords(value)))
+            .map(|(key, value)| (key.clone(), secrets::mask_value_of(key, value)))
             .collect(),
     );
     if let Some(revision) = &request.commit {

@@ -37,7 +37,7 @@ pub(in crate::ops) fn decide(
         earlier: job.known_run.then(|| earlier.collect()),
         armed_by: job.armed_by,
         is_offline: transaction.is_offline(),
-        is_forgetful: is_forgetful(workspace, transaction, policy),
+        is_forgetful: is_forgetful(workspace, transaction, policy, name),
         here,
         breach: policy.breach_by(
             name,
