@@ -1,29 +1,24 @@
-//! The journal's ref on a remote: a line of commits that each hold one file of records.
+//! Fetching and pushing the journal's ref, with the user's credentials and none of their objects.
 
+use std::cell::OnceCell;
+use std::ffi::OsString;
 use std::path::PathBuf;
-use std::process::Command;
-use std::time::Duration;
+use std::process::{Command, Output};
+use std::time::{Duration, Instant};
 
-use gix::objs::tree::{Entry, EntryKind};
-
-use super::incoming::Incoming;
-use super::objects::Commit;
-use super::{ObjectId, Objects, Repo, program};
+use super::program::{self, Git};
+use super::raw::{HashKind, ObjectKind};
+use super::store::{ObjectCache, ObjectReader, TIP};
+use super::{ObjectId, Repo, settings};
 use crate::error::{Context, Error, Result};
-use crate::sys::{digest, parallel, secrets};
-use crate::time::Instant;
+use crate::sys::{digest, process, secrets};
 
 /// Where the journal is kept on a remote, unless `sync_ref` says otherwise.
 pub const DEFAULT_REF: &str = "refs/kittyclaw/journal";
-const FILE: &str = "records.jsonl";
-/// How many commits a thread reads at a time.
-const PORTION: usize = 1024;
-/// Hooks are the user's, and so is the choice of when to collect garbage.
-const SETTINGS: [&str; 3] = [
-    "core.hooksPath=/dev/null",
-    "gc.auto=0",
-    "maintenance.auto=false",
-];
+/// Git reports its progress about once a second, so a shorter silence in the middle of work means nothing.
+const SHORTEST_SILENCE: Duration = Duration::from_secs(3);
+/// How long git may take to check a pack that has arrived, which it does in silence.
+const LONGEST_CHECK: Duration = Duration::from_secs(600);
 
 /// Whether `name` is the full name of a ref that a journal can be pushed to.
 pub fn is_ref_name(name: &str) -> bool {
@@ -31,41 +26,47 @@ pub fn is_ref_name(name: &str) -> bool {
     is_full && gix::refs::FullName::try_from(name).is_ok()
 }
 
-/// One commit of the journal's ref.
-pub struct RemoteCommit {
-    pub id: ObjectId,
-    pub parent: Option<ObjectId>,
-    /// The lines that it adds; `None` if it has other files in their place.
-    pub records: Option<Vec<u8>>,
+/// How far back a fetch goes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    /// To the commits that are here already or, if there are none, this many.
+    Recent(usize),
+    All,
 }
 
-fn records(objects: &mut Objects, tree: ObjectId) -> Result<Option<Vec<u8>>> {
-    match objects
-        .entry(tree, FILE.into())?
-        .filter(|entry| entry.mode.is_blob())
-    {
-        Some(file) => Ok(Some(objects.read(file.id, "blob")?.to_vec())),
-        None => Ok(tree.is_empty_tree().then(Vec::new)),
-    }
+/// Why a push did not succeed.
+#[derive(Debug)]
+pub struct PushFailure {
+    pub error: Error,
+    /// Whether the remote may have taken the commit, or may yet.
+    pub may_land: bool,
 }
 
 /// One ref on one remote. The caller holds a lock that keeps other users of the same journal away.
 pub struct RemoteRef {
-    repo: Repo,
+    /// Git in the user's repository.
+    git: Git,
+    cache: ObjectCache,
     /// A remote's name, a URL or a path.
     address: String,
     reference: String,
-    incoming: PathBuf,
+    settings: OnceCell<Vec<(String, OsString)>>,
 }
 
 impl RemoteRef {
-    /// The ref `reference` at `address`, which is fetched through the folder `incoming`.
-    pub fn new(repo: &Repo, address: &str, reference: &str, incoming: PathBuf) -> Self {
+    /// The ref `reference` at `address`. `folder` says where to keep its objects, given its key.
+    pub fn new(
+        repo: &Repo,
+        address: &str,
+        reference: &str,
+        folder: impl FnOnce(&str) -> PathBuf,
+    ) -> Self {
         Self {
-            repo: repo.clone(),
+            git: repo.git.clone(),
+            cache: ObjectCache::new(repo, folder(&key(address, reference))),
             address: address.into(),
             reference: reference.into(),
-            incoming,
+            settings: OnceCell::new(),
         }
     }
 
@@ -79,195 +80,191 @@ impl RemoteRef {
         &self.reference
     }
 
-    /// Stands for the address and the ref in the name of a file or of a local ref.
+    /// Stands for the address and the ref in the name of a file.
     pub fn key(&self) -> String {
-        match self.reference.as_str() {
-            DEFAULT_REF => digest::short(&self.address),
-            other => digest::short(&format!("{} {other}", self.address)),
+        key(&self.address, &self.reference)
+    }
+
+    /// How its objects are named.
+    pub fn hash_kind(&self) -> HashKind {
+        self.cache.hash
+    }
+
+    fn command(&self, arguments: &[&str]) -> Result<Command> {
+        self.cache.prepare().or_else(|_| {
+            self.cache.clear();
+            self.cache.prepare()
+        })?;
+        if self.settings.get().is_none() {
+            let lent = settings::lent(self.git.command::<&str>(&[]), self.cache.command(&[]))?;
+            self.settings.get_or_init(|| lent);
         }
+        let mut command = self.cache.command(arguments);
+        command.envs(self.settings.get().into_iter().flatten().cloned());
+        Ok(command)
     }
 
-    fn command(&self, arguments: &[&str]) -> Command {
-        // Git will not push a single ref to a remote that is set up as a mirror.
-        let mirror = format!("remote.{}.mirror", self.address);
-        let not_a_mirror = self
-            .repo
-            .setting(&mirror)
-            .map(|_| format!("{mirror}=false"));
-        let settings = SETTINGS.into_iter().chain(not_a_mirror.as_deref());
-        let settings: Vec<_> = settings.flat_map(|setting| ["-c", setting]).collect();
-        self.repo.git.command(&[&settings, arguments].concat())
+    /// Runs git until it ends, or has made no progress for `limit`.
+    fn run(&self, mut command: Command, limit: Duration) -> Result<Output> {
+        let (packs, began) = (self.cache.packs().len(), Instant::now());
+        let patience = |has_spoken| match () {
+            () if self.cache.packs().len() > packs && began.elapsed() < LONGEST_CHECK => {
+                LONGEST_CHECK
+            }
+            () if has_spoken => limit.max(SHORTEST_SILENCE),
+            () => limit,
+        };
+        let output =
+            process::capture_while_busy(&mut command, patience).context(|| "cannot run git");
+        self.cache.adopt();
+        output
     }
 
-    fn run(&self, mut command: Command, limit: Duration) -> Result<Vec<u8>> {
-        let mut output = program::run(&mut command, limit)?;
-        let complaint = String::from_utf8_lossy(&output.stderr);
-        output.stderr = complaint.replace(&self.address, &self.name()).into_bytes();
+    /// What git printed, or its complaint without the progress meters and the address.
+    fn succeeded(&self, mut output: Output) -> Result<Vec<u8>> {
+        let said = String::from_utf8_lossy(&output.stderr).replace(&self.address, &self.name());
+        let is_meter = |line: &&str| {
+            let line = line.trim_start_matches("remote: ").trim_end();
+            line.contains('\r')
+                || line.ends_with(", done.")
+                || ["Total ", "Delta compression"]
+                    .iter()
+                    .any(|start| line.starts_with(start))
+        };
+        output.stderr = Vec::from_iter(said.lines().filter(|line| !is_meter(line)))
+            .join("\n")
+            .into_bytes();
         program::succeeded(output)
     }
 
-    /// The remote's newest commit, without fetching it; `None` if the ref does not exist.
-    pub fn tip(&self, limit: Duration) -> Result<Option<ObjectId>> {
+    /// Fetches the ref in one connection, and returns its newest commit; `None` if it does not exist.
+    pub fn fetch(&self, reach: Reach, limit: Duration) -> Result<Option<ObjectId>> {
+        let mut command = self.command(&[
+            "fetch",
+            "--progress",
+            "--no-tags",
+            "--no-prune",
+            "--no-write-fetch-head",
+        ])?;
+        let (depth, limit) = match reach {
+            Reach::Recent(depth) => (self.cache.tip().is_none().then_some(depth), limit),
+            Reach::All => (Some(i32::MAX as usize), limit.max(SHORTEST_SILENCE)),
+        };
+        command.args(depth.map(|depth| format!("--depth={depth}")));
+        command
+            .args(["--no-recurse-submodules", "--refmap=", "--", &self.address])
+            .arg(format!("+{}:{TIP}", self.reference));
+        let began = Instant::now();
+        let error = match self.succeeded(self.run(command, limit)?) {
+            Ok(_) => {
+                return self
+                    .cache
+                    .tip()
+                    .map(Some)
+                    .ok_or_else(|| Error::new("git fetched nothing"));
+            }
+            Err(error) => error,
+        };
+        // Only a listing tells a missing ref, and a fault of the cache, from a remote that is out of reach.
+        match self.exists(limit.saturating_sub(began.elapsed())) {
+            Ok(false) => Ok(None),
+            Ok(true) if self.cache.clear() => self.fetch(reach, limit),
+            _ => Err(error),
+        }
+    }
+
+    fn exists(&self, limit: Duration) -> Result<bool> {
         let listing = self.run(
-            self.command(&["ls-remote", "--", &self.address, &self.reference]),
+            self.command(&["ls-remote", "--", &self.address, &self.reference])?,
             limit,
         )?;
-        let listing = String::from_utf8_lossy(&listing);
-        let mut refs = listing.lines().filter_map(|line| line.split_once('\t'));
-        Ok(refs
-            .find(|(_, name)| *name == self.reference)
-            .and_then(|(id, _)| id.parse().ok()))
+        let listing = String::from_utf8_lossy(&self.succeeded(listing)?).into_owned();
+        Ok(listing.lines().any(|line| {
+            line.split_once('\t')
+                .is_some_and(|(_, name)| name == self.reference)
+        }))
     }
 
-    /// Makes `tip` and its history readable here.
-    pub fn fetch(&self, tip: ObjectId, limit: Duration) -> Result<()> {
-        let Self {
-            repo,
-            address,
-            reference,
-            ..
-        } = self;
-        let cannot = || "cannot store what was fetched";
-        let incoming =
-            Incoming::prepare(&self.incoming, repo.common_dir(), repo.sharing()).context(cannot)?;
-        let mut command = self.command(&["fetch", "--quiet", "--no-tags", "--no-prune"]);
-        command.args([
-            "--no-write-fetch-head",
-            "--no-recurse-submodules",
-            "--no-filter",
-        ]);
-        command.args(["--refmap=", "--", address, reference]);
-        incoming.receive_from(&mut command);
-        self.run(command, limit)?;
-        incoming.accept().context(cannot)?;
-        if !repo.has(tip) {
-            return Err(Error::new(format!(
-                "{reference} was rewritten during the fetch"
-            )));
-        }
-        // A commit on top of a branch of code would replace all of its files.
-        let is_foreign = |mut objects: Objects| {
-            let tree = objects.commit(tip)?.tree;
-            records(&mut objects, tree).map(|records| records.is_none())
-        };
-        if reference != DEFAULT_REF && is_foreign(repo.objects())? {
-            return Err(
-                Error::new(format!("{reference} holds files that are not a journal"))
-                    .hint("give `sync_ref` a ref of its own, such as refs/heads/ledger"),
-            );
-        }
-        self.remember(tip);
-        Ok(())
-    }
-
-    /// Points a local ref at `commit`, which keeps it from being collected and lets the next fetch
-    /// bring only what is new. Nothing else depends on that ref, so a failure is not reported.
-    fn remember(&self, commit: ObjectId) {
-        let name = format!("refs/kittyclaw/remotes/{}", self.key());
-        // Only a sync writes this ref, so a lock on it was left by one that was killed.
-        let _ = std::fs::remove_file(self.repo.common_dir().join(format!("{name}.lock")));
-        let command = self.command(&["update-ref", &name, &commit.to_string()]);
-        let _ = self.run(command, Duration::from_secs(5));
-    }
-
-    /// The fetched commits from `tip` back to `known`, or to the first if that is not among them.
-    /// A fresh clone has them all to read, so their files are inflated on every core.
-    pub fn commits(&self, tip: ObjectId, known: Option<ObjectId>) -> Result<Vec<RemoteCommit>> {
-        let mut next = Some(tip).filter(|tip| Some(*tip) != known);
-        if next.is_none() {
-            return Ok(Vec::new());
-        }
-        let mut walker = self.repo.objects();
-        let mut line = std::iter::from_fn(|| {
-            let id = next.take()?;
-            let commit = walker.commit(id);
-            next = commit
-                .iter()
-                .find_map(|commit| commit.parents.first().copied())
-                .filter(|parent| Some(*parent) != known);
-            Some(commit.map(|commit| (id, commit)))
-        })
-        .peekable();
-        let portions = std::iter::from_fn(|| {
-            line.peek()
-                .is_some()
-                .then(|| line.by_ref().take(PORTION).collect())
-        });
-        let read = |objects: &mut Objects, portion: Vec<(ObjectId, Commit)>| -> Result<Vec<_>> {
-            let one = |(id, commit): (_, Commit)| {
-                Ok(RemoteCommit {
-                    id,
-                    parent: commit.parents.first().copied(),
-                    records: records(objects, commit.tree)?,
-                })
-            };
-            portion.into_iter().map(one).collect()
-        };
-        let mut readers: Vec<_> = (0..parallel::MOST_THREADS)
-            .map(|_| self.repo.objects())
-            .collect();
-        let mut commits = Vec::new();
-        parallel::pipeline(&mut readers, portions, read, |portion| {
-            commits.append(portion);
-            Ok(())
-        })?;
-        Ok(commits)
-    }
-
-    /// Writes a commit of `records` on top of `parent`, under a fixed name, so that no git identity
-    /// is needed. No two commits are the same, so a clone can always tell its own from a rival's.
-    pub fn commit(
+    /// Offers `commit`, which descends from `tip`, as the new tip. The remote takes it only if its ref is
+    /// still at `tip`, so the ref only ever moves forward.
+    pub fn push(
         &self,
-        parent: Option<ObjectId>,
-        records: &[u8],
-        now: Instant,
-    ) -> Result<ObjectId> {
-        let (gix, cannot) = (&self.repo.gix, || "cannot write the commit to push");
-        let file = Entry {
-            mode: EntryKind::Blob.into(),
-            filename: FILE.into(),
-            oid: gix.write_blob(records).context(cannot)?.detach(),
-        };
-        let tree = gix
-            .write_object(gix::objs::Tree {
-                entries: vec![file],
-            })
-            .context(cannot)?;
-        let signature = gix::actor::Signature {
-            name: "kittyclaw".into(),
-            email: "kittyclaw@localhost".into(),
-            time: gix::date::Time::new(now.unix(), 0),
-        };
-        // On a branch, a push would otherwise start CI jobs, which may sync and push again.
-        let message = format!(
-            "Add journal records [skip ci]\n\nNonce: {:016x}\n",
-            digest::random()?
+        commit: ObjectId,
+        tip: Option<ObjectId>,
+        limit: Duration,
+    ) -> Result<(), PushFailure> {
+        let lease = format!(
+            "--force-with-lease={}:{}",
+            self.reference,
+            tip.map(|tip| tip.to_string()).unwrap_or_default()
         );
-        let commit = gix::objs::Commit {
-            tree: tree.detach(),
-            parents: parent.into_iter().collect(),
-            author: signature.clone(),
-            committer: signature,
-            encoding: None,
-            message: message.into(),
-            extra_headers: Vec::new(),
-        };
-        Ok(gix.write_object(commit).context(cannot)?.detach())
-    }
-
-    /// Offers `commit` as the new tip. The push is never forced, so the remote takes it only if
-    /// nobody else has pushed since its parent.
-    pub fn push(&self, commit: ObjectId, limit: Duration) -> Result<()> {
-        let mut command = self.command(&["push", "--quiet", "--no-verify", "--no-follow-tags"]);
-        command.args([
+        let arguments = [
+            "push",
+            "--progress",
+            "--porcelain",
+            "--no-verify",
+            "--no-follow-tags",
             "--no-signed",
             "--recurse-submodules=no",
+            &lease,
             "--",
             &self.address,
-        ]);
+        ];
+        let mut command = self.command(&arguments).map_err(|error| PushFailure {
+            error,
+            may_land: false,
+        })?;
         command.arg(format!("{commit}:{}", self.reference));
-        self.run(command, limit)?;
-        self.remember(commit);
+        let mut output = self.run(command, limit).map_err(|error| PushFailure {
+            error,
+            may_land: true,
+        })?;
+        let report = String::from_utf8_lossy(&output.stdout);
+        let verdict = report
+            .lines()
+            .filter_map(|line| line.strip_prefix("!\t")?.split('\t').nth(1))
+            .next();
+        let is_rejected = verdict.is_some_and(|verdict| {
+            verdict.starts_with("[rejected]") || verdict.starts_with("[remote rejected]")
+        });
+        // Git draws a meter as it writes the pack, so without one nothing has been sent.
+        let may_land = !is_rejected && output.stderr.contains(&b'\r');
+        output.stderr.splice(
+            ..0,
+            format!("{}\n", verdict.unwrap_or_default()).into_bytes(),
+        );
+        self.succeeded(output)
+            .map_err(|error| PushFailure { error, may_land })?;
+        self.cache.set_tip(commit);
         Ok(())
+    }
+
+    /// An object that has been fetched or written.
+    pub fn read(&self, id: ObjectId) -> Result<Option<ObjectReader>> {
+        self.cache.read(id)
+    }
+
+    /// Keeps an object that is to be pushed.
+    pub fn write(&self, kind: ObjectKind, bytes: &[u8]) -> Result<ObjectId> {
+        self.cache.write(kind, bytes)
+    }
+
+    /// Packs the objects if that is due, and drops the commits before the one that `oldest` gives.
+    pub fn pack(&self, oldest: &dyn Fn() -> Result<Option<ObjectId>>) {
+        if self.cache.is_untidy() && oldest().and_then(|oldest| self.cache.pack(oldest)).is_err() {
+            self.forget();
+        }
+    }
+
+    /// Drops every object.
+    pub fn forget(&self) {
+        self.cache.clear();
+    }
+}
+
+fn key(address: &str, reference: &str) -> String {
+    match reference {
+        DEFAULT_REF => digest::short(address),
+        other => digest::short(&format!("{address} {other}")),
     }
 }

@@ -111,9 +111,9 @@ impl Cache {
         Self(of_journal(format!("history/{part}-{}", short(path))))
     }
 
-    /// The folder that a fetch writes into.
-    pub fn incoming() -> Self {
-        Self(of_journal("incoming"))
+    /// The git repository that holds what has been fetched from one remote.
+    pub fn objects(remote_key: &str) -> Self {
+        Self(of_journal(format!("objects/{remote_key}")))
     }
 
     /// What [`Self::save`] saved, if it is whole and was saved for the same `purpose`.

@@ -74,7 +74,7 @@ fn id_of(rest: &[u8]) -> RecordId {
     RecordId(digest::sha256(&[b"{", rest]))
 }
 
-/// A key that does not apply is left out, except the three whose empty value means something.
+/// A key that does not apply is left out, except the few whose empty value means something.
 fn drop_absent(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(drop_absent),
@@ -82,7 +82,8 @@ fn drop_absent(value: &mut Value) {
             drop_absent(value);
             let empty = value.as_array().is_some_and(Vec::is_empty)
                 || value.as_object().is_some_and(|o| o.is_empty());
-            !(value.is_null() || empty) || matches!(key.as_str(), "prev" | "until" | "missing")
+            !(value.is_null() || empty)
+                || matches!(key.as_str(), "prev" | "until" | "missing" | "ends")
         }),
         _ => {}
     }
@@ -186,6 +187,7 @@ fn decode_kinds(line: &[u8], wanted: impl Fn(Kind) -> bool) -> Option<Record> {
         Kind::Sighting => read(text).map(Body::Sighting),
         Kind::Repair => read(text).map(Body::Repair),
         Kind::Offer => read(text).map(Body::Offer),
+        Kind::Withdrawn => read(text).map(Body::Withdrawn),
         Kind::Send => read(text).map(Body::Send),
         Kind::Freeze => read(text).map(Body::Freeze),
         Kind::Seal => read(text).map(Body::Seal),

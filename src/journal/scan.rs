@@ -121,7 +121,7 @@ pub fn scan(
     decode: impl Fn(&[u8]) -> Option<Record> + Sync,
     mut visit: impl FnMut(&Piece, &[u8]) -> Result<()>,
 ) -> Result<()> {
-    let cut = |(): &mut (), block: Block| Ok((block.pieces(0..block.bytes.len(), &decode), block));
+    let cut = |(): &mut (), block: Block| Ok((block.cut(&decode), block));
     parallel::pipeline(
         &mut [(); parallel::MOST_THREADS],
         blocks,
@@ -184,6 +184,11 @@ impl Block {
             starts_line: true,
             is_last: false,
         }
+    }
+
+    /// Its records and its stretches of damage.
+    pub fn cut(&self, decode: impl Fn(&[u8]) -> Option<Record>) -> Vec<Piece> {
+        self.pieces(0..self.bytes.len(), &decode)
     }
 
     fn bytes_of(&self, piece: &Piece) -> &[u8] {

@@ -4,14 +4,13 @@
 //! a function that the caller passes in.
 
 mod checkpoint;
-mod cursor;
-mod exchange;
-mod fetched;
+
 mod index;
-mod remote;
+
 mod replay;
 mod search;
 mod snapshot;
+mod sync;
 #[cfg(test)]
 mod tests;
 mod transact;
@@ -22,11 +21,10 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use exchange::Traffic;
-pub use remote::{Link, Remote};
 pub use replay::Damage;
 pub use search::Filter;
 pub use snapshot::{Snapshot, Stored};
+pub use sync::{Link, Remote, Traffic};
 pub use transaction::Transaction;
 
 use crate::error::Error;
@@ -75,8 +73,10 @@ pub struct Ledger {
     busy: Busy,
     /// The time spent on exchanges that failed. Once it reaches the timeout, no more are tried.
     wasted: Cell<Duration>,
-    last_setback: RefCell<Option<exchange::Setback>>,
+    last_setback: RefCell<Option<sync::Setback>>,
     has_pulled: Cell<bool>,
+    /// Lines that have been accepted, and that this clone's journal may lack.
+    expected: RefCell<Vec<u8>>,
     doubts: RefCell<Vec<String>>,
 }
 
@@ -99,6 +99,7 @@ impl Ledger {
             wasted: Cell::default(),
             last_setback: RefCell::default(),
             has_pulled: Cell::default(),
+            expected: RefCell::default(),
             doubts: RefCell::default(),
         }
     }
@@ -115,7 +116,14 @@ impl Ledger {
 
     /// Whether this clone has met the ref of `link`, and still holds all that it held then.
     pub fn can_restore(&self, link: &Link) -> bool {
-        cursor::Cursor::load(&*self.storage, link).is_some_and(|cursor| cursor.commit.is_some())
+        sync::Cursor::load(&*self.storage, link)
+            .is_some_and(|cursor| cursor.has_met_ref || cursor.commit.is_some())
+    }
+
+    /// Has the next transaction first put these accepted lines into the journal, if it lacks them, so that
+    /// its own records sort after them.
+    pub fn expect(&self, lines: &[u8]) {
+        self.expected.borrow_mut().extend(lines);
     }
 
     /// Whether there is a remote.
@@ -127,7 +135,7 @@ impl Ledger {
     pub fn has_synced(&self) -> bool {
         self.link
             .as_ref()
-            .is_none_or(|link| cursor::Cursor::was_ever_saved(&*self.storage, link))
+            .is_none_or(|link| sync::Cursor::was_ever_saved(&*self.storage, link))
     }
 
     /// The warnings so far. Each means that this clone may lack records, or the remote may.

@@ -71,7 +71,10 @@ impl Snapshot {
 
     /// A run's receipts and steps on every channel, voided ones too, in fold order.
     pub fn run(&self, run: &RunId) -> Result<Vec<Stored>> {
-        let ours = |record: &Record| matches!(&record.body, Body::Receipt(r) | Body::Step(r) if r.run == *run);
+        let ours = |record: &Record| {
+            matches!(&record.body, Body::Receipt(r) | Body::Step(r) if r.run == *run)
+                && !self.is_withdrawn(record)
+        };
         self.collect(entry::of_run(run), ours)
     }
 
@@ -85,8 +88,26 @@ impl Snapshot {
         let about = |record: &Record| {
             matches!(&record.body, Body::Consumed(r) | Body::Voided(r) if r.receipt == id)
                 && !self.is_voided(record.id)
+                && !self.is_withdrawn(record)
         };
         self.collect(entry::remarks_on(id), about)
+    }
+
+    /// Whether the journal has this very line. It reads the whole file.
+    pub(super) fn has_line(&self, line: &[u8]) -> Result<bool> {
+        let (Some(file), Some(id)) = (self.file.as_deref(), crate::journal::line::claimed_id(line))
+        else {
+            return Ok(false);
+        };
+        let mut is_there = false;
+        scan::search(
+            file,
+            0..self.end(),
+            &id.to_string(),
+            |_, _| true,
+            |record| is_there |= record.id == id,
+        )?;
+        Ok(is_there)
     }
 
     /// The receipts whose ids begin with these digits.

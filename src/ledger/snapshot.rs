@@ -4,9 +4,9 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use super::checkpoint::Checkpoints;
-use super::cursor::Cursor;
 use super::index::Index;
 use super::replay::{self, Damage, Fold};
+use super::sync::Cursor;
 use super::{Busy, Ledger};
 use crate::error::{Error, Result};
 use crate::journal::{Lineage, Medium, Place, Storage, line};
@@ -132,15 +132,15 @@ impl Snapshot {
         self.fold.state.voided.contains(&id) || self.fold.state.seals.rejected.contains_key(&id)
     }
 
+    /// Whether this record is a claim whose maker gave up before it could act.
+    pub fn is_withdrawn(&self, record: &Record) -> bool {
+        record.body.is_claim() && self.fold.state.withdrawn.contains(&record.id)
+    }
+
     /// The record at a place that the state names.
     pub fn record_at(&self, place: Place) -> Option<Stored> {
         let line = place.read(self.file.as_deref()?).ok()?;
         Some(Stored::new(line::decode(&line)?, &line))
-    }
-
-    /// The highest number that any record has.
-    pub fn last_seq(&self) -> u64 {
-        self.fold.high.0
     }
 
     /// The record on the file's first line.

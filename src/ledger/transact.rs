@@ -1,11 +1,11 @@
 //! The order of syncing, locking, deciding, appending and publishing.
 
-use super::cursor::Cursor;
-use super::exchange::{Exchange, Setback};
+use super::sync::{Cursor, Exchange, Setback};
 use super::{Consistency, Fallback, Ledger, Link, Snapshot, Traffic, Transaction};
 use crate::error::{Error, Result};
 use crate::journal::Appender;
-use crate::journal::line::Writer;
+use crate::journal::line::{self, Writer};
+use crate::model::{Body, Record, Withdrawal};
 
 /// A decision whose records are ready to be written, with the journal's lock.
 struct Decided<'a, T> {
@@ -30,12 +30,14 @@ impl Ledger {
             (None, _) | (_, Consistency::Local) => self.here(&mut decide, false),
             (Some(link), Consistency::Shared) => self.share(link, &mut decide),
             (Some(link), Consistency::Exclusive(fallback)) => {
-                match self.exchange(link, |exchange| self.claim(exchange, &mut decide)) {
-                    Ok(decided) => decided,
-                    Err(setback) => {
-                        self.fall_back(setback, fallback)?;
-                        self.claim_here(&mut decide, true)
-                    }
+                let mut in_flight = Vec::new();
+                let claimed = self.exchange(link, false, |exchange| {
+                    self.claim(exchange, &mut decide, &mut in_flight)
+                });
+                match claimed.map_err(|setback| self.fall_back(setback, fallback)) {
+                    Err(Ok(())) => self.claim_here(&mut decide, true),
+                    Ok(decided) => self.withdraw(&in_flight).and(decided),
+                    Err(Err(error)) => self.withdraw(&in_flight).and(Err(error)),
                 }
             }
         }
@@ -71,19 +73,13 @@ impl Ledger {
 
     /// Brings this clone and the remote of `link` into step, and creates its ref if there is none.
     pub fn sync_with(&self, link: &Link) -> Result<Traffic> {
-        let synced = self.exchange(link, |exchange| {
-            let outgoing = exchange.lock_and_merge()?;
-            exchange.publish(outgoing)?;
+        let synced = self.exchange(link, false, |exchange| {
+            exchange.publish()?;
             while exchange.tip.is_none() {
                 exchange.offer(exchange.commit(b"")?, b"")?;
-                exchange.lock_and_merge()?;
             }
-            let warnings = exchange.traffic.warnings.clone();
-            Ok(Traffic {
-                warnings,
-                remote: exchange.traffic.remote.clone(),
-                ..exchange.traffic
-            })
+            exchange.tidy(true);
+            Ok(exchange.traffic.clone())
         });
         synced.map_err(|setback| setback.error)
     }
@@ -117,10 +113,11 @@ impl Ledger {
     /// let go meanwhile.
     fn decide<'a, T>(
         &'a self,
-        appender: Appender<'a>,
+        mut appender: Appender<'a>,
         offline: bool,
         decide: impl FnOnce(&mut Transaction) -> Result<T>,
     ) -> Result<Decided<'a, T>> {
+        self.add_expected(&mut appender)?;
         let (mut transaction, len) = (self.open(&appender, offline)?, appender.len);
         let held = Some(appender).filter(|_| self.writer.signer.is_none());
         let outcome = decide(&mut transaction)?;
@@ -136,6 +133,45 @@ impl Ledger {
             outcome,
             transaction,
             appender,
+        })
+    }
+
+    fn add_expected(&self, appender: &mut Appender<'_>) -> Result<()> {
+        for line in self
+            .expected
+            .borrow()
+            .split_inclusive(|byte| *byte == b'\n')
+        {
+            let snapshot = self.open(appender, false)?;
+            if !snapshot.has_line(line)? {
+                appender.append(line, snapshot.unfinished)?;
+            }
+        }
+        self.expected.take();
+        Ok(())
+    }
+
+    /// Records that nothing was done under the claims among `lines`, whose push may yet arrive. The
+    /// record goes out with the next sync, and sorts after them.
+    fn withdraw(&self, lines: &[u8]) -> Result<()> {
+        let records = lines.split(|byte| *byte == b'\n').filter_map(line::decode);
+        let claims: Vec<Record> = records.filter(|record| record.body.is_claim()).collect();
+        let Some(last) = claims.iter().map(|claim| claim.seq).max() else {
+            return Ok(());
+        };
+        let withdrawn = self.here(
+            |transaction| {
+                transaction.follow(last);
+                transaction
+                    .add(Body::Withdrawn(Withdrawal {
+                        claims: claims.iter().map(|claim| claim.id).collect(),
+                    }))
+                    .map(drop)
+            },
+            true,
+        );
+        withdrawn.map_err(|error| {
+            error.within("the claim may yet reach the remote, and could not be withdrawn")
         })
     }
 
@@ -167,13 +203,14 @@ impl Ledger {
         }
         let mut decided =
             (is_signing || self.has_pulled.get()).then(|| self.here(&mut decide, false));
-        let shared = self.exchange(link, |exchange| {
+        let shared = self.exchange(link, decided.is_some(), |exchange| {
             if decided.is_none() {
-                exchange.lock_and_merge()?;
                 decided = Some(self.here(&mut decide, false));
+                exchange.lock_and_merge()?;
             }
-            let outgoing = exchange.lock_and_merge()?;
-            exchange.publish(outgoing)
+            exchange.publish()?;
+            exchange.tidy(false);
+            Ok(())
         });
         shared.unwrap_or_else(|setback| self.doubt(&setback.error));
         decided.unwrap_or_else(|| self.here(decide, true))
@@ -181,11 +218,13 @@ impl Ledger {
 
     /// Decides on the remote's newest state and offers the result, until the remote takes an offer
     /// or the decision adds nothing. The records come into this clone's journal only from the remote,
-    /// so a loser leaves none. The inner result is the decision's own.
+    /// so a loser leaves none. The inner result is the decision's own. `in_flight` is left with the
+    /// lines of the offers that were not acted on, and that may yet arrive.
     fn claim<T>(
         &self,
         exchange: &mut Exchange<'_>,
         mut decide: impl FnMut(&mut Transaction) -> Result<T>,
+        in_flight: &mut Vec<u8>,
     ) -> Result<Result<T>, Setback> {
         let mut offers = Vec::new();
         loop {
@@ -193,45 +232,60 @@ impl Ledger {
                 Ok(appender) => appender,
                 Err(error) => return Ok(Err(error)),
             };
-            let outgoing = exchange.merge(&mut appender)?;
+            exchange.merge(&mut appender)?;
             let decided = self
                 .decide(appender, false, &mut decide)
                 .map(|decided| (decided.outcome, decided.transaction.staged));
-
             let (outcome, staged) = match decided {
                 Ok((outcome, staged)) if !staged.is_empty() => (outcome, staged),
                 other => {
-                    self.or_warn(exchange.publish(outgoing));
+                    self.or_warn(exchange.publish());
+                    exchange.tidy(false);
                     return Ok(other.map(|(outcome, _)| outcome));
                 }
             };
-            let lines = [outgoing.bytes, staged].concat();
-            let commit = exchange.commit(&lines)?;
-            offers.push((commit, outcome));
-            let offered = exchange.offer(commit, &lines);
+            let commit = exchange.commit(&staged)?;
+            let offered = exchange.offer(commit, &staged);
+            offers.push((commit, staged, outcome));
 
             // An earlier offer, whose push seemed to fail, may have arrived late.
-            if let Some(taken) = offers.iter().position(|(commit, _)| exchange.has(*commit)) {
-                self.or_warn(exchange.lock_and_merge().map(drop).map_err(Setback::from));
-                return Ok(Ok(offers.swap_remove(taken).1));
+            if let Some(taken) = offers.iter().position(|(commit, ..)| exchange.has(*commit)) {
+                let (_, lines, outcome) = offers.swap_remove(taken);
+                match offered {
+                    Ok(_) => exchange.tidy(false),
+                    Err(setback) => {
+                        self.expect(&lines);
+                        self.or_warn(Err(setback));
+                    }
+                }
+                in_flight.clear();
+                return Ok(Ok(outcome));
             }
+            *in_flight = offers
+                .iter()
+                .filter(|(commit, ..)| exchange.may_get(*commit))
+                .flat_map(|(_, lines, _)| lines)
+                .copied()
+                .collect();
             offered?;
         }
     }
 
     /// Pulls, and pushes what is waiting. Only a failure to pull is an error.
     fn catch_up(&self, link: &Link) -> Result<(), Setback> {
-        self.exchange(link, |exchange| {
-            let outgoing = exchange.lock_and_merge()?;
-            self.or_warn(exchange.publish(outgoing));
+        self.exchange(link, false, |exchange| {
+            self.or_warn(exchange.publish());
+            exchange.tidy(false);
             Ok(())
         })
     }
 
-    /// Runs one exchange, within what is left of the time that a command may waste on the remote.
+    /// Runs one exchange, within what is left of the time that a command may waste on the remote. It begins
+    /// with a pull, unless this command has pulled before and now `only_pushes`.
     fn exchange<T>(
         &self,
         link: &Link,
+        only_pushes: bool,
         talk: impl FnOnce(&mut Exchange<'_>) -> Result<T, Setback>,
     ) -> Result<T, Setback> {
         let limit = link.timeout.saturating_sub(self.wasted.get());
@@ -246,14 +300,15 @@ impl Ledger {
         let _shown = (self.busy)("syncing");
         let began = self.clock.elapsed();
         let earlier = self.last_setback.take();
-        let result = Exchange::begin(self, link, limit).and_then(|mut exchange| {
-            let result = talk(&mut exchange);
-            self.has_pulled.set(true);
-            for warning in &exchange.traffic.warnings {
-                self.doubt(&Error::new(warning));
-            }
-            result
-        });
+        let result = Exchange::begin(self, link, limit, only_pushes && self.has_pulled.get())
+            .and_then(|mut exchange| {
+                let result = talk(&mut exchange);
+                self.has_pulled.set(true);
+                for warning in &exchange.traffic.warnings {
+                    self.doubt(&Error::new(warning));
+                }
+                result
+            });
         let result = result.map_err(|setback| self.note(link, setback));
         if self.last_setback.borrow().is_some() {
             self.wasted

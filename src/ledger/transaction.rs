@@ -111,6 +111,12 @@ impl Transaction {
         Ok(Stored { record, line })
     }
 
+    /// Has the records that are added from now on sort after those numbered up to `seq`.
+    pub(super) fn follow(&mut self, seq: u64) {
+        let high = &mut self.snapshot.fold.high;
+        high.0 = high.0.max(seq);
+    }
+
     /// Answers with a record that was there already. Its writer may have died before it was on disk,
     /// so the journal is synced before the transaction ends.
     pub fn repeat(&mut self, earlier: &Stored) -> Stored {

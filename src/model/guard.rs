@@ -46,6 +46,9 @@ pub struct Freeze {
     pub channel: Option<ChannelName>,
     /// Null lifts the freezes.
     pub until: Option<Instant>,
+    /// The freezes that it lifts. Without this key, those are all that sort before it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ends: Option<Vec<RecordId>>,
     pub message: Option<String>,
     /// It is written as every record's is, and read back here.
     #[serde(skip_serializing)]

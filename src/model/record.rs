@@ -75,6 +75,7 @@ pub enum Body {
     Repair(Repair),
     Sighting(Sighting),
     Offer(Offer),
+    Withdrawn(Withdrawal),
     Send(SendChange),
     Freeze(Freeze),
     Seal(SealChange),
@@ -84,6 +85,37 @@ pub enum Body {
     /// Of a later format.
     #[serde(skip)]
     Newer(u64),
+}
+
+impl Body {
+    /// Whether this record reserves an effect that is yet to happen: a deploy, a post or a consumption.
+    pub fn is_claim(&self) -> bool {
+        matches!(
+            self,
+            Self::Consumed(_)
+                | Self::Send(SendChange {
+                    event: SendEvent::Claimed { .. },
+                    ..
+                })
+        ) || matches!(self, Self::Receipt(receipt) if !receipt.status.is_terminal())
+    }
+}
+
+/// Says that nothing was done under some claims, because their maker gave up waiting for the remote's answer.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Withdrawal {
+    /// The ids of their records, which may never reach the remote.
+    pub claims: Vec<RecordId>,
+}
+
+/// How much of a channel's attempts the writer of a reset had seen.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SeenAttempts {
+    /// How many had started.
+    pub starts: u64,
+    /// The ids of the starts that had no result.
+    #[serde(default)]
+    pub open: Vec<RecordId>,
 }
 
 impl Kind {
@@ -101,7 +133,8 @@ impl Kind {
             | Self::Pause
             | Self::Repair
             | Self::Sighting
-            | Self::Offer => 1,
+            | Self::Offer
+            | Self::Withdrawn => 1,
             Self::Send | Self::Freeze | Self::Seal => 2,
             // These two are never written.
             Self::Unknown | Self::Newer => 0,
@@ -128,6 +161,8 @@ pub struct Retry {
     #[serde(default)]
     pub targets: Vec<String>,
     pub event: RetryEvent,
+    /// On a reset. Without it, the reset acts on all that sorts before it.
+    pub seen: Option<SeenAttempts>,
     pub available_at: Option<Instant>,
     pub message: Option<String>,
 }
@@ -156,6 +191,7 @@ impl Retry {
                 .map(String::from)
                 .collect(),
             event,
+            seen: None,
             available_at: None,
             message: None,
         }
@@ -175,6 +211,8 @@ pub struct IncidentChange {
     #[serde(default)]
     pub notifiers: Vec<NotifierName>,
     pub details: Option<Box<Briefing>>,
+    /// On an acknowledgement: the incident that its writer had seen. Without it, it is for whichever is open.
+    pub incident: Option<RecordId>,
 }
 
 /// What the reader of a notice about a channel needs in order to act. Most of it is about the last
@@ -252,6 +290,9 @@ pub struct Pause {
     pub subject: Subject,
     /// Null resumes.
     pub until: Option<Instant>,
+    /// The pauses that it ends or replaces. Without this key, those are all that sort before it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ends: Option<Vec<RecordId>>,
 }
 
 /// What `journal repair` set aside, and which records it gave up as lost.

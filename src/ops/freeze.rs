@@ -40,12 +40,12 @@ pub fn freeze(
         channel
             .iter()
             .try_for_each(|name| watching::require_known(policy.rules(), state, name))?;
-        let has_effect = until.is_some()
-            || state
-                .freezes
-                .in_force(now)
-                .any(|frozen| channel.is_none() || frozen.channel == channel);
-        if has_effect {
+        let lifted = state
+            .freezes
+            .in_force(now)
+            .filter(|frozen| until.is_none() && (channel.is_none() || frozen.channel == channel));
+        let ends: Vec<_> = lifted.map(|frozen| frozen.id).collect();
+        if until.is_some() || !ends.is_empty() {
             let (channel, message, actor) = (
                 channel.clone(),
                 message.as_deref().map(crate::sys::secrets::mask_passwords),
@@ -54,6 +54,7 @@ pub fn freeze(
             transaction.add(Body::Freeze(Freeze {
                 channel,
                 until,
+                ends: until.is_none().then_some(ends),
                 message,
                 actor,
             }))?;

@@ -3,7 +3,7 @@
 use super::Workspace;
 use crate::error::{Error, Refusal, Result};
 use crate::ledger::{Consistency, Snapshot};
-use crate::model::{Body, IncidentEvent};
+use crate::model::{Body, IncidentChange, IncidentEvent};
 use crate::rules::incidents::{self, Story};
 use crate::state::{Incident, Phase};
 
@@ -33,11 +33,16 @@ pub fn acknowledge(workspace: &Workspace, prefix: &str, message: Option<&str>) -
             ));
         }
         if incident.acknowledged_at.is_none() || message.is_some() {
-            transaction.add(Body::Incident(incidents::bare(
+            let message = message.map(crate::sys::secrets::mask_passwords);
+            let change = incidents::bare(
                 &incident.subject,
                 IncidentEvent::Acknowledged,
-                message.map(crate::sys::secrets::mask_passwords).as_deref(),
-            )))?;
+                message.as_deref(),
+            );
+            transaction.add(Body::Incident(IncidentChange {
+                incident: Some(incident.id),
+                ..change
+            }))?;
         }
         Ok(transaction
             .known_state()

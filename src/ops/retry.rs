@@ -35,12 +35,25 @@ pub(super) fn is_held(workspace: &Workspace, channel: &ChannelName) -> bool {
 
 /// Notes that this start is this clone's, so that it is known to be dead as soon as its lock is free.
 pub(super) fn note_own_claim(workspace: &Workspace, start: &Receipt) {
-    Note::own_claim(&start.channel).write(&*workspace.journal, &start.origin.claim);
+    let identity = lock_identity(workspace, &start.channel);
+    Note::own_claim(&start.channel).write(&*workspace.journal, &(&start.origin.claim, identity));
+}
+
+/// Tells the channel's lock from that of a copy of this clone, which says nothing of the run here. A
+/// copy of a whole machine has the same files, so where clones share a journal the boot counts too.
+fn lock_identity(workspace: &Workspace, channel: &ChannelName) -> Option<String> {
+    Lock::identity(
+        &workspace.journal.beside(&LockFile::run(channel)),
+        workspace.ledger.is_shared(),
+    )
 }
 
 /// What this clone knows of the channel's runs.
 pub(super) fn here(workspace: &Workspace, channel: &ChannelName, is_running: bool) -> Here {
-    let own_claim = Note::own_claim(channel).read(&*workspace.journal);
+    let noted: Option<(_, String)> = Note::own_claim(channel).read(&*workspace.journal);
+    let own_claim = noted
+        .filter(|(_, identity)| Some(identity) == lock_identity(workspace, channel).as_ref())
+        .map(|(claim, _)| claim);
     Here {
         is_running,
         own_claim,
@@ -90,12 +103,17 @@ pub fn change(workspace: &Workspace, scope: &RetryScope, event: RetryEvent) -> R
     workspace.transact(Consistency::Shared, |transaction, policy| {
         let channel = policy.rules().channel_or_default(scope.channel.as_ref());
         watching::require_known(policy.rules(), transaction.state()?, &channel)?;
-        let (channel, subject) = (channel.clone(), scope.subject.clone());
+        let (seen, subject) = (
+            (event == RetryEvent::Reset)
+                .then(|| transaction.known_state().channel(&channel).seen()),
+            scope.subject.clone(),
+        );
         transaction.add(Body::Retry(Retry {
             channel,
             subject,
             targets: Vec::new(),
             event,
+            seen,
             available_at: None,
             message: None,
         }))

@@ -361,12 +361,9 @@ pub(super) fn folder_name(path: &Path) -> String {
 /// The remote that `sync` names. `timeout` applies unless the config sets one.
 pub(super) fn link(repo: &Repo, journal: &Journal, sync: &Syncing, timeout: Span) -> Link {
     Link {
-        remote: Box::new(RemoteRef::new(
-            repo,
-            &sync.remote,
-            &sync.reference,
-            journal.beside(&Cache::incoming()),
-        )),
+        remote: Box::new(RemoteRef::new(repo, &sync.remote, &sync.reference, |key| {
+            journal.beside(&Cache::objects(key))
+        })),
         timeout: sync.timeout.unwrap_or(timeout).into(),
         may_create: sync.may_create(),
     }

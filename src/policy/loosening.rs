@@ -56,6 +56,8 @@ pub fn needs_key(body: &Body, seal: &SealedRules, attempts: &impl Attempts) -> b
         | Body::Notice(_)
         | Body::Sighting(_)
         | Body::Offer(_) => false,
+        // It is the claimant's own word on its attempt, as a result is, and it has no command of its own.
+        Body::Withdrawn(_) => false,
         Body::Unknown | Body::Newer(_) => false,
     }
 }

@@ -47,6 +47,7 @@ pub fn bare(subject: &Subject, event: IncidentEvent, message: Option<&str>) -> I
         message,
         notifiers: Vec::new(),
         details: None,
+        incident: None,
     }
 }
 

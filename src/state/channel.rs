@@ -11,7 +11,9 @@ use super::successes::LatestSuccesses;
 use super::{PerTarget, Results, SKEW};
 use crate::config::MOST_PER_DAY;
 use crate::journal::Place;
-use crate::model::{ClaimId, Receipt, Record, Retry, RetryEvent, RunId, Status, WorkSubject};
+use crate::model::{
+    ClaimId, Receipt, Record, RecordId, Retry, RetryEvent, RunId, SeenAttempts, Status, WorkSubject,
+};
 use crate::time::{Instant, Span};
 
 /// Runs that never finished are forgotten beyond this many, oldest first.
@@ -45,6 +47,8 @@ pub struct ChannelState {
     pub has_deploys: bool,
     /// When the last day's attempts began, in Unix seconds and in the order of their records.
     starts: VecDeque<i64>,
+    /// How many attempts have ever started.
+    all_starts: u64,
     /// The claims of the last few attempts.
     claims: VecDeque<ClaimId>,
     /// The unsettled attempts of the queue that has this channel's name.
@@ -66,6 +70,8 @@ pub(super) enum Sighted {
 /// A run that has started and has no result yet.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct OpenRun {
+    /// The id of its start.
+    id: RecordId,
     pub at: Instant,
     pub attempt: Option<u32>,
     pub subject: Option<WorkSubject>,
@@ -76,6 +82,8 @@ pub struct OpenRun {
     pub targets: Vec<String>,
     /// Whether a `retry reset` has followed it.
     pub dismissed: bool,
+    /// Whether its command has written a step.
+    pub has_steps: bool,
     seq: u64,
 }
 
@@ -165,6 +173,7 @@ impl ChannelState {
                 (record.at - DAY - SKEW).unix()
             };
             self.starts.push_back(record.at.unix());
+            self.all_starts += 1;
             self.claims.extend(receipt.origin.claim.clone());
             while self.starts.len() > MOST_PER_DAY || self.starts[0] < oldest {
                 self.starts.pop_front();
@@ -224,6 +233,7 @@ impl ChannelState {
         }
         let subject = receipt.work.subject.clone();
         let run = OpenRun {
+            id: record.id,
             at: record.at,
             attempt: receipt.attempt,
             subject,
@@ -236,6 +246,7 @@ impl ChannelState {
                 .map(String::from)
                 .collect(),
             dismissed: false,
+            has_steps: false,
             seq: record.seq,
         };
         // Another script's start and end say nothing of an attempt that died.
@@ -381,18 +392,61 @@ impl ChannelState {
                 }
             }
             RetryEvent::Reset => {
+                let unseen = retry
+                    .seen
+                    .as_ref()
+                    .map_or(0, |seen| self.all_starts.saturating_sub(seen.starts))
+                    as u32;
+                let was_seen = |run: &OpenRun| {
+                    retry
+                        .seen
+                        .as_ref()
+                        .is_none_or(|seen| seen.open.contains(&run.id))
+                };
                 self.tries
-                    .retain(|key, tries| !concerns(Some(key)) || tries.reset());
-                self.forget_sealed_attempts();
+                    .retain(|key, tries| !concerns(Some(key)) || tries.reset(unseen));
+                self.update_results(&BTreeSet::new(), |results| {
+                    results.sealed_attempts = results.sealed_attempts.min(unseen)
+                });
                 for (id, run) in self
                     .open_runs
                     .iter_mut()
-                    .filter(|(_, run)| concerns(run.subject.as_ref()))
+                    .filter(|(_, run)| concerns(run.subject.as_ref()) && was_seen(run))
                 {
                     run.dismissed = true;
                     self.unfinished.take_if(|unfinished| unfinished == id);
                 }
             }
+        }
+    }
+
+    /// What a reset that is written now has seen.
+    pub fn seen(&self) -> SeenAttempts {
+        SeenAttempts {
+            starts: self.all_starts,
+            open: self.open_runs.values().map(|run| run.id).collect(),
+        }
+    }
+
+    /// Forgets the open attempts and posts that these records began. They still count toward the daily budget.
+    pub(super) fn withdraw(&mut self, claims: &[RecordId]) {
+        self.sends.withdraw(claims);
+        let withdrawn: Vec<_> = self
+            .open_runs
+            .extract_if(.., |_, run| {
+                run.attempt.is_some() && claims.contains(&run.id)
+            })
+            .collect();
+        for (id, run) in withdrawn {
+            let targets = run.target_names();
+            self.unfinished.take_if(|unfinished| *unfinished == id);
+            self.tries_mut(run.subject.as_ref())
+                .update(&targets, |streak| {
+                    streak.attempts = streak.attempts.saturating_sub(1)
+                });
+            self.update_results(&targets, |results| {
+                results.sealed_attempts = results.sealed_attempts.saturating_sub(1)
+            });
         }
     }
 

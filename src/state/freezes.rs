@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{ChannelName, Freeze, Record};
+use crate::model::{ChannelName, Freeze, Record, RecordId};
 use crate::time::Instant;
 
 /// Every freeze there has been, oldest first. A new one never shortens another.
@@ -13,6 +13,8 @@ pub struct Freezes(Vec<Frozen>);
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Frozen {
+    /// The id of its record.
+    pub id: RecordId,
     /// `None` for every channel.
     pub channel: Option<ChannelName>,
     pub from: Instant,
@@ -29,6 +31,7 @@ impl Freezes {
         let Freeze {
             channel,
             until,
+            ends,
             message,
             actor,
         } = freeze.clone();
@@ -37,12 +40,14 @@ impl Freezes {
                 .0
                 .iter_mut()
                 .filter(|frozen| channel.is_none() || frozen.channel == channel)
+                .filter(|frozen| ends.as_ref().is_none_or(|ends| ends.contains(&frozen.id)))
             {
                 (frozen.until, frozen.lifted) = (frozen.until.min(record.at), true);
             }
             return;
         };
         self.0.push(Frozen {
+            id: record.id,
             channel,
             from: record.at,
             until,

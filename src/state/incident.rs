@@ -95,6 +95,9 @@ impl Incidents {
                     (IncidentEvent::Updated, open.clone())
                 })
             }
+            IncidentEvent::Acknowledged if change.incident.is_some_and(|seen| seen != open.id) => {
+                None
+            }
             IncidentEvent::Acknowledged => {
                 open.acknowledged_at.get_or_insert(record.at);
                 Some((change.event, open.clone()))

@@ -46,6 +46,8 @@ pub struct State {
     /// For each subject, when it was paused, oldest first.
     pauses: BTreeMap<Subject, Vec<Paused>>,
     pub(crate) voided: BTreeSet<RecordId>,
+    /// The claims whose makers gave up before they could act.
+    pub(crate) withdrawn: BTreeSet<RecordId>,
     /// Of the channels' records, the latest date that was not in the future when it was folded,
     /// and the earliest that was.
     latest_present: Instant,
@@ -55,6 +57,8 @@ pub struct State {
 /// A time in which a subject is not judged.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Paused {
+    /// The id of its record.
+    pub id: RecordId,
     pub from: Instant,
     pub until: Instant,
 }
@@ -94,6 +98,12 @@ impl State {
                 .channel_mut(&offer.queue.channel())
                 .offers
                 .apply(record, offer),
+            Body::Withdrawn(withdrawal) => {
+                self.withdrawn.extend(&withdrawal.claims);
+                self.channels
+                    .values_mut()
+                    .for_each(|channel| channel.withdraw(&withdrawal.claims));
+            }
             Body::Sighting(sighting) => {
                 let channel = self.dated(&sighting.channel, record.at, future);
                 if !future && channel.needs_sighting() {
@@ -109,10 +119,16 @@ impl State {
             Body::Notice(change) => self.outboxes.apply(record, change, &self.incidents),
             Body::Pause(pause) => {
                 let pauses = self.pauses.entry(pause.subject.clone()).or_default();
-                for earlier in pauses.iter_mut() {
+                for earlier in pauses.iter_mut().filter(|earlier| {
+                    pause
+                        .ends
+                        .as_ref()
+                        .is_none_or(|ends| ends.contains(&earlier.id))
+                }) {
                     earlier.until = earlier.until.min(record.at);
                 }
                 pauses.extend(pause.until.map(|until| Paused {
+                    id: record.id,
                     from: record.at,
                     until,
                 }));
@@ -122,8 +138,14 @@ impl State {
                 .channels
                 .values_mut()
                 .for_each(ChannelState::forget_sealed_attempts),
+            Body::Step(step) => {
+                let channel = self.channels.get_mut(&step.channel);
+                channel
+                    .and_then(|channel| channel.open_runs.get_mut(&step.run))
+                    .into_iter()
+                    .for_each(|run| run.has_steps = true);
+            }
             Body::Seal(SealChange::Sealed { .. })
-            | Body::Step(_)
             | Body::Consumed(_)
             | Body::Voided(_)
             | Body::Repair(_)
@@ -178,6 +200,19 @@ impl State {
         static UNSEEN: std::sync::LazyLock<ChannelState> =
             std::sync::LazyLock::new(ChannelState::default);
         self.channels.get(name).unwrap_or(&UNSEEN)
+    }
+
+    /// The subject's pauses that have not ended by `instant`.
+    pub fn pauses_after(
+        &self,
+        subject: &Subject,
+        instant: Instant,
+    ) -> impl Iterator<Item = &Paused> {
+        self.pauses
+            .get(subject)
+            .into_iter()
+            .flatten()
+            .filter(move |pause| instant < pause.until)
     }
 
     /// The pause that holds `instant`, if one does.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{ClaimId, Offer, PostKey, Receipt, Record, SendChange, SendEvent};
+use crate::model::{ClaimId, Offer, PostKey, Receipt, Record, RecordId, SendChange, SendEvent};
 use crate::time::Instant;
 
 /// Failed attempts are forgotten beyond this many, oldest first: their rows have long been dropped.
@@ -36,6 +36,8 @@ pub struct Sends(Vec<SendAttempt>);
 /// One attempt to send one row.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SendAttempt {
+    /// The id of the record that claimed it.
+    id: RecordId,
     pub claim: ClaimId,
     pub post: PostKey,
     pub text: String,
@@ -78,6 +80,7 @@ impl Sends {
             ) => {
                 let earlier = replaces.as_ref().and_then(|claim| self.remove(claim));
                 self.0.push(SendAttempt {
+                    id: record.id,
                     claim: change.claim.clone(),
                     post: post.clone(),
                     text: text.clone(),
@@ -103,6 +106,17 @@ impl Sends {
             (SendEvent::Released, _) => _ = self.remove(&change.claim),
             (SendEvent::Claimed { .. }, Some(_)) | (_, None) => {}
         }
+    }
+
+    /// Forgets the attempts that were never made. A row keeps its earlier failures.
+    pub(super) fn withdraw(&mut self, claims: &[RecordId]) {
+        self.0.retain_mut(|attempt| {
+            let is_withdrawn = attempt.stage == SendStage::Claimed && claims.contains(&attempt.id);
+            if is_withdrawn {
+                attempt.stage = SendStage::Failed;
+            }
+            !is_withdrawn || attempt.failures > 0
+        });
     }
 
     /// A post's receipt ends the attempt that it names.

@@ -39,12 +39,13 @@ impl Tries {
         self.armed.retain(is_apart);
     }
 
-    /// Forgets every count. Returns whether there is any finished work to remember.
-    pub(super) fn reset(&mut self) -> bool {
-        self.update(&BTreeSet::new(), Streak::reset);
+    /// Forgets every count, but for as many attempts as the writer of the reset had not seen. Returns
+    /// whether there is anything left to remember.
+    pub(super) fn reset(&mut self, unseen: u32) -> bool {
+        self.update(&BTreeSet::new(), |streak| streak.reset(unseen));
         self.streaks
             .values_mut()
-            .any(|streak| streak.unprobed.is_some())
+            .any(|streak| streak.unprobed.is_some() || streak.attempts > 0)
     }
 }
 
@@ -164,7 +165,7 @@ impl Streak {
     }
 
     /// Work that was done stays done.
-    fn reset(&mut self) {
+    fn reset(&mut self, unseen: u32) {
         let unprobed = self.unprobed.take().map(|work| Unprobed {
             dismissed: true,
             ..work
@@ -172,6 +173,10 @@ impl Streak {
         *self = Self {
             unprobed,
             version: self.version.take(),
+            attempts: self.attempts.min(unseen),
+            failures: self.failures.min(unseen),
+            failed_at: self.failed_at.filter(|_| unseen > 0),
+            is_settled: self.is_settled,
             ..Self::default()
         };
     }

@@ -3,7 +3,9 @@
 //! fs2 is called by path: `File` has methods of the same names, which would win silently.
 
 use std::fs::File;
+use std::io::Write;
 use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -45,6 +47,31 @@ impl Lock {
             }
             pause = (pause * 2).min(Duration::from_millis(20));
         }
+    }
+
+    /// Tells the file at `path` from any copy of it. With `per_boot` it also differs after each boot, as
+    /// it does on another machine with the same disk image.
+    pub fn identity(path: &Path, per_boot: bool) -> Option<String> {
+        let file = std::fs::metadata(path).ok()?;
+        let boot =
+            per_boot.then(|| std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok());
+        let whole = (
+            nix::unistd::gethostname().ok(),
+            file.ino(),
+            file.created().ok(),
+            boot,
+        );
+        Some(super::digest::short(&format!("{whole:?}")))
+    }
+
+    /// Writes the lock's identity into its file, at `path`.
+    pub fn stamp(&self, path: &Path) {
+        let _ = (&self.0).write_all(Self::identity(path, true).unwrap_or_default().as_bytes());
+    }
+
+    /// Whether the file at `path` is the very one that was stamped, and no copy.
+    pub fn is_stamped(path: &Path) -> bool {
+        std::fs::read_to_string(path).is_ok_and(|stamp| Some(stamp) == Self::identity(path, true))
     }
 
     /// Looks without creating anything.

@@ -1,12 +1,13 @@
 //! Helper programs: run to the end within a time limit, or left to run alone.
 
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command, Output};
+use std::process::{Child, Command, ExitStatus, Output};
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{Pid, setsid};
@@ -70,6 +71,41 @@ pub fn feed(command: &mut Command, input: &[u8]) -> io::Result<()> {
 
 /// Runs `command` on `input`. At the limit it is killed with all that it started.
 pub fn capture(command: &mut Command, input: &[u8], limit: Duration) -> io::Result<Output> {
+    capture_until(command, input, |ended, _| ended.recv_timeout(limit).ok())
+}
+
+/// As [`capture`], but the limit is on how long the command writes nothing to its standard error.
+/// `patience` gives it, knowing whether anything has been written yet.
+pub fn capture_while_busy(
+    command: &mut Command,
+    patience: impl Fn(bool) -> Duration,
+) -> io::Result<Output> {
+    const LOOK_EVERY: Duration = Duration::from_millis(100);
+    capture_until(command, b"", |ended, stderr| {
+        let (mut written, mut since) = (0, Instant::now());
+        loop {
+            let left = patience(written > 0).checked_sub(since.elapsed())?;
+            if let Ok(status) = ended.recv_timeout(left.min(LOOK_EVERY)) {
+                return Some(status);
+            }
+            if let Some(len) = stderr
+                .metadata()
+                .map(|file| file.len())
+                .ok()
+                .filter(|len| *len > written)
+            {
+                (written, since) = (len, Instant::now());
+            }
+        }
+    })
+}
+
+/// `wait` gets the channel on which the command's end is told, and its standard error. It gives up with `None`.
+fn capture_until(
+    command: &mut Command,
+    input: &[u8],
+    wait: impl FnOnce(&mpsc::Receiver<io::Result<ExitStatus>>, &File) -> Option<io::Result<ExitStatus>>,
+) -> io::Result<Output> {
     // Files, not pipes: a daemon that it leaves behind (ssh's control master) would hold a pipe open.
     let (mut stdout, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
     feed(command, input)?;
@@ -80,7 +116,7 @@ pub fn capture(command: &mut Command, input: &[u8], limit: Duration) -> io::Resu
     let group = pid(&child);
     let (send, ended) = mpsc::channel();
     std::thread::spawn(move || send.send(child.wait()));
-    let Ok(status) = ended.recv_timeout(limit) else {
+    let Some(status) = wait(&ended, &stderr) else {
         // TERM first, so that git removes its lock files.
         let _ = killpg(group, Signal::SIGTERM);
         let _ = ended.recv_timeout(Duration::from_secs(1));

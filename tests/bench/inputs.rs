@@ -137,14 +137,10 @@ pub fn fleet() -> PathBuf {
     one.with_file_name("fleet")
 }
 
-/// A remote that has taken so many syncs of one receipt each.
+/// A remote that has taken so many syncs of one receipt each, and that one clone has then synced with.
 pub fn remote(syncs: i64) -> PathBuf {
     repository(&format!("remote-{syncs}"), |dir| {
-        fs::write(
-            dir.join("kittyclaw.toml"),
-            "sync = \"origin\"\nsync_timeout = \"5m\"\n",
-        )
-        .unwrap();
+        fs::write(dir.join("kittyclaw.toml"), "sync = \"origin\"\n").unwrap();
         let commit = |line: String| {
             format!(
                 "commit refs/kittyclaw/journal\ncommitter kittyclaw <kittyclaw@localhost> {NOW} +0000\ndata 4\nAdd\n\nM 644 inline records.jsonl\ndata {}\n{line}\n",
@@ -157,7 +153,8 @@ pub fn remote(syncs: i64) -> PathBuf {
         );
         run(
             dir,
-            "git add -A && git commit -qm Start && git fast-import --quiet <.git/stream && git repack -adfq",
+            "git add -A && git commit -qm Start && git fast-import --quiet <.git/stream && git repack -adfq &&
+            git clone -q file://$PWD keeper && $KITTYCLAW -q -C keeper journal sync && rm -rf keeper",
         );
     })
 }

@@ -180,17 +180,77 @@ fn check_after(dir: &Path, change: &str) -> [Side; 2] {
     ]
 }
 
-/// Inside the folder `clone`, which is made anew for each timing if it is to be `fresh`.
-fn in_clone(syncs: i64, fresh: bool, git_arguments: &str) -> [Side; 2] {
-    let dir = inputs::remote(syncs);
-    let clone = "rm -rf clone && git clone -q file://$PWD clone";
-    inputs::run(&dir, clone);
+/// A check in a clone that is kept, and git there.
+fn in_clone(git_arguments: &str) -> [Side; 2] {
+    let dir = inputs::remote(1000);
+    inputs::run(&dir, "rm -rf clone && git clone -q file://$PWD clone");
     [
         ours(&dir, "-C clone watchdog check"),
         program(&dir, "git", &format!("-C clone {git_arguments}")),
     ]
-    .map(|side| if fresh { side.after(clone) } else { side })
 }
+
+/// A fresh runner's `run`, and a fetch of the whole ref.
+fn fresh_run(syncs: i64) -> [Side; 2] {
+    let dir = inputs::remote(syncs);
+    let clone = "rm -rf clone && git clone -q --depth 1 file://$PWD clone";
+    [
+        ours(&dir, "-C clone run -q -- true"),
+        program(
+            &dir,
+            "git",
+            "-C clone fetch -q origin refs/kittyclaw/journal",
+        ),
+    ]
+    .map(|side| side.after(clone))
+}
+
+/// The number that `script` prints in `dir`.
+fn number(dir: &Path, script: &str) -> f64 {
+    let output = sh(dir, script).stdout(Stdio::piped()).output().unwrap();
+    assert!(output.status.success(), "{script}");
+    String::from_utf8(output.stdout)
+        .unwrap()
+        .trim()
+        .parse()
+        .unwrap()
+}
+
+fn connections(arguments: &str) -> f64 {
+    let count =
+        "rm -rf clone && git clone -q file://$PWD clone && cd clone && for it in upload receive; do
+        git config remote.origin.${it}pack \"echo >>.git/dialled; git $it-pack\"; done";
+    number(
+        &inputs::remote(1000),
+        &format!("{count} && $KITTYCLAW -q {arguments} >/dev/null && wc -l <.git/dialled"),
+    )
+}
+
+/// The size of a clone's objects after so many runs, as a multiple of its journal's.
+fn kept_disk(runs: u32) -> f64 {
+    let work = format!("rm -rf hub.git clone && git clone -q --bare . hub.git && git clone -q hub.git clone && cd clone && $KITTYCLAW -q journal sync --create &&
+        for n in $(seq {runs}); do $KITTYCLAW -q run -- true; done");
+    let (dir, size) = (inputs::remote(1), |path| {
+        format!("du -sk clone/{path} | cut -f1")
+    });
+    inputs::run(&dir, &work);
+    number(&dir, &size(format!("{JOURNAL}.objects"))) / number(&dir, &size(JOURNAL.into()))
+}
+
+/// What is measured in something other than time: its name, its goal, and how.
+type Count = (&'static str, &'static str, fn() -> f64);
+
+#[rustfmt::skip]
+const COUNTS: &[Count] = &[
+    ("Connections to the remote for a fresh runner's `run`", "3", || connections("run -- true")),
+    ("Connections to the remote for a check that has nothing to tell", "1", || connections("watchdog check")),
+    ("A kept clone's objects after 300 runs through a remote, against its journal", "", || kept_disk(300)),
+    ("A kept clone's objects after 1,200 runs through a remote, against its journal", "no more", || kept_disk(1200)),
+    ("The largest file on the remote once 1,000,000 records are restored, in MiB", "8", || {
+        let sizes = "git -C .git/hub cat-file --batch-all-objects --batch-check='%(objectsize)' | sort -n | tail -n 1";
+        number(&inputs::synced_journal(1_000_000), sizes) / f64::from(1 << 20)
+    }),
+];
 
 /// So many clones, which each deploy a channel of their own, 64 times in all.
 fn racing(clones: usize) -> Side {
@@ -199,7 +259,7 @@ fn racing(clones: usize) -> Side {
         64 / clones
     );
     let fresh = format!(
-        "rm -rf hub.git clone-* && git clone -q --bare . hub.git && for n in $(seq {clones}); do git clone -q hub.git clone-$n; done"
+        "rm -rf hub.git clone-* && git clone -q --bare . hub.git && $KITTYCLAW -q -C hub.git journal sync --create . && for n in $(seq {clones}); do git clone -q hub.git clone-$n; done"
     );
     script(
         &inputs::remote(1),
@@ -260,9 +320,9 @@ const CASES: &[Case] = &[
         let dir = inputs::journal(1_000_000);
         [ours(&dir, "watchdog check").after(&format!("rm -f {JOURNAL}.checkpoint")), program(&dir, "jq", &format!("-r '{LAST_SUCCESS}' {JOURNAL}"))]
     } },
-    Case { name: "`watchdog check` with `sync` and nothing new", peer: "`git ls-remote`", goal: 1.5, runs: 101, sides: || in_clone(1000, false, "ls-remote origin refs/kittyclaw/journal") },
-    Case { name: "`watchdog check`, a fresh clone's first after 100,000 syncs", peer: "`git fetch` of the journal's ref", goal: 1.3, runs: 5, sides: || in_clone(100_000, true, "fetch -q origin refs/kittyclaw/journal") },
-    Case { name: "`watchdog check`, a fresh clone's first after 10,000 syncs", peer: "the same", goal: 1.3, runs: 5, sides: || in_clone(10_000, true, "fetch -q origin refs/kittyclaw/journal") },
+    Case { name: "`watchdog check` with `sync` and nothing new", peer: "`git fetch` with nothing new", goal: 2.0, runs: 101, sides: || in_clone("fetch -q origin refs/kittyclaw/journal:refs/journal") },
+    Case { name: "A fresh runner's `run` after 100,000 syncs with a remote", peer: "`git fetch` of the whole ref", goal: 0.35, runs: 5, sides: || fresh_run(100_000) },
+    Case { name: "A fresh runner's `run` after 420,000 syncs with a remote", peer: "the same", goal: 0.35, runs: 3, sides: || fresh_run(420_000) },
     Case { name: "`run` 64 times through one remote, from 16 clones at once", peer: "from one clone", goal: 3.0, runs: 3, sides: || [16, 1].map(racing) },
     Case { name: "`watchdog check --fleet`, 100 repositories", peer: "a shell loop of checks", goal: 0.5, runs: 11, sides: || {
         let dir = inputs::fleet();
@@ -306,8 +366,7 @@ fn main() {
         .iter()
         .filter(|argument| !argument.starts_with('-'))
         .collect();
-    let is_chosen =
-        |case: &&Case| words.is_empty() || words.iter().any(|word| case.name.contains(*word));
+    let is_chosen = |name: &str| words.is_empty() || words.iter().any(|word| name.contains(*word));
     println!("| Command | ms | MiB | Against | ms | Ratio | Goal |\n|---|--:|--:|---|--:|--:|--:|");
     for Case {
         name,
@@ -315,7 +374,7 @@ fn main() {
         goal,
         runs,
         sides,
-    } in CASES.iter().filter(is_chosen)
+    } in CASES.iter().filter(|case| is_chosen(case.name))
     {
         let sides = sides();
         // In turn, so that a slow spell of the machine's falls on both; the first pair warms the caches.
@@ -332,5 +391,9 @@ fn main() {
             sides[0].peak_mebibytes(),
             ours / theirs
         );
+    }
+    println!("\n| Count | Measured | Goal |\n|---|--:|--:|");
+    for (name, goal, measure) in COUNTS.iter().filter(|(name, ..)| is_chosen(name)) {
+        println!("| {name} | {:.1} | {goal} |", measure());
     }
 }

@@ -157,17 +157,15 @@ fn a_mirror_and_what_a_killed_sync_left_stop_nothing() {
     let [a, b] = ["a", "b"].map(|name| hub.clone_to(name, ""));
     a.git("config remote.origin.mirror true");
     a.ok("receipt write").never_says("warning");
-    let own_ref = a.git("for-each-ref --format=%(refname) refs/kittyclaw");
-    a.write(&format!(".git/{own_ref}.lock"), "");
     b.ok("receipt write");
 
-    a.write(
-        ".git/kittyclaw/journal.jsonl.incoming/pack/tmp_pack_1",
-        "half",
-    );
+    a.sh(
+        "cd .git/kittyclaw/*.objects/* && touch objects/pack/tmp_pack_1 refs/tip.lock shallow.lock",
+    )
+    .exits(0);
     assert_eq!(a.json("journal sync")["fetched"], json!(1));
     assert_eq!(
-        a.sh("find .git -name 'tmp_*' -o -name '*incoming' -o -path '*/refs/*.lock'")
+        a.sh("find .git -name 'tmp_*' -o -name shallow.lock -o -path '*/refs/*.lock'")
             .stdout,
         ""
     );

@@ -6,6 +6,7 @@ mod support;
 
 mod architecture;
 mod claims;
+mod clones;
 mod defaults;
 mod deps;
 mod docs;
@@ -47,4 +48,5 @@ mod sync;
 mod targets;
 mod usage;
 mod views;
+mod volumes;
 mod watchdog;

@@ -12,7 +12,7 @@ const CACHES: [&str; 6] = [
     "checkpoints",
     "index",
     "history",
-    "incoming",
+    "objects",
 ];
 
 fn keep_only_the_journal(repo: &Repo) {

@@ -17,7 +17,7 @@ fn lines(repo: &Repo) -> BTreeSet<String> {
 }
 
 /// Serves the hub's folder with a real `git daemon` for each connection, and returns the hub's URL.
-fn daemon(hub: &Repo) -> String {
+pub fn daemon(hub: &Repo) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("git://{}/hub.git", listener.local_addr().unwrap());
     let mut command = hub.sibling("").program(
@@ -134,8 +134,10 @@ fn a_sync_touches_nothing_else_and_carries_only_what_is_new() {
         }
     }
     let rest = |repo: &Repo| {
-        repo.sh("git for-each-ref | grep -v refs/kittyclaw; cksum .git/index; ls . .git/FETCH_HEAD")
-            .stdout
+        repo.sh(
+            "git for-each-ref; find .git/objects -type f; cksum .git/index; ls . .git/FETCH_HEAD",
+        )
+        .stdout
     };
     let before = [rest(&a), rest(&b)];
     a.forge(
@@ -153,16 +155,6 @@ fn a_sync_touches_nothing_else_and_carries_only_what_is_new() {
         newest.trim_end()
     );
 
-    // Neither the old commit's records nor the old part of the journal is read again.
-    let blob = b.git(&format!(
-        "rev-parse {}:records.jsonl",
-        hub.git(&format!("rev-parse {REF}~"))
-    ));
-    std::fs::remove_file(
-        b.dir
-            .join(format!(".git/objects/{}/{}", &blob[..2], &blob[2..])),
-    )
-    .unwrap();
     assert_has(
         &b.ok("journal sync --json").json(),
         json!({ "fetched": 1, "pushed": 0 }),

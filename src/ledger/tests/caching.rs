@@ -68,10 +68,10 @@ fn assert_searches(snapshot: &Snapshot, journal: &Journal, rng: &mut fastrand::R
         RunId::from(format!("r{}", rng.u8(..7))),
         &some.id.to_string()[..rng.usize(1..20)],
     );
-    expect(
-        snapshot.run(&run),
-        &|record| matches!(&record.body, Body::Receipt(r) | Body::Step(r) if r.run == run),
-    );
+    expect(snapshot.run(&run), &|record| {
+        matches!(&record.body, Body::Receipt(r) | Body::Step(r) if r.run == run)
+            && !snapshot.is_withdrawn(record)
+    });
     expect(snapshot.with_id_prefix(prefix), &|record| {
         record.receipt().is_some() && record.id.starts_with(prefix)
     });
@@ -86,7 +86,9 @@ fn assert_searches(snapshot: &Snapshot, journal: &Journal, rng: &mut fastrand::R
         .choice(Vec::from_iter(records.iter().filter_map(remarked)))
         .unwrap_or(some.id);
     expect(snapshot.remarks_on(id), &|record| {
-        remarked(record) == Some(id) && !snapshot.is_voided(record.id)
+        remarked(record) == Some(id)
+            && !snapshot.is_voided(record.id)
+            && !snapshot.is_withdrawn(record)
     });
 
     let filter = Filter {

@@ -72,6 +72,7 @@ pub fn random_draft(
     let body = match rng.u8(..40) {
         0 => Body::Voided(remark),
         1 => Body::Consumed(remark),
+        2 if rng.bool() => Body::Withdrawn(Withdrawal { claims: vec![id] }),
         2 => Body::Step(receipt),
         3 => Body::Repair(Repair {
             missing: vec![id],
@@ -80,6 +81,7 @@ pub fn random_draft(
         4..6 => Body::Pause(Pause {
             subject: Subject::Channel(channel.into()),
             until: later.filter(|_| rng.bool()),
+            ends: rng.bool().then(|| vec![id]),
         }),
         6..10 => {
             let event = rng
@@ -96,6 +98,10 @@ pub fn random_draft(
                 subject,
                 targets: Vec::from_iter(rng.bool().then(|| "t0".into())),
                 event,
+                seen: rng.bool().then(|| SeenAttempts {
+                    starts: rng.u64(..9),
+                    open: vec![id],
+                }),
                 available_at: later,
                 message: None,
             })
@@ -109,6 +115,7 @@ pub fn random_draft(
             );
             Body::Incident(IncidentChange {
                 details: None,
+                incident: None,
                 subject: Subject::Channel(channel.into()),
                 event,
                 level,

@@ -17,7 +17,7 @@ use crate::time::Instant;
 /// Whether the job that made a claim is alive; `None` if that job was in another clone.
 fn is_alive(workspace: &Workspace, claim: &ClaimId) -> Option<bool> {
     let path = lock_path(workspace, claim);
-    path.exists().then(|| Lock::is_held(&path))
+    Lock::is_stamped(&path).then(|| Lock::is_held(&path))
 }
 
 /// The lock that a job holds while it sends. Its file exists until the attempt is settled.

@@ -98,7 +98,8 @@ pub fn send(chosen: &Chosen<'_>, request: SendRequest) -> Result<SendOutcome> {
             let claimed = sender.claim(transaction, policy)?;
             if claimed.is_ok() && held.is_none() {
                 held = Some((
-                    Lock::acquire(&lock_path, workspace.journal.sharing)?,
+                    Lock::acquire(&lock_path, workspace.journal.sharing)
+                        .inspect(|lock| lock.stamp(&lock_path))?,
                     Supervisor::new()?,
                 ));
             }

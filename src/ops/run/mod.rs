@@ -19,7 +19,7 @@ pub(super) use job::Job;
 use super::receipt::WorkRequest;
 use super::{Workspace, retry};
 use crate::error::{Refusal, Result};
-use crate::ledger::{Consistency, Fallback};
+use crate::ledger::{Consistency, Fallback, Stored};
 use crate::model::RecordId;
 use crate::policy::{self, Purpose};
 use crate::process::child::Supervisor;
@@ -99,12 +99,13 @@ impl<'a> Runner<'a> {
             let mut lock = None;
             match self.begin(workspace, &job, request, &mut lock) {
                 Ok((Admission::NothingToDo(why), _)) => return Ok(RunOutcome::NothingToDo(why)),
-                Ok((Admission::Start(started), seq)) => {
+                Ok((Admission::Start(started), stored)) => {
+                    let stored = stored.expect("a start has a record");
                     let lock = lock.expect("an attempt starts only under the channel's lock");
                     return Ok(RunOutcome::Ran(Box::new(self.see_through(
                         workspace,
                         &job,
-                        (&started, seq),
+                        (&started, &stored),
                         &lock,
                     ))));
                 }
@@ -132,7 +133,7 @@ impl<'a> Runner<'a> {
         }
     }
 
-    /// Claims the channel, and returns the number of the last record too. `lock` is set once this process
+    /// Claims the channel. `lock` is set once this process
     /// holds the channel in this clone.
     fn begin(
         &mut self,
@@ -140,7 +141,7 @@ impl<'a> Runner<'a> {
         job: &Job,
         request: &RunRequest,
         lock: &mut Option<Lock>,
-    ) -> Result<(Admission, u64)> {
+    ) -> Result<(Admission, Option<Stored>)> {
         let name = &job.receipt.channel;
         let consistency = match () {
             () if request.if_due || request.armed_by.is_some() => {
@@ -159,13 +160,13 @@ impl<'a> Runner<'a> {
             let here =
                 known_here.get_or_insert_with(|| retry::here(workspace, name, lock.is_none()));
             let admission = start::decide(workspace, transaction, policy, job, here)?;
-            if matches!(admission, Admission::Start(_)) {
+            if admission.1.is_some() {
                 retry::note_own_claim(workspace, &job.receipt);
                 if self.supervisor.is_none() {
                     self.supervisor = Some(Supervisor::new()?);
                 }
             }
-            Ok((admission, transaction.last_seq()))
+            Ok(admission)
         })
     }
 
@@ -173,7 +174,7 @@ impl<'a> Runner<'a> {
         &mut self,
         workspace: &Workspace,
         job: &Job,
-        started: (&Started, u64),
+        started: (&Started, &Stored),
         lock: &Lock,
     ) -> Finished {
         let supervisor = self

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::{Enclosing, Job};
 use crate::config::{Deps, PackageManager};
 use crate::error::Result;
-use crate::ledger::Consistency;
+use crate::ledger::{Consistency, Stored};
 use crate::model::{Body, Receipt, Status};
 use crate::ops::Workspace;
 use crate::process::child::Supervisor;
@@ -31,6 +31,8 @@ struct Performance<'a> {
     workspace: &'a Workspace,
     job: &'a Job,
     start: &'a Receipt,
+    /// The line of the start.
+    line: &'a str,
     supervisor: &'a mut Supervisor,
     lock: &'a Lock,
     recorder: Option<Recorder>,
@@ -38,12 +40,12 @@ struct Performance<'a> {
     conclusion: Conclusion,
 }
 
-/// Performs the attempt whose start is the record numbered `seq`. Returns how it ended, and an error if
+/// Performs the attempt whose start is the record `stored`. Returns how it ended, and an error if
 /// the steps that it wrote could not be read.
 pub(super) fn perform(
     workspace: &Workspace,
     job: &Job,
-    (started, seq): (&Started, u64),
+    (started, stored): (&Started, &Stored),
     supervisor: &mut Supervisor,
     lock: &Lock,
 ) -> (Conclusion, Result<()>) {
@@ -54,7 +56,8 @@ pub(super) fn perform(
         start: &started.receipt,
         supervisor,
         lock,
-        recorder: record_output(workspace, job, started, seq),
+        recorder: record_output(workspace, job, started, stored.record.seq),
+        line: &stored.line,
         deadline: began + Duration::from(job.channel.timeout),
         conclusion: Conclusion::new(&started.receipt),
     };
@@ -152,7 +155,19 @@ impl Performance<'_> {
         }
 
         let start = self.start;
-        let records = self.workspace.read(Consistency::Local)?.run(&start.run)?;
+        let snapshot = self.workspace.read(Consistency::Local)?;
+        super::enclosing::expect_start(self.workspace, &snapshot, self.line)?;
+        let open = snapshot
+            .known_state()
+            .channel(&start.channel)
+            .open_runs
+            .get(&start.run);
+        // Most runs have no steps, and then need no index.
+        let records = if open.is_some_and(|open| !open.has_steps) {
+            Vec::new()
+        } else {
+            snapshot.run(&start.run)?
+        };
         let steps = records
             .into_iter()
             .filter_map(|stored| match stored.record.body {
@@ -287,7 +302,12 @@ impl Performance<'_> {
 
     fn spawn(&mut self, words: &[impl AsRef<OsStr>], dir: &Path) -> Ending {
         let mut command = process::command_in(words, dir);
-        Enclosing::announce(&self.conclusion.receipt, &mut command);
+        Enclosing::announce(
+            self.workspace,
+            &self.conclusion.receipt,
+            self.line,
+            &mut command,
+        );
         self.recorder
             .iter()
             .for_each(|recorder| recorder.attach(&mut command));

@@ -2,20 +2,20 @@
 
 use super::Job;
 use crate::error::Result;
-use crate::ledger::Transaction;
+use crate::ledger::{Stored, Transaction};
 use crate::model::Body;
 use crate::ops::{Workspace, is_forgetful, lost_records, note_sighting};
 use crate::policy::Effective;
 use crate::rules::{self, Admission, Applicant, Here};
 
-/// Asks the admission rule about the job, and adds the records that its answer calls for.
+/// Asks the admission rule about the job, and adds the records that its answer calls for. A start comes with its record.
 pub(in crate::ops) fn decide(
     workspace: &Workspace,
     transaction: &mut Transaction,
     policy: &Effective,
     job: &Job,
     here: &Here,
-) -> Result<Admission> {
+) -> Result<(Admission, Option<Stored>)> {
     let (name, now) = (&job.receipt.channel, transaction.now);
     let mut records = Vec::new();
     if job.known_run {
@@ -49,8 +49,11 @@ pub(in crate::ops) fn decide(
         lost: lost_records(transaction),
     };
     let admission = rules::admit(&job.channel, state.channel(name), &applicant, now);
+    let mut start = None;
     match &admission {
-        Admission::Start(started) => _ = transaction.add(Body::Receipt(started.receipt.clone()))?,
+        Admission::Start(started) => {
+            start = Some(transaction.add(Body::Receipt(started.receipt.clone()))?)
+        }
         Admission::NothingToDo(_) => {}
         Admission::Refused(_, retry) => {
             note_sighting(transaction, name)?;
@@ -60,5 +63,5 @@ pub(in crate::ops) fn decide(
                 .transpose()?;
         }
     }
-    Ok(admission)
+    Ok((admission, start))
 }

@@ -86,7 +86,11 @@ pub(super) struct Truth {
     pub failures: BTreeMap<String, Vec<(Option<WorkSubject>, bool)>>,
     /// The claims of the deploys and posts that took effect.
     pub effective: BTreeSet<ClaimId>,
+    /// The claims whose makers said that nothing was done, with the machine of each.
+    pub given_up: Vec<(ClaimId, usize)>,
     pub is_deploying: Option<usize>,
+    /// The claims of the deploys whose results the remote has.
+    pub ended: BTreeSet<ClaimId>,
     pub posts: BTreeSet<String>,
     pub consumed: BTreeSet<RunId>,
     /// When each notice was last claimed with the remote's consent, by the claimants' own clocks.
@@ -226,8 +230,9 @@ pub(super) fn deploy(on: On, run: Option<RunId>, scope: Scope, works: bool) -> O
     let started = match workspace.transact(CLAIM, |transaction, policy| {
         start::decide(&workspace, transaction, policy, &job, &here)
     }) {
-        Ok(Admission::Start(started)) if is_alive(on) => started,
-        Ok(Admission::Refused(error, _)) | Err(error) => {
+        Ok((Admission::Start(started), _)) if is_alive(on) => started,
+        Ok((Admission::Refused(error, _), _)) | Err(error) => {
+            gives_up(on, claim);
             say(on, format!("does not deploy: {error}"));
             return None;
         }
@@ -300,12 +305,17 @@ pub(super) fn deploy(on: On, run: Option<RunId>, scope: Scope, works: bool) -> O
             ..started.receipt
         };
         result.timing.started_at = Some(started.began);
-        record_fact(on, &workspace, |transaction| {
+        let is_published = record_fact(on, &workspace, |transaction| {
             let id = record_result(transaction, &job, &result)?.0.record.id;
             index
                 .into_iter()
                 .for_each(|index| truth(|truth| truth.deploys[index].receipt = Some(id)));
             Ok(id)
+        });
+        truth(|truth| {
+            truth
+                .ended
+                .extend(result.origin.claim.filter(|_| is_published))
         });
     }))
 }
@@ -318,6 +328,13 @@ impl Truth {
                 .iter()
                 .any(|deploy| deploy.targets.contains(target) && counts(deploy))
         })
+    }
+}
+
+/// Notes a claim that its maker has lived to take back.
+fn gives_up(on: On, claim: ClaimId) {
+    if is_alive(on) && !world(|world| world.machines[on.0].has_been_full) {
+        truth(|truth| truth.given_up.push((claim, on.0)));
     }
 }
 
@@ -344,6 +361,9 @@ pub(super) fn send(on: On, works: bool) -> Option<Rest> {
         truth(|truth| truth.frozen_until),
     );
     let claimed = workspace.transact(CLAIM, |transaction, policy| job.claim(transaction, policy));
+    if claimed.is_err() {
+        gives_up(on, claim.clone());
+    }
     let post = claimed.ok().filter(|_| is_alive(on))?.ok()?.post;
     assert!(post.at >= frozen_until, "a post went out in a freeze");
     assert!(

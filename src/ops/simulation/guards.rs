@@ -31,6 +31,7 @@ pub(super) fn freeze(on: On) -> Option<Rest> {
     let freeze = Freeze {
         channel: None,
         until: Some(until),
+        ends: None,
         message: None,
         actor: None,
     };

@@ -4,6 +4,7 @@
 
 mod commands;
 mod guards;
+mod remote;
 mod world;
 
 use std::cell::RefCell;
@@ -17,6 +18,7 @@ use crate::ledger::Consistency;
 use crate::model::{Body, Receipt, Retry, RetryEvent, RunId, SendChange, SendEvent, Status};
 use crate::rules::Health;
 use crate::rules::recording::Proposal;
+use crate::state::SendStage;
 use crate::time::{Instant, Span};
 
 /// What one machine is doing.
@@ -123,13 +125,28 @@ fn disturb(on: On) {
         let skew =
             [(); 2].map(|()| Span::minutes(if is_skewed { world.rng.u32(..150) } else { 0 }));
         let fuse = is_killed.then(|| world.rng.u32(1..120));
+        let full_for = world
+            .goes_wrong()
+            .then(|| world.rng.u32(..6))
+            .map_or(0..0, |first| first..first + 2);
+        let loses_objects = world.goes_wrong();
+        // A fresh runner is either empty, or a copy of another clone as that is now.
+        let copy = world.rng.usize(..2 * world.machines.len());
+        let copy = world.machines.get(copy).filter(|_| is_replaced).cloned();
+        if world.goes_wrong() && world.goes_wrong() {
+            world.hub.spoil_volumes(&mut world.rng);
+        }
         let machine = &mut world.machines[on.0];
         if is_replaced {
-            *machine = Machine::default();
+            *machine = copy.unwrap_or_default();
         } else if has_lost_power {
             machine.cut_power();
         }
         (machine.is_cut_off, machine.skew, machine.fuse) = (is_cut_off, skew.into(), fuse);
+        (machine.full_for, machine.has_been_full) = (full_for, false);
+        if loses_objects {
+            machine.objects = Default::default();
+        }
         world.trace.push(format!(
             "{} starts; fresh: {is_replaced}, cut off: {is_cut_off}, killed at call {fuse:?}",
             on.0
@@ -141,7 +158,8 @@ fn disturb(on: On) {
         truth(|truth| {
             truth
                 .acknowledged
-                .retain(|(_, only_on)| *only_on != Some(on.0))
+                .retain(|(_, only_on)| *only_on != Some(on.0));
+            truth.given_up.retain(|(_, machine)| *machine != on.0);
         });
     }
 }
@@ -203,12 +221,22 @@ fn heal(machines: usize) {
                 machine.skew,
                 machine.fuse,
                 machine.is_tampered,
+                machine.full_for,
             ) = Default::default();
         }
     });
     for on in (0..machines).chain(0..machines - 1).map(On) {
         on.workspace().ledger.sync_with(&on.link()).unwrap();
     }
+
+    // A runner that has nothing must come to hold the same, by whatever shortcut.
+    world(|world| world.machines.push(Machine::default()));
+    SCHEDULE.with_borrow_mut(|schedule| schedule.activities.push(Activity::Idle));
+    On(machines)
+        .workspace()
+        .ledger
+        .sync_with(&On(machines).link())
+        .unwrap();
 
     let published = world(|world| world.published());
     let everything: BTreeSet<_> = published.lines().collect();
@@ -257,6 +285,26 @@ fn settle(on: On) {
         on.signing(Some(guards::owner()))
             .transact(Consistency::Shared, |transaction, _| {
                 let state = transaction.state()?.clone();
+                let runs = state
+                    .channel(&"site".into())
+                    .open_runs
+                    .values()
+                    .filter_map(|run| run.claim.as_ref());
+                let sends = state
+                    .channel(&"posts".into())
+                    .sends
+                    .iter()
+                    .filter(|attempt| attempt.stage != SendStage::Failed);
+                for claim in runs.chain(sends.map(|attempt| &attempt.claim)) {
+                    let (is_given_up, has_ended) = truth(|truth| {
+                        (
+                            truth.given_up.iter().any(|(it, _)| it == claim),
+                            truth.ended.contains(claim),
+                        )
+                    });
+                    assert!(!is_given_up, "a claim that was given up still stands");
+                    assert!(!has_ended, "a result sorts before its start");
+                }
                 for (run, open) in &state.channel(&"site".into()).open_runs {
                     let has_worked =
                         truth(|truth| truth.effective.contains(open.claim.as_ref().unwrap()));
@@ -300,6 +348,7 @@ fn settle(on: On) {
                     subject: None,
                     targets: Vec::new(),
                     event: RetryEvent::Reset,
+                    seen: None,
                     available_at: None,
                     message: None,
                 };
@@ -342,7 +391,7 @@ fn no_history_breaks_a_promise() {
     let (first, end) = range
         .split_once("..")
         .expect("KITTYCLAW_SEEDS is FIRST..END");
-    let mut effects = [0; 4];
+    let mut effects = [0; 5];
     for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
         if catch_unwind(|| play(seed)).is_err() {
             let trace =
@@ -359,6 +408,7 @@ fn no_history_breaks_a_promise() {
                 truth.posts.len() - 1,
                 truth.consumed.len(),
                 truth.delivered.len(),
+                world(|world| world.hub.volumes_read),
             ]
         });
         effects = std::array::from_fn(|kind| effects[kind] + seen[kind]);

@@ -9,11 +9,12 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::remote::{Hub, Objects};
 use crate::error::{Error, Result};
-use crate::git::{ObjectId, RemoteCommit, Repo};
+use crate::git::Repo;
 use crate::journal::line::{Signer, Writer};
 use crate::journal::{self, Guard, Journal, Medium, SideFile, Stat, Storage};
-use crate::ledger::{Ledger, Link, Remote};
+use crate::ledger::{Ledger, Link};
 use crate::ops::{Listener, Workspace};
 use crate::policy::{FoundConfig, Policy};
 use crate::time::{Clock, HostClock, Instant, Span};
@@ -29,17 +30,17 @@ pub(super) struct World {
     pub time: Instant,
     elapsed: Duration,
     pub machines: Vec<Machine>,
-    /// Every commit that was ever made, with its parent. Its id is its index.
-    commits: Vec<(Option<usize>, Vec<u8>)>,
-    tip: Option<usize>,
-    /// Pushes that their senders have given up on, and that may still arrive.
-    in_flight: Vec<usize>,
+    pub hub: Hub,
     pub trace: Vec<String>,
 }
 
 /// One clone, on a machine that runs one command at a time.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Machine {
+    pub objects: Objects,
+    /// Which of its command's next appends find the disk full, and whether one has.
+    pub full_for: std::ops::Range<u32>,
+    pub has_been_full: bool,
     pub journal: Option<Vec<u8>>,
     /// How much of the journal would survive a power cut.
     synced: usize,
@@ -81,26 +82,14 @@ impl World {
 
     /// Lets the pushes that are still under way reach the remote.
     pub(super) fn land_late_pushes(&mut self) {
-        for commit in std::mem::take(&mut self.in_flight) {
-            let is_taken = self.swap(commit);
-            self.trace
-                .push(format!("commit {commit} arrives late; taken: {is_taken}"));
-        }
-    }
-
-    fn swap(&mut self, commit: usize) -> bool {
-        let is_taken = self.commits[commit].0 == self.tip;
-        if is_taken {
-            self.tip = Some(commit);
-        }
-        is_taken
+        let landed = self.hub.land_late_pushes();
+        self.trace
+            .extend(landed.then(|| "a push arrives late".into()));
     }
 
     /// The lines that the remote holds.
     pub(super) fn published(&self) -> String {
-        let line = std::iter::successors(self.tip, |commit| self.commits[*commit].0);
-        line.map(|commit| String::from_utf8_lossy(&self.commits[commit].1))
-            .collect()
+        self.hub.published.clone()
     }
 }
 
@@ -159,7 +148,7 @@ impl On {
         }
     }
 
-    fn call<T>(self, action: impl FnOnce(&mut Machine) -> T) -> io::Result<T> {
+    pub(super) fn call<T>(self, action: impl FnOnce(&mut Machine) -> T) -> io::Result<T> {
         world(|world| {
             let machine = &mut world.machines[self.0];
             // Any cache or note may be deleted at any moment.
@@ -179,7 +168,7 @@ impl On {
     }
 
     /// Sends a request, which may be lost or overtaken.
-    fn dial(self, limit: Duration) -> Result<()> {
+    pub(super) fn dial(self, limit: Duration) -> Result<()> {
         super::let_others_run();
         self.call(|_| ()).map_err(|_| Error::new("killed"))?;
         world(|world| {
@@ -207,78 +196,6 @@ impl Listener for On {
     fn warn(&self, _: &Error) {}
 
     fn note(&self, _: &str) {}
-}
-
-fn id_of(commit: usize) -> ObjectId {
-    format!("{commit:040x}").parse().unwrap()
-}
-
-fn index_of(commit: ObjectId) -> usize {
-    u32::from_be_bytes(*commit.as_bytes().last_chunk().unwrap()) as usize
-}
-
-impl Remote for On {
-    fn name(&self) -> String {
-        "origin".into()
-    }
-
-    fn reference(&self) -> String {
-        "journal".into()
-    }
-
-    fn key(&self) -> String {
-        "origin".into()
-    }
-
-    fn tip(&self, limit: Duration) -> Result<Option<ObjectId>> {
-        self.dial(limit)
-            .map(|()| world(|world| world.tip.map(id_of)))
-    }
-
-    fn fetch(&self, _: ObjectId, limit: Duration) -> Result<()> {
-        self.dial(limit)
-    }
-
-    fn commits(&self, tip: ObjectId, known: Option<ObjectId>) -> Result<Vec<RemoteCommit>> {
-        let read = |id: ObjectId| {
-            let (parent, records) = world(|world| world.commits[index_of(id)].clone());
-            (Some(id) != known).then(|| RemoteCommit {
-                id,
-                parent: parent.map(id_of),
-                records: Some(records),
-            })
-        };
-        Ok(std::iter::successors(read(tip), |commit| read(commit.parent?)).collect())
-    }
-
-    fn commit(&self, parent: Option<ObjectId>, records: &[u8], _: Instant) -> Result<ObjectId> {
-        world(|world| {
-            world.commits.push((parent.map(index_of), records.into()));
-            Ok(id_of(world.commits.len() - 1))
-        })
-    }
-
-    fn push(&self, commit: ObjectId, limit: Duration) -> Result<()> {
-        self.dial(limit)?;
-        let commit = index_of(commit);
-        world(|world| {
-            let is_late = world.goes_wrong();
-            if is_late {
-                world.in_flight.push(commit);
-            }
-            let is_taken = !is_late && world.swap(commit);
-            let is_answered = !is_late && !world.goes_wrong();
-            world.trace.push(format!(
-                "{} pushes commit {commit}; taken: {is_taken}, answered: {is_answered}",
-                self.0
-            ));
-            if is_taken && is_answered {
-                Ok(())
-            } else {
-                Err(Error::new("not accepted"))
-            }
-        })
-    }
 }
 
 impl Clock for On {
@@ -380,6 +297,16 @@ impl Medium for On {
     /// A command can be killed between the two halves of a write.
     fn append(&self, bytes: &[u8]) -> io::Result<()> {
         let (first, second) = bytes.split_at(world(|world| world.rng.usize(..bytes.len())));
+        let is_full = self.call(|machine| {
+            let is_full = machine.full_for.contains(&0);
+            machine.full_for =
+                machine.full_for.start.saturating_sub(1)..machine.full_for.end.saturating_sub(1);
+            machine.has_been_full |= is_full;
+            is_full
+        })?;
+        if is_full {
+            return Err(io::ErrorKind::StorageFull.into());
+        }
         self.call(|machine| machine.journal.get_or_insert_default().extend(first))?;
         self.call(|machine| machine.journal.get_or_insert_default().extend(second))
     }

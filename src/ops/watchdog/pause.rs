@@ -34,9 +34,15 @@ pub fn pause(
         let mut subjects = subjects_named(name, policy.rules(), state)?;
         subjects.retain(|subject| until.is_some() || state.pause_at(subject, now).is_some());
         for subject in &subjects {
+            let ends = transaction
+                .known_state()
+                .pauses_after(subject, now)
+                .map(|pause| pause.id)
+                .collect();
             transaction.add(Body::Pause(Pause {
                 subject: subject.clone(),
                 until,
+                ends: Some(ends),
             }))?;
         }
         Ok(PauseOutcome { subjects, until })

@@ -8,7 +8,7 @@ use crate::model::RecordId;
 
 /// The remote commit and the local record up to which both sides hold the same records.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Cursor {
+pub(in crate::ledger) struct Cursor {
     pub commit: Option<String>,
     /// The last local record that the remote is known to hold, with all before it.
     pub record: Option<(RecordId, Place)>,
@@ -17,6 +17,12 @@ pub(super) struct Cursor {
     /// How many damaged records it has passed on the remote. Their list must still have as many.
     #[serde(default)]
     pub losses: usize,
+    /// Whether the ref has ever been seen to exist.
+    #[serde(default)]
+    pub has_met_ref: bool,
+    /// Whether `commit` was the remote's tip at the last exchange.
+    #[serde(default)]
+    pub is_level: bool,
 }
 
 fn note(link: &Link) -> Note {

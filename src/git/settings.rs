@@ -1,0 +1,100 @@
+//! The user's git settings that reaching a remote depends on: addresses, credentials and proxies.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::process::Command;
+use std::time::Duration;
+
+use super::program;
+use crate::error::Result;
+use crate::sys;
+
+const LIST: [&str; 4] = ["config", "--list", "--show-scope", "-z"];
+const LIST_LIMIT: Duration = Duration::from_secs(30);
+/// The sections that are about the user's own files, branches and objects.
+const OWN_SECTIONS: [&str; 13] = [
+    "core",
+    "extensions",
+    "include",
+    "includeif",
+    "branch",
+    "submodule",
+    "fetch",
+    "push",
+    "gc",
+    "maintenance",
+    "pack",
+    "repack",
+    "index",
+];
+const CORE_KEYS: [&str; 4] = ["sshcommand", "askpass", "gitproxy", "sharedrepository"];
+/// The keys of a remote that say which refs and objects to exchange.
+const OWN_REMOTE_KEYS: [&str; 5] = ["fetch", "push", "mirror", "promisor", "partialclonefilter"];
+
+/// The variables that give git in `ours` the settings that it has in `theirs`, the user's repository.
+/// They go through the environment, since they may hold secrets that must be in no file and no argument.
+pub(super) fn lent(theirs: Command, ours: Command) -> Result<Vec<(String, OsString)>> {
+    let list = |mut git: Command| program::succeeded(program::run(git.args(LIST), LIST_LIMIT)?);
+    let is_local = |scope: &[u8]| scope == b"local" || scope == b"worktree";
+    let theirs = list(theirs)?;
+    // Git reads the global files in any repository, but what they include may depend on which it is.
+    let is_conditional = settings(&theirs)
+        .any(|(scope, setting)| !is_local(scope) && setting.starts_with(b"includeif."));
+    let ours = is_conditional.then(|| list(ours)).transpose()?;
+    let is_missing = |setting: &(&[u8], &[u8])| {
+        is_local(setting.0)
+            || ours
+                .as_ref()
+                .is_some_and(|ours| settings(ours).all(|own| own != *setting))
+    };
+
+    let pairs = settings(&theirs).filter(is_missing).map(|(_, setting)| {
+        let mut parts = setting.splitn(2, |byte| *byte == b'\n');
+        [
+            parts.next().unwrap_or_default(),
+            parts.next().unwrap_or(b"true"),
+        ]
+        .map(|part| OsStr::from_bytes(part).to_owned())
+    });
+    // The settings that the caller has put in the environment win, so they go last.
+    let given = sys::env_text("GIT_CONFIG_COUNT")
+        .and_then(|count| count.parse().ok())
+        .unwrap_or(0);
+    let given =
+        (0..given).map(|n: usize| names(n).map(|name| std::env::var_os(name).unwrap_or_default()));
+    let pairs: Vec<_> = pairs
+        .filter(|[key, _]| is_about_remotes(&key.to_string_lossy()))
+        .chain(given)
+        .collect();
+    let count = ("GIT_CONFIG_COUNT".into(), pairs.len().to_string().into());
+    Ok(pairs
+        .into_iter()
+        .enumerate()
+        .flat_map(|(n, pair)| names(n).into_iter().zip(pair))
+        .chain([count])
+        .collect())
+}
+
+fn names(n: usize) -> [String; 2] {
+    [
+        format!("GIT_CONFIG_KEY_{n}"),
+        format!("GIT_CONFIG_VALUE_{n}"),
+    ]
+}
+
+/// Each scope in a listing, with its key and value.
+fn settings(listing: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+    let mut fields = listing.split(|byte| *byte == 0);
+    std::iter::from_fn(move || fields.next().zip(fields.next()))
+}
+
+fn is_about_remotes(key: &str) -> bool {
+    match (
+        key.split('.').next().unwrap_or_default(),
+        key.rsplit('.').next().unwrap_or_default(),
+    ) {
+        ("core", name) => CORE_KEYS.contains(&name),
+        ("remote", name) => !OWN_REMOTE_KEYS.contains(&name),
+        (section, _) => !OWN_SECTIONS.contains(&section),
+    }
+}

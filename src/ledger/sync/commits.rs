@@ -1,0 +1,206 @@
+//! The commits of the journal's ref. Each has the records of one sync in `records.jsonl`, and may carry
+//! a folder of [volumes](super::volumes).
+
+use std::io::{BufRead, Read};
+
+use super::Remote;
+use crate::error::{Context, Error, Result};
+use crate::git::raw::{self, HashKind, ObjectKind, RawCommit, RawEntry};
+use crate::git::{ObjectId, ObjectReader};
+use crate::sys::{digest, limit};
+use crate::time::Instant;
+
+const RECORDS: &str = "records.jsonl";
+const VOLUMES: &str = "volumes";
+/// The largest commit or tree that is read.
+pub(super) const LARGEST_HEAD: u64 = 8 << 20;
+
+/// Takes in the remote's records, oldest commit first.
+pub(super) trait Sink {
+    /// The next line of a commit's file, with its newline. One that is far too long comes in pieces.
+    fn line(&mut self, line: &[u8]);
+
+    /// The end of a commit, whose lines have all been given.
+    fn end(&mut self, commit: ObjectId, has_records: bool);
+}
+
+/// What a commit's tree holds.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Contents {
+    pub records: Option<ObjectId>,
+    pub volumes: Option<ObjectId>,
+    is_empty: bool,
+}
+
+/// Commits in a line, newest first.
+pub(super) struct Walk {
+    pub commits: Vec<ObjectId>,
+    /// The parent of the last of them: the one that was looked for, or one that the cache lacks.
+    pub next: Option<ObjectId>,
+}
+
+impl Walk {
+    /// The commits that follow `commit`, if the walk has reached it.
+    pub(super) fn newer_than(&self, commit: ObjectId) -> Option<&[ObjectId]> {
+        let mut all = self.commits.iter().chain(&self.next);
+        all.position(|id| *id == commit)
+            .map(|count| &self.commits[..count])
+    }
+}
+
+impl Contents {
+    pub(super) fn parse(tree: &[u8], hash: HashKind) -> Self {
+        let find = |name, is_folder| {
+            raw::entries(tree, hash)
+                .find(|entry| entry.name == name && entry.is_folder == is_folder)
+                .map(|entry| entry.id)
+        };
+        Self {
+            records: find(RECORDS, false),
+            volumes: find(VOLUMES, true),
+            is_empty: tree.is_empty(),
+        }
+    }
+
+    /// What the commit with this id holds.
+    pub(super) fn of(remote: &dyn Remote, commit: ObjectId) -> Result<Self> {
+        let tree = parse(&whole(remote, commit)?)?.tree;
+        Ok(Self::parse(&whole(remote, tree)?, remote.hash_kind()))
+    }
+
+    /// Whether the commit is a journal's, and not a branch of code's.
+    pub(super) fn is_journal(self) -> bool {
+        self.records.is_some() || self.is_empty
+    }
+}
+
+/// The tree that kittyclaw writes.
+pub(super) fn tree(records: ObjectId, volumes: Option<ObjectId>) -> Vec<u8> {
+    let entry = |name: &str, is_folder, id| RawEntry {
+        name: name.into(),
+        is_folder,
+        id,
+    };
+    raw::tree(
+        [entry(RECORDS, false, records)]
+            .into_iter()
+            .chain(volumes.map(|id| entry(VOLUMES, true, id))),
+    )
+}
+
+pub(super) fn parse(commit: &[u8]) -> Result<RawCommit<'_>> {
+    RawCommit::parse(commit)
+        .ok_or_else(|| Error::new("the journal's ref holds something that is no commit"))
+}
+
+pub(super) fn open(remote: &dyn Remote, id: ObjectId) -> Result<ObjectReader> {
+    match id.is_empty_tree() {
+        true => Ok((0, Box::new(std::io::empty()))),
+        false => remote
+            .read(id)?
+            .ok_or_else(|| Error::new(format!("git object {id} was not fetched"))),
+    }
+}
+
+/// The bytes of a commit or a tree.
+pub(super) fn whole(remote: &dyn Remote, id: ObjectId) -> Result<Vec<u8>> {
+    let (size, mut reader) = open(remote, id)?;
+    read_exactly(&mut reader, size)
+}
+
+pub(super) fn read_exactly(reader: &mut dyn BufRead, size: u64) -> Result<Vec<u8>> {
+    if size > LARGEST_HEAD {
+        return Err(Error::new(
+            "the journal's ref holds a commit or a tree of over 8 MiB",
+        ));
+    }
+    let mut bytes = vec![0; size as usize];
+    reader
+        .read_exact(&mut bytes)
+        .context(|| "cannot read what was fetched")?;
+    Ok(bytes)
+}
+
+/// Gives `visit` the lines of the next `size` bytes.
+pub(super) fn read_lines(
+    reader: &mut dyn BufRead,
+    mut size: u64,
+    mut visit: impl FnMut(&[u8]),
+) -> Result<()> {
+    const LONGEST: u64 = 4 * limit::RECORD.bytes as u64;
+    let mut line = Vec::new();
+    while size > 0 {
+        line.clear();
+        match reader
+            .take(size.min(LONGEST))
+            .read_until(b'\n', &mut line)
+            .context(|| "cannot read what was fetched")?
+        {
+            0 => return Err(Error::new("what was fetched ends too soon")),
+            len => size -= len as u64,
+        }
+        visit(&line);
+    }
+    Ok(())
+}
+
+/// Follows first parents from `tip` until `known`, the first commit, or one that the cache lacks.
+pub(super) fn walk(
+    remote: &dyn Remote,
+    tip: Option<ObjectId>,
+    known: Option<ObjectId>,
+) -> Result<Walk> {
+    let mut walk = Walk {
+        commits: Vec::new(),
+        next: tip,
+    };
+    while let Some(id) = walk.next.filter(|id| Some(*id) != known) {
+        let Some((size, mut reader)) = remote.read(id)? else {
+            break;
+        };
+        walk.next = parse(&read_exactly(&mut reader, size)?)?.parent;
+        walk.commits.push(id);
+    }
+    Ok(walk)
+}
+
+/// Gives `sink` the records of `commits`, which are newest first.
+pub(super) fn read(remote: &dyn Remote, commits: &[ObjectId], sink: &mut impl Sink) -> Result<()> {
+    for &commit in commits.iter().rev() {
+        let contents = Contents::of(remote, commit)?;
+        if let Some(records) = contents.records {
+            let (size, mut reader) = open(remote, records)?;
+            read_lines(&mut reader, size, |line| sink.line(line))?;
+        }
+        sink.end(commit, contents.is_journal());
+    }
+    Ok(())
+}
+
+/// Writes a commit on top of `parent`. No two are the same, so a clone can always tell its own from a rival's.
+pub(super) fn write(
+    remote: &dyn Remote,
+    parent: Option<ObjectId>,
+    records: &[u8],
+    volumes: Option<ObjectId>,
+    now: Instant,
+) -> Result<ObjectId> {
+    let tree = remote.write(
+        ObjectKind::Tree,
+        &tree(remote.write(ObjectKind::Blob, records)?, volumes),
+    )?;
+    // On a branch, a push would otherwise start CI jobs, which may sync and push again.
+    let message = format!(
+        "[skip ci] Add journal records\n\nNonce: {:016x}",
+        digest::random()?
+    );
+    remote.write(
+        ObjectKind::Commit,
+        &RawCommit {
+            tree,
+            parent,
+            rest: &raw::authored(&message, now),
+        }
+        .encode(),
+    )
+}

@@ -1,0 +1,489 @@
+//! One conversation with the remote: pulling what is new there, and offering what is new here.
+//!
+//! An exchange looks only at what lies beyond its [`Cursor`]. Whenever that does not fit, or the
+//! remote holds damage, both sides are compared in full.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::commits::{self, Contents, Sink, Walk};
+use super::comparison::Comparison;
+use super::volumes::{self, BATCH, Volumes, WINDOW};
+use super::{Cursor, Link, Remote};
+use crate::error::{Error, Result};
+use crate::git::{DEFAULT_REF, ObjectId, Reach};
+use crate::journal::{self, Appender, Guard, Note};
+use crate::ledger::Ledger;
+use crate::sys::text::count;
+
+/// A rejection while the remote stands still may be another push holding its lock, but not for long.
+const MOST_REJECTIONS: u32 = 5;
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// The time allowed for finding out what became of a push that used up the time limit.
+const LAST_LOOK: Duration = Duration::from_secs(5);
+/// A commit's file is closed once it has this many bytes. More records go into further commits of the same push.
+const LARGEST_FILE: usize = if cfg!(test) { 1 << 10 } else { 4 << 20 };
+
+/// What an exchange moved.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Traffic {
+    pub remote: String,
+    pub fetched: usize,
+    pub pushed: usize,
+    pub warnings: Vec<String>,
+}
+
+/// Why an exchange ended early.
+#[derive(Debug, Clone)]
+pub(in crate::ledger) struct Setback {
+    pub error: Error,
+    /// Whether the remote answered in a way that speaks against going on without it: its journal
+    /// is gone, or other clones are busy with it.
+    pub is_warning_sign: bool,
+}
+
+impl From<Error> for Setback {
+    fn from(error: Error) -> Self {
+        Self {
+            error,
+            is_warning_sign: false,
+        }
+    }
+}
+
+/// What has become of a commit that was offered.
+#[derive(Clone, Copy, PartialEq)]
+enum Fate {
+    Taken,
+    /// Its push may yet arrive, as long as the remote's tip is still this one.
+    InFlight(Option<ObjectId>),
+}
+
+/// An exchange in progress. Only one process in a clone has one at a time.
+pub(in crate::ledger) struct Exchange<'a> {
+    ledger: &'a Ledger,
+    link: &'a Link,
+    remote: &'a dyn Remote,
+    /// How much longer it may go on in vain. Work that makes progress uses none of this.
+    patience: Duration,
+    cursor: Cursor,
+    /// The remote's newest commit, as far as this clone knows. Its records have all been compared.
+    pub tip: Option<ObjectId>,
+    comparison: Comparison<'a>,
+    offers: Vec<(ObjectId, Fate)>,
+    /// Whether the remote's volumes failed this clone, so that it read every commit.
+    has_read_long_way: bool,
+    /// The pushes that failed, and those of them in a row after which the remote had not moved.
+    failures: u32,
+    rejections: u32,
+    has_warned_of_losses: bool,
+    pub traffic: Traffic,
+    _lock: Guard,
+}
+
+impl<'a> Exchange<'a> {
+    /// Begins an exchange by pulling. If the cursor `is_fresh` it does not, since a push will show
+    /// whether the remote has moved.
+    pub fn begin(
+        ledger: &'a Ledger,
+        link: &'a Link,
+        patience: Duration,
+        is_fresh: bool,
+    ) -> Result<Self, Setback> {
+        let (storage, remote) = (&*ledger.storage, &*link.remote);
+        let busy = || Error::new("another sync in this clone did not finish in time");
+        let lock = storage.lock_sync(patience)?.ok_or_else(busy)?;
+        let cursor = Cursor::load(storage, link)
+            .filter(|cursor| cursor.lineage.is_some())
+            .unwrap_or_default();
+        let mut exchange = Self {
+            ledger,
+            link,
+            remote,
+            patience,
+            tip: cursor.commit.as_ref().and_then(|hex| hex.parse().ok()),
+            comparison: Comparison::after(storage, cursor.record),
+            cursor,
+            offers: Vec::new(),
+            has_read_long_way: false,
+            failures: 0,
+            rejections: 0,
+            has_warned_of_losses: false,
+            traffic: Traffic {
+                remote: remote.name(),
+                ..Traffic::default()
+            },
+            _lock: lock,
+        };
+        match is_fresh
+            && exchange.cursor.is_level
+            && exchange
+                .tip
+                .is_some_and(|tip| Contents::of(remote, tip).is_ok())
+        {
+            true => exchange.lock_and_merge()?,
+            false => exchange.pull(patience)?,
+        }
+        Ok(exchange)
+    }
+
+    /// Fetches the commits that the remote has gained, and appends their records.
+    fn pull(&mut self, limit: Duration) -> Result<(), Setback> {
+        let (mut tip, shared) = (
+            self.fetch(limit)?,
+            self.cursor.commit.is_some().then_some(self.cursor.record),
+        );
+        if self.read(tip, limit).is_err() {
+            // The objects are only a cache, so a fault in them is mended by fetching them again.
+            self.remote.forget();
+            tip = self.fetch(limit)?;
+            self.read(tip, limit)?;
+        }
+        self.lock_and_merge()?;
+        let shared_end = shared.flatten().map_or(0, |(_, place)| place.end());
+        if shared.is_some()
+            && (tip.is_none()
+                || self
+                    .comparison
+                    .unshared()
+                    .any(|place| place.end() <= shared_end))
+        {
+            self.traffic.warnings.push(format!(
+                "the journal on {} was rewound or deleted; this clone sends what it has, and what other clones did since it last synced is missing until they sync too",
+                self.remote.name()
+            ));
+        }
+        Ok(())
+    }
+
+    fn fetch(&self, limit: Duration) -> Result<Option<ObjectId>, Setback> {
+        let tip = self.remote.fetch(Reach::Recent(WINDOW), limit)?;
+        if tip.is_none() && !self.link.may_create {
+            let error = Error::new(format!("{} does not exist there", self.remote.reference()))
+                .hint("if it was deleted, run `kittyclaw journal sync` in the clone that synced last; if there has never been a journal, begin one with `kittyclaw journal sync --create`");
+            return Err(Setback {
+                error,
+                is_warning_sign: true,
+            });
+        }
+        Ok(tip)
+    }
+
+    /// Compares the records of the commits up to `tip`.
+    fn read(&mut self, tip: Option<ObjectId>, limit: Duration) -> Result<()> {
+        let (remote, reference) = (self.remote, self.remote.reference());
+        // A commit on top of a branch of code would replace all of its files.
+        if !tip.map_or(Ok(true), |tip| {
+            Contents::of(remote, tip).map(Contents::is_journal)
+        })? && reference != DEFAULT_REF
+        {
+            return Err(
+                Error::new(format!("{reference} holds files that are not a journal"))
+                    .hint("give `sync_ref` a ref of its own, such as refs/heads/ledger"),
+            );
+        }
+        let walk = commits::walk(remote, tip, self.tip)?;
+        for (_, fate) in self
+            .offers
+            .iter_mut()
+            .filter(|(offer, _)| walk.commits.contains(offer))
+        {
+            *fate = Fate::Taken;
+        }
+        if walk.next != self.tip {
+            self.read_all(walk, limit)?;
+        } else {
+            commits::read(remote, &walk.commits, &mut self.comparison)?;
+            if self.comparison.unanswered().next().is_some() && self.cursor.commit.is_some() {
+                // This clone may hold a good copy from long ago.
+                self.read_all(commits::walk(remote, tip, None)?, limit)?;
+            }
+        }
+        self.tip = tip;
+        Ok(())
+    }
+
+    /// Compares both sides in full. `walk` has the remote's commits as far back as the cache does.
+    fn read_all(&mut self, mut walk: Walk, limit: Duration) -> Result<()> {
+        let (remote, tip) = (self.remote, walk.commits.first().copied());
+        self.start_over();
+        if walk.next.is_some() {
+            let volumes = Volumes::newest(remote, &walk.commits)?;
+            let newer = volumes
+                .as_ref()
+                .and_then(|volumes| walk.newer_than(volumes.end));
+            if let Some((volumes, newer)) = volumes.zip(newer)
+                && volumes.read(remote, &mut self.comparison).is_ok()
+            {
+                return commits::read(remote, newer, &mut self.comparison);
+            }
+            self.start_over();
+            remote.fetch(Reach::All, limit)?;
+            (walk, self.has_read_long_way) = (commits::walk(remote, tip, None)?, true);
+        }
+        if walk.next.is_some() {
+            return Err(Error::new(format!(
+                "{} was rewritten during the fetch, or lacks its first commits",
+                remote.reference()
+            )));
+        }
+        commits::read(remote, &walk.commits, &mut self.comparison)
+    }
+
+    fn start_over(&mut self) {
+        self.traffic.fetched += self.comparison.fetched;
+        self.comparison = Comparison::after(&*self.ledger.storage, None);
+        (self.cursor.commit, self.cursor.record, self.tip) = Default::default();
+    }
+
+    /// Whether the remote holds this commit.
+    pub fn has(&self, commit: ObjectId) -> bool {
+        self.offers.contains(&(commit, Fate::Taken))
+    }
+
+    /// Whether this commit, whose push seemed to fail, may still reach the remote.
+    pub fn may_get(&self, commit: ObjectId) -> bool {
+        self.offers.contains(&(commit, Fate::InFlight(self.tip)))
+    }
+
+    /// Appends what only the remote holds, and takes note of what only this clone holds.
+    pub fn merge(&mut self, appender: &mut Appender<'_>) -> Result<()> {
+        self.comparison.merge(appender)?;
+        self.traffic.fetched += std::mem::take(&mut self.comparison.fetched);
+        self.cursor.losses = self.note_losses()?;
+        self.cursor.lineage = Some(appender.lineage()?);
+        self.save_cursor();
+        Ok(())
+    }
+
+    /// Takes the journal's lock just for a merge.
+    pub fn lock_and_merge(&mut self) -> Result<()> {
+        self.merge(&mut Appender::lock(&*self.ledger.storage)?)
+    }
+
+    /// Saves the cursor, and first moves it if both sides now hold the same records.
+    fn save_cursor(&mut self) {
+        self.cursor.has_met_ref |= self.tip.is_some();
+        let tip = self.tip.map(|tip| tip.to_string());
+        if self.comparison.unshared().next().is_none() {
+            (self.cursor.commit, self.cursor.record) = (tip.clone(), self.comparison.last);
+            self.comparison = Comparison::after(&*self.ledger.storage, self.cursor.record);
+        }
+        self.cursor.is_level = self.cursor.commit == tip;
+        self.cursor.save(&*self.ledger.storage, self.link);
+    }
+
+    /// Makes commits of the unshared records and then `lines`, on top of what has been pulled. Returns the last.
+    pub fn commit(&self, lines: &[u8]) -> Result<ObjectId> {
+        let volumes = self
+            .tip
+            .map(|tip| Contents::of(self.remote, tip))
+            .transpose()?
+            .and_then(|tip| tip.volumes);
+        let (mut parent, mut file, now) = (self.tip, Vec::new(), self.ledger.now());
+        for place in self.comparison.unshared() {
+            if file.len() >= LARGEST_FILE {
+                parent = Some(commits::write(
+                    self.remote,
+                    parent,
+                    &std::mem::take(&mut file),
+                    volumes,
+                    now,
+                )?);
+            }
+            file.extend([&self.comparison.read(place)?[..], b"\n"].concat());
+        }
+        file.extend(lines);
+        commits::write(self.remote, parent, &file, volumes, now)
+    }
+
+    /// Offers what [`Self::commit`] made of `lines`, and says whether the remote took it. If it did not,
+    /// what the remote has gained meanwhile has been pulled, and it is worth trying again.
+    pub fn offer(&mut self, commit: ObjectId, lines: &[u8]) -> Result<bool, Setback> {
+        let (unshared, began) = (
+            self.comparison.unshared().count(),
+            self.ledger.clock.elapsed(),
+        );
+        let is_taken = match self.remote.push(commit, self.tip, self.patience) {
+            Ok(()) => {
+                self.offers.push((commit, Fate::Taken));
+                self.tip = Some(commit);
+                self.comparison.mark_shared();
+                lines
+                    .split_inclusive(|byte| *byte == b'\n')
+                    .for_each(|line| self.comparison.line(line));
+                self.lock_and_merge()?;
+                true
+            }
+            Err(failure) => {
+                self.offers.extend(
+                    failure
+                        .may_land
+                        .then_some((commit, Fate::InFlight(self.tip))),
+                );
+                self.recover(commit, failure.error, began)?
+            }
+        };
+        self.traffic.pushed += if is_taken { unshared } else { 0 };
+        Ok(is_taken)
+    }
+
+    /// Finds out what became of a push that began at `began` and failed, and says whether it arrived all the same.
+    fn recover(
+        &mut self,
+        commit: ObjectId,
+        error: Error,
+        began: Duration,
+    ) -> Result<bool, Setback> {
+        let (parent, clock) = (self.tip, &self.ledger.clock);
+        let longest = FIRST_PAUSE
+            .saturating_mul(1 << self.failures.min(16))
+            .min(LONGEST_PAUSE);
+        clock.pause(longest.min(self.patience.saturating_sub(clock.elapsed() - began)));
+        self.failures += 1;
+
+        // Only the answer may have been lost, so the remote is asked even if time has run out.
+        let left = self.patience.saturating_sub(clock.elapsed() - began);
+        let pulled = self.pull(left.max(LAST_LOOK.min(self.link.timeout / 4)));
+        self.patience = self.patience.saturating_sub(clock.elapsed() - began);
+        let is_contended = self.failures > self.rejections + 1 || self.tip != parent;
+        pulled.map_err(|setback| Setback {
+            is_warning_sign: setback.is_warning_sign || is_contended,
+            ..setback
+        })?;
+        if self.has(commit) {
+            return Ok(true);
+        }
+
+        self.rejections = if self.tip == parent {
+            self.rejections + 1
+        } else {
+            0
+        };
+        let error = match (self.patience.is_zero(), is_contended) {
+            (true, true) => {
+                Error::new("other clones kept pushing first, until `sync_timeout` ran out")
+            }
+            (true, false) => error,
+            (false, _) if self.rejections < MOST_REJECTIONS => return Ok(false),
+            (false, _) => Error {
+                message: "the push was rejected".into(),
+                ..error
+            }
+            .hint(format!(
+                "allow pushes to {}, then sync again",
+                self.remote.reference()
+            )),
+        };
+        Err(Setback {
+            error,
+            is_warning_sign: is_contended,
+        })
+    }
+
+    /// Pushes until the remote holds all that this clone did at the last merge.
+    pub fn publish(&mut self) -> Result<(), Setback> {
+        while self.comparison.unshared().next().is_some() && !self.offer(self.commit(b"")?, b"")? {}
+        Ok(())
+    }
+
+    /// Keeps the remote and the cache in shape. Nothing depends on that, so a failure is not reported.
+    /// A clone that has pushed nothing may not be allowed to, so it tries only if `is_asked`, or if it
+    /// has itself had to read the long way.
+    pub fn tidy(&mut self, is_asked: bool) {
+        if is_asked
+            || self.has_read_long_way
+            || self.offers.iter().any(|(_, fate)| *fate == Fate::Taken)
+        {
+            let _ = self.add_volumes();
+        }
+        if self.cursor.is_level {
+            self.remote.pack(&|| {
+                let (volumes, walk) = self.unbound()?;
+                Ok(volumes.and(walk.commits.last().copied()))
+            });
+        }
+    }
+
+    /// The remote's volumes, and its commits that are not in them.
+    fn unbound(&self) -> Result<(Option<Volumes>, Walk)> {
+        let of_tip = Volumes::newest(self.remote, self.tip.as_slice())?;
+        let walk = commits::walk(
+            self.remote,
+            self.tip,
+            of_tip.as_ref().map(|volumes| volumes.end),
+        )?;
+        Ok((
+            of_tip.filter(|volumes| walk.next == Some(volumes.end)),
+            walk,
+        ))
+    }
+
+    fn add_volumes(&mut self) -> Result<(), Setback> {
+        let (remote, (mut earlier, mut walk)) = (self.remote, self.unbound()?);
+        if self.has_read_long_way || earlier.is_none() && walk.next.is_some() {
+            if !self.has_read_long_way {
+                remote.fetch(Reach::All, self.patience)?;
+            }
+            (earlier, walk) = (None, commits::walk(remote, self.tip, None)?);
+            if walk.next.is_some() {
+                return Ok(());
+            }
+        }
+        if walk.commits.len() < BATCH {
+            return Ok(());
+        }
+        let volumes = Some(volumes::write(remote, earlier, &walk.commits)?);
+        // They are still right on top of whatever other clones have pushed meanwhile.
+        for _ in 0..MOST_REJECTIONS {
+            let commit = commits::write(remote, self.tip, b"", volumes, self.ledger.now())?;
+            if self.comparison.unshared().next().is_some() || self.offer(commit, b"")? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Leaves the ids of damaged remote records where `repair` and decisions find them, and counts them.
+    fn note_losses(&mut self) -> Result<usize> {
+        let storage = &*self.ledger.storage;
+        let earlier = journal::remote_losses(storage);
+        let mut losses: Vec<_> = earlier
+            .iter()
+            .copied()
+            .filter(|id| self.comparison.lacks(*id))
+            .collect();
+        losses.extend(self.comparison.unanswered().map(|damage| damage.id));
+        losses.sort_unstable();
+        losses.dedup();
+        if losses != earlier {
+            Note::remote_damage().write(storage, &losses);
+        }
+        if losses.is_empty() {
+            return Ok(0);
+        }
+        let place = self.comparison.unanswered().next().and_then(|damage| {
+            let commit = damage.commit?.to_hex_with_len(12).to_string();
+            Some(match damage.line {
+                0 => format!(" (commit {commit} has no records.jsonl)"),
+                line => format!(" (commit {commit}, records.jsonl:{line})"),
+            })
+        });
+        let warning = format!(
+            "left out {} on {}{}; sync a clone that has a good copy, or give it up with `kittyclaw journal repair`",
+            count(losses.len(), "damaged record"),
+            self.traffic.remote,
+            place.unwrap_or_default()
+        );
+        if journal::remote_losses(storage) != losses {
+            // A decision would go on as if nothing were lost.
+            return Err(Error::new(warning));
+        }
+        if !std::mem::replace(&mut self.has_warned_of_losses, true) {
+            self.traffic.warnings.push(warning);
+        }
+        Ok(losses.len())
+    }
+}
