@@ -89,8 +89,11 @@ say "Ten minutes later nothing has changed, so cron has nothing to mail."
 at 2026-08-30T08:10:00Z
 show 2 kittyclaw watchdog check --channel daily --quiet
 
-say "Someone deploys from another worktree, and the next check resolves it."
+say "Someone deploys from a worktree that is days behind. That would undo what is live, so it is refused."
 at 2026-08-30T11:30:34Z
+show 75 kittyclaw -C ../hotfix run -- true
+say "Once it has caught up it deploys, and the next check resolves the incident."
+git -C ../hotfix merge -q main
 show 0 kittyclaw -C ../hotfix run -- true
 at 2026-08-30T11:40:00Z
 show 0 kittyclaw watchdog check --channel daily
@@ -123,6 +126,15 @@ git revert --no-edit HEAD >/dev/null
 at 2026-08-30T11:45:00Z
 show 0 kittyclaw run --channel api
 show 0 kittyclaw live --channel api
+
+say "The next deploy succeeds, and is bad. One command takes it back, and nothing ships it again."
+echo 'echo "with the new checkout"' >>deploy-api.sh
+git commit -qam 'Rewrite the checkout'
+show 0 kittyclaw run --channel api
+show 0 kittyclaw rollback --channel api --message 'orders fail'
+show 75 kittyclaw run --channel api --if-changed
+git revert --no-edit HEAD >/dev/null
+kittyclaw --quiet run --channel api >/dev/null
 
 say "Meanwhile the queue has slid. Its lag is rebuilt from git history."
 show 0 kittyclaw queue history

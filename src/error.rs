@@ -36,6 +36,9 @@ pub enum Refusal {
     WrongBranch,
     Dirty,
     OverBudget,
+    Outdated,
+    RolledBack,
+    NotPromoted,
     // Of a receipt, its consumption, or an acknowledgement.
     FutureTime,
     AlreadySucceeded,

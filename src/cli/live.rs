@@ -90,6 +90,9 @@ impl LiveArgs {
             let first = live.shipped.and_then(|shipped| shipped.first_live_at);
             let (answer, tone) = match contains(live) {
                 Some(true) => ("live", Tone::Good),
+                Some(false) if live.shipped.is_some_and(|shipped| shipped.reverted) => {
+                    ("reverted", Tone::Bad)
+                }
                 Some(false) if first.is_some() => ("rolled back", Tone::Bad),
                 Some(false) => ("not live", Tone::Bad),
                 None => ("unknown", Tone::Warn),

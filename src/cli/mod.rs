@@ -92,6 +92,7 @@ enum Command {
     #[command(subcommand, after_help = "Example:\n  kittyclaw incident list --open")]
     Incident(incident::IncidentCommand),
     Run(run::RunArgs),
+    Rollback(run::RollbackArgs),
     Log(log::LogArgs),
     Live(live::LiveArgs),
     Changes(live::ChangesArgs),
@@ -238,6 +239,7 @@ fn dispatch(Cli { command, global }: Cli, ui: Ui) -> Result<Exit> {
         Command::Watchdog(command) => command.run(&workspace, ui),
         Command::Incident(command) => command.run(&workspace()?, ui),
         Command::Run(command) => command.run(workspace()?, ui),
+        Command::Rollback(command) => command.run(&workspace()?, ui),
         Command::Log(command) => command.run(&workspace()?, ui),
         Command::Live(command) => command.run(&workspace, ui),
         Command::Changes(command) => command.run(&workspace()?, ui),

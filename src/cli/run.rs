@@ -1,4 +1,4 @@
-//! `kittyclaw run`
+//! `kittyclaw run|rollback`
 
 use std::ffi::OsString;
 
@@ -7,12 +7,15 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use super::receipt::WorkFlags;
 use super::ui::Refused;
-use super::{Exit, Ui};
+use super::{Exit, Ui, values};
 use crate::error::{Error, Result};
-use crate::model::{Receipt, RecordId};
+use crate::model::{ChannelName, Override, Receipt, RecordId, Target};
 use crate::ops::Workspace;
-use crate::ops::run::{self, Finished, FollowUp, RunOutcome, RunRequest, Served};
-use crate::sys::text::shell_word;
+use crate::ops::receipt::WorkRequest;
+use crate::ops::run::rollback::{self, PlannedRollback};
+use crate::ops::run::{self, Finished, FollowUp, Progress, RunOutcome, RunRequest, Served, Source};
+use crate::process::conclusion::REFUSED;
+use crate::sys::text::{count, shell_word};
 use crate::time::Span;
 use crate::views::terminal::Text;
 
@@ -22,14 +25,27 @@ use crate::views::terminal::Text;
 /// dependency check failed; 3 usage or config; 75 refused, and nothing ran; 74 the work succeeded
 /// but its receipt could not be written.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  kittyclaw run --if-due --quiet\n  \
-    kittyclaw run --channel daily --retry --probe https://example.com/ -- ./deploy.sh")]
+#[command(
+    after_help = "Examples:\n  kittyclaw run --if-due --quiet\n  kittyclaw run --channel production --from staging\n  \
+    kittyclaw run --channel daily --retry --probe https://example.com/ -- ./deploy.sh"
+)]
 pub struct RunArgs {
     #[command(flatten)]
     work: WorkFlags,
     /// Do nothing if the current slot, or max_age, has its success; with no default channel, run each that is due
     #[arg(long)]
     if_due: bool,
+    /// Do nothing if the channel's paths are the same as in the live commit; with no channel, run each that has changed
+    #[arg(long)]
+    if_changed: bool,
+    /// Deploy this commit, from a temporary worktree [default: the worktree as it is]
+    #[arg(long, value_name = "REV")]
+    commit: Option<String>,
+    /// Deploy the commit that is live on this channel, from a temporary worktree
+    #[arg(long, value_name = "CHANNEL", conflicts_with = "commit")]
+    from: Option<ChannelName>,
+    #[command(flatten)]
+    reason: ReasonFlags,
     /// After a failure, leave a process behind to try again
     #[arg(long)]
     retry: bool,
@@ -37,7 +53,7 @@ pub struct RunArgs {
     #[arg(long)]
     output_on_failure: bool,
     /// Go on even if the remote cannot be reached, in a clone that would otherwise refuse
-    #[arg(long, conflicts_with = "if_due")]
+    #[arg(long, conflicts_with_all = ["if_due", "if_changed"])]
     offline: bool,
     /// If another run of the channel is going, wait this long for it to end, then decide again
     #[arg(long, value_name = "DURATION")]
@@ -53,32 +69,136 @@ pub struct RunArgs {
     command: Vec<OsString>,
 }
 
-impl RunArgs {
-    pub fn run(self, workspace: Workspace, ui: Ui) -> Result<Exit> {
-        let Self {
-            work,
-            if_due,
-            retry,
-            output_on_failure,
-            offline,
-            wait,
-            timeout,
-            armed_by,
-            command,
-        } = self;
+// The flags that `run` and `rollback` share.
+#[derive(clap::Args)]
+struct ReasonFlags {
+    /// Why, for the receipt
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = values::name::<String>)]
+    message: Option<String>,
+    /// For a person: let this one run past a refusal, on the record; repeatable
+    #[arg(long = "override", value_name = "REFUSAL", requires = "message")]
+    overrides: Vec<Override>,
+}
+
+/// Deploy the last good commit again, and keep the bad one from coming back
+///
+/// That is the one before the live commit or, if the latest attempt failed, the live one. The channel's command
+/// runs in a temporary worktree. The exit codes are those of `run`.
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  kittyclaw rollback --dry-run\n  kittyclaw rollback --channel site --message 'checkout is broken'"
+)]
+pub struct RollbackArgs {
+    /// The channel [default: the only one configured, else deploy]
+    #[arg(long, value_name = "NAME", value_parser = values::name::<ChannelName>)]
+    channel: Option<ChannelName>,
+    /// Only this target; repeatable
+    #[arg(long, value_name = "NAME", value_parser = values::target)]
+    target: Vec<Target>,
+    /// The commit to go back to [default: the last good one]
+    #[arg(long, value_name = "REV")]
+    to: Option<String>,
+    #[command(flatten)]
+    reason: ReasonFlags,
+    /// Show what would leave, and run nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Go on even if the remote cannot be reached
+    #[arg(long)]
+    offline: bool,
+    /// The command; no shell reads it [default: the channel's]
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+impl RollbackArgs {
+    pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
         let request = RunRequest {
-            work: work.into(),
-            if_due,
-            retry,
-            output_on_failure,
-            offline,
-            wait,
-            timeout,
-            armed_by,
-            command,
+            work: WorkRequest {
+                channel: self.channel,
+                targets: self.target,
+                ..WorkRequest::default()
+            },
+            source: self.to.map_or(Source::Worktree, Source::Commit),
+            message: self.reason.message,
+            overrides: self.reason.overrides,
+            offline: self.offline,
+            command: self.command,
+            ..RunRequest::default()
         };
-        let mut results = Vec::new();
-        let exit = run::run(workspace, &request, |served| {
+        if !self.dry_run {
+            return reporting(ui, false, |report| {
+                run::roll_back(workspace, &request, report)
+            });
+        }
+        let all = rollback::plan(workspace, &request)?;
+        for planned in &all {
+            if let Some(refusal) = planned.refusal(workspace)? {
+                ui.note(headline("would roll back", planned));
+                ui.error(&refusal);
+                return Ok(Exit(REFUSED));
+            }
+        }
+        let describe = |text: Text, planned| {
+            text.line(headline("would roll back", planned))
+                .then(leaving(planned))
+        };
+        ui.show(&all, || all.iter().fold(Text::default(), describe))?;
+        Ok(Exit::OK)
+    }
+}
+
+fn headline(
+    verb: &str,
+    PlannedRollback {
+        channel,
+        targets,
+        to,
+        leaving,
+        unknown,
+        ..
+    }: &PlannedRollback,
+) -> String {
+    let targets = if targets.is_empty() {
+        String::new()
+    } else {
+        format!(" ({})", targets.join(", "))
+    };
+    let effect = match (unknown, leaving.len()) {
+        (Some(why), _) => format!("; what leaves is unknown, since {why}"),
+        (None, 0) => String::new(),
+        (None, commits) => format!(", which takes {} away:", count(commits, "commit")),
+    };
+    format!("{verb} {channel}{targets} to {to:.10}{effect}")
+}
+
+fn leaving(planned: &PlannedRollback) -> Text {
+    Text::default().lines(planned.leaving.iter().map(|commit| format!("  {commit}")))
+}
+
+/// Makes a call, and reports its progress. With `only_trouble`, success and idleness go unsaid.
+fn reporting(
+    ui: Ui,
+    only_trouble: bool,
+    call: impl FnOnce(&mut dyn FnMut(Progress<'_>)) -> Result<u8>,
+) -> Result<Exit> {
+    let mut results = Vec::new();
+    let exit = call(&mut |progress| match progress {
+        Progress::RollingBack(planned) if !ui.quiet => {
+            ui.note(headline("rolling back", planned));
+            ui.aside(&leaving(planned));
+        }
+        Progress::RollingBack(_) => {}
+        // The run has failed, so whoever hears of that must hear how its rollback went.
+        Progress::RolledBack(served) => tell(
+            served,
+            Ui {
+                json: false,
+                quiet: false,
+            },
+            false,
+        ),
+        Progress::Served(served) => {
             let result = json_of(&served.outcome);
             match &served.one_of_several {
                 Some(channel) => results
@@ -87,12 +207,40 @@ impl RunArgs {
                     .iter()
                     .for_each(|result| ui.confirm(result, Text::default)),
             }
-            tell(served, ui, output_on_failure);
-        })?;
-        if !results.is_empty() {
-            ui.confirm(&results, Text::default);
+            tell(served, ui, only_trouble);
         }
-        Ok(Exit(exit))
+    })?;
+    if !results.is_empty() {
+        ui.confirm(&results, Text::default);
+    }
+    Ok(Exit(exit))
+}
+
+impl RunArgs {
+    pub fn run(self, workspace: Workspace, ui: Ui) -> Result<Exit> {
+        let request = RunRequest {
+            work: self.work.into(),
+            if_due: self.if_due,
+            if_changed: self.if_changed,
+            source: self
+                .commit
+                .map(Source::Commit)
+                .or(self.from.map(Source::LiveOn))
+                .unwrap_or_default(),
+            rollback: None,
+            overrides: self.reason.overrides,
+            message: self.reason.message,
+            retry: self.retry,
+            output_on_failure: self.output_on_failure,
+            offline: self.offline,
+            wait: self.wait,
+            timeout: self.timeout,
+            armed_by: self.armed_by,
+            command: self.command,
+        };
+        reporting(ui, self.output_on_failure, |report| {
+            run::run(workspace, &request, report)
+        })
     }
 }
 
@@ -160,7 +308,13 @@ fn tell(served: Served, ui: Ui, only_trouble: bool) {
         .as_ref()
         .map(|message| format!(": {message}"))
         .unwrap_or_default();
-    let summary = format!("{channel}: {status} after {took} (run {run}, attempt {attempt}){why}");
+    let what = if receipt.work.rollback.is_some() {
+        "rollback "
+    } else {
+        ""
+    };
+    let summary =
+        format!("{channel}: {what}{status} after {took} (run {run}, attempt {attempt}){why}");
     if receipt.is_success() {
         routine.note(summary)
     } else {
@@ -170,7 +324,7 @@ fn tell(served: Served, ui: Ui, only_trouble: bool) {
     match (follow_up, served.retry_log) {
         (FollowUp::Blocked(why), _) => ui.warn_of(
             &Error::new(format!("{channel} is now blocked: {why}")).hint(format!(
-                "mend the cause, then run `kittyclaw retry reset {flag}`"
+                "stop, and ask a person to mend the cause; `kittyclaw retry reset {flag}` is theirs to run"
             )),
         ),
         (FollowUp::Armed { due, .. }, Some(Ok(log))) => ui.note(format!(

@@ -8,6 +8,7 @@ use wildmatch::WildMatch;
 
 use super::probe::{self, ProbeSpec};
 use super::values;
+use crate::model::ChannelName;
 use crate::time::{Date, Schedule, Span, UTC, Zone};
 
 /// The highest daily budget. The state remembers this many starts of each channel.
@@ -39,6 +40,28 @@ pub struct Channel {
     pub branches: Vec<WildMatch>,
     pub require_clean: bool,
     pub maintenance: Vec<Window>,
+    pub kind: ChannelKind,
+    /// The git pathspecs of the files that it deploys; empty for all.
+    pub paths: Vec<String>,
+    /// The channel on which a commit must have succeeded first.
+    pub requires: Option<ChannelName>,
+    /// How long a commit must have been live on that channel.
+    pub soak: Option<Span>,
+    /// How long a change may wait to be deployed.
+    pub max_behind: Option<Span>,
+    /// Whether a run whose probes or `verify` fail is rolled back.
+    pub auto_rollback: bool,
+}
+
+/// What sort of work a channel does.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ChannelKind {
+    /// It ships a commit, and must not be repeated by accident.
+    #[default]
+    Deploy,
+    /// It ships no commit, and is safe to repeat.
+    Job,
 }
 
 /// A recurring time in which a channel need not succeed.
@@ -142,11 +165,46 @@ pub(super) struct ChannelTable {
     #[serde(deserialize_with = "values::dates")]
     skip_dates: BTreeSet<Date>,
     maintenance: Vec<Window>,
+    kind: ChannelKind,
+    #[serde(deserialize_with = "values::one_or_many")]
+    paths: Vec<String>,
+    requires: Option<ChannelName>,
+    soak: Option<Span>,
+    max_behind: Option<Span>,
+    auto_rollback: bool,
 }
 
 impl ChannelTable {
+    fn check_commit_keys(&self) -> Result<(), String> {
+        let keys = [
+            ("paths", !self.paths.is_empty()),
+            ("requires", self.requires.is_some()),
+            ("max_behind", self.max_behind.is_some()),
+            ("auto_rollback", self.auto_rollback),
+        ];
+        if let Some((key, _)) = keys
+            .iter()
+            .find(|(_, is_set)| *is_set && self.kind == ChannelKind::Job)
+        {
+            return Err(format!("a job ships no commit, so it cannot have `{key}`"));
+        }
+        if self.soak.is_some() && self.requires.is_none() {
+            return Err("`soak` needs `requires`".into());
+        }
+        let is_outside = |path: &&String| {
+            path.is_empty() || path.starts_with('/') || path.split('/').any(|name| name == "..")
+        };
+        match self.paths.iter().find(is_outside) {
+            Some(path) => Err(format!(
+                "`paths` start at the root of the repository, as \"api/\" does, and {path:?} does not"
+            )),
+            None => Ok(()),
+        }
+    }
+
     /// Fills in the defaults, and refuses keys that contradict each other.
     pub fn settle(self) -> Result<Channel, String> {
+        self.check_commit_keys()?;
         let cadence = match (self.schedule, self.max_age) {
             (Some(_), Some(_)) => return Err("give `schedule` or `max_age`, not both".into()),
             (Some(schedule), None) => Some(Cadence::Slots {
@@ -207,6 +265,12 @@ impl ChannelTable {
             deps: self.deps,
             branches: self.branches,
             require_clean: self.require_clean,
+            kind: self.kind,
+            paths: self.paths,
+            requires: self.requires,
+            soak: self.soak,
+            max_behind: self.max_behind,
+            auto_rollback: self.auto_rollback,
             maintenance: self
                 .maintenance
                 .into_iter()
@@ -220,6 +284,11 @@ impl ChannelTable {
 }
 
 impl Channel {
+    /// Whether it ships no commit, and is safe to repeat.
+    pub fn is_job(&self) -> bool {
+        self.kind == ChannelKind::Job
+    }
+
     /// The longest that an attempt may take: its `timeout`, and the time that its probes may wait.
     pub fn time_limit(&self) -> Span {
         let wait = self

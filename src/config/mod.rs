@@ -17,7 +17,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 pub use self::channel::{
-    Cadence, Channel, Deps, MOST_PER_DAY, PackageManager, RetryPolicy, Window,
+    Cadence, Channel, ChannelKind, Deps, MOST_PER_DAY, PackageManager, RetryPolicy, Window,
 };
 pub use self::notify::{Notifier, Secret, Service};
 pub use self::probe::{HeaderVariables, ProbeSpec};
@@ -95,7 +95,12 @@ impl Config {
             };
             at(error.span().map_or(0, |span| span.start), cause)
         })?;
-        Ok(Self {
+        let starts = BTreeMap::from_iter(
+            file.channel
+                .iter()
+                .map(|(name, table)| (name.clone(), table.span().start)),
+        );
+        let config = Self {
             name: file.name.filter(|name| !name.trim().is_empty()),
             is_only_clone: matches!(file.sync, Some(sync::RemoteName(None))),
             sync: file.sync.and_then(|remote| remote.0).map(|remote| Syncing {
@@ -109,7 +114,38 @@ impl Config {
             queues: settle("queue", file.queue, Queue::settle, at)?,
             notifiers: settle("notify", file.notify, notify::NotifierTable::settle, at)?,
             root: None,
-        })
+        };
+        for (name, start) in starts {
+            config
+                .check_requires(&name)
+                .map_err(|cause| at(start, &format!("[channel.{name}]: {cause}")))?;
+        }
+        Ok(config)
+    }
+
+    fn check_requires(&self, name: &ChannelName) -> Result<(), String> {
+        let Some(upstream) = self.upstream_of(name).next() else {
+            return Ok(());
+        };
+        match self.channels.get(upstream) {
+            None => Err(format!(
+                "`requires` names {upstream:?}, and there is no such channel"
+            )),
+            Some(channel) if channel.is_job() => Err(format!(
+                "`requires` names {upstream}, a job, which ships no commit"
+            )),
+            Some(_) if self.upstream_of(name).any(|other| other == name) => {
+                Err("`requires` leads back to this channel".into())
+            }
+            Some(_) => Ok(()),
+        }
+    }
+
+    /// The channels that a commit must pass before it reaches `name`, nearest first.
+    pub fn upstream_of(&self, name: &ChannelName) -> impl Iterator<Item = &ChannelName> {
+        let required_by = |name: &ChannelName| self.channels.get(name)?.requires.as_ref();
+        std::iter::successors(required_by(name), move |name| required_by(name))
+            .take(self.channels.len())
     }
 
     /// What can be made out of a config that does not parse: the names of its tables, and where

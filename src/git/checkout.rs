@@ -1,40 +1,71 @@
-//! What is in the worktree: its branch and its changes.
+//! What is in the worktree: its changes, and who has moved its HEAD.
 
 use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 
-use super::Repo;
+use gix::index::entry::{Flags, Stat, stat};
+
+use super::{ObjectId, Repo};
 use crate::error::Result;
 
 impl Repo {
-    /// The branch that is checked out or, on a detached HEAD, each local or remote one whose tip that is.
-    pub fn branches_here(&self) -> Result<Vec<String>> {
-        if let Some(branch) = self.branch()? {
-            return Ok(vec![branch]);
-        }
-        let listing = self.git.output(&[
-            "for-each-ref",
-            "--points-at=HEAD",
-            "--format=%(refname)",
-            "refs/heads",
-            "refs/remotes",
-        ])?;
-        let name = |full: &str| {
-            let remote = || {
-                Some(full.strip_prefix("refs/remotes/")?.split_once('/')?.1)
-                    .filter(|name| *name != "HEAD")
-            };
-            full.strip_prefix("refs/heads/")
-                .or_else(remote)
-                .map(String::from)
-        };
-        Ok(String::from_utf8_lossy(&listing)
+    /// The commit that HEAD was last moved to by a git command whose reflog message has `mark`.
+    pub fn head_moved_by(&self, mark: &str) -> Option<ObjectId> {
+        let listing = self
+            .git
+            .output(&[
+                "log",
+                "--walk-reflogs",
+                "--no-show-signature",
+                "--max-count=1000",
+                "--format=%H %gs",
+                "HEAD",
+                "--",
+            ])
+            .ok()?;
+        let listing = String::from_utf8_lossy(&listing);
+        listing
             .lines()
-            .filter_map(name)
-            .collect())
+            .find(|line| line.contains(mark))?
+            .split(' ')
+            .next()?
+            .parse()
+            .ok()
+    }
+
+    /// Whether the index alone shows that no tracked file differs from HEAD. That spares most
+    /// receipts the cost of starting git.
+    fn is_plainly_clean(&self) -> Option<bool> {
+        let (root, tree) = (self.worktree()?, self.gix.head_tree_id().ok()?);
+        let index = self.gix.index_or_empty().ok()?;
+        let has_tree = index
+            .tree()
+            .is_some_and(|cached| cached.num_entries.is_some() && cached.id == tree);
+        let options = stat::Options {
+            use_nsec: true,
+            ..Default::default()
+        };
+        let is_untouched = |entry: &gix::index::Entry| {
+            let path = root.join(OsStr::from_bytes(entry.path(&index)));
+            let now = gix::index::fs::Metadata::from_path_no_follow(&path)
+                .ok()
+                .and_then(|it| Stat::from_fs(&it).ok());
+            entry.flags.contains(Flags::SKIP_WORKTREE)
+                || !entry.mode.is_submodule()
+                    && !entry.stat.is_racy(index.timestamp(), options)
+                    && now.is_some_and(|now| entry.stat.matches(&now, options))
+        };
+        Some(
+            (has_tree || tree.is_empty_tree() && index.entries().is_empty())
+                && index.entries().iter().all(is_untouched),
+        )
     }
 
     /// The tracked files that differ from HEAD, in the index or in the worktree.
     pub fn changed_files(&self) -> Result<Vec<String>> {
+        if self.is_plainly_clean() == Some(true) {
+            return Ok(Vec::new());
+        }
         let entries = self.list(&[
             "--no-optional-locks",
             "status",

@@ -1,9 +1,12 @@
 //! Everything that knows git. gix answers where it can; the `git` program does the rest.
 
+mod branches;
 mod checkout;
+mod deepen;
 pub mod filters;
 mod history;
 pub mod hooks;
+mod worktree;
 
 mod objects;
 mod program;
@@ -15,10 +18,13 @@ mod settings;
 mod staged;
 mod store;
 
+pub use branches::Branches;
+pub use deepen::FetchDepth;
 pub use history::{FileChange, FileHistory};
 pub use objects::{Node, ObjectId, Objects, TreeEntry, looks_like_id, tree_path};
-pub use range::{Gap, RangeCommit};
+pub use range::{Ancestry, Gap, Presence, RangeCommit};
 pub use remote::{DEFAULT_REF, PushFailure, Reach, RemoteRef, is_ref_name};
 pub use repo::{Repo, UNSHALLOW};
 pub use staged::Staged;
 pub use store::ObjectReader;
+pub use worktree::TemporaryWorktree;

@@ -172,6 +172,11 @@ impl Objects {
             .into_owned())
     }
 
+    /// A commit's whole message.
+    pub(super) fn message(&mut self, id: ObjectId) -> Result<String> {
+        Ok(self.parse_commit(id)?.message.to_str_lossy().into_owned())
+    }
+
     /// The blob at `path` in `commit`, following symbolic links within the repository.
     pub fn file(&mut self, commit: ObjectId, path: &str) -> Result<Option<ObjectId>> {
         Ok(self

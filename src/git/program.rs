@@ -1,10 +1,12 @@
 //! Calls to the `git` program.
 
 use std::ffi::OsStr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::sync::Arc;
 use std::time::Duration;
 
+use super::ObjectId;
 use crate::error::{Context, Error, Result};
 use crate::sys::{process, secrets};
 
@@ -16,14 +18,36 @@ const PATIENCE: Duration = Duration::from_secs(120);
 #[derive(Debug, Clone)]
 pub struct Git {
     pub dir: PathBuf,
+    /// A list of shallow commits to use in place of the repository's own.
+    pub boundary: Option<Arc<Boundary>>,
+}
+
+/// The commits whose parents are missing, and a file that lists them as git's `shallow` does.
+#[derive(Debug)]
+pub struct Boundary {
+    pub commits: Vec<ObjectId>,
+    pub file: tempfile::NamedTempFile,
 }
 
 impl Git {
+    /// Git, started in `dir`.
+    pub fn at(dir: &Path) -> Self {
+        Self {
+            dir: dir.into(),
+            boundary: None,
+        }
+    }
+
     /// A call to git that never prompts, and that speaks English.
     pub fn command<S: AsRef<OsStr>>(&self, arguments: &[S]) -> Command {
         let mut command = Command::new("git");
         command.args(arguments).current_dir(&self.dir);
         command.env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C");
+        command.envs(
+            self.boundary
+                .iter()
+                .map(|boundary| ("GIT_SHALLOW_FILE", boundary.file.path())),
+        );
         process::tether(&mut command);
         command
     }

@@ -1,15 +1,18 @@
 //! The commits that some commits have and others lack. An answer that a missing commit could change
 //! is not given.
 
-use super::objects::looks_like_id;
 use std::collections::BTreeSet;
 
 use foldhash::HashSet;
 
-use super::{ObjectId, Repo};
-use crate::error::Result;
+use super::objects::looks_like_id;
+use super::{ObjectId, Repo, tree_path};
+use crate::error::Error;
 use crate::sys::text::join;
 use crate::time::Instant;
+
+/// What `git revert` writes before the id of the commit that it reverts.
+const REVERTS: &str = "This reverts commit ";
 
 /// One commit of a range.
 #[derive(Debug, Clone)]
@@ -18,6 +21,26 @@ pub struct RangeCommit {
     pub parents: Vec<ObjectId>,
     /// The committer's time.
     pub time: Instant,
+    /// The author's time, which a rebase or a cherry-pick keeps.
+    pub authored: Instant,
+    /// Whether the other side of a comparison has a commit with the same patch.
+    has_twin: bool,
+}
+
+/// Which of a commit's ancestors count.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ancestry {
+    All,
+    FirstParent,
+}
+
+/// Whether a history has a commit's change.
+#[derive(Debug, Clone)]
+pub struct Presence {
+    /// The commits in it that made the change: the commit itself, or copies with the same patch.
+    pub carriers: Vec<ObjectId>,
+    /// Whether a later commit has reverted each of them.
+    pub is_reverted: bool,
 }
 
 /// Why a question about commits has no answer here.
@@ -26,6 +49,14 @@ pub enum Gap {
     Shallow,
     /// This clone does not have the commit.
     Lacks(String),
+    /// Git failed, for this reason.
+    Failed(String),
+}
+
+impl From<Error> for Gap {
+    fn from(error: Error) -> Self {
+        Self::Failed(join([error.message].into_iter().chain(error.details), ": "))
+    }
 }
 
 /// What to tell someone who wants the answer.
@@ -35,9 +66,9 @@ impl std::fmt::Display for Gap {
             Self::Shallow => f.write_str(super::UNSHALLOW),
             Self::Lacks(commit) => write!(
                 f,
-                "this clone lacks a deployed commit: run `git fetch origin {}`",
-                crate::sys::text::shell_word(commit)
+                "this clone lacks commit {commit:.10}: run `git fetch`, after pushing it if it never was"
             ),
+            Self::Failed(cause) => f.write_str(cause),
         }
     }
 }
@@ -51,33 +82,30 @@ impl Repo {
             _ => None,
         };
         found.ok_or_else(|| {
-            if self.shallow_boundary().is_empty() {
-                Gap::Lacks(commit.into())
-            } else {
+            if self.is_shallow() {
                 Gap::Shallow
+            } else {
+                Gap::Lacks(commit.into())
             }
         })
     }
 
     /// The commits that `tips` have and `bases` lack, newest first and before their parents.
-    pub fn range(
-        &self,
-        bases: &[ObjectId],
-        tips: &[ObjectId],
-    ) -> Result<Result<Vec<RangeCommit>, Gap>> {
+    pub fn range(&self, bases: &[ObjectId], tips: &[ObjectId]) -> Result<Vec<RangeCommit>, Gap> {
         if tips.iter().all(|tip| bases.contains(tip)) {
-            return Ok(Ok(Vec::new()));
+            return Ok(Vec::new());
         }
-        let commits = self.rev_list(&["--date-order"], bases, tips)?;
+        let commits = self.rev_list(&["--date-order"], revisions(bases, tips), &[])?;
         let boundary: BTreeSet<_> = self.shallow_boundary().into_iter().collect();
-        if boundary.is_empty() {
-            return Ok(Ok(commits));
+        if boundary.is_empty() || commits.is_empty() {
+            return Ok(commits);
         }
+
         // Beyond the boundary either side may have more. Only a commit that descends from every place
         // where the bases are cut off is known not to lie behind them.
-        let cuts = |tips: &[ObjectId]| -> Result<BTreeSet<_>> {
-            Ok(self
-                .rev_list(&["--max-parents=0"], &[], tips)?
+        let cuts = |tips: &[ObjectId]| -> Result<BTreeSet<_>, Gap> {
+            let roots = self.rev_list(&["--max-parents=0"], revisions(&[], tips), &[])?;
+            Ok(roots
                 .into_iter()
                 .map(|root| root.id)
                 .filter(|id| boundary.contains(id))
@@ -92,16 +120,178 @@ impl Repo {
             .filter(|commit| !commit.parents.iter().any(|parent| inside.contains(parent)))
         {
             if boundary.contains(&oldest.id) || !cuts_of_bases.is_subset(&cuts(&[oldest.id])?) {
-                return Ok(Err(Gap::Shallow));
+                return Err(Gap::Shallow);
             }
         }
-        Ok(Ok(commits))
+        Ok(commits)
+    }
+
+    /// The changes to `paths` that `tip` has and `base` lacks, newest first. A commit whose patch `base`
+    /// has under another id is left out, as `git cherry` would.
+    pub fn changes(
+        &self,
+        base: ObjectId,
+        tip: ObjectId,
+        paths: &[String],
+        ancestry: Ancestry,
+    ) -> Result<Vec<RangeCommit>, Gap> {
+        let mut commits = self.range(&[base], &[tip])?;
+        if commits.is_empty() {
+            return Ok(commits);
+        }
+        if !paths.is_empty() || ancestry == Ancestry::FirstParent {
+            let wanted = self.touching(&[base], &[tip], paths, ancestry)?;
+            commits.retain(|commit| wanted.contains(&commit.id));
+        }
+        let twins = HashSet::from_iter(self.twins(base, tip, &[])?);
+        commits.retain(|commit| !twins.contains(&commit.id));
+        Ok(commits)
+    }
+
+    /// The ids of the commits of a range that change `paths`.
+    pub fn touching(
+        &self,
+        bases: &[ObjectId],
+        tips: &[ObjectId],
+        paths: &[String],
+        ancestry: Ancestry,
+    ) -> Result<HashSet<ObjectId>, Gap> {
+        let option = if ancestry == Ancestry::FirstParent {
+            &["--first-parent"][..]
+        } else {
+            &[]
+        };
+        let commits = self.rev_list(option, revisions(bases, tips), paths)?;
+        Ok(commits.into_iter().map(|commit| commit.id).collect())
+    }
+
+    /// The commits on either side whose patch the other side has too, but for those that `known` have.
+    fn twins(
+        &self,
+        one: ObjectId,
+        other: ObjectId,
+        known: &[ObjectId],
+    ) -> Result<Vec<ObjectId>, Gap> {
+        if self.range(&[other], &[one])?.is_empty() {
+            return Ok(Vec::new());
+        }
+        let revisions = format!("{one}...{other}\n{}", revisions(known, &[]));
+        let (mut objects, mut twins) = (self.objects(), Vec::new());
+        for commit in self.rev_list(&["--cherry-mark", "--no-merges"], revisions, &[])? {
+            // To git all empty commits have one patch, though none is a copy of another.
+            let parent = commit.parents.first().filter(|_| commit.has_twin);
+            if let Some(parent) = parent
+                && objects.commit(*parent)?.tree != objects.commit(commit.id)?.tree
+            {
+                twins.push(commit.id);
+            }
+        }
+        Ok(twins)
+    }
+
+    /// Whether the history of `tip` has the change that `commit` made.
+    pub fn presence(&self, commit: ObjectId, tip: ObjectId) -> Result<Presence, Gap> {
+        let carriers = match self.range(&[tip], &[commit])?.first() {
+            None => vec![commit],
+            Some(itself) => Vec::from_iter(
+                self.twins(tip, commit, &itself.parents)?
+                    .into_iter()
+                    .filter(|id| *id != commit),
+            ),
+        };
+        if carriers.is_empty() {
+            return Ok(Presence {
+                carriers,
+                is_reverted: false,
+            });
+        }
+
+        // Newest first, so that a revert which was itself reverted is known to be so when it is met.
+        let (mut objects, mut reverted) = (self.objects(), Vec::<String>::new());
+        let is_among = |reverted: &[String], id: ObjectId| {
+            reverted
+                .iter()
+                .any(|prefix| id.to_string().starts_with(prefix))
+        };
+        self.range(&[commit], &[tip])?;
+        for revert in self.rev_list(
+            &["--topo-order", "--fixed-strings", "--grep", REVERTS],
+            revisions(&[commit], &[tip]),
+            &[],
+        )? {
+            if !is_among(&reverted, revert.id) {
+                let message = objects.message(revert.id)?;
+                let named = message
+                    .split(REVERTS)
+                    .skip(1)
+                    .filter_map(|rest| rest.split(|c: char| !c.is_ascii_hexdigit()).next());
+                reverted.extend(named.filter(|id| looks_like_id(id)).map(String::from));
+            }
+        }
+        Ok(Presence {
+            is_reverted: carriers.iter().all(|id| is_among(&reverted, *id)),
+            carriers,
+        })
+    }
+
+    /// Whether two commits differ in `paths`, or in anything if there are none.
+    pub fn differ(&self, one: ObjectId, other: ObjectId, paths: &[String]) -> Result<bool, Gap> {
+        let mut objects = self.objects();
+        let trees = [objects.commit(one)?.tree, objects.commit(other)?.tree];
+        if paths.is_empty() || trees[0] == trees[1] {
+            return Ok(trees[0] != trees[1]);
+        }
+        // Plain names are looked up here, since a monorepo asks this of each channel on each push.
+        let plain = paths.iter().map(|path| {
+            tree_path(path)
+                .filter(|_| !path.starts_with(':') && !path.contains(['*', '?', '[', '\\']))
+        });
+        if let Some(plain) = plain.collect::<Option<Vec<_>>>() {
+            let mut is_found = false;
+            for path in &plain {
+                let entry = objects.entry(trees[0], path.as_str().into())?;
+                if entry != objects.entry(trees[1], path.as_str().into())? {
+                    return Ok(true);
+                }
+                is_found |= entry.is_some();
+            }
+            if is_found {
+                return Ok(false);
+            }
+        }
+        let lists_any = |from: ObjectId, to: ObjectId| {
+            let arguments = [
+                "diff-tree",
+                "-r",
+                "--name-only",
+                &from.to_string(),
+                &to.to_string(),
+                "--",
+            ]
+            .map(String::from);
+            Ok::<_, Gap>(
+                !self
+                    .git
+                    .output(&[&arguments[..], &from_root(paths)].concat())?
+                    .is_empty(),
+            )
+        };
+        match lists_any(one, other)? {
+            false if !lists_any(ObjectId::empty_tree(one.kind()), other)? => Err(Gap::Failed(
+                format!("`paths` match no file: {}", paths.join(", ")),
+            )),
+            differ => Ok(differ),
+        }
     }
 
     /// `commit`, and those of its descendants that `tips` have.
-    pub fn descendants(&self, commit: ObjectId, tips: &[ObjectId]) -> Result<HashSet<ObjectId>> {
-        Ok(self
-            .rev_list(&["--ancestry-path"], &[commit], tips)?
+    pub fn descendants(
+        &self,
+        commit: ObjectId,
+        tips: &[ObjectId],
+    ) -> Result<HashSet<ObjectId>, Gap> {
+        let found = self.rev_list(&["--ancestry-path"], revisions(&[commit], tips), &[])?;
+        Ok(found
             .into_iter()
             .map(|found| found.id)
             .chain([commit])
@@ -111,31 +301,39 @@ impl Repo {
     fn rev_list(
         &self,
         options: &[&str],
-        bases: &[ObjectId],
-        tips: &[ObjectId],
-    ) -> Result<Vec<RangeCommit>> {
-        let revisions = tips
-            .iter()
-            .map(|tip| format!("{tip}\n"))
-            .chain(bases.iter().map(|base| format!("^{base}\n")));
-        let arguments = [
-            &["rev-list", "--timestamp", "--parents"],
+        revisions: String,
+        paths: &[String],
+    ) -> Result<Vec<RangeCommit>, Gap> {
+        let paths = from_root(paths);
+        let mut arguments = [
+            &["rev-list", "--format=%m %H %ct %at %P"],
             options,
-            &["--stdin"],
+            &["--stdin", "--"],
         ]
         .concat();
-        let listing = self
-            .git
-            .exchange(&arguments, join(revisions, "").as_bytes())?;
+        arguments.extend(paths.iter().map(String::as_str));
+        // Git fails at a commit that was fetched past the boundary, and whose parents were not.
+        let listing = self.git.exchange(&arguments, revisions.as_bytes());
+        let listing = listing.map_err(|error| {
+            if self.is_shallow() {
+                Gap::Shallow
+            } else {
+                error.into()
+            }
+        })?;
         let read = |line: &str| {
             let mut words = line.split(' ');
-            let (time, id) = (
-                Instant::from_unix(words.next()?.parse().ok()?),
+            let (mark, id) = (
+                words.next().filter(|word| *word != "commit")?,
                 words.next()?.parse().ok()?,
             );
+            let mut time = || Some(Instant::from_unix(words.next()?.parse().unwrap_or(0)));
+            let (time, authored) = (time()?, time()?);
             Some(RangeCommit {
                 id,
                 time,
+                authored,
+                has_twin: mark == "=",
                 parents: words.filter_map(|parent| parent.parse().ok()).collect(),
             })
         };
@@ -144,4 +342,22 @@ impl Repo {
             .filter_map(read)
             .collect())
     }
+}
+
+/// A range as `git rev-list --stdin` reads it.
+fn revisions(bases: &[ObjectId], tips: &[ObjectId]) -> String {
+    let tips = tips.iter().map(|tip| format!("{tip}\n"));
+    tips.chain(bases.iter().map(|base| format!("^{base}\n")))
+        .collect()
+}
+
+/// The pathspecs, anchored at the root of the repository wherever git is started.
+fn from_root(paths: &[String]) -> Vec<String> {
+    let anchor = |path: &String| match (path.strip_prefix(":("), path.strip_prefix(':')) {
+        (Some(rest), _) => format!(":(top,{rest}"),
+        (_, Some(rest)) => format!(":/{rest}"),
+        _ if path == "." => ":/".into(),
+        _ => format!(":(top){}", path.trim_start_matches("./")),
+    };
+    paths.iter().map(anchor).collect()
 }

@@ -17,8 +17,8 @@ use crate::sys::{digest, process, secrets};
 pub const DEFAULT_REF: &str = "refs/kittyclaw/journal";
 /// Git reports its progress about once a second, so a shorter silence in the middle of work means nothing.
 const SHORTEST_SILENCE: Duration = Duration::from_secs(3);
-/// How long git may take to check a pack that has arrived, which it does in silence.
-const LONGEST_CHECK: Duration = Duration::from_secs(600);
+/// How long git may take to check each MiB of a pack that has arrived, which it does in silence.
+const CHECK_PER_MIB: Duration = Duration::from_secs(2);
 
 /// Whether `name` is the full name of a ref that a journal can be pushed to.
 pub fn is_ref_name(name: &str) -> bool {
@@ -106,13 +106,23 @@ impl RemoteRef {
 
     /// Runs git until it ends, or has made no progress for `limit`.
     fn run(&self, mut command: Command, limit: Duration) -> Result<Output> {
-        let (packs, began) = (self.cache.packs().len(), Instant::now());
-        let patience = |has_spoken| match () {
-            () if self.cache.packs().len() > packs && began.elapsed() < LONGEST_CHECK => {
-                LONGEST_CHECK
-            }
-            () if has_spoken => limit.max(SHORTEST_SILENCE),
-            () => limit,
+        let earlier = self.cache.packs();
+        let patience = |has_spoken| {
+            let arrived = self
+                .cache
+                .packs()
+                .into_iter()
+                .filter(|pack| !earlier.contains(pack));
+            let mebibytes = arrived
+                .filter_map(|pack| pack.metadata().ok())
+                .map(|file| (file.len() >> 20) as u32)
+                .sum::<u32>();
+            CHECK_PER_MIB * mebibytes
+                + if has_spoken {
+                    limit.max(SHORTEST_SILENCE)
+                } else {
+                    limit
+                }
         };
         let output =
             process::capture_while_busy(&mut command, patience).context(|| "cannot run git");
@@ -154,7 +164,7 @@ impl RemoteRef {
         command
             .args(["--no-recurse-submodules", "--refmap=", "--", &self.address])
             .arg(format!("+{}:{TIP}", self.reference));
-        let began = Instant::now();
+        let (began, had_objects) = (Instant::now(), self.cache.has_fetched());
         let error = match self.succeeded(self.run(command, limit)?) {
             Ok(_) => {
                 return self
@@ -168,7 +178,14 @@ impl RemoteRef {
         // Only a listing tells a missing ref, and a fault of the cache, from a remote that is out of reach.
         match self.exists(limit.saturating_sub(began.elapsed())) {
             Ok(false) => Ok(None),
-            Ok(true) if self.cache.clear() => self.fetch(reach, limit),
+            Ok(true) if had_objects => {
+                self.cache.clear();
+                if self.cache.has_fetched() {
+                    Err(error)
+                } else {
+                    self.fetch(reach, limit)
+                }
+            }
             _ => Err(error),
         }
     }

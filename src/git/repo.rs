@@ -23,7 +23,7 @@ pub struct Repo {
 impl Repo {
     /// The repository that git would use in the folder `here`.
     pub fn open(here: &Path) -> Result<Self> {
-        let git = Git { dir: here.into() };
+        let git = Git::at(here);
         // Not isolated: a hook under `commit -a` must see GIT_INDEX_FILE.
         let options = gix::open::Options::default().bail_if_untrusted(true);
         // A `post-receive` hook runs inside `.git` with `GIT_DIR=.`, a name in which gix cannot see
@@ -54,7 +54,7 @@ impl Repo {
     pub fn create_bare(dir: &Path) -> Self {
         Self {
             gix: gix::init_bare(dir).unwrap(),
-            git: Git { dir: dir.into() },
+            git: Git::at(dir),
             common_dir: dir.into(),
             worktree: None,
         }
@@ -173,7 +173,7 @@ impl Repo {
 
     /// The commit that `revision` names, if there is one.
     pub fn find(&self, revision: &str) -> Result<Option<ObjectId>> {
-        if self.uses_reftable() {
+        if self.uses_reftable() || self.git.boundary.is_some() {
             let commit = format!("{revision}^{{commit}}");
             let answer = self.git.ask(&[
                 "rev-parse",
@@ -222,6 +222,9 @@ impl Repo {
 
     /// The commits whose parents a shallow clone lacks.
     pub fn shallow_boundary(&self) -> Vec<ObjectId> {
+        if let Some(boundary) = &self.git.boundary {
+            return boundary.commits.clone();
+        }
         self.gix
             .shallow_commits()
             .ok()

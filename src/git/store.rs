@@ -31,7 +31,7 @@ const LARGE_PACK: u64 = 4 << 20;
 const REPACK_LIMIT: Duration = Duration::from_secs(120);
 
 /// The variables by which git would find parts of the user's repository.
-const LOCATORS: [&str; 10] = [
+pub(super) const LOCATORS: [&str; 10] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_COMMON_DIR",
@@ -74,9 +74,7 @@ pub(super) struct ObjectCache {
 impl ObjectCache {
     pub(super) fn new(repo: &Repo, dir: PathBuf) -> Self {
         // A remote's relative path starts at the root of the worktree.
-        let git = Git {
-            dir: repo.worktree().unwrap_or(repo.opened_at()).into(),
-        };
+        let git = Git::at(repo.worktree().unwrap_or(repo.opened_at()));
         Self {
             dir,
             git,
@@ -276,9 +274,13 @@ impl ObjectCache {
         packed
     }
 
-    /// Removes everything, and says whether anything had been fetched.
-    pub(super) fn clear(&self) -> bool {
-        let had_any = self.dir.join(TIP).exists() || !self.packs().is_empty();
+    /// Whether it holds anything.
+    pub(super) fn has_fetched(&self) -> bool {
+        self.dir.join(TIP).exists() || !self.packs().is_empty()
+    }
+
+    /// Removes everything.
+    pub(super) fn clear(&self) {
         self.opened.take();
         if fs::remove_dir_all(&self.dir).is_err() {
             // Another user's folder can be moved even where it cannot be emptied.
@@ -288,6 +290,5 @@ impl ObjectCache {
                     .with_added_extension(std::process::id().to_string()),
             );
         }
-        had_any
     }
 }

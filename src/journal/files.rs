@@ -116,6 +116,11 @@ impl Cache {
         Self(of_journal(format!("objects/{remote_key}")))
     }
 
+    /// The temporary worktree of a channel's run. The channel's next run removes one that is left over.
+    pub fn worktree(channel: &ChannelName) -> Self {
+        Self(of_journal(format!("worktrees/{}", short(channel))))
+    }
+
     /// What [`Self::save`] saved, if it is whole and was saved for the same `purpose`.
     pub fn load<T: DeserializeOwned>(&self, storage: &dyn Storage, purpose: &str) -> Option<T> {
         let bytes = storage.load(self)?;

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::envelope::{self, Envelope, SIGNATURE};
 use crate::error::{Context, Result};
-use crate::model::{Author, Body, Endorsement, Kind, Receipt, Record, RecordId};
+use crate::model::{Author, Body, Endorsement, Kind, ROLLBACK_FORMAT, Receipt, Record, RecordId};
 use crate::sys::{digest, limit, ssh};
 use crate::time::Instant;
 
@@ -55,7 +55,7 @@ pub fn encode(content: &Draft<'_>, writer: &Writer) -> Result<(RecordId, String)
     })
     .context(cannot)?;
     drop_absent(&mut value);
-    value["v"] = Kind::from(content.body).format().into();
+    value["v"] = content.body.format().into();
     let mut canonical = serde_json_canonicalizer::to_string(&value).context(cannot)?;
     if let Some(sign) = &writer.signer {
         value[SIGNATURE] = sign(canonical.as_bytes())?.into();
@@ -174,8 +174,9 @@ fn decode_kinds(line: &[u8], wanted: impl Fn(Kind) -> bool) -> Option<Record> {
     let kind = kind
         .parse()
         .ok()
-        .filter(|kind: &Kind| kind.format() == v.max(1) && (v > 1 || wanted(*kind)));
+        .filter(|kind: &Kind| v > 1 || wanted(*kind));
     let body = kind.and_then(|kind| match kind {
+        Kind::Receipt if v == ROLLBACK_FORMAT => read(text).map(Body::Receipt),
         Kind::Receipt => receipt.map(Body::Receipt),
         Kind::Step => receipt.map(Body::Step),
         Kind::Consumed => read(text).map(Body::Consumed),
@@ -194,7 +195,9 @@ fn decode_kinds(line: &[u8], wanted: impl Fn(Kind) -> bool) -> Option<Record> {
         Kind::Unknown | Kind::Newer => None,
     });
     // A record that is not of format 1 is one that must not be ignored.
-    let body = body.or((v > 1).then_some(Body::Newer(v)));
+    let body = body
+        .filter(|body| body.format() == v.max(1))
+        .or((v > 1).then_some(Body::Newer(v)));
     (seq <= LARGEST_SEQ).then(|| Record {
         id,
         seq,

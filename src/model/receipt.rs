@@ -40,12 +40,59 @@ pub struct Work {
     pub job: Option<String>,
     /// The queue row that was posted.
     pub post: Option<Box<PostKey>>,
+    pub rollback: Option<Rollback>,
+    /// The refusals that a person let this run past.
+    #[serde(rename = "override")]
+    pub overrides: Vec<Override>,
+    /// On a success: the commits that it made bad, by rolling them back or by deploying their ancestor.
+    pub undoes: Vec<String>,
+    /// On a job's start: the earlier attempts belong to a past slot, so the cap counts from zero.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub afresh: bool,
+}
+
+/// Why a rollback deploys the commit that it does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Rollback {
+    /// It is the last good commit.
+    Previous,
+    /// Someone named it with `--to`.
+    Chosen,
+    /// It is the last good commit, and `auto_rollback` began the run.
+    Auto,
+}
+
+/// A refusal that `--override` can lift.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display, clap::ValueEnum,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[value(rename_all = "snake_case")]
+pub enum Override {
+    Frozen,
+    Outdated,
+    RolledBack,
+    NotPromoted,
+    WrongBranch,
+    Dirty,
+    #[serde(other)]
+    #[value(skip)]
+    Other,
 }
 
 /// Where, and under what conditions, the work was done.
 #[derive(Debug, Clone, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Origin {
     pub commit: Option<String>,
+    /// The commit's committer time, for a clone that cannot get the commit itself.
+    pub committed_at: Option<Instant>,
+    /// Whether tracked files differed from the commit.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub dirty: bool,
     pub branch: Option<String>,
     pub worktree: Option<String>,
     /// The claim that the work was done under.
@@ -56,6 +103,18 @@ pub struct Origin {
     /// Whether the run began without the remote having accepted its start.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub offline: bool,
+}
+
+impl Origin {
+    /// Takes what `other` says was deployed, and from where.
+    pub fn take_checkout(&mut self, other: &Self) {
+        *self = Self {
+            claim: self.claim.take(),
+            within: self.within.take(),
+            offline: self.offline,
+            ..other.clone()
+        };
+    }
 }
 
 /// When the work was done.

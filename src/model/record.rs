@@ -87,7 +87,20 @@ pub enum Body {
     Newer(u64),
 }
 
+/// The format of a rollback's receipts. A release that took one for an ordinary deploy would deploy the bad commit again.
+pub const ROLLBACK_FORMAT: u64 = 3;
+
 impl Body {
+    /// The format that this record is written in.
+    pub fn format(&self) -> u64 {
+        let is_rollback = matches!(self, Self::Receipt(receipt) if receipt.work.rollback.is_some());
+        if is_rollback {
+            ROLLBACK_FORMAT
+        } else {
+            Kind::from(self).format()
+        }
+    }
+
     /// Whether this record reserves an effect that is yet to happen: a deploy, a post or a consumption.
     pub fn is_claim(&self) -> bool {
         matches!(
@@ -113,6 +126,9 @@ pub struct Withdrawal {
 pub struct SeenAttempts {
     /// How many had started.
     pub starts: u64,
+    /// How many times someone had stopped the retries.
+    #[serde(default)]
+    pub stops: u64,
     /// The ids of the starts that had no result.
     #[serde(default)]
     pub open: Vec<RecordId>,

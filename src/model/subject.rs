@@ -65,6 +65,7 @@ pub enum Reason {
     RetryOverdue,
     Slow,
     OverBudget,
+    Behind,
     ClockSkew,
     // Of a queue. The config can be unreadable too.
     Lag,

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::{
-    Cause, ChannelName, ClaimId, Matching, Notes, Observed, Origin, PostKey, Probe, Receipt, RunId,
-    Status, Target, Timing, Work, WorkSubject,
+    Cause, ChannelName, ClaimId, Matching, Notes, Observed, Origin, Override, PostKey, Probe,
+    Receipt, Rollback, RunId, Status, Target, Timing, Work, WorkSubject,
 };
 use crate::time::{self, Instant, UTC};
 
@@ -33,7 +33,17 @@ pub(super) struct FlatReceipt {
     version: Option<String>,
     job: Option<String>,
     post: Option<Box<PostKey>>,
+    rollback: Option<Rollback>,
+    #[serde(default, rename = "override")]
+    overrides: Vec<Override>,
+    #[serde(default)]
+    undoes: Vec<String>,
+    #[serde(default)]
+    afresh: bool,
     commit: Option<String>,
+    committed_at: Option<Instant>,
+    #[serde(default)]
+    dirty: bool,
     branch: Option<String>,
     worktree: Option<String>,
     claim: Option<ClaimId>,
@@ -66,6 +76,10 @@ impl From<FlatReceipt> for Receipt {
                 targets: flat.targets,
                 subject: flat.subject,
                 version: flat.version,
+                rollback: flat.rollback,
+                overrides: flat.overrides,
+                undoes: flat.undoes,
+                afresh: flat.afresh,
             },
             channel: flat.channel,
             run: flat.run,
@@ -73,6 +87,8 @@ impl From<FlatReceipt> for Receipt {
             status: flat.status,
             origin: Origin {
                 commit: flat.commit,
+                committed_at: flat.committed_at,
+                dirty: flat.dirty,
                 branch: flat.branch,
                 worktree: flat.worktree,
                 claim: flat.claim,

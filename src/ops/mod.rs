@@ -2,6 +2,7 @@
 //! None prints: warnings and news go to the workspace's [`Listener`].
 
 mod author;
+mod commits;
 pub mod deps;
 pub mod doctor;
 pub mod fleet;

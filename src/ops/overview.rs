@@ -117,9 +117,13 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
     let recent = slots_of(&snapshot, &Vec::from_iter(periods), true)?;
     for ((name, config), slots) in watched.into_iter().zip(recent) {
         let standings = retry::standings(workspace, &snapshot, &name, &config);
-        let status = health(Subject::Channel(name.clone()));
+        let subject = Subject::Channel(name.clone());
+        let verdict = checks
+            .iter()
+            .find(|check| check.subject == subject)
+            .expect("each channel that is watched has a verdict");
         channels.push(ChannelView::new(
-            workspace, &snapshot, name, config, status, &standings, &slots,
+            workspace, &snapshot, name, config, verdict, &standings, &slots,
         ));
         retries.extend(standings);
     }
@@ -148,9 +152,10 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
 
     let names = channels
         .iter()
+        .filter(|view| !view.config.is_job())
         .map(|view| view.name.clone())
         .filter(|name| state.channel(name).has_deploys);
-    let live = live::of_channels(workspace, policy.rules(), state, &Vec::from_iter(names))?;
+    let live = live::of_channels(workspace, policy.rules(), &snapshot, &Vec::from_iter(names))?;
     let (pulse, warnings) = (Pulse::read(workspace), workspace.doubts());
     let watchdog_stopped = pulse.is_some_and(|pulse| pulse.has_stopped(now));
     let at_best = if watchdog_stopped || !warnings.is_empty() {
@@ -198,10 +203,11 @@ impl ChannelView {
         snapshot: &Snapshot,
         name: ChannelName,
         config: Channel,
-        status: Health,
+        verdict: &Verdict,
         standings: &[Standing],
         slots: &[Slot],
     ) -> Self {
+        let status = verdict.status;
         let (state, now) = (snapshot.known_state().channel(&name), snapshot.now);
         let failure = briefing::last_failure(snapshot, &name, &config).map(|(failure, _)| failure);
         let kept = failure
@@ -228,7 +234,7 @@ impl ChannelView {
             recent_slots: slots.iter().map(|slot| slot.outcome).collect(),
             advice: status
                 .level()
-                .map(|_| briefing::advise(snapshot, &name, &config, standings)),
+                .map(|_| briefing::advise(snapshot, &name, &config, standings, verdict)),
             name,
             config,
         }

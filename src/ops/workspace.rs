@@ -5,9 +5,10 @@ use std::cell::{Cell, RefCell};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::commits::Fetches;
 use crate::config::{Config, Syncing};
 use crate::error::{Context, Error, Result};
-use crate::git::{RemoteRef, Repo};
+use crate::git::{ObjectId, RemoteRef, Repo};
 use crate::journal::line::{Signer, Writer};
 use crate::journal::{Cache, Journal, Note};
 use crate::ledger::{Consistency, Fallback, Ledger, Link, Snapshot, Transaction};
@@ -54,6 +55,7 @@ pub struct Workspace {
     pub options: Options,
     listener: Arc<dyn Listener>,
     has_warned_of_config: Cell<bool>,
+    pub(super) fetches: RefCell<Fetches>,
 }
 
 impl Workspace {
@@ -158,6 +160,7 @@ impl Workspace {
             options: Options::default(),
             listener,
             has_warned_of_config: Cell::new(false),
+            fetches: RefCell::default(),
         }
     }
 
@@ -220,7 +223,8 @@ impl Workspace {
     }
 
     /// Runs one transaction under the rules that are in force at that point of the journal. Its records
-    /// are signed if the caller has given a key.
+    /// are signed if the caller has given a key. A fetch could hold up every other writer, so a decision
+    /// that lacks a commit is dropped, and made again once the commit has been fetched.
     pub(super) fn transact<T>(
         &self,
         consistency: Consistency,
@@ -228,12 +232,22 @@ impl Workspace {
     ) -> Result<T> {
         self.config(Purpose::Fact)?;
         self.policy.remember();
-        self.ledger.transact(consistency, |transaction| {
-            let policy = self.resolve(&transaction.known_state().seals);
-            let outcome = decide(transaction, &policy)?;
-            require_route(&policy, consistency, transaction)?;
-            Ok(outcome)
-        })
+        loop {
+            self.fetches.borrow_mut().is_deferred = true;
+            let result = self.ledger.transact(consistency, |transaction| {
+                let policy = self.resolve(&transaction.known_state().seals);
+                let outcome = decide(transaction, &policy)?;
+                require_route(&policy, consistency, transaction)?;
+                match self.commits().is_waiting() {
+                    true => Err(Error::new("a commit must be fetched first")),
+                    false => Ok(outcome),
+                }
+            });
+            self.fetches.borrow_mut().is_deferred = false;
+            if !self.commits().catch_up() {
+                return result;
+            }
+        }
     }
 
     /// As [`Self::transact`] on this clone's copy, but nothing is written.
@@ -252,6 +266,20 @@ impl Workspace {
         let snapshot = self.ledger.read(consistency)?;
         self.resolve(&snapshot.known_state().seals);
         Ok(snapshot)
+    }
+
+    /// The remote to fetch commits from, and how long it may stay silent. There is none without `sync`,
+    /// or once a sync has failed.
+    pub(super) fn code_remote(&self) -> Option<(String, std::time::Duration)> {
+        let sync = self
+            .policy
+            .route
+            .as_ref()
+            .filter(|_| self.ledger.doubts().is_empty())?;
+        Some((
+            self.repo.default_remote().unwrap_or(sync.remote.clone()),
+            sync.timeout.unwrap_or(SYNC_TIMEOUT).into(),
+        ))
     }
 
     /// For an effect that a person asks for. It goes on without the remote only if the config allows that.
@@ -305,14 +333,29 @@ impl Workspace {
     pub(super) fn origin(&self) -> Origin {
         let (commit, branch) = self.repo.head_and_branch().unwrap_or_default();
         Origin {
-            commit: commit.map(|id| id.to_string()),
             branch,
             worktree: self
                 .repo
                 .worktree()
                 .map(|path| path.to_string_lossy().into_owned()),
+            ..self.origin_at(commit)
+        }
+    }
+
+    /// An origin that says nothing but its commit.
+    pub(super) fn origin_at(&self, commit: Option<ObjectId>) -> Origin {
+        Origin {
+            commit: commit.map(|id| id.to_string()),
+            committed_at: commit.and_then(|id| Some(self.repo.objects().commit(id).ok()?.time)),
             ..Origin::default()
         }
+    }
+
+    /// Whether tracked files differ from HEAD. If git cannot tell, that is no reason to lose a receipt.
+    pub(super) fn is_dirty(&self) -> bool {
+        self.repo
+            .changed_files()
+            .is_ok_and(|files| !files.is_empty())
     }
 
     /// A receipt with a fresh run id that says where it was written.

@@ -153,6 +153,12 @@ fn of_channel(channel: &Channel, model: &SealedRules) -> (Value, Option<Value>, 
         branches,
         require_clean,
         maintenance,
+        kind,
+        paths,
+        requires,
+        soak,
+        max_behind,
+        auto_rollback,
     } = channel;
     let RetryPolicy {
         max_runs,
@@ -172,6 +178,8 @@ fn of_channel(channel: &Channel, model: &SealedRules) -> (Value, Option<Value>, 
         "share_output": share_output, "branches": patterns(branches), "require_clean": require_clean,
         "maintenance": Vec::from_iter(maintenance.iter().map(window)), "retry": unusual(retry, &Value::Null),
         "keep_logs": model.is_complete.then_some(keep_logs),
+        "kind": kind, "paths": sorted(paths), "requires": requires, "soak": soak.map(span),
+        "max_behind": max_behind.map(span), "auto_rollback": auto_rollback,
     });
     match cadence {
         Some(Cadence::MaxAge(age)) => settings["max_age"] = span(*age).into(),

@@ -2,7 +2,9 @@
 //!
 //! No match here has a wildcard, so a new kind of record does not compile until it is named.
 
-use crate::model::{Body, IncidentEvent, Receipt, RetryEvent, SealedRules, SendEvent, Status};
+use crate::model::{
+    Body, IncidentEvent, Receipt, RetryEvent, Rollback, SealedRules, SendEvent, Status,
+};
 
 /// What the journal knows of the attempt that a receipt is about.
 pub trait Attempts {
@@ -38,6 +40,7 @@ pub fn needs_key(body: &Body, seal: &SealedRules, attempts: &impl Attempts) -> b
             | IncidentEvent::Acknowledged
             | IncidentEvent::Resolved => false,
         },
+        Body::Receipt(receipt) if skips_a_guard(receipt) && !attempts.is_claimed(receipt) => true,
         // Only kittyclaw's own attempt may say that a channel with a command has succeeded, or that an attempt is over.
         Body::Receipt(receipt) => {
             let has_command = seal
@@ -60,4 +63,13 @@ pub fn needs_key(body: &Body, seal: &SealedRules, attempts: &impl Attempts) -> b
         Body::Withdrawn(_) => false,
         Body::Unknown | Body::Newer(_) => false,
     }
+}
+
+/// Whether a run passes a refusal on a person's word.
+fn skips_a_guard(receipt: &Receipt) -> bool {
+    let is_chosen = match receipt.work.rollback {
+        Some(Rollback::Chosen) => true,
+        Some(Rollback::Previous | Rollback::Auto) | None => false,
+    };
+    is_chosen || !receipt.work.overrides.is_empty()
 }

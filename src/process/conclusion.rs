@@ -51,6 +51,8 @@ impl Conclusion {
         if self.is_success() {
             self.receipt.status = Status::Failure;
             self.receipt.observed.cause = cause;
+            let reason = self.receipt.notes.message.take();
+            let message = reason.map_or(message.clone(), |reason| format!("{message} ({reason})"));
             self.receipt.notes.message = Some(clip(&message, MOST_MESSAGE).into_owned());
             self.exit = exit;
         }
@@ -114,6 +116,11 @@ impl Conclusion {
     /// Fails the attempt because its dependencies are not what the lockfile says.
     pub fn stale(&mut self, message: String) {
         self.fail(CHECK_FAILED, Some(Cause::StaleDependencies), message);
+    }
+
+    /// Fails an attempt whose command could not be given a worktree.
+    pub fn not_started(&mut self, message: String) {
+        self.fail(NOT_EXECUTABLE, Some(Cause::NotStarted), message);
     }
 
     /// Takes in the steps that the command wrote.

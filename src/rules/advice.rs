@@ -3,18 +3,28 @@
 use crate::config::Channel;
 use crate::model::{Cause, Status};
 use crate::rules::{Need, RetryState, Standing};
-use crate::state::ChannelState;
+use crate::state::{ChannelState, Deployed};
 use crate::sys::text::shell_word;
 use crate::time::Instant;
 
-/// One sentence that says whether to redeploy, with the command to type.
+/// One sentence that says whether to redeploy, with the command to type. `is_behind` says that a change
+/// has waited too long.
 pub fn for_channel(
     name: &str,
     channel: &Channel,
     state: &ChannelState,
     standings: &[Standing],
+    is_behind: bool,
     now: Instant,
 ) -> String {
+    let (redeploy, capital) = if channel.is_job() {
+        ("rerun", "Rerun")
+    } else {
+        ("redeploy", "Redeploy")
+    };
+    let deployed = state.deployments.each(&channel.targets);
+    let is_any =
+        |test: fn(&Deployed) -> bool| !channel.is_job() && deployed.iter().any(|(_, it)| test(it));
     let flag = format!("--channel {}", shell_word(name));
     let any = |wanted| standings.iter().any(|standing| standing.state == wanted);
     let waiting = standings.iter().find_map(|standing| {
@@ -33,28 +43,51 @@ pub fn for_channel(
     );
     let need = Need::current(channel, now);
     if any(RetryState::Running) {
-        "Do not redeploy: a run is going now.".into()
+        format!("Do not {redeploy}: a run is going now.")
+    } else if let Some(run) = state.unfinished.as_ref().filter(|_| channel.is_job()) {
+        format!(
+            "Find out why it stopped. See: kittyclaw log {}",
+            shell_word(run)
+        )
     } else if let Some(run) = &state.unfinished {
         format!(
             "Look before you redeploy: it may have deployed. See: kittyclaw receipt audit {}",
             shell_word(run)
         )
-    } else if last.is_some_and(|last| last.cause == Some(Cause::ProbeFailed)) {
+    } else if is_any(|it| {
+        it.failure
+            .as_ref()
+            .is_some_and(|failure| failure.rollback_to.is_some())
+    }) {
+        format!("Look at the site, then roll back again: kittyclaw rollback {flag}")
+    } else if is_any(|it| it.hold.is_some()) {
+        format!(
+            "Do not redeploy what was rolled back. Commit a fix, then deploy it by hand: kittyclaw run {flag}"
+        )
+    } else if !channel.is_job() && last.is_some_and(|last| last.cause == Some(Cause::ProbeFailed)) {
         "Look at the site before you redeploy: the work was done, and only a probe failed.".into()
     } else if channel
         .retry
         .max_per_day
         .is_some_and(|most| state.over_budget_until(most.get(), now).is_some())
     {
-        "Do not redeploy: find out what has made so many attempts.".into()
+        format!("Do not {redeploy}: find out what has made so many attempts.")
     } else if any(RetryState::Blocked) {
-        format!("Mend the cause, then allow a redeploy: kittyclaw retry reset {flag}")
+        format!("Mend the cause, then allow a {redeploy}: kittyclaw retry reset {flag}")
     } else if let Some((true, wait)) = waiting {
-        format!("Do not redeploy: a retry starts in {wait}.")
+        format!("Do not {redeploy}: a retry starts in {wait}.")
     } else if need.is_none_or(|need| need.is_met(state, &channel.targets))
         && last.is_none_or(|last| last.status != Status::Failure)
     {
-        "No redeploy is needed.".into()
+        match (is_behind, &channel.requires) {
+            (false, _) => format!("No {redeploy} is needed."),
+            (true, _) if channel.command.is_empty() => "Deploy what is waiting.".into(),
+            (true, None) => format!("Deploy what is waiting: kittyclaw run {flag}"),
+            (true, Some(upstream)) => format!(
+                "Promote what is waiting: kittyclaw run {flag} --from {}",
+                shell_word(upstream)
+            ),
+        }
     } else if !channel.command.is_empty() {
         // Where only some targets have failed and nothing else is due, the others are left alone.
         let is_partial = failed.len() < channel.targets.len()
@@ -70,14 +103,14 @@ pub fn for_channel(
                 .map(|target| format!(" --target {}", shell_word(target))),
         );
         format!(
-            "Redeploy{}: kittyclaw run {flag}{targets}",
+            "{capital}{}: kittyclaw run {flag}{targets}",
             waiting
                 .map(|(_, wait)| format!(" in {wait}"))
                 .unwrap_or_default()
         )
     } else if last.is_none() {
-        "Before you redeploy, see that the deploy script ends with: kittyclaw receipt write".into()
+        format!("Before you {redeploy}, see that the script ends with: kittyclaw receipt write")
     } else {
-        "Redeploy.".into()
+        format!("{capital}.")
     }
 }

@@ -38,7 +38,7 @@ impl<'a> Calendar<'a> {
     }
 
     /// When the window or freeze that holds `instant` began.
-    fn closed_since(self, instant: Instant) -> Option<Instant> {
+    pub(super) fn closed_since(self, instant: Instant) -> Option<Instant> {
         let windows = self.channel.maintenance.iter().filter_map(|window| {
             window
                 .start
@@ -50,7 +50,7 @@ impl<'a> Calendar<'a> {
 
     fn frozen_since(self, instant: Instant) -> Option<Instant> {
         self.records
-            .and_then(|(name, state)| state.freezes.excusing(name, instant))
+            .and_then(|(name, state)| state.freezes.excusing(name, self.channel.kind, instant))
     }
 
     /// If `slot` is excused, a time from which every slot up to it is.

@@ -4,7 +4,7 @@ use super::Calendar;
 use super::verdict::{Finding, Verdict};
 use crate::config::{Cadence, Channel};
 use crate::model::{Cause, ChannelName, Level, Reason, Status, Subject};
-use crate::rules::{Need, retries};
+use crate::rules::{Need, releases, retries};
 use crate::state::{ChannelState, OpenRun, State};
 use crate::sys::text::{count, excerpt, join};
 use crate::time::{Instant, Span};
@@ -17,20 +17,51 @@ struct Case<'a> {
     now: Instant,
 }
 
+/// The oldest change that a channel with `max_behind` has yet to deploy.
+#[derive(Debug, Clone)]
+pub enum Undeployed {
+    Nothing,
+    /// `what` has been waiting `since` then.
+    Waiting {
+        since: Instant,
+        what: String,
+    },
+    /// This clone cannot tell, for this reason.
+    Unknown(String),
+}
+
 /// How the channel stands at `now`.
-pub fn judge(name: &ChannelName, channel: &Channel, state: &State, now: Instant) -> Verdict {
+pub fn judge(
+    name: &ChannelName,
+    channel: &Channel,
+    state: &State,
+    backlog: &Undeployed,
+    now: Instant,
+) -> Verdict {
     let subject = Subject::Channel(name.clone());
-    let need = Calendar::new(name, channel, state).overdue(now);
+    let calendar = Calendar::new(name, channel, state);
+    let need = calendar.overdue(now);
     let case = Case {
         channel,
         state: state.channel(name),
         now,
+    };
+    let behind_level = if matches!(backlog, Undeployed::Unknown(_)) {
+        Level::Warn
+    } else {
+        Level::Alert
     };
     let findings = [
         (
             Reason::Missed,
             Level::Alert,
             need.and_then(|need| case.missed(need)),
+        ),
+        (
+            Reason::Behind,
+            behind_level,
+            case.behind(backlog)
+                .filter(|_| calendar.closed_since(now).is_none()),
         ),
         (Reason::Blocked, Level::Alert, case.blocked()),
         (Reason::OverBudget, Level::Alert, case.over_budget()),
@@ -48,7 +79,9 @@ pub fn judge(name: &ChannelName, channel: &Channel, state: &State, now: Instant)
         })
     });
     let verdict = Verdict::new(subject, findings.collect(), case.last_success());
+    let rollback = releases::rollback_news(channel, &channel.targets, case.state);
     Verdict {
+        message: join([&verdict.message].into_iter().chain(&rollback), "; "),
         last_success_at: case.state.successes.last(),
         slot: need.and_then(|need| need.slot),
         ..verdict
@@ -118,6 +151,7 @@ impl Case<'_> {
                     self.show(run.at)
                 )
             }
+            (Some(_), _) if self.channel.is_job() => "the work started and left no result".into(),
             (Some(_), _) => "the work started and left no result, so it may have deployed".into(),
             (None, Some(last)) if last.cause == Some(Cause::ProbeFailed) => {
                 "the work was done, but a probe failed".into()
@@ -144,6 +178,22 @@ impl Case<'_> {
         ))
     }
 
+    fn behind(&self, backlog: &Undeployed) -> Option<String> {
+        // A commit that is still soaking could not have been deployed yet.
+        let most = self
+            .channel
+            .max_behind?
+            .max(self.channel.soak.unwrap_or_default());
+        match backlog {
+            Undeployed::Nothing => None,
+            Undeployed::Waiting { since, what } => (self.now - *since >= most)
+                .then(|| format!("{what} has waited {} to be deployed", self.now - *since)),
+            Undeployed::Unknown(why) => {
+                Some(format!("cannot tell whether a change is waiting: {why}"))
+            }
+        }
+    }
+
     fn blocked(&self) -> Option<String> {
         // The last attempt that is allowed may yet succeed.
         let in_flight = |subject| {
@@ -160,7 +210,9 @@ impl Case<'_> {
                 let mut streaks = tries.streaks.among(&self.channel.targets);
                 let all = streaks.len();
                 streaks.retain(|(_, streak)| {
-                    retries::is_capped(&self.channel.retry, streak) && !streak.is_settled
+                    retries::is_capped(&self.channel.retry, streak)
+                        && !streak.is_settled
+                        && !retries::has_lapsed(self.channel, streak.last_at, self.now)
                 });
                 let attempts = streaks.iter().map(|(_, streak)| streak.attempts).max()?;
                 Some((

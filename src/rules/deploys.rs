@@ -12,6 +12,10 @@ pub struct Ended {
     pub is_success: bool,
     pub commit: Option<String>,
     pub duration: Option<Span>,
+    /// The commits that it made bad.
+    undoes: Vec<String>,
+    /// Whether it is a success that was rolled back afterwards.
+    is_undone: bool,
 }
 
 impl Ended {
@@ -24,7 +28,26 @@ impl Ended {
             is_success: receipt.is_success(),
             commit: receipt.origin.commit.clone(),
             duration: receipt.duration(at),
+            undoes: receipt.work.undoes.clone(),
+            is_undone: false,
         })
+    }
+
+    /// Whether it is a failed change: it failed, or was rolled back.
+    pub fn is_failed(&self) -> bool {
+        !self.is_success || self.is_undone
+    }
+}
+
+/// Marks the latest deploy of each commit that a later one made bad. `ends` are oldest first.
+pub fn mark_undone(ends: &mut [Ended]) {
+    let mut undone: Vec<String> = Vec::new();
+    for end in ends.iter_mut().rev() {
+        end.is_undone = undone
+            .extract_if(.., |commit| Some(&*commit) == end.commit.as_ref())
+            .count()
+            > 0;
+        undone.extend(end.undoes.iter().cloned());
     }
 }
 
@@ -38,31 +61,31 @@ pub fn median(mut spans: Vec<Span>) -> Option<Span> {
     Some((std::time::Duration::from(lower + upper) / 2).into())
 }
 
-/// Failures as a share of successes and failures.
+/// The failed changes as a share of all results.
 pub fn failure_rate(ends: &[Ended]) -> Option<f64> {
     (!ends.is_empty())
-        .then(|| ends.iter().filter(|end| !end.is_success).count() as f64 / ends.len() as f64)
+        .then(|| ends.iter().filter(|end| end.is_failed()).count() as f64 / ends.len() as f64)
 }
 
 /// The median time from the first of some failures in a row to the next success. `ends` are oldest first.
 pub fn time_to_recover(ends: &[Ended]) -> Option<Span> {
     let firsts: Vec<_> = ends
-        .chunk_by(|one, next| one.is_success == next.is_success)
+        .chunk_by(|one, next| one.is_failed() == next.is_failed())
         .map(|alike| &alike[0])
         .collect();
     median(
         firsts
             .array_windows()
-            .filter(|[_, next]| next.is_success)
+            .filter(|[_, next]| !next.is_failed())
             .map(|[failure, success]| success.at - failure.at)
             .collect(),
     )
 }
 
 /// For each of the `unshipped` commits, which come with their times and parents, the time until the
-/// first of `successes` that has it.
+/// first of `successes` that has it. A commit without a time is not measured.
 pub fn lead_times<Id: Copy + Eq + std::hash::Hash>(
-    mut unshipped: HashMap<Id, (Instant, Vec<Id>)>,
+    mut unshipped: HashMap<Id, (Option<Instant>, Vec<Id>)>,
     successes: &[(Instant, Id)],
 ) -> Vec<Span> {
     let mut times = Vec::new();
@@ -70,7 +93,7 @@ pub fn lead_times<Id: Copy + Eq + std::hash::Hash>(
         let mut reached = vec![tip];
         while let Some(id) = reached.pop() {
             if let Some((made, parents)) = unshipped.remove(&id) {
-                times.push(at - made);
+                times.extend(made.map(|made| at - made));
                 reached.extend(parents);
             }
         }

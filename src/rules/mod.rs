@@ -11,13 +11,14 @@ pub mod evidence;
 pub mod incidents;
 pub mod notices;
 pub mod recording;
+pub mod releases;
 mod retries;
 pub mod sending;
 mod slots;
 mod verdict;
 pub mod watching;
 
-pub use admission::{Admission, Applicant, Checkout, Started, admit};
+pub use admission::{Admission, Applicant, Checkout, Started, Upstream, admit};
 pub use calendar::Calendar;
 pub use coverage::{Need, next_deadline};
 pub use damage::LostRecords;

@@ -141,14 +141,14 @@ impl Proposal {
         new.timing.started_at = Some(started.began(start.at));
         // If its probes fail, the next attempt must know this work for its own, and repeat only them.
         new.work.job.clone_from(&started.work.job);
+        new.work.rollback = started.work.rollback;
+        new.work.overrides.clone_from(&started.work.overrides);
         let has_died = new.attempt.is_some() || now > last.at + time_limit;
         if has_died {
             self.at = self.at.or(Some(last.at.min(now)));
         }
         if !self.names_commit && (has_died || new.origin.worktree != trace.origin.worktree) {
-            new.origin.commit.clone_from(&trace.origin.commit);
-            new.origin.branch.clone_from(&trace.origin.branch);
-            new.origin.worktree.clone_from(&trace.origin.worktree);
+            new.origin.take_checkout(&trace.origin);
         }
     }
 }

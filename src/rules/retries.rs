@@ -53,6 +53,25 @@ pub(super) fn is_capped(policy: &RetryPolicy, streak: &Streak) -> bool {
     streak.attempts >= policy.max_runs.get()
 }
 
+/// Whether what a job did at `at` no longer counts against it, because a new slot or `max_age` has begun.
+pub(super) fn has_lapsed(channel: &Channel, at: Instant, now: Instant) -> bool {
+    channel.is_job() && Need::current(channel, now).is_some_and(|need| at < need.since)
+}
+
+/// Whether a run that left no result keeps the next one from starting.
+pub(super) fn is_in_the_way(
+    channel: &Channel,
+    state: &ChannelState,
+    run: &RunId,
+    now: Instant,
+) -> bool {
+    let has_lapsed = state
+        .open_runs
+        .get(run)
+        .is_some_and(|run| has_lapsed(channel, run.at, now));
+    !channel.retry.rerun_unknown && !has_lapsed
+}
+
 /// How many attempts in a row have failed on one of `targets`, whatever their subjects, if under a seal
 /// that is too many. Where the config lists no targets a caller could invent them, so all count as one.
 pub(super) fn sealed_cap(
@@ -203,8 +222,9 @@ pub fn standings(
         .unfinished
         .as_ref()
         .and_then(|run| state.open_runs.get_key_value(run));
-    let unknown_run = unfinished
-        .filter(|(_, run)| !is_alive && run.attempt.is_some() && !channel.retry.rerun_unknown);
+    let unknown_run = unfinished.filter(|(id, run)| {
+        !is_alive && run.attempt.is_some() && is_in_the_way(channel, state, id, now)
+    });
 
     let standing = |subject: Option<&WorkSubject>,
                     target: Option<&str>,
@@ -228,6 +248,9 @@ pub fn standings(
                 }) =>
             {
                 RetryState::Running
+            }
+            () if has_lapsed(channel, streak.last_at, now) && unknown_run.is_none() => {
+                RetryState::Ready
             }
             () if is_capped(&channel.retry, streak) && !streak.is_settled => RetryState::Blocked,
             () if sealed_cap(channel, state, &own).is_some() => RetryState::Blocked,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
-use super::live::Deployed;
+use super::live::{Deployed, RECENT_PERIODS};
 use super::sends::{Offers, Sends};
 use super::streak::{Armed, Tries};
 use super::successes::LatestSuccesses;
@@ -12,7 +12,8 @@ use super::{PerTarget, Results, SKEW};
 use crate::config::MOST_PER_DAY;
 use crate::journal::Place;
 use crate::model::{
-    ClaimId, Receipt, Record, RecordId, Retry, RetryEvent, RunId, SeenAttempts, Status, WorkSubject,
+    ClaimId, Receipt, Record, RecordId, Retry, RetryEvent, Rollback, RunId, SeenAttempts, Status,
+    WorkSubject,
 };
 use crate::time::{Instant, Span};
 
@@ -49,6 +50,8 @@ pub struct ChannelState {
     starts: VecDeque<i64>,
     /// How many attempts have ever started.
     all_starts: u64,
+    /// How many times its retries have ever been stopped.
+    all_stops: u64,
     /// The claims of the last few attempts.
     claims: VecDeque<ClaimId>,
     /// The unsettled attempts of the queue that has this channel's name.
@@ -84,6 +87,9 @@ pub struct OpenRun {
     pub dismissed: bool,
     /// Whether its command has written a step.
     pub has_steps: bool,
+    is_rollback: bool,
+    /// The run that was unfinished when this one started, which is so again if this one is withdrawn.
+    displaced: Option<Box<(RunId, OpenRun)>>,
     seq: u64,
 }
 
@@ -130,13 +136,28 @@ impl ChannelState {
             return self.start(record, receipt, is_sealed);
         }
         let opened = self.close(receipt);
+        // A failure names only the targets that were done, so its start says which it may have touched.
+        let touched = opened
+            .as_ref()
+            .filter(|_| !receipt.is_success())
+            .map_or_else(|| receipt.target_names(), OpenRun::target_names);
+        self.deployments.add(
+            &touched,
+            (!future).then_some(record.at),
+            receipt,
+            RECENT_PERIODS,
+        );
+        // The run that an automatic rollback follows has failed, and that is what the watchdog must see.
+        if receipt.work.rollback == Some(Rollback::Auto) {
+            return;
+        }
         if !future {
             self.count_outcome(record, receipt, opened.as_ref(), place);
         } else if receipt.is_success() {
             let began = receipt.began(record.at);
             self.future_success = Some(self.future_success.map_or(began, |known| known.min(began)));
         }
-        if receipt.notes.original.is_some() {
+        if receipt.notes.original.is_some() || receipt.work.rollback.is_some() {
             return;
         }
         match &opened {
@@ -225,10 +246,23 @@ impl ChannelState {
         if receipt.attempt.is_some() {
             self.last_attempt = Some(receipt.run.clone());
             let targets = receipt.target_names();
-            self.tries_mut(receipt.work.subject.as_ref())
-                .update(&targets, |streak| streak.start(record, receipt));
-            if is_sealed {
-                self.update_results(&targets, |results| results.sealed_attempts += 1);
+            if receipt.work.rollback.is_some() {
+                // The work that a retry would only have probed is about to be replaced.
+                for tries in self.tries.values_mut() {
+                    tries.update(&targets, |streak| streak.unprobed = None);
+                }
+                self.update_results(&targets, |results| results.rollbacks += 1);
+            } else {
+                self.tries_mut(receipt.work.subject.as_ref())
+                    .update(&targets, |streak| streak.start(record, receipt));
+                self.update_results(&targets, |results| {
+                    let earlier = if receipt.work.afresh {
+                        0
+                    } else {
+                        results.sealed_attempts
+                    };
+                    results.sealed_attempts = earlier + u32::from(is_sealed);
+                });
             }
         }
         let subject = receipt.work.subject.clone();
@@ -247,6 +281,14 @@ impl ChannelState {
                 .collect(),
             dismissed: false,
             has_steps: false,
+            is_rollback: receipt.work.rollback.is_some(),
+            displaced: self.unfinished.as_ref().and_then(|id| {
+                let run = OpenRun {
+                    displaced: None,
+                    ..self.open_runs.get(id)?.clone()
+                };
+                Some(Box::new((id.clone(), run)))
+            }),
             seq: record.seq,
         };
         // Another script's start and end say nothing of an attempt that died.
@@ -295,19 +337,7 @@ impl ChannelState {
         place: Place,
     ) {
         let at = record.at;
-        // A failure names only the targets that were done, so its start says which it may have touched.
-        let touched = opened
-            .filter(|_| !receipt.is_success())
-            .map(OpenRun::target_names);
-        let result = receipt
-            .is_success()
-            .then_some(receipt.origin.commit.as_deref())
-            .ok_or(());
-        self.deployments.add(
-            &touched.unwrap_or_else(|| receipt.target_names()),
-            at,
-            result,
-        );
+
         if receipt.is_success() {
             self.successes.add(record, receipt, place);
         }
@@ -386,6 +416,7 @@ impl ChannelState {
                 .streaks
                 .update(&targets, |streak| streak.is_settled = false),
             RetryEvent::Stopped => {
+                self.all_stops += 1;
                 self.tries_mut(subject);
                 for (_, tries) in self.tries.iter_mut().filter(|(key, _)| concerns(Some(key))) {
                     tries.update(&BTreeSet::new(), |streak| streak.stop(record.at));
@@ -403,10 +434,15 @@ impl ChannelState {
                         .as_ref()
                         .is_none_or(|seen| seen.open.contains(&run.id))
                 };
+                let keeps_stop = retry
+                    .seen
+                    .as_ref()
+                    .is_some_and(|seen| seen.stops < self.all_stops);
                 self.tries
-                    .retain(|key, tries| !concerns(Some(key)) || tries.reset(unseen));
+                    .retain(|key, tries| !concerns(Some(key)) || tries.reset(unseen, keeps_stop));
                 self.update_results(&BTreeSet::new(), |results| {
-                    results.sealed_attempts = results.sealed_attempts.min(unseen)
+                    results.sealed_attempts = results.sealed_attempts.min(unseen);
+                    results.rollbacks = results.rollbacks.min(unseen);
                 });
                 for (id, run) in self
                     .open_runs
@@ -424,6 +460,7 @@ impl ChannelState {
     pub fn seen(&self) -> SeenAttempts {
         SeenAttempts {
             starts: self.all_starts,
+            stops: self.all_stops,
             open: self.open_runs.values().map(|run| run.id).collect(),
         }
     }
@@ -439,7 +476,28 @@ impl ChannelState {
             .collect();
         for (id, run) in withdrawn {
             let targets = run.target_names();
-            self.unfinished.take_if(|unfinished| *unfinished == id);
+            let was_last = self
+                .unfinished
+                .take_if(|unfinished| *unfinished == id)
+                .is_some();
+            if let Some((earlier_id, earlier)) = run
+                .displaced
+                .as_deref()
+                .filter(|(_, earlier)| !claims.contains(&earlier.id))
+            {
+                if *earlier_id == id {
+                    self.open_runs.insert(id.clone(), earlier.clone());
+                }
+                if was_last && self.open_runs.contains_key(earlier_id) {
+                    self.unfinished = Some(earlier_id.clone());
+                }
+            }
+            if run.is_rollback {
+                self.update_results(&targets, |results| {
+                    results.rollbacks = results.rollbacks.saturating_sub(1)
+                });
+                continue;
+            }
             self.tries_mut(run.subject.as_ref())
                 .update(&targets, |streak| {
                     streak.attempts = streak.attempts.saturating_sub(1)

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::config::ChannelKind;
 use crate::model::{ChannelName, Freeze, Record, RecordId};
 use crate::time::Instant;
 
@@ -66,17 +67,27 @@ impl Freezes {
     }
 
     /// Of the freezes that hold a channel now, the one that ends last.
-    pub fn holding(&self, channel: &ChannelName, now: Instant) -> Option<&Frozen> {
+    pub fn holding(
+        &self,
+        channel: &ChannelName,
+        kind: ChannelKind,
+        now: Instant,
+    ) -> Option<&Frozen> {
         self.in_force(now)
-            .filter(|frozen| frozen.covers(channel))
+            .filter(|frozen| frozen.covers(channel, kind))
             .max_by_key(|frozen| frozen.until)
     }
 
     /// When the freeze began that excuses what a channel has due at `instant`, if one does.
-    pub fn excusing(&self, channel: &ChannelName, instant: Instant) -> Option<Instant> {
+    pub fn excusing(
+        &self,
+        channel: &ChannelName,
+        kind: ChannelKind,
+        instant: Instant,
+    ) -> Option<Instant> {
         let excuses = |frozen: &&Frozen| {
             frozen.excuses_slots
-                && frozen.covers(channel)
+                && frozen.covers(channel, kind)
                 && (frozen.from..frozen.until).contains(&instant)
         };
         self.0
@@ -88,8 +99,11 @@ impl Freezes {
 }
 
 impl Frozen {
-    fn covers(&self, channel: &ChannelName) -> bool {
-        self.channel.as_ref().is_none_or(|own| own == channel)
+    /// A freeze of everything is about releases, so backups and other jobs go on.
+    fn covers(&self, channel: &ChannelName, kind: ChannelKind) -> bool {
+        self.channel
+            .as_ref()
+            .map_or(kind == ChannelKind::Deploy, |own| own == channel)
     }
 }
 

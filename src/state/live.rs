@@ -1,103 +1,250 @@
-//! Which commit each of a channel's targets was last given.
+//! Which commit each of a channel's targets was last given, and which commits have been rolled back.
 
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
 use super::PerTarget;
+use crate::model::{Override, Receipt, Rollback};
 use crate::time::Instant;
 
-/// Enough to find the commit to roll back to, even behind successes that name none.
-const MOST_SPELLS: usize = 4;
+/// How many periods of each target the state keeps. Older ones are read from the journal when needed.
+pub const RECENT_PERIODS: usize = 16;
+const MOST_BAD_COMMITS: usize = 256;
 
 /// What has been deployed to one target.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Deployed {
-    /// The latest ones, oldest first.
-    spells: Vec<Spell>,
-    /// When an attempt last ended without success, unless a success has followed.
-    pub failed_at: Option<Instant>,
+    /// Oldest first.
+    periods: Vec<LivePeriod>,
+    /// The latest attempt that ended without success, unless a success has followed.
+    pub failure: Option<FailedAttempt>,
+    /// The commits that were rolled back, oldest first.
+    bad: Vec<String>,
+    /// The latest rollback, until a deploy of another commit has followed it.
+    pub hold: Option<Hold>,
 }
 
 /// A stretch of successes in a row that were all of one commit.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Spell {
+pub struct LivePeriod {
     pub commit: Option<String>,
+    pub committed_at: Option<Instant>,
+    /// The times of its first and last success.
     pub first: Instant,
     pub last: Instant,
+    /// Whether the last success came from a worktree whose tracked files differed from the commit.
+    pub dirty: bool,
+    /// Whether it began by undoing a later commit.
+    is_return: bool,
+}
+
+/// An attempt that may have changed a target without making its commit live.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FailedAttempt {
+    pub at: Instant,
+    /// The commit of the latest failed attempt that was not a rollback.
+    pub commit: Option<String>,
+    /// The last good commit, if a rollback has since failed to deploy it.
+    pub rollback_to: Option<String>,
+}
+
+/// A rollback that unattended runs must not deploy over.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Hold {
+    pub at: Instant,
+    /// The commit that was rolled back.
+    pub bad: String,
 }
 
 impl PerTarget<Deployed> {
-    /// Takes in a result for `targets`, or for all if there are none. `Ok` holds a success's commit.
-    pub(super) fn add(
+    /// Takes in a result for `targets`, or for all if there are none, and keeps `most` periods of each.
+    /// `at` is `None` if its date is in the future.
+    pub fn add(
         &mut self,
         targets: &BTreeSet<&str>,
-        at: Instant,
-        result: Result<Option<&str>, ()>,
+        at: Option<Instant>,
+        receipt: &Receipt,
+        most: usize,
     ) {
-        let apply = |deployed: &mut Deployed| match result {
-            Ok(commit) => deployed.succeed(commit, at),
-            Err(()) if deployed.current().is_some_and(|spell| spell.last > at) => {}
-            Err(()) => deployed.failed_at = deployed.failed_at.max(Some(at)),
-        };
-        self.update(targets, apply);
+        self.update(targets, |deployed| {
+            let Some(at) = deployed.time_of(at, receipt) else {
+                return;
+            };
+            match receipt.is_success() {
+                true => deployed.succeed(at, receipt),
+                false => deployed.fail(at, receipt),
+            }
+            deployed
+                .periods
+                .drain(..deployed.periods.len().saturating_sub(most));
+        });
+    }
+
+    /// What each of `targets` has or, with none given, each target that a receipt has named. Only a
+    /// channel that has never had a target is answered as a whole.
+    pub fn each<'a>(&'a self, targets: &'a [String]) -> Vec<(Option<&'a str>, &'a Deployed)> {
+        let mut all = self.among(targets);
+        if all.len() > 1 {
+            all.retain(|(target, _)| target.is_some());
+        }
+        all
     }
 }
 
 impl Deployed {
-    /// A success may be back-dated, and so belong between two others.
-    fn succeed(&mut self, commit: Option<&str>, at: Instant) {
-        self.failed_at.take_if(|failed| *failed <= at);
-        let place = self.spells.partition_point(|spell| spell.first <= at);
-        let is_same = |spell: &&mut Spell| spell.commit.as_deref() == commit;
-        let (earlier, later) = self.spells.split_at_mut(place);
-        if let Some(spell) = earlier.last_mut().filter(is_same) {
-            spell.last = spell.last.max(at);
-        } else if let Some(cut) = earlier.last_mut().filter(|spell| spell.last > at) {
-            let rest = Spell {
+    /// When to take a result to have happened. Runs take turns, so `run`'s own result is later than
+    /// what was live, whatever the clocks of two machines say.
+    fn time_of(&self, at: Option<Instant>, receipt: &Receipt) -> Option<Instant> {
+        let is_in_turn = receipt.origin.claim.is_some() && !receipt.origin.offline;
+        self.current()
+            .filter(|_| is_in_turn)
+            .map(|period| period.last)
+            .max(at)
+    }
+
+    fn fail(&mut self, at: Instant, receipt: &Receipt) {
+        let latest = self
+            .current()
+            .map(|period| period.last)
+            .max(self.failure.as_ref().map(|failure| failure.at));
+        if latest > Some(at) {
+            return;
+        }
+        let commit = receipt.origin.commit.clone();
+        self.failure = Some(match receipt.work.rollback {
+            Some(rollback) => FailedAttempt {
+                at,
+                commit: self.failure.take().and_then(|failure| failure.commit),
+                rollback_to: commit.filter(|_| rollback != Rollback::Chosen),
+            },
+            None => FailedAttempt {
+                at,
+                commit,
+                rollback_to: None,
+            },
+        });
+    }
+
+    fn succeed(&mut self, at: Instant, receipt: &Receipt) {
+        let is_latest = self.current().is_none_or(|period| period.last <= at);
+        let is_return = is_latest && self.mark_bad(at, receipt);
+        self.failure
+            .take_if(|failure| failure.at <= at || receipt.origin.claim.is_some() && is_latest);
+        self.insert(LivePeriod {
+            commit: receipt.origin.commit.clone(),
+            committed_at: receipt.origin.committed_at,
+            first: at,
+            last: at,
+            dirty: receipt.origin.dirty,
+            is_return,
+        });
+    }
+
+    /// Updates the bad commits and the hold for a success. Returns whether it undid a commit.
+    fn mark_bad(&mut self, at: Instant, receipt: &Receipt) -> bool {
+        let commit = receipt.origin.commit.as_deref();
+        let undone: Vec<String> = self
+            .exposed()
+            .filter(|exposed| receipt.work.undoes.iter().any(|undone| undone == exposed))
+            .map(String::from)
+            .collect();
+        let is_vouched_for = receipt.work.overrides.contains(&Override::RolledBack);
+        if is_vouched_for {
+            self.bad.retain(|bad| Some(&**bad) != commit);
+        }
+        let is_new = commit != self.commit() && !commit.is_some_and(|commit| self.is_bad(commit));
+        if receipt.work.rollback.is_none() && (is_new || is_vouched_for) {
+            self.hold = None;
+        }
+        for bad in &undone {
+            self.bad.retain(|known| known != bad);
+            self.bad.push(bad.clone());
+            self.hold = Some(Hold {
+                at,
+                bad: bad.clone(),
+            });
+        }
+        self.bad
+            .drain(..self.bad.len().saturating_sub(MOST_BAD_COMMITS));
+        !undone.is_empty()
+    }
+
+    /// Adds a success. It may be back-dated, and so belong between two others.
+    fn insert(&mut self, new: LivePeriod) {
+        let (at, place) = (
+            new.first,
+            self.periods
+                .partition_point(|period| period.first <= new.first),
+        );
+        let is_same = |period: &&mut LivePeriod| period.commit == new.commit;
+        let (earlier, later) = self.periods.split_at_mut(place);
+        if let Some(period) = earlier.last_mut().filter(is_same) {
+            if period.last <= at {
+                (period.last, period.dirty) = (at, new.dirty);
+            }
+        } else if let Some(cut) = earlier.last_mut().filter(|period| period.last > at) {
+            let rest = LivePeriod {
                 first: cut.last,
                 ..cut.clone()
             };
             cut.last = cut.first;
-            self.spells.splice(
-                place..place,
-                [
-                    Spell {
-                        commit: commit.map(String::from),
-                        first: at,
-                        last: at,
-                    },
-                    rest,
-                ],
-            );
-        } else if let Some(spell) = later.first_mut().filter(is_same) {
-            spell.first = at;
+            self.periods.splice(place..place, [new, rest]);
+        } else if let Some(period) = later.first_mut().filter(is_same) {
+            period.first = at;
         } else {
-            self.spells.insert(
-                place,
-                Spell {
-                    commit: commit.map(String::from),
-                    first: at,
-                    last: at,
-                },
-            );
+            self.periods.insert(place, new);
         }
-        self.spells
-            .drain(..self.spells.len().saturating_sub(MOST_SPELLS));
     }
 
-    /// The commit that is live, and since when.
-    pub fn current(&self) -> Option<&Spell> {
-        self.spells.last()
+    /// The periods that are remembered, oldest first.
+    pub fn periods(&self) -> &[LivePeriod] {
+        &self.periods
     }
 
-    /// The different commit that was live before it.
+    /// The period of the commit that is live.
+    pub fn current(&self) -> Option<&LivePeriod> {
+        self.periods.last()
+    }
+
+    /// The commit that is live.
+    pub fn commit(&self) -> Option<&str> {
+        self.current()?.commit.as_deref()
+    }
+
+    /// The commits that users may be getting: the live one, and that of an attempt that failed since.
+    pub fn exposed(&self) -> impl Iterator<Item = &str> {
+        let failed = self
+            .failure
+            .as_ref()
+            .and_then(|failure| failure.commit.as_deref());
+        self.commit().into_iter().chain(failed)
+    }
+
+    /// Whether this commit has been rolled back here.
+    pub fn is_bad(&self, commit: &str) -> bool {
+        self.bad.iter().any(|bad| bad == commit)
+    }
+
+    /// The last good commit before the live one. After a rollback that is one from before the live
+    /// commit was first deployed, so that a second rollback goes further back, and never forward.
     pub fn previous(&self) -> Option<&str> {
-        let current = self.current()?.commit.as_deref();
-        self.spells
+        let current = self.current()?;
+        let is_return = self
+            .periods
             .iter()
-            .rev()
-            .filter_map(|spell| spell.commit.as_deref())
-            .find(|commit| Some(*commit) != current)
+            .any(|period| period.commit == current.commit && period.is_return);
+        let is_earlier =
+            |period: &&LivePeriod| !is_return || period.committed_at <= current.committed_at;
+        let before = self
+            .periods
+            .iter()
+            .take_while(|period| !is_return || period.commit != current.commit);
+        let commits = before
+            .filter(is_earlier)
+            .filter_map(|period| period.commit.as_deref());
+        commits
+            .filter(|commit| Some(*commit) != self.commit() && !self.is_bad(commit))
+            .last()
     }
 }

@@ -20,6 +20,7 @@ use self::channel::Sighted;
 pub use self::channel::{ChannelState, OpenRun};
 pub use self::freezes::{Freezes, Frozen};
 pub use self::incident::{Incident, Incidents, Phase};
+pub use self::live::{Deployed, LivePeriod, RECENT_PERIODS};
 pub use self::outbox::{Notice, NoticeKind, Outboxes};
 pub use self::results::{LastResult, Results};
 pub use self::targets::PerTarget;

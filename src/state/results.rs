@@ -18,6 +18,8 @@ pub struct Results {
     pub last_success_began: Instant,
     /// How many attempts have begun under a seal since the last success or reset, whatever their subjects.
     pub sealed_attempts: u32,
+    /// How many rollbacks have begun since the last reset, or the last success that was no rollback.
+    pub rollbacks: u32,
 }
 
 /// How the latest run ended.
@@ -72,11 +74,11 @@ impl Results {
                     (self.last, self.failures_in_a_row.saturating_add(1))
             }
             Status::Success => {
-                (
-                    self.last_failure,
-                    self.failures_in_a_row,
-                    self.sealed_attempts,
-                ) = (None, 0, 0)
+                (self.last_failure, self.failures_in_a_row) = (None, 0);
+                // A rollback needs no key, so it must not be a way to lift the cap.
+                if receipt.work.rollback.is_none() {
+                    (self.sealed_attempts, self.rollbacks) = (0, 0);
+                }
             }
             // A cancelled run has made no failure good.
             Status::Cancelled | Status::Started => {}

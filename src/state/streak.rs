@@ -39,13 +39,17 @@ impl Tries {
         self.armed.retain(is_apart);
     }
 
-    /// Forgets every count, but for as many attempts as the writer of the reset had not seen. Returns
-    /// whether there is anything left to remember.
-    pub(super) fn reset(&mut self, unseen: u32) -> bool {
-        self.update(&BTreeSet::new(), |streak| streak.reset(unseen));
-        self.streaks
-            .values_mut()
-            .any(|streak| streak.unprobed.is_some() || streak.attempts > 0)
+    /// Forgets every count, but for as many attempts as the writer of the reset had not seen, and a stop
+    /// that it had not seen. Returns whether there is anything left to remember.
+    pub(super) fn reset(&mut self, unseen: u32, keeps_stop: bool) -> bool {
+        self.update(&BTreeSet::new(), |streak| {
+            let stopped_at = streak.stopped_at.filter(|_| keeps_stop);
+            streak.reset(unseen);
+            streak.stopped_at = stopped_at;
+        });
+        self.streaks.values_mut().any(|streak| {
+            streak.unprobed.is_some() || streak.attempts > 0 || streak.stopped_at.is_some()
+        })
     }
 }
 
@@ -62,7 +66,8 @@ pub struct Streak {
     /// Whether the last attempt succeeded and none has been refused since, so that a full count is no trouble yet.
     pub is_settled: bool,
     pub unprobed: Option<Unprobed>,
-    pub(super) last_at: Instant,
+    /// When an attempt last started or ended.
+    pub last_at: Instant,
 }
 
 /// Work that was done, and whose probes have not passed yet.
@@ -99,7 +104,10 @@ impl Streak {
     }
 
     pub(super) fn start(&mut self, record: &Record, receipt: &Receipt) {
-        let streak = std::mem::take(self).on_version(receipt.work.version.as_deref());
+        let earlier = Some(std::mem::take(self)).filter(|_| !receipt.work.afresh);
+        let streak = earlier
+            .unwrap_or_default()
+            .on_version(receipt.work.version.as_deref());
         *self = Self {
             attempts: streak.attempts.saturating_add(1),
             failed_at: None,

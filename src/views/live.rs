@@ -37,19 +37,29 @@ pub fn commit(live: &Live) -> String {
     )
 }
 
-/// How far HEAD is ahead, and whether something else may be live.
+/// How far HEAD is ahead, whether something else may be live, and what waits for whom.
 pub fn remark(live: &Live) -> String {
     let behind = match live.behind {
         None if live.commit.is_some() => Some("how far behind HEAD is unknown".into()),
         None => None,
-        Some(0) => Some("has all of HEAD".into()),
+        Some(0) => Some("up to date".into()),
         Some(commits) => Some(format!("{} behind HEAD", count(commits, "commit"))),
     };
     let failed = live.later_failure.then(|| match live.at {
         Some(_) => "a later attempt failed, and may have changed it".into(),
         None => "an attempt failed, and may have left something".into(),
     });
-    Vec::from_iter(behind.into_iter().chain(failed)).join("; ")
+    let dirty = live
+        .dirty
+        .then(|| "dirty: deployed with uncommitted changes".into());
+    let held = live.rolled_back.as_deref().map(|bad| {
+        format!(
+            "{} was rolled back, and automatic runs wait for a person to deploy a fix",
+            short(bad)
+        )
+    });
+    let running = live.running.then(|| "a deploy is running".into());
+    Vec::from_iter([behind, dirty, held, failed, running].into_iter().flatten()).join("; ")
 }
 
 /// A row for each target, and below them the fetches that would fill in what is unknown.
@@ -60,15 +70,17 @@ pub fn render(all: &[Live], now: Instant) -> Text {
             commit(live).into(),
             Cell::maybe(live.at.map(|at| now - at)),
             Cell::maybe(live.previous.as_deref().map(short)),
-            Cell::from(remark(live)).tone(if live.later_failure {
-                Tone::Warn
-            } else {
-                Tone::Plain
-            }),
+            Cell::from(remark(live)).tone(
+                if live.later_failure || live.dirty || live.rolled_back.is_some() {
+                    Tone::Warn
+                } else {
+                    Tone::Plain
+                },
+            ),
         ]
     };
     table(
-        ["LIVE ON", "COMMIT", "FOR", "PREVIOUS", ""],
+        ["LIVE ON", "COMMIT", "FOR", "PREVIOUS", "STATE"],
         all.iter().map(row),
     )
     .then(hints(all.iter().map(|live| &live.unknown)))

@@ -238,6 +238,29 @@ pub fn queue(rows: i64, behind: i64) -> PathBuf {
     })
 }
 
+/// The [`history`] with 20 channels, each of which has `keys` and a folder that has not changed since its deploy.
+pub fn monorepo(name: &str, keys: &str) -> PathBuf {
+    let source = history();
+    repository(name, |dir| {
+        let channel =
+            |n| format!("[channel.c{n}]\ncommand = ['true']\npaths = ['apps/{n}/']\n{keys}\n");
+        run(dir, &format!("git pull -q {} main", source.display()));
+        fs::write(
+            dir.join("kittyclaw.toml"),
+            String::from_iter((0..20).map(channel)),
+        )
+        .unwrap();
+        run(
+            dir,
+            "for n in $(seq 0 19); do mkdir -p apps/$n; echo $n >apps/$n/file; done; git add -A && git commit -qm Apps",
+        );
+        run(
+            dir,
+            "$KITTYCLAW -q run --if-changed && echo >other && git add -A && git commit -qm Other",
+        );
+    })
+}
+
 /// 100,000 commits, of which every fifth sends one of the queue's 40 rows and adds another.
 pub fn history() -> PathBuf {
     repository("history", |dir| {

@@ -324,6 +324,13 @@ const CASES: &[Case] = &[
     Case { name: "A fresh runner's `run` after 100,000 syncs with a remote", peer: "`git fetch` of the whole ref", goal: 0.35, runs: 5, sides: || fresh_run(100_000) },
     Case { name: "A fresh runner's `run` after 420,000 syncs with a remote", peer: "the same", goal: 0.35, runs: 3, sides: || fresh_run(420_000) },
     Case { name: "`run` 64 times through one remote, from 16 clones at once", peer: "from one clone", goal: 3.0, runs: 3, sides: || [16, 1].map(racing) },
+    Case { name: "`run --if-changed` with nothing to do, 100,000 commits and 20 channels", peer: "a shell loop of `git diff --quiet`", goal: 2.0, runs: 31, sides: || {
+        let dir = inputs::monorepo("monorepo", "max_age = '9d'");
+        [ours(&dir, "run -q --if-changed"), script(&dir, "for n in $(seq 0 19); do git diff --quiet HEAD~ HEAD -- apps/$n/; done")]
+    } },
+    Case { name: "`watchdog check` there with `max_behind`, and nothing behind", peer: "a check without it", goal: 3.0, runs: 51, sides: || {
+        [("monorepo-behind", "max_behind = '2h'"), ("monorepo", "max_age = '9d'")].map(|(name, keys)| ours(&inputs::monorepo(name, keys), "watchdog check"))
+    } },
     Case { name: "`watchdog check --fleet`, 100 repositories", peer: "a shell loop of checks", goal: 0.5, runs: 11, sides: || {
         let dir = inputs::fleet();
         [ours(&dir, "watchdog check --fleet ."), script(&dir, "for dir in *; do $KITTYCLAW -C $dir watchdog check; done")]

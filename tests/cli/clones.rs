@@ -139,6 +139,10 @@ fn what_lifts_a_guard_acts_only_on_what_its_writer_had_seen() {
     server.ok("watchdog resume daily");
 
     busy(&["retry reset"]);
+    offline(&laptop, || drop(laptop.ok("retry stop")));
+    server.run("run --if-due").exits(75).says("stopped");
+
+    busy(&["retry reset"]);
     offline(&laptop, || {
         drop(laptop.run("run --offline -- sh -c 'kill -9 $PPID'"))
     });
@@ -218,4 +222,31 @@ fn a_copy_that_is_made_during_a_run_is_another_clone() {
         .ok("run -- sh -c 'cp -a . ../copy; kittyclaw -C ../copy run -- touch ../ran; true'")
         .says("another clone is running");
     assert!(!hub.has("../ran"));
+}
+
+#[test]
+fn a_withdrawn_rerun_leaves_the_unknown_run_that_it_followed() {
+    let repo = Repo::configured("[channel.site]\nretry.rerun_unknown = true");
+    let start = |attempt: u32| json!({ "kind": "receipt", "channel": "site", "run": "x", "status": "started", "attempt": attempt, "claim": attempt.to_string() });
+    repo.forge([start(1), start(2)]);
+    repo.forge([json!({ "kind": "withdrawn", "claims": [repo.records()[1]["id"]] })]);
+    repo.run("watchdog check").exits(1).says("has not finished");
+    assert_eq!(repo.json("live")[0]["laterFailure"], true);
+}
+
+#[test]
+fn a_transport_that_fails_or_hangs_at_its_end_is_given_up() {
+    for ending in ["exit 1", "exec sleep 300"] {
+        let clone = hub("sync_timeout = '2s'").clone_to("clone", "");
+        clone.script(
+            "../serve",
+            &format!("echo >>\"$HOME/dialled\"; git upload-pack \"$@\"; {ending}"),
+        );
+        clone.git(&format!(
+            "config remote.origin.uploadpack {}/../serve",
+            clone.dir.display()
+        ));
+        clone.run("run").exits(3);
+        assert!(clone.read("../dialled").len() <= 2);
+    }
 }

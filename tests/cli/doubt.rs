@@ -235,7 +235,7 @@ fn a_result_takes_its_commit_and_time_from_the_work() {
     repo.ok("run -- ./pinned").never_says("changed");
     assert_eq!(repo.json("live")[0]["commit"], began);
     repo.ok("run -- git commit -q --allow-empty -m Moved")
-        .says("the commit changed during the run");
+        .says("the command moved to");
     let pulled = repo.json("run -- git commit -q --allow-empty -m Pulled");
     let deployed = repo.git("rev-parse HEAD");
     assert_eq!(pulled["commit"], deployed);

@@ -83,6 +83,8 @@ fn a_missing_commit_is_unknown_and_never_a_wrong_count() {
         .into_iter()
         .for_each(|n| drop(full.ok(&format!("receipt write --commit {}", commits[n]))));
     let shallow = hub.clone_to("shallow", "--depth 1");
+    shallow.ok("journal sync");
+    shallow.write("kittyclaw.toml", "");
     assert_eq!(shallow.ok("live --json").json()[0]["behind"], Value::Null);
     for command in ["live", "changes", "stats"] {
         shallow
@@ -138,13 +140,18 @@ fn the_answers_agree_with_git_on_histories_with_merges_and_rollbacks() {
             )
         };
         let (live, found) = (&deploys[7].0, &repo.json("live")[0]);
-        let previous = deploys
-            .iter()
-            .map(|(commit, _)| commit)
-            .rfind(|commit| *commit != live);
+        // A deploy of an ancestor makes the commit that it replaces bad.
+        let bad = deploys
+            .array_windows()
+            .filter(|[(old, _), (new, _)]| old != new && listed(old.clone()).contains(new));
+        assert!(
+            bad.into_iter()
+                .all(|[(bad, _), _]| found["previous"] != **bad),
+            "seed {seed}"
+        );
         assert_has(
             found,
-            json!({ "commit": live, "previous": previous, "behind": listed(format!("{live}..HEAD")).len() }),
+            json!({ "commit": live, "behind": listed(format!("{live}..HEAD")).len() }),
         );
 
         for [(from, a), (to, b)] in deploys.array_windows() {

@@ -11,7 +11,7 @@ fn a_receipt_is_one_canonical_line_that_hashes_to_its_id() {
         .stdout;
     assert_eq!(printed, repo.read(JOURNAL));
     let rest = format!(
-        r#""actor":"test","at":"2026-08-30T12:00:00.000Z","branch":"main","channel":"deploy","commit":"{}","host":"{}","kind":"receipt","meta":{{"😀":"a","ﬁ":"\u0001\"é"}},"prev":null,"run":"r-17","seq":1,"status":"success","v":1,"worktree":"{}"}}"#,
+        r#""actor":"test","at":"2026-08-30T12:00:00.000Z","branch":"main","channel":"deploy","commit":"{}","committedAt":"2026-08-30T12:00:00.000Z","host":"{}","kind":"receipt","meta":{{"😀":"a","ﬁ":"\u0001\"é"}},"prev":null,"run":"r-17","seq":1,"status":"success","v":1,"worktree":"{}"}}"#,
         repo.git("rev-parse HEAD"),
         repo.sh("uname -n").stdout.trim(),
         repo.dir.display(),

@@ -73,8 +73,13 @@ fn detail(receipt: &Receipt) -> String {
         .message
         .as_ref()
         .map(|message| excerpt(message, 60));
+    let rollback = receipt.work.rollback.map(|_| "rollback".into());
+    let overrides = (!receipt.work.overrides.is_empty())
+        .then(|| format!("override {}", join(&receipt.work.overrides, ",")));
     join(
         [
+            rollback,
+            overrides,
             targets,
             attempt,
             receipt.observed.cause.map(|cause| cause.to_string()),
@@ -107,7 +112,8 @@ impl ListArgs {
         } else if ui.quiet {
             lookup::list(workspace, &filter, |_| Ok(ControlFlow::Break(())))?;
         } else {
-            let mut table = Table::new(["ID", "AT (UTC)", "CHANNEL", "STATUS", "BY", "RUN"]);
+            let mut table =
+                Table::new(["ID", "AT (UTC)", "CHANNEL", "STATUS", "COMMIT", "BY", "RUN"]);
             lookup::list(workspace, &filter, |listed| {
                 row(&listed).map_or(Ok(ControlFlow::Continue(())), |row| table.push(row))
             })?;
@@ -120,7 +126,7 @@ impl ListArgs {
     }
 }
 
-fn row(Listed { stored, voided }: &Listed) -> Option<[Cell; 6]> {
+fn row(Listed { stored, voided }: &Listed) -> Option<[Cell; 7]> {
     let receipt = stored.record.receipt()?;
     let status = if *voided {
         "voided".into()
@@ -133,6 +139,13 @@ fn row(Listed { stored, voided }: &Listed) -> Option<[Cell; 6]> {
         utc(stored.record.at).into(),
         channel.into(),
         status,
+        Cell::maybe(
+            receipt
+                .origin
+                .commit
+                .as_deref()
+                .map(crate::views::live::short),
+        ),
         actor(stored),
         format!("{run}  {}", detail(receipt)).into(),
     ])
@@ -210,6 +223,25 @@ fn facts(
                 .map(|author| author.to_string()),
         ),
         ("commit", receipt.origin.commit),
+        (
+            "dirty",
+            receipt
+                .origin
+                .dirty
+                .then(|| "tracked files differed from the commit".into()),
+        ),
+        (
+            "rollback",
+            receipt.work.rollback.map(|rollback| rollback.to_string()),
+        ),
+        (
+            "undoes",
+            Some(receipt.work.undoes.join(" ")).filter(|it| !it.is_empty()),
+        ),
+        (
+            "override",
+            Some(join(&receipt.work.overrides, " ")).filter(|it| !it.is_empty()),
+        ),
         ("branch", receipt.origin.branch),
         ("worktree", receipt.origin.worktree),
         (

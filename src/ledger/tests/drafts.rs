@@ -46,6 +46,16 @@ pub fn random_draft(
             })),
             subject: subject.clone(),
             version,
+            rollback: rng
+                .choice([
+                    None,
+                    None,
+                    None,
+                    Some(Rollback::Previous),
+                    Some(Rollback::Auto),
+                ])
+                .unwrap(),
+            undoes: Vec::from_iter(rng.bool().then(|| rng.u8(..4).to_string())),
             ..Work::default()
         },
         observed: Observed {
@@ -60,6 +70,7 @@ pub fn random_draft(
         },
         origin: Origin {
             claim: rng.bool().then(|| claim.clone()),
+            commit: Some(rng.u8(..4).to_string()),
             ..Origin::default()
         },
         ..Receipt::default()
@@ -99,6 +110,7 @@ pub fn random_draft(
                 targets: Vec::from_iter(rng.bool().then(|| "t0".into())),
                 event,
                 seen: rng.bool().then(|| SeenAttempts {
+                    stops: rng.u64(..3),
                     starts: rng.u64(..9),
                     open: vec![id],
                 }),

@@ -129,9 +129,10 @@ impl Patient<'_> {
             .keys()
             .chain(deployed.map(|(name, _)| name))
             .collect();
-        let unwatched = names
-            .into_iter()
-            .filter(|name| !watched.contains(name) || config.channel(name).cadence.is_none());
+        let unwatched = names.into_iter().filter(|name| {
+            let channel = config.channel(name);
+            !watched.contains(name) || channel.cadence.is_none() && channel.max_behind.is_none()
+        });
         let finding = |name| {
             let message = format!(
                 "nothing says when {name} is due, so the watchdog will not notice if it stops"
@@ -140,7 +141,9 @@ impl Patient<'_> {
                 "channel",
                 Health::Warn,
                 message,
-                format!("give [channel.{name}] a `schedule` or `max_age` in {FILE_NAME}"),
+                format!(
+                    "give [channel.{name}] a `schedule`, `max_age` or `max_behind` in {FILE_NAME}"
+                ),
             )
         };
         unwatched.map(finding).collect()

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::{chosen, of_channels};
+use super::deploying;
 use crate::error::{Error, Result};
-use crate::git::{Gap, ObjectId, Repo};
+use crate::git::{Ancestry, Gap, ObjectId};
 use crate::ledger::Snapshot;
 use crate::model::ChannelName;
 use crate::ops::Workspace;
@@ -58,27 +58,32 @@ pub fn changes(workspace: &Workspace, request: &ChangesRequest) -> Result<Vec<Di
         .as_ref()
         .or(from.as_ref().or(to.as_ref()).map(|(channel, _)| channel));
     let to = match &to {
-        Some((_, commit)) => repo.recorded(commit),
-        None => Ok(repo.resolve("HEAD")?),
+        Some((_, commit)) => commit.clone(),
+        None => repo.resolve("HEAD")?.to_string(),
     };
     let mut all = Vec::new();
-    for name in chosen(config, snapshot.state()?, only)? {
-        let mut live = of_channels(
-            workspace,
-            config,
-            snapshot.state()?,
-            std::slice::from_ref(&name),
-        )?;
-        live.retain(|live| request.target.is_none() || live.target == request.target);
+    for name in deploying(config, snapshot.state()?, only)? {
+        let channel = config.channel(&name);
+        let mut live = snapshot
+            .state()?
+            .channel(&name)
+            .deployments
+            .each(&channel.targets);
+        live.retain(|(target, _)| request.target.is_none() || *target == request.target.as_deref());
         let starts = match &from {
             Some((_, commit)) => Some(vec![commit.clone()]),
             None if live.is_empty() => {
                 return Err(Error::new(format!("{name} has no such target")));
             }
-            None => live.into_iter().map(|live| live.commit).collect(),
+            None => live
+                .into_iter()
+                .map(|(_, deployed)| deployed.commit().map(String::from))
+                .collect(),
         };
         let found = match starts {
-            Some(starts) => between(repo, &starts, to.clone())?.map_err(|gap| gap.to_string()),
+            Some(starts) => {
+                between(workspace, &starts, &to, &channel.paths).map_err(|gap| gap.to_string())
+            }
             None => Err("no success says which commit is live".into()),
         };
         let blank = |change| Difference {
@@ -113,35 +118,29 @@ pub fn changes(workspace: &Workspace, request: &ChangesRequest) -> Result<Vec<Di
 type Changed = (Direction, ObjectId, Instant);
 
 fn between(
-    repo: &Repo,
+    workspace: &Workspace,
     starts: &[String],
-    to: Result<ObjectId, Gap>,
-) -> Result<Result<Vec<Changed>, Gap>> {
+    to: &str,
+    paths: &[String],
+) -> Result<Vec<Changed>, Gap> {
     let (mut changed, mut seen) = (Vec::new(), foldhash::HashSet::default());
     for start in starts {
-        let (start, to) = match repo
-            .recorded(start)
-            .and_then(|start| Ok((start, to.clone()?)))
-        {
-            Ok(ends) => ends,
-            Err(gap) => return Ok(Err(gap)),
-        };
-        for (change, base, tip) in [
-            (Direction::Added, start, to),
-            (Direction::Removed, to, start),
+        for (change, ends) in [
+            (Direction::Added, [start, to]),
+            (Direction::Removed, [to, start]),
         ] {
-            match repo.range(&[base], &[tip])? {
-                Ok(commits) => changed.extend(
-                    commits
-                        .into_iter()
-                        .filter(|commit| seen.insert(commit.id))
-                        .map(|commit| (change, commit.id, commit.time)),
-                ),
-                Err(gap) => return Ok(Err(gap)),
-            }
+            let commits = workspace.commits().answer(&ends, |repo, ids| {
+                repo.changes(ids[0], ids[1], paths, Ancestry::All)
+            })?;
+            changed.extend(
+                commits
+                    .into_iter()
+                    .filter(|commit| seen.insert(commit.id))
+                    .map(|commit| (change, commit.id, commit.time)),
+            );
         }
     }
-    Ok(Ok(changed))
+    Ok(changed)
 }
 
 /// The channel and commit of a run's success, or else of its last receipt.

@@ -10,12 +10,13 @@ use serde::Serialize;
 use super::Workspace;
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::git::{Gap, ObjectId, Repo};
+use crate::git::Ancestry;
 use crate::ledger::Snapshot;
-use crate::model::ChannelName;
-use crate::rules::deploys::Ended;
+use crate::model::{ChannelName, Receipt};
+use crate::rules::RetryState;
+use crate::rules::deploys::{self, Ended};
 use crate::rules::watching::channel_names;
-use crate::state::{SKEW, State};
+use crate::state::{Deployed, PerTarget, SKEW, State};
 use crate::sys::text::join;
 use crate::time::Instant;
 
@@ -30,9 +31,15 @@ pub struct Live {
     /// Since when that commit has been live; `None` if nothing has ever succeeded.
     pub at: Option<Instant>,
     pub last_success_at: Option<Instant>,
-    /// The different commit before it.
+    /// Whether it was deployed from a worktree whose tracked files differed from it.
+    pub dirty: bool,
+    /// The last good commit before it.
     pub previous: Option<String>,
-    /// How many commits HEAD has that it lacks; `None` if that is unknown.
+    /// The commit that was rolled back, until a fix has been deployed.
+    pub rolled_back: Option<String>,
+    /// Whether a run is going now.
+    pub running: bool,
+    /// How many changes HEAD has that it lacks; `None` if that is unknown.
     pub behind: Option<usize>,
     /// Whether a later attempt failed or left no result, and so may have changed things.
     pub later_failure: bool,
@@ -48,6 +55,8 @@ pub struct Live {
 pub struct Shipped {
     /// `None` is unknown.
     pub contains: Option<bool>,
+    /// Whether the live commit has it, and a revert of it too.
+    pub reverted: bool,
     /// The first success that had it, even if it has been rolled back since.
     pub first_live_at: Option<Instant>,
 }
@@ -63,15 +72,15 @@ pub fn live(
     let mut all = of_channels(
         workspace,
         config,
-        snapshot.state()?,
-        &chosen(config, snapshot.state()?, only)?,
+        &snapshot,
+        &deploying(config, snapshot.state()?, only)?,
     )?;
     if let Some(commit) = asked
-        .map(|revision| workspace.repo.resolve(revision))
+        .map(|revision| workspace.commits().resolve(revision))
         .transpose()?
     {
         let _shown = workspace.busy("looking for the commit");
-        shipped::look_for(commit, &mut all, &workspace.repo, &snapshot)?;
+        shipped::look_for(commit, &mut all, workspace, &snapshot)?;
     }
     Ok(all)
 }
@@ -92,62 +101,137 @@ fn chosen(config: &Config, state: &State, only: Option<&ChannelName>) -> Result<
     }
 }
 
+/// As [`chosen`], without the jobs, which ship no commit.
+fn deploying(
+    config: &Config,
+    state: &State,
+    only: Option<&ChannelName>,
+) -> Result<Vec<ChannelName>> {
+    let mut names = chosen(config, state, only)?;
+    names.retain(|name| !config.channel(name).is_job());
+    match only.filter(|_| names.is_empty()) {
+        Some(job) => Err(Error::new(format!(
+            "{job} is a job, so no commit is live on it"
+        ))),
+        None => Ok(names),
+    }
+}
+
 /// A row for each target of these channels: the configured ones, or else those that receipts name.
 pub(super) fn of_channels(
     workspace: &Workspace,
     config: &Config,
-    state: &State,
+    snapshot: &Snapshot,
     names: &[ChannelName],
 ) -> Result<Vec<Live>> {
-    let (repo, mut counts, mut all) = (&workspace.repo, HashMap::default(), Vec::new());
-    let head = repo.head()?;
+    let (head, mut counts, mut all) = (
+        workspace.repo.head()?.map(|id| id.to_string()),
+        HashMap::default(),
+        Vec::new(),
+    );
     for name in names {
-        let (channel, mut targets) = (state.channel(name), config.channel(name).targets);
-        if targets.is_empty() {
-            targets.extend(channel.deployments.targets().cloned());
-        }
-        let is_unsettled = channel.unfinished.is_some() && !super::retry::is_held(workspace, name);
-        for target in targets
-            .iter()
-            .map(|target| Some(target.as_str()))
-            .chain(targets.is_empty().then_some(None))
-        {
-            let deployed = channel.deployments.of(target);
-            let commit = deployed.current().and_then(|spell| spell.commit.as_deref());
-            let behind = match commit.zip(head) {
-                Some((commit, head)) if !counts.contains_key(commit) => {
-                    let missing = range(repo, commit, head)?.map(|commits| commits.len());
-                    Some(counts.entry(commit).or_insert(missing).clone())
-                }
-                _ => commit.and_then(|commit| counts.get(commit).cloned()),
-            };
+        let (state, channel) = (snapshot.state()?.channel(name), config.channel(name));
+        let open = state
+            .unfinished
+            .as_ref()
+            .and_then(|run| state.open_runs.get(run));
+        // Nothing but its timeout tells whether a script that wrote its own start is still at work.
+        let is_alive = open.is_some_and(|run| match run.attempt {
+            Some(_) => super::retry::standings(workspace, snapshot, name, &channel)
+                .iter()
+                .any(|it| it.state == RetryState::Running),
+            None => snapshot.now <= run.at + channel.timeout,
+        });
+        for (target, deployed) in state.deployments.each(&channel.targets) {
+            let behind = deployed
+                .commit()
+                .zip(head.as_deref())
+                .map(|(commit, head)| {
+                    let count = || {
+                        workspace.commits().answer(&[commit, head], |repo, ids| {
+                            Ok(repo
+                                .changes(ids[0], ids[1], &channel.paths, Ancestry::All)?
+                                .len())
+                        })
+                    };
+                    counts
+                        .entry((commit.to_owned(), channel.paths.clone()))
+                        .or_insert_with(count)
+                        .clone()
+                });
+            let is_open = open.is_some_and(|run| {
+                run.targets.is_empty()
+                    || target.is_none_or(|target| run.targets.iter().any(|it| it == target))
+            });
             all.push(Live {
-                channel: name.clone(),
-                target: target.map(String::from),
-                commit: commit.map(String::from),
-                at: deployed.current().map(|spell| spell.first),
-                last_success_at: deployed.current().map(|spell| spell.last),
-                previous: deployed.previous().map(String::from),
                 behind: behind.clone().and_then(Result::ok),
-                later_failure: deployed.failed_at.is_some() || is_unsettled,
                 unknown: behind.and_then(Result::err).map(|gap| gap.to_string()),
-                shipped: None,
+                running: is_open && is_alive,
+                later_failure: deployed.failure.is_some() || is_open && !is_alive,
+                ..Live::of(name, target, deployed)
             });
         }
     }
     Ok(all)
 }
 
-/// The commits that `tip` has and the deployed commit lacks.
-fn range(
-    repo: &Repo,
-    deployed: &str,
-    tip: ObjectId,
-) -> Result<Result<Vec<crate::git::RangeCommit>, Gap>> {
-    repo.recorded(deployed).map_or_else(
-        |gap| Ok(Err(gap)),
-        |deployed| repo.range(&[deployed], &[tip]),
-    )
+impl Live {
+    /// What the journal alone says of a target.
+    fn of(channel: &ChannelName, target: Option<&str>, deployed: &Deployed) -> Self {
+        Self {
+            channel: channel.clone(),
+            target: target.map(String::from),
+            commit: deployed.commit().map(String::from),
+            at: deployed.current().map(|period| period.first),
+            last_success_at: deployed.current().map(|period| period.last),
+            dirty: deployed.current().is_some_and(|period| period.dirty),
+            previous: deployed.previous().map(String::from),
+            rolled_back: deployed.hold.as_ref().map(|hold| hold.bad.clone()),
+            running: false,
+            behind: None,
+            later_failure: deployed.failure.is_some(),
+            unknown: None,
+            shipped: None,
+        }
+    }
+}
+
+/// What a channel deployed in `period`, read from the journal, with nothing forgotten.
+pub(super) fn replay(
+    snapshot: &Snapshot,
+    name: &ChannelName,
+    period: std::ops::RangeInclusive<Instant>,
+) -> Result<PerTarget<Deployed>> {
+    let mut results = Vec::new();
+    snapshot.receipts(name, *period.start(), |record, receipt| {
+        let counts = receipt.status.is_terminal()
+            && receipt.origin.within.is_none()
+            && !snapshot.is_voided(record.id);
+        if counts && period.contains(&record.at) && record.at <= snapshot.now + SKEW {
+            let Receipt {
+                status,
+                work,
+                origin,
+                ..
+            } = receipt.clone();
+            results.push((
+                record.key(),
+                record.at,
+                Receipt {
+                    status,
+                    work,
+                    origin,
+                    ..Receipt::default()
+                },
+            ));
+        }
+    })?;
+    results.sort_by_key(|(key, ..)| *key);
+    let mut deployments = PerTarget::default();
+    for (_, at, receipt) in results {
+        deployments.add(&receipt.target_names(), Some(at), &receipt, usize::MAX);
+    }
+    Ok(deployments)
 }
 
 /// Each channel's successes and failures since `since`, oldest first.
@@ -168,7 +252,9 @@ pub(super) fn results(
             ends[number].extend(Ended::of(receipt, record.at).filter(|_| !is_repeat));
         }
     })?;
-    ends.iter_mut()
-        .for_each(|ends| ends.sort_by_key(|end: &Ended| end.at));
+    for ends in &mut ends {
+        ends.sort_by_key(|end: &Ended| end.at);
+        deploys::mark_undone(ends);
+    }
     Ok(ends)
 }

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
-use super::{Live, Shipped, range};
+use super::{Live, Shipped};
 use crate::error::Result;
-use crate::git::{ObjectId, Repo};
+use crate::git::ObjectId;
 use crate::ledger::Snapshot;
+use crate::ops::Workspace;
 use crate::rules::deploys::Ended;
 use crate::state::SKEW;
 use crate::time::Instant;
@@ -20,7 +21,7 @@ type Successes = HashMap<(usize, Option<String>), Vec<(Instant, String)>>;
 pub(super) fn look_for(
     wanted: ObjectId,
     rows: &mut [Live],
-    repo: &Repo,
+    workspace: &Workspace,
     snapshot: &Snapshot,
 ) -> Result<()> {
     let names = BTreeSet::from_iter(rows.iter().map(|row| row.channel.clone()));
@@ -51,12 +52,38 @@ pub(super) fn look_for(
         }
     })?;
 
+    let (repo, commits, asked) = (&workspace.repo, workspace.commits(), wanted.to_string());
+    let presence =
+        |live: &str| commits.answer(&[&asked, live], |repo, ids| repo.presence(ids[0], ids[1]));
+    let live = BTreeSet::from_iter(rows.iter().filter_map(|row| row.commit.clone()));
+    let answers: HashMap<_, _> = live.iter().map(|live| (live, presence(live))).collect();
+    let carriers = BTreeSet::from_iter(
+        answers
+            .values()
+            .flatten()
+            .flat_map(|presence| &presence.carriers)
+            .chain([&wanted]),
+    );
+
     let deployed = BTreeSet::from_iter(successes.values().flatten().map(|(_, commit)| commit));
     let ids: HashMap<_, _> = deployed
         .into_iter()
         .map(|commit| (commit, repo.recorded(commit)))
         .collect();
-    let holders = repo.descendants(wanted, &Vec::from_iter(ids.values().flatten().copied()))?;
+    let tips = Vec::from_iter(ids.values().flatten().copied());
+    let whole = if repo.is_shallow() {
+        repo.past_boundary(&[&tips[..], &[wanted]].concat())?
+    } else {
+        repo.clone()
+    };
+    let mut holders = foldhash::HashSet::default();
+    for carrier in carriers {
+        holders.extend(
+            whole
+                .descendants(*carrier, &tips)
+                .map_err(|gap| gap.to_string())?,
+        );
+    }
     let made = repo.objects().commit(wanted)?.time;
     // A deploy whose commit is missing here may have been the first, unless it came before this one was made.
     let may_hold = |(at, commit): &&(Instant, String)| {
@@ -69,22 +96,14 @@ pub(super) fn look_for(
         .filter_map(|(key, all)| Some((key, all.iter().filter(may_hold).min()?)))
         .collect();
 
-    let mut answers = HashMap::default();
     for row in rows {
-        let contains = match &row.commit {
-            Some(live) => {
-                if !answers.contains_key(live) {
-                    answers.insert(
-                        live.clone(),
-                        range(repo, live, wanted)?.map(|missing| missing.is_empty()),
-                    );
-                }
-                answers[live]
-                    .as_ref()
-                    .inspect_err(|gap| row.unknown = Some(gap.to_string()))
-                    .ok()
-                    .copied()
-            }
+        let presence = row.commit.as_ref().map(|live| answers[live].as_ref());
+        let reverted = presence.is_some_and(|presence| presence.is_ok_and(|it| it.is_reverted));
+        let contains = match presence {
+            Some(presence) => presence
+                .inspect_err(|gap| row.unknown = Some(gap.to_string()))
+                .ok()
+                .map(|it| !it.carriers.is_empty() && !reverted),
             None => row.at.is_none().then_some(false),
         };
         let number = channels.partition_point(|(name, _)| **name < row.channel);
@@ -96,6 +115,7 @@ pub(super) fn look_for(
         row.unknown = row.unknown.take().or(gap.map(ToString::to_string));
         row.shipped = Some(Shipped {
             contains,
+            reverted,
             first_live_at: first.filter(|_| gap.is_none()).map(|(at, _)| *at),
         });
     }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{chosen, results};
 use crate::error::Result;
-use crate::git::{Gap, Repo};
+use crate::git::{Ancestry, Gap, RangeCommit};
 use crate::model::ChannelName;
 use crate::ops::Workspace;
 use crate::rules::deploys::{self, Ended};
@@ -19,6 +19,7 @@ pub struct ChannelStats {
     pub channel: ChannelName,
     /// The successes.
     pub deploys: usize,
+    /// The failures, and the successes that were rolled back.
     pub failures: usize,
     pub change_failure_rate: Option<f64>,
     #[serde(rename = "medianLeadTimeSeconds", serialize_with = "seconds")]
@@ -53,12 +54,15 @@ pub fn stats(
         let durations: Vec<_> = ends.iter().filter_map(|end| end.duration).collect();
         let (deploys, lead_times) = (
             ends.iter().filter(|end| end.is_success).count(),
-            lead_times(&workspace.repo, earlier, ends)?,
+            match config.channel(&channel) {
+                job if job.is_job() => Ok(Vec::new()),
+                settings => lead_times(workspace, &settings.paths, earlier, ends),
+            },
         );
         Ok(ChannelStats {
             channel,
             deploys,
-            failures: ends.len() - deploys,
+            failures: ends.iter().filter(|end| end.is_failed()).count(),
             change_failure_rate: deploys::failure_rate(ends),
             unknown: lead_times.as_ref().err().map(Gap::to_string),
             lead_time: lead_times.ok().and_then(deploys::median),
@@ -70,8 +74,13 @@ pub fn stats(
     channels.into_iter().zip(results).map(of_channel).collect()
 }
 
-/// The lead times of the commits that `ends` shipped first. A channel's first success has none.
-fn lead_times(repo: &Repo, earlier: &[Ended], ends: &[Ended]) -> Result<Result<Vec<Span>, Gap>> {
+/// The lead times of the changes to `paths` that `ends` shipped first. A channel's first success has none.
+fn lead_times(
+    workspace: &Workspace,
+    paths: &[String],
+    earlier: &[Ended],
+    ends: &[Ended],
+) -> Result<Vec<Span>, Gap> {
     let [mut earlier, mut successes] = [earlier, ends].map(|ends| {
         let mut named = Vec::from_iter(
             ends.iter()
@@ -79,31 +88,48 @@ fn lead_times(repo: &Repo, earlier: &[Ended], ends: &[Ended]) -> Result<Result<V
                 .filter_map(|end| Some((end.at, end.commit.as_deref()?))),
         );
         named.dedup_by_key(|(_, commit)| *commit);
-        Vec::from_iter(
-            named
-                .into_iter()
-                .map(|(at, commit)| repo.recorded(commit).map(|id| (at, id))),
-        )
+        named
     });
     if earlier.is_empty() && !successes.is_empty() {
         earlier.push(successes.remove(0));
     }
     // Of the deploys before the period only the last must be here, so that one lost commit does not
     // spoil the figure for ever.
-    let needed = successes
-        .iter()
-        .chain(earlier.last().filter(|_| !successes.is_empty()));
-    if let Some(gap) = needed.filter_map(|success| success.as_ref().err()).next() {
-        return Ok(Err(gap.clone()));
-    }
-    let successes: Vec<_> = successes.into_iter().flatten().collect();
-    let distinct =
-        |all: &[(Instant, _)]| Vec::from_iter(BTreeSet::from_iter(all.iter().map(|(_, id)| *id)));
-    let commits = repo.range(
-        &distinct(&Vec::from_iter(earlier.into_iter().flatten())),
-        &distinct(&successes),
-    )?;
-    let by_id = |commit: crate::git::RangeCommit| (commit.id, (commit.time, commit.parents));
-    Ok(commits
-        .map(|commits| deploys::lead_times(commits.into_iter().map(by_id).collect(), &successes)))
+    let Some(last) = earlier.last().filter(|_| !successes.is_empty()) else {
+        return Ok(Vec::new());
+    };
+    let needed = Vec::from_iter(successes.iter().chain([last]).map(|(_, commit)| *commit));
+    workspace.commits().answer(&needed, |repo, ids| {
+        let is_walkable = |id: &_| {
+            !workspace.repo.is_shallow() || ids.contains(id) || workspace.repo.is_whole(*id)
+        };
+        let bases = Vec::from_iter(
+            BTreeSet::from_iter(
+                earlier
+                    .iter()
+                    .filter_map(|(_, commit)| repo.recorded(commit).ok()),
+            )
+            .into_iter()
+            .filter(is_walkable),
+        );
+        let tips = Vec::from_iter(BTreeSet::from_iter(ids[..successes.len()].iter().copied()));
+        let commits = repo.range(&bases, &tips)?;
+        let touching = (!paths.is_empty())
+            .then(|| repo.touching(&bases, &tips, paths, Ancestry::All))
+            .transpose()?;
+        let by_id = |commit: RangeCommit| {
+            let counts = touching
+                .as_ref()
+                .is_none_or(|touching| touching.contains(&commit.id));
+            (
+                commit.id,
+                (counts.then_some(commit.authored), commit.parents),
+            )
+        };
+        let shipped = Vec::from_iter(successes.iter().map(|(at, _)| *at).zip(ids.iter().copied()));
+        Ok(deploys::lead_times(
+            commits.into_iter().map(by_id).collect(),
+            &shipped,
+        ))
+    })
 }

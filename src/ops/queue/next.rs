@@ -90,10 +90,11 @@ pub(super) fn admit(
     sending::admit(Obstacles {
         breach: policy.breach.clone(),
         is_forgetful: is_forgetful(workspace, snapshot, policy, &name.channel()),
-        freeze: snapshot
-            .state()?
-            .freezes
-            .holding(&name.channel(), snapshot.now),
+        freeze: snapshot.state()?.freezes.holding(
+            &name.channel(),
+            crate::config::ChannelKind::Deploy,
+            snapshot.now,
+        ),
         lost: lost_records(snapshot),
     })
 }

@@ -32,6 +32,7 @@ pub(super) fn prove(
     // A signal ends the checks, and the deploy is still recorded.
     let (mut supervisor, mut cancellation) = (Supervisor::new()?, None);
     let mut conclusion = Conclusion::new(receipt);
+    conclusion.receipt.notes.message = None;
     conclusion.probed(probe::all(probes, commit, || {
         cancellation = cancellation.take().or_else(|| supervisor.cancellation());
         cancellation.is_some()

@@ -10,9 +10,12 @@ pub mod write;
 use url::Url;
 
 use super::Workspace;
-use crate::config::{Config, ProbeSpec};
-use crate::error::Result;
+use crate::config::{Channel, Config, ProbeSpec};
+use crate::error::{Error, Result};
+use crate::ledger::Snapshot;
 use crate::model::{ChannelName, Receipt, RunId, Target, WorkSubject};
+use crate::rules::releases;
+use crate::time::Instant;
 
 /// What the caller says about a piece of work. `receipt write` and `run` take the same.
 #[derive(Debug, Clone, Default)]
@@ -49,4 +52,28 @@ impl WorkRequest {
         receipt.work.version.clone_from(&self.version);
         Ok(receipt)
     }
+}
+
+/// Notes in a success, dated `at`, which commits it makes bad, and returns the warnings about that. A fact
+/// should not wait for the network, so commits are fetched only if their times leave room for a step back.
+pub(super) fn note_undone(
+    workspace: &Workspace,
+    snapshot: &Snapshot,
+    channel: &Channel,
+    receipt: &mut Receipt,
+    at: Instant,
+) -> Vec<Error> {
+    let state = snapshot.known_state().channel(&receipt.channel);
+    let periods = state
+        .deployments
+        .each(&[])
+        .into_iter()
+        .filter_map(|(_, deployed)| deployed.current());
+    let newest = periods
+        .map(|period| period.committed_at.unwrap_or(period.first))
+        .max();
+    let graph = workspace
+        .commits()
+        .fetching(receipt.origin.committed_at <= newest);
+    releases::note_undone(receipt, at, channel, state, &graph)
 }

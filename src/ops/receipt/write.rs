@@ -6,8 +6,8 @@ use super::{WorkRequest, checks};
 use crate::config::Config;
 use crate::error::Result;
 use crate::ledger::{Consistency, Snapshot, Stored};
-use crate::model::{Body, Receipt, Status};
-use crate::ops::run::Enclosing;
+use crate::model::{Body, Origin, Receipt, Status};
+use crate::ops::run::{Enclosing, deployed_from};
 use crate::ops::{Workspace, Written};
 use crate::policy::Purpose;
 
@@ -59,7 +59,15 @@ pub fn write(workspace: &Workspace, request: &WriteRequest) -> Result<WriteOutco
                 outer.channel.clone(),
                 outer.run.clone(),
                 Some(outer.attempt),
-            )
+            );
+            let is_same_worktree = |start: &&Receipt| {
+                request.commit.is_none() && start.origin.worktree == receipt.origin.worktree
+            };
+            if let Some(start) = outer.start.as_ref().filter(is_same_worktree) {
+                receipt
+                    .origin
+                    .take_checkout(&deployed_from(workspace, start));
+            }
         }
         None => {
             receipt.origin.within = outer
@@ -105,6 +113,7 @@ pub fn write(workspace: &Workspace, request: &WriteRequest) -> Result<WriteOutco
     } else {
         Consistency::Shared
     };
+    let mut warnings = Vec::new();
     let written = workspace.transact(consistency, |transaction, _| {
         let mut proposal = propose(&receipt);
         let is_known = step_of.is_none() && work.run.is_some();
@@ -112,6 +121,11 @@ pub fn write(workspace: &Workspace, request: &WriteRequest) -> Result<WriteOutco
             .then(|| reconcile(transaction, &mut proposal, channel.timeout))
             .transpose()?
             .flatten();
+        if step_of.is_none() && repeated.is_none() {
+            let at = proposal.at.unwrap_or(transaction.now);
+            warnings =
+                super::note_undone(workspace, transaction, &channel, &mut proposal.receipt, at);
+        }
         let kind = if step_of.is_some() {
             Body::Step
         } else {
@@ -127,6 +141,9 @@ pub fn write(workspace: &Workspace, request: &WriteRequest) -> Result<WriteOutco
         })
     })?;
 
+    warnings
+        .into_iter()
+        .for_each(|warning| workspace.warn(warning));
     if let Some(warning) = config.undeclared(&receipt.channel, receipt.target_names()) {
         workspace.warn(format!("{warning}; the watchdog does not wait for it"));
     }
@@ -163,13 +180,24 @@ fn describe(workspace: &Workspace, config: &Config, request: &WriteRequest) -> R
             .map(|(key, value)| (key.clone(), secrets::mask_value_of(key, value)))
             .collect(),
     );
-    if let Some(revision) = &request.commit {
-        let (origin, commit) = (
-            &mut receipt.origin,
-            Some(workspace.repo.resolve(revision)?.to_string()),
-        );
-        origin.branch.take_if(|_| commit != origin.commit);
-        origin.commit = commit;
+    let named = request
+        .commit
+        .as_deref()
+        .map(|revision| workspace.commits().resolve(revision))
+        .transpose()?;
+    match named.filter(|id| Some(id.to_string()) != receipt.origin.commit) {
+        Some(other) => {
+            receipt.origin = Origin {
+                worktree: receipt.origin.worktree,
+                ..workspace.origin_at(Some(other))
+            }
+        }
+        // Today's files say nothing of a deploy in the past.
+        None => {
+            receipt.origin.dirty = request.at.is_none()
+                && !config.channel(&receipt.channel).is_job()
+                && workspace.is_dirty()
+        }
     }
     Ok(receipt)
 }

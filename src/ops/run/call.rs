@@ -1,20 +1,32 @@
-//! One call of `run`: which channels it serves, what follows each attempt, and its exit code.
+//! One call of `run` or `rollback`: which channels it serves, what follows each attempt, and its exit code.
 
 use std::path::PathBuf;
 
-use super::{FollowUp, RunOutcome, RunRequest, Runner, retrying};
+use super::rollback::{self, PlannedRollback};
+use super::{FollowUp, RunOutcome, RunRequest, Runner, Source, retrying};
 use crate::config::{Config, DEFAULT_CHANNEL};
-use crate::error::Result;
-use crate::model::{ChannelName, Status};
+use crate::error::{Error, Result};
+use crate::model::{Cause, ChannelName, Override, Receipt, Rollback, Status};
+use crate::ops::receipt::WorkRequest;
 use crate::ops::{Workspace, program};
 use crate::policy::Purpose;
 use crate::process::conclusion::{REFUSED, UNRECORDED};
 
 const COULD_NOT: u8 = 3;
 
+/// What a call has to report as it goes.
+pub enum Progress<'a> {
+    /// A rollback is about to run.
+    RollingBack(&'a PlannedRollback),
+    /// A run that was asked for has ended.
+    Served(Served),
+    /// The rollback that `auto_rollback` called for has ended.
+    RolledBack(Served),
+}
+
 /// What became of one channel.
 pub struct Served {
-    /// The channel, if the call is for several.
+    /// The channel, if the call makes several runs.
     pub one_of_several: Option<ChannelName>,
     pub outcome: Result<RunOutcome>,
     /// The log of the retry that was left behind, or why none could be.
@@ -22,12 +34,55 @@ pub struct Served {
     pub exit: u8,
 }
 
-/// Runs each channel that the request means, and tells `report` of each as it ends. Returns the exit
-/// code of the first that failed, or else a refusal's.
+impl Served {
+    fn new(one_of_several: Option<ChannelName>, outcome: Result<RunOutcome>) -> Self {
+        let exit = match &outcome {
+            Ok(RunOutcome::NothingToDo(_)) => 0,
+            Ok(RunOutcome::Ran(finished))
+                if finished.recorded.is_err() && finished.receipt.work_is_done() =>
+            {
+                UNRECORDED
+            }
+            Ok(RunOutcome::Ran(finished)) => finished.exit,
+            Err(error) if error.refusal.is_some() => REFUSED,
+            Err(_) => COULD_NOT,
+        };
+        Self {
+            one_of_several,
+            outcome,
+            retry_log: None,
+            exit,
+        }
+    }
+
+    /// The attempt's result, if there was an attempt.
+    fn receipt(&self) -> Option<&Receipt> {
+        match &self.outcome {
+            Ok(RunOutcome::Ran(finished)) => Some(&finished.receipt),
+            Ok(RunOutcome::NothingToDo(_)) | Err(_) => None,
+        }
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.receipt()
+            .is_some_and(|receipt| receipt.status == Status::Cancelled)
+    }
+
+    /// The exit code of a call that had `earlier` before this run: that of the first failure, or else a refusal's.
+    fn exit_after(&self, earlier: u8) -> u8 {
+        if self.exit != 0 && [0, REFUSED].contains(&earlier) {
+            self.exit
+        } else {
+            earlier
+        }
+    }
+}
+
+/// Runs each channel that the request means, and returns the call's exit code.
 pub fn run(
     mut workspace: Workspace,
     request: &RunRequest,
-    mut report: impl FnMut(Served),
+    mut report: impl FnMut(Progress<'_>),
 ) -> Result<u8> {
     // The path is found now, because the deploy may replace the binary.
     let program = program()?;
@@ -36,73 +91,155 @@ pub fn run(
         workspace = workspace.reopen()?;
         workspace.note(&format!("retry of {channel} at {}", workspace.now()));
     }
-    let channels = match several_channels(&*workspace.config(Purpose::Effect)?, request) {
+    let config = workspace.config(Purpose::Effect)?;
+    let channels = match several_channels(&config, request) {
         several if several.is_empty() => vec![None],
         several => several.into_iter().map(Some).collect(),
     };
-    let (mut runner, mut overall) = (Runner::new(&workspace), 0);
+
+    let (mut runner, mut exit) = (Runner::new(&workspace), 0);
     for one_of_several in channels {
         let mut request = request.clone();
         request.work.channel = one_of_several.clone().or(request.work.channel);
-        let outcome = runner.run(&request);
-        let (mut retry_log, mut is_cancelled) = (None, false);
-        if let Ok(RunOutcome::Ran(finished)) = &outcome {
-            is_cancelled = finished.receipt.status == Status::Cancelled;
-            if let Ok((_, FollowUp::Armed { by, .. })) = finished.recorded {
-                retry_log = Some(retrying::detach(
-                    &workspace,
-                    &program,
-                    &request,
-                    &finished.receipt,
-                    by,
-                ));
-            }
-        }
-        let exit = exit_code(&outcome);
-        if exit != 0 && [0, REFUSED].contains(&overall) {
-            overall = exit;
-        }
-        report(Served {
-            one_of_several,
-            outcome,
-            retry_log,
-            exit,
+        let mut served = Served::new(one_of_several, runner.run(&request));
+        let is_unproven = |receipt: &&Receipt| {
+            receipt.status == Status::Failure && receipt.observed.cause == Some(Cause::ProbeFailed)
+        };
+        let unproven = served
+            .receipt()
+            .filter(is_unproven)
+            .filter(|receipt| config.channel(&receipt.channel).auto_rollback);
+        let rollbacks = unproven.map_or(Ok(Vec::new()), |failure| {
+            automatic_rollback(&workspace, &request, failure)
         });
+        if let Ok(RunOutcome::Ran(finished)) = &served.outcome
+            && let Ok((_, FollowUp::Armed { by, .. })) = finished.recorded
+            && !rollbacks
+                .as_ref()
+                .is_ok_and(|rollbacks| !rollbacks.is_empty())
+        {
+            served.retry_log = Some(retrying::detach(
+                &workspace,
+                &program,
+                &request,
+                &finished.receipt,
+                by,
+            ));
+        }
+        let mut is_cancelled = served.is_cancelled();
+        exit = served.exit_after(exit);
+        report(Progress::Served(served));
+
+        for planned in rollbacks
+            .map_err(|error| workspace.warn(error.within("cannot roll back")))
+            .unwrap_or_default()
+        {
+            report(Progress::RollingBack(&planned));
+            let served = Served::new(None, runner.run(&planned.request));
+            is_cancelled |= served.is_cancelled();
+            report(Progress::RolledBack(served));
+        }
         if is_cancelled {
             break;
         }
     }
-    Ok(overall)
+    Ok(exit)
 }
 
-/// The channels that a bare `--if-due` serves where there is no default one: each that has a command
-/// and a time when it is due. There are none if the request is about one channel.
+/// Rolls back what the request is about, and returns the call's exit code.
+pub fn roll_back(
+    workspace: &Workspace,
+    request: &RunRequest,
+    mut report: impl FnMut(Progress<'_>),
+) -> Result<u8> {
+    let (all, mut runner, mut exit) = (
+        rollback::plan(workspace, request)?,
+        Runner::new(workspace),
+        0,
+    );
+    for planned in &all {
+        report(Progress::RollingBack(planned));
+        let served = Served::new(
+            (all.len() > 1).then(|| planned.channel.clone()),
+            runner.run(&planned.request),
+        );
+        let is_cancelled = served.is_cancelled();
+        exit = served.exit_after(exit);
+        report(Progress::Served(served));
+        if is_cancelled {
+            break;
+        }
+    }
+    Ok(exit)
+}
+
+/// The runs that undo the attempt of `request` which ended in `failure`.
+fn automatic_rollback(
+    workspace: &Workspace,
+    request: &RunRequest,
+    failure: &Receipt,
+) -> Result<Vec<PlannedRollback>> {
+    let RunRequest {
+        work,
+        output_on_failure,
+        offline,
+        timeout,
+        command,
+        overrides,
+        ..
+    } = request.clone();
+    let request = RunRequest {
+        work: WorkRequest {
+            channel: Some(failure.channel.clone()),
+            targets: work.targets,
+            probes: work.probes,
+            ..WorkRequest::default()
+        },
+        source: Source::Worktree,
+        rollback: Some(Rollback::Auto),
+        // A run that was let past a freeze may also be undone in it.
+        overrides: overrides
+            .into_iter()
+            .filter(|it| *it == Override::Frozen)
+            .collect(),
+        message: Some(format!("run {} failed its checks", failure.run)),
+        output_on_failure,
+        offline,
+        timeout,
+        command,
+        ..RunRequest::default()
+    };
+    let mut all = rollback::plan(workspace, &request)?;
+    all.retain(|planned| Some(&planned.to) != failure.origin.commit.as_ref());
+    match all.is_empty() {
+        true => Err(Error::new(
+            "the commit that failed its checks was live already",
+        )),
+        false => Ok(all),
+    }
+}
+
+/// The channels that a call with no channel serves, upstream ones first: under `--if-changed` each that has a
+/// command, and under `--if-due`, where there is no default one, each that also has a time when it is due.
+/// There are none if the request is about one channel.
 fn several_channels(config: &Config, request: &RunRequest) -> Vec<ChannelName> {
     let (channels, work) = (&config.channels, &request.work);
     let is_bare = work.channel.is_none()
         && request.command.is_empty()
         && work.targets.is_empty()
         && work.probes.is_empty();
-    let has_default = channels.len() < 2 || channels.contains_key(DEFAULT_CHANNEL);
-    let runnable = channels
-        .iter()
-        .filter(|(_, channel)| channel.cadence.is_some() && !channel.command.is_empty());
-    runnable
-        .filter(|_| request.if_due && is_bare && !has_default)
-        .map(|(name, _)| name.clone())
-        .collect()
-}
-
-fn exit_code(outcome: &Result<RunOutcome>) -> u8 {
-    match outcome {
-        Ok(RunOutcome::NothingToDo(_)) => 0,
-        Ok(RunOutcome::Ran(finished))
-            if finished.recorded.is_err() && finished.receipt.work_is_done() =>
-        {
-            UNRECORDED
-        }
-        Ok(RunOutcome::Ran(finished)) => finished.exit,
-        Err(error) if error.refusal.is_some() => REFUSED,
-        Err(_) => COULD_NOT,
-    }
+    let is_for_all =
+        request.if_changed || request.if_due && !channels.contains_key(DEFAULT_CHANNEL);
+    let runnable = channels.iter().filter(|(_, channel)| {
+        !channel.command.is_empty()
+            && (!request.if_due || channel.cadence.is_some())
+            && !(request.if_changed && channel.is_job())
+    });
+    let mut names = Vec::from_iter(
+        runnable
+            .filter(|_| is_bare && is_for_all && channels.len() > 1)
+            .map(|(name, _)| name.clone()),
+    );
+    names.sort_by_key(|name| config.upstream_of(name).count());
+    names
 }

@@ -5,7 +5,7 @@ use std::process::Command;
 use crate::error::Result;
 use crate::journal::line;
 use crate::ledger::{Consistency, Snapshot};
-use crate::model::{ChannelName, Receipt, RunId};
+use crate::model::{ChannelName, Origin, Receipt, RunId};
 use crate::ops::Workspace;
 use crate::sys;
 
@@ -22,6 +22,47 @@ pub(in crate::ops) struct Enclosing {
     pub channel: ChannelName,
     pub run: RunId,
     pub attempt: u32,
+    /// The receipt that it started with.
+    pub start: Option<Receipt>,
+}
+
+/// What git writes to the reflog when the command of the attempt `start` moves HEAD. It has the form of a
+/// checkout's message, so that `git checkout -` still works in the command.
+fn reflog_mark(start: &Receipt) -> String {
+    let Origin {
+        branch,
+        commit,
+        claim,
+        ..
+    } = &start.origin;
+    let from = branch
+        .as_ref()
+        .or(commit.as_ref())
+        .map_or("HEAD", String::as_str);
+    format!(
+        "checkout: moving from {from} to kittyclaw-{}",
+        claim.as_deref().unwrap_or_default()
+    )
+}
+
+/// What the attempt `start` is deploying from this worktree: the commit that it began with, unless its own
+/// command has moved HEAD. Someone else's commit meanwhile does not count.
+pub(in crate::ops) fn deployed_from(workspace: &Workspace, start: &Receipt) -> Origin {
+    let now = workspace.origin();
+    let moved = (now.commit != start.origin.commit)
+        .then(|| workspace.repo.head_moved_by(&reflog_mark(start)));
+    match moved.flatten() {
+        Some(id) if Some(id.to_string()) == now.commit => Origin {
+            dirty: start.origin.dirty && workspace.is_dirty(),
+            ..now
+        },
+        Some(id) => Origin {
+            worktree: now.worktree,
+            dirty: start.origin.dirty,
+            ..workspace.origin_at(Some(id))
+        },
+        None => start.origin.clone(),
+    }
 }
 
 impl Enclosing {
@@ -35,6 +76,7 @@ impl Enclosing {
         command.env(START, format!("{}{line}", journal_mark(workspace)));
         command.env(CHANNEL, &*start.channel).env(RUN, &*start.run);
         command.env(COMMIT, start.origin.commit.as_deref().unwrap_or_default());
+        command.env("GIT_REFLOG_ACTION", reflog_mark(start));
         command.env(ATTEMPT, start.attempt.unwrap_or(1).to_string());
     }
 
@@ -48,11 +90,12 @@ impl Enclosing {
         let snapshot = workspace.read(Consistency::Local)?;
         let open = snapshot.known_state().channel(&channel).open_runs.get(&run);
         let mut attempt = open.and_then(|open| open.attempt);
+        let start = sys::env_text(START)
+            .and_then(|start| Some(start.strip_prefix(&journal_mark(workspace))?.to_owned()));
         if attempt.is_none() {
-            let start = sys::env_text(START)
-                .and_then(|start| Some(start.strip_prefix(&journal_mark(workspace))?.to_owned()));
             attempt = start
-                .map(|line| expect_start(workspace, &snapshot, &line))
+                .as_ref()
+                .map(|line| expect_start(workspace, &snapshot, line))
                 .transpose()?
                 .flatten();
         }
@@ -60,6 +103,7 @@ impl Enclosing {
             channel,
             run,
             attempt,
+            start: start.and_then(|line| line::decode(line.as_bytes())?.receipt().cloned()),
         }))
     }
 

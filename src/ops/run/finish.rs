@@ -4,6 +4,8 @@ use super::Job;
 use crate::error::Result;
 use crate::ledger::{Stored, Transaction};
 use crate::model::{Body, Receipt, RecordId, Retry, RetryEvent};
+use crate::ops::Workspace;
+use crate::ops::receipt::note_undone;
 use crate::process::conclusion;
 use crate::rules::{self, NextStep};
 use crate::sys::text::count;
@@ -32,16 +34,28 @@ pub enum FollowUp {
 
 /// Adds the result. Then it adds the diagnostic if the cap is reached, or arms a retry if one is wanted.
 pub(in crate::ops) fn record_result(
+    workspace: &Workspace,
     transaction: &mut Transaction,
     job: &Job,
     receipt: &Receipt,
 ) -> Result<(Stored, FollowUp)> {
-    let parts = conclusion::in_parts(receipt).into_iter();
+    let mut receipt = receipt.clone();
+    note_undone(
+        workspace,
+        transaction,
+        &job.channel,
+        &mut receipt,
+        transaction.now,
+    );
+    let parts = conclusion::in_parts(&receipt).into_iter();
     let stored = parts
         .map(|part| transaction.add(Body::Receipt(part)))
         .collect::<Result<Vec<_>>>()?
         .swap_remove(0);
 
+    if receipt.work.rollback.is_some() {
+        return Ok((stored, FollowUp::Nothing));
+    }
     let (state, subject) = (
         transaction.known_state().channel(&receipt.channel),
         receipt.work.subject.as_ref(),

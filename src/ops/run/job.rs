@@ -3,13 +3,13 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use super::RunRequest;
+use super::{RunRequest, Source, source};
 use crate::config::{Channel, Config, FILE_NAME};
 use crate::error::{Error, Result};
-use crate::model::{ClaimId, Receipt, RecordId};
+use crate::model::{ClaimId, Receipt, RecordId, Rollback};
 use crate::ops::Workspace;
 use crate::rules::Checkout;
-use crate::sys::digest;
+use crate::sys::{digest, secrets};
 use crate::time::Span;
 
 /// All that is known of an attempt before the journal is read.
@@ -23,6 +23,9 @@ pub(in crate::ops) struct Job {
     /// Whether the caller chose the run id, so that the journal may hold it.
     pub known_run: bool,
     pub if_due: bool,
+    pub if_changed: bool,
+    /// Whether the command runs in a temporary worktree, at the commit of the receipt.
+    pub has_own_worktree: bool,
     pub arm_retry: bool,
     /// Whether the output is shown only after a failure.
     pub withhold_output: bool,
@@ -54,6 +57,8 @@ impl Job {
             targets,
             known_run,
             if_due: !known_run,
+            if_changed: false,
+            has_own_worktree: false,
             arm_retry: false,
             withhold_output: false,
             armed_by: None,
@@ -62,6 +67,11 @@ impl Job {
             dir,
             root,
         }
+    }
+
+    /// Whether it deploys tracked files that differ from its commit.
+    pub(super) fn is_dirty(&self, workspace: &Workspace) -> bool {
+        !self.has_own_worktree && !self.channel.is_job() && workspace.is_dirty()
     }
 
     pub(super) fn new(
@@ -81,6 +91,11 @@ impl Job {
                     "give [channel.{name}] a `schedule` or `max_age` in {FILE_NAME}"
                 )),
             );
+        }
+        if channel.is_job() && (request.if_changed || !matches!(request.source, Source::Worktree)) {
+            return Err(Error::new(format!(
+                "{name} is a job, so it has no commit to choose or compare"
+            )));
         }
         if request.timeout == Some(Span::ZERO) {
             return Err(Error::new(
@@ -124,25 +139,39 @@ impl Job {
         receipt.work.job = Some(digest::short(
             &serde_json::json!([words, targets]).to_string(),
         ));
-        receipt.origin.claim = Some(ClaimId::fresh()?);
-        let checkout = Checkout {
-            branches: if channel.branches.is_empty() {
+        receipt.work.rollback = request.rollback;
+        receipt.work.overrides.clone_from(&request.overrides);
+        receipt.notes.message = request.message.as_deref().map(secrets::mask_passwords);
+
+        let commit = request.source.commit(workspace, config)?;
+        let changed = match commit {
+            Some(_) => {
+                receipt.origin = workspace.origin_at(commit);
                 Vec::new()
-            } else {
-                repo.branches_here()?
-            },
-            changed: if channel.require_clean {
-                repo.changed_files()?
-            } else {
-                Vec::new()
-            },
+            }
+            None if channel.require_clean => repo.changed_files()?,
+            None => Vec::new(),
         };
+        receipt.origin.claim = Some(ClaimId::fresh()?);
+        // The last good commit was let through once, and its branch may be gone by now.
+        let branches = if request.rollback.is_some_and(|it| it != Rollback::Chosen) {
+            &[][..]
+        } else {
+            &channel.branches
+        };
+        let checkout = Checkout {
+            off_branch: source::off_branch(workspace, branches, &receipt.origin)?,
+            changed,
+        };
+
         Ok(Self {
             channel,
             receipt,
             targets,
             known_run: request.work.run.is_some(),
             if_due: request.if_due,
+            if_changed: request.if_changed,
+            has_own_worktree: commit.is_some(),
             arm_retry: request.retry,
             withhold_output: request.output_on_failure,
             armed_by: request.armed_by,

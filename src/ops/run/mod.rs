@@ -6,21 +6,24 @@ mod finish;
 mod job;
 mod perform;
 mod retrying;
+pub mod rollback;
+mod source;
 pub(super) mod start;
 
 use std::ffi::OsString;
 
-pub use call::{Served, run};
-pub(super) use enclosing::Enclosing;
+pub use call::{Progress, Served, roll_back, run};
+pub(super) use enclosing::{Enclosing, deployed_from};
 pub(super) use finish::record_result;
 pub use finish::{Finished, FollowUp};
 pub(super) use job::Job;
+pub use source::Source;
 
 use super::receipt::WorkRequest;
 use super::{Workspace, retry};
 use crate::error::{Refusal, Result};
 use crate::ledger::{Consistency, Fallback, Stored};
-use crate::model::RecordId;
+use crate::model::{Override, RecordId, Rollback};
 use crate::policy::{self, Purpose};
 use crate::process::child::Supervisor;
 use crate::rules::{Admission, Started};
@@ -36,6 +39,14 @@ pub struct RunRequest {
     pub work: WorkRequest,
     /// Whether to do nothing if the current slot, or `max_age`, has its success.
     pub if_due: bool,
+    /// Whether to do nothing if the channel's paths are the same as in the live commit.
+    pub if_changed: bool,
+    pub source: Source,
+    pub rollback: Option<Rollback>,
+    /// The refusals to pass.
+    pub overrides: Vec<Override>,
+    /// The reason, for the receipt.
+    pub message: Option<String>,
     /// Whether a failure arms a retry.
     pub retry: bool,
     /// Whether the command's output is shown only if the attempt fails.
@@ -100,6 +111,10 @@ impl<'a> Runner<'a> {
             match self.begin(workspace, &job, request, &mut lock) {
                 Ok((Admission::NothingToDo(why), _)) => return Ok(RunOutcome::NothingToDo(why)),
                 Ok((Admission::Start(started), stored)) => {
+                    started
+                        .warnings
+                        .iter()
+                        .for_each(|warning| workspace.warn(warning.clone()));
                     let stored = stored.expect("a start has a record");
                     let lock = lock.expect("an attempt starts only under the channel's lock");
                     return Ok(RunOutcome::Ran(Box::new(self.see_through(
@@ -144,7 +159,8 @@ impl<'a> Runner<'a> {
     ) -> Result<(Admission, Option<Stored>)> {
         let name = &job.receipt.channel;
         let consistency = match () {
-            () if request.if_due || request.armed_by.is_some() => {
+            () if job.channel.is_job() => Consistency::Exclusive(Fallback::Always),
+            () if request.if_due || request.if_changed || request.armed_by.is_some() => {
                 Consistency::Exclusive(Fallback::Stop)
             }
             () if request.offline => Consistency::Exclusive(Fallback::Always),
@@ -160,7 +176,7 @@ impl<'a> Runner<'a> {
             let here =
                 known_here.get_or_insert_with(|| retry::here(workspace, name, lock.is_none()));
             let admission = start::decide(workspace, transaction, policy, job, here)?;
-            if admission.1.is_some() {
+            if admission.1.is_some() && !workspace.commits().is_waiting() {
                 retry::note_own_claim(workspace, &job.receipt);
                 if self.supervisor.is_none() {
                     self.supervisor = Some(Supervisor::new()?);
@@ -185,7 +201,7 @@ impl<'a> Runner<'a> {
         // Without its steps the verdict cannot be given.
         let recorded = steps_read.and_then(|()| {
             workspace.transact(Consistency::Shared, |transaction, _| {
-                record_result(transaction, job, &conclusion.receipt)
+                record_result(workspace, transaction, job, &conclusion.receipt)
             })
         });
         Finished {

@@ -1,12 +1,14 @@
 //! Doing an attempt's work: the dependency check, the command, its steps and the probes.
 
 use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::{Enclosing, Job};
+use super::{Enclosing, Job, deployed_from};
 use crate::config::{Deps, PackageManager};
 use crate::error::Result;
+use crate::git::{Gap, TemporaryWorktree};
+use crate::journal::Cache;
 use crate::ledger::{Consistency, Stored};
 use crate::model::{Body, Receipt, Status};
 use crate::ops::Workspace;
@@ -35,6 +37,8 @@ struct Performance<'a> {
     line: &'a str,
     supervisor: &'a mut Supervisor,
     lock: &'a Lock,
+    /// The temporary worktree, if the job has one.
+    worktree: Option<TemporaryWorktree<'a>>,
     recorder: Option<Recorder>,
     deadline: Instant,
     conclusion: Conclusion,
@@ -58,9 +62,11 @@ pub(super) fn perform(
         lock,
         recorder: record_output(workspace, job, started, stored.record.seq),
         line: &stored.line,
+        worktree: None,
         deadline: began + Duration::from(job.channel.timeout),
         conclusion: Conclusion::new(&started.receipt),
     };
+    performance.check_out();
     let steps_read = match &started.earlier_work {
         Some(work) => {
             workspace
@@ -76,8 +82,10 @@ pub(super) fn perform(
         performance.deadline = began + Duration::from(job.channel.time_limit());
         cancellation = performance.check();
     }
+    performance.worktree = None;
     let Performance {
         mut conclusion,
+        supervisor,
         recorder,
         ..
     } = performance;
@@ -144,13 +152,54 @@ fn record_output(
 }
 
 impl Performance<'_> {
+    /// Removes the temporary worktree that a killed run has left, and makes one if the job needs it.
+    fn check_out(&mut self) {
+        let (repo, root) = (
+            &self.workspace.repo,
+            self.workspace
+                .journal
+                .beside(&Cache::worktree(&self.start.channel)),
+        );
+        TemporaryWorktree::remove(repo, &root);
+        if let Some(commit) = self
+            .start
+            .origin
+            .commit
+            .as_ref()
+            .filter(|_| self.job.has_own_worktree)
+        {
+            match TemporaryWorktree::create(repo, root, commit) {
+                Ok(worktree) => self.worktree = Some(worktree),
+                Err(error) => self.conclusion.not_started(format!(
+                    "cannot check out {commit:.10}: {}",
+                    Gap::from(error)
+                )),
+            }
+        }
+    }
+
+    /// The folder that `dir`, in the ordinary worktree, stands for in the one that is deployed.
+    fn place(&self, dir: &Path) -> PathBuf {
+        match &self.worktree {
+            Some(worktree) => worktree
+                .root
+                .join(dir.strip_prefix(&self.job.root).unwrap_or(Path::new(""))),
+            None => dir.into(),
+        }
+    }
+
     fn work(&mut self) -> Result<()> {
         let job = self.job;
-        if let Some(deps) = &job.channel.deps {
+        if let Some(deps) = job
+            .channel
+            .deps
+            .as_ref()
+            .filter(|_| self.conclusion.is_success())
+        {
             self.preflight(deps);
         }
         if self.conclusion.is_success() {
-            let ending = self.spawn(&job.command, &job.dir);
+            let ending = self.spawn(&job.command, &self.place(&job.dir));
             self.conclusion.ended(ending, &job.channel);
         }
 
@@ -181,24 +230,23 @@ impl Performance<'_> {
         let steps: Vec<_> = steps.collect();
         self.conclusion.gather(&steps, &job.targets);
 
-        // The command may have pulled, so what was deployed is what it last said, or else HEAD now.
+        // The command may have pulled, so what was deployed is what it last said, or else where it left HEAD.
         let said = steps
             .into_iter()
             .rfind(Receipt::is_success)
             .map(|step| step.origin);
-        let deployed = said.unwrap_or_else(|| self.workspace.origin());
-        if let Some(commit) = deployed
-            .commit
+        let moved = || (!job.has_own_worktree).then(|| deployed_from(self.workspace, start));
+        let deployed = said
+            .or_else(moved)
+            .filter(|deployed| deployed.commit != start.origin.commit);
+        if let Some((deployed, commit)) = deployed
             .as_ref()
-            .filter(|_| deployed.commit != start.origin.commit)
+            .and_then(|it| Some((it, it.commit.as_ref()?)))
         {
             self.workspace.note(&format!(
-                "the commit changed during the run, so its receipt names {commit:.10}"
+                "the command moved to {commit:.10}, so the receipt names that commit"
             ));
-        }
-        let origin = &mut self.conclusion.receipt.origin;
-        if deployed.commit.is_some() {
-            (origin.commit, origin.branch) = (deployed.commit, deployed.branch);
+            self.conclusion.receipt.origin.take_checkout(deployed);
         }
         Ok(())
     }
@@ -220,14 +268,14 @@ impl Performance<'_> {
         if self.conclusion.is_success() && !job.channel.verify.is_empty() {
             let ending = cancellation
                 .take()
-                .unwrap_or_else(|| self.spawn(&job.channel.verify, &job.root));
+                .unwrap_or_else(|| self.spawn(&job.channel.verify, &self.place(&job.root)));
             self.conclusion.verified(ending, &job.channel);
         }
         cancellation
     }
 
     fn preflight(&mut self, deps: &Deps) {
-        let dir = self.job.root.join(&deps.dir);
+        let dir = self.place(&self.job.root).join(&deps.dir);
         match deps.check {
             PackageManager::Npm => self.preflight_npm(deps, &dir),
             PackageManager::Files => self
@@ -255,7 +303,13 @@ impl Performance<'_> {
     }
 
     fn preflight_files(&mut self, deps: &Deps, dir: &Path) -> Result<()> {
-        let stamp = Stamp::new(deps, dir, self.workspace.repo.own_git_dir());
+        let git_dir = self
+            .worktree
+            .as_ref()
+            .map_or(self.workspace.repo.own_git_dir(), |worktree| {
+                &worktree.git_dir
+            });
+        let stamp = Stamp::new(deps, dir, git_dir);
         // They are read first, so that a pull during the restore is not taken for restored.
         let digests = stamp.digests()?;
         let Some(stale) = stamp.staleness(&digests) else {
@@ -308,6 +362,12 @@ impl Performance<'_> {
             self.line,
             &mut command,
         );
+        command
+            .env("KITTYCLAW_ROOT", &self.job.root)
+            .env("KITTYCLAW_TARGETS", self.job.targets.join(" "));
+        if self.worktree.is_some() {
+            TemporaryWorktree::isolate(&mut command);
+        }
         self.recorder
             .iter()
             .for_each(|recorder| recorder.attach(&mut command));

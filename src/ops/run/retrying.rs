@@ -5,13 +5,14 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::RunRequest;
+use super::{RunRequest, Source};
 use crate::error::{Context, Result};
 use crate::journal::Note;
 use crate::ledger::Consistency;
 use crate::model::{ChannelName, Receipt, RecordId, WorkSubject};
 use crate::ops::{Workspace, retry};
 use crate::sys::process;
+use crate::sys::secrets::mask_passwords;
 use crate::time::{Instant, Span};
 
 /// How soon a waiting retry notices that it is not needed, and goes away.
@@ -68,6 +69,20 @@ fn flags(request: &RunRequest, receipt: &Receipt, armed_by: RecordId) -> Vec<Str
         format!("--run={}", receipt.run),
     ];
     flags.extend(request.if_due.then(|| "--if-due".into()));
+    flags.extend(request.if_changed.then(|| "--if-changed".into()));
+    flags.extend(
+        request
+            .message
+            .iter()
+            .map(|message| format!("--message={}", mask_passwords(message))),
+    );
+    // An override is for one run, so it is not passed on.
+    let commit = receipt
+        .origin
+        .commit
+        .iter()
+        .filter(|_| !matches!(request.source, Source::Worktree));
+    flags.extend(commit.map(|commit| format!("--commit={commit}")));
     flags.extend(
         request
             .timeout

@@ -2,11 +2,13 @@
 
 use super::Job;
 use crate::error::Result;
-use crate::ledger::{Stored, Transaction};
-use crate::model::Body;
-use crate::ops::{Workspace, is_forgetful, lost_records, note_sighting};
+use crate::ledger::{Snapshot, Stored, Transaction};
+use crate::model::{Body, ChannelName};
+use crate::ops::{Workspace, is_forgetful, live, lost_records, note_sighting};
 use crate::policy::Effective;
-use crate::rules::{self, Admission, Applicant, Here};
+use crate::rules::{self, Admission, Applicant, Here, Upstream};
+use crate::state::RECENT_PERIODS;
+use crate::time::{Instant, Span};
 
 /// Asks the admission rule about the job, and adds the records that its answer calls for. A start comes with its record.
 pub(in crate::ops) fn decide(
@@ -29,11 +31,19 @@ pub(in crate::ops) fn decide(
             .filter(|receipt| receipt.channel == *name)?;
         Some((receipt, !transaction.is_voided(stored.record.id)))
     });
-    let state = transaction.state()?;
+    let (state, graph) = (transaction.state()?, workspace.commits());
+    let upstream = job
+        .channel
+        .requires
+        .as_ref()
+        .map(|name| upstream(transaction, policy, name, job));
     let applicant = Applicant {
         receipt: &job.receipt,
         targets: &job.targets,
         if_due: job.if_due,
+        if_changed: job.if_changed,
+        graph: &graph,
+        upstream: upstream.transpose()?,
         earlier: job.known_run.then(|| earlier.collect()),
         armed_by: job.armed_by,
         is_offline: transaction.is_offline(),
@@ -44,14 +54,16 @@ pub(in crate::ops) fn decide(
             (job.dir == job.root).then_some(&job.command),
             job.channel.timeout,
         ),
-        freeze: state.freezes.holding(name, now),
+        freeze: state.freezes.holding(name, job.channel.kind, now),
         checkout: &job.checkout,
         lost: lost_records(transaction),
     };
-    let admission = rules::admit(&job.channel, state.channel(name), &applicant, now);
+    let mut admission = rules::admit(&job.channel, state.channel(name), &applicant, now);
     let mut start = None;
-    match &admission {
+    match &mut admission {
         Admission::Start(started) => {
+            // Most calls from cron start nothing, so the files are looked at only now.
+            started.receipt.origin.dirty = job.is_dirty(workspace);
             start = Some(transaction.add(Body::Receipt(started.receipt.clone()))?)
         }
         Admission::NothingToDo(_) => {}
@@ -64,4 +76,40 @@ pub(in crate::ops) fn decide(
         }
     }
     Ok((admission, start))
+}
+
+/// What the channel `name` has deployed. The journal is read only if the state has forgotten part of the
+/// time since the job's commit was made.
+fn upstream<'a>(
+    snapshot: &Snapshot,
+    policy: &'a Effective,
+    name: &'a ChannelName,
+    job: &Job,
+) -> Result<Upstream<'a>> {
+    let targets = policy
+        .rules()
+        .channels
+        .get(name)
+        .map_or(&[][..], |channel| &channel.targets);
+    // A day's allowance is for the clock of whoever made the commit.
+    let made = job
+        .receipt
+        .origin
+        .committed_at
+        .map_or(Instant::default(), |at| at - Span::days(1));
+    let recent = &snapshot.known_state().channel(name).deployments;
+    let has_forgotten = recent
+        .each(targets)
+        .iter()
+        .any(|(_, it)| it.periods().len() == RECENT_PERIODS && it.periods()[0].first > made);
+    let deployments = if has_forgotten {
+        live::replay(snapshot, name, made..=Instant::MAX)?
+    } else {
+        recent.clone()
+    };
+    Ok(Upstream {
+        name,
+        targets,
+        deployments,
+    })
 }

@@ -9,7 +9,8 @@ use crate::config::Config;
 use crate::error::Result;
 use crate::ledger::{Consistency, Fallback, Transaction};
 use crate::model::{
-    Body, ClaimId, NoticeId, Receipt, RecordId, RunId, SendEvent, Status, Target, WorkSubject,
+    Body, ClaimId, NoticeId, Override, Receipt, RecordId, Rollback, RunId, SendEvent, Status,
+    Target, WorkSubject,
 };
 use crate::ops::queue::posts;
 use crate::ops::queue::send::Sender;
@@ -20,7 +21,7 @@ use crate::ops::watchdog::{check, deliver};
 use crate::ops::{FOR_A_VERDICT, Workspace};
 use crate::policy::{Effective, Purpose};
 use crate::queue::Document;
-use crate::rules::{Admission, Health, Here, channel_verdict};
+use crate::rules::{Admission, Health, Here, channel_verdict, releases};
 use crate::time::{Clock, Instant, Span};
 
 const CLAIM: Consistency = Consistency::Exclusive(Fallback::Stop);
@@ -76,6 +77,51 @@ pub(super) struct Deploy {
 pub(super) struct Scope {
     pub target: Option<&'static str>,
     pub subject: Option<&'static str>,
+    pub course: Course,
+}
+
+/// Which commit a run deploys. The history is one line, in which a commit's number is also its time.
+#[derive(Clone, Copy)]
+pub(super) enum Course {
+    Plain(i64),
+    /// With `--override outdated`.
+    Overriding(i64),
+    Rollback,
+}
+
+impl Default for Course {
+    /// A commit that is newer than all others.
+    fn default() -> Self {
+        Self::Plain(i64::from(u16::MAX))
+    }
+}
+
+impl Course {
+    /// Fills in the commit, and returns its number; `None` if there is nothing to roll back to.
+    fn describe(self, workspace: &Workspace, receipt: &mut Receipt) -> Option<i64> {
+        let number = match self {
+            Self::Plain(number) => number,
+            Self::Overriding(number) => {
+                receipt.work.overrides.push(Override::Outdated);
+                number
+            }
+            Self::Rollback => {
+                receipt.work.rollback = Some(Rollback::Previous);
+                let snapshot = workspace.read(Consistency::Local).ok()?;
+                let deployed = snapshot
+                    .known_state()
+                    .channel(&receipt.channel)
+                    .deployments
+                    .of(receipt.target_names().first().copied());
+                releases::way_back(deployed)?.parse().ok()?
+            }
+        };
+        (receipt.origin.commit, receipt.origin.committed_at) = (
+            Some(format!("{number:040}")),
+            Some(Instant::from_unix(number)),
+        );
+        Some(number)
+    }
 }
 
 /// What has really happened, whatever any journal says.
@@ -89,6 +135,10 @@ pub(super) struct Truth {
     /// The claims whose makers said that nothing was done, with the machine of each.
     pub given_up: Vec<(ClaimId, usize)>,
     pub is_deploying: Option<usize>,
+    /// The number of the commit that each target has.
+    live: BTreeMap<String, i64>,
+    /// How many times a target has gone back to an older commit.
+    pub steps_back: usize,
     /// The claims of the deploys whose results the remote has.
     pub ended: BTreeSet<ClaimId>,
     pub posts: BTreeSet<String>,
@@ -121,7 +171,7 @@ pub(super) fn truth<T>(change: impl FnOnce(&mut Truth) -> T) -> T {
 /// The rest of a command, which runs at some later time.
 pub(super) type Rest = Box<dyn FnOnce()>;
 
-fn fresh_name() -> String {
+pub(super) fn fresh_name() -> String {
     truth(|truth| {
         truth.names += 1;
         format!("n{}", truth.names)
@@ -214,6 +264,7 @@ pub(super) fn deploy(on: On, run: Option<RunId>, scope: Scope, works: bool) -> O
     }));
     receipt.work.subject = scope.subject.map(WorkSubject::from);
     let workspace = on.workspace();
+    let commit = scope.course.describe(&workspace, &mut receipt)?;
     let job = Job::simulated(
         workspace
             .config(Purpose::Effect)
@@ -268,7 +319,21 @@ pub(super) fn deploy(on: On, run: Option<RunId>, scope: Scope, works: bool) -> O
             !truth.has_deployed(&job.targets, is_same),
             "one run or slot was deployed twice"
         );
+        // A void or a forgery makes the journal say something else than what is live.
+        let is_misled = truth.has_forgery || truth.deploys.iter().any(|deploy| deploy.is_voided);
         for target in &job.targets {
+            let is_backward = truth.live.get(target).is_some_and(|live| commit < *live);
+            assert!(
+                !is_backward || is_misled || !matches!(scope.course, Course::Plain(_)),
+                "a target went backwards by accident"
+            );
+            if works {
+                truth.live.insert(target.clone(), commit);
+                truth.steps_back += usize::from(is_backward);
+            }
+            if matches!(scope.course, Course::Rollback) {
+                continue;
+            }
             let failures = truth.failures.entry(target.clone()).or_default();
             let count = |counts: &dyn Fn(&(_, bool)) -> bool| {
                 failures.iter().filter(|it| counts(it)).count() as u32
@@ -306,7 +371,10 @@ pub(super) fn deploy(on: On, run: Option<RunId>, scope: Scope, works: bool) -> O
         };
         result.timing.started_at = Some(started.began);
         let is_published = record_fact(on, &workspace, |transaction| {
-            let id = record_result(transaction, &job, &result)?.0.record.id;
+            let id = record_result(&workspace, transaction, &job, &result)?
+                .0
+                .record
+                .id;
             index
                 .into_iter()
                 .for_each(|index| truth(|truth| truth.deploys[index].receipt = Some(id)));
@@ -414,10 +482,16 @@ pub(super) fn judge(on: On, workspace: &Workspace) -> Option<Option<Health>> {
         );
         let is_frozen = [slot, slot + GRACE]
             .into_iter()
-            .any(|at| state.freezes.excusing(name, at).is_some());
+            .any(|at| state.freezes.excusing(name, channel.kind, at).is_some());
         has_excuse =
             is_frozen || !policy.is_sealed && (is_tampered(on) || truth(|truth| truth.has_forgery));
-        let verdict = channel_verdict::judge(name, channel, transaction.state()?, transaction.now);
+        let verdict = channel_verdict::judge(
+            name,
+            channel,
+            transaction.state()?,
+            &channel_verdict::Undeployed::Nothing,
+            transaction.now,
+        );
         check::apply(transaction, policy.rules(), vec![verdict], true)
     });
     let checked = checked.ok().filter(|_| is_alive(on))?;

@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 use std::panic::catch_unwind;
 use std::time::Duration;
 
-use self::commands::{Rest, Scope, Truth, config, truth};
+use self::commands::{Course, Rest, Scope, Truth, config, truth};
 use self::world::{Machine, On, World, world};
 use crate::ledger::Consistency;
 use crate::model::{Body, Receipt, Retry, RetryEvent, RunId, SendChange, SendEvent, Status};
@@ -36,6 +36,8 @@ enum Activity {
 struct Schedule {
     activities: Vec<Activity>,
     commands_left: u32,
+    /// The numbers of the commands that this history has.
+    commands: std::ops::Range<u8>,
     /// Clones that race mostly run the same command.
     last_command: u8,
 }
@@ -77,7 +79,11 @@ fn start(on: On) -> Option<Rest> {
     disturb(on);
     let (fresh, run, works) = world(|world| {
         (
-            world.rng.bool().then(|| world.rng.u8(..14)),
+            world.rng.bool().then(|| {
+                world
+                    .rng
+                    .u8(SCHEDULE.with_borrow(|schedule| schedule.commands.clone()))
+            }),
             world.rng.u8(..2),
             world.rng.u8(..3) > 0,
         )
@@ -88,7 +94,12 @@ fn start(on: On) -> Option<Rest> {
         schedule.last_command
     });
     let run = RunId::from(format!("ci-{run}"));
+    // A clone may sit on a commit that is a little old.
+    let commit = 100
+        - i64::from(SCHEDULE.with_borrow(|schedule| schedule.commands_left))
+        - world(|world| world.rng.i64(0..4));
     let scope = world(|world| Scope {
+        course: Course::Plain(commit),
         target: world
             .rng
             .choice([None, None, Some("eu"), Some("us")])
@@ -109,6 +120,24 @@ fn start(on: On) -> Option<Rest> {
         8 => guards::forge(on),
         10 => guards::tamper(on),
         11 => guards::void(on),
+        14 | 15 => commands::deploy(on, Some(commands::fresh_name().into()), scope, works),
+        16 => {
+            let course = if world(|world| world.rng.bool()) {
+                Course::Rollback
+            } else {
+                Course::Overriding(commit - 5)
+            };
+            commands::deploy(
+                on,
+                Some(commands::fresh_name().into()),
+                Scope {
+                    course,
+                    subject: None,
+                    ..scope
+                },
+                works,
+            )
+        }
         _ => commands::check(on),
     }
 }
@@ -178,6 +207,8 @@ fn play(seed: u64) {
     SCHEDULE.set(Schedule {
         activities,
         commands_left: rng.u32(4..24),
+        // It takes several deploys to go backwards, so some histories have little else.
+        commands: if rng.u8(..4) == 0 { 13..17 } else { 0..17 },
         last_command: 0,
     });
     truth(|truth| *truth = Truth::default());
@@ -364,7 +395,8 @@ fn make_progress(on: On) {
         commands::judge(on, &on.workspace()),
         Some(Some(Health::Alert))
     );
-    commands::deploy(on, None, Scope::default(), true).expect("no deploy can start")();
+    commands::deploy(on, Some("last".into()), Scope::default(), true).expect("no deploy can start")(
+    );
     commands::send(on, true).expect("no post can be sent")();
     while let Some(rest) = commands::check(on) {
         rest();
@@ -391,7 +423,7 @@ fn no_history_breaks_a_promise() {
     let (first, end) = range
         .split_once("..")
         .expect("KITTYCLAW_SEEDS is FIRST..END");
-    let mut effects = [0; 5];
+    let mut effects = [0; 6];
     for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
         if catch_unwind(|| play(seed)).is_err() {
             let trace =
@@ -407,6 +439,7 @@ fn no_history_breaks_a_promise() {
                 truth.deploys.len() - 1,
                 truth.posts.len() - 1,
                 truth.consumed.len(),
+                truth.steps_back,
                 truth.delivered.len(),
                 world(|world| world.hub.volumes_read),
             ]
@@ -414,7 +447,7 @@ fn no_history_breaks_a_promise() {
         effects = std::array::from_fn(|kind| effects[kind] + seen[kind]);
     }
     assert!(
-        range != "0..500" || effects.iter().all(|count| *count > 50),
+        range != "0..500" || effects.iter().all(|count| *count > 30),
         "too little happened: {effects:?}"
     );
 }

@@ -2,9 +2,9 @@
 
 use crate::config::Channel;
 use crate::ledger::Snapshot;
-use crate::model::{Author, Briefing, ChannelName, Receipt};
+use crate::model::{Author, Briefing, ChannelName, Reason, Receipt};
 use crate::ops::{Workspace, retry};
-use crate::rules::advice;
+use crate::rules::{Verdict, advice};
 use crate::sys::text::{clip, shell_word};
 
 /// The channel's latest failure that no success has made good, and who wrote it.
@@ -31,12 +31,13 @@ pub(super) fn brief(
     snapshot: &Snapshot,
     name: &ChannelName,
     channel: &Channel,
+    verdict: &Verdict,
 ) -> Briefing {
     let state = snapshot.known_state().channel(name);
     let standings = retry::standings(workspace, snapshot, name, channel);
     let briefing = Briefing {
         last_success_at: state.successes.last(),
-        advice: Some(advise(snapshot, name, channel, &standings)),
+        advice: Some(advise(snapshot, name, channel, &standings, verdict)),
         ..Briefing::default()
     };
     let Some((failure, by)) = last_failure(snapshot, name, channel) else {
@@ -75,10 +76,25 @@ pub(in crate::ops) fn advise(
     name: &ChannelName,
     channel: &Channel,
     standings: &[crate::rules::Standing],
+    verdict: &Verdict,
 ) -> String {
     let (state, now) = (snapshot.known_state(), snapshot.now);
-    match state.freezes.holding(name, now) {
-        Some(frozen) => format!("Do not redeploy: {frozen}."),
-        None => advice::for_channel(name, channel, state.channel(name), standings, now),
+    match state.freezes.holding(name, channel.kind, now) {
+        Some(frozen) => format!(
+            "Do not {}: {frozen}.",
+            if channel.is_job() {
+                "rerun"
+            } else {
+                "redeploy"
+            }
+        ),
+        None => advice::for_channel(
+            name,
+            channel,
+            state.channel(name),
+            standings,
+            verdict.reasons.contains(&Reason::Behind),
+            now,
+        ),
     }
 }

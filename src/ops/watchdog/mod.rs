@@ -1,5 +1,6 @@
 //! The watchdog: judging, keeping incidents in step with the verdicts, and sending notices.
 
+mod backlog;
 pub(super) mod briefing;
 pub mod check;
 pub(super) mod deliver;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::briefing;
+use super::{backlog, briefing};
 use crate::config::{Config, Queue};
 use crate::error::Result;
 use crate::ledger::Snapshot;
@@ -27,6 +27,14 @@ pub(in crate::ops) struct Watchlist<'a> {
 impl<'a> Watchlist<'a> {
     pub(in crate::ops) fn load(workspace: &'a Workspace, selection: Selection<'a>) -> Result<Self> {
         let config = workspace.config(Purpose::Verdict)?;
+        // The remote cannot be asked under the journal's lock.
+        if config
+            .channels
+            .values()
+            .any(|channel| channel.max_behind.is_some() && channel.requires.is_none())
+        {
+            workspace.commits().remote_branches();
+        }
         let wanted = config.queues.iter().filter(|(name, _)| selection.has(name));
         let read = |queue| Store::watched(&workspace.repo, queue, config.root.as_deref());
         let queues = wanted
@@ -52,11 +60,22 @@ impl<'a> Watchlist<'a> {
         let (state, now) = (snapshot.state()?, snapshot.now);
         let mut verdicts = Vec::new();
         for (name, channel) in &self.selection.channels(&self.config, state)? {
-            let verdict = channel_verdict::judge(name, channel, state, now);
-            let details = verdict
-                .status
-                .level()
-                .map(|_| Box::new(briefing::brief(self.workspace, snapshot, name, channel)));
+            let verdict = channel_verdict::judge(
+                name,
+                channel,
+                state,
+                &backlog::of_channel(self.workspace, &self.config, state, name, channel),
+                now,
+            );
+            let details = verdict.status.level().map(|_| {
+                Box::new(briefing::brief(
+                    self.workspace,
+                    snapshot,
+                    name,
+                    channel,
+                    &verdict,
+                ))
+            });
             verdicts.push(Verdict { details, ..verdict });
         }
         // A queue that gets no verdict cannot resolve its incident.

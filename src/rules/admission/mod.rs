@@ -1,14 +1,20 @@
 //! Whether an attempt may start. Every refusal of `run` is a row here.
 
+mod commits;
+
+use std::cell::{Cell, OnceCell};
 use std::collections::BTreeSet;
+
+pub use self::commits::{Checkout, Upstream};
+use super::releases::{CommitGraph, Movement};
 
 use super::retries::{self, Here};
 use super::{LostRecords, Need};
 use crate::config::{Cadence, Channel, FILE_NAME};
 use crate::error::{Error, Refusal};
-use crate::model::{Cause, Receipt, RecordId, Retry, RetryEvent, Status};
+use crate::model::{Cause, Override, Receipt, RecordId, Retry, RetryEvent, Status};
 use crate::state::{ChannelState, Frozen, Streak, Unprobed};
-use crate::sys::text::{count, join, shell_word};
+use crate::sys::text::{count, shell_word};
 use crate::time::{Instant, Span};
 
 /// On a channel with no slots, how long after the work a retry still repeats only the probes.
@@ -23,6 +29,7 @@ pub struct Applicant<'a> {
     /// The targets that it is to cover.
     pub targets: &'a [String],
     pub if_due: bool,
+    pub if_changed: bool,
     /// The channel's receipts under its run id, each with whether it counts; `None` if that id is a fresh one.
     pub earlier: Option<Vec<(&'a Receipt, bool)>>,
     /// For a detached retry, the record that armed it.
@@ -37,20 +44,13 @@ pub struct Applicant<'a> {
     pub breach: Option<String>,
     pub freeze: Option<&'a Frozen>,
     pub checkout: &'a Checkout,
-}
-
-/// The worktree, as far as the channel's guards ask about it.
-#[derive(Debug, Default)]
-pub struct Checkout {
-    /// The branch that it is on or, on a detached HEAD, those whose tip that is.
-    pub branches: Vec<String>,
-    /// The tracked files that differ from HEAD.
-    pub changed: Vec<String>,
+    pub graph: &'a dyn CommitGraph,
+    pub upstream: Option<Upstream<'a>>,
 }
 
 /// The refusal of an effect during a freeze.
 pub(super) fn frozen(freeze: &Frozen) -> Error {
-    Error::refused(Refusal::Frozen, freeze.to_string()).hint("wait, or ask whoever froze it")
+    Error::refused(Refusal::Frozen, freeze.to_string()).hint("wait, or ask the person who froze it")
 }
 
 /// The error of a CI runner that would have to remember `what`, and has no journal to tell it.
@@ -77,6 +77,7 @@ pub struct Started {
     pub began: Instant,
     /// Set if an earlier attempt did the work, so that only the probes are repeated.
     pub earlier_work: Option<Unprobed>,
+    pub warnings: Vec<Error>,
 }
 
 struct Case<'a> {
@@ -85,9 +86,54 @@ struct Case<'a> {
     applicant: &'a Applicant<'a>,
     /// One for each target that the attempt is for.
     streaks: Vec<Streak>,
+    /// Whether this is a job whose earlier attempts all belong to a past slot, and so no longer count.
+    is_afresh: bool,
     need: Option<Need>,
     now: Instant,
+    /// How it moves each commit that is live. Git is asked only if a row needs that.
+    movements: OnceCell<Vec<(String, Movement)>>,
+    /// Why `--if-changed` could not compare the paths.
+    paths_doubt: Cell<Option<String>>,
 }
+
+/// One row of the rule.
+enum Row {
+    NothingToDo(fn(&Case<'_>) -> Option<String>),
+    /// A refusal that nothing passes.
+    Always(fn(&Case<'_>) -> Option<Error>),
+    /// A refusal that this `--override` passes.
+    Unless(Override, fn(&Case<'_>) -> Option<Error>),
+    /// A refusal that a rollback passes, as does this `--override` if there is one.
+    Forward(Option<Override>, fn(&Case<'_>) -> Option<Error>),
+}
+
+/// The first row that applies decides.
+#[rustfmt::skip]
+const ROWS: &[Row] = &[
+    Row::NothingToDo(|it| it.is_disarmed()),
+    Row::Always(|it| it.unsealed()),
+    Row::Always(|it| it.forgetful()),
+    Row::Always(|it| it.running_here()),
+    Row::NothingToDo(|it| it.has_succeeded()),
+    Row::NothingToDo(|it| it.is_not_due()),
+    Row::NothingToDo(|it| it.is_unchanged()),
+    Row::Unless(Override::Frozen, |it| it.frozen()),
+    Row::Always(|it| it.running_elsewhere()),
+    Row::Unless(Override::WrongBranch, |it| it.wrong_branch()),
+    Row::Unless(Override::Dirty, |it| it.dirty()),
+    Row::Always(|it| it.damaged()),
+    Row::Always(|it| it.outcome_unknown()),
+    Row::Always(|it| it.overtaken()),
+    Row::Unless(Override::RolledBack, |it| it.rolled_back()),
+    Row::Forward(Some(Override::Outdated), |it| it.outdated()),
+    Row::Forward(Some(Override::NotPromoted), |it| it.not_promoted()),
+    Row::Always(|it| it.success_in_the_future()),
+    Row::Always(|it| it.rollbacks_capped()),
+    Row::Forward(None, |it| it.blocked()),
+    Row::Forward(None, |it| it.over_budget()),
+    Row::Forward(None, |it| it.backing_off()),
+    Row::Forward(None, |it| it.stopped()),
+];
 
 /// Decides whether an attempt starts, has nothing to do, or is refused.
 pub fn admit(
@@ -102,54 +148,47 @@ pub fn admit(
         .streaks
         .among(applicant.targets)
         .into_iter();
-    let streaks = streaks
-        .map(|(_, streak)| streak.clone().on_version(work.version.as_deref()))
-        .collect();
+    let mut streaks = Vec::from_iter(
+        streaks.map(|(_, streak)| streak.clone().on_version(work.version.as_deref())),
+    );
+    let is_afresh = streaks.iter().any(|streak| streak.attempts > 0)
+        && streaks
+            .iter()
+            .all(|streak| retries::has_lapsed(channel, streak.last_at, now));
+    if is_afresh {
+        streaks.fill(Streak::default());
+    }
     let case = Case {
         channel,
         state,
         applicant,
         streaks,
+        is_afresh,
         need: Need::current(channel, now),
         now,
+        movements: OnceCell::new(),
+        paths_doubt: Cell::new(None),
     };
-
-    let nothing_to_do = |why: Option<String>| why.map(Admission::NothingToDo);
-    let first_of = |rows: &[fn(&Case<'_>) -> Option<Error>]| {
-        rows.iter()
-            .find_map(|row| row(&case))
-            .map(|error| case.refuse(error))
+    let decision = |row: &Row| match row {
+        Row::NothingToDo(why) => why(&case).map(Admission::NothingToDo),
+        Row::Unless(name, _) | Row::Forward(Some(name), _) if work.overrides.contains(name) => None,
+        Row::Forward(..) if case.is_rollback() => None,
+        Row::Always(refusal) | Row::Unless(_, refusal) | Row::Forward(_, refusal) => {
+            refusal(&case).map(|error| case.refuse(error))
+        }
     };
-    nothing_to_do(case.is_disarmed())
-        .or_else(|| {
-            first_of(&[
-                |it| it.unsealed(),
-                |it| it.forgetful(),
-                |it| it.running_here(),
-            ])
-        })
-        .or_else(|| nothing_to_do(case.has_succeeded().or_else(|| case.is_not_due())))
-        .or_else(|| {
-            first_of(&[
-                |it| it.frozen(),
-                |it| it.running_elsewhere(),
-                |it| it.wrong_branch(),
-                |it| it.dirty(),
-                |it| it.damaged(),
-                |it| it.outcome_unknown(),
-                |it| it.success_in_the_future(),
-                |it| it.blocked(),
-                |it| it.over_budget(),
-                |it| it.backing_off(),
-                |it| it.stopped(),
-            ])
-        })
+    ROWS.iter()
+        .find_map(decision)
         .unwrap_or_else(|| Admission::Start(Box::new(case.start())))
 }
 
 impl Case<'_> {
     fn name(&self) -> &str {
         &self.applicant.receipt.channel
+    }
+
+    fn is_rollback(&self) -> bool {
+        self.applicant.receipt.work.rollback.is_some()
     }
 
     fn flag(&self) -> String {
@@ -169,7 +208,13 @@ impl Case<'_> {
             .flatten()
             .filter_map(|(receipt, _)| receipt.attempt);
         let last = used
-            .chain(self.streaks.iter().map(|streak| streak.attempts))
+            .chain(self.streaks.iter().map(|streak| {
+                if self.is_rollback() {
+                    0
+                } else {
+                    streak.attempts
+                }
+            }))
             .max();
         let mut receipt = Receipt {
             status: Status::Started,
@@ -178,21 +223,26 @@ impl Case<'_> {
         };
         receipt.timing.deadline = Some(self.now + self.channel.time_limit());
         receipt.origin.offline = applicant.is_offline;
+        receipt.work.afresh = self.is_afresh;
         if let Some(work) = &earlier_work {
             receipt.observed.cause = Some(Cause::ProbesOnly);
-            receipt.origin.commit.clone_from(&work.commit);
+            if receipt.origin.commit != work.commit {
+                (receipt.origin.commit, receipt.origin.committed_at) = (work.commit.clone(), None);
+            }
             receipt.timing.started_at = Some(work.began);
         }
         Started {
             began: receipt.began(self.now),
             receipt,
             earlier_work,
+            warnings: self.warnings(),
         }
     }
 
     /// A count that successes filled is no trouble until it has refused an attempt.
     fn refuse(&self, error: Error) -> Admission {
         let is_news = error.refusal == Some(Refusal::Blocked)
+            && !self.is_rollback()
             && self.capped().any(|streak| streak.is_settled);
         Admission::Refused(
             error,
@@ -229,12 +279,14 @@ impl Case<'_> {
         let Applicant {
             receipt,
             if_due,
+            if_changed,
             earlier,
             is_forgetful,
             ..
         } = self.applicant;
-        let must_remember = *if_due || earlier.is_some() || receipt.work.subject.is_some();
-        (*is_forgetful && must_remember)
+        let must_remember =
+            *if_due || *if_changed || earlier.is_some() || receipt.work.subject.is_some();
+        (*is_forgetful && must_remember && !self.channel.is_job())
             .then(|| forgetful(&format!("whether {} has been deployed", self.name())))
     }
 
@@ -290,42 +342,6 @@ impl Case<'_> {
         self.applicant.freeze.map(frozen)
     }
 
-    fn wrong_branch(&self) -> Option<Error> {
-        let (allowed, here) = (&self.channel.branches, &self.applicant.checkout.branches);
-        let is_allowed = allowed.is_empty()
-            || here
-                .iter()
-                .any(|branch| allowed.iter().any(|pattern| pattern.matches(branch)));
-        (!is_allowed).then(|| {
-            let here = here.first().map_or("the tip of no branch", String::as_str);
-            let message = format!(
-                "{} deploys only from {}, and HEAD is {here}",
-                self.name(),
-                join(allowed, ", ")
-            );
-            Error::refused(Refusal::WrongBranch, message)
-                .hint("get the change merged, then run it from there")
-        })
-    }
-
-    fn dirty(&self) -> Option<Error> {
-        let changed = &self.applicant.checkout.changed;
-        let more = (changed.len() > MOST_FILES)
-            .then(|| format!("and {} more", changed.len() - MOST_FILES));
-        (!changed.is_empty()).then(|| {
-            let error = Error::refused(
-                Refusal::Dirty,
-                format!(
-                    "{} deploys only what is committed, and these files differ",
-                    self.name()
-                ),
-            );
-            error
-                .details(changed.iter().take(MOST_FILES).cloned().chain(more))
-                .hint("commit them, or put them back")
-        })
-    }
-
     fn over_budget(&self) -> Option<Error> {
         let most = self.channel.retry.max_per_day?.get();
         let until = self.state.over_budget_until(most, self.now)?;
@@ -376,7 +392,7 @@ impl Case<'_> {
             .state
             .unfinished
             .as_ref()
-            .filter(|_| !self.channel.retry.rerun_unknown)?;
+            .filter(|run| retries::is_in_the_way(self.channel, self.state, run, self.now))?;
         let message = format!(
             "run {run:?} of {} started and left no result, so it may have deployed",
             self.name()
@@ -401,20 +417,24 @@ impl Case<'_> {
         };
         let seen = self.state.believe(Instant::MAX, self.now);
         (seen >= self.need?.since || Some(began) < next_slot).then(|| {
-            let message = format!("{} has a success dated {}, in the future, so it may not be due", self.name(), self.show(began));
-            Error::refused(Refusal::ClockSkew, message)
-                .hint("check this machine's clock; if it is right, void that receipt, or run without --if-due")
+            let message = format!(
+                "{} has a success dated {}, in the future, so it may not be due",
+                self.name(),
+                self.show(began)
+            );
+            Error::refused(Refusal::ClockSkew, message).hint(
+                "check this machine's clock; if it is right, ask a person to void that receipt",
+            )
         })
     }
 
     fn blocked(&self) -> Option<Error> {
         let capped = self.capped().map(|streak| streak.attempts).max();
         capped
-            .or(retries::sealed_cap(
-                self.channel,
-                self.state,
-                self.applicant.targets,
-            ))
+            .or(
+                retries::sealed_cap(self.channel, self.state, self.applicant.targets)
+                    .filter(|_| !self.is_afresh),
+            )
             .map(|attempts| {
                 let attempts = count(attempts, "attempt");
                 Error::refused(
@@ -424,11 +444,35 @@ impl Case<'_> {
                         self.name()
                     ),
                 )
-                .hint(format!(
-                    "mend the cause, then run `kittyclaw retry reset {}`",
-                    self.flag()
-                ))
+                .hint(self.ask_for_reset())
             })
+    }
+
+    fn rollbacks_capped(&self) -> Option<Error> {
+        let of_targets = self
+            .state
+            .target_results
+            .among(self.applicant.targets)
+            .into_iter();
+        let rollbacks = of_targets
+            .map(|(_, results)| results.rollbacks)
+            .max()
+            .filter(|_| self.is_rollback())?;
+        (rollbacks >= self.channel.retry.max_runs.get()).then(|| {
+            let message = format!(
+                "{} has had {} with no deploy between",
+                self.name(),
+                count(rollbacks, "rollback")
+            );
+            Error::refused(Refusal::Blocked, message).hint(self.ask_for_reset())
+        })
+    }
+
+    fn ask_for_reset(&self) -> String {
+        format!(
+            "stop, and ask a person to mend the cause; `kittyclaw retry reset {}` is theirs to run",
+            self.flag()
+        )
     }
 
     fn backing_off(&self) -> Option<Error> {
@@ -458,16 +502,16 @@ impl Case<'_> {
                     self.name()
                 ),
             )
-            .hint(format!(
-                "run it without --if-due, or run `kittyclaw retry reset {}`",
-                self.flag()
-            ))
+            .hint("wait for the next slot, or ask whoever stopped it")
         })
     }
 
     /// The work whose probes alone need repeating: the same job, on the same commit, in the same
     /// slot. Someone who runs it by hand after a reset means to deploy.
     fn earlier_work(&self) -> Option<Unprobed> {
+        if self.channel.is_job() || self.is_rollback() {
+            return None;
+        }
         let (work, receipt) = (
             self.streaks.first()?.unprobed.as_ref()?,
             self.applicant.receipt,
@@ -487,7 +531,8 @@ impl Case<'_> {
             None => same_run || self.now - ended <= UNSCHEDULED_SLOT,
         };
         let same_commit = [&work.commit, &work.started_on].contains(&&receipt.origin.commit);
-        let is_retry = self.applicant.if_due || same_run || !work.dismissed;
+        let is_retry =
+            self.applicant.if_due || self.applicant.if_changed || same_run || !work.dismissed;
         (same_slot && same_commit && is_retry && work.job == receipt.work.job).then(|| work.clone())
     }
 }

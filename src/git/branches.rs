@@ -1,0 +1,101 @@
+//! Where the branches are, here and on a remote.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::{ObjectId, Repo, program};
+use crate::error::Result;
+
+/// The tips of some branches, by their short names.
+#[derive(Debug, Clone, Default)]
+pub struct Branches {
+    /// The name of the default one, if that is known.
+    pub default: Option<String>,
+    /// A name has several tips if several remotes have such a branch. The default remote's is first.
+    pub tips: BTreeMap<String, Vec<ObjectId>>,
+}
+
+impl Branches {
+    /// Reads what `git ls-remote --symref` prints.
+    pub(super) fn from_listing(listing: &str) -> Self {
+        let mut branches = Self::default();
+        for (value, name) in listing.lines().filter_map(|line| line.split_once('\t')) {
+            if let Some(default) = value
+                .strip_prefix("ref: refs/heads/")
+                .filter(|_| name == "HEAD")
+            {
+                branches.default = Some(default.into());
+            } else if let Some((name, tip)) =
+                name.strip_prefix("refs/heads/").zip(value.parse().ok())
+            {
+                branches.tips.insert(name.into(), vec![tip]);
+            }
+        }
+        branches
+    }
+}
+
+impl Repo {
+    /// The remote that the code comes from: the only one, or else `origin`.
+    pub fn default_remote(&self) -> Option<String> {
+        Some(
+            self.gix
+                .remote_default_name(gix::remote::Direction::Fetch)?
+                .to_string(),
+        )
+    }
+
+    /// The local branches, and the remotes' branches as this clone last fetched them.
+    pub fn known_branches(&self) -> Result<[Branches; 2]> {
+        let listing = self.git.output(&[
+            "for-each-ref",
+            "--format=%(refname) %(objectname) %(symref)",
+            "refs/heads",
+            "refs/remotes",
+        ])?;
+        let (mut local, mut tracked, usual) = (
+            Branches::default(),
+            Branches::default(),
+            self.default_remote(),
+        );
+        let of_remote = |name: &str| {
+            name.strip_prefix("refs/remotes/")?
+                .split_once('/')
+                .map(|(remote, name)| (remote.to_owned(), name.to_owned()))
+        };
+        for line in String::from_utf8_lossy(&listing).lines() {
+            let [name, tip, target] = line.split(' ').collect::<Vec<_>>()[..] else {
+                continue;
+            };
+            let Ok(tip) = tip.parse() else { continue };
+            match (name.strip_prefix("refs/heads/"), of_remote(name)) {
+                (Some(name), _) => local.tips.entry(name.into()).or_default().push(tip),
+                (_, Some((remote, name))) if name == "HEAD" => {
+                    if Some(remote) == usual {
+                        tracked.default = of_remote(target).map(|(_, name)| name);
+                    }
+                }
+                (_, Some((remote, name))) => {
+                    let tips = tracked.tips.entry(name).or_default();
+                    tips.insert(if Some(remote) == usual { 0 } else { tips.len() }, tip);
+                }
+                (None, None) => {}
+            }
+        }
+        Ok([local, tracked])
+    }
+
+    /// The branches that the remote at `address` has now.
+    pub fn remote_branches(&self, address: &str, limit: Duration) -> Result<Branches> {
+        let mut command = self.git.command(&[
+            "ls-remote",
+            "--symref",
+            "--",
+            address,
+            "HEAD",
+            "refs/heads/*",
+        ]);
+        let listing = program::succeeded(program::run(&mut command, limit)?)?;
+        Ok(Branches::from_listing(&String::from_utf8_lossy(&listing)))
+    }
+}

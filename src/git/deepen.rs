@@ -1,0 +1,159 @@
+//! Getting commits that the clone lacks, without moving any of its refs or its shallow boundary.
+//!
+//! The commits go into the user's object store, where nothing refers to them and `git gc` may drop
+//! them. In a shallow clone git would not look past the boundary, so it is given one of our own.
+
+use std::io::Write;
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashSet;
+
+use super::program::{self, Boundary, Git};
+use super::store::ObjectCache;
+use super::{ObjectId, Repo, settings};
+use crate::error::{Context, Result};
+use crate::sys::process;
+
+const FETCH: [&str; 7] = [
+    "fetch",
+    "--progress",
+    "--no-tags",
+    "--no-prune",
+    "--no-write-fetch-head",
+    "--no-recurse-submodules",
+    "--refmap=",
+];
+/// Git checks a fetched pack in silence, so it is never given less time than this to make progress.
+const SHORTEST_SILENCE: Duration = Duration::from_secs(10);
+
+/// How much more history a shallow clone fetches.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FetchDepth {
+    /// Enough for most questions about recent deploys.
+    Recent,
+    Whole,
+}
+
+impl Repo {
+    /// Whether git's view of the history is cut off.
+    pub fn is_shallow(&self) -> bool {
+        !self.shallow_boundary().is_empty()
+    }
+
+    /// The same repository, in which the history of HEAD and of `tips` ends only where commits are really missing.
+    pub fn past_boundary(&self, tips: &[ObjectId]) -> Result<Self> {
+        let (mut objects, mut seen, mut commits) = (self.objects(), HashSet::default(), Vec::new());
+        let mut pending = Vec::from_iter(
+            tips.iter()
+                .copied()
+                .chain(self.head()?)
+                .filter(|id| self.has(*id)),
+        );
+        while let Some(id) = pending.pop() {
+            if seen.insert(id) {
+                let parents = objects.commit(id)?.parents;
+                match parents.iter().all(|parent| self.has(*parent)) {
+                    true => pending.extend(parents),
+                    false => commits.push(id),
+                }
+            }
+        }
+        let list = || {
+            let mut file = tempfile::NamedTempFile::new()?;
+            file.write_all(
+                String::from_iter(commits.iter().map(|id| format!("{id}\n"))).as_bytes(),
+            )?;
+            Ok::<_, std::io::Error>(file)
+        };
+        let file = list().context(|| "cannot write a temporary file")?;
+        let mut view = self.clone();
+        view.git = Git {
+            boundary: Some(Arc::new(Boundary { commits, file })),
+            ..view.git
+        };
+        Ok(view)
+    }
+
+    /// Whether all that a checkout of `commit` could look at is here, its history too.
+    pub fn is_whole(&self, commit: ObjectId) -> bool {
+        let arguments = [
+            "rev-list",
+            "--quiet",
+            "--objects",
+            "--missing=allow-promisor",
+            &commit.to_string(),
+            "--not",
+            "--all",
+        ];
+        self.has(commit) && self.git.output(&arguments).is_ok()
+    }
+
+    /// Fetches `wanted` from `address` and, in a shallow clone, more of their history and of HEAD's.
+    /// `limit` is how long it may go without progress.
+    pub fn fetch_commits(
+        &self,
+        address: &str,
+        wanted: &[ObjectId],
+        depth: FetchDepth,
+        limit: Duration,
+    ) -> Result<()> {
+        let missing = wanted.iter().copied().filter(|id| !self.has(*id));
+        let fetch = |mut command: Command, wanted: Vec<ObjectId>| {
+            if wanted.is_empty() {
+                return Ok(());
+            }
+            command
+                .args(["--", address])
+                .args(wanted.iter().map(ObjectId::to_string));
+            let output = process::capture_while_busy(&mut command, |_| limit.max(SHORTEST_SILENCE));
+            program::succeeded(output.context(|| "cannot run git")?).map(drop)
+        };
+        if !self.is_shallow() {
+            // A pack adds no folder that another user could not write to.
+            let settings = [
+                "-c",
+                "fetch.unpackLimit=1",
+                "-c",
+                "gc.auto=0",
+                "-c",
+                "maintenance.auto=false",
+                "-c",
+                "fetch.writeCommitGraph=false",
+            ];
+            return fetch(
+                self.git.command(&[&settings[..], &FETCH].concat()),
+                missing.collect(),
+            );
+        }
+
+        // `git fetch --depth` rewrites the `shallow` file, so it runs in a throw-away git directory.
+        let boundary = self.past_boundary(wanted)?.shallow_boundary();
+        let folder = tempfile::tempdir().context(|| "cannot make a temporary folder")?;
+        let scratch = ObjectCache::new(self, folder.path().into());
+        scratch.prepare()?;
+        let listed = String::from_iter(boundary.iter().map(|id| format!("{id}\n")));
+        std::fs::write(folder.path().join("shallow"), listed)
+            .context(|| "cannot write a temporary file")?;
+        // The remote would send a partial clone deltas against files that it lacks.
+        let is_partial = self
+            .setting(&format!("remote.{address}.promisor"))
+            .is_some();
+        self.head()?
+            .into_iter()
+            .filter(|_| !is_partial)
+            .for_each(|head| scratch.set_tip(head));
+        let mut command = scratch.command(&FETCH);
+        command.envs(settings::lent(
+            self.git.command::<&str>(&[]),
+            scratch.command(&[]),
+        )?);
+        command.env("GIT_OBJECT_DIRECTORY", self.common_dir().join("objects"));
+        command.arg(match depth {
+            FetchDepth::Recent => "--depth=100",
+            FetchDepth::Whole => "--depth=2147483647",
+        });
+        fetch(command, missing.chain(boundary).collect())
+    }
+}

@@ -1,0 +1,87 @@
+//! A worktree that exists for one deploy.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::store::LOCATORS;
+use super::{Repo, program};
+use crate::error::{Context, Result};
+
+/// How long a checkout may take. In a partial clone, or with submodules, it downloads files.
+const CHECKOUT_LIMIT: std::time::Duration = std::time::Duration::from_secs(3600);
+
+/// A detached checkout of one commit, which is removed when this is dropped.
+pub struct TemporaryWorktree<'a> {
+    repo: &'a Repo,
+    pub root: PathBuf,
+    /// Its own git directory.
+    pub git_dir: PathBuf,
+}
+
+impl<'a> TemporaryWorktree<'a> {
+    /// Checks `commit` out at `root`, with its submodules. None of the user's hooks run.
+    pub fn create(repo: &'a Repo, root: PathBuf, commit: &str) -> Result<Self> {
+        let mut worktree = Self {
+            repo,
+            root,
+            git_dir: PathBuf::new(),
+        };
+        let (common, root) = (repo.common_dir(), &worktree.root);
+        if let Some(parent) = root.parent() {
+            repo.sharing()
+                .create_dir(parent)
+                .context(|| format!("cannot create {}", parent.display()))?;
+        }
+        git(
+            repo,
+            common,
+            &[
+                "worktree", "add", "--quiet", "--force", "--force", "--detach",
+            ],
+            &[root.as_os_str(), commit.as_ref()],
+        )?;
+        if root.join(".gitmodules").exists() {
+            git(
+                repo,
+                root,
+                &["submodule", "--quiet", "update", "--init", "--recursive"],
+                &[],
+            )?;
+        }
+        let git_dir = git(repo, root, &["rev-parse", "--absolute-git-dir"], &[])?;
+        worktree.git_dir = String::from_utf8_lossy(&git_dir).trim_end().into();
+        Ok(worktree)
+    }
+
+    /// Removes the worktree at `root`, if a run that was killed has left one.
+    pub fn remove(repo: &Repo, root: &Path) {
+        if root.exists() {
+            let _ = std::fs::remove_dir_all(root);
+            let _ = git(
+                repo,
+                repo.common_dir(),
+                &["worktree", "remove", "--force", "--force"],
+                &[root.as_os_str()],
+            );
+        }
+    }
+
+    /// Has git in `command` find this worktree, even if a hook's variables name another.
+    pub fn isolate(command: &mut Command) {
+        LOCATORS.iter().fold(command, Command::env_remove);
+    }
+}
+
+impl Drop for TemporaryWorktree<'_> {
+    fn drop(&mut self) {
+        Self::remove(self.repo, &self.root);
+    }
+}
+
+fn git(repo: &Repo, dir: &Path, arguments: &[&str], operands: &[&OsStr]) -> Result<Vec<u8>> {
+    let mut command = repo.git.command(&["-c", "core.hooksPath=/dev/null"]);
+    command.args(arguments).args(operands).current_dir(dir);
+    TemporaryWorktree::isolate(&mut command);
+    program::succeeded(program::run(&mut command, CHECKOUT_LIMIT)?)
+}

@@ -1,0 +1,200 @@
+//! Asking git about commits that receipts name. With `sync`, those that the clone lacks are fetched.
+
+use std::collections::BTreeMap;
+
+use super::Workspace;
+use crate::error::{Error, Result};
+use crate::git::{Ancestry, Branches, FetchDepth, Gap, ObjectId, RangeCommit, Repo};
+use crate::rules::releases::{CommitGraph, Movement};
+use crate::sys::text::excerpt;
+
+/// What one command has fetched, and what it has yet to.
+#[derive(Default)]
+pub(super) struct Fetches {
+    /// Whether the journal is locked, so that a fetch must wait.
+    pub is_deferred: bool,
+    /// The commits of the first question that had to wait.
+    wanted: Option<Vec<ObjectId>>,
+    /// For the commits of each question, how many fetches have been made or given up.
+    tried: BTreeMap<Vec<ObjectId>, usize>,
+    /// The branches as this clone knows them, and as the remote lists them.
+    known: Option<[Branches; 2]>,
+    listed: Option<Option<Branches>>,
+}
+
+/// The repository's history, as one workspace can get at it.
+#[derive(Clone, Copy)]
+pub(super) struct Commits<'a> {
+    workspace: &'a Workspace,
+    may_fetch: bool,
+}
+
+impl Workspace {
+    pub(super) fn commits(&self) -> Commits<'_> {
+        Commits {
+            workspace: self,
+            may_fetch: true,
+        }
+    }
+}
+
+impl Commits<'_> {
+    /// The same, but it fetches only if `may_fetch`.
+    pub fn fetching(self, may_fetch: bool) -> Self {
+        Self { may_fetch, ..self }
+    }
+
+    /// Answers a question about `commits`, which `ask` gets as ids.
+    pub fn answer<T>(
+        self,
+        commits: &[&str],
+        ask: impl Fn(&Repo, &[ObjectId]) -> Result<T, Gap>,
+    ) -> Result<T, Gap> {
+        let repo = &self.workspace.repo;
+        let attempt = |repo: &Repo| {
+            ask(
+                repo,
+                &commits
+                    .iter()
+                    .map(|commit| repo.recorded(commit))
+                    .collect::<Result<Vec<_>, _>>()?,
+            )
+        };
+        let ids = Vec::from_iter(commits.iter().filter_map(|commit| commit.parse().ok()));
+        loop {
+            let answer = match attempt(repo) {
+                Err(Gap::Shallow) => attempt(&repo.past_boundary(&ids)?),
+                answer => answer,
+            };
+            if !matches!(answer, Err(Gap::Shallow | Gap::Lacks(_)))
+                || !self.may_fetch
+                || !self.fetch(ids.clone())
+            {
+                return answer;
+            }
+        }
+    }
+
+    /// Fetches more of the history of `commits`, and says whether it is worth asking again.
+    fn fetch(self, commits: Vec<ObjectId>) -> bool {
+        let (workspace, mut fetches) = (self.workspace, self.workspace.fetches.borrow_mut());
+        let depths: &[_] = if workspace.repo.is_shallow() {
+            &[FetchDepth::Recent, FetchDepth::Whole]
+        } else {
+            &[FetchDepth::Whole]
+        };
+        let tried = fetches.tried.get(&commits).copied().unwrap_or(0);
+        let Some(((address, limit), depth)) = workspace.code_remote().zip(depths.get(tried)) else {
+            return false;
+        };
+        if fetches.is_deferred {
+            fetches.wanted.get_or_insert(commits);
+            return false;
+        }
+        let _shown = workspace.busy("fetching commits");
+        let has_worked = workspace
+            .repo
+            .fetch_commits(&address, &commits, *depth, limit)
+            .is_ok();
+        fetches
+            .tried
+            .insert(commits, if has_worked { tried + 1 } else { depths.len() });
+        has_worked
+    }
+
+    /// Whether a question has had to wait for a fetch, so that a decision which asked it must be made again.
+    pub fn is_waiting(self) -> bool {
+        self.workspace.fetches.borrow().wanted.is_some()
+    }
+
+    /// Makes the fetch that has had to wait, and says whether there was one.
+    pub fn catch_up(self) -> bool {
+        let wanted = self.workspace.fetches.borrow_mut().wanted.take();
+        wanted.map(|commits| self.fetch(commits)).is_some()
+    }
+
+    /// The commit that a user's `revision` names.
+    pub fn resolve(self, revision: &str) -> Result<ObjectId> {
+        let (repo, id) = (
+            &self.workspace.repo,
+            revision.parse::<ObjectId>().ok().map(|id| id.to_string()),
+        );
+        let find = |repo: &Repo, _: &[ObjectId]| repo.find(revision)?.ok_or(Gap::Shallow);
+        self.answer(&Vec::from_iter(id.as_deref()), find)
+            .or_else(|_| repo.resolve(revision))
+    }
+
+    /// As [`Self::resolve`], for a commit that is to be checked out.
+    pub fn resolve_whole(self, revision: &str) -> Result<ObjectId> {
+        let (repo, id) = (&self.workspace.repo, self.resolve(revision)?);
+        let whole = self.answer(&[&id.to_string()], |_, _| {
+            repo.is_whole(id).then_some(id).ok_or(Gap::Shallow)
+        });
+        whole.map_err(|gap| {
+            Error::new(format!("cannot check out {:.10}", id.to_string())).hint(gap.to_string())
+        })
+    }
+
+    /// The local branches, and the remotes' branches as this clone last fetched them.
+    pub fn known_branches(self) -> Result<[Branches; 2]> {
+        let known = &mut self.workspace.fetches.borrow_mut().known;
+        if known.is_none() {
+            *known = Some(self.workspace.repo.known_branches()?);
+        }
+        Ok(known.clone().unwrap_or_default())
+    }
+
+    /// The branches that the remote has now; `None` without `sync`, or if it cannot be reached.
+    pub fn remote_branches(self) -> Option<Branches> {
+        let (workspace, mut fetches) = (self.workspace, self.workspace.fetches.borrow_mut());
+        let list = || {
+            workspace
+                .code_remote()
+                .and_then(|(address, limit)| workspace.repo.remote_branches(&address, limit).ok())
+        };
+        match fetches.is_deferred {
+            true => fetches.listed.clone().flatten(),
+            false => fetches.listed.get_or_insert_with(list).clone(),
+        }
+    }
+
+    /// Each commit as one line: the start of its id, and its subject.
+    pub fn describe(self, commits: &[RangeCommit]) -> Vec<String> {
+        let mut objects = self.workspace.repo.objects();
+        let line = |commit: &RangeCommit| {
+            format!(
+                "{:.10} {}",
+                commit.id.to_string(),
+                excerpt(&objects.subject(commit.id).unwrap_or_default(), 72)
+            )
+        };
+        commits.iter().map(line).collect()
+    }
+}
+
+impl CommitGraph for Commits<'_> {
+    fn compare(&self, commit: &str, live: &str) -> Result<Movement, String> {
+        let compare = |repo: &Repo, ids: &[ObjectId]| {
+            let [commit, live] = [ids[0], ids[1]];
+            if repo.range(&[commit], &[live])?.is_empty() {
+                return Ok(Movement::default());
+            }
+            let is_backward = repo.range(&[live], &[commit])?.is_empty();
+            let leaving = repo.changes(commit, live, &[], Ancestry::All)?;
+            Ok(Movement {
+                is_backward,
+                leaving: self.describe(&leaving),
+                doubt: None,
+            })
+        };
+        self.answer(&[commit, live], compare)
+            .map_err(|gap| gap.to_string())
+    }
+
+    fn differ(&self, one: &str, other: &str, paths: &[String]) -> Result<bool, String> {
+        self.answer(&[one, other], |repo, ids| {
+            repo.differ(ids[0], ids[1], paths)
+        })
+        .map_err(|gap| gap.to_string())
+    }
+}

@@ -1,0 +1,247 @@
+//! The rows of the admission rule that are about which commit is deployed.
+
+use super::{Case, MOST_FILES};
+use crate::error::{Error, Refusal};
+use crate::model::{ChannelName, Rollback};
+use crate::rules::releases::{self, Movement};
+use crate::state::{Deployed, PerTarget};
+use crate::sys::text::{count, join};
+use crate::time::{Instant, Span};
+
+/// The worktree or the commit, as far as the channel's guards ask about it.
+#[derive(Debug, Default)]
+pub struct Checkout {
+    /// How the commit falls outside the channel's `branches`, if it does.
+    pub off_branch: Option<String>,
+    /// The tracked files that differ from HEAD.
+    pub changed: Vec<String>,
+}
+
+/// The channel that `requires` names.
+pub struct Upstream<'a> {
+    pub name: &'a ChannelName,
+    pub targets: &'a [String],
+    /// What it has deployed, back to when the applicant's commit was made.
+    pub deployments: PerTarget<Deployed>,
+}
+
+impl Case<'_> {
+    fn commit(&self) -> Option<&str> {
+        self.applicant
+            .receipt
+            .origin
+            .commit
+            .as_deref()
+            .filter(|_| !self.channel.is_job())
+    }
+
+    fn deployed(&self) -> impl Iterator<Item = &Deployed> {
+        self.state
+            .deployments
+            .each(self.applicant.targets)
+            .into_iter()
+            .map(|(_, deployed)| deployed)
+    }
+
+    fn movements(&self) -> &[(String, Movement)] {
+        self.movements.get_or_init(|| {
+            let (applicant, origin) = (self.applicant, &self.applicant.receipt.origin);
+            if self.commit().is_none() || self.is_rollback() {
+                return Vec::new();
+            }
+            let all = releases::movements(origin, applicant.targets, self.state, applicant.graph);
+            all.into_iter()
+                .map(|(live, movement)| (live.into(), movement))
+                .collect()
+        })
+    }
+
+    /// What the caller should know of an attempt that starts although it is not plainly a step forward.
+    pub(super) fn warnings(&self) -> Vec<Error> {
+        let commit = self.commit().unwrap_or_default();
+        let of_paths = self.paths_doubt.take().map(|why| {
+            Error::new(format!(
+                "{} is taken to have changed, since {why}",
+                self.name()
+            ))
+        });
+        self.movements()
+            .iter()
+            .filter_map(|(live, movement)| movement.warning(commit, live))
+            .chain(of_paths)
+            .collect()
+    }
+
+    /// After a failure nobody knows what a target has, so that counts as a change.
+    pub(super) fn is_unchanged(&self) -> Option<String> {
+        let commit = self.commit().filter(|_| self.applicant.if_changed)?;
+        let is_same = |live: &str| {
+            let differs = || {
+                self.applicant
+                    .graph
+                    .differ(live, commit, &self.channel.paths)
+            };
+            live == commit || differs().map_err(|why| self.paths_doubt.set(Some(why))) == Ok(false)
+        };
+        let mut deployed = self.deployed();
+        deployed
+            .all(|it| it.failure.is_none() && it.commit().is_some_and(is_same))
+            .then(|| format!("{} has no change to deploy", self.name()))
+    }
+
+    pub(super) fn wrong_branch(&self) -> Option<Error> {
+        let why = self.applicant.checkout.off_branch.as_ref()?;
+        let message = format!(
+            "{} deploys only from {}, and {why}",
+            self.name(),
+            join(&self.channel.branches, ", ")
+        );
+        Some(
+            Error::refused(Refusal::WrongBranch, message)
+                .hint("get the change reviewed and merged; if it cannot wait, ask a person"),
+        )
+    }
+
+    pub(super) fn dirty(&self) -> Option<Error> {
+        let changed = &self.applicant.checkout.changed;
+        let more = (changed.len() > MOST_FILES)
+            .then(|| format!("and {} more", changed.len() - MOST_FILES));
+        (self.channel.require_clean && !changed.is_empty()).then(|| {
+            Error::refused(
+                Refusal::Dirty,
+                format!(
+                    "{} deploys only what is committed, and these files differ",
+                    self.name()
+                ),
+            )
+            .details(changed.iter().take(MOST_FILES).cloned().chain(more))
+            .hint("commit them if they are yours; otherwise ask a person")
+        })
+    }
+
+    /// A rollback picks its commit before it claims the channel, and another run may have come between.
+    pub(super) fn overtaken(&self) -> Option<Error> {
+        let is_planned = matches!(
+            self.applicant.receipt.work.rollback,
+            Some(Rollback::Previous | Rollback::Auto)
+        );
+        (is_planned
+            && self
+                .deployed()
+                .any(|deployed| releases::way_back(deployed) != self.commit()))
+        .then(|| {
+            Error::refused(
+                Refusal::Running,
+                format!(
+                    "another run has just changed what is live on {}",
+                    self.name()
+                ),
+            )
+            .hint("look at `kittyclaw live` before you roll back")
+        })
+    }
+
+    pub(super) fn rolled_back(&self) -> Option<Error> {
+        let (commit, applicant) = (self.commit()?, self.applicant);
+        if self.deployed().any(|deployed| deployed.is_bad(commit)) {
+            let message = format!(
+                "{commit:.10} was rolled back on {}, so it is not deployed again",
+                self.name()
+            );
+            return Some(
+                Error::refused(Refusal::RolledBack, message)
+                    .hint("it needs a commit that fixes it; if it was sound, ask a person"),
+            );
+        }
+        let hold = self
+            .deployed()
+            .find_map(|deployed| deployed.hold.as_ref())
+            .filter(|_| applicant.if_due || applicant.if_changed)?;
+        let message = format!(
+            "{:.10} was rolled back on {} at {}, and automatic runs wait for a fix",
+            hold.bad,
+            self.name(),
+            self.show(hold.at)
+        );
+        Some(
+            Error::refused(Refusal::RolledBack, message)
+                .hint("ask a person to deploy the fix by hand"),
+        )
+    }
+
+    pub(super) fn outdated(&self) -> Option<Error> {
+        let (live, movement) = self
+            .movements()
+            .iter()
+            .find(|(_, movement)| movement.is_backward)?;
+        let undone = if movement.leaving.is_empty() {
+            String::new()
+        } else {
+            format!(
+                ", and would undo {}",
+                count(movement.leaving.len(), "commit")
+            )
+        };
+        let message = format!(
+            "{:.10} is older than {live:.10}, which is live on {}{undone}",
+            self.commit()?,
+            self.name()
+        );
+        Some(
+            Error::refused(Refusal::Outdated, message)
+                .details(movement.details())
+                .hint("bring this checkout up to date; to go back on purpose, ask a person"),
+        )
+    }
+
+    pub(super) fn not_promoted(&self) -> Option<Error> {
+        let Upstream {
+            name,
+            targets,
+            deployments,
+        } = self.applicant.upstream.as_ref()?;
+        let (commit, soak) = (
+            self.commit().unwrap_or_default(),
+            self.channel.soak.unwrap_or_default(),
+        );
+        let objection = |(target, deployed): (Option<&str>, &Deployed)| {
+            let place = target.map_or(name.to_string(), |target| format!("{name}/{target}"));
+            let (why, is_waiting) = match time_live(deployed, commit, self.now) {
+                _ if deployed.is_bad(commit) => (format!("was rolled back on {place}"), false),
+                None => (format!("has not succeeded on {place}"), false),
+                Some(span) if span >= soak => return None,
+                Some(span) if deployed.commit() == Some(commit) => (
+                    format!("has been live on {place} for {span}, and needs {soak}"),
+                    true,
+                ),
+                Some(span) => (
+                    format!("was live on {place} for only {span}, and needs {soak}"),
+                    false,
+                ),
+            };
+            let error = Error::refused(
+                Refusal::NotPromoted,
+                format!("{} cannot take {commit:.10}: it {why}", self.name()),
+            );
+            Some(match is_waiting {
+                true => error.hint("wait; if it cannot wait, ask a person"),
+                false => error.hint(format!(
+                    "it must pass {name} first; if it cannot, ask a person"
+                )),
+            })
+        };
+        deployments.each(targets).into_iter().find_map(objection)
+    }
+}
+
+/// How long `commit` has been live on a target altogether; `None` if it never was.
+fn time_live(deployed: &Deployed, commit: &str, now: Instant) -> Option<Span> {
+    let periods = deployed.periods();
+    let ends = periods.iter().skip(1).map(|next| next.first).chain([now]);
+    let own = periods
+        .iter()
+        .zip(ends)
+        .filter(|(period, _)| period.commit.as_deref() == Some(commit));
+    own.map(|(period, end)| end - period.first)
+        .reduce(|sum, span| sum + span)
+}
