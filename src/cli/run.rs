@@ -135,6 +135,7 @@ impl RollbackArgs {
         for planned in &all {
             if let Some(refusal) = planned.refusal(workspace)? {
                 ui.note(headline("would roll back", planned));
+                ui.aside(&leaving(planned));
                 ui.error(&refusal);
                 return Ok(Exit(REFUSED));
             }

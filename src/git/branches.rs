@@ -11,8 +11,7 @@ use crate::error::Result;
 pub struct Branches {
     /// The name of the default one, if that is known.
     pub default: Option<String>,
-    /// A name has several tips if several remotes have such a branch. The default remote's is first.
-    pub tips: BTreeMap<String, Vec<ObjectId>>,
+    pub tips: BTreeMap<String, ObjectId>,
 }
 
 impl Branches {
@@ -28,7 +27,7 @@ impl Branches {
             } else if let Some((name, tip)) =
                 name.strip_prefix("refs/heads/").zip(value.parse().ok())
             {
-                branches.tips.insert(name.into(), vec![tip]);
+                branches.tips.insert(name.into(), tip);
             }
         }
         branches
@@ -45,7 +44,7 @@ impl Repo {
         )
     }
 
-    /// The local branches, and the remotes' branches as this clone last fetched them.
+    /// The local branches, and the default remote's as this clone last fetched them.
     pub fn known_branches(&self) -> Result<[Branches; 2]> {
         let listing = self.git.output(&[
             "for-each-ref",
@@ -53,33 +52,20 @@ impl Repo {
             "refs/heads",
             "refs/remotes",
         ])?;
-        let (mut local, mut tracked, usual) = (
-            Branches::default(),
-            Branches::default(),
-            self.default_remote(),
-        );
-        let of_remote = |name: &str| {
-            name.strip_prefix("refs/remotes/")?
-                .split_once('/')
-                .map(|(remote, name)| (remote.to_owned(), name.to_owned()))
-        };
+        let (mut local, mut tracked) = (Branches::default(), Branches::default());
+        let prefix = self
+            .default_remote()
+            .map(|remote| format!("refs/remotes/{remote}/"));
+        let of_remote = |name: &str| name.strip_prefix(prefix.as_deref()?).map(String::from);
         for line in String::from_utf8_lossy(&listing).lines() {
             let [name, tip, target] = line.split(' ').collect::<Vec<_>>()[..] else {
                 continue;
             };
             let Ok(tip) = tip.parse() else { continue };
             match (name.strip_prefix("refs/heads/"), of_remote(name)) {
-                (Some(name), _) => local.tips.entry(name.into()).or_default().push(tip),
-                (_, Some((remote, name))) if name == "HEAD" => {
-                    if Some(remote) == usual {
-                        tracked.default = of_remote(target).map(|(_, name)| name);
-                    }
-                }
-                (_, Some((remote, name))) => {
-                    let tips = tracked.tips.entry(name).or_default();
-                    tips.insert(if Some(remote) == usual { 0 } else { tips.len() }, tip);
-                }
-                (None, None) => {}
+                (Some(name), _) => local.tips.extend([(name.into(), tip)]),
+                (_, Some(name)) if name == "HEAD" => tracked.default = of_remote(target),
+                (_, name) => tracked.tips.extend(name.map(|name| (name, tip))),
             }
         }
         Ok([local, tracked])

@@ -207,29 +207,34 @@ impl Repo {
         }
 
         // Newest first, so that a revert which was itself reverted is known to be so when it is met.
-        let (mut objects, mut reverted) = (self.objects(), Vec::<String>::new());
-        let is_among = |reverted: &[String], id: ObjectId| {
-            reverted
-                .iter()
-                .any(|prefix| id.to_string().starts_with(prefix))
-        };
+        let (mut objects, mut reverted) = (self.objects(), HashSet::default());
         self.range(&[commit], &[tip])?;
         for revert in self.rev_list(
             &["--topo-order", "--fixed-strings", "--grep", REVERTS],
             revisions(&[commit], &[tip]),
             &[],
         )? {
-            if !is_among(&reverted, revert.id) {
+            if !reverted.contains(&revert.id) {
                 let message = objects.message(revert.id)?;
                 let named = message
                     .split(REVERTS)
                     .skip(1)
                     .filter_map(|rest| rest.split(|c: char| !c.is_ascii_hexdigit()).next());
-                reverted.extend(named.filter(|id| looks_like_id(id)).map(String::from));
+                for undone in named.filter_map(|id| self.recorded(id).ok()) {
+                    reverted.insert(undone);
+                    // The revert of a merge takes away all that the merge brought in.
+                    if let [first, _, ..] = objects.commit(undone)?.parents[..] {
+                        reverted.extend(
+                            self.range(&[first], &[undone])?
+                                .iter()
+                                .map(|commit| commit.id),
+                        );
+                    }
+                }
             }
         }
         Ok(Presence {
-            is_reverted: carriers.iter().all(|id| is_among(&reverted, *id)),
+            is_reverted: carriers.iter().all(|id| reverted.contains(id)),
             carriers,
         })
     }

@@ -54,6 +54,12 @@ impl<'a> TemporaryWorktree<'a> {
         Ok(worktree)
     }
 
+    /// The commit that it has now.
+    pub fn head(&self) -> Option<String> {
+        let head = git(self.repo, &self.root, &["rev-parse", "HEAD"], &[]).ok()?;
+        Some(String::from_utf8_lossy(&head).trim_end().into())
+    }
+
     /// Removes the worktree at `root`, if a run that was killed has left one.
     pub fn remove(repo: &Repo, root: &Path) {
         if root.exists() {

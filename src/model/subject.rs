@@ -66,6 +66,7 @@ pub enum Reason {
     Slow,
     OverBudget,
     Behind,
+    BadCommit,
     ClockSkew,
     // Of a queue. The config can be unreadable too.
     Lag,

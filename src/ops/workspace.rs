@@ -268,17 +268,25 @@ impl Workspace {
         Ok(snapshot)
     }
 
-    /// The remote to fetch commits from, and how long it may stay silent. There is none without `sync`,
-    /// or once a sync has failed.
+    /// The remote to fetch commits from, and how long it may stay silent. It takes `sync` or a `max_behind` to
+    /// have one, and there is none once a sync has failed.
     pub(super) fn code_remote(&self) -> Option<(String, std::time::Duration)> {
-        let sync = self
-            .policy
-            .route
-            .as_ref()
-            .filter(|_| self.ledger.doubts().is_empty())?;
+        let sync = self.policy.route.as_ref();
+        let is_wanted = sync.is_some()
+            || self
+                .policy()
+                .rules()
+                .channels
+                .values()
+                .any(|channel| channel.max_behind.is_some());
+        let address = self
+            .repo
+            .default_remote()
+            .or(sync.map(|sync| sync.remote.clone()));
+        let timeout = sync.and_then(|sync| sync.timeout).unwrap_or(SYNC_TIMEOUT);
         Some((
-            self.repo.default_remote().unwrap_or(sync.remote.clone()),
-            sync.timeout.unwrap_or(SYNC_TIMEOUT).into(),
+            address.filter(|_| is_wanted && self.ledger.doubts().is_empty())?,
+            timeout.into(),
         ))
     }
 

@@ -123,6 +123,11 @@ impl Conclusion {
         self.fail(NOT_EXECUTABLE, Some(Cause::NotStarted), message);
     }
 
+    /// Fails an attempt that was to deploy one commit, and whose command went on to `other`.
+    pub fn strayed(&mut self, other: &str) {
+        self.fail(CHECK_FAILED, None, format!("the command moved to {other:.10}, which is not the commit that it was given; it must not pull here"));
+    }
+
     /// Takes in the steps that the command wrote.
     ///
     /// `required` is lacking only where the steps name targets at all: naming none stands for all.

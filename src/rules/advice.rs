@@ -55,9 +55,7 @@ pub fn for_channel(
             shell_word(run)
         )
     } else if is_any(|it| {
-        it.failure
-            .as_ref()
-            .is_some_and(|failure| failure.rollback_to.is_some())
+        it.failed_rollback().is_some() || it.commit().is_some_and(|live| it.is_bad(live))
     }) {
         format!("Look at the site, then roll back again: kittyclaw rollback {flag}")
     } else if is_any(|it| it.hold.is_some()) {

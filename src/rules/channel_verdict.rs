@@ -66,6 +66,7 @@ pub fn judge(
         (Reason::Blocked, Level::Alert, case.blocked()),
         (Reason::OverBudget, Level::Alert, case.over_budget()),
         (Reason::Failed, Level::Warn, case.failed()),
+        (Reason::BadCommit, Level::Warn, case.bad_commit()),
         (Reason::Stuck, Level::Warn, case.stuck()),
         (Reason::Slow, Level::Warn, case.slow()),
         (Reason::RetryOverdue, Level::Warn, case.retry_overdue()),
@@ -192,6 +193,19 @@ impl Case<'_> {
                 Some(format!("cannot tell whether a change is waiting: {why}"))
             }
         }
+    }
+
+    /// `run` refuses a bad commit, but a script that pulls, or that writes its own receipts, can still ship one.
+    fn bad_commit(&self) -> Option<String> {
+        let mut all = self
+            .state
+            .deployments
+            .each(&self.channel.targets)
+            .into_iter()
+            .filter(|_| !self.channel.is_job());
+        let bad =
+            all.find_map(|(_, deployed)| deployed.commit().filter(|live| deployed.is_bad(live)))?;
+        Some(format!("{bad:.10} is live again"))
     }
 
     fn blocked(&self) -> Option<String> {

@@ -163,12 +163,38 @@ pub fn note_undone(
 /// attempt failed, the live one again.
 pub fn way_back(deployed: &Deployed) -> Option<&str> {
     let again = deployed
-        .failure
-        .as_ref()
-        .and_then(|failure| failure.rollback_to.as_deref().or(deployed.commit()));
+        .failed_rollback()
+        .or(deployed.commit().filter(|_| deployed.is_uncertain()));
     again
         .filter(|commit| !deployed.is_bad(commit))
         .or(deployed.previous())
+}
+
+/// The targets that a rollback with no `--target` is for: those that have what was deployed last. So a
+/// target that a canary never reached, or that has been rolled back already, stays as it is.
+pub fn last_deployed<'a>(
+    mut all: Vec<(Option<&'a str>, &'a Deployed)>,
+) -> Vec<(Option<&'a str>, &'a Deployed)> {
+    let rank = |deployed: &Deployed| {
+        let (period, failed_at) = (
+            deployed.current(),
+            deployed.failure.as_ref().map(|failure| failure.at),
+        );
+        (
+            deployed.is_uncertain(),
+            deployed.hold.is_none(),
+            period.map(|it| it.first).max(failed_at),
+            period.and_then(|it| it.committed_at),
+        )
+    };
+    let newest = all.iter().map(|(_, deployed)| rank(deployed)).max();
+    let latest = Vec::from_iter(
+        all.iter()
+            .filter(|(_, it)| Some(rank(it)) == newest)
+            .map(|(_, it)| it.exposed().last()),
+    );
+    all.retain(|(_, deployed)| latest.contains(&deployed.exposed().last()));
+    all
 }
 
 /// A sentence on the rollback that holds `targets`, or on one that has failed.
@@ -178,12 +204,10 @@ pub fn rollback_news(
     state: &ChannelState,
 ) -> Option<String> {
     let news = |(_, deployed): (_, &Deployed)| {
-        if let Some(commit) = deployed
-            .failure
-            .as_ref()
-            .and_then(|failure| failure.rollback_to.as_deref())
-        {
-            return Some(format!("the rollback to {commit:.10} failed"));
+        if let Some(commit) = deployed.failed_rollback() {
+            return Some(format!(
+                "the rollback to {commit:.10} failed, and automatic runs wait for a person"
+            ));
         }
         let hold = deployed.hold.as_ref()?;
         Some(format!(

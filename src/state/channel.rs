@@ -141,6 +141,13 @@ impl ChannelState {
             .as_ref()
             .filter(|_| !receipt.is_success())
             .map_or_else(|| receipt.target_names(), OpenRun::target_names);
+        if let Some(run) = opened
+            .as_ref()
+            .filter(|run| run.attempt.is_some() && !run.is_rollback)
+        {
+            self.deployments
+                .update(&run.target_names(), |deployed| deployed.unsettled = None);
+        }
         self.deployments.add(
             &touched,
             (!future).then_some(record.at),
@@ -253,6 +260,9 @@ impl ChannelState {
                 }
                 self.update_results(&targets, |results| results.rollbacks += 1);
             } else {
+                self.deployments.update(&targets, |deployed| {
+                    deployed.unsettled.clone_from(&receipt.origin.commit)
+                });
                 self.tries_mut(receipt.work.subject.as_ref())
                     .update(&targets, |streak| streak.start(record, receipt));
                 self.update_results(&targets, |results| {
@@ -498,6 +508,12 @@ impl ChannelState {
                 });
                 continue;
             }
+            let earlier = run
+                .displaced
+                .as_ref()
+                .and_then(|displaced| displaced.1.commit.clone());
+            self.deployments
+                .update(&targets, |deployed| deployed.unsettled.clone_from(&earlier));
             self.tries_mut(run.subject.as_ref())
                 .update(&targets, |streak| {
                     streak.attempts = streak.attempts.saturating_sub(1)

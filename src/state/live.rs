@@ -19,6 +19,8 @@ pub struct Deployed {
     periods: Vec<LivePeriod>,
     /// The latest attempt that ended without success, unless a success has followed.
     pub failure: Option<FailedAttempt>,
+    /// The commit of an attempt that has started and has no result, unless that is a rollback.
+    pub(super) unsettled: Option<String>,
     /// The commits that were rolled back, oldest first.
     bad: Vec<String>,
     /// The latest rollback, until a deploy of another commit has followed it.
@@ -75,6 +77,9 @@ impl PerTarget<Deployed> {
                 true => deployed.succeed(at, receipt),
                 false => deployed.fail(at, receipt),
             }
+            deployed
+                .unsettled
+                .take_if(|_| receipt.is_success() || receipt.work.rollback.is_none());
             deployed
                 .periods
                 .drain(..deployed.periods.len().saturating_sub(most));
@@ -212,13 +217,26 @@ impl Deployed {
         self.current()?.commit.as_deref()
     }
 
-    /// The commits that users may be getting: the live one, and that of an attempt that failed since.
+    /// The commits that users may be getting: the live one, and that of an attempt since that failed or left no result.
     pub fn exposed(&self) -> impl Iterator<Item = &str> {
         let failed = self
             .failure
             .as_ref()
             .and_then(|failure| failure.commit.as_deref());
-        self.commit().into_iter().chain(failed)
+        self.commit()
+            .into_iter()
+            .chain(failed)
+            .chain(self.unsettled.as_deref())
+    }
+
+    /// Whether the latest attempt failed or left no result, so that nobody knows what the target has.
+    pub fn is_uncertain(&self) -> bool {
+        self.failure.is_some() || self.unsettled.is_some()
+    }
+
+    /// The commit that a rollback has failed to deploy, if that was the latest attempt.
+    pub fn failed_rollback(&self) -> Option<&str> {
+        self.failure.as_ref()?.rollback_to.as_deref()
     }
 
     /// Whether this commit has been rolled back here.

@@ -118,6 +118,10 @@ fn branches_wants_a_commit_that_the_remote_has() {
     change(&clone, "unreviewed");
     refuses(&clone, "run", "wrong_branch");
     refuses(&clone, "run --commit HEAD", "wrong_branch");
+    clone
+        .sh("git init -q --bare ../fork && git remote add fork ../fork && git push -q fork main")
+        .exits(0);
+    refuses(&clone, "run", "wrong_branch");
     clone.git("push -q");
     pipeline.sh("git checkout -q --detach && git branch -D main && git update-ref -d refs/remotes/origin/main").exits(0);
     pipeline.ok("run");
@@ -256,7 +260,9 @@ fn if_changed_runs_each_channel_whose_paths_differ_upstream_first() {
     };
     change(&repo, "api/main");
     change(&repo, "web/page");
-    assert_eq!(ran("run --if-changed"), "stage web api ");
+    assert_eq!(ran("run --if-changed --channel stage"), "stage ");
+    change(&repo, "README");
+    assert_eq!(ran("run --if-changed"), "web api ");
     change(&repo, "web/notes.md");
     assert_eq!(ran("run --if-changed"), "");
     change(&repo, "Cargo.lock");
@@ -331,6 +337,31 @@ fn a_cherry_pick_is_live_a_revert_is_not_and_lead_time_is_the_authors() {
             .exits(code)
             .says(word);
     }
+}
+
+#[test]
+fn the_revert_of_a_merge_reverts_what_it_brought() {
+    let repo = committed("");
+    repo.git("checkout -qb topic");
+    let work = change(&repo, "work");
+    repo.sh("git checkout -q main && git merge -q --no-ff topic && git revert --no-edit -m1 HEAD")
+        .exits(0);
+    repo.ok("receipt write");
+    repo.run(&format!("live --contains {work}"))
+        .exits(2)
+        .says("reverted");
+}
+
+#[test]
+fn max_behind_asks_the_remote_even_without_sync() {
+    let origin = committed("[channel.site]\nmax_behind = '2h'");
+    let server = origin.clone_to("server", "");
+    server.ok("receipt write");
+    change(&origin, "fix");
+    at(&server, "14:00")
+        .run("watchdog check")
+        .exits(2)
+        .says("Change fix");
 }
 
 #[test]

@@ -73,6 +73,7 @@ fn after_a_failure_it_restores_the_live_commit_past_the_cap_and_has_its_own() {
     repo.run("status")
         .says("the rollback to")
         .says("kittyclaw rollback");
+    refuses(&repo.at(TOMORROW), "run --if-changed", "rolled_back");
     repo.ok("rollback");
     assert_eq!(shipped(&repo).last(), Some(&live));
     refuses(&repo.at(TOMORROW), "run", "rolled_back");
@@ -87,10 +88,44 @@ fn each_target_goes_back_to_its_own_commit() {
     repo.ok("rollback --target fr");
     repo.ok("run --target en");
     refuses(&repo, "run", "rolled_back");
-    assert_eq!(repo.json("rollback").as_array().unwrap().len(), 2);
+    repo.ok("rollback").says("(en)");
+    assert_eq!(repo.json("live")[1]["commit"], good);
+    repo.ok("rollback --target fr");
     let live = repo.json("live");
     assert_has(&live[0], json!({ "commit": good, "rolledBack": bad }));
     assert_has(&live[1], json!({ "commit": first, "rolledBack": good }));
+}
+
+#[test]
+fn a_killed_deploy_is_rolled_back_to_the_live_commit() {
+    let (repo, [_, _, live]) = deployed("");
+    let killed = change(&repo, "killed");
+    repo.run("run -- sh -c 'kill -9 $PPID'");
+    repo.ok("retry reset");
+    crate::support::wait_until("the lock is free", || {
+        repo.run("rollback --dry-run").code == 0
+    });
+    repo.ok("rollback");
+    assert_has(
+        &repo.json("live")[0],
+        json!({ "commit": live, "rolledBack": killed }),
+    );
+}
+
+#[test]
+fn a_bad_commit_cannot_come_back_unnoticed() {
+    let (repo, [_, good, _]) = deployed("");
+    repo.run("rollback -- git reset -q --hard main")
+        .exits(2)
+        .says("must not pull here");
+    repo.ok("rollback");
+    assert_eq!(repo.json("live")[0]["commit"], good);
+    repo.ok("receipt write");
+    repo.run("watchdog check").exits(1).says("bad_commit");
+    change(&repo, "newer");
+    repo.run("rollback --to HEAD")
+        .exits(3)
+        .says("not a rollback");
 }
 
 #[test]

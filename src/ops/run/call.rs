@@ -158,7 +158,12 @@ pub fn roll_back(
         0,
     );
     for planned in &all {
-        report(Progress::RollingBack(planned));
+        if planned
+            .refusal(workspace)
+            .is_ok_and(|refusal| refusal.is_none())
+        {
+            report(Progress::RollingBack(planned));
+        }
         let served = Served::new(
             (all.len() > 1).then(|| planned.channel.clone()),
             runner.run(&planned.request),

@@ -235,6 +235,18 @@ impl Performance<'_> {
             .into_iter()
             .rfind(Receipt::is_success)
             .map(|step| step.origin);
+        if let Some(worktree) = &self.worktree {
+            let last = said
+                .and_then(|said| said.commit)
+                .or_else(|| worktree.head());
+            last.iter()
+                .filter(|last| Some(*last) != start.origin.commit.as_ref())
+                .for_each(|other| self.conclusion.strayed(other));
+            if !self.conclusion.is_success() {
+                self.workspace.note("the command ran on a detached HEAD in a temporary worktree; untracked files are under $KITTYCLAW_ROOT");
+            }
+            return Ok(());
+        }
         let moved = || (!job.has_own_worktree).then(|| deployed_from(self.workspace, start));
         let deployed = said
             .or_else(moved)

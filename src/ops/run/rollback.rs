@@ -11,7 +11,8 @@ use crate::ledger::{Consistency, Fallback};
 use crate::model::{ChannelName, Rollback, Target};
 use crate::ops::{Workspace, retry};
 use crate::policy::Purpose;
-use crate::rules::{Admission, releases};
+use crate::rules::Admission;
+use crate::rules::releases::{self, CommitGraph};
 
 /// One run of a rollback. Targets that go back to different commits need one each.
 #[derive(Serialize)]
@@ -57,11 +58,33 @@ pub fn plan(workspace: &Workspace, request: &RunRequest) -> Result<Vec<PlannedRo
 
     let mut groups = BTreeMap::<_, Vec<String>>::new();
     let deployments = &snapshot.state()?.channel(&name).deployments;
-    for (target, deployed) in deployments.each(if named.is_empty() {
+    let all = deployments.each(if named.is_empty() {
         &channel.targets
     } else {
         &named
-    }) {
+    });
+    let (count, is_open_choice) = (all.len(), named.is_empty() && chosen.is_none());
+    for (target, deployed) in if is_open_choice {
+        releases::last_deployed(all)
+    } else {
+        all
+    } {
+        if let Some((chosen, live)) = chosen.as_deref().zip(deployed.commit())
+            && deployed
+                .periods()
+                .iter()
+                .all(|period| period.commit.as_deref() != Some(chosen))
+            && workspace
+                .commits()
+                .compare(chosen, live)
+                .is_ok_and(|movement| !movement.is_backward)
+        {
+            let message = format!(
+                "{chosen:.10} is not an ancestor of what is live on {name}, and has not been live there lately"
+            );
+            return Err(Error::new(message)
+                .hint("that is a deploy, not a rollback: use `kittyclaw run --commit REV`"));
+        }
         let to = chosen
             .as_deref()
             .or(releases::way_back(deployed))
@@ -77,7 +100,9 @@ pub fn plan(workspace: &Workspace, request: &RunRequest) -> Result<Vec<PlannedRo
             .extend(target.map(String::from));
     }
 
-    let is_whole = groups.len() == 1 && named.is_empty();
+    let is_whole = named.is_empty()
+        && groups.len() == 1
+        && groups.values().all(|targets| targets.len().max(1) == count);
     let planned = |((to, from), targets): ((&str, Option<&str>), Vec<String>)| {
         let (targets, commits) = (
             if is_whole { Vec::new() } else { targets },

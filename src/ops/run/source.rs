@@ -33,6 +33,9 @@ impl Source {
             Self::Worktree => return Ok(None),
             Self::Commit(revision) => revision.clone(),
             Self::LiveOn(name) => {
+                if let Some(unknown) = config.undeclared(name, []) {
+                    return Err(Error::new(unknown));
+                }
                 let (snapshot, targets) = (
                     workspace.read(workspace.by_hand())?,
                     config.channel(name).targets,
@@ -82,7 +85,7 @@ pub(super) fn off_branch(
             .tips
             .iter()
             .filter(|(name, _)| is_allowed(name) && counts(name))
-            .flat_map(|(_, tips)| tips);
+            .map(|(_, tip)| tip);
         tips.any(|tip| {
             let missing = commits.answer(&[&tip.to_string(), commit], |repo, ids| {
                 repo.range(&ids[..1], &ids[1..])

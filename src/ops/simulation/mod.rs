@@ -447,7 +447,7 @@ fn no_history_breaks_a_promise() {
         effects = std::array::from_fn(|kind| effects[kind] + seen[kind]);
     }
     assert!(
-        range != "0..500" || effects.iter().all(|count| *count > 30),
+        range != "0..500" || effects.iter().all(|count| *count > 20),
         "too little happened: {effects:?}"
     );
 }

@@ -157,7 +157,7 @@ fn deployed_branch(workspace: &Workspace, channel: &Channel) -> Result<(String, 
                 .into_iter()
                 .find_map(|name| branches.tips.get_key_value(name)),
         };
-        found.and_then(|(name, tips)| Some((name.clone(), *tips.first()?)))
+        found.map(|(name, tip)| (name.clone(), *tip))
     };
     let commits = workspace.commits();
     if let Some(found) = commits.remote_branches().as_ref().and_then(pick) {

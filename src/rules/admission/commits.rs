@@ -85,7 +85,7 @@ impl Case<'_> {
         };
         let mut deployed = self.deployed();
         deployed
-            .all(|it| it.failure.is_none() && it.commit().is_some_and(is_same))
+            .all(|it| !it.is_uncertain() && it.commit().is_some_and(is_same))
             .then(|| format!("{} has no change to deploy", self.name()))
     }
 
@@ -153,16 +153,9 @@ impl Case<'_> {
                     .hint("it needs a commit that fixes it; if it was sound, ask a person"),
             );
         }
-        let hold = self
-            .deployed()
-            .find_map(|deployed| deployed.hold.as_ref())
+        let message = releases::rollback_news(self.channel, applicant.targets, self.state)
             .filter(|_| applicant.if_due || applicant.if_changed)?;
-        let message = format!(
-            "{:.10} was rolled back on {} at {}, and automatic runs wait for a fix",
-            hold.bad,
-            self.name(),
-            self.show(hold.at)
-        );
+        let message = format!("on {}, {message}", self.name());
         Some(
             Error::refused(Refusal::RolledBack, message)
                 .hint("ask a person to deploy the fix by hand"),
@@ -190,7 +183,7 @@ impl Case<'_> {
         Some(
             Error::refused(Refusal::Outdated, message)
                 .details(movement.details())
-                .hint("bring this checkout up to date; to go back on purpose, ask a person"),
+                .hint("deploy a commit that has those changes, as after `git pull`; to go back on purpose, ask a person"),
         )
     }
 
@@ -206,14 +199,29 @@ impl Case<'_> {
         );
         let objection = |(target, deployed): (Option<&str>, &Deployed)| {
             let place = target.map_or(name.to_string(), |target| format!("{name}/{target}"));
-            let (why, is_waiting) = match time_live(deployed, commit, self.now) {
+            // Upstream does not deploy a commit that leaves these paths alone, so an earlier one stands for it.
+            let has_same_paths = |other: &str| {
+                !self.channel.paths.is_empty()
+                    && self
+                        .applicant
+                        .graph
+                        .differ(other, commit, &self.channel.paths)
+                        == Ok(false)
+            };
+            let is_same =
+                |other: &str| other == commit || !deployed.is_bad(other) && has_same_paths(other);
+            let (why, is_waiting) = match time_live(deployed, &is_same, self.now) {
                 _ if deployed.is_bad(commit) => (format!("was rolled back on {place}"), false),
                 None => (format!("has not succeeded on {place}"), false),
                 Some(span) if span >= soak => return None,
-                Some(span) if deployed.commit() == Some(commit) => (
-                    format!("has been live on {place} for {span}, and needs {soak}"),
-                    true,
-                ),
+                Some(span)
+                    if deployed.commit().is_some_and(is_same) && deployed.failure.is_none() =>
+                {
+                    (
+                        format!("has been live on {place} for {span}, and needs {soak}"),
+                        true,
+                    )
+                }
                 Some(span) => (
                     format!("was live on {place} for only {span}, and needs {soak}"),
                     false,
@@ -234,14 +242,25 @@ impl Case<'_> {
     }
 }
 
-/// How long `commit` has been live on a target altogether; `None` if it never was.
-fn time_live(deployed: &Deployed, commit: &str, now: Instant) -> Option<Span> {
+/// How long the commits that `counts` picks have been live on a target altogether; `None` if none ever was.
+/// A failed deploy of something else has ended that.
+fn time_live(deployed: &Deployed, counts: &dyn Fn(&str) -> bool, now: Instant) -> Option<Span> {
     let periods = deployed.periods();
-    let ends = periods.iter().skip(1).map(|next| next.first).chain([now]);
+    let overwritten = deployed.failure.as_ref().filter(|failure| {
+        failure
+            .commit
+            .as_deref()
+            .is_some_and(|commit| !counts(commit))
+    });
+    let ends = periods
+        .iter()
+        .skip(1)
+        .map(|next| next.first)
+        .chain([overwritten.map_or(now, |failure| failure.at)]);
     let own = periods
         .iter()
         .zip(ends)
-        .filter(|(period, _)| period.commit.as_deref() == Some(commit));
+        .filter(|(period, _)| period.commit.as_deref().is_some_and(counts));
     own.map(|(period, end)| end - period.first)
         .reduce(|sum, span| sum + span)
 }
