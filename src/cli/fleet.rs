@@ -1,6 +1,6 @@
 //! `--fleet`: what its commands share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -19,7 +19,7 @@ use crate::views::terminal::{Cell, Text, table};
 pub struct FleetFlags {
     /// Do this for each repository in a folder, or in a file that lists them
     #[arg(long, value_name = "PATH", conflicts_with = "config")]
-    fleet: Option<PathBuf>,
+    pub fleet: Option<PathBuf>,
     /// How long one of them may take before it counts as unknown
     #[arg(
         long,
@@ -44,31 +44,46 @@ impl FleetFlags {
         work: impl Fn(&Workspace) -> Result<T> + Send + Sync + 'static,
         health: impl Fn(&T) -> Health,
     ) -> Result<Option<Surveyed<T>>> {
-        let Some(path) = &self.fleet else {
-            return Ok(None);
-        };
-        let members = fleet::survey(
+        let members = self
+            .fleet
+            .as_ref()
+            .map(|path| self.visit(path, ui, move |workspace, _| work(workspace)));
+        Ok(members
+            .transpose()?
+            .map(|members| Surveyed::new(members, health)))
+    }
+
+    pub fn visit<T: Send + 'static>(
+        &self,
+        path: &Path,
+        ui: Ui,
+        work: impl Fn(&Workspace, &dyn Fn(T)) -> Result<T> + Send + Sync + 'static,
+    ) -> Result<Vec<FleetMember<T>>> {
+        fleet::survey(
             path,
             self.fleet_timeout,
             Arc::new(ui),
             ui.measuring("repositories {wide_bar} {pos}/{len}"),
             work,
-        )?;
+        )
+    }
+}
+
+impl<T> Surveyed<T> {
+    pub fn new(members: Vec<FleetMember<T>>, health: impl Fn(&T) -> Health) -> Self {
         let mut members: Vec<_> = members
             .into_iter()
             .map(|member| (member.status(&health), member))
             .collect();
         members.sort_by_key(|(status, _)| std::cmp::Reverse(*status));
-        Ok(Some(Surveyed {
+        Self {
             status: members
                 .first()
                 .map_or(FleetStatus::Unknown, |(status, _)| *status),
             members,
-        }))
+        }
     }
-}
 
-impl<T> Surveyed<T> {
     pub fn exit(&self) -> Exit {
         match self.status {
             FleetStatus::Ok => Exit::OK,

@@ -26,6 +26,9 @@ pub struct LiveArgs {
     /// Say whether this commit has shipped, and when first
     #[arg(long, value_name = "REV", conflicts_with = "fleet")]
     contains: Option<String>,
+    /// Say what was live at this time, or this long ago
+    #[arg(long, value_name = "TIME", conflicts_with = "contains")]
+    at: Option<String>,
     #[command(flatten)]
     fleet: FleetFlags,
 }
@@ -62,25 +65,37 @@ pub struct StatsArgs {
 
 impl LiveArgs {
     pub fn run(self, open: super::Open<'_>, ui: Ui) -> Result<Exit> {
-        let only = self.channel.clone();
-        let look = move |workspace: &Workspace| {
-            Ok((live::live(workspace, only.as_ref(), None)?, workspace.now()))
+        let Self {
+            channel: only,
+            contains: asked,
+            at,
+            fleet,
+        } = self;
+        let is_asked = asked.is_some();
+        let look = move |workspace: &Workspace| match &at {
+            Some(at) => {
+                let at = values::since("--at", at, UTC, workspace.now())?.instant;
+                Ok((live::live_at(workspace, only.as_ref(), at)?, at))
+            }
+            None => Ok((
+                live::live(workspace, only.as_ref(), asked.as_deref())?,
+                workspace.now(),
+            )),
         };
-        if let Some(fleet) = self.fleet.survey(ui, look, |_| crate::rules::Health::Ok)? {
+        if let Some(fleet) = fleet.survey(ui, look.clone(), |_| crate::rules::Health::Ok)? {
             ui.show(
                 &fleet.json(|(live, _)| serde_json::json!({ "live": live })),
                 || fleet.sections(|(live, now)| view::render(live, *now)),
             )?;
             return Ok(fleet.exit());
         }
-        let workspace = &open()?;
-        let all = live::live(workspace, self.channel.as_ref(), self.contains.as_deref())?;
-        if self.contains.is_none() {
+        let (all, now) = look(&open()?)?;
+        if !is_asked {
             ui.show(&all, || {
                 if all.is_empty() {
                     Text::of("no channel is deployed")
                 } else {
-                    view::render(&all, workspace.now())
+                    view::render(&all, now)
                 }
             })?;
             return Ok(Exit::OK);

@@ -18,6 +18,7 @@ mod run;
 mod setup;
 mod spinner;
 mod stream;
+mod timeline;
 mod ui;
 mod values;
 mod views;
@@ -97,6 +98,7 @@ enum Command {
     Live(live::LiveArgs),
     Changes(live::ChangesArgs),
     Stats(live::StatsArgs),
+    Timeline(timeline::TimelineArgs),
     /// See, stop or reset a channel's retries
     #[command(subcommand, after_help = "Example:\n  kittyclaw retry status")]
     Retry(retry::RetryCommand),
@@ -236,7 +238,7 @@ fn dispatch(Cli { command, global }: Cli, ui: Ui) -> Result<Exit> {
         Command::Init(command) => command.run(&workspace()?, ui),
         Command::Status(command) => command.run(&workspace, ui),
         Command::Receipt(command) => command.run(&workspace()?, ui),
-        Command::Watchdog(command) => command.run(&workspace, ui),
+        Command::Watchdog(command) => command.run(&workspace, global.config.as_deref(), ui),
         Command::Incident(command) => command.run(&workspace()?, ui),
         Command::Run(command) => command.run(workspace()?, ui),
         Command::Rollback(command) => command.run(&workspace()?, ui),
@@ -244,6 +246,7 @@ fn dispatch(Cli { command, global }: Cli, ui: Ui) -> Result<Exit> {
         Command::Live(command) => command.run(&workspace, ui),
         Command::Changes(command) => command.run(&workspace()?, ui),
         Command::Stats(command) => command.run(&workspace()?, ui),
+        Command::Timeline(command) => command.run(&workspace, ui),
         Command::Retry(command) => command.run(&workspace()?, ui),
         Command::Freeze(command) => command.run(&workspace()?, ui),
         Command::Unfreeze(command) => command.run(&workspace()?, ui),

@@ -9,7 +9,7 @@ use wildmatch::WildMatch;
 use super::probe::{self, ProbeSpec};
 use super::values;
 use crate::model::ChannelName;
-use crate::time::{Date, Schedule, Span, UTC, Zone};
+use crate::time::{Date, Instant, Schedule, Span, UTC, Zone};
 
 /// The highest daily budget. The state remembers this many starts of each channel.
 pub const MOST_PER_DAY: usize = 1000;
@@ -51,6 +51,23 @@ pub struct Channel {
     pub max_behind: Option<Span>,
     /// Whether a run whose probes or `verify` fail is rolled back.
     pub auto_rollback: bool,
+    /// The names that it had before.
+    pub was: Vec<ChannelName>,
+    /// Whether each check runs its probes.
+    pub watch_probes: bool,
+    /// How long it must be ok before its incident is resolved.
+    pub resolve_after: Option<Span>,
+    /// The rules that it had before, newest first. The config cannot say them; they come from the journal.
+    pub past: Vec<PastRule>,
+}
+
+/// When a channel was due, and for which targets, until its config changed.
+#[derive(Debug, Clone)]
+pub struct PastRule {
+    pub until: Instant,
+    /// `None` while the channel did not exist.
+    pub cadence: Option<Cadence>,
+    pub targets: Vec<String>,
 }
 
 /// What sort of work a channel does.
@@ -172,6 +189,10 @@ pub(super) struct ChannelTable {
     soak: Option<Span>,
     max_behind: Option<Span>,
     auto_rollback: bool,
+    #[serde(deserialize_with = "values::one_or_many")]
+    was: Vec<String>,
+    watch_probes: bool,
+    resolve_after: Option<Span>,
 }
 
 impl ChannelTable {
@@ -271,6 +292,10 @@ impl ChannelTable {
             soak: self.soak,
             max_behind: self.max_behind,
             auto_rollback: self.auto_rollback,
+            was: self.was.into_iter().map(ChannelName::from).collect(),
+            watch_probes: self.watch_probes,
+            resolve_after: self.resolve_after,
+            past: Vec::new(),
             maintenance: self
                 .maintenance
                 .into_iter()

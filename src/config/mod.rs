@@ -17,9 +17,10 @@ use serde::Deserialize;
 use toml::Spanned;
 
 pub use self::channel::{
-    Cadence, Channel, ChannelKind, Deps, MOST_PER_DAY, PackageManager, RetryPolicy, Window,
+    Cadence, Channel, ChannelKind, Deps, MOST_PER_DAY, PackageManager, PastRule, RetryPolicy,
+    Window,
 };
-pub use self::notify::{Notifier, Secret, Service};
+pub use self::notify::{EventKind, Notifier, Secret, Service};
 pub use self::probe::{HeaderVariables, ProbeSpec};
 pub use self::queue::{Count, Fields, Format, Queue};
 pub use self::selection::{Expiry, OrderBy, OrderKey, PerSlot, SentList, Undated};
@@ -62,6 +63,7 @@ struct File {
     sync_ref: sync::RefName,
     sync_create: Option<bool>,
     sync_required: Option<bool>,
+    resolve_after: Option<Span>,
     #[serde(default)]
     channel: BTreeMap<ChannelName, Spanned<channel::ChannelTable>>,
     #[serde(default)]
@@ -100,7 +102,7 @@ impl Config {
                 .iter()
                 .map(|(name, table)| (name.clone(), table.span().start)),
         );
-        let config = Self {
+        let mut config = Self {
             name: file.name.filter(|name| !name.trim().is_empty()),
             is_only_clone: matches!(file.sync, Some(sync::RemoteName(None))),
             sync: file.sync.and_then(|remote| remote.0).map(|remote| Syncing {
@@ -118,9 +120,51 @@ impl Config {
         for (name, start) in starts {
             config
                 .check_requires(&name)
+                .and_then(|()| config.check_watching(&name))
                 .map_err(|cause| at(start, &format!("[channel.{name}]: {cause}")))?;
         }
+        let of_channels = config
+            .channels
+            .values_mut()
+            .map(|channel| &mut channel.resolve_after);
+        for own in of_channels.chain(
+            config
+                .queues
+                .values_mut()
+                .map(|queue| &mut queue.resolve_after),
+        ) {
+            *own = own.or(file.resolve_after);
+        }
         Ok(config)
+    }
+
+    fn check_watching(&self, name: &ChannelName) -> Result<(), String> {
+        let channel = &self.channels[name];
+        let is_taken = |old: &&ChannelName| {
+            self.queues.contains_key(&***old)
+                || self
+                    .channels
+                    .iter()
+                    .any(|(other, it)| other == *old || other != name && it.was.contains(old))
+        };
+        match channel.was.iter().find(is_taken) {
+            Some(old) => Err(format!("`was` names {old}, which another table has too")),
+            None if channel.watch_probes && channel.probes.is_empty() => {
+                Err("`watch_probes` needs `probes`".into())
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// For each name that a channel once had, the name that it has now.
+    pub fn renames(&self) -> BTreeMap<ChannelName, ChannelName> {
+        let pairs = self.channels.iter().flat_map(|(name, channel)| {
+            channel
+                .was
+                .iter()
+                .map(move |old| (old.clone(), name.clone()))
+        });
+        pairs.collect()
     }
 
     fn check_requires(&self, name: &ChannelName) -> Result<(), String> {
@@ -222,11 +266,11 @@ impl Config {
             .collect()
     }
 
-    /// The notifiers that are told of incidents.
+    /// The notifiers that are sent notices.
     pub fn hearers(&self) -> impl Iterator<Item = (&NotifierName, &Notifier)> {
         self.notifiers
             .iter()
-            .filter(|(_, notifier)| notifier.hears_incidents())
+            .filter(|(_, notifier)| !notifier.events.is_empty())
     }
 
     /// Names a channel or target that the file could have named and does not, and lists those that it has.

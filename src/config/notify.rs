@@ -1,5 +1,7 @@
 //! `[notify.NAME]`: who is told of incidents.
 
+use std::collections::BTreeSet;
+
 use serde::Deserialize;
 use url::Url;
 
@@ -19,6 +21,17 @@ pub struct Notifier {
     pub subjects: Vec<WildMatch>,
     pub min_level: Level,
     pub headers: HeaderVariables,
+    /// What it is told of. A heartbeat is told of nothing.
+    pub events: BTreeSet<EventKind>,
+}
+
+/// What a notifier can be told of.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EventKind {
+    Incident,
+    /// Each success and each rollback.
+    Deploy,
 }
 
 /// How a notifier is reached.
@@ -82,6 +95,7 @@ pub(super) struct NotifierTable {
     #[serde(default, deserialize_with = "values::patterns")]
     subjects: Vec<WildMatch>,
     min_level: Option<Level>,
+    events: Option<BTreeSet<EventKind>>,
     #[serde(default)]
     headers_env: HeaderVariables,
 }
@@ -99,6 +113,10 @@ impl NotifierTable {
             ("token_env", kind != Type::Ntfy && self.token_env.is_some()),
             ("project", kind != Type::Kittyclaw && self.project.is_some()),
             ("column", kind != Type::Kittyclaw && self.column.is_some()),
+            (
+                "events",
+                [Type::Heartbeat, Type::Kittyclaw].contains(&kind) && self.events.is_some(),
+            ),
             ("remind", kind == Type::Heartbeat && self.remind.is_some()),
             (
                 "subjects",
@@ -152,7 +170,16 @@ impl NotifierTable {
         if self.remind == Some(Span::ZERO) {
             return Err("`remind` must be longer than zero; leave it out for no reminders".into());
         }
+        if self.events.as_ref().is_some_and(BTreeSet::is_empty) {
+            return Err("`events` is empty, so it would be told of nothing".into());
+        }
         Ok(Notifier {
+            events: self.events.unwrap_or_else(|| {
+                (kind != Type::Heartbeat)
+                    .then_some(EventKind::Incident)
+                    .into_iter()
+                    .collect()
+            }),
             service,
             remind: self.remind,
             subjects: self.subjects,
@@ -191,16 +218,24 @@ impl Notifier {
 
     /// Whether it is to be told of an incident of this subject and level.
     pub fn wants(&self, subject: &Subject, level: Level) -> bool {
+        self.hears(EventKind::Incident, subject) && level >= self.min_level
+    }
+
+    /// Whether it is told of events of this kind about `subject`.
+    pub fn hears(&self, kind: EventKind, subject: &Subject) -> bool {
         let is_its = self.subjects.is_empty()
             || self
                 .subjects
                 .iter()
                 .any(|pattern| pattern.matches(&subject.to_string()));
-        self.hears_incidents() && level >= self.min_level && is_its
+        is_its && self.events.contains(&kind)
     }
 
-    /// A heartbeat hears of checks, not of incidents.
-    pub fn hears_incidents(&self) -> bool {
-        !matches!(self.service, Service::Heartbeat(_))
+    /// Whether people read its messages as a stream, so that many at once should be one.
+    pub fn is_chat(&self) -> bool {
+        matches!(
+            self.service,
+            Service::Slack(_) | Service::Discord(_) | Service::Ntfy { .. }
+        )
     }
 }

@@ -56,6 +56,8 @@ pub struct Queue {
     pub recent: Span,
     pub delay: Span,
     pub watch_rev: Option<String>,
+    /// How long it must be ok before its incident is resolved.
+    pub resolve_after: Option<Span>,
     /// The program that `queue send` gives a row to.
     #[serde(deserialize_with = "values::command")]
     pub command: Vec<String>,
@@ -159,6 +161,7 @@ impl Default for Queue {
             recent: Span::days(7),
             delay: Span::ZERO,
             watch_rev: None,
+            resolve_after: None,
             command: Vec::new(),
             timeout: Span::minutes(5),
             max_failures: NonZeroU32::new(3).expect("three is not zero"),

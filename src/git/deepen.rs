@@ -4,6 +4,7 @@
 //! them. In a shallow clone git would not look past the boundary, so it is given one of our own.
 
 use std::io::Write;
+use std::os::unix::fs::MetadataExt;
 use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
@@ -90,16 +91,30 @@ impl Repo {
         self.has(commit) && self.git.output(&arguments).is_ok()
     }
 
+    /// Lets git pack what has piled up, as it does after a fetch of its own. In another user's repository
+    /// that could leave files which its owner cannot replace.
+    fn collect_garbage(&self) {
+        if self
+            .common_dir()
+            .metadata()
+            .is_ok_and(|folder| folder.uid() == nix::unistd::geteuid().as_raw())
+        {
+            let _ = self.git.output(&["gc", "--auto", "--quiet"]);
+        }
+    }
+
     /// Fetches `wanted` from `address` and, in a shallow clone, more of their history and of HEAD's.
-    /// `limit` is how long it may go without progress.
+    /// `earlier` is a commit that an earlier call fetched. `limit` is how long it may go without progress.
     pub fn fetch_commits(
         &self,
         address: &str,
         wanted: &[ObjectId],
+        earlier: Option<ObjectId>,
         depth: FetchDepth,
         limit: Duration,
     ) -> Result<()> {
         let missing = wanted.iter().copied().filter(|id| !self.has(*id));
+        let earlier = earlier.filter(|id| self.has(*id));
         let fetch = |mut command: Command, wanted: Vec<ObjectId>| {
             if wanted.is_empty() {
                 return Ok(());
@@ -108,7 +123,9 @@ impl Repo {
                 .args(["--", address])
                 .args(wanted.iter().map(ObjectId::to_string));
             let output = process::capture_while_busy(&mut command, |_| limit.max(SHORTEST_SILENCE));
-            program::succeeded(output.context(|| "cannot run git")?).map(drop)
+            program::succeeded(output.context(|| "cannot run git")?)?;
+            self.collect_garbage();
+            Ok(())
         };
         if !self.is_shallow() {
             // A pack adds no folder that another user could not write to.
@@ -122,14 +139,21 @@ impl Repo {
                 "-c",
                 "fetch.writeCommitGraph=false",
             ];
-            return fetch(
-                self.git.command(&[&settings[..], &FETCH].concat()),
-                missing.collect(),
-            );
+            let mut command = self.git.command(&[&settings[..], &FETCH].concat());
+            // No ref leads to what was fetched before, so git would ask for all of it again.
+            command.args(earlier.iter().flat_map(|id| {
+                [
+                    format!("--negotiation-tip={id}"),
+                    "--negotiation-tip=refs/*".into(),
+                ]
+            }));
+            return fetch(command, missing.collect());
         }
 
         // `git fetch --depth` rewrites the `shallow` file, so it runs in a throw-away git directory.
-        let boundary = self.past_boundary(wanted)?.shallow_boundary();
+        let boundary = self
+            .past_boundary(&[wanted, earlier.as_slice()].concat())?
+            .shallow_boundary();
         let folder = tempfile::tempdir().context(|| "cannot make a temporary folder")?;
         let scratch = ObjectCache::new(self, folder.path().into());
         scratch.prepare()?;
@@ -140,7 +164,8 @@ impl Repo {
         let is_partial = self
             .setting(&format!("remote.{address}.promisor"))
             .is_some();
-        self.head()?
+        earlier
+            .or(self.head()?)
             .into_iter()
             .filter(|_| !is_partial)
             .for_each(|head| scratch.set_tip(head));

@@ -23,7 +23,7 @@ pub use deepen::FetchDepth;
 pub use history::{FileChange, FileHistory};
 pub use objects::{Node, ObjectId, Objects, TreeEntry, looks_like_id, tree_path};
 pub use range::{Ancestry, Gap, Presence, RangeCommit};
-pub use remote::{DEFAULT_REF, PushFailure, Reach, RemoteRef, is_ref_name};
+pub use remote::{DEFAULT_REF, Listing, PushFailure, Reach, RemoteRef, is_ref_name};
 pub use repo::{Repo, UNSHALLOW};
 pub use staged::Staged;
 pub use store::ObjectReader;

@@ -4,12 +4,13 @@ use std::cell::OnceCell;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::{Command, Output};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::program::{self, Git};
 use super::raw::{HashKind, ObjectKind};
 use super::store::{ObjectCache, ObjectReader, TIP};
-use super::{ObjectId, Repo, settings};
+use super::{Branches, ObjectId, Repo, settings};
 use crate::error::{Context, Error, Result};
 use crate::sys::{digest, process, secrets};
 
@@ -51,6 +52,17 @@ pub struct RemoteRef {
     address: String,
     reference: String,
     settings: OnceCell<Vec<(String, OsString)>>,
+    /// Shared with whoever may want the remote's branches.
+    pub listing: Arc<Mutex<Listing>>,
+}
+
+/// A request for the remote's branches, which the next fetch answers in its own connection.
+#[derive(Debug, Default)]
+pub enum Listing {
+    #[default]
+    Unwanted,
+    Wanted,
+    Heard(Branches),
 }
 
 impl RemoteRef {
@@ -67,6 +79,7 @@ impl RemoteRef {
             address: address.into(),
             reference: reference.into(),
             settings: OnceCell::new(),
+            listing: Arc::default(),
         }
     }
 
@@ -148,7 +161,17 @@ impl RemoteRef {
     }
 
     /// Fetches the ref in one connection, and returns its newest commit; `None` if it does not exist.
+    /// If the branches are wanted it lists the refs first, and fetches only if this one has moved.
     pub fn fetch(&self, reach: Reach, limit: Duration) -> Result<Option<ObjectId>> {
+        if let Ok(mut listing) = self.listing.lock()
+            && matches!(*listing, Listing::Wanted)
+        {
+            let (tip, branches) = self.list(limit)?;
+            *listing = Listing::Heard(branches);
+            if tip.is_none() || tip == self.cache.tip() {
+                return Ok(tip);
+            }
+        }
         let mut command = self.command(&[
             "fetch",
             "--progress",
@@ -176,7 +199,10 @@ impl RemoteRef {
             Err(error) => error,
         };
         // Only a listing tells a missing ref, and a fault of the cache, from a remote that is out of reach.
-        match self.exists(limit.saturating_sub(began.elapsed())) {
+        match self
+            .list(limit.saturating_sub(began.elapsed()))
+            .map(|(tip, _)| tip.is_some())
+        {
             Ok(false) => Ok(None),
             Ok(true) if had_objects => {
                 self.cache.clear();
@@ -190,16 +216,22 @@ impl RemoteRef {
         }
     }
 
-    fn exists(&self, limit: Duration) -> Result<bool> {
-        let listing = self.run(
-            self.command(&["ls-remote", "--", &self.address, &self.reference])?,
-            limit,
-        )?;
-        let listing = String::from_utf8_lossy(&self.succeeded(listing)?).into_owned();
-        Ok(listing.lines().any(|line| {
-            line.split_once('\t')
-                .is_some_and(|(_, name)| name == self.reference)
-        }))
+    /// The ref's tip if it exists, and the remote's branches.
+    fn list(&self, limit: Duration) -> Result<(Option<ObjectId>, Branches)> {
+        let command = self.command(&[
+            "ls-remote",
+            "--symref",
+            "--",
+            &self.address,
+            &self.reference,
+            "HEAD",
+            "refs/heads/*",
+        ])?;
+        let listing =
+            String::from_utf8_lossy(&self.succeeded(self.run(command, limit)?)?).into_owned();
+        let mut refs = listing.lines().filter_map(|line| line.split_once('\t'));
+        let tip = refs.find_map(|(tip, name)| tip.parse().ok().filter(|_| name == self.reference));
+        Ok((tip, Branches::from_listing(&listing)))
     }
 
     /// Offers `commit`, which descends from `tip`, as the new tip. The remote takes it only if its ref is

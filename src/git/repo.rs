@@ -151,6 +151,31 @@ impl Repo {
         Ok(self.head_and_branch()?.0)
     }
 
+    /// The HEAD of the main worktree, or of the repository if it is bare.
+    pub fn main_head(&self) -> Result<Option<ObjectId>> {
+        match self.gix.git_dir() == self.gix.common_dir() {
+            true => self.head(),
+            false => Ok(self
+                .git
+                .ask(&["rev-parse", "--quiet", "--verify", "main-worktree/HEAD"])?
+                .and_then(|id| id.parse().ok())),
+        }
+    }
+
+    /// Makes an empty bare repository at `dir`, unless there is one.
+    pub fn ensure_bare(dir: &Path) -> Result<()> {
+        if !dir.join("HEAD").exists() {
+            Git::at(Path::new("/")).output(&[
+                "init".as_ref(),
+                "--quiet".as_ref(),
+                "--bare".as_ref(),
+                "--template=".as_ref(),
+                dir.as_os_str(),
+            ])?;
+        }
+        Ok(())
+    }
+
     /// `None` on a detached HEAD.
     pub fn branch(&self) -> Result<Option<String>> {
         if self.uses_reftable() {

@@ -121,6 +121,11 @@ impl Cache {
         Self(of_journal(format!("worktrees/{}", short(channel))))
     }
 
+    /// The commit that was last fetched for a question about commits. The next fetch need not send it again.
+    pub fn last_fetched() -> Self {
+        Self(of_journal("last-fetched"))
+    }
+
     /// What [`Self::save`] saved, if it is whole and was saved for the same `purpose`.
     pub fn load<T: DeserializeOwned>(&self, storage: &dyn Storage, purpose: &str) -> Option<T> {
         let bytes = storage.load(self)?;
@@ -158,6 +163,11 @@ impl Note {
     /// When the watchdog last ran here. Without it, `doctor` warns that it never has.
     pub fn last_check() -> Self {
         Self(of_journal("last-check"))
+    }
+
+    /// When a sync last worked here, and how the latest one failed if it did. Without it, `doctor` cannot say.
+    pub fn last_sync() -> Self {
+        Self(of_journal("last-sync"))
     }
 
     /// That this clone has raised an incident about its broken config. Without it, the clone does so again.

@@ -6,7 +6,7 @@
 //! A void, or a record that sorts early, may change what the checkpoint has folded. So a few older
 //! ones are kept, each further back, and the fold resumes from the newest that the change spares.
 
-use super::replay::{self, Fold, Replay};
+use super::replay::{self, Fold, Renames, Replay};
 use crate::error::Result;
 use crate::journal::{self, Cache, LineageId, Medium, Place, Storage};
 use crate::time::Instant;
@@ -36,6 +36,7 @@ pub struct Checkpoints<'a> {
     /// How much of the file is to be folded.
     pub len: u64,
     pub now: Instant,
+    pub renames: &'a Renames,
 }
 
 /// The checkpoints that a file of this length should have, newest first, and where each should be.
@@ -58,7 +59,10 @@ impl Checkpoints<'_> {
         let stops = stops(self.len);
         let mut saved = stops.iter().map(|(cache, _)| self.load(cache));
         // Whatever spoiled the newest may lie before the older ones too, where they would not notice.
-        let mut base = saved.next().flatten().unwrap_or_default();
+        let mut base = saved
+            .next()
+            .flatten()
+            .unwrap_or_else(|| Fold::empty(self.renames));
         let (mut older, newest_end) = (saved.flatten(), base.end());
         let (mut replay, stops) = loop {
             let ahead: Vec<_> = stops
@@ -72,7 +76,7 @@ impl Checkpoints<'_> {
             }
             base = older
                 .find(|fold| fold.end() < base.end())
-                .unwrap_or_default();
+                .unwrap_or_else(|| Fold::empty(self.renames));
         };
         let read = self.len - base.end();
         let is_due = is_writer && (base.end() < newest_end || read >= 2 * LAG);
@@ -98,6 +102,7 @@ impl Checkpoints<'_> {
             .collect();
         witnesses.dedup();
         let holds = fold.end() <= self.len
+            && fold.state.renames == *self.renames
             && fold.state.holds_at(self.now)
             && self.recent(fold.end()) == Some(recent)
             && id_at(last.place) == Some(last.id)

@@ -28,8 +28,8 @@ pub use sync::{Link, Remote, Traffic};
 pub use transaction::Transaction;
 
 use crate::error::Error;
-use crate::journal::Storage;
 use crate::journal::line::Writer;
+use crate::journal::{Note, Storage};
 
 use crate::time::{Clock, Instant};
 
@@ -78,6 +78,16 @@ pub struct Ledger {
     /// Lines that have been accepted, and that this clone's journal may lack.
     expected: RefCell<Vec<u8>>,
     doubts: RefCell<Vec<String>>,
+    /// The former names of channels, which every fold goes by.
+    pub renames: RefCell<replay::Renames>,
+}
+
+/// How this clone's syncs have gone.
+#[derive(Debug, Default, serde::Serialize, serde::Deserialize)]
+pub struct LastSync {
+    pub worked_at: Option<Instant>,
+    /// Why the latest one failed, if it did.
+    pub failure: Option<String>,
 }
 
 impl Ledger {
@@ -101,6 +111,7 @@ impl Ledger {
             has_pulled: Cell::default(),
             expected: RefCell::default(),
             doubts: RefCell::default(),
+            renames: RefCell::default(),
         }
     }
 
@@ -138,13 +149,18 @@ impl Ledger {
             .is_none_or(|link| sync::Cursor::was_ever_saved(&*self.storage, link))
     }
 
+    /// How this clone's syncs have gone.
+    pub fn last_sync(&self) -> LastSync {
+        Note::last_sync().read(&*self.storage).unwrap_or_default()
+    }
+
     /// The warnings so far. Each means that this clone may lack records, or the remote may.
     pub fn doubts(&self) -> Vec<String> {
         self.doubts.borrow().clone()
     }
 
     /// Warns, unless the same thing has been said already.
-    fn doubt(&self, error: &Error) {
+    pub fn doubt(&self, error: &Error) {
         let mut doubts = self.doubts.borrow_mut();
         if !doubts.iter().any(|said| said.ends_with(&error.message)) {
             doubts.push(error.message.clone());

@@ -10,10 +10,13 @@ use serde::{Deserialize, Serialize};
 use crate::error::Result;
 use crate::journal::scan::{self, Found, Piece};
 use crate::journal::{Medium, Place, line};
-use crate::model::{Body, FoldKey, Record, RecordId};
+use crate::model::{Body, ChannelName, FoldKey, Record, RecordId};
 use crate::policy::Seal;
 use crate::state::State;
 use crate::time::Instant;
+
+/// For each former name of a channel, its name now.
+pub type Renames = BTreeMap<ChannelName, ChannelName>;
 
 /// The result of folding the file up to some record.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -54,7 +57,7 @@ pub struct Replay {
     pub settled: Vec<Fold>,
     pub unfinished: Option<Place>,
     /// Those of the voided receipts that were met on the way.
-    voided_here: BTreeSet<RecordId>,
+    pub(super) voided_here: BTreeSet<RecordId>,
 }
 
 /// What makes file order the wrong order.
@@ -79,6 +82,13 @@ impl Disorder {
 }
 
 impl Fold {
+    /// The fold of no records, in which channels have these former names.
+    pub fn empty(renames: &Renames) -> Self {
+        let mut fold = Self::default();
+        fold.state.renames.clone_from(renames);
+        fold
+    }
+
     /// Where the records that it has not seen begin.
     pub fn end(&self) -> u64 {
         self.last.map_or(0, |last| last.place.end())

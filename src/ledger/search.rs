@@ -83,6 +83,11 @@ impl Snapshot {
         self.collect(entry::incidents(), |_| true)
     }
 
+    /// The records in `dates` of incidents and of guards, by date and then in fold order.
+    pub fn events(&self, dates: &RangeInclusive<Instant>) -> Result<Vec<Stored>> {
+        self.collect(entry::events(dates), |record| !self.is_voided(record.id))
+    }
+
     /// The records that consume or void a receipt, in fold order.
     pub fn remarks_on(&self, id: RecordId) -> Result<Vec<Stored>> {
         let about = |record: &Record| {
@@ -123,14 +128,20 @@ impl Snapshot {
         filter: &Filter,
         mut visit: impl FnMut(Stored) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
-        let sieve = IndexEntry::sieve(filter.channel.as_deref(), filter.status);
+        let state = self.known_state();
+        let sieve = IndexEntry::sieve(
+            filter
+                .channel
+                .as_deref()
+                .filter(|_| state.renames.is_empty()),
+            filter.status,
+        );
         let matches = |record: &Record| {
             record.receipt().is_some_and(|receipt| {
                 filter.dates.contains(&record.at)
-                    && filter
-                        .channel
-                        .as_ref()
-                        .is_none_or(|channel| *channel == receipt.channel)
+                    && filter.channel.as_ref().is_none_or(|channel| {
+                        state.name_now(channel) == state.name_now(&receipt.channel)
+                    })
                     && filter
                         .status
                         .is_none_or(|status| status == receipt.status && !self.is_voided(record.id))
@@ -211,10 +222,13 @@ impl Snapshot {
         channels: impl Iterator<Item = (&'a ChannelName, Option<u64>)>,
         mut visit: impl FnMut(usize, &Record, &Receipt),
     ) -> Result<()> {
-        let starts: HashMap<&str, _> = channels
+        let mut starts: HashMap<&str, _> = channels
             .enumerate()
             .filter_map(|(number, (name, start))| Some((&**name, (number, start?))))
             .collect();
+        for (old, name) in &self.known_state().renames {
+            starts.extend(starts.get(&**name).map(|start| (&**old, *start)));
+        }
         let Some((file, first)) = self
             .file
             .as_deref()

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::checkpoint::Checkpoints;
 use super::index::Index;
-use super::replay::{self, Damage, Fold};
+use super::replay::{self, Damage, Fold, Replay};
 use super::sync::Cursor;
 use super::{Busy, Ledger};
 use crate::error::{Error, Result};
@@ -62,11 +62,18 @@ impl Snapshot {
                     file: &**file,
                     lineage: lineage.id,
                     len: *len,
+                    renames: &ledger.renames.borrow(),
                     now,
                 };
                 (checkpoints.resume(is_writer)?, lineage)
             }
-            None => Default::default(),
+            None => (
+                Replay {
+                    fold: Fold::empty(&ledger.renames.borrow()),
+                    ..Replay::default()
+                },
+                Lineage::default(),
+            ),
         };
         let (file, len) = file.unzip();
         Ok(Self {
@@ -122,7 +129,13 @@ impl Snapshot {
         self.lineage = Lineage::begin(&*self.storage, file)?;
         self.index.take();
         let _shown = (self.busy)("reading the journal");
-        let replay = replay::replay(file, self.len, &Fold::default(), &[], self.now)?;
+        let replay = replay::replay(
+            file,
+            self.len,
+            &Fold::empty(&self.fold.state.renames),
+            &[],
+            self.now,
+        )?;
         self.fold = replay.expect("no record reaches back into nothing").fold;
         Ok(())
     }

@@ -1,10 +1,10 @@
 //! The order of syncing, locking, deciding, appending and publishing.
 
 use super::sync::{Cursor, Exchange, Setback};
-use super::{Consistency, Fallback, Ledger, Link, Snapshot, Traffic, Transaction};
+use super::{Consistency, Fallback, LastSync, Ledger, Link, Snapshot, Traffic, Transaction};
 use crate::error::{Error, Result};
-use crate::journal::Appender;
 use crate::journal::line::{self, Writer};
+use crate::journal::{Appender, Note};
 use crate::model::{Body, Record, Withdrawal};
 
 /// A decision whose records are ready to be written, with the journal's lock.
@@ -31,9 +31,15 @@ impl Ledger {
             (Some(link), Consistency::Shared) => self.share(link, &mut decide),
             (Some(link), Consistency::Exclusive(fallback)) => {
                 let mut in_flight = Vec::new();
-                let claimed = self.exchange(link, false, |exchange| {
-                    self.claim(exchange, &mut decide, &mut in_flight)
-                });
+                // A check has just pulled, or failed to, in order to know what to look at.
+                let is_verdict = fallback == Fallback::Verdict;
+                let setback = self.last_setback.borrow().clone().filter(|_| is_verdict);
+                let claim = || {
+                    self.exchange(link, is_verdict, |exchange| {
+                        self.claim(exchange, &mut decide, &mut in_flight)
+                    })
+                };
+                let claimed = setback.map_or_else(claim, Err);
                 match claimed.map_err(|setback| self.fall_back(setback, fallback)) {
                     Err(Ok(())) => self.claim_here(&mut decide, true),
                     Ok(decided) => self.withdraw(&in_flight).and(decided),
@@ -310,6 +316,17 @@ impl Ledger {
                 result
             });
         let result = result.map_err(|setback| self.note(link, setback));
+        let failure = self
+            .last_setback
+            .borrow()
+            .as_ref()
+            .map(|setback| setback.error.message.clone());
+        let worked_at = if failure.is_none() {
+            Some(self.now())
+        } else {
+            self.last_sync().worked_at
+        };
+        Note::last_sync().write(&*self.storage, &LastSync { worked_at, failure });
         if self.last_setback.borrow().is_some() {
             self.wasted
                 .set(self.wasted.get() + (self.clock.elapsed() - began));

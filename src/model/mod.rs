@@ -7,6 +7,7 @@ mod post;
 mod receipt;
 mod record;
 mod subject;
+mod timetable;
 mod version;
 mod wire;
 
@@ -17,4 +18,5 @@ pub use post::{Matching, Offer, PostKey};
 pub use receipt::*;
 pub use record::*;
 pub use subject::{Reason, Subject};
+pub use timetable::{ChannelTimetable, Timetable, TimetablesSeen};
 pub use version::same_version;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::wire::FlatReceipt;
-use super::{ChannelName, ClaimId, PostKey, RunId, WorkSubject};
+use super::{ChannelName, ClaimId, NotifierName, PostKey, RunId, WorkSubject};
 use crate::time::{Instant, Span};
 
 /// Says that one run of one channel started or ended. In the journal its parts are one flat object.
@@ -149,6 +149,17 @@ pub struct Notes {
     pub meta: BTreeMap<String, String>,
     /// The line of an older log that the receipt was imported from.
     pub original: Option<String>,
+    pub announce: Option<Box<Announcement>>,
+}
+
+/// Who is to hear of a success, and what they are told beyond the receipt.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Announcement {
+    pub notifiers: Vec<NotifierName>,
+    pub by: String,
+    /// The id and subject of each commit that arrived or, in a rollback, left.
+    pub commits: Vec<String>,
 }
 
 impl Receipt {
@@ -164,6 +175,11 @@ impl Receipt {
     /// Whether the work ended well.
     pub fn is_success(&self) -> bool {
         self.status == Status::Success
+    }
+
+    /// Whether it is a rollback, or a success that replaced a commit with its ancestor.
+    pub fn is_step_back(&self) -> bool {
+        self.work.rollback.is_some() || !self.work.undoes.is_empty()
     }
 
     /// Whether the command did its work, even if the probes then failed.

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Author, Cause, ChannelName, ClaimId, Endorsement, Freeze, NoticeId, NotifierName, Offer,
-    PostKey, QueueName, Reason, Receipt, RecordId, RunId, SealChange, Subject, WorkSubject,
+    PostKey, QueueName, Reason, Receipt, RecordId, RunId, SealChange, Subject, TimetablesSeen,
+    WorkSubject,
 };
 use crate::time::Instant;
 
@@ -74,6 +75,7 @@ pub enum Body {
     Pause(Pause),
     Repair(Repair),
     Sighting(Sighting),
+    Timetable(TimetablesSeen),
     Offer(Offer),
     Withdrawn(Withdrawal),
     Send(SendChange),
@@ -149,6 +151,7 @@ impl Kind {
             | Self::Pause
             | Self::Repair
             | Self::Sighting
+            | Self::Timetable
             | Self::Offer
             | Self::Withdrawn => 1,
             Self::Send | Self::Freeze | Self::Seal => 2,
@@ -229,6 +232,10 @@ pub struct IncidentChange {
     pub details: Option<Box<Briefing>>,
     /// On an acknowledgement: the incident that its writer had seen. Without it, it is for whichever is open.
     pub incident: Option<RecordId>,
+    /// On a channel's `opened` or `updated`: how many successes it had had. One more is evidence of a recovery.
+    pub successes: Option<u64>,
+    /// On `recovering`: since when the subject has been ok.
+    pub since: Option<Instant>,
 }
 
 /// What the reader of a notice about a channel needs in order to act. Most of it is about the last
@@ -263,6 +270,10 @@ pub enum IncidentEvent {
     Opened,
     Updated,
     Acknowledged,
+    /// The subject is ok, but has not been so for its `resolve_after`.
+    Recovering,
+    /// The subject went wrong again before that time was up.
+    Relapsed,
     Resolved,
 }
 

@@ -67,6 +67,7 @@ pub enum Reason {
     OverBudget,
     Behind,
     BadCommit,
+    Down,
     ClockSkew,
     // Of a queue. The config can be unreadable too.
     Lag,
@@ -82,6 +83,8 @@ pub enum Reason {
     Unsealed,
     // Of the journal.
     Damaged,
+    // Of a member of a fleet.
+    Unknown,
     /// One that a later release added, or the reason of a trial notice.
     #[serde(untagged)]
     #[strum(transparent)]

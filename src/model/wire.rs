@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::{
-    Cause, ChannelName, ClaimId, Matching, Notes, Observed, Origin, Override, PostKey, Probe,
-    Receipt, Rollback, RunId, Status, Target, Timing, Work, WorkSubject,
+    Announcement, Cause, ChannelName, ClaimId, Matching, Notes, Observed, Origin, Override,
+    PostKey, Probe, Receipt, Rollback, RunId, Status, Target, Timing, Work, WorkSubject,
 };
 use crate::time::{self, Instant, UTC};
 
@@ -64,6 +64,7 @@ pub(super) struct FlatReceipt {
     #[serde(default)]
     meta: BTreeMap<String, String>,
     original: Option<String>,
+    announce: Option<Box<Announcement>>,
 }
 
 impl From<FlatReceipt> for Receipt {
@@ -111,6 +112,7 @@ impl From<FlatReceipt> for Receipt {
                 message: flat.message,
                 meta: flat.meta,
                 original: flat.original,
+                announce: flat.announce,
             },
         }
     }

@@ -4,17 +4,20 @@ use serde::Serialize;
 
 use crate::model::Briefing;
 use crate::process::output::last_lines;
-use crate::state::{Incident, Notice, NoticeKind};
-use crate::sys::text::{excerpt, join, visible};
+use crate::state::{AnnouncedDeploy, Incident, Notice, NoticeKind, Topic};
+use crate::sys::text::{count, excerpt, join, visible};
 use crate::time::UTC;
 
 /// How much of a failure's output a message shows. The JSON has all that the receipt has.
 const MOST_OUTPUT: usize = 600;
 
-/// A notice, and the name of the repository that it is from.
+/// How long the list in a message of many notices may be. With Discord's escapes it must stay under 2,000 characters.
+const MOST_LISTED: usize = 1500;
+
+/// The notices of one message, and the name of the repository that they are from. Only a chat gets more than one.
 #[derive(Clone, Copy)]
 pub struct Letter<'a> {
-    pub notice: &'a Notice,
+    pub notices: &'a [Notice],
     pub repository: &'a str,
 }
 
@@ -22,7 +25,7 @@ impl std::ops::Deref for Letter<'_> {
     type Target = Notice;
 
     fn deref(&self) -> &Notice {
-        self.notice
+        &self.notices[0]
     }
 }
 
@@ -33,43 +36,139 @@ pub struct Payload<'a> {
     notice_id: &'a str,
     event: NoticeKind,
     repository: &'a str,
-    incident: &'a Incident,
+    #[serde(flatten)]
+    topic: &'a Topic,
 }
 
 /// The notice as JSON.
-pub fn payload(Letter { notice, repository }: Letter<'_>) -> Payload<'_> {
+pub fn payload(
+    Letter {
+        notices,
+        repository,
+    }: Letter<'_>,
+) -> Payload<'_> {
+    let notice = &notices[0];
     Payload {
         notice_id: &notice.id,
         event: notice.kind,
         repository,
-        incident: &notice.incident,
+        topic: &notice.topic,
     }
 }
 
 /// `ALERT channel/daily: missed (site)`
-pub fn title(notice: Letter<'_>) -> String {
-    let Incident {
-        subject,
-        level,
-        reasons,
-        ..
-    } = &notice.incident;
-    let (level, subject, reasons) = (
-        level.to_string().to_uppercase(),
-        excerpt(&subject.to_string(), 80),
-        join(reasons, ", "),
-    );
-    let title = match notice.kind {
-        NoticeKind::Opened => format!("{level} {subject}: {reasons}"),
-        NoticeKind::Updated => format!("{level} {subject} has worsened: {reasons}"),
-        NoticeKind::Reminder => format!("{level} {subject} is still open: {reasons}"),
-        NoticeKind::Resolved => format!("RESOLVED {subject}"),
+pub fn title(letter: Letter<'_>) -> String {
+    let title = match letter.notices {
+        [notice] => headline(notice),
+        many => {
+            let mut tally = std::collections::BTreeMap::<_, usize>::new();
+            many.iter()
+                .for_each(|notice| *tally.entry(word(notice)).or_default() += 1);
+            format!(
+                "{}: {}",
+                count(many.len(), "notice"),
+                join(tally.iter().map(|(word, n)| format!("{n} {word}")), ", ")
+            )
+        }
     };
-    format!("{} ({})", visible(&title), excerpt(notice.repository, 60))
+    format!("{} ({})", visible(&title), excerpt(letter.repository, 60))
+}
+
+/// The word that a notice's title begins with.
+fn word(notice: &Notice) -> String {
+    match (&notice.topic, notice.kind) {
+        (Topic::Incident(incident), kind) if kind != NoticeKind::Resolved => {
+            incident.level.to_string()
+        }
+        (_, kind) => kind.to_string().replace('_', " "),
+    }
+    .to_uppercase()
+}
+
+fn headline(notice: &Notice) -> String {
+    let rest = match (&notice.topic, notice.kind) {
+        (Topic::Deploy(deploy), kind) => {
+            let preposition = if kind == NoticeKind::RolledBack {
+                "to"
+            } else {
+                "at"
+            };
+            deploy
+                .commit
+                .as_ref()
+                .map(|commit| format!(" {preposition} {commit:.10}"))
+                .unwrap_or_default()
+        }
+        (Topic::Incident(_), NoticeKind::Resolved) => String::new(),
+        (Topic::Incident(incident), NoticeKind::Updated) => {
+            format!(" has worsened: {}", join(&incident.reasons, ", "))
+        }
+        (Topic::Incident(incident), NoticeKind::Reminder) => {
+            format!(" is still open: {}", join(&incident.reasons, ", "))
+        }
+        (Topic::Incident(incident), _) => format!(": {}", join(&incident.reasons, ", ")),
+    };
+    format!(
+        "{} {}{rest}",
+        word(notice),
+        excerpt(&notice.subject().to_string(), 80)
+    )
+}
+
+/// What a message says under its title.
+pub fn body(letter: Letter<'_>) -> String {
+    let lines = match (letter.notices, &letter.topic) {
+        ([_], Topic::Incident(incident)) => of_incident(incident),
+        ([notice], Topic::Deploy(deploy)) => of_deploy(deploy, notice.kind),
+        (many, _) => of_many(many),
+    };
+    join(lines.iter().map(|line| visible(line)), "\n")
+}
+
+fn of_many(notices: &[Notice]) -> Vec<String> {
+    let fits = |room: &mut usize, line: String| {
+        *room = room.checked_sub(line.len() + 1)?;
+        Some(line)
+    };
+    let mut lines = Vec::from_iter(notices.iter().map(headline).scan(MOST_LISTED, fits));
+    let left_out = notices.len() - lines.len();
+    lines.extend((left_out > 0).then(|| format!("and {left_out} more")));
+    lines.push("For the details: kittyclaw status".into());
+    lines
+}
+
+fn of_deploy(
+    AnnouncedDeploy {
+        at,
+        targets,
+        by,
+        message,
+        commits,
+        ..
+    }: &AnnouncedDeploy,
+    kind: NoticeKind,
+) -> Vec<String> {
+    let targets = if targets.is_empty() {
+        String::new()
+    } else {
+        format!(", for {}", excerpt(&targets.join(", "), 200))
+    };
+    let heading = (!commits.is_empty()).then(|| {
+        if kind == NoticeKind::RolledBack {
+            "It took away:"
+        } else {
+            "It brought:"
+        }
+        .into()
+    });
+    let head = [format!("By {by}, at {}{targets}", at.in_zone(UTC))]
+        .into_iter()
+        .chain(message.iter().map(|it| excerpt(it, 300)));
+    head.chain(heading).chain(commits.iter().cloned()).collect()
 }
 
 /// The id comes before the message, which a service's limit may cut short.
-pub fn body(notice: Letter<'_>) -> String {
+fn of_incident(incident: &Incident) -> Vec<String> {
     let Incident {
         id,
         opened_at,
@@ -78,7 +177,7 @@ pub fn body(notice: Letter<'_>) -> String {
         resolution,
         details,
         ..
-    } = &notice.incident;
+    } = incident;
     let when = resolved_at.map_or_else(
         || format!("open since {}", opened_at.in_zone(UTC)),
         |at| format!("open for {}", at - *opened_at),
@@ -91,13 +190,7 @@ pub fn body(notice: Letter<'_>) -> String {
         .iter()
         .filter(|_| resolution.is_none())
         .flat_map(|details| briefing(details));
-    join(
-        lines
-            .into_iter()
-            .chain(details)
-            .map(|line| visible(&line).into_owned()),
-        "\n",
-    )
+    lines.into_iter().chain(details).collect()
 }
 
 /// The output comes last, and only the end of it, so that no service's limit cuts off the error.

@@ -40,7 +40,7 @@ impl From<String> for Failure {
     }
 }
 
-/// Sends one notice, and returns the id of the ticket if that created one.
+/// Sends one message, and returns the id of the ticket if that created one.
 pub fn send(
     notifier: &Notifier,
     notice: Letter<'_>,
@@ -116,15 +116,26 @@ pub fn trial(
         message: "This is a trial from `kittyclaw notify test`. Nothing is wrong.".into(),
         details: None,
         opened_at: now,
+        updated_at: now,
+        successes: None,
+        ok_since: None,
         acknowledged_at: None,
         resolved_at: None,
         resolution: None,
     };
-    let notice = &Notice::new(
+    let notice = Notice::new(
         format!("test-{}", now.unix()),
         NoticeKind::Opened,
         &incident,
         None,
     );
-    send(notifier, Letter { notice, repository }, root).map(drop)
+    send(
+        notifier,
+        Letter {
+            notices: &[notice],
+            repository,
+        },
+        root,
+    )
+    .map(drop)
 }

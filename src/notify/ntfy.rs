@@ -5,7 +5,7 @@ use url::Url;
 use super::Letter;
 use super::message;
 use crate::model::Level;
-use crate::state::NoticeKind;
+use crate::state::{Notice, NoticeKind, Topic};
 use crate::sys::http::HttpPost;
 use crate::sys::text::clip;
 
@@ -14,11 +14,17 @@ const MOST_BYTES: usize = 4095;
 
 /// The request that publishes a notice to an ntfy topic.
 pub fn post(url: Url, token: Option<String>, notice: Letter<'_>) -> HttpPost {
-    let priority = match (notice.kind, notice.incident.level) {
-        (NoticeKind::Resolved, _) => "3",
-        (_, Level::Warn) => "4",
-        (_, Level::Alert) => "5",
+    let priority = |notice: &Notice| match &notice.topic {
+        Topic::Incident(incident) if notice.kind != NoticeKind::Resolved => {
+            if incident.level == Level::Alert {
+                "5"
+            } else {
+                "4"
+            }
+        }
+        Topic::Incident(_) | Topic::Deploy(_) => "3",
     };
+    let priority = notice.notices.iter().map(priority).fold("3", Ord::max);
     // A header is ASCII. The whole title is in the body too.
     let title = message::title(notice)
         .replace(|c: char| !c.is_ascii(), "_")

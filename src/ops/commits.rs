@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use super::Workspace;
 use crate::error::{Error, Result};
-use crate::git::{Ancestry, Branches, FetchDepth, Gap, ObjectId, RangeCommit, Repo};
+use crate::git::{
+    Ancestry, Branches, FetchDepth, Gap, Listing, ObjectId, Objects, RangeCommit, Repo,
+};
+use crate::journal::Cache;
 use crate::rules::releases::{CommitGraph, Movement};
 use crate::sys::text::excerpt;
 
@@ -92,10 +95,22 @@ impl Commits<'_> {
             return false;
         }
         let _shown = workspace.busy("fetching commits");
-        let has_worked = workspace
-            .repo
-            .fetch_commits(&address, &commits, *depth, limit)
+        let (repo, notes, cache) = (&workspace.repo, &*workspace.journal, Cache::last_fetched());
+        let earlier = cache
+            .load::<String>(notes, "")
+            .and_then(|id| id.parse().ok());
+        let missing = commits.iter().rfind(|id| !repo.has(**id));
+        let has_worked = repo
+            .fetch_commits(&address, &commits, earlier, *depth, limit)
             .is_ok();
+        cache.save(
+            notes,
+            "",
+            &missing
+                .or(earlier.as_ref())
+                .filter(|_| has_worked)
+                .map(ObjectId::to_string),
+        );
         fetches
             .tried
             .insert(commits, if has_worked { tried + 1 } else { depths.len() });
@@ -152,24 +167,65 @@ impl Commits<'_> {
                 .code_remote()
                 .and_then(|(address, limit)| workspace.repo.remote_branches(&address, limit).ok())
         };
+        if let Ok(Listing::Heard(branches)) = workspace.listing.lock().as_deref() {
+            return Some(branches.clone());
+        }
         match fetches.is_deferred {
             true => fetches.listed.clone().flatten(),
             false => fetches.listed.get_or_insert_with(list).clone(),
         }
     }
 
+    /// What a deploy of `commit` over `live` brings to `paths` or, if it `is_step_back`, takes away. Where that
+    /// is not known, it is the commit itself.
+    pub fn news(
+        self,
+        commit: &str,
+        live: Option<&str>,
+        is_step_back: bool,
+        paths: &[String],
+    ) -> Vec<String> {
+        let between = |live| {
+            let ends = if is_step_back {
+                [commit, live]
+            } else {
+                [live, commit]
+            };
+            self.answer(&ends, |repo, ids| {
+                repo.changes(ids[0], ids[1], paths, Ancestry::All)
+            })
+            .ok()
+        };
+        let itself = || {
+            Vec::from_iter(
+                self.workspace
+                    .repo
+                    .recorded(commit)
+                    .ok()
+                    .filter(|_| !is_step_back)
+                    .map(|id| line(&mut self.workspace.repo.objects(), id)),
+            )
+        };
+        live.and_then(between)
+            .map_or_else(itself, |commits| self.describe(&commits))
+    }
+
     /// Each commit as one line: the start of its id, and its subject.
     pub fn describe(self, commits: &[RangeCommit]) -> Vec<String> {
         let mut objects = self.workspace.repo.objects();
-        let line = |commit: &RangeCommit| {
-            format!(
-                "{:.10} {}",
-                commit.id.to_string(),
-                excerpt(&objects.subject(commit.id).unwrap_or_default(), 72)
-            )
-        };
-        commits.iter().map(line).collect()
+        commits
+            .iter()
+            .map(|commit| line(&mut objects, commit.id))
+            .collect()
     }
+}
+
+fn line(objects: &mut Objects, commit: ObjectId) -> String {
+    format!(
+        "{:.10} {}",
+        commit.to_string(),
+        excerpt(&objects.subject(commit).unwrap_or_default(), 72)
+    )
 }
 
 impl CommitGraph for Commits<'_> {

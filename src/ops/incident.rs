@@ -59,6 +59,7 @@ pub(super) fn stories(snapshot: &Snapshot) -> Result<Vec<Story>> {
             .incident_records()?
             .iter()
             .map(|stored| (&stored.record, stored.author())),
+        snapshot.known_state(),
     ))
 }
 

@@ -73,7 +73,13 @@ pub fn sync(workspace: &Workspace, remote: Option<String>, create: bool) -> Resu
         .clone()
         .unwrap_or_else(|| Syncing::through("origin"));
     sync.remote = remote.unwrap_or(sync.remote);
-    let mut link = workspace::link(&workspace.repo, &workspace.journal, &sync, PATIENCE);
+    let mut link = workspace::link(
+        &workspace.repo,
+        &workspace.journal,
+        &sync,
+        PATIENCE,
+        Default::default(),
+    );
     link.may_create |= create || workspace.ledger.can_restore(&link);
     let traffic = workspace.ledger.sync_with(&link)?;
     // This takes note of a seal that has just arrived.

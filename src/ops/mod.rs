@@ -23,6 +23,7 @@ pub mod run;
 pub mod seal;
 #[cfg(test)]
 mod simulation;
+pub mod timeline;
 pub mod watchdog;
 mod workspace;
 
@@ -62,6 +63,23 @@ fn note_sighting(transaction: &mut Transaction, channel: &ChannelName) -> Result
         transaction.add(Body::Sighting(Sighting {
             channel: channel.clone(),
         }))?;
+    }
+    Ok(())
+}
+
+/// Notes each channel's timetable that differs from the journal's. Only a config that is known to be
+/// `complete` shows that a channel is gone.
+fn note_timetables(
+    transaction: &mut Transaction,
+    policy: &Effective,
+    complete: bool,
+) -> Result<()> {
+    if policy.breach.is_none() {
+        for seen in
+            crate::rules::timetables::changes(policy.rules(), transaction.state()?, complete)
+        {
+            transaction.add(Body::Timetable(seen))?;
+        }
     }
     Ok(())
 }

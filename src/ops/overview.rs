@@ -8,10 +8,10 @@ use super::queue::{Loaded, posts};
 use super::watchdog::briefing;
 use super::watchdog::history::{Period, slots_of};
 use super::watchdog::{Pulse, Watchlist};
-use super::{FOR_A_VERDICT, Workspace, retry};
+use super::{Workspace, retry};
 use crate::config::{Cadence, Channel, Queue};
 use crate::error::Result;
-use crate::ledger::Snapshot;
+use crate::ledger::{Consistency, Snapshot};
 use crate::model::{ChannelName, QueueName, Subject};
 use crate::process::output::last_lines;
 use crate::queue::Figures;
@@ -41,6 +41,8 @@ pub struct Overview {
     pub watchdog_stopped: bool,
     /// What was wrong with the config or the sync.
     pub warnings: Vec<String>,
+    /// A sentence on each file for which the remote's newer one was used.
+    pub notes: Vec<String>,
     /// A sentence on when the watchdog last ran.
     #[serde(skip)]
     pub watchdog_line: String,
@@ -92,8 +94,8 @@ pub fn overview(workspace: &Workspace) -> Result<Overview> {
 
 /// The overview, and the snapshot that it was made from.
 pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
-    let mut watchlist = Watchlist::load(workspace, Selection::default())?;
-    let snapshot = workspace.read(FOR_A_VERDICT)?;
+    let mut watchlist = Watchlist::load(workspace, Selection::default(), true)?;
+    let snapshot = workspace.read(Consistency::Local)?;
     let (state, now) = (snapshot.state()?, snapshot.now);
     let policy = workspace.policy();
     let checks = watchlist.judge(&snapshot, &policy)?;
@@ -106,7 +108,7 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
 
     let (mut channels, mut retries, mut queues) = (Vec::new(), Vec::new(), Vec::new());
     let watched: Vec<_> = Selection::default()
-        .channels(policy.rules(), state)?
+        .channels(policy.rules(), state, now)?
         .into_iter()
         .collect();
     let periods = watched.iter().map(|(name, channel)| Period {
@@ -177,7 +179,9 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
         last_watchdog_at: pulse.map(|pulse| pulse.last),
         watchdog_stopped,
         warnings,
+        notes: watchlist.notes,
         watchdog_line: match pulse.map(|pulse| pulse.when(now)) {
+            None if workspace.ledger.is_shared() => "The watchdog has not run in this clone. A check that finds nothing leaves no record, so it may be running in another.".into(),
             None => "The watchdog has never run here.".into(),
             Some(when) if watchdog_stopped => {
                 format!("The watchdog seems to have stopped: it last ran {when}.")

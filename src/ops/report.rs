@@ -4,16 +4,20 @@ use super::live;
 use super::overview::QueueView;
 use super::overview::{self, Overview};
 use super::queue::posts;
+use super::timeline::{self, TimelineEntry};
 use super::watchdog::briefing;
 use super::watchdog::history::{Period, slots_of};
 use super::{Workspace, incident};
 use crate::error::Result;
-use crate::ledger::Snapshot;
+use crate::ledger::{Filter, Snapshot};
 use crate::queue::history::{self, HistoryRequest, LagHistory};
 use crate::rules::Slot;
 use crate::rules::deploys::Ended;
 use crate::rules::incidents::Story;
 use crate::time::{Date, Instant};
+
+/// The report's timeline goes back this many receipts.
+const RECENT_RECEIPTS: usize = 60;
 
 /// How a repository stands, and how it came to.
 pub struct Report {
@@ -24,6 +28,8 @@ pub struct Report {
     /// One for each of the overview's queues.
     pub queues: Vec<LagHistory>,
     pub stories: Vec<Story>,
+    /// The latest part of the timeline, oldest first.
+    pub timeline: Vec<TimelineEntry>,
 }
 
 /// What a channel did in the report's period.
@@ -60,11 +66,18 @@ pub fn report(workspace: &Workspace, since: Instant, progress: impl Fn()) -> Res
         .map(|view| lag_history(workspace, &snapshot, view, since, &progress));
     let mut stories = incident::stories(&snapshot)?;
     stories.retain(|story| story.incident.resolved_at.is_none_or(|at| at >= since));
+    let recent = Filter {
+        channel: None,
+        status: None,
+        dates: since..=Instant::MAX,
+        limit: Some(RECENT_RECEIPTS),
+    };
     Ok(Report {
         title: workspace.name(),
         channels: channels.collect(),
         queues: queues.collect::<Result<_>>()?,
         stories,
+        timeline: timeline::gather(workspace, workspace.policy().rules(), &snapshot, recent)?,
         overview,
     })
 }

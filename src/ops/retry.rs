@@ -11,7 +11,7 @@ use crate::journal::{LockFile, Note};
 use crate::ledger::{Consistency, Snapshot, Stored};
 use crate::model::{Body, ChannelName, Receipt, Retry, RetryEvent, WorkSubject};
 use crate::rules::watching::{self, channel_names};
-use crate::rules::{self, Here, Standing};
+use crate::rules::{self, Here, RetryState, Standing};
 use crate::sys::lock::Lock;
 
 /// Long enough for a `status` that is only looking at a channel's lock to let go.
@@ -77,6 +77,27 @@ pub(super) fn standings(
     )
 }
 
+/// Whether a run of the channel is going, here or in another clone.
+pub(super) fn is_running(
+    workspace: &Workspace,
+    snapshot: &Snapshot,
+    name: &ChannelName,
+    channel: &Channel,
+) -> bool {
+    let state = snapshot.known_state().channel(name);
+    state
+        .unfinished
+        .as_ref()
+        .and_then(|run| state.open_runs.get(run))
+        .is_some_and(|run| match run.attempt {
+            Some(_) => standings(workspace, snapshot, name, channel)
+                .iter()
+                .any(|it| it.state == RetryState::Running),
+            // Nothing but its timeout tells whether a script that wrote its own start is still at work.
+            None => snapshot.now <= run.at + channel.timeout,
+        })
+}
+
 /// How the attempts stand on one channel, or on each that is watched or has made one.
 pub fn status(workspace: &Workspace, only: Option<ChannelName>) -> Result<Vec<Standing>> {
     let (config, snapshot) = workspace.read_for_verdict()?;
@@ -94,7 +115,14 @@ pub fn status(workspace: &Workspace, only: Option<ChannelName>) -> Result<Vec<St
     let names: BTreeSet<_> = only.map_or_else(all, |name| [name].into());
     Ok(names
         .iter()
-        .flat_map(|name| standings(workspace, &snapshot, name, &config.channel(name)))
+        .flat_map(|name| {
+            standings(
+                workspace,
+                &snapshot,
+                name,
+                &rules::timetables::with_past(&config, name, state, snapshot.now),
+            )
+        })
         .collect())
 }
 

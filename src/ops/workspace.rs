@@ -3,12 +3,12 @@
 use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::commits::Fetches;
 use crate::config::{Config, Syncing};
 use crate::error::{Context, Error, Result};
-use crate::git::{ObjectId, RemoteRef, Repo};
+use crate::git::{Listing, ObjectId, RemoteRef, Repo};
 use crate::journal::line::{Signer, Writer};
 use crate::journal::{Cache, Journal, Note};
 use crate::ledger::{Consistency, Fallback, Ledger, Link, Snapshot, Transaction};
@@ -56,6 +56,8 @@ pub struct Workspace {
     listener: Arc<dyn Listener>,
     has_warned_of_config: Cell<bool>,
     pub(super) fetches: RefCell<Fetches>,
+    /// Where a sync leaves the remote's branches, if it is asked to.
+    pub(super) listing: Arc<Mutex<Listing>>,
 }
 
 impl Workspace {
@@ -114,10 +116,11 @@ impl Workspace {
             options.config_file.as_deref(),
             options.prefer,
         );
+        let listing = Arc::default();
         let link = policy
             .route
             .as_ref()
-            .map(|sync| link(&repo, &journal, sync, SYNC_TIMEOUT));
+            .map(|sync| link(&repo, &journal, sync, SYNC_TIMEOUT, Arc::clone(&listing)));
         let signer = options
             .key
             .clone()
@@ -137,6 +140,7 @@ impl Workspace {
         .showing(Arc::new(move |doing| watcher.busy(doing)));
         Ok(Self {
             options,
+            listing,
             ..Self::of_parts(repo, journal, clock, ledger, policy, listener)
         })
     }
@@ -150,7 +154,9 @@ impl Workspace {
         policy: Policy,
         listener: Arc<dyn Listener>,
     ) -> Self {
+        ledger.renames.replace(policy.renames());
         Self {
+            listing: Arc::default(),
             repo,
             journal,
             clock,
@@ -214,6 +220,25 @@ impl Workspace {
         self.config(Purpose::Verdict)?;
         let snapshot = self.read(super::FOR_A_VERDICT)?;
         Ok((self.config(Purpose::Verdict)?, snapshot))
+    }
+
+    /// As [`Self::read_for_verdict`], and the same exchange lists the remote's branches if the code is there too.
+    pub(super) fn read_with_branches(&self) -> Result<Snapshot> {
+        let is_same_remote = self
+            .code_remote()
+            .zip(self.policy.route.as_ref())
+            .is_some_and(|((code, _), sync)| code == sync.remote);
+        if let (true, Ok(mut listing)) = (is_same_remote, self.listing.lock()) {
+            *listing = Listing::Wanted;
+        }
+        self.read(super::FOR_A_VERDICT)
+    }
+
+    /// Judges by the remote's newer config from now on.
+    pub(super) fn judge_by(&self, config: Config) -> Result<()> {
+        self.policy.judge_by(config);
+        self.ledger.renames.replace(self.policy.renames());
+        self.read(Consistency::Local).map(drop)
     }
 
     /// Why a verdict here cannot be plain ok, whatever it finds.
@@ -323,10 +348,19 @@ impl Workspace {
 
     /// Where a command that the config names is run.
     pub(super) fn config_root(&self) -> PathBuf {
+        let beside_file = || {
+            Some(
+                crate::sys::path::parent(&crate::sys::path::canonical(
+                    self.options.config_file.as_ref()?,
+                ))
+                .to_owned(),
+            )
+        };
         self.policy()
             .rules()
             .root
             .clone()
+            .or_else(beside_file)
             .unwrap_or_else(|| self.repo.common_dir().into())
     }
 
@@ -410,11 +444,19 @@ pub(super) fn folder_name(path: &Path) -> String {
 }
 
 /// The remote that `sync` names. `timeout` applies unless the config sets one.
-pub(super) fn link(repo: &Repo, journal: &Journal, sync: &Syncing, timeout: Span) -> Link {
+pub(super) fn link(
+    repo: &Repo,
+    journal: &Journal,
+    sync: &Syncing,
+    timeout: Span,
+    listing: Arc<Mutex<Listing>>,
+) -> Link {
+    let mut remote = RemoteRef::new(repo, &sync.remote, &sync.reference, |key| {
+        journal.beside(&Cache::objects(key))
+    });
+    remote.listing = listing;
     Link {
-        remote: Box::new(RemoteRef::new(repo, &sync.remote, &sync.reference, |key| {
-            journal.beside(&Cache::objects(key))
-        })),
+        remote: Box::new(remote),
         timeout: sync.timeout.unwrap_or(timeout).into(),
         may_create: sync.may_create(),
     }

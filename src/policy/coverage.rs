@@ -10,10 +10,10 @@ use serde_json::{Value, json};
 use wildmatch::WildMatch;
 
 use crate::config::{
-    Cadence, Channel, Config, Deps, Expiry, Fields, Notifier, OrderBy, OrderKey, ProbeSpec, Queue,
-    RetryPolicy, Secret, SentList, Service, Syncing, Window,
+    Cadence, Channel, Config, Deps, EventKind, Expiry, Fields, Notifier, OrderBy, OrderKey,
+    ProbeSpec, Queue, RetryPolicy, Secret, SentList, Service, Syncing, Window,
 };
-use crate::model::{SealedChannel, SealedRules};
+use crate::model::{SealedChannel, SealedRules, Timetable};
 use crate::sys::digest;
 use crate::time::{Schedule, Span};
 
@@ -103,6 +103,31 @@ pub(super) fn rebuild(own: &Config, seal: &SealedRules) -> Config {
     config
 }
 
+/// When a channel is due and for which targets, spelled as a seal spells it.
+pub fn timetable(channel: &Channel) -> Timetable {
+    let [own, usual] = [channel, &Channel::unscheduled()]
+        .map(|channel| of_channel(channel, &SealedRules::default()).0);
+    timetable_in(unusual(own, &usual))
+}
+
+/// Those of a channel's settings that make up its timetable. A list that is too long for a record is left out.
+pub(super) fn timetable_in(mut settings: BTreeMap<String, Value>) -> Timetable {
+    settings.retain(|_, value| value.to_string().len() < 8 << 10);
+    settings.retain(|key, _| {
+        [
+            "schedule",
+            "grace",
+            "early",
+            "skip_dates",
+            "max_age",
+            "timezone",
+            "targets",
+        ]
+        .contains(&&**key)
+    });
+    settings
+}
+
 /// What a seal on `config` leaves unbounded.
 pub fn weak_points(config: &Config) -> Vec<String> {
     let of_channel = |(name, channel): (&_, &Channel)| {
@@ -159,6 +184,11 @@ fn of_channel(channel: &Channel, model: &SealedRules) -> (Value, Option<Value>, 
         soak,
         max_behind,
         auto_rollback,
+        was,
+        watch_probes,
+        resolve_after,
+        // This is the journal's, and no setting.
+        past: _,
     } = channel;
     let RetryPolicy {
         max_runs,
@@ -180,6 +210,7 @@ fn of_channel(channel: &Channel, model: &SealedRules) -> (Value, Option<Value>, 
         "keep_logs": model.is_complete.then_some(keep_logs),
         "kind": kind, "paths": sorted(paths), "requires": requires, "soak": soak.map(span),
         "max_behind": max_behind.map(span), "auto_rollback": auto_rollback,
+        "was": sorted(was), "watch_probes": watch_probes, "resolve_after": resolve_after.map(span),
     });
     match cadence {
         Some(Cadence::MaxAge(age)) => settings["max_age"] = span(*age).into(),
@@ -250,13 +281,14 @@ fn of_queue(queue: &Queue, model: &SealedRules) -> Value {
         recent,
         delay,
         watch_rev,
+        resolve_after,
         command,
         timeout,
         max_failures,
         new_row: _,
     } = queue;
     let mut settings = json!({
-        "path": path, "watch_rev": watch_rev, "command": command, "timeout": span(*timeout), "max_failures": max_failures,
+        "path": path, "watch_rev": watch_rev, "resolve_after": resolve_after.map(span), "command": command, "timeout": span(*timeout), "max_failures": max_failures,
         "slots": slots.as_ref().map(Schedule::lines), "timezone": zone.name(), "slots_timezone": slots_timezone.map(|zone| zone.name()),
         "per_slot": per_slot.most(), "warn_lag": span(*warn_lag), "alert_lag": span(*alert_lag),
     });
@@ -336,6 +368,7 @@ fn of_notifier(notifier: &Notifier) -> Value {
         subjects,
         min_level,
         headers,
+        events,
     } = notifier;
     let (service, url) = match service {
         Service::Command(words) => (json!(["command", words]), None),
@@ -354,7 +387,7 @@ fn of_notifier(notifier: &Notifier) -> Value {
         Secret::Url(url) => url.to_string(),
         Secret::Env(name) => format!("${name}"),
     });
-    json!([
+    let mut settings = json!([
         service,
         url,
         remind.map(span),
@@ -362,7 +395,14 @@ fn of_notifier(notifier: &Notifier) -> Value {
         patterns(subjects),
         min_level,
         headers.0
-    ])
+    ]);
+    if let Some(list) = settings
+        .as_array_mut()
+        .filter(|_| events.contains(&EventKind::Deploy))
+    {
+        list.push(json!(events));
+    }
+    settings
 }
 
 fn salted(model: &SealedRules, value: Value) -> String {

@@ -19,6 +19,15 @@ pub trait Attempts {
 pub fn needs_key(body: &Body, seal: &SealedRules, attempts: &impl Attempts) -> bool {
     match body {
         Body::Voided(_) | Body::Repair(_) | Body::Seal(_) => true,
+        // Any other timetable than the sealed one could excuse a slot.
+        Body::Timetable(seen) => seen.channels.iter().any(|it| {
+            it.settings
+                != seal
+                    .channels
+                    .get(&it.channel)
+                    .map(|sealed| super::coverage::timetable_in(sealed.settings.clone()))
+                    .unwrap_or_default()
+        }),
         Body::Pause(pause) => pause.until.is_some(),
         Body::Freeze(freeze) => freeze.until.is_none(),
         Body::Retry(retry) => match retry.event {
@@ -38,6 +47,8 @@ pub fn needs_key(body: &Body, seal: &SealedRules, attempts: &impl Attempts) -> b
             IncidentEvent::Opened
             | IncidentEvent::Updated
             | IncidentEvent::Acknowledged
+            | IncidentEvent::Recovering
+            | IncidentEvent::Relapsed
             | IncidentEvent::Resolved => false,
         },
         Body::Receipt(receipt) if skips_a_guard(receipt) && !attempts.is_claimed(receipt) => true,

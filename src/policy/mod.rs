@@ -8,7 +8,7 @@ mod resolve;
 mod seals;
 mod source;
 
-pub use coverage::{sealed_rules, weak_points};
+pub use coverage::{sealed_rules, timetable, weak_points};
 pub use loosening::{Attempts, needs_key};
 pub use resolve::{Effective, Policy, Purpose, journal_in_force, unsealed};
 pub use seals::{Rejection, Seal, Seals};

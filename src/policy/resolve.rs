@@ -1,6 +1,7 @@
 //! From the config file, the clone's kept copies and the seal, to the rules that are in force.
 
-use std::collections::BTreeSet;
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
@@ -31,6 +32,8 @@ pub enum Purpose {
 pub struct Policy {
     found: FoundConfig,
     own: Arc<Config>,
+    /// The remote's config, if it is newer than this clone's, with this clone's notifiers.
+    newer: OnceCell<Arc<Config>>,
     repo: Repo,
     notes: Arc<dyn Storage>,
     /// Whether the clone had met a seal when the command began.
@@ -93,6 +96,7 @@ impl Policy {
         Self {
             found,
             own,
+            newer: OnceCell::new(),
             repo: repo.clone(),
             notes,
             has_met_seal,
@@ -105,6 +109,25 @@ impl Policy {
         FoundConfig::find(&self.repo, &*self.notes, file, prefer).text != self.found.text
     }
 
+    /// Judges by `config` from now on, which is the remote's and is newer. Whom to tell, and how to sync,
+    /// stay as the clone's own file has them.
+    pub fn judge_by(&self, config: Config) {
+        let _ = self.newer.set(Arc::new(Config {
+            channels: config.channels,
+            queues: config.queues,
+            ..Config::clone(&self.own)
+        }));
+    }
+
+    fn judged(&self) -> &Arc<Config> {
+        self.newer.get().unwrap_or(&self.own)
+    }
+
+    /// The former names of channels. To change them under a seal is a breach, which stops every effect.
+    pub fn renames(&self) -> BTreeMap<ChannelName, ChannelName> {
+        self.judged().renames()
+    }
+
     /// Keeps the config as the last good one.
     pub fn remember(&self) {
         self.found.remember(&*self.notes);
@@ -115,9 +138,13 @@ impl Policy {
     pub fn resolve(&self, seals: &Seals, journal: &Path) -> Effective {
         let seal = seals.current.as_ref().map(|seal| &seal.rules);
         let breach = self.breach(seals);
-        self.take_note(seals, journal, breach.is_none());
+        self.take_note(
+            seals,
+            journal,
+            breach.is_none() && self.newer.get().is_none(),
+        );
         let (rules, unsealed_queues) = match breach {
-            None => (self.own.clone(), BTreeSet::new()),
+            None => (self.judged().clone(), BTreeSet::new()),
             Some(_) => self.as_sealed(seal),
         };
         let is_off_route = |seal: &SealedRules| {
@@ -147,7 +174,7 @@ impl Policy {
         };
         let parts = seal
             .rules
-            .differences(&coverage::like(&self.own, &seal.rules));
+            .differences(&coverage::like(self.judged(), &seal.rules));
         match self.found.condition {
             Condition::Good if parts.is_empty() => None,
             Condition::Good => Some(format!(

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use crate::config::{Config, FILE_NAME};
 use crate::error::{Error, Result};
-use crate::git::Repo;
+use crate::git::{ObjectId, Repo};
 use crate::journal::{Note, Storage};
 use crate::sys::{limit, path};
 
@@ -160,6 +160,15 @@ impl FoundConfig {
         at_head(repo)?.parse().ok()
     }
 
+    /// The config that `commit` has, if it has one.
+    pub fn at_commit(repo: &Repo, commit: ObjectId) -> Option<Result<Config>> {
+        Some(
+            in_commit(repo, commit)?
+                .bytes
+                .and_then(|bytes| Config::parse(&bytes, FILE_NAME)),
+        )
+    }
+
     /// Writes the config's text to `note`, unless it is a linked worktree's own, or is there already.
     pub(super) fn copy_to(&self, note: Note, notes: &dyn Storage) {
         if let (Some(bytes), Some(source)) = (&self.text, &self.to_keep)
@@ -193,8 +202,12 @@ fn in_file(file: PathBuf, root: Option<PathBuf>) -> Option<Text> {
 }
 
 fn at_head(repo: &Repo) -> Option<Text> {
-    let (head, mut objects) = (repo.head().ok()??, repo.objects());
-    let blob = objects.file(head, FILE_NAME).transpose()?;
+    in_commit(repo, repo.head().ok()??)
+}
+
+fn in_commit(repo: &Repo, commit: ObjectId) -> Option<Text> {
+    let mut objects = repo.objects();
+    let blob = objects.file(commit, FILE_NAME).transpose()?;
     let bytes =
         blob.and_then(|blob| Ok(objects.content(blob, FILE_NAME, limit::CONFIG)??.to_vec()));
     Some(Text {

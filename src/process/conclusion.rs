@@ -274,6 +274,7 @@ pub fn in_parts(receipt: &Receipt) -> Vec<Receipt> {
     }
     let mut rest = receipt.clone();
     rest.work.targets = receipt.work.targets.split_off(half);
+    rest.notes.announce = None;
     let mut parts = in_parts(&receipt);
     if receipt.is_success() {
         parts.extend(in_parts(&rest));

@@ -1,15 +1,34 @@
 //! When a channel is due, and what is excused: by a maintenance window, a pause or a freeze.
 //!
-//! An excuse covers its own time, and never hides a miss that came before it.
+//! An excuse covers its own time, and never hides a miss that came before it. Nor does a change to the
+//! config: each slot goes by the rule that was in force at its time.
 
 use super::Need;
 use crate::config::{Cadence, Channel};
 use crate::model::{ChannelName, Subject};
 use crate::state::State;
-use crate::time::{Instant, Span};
+use crate::time::{Instant, Schedule, Span};
+use std::time::Duration;
 
 /// Excuses that follow one another for longer than this are a mistake, such as a window that never closes.
 const MOST_EXCUSES: usize = 2000;
+
+/// Under `max_age`, work is due this long before it is overdue, so that cron can start it in time. For a short
+/// age it is a hundredth of that age.
+const LONGEST_LEAD: Span = Span::minutes(10);
+
+/// A stretch of time in which a channel had one rule.
+#[derive(Clone, Copy)]
+pub(super) struct Era<'a> {
+    /// `None` for the earliest rule that is known.
+    pub from: Option<Instant>,
+    /// `None` for today's rule.
+    pub until: Option<Instant>,
+    pub cadence: Option<&'a Cadence>,
+    targets: Option<&'a [String]>,
+    /// The rule before it.
+    before: Option<&'a Cadence>,
+}
 
 /// One channel's calendar.
 #[derive(Clone, Copy)]
@@ -37,6 +56,40 @@ impl<'a> Calendar<'a> {
         }
     }
 
+    /// The channel's rules, newest first.
+    pub(super) fn eras(self) -> impl Iterator<Item = Era<'a>> {
+        let (channel, past) = (self.channel, &self.channel.past);
+        (0..=past.len()).map(move |number| {
+            let (own, before) = (
+                number.checked_sub(1).map(|index| &past[index]),
+                past.get(number),
+            );
+            Era {
+                from: before.map(|rule| rule.until),
+                until: own.map(|rule| rule.until),
+                cadence: own.map_or(channel.cadence.as_ref(), |rule| rule.cadence.as_ref()),
+                targets: own.map(|rule| &rule.targets[..]),
+                before: before.and_then(|rule| rule.cadence.as_ref()),
+            }
+        })
+    }
+
+    /// When the maintenance that holds `now` ends. Windows that never end are a mistake, and count for nothing.
+    pub fn maintenance_until(self, now: Instant) -> Option<Instant> {
+        let end_of = |at: &Instant| {
+            let ends = self
+                .channel
+                .maintenance
+                .iter()
+                .filter_map(|window| Some(window.start.at_or_before(*at)? + window.duration));
+            ends.max().filter(|end| end > at)
+        };
+        let ends = Vec::from_iter(std::iter::successors(end_of(&now), end_of).take(MOST_EXCUSES));
+        ends.last().copied().filter(|_| {
+            ends.len() < MOST_EXCUSES && !Self::configured(self.channel).excuses_all(now)
+        })
+    }
+
     /// When the window or freeze that holds `instant` began.
     pub(super) fn closed_since(self, instant: Instant) -> Option<Instant> {
         let windows = self.channel.maintenance.iter().filter_map(|window| {
@@ -48,7 +101,7 @@ impl<'a> Calendar<'a> {
         windows.chain(self.frozen_since(instant)).min()
     }
 
-    fn frozen_since(self, instant: Instant) -> Option<Instant> {
+    pub(super) fn frozen_since(self, instant: Instant) -> Option<Instant> {
         self.records
             .and_then(|(name, state)| state.freezes.excusing(name, self.channel.kind, instant))
     }
@@ -81,58 +134,125 @@ impl<'a> Calendar<'a> {
     }
 
     /// The success that is needed by now: for the latest slot whose deadline has passed, and that is not excused.
-    pub fn overdue(self, now: Instant) -> Option<Need> {
+    pub fn overdue(self, now: Instant) -> Option<Need<'a>> {
         self.need(now, true)
     }
 
     /// As [`Self::overdue`], for the latest slot whatever its deadline.
-    pub fn current(self, now: Instant) -> Option<Need> {
+    pub fn current(self, now: Instant) -> Option<Need<'a>> {
         self.need(now, false)
     }
 
-    fn need(self, now: Instant, waits_for_deadline: bool) -> Option<Need> {
-        match self.channel.cadence.as_ref()? {
-            Cadence::MaxAge(age) => {
-                let open = std::iter::successors(Some(now), |at| {
-                    Some(self.closed_since(*at)? - Span::millis(1))
-                });
-                Some(Need {
-                    since: open.take(MOST_EXCUSES).last()? - *age,
-                    slot: None,
-                })
-            }
-            Cadence::Slots {
-                schedule,
-                grace,
-                early,
-            } => {
-                let latest = schedule.at_or_before(if waits_for_deadline {
-                    now - *grace
-                } else {
-                    now
-                })?;
-                let mut slot = latest;
-                for _ in 0..MOST_EXCUSES {
-                    let Some(from) = self.excuse(slot, *grace) else {
-                        return Some(Need {
-                            since: slot - *early,
-                            slot: Some(slot),
-                        });
+    fn need(self, now: Instant, waits_for_deadline: bool) -> Option<Need<'a>> {
+        // The longest of the later rules' ages, as long as all of them have a `max_age`.
+        let mut later_age = Some(Span::ZERO);
+        for era in self.eras() {
+            match era.cadence? {
+                Cadence::MaxAge(age) => {
+                    let open = std::iter::successors(Some(now), |at| {
+                        Some(self.closed_since(*at)? - Span::millis(1))
+                    });
+                    let open = open.take(MOST_EXCUSES).last()?;
+                    later_age = later_age.map(|later| later.max(*age));
+                    let since = later_age
+                        .map(|age| open - age)
+                        .max(era.until.map(|until| until - *age))?;
+                    let need = Need {
+                        since,
+                        slot: None,
+                        past_targets: era.targets,
                     };
-                    slot = schedule.before(from)?;
+                    if !waits_for_deadline && era.until.is_none() {
+                        return Some(Need {
+                            since: since + LONGEST_LEAD.min((Duration::from(*age) / 100).into()),
+                            ..need
+                        });
+                    } else if Some(since) >= era.from {
+                        return Some(need);
+                    }
                 }
-                Some(Need {
-                    since: latest - *early,
-                    slot: Some(latest),
-                })
+                Cadence::Slots {
+                    schedule, grace, ..
+                } => {
+                    later_age = None;
+                    let latest = if waits_for_deadline {
+                        now - *grace
+                    } else {
+                        now
+                    };
+                    let latest = era
+                        .until
+                        .map_or(latest, |until| latest.min(until - Span::millis(1)));
+                    if let Some(slot) = self
+                        .unexcused(schedule, *grace, latest)
+                        .filter(|slot| Some(*slot) >= era.from)
+                    {
+                        return self.need_of(era, slot);
+                    }
+                }
             }
         }
+        None
+    }
+
+    /// The latest slot up to `limit` that is not excused.
+    fn unexcused(self, schedule: &Schedule, grace: Span, limit: Instant) -> Option<Instant> {
+        let latest = schedule.at_or_before(limit)?;
+        let mut slot = latest;
+        for _ in 0..MOST_EXCUSES {
+            let Some(from) = self.excuse(slot, grace) else {
+                return Some(slot);
+            };
+            slot = schedule.before(from)?;
+        }
+        Some(latest)
+    }
+
+    /// What one of an era's slots needs. A day's only slot that was moved to later that day, after its
+    /// old time had passed, is still one slot.
+    pub(super) fn need_of(self, era: Era<'a>, slot: Instant) -> Option<Need<'a>> {
+        let Cadence::Slots {
+            schedule, early, ..
+        } = era.cadence?
+        else {
+            return None;
+        };
+        let day = |at: Instant| at.in_zone(self.channel.zone).date();
+        let is_only = |schedule: &Schedule, at| {
+            day(at) == day(slot)
+                && [schedule.before(at), schedule.after(at)]
+                    .iter()
+                    .flatten()
+                    .all(|it| day(*it) != day(at))
+        };
+        let moved_from = match era.before.zip(era.from) {
+            Some((
+                Cadence::Slots {
+                    schedule: old,
+                    early,
+                    ..
+                },
+                from,
+            )) if day(from) == day(slot) => old
+                .before(from)
+                .filter(|at| is_only(old, *at) && is_only(schedule, slot))
+                .map(|at| at - *early),
+            _ => None,
+        };
+        Some(Need {
+            since: moved_from.unwrap_or(slot - *early),
+            slot: Some(slot),
+            past_targets: era.targets,
+        })
     }
 
     /// The first deadline after `now` that a success at `covered` does not meet, and that is not excused.
     pub(super) fn next_deadline(self, covered: Option<Instant>, now: Instant) -> Option<Instant> {
+        let changed = self.channel.past.first().map(|rule| rule.until);
         match self.channel.cadence.as_ref()? {
-            Cadence::MaxAge(age) => Some(covered? + *age).filter(|deadline| *deadline >= now),
+            Cadence::MaxAge(age) => {
+                Some(covered.or(changed)? + *age).filter(|deadline| *deadline >= now)
+            }
             Cadence::Slots {
                 schedule,
                 grace,
@@ -141,6 +261,7 @@ impl<'a> Calendar<'a> {
                 let slots = schedule.coming(
                     covered
                         .map(|at| at + *early)
+                        .max(changed)
                         .unwrap_or_default()
                         .max(now - *grace),
                 );

@@ -1,11 +1,11 @@
 //! The verdict on one channel: a pure function of its config, its state and the time.
 
 use super::Calendar;
-use super::verdict::{Finding, Verdict};
+use super::verdict::{Finding, Recovery, Verdict};
 use crate::config::{Cadence, Channel};
 use crate::model::{Cause, ChannelName, Level, Reason, Status, Subject};
 use crate::rules::{Need, releases, retries};
-use crate::state::{ChannelState, OpenRun, State};
+use crate::state::{ChannelState, Incident, OpenRun, SKEW, State};
 use crate::sys::text::{count, excerpt, join};
 use crate::time::{Instant, Span};
 
@@ -14,20 +14,29 @@ const RETRY_PATIENCE: Span = Span::minutes(10);
 struct Case<'a> {
     channel: &'a Channel,
     state: &'a ChannelState,
+    /// The channel's open incident.
+    incident: Option<&'a Incident>,
+    calendar: Calendar<'a>,
     now: Instant,
 }
 
 /// The oldest change that a channel with `max_behind` has yet to deploy.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub enum Undeployed {
+    #[default]
     Nothing,
     /// `what` has been waiting `since` then.
-    Waiting {
-        since: Instant,
-        what: String,
-    },
+    Waiting { since: Instant, what: String },
     /// This clone cannot tell, for this reason.
     Unknown(String),
+}
+
+/// What a check has found out about a channel from outside the journal.
+#[derive(Debug, Clone, Default)]
+pub struct Observations {
+    pub undeployed: Undeployed,
+    /// Whether its probes passed, or why not; `None` if they were not run.
+    pub probes: Option<Result<(), String>>,
 }
 
 /// How the channel stands at `now`.
@@ -35,7 +44,7 @@ pub fn judge(
     name: &ChannelName,
     channel: &Channel,
     state: &State,
-    backlog: &Undeployed,
+    Observations { undeployed, probes }: &Observations,
     now: Instant,
 ) -> Verdict {
     let subject = Subject::Channel(name.clone());
@@ -44,9 +53,11 @@ pub fn judge(
     let case = Case {
         channel,
         state: state.channel(name),
+        incident: state.incidents.get(&subject),
+        calendar,
         now,
     };
-    let behind_level = if matches!(backlog, Undeployed::Unknown(_)) {
+    let behind_level = if matches!(undeployed, Undeployed::Unknown(_)) {
         Level::Warn
     } else {
         Level::Alert
@@ -55,13 +66,15 @@ pub fn judge(
         (
             Reason::Missed,
             Level::Alert,
-            need.and_then(|need| case.missed(need)),
+            need.and_then(|need| case.missed(need))
+                .or_else(|| case.still_missed()),
         ),
+        (Reason::Down, Level::Alert, case.down(probes)),
         (
             Reason::Behind,
             behind_level,
-            case.behind(backlog)
-                .filter(|_| calendar.closed_since(now).is_none()),
+            case.behind(undeployed)
+                .filter(|_| calendar.closed_since(now).is_none() || case.was(Reason::Behind)),
         ),
         (Reason::Blocked, Level::Alert, case.blocked()),
         (Reason::OverBudget, Level::Alert, case.over_budget()),
@@ -83,6 +96,7 @@ pub fn judge(
     let rollback = releases::rollback_news(channel, &channel.targets, case.state);
     Verdict {
         message: join([&verdict.message].into_iter().chain(&rollback), "; "),
+        recovery: case.recovery(&verdict.reasons),
         last_success_at: case.state.successes.last(),
         slot: need.and_then(|need| need.slot),
         ..verdict
@@ -117,9 +131,136 @@ impl Case<'_> {
                 <= self.state.believe(run.at, self.now) + run.time_limit(self.channel.timeout)
     }
 
-    fn missed(&self, need: Need) -> Option<String> {
+    /// Whether the open incident has this reason.
+    fn was(&self, reason: Reason) -> bool {
+        self.incident
+            .is_some_and(|incident| incident.reasons.contains(&reason))
+    }
+
+    /// Only a success ends a miss, whatever this clone's config makes of it. A target that has been
+    /// retired since cannot have one.
+    fn still_missed(&self) -> Option<String> {
+        let incident = self.incident.filter(|it| {
+            self.was(Reason::Missed)
+                && it.successes >= Some(self.state.success_count)
+                && it.updated_at <= self.now
+        })?;
+        let mut earlier = self
+            .channel
+            .past
+            .iter()
+            .filter(|rule| rule.until >= incident.updated_at);
+        let has_retired = earlier.any(|rule| {
+            rule.targets
+                .iter()
+                .any(|target| !self.channel.targets.contains(target))
+        });
+        (self.channel.cadence.is_some() && !has_retired).then(|| {
+            format!(
+                "no success since the miss that was found at {}",
+                self.show(incident.updated_at)
+            )
+        })
+    }
+
+    /// Only a probe that passes shows that a site is up again.
+    fn down(&self, probes: &Option<Result<(), String>>) -> Option<String> {
+        match probes {
+            Some(result) => result.clone().err(),
+            None => (self.channel.watch_probes && self.was(Reason::Down))
+                .then(|| "its probes failed when they were last run".into()),
+        }
+    }
+
+    /// What the journal shows of a recovery since the open incident last worsened. `reasons` are what is wrong now.
+    fn recovery(&self, reasons: &[Reason]) -> Recovery {
+        let (state, failing) = (self.state, retries::failing(self.channel, self.state));
+        let recovery = Recovery {
+            is_ok: reasons.is_empty(),
+            successes: Some(state.success_count),
+            resolve_after: self.channel.resolve_after.unwrap_or_default(),
+            ..Recovery::default()
+        };
+        let Some((incident, successes)) = self.incident.and_then(|it| {
+            Some((
+                it,
+                it.successes.filter(|count| *count < state.success_count)?,
+            ))
+        }) else {
+            return recovery;
+        };
+        let failures = || {
+            failing
+                .iter()
+                .filter_map(|(_, results)| results.failing_since)
+        };
+        let is_new = |reason: &Reason| match reason {
+            Reason::Failed | Reason::Blocked => {
+                !failing.is_empty() && failures().all(|(_, count)| count > successes)
+            }
+            Reason::Missed => self
+                .calendar
+                .overdue(incident.updated_at)
+                .is_none_or(|need| need.is_met(state, &self.channel.targets)),
+            Reason::Down | Reason::Stuck => !incident.reasons.contains(reason),
+            _ => false,
+        };
+        let of_targets = state.target_results.among(&self.channel.targets);
+        let recovered_at = of_targets
+            .iter()
+            .filter_map(|(_, it)| it.recovered_at)
+            .max()
+            .filter(|at| *at >= incident.opened_at);
+        let began = recovered_at.or(state.successes.last());
+        // Of other troubles, a success does not show when they ended.
+        let ends_with_success = incident
+            .reasons
+            .iter()
+            .all(|it| matches!(it, Reason::Missed | Reason::Failed | Reason::Blocked));
+        let ended = failures().map(|(at, _)| at).min().unwrap_or(self.now);
+        Recovery {
+            ok_since: if incident.ok_since.is_some() {
+                recovered_at
+            } else {
+                began.filter(|_| ends_with_success)
+            },
+            lasted: began
+                .filter(|_| !reasons.is_empty() && reasons.iter().all(is_new))
+                .map(|began| ended - began),
+            ..recovery
+        }
+    }
+
+    /// Under `max_age` the work is due only just before its deadline, so a run that began about then has its
+    /// `timeout` to finish.
+    fn is_being_met(&self, need: Need<'_>) -> bool {
+        let began_on_time = |run: &&OpenRun| {
+            let then = self.calendar.overdue(run.at - (SKEW + SKEW));
+            then.is_none_or(|need| need.is_met(self.state, &self.channel.targets))
+        };
+        let running = Vec::from_iter(
+            self.state
+                .open_runs
+                .values()
+                .filter(|run| self.is_running(run))
+                .filter(began_on_time),
+        );
+        let is_covered = |target: &&str| {
+            running
+                .iter()
+                .any(|run| run.targets.is_empty() || run.targets.iter().any(|it| it == target))
+        };
+        need.slot.is_none()
+            && !running.is_empty()
+            && need
+                .lacking(self.state, &self.channel.targets)
+                .iter()
+                .all(is_covered)
+    }
+
+    fn missed(&self, need: Need<'_>) -> Option<String> {
         let targets = &self.channel.targets;
-        if need.is_met(self.state, targets) {
+        if need.is_met(self.state, targets) || self.is_being_met(need) {
             return None;
         }
         let of = if targets.is_empty() {
@@ -128,8 +269,11 @@ impl Case<'_> {
             format!(" of {}", join(need.lacking(self.state, targets), ", "))
         };
         let when = match (&self.channel.cadence, need.slot) {
-            (Some(Cadence::MaxAge(age)), _) => format!("in the last {age}"),
-            (_, slot) => format!("for the slot at {}", self.show(slot.unwrap_or(need.since))),
+            (_, Some(slot)) => format!("for the slot at {}", self.show(slot)),
+            (Some(Cadence::MaxAge(age)), _) if need.past_targets.is_none() => {
+                format!("in the last {age}")
+            }
+            (_, None) => format!("since {}", self.show(need.since)),
         };
         let open = self
             .state
@@ -367,6 +511,7 @@ impl Case<'_> {
             .all_tries()
             .flat_map(|(_, tries)| &tries.armed)
             .map(|armed| armed.due)
+            .filter(|due| self.calendar.frozen_since(*due).is_none())
             .min()?;
         (self.now > due + RETRY_PATIENCE)
             .then(|| format!("the retry that was due at {} never started", self.show(due)))

@@ -7,25 +7,40 @@ use crate::time::Instant;
 
 /// A success is needed at or after `since`. For a slot, it is the start of the work that counts.
 #[derive(Debug, Clone, Copy)]
-pub struct Need {
+pub struct Need<'a> {
     pub since: Instant,
     /// `None` under `max_age`.
     pub slot: Option<Instant>,
+    /// The targets that the channel had, if this comes from a rule that has changed since.
+    pub past_targets: Option<&'a [String]>,
 }
 
-impl Need {
+impl<'a> Need<'a> {
     /// For `run --if-due`: the latest slot, whatever its grace. `None` if the channel is never due.
-    pub fn current(channel: &Channel, now: Instant) -> Option<Self> {
+    pub fn current(channel: &'a Channel, now: Instant) -> Option<Self> {
         Calendar::configured(channel).current(now)
     }
 
     /// Whether each of `targets` has such a success or, with no targets, whether anything has.
     pub fn is_met(self, state: &ChannelState, targets: &[String]) -> bool {
-        covered_at(state, targets, self.slot.is_some()) >= Some(self.since)
+        let needed = self.among(targets);
+        let is_for_none = needed.is_empty()
+            && !targets.is_empty()
+            && self.past_targets.is_some_and(|past| !past.is_empty());
+        is_for_none || covered_at(state, &needed, self.slot.is_some()) >= Some(self.since)
+    }
+
+    /// Those of `targets` that it is for. A target that was added later has missed nothing.
+    pub(super) fn among(self, targets: &[String]) -> Vec<String> {
+        targets
+            .iter()
+            .filter(|target| self.past_targets.is_none_or(|past| past.contains(target)))
+            .cloned()
+            .collect()
     }
 
     /// The targets that have no such success.
-    pub fn lacking<'a>(self, state: &ChannelState, targets: &'a [String]) -> Vec<&'a str> {
+    pub fn lacking<'b>(self, state: &ChannelState, targets: &'b [String]) -> Vec<&'b str> {
         let lacks = |target: &&String| !self.is_met(state, std::slice::from_ref(target));
         targets.iter().filter(lacks).map(String::as_str).collect()
     }

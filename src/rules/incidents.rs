@@ -11,10 +11,13 @@ use crate::model::{
 };
 use crate::state::{Incident, Incidents, State};
 use crate::sys::text::clip;
-use crate::time::Instant;
+use crate::time::{Instant, Span, UTC};
 
 /// However long a verdict's message is, its incident must fit in a record.
 const MOST_MESSAGE: usize = 4000;
+
+/// An incident that no success can end, and that is dated further ahead than this, was opened by a wrong clock.
+const SLOWEST_CLOCK: Span = Span::days(1);
 
 /// An incident, with all that happened to it.
 #[derive(Debug, Serialize)]
@@ -48,7 +51,44 @@ pub fn bare(subject: &Subject, event: IncidentEvent, message: Option<&str>) -> I
         notifiers: Vec::new(),
         details: None,
         incident: None,
+        successes: None,
+        since: None,
     }
+}
+
+/// What a verdict does to its subject's open incident, in order, and since when the subject has been ok.
+fn events(
+    verdict: &Verdict,
+    open: Option<&Incident>,
+    now: Instant,
+) -> (Vec<IncidentEvent>, Instant) {
+    use IncidentEvent::{Opened, Recovering, Relapsed, Resolved, Updated};
+    let (level, recovery) = (verdict.status.level(), &verdict.recovery);
+    let ok_since = open
+        .and_then(|open| open.ok_since)
+        .max(recovery.ok_since)
+        .unwrap_or(now);
+    let has_recovered = recovery
+        .lasted
+        .is_some_and(|lasted| lasted >= recovery.resolve_after);
+    // A clock that is behind the one which found the trouble has yet to meet it.
+    let is_too_early = |open: &Incident| {
+        now < open.updated_at
+            && (open.successes.is_some() || open.updated_at - now < SLOWEST_CLOCK)
+            && recovery.successes <= open.successes
+    };
+    let events = match (open, level) {
+        (None, Some(_)) => vec![Opened],
+        (None, None) => vec![],
+        (Some(_), Some(_)) if has_recovered => vec![Resolved, Opened],
+        (Some(_), None) if has_recovered => vec![Resolved],
+        (Some(open), Some(level)) if open.is_worsened_by(level, &verdict.reasons) => vec![Updated],
+        (Some(open), _) if !recovery.is_ok => Vec::from_iter(open.ok_since.map(|_| Relapsed)),
+        (Some(open), _) if is_too_early(open) => vec![],
+        (Some(_), _) if now - ok_since >= recovery.resolve_after => vec![Resolved],
+        (Some(open), _) => Vec::from_iter(open.ok_since.is_none().then_some(Recovering)),
+    };
+    (events, ok_since)
 }
 
 /// The records that bring the incidents in line with the verdicts; none if nothing has changed.
@@ -61,26 +101,39 @@ pub fn changes(
     now: Instant,
 ) -> Vec<IncidentChange> {
     let change = |verdict: &Verdict| {
-        let (level, reasons) = (verdict.status.level(), verdict.reasons.clone());
-        let event = match (state.incidents.get(&verdict.subject), level) {
-            (None, Some(_)) => IncidentEvent::Opened,
-            (Some(open), Some(level)) if open.is_worsened_by(level, &reasons) => {
-                IncidentEvent::Updated
+        let (subject, level) = (&verdict.subject, verdict.status.level());
+        let (events, ok_since) = events(verdict, state.incidents.get(subject), now);
+        let wanting = notifiers
+            .iter()
+            .filter(|(_, notifier)| level.is_some_and(|level| notifier.wants(subject, level)));
+        let record = |event| match event {
+            IncidentEvent::Opened | IncidentEvent::Updated => IncidentChange {
+                level,
+                reasons: verdict.reasons.clone(),
+                notifiers: wanting.clone().map(|(name, _)| name.clone()).collect(),
+                details: verdict.details.clone(),
+                successes: verdict.recovery.successes,
+                ..bare(subject, event, Some(&verdict.message))
+            },
+            IncidentEvent::Recovering => IncidentChange {
+                since: Some(ok_since),
+                ..bare(subject, event, None)
+            },
+            IncidentEvent::Resolved if verdict.status != Health::Ok => {
+                let when = verdict
+                    .last_success_at
+                    .map(|at| format!("; it succeeded at {}", at.in_zone(UTC)));
+                bare(
+                    subject,
+                    event,
+                    Some(&format!("it recovered{}", when.unwrap_or_default())),
+                )
             }
-            (Some(_), None) if verdict.status == Health::Ok => IncidentEvent::Resolved,
-            _ => return None,
+            IncidentEvent::Resolved | IncidentEvent::Relapsed | IncidentEvent::Acknowledged => {
+                bare(subject, event, Some(&verdict.message))
+            }
         };
-        let wanting = notifiers.iter().filter(|(_, notifier)| {
-            level.is_some_and(|level| notifier.wants(&verdict.subject, level))
-        });
-        let notifiers = wanting.map(|(name, _)| name.clone()).collect();
-        Some(IncidentChange {
-            level,
-            reasons,
-            notifiers,
-            details: verdict.details.clone(),
-            ..bare(&verdict.subject, event, Some(&verdict.message))
-        })
+        Vec::from_iter(events.into_iter().map(record))
     };
     let abandoned = state
         .incidents
@@ -100,19 +153,26 @@ pub fn changes(
     verdicts
         .iter()
         .filter(|verdict| full || verdict.subject != Subject::Journal)
-        .filter_map(change)
+        .flat_map(change)
         .chain(abandoned)
         .collect()
 }
 
 /// The incidents that these records tell of, oldest first. The records are in fold order.
-pub fn stories<'a>(records: impl Iterator<Item = (&'a Record, Author)>) -> Vec<Story> {
+pub fn stories<'a>(
+    records: impl Iterator<Item = (&'a Record, Author)>,
+    state: &State,
+) -> Vec<Story> {
     let mut open = Incidents::default();
     let mut stories: Vec<Story> = Vec::new();
     let mut positions = BTreeMap::new();
     for (record, by) in records {
         let Body::Incident(change) = &record.body else {
             continue;
+        };
+        let change = &IncidentChange {
+            subject: state.subject_now(&change.subject),
+            ..change.clone()
         };
         let Some((event, incident)) = open.apply(record, change) else {
             continue;

@@ -15,6 +15,7 @@ pub mod releases;
 mod retries;
 pub mod sending;
 mod slots;
+pub mod timetables;
 mod verdict;
 pub mod watching;
 
@@ -24,4 +25,4 @@ pub use coverage::{Need, next_deadline};
 pub use damage::LostRecords;
 pub use retries::{Here, NextStep, RetryState, Standing, last_failure, next_step, standings};
 pub use slots::{PastSuccesses, Slot, SlotOutcome, history};
-pub use verdict::{Finding, Health, Verdict};
+pub use verdict::{Finding, Health, Recovery, Verdict};

@@ -1,6 +1,7 @@
 //! Which notice a notifier is to be sent next, and when to give up on one.
 
-use crate::config::Notifier;
+use super::watching::why_quiet;
+use crate::config::{Config, Notifier};
 use crate::model::{NotifierName, RecordId, Subject};
 use crate::state::{Incident, Notice, SKEW, State};
 use crate::time::{Instant, Span};
@@ -13,49 +14,106 @@ pub const LONGEST_REQUESTED_WAIT: Span = Span::days(1);
 const PATIENCE: u32 = 3;
 const MOST_ATTEMPTS: u32 = 10;
 
-/// The notice to send now, if any. `told` lists the incidents that this check has sent a notice
-/// about: however short the time between reminders, a check must end.
-pub fn due(
-    state: &State,
-    name: &NotifierName,
-    notifier: &Notifier,
-    told: &[RecordId],
-    now: Instant,
-) -> Option<Notice> {
-    let is_active = |subject: &Subject| state.pause_at(subject, now).is_none();
-    let mut waiting = Vec::new();
-    for notice in state.outboxes.owed(name) {
-        if !is_active(&notice.incident.subject) || waiting.contains(&notice.incident.id) {
-            continue;
+/// More notices than this for one chat notifier are sent as one message.
+const MOST_SEPARATE: usize = 3;
+
+/// One notifier, in one command.
+pub struct Recipient<'a> {
+    pub config: &'a Config,
+    pub name: &'a NotifierName,
+    pub notifier: &'a Notifier,
+    /// Whether incidents are left to the watchdog, as they are by `run`.
+    pub only_deploys: bool,
+    /// The incidents and deploys that this command has sent a notice about. However short the time between
+    /// reminders, a check must end.
+    pub told: Vec<RecordId>,
+}
+
+impl Recipient<'_> {
+    /// The notices of the next message: none, one, or all that are due if a chat is owed many.
+    pub fn next(&self, state: &State, now: Instant) -> Vec<Notice> {
+        let owed = state.outboxes.owed(self.name);
+        let is_held_off = owed.iter().any(|notice| has_asked_to_wait(notice, now));
+        let deploys = owed
+            .iter()
+            .filter(|notice| notice.is_deploy())
+            .take_while(|notice| !is_held_off && !is_backing_off(notice, self.notifier, now));
+        let mut due = if self.only_deploys {
+            Vec::new()
+        } else {
+            self.about_incidents(state, now)
+        };
+        due.extend(deploys.cloned());
+        if !self.notifier.is_chat() || due.len() <= MOST_SEPARATE {
+            due.truncate(1);
         }
-        let asked_to_wait =
-            is_within(notice.not_before, LONGEST_REQUESTED_WAIT, now) && now < notice.not_before;
-        if !asked_to_wait && !is_backing_off(notice, notifier, now) {
-            return Some(notice.clone());
-        }
-        if asked_to_wait || notice.attempts < PATIENCE {
-            return None;
-        }
-        waiting.push(notice.incident.id);
+        due
     }
 
-    let unprompted = |incident: &Incident| {
-        let (notice, last_told) = state.outboxes.unprompted(name, incident);
-        let is_reminder_due = |last: Instant| {
-            let is_time = |every| now >= last + every || !is_within(last, Span::ZERO, now);
-            incident.acknowledged_at.is_none()
-                && !told.contains(&incident.id)
-                && notifier.remind.is_some_and(is_time)
+    fn about_incidents(&self, state: &State, now: Instant) -> Vec<Notice> {
+        let (name, notifier) = (self.name, self.notifier);
+        let is_active = |subject: &Subject| why_quiet(self.config, state, subject, now).is_none();
+        let (mut due, mut waiting) = (Vec::<Notice>::new(), Vec::new());
+        for notice in state
+            .outboxes
+            .owed(name)
+            .iter()
+            .filter(|notice| !notice.is_deploy())
+        {
+            if !is_active(&notice.subject()) || waiting.contains(&notice.thread()) {
+                continue;
+            }
+            match (
+                has_asked_to_wait(notice, now),
+                is_backing_off(notice, notifier, now),
+            ) {
+                (false, false) => due.push(notice.clone()),
+                (false, true) if notice.attempts >= PATIENCE => waiting.push(notice.thread()),
+                _ => return due,
+            }
+        }
+        waiting.extend(due.iter().map(Notice::thread));
+        let unprompted = |incident: &Incident| {
+            let (notice, last_told) = state.outboxes.unprompted(name, incident);
+            let is_reminder_due = |last: Instant| {
+                let is_time = |every| now >= last + every || !is_within(last, Span::ZERO, now);
+                let is_in_hand = incident.acknowledged_at.is_some() || incident.ok_since.is_some();
+                !is_in_hand
+                    && !self.told.contains(&incident.id)
+                    && notifier.remind.is_some_and(is_time)
+            };
+            last_told.is_none_or(is_reminder_due).then_some(notice)
         };
-        last_told.is_none_or(is_reminder_due).then_some(notice)
+        let open = state.incidents.open().filter(|incident| {
+            is_active(&incident.subject)
+                && !waiting.contains(&incident.id)
+                && notifier.wants(&incident.subject, incident.level)
+        });
+        due.extend(open.filter_map(unprompted));
+        due
+    }
+}
+
+/// The subjects of the open incidents that some notifier should have been told of, and that none has.
+pub fn unheard(config: &Config, state: &State, now: Instant) -> Vec<Subject> {
+    let is_unheard = |incident: &&Incident| {
+        config
+            .hearers()
+            .any(|(_, notifier)| notifier.wants(&incident.subject, incident.level))
+            && incident.acknowledged_at.is_none()
+            && !state.outboxes.has_told_anyone(incident)
+            && why_quiet(config, state, &incident.subject, now).is_none()
     };
-    let open = state.incidents.open();
-    open.filter(|incident| {
-        is_active(&incident.subject)
-            && !waiting.contains(&incident.id)
-            && notifier.wants(&incident.subject, incident.level)
-    })
-    .find_map(unprompted)
+    state
+        .incidents
+        .open()
+        .filter(is_unheard)
+        .map(|incident| incident.subject.clone())
+        .collect()
+}
+
+fn has_asked_to_wait(notice: &Notice, now: Instant) -> bool {
+    is_within(notice.not_before, LONGEST_REQUESTED_WAIT, now) && now < notice.not_before
 }
 
 /// Whether the last attempt is too recent for another. It may still be under way in another clone.
@@ -79,6 +137,6 @@ pub fn gives_up(state: &State, notice: &Notice, attempts: u32, is_rejected: bool
     let is_open = state
         .incidents
         .open()
-        .any(|incident| incident.id == notice.incident.id);
+        .any(|incident| incident.id == notice.thread());
     !is_open && attempts >= if is_rejected { PATIENCE } else { MOST_ATTEMPTS }
 }

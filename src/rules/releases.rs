@@ -12,6 +12,18 @@ use crate::time::Instant;
 /// How many of the commits that leave are named in a message.
 const MOST_NAMED: usize = 10;
 
+/// The start of a list of commits, and a line that counts the rest.
+pub fn first_few(commits: &[String]) -> Vec<String> {
+    let more =
+        (commits.len() > MOST_NAMED).then(|| format!("and {} more", commits.len() - MOST_NAMED));
+    commits
+        .iter()
+        .take(MOST_NAMED)
+        .cloned()
+        .chain(more)
+        .collect()
+}
+
 /// What git can say about two commits. An error says why this clone cannot tell.
 pub trait CommitGraph {
     /// How a deploy of `commit` would move a target on which `live` is.
@@ -54,19 +66,11 @@ impl Movement {
 
     /// The lines to show under a message about it.
     pub fn details(&self) -> Vec<String> {
-        let more = (self.leaving.len() > MOST_NAMED)
-            .then(|| format!("and {} more", self.leaving.len() - MOST_NAMED));
         let doubt = self
             .doubt
             .iter()
             .map(|why| format!("this goes by the commits' times, since {why}"));
-        self.leaving
-            .iter()
-            .take(MOST_NAMED)
-            .cloned()
-            .chain(more)
-            .chain(doubt)
-            .collect()
+        first_few(&self.leaving).into_iter().chain(doubt).collect()
     }
 
     /// What to tell someone who makes this move from `live` to `commit`, unless it is plainly forward.

@@ -6,9 +6,10 @@ use std::ops::Range;
 use serde::Serialize;
 
 use super::Calendar;
+use super::calendar::Era;
 use crate::config::Cadence;
 use crate::model::Receipt;
-use crate::time::Instant;
+use crate::time::{Instant, Span};
 
 /// How one slot went, from best to worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
@@ -75,34 +76,46 @@ pub fn history<'a>(
     since: Instant,
     now: Instant,
 ) -> impl Iterator<Item = Slot> + 'a {
-    let (channel, mut next) = (calendar.channel, None);
-    std::iter::from_fn(move || {
+    let of_era = move |era: Era<'a>| {
         let Some(Cadence::Slots {
-            schedule,
-            grace,
-            early,
-        }) = &channel.cadence
+            schedule, grace, ..
+        }) = era.cadence
         else {
             return None;
         };
-        let at = next
-            .map_or_else(|| schedule.at_or_before(now), |next| schedule.before(next))
-            .filter(|at| *at >= since)?;
-        let (deadline, following) = (at + *grace, next.replace(at));
-        // A success counts for the one slot that it began in.
-        let period = at - *early..following.map_or(Instant::MAX, |next| next - *early);
-        let covered_at = successes.first_covering(period, &channel.targets);
-        let outcome = match covered_at {
-            Some(covered) if covered <= deadline => SlotOutcome::OnTime,
-            _ if calendar.excuse(at, *grace).is_some() => SlotOutcome::Paused,
-            Some(_) => SlotOutcome::Late,
-            None if now < deadline => SlotOutcome::Pending,
-            None => SlotOutcome::Missed,
-        };
-        Some(Slot {
-            at,
-            outcome,
-            covered_at,
+        let latest = schedule.at_or_before(
+            era.until
+                .map_or(now, |until| now.min(until - Span::millis(1))),
+        );
+        let slots = std::iter::successors(latest, |slot| schedule.before(*slot))
+            .take_while(move |slot| Some(*slot) >= era.from.max(Some(since)));
+        Some(slots.filter_map(move |slot| Some((slot, *grace, calendar.need_of(era, slot)?))))
+    };
+    let mut period = Instant::MAX..Instant::MAX;
+    calendar
+        .eras()
+        .filter_map(of_era)
+        .flatten()
+        .map(move |(at, grace, need)| {
+            // A success counts for the one slot that it began in.
+            if need.since < period.start {
+                period = need.since..period.start;
+            }
+            let (deadline, covered_at) = (
+                at + grace,
+                successes.first_covering(period.clone(), &need.among(&calendar.channel.targets)),
+            );
+            let outcome = match covered_at {
+                Some(covered) if covered <= deadline => SlotOutcome::OnTime,
+                _ if calendar.excuse(at, grace).is_some() => SlotOutcome::Paused,
+                Some(_) => SlotOutcome::Late,
+                None if now < deadline => SlotOutcome::Pending,
+                None => SlotOutcome::Missed,
+            };
+            Slot {
+                at,
+                outcome,
+                covered_at,
+            }
         })
-    })
 }

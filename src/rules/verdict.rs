@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::model::{Briefing, Level, Reason, RecordId, Subject};
 use crate::queue::{Lag, Trouble};
 use crate::sys::text::{count, join};
-use crate::time::Instant;
+use crate::time::{Instant, Span};
 
 /// How a subject stands, from best to worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
@@ -36,9 +36,27 @@ pub struct Verdict {
     pub last_success_at: Option<Instant>,
     pub slot: Option<Instant>,
     pub incident: Option<RecordId>,
+    /// When the freeze ends that holds the subject, and that excuses its slots.
+    pub frozen_until: Option<Instant>,
+    #[serde(skip)]
+    pub recovery: Recovery,
     /// What its incident is to say beyond the message.
     #[serde(skip)]
     pub details: Option<Box<Briefing>>,
+}
+
+/// What a verdict knows about the end of its subject's open incident.
+#[derive(Debug, Clone, Default)]
+pub struct Recovery {
+    /// Whether nothing is wrong, even if the subject is paused.
+    pub is_ok: bool,
+    /// Since when nothing has been wrong, where the journal shows that.
+    pub ok_since: Option<Instant>,
+    /// If all that is wrong now began after a recovery: how long the subject was ok in between.
+    pub lasted: Option<Span>,
+    /// How many successes the channel has had.
+    pub successes: Option<u64>,
+    pub resolve_after: Span,
 }
 
 impl Health {
@@ -108,7 +126,20 @@ impl Verdict {
             last_success_at: None,
             slot: None,
             incident: None,
+            frozen_until: None,
+            recovery: Recovery {
+                is_ok: findings.is_empty(),
+                ..Recovery::default()
+            },
             details: None,
+        }
+    }
+
+    /// The word for how it stands, which says so if a freeze is what keeps it ok.
+    pub fn word(&self) -> String {
+        match (self.status, self.frozen_until) {
+            (Health::Ok, Some(_)) => "frozen".into(),
+            (status, _) => status.to_string(),
         }
     }
 

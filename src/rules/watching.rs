@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Health, Verdict};
-use crate::config::{Cadence, Channel, Config, DEFAULT_CHANNEL, FILE_NAME};
+use super::{Calendar, Health, Verdict, timetables};
+use crate::config::{Cadence, Channel, ChannelKind, Config, DEFAULT_CHANNEL, FILE_NAME};
 use crate::error::{Error, Result};
 use crate::model::{ChannelName, Level, Reason, Subject};
 use crate::state::{ChannelState, State};
@@ -111,6 +111,7 @@ impl Selection<'_> {
         self,
         config: &Config,
         state: &State,
+        now: Instant,
     ) -> Result<BTreeMap<ChannelName, Channel>> {
         let watched = channel_names(config, state);
         let named = self
@@ -131,9 +132,14 @@ impl Selection<'_> {
             .hint("add it there, or say how fresh it must be with --max-age"));
         }
         let with_settings = |name: ChannelName| {
-            let channel = config.channel(&name);
-            let cadence = self.max_age.map(Cadence::MaxAge).or(channel.cadence);
-            (name, Channel { cadence, ..channel })
+            let channel = match self.max_age {
+                Some(age) => Channel {
+                    cadence: Some(Cadence::MaxAge(age)),
+                    ..config.channel(&name)
+                },
+                None => timetables::with_past(config, &name, state, now),
+            };
+            (name, channel)
         };
         Ok(if self.is_full() { watched } else { named }
             .into_iter()
@@ -177,15 +183,57 @@ impl Selection<'_> {
     }
 }
 
-/// Names the verdict's open incident, and sets the verdict aside if its subject is paused.
-pub fn conclude(mut verdict: Verdict, state: &State, now: Instant) -> Verdict {
+/// Why nobody is to be told anything about a subject now, if that is so: it is paused, or in a maintenance window.
+pub fn why_quiet(
+    config: &Config,
+    state: &State,
+    subject: &Subject,
+    now: Instant,
+) -> Option<String> {
+    let in_window = || match subject {
+        Subject::Channel(name) => {
+            let channel = config.channels.get(name)?;
+            Some(format!(
+                "in maintenance until {}",
+                Calendar::configured(channel)
+                    .maintenance_until(now)?
+                    .in_zone(channel.zone)
+            ))
+        }
+        _ => None,
+    };
+    state
+        .pause_at(subject, now)
+        .map(|pause| format!("paused until {}", pause.until.in_zone(UTC)))
+        .or_else(in_window)
+}
+
+/// Names the verdict's open incident and its freeze, and sets the verdict aside if its subject is to be quiet.
+pub fn conclude(mut verdict: Verdict, config: &Config, state: &State, now: Instant) -> Verdict {
+    let freeze = match &verdict.subject {
+        Subject::Channel(name) => state.freezes.holding(
+            name,
+            config
+                .channels
+                .get(name)
+                .map_or(ChannelKind::Deploy, |it| it.kind),
+            now,
+        ),
+        Subject::Queue(name) => state
+            .freezes
+            .holding(&name.channel(), ChannelKind::Deploy, now),
+        Subject::Config | Subject::Journal | Subject::Other(_) => None,
+    };
+    if let Some(freeze) = freeze {
+        verdict.frozen_until = Some(freeze.until);
+        verdict.message += &format!("; frozen until {}", freeze.until.in_zone(UTC));
+    }
     verdict.incident = state
         .incidents
         .get(&verdict.subject)
         .map(|incident| incident.id);
-    if let Some(pause) = state.pause_at(&verdict.subject, now) {
-        (verdict.status, verdict.reasons) = (Health::Paused, Vec::new());
-        verdict.message = format!("paused until {}", pause.until.in_zone(UTC));
+    if let Some(why) = why_quiet(config, state, &verdict.subject, now) {
+        (verdict.status, verdict.reasons, verdict.message) = (Health::Paused, Vec::new(), why);
     }
     verdict
 }

@@ -27,6 +27,8 @@ const WEEK: i64 = 7 * 86_400;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct ChannelState {
     pub successes: LatestSuccesses,
+    /// How many successes there have ever been, voided ones too.
+    pub success_count: u64,
     pub deployments: PerTarget<Deployed>,
     /// The latest results, whichever targets they were for.
     pub results: Results,
@@ -49,7 +51,7 @@ pub struct ChannelState {
     /// When the last day's attempts began, in Unix seconds and in the order of their records.
     starts: VecDeque<i64>,
     /// How many attempts have ever started.
-    all_starts: u64,
+    pub all_starts: u64,
     /// How many times its retries have ever been stopped.
     all_stops: u64,
     /// The claims of the last few attempts.
@@ -148,12 +150,8 @@ impl ChannelState {
             self.deployments
                 .update(&run.target_names(), |deployed| deployed.unsettled = None);
         }
-        self.deployments.add(
-            &touched,
-            (!future).then_some(record.at),
-            receipt,
-            RECENT_PERIODS,
-        );
+        self.deployments
+            .add(&touched, (record.at, future), receipt, RECENT_PERIODS);
         // The run that an automatic rollback follows has failed, and that is what the watchdog must see.
         if receipt.work.rollback == Some(Rollback::Auto) {
             return;
@@ -182,6 +180,7 @@ impl ChannelState {
     pub(super) fn apply_voided(&mut self, record: &Record, receipt: &Receipt, future: bool) {
         self.count_start(record, receipt, future);
         self.sends.settle(receipt);
+        self.success_count += u64::from(receipt.is_success());
         if receipt.status.is_terminal() {
             self.close(receipt);
         }
@@ -350,6 +349,7 @@ impl ChannelState {
 
         if receipt.is_success() {
             self.successes.add(record, receipt, place);
+            self.success_count += 1;
         }
         let started = opened.map_or(
             at - Span::millis(receipt.timing.duration_ms.unwrap_or(0)),
@@ -364,8 +364,9 @@ impl ChannelState {
             Some(run) => run.target_names(),
             None => names,
         };
+        let successes = self.success_count;
         self.update_results(&targets, |results| {
-            results.add(record, receipt, started, place)
+            results.add(record, receipt, started, successes, place)
         });
     }
 

@@ -22,6 +22,12 @@ pub struct Incident {
     pub message: String,
     pub details: Option<Box<Briefing>>,
     pub opened_at: Instant,
+    /// When it was opened, or last worsened.
+    pub updated_at: Instant,
+    /// How many successes its channel had had by then.
+    pub successes: Option<u64>,
+    /// Since when its subject has been ok, while that is shorter than `resolve_after`.
+    pub ok_since: Option<Instant>,
     pub acknowledged_at: Option<Instant>,
     pub resolved_at: Option<Instant>,
     /// Why it was resolved.
@@ -42,10 +48,10 @@ pub enum Phase {
 pub struct Incidents(BTreeMap<Subject, Incident>);
 
 impl Incident {
-    /// Whether a verdict is news: a higher level, or a retry cap newly reached.
+    /// Whether a verdict is news: a higher level, a retry cap newly reached, or a site newly down.
     pub fn is_worsened_by(&self, level: Level, reasons: &[Reason]) -> bool {
-        let blocked = |reasons: &[Reason]| reasons.contains(&Reason::Blocked);
-        level > self.level || blocked(reasons) && !blocked(&self.reasons)
+        let is_new = |reason| reasons.contains(reason) && !self.reasons.contains(reason);
+        level > self.level || [Reason::Blocked, Reason::Down].iter().any(is_new)
     }
 }
 
@@ -79,6 +85,9 @@ impl Incidents {
                 message,
                 details: change.details.clone(),
                 opened_at: record.at,
+                updated_at: record.at,
+                successes: change.successes,
+                ok_since: None,
                 acknowledged_at: None,
                 resolved_at: None,
                 resolution: None,
@@ -92,6 +101,8 @@ impl Incidents {
                     (open.level, open.reasons, open.message) =
                         (level.max(open.level), change.reasons.clone(), message);
                     open.details.clone_from(&change.details);
+                    (open.updated_at, open.successes, open.ok_since) =
+                        (record.at, change.successes, None);
                     (IncidentEvent::Updated, open.clone())
                 })
             }
@@ -100,6 +111,10 @@ impl Incidents {
             }
             IncidentEvent::Acknowledged => {
                 open.acknowledged_at.get_or_insert(record.at);
+                Some((change.event, open.clone()))
+            }
+            IncidentEvent::Recovering | IncidentEvent::Relapsed => {
+                open.ok_since = change.since;
                 Some((change.event, open.clone()))
             }
             IncidentEvent::Resolved => self.0.remove(&change.subject).map(|open| {

@@ -61,16 +61,16 @@ pub struct Hold {
 
 impl PerTarget<Deployed> {
     /// Takes in a result for `targets`, or for all if there are none, and keeps `most` periods of each.
-    /// `at` is `None` if its date is in the future.
+    /// `is_future` says that its date, `at`, has not come yet.
     pub fn add(
         &mut self,
         targets: &BTreeSet<&str>,
-        at: Option<Instant>,
+        (at, is_future): (Instant, bool),
         receipt: &Receipt,
         most: usize,
     ) {
         self.update(targets, |deployed| {
-            let Some(at) = deployed.time_of(at, receipt) else {
+            let Some(at) = deployed.time_of(at, is_future, receipt) else {
                 return;
             };
             match receipt.is_success() {
@@ -100,12 +100,18 @@ impl PerTarget<Deployed> {
 impl Deployed {
     /// When to take a result to have happened. Runs take turns, so `run`'s own result is later than
     /// what was live, whatever the clocks of two machines say.
-    fn time_of(&self, at: Option<Instant>, receipt: &Receipt) -> Option<Instant> {
+    fn time_of(&self, at: Instant, is_future: bool, receipt: &Receipt) -> Option<Instant> {
         let is_in_turn = receipt.origin.claim.is_some() && !receipt.origin.offline;
-        self.current()
-            .filter(|_| is_in_turn)
-            .map(|period| period.last)
-            .max(at)
+        match (
+            self.current().map(|period| period.last),
+            is_in_turn,
+            is_future,
+        ) {
+            (_, false, true) => None,
+            (_, false, false) | (None, true, _) => Some(at),
+            (Some(last), true, true) => Some(last),
+            (Some(last), true, false) => Some(last.max(at)),
+        }
     }
 
     fn fail(&mut self, at: Instant, receipt: &Receipt) {

@@ -1,4 +1,4 @@
-//! What the records add up to. Nothing here depends on the config, so one checkpoint serves all.
+//! What the records add up to. But for renamed channels, nothing here depends on the config, so one checkpoint serves all.
 
 mod channel;
 mod freezes;
@@ -11,6 +11,7 @@ mod sends;
 mod streak;
 mod successes;
 mod targets;
+mod timetables;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -21,15 +22,18 @@ pub use self::channel::{ChannelState, OpenRun};
 pub use self::freezes::{Freezes, Frozen};
 pub use self::incident::{Incident, Incidents, Phase};
 pub use self::live::{Deployed, LivePeriod, RECENT_PERIODS};
-pub use self::outbox::{Notice, NoticeKind, Outboxes};
+pub use self::outbox::{AnnouncedDeploy, Notice, NoticeKind, Outboxes, Topic};
 pub use self::results::{LastResult, Results};
 pub use self::targets::PerTarget;
+pub use self::timetables::Timetables;
 
 pub use self::sends::{SendAttempt, SendStage};
 pub use self::streak::{Armed, Streak, Tries, Unprobed};
 pub use self::successes::{LatestSuccesses, Success};
 use crate::journal::Place;
-use crate::model::{Body, ChannelName, Receipt, Record, RecordId, SealChange, Subject};
+use crate::model::{
+    Body, ChannelName, Freeze, IncidentChange, Receipt, Record, RecordId, SealChange, Subject,
+};
 use crate::policy::{self, Rejection, Seals};
 use crate::time::{Instant, Span};
 
@@ -44,6 +48,9 @@ pub struct State {
     pub outboxes: Outboxes,
     pub freezes: Freezes,
     pub seals: Seals,
+    pub timetables: Timetables,
+    /// For each former name of a channel, its name now. This is the one thing that the config gives the fold.
+    pub(crate) renames: BTreeMap<ChannelName, ChannelName>,
     /// For each subject, when it was paused, oldest first.
     pauses: BTreeMap<Subject, Vec<Paused>>,
     pub(crate) voided: BTreeSet<RecordId>,
@@ -87,6 +94,7 @@ impl State {
                 let channel = self.dated(&receipt.channel, record.at, future);
                 channel.index(record, receipt, place);
                 channel.apply(record, receipt, place, future, is_sealed);
+                self.outboxes.announce_deploy(record, receipt);
             }
             Body::Retry(retry) => self
                 .dated(&retry.channel, record.at, future)
@@ -111,7 +119,18 @@ impl State {
                     channel.sighting = Sighted::At(record.at);
                 }
             }
+            Body::Timetable(seen) => {
+                for it in &seen.channels {
+                    let name = self.name_now(&it.channel).clone();
+                    self.timetables
+                        .apply(&name, &it.settings, record.at, seen.first);
+                }
+            }
             Body::Incident(change) => {
+                let change = &IncidentChange {
+                    subject: self.subject_now(&change.subject),
+                    ..change.clone()
+                };
                 if let Some((event, incident)) = self.incidents.apply(record, change) {
                     self.outboxes
                         .announce(record, event, &incident, &change.notifiers);
@@ -119,7 +138,10 @@ impl State {
             }
             Body::Notice(change) => self.outboxes.apply(record, change, &self.incidents),
             Body::Pause(pause) => {
-                let pauses = self.pauses.entry(pause.subject.clone()).or_default();
+                let pauses = self
+                    .pauses
+                    .entry(self.subject_now(&pause.subject))
+                    .or_default();
                 for earlier in pauses.iter_mut().filter(|earlier| {
                     pause
                         .ends
@@ -134,13 +156,28 @@ impl State {
                     until,
                 }));
             }
-            Body::Freeze(freeze) => self.freezes.apply(record, freeze, objection.is_none()),
+            Body::Freeze(freeze) => {
+                let channel = freeze
+                    .channel
+                    .as_ref()
+                    .map(|name| self.name_now(name).clone());
+                self.freezes.apply(
+                    record,
+                    &Freeze {
+                        channel,
+                        ..freeze.clone()
+                    },
+                    objection.is_none(),
+                );
+            }
             Body::Seal(SealChange::Unsealed) => self
                 .channels
                 .values_mut()
                 .for_each(ChannelState::forget_sealed_attempts),
             Body::Step(step) => {
-                let channel = self.channels.get_mut(&step.channel);
+                let channel = self
+                    .channels
+                    .get_mut(self.renames.get(&step.channel).unwrap_or(&step.channel));
                 channel
                     .and_then(|channel| channel.open_runs.get_mut(&step.run))
                     .into_iter()
@@ -176,7 +213,21 @@ impl State {
         self.channel_mut(name)
     }
 
+    /// The name that the channel which a record calls `name` has now.
+    pub fn name_now<'a>(&'a self, name: &'a ChannelName) -> &'a ChannelName {
+        self.renames.get(name).unwrap_or(name)
+    }
+
+    /// As [`Self::name_now`], for a subject.
+    pub fn subject_now(&self, subject: &Subject) -> Subject {
+        match subject {
+            Subject::Channel(name) => Subject::Channel(self.name_now(name).clone()),
+            other => other.clone(),
+        }
+    }
+
     fn channel_mut(&mut self, name: &ChannelName) -> &mut ChannelState {
+        let name = self.renames.get(name).unwrap_or(name);
         if !self.channels.contains_key(name) {
             self.channels.insert(name.clone(), ChannelState::default());
         }
@@ -200,7 +251,7 @@ impl State {
     pub fn channel(&self, name: &ChannelName) -> &ChannelState {
         static UNSEEN: std::sync::LazyLock<ChannelState> =
             std::sync::LazyLock::new(ChannelState::default);
-        self.channels.get(name).unwrap_or(&UNSEEN)
+        self.channels.get(self.name_now(name)).unwrap_or(&UNSEEN)
     }
 
     /// The subject's pauses that have not ended by `instant`.

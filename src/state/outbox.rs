@@ -6,9 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{Incident, Incidents};
 use crate::model::{
-    IncidentEvent, NoticeChange, NoticeEvent, NoticeId, NotifierName, Record, RecordId,
+    ChannelName, IncidentEvent, NoticeChange, NoticeEvent, NoticeId, NotifierName, Receipt, Record,
+    RecordId, Subject,
 };
 use crate::time::Instant;
+
+/// A notifier that never answers is owed no more announcements of deploys than this.
+const MOST_DEPLOYS: usize = 50;
 
 /// What each notifier has been told, and what it is still owed.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -28,14 +32,36 @@ struct Following {
     ticket: Option<String>,
 }
 
-/// One message about an incident, for one notifier.
+/// What a notice is about.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Topic {
+    /// An incident, as it stood at the time.
+    Incident(Box<Incident>),
+    Deploy(Box<AnnouncedDeploy>),
+}
+
+/// A success or a rollback, as a notice tells of it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct AnnouncedDeploy {
+    pub receipt: RecordId,
+    pub at: Instant,
+    pub channel: ChannelName,
+    pub targets: Vec<String>,
+    pub commit: Option<String>,
+    pub by: String,
+    pub message: Option<String>,
+    /// The id and subject of each commit that arrived or, in a rollback, left.
+    pub commits: Vec<String>,
+}
+
+/// One message about an incident or a deploy, for one notifier.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Notice {
     /// The id of the record that it tells of; for a reminder, `<incident id>.<number>`.
     pub id: NoticeId,
     pub kind: NoticeKind,
-    /// As it stood at the time.
-    pub incident: Incident,
+    pub topic: Topic,
     pub ticket: Option<String>,
     pub attempts: u32,
     pub last_attempt: Instant,
@@ -52,17 +78,47 @@ pub enum NoticeKind {
     Updated,
     Reminder,
     Resolved,
+    Deployed,
+    RolledBack,
 }
 
 impl Notice {
-    /// A notice that has not been tried yet.
+    /// A notice about an incident that has not been tried yet.
     pub fn new(id: String, kind: NoticeKind, incident: &Incident, ticket: Option<String>) -> Self {
+        Self {
+            ticket,
+            ..Self::about(id, kind, Topic::Incident(Box::new(incident.clone())))
+        }
+    }
+
+    /// The id of its incident, or of its deploy's receipt.
+    pub fn thread(&self) -> RecordId {
+        match &self.topic {
+            Topic::Incident(incident) => incident.id,
+            Topic::Deploy(deploy) => deploy.receipt,
+        }
+    }
+
+    /// The channel, queue or other thing that it is about.
+    pub fn subject(&self) -> Subject {
+        match &self.topic {
+            Topic::Incident(incident) => incident.subject.clone(),
+            Topic::Deploy(deploy) => Subject::Channel(deploy.channel.clone()),
+        }
+    }
+
+    /// Whether it announces a deploy.
+    pub fn is_deploy(&self) -> bool {
+        matches!(self.topic, Topic::Deploy(_))
+    }
+
+    fn about(id: String, kind: NoticeKind, topic: Topic) -> Self {
         let never = Instant::default();
         Self {
             id: id.into(),
             kind,
-            incident: incident.clone(),
-            ticket,
+            topic,
+            ticket: None,
             attempts: 0,
             last_attempt: never,
             not_before: never,
@@ -102,6 +158,56 @@ impl Outboxes {
         }
     }
 
+    /// Whether some notifier has been told how an open incident now stands.
+    pub fn has_told_anyone(&self, incident: &Incident) -> bool {
+        let is_news =
+            |notice: &Notice| notice.thread() == incident.id && notice.kind != NoticeKind::Reminder;
+        self.0.values().any(|outbox| {
+            outbox.following.contains_key(&incident.id) && !outbox.owed.iter().any(is_news)
+        })
+    }
+
+    pub(super) fn announce_deploy(&mut self, record: &Record, receipt: &Receipt) {
+        let Some(announcement) = &receipt.notes.announce else {
+            return;
+        };
+        let deploy = AnnouncedDeploy {
+            receipt: record.id,
+            at: record.at,
+            channel: receipt.channel.clone(),
+            targets: receipt
+                .target_names()
+                .into_iter()
+                .map(String::from)
+                .collect(),
+            commit: receipt.origin.commit.clone(),
+            by: announcement.by.clone(),
+            message: receipt.notes.message.clone(),
+            commits: announcement.commits.clone(),
+        };
+        let kind = if receipt.is_step_back() {
+            NoticeKind::RolledBack
+        } else {
+            NoticeKind::Deployed
+        };
+        for notifier in &announcement.notifiers {
+            let owed = &mut self.0.entry(notifier.clone()).or_default().owed;
+            owed.push(Notice::about(
+                record.id.to_string(),
+                kind,
+                Topic::Deploy(Box::new(deploy.clone())),
+            ));
+            let surplus = owed
+                .iter()
+                .filter(|notice| notice.is_deploy())
+                .count()
+                .saturating_sub(MOST_DEPLOYS);
+            owed.extract_if(.., |notice| notice.is_deploy())
+                .take(surplus)
+                .for_each(drop);
+        }
+    }
+
     pub(super) fn announce(
         &mut self,
         record: &Record,
@@ -113,7 +219,9 @@ impl Outboxes {
             IncidentEvent::Opened => Some(NoticeKind::Opened),
             IncidentEvent::Updated => Some(NoticeKind::Updated),
             IncidentEvent::Resolved => Some(NoticeKind::Resolved),
-            IncidentEvent::Acknowledged => None,
+            IncidentEvent::Acknowledged | IncidentEvent::Recovering | IncidentEvent::Relapsed => {
+                None
+            }
         };
         for outbox in self.0.values_mut() {
             let Some(following) = outbox.following.get(&incident.id) else {
@@ -121,7 +229,7 @@ impl Outboxes {
             };
             // Any news makes an undelivered reminder moot.
             outbox.owed.retain(|notice| {
-                notice.kind != NoticeKind::Reminder || notice.incident.id != incident.id
+                notice.kind != NoticeKind::Reminder || notice.thread() != incident.id
             });
             outbox.owed.extend(kind.map(|kind| {
                 Notice::new(
@@ -163,7 +271,7 @@ impl Outboxes {
         if let Some(notice) = begun {
             outbox
                 .following
-                .entry(notice.incident.id)
+                .entry(notice.thread())
                 .or_default()
                 .reminders += u32::from(notice.kind == NoticeKind::Reminder);
             outbox.owed.push(notice);
@@ -184,15 +292,15 @@ impl Outboxes {
             }
             (NoticeEvent::Delivered | NoticeEvent::Abandoned, _) => {
                 let done = outbox.owed.remove(index);
-                let ticket = change.ticket.clone().or(done.ticket);
+                let ticket = change.ticket.clone().or(done.ticket.clone());
                 for later in outbox
                     .owed
                     .iter_mut()
-                    .filter(|later| later.incident.id == done.incident.id)
+                    .filter(|later| later.thread() == done.thread())
                 {
                     later.ticket.clone_from(&ticket);
                 }
-                if let Some(following) = outbox.following.get_mut(&done.incident.id) {
+                if let Some(following) = outbox.following.get_mut(&done.thread()) {
                     (following.last_told, following.ticket) = (record.at, ticket);
                 }
             }

@@ -14,6 +14,10 @@ pub struct Results {
     /// The latest failure, unless a success has followed it.
     pub last_failure: Option<LastResult>,
     pub failures_in_a_row: u32,
+    /// When the first of those failures was, and how many successes the channel had had by then.
+    pub failing_since: Option<(Instant, u64)>,
+    /// When a success last ended some failures.
+    pub recovered_at: Option<Instant>,
     /// The start time of the most recently started run that succeeded.
     pub last_success_began: Instant,
     /// How many attempts have begun under a seal since the last success or reset, whatever their subjects.
@@ -36,12 +40,13 @@ pub struct LastResult {
 }
 
 impl Results {
-    /// Takes in the result of a run that started at `started`.
+    /// Takes in the result of a run that started at `started`. `successes` is how many the channel has had.
     pub(super) fn add(
         &mut self,
         record: &Record,
         receipt: &Receipt,
         started: Instant,
+        successes: u64,
         place: Place,
     ) {
         let (at, status) = (record.at, receipt.status);
@@ -70,10 +75,12 @@ impl Results {
         });
         match status {
             Status::Failure => {
+                self.failing_since.get_or_insert((at, successes));
                 (self.last_failure, self.failures_in_a_row) =
                     (self.last, self.failures_in_a_row.saturating_add(1))
             }
             Status::Success => {
+                self.recovered_at = self.failing_since.take().map(|_| at).or(self.recovered_at);
                 (self.last_failure, self.failures_in_a_row) = (None, 0);
                 // A rollback needs no key, so it must not be a way to lift the cap.
                 if receipt.work.rollback.is_none() {

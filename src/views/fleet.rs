@@ -22,11 +22,11 @@ pub fn cause(error: &Error) -> String {
 pub fn gist<'a>(checks: &[Verdict], warnings: impl IntoIterator<Item = &'a str>) -> String {
     let mut troubled: Vec<_> = checks
         .iter()
-        .filter(|check| check.status != Health::Ok)
+        .filter(|check| check.status != Health::Ok || check.frozen_until.is_some())
         .collect();
     troubled.sort_by_key(|check| std::cmp::Reverse(check.status));
     let troubles = troubled.iter().map(|check| match check.status {
-        Health::Paused => format!("{} paused", check.subject),
+        Health::Paused | Health::Ok => format!("{} {}", check.subject, check.word()),
         _ => format!("{} {}", check.subject, join(&check.reasons, "+")),
     });
     let all = join(troubles.chain(warnings.into_iter().map(String::from)), ", ");
@@ -42,12 +42,11 @@ pub fn of_overview(overview: &Overview) -> String {
     let stopped = overview
         .watchdog_stopped
         .then_some("the watchdog has stopped");
-    let frozen = (!overview.freezes.is_empty()).then_some("frozen");
+
     gist(
         &overview.checks,
         stopped
             .into_iter()
-            .chain(frozen)
             .chain(overview.warnings.iter().map(String::as_str)),
     )
 }

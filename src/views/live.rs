@@ -40,7 +40,7 @@ pub fn commit(live: &Live) -> String {
 /// How far HEAD is ahead, whether something else may be live, and what waits for whom.
 pub fn remark(live: &Live) -> String {
     let behind = match live.behind {
-        None if live.commit.is_some() => Some("how far behind HEAD is unknown".into()),
+        None if live.unknown.is_some() => Some("how far behind HEAD is unknown".into()),
         None => None,
         Some(0) => Some("lacks nothing that HEAD has".into()),
         Some(commits) => Some(format!("{} behind HEAD", count(commits, "commit"))),

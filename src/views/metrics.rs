@@ -116,6 +116,11 @@ impl Gauges {
                         Some(check.status.code().into()),
                     ),
                     (
+                        "frozen",
+                        "Whether a freeze holds the subject, and excuses its slots.",
+                        flag(check.frozen_until.is_some()),
+                    ),
+                    (
                         "paused",
                         "Whether the subject is paused.",
                         flag(check.status == Health::Paused),

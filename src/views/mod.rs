@@ -6,3 +6,4 @@ pub mod live;
 pub mod metrics;
 pub mod status;
 pub mod terminal;
+pub mod timeline;

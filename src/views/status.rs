@@ -45,6 +45,7 @@ pub fn render(overview: &Overview) -> Text {
         (!overview.live.is_empty()).then(|| super::live::render(&overview.live, now)),
         (!busy.is_empty()).then(|| retries(&busy, now)),
         queues(overview),
+        (!overview.notes.is_empty()).then(|| Text::default().lines(&overview.notes)),
         incidents(overview),
         Some(Text::default().tagged(
             if overview.watchdog_stopped {

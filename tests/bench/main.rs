@@ -216,13 +216,16 @@ fn number(dir: &Path, script: &str) -> f64 {
         .unwrap()
 }
 
-fn connections(arguments: &str) -> f64 {
+/// How often a command connects to the remote, in a fresh clone that has run `before`.
+fn connections(before: &str, arguments: &str) -> f64 {
     let count =
         "rm -rf clone && git clone -q file://$PWD clone && cd clone && for it in upload receive; do
         git config remote.origin.${it}pack \"echo >>.git/dialled; git $it-pack\"; done";
     number(
         &inputs::remote(1000),
-        &format!("{count} && $KITTYCLAW -q {arguments} >/dev/null && wc -l <.git/dialled"),
+        &format!(
+            "{count} && {before} && : >.git/dialled && $KITTYCLAW -q {arguments} >/dev/null && wc -l <.git/dialled"
+        ),
     )
 }
 
@@ -242,8 +245,9 @@ type Count = (&'static str, &'static str, fn() -> f64);
 
 #[rustfmt::skip]
 const COUNTS: &[Count] = &[
-    ("Connections to the remote for a fresh runner's `run`", "3", || connections("run -- true")),
-    ("Connections to the remote for a check that has nothing to tell", "1", || connections("watchdog check")),
+    ("Connections to the remote for a fresh runner's `run`", "3", || connections("true", "run -- true")),
+    ("Connections to the remote for a check that has nothing to tell", "1", || connections("$KITTYCLAW -q journal sync", "watchdog check")),
+    ("Connections to the remote for the same in a fresh clone", "", || connections("true", "watchdog check")),
     ("A kept clone's objects after 300 runs through a remote, against its journal", "", || kept_disk(300)),
     ("A kept clone's objects after 1,200 runs through a remote, against its journal", "no more", || kept_disk(1200)),
     ("The largest file on the remote once 1,000,000 records are restored, in MiB", "8", || {
@@ -301,6 +305,7 @@ const CASES: &[Case] = &[
         [1_000_000, 1000].map(inputs::journal).map(|dir| ours(&dir, "status --config .git/hourly.toml").after(HOURLY))
     } },
     Case { name: "`live`, 1,000,000 records", peer: "itself at 1,000", goal: 1.5, runs: 101, sides: || small_and_large("live") },
+    Case { name: "`timeline --since 1d`, 1,000,000 records", peer: "itself at 1,000", goal: 1.5, runs: 51, sides: || small_and_large("timeline --since 1d") },
     Case { name: "`receipt write --run`, 1,000,000 records", peer: "itself at 1,000", goal: 1.5, runs: 101, sides: || {
         [1_000_000, 1000].map(|records| script(&inputs::journal(records), "exec $KITTYCLAW receipt write --run new-$$"))
     } },
@@ -313,7 +318,7 @@ const CASES: &[Case] = &[
     Case { name: "`report`, 100 channels and 100,000 records", peer: "itself with 5 channels", goal: 2.5, runs: 7, sides: || {
         [100, 5].map(|count| ours(&inputs::channels(count), "report --output report.html"))
     } },
-    Case { name: "`watchdog check`, 1,000,000 records", peer: "itself at 1,000", goal: 2.0, runs: 201, sides: || small_and_large("watchdog check") },
+    Case { name: "`watchdog check`, 1,000,000 records", peer: "itself at 1,000", goal: 1.5, runs: 201, sides: || small_and_large("watchdog check") },
     Case { name: "`watchdog check`, the same after a `void` 500 records back", peer: "an ordinary check", goal: 10.0, runs: 21, sides: || check_after(&inputs::journal(1_000_000), VOID) },
     Case { name: "`watchdog check`, the same as it syncs a record that sorts 500 back", peer: "a check that syncs nothing", goal: 10.0, runs: 21, sides: || check_after(&inputs::synced_journal(1_000_000), LATE) },
     Case { name: "`watchdog check`, the same with no checkpoint", peer: "`jq` selecting the successes' times", goal: 0.2, runs: 5, sides: || {

@@ -52,7 +52,7 @@ fn sixteen_clones_give_one_deploy_consumer_notice_and_post() {
         );
         for clone in &clones {
             clone.ok("journal sync");
-            assert_eq!(clone.records().len(), 8, "a loser left a record");
+            assert_eq!(clone.records().len(), 9, "a loser left a record");
         }
     }
 }

@@ -38,7 +38,7 @@ fn a_ref_that_a_mirror_push_deletes_is_restored_only_by_a_clone_that_had_it() {
         fresh.run(command).exits(3);
     }
     first.run("run").exits(3);
-    first.run("journal sync").exits(1).says("pushed 2");
+    first.run("journal sync").exits(1).says("pushed 3");
     fresh.ok("run --if-due").says("not due");
     assert_eq!(hub.read("../deploys"), "x\n");
 }

@@ -181,7 +181,7 @@ fn holidays_and_maintenance_are_one_calendar_and_hide_no_earlier_miss() {
 
     let repo = Repo::configured(config);
     at(&repo, "22T06:05").ok("run");
-    ["24T08:00", "25T12:00"].iter().for_each(|time| {
+    ["24T09:00", "25T12:00"].iter().for_each(|time| {
         drop(
             at(&repo, time)
                 .run("watchdog check")

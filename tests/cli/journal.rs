@@ -259,5 +259,9 @@ fn the_format_1_fixture_opens_whole() {
     repo.run("queue next").exits(1);
     // Nothing is owed, and nothing has changed.
     repo.run("watchdog check --quiet").exits(2).says_nothing();
-    assert_eq!(repo.read(JOURNAL), fixture);
+    assert!(repo.read(JOURNAL).starts_with(fixture));
+    assert_eq!(
+        repo.records()[fixture.lines().count()..],
+        repo.records_of("timetable")
+    );
 }

@@ -142,7 +142,7 @@ fn a_daemon_left_behind_keeps_no_lock_and_writes_receipts_of_its_own() {
     wait_until("the daemon is waiting", || repo.has("waiting"));
     repo.ok("run -- true");
     repo.sh("rm waiting");
-    wait_until("it has written", || repo.read(JOURNAL).lines().count() == 5);
+    wait_until("it has written", || repo.read(JOURNAL).lines().count() == 6);
     assert_eq!(repo.records_of("receipt").len(), 5);
 }
 

@@ -184,7 +184,7 @@ fn an_unreachable_remote_stops_decisions_and_loses_no_receipt() {
     new.run("watchdog check").exits(3).says("never synced");
     assert_eq!(
         (old.records().len(), old.has("ran"), new.records().len()),
-        (2, false, 0)
+        (3, false, 0)
     );
     hub.sibling("").sh("mv away.git hub.git");
     assert_eq!(old.json("journal sync")["pushed"], 1);
@@ -213,7 +213,7 @@ fn a_rejected_push_says_so_and_goes_out_later() {
         .says("read-only token");
     clone.run("watchdog check").exits(1);
     hub.sh("rm hooks/pre-receive");
-    assert_eq!(clone.json("journal sync")["pushed"], 1);
+    assert_eq!(clone.json("journal sync")["pushed"], 2);
 }
 
 #[test]

@@ -77,11 +77,8 @@ fn a_fresh_runner_fetches_only_the_newest_commits_and_has_every_record() {
         cost(&hub.clone_to("runner", "--depth 1"), "run --if-due", 0).0,
         3
     );
-    assert_eq!(cost(&fresh, "watchdog check", 0).0, 1);
-    assert_eq!(
-        cost(&hub.clone_to("watcher", "--depth 1"), "watchdog check", 0).0,
-        1
-    );
+    // A check lists the branches, and fetches only if the journal has moved.
+    assert_eq!([0; 2].map(|_| cost(&fresh, "watchdog check", 0).0), [2, 1]);
 }
 
 #[test]

@@ -1,10 +1,13 @@
 //! `kittyclaw watchdog check`
 
+use std::path::Path;
+use std::sync::Arc;
+
 use crate::cli::Open;
 use crate::cli::fleet::{FleetFlags, Surveyed};
 use crate::cli::{Exit, Ui, values};
 use crate::error::Result;
-use crate::ops::fleet::FleetStatus;
+use crate::ops::fleet::{FleetStatus, Roster};
 use crate::ops::watchdog::check::{self, CheckRequest, Checked, IncidentNews};
 use crate::rules::{Health, Verdict};
 use crate::sys::text::join;
@@ -20,6 +23,7 @@ use crate::views::terminal::{Cell, Text, table};
     after_help = "Examples:\n  kittyclaw -C /srv/site watchdog check --quiet\n  \
     kittyclaw watchdog check --channel daily --max-age 26h --dry-run"
 )]
+#[command(mut_arg("fleet", |fleet| fleet.conflicts_with(clap::builder::Resettable::Reset)))]
 pub struct CheckArgs {
     /// Only this channel or queue; repeatable
     #[arg(long, value_name = "NAME", conflicts_with = "fleet", value_parser = values::name::<String>)]
@@ -30,13 +34,33 @@ pub struct CheckArgs {
     /// Write and send nothing
     #[arg(long)]
     dry_run: bool,
+    /// Exit 0 whatever the verdicts; but 3 if it could not look, or if an incident has reached nobody
+    #[arg(long)]
+    verdicts_ok: bool,
     #[command(flatten)]
     fleet: FleetFlags,
+    /// Stop expecting this repository in the fleet's folder; repeatable
+    #[arg(
+        long,
+        value_name = "NAME",
+        requires = "fleet",
+        conflicts_with = "dry_run"
+    )]
+    forget: Vec<String>,
 }
 
 impl CheckArgs {
-    pub fn run(self, open: Open<'_>, ui: Ui) -> Result<Exit> {
-        self.check(open, ui).inspect_err(|error| {
+    pub fn run(self, open: Open<'_>, config: Option<&Path>, ui: Ui) -> Result<Exit> {
+        let request = CheckRequest {
+            only: self.channel.clone(),
+            max_age: self.max_age,
+            dry_run: self.dry_run,
+        };
+        let exit = match &self.fleet.fleet {
+            Some(path) => self.check_fleet(path, request, config, ui),
+            None => self.check_one(open, &request, ui),
+        };
+        exit.inspect_err(|error| {
             // A monitor reads only standard output.
             if !ui.json {
                 let word = if error.refusal.is_some() {
@@ -54,49 +78,98 @@ impl CheckArgs {
         })
     }
 
-    fn check(self, open: Open<'_>, ui: Ui) -> Result<Exit> {
-        let (
-            Self {
-                channel: only,
-                max_age,
-                dry_run,
-                fleet,
-            },
-            loud,
-        ) = (self, Ui { quiet: false, ..ui });
-        let request = CheckRequest {
-            only,
-            max_age,
-            dry_run,
-        };
-        let each = request.clone();
-        if let Some(fleet) = fleet.survey(
-            ui,
-            move |workspace| check::check(workspace, &each),
-            |checked| checked.status,
-        )? {
-            let has_news = fleet.members.iter().any(|(_, member)| {
-                !member
-                    .outcome
-                    .as_ref()
-                    .is_ok_and(|checked| checked.events.is_empty())
-            });
-            if !ui.quiet || has_news {
-                loud.confirm(&fleet.json(|checked| checked), || {
-                    fleet_text(&fleet, dry_run)
-                });
-            }
-            return Ok(fleet.exit());
-        }
-        let checked = check::check(&open()?, &request)?;
+    fn check_one(&self, open: Open<'_>, request: &CheckRequest, ui: Ui) -> Result<Exit> {
+        let checked = check::check(&open()?, request, &|_| ())?;
         if !ui.quiet || !checked.events.is_empty() {
-            loud.confirm(&checked, || text(&checked, dry_run));
+            Ui { quiet: false, ..ui }.confirm(&checked, || text(&checked, self.dry_run));
         }
-        Ok(checked.status.into())
+        Ok(if self.verdicts_ok {
+            own_health(&checked, ui)
+        } else {
+            checked.status.into()
+        })
+    }
+
+    fn check_fleet(
+        &self,
+        path: &Path,
+        request: CheckRequest,
+        config: Option<&Path>,
+        ui: Ui,
+    ) -> Result<Exit> {
+        let roster = Roster::of(path);
+        roster.forget(&self.forget)?;
+        let members = self.fleet.visit(path, ui, move |workspace, judged| {
+            check::check(workspace, &request, judged)
+        })?;
+        let own = (!self.dry_run).then(|| roster.check(&members, config, Arc::new(ui)));
+        let own = own
+            .transpose()
+            .map_err(|error| ui.error(&error.within("the fleet's own check failed")));
+        let fleet = Surveyed::new(members, |checked| checked.status);
+
+        let checked = || {
+            fleet
+                .members
+                .iter()
+                .filter_map(|(_, member)| Some((Some(&member.name), member.outcome.as_ref().ok()?)))
+        };
+        let all = || checked().chain(own.iter().flatten().map(|own| (None, own)));
+        let changes = all().flat_map(|(name, checked)| {
+            checked
+                .events
+                .iter()
+                .map(move |event| (name, checked, event))
+        });
+        let changes = Vec::from_iter(changes.map(|(name, checked, event)| {
+            let verdict = checked
+                .checks
+                .iter()
+                .find(|it| ui.quiet && it.subject == event.subject);
+            join(
+                name.into_iter()
+                    .cloned()
+                    .chain([news(event, self.dry_run)])
+                    .chain(verdict.map(|it| it.message.clone())),
+                ": ",
+            )
+        }));
+        if !ui.quiet || !changes.is_empty() {
+            let summary = || {
+                if ui.quiet {
+                    Text::default()
+                } else {
+                    fleet_text(&fleet)
+                }
+            };
+            Ui { quiet: false, ..ui }
+                .confirm(&fleet.json(|checked| checked), || summary().lines(&changes));
+        }
+
+        let has_unknown = own.is_err() || checked().count() < fleet.members.len();
+        Ok(match (self.verdicts_ok, fleet.exit()) {
+            (true, _) => all()
+                .map(|(_, checked)| own_health(checked, ui))
+                .fold(Exit::UNKNOWN.unless(!has_unknown), Exit::max),
+            (false, Exit::OK | Exit::WARN) if has_unknown => Exit::UNKNOWN,
+            (false, exit) => {
+                exit.max(Exit::WARN.unless(all().all(|(_, checked)| checked.warnings.is_empty())))
+            }
+        })
     }
 }
 
-fn fleet_text(fleet: &Surveyed<Checked>, dry_run: bool) -> Text {
+/// The exit code under `--verdicts-ok`, which says only whether the watchdog can do its job.
+fn own_health(checked: &Checked, ui: Ui) -> Exit {
+    checked
+        .unusable
+        .iter()
+        .filter(|why| !checked.warnings.contains(why))
+        .for_each(|why| ui.warn(why));
+    Exit::UNKNOWN.unless(!checked.is_impaired && checked.unusable.is_empty())
+}
+
+fn fleet_text(fleet: &Surveyed<Checked>) -> Text {
     let word = ["OK", "WARNING", "CRITICAL", "UNKNOWN"][usize::from(fleet.exit().0)];
     let wrong = join(
         fleet
@@ -116,17 +189,9 @@ fn fleet_text(fleet: &Surveyed<Checked>, dry_run: bool) -> Text {
         format!("KITTYCLAW {word}"),
         format!(" - {summary} | {}", fleet.tally()),
     );
-    let events = fleet.members.iter().flat_map(|(_, member)| {
-        member
-            .outcome
-            .iter()
-            .flat_map(|checked| &checked.events)
-            .map(|event| format!("{}: {}", member.name, news(event, dry_run)))
-    });
     head.then(fleet.lines(|checked| {
         crate::views::fleet::gist(&checked.checks, checked.warnings.iter().map(String::as_str))
     }))
-    .lines(events)
 }
 
 fn news(
@@ -157,7 +222,7 @@ fn text(checked: &Checked, dry_run: bool) -> Text {
             .filter(move |check| check.status == status)
     };
     let gist = |check: &Verdict| match check.status {
-        Health::Paused | Health::Ok => format!("{} {}", check.subject, check.status),
+        Health::Paused | Health::Ok => format!("{} {}", check.subject, check.word()),
         Health::Warn | Health::Alert => format!("{} {}", check.subject, join(&check.reasons, "+")),
     };
     let gists = with(checked.status).chain(with(Health::Paused)).map(gist);
@@ -172,11 +237,12 @@ fn text(checked: &Checked, dry_run: bool) -> Text {
 
     let row = |check: &Verdict| {
         [
-            Cell::toned(check.status),
+            Cell::from(check.word()).tone(check.status.into()),
             (&check.subject).into(),
             (&check.message).into(),
         ]
     };
     head.then(table(["", "", ""], checked.checks.iter().map(row)))
+        .lines(&checked.notes)
         .lines(checked.events.iter().map(|event| news(event, dry_run)))
 }

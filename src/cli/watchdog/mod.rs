@@ -52,9 +52,14 @@ pub struct HistoryArgs {
 }
 
 impl WatchdogCommand {
-    pub fn run(self, open: crate::cli::Open<'_>, ui: Ui) -> Result<Exit> {
+    pub fn run(
+        self,
+        open: crate::cli::Open<'_>,
+        config: Option<&std::path::Path>,
+        ui: Ui,
+    ) -> Result<Exit> {
         match self {
-            Self::Check(check) => check.run(open, ui),
+            Self::Check(check) => check.run(open, config, ui),
             Self::Pause { name, span, until } => pause(&open()?, ui, &name, |now| {
                 until.or(span.map(|span| now + span))
             }),

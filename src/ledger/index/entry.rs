@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use crate::journal::Place;
-use crate::model::{Body, Record, RecordId, RunId, Status};
+use crate::model::{Body, Record, RecordId, RetryEvent, RunId, Status};
 use crate::time::Instant;
 
 /// A key, and then a record's `seq`. So the entries of one key are in fold order.
@@ -17,6 +17,8 @@ enum Kind {
     Run,
     Remark,
     Incident,
+    /// The date of a record that a timeline shows, other than a receipt.
+    Event,
 }
 
 const VALUE_BITS: u32 = 61;
@@ -65,6 +67,15 @@ pub fn incidents() -> RangeInclusive<SortKey> {
     between(Kind::Incident, 0, 0)
 }
 
+/// The records in `dates` of incidents and of guards.
+pub fn events(dates: &RangeInclusive<Instant>) -> RangeInclusive<SortKey> {
+    between(
+        Kind::Event,
+        dates.start().unix_millis(),
+        dates.end().unix_millis(),
+    )
+}
+
 /// One key of one record.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct IndexEntry {
@@ -85,6 +96,7 @@ impl IndexEntry {
 
     /// All the entries of a record.
     pub fn all_of(record: &Record, Place { offset, len }: Place) -> impl Iterator<Item = Self> {
+        let event = Some((Kind::Event, record.at.unix_millis()));
         let keys = match &record.body {
             Body::Receipt(receipt) => [
                 Some((Kind::Date, record.at.unix_millis())),
@@ -95,7 +107,13 @@ impl IndexEntry {
             Body::Consumed(remark) | Body::Voided(remark) => {
                 [Some((Kind::Remark, of_id(remark.receipt))), None, None]
             }
-            Body::Incident(_) => [Some((Kind::Incident, 0)), None, None],
+            Body::Incident(_) => [Some((Kind::Incident, 0)), event, None],
+            Body::Freeze(_) | Body::Seal(_) | Body::Pause(_) => [event, None, None],
+            Body::Retry(retry)
+                if matches!(retry.event, RetryEvent::Reset | RetryEvent::Stopped) =>
+            {
+                [event, None, None]
+            }
             _ => [None; 3],
         };
         let traits = record

@@ -15,7 +15,7 @@ use crate::journal::{Cache, LineageId, Medium, Place, Storage, line};
 use crate::model::RecordId;
 
 /// Change it with any change to the entries or to the file.
-const SCHEMA: u32 = 2;
+const SCHEMA: u32 = 3;
 const HEADER: usize = 252;
 const PER_PAGE: usize = 64;
 const CHECKSUM: usize = 4;

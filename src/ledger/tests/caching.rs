@@ -241,6 +241,7 @@ fn the_checkpoints_and_the_index_change_no_answer_whatever_state_they_are_in() {
                 continue;
             };
             let checkpoints = Checkpoints {
+                renames: &Default::default(),
                 storage: &journal,
                 file: &*file,
                 lineage: Lineage::of(&journal, &*file).unwrap().id,

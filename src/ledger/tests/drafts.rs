@@ -126,6 +126,8 @@ pub fn random_draft(
                 rng.choice([Level::Warn, Level::Alert]),
             );
             Body::Incident(IncidentChange {
+                since: None,
+                successes: None,
                 details: None,
                 incident: None,
                 subject: Subject::Channel(channel.into()),

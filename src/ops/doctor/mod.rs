@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::git::Repo;
 use crate::git::hooks::{HookState, Hooks, Owner};
 use crate::journal::Journal;
-use crate::ledger::{Consistency, Snapshot};
+use crate::ledger::{Consistency, LastSync, Snapshot};
 use crate::model::NotifierName;
 use crate::policy::{Condition, Purpose};
 use crate::queue::Store;
@@ -374,13 +374,32 @@ impl Patient<'_> {
                 ),
                 "kittyclaw journal sync; if there has never been one: kittyclaw journal sync --create",
             ),
-            Some(sync) => fine(
-                "sync",
-                format!(
-                    "the journal is shared through {}",
-                    sys::secrets::mask_url(&sync.remote)
-                ),
-            ),
+            Some(sync) => {
+                let LastSync { worked_at, failure } = self.workspace.ledger.last_sync();
+                let worked = worked_at
+                    .map(|at| {
+                        format!(
+                            "; the last sync that worked was {} ago",
+                            self.workspace.now() - at
+                        )
+                    })
+                    .unwrap_or_default();
+                match failure {
+                    Some(why) => wrong(
+                        "sync",
+                        Health::Warn,
+                        format!("{why}{worked}"),
+                        "mend that, then: kittyclaw journal sync",
+                    ),
+                    None => fine(
+                        "sync",
+                        format!(
+                            "the journal is shared through {}{worked}",
+                            sys::secrets::mask_url(&sync.remote)
+                        ),
+                    ),
+                }
+            }
             None if sys::is_on_ci() && !self.config.is_only_clone => {
                 let fix = format!(
                     "put `sync = \"origin\"` on the first line of {FILE_NAME}, then: kittyclaw journal sync --create"

@@ -13,12 +13,14 @@ use crate::error::{Error, Result};
 use crate::git::Ancestry;
 use crate::ledger::Snapshot;
 use crate::model::{ChannelName, Receipt};
-use crate::rules::RetryState;
+
 use crate::rules::deploys::{self, Ended};
 use crate::rules::watching::channel_names;
 use crate::state::{Deployed, PerTarget, SKEW, State};
 use crate::sys::text::join;
 use crate::time::Instant;
+
+const MOST_WAITING: usize = 10;
 
 /// What one target of one channel is running.
 #[derive(Debug, Clone, Serialize)]
@@ -45,6 +47,9 @@ pub struct Live {
     pub later_failure: bool,
     /// Why something here is unknown, and how to mend that.
     pub unknown: Option<String>,
+    /// The id and subject of the first few of those changes.
+    #[serde(skip)]
+    pub waiting: Vec<String>,
     #[serde(flatten)]
     pub shipped: Option<Shipped>,
 }
@@ -81,6 +86,28 @@ pub fn live(
     {
         let _shown = workspace.busy("looking for the commit");
         shipped::look_for(commit, &mut all, workspace, &snapshot)?;
+    }
+    Ok(all)
+}
+
+/// What was live at the time `at`, on one channel or on all.
+pub fn live_at(
+    workspace: &Workspace,
+    only: Option<&ChannelName>,
+    at: Instant,
+) -> Result<Vec<Live>> {
+    let ((config, snapshot), mut all) = (workspace.read_for_verdict()?, Vec::new());
+    for name in deploying(&config, snapshot.state()?, only)? {
+        let (deployments, targets) = (
+            replay(&snapshot, &name, Instant::default()..=at)?,
+            config.channel(&name).targets,
+        );
+        all.extend(
+            deployments
+                .each(&targets)
+                .into_iter()
+                .map(|(target, deployed)| Live::of(&name, target, deployed)),
+        );
     }
     Ok(all)
 }
@@ -135,13 +162,7 @@ pub(super) fn of_channels(
             .unfinished
             .as_ref()
             .and_then(|run| state.open_runs.get(run));
-        // Nothing but its timeout tells whether a script that wrote its own start is still at work.
-        let is_alive = open.is_some_and(|run| match run.attempt {
-            Some(_) => super::retry::standings(workspace, snapshot, name, &channel)
-                .iter()
-                .any(|it| it.state == RetryState::Running),
-            None => snapshot.now <= run.at + channel.timeout,
-        });
+        let is_alive = super::retry::is_running(workspace, snapshot, name, &channel);
         for (target, deployed) in state.deployments.each(&channel.targets) {
             let behind = deployed
                 .commit()
@@ -149,9 +170,14 @@ pub(super) fn of_channels(
                 .map(|(commit, head)| {
                     let count = || {
                         workspace.commits().answer(&[commit, head], |repo, ids| {
-                            Ok(repo
-                                .changes(ids[0], ids[1], &channel.paths, Ancestry::All)?
-                                .len())
+                            let changes =
+                                repo.changes(ids[0], ids[1], &channel.paths, Ancestry::All)?;
+                            Ok((
+                                changes.len(),
+                                workspace
+                                    .commits()
+                                    .describe(&changes[..changes.len().min(MOST_WAITING)]),
+                            ))
                         })
                     };
                     counts
@@ -164,7 +190,12 @@ pub(super) fn of_channels(
                     || target.is_none_or(|target| run.targets.iter().any(|it| it == target))
             });
             all.push(Live {
-                behind: behind.clone().and_then(Result::ok),
+                behind: behind.iter().flatten().map(|(count, _)| *count).next(),
+                waiting: behind
+                    .iter()
+                    .flatten()
+                    .flat_map(|(_, first)| first.clone())
+                    .collect(),
                 unknown: behind.and_then(Result::err).map(|gap| gap.to_string()),
                 running: is_open && is_alive,
                 later_failure: deployed.failure.is_some() || is_open && !is_alive,
@@ -191,6 +222,7 @@ impl Live {
             behind: None,
             later_failure: deployed.failure.is_some(),
             unknown: None,
+            waiting: Vec::new(),
             shipped: None,
         }
     }
@@ -229,7 +261,7 @@ pub(super) fn replay(
     results.sort_by_key(|(key, ..)| *key);
     let mut deployments = PerTarget::default();
     for (_, at, receipt) in results {
-        deployments.add(&receipt.target_names(), Some(at), &receipt, usize::MAX);
+        deployments.add(&receipt.target_names(), (at, false), &receipt, usize::MAX);
     }
     Ok(deployments)
 }

@@ -10,10 +10,10 @@ pub mod write;
 use url::Url;
 
 use super::Workspace;
-use crate::config::{Channel, Config, ProbeSpec};
+use crate::config::{Channel, Config, EventKind, ProbeSpec};
 use crate::error::{Error, Result};
 use crate::ledger::Snapshot;
-use crate::model::{ChannelName, Receipt, RunId, Target, WorkSubject};
+use crate::model::{Announcement, ChannelName, Receipt, RunId, Subject, Target, WorkSubject};
 use crate::rules::releases;
 use crate::time::Instant;
 
@@ -54,9 +54,9 @@ impl WorkRequest {
     }
 }
 
-/// Notes in a success, dated `at`, which commits it makes bad, and returns the warnings about that. A fact
-/// should not wait for the network, so commits are fetched only if their times leave room for a step back.
-pub(super) fn note_undone(
+/// Notes in a success, dated `at`, which commits it makes bad and who is to hear of it. Returns the warnings about
+/// that. A fact should not wait for the network, so commits are fetched only if their times leave room for a step back.
+pub(super) fn complete_success(
     workspace: &Workspace,
     snapshot: &Snapshot,
     channel: &Channel,
@@ -75,5 +75,47 @@ pub(super) fn note_undone(
     let graph = workspace
         .commits()
         .fetching(receipt.origin.committed_at <= newest);
-    releases::note_undone(receipt, at, channel, state, &graph)
+    let warnings = releases::note_undone(receipt, at, channel, state, &graph);
+
+    let (policy, subject) = (
+        workspace.policy(),
+        Subject::Channel(receipt.channel.clone()),
+    );
+    let hearers = policy
+        .rules()
+        .hearers()
+        .filter(|(_, notifier)| notifier.hears(EventKind::Deploy, &subject));
+    let notifiers = Vec::from_iter(hearers.map(|(name, _)| name.clone()));
+    if !notifiers.is_empty()
+        && receipt.is_success()
+        && receipt.origin.within.is_none()
+        && receipt.work.post.is_none()
+    {
+        let deployed = state
+            .deployments
+            .of(receipt.target_names().first().copied());
+        let before = receipt
+            .work
+            .undoes
+            .last()
+            .map(String::as_str)
+            .or(deployed.commit());
+        let commit = receipt
+            .origin
+            .commit
+            .as_deref()
+            .filter(|_| !channel.is_job());
+        let commits = commit.map(|commit| {
+            graph
+                .fetching(false)
+                .news(commit, before, receipt.is_step_back(), &channel.paths)
+        });
+        let by = workspace.ledger.writer.author.to_string();
+        receipt.notes.announce = Some(Box::new(Announcement {
+            notifiers,
+            by,
+            commits: releases::first_few(&commits.unwrap_or_default()),
+        }));
+    }
+    warnings
 }

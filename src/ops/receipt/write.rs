@@ -123,8 +123,13 @@ pub fn write(workspace: &Workspace, request: &WriteRequest) -> Result<WriteOutco
             .flatten();
         if step_of.is_none() && repeated.is_none() {
             let at = proposal.at.unwrap_or(transaction.now);
-            warnings =
-                super::note_undone(workspace, transaction, &channel, &mut proposal.receipt, at);
+            warnings = super::complete_success(
+                workspace,
+                transaction,
+                &channel,
+                &mut proposal.receipt,
+                at,
+            );
         }
         let kind = if step_of.is_some() {
             Body::Step

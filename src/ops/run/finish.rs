@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::ledger::{Stored, Transaction};
 use crate::model::{Body, Receipt, RecordId, Retry, RetryEvent};
 use crate::ops::Workspace;
-use crate::ops::receipt::note_undone;
+use crate::ops::receipt::complete_success;
 use crate::process::conclusion;
 use crate::rules::{self, NextStep};
 use crate::sys::text::count;
@@ -40,7 +40,7 @@ pub(in crate::ops) fn record_result(
     receipt: &Receipt,
 ) -> Result<(Stored, FollowUp)> {
     let mut receipt = receipt.clone();
-    note_undone(
+    complete_success(
         workspace,
         transaction,
         &job.channel,

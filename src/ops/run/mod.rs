@@ -204,6 +204,9 @@ impl<'a> Runner<'a> {
                 record_result(workspace, transaction, job, &conclusion.receipt)
             })
         });
+        if recorded.is_ok() && conclusion.receipt.is_success() {
+            super::watchdog::deliver::announce_deploys(workspace);
+        }
         Finished {
             receipt: conclusion.receipt,
             exit: conclusion.exit,

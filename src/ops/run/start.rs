@@ -1,10 +1,11 @@
 //! The claim that starts an attempt.
 
 use super::Job;
+use crate::config::Channel;
 use crate::error::Result;
 use crate::ledger::{Snapshot, Stored, Transaction};
 use crate::model::{Body, ChannelName};
-use crate::ops::{Workspace, is_forgetful, live, lost_records, note_sighting};
+use crate::ops::{Workspace, is_forgetful, live, lost_records, note_sighting, note_timetables};
 use crate::policy::Effective;
 use crate::rules::{self, Admission, Applicant, Here, Upstream};
 use crate::state::RECENT_PERIODS;
@@ -28,7 +29,7 @@ pub(in crate::ops) fn decide(
         let receipt = stored
             .record
             .receipt()
-            .filter(|receipt| receipt.channel == *name)?;
+            .filter(|receipt| transaction.known_state().name_now(&receipt.channel) == name)?;
         Some((receipt, !transaction.is_voided(stored.record.id)))
     });
     let (state, graph) = (transaction.state()?, workspace.commits());
@@ -58,7 +59,11 @@ pub(in crate::ops) fn decide(
         checkout: &job.checkout,
         lost: lost_records(transaction),
     };
-    let mut admission = rules::admit(&job.channel, state.channel(name), &applicant, now);
+    let channel = Channel {
+        past: rules::timetables::with_past(policy.rules(), name, state, now).past,
+        ..job.channel.clone()
+    };
+    let mut admission = rules::admit(&channel, state.channel(name), &applicant, now);
     let mut start = None;
     match &mut admission {
         Admission::Start(started) => {
@@ -74,6 +79,12 @@ pub(in crate::ops) fn decide(
                 .map(|retry| transaction.add(Body::Retry(retry)))
                 .transpose()?;
         }
+    }
+    // A run that does nothing leaves a new journal empty.
+    if transaction.known_state().timetables.has_begun()
+        || start.is_some() && channel.cadence.is_some()
+    {
+        note_timetables(transaction, policy, false)?;
     }
     Ok((admission, start))
 }

@@ -9,8 +9,8 @@ use crate::config::Config;
 use crate::error::Result;
 use crate::ledger::{Consistency, Fallback, Transaction};
 use crate::model::{
-    Body, ClaimId, NoticeId, Override, Receipt, RecordId, Rollback, RunId, SendEvent, Status,
-    Target, WorkSubject,
+    Body, ClaimId, NoticeId, Override, Reason, Receipt, RecordId, Rollback, RunId, SendEvent,
+    Status, Subject, Target, WorkSubject,
 };
 use crate::ops::queue::posts;
 use crate::ops::queue::send::Sender;
@@ -21,7 +21,7 @@ use crate::ops::watchdog::{check, deliver};
 use crate::ops::{FOR_A_VERDICT, Workspace};
 use crate::policy::{Effective, Purpose};
 use crate::queue::Document;
-use crate::rules::{Admission, Health, Here, channel_verdict, releases};
+use crate::rules::{Admission, Health, Here, channel_verdict, releases, watching};
 use crate::time::{Clock, Instant, Span};
 
 const CLAIM: Consistency = Consistency::Exclusive(Fallback::Stop);
@@ -33,9 +33,11 @@ thread_local! {
 
 const MAX_RUNS: u32 = 2;
 
-pub(super) fn config_text(is_tampered: bool) -> String {
+pub(super) fn config_text(is_tampered: bool, is_lenient: bool) -> String {
     let (grace, max_runs) = if is_tampered {
         ("9d", 99)
+    } else if is_lenient {
+        ("50m", MAX_RUNS)
     } else {
         ("20m", MAX_RUNS)
     };
@@ -50,7 +52,7 @@ pub(super) fn config_text(is_tampered: bool) -> String {
 
 /// No clone ever gets another's change to the queue, so only the journal keeps a row from going twice.
 fn set_up() -> (Config, Document) {
-    let config = Config::parse(config_text(false).as_bytes(), "").unwrap();
+    let config = Config::parse(config_text(false, false).as_bytes(), "").unwrap();
     let row =
         |n| format!("{{\"id\":\"p{n}\",\"plannedFor\":\"2026-08-28\",\"text\":\"post {n}\"}}\n");
     let rows: String = (0..24).map(row).collect();
@@ -147,6 +149,8 @@ pub(super) struct Truth {
     claimed: BTreeMap<NoticeId, Instant>,
     /// The notices that the remote knows to be delivered.
     pub delivered: BTreeSet<NoticeId>,
+    /// The notices that have reached the notifier.
+    pub heard: BTreeSet<NoticeId>,
     /// The records whose writers were told that they are safe, with the machine that alone holds each.
     pub acknowledged: Vec<(RecordId, Option<usize>)>,
     /// Whether any check has run under a wrong clock.
@@ -472,7 +476,8 @@ pub(super) fn send(on: On, works: bool) -> Option<Rest> {
 /// The first half of `watchdog check`: the verdict, if there is one that is free of doubt.
 pub(super) fn judge(on: On, workspace: &Workspace) -> Option<Option<Health>> {
     let (name, sealed) = config().channels.first_key_value()?;
-    let mut has_excuse = false;
+    let (mut has_excuse, mut earlier) = (false, None);
+    let is_lenient = world(|world| world.machines[on.0].is_lenient);
     let checked = workspace.transact(FOR_A_VERDICT, |transaction, policy| {
         let channel = &policy.rules().channels[name];
         // A freeze excuses slots, and a clone that has not fetched the seal believes a forgery and its own config.
@@ -483,19 +488,41 @@ pub(super) fn judge(on: On, workspace: &Workspace) -> Option<Option<Health>> {
         let is_frozen = [slot, slot + GRACE]
             .into_iter()
             .any(|at| state.freezes.excusing(name, channel.kind, at).is_some());
-        has_excuse =
-            is_frozen || !policy.is_sealed && (is_tampered(on) || truth(|truth| truth.has_forgery));
+        let subject = Subject::Channel(name.clone());
+        earlier = state.incidents.get(&subject).cloned();
+        has_excuse = is_frozen
+            || state.pause_at(&subject, slot + GRACE).is_some()
+            || state.pause_at(&subject, transaction.now).is_some()
+            || is_lenient && !policy.is_sealed
+            || !policy.is_sealed && (is_tampered(on) || truth(|truth| truth.has_forgery));
         let verdict = channel_verdict::judge(
             name,
             channel,
             transaction.state()?,
-            &channel_verdict::Undeployed::Nothing,
+            &channel_verdict::Observations::default(),
+            transaction.now,
+        );
+        let verdict = watching::conclude(
+            verdict,
+            policy.rules(),
+            transaction.state()?,
             transaction.now,
         );
         check::apply(transaction, policy.rules(), vec![verdict], true)
     });
     let checked = checked.ok().filter(|_| is_alive(on))?;
     say(on, format!("judges {}", checked.status));
+    assert!(
+        checked.status == Health::Ok || checked.checks[0].incident.is_some(),
+        "trouble has no incident"
+    );
+    if let Some(missed) = earlier
+        .filter(|it| checked.resolved.contains(&it.id) && it.reasons.contains(&Reason::Missed))
+    {
+        let has_evidence =
+            truth(|truth| truth.has_forgery || Some(truth.deploys.len() as u64) > missed.successes);
+        assert!(has_evidence, "a recovery was announced with no deploy");
+    }
     let due = hour_of(checked.checked_at - GRACE);
     let is_covered =
         truth(|truth| truth.has_deployed(&sealed.targets, |deploy| deploy.slot >= due));
@@ -506,14 +533,14 @@ pub(super) fn judge(on: On, workspace: &Workspace) -> Option<Option<Health>> {
     Some(workspace.doubts().is_empty().then_some(checked.status))
 }
 
-/// `watchdog check`, with one notice.
-pub(super) fn check(on: On) -> Option<Rest> {
-    let (workspace, (name, notifier)) = (on.workspace(), config().notifiers.first_key_value()?);
+/// `watchdog check`, with one notice, which arrives only if the notifier `works`.
+pub(super) fn check(on: On, works: bool) -> Option<Rest> {
+    let (workspace, recipient) = (on.workspace(), deliver::recipients(config()).next()?);
     let is_skewed = world(|world| world.machines[on.0].skew != Default::default());
     truth(|truth| truth.has_had_skew |= is_skewed);
     judge(on, &workspace)?;
     let claim = |transaction: &mut Transaction, _: &Effective| {
-        let notice = deliver::claim(transaction, name, notifier, &[])?;
+        let notice = deliver::claim(transaction, &recipient)?.pop();
         Ok(notice.map(|notice| (notice, transaction.now, transaction.is_offline())))
     };
     let delivered_before = truth(|truth| truth.delivered.clone());
@@ -536,11 +563,18 @@ pub(super) fn check(on: On) -> Option<Rest> {
             "two clones sent one notice at once"
         );
     }
+    truth(|truth| truth.heard.extend(works.then(|| notice.id.clone())));
     Some(Box::new(move || {
+        let result = works.then_some(None).ok_or("it is dead".to_owned().into());
         let recorded = workspace.transact(Consistency::Shared, |transaction, _| {
-            deliver::record(transaction, name, &notice, &Ok(None))
+            deliver::record(
+                transaction,
+                recipient.name,
+                std::slice::from_ref(&notice),
+                &result,
+            )
         });
-        if recorded.is_ok() && workspace.doubts().is_empty() {
+        if works && recorded.is_ok() && workspace.doubts().is_empty() {
             truth(|truth| truth.delivered.insert(notice.id));
         }
     }))

@@ -44,6 +44,15 @@ pub(super) fn freeze(on: On) -> Option<Rest> {
     None
 }
 
+/// `watchdog pause site --for 30m`.
+pub(super) fn pause(on: On) -> Option<Rest> {
+    say(on, "pauses the watchdog".into());
+    let _ = crate::ops::watchdog::pause::pause(&on.workspace(), "site", |now| {
+        Some(now + Span::minutes(30))
+    });
+    None
+}
+
 /// `seal`, once in a history.
 pub(super) fn seal(on: On) -> Option<Rest> {
     (!truth(|truth| std::mem::replace(&mut truth.has_tried_to_seal, true))).then_some(())?;

@@ -138,7 +138,12 @@ fn start(on: On) -> Option<Rest> {
                 works,
             )
         }
-        _ => commands::check(on),
+        17 => guards::pause(on),
+        18 => {
+            world(|world| world.machines[on.0].is_lenient ^= true);
+            commands::check(on, works)
+        }
+        _ => commands::check(on, works),
     }
 }
 
@@ -208,7 +213,7 @@ fn play(seed: u64) {
         activities,
         commands_left: rng.u32(4..24),
         // It takes several deploys to go backwards, so some histories have little else.
-        commands: if rng.u8(..4) == 0 { 13..17 } else { 0..17 },
+        commands: if rng.u8(..4) == 0 { 13..17 } else { 0..19 },
         last_command: 0,
     });
     truth(|truth| *truth = Truth::default());
@@ -252,6 +257,7 @@ fn heal(machines: usize) {
                 machine.skew,
                 machine.fuse,
                 machine.is_tampered,
+                machine.is_lenient,
                 machine.full_for,
             ) = Default::default();
         }
@@ -398,7 +404,7 @@ fn make_progress(on: On) {
     commands::deploy(on, Some("last".into()), Scope::default(), true).expect("no deploy can start")(
     );
     commands::send(on, true).expect("no post can be sent")();
-    while let Some(rest) = commands::check(on) {
+    while let Some(rest) = commands::check(on, true) {
         rest();
     }
     let snapshot = on.workspace().read(Consistency::Local).unwrap();
@@ -415,6 +421,13 @@ fn make_progress(on: On) {
             .all(|name| state.outboxes.owed(name).is_empty()),
         "a notice is never sent"
     );
+    for story in crate::ops::incident::stories(&snapshot).unwrap() {
+        let opening = story.incident.id.to_string();
+        assert!(
+            truth(|truth| truth.heard.contains(&*opening)),
+            "a stretch of trouble was told to nobody"
+        );
+    }
 }
 
 #[test]

@@ -48,6 +48,8 @@ pub(super) struct Machine {
     pub files: BTreeMap<SideFile, Vec<u8>>,
     /// Whether its config has been loosened since the seal.
     pub is_tampered: bool,
+    /// Whether its config gives each slot more grace than the other clones' do.
+    pub is_lenient: bool,
     /// How far its clock is ahead, and how far behind.
     pub skew: (Span, Span),
     pub is_cut_off: bool,
@@ -130,8 +132,10 @@ impl On {
             |_| {},
         );
         let repo = REPO.with(|(_, repo)| repo.clone());
-        let config =
-            super::commands::config_text(world(|world| world.machines[self.0].is_tampered));
+        let config = super::commands::config_text(
+            world(|world| world.machines[self.0].is_tampered),
+            world(|world| world.machines[self.0].is_lenient),
+        );
         let policy = Policy::with_config(&repo, Arc::new(self), FoundConfig::of_text(&config));
         let (journal, clock) = (
             Arc::new(Journal::usual(&repo)),

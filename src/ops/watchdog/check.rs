@@ -6,12 +6,14 @@ use super::{Pulse, Watchlist, deliver};
 use crate::config::{Config, FILE_NAME};
 use crate::error::{Error, Result};
 use crate::journal::{Note, Storage};
-use crate::ledger::Transaction;
+use crate::ledger::{Consistency, Transaction};
 use crate::model::{Body, IncidentEvent, Level, Reason, RecordId, Subject};
-use crate::ops::{FOR_A_VERDICT, Workspace};
+use crate::notify;
+use crate::ops::{FOR_A_VERDICT, Workspace, note_timetables};
 use crate::policy::{Condition, Effective};
 use crate::rules::watching::Selection;
-use crate::rules::{Health, Verdict, incidents};
+use crate::rules::{Health, Verdict, incidents, notices};
+use crate::sys::text::{excerpt, join};
 use crate::time::{Instant, Span};
 
 /// What to check.
@@ -25,7 +27,7 @@ pub struct CheckRequest {
 }
 
 /// What a check found and did.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Checked {
     pub status: Health,
@@ -36,19 +38,33 @@ pub struct Checked {
     pub checks: Vec<Verdict>,
     /// What was wrong with the config, the sync or the notifiers.
     pub warnings: Vec<String>,
+    /// A sentence on each file for which the remote's newer one was used.
+    pub notes: Vec<String>,
+    /// Whether the watchdog itself has failed: it could not look, or it cannot tell anyone.
+    #[serde(skip)]
+    pub is_impaired: bool,
+    /// Why each notifier that cannot even try, as for want of a variable, cannot.
+    #[serde(skip)]
+    pub unusable: Vec<String>,
     #[serde(skip)]
     pub events: Vec<IncidentNews>,
 }
 
 /// One thing that a check did to an incident, or would have done.
+#[derive(Clone)]
 pub struct IncidentNews {
     pub subject: Subject,
     pub event: IncidentEvent,
     pub incident: RecordId,
 }
 
-/// Judges, keeps the incidents in step, and sends what the notifiers are owed.
-pub fn check(workspace: &Workspace, request: &CheckRequest) -> Result<Checked> {
+/// Judges, keeps the incidents in step, and sends what the notifiers are owed. `judged` hears the verdicts
+/// before anything is sent.
+pub fn check(
+    workspace: &Workspace,
+    request: &CheckRequest,
+    judged: &dyn Fn(Checked),
+) -> Result<Checked> {
     if let Condition::Broken(error) = workspace.policy().condition() {
         if !request.dry_run {
             tell_of_broken_config(workspace);
@@ -59,7 +75,8 @@ pub fn check(workspace: &Workspace, request: &CheckRequest) -> Result<Checked> {
         only: &request.only,
         max_age: request.max_age,
     };
-    let mut watchlist = Watchlist::load(workspace, selection)?;
+    let mut watchlist = Watchlist::load(workspace, selection, !request.dry_run)?;
+    watchlist.probe()?;
     let decide = |transaction: &mut Transaction, policy: &Effective| {
         if request.max_age.is_some() && !request.dry_run {
             policy
@@ -67,28 +84,71 @@ pub fn check(workspace: &Workspace, request: &CheckRequest) -> Result<Checked> {
                 .map_err(|error| error.hint("add --dry-run"))?;
         }
         let verdicts = watchlist.judge(transaction, policy)?;
-        apply(
+        // A clone that is cut off may have an old config, which lacks subjects that other clones watch.
+        let is_full =
+            selection.is_full() && policy.breach.is_none() && workspace.doubts().is_empty();
+        note_timetables(
             transaction,
-            policy.rules(),
-            verdicts,
-            selection.is_full() && policy.breach.is_none(),
-        )
+            policy,
+            is_full && workspace.options.config_file.is_none(),
+        )?;
+        Ok(Checked {
+            notes: watchlist.notes.clone(),
+            ..apply(transaction, policy.rules(), verdicts, is_full)?
+        })
     };
-
-    let (mut checked, undelivered) = if request.dry_run {
-        (workspace.rehearse(decide)?.undone(), Vec::new())
-    } else {
-        let (checked, mut undelivered) = record_and_tell(workspace, decide)?;
-        Pulse::record(workspace, checked.checked_at);
-        workspace.journal.discard(&Note::config_told());
-        undelivered.extend(deliver::heartbeats(workspace, workspace.policy().rules()));
-        (checked, undelivered)
-    };
-    checked.warnings = [workspace.doubts(), undelivered].concat();
-    if !checked.warnings.is_empty() {
-        checked.status = checked.status.max(Health::Warn);
+    if request.dry_run {
+        return Ok(workspace
+            .rehearse(decide)?
+            .undone()
+            .with_warnings(workspace, Vec::new()));
     }
+    let checked = complete(workspace, decide, judged)?;
+    workspace.journal.discard(&Note::config_told());
     Ok(checked)
+}
+
+/// Records what `decide` finds and sends what is then owed. The heartbeats go out only if each open incident
+/// has reached someone, since they say that the watchdog is doing its job.
+pub(in crate::ops) fn complete(
+    workspace: &Workspace,
+    decide: impl FnMut(&mut Transaction, &Effective) -> Result<Checked>,
+    judged: &dyn Fn(Checked),
+) -> Result<Checked> {
+    let unfinished = |checked: &Checked| {
+        let checked = Checked {
+            is_impaired: true,
+            ..checked.clone()
+        };
+        judged(checked.with_warnings(workspace, vec!["its notices were still being sent".into()]));
+    };
+    let (checked, mut warnings) = record_and_tell(workspace, decide, &unfinished)?;
+    Pulse::record(workspace, checked.checked_at);
+    let config = workspace.policy().rules().clone();
+    let mut unheard = Vec::new();
+    if config.hearers().next().is_some() {
+        let snapshot = workspace.read(Consistency::Local)?;
+        unheard = notices::unheard(&config, snapshot.state()?, snapshot.now);
+    }
+    match unheard.is_empty() {
+        true => warnings.extend(deliver::heartbeats(workspace, &config)),
+        false => warnings.push(format!(
+            "nobody has been told of {}",
+            excerpt(&join(&unheard, ", "), 200)
+        )),
+    }
+    let unusable = config.notifiers.iter().filter_map(|(name, notifier)| {
+        Some(format!(
+            "cannot notify {name}: {}",
+            notify::unusable(notifier)?
+        ))
+    });
+    let checked = Checked {
+        unusable: unusable.collect(),
+        is_impaired: !unheard.is_empty(),
+        ..checked
+    };
+    Ok(checked.with_warnings(workspace, warnings))
 }
 
 /// Records what `decide` finds, and sends what is then owed. Returns a warning for each notice that
@@ -96,12 +156,16 @@ pub fn check(workspace: &Workspace, request: &CheckRequest) -> Result<Checked> {
 fn record_and_tell(
     workspace: &Workspace,
     mut decide: impl FnMut(&mut Transaction, &Effective) -> Result<Checked>,
+    judged: &dyn Fn(&Checked),
 ) -> Result<(Checked, Vec<String>)> {
     match workspace.transact(FOR_A_VERDICT, &mut decide) {
-        Ok(checked) => Ok((
-            checked,
-            deliver::deliver(workspace, workspace.policy().rules()),
-        )),
+        Ok(checked) => {
+            judged(&checked);
+            Ok((
+                checked,
+                deliver::deliver(workspace, workspace.policy().rules()),
+            ))
+        }
         Err(error) => {
             if workspace.ledger.has_synced() {
                 deliver::deliver_unrecorded(workspace, |transaction, policy| {
@@ -123,9 +187,11 @@ fn tell_of_broken_config(workspace: &Workspace) {
     );
     let verdict = Verdict::of_one(Subject::Config, Reason::Unreadable, Level::Alert, message);
     let verdicts = Vec::from_iter((!has_told).then_some(verdict));
-    match record_and_tell(workspace, |transaction, policy| {
-        apply(transaction, policy.rules(), verdicts.clone(), false)
-    }) {
+    match record_and_tell(
+        workspace,
+        |transaction, policy| apply(transaction, policy.rules(), verdicts.clone(), false),
+        &|_| (),
+    ) {
         Ok(_) => workspace.journal.save(&Note::config_told(), b""),
         Err(error) => workspace.warn(Error::within(
             error,
@@ -157,6 +223,9 @@ pub(in crate::ops) fn apply(
             .get(&subject)
             .map(|incident| incident.id);
         let record = transaction.add(Body::Incident(change))?.record;
+        if matches!(event, IncidentEvent::Recovering | IncidentEvent::Relapsed) {
+            continue;
+        }
         events.push(IncidentNews {
             subject,
             event,
@@ -185,11 +254,24 @@ pub(in crate::ops) fn apply(
         resolved: ids(IncidentEvent::Resolved),
         checks,
         warnings: Vec::new(),
+        notes: Vec::new(),
+        is_impaired: false,
+        unusable: Vec::new(),
         events,
     })
 }
 
 impl Checked {
+    /// Adds the workspace's doubts and `others`. With any warning, the check is not plain ok.
+    fn with_warnings(mut self, workspace: &Workspace, others: Vec<String>) -> Self {
+        self.is_impaired |= !workspace.doubts().is_empty();
+        self.warnings = [workspace.doubts(), others].concat();
+        if !self.warnings.is_empty() {
+            self.status = self.status.max(Health::Warn);
+        }
+        self
+    }
+
     /// The outcome of a dry run, in which no incident has really changed.
     fn undone(mut self) -> Self {
         for check in &mut self.checks {

@@ -2,25 +2,37 @@
 
 use std::time::Duration;
 
-use crate::config::{Config, Notifier};
+use crate::config::{Config, EventKind};
 use crate::error::Result;
 use crate::journal::LockFile;
 use crate::ledger::{Consistency, Fallback, Transaction};
-use crate::model::{Body, NoticeChange, NoticeEvent, NotifierName, RecordId};
+use crate::model::{Body, NoticeChange, NoticeEvent, NotifierName};
 use crate::notify::{self, Failure};
 use crate::ops::Workspace;
 use crate::policy::Effective;
-use crate::rules::notices;
+use crate::rules::notices::{self, Recipient};
 use crate::state::Notice;
+use crate::sys::text::count;
 use crate::time::Span;
 
-/// Whoever holds the lock for longer will also send what this check has added.
-const PATIENCE: Duration = Duration::from_secs(30);
+/// How long to wait for another command that is sending. One that takes longer will also send what this one has added.
+const LOCK_WAIT: Duration = Duration::from_secs(30);
+
+/// Each notifier of `config` that is sent notices.
+pub(in crate::ops) fn recipients(config: &Config) -> impl Iterator<Item = Recipient<'_>> {
+    config.hearers().map(|(name, notifier)| Recipient {
+        config,
+        name,
+        notifier,
+        only_deploys: false,
+        told: Vec::new(),
+    })
+}
 
 /// Sends what is due, and returns a warning for each thing that went wrong.
 pub(super) fn deliver(workspace: &Workspace, config: &Config) -> Vec<String> {
     let mut warnings = Vec::new();
-    if let Err(error) = deliver_recorded(workspace, config, &mut warnings) {
+    if let Err(error) = deliver_recorded(workspace, recipients(config), &mut warnings) {
         warnings.push(format!(
             "cannot record a notice, so it may be sent again: {error}"
         ));
@@ -32,34 +44,50 @@ pub(super) fn deliver(workspace: &Workspace, config: &Config) -> Vec<String> {
     warnings
 }
 
-fn deliver_recorded(
+/// Announces the deploys that are owed to the notifiers which can be used here. The rest is left to a check.
+pub(in crate::ops) fn announce_deploys(workspace: &Workspace) {
+    let (policy, mut warnings) = (workspace.policy(), Vec::new());
+    let usable = recipients(policy.rules()).filter(|it| {
+        it.notifier.events.contains(&EventKind::Deploy) && notify::unusable(it.notifier).is_none()
+    });
+    let sent = deliver_recorded(
+        workspace,
+        usable.map(|it| Recipient {
+            only_deploys: true,
+            ..it
+        }),
+        &mut warnings,
+    );
+    warnings
+        .into_iter()
+        .chain(sent.err().map(|error| error.message))
+        .for_each(|warning| workspace.warn(warning));
+}
+
+fn deliver_recorded<'a>(
     workspace: &Workspace,
-    config: &Config,
+    recipients: impl Iterator<Item = Recipient<'a>>,
     warnings: &mut Vec<String>,
 ) -> Result<()> {
     let mut lock = None;
-    for (name, notifier) in config.hearers() {
-        let mut courier = Courier {
-            workspace,
-            name,
-            notifier,
-            told: Vec::new(),
-        };
-        if !courier.has_work()? {
+    for mut recipient in recipients {
+        if !has_work(workspace, &recipient)? {
             continue;
         }
-        if let Some(cause) = notify::unusable(notifier) {
+        if let Some(cause) = notify::unusable(recipient.notifier) {
             // No attempt is spent: the notice waits until this is mended.
-            warnings.push(format!("cannot notify {name}: {cause}"));
+            warnings.push(format!("cannot notify {}: {cause}", recipient.name));
             continue;
         }
         if lock.is_none() {
-            lock = workspace.journal.try_lock(&LockFile::notices(), PATIENCE)?;
+            lock = workspace
+                .journal
+                .try_lock(&LockFile::notices(), LOCK_WAIT)?;
         }
         if lock.is_none() {
             break;
         }
-        while courier.has_work()? && courier.send_next(warnings)? {}
+        while has_work(workspace, &recipient)? && send_next(workspace, &mut recipient, warnings)? {}
     }
     Ok(())
 }
@@ -73,18 +101,15 @@ pub(super) fn deliver_unrecorded(
     // If the decision itself fails there is nothing to send, and the check reports why.
     let _ = workspace.rehearse(|transaction, policy| {
         prepare(transaction, policy)?;
-        for (name, notifier) in policy.rules().hearers() {
-            let mut courier = Courier {
-                workspace,
-                name,
-                notifier,
-                told: Vec::new(),
-            };
-            while let Some(notice) = claim(transaction, name, notifier, &courier.told)? {
-                let result = courier.send(&notice);
-                record(transaction, name, &notice, &result)?;
+        for mut recipient in recipients(policy.rules()) {
+            while let notices @ [_, ..] = &claim(transaction, &recipient)?[..] {
+                let result = send(workspace, &mut recipient, notices);
+                record(transaction, recipient.name, notices, &result)?;
                 if let Err(failure) = result {
-                    workspace.warn(format!("cannot notify {name}: {}", failure.cause));
+                    workspace.warn(format!(
+                        "cannot notify {}: {}",
+                        recipient.name, failure.cause
+                    ));
                 }
             }
         }
@@ -108,49 +133,57 @@ pub(super) fn heartbeats(workspace: &Workspace, config: &Config) -> Vec<String> 
         .collect()
 }
 
-/// Claims the next notice that is due, by recording an attempt to send it.
+/// Claims the notices of the next message, by recording an attempt to send each.
 pub(in crate::ops) fn claim(
     transaction: &mut Transaction,
-    name: &NotifierName,
-    notifier: &Notifier,
-    told: &[RecordId],
-) -> Result<Option<Notice>> {
-    let due = notices::due(transaction.state()?, name, notifier, told, transaction.now);
-    if let Some(notice) = &due {
-        transaction.add(Body::Notice(change(name, notice, NoticeEvent::Attempted)))?;
+    recipient: &Recipient<'_>,
+) -> Result<Vec<Notice>> {
+    let due = recipient.next(transaction.state()?, transaction.now);
+    for notice in &due {
+        transaction.add(Body::Notice(change(
+            recipient.name,
+            notice,
+            NoticeEvent::Attempted,
+        )))?;
     }
     Ok(due)
 }
 
-/// Adds what there is to say of how an attempt went. Returns whether the notice is still owed.
+/// Adds what there is to say of how an attempt to send `notices` went. Returns whether any is still owed.
 pub(in crate::ops) fn record(
     transaction: &mut Transaction,
     name: &NotifierName,
-    notice: &Notice,
+    notices: &[Notice],
     result: &Result<Option<String>, Failure>,
 ) -> Result<bool> {
-    let (state, now) = (transaction.known_state(), transaction.now);
-    let change = match result {
-        Ok(ticket) => NoticeChange {
-            ticket: ticket.clone(),
-            ..change(name, notice, NoticeEvent::Delivered)
-        },
-        Err(failure)
-            if notices::gives_up(state, notice, notice.attempts + 1, failure.permanent) =>
-        {
-            change(name, notice, NoticeEvent::Abandoned)
-        }
-        Err(Failure {
-            retry_after: Some(wait),
-            ..
-        }) => NoticeChange {
-            available_at: Some(now + Span::from(*wait).min(notices::LONGEST_REQUESTED_WAIT)),
-            ..change(name, notice, NoticeEvent::Attempted)
-        },
-        Err(_) => return Ok(true),
-    };
-    let is_owed = change.event == NoticeEvent::Attempted;
-    transaction.add(Body::Notice(change))?;
+    let mut is_owed = false;
+    for notice in notices {
+        let (state, now) = (transaction.known_state(), transaction.now);
+        let change = match result {
+            Ok(ticket) => Some(NoticeChange {
+                ticket: ticket.clone(),
+                ..change(name, notice, NoticeEvent::Delivered)
+            }),
+            Err(failure)
+                if notices::gives_up(state, notice, notice.attempts + 1, failure.permanent) =>
+            {
+                Some(change(name, notice, NoticeEvent::Abandoned))
+            }
+            Err(failure) => {
+                is_owed = true;
+                let available_at = failure
+                    .retry_after
+                    .map(|wait| now + Span::from(wait).min(notices::LONGEST_REQUESTED_WAIT));
+                available_at.map(|_| NoticeChange {
+                    available_at,
+                    ..change(name, notice, NoticeEvent::Attempted)
+                })
+            }
+        };
+        change
+            .map(|change| transaction.add(Body::Notice(change)))
+            .transpose()?;
+    }
     Ok(is_owed)
 }
 
@@ -164,70 +197,63 @@ fn change(name: &NotifierName, notice: &Notice, event: NoticeEvent) -> NoticeCha
     }
 }
 
-/// One check's dealings with one notifier.
-struct Courier<'a> {
-    workspace: &'a Workspace,
-    name: &'a NotifierName,
-    notifier: &'a Notifier,
-    /// The incidents that it has sent a notice about.
-    told: Vec<RecordId>,
+/// Looks at this clone's copy, so that a check with nothing to send asks the remote only once.
+fn has_work(workspace: &Workspace, recipient: &Recipient<'_>) -> Result<bool> {
+    let snapshot = workspace.read(Consistency::Local)?;
+    Ok(!recipient.next(snapshot.state()?, snapshot.now).is_empty())
 }
 
-impl Courier<'_> {
-    /// Looks at this clone's copy, so that a check with nothing to send asks the remote only once.
-    fn has_work(&self) -> Result<bool> {
-        let snapshot = self.workspace.read(Consistency::Local)?;
-        Ok(notices::due(
-            snapshot.state()?,
-            self.name,
-            self.notifier,
-            &self.told,
-            snapshot.now,
-        )
-        .is_some())
-    }
-
-    /// Claims, sends and records one notice. Returns whether it is worth looking for another.
-    fn send_next(&mut self, warnings: &mut Vec<String>) -> Result<bool> {
-        let (workspace, name) = (self.workspace, self.name);
-        let claim = |transaction: &mut Transaction, _: &Effective| {
-            claim(transaction, name, self.notifier, &self.told)
+/// Claims, sends and records one message. Returns whether it is worth looking for another.
+fn send_next(
+    workspace: &Workspace,
+    recipient: &mut Recipient<'_>,
+    warnings: &mut Vec<String>,
+) -> Result<bool> {
+    let name = recipient.name;
+    let notices = workspace.transact(
+        Consistency::Exclusive(Fallback::Always),
+        |transaction, _| claim(transaction, recipient),
+    )?;
+    let Some(first) = notices.first() else {
+        return Ok(false);
+    };
+    let has_tried_before = recipient.told.contains(&first.thread());
+    let result = send(workspace, recipient, &notices);
+    let is_owed = workspace.transact(Consistency::Shared, |transaction, _| {
+        record(transaction, name, &notices, &result)
+    })?;
+    if let Err(Failure { cause, .. }) = result {
+        let what = if notices.len() > 1 {
+            count(notices.len(), "notice")
+        } else {
+            format!("{} ({})", first.subject(), first.kind)
         };
-        let Some(notice) = workspace.transact(Consistency::Exclusive(Fallback::Always), claim)?
-        else {
-            return Ok(false);
+        let next = if is_owed {
+            "a later check will try again".into()
+        } else {
+            format!("giving up after {} attempts", first.attempts + 1)
         };
-        let has_tried_before = self.told.contains(&notice.incident.id);
-        let result = self.send(&notice);
-        let is_owed = workspace.transact(Consistency::Shared, |transaction, _| {
-            record(transaction, name, &notice, &result)
-        })?;
-        if let Err(Failure { cause, .. }) = result {
-            let next = match is_owed {
-                true => "a later check will try again".into(),
-                false => format!("giving up after {} attempts", notice.attempts + 1),
-            };
-            warnings.push(format!(
-                "cannot notify {name} of {} ({}): {cause}; {next}",
-                notice.incident.subject, notice.kind
-            ));
-        }
-        // However slowly a notifier fails, a check must end.
-        Ok(!(is_owed && has_tried_before))
+        warnings.push(format!("cannot notify {name} of {what}: {cause}; {next}"));
     }
+    // However slowly a notifier fails, a check must end.
+    Ok(!(is_owed && has_tried_before))
+}
 
-    fn send(&mut self, notice: &Notice) -> Result<Option<String>, Failure> {
-        if !self.told.is_empty() {
-            notify::keep_pace(self.notifier);
-        }
-        self.told.push(notice.incident.id);
-        notify::send(
-            self.notifier,
-            notify::Letter {
-                notice,
-                repository: &self.workspace.name(),
-            },
-            &self.workspace.config_root(),
-        )
+fn send(
+    workspace: &Workspace,
+    recipient: &mut Recipient<'_>,
+    notices: &[Notice],
+) -> Result<Option<String>, Failure> {
+    if !recipient.told.is_empty() {
+        notify::keep_pace(recipient.notifier);
     }
+    recipient.told.extend(notices.iter().map(Notice::thread));
+    notify::send(
+        recipient.notifier,
+        notify::Letter {
+            notices,
+            repository: &workspace.name(),
+        },
+        &workspace.config_root(),
+    )
 }

@@ -39,7 +39,12 @@ pub fn history(
         let subjects = subjects_named(only, config, snapshot.state()?)?;
         names.retain(|name| subjects.contains(&Subject::Channel(name.clone())));
     }
-    let channels: Vec<_> = names.iter().map(|name| config.channel(name)).collect();
+    let channels: Vec<_> = names
+        .iter()
+        .map(|name| {
+            rules::timetables::with_past(config, name, snapshot.known_state(), snapshot.now)
+        })
+        .collect();
     let start = since.unwrap_or(snapshot.now - USUAL_PERIOD);
     let periods: Vec<_> = names
         .iter()

@@ -5,7 +5,9 @@ pub(super) mod briefing;
 pub mod check;
 pub(super) mod deliver;
 pub mod history;
+mod newer;
 pub mod pause;
+mod probing;
 mod pulse;
 mod watchlist;
 

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::newer::RemoteTip;
+use super::probing::Probed;
 use super::{backlog, briefing};
 use crate::config::{Config, Queue};
 use crate::error::Result;
@@ -12,40 +14,92 @@ use crate::ops::Workspace;
 use crate::ops::queue::posts;
 use crate::policy::{Effective, Purpose};
 use crate::queue::{Document, Situation, Store};
+use crate::rules::channel_verdict::{self, Observations};
 use crate::rules::watching::{self, Selection};
-use crate::rules::{Verdict, channel_verdict};
+use crate::rules::{Recovery, Verdict};
 
-/// What a check looks at. The queues are read beforehand, outside the journal's lock.
+/// What a check looks at. The remote, the sites and the queues are asked beforehand, outside the journal's lock.
 pub(in crate::ops) struct Watchlist<'a> {
     workspace: &'a Workspace,
     selection: Selection<'a>,
     /// The rules that the queues were read by.
     pub config: Arc<Config>,
     pub queues: BTreeMap<QueueName, Result<Document>>,
+    tip: Option<RemoteTip>,
+    probed: Probed,
+    /// A sentence on each file for which the remote's newer one was used.
+    pub notes: Vec<String>,
 }
 
 impl<'a> Watchlist<'a> {
-    pub(in crate::ops) fn load(workspace: &'a Workspace, selection: Selection<'a>) -> Result<Self> {
+    /// Syncs if it `may_sync`, and reads the config and the queues, each from wherever it is newest.
+    pub(in crate::ops) fn load(
+        workspace: &'a Workspace,
+        selection: Selection<'a>,
+        may_sync: bool,
+    ) -> Result<Self> {
         let config = workspace.config(Purpose::Verdict)?;
-        // The remote cannot be asked under the journal's lock.
-        if config
+        if may_sync && workspace.ledger.is_shared() {
+            workspace.read_with_branches()?;
+        }
+        let tip = RemoteTip::find(workspace);
+        let notes = Vec::from_iter(
+            tip.as_ref()
+                .map(|tip| tip.adopt_config(workspace))
+                .transpose()?
+                .flatten(),
+        );
+        let mut watchlist = Self {
+            workspace,
+            selection,
+            config,
+            queues: BTreeMap::new(),
+            tip,
+            probed: Probed::default(),
+            notes,
+        };
+        watchlist.read_queues(workspace.config(Purpose::Verdict)?);
+        if watchlist
+            .config
             .channels
             .values()
             .any(|channel| channel.max_behind.is_some() && channel.requires.is_none())
         {
             workspace.commits().remote_branches();
         }
-        let wanted = config.queues.iter().filter(|(name, _)| selection.has(name));
-        let read = |queue| Store::watched(&workspace.repo, queue, config.root.as_deref());
-        let queues = wanted
-            .map(|(name, queue)| (name.clone(), read(queue)))
-            .collect();
-        Ok(Self {
-            workspace,
-            selection,
-            config,
-            queues,
-        })
+        Ok(watchlist)
+    }
+
+    /// Runs the probes that the config asks a check to run.
+    pub(super) fn probe(&mut self) -> Result<()> {
+        self.probed = Probed::run(self.workspace, self.selection)?;
+        Ok(())
+    }
+
+    fn read_queues(&mut self, config: Arc<Config>) {
+        self.queues.clear();
+        for (name, queue) in config
+            .queues
+            .iter()
+            .filter(|(name, _)| self.selection.has(name))
+        {
+            let (newer, note) = self
+                .tip
+                .as_ref()
+                .and_then(|tip| tip.of_queue(self.workspace, queue))
+                .unzip();
+            self.notes
+                .extend(note.filter(|note| !self.notes.contains(note)));
+            let queue = Queue {
+                watch_rev: newer.map(|id| id.to_string()).or(queue.watch_rev.clone()),
+                ..queue.clone()
+            };
+            self.queues.insert(
+                name.clone(),
+                Store::watched(&self.workspace.repo, &queue, config.root.as_deref()),
+            );
+        }
+        self.config = config;
     }
 
     /// A verdict on each subject, by the rules of `policy`.
@@ -55,18 +109,21 @@ impl<'a> Watchlist<'a> {
         policy: &Effective,
     ) -> Result<Vec<Verdict>> {
         if !Arc::ptr_eq(&self.config, policy.rules()) {
-            *self = Self::load(self.workspace, self.selection)?;
+            self.read_queues(policy.rules().clone());
         }
         let (state, now) = (snapshot.state()?, snapshot.now);
         let mut verdicts = Vec::new();
-        for (name, channel) in &self.selection.channels(&self.config, state)? {
-            let verdict = channel_verdict::judge(
-                name,
-                channel,
-                state,
-                &backlog::of_channel(self.workspace, &self.config, state, name, channel),
-                now,
-            );
+        for (name, channel) in &self.selection.channels(&self.config, state, now)? {
+            let observations = Observations {
+                undeployed: backlog::of_channel(self.workspace, &self.config, state, name, channel),
+                probes: self.probed.of(snapshot, name),
+            };
+            let mut verdict = channel_verdict::judge(name, channel, state, &observations, now);
+            // A miss under `--max-age` is the caller's own rule, and ends with it.
+            verdict
+                .recovery
+                .successes
+                .take_if(|_| self.selection.max_age.is_some());
             let details = verdict.status.level().map(|_| {
                 Box::new(briefing::brief(
                     self.workspace,
@@ -95,7 +152,7 @@ impl<'a> Watchlist<'a> {
         );
         Ok(verdicts
             .into_iter()
-            .map(|verdict| watching::conclude(verdict, state, now))
+            .map(|verdict| watching::conclude(verdict, &self.config, state, now))
             .collect())
     }
 
@@ -130,6 +187,10 @@ impl<'a> Watchlist<'a> {
             .last();
         Ok(Verdict {
             last_success_at,
+            recovery: Recovery {
+                resolve_after: queue.resolve_after.unwrap_or_default(),
+                ..verdict.recovery
+            },
             ..verdict
         })
     }

@@ -88,7 +88,7 @@ struct Case<'a> {
     streaks: Vec<Streak>,
     /// Whether this is a job whose earlier attempts all belong to a past slot, and so no longer count.
     is_afresh: bool,
-    need: Option<Need>,
+    need: Option<Need<'a>>,
     now: Instant,
     /// How it moves each commit that is live. Git is asked only if a row needs that.
     movements: OnceCell<Vec<(String, Movement)>>,

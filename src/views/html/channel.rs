@@ -94,6 +94,9 @@ pub fn section(view: &ChannelView, past: &ChannelPast, all_live: &[Live], now: I
                     @if let Some(at) = one.at { " for " (now - at) }
                     " " span.muted { (live::remark(one)) }
                 }
+                @if !one.waiting.is_empty() {
+                    ul.waiting aria-label="Waiting to be deployed" { @for commit in &one.waiting { li { "waiting: " (visible(commit)) } } }
+                }
             }
             @if let Some(by) = &past.by { p.live.muted { "The last run was by " (visible(&by.to_string())) "." } }
             @if let Some(output) = &past.output {

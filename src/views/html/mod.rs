@@ -10,6 +10,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::ops::overview::Overview;
 use crate::ops::report::Report;
+use crate::ops::timeline::TimelineEntry;
 use crate::rules::Health;
 use crate::rules::incidents::Story;
 use crate::sys::text::{join, visible};
@@ -17,6 +18,7 @@ use crate::time::{Instant, UTC};
 
 const STYLE: &str = include_str!("style.css");
 const MOST_INCIDENTS: usize = 50;
+const MOST_ENTRIES: usize = 100;
 
 /// The whole page.
 pub fn render(report: &Report) -> String {
@@ -29,7 +31,8 @@ pub fn render(report: &Report) -> String {
         }
         @for (view, past) in overview.channels.iter().zip(&report.channels) { (channel::section(view, past, &overview.live, now)) }
         @for (view, history) in overview.queues.iter().zip(&report.queues) { (queue::section(view, history, now)) }
-        (timeline(&report.stories, now))
+        (timeline(&report.timeline))
+        (incidents(&report.stories, now))
     };
     page(&format!("{} · {}", overview.status, report.title), body)
 }
@@ -62,6 +65,7 @@ fn troubles(overview: &Overview) -> Markup {
                 @if let Some(advice) = advice { p { b { (visible(advice)) } } }
             }
         }
+        @for note in &overview.notes { p.muted { (visible(note)) } }
         @for frozen in &overview.freezes { div.trouble.paused { p { (visible(&frozen.to_string())) } } }
     }
 }
@@ -112,7 +116,27 @@ impl Axis {
     }
 }
 
-fn timeline(stories: &[Story], now: Instant) -> Markup {
+fn timeline(entries: &[TimelineEntry]) -> Markup {
+    let shown = &entries[entries.len().saturating_sub(MOST_ENTRIES)..];
+    html! {
+        section {
+            h2 { "Timeline" }
+            p.muted { "The latest events, oldest first. For all of them: " code { "kittyclaw timeline" } }
+            @for entry in shown {
+                div.entry {
+                    span.muted { (entry.at.in_zone(UTC)) }
+                    div {
+                        b { (entry.kind) } " " (visible(&super::timeline::place(entry)))
+                        @if let Some(actor) = &entry.by.actor { span.muted { " by " (visible(actor)) } }
+                        @for line in super::timeline::details(entry) { p.detail { (visible(&line)) } }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn incidents(stories: &[Story], now: Instant) -> Markup {
     let shown: Vec<_> = stories.iter().rev().take(MOST_INCIDENTS).collect();
     let axis = Axis(
         shown

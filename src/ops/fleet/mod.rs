@@ -1,6 +1,8 @@
 //! Doing one thing in many repositories at once. Each keeps its own config, journal and notifiers, and
 //! none can hold up another.
 
+mod roster;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
+pub use self::roster::Roster;
 use super::workspace::folder_name;
 use super::{Listener, Options, Workspace};
 use crate::config::FILE_NAME;
@@ -67,6 +70,8 @@ impl<T> FleetMember<T> {
 /// What a member's thread reports.
 enum News<T> {
     Named(String),
+    /// The outcome to report if the work does not finish.
+    Interim(T),
     /// `None` for a second worktree of a repository that another thread has.
     Done(Option<Result<T>>),
 }
@@ -85,13 +90,14 @@ impl Listener for Labelled {
 }
 
 /// Does `work` in each repository of the folder or list at `fleet`, and gives each `patience` to finish.
+/// `work` may hand in an interim outcome, which then stands if it does not finish.
 /// The members come back in the order of their names. `progress` hears how many are done, of how many.
 pub fn survey<T: Send + 'static>(
     fleet: &Path,
     patience: Span,
     listener: Arc<dyn Listener>,
     progress: impl Fn(u64, u64),
-    work: impl Fn(&Workspace) -> Result<T> + Send + Sync + 'static,
+    work: impl Fn(&Workspace, &dyn Fn(T)) -> Result<T> + Send + Sync + 'static,
 ) -> Result<Vec<FleetMember<T>>> {
     let is_shared = |name: &&&str| {
         sys::env(name)
@@ -154,6 +160,11 @@ pub fn survey<T: Send + 'static>(
             Ok((index, News::Named(name))) => members[index]
                 .iter_mut()
                 .for_each(|member| member.name.clone_from(&name)),
+            Ok((index, News::Interim(outcome))) => {
+                if let Some(member) = &mut members[index] {
+                    member.outcome = Ok(outcome);
+                }
+            }
             Ok((index, News::Done(outcome))) => {
                 running.remove(&index);
                 members[index] = members[index]
@@ -172,7 +183,7 @@ fn visit<T>(
     taken: &Mutex<BTreeSet<PathBuf>>,
     listener: Arc<dyn Listener>,
     sender: &Sender<(usize, News<T>)>,
-    work: impl Fn(&Workspace) -> Result<T>,
+    work: impl Fn(&Workspace, &dyn Fn(T)) -> Result<T>,
 ) -> Option<Result<T>> {
     let path = &paths[index];
     let listener = Arc::new(Labelled(folder_name(path), listener));
@@ -203,7 +214,11 @@ fn visit<T>(
             .then_some(())?;
         let _ = sender.send((index, News::Named(workspace.name())));
     }
-    Some(opened.and_then(|workspace| work(&workspace)))
+    Some(opened.and_then(|workspace| {
+        work(&workspace, &|interim| {
+            drop(sender.send((index, News::Interim(interim))))
+        })
+    }))
 }
 
 /// Where a repository is judged from, whichever of its worktrees is met first: the main one, unless
@@ -222,7 +237,7 @@ fn seat(workspace: &Workspace, paths: &[PathBuf]) -> PathBuf {
         .unwrap_or(home)
 }
 
-/// The repositories in a folder, or the paths in a list.
+/// The repositories that are in a folder or have been, or the paths in a list.
 fn paths_in(fleet: &Path) -> Result<Vec<PathBuf>> {
     let cannot = || format!("cannot read the fleet {}", fleet.display());
     let mut paths = Vec::new();
@@ -230,12 +245,21 @@ fn paths_in(fleet: &Path) -> Result<Vec<PathBuf>> {
         for entry in fs::read_dir(fleet).context(cannot)? {
             let path = entry.context(cannot)?.path();
             // What cannot be looked into, as a dangling link, may have been a repository, and must show as unknown.
-            let is_plain = path.is_file() || path.ends_with(".git") || path.ends_with("lost+found");
+            let is_plain = path.is_file()
+                || path.ends_with(".git")
+                || path.ends_with("lost+found")
+                || path.ends_with(roster::FOLDER);
             let has = |name| path.join(name).symlink_metadata().is_ok();
             let is_member =
                 [".git", "HEAD", FILE_NAME].into_iter().any(has) || fs::read_dir(&path).is_err();
             paths.extend((!is_plain && is_member).then_some(path));
         }
+        paths.extend(
+            Roster::of(fleet)
+                .members()?
+                .iter()
+                .map(|name| fleet.join(name)),
+        );
     } else {
         let bytes = limit::CONFIG.read(fleet)?.unwrap_or_default();
         let text = decode(&bytes)
