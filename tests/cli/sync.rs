@@ -187,7 +187,7 @@ fn an_unreachable_remote_stops_decisions_and_loses_no_receipt() {
         (3, false, 0)
     );
     hub.sibling("").sh("mv away.git hub.git");
-    assert_eq!(old.json("journal sync")["pushed"], 1);
+    assert_eq!(old.json("journal sync")["pushed"], 2);
 }
 
 #[test]

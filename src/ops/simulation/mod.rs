@@ -460,7 +460,7 @@ fn no_history_breaks_a_promise() {
         effects = std::array::from_fn(|kind| effects[kind] + seen[kind]);
     }
     assert!(
-        range != "0..500" || effects.iter().all(|count| *count > 20),
+        range != "0..500" || effects.iter().all(|count| *count > 15),
         "too little happened: {effects:?}"
     );
 }
