@@ -56,6 +56,7 @@ pub enum Refusal {
     Duplicate,
     DuplicateId,
     Length,
+    MissingMedia,
     SameSlot,
     OffSlot,
     Placeholder,

@@ -67,13 +67,18 @@ impl InitArgs {
                     .line(purpose)
                     .tagged(Tone::Strong, format!("  {line}"), "")
             };
+            let workflow = result.fit.as_ref().and_then(|fit| fit.workflow.as_ref());
             let steps = [
+                result.sync.then(|| ("Share the journal with your runners:".into(), "kittyclaw journal sync --create")),
                 (!channels.is_empty())
-                    .then_some(("End the deploy script with:", "kittyclaw receipt write")),
+                    .then(|| ("End the deploy script with:".into(), "kittyclaw receipt write")),
                 queue
                     .as_ref()
-                    .map(|_| ("Guard the queue's commits:", "kittyclaw hook install")),
-                Some(("Run `crontab -e`, and add:", crontab)),
+                    .map(|_| ("Guard the queue's commits:".into(), "kittyclaw hook install")),
+                Some(match workflow {
+                    Some(workflow) => (format!("Add a scheduled workflow beside {workflow} (the manual's CI page has one) that runs:"), "kittyclaw watchdog check --verdicts-ok"),
+                    None => (String::from("Run `crontab -e`, and add:"), crontab),
+                }),
             ];
             let head = Text::of(format!("wrote {}, for {}", path, join(watched, ", ")));
             steps

@@ -22,7 +22,7 @@ pub use self::channel::{
 };
 pub use self::notify::{EventKind, Notifier, Secret, Service};
 pub use self::probe::{HeaderVariables, ProbeSpec};
-pub use self::queue::{Count, Fields, Format, Queue};
+pub use self::queue::{Count, Fields, Format, Network, Queue};
 pub use self::selection::{Expiry, OrderBy, OrderKey, PerSlot, SentList, Undated};
 
 pub use self::sync::Syncing;
@@ -102,6 +102,7 @@ impl Config {
                 .iter()
                 .map(|(name, table)| (name.clone(), table.span().start)),
         );
+        let queue_starts = Vec::from_iter(file.queue.values().map(|table| table.span().start));
         let mut config = Self {
             name: file.name.filter(|name| !name.trim().is_empty()),
             is_only_clone: matches!(file.sync, Some(sync::RemoteName(None))),
@@ -122,6 +123,18 @@ impl Config {
                 .check_requires(&name)
                 .and_then(|()| config.check_watching(&name))
                 .map_err(|cause| at(start, &format!("[channel.{name}]: {cause}")))?;
+        }
+        for ((name, queue), start) in config.queues.iter().zip(queue_starts) {
+            if let Some((other, _)) = config
+                .queues
+                .iter()
+                .find(|(other, it)| *other != name && queue.takes_rows_of(it))
+            {
+                let cause = format!(
+                    "[queue.{name}] would take the rows of [queue.{other}] as it sends them"
+                );
+                return Err(at(start, &cause).hint("make them one queue with `targets`, or give each a `mark` and `posted` of its own"));
+            }
         }
         let of_channels = config
             .channels

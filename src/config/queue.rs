@@ -10,7 +10,7 @@ use super::selection::{self, Expiry, OrderKey, PerSlot, SentList, Undated};
 use super::values;
 use crate::error::{Error, Result};
 use crate::git;
-use crate::time::{Schedule, Span, UTC, Zone};
+use crate::time::{self, DateOrder, Schedule, Span, UTC, WrittenTime, Zone};
 
 /// The settings of one queue of posts.
 #[derive(Debug, Clone, Deserialize)]
@@ -46,6 +46,12 @@ pub struct Queue {
     pub pending: BTreeMap<String, Vec<String>>,
     pub sent: Option<SentList>,
     pub mark: Assignments,
+    /// The folder that a sent post's file is moved to, from the worktree root.
+    pub move_to: Option<String>,
+    pub date_order: Option<DateOrder>,
+    /// The networks that each row goes to; empty for one that has no name.
+    #[serde(deserialize_with = "networks")]
+    pub targets: Vec<Network>,
     pub new_row: Assignments,
     pub rows: Option<String>,
     pub max_length: Option<usize>,
@@ -65,6 +71,30 @@ pub struct Queue {
     pub timeout: Span,
     /// After this many failures in a row, `queue send` sets a row aside.
     pub max_failures: NonZeroU32,
+}
+
+/// One of a queue's `targets`.
+#[derive(Debug, Clone, serde::Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Network {
+    pub name: String,
+    pub count: Option<Count>,
+    pub max_length: Option<usize>,
+}
+
+fn networks<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Network>, D::Error> {
+    let read = |value| match value {
+        toml::Value::String(name) => Ok(Network {
+            name,
+            count: None,
+            max_length: None,
+        }),
+        table => Network::deserialize(table).map_err(|error| de::Error::custom(error.message())),
+    };
+    Vec::deserialize(deserializer)?
+        .into_iter()
+        .map(read)
+        .collect()
 }
 
 /// Values to give to a row's fields.
@@ -152,6 +182,9 @@ impl Default for Queue {
             fields: Fields::default(),
             posted: BTreeMap::new(),
             mark: BTreeMap::new(),
+            move_to: None,
+            date_order: None,
+            targets: Vec::new(),
             new_row: BTreeMap::new(),
             rows: None,
             max_length: None,
@@ -199,16 +232,27 @@ impl Queue {
         if let Some(list) = &mut self.sent {
             list.path = inside(&list.path)?;
         }
+        self.move_to = self
+            .move_to
+            .as_deref()
+            .map(inside)
+            .transpose()
+            .map_err(|_| "`move_to` must name a folder in the worktree, from its root")?;
+        if self.move_to.as_ref() == Some(&self.path) {
+            return Err("`move_to` is the queue's own folder".into());
+        }
+        let names = std::collections::BTreeSet::from_iter(
+            self.targets.iter().map(|target| target.name.trim()),
+        );
+        if names.len() < self.targets.len() || names.contains("") {
+            return Err("each of `targets` needs a name of its own".into());
+        }
         self.slots = self
             .slots
             .map(|slots| slots.in_zone(self.slots_timezone.unwrap_or(self.zone)));
         self.placeholders
             .retain(|placeholder| !placeholder.trim().is_empty());
-        let flags_as_sent = |values: &Assignments| {
-            leaves(values.clone())
-                .iter()
-                .any(|(f, v)| self.means_sent(f, &plain(v)) || !self.allows(f, &plain(v)))
-        };
+        let flags_as_sent = |values: &Assignments| self.is_flagged_by(values);
         if !self.mark.is_empty() && !flags_as_sent(&self.mark) {
             return Err(
                 "`mark` sets no value that `posted` lists, so a sent row would stay pending".into(),
@@ -232,6 +276,56 @@ impl Queue {
             new_row: leaves(self.new_row),
             ..self
         })
+    }
+
+    /// Whether a row with these values is not pending.
+    fn is_flagged_by(&self, values: &Assignments) -> bool {
+        leaves(values.clone())
+            .iter()
+            .any(|(f, v)| self.means_sent(f, &plain(v)) || !self.allows(f, &plain(v)))
+    }
+
+    /// Whether sending a row of this queue would take it from `other` too.
+    pub(super) fn takes_rows_of(&self, other: &Self) -> bool {
+        let is_apart = self.pending.iter().any(|(field, values)| {
+            !self.mark.contains_key(field)
+                && values
+                    .iter()
+                    .all(|value| value != "*" && !other.allows(field, value))
+        });
+        let is_list = matches!(Format::of(&self.path), Format::Json | Format::Csv)
+            || self.path.ends_with("jsonl")
+            || self.path.ends_with("ndjson");
+        let removes = self.move_to.is_some() || self.mark.is_empty() && is_list;
+        (&self.path, &self.rows) == (&other.path, &other.rows)
+            && self.sent.is_none()
+            && !is_apart
+            && (removes || other.is_flagged_by(&self.mark))
+    }
+
+    /// The same queue as one of its `targets` has it, with that network's own limit.
+    pub fn on(&self, network: &Network) -> Self {
+        let max_length = network
+            .max_length
+            .or(self.max_length.filter(|_| network.count.is_none()));
+        Self {
+            count: network.count.unwrap_or(self.count),
+            max_length,
+            targets: vec![network.clone()],
+            ..self.clone()
+        }
+    }
+
+    /// Reads a time in one of the queue's rows.
+    pub fn read_time(&self, text: &str, zone: Zone) -> Result<WrittenTime, String> {
+        let hint = |cause: String| {
+            if cause.contains("day/month") {
+                cause + ", or set `date_order`"
+            } else {
+                cause
+            }
+        };
+        time::parse_ordered(text, zone, self.date_order).map_err(hint)
     }
 
     /// Whether `posted` lists this value of a field.
@@ -269,7 +363,14 @@ impl Queue {
 
 /// `"*"` stands for any value but false, for a field such as `posted_at`.
 fn is_listed(flags: &[String], value: &str) -> bool {
-    let value = value.trim();
+    // YAML and spreadsheets spell the two truth values in other ways too.
+    fn truth(text: &str) -> &str {
+        [("yes", "true"), ("no", "false")]
+            .into_iter()
+            .find(|(word, _)| word.eq_ignore_ascii_case(text))
+            .map_or(text, |(_, truth)| truth)
+    }
+    let value = truth(value.trim());
     let is_set = || {
         !["false", "null", ""]
             .iter()
@@ -277,7 +378,7 @@ fn is_listed(flags: &[String], value: &str) -> bool {
     };
     flags
         .iter()
-        .any(|flag| flag.eq_ignore_ascii_case(value) || flag == "*" && is_set())
+        .any(|flag| truth(flag).eq_ignore_ascii_case(value) || flag == "*" && is_set())
 }
 
 /// TOML reads `a.b = 1` as a table in a table; here it means the field `a.b`.

@@ -1,11 +1,13 @@
 //! Everything that knows git. gix answers where it can; the `git` program does the rest.
 
+mod branch_writer;
 mod branches;
 mod checkout;
 mod deepen;
 pub mod filters;
 mod history;
 pub mod hooks;
+mod merge_driver;
 mod worktree;
 
 mod objects;
@@ -18,6 +20,7 @@ mod settings;
 mod staged;
 mod store;
 
+pub use branch_writer::RemoteBranch;
 pub use branches::Branches;
 pub use deepen::FetchDepth;
 pub use history::{FileChange, FileHistory};

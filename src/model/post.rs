@@ -33,6 +33,8 @@ pub struct PostKey {
     pub alias: Option<String>,
     /// The ids of the other rows that looked like this one, and must not be taken for it.
     pub lookalikes: Vec<String>,
+    /// The queue's path, by which a queue that is renamed finds its receipts.
+    pub file: Option<String>,
     #[serde(rename = "match")]
     pub matching: Matching,
 }

@@ -140,6 +140,8 @@ pub struct Observed {
     pub failed_targets: Vec<String>,
     /// The last lines that a failure printed, where the channel shares them.
     pub output: Option<String>,
+    /// The address of a post, if its command printed one last.
+    pub url: Option<String>,
 }
 
 /// What people and their scripts said about the work.

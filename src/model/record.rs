@@ -358,9 +358,16 @@ pub enum SendEvent {
         deadline: Instant,
         /// The failed attempt on the same row that this one follows.
         replaces: Option<ClaimId>,
+        /// The network that it is for, in a queue that has `targets`.
+        target: Option<String>,
     },
     /// The command said that it did not post.
-    Failed { message: String },
+    Failed {
+        message: String,
+        /// Whether it said that the service was at fault, so that the row is not charged.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        deferred: bool,
+    },
     /// The command was stopped, and may have posted.
     Unknown { message: String },
     /// Someone has said that the row may be sent again.

@@ -79,6 +79,7 @@ pub enum Reason {
     Failing,
     Expired,
     Runway,
+    Stalled,
     // Of the config.
     Unsealed,
     // Of the journal.

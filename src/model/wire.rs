@@ -60,6 +60,7 @@ pub(super) struct FlatReceipt {
     #[serde(default)]
     failed_targets: Vec<String>,
     output: Option<String>,
+    url: Option<String>,
     message: Option<String>,
     #[serde(default)]
     meta: BTreeMap<String, String>,
@@ -107,6 +108,7 @@ impl From<FlatReceipt> for Receipt {
                 probes: flat.probes,
                 failed_targets: flat.failed_targets,
                 output: flat.output,
+                url: flat.url,
             },
             notes: Notes {
                 message: flat.message,

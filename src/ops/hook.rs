@@ -14,10 +14,24 @@ pub struct HookSurvey {
     pub hooks: [Hook; 2],
 }
 
-/// Installs the gate. With `chain`, a hook that is in the way is kept, and both run.
+/// Installs the gate and the merge driver. With `chain`, a hook that is in the way is kept, and both run.
 pub fn install(workspace: &Workspace, chain: bool) -> Result<HookSurvey> {
     let hooks = Hooks::locate(&workspace.repo);
     hooks.install(&program()?, chain)?;
+    let mut paths = Vec::from_iter(
+        workspace
+            .policy()
+            .rules()
+            .queues
+            .values()
+            .map(|queue| queue.path.clone()),
+    );
+    paths.extend(
+        paths
+            .is_empty()
+            .then(|| crate::config::Queue::default().path),
+    );
+    workspace.repo.set_merge_driver(&program()?, &paths)?;
     if hooks.owner == Owner::Worktree {
         workspace.warn(String::from("core.hooksPath is in the worktree; commit these hooks, so that other worktrees have them"));
     }
@@ -27,6 +41,7 @@ pub fn install(workspace: &Workspace, chain: bool) -> Result<HookSurvey> {
 /// Removes the gate, and puts back what it displaced.
 pub fn uninstall(workspace: &Workspace) -> Result<HookSurvey> {
     Hooks::locate(&workspace.repo).uninstall()?;
+    workspace.repo.set_merge_driver(&program()?, &[])?;
     Ok(status(workspace))
 }
 

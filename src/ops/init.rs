@@ -29,6 +29,8 @@ pub struct Initialised {
     #[serde(flatten)]
     pub fit: Option<Learned>,
     pub crontab: String,
+    /// Whether the config turns `sync` on.
+    pub sync: bool,
     /// How many lines are marked as guessed.
     #[serde(skip)]
     pub guesses: usize,
@@ -65,6 +67,7 @@ pub fn init(workspace: &Workspace, file: Option<&Path>, dry_run: bool) -> Result
         fit: draft.queue,
         crontab: setup::crontab_line(&program()?, &main),
         guesses: draft.guesses,
+        sync: draft.syncs,
     })
 }
 

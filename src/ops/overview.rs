@@ -140,6 +140,13 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
             })
         };
         let contents = document.ok().map(load).transpose()?;
+        let lag = contents.as_ref().map(|it| {
+            super::queue::lag(
+                workspace,
+                &it.situation(queue),
+                watchlist.revisions.get(name).map(String::as_str),
+            )
+        });
         queues.push(QueueView::new(
             name,
             queue,
@@ -149,6 +156,7 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
                 Subject::Config
             }),
             contents,
+            lag.transpose()?,
         ));
     }
 
@@ -246,10 +254,13 @@ impl ChannelView {
 }
 
 impl QueueView {
-    fn new(name: &QueueName, queue: &Queue, status: Health, contents: Option<Loaded>) -> Self {
-        let lag = contents
-            .as_ref()
-            .map(|loaded| loaded.situation(queue).project().lag());
+    fn new(
+        name: &QueueName,
+        queue: &Queue,
+        status: Health,
+        contents: Option<Loaded>,
+        lag: Option<crate::queue::Lag>,
+    ) -> Self {
         Self {
             name: name.clone(),
             status,
@@ -258,7 +269,7 @@ impl QueueView {
             advice: status
                 .level()
                 .and(lag)
-                .and_then(|lag| lag.advice(queue))
+                .and_then(|lag| lag.advice())
                 .map(String::from),
             config: queue.clone(),
             contents,

@@ -117,7 +117,7 @@ fn lag_history(
     };
     let dates = since.in_zone(queue.zone).date()..=Date::MAX;
     let request = HistoryRequest {
-        sent: &posts::all_posted(workspace, snapshot, &view.name)?,
+        sent: &posts::all_posted(workspace, snapshot, &view.name, queue)?,
         tip,
         dates,
         every_commit: false,

@@ -273,6 +273,9 @@ fn of_queue(queue: &Queue, model: &SealedRules) -> Value {
         pending,
         sent,
         mark,
+        move_to,
+        date_order,
+        targets,
         rows,
         max_length,
         count,
@@ -288,7 +291,7 @@ fn of_queue(queue: &Queue, model: &SealedRules) -> Value {
         new_row: _,
     } = queue;
     let mut settings = json!({
-        "path": path, "watch_rev": watch_rev, "resolve_after": resolve_after.map(span), "command": command, "timeout": span(*timeout), "max_failures": max_failures,
+        "move_to": move_to, "date_order": date_order, "targets": targets, "path": path, "watch_rev": watch_rev, "resolve_after": resolve_after.map(span), "command": command, "timeout": span(*timeout), "max_failures": max_failures,
         "slots": slots.as_ref().map(Schedule::lines), "timezone": zone.name(), "slots_timezone": slots_timezone.map(|zone| zone.name()),
         "per_slot": per_slot.most(), "warn_lag": span(*warn_lag), "alert_lag": span(*alert_lag),
     });

@@ -9,18 +9,21 @@ use super::format::sent_list::SentIds;
 use super::format::{self, Converted, Extracted, Layout};
 use super::row::{Content, Post, Row};
 use crate::config::Queue;
-use crate::error::Error;
+use crate::error::{Error, Refusal};
 use crate::git::filters;
 use crate::sys::json;
-use crate::sys::text::{LineCounter, NOT_UTF8};
+use crate::sys::text::{LineCounter, NOT_UTF8, first_garbled_line};
 
 /// How many different bad rows are remembered while a file is read.
 const MOST_SHARED: usize = 1 << 14;
 
-/// A queue's rows and, if they are JSON, enough of the file's bytes to write it back unchanged.
+/// A queue's rows, and enough of the file's bytes to write it back unchanged.
 #[derive(Debug, Clone)]
 pub struct Document {
+    /// The text that the rows lie in, as JSON.
     pub(super) text: String,
+    /// The file's own text, if that is something else.
+    pub(super) original: Option<String>,
     pub rows: Vec<Row>,
     /// In a folder, the name of each row's file.
     files: Vec<String>,
@@ -58,6 +61,7 @@ impl Default for Document {
     fn default() -> Self {
         Self {
             text: String::new(),
+            original: None,
             rows: Vec::new(),
             files: Vec::new(),
             layout: Layout::Lines,
@@ -107,7 +111,20 @@ impl Document {
         };
         let (layout, sources) = match format::extract(&text, queue)? {
             Extracted::InPlace(layout, sources) => (layout, sources),
-            Extracted::Converted(rows) => return Ok(Self::converted(rows, read)),
+            Extracted::Converted(layout, rows) => {
+                let (rows, has_bom) = (
+                    Self::converted(rows, read),
+                    Encoding::for_bom(bytes).is_some(),
+                );
+                return Ok(Self {
+                    original: Some(text.into_owned()),
+                    layout,
+                    encoding,
+                    has_bom,
+                    lossy,
+                    ..rows
+                });
+            }
         };
         let mut lines = LineCounter::new(&text);
         let row = |source: &str| {
@@ -122,6 +139,7 @@ impl Document {
         let has_bom = Encoding::for_bom(bytes).is_some();
         Ok(Self {
             text: Cow::into_owned(text),
+            original: None,
             rows,
             files: Vec::new(),
             layout,
@@ -148,13 +166,13 @@ impl Document {
         }
     }
 
-    /// A document of rows that were not JSON, or not in one file.
+    /// A document of the rows of a folder.
     pub(super) fn converted(
         rows: impl IntoIterator<Item = Converted>,
         mut read: impl FnMut(&str) -> Content,
     ) -> Self {
         let mut document = Self {
-            layout: Layout::Foreign,
+            layout: Layout::Folder,
             ..Self::default()
         };
         for Converted { line, file, json } in rows {
@@ -189,15 +207,65 @@ impl Document {
         self
     }
 
-    /// Why kittyclaw never rewrites this queue, if it does not. Then only receipts say what it has sent.
+    /// Why kittyclaw never takes a sent row out of this queue, if it does not. Then only receipts say what it has sent.
     pub fn why_read_only(&self, queue: &Queue) -> Option<&'static str> {
         match self.layout {
-            Layout::Foreign => Some("only JSON Lines and a JSON array of objects are rewritten"),
-            _ => queue
-                .sent
-                .as_ref()
-                .map(|_| "the bot keeps its own list of what it has sent"),
+            _ if queue.sent.is_some() => Some("the bot keeps its own list of what it has sent"),
+            Layout::Lines | Layout::Array(_) | Layout::Table => None,
+            Layout::Tree if queue.mark.is_empty() => {
+                Some("in YAML and TOML a row can only be given a `mark`")
+            }
+            Layout::Folder if queue.mark.is_empty() && queue.move_to.is_none() => {
+                Some("a folder's file can only be given a `mark`, or be moved by `move_to`")
+            }
+            Layout::Tree | Layout::Folder => None,
+            Layout::Foreign => Some("its rows are not a list of objects"),
         }
+    }
+
+    /// Why the planner cannot add, remove and relabel this queue's rows, if it cannot.
+    pub fn why_unplannable(&self, queue: &Queue) -> Option<&'static str> {
+        match self.layout {
+            Layout::Tree | Layout::Folder => {
+                Some("rows are planned only in JSON Lines, a JSON array, CSV and TSV")
+            }
+            _ => self.why_read_only(queue),
+        }
+    }
+
+    /// Refuses a file in which some bytes did not decode, since writing it back would change them.
+    pub fn require_exact(&self, queue: &Queue) -> Result<(), Error> {
+        let message = || {
+            format!(
+                "{} cannot be rewritten: line {} is {NOT_UTF8}",
+                queue.path,
+                first_garbled_line(self.file_text())
+            )
+        };
+        if self.lossy {
+            Err(Error::refused(Refusal::ReadOnly, message()))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The same rows, as a queue with other limits reads them.
+    pub fn read_as(&self, queue: &Queue) -> Self {
+        let mut document = self.clone();
+        for (index, row) in document
+            .rows
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, row)| row.post().is_some())
+        {
+            row.content = Content::parse(self.source(index), queue);
+        }
+        document
+    }
+
+    /// The text of the file.
+    pub(super) fn file_text(&self) -> &str {
+        self.original.as_deref().unwrap_or(&self.text)
     }
 
     /// `text` in this file's encoding.
@@ -216,7 +284,7 @@ impl Document {
 
     /// The file as it is to be saved, in its own encoding.
     pub fn bytes(&self) -> Vec<u8> {
-        self.encode(&self.text)
+        self.encode(self.file_text())
     }
 
     /// The row at `index` as JSON. In a file of JSON, that is the file's own text.

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::Document;
-use super::format::Layout;
+use super::format::{Layout, table};
 use super::row::Label;
 use crate::config::Queue;
 use crate::error::{Error, Result};
 use crate::sys::json::{self, Object};
 use crate::sys::limit;
-use crate::time::{self, UTC};
+use crate::time::{Instant, UTC};
 
 /// Spellings of a label that a job may insist on. Any other is rewritten as RFC 3339.
 const SPELLINGS: &[&str] = &[
@@ -37,6 +37,19 @@ const UTC_SPELLINGS: &[&str] = &[
     "%FT%T%.6f%:z",
 ];
 
+/// What spreadsheets put after a date.
+const CLOCKS: &[&str] = &[
+    "",
+    " %R",
+    " %T",
+    " %-H:%M",
+    " %-H:%M:%S",
+    " %-I:%M %p",
+    " %-I:%M:%S %p",
+    " %I:%M %p",
+    " %I:%M:%S %p",
+];
+
 /// Changes to a file's rows, to be made together.
 #[derive(Debug, Default)]
 pub struct Edits {
@@ -48,7 +61,16 @@ pub struct Edits {
 impl Document {
     pub(super) fn edited(&self, edits: &Edits, queue: &Queue) -> Result<Self> {
         let text = match self.layout {
-            Layout::Foreign => return Err(Error::new("this format is never rewritten")),
+            Layout::Foreign | Layout::Tree | Layout::Folder => {
+                return Err(Error::new("this format is never rewritten"));
+            }
+            Layout::Table => table::edit(
+                self.file_text(),
+                &queue.fields.text,
+                |index| self.source(index),
+                edits,
+                self.line_end(),
+            )?,
             Layout::Lines => self.edit_lines(edits),
             Layout::Array(Some(open)) => self.edit_array(edits, open),
             Layout::Array(None) if edits.appended.is_empty() => self.text.clone(),
@@ -64,7 +86,7 @@ impl Document {
         self.reread(&text, queue)
     }
 
-    fn reread(&self, text: &str, queue: &Queue) -> Result<Self> {
+    pub(super) fn reread(&self, text: &str, queue: &Queue) -> Result<Self> {
         let bytes = self.encode(text);
         limit::QUEUE
             .check(bytes.len() as u64)
@@ -73,10 +95,10 @@ impl Document {
     }
 
     fn line_end(&self) -> &'static str {
-        if self
-            .text
+        let text = self.file_text();
+        if text
             .rfind('\n')
-            .is_some_and(|newline| self.text[..newline].ends_with('\r'))
+            .is_some_and(|newline| text[..newline].ends_with('\r'))
         {
             "\r\n"
         } else {
@@ -282,18 +304,42 @@ pub fn relabel(source: &str, label: Label, model: Option<&str>, queue: &Queue) -
     let field = &queue.fields.planned_for[0];
     let old = model.and_then(|model| parse(model).ok()?.get(field));
     let read = |text: &str| {
-        time::parse(text, queue.zone)
+        queue
+            .read_time(text, queue.zone)
             .ok()
             .map(|written| written.instant)
     };
     let alike = old.and_then(json::scalar).and_then(|old| {
         let then = read(&old)?;
-        let local = SPELLINGS.iter().map(|pattern| (queue.zone, pattern));
-        let mut spellings = local.chain(UTC_SPELLINGS.iter().map(|pattern| (UTC, pattern)));
+        let dates = ["%F", "%Y/%m/%d", "%Y/%-m/%-d"]
+            .map(String::from)
+            .into_iter()
+            .chain(queue.date_order.iter().flat_map(|order| order.patterns()));
+        let of_sheets =
+            dates.flat_map(|date| CLOCKS.iter().map(move |clock| format!("{date}{clock}")));
+        let local = SPELLINGS
+            .iter()
+            .map(|pattern| pattern.to_string())
+            .chain(of_sheets)
+            .map(|pattern| (queue.zone, pattern));
+        let mut spellings = local.chain(
+            UTC_SPELLINGS
+                .iter()
+                .map(|pattern| (UTC, pattern.to_string())),
+        );
         let (zone, pattern) =
             spellings.find(|(zone, pattern)| then.in_zone(*zone).format(pattern) == old)?;
-        // Without an offset, the second pass of a repeated hour cannot be spelled.
-        Some(label.0.in_zone(zone).format(pattern)).filter(|new| read(new) == Some(label.0))
+        // A bare date means its day's first slot. Without an offset, the second pass of a repeated hour cannot be spelled.
+        let is_first_slot = |day: Instant| {
+            !old.contains(':')
+                && queue
+                    .slots
+                    .as_ref()
+                    .and_then(|slots| slots.at_or_after(day))
+                    == Some(label.0)
+        };
+        Some(label.0.in_zone(zone).format(&pattern))
+            .filter(|new| read(new).is_some_and(|at| at == label.0 || is_first_slot(at)))
     });
     let value = match alike {
         Some(number) if old.is_some_and(|old| !old.starts_with('"')) => number,

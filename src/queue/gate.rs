@@ -1,4 +1,4 @@
-//! Judging a commit, made or about to be. It reads no journal and writes nothing.
+//! Judging a commit, made or about to be. It writes nothing.
 
 use super::Document;
 use super::versions::VersionReader;
@@ -124,7 +124,12 @@ impl Change {
 
     /// What is wrong with the queue after the change. Only what the change introduces blocks.
     /// `None` if the queue is missing; but the hook is silent in a repository that never had one.
-    pub fn judge(&mut self, name: &str, queue: &Queue) -> Result<Option<Judgement>> {
+    pub fn judge(
+        &mut self,
+        name: &str,
+        queue: &Queue,
+        sent_from: &dyn Fn(&Document) -> Vec<super::Sent>,
+    ) -> Result<Option<Judgement>> {
         let mut olds = Vec::new();
         for base in self.bases.clone() {
             olds.extend(self.old_node(base, name, queue)?);
@@ -134,7 +139,15 @@ impl Change {
             New::Commit(commit) => self.objects.node(*commit, &queue.path)?,
         };
         let at = self.at;
-        let nothing = || Judgement::of(Ok(Document::default()), queue, at);
+        let nothing = || {
+            Judgement::of(
+                Ok(Document::default()),
+                queue,
+                at,
+                &|_| Vec::new(),
+                &mut |_| false,
+            )
+        };
         let Some(new) = new else {
             // Git has no empty folders, so one whose last post has been sent is gone.
             let was_folder = olds.iter().any(|old| matches!(old, Node::Folder(_)));
@@ -153,7 +166,13 @@ impl Change {
             .transpose()?
             .flatten();
         let mut reader = VersionReader::new(&self.repo, queue);
-        let mut judgement = Judgement::of(reader.read(&new, sent)?, queue, at);
+        let mut judgement = Judgement::of(
+            reader.read(&new, sent)?,
+            queue,
+            at,
+            sent_from,
+            &mut |path| !matches!(self.new_file(path), Ok(None)),
+        );
         for old in olds {
             if judgement.count(true) > 0 {
                 judgement.forgive(&reader.read(&old, sent)?, queue);

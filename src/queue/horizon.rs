@@ -33,10 +33,7 @@ pub struct Day {
 impl Projection<'_> {
     /// Each local day from tomorrow to `until`, or for a week.
     pub fn horizon(&self, until: Option<Date>) -> Result<Horizon> {
-        let (slots, zone) = (
-            self.situation.queue.require_slots()?,
-            self.situation.queue.zone,
-        );
+        let (slots, zone) = (self.situation.slots_to_fill()?, self.situation.queue.zone);
         let date = |instant: Instant| instant.in_zone(zone).date();
         let coming = date(self.situation.now).iter_days().skip(1);
         let until = until.or(coming.clone().nth(6)).unwrap_or(Date::MAX);

@@ -6,9 +6,9 @@ use super::projection::{Entry, Projected, Projection};
 use super::row::{Label, Skip};
 use super::sent::Fate;
 use super::{Post, Situation};
-use crate::config::Queue;
+
 use crate::sys::text::{count, excerpt};
-use crate::time::{Hours, Span};
+use crate::time::{Hours, Instant, Span};
 
 /// The numbers that say how far behind a queue is.
 #[derive(Debug, Clone, Copy, Default, Serialize)]
@@ -40,12 +40,15 @@ pub struct Lag {
     pub troubles: Vec<(Trouble, String)>,
     /// The row at fault is one that the executor passes over, so relabelling would not help.
     held: bool,
+    /// Whether the queue has slots for `realign` to fill.
+    can_realign: bool,
 }
 
 /// One kind of thing that can be wrong with a queue.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Trouble {
     Lag { alert: bool },
+    Stalled { alert: bool },
     StaleTimely,
     Drift,
     Empty,
@@ -56,16 +59,56 @@ pub enum Trouble {
     Failing,
 }
 
+impl Situation<'_> {
+    /// Whether the row that is ready has no label, so that lag cannot show a job that has stopped.
+    pub fn can_stall(&self) -> bool {
+        self.queue.slots.is_some() && self.next().is_some_and(|(_, post)| post.label.is_none())
+    }
+}
+
 impl Lag {
+    /// Adds the trouble of an undated queue whose slots have passed with nothing sent. `moved_at` is when the
+    /// history last shows a send, or the queue being stocked from empty.
+    pub fn note_stall(&mut self, situation: &Situation<'_>, moved_at: Instant) {
+        let (queue, posts) = (
+            situation.queue,
+            situation.sent.iter().filter(|sent| sent.may_be_out()),
+        );
+        let since = posts
+            .map(|sent| sent.at)
+            .chain(situation.next().map(|(_, post)| post.due()))
+            .fold(moved_at, Instant::max);
+        let Some(slot) = queue.slots.as_ref().and_then(|slots| slots.after(since)) else {
+            return;
+        };
+        let waited = situation.now - slot;
+        if waited > Span::ZERO && waited >= queue.warn_lag.min(queue.alert_lag) {
+            let message = format!(
+                "rows are ready, and none has been sent since the slot at {}, {waited} ago",
+                slot.in_zone(queue.zone)
+            );
+            self.troubles.insert(
+                0,
+                (
+                    Trouble::Stalled {
+                        alert: waited >= queue.alert_lag,
+                    },
+                    message,
+                ),
+            );
+        }
+    }
+
     /// What to do about the first trouble.
-    pub fn advice(&self, queue: &Queue) -> Option<&'static str> {
+    pub fn advice(&self) -> Option<&'static str> {
         Some(match self.troubles.first()?.0 {
             Trouble::Lag { .. } | Trouble::Drift if self.held => {
                 "Mend or drop that row, which the job passes over."
             }
-            Trouble::Lag { .. } | Trouble::Drift if queue.slots.is_none() => {
+            Trouble::Lag { .. } | Trouble::Drift if !self.can_realign => {
                 "See that the posting job runs."
             }
+            Trouble::Stalled { .. } => "See that the posting job runs.",
             Trouble::Lag { .. } => {
                 "See that the posting job runs, then relabel: kittyclaw queue realign"
             }
@@ -247,6 +290,7 @@ impl<'a> Projection<'a> {
             runway,
             troubles,
             held,
+            can_realign: queue.slots.is_some() && !self.situation.is_polled(),
         }
     }
 

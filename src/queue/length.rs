@@ -15,6 +15,21 @@ const LINK: usize = 23;
 
 /// By how much `text` is too long for the queue, in words.
 pub(super) fn excess(text: &str, queue: &Queue) -> Option<String> {
+    let of_network = |network: &crate::config::Network| {
+        Some(format!(
+            "for {}, {}",
+            network.name,
+            own_excess(text, &queue.on(network))?
+        ))
+    };
+    if queue.targets.is_empty() {
+        own_excess(text, queue)
+    } else {
+        queue.targets.iter().find_map(of_network)
+    }
+}
+
+fn own_excess(text: &str, queue: &Queue) -> Option<String> {
     let over = |length: usize, unit, most| {
         (length > most).then(|| format!("{length} {unit}, and the limit is {most}"))
     };
@@ -107,16 +122,27 @@ fn with_links(text: &str, needs_scheme: bool, prose: impl Fn(&str) -> usize) -> 
                 .is_some_and(|(_, top)| tld::exist(&top.to_lowercase()))
     };
     let mut finder = LinkFinder::new();
-    // A link ends where Japanese or Chinese text goes on without a space.
     finder
         .kinds(&[LinkKind::Url])
-        .url_must_have_scheme(needs_scheme)
-        .url_can_be_iri(false);
-    let measure = |span: linkify::Span<'_>| match span.kind().is_some() && is_link(span.as_str()) {
-        true => LINK,
-        false => prose(span.as_str()),
+        .url_must_have_scheme(needs_scheme);
+    // On Mastodon only white space ends a link. On X so does any letter that is neither Latin nor Cyrillic.
+    let ends_link = |c: char| {
+        c.is_whitespace()
+            || !needs_scheme
+                && !c.is_ascii()
+                && !matches!(c, '\u{c0}'..='\u{24f}' | '\u{400}'..='\u{52f}' | '\u{1e00}'..='\u{1eff}')
     };
-    finder.spans(text).map(measure).sum()
+    let links = text
+        .split(ends_link)
+        .flat_map(|word| finder.links(word))
+        .map(|link| link.as_str())
+        .filter(|link| is_link(link));
+    let (mut length, mut measured) = (0, 0);
+    for link in links.map(|link| crate::sys::json::span(text, link)) {
+        length += prose(&text[measured..link.start]) + LINK;
+        measured = link.end;
+    }
+    length + prose(&text[measured..])
 }
 
 #[cfg(test)]
@@ -133,6 +159,8 @@ mod tests {
             ("see example.com, not Node.js", 40),
             ("詳細https://example.com/aです", 31),
             ("me@example.com", 14),
+            ("https://example.com/a\u{3000}記事です#AI", 36),
+            ("https://example.com/a記事です#AI", 34),
         ] {
             assert_eq!(on_x(text), length, "{text}");
         }

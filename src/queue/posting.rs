@@ -1,9 +1,7 @@
-//! The posting job's side of a queue: which row `done` means, and taking sent rows out of the file.
+//! The posting job's side of a queue: which row `next` gave out, and which `done` means.
 
-use super::edit::{self, Edits};
 use super::projection::SAME_ID_GAP;
-use super::{Document, Fate, Post, Sent, Situation};
-use crate::error::Result;
+use super::{Fate, Post, Sent, Situation};
 use crate::model::{Matching, Offer, PostKey, QueueName};
 use crate::time::{Instant, Span};
 
@@ -136,31 +134,4 @@ pub fn attempt_named<'a>(situation: &Situation<'a>, id: &str) -> Option<&'a Sent
         .chain(by_row)
         .filter(|sent| sent.fate != Fate::Posted);
     attempts.min_by_key(|sent| (!sent.may_be_out(), sent.at))
-}
-
-/// The file with every row that has a receipt removed or marked, or `None` if it has no such row or
-/// is never rewritten.
-pub fn without_sent(situation: &Situation<'_>) -> Result<Option<Document>> {
-    let sent = situation.unsent_and_sent().1;
-    (!sent.is_empty() && situation.document.why_read_only(situation.queue).is_none())
-        .then(|| retire(situation, &sent))
-        .transpose()
-}
-
-/// The file with these rows removed or, if the queue has a `mark`, marked as sent.
-pub fn retire(situation: &Situation<'_>, rows: &[usize]) -> Result<Document> {
-    let Situation {
-        queue, document, ..
-    } = situation;
-    let mut edits = Edits::default();
-    for &index in rows {
-        let mut source = document.source(index).to_owned();
-        for (field, value) in &queue.mark {
-            source = edit::set(&source, field, &value.to_string())?;
-        }
-        edits
-            .rows
-            .insert(index, Some(source).filter(|_| !queue.mark.is_empty()));
-    }
-    document.edited(&edits, queue)
 }

@@ -15,7 +15,8 @@ use super::row::{Post, Row, Skip};
 use super::sent::{self, Fate, Sent};
 use super::similar::Shingles;
 use crate::config::Queue;
-use crate::time::{Instant, Span};
+use crate::error::{Error, Result};
+use crate::time::{Instant, Schedule, Span};
 
 /// A repeated `done ID` within this time is a repeat, so no other row of that id may go out in it.
 pub const SAME_ID_GAP: Span = Span::minutes(10);
@@ -116,6 +117,27 @@ impl<'a> Situation<'a> {
         unsent
     }
 
+    /// Whether the queue's `slots` are only the times at which its job looks for a row that is due.
+    pub fn is_polled(&self) -> bool {
+        let labels = self
+            .document
+            .posts()
+            .filter_map(|(_, post)| post.labelled_at());
+        self.queue
+            .slots
+            .as_ref()
+            .is_some_and(|slots| only_polls(slots, labels.collect(), self.now))
+    }
+
+    /// The slots for the planner to fill.
+    pub fn slots_to_fill(&self) -> Result<&'a Schedule> {
+        match self.is_polled() {
+            true => Err(Error::new("`slots` come far more often than the rows do, so the job only polls, and filling each would send them all at once")
+                .hint("set `slots` to the times of day at which posts should go out, and `delay` to the time between polls")),
+            false => self.queue.require_slots(),
+        }
+    }
+
     /// The row to send now.
     pub fn next(&self) -> Option<(usize, &'a Post)> {
         let index = self.picks(1).pop()?;
@@ -165,7 +187,13 @@ impl<'a> Situation<'a> {
         let mut executor = Executor::new(self.queue, &pending, &withheld, &recent);
         let mut times = vec![None; pending.len()];
         if let Some(slots) = &self.queue.slots {
-            let mut next_slot = slots.after(self.now);
+            // A job that is late by less than `delay` has yet to use its slot.
+            let is_awaited =
+                |slot: &Instant| self.now < *slot + self.queue.delay && self.used_slot().is_none();
+            let mut next_slot = slots
+                .at_or_before(self.now)
+                .filter(is_awaited)
+                .or_else(|| slots.after(self.now));
             while let Some(slot) = next_slot {
                 let fired = executor.fire(slot, self.queue.per_slot.most());
                 fired
@@ -211,7 +239,7 @@ impl<'a> Situation<'a> {
     }
 
     /// The rows that an unsettled attempt to send them keeps back, by their index in the file.
-    fn withheld(&self) -> HashMap<usize, Skip> {
+    pub(super) fn withheld(&self) -> HashMap<usize, Skip> {
         let by_row = sent::by_row(self.sent, self.document, self.queue).into_iter();
         by_row
             .filter_map(|(index, sent)| Some((index, sent.withholds(self.queue)?)))
@@ -231,6 +259,22 @@ impl<'a> Situation<'a> {
             .map(|sent| (sent, Shingles::of(&sent.text)))
             .collect()
     }
+}
+
+/// Whether a job on this schedule only looks for rows that are due: it runs at least hourly, and many times
+/// for each of `labels`.
+pub fn only_polls(schedule: &Schedule, mut labels: Vec<Instant>, now: Instant) -> bool {
+    let usual_gap = |times: &[Instant]| {
+        let mut gaps = Vec::from_iter(times.array_windows().map(|[one, next]| *next - *one));
+        gaps.sort_unstable();
+        gaps.get(gaps.len() / 2).copied()
+    };
+    labels.sort_unstable();
+    labels.dedup();
+    let gaps = usual_gap(&Vec::from_iter(schedule.coming(now).take(25))).zip(usual_gap(&labels));
+    gaps.is_some_and(|(runs, rows)| {
+        runs <= Span::hours(1) && rows.as_seconds() >= 6.0 * runs.as_seconds()
+    })
 }
 
 /// The posting job, played forward. A row is known by its rank in the executor's order.

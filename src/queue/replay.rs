@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::row::Content;
 use super::versions::{Revision, VersionReader};
-use super::{Document, Post, Situation};
+use super::{Document, Post, Sent, Situation};
 use crate::config::Queue;
 use crate::error::Result;
 use crate::git::ObjectId;
@@ -76,6 +76,26 @@ pub fn departures<'a>(
         )))
     };
     (0..revisions.len()).filter_map(move |n| departure(n).transpose())
+}
+
+/// When `revisions` last show a row being sent or the queue being stocked from empty, or else when they begin.
+pub fn last_movement(
+    reader: &mut VersionReader,
+    revisions: &[Revision],
+) -> Result<Option<Instant>> {
+    for revision in revisions.iter().rev() {
+        if let (Some(Ok(before)), Some(Ok(after))) =
+            (reader.before(revision)?, reader.after(revision)?)
+        {
+            let is_left = |(_, old): (_, &Post)| after.posts().any(|(_, post)| post.id == old.id);
+            if !before.posts().take(1).any(is_left)
+                || sent_rows(&before, &after, revision.time) != Default::default()
+            {
+                return Ok(Some(revision.time));
+            }
+        }
+    }
+    Ok(revisions.first().map(|revision| revision.time))
 }
 
 /// The rows of `before` that `after` flags as sent, and those that it has removed as sent.
@@ -208,15 +228,34 @@ impl Agreement {
         }
     }
 
-    /// Replays `revisions` under the reader's queue.
+    /// Replays `revisions` under the reader's queue. `posts` are those that have receipts, oldest first.
     pub fn of(
         reader: &mut VersionReader,
         revisions: &[Revision],
+        posts: &[Sent],
         progress: impl Fn(),
     ) -> Result<Self> {
         let (queue, mut agreement) = (reader.queue.clone(), Self::default());
         for departure in departures(reader, revisions) {
-            let (departure, document) = departure?;
+            let (mut departure, document) = departure?;
+            // The rule itself picked a row that has a receipt, knowing of failures and recent posts that git does not.
+            let posts = &posts[..posts.partition_point(|post| post.at <= departure.time + LEEWAY)];
+            let own = Situation {
+                queue: &queue,
+                document: &document,
+                sent: posts,
+                now: departure.time,
+            }
+            .unsent_and_sent()
+            .1;
+            let picked = [&mut departure.flagged, &mut departure.removed]
+                .map(|rows| rows.extract_if(.., |row| own.contains(row)).count());
+            (agreement.sends, agreement.agreed) = (
+                agreement.sends + picked[0] + picked[1],
+                agreement.agreed + picked[0] + picked[1],
+            );
+            // Where posts leave receipts, a row that is removed without one has been dropped.
+            departure.removed.retain(|_| posts.is_empty());
             agreement.add(&departure, &document, &queue);
             progress();
         }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
+use unicode_normalization::UnicodeNormalization;
 
 use super::order::{self, SortValue};
 use super::similar::Shingles;
@@ -13,7 +14,7 @@ use crate::config::{Expiry, Queue, Undated};
 use crate::sys::json::{self, Object};
 use crate::sys::text::{excerpt, join};
 use crate::sys::{digest, limit};
-use crate::time::{self, Form, Instant, Span, UTC, WrittenTime, Zone};
+use crate::time::{Form, Instant, Span, UTC, WrittenTime, Zone};
 
 /// A row's `plannedFor`. It means "not before", and never "goes out at": see `Projected`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -70,6 +71,8 @@ pub struct Post {
     pub source: Option<Instant>,
     pub text: String,
     pub has_media: bool,
+    /// The names among its media that could be files of the repository.
+    pub media_files: Box<[String]>,
     pub repost: bool,
     pub placeholder: Option<String>,
     /// By how much the text is too long, in words.
@@ -206,7 +209,9 @@ impl Content {
             Ok(object) => object,
             Err(cause) => return Self::bad(source, cause),
         };
-        let own_id = object.text(&queue.fields.id).map(|id| id.trim().to_owned());
+        let own_id = object
+            .text(&queue.fields.id)
+            .map(|id| id.trim().nfc().collect::<String>());
         let parts = parts(&object, queue);
         let has_id = own_id.is_some();
         let id = own_id.or_else(|| parts.first().map(|text| digest::short(text)));
@@ -328,7 +333,9 @@ fn post(
             .map(|field| object.text(field))
             .collect();
         let parts = parts.ok_or_else(|| missing(object, "label", &fields.planned_for))?;
-        time::parse(&parts.join(" "), queue.zone).map_err(|cause| format!("the label {cause}"))
+        queue
+            .read_time(&parts.join(" "), queue.zone)
+            .map_err(|cause| format!("the label {cause}"))
     };
     let label = (!is_undated).then(read_label).transpose()?;
     let text = texts
@@ -337,7 +344,7 @@ fn post(
     let expires = fields
         .expires
         .as_ref()
-        .map(|field| time_at(object, field, queue.zone))
+        .map(|field| time_at(object, field, queue, queue.zone))
         .transpose()?
         .flatten();
     let too_long = |(n, part): (usize, &Cow<'_, str>)| {
@@ -361,12 +368,18 @@ fn post(
             }
         }),
         sort_values: order::values(object, queue),
-        embargo: time_at(object, &fields.not_before, queue.zone)?.map(|time| time.instant),
-        source: time_at(object, &fields.source_published, UTC)?.map(|time| time.instant),
+        embargo: time_at(object, &fields.not_before, queue, queue.zone)?.map(|time| time.instant),
+        source: time_at(object, &fields.source_published, queue, UTC)?.map(|time| time.instant),
         has_media: fields
             .media
             .iter()
             .any(|field| object.get(field).is_some_and(json::is_set)),
+        media_files: fields
+            .media
+            .iter()
+            .filter_map(|field| object.get(field))
+            .flat_map(file_names)
+            .collect(),
         repost: object
             .get(&fields.repost)
             .is_some_and(|value| json::is_set(value) && value != "0"),
@@ -381,11 +394,43 @@ fn post(
     })
 }
 
-fn time_at(object: &Object<'_>, field: &str, zone: Zone) -> Result<Option<WrittenTime>, String> {
+/// The relative paths with an ending that a field of media holds.
+fn file_names(value: &str) -> Vec<String> {
+    let items = json::elements(value)
+        .unwrap_or_else(|_| vec![value])
+        .into_iter();
+    let name = |item| {
+        json::scalar(item).or_else(|| {
+            ["path", "file", "src"]
+                .iter()
+                .find_map(|key| Object::parse(item).ok()?.text(key))
+        })
+    };
+    let is_path = |name: &String| {
+        !name.contains([':', ',', ';', '|'])
+            && !name.starts_with('/')
+            && name
+                .rsplit('/')
+                .next()
+                .is_some_and(|last| last.contains('.'))
+    };
+    items
+        .filter_map(name)
+        .map(|name| name.trim().to_owned())
+        .filter(is_path)
+        .collect()
+}
+
+fn time_at(
+    object: &Object<'_>,
+    field: &str,
+    queue: &Queue,
+    zone: Zone,
+) -> Result<Option<WrittenTime>, String> {
     let Some(value) = object.get(field).filter(|value| json::is_set(value)) else {
         return Ok(None);
     };
-    let written = time::parse(&json::scalar(value).unwrap_or(value.into()), zone);
+    let written = queue.read_time(&json::scalar(value).unwrap_or(value.into()), zone);
     written
         .map(Some)
         .map_err(|cause| format!("in `{field}`, {cause}"))

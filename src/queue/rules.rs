@@ -2,15 +2,54 @@
 
 use foldhash::{HashMap, HashSet};
 
+use super::format::Layout;
 use super::row::{Post, Skip};
 use super::violation::{Breach, Rule};
 use super::{Document, Situation, similar};
+use crate::git::tree_path;
 use crate::time::Instant;
 
 /// Everything that is wrong, the rules that block first.
 pub fn check(situation: Situation<'_>) -> Vec<Breach> {
     let mut found = faults(situation);
     found.extend(warnings(situation));
+    found
+}
+
+/// The rows that name a file which `exists` does not find, in a queue whose other media it does find. A name
+/// may start at the root of the repository, or at the queue's folder.
+pub fn missing_media(
+    situation: Situation<'_>,
+    exists: &mut dyn FnMut(&str) -> bool,
+) -> Vec<Breach> {
+    let path = &situation.queue.path;
+    let folders = [
+        "",
+        if situation.document.layout == Layout::Folder {
+            path
+        } else {
+            path.rsplit_once('/').map_or("", |(folder, _)| folder)
+        },
+    ];
+    let (mut known, mut found) = (HashMap::<&str, bool>::default(), Vec::new());
+    for (row, post) in situation.pending() {
+        let mut is_there = |name| {
+            *known.entry(name).or_insert_with(|| {
+                folders
+                    .iter()
+                    .filter_map(|folder| tree_path(&format!("{folder}/{name}")))
+                    .any(|path| exists(&path))
+            })
+        };
+        let missing = Vec::from_iter(post.media_files.iter().map(|name| !is_there(name)));
+        found.extend(
+            missing
+                .iter()
+                .position(|is_missing| *is_missing)
+                .map(|file| Breach::of_file(row, file)),
+        );
+    }
+    found.retain(|_| known.values().any(|is_there| *is_there));
     found
 }
 
@@ -137,6 +176,12 @@ pub fn forgive_old(breaches: &mut [Breach], new: &Document, base: Situation<'_>)
                     !std::ptr::eq(*one, *other)
                         && one.shingles().resembles(other.shingles(), threshold)
                 })
+            }),
+            ((Rule::MissingMedia, [id, _]), _) => base.document.posts().any(|(_, post)| {
+                post.id == id
+                    && breach
+                        .file(new)
+                        .is_some_and(|file| post.media_files.contains(file))
             }),
             (identity, _) => old
                 .get_mut(&identity)

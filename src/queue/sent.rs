@@ -28,6 +28,10 @@ pub struct Sent {
     pub fate: Fate,
     /// The claim under which `queue send` made the attempt.
     pub claim: Option<ClaimId>,
+    /// The network that it is for; `None` for all.
+    pub target: Option<String>,
+    /// Where the post can be read.
+    pub url: Option<String>,
 }
 
 /// How an attempt to send a post ended.
@@ -52,6 +56,8 @@ impl Sent {
             at,
             fate: Fate::Posted,
             claim: None,
+            target: None,
+            url: None,
         }
     }
 
@@ -78,7 +84,15 @@ impl Sent {
             Some(label) => label_of(post) == Some(label.to_millis()),
             None => post.labelled_at() <= Some(self.at),
         };
-        same_id && same_label && (key.matching != Matching::Text || self.text == post.text)
+        // News takes the id and the label of the post that it displaces.
+        let is_other_post = key.source.map(Instant::to_millis)
+            != post.source.map(Instant::to_millis)
+            && !self.text.is_empty()
+            && self.text != recorded_text(&post.text);
+        same_id
+            && same_label
+            && !is_other_post
+            && (key.matching != Matching::Text || self.text == post.text)
     }
 
     /// Whether `post` is this post's row after a new label, or after an edit that changed its id.
@@ -103,9 +117,50 @@ fn label_of(post: &Post) -> Option<Instant> {
     post.labelled_at().map(Instant::to_millis)
 }
 
-/// How long after a post its row is still recognised under another label.
+/// How long after a post its row is still recognised under another label. With `targets` a row stays in the
+/// file for as long as its slowest network takes.
 pub fn following_time(queue: &Queue) -> Span {
-    queue.recent.max(Span::days(7))
+    queue
+        .recent
+        .max(Span::days(if queue.targets.is_empty() { 7 } else { 365 }))
+}
+
+/// The posts and attempts that one network has had.
+pub fn on_target(sent: &[Sent], target: &str) -> Vec<Sent> {
+    sent.iter()
+        .filter(|sent| sent.target.as_ref().is_none_or(|own| own == target))
+        .cloned()
+        .collect()
+}
+
+/// The posts and attempts as the queue as a whole has them: a row that some network lacks has not been posted.
+pub fn on_all_targets(mut sent: Vec<Sent>, document: &Document, queue: &Queue) -> Vec<Sent> {
+    let mut posts = HashMap::<usize, Vec<(PostKey, Instant)>>::default();
+    for target in &queue.targets {
+        let own = on_target(&sent, &target.name);
+        for (row, post) in by_row(&own, document, queue)
+            .into_iter()
+            .filter(|(_, it)| it.fate == Fate::Posted)
+        {
+            posts
+                .entry(row)
+                .or_default()
+                .push((post.key.clone(), post.at));
+        }
+    }
+    let partial = Vec::from_iter(
+        posts
+            .into_values()
+            .filter(|posts| posts.len() < queue.targets.len())
+            .flatten(),
+    );
+    sent.retain(|it| {
+        it.fate != Fate::Posted
+            || !partial
+                .iter()
+                .any(|(key, at)| it.at == *at && it.key == *key)
+    });
+    sent
 }
 
 /// For each row of `document` that one of `sent` came from, that one. A receipt wins over an attempt.
@@ -182,6 +237,7 @@ impl<'a> Situation<'a> {
             label: post.labelled_at(),
             source: post.source,
             alias: None,
+            file: Some(self.queue.path.clone()),
             lookalikes: if matching == Matching::Changed {
                 lookalikes
             } else {

@@ -7,7 +7,7 @@ use super::Document;
 use super::format::sent_list::SentIds;
 use super::format::{Converted, folder};
 use super::versions::VersionReader;
-use super::{Content, Unreadable};
+use super::{Content, Situation, Unreadable, retire};
 use crate::config::{Format, Queue};
 use crate::error::{Context, Error, Refusal, Result};
 use crate::git::Repo;
@@ -15,7 +15,7 @@ use crate::journal::{Journal, LockFile};
 use crate::sys::disk;
 use crate::sys::limit;
 use crate::sys::lock::Lock;
-use crate::sys::text::{NOT_UTF8, decode, first_garbled_line};
+use crate::sys::text::{NOT_UTF8, decode};
 
 /// A queue's files in one worktree.
 pub struct Store<'a> {
@@ -59,9 +59,27 @@ impl<'a> Store<'a> {
         let queue = self.queue;
         let document = match self.path.is_dir() {
             true => Ok(self.read_folder()?),
+            // Git has no empty folders, so one whose last post has been moved is gone from a fresh clone.
+            false
+                if queue
+                    .move_to
+                    .as_ref()
+                    .is_some_and(|folder| self.root.join(folder).is_dir())
+                    && !self.path.exists() =>
+            {
+                Ok(Document::converted([], |source| {
+                    Content::parse(source, queue)
+                }))
+            }
             false => {
                 let missing = || {
-                    Error::new(format!("the queue {} does not exist", self.path.display())).hint(
+                    let is_default = queue.path == Queue::default().path;
+                    Error::new(if is_default {
+                        "there is no queue here".into()
+                    } else {
+                        format!("the queue {} does not exist", self.path.display())
+                    })
+                    .hint(
                         "name it with `path` under [queue.NAME] in kittyclaw.toml, or with --file",
                     )
                 };
@@ -156,6 +174,25 @@ impl<'a> Store<'a> {
         Ok(lock)
     }
 
+    /// Takes every row that has a receipt out of the worktree's files, and says whether there was one.
+    pub fn retire(&self, situation: &Situation<'_>) -> Result<bool> {
+        let writes = retire::writes(situation, &mut |path| {
+            limit::QUEUE.read(&self.root.join(path))
+        })?;
+        if !writes.is_empty() {
+            self.check_writable(situation.document)?;
+        }
+        for (path, bytes) in &writes {
+            let path = self.root.join(path);
+            match bytes {
+                Some(bytes) => replace(&path, bytes)?,
+                None => fs::remove_file(&path)
+                    .context(|| format!("cannot remove {}", path.display()))?,
+            }
+        }
+        Ok(!writes.is_empty())
+    }
+
     /// Refuses a queue that could not be written back.
     pub fn check_writable(&self, document: &Document) -> Result<()> {
         let path = &self.queue.path;
@@ -168,20 +205,16 @@ impl<'a> Store<'a> {
         if let Some(why) = document.why_read_only(self.queue) {
             return refuse(why.into());
         }
-        if document.lossy {
-            return refuse(format!(
-                "line {} is {NOT_UTF8}",
-                first_garbled_line(&document.text)
-            ));
+        document.require_exact(self.queue)?;
+        if self.path.is_dir() {
+            return Ok(());
         }
         disk::try_replacing(&self.path).or_else(|cause| refuse(cause.to_string()))
     }
 
     /// Replaces the file atomically.
     pub fn write(&self, document: &Document) -> Result<()> {
-        let folder = crate::sys::path::parent(&self.path);
-        fs::create_dir_all(folder).context(|| format!("cannot create {}", folder.display()))?;
-        disk::replace(&self.path, &document.bytes(), None)
+        replace(&self.path, &document.bytes())
     }
 
     /// `stock.timely.jsonl` for `stock.jsonl`.
@@ -216,4 +249,10 @@ impl<'a> Store<'a> {
             )
         })
     }
+}
+
+fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+    let folder = crate::sys::path::parent(path);
+    fs::create_dir_all(folder).context(|| format!("cannot create {}", folder.display()))?;
+    disk::replace(path, bytes, None)
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::row::CONFLICT;
-use super::{Document, Situation, Unreadable, rules};
+use super::{Document, Sent, Situation, Unreadable, rules};
 use crate::config::Queue;
 use crate::error::Refusal;
 use crate::time::Instant;
@@ -19,6 +19,7 @@ pub enum Rule {
     Alternation,
     Duplicate,
     DuplicateId,
+    MissingMedia,
     Length,
     SameSlot,
     OffSlot,
@@ -34,11 +35,14 @@ pub struct Breach {
     pub blocking: bool,
     /// The same row twice, if it is about one.
     rows: [u32; 2],
+    /// For a missing file: its place among the row's.
+    file: u16,
 }
 
 /// All that is wrong with one version of a queue.
 pub struct Judgement {
     document: Document,
+    sent: Vec<Sent>,
     at: Instant,
     breaches: Vec<Breach>,
     /// If the file cannot be read at all.
@@ -68,6 +72,7 @@ impl Rule {
             Self::Duplicate => Refusal::Duplicate,
             Self::DuplicateId => Refusal::DuplicateId,
             Self::Length => Refusal::Length,
+            Self::MissingMedia => Refusal::MissingMedia,
             Self::SameSlot => Refusal::SameSlot,
             Self::OffSlot => Refusal::OffSlot,
             Self::Placeholder => Refusal::Placeholder,
@@ -91,6 +96,7 @@ impl Rule {
             Self::Duplicate => "reword or drop one of them, or mark it as a repost",
             Self::DuplicateId => "give each row an id of its own",
             Self::Length => "shorten it, or change `max_length` in kittyclaw.toml",
+            Self::MissingMedia => "add the file with `git add`, or mend its name",
             Self::WillExpire => "give it an earlier turn, or a later label",
             Self::Placeholder => "finish the text; until then the row is not sent",
             Self::SameSlot | Self::OffSlot | Self::Drift => {
@@ -106,11 +112,27 @@ impl Breach {
             rule,
             blocking: rule.blocks(),
             rows: [one as u32, other as u32],
+            file: 0,
         }
     }
 
     pub(super) fn of(rule: Rule, row: usize) -> Self {
         Self::between(rule, row, row)
+    }
+
+    pub(super) fn of_file(row: usize, file: usize) -> Self {
+        Self {
+            file: file as u16,
+            ..Self::of(Rule::MissingMedia, row)
+        }
+    }
+
+    /// The name of the file that is missing.
+    pub(super) fn file(self, document: &Document) -> Option<&String> {
+        document.rows[self.rows[0] as usize]
+            .post()?
+            .media_files
+            .get(usize::from(self.file))
     }
 
     fn rows(self) -> impl Iterator<Item = usize> {
@@ -155,6 +177,10 @@ impl Breach {
             Rule::Alternation => "two text-only posts are next to each other".into(),
             Rule::Duplicate => "two posts say nearly the same".into(),
             Rule::DuplicateId => "two rows have the same id".into(),
+            Rule::MissingMedia => format!(
+                "a row names {}, and there is no such file",
+                self.file(situation.document)?
+            ),
             Rule::Length => format!("a post is too long: {}", row.post()?.excess.as_ref()?),
             Rule::SameSlot if queue.per_slot.most() == 1 => {
                 "two rows are labelled for one slot".into()
@@ -181,18 +207,30 @@ impl Breach {
 
 impl Judgement {
     /// Judges a version as it stands at `at`. Every breach of a rule that blocks is blocking.
-    pub fn of(version: Result<Document, Unreadable>, queue: &Queue, at: Instant) -> Self {
+    /// `sent_from` gives the posts that a version's rows have had, and `exists` whether there is a file at a path.
+    pub fn of(
+        version: Result<Document, Unreadable>,
+        queue: &Queue,
+        at: Instant,
+        sent_from: &dyn Fn(&Document) -> Vec<Sent>,
+        exists: &mut dyn FnMut(&str) -> bool,
+    ) -> Self {
         let of_file = version
             .as_ref()
             .err()
             .map(|unreadable| Violation::of_file(unreadable, queue));
         let mut judgement = Self {
+            sent: version.as_ref().map(sent_from).unwrap_or_default(),
             document: version.unwrap_or_default(),
             at,
             breaches: Vec::new(),
             of_file,
         };
-        judgement.breaches = rules::check(judgement.situation(queue));
+        judgement.breaches = [
+            rules::missing_media(judgement.situation(queue), exists),
+            rules::check(judgement.situation(queue)),
+        ]
+        .concat();
         judgement
     }
 
@@ -200,7 +238,7 @@ impl Judgement {
         Situation {
             queue,
             document: &self.document,
-            sent: &[],
+            sent: &self.sent,
             now: self.at,
         }
     }
@@ -219,7 +257,7 @@ impl Judgement {
                 let base = Situation {
                     queue,
                     document: old,
-                    sent: &[],
+                    sent: &self.sent,
                     now: self.at,
                 };
                 rules::forgive_old(&mut self.breaches, &self.document, base);

@@ -51,8 +51,3 @@ pub fn went_out(word: &str) -> bool {
 pub fn is_shelved(word: &str) -> bool {
     is_among(DROPPED, word)
 }
-
-/// Every status that says that a row is no longer waiting.
-pub fn all() -> impl Iterator<Item = &'static str> {
-    SENT.iter().chain(DROPPED).copied()
-}

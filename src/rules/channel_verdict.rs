@@ -315,6 +315,15 @@ impl Case<'_> {
             {
                 "the last run began before it".into()
             }
+            (None, None)
+                if self
+                    .state
+                    .sends
+                    .iter()
+                    .any(|attempt| attempt.at >= need.since) =>
+            {
+                "a send was tried, and did not succeed".into()
+            }
             (None, None) => "the work left no trace".into(),
         };
         Some(format!(

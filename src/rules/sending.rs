@@ -23,6 +23,8 @@ pub enum Delivery {
     Posted,
     /// The command did not post, as this sentence explains.
     Failed(String),
+    /// The service is down or out of quota, which is not the row's fault.
+    Deferred,
     /// The command was stopped, and may have posted.
     Unknown(String),
 }
@@ -59,6 +61,8 @@ pub fn choose<'a>(situation: &Situation<'a>, force: bool) -> Result<(usize, &'a 
 pub fn delivery(ending: Ending, timeout: Span) -> Delivery {
     match ending {
         Ending::Exited(0) => Delivery::Posted,
+        // This is EX_TEMPFAIL of sysexits.h.
+        Ending::Exited(75) => Delivery::Deferred,
         // A shell reports that a signal killed its child with a code above 128.
         Ending::Exited(code @ 129..=192) => {
             Delivery::Unknown(format!("the command was killed by signal {}", code - 128))

@@ -149,6 +149,10 @@ impl Verdict {
             let (reason, level) = match trouble {
                 Trouble::Lag { alert: true } => (Reason::Lag, Level::Alert),
                 Trouble::Lag { alert: false } => (Reason::Lag, Level::Warn),
+                Trouble::Stalled { alert } => (
+                    Reason::Stalled,
+                    if *alert { Level::Alert } else { Level::Warn },
+                ),
                 Trouble::StaleTimely => (Reason::StaleTimely, Level::Alert),
                 Trouble::Drift => (Reason::Drift, Level::Warn),
                 Trouble::SendUnknown => (Reason::SendUnknown, Level::Warn),

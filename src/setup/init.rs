@@ -19,7 +19,7 @@ const HEAD: &str = "\
 
 # Share the journal between clones and CI runners through this remote. Begin it there once,
 # with `kittyclaw journal sync --create`.
-# sync = \"origin\"
+
 ";
 const NO_CHANNEL: &str = "
 # To watch a deploy too, end its script with `kittyclaw receipt write`, and say when it is due.
@@ -40,6 +40,8 @@ pub struct FirstConfig {
     pub channels: Vec<ChannelName>,
     pub queue: Option<Learned>,
     pub guesses: usize,
+    /// Whether it turns `sync` on, for a bot that runs on GitHub Actions.
+    pub syncs: bool,
 }
 
 /// `file` is the queue, if the caller knows it.
@@ -68,8 +70,18 @@ pub fn draft(repo: &Repo, snapshot: &Snapshot, file: Option<String>) -> Result<F
         .map(|(section, name, settings)| settings.table(section, name))
         .collect();
     let guesses = tables.iter().map(|(.., settings)| settings.count()).sum();
+    let remote = repo
+        .default_remote()
+        .filter(|_| queue.as_ref().is_some_and(|found| found.workflow.is_some()));
+    let sync = remote
+        .as_ref()
+        .map_or("# sync = \"origin\"\n".into(), |name| {
+            format!("sync = {}\n", crate::sys::json::quote(name))
+        });
     let text = [
-        HEAD,
+        HEAD.trim_end(),
+        "\n",
+        &sync,
         &body,
         if channels.is_empty() { NO_CHANNEL } else { "" },
         TAIL,
@@ -80,6 +92,7 @@ pub fn draft(repo: &Repo, snapshot: &Snapshot, file: Option<String>) -> Result<F
         channels,
         queue,
         guesses,
+        syncs: remote.is_some(),
     })
 }
 

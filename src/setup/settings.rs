@@ -59,6 +59,11 @@ impl Settings {
         }
     }
 
+    /// Takes `key` out.
+    pub fn remove(&mut self, key: &str) {
+        self.0.retain(|setting| setting.key != key);
+    }
+
     /// Whether `key` has a value.
     pub fn has(&self, key: &str) -> bool {
         self.0

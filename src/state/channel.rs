@@ -59,6 +59,8 @@ pub struct ChannelState {
     /// The unsettled attempts of the queue that has this channel's name.
     pub sends: Sends,
     pub offers: Offers,
+    /// The paths of the queues that its posts came from. `None` stands for posts that do not say.
+    pub post_files: BTreeSet<Option<String>>,
     /// For each week, the first offset in the file of a receipt dated or labelled in it.
     weeks: BTreeMap<i64, u64>,
 }
@@ -130,7 +132,8 @@ impl ChannelState {
         };
         *earliest = Some(earliest.map_or(record.at, |earliest| earliest.min(record.at)));
         self.has_deploys |= receipt.work.post.is_none();
-        self.sends.settle(receipt);
+        self.post_files
+            .extend(receipt.work.post.iter().map(|post| post.file.clone()));
         if receipt.origin.within.is_some() {
             return;
         }
@@ -179,7 +182,6 @@ impl ChannelState {
     /// A voided receipt is no evidence either way, but whoever voided it knows that the run is over.
     pub(super) fn apply_voided(&mut self, record: &Record, receipt: &Receipt, future: bool) {
         self.count_start(record, receipt, future);
-        self.sends.settle(receipt);
         self.success_count += u64::from(receipt.is_success());
         if receipt.status.is_terminal() {
             self.close(receipt);

@@ -32,7 +32,8 @@ pub use self::streak::{Armed, Streak, Tries, Unprobed};
 pub use self::successes::{LatestSuccesses, Success};
 use crate::journal::Place;
 use crate::model::{
-    Body, ChannelName, Freeze, IncidentChange, Receipt, Record, RecordId, SealChange, Subject,
+    Body, ChannelName, Freeze, IncidentChange, Receipt, Record, RecordId, SealChange, SendEvent,
+    Subject,
 };
 use crate::policy::{self, Rejection, Seals};
 use crate::time::{Instant, Span};
@@ -84,6 +85,23 @@ impl State {
             self.seals.objection(record),
         );
         self.seals.apply(record);
+        let attempt_of_post = match &record.body {
+            Body::Receipt(receipt) => receipt
+                .origin
+                .claim
+                .as_ref()
+                .filter(|_| receipt.work.post.is_some()),
+            Body::Send(change) if matches!(change.event, SendEvent::Released) => {
+                Some(&change.claim)
+            }
+            _ => None,
+        };
+        // The attempt may have been made under a name that the queue no longer has.
+        if let Some(claim) = attempt_of_post {
+            self.channels
+                .values_mut()
+                .for_each(|channel| drop(channel.sends.remove(claim)));
+        }
         match &record.body {
             Body::Receipt(receipt) if self.voided.contains(&record.id) => {
                 let channel = self.channel_mut(&receipt.channel);

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{ClaimId, Offer, PostKey, Receipt, Record, RecordId, SendChange, SendEvent};
+use crate::model::{ClaimId, Offer, PostKey, Record, RecordId, SendChange, SendEvent};
 use crate::time::Instant;
 
 /// Failed attempts are forgotten beyond this many, oldest first: their rows have long been dropped.
@@ -41,6 +41,7 @@ pub struct SendAttempt {
     pub claim: ClaimId,
     pub post: PostKey,
     pub text: String,
+    pub target: Option<String>,
     pub at: Instant,
     /// When the job will stop the command.
     pub deadline: Instant,
@@ -75,6 +76,7 @@ impl Sends {
                     text,
                     deadline,
                     replaces,
+                    target,
                 },
                 None,
             ) => {
@@ -84,15 +86,16 @@ impl Sends {
                     claim: change.claim.clone(),
                     post: post.clone(),
                     text: text.clone(),
+                    target: target.clone(),
                     at: record.at,
                     deadline: *deadline,
                     stage: SendStage::Claimed,
                     failures: earlier.map_or(0, |earlier| earlier.failures),
                 });
             }
-            (SendEvent::Failed { .. }, Some(attempt)) => {
+            (SendEvent::Failed { deferred, .. }, Some(attempt)) => {
                 attempt.stage = SendStage::Failed;
-                attempt.failures += 1;
+                attempt.failures += u32::from(!deferred);
                 let mut failed = self
                     .0
                     .iter()
@@ -119,14 +122,8 @@ impl Sends {
         });
     }
 
-    /// A post's receipt ends the attempt that it names.
-    pub(super) fn settle(&mut self, receipt: &Receipt) {
-        if let Some(claim) = &receipt.origin.claim {
-            self.remove(claim);
-        }
-    }
-
-    fn remove(&mut self, claim: &ClaimId) -> Option<SendAttempt> {
+    /// Ends the attempt with this claim, as its receipt or its release does.
+    pub(super) fn remove(&mut self, claim: &ClaimId) -> Option<SendAttempt> {
         let index = self.0.iter().position(|attempt| attempt.claim == *claim)?;
         Some(self.0.remove(index))
     }

@@ -53,6 +53,8 @@ pub const PROBED_PAGE: Limit = Limit {
     bytes: 4 << 20,
     name: "4 MiB for a probed page",
 };
+/// The most rows that a queue may have.
+pub const QUEUE_ROWS: usize = 500_000;
 /// How deeply JSON may nest.
 pub const JSON_DEPTH: usize = 128;
 

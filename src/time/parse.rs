@@ -47,6 +47,63 @@ pub struct WrittenTime {
     pub form: Form,
 }
 
+/// Whether the month or the day comes first in a date that ends with its year.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize, strum::Display,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum DateOrder {
+    Mdy,
+    Dmy,
+}
+
+impl DateOrder {
+    /// The patterns of such dates, without and with leading zeros.
+    pub fn patterns(self) -> impl Iterator<Item = String> {
+        let [first, second] = if self == Self::Mdy {
+            ['m', 'd']
+        } else {
+            ['d', 'm']
+        };
+        let spelled = move |(year, mark)| {
+            ["-", ""].map(|pad| format!("%{pad}{first}{mark}%{pad}{second}{mark}%{year}"))
+        };
+        ['Y', 'y']
+            .into_iter()
+            .flat_map(|year| ['/', '-', '.'].map(|mark| (year, mark)))
+            .flat_map(spelled)
+    }
+}
+
+/// As [`parse`], where it is known how to read `06/09/2026`. The year may then have two digits.
+pub fn parse_ordered(
+    text: &str,
+    zone: Zone,
+    order: Option<DateOrder>,
+) -> Result<WrittenTime, String> {
+    let starts_with_year = text.trim().bytes().take_while(u8::is_ascii_digit).count() != 1
+        && text
+            .trim()
+            .as_bytes()
+            .get(2)
+            .is_none_or(|byte| !b"/-.".contains(byte));
+    let Some(order) = order.filter(|_| !starts_with_year) else {
+        return parse(text, zone);
+    };
+    let patterns = Vec::from_iter(order.patterns());
+    let patterns = Vec::from_iter(patterns.iter().map(String::as_str));
+    let read = dates(text.trim(), &patterns).find_map(|(date, rest)| on(date, rest, zone));
+    match read.filter(|written| written.instant >= Instant::default()) {
+        Some(written) => Ok(written),
+        None if day_or_month_first(text.trim(), zone).is_empty() => parse(text, zone),
+        None => Err(format!(
+            "\"{}\" is not a date in the order {order}",
+            excerpt(text, 40)
+        )),
+    }
+}
+
 /// Reads a time as people and programs write it. Without an offset it is in `zone`.
 pub fn parse(text: &str, zone: Zone) -> Result<WrittenTime, String> {
     let text = text.trim();

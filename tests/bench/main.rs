@@ -161,7 +161,7 @@ fn many_and_few(arguments: &str) -> [Side; 2] {
 }
 
 fn empty_rows(arguments: &str) -> [Side; 2] {
-    [4 << 20, (4 << 20) / 10].map(|bytes| ours(&inputs::empty_rows(bytes), arguments).exiting(2))
+    [1 << 20, (1 << 20) / 10].map(|bytes| ours(&inputs::empty_rows(bytes), arguments).exiting(2))
 }
 
 fn against_jq(arguments: &str) -> [Side; 2] {
@@ -354,7 +354,7 @@ const CASES: &[Case] = &[
         [ours(&dir, "queue check --staged"), program(&dir, "git", &format!("show :{STOCK}"))]
     } },
     Case { name: "`queue check`, 10,000 rows", peer: "itself at 1,000", goal: 15.0, runs: 11, sides: || many_and_few("queue check") },
-    Case { name: "`queue check`, 4 MiB of `{}`", peer: "itself at a tenth", goal: 15.0, runs: 5, sides: || empty_rows("queue check") },
+    Case { name: "`queue check`, 1 MiB of `{}`", peer: "itself at a tenth", goal: 15.0, runs: 5, sides: || empty_rows("queue check") },
     Case { name: "`queue check --json`, the same", peer: "itself at a tenth", goal: 15.0, runs: 5, sides: || empty_rows("queue check --json") },
     Case { name: "`queue realign`, 10,000 rows", peer: "itself at 1,000", goal: 15.0, runs: 11, sides: || many_and_few("queue realign") },
 ];

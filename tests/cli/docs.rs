@@ -61,6 +61,7 @@ fn the_planners_recipes_work() {
     assert_eq!(repo.rows()[0]["text"], "Version 2 is out");
     repo.sh(restore).exits(0);
     assert_eq!(repo.rows(), restocked);
+    repo.git("push -q");
     for now in ["22:00", "23:00", "23:01"] {
         repo.at(&format!("2026-09-06T{now}:00+09:00"))
             .sh(job)

@@ -16,7 +16,7 @@ fn holding(path: &str, settings: &str, files: &[(&str, &str)]) -> Repo {
 }
 
 #[test]
-fn every_format_reads_sends_and_has_a_history_but_is_never_rewritten() {
+fn every_format_reads_sends_and_has_a_history() {
     let table = "a,2026-08-30,\"Owls nap,\n\nat \"\"noon\"\".\"\n,,\n\nb,2026-08-31,Gravel\n";
     let csv = format!("Posts for August\n\nID,PlannedFor,Text\n{table}");
     let semicolons = "\u{feff}sep=;\r\nid;plannedFor;text\r\na;2026-08-30;\"Owls nap,\r\n\r\nat \"\"noon\"\".\"\r\nb;2026-08-31;Gravel\r\n";
@@ -58,9 +58,12 @@ fn every_format_reads_sends_and_has_a_history_but_is_never_rewritten() {
             json!({ "pending": 2, "ready": 1, "badRows": 0 }),
         );
         repo.ok("queue check --rev HEAD");
-        repo.run("queue realign")
-            .exits(2)
-            .says("cannot be rewritten");
+        let is_table = path.ends_with("sv");
+        if !is_table {
+            repo.run("queue realign")
+                .exits(2)
+                .says("cannot be rewritten");
+        }
         repo.ok("queue send").says("sent a").never_says("warning");
         repo.run("queue next").exits(1);
         let later = repo.at("2026-08-31T13:00:00Z");
@@ -71,7 +74,7 @@ fn every_format_reads_sends_and_has_a_history_but_is_never_rewritten() {
         );
         later.ok("queue done b");
         repo.at("2027-08-31T13:00:00Z").run("queue next").exits(1);
-        assert_eq!(repo.git("status --porcelain"), "");
+        assert_eq!(repo.git("status --porcelain").is_empty(), !is_table);
     }
 }
 

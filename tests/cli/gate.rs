@@ -112,8 +112,10 @@ fn a_violation_that_either_parent_has_does_not_stop_a_merge() {
 fn an_unmerged_queue_is_never_taken_for_ours() {
     let repo = guarded(COMING, "m");
     let linked = repo.worktree("linked");
-    for (side, kinds) in [(&repo, "mt"), (&linked, "mm")] {
-        side.stock(&rows(COMING, kinds));
+    for (side, text) in [(&repo, "Gravel"), (&linked, "Pears")] {
+        let mut stock = rows(COMING, "mt");
+        stock[1]["text"] = text.into();
+        side.stock(&stock);
         side.commit("Add");
     }
     repo.try_git("merge linked").exits(1);
@@ -257,7 +259,7 @@ fn a_queue_that_has_gone_missing_is_not_passed_in_silence() {
         .says("nothing guards it");
     repo.run("queue check --rev HEAD --file typo.jsonl")
         .exits(3);
-    repo.run("doctor").exits(2).says("does not exist");
+    repo.run("doctor").exits(2).says("there is no queue here");
 }
 
 #[test]

@@ -63,7 +63,7 @@ fn done_records_the_text_and_both_clocks_once() {
 
     assert_has(
         &repo.records_of("receipt")[0],
-        json!({ "channel": "posts", "status": "success", "message": text(1), "post": { "id": "p1", "label": "2026-09-02T21:00:00.000Z", "match": "changed" } }),
+        json!({ "channel": "posts", "status": "success", "message": text(1), "post": { "id": "p1", "file": STOCK, "label": "2026-09-02T21:00:00.000Z", "match": "changed" } }),
     );
     assert_eq!(repo.records_of("receipt")[0].get("meta"), None);
     assert_eq!(

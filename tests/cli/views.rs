@@ -224,7 +224,7 @@ fn init_fits_the_journal_and_the_queue_and_never_overwrites() {
         config["channel"],
         json!({ "my \"site\"": { "max_age": "26h", "targets": ["fr"] } })
     );
-    let queue = json!({ "path": STOCK, "timezone": "Asia/Tokyo", "slots": ["01:00", "03:00", "06:00", "08:00", "23:00"], "alternation": true, "max_length": 300 });
+    let queue = json!({ "path": STOCK, "timezone": "Asia/Tokyo", "slots": ["01:00", "03:00", "06:00", "08:00", "23:00"], "alternation": true });
     assert_eq!(config["queue"]["posts"], queue);
     repo.ok("queue lag");
     repo.write("kittyclaw.toml", "# mine");
@@ -250,7 +250,7 @@ fn init_fits_a_flagged_array_with_other_names() {
     );
     repo.write("postcss.json", "{}");
     repo.commit("Add the bot");
-    let queue = json!({ "path": "bot/queue.json", "rows": "posts", "timezone": "America/New_York", "alternation": false, "max_length": 500,
+    let queue = json!({ "path": "bot/queue.json", "rows": "posts", "timezone": "America/New_York", "alternation": false, "max_length": 1_000_000,
         "fields": { "planned_for": "scheduled_at", "text": "content" },
         "pending": { "status": ["pending"] }, "mark": { "status": "posted" }, "new_row": { "status": "pending" } });
     assert_eq!(guessed(&repo)["queue"]["posts"], queue);

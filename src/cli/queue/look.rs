@@ -96,7 +96,7 @@ impl LagArgs {
                     .iter()
                     .map(|(_, message)| format!("  {message}")),
             );
-            lag.advice(queue).into_iter().fold(text, |text, advice| {
+            lag.advice().into_iter().fold(text, |text, advice| {
                 text.tagged(Tone::Strong, "hint: ", advice)
             })
         })?;

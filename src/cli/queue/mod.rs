@@ -47,6 +47,13 @@ enum Command {
     Next(send::NextArgs),
     Done(send::DoneArgs),
     Release(send::ReleaseArgs),
+    /// Git's merge driver for a queue
+    #[command(hide = true)]
+    Merge {
+        base: PathBuf,
+        ours: PathBuf,
+        theirs: PathBuf,
+    },
 }
 
 impl QueueArgs {
@@ -69,7 +76,10 @@ impl QueueArgs {
             Command::Swap(command) => command.run(&chosen()?, ui),
             Command::Restore(command) => command.run(&chosen()?, ui),
             Command::Drop(command) => command.run(&chosen()?, ui),
-            Command::Send(command) => command.run(&to_post()?, ui),
+            Command::Send(command) => command.run(workspace, &choice, ui),
+            Command::Merge { base, ours, theirs } => {
+                Ok(Exit::WARN.unless(chosen()?.merge(&base, &ours, &theirs)?))
+            }
             Command::Next(command) => command.run(&to_post()?, ui),
             Command::Done(command) => command.run(workspace, &choice, ui),
             Command::Release(command) => command.run(&chosen()?, ui),

@@ -163,11 +163,13 @@ pub fn random_draft(
                 text: String::new(),
                 deadline: now,
                 replaces: None,
+                target: None,
             };
             let event = rng
                 .choice([
                     claimed,
                     SendEvent::Failed {
+                        deferred: false,
                         message: String::new(),
                     },
                     SendEvent::Released,

@@ -7,11 +7,12 @@ use crate::config::{Config, Queue};
 use crate::error::{Error, Result};
 use crate::policy::{Condition, Purpose};
 
+use crate::ledger::Consistency;
 use crate::model::QueueName;
 use crate::ops::Workspace;
-use crate::queue::Store;
 use crate::queue::gate::Change;
 use crate::queue::violation::{Judgement, Violation};
+use crate::queue::{Document, Store};
 
 /// Which version of the queue to judge.
 pub enum Version<'a> {
@@ -97,9 +98,30 @@ pub fn check(workspace: &Workspace, choice: &Choice, version: &Version<'_>) -> R
 
     let mut found = Vec::new();
     for (name, queue) in choice.all(workspace, &config)? {
+        // Sent rows stay in a queue that is never rewritten, and only this clone's journal tells them from the rest.
+        let sent_from = |document: &Document| {
+            let snapshot = document
+                .why_read_only(&queue)
+                .and_then(|_| workspace.read(Consistency::Local).ok());
+            snapshot
+                .and_then(|snapshot| {
+                    super::posts::bearing_on(workspace, &snapshot, &name, &queue, document).ok()
+                })
+                .unwrap_or_default()
+        };
         let judgement = match &mut change {
-            None => Some(in_working_file(workspace, &queue)?),
-            Some(change) => change.judge(&name, &queue)?,
+            None => {
+                let root = workspace.repo.require_worktree()?;
+                let version = Store::new(&workspace.repo, &queue, root).try_read()?;
+                Some(Judgement::of(
+                    version,
+                    &queue,
+                    workspace.now(),
+                    &sent_from,
+                    &mut |path| root.join(path).exists(),
+                ))
+            }
+            Some(change) => change.judge(&name, &queue, &sent_from)?,
         };
         match judgement {
             Some(judgement) => found.push((name, queue, judgement)),
@@ -113,9 +135,4 @@ pub fn check(workspace: &Workspace, choice: &Choice, version: &Version<'_>) -> R
         }
     }
     Ok(Findings(found))
-}
-
-fn in_working_file(workspace: &Workspace, queue: &Queue) -> Result<Judgement> {
-    let store = Store::new(&workspace.repo, queue, workspace.repo.require_worktree()?);
-    Ok(Judgement::of(store.try_read()?, queue, workspace.now()))
 }

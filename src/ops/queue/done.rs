@@ -10,7 +10,7 @@ use crate::ops::Workspace;
 use crate::ops::run::Enclosing;
 use crate::policy::{Condition, Purpose};
 use crate::queue::posting::{self, Referent};
-use crate::queue::{Document, Fate, Sent, Situation};
+use crate::queue::{Document, Fate, Sent, Situation, on_all_targets};
 use crate::time::{Instant, Zoned};
 
 /// What was done about a post that has gone out.
@@ -21,6 +21,7 @@ pub struct PostRecorded {
     pub planned_for: Option<Zoned>,
     pub posted_at: Option<Zoned>,
     pub receipt: Option<RecordId>,
+    pub url: Option<String>,
     /// Whether it had been recorded before.
     pub repeated: bool,
     /// Whether the queue's file was rewritten.
@@ -44,21 +45,28 @@ pub fn done(
     workspace: &Workspace,
     choice: &Choice,
     id: &str,
+    target: Option<&str>,
     dry_run: bool,
 ) -> Result<PostRecorded> {
     let chosen = choice.one(workspace, Purpose::Fact)?;
-    let store = chosen.store()?;
+    let (store, target) = (chosen.store()?, chosen.target(target)?);
     let lock = (!dry_run).then(|| store.lock());
     let document = store.read();
     let blank = blank_receipt(&chosen)?;
     let look_up = |snapshot: &Snapshot| -> Result<_> {
         let offers = &snapshot.known_state().channel(&blank.channel).offers;
         Ok((
-            posts::since(workspace, snapshot, &chosen.name, Instant::default())?,
+            posts::since(
+                workspace,
+                snapshot,
+                &chosen.name,
+                &chosen.queue,
+                Instant::default(),
+            )?,
             offers.of(id).cloned(),
         ))
     };
-    let identify = |known, now| identify(&chosen, id, document.as_ref().ok(), known, now);
+    let identify = |known, now| identify(&chosen, (id, target), document.as_ref().ok(), known, now);
 
     let mut found = None;
     let receipt = match dry_run {
@@ -97,24 +105,29 @@ pub(super) fn blank_receipt(chosen: &Chosen<'_>) -> Result<Receipt> {
 
 fn identify(
     chosen: &Chosen<'_>,
-    id: &str,
+    (id, target): (&str, Option<&str>),
     file: Option<&Document>,
     (sent, offer): (Vec<Sent>, Option<(Instant, Offer)>),
     now: Instant,
 ) -> Result<Identified> {
     let (queue, empty) = (&chosen.queue, Document::default());
 
+    let seen = posts::seen_by(target, &sent, file.unwrap_or(&empty), queue);
+    posts::require_one_attempt(&seen, id)?;
     let situation = Situation {
         queue,
         document: file.unwrap_or(&empty),
-        sent: &sent,
+        sent: &seen,
         now,
     };
     let is_position = id
         .strip_prefix('@')
         .is_some_and(|digits| digits.parse::<usize>().is_ok());
     let new = match posting::referent(&situation, id, offer.as_ref()) {
-        Referent::Unrecorded(post) => Some(post),
+        Referent::Unrecorded(post) => Some(Sent {
+            target: target.map(String::from).or(post.target.clone()),
+            ..post
+        }),
         Referent::Recorded => None,
         Referent::Nothing if is_position => {
             return Err(Error::new("`done` takes an id, because positions shift")
@@ -160,18 +173,18 @@ pub(super) fn take_out(
         ));
     }
     let (store, document) = (chosen.store()?, document.map_err(Error::clone)?);
-    let sent: Vec<_> = found.sent.iter().chain(&found.new).cloned().collect();
+    let sent = on_all_targets(
+        found.sent.iter().chain(&found.new).cloned().collect(),
+        document,
+        &chosen.queue,
+    );
     let situation = Situation {
         queue: &chosen.queue,
         document,
         sent: &sent,
         now: chosen.workspace.now(),
     };
-    let Some(rewritten) = posting::without_sent(&situation)? else {
-        return Ok(false);
-    };
-    store.check_writable(document)?;
-    store.write(&rewritten).map(|()| true)
+    store.retire(&situation)
 }
 
 /// Sums up the two writes. Either one is enough to keep the row from being sent again.
@@ -231,6 +244,7 @@ pub(super) fn conclude(
             .map(|label| label.in_zone(zone)),
         posted_at: post.map(|post| post.at.in_zone(zone)),
         receipt,
+        url: post.and_then(|post| post.url.clone()),
         repeated: found.new.is_none(),
         written: rewritten.unwrap_or(false),
         is_partial,

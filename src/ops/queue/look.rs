@@ -10,7 +10,11 @@ use crate::time;
 
 /// How far behind the queue is, and what the watchdog would say of that.
 pub fn lag(chosen: &Chosen<'_>) -> Result<(Lag, Verdict)> {
-    let lag = chosen.read()?.situation(&chosen.queue).project().lag();
+    let lag = super::lag(
+        chosen.workspace,
+        &chosen.read()?.situation(&chosen.queue),
+        None,
+    )?;
     let mut verdict = Verdict::of_queue(Subject::Queue(chosen.name.clone()), &lag);
     if chosen.workspace.policy().breach.is_some() {
         verdict.status = Health::Alert;

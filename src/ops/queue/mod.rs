@@ -5,13 +5,14 @@ pub mod done;
 pub mod look;
 pub mod next;
 pub(super) mod posts;
+pub mod push;
 pub mod release;
 pub mod rewrite;
 pub mod send;
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Workspace;
 use crate::config::{Config, DEFAULT_QUEUE, FILE_NAME, Queue};
@@ -21,12 +22,15 @@ use crate::ledger::{Consistency, Snapshot};
 use crate::model::QueueName;
 use crate::policy::Purpose;
 use crate::queue::history::{self, HistoryRequest, LagHistory};
-use crate::queue::replay::Agreement;
+use crate::queue::replay::{self, Agreement};
 use crate::queue::versions::{self, VersionReader};
-use crate::queue::{Document, Sent, Situation, Store};
-use crate::sys::path;
+use crate::queue::{Document, Lag, Sent, Situation, Store};
 use crate::sys::text::join;
+use crate::sys::{disk, limit, path};
 use crate::time::{Date, Instant};
+
+/// How many commits to a queue are searched for its last send.
+const MOST_RESTOCKS: usize = 50;
 
 /// Which queue, or queues, a command is about.
 #[derive(Debug, Default)]
@@ -132,6 +136,7 @@ impl Chosen<'_> {
             self.workspace,
             &self.workspace.read(Consistency::Local)?,
             &self.name,
+            &self.queue,
         )?;
         let found = history::history(
             repo,
@@ -162,10 +167,43 @@ impl Chosen<'_> {
             Agreement::of(
                 &mut VersionReader::new(repo, &self.queue),
                 &found.all,
+                &posts::all_posted(
+                    self.workspace,
+                    &self.workspace.read(Consistency::Shared)?,
+                    &self.name,
+                    &self.queue,
+                )?,
                 progress,
             )?,
             found.truncated,
         ))
+    }
+
+    /// Merges the versions in the files `ours` and `theirs` by row, into the first. Returns whether that worked.
+    pub fn merge(&self, base: &Path, ours: &Path, theirs: &Path) -> Result<bool> {
+        let read = |file| {
+            Ok::<_, Error>(
+                Document::parse(&limit::QUEUE.read(file)?.unwrap_or_default(), &self.queue).ok(),
+            )
+        };
+        let (Some(old), Some(one), Some(other)) = (read(base)?, read(ours)?, read(theirs)?) else {
+            return Ok(false);
+        };
+        let merged = crate::queue::merge::merge(&old, &one, &other, &self.queue);
+        merged.map_or(Ok(false), |merged| {
+            disk::replace(ours, &merged.bytes(), None).map(|()| true)
+        })
+    }
+
+    /// The name of one of the queue's `targets`, if one is asked for.
+    fn target<'t>(&self, asked: Option<&'t str>) -> Result<Option<&'t str>> {
+        match asked.filter(|name| self.queue.targets.iter().all(|target| target.name != *name)) {
+            Some(name) => Err(Error::new(format!(
+                "[queue.{}] has no target {name:?}",
+                self.name
+            ))),
+            None => Ok(asked),
+        }
     }
 
     fn tip(&self, revision: Option<&str>) -> Result<Option<ObjectId>> {
@@ -203,6 +241,40 @@ impl Chosen<'_> {
     fn sent(&self, snapshot: &Snapshot, document: &Document) -> Result<Vec<Sent>> {
         posts::bearing_on(self.workspace, snapshot, &self.name, &self.queue, document)
     }
+}
+
+/// How far behind a queue is. An undated one has no lag to show a job that has stopped, so the history of
+/// `revision` is asked when it last moved.
+pub fn lag(
+    workspace: &Workspace,
+    situation: &Situation<'_>,
+    revision: Option<&str>,
+) -> Result<Lag> {
+    let (mut lag, repo, queue) = (situation.project().lag(), &workspace.repo, situation.queue);
+    if let Some(tip) = situation
+        .can_stall()
+        .then(|| repo.find(revision.unwrap_or("HEAD")))
+        .transpose()?
+        .flatten()
+    {
+        let (mut reader, revisions) = (
+            VersionReader::new(repo, queue),
+            versions::revisions(repo, queue, tip, MOST_RESTOCKS, || ())?,
+        );
+        // A job may take rows out of the worktree's file, and leave the commit for later.
+        let committed = reader
+            .at(tip)?
+            .and_then(Result::ok)
+            .map_or(0, |document| document.posts().count());
+        let is_uncommitted =
+            situation.sent.is_empty() && situation.document.posts().count() < committed;
+        if let Some(moved_at) =
+            replay::last_movement(&mut reader, &revisions.all)?.filter(|_| !is_uncommitted)
+        {
+            lag.note_stall(situation, moved_at);
+        }
+    }
+    Ok(lag)
 }
 
 impl Loaded {

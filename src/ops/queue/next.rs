@@ -9,8 +9,8 @@ use crate::ledger::{Consistency, Snapshot};
 use crate::model::{Body, QueueName};
 use crate::ops::{Workspace, is_forgetful, lost_records};
 use crate::policy::Effective;
-use crate::queue::posting;
 use crate::queue::{Document, Post, Situation};
+use crate::queue::{posting, retire};
 use crate::rules::sending::{self, Obstacles};
 
 use crate::time::Zoned;
@@ -29,6 +29,12 @@ pub struct Offered {
 /// The row to send now, if one is ready.
 pub fn next(chosen: &Chosen<'_>) -> Result<Option<Offered>> {
     let workspace = chosen.workspace;
+    if !chosen.queue.targets.is_empty() {
+        return Err(Error::new(
+            "this queue has `targets`, and `next` cannot tell which network has had a row",
+        )
+        .hint("use `kittyclaw queue send`"));
+    }
     let document = read_for_posting(chosen)?;
     let mut snapshot = workspace.read(workspace.by_hand())?;
     snapshot.recheck()?;
@@ -101,14 +107,19 @@ pub(super) fn admit(
 
 /// The row at `index` as a job gets it, if it can be taken out afterwards.
 pub(super) fn offer(situation: &Situation<'_>, index: usize, post: &Post) -> Result<Offered> {
-    if situation.document.why_read_only(situation.queue).is_none() {
+    // Where a mark finds no place in YAML, TOML or a folder, the receipt alone keeps the row from going again.
+    if situation
+        .document
+        .why_unplannable(situation.queue)
+        .is_none()
+    {
         let cannot = |error| {
             Error::refused(
                 Refusal::ReadOnly,
                 format!("`done` could not mark {}: {error}", post.id),
             )
         };
-        posting::retire(situation, &[index]).map_err(cannot)?;
+        retire::rows(situation, &[index]).map_err(cannot)?;
     }
     Ok(Offered {
         id: post.id.clone(),

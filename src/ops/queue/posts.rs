@@ -3,14 +3,17 @@
 use std::path::PathBuf;
 
 use crate::config::Queue;
-use crate::error::{Refusal, Result};
+use crate::error::{Error, Refusal, Result};
 use crate::journal::LockFile;
 use crate::ledger::{Snapshot, Transaction};
-use crate::model::{Body, ClaimId, QueueName, Receipt, RecordId, Status};
+use crate::model::{Body, ChannelName, ClaimId, QueueName, Receipt, RecordId, Status, Target};
 use crate::ops::{Workspace, note_sighting};
-use crate::queue::{Document, Fate, Sent, following_time, recorded_text};
+use crate::queue::{
+    Document, Fate, Sent, following_time, on_all_targets, on_target, recorded_text,
+};
 use crate::state::{SendAttempt, SendStage};
 use crate::sys::lock::Lock;
+use unicode_normalization::UnicodeNormalization;
 
 use crate::time::Instant;
 
@@ -25,9 +28,52 @@ pub(super) fn lock_path(workspace: &Workspace, claim: &ClaimId) -> PathBuf {
     workspace.journal.beside(&LockFile::send(claim))
 }
 
+/// As [`on_any_target`], for the queue as a whole.
+pub(in crate::ops) fn bearing_on(
+    workspace: &Workspace,
+    snapshot: &Snapshot,
+    name: &QueueName,
+    queue: &Queue,
+    document: &Document,
+) -> Result<Vec<Sent>> {
+    Ok(on_all_targets(
+        on_any_target(workspace, snapshot, name, queue, document)?,
+        document,
+        queue,
+    ))
+}
+
+/// The posts and attempts as `target` has them or, without one, as the whole queue does.
+pub(super) fn seen_by(
+    target: Option<&str>,
+    sent: &[Sent],
+    document: &Document,
+    queue: &Queue,
+) -> Vec<Sent> {
+    target.map_or_else(
+        || on_all_targets(sent.to_vec(), document, queue),
+        |target| on_target(sent, target),
+    )
+}
+
+/// Refuses to guess which network is meant, where several have an unsettled attempt on the row `id`.
+pub(super) fn require_one_attempt(sent: &[Sent], id: &str) -> Result<()> {
+    let unsettled = sent
+        .iter()
+        .filter(|sent| sent.key.id == id && sent.fate != Fate::Posted);
+    match &Vec::from_iter(unsettled.filter_map(|sent| sent.target.as_deref()))[..] {
+        several @ [_, _, ..] => Err(Error::new(format!(
+            "{id} is unsettled on {}",
+            several.join(" and ")
+        ))
+        .hint("name one with --target")),
+        _ => Ok(()),
+    }
+}
+
 /// At least the posts and attempts that bear on `document`: the recent ones, that of the current
 /// slot, and those of rows that are still in it under any label.
-pub(in crate::ops) fn bearing_on(
+pub(super) fn on_any_target(
     workspace: &Workspace,
     snapshot: &Snapshot,
     name: &QueueName,
@@ -42,7 +88,13 @@ pub(in crate::ops) fn bearing_on(
         .as_ref()
         .and_then(|slots| slots.at_or_before(snapshot.now));
     let earliest = labels.chain(slot).fold(snapshot.now, Instant::min);
-    since(workspace, snapshot, name, earliest - following_time(queue))
+    since(
+        workspace,
+        snapshot,
+        name,
+        queue,
+        earliest - following_time(queue),
+    )
 }
 
 /// Every post that has a receipt, oldest first.
@@ -50,34 +102,82 @@ pub(in crate::ops) fn all_posted(
     workspace: &Workspace,
     snapshot: &Snapshot,
     name: &QueueName,
+    queue: &Queue,
 ) -> Result<Vec<Sent>> {
-    let mut sent = since(workspace, snapshot, name, Instant::default())?;
+    let mut sent = since(workspace, snapshot, name, queue, Instant::default())?;
     sent.retain(|sent| sent.fate == Fate::Posted);
     sent.sort_by_key(|sent| sent.at);
     Ok(sent)
 }
 
-/// At least the posts since `start`, and every attempt that is not settled.
+/// At least the posts since `start`, and every attempt that is not settled. Those that the queue's file had
+/// under another name count too, if they came before the queue's own first post.
 pub(super) fn since(
     workspace: &Workspace,
     snapshot: &Snapshot,
     name: &QueueName,
+    queue: &Queue,
     start: Instant,
 ) -> Result<Vec<Sent>> {
-    let (channel, now) = (name.channel(), snapshot.now);
-    let state = snapshot.known_state().channel(&channel);
+    let (own, policy, state) = (name.channel(), workspace.policy(), snapshot.known_state());
+    let mut sent = of_channel(workspace, snapshot, &own, start)?;
+    let is_ours = |file: &Option<String>| file.as_ref().is_none_or(|file| *file == queue.path);
+    for (other, channel) in state
+        .channels
+        .iter()
+        .filter(|(other, _)| **other != own && !policy.rules().queues.contains_key(&***other))
+    {
+        if channel
+            .post_files
+            .iter()
+            .chain(channel.sends.iter().map(|attempt| &attempt.post.file))
+            .any(is_ours)
+        {
+            let is_earlier = |post: &Sent| {
+                state
+                    .channel(&own)
+                    .first_receipt_at
+                    .is_none_or(|first| post.at <= first)
+            };
+            sent.extend(
+                of_channel(workspace, snapshot, other, start)?
+                    .into_iter()
+                    .filter(|post| is_ours(&post.key.file) && is_earlier(post)),
+            );
+        }
+    }
+    sent.iter_mut()
+        .for_each(|sent| sent.key.id = sent.key.id.nfc().collect());
+    Ok(sent)
+}
+
+fn of_channel(
+    workspace: &Workspace,
+    snapshot: &Snapshot,
+    channel: &ChannelName,
+    start: Instant,
+) -> Result<Vec<Sent>> {
+    let (state, now) = (snapshot.known_state().channel(channel), snapshot.now);
     let mut sent = Vec::new();
-    snapshot.receipts(&channel, start, |record, receipt| {
+    snapshot.receipts(channel, start, |record, receipt| {
         if let Some(key) = &receipt.work.post
             && receipt.is_success()
             && !snapshot.is_voided(record.id)
         {
             let text = receipt.notes.message.clone().unwrap_or_default();
-            sent.push(Sent::posted(
+            let post = Sent::posted(
                 (**key).clone(),
                 text,
                 state.believe(receipt.began(record.at), now),
-            ));
+            );
+            sent.push(Sent {
+                target: receipt
+                    .work
+                    .targets
+                    .first()
+                    .map(|target| target.name.clone()),
+                ..post
+            });
         }
     })?;
 
@@ -97,6 +197,8 @@ pub(super) fn since(
             at,
             fate,
             claim: Some(attempt.claim.clone()),
+            target: attempt.target.clone(),
+            url: None,
         }
     };
     sent.extend(state.sends.iter().map(as_sent));
@@ -116,6 +218,14 @@ pub(in crate::ops) fn record(
     receipt.notes.message = Some(recorded_text(&sent.text)).filter(|text| !text.is_empty());
     receipt.timing.started_at = Some(sent.at).filter(|at| *at < transaction.now);
     receipt.origin.claim.clone_from(&sent.claim);
+    receipt.observed.url.clone_from(&sent.url);
+    receipt
+        .work
+        .targets
+        .extend(sent.target.clone().map(|name| Target {
+            name,
+            url: sent.url.clone(),
+        }));
     receipt.work.post = Some(Box::new(sent.key.clone()));
     note_sighting(transaction, &receipt.channel)?;
     let stored = transaction

@@ -17,8 +17,8 @@ pub struct Released {
     pub released: bool,
 }
 
-/// Forgets the attempts to send the row that `id` names.
-pub fn release(chosen: &Chosen<'_>, id: &str) -> Result<Released> {
+/// Forgets the attempts to send the row that `id` names, to one `target` if that is given.
+pub fn release(chosen: &Chosen<'_>, id: &str, target: Option<&str>) -> Result<Released> {
     let Chosen {
         workspace,
         name,
@@ -27,7 +27,9 @@ pub fn release(chosen: &Chosen<'_>, id: &str) -> Result<Released> {
     let document = chosen.store()?.read()?;
     let claim = workspace.transact(Consistency::Shared, |transaction, _| {
         transaction.state()?;
-        let sent = posts::since(*workspace, transaction, name, Instant::default())?;
+        let sent = posts::since(*workspace, transaction, name, queue, Instant::default())?;
+        let sent = posts::seen_by(chosen.target(target)?, &sent, &document, queue);
+        posts::require_one_attempt(&sent, id)?;
         let situation = Situation {
             queue,
             document: &document,

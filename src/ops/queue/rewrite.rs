@@ -4,7 +4,7 @@ use super::{Chosen, Loaded};
 use crate::error::{Error, Refusal, Result};
 use crate::ledger::Consistency;
 use crate::queue::plan::{DisplacedLog, NewRows, News, Plan, Planner};
-use crate::queue::{Store, posting};
+use crate::queue::{Store, retire};
 
 /// A change to make to a queue. A row is named by its id, or as `@N` by its position.
 pub enum Rewrite<'a> {
@@ -40,19 +40,21 @@ pub fn rewrite(chosen: &Chosen<'_>, change: &Rewrite<'_>, dry_run: bool) -> Resu
         store.read()?
     };
     let mut before = chosen.load(document, Consistency::Local)?;
-    store.check_writable(&before.document)?;
-    if queue.fields.planned_for.len() > 1 {
+    let of_label =
+        (queue.fields.planned_for.len() > 1).then_some("its label is made of several fields");
+    if let Some(why) = before.document.why_unplannable(queue).or(of_label) {
         return Err(Error::refused(
             Refusal::ReadOnly,
-            format!(
-                "{} cannot be rewritten: its label is made of several fields",
-                queue.path
-            ),
+            format!("{} cannot be rewritten: {why}", queue.path),
         ));
     }
+    store.check_writable(&before.document)?;
 
     let original = before.document.bytes();
-    let swept = posting::without_sent(&before.situation(queue))?;
+    let swept = Some(before.situation(queue).unsent_and_sent().1).filter(|sent| !sent.is_empty());
+    let swept = swept
+        .map(|sent| retire::rows(&before.situation(queue), &sent))
+        .transpose()?;
     let note = swept.as_ref().map(|_| {
         "rows that have been sent were still in the file, and are taken out too".to_owned()
     });

@@ -1,5 +1,6 @@
 //! Sending one post: claim the row and the slot, run the command, and record how it ended.
 
+use std::io::{self, Read, Seek, SeekFrom};
 use std::time::{Duration, Instant};
 
 use super::Chosen;
@@ -18,6 +19,10 @@ use crate::rules::sending::{self, Delivery};
 use crate::sys::lock::Lock;
 use crate::sys::process::{self, Ending};
 
+use crate::sys::{http, secrets};
+
+const LONGEST_URL: i64 = 2048;
+
 /// How to send.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct SendRequest {
@@ -25,6 +30,8 @@ pub struct SendRequest {
     pub force: bool,
     /// Whether the command's output goes to standard error, to keep standard output for the result.
     pub divert_output: bool,
+    /// Whether taking the row out is left to the caller.
+    pub leaves_file: bool,
 }
 
 /// What became of a call to send.
@@ -39,6 +46,11 @@ pub enum SendOutcome {
         message: String,
         failures: u32,
         set_aside: bool,
+        max_failures: u32,
+    },
+    /// The service is down or out of quota, so the row waits, and is not charged.
+    Deferred {
+        id: String,
     },
     /// The command was stopped, and may have posted.
     Unknown {
@@ -53,6 +65,8 @@ pub(in crate::ops) struct Sender<'a> {
     pub name: &'a QueueName,
     pub queue: &'a Queue,
     pub document: &'a Document,
+    /// The network to send to, in a queue that has `targets`.
+    pub target: Option<&'a str>,
     pub claim: ClaimId,
     pub force: bool,
 }
@@ -66,8 +80,57 @@ pub(in crate::ops) struct Claimed {
     failures: u32,
 }
 
-/// Sends the row that is ready, once among all clones.
-pub fn send(chosen: &Chosen<'_>, request: SendRequest) -> Result<SendOutcome> {
+/// Sends the row of the worktree's queue that is ready, and tells `report` of each target.
+pub fn send(
+    chosen: &Chosen<'_>,
+    request: SendRequest,
+    report: &mut dyn FnMut(Option<&str>, SendOutcome),
+) -> Result<()> {
+    require_command(chosen)?;
+    to_each_target(chosen, &next::read_for_posting(chosen)?, request, report)
+}
+
+/// Sends each target the row of `document` that is ready for it, once among all clones.
+pub(super) fn to_each_target(
+    chosen: &Chosen<'_>,
+    document: &Document,
+    request: SendRequest,
+    report: &mut dyn FnMut(Option<&str>, SendOutcome),
+) -> Result<()> {
+    require_command(chosen)?;
+    let Chosen {
+        workspace,
+        name,
+        queue,
+    } = chosen;
+    let mut supervisor = None;
+    let mut attempt = |queue: &Queue, document: &Document, target: Option<&str>| {
+        let sender = Sender {
+            workspace,
+            name,
+            queue,
+            document,
+            target,
+            claim: ClaimId::fresh()?,
+            force: request.force,
+        };
+        let (outcome, is_cancelled) = attempt(chosen, &sender, request, &mut supervisor)?;
+        report(target, outcome);
+        Ok(is_cancelled)
+    };
+    if queue.targets.is_empty() {
+        return attempt(queue, document, None).map(drop);
+    }
+    for network in &queue.targets {
+        let own = queue.on(network);
+        if attempt(&own, &document.read_as(&own), Some(&network.name))? {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn require_command(chosen: &Chosen<'_>) -> Result<()> {
     let Chosen {
         workspace,
         name,
@@ -79,17 +142,17 @@ pub fn send(chosen: &Chosen<'_>, request: SendRequest) -> Result<SendOutcome> {
                 .hint(format!("set `command` under [queue.{name}] in {FILE_NAME}")),
         );
     }
-    workspace.policy().require_file()?;
-    let document = next::read_for_posting(chosen)?;
-    let sender = Sender {
-        workspace,
-        name,
-        queue,
-        document: &document,
-        claim: ClaimId::fresh()?,
-        force: request.force,
-    };
+    workspace.policy().require_file()
+}
 
+/// One target's attempt, and whether a signal has come that ends the job.
+fn attempt(
+    chosen: &Chosen<'_>,
+    sender: &Sender<'_>,
+    request: SendRequest,
+    supervisor: &mut Option<Supervisor>,
+) -> Result<(SendOutcome, bool)> {
+    let (workspace, mut is_cancelled) = (chosen.workspace, false);
     let lock_path = posts::lock_path(workspace, &sender.claim);
     let mut held = None;
     let claimed = workspace.transact(
@@ -97,20 +160,25 @@ pub fn send(chosen: &Chosen<'_>, request: SendRequest) -> Result<SendOutcome> {
         |transaction, policy| {
             let claimed = sender.claim(transaction, policy)?;
             if claimed.is_ok() && held.is_none() {
-                held = Some((
+                held = Some(
                     Lock::acquire(&lock_path, workspace.journal.sharing)
                         .inspect(|lock| lock.stamp(&lock_path))?,
-                    Supervisor::new()?,
-                ));
+                );
+                if supervisor.is_none() {
+                    *supervisor = Some(Supervisor::new()?);
+                }
             }
             Ok(claimed)
         },
     );
-    let outcome = match (claimed, &mut held) {
-        (Ok(Ok(claimed)), Some((lock, supervisor))) => {
-            let ending = run_command(chosen, &claimed.offered, request, lock, supervisor);
-
-            record(chosen, &sender, claimed, ending)
+    let outcome = match (claimed, held.as_ref().zip(supervisor.as_mut())) {
+        (Ok(Ok(mut claimed)), Some((lock, supervisor))) => {
+            let ending;
+            (ending, claimed.post.url) =
+                run_command(sender, &claimed.offered, request, lock, supervisor);
+            is_cancelled =
+                matches!(ending, Ending::Cancelled { .. }) || supervisor.cancellation().is_some();
+            record(chosen, sender, claimed, ending, request)
         }
         (Ok(nothing), _) => Ok(SendOutcome::Nothing(nothing.err().unwrap_or_default())),
         (Err(error), _) => Err(error.within("nothing was sent")),
@@ -119,7 +187,7 @@ pub fn send(chosen: &Chosen<'_>, request: SendRequest) -> Result<SendOutcome> {
     if held.is_some() && !matches!(&outcome, Ok(SendOutcome::Sent(_))) {
         let _ = std::fs::remove_file(lock_path);
     }
-    outcome
+    outcome.map(|outcome| (outcome, is_cancelled))
 }
 
 impl Sender<'_> {
@@ -139,8 +207,9 @@ impl Sender<'_> {
         transaction.recheck()?;
         next::admit(workspace, transaction, policy, name)?;
         note_sighting(transaction, &name.channel())?;
+        let all = posts::on_any_target(workspace, transaction, name, queue, document)?;
         let (sent, now) = (
-            posts::bearing_on(workspace, transaction, name, queue, document)?,
+            posts::seen_by(self.target, &all, document, queue),
             transaction.now,
         );
         let situation = Situation {
@@ -157,6 +226,7 @@ impl Sender<'_> {
         let offered = next::offer(&situation, index, row)?;
         let post = Sent {
             claim: Some(self.claim.clone()),
+            target: self.target.map(String::from),
             ..Sent::posted(situation.key_of(row), row.text.clone(), now)
         };
         let earlier = situation.sent_from(index);
@@ -164,6 +234,7 @@ impl Sender<'_> {
             post: post.key.clone(),
             text: recorded_text(&post.text),
             deadline: now + queue.timeout,
+            target: post.target.clone(),
             replaces: earlier.and_then(|earlier| earlier.claim.clone()),
         };
         self.add(transaction, event)?;
@@ -193,35 +264,63 @@ impl Sender<'_> {
     }
 }
 
+/// Runs the queue's command. Returns how it ended, and the URL that was its last line, if that was one.
 fn run_command(
-    chosen: &Chosen<'_>,
+    sender: &Sender<'_>,
     offered: &Offered,
     request: SendRequest,
     lock: &Lock,
     supervisor: &mut Supervisor,
-) -> Ending {
-    let (workspace, queue) = (chosen.workspace, &chosen.queue);
+) -> (Ending, Option<String>) {
+    let (workspace, queue) = (sender.workspace, sender.queue);
     let root = workspace
         .repo
         .worktree()
         .map_or_else(|| workspace.config_root(), Into::into);
     let mut command = process::command_in(&queue.command, &root);
     workspace.clock.share_with(&mut command);
-    if request.divert_output {
-        command.stdout(std::io::stderr());
-    }
-    let input = serde_json::to_vec(offered).map_err(std::io::Error::from);
-    match input.and_then(|input| process::feed(&mut command, &input)) {
-        Ok(()) => supervisor.run(
-            &mut command,
-            Some(lock),
-            Instant::now() + Duration::from(queue.timeout),
-        ),
-        Err(cause) => Ending::NotStarted {
-            program: queue.command[0].clone(),
-            cause,
-        },
-    }
+    command.envs(sender.target.map(|target| ("KITTYCLAW_TARGET", target)));
+    // The output goes to a file, since a pipe would stop the command in the middle of a post if this process died.
+    let mut prepare = || {
+        process::feed(&mut command, &serde_json::to_vec(offered)?)?;
+        let output = tempfile::tempfile()?;
+        command.stdout(output.try_clone()?);
+        Ok(output)
+    };
+    let mut output = match prepare() {
+        Ok(output) => output,
+        Err(cause) => {
+            return (
+                Ending::NotStarted {
+                    program: queue.command[0].clone(),
+                    cause,
+                },
+                None,
+            );
+        }
+    };
+    let ending = supervisor.run(
+        &mut command,
+        Some(lock),
+        Instant::now() + Duration::from(queue.timeout),
+    );
+    let _ = output.rewind().and_then(|()| match request.divert_output {
+        true => io::copy(&mut output, &mut io::stderr()),
+        false => io::copy(&mut output, &mut io::stdout()),
+    });
+    let mut end = Vec::new();
+    let _ = output
+        .seek(SeekFrom::End(-LONGEST_URL))
+        .or_else(|_| output.seek(SeekFrom::Start(0)))
+        .and_then(|_| output.read_to_end(&mut end));
+    let end = String::from_utf8_lossy(&end);
+    let last = end
+        .trim_end()
+        .lines()
+        .next_back()
+        .map(str::trim)
+        .filter(|line| !line.contains(' ') && http::parse_url(line).is_ok());
+    (ending, last.map(secrets::mask_url))
 }
 
 fn record(
@@ -229,43 +328,61 @@ fn record(
     sender: &Sender<'_>,
     claimed: Claimed,
     ending: Ending,
+    request: SendRequest,
 ) -> Result<SendOutcome> {
     let (workspace, queue, id) = (chosen.workspace, &chosen.queue, claimed.offered.id);
-    let (is_failure, message) = match sending::delivery(ending, queue.timeout) {
-        Delivery::Posted => return record_post(chosen, id, claimed.post).map(SendOutcome::Sent),
-        Delivery::Failed(message) => (true, message),
-        Delivery::Unknown(message) => (false, message),
-    };
-    let event = match is_failure {
-        true => SendEvent::Failed {
-            message: message.clone(),
-        },
-        false => SendEvent::Unknown {
-            message: message.clone(),
-        },
+    let (failures, max_failures) = (claimed.failures + 1, queue.max_failures.get());
+    let (event, outcome) = match sending::delivery(ending, queue.timeout) {
+        Delivery::Posted => {
+            return record_post(chosen, id, claimed.post, request).map(SendOutcome::Sent);
+        }
+        Delivery::Failed(message) => (
+            SendEvent::Failed {
+                message: message.clone(),
+                deferred: false,
+            },
+            SendOutcome::Failed {
+                id: id.clone(),
+                message,
+                failures,
+                set_aside: failures >= max_failures,
+                max_failures,
+            },
+        ),
+        Delivery::Deferred => (
+            SendEvent::Failed {
+                message: "the service is down or out of quota".into(),
+                deferred: true,
+            },
+            SendOutcome::Deferred { id: id.clone() },
+        ),
+        Delivery::Unknown(message) => (
+            SendEvent::Unknown {
+                message: message.clone(),
+            },
+            SendOutcome::Unknown {
+                id: id.clone(),
+                message,
+            },
+        ),
     };
     let recorded = workspace.transact(Consistency::Shared, |transaction, _| {
         sender.add(transaction, event.clone())
     });
-    recorded.map_err(|error| {
+    recorded.map(|()| outcome).map_err(|error| {
         error.within(format!(
-            "{id} was not sent ({message}), and that could not be recorded"
+            "the command did not succeed with {id}, and that could not be recorded"
         ))
-    })?;
-    let failures = claimed.failures + 1;
-    Ok(match is_failure {
-        true => SendOutcome::Failed {
-            id,
-            message,
-            failures,
-            set_aside: failures >= queue.max_failures.get(),
-        },
-        false => SendOutcome::Unknown { id, message },
     })
 }
 
 /// Writes the receipt, then takes the row out of the file as that is now.
-fn record_post(chosen: &Chosen<'_>, id: String, post: Sent) -> Result<PostRecorded> {
+fn record_post(
+    chosen: &Chosen<'_>,
+    id: String,
+    post: Sent,
+    request: SendRequest,
+) -> Result<PostRecorded> {
     let (workspace, store) = (chosen.workspace, chosen.store()?);
     let blank = done::blank_receipt(chosen)?;
     let receipt = workspace.transact(Consistency::Shared, |transaction, _| {
@@ -275,10 +392,13 @@ fn record_post(chosen: &Chosen<'_>, id: String, post: Sent) -> Result<PostRecord
             .sends
             .iter()
             .any(|attempt| Some(&attempt.claim) == post.claim.as_ref());
-        let all = posts::since(workspace, transaction, &chosen.name, post.at)?;
+        let all = posts::since(workspace, transaction, &chosen.name, &chosen.queue, post.at)?;
         let is_recorded = !is_open
             && all.iter().any(|sent| {
-                sent.fate == Fate::Posted && sent.key == post.key && sent.at == post.at
+                sent.fate == Fate::Posted
+                    && sent.key == post.key
+                    && sent.at == post.at
+                    && sent.target == post.target
             });
         (!is_recorded)
             .then(|| posts::record(transaction, &blank, &post))
@@ -292,12 +412,20 @@ fn record_post(chosen: &Chosen<'_>, id: String, post: Sent) -> Result<PostRecord
         .as_ref()
         .ok()
         .zip(snapshot.ok())
-        .and_then(|(document, snapshot)| chosen.sent(&snapshot, document).ok());
+        .and_then(|(document, snapshot)| {
+            posts::on_any_target(workspace, &snapshot, &chosen.name, &chosen.queue, document).ok()
+        });
     let found = Identified {
         id,
         sent: sent.unwrap_or_default(),
         new: Some(post),
     };
-    let rewritten = lock.and_then(|_held| done::take_out(chosen, document.as_ref(), &found));
+    // Without a receipt, only the file can keep the row from being sent again.
+    let is_left = request.leaves_file && receipt.is_ok();
+    let rewritten = if is_left {
+        Ok(false)
+    } else {
+        lock.and_then(|_held| done::take_out(chosen, document.as_ref(), &found))
+    };
     done::conclude(chosen, &found, receipt, rewritten, document.is_ok())
 }

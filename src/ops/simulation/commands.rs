@@ -426,6 +426,7 @@ pub(super) fn send(on: On, works: bool) -> Option<Rest> {
             document: SETUP.with(|setup| &setup.1),
             claim: claim.clone(),
             force: false,
+            target: None,
         })
     }
     let (job, frozen_until) = (
@@ -463,6 +464,7 @@ pub(super) fn send(on: On, works: bool) -> Option<Rest> {
         } else {
             let failed = SendEvent::Failed {
                 message: String::new(),
+                deferred: false,
             };
             let _ = workspace.transact(Consistency::Shared, |transaction, _| {
                 sender(&workspace, &claim)

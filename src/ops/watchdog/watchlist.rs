@@ -25,6 +25,8 @@ pub(in crate::ops) struct Watchlist<'a> {
     /// The rules that the queues were read by.
     pub config: Arc<Config>,
     pub queues: BTreeMap<QueueName, Result<Document>>,
+    /// The revision that each queue was read at, unless that was the worktree.
+    pub revisions: BTreeMap<QueueName, String>,
     tip: Option<RemoteTip>,
     probed: Probed,
     /// A sentence on each file for which the remote's newer one was used.
@@ -54,6 +56,7 @@ impl<'a> Watchlist<'a> {
             selection,
             config,
             queues: BTreeMap::new(),
+            revisions: BTreeMap::new(),
             tip,
             probed: Probed::default(),
             notes,
@@ -94,6 +97,12 @@ impl<'a> Watchlist<'a> {
                 watch_rev: newer.map(|id| id.to_string()).or(queue.watch_rev.clone()),
                 ..queue.clone()
             };
+            self.revisions.extend(
+                queue
+                    .watch_rev
+                    .clone()
+                    .map(|revision| (name.clone(), revision)),
+            );
             self.queues.insert(
                 name.clone(),
                 Store::watched(&self.workspace.repo, &queue, config.root.as_deref()),
@@ -173,7 +182,14 @@ impl<'a> Watchlist<'a> {
                     sent: &sent,
                     now: snapshot.now,
                 };
-                Verdict::of_queue(subject, &situation.project().lag())
+                Verdict::of_queue(
+                    subject,
+                    &crate::ops::queue::lag(
+                        self.workspace,
+                        &situation,
+                        self.revisions.get(name).map(String::as_str),
+                    )?,
+                )
             }
             // Nothing can be posted from it, which is worse than a bad row.
             Err(error) => {

@@ -4,7 +4,8 @@ use std::io::Read;
 
 use csv::{ReaderBuilder, StringRecord};
 
-use super::{Converted, check_size};
+use super::table::Dialect;
+use super::{Converted, check_count, check_size};
 use crate::queue::Unreadable;
 use crate::queue::row::{CONFLICT, is_conflict_marker};
 use crate::sys::json::quote;
@@ -27,33 +28,9 @@ pub fn rows(text: &str, wanted: &[String]) -> Result<Vec<Converted>, Unreadable>
             cause: CONFLICT.into(),
         });
     }
-    let is_wanted = |cell: &str| {
-        wanted
-            .iter()
-            .any(|name| name.eq_ignore_ascii_case(cell.trim()))
-    };
-    let is_numbered = !wanted.is_empty() && wanted.iter().all(|name| name.parse::<usize>().is_ok());
-    let starts = [b'\t', b';', b','].map(|delimiter| {
-        let head: Vec<_> = records(text, delimiter).take(MOST_TITLES).collect();
-        let named = head
-            .iter()
-            .position(|record| !is_numbered && record.iter().any(is_wanted));
-        let first_wide = head.iter().position(|record| filled(record) > 1);
-        let start = named.or(first_wide).unwrap_or(0);
-        let width = head.get(start).map_or(1, StringRecord::len);
-        let regular = head
-            .iter()
-            .skip(start)
-            .filter(|record| width > 1 && record.len() == width)
-            .count();
-        ((named.is_some(), regular, width), delimiter, start)
-    });
-    let (_, delimiter, start) = starts
-        .into_iter()
-        .max_by_key(|(fit, ..)| *fit)
-        .unwrap_or_default();
-
-    let mut records = records(text, delimiter).skip(start).peekable();
+    let (dialect, start) = shape(text, wanted);
+    let (delimiter, is_numbered) = (dialect.delimiter, is_numbered(wanted));
+    let mut records = records(text, dialect).skip(start).peekable();
     let header = records.next_if(|record| !is_numbered && record != [END][..]);
     let name = |column: usize| match &header {
         Some(header) => header.get(column).map(|name| name.trim().to_owned()),
@@ -64,12 +41,7 @@ pub fn rows(text: &str, wanted: &[String]) -> Result<Vec<Converted>, Unreadable>
         if record == [END][..] {
             return Ok(rows);
         }
-        // The reader's position is before any blank lines that it skipped.
-        let offset = record
-            .position()
-            .map_or(0, |position| position.byte() as usize)
-            .min(text.len());
-        let line = lines.at(text.len() - text[offset..].trim_start_matches(['\r', '\n']).len());
+        let line = lines.at(start_of(&record, text));
         let cells = record
             .iter()
             .enumerate()
@@ -86,6 +58,7 @@ pub fn rows(text: &str, wanted: &[String]) -> Result<Vec<Converted>, Unreadable>
             .map(|members| format!("{{{}}}", join(members, ",")));
         size += json.as_ref().map_or(0, String::len);
         check_size(size, line)?;
+        check_count(rows.len() + 1)?;
         let cause = || {
             format!(
                 "it has more cells than the header; put quotes around text that holds {:?}",
@@ -104,20 +77,67 @@ pub fn rows(text: &str, wanted: &[String]) -> Result<Vec<Converted>, Unreadable>
     })
 }
 
+/// How a table is written, and how many rows lie above its header.
+pub(super) fn shape(text: &str, wanted: &[String]) -> (Dialect, usize) {
+    let is_wanted = |cell: &str| {
+        wanted
+            .iter()
+            .any(|name| name.eq_ignore_ascii_case(cell.trim()))
+    };
+    let is_numbered = is_numbered(wanted);
+    let starts = [b'\t', b';', b','].map(|delimiter| {
+        let dialect = Dialect::of(text, delimiter);
+        let head: Vec<_> = records(text, dialect).take(MOST_TITLES).collect();
+        let named = head
+            .iter()
+            .position(|record| !is_numbered && record.iter().any(is_wanted));
+        let first_wide = head.iter().position(|record| filled(record) > 1);
+        let start = named.or(first_wide).unwrap_or(0);
+        let width = head.get(start).map_or(1, StringRecord::len);
+        let regular = head
+            .iter()
+            .skip(start)
+            .filter(|record| width > 1 && record.len() == width)
+            .count();
+        ((named.is_some(), regular, width), dialect, start)
+    });
+    let (_, dialect, start) = starts
+        .into_iter()
+        .max_by_key(|(fit, ..)| *fit)
+        .expect("three were tried");
+
+    (dialect, start)
+}
+
+/// Whether the table has no header, so that its columns go by number.
+pub(super) fn is_numbered(wanted: &[String]) -> bool {
+    !wanted.is_empty() && wanted.iter().all(|name| name.parse::<usize>().is_ok())
+}
+
 fn filled(record: &StringRecord) -> usize {
     record.iter().filter(|cell| !cell.trim().is_empty()).count()
 }
 
 /// The records that are not empty, and then [`END`].
-fn records(text: &str, delimiter: u8) -> impl Iterator<Item = StringRecord> {
+pub(super) fn records(text: &str, dialect: Dialect) -> impl Iterator<Item = StringRecord> {
     let input = text.as_bytes().chain(&b"\n"[..]).chain(END.as_bytes());
     let reader = ReaderBuilder::new()
         .has_headers(false)
         .flexible(true)
-        .delimiter(delimiter)
+        .delimiter(dialect.delimiter)
+        .quoting(dialect.has_quoting)
         .from_reader(input);
     reader
         .into_records()
         .map_while(Result::ok)
         .filter(|record| filled(record) > 0)
+}
+
+/// Where a record begins. The reader's own position is before any blank lines that it skipped.
+pub(super) fn start_of(record: &StringRecord, text: &str) -> usize {
+    let offset = record
+        .position()
+        .map_or(0, |position| position.byte() as usize)
+        .min(text.len());
+    text.len() - text[offset..].trim_start_matches(['\r', '\n']).len()
 }

@@ -1,19 +1,28 @@
 //! A folder with a file for each post: Markdown or text, perhaps with front matter, or one object.
 
 use super::{Converted, to_json, with_defaults};
-use crate::config::Queue;
+use std::ops::Range;
+
+use unicode_normalization::UnicodeNormalization;
+
+use super::marking::{self, RowAt};
+use crate::config::{Format, Queue};
 use crate::sys::json::Object;
 use crate::sys::text::{NOT_UTF8, decode};
 use crate::time::{self, UTC};
 
-const PROSE: [&str; 3] = ["md", "markdown", "txt"];
+const PROSE: [&str; 7] = ["md", "markdown", "mdx", "mdown", "mkd", "txt", "text"];
+/// A file with one of these endings was probably meant as a post, and so is named as one that cannot be read.
+const UNREAD: [&str; 10] = [
+    "html", "htm", "rst", "adoc", "org", "rtf", "docx", "odt", "csv", "jsonl",
+];
 const DATA: [&str; 4] = ["json", "yml", "yaml", "toml"];
 
 /// Whether a file of this name holds a post. Images, dotfiles and a README lie beside the posts.
 pub fn is_post(name: &str) -> bool {
     let name = name.to_lowercase();
     name.rsplit_once('.').is_some_and(|(stem, ending)| {
-        (PROSE.contains(&ending) || DATA.contains(&ending))
+        (PROSE.contains(&ending) || DATA.contains(&ending) || UNREAD.contains(&ending))
             && !name.starts_with(['.', '_'])
             && stem != "readme"
     })
@@ -22,8 +31,15 @@ pub fn is_post(name: &str) -> bool {
 /// The row that one file is. Unless it says otherwise, its id is its name without the ending. It
 /// also has `file` and, if its name begins with a date, `fileDate`.
 pub fn row(name: &str, bytes: &[u8], queue: &Queue) -> Converted {
-    let (stem, ending) = name.rsplit_once('.').unwrap_or((name, ""));
+    // macOS saves a name decomposed, and git composes it.
+    let composed: String = name.nfc().collect();
+    let (stem, ending) = composed.rsplit_once('.').unwrap_or((&composed, ""));
     let convert = || {
+        if UNREAD.contains(&&*ending.to_lowercase()) {
+            return Err(format!(
+                "a .{ending} file is not read as a post; convert it, or begin its name with `_`"
+            ));
+        }
         let text = decode(bytes).map_err(|_| NOT_UTF8)?.replace("\r\n", "\n");
         let (fields, body) = match PROSE.contains(&&*ending.to_lowercase()) {
             true => split(&text)?,
@@ -38,7 +54,7 @@ pub fn row(name: &str, bytes: &[u8], queue: &Queue) -> Converted {
             &fields
         };
         Object::parse(fields)?;
-        let mut defaults = vec![(queue.fields.id.as_str(), stem), ("file", name)];
+        let mut defaults = vec![(queue.fields.id.as_str(), stem), ("file", &*composed)];
         defaults.extend(
             stem.get(..10)
                 .filter(|date| time::parse(date, UTC).is_ok())
@@ -56,20 +72,67 @@ pub fn row(name: &str, bytes: &[u8], queue: &Queue) -> Converted {
     }
 }
 
-/// The front matter as JSON, and the text after it.
-fn split(text: &str) -> Result<(String, &str), String> {
+/// The text of the file `name` with `value` in its field; `None` if it has no place for that.
+pub fn set(name: &str, text: &str, field: &str, value: &serde_json::Value) -> Option<String> {
+    let ending = name.rsplit('.').next()?.to_lowercase();
+    let (format, fields) = match front_matter(text).ok()? {
+        _ if !PROSE.contains(&&*ending) => (Format::of(name), 0..text.len()),
+        Some((format, fields, _)) => (format, fields),
+        None if ending.starts_with('m') => {
+            let fence = if text.contains("\r\n") {
+                "---\r\n"
+            } else {
+                "---\n"
+            };
+            return set(name, &[fence, fence, text].concat(), field, value);
+        }
+        None => return None,
+    };
+    let (before, old, after) = (
+        &text[..fields.start],
+        &text[fields.clone()],
+        &text[fields.end..],
+    );
+    let new = match format {
+        Format::Json => old.replacen(
+            old.trim(),
+            &crate::queue::edit::set(old.trim(), field, &value.to_string()).ok()?,
+            1,
+        ),
+        _ => marking::set(old, format, RowAt::Whole, field, value)?,
+    };
+    Some([before, &new, after].concat())
+}
+
+/// The format of the front matter, where it is, and where the text after it begins.
+fn front_matter(text: &str) -> Result<Option<(Format, Range<usize>, usize)>, String> {
     let mut lines = text.trim_start().split_inclusive('\n');
     let first = lines.next().unwrap_or_default();
-    let path = match first.trim_end() {
-        "---" => ".yaml",
-        "+++" => ".toml",
-        _ => return Ok((String::new(), text)),
+    let (format, ends) = match first.trim_end() {
+        "---" => (Format::Yaml, ["---", "..."]),
+        "+++" => (Format::Toml, ["+++"; 2]),
+        _ => return Ok(None),
     };
     let last = lines
-        .find(|line| line.trim_end() == first.trim_end())
+        .find(|line| ends.contains(&line.trim_end()))
         .ok_or("its front matter is never closed")?;
     let [first, last] = [first, last].map(|line| crate::sys::json::span(text, line));
-    let fields =
-        to_json(&text[first.end..last.start], path).map_err(|unreadable| unreadable.cause)?;
-    Ok((fields, &text[last.end..]))
+    Ok(Some((format, first.end..last.start, last.end)))
+}
+
+/// The front matter as JSON, and the text after it.
+fn split(text: &str) -> Result<(String, &str), String> {
+    let Some((format, fields, body)) = front_matter(text)? else {
+        return Ok((String::new(), text));
+    };
+    let fields = to_json(
+        &text[fields],
+        if format == Format::Toml {
+            ".toml"
+        } else {
+            ".yaml"
+        },
+    )
+    .map_err(|unreadable| unreadable.cause)?;
+    Ok((fields, &text[body..]))
 }

@@ -2,7 +2,7 @@
 
 use serde_json::value::RawValue;
 
-use super::{Converted, Extracted, Layout, with_defaults};
+use super::{Converted, Extracted, Layout, check_count, with_defaults};
 use crate::config::Queue;
 use crate::queue::Unreadable;
 use crate::queue::row::{CONFLICT, is_conflict_marker};
@@ -10,21 +10,28 @@ use crate::sys::json::{self, Object};
 use crate::sys::text::LineCounter;
 
 /// The lines that are neither blank nor comments.
-pub fn lines(text: &str) -> Vec<&str> {
+pub fn lines(text: &str) -> impl Iterator<Item = &str> {
     let ends = memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]);
     let mut start = 0;
-    let all = ends.map(|end| text[std::mem::replace(&mut start, end + 1)..end].trim());
+    let all = ends.map(move |end| text[std::mem::replace(&mut start, end + 1)..end].trim());
     all.filter(|line| !line.is_empty() && !line.starts_with('#'))
-        .collect()
 }
 
 pub(super) fn lines_of_file(text: &str) -> Result<Vec<&str>, Unreadable> {
-    if text.trim_start().starts_with('[') && json::elements(text).is_ok() {
+    if text.trim_start().starts_with('[') && length(text).is_some() {
         return Err(wrong(
             "it is one JSON array, so its name must end in .json".into(),
         ));
     }
-    Ok(lines(text))
+    let rows = Vec::from_iter(lines(text).take(crate::sys::limit::QUEUE_ROWS + 1));
+    check_count(rows.len()).map(|()| rows)
+}
+
+/// How many elements an array has. They are counted without being kept.
+fn length(array: &str) -> Option<usize> {
+    serde_json::from_str::<Vec<serde::de::IgnoredAny>>(array)
+        .ok()
+        .map(|all| all.len())
 }
 
 /// The one JSON value that `text` is.
@@ -66,6 +73,7 @@ pub fn rows<'a>(
             .ok_or_else(|| wrong(format!("no `{key}` at the top level")))?,
         _ => whole,
     };
+    check_count(length(holder).unwrap_or(0))?;
     let mut lines = LineCounter::new(text);
     let mut convert = |part, json| Converted {
         line: lines.at(json::span(text, part).start),
@@ -81,6 +89,7 @@ pub fn rows<'a>(
         }
         let row = |string| convert(string, format!("{{{}:{string}}}", json::quote(text_field)));
         return Ok(Extracted::Converted(
+            Layout::Foreign,
             elements.into_iter().map(row).collect(),
         ));
     }
@@ -98,7 +107,10 @@ pub fn rows<'a>(
             with_defaults(&[("key", &member.name)], member.value),
         )
     };
-    Ok(Extracted::Converted(members.into_iter().map(row).collect()))
+    Ok(Extracted::Converted(
+        Layout::Foreign,
+        members.into_iter().map(row).collect(),
+    ))
 }
 
 /// The rows of JSON that was made from another format. A file's only list needs no `rows`.
@@ -123,7 +135,7 @@ pub(super) fn of_converted(text: &str, queue: &Queue) -> Result<Vec<Converted>, 
     Ok(
         match rows(text, queue.rows.as_deref().or(only), &queue.fields.text[0])? {
             Extracted::InPlace(_, sources) => sources.into_iter().map(row).collect(),
-            Extracted::Converted(rows) => rows,
+            Extracted::Converted(_, rows) => rows,
         },
     )
 }

@@ -4,7 +4,9 @@
 pub mod csv;
 pub mod folder;
 pub mod json;
+pub mod marking;
 pub mod sent_list;
+pub mod table;
 mod toml;
 pub mod yaml;
 
@@ -13,7 +15,7 @@ use crate::config::{Format, Queue};
 use crate::sys::json::quote;
 use crate::sys::limit;
 
-/// One row of a file that is only ever read.
+/// One row of a file that is not JSON, or of a folder.
 #[derive(Debug, Clone)]
 pub struct Converted {
     pub line: usize,
@@ -27,7 +29,7 @@ pub struct Converted {
 pub enum Extracted<'a> {
     /// Slices of the text, which can be rewritten in place.
     InPlace(Layout, Vec<&'a str>),
-    Converted(Vec<Converted>),
+    Converted(Layout, Vec<Converted>),
 }
 
 /// How the rows lie in a file.
@@ -36,6 +38,12 @@ pub enum Layout {
     Lines,
     /// With the offset just inside its `[`, unless the file is blank.
     Array(Option<usize>),
+    /// In CSV or TSV.
+    Table,
+    /// In YAML or TOML, where a row can be given values, but not be added or removed.
+    Tree,
+    /// In a file each.
+    Folder,
     /// In a way that is never rewritten.
     Foreign,
 }
@@ -46,11 +54,15 @@ pub fn extract<'a>(text: &'a str, queue: &Queue) -> Result<Extracted<'a>, Unread
     Ok(match Format::of(&queue.path) {
         Format::JsonLines => Extracted::InPlace(Layout::Lines, json::lines_of_file(text)?),
         Format::Json => json::rows(text, key, &queue.fields.text[0])?,
-        Format::Csv => Extracted::Converted(csv::rows(text, &queue.fields.text)?),
-        Format::Yaml => Extracted::Converted(json::of_converted(&yaml::to_json(text)?, queue)?),
-        Format::Toml => {
-            Extracted::Converted(json::of_converted(&toml::to_json(text, key)?, queue)?)
-        }
+        Format::Csv => Extracted::Converted(Layout::Table, csv::rows(text, &queue.fields.text)?),
+        Format::Yaml => Extracted::Converted(
+            Layout::Tree,
+            json::of_converted(&yaml::to_json(text)?, queue)?,
+        ),
+        Format::Toml => Extracted::Converted(
+            Layout::Tree,
+            json::of_converted(&toml::to_json(text, key)?, queue)?,
+        ),
     })
 }
 
@@ -86,6 +98,17 @@ fn check_size(bytes: usize, line: usize) -> Result<(), Unreadable> {
             line,
             cause: format!("written out in full, it is {error}"),
         })
+}
+
+/// Refuses a file that has too many rows.
+fn check_count(rows: usize) -> Result<(), Unreadable> {
+    match rows > limit::QUEUE_ROWS {
+        true => Err(Unreadable {
+            line: 1,
+            cause: format!("it has more than the limit of {} rows", limit::QUEUE_ROWS),
+        }),
+        false => Ok(()),
+    }
 }
 
 /// JSON that is being written so that each value is on the line that it came from.

@@ -1,6 +1,7 @@
 //! The second file in which some bots list what they have sent.
 
 use foldhash::HashSet;
+use unicode_normalization::UnicodeNormalization;
 
 use super::{csv, json::lines, to_json};
 use crate::config::{Format, SentList};
@@ -51,7 +52,6 @@ impl SentIds {
                 }
             };
             return lines(&text)
-                .into_iter()
                 .map(of_line)
                 .collect::<Result<_, _>>()
                 .map(Self::of);
@@ -105,7 +105,14 @@ impl SentIds {
                 .then(|| number.to_owned())
         };
         let numbers: Vec<_> = entries.iter().filter_map(whole).collect();
-        Self(entries.into_iter().chain(names).chain(numbers).collect())
+        Self(
+            entries
+                .into_iter()
+                .chain(names)
+                .chain(numbers)
+                .map(|entry| entry.nfc().collect())
+                .collect(),
+        )
     }
 
     /// Whether nothing is listed.
@@ -118,7 +125,7 @@ impl SentIds {
         [&post.id, post.text.trim()]
             .into_iter()
             .chain(file)
-            .any(|entry| self.0.contains(entry))
+            .any(|entry| self.0.contains(&entry.nfc().collect::<String>()))
     }
 }
 

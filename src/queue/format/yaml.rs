@@ -5,7 +5,7 @@ use saphyr_parser::{Event, Parser, ScalarStyle};
 
 use super::{Aligned, check_size};
 use crate::queue::Unreadable;
-use crate::sys::json::quote;
+use crate::sys::json::{elements, quote};
 use crate::sys::limit::JSON_DEPTH;
 
 /// A sequence or mapping that has begun.
@@ -146,19 +146,26 @@ impl Writer {
         let Some(open) = self.open.last_mut().filter(|open| open.items % 2 == 0) else {
             return;
         };
-        if std::mem::take(&mut open.is_merging)
-            && json[start..].starts_with('{')
-            && &json[start..] != "{}"
-        {
-            // The merged members go first, because the last member of a name is the one that counts.
-            let members = json[start + 1..json.len() - 1].replace('\n', "") + ",";
-            json.insert_str(open.start + 1, &members);
+        if std::mem::take(&mut open.is_merging) {
+            // The last member of a name is the one that counts. So the merged members go first, and of a list's
+            // mappings, where the first wins, the last goes first.
+            let value = json[start..].replace('\n', "");
+            let mappings = elements(&value).unwrap_or_else(|_| vec![&value]);
+            let inner = mappings
+                .iter()
+                .rev()
+                .filter_map(|it| it.strip_prefix('{')?.strip_suffix('}'))
+                .filter(|it| !it.is_empty());
+            json.insert_str(
+                open.start + 1,
+                &String::from_iter(inner.flat_map(|members| [members, ","])),
+            );
         }
     }
 }
 
 /// The JSON for a scalar without quotes. A date stays the text that it is.
-fn scalar(text: &str) -> String {
+pub(super) fn scalar(text: &str) -> String {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => "null".into(),
         "true" | "True" | "TRUE" | "false" | "False" | "FALSE" => text.to_lowercase(),

@@ -12,7 +12,7 @@ use crate::queue::row::{self, Content};
 use crate::queue::{Label, Post};
 use crate::sys::text::{NOT_UTF8, decode, line_at};
 use crate::sys::{digest, json};
-use crate::time::{self, Span};
+use crate::time::Span;
 
 /// The posts to add: one from the command line, or a file of rows.
 pub enum NewRows<'a> {
@@ -161,7 +161,7 @@ impl super::Planner<'_> {
                 refuse(format!("{name}:{}", error.line()), json::explain(&error))
             })?
         } else {
-            format::json::lines(&text)
+            format::json::lines(&text).collect()
         };
         if sources.is_empty() {
             return Err(refuse(name.to_string(), "it has no rows".into()));
@@ -186,7 +186,7 @@ impl super::Planner<'_> {
         };
         if object
             .text(&fields.planned_for[0])
-            .is_none_or(|label| time::parse(&label, self.queue.zone).is_err())
+            .is_none_or(|label| self.queue.read_time(&label, self.queue.zone).is_err())
         {
             source = in_front(
                 &source,

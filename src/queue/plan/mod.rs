@@ -192,11 +192,29 @@ impl<'a> Planner<'a> {
         let others = (0..self.document.rows.len())
             .rev()
             .map(|index| self.document.source(index));
+        let is_video = |text: &str| {
+            [".mp4", ".mov", ".webm", ".m4v", "video"]
+                .iter()
+                .any(|sign| text.to_lowercase().contains(sign))
+        };
+        let wants_video = paths
+            .first()
+            .is_some_and(|path| is_video(path.rsplit('/').next().unwrap_or(path)));
+        // A field that is named for one kind of media is no place for the other.
+        let suits = |field: &&String| match (
+            is_video(field),
+            ["image", "photo", "picture"]
+                .iter()
+                .any(|word| field.to_lowercase().contains(word)),
+        ) {
+            (true, _) => wants_video,
+            (_, is_for_pictures) => !is_for_pictures || !wants_video,
+        };
         let custom = std::iter::once(source)
             .chain(others)
             .filter_map(|row| Object::parse(row).ok())
             .find_map(|row| {
-                fields.iter().find_map(|field| {
+                fields.iter().filter(suits).find_map(|field| {
                     Some((
                         field,
                         row.get(field)
@@ -208,7 +226,11 @@ impl<'a> Planner<'a> {
         let mut source = source.to_owned();
         let mut unwanted: Vec<_> = fields.iter().collect();
         if !paths.is_empty() {
-            let default = fields.first().map(|field| (field, false));
+            let default = fields
+                .iter()
+                .find(suits)
+                .or(fields.first())
+                .map(|field| (field, false));
             let (field, as_string) = custom
                 .or(default)
                 .ok_or_else(|| Error::new("`fields.media` names no field"))?;

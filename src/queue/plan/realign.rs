@@ -6,7 +6,7 @@ use super::arrange::{Position, arrange};
 use super::{Plan, skipped};
 use crate::error::{Error, Refusal, Result};
 use crate::queue::edit::{self, Edits};
-use crate::queue::{Label, Post};
+use crate::queue::{Label, Post, Skip};
 use crate::sys::text::count;
 use crate::time::{Instant, Span};
 
@@ -19,15 +19,16 @@ impl super::Planner<'_> {
     /// Gives the rows the coming slots, timely ones first, and keeps the media alternating.
     pub fn realign(&self) -> Result<Plan> {
         self.require_readable()?;
-        let (queue, slots) = (self.queue, self.queue.require_slots()?);
+        let (queue, slots) = (self.queue, self.slots_to_fill()?);
+        let withheld = self.withheld();
         let (embargoed, free): (Vec<_>, Vec<_>) = self
             .pending()
             .into_iter()
             .filter(|(_, post)| post.label.is_some())
             .partition(|(_, post)| post.embargo.is_some_and(|until| until > self.now));
-        let (sendable, unfit): (Vec<_>, Vec<_>) = free
-            .into_iter()
-            .partition(|(_, post)| post.unfit().is_none());
+        let (sendable, unfit): (Vec<_>, Vec<_>) = free.into_iter().partition(|(index, post)| {
+            post.unfit().is_none() && withheld.get(index) != Some(&Skip::Failing)
+        });
 
         let mut taken = Taken::new();
         for (_, post) in embargoed.iter().filter(|(_, post)| post.unfit().is_none()) {

@@ -9,6 +9,11 @@ use crate::queue::{Document, Entry, Post};
 use crate::sys::json::{self, Object};
 use crate::time::Instant;
 
+/// A field whose name has one of these holds part of the post.
+const CONTENT: [&str; 10] = [
+    "thread", "repl", "link", "url", "card", "embed", "facet", "title", "tag", "poll",
+];
+
 /// A timely post, and where it comes from.
 pub struct News<'a> {
     pub text: &'a str,
@@ -38,7 +43,11 @@ impl<'a> super::Planner<'a> {
             ));
         }
         let old = self.document.source(index);
-        let mut source = edit::set(old, self.text_field(old), &json::quote(news.text))?;
+        let mut source = edit::set(
+            &self.without_content(old, matches!(news.media, Some(Media::Keep)))?,
+            self.text_field(old),
+            &json::quote(news.text),
+        )?;
         source = edit::set(
             &source,
             &queue.fields.source_published,
@@ -101,6 +110,52 @@ impl<'a> super::Planner<'a> {
             warnings,
             ..Plan::new(document, vec![[Some(index); 2]])
         })
+    }
+
+    /// A row without what belongs to its post, such as a thread, a link or alt text. The fields that the queue's
+    /// settings name stay, and so do those that hold a number or one word, such as a language.
+    fn without_content(&self, source: &str, keeps_media: bool) -> Result<String> {
+        let (queue, fields) = (self.queue, &self.queue.fields);
+        let known = [&fields.id, &fields.not_before, &fields.source_published]
+            .into_iter()
+            .chain(&fields.planned_for)
+            .chain(&fields.media)
+            .chain(&fields.expires);
+        let known = known
+            .chain(queue.pending.keys())
+            .chain(queue.posted.keys())
+            .chain(queue.new_row.keys());
+        let known = Vec::from_iter(known.map(String::as_str).chain([self.text_field(source)]));
+        let is_content = |member: &json::Member<'_>| {
+            let name = member.name.to_lowercase();
+            let is_alt = name.starts_with("alt")
+                || name.ends_with("alt")
+                || name.contains("alttext")
+                || name.contains("alt_");
+            let is_named = is_alt
+                || fields
+                    .thread
+                    .iter()
+                    .chain(&fields.text)
+                    .any(|field| *field == member.name)
+                || CONTENT.iter().any(|word| name.contains(word));
+            let is_prose = json::scalar(member.value)
+                .is_some_and(|text| text.contains("://") || text.trim().contains(' '));
+            let is_known = known.iter().any(|field| {
+                field
+                    .split('.')
+                    .next()
+                    .is_some_and(|head| head.eq_ignore_ascii_case(&name))
+            });
+            !is_known && !(is_alt && keeps_media) && (is_named || is_prose)
+        };
+        let row = Object::parse(source).map_err(Error::new)?;
+        row.members
+            .iter()
+            .filter(|member| is_content(member))
+            .try_fold(source.to_owned(), |source, member| {
+                edit::remove(&source, &member.name)
+            })
     }
 
     fn last_fresh_row(&self, news: &News<'_>) -> String {

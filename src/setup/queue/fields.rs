@@ -1,7 +1,6 @@
 //! What a row's fields are called, and what its texts and media are like.
 
 use toml::Value;
-use unicode_segmentation::UnicodeSegmentation;
 
 use super::sample::{Rows, Sample};
 use super::workflow::Workflow;
@@ -27,6 +26,15 @@ const EXPIRIES: &[&str] = &[
 ];
 const EMBARGOES: &[&str] = &["notbefore", "embargo", "embargountil"];
 const THREADS: &[&str] = &["thread", "replies", "parts", "threadparts"];
+/// The words that name each network, and its `count` or else its `max_length`.
+const NETWORKS: [(&[&str], Option<&str>, i64); 6] = [
+    (&["tweet", "twitter"], Some("x"), 0),
+    (&["bluesky", "bsky", "atproto"], None, 300),
+    (&["mastodon", "toot"], Some("mastodon"), 0),
+    (&["instagram"], None, 2200),
+    (&["linkedin"], None, 3000),
+    (&["telegram"], None, 4096),
+];
 /// Fewer text-only rows than this alternate by chance.
 const LEAST_ALTERNATING: usize = 3;
 
@@ -161,7 +169,7 @@ fn media(sample: &Sample, rows: &Rows<'_>, settings: &mut Settings) {
     }
 }
 
-/// A service's own count, if the bot names the service and every text fits. Otherwise the longest text.
+/// The limit of the network that the bot names. If it names none, no text is held back for its length.
 fn length(sample: &Sample, workflow: Option<&Workflow>, settings: &mut Settings) {
     let said = format!(
         "{} {}",
@@ -169,37 +177,24 @@ fn length(sample: &Sample, workflow: Option<&Workflow>, settings: &mut Settings)
         workflow.map_or("", |workflow| &workflow.text)
     )
     .to_lowercase();
-    let services = [
-        ("x", &["tweet", "twitter"][..]),
-        ("mastodon", &["mastodon", "toot"]),
-    ];
-    if let Some((count, _)) = services
+    let is_too_long = |queue: Queue| {
+        sample.sources().iter().any(|source| matches!(Content::parse(source, &queue), Content::Pending(post) if post.excess.is_some()))
+    };
+    match NETWORKS
         .iter()
-        .find(|(_, words)| words.iter().any(|word| said.contains(word)))
+        .find(|(words, ..)| words.iter().any(|word| said.contains(word)))
     {
-        let mut tried = settings.clone();
-        tried.guess("count", *count, "the bot names that service");
-        let is_too_long = |queue: Queue| {
-            let is_over = |source: &String| matches!(Content::parse(source, &queue), Content::Pending(post) if post.excess.is_some());
-            sample.sources().iter().any(is_over)
-        };
-        if !tried.queue().is_none_or(is_too_long) {
-            return *settings = tried;
-        }
+        Some((_, Some(count), _)) => settings.guess("count", *count, "the bot names that network"),
+        Some(([name, ..], None, most)) => settings.guess(
+            "max_length",
+            *most,
+            format_args!("the limit of {name}, which the bot names"),
+        ),
+        _ if settings.queue().is_some_and(is_too_long) => settings.suppose(
+            "max_length",
+            1_000_000,
+            "the bot names no network, so there is no limit; give that of yours",
+        ),
+        _ => {}
     }
-    let longest = sample
-        .rows()
-        .values(&sample.text)
-        .iter()
-        .map(|text| text.graphemes(true).count())
-        .max()
-        .unwrap_or(0);
-    let most = longest
-        .next_multiple_of(100)
-        .max(Queue::default().longest());
-    settings.guess(
-        "max_length",
-        most as i64,
-        format_args!("the longest text has {longest} graphemes"),
-    );
 }

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::sample::Sample;
+use super::workflow::Workflow;
 use super::{Site, flags};
 use crate::config::{Format, Queue};
 use crate::error::{Error, Result};
@@ -16,8 +17,8 @@ use crate::sys::json::Object;
 use crate::time::{self, UTC};
 
 /// What to say was looked for, where no queue is found.
-pub const LOOKED_FOR: &str = "tracked JSON, CSV, YAML and TOML files and folders that are named like one, and whose rows have a text; \
-    logs of sent posts do not count";
+pub const LOOKED_FOR: &str = "tracked JSON, CSV, YAML and TOML files and folders that are named like one or by a scheduled workflow, and whose rows have a text. \
+    Logs of sent posts do not count; cursor files, rotations and folders of pictures are not supported";
 
 const ENDINGS: [&str; 8] = [
     ".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".yml", ".yaml", ".toml",
@@ -51,12 +52,25 @@ const RESULTS: [&str; 7] = [
 const MOST_CANDIDATES: usize = 200;
 
 /// Every likely queue, best first.
-pub(super) fn all(site: &Site<'_>) -> Vec<Sample> {
+pub(super) fn all(site: &Site<'_>, workflows: &[Workflow]) -> Vec<Sample> {
+    let words = workflows.iter().flat_map(|it| {
+        it.text
+            .split(|c: char| !c.is_alphanumeric() && !"._-".contains(c))
+    });
+    let mentioned: BTreeSet<_> = words.collect();
+    let is_mentioned = |path: &str| {
+        path.split('/').all(|name| mentioned.contains(name))
+            || path
+                .rsplit('/')
+                .next()
+                .is_some_and(|name| name.contains('.') && mentioned.contains(name))
+    };
     let likeness = |path: &str| {
-        QUEUE_WORDS
-            .iter()
-            .filter(|word| path.to_lowercase().contains(*word))
-            .count()
+        2 * usize::from(is_mentioned(path))
+            + QUEUE_WORDS
+                .iter()
+                .filter(|word| path.to_lowercase().contains(*word))
+                .count()
     };
     let own = site
         .tracked
@@ -72,7 +86,8 @@ pub(super) fn all(site: &Site<'_>) -> Vec<Sample> {
         .filter_map(|path| path.rsplit_once('/'))
         .filter(|(folder, name)| {
             let last = folder.rsplit('/').next().unwrap_or_default().to_lowercase();
-            folder::is_post(name) && FOLDER_WORDS.iter().any(|word| last.contains(word))
+            folder::is_post(name)
+                && (is_mentioned(folder) || FOLDER_WORDS.iter().any(|word| last.contains(word)))
         });
     let paths: BTreeSet<_> = files
         .map(String::as_str)
@@ -97,6 +112,7 @@ pub(super) fn all(site: &Site<'_>) -> Vec<Sample> {
         !sample.label.is_empty()
             || flags::has_any(sample)
             || likeness(&sample.path.to_lowercase().replace("content", "")) > 0
+            || is_mentioned(&sample.path)
     });
     samples.sort_by_key(|sample| sample.label.is_empty() && !flags::has_any(sample));
     let first = samples.first().map(|sample| format!("{}/", sample.path));

@@ -1,13 +1,18 @@
 //! How a bot marks the rows that are waiting, and those that it has sent.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use toml::{Table, Value};
 
-use super::rule::Past;
+use super::Site;
 use super::sample::{Rows, Sample};
-use crate::queue::words::{self, is_shelved, plain, went_out};
+use crate::config::Queue;
+use crate::error::Result;
+use crate::queue::Document;
+use crate::queue::versions::VersionReader;
+use crate::queue::words::{is_shelved, plain, went_out};
 use crate::setup::settings::Settings;
+use crate::sys::json::Object;
 use crate::sys::text::{excerpt, join};
 
 const STATUSES: &[&str] = &["status", "state", "poststatus", "ステータス", "状態"];
@@ -40,42 +45,99 @@ pub(super) fn has_any(sample: &Sample) -> bool {
     !rows.named(STATUSES).is_empty() || !switches(sample, &rows).posted.is_empty()
 }
 
-/// `settings`, with every row that is not known to be sent or shelved taken as pending. The history is
-/// read under these, to see which rows the bot really sends.
-pub(super) fn lenient(sample: &Sample, settings: &Settings) -> Settings {
-    let (rows, mut settings) = (sample.rows(), settings.clone());
-    let mut posted = switches(sample, &rows).posted;
-    for name in rows.named(STATUSES).into_iter().take(1) {
-        let seen = rows
-            .values(name)
-            .into_iter()
-            .filter(|value| went_out(value) || is_shelved(value));
-        // Some bots call every unsent row a draft.
-        let over = words::all()
-            .map(String::from)
-            .chain(seen)
-            .filter(|value| plain(value) != "draft");
-        posted.insert(name.into(), Vec::from_iter(over).into());
+/// What the history shows of the status `field`: the value that rows end in, and those that rows had when they
+/// were sent. If none ends in any, the rows that were sent are those that were removed.
+fn learn_status(
+    site: &Site<'_>,
+    queue: &Queue,
+    field: &str,
+) -> Result<(Option<String>, BTreeSet<String>)> {
+    let statuses = |document: &Document| {
+        let status = |index| {
+            Some(
+                Object::parse(document.source(index))
+                    .ok()?
+                    .text(field)
+                    .unwrap_or_default()
+                    .trim()
+                    .to_owned(),
+            )
+        };
+        BTreeMap::from_iter(
+            document
+                .posts()
+                .filter_map(|(index, post)| Some((post.id.clone(), status(index)?))),
+        )
+    };
+    let (mut reader, mut moves, mut balance) = (
+        VersionReader::new(site.repo, queue),
+        Vec::new(),
+        BTreeMap::<String, isize>::new(),
+    );
+    for revision in site.revisions(queue)? {
+        if let (Some(Ok(before)), Some(Ok(after))) =
+            (reader.before(&revision)?, reader.after(&revision)?)
+        {
+            let after = statuses(&after);
+            moves.extend(
+                statuses(&before)
+                    .into_iter()
+                    .map(|(id, old)| (old, after.get(&id).cloned()))
+                    .filter(|(old, new)| Some(old) != new.as_ref()),
+            );
+        }
     }
-    settings.guess("posted", posted, "");
-    settings.guess("undated", "last", "");
-    settings
+    for (old, new) in moves
+        .iter()
+        .filter_map(|(old, new)| Some((old, new.as_ref()?)))
+    {
+        *balance.entry(old.clone()).or_default() -= 1;
+        *balance.entry(new.clone()).or_default() += 1;
+    }
+    let could_be_sent = |value: &str| {
+        !is_shelved(value)
+            && ![CLEARED, WAITING]
+                .iter()
+                .any(|words| words.contains(&&*plain(value)))
+    };
+    let end = balance
+        .into_iter()
+        .filter(|(value, gain)| *gain > 0 && could_be_sent(value))
+        .max_by_key(|(_, gain)| *gain)
+        .map(|(value, _)| value);
+    let was_sent = |(old, new): &(String, Option<String>)| {
+        *new == end
+            && !went_out(old)
+            && (end.is_some() || !is_shelved(old) || plain(old) == "draft")
+    };
+    Ok((
+        end.clone(),
+        moves
+            .into_iter()
+            .filter(was_sent)
+            .map(|(old, _)| old)
+            .collect(),
+    ))
 }
 
-/// Sets the flags, from the rows that are there and those that `past` shows to have been sent.
-pub(super) fn guess(sample: &Sample, past: &Past, settings: &mut Settings) {
+/// Sets the flags, from what the history of `queue` does with them, or else from their names.
+pub(super) fn guess(
+    site: &Site<'_>,
+    sample: &Sample,
+    queue: &Queue,
+    settings: &mut Settings,
+) -> Result<()> {
     let rows = sample.rows();
     let mut flags = switches(sample, &rows);
     let mut doubt = None;
     if let Some(&name) = rows.named(STATUSES).first() {
-        let values_in = |rows: &Rows<'_>| {
-            BTreeSet::from_iter(
-                rows.0
-                    .iter()
-                    .map(|row| row.text(name).unwrap_or_default().trim().to_owned()),
-            )
-        };
-        let (seen, proven) = (values_in(&rows), values_in(&past.sent_rows()));
+        let seen = BTreeSet::from_iter(
+            rows.0
+                .iter()
+                .map(|row| row.text(name).unwrap_or_default().trim().to_owned()),
+        );
+        let (end, proven) = learn_status(site, queue, name)?;
+        let went_out = |value: &str| end.as_deref() == Some(value) || went_out(value);
         let among = |words: &[&str]| {
             Vec::from_iter(
                 seen.iter()
@@ -106,22 +168,24 @@ pub(super) fn guess(sample: &Sample, past: &Past, settings: &mut Settings) {
                 excerpt(&others, 60)
             ));
         }
-        let sent = seen
+        let sent = end
             .iter()
+            .chain(&seen)
             .find(|value| went_out(value))
             .map_or("posted", String::as_str);
         flags.new_row.extend(
             pending
                 .iter()
-                .find(|value| !value.is_empty())
+                .find(|value| {
+                    !value.is_empty()
+                        && (!pending.contains(&String::new()) || WAITING.contains(&&*plain(value)))
+                })
                 .map(|value| (name.into(), value.as_str().into())),
         );
         flags.pending.insert(name.into(), pending.into());
         flags.mark.insert(name.into(), sent.into());
     }
-    if past.only_removes() {
-        flags.mark.clear();
-    }
+
     if let Some(doubt) = doubt {
         settings.suppose("pending", std::mem::take(&mut flags.pending), doubt);
     }
@@ -135,6 +199,7 @@ pub(super) fn guess(sample: &Sample, past: &Past, settings: &mut Settings) {
             settings.guess(key, table, why);
         }
     }
+    Ok(())
 }
 
 /// The flags that are yes or no, or that hold the time of sending.

@@ -15,7 +15,7 @@ use serde::Serialize;
 
 pub use self::find::LOOKED_FOR;
 use super::settings::Settings;
-use crate::config::Queue;
+use crate::config::{Queue, Undated};
 use crate::error::{Error, Result};
 use crate::git::Repo;
 use crate::queue::replay::{self, Agreement};
@@ -36,6 +36,8 @@ pub struct Learned {
     pub path: String,
     #[serde(skip)]
     pub settings: Settings,
+    /// The scheduled workflow that seems to post, if there is one.
+    pub workflow: Option<String>,
     pub replay: Agreement,
     pub pending: usize,
     /// The first three rows to go out.
@@ -80,9 +82,10 @@ pub fn learn(repo: &Repo, named: Option<String>, now: Instant) -> Result<Option<
         tracked: repo.staged()?.paths().collect(),
         now,
     };
+    let workflows = workflow::all(&site);
     let mut found = match &named {
         Some(path) => vec![find::named(&site, path)?],
-        None => find::all(&site),
+        None => find::all(&site, &workflows),
     };
     if found.is_empty() {
         return Ok(None);
@@ -95,17 +98,20 @@ pub fn learn(repo: &Repo, named: Option<String>, now: Instant) -> Result<Option<
             .ok_or_else(|| Error::new(format!("cannot fit a config to {}", sample.path)))
     };
 
-    let workflow = workflow::find(&site, &sample.path);
+    let workflow = workflow::sender(workflows, &sample.path);
     fields::describe(&sample, workflow.as_ref(), &mut settings, &mut unsure);
-    times::guess(&sample, workflow.as_ref(), &mut settings);
-    let mut lenient = flags::lenient(&sample, &settings);
-    sent::guess(
-        &site,
-        &queue_of(&lenient)?,
-        &mut [&mut settings, &mut lenient],
-    );
+    times::guess(&sample, workflow.as_ref(), now, &mut settings);
 
-    let lenient = queue_of(&lenient)?;
+    // The history is read with undated rows as pending, to see whether the bot sends them.
+    let with_undated = |settings: &Settings| {
+        queue_of(settings).map(|queue| Queue {
+            undated: Undated::Last,
+            ..queue
+        })
+    };
+    flags::guess(&site, &sample, &with_undated(&settings)?, &mut settings)?;
+    sent::guess(&site, &with_undated(&settings)?, &mut settings);
+    let lenient = with_undated(&settings)?;
     let (revisions, mut reader) = (
         site.revisions(&lenient)?,
         VersionReader::new(repo, &lenient),
@@ -114,7 +120,9 @@ pub fn learn(repo: &Repo, named: Option<String>, now: Instant) -> Result<Option<
     for departure in replay::departures(&mut reader, &revisions) {
         past.add(departure?, MOST_ROWS);
     }
-    flags::guess(&sample, &past, &mut settings);
+    if past.only_removes() {
+        settings.remove("mark");
+    }
     rule::fit(&sample, &past, &mut settings);
     if past.is_empty() {
         let last_change = revisions
@@ -125,11 +133,22 @@ pub fn learn(repo: &Repo, named: Option<String>, now: Instant) -> Result<Option<
     }
 
     let queue = queue_of(&settings)?;
-    let replay = Agreement::of(&mut VersionReader::new(repo, &queue), &revisions, || ())?;
+    let replay = Agreement::of(
+        &mut VersionReader::new(repo, &queue),
+        &revisions,
+        &[],
+        || (),
+    )?;
     if replay.agreed * 10 < replay.sends * 9 {
         unsure.push("no rule that was tried fits the history well, so lag and drift may mislead; see `kittyclaw queue replay`".into());
     }
     let document = Store::new(repo, &queue, site.root).read()?;
+    for (key, cannot_work) in [
+        ("mark", document.why_read_only(&queue)),
+        ("new_row", document.why_unplannable(&queue)),
+    ] {
+        cannot_work.into_iter().for_each(|_| settings.remove(key));
+    }
     if let Some((index, cause)) = document.bad_rows().next() {
         let rows = count(document.bad_rows().count(), "row");
         unsure.push(format!(
@@ -162,6 +181,7 @@ pub fn learn(repo: &Repo, named: Option<String>, now: Instant) -> Result<Option<
             .collect(),
         unsure: settings.doubts().chain(unsure).collect(),
         path: sample.path,
+        workflow: workflow.map(|workflow| workflow.path),
         settings,
         replay,
     }))

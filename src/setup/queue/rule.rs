@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use foldhash::HashMap;
 use toml::Value;
 
-use super::sample::{Rows, Sample};
+use super::sample::Sample;
 use super::{flags, times};
 use crate::config::Queue;
 use crate::queue::replay::{Agreement, Departure};
@@ -31,6 +31,8 @@ const RANKS: &[&str] = &[
 ];
 /// A job that runs at its rows' own times sends most of them within this.
 const PROMPT: Span = Span::minutes(50);
+/// A commit that takes out more rows than this is an edit by hand, and no setting is to explain it.
+const LARGEST_SEND: usize = 12;
 const WHY: &str = "the history agrees with it";
 
 /// The latest commits that sent rows. Each distinct row is kept once, since every candidate rule must
@@ -60,6 +62,9 @@ impl Past {
     /// Adds a later commit, and forgets the oldest while there are more than `most_rows` rows.
     pub(super) fn add(&mut self, departure: (Departure, Document), most_rows: usize) {
         let (mut departure, document) = departure;
+        if departure.flagged.len() + departure.removed.len() > LARGEST_SEND {
+            return;
+        }
         let unsent: Vec<_> = document.posts().map(|(index, _)| index).collect();
         departure.renumber(|index| unsent.partition_point(|other| *other < index));
         let mut intern = |index: &usize| {
@@ -94,21 +99,6 @@ impl Past {
                 .all(|(departure, _)| departure.flagged.is_empty())
     }
 
-    /// The rows that were sent, as they were before that. If the bot flags them, a removal is no send.
-    pub(super) fn sent_rows(&self) -> Rows<'_> {
-        let removes = self.only_removes();
-        let sent = self.departures.iter().flat_map(|(departure, rows)| {
-            (if removes {
-                &departure.removed
-            } else {
-                &departure.flagged
-            })
-            .iter()
-            .map(|index| &self.sources[rows[*index]])
-        });
-        Rows::of(sent)
-    }
-
     /// The most rows that one commit sent if that is the bot's habit, and otherwise all that are due.
     fn per_slot(&self, is_dated: bool) -> Value {
         let sizes = self
@@ -117,10 +107,10 @@ impl Past {
             .map(|(departure, _)| departure.flagged.len() + departure.removed.len());
         let most = sizes.clone().max().unwrap_or(1);
         let is_habit = sizes.filter(|size| *size == most).count() * 3 > self.departures.len();
-        if is_habit || !is_dated {
-            (most as i64).into()
-        } else {
-            "all".into()
+        match (is_habit, is_dated) {
+            (true, _) => (most as i64).into(),
+            (false, true) => "all".into(),
+            (false, false) => 1.into(),
         }
     }
 

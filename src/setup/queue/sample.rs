@@ -8,7 +8,7 @@ use crate::queue::Document;
 use crate::queue::words::plain;
 use crate::setup::settings::Settings;
 use crate::sys::json::Object;
-use crate::time::{self, Form, UTC};
+use crate::time::{self, DateOrder, Form, UTC, WrittenTime};
 
 /// Enough rows to show a file's habits. They are the last ones, which show its present habits.
 const MOST_ROWS: usize = 2000;
@@ -94,7 +94,17 @@ impl Sample {
     /// `None` unless most rows have a text.
     pub(super) fn new(path: &str, settings: Settings, document: &Document) -> Option<Self> {
         let last = document.rows.len().saturating_sub(MOST_ROWS)..document.rows.len();
+        // An empty file in a folder says nothing of what the others are like.
+        let is_empty = |index: &usize| {
+            document.file(*index).is_some()
+                && Object::parse(document.source(*index)).is_ok_and(|row| {
+                    row.members
+                        .iter()
+                        .all(|it| ["id", "file", "fileDate"].contains(&&*it.name))
+                })
+        };
         let sources = last
+            .filter(|index| !is_empty(index))
             .map(|index| document.source(index).to_owned())
             .collect();
         let mut sample = Self {
@@ -129,7 +139,36 @@ impl Sample {
         Rows::of(&self.sources)
     }
 
-    /// The label of each row that has one, as it is written.
+    /// The orders in which every label can be read; both if they have the year first.
+    pub(super) fn date_orders(&self) -> Vec<DateOrder> {
+        let dates = self
+            .label
+            .first()
+            .map(|field| self.rows().values(field))
+            .unwrap_or_default();
+        let reads_all = |order: &DateOrder| {
+            dates
+                .iter()
+                .filter(|it| read_any(it).is_some())
+                .all(|date| time::parse_ordered(date, UTC, Some(*order)).is_ok())
+        };
+        [DateOrder::Mdy, DateOrder::Dmy]
+            .into_iter()
+            .filter(reads_all)
+            .collect()
+    }
+
+    /// Whether some label cannot be read without `date_order`.
+    pub(super) fn is_ambiguous(&self) -> bool {
+        self.label.first().is_some_and(|field| {
+            self.rows()
+                .values(field)
+                .iter()
+                .any(|date| time::parse(date, UTC).is_err() && read_any(date).is_some())
+        })
+    }
+
+    /// The label of each row that has one.
     pub(super) fn labels(&self) -> Vec<String> {
         self.rows()
             .0
@@ -140,7 +179,16 @@ impl Sample {
 
     pub(super) fn label_of(&self, row: &Object<'_>) -> Option<String> {
         let parts: Option<Vec<_>> = self.label.iter().map(|field| row.text(field)).collect();
-        Some(parts?.join(" ")).filter(|label| !label.is_empty())
+        let label = Some(parts?.join(" ")).filter(|label| !label.is_empty())?;
+        // What is made of the labels is mostly their time of day, which either order gives.
+        let respelled = time::parse(&label, UTC)
+            .err()
+            .and_then(|_| read_any(&label));
+        Some(respelled.map_or(label, |it| {
+            it.instant
+                .in_zone(UTC)
+                .format(if it.form == Form::Date { "%F" } else { "%F %T" })
+        }))
     }
 
     /// Whether there are labels, and each is a bare date.
@@ -150,8 +198,15 @@ impl Sample {
     }
 }
 
+/// Reads a time with the month first, or else with the day first.
+fn read_any(text: &str) -> Option<WrittenTime> {
+    [DateOrder::Mdy, DateOrder::Dmy]
+        .into_iter()
+        .find_map(|order| time::parse_ordered(text, UTC, Some(order)).ok())
+}
+
 fn is_date(text: &str) -> bool {
-    time::parse(text, UTC).is_ok_and(|time| time.form == Form::Date)
+    read_any(text).is_some_and(|time| time.form == Form::Date)
 }
 
 /// Rows as objects.
@@ -208,7 +263,7 @@ impl<'a> Rows<'a> {
         let values = self.values(field);
         values
             .iter()
-            .filter(|value| time::parse(value, UTC).is_ok())
+            .filter(|value| read_any(value).is_some())
             .count()
             * 2
             > values.len()

@@ -3,9 +3,10 @@
 use super::Site;
 use super::find::is_named_like_a_log;
 use crate::config::{Queue, SentList};
-use crate::queue::Store;
 use crate::queue::format::{self, sent_list::SentIds};
+use crate::queue::versions::VersionReader;
 use crate::queue::words::went_out;
+use crate::queue::{Store, replay};
 use crate::setup::settings::Settings;
 use crate::sys::json::Object;
 
@@ -14,8 +15,9 @@ const ENDINGS: [&str; 9] = [
 ];
 const MOST_FILES: usize = 50;
 
-/// Sets `sent` to the list that accounts for the most rows that would otherwise be pending.
-pub(super) fn guess(site: &Site<'_>, queue: &Queue, all: &mut [&mut Settings]) {
+/// Sets `sent` to the list that accounts for the most rows that would otherwise be pending. It must be seen
+/// to grow as rows are sent or, where it has no history, be named for what was sent.
+pub(super) fn guess(site: &Site<'_>, queue: &Queue, settings: &mut Settings) {
     let Ok(document) = Store::new(site.repo, queue, site.root).read() else {
         return;
     };
@@ -60,9 +62,14 @@ pub(super) fn guess(site: &Site<'_>, queue: &Queue, all: &mut [&mut Settings]) {
                 .key
                 .as_deref()
                 .is_some_and(crate::queue::words::is_shelved);
-            let fit = (listed > 0, is_named_for_it, listed);
+            let (has_grown, has_history) = if listed > 0 {
+                growth(site, queue, &list)
+            } else {
+                (false, false)
+            };
+            let fit = (has_grown, listed > 0, is_named_for_it, listed);
             let is_waiting = ids.is_empty() && is_named_for_it && queue.posted.is_empty();
-            if (listed > 0 || is_waiting)
+            if (has_grown || listed > 0 && is_named_for_it && !has_history || is_waiting)
                 && !is_for_failures
                 && best.as_ref().is_none_or(|(known, _)| fit > *known)
             {
@@ -77,10 +84,33 @@ pub(super) fn guess(site: &Site<'_>, queue: &Queue, all: &mut [&mut Settings]) {
         .into_iter()
         .filter_map(|(name, value)| Some((name.into(), value?.into())));
     let table = toml::Table::from_iter(pairs);
-    for settings in all {
-        match is_proven {
-            true => settings.guess("sent", table.clone(), "it lists rows of the queue"),
-            false => settings.suppose("sent", table.clone(), "by its name; it is still empty"),
-        }
+    match is_proven {
+        true => settings.guess("sent", table, "it grows as rows are sent"),
+        false => settings.suppose("sent", table, "by its name; no commit shows it growing"),
     }
+}
+
+/// Whether some commit lists a row that was waiting until then, and whether any commit changes the list at all.
+fn growth(site: &Site<'_>, queue: &Queue, list: &SentList) -> (bool, bool) {
+    let with_list = Queue {
+        sent: Some(list.clone()),
+        posted: Default::default(),
+        pending: Default::default(),
+        ..queue.clone()
+    };
+    let (revisions, mut reader) = (
+        site.revisions(&with_list).unwrap_or_default(),
+        VersionReader::new(site.repo, &with_list),
+    );
+    let has_grown = replay::departures(&mut reader, &revisions)
+        .flatten()
+        .any(|(departure, _)| !departure.flagged.is_empty());
+    (
+        has_grown,
+        site.revisions(&Queue {
+            path: list.path.clone(),
+            ..Queue::default()
+        })
+        .is_ok_and(|all| all.len() > 1),
+    )
 }

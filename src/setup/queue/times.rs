@@ -6,8 +6,9 @@ use chrono::DateTime;
 
 use super::sample::Sample;
 use super::workflow::Workflow;
+use crate::queue::only_polls;
 use crate::setup::settings::Settings;
-use crate::time::{self, Instant, UTC, Zone};
+use crate::time::{self, Instant, Schedule, UTC, Zone};
 
 /// The zones to try, since offsets and sending times alone cannot tell a zone from its neighbours.
 const ZONES: &[&str] = &[
@@ -54,7 +55,12 @@ pub(super) fn zones() -> impl Iterator<Item = Zone> {
 }
 
 /// Sets the zone and the slots.
-pub(super) fn guess(sample: &Sample, workflow: Option<&Workflow>, settings: &mut Settings) {
+pub(super) fn guess(
+    sample: &Sample,
+    workflow: Option<&Workflow>,
+    now: Instant,
+    settings: &mut Settings,
+) {
     let labels = sample.labels();
     let words = workflow.iter().flat_map(|workflow| {
         workflow
@@ -71,7 +77,39 @@ pub(super) fn guess(sample: &Sample, workflow: Option<&Workflow>, settings: &mut
         (None, None) if labels.is_empty() => {}
         (None, None) => settings.suppose("timezone", "UTC", "the labels do not say"),
     }
-    match (workflow, slots_of(&labels, zone.or(named).unwrap_or(UTC))) {
+    match sample.date_orders()[..] {
+        [order] => settings.guess(
+            "date_order",
+            order.to_string(),
+            "the other order cannot read every label",
+        ),
+        _ if sample.is_ambiguous() => settings.leave(
+            "date_order",
+            "\"mdy\"",
+            "is the month first, or the day (\"dmy\")? Until this is set, such rows are not sent",
+        ),
+        _ => {}
+    }
+    let instants = || {
+        labels
+            .iter()
+            .filter_map(|label| Some(time::parse(label, UTC).ok()?.instant))
+            .collect()
+    };
+    let polls = workflow.is_some_and(|it| {
+        Schedule::any_of(&it.crons).is_ok_and(|cron| only_polls(&cron, instants(), now))
+    });
+    if polls {
+        settings.guess(
+            "delay",
+            "1h",
+            "the workflow only polls, so its schedule is not a list of slots",
+        );
+    }
+    match (
+        workflow.filter(|_| !polls),
+        slots_of(&labels, zone.or(named).unwrap_or(UTC)),
+    ) {
         (
             Some(Workflow {
                 path,

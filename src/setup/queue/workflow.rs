@@ -23,13 +23,18 @@ pub(super) struct Workflow {
     pub is_sure: bool,
 }
 
-/// The scheduled workflow that most likely sends the queue at `queue`.
-pub(super) fn find(site: &Site<'_>, queue: &str) -> Option<Workflow> {
-    let name = queue.rsplit('/').next()?;
-    let paths = site
-        .tracked
+/// Every workflow that has a schedule.
+pub(super) fn all(site: &Site<'_>) -> Vec<Workflow> {
+    site.tracked
         .iter()
-        .filter(|path| path.starts_with(".github/workflows/"));
+        .filter(|path| path.starts_with(".github/workflows/"))
+        .filter_map(|path| read(site, path))
+        .collect()
+}
+
+/// The one of `all` that most likely sends the queue at `queue`.
+pub(super) fn sender(mut all: Vec<Workflow>, queue: &str) -> Option<Workflow> {
+    let name = queue.rsplit('/').next()?;
     let rank = |workflow: &Workflow| {
         let has = |words: &[&str]| {
             words
@@ -42,7 +47,7 @@ pub(super) fn find(site: &Site<'_>, queue: &str) -> Option<Workflow> {
             has(&SENDING),
         )
     };
-    let mut all: Vec<_> = paths.filter_map(|path| read(site, path)).collect();
+
     all.sort_by_key(rank);
     let best = all.pop()?;
     let (names_queue, is_no_stocker, is_sender) = rank(&best);

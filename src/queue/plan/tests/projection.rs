@@ -46,14 +46,14 @@ fn the_projection_is_what_next_and_done_do_slot_by_slot() {
             };
             posted.push((post.key.id.clone(), slot));
             sent.push(post);
-            document = posting::without_sent(&Situation {
+            let situation = Situation {
                 queue,
                 document: &document,
                 sent: &sent,
                 now: slot,
-            })
-            .unwrap()
-            .unwrap();
+            };
+            document =
+                crate::queue::retire::rows(&situation, &situation.unsent_and_sent().1).unwrap();
         }
         assert_eq!(posted, expected, "seed {seed}");
     }

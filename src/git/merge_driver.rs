@@ -1,0 +1,59 @@
+//! Having git hand a queue's conflicting merges to kittyclaw. The settings are this clone's own, as hooks are.
+
+use std::path::Path;
+
+use super::Repo;
+use crate::error::{Context, Result};
+use crate::sys::disk;
+use crate::sys::text::shell_word;
+
+const ATTRIBUTE: &str = " merge=kittyclaw";
+
+impl Repo {
+    /// Has `program` merge the files at `paths` wherever git's own merge of their lines would conflict. With no
+    /// paths, it takes that away.
+    pub fn set_merge_driver(&self, program: &Path, paths: &[String]) -> Result<()> {
+        let file = self.common_dir().join("info/attributes");
+        let old = if file.exists() {
+            std::fs::read_to_string(&file).context(|| format!("cannot read {}", file.display()))?
+        } else {
+            String::new()
+        };
+        let others = old
+            .lines()
+            .filter(|line| !line.ends_with(ATTRIBUTE))
+            .map(|line| format!("{line}\n"));
+        let pattern = |path: &String| {
+            String::from_iter(
+                path.chars()
+                    .flat_map(|c| "*?[\\".contains(c).then_some('\\').into_iter().chain([c])),
+            )
+        };
+        let ours = paths.iter().map(|path| {
+            format!(
+                "{}{ATTRIBUTE}\n",
+                crate::sys::json::quote(&format!("/{}", pattern(path)))
+            )
+        });
+        let new = String::from_iter(others.chain(ours));
+        if paths.is_empty() {
+            self.git
+                .ask(&["config", "--local", "--remove-section", "merge.kittyclaw"])?;
+        } else {
+            // If the program is gone, or cannot merge the rows either, git's own conflict markers are left.
+            let program = shell_word(&program.to_string_lossy()).replace('%', "%%");
+            let driver = format!(
+                "if ! git merge-file -q -p %A %O %B >/dev/null && {program} queue --file %P merge %O %A %B; then exit 0; fi; git merge-file -L ours -L base -L theirs %A %O %B"
+            );
+            self.git
+                .output(&["config", "--local", "merge.kittyclaw.driver", &driver])?;
+        }
+        if new.trim_end() != old.trim_end() {
+            self.sharing()
+                .create_dir(&self.common_dir().join("info"))
+                .context(|| format!("cannot write {}", file.display()))?;
+            disk::replace(&file, new.as_bytes(), None)?;
+        }
+        Ok(())
+    }
+}

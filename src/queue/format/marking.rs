@@ -1,0 +1,333 @@
+//! Giving a value to one field of a row in YAML or TOML. The parsers say where things are, and only that value's
+//! bytes change, so comments and layout stay. The caller reads the result again to see that it is right.
+
+use std::ops::Range;
+
+use saphyr_parser::{Event, Marker, Parser, ScalarStyle};
+use serde_json::Value;
+use toml::de::{DeTable, DeValue};
+
+use super::yaml;
+use crate::config::Format;
+use crate::sys::json::quote;
+
+/// A value, and where it is written.
+struct Node {
+    span: Range<usize>,
+    shape: Shape,
+}
+
+enum Shape {
+    Scalar,
+    List(Vec<Node>),
+    /// Each member's name, where its key is, and its value.
+    Map(Vec<(String, Range<usize>, Node)>),
+}
+
+/// Which row of a file is meant.
+#[derive(Clone, Copy)]
+pub enum RowAt<'a> {
+    /// The file is the row.
+    Whole,
+    /// The row with this index, under the key `rows` if there is one.
+    Listed(Option<&'a str>, usize),
+}
+
+impl Node {
+    fn members(&self) -> &[(String, Range<usize>, Node)] {
+        if let Shape::Map(members) = &self.shape {
+            members
+        } else {
+            &[]
+        }
+    }
+
+    fn member(&self, name: &str) -> Option<&(String, Range<usize>, Node)> {
+        self.members()
+            .iter()
+            .rfind(|(key, ..)| key.eq_ignore_ascii_case(name))
+    }
+
+    fn row(&self, at: RowAt<'_>) -> Option<&Self> {
+        let RowAt::Listed(key, index) = at else {
+            return Some(self);
+        };
+        let lists = Vec::from_iter(
+            self.members()
+                .iter()
+                .filter(|(.., value)| matches!(value.shape, Shape::List(_))),
+        );
+        let holder = match (key, &self.shape, &lists[..]) {
+            (Some(key), Shape::Map(_), _) => key
+                .split('.')
+                .try_fold(self, |node, name| Some(&node.member(name)?.2))?,
+            (None, _, [(.., only)]) => only,
+            _ => self,
+        };
+        match &holder.shape {
+            Shape::List(rows) => rows.get(index),
+            _ => holder.members().get(index).map(|(.., row)| row),
+        }
+    }
+}
+
+/// `text` with `value` in the row's field, which may be a dotted path. `None` if it has no place for that.
+pub fn set(
+    text: &str,
+    format: Format,
+    at: RowAt<'_>,
+    field: &str,
+    value: &Value,
+) -> Option<String> {
+    let is_toml = format == Format::Toml;
+    let root = if is_toml {
+        of_toml(
+            &DeValue::Table(DeTable::parse(text).ok()?.into_inner()),
+            0..0,
+        )
+    } else {
+        of_yaml(text)?
+    };
+    let (mut map, mut name) = (root.row(at)?, field);
+    while let Some(((.., inner), rest)) = name
+        .split_once('.')
+        .and_then(|(head, rest)| Some((map.member(head)?, rest)))
+    {
+        (map, name) = (inner, rest);
+    }
+    let splice = |range: Range<usize>, with: &str| {
+        Some([text.get(..range.start)?, with, text.get(range.end..)?].concat())
+    };
+    let spell = |old: &str| {
+        if is_toml {
+            Some(toml::Value::try_from(value).ok()?.to_string())
+        } else {
+            Some(spell_in_yaml(value, old))
+        }
+    };
+    match map.member(name) {
+        Some((_, key, old)) if old.span.is_empty() => {
+            let colon = key.end + text[key.end..].find(':')? + 1;
+            splice(colon..colon, &format!(" {}", spell("")?))
+        }
+        Some((.., old)) => splice(old.span.clone(), &spell(text.get(old.span.clone())?)?),
+        None => {
+            let key = |name: &str| {
+                if name
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
+                {
+                    name.into()
+                } else {
+                    quote(name)
+                }
+            };
+            let member = match is_toml {
+                true => format!("{} = {}", key(name), spell("")?),
+                false => {
+                    name.rsplit('.')
+                        .fold((spell("")?, true), |(inner, is_leaf), name| {
+                            (
+                                if is_leaf {
+                                    format!("{}: {inner}", key(name))
+                                } else {
+                                    format!("{}: {{{inner}}}", key(name))
+                                },
+                                false,
+                            )
+                        })
+                        .0
+                }
+            };
+            let (at, lead) = place_for_member(text, map, is_toml)?;
+            splice(
+                at..at,
+                &if at == 0 {
+                    format!("{member}{lead}")
+                } else {
+                    format!("{lead}{member}")
+                },
+            )
+        }
+    }
+}
+
+/// Where a new member of `map` goes, and what separates it from the one before.
+fn place_for_member(text: &str, map: &Node, is_toml: bool) -> Option<(usize, String)> {
+    let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    // A table of TOML that has a header of its own comes after the row's plain keys.
+    let starts_line = |at: usize| text[..at].rsplit('\n').next().unwrap_or_default();
+    let own = map
+        .members()
+        .iter()
+        .filter(|(_, key, _)| !is_toml || !starts_line(key.start).trim_start().starts_with('['));
+    let Some((_, key, last)) = own.max_by_key(|(_, key, _)| key.start) else {
+        return map.members().is_empty().then(|| (0, line_end.into()));
+    };
+    if text[map.span.start..].starts_with('{') {
+        return Some((last.span.end, ", ".into()));
+    }
+    let (indent, end_of_line) = (starts_line(key.start).chars().count(), |at: usize| {
+        at + text[at..].find(['\r', '\n']).unwrap_or(text.len() - at)
+    });
+    let mut end = end_of_line(if is_toml { last.span.end } else { key.end });
+    // A value of YAML goes on for as long as its lines are indented further, or are items of its list.
+    let mut at = end;
+    for line in text[end..].split_inclusive('\n').take_while(|_| !is_toml) {
+        let (depth, content) = (line.len() - line.trim_start().len(), line.trim());
+        if !content.is_empty() && (depth > indent || depth == indent && content.starts_with("- ")) {
+            end = end_of_line(at);
+        } else if !content.is_empty() && !content.starts_with('#') {
+            break;
+        }
+        at += line.len();
+    }
+    Some((end, format!("{line_end}{}", " ".repeat(indent))))
+}
+
+/// `value` in the style of the `old` one.
+fn spell_in_yaml(value: &Value, old: &str) -> String {
+    let is_word = |text: &str| {
+        text.starts_with(char::is_alphabetic)
+            && text
+                .chars()
+                .all(|c| c.is_alphanumeric() || "_-".contains(c))
+    };
+    match value {
+        Value::Bool(flag) if ["yes", "no"].contains(&old) => {
+            if *flag { "yes" } else { "no" }.into()
+        }
+        Value::String(text) if old.starts_with('\'') && !text.contains(['\'', '\n']) => {
+            format!("'{text}'")
+        }
+        Value::String(text)
+            if !old.starts_with('"') && is_word(text) && yaml::scalar(text) == quote(text) =>
+        {
+            text.clone()
+        }
+        other => other.to_string(),
+    }
+}
+
+fn of_toml(value: &DeValue<'_>, span: Range<usize>) -> Node {
+    let shape = match value {
+        DeValue::Array(items) => Shape::List(
+            items
+                .iter()
+                .map(|item| of_toml(item.get_ref(), item.span()))
+                .collect(),
+        ),
+        DeValue::Table(table) => Shape::Map(
+            table
+                .iter()
+                .map(|(key, value)| {
+                    (
+                        key.get_ref().to_string(),
+                        key.span(),
+                        of_toml(value.get_ref(), value.span()),
+                    )
+                })
+                .collect(),
+        ),
+        _ => Shape::Scalar,
+    };
+    Node { span, shape }
+}
+
+/// The one document of `text`, or a list of them if it has several.
+fn of_yaml(text: &str) -> Option<Node> {
+    let lines = Vec::from_iter(
+        [0].into_iter()
+            .chain(text.match_indices('\n').map(|(at, _)| at + 1)),
+    );
+    let offset = |marker: Marker| {
+        let start = lines
+            .get(marker.line().saturating_sub(1))
+            .copied()
+            .unwrap_or(text.len());
+        text[start..]
+            .char_indices()
+            .nth(marker.col())
+            .map_or(text.len(), |(at, _)| start + at)
+    };
+    // Each collection that has begun: where, whether it is a mapping, and its keys and values so far.
+    let mut open = vec![(0, false, Vec::<(String, Node)>::new())];
+    for event in Parser::new_from_str(text) {
+        let (event, span) = event.ok()?;
+        let (start, end) = (offset(span.start), offset(span.end));
+        let item = match event {
+            Event::Scalar(value, style, ..) => {
+                let written = text.get(start..end).unwrap_or_default();
+                let len = match style {
+                    ScalarStyle::Plain
+                        if !written.starts_with(&*value) && yaml::scalar(&value) == "null"
+                            || value.is_empty() && style == ScalarStyle::Plain =>
+                    {
+                        0
+                    }
+                    ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted => {
+                        written.rfind(written.chars().next()?)? + 1
+                    }
+                    _ => written.trim_end().len(),
+                };
+                (
+                    value.into_owned(),
+                    Node {
+                        span: start..start + len,
+                        shape: Shape::Scalar,
+                    },
+                )
+            }
+            Event::Alias(_) => (
+                String::new(),
+                Node {
+                    span: start..end,
+                    shape: Shape::Scalar,
+                },
+            ),
+            Event::SequenceStart(..) | Event::MappingStart(..) => {
+                open.push((start, matches!(event, Event::MappingStart(..)), Vec::new()));
+                continue;
+            }
+            Event::SequenceEnd | Event::MappingEnd => {
+                let (start, is_mapping, items) = open.pop()?;
+                let mut items = items.into_iter();
+                let shape = match is_mapping {
+                    true => Shape::Map(
+                        std::iter::from_fn(|| items.next().zip(items.next()))
+                            .map(|((name, key), (_, value))| (name, key.span, value))
+                            .collect(),
+                    ),
+                    false => Shape::List(items.map(|(_, item)| item).collect()),
+                };
+                (
+                    String::new(),
+                    Node {
+                        span: start..end,
+                        shape,
+                    },
+                )
+            }
+            _ => continue,
+        };
+        open.last_mut()?.2.push(item);
+    }
+    let mut documents = Vec::from_iter(
+        open.pop()?
+            .2
+            .into_iter()
+            .map(|(_, node)| node)
+            .filter(|node| !matches!(node.shape, Shape::Scalar)),
+    );
+    match documents.len() {
+        0 => Some(Node {
+            span: 0..0,
+            shape: Shape::Map(Vec::new()),
+        }),
+        1 => documents.pop(),
+        _ => Some(Node {
+            span: 0..0,
+            shape: Shape::List(documents),
+        }),
+    }
+}

@@ -1,0 +1,249 @@
+//! Changing the cells and rows of CSV or TSV in place, so that every other byte stays.
+
+use std::ops::Range;
+
+use super::csv;
+use crate::error::{Error, Result};
+use crate::queue::edit::Edits;
+use crate::sys::json::{self, Object};
+
+/// How a table is written.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Dialect {
+    pub delimiter: u8,
+    /// Whether a quote at the start of a cell encloses it. In much TSV it is part of the text.
+    pub has_quoting: bool,
+}
+
+impl Dialect {
+    /// TSV has quoting unless some cell begins with a quote that does not enclose it.
+    pub fn of(text: &str, delimiter: u8) -> Self {
+        let (quoted, mut at) = (
+            Self {
+                delimiter,
+                has_quoting: true,
+            },
+            0,
+        );
+        while delimiter == b'\t' && at < text.len() {
+            let end = quoted.end_of_cell(text, at);
+            let is_enclosed = |rest: &str| {
+                rest.strip_suffix('"')
+                    .is_some_and(|inner| !inner.replace("\"\"", "").contains('"'))
+            };
+            if !text[at..end].strip_prefix('"').is_none_or(is_enclosed) {
+                return Self {
+                    has_quoting: false,
+                    ..quoted
+                };
+            }
+            at = end + 1;
+        }
+        quoted
+    }
+
+    fn end_of_cell(self, text: &str, start: usize) -> usize {
+        let (bytes, mut at) = (text.as_bytes(), start);
+        // A doubled quote closes one stretch and opens the next.
+        while self.has_quoting && bytes.get(at) == Some(&b'"') {
+            at = memchr::memchr(b'"', &bytes[at + 1..]).map_or(bytes.len(), |len| at + len + 2);
+        }
+        memchr::memchr3(self.delimiter, b'\r', b'\n', &bytes[at..])
+            .map_or(bytes.len(), |len| at + len)
+    }
+
+    /// The cells of the record that begins at `start`, as they are written, and where it ends.
+    fn cells(self, text: &str, mut start: usize) -> (Vec<String>, usize) {
+        let mut cells = Vec::new();
+        loop {
+            let end = self.end_of_cell(text, start);
+            cells.push(text[start..end].into());
+            if text.as_bytes().get(end) != Some(&self.delimiter) {
+                return (cells, end);
+            }
+            start = end + 1;
+        }
+    }
+
+    /// `value` as a cell, in quotes if it needs them or if `model` has them.
+    fn spell(self, value: &str, model: &str) -> Result<String> {
+        let breaks = value.contains([char::from(self.delimiter), '\r', '\n']);
+        // A quote inside a cell of TSV is safe, and one at its start would change how the file is read.
+        let needs_quotes =
+            breaks || value.starts_with('"') || self.delimiter != b'\t' && value.contains('"');
+        match self.has_quoting {
+            _ if value.starts_with('=') => Err(Error::new(
+                "a spreadsheet would run a text that begins with \"=\" as a formula",
+            )),
+            false if breaks => Err(Error::new(
+                "this file has no quoting, so a text in it cannot have a tab or a line break",
+            )),
+            true if needs_quotes || model.starts_with('"') => {
+                Ok(format!("\"{}\"", value.replace('"', "\"\"")))
+            }
+            _ => Ok(value.into()),
+        }
+    }
+}
+
+/// A table that is being changed.
+struct Table {
+    dialect: Dialect,
+    /// `None` if the columns go by number.
+    columns: Option<Vec<String>>,
+}
+
+impl Table {
+    /// The number of a field's column. One that the header lacks is added after the others.
+    fn column(&mut self, name: &str) -> Result<usize> {
+        let Some(columns) = &mut self.columns else {
+            return name
+                .parse::<usize>()
+                .ok()
+                .and_then(|number| number.checked_sub(1))
+                .ok_or_else(|| {
+                    Error::new(format!(
+                        "the table has no header, so it has no place for `{name}`"
+                    ))
+                });
+        };
+        let known = columns
+            .iter()
+            .rposition(|column| column == name)
+            .or_else(|| {
+                columns
+                    .iter()
+                    .rposition(|column| column.eq_ignore_ascii_case(name))
+            });
+        Ok(known.unwrap_or_else(|| {
+            columns.push(name.into());
+            columns.len() - 1
+        }))
+    }
+
+    /// The record whose `cells` say what the JSON `old` does, changed to say what `new` does. `model` has the
+    /// cells whose quoting to follow.
+    fn rewrite(
+        &mut self,
+        mut cells: Vec<String>,
+        model: &[String],
+        [old, new]: [&str; 2],
+    ) -> Result<String> {
+        let (old, new) = (Object::parse(old)?, Object::parse(new)?);
+        for name in old
+            .members
+            .iter()
+            .chain(&new.members)
+            .map(|member| &*member.name)
+        {
+            let (before, mut after) = (cell_text(old.get(name))?, cell_text(new.get(name))?);
+            if before == "FALSE" && after == "true" {
+                after = "TRUE".into();
+            }
+            if before != after {
+                let column = self.column(name)?;
+                cells.resize(cells.len().max(column + 1), String::new());
+                cells[column] = self
+                    .dialect
+                    .spell(&after, model.get(column).map_or("", String::as_str))?;
+            }
+        }
+        Ok(cells.join(&char::from(self.dialect.delimiter).to_string()))
+    }
+}
+
+fn cell_text(value: Option<&str>) -> Result<String> {
+    let value = value.unwrap_or("null");
+    match json::elements(value).as_deref() {
+        Ok([] | [_]) | Err(_) if !value.starts_with('{') => {
+            let only = json::elements(value).map_or(Some(value), |all| all.first().copied());
+            Ok(only.and_then(json::scalar).unwrap_or_default().into())
+        }
+        _ => Err(Error::new("a cell of a table holds only one value")),
+    }
+}
+
+/// The table `text` after `edits`. `source` gives each of its rows as JSON, and `wanted` the names of its text field.
+pub fn edit<'a>(
+    text: &str,
+    wanted: &[String],
+    source: impl Fn(usize) -> &'a str,
+    edits: &Edits,
+    line_end: &str,
+) -> Result<String> {
+    let (dialect, skipped) = csv::shape(text, wanted);
+    let mut records = csv::records(text, dialect)
+        .skip(skipped)
+        .filter(|record| csv::start_of(record, text) < text.len());
+    let header = (!csv::is_numbered(wanted)).then(|| records.next());
+    let starts = Vec::from_iter(records.map(|record| csv::start_of(&record, text)));
+    let columns = header
+        .as_ref()
+        .map(|header| Vec::from_iter(header.iter().flatten().map(|name| name.trim().to_owned())));
+    let (width, mut table) = (
+        columns.as_ref().map_or(0, Vec::len),
+        Table { dialect, columns },
+    );
+
+    let mut splices: Vec<(Range<usize>, String)> = Vec::new();
+    for (index, new) in &edits.rows {
+        let (start, (cells, end)) = (starts[*index], dialect.cells(text, starts[*index]));
+        let next = end
+            + ["\r\n", "\n", "\r"]
+                .into_iter()
+                .find(|it| text[end..].starts_with(it))
+                .map_or(0, str::len);
+        splices.push(match new {
+            Some(new) => (
+                start..end,
+                table.rewrite(cells.clone(), &cells, [source(*index), new])?,
+            ),
+            None => (start..next, String::new()),
+        });
+    }
+    let model = starts
+        .last()
+        .map(|start| dialect.cells(text, *start).0)
+        .unwrap_or_default();
+    let added = edits.appended.iter().map(|new| {
+        table.rewrite(
+            vec![String::new(); width.max(model.len())],
+            &model,
+            ["{}", new],
+        )
+    });
+    let added = added.collect::<Result<Vec<_>>>()?;
+
+    if let Some(new) = table
+        .columns
+        .as_ref()
+        .map(|columns| &columns[width..])
+        .filter(|new| !new.is_empty())
+    {
+        let end = header
+            .flatten()
+            .map(|header| dialect.cells(text, csv::start_of(&header, text)).1);
+        let names = new
+            .iter()
+            .map(|name| dialect.spell(name, ""))
+            .collect::<Result<Vec<_>>>()?;
+        let names = end
+            .map(|_| String::new())
+            .into_iter()
+            .chain(names)
+            .collect::<Vec<_>>()
+            .join(&char::from(dialect.delimiter).to_string());
+        splices.insert(0, (end.unwrap_or(0)..end.unwrap_or(0), names));
+    }
+    let (mut result, mut copied) = (String::with_capacity(text.len()), 0);
+    for (range, with) in splices {
+        result.extend([&text[copied..range.start], &with]);
+        copied = range.end;
+    }
+    result += &text[copied..];
+    for row in added {
+        let is_open = !result.is_empty() && !result.ends_with(['\r', '\n']);
+        result.extend([if is_open { line_end } else { "" }, &row, line_end]);
+    }
+    Ok(result)
+}

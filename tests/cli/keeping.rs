@@ -1,0 +1,358 @@
+//! Queues as people keep them: a send changes only what it must in each format, and nothing is misread.
+
+use serde_json::json;
+
+use crate::support::queue::text;
+use crate::support::{Repo, column};
+
+const MARKS: &str = "posted = { status = ['posted'] }\nmark = { status = 'posted' }";
+
+pub fn kept(path: &str, settings: &str, files: &[(&str, &str)]) -> Repo {
+    let repo = Repo::configured(&format!(
+        "[queue.posts]\npath = '{path}'\nalternation = false\n{settings}\n"
+    ));
+    files
+        .iter()
+        .for_each(|(name, content)| repo.write(name, content));
+    repo.commit("Stock");
+    repo
+}
+
+/// Each format's head, and how it spells a row from its label, text and status.
+type Spelling = (&'static str, &'static str, fn(&str, &str, &str) -> String);
+const SPELLINGS: [Spelling; 7] = [
+    (
+        "q.csv",
+        "\u{feff}Our posts\n\nplannedFor;text;status\n",
+        |at, text, status| format!("{at};\"{text}; \"\"so\"\"\";{status}\n;;\n"),
+    ),
+    (
+        "q.csv",
+        "\"status\",\"text\",\"plannedFor\"\n",
+        |at, text, status| format!("\"{status}\",\"{text}\nmore\",\"{at}\"\n"),
+    ),
+    ("q.tsv", "plannedFor\ttext\tstatus\n", |at, text, status| {
+        format!("{at}\t\"Owls\" {text}\t{status}\n")
+    }),
+    ("q.yml", "# Ours\nposts:\n", |at, text, status| {
+        format!(
+            "  - plannedFor: {at}\n    status: {status}  # by hand\n    text: |\n      é {text}\n\n"
+        )
+    }),
+    ("q.yml", "", |at, text, status| {
+        format!("- {{plannedFor: '{at}', text: {text},  status: \"{status}\"}}\n")
+    }),
+    ("q.toml", "# Ours\n", |at, text, status| {
+        format!(
+            "[[posts]]\nplannedFor = '{at}'\nstatus   = \"{status}\" # by hand\ntext = '{text}'\n\n"
+        )
+    }),
+    ("q.jsonl", "# Ours\n", |at, text, status| {
+        format!(
+            "{{ \"plannedFor\": \"{at}\", \"n\": 1.50, \"text\": \"{text}\", \"status\": \"{status}\" }}\n"
+        )
+    }),
+];
+
+#[test]
+fn a_send_changes_one_value_and_no_other_byte_in_each_format() {
+    for (seed, (path, head, spell)) in (0..).zip(SPELLINGS.iter().cycle().take(3 * SPELLINGS.len()))
+    {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut days = Vec::from_iter(1..rng.usize(3..6));
+        rng.shuffle(&mut days);
+        let end = if rng.bool() { "\r\n" } else { "\n" };
+        let file = |sent: usize| {
+            let row = |&day: &usize| {
+                spell(
+                    &format!("2026-08-0{day} 09:00"),
+                    &text(day),
+                    if day <= sent { "posted" } else { "new" },
+                )
+            };
+            (head.to_string() + &String::from_iter(days.iter().map(row))).replace('\n', end)
+        };
+        let repo = kept(
+            path,
+            &format!("command = ['true']\n{MARKS}"),
+            &[(path, &file(0))],
+        );
+        for sent in 1..=days.len() {
+            repo.ok("queue send");
+            assert_eq!(repo.read(path), file(sent), "seed {seed}");
+        }
+        repo.run("queue send").exits(1);
+    }
+}
+
+#[test]
+fn the_planner_keeps_a_sheets_spelling() {
+    let sheet = |first, second| {
+        format!("plannedFor;text\r\n{first};\"Gravel; loud\"\r\n{second};Pears float\r\n")
+    };
+    let repo = kept(
+        "q.csv",
+        "slots = '09:00'\ndate_order = 'dmy'\ncommand = ['true']",
+        &[("q.csv", &sheet("13/08/2026 09:00", "14/08/2026 09:00"))],
+    );
+    repo.ok("queue realign");
+    assert_eq!(
+        repo.read("q.csv"),
+        sheet("31/08/2026 09:00", "01/09/2026 09:00")
+    );
+    repo.run("queue add --text '=1+1'").exits(3).says("formula");
+    repo.ok("queue add --text 'Owls; naps'");
+    repo.at("2026-08-31T09:00:00Z").ok("queue send");
+    assert_eq!(
+        repo.read("q.csv"),
+        "plannedFor;text\r\n01/09/2026 09:00;Pears float\r\n02/09/2026 09:00;\"Owls; naps\"\r\n"
+    );
+}
+
+#[test]
+fn a_folders_file_is_marked_or_moved() {
+    let page = "---\nplannedFor: 2026-08-01 # soon\n...\nOwls nap\n";
+    let repo = kept(
+        "blog",
+        &format!("command = ['true']\n{MARKS}"),
+        &[("blog/a.mdx", page)],
+    );
+    repo.ok("queue send");
+    assert_eq!(
+        repo.read("blog/a.mdx").replace("status: posted\n", ""),
+        page
+    );
+    assert!(repo.read("blog/a.mdx").contains("status: posted\n"));
+
+    let repo = kept(
+        "blog",
+        "command = ['true']\nmove_to = 'posted/'",
+        &[("blog/a.md", page), ("posted/a.md", "An earlier post")],
+    );
+    repo.ok("queue send");
+    assert_eq!(
+        [repo.read("posted/a.md"), repo.read("posted/a-2.md")],
+        ["An earlier post", page]
+    );
+    assert!(!repo.has("blog/a.md"));
+}
+
+#[test]
+fn a_folder_names_what_it_passes_over_and_an_empty_file_hides_nothing() {
+    let files = [
+        ("blog/a.md", "---\nplannedFor: 2026-08-01\n---\nOwls nap\n"),
+        ("blog/b.json", ""),
+        ("blog/c.rst", "Pears"),
+    ];
+    let repo = kept("blog", "", &files);
+    assert_eq!(repo.json("queue next")["id"], "a");
+    repo.run("queue check").says("c.rst");
+}
+
+#[test]
+fn a_files_name_is_one_row_composed_or_decomposed() {
+    let page = "---\nplannedFor: 2026-08-01\n---\nOwls nap\n";
+    let repo = kept("blog", "command = ['true']", &[("blog/caf\u{e9}.md", page)]);
+    repo.ok("queue send");
+    std::fs::rename(
+        repo.dir.join("blog/caf\u{e9}.md"),
+        repo.dir.join("blog/cafe\u{301}.md"),
+    )
+    .unwrap();
+    repo.at("2026-12-01T00:00:00Z").run("queue send").exits(1);
+}
+
+#[test]
+fn yaml_merges_anchors_and_yes_is_true() {
+    let rows = "d: &d {status: draft}\ne: &e {lang: en}\nrows:\n- {<<: [*d, *e], id: a, plannedFor: 2026-08-01, text: Gravel}\n\
+        - {id: b, plannedFor: 2026-08-02, text: Pears, used: yes}\n- {id: c, plannedFor: 2026-08-03, text: Owls}\n";
+    let repo = kept(
+        "q.yml",
+        "rows = 'rows'\nposted = { status = ['draft'], used = [true] }",
+        &[("q.yml", rows)],
+    );
+    assert_eq!(repo.json("queue next")["id"], "c");
+}
+
+#[test]
+fn too_many_rows_are_refused() {
+    let repo = kept("q.jsonl", "", &[]);
+    repo.write("q.jsonl", "{}\n".repeat(500_001));
+    repo.run("watchdog check").exits(2).says("500000 rows");
+}
+
+fn daily(rows: &[serde_json::Value]) -> String {
+    let row = |(number, extra): (usize, &serde_json::Value)| {
+        let mut row = json!({ "id": format!("p{number}"), "plannedFor": format!("2026-09-0{number}T09:00:00Z"), "text": text(number) });
+        row.as_object_mut()
+            .unwrap()
+            .extend(extra.as_object().unwrap().clone());
+        format!("{row}\n")
+    };
+    (1..).zip(rows).map(row).collect()
+}
+
+#[test]
+fn a_swap_keeps_none_of_the_old_content_and_a_picture_goes_with_the_pictures() {
+    let rows = daily(&[
+        json!({ "image": "a.png", "alt": "A heap", "thread": ["More"], "lang": "en" }),
+        json!({ "video": "b.mp4" }),
+    ]);
+    let repo = kept(
+        "q.jsonl",
+        "slots = '09:00'\nfields.thread = 'thread'\nfields.media = ['video', 'image']",
+        &[("q.jsonl", &rows)],
+    );
+    repo.ok("queue add --text 'Owls nap' --media c.jpg");
+    assert_eq!(
+        column(&repo.rows_of("q.jsonl"), "image")
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|it| *it == "c.jpg")
+            .count(),
+        1
+    );
+    repo.at("2026-09-01T08:00:00Z").ok(
+        "queue swap p1 --text 'Version two' --media v2.png --source-published '2026-09-01 07:00'",
+    );
+    let file = repo.read("q.jsonl");
+    assert!(
+        !file.contains("A heap") && !file.contains("More") && file.contains("\"lang\":\"en\""),
+        "{file}"
+    );
+}
+
+#[test]
+fn the_gate_finds_a_picture_that_is_not_in_the_commit() {
+    let repo = kept(
+        "q.jsonl",
+        "",
+        &[
+            ("q.jsonl", &daily(&[json!({ "media": ["img/a.png"] })])),
+            ("img/a.png", "x"),
+        ],
+    );
+    repo.write(
+        "q.jsonl",
+        daily(&[
+            json!({ "media": ["img/a.png"] }),
+            json!({ "media": ["img/b.png", "https://example.com/c.png"] }),
+        ]),
+    );
+    repo.write("img/b.png", "x");
+    repo.git("add q.jsonl");
+    repo.run("queue check --staged")
+        .exits(2)
+        .says("img/b.png")
+        .never_says("c.png");
+    repo.git("add img");
+    repo.ok("queue check --staged");
+}
+
+#[test]
+fn a_job_within_its_delay_is_no_drift() {
+    let repo = kept(
+        "q.jsonl",
+        "slots = '09:00'\ndelay = '30m'",
+        &[("q.jsonl", &daily(&[json!({}), json!({})]))],
+    );
+    repo.at("2026-09-01T09:25:00Z").ok("queue lag");
+    repo.at("2026-09-01T09:35:00Z").run("queue lag").exits(1);
+}
+
+#[test]
+fn an_undated_queue_whose_slots_pass_is_stalled_until_it_sends() {
+    let rows = "{\"text\":\"Gravel is loud\"}\n{\"text\":\"Pears float\"}\n";
+    let repo = kept(
+        "q.jsonl",
+        "slots = '09:00'\nundated = 'now'\ncommand = ['true']",
+        &[("q.jsonl", rows)],
+    );
+    for (now, code) in [
+        ("2026-08-31T10:00:00Z", 0),
+        ("2026-09-01T08:00:00Z", 1),
+        ("2026-09-02T10:00:00Z", 2),
+    ] {
+        let check = repo.at(now).run("--json watchdog check").exits(code);
+        assert_eq!(check.stdout.contains("stalled"), code > 0);
+    }
+    let later = repo.at("2026-09-02T10:05:00Z");
+    later.ok("queue send");
+    later.ok("watchdog check");
+}
+
+#[test]
+fn links_end_where_the_networks_end_them() {
+    let post = format!(
+        "https://example.com/a\u{3000}{}#AI",
+        "新しい記事を公開しました。".repeat(12)
+    );
+    let repo = kept(
+        "q.jsonl",
+        "count = 'x'",
+        &[("q.jsonl", &daily(&[json!({ "text": post })]))],
+    );
+    repo.run("queue check").exits(2).says("340");
+}
+
+fn workflow(cron: &str, names: &str) -> String {
+    format!(
+        "on:\n  schedule:\n    - cron: '{cron}'\njobs:\n  post:\n    steps:\n      - run: ./post {names}\n"
+    )
+}
+
+#[test]
+fn init_tells_polling_from_slots_and_works_out_a_sheets_dates() {
+    let repo = Repo::new();
+    repo.write(
+        ".github/workflows/post.yml",
+        workflow("*/15 * * * *", "data/list.csv"),
+    );
+    repo.write("data/list.csv", "date,text\n9/11/2026 15:00,Gravel is loud\n9/12/2026 15:00,Pears float\n9/13/2026 15:00,Owls nap\n");
+    repo.commit("Stock");
+    repo.git("remote add origin ../hub.git");
+    repo.ok("init")
+        .says("journal sync --create")
+        .says("post.yml")
+        .never_says("crontab");
+    let config = repo.read("kittyclaw.toml");
+    assert!(
+        config.contains("date_order = \"mdy\"")
+            && config.contains("\nsync = ")
+            && !config.contains("\nslots = \"*/15"),
+        "{config}"
+    );
+}
+
+#[test]
+fn init_learns_statuses_from_history_and_takes_no_still_log_for_a_sent_list() {
+    let repo = Repo::new();
+    repo.write(
+        ".github/workflows/post.yml",
+        workflow("0 9 * * *", "queue.csv made.txt"),
+    );
+    repo.write(
+        "made.txt",
+        String::from_iter((1..=6).map(|day| text(day) + "\n")),
+    );
+    for sent in 0..=4 {
+        let row = |day| {
+            format!(
+                "2026-08-2{day},{},{}\n",
+                text(day),
+                if day <= sent { "sky:fine" } else { "" }
+            )
+        };
+        repo.write(
+            "queue.csv",
+            "date,text,status\n".to_owned() + &String::from_iter((1..=6).map(row)),
+        );
+        repo.at(&format!("2026-08-2{sent}T09:05:00Z"))
+            .commit("Post");
+    }
+    repo.at("2026-08-24T12:00:00Z")
+        .ok("init")
+        .says("agrees with 4 of 4")
+        .says("2 rows are pending");
+}
