@@ -94,3 +94,23 @@ impl Repo {
             .collect())
     }
 }
+
+/// The time of the last commit to `file` in the worktree at `root`; `None` if the file differs from HEAD's.
+pub fn committed_at(root: &std::path::Path, file: &str) -> Option<crate::time::Instant> {
+    let git = super::program::Git::at(root);
+    git.ask(&["--no-optional-locks", "status", "--porcelain", "--", file])
+        .ok()?
+        .filter(String::is_empty)?;
+    let seconds = git
+        .ask(&[
+            "log",
+            "-1",
+            "--first-parent",
+            "--no-show-signature",
+            "--format=%ct",
+            "--",
+            file,
+        ])
+        .ok()??;
+    seconds.parse().ok().map(crate::time::Instant::from_unix)
+}

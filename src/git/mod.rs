@@ -22,6 +22,7 @@ mod store;
 
 pub use branch_writer::RemoteBranch;
 pub use branches::Branches;
+pub use checkout::committed_at;
 pub use deepen::FetchDepth;
 pub use history::{FileChange, FileHistory};
 pub use objects::{Node, ObjectId, Objects, TreeEntry, looks_like_id, tree_path};

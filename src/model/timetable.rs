@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::ChannelName;
+use crate::time::Instant;
 
 /// The keys of a channel's table that say when it is due and for which targets, without those that have their defaults.
 pub type Timetable = BTreeMap<String, serde_json::Value>;
@@ -12,6 +13,13 @@ pub type Timetable = BTreeMap<String, serde_json::Value>;
 /// Says that a check or a run has seen these timetables for the first time.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct TimetablesSeen {
+    /// When the config that has them was committed; `None` if it was not.
+    #[serde(
+        rename = "committedAt",
+        default,
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub committed_at: Option<Instant>,
     pub channels: Vec<ChannelTimetable>,
     /// Whether the journal had none before, so that these are taken to have always held.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -24,4 +32,7 @@ pub struct ChannelTimetable {
     pub channel: ChannelName,
     #[serde(default)]
     pub settings: Timetable,
+    /// The channel's former names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub was: Vec<ChannelName>,
 }

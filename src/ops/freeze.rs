@@ -59,6 +59,15 @@ pub fn freeze(
                 actor,
             }))?;
         }
+        // A clone that knows only a channel's former name must learn that it is frozen.
+        if !policy.rules().renames().is_empty() {
+            super::note_timetables(
+                workspace,
+                transaction,
+                policy,
+                crate::rules::timetables::Authority::MayBeOld,
+            )?;
+        }
         Ok((
             until,
             transaction

@@ -67,17 +67,21 @@ fn note_sighting(transaction: &mut Transaction, channel: &ChannelName) -> Result
     Ok(())
 }
 
-/// Notes each channel's timetable that differs from the journal's. Only a config that is known to be
-/// `complete` shows that a channel is gone.
+/// Notes each channel's timetable that differs from the journal's.
 fn note_timetables(
+    workspace: &Workspace,
     transaction: &mut Transaction,
     policy: &Effective,
-    complete: bool,
+    authority: crate::rules::timetables::Authority,
 ) -> Result<()> {
     if policy.breach.is_none() {
-        for seen in
-            crate::rules::timetables::changes(policy.rules(), transaction.state()?, complete)
-        {
+        let committed_at = || workspace.config_committed_at();
+        for seen in crate::rules::timetables::changes(
+            policy.rules(),
+            transaction.state()?,
+            authority,
+            &committed_at,
+        ) {
             transaction.add(Body::Timetable(seen))?;
         }
     }

@@ -108,7 +108,12 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
 
     let (mut channels, mut retries, mut queues) = (Vec::new(), Vec::new(), Vec::new());
     let watched: Vec<_> = Selection::default()
-        .channels(policy.rules(), state, now)?
+        .channels(
+            policy.rules(),
+            state,
+            &|| workspace.config_committed_at(),
+            now,
+        )?
         .into_iter()
         .collect();
     let periods = watched.iter().map(|(name, channel)| Period {

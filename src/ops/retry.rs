@@ -120,7 +120,15 @@ pub fn status(workspace: &Workspace, only: Option<ChannelName>) -> Result<Vec<St
                 workspace,
                 &snapshot,
                 name,
-                &rules::timetables::with_past(&config, name, state, snapshot.now),
+                &rules::timetables::with_past(
+                    &config,
+                    name,
+                    state,
+                    (rules::timetables::Authority::MayBeOld, &|| {
+                        workspace.config_committed_at()
+                    }),
+                    snapshot.now,
+                ),
             )
         })
         .collect())

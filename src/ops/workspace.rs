@@ -45,6 +45,7 @@ pub struct Options {
 
 /// One repository, opened for one command. Several can be used from several threads.
 pub struct Workspace {
+    pub(super) config_committed_at: std::cell::OnceCell<Option<Instant>>,
     pub(super) repo: Repo,
     pub(super) journal: Arc<Journal>,
     pub(super) clock: Arc<HostClock>,
@@ -157,6 +158,7 @@ impl Workspace {
         ledger.renames.replace(policy.renames());
         Self {
             listing: Arc::default(),
+            config_committed_at: Default::default(),
             repo,
             journal,
             clock,
@@ -239,6 +241,15 @@ impl Workspace {
         self.policy.judge_by(config);
         self.ledger.renames.replace(self.policy.renames());
         self.read(Consistency::Local).map(drop)
+    }
+
+    /// When the config that is judged by was committed; `None` if it has changes that are not.
+    pub(super) fn config_committed_at(&self) -> Option<Instant> {
+        *self.config_committed_at.get_or_init(|| {
+            let is_tracked = self.options.config_file.is_none();
+            is_tracked
+                .then(|| crate::git::committed_at(&self.config_root(), crate::config::FILE_NAME))?
+        })
     }
 
     /// Why a verdict here cannot be plain ok, whatever it finds.

@@ -1,20 +1,19 @@
 //! Whether to redeploy a channel that is in trouble. A needless rerun deploys twice.
 
 use crate::config::Channel;
-use crate::model::{Cause, Status};
+use crate::model::{Cause, Reason, Status};
 use crate::rules::{Need, RetryState, Standing};
 use crate::state::{ChannelState, Deployed};
 use crate::sys::text::shell_word;
 use crate::time::Instant;
 
-/// One sentence that says whether to redeploy, with the command to type. `is_behind` says that a change
-/// has waited too long.
+/// One sentence that says whether to redeploy, with the command to type. `reasons` are the verdict's.
 pub fn for_channel(
     name: &str,
     channel: &Channel,
     state: &ChannelState,
     standings: &[Standing],
-    is_behind: bool,
+    reasons: &[Reason],
     now: Instant,
 ) -> String {
     let (redeploy, capital) = if channel.is_job() {
@@ -77,7 +76,10 @@ pub fn for_channel(
     } else if need.is_none_or(|need| need.is_met(state, &channel.targets))
         && last.is_none_or(|last| last.status != Status::Failure)
     {
-        match (is_behind, &channel.requires) {
+        match (reasons.contains(&Reason::Behind), &channel.requires) {
+            _ if reasons.contains(&Reason::Down) => {
+                "Look at the site: its last deploy succeeded, but its probes fail now.".into()
+            }
             (false, _) => format!("No {redeploy} is needed."),
             (true, _) if channel.command.is_empty() => "Deploy what is waiting.".into(),
             (true, None) => format!("Deploy what is waiting: kittyclaw run {flag}"),

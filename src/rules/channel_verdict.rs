@@ -163,12 +163,16 @@ impl Case<'_> {
         })
     }
 
-    /// Only a probe that passes shows that a site is up again.
+    /// Only a probe that passes shows that a site is up again: a check's, or that of a deploy which succeeded.
     fn down(&self, probes: &Option<Result<(), String>>) -> Option<String> {
         match probes {
             Some(result) => result.clone().err(),
-            None => (self.channel.watch_probes && self.was(Reason::Down))
-                .then(|| "its probes failed when they were last run".into()),
+            None => (self.channel.watch_probes
+                && self.was(Reason::Down)
+                && self
+                    .incident
+                    .is_some_and(|it| it.successes >= Some(self.state.success_count)))
+            .then(|| "its probes failed when they were last run".into()),
         }
     }
 
@@ -202,7 +206,9 @@ impl Case<'_> {
                 .calendar
                 .overdue(incident.updated_at)
                 .is_none_or(|need| need.is_met(state, &self.channel.targets)),
-            Reason::Down | Reason::Stuck => !incident.reasons.contains(reason),
+            // The success passed the same probes.
+            Reason::Down => true,
+            Reason::Stuck => !incident.reasons.contains(reason),
             _ => false,
         };
         let of_targets = state.target_results.among(&self.channel.targets);

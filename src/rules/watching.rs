@@ -111,6 +111,7 @@ impl Selection<'_> {
         self,
         config: &Config,
         state: &State,
+        committed_at: timetables::CommittedAt<'_>,
         now: Instant,
     ) -> Result<BTreeMap<ChannelName, Channel>> {
         let watched = channel_names(config, state);
@@ -137,7 +138,13 @@ impl Selection<'_> {
                     cadence: Some(Cadence::MaxAge(age)),
                     ..config.channel(&name)
                 },
-                None => timetables::with_past(config, &name, state, now),
+                None => timetables::with_past(
+                    config,
+                    &name,
+                    state,
+                    (timetables::Authority::Current, committed_at),
+                    now,
+                ),
             };
             (name, channel)
         };

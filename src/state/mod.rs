@@ -140,8 +140,7 @@ impl State {
             Body::Timetable(seen) => {
                 for it in &seen.channels {
                     let name = self.name_now(&it.channel).clone();
-                    self.timetables
-                        .apply(&name, &it.settings, record.at, seen.first);
+                    self.timetables.apply(&name, it, seen, record.at);
                 }
             }
             Body::Incident(change) => {

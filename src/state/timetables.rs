@@ -4,32 +4,49 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{ChannelName, Timetable};
+use crate::model::{ChannelName, ChannelTimetable, Timetable, TimetablesSeen};
 use crate::time::{Instant, Span};
 
 const MOST_CHANGES: usize = 64;
-/// A change that is taken back sooner than this never happened. Otherwise two clones whose configs
-/// differ would take turns at changing it, and no rule would last until its deadline.
+/// A change that is taken back sooner than this, other than by a newer commit, never happened. Otherwise two
+/// clones whose configs differ would take turns at changing it, and no rule would last until its deadline.
 const SHORTEST_CHANGE: Span = Span::days(1);
 
-/// For each channel, its timetables and when each was first seen, oldest first.
+/// What the journal has noted of the channels' configs.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Timetables(BTreeMap<ChannelName, Vec<(Option<Instant>, Timetable)>>);
+pub struct Timetables {
+    /// For each channel, its timetables and when each was first seen, oldest first.
+    seen: BTreeMap<ChannelName, Vec<(Option<Instant>, Timetable)>>,
+    /// For each channel, when the config with its latest timetable was committed.
+    committed: BTreeMap<ChannelName, Instant>,
+    /// For each former name, the channel that took its place, and when that config was committed.
+    pub successors: BTreeMap<ChannelName, (ChannelName, Option<Instant>)>,
+}
 
 impl Timetables {
-    /// Takes in that a channel had this timetable at `at`. `is_first` says that none was known before.
+    /// Takes in one `entry` of the record `seen`, which was written at `at`. `name` is its channel's name now.
     pub(super) fn apply(
         &mut self,
-        channel: &ChannelName,
-        timetable: &Timetable,
+        name: &ChannelName,
+        entry: &ChannelTimetable,
+        seen: &TimetablesSeen,
         at: Instant,
-        is_first: bool,
     ) {
-        let mut all = self.with(channel, timetable, at);
-        if is_first && !self.0.contains_key(channel) {
-            all = vec![(None, timetable.clone())];
-        }
-        self.0.insert(channel.clone(), all);
+        let all = match seen.first && !self.seen.contains_key(name) {
+            true => vec![(None, entry.settings.clone())],
+            false => self.with(name, &entry.settings, seen.committed_at, at),
+        };
+        self.seen.insert(name.clone(), all);
+        match seen.committed_at {
+            Some(time) => self.committed.insert(name.clone(), time),
+            None => self.committed.remove(name),
+        };
+        self.successors.extend(
+            entry
+                .was
+                .iter()
+                .map(|old| (old.clone(), (entry.channel.clone(), seen.committed_at))),
+        );
     }
 
     /// A channel's timetables, oldest first, as they would be if `timetable` were seen at `at`. The first has
@@ -38,17 +55,22 @@ impl Timetables {
         &self,
         channel: &ChannelName,
         timetable: &Timetable,
+        committed_at: Option<Instant>,
         at: Instant,
     ) -> Vec<(Option<Instant>, Timetable)> {
         let mut all = self
-            .0
+            .seen
             .get(channel)
             .cloned()
             .unwrap_or_else(|| vec![(None, Timetable::new())]);
+        let is_newer = self
+            .committed
+            .get(channel)
+            .is_some_and(|known| Some(*known) < committed_at);
         match &all[..] {
             [.., (_, last)] if last == timetable => {}
             [.., (_, before), (Some(since), _)]
-                if before == timetable && at - *since < SHORTEST_CHANGE =>
+                if before == timetable && !is_newer && at - *since < SHORTEST_CHANGE =>
             {
                 drop(all.pop())
             }
@@ -58,14 +80,24 @@ impl Timetables {
         all
     }
 
+    /// A channel's latest timetable, if that is from a config which was committed after `committed_at`.
+    pub fn newer(
+        &self,
+        channel: &ChannelName,
+        committed_at: Option<Instant>,
+    ) -> Option<&Timetable> {
+        let (_, latest) = self.seen.get(channel)?.last()?;
+        (*self.committed.get(channel)? > committed_at?).then_some(latest)
+    }
+
     /// Whether any timetable has been seen.
     pub fn has_begun(&self) -> bool {
-        !self.0.is_empty()
+        !self.seen.is_empty()
     }
 
     /// Each channel's latest timetable.
     pub fn latest(&self) -> impl Iterator<Item = (&ChannelName, &Timetable)> {
-        self.0
+        self.seen
             .iter()
             .filter_map(|(name, all)| Some((name, &all.last()?.1)))
     }

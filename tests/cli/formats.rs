@@ -66,6 +66,8 @@ fn every_format_reads_sends_and_has_a_history() {
         }
         repo.ok("queue send").says("sent a").never_says("warning");
         repo.run("queue next").exits(1);
+        assert_eq!(repo.git("status --porcelain").is_empty(), !is_table);
+        repo.commit("Post");
         let later = repo.at("2026-08-31T13:00:00Z");
         assert_eq!(
             column(&later.json("queue history"), "pending"),
@@ -74,7 +76,6 @@ fn every_format_reads_sends_and_has_a_history() {
         );
         later.ok("queue done b");
         repo.at("2027-08-31T13:00:00Z").run("queue next").exits(1);
-        assert_eq!(repo.git("status --porcelain").is_empty(), !is_table);
     }
 }
 

@@ -185,3 +185,93 @@ fn a_stale_watcher_reads_the_remotes_queue_and_an_idle_one_connects_once() {
     watcher.ok("watchdog check");
     assert_eq!(hub.read("../dialled"), "\n");
 }
+
+/// A clone that has pushed the config `new` at noon on the first, and one that still has `old`.
+fn new_and_old(old: &str, new: &str) -> (Repo, Repo) {
+    let hub = Repo::hub(&format!("sync = 'origin'\n{old}"));
+    let (current, stale) = (hub.clone_to("current", ""), hub.clone_to("stale", ""));
+    on(&stale, 1, "00:01").run("run --if-due");
+    on(&stale, 1, "00:02").run("watchdog check");
+    current.write("kittyclaw.toml", format!("sync = 'origin'\n{new}"));
+    on(&current, 1, "12:00").commit("Change");
+    current.git("push -q");
+    (current, stale)
+}
+
+#[test]
+fn an_old_clones_run_goes_by_the_newer_schedule_and_a_committed_revert_is_a_change() {
+    let config = |hour| format!("[channel.site]\nschedule = '0 {hour} * * *'\n{DEPLOY}");
+    let (current, stale) = new_and_old(&config("0"), &config("0,14"));
+    on(&current, 1, "12:01").ok("watchdog check");
+    on(&stale, 1, "13:00").ok("run --if-due");
+    on(&current, 1, "15:30")
+        .run("watchdog check")
+        .exits(2)
+        .says("14:00");
+    on(&stale, 1, "15:31").ok("run --if-due");
+    on(&current, 1, "15:32").ok("watchdog check");
+
+    let (current, _) = new_and_old(&config("0"), &config("14"));
+    on(&current, 1, "21:00").ok("watchdog check");
+    on(&current, 2, "10:00").git("revert --no-edit HEAD");
+    on(&current, 2, "10:01").ok("watchdog check");
+}
+
+#[test]
+fn an_old_clone_does_not_run_a_renamed_channel() {
+    let rest = format!("schedule = '@daily'\n{DEPLOY}");
+    let (current, stale) = new_and_old(
+        &format!("[channel.backup]\n{rest}"),
+        &format!("[channel.db]\nwas = ['backup']\n{rest}"),
+    );
+    on(&current, 2, "00:01").ok("run --if-due");
+    on(&stale, 2, "00:05")
+        .run("run --if-due")
+        .exits(3)
+        .says("named db");
+    assert_eq!(current.sibling("").read("deploys"), "x\nx\n");
+}
+
+#[test]
+fn an_old_watcher_closes_nothing_and_is_not_content_with_an_incident_that_it_routes_nowhere() {
+    let config = |subjects| {
+        format!(
+            "[notify.ops]\ntype = 'command'\ncommand = ['true']\nsubjects = ['{subjects}']\n[channel.site]\nmax_age = '9d'\n{DEPLOY}"
+        )
+    };
+    let (current, stale) = new_and_old(
+        &config("channel/site"),
+        &(config("channel/*") + "[channel.x]\nmax_age = '1h'"),
+    );
+    on(&stale, 1, "12:01").ok("watchdog check");
+    on(&stale, 1, "14:00")
+        .run("watchdog check --verdicts-ok")
+        .exits(3)
+        .says("nobody has been told of channel/x");
+    on(&stale, 1, "14:01")
+        .run("watchdog check --config kittyclaw.toml")
+        .never_says("resolved");
+    on(&stale, 1, "14:02").ok("watchdog pause x --for 1h");
+
+    current.write("kittyclaw.toml", "sync = 'origin'\n[channel");
+    on(&current, 1, "15:00").commit("Break");
+    current.git("push -q");
+    on(&current, 1, "15:01").run("watchdog check").exits(3);
+    on(&stale, 1, "15:02")
+        .run("watchdog check")
+        .never_says("resolved");
+}
+
+#[test]
+fn an_old_watchers_probes_are_no_evidence() {
+    let config = |page| {
+        format!(
+            "[channel.site]\nmax_age = '9d'\nwatch_probes = true\nprobes = ['http://127.0.0.1:1/{page}']\n"
+        )
+    };
+    let (_, stale) = new_and_old(&config("old"), &config("new"));
+    on(&stale, 1, "12:01")
+        .run("watchdog check --verdicts-ok")
+        .exits(3)
+        .says("other probes for site");
+}

@@ -104,20 +104,23 @@ impl Roster {
     }
 
     /// Remembers the members, keeps an incident open for each that is unknown, and tells the notifiers of `config`.
-    pub fn check<T>(
+    pub fn check(
         &self,
-        members: &[FleetMember<T>],
+        members: &[FleetMember<Checked>],
         config: Option<&Path>,
         listener: Arc<dyn Listener>,
     ) -> Result<Checked> {
         // A second worktree of another member comes and goes.
-        let is_worktree = |member: &&FleetMember<T>| {
+        let is_worktree = |member: &&FleetMember<Checked>| {
             std::fs::read_to_string(member.path.join(".git"))
                 .is_ok_and(|link| link.contains(&*self.fleet.to_string_lossy()))
         };
         let names = members
             .iter()
-            .filter(|member| member.outcome.is_ok() && !is_worktree(member))
+            .filter(|member| {
+                (member.outcome.is_ok() || member.path.join(".git").exists())
+                    && !is_worktree(member)
+            })
             .filter_map(|member| member.path.file_name());
         let known = self.members()?;
         let all = BTreeSet::from_iter(
@@ -145,7 +148,7 @@ impl Roster {
                     .hint("each repository keeps its own channels and queues"),
             );
         }
-        let verdict = |member: &FleetMember<T>| {
+        let verdict = |member: &FleetMember<Checked>| {
             // A member that is gone cannot say its name, so its folder's stands for it at all times.
             let subject = Subject::Other(format!(
                 "repository/{}",
@@ -166,10 +169,23 @@ impl Roster {
         verdicts
             .sort_by_key(|verdict| (verdict.subject.clone(), std::cmp::Reverse(verdict.status)));
         verdicts.dedup_by_key(|verdict| verdict.subject.clone());
+        let has_told_nobody = |member: &&FleetMember<Checked>| {
+            member
+                .outcome
+                .as_ref()
+                .is_ok_and(|it| !it.unheard.is_empty())
+        };
         check::complete(
             &workspace,
             |transaction, policy| check::apply(transaction, policy.rules(), verdicts.clone(), true),
             &|_| (),
+            &|_, _| {
+                members
+                    .iter()
+                    .filter(has_told_nobody)
+                    .map(|member| verdict(member).subject)
+                    .collect()
+            },
         )
     }
 }

@@ -7,6 +7,7 @@ use crate::ledger::{Snapshot, Stored, Transaction};
 use crate::model::{Body, ChannelName};
 use crate::ops::{Workspace, is_forgetful, live, lost_records, note_sighting, note_timetables};
 use crate::policy::Effective;
+use crate::rules::timetables::Authority;
 use crate::rules::{self, Admission, Applicant, Here, Upstream};
 use crate::state::RECENT_PERIODS;
 use crate::time::{Instant, Span};
@@ -59,8 +60,23 @@ pub(in crate::ops) fn decide(
         checkout: &job.checkout,
         lost: lost_records(transaction),
     };
+    let committed_at = || workspace.config_committed_at();
+    if let Some(successor) = rules::timetables::successor(name, state, &committed_at) {
+        return Err(crate::error::Error::new(format!(
+            "the channel {name} is named {successor} in a newer config"
+        ))
+        .hint("pull, and run it by that name"));
+    }
+    let timed = rules::timetables::with_past(
+        policy.rules(),
+        name,
+        state,
+        (Authority::MayBeOld, &committed_at),
+        now,
+    );
     let channel = Channel {
-        past: rules::timetables::with_past(policy.rules(), name, state, now).past,
+        past: timed.past,
+        cadence: timed.cadence,
         ..job.channel.clone()
     };
     let mut admission = rules::admit(&channel, state.channel(name), &applicant, now);
@@ -82,9 +98,9 @@ pub(in crate::ops) fn decide(
     }
     // A run that does nothing leaves a new journal empty.
     if transaction.known_state().timetables.has_begun()
-        || start.is_some() && channel.cadence.is_some()
+        || start.is_some() && (channel.cadence.is_some() || !channel.was.is_empty())
     {
-        note_timetables(transaction, policy, false)?;
+        note_timetables(workspace, transaction, policy, Authority::MayBeOld)?;
     }
     Ok((admission, start))
 }

@@ -2,7 +2,7 @@
 
 use crate::config::Channel;
 use crate::ledger::Snapshot;
-use crate::model::{Author, Briefing, ChannelName, Reason, Receipt};
+use crate::model::{Author, Briefing, ChannelName, Receipt};
 use crate::ops::{Workspace, retry};
 use crate::rules::{Verdict, advice};
 use crate::sys::text::{clip, shell_word};
@@ -93,7 +93,7 @@ pub(in crate::ops) fn advise(
             channel,
             state.channel(name),
             standings,
-            verdict.reasons.contains(&Reason::Behind),
+            &verdict.reasons,
             now,
         ),
     }

@@ -11,8 +11,10 @@ use crate::model::{Body, IncidentEvent, Level, Reason, RecordId, Subject};
 use crate::notify;
 use crate::ops::{FOR_A_VERDICT, Workspace, note_timetables};
 use crate::policy::{Condition, Effective};
-use crate::rules::watching::Selection;
+use crate::rules::timetables::Authority;
+use crate::rules::watching::{self, Selection};
 use crate::rules::{Health, Verdict, incidents, notices};
+use crate::state::State;
 use crate::sys::text::{excerpt, join};
 use crate::time::{Instant, Span};
 
@@ -43,6 +45,9 @@ pub struct Checked {
     /// Whether the watchdog itself has failed: it could not look, or it cannot tell anyone.
     #[serde(skip)]
     pub is_impaired: bool,
+    /// The subjects whose open incidents have reached nobody.
+    #[serde(skip)]
+    pub unheard: Vec<Subject>,
     /// Why each notifier that cannot even try, as for want of a variable, cannot.
     #[serde(skip)]
     pub unusable: Vec<String>,
@@ -77,6 +82,7 @@ pub fn check(
     };
     let mut watchlist = Watchlist::load(workspace, selection, !request.dry_run)?;
     watchlist.probe()?;
+    let remote = watchlist.remote_config();
     let decide = |transaction: &mut Transaction, policy: &Effective| {
         if request.max_age.is_some() && !request.dry_run {
             policy
@@ -87,11 +93,27 @@ pub fn check(
         // A clone that is cut off may have an old config, which lacks subjects that other clones watch.
         let is_full =
             selection.is_full() && policy.breach.is_none() && workspace.doubts().is_empty();
+        let is_current = is_full && workspace.options.config_file.is_none();
         note_timetables(
+            workspace,
             transaction,
             policy,
-            is_full && workspace.options.config_file.is_none(),
+            if is_current {
+                Authority::Current
+            } else {
+                Authority::MayBeOld
+            },
         )?;
+        // So may one that is on another branch, or that was given `--config`.
+        let state = transaction.state()?;
+        let mut watched = remote
+            .iter()
+            .flat_map(|remote| watching::subjects(remote, state));
+        let is_full = is_full
+            && !watched.any(|it| {
+                state.incidents.get(&it).is_some()
+                    && verdicts.iter().all(|verdict| verdict.subject != it)
+            });
         Ok(Checked {
             notes: watchlist.notes.clone(),
             ..apply(transaction, policy.rules(), verdicts, is_full)?
@@ -103,21 +125,36 @@ pub fn check(
             .undone()
             .with_warnings(workspace, Vec::new()));
     }
-    let checked = complete(workspace, decide, judged)?;
+    // The remote's config may route an incident that this clone's would tell nobody of.
+    let unrouted = |state: &State, now| {
+        remote
+            .iter()
+            .flat_map(|remote| notices::unheard(remote, state, now))
+            .collect()
+    };
+    let checked = complete(workspace, decide, judged, &unrouted)?;
     workspace.journal.discard(&Note::config_told());
     Ok(checked)
 }
 
 /// Records what `decide` finds and sends what is then owed. The heartbeats go out only if each open incident
-/// has reached someone, since they say that the watchdog is doing its job.
+/// has reached someone, since they say that the watchdog is doing its job. `also_unheard` names the incidents
+/// that have not, beside those which the workspace's own notifiers want.
 pub(in crate::ops) fn complete(
     workspace: &Workspace,
     decide: impl FnMut(&mut Transaction, &Effective) -> Result<Checked>,
     judged: &dyn Fn(Checked),
+    also_unheard: &dyn Fn(&State, Instant) -> Vec<Subject>,
 ) -> Result<Checked> {
     let unfinished = |checked: &Checked| {
         let checked = Checked {
             is_impaired: true,
+            unheard: checked
+                .checks
+                .iter()
+                .filter(|it| it.incident.is_some())
+                .map(|it| it.subject.clone())
+                .collect(),
             ..checked.clone()
         };
         judged(checked.with_warnings(workspace, vec!["its notices were still being sent".into()]));
@@ -126,9 +163,12 @@ pub(in crate::ops) fn complete(
     Pulse::record(workspace, checked.checked_at);
     let config = workspace.policy().rules().clone();
     let mut unheard = Vec::new();
-    if config.hearers().next().is_some() {
+    if !config.notifiers.is_empty() {
         let snapshot = workspace.read(Consistency::Local)?;
         unheard = notices::unheard(&config, snapshot.state()?, snapshot.now);
+        unheard.extend(also_unheard(snapshot.state()?, snapshot.now));
+        unheard.sort();
+        unheard.dedup();
     }
     match unheard.is_empty() {
         true => warnings.extend(deliver::heartbeats(workspace, &config)),
@@ -146,6 +186,7 @@ pub(in crate::ops) fn complete(
     let checked = Checked {
         unusable: unusable.collect(),
         is_impaired: !unheard.is_empty(),
+        unheard,
         ..checked
     };
     Ok(checked.with_warnings(workspace, warnings))
@@ -256,6 +297,7 @@ pub(in crate::ops) fn apply(
         warnings: Vec::new(),
         notes: Vec::new(),
         is_impaired: false,
+        unheard: Vec::new(),
         unusable: Vec::new(),
         events,
     })

@@ -69,7 +69,17 @@ fn deliver_recorded<'a>(
     recipients: impl Iterator<Item = Recipient<'a>>,
     warnings: &mut Vec<String>,
 ) -> Result<()> {
-    let mut lock = None;
+    // The notifier that has been tried least goes first, so that a slow one cannot use up every check's time.
+    let (mut lock, mut recipients) = (None, Vec::from_iter(recipients));
+    if recipients.len() > 1 {
+        let snapshot = workspace.read(Consistency::Local)?;
+        let state = snapshot.state()?;
+        recipients.sort_by_cached_key(|it| {
+            it.next(state, snapshot.now)
+                .first()
+                .map(|notice| notice.attempts)
+        });
+    }
     for mut recipient in recipients {
         if !has_work(workspace, &recipient)? {
             continue;

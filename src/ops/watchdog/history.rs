@@ -32,6 +32,7 @@ pub fn history(
     only: Option<&str>,
     since: Option<Instant>,
 ) -> Result<Vec<PastSlot>> {
+    super::newer::catch_up(workspace)?;
     let (config, snapshot) = workspace.read_for_verdict()?;
     let config = &*config;
     let mut names = channel_names(config, snapshot.state()?);
@@ -42,7 +43,15 @@ pub fn history(
     let channels: Vec<_> = names
         .iter()
         .map(|name| {
-            rules::timetables::with_past(config, name, snapshot.known_state(), snapshot.now)
+            rules::timetables::with_past(
+                config,
+                name,
+                snapshot.known_state(),
+                (rules::timetables::Authority::Current, &|| {
+                    workspace.config_committed_at()
+                }),
+                snapshot.now,
+            )
         })
         .collect();
     let start = since.unwrap_or(snapshot.now - USUAL_PERIOD);

@@ -1,11 +1,22 @@
 //! What the remote's default branch has that is newer than this clone's config and queues. It is only read:
 //! nothing in it is executed, and it names nobody to tell.
 
-use crate::config::{FILE_NAME, Queue};
+use crate::config::{Config, FILE_NAME, Queue};
 use crate::error::{Error, Result};
 use crate::git::{Ancestry, Gap, ObjectId};
 use crate::ops::Workspace;
 use crate::policy::FoundConfig;
+
+/// Syncs, and has the workspace judge by the remote's config if that is newer.
+pub(super) fn catch_up(workspace: &Workspace) -> Result<()> {
+    if workspace.ledger.is_shared() {
+        workspace.read_with_branches()?;
+    }
+    RemoteTip::find(workspace)
+        .map(|tip| tip.adopt_config(workspace))
+        .transpose()
+        .map(drop)
+}
 
 /// The tip of the remote's default branch.
 pub(super) struct RemoteTip {
@@ -27,17 +38,26 @@ impl RemoteTip {
         })
     }
 
+    /// The branch's config, if it has one that can be read.
+    pub fn config(&self, workspace: &Workspace) -> Option<Config> {
+        FoundConfig::at_commit(&workspace.repo, self.commit)?.ok()
+    }
+
     /// Has the workspace judge by the remote's config if that is newer, and returns a sentence that says so.
     pub fn adopt_config(&self, workspace: &Workspace) -> Result<Option<String>> {
-        let is_newer = workspace.options.config_file.is_none()
-            && self.has_changed(workspace, &[FILE_NAME.into()]);
+        let is_newer = self.has_changed(workspace, &[FILE_NAME.into()])
+            && workspace.options.config_file.is_none();
         match is_newer
             .then(|| FoundConfig::at_commit(&workspace.repo, self.commit))
             .flatten()
         {
-            Some(Ok(config)) => workspace
-                .judge_by(config)
-                .map(|()| Some(self.news(FILE_NAME))),
+            Some(Ok(config)) => {
+                let time = workspace.repo.objects().commit(self.commit)?.time;
+                workspace.config_committed_at.get_or_init(|| Some(time));
+                workspace
+                    .judge_by(config)
+                    .map(|()| Some(self.news(FILE_NAME)))
+            }
             Some(Err(error)) => {
                 let what = format!(
                     "the remote's {} has a newer config that cannot be read, so this clone's is used",

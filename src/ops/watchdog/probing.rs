@@ -28,13 +28,23 @@ impl Probed {
         let is_watched = |name: &ChannelName| {
             selection.has(name)
                 && policy.breach.is_none()
-                && rules.channels.get(name).is_some_and(|it| it.watch_probes)
+                && rules
+                    .channels
+                    .get(name)
+                    .is_some_and(|it| it.watch_probes && !it.probes.is_empty())
         };
-        let watched = Vec::from_iter(
-            own.channels
-                .iter()
-                .filter(|(name, channel)| is_watched(name) && !channel.probes.is_empty()),
-        );
+        let (watched, changed): (Vec<_>, Vec<_>) = rules
+            .channels
+            .iter()
+            .filter(|(name, _)| is_watched(name))
+            .partition(|(name, channel)| {
+                own.channels
+                    .get(*name)
+                    .is_some_and(|own| own.probes == channel.probes)
+            });
+        for (name, _) in changed {
+            workspace.ledger.doubt(&crate::error::Error::new(format!("the remote's config has other probes for {name}, which are not run until this clone pulls")));
+        }
         if watched.is_empty() {
             return Ok(Self::default());
         }

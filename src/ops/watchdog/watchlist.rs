@@ -73,6 +73,11 @@ impl<'a> Watchlist<'a> {
         Ok(watchlist)
     }
 
+    /// The config on the remote's default branch.
+    pub(super) fn remote_config(&self) -> Option<Config> {
+        self.tip.as_ref()?.config(self.workspace)
+    }
+
     /// Runs the probes that the config asks a check to run.
     pub(super) fn probe(&mut self) -> Result<()> {
         self.probed = Probed::run(self.workspace, self.selection)?;
@@ -122,7 +127,12 @@ impl<'a> Watchlist<'a> {
         }
         let (state, now) = (snapshot.state()?, snapshot.now);
         let mut verdicts = Vec::new();
-        for (name, channel) in &self.selection.channels(&self.config, state, now)? {
+        for (name, channel) in &self.selection.channels(
+            &self.config,
+            state,
+            &|| self.workspace.config_committed_at(),
+            now,
+        )? {
             let observations = Observations {
                 undeployed: backlog::of_channel(self.workspace, &self.config, state, name, channel),
                 probes: self.probed.of(snapshot, name),
@@ -157,7 +167,14 @@ impl<'a> Watchlist<'a> {
             .map(|damage| (damage.lines, damage.first_line));
         verdicts.extend(
             self.selection
-                .upkeep(state, damage, policy.breach.as_deref()),
+                .upkeep(state, damage, policy.breach.as_deref())
+                .into_iter()
+                // A clone that cannot read the remote's config does not know that it has been mended.
+                .filter(|it| {
+                    it.subject != Subject::Config
+                        || !it.reasons.is_empty()
+                        || self.workspace.ledger.doubts().is_empty()
+                }),
         );
         Ok(verdicts
             .into_iter()
