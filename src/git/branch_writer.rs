@@ -77,6 +77,23 @@ impl<'a> RemoteBranch<'a> {
             .ok_or_else(|| Error::new("git fetched nothing"))
     }
 
+    /// Whether `commit` has a change to `file` that HEAD lacks.
+    pub fn has_newer(&self, commit: ObjectId, file: &str) -> bool {
+        let differs = |range: &str| {
+            !matches!(
+                self.repo.git.ask(&[
+                    "diff",
+                    "--quiet",
+                    &format!("HEAD{range}{commit}"),
+                    "--",
+                    &format!(":/{file}")
+                ]),
+                Ok(Some(_))
+            )
+        };
+        differs("..") && differs("...")
+    }
+
     /// Moves the checkout forward to `commit`, if that disturbs none of the user's commits and changes.
     pub fn catch_up(&self, commit: ObjectId) {
         let _ = self.repo.git.output(&[

@@ -83,7 +83,32 @@ impl Document {
                 return self.reread(&empty, queue)?.edited(edits, queue);
             }
         };
-        self.reread(&text, queue)
+        let new = self.reread(&text, queue)?;
+        // A new column, or the loss of the row that showed how a TSV file quotes, can change what other rows say.
+        let kept = (0..self.rows.len()).filter(|index| edits.rows.get(index) != Some(&None));
+        let is_changed = |(after, before): &(usize, usize)| {
+            let text = |row: &super::row::Row| {
+                (
+                    row.id().to_owned(),
+                    std::mem::discriminant(&row.content),
+                    row.post().map(|post| post.text.clone()),
+                )
+            };
+            !edits.rows.contains_key(before)
+                && new.rows.get(*after).map(text) != Some(text(&self.rows[*before]))
+        };
+        match kept
+            .enumerate()
+            .filter(|_| self.layout == Layout::Table)
+            .find(is_changed)
+        {
+            Some((_, index)) => Err(Error::new(format!(
+                "the change would alter how {} is read",
+                self.place(index, queue)
+            ))
+            .hint("mend that row's quotes, or its number of cells")),
+            None => Ok(new),
+        }
     }
 
     pub(super) fn reread(&self, text: &str, queue: &Queue) -> Result<Self> {

@@ -40,6 +40,30 @@ pub fn merge(
     let [old_rows, kept_rows, other_rows] =
         [base, kept, other].map(|it| BTreeMap::from_iter(keys(it).into_iter().zip(0..)));
 
+    // An edit to the text of a row without an id looks like one row gone and another added.
+    let may_have_edited = |side: &Document, rows: &BTreeMap<_, usize>| {
+        let lacks_id = |index: usize| side.rows[index].post().is_some_and(|post| !post.has_id);
+        rows.iter()
+            .any(|(key, index)| !old_rows.contains_key(key) && lacks_id(*index))
+    };
+    for [(side, rows), (rival, rival_rows)] in [
+        [(kept, &kept_rows), (other, &other_rows)],
+        [(other, &other_rows), (kept, &kept_rows)],
+    ] {
+        let is_touched = |key, index: usize| {
+            rival_rows
+                .get(key)
+                .is_none_or(|there| rival.source(*there) != base.source(index))
+        };
+        if may_have_edited(side, rows)
+            && old_rows
+                .iter()
+                .any(|(key, index)| !rows.contains_key(key) && is_touched(key, *index))
+        {
+            return None;
+        }
+    }
+
     let mut edits = Edits::default();
     for key in keys(other).into_iter().chain(
         keys(base)
@@ -119,6 +143,17 @@ impl<'a> Version<'a> {
         self.document.rows[self.index].post().is_some()
     }
 
+    /// Whether it has been given a text that is nothing like that of `old`.
+    fn rewrites(self, old: Self) -> bool {
+        let [new, old] = [self, old].map(|it| it.document.rows[it.index].post());
+        new.zip(old).is_some_and(|(new, old)| {
+            new.text != old.text
+                && !new
+                    .shingles()
+                    .resembles(old.shingles(), super::sent::SAME_TEXT)
+        })
+    }
+
     /// Whether it is news that has been swapped in for `old`, and so another post.
     fn replaces(self, old: Self) -> bool {
         let [new, old] = [self, old].map(|it| it.document.rows[it.index].post());
@@ -142,6 +177,13 @@ fn merge_row(
     Some(match (old, one, other, news) {
         // What was sent is the post that the news displaced.
         (.., Some((news, _))) => news.map(|row| row.source().into()),
+        // One side has sent or dropped a post that the other has made a new one of.
+        (Some(old), ..)
+            if (is_over(one) || is_over(other))
+                && one.into_iter().chain(other).any(|row| row.rewrites(old)) =>
+        {
+            return None;
+        }
         (_, Some(one), Some(other), _) => Some(merge_fields(
             old.map_or("{}", Version::source),
             one.source(),

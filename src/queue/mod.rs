@@ -29,5 +29,5 @@ pub use document::{Document, Unreadable};
 pub use lag::{Figures, Lag, Trouble};
 pub use projection::{Entry, Projection, Situation, only_polls};
 pub use row::{Content, Label, Post, Skip};
-pub use sent::{Fate, Sent, following_time, on_all_targets, on_target, recorded_text};
+pub use sent::{Fate, Sent, following_time, note_waits, on_all_targets, on_target, recorded_text};
 pub use store::Store;

@@ -14,7 +14,11 @@ use crate::model::{ClaimId, Matching, PostKey};
 use crate::time::{Instant, Span};
 
 /// How alike two texts must be to count as one post before and after an edit.
-const SAME_TEXT: f64 = 0.7;
+pub(super) const SAME_TEXT: f64 = 0.7;
+/// The least time for which a post follows its row to a new label, once every network has had it.
+const FOLLOWING: Span = Span::days(7);
+/// The longest that a row is taken to wait for a network that is down.
+const LONGEST_OUTAGE: Span = Span::days(365);
 /// With more lookalikes than this, a post does not follow its row through a change.
 const MOST_LOOKALIKES: usize = 32;
 
@@ -32,6 +36,8 @@ pub struct Sent {
     pub target: Option<String>,
     /// Where the post can be read.
     pub url: Option<String>,
+    /// How long the row stayed in the queue after this post, for the other networks.
+    pub waited: Span,
 }
 
 /// How an attempt to send a post ended.
@@ -58,6 +64,7 @@ impl Sent {
             claim: None,
             target: None,
             url: None,
+            waited: Span::ZERO,
         }
     }
 
@@ -101,15 +108,18 @@ impl Sent {
         let same_source = key.source.map(Instant::to_millis) == post.source.map(Instant::to_millis);
         let could_be = if key.id == post.id {
             // The same row labelled for much later is a decision to post it again.
-            self.fate != Fate::Posted || post.labelled_at() <= Some(self.at + following_time(queue))
+            self.fate != Fate::Posted
+                || post.labelled_at() <= Some(self.at + self.waited + queue.recent.max(FOLLOWING))
         } else {
             !post.has_id && !key.lookalikes.contains(&post.id)
         };
+        // A row that waits for another network may be rewritten meanwhile, and is still the same row.
+        let is_still_waiting = post.has_id && key.id == post.id && self.waited > queue.timeout;
         key.matching == Matching::Changed
             && !post.repost
             && same_source
             && could_be
-            && text.resembles(post.shingles(), SAME_TEXT)
+            && (is_still_waiting || text.resembles(post.shingles(), SAME_TEXT))
     }
 }
 
@@ -117,12 +127,39 @@ fn label_of(post: &Post) -> Option<Instant> {
     post.labelled_at().map(Instant::to_millis)
 }
 
-/// How long after a post its row is still recognised under another label. With `targets` a row stays in the
-/// file for as long as its slowest network takes.
+/// The longest time after a post for which its row may still be recognised under another label.
 pub fn following_time(queue: &Queue) -> Span {
-    queue
-        .recent
-        .max(Span::days(if queue.targets.is_empty() { 7 } else { 365 }))
+    queue.recent.max(FOLLOWING)
+        + if queue.targets.is_empty() {
+            Span::ZERO
+        } else {
+            LONGEST_OUTAGE
+        }
+}
+
+/// Sets each post's `waited`. The nth post of an id on one network belongs with the nth on each other.
+pub fn note_waits(sent: &mut [Sent], queue: &Queue) {
+    let is_on_one = |it: &&mut Sent| it.fate == Fate::Posted && it.target.is_some();
+    let mut times = HashMap::<_, Vec<Instant>>::default();
+    for post in sent.iter_mut().filter(is_on_one) {
+        times
+            .entry((post.key.id.clone(), post.target.clone()))
+            .or_default()
+            .push(post.at);
+    }
+    for post in sent.iter_mut().filter(is_on_one) {
+        let on = |target| times.get(&(post.key.id.clone(), target));
+        let round =
+            on(post.target.clone()).and_then(|own| own.iter().position(|at| *at == post.at));
+        let wait = |target: &crate::config::Network| {
+            Some(*on(Some(target.name.clone()))?.get(round?)? - post.at)
+        };
+        post.waited = queue
+            .targets
+            .iter()
+            .map(|target| wait(target).unwrap_or(LONGEST_OUTAGE))
+            .fold(Span::ZERO, Span::max);
+    }
 }
 
 /// The posts and attempts that one network has had.
@@ -187,7 +224,13 @@ pub(super) fn by_row<'a>(
         let namesakes = ids.filter_map(|id| by_id.get(id.as_str())).flatten();
         let mut rows: Vec<_> = namesakes
             .clone()
-            .filter(|(_, post)| sent.names(post))
+            // Once a post's file has been moved away, its name is free for another.
+            .filter(|(_, post)| {
+                sent.names(post)
+                    && (queue.move_to.is_none()
+                        || sent.text == recorded_text(&post.text)
+                        || sent.fate != Fate::Posted)
+            })
             .collect();
         if rows.is_empty() {
             let same_label = without_id.get(&sent.key.label.map(Instant::to_millis));

@@ -20,7 +20,7 @@ pub fn kept(path: &str, settings: &str, files: &[(&str, &str)]) -> Repo {
 
 /// Each format's head, and how it spells a row from its label, text and status.
 type Spelling = (&'static str, &'static str, fn(&str, &str, &str) -> String);
-const SPELLINGS: [Spelling; 7] = [
+const SPELLINGS: [Spelling; 8] = [
     (
         "q.csv",
         "\u{feff}Our posts\n\nplannedFor;text;status\n",
@@ -41,6 +41,11 @@ const SPELLINGS: [Spelling; 7] = [
     }),
     ("q.yml", "", |at, text, status| {
         format!("- {{plannedFor: '{at}', text: {text},  status: \"{status}\"}}\n")
+    }),
+    ("q.yml", "", |at, text, status| {
+        format!(
+            "- plannedFor: {at}\n  text: '{text}' # don't\n  status: \"{status}\" # or \"draft\"\n"
+        )
     }),
     ("q.toml", "# Ours\n", |at, text, status| {
         format!(
@@ -135,6 +140,10 @@ fn a_folders_file_is_marked_or_moved() {
         ["An earlier post", page]
     );
     assert!(!repo.has("blog/a.md"));
+    repo.write("blog/a.md", page.replace("Owls nap", "Gravel is loud"));
+    repo.at("2026-09-20T00:00:00Z")
+        .ok("queue send")
+        .says("sent a");
 }
 
 #[test]
@@ -355,4 +364,12 @@ fn init_learns_statuses_from_history_and_takes_no_still_log_for_a_sent_list() {
         .ok("init")
         .says("agrees with 4 of 4")
         .says("2 rows are pending");
+}
+
+#[test]
+fn a_table_is_not_written_if_another_row_would_then_read_differently() {
+    let table = "plannedFor\ttext\n2026-08-01\t\"Hi\" he said\n2026-08-02\t\"Whole quote\"\n";
+    let repo = kept("q.tsv", "", &[("q.tsv", table)]);
+    repo.run("queue drop @1").exits(3).says("q.tsv:3");
+    assert_eq!(repo.read("q.tsv"), table);
 }

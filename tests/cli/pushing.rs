@@ -254,3 +254,76 @@ fn under_realigns_swaps_outages_and_kills_each_row_reaches_each_target_once() {
         last.ok("queue replay").never_says("disagree");
     }
 }
+
+#[test]
+fn a_row_that_waits_for_a_network_may_be_rewritten_and_one_that_all_had_may_come_back() {
+    let repo = kept(
+        "q.jsonl",
+        &format!("targets = ['sky', 'toot']\n{POST}"),
+        &[("q.jsonl", &stock(1))],
+    );
+    repo.sibling("").write("down-toot", "");
+    day(&repo, 1, "09:01").run("queue send");
+    let later = |date| {
+        stock(1)
+            .replace("09-01", date)
+            .replace(&text(1), "Owls nap")
+    };
+    repo.write("q.jsonl", later("09-15"));
+    std::fs::remove_file(repo.sibling("down-toot").dir).unwrap();
+    day(&repo, 15, "09:01").ok("queue send");
+    assert_eq!(
+        (
+            posted(&repo, "sky").len(),
+            posted(&repo, "toot").len(),
+            repo.read("q.jsonl")
+        ),
+        (1, 1, String::new())
+    );
+    repo.write("q.jsonl", later("09-30"));
+    day(&repo, 30, "09:01").ok("queue send");
+    assert_eq!(
+        (posted(&repo, "sky").len(), posted(&repo, "toot").len()),
+        (2, 2)
+    );
+}
+
+#[test]
+fn a_merge_does_not_guess_at_a_post_that_was_sent_on_one_side_and_rewritten_on_the_other() {
+    for (rows, new) in [
+        (stock(2), "Owls nap".into()),
+        (stock(2).replace("\"id\"", "\"n\""), text(1) + "!"),
+    ] {
+        let repo = kept("q.jsonl", POST, &[("q.jsonl", &rows)]);
+        repo.ok("hook install");
+        let runner = repo.worktree("runner");
+        day(&runner, 1, "09:01").ok("queue send");
+        runner.commit("Post");
+        repo.write("q.jsonl", rows.replace(&text(1), &new));
+        repo.commit("Edit");
+        repo.try_git("merge --no-edit runner").exits(1);
+    }
+}
+
+#[test]
+fn the_job_sends_nothing_by_an_old_config_or_from_a_misspelled_folder() {
+    let hub = hub("", 1);
+    let (owner, runner) = (hub.clone_to("owner", ""), hub.clone_to("runner", ""));
+    runner.commit("Unpushed");
+    owner.write(
+        "kittyclaw.toml",
+        owner
+            .read("kittyclaw.toml")
+            .replace("'q.jsonl'", "'typo'\nmove_to = 'posted'"),
+    );
+    owner.commit("Move");
+    owner.git("push -q");
+    day(&runner, 1, "09:01")
+        .run("queue send --push")
+        .exits(3)
+        .says("newer config");
+    day(&owner, 1, "09:01")
+        .run("queue send --push")
+        .exits(3)
+        .says("typo");
+}

@@ -148,6 +148,8 @@ pub(super) fn since(
     }
     sent.iter_mut()
         .for_each(|sent| sent.key.id = sent.key.id.nfc().collect());
+    // `queue` may have been narrowed to one network.
+    crate::queue::note_waits(&mut sent, policy.rules().queues.get(name).unwrap_or(queue));
     Ok(sent)
 }
 
@@ -192,6 +194,7 @@ fn of_channel(
             SendStage::Failed => Fate::Failed(attempt.failures),
         };
         Sent {
+            waited: crate::time::Span::ZERO,
             key: attempt.post.clone(),
             text: attempt.text.clone(),
             at,

@@ -28,6 +28,13 @@ pub fn send_and_push(
         .map_err(|error| error.within("nothing was sent"))?;
     // The branch may have the row's media, and a newer command and config, too.
     branch.catch_up(tip);
+    if branch.has_newer(tip, crate::config::FILE_NAME) {
+        let message = format!(
+            "nothing was sent: {} has a newer config, and this checkout cannot be fast-forwarded to it",
+            branch.name
+        );
+        return Err(Error::new(message).hint("run `git pull`"));
+    }
     let workspace = &workspace.reopen()?;
     let chosen = choice.one(workspace, Purpose::Effect)?;
     let sent = send::to_each_target(
@@ -65,7 +72,16 @@ fn read(chosen: &Chosen<'_>, commit: ObjectId) -> Result<Document> {
     match VersionReader::new(&chosen.workspace.repo, &chosen.queue).at(commit)? {
         Some(version) => version.map_err(|unreadable| unreadable.error(&chosen.queue)),
         // Git has no empty folders, so one whose last post has been moved is gone.
-        None if chosen.queue.move_to.is_some() => Ok(Document::default()),
+        None if let Some(moved) = &chosen.queue.move_to
+            && chosen
+                .workspace
+                .repo
+                .objects()
+                .entry_at(commit, moved)?
+                .is_some() =>
+        {
+            Ok(Document::default())
+        }
         None => Err(Error::new(format!(
             "{} is not on the remote's branch",
             chosen.queue.path

@@ -234,6 +234,12 @@ fn of_toml(value: &DeValue<'_>, span: Range<usize>) -> Node {
     Node { span, shape }
 }
 
+/// A YAML scalar in single or double quotes.
+static QUOTED: std::sync::LazyLock<regex_lite::Regex> = std::sync::LazyLock::new(|| {
+    regex_lite::Regex::new(r#"(?s)^(?:'(?:[^']|'')*'|"(?:[^"\\]|\\.)*")"#)
+        .expect("the pattern is valid")
+});
+
 /// The one document of `text`, or a list of them if it has several.
 fn of_yaml(text: &str) -> Option<Node> {
     let lines = Vec::from_iter(
@@ -265,8 +271,9 @@ fn of_yaml(text: &str) -> Option<Node> {
                     {
                         0
                     }
+                    // The parser's span may run on into a comment.
                     ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted => {
-                        written.rfind(written.chars().next()?)? + 1
+                        QUOTED.find(written)?.end()
                     }
                     _ => written.trim_end().len(),
                 };
