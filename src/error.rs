@@ -10,6 +10,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     /// The stable name that scripts match on.
     pub refusal: Option<Refusal>,
+    /// Whether the refusal ends with time, so that nobody need do anything.
+    pub is_wait: bool,
     pub message: String,
     pub details: Vec<String>,
     pub hint: Option<String>,
@@ -74,6 +76,7 @@ impl Error {
     pub fn new(message: impl Into<String>) -> Self {
         Self {
             refusal: None,
+            is_wait: false,
             message: message.into(),
             details: Vec::new(),
             hint: None,
@@ -84,6 +87,10 @@ impl Error {
     pub fn refused(reason: Refusal, message: impl Into<String>) -> Self {
         Self {
             refusal: Some(reason),
+            is_wait: matches!(
+                reason,
+                Refusal::Running | Refusal::BackingOff | Refusal::Frozen
+            ),
             ..Self::new(message)
         }
     }

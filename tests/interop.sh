@@ -14,7 +14,8 @@ skip() { printf 'interop: SKIPPED: %s\n' "$*"; }
 step "tools"
 missing=()
 for need in chromium:chromium promtool:prometheus strace:strace npm:npm jq:jq shellcheck:shellcheck ssh-keygen:openssh-client \
-    git-crypt:git-crypt git-lfs:git-lfs systemd-analyze:systemd curl:curl openssl:openssl readelf:binutils; do
+    git-crypt:git-crypt git-lfs:git-lfs systemd-analyze:systemd curl:curl openssl:openssl readelf:binutils \
+    tinyproxy:tinyproxy-bin rsync:rsync; do
     command -v "${need%:*}" >/dev/null || missing+=("${need#*:}")
 done
 python3 -c 'import ensurepip' 2>/dev/null || missing+=(python3-venv)
@@ -26,6 +27,13 @@ fi
 PATH=$PATH:$cache/python/bin:$cache/conda/bin
 [ -x "$cache/python/bin/pre-commit" ] || { python3 -m venv "$cache/python" && "$cache/python/bin/pip" install -q pre-commit; }
 command -v actionlint >/dev/null || micromamba create -qy -p "$cache/conda" -c conda-forge actionlint
+# gitlab-ci-local needs a newer Node.js than a distribution may have.
+[ -x "$cache/engines/bin/act" ] || micromamba create -qy -p "$cache/engines" -c conda-forge act 'nodejs>=22' || true
+engines=$cache/engines/bin:$cache/node_modules/.bin
+for package in gitlab-ci-local twitter-text; do
+    [ -d "$cache/node_modules/$package" ] || npm install --silent --no-audit --no-fund --ignore-scripts --prefix "$cache" $package || true
+done
+
 
 step "the tests that need a new git, or root"
 if printf '2.45\n%s\n' "$(git version | cut -d' ' -f3)" | sort -CV; then
@@ -117,16 +125,24 @@ step "hook install and doctor are right under lefthook, husky and pre-commit, an
 step "deps check agrees with npm ci"
 "$root/tests/interop/npm.sh" "$kittyclaw"
 
+step "probes go through tinyproxy as curl's requests do"
+"$root/tests/interop/proxy.sh" "$kittyclaw"
+
+step "lengths agree with twitter-text"
+if [ -d "$cache/node_modules/twitter-text" ]; then
+    NODE_PATH=$cache/node_modules node "$root/tests/interop/lengths.js" "$kittyclaw"
+else skip "twitter-text cannot be had from npm"; fi
+
 step "the static binary plays the tour"
 cd "$root"
 .github/package.sh "$(rustc -vV | sed -n 's/^host: //p')" "$scratch/release" >"$scratch/tour" 2>&1 || { cat "$scratch/tour"; false; }
 
-step "the recipes' lines run with it"
-tests/interop/recipes.sh "$scratch"/release/kittyclaw-*.tar.gz "$cache/python/bin/python"
+step "the recipes run with it"
+PATH=$engines:$PATH tests/interop/recipes.sh "$scratch"/release/kittyclaw-*.tar.gz
 
 step "actionlint accepts the workflows, and shellcheck the scripts"
-awk -v dir="$scratch" '/^```yaml/ { file = dir "/workflow" ++n ".yml"; next } /^```/ { file = "" } file { print >file }' docs/github-actions.md
-actionlint "$scratch"/workflow{1,2,3,4}.yml .github/workflows/*.yml
+awk -v dir="$scratch" '/^```yaml/ { file = dir "/workflow" ++n ".yml"; next } /^```/ { file = "" } file { print >file }' docs/ci.md
+actionlint "$scratch"/workflow[1-7].yml .github/workflows/*.yml
 shellcheck hooks/* docs/tour.sh tests/interop.sh tests/interop/*.sh .github/*.sh .github/actions/*/*.sh
 
 step "ok"

@@ -3,6 +3,7 @@
 
 mod deps;
 mod fleet;
+mod github;
 mod guards;
 mod hook;
 mod incident;
@@ -177,6 +178,12 @@ pub fn main() -> ExitCode {
             };
             dispatch(cli, ui).unwrap_or_else(|error| {
                 ui.error(&error);
+                if let Some(reason) = error.refusal {
+                    github::annotate(
+                        Health::Alert,
+                        &format!("refused ({reason}): {}", error.message),
+                    );
+                }
                 Exit::from(&error)
             })
         }

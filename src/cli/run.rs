@@ -15,6 +15,7 @@ use crate::ops::receipt::WorkRequest;
 use crate::ops::run::rollback::{self, PlannedRollback};
 use crate::ops::run::{self, Finished, FollowUp, Progress, RunOutcome, RunRequest, Served, Source};
 use crate::process::conclusion::REFUSED;
+use crate::rules::Health;
 use crate::sys::text::{count, shell_word};
 use crate::time::Span;
 use crate::views::terminal::Text;
@@ -58,6 +59,9 @@ pub struct RunArgs {
     /// If another run of the channel is going, wait this long for it to end, then decide again
     #[arg(long, value_name = "DURATION")]
     wait: Option<Span>,
+    /// For a scheduled job: exit 0, not 75, when refused only until a run, a backoff, a freeze or a soak ends
+    #[arg(long)]
+    waiting_ok: bool,
     /// Stop the command after this long [default: the channel's, else 1h]
     #[arg(long, value_name = "DURATION")]
     timeout: Option<Span>,
@@ -183,8 +187,8 @@ fn reporting(
     only_trouble: bool,
     call: impl FnOnce(&mut dyn FnMut(Progress<'_>)) -> Result<u8>,
 ) -> Result<Exit> {
-    let mut results = Vec::new();
-    let exit = call(&mut |progress| match progress {
+    let (mut results, mut lines) = (Vec::new(), Vec::new());
+    let mut show = |progress: Progress<'_>| match progress {
         Progress::RollingBack(planned) if !ui.quiet => {
             ui.note(headline("rolling back", planned));
             ui.aside(&leaving(planned));
@@ -210,7 +214,14 @@ fn reporting(
             }
             tell(served, ui, only_trouble);
         }
+    };
+    let exit = call(&mut |progress| {
+        if let Progress::Served(served) | Progress::RolledBack(served) = &progress {
+            lines.push(summary(served));
+        }
+        show(progress)
     })?;
+    super::github::report("run", lines);
     if !results.is_empty() {
         ui.confirm(&results, Text::default);
     }
@@ -235,6 +246,7 @@ impl RunArgs {
             output_on_failure: self.output_on_failure,
             offline: self.offline,
             wait: self.wait,
+            waiting_ok: self.waiting_ok,
             timeout: self.timeout,
             armed_by: self.armed_by,
             command: self.command,
@@ -243,6 +255,63 @@ impl RunArgs {
             run::run(workspace, &request, report)
         })
     }
+}
+
+/// One line on one channel, for a CI job's page.
+fn summary(served: &Served) -> (Health, String) {
+    let health = if served.exit == 0 {
+        Health::Ok
+    } else {
+        Health::Alert
+    };
+    match &served.outcome {
+        Ok(RunOutcome::NothingToDo(why)) => (health, why.clone()),
+        Ok(RunOutcome::Ran(finished)) if finished.recorded.is_ok() => {
+            (health, describe(&finished.receipt))
+        }
+        Ok(RunOutcome::Ran(finished)) => (
+            health,
+            format!(
+                "{}; its receipt could not be written",
+                describe(&finished.receipt)
+            ),
+        ),
+        Err(Error {
+            refusal: Some(reason),
+            message,
+            ..
+        }) => (
+            health.max(Health::Warn),
+            format!("refused ({reason}): {message}"),
+        ),
+        Err(error) => (health, error.message.clone()),
+    }
+}
+
+/// How an attempt ended.
+fn describe(receipt: &Receipt) -> String {
+    let Receipt {
+        channel,
+        run,
+        status,
+        ..
+    } = receipt;
+    let (attempt, took) = (
+        receipt.attempt.unwrap_or(1),
+        Span::millis(receipt.timing.duration_ms.unwrap_or(0)),
+    );
+    let why = receipt
+        .notes
+        .message
+        .as_ref()
+        .map(|message| format!(": {message}"))
+        .unwrap_or_default();
+    let what = if receipt.work.rollback.is_some() {
+        "rollback "
+    } else {
+        ""
+    };
+    format!("{channel}: {what}{status} after {took} (run {run}, attempt {attempt}){why}")
 }
 
 /// What `--json` says of one attempt. An error has no JSON.
@@ -298,24 +367,7 @@ fn tell(served: Served, ui: Ui, only_trouble: bool) {
             );
         }
     };
-
-    let (attempt, took) = (
-        receipt.attempt.unwrap_or(1),
-        Span::millis(receipt.timing.duration_ms.unwrap_or(0)),
-    );
-    let why = receipt
-        .notes
-        .message
-        .as_ref()
-        .map(|message| format!(": {message}"))
-        .unwrap_or_default();
-    let what = if receipt.work.rollback.is_some() {
-        "rollback "
-    } else {
-        ""
-    };
-    let summary =
-        format!("{channel}: {what}{status} after {took} (run {run}, attempt {attempt}){why}");
+    let summary = describe(&receipt);
     if receipt.is_success() {
         routine.note(summary)
     } else {

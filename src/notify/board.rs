@@ -7,30 +7,73 @@ use url::Url;
 
 use super::Letter;
 use super::{Failure, message, web};
-use crate::sys::text::clip;
+use crate::state::NoticeKind;
+use crate::sys::text::{clip, excerpt, join};
 
 const AUTHOR: &str = "kittyclaw";
 
-/// Opens a ticket for the incident, or comments on the one that it has. Returns a new ticket's id.
+/// The address of something in a project.
+fn address(board: &Url, project: &str, rest: &[&str]) -> Url {
+    let mut url = board.clone();
+    if let Ok(mut path) = url.path_segments_mut() {
+        path.pop_if_empty()
+            .extend(["api", "projects", project])
+            .extend(rest);
+    }
+    url
+}
+
+/// Fails unless the project has this column. The board takes a ticket for any, and then shows it nowhere.
+pub fn require_column(
+    board: &Url,
+    project: &str,
+    column: &str,
+    limit: Duration,
+) -> Result<(), Failure> {
+    #[derive(serde::Deserialize)]
+    struct Column {
+        name: String,
+    }
+    let get = |rest| web::get(&address(board, project, rest), &[], limit);
+    match get(&[])?.status {
+        200..300 => {}
+        404 => return Err(format!("the board has no project {project:?}").into()),
+        status => return Err(format!("HTTP {status}").into()),
+    }
+    let columns: Vec<Column> = serde_json::from_slice(&get(&["columns"])?.body)
+        .map_err(|_| "the board does not list the project's columns".to_owned())?;
+    match columns.iter().any(|it| it.name == column) {
+        true => Ok(()),
+        false => Err(format!(
+            "the project has no column {column:?}, only {}",
+            excerpt(&join(columns.iter().map(|it| &it.name), ", "), 160)
+        )
+        .into()),
+    }
+}
+
+/// Comments on the incident's ticket, or opens one if it has none or that is gone. Returns a new ticket's id.
 pub fn send(
-    mut url: Url,
+    board: &Url,
     project: &str,
     column: &str,
     notice: Letter<'_>,
     limit: Duration,
 ) -> Result<Option<String>, Failure> {
-    let comments = notice
-        .ticket
-        .iter()
-        .flat_map(|ticket| [ticket.as_str(), "comments"]);
-    if let Ok(mut path) = url.path_segments_mut() {
-        path.pop_if_empty()
-            .extend(["api", "projects", project, "tickets"])
-            .extend(comments);
-    }
-    if notice.ticket.is_some() {
+    if let Some(ticket) = &notice.ticket {
         let comment = json!({ "content": message::without_markdown(&message::text(notice)), "author": AUTHOR });
-        return web::send(&web::json(url, &comment), limit).map(|_| None);
+        match web::send(
+            &web::json(
+                address(board, project, &["tickets", ticket, "comments"]),
+                &comment,
+            ),
+            limit,
+        ) {
+            Err(failure) if failure.status != Some(404) => return Err(failure),
+            Err(_) if notice.kind != NoticeKind::Resolved => {}
+            // An incident that is over needs no new ticket.
+            Err(_) | Ok(_) => return Ok(None),
+        }
     }
     let ticket = json!({
         "title": message::title(notice),
@@ -39,7 +82,10 @@ pub fn send(
         "status": column,
         "priority": "Critical",
     });
-    let reply = web::send(&web::json(url, &ticket), limit)?;
+    let reply = web::send(
+        &web::json(address(board, project, &["tickets"]), &ticket),
+        limit,
+    )?;
     let id = web::field(&reply, "id").ok_or_else(|| "the reply names no ticket".to_owned())?;
     Ok(Some(clip(&id, 200).into_owned()))
 }

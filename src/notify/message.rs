@@ -250,8 +250,28 @@ pub fn text(notice: Letter<'_>) -> String {
     format!("{}\n{}", title(notice), body(notice))
 }
 
-/// Text that Markdown shows as it is, and in which an `@name` calls nobody.
+/// Text that Markdown shows as it is, and in which an `@name` calls nobody. A backslash in a link would
+/// become part of it, so a link that has no markup of its own is left whole.
 pub fn without_markdown(text: &str) -> String {
+    let mut finder = linkify::LinkFinder::new();
+    let is_plain = |link: &str| {
+        link.starts_with("http")
+            && link
+                .chars()
+                .all(|c| c.is_alphanumeric() || "-._~/:?#&=%+".contains(c))
+    };
+    let part = |span: linkify::Span<'_>| match span.kind().is_some() && is_plain(span.as_str()) {
+        true => span.as_str().to_owned(),
+        false => escaped(span.as_str()),
+    };
+    finder
+        .kinds(&[linkify::LinkKind::Url])
+        .spans(text)
+        .map(part)
+        .collect()
+}
+
+fn escaped(text: &str) -> String {
     let mut plain = String::with_capacity(text.len());
     for c in text.chars() {
         match c {

@@ -23,6 +23,8 @@ use crate::time::Instant;
 /// Why a notice did not arrive.
 #[derive(Debug)]
 pub struct Failure {
+    /// The HTTP status, if a service answered.
+    pub status: Option<u16>,
     pub cause: String,
     /// The service understood, and would say the same again.
     pub permanent: bool,
@@ -35,6 +37,7 @@ impl From<String> for Failure {
         Self {
             cause,
             permanent: false,
+            status: None,
             retry_after: None,
         }
     }
@@ -55,7 +58,7 @@ pub fn send(
             project,
             column,
         } => {
-            return board::send(web::reveal(url)?, project, column, notice, limit);
+            return board::send(&web::reveal(url)?, project, column, notice, limit);
         }
         Service::Webhook(url) => web::json(web::reveal(url)?, &message::payload(notice)),
         Service::Slack(url) => slack::post(web::reveal(url)?, notice),
@@ -107,6 +110,14 @@ pub fn trial(
     root: &Path,
     now: Instant,
 ) -> Result<(), Failure> {
+    if let Service::Board {
+        url,
+        project,
+        column,
+    } = &notifier.service
+    {
+        board::require_column(&web::reveal(url)?, project, column, notifier.timeout.into())?;
+    }
     let incident = Incident {
         id: RecordId::default(),
         subject: Subject::Other("test".into()),

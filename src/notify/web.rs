@@ -37,9 +37,9 @@ pub fn json(url: Url, body: &impl Serialize) -> HttpPost {
     }
 }
 
-/// Sends a GET, and expects the service to have taken it.
-pub fn ping(url: &Url, headers: &[(String, String)], limit: Duration) -> Result<(), Failure> {
-    let reply = http::get(
+/// What a service answers to a GET.
+pub fn get(url: &Url, headers: &[(String, String)], limit: Duration) -> Result<Reply, String> {
+    http::get(
         &HttpGet {
             url,
             headers,
@@ -47,7 +47,12 @@ pub fn ping(url: &Url, headers: &[(String, String)], limit: Duration) -> Result<
             most: http::MOST_OF_A_REPLY,
         },
         limit,
-    )?;
+    )
+}
+
+/// Sends a GET, and expects the service to have taken it.
+pub fn ping(url: &Url, headers: &[(String, String)], limit: Duration) -> Result<(), Failure> {
+    let reply = get(url, headers, limit)?;
     // Healthchecks answers 200 with "OK (not found)" or "OK (rate limited)" for a ping that it ignores.
     let is_ignored =
         reply.body.starts_with(b"OK (") || field(&reply, "ok").as_deref() == Some("false");
@@ -71,6 +76,7 @@ pub fn send(post: &HttpPost, limit: Duration) -> Result<Reply, Failure> {
         cause: complaint(&reply, &post.url, &post.headers),
         permanent: matches!(reply.status, 300..500) && !matches!(reply.status, 408 | 425 | 429),
         retry_after: retry_after(&reply),
+        status: Some(reply.status),
     })
 }
 

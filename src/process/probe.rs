@@ -85,9 +85,9 @@ fn one(spec: &ProbeSpec, commit: Option<&str>, stop: &AtomicBool) -> Probe {
                 } else {
                     spec.status.contains(&reply.status)
                 };
-                let lacking = wanted.as_ref().filter(|text| {
-                    fits && memchr::memmem::find(&reply.body, text.as_bytes()).is_none()
-                });
+                let lacking = wanted
+                    .as_ref()
+                    .filter(|text| fits && !reply.text().contains(text.as_str()));
                 let part = if reply.body.len() as u64 == most {
                     "the first 4 MiB of the page lack"
                 } else {

@@ -6,21 +6,36 @@ use std::time::{Duration, Instant};
 
 use base64::Engine;
 use percent_encoding::percent_decode_str;
-use ureq::http::Response;
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
-use ureq::{Agent, RequestBuilder};
+use reqwest::Method;
+use reqwest::blocking::{Client, Response};
+use reqwest::cookie::Jar;
 use url::Url;
+
+use super::proxy;
 
 /// How much of a service's reply is read.
 pub const MOST_OF_A_REPLY: u64 = 64 << 10;
 const MOST_REDIRECTS: usize = 10;
 
 /// The built-in authorities, and the system's or else those of `SSL_CERT_FILE` and `SSL_CERT_DIR`.
-static ROOTS: LazyLock<RootCerts> = LazyLock::new(|| {
-    let own = rustls_native_certs::load_native_certs().certs;
-    let all = webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter().chain(&own);
-    all.map(|root| Certificate::from_der(root).to_owned())
-        .into()
+static TLS: LazyLock<rustls::ClientConfig> = LazyLock::new(|| {
+    let mut roots = rustls::RootCertStore::empty();
+    roots.add_parsable_certificates(
+        webpki_root_certs::TLS_SERVER_ROOT_CERTS
+            .iter()
+            .cloned()
+            .chain(rustls_native_certs::load_native_certs().certs),
+    );
+    #[allow(
+        deprecated,
+        reason = "the recommended provider is a large native build"
+    )]
+    let ring = Arc::new(rustls::crypto::ring::default_provider());
+    rustls::ClientConfig::builder_with_provider(ring)
+        .with_safe_default_protocol_versions()
+        .expect("ring has the default versions")
+        .with_root_certificates(roots)
+        .with_no_client_auth()
 });
 
 /// A request's headers, by name.
@@ -40,7 +55,7 @@ pub struct HttpGet<'a> {
     pub headers: &'a [(String, String)],
     /// Statuses that are an answer even if they redirect.
     pub wanted: &'a [u16],
-    /// How many bytes of the body to read.
+    /// How many bytes of the body to read, after gzip is undone.
     pub most: u64,
 }
 
@@ -48,6 +63,7 @@ pub struct HttpGet<'a> {
 pub struct Reply {
     pub status: u16,
     pub retry_after: Option<String>,
+    content_type: Option<String>,
     pub body: Vec<u8>,
 }
 
@@ -55,6 +71,21 @@ impl Reply {
     /// Whether the status is 2xx.
     pub fn is_success(&self) -> bool {
         (200..300).contains(&self.status)
+    }
+
+    /// The body as a browser reads it: in the charset of its header or its `<meta>` tag, or else in UTF-8.
+    pub fn text(&self) -> std::borrow::Cow<'_, str> {
+        let head = String::from_utf8_lossy(&self.body[..self.body.len().min(1024)]);
+        let declarations = format!(
+            "<meta {}>{head}",
+            self.content_type.as_deref().unwrap_or_default()
+        );
+        let charset = regex_lite::Regex::new(r#"(?i)<meta[^>]*charset\s*=\s*["']?([\w-]+)"#)
+            .expect("the pattern is valid");
+        let declared = charset
+            .captures(&declarations)
+            .and_then(|found| encoding_rs::Encoding::for_label(found[1].as_bytes()));
+        declared.unwrap_or(encoding_rs::UTF_8).decode(&self.body).0
     }
 }
 
@@ -68,7 +99,8 @@ pub fn parse_url(text: &str) -> Result<Url, String> {
 
 /// Follows redirects as a browser does, with the cookies that they set.
 pub fn get(request: &HttpGet<'_>, limit: Duration) -> Result<Reply, String> {
-    let (agent, deadline, mut url) = (agent(), Instant::now() + limit, request.url.clone());
+    let (cookies, deadline, mut url) =
+        (Arc::default(), Instant::now() + limit, request.url.clone());
     for _ in 0..=MOST_REDIRECTS {
         let is_home = url.origin() == request.url.origin();
         let (login, headers) = if is_home {
@@ -77,9 +109,7 @@ pub fn get(request: &HttpGet<'_>, limit: Duration) -> Result<Reply, String> {
             (&url, &[][..])
         };
         let left = deadline.saturating_duration_since(Instant::now());
-        let response = prepare(agent.get(bare(&url)), login, headers, left)
-            .call()
-            .map_err(|error| describe(&error))?;
+        let response = send(&url, None, &with_login(headers, login), &cookies, left)?;
         let status = response.status().as_u16();
         let location = response
             .headers()
@@ -98,15 +128,17 @@ pub fn get(request: &HttpGet<'_>, limit: Duration) -> Result<Reply, String> {
 
 /// Follows no redirect: that would turn the POST into a GET, whose 200 delivers nothing.
 pub fn post(post: &HttpPost, limit: Duration) -> Result<Reply, String> {
-    let sent = prepare(
-        agent().post(bare(&post.url)),
-        &post.url,
-        &post.headers,
-        limit,
-    )
-    .send(&post.body);
-    sent.map(|response| reply(response, MOST_OF_A_REPLY))
-        .map_err(|error| describe(&error))
+    let headers = with_login(&post.headers, &post.url);
+    Ok(reply(
+        send(
+            &post.url,
+            Some(&post.body),
+            &headers,
+            &Arc::default(),
+            limit,
+        )?,
+        MOST_OF_A_REPLY,
+    ))
 }
 
 /// The URL without its user name and password.
@@ -123,80 +155,97 @@ pub fn basic_login(url: &Url) -> Option<String> {
     (login != ":").then(|| format!("Basic {}", base64::prelude::BASE64_STANDARD.encode(decoded)))
 }
 
-fn prepare<B>(
-    request: RequestBuilder<B>,
-    login: &Url,
-    headers: &[(String, String)],
-    limit: Duration,
-) -> RequestBuilder<B> {
+/// The headers, and one for the URL's user name and password unless they have their own.
+fn with_login(headers: &[(String, String)], url: &Url) -> Headers {
     let has_own = headers
         .iter()
         .any(|(name, _)| name.eq_ignore_ascii_case("authorization"));
-    let login = basic_login(login)
+    let login = basic_login(url)
         .filter(|_| !has_own)
         .map(|value| ("Authorization".into(), value));
-    let request = headers
-        .iter()
-        .chain(&login)
-        .fold(request, |request, (name, value)| {
-            request.header(name, value)
-        });
-    request.config().timeout_global(Some(limit)).build()
+    headers.iter().cloned().chain(login).collect()
 }
 
-fn reply(response: Response<ureq::Body>, most: u64) -> Reply {
-    let status = response.status().as_u16();
-    let retry_after = response
-        .headers()
-        .get("retry-after")
-        .and_then(|value| value.to_str().ok())
-        .map(String::from);
-    let mut body = Vec::new();
-    // The status stands even if the body breaks off.
-    let _ = response
-        .into_body()
-        .into_reader()
-        .take(most)
-        .read_to_end(&mut body);
-    Reply {
-        status,
-        retry_after,
-        body,
-    }
-}
-
-fn agent() -> Agent {
-    #[allow(
-        deprecated,
-        reason = "the recommended provider is a large native build"
-    )]
-    let ring = Arc::new(rustls::crypto::ring::default_provider());
-    Agent::config_builder()
-        .tls_config(
-            TlsConfig::builder()
-                .unversioned_rustls_crypto_provider(ring)
-                .root_certs(ROOTS.clone())
-                .build(),
-        )
-        .max_redirects(0)
-        .http_status_as_error(false)
-        .user_agent(concat!("kittyclaw/", env!("CARGO_PKG_VERSION")))
+/// One request, which is a POST if it has a body.
+fn send(
+    url: &Url,
+    body: Option<&str>,
+    headers: &Headers,
+    cookies: &Arc<Jar>,
+    limit: Duration,
+) -> Result<Response, String> {
+    let (variable, proxy) = proxy::for_url(url)?
+        .map(|it| (it.variable, it.proxy))
+        .unzip();
+    let failed = |error: reqwest::Error| match &variable {
+        Some(variable) => format!("{}, through the proxy in {variable}", describe(&error)),
+        None => describe(&error),
+    };
+    let client = Client::builder()
+        .no_proxy()
+        .tls_backend_preconfigured(TLS.clone())
+        .redirect(reqwest::redirect::Policy::none())
+        .cookie_provider(cookies.clone())
+        .user_agent(concat!("kittyclaw/", env!("CARGO_PKG_VERSION")));
+    let client = proxy
+        .into_iter()
+        .fold(client, |client, proxy| client.proxy(proxy))
         .build()
-        .into()
+        .map_err(failed)?;
+    let request = client
+        .request(
+            if body.is_some() {
+                Method::POST
+            } else {
+                Method::GET
+            },
+            bare(url),
+        )
+        .timeout(limit);
+    let request = headers.iter().fold(request, |request, (name, value)| {
+        request.header(name, value)
+    });
+    body.into_iter()
+        .fold(request, |request, body| request.body(body.to_owned()))
+        .send()
+        .map_err(failed)
 }
 
-fn describe(error: &ureq::Error) -> String {
-    match error {
-        ureq::Error::Timeout(_) => "no answer in time".into(),
-        ureq::Error::HostNotFound => "host not found".into(),
-        _ if error.to_string().contains("UnknownIssuer") => {
+fn reply(response: Response, most: u64) -> Reply {
+    let header = |name| Some(response.headers().get(name)?.to_str().ok()?.to_owned());
+    let mut reply = Reply {
+        status: response.status().as_u16(),
+        retry_after: header("retry-after"),
+        content_type: header("content-type"),
+        body: Vec::new(),
+    };
+    // The status stands even if the body breaks off.
+    let _ = response.take(most).read_to_end(&mut reply.body);
+    reply
+}
+
+fn describe(error: &reqwest::Error) -> String {
+    use std::error::Error;
+    // The `source` of an I/O error skips the error that it wraps.
+    let causes = std::iter::successors(error.source(), |&cause| {
+        match cause.downcast_ref::<std::io::Error>() {
+            Some(io) => io.get_ref().map(|inner| inner as &dyn Error),
+            None => cause.source(),
+        }
+    });
+    let tls = causes
+        .clone()
+        .find_map(<dyn Error>::downcast_ref::<rustls::Error>);
+    match (tls, causes.filter_map(<dyn Error>::downcast_ref::<std::io::Error>).last()) {
+        _ if error.is_timeout() => "no answer in time".into(),
+        _ if error.is_dns() => "host not found".into(),
+        _ if error.is_builder() => "a header's name or value is not valid".into(),
+        (Some(rustls::Error::InvalidCertificate(rustls::CertificateError::UnknownIssuer)), _) => {
             "the TLS handshake failed: the certificate's authority is not trusted; SSL_CERT_FILE can name it".into()
         }
-        ureq::Error::Io(io) if io.kind() == std::io::ErrorKind::InvalidData => "the TLS handshake failed".into(),
-        ureq::Error::Io(io) if io.to_string().contains("lookup") => "host not found".into(),
-        ureq::Error::Io(io) => io.kind().to_string(),
-        ureq::Error::Tls(_) | ureq::Error::Rustls(_) => "the TLS handshake failed".into(),
-        ureq::Error::Http(_) => "a header's name or value is not valid".into(),
-        _ => "the request failed".into(),
+        (Some(_), _) => "the TLS handshake failed".into(),
+        (None, Some(io)) => io.kind().to_string(),
+        (None, None) if error.is_connect() => "no connection was made".into(),
+        (None, None) => "the request failed".into(),
     }
 }

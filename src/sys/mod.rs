@@ -12,6 +12,7 @@ pub mod parallel;
 mod passwords;
 pub mod path;
 pub mod process;
+mod proxy;
 pub mod script;
 pub mod secrets;
 pub mod sharing;

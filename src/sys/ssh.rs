@@ -16,6 +16,10 @@ const NAMESPACE: &str = "kittyclaw";
 /// other goes to `ssh-keygen`, which can ask for a passphrase, an agent or a touch.
 pub fn sign(key: &Path, message: &[u8]) -> Result<String> {
     let cannot = || format!("cannot sign with {}", key.display());
+    refuse_certificate(&String::from_utf8_lossy(
+        &limit::CONFIG.read(key).ok().flatten().unwrap_or_default(),
+    ))
+    .map_err(|error| error.within(cannot()))?;
     if let Some(plain) = unprotected(key).filter(|plain| plain.algorithm() == Algorithm::Ed25519) {
         return sign_with(&plain, message).map_err(|error| error.within(cannot()));
     }
@@ -38,6 +42,17 @@ pub fn sign(key: &Path, message: &[u8]) -> Result<String> {
     {
         true => std::fs::read_to_string(file.with_extension("sig")).context(cannot),
         false => Err(Error::new(cannot())),
+    }
+}
+
+/// A seal trusts keys and not authorities, so it could not honour a certificate's expiry.
+fn refuse_certificate(text: &str) -> Result<()> {
+    match text.contains("-cert-v01@openssh.com ") {
+        true => Err(
+            Error::new("this is an SSH certificate, and a seal takes only plain keys")
+                .hint("name the key that it certifies: the file without `-cert`"),
+        ),
+        false => Ok(()),
     }
 }
 
@@ -85,6 +100,7 @@ pub fn public_keys(path: &Path) -> Result<Vec<String>> {
     };
     let read = |(index, line): (usize, &str)| {
         let place = format!("{}:{}", path.display(), index + 1);
+        refuse_certificate(line).map_err(|error| error.within(&place))?;
         let words = split_outside_quotes(line, char::is_whitespace);
         let mut pairs = words.windows(2).enumerate();
         let found = pairs.find_map(|(at, pair)| {

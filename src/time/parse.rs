@@ -122,7 +122,8 @@ pub fn parse(text: &str, zone: Zone) -> Result<WrittenTime, String> {
         })
         .or_else(|| epoch(text))
         .or_else(|| dates(text, DATES).find_map(|(date, rest)| on(date, rest, zone)))
-        .or_else(|| year_last(text));
+        .or_else(|| year_last(text))
+        .or_else(|| rfc_2822(text));
     let written = match read {
         Some(written) => written,
         None => match day_or_month_first(text, zone)[..] {
@@ -145,6 +146,44 @@ pub fn parse(text: &str, zone: Zone) -> Result<WrittenTime, String> {
         return Err(format!("{} is outside the years 1970 to 9999", shown()));
     }
     Ok(written)
+}
+
+/// Reads a time by a strftime `format`. Without an offset it is in `zone`, and without a time of day at midnight.
+pub fn parse_as(text: &str, format: &str, zone: Zone) -> Result<Instant, String> {
+    let mut parsed = Parsed::new();
+    let read = chrono::format::parse(&mut parsed, text.trim(), StrftimeItems::new(format))
+        .ok()
+        .and_then(|()| {
+            if parsed.offset().is_some() || parsed.timestamp().is_some() {
+                parsed.offset().is_none().then(|| parsed.set_offset(0));
+                return parsed.to_datetime().ok().map(Instant::from);
+            }
+            let time = if parsed.hour_mod_12().is_some() {
+                parsed.to_naive_time().ok()?
+            } else {
+                NaiveTime::MIN
+            };
+            Some(Instant::from_local(
+                parsed.to_naive_date().ok()?.and_time(time),
+                zone,
+            ))
+        });
+    read.filter(|at| (Instant::default()..=Instant::MAX).contains(at))
+        .ok_or_else(|| {
+            format!(
+                "\"{}\" is not a whole date in the format {format}",
+                excerpt(text, 40)
+            )
+        })
+}
+
+/// The date of a mail, whose zone may be an American one's name or be followed by a comment.
+fn rfc_2822(text: &str) -> Option<WrittenTime> {
+    let instant = DateTime::parse_from_rfc2822(text).ok()?.into();
+    Some(WrittenTime {
+        instant,
+        form: Form::DateTime,
+    })
 }
 
 /// Seconds or milliseconds, told apart by length: each range starts in 1973.
@@ -216,6 +255,8 @@ fn on(date: Date, rest: &str, zone: Zone) -> Option<WrittenTime> {
         .strip_prefix(['T', 't', ' ', ',', '_'])
         .or(is_joined.then_some(rest))?
         .trim_start();
+    // Python's logging writes `14:00:01,123`.
+    let rest = &rest.replacen(',', ".", 1);
     let instant = TIMES.iter().find_map(|format| {
         let (time, offset) = NaiveTime::parse_and_remainder(rest, format).ok()?;
         let digits = rest.bytes().take_while(u8::is_ascii_digit).count();
@@ -280,6 +321,9 @@ mod tests {
             "30 Aug 2026 11:30",
             "August 30, 2026 11:30",
             "Sun, 30 Aug 2026 11:30:00 GMT",
+            "Sun, 30 Aug 2026 07:30:00 EDT",
+            "30 Aug 2026 13:30:00 +0200 (CEST)",
+            "2026-08-30 11:30:00,000",
             "Sun Aug 30 11:30:00 UTC 2026",
             "Sun Aug 30 20:30:00 2026 +0900",
             "1788089400",

@@ -48,6 +48,7 @@ mod sealed;
 mod secrets;
 mod selection;
 mod sending;
+mod services;
 mod side_files;
 mod stress;
 mod sync;

@@ -1,6 +1,9 @@
 name: Set up kittyclaw
 description: Installs the released binary after checking its checksum, or else builds it once and caches it.
 inputs:
+  version:
+    description: The tag of the release to download. By default, the ref that the action is used at.
+    default: ""
   sha256:
     description: The checksum that the archive must have. By default, the one in the release's SHA256SUMS.
     default: ""
@@ -11,7 +14,7 @@ runs:
       shell: bash
       run: '"$GITHUB_ACTION_PATH/download.sh" "$RELEASE" "$RUNNER_TEMP/kittyclaw/bin" "$SHA256"'
       env:
-        RELEASE: ${{ github.server_url }}/${{ github.action_repository }}/releases/download/${{ github.action_ref }}
+        RELEASE: ${{ github.server_url }}/${{ github.action_repository }}/releases/download/${{ inputs.version || github.action_ref }}
         SHA256: ${{ inputs.sha256 }}
     - id: cache
       if: steps.download.outputs.source != ''

@@ -36,6 +36,15 @@ pub struct ImportArgs {
     /// The field that holds the time [default: the only one with a usual name]
     #[arg(long, value_name = "K")]
     time_field: Option<String>,
+    /// How the time is written, in strftime's terms, such as %m/%d/%y [default: any usual way]
+    #[arg(long, value_name = "FORMAT")]
+    time_format: Option<String>,
+    /// The zone of a time that has no offset [default: the channel's, else UTC]
+    #[arg(long, value_name = "ZONE")]
+    timezone: Option<crate::time::Zone>,
+    /// The field that holds the commit, as a dotted path [default: commit or sha]
+    #[arg(long, value_name = "PATH")]
+    commit_field: Option<String>,
     /// The field that holds the status
     #[arg(long, value_name = "K", default_value = "status")]
     status_field: String,
@@ -63,28 +72,20 @@ pub struct ImportArgs {
 
 impl ImportArgs {
     pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
-        let Self {
-            files,
-            worktrees,
-            channel,
-            time_field,
-            status_field,
-            success,
-            assume_success,
-            conditions,
-            pattern,
-            dry_run,
-        } = self;
+        let dry_run = self.dry_run;
         let request = ImportRequest {
-            files,
-            worktrees,
-            channel,
-            time_field,
-            status_field,
-            success,
-            assume_success,
-            conditions,
-            pattern,
+            files: self.files,
+            worktrees: self.worktrees,
+            channel: self.channel,
+            time_field: self.time_field,
+            time_format: self.time_format,
+            zone: self.timezone,
+            commit_field: self.commit_field,
+            status_field: self.status_field,
+            success: self.success,
+            assume_success: self.assume_success,
+            conditions: self.conditions,
+            pattern: self.pattern,
             dry_run,
         };
         let done = import::import(workspace, &request, ui.counting("importing"))?;

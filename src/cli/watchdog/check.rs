@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::cli::Open;
 use crate::cli::fleet::{FleetFlags, Surveyed};
-use crate::cli::{Exit, Ui, values};
+use crate::cli::{Exit, Ui, github, values};
 use crate::error::Result;
 use crate::ops::fleet::{FleetStatus, Roster};
 use crate::ops::watchdog::check::{self, CheckRequest, Checked, IncidentNews};
@@ -80,6 +80,7 @@ impl CheckArgs {
 
     fn check_one(&self, open: Open<'_>, request: &CheckRequest, ui: Ui) -> Result<Exit> {
         let checked = check::check(&open()?, request, &|_| ())?;
+        github::report("watchdog check", summary(&checked, ""));
         if !ui.quiet || !checked.events.is_empty() {
             Ui { quiet: false, ..ui }.confirm(&checked, || text(&checked, self.dry_run));
         }
@@ -115,6 +116,15 @@ impl CheckArgs {
                 .filter_map(|(_, member)| Some((Some(&member.name), member.outcome.as_ref().ok()?)))
         };
         let all = || checked().chain(own.iter().flatten().map(|own| (None, own)));
+        github::report(
+            "watchdog check",
+            all().flat_map(|(name, checked)| {
+                summary(
+                    checked,
+                    &name.map(|name| format!("{name}: ")).unwrap_or_default(),
+                )
+            }),
+        );
         let changes = all().flat_map(|(name, checked)| {
             checked
                 .events
@@ -157,6 +167,22 @@ impl CheckArgs {
             }
         })
     }
+}
+
+/// A line for each verdict and warning, for a CI job's page.
+fn summary(checked: &Checked, prefix: &str) -> Vec<(Health, String)> {
+    let verdicts = checked
+        .checks
+        .iter()
+        .map(|it| (it.status, format!("{prefix}{}: {}", it.subject, it.message)));
+    verdicts
+        .chain(
+            checked
+                .warnings
+                .iter()
+                .map(|warning| (Health::Warn, format!("{prefix}{warning}"))),
+        )
+        .collect()
 }
 
 /// The exit code under `--verdicts-ok`, which says only whether the watchdog can do its job.

@@ -22,6 +22,10 @@ pub struct ImportRequest {
     pub worktrees: Option<PathBuf>,
     pub channel: Option<ChannelName>,
     pub time_field: Option<String>,
+    pub time_format: Option<String>,
+    /// The zone of a time that has no offset, if not the channel's.
+    pub zone: Option<crate::time::Zone>,
+    pub commit_field: Option<String>,
     pub status_field: String,
     /// The statuses that mean success.
     pub success: Vec<String>,
@@ -56,6 +60,9 @@ pub fn import(
     let channel = config.channel_or_default(request.channel.as_ref());
     let mapping = Mapping {
         time_field: request.time_field.as_deref(),
+        time_format: request.time_format.as_deref(),
+        zone: request.zone.unwrap_or(config.channel(&channel).zone),
+        commit_field: request.commit_field.as_deref(),
         status_field: &request.status_field,
         success: &request.success,
         assume_success: request.assume_success,
@@ -67,7 +74,12 @@ pub fn import(
     files
         .iter()
         .try_for_each(|file| batch.read_file(file, &mapping, &progress))?;
-    let mut backlog = batch.finish()?;
+    let (has_commit, mut backlog) = (batch.has_commit, batch.finish()?);
+    if !has_commit && backlog.count() > 0 && !config.channel(&channel).is_job() {
+        workspace.note(
+            "no line gave a commit, so `live` cannot name one; --commit-field says where it is",
+        );
+    }
     let within = Enclosing::find(workspace)?.and_then(|outer| outer.run_on(&channel));
     // Most of the comparing is done before the lock is taken.
     backlog.compare(&workspace.read(Consistency::Local)?, Some(&channel))?;

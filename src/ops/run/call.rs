@@ -102,6 +102,9 @@ pub fn run(
         let mut request = request.clone();
         request.work.channel = one_of_several.clone().or(request.work.channel);
         let mut served = Served::new(one_of_several, runner.run(&request));
+        if request.waiting_ok && served.outcome.as_ref().is_err_and(|error| error.is_wait) {
+            served.exit = 0;
+        }
         let is_unproven = |receipt: &&Receipt| {
             receipt.status == Status::Failure && receipt.observed.cause == Some(Cause::ProbeFailed)
         };

@@ -55,6 +55,8 @@ pub struct RunRequest {
     pub offline: bool,
     /// How long to wait for another run of the channel to end.
     pub wait: Option<Span>,
+    /// Whether a refusal that ends with time gives exit code 0.
+    pub waiting_ok: bool,
     pub timeout: Option<Span>,
     /// For a detached retry, the record that armed it.
     pub armed_by: Option<RecordId>,

@@ -1,4 +1,4 @@
-//! Whether `node_modules` holds what `package-lock.json` says.
+//! Whether `node_modules` holds what npm's lockfile says.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -44,6 +44,8 @@ struct Package {
     /// Its own name, if its folder has another.
     name: Option<String>,
     version: Option<String>,
+    /// Where it comes from: an archive, a git repository and commit, or the folder that a link leads to.
+    resolved: Option<String>,
     link: bool,
     dev: bool,
     optional: bool,
@@ -81,10 +83,13 @@ struct Expectation<'a> {
     asked_for: BTreeSet<&'a str>,
 }
 
-/// Reads each installed package's own manifest: npm's hidden lockfile only says what npm last did.
+/// Reads each installed package's own manifest: npm's hidden lockfile only says what npm last did, and is
+/// asked for nothing but the commit of a git dependency, which no manifest has.
 /// `restore` is the command that installs, if it is known, whose flags may omit packages.
 pub fn check(dir: &Path, restore: &[String]) -> Result<Comparison> {
-    let path = dir.join("package-lock.json");
+    let path = Some(dir.join("npm-shrinkwrap.json"))
+        .filter(|path| path.exists())
+        .unwrap_or_else(|| dir.join("package-lock.json"));
     let lockfile: Lockfile =
         read(&path)?.ok_or_else(|| Error::new(format!("{} does not exist", path.display())))?;
     let packages = lockfile
@@ -111,12 +116,41 @@ pub fn check(dir: &Path, restore: &[String]) -> Result<Comparison> {
             installed: read(&dir.join(path).join("package.json")).ok().flatten(),
         })
         .collect();
-    let own = own.into_iter().map(|(_, package)| package);
-    let expectation = Expectation::new(&found, own, Omitted::configured(dir, restore));
-    let stale: Vec<_> = found
+    let expectation = Expectation::new(
+        &found,
+        own.iter().map(|(_, package)| *package),
+        Omitted::configured(dir, restore),
+    );
+    let hidden = read::<Lockfile>(&dir.join("node_modules/.package-lock.json"))
+        .ok()
+        .flatten()
+        .and_then(|it| it.packages)
+        .unwrap_or_default();
+    let mut stale: Vec<_> = found
         .iter()
-        .filter_map(|locked| locked.stale(&expectation))
+        .filter_map(|locked| {
+            locked
+                .stale(&expectation)
+                .or_else(|| locked.other_commit(hidden.get(locked.path)))
+        })
         .collect();
+    for (path, link) in own.iter().filter(|(_, package)| package.link) {
+        let Some(folder) = &link.resolved else {
+            continue;
+        };
+        let [leads_to, wanted] = [*path, folder].map(|path| dir.join(path).canonicalize().ok());
+        if (leads_to.is_none() || leads_to != wanted)
+            && expectation.requires(name_at(path), packages.get(folder).unwrap_or(link))
+        {
+            let installed = leads_to.map(|_| "something else".into());
+            stale.push(Stale {
+                name: name_at(path).into(),
+                path: (*path).clone(),
+                expected: Some(format!("a link to {folder}")),
+                installed,
+            });
+        }
+    }
     Ok(Comparison {
         ok: stale.is_empty(),
         checked: found.len(),
@@ -169,10 +203,41 @@ impl<'a> Expectation<'a> {
     }
 }
 
+impl Package {
+    /// The commit of a git dependency.
+    fn commit(&self) -> Option<&str> {
+        Some(
+            self.resolved
+                .as_ref()
+                .filter(|source| source.starts_with("git"))?
+                .rsplit_once('#')?
+                .1,
+        )
+    }
+}
+
+/// The name of the package in this folder of `node_modules`.
+fn name_at(path: &str) -> &str {
+    path.rsplit("node_modules/").next().unwrap_or(path)
+}
+
 impl Locked<'_> {
+    /// A git dependency that npm did not install at the lockfile's commit. `recorded` is what npm says that it did.
+    fn other_commit(&self, recorded: Option<&Package>) -> Option<Stale> {
+        let (wanted, installed) = (self.package.commit()?, recorded.and_then(Package::commit));
+        (self.installed.is_some() && installed != Some(wanted)).then(|| Stale {
+            name: name_at(self.path).into(),
+            path: self.path.into(),
+            expected: Some(format!("commit {wanted:.10}")),
+            installed: Some(installed.map_or("at an unknown commit".into(), |it| {
+                format!("at commit {it:.10}")
+            })),
+        })
+    }
+
     fn stale(&self, expectation: &Expectation<'_>) -> Option<Stale> {
         let Self { path, package, .. } = *self;
-        let name = path.rsplit("node_modules/").next().unwrap_or(path);
+        let name = name_at(path);
         let stale = |expected, installed| {
             Some(Stale {
                 name: name.into(),

@@ -232,7 +232,11 @@ impl Case<'_> {
                 format!("{} cannot take {commit:.10}: it {why}", self.name()),
             );
             Some(match is_waiting {
-                true => error.hint("wait; if it cannot wait, ask a person"),
+                true => Error {
+                    is_wait: true,
+                    ..error
+                }
+                .hint("wait; if it cannot wait, ask a person"),
                 false => error.hint(format!(
                     "it must pass {name} first; if it cannot, ask a person"
                 )),

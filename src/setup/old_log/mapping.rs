@@ -35,6 +35,12 @@ pub(super) const IMPORTED: &str = "import-";
 /// How to read the entries of an older log as receipts.
 pub struct Mapping<'a> {
     pub time_field: Option<&'a str>,
+    /// A strftime format for the time, in place of the usual spellings.
+    pub time_format: Option<&'a str>,
+    /// The zone of a time that has no offset.
+    pub zone: time::Zone,
+    /// The dotted path of the commit, if it is not `commit` or `sha`.
+    pub commit_field: Option<&'a str>,
     pub status_field: &'a str,
     /// The statuses that mean success, if not `success`.
     pub success: &'a [String],
@@ -101,6 +107,9 @@ impl Mapping<'_> {
     pub fn lenient(now: Instant) -> Self {
         Self {
             time_field: None,
+            time_format: None,
+            zone: UTC,
+            commit_field: None,
             status_field: "status",
             success: &[],
             assume_success: true,
@@ -141,9 +150,13 @@ impl Mapping<'_> {
         let at = self.time(&object)?;
         let (status, unlisted) = self.status(&object, line)?;
         let is_hash = |text: &str| text.len() <= 64 && looks_like_id(text);
-        let commit = ["commit", "sha"].iter().find_map(|field| {
-            Some(object.text(field)?.trim().to_owned()).filter(|text| is_hash(text))
-        });
+        let commit = self
+            .commit_field
+            .map_or(["commit", "sha"], |field| [field; 2])
+            .iter()
+            .find_map(|field| {
+                Some(object.text(field)?.trim().to_owned()).filter(|text| is_hash(text))
+            });
         let run = groups
             .as_ref()
             .and_then(|_| object.text("run"))
@@ -188,9 +201,15 @@ impl Mapping<'_> {
                 .ok_or_else(|| format!("no time in `{field}`"))
         };
         let has = |wanted| found.iter().any(|name| name.eq_ignore_ascii_case(wanted));
+        let parse = |text: &str| match self.time_format {
+            Some(format) => time::parse_as(text, format, self.zone),
+            None => time::parse(text, self.zone)
+                .map(|written| written.instant)
+                .map_err(|cause| format!("{cause}, or pass --time-format")),
+        };
         let written = match (self.time_field, &found[..]) {
-            _ if self.pattern.is_some() => time::parse(&text("time")?, UTC)?,
-            (Some(field), _) | (None, &[field]) => time::parse(&text(field)?, UTC)?,
+            _ if self.pattern.is_some() => parse(&text("time")?)?,
+            (Some(field), _) | (None, &[field]) => parse(&text(field)?)?,
             (None, []) => {
                 return Err(
                     "no field has a usual name for a time; name one with --time-field".into(),
@@ -200,8 +219,7 @@ impl Mapping<'_> {
             (None, [_, _])
                 if has("date")
                     && has("time")
-                    && let Ok(written) =
-                        time::parse(&format!("{} {}", text("date")?, text("time")?), UTC) =>
+                    && let Ok(written) = parse(&format!("{} {}", text("date")?, text("time")?)) =>
             {
                 written
             }
@@ -212,7 +230,7 @@ impl Mapping<'_> {
                 ));
             }
         };
-        match written.instant {
+        match written {
             at if at > self.now => Err(format!("{} is in the future", at.in_zone(UTC))),
             at => Ok(at),
         }

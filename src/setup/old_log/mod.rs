@@ -71,6 +71,8 @@ pub struct Batch {
     spool: BufWriter<File>,
     spooled: u64,
     has_success: bool,
+    /// Whether any entry names a commit.
+    pub has_commit: bool,
     /// Until there is a success, the lines that are failures only because `--success` did not list their status.
     unlisted: Vec<BadLine>,
     unreadable: Vec<BadLine>,
@@ -110,6 +112,7 @@ impl Batch {
             spool,
             spooled: 0,
             has_success: false,
+            has_commit: false,
             unlisted: Vec::new(),
             unreadable: Vec::new(),
             skipped: 0,
@@ -185,6 +188,7 @@ impl Batch {
             },
         });
         self.spooled += bytes.len() as u64;
+        self.has_commit |= reading.details.commit.is_some();
         self.has_success |= reading.status == Status::Success;
         Ok(())
     }
@@ -237,7 +241,8 @@ impl Backlog {
                 // A run that kittyclaw itself recorded stands for all of its lines.
                 let is_same = known.line.is_none() || known.line == entry.identity.line;
                 // A voided line may come in again, but only to be read differently.
-                let is_corrected = snapshot.is_voided(record.id) && entry.status != receipt.status;
+                let is_corrected = snapshot.is_voided(record.id)
+                    && (entry.status != receipt.status || entry.at != record.at);
                 entry.is_in_journal |= is_same && !is_corrected;
             }
         })?;

@@ -25,6 +25,8 @@ impl Request {
 pub enum Answer {
     Is(u16, String),
     WithHeader(u16, String),
+    /// A 200 with this header and these bytes.
+    Page(&'static str, Vec<u8>),
     Never,
 }
 
@@ -88,6 +90,10 @@ impl Server {
                             }),
                         )
                     }
+                    Answer::Page(header, body) => incoming.respond(
+                        tiny_http::Response::from_data(body)
+                            .with_header(header.parse::<tiny_http::Header>().unwrap()),
+                    ),
                     Answer::Never => {
                         unanswered.push(incoming);
                         continue;
