@@ -13,6 +13,8 @@ pub mod ops;
 
 pub mod setup;
 
+pub mod import;
+
 pub mod notify;
 
 pub mod process;

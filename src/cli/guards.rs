@@ -13,7 +13,7 @@ use crate::sys::text::join;
 use crate::time::{Instant, Span};
 use crate::views::terminal::Text;
 
-/// Refuse every run for a while, in every clone, and excuse the slots that are due meanwhile
+/// Refuse every run for a while, in every clone, and excuse the slots meanwhile
 ///
 /// It exits 1 if the remote could not be told.
 #[derive(clap::Args)]
@@ -96,7 +96,11 @@ fn show_freezes(outcome: &FreezeOutcome, ui: Ui) -> Exit {
     ui.confirm(outcome, || {
         Text::default()
             .lines(&outcome.freezes)
-            .lines(outcome.freezes.is_empty().then_some("nothing is frozen"))
+            .lines(outcome.freezes.is_empty().then_some(if outcome.has_lifted {
+                "the freeze is lifted"
+            } else {
+                "there was no freeze to lift"
+            }))
     });
     Exit::WARN.unless(outcome.is_shared)
 }

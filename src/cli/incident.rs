@@ -4,7 +4,7 @@ use super::{Exit, Ui, values};
 use crate::error::Result;
 use crate::ops::{Workspace, incident};
 use crate::rules::Health;
-use crate::rules::incidents::Moment;
+use crate::rules::incidents::IncidentMoment;
 use crate::state::{Incident, Phase};
 use crate::sys::text::join;
 use crate::time::UTC;
@@ -98,7 +98,7 @@ fn show(workspace: &Workspace, ui: Ui, id: &str) -> Result<()> {
         reasons,
         ..
     } = &story.incident;
-    let row = |moment: &Moment| {
+    let row = |moment: &IncidentMoment| {
         [
             moment.at.in_zone(UTC).into(),
             moment.event.into(),

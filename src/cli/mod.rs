@@ -5,6 +5,7 @@ mod deps;
 mod fleet;
 mod github;
 mod guards;
+mod help;
 mod hook;
 mod incident;
 mod journal;
@@ -47,7 +48,7 @@ use crate::rules::Health;
     max_term_width = 100
 )]
 #[command(
-    after_help = "Exit codes: 0 fine, 1 warning, 2 alert or refusal, 3 could not do it.\n\nExample:\n  kittyclaw init"
+    after_help = "`kittyclaw help COMMAND` says more about one command.\nExit codes: 0 fine, 1 warning, 2 alert or refusal, 3 could not do it.\n\nExample:\n  kittyclaw init"
 )]
 struct Cli {
     #[command(subcommand)]
@@ -178,12 +179,11 @@ pub fn main() -> ExitCode {
             };
             dispatch(cli, ui).unwrap_or_else(|error| {
                 ui.error(&error);
-                if let Some(reason) = error.refusal {
-                    github::annotate(
-                        Health::Alert,
-                        &format!("refused ({reason}): {}", error.message),
-                    );
-                }
+                let refused = error.refusal.map(|reason| format!("refused ({reason}): "));
+                github::annotate(
+                    Health::Alert,
+                    &(refused.unwrap_or_default() + &error.message),
+                );
                 Exit::from(&error)
             })
         }
@@ -205,7 +205,10 @@ fn parse(arguments: &[OsString]) -> Result<Cli, clap::Error> {
         }
         let mut whole = Cli::command();
         whole.build();
-        whole.try_get_matches_from(arguments).err().unwrap_or(brief)
+        help::grouped(whole)
+            .try_get_matches_from(arguments)
+            .err()
+            .unwrap_or(brief)
     })
 }
 

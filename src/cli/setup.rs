@@ -31,7 +31,7 @@ pub struct InitArgs {
     dry_run: bool,
 }
 
-/// Find out whether the hook, the watchdog and the journal really protect this repository
+/// Find out whether this repository is really protected, and how to mend it
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kittyclaw doctor")]
 pub struct DoctorArgs {
@@ -45,7 +45,7 @@ impl InitArgs {
         if self.dry_run {
             ui.show(&result, || Text::default().lines(result.config.lines()))?;
             if !ui.json && !ui.quiet {
-                ui.aside(&fit(result.fit.as_ref()));
+                ui.aside(&fit(&result));
             }
             return Ok(Exit::OK);
         }
@@ -91,14 +91,17 @@ impl InitArgs {
                     )),
                     step,
                 )
-                .then(fit(result.fit.as_ref()))
+                .then(fit(&result))
         });
         Ok(Exit::OK)
     }
 }
 
-/// What was learned of the queue.
-fn fit(learned: Option<&Learned>) -> Text {
+/// What was learned of the queue. A repository that deploys, and has none, hears nothing of queues.
+fn fit(result: &Initialised) -> Text {
+    if result.fit.is_none() && result.has_deploys {
+        return Text::default();
+    }
     let Some(Learned {
         path,
         replay,
@@ -106,7 +109,7 @@ fn fit(learned: Option<&Learned>) -> Text {
         next,
         unsure,
         ..
-    }) = learned
+    }) = &result.fit
     else {
         return Text::of("").line(format!(
             "Found no queue. It looked for {LOOKED_FOR}. --file names one."

@@ -10,7 +10,7 @@ use crate::rules::Health;
 use crate::time::UTC;
 use crate::views::timeline::render;
 
-/// List deploys, failures, rollbacks, freezes and incidents, oldest first, with who did each
+/// List deploys, failures, rollbacks, freezes and incidents, with who did each
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kittyclaw timeline --since 2d")]
 pub struct TimelineArgs {

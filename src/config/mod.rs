@@ -280,7 +280,7 @@ impl Config {
     }
 
     /// The notifiers that are sent notices.
-    pub fn hearers(&self) -> impl Iterator<Item = (&NotifierName, &Notifier)> {
+    pub fn notice_receivers(&self) -> impl Iterator<Item = (&NotifierName, &Notifier)> {
         self.notifiers
             .iter()
             .filter(|(_, notifier)| !notifier.events.is_empty())

@@ -11,7 +11,7 @@ use crate::error::{Context, Error, Result};
 use crate::sys::{process, secrets};
 
 /// For local work, which in a partial clone may include a fetch.
-const PATIENCE: Duration = Duration::from_secs(120);
+const LOCAL_GIT_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The `git` program, started in the folder that the repository was opened from, so that it finds
 /// the repository that gix found.
@@ -54,20 +54,20 @@ impl Git {
 
     /// What git prints, or its complaint.
     pub fn output<S: AsRef<OsStr>>(&self, arguments: &[S]) -> Result<Vec<u8>> {
-        succeeded(run(&mut self.command(arguments), PATIENCE)?)
+        succeeded(run(&mut self.command(arguments), LOCAL_GIT_TIMEOUT)?)
     }
 
     /// What git prints when it is given `input`, or its complaint.
     pub fn exchange(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
         succeeded(
-            process::capture(&mut self.command(arguments), input, PATIENCE)
+            process::capture(&mut self.command(arguments), input, LOCAL_GIT_TIMEOUT)
                 .context(|| "cannot run git")?,
         )
     }
 
     /// One line of answer, or `None` if git says no.
     pub fn ask(&self, arguments: &[&str]) -> Result<Option<String>> {
-        let answer = run(&mut self.command(arguments), PATIENCE)?;
+        let answer = run(&mut self.command(arguments), LOCAL_GIT_TIMEOUT)?;
         let line = String::from_utf8_lossy(&answer.stdout)
             .trim_end()
             .to_owned();

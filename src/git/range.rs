@@ -66,7 +66,7 @@ impl std::fmt::Display for Gap {
             Self::Shallow => f.write_str(super::UNSHALLOW),
             Self::Lacks(commit) => write!(
                 f,
-                "this clone lacks commit {commit:.10}: run `git fetch`, after pushing it if it never was"
+                "this clone lacks commit {commit:.10}: if it was never pushed, push it from the clone that deployed it; then run `git fetch` here"
             ),
             Self::Failed(cause) => f.write_str(cause),
         }

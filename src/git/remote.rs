@@ -120,7 +120,7 @@ impl RemoteRef {
     /// Runs git until it ends, or has made no progress for `limit`.
     fn run(&self, mut command: Command, limit: Duration) -> Result<Output> {
         let earlier = self.cache.packs();
-        let patience = |has_spoken| {
+        let timeout = |has_spoken| {
             let arrived = self
                 .cache
                 .packs()
@@ -138,7 +138,7 @@ impl RemoteRef {
                 }
         };
         let output =
-            process::capture_while_busy(&mut command, patience).context(|| "cannot run git");
+            process::capture_while_busy(&mut command, timeout).context(|| "cannot run git");
         self.cache.adopt();
         output
     }

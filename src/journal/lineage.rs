@@ -23,7 +23,7 @@ const PURPOSE: &str = "lineage";
 const SIZE: usize = 384;
 const BLOCK: usize = 16 << 10;
 /// How long a reader waits for a writer to finish its note.
-const PATIENCE: Duration = Duration::from_secs(2);
+const WRITER_WAIT: Duration = Duration::from_secs(2);
 
 /// What a cache keeps, to say which lineage it was made in.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,7 +47,7 @@ impl Lineage {
             return Ok(noted);
         }
         // A writer may be between its append and its note. Going on without the lock can only cost a replay.
-        let _lock = storage.lock_within(PATIENCE);
+        let _lock = storage.lock_within(WRITER_WAIT);
         Self::under_lock(storage, file)
     }
 

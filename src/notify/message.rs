@@ -258,7 +258,7 @@ pub fn without_markdown(text: &str) -> String {
         link.starts_with("http")
             && link
                 .chars()
-                .all(|c| c.is_alphanumeric() || "-._~/:?#&=%+".contains(c))
+                .all(|c| c.is_alphanumeric() || "-._~/:?#&=%+,;".contains(c))
     };
     let part = |span: linkify::Span<'_>| match span.kind().is_some() && is_plain(span.as_str()) {
         true => span.as_str().to_owned(),

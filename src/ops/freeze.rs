@@ -19,6 +19,9 @@ pub struct FreezeOutcome {
     /// Whether every clone that syncs will see it.
     #[serde(skip)]
     pub is_shared: bool,
+    /// Whether this call ended a freeze.
+    #[serde(skip)]
+    pub has_lifted: bool,
 }
 
 /// Freezes one channel or all until the time that `until` makes of now. With `None` it lifts the freezes.
@@ -28,60 +31,63 @@ pub fn freeze(
     until: impl Fn(Instant) -> Option<Instant>,
     message: Option<String>,
 ) -> Result<FreezeOutcome> {
-    let (until, freezes) = workspace.transact(Consistency::Shared, |transaction, policy| {
-        let (state, now) = (transaction.state()?, transaction.now);
-        let until = until(now);
-        if let Some(until) = until.filter(|until| *until <= now) {
-            return Err(Error::new(format!(
-                "a freeze must end in the future, and {} has passed",
-                until.in_zone(UTC)
-            )));
-        }
-        channel
-            .iter()
-            .try_for_each(|name| watching::require_known(policy.rules(), state, name))?;
-        let lifted = state
-            .freezes
-            .in_force(now)
-            .filter(|frozen| until.is_none() && (channel.is_none() || frozen.channel == channel));
-        let ends: Vec<_> = lifted.map(|frozen| frozen.id).collect();
-        if until.is_some() || !ends.is_empty() {
-            let (channel, message, actor) = (
-                channel.clone(),
-                message.as_deref().map(crate::sys::secrets::mask_passwords),
-                workspace.ledger.writer.author.actor.clone(),
-            );
-            transaction.add(Body::Freeze(Freeze {
-                channel,
+    let (until, has_lifted, freezes) =
+        workspace.transact(Consistency::Shared, |transaction, policy| {
+            let (state, now) = (transaction.state()?, transaction.now);
+            let until = until(now);
+            if let Some(until) = until.filter(|until| *until <= now) {
+                return Err(Error::new(format!(
+                    "a freeze must end in the future, and {} has passed",
+                    until.in_zone(UTC)
+                )));
+            }
+            channel
+                .iter()
+                .try_for_each(|name| watching::require_known(policy.rules(), state, name))?;
+            let before = state.freezes.in_force(now).count();
+            let lifted = state.freezes.in_force(now).filter(|frozen| {
+                until.is_none() && (channel.is_none() || frozen.channel == channel)
+            });
+            let ends: Vec<_> = lifted.map(|frozen| frozen.id).collect();
+            if until.is_some() || !ends.is_empty() {
+                let (channel, message, actor) = (
+                    channel.clone(),
+                    message.as_deref().map(crate::sys::secrets::mask_passwords),
+                    workspace.ledger.writer.author.actor.clone(),
+                );
+                transaction.add(Body::Freeze(Freeze {
+                    channel,
+                    until,
+                    ends: until.is_none().then_some(ends),
+                    message,
+                    actor,
+                }))?;
+            }
+            // A clone that knows only a channel's former name must learn that it is frozen.
+            if !policy.rules().renames().is_empty() {
+                super::note_timetables(
+                    workspace,
+                    transaction,
+                    policy,
+                    crate::rules::timetables::Authority::MayBeOld,
+                )?;
+            }
+            Ok((
                 until,
-                ends: until.is_none().then_some(ends),
-                message,
-                actor,
-            }))?;
-        }
-        // A clone that knows only a channel's former name must learn that it is frozen.
-        if !policy.rules().renames().is_empty() {
-            super::note_timetables(
-                workspace,
-                transaction,
-                policy,
-                crate::rules::timetables::Authority::MayBeOld,
-            )?;
-        }
-        Ok((
-            until,
-            transaction
-                .known_state()
-                .freezes
-                .in_force(now)
-                .cloned()
-                .collect(),
-        ))
-    })?;
+                transaction.known_state().freezes.in_force(now).count() < before,
+                transaction
+                    .known_state()
+                    .freezes
+                    .in_force(now)
+                    .cloned()
+                    .collect(),
+            ))
+        })?;
     Ok(FreezeOutcome {
         channel,
         until,
         freezes,
+        has_lifted,
         is_shared: workspace.ledger.doubts().is_empty(),
     })
 }

@@ -4,7 +4,7 @@ use super::Workspace;
 use crate::error::{Error, Refusal, Result};
 use crate::ledger::{Consistency, Snapshot};
 use crate::model::{Body, IncidentChange, IncidentEvent};
-use crate::rules::incidents::{self, Story};
+use crate::rules::incidents::{self, IncidentHistory};
 use crate::state::{Incident, Phase};
 
 /// Every incident there has been, or only the open ones, oldest first.
@@ -18,7 +18,7 @@ pub fn list(workspace: &Workspace, only_open: bool) -> Result<Vec<Incident>> {
 }
 
 /// The incident whose id begins with `prefix`, and its timeline.
-pub fn show(workspace: &Workspace, prefix: &str) -> Result<Story> {
+pub fn show(workspace: &Workspace, prefix: &str) -> Result<IncidentHistory> {
     find(&workspace.read(Consistency::Shared)?, prefix)
 }
 
@@ -53,7 +53,7 @@ pub fn acknowledge(workspace: &Workspace, prefix: &str, message: Option<&str>) -
     })
 }
 
-pub(super) fn stories(snapshot: &Snapshot) -> Result<Vec<Story>> {
+pub(super) fn stories(snapshot: &Snapshot) -> Result<Vec<IncidentHistory>> {
     Ok(incidents::stories(
         snapshot
             .incident_records()?
@@ -63,7 +63,7 @@ pub(super) fn stories(snapshot: &Snapshot) -> Result<Vec<Story>> {
     ))
 }
 
-fn find(snapshot: &Snapshot, prefix: &str) -> Result<Story> {
+fn find(snapshot: &Snapshot, prefix: &str) -> Result<IncidentHistory> {
     let mut found = stories(snapshot)?;
     found.retain(|story| story.incident.id.starts_with(prefix));
     if found.len() > 1 {

@@ -31,6 +31,9 @@ pub struct Initialised {
     pub crontab: String,
     /// Whether the config turns `sync` on.
     pub sync: bool,
+    /// Whether the journal has deploys, which shows what the repository is for.
+    #[serde(skip)]
+    pub has_deploys: bool,
     /// How many lines are marked as guessed.
     #[serde(skip)]
     pub guesses: usize,
@@ -53,7 +56,8 @@ pub fn init(workspace: &Workspace, file: Option<&Path>, dry_run: bool) -> Result
         .unwrap_or_else(|| root.join(FILE_NAME));
 
     let file = file.map(|file| path::from_root(root, file)).transpose()?;
-    let draft = init::draft(repo, &workspace.read(Consistency::Local)?, file)?;
+    let snapshot = workspace.read(Consistency::Local)?;
+    let draft = init::draft(repo, &snapshot, file)?;
     Config::parse(draft.text.as_bytes(), "the config that was guessed")?;
     if !dry_run {
         create(&target, &draft.text)?;
@@ -67,6 +71,11 @@ pub fn init(workspace: &Workspace, file: Option<&Path>, dry_run: bool) -> Result
         fit: draft.queue,
         crontab: setup::crontab_line(&program()?, &main),
         guesses: draft.guesses,
+        has_deploys: snapshot
+            .known_state()
+            .channels
+            .values()
+            .any(|channel| channel.has_deploys),
         sync: draft.syncs,
     })
 }

@@ -12,7 +12,7 @@ use crate::policy::Purpose;
 use crate::time::Span;
 
 /// A first sync by hand may carry a whole history.
-const PATIENCE: Span = Span::minutes(10);
+const MANUAL_SYNC_TIMEOUT: Span = Span::minutes(10);
 
 /// The journal's absolute path.
 pub fn path(workspace: &Workspace) -> &Path {
@@ -77,7 +77,7 @@ pub fn sync(workspace: &Workspace, remote: Option<String>, create: bool) -> Resu
         &workspace.repo,
         &workspace.journal,
         &sync,
-        PATIENCE,
+        MANUAL_SYNC_TIMEOUT,
         Default::default(),
     );
     link.may_create |= create || workspace.ledger.can_restore(&link);

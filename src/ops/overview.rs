@@ -7,7 +7,7 @@ use super::log;
 use super::queue::{Loaded, posts};
 use super::watchdog::briefing;
 use super::watchdog::history::{Period, slots_of};
-use super::watchdog::{Pulse, Watchlist};
+use super::watchdog::{RecentChecks, Watchlist};
 use super::{Workspace, retry};
 use crate::config::{Cadence, Channel, Queue};
 use crate::error::Result;
@@ -171,8 +171,9 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
         .map(|view| view.name.clone())
         .filter(|name| state.channel(name).has_deploys);
     let live = live::of_channels(workspace, policy.rules(), &snapshot, &Vec::from_iter(names))?;
-    let (pulse, warnings) = (Pulse::read(workspace), workspace.doubts());
-    let watchdog_stopped = pulse.is_some_and(|pulse| pulse.has_stopped(now));
+    let (recent_checks, warnings) = (RecentChecks::read(workspace), workspace.doubts());
+    let watchdog_stopped =
+        recent_checks.is_some_and(|recent_checks| recent_checks.has_stopped(now));
     let at_best = if watchdog_stopped || !warnings.is_empty() {
         Health::Warn
     } else {
@@ -189,11 +190,11 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
         retries,
         queues,
         incidents: state.incidents.open().cloned().collect(),
-        last_watchdog_at: pulse.map(|pulse| pulse.last),
+        last_watchdog_at: recent_checks.map(|recent_checks| recent_checks.last),
         watchdog_stopped,
         warnings,
         notes: watchlist.notes,
-        watchdog_line: match pulse.map(|pulse| pulse.when(now)) {
+        watchdog_line: match recent_checks.map(|recent_checks| recent_checks.when(now)) {
             None if workspace.ledger.is_shared() => "The watchdog has not run in this clone. A check that finds nothing leaves no record, so it may be running in another.".into(),
             None => "The watchdog has never run here.".into(),
             Some(when) if watchdog_stopped => {

@@ -10,10 +10,10 @@ use super::watchdog::history::{Period, slots_of};
 use super::{Workspace, incident};
 use crate::error::Result;
 use crate::ledger::{Filter, Snapshot};
-use crate::queue::history::{self, HistoryRequest, LagHistory};
+use crate::queue::past::history::{self, HistoryRequest, LagHistory};
 use crate::rules::Slot;
 use crate::rules::deploys::Ended;
-use crate::rules::incidents::Story;
+use crate::rules::incidents::IncidentHistory;
 use crate::time::{Date, Instant};
 
 /// The report's timeline goes back this many receipts.
@@ -27,7 +27,7 @@ pub struct Report {
     pub channels: Vec<ChannelPast>,
     /// One for each of the overview's queues.
     pub queues: Vec<LagHistory>,
-    pub stories: Vec<Story>,
+    pub stories: Vec<IncidentHistory>,
     /// The latest part of the timeline, oldest first.
     pub timeline: Vec<TimelineEntry>,
 }

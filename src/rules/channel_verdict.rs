@@ -9,7 +9,7 @@ use crate::state::{ChannelState, Incident, OpenRun, SKEW, State};
 use crate::sys::text::{count, excerpt, join};
 use crate::time::{Instant, Span};
 
-const RETRY_PATIENCE: Span = Span::minutes(10);
+const RETRY_OVERDUE_AFTER: Span = Span::minutes(10);
 
 struct Case<'a> {
     channel: &'a Channel,
@@ -528,7 +528,7 @@ impl Case<'_> {
             .map(|armed| armed.due)
             .filter(|due| self.calendar.frozen_since(*due).is_none())
             .min()?;
-        (self.now > due + RETRY_PATIENCE)
+        (self.now > due + RETRY_OVERDUE_AFTER)
             .then(|| format!("the retry that was due at {} never started", self.show(due)))
     }
 
@@ -539,5 +539,41 @@ impl Case<'_> {
                 self.show(at)
             )
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rules::examples::{SITE, at, channel, journal};
+
+    #[test]
+    fn each_reason_is_given_when_the_manual_says() {
+        #[rustfmt::skip]
+        let table = [
+            // Config                             Journal                            Reasons at noon
+            ("schedule = '0 6 * * *'",            "06:10 success",                   ""),
+            ("schedule = '0 6 * * *'",            "05:50 success",                   "missed"),
+            ("max_age = '2h'",                    "09:59 success",                   "missed"),
+            ("retry.max_runs = 1",                "01:00 run failure",               "blocked failed"),
+            ("retry.max_per_day = 1",             "01:00 run success",               "over_budget"),
+            ("",                                  "01:00 success, 02:00 failure",    "failed"),
+            ("failures = 2",                      "01:00 success, 02:00 failure",    ""),
+            ("",                                  "10:00 started",                   "stuck"),
+            ("",                                  "11:30 started",                   ""),
+            ("warn_after = '10m'",                "11:30 started",                   "slow"),
+            ("",                                  "12:06 success",                   "clock_skew"),
+        ];
+        for (config, events, reasons) in table {
+            let state = State::of(&journal(events), at("12:00"));
+            let verdict = judge(
+                &SITE.into(),
+                &channel(config),
+                &state,
+                &Observations::default(),
+                at("12:00"),
+            );
+            assert_eq!(join(&verdict.reasons, " "), reasons, "{config} | {events}");
+        }
     }
 }

@@ -271,3 +271,41 @@ impl Evidence {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rules::examples::journal;
+
+    #[test]
+    fn only_a_finished_success_of_the_right_version_is_accepted() {
+        #[rustfmt::skip]
+        let table = [
+            // The run's receipts                    --version   Refusal
+            ("",                                     None,       Some(Refusal::NoReceipt)),
+            ("01:00 started",                        None,       Some(Refusal::NotSuccessful)),
+            ("01:00 run success, 02:00 run failure", None,       Some(Refusal::NotSuccessful)),
+            ("01:00 run failure, 02:00 run success", None,       None),
+            ("01:00 success",                        Some("v2"), Some(Refusal::StaleContext)),
+        ];
+        for (events, version, refusal) in table {
+            let receipts = journal(events)
+                .iter()
+                .map(|record| (record.id, record.receipt().unwrap().clone()))
+                .collect();
+            let evidence = Evidence {
+                run: "r".into(),
+                receipts,
+                consumptions: Vec::new(),
+            };
+            assert_eq!(
+                evidence
+                    .accept(version, None)
+                    .err()
+                    .and_then(|error| error.refusal),
+                refusal,
+                "{events}"
+            );
+        }
+    }
+}

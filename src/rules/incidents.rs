@@ -21,15 +21,15 @@ const SLOWEST_CLOCK: Span = Span::days(1);
 
 /// An incident, with all that happened to it.
 #[derive(Debug, Serialize)]
-pub struct Story {
+pub struct IncidentHistory {
     #[serde(flatten)]
     pub incident: Incident,
-    pub timeline: Vec<Moment>,
+    pub timeline: Vec<IncidentMoment>,
 }
 
 /// One entry in an incident's timeline.
 #[derive(Debug, Serialize)]
-pub struct Moment {
+pub struct IncidentMoment {
     pub at: Instant,
     pub event: IncidentEvent,
     pub level: Option<Level>,
@@ -162,9 +162,9 @@ pub fn changes(
 pub fn stories<'a>(
     records: impl Iterator<Item = (&'a Record, Author)>,
     state: &State,
-) -> Vec<Story> {
+) -> Vec<IncidentHistory> {
     let mut open = Incidents::default();
-    let mut stories: Vec<Story> = Vec::new();
+    let mut stories: Vec<IncidentHistory> = Vec::new();
     let mut positions = BTreeMap::new();
     for (record, by) in records {
         let Body::Incident(change) = &record.body else {
@@ -179,7 +179,7 @@ pub fn stories<'a>(
         };
         let position = *positions.entry(incident.id).or_insert(stories.len());
         if position == stories.len() {
-            stories.push(Story {
+            stories.push(IncidentHistory {
                 incident: incident.clone(),
                 timeline: Vec::new(),
             });
@@ -191,7 +191,7 @@ pub fn stories<'a>(
             ..
         } = change.clone();
         stories[position].incident = incident;
-        stories[position].timeline.push(Moment {
+        stories[position].timeline.push(IncidentMoment {
             by,
             at: record.at,
             event,
@@ -201,4 +201,60 @@ pub fn stories<'a>(
         });
     }
     stories
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rules::channel_verdict::{Observations, judge};
+    use crate::rules::examples::{SITE, at, channel, journal};
+
+    #[test]
+    fn a_stretch_of_trouble_is_one_incident() {
+        use IncidentEvent::*;
+        #[rustfmt::skip]
+        let table = [
+            // Config                Before a check at 02:00  Before the next, at 03:00        What that one does
+            ("",                     "01:00 success",         "02:30 failure",                 &[Opened][..]),
+            ("",                     "01:00 failure",         "02:30 failure",                 &[]),
+            ("retry.max_runs = 2",   "01:00 run failure",     "02:30 run failure",             &[Updated]),
+            ("",                     "01:00 failure",         "02:30 success",                 &[Resolved]),
+            ("resolve_after = '1h'", "01:00 failure",         "02:30 success",                 &[Recovering]),
+            ("",                     "01:00 failure",         "02:20 success, 02:40 failure",  &[Resolved, Opened]),
+        ];
+        for (config, before, between, expected) in table {
+            let check = |records: &[Record], now| {
+                let state = State::of(records, now);
+                changes(
+                    &[judge(
+                        &SITE.into(),
+                        &channel(config),
+                        &state,
+                        &Observations::default(),
+                        now,
+                    )],
+                    &state,
+                    true,
+                    &BTreeMap::new(),
+                    now,
+                )
+            };
+            let (mut records, first) = (journal(&format!("{before}, {between}")), journal(before));
+            for change in check(&first, at("02:00")) {
+                records.insert(
+                    first.len(),
+                    Record {
+                        at: at("02:00"),
+                        body: Body::Incident(change),
+                        ..first[0].clone()
+                    },
+                );
+            }
+            assert_eq!(
+                Vec::from_iter(check(&records, at("03:00")).iter().map(|it| it.event)),
+                expected,
+                "{config} | {before} | {between}"
+            );
+        }
+    }
 }

@@ -8,6 +8,8 @@ mod coverage;
 mod damage;
 pub mod deploys;
 pub mod evidence;
+#[cfg(test)]
+mod examples;
 pub mod incidents;
 pub mod notices;
 pub mod recording;
@@ -19,7 +21,7 @@ pub mod timetables;
 mod verdict;
 pub mod watching;
 
-pub use admission::{Admission, Applicant, Checkout, Started, Upstream, admit};
+pub use admission::{Admission, Candidate, Checkout, Started, Upstream, admit};
 pub use calendar::Calendar;
 pub use coverage::{Need, next_deadline};
 pub use damage::LostRecords;

@@ -11,7 +11,7 @@ const LONGEST_BACKOFF: Span = Span::hours(1);
 /// The longest that a service may ask to be left alone.
 pub const LONGEST_REQUESTED_WAIT: Span = Span::days(1);
 /// After this many attempts, a notice holds up only the later ones about its own incident.
-const PATIENCE: u32 = 3;
+const BLOCKING_ATTEMPTS: u32 = 3;
 const MOST_ATTEMPTS: u32 = 10;
 
 /// More notices than this for one chat notifier are sent as one message.
@@ -68,7 +68,9 @@ impl Recipient<'_> {
                 is_backing_off(notice, notifier, now),
             ) {
                 (false, false) => due.push(notice.clone()),
-                (false, true) if notice.attempts >= PATIENCE => waiting.push(notice.thread()),
+                (false, true) if notice.attempts >= BLOCKING_ATTEMPTS => {
+                    waiting.push(notice.thread())
+                }
                 _ => return due,
             }
         }
@@ -98,7 +100,7 @@ impl Recipient<'_> {
 pub fn unheard(config: &Config, state: &State, now: Instant) -> Vec<Subject> {
     let is_unheard = |incident: &&Incident| {
         config
-            .hearers()
+            .notice_receivers()
             .any(|(_, notifier)| notifier.wants(&incident.subject, incident.level))
             && incident.acknowledged_at.is_none()
             && !state.outboxes.has_told_anyone(incident)
@@ -138,5 +140,11 @@ pub fn gives_up(state: &State, notice: &Notice, attempts: u32, is_rejected: bool
         .incidents
         .open()
         .any(|incident| incident.id == notice.thread());
-    !is_open && attempts >= if is_rejected { PATIENCE } else { MOST_ATTEMPTS }
+    !is_open
+        && attempts
+            >= if is_rejected {
+                BLOCKING_ATTEMPTS
+            } else {
+                MOST_ATTEMPTS
+            }
 }

@@ -158,3 +158,41 @@ fn overlap(one: &Receipt, other: &Receipt) -> bool {
     let (one, other) = (one.target_names(), other.target_names());
     one.is_empty() || other.is_empty() || !one.is_disjoint(&other)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rules::examples::{at, journal, receipt};
+
+    #[test]
+    fn one_outcome_is_recorded_once() {
+        #[rustfmt::skip]
+        let table = [
+            // Recorded       Written next  Result
+            ("01:00 success", "success",    Ok("a repeat")),
+            ("01:00 failure", "failure",    Ok("a repeat")),
+            ("01:00 started", "success",    Ok("appended")),
+            ("01:00 failure", "success",    Ok("appended")),
+            ("01:00 success", "failure",    Err(Some(Refusal::AlreadySucceeded))),
+        ];
+        for (events, status, result) in table {
+            let mut proposal = Proposal {
+                receipt: receipt(status, serde_json::Value::Null),
+                at: None,
+                names_commit: false,
+            };
+            let repeated = proposal.reconcile(
+                &Vec::from_iter(&journal(events)),
+                Span::hours(1),
+                at("01:30"),
+            );
+            assert_eq!(
+                repeated
+                    .map(|id| id.map_or("appended", |_| "a repeat"))
+                    .map_err(|error| error.refusal),
+                result,
+                "{events} | {status}"
+            );
+        }
+    }
+}

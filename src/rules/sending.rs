@@ -79,3 +79,29 @@ pub fn delivery(ending: Ending, timeout: Span) -> Delivery {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_command_that_says_so_has_not_posted() {
+        #[rustfmt::skip]
+        let table = [
+            (Ending::Exited(0),   "posted"),
+            (Ending::Exited(75),  "deferred"),
+            (Ending::Exited(1),   "failed"),
+            (Ending::Exited(137), "unknown"),
+            (Ending::TimedOut,    "unknown"),
+        ];
+        for (ending, expected) in table {
+            let found = match delivery(ending, Span::minutes(5)) {
+                Delivery::Posted => "posted",
+                Delivery::Deferred => "deferred",
+                Delivery::Failed(_) => "failed",
+                Delivery::Unknown(_) => "unknown",
+            };
+            assert_eq!(found, expected);
+        }
+    }
+}

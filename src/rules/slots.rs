@@ -17,6 +17,8 @@ use crate::time::{Instant, Span};
 #[strum(serialize_all = "snake_case")]
 pub enum SlotOutcome {
     Pending,
+    /// A pause, a freeze or a maintenance window excused it. Scripts know this as `paused`.
+    #[strum(serialize = "excused")]
     Paused,
     OnTime,
     /// It began before the next slot, but ended after the deadline.
@@ -118,4 +120,51 @@ pub fn history<'a>(
                 covered_at,
             }
         })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rules::examples::{SITE, at, channel, journal};
+
+    #[test]
+    fn a_success_counts_for_the_slot_that_it_began_in() {
+        use SlotOutcome::*;
+        let window = "maintenance = [{ start = '0 5 * * *', duration = '3h' }]";
+        #[rustfmt::skip]
+        let table = [
+            // Config  Journal          Now      The slot at 06:00, which has an hour
+            ("",       "06:30 success", "12:00", OnTime),
+            ("",       "07:30 success", "12:00", Late),
+            ("",       "05:30 success", "12:00", Missed),
+            ("",       "",              "06:30", Pending),
+            (window,   "",              "12:00", Paused),
+        ];
+        for (config, events, now, outcome) in table {
+            let (channel, records, name) = (
+                channel(&format!("schedule = '0 6 * * *'\ngrace = '1h'\n{config}")),
+                journal(events),
+                SITE.into(),
+            );
+            let (state, mut successes) = (
+                crate::state::State::of(&records, at(now)),
+                PastSuccesses::default(),
+            );
+            records
+                .iter()
+                .for_each(|record| successes.add(record.at, record.receipt().unwrap()));
+            let latest = history(
+                Calendar::new(&name, &channel, &state),
+                &successes,
+                at("00:00"),
+                at(now),
+            )
+            .next();
+            assert_eq!(
+                latest.map(|slot| slot.outcome),
+                Some(outcome),
+                "{config} | {events}"
+            );
+        }
+    }
 }

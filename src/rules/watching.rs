@@ -127,10 +127,10 @@ impl Selection<'_> {
             && is_configured
             && self.max_age.is_none()
         {
-            return Err(Error::new(format!(
-                "{FILE_NAME} has no channel or queue named {name:?}"
-            ))
-            .hint("add it there, or say how fresh it must be with --max-age"));
+            return Err(
+                Error::new(format!("{FILE_NAME} has nothing named {name:?}"))
+                    .hint("add it there, or say how fresh it must be with --max-age"),
+            );
         }
         let with_settings = |name: ChannelName| {
             let channel = match self.max_age {

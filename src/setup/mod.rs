@@ -1,7 +1,6 @@
-//! Getting protected, and finding out whether one still is.
+//! What `init` needs: guessing a config from the journal and the queue's history.
 
 pub mod init;
-pub mod old_log;
 pub mod queue;
 pub mod settings;
 

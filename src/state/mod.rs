@@ -73,6 +73,16 @@ pub struct Paused {
 }
 
 impl State {
+    /// The fold of `records` at `now`, for unit tests.
+    #[cfg(test)]
+    pub(crate) fn of(records: &[Record], now: Instant) -> Self {
+        let mut state = Self::default();
+        records
+            .iter()
+            .for_each(|record| state.apply(record, Place::default(), now));
+        state
+    }
+
     /// Folds in the next record, which lies at `place` in the file.
     pub(crate) fn apply(&mut self, record: &Record, place: Place, now: Instant) {
         let future = record.at > now + SKEW;

@@ -85,7 +85,10 @@ impl Reply {
         let declared = charset
             .captures(&declarations)
             .and_then(|found| encoding_rs::Encoding::for_label(found[1].as_bytes()));
-        declared.unwrap_or(encoding_rs::UTF_8).decode(&self.body).0
+        declared
+            .map_or(encoding_rs::UTF_8, encoding_rs::Encoding::output_encoding)
+            .decode(&self.body)
+            .0
     }
 }
 
@@ -205,10 +208,17 @@ fn send(
     let request = headers.iter().fold(request, |request, (name, value)| {
         request.header(name, value)
     });
-    body.into_iter()
+    let response = body
+        .into_iter()
         .fold(request, |request, body| request.body(body.to_owned()))
         .send()
-        .map_err(failed)
+        .map_err(failed)?;
+    match variable.filter(|_| response.status() == 407) {
+        Some(variable) => Err(format!(
+            "the proxy in {variable} wants another user name or password"
+        )),
+        None => Ok(response),
+    }
 }
 
 fn reply(response: Response, most: u64) -> Reply {

@@ -13,7 +13,7 @@ use super::sharing::Sharing;
 use crate::error::{Context, Error, Result};
 
 /// Long enough to outlast a replay of a very large journal; giving up may cost a receipt.
-const PATIENCE: Duration = Duration::from_secs(60);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// An exclusive lock on a file, held until this is dropped or the process ends.
 #[derive(Debug)]
@@ -22,11 +22,11 @@ pub struct Lock(File);
 impl Lock {
     /// Waits for the lock; it is an error if that takes a minute.
     pub fn acquire(path: &Path, sharing: Sharing) -> Result<Self> {
-        Self::within(path, sharing, PATIENCE)?.ok_or_else(|| {
+        Self::within(path, sharing, LOCK_TIMEOUT)?.ok_or_else(|| {
             Error::new(format!(
                 "{} has been locked for {} s",
                 path.display(),
-                PATIENCE.as_secs()
+                LOCK_TIMEOUT.as_secs()
             ))
             .hint("look for a kittyclaw process that is stopped; do not delete the lock file")
         })

@@ -75,16 +75,16 @@ pub fn capture(command: &mut Command, input: &[u8], limit: Duration) -> io::Resu
 }
 
 /// As [`capture`], but the limit is on how long the command writes nothing to its standard error.
-/// `patience` gives it, knowing whether anything has been written yet.
+/// `timeout` gives it, knowing whether anything has been written yet.
 pub fn capture_while_busy(
     command: &mut Command,
-    patience: impl Fn(bool) -> Duration,
+    timeout: impl Fn(bool) -> Duration,
 ) -> io::Result<Output> {
     const LOOK_EVERY: Duration = Duration::from_millis(100);
     capture_until(command, b"", |ended, stderr| {
         let (mut written, mut since) = (0, Instant::now());
         loop {
-            let left = patience(written > 0).checked_sub(since.elapsed())?;
+            let left = timeout(written > 0).checked_sub(since.elapsed())?;
             if let Ok(status) = ended.recv_timeout(left.min(LOOK_EVERY)) {
                 return Some(status);
             }

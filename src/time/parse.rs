@@ -150,6 +150,13 @@ pub fn parse(text: &str, zone: Zone) -> Result<WrittenTime, String> {
 
 /// Reads a time by a strftime `format`. Without an offset it is in `zone`, and without a time of day at midnight.
 pub fn parse_as(text: &str, format: &str, zone: Zone) -> Result<Instant, String> {
+    // chrono skips a zone's name, and takes a bare `Z` for any letter.
+    let zone = match format.contains("%Z") {
+        true if text.contains("UTC") || text.contains("GMT") => UTC,
+        true => return Err("%Z reads only UTC and GMT; write another zone's name in the format, and pass --timezone".into()),
+        false if ["Z", "UTC", "GMT"].iter().any(|name| format.ends_with(name)) => UTC,
+        false => zone,
+    };
     let mut parsed = Parsed::new();
     let read = chrono::format::parse(&mut parsed, text.trim(), StrftimeItems::new(format))
         .ok()

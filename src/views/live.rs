@@ -42,7 +42,7 @@ pub fn remark(live: &Live) -> String {
     let behind = match live.behind {
         None if live.unknown.is_some() => Some("how far behind HEAD is unknown".into()),
         None => None,
-        Some(0) => Some("lacks nothing that HEAD has".into()),
+        Some(0) => Some("up to date with HEAD".into()),
         Some(commits) => Some(format!("{} behind HEAD", count(commits, "commit"))),
     };
     let failed = live.later_failure.then(|| match live.at {

@@ -15,7 +15,7 @@ const STRIP: [(SlotOutcome, char, &str); 5] = [
     (SlotOutcome::OnTime, '#', "on time"),
     (SlotOutcome::Late, 'L', "late"),
     (SlotOutcome::Missed, 'X', "missed"),
-    (SlotOutcome::Paused, '-', "paused"),
+    (SlotOutcome::Paused, '-', "excused"),
     (SlotOutcome::Pending, '.', "pending"),
 ];
 

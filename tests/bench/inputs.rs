@@ -187,7 +187,7 @@ struct Posts(Vec<&'static str>);
 impl Posts {
     fn new() -> Self {
         let pages = [
-            include_str!("../../docs/run.md"),
+            include_str!("../../docs/deploys.md"),
             include_str!("../../docs/queue.md"),
             include_str!("../../docs/journal.md"),
         ];

@@ -5,9 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// From the top to the bottom. A module imports only from those after it.
-const LAYERS: [&str; 18] = [
-    "cli", "views", "ops", "setup", "notify", "process", "ledger", "rules", "queue", "state",
-    "policy", "journal", "config", "model", "git", "time", "sys", "error",
+const LAYERS: [&str; 19] = [
+    "cli", "views", "ops", "setup", "import", "notify", "process", "ledger", "rules", "queue",
+    "state", "policy", "journal", "config", "model", "git", "time", "sys", "error",
 ];
 
 /// What a layer may not import, although it lies below.

@@ -32,7 +32,7 @@ fn the_tour_plays() {
 
 #[test]
 fn the_planners_recipes_work() {
-    let page = page("docs/planner.md") + &page("docs/posting.md");
+    let page = page("docs/queue.md") + &page("docs/posting.md");
     let recipes: Vec<_> = page
         .split("```sh\n")
         .skip(1)
@@ -90,15 +90,36 @@ fn every_config_in_the_manual_loads_and_every_link_leads_somewhere() {
         for link in text
             .split("](")
             .skip(1)
-            .map(|rest| rest.split([')', '#']).next().unwrap())
+            .map(|rest| rest.split(')').next().unwrap())
             .filter(|link| !link.contains("://"))
         {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let own = std::path::Path::new(ROOT).join(&name);
+            let target = if file.is_empty() {
+                own
+            } else {
+                own.with_file_name(file)
+            };
+            let slug = |line: &str| {
+                let heading = line
+                    .strip_prefix("##")?
+                    .trim_start_matches(['#', ' '])
+                    .to_lowercase();
+                Some(
+                    heading
+                        .replace(' ', "-")
+                        .replace(|c: char| c != '-' && !c.is_alphanumeric(), ""),
+                )
+            };
+            let has_anchor = || {
+                std::fs::read_to_string(&target)
+                    .unwrap()
+                    .lines()
+                    .filter_map(slug)
+                    .any(|it| it == anchor)
+            };
             assert!(
-                link.is_empty()
-                    || std::path::Path::new(ROOT)
-                        .join(&name)
-                        .with_file_name(link)
-                        .exists(),
+                target.exists() && (anchor.is_empty() || has_anchor()),
                 "{name}: {link}"
             );
         }
@@ -122,7 +143,7 @@ fn the_config_reference_lists_exactly_the_keys_that_are_read() {
             .map(|key| format!("{prefix}{key}"));
         listed.collect::<Vec<_>>()
     };
-    let page = page("docs/config.md") + &page("docs/queue-settings.md");
+    let page = page("docs/config.md");
     let sections = [
         ("", &[][..]),
         ("[channel.a]", &["retry", "deps"]),

@@ -68,7 +68,7 @@ fn a_folder_is_checked_worst_first_and_each_repository_tells_its_own_notifiers()
         .says(&fine.git("rev-parse HEAD")[..10]);
     assert_eq!(
         home.json("doctor --fleet fleet")["repositories"][0]["checks"][0]["name"],
-        "hook"
+        "watchdog"
     );
 
     let page = home

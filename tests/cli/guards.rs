@@ -90,7 +90,7 @@ fn a_freeze_reaches_every_clone_and_excuses_only_its_own_slots() {
         .exits(1)
         .says("still holds it");
     after_a_miss.run("run --channel other").exits(75);
-    after_a_miss.ok("unfreeze").says("nothing is frozen");
+    after_a_miss.ok("unfreeze").says("the freeze is lifted");
     theirs
         .at("2026-09-02T09:59:00Z")
         .ok("run --channel daily --if-due")

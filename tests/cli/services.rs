@@ -226,6 +226,7 @@ fn an_old_logs_times_are_read_in_their_zone_and_format() {
     for (time, flags) in [
         ("2026-08-23 20:00:00,000", ""),
         ("2026-08-23 14:00", "--timezone Europe/Paris"),
+        ("23.8.26 12:00 UTC", "--time-format '%d.%m.%y %R %Z'"),
         ("Sun, 23 Aug 2026 08:00:00 EDT", ""),
         ("08/23/26 8.00pm", "--time-format '%m/%d/%y %I.%M%P'"),
     ] {
@@ -250,5 +251,27 @@ fn an_old_logs_times_are_read_in_their_zone_and_format() {
             flags.replace("Europe/Paris", "UTC")
         ))
         .says("1 duplicate");
+    }
+}
+
+#[test]
+fn a_voided_line_comes_back_only_when_a_flag_reads_it_differently() {
+    let repo = Repo::configured("[channel.site]\nmax_age = '30d'\ntimezone = 'Asia/Shanghai'");
+    repo.write(
+        "old.json",
+        r#"{"at":"2026-08-23 12:00","status":"success","rev":"3f9a1c2"}"#,
+    );
+    repo.ok("receipt import old.json --timezone UTC");
+    repo.ok(&format!(
+        "receipt void {}",
+        repo.records()[0]["id"].as_str().unwrap()
+    ));
+    for (flags, said) in [
+        ("", "1 duplicate"),
+        ("--timezone Europe/Paris", "import 1 receipt"),
+        ("--commit-field rev", "import 1 receipt"),
+    ] {
+        repo.ok(&format!("receipt import old.json --dry-run {flags}"))
+            .says(said);
     }
 }

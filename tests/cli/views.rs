@@ -287,3 +287,21 @@ fn init_never_leaves_a_sent_row_pending() {
         repo.worktree("linked").run("init").exits(2);
     }
 }
+
+#[test]
+fn someone_who_deploys_and_has_no_queue_hears_of_none() {
+    let repo = Repo::new();
+    repo.ok("init --dry-run")
+        .says("folders of pictures are not supported");
+    repo.ok("receipt write");
+    for command in [
+        "status",
+        "doctor",
+        "init",
+        "doctor",
+        "watchdog check --channel typo",
+    ] {
+        repo.run(command).never_says("queue");
+    }
+    assert!(!repo.read("kittyclaw.toml").contains("queue"));
+}

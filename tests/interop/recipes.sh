@@ -77,7 +77,7 @@ if command -v act >/dev/null; then
     for _ in 1 2; do workflow 2 schedule; workflow 6 schedule; done
     has_done "staging-1 posted"
     echo 2 >version && push
-    workflow 1 push
+    for _ in 1 2; do workflow 1 push; done
     workflow 5 schedule
     workflow 7 pull_request
     has_done staging-2

@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::ops::Workspace;
 use crate::ops::queue::Choice;
 use crate::ops::queue::check::{self, Findings, QueueViolation, Version};
-use crate::queue::violation::Violation;
+use crate::queue::checks::violation::Violation;
 use crate::sys::text::{count, shell_word};
 use crate::views::terminal::{Text, Tone};
 

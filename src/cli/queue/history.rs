@@ -6,7 +6,7 @@ use crate::cli::{Exit, Ui, values};
 use crate::config::Queue;
 use crate::error::{Context, Error, Result};
 use crate::ops::queue::Chosen;
-use crate::queue::history::{FileState, Point};
+use crate::queue::past::history::{FileState, Point};
 use crate::sys::text::{excerpt, visible};
 use crate::time::{Date, Hours, Zoned};
 use crate::views::terminal::{Cell, Text, Tone, table};

@@ -7,7 +7,7 @@ use crate::config::Queue;
 use crate::error::Result;
 use crate::model::Reason;
 use crate::ops::queue::{Chosen, look};
-use crate::queue::horizon::Day;
+use crate::queue::schedule::horizon::Day;
 use crate::queue::{Entry, Figures, Skip};
 use crate::rules::{Health, Verdict};
 use crate::sys::text::{count, excerpt};

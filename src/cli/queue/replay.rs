@@ -4,7 +4,7 @@ use crate::cli::Exit;
 use crate::cli::ui::Ui;
 use crate::error::Result;
 use crate::ops::queue::Chosen;
-use crate::queue::replay::Disagreement;
+use crate::queue::past::replay::Disagreement;
 use crate::sys::text::excerpt;
 use crate::views::terminal::{Cell, Text, table};
 

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use crate::cli::{Exit, Ui, values};
 use crate::error::Result;
+use crate::import::Pattern;
 use crate::model::ChannelName;
 use crate::ops::Workspace;
 use crate::ops::receipt::import::{self, ImportRequest};
-use crate::setup::old_log::Pattern;
 use crate::sys::text::count;
 use crate::views::terminal::Text;
 

@@ -175,7 +175,12 @@ fn summary(checked: &Checked, prefix: &str) -> Vec<(Health, String)> {
         .checks
         .iter()
         .map(|it| (it.status, format!("{prefix}{}: {}", it.subject, it.message)));
+    let unusable = checked
+        .unusable
+        .iter()
+        .filter(|why| !checked.warnings.contains(why));
     verdicts
+        .chain(unusable.map(|why| (Health::Alert, format!("{prefix}{why}"))))
         .chain(
             checked
                 .warnings

@@ -67,7 +67,7 @@ pub(in crate::ledger) struct Exchange<'a> {
     link: &'a Link,
     remote: &'a dyn Remote,
     /// How much longer it may go on in vain. Work that makes progress uses none of this.
-    patience: Duration,
+    timeout: Duration,
     cursor: Cursor,
     /// The remote's newest commit, as far as this clone knows. Its records have all been compared.
     pub tip: Option<ObjectId>,
@@ -89,12 +89,12 @@ impl<'a> Exchange<'a> {
     pub fn begin(
         ledger: &'a Ledger,
         link: &'a Link,
-        patience: Duration,
+        timeout: Duration,
         is_fresh: bool,
     ) -> Result<Self, Setback> {
         let (storage, remote) = (&*ledger.storage, &*link.remote);
         let busy = || Error::new("another sync in this clone did not finish in time");
-        let lock = storage.lock_sync(patience)?.ok_or_else(busy)?;
+        let lock = storage.lock_sync(timeout)?.ok_or_else(busy)?;
         let cursor = Cursor::load(storage, link)
             .filter(|cursor| cursor.lineage.is_some())
             .unwrap_or_default();
@@ -102,7 +102,7 @@ impl<'a> Exchange<'a> {
             ledger,
             link,
             remote,
-            patience,
+            timeout,
             tip: cursor.commit.as_ref().and_then(|hex| hex.parse().ok()),
             comparison: Comparison::after(storage, cursor.record),
             cursor,
@@ -124,7 +124,7 @@ impl<'a> Exchange<'a> {
                 .is_some_and(|tip| Contents::of(remote, tip).is_ok())
         {
             true => exchange.lock_and_merge()?,
-            false => exchange.pull(patience)?,
+            false => exchange.pull(timeout)?,
         }
         Ok(exchange)
     }
@@ -306,7 +306,7 @@ impl<'a> Exchange<'a> {
             self.comparison.unshared().count(),
             self.ledger.clock.elapsed(),
         );
-        let is_taken = match self.remote.push(commit, self.tip, self.patience) {
+        let is_taken = match self.remote.push(commit, self.tip, self.timeout) {
             Ok(()) => {
                 self.offers.push((commit, Fate::Taken));
                 self.tip = Some(commit);
@@ -341,13 +341,13 @@ impl<'a> Exchange<'a> {
         let longest = FIRST_PAUSE
             .saturating_mul(1 << self.failures.min(16))
             .min(LONGEST_PAUSE);
-        clock.pause(longest.min(self.patience.saturating_sub(clock.elapsed() - began)));
+        clock.pause(longest.min(self.timeout.saturating_sub(clock.elapsed() - began)));
         self.failures += 1;
 
         // Only the answer may have been lost, so the remote is asked even if time has run out.
-        let left = self.patience.saturating_sub(clock.elapsed() - began);
+        let left = self.timeout.saturating_sub(clock.elapsed() - began);
         let pulled = self.pull(left.max(LAST_LOOK.min(self.link.timeout / 4)));
-        self.patience = self.patience.saturating_sub(clock.elapsed() - began);
+        self.timeout = self.timeout.saturating_sub(clock.elapsed() - began);
         let is_contended = self.failures > self.rejections + 1 || self.tip != parent;
         pulled.map_err(|setback| Setback {
             is_warning_sign: setback.is_warning_sign || is_contended,
@@ -362,7 +362,7 @@ impl<'a> Exchange<'a> {
         } else {
             0
         };
-        let error = match (self.patience.is_zero(), is_contended) {
+        let error = match (self.timeout.is_zero(), is_contended) {
             (true, true) => {
                 Error::new("other clones kept pushing first, until `sync_timeout` ran out")
             }
@@ -425,7 +425,7 @@ impl<'a> Exchange<'a> {
         let (remote, (mut earlier, mut walk)) = (self.remote, self.unbound()?);
         if self.has_read_long_way || earlier.is_none() && walk.next.is_some() {
             if !self.has_read_long_way {
-                remote.fetch(Reach::All, self.patience)?;
+                remote.fetch(Reach::All, self.timeout)?;
             }
             (earlier, walk) = (None, commits::walk(remote, self.tip, None)?);
             if walk.next.is_some() {

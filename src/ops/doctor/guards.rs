@@ -1,6 +1,6 @@
 //! Whether incidents reach anyone, and how much a seal really protects.
 
-use super::{Diagnosis, Patient, fine, wrong};
+use super::{Diagnosis, Examination, fine, wrong};
 use crate::config::FILE_NAME;
 use crate::model::{Level, Subject};
 use crate::policy;
@@ -8,13 +8,13 @@ use crate::rules::{Health, watching};
 use crate::state::State;
 use crate::sys::{self, ssh};
 
-impl Patient<'_> {
+impl Examination<'_> {
     /// Patterns that match nothing, and subjects that reach nobody.
     pub(super) fn routing(&self, state: &State) -> Vec<Diagnosis> {
         let config = self.config;
         let watched = watching::subjects(config, state);
         let mut findings = Vec::new();
-        for (name, notifier) in config.hearers() {
+        for (name, notifier) in config.notice_receivers() {
             let matches = |pattern: &wildmatch::WildMatch| {
                 watched
                     .iter()
@@ -27,9 +27,9 @@ impl Patient<'_> {
             }));
         }
         let is_unheard = |subject: &&Subject| {
-            config.hearers().next().is_some()
+            config.notice_receivers().next().is_some()
                 && !config
-                    .hearers()
+                    .notice_receivers()
                     .any(|(_, it)| it.wants(subject, Level::Alert))
         };
         findings.extend(watched.iter().filter(is_unheard).map(|subject| {

@@ -7,12 +7,13 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::watchdog::Pulse;
+use super::watchdog::RecentChecks;
 use super::{Workspace, program};
 use crate::config::{Config, FILE_NAME, Queue};
 use crate::error::Result;
 use crate::git::Repo;
 use crate::git::hooks::{HookState, Hooks, Owner};
+use crate::import::{Batch, DEFAULT_LOG, Mapping};
 use crate::journal::Journal;
 use crate::ledger::{Consistency, LastSync, Snapshot};
 use crate::model::NotifierName;
@@ -20,7 +21,6 @@ use crate::policy::{Condition, Purpose};
 use crate::queue::Store;
 use crate::rules::watching::channel_names;
 use crate::rules::{Calendar, Health};
-use crate::setup::old_log::{Batch, DEFAULT_LOG, Mapping};
 use crate::sys::text::{count, join, shell_word};
 use crate::time::{Database, Zone};
 use crate::{notify, setup, sys};
@@ -35,7 +35,7 @@ pub struct Diagnosis {
     pub fix: Option<String>,
 }
 
-struct Patient<'a> {
+struct Examination<'a> {
     workspace: &'a Workspace,
     repo: &'a Repo,
     config: &'a Config,
@@ -50,33 +50,33 @@ pub fn examine(workspace: &Workspace, progress: impl Fn(u64, u64)) -> Result<Vec
         &*workspace.config(Purpose::Verdict)?,
         &*workspace.journal,
     );
-    let patient = Patient {
+    let examination = Examination {
         workspace,
         repo,
         config,
         journal,
     };
-    let mut findings = vec![
-        patient.hook(),
-        patient.watchdog()?,
-        patient.integrity(&snapshot, progress)?,
-        patient.old_logs(&snapshot)?,
-        patient.depth(),
-        patient.sync(),
-    ];
-    findings.extend(patient.vanished_config());
-    findings.extend(patient.unwatched_channels(&snapshot));
-    findings.extend(patient.endless_maintenance());
+    let mut findings = Vec::from_iter(examination.hook());
+    findings.extend([
+        examination.watchdog()?,
+        examination.integrity(&snapshot, progress)?,
+        examination.old_logs(&snapshot)?,
+        examination.depth(),
+        examination.sync(),
+    ]);
+    findings.extend(examination.vanished_config());
+    findings.extend(examination.unwatched_channels(&snapshot));
+    findings.extend(examination.endless_maintenance());
     findings.extend(
         config
             .queues
             .iter()
-            .map(|(name, queue)| patient.queue(name, queue)),
+            .map(|(name, queue)| examination.queue(name, queue)),
     );
-    findings.extend(patient.notifiers(&snapshot));
-    findings.extend(patient.routing(snapshot.known_state()));
-    findings.extend(patient.seal(snapshot.known_state()));
-    findings.push(patient.zones());
+    findings.extend(examination.notifiers(&snapshot));
+    findings.extend(examination.routing(snapshot.known_state()));
+    findings.extend(examination.seal(snapshot.known_state()));
+    findings.push(examination.zones());
     Ok(findings)
 }
 
@@ -103,7 +103,7 @@ fn wrong(
     }
 }
 
-impl Patient<'_> {
+impl Examination<'_> {
     fn vanished_config(&self) -> Option<Diagnosis> {
         matches!(self.workspace.policy().condition(), Condition::Vanished).then(|| {
             let message = format!("{FILE_NAME} has vanished, and the last good one is in use");
@@ -163,14 +163,18 @@ impl Patient<'_> {
             })
     }
 
-    fn hook(&self) -> Diagnosis {
+    /// Whether the commit gate runs; `None` if there is neither a queue nor a hook of ours.
+    fn hook(&self) -> Option<Diagnosis> {
         let hooks = Hooks::locate(self.repo);
         let survey = hooks.survey();
         let Some(broken) = survey.iter().find(|hook| !hook.state.runs()) else {
-            return match survey.iter().find(|hook| hook.untried) {
-                Some(untried) => fine("hook", untried.describe()),
-                None => fine("hook", "git runs the commit gate here"),
-            };
+            let untried = survey.iter().find(|hook| hook.untried);
+            return Some(fine(
+                "hook",
+                untried.map_or("git runs the commit gate here".into(), |hook| {
+                    hook.describe()
+                }),
+            ));
         };
         let has_queue = self.repo.worktree().is_some_and(|root| {
             !self.config.queues.is_empty() || root.join(Queue::default().path).exists()
@@ -183,7 +187,7 @@ impl Patient<'_> {
                 )
             })
         {
-            return fine("hook", "there is no queue here for a commit gate to guard");
+            return None;
         }
         let path = shell_word(&broken.path.to_string_lossy());
         let fix = match (broken.state, hooks.owner) {
@@ -201,7 +205,7 @@ impl Patient<'_> {
             }
             _ => "kittyclaw hook install".into(),
         };
-        wrong("hook", Health::Warn, broken.describe(), fix)
+        Some(wrong("hook", Health::Warn, broken.describe(), fix))
     }
 
     fn queue(&self, name: &str, queue: &Queue) -> Diagnosis {
@@ -225,18 +229,30 @@ impl Patient<'_> {
             "run `crontab -e` and add: {}",
             setup::crontab_line(&program()?, &self.workspace.home())
         );
-        Ok(match Pulse::read(self.workspace) {
+        Ok(match RecentChecks::read(self.workspace) {
+            None if self.workspace.ledger.is_shared() => wrong(
+                "watchdog",
+                Health::Warn,
+                "this clone runs none, and cannot tell whether another does",
+                format!("give the one that runs elsewhere a heartbeat; or {fix}"),
+            ),
             None => wrong(
                 "watchdog",
                 Health::Warn,
                 "it has never run in this clone",
                 fix,
             ),
-            Some(pulse) if pulse.has_stopped(now) => {
-                let message = format!("it seems to have stopped: it last ran {}", pulse.when(now));
+            Some(recent_checks) if recent_checks.has_stopped(now) => {
+                let message = format!(
+                    "it seems to have stopped: it last ran {}",
+                    recent_checks.when(now)
+                );
                 wrong("watchdog", Health::Alert, message, fix)
             }
-            Some(pulse) => fine("watchdog", format!("it last ran {}", pulse.when(now))),
+            Some(recent_checks) => fine(
+                "watchdog",
+                format!("it last ran {}", recent_checks.when(now)),
+            ),
         })
     }
 

@@ -89,12 +89,12 @@ impl Listener for Labelled {
     }
 }
 
-/// Does `work` in each repository of the folder or list at `fleet`, and gives each `patience` to finish.
+/// Does `work` in each repository of the folder or list at `fleet`, and gives each `timeout` to finish.
 /// `work` may hand in an interim outcome, which then stands if it does not finish.
 /// The members come back in the order of their names. `progress` hears how many are done, of how many.
 pub fn survey<T: Send + 'static>(
     fleet: &Path,
-    patience: Span,
+    timeout: Span,
     listener: Arc<dyn Listener>,
     progress: impl Fn(u64, u64),
     work: impl Fn(&Workspace, &dyn Fn(T)) -> Result<T> + Send + Sync + 'static,
@@ -111,7 +111,7 @@ pub fn survey<T: Send + 'static>(
     let paths = Arc::<[PathBuf]>::from(paths_in(fleet)?);
     let (work, taken, (sender, news)) =
         (Arc::new(work), Arc::new(Mutex::default()), mpsc::channel());
-    let silent = || Err(Error::new(format!("it did not finish in {patience}")));
+    let silent = || Err(Error::new(format!("it did not finish in {timeout}")));
     let mut members: Vec<_> = paths
         .iter()
         .map(|path| {
@@ -125,7 +125,7 @@ pub fn survey<T: Send + 'static>(
     let (mut waiting, mut running) = (0..paths.len(), BTreeMap::<usize, Instant>::new());
     loop {
         // A thread that hangs cannot be stopped. It is left behind, and ends with the process.
-        running.retain(|_, began| began.elapsed() < Duration::from(patience));
+        running.retain(|_, began| began.elapsed() < Duration::from(timeout));
         let busy = running
             .values()
             .filter(|began| began.elapsed() < SLOW)

@@ -10,8 +10,9 @@ use crate::policy::{Condition, Purpose};
 use crate::ledger::Consistency;
 use crate::model::QueueName;
 use crate::ops::Workspace;
-use crate::queue::gate::Change;
-use crate::queue::violation::{Judgement, Violation};
+use crate::queue::checks::gate::Change;
+use crate::queue::checks::judgement::Judgement;
+use crate::queue::checks::violation::Violation;
 use crate::queue::{Document, Store};
 
 /// Which version of the queue to judge.

@@ -9,7 +9,7 @@ use crate::model::{Offer, PostKey, Receipt, RecordId};
 use crate::ops::Workspace;
 use crate::ops::run::Enclosing;
 use crate::policy::{Condition, Purpose};
-use crate::queue::posting::{self, Referent};
+use crate::queue::sending::posting::{self, Referent};
 use crate::queue::{Document, Fate, Sent, Situation, on_all_targets};
 use crate::time::{Instant, Zoned};
 
@@ -126,7 +126,7 @@ fn identify(
     let new = match posting::referent(&situation, id, offer.as_ref()) {
         Referent::Unrecorded(post) => Some(Sent {
             target: target.map(String::from).or(post.target.clone()),
-            ..post
+            ..*post
         }),
         Referent::Recorded => None,
         Referent::Nothing if is_position => {

@@ -4,7 +4,7 @@ use super::Chosen;
 use crate::error::{Error, Result};
 use crate::model::{Reason, Subject};
 use crate::queue::Lag;
-use crate::queue::horizon::Horizon;
+use crate::queue::schedule::horizon::Horizon;
 use crate::rules::{Health, Verdict};
 use crate::time;
 

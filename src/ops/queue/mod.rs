@@ -21,9 +21,9 @@ use crate::git::ObjectId;
 use crate::ledger::{Consistency, Snapshot};
 use crate::model::QueueName;
 use crate::policy::Purpose;
-use crate::queue::history::{self, HistoryRequest, LagHistory};
-use crate::queue::replay::{self, Agreement};
-use crate::queue::versions::{self, VersionReader};
+use crate::queue::past::history::{self, HistoryRequest, LagHistory};
+use crate::queue::past::replay::{self, Agreement};
+use crate::queue::past::versions::{self, VersionReader};
 use crate::queue::{Document, Lag, Sent, Situation, Store};
 use crate::sys::text::join;
 use crate::sys::{disk, limit, path};
@@ -189,7 +189,7 @@ impl Chosen<'_> {
         let (Some(old), Some(one), Some(other)) = (read(base)?, read(ours)?, read(theirs)?) else {
             return Ok(false);
         };
-        let merged = crate::queue::merge::merge(&old, &one, &other, &self.queue);
+        let merged = crate::queue::file::merge::merge(&old, &one, &other, &self.queue);
         merged.map_or(Ok(false), |merged| {
             disk::replace(ours, &merged.bytes(), None).map(|()| true)
         })

@@ -10,7 +10,7 @@ use crate::model::{Body, QueueName};
 use crate::ops::{Workspace, is_forgetful, lost_records};
 use crate::policy::Effective;
 use crate::queue::{Document, Post, Situation};
-use crate::queue::{posting, retire};
+use crate::queue::{sending::posting, sending::retire};
 use crate::rules::sending::{self, Obstacles};
 
 use crate::time::Zoned;

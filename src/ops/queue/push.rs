@@ -7,8 +7,8 @@ use crate::git::{ObjectId, RemoteBranch};
 use crate::ledger::Consistency;
 use crate::ops::Workspace;
 use crate::policy::Purpose;
-use crate::queue::versions::VersionReader;
-use crate::queue::{Document, Situation, retire};
+use crate::queue::past::versions::VersionReader;
+use crate::queue::{Document, Situation, sending::retire};
 use crate::sys::limit;
 
 /// How often the change is applied again because someone else pushed first.

@@ -6,7 +6,7 @@ use super::{Chosen, posts};
 use crate::error::{Error, Refusal, Result};
 use crate::ledger::Consistency;
 use crate::model::{Body, SendChange, SendEvent};
-use crate::queue::{Fate, Situation, posting};
+use crate::queue::{Fate, Situation, sending::posting};
 use crate::time::Instant;
 
 /// What a release did.
@@ -27,7 +27,7 @@ pub fn release(chosen: &Chosen<'_>, id: &str, target: Option<&str>) -> Result<Re
     let document = chosen.store()?.read()?;
     let claim = workspace.transact(Consistency::Shared, |transaction, _| {
         transaction.state()?;
-        let sent = posts::since(*workspace, transaction, name, queue, Instant::default())?;
+        let sent = posts::since(workspace, transaction, name, queue, Instant::default())?;
         let sent = posts::seen_by(chosen.target(target)?, &sent, &document, queue);
         posts::require_one_attempt(&sent, id)?;
         let situation = Situation {

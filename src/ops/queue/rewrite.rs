@@ -4,7 +4,7 @@ use super::{Chosen, Loaded};
 use crate::error::{Error, Refusal, Result};
 use crate::ledger::Consistency;
 use crate::queue::plan::{DisplacedLog, NewRows, News, Plan, Planner};
-use crate::queue::{Store, retire};
+use crate::queue::{Store, sending::retire};
 
 /// A change to make to a queue. A row is named by its id, or as `@N` by its position.
 pub enum Rewrite<'a> {
@@ -63,13 +63,13 @@ pub fn rewrite(chosen: &Chosen<'_>, change: &Rewrite<'_>, dry_run: bool) -> Resu
     let mut plan = plan(Planner(before.situation(queue)), change, &store)?;
     let written = !dry_run && plan.document.bytes() != original;
     if written {
-        if let DisplacedLog::WriteFirst(text) = &plan.ledger {
-            store.write_ledger(text)?;
+        if let DisplacedLog::WriteFirst(text) = &plan.displaced_log {
+            store.write_displaced(text)?;
         }
         store.write(&plan.document)?;
-        if let DisplacedLog::WriteLast(text) = &plan.ledger {
+        if let DisplacedLog::WriteLast(text) = &plan.displaced_log {
             store
-                .write_ledger(text)
+                .write_displaced(text)
                 .unwrap_or_else(|error| workspace.warn(error));
         }
     }
@@ -86,11 +86,11 @@ fn plan(planner: Planner<'_>, change: &Rewrite<'_>, store: &Store<'_>) -> Result
     match change {
         Rewrite::Realign => planner.realign(),
         Rewrite::Add(new) => planner.add(new),
-        Rewrite::Swap(row, news) => planner.swap(row, news, &store.read_ledger()?),
+        Rewrite::Swap(row, news) => planner.swap(row, news, &store.read_displaced()?),
         Rewrite::Restore(row) => planner.restore(
             row,
-            &store.read_ledger()?,
-            &store.ledger_path().to_string_lossy(),
+            &store.read_displaced()?,
+            &store.displaced_path().to_string_lossy(),
         ),
         Rewrite::Drop(row) => planner.drop_row(row),
     }

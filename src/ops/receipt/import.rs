@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use crate::error::{Error, Result};
+use crate::import::{BadLine, Batch, DEFAULT_LOG, Mapping, Pattern};
 use crate::ledger::{Consistency, Transaction};
 use crate::model::{Body, ChannelName};
 use crate::ops::Workspace;
 use crate::ops::run::Enclosing;
 use crate::policy::{Effective, Purpose};
-use crate::setup::old_log::{BadLine, Batch, DEFAULT_LOG, Mapping, Pattern};
 
 /// A long log goes in by several transactions of this many bytes, so that a deploy can write between them.
 const CHUNK: usize = 4 << 20;
@@ -75,9 +75,10 @@ pub fn import(
         .iter()
         .try_for_each(|file| batch.read_file(file, &mapping, &progress))?;
     let (has_commit, mut backlog) = (batch.has_commit, batch.finish()?);
+    backlog.corrects_times = request.zone.is_some() || request.time_format.is_some();
     if !has_commit && backlog.count() > 0 && !config.channel(&channel).is_job() {
         workspace.note(
-            "no line gave a commit, so `live` cannot name one; --commit-field says where it is",
+            "no line gave a commit, so `live` cannot name one; if the log has them, void what is imported, and pass --commit-field",
         );
     }
     let within = Enclosing::find(workspace)?.and_then(|outer| outer.run_on(&channel));

@@ -81,11 +81,11 @@ pub(super) fn complete_success(
         workspace.policy(),
         Subject::Channel(receipt.channel.clone()),
     );
-    let hearers = policy
+    let notice_receivers = policy
         .rules()
-        .hearers()
+        .notice_receivers()
         .filter(|(_, notifier)| notifier.hears(EventKind::Deploy, &subject));
-    let notifiers = Vec::from_iter(hearers.map(|(name, _)| name.clone()));
+    let notifiers = Vec::from_iter(notice_receivers.map(|(name, _)| name.clone()));
     if !notifiers.is_empty()
         && receipt.is_success()
         && receipt.origin.within.is_none()

@@ -239,9 +239,9 @@ fn several_channels(config: &Config, request: &RunRequest) -> Vec<ChannelName> {
     let is_for_all =
         request.if_changed || request.if_due && !channels.contains_key(DEFAULT_CHANNEL);
     let runnable = channels.iter().filter(|(_, channel)| {
-        !channel.command.is_empty()
-            && (!request.if_due || channel.cadence.is_some())
-            && !(request.if_changed && channel.is_job())
+        let is_left_out =
+            request.if_due && channel.cadence.is_none() || request.if_changed && channel.is_job();
+        !channel.command.is_empty() && !is_left_out
     });
     let mut names = Vec::from_iter(
         runnable

@@ -8,7 +8,7 @@ use crate::model::{Body, ChannelName};
 use crate::ops::{Workspace, is_forgetful, live, lost_records, note_sighting, note_timetables};
 use crate::policy::Effective;
 use crate::rules::timetables::Authority;
-use crate::rules::{self, Admission, Applicant, Here, Upstream};
+use crate::rules::{self, Admission, Candidate, Here, Upstream};
 use crate::state::RECENT_PERIODS;
 use crate::time::{Instant, Span};
 
@@ -39,7 +39,7 @@ pub(in crate::ops) fn decide(
         .requires
         .as_ref()
         .map(|name| upstream(transaction, policy, name, job));
-    let applicant = Applicant {
+    let candidate = Candidate {
         receipt: &job.receipt,
         targets: &job.targets,
         if_due: job.if_due,
@@ -79,7 +79,7 @@ pub(in crate::ops) fn decide(
         cadence: timed.cadence,
         ..job.channel.clone()
     };
-    let mut admission = rules::admit(&channel, state.channel(name), &applicant, now);
+    let mut admission = rules::admit(&channel, state.channel(name), &candidate, now);
     let mut start = None;
     match &mut admission {
         Admission::Start(started) => {
@@ -92,7 +92,7 @@ pub(in crate::ops) fn decide(
             note_sighting(transaction, name)?;
             retry
                 .clone()
-                .map(|retry| transaction.add(Body::Retry(retry)))
+                .map(|retry| transaction.add(Body::Retry(*retry)))
                 .transpose()?;
         }
     }

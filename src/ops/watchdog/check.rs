@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Pulse, Watchlist, deliver};
+use super::{RecentChecks, Watchlist, deliver};
 use crate::config::{Config, FILE_NAME};
 use crate::error::{Error, Result};
 use crate::journal::{Note, Storage};
@@ -160,7 +160,7 @@ pub(in crate::ops) fn complete(
         judged(checked.with_warnings(workspace, vec!["its notices were still being sent".into()]));
     };
     let (checked, mut warnings) = record_and_tell(workspace, decide, &unfinished)?;
-    Pulse::record(workspace, checked.checked_at);
+    RecentChecks::record(workspace, checked.checked_at);
     let config = workspace.policy().rules().clone();
     let mut unheard = Vec::new();
     if !config.notifiers.is_empty() {

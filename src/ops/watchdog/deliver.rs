@@ -20,7 +20,7 @@ const LOCK_WAIT: Duration = Duration::from_secs(30);
 
 /// Each notifier of `config` that is sent notices.
 pub(in crate::ops) fn recipients(config: &Config) -> impl Iterator<Item = Recipient<'_>> {
-    config.hearers().map(|(name, notifier)| Recipient {
+    config.notice_receivers().map(|(name, notifier)| Recipient {
         config,
         name,
         notifier,

@@ -8,8 +8,8 @@ pub mod history;
 mod newer;
 pub mod pause;
 mod probing;
-mod pulse;
+mod recent_checks;
 mod watchlist;
 
-pub(super) use pulse::Pulse;
+pub(super) use recent_checks::RecentChecks;
 pub(super) use watchlist::Watchlist;

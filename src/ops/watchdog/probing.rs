@@ -14,9 +14,12 @@ use crate::state::ChannelState;
 
 /// How each channel's probes went, and how many attempts and successes it had had by then.
 #[derive(Default)]
-pub(super) struct Probed(BTreeMap<ChannelName, ((u64, u64), Result<(), String>)>);
+pub(super) struct Probed(BTreeMap<ChannelName, (Counts, Result<(), String>)>);
 
-fn progress(state: &ChannelState) -> (u64, u64) {
+/// How many attempts and successes a channel has had.
+type Counts = (u64, u64);
+
+fn progress(state: &ChannelState) -> Counts {
     (state.all_starts, state.success_count)
 }
 

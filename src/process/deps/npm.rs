@@ -153,7 +153,11 @@ pub fn check(dir: &Path, restore: &[String]) -> Result<Comparison> {
     }
     Ok(Comparison {
         ok: stale.is_empty(),
-        checked: found.len(),
+        checked: found.len()
+            + own
+                .iter()
+                .filter(|(_, package)| package.link && package.resolved.is_some())
+                .count(),
         stale,
     })
 }

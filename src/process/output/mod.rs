@@ -24,7 +24,7 @@ pub use self::relay::{RELAY, relay};
 use crate::sys::process;
 
 /// How long `run` waits for the relay, which may be held up by whoever reads its output.
-const PATIENCE: Duration = Duration::from_secs(5);
+const RELAY_WAIT: Duration = Duration::from_secs(5);
 /// What `run` tells the relay when the attempt is over.
 const SUCCEEDED: u8 = b's';
 const FAILED: u8 = b'f';
@@ -91,7 +91,7 @@ impl Recorder {
                 .collect(),
         };
         let (control, theirs) = UnixStream::pair()?;
-        control.set_read_timeout(Some(PATIENCE))?;
+        control.set_read_timeout(Some(RELAY_WAIT))?;
         let mut command = Command::new(std::env::current_exe()?);
         command
             .arg0("kittyclaw")

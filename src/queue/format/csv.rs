@@ -7,7 +7,7 @@ use csv::{ReaderBuilder, StringRecord};
 use super::table::Dialect;
 use super::{Converted, check_count, check_size};
 use crate::queue::Unreadable;
-use crate::queue::row::{CONFLICT, is_conflict_marker};
+use crate::queue::file::row::{CONFLICT, is_conflict_marker};
 use crate::sys::json::quote;
 use crate::sys::text::{LineCounter, join};
 

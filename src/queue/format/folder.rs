@@ -96,7 +96,7 @@ pub fn set(name: &str, text: &str, field: &str, value: &serde_json::Value) -> Op
     let new = match format {
         Format::Json => old.replacen(
             old.trim(),
-            &crate::queue::edit::set(old.trim(), field, &value.to_string()).ok()?,
+            &crate::queue::file::edit::set(old.trim(), field, &value.to_string()).ok()?,
             1,
         ),
         _ => marking::set(old, format, RowAt::Whole, field, value)?,

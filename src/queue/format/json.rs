@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 use super::{Converted, Extracted, Layout, check_count, with_defaults};
 use crate::config::Queue;
 use crate::queue::Unreadable;
-use crate::queue::row::{CONFLICT, is_conflict_marker};
+use crate::queue::file::row::{CONFLICT, is_conflict_marker};
 use crate::sys::json::{self, Object};
 use crate::sys::text::LineCounter;
 

@@ -5,7 +5,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::{csv, json::lines, to_json};
 use crate::config::{Format, SentList};
-use crate::queue::words::{plain, went_out};
+use crate::queue::file::words::{plain, went_out};
 use crate::queue::{Post, Unreadable};
 use crate::sys::json::{self, Object};
 use crate::sys::text::{NOT_UTF8, decode};

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::csv;
 use crate::error::{Error, Result};
-use crate::queue::edit::Edits;
+use crate::queue::file::edit::Edits;
 use crate::sys::json::{self, Object};
 
 /// How a table is written.

@@ -2,7 +2,7 @@
 
 mod add;
 mod arrange;
-mod ledger;
+mod displaced;
 mod realign;
 
 mod swap;
@@ -13,9 +13,9 @@ pub use add::NewRows;
 
 pub use swap::{Media, News};
 
-use super::edit::{self, Edits};
-use super::rules;
-use super::violation::{Rule, Violation};
+use super::checks::rules;
+use super::checks::violation::{Rule, Violation};
+use super::file::edit::{self, Edits};
 use super::{Document, Entry, Situation};
 use crate::error::{Error, Refusal, Result};
 use crate::sys::json::{self, Object};
@@ -26,11 +26,11 @@ pub struct Plan {
     pub document: Document,
     /// For each row that the plan is about: its index before and after, where it has one.
     pub rows: Vec<[Option<usize>; 2]>,
-    pub ledger: DisplacedLog,
+    pub displaced_log: DisplacedLog,
     pub warnings: Vec<String>,
 }
 
-/// The ledger's next text. The order of the two writes means that a crash between them loses no post.
+/// The next text of the file of displaced posts. The order of the two writes means that a crash between them loses no post.
 pub enum DisplacedLog {
     Unchanged,
     WriteFirst(String),
@@ -42,7 +42,7 @@ impl Plan {
         Self {
             document,
             rows,
-            ledger: DisplacedLog::Unchanged,
+            displaced_log: DisplacedLog::Unchanged,
             warnings: Vec::new(),
         }
     }
@@ -125,9 +125,10 @@ impl<'a> Planner<'a> {
                 "the line said: {}",
                 clip(self.document.source(index), 4000)
             )),
-            Some(post) if post.source.is_some() => {
-                warnings.push("if this news displaced a post, that is still in the ledger".into())
-            }
+            Some(post) if post.source.is_some() => warnings.push(
+                "if this news displaced a post, that is still in the file of displaced posts"
+                    .into(),
+            ),
             Some(_) => {}
         }
         Ok(Plan {

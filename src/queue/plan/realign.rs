@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::arrange::{Position, arrange};
 use super::{Plan, skipped};
 use crate::error::{Error, Refusal, Result};
-use crate::queue::edit::{self, Edits};
+use crate::queue::file::edit::{self, Edits};
 use crate::queue::{Label, Post, Skip};
 use crate::sys::text::count;
 use crate::time::{Instant, Span};

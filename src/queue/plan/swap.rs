@@ -1,10 +1,10 @@
 //! Putting news in a row's place, and bringing the row's own post back.
 
-use super::ledger::{self, Displaced};
+use super::displaced::{self, Displaced};
 use super::{DisplacedLog, Plan};
 use crate::error::{Error, Refusal, Result};
-use crate::queue::edit::{self, Edits};
-use crate::queue::row::Content;
+use crate::queue::file::edit::{self, Edits};
+use crate::queue::file::row::Content;
 use crate::queue::{Document, Entry, Post};
 use crate::sys::json::{self, Object};
 use crate::time::Instant;
@@ -30,8 +30,8 @@ pub enum Media<'a> {
 }
 
 impl<'a> super::Planner<'a> {
-    /// Puts news in a row's place, if it will still be fresh then. `ledger` is the text of the file of displaced posts.
-    pub fn swap(&self, reference: &str, news: &News<'_>, ledger: &str) -> Result<Plan> {
+    /// Puts news in a row's place, if it will still be fresh then. `displaced_log` is the text of the file of displaced posts.
+    pub fn swap(&self, reference: &str, news: &News<'_>, displaced_log: &str) -> Result<Plan> {
         let queue = self.queue;
         queue.require_slots()?;
         let (index, post) = self.find_post(reference)?;
@@ -101,12 +101,12 @@ impl<'a> super::Planner<'a> {
             swapped_at: self.now,
             row: old.into(),
         };
-        let (ledger, warnings) = (
-            DisplacedLog::WriteFirst(ledger::append(ledger, &displaced)?),
+        let (displaced_log, warnings) = (
+            DisplacedLog::WriteFirst(displaced::append(displaced_log, &displaced)?),
             super::skipped(&swapped.entries),
         );
         Ok(Plan {
-            ledger,
+            displaced_log,
             warnings,
             ..Plan::new(document, vec![[Some(index); 2]])
         })
@@ -147,7 +147,8 @@ impl<'a> super::Planner<'a> {
                     .next()
                     .is_some_and(|head| head.eq_ignore_ascii_case(&name))
             });
-            !is_known && !(is_alt && keeps_media) && (is_named || is_prose)
+            let stays = is_known || is_alt && keeps_media;
+            !stays && (is_named || is_prose)
         };
         let row = Object::parse(source).map_err(Error::new)?;
         row.members
@@ -183,17 +184,22 @@ impl<'a> super::Planner<'a> {
     }
 
     /// Brings back the post that the news in this row displaced.
-    pub fn restore(&self, reference: &str, ledger: &str, ledger_name: &str) -> Result<Plan> {
+    pub fn restore(
+        &self,
+        reference: &str,
+        displaced_log: &str,
+        displaced_name: &str,
+    ) -> Result<Plan> {
         let (index, post) = self.find_post(reference)?;
         let found = post
             .source
-            .map(|_| ledger::take_original(ledger, ledger_name, post, self.queue))
+            .map(|_| displaced::take_original(displaced_log, displaced_name, post, self.queue))
             .transpose()?;
         let (mut source, rest) = found.flatten().ok_or_else(|| {
             Error::refused(
                 Refusal::NotSwapped,
                 format!(
-                    "{} has not displaced any post that {ledger_name} holds",
+                    "{} has not displaced any post that {displaced_name} holds",
                     post.id
                 ),
             )
@@ -215,7 +221,7 @@ impl<'a> super::Planner<'a> {
             "give one of them media first, or drop the news instead",
         )?;
         Ok(Plan {
-            ledger: DisplacedLog::WriteLast(rest),
+            displaced_log: DisplacedLog::WriteLast(rest),
             ..Plan::new(document, vec![[Some(index); 2]])
         })
     }

@@ -21,13 +21,13 @@ pub struct Checkout {
 pub struct Upstream<'a> {
     pub name: &'a ChannelName,
     pub targets: &'a [String],
-    /// What it has deployed, back to when the applicant's commit was made.
+    /// What it has deployed, back to when the candidate's commit was made.
     pub deployments: PerTarget<Deployed>,
 }
 
 impl Case<'_> {
     fn commit(&self) -> Option<&str> {
-        self.applicant
+        self.candidate
             .receipt
             .origin
             .commit
@@ -38,18 +38,18 @@ impl Case<'_> {
     fn deployed(&self) -> impl Iterator<Item = &Deployed> {
         self.state
             .deployments
-            .each(self.applicant.targets)
+            .each(self.candidate.targets)
             .into_iter()
             .map(|(_, deployed)| deployed)
     }
 
     fn movements(&self) -> &[(String, Movement)] {
         self.movements.get_or_init(|| {
-            let (applicant, origin) = (self.applicant, &self.applicant.receipt.origin);
+            let (candidate, origin) = (self.candidate, &self.candidate.receipt.origin);
             if self.commit().is_none() || self.is_rollback() {
                 return Vec::new();
             }
-            let all = releases::movements(origin, applicant.targets, self.state, applicant.graph);
+            let all = releases::movements(origin, candidate.targets, self.state, candidate.graph);
             all.into_iter()
                 .map(|(live, movement)| (live.into(), movement))
                 .collect()
@@ -74,10 +74,10 @@ impl Case<'_> {
 
     /// After a failure nobody knows what a target has, so that counts as a change.
     pub(super) fn is_unchanged(&self) -> Option<String> {
-        let commit = self.commit().filter(|_| self.applicant.if_changed)?;
+        let commit = self.commit().filter(|_| self.candidate.if_changed)?;
         let is_same = |live: &str| {
             let differs = || {
-                self.applicant
+                self.candidate
                     .graph
                     .differ(live, commit, &self.channel.paths)
             };
@@ -90,7 +90,7 @@ impl Case<'_> {
     }
 
     pub(super) fn wrong_branch(&self) -> Option<Error> {
-        let why = self.applicant.checkout.off_branch.as_ref()?;
+        let why = self.candidate.checkout.off_branch.as_ref()?;
         let message = format!(
             "{} deploys only from {}, and {why}",
             self.name(),
@@ -103,7 +103,7 @@ impl Case<'_> {
     }
 
     pub(super) fn dirty(&self) -> Option<Error> {
-        let changed = &self.applicant.checkout.changed;
+        let changed = &self.candidate.checkout.changed;
         let more = (changed.len() > MOST_FILES)
             .then(|| format!("and {} more", changed.len() - MOST_FILES));
         (self.channel.require_clean && !changed.is_empty()).then(|| {
@@ -122,7 +122,7 @@ impl Case<'_> {
     /// A rollback picks its commit before it claims the channel, and another run may have come between.
     pub(super) fn overtaken(&self) -> Option<Error> {
         let is_planned = matches!(
-            self.applicant.receipt.work.rollback,
+            self.candidate.receipt.work.rollback,
             Some(Rollback::Previous | Rollback::Auto)
         );
         (is_planned
@@ -142,7 +142,7 @@ impl Case<'_> {
     }
 
     pub(super) fn rolled_back(&self) -> Option<Error> {
-        let (commit, applicant) = (self.commit()?, self.applicant);
+        let (commit, candidate) = (self.commit()?, self.candidate);
         if self.deployed().any(|deployed| deployed.is_bad(commit)) {
             let message = format!(
                 "{commit:.10} was rolled back on {}, so it is not deployed again",
@@ -153,8 +153,8 @@ impl Case<'_> {
                     .hint("it needs a commit that fixes it; if it was sound, ask a person"),
             );
         }
-        let message = releases::rollback_news(self.channel, applicant.targets, self.state)
-            .filter(|_| applicant.if_due || applicant.if_changed)?;
+        let message = releases::rollback_news(self.channel, candidate.targets, self.state)
+            .filter(|_| candidate.if_due || candidate.if_changed)?;
         let message = format!("on {}, {message}", self.name());
         Some(
             Error::refused(Refusal::RolledBack, message)
@@ -192,7 +192,7 @@ impl Case<'_> {
             name,
             targets,
             deployments,
-        } = self.applicant.upstream.as_ref()?;
+        } = self.candidate.upstream.as_ref()?;
         let (commit, soak) = (
             self.commit().unwrap_or_default(),
             self.channel.soak.unwrap_or_default(),
@@ -203,7 +203,7 @@ impl Case<'_> {
             let has_same_paths = |other: &str| {
                 !self.channel.paths.is_empty()
                     && self
-                        .applicant
+                        .candidate
                         .graph
                         .differ(other, commit, &self.channel.paths)
                         == Ok(false)

@@ -1,6 +1,8 @@
 //! Whether an attempt may start. Every refusal of `run` is a row here.
 
 mod commits;
+#[cfg(test)]
+mod tests;
 
 use std::cell::{Cell, OnceCell};
 use std::collections::BTreeSet;
@@ -23,7 +25,7 @@ const UNSCHEDULED_SLOT: Span = Span::hours(1);
 const MOST_FILES: usize = 20;
 
 /// An attempt that wants to start.
-pub struct Applicant<'a> {
+pub struct Candidate<'a> {
     /// What its start would say.
     pub receipt: &'a Receipt,
     /// The targets that it is to cover.
@@ -66,7 +68,7 @@ pub enum Admission {
     /// The work has been done, as this sentence explains.
     NothingToDo(String),
     /// The record, if there is one, lets the watchdog see the refusal.
-    Refused(Error, Option<Retry>),
+    Refused(Error, Option<Box<Retry>>),
 }
 
 /// An attempt that may start.
@@ -83,7 +85,7 @@ pub struct Started {
 struct Case<'a> {
     channel: &'a Channel,
     state: &'a ChannelState,
-    applicant: &'a Applicant<'a>,
+    candidate: &'a Candidate<'a>,
     /// One for each target that the attempt is for.
     streaks: Vec<Streak>,
     /// Whether this is a job whose earlier attempts all belong to a past slot, and so no longer count.
@@ -139,14 +141,14 @@ const ROWS: &[Row] = &[
 pub fn admit(
     channel: &Channel,
     state: &ChannelState,
-    applicant: &Applicant<'_>,
+    candidate: &Candidate<'_>,
     now: Instant,
 ) -> Admission {
-    let work = &applicant.receipt.work;
+    let work = &candidate.receipt.work;
     let streaks = state
         .tries(work.subject.as_ref())
         .streaks
-        .among(applicant.targets)
+        .among(candidate.targets)
         .into_iter();
     let mut streaks = Vec::from_iter(
         streaks.map(|(_, streak)| streak.clone().on_version(work.version.as_deref())),
@@ -161,7 +163,7 @@ pub fn admit(
     let case = Case {
         channel,
         state,
-        applicant,
+        candidate,
         streaks,
         is_afresh,
         need: Need::current(channel, now),
@@ -184,11 +186,11 @@ pub fn admit(
 
 impl Case<'_> {
     fn name(&self) -> &str {
-        &self.applicant.receipt.channel
+        &self.candidate.receipt.channel
     }
 
     fn is_rollback(&self) -> bool {
-        self.applicant.receipt.work.rollback.is_some()
+        self.candidate.receipt.work.rollback.is_some()
     }
 
     fn flag(&self) -> String {
@@ -200,9 +202,9 @@ impl Case<'_> {
     }
 
     fn start(&self) -> Started {
-        let (applicant, earlier_work) = (self.applicant, self.earlier_work());
+        let (candidate, earlier_work) = (self.candidate, self.earlier_work());
         // After a reset, a run id that is used again still needs a number of its own.
-        let used = applicant
+        let used = candidate
             .earlier
             .iter()
             .flatten()
@@ -219,10 +221,10 @@ impl Case<'_> {
         let mut receipt = Receipt {
             status: Status::Started,
             attempt: last.map(|last| last.saturating_add(1)),
-            ..applicant.receipt.clone()
+            ..candidate.receipt.clone()
         };
         receipt.timing.deadline = Some(self.now + self.channel.time_limit());
-        receipt.origin.offline = applicant.is_offline;
+        receipt.origin.offline = candidate.is_offline;
         receipt.work.afresh = self.is_afresh;
         if let Some(work) = &earlier_work {
             receipt.observed.cause = Some(Cause::ProbesOnly);
@@ -246,7 +248,7 @@ impl Case<'_> {
             && self.capped().any(|streak| streak.is_settled);
         Admission::Refused(
             error,
-            is_news.then(|| Retry::about(self.applicant.receipt, RetryEvent::Refused)),
+            is_news.then(|| Box::new(Retry::about(self.candidate.receipt, RetryEvent::Refused))),
         )
     }
 
@@ -258,9 +260,9 @@ impl Case<'_> {
 
     fn is_disarmed(&self) -> Option<String> {
         let (by, tries) = (
-            self.applicant.armed_by?,
+            self.candidate.armed_by?,
             self.state
-                .tries(self.applicant.receipt.work.subject.as_ref()),
+                .tries(self.candidate.receipt.work.subject.as_ref()),
         );
         let why = "the retry is no longer needed: an attempt, success, stop or reset came first";
         tries
@@ -271,19 +273,19 @@ impl Case<'_> {
     }
 
     fn unsealed(&self) -> Option<Error> {
-        self.applicant.breach.clone().map(crate::policy::unsealed)
+        self.candidate.breach.clone().map(crate::policy::unsealed)
     }
 
     /// A plain run is asked for each time. A slot, a run id and a subject promise something about earlier runs.
     fn forgetful(&self) -> Option<Error> {
-        let Applicant {
+        let Candidate {
             receipt,
             if_due,
             if_changed,
             earlier,
             is_forgetful,
             ..
-        } = self.applicant;
+        } = self.candidate;
         let must_remember =
             *if_due || *if_changed || earlier.is_some() || receipt.work.subject.is_some();
         (*is_forgetful && must_remember && !self.channel.is_job())
@@ -291,7 +293,7 @@ impl Case<'_> {
     }
 
     fn running_here(&self) -> Option<Error> {
-        self.applicant.here.is_running.then(|| {
+        self.candidate.here.is_running.then(|| {
             Error::refused(
                 Refusal::Running,
                 format!("another run of {} is still going", self.name()),
@@ -302,7 +304,7 @@ impl Case<'_> {
     /// One run id deploys each target once.
     fn has_succeeded(&self) -> Option<String> {
         let successes = self
-            .applicant
+            .candidate
             .earlier
             .iter()
             .flatten()
@@ -317,18 +319,18 @@ impl Case<'_> {
             .iter()
             .any(|success| success.work.targets.is_empty())
             || self
-                .applicant
+                .candidate
                 .targets
                 .iter()
                 .all(|target| done.contains(target.as_str()));
-        is_covered.then(|| format!("run {:?} has succeeded already", self.applicant.receipt.run))
+        is_covered.then(|| format!("run {:?} has succeeded already", self.candidate.receipt.run))
     }
 
     fn is_not_due(&self) -> Option<String> {
         let is_met = self
             .need
-            .is_none_or(|need| need.is_met(self.state, self.applicant.targets));
-        (self.applicant.if_due && is_met).then(|| {
+            .is_none_or(|need| need.is_met(self.state, self.candidate.targets));
+        (self.candidate.if_due && is_met).then(|| {
             let last = self
                 .state
                 .successes
@@ -339,7 +341,7 @@ impl Case<'_> {
     }
 
     fn frozen(&self) -> Option<Error> {
-        self.applicant.freeze.map(frozen)
+        self.candidate.freeze.map(frozen)
     }
 
     fn over_budget(&self) -> Option<Error> {
@@ -359,7 +361,7 @@ impl Case<'_> {
 
     fn running_elsewhere(&self) -> Option<Error> {
         let (run, until) =
-            retries::running_elsewhere(self.channel, self.state, self.applicant.here, self.now)?;
+            retries::running_elsewhere(self.channel, self.state, self.candidate.here, self.now)?;
         let message = format!(
             "another clone is running {} as {run:?}, and has until {}",
             self.name(),
@@ -374,13 +376,13 @@ impl Case<'_> {
 
     /// A later success makes lost records harmless, but not for a known run id or a subject, of which it says nothing.
     fn damaged(&self) -> Option<Error> {
-        let Applicant {
+        let Candidate {
             receipt,
             targets,
             earlier,
             lost,
             ..
-        } = self.applicant;
+        } = self.candidate;
         let is_particular = earlier.is_some() || receipt.work.subject.is_some();
         let lost =
             lost.filter(|lost| is_particular || !lost.are_superseded(self.state, targets))?;
@@ -410,7 +412,7 @@ impl Case<'_> {
         let began = self
             .state
             .future_success
-            .filter(|_| self.applicant.if_due)?;
+            .filter(|_| self.candidate.if_due)?;
         let next_slot = match &self.channel.cadence {
             Some(Cadence::Slots { schedule, .. }) => schedule.after(self.now),
             _ => None,
@@ -432,7 +434,7 @@ impl Case<'_> {
         let capped = self.capped().map(|streak| streak.attempts).max();
         capped
             .or(
-                retries::sealed_cap(self.channel, self.state, self.applicant.targets)
+                retries::sealed_cap(self.channel, self.state, self.candidate.targets)
                     .filter(|_| !self.is_afresh),
             )
             .map(|attempts| {
@@ -452,7 +454,7 @@ impl Case<'_> {
         let of_targets = self
             .state
             .target_results
-            .among(self.applicant.targets)
+            .among(self.candidate.targets)
             .into_iter();
         let rollbacks = of_targets
             .map(|(_, results)| results.rollbacks)
@@ -489,7 +491,7 @@ impl Case<'_> {
     }
 
     fn stopped(&self) -> Option<Error> {
-        (self.applicant.if_due
+        (self.candidate.if_due
             && self
                 .streaks
                 .iter()
@@ -514,7 +516,7 @@ impl Case<'_> {
         }
         let (work, receipt) = (
             self.streaks.first()?.unprobed.as_ref()?,
-            self.applicant.receipt,
+            self.candidate.receipt,
         );
         // A later deploy of one of its targets has replaced that part of the work.
         if self
@@ -532,7 +534,7 @@ impl Case<'_> {
         };
         let same_commit = [&work.commit, &work.started_on].contains(&&receipt.origin.commit);
         let is_retry =
-            self.applicant.if_due || self.applicant.if_changed || same_run || !work.dismissed;
+            self.candidate.if_due || self.candidate.if_changed || same_run || !work.dismissed;
         (same_slot && same_commit && is_retry && work.job == receipt.work.job).then(|| work.clone())
     }
 }

@@ -6,7 +6,7 @@ use super::sample::{Rows, Sample};
 use super::workflow::Workflow;
 use crate::config::Queue;
 use crate::queue::Content;
-use crate::queue::words::plain;
+use crate::queue::file::words::plain;
 use crate::setup::settings::Settings;
 use crate::sys::json::{self, Object};
 use crate::time::{self, UTC};

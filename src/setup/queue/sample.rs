@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use unicode_segmentation::UnicodeSegmentation;
 
 use crate::queue::Document;
-use crate::queue::words::plain;
+use crate::queue::file::words::plain;
 use crate::setup::settings::Settings;
 use crate::sys::json::Object;
 use crate::time::{self, DateOrder, Form, UTC, WrittenTime};

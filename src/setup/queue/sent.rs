@@ -3,10 +3,10 @@
 use super::Site;
 use super::find::is_named_like_a_log;
 use crate::config::{Queue, SentList};
+use crate::queue::file::words::went_out;
 use crate::queue::format::{self, sent_list::SentIds};
-use crate::queue::versions::VersionReader;
-use crate::queue::words::went_out;
-use crate::queue::{Store, replay};
+use crate::queue::past::versions::VersionReader;
+use crate::queue::{Store, past::replay};
 use crate::setup::settings::Settings;
 use crate::sys::json::Object;
 
@@ -61,7 +61,7 @@ pub(super) fn guess(site: &Site<'_>, queue: &Queue, settings: &mut Settings) {
             let is_for_failures = list
                 .key
                 .as_deref()
-                .is_some_and(crate::queue::words::is_shelved);
+                .is_some_and(crate::queue::file::words::is_shelved);
             let (has_grown, has_history) = if listed > 0 {
                 growth(site, queue, &list)
             } else {

@@ -12,7 +12,7 @@ use crate::ops::overview::Overview;
 use crate::ops::report::Report;
 use crate::ops::timeline::TimelineEntry;
 use crate::rules::Health;
-use crate::rules::incidents::Story;
+use crate::rules::incidents::IncidentHistory;
 use crate::sys::text::{join, visible};
 use crate::time::{Instant, UTC};
 
@@ -136,7 +136,7 @@ fn timeline(entries: &[TimelineEntry]) -> Markup {
     }
 }
 
-fn incidents(stories: &[Story], now: Instant) -> Markup {
+fn incidents(stories: &[IncidentHistory], now: Instant) -> Markup {
     let shown: Vec<_> = stories.iter().rev().take(MOST_INCIDENTS).collect();
     let axis = Axis(
         shown
@@ -152,7 +152,7 @@ fn incidents(stories: &[Story], now: Instant) -> Markup {
             @if shown.is_empty() { p.muted { "There have been none." } } @else {
                 div.row { span {} p.ends.muted { span { (axis.0.in_zone(UTC).date()) } span { "now" } } }
             }
-            @for Story { incident, timeline } in &shown {
+            @for IncidentHistory { incident, timeline } in &shown {
                 @let end = incident.resolved_at.unwrap_or(now);
                 div.row {
                     details {

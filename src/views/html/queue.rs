@@ -6,7 +6,7 @@ use super::{Axis, badge, figures, key};
 use crate::config::Queue;
 use crate::ops::overview::QueueView;
 use crate::queue::Entry;
-use crate::queue::history::LagHistory;
+use crate::queue::past::history::LagHistory;
 use crate::sys::text::{excerpt, join, visible};
 use crate::time::{Hours, Instant};
 

@@ -87,12 +87,12 @@ fn every_byte_outside_the_changed_values_survives() {
             media: Some(Media::Replace(&["1".into(), "2".into()])),
         };
         let swapped = at(queue, &realigned).swap("p1", &news, "").unwrap();
-        let DisplacedLog::WriteFirst(ledger) = &swapped.ledger else {
-            panic!("the ledger comes first")
+        let DisplacedLog::WriteFirst(displaced_log) = &swapped.displaced_log else {
+            panic!("the file of displaced posts comes first")
         };
         assert_eq!(
             at(queue, &swapped.document)
-                .restore("p1", ledger, "")
+                .restore("p1", displaced_log, "")
                 .unwrap()
                 .document
                 .bytes(),

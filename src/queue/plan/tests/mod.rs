@@ -9,7 +9,7 @@ use fastrand::Rng;
 use super::*;
 use crate::config::{Config, Queue};
 use crate::model::PostKey;
-use crate::queue::posting::{self, Referent};
+use crate::queue::sending::posting::{self, Referent};
 use crate::queue::{Label, Post, Sent};
 use crate::time::{Instant, Span};
 

@@ -45,7 +45,7 @@ fn the_projection_is_what_next_and_done_do_slot_by_slot() {
                 panic!("seed {seed}: done does not know the row")
             };
             posted.push((post.key.id.clone(), slot));
-            sent.push(post);
+            sent.push(*post);
             let situation = Situation {
                 queue,
                 document: &document,
@@ -53,7 +53,8 @@ fn the_projection_is_what_next_and_done_do_slot_by_slot() {
                 now: slot,
             };
             document =
-                crate::queue::retire::rows(&situation, &situation.unsent_and_sent().1).unwrap();
+                crate::queue::sending::retire::rows(&situation, &situation.unsent_and_sent().1)
+                    .unwrap();
         }
         assert_eq!(posted, expected, "seed {seed}");
     }

@@ -1,0 +1,106 @@
+//! All the violations in one version of a queue, and which of them block a commit.
+
+use crate::config::Queue;
+use crate::queue::checks::violation::{Breach, Violation};
+use crate::queue::{Document, Sent, Situation, Unreadable, checks::rules};
+use crate::time::Instant;
+
+/// All that is wrong with one version of a queue.
+pub struct Judgement {
+    document: Document,
+    sent: Vec<Sent>,
+    at: Instant,
+    breaches: Vec<Breach>,
+    /// If the file cannot be read at all.
+    of_file: Option<Violation>,
+}
+
+impl Judgement {
+    /// Judges a version as it stands at `at`. Every breach of a rule that blocks is blocking.
+    /// `sent_from` gives the posts that a version's rows have had, and `exists` whether there is a file at a path.
+    pub fn of(
+        version: Result<Document, Unreadable>,
+        queue: &Queue,
+        at: Instant,
+        sent_from: &dyn Fn(&Document) -> Vec<Sent>,
+        exists: &mut dyn FnMut(&str) -> bool,
+    ) -> Self {
+        let of_file = version
+            .as_ref()
+            .err()
+            .map(|unreadable| Violation::of_file(unreadable, queue));
+        let mut judgement = Self {
+            sent: version.as_ref().map(sent_from).unwrap_or_default(),
+            document: version.unwrap_or_default(),
+            at,
+            breaches: Vec::new(),
+            of_file,
+        };
+        judgement.breaches = [
+            rules::missing_media(judgement.situation(queue), exists),
+            rules::check(judgement.situation(queue)),
+        ]
+        .concat();
+        judgement
+    }
+
+    fn situation<'a>(&'a self, queue: &'a Queue) -> Situation<'a> {
+        Situation {
+            queue,
+            document: &self.document,
+            sent: &self.sent,
+            now: self.at,
+        }
+    }
+
+    /// Stops from blocking whatever the change from `old` did not introduce.
+    pub fn forgive(&mut self, old: &Result<Document, Unreadable>, queue: &Queue) {
+        match (old, &mut self.of_file) {
+            (Err(_), Some(violation)) => violation.blocking = false,
+            (Ok(_), Some(_)) | (Err(_), None) => {}
+            (Ok(old), None) if rules::only_records_sending(old, &self.document, self.at) => {
+                self.breaches
+                    .iter_mut()
+                    .for_each(|breach| breach.blocking = false);
+            }
+            (Ok(old), None) => {
+                let base = Situation {
+                    queue,
+                    document: old,
+                    sent: &self.sent,
+                    now: self.at,
+                };
+                rules::forgive_old(&mut self.breaches, &self.document, base);
+            }
+        }
+    }
+
+    /// How many violations block, or how many do not.
+    pub fn count(&self, blocking: bool) -> usize {
+        let all = self
+            .breaches
+            .iter()
+            .map(|breach| breach.blocking)
+            .chain(self.of_file.iter().map(|violation| violation.blocking));
+        all.filter(|blocks| *blocks == blocking).count()
+    }
+
+    /// The violations that block, or those that do not. Each is put into words as it is asked for.
+    pub fn violations<'a>(
+        &'a self,
+        queue: &'a Queue,
+        blocking: bool,
+    ) -> impl Iterator<Item = Violation> {
+        let breaches = self
+            .breaches
+            .iter()
+            .filter(move |breach| breach.blocking == blocking);
+        breaches
+            .map(|breach| breach.explain(self.situation(queue)))
+            .chain(
+                self.of_file
+                    .clone()
+                    .filter(|violation| violation.blocking == blocking),
+            )
+    }
+}

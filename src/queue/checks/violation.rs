@@ -1,0 +1,211 @@
+//! The rules that a queue can break, and what is said when it does.
+
+use serde::Serialize;
+
+use crate::config::Queue;
+use crate::error::Refusal;
+use crate::queue::file::row::CONFLICT;
+use crate::queue::{Document, Situation, Unreadable};
+
+/// A rule that a queue can break. Those that block a commit come first.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, strum::IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Rule {
+    Parse,
+    Alternation,
+    Duplicate,
+    DuplicateId,
+    MissingMedia,
+    Length,
+    SameSlot,
+    OffSlot,
+    Placeholder,
+    Drift,
+    WillExpire,
+}
+
+/// One breach of a rule, and the rows that it is about. A file can have a million, so the words come later.
+#[derive(Debug, Clone, Copy)]
+pub struct Breach {
+    pub rule: Rule,
+    pub blocking: bool,
+    /// The same row twice, if it is about one.
+    rows: [u32; 2],
+    /// For a missing file: its place among the row's.
+    file: u16,
+}
+
+/// A breach, in words.
+#[derive(Debug, Clone, Serialize)]
+pub struct Violation {
+    pub rule: Rule,
+    pub lines: Vec<usize>,
+    pub ids: Vec<String>,
+    pub message: String,
+    pub hint: &'static str,
+    pub blocking: bool,
+    /// Each row, for people.
+    #[serde(skip)]
+    pub rows: Vec<String>,
+}
+
+impl Rule {
+    /// The refusal of a change that would break this rule.
+    pub fn refusal(self) -> Refusal {
+        match self {
+            Self::Parse => Refusal::Parse,
+            Self::Alternation => Refusal::Alternation,
+            Self::Duplicate => Refusal::Duplicate,
+            Self::DuplicateId => Refusal::DuplicateId,
+            Self::Length => Refusal::Length,
+            Self::MissingMedia => Refusal::MissingMedia,
+            Self::SameSlot => Refusal::SameSlot,
+            Self::OffSlot => Refusal::OffSlot,
+            Self::Placeholder => Refusal::Placeholder,
+            Self::Drift => Refusal::Drift,
+            Self::WillExpire => Refusal::WillExpire,
+        }
+    }
+
+    /// Whether breaking this rule stops a commit. The others only warn.
+    pub fn blocks(self) -> bool {
+        self <= Self::Length
+    }
+
+    fn hint(self, message: &str) -> &'static str {
+        match self {
+            Self::Parse if message.contains(CONFLICT) => "finish the merge, and delete the markers",
+            Self::Parse => "a row has a label and a text; `fields` in kittyclaw.toml names them",
+            Self::Alternation => {
+                "give one of them an image or video, or run `kittyclaw queue realign`"
+            }
+            Self::Duplicate => "reword or drop one of them, or mark it as a repost",
+            Self::DuplicateId => "give each row an id of its own",
+            Self::Length => "shorten it, or change `max_length` in kittyclaw.toml",
+            Self::MissingMedia => "add the file with `git add`, or mend its name",
+            Self::WillExpire => "give it an earlier turn, or a later label",
+            Self::Placeholder => "finish the text; until then the row is not sent",
+            Self::SameSlot | Self::OffSlot | Self::Drift => {
+                "`kittyclaw queue realign` gives each row a slot of its own"
+            }
+        }
+    }
+}
+
+impl Breach {
+    pub(in crate::queue) fn between(rule: Rule, one: usize, other: usize) -> Self {
+        Self {
+            rule,
+            blocking: rule.blocks(),
+            rows: [one as u32, other as u32],
+            file: 0,
+        }
+    }
+
+    pub(in crate::queue) fn of(rule: Rule, row: usize) -> Self {
+        Self::between(rule, row, row)
+    }
+
+    pub(in crate::queue) fn of_file(row: usize, file: usize) -> Self {
+        Self {
+            file: file as u16,
+            ..Self::of(Rule::MissingMedia, row)
+        }
+    }
+
+    /// The name of the file that is missing.
+    pub(in crate::queue) fn file(self, document: &Document) -> Option<&String> {
+        document.rows[self.rows[0] as usize]
+            .post()?
+            .media_files
+            .get(usize::from(self.file))
+    }
+
+    fn rows(self) -> impl Iterator<Item = usize> {
+        let [one, other] = self.rows.map(|row| row as usize);
+        [one].into_iter().chain((other != one).then_some(other))
+    }
+
+    /// A breach is its rule and its rows' ids: moving the rows does not make it new.
+    pub(in crate::queue) fn identity(self, document: &Document) -> (Rule, [&str; 2]) {
+        let mut ids = self.rows.map(|row| document.rows[row as usize].id());
+        ids.sort_unstable();
+        (self.rule, ids)
+    }
+
+    /// Puts it into words. `situation` is the one that it was found in.
+    pub fn explain(self, situation: Situation<'_>) -> Violation {
+        let Situation {
+            document, queue, ..
+        } = situation;
+        let message = self.message(situation).unwrap_or_default();
+        Violation {
+            rule: self.rule,
+            lines: self.rows().map(|row| document.rows[row].line).collect(),
+            ids: self
+                .rows()
+                .map(|row| document.rows[row].id().into())
+                .collect(),
+            hint: self.rule.hint(&message),
+            message,
+            blocking: self.blocking,
+            rows: self.rows().map(|row| document.cite(row, queue)).collect(),
+        }
+    }
+
+    fn message(self, situation: Situation<'_>) -> Option<String> {
+        let (row, queue) = (
+            &situation.document.rows[self.rows[0] as usize],
+            situation.queue,
+        );
+        Some(match self.rule {
+            Rule::Parse => format!("a row cannot be read: {}", row.bad()?.cause),
+            Rule::Alternation => "two text-only posts are next to each other".into(),
+            Rule::Duplicate => "two posts say nearly the same".into(),
+            Rule::DuplicateId => "two rows have the same id".into(),
+            Rule::MissingMedia => format!(
+                "a row names {}, and there is no such file",
+                self.file(situation.document)?
+            ),
+            Rule::Length => format!("a post is too long: {}", row.post()?.excess.as_ref()?),
+            Rule::SameSlot if queue.per_slot.most() == 1 => {
+                "two rows are labelled for one slot".into()
+            }
+            Rule::SameSlot => "too many rows are labelled for one slot".into(),
+            Rule::OffSlot => {
+                let next = queue
+                    .slots
+                    .as_ref()?
+                    .at_or_after(row.post()?.labelled_at()?)?;
+                format!(
+                    "a label is not on a slot; the next is {}",
+                    next.in_zone(queue.zone)
+                )
+            }
+            Rule::Placeholder => {
+                format!("a post still says {:?}", row.post()?.placeholder.as_ref()?)
+            }
+            Rule::Drift => situation.project_posts().worst_drift()?.1,
+            Rule::WillExpire => "a row will expire before its turn".into(),
+        })
+    }
+}
+
+impl Violation {
+    /// The violation of a file that cannot be read at all.
+    pub(in crate::queue) fn of_file(unreadable: &Unreadable, queue: &Queue) -> Self {
+        let Unreadable { line, cause } = unreadable;
+        Self {
+            rule: Rule::Parse,
+            lines: vec![*line],
+            ids: Vec::new(),
+            message: format!("the queue cannot be read: {cause}"),
+            hint: Rule::Parse.hint(cause),
+            blocking: true,
+            rows: vec![format!("{}:{line}", queue.path)],
+        }
+    }
+}

@@ -1,0 +1,374 @@
+//! Changing a queue by splicing its text, so that every other byte stays.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use crate::config::Queue;
+use crate::error::{Error, Result};
+use crate::queue::Document;
+use crate::queue::file::row::Label;
+use crate::queue::format::{Layout, table};
+use crate::sys::json::{self, Object};
+use crate::sys::limit;
+use crate::time::{Instant, UTC};
+
+/// Spellings of a label that a job may insist on. Any other is rewritten as RFC 3339.
+const SPELLINGS: &[&str] = &[
+    "%FT%T%:z",
+    "%FT%T%.3f%:z",
+    "%FT%R%:z",
+    "%FT%T%z",
+    "%F %T%:z",
+    "%FT%T",
+    "%FT%R",
+    "%F %T",
+    "%F %R",
+    "%Y/%m/%d %T",
+    "%Y/%m/%d %R",
+    "%s",
+    "%s%3f",
+];
+const UTC_SPELLINGS: &[&str] = &[
+    "%FT%TZ",
+    "%FT%T%.3fZ",
+    "%FT%T%.6fZ",
+    "%FT%RZ",
+    "%FT%T%:z",
+    "%FT%T%.6f%:z",
+];
+
+/// What spreadsheets put after a date.
+const CLOCKS: &[&str] = &[
+    "",
+    " %R",
+    " %T",
+    " %-H:%M",
+    " %-H:%M:%S",
+    " %-I:%M %p",
+    " %-I:%M:%S %p",
+    " %I:%M %p",
+    " %I:%M:%S %p",
+];
+
+/// Changes to a file's rows, to be made together.
+#[derive(Debug, Default)]
+pub struct Edits {
+    /// By row index: its new source, or `None` to remove it.
+    pub rows: BTreeMap<usize, Option<String>>,
+    pub appended: Vec<String>,
+}
+
+impl Document {
+    pub(in crate::queue) fn edited(&self, edits: &Edits, queue: &Queue) -> Result<Self> {
+        let text = match self.layout {
+            Layout::Foreign | Layout::Tree | Layout::Folder => {
+                return Err(Error::new("this format is never rewritten"));
+            }
+            Layout::Table => table::edit(
+                self.file_text(),
+                &queue.fields.text,
+                |index| self.source(index),
+                edits,
+                self.line_end(),
+            )?,
+            Layout::Lines => self.edit_lines(edits),
+            Layout::Array(Some(open)) => self.edit_array(edits, open),
+            Layout::Array(None) if edits.appended.is_empty() => self.text.clone(),
+            Layout::Array(None) => {
+                let empty = queue
+                    .rows
+                    .as_ref()
+                    .map_or(Ok("[]".into()), |key| set("{}", key, "[]"))?
+                    + "\n";
+                return self.reread(&empty, queue)?.edited(edits, queue);
+            }
+        };
+        let new = self.reread(&text, queue)?;
+        // A new column, or the loss of the row that showed how a TSV file quotes, can change what other rows say.
+        let kept = (0..self.rows.len()).filter(|index| edits.rows.get(index) != Some(&None));
+        let is_changed = |(after, before): &(usize, usize)| {
+            let text = |row: &crate::queue::file::row::Row| {
+                (
+                    row.id().to_owned(),
+                    std::mem::discriminant(&row.content),
+                    row.post().map(|post| post.text.clone()),
+                )
+            };
+            !edits.rows.contains_key(before)
+                && new.rows.get(*after).map(text) != Some(text(&self.rows[*before]))
+        };
+        match kept
+            .enumerate()
+            .filter(|_| self.layout == Layout::Table)
+            .find(is_changed)
+        {
+            Some((_, index)) => Err(Error::new(format!(
+                "the change would alter how {} is read",
+                self.place(index, queue)
+            ))
+            .hint("mend that row's quotes, or its number of cells")),
+            None => Ok(new),
+        }
+    }
+
+    pub(in crate::queue) fn reread(&self, text: &str, queue: &Queue) -> Result<Self> {
+        let bytes = self.encode(text);
+        limit::QUEUE
+            .check(bytes.len() as u64)
+            .map_err(|error| error.within("the queue would be too large"))?;
+        Self::parse(&bytes, queue).map_err(|unreadable| unreadable.error(queue))
+    }
+
+    fn line_end(&self) -> &'static str {
+        let text = self.file_text();
+        if text
+            .rfind('\n')
+            .is_some_and(|newline| text[..newline].ends_with('\r'))
+        {
+            "\r\n"
+        } else {
+            "\n"
+        }
+    }
+
+    fn edit_lines(&self, edits: &Edits) -> String {
+        let mut text = String::with_capacity(self.text.len());
+        let mut copied = 0;
+        for (index, source) in &edits.rows {
+            let Range { mut start, mut end } = self.rows[*index].span;
+            if source.is_none() {
+                start = self.text[..start]
+                    .rfind('\n')
+                    .map_or(0, |newline| newline + 1);
+                end = self.text[end..]
+                    .find('\n')
+                    .map_or(self.text.len(), |newline| end + newline + 1);
+            }
+            text.extend([
+                &self.text[copied..start],
+                source.as_deref().unwrap_or_default(),
+            ]);
+            copied = end;
+        }
+        text += &self.text[copied..];
+        for source in &edits.appended {
+            let open_line = !text.is_empty() && !text.ends_with('\n');
+            text.extend([
+                if open_line { self.line_end() } else { "" },
+                source,
+                self.line_end(),
+            ]);
+        }
+        text
+    }
+
+    fn edit_array(&self, edits: &Edits, open: usize) -> String {
+        let ends = self.rows.first().zip(self.rows.last());
+        let Range { start, end } =
+            ends.map_or(open..open, |(first, last)| first.span.start..last.span.end);
+        let lead = if ends.is_some() {
+            self.text[open..start].to_owned()
+        } else {
+            format!("{}  ", self.line_end())
+        };
+        let gap_before = |index: usize| match index {
+            0 => format!(",{lead}"),
+            _ => self.text[self.rows[index - 1].span.end..self.rows[index].span.start].to_owned(),
+        };
+        let kept = (0..self.rows.len()).filter_map(|index| {
+            Some((
+                index,
+                edits
+                    .rows
+                    .get(&index)
+                    .map_or(Some(self.source(index)), Option::as_deref)?,
+            ))
+        });
+        let appended = edits
+            .appended
+            .iter()
+            .map(|source| (self.rows.len().saturating_sub(1), source.as_str()));
+        let mut text = self.text[..open].to_owned();
+        for (index, source) in kept.chain(appended) {
+            let gap = if text.len() == open {
+                lead.clone()
+            } else {
+                gap_before(index)
+            };
+            text.extend([&gap, source]);
+        }
+        let rest = &self.text[end..];
+        match (text.len() > open, ends.is_some()) {
+            (false, true) => text + rest.trim_start(),
+            (true, false) => text + self.line_end() + rest.trim_start(),
+            _ => text + rest,
+        }
+    }
+
+    /// `object` laid out as this file's last row is.
+    pub(in crate::queue) fn styled(&self, object: &str) -> Result<String> {
+        let model = (0..self.rows.len())
+            .next_back()
+            .map(|last| self.source(last));
+        let style = model
+            .and_then(|model| Some(Style::of(model, &Object::parse(model).ok()?)))
+            .unwrap_or_default();
+        let one_line = |value: &str| value.lines().map(str::trim).collect::<String>();
+        let members = parse(object)?
+            .members
+            .into_iter()
+            .map(|member| [member.key, style.colon, &one_line(member.value)].concat());
+        Ok(format!(
+            "{{{}{}{}}}",
+            style.lead,
+            members.collect::<Vec<_>>().join(&style.comma),
+            style.trail
+        ))
+    }
+}
+
+/// The white space of an object.
+struct Style<'a> {
+    lead: &'a str,
+    colon: &'a str,
+    comma: String,
+    trail: &'a str,
+}
+
+impl Default for Style<'_> {
+    fn default() -> Self {
+        Self {
+            lead: "",
+            colon: ":",
+            comma: ",".into(),
+            trail: "",
+        }
+    }
+}
+
+impl<'a> Style<'a> {
+    fn of(source: &'a str, object: &Object<'a>) -> Self {
+        let between =
+            |left, right| &source[json::span(source, left).end..json::span(source, right).start];
+        let (Some(first), Some(last)) = (object.members.first(), object.members.last()) else {
+            return Self::default();
+        };
+        let lead = &source[1..json::span(source, first.key).start];
+        Self {
+            lead,
+            colon: between(first.key, first.value),
+            comma: object.members.get(1).map_or(format!(",{lead}"), |second| {
+                between(first.value, second.key).into()
+            }),
+            trail: &source[json::span(source, last.value).end..source.len() - 1],
+        }
+    }
+}
+
+fn parse(source: &str) -> Result<Object<'_>> {
+    Object::parse(source).map_err(Error::new)
+}
+
+fn splice(source: &str, range: Range<usize>, with: &str) -> String {
+    [&source[..range.start], with, &source[range.end..]].concat()
+}
+
+/// `source` with the JSON `value` at a key or dotted path.
+pub fn set(source: &str, path: &str, value: &str) -> Result<String> {
+    let object = parse(source)?;
+    if let Some(old) = object.get(path) {
+        return Ok(splice(source, json::span(source, old), value));
+    }
+    if let Some((head, rest)) = path.split_once('.') {
+        let inner = object
+            .get(head)
+            .filter(|inner| *inner != "null")
+            .unwrap_or("{}");
+        let inner = set(inner, rest, value)
+            .map_err(|error| error.within(format!("cannot set `{path}`")))?;
+        return set(source, head, &inner);
+    }
+    let style = Style::of(source, &object);
+    let (end, comma) = object.members.last().map_or((1, ""), |last| {
+        (json::span(source, last.value).end, &style.comma)
+    });
+    Ok(splice(
+        source,
+        end..end,
+        &[comma, &json::quote(path), style.colon, value].concat(),
+    ))
+}
+
+/// `source` without the member at a key or dotted path.
+pub fn remove(source: &str, path: &str) -> Result<String> {
+    let object = parse(source)?;
+    let Some(index) = object.position(path) else {
+        let nested = path.split_once('.').filter(|_| object.get(path).is_some());
+        let Some((head, rest)) = nested else {
+            return Ok(source.into());
+        };
+        return set(
+            source,
+            head,
+            &remove(object.get(head).unwrap_or_default(), rest)?,
+        );
+    };
+    let start = |index: usize| json::span(source, object.members[index].key).start;
+    let end = |index: usize| json::span(source, object.members[index].value).end;
+    let range = match index {
+        0 if object.members.len() == 1 => start(0)..end(0),
+        0 => start(0)..start(1),
+        _ => end(index - 1)..end(index),
+    };
+    // Again, in case the key was there twice.
+    remove(&splice(source, range, ""), path)
+}
+
+/// `source` with a new label, spelled as the label of the row `model` is.
+pub fn relabel(source: &str, label: Label, model: Option<&str>, queue: &Queue) -> Result<String> {
+    let field = &queue.fields.planned_for[0];
+    let old = model.and_then(|model| parse(model).ok()?.get(field));
+    let read = |text: &str| {
+        queue
+            .read_time(text, queue.zone)
+            .ok()
+            .map(|written| written.instant)
+    };
+    let alike = old.and_then(json::scalar).and_then(|old| {
+        let then = read(&old)?;
+        let dates = ["%F", "%Y/%m/%d", "%Y/%-m/%-d"]
+            .map(String::from)
+            .into_iter()
+            .chain(queue.date_order.iter().flat_map(|order| order.patterns()));
+        let of_sheets =
+            dates.flat_map(|date| CLOCKS.iter().map(move |clock| format!("{date}{clock}")));
+        let local = SPELLINGS
+            .iter()
+            .map(|pattern| pattern.to_string())
+            .chain(of_sheets)
+            .map(|pattern| (queue.zone, pattern));
+        let mut spellings = local.chain(
+            UTC_SPELLINGS
+                .iter()
+                .map(|pattern| (UTC, pattern.to_string())),
+        );
+        let (zone, pattern) =
+            spellings.find(|(zone, pattern)| then.in_zone(*zone).format(pattern) == old)?;
+        // A bare date means its day's first slot. Without an offset, the second pass of a repeated hour cannot be spelled.
+        let is_first_slot = |day: Instant| {
+            !old.contains(':')
+                && queue
+                    .slots
+                    .as_ref()
+                    .and_then(|slots| slots.at_or_after(day))
+                    == Some(label.0)
+        };
+        Some(label.0.in_zone(zone).format(&pattern))
+            .filter(|new| read(new).is_some_and(|at| at == label.0 || is_first_slot(at)))
+    });
+    let value = match alike {
+        Some(number) if old.is_some_and(|old| !old.starts_with('"')) => number,
+        alike => json::quote(&alike.unwrap_or_else(|| label.0.in_zone(queue.zone).rfc3339())),
+    };
+    set(source, field, &value)
+}

@@ -1,0 +1,222 @@
+//! Merging two versions of a queue row by row, where git's merge of their lines would conflict.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::config::Queue;
+use crate::queue::Document;
+use crate::queue::file::edit::{self, Edits};
+use crate::sys::json::Object;
+
+/// A row's id, and how many rows before it have the same.
+type RowKey<'a> = (&'a str, usize);
+
+/// The merge of `ours` and `theirs`, which both come from `base`. `None` if one thing was changed in two ways.
+pub fn merge(
+    base: &Document,
+    ours: &Document,
+    theirs: &Document,
+    queue: &Queue,
+) -> Option<Document> {
+    let versions = [base, ours, theirs];
+    if versions
+        .iter()
+        .any(|it| it.lossy || it.bad_rows().next().is_some())
+    {
+        return None;
+    }
+    // The result keeps one side's order, comments and header, so the other side must have left those alone.
+    let has_only_rows_changed = |side: &Document| {
+        let (old, new) = (keys(base), keys(side));
+        let (in_old, in_new) = (BTreeSet::from_iter(&old), BTreeSet::from_iter(&new));
+        frame(side, queue) == frame(base, queue)
+            && new
+                .iter()
+                .filter(|it| in_old.contains(it))
+                .eq(old.iter().filter(|it| in_new.contains(it)))
+    };
+    let (kept, other) = [(ours, theirs), (theirs, ours)]
+        .into_iter()
+        .find(|(_, other)| has_only_rows_changed(other))?;
+    let [old_rows, kept_rows, other_rows] =
+        [base, kept, other].map(|it| BTreeMap::from_iter(keys(it).into_iter().zip(0..)));
+
+    // An edit to the text of a row without an id looks like one row gone and another added.
+    let may_have_edited = |side: &Document, rows: &BTreeMap<_, usize>| {
+        let lacks_id = |index: usize| side.rows[index].post().is_some_and(|post| !post.has_id);
+        rows.iter()
+            .any(|(key, index)| !old_rows.contains_key(key) && lacks_id(*index))
+    };
+    for [(side, rows), (rival, rival_rows)] in [
+        [(kept, &kept_rows), (other, &other_rows)],
+        [(other, &other_rows), (kept, &kept_rows)],
+    ] {
+        let is_touched = |key, index: usize| {
+            rival_rows
+                .get(key)
+                .is_none_or(|there| rival.source(*there) != base.source(index))
+        };
+        if may_have_edited(side, rows)
+            && old_rows
+                .iter()
+                .any(|(key, index)| !rows.contains_key(key) && is_touched(key, *index))
+        {
+            return None;
+        }
+    }
+
+    let mut edits = Edits::default();
+    for key in keys(other).into_iter().chain(
+        keys(base)
+            .into_iter()
+            .filter(|key| !other_rows.contains_key(key)),
+    ) {
+        let row = |document, rows: &BTreeMap<_, usize>| {
+            rows.get(&key).map(|index| Version {
+                document,
+                index: *index,
+            })
+        };
+        let merged = merge_row(
+            row(base, &old_rows),
+            row(kept, &kept_rows),
+            row(other, &other_rows),
+        )?;
+        match kept_rows.get(&key) {
+            Some(index) if merged.as_deref() != Some(kept.source(*index)) => {
+                drop(edits.rows.insert(*index, merged))
+            }
+            Some(_) => {}
+            None => edits.appended.extend(merged),
+        }
+    }
+    kept.edited(&edits, queue).ok()
+}
+
+fn keys(document: &Document) -> Vec<RowKey<'_>> {
+    let mut seen = BTreeMap::<&str, usize>::new();
+    document
+        .rows
+        .iter()
+        .map(|row| {
+            (
+                row.id(),
+                *seen
+                    .entry(row.id())
+                    .and_modify(|count| *count += 1)
+                    .or_default(),
+            )
+        })
+        .collect()
+}
+
+/// What is left of a file without its rows.
+fn frame(document: &Document, queue: &Queue) -> Option<String> {
+    let edits = Edits {
+        rows: (0..document.rows.len())
+            .map(|index| (index, None))
+            .collect(),
+        ..Edits::default()
+    };
+    Some(
+        document
+            .edited(&edits, queue)
+            .ok()?
+            .file_text()
+            .trim_end()
+            .into(),
+    )
+}
+
+/// One version of one row.
+#[derive(Clone, Copy)]
+struct Version<'a> {
+    document: &'a Document,
+    index: usize,
+}
+
+impl<'a> Version<'a> {
+    fn source(self) -> &'a str {
+        self.document.source(self.index)
+    }
+
+    fn is_pending(self) -> bool {
+        self.document.rows[self.index].post().is_some()
+    }
+
+    /// Whether it has been given a text that is nothing like that of `old`.
+    fn rewrites(self, old: Self) -> bool {
+        let [new, old] = [self, old].map(|it| it.document.rows[it.index].post());
+        new.zip(old).is_some_and(|(new, old)| {
+            new.text != old.text
+                && !new
+                    .shingles()
+                    .resembles(old.shingles(), crate::queue::sending::sent::SAME_TEXT)
+        })
+    }
+
+    /// Whether it is news that has been swapped in for `old`, and so another post.
+    fn replaces(self, old: Self) -> bool {
+        let [new, old] = [self, old].map(|it| it.document.rows[it.index].post());
+        new.zip(old)
+            .is_some_and(|(new, old)| new.source != old.source && new.text != old.text)
+    }
+}
+
+/// The merged row's JSON, or `Some(None)` if it is gone.
+fn merge_row(
+    old: Option<Version<'_>>,
+    one: Option<Version<'_>>,
+    other: Option<Version<'_>>,
+) -> Option<Option<String>> {
+    let is_over = |row: Option<Version<'_>>| row.is_none_or(|row| !row.is_pending());
+    let news = [(one, other), (other, one)]
+        .into_iter()
+        .find(|(row, rival)| {
+            is_over(*rival) && row.zip(old).is_some_and(|(row, old)| row.replaces(old))
+        });
+    Some(match (old, one, other, news) {
+        // What was sent is the post that the news displaced.
+        (.., Some((news, _))) => news.map(|row| row.source().into()),
+        // One side has sent or dropped a post that the other has made a new one of.
+        (Some(old), ..)
+            if (is_over(one) || is_over(other))
+                && one.into_iter().chain(other).any(|row| row.rewrites(old)) =>
+        {
+            return None;
+        }
+        (_, Some(one), Some(other), _) => Some(merge_fields(
+            old.map_or("{}", Version::source),
+            one.source(),
+            other.source(),
+        )?),
+        (Some(_), ..) => None,
+        (None, one, other, _) => one.or(other).map(|row| row.source().into()),
+    })
+}
+
+fn merge_fields(old: &str, one: &str, other: &str) -> Option<String> {
+    let (mut merged, [old, one, other]) = (one.to_owned(), [old, one, other].map(Object::parse));
+    let (old, one, other) = (old.ok()?, one.ok()?, other.ok()?);
+    for name in BTreeSet::from_iter(
+        old.members
+            .iter()
+            .chain(&other.members)
+            .map(|member| &*member.name),
+    ) {
+        let [before, ours, theirs] = [&old, &one, &other].map(|row| {
+            row.get(name)
+                .and_then(|raw| serde_json::from_str::<serde_json::Value>(raw).ok())
+        });
+        if theirs != before && theirs != ours {
+            (ours == before).then_some(())?;
+            merged = other
+                .get(name)
+                .map_or_else(
+                    || edit::remove(&merged, name),
+                    |value| edit::set(&merged, name, value),
+                )
+                .ok()?;
+        }
+    }
+    Some(merged)
+}

@@ -1,0 +1,451 @@
+//! What one row of a queue says.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use serde::Serialize;
+use unicode_normalization::UnicodeNormalization;
+
+use crate::config::{Expiry, Queue, Undated};
+use crate::queue::checks::similar::Shingles;
+use crate::queue::schedule::order::{self, SortValue};
+use crate::queue::{checks::length, file::words};
+use crate::sys::json::{self, Object};
+use crate::sys::text::{excerpt, join};
+use crate::sys::{digest, limit};
+use crate::time::{Form, Instant, Span, UTC, WrittenTime, Zone};
+
+/// A row's `plannedFor`. It means "not before", and never "goes out at": see `Projected`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Label(pub Instant);
+
+/// One row of a queue's file, and where it is.
+#[derive(Debug, Clone)]
+pub struct Row {
+    pub line: usize,
+    /// Where it lies in the document's text.
+    pub span: Range<usize>,
+    pub content: Content,
+}
+
+/// What a row turned out to be.
+#[derive(Debug, Clone)]
+pub enum Content {
+    Pending(Arc<Post>),
+    /// Flagged as sent, or otherwise not pending. No rule judges it.
+    Flagged(Arc<Flagged>),
+    Bad(Arc<Bad>),
+}
+
+/// A row that is not pending.
+#[derive(Debug)]
+pub struct Flagged {
+    pub id: String,
+    /// Whether it went out, as opposed to being a draft or having failed.
+    pub was_sent: bool,
+}
+
+/// A row that cannot be read.
+#[derive(Debug)]
+pub struct Bad {
+    pub id: String,
+    pub cause: String,
+}
+
+/// A row that is waiting to be sent.
+#[derive(Debug)]
+pub struct Post {
+    pub id: String,
+    /// The id is the row's own, not a hash of its text.
+    pub has_id: bool,
+    /// `None` for a row that is undated.
+    pub label: Option<Label>,
+    /// Whether the label is a bare date.
+    pub is_all_day: bool,
+    /// The row's own last moment.
+    expires: Option<Instant>,
+    pub(in crate::queue) sort_values: Box<[Option<SortValue>]>,
+    pub embargo: Option<Instant>,
+    /// When a timely row's source was published.
+    pub source: Option<Instant>,
+    pub text: String,
+    pub has_media: bool,
+    /// The names among its media that could be files of the repository.
+    pub media_files: Box<[String]>,
+    pub repost: bool,
+    pub placeholder: Option<String>,
+    /// By how much the text is too long, in words.
+    pub excess: Option<String>,
+    shingles: OnceLock<Shingles>,
+}
+
+/// Why the executor passes a row over.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Skip {
+    Unreadable,
+    Placeholder,
+    TooLong,
+    Duplicate,
+    WillExpire,
+    Sending,
+    SendUnknown,
+    Failing,
+}
+
+impl Skip {
+    /// The reason in words, to follow "because".
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Unreadable => "it cannot be read",
+            Self::Placeholder => "it has a placeholder",
+            Self::TooLong => "it is too long",
+            Self::Duplicate => "it repeats a recent post",
+            Self::WillExpire => "it will expire before its turn",
+            Self::Sending => "a job is sending it",
+            Self::SendUnknown => "it may have been sent",
+            Self::Failing => "sending it keeps failing",
+        }
+    }
+}
+
+impl Row {
+    /// The post, if the row is waiting to be sent.
+    pub fn post(&self) -> Option<&Post> {
+        match &self.content {
+            Content::Pending(post) => Some(post),
+            Content::Flagged(_) | Content::Bad(_) => None,
+        }
+    }
+
+    /// What is wrong with the row, if it cannot be read.
+    pub fn bad(&self) -> Option<&Bad> {
+        match &self.content {
+            Content::Bad(bad) => Some(bad),
+            Content::Pending(_) | Content::Flagged(_) => None,
+        }
+    }
+
+    /// The id by which commands name the row.
+    pub fn id(&self) -> &str {
+        match &self.content {
+            Content::Pending(post) => &post.id,
+            Content::Flagged(flagged) => &flagged.id,
+            Content::Bad(bad) => &bad.id,
+        }
+    }
+}
+
+impl Post {
+    /// The first moment that it may go out. A label edited to before the embargo does not lift it.
+    pub fn due(&self) -> Instant {
+        self.embargo.max(self.labelled_at()).unwrap_or_default()
+    }
+
+    /// The instant of its label, if it has one.
+    pub fn labelled_at(&self) -> Option<Instant> {
+        self.label.map(|label| label.0)
+    }
+
+    /// The last moment that it may go out: its own, or else the one that `expire_after` gives it.
+    pub fn last_moment(&self, queue: &Queue) -> Option<Instant> {
+        self.expires.or_else(|| {
+            let label = self.labelled_at()?;
+            Some(match queue.expire_after? {
+                Expiry::After(span) => label + span,
+                Expiry::Day => last_of_day(label, queue.zone),
+            })
+        })
+    }
+
+    /// Whether it is too late to send it.
+    pub fn is_expired(&self, now: Instant, queue: &Queue) -> bool {
+        self.last_moment(queue).is_some_and(|last| last < now)
+    }
+
+    /// `p47  Tue 2026-09-08 03:00  "Three ways to read a diff…"`
+    pub fn gist(&self, queue: &Queue) -> String {
+        let label = self
+            .labelled_at()
+            .map_or("undated".into(), |label| label.in_zone(queue.zone).brief());
+        format!(
+            "{}  {label}  \"{}\"",
+            excerpt(&self.id, 24),
+            excerpt(&self.text, 32)
+        )
+    }
+
+    /// Why it can never be sent as it is.
+    pub fn unfit(&self) -> Option<Skip> {
+        self.placeholder
+            .as_ref()
+            .map(|_| Skip::Placeholder)
+            .or(self.excess.as_ref().map(|_| Skip::TooLong))
+    }
+
+    pub(in crate::queue) fn shingles(&self) -> &Shingles {
+        self.shingles.get_or_init(|| Shingles::of(&self.text))
+    }
+}
+
+impl Content {
+    pub(in crate::queue) fn bad(source: &str, cause: String) -> Self {
+        // Without white space, so that a job which rewrites the file does not make it a new row.
+        let id = digest::short(&source.split_whitespace().collect::<String>());
+        Self::Bad(Arc::new(Bad { id, cause }))
+    }
+
+    pub(in crate::queue) fn flagged(id: &str, was_sent: bool) -> Self {
+        Self::Flagged(Arc::new(Flagged {
+            id: id.into(),
+            was_sent,
+        }))
+    }
+
+    /// Reads one row by the queue's field names.
+    pub fn parse(source: &str, queue: &Queue) -> Self {
+        let object = match object_of(source) {
+            Ok(object) => object,
+            Err(cause) => return Self::bad(source, cause),
+        };
+        let own_id = object
+            .text(&queue.fields.id)
+            .map(|id| id.trim().nfc().collect::<String>());
+        let parts = parts(&object, queue);
+        let has_id = own_id.is_some();
+        let id = own_id.or_else(|| parts.first().map(|text| digest::short(text)));
+        if let Some(was_sent) = flag(&object, queue) {
+            return Self::flagged(&id.unwrap_or_default(), was_sent);
+        }
+        let Some(id) = id else {
+            return Self::bad(source, missing(&object, "text", &queue.fields.text));
+        };
+        match post(&object, id.clone(), has_id, &parts, queue) {
+            Ok(post) => Self::Pending(Arc::new(post)),
+            Err(cause) => Self::Bad(Arc::new(Bad { id, cause })),
+        }
+    }
+}
+
+/// `None` if the row is pending, and otherwise whether its flags say that it went out.
+fn flag(object: &Object<'_>, queue: &Queue) -> Option<bool> {
+    let value = |field: &String| object.text(field).unwrap_or_default();
+    let mut flags = queue
+        .posted
+        .keys()
+        .filter(|field| {
+            object
+                .text(field)
+                .is_some_and(|value| queue.means_sent(field, &value))
+        })
+        .peekable();
+    if flags.peek().is_some() {
+        return Some(
+            !flags.any(|field| words::is_shelved(field) || words::is_shelved(&value(field))),
+        );
+    }
+    let field = queue
+        .pending
+        .keys()
+        .find(|field| !queue.allows(field, &value(field)))?;
+    let is_marked = queue
+        .mark
+        .get(field)
+        .is_some_and(|mark| mark.as_str() == Some(&value(field)));
+    Some(is_marked || words::went_out(field) || words::went_out(&value(field)))
+}
+
+/// The row's text, and then the further parts of its thread.
+fn parts<'a>(object: &Object<'a>, queue: &Queue) -> Vec<Cow<'a, str>> {
+    let text_of = |object: &Object<'a>| {
+        queue
+            .fields
+            .text
+            .iter()
+            .find_map(|field| object.text(field))
+    };
+    let thread = queue
+        .fields
+        .thread
+        .as_ref()
+        .and_then(|field| object.get(field))
+        .filter(|thread| json::is_set(thread));
+    let further = thread
+        .into_iter()
+        .flat_map(|thread| json::elements(thread).unwrap_or_else(|_| vec![thread]));
+    let further = further
+        .filter_map(|part| json::scalar(part).or_else(|| text_of(&Object::parse(part).ok()?)));
+    text_of(object).into_iter().chain(further).collect()
+}
+
+fn last_of_day(instant: Instant, zone: Zone) -> Instant {
+    Instant::end_of(instant.in_zone(zone).date(), zone) - Span::millis(1)
+}
+
+pub(in crate::queue) const CONFLICT: &str = "a merge conflict marker";
+
+pub(in crate::queue) fn is_conflict_marker(line: &str) -> bool {
+    ["<<<<<<<", "=======", ">>>>>>>", "|||||||"]
+        .iter()
+        .any(|marker| line.starts_with(marker))
+}
+
+pub(in crate::queue) fn object_of(source: &str) -> Result<Object<'_>, String> {
+    limit::ROW
+        .check(source.len() as u64)
+        .map_err(|error| error.message)?;
+    if is_conflict_marker(source) {
+        Err(CONFLICT.into())
+    } else {
+        Object::parse(source)
+    }
+}
+
+fn missing(object: &Object<'_>, what: &str, fields: &[String]) -> String {
+    let is_garbled = |value: &str| value != "null" && json::scalar(value).is_none();
+    if let Some(field) = fields
+        .iter()
+        .find(|field| object.get(field).is_some_and(is_garbled))
+    {
+        return format!("`{field}` is not a string, or has half of an escaped character");
+    }
+    format!(
+        "no {what} in {}",
+        join(fields.iter().map(|field| format!("`{field}`")), " or ")
+    )
+}
+
+fn post(
+    object: &Object<'_>,
+    id: String,
+    has_id: bool,
+    texts: &[Cow<'_, str>],
+    queue: &Queue,
+) -> Result<Post, String> {
+    let fields = &queue.fields;
+    let is_undated = queue.undated != Undated::Unreadable
+        && !object.get(&fields.planned_for[0]).is_some_and(json::is_set);
+    let read_label = || {
+        let parts: Option<Vec<_>> = fields
+            .planned_for
+            .iter()
+            .map(|field| object.text(field))
+            .collect();
+        let parts = parts.ok_or_else(|| missing(object, "label", &fields.planned_for))?;
+        queue
+            .read_time(&parts.join(" "), queue.zone)
+            .map_err(|cause| format!("the label {cause}"))
+    };
+    let label = (!is_undated).then(read_label).transpose()?;
+    let text = texts
+        .first()
+        .ok_or_else(|| missing(object, "text", &fields.text))?;
+    let expires = fields
+        .expires
+        .as_ref()
+        .map(|field| time_at(object, field, queue, queue.zone))
+        .transpose()?
+        .flatten();
+    let too_long = |(n, part): (usize, &Cow<'_, str>)| {
+        let excess = length::excess(part, queue)?;
+        Some(if n == 0 {
+            excess
+        } else {
+            format!("part {} has {excess}", n + 1)
+        })
+    };
+    Ok(Post {
+        id,
+        has_id,
+        label: label.map(|label| Label(label.instant)),
+        is_all_day: label.is_some_and(|label| label.form == Form::Date),
+        expires: expires.map(|last| {
+            if last.form == Form::Date {
+                last_of_day(last.instant, queue.zone)
+            } else {
+                last.instant
+            }
+        }),
+        sort_values: order::values(object, queue),
+        embargo: time_at(object, &fields.not_before, queue, queue.zone)?.map(|time| time.instant),
+        source: time_at(object, &fields.source_published, queue, UTC)?.map(|time| time.instant),
+        has_media: fields
+            .media
+            .iter()
+            .any(|field| object.get(field).is_some_and(json::is_set)),
+        media_files: fields
+            .media
+            .iter()
+            .filter_map(|field| object.get(field))
+            .flat_map(file_names)
+            .collect(),
+        repost: object
+            .get(&fields.repost)
+            .is_some_and(|value| json::is_set(value) && value != "0"),
+        placeholder: queue
+            .placeholders
+            .iter()
+            .find(|placeholder| texts.iter().any(|text| holds_word(text, placeholder)))
+            .cloned(),
+        excess: texts.iter().enumerate().find_map(too_long),
+        text: text.to_string(),
+        shingles: OnceLock::new(),
+    })
+}
+
+/// The relative paths with an ending that a field of media holds.
+fn file_names(value: &str) -> Vec<String> {
+    let items = json::elements(value)
+        .unwrap_or_else(|_| vec![value])
+        .into_iter();
+    let name = |item| {
+        json::scalar(item).or_else(|| {
+            ["path", "file", "src"]
+                .iter()
+                .find_map(|key| Object::parse(item).ok()?.text(key))
+        })
+    };
+    let is_path = |name: &String| {
+        !name.contains([':', ',', ';', '|'])
+            && !name.starts_with('/')
+            && name
+                .rsplit('/')
+                .next()
+                .is_some_and(|last| last.contains('.'))
+    };
+    items
+        .filter_map(name)
+        .map(|name| name.trim().to_owned())
+        .filter(is_path)
+        .collect()
+}
+
+fn time_at(
+    object: &Object<'_>,
+    field: &str,
+    queue: &Queue,
+    zone: Zone,
+) -> Result<Option<WrittenTime>, String> {
+    let Some(value) = object.get(field).filter(|value| json::is_set(value)) else {
+        return Ok(None);
+    };
+    let written = queue.read_time(&json::scalar(value).unwrap_or(value.into()), zone);
+    written
+        .map(Some)
+        .map_err(|cause| format!("in `{field}`, {cause}"))
+}
+
+/// Whether `text` holds `needle` other than inside a longer word. Letter case counts, because
+/// "todo" is a word in Spanish.
+fn holds_word(text: &str, needle: &str) -> bool {
+    // From the CJK radicals up, scripts put no spaces between words.
+    let in_word = |c: Option<char>| c.is_some_and(|c| c.is_alphanumeric() && c < '\u{2e80}');
+    text.match_indices(needle).any(|(start, _)| {
+        let joined_before =
+            in_word(needle.chars().next()) && in_word(text[..start].chars().next_back());
+        let joined_after = in_word(needle.chars().next_back())
+            && in_word(text[start + needle.len()..].chars().next());
+        !joined_before && !joined_after
+    })
+}

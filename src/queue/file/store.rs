@@ -1,0 +1,258 @@
+//! A queue's file in a worktree or a commit, and its file of displaced posts.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::config::{Format, Queue};
+use crate::error::{Context, Error, Refusal, Result};
+use crate::git::Repo;
+use crate::journal::{Journal, LockFile};
+use crate::queue::Document;
+use crate::queue::format::sent_list::SentIds;
+use crate::queue::format::{Converted, folder};
+use crate::queue::past::versions::VersionReader;
+use crate::queue::{Content, Situation, Unreadable, sending::retire};
+use crate::sys::disk;
+use crate::sys::limit;
+use crate::sys::lock::Lock;
+use crate::sys::text::{NOT_UTF8, decode};
+
+/// A queue's files in one worktree.
+pub struct Store<'a> {
+    repo: &'a Repo,
+    queue: &'a Queue,
+    root: PathBuf,
+    path: PathBuf,
+}
+
+impl<'a> Store<'a> {
+    /// The queue in the worktree at `root`.
+    pub fn new(repo: &'a Repo, queue: &'a Queue, root: &Path) -> Self {
+        Self {
+            repo,
+            queue,
+            root: root.into(),
+            path: root.join(&queue.path),
+        }
+    }
+
+    /// The queue that the watchdog judges: at `watch_rev`, or else in the worktree at `root`, or
+    /// else at the HEAD of a bare repository.
+    pub fn watched(repo: &'a Repo, queue: &'a Queue, root: Option<&Path>) -> Result<Document> {
+        let in_bare = root.or(repo.worktree()).is_none().then_some("HEAD");
+        let Some(revision) = queue.watch_rev.as_deref().or(in_bare) else {
+            return Self::new(
+                repo,
+                queue,
+                root.map_or_else(|| repo.require_worktree(), Ok)?,
+            )
+            .read();
+        };
+        let found = VersionReader::new(repo, queue).at(repo.resolve(revision)?)?;
+        let found = found
+            .ok_or_else(|| Error::new(format!("{} does not exist at {revision}", queue.path)))?;
+        found.map_err(|unreadable| unreadable.error(queue))
+    }
+
+    /// Reads the queue, which must exist. The inner error is about what it holds.
+    pub fn try_read(&self) -> Result<Result<Document, Unreadable>> {
+        let queue = self.queue;
+        let document = match self.path.is_dir() {
+            true => Ok(self.read_folder()?),
+            // Git has no empty folders, so one whose last post has been moved is gone from a fresh clone.
+            false
+                if queue
+                    .move_to
+                    .as_ref()
+                    .is_some_and(|folder| self.root.join(folder).is_dir())
+                    && !self.path.exists() =>
+            {
+                Ok(Document::converted([], |source| {
+                    Content::parse(source, queue)
+                }))
+            }
+            false => {
+                let missing = || {
+                    let is_default = queue.path == Queue::default().path;
+                    Error::new(if is_default {
+                        "there is no queue here".into()
+                    } else {
+                        format!("the queue {} does not exist", self.path.display())
+                    })
+                    .hint(
+                        "name it with `path` under [queue.NAME] in kittyclaw.toml, or with --file",
+                    )
+                };
+                Document::parse(&limit::QUEUE.read(&self.path)?.ok_or_else(missing)?, queue)
+            }
+        };
+        let Some(list) = &queue.sent else {
+            return Ok(document);
+        };
+        // Taking a missing list for an empty one would offer every row again.
+        let missing = || {
+            Error::new(format!(
+                "the list of sent ids, {}, does not exist",
+                list.path
+            ))
+            .hint("if nothing has been sent yet, create it empty, but with `[]` in JSON or a header in CSV")
+        };
+        let bytes = limit::QUEUE
+            .read(&self.root.join(&list.path))?
+            .ok_or_else(missing)?;
+        if matches!(Format::of(&list.path), Format::Json | Format::Csv)
+            && decode(&bytes).is_ok_and(|text| text.trim().is_empty())
+        {
+            return Err(Error::new(format!(
+                "the list of sent ids, {}, is blank, as after a write that was cut off",
+                list.path
+            ))
+            .hint(
+                "bring it back or, if nothing has been sent yet, give it an empty list or a header",
+            ));
+        }
+        let ids = SentIds::parse(&bytes, list, &queue.fields.id);
+        Ok(document.and_then(|document| Ok(document.without(&ids?))))
+    }
+
+    fn read_folder(&self) -> Result<Document> {
+        let cannot = || format!("cannot read {}", self.path.display());
+        let entries = fs::read_dir(&self.path)
+            .and_then(Iterator::collect::<std::io::Result<Vec<_>>>)
+            .context(cannot)?;
+        let mut names: Vec<_> = entries
+            .iter()
+            .map(|entry| entry.file_name().to_string_lossy().into_owned())
+            .collect();
+        names.retain(|name| folder::is_post(name) && self.path.join(name).is_file());
+        names.sort();
+        let (mut rows, mut size) = (Vec::new(), 0);
+        for name in names {
+            let row = match limit::ROW.read(&self.path.join(&name)) {
+                Ok(bytes) => folder::row(&name, &bytes.unwrap_or_default(), self.queue),
+                Err(error) => Converted {
+                    line: 1,
+                    file: Some(name),
+                    json: Err(error.message),
+                },
+            };
+            size += row.json.as_ref().map_or(0, String::len);
+            limit::QUEUE
+                .check(size as u64)
+                .map_err(|error| error.within(&self.queue.path))?;
+            rows.push(row);
+        }
+        Ok(Document::converted(rows, |source| {
+            Content::parse(source, self.queue)
+        }))
+    }
+
+    /// Reads and parses the queue, which must exist.
+    pub fn read(&self) -> Result<Document> {
+        self.try_read()?
+            .map_err(|unreadable| unreadable.error(self.queue))
+    }
+
+    /// For the first `add`.
+    pub fn read_or_empty(&self) -> Result<Document> {
+        match self.path.exists() {
+            true => self.read(),
+            false => {
+                Document::parse(b"", self.queue).map_err(|unreadable| unreadable.error(self.queue))
+            }
+        }
+    }
+
+    /// Held from reading the file until after replacing it.
+    pub fn lock(&self) -> Result<Lock> {
+        let lock = Lock::acquire(
+            &Journal::of(self.repo).beside(&LockFile::queues()),
+            self.repo.sharing(),
+        )?;
+        disk::sweep(&self.path);
+        disk::sweep(&self.displaced_path());
+        Ok(lock)
+    }
+
+    /// Takes every row that has a receipt out of the worktree's files, and says whether there was one.
+    pub fn retire(&self, situation: &Situation<'_>) -> Result<bool> {
+        let writes = retire::writes(situation, &mut |path| {
+            limit::QUEUE.read(&self.root.join(path))
+        })?;
+        if !writes.is_empty() {
+            self.check_writable(situation.document)?;
+        }
+        for (path, bytes) in &writes {
+            let path = self.root.join(path);
+            match bytes {
+                Some(bytes) => replace(&path, bytes)?,
+                None => fs::remove_file(&path)
+                    .context(|| format!("cannot remove {}", path.display()))?,
+            }
+        }
+        Ok(!writes.is_empty())
+    }
+
+    /// Refuses a queue that could not be written back.
+    pub fn check_writable(&self, document: &Document) -> Result<()> {
+        let path = &self.queue.path;
+        let refuse = |cause: String| {
+            Err(Error::refused(
+                Refusal::ReadOnly,
+                format!("{path} cannot be rewritten: {cause}"),
+            ))
+        };
+        if let Some(why) = document.why_read_only(self.queue) {
+            return refuse(why.into());
+        }
+        document.require_exact(self.queue)?;
+        if self.path.is_dir() {
+            return Ok(());
+        }
+        disk::try_replacing(&self.path).or_else(|cause| refuse(cause.to_string()))
+    }
+
+    /// Replaces the file atomically.
+    pub fn write(&self, document: &Document) -> Result<()> {
+        replace(&self.path, &document.bytes())
+    }
+
+    /// `stock.timely.jsonl` for `stock.jsonl`.
+    pub fn displaced_path(&self) -> PathBuf {
+        self.path.with_extension("timely.jsonl")
+    }
+
+    /// The text of the file of displaced posts; empty if there is none.
+    pub fn read_displaced(&self) -> Result<String> {
+        let path = self.displaced_path();
+        let bytes = limit::QUEUE.read(&path)?.unwrap_or_default();
+        decode(&bytes)
+            .map(Into::into)
+            .map_err(|line| Error::new(format!("{}:{line}: {NOT_UTF8}", path.display())))
+    }
+
+    /// Replaces the file of displaced posts atomically.
+    pub fn write_displaced(&self, text: &str) -> Result<()> {
+        disk::replace(&self.displaced_path(), text.as_bytes(), None)
+    }
+
+    /// A warning if the upstream branch has changed the queue since it and HEAD parted.
+    pub fn upstream_warning(&self) -> Option<String> {
+        let upstream = self.repo.find("@{upstream}").ok()??;
+        let fork = self.repo.merge_base(self.repo.head().ok()??, upstream)?;
+        let mut objects = self.repo.objects();
+        let mut version = |commit| objects.file(commit, &self.queue.path).ok();
+        (version(upstream)? != version(fork)?).then(|| {
+            format!(
+                "the upstream branch has changed {}; pull first, or this will conflict",
+                self.queue.path
+            )
+        })
+    }
+}
+
+fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+    let folder = crate::sys::path::parent(path);
+    fs::create_dir_all(folder).context(|| format!("cannot create {}", folder.display()))?;
+    disk::replace(path, bytes, None)
+}

@@ -1,0 +1,189 @@
+//! A queue's lag over time, rebuilt from the commits that changed it.
+
+use crate::queue::past::memory::Measured;
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use serde::Serialize;
+
+use crate::config::Queue;
+use crate::error::Result;
+use crate::git::{ObjectId, Repo};
+use crate::queue::past::versions::{self, Revision, VersionReader};
+use crate::queue::{Figures, Sent, Situation};
+use crate::sys::parallel;
+use crate::time::{Date, Instant};
+
+/// Neighbouring versions share rows and deltas, so each thread takes a run of them.
+const RUN: usize = 128;
+
+/// Which part of a queue's history to measure.
+pub struct HistoryRequest<'a> {
+    /// The posts that the journal knows of, oldest first. They count only for a queue that is never
+    /// rewritten.
+    pub sent: &'a [Sent],
+    pub tip: ObjectId,
+    pub dates: RangeInclusive<Date>,
+    pub every_commit: bool,
+    pub now: Instant,
+}
+
+/// A queue's figures over time.
+#[derive(Debug, Default)]
+pub struct LagHistory {
+    /// Oldest first.
+    pub points: Vec<Point>,
+    /// The clone is shallow, so the start is missing.
+    pub truncated: bool,
+}
+
+/// A queue's figures on one day, or at one commit.
+#[derive(Debug)]
+pub struct Point {
+    pub date: Date,
+    pub measured_at: Instant,
+    /// `None` on a day with no commit.
+    pub commit: Option<ObjectId>,
+    pub subject: Option<String>,
+    pub state: FileState,
+    pub figures: Option<Figures>,
+}
+
+/// What the queue's file was like at a point in its history.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum FileState {
+    Ok,
+    Missing,
+    Unreadable,
+    /// No commit that day: a dead job commits nothing on its worst days.
+    Carried,
+}
+
+/// One version of the file, and when to measure it.
+#[derive(Clone, Copy)]
+struct Sample {
+    change: Revision,
+    date: Date,
+    carried_to: Option<Instant>,
+}
+
+/// `progress` hears of each commit walked and each version read.
+pub fn history(
+    repo: &Repo,
+    queue: &Queue,
+    request: &HistoryRequest<'_>,
+    progress: impl Fn(),
+) -> Result<LagHistory> {
+    let log = versions::revisions(repo, queue, request.tip, usize::MAX, &progress)?;
+    let samples = samples(log.all, queue, request);
+    let mut readers: Vec<_> = (0..parallel::MOST_THREADS)
+        .map(|_| VersionReader::new(repo, queue))
+        .collect();
+    // A commit's id does not settle its figures if objects are replaced, or a filter has a say.
+    readers[0].at(request.tip)?;
+    let measured = (repo.has_fixed_history() && !readers[0].objects.has_met_filter())
+        .then(|| Measured::load(repo, queue, request.sent, request.every_commit));
+    let measure = |reader: &mut VersionReader, run: &[Sample]| -> Result<Vec<Point>> {
+        run.iter()
+            .rev()
+            .map(|sample| measure(reader, sample, request, measured.as_ref()))
+            .collect()
+    };
+    let mut points = Vec::with_capacity(samples.len());
+    // Newest first, because that is the direction of git's deltas.
+    parallel::pipeline(&mut readers, samples.rchunks(RUN).map(Ok), measure, |run| {
+        points.extend(run.drain(..).inspect(|_| progress()));
+        Ok(())
+    })?;
+    points.reverse();
+    let found = samples.iter().zip(&points);
+    if let Some(measured) = measured {
+        measured.keep(found.filter_map(|(sample, point)| {
+            Some((sample.change.commit, point.measured_at, point.figures?))
+        }));
+    }
+    Ok(LagHistory {
+        points,
+        truncated: log.truncated,
+    })
+}
+
+fn samples(changes: Vec<Revision>, queue: &Queue, request: &HistoryRequest<'_>) -> Vec<Sample> {
+    let committed = changes.into_iter().map(|change| Sample {
+        change,
+        date: change.time.in_zone(queue.zone).date(),
+        carried_to: None,
+    });
+    let wanted = |sample: &Sample| request.dates.contains(&sample.date);
+    if request.every_commit {
+        return committed.filter(wanted).collect();
+    }
+    let mut days: BTreeMap<Date, Sample> = committed.map(|sample| (sample.date, sample)).collect();
+    let Some(mut last) = days.values().next().copied() else {
+        return Vec::new();
+    };
+    let today = request.now.in_zone(queue.zone).date();
+    for date in last.date.iter_days().take_while(|date| *date <= today) {
+        let carried_to = Some(Instant::end_of(date, queue.zone).min(request.now));
+        last = *days.entry(date).or_insert(Sample {
+            date,
+            carried_to,
+            ..last
+        });
+    }
+    days.into_values().filter(wanted).collect()
+}
+
+fn measure(
+    reader: &mut VersionReader,
+    sample: &Sample,
+    request: &HistoryRequest<'_>,
+    measured: Option<&Measured>,
+) -> Result<Point> {
+    let Sample {
+        change,
+        date,
+        carried_to,
+    } = *sample;
+    let now = carried_to.unwrap_or(change.time);
+    let read = match measured.and_then(|known| known.get(change.commit, now)) {
+        Some(figures) => Ok(figures),
+        None => match reader.after(&change)? {
+            None => Err(FileState::Missing),
+            Some(Ok(document)) if !document.is_all_bad() => {
+                let queue = &reader.queue;
+                let known = document
+                    .why_read_only(queue)
+                    .map_or(0, |_| request.sent.partition_point(|sent| sent.at <= now));
+                Ok(Situation {
+                    queue,
+                    document: &document,
+                    sent: &request.sent[..known],
+                    now,
+                }
+                .project()
+                .figures())
+            }
+            Some(_) => Err(FileState::Unreadable),
+        },
+    };
+    let state = if carried_to.is_some() {
+        FileState::Carried
+    } else {
+        read.err().unwrap_or(FileState::Ok)
+    };
+    let subject = request
+        .every_commit
+        .then(|| reader.objects.subject(change.commit))
+        .transpose()?;
+    Ok(Point {
+        date,
+        measured_at: now,
+        commit: Some(change.commit).filter(|_| carried_to.is_none()),
+        subject,
+        state,
+        figures: read.ok(),
+    })
+}

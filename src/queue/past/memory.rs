@@ -1,0 +1,139 @@
+//! What an earlier run found out about a queue's history. It is a cache: commits never change, and
+//! anything else that a result depends on is part of the key that it is kept under.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+
+use crate::config::Queue;
+use crate::error::Result;
+use crate::git::{FileChange, FileHistory, ObjectId, Repo};
+use crate::journal::{Cache, Journal};
+use crate::queue::{Figures, Sent};
+use crate::sys::digest;
+use crate::time::{Hours, Instant, Span};
+
+/// A shorter history is read sooner than a cache of it is written.
+const WORTH_KEEPING: usize = 200;
+
+/// Tells this build of the program from any other, whose rules may differ.
+fn build() -> String {
+    let file = std::env::current_exe().and_then(std::fs::metadata);
+    format!(
+        "{:?}",
+        file.and_then(|file| Ok((file.len(), file.modified()?)))
+            .ok()
+    )
+}
+
+/// Every change to `path` up to `tip`. Only the commits since the last call are walked.
+pub(in crate::queue) fn file_history(
+    repo: &Repo,
+    tip: ObjectId,
+    path: &str,
+    progress: impl Fn(),
+) -> Result<FileHistory> {
+    let (storage, cache) = (Journal::of(repo), Cache::history("changes", path));
+    let (purpose, is_fixed) = (format!("{} {path}", build()), repo.has_fixed_history());
+    let known = is_fixed.then(|| cache.load(&storage, &purpose)).flatten();
+    let (known_tip, known): (String, Vec<FileChange>) = known.unwrap_or_default();
+    let known_tip = known_tip.parse().ok();
+    let mut history = repo.file_history(tip, path, usize::MAX, known_tip, progress)?;
+    if history.stopped {
+        history.changes.extend(known);
+    }
+    if is_fixed && known_tip != Some(tip) && history.changes.len() >= WORTH_KEEPING {
+        cache.save(&storage, &purpose, &(tip.to_string(), &history.changes));
+    }
+    Ok(history)
+}
+
+/// [`Figures`] as they are saved: the lag in nanoseconds, the bits of the drift, and the counts.
+type Saved = (i64, Option<u64>, [usize; 4]);
+
+/// The figures of one queue under its present settings, by the commit and the time that they are of.
+pub(in crate::queue) struct Measured {
+    storage: Journal,
+    cache: Cache,
+    purpose: String,
+    /// After each post that the journal knows of, its time and a digest of it and those before it.
+    sent: BTreeMap<Instant, String>,
+    known: HashMap<String, Saved>,
+}
+
+impl Measured {
+    /// `sent` is oldest first. Days and single commits are kept apart.
+    pub fn load(repo: &Repo, queue: &Queue, sent: &[Sent], every_commit: bool) -> Self {
+        let storage = Journal::of(repo);
+        let cache = Cache::history(if every_commit { "commits" } else { "days" }, &queue.path);
+        let purpose = format!("{} {queue:?}", build());
+        let mut so_far = String::new();
+        let chain = |sent: &Sent| {
+            so_far = digest::short(&format!("{so_far} {sent:?}"));
+            (sent.at, so_far.clone())
+        };
+        let known = cache.load(&storage, &purpose).unwrap_or_default();
+        Self {
+            sent: sent.iter().map(chain).collect(),
+            known,
+            storage,
+            cache,
+            purpose,
+        }
+    }
+
+    fn key(&self, commit: ObjectId, at: Instant) -> String {
+        let sent = self
+            .sent
+            .range(..=at)
+            .next_back()
+            .map_or("", |(_, digest)| digest);
+        format!("{commit} {} {sent}", at.unix_millis())
+    }
+
+    /// The figures of the queue in `commit` at the time `at`, if they are known.
+    pub fn get(&self, commit: ObjectId, at: Instant) -> Option<Figures> {
+        let &(lag, drift, [ready, pending, bad_rows, expired]) =
+            self.known.get(&self.key(commit, at))?;
+        let drift_hours = drift.map(|bits| Hours(f64::from_bits(bits)));
+        Some(Figures {
+            lag: Span::nanos(lag),
+            drift_hours,
+            ready,
+            pending,
+            bad_rows,
+            expired,
+        })
+    }
+
+    /// Adds figures, and saves them all if enough is new. A version that has unreadable rows is left
+    /// out, since a git filter that is set up later may make sense of it.
+    pub fn keep(mut self, found: impl Iterator<Item = (ObjectId, Instant, Figures)>) {
+        let before = self.known.len();
+        for (
+            commit,
+            at,
+            Figures {
+                lag,
+                drift_hours,
+                ready,
+                pending,
+                bad_rows,
+                expired,
+            },
+        ) in found
+        {
+            if let Some(lag) = lag.as_nanos().filter(|_| bad_rows == 0) {
+                let saved = (
+                    lag,
+                    drift_hours.map(|hours| hours.0.to_bits()),
+                    [ready, pending, bad_rows, expired],
+                );
+                self.known.insert(self.key(commit, at), saved);
+            }
+        }
+        if self.known.len() - before >= WORTH_KEEPING {
+            self.cache.save(&self.storage, &self.purpose, &self.known);
+        }
+    }
+}

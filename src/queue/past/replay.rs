@@ -1,0 +1,276 @@
+//! Whether the rule would have picked the rows that the history shows to have been sent.
+
+use foldhash::HashMap;
+use serde::Serialize;
+
+use crate::config::Queue;
+use crate::error::Result;
+use crate::git::ObjectId;
+use crate::queue::file::row::Content;
+use crate::queue::past::versions::{Revision, VersionReader};
+use crate::queue::{Document, Post, Sent, Situation};
+use crate::time::{Instant, Span, Zoned};
+
+/// A commit's time is only near the time of its post, and some bots look a little way ahead. So a
+/// row that is sent this close to its label, or to its expiry, is judged there.
+const LEEWAY: Span = Span::minutes(15);
+/// The most disagreements that are kept. The rest are only counted.
+const MOST_KEPT: usize = 100;
+
+/// One commit that sent rows.
+pub struct Departure {
+    pub commit: ObjectId,
+    pub time: Instant,
+    /// When the queue had last changed.
+    since: Instant,
+    /// The indices, in the queue before it, of the rows that it flagged as sent and that it removed.
+    pub flagged: Vec<usize>,
+    pub removed: Vec<usize>,
+}
+
+/// How the rule fares against the history.
+#[derive(Debug, Default, Serialize)]
+pub struct Agreement {
+    pub sends: usize,
+    pub agreed: usize,
+    /// The first ones, oldest first.
+    pub disagreements: Vec<Disagreement>,
+}
+
+/// A row that was sent when the rule would have sent another, or none.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Disagreement {
+    pub commit: String,
+    pub committed_at: Zoned,
+    pub sent: String,
+    pub expected: Option<String>,
+    pub reason: &'static str,
+}
+
+/// Each of `revisions` that sent rows, oldest first, with the queue before it.
+/// A version that cannot be read is passed over.
+pub fn departures<'a>(
+    reader: &'a mut VersionReader,
+    revisions: &'a [Revision],
+) -> impl Iterator<Item = Result<(Departure, Document)>> + 'a {
+    let mut departure = move |n: usize| {
+        let revision = &revisions[n];
+        let (Some(Ok(before)), Some(Ok(after))) =
+            (reader.before(revision)?, reader.after(revision)?)
+        else {
+            return Ok(None);
+        };
+        let (flagged, removed) = sent_rows(&before, &after, revision.time);
+        let (Revision { commit, time, .. }, since) =
+            (*revision, revisions[n.saturating_sub(1)].time);
+        Ok((flagged.len() + removed.len() > 0).then_some((
+            Departure {
+                commit,
+                time,
+                since,
+                flagged,
+                removed,
+            },
+            before,
+        )))
+    };
+    (0..revisions.len()).filter_map(move |n| departure(n).transpose())
+}
+
+/// When `revisions` last show a row being sent or the queue being stocked from empty, or else when they begin.
+pub fn last_movement(
+    reader: &mut VersionReader,
+    revisions: &[Revision],
+) -> Result<Option<Instant>> {
+    for revision in revisions.iter().rev() {
+        if let (Some(Ok(before)), Some(Ok(after))) =
+            (reader.before(revision)?, reader.after(revision)?)
+        {
+            let is_left = |(_, old): (_, &Post)| after.posts().any(|(_, post)| post.id == old.id);
+            if !before.posts().take(1).any(is_left)
+                || sent_rows(&before, &after, revision.time) != Default::default()
+            {
+                return Ok(Some(revision.time));
+            }
+        }
+    }
+    Ok(revisions.first().map(|revision| revision.time))
+}
+
+/// The rows of `before` that `after` flags as sent, and those that it has removed as sent.
+fn sent_rows(before: &Document, after: &Document, now: Instant) -> (Vec<usize>, Vec<usize>) {
+    // For each id, how many more rows `after` flags as sent, shelves or garbles, and how many it keeps.
+    let mut counts = HashMap::<&str, [isize; 3]>::default();
+    for (document, change) in [(before, -1), (after, 1)] {
+        for row in &document.rows {
+            let [sent, shelved, kept] = counts.entry(row.id()).or_default();
+            match &row.content {
+                Content::Flagged(flagged) if flagged.was_sent => *sent += change,
+                Content::Flagged(_) | Content::Bad(_) => *shelved += change,
+                Content::Pending(_) => *kept += change.max(0),
+            }
+        }
+    }
+    let (mut flagged, mut removed) = (Vec::new(), Vec::new());
+    // Of rows with one id, the later ones are taken to be those that stay.
+    for (index, post) in Vec::from_iter(before.posts()).into_iter().rev() {
+        let [sent, shelved, kept] = counts.entry(&post.id).or_default();
+        match () {
+            () if *kept > 0 => *kept -= 1,
+            () if *sent > 0 => {
+                *sent -= 1;
+                flagged.push(index);
+            }
+            () if *shelved > 0 => *shelved -= 1,
+            () => removed.push((index, post)),
+        }
+    }
+    // Beside new rows, a removal is a restock or an edit, unless it is of one row that was due and
+    // that nothing has taken the place of.
+    let mut added = after
+        .posts()
+        .map(|(_, post)| post)
+        .filter(|post| counts[post.id.as_str()][2] > 0)
+        .peekable();
+    let is_send = |old: &Post, new: &Post| {
+        old.due() <= now && old.label != new.label && !old.shingles().resembles(new.shingles(), 0.5)
+    };
+    if added.peek().is_some()
+        && !matches!(removed[..], [(_, old)] if added.all(|new| is_send(old, new)))
+    {
+        removed.clear();
+    }
+    (
+        flagged,
+        removed.into_iter().map(|(index, _)| index).collect(),
+    )
+}
+
+impl Departure {
+    /// Changes each index, for a document that leaves out some other rows.
+    pub fn renumber(&mut self, new: impl Fn(usize) -> usize) {
+        self.flagged
+            .iter_mut()
+            .chain(&mut self.removed)
+            .for_each(|index| *index = new(*index));
+    }
+}
+
+impl Agreement {
+    /// Counts the sends of one commit. `document` is its queue as `queue` reads it.
+    pub fn add(&mut self, departure: &Departure, document: &Document, queue: &Queue) {
+        let post = |index: usize| document.rows[index].post();
+        let has_expired = |index: &usize| {
+            post(*index).is_some_and(|post| post.is_expired(departure.time - LEEWAY, queue))
+        };
+        // A bot may clear expired rows away as it sends another.
+        let has_real_send =
+            !departure.flagged.is_empty() || !departure.removed.iter().all(has_expired);
+        let removed = departure
+            .removed
+            .iter()
+            .filter(|index| !(has_real_send && has_expired(index)));
+        let sent: Vec<_> = departure.flagged.iter().chain(removed).copied().collect();
+
+        let slots = queue
+            .slots
+            .iter()
+            .flat_map(|slots| slots.coming(departure.since));
+        let slots = slots
+            .take(sent.len())
+            .take_while(|slot| *slot <= departure.time)
+            .count()
+            .max(1);
+        let most = queue.per_slot.most().saturating_mul(slots).min(sent.len());
+        let mut picks = HashMap::<Instant, Vec<usize>>::default();
+        for &index in sent.iter().rev() {
+            let window = post(index)
+                .map(|post| (post.due(), post.last_moment(queue).unwrap_or(Instant::MAX)));
+            let nearest = window.map_or(departure.time, |(due, last)| {
+                departure.time.min(last).max(due)
+            });
+            let now = Some(nearest)
+                .filter(|at| (departure.time - LEEWAY..=departure.time + LEEWAY).contains(at))
+                .unwrap_or(departure.time);
+            let picked = picks.entry(now).or_insert_with(|| {
+                Situation {
+                    queue,
+                    document,
+                    sent: &[],
+                    now,
+                }
+                .picks(most)
+            });
+            self.sends += 1;
+            if picked.contains(&index) {
+                self.agreed += 1;
+            } else if self.disagreements.len() < MOST_KEPT {
+                let expected = picked.iter().find(|other| !sent.contains(other));
+                let reason = match post(index) {
+                    None => "it was not pending",
+                    Some(post) if post.due() > now => "its label had not come",
+                    Some(post) if post.is_expired(now, queue) => "it had expired",
+                    Some(post) => match (post.unfit(), expected) {
+                        (Some(skip), _) => skip.describe(),
+                        (None, Some(_)) => "another row came first",
+                        (None, None) => "the slot was full",
+                    },
+                };
+                self.disagreements.push(Disagreement {
+                    commit: departure.commit.to_string(),
+                    committed_at: departure.time.in_zone(queue.zone),
+                    sent: document.rows[index].id().into(),
+                    expected: expected.map(|other| document.rows[*other].id().into()),
+                    reason,
+                });
+            }
+        }
+    }
+
+    /// Replays `revisions` under the reader's queue. `posts` are those that have receipts, oldest first.
+    pub fn of(
+        reader: &mut VersionReader,
+        revisions: &[Revision],
+        posts: &[Sent],
+        progress: impl Fn(),
+    ) -> Result<Self> {
+        let (queue, mut agreement) = (reader.queue.clone(), Self::default());
+        for departure in departures(reader, revisions) {
+            let (mut departure, document) = departure?;
+            // The rule itself picked a row that has a receipt, knowing of failures and recent posts that git does not.
+            let posts = &posts[..posts.partition_point(|post| post.at <= departure.time + LEEWAY)];
+            let own = Situation {
+                queue: &queue,
+                document: &document,
+                sent: posts,
+                now: departure.time,
+            }
+            .unsent_and_sent()
+            .1;
+            let picked = [&mut departure.flagged, &mut departure.removed]
+                .map(|rows| rows.extract_if(.., |row| own.contains(row)).count());
+            (agreement.sends, agreement.agreed) = (
+                agreement.sends + picked[0] + picked[1],
+                agreement.agreed + picked[0] + picked[1],
+            );
+            // Where posts leave receipts, a row that is removed without one has been dropped.
+            departure.removed.retain(|_| posts.is_empty());
+            agreement.add(&departure, &document, &queue);
+            progress();
+        }
+        Ok(agreement)
+    }
+
+    /// One sentence on how well the rule agrees.
+    pub fn summary(&self) -> String {
+        match self.sends {
+            0 => "no commit shows a row being sent, so the rule is untested".into(),
+            sends => format!(
+                "the rule agrees with {} of {}",
+                self.agreed,
+                crate::sys::text::count(sends, "send")
+            ),
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Whether the queue fills the coming days, counted by projection beside the count by label.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+use crate::queue::Projection;
+use crate::time::{Date, Instant, Span, Zoned};
+
+const FURTHEST: Span = Span::days(3660);
+
+/// How well the queue fills the coming days.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Horizon {
+    pub days: Vec<Day>,
+    /// How many slots of those days will have nothing to send.
+    pub short: usize,
+    /// The first slot after the last post.
+    pub runs_out_at: Option<Zoned>,
+}
+
+/// One day's slots, and the posts that it has by each of the two clocks.
+#[derive(Debug, Default, Serialize)]
+pub struct Day {
+    pub date: Date,
+    pub slots: usize,
+    pub projected: usize,
+    pub labelled: usize,
+}
+
+impl Projection<'_> {
+    /// Each local day from tomorrow to `until`, or for a week.
+    pub fn horizon(&self, until: Option<Date>) -> Result<Horizon> {
+        let (slots, zone) = (self.situation.slots_to_fill()?, self.situation.queue.zone);
+        let date = |instant: Instant| instant.in_zone(zone).date();
+        let coming = date(self.situation.now).iter_days().skip(1);
+        let until = until.or(coming.clone().nth(6)).unwrap_or(Date::MAX);
+        if until <= date(self.situation.now) || until > date(self.situation.now + FURTHEST) {
+            return Err(Error::new(format!(
+                "--until {until} is not between tomorrow and ten years from now"
+            )));
+        }
+        let day = |date| {
+            (
+                date,
+                Day {
+                    date,
+                    ..Day::default()
+                },
+            )
+        };
+        let mut days: BTreeMap<_, _> = coming.take_while(|date| *date <= until).map(day).collect();
+        let mut tally = |instant, field: fn(&mut Day) -> &mut usize| {
+            days.entry(date(instant)).and_modify(|day| *field(day) += 1);
+        };
+        slots
+            .coming(self.situation.now)
+            .take_while(|slot| date(*slot) <= until)
+            .for_each(|slot| tally(slot, |day| &mut day.slots));
+        let entries = &self.entries;
+        entries
+            .iter()
+            .filter_map(|entry| entry.at)
+            .for_each(|at| tally(at.0, |day| &mut day.projected));
+        entries
+            .iter()
+            .filter_map(|entry| entry.row.post()?.labelled_at())
+            .for_each(|label| tally(label, |day| &mut day.labelled));
+        let last = entries
+            .iter()
+            .filter_map(|entry| entry.at)
+            .max()
+            .map_or(self.situation.now, |at| at.0);
+        let seats = self.situation.queue.per_slot.seats();
+        Ok(Horizon {
+            short: days
+                .values()
+                .map(|day| (day.slots * seats).saturating_sub(day.projected))
+                .sum(),
+            days: days.into_values().collect(),
+            runs_out_at: slots.after(last).map(|slot| slot.in_zone(zone)),
+        })
+    }
+}

@@ -1,0 +1,150 @@
+//! Taking sent rows out of a queue: by removing them, marking them, or moving their files.
+
+use serde_json::Value;
+
+use crate::config::{Format, Queue};
+use crate::error::{Error, Result};
+use crate::queue::file::edit::{self, Edits};
+use crate::queue::format::marking::{self, RowAt};
+use crate::queue::format::{Layout, folder};
+use crate::queue::{Document, Situation};
+use crate::sys::json::Object;
+
+/// The new content of files, by their paths from the worktree root; `None` removes one. They are to be
+/// written in order, so that a crash loses no post.
+pub type FileWrites = Vec<(String, Option<Vec<u8>>)>;
+
+/// What takes out every row that has a receipt. `read` gives the content of a file, if it exists.
+pub fn writes(
+    situation: &Situation<'_>,
+    read: &mut dyn FnMut(&str) -> Result<Option<Vec<u8>>>,
+) -> Result<FileWrites> {
+    let Situation {
+        queue, document, ..
+    } = *situation;
+    let sent = situation.unsent_and_sent().1;
+    if sent.is_empty() || document.why_read_only(queue).is_some() {
+        return Ok(Vec::new());
+    }
+    if document.layout != Layout::Folder {
+        return Ok(vec![(
+            queue.path.clone(),
+            Some(rows(situation, &sent)?.bytes()),
+        )]);
+    }
+    let mut writes = Vec::new();
+    for name in sent.iter().filter_map(|index| document.file(*index)) {
+        let path = format!("{}/{name}", queue.path);
+        let bytes = read(&path)?.ok_or_else(|| Error::new(format!("{path} is gone")))?;
+        let bytes = if queue.mark.is_empty() {
+            bytes
+        } else {
+            marked_file(name, &bytes, queue).ok_or_else(|| no_place(&path))?
+        };
+        let Some(folder) = &queue.move_to else {
+            writes.push((path, Some(bytes)));
+            continue;
+        };
+        // An earlier post of the same name is never overwritten.
+        let ((stem, ending), mut moved) = (
+            name.rsplit_once('.').unwrap_or((name, "")),
+            format!("{folder}/{name}"),
+        );
+        for number in 2.. {
+            if read(&moved)?.is_none_or(|there| there == bytes) {
+                break;
+            }
+            moved = format!("{folder}/{stem}-{number}.{ending}");
+        }
+        writes.extend([(moved, Some(bytes)), (path, None)]);
+    }
+    Ok(writes)
+}
+
+/// A queue's one file with these rows removed or, if the queue has a `mark`, marked as sent.
+pub fn rows(situation: &Situation<'_>, rows: &[usize]) -> Result<Document> {
+    let Situation {
+        queue, document, ..
+    } = *situation;
+    let mut edits = Edits::default();
+    for &index in rows {
+        let source = (!queue.mark.is_empty()).then(|| marked(document.source(index), queue));
+        edits.rows.insert(index, source.transpose()?);
+    }
+    if document.layout != Layout::Tree {
+        return document.edited(&edits, queue);
+    }
+
+    let mut text = document.file_text().to_owned();
+    for (index, (field, value)) in rows
+        .iter()
+        .flat_map(|index| queue.mark.iter().map(move |mark| (*index, mark)))
+    {
+        let at = RowAt::Listed(queue.rows.as_deref(), index);
+        text = marking::set(&text, Format::of(&queue.path), at, field, value)
+            .ok_or_else(|| no_place(&document.place(index, queue)))?;
+    }
+    // An anchor may have carried the mark to other rows.
+    let new = document.reread(&text, queue)?;
+    let is_right = |index| {
+        says_the_same(
+            edits
+                .rows
+                .get(&index)
+                .and_then(Option::as_deref)
+                .unwrap_or(document.source(index)),
+            new.source(index),
+        )
+    };
+    match new.rows.len() == document.rows.len() && (0..new.rows.len()).all(is_right) {
+        true => Ok(new),
+        false => Err(no_place(&queue.path)),
+    }
+}
+
+fn no_place(place: &str) -> Error {
+    Error::new(format!(
+        "{place} has no place for `mark` that would leave everything else as it is"
+    ))
+}
+
+/// A row's JSON with the queue's `mark`.
+fn marked(source: &str, queue: &Queue) -> Result<String> {
+    queue
+        .mark
+        .iter()
+        .try_fold(source.to_owned(), |source, (field, value)| {
+            edit::set(&source, field, &value.to_string())
+        })
+}
+
+fn marked_file(name: &str, bytes: &[u8], queue: &Queue) -> Option<Vec<u8>> {
+    let text = str::from_utf8(bytes).ok()?;
+    let (bom, text) = text.split_at(text.len() - text.trim_start_matches('\u{feff}').len());
+    let new = queue
+        .mark
+        .iter()
+        .try_fold(text.to_owned(), |text, (field, value)| {
+            folder::set(name, &text, field, value)
+        })?;
+    let [old_row, new_row] =
+        [text, &new].map(|text| folder::row(name, text.as_bytes(), queue).json.ok());
+    says_the_same(&marked(&old_row?, queue).ok()?, &new_row?)
+        .then(|| [bom, &new].concat().into_bytes())
+}
+
+/// Whether two rows have the same values, however YAML spells a truth.
+fn says_the_same(one: &str, other: &str) -> bool {
+    let read = |source: &str| {
+        let value = |raw: &str| match raw {
+            "\"yes\"" => Some(Value::Bool(true)),
+            "\"no\"" => Some(Value::Bool(false)),
+            raw => serde_json::from_str(raw).ok(),
+        };
+        let members = Object::parse(source).ok()?.members;
+        Some(std::collections::BTreeMap::from_iter(members.iter().map(
+            |member| (member.name.to_string(), value(member.value)),
+        )))
+    };
+    one == other || read(one).is_some_and(|one| Some(one) == read(other))
+}
