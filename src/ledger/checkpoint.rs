@@ -11,21 +11,21 @@ use crate::error::Result;
 use crate::journal::{self, Cache, LineageId, Medium, Place, Storage};
 use crate::time::Instant;
 
-/// Change the number with any change to what a fold holds or means.
+/// The checkpoint schema version. Change the number with any change to what a fold holds or means.
 const SCHEMA: &str = concat!("8 ", env!("CARGO_PKG_VERSION"));
 
 /// The checkpoint stays this many bytes behind the end, so that the records a sync brings in
 /// usually sort after it and cost no rebuild. It moves when it is twice as far behind.
 const LAG: u64 = if cfg!(test) { 1 << 10 } else { 2 << 10 };
 
-/// So many bytes before the checkpoint are compared again each time, so that recent damage is met
-/// even if it has left the file's times alone.
+/// The number of bytes before the checkpoint that are checksummed on each load, so that recent damage is detected even
+/// if it left the file's timestamps unchanged.
 const RECHECKED: u64 = if cfg!(test) { 1 << 10 } else { 32 << 10 };
 
-/// The last two multiples of each of these offsets have an older checkpoint.
+/// The spacings of the older checkpoints, in bytes. The last two multiples of each spacing have a checkpoint.
 const STRIDES: [u64; 4] = [STRIDE, 4 * STRIDE, 16 * STRIDE, 64 * STRIDE];
 const STRIDE: u64 = if cfg!(test) { 2 << 10 } else { 128 << 10 };
-/// How long a replay must be for a reader to move the checkpoint.
+/// The minimum replay length, in bytes, at which a reader moves the checkpoint.
 const LONG_REPLAY: u64 = 2 * STRIDE;
 
 /// The checkpoints of one file.
@@ -33,7 +33,7 @@ pub struct Checkpoints<'a> {
     pub storage: &'a dyn Storage,
     pub file: &'a dyn Medium,
     pub lineage: LineageId,
-    /// How much of the file is to be folded.
+    /// The number of bytes of the file to fold.
     pub len: u64,
     pub now: Instant,
     pub renames: &'a Renames,
@@ -54,11 +54,12 @@ fn stops(len: u64) -> Vec<(Cache, u64)> {
 }
 
 impl Checkpoints<'_> {
-    /// Folds the file from the newest checkpoint that will do, and saves newer ones if that is due.
+    /// Folds the file from the newest usable checkpoint, and saves newer checkpoints if they are due.
     pub fn resume(&self, is_writer: bool) -> Result<Replay> {
         let stops = stops(self.len);
         let mut saved = stops.iter().map(|(cache, _)| self.load(cache));
-        // Whatever spoiled the newest may lie before the older ones too, where they would not notice.
+        // If the newest checkpoint is invalid, start from nothing: the cause may also lie before the older checkpoints,
+        // which would not detect it.
         let mut base = saved
             .next()
             .flatten()

@@ -36,12 +36,12 @@ use crate::time::{Clock, Instant};
 /// How far a transaction must agree with other clones. Without `sync`, all three are the same.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Consistency {
-    /// The remote is not asked. What is written goes out with a later sync.
+    /// The remote is not contacted. New records are pushed by a later sync.
     Local,
-    /// For a fact. If the remote cannot be reached, it is kept here with a warning.
+    /// The level for recording a fact. If the remote is unreachable, the fact is kept locally with a warning.
     Shared,
-    /// For a claim. It holds only once the remote has accepted it on top of the state that it was
-    /// decided on.
+    /// The level for a claim, which holds only once the remote has accepted it on top of the state that it was decided
+    /// on.
     Exclusive(Fallback),
 }
 
@@ -50,16 +50,16 @@ pub enum Consistency {
 pub enum Fallback {
     /// The transaction fails, and nothing is written.
     Stop,
-    /// A person has asked for it, so it is decided on this clone's copy, with a warning. That needs
-    /// a clone that has synced and lost nothing since, and a remote that is out of reach, not lost or busy.
+    /// The fallback for a claim that a person asked for: decide on this clone's copy, with a warning. The clone must
+    /// have synced and lost nothing since, and the remote must be unreachable, not lost or busy.
     ByHand,
-    /// It is a verdict, so it is decided on this clone's copy if the clone has synced before.
+    /// The fallback for a verdict: decide on this clone's copy if the clone has synced before.
     Verdict,
-    /// It is decided on this clone's copy in any case.
+    /// The claim is always decided on this clone's copy.
     Always,
 }
 
-/// Hears that work of some kind has begun. It lasts until the result is dropped.
+/// A callback that reports the start of slow work. The work lasts until the returned guard is dropped.
 pub type Busy = Arc<dyn Fn(&'static str) -> Box<dyn Any> + Send + Sync>;
 
 /// One command's access to the journal and to the remote that shares it.
@@ -67,7 +67,7 @@ pub struct Ledger {
     storage: Arc<dyn Storage>,
     clock: Arc<dyn Clock>,
     link: Option<Link>,
-    /// Who its records say that they are from, and the key that signs them.
+    /// The author named in new records, and the key that signs them.
     pub writer: Writer,
     warn: Box<dyn Fn(&Error) + Send>,
     busy: Busy,
@@ -75,23 +75,23 @@ pub struct Ledger {
     wasted: Cell<Duration>,
     last_setback: RefCell<Option<sync::Setback>>,
     has_pulled: Cell<bool>,
-    /// Lines that have been accepted, and that this clone's journal may lack.
+    /// Accepted lines that this clone's journal may lack.
     expected: RefCell<Vec<u8>>,
     doubts: RefCell<Vec<String>>,
-    /// The former names of channels, which every fold goes by.
+    /// The former names of channels, which every fold applies.
     pub renames: RefCell<replay::Renames>,
 }
 
-/// How this clone's syncs have gone.
+/// The time of this clone's last successful sync, and the error of its latest sync if that failed.
 #[derive(Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct LastSync {
     pub worked_at: Option<Instant>,
-    /// Why the latest one failed, if it did.
+    /// The error message of the latest sync, if it failed.
     pub failure: Option<String>,
 }
 
 impl Ledger {
-    /// A ledger on `storage`. `warn` hears of what goes wrong without stopping a transaction.
+    /// A ledger on `storage`. `warn` is called for errors that do not stop a transaction.
     pub fn new(
         storage: Arc<dyn Storage>,
         clock: Arc<dyn Clock>,
@@ -115,24 +115,24 @@ impl Ledger {
         }
     }
 
-    /// The same ledger, which tells `busy` of work that may take a while.
+    /// Sets the callback that the ledger calls when it starts slow work.
     pub fn showing(self, busy: Busy) -> Self {
         Self { busy, ..self }
     }
 
-    /// The time by its clock.
+    /// The current time by the ledger's clock.
     pub fn now(&self) -> Instant {
         self.clock.now()
     }
 
-    /// Whether this clone has met the ref of `link`, and still holds all that it held then.
+    /// Whether this clone has seen the ref of `link`, and still holds every record that it held then.
     pub fn can_restore(&self, link: &Link) -> bool {
         sync::Cursor::load(&*self.storage, link)
             .is_some_and(|cursor| cursor.has_met_ref || cursor.commit.is_some())
     }
 
-    /// Has the next transaction first put these accepted lines into the journal, if it lacks them, so that
-    /// its own records sort after them.
+    /// Queues accepted lines for the next transaction, which first appends any that the journal lacks, so that its own
+    /// records sort after them.
     pub fn expect(&self, lines: &[u8]) {
         self.expected.borrow_mut().extend(lines);
     }
@@ -142,14 +142,15 @@ impl Ledger {
         self.link.is_some()
     }
 
-    /// Whether this clone's copy is worth judging: it has been in step with the remote at some time.
+    /// Whether this clone has ever been in sync with the remote, which makes its copy worth judging. Always true
+    /// without a remote.
     pub fn has_synced(&self) -> bool {
         self.link
             .as_ref()
             .is_none_or(|link| sync::Cursor::was_ever_saved(&*self.storage, link))
     }
 
-    /// How this clone's syncs have gone.
+    /// The saved status of this clone's most recent syncs.
     pub fn last_sync(&self) -> LastSync {
         Note::last_sync().read(&*self.storage).unwrap_or_default()
     }
@@ -159,7 +160,7 @@ impl Ledger {
         self.doubts.borrow().clone()
     }
 
-    /// Warns, unless the same thing has been said already.
+    /// Records and reports a warning, unless the same warning has been given already.
     pub fn doubt(&self, error: &Error) {
         let mut doubts = self.doubts.borrow_mut();
         if !doubts.iter().any(|said| said.ends_with(&error.message)) {

@@ -15,7 +15,7 @@ use crate::policy::Seal;
 use crate::state::State;
 use crate::time::Instant;
 
-/// For each former name of a channel, its name now.
+/// A map from each former name of a channel to its current name.
 pub type Renames = BTreeMap<ChannelName, ChannelName>;
 
 /// The result of folding the file up to some record.
@@ -26,7 +26,7 @@ pub struct Fold {
     /// The greatest key in the file.
     pub high: FoldKey,
     pub damage: Option<Damage>,
-    /// The highest format met, if this release cannot read it.
+    /// The highest record format found that is too new for this release, if any.
     pub newer: Option<u64>,
     pub state: State,
 }
@@ -45,34 +45,34 @@ pub struct Damage {
     pub lines: u64,
     pub first_line: u64,
     last_line: u64,
-    /// Where the last of it ends.
+    /// The offset at which the last damaged piece ends.
     pub end: u64,
 }
 
-/// What folding the file gave.
+/// The result of replaying the file.
 #[derive(Default)]
 pub struct Replay {
     pub fold: Fold,
-    /// Earlier points that a later replay can resume from: the first at or after each of the stops.
+    /// Intermediate folds that a later replay can resume from: the first at or after each stop offset.
     pub settled: Vec<Fold>,
     pub unfinished: Option<Place>,
-    /// Those of the voided receipts that were met on the way.
+    /// The ids of the voided receipts that this replay read.
     pub(super) voided_here: BTreeSet<RecordId>,
 }
 
-/// What makes file order the wrong order.
+/// The records that prevent a plain fold in file order: late records, voids and seals.
 #[derive(Default, PartialEq)]
 struct Disorder {
     late: Vec<(FoldKey, Place)>,
-    /// Each voided receipt, with the end of the record that voids it.
+    /// Each voided receipt, with the end offset of the record that voids it.
     voided: BTreeMap<RecordId, u64>,
     seals: Vec<Seal>,
-    /// The end of the last record that seals.
+    /// The end offset of the last seal record.
     seals_end: u64,
 }
 
 impl Disorder {
-    /// A copy of `fold` that has not heard of the voids beyond its end.
+    /// A copy of `fold` without the voids that are recorded beyond its end.
     fn withheld_from(&self, fold: &Fold) -> Fold {
         let (mut fold, end) = (fold.clone(), fold.end());
         let has_met = |id: &RecordId| self.voided.get(id).is_none_or(|void| *void <= end);
@@ -89,7 +89,7 @@ impl Fold {
         fold
     }
 
-    /// Where the records that it has not seen begin.
+    /// The offset at which the records not yet folded begin.
     pub fn end(&self) -> u64 {
         self.last.map_or(0, |last| last.place.end())
     }
@@ -107,7 +107,7 @@ impl Fold {
 }
 
 impl Damage {
-    /// Adds a damaged piece, which comes after all that are known.
+    /// Adds a damaged piece, which must come after all the damage in `known`.
     fn note(known: &mut Option<Self>, piece: &Piece) {
         let first = Self {
             lines: 0,
@@ -121,8 +121,9 @@ impl Damage {
     }
 }
 
-/// Folds the file's first `len` bytes, resuming from `base`. `stops` are offsets, in order. It gives
-/// `None` if a record changes what `base` has folded, which cannot be if that is empty.
+/// Folds the file's first `len` bytes, resuming from `base`. `stops` are ascending offsets at which to keep
+/// intermediate folds. Returns `None` if a record changes what `base` has folded, which cannot happen if `base` is
+/// empty.
 pub fn replay(
     file: &dyn Medium,
     len: u64,
@@ -130,7 +131,8 @@ pub fn replay(
     stops: &[u64],
     now: Instant,
 ) -> Result<Option<Replay>> {
-    // One pass finds the late records and the seals. Which voids count depends on those, so it may take two more.
+    // The first pass finds the late records and the seals. They determine which voids count, so two more passes may be
+    // needed.
     let mut known = Disorder::default();
     loop {
         let (replay, met) = pass(file, len, base, &known, stops, now)?;

@@ -12,16 +12,16 @@ use crate::journal::{Lineage, scan};
 use crate::model::{Body, ChannelName, Receipt, Record, RecordId, RunId, Status};
 use crate::time::Instant;
 
-/// How every receipt names its channel, up to the name.
+/// The JSON text that precedes the channel name in every receipt.
 const CHANNEL: &str = r#""channel":"#;
 
 /// Which receipts to list.
 pub struct Filter {
     pub channel: Option<ChannelName>,
-    /// A voided receipt has no status to match.
+    /// The status to match. A voided receipt matches no status.
     pub status: Option<Status>,
     pub dates: RangeInclusive<Instant>,
-    /// Keeps only the newest so many.
+    /// The maximum number of receipts to list. The newest are kept.
     pub limit: Option<usize>,
 }
 
@@ -48,7 +48,7 @@ impl Snapshot {
         let mut index = self.index.take().map_or_else(open, Ok)?;
         index.walk(range, direction, sieve, visit)?;
         if index.has_met_damage && !self.is_damaged() {
-            // The next fold then reads everything, so the watchdog meets the damage too.
+            // Ending the lineage makes the next fold read everything, so that the watchdog finds the damage too.
             Lineage::end(&*self.storage);
             self.search_met_damage.set(true);
         }
@@ -98,7 +98,7 @@ impl Snapshot {
         self.collect(entry::remarks_on(id), about)
     }
 
-    /// Whether the journal has this very line. It reads the whole file.
+    /// Whether the journal contains the record on `line`. The search reads the whole file.
     pub(super) fn has_line(&self, line: &[u8]) -> Result<bool> {
         let (Some(file), Some(id)) = (self.file.as_deref(), crate::journal::line::claimed_id(line))
         else {
@@ -188,7 +188,7 @@ impl Snapshot {
         })
     }
 
-    /// As [`Self::receipts`], for many channels in one pass. `visit` also gets the channel's place in `wanted`.
+    /// As [`Self::receipts`], for many channels in one pass. `visit` also gets the channel's index in `wanted`.
     pub fn receipts_of_each(
         &self,
         wanted: &[(&ChannelName, Instant)],
@@ -216,7 +216,7 @@ impl Snapshot {
         )
     }
 
-    /// Reads each channel from its own offset, if it has one.
+    /// Visits each channel's receipts from that channel's start offset. A channel with no offset is skipped.
     fn scan_channels<'a>(
         &self,
         channels: impl Iterator<Item = (&'a ChannelName, Option<u64>)>,

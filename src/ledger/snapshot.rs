@@ -18,7 +18,7 @@ use crate::time::Instant;
 pub struct Snapshot {
     pub(super) storage: Arc<dyn Storage>,
     pub(super) file: Option<Arc<dyn Medium>>,
-    /// It is opened by the first search that needs it.
+    /// The index, opened by the first search that needs it.
     pub(super) index: Cell<Option<Index>>,
     pub(super) search_met_damage: Cell<bool>,
     pub(super) busy: Busy,
@@ -30,7 +30,7 @@ pub struct Snapshot {
     pub remote_losses: usize,
     /// A last line that was never completed.
     pub(super) unfinished: Option<Place>,
-    /// The time that decisions on this snapshot go by.
+    /// The current time for decisions made on this snapshot.
     pub now: Instant,
 }
 
@@ -42,8 +42,8 @@ pub struct Stored {
 }
 
 impl Snapshot {
-    /// Folds the first `len` bytes of `file`. A writer holds the lock, and keeps the checkpoint close to
-    /// the end. A reader moves it only to spare the next one a long replay.
+    /// Folds the first `len` bytes of `file`. A writer holds the lock, and keeps the checkpoint close to the end. A
+    /// reader moves the checkpoint only to spare the next reader a long replay.
     pub(super) fn fold(
         ledger: &Ledger,
         file: Option<(Arc<dyn Medium>, u64)>,
@@ -92,7 +92,8 @@ impl Snapshot {
         })
     }
 
-    /// The state to judge by. A record of a later format could change any verdict.
+    /// The state to use for a verdict. Fails if the journal has a record of a later format, which could change any
+    /// verdict.
     pub fn state(&self) -> Result<&State> {
         match self.fold.newer {
             None => Ok(&self.fold.state),
@@ -118,8 +119,8 @@ impl Snapshot {
         self.fold.damage.is_some() || self.search_met_damage.get()
     }
 
-    /// Checksums the file, and folds afresh if a failing disk has changed it without a trace in its
-    /// times. A deploy, post or consume that rests on a search having found nothing begins with this.
+    /// Checksums the file, and folds it again if a failing disk has changed it without changing its timestamps. A
+    /// deploy, post or consume that relies on an empty search result calls this method first.
     pub fn recheck(&mut self) -> Result<()> {
         let is_due = !std::mem::replace(&mut self.is_rechecked, true);
         let has_changed = |file: &&dyn Medium| is_due && !self.lineage.is_in(*file);
@@ -140,7 +141,7 @@ impl Snapshot {
         Ok(())
     }
 
-    /// Whether the record with this id counts for nothing: it has been withdrawn, or the seal rejects it.
+    /// Whether the record with this id is ignored, because it was voided or the seal rejects it.
     pub fn is_voided(&self, id: RecordId) -> bool {
         self.fold.state.voided.contains(&id) || self.fold.state.seals.rejected.contains_key(&id)
     }
@@ -169,14 +170,14 @@ impl Snapshot {
         })
     }
 
-    /// Where the file ended. A later snapshot can be searched from there for what is new.
+    /// The offset at which the file ended. A later snapshot can be searched from there for new records.
     pub fn end(&self) -> u64 {
         self.unfinished.map_or(self.len, |place| place.offset)
     }
 }
 
 impl Stored {
-    /// Who the record says that it is from. No fold needs that, so it is read only on request.
+    /// The author that the record names. No fold needs the author, so it is parsed only on request.
     pub fn author(&self) -> Author {
         serde_json::from_str(&self.line).unwrap_or_default()
     }
@@ -190,7 +191,7 @@ impl Stored {
     }
 }
 
-/// The line itself.
+/// Serializes a stored record as its original line.
 impl serde::Serialize for Stored {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let raw: &serde_json::value::RawValue =

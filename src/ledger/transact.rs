@@ -17,9 +17,9 @@ struct Decided<'a, T> {
 }
 
 impl Ledger {
-    /// Runs `decide` on the journal, and writes the records that it adds. `Ok` means that they are
-    /// on disk or, for a claim, on the remote. `decide` runs again whenever another clone gets in
-    /// first, so it must have no effect but on the transaction.
+    /// Runs `decide` on the journal, and writes the records that it adds. `Ok` means that they are on disk or, for a
+    /// claim, on the remote. `decide` is retried whenever another clone writes first, so it must have no side effects
+    /// outside the transaction.
     pub fn transact<T>(
         &self,
         consistency: Consistency,
@@ -31,7 +31,8 @@ impl Ledger {
             (Some(link), Consistency::Shared) => self.share(link, &mut decide),
             (Some(link), Consistency::Exclusive(fallback)) => {
                 let mut in_flight = Vec::new();
-                // A check has just pulled, or failed to, in order to know what to look at.
+                // A watchdog check has just pulled, or failed to, to learn what to judge, so a verdict reuses that
+                // result.
                 let is_verdict = fallback == Fallback::Verdict;
                 let setback = self.last_setback.borrow().clone().filter(|_| is_verdict);
                 let claim = || {
@@ -101,7 +102,7 @@ impl Ledger {
         self.append(decided)
     }
 
-    /// As [`Self::here`], but a claim holds only if nothing was appended while it was being signed.
+    /// As [`Self::here`], but retries until nothing else was appended while the claim was being signed.
     fn claim_here<T>(
         &self,
         mut decide: impl FnMut(&mut Transaction) -> Result<T>,
@@ -115,8 +116,8 @@ impl Ledger {
         }
     }
 
-    /// Runs `decide` under the journal's lock. Signing may wait for a person, so with a key the lock is
-    /// let go meanwhile.
+    /// Runs `decide` under the journal's lock. Signing may wait for a person, so if there is a signing key the lock is
+    /// released while `decide` runs.
     fn decide<'a, T>(
         &'a self,
         mut appender: Appender<'a>,
@@ -195,8 +196,8 @@ impl Ledger {
         Ok(Transaction::on(snapshot, self.writer.clone(), offline))
     }
 
-    /// Records a fact whatever the remote does. Pulling first lets the fact sort after the records
-    /// that it follows. A command that has pulled before writes first, in case it is killed.
+    /// Records a fact, even if the sync fails. Pulling first lets the fact sort after the records that it follows. A
+    /// command that has already pulled writes first, in case it is killed.
     fn share<T>(
         &self,
         link: &Link,
@@ -286,8 +287,8 @@ impl Ledger {
         })
     }
 
-    /// Runs one exchange, within what is left of the time that a command may waste on the remote. It begins
-    /// with a pull, unless this command has pulled before and now `only_pushes`.
+    /// Runs one exchange, within the command's remaining sync timeout. The exchange begins with a pull, unless this
+    /// command has pulled before and now `only_pushes`.
     fn exchange<T>(
         &self,
         link: &Link,
@@ -336,7 +337,7 @@ impl Ledger {
         result
     }
 
-    /// Names the remote in a setback, and remembers it.
+    /// Adds the remote's name to a setback's error, and stores the result as the last setback.
     fn note(&self, link: &Link, setback: Setback) -> Setback {
         let error = setback
             .error
@@ -346,7 +347,7 @@ impl Ledger {
         setback
     }
 
-    /// For a step of an exchange that the transaction does not depend on.
+    /// Turns the failure of an exchange step into a warning, for steps that the transaction does not depend on.
     fn or_warn(&self, result: Result<(), Setback>) {
         if let (Err(setback), Some(link)) = (result, &self.link) {
             self.doubt(&self.note(link, setback).error);
@@ -377,7 +378,7 @@ impl Ledger {
                     "this clone has never synced, so it cannot tell what other clones have done",
                 ));
             }
-            // A verdict on such a copy still warns, and its notices must go out.
+            // A verdict is exempt: on a copy that may have lost records it still warns, and its notices must be sent.
             Fallback::ByHand if self.has_gone_back() => {
                 return Err(error.within(
                     "this clone may have lost records since it last synced, so it cannot tell what has been done",

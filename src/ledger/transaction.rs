@@ -17,7 +17,7 @@ pub struct Transaction {
     pub(super) staged: Vec<u8>,
     pub(super) rests_on_earlier: bool,
     pub(super) offline: bool,
-    /// Nothing will be written, so no signature is asked for.
+    /// Whether the transaction is a dry run, which writes nothing and so asks for no signature.
     pub(super) is_rehearsal: bool,
     writer: Writer,
 }
@@ -48,7 +48,7 @@ impl Transaction {
         self.snapshot.recheck()
     }
 
-    /// Whether the remote should have had a say in this decision, and has not.
+    /// Whether this decision should have been checked against the remote, but was not.
     pub fn is_offline(&self) -> bool {
         self.offline
     }
@@ -63,8 +63,8 @@ impl Transaction {
         self.add_dated(body, None)
     }
 
-    /// Adds a record that is dated `at`, if that is given. One that the policy would reject is refused, and leaves
-    /// the transaction as it was.
+    /// Adds a record dated `at`, or else now. A record that the policy would reject is refused, and leaves the
+    /// transaction unchanged.
     pub fn add_dated(&mut self, body: Body, at: Option<Instant>) -> Result<Stored> {
         let (fold, now) = (&mut self.snapshot.fold, self.snapshot.now);
         let (seq, prev) = (fold.high.0 + 1, fold.last.map(|last| last.id));
@@ -111,14 +111,14 @@ impl Transaction {
         Ok(Stored { record, line })
     }
 
-    /// Has the records that are added from now on sort after those numbered up to `seq`.
+    /// Makes the records added from now on sort after those numbered up to `seq`.
     pub(super) fn follow(&mut self, seq: u64) {
         let high = &mut self.snapshot.fold.high;
         high.0 = high.0.max(seq);
     }
 
-    /// Answers with a record that was there already. Its writer may have died before it was on disk,
-    /// so the journal is synced before the transaction ends.
+    /// Returns an existing record as the transaction's result. The record's writer may have died before it reached the
+    /// disk, so the journal is synced to disk before the transaction ends.
     pub fn repeat(&mut self, earlier: &Stored) -> Stored {
         self.rests_on_earlier = true;
         earlier.clone()

@@ -14,7 +14,7 @@ const CI_ACTORS: [&str; 6] = [
     "BUILDKITE_BUILD_CREATOR",
     "BUILD_REQUESTEDFOR",
 ];
-/// However long the variables are, a record must still fit.
+/// The length limit for each author field, so that a record fits however long the variables are.
 const LONGEST: usize = 200;
 
 pub(super) fn find(repo: &Repo) -> Author {

@@ -11,14 +11,14 @@ use crate::journal::Cache;
 use crate::rules::releases::{CommitGraph, Movement};
 use crate::sys::text::excerpt;
 
-/// What one command has fetched, and what it has yet to.
+/// The fetches that one command has made or deferred.
 #[derive(Default)]
 pub(super) struct Fetches {
     /// Whether the journal is locked, so that a fetch must wait.
     pub is_deferred: bool,
-    /// The commits of the first question that had to wait.
+    /// The commits of the first query whose fetch was deferred.
     wanted: Option<Vec<ObjectId>>,
-    /// For the commits of each question, how many fetches have been made or given up.
+    /// The number of fetches made or abandoned for each query's commits.
     tried: BTreeMap<Vec<ObjectId>, usize>,
     /// The branches as this clone knows them, and as the remote lists them.
     known: Option<[Branches; 2]>,
@@ -42,7 +42,7 @@ impl Workspace {
 }
 
 impl Commits<'_> {
-    /// The same, but it fetches only if `may_fetch`.
+    /// Sets whether missing commits may be fetched.
     pub fn fetching(self, may_fetch: bool) -> Self {
         Self { may_fetch, ..self }
     }
@@ -117,12 +117,12 @@ impl Commits<'_> {
         has_worked
     }
 
-    /// Whether a question has had to wait for a fetch, so that a decision which asked it must be made again.
+    /// Whether a query's fetch was deferred, so that the decision which made the query must be retried.
     pub fn is_waiting(self) -> bool {
         self.workspace.fetches.borrow().wanted.is_some()
     }
 
-    /// Makes the fetch that has had to wait, and says whether there was one.
+    /// Runs the deferred fetch, and returns whether there was one.
     pub fn catch_up(self) -> bool {
         let wanted = self.workspace.fetches.borrow_mut().wanted.take();
         wanted.map(|commits| self.fetch(commits)).is_some()
@@ -176,8 +176,8 @@ impl Commits<'_> {
         }
     }
 
-    /// What a deploy of `commit` over `live` brings to `paths` or, if it `is_step_back`, takes away. Where that
-    /// is not known, it is the commit itself.
+    /// The commits to `paths` that a deploy of `commit` over `live` adds or, if it `is_step_back`, removes. If they are
+    /// unknown, the list has only `commit`, or is empty for a step back.
     pub fn news(
         self,
         commit: &str,

@@ -16,7 +16,7 @@ pub struct FreezeOutcome {
     pub channel: Option<ChannelName>,
     pub until: Option<Instant>,
     pub freezes: Vec<Frozen>,
-    /// Whether every clone that syncs will see it.
+    /// Whether every clone that syncs will see the change.
     #[serde(skip)]
     pub is_shared: bool,
     /// Whether this call ended a freeze.
@@ -24,7 +24,8 @@ pub struct FreezeOutcome {
     pub has_lifted: bool,
 }
 
-/// Freezes one channel or all until the time that `until` makes of now. With `None` it lifts the freezes.
+/// Freezes one channel or all. `until` computes the end time from the current time; if it returns `None`, the freezes
+/// are lifted.
 pub fn freeze(
     workspace: &Workspace,
     channel: Option<ChannelName>,

@@ -22,7 +22,7 @@ pub fn show(workspace: &Workspace, prefix: &str) -> Result<IncidentHistory> {
     find(&workspace.read(Consistency::Shared)?, prefix)
 }
 
-/// Acknowledges an open incident, which stops its reminders. Returns it as it then stands.
+/// Acknowledges an open incident, which stops its reminders. Returns the updated incident.
 pub fn acknowledge(workspace: &Workspace, prefix: &str, message: Option<&str>) -> Result<Incident> {
     workspace.transact(Consistency::Shared, |transaction, _| {
         let incident = find(transaction, prefix)?.incident;

@@ -11,7 +11,7 @@ use crate::model::{Record, Repair};
 use crate::policy::Purpose;
 use crate::time::Span;
 
-/// A first sync by hand may carry a whole history.
+/// The timeout of a manual sync. It is long because a first sync may transfer a whole history.
 const MANUAL_SYNC_TIMEOUT: Span = Span::minutes(10);
 
 /// The journal's absolute path.
@@ -24,7 +24,7 @@ pub fn quarantine_path(workspace: &Workspace) -> PathBuf {
     workspace.journal.beside(&Note::quarantine())
 }
 
-/// Reads every record. `progress` hears how many bytes have been read, and of how many.
+/// Verifies every record. `progress` receives the number of bytes read, and the total.
 pub fn verify(workspace: &Workspace, progress: impl Fn(u64, u64)) -> Result<Verification> {
     let snapshot = workspace.read(Consistency::Local)?;
     let rejected = &snapshot.known_state().seals.rejected;
@@ -32,13 +32,13 @@ pub fn verify(workspace: &Workspace, progress: impl Fn(u64, u64)) -> Result<Veri
         .journal
         .verify(|id| rejected.get(&id)?.describe(), progress)?;
     if !found.ok {
-        // The next fold then reads everything, so the watchdog meets the damage too.
+        // Ending the lineage makes the next fold read everything, so that the watchdog finds the damage too.
         Lineage::end(&*workspace.journal);
     }
     Ok(found)
 }
 
-/// Sets bad lines aside, then gets from the remote what it can. `None` if nothing was wrong.
+/// Quarantines bad lines, then recovers what it can from the remote. Returns `None` if nothing was wrong.
 pub fn repair(workspace: &Workspace) -> Result<Option<Repair>> {
     workspace.config(Purpose::Fact)?;
     let snapshot = workspace.read(Consistency::Shared)?;
@@ -66,7 +66,7 @@ pub fn repair(workspace: &Workspace) -> Result<Option<Repair>> {
 /// Exchanges records with `remote`: by default the config's, or else `origin`. A ref that is missing is
 /// restored by a clone that has synced with it, and otherwise begun only with `create`.
 pub fn sync(workspace: &Workspace, remote: Option<String>, create: bool) -> Result<Traffic> {
-    // This may create the ref, so it must be sure of the ref's name.
+    // A sync may create the ref, so the config must be reliable about the ref's name.
     let mut sync = workspace
         .config(Purpose::Effect)?
         .sync
@@ -82,6 +82,6 @@ pub fn sync(workspace: &Workspace, remote: Option<String>, create: bool) -> Resu
     );
     link.may_create |= create || workspace.ledger.can_restore(&link);
     let traffic = workspace.ledger.sync_with(&link)?;
-    // This takes note of a seal that has just arrived.
+    // Reading the journal registers any seal that has just arrived.
     workspace.read(Consistency::Local).map(|_| traffic)
 }

@@ -9,7 +9,7 @@ use crate::model::{ChannelName, Receipt, RunId};
 use crate::process::output::logs::LogHead;
 use crate::sys::secrets;
 
-/// Which attempt's output is wanted. Of those that fit, it is the latest.
+/// A filter that selects an attempt's output. The latest matching attempt is used.
 pub struct LogRequest {
     pub run: Option<RunId>,
     pub channel: Option<ChannelName>,
@@ -41,7 +41,7 @@ pub fn find(workspace: &Workspace, request: &LogRequest) -> Result<AttemptLog> {
             && attempt.is_none_or(|attempt| attempt == head.attempt)
     };
     if let Some((head, output)) = workspace.logs().find(channel.as_ref(), fits) {
-        // The config may name a variable that it did not when the log was written.
+        // Mask again, since the config may have gained a secret variable after the log was written.
         let secrets = secrets::in_environment(&workspace.policy().rules().secret_variables());
         return Ok(AttemptLog {
             head,

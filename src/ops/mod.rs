@@ -36,17 +36,18 @@ use crate::model::{Body, ChannelName, Sighting};
 use crate::policy::Effective;
 use crate::rules::LostRecords;
 
-/// For a verdict. If the remote cannot be reached, a clone that has synced before judges its copy.
+/// The consistency level for a verdict. If the remote is unreachable, a clone that has synced before judges its own
+/// copy.
 const FOR_A_VERDICT: Consistency = Consistency::Exclusive(Fallback::Verdict);
 
 /// A record that an operation wrote, or found that it had written before.
 pub struct Written {
     pub stored: Stored,
-    /// Whether it was there already, so that nothing was appended.
+    /// Whether the record already existed, so that nothing was appended.
     pub repeat: bool,
 }
 
-/// The records that are known to be unreadable. After [`Snapshot::recheck`], those are all of them.
+/// The records that are known to be unreadable. The result is complete only after [`Snapshot::recheck`].
 fn lost_records(snapshot: &Snapshot) -> Option<LostRecords> {
     match snapshot.remote_losses {
         0 => snapshot.damage().map(|damage| LostRecords::Here {
@@ -88,8 +89,8 @@ fn note_timetables(
     Ok(())
 }
 
-/// Whether this is a CI runner that shares no journal, and whose own has nothing from before this job.
-/// Where the job has no link to tell its records by, only those of `channel` show that anything is kept.
+/// Whether the command runs on a CI runner that shares no journal, and whose local journal has nothing from before this
+/// job. If the job has no URL to identify its records, only records of `channel` show that the journal persists.
 fn is_forgetful(
     workspace: &Workspace,
     snapshot: &Snapshot,

@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::model::NotifierName;
 use crate::notify;
 
-/// How one notifier took a trial notice.
+/// The result of sending a test notice to one notifier.
 #[derive(Serialize)]
 pub struct Trial {
     pub notifier: NotifierName,

@@ -23,7 +23,7 @@ use crate::time::{Hours, Instant, Span};
 
 const RECENT_SLOTS: usize = 14;
 
-/// How a repository stands.
+/// The current status of a repository.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Overview {
@@ -39,16 +39,16 @@ pub struct Overview {
     pub incidents: Vec<Incident>,
     pub last_watchdog_at: Option<Instant>,
     pub watchdog_stopped: bool,
-    /// What was wrong with the config or the sync.
+    /// Warnings about the config or the sync.
     pub warnings: Vec<String>,
-    /// A sentence on each file for which the remote's newer one was used.
+    /// One note for each file whose newer version on the remote was used.
     pub notes: Vec<String>,
     /// A sentence on when the watchdog last ran.
     #[serde(skip)]
     pub watchdog_line: String,
 }
 
-/// How one channel stands.
+/// The current status of one channel.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ChannelView {
@@ -57,25 +57,25 @@ pub struct ChannelView {
     pub last_success_at: Option<Instant>,
     pub next_deadline: Option<Instant>,
     pub failures_in_a_row: u32,
-    /// Oldest first.
+    /// The outcomes of the most recent slots, oldest first.
     pub recent_slots: Vec<SlotOutcome>,
-    /// Whether to redeploy.
+    /// Advice on whether to redeploy.
     pub advice: Option<String>,
-    /// The last lines of its last result's output, if that was a failure.
+    /// The last lines of output from the channel's last result, if that was a failure.
     pub output: Option<String>,
-    /// The command that prints the rest.
+    /// The command that prints that failure's full log.
     pub log: Option<String>,
     #[serde(skip)]
     pub config: Channel,
 }
 
-/// How one queue stands.
+/// The current status of one queue.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct QueueView {
     pub name: QueueName,
     pub status: Health,
-    /// `None` if it cannot be read.
+    /// The queue's figures; `None` if the queue cannot be read.
     #[serde(flatten)]
     pub figures: Option<Figures>,
     /// The time until the last row goes out.
@@ -206,7 +206,7 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
     Ok((overview, snapshot))
 }
 
-/// The first of a channel's recent slots.
+/// The time of the earliest of a channel's recent slots.
 fn recent_start(channel: &Channel, now: Instant) -> Instant {
     let Some(Cadence::Slots { schedule, .. }) = &channel.cadence else {
         return now;
@@ -284,7 +284,7 @@ impl QueueView {
 }
 
 impl Overview {
-    /// The channel that a subject is, if it is one.
+    /// The view of the channel that `subject` names; `None` for any other subject.
     pub fn channel(&self, subject: &Subject) -> Option<&ChannelView> {
         self.channels
             .iter()

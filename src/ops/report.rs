@@ -1,4 +1,4 @@
-//! The past that the report draws.
+//! Gathering the history that the report shows.
 
 use super::live;
 use super::overview::QueueView;
@@ -16,16 +16,16 @@ use crate::rules::deploys::Ended;
 use crate::rules::incidents::IncidentHistory;
 use crate::time::{Date, Instant};
 
-/// The report's timeline goes back this many receipts.
+/// The number of most recent receipts that the report's timeline covers.
 const RECENT_RECEIPTS: usize = 60;
 
-/// How a repository stands, and how it came to.
+/// A repository's current status and its history.
 pub struct Report {
     pub title: String,
     pub overview: Overview,
-    /// One for each of the overview's channels.
+    /// The history of each of the overview's channels.
     pub channels: Vec<ChannelPast>,
-    /// One for each of the overview's queues.
+    /// The lag history of each of the overview's queues.
     pub queues: Vec<LagHistory>,
     pub stories: Vec<IncidentHistory>,
     /// The latest part of the timeline, oldest first.
@@ -35,15 +35,15 @@ pub struct Report {
 /// What a channel did in the report's period.
 pub struct ChannelPast {
     pub slots: Vec<Slot>,
-    /// Oldest first.
+    /// The channel's successes and failures, oldest first.
     pub ends: Vec<Ended>,
-    /// What its last result shares of its output, if that was a failure.
+    /// The output shared by the channel's last result, if that was a failure.
     pub output: Option<String>,
-    /// Who wrote its last result.
+    /// The author of the channel's last result.
     pub by: Option<crate::model::Author>,
 }
 
-/// Gathers all that has happened since `since`. `progress` hears of each commit that is looked at.
+/// Gathers everything that has happened since `since`. `progress` is called for each commit examined.
 pub fn report(workspace: &Workspace, since: Instant, progress: impl Fn()) -> Result<Report> {
     let (overview, snapshot) = overview::gather(workspace)?;
     let periods = overview.channels.iter().map(|view| Period {

@@ -1,4 +1,4 @@
-//! Retries: where each channel's stand, and stopping or resetting them.
+//! Retries: showing their status on each channel, and stopping or resetting them.
 
 use std::collections::BTreeSet;
 
@@ -14,13 +14,14 @@ use crate::rules::watching::{self, channel_names};
 use crate::rules::{self, Here, RetryState, Standing};
 use crate::sys::lock::Lock;
 
-/// Long enough for a `status` that is only looking at a channel's lock to let go.
+/// The timeout for taking a channel's lock. It is long enough for a `status` that is only testing the lock to release
+/// it.
 const GLANCE: Duration = Duration::from_millis(100);
 
 /// Which attempts to stop or reset.
 pub struct RetryScope {
     pub channel: Option<ChannelName>,
-    /// `None` is every subject.
+    /// The subject whose attempts are meant; `None` means every subject.
     pub subject: Option<WorkSubject>,
 }
 
@@ -33,14 +34,15 @@ pub(super) fn is_held(workspace: &Workspace, channel: &ChannelName) -> bool {
     Lock::is_held(&workspace.journal.beside(&LockFile::run(channel)))
 }
 
-/// Notes that this start is this clone's, so that it is known to be dead as soon as its lock is free.
+/// Records that this clone made `start`, so that the run is known to be dead as soon as its lock is free.
 pub(super) fn note_own_claim(workspace: &Workspace, start: &Receipt) {
     let identity = lock_identity(workspace, &start.channel);
     Note::own_claim(&start.channel).write(&*workspace.journal, &(&start.origin.claim, identity));
 }
 
-/// Tells the channel's lock from that of a copy of this clone, which says nothing of the run here. A
-/// copy of a whole machine has the same files, so where clones share a journal the boot counts too.
+/// An identity that distinguishes the channel's lock from the lock in a copy of this clone, which says nothing about a
+/// run here. A copy of a whole machine has the same files, so where clones share a journal the identity includes the
+/// boot too.
 fn lock_identity(workspace: &Workspace, channel: &ChannelName) -> Option<String> {
     Lock::identity(
         &workspace.journal.beside(&LockFile::run(channel)),
@@ -93,12 +95,12 @@ pub(super) fn is_running(
             Some(_) => standings(workspace, snapshot, name, channel)
                 .iter()
                 .any(|it| it.state == RetryState::Running),
-            // Nothing but its timeout tells whether a script that wrote its own start is still at work.
+            // Only the timeout can tell whether a script that wrote its own start receipt is still running.
             None => snapshot.now <= run.at + channel.timeout,
         })
 }
 
-/// How the attempts stand on one channel, or on each that is watched or has made one.
+/// The retry status of one channel, or of every channel that is watched or has made an attempt.
 pub fn status(workspace: &Workspace, only: Option<ChannelName>) -> Result<Vec<Standing>> {
     let (config, snapshot) = workspace.read_for_verdict()?;
     let state = snapshot.state()?;

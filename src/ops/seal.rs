@@ -12,7 +12,7 @@ use crate::model::{Body, SealChange, SealedRules};
 use crate::policy::{self, Purpose};
 use crate::sys::{digest, ssh};
 
-/// How the seal stands after a change.
+/// The state of the seal after a change.
 #[derive(Serialize)]
 pub struct SealOutcome {
     pub sealed: bool,
@@ -31,7 +31,8 @@ pub fn seal(workspace: &Workspace, trust: &[PathBuf]) -> Result<SealOutcome> {
         .collect::<Result<Vec<_>>>()?
         .concat();
     let salt = format!("{:016x}{:016x}", digest::random()?, digest::random()?);
-    // Only the remote can say that this seal is the first. A later one may be moving away from a dead remote.
+    // Only the remote can confirm that a seal is the first. A later seal may be moving away from a dead remote, so it
+    // does not require the sync.
     let is_first = !workspace.policy().is_sealed;
     workspace.read(if is_first {
         Consistency::Exclusive(Fallback::Stop)

@@ -22,10 +22,10 @@ use crate::time::{Instant, UTC};
 #[serde(rename_all = "camelCase")]
 pub struct TimelineEntry {
     pub at: Instant,
-    /// The id of its record.
+    /// The id of the entry's record.
     pub id: RecordId,
     pub kind: Happening,
-    /// `None` if it is about the whole repository.
+    /// The entry's subject; `None` if the entry is about the whole repository.
     pub subject: Option<Subject>,
     pub commit: Option<String>,
     pub message: String,
@@ -62,7 +62,8 @@ pub enum Happening {
     Resolved,
 }
 
-/// What happened in `dates`, oldest first, on one channel or on all. What is about the whole repository is always there.
+/// The events in `dates`, oldest first, on one channel or on all. Events about the whole repository are always
+/// included.
 pub fn timeline(
     workspace: &Workspace,
     only: Option<&ChannelName>,
@@ -135,7 +136,8 @@ pub(super) fn gather(
                         .commit
                         .clone()
                 };
-                // One fetch is enough for most of a history, and a commit that is gone must not cost one each.
+                // Only the first lookup may fetch: one fetch covers most of a history, and missing commits must not
+                // cost a fetch each.
                 let commits = workspace.commits().fetching(live.is_empty());
                 let before = live
                     .insert((name.clone(), target), commit.clone())
@@ -179,7 +181,7 @@ pub(super) fn gather(
 }
 
 impl TimelineEntry {
-    /// An entry whose message is made of those of `parts` that are there.
+    /// An entry whose message joins the non-empty `parts`.
     fn new<const N: usize>(
         stored: &Stored,
         kind: Happening,

@@ -20,20 +20,20 @@ use crate::time::{HostClock, Instant, Span};
 
 const SYNC_TIMEOUT: Span = Span::seconds(30);
 
-/// Hears what an operation has to say while it works.
+/// A receiver for an operation's warnings, notes and progress.
 pub trait Listener: Send + Sync {
-    /// Something went wrong, and the operation goes on.
+    /// Reports an error that does not stop the operation.
     fn warn(&self, warning: &Error);
 
-    /// Something happened that a person who is watching would want to know.
+    /// Reports an event that a person who is watching would want to know about.
     fn note(&self, news: &str);
-    /// Work has begun that may take a while. It lasts until the result is dropped.
+    /// Reports the start of slow work, which lasts until the returned guard is dropped.
     fn busy(&self, _doing: &'static str) -> Box<dyn Any> {
         Box::new(())
     }
 }
 
-/// Which config a workspace goes by.
+/// The options for opening a workspace: which config to use, and the signing key.
 #[derive(Debug, Clone, Default)]
 pub struct Options {
     /// A file to use in place of `kittyclaw.toml`.
@@ -57,7 +57,7 @@ pub struct Workspace {
     listener: Arc<dyn Listener>,
     has_warned_of_config: Cell<bool>,
     pub(super) fetches: RefCell<Fetches>,
-    /// Where a sync leaves the remote's branches, if it is asked to.
+    /// The remote's branch listing, which a sync fills in on request.
     pub(super) listing: Arc<Mutex<Listing>>,
 }
 
@@ -78,7 +78,7 @@ impl Workspace {
         )
     }
 
-    /// Whether the config file says something else than when the workspace was opened.
+    /// Whether the config file has changed since the workspace was opened.
     pub(super) fn has_config_changed(&self) -> bool {
         let file = self.options.config_file.as_deref();
         self.policy.has_changed(file, self.options.prefer)
@@ -191,7 +191,7 @@ impl Workspace {
     /// The rules in force, as far as this command has read the journal.
     pub(super) fn policy(&self) -> Arc<Effective> {
         if self.effective.borrow().is_none() && self.policy.has_met_seal {
-            // A journal that cannot be read counts below as one that has lost its seal.
+            // The error is ignored: an unreadable journal is treated below as a journal that has lost its seal.
             let _ = self.read(Consistency::Local);
         }
         let known = self.effective.borrow().clone();
@@ -204,7 +204,7 @@ impl Workspace {
         effective
     }
 
-    /// The config that the policy gives for `purpose`. It warns once if that is a stand-in for the file.
+    /// The config that the policy gives for `purpose`. Warns once if that config is a fallback for the file.
     pub(super) fn config(&self, purpose: Purpose) -> Result<Arc<Config>> {
         let policy = self.policy();
         let config = policy.config(purpose)?.clone();
@@ -243,7 +243,8 @@ impl Workspace {
         self.read(Consistency::Local).map(drop)
     }
 
-    /// When the config that is judged by was committed; `None` if it has changes that are not.
+    /// The commit time of the config used for judging; `None` if it has uncommitted changes or was given with
+    /// `--config`.
     pub(super) fn config_committed_at(&self) -> Option<Instant> {
         *self.config_committed_at.get_or_init(|| {
             let is_tracked = self.options.config_file.is_none();
@@ -252,7 +253,7 @@ impl Workspace {
         })
     }
 
-    /// Why a verdict here cannot be plain ok, whatever it finds.
+    /// The config and sync warnings that keep any verdict in this workspace from being plain ok.
     pub(super) fn doubts(&self) -> Vec<String> {
         let config = self.policy().warning().map(|warning| warning.message);
         config.into_iter().chain(self.ledger.doubts()).collect()
@@ -304,8 +305,8 @@ impl Workspace {
         Ok(snapshot)
     }
 
-    /// The remote to fetch commits from, and how long it may stay silent. It takes `sync` or a `max_behind` to
-    /// have one, and there is none once a sync has failed.
+    /// The remote to fetch commits from, and its inactivity timeout; `None` unless `sync` or a `max_behind` is
+    /// configured, or once a sync has failed.
     pub(super) fn code_remote(&self) -> Option<(String, std::time::Duration)> {
         let sync = self.policy.route.as_ref();
         let is_wanted = sync.is_some()
@@ -326,7 +327,8 @@ impl Workspace {
         ))
     }
 
-    /// For an effect that a person asks for. It goes on without the remote only if the config allows that.
+    /// The consistency level for an effect that a person asks for. The effect proceeds without the remote only if the
+    /// config allows that.
     pub(super) fn by_hand(&self) -> Consistency {
         let is_required = self.policy.route.as_ref().is_none_or(Syncing::is_required);
         Consistency::Exclusive(if is_required {
@@ -344,7 +346,7 @@ impl Workspace {
         self.listener.note(news);
     }
 
-    /// Says that work has begun that may take a while. It lasts until the result is dropped.
+    /// Reports the start of slow work, which lasts until the returned guard is dropped.
     pub(super) fn busy(&self, doing: &'static str) -> Box<dyn Any> {
         self.listener.busy(doing)
     }
@@ -357,7 +359,7 @@ impl Workspace {
         }
     }
 
-    /// Where a command that the config names is run.
+    /// The working directory for commands that the config names.
     pub(super) fn config_root(&self) -> PathBuf {
         let beside_file = || {
             Some(
@@ -382,7 +384,7 @@ impl Workspace {
             .unwrap_or_else(|| self.repo.common_dir().into())
     }
 
-    /// This worktree and its HEAD. A HEAD that cannot be read is no reason to lose a receipt.
+    /// The origin for this worktree and its HEAD. An unreadable HEAD is left out, so that the receipt is not lost.
     pub(super) fn origin(&self) -> Origin {
         let (commit, branch) = self.repo.head_and_branch().unwrap_or_default();
         Origin {
@@ -395,7 +397,7 @@ impl Workspace {
         }
     }
 
-    /// An origin that says nothing but its commit.
+    /// An origin with only a commit and its commit time.
     pub(super) fn origin_at(&self, commit: Option<ObjectId>) -> Origin {
         Origin {
             commit: commit.map(|id| id.to_string()),
@@ -404,7 +406,7 @@ impl Workspace {
         }
     }
 
-    /// Whether tracked files differ from HEAD. If git cannot tell, that is no reason to lose a receipt.
+    /// Whether tracked files differ from HEAD. A git error counts as clean, so that the receipt is not lost.
     pub(super) fn is_dirty(&self) -> bool {
         self.repo
             .changed_files()
@@ -422,8 +424,8 @@ impl Workspace {
     }
 }
 
-/// Stops a claim that would go through a ref which the seal has left, where no other clone would meet
-/// it. A watchdog whose config differs from the sealed one may still say so there.
+/// Refuses a claim that would go through a ref which the seal no longer uses, where no other clone would see it. A
+/// watchdog whose config differs from the sealed config may still report that on the old ref.
 fn require_route(
     policy: &Effective,
     consistency: Consistency,
@@ -440,7 +442,7 @@ fn require_route(
     Err(Error::new("a new seal has changed `sync`").hint(hint))
 }
 
-/// What a repository at this path is called, without the ending that a bare one has.
+/// The name of the repository at `path`, without a bare repository's suffix.
 pub(super) fn folder_name(path: &Path) -> String {
     let path = if path.ends_with(".git") || path.ends_with(".bare") {
         crate::sys::path::parent(path)

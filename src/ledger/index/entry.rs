@@ -1,4 +1,4 @@
-//! What the index says of a record: the keys that it is found by, and where it is.
+//! An index entry: a key by which a record is found, and the record's location in the journal.
 
 use std::ops::RangeInclusive;
 
@@ -6,10 +6,10 @@ use crate::journal::Place;
 use crate::model::{Body, Record, RecordId, RetryEvent, RunId, Status};
 use crate::time::Instant;
 
-/// A key, and then a record's `seq`. So the entries of one key are in fold order.
+/// An index key followed by a record's `seq`, so that the entries of one key sort in fold order.
 pub type SortKey = u128;
 
-/// What a key is made from. It takes a key's first three bits.
+/// The kind of value that a key is derived from. The kind occupies the key's first three bits.
 #[derive(Clone, Copy)]
 enum Kind {
     Date,
@@ -39,35 +39,35 @@ fn of_name(name: &str) -> u64 {
     crc32fast::hash(name.as_bytes()).into()
 }
 
-/// The receipts from one date and `seq` up to another date.
+/// The key range of the receipts from a first date and `seq` up to a last date.
 pub fn dated((first, seq): (Instant, u64), last: Instant) -> RangeInclusive<SortKey> {
     position(Kind::Date, first.unix_millis(), seq)
         ..=position(Kind::Date, last.unix_millis(), u64::MAX)
 }
 
-/// At least the receipts whose ids begin with these digits; `None` if they are not an id's.
+/// A key range that includes every receipt whose id begins with `prefix`; `None` if no id can begin that way.
 pub fn with_id_prefix(prefix: &str) -> Option<RangeInclusive<SortKey>> {
     let [first, last] =
         [format!("{prefix:0<64}"), format!("{prefix:f<64}")].map(|id| id.parse().ok());
     Some(between(Kind::Id, of_id(first?), of_id(last?)))
 }
 
-/// At least the receipts and steps of a run.
+/// A key range that includes every receipt and step of a run, and possibly others.
 pub fn of_run(run: &RunId) -> RangeInclusive<SortKey> {
     between(Kind::Run, of_name(run), of_name(run))
 }
 
-/// At least the records that consume or void a receipt.
+/// A key range that includes every record that consumes or voids a receipt, and possibly others.
 pub fn remarks_on(id: RecordId) -> RangeInclusive<SortKey> {
     between(Kind::Remark, of_id(id), of_id(id))
 }
 
-/// The records of incidents.
+/// The key range of the incident records.
 pub fn incidents() -> RangeInclusive<SortKey> {
     between(Kind::Incident, 0, 0)
 }
 
-/// The records in `dates` of incidents and of guards.
+/// The key range of the incident and guard records in `dates`.
 pub fn events(dates: &RangeInclusive<Instant>) -> RangeInclusive<SortKey> {
     between(
         Kind::Event,
@@ -82,7 +82,7 @@ pub struct IndexEntry {
     pub position: SortKey,
     offset: u64,
     len: u32,
-    /// Enough of a receipt's channel and status for a listing to pass over most others unread.
+    /// A digest of a receipt's channel and status, which lets a listing skip most other receipts without reading them.
     traits: u32,
 }
 
@@ -91,7 +91,7 @@ fn traits(channel: &str, status: Status) -> u32 {
 }
 
 impl IndexEntry {
-    /// How many bytes one takes in a file.
+    /// The size of an encoded entry, in bytes.
     pub const SIZE: usize = 32;
 
     /// All the entries of a record.
@@ -127,7 +127,7 @@ impl IndexEntry {
         })
     }
 
-    /// Where its record is.
+    /// The location of the entry's record in the journal.
     pub fn place(self) -> Place {
         Place {
             offset: self.offset,
@@ -135,14 +135,15 @@ impl IndexEntry {
         }
     }
 
-    /// A test that passes at least the receipts that have this channel and this status, where those are given.
+    /// A filter that accepts every receipt with the given channel and status (`None` matches any). False positives are
+    /// possible.
     pub fn sieve(channel: Option<&str>, status: Option<Status>) -> impl Fn(Self) -> bool + use<> {
         let mask = channel.map_or(0, |_| !0xff) | status.map_or(0, |_| 0xff);
         let wanted = traits(channel.unwrap_or_default(), status.unwrap_or_default());
         move |entry| (entry.traits ^ wanted) & mask == 0
     }
 
-    /// Appends its bytes.
+    /// Appends the encoded entry to `bytes`.
     pub fn encode(self, bytes: &mut Vec<u8>) {
         let rest =
             u128::from(self.offset) << 64 | u128::from(self.len) << 32 | u128::from(self.traits);

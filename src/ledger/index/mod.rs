@@ -21,14 +21,14 @@ use super::Stored;
 use crate::error::{Context, Error, Result};
 use crate::journal::{Cache, LineageId, Medium, Storage, line};
 
-/// The shortest stretch. What is left over at the journal's end is read each time.
+/// The size of the shortest stretch, in bytes. The remainder at the journal's end is read each time.
 const SHORTEST: u64 = if cfg!(test) { 1 << 9 } else { 32 << 10 };
-/// Each size of stretch is this many times the one below.
+/// The ratio between one stretch size and the next smaller size.
 const FACTOR: u64 = 4;
-/// The largest stretch is then 32 MiB, whose entries are sorted in memory.
+/// The number of stretch sizes. Six make the largest stretch 32 MiB, whose entries are sorted in memory.
 const SIZES: u32 = if cfg!(test) { 3 } else { 6 };
 
-/// Which way to go through the entries.
+/// The direction in which to iterate over the entries.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Way {
     Forward,
@@ -40,20 +40,20 @@ pub struct Index {
     storage: Arc<dyn Storage>,
     journal: Arc<dyn Medium>,
     lineage: LineageId,
-    /// In file order, each with the name of its cache, but for the last.
+    /// The segments in file order, each with its cache name. The last segment is not cached, so it has no name.
     segments: Vec<(Option<Cache>, Segment)>,
-    /// Whether a stretch that it had to read was damaged.
+    /// Whether a stretch that the index had to read was damaged.
     pub has_met_damage: bool,
 }
 
 enum Fault {
-    /// With the number of the segment.
+    /// The segment with this number no longer matches the journal.
     Outdated(usize),
     Other(Error),
 }
 
-/// The name of each stretch of a journal that has `len` bytes, and the offset that it is cut after.
-/// The shorter ones take turns with a few names, so none is left behind.
+/// The cache name and cut offset of each stretch of a journal of `len` bytes. The shorter stretches reuse a few names,
+/// so that no stale cache file is left behind.
 fn cuts(len: u64) -> Vec<(Cache, u64)> {
     let (mut cuts, mut offset) = (Vec::new(), 0);
     for level in (0..SIZES).rev() {
@@ -66,7 +66,7 @@ fn cuts(len: u64) -> Vec<(Cache, u64)> {
     cuts
 }
 
-/// The first start of a line in `range`, or else its end.
+/// The offset of the first line that starts in `range`, or else the end of `range`.
 fn next_line(journal: &dyn Medium, range: Range<u64>) -> Result<u64> {
     const STEP: usize = 4096;
     for offset in (range.start - 1..range.end).step_by(STEP) {
@@ -103,7 +103,7 @@ impl Index {
             start = stretch.end;
             let segment = match index.load(&name, &stretch) {
                 Some(segment) => segment,
-                // It is read back from its file, so that only one segment is in memory at a time.
+                // A new segment is read back from its file, so that only one segment is in memory at a time.
                 None => index
                     .derive(&name, stretch.clone())
                     .map(|fresh| index.load(&name, &stretch).unwrap_or(fresh))?,
@@ -123,7 +123,7 @@ impl Index {
     fn derive(&mut self, name: &Cache, stretch: Range<u64>) -> Result<Segment> {
         let (segment, is_intact) = Segment::derive(&*self.journal, self.lineage, stretch)?;
         self.has_met_damage |= !is_intact;
-        // A saved segment would not tell the next search of the damage.
+        // A damaged stretch is not cached, since a saved segment would hide the damage from the next search.
         match is_intact {
             true => segment.save(&*self.storage, name),
             false => self.storage.discard(name),
@@ -131,8 +131,8 @@ impl Index {
         Ok(segment)
     }
 
-    /// Visits the records that have an entry in `range` that passes `sieve`. Those of one position
-    /// go by id, and a line that the journal repeats is visited once.
+    /// Visits the records that have an entry in `range` that passes `sieve`. Records with the same sort key are visited
+    /// in id order, and a line that the journal repeats is visited once.
     pub fn walk(
         &mut self,
         mut range: RangeInclusive<SortKey>,
@@ -153,7 +153,8 @@ impl Index {
         }
     }
 
-    /// Goes through all the segments in step. `range` shrinks as it does, so that it can go on after a fault.
+    /// Visits the entries of all segments in merged order. `range` shrinks along the way, so that the caller can resume
+    /// after a fault.
     fn merge(
         &mut self,
         range: &mut RangeInclusive<SortKey>,
@@ -164,7 +165,7 @@ impl Index {
         let is_forward = direction == Way::Forward;
         let step = if is_forward { 1 } else { -1 };
         let wanted = range.clone();
-        // Each segment's next entry, by how soon its turn is.
+        // The next entry of a segment, keyed by its order in the merge.
         let head = |(_, segment): &mut (_, Segment), number, at: usize| {
             let entry = segment
                 .get(at)
@@ -230,14 +231,14 @@ impl Index {
         Ok(())
     }
 
-    /// The record that an entry of segment `number` names, if it is truly there.
+    /// The record that an entry of segment `number` points to, if the journal really holds it there.
     fn record(&self, entry: IndexEntry, number: usize) -> Result<Option<Stored>, Fault> {
         let bytes = entry.place().read(&*self.journal).map_err(Fault::Other)?;
         let is_named =
             |record: &_| IndexEntry::all_of(record, entry.place()).any(|own| own == entry);
         match line::decode(&bytes).filter(is_named) {
             Some(record) => Ok(Some(Stored::new(record, &bytes))),
-            // Its writer has taken it back since, because it could not be synced.
+            // The record's writer has since rolled it back, because it could not be synced to disk.
             None if self.segments[number].1.is_fresh() => Ok(None),
             None => Err(Fault::Outdated(number)),
         }

@@ -14,13 +14,13 @@ use crate::journal::scan::{self, Found};
 use crate::journal::{Cache, LineageId, Medium, Place, Storage, line};
 use crate::model::RecordId;
 
-/// Change it with any change to the entries or to the file.
+/// The segment schema version. Change it with any change to the entries or to the file format.
 const SCHEMA: u32 = 3;
 const HEADER: usize = 252;
 const PER_PAGE: usize = 64;
 const CHECKSUM: usize = 4;
 
-/// The segment's file does not say what the journal says.
+/// The error for a segment file that does not match the journal.
 pub struct Outdated;
 
 #[derive(Serialize, Deserialize)]
@@ -37,7 +37,7 @@ enum Pages {
     InMemory(Vec<IndexEntry>),
     InFile {
         file: Arc<dyn Medium>,
-        /// The header's checksum, which starts each page's.
+        /// The header's checksum, which seeds each page's checksum.
         seed: u32,
         /// The page that was read last, and its number.
         current: (usize, Vec<u8>),
@@ -56,7 +56,7 @@ fn checksum(seed: u32, bytes: &[u8]) -> u32 {
     crc.finalize()
 }
 
-/// Reads `len` bytes and their checksum, unless they disagree.
+/// Reads `len` bytes and the checksum after them; `None` if the read fails or the checksum does not match.
 fn read_checked(file: &dyn Medium, offset: usize, len: usize, seed: u32) -> Option<(Vec<u8>, u32)> {
     let mut bytes = file.read_at(offset as u64, len + CHECKSUM).ok()?;
     let sum = checksum(seed, bytes.get(..len)?);
@@ -64,7 +64,7 @@ fn read_checked(file: &dyn Medium, offset: usize, len: usize, seed: u32) -> Opti
 }
 
 impl Segment {
-    /// Reads a stretch of the journal. It also says whether all of that was intact.
+    /// Builds the segment for a stretch of the journal. Also returns whether the whole stretch was intact.
     pub fn derive(
         journal: &dyn Medium,
         lineage: LineageId,
@@ -145,17 +145,17 @@ impl Segment {
         storage.save(name, &bytes);
     }
 
-    /// The bytes of the journal that it covers.
+    /// The byte range of the journal that the segment covers.
     pub fn stretch(&self) -> Range<u64> {
         self.header.stretch.clone()
     }
 
-    /// Whether this command made it from the journal, so that making it again would gain nothing.
+    /// Whether this command derived the segment from the journal, so that deriving it again would gain nothing.
     pub fn is_fresh(&self) -> bool {
         matches!(self.pages, Pages::InMemory(_))
     }
 
-    /// The entry of this number, if there are so many.
+    /// The entry at index `number`; `None` past the last entry.
     pub fn get(&mut self, number: usize) -> Result<Option<IndexEntry>, Outdated> {
         let (file, seed, current) = match &mut self.pages {
             _ if number >= self.header.entries => return Ok(None),

@@ -12,15 +12,15 @@ use crate::time::Instant;
 
 const RECORDS: &str = "records.jsonl";
 const VOLUMES: &str = "volumes";
-/// The largest commit or tree that is read.
+/// The size limit, in bytes, for reading a commit or tree.
 pub(super) const LARGEST_HEAD: u64 = 8 << 20;
 
-/// Takes in the remote's records, oldest commit first.
+/// A consumer of the remote's records, which arrive oldest commit first.
 pub(super) trait Sink {
-    /// The next line of a commit's file, with its newline. One that is far too long comes in pieces.
+    /// Receives the next line of a commit's file, with its newline. A line that is far too long arrives in pieces.
     fn line(&mut self, line: &[u8]);
 
-    /// The end of a commit, whose lines have all been given.
+    /// Marks the end of a commit, after all its lines have been passed to `line`.
     fn end(&mut self, commit: ObjectId, has_records: bool);
 }
 
@@ -32,10 +32,10 @@ pub(super) struct Contents {
     is_empty: bool,
 }
 
-/// Commits in a line, newest first.
+/// A first-parent chain of commits, newest first.
 pub(super) struct Walk {
     pub commits: Vec<ObjectId>,
-    /// The parent of the last of them: the one that was looked for, or one that the cache lacks.
+    /// The parent of the oldest commit in the chain: either the commit being sought, or a commit that the cache lacks.
     pub next: Option<ObjectId>,
 }
 
@@ -68,7 +68,7 @@ impl Contents {
         Ok(Self::parse(&whole(remote, tree)?, remote.hash_kind()))
     }
 
-    /// Whether the commit is a journal's, and not a branch of code's.
+    /// Whether the commit belongs to a journal rather than to a code branch.
     pub(super) fn is_journal(self) -> bool {
         self.records.is_some() || self.is_empty
     }
@@ -177,7 +177,8 @@ pub(super) fn read(remote: &dyn Remote, commits: &[ObjectId], sink: &mut impl Si
     Ok(())
 }
 
-/// Writes a commit on top of `parent`. No two are the same, so a clone can always tell its own from a rival's.
+/// Writes a commit on top of `parent`. A nonce makes each commit unique, so a clone can always tell its own commit from
+/// another clone's.
 pub(super) fn write(
     remote: &dyn Remote,
     parent: Option<ObjectId>,
@@ -189,7 +190,7 @@ pub(super) fn write(
         ObjectKind::Tree,
         &tree(remote.write(ObjectKind::Blob, records)?, volumes),
     )?;
-    // On a branch, a push would otherwise start CI jobs, which may sync and push again.
+    // Without `[skip ci]`, a push to a branch would start CI jobs, which may sync and push again.
     let message = format!(
         "[skip ci] Add journal records\n\nNonce: {:016x}",
         digest::random()?

@@ -18,10 +18,10 @@ use crate::sys::digest;
 
 /// How many bytes of fetched records are appended at once.
 const BATCH: usize = if cfg!(test) { 1 << 10 } else { 4 << 20 };
-/// Beyond this many damaged lines, those of one commit count as one.
+/// The limit on individually tracked damaged lines. Beyond it, the damaged lines of each commit count as one.
 const MOST_DAMAGE: usize = 10_000;
 
-/// Enough of an id to tell records apart.
+/// A record id prefix that is long enough to tell records apart.
 type Key = [u8; 16];
 
 /// Which sides are known to have a record.
@@ -33,10 +33,10 @@ struct Holders {
 
 /// A line on the remote that is no intact record.
 pub(super) struct RemoteDamage {
-    /// The id that it claims, or else its hash.
+    /// The record id that the line claims, or else the line's hash.
     pub id: RecordId,
     pub commit: Option<ObjectId>,
-    /// Zero for a commit that has no file of records.
+    /// The line number in the commit's records file; zero for a commit that has no such file.
     pub line: u64,
 }
 
@@ -51,14 +51,14 @@ pub(super) struct Comparison<'a> {
     /// Fetched lines that are yet to be appended, and the record in each.
     batch: Vec<u8>,
     batched: Vec<(RecordId, Range<usize>)>,
-    /// The first fault of this clone's journal. The rest of what is fetched is then passed over.
+    /// The first error from this clone's journal. Once it is set, the remaining fetched lines are skipped.
     fault: Option<Error>,
     /// How many records have been appended.
     pub fetched: usize,
     /// The ids that a repair has given up as lost.
     given_up: HashSet<RecordId>,
     damage: Vec<RemoteDamage>,
-    /// Of the commit that is being read: its number of lines, and the first that was too much damage to name.
+    /// The number of lines read from the current commit, and its first damaged line beyond `MOST_DAMAGE`.
     lines: u64,
     unnamed_from: Option<u64>,
 }
@@ -68,7 +68,7 @@ fn key(id: RecordId) -> Key {
 }
 
 impl<'a> Comparison<'a> {
-    /// Begins after the local record `last`, or with both journals whole.
+    /// Starts a comparison after the local record `last`, or with `None` from the start of both journals.
     pub(super) fn after(storage: &'a dyn Storage, last: Option<(RecordId, Place)>) -> Self {
         Self {
             storage,
@@ -87,7 +87,7 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    /// Takes note of what has been appended here, and then appends what has been fetched.
+    /// Scans the newly appended local records, and then appends the fetched records.
     pub(super) fn merge(&mut self, appender: &mut Appender<'_>) -> Result<()> {
         self.fault.clone().map_or(Ok(()), Err)?;
         let file = self.file.insert(appender.file.clone()).clone();
@@ -147,7 +147,7 @@ impl<'a> Comparison<'a> {
         Ok(())
     }
 
-    /// Where the records are that only this clone has, as of the last merge.
+    /// The locations of the records that only this clone has, as of the last merge.
     pub(super) fn unshared(&self) -> impl Iterator<Item = Place> {
         self.own
             .iter()
@@ -167,7 +167,7 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    /// Whether this record is neither on one of the sides nor given up.
+    /// Whether the record `id` is missing from both sides and has not been given up as lost.
     pub(super) fn lacks(&self, id: RecordId) -> bool {
         !self.holders.contains_key(&key(id)) && !self.given_up.contains(&id)
     }

@@ -12,9 +12,9 @@ pub(in crate::ledger) struct Cursor {
     pub commit: Option<String>,
     /// The last local record that the remote is known to hold, with all before it.
     pub record: Option<(RecordId, Place)>,
-    /// The journal as it was then. Earlier releases did not say.
+    /// The journal's lineage when the cursor was saved. Earlier releases did not store it.
     pub lineage: Option<Lineage>,
-    /// How many damaged records it has passed on the remote. Their list must still have as many.
+    /// The number of damaged remote records that the cursor has passed. The saved list of them must still be this long.
     #[serde(default)]
     pub losses: usize,
     /// Whether the ref has ever been seen to exist.
@@ -45,14 +45,15 @@ impl Cursor {
         holds.then_some(cursor)
     }
 
-    /// Saves it, unless that would change nothing.
+    /// Saves the cursor, unless it is unchanged.
     pub fn save(&self, storage: &dyn Storage, link: &Link) {
         if note(link).read(storage).as_ref() != Some(self) {
             note(link).write(storage, self);
         }
     }
 
-    /// How many records were damaged on the remote at the last sync, by this note or by their list.
+    /// The number of damaged remote records at the last sync: the cursor's count or the saved list's, whichever is
+    /// greater.
     pub fn losses(storage: &dyn Storage, link: Option<&Link>) -> usize {
         let counted = link
             .and_then(|link| note(link).read(storage))

@@ -17,16 +17,18 @@ use crate::journal::{self, Appender, Guard, Note};
 use crate::ledger::Ledger;
 use crate::sys::text::count;
 
-/// A rejection while the remote stands still may be another push holding its lock, but not for long.
+/// The limit on consecutive rejected pushes while the remote's tip is unchanged. Another push may be holding the
+/// remote's lock, but not for long.
 const MOST_REJECTIONS: u32 = 5;
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// The time allowed for finding out what became of a push that used up the time limit.
 const LAST_LOOK: Duration = Duration::from_secs(5);
-/// A commit's file is closed once it has this many bytes. More records go into further commits of the same push.
+/// The size, in bytes, at which a commit's records file is closed. More records go into further commits of the same
+/// push.
 const LARGEST_FILE: usize = if cfg!(test) { 1 << 10 } else { 4 << 20 };
 
-/// What an exchange moved.
+/// The number of records that an exchange fetched and pushed, and its warnings.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Traffic {
     pub remote: String,
@@ -39,8 +41,8 @@ pub struct Traffic {
 #[derive(Debug, Clone)]
 pub(in crate::ledger) struct Setback {
     pub error: Error,
-    /// Whether the remote answered in a way that speaks against going on without it: its journal
-    /// is gone, or other clones are busy with it.
+    /// Whether the remote's answer makes it unsafe to continue offline: its journal is gone, or other clones are
+    /// contending for it.
     pub is_warning_sign: bool,
 }
 
@@ -57,7 +59,7 @@ impl From<Error> for Setback {
 #[derive(Clone, Copy, PartialEq)]
 enum Fate {
     Taken,
-    /// Its push may yet arrive, as long as the remote's tip is still this one.
+    /// The commit's push may still arrive, as long as the remote's tip is the one stored here.
     InFlight(Option<ObjectId>),
 }
 
@@ -66,16 +68,16 @@ pub(in crate::ledger) struct Exchange<'a> {
     ledger: &'a Ledger,
     link: &'a Link,
     remote: &'a dyn Remote,
-    /// How much longer it may go on in vain. Work that makes progress uses none of this.
+    /// The remaining timeout of the exchange. Work that makes progress does not count against it.
     timeout: Duration,
     cursor: Cursor,
     /// The remote's newest commit, as far as this clone knows. Its records have all been compared.
     pub tip: Option<ObjectId>,
     comparison: Comparison<'a>,
     offers: Vec<(ObjectId, Fate)>,
-    /// Whether the remote's volumes failed this clone, so that it read every commit.
+    /// Whether the remote's volumes were missing or unusable, so that this clone read every commit.
     has_read_long_way: bool,
-    /// The pushes that failed, and those of them in a row after which the remote had not moved.
+    /// The number of failed pushes, and the number of consecutive failures after which the remote had not moved.
     failures: u32,
     rejections: u32,
     has_warned_of_losses: bool,
@@ -84,8 +86,8 @@ pub(in crate::ledger) struct Exchange<'a> {
 }
 
 impl<'a> Exchange<'a> {
-    /// Begins an exchange by pulling. If the cursor `is_fresh` it does not, since a push will show
-    /// whether the remote has moved.
+    /// Begins an exchange by pulling. The pull is skipped if the cursor `is_fresh`, since a push will show whether the
+    /// remote has moved.
     pub fn begin(
         ledger: &'a Ledger,
         link: &'a Link,
@@ -197,7 +199,7 @@ impl<'a> Exchange<'a> {
         } else {
             commits::read(remote, &walk.commits, &mut self.comparison)?;
             if self.comparison.unanswered().next().is_some() && self.cursor.commit.is_some() {
-                // This clone may hold a good copy from long ago.
+                // Compare in full, since this clone may hold an old, intact copy of the damaged record.
                 self.read_all(commits::walk(remote, tip, None)?, limit)?;
             }
         }
@@ -275,7 +277,7 @@ impl<'a> Exchange<'a> {
         self.cursor.save(&*self.ledger.storage, self.link);
     }
 
-    /// Makes commits of the unshared records and then `lines`, on top of what has been pulled. Returns the last.
+    /// Commits the unshared records and then `lines`, on top of what has been pulled. Returns the last commit.
     pub fn commit(&self, lines: &[u8]) -> Result<ObjectId> {
         let volumes = self
             .tip
@@ -299,8 +301,8 @@ impl<'a> Exchange<'a> {
         commits::write(self.remote, parent, &file, volumes, now)
     }
 
-    /// Offers what [`Self::commit`] made of `lines`, and says whether the remote took it. If it did not,
-    /// what the remote has gained meanwhile has been pulled, and it is worth trying again.
+    /// Pushes the commit that [`Self::commit`] made of `lines`, and returns whether the remote accepted it. On `false`,
+    /// the remote's new commits have been pulled, and a retry is worthwhile.
     pub fn offer(&mut self, commit: ObjectId, lines: &[u8]) -> Result<bool, Setback> {
         let (unshared, began) = (
             self.comparison.unshared().count(),
@@ -389,9 +391,9 @@ impl<'a> Exchange<'a> {
         Ok(())
     }
 
-    /// Keeps the remote and the cache in shape. Nothing depends on that, so a failure is not reported.
-    /// A clone that has pushed nothing may not be allowed to, so it tries only if `is_asked`, or if it
-    /// has itself had to read the long way.
+    /// Adds volumes to the remote and packs the cache. Nothing depends on this maintenance, so a failure is not
+    /// reported. A clone that has pushed nothing may lack push permission, so it adds volumes only if `is_asked`, or if
+    /// it had to read every commit.
     pub fn tidy(&mut self, is_asked: bool) {
         if is_asked
             || self.has_read_long_way
@@ -436,7 +438,7 @@ impl<'a> Exchange<'a> {
             return Ok(());
         }
         let volumes = Some(volumes::write(remote, earlier, &walk.commits)?);
-        // They are still right on top of whatever other clones have pushed meanwhile.
+        // The volumes remain valid on top of whatever other clones have pushed meanwhile.
         for _ in 0..MOST_REJECTIONS {
             let commit = commits::write(remote, self.tip, b"", volumes, self.ledger.now())?;
             if self.comparison.unshared().next().is_some() || self.offer(commit, b"")? {
@@ -446,7 +448,7 @@ impl<'a> Exchange<'a> {
         Ok(())
     }
 
-    /// Leaves the ids of damaged remote records where `repair` and decisions find them, and counts them.
+    /// Saves the ids of damaged remote records for `repair` and for decisions, and returns their number.
     fn note_losses(&mut self) -> Result<usize> {
         let storage = &*self.ledger.storage;
         let earlier = journal::remote_losses(storage);
@@ -478,7 +480,7 @@ impl<'a> Exchange<'a> {
             place.unwrap_or_default()
         );
         if journal::remote_losses(storage) != losses {
-            // A decision would go on as if nothing were lost.
+            // The list of losses could not be saved, so a decision would proceed as if nothing were lost.
             return Err(Error::new(warning));
         }
         if !std::mem::replace(&mut self.has_warned_of_losses, true) {

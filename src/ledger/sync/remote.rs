@@ -6,22 +6,22 @@ use crate::error::Result;
 use crate::git::raw::{HashKind, ObjectKind};
 use crate::git::{ObjectId, ObjectReader, PushFailure, Reach, RemoteRef};
 
-/// A line of commits, kept elsewhere, that grows only by compare-and-swap; and a cache of its objects.
+/// A remote chain of commits that grows only by compare-and-swap, and a local cache of its objects.
 pub trait Remote: Send {
-    /// How messages name the remote.
+    /// The remote's name, for messages.
     fn name(&self) -> String;
 
-    /// How messages name the ref on it.
+    /// The ref's name, for messages.
     fn reference(&self) -> String;
 
-    /// Tells this remote and ref from others, in the name of a cache.
+    /// A key that identifies this remote and ref, for use in cache names.
     fn key(&self) -> String;
 
-    /// How its objects are named.
+    /// The hash algorithm of the remote's object ids.
     fn hash_kind(&self) -> HashKind;
 
-    /// Brings commits into the cache, and returns the newest; `None` if the ref does not exist. `limit`
-    /// is how long it may go without progress.
+    /// Fetches commits into the cache, and returns the newest; `None` if the ref does not exist. `limit` is the timeout
+    /// for a fetch that makes no progress.
     fn fetch(&self, reach: Reach, limit: Duration) -> Result<Option<ObjectId>>;
 
     /// Offers `commit` as the new tip, provided that the ref is still at `tip`.
@@ -38,7 +38,8 @@ pub trait Remote: Send {
     /// Adds an object to the cache.
     fn write(&self, kind: ObjectKind, bytes: &[u8]) -> Result<ObjectId>;
 
-    /// Lets the cache shrink, if it wants to. It keeps the commits from the one that `oldest` gives, or all.
+    /// Lets the implementation compact the cache. The commits from the one that `oldest` returns are kept, or all
+    /// commits if it returns `None`.
     fn pack(&self, oldest: &dyn Fn() -> Result<Option<ObjectId>>);
 
     /// Empties the cache.
@@ -48,7 +49,7 @@ pub trait Remote: Send {
 /// A remote, and the terms on which a ledger uses it.
 pub struct Link {
     pub remote: Box<dyn Remote>,
-    /// The longest that an exchange may go without progress, and that a command waits in vain altogether.
+    /// The timeout for an exchange that makes no progress, and for a command's total time in failed exchanges.
     pub timeout: Duration,
     /// Whether a ref that does not exist is an empty journal, and not a lost one.
     pub may_create: bool,

@@ -21,17 +21,18 @@ use crate::error::{Context, Error, Result};
 use crate::git::ObjectId;
 use crate::git::raw::{self, ObjectHasher, ObjectKind, RawCommit, RawEntry};
 
-/// Volumes are added once this many commits follow the last.
+/// The number of commits after the last volume at which new volumes are added.
 pub(super) const BATCH: usize = if cfg!(test) { 4 } else { 256 };
-/// How many commits a fresh clone fetches. That leaves room for a batch that is late.
+/// The number of commits that a fresh clone fetches. The margin over `BATCH` allows for a late batch.
 pub(super) const WINDOW: usize = BATCH + BATCH / 2;
-/// The largest file. A long history then arrives as enough objects for a server to keep them in their pack.
+/// The size limit of a volume file, in bytes. A long history then arrives as enough objects for a server to keep them
+/// in their pack.
 const LARGEST: usize = if cfg!(test) { 2 << 10 } else { 128 << 10 };
 
-/// A folder of volumes, as it describes itself.
+/// A folder of volumes, as described by its file names, which are not yet verified.
 pub(super) struct Volumes {
     files: Vec<RawEntry>,
-    /// The last commit in it.
+    /// The last commit that the volumes contain.
     pub end: ObjectId,
 }
 
@@ -54,7 +55,8 @@ impl Volumes {
         Ok(None)
     }
 
-    /// Gives `sink` the records of every commit up to `end`. After an error, what it has been given may be wrong.
+    /// Passes the records of every commit up to `end` to `sink`. After an error, the records already passed may be
+    /// wrong.
     pub(super) fn read(&self, remote: &dyn Remote, sink: &mut impl Sink) -> Result<()> {
         let mut stream = Stream {
             remote,
@@ -126,7 +128,7 @@ fn read_commit(
         rest: &rest,
     }
     .encode();
-    // A first commit that names a parent in its rest would stand for a history that is left out.
+    // A first commit whose REST bytes name a parent would imply earlier history that the volumes omit.
     if commits::parse(&commit)?.parent != parent {
         return Err(wrong());
     }
@@ -135,7 +137,8 @@ fn read_commit(
     Ok(id)
 }
 
-/// Writes a folder that has `earlier` and then `newer`, which are newest first. Returns its id.
+/// Writes a volumes folder with the `earlier` volumes followed by the `newer` commits, which are given newest first.
+/// Returns the folder's id.
 pub(super) fn write(
     remote: &dyn Remote,
     earlier: Option<Volumes>,
@@ -185,7 +188,7 @@ pub(super) fn write(
             add_file(&std::mem::take(&mut pending))?;
         }
     }
-    // Even an empty last file has its use, since its name says where the batch ends.
+    // The last file is written even if empty, since its name says where the batch ends.
     add_file(&pending)?;
     remote.write(ObjectKind::Tree, &raw::tree(files))
 }

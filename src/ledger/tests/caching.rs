@@ -1,4 +1,4 @@
-//! The checkpoints and the index against their definitions.
+//! Tests that compare the checkpoints and the index with reference implementations.
 
 use std::fs;
 use std::ops::ControlFlow;
@@ -155,7 +155,7 @@ fn spoil(folder: &Path, rng: &mut fastrand::Rng) {
     fs::write(file, bytes).unwrap();
 }
 
-/// The definition: sort every record, and fold them in that order.
+/// The reference fold: sorts every record, and folds them in that order.
 fn by_definition(journal: &Journal, now: Instant) -> crate::state::State {
     let records = sorted_records(journal);
     let mut fold = Fold::default();
@@ -381,7 +381,7 @@ fn each_recent_void_resumes_from_an_older_checkpoint() {
     Lineage::end(&journal);
     at(&journal, start()).read(Consistency::Local).unwrap();
 
-    // A fold that does not meet this has not read the start of the file.
+    // Damage the first line: a fold that reports no damage has then not read the start of the file.
     rot(&journal);
     for number in [180, 170] {
         let snapshot = void(ids[number]);
@@ -420,7 +420,7 @@ fn a_lineage_lasts_through_appends_until_someone_else_writes() {
     disk::write(&file, br#"{"id":"torn"#).unwrap();
     let second = lineage(&journal);
     assert_ne!(second, first);
-    // This cuts the unfinished line off.
+    // The append truncates the unfinished line.
     add(&journal, Body::Receipt(Receipt::default()));
     assert_eq!(lineage(&journal), second);
 }

@@ -3,7 +3,7 @@
 use crate::model::*;
 use crate::time::{Instant, Span};
 
-/// A record of any kind, about so few names that it often bears on earlier ones.
+/// A random record of any kind. It uses so few names that it often relates to earlier records.
 pub fn random_draft(
     rng: &mut fastrand::Rng,
     now: Instant,

@@ -114,7 +114,7 @@ fn no_flipped_bit_passes_verify_or_hides_another_record() {
     }
 }
 
-/// Calls `case` with every fault at every storage call, until it says that none was reached.
+/// Calls `case` with every fault at every storage call, until `case` reports that no fault was reached.
 fn for_every_fault(case: impl Fn(Fault) -> bool) {
     let calls = (0..)
         .take_while(|nth| Fault::all_at(*nth).filter(|fault| case(*fault)).count() > 0)
@@ -238,7 +238,7 @@ fn arbitrary_bytes_never_panic_and_are_always_repairable() {
             let (at, from) = (rng.usize(..=garbled.len()), rng.usize(..bytes.len()));
             let junk: Vec<_> = match rng.u8(..3) {
                 0 => bytes[from..].to_vec(),
-                // Longer than a block of the reader's.
+                // A run of zeros longer than one of the reader's blocks.
                 1 if round % 20 == 0 => vec![0; 600_000],
                 _ => std::iter::repeat_with(|| rng.u8(..))
                     .take(from % 50)

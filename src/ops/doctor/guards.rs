@@ -9,7 +9,7 @@ use crate::state::State;
 use crate::sys::{self, ssh};
 
 impl Examination<'_> {
-    /// Patterns that match nothing, and subjects that reach nobody.
+    /// Reports notifier patterns that match no subject, and subjects that reach no notifier.
     pub(super) fn routing(&self, state: &State) -> Vec<Diagnosis> {
         let config = self.config;
         let watched = watching::subjects(config, state);
@@ -43,7 +43,8 @@ impl Examination<'_> {
         findings
     }
 
-    /// The parts of a set-up that holds against its caller. Without a seal there is nothing to say.
+    /// Checks the parts of the setup that a seal needs in order to hold against the caller. Reports nothing if there is
+    /// neither a seal nor a breach.
     pub(super) fn seal(&self, state: &State) -> Vec<Diagnosis> {
         let breach = self.workspace.policy().breach.clone().map(|breach| {
             wrong(

@@ -31,7 +31,7 @@ pub struct Diagnosis {
     pub name: &'static str,
     pub status: Health,
     pub message: String,
-    /// The command or line that mends it.
+    /// The command or line that fixes the problem.
     pub fix: Option<String>,
 }
 
@@ -42,7 +42,7 @@ struct Examination<'a> {
     journal: &'a Journal,
 }
 
-/// Runs every check. `progress` hears how much of the journal has been read, and of how much.
+/// Runs every check. `progress` receives the number of journal bytes read, and the total.
 pub fn examine(workspace: &Workspace, progress: impl Fn(u64, u64)) -> Result<Vec<Diagnosis>> {
     let snapshot = workspace.read(Consistency::Local)?;
     let (repo, config, journal) = (
@@ -286,7 +286,8 @@ impl Examination<'_> {
         })
     }
 
-    /// In the git directory, in each worktree's own part of it, and in each worktree.
+    /// Looks for old logs that have not been imported: in the git directory, in each worktree's own part of it, and in
+    /// each worktree.
     fn old_logs(&self, snapshot: &Snapshot) -> Result<Diagnosis> {
         let common = self.repo.common_dir();
         let private = std::fs::read_dir(common.join("worktrees"))
@@ -336,7 +337,7 @@ impl Examination<'_> {
         ))
     }
 
-    /// Says whose rules the configured zones go by.
+    /// Reports which time zone database each configured zone uses.
     fn zones(&self) -> Diagnosis {
         let channels = self.config.channels.values().map(|channel| channel.zone);
         let queues = self

@@ -23,11 +23,11 @@ use crate::sys::text::{NOT_UTF8, decode};
 use crate::sys::{self, limit, path};
 use crate::time::Span;
 
-/// How many repositories are worked on at once. One that has taken longer than `SLOW` is waiting for
+/// The number of repositories worked on at once. A repository that has taken longer than `SLOW` is waiting for
 /// something, and no longer counts.
 const AT_ONCE: usize = 8;
 const SLOW: Duration = Duration::from_millis(500);
-/// Each of these would make every repository the same one.
+/// The environment variables that would point every member of the fleet at the same repository.
 const OVERRIDES: [&str; 4] = [
     "GIT_DIR",
     "GIT_COMMON_DIR",
@@ -37,13 +37,13 @@ const OVERRIDES: [&str; 4] = [
 
 /// One repository of a fleet, and what came of the work there.
 pub struct FleetMember<T> {
-    /// No other member has it.
+    /// The member's name, which is unique in the fleet.
     pub name: String,
     pub path: PathBuf,
     pub outcome: Result<T>,
 }
 
-/// How a member or a fleet stands, from best to worst.
+/// The status of a member or a fleet, from best to worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -55,7 +55,7 @@ pub enum FleetStatus {
 }
 
 impl<T> FleetMember<T> {
-    /// How it stands, given how to read that from an outcome.
+    /// The member's status. `health` extracts the health from a successful outcome.
     pub fn status(&self, health: impl Fn(&T) -> Health) -> FleetStatus {
         self.outcome
             .as_ref()
@@ -72,11 +72,11 @@ enum News<T> {
     Named(String),
     /// The outcome to report if the work does not finish.
     Interim(T),
-    /// `None` for a second worktree of a repository that another thread has.
+    /// The final outcome; `None` for a second worktree of a repository that another thread handles.
     Done(Option<Result<T>>),
 }
 
-/// Puts a member's folder in front of what is said of it.
+/// A listener that prefixes each message with the member's folder.
 struct Labelled(String, Arc<dyn Listener>);
 
 impl Listener for Labelled {
@@ -89,9 +89,9 @@ impl Listener for Labelled {
     }
 }
 
-/// Does `work` in each repository of the folder or list at `fleet`, and gives each `timeout` to finish.
-/// `work` may hand in an interim outcome, which then stands if it does not finish.
-/// The members come back in the order of their names. `progress` hears how many are done, of how many.
+/// Runs `work` in each repository of the folder or list at `fleet`, with `timeout` for each. `work` may report an
+/// interim outcome, which is used if it does not finish. Returns the members sorted by name. `progress` receives the
+/// number done, and the total.
 pub fn survey<T: Send + 'static>(
     fleet: &Path,
     timeout: Span,
@@ -195,7 +195,7 @@ fn visit<T>(
             match [workspace.repo.worktree(), Some(workspace.repo.common_dir())]
                 .contains(&Some(&dir))
             {
-                // Git would go on to a repository around it, whose verdict says nothing of this one.
+                // Git would fall back to an enclosing repository, whose verdict says nothing about this member.
                 false => Err(Error::new(format!(
                     "{} is not the top of a git repository",
                     path.display()
@@ -221,8 +221,8 @@ fn visit<T>(
     }))
 }
 
-/// Where a repository is judged from, whichever of its worktrees is met first: the main one, unless
-/// that has no config and another of the fleet's `paths` has.
+/// The worktree that a repository is judged from, whichever is found first: the main worktree, unless that has no
+/// config and another of the fleet's `paths` has.
 fn seat(workspace: &Workspace, paths: &[PathBuf]) -> PathBuf {
     let (home, common) = (workspace.home(), workspace.repo.common_dir());
     let has_config = |dir: &Path| dir.join(FILE_NAME).exists();
@@ -244,7 +244,7 @@ fn paths_in(fleet: &Path) -> Result<Vec<PathBuf>> {
     if fs::metadata(fleet).context(cannot)?.is_dir() {
         for entry in fs::read_dir(fleet).context(cannot)? {
             let path = entry.context(cannot)?.path();
-            // What cannot be looked into, as a dangling link, may have been a repository, and must show as unknown.
+            // An unreadable entry, such as a dangling link, may have been a repository, and must show as unknown.
             let is_plain = path.is_file()
                 || path.ends_with(".git")
                 || path.ends_with("lost+found")
@@ -290,7 +290,7 @@ fn paths_in(fleet: &Path) -> Result<Vec<PathBuf>> {
     }
 }
 
-/// Adds its path to each name that two members have.
+/// Sorts the members by name, and appends the member's path to each duplicate name.
 fn told_apart<T>(mut members: Vec<FleetMember<T>>) -> Vec<FleetMember<T>> {
     members.sort_by(|one, other| one.name.cmp(&other.name));
     for namesakes in members

@@ -26,8 +26,8 @@ pub struct Roster {
 }
 
 impl Roster {
-    /// The files are in the fleet's folder, or beside its list. Where the caller cannot write there, they are
-    /// under the caller's home.
+    /// Locates a fleet's own files: in the fleet's folder or beside its list, or under the caller's home if that place
+    /// is not writable.
     pub fn of(fleet: &Path) -> Self {
         let fleet = path::canonical(fleet);
         let parent = if fleet.is_dir() {
@@ -110,7 +110,7 @@ impl Roster {
         config: Option<&Path>,
         listener: Arc<dyn Listener>,
     ) -> Result<Checked> {
-        // A second worktree of another member comes and goes.
+        // A second worktree of another member is temporary, so it is not remembered.
         let is_worktree = |member: &&FleetMember<Checked>| {
             std::fs::read_to_string(member.path.join(".git"))
                 .is_ok_and(|link| link.contains(&*self.fleet.to_string_lossy()))
@@ -149,7 +149,7 @@ impl Roster {
             );
         }
         let verdict = |member: &FleetMember<Checked>| {
-            // A member that is gone cannot say its name, so its folder's stands for it at all times.
+            // The subject always uses the folder's name, since a member that is gone cannot report its own.
             let subject = Subject::Other(format!(
                 "repository/{}",
                 member.path.file_name().unwrap_or_default().display()
@@ -164,7 +164,7 @@ impl Roster {
                 ),
             }
         };
-        // Of two members whose folders have one name, the worse decides.
+        // If two members have the same folder name, the worse verdict is kept.
         let mut verdicts = Vec::from_iter(members.iter().map(verdict));
         verdicts
             .sort_by_key(|verdict| (verdict.subject.clone(), std::cmp::Reverse(verdict.status)));

@@ -15,13 +15,13 @@ use crate::time::Instant;
 pub struct ChangesRequest {
     pub channel: Option<ChannelName>,
     pub target: Option<String>,
-    /// `None` is what is live.
+    /// The run to compare from; `None` means what is live.
     pub from: Option<String>,
-    /// `None` is HEAD.
+    /// The run to compare to; `None` means HEAD.
     pub to: Option<String>,
 }
 
-/// One commit that differs between them or, if the answer is unknown, the reason.
+/// A commit that differs between the two states or, if the answer is unknown, the reason.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Difference {
@@ -33,7 +33,7 @@ pub struct Difference {
     pub unknown: Option<String>,
 }
 
-/// What going from the one state to the other does with a commit.
+/// Whether a commit is added or removed in going from the first state to the second.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]

@@ -27,27 +27,27 @@ const MOST_WAITING: usize = 10;
 #[serde(rename_all = "camelCase")]
 pub struct Live {
     pub channel: ChannelName,
-    /// `None` on a channel without targets.
+    /// The target's name; `None` on a channel without targets.
     pub target: Option<String>,
     pub commit: Option<String>,
-    /// Since when that commit has been live; `None` if nothing has ever succeeded.
+    /// The time since which `commit` has been live; `None` if nothing has ever succeeded.
     pub at: Option<Instant>,
     pub last_success_at: Option<Instant>,
-    /// Whether it was deployed from a worktree whose tracked files differed from it.
+    /// Whether the live commit was deployed from a worktree with uncommitted changes to tracked files.
     pub dirty: bool,
-    /// The last good commit before it.
+    /// The last good commit before the live commit.
     pub previous: Option<String>,
     /// The commit that was rolled back, until a fix has been deployed.
     pub rolled_back: Option<String>,
     /// Whether a run is going now.
     pub running: bool,
-    /// How many changes HEAD has that it lacks; `None` if that is unknown.
+    /// The number of changes in HEAD that the live commit lacks; `None` if unknown.
     pub behind: Option<usize>,
     /// Whether a later attempt failed or left no result, and so may have changed things.
     pub later_failure: bool,
-    /// Why something here is unknown, and how to mend that.
+    /// The reason why a field of this row is unknown, and how to fix that.
     pub unknown: Option<String>,
-    /// The id and subject of the first few of those changes.
+    /// The id and subject of the first few changes that are not yet live.
     #[serde(skip)]
     pub waiting: Vec<String>,
     #[serde(flatten)]
@@ -58,15 +58,15 @@ pub struct Live {
 #[derive(Debug, Clone, Copy, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Shipped {
-    /// `None` is unknown.
+    /// Whether the commit is live on the target; `None` if unknown.
     pub contains: Option<bool>,
-    /// Whether the live commit has it, and a revert of it too.
+    /// Whether the live history contains both the commit and a revert of it.
     pub reverted: bool,
-    /// The first success that had it, even if it has been rolled back since.
+    /// The time of the first successful deploy that contained the commit, even if it has been rolled back since.
     pub first_live_at: Option<Instant>,
 }
 
-/// What is live on one channel or on all and, if a revision is `asked` about, whether that is.
+/// What is live on one channel or on all and, if a revision is `asked` about, whether that revision is live.
 pub fn live(
     workspace: &Workspace,
     only: Option<&ChannelName>,
@@ -112,7 +112,7 @@ pub fn live_at(
     Ok(all)
 }
 
-/// The channel that is named, or else those that are watched and are no queue's.
+/// The channel named by `only`, or else the watched channels that do not belong to a queue.
 fn chosen(config: &Config, state: &State, only: Option<&ChannelName>) -> Result<Vec<ChannelName>> {
     let watched = channel_names(config, state);
     match only {
@@ -228,7 +228,7 @@ impl Live {
     }
 }
 
-/// What a channel deployed in `period`, read from the journal, with nothing forgotten.
+/// A channel's full deploy history in `period`, read from the journal with no limit on its length.
 pub(super) fn replay(
     snapshot: &Snapshot,
     name: &ChannelName,

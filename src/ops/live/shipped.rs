@@ -13,8 +13,8 @@ use crate::rules::deploys::Ended;
 use crate::state::SKEW;
 use crate::time::Instant;
 
-/// When each success was and of which commit, by the number of its channel and by its target.
-/// One that names no target is for all of them.
+/// The time and commit of each success, keyed by channel index and target. A success that names no target applies to
+/// all targets.
 type Successes = HashMap<(usize, Option<String>), Vec<(Instant, String)>>;
 
 /// Fills in, for each row, what is known of the commit `wanted`.
@@ -85,7 +85,8 @@ pub(super) fn look_for(
         );
     }
     let made = repo.objects().commit(wanted)?.time;
-    // A deploy whose commit is missing here may have been the first, unless it came before this one was made.
+    // A deploy whose commit is missing from this clone may have been the first to ship `wanted`, unless it predates
+    // that commit.
     let may_hold = |(at, commit): &&(Instant, String)| {
         ids[commit]
             .as_ref()

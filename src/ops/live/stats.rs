@@ -17,9 +17,9 @@ use crate::time::{Instant, Span};
 #[serde(rename_all = "camelCase")]
 pub struct ChannelStats {
     pub channel: ChannelName,
-    /// The successes.
+    /// The number of successful deploys.
     pub deploys: usize,
-    /// The failures, and the successes that were rolled back.
+    /// The number of failures, plus the successes that were rolled back.
     pub failures: usize,
     pub change_failure_rate: Option<f64>,
     #[serde(rename = "medianLeadTimeSeconds", serialize_with = "seconds")]
@@ -93,8 +93,8 @@ fn lead_times(
     if earlier.is_empty() && !successes.is_empty() {
         earlier.push(successes.remove(0));
     }
-    // Of the deploys before the period only the last must be here, so that one lost commit does not
-    // spoil the figure for ever.
+    // Of the deploys before the period, only the last must have its commit in this clone, so that one lost commit does
+    // not spoil the figure for ever.
     let Some(last) = earlier.last().filter(|_| !successes.is_empty()) else {
         return Ok(Vec::new());
     };

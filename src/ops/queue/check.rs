@@ -17,11 +17,12 @@ use crate::queue::{Document, Store};
 
 /// Which version of the queue to judge.
 pub enum Version<'a> {
-    /// Every violation in it blocks.
+    /// The file in the worktree. Every violation in it blocks.
     WorkingFile,
-    /// Only what the staged change introduces blocks.
+    /// The staged version. Only the violations that the staged change introduces block.
     Staged,
-    /// Only what the commit introduces blocks, compared with `base` or else with its parents.
+    /// The version in a commit. Only the violations that the commit introduces block, compared with `base` or else with
+    /// its parents.
     Commit {
         revision: &'a str,
         base: Option<&'a str>,
@@ -41,7 +42,7 @@ pub struct QueueViolation {
 pub struct Findings(Vec<(QueueName, Queue, Judgement)>);
 
 impl Findings {
-    /// How many violations block, or how many do not.
+    /// The number of blocking or of non-blocking violations, as `blocking` selects.
     pub fn count(&self, blocking: bool) -> usize {
         self.0
             .iter()
@@ -82,7 +83,7 @@ pub fn check(workspace: &Workspace, choice: &Choice, version: &Version<'_>) -> R
         .filter(|_| workspace.options.config_file.is_none())
     {
         own_config = match change.config() {
-            // This commit did not break it, and may be the posting job's.
+            // The config was already broken before this commit, which may be the posting job's, so only warn.
             Err(error) if change.keeps_config()? => {
                 workspace.warn(error.within("the queue was not checked"));
                 return Ok(Findings::default());

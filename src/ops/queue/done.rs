@@ -22,11 +22,11 @@ pub struct PostRecorded {
     pub posted_at: Option<Zoned>,
     pub receipt: Option<RecordId>,
     pub url: Option<String>,
-    /// Whether it had been recorded before.
+    /// Whether the post had already been recorded.
     pub repeated: bool,
     /// Whether the queue's file was rewritten.
     pub written: bool,
-    /// Whether the receipt or the rewrite is missing through a fault of this call's.
+    /// Whether this call failed to write the receipt or to rewrite the queue.
     #[serde(skip)]
     pub is_partial: bool,
 }
@@ -35,12 +35,12 @@ pub struct PostRecorded {
 pub(super) struct Identified {
     pub id: String,
     pub sent: Vec<Sent>,
-    /// `None` if the call repeats an earlier one.
+    /// The post to record; `None` if the call repeats an earlier call.
     pub new: Option<Sent>,
 }
 
-/// Records the post that `id` names. It has gone out, so each step is tried whatever became of the
-/// one before.
+/// Records the post that `id` names. The post is already published, so each step is tried even if the previous step
+/// failed.
 pub fn done(
     workspace: &Workspace,
     choice: &Choice,
@@ -187,7 +187,8 @@ pub(super) fn take_out(
     store.retire(&situation)
 }
 
-/// Sums up the two writes. Either one is enough to keep the row from being sent again.
+/// Combines the results of writing the receipt and rewriting the queue. Either write is enough to keep the row from
+/// being sent again.
 pub(super) fn conclude(
     chosen: &Chosen<'_>,
     found: &Identified,

@@ -29,7 +29,7 @@ use crate::sys::text::join;
 use crate::sys::{disk, limit, path};
 use crate::time::{Date, Instant};
 
-/// How many commits to a queue are searched for its last send.
+/// The maximum number of a queue's commits that are searched for its last send.
 const MOST_RESTOCKS: usize = 50;
 
 /// Which queue, or queues, a command is about.
@@ -55,7 +55,7 @@ pub struct Loaded {
 }
 
 impl Choice {
-    /// The one queue that this means, with the settings that apply to `purpose`.
+    /// The single queue that this choice selects, with the settings that apply to `purpose`.
     pub fn one<'a>(&self, workspace: &'a Workspace, purpose: Purpose) -> Result<Chosen<'a>> {
         let config = workspace.config(purpose)?;
         if let Some(breach) = workspace
@@ -114,13 +114,13 @@ fn only(mut queues: BTreeMap<QueueName, Queue>) -> Result<(QueueName, Queue)> {
 }
 
 impl Chosen<'_> {
-    /// The queue as it stands, for looking at.
+    /// Loads the queue's current contents for read-only use.
     pub fn read(&self) -> Result<Loaded> {
         self.load(self.store()?.read()?, Consistency::Shared)
     }
 
-    /// The queue's lag on each of `dates`, or at each commit in them, in the history of `revision`
-    /// or else of HEAD. `progress` hears of each commit that is looked at.
+    /// The queue's lag on each of `dates`, or at each commit in them, in the history of `revision` or else of HEAD.
+    /// `progress` is called for each commit examined.
     pub fn history(
         &self,
         revision: Option<&str>,
@@ -179,7 +179,8 @@ impl Chosen<'_> {
         ))
     }
 
-    /// Merges the versions in the files `ours` and `theirs` by row, into the first. Returns whether that worked.
+    /// Merges the versions in the files `ours` and `theirs` by row, and writes the result to `ours`. Returns whether
+    /// the merge succeeded.
     pub fn merge(&self, base: &Path, ours: &Path, theirs: &Path) -> Result<bool> {
         let read = |file| {
             Ok::<_, Error>(
@@ -195,7 +196,7 @@ impl Chosen<'_> {
         })
     }
 
-    /// The name of one of the queue's `targets`, if one is asked for.
+    /// Checks that the requested target, if any, is among the queue's `targets`, and returns its name.
     fn target<'t>(&self, asked: Option<&'t str>) -> Result<Option<&'t str>> {
         match asked.filter(|name| self.queue.targets.iter().all(|target| target.name != *name)) {
             Some(name) => Err(Error::new(format!(
@@ -223,8 +224,8 @@ impl Chosen<'_> {
         Ok(Store::new(repo, &self.queue, repo.require_worktree()?))
     }
 
-    /// The file is read first, then the journal. `done` writes them the other way round, so a row
-    /// that it is busy with is never seen without its receipt.
+    /// Reads the journal and pairs it with `document`, which must have been read first. `done` writes them in the
+    /// opposite order, so a row that it is updating is never seen without its receipt.
     fn load(&self, document: Document, consistency: Consistency) -> Result<Loaded> {
         let snapshot = self.workspace.read(consistency)?;
         snapshot.state()?;
@@ -243,8 +244,8 @@ impl Chosen<'_> {
     }
 }
 
-/// How far behind a queue is. An undated one has no lag to show a job that has stopped, so the history of
-/// `revision` is asked when it last moved.
+/// The lag of a queue. An undated queue has no lag that would reveal a stopped job, so the history of `revision` is
+/// searched for the time when the queue last moved.
 pub fn lag(
     workspace: &Workspace,
     situation: &Situation<'_>,

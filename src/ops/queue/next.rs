@@ -15,7 +15,7 @@ use crate::rules::sending::{self, Obstacles};
 
 use crate::time::Zoned;
 
-/// A row, as it is given to whatever posts it.
+/// A row in the form that the posting command receives.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Offered {
@@ -105,9 +105,9 @@ pub(super) fn admit(
     })
 }
 
-/// The row at `index` as a job gets it, if it can be taken out afterwards.
+/// The row at `index` in the form that a job receives. Refuses a row that could not be removed or marked afterwards.
 pub(super) fn offer(situation: &Situation<'_>, index: usize, post: &Post) -> Result<Offered> {
-    // Where a mark finds no place in YAML, TOML or a folder, the receipt alone keeps the row from going again.
+    // If a YAML, TOML or folder queue has no place for a mark, the receipt alone keeps the row from being sent again.
     if situation
         .document
         .why_unplannable(situation.queue)

@@ -43,7 +43,7 @@ pub(in crate::ops) fn bearing_on(
     ))
 }
 
-/// The posts and attempts as `target` has them or, without one, as the whole queue does.
+/// The posts and attempts for `target` or, without a target, for the whole queue.
 pub(super) fn seen_by(
     target: Option<&str>,
     sent: &[Sent],
@@ -71,8 +71,8 @@ pub(super) fn require_one_attempt(sent: &[Sent], id: &str) -> Result<()> {
     }
 }
 
-/// At least the posts and attempts that bear on `document`: the recent ones, that of the current
-/// slot, and those of rows that are still in it under any label.
+/// A list that includes every post and attempt relevant to `document`: recent posts, the current slot's post, and the
+/// posts of rows that are still in the document under any label.
 pub(super) fn on_any_target(
     workspace: &Workspace,
     snapshot: &Snapshot,
@@ -110,8 +110,8 @@ pub(in crate::ops) fn all_posted(
     Ok(sent)
 }
 
-/// At least the posts since `start`, and every attempt that is not settled. Those that the queue's file had
-/// under another name count too, if they came before the queue's own first post.
+/// A list that includes every post since `start`, and every unsettled attempt. Posts from the same file under another
+/// queue name count too, if they precede this queue's first post.
 pub(super) fn since(
     workspace: &Workspace,
     snapshot: &Snapshot,
@@ -234,7 +234,8 @@ pub(in crate::ops) fn record(
     let stored = transaction
         .add(Body::Receipt(receipt.clone()))
         .or_else(|error| {
-            // Without a key the post cannot count as a success of its channel, but it has still gone out.
+            // Under a seal and without a key, the post cannot count as a success of its channel, but it was still
+            // published and must be recorded.
             receipt.origin.within = Some(receipt.run.clone());
             match error.refusal {
                 Some(Refusal::Sealed) => transaction.add(Body::Receipt(receipt)),

@@ -11,11 +11,11 @@ use crate::queue::past::versions::VersionReader;
 use crate::queue::{Document, Situation, sending::retire};
 use crate::sys::limit;
 
-/// How often the change is applied again because someone else pushed first.
+/// The maximum number of retries after someone else has pushed first.
 const MOST_TRIES: usize = 10;
 
-/// Sends the row that is ready on the remote's branch, tells `report` of each target, and pushes. Rows that
-/// earlier jobs sent and could not push are taken out too.
+/// Sends the row that is ready on the remote's branch, calls `report` for each target, and pushes. Rows that earlier
+/// jobs sent but could not push are removed too.
 pub fn send_and_push(
     workspace: &Workspace,
     choice: &Choice,

@@ -13,7 +13,7 @@ use crate::time::Instant;
 #[derive(Serialize)]
 pub struct Released {
     pub id: String,
-    /// False if nothing was holding the row back.
+    /// Whether the row was released; false if nothing was holding it back.
     pub released: bool,
 }
 

@@ -29,7 +29,7 @@ pub struct Rewritten {
 pub fn rewrite(chosen: &Chosen<'_>, change: &Rewrite<'_>, dry_run: bool) -> Result<Rewritten> {
     let (workspace, queue, store) = (chosen.workspace, &chosen.queue, chosen.store()?);
     if !dry_run {
-        // Before the lock, so that a slow remote holds up nobody else.
+        // Sync before taking the lock, so that a slow remote blocks nobody else.
         workspace.read(Consistency::Shared)?;
     }
     let _shown = workspace.busy("planning");

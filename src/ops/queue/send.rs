@@ -23,7 +23,7 @@ use crate::sys::{http, secrets};
 
 const LONGEST_URL: i64 = 2048;
 
-/// How to send.
+/// The options for sending a post.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct SendRequest {
     /// Whether to send even though the slot has had its post.
@@ -36,7 +36,7 @@ pub struct SendRequest {
 
 /// What became of a call to send.
 pub enum SendOutcome {
-    /// Nothing was tried, as this sentence explains.
+    /// Nothing was attempted. The string gives the reason.
     Nothing(String),
     Sent(PostRecorded),
     /// The command did not post, so the row and the slot are free again, unless the row has now failed
@@ -48,7 +48,7 @@ pub enum SendOutcome {
         set_aside: bool,
         max_failures: u32,
     },
-    /// The service is down or out of quota, so the row waits, and is not charged.
+    /// The service is down or out of quota, so the row waits, and the attempt does not count as a failure.
     Deferred {
         id: String,
     },
@@ -59,7 +59,7 @@ pub enum SendOutcome {
     },
 }
 
-/// One job's wish to send a post.
+/// One job's request to send a post.
 pub(in crate::ops) struct Sender<'a> {
     pub workspace: &'a Workspace,
     pub name: &'a QueueName,
@@ -74,13 +74,13 @@ pub(in crate::ops) struct Sender<'a> {
 /// A row that a job has claimed.
 pub(in crate::ops) struct Claimed {
     pub offered: Offered,
-    /// The post that it will be, if the command succeeds.
+    /// The post to record if the command succeeds.
     pub post: Sent,
-    /// How often the row has failed before.
+    /// The number of times that the row has failed before.
     failures: u32,
 }
 
-/// Sends the row of the worktree's queue that is ready, and tells `report` of each target.
+/// Sends the row of the worktree's queue that is ready, and calls `report` for each target.
 pub fn send(
     chosen: &Chosen<'_>,
     request: SendRequest,
@@ -145,7 +145,7 @@ fn require_command(chosen: &Chosen<'_>) -> Result<()> {
     workspace.policy().require_file()
 }
 
-/// One target's attempt, and whether a signal has come that ends the job.
+/// Makes one target's attempt. Returns its outcome, and whether a signal has cancelled the job.
 fn attempt(
     chosen: &Chosen<'_>,
     sender: &Sender<'_>,
@@ -183,7 +183,8 @@ fn attempt(
         (Ok(nothing), _) => Ok(SendOutcome::Nothing(nothing.err().unwrap_or_default())),
         (Err(error), _) => Err(error.within("nothing was sent")),
     };
-    // A post's receipt takes the lock's file away. Without one it stays, and shows that the job is over.
+    // Recording a post's receipt removes the lock file. If the receipt could not be written, the file stays, and shows
+    // that the job has ended.
     if held.is_some() && !matches!(&outcome, Ok(SendOutcome::Sent(_))) {
         let _ = std::fs::remove_file(lock_path);
     }
@@ -264,7 +265,7 @@ impl Sender<'_> {
     }
 }
 
-/// Runs the queue's command. Returns how it ended, and the URL that was its last line, if that was one.
+/// Runs the queue's command. Returns how it ended, and its last line of output if that is a URL.
 fn run_command(
     sender: &Sender<'_>,
     offered: &Offered,
@@ -376,7 +377,7 @@ fn record(
     })
 }
 
-/// Writes the receipt, then takes the row out of the file as that is now.
+/// Writes the receipt, then rereads the queue's file and removes the row from it.
 fn record_post(
     chosen: &Chosen<'_>,
     id: String,

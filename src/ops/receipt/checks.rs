@@ -12,7 +12,8 @@ use crate::process::conclusion::Conclusion;
 use crate::process::probe;
 use crate::sys::{self, process};
 
-/// Set for `verify`, so that a receipt which it writes does not start it again.
+/// The environment variable set for the `verify` command, so that a receipt written by that command does not run
+/// `verify` again.
 const VERIFYING: &str = "KITTYCLAW_VERIFYING";
 
 /// Makes `receipt` a failure unless `probes` pass, and then the `verify` of `channel` if one is given.

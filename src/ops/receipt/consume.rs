@@ -10,13 +10,13 @@ use crate::policy::Purpose;
 use crate::rules::evidence::{Acceptance, Audit, Evidence};
 use crate::sys::text::join;
 
-/// Names a run. The channel is needed only if its id is used on several.
+/// A reference to a run. The channel is needed only if the run id is used on several channels.
 pub struct RunRef {
     pub run: RunId,
     pub channel: Option<ChannelName>,
 }
 
-/// A wish to accept a run's result.
+/// A request to accept a run's result.
 pub struct ConsumeRequest {
     pub which: RunRef,
     /// The version that the run's subject has now.

@@ -12,7 +12,8 @@ use crate::ops::Workspace;
 use crate::ops::run::Enclosing;
 use crate::policy::{Effective, Purpose};
 
-/// A long log goes in by several transactions of this many bytes, so that a deploy can write between them.
+/// The size, in bytes, of each import transaction. A long log is split so that a deploy can write between the
+/// transactions.
 const CHUNK: usize = 4 << 20;
 
 /// Which logs to import, and how to read them.
@@ -30,7 +31,7 @@ pub struct ImportRequest {
     /// The statuses that mean success.
     pub success: Vec<String>,
     pub assume_success: bool,
-    /// Fields, and the values that a line must have in them.
+    /// Pairs of a field and the value that a line must have in that field.
     pub conditions: Vec<(String, String)>,
     pub pattern: Option<Pattern>,
     pub dry_run: bool,
@@ -44,13 +45,14 @@ pub struct Imported {
     pub files: usize,
     pub imported: usize,
     pub duplicates: usize,
-    /// The lines that the pattern or the conditions left out, if any were given.
+    /// The number of lines that the pattern or the conditions excluded; `None` if neither was given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub skipped: Option<usize>,
     pub unreadable: Vec<BadLine>,
 }
 
-/// Imports the lines that the journal lacks. `progress` hears of each line that is read, and again as it is written.
+/// Imports the lines that the journal lacks. `progress` is called for each line when it is read, and again when it is
+/// written.
 pub fn import(
     workspace: &Workspace,
     request: &ImportRequest,

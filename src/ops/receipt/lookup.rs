@@ -11,17 +11,18 @@ use crate::model::Body;
 use crate::ops::Workspace;
 use crate::sys::{json, secrets};
 
-/// Fewer digits are too easy to match by accident.
+/// The minimum length of an id prefix. Fewer digits are too easy to match by accident.
 const SHORTEST_PREFIX: usize = 4;
 
-/// A record as it is shown: with its URLs masked, and with `"voided":true` added if it is.
+/// A record prepared for display: its URLs are masked, and `"voided":true` is added if it is voided.
 pub struct Listed {
     pub stored: Stored,
     pub voided: bool,
 }
 
 impl Listed {
-    /// The first release stored the queries of URLs, which may hold keys.
+    /// Prepares a record for display. URLs are masked because the first release stored their query strings, which may
+    /// hold keys.
     fn new(snapshot: &Snapshot, mut stored: Stored) -> Self {
         if let Body::Receipt(receipt) | Body::Step(receipt) = &mut stored.record.body {
             let targets = receipt
@@ -78,7 +79,7 @@ pub fn list(
     listed
 }
 
-/// It comes after a search, which may have met damage that the fold did not.
+/// Warns if the journal is damaged. Call it after a search, which may find damage that the fold did not.
 pub(super) fn warn_of_damage(workspace: &Workspace, snapshot: &Snapshot) {
     if snapshot.is_damaged() {
         let from = snapshot

@@ -17,7 +17,7 @@ use crate::model::{Announcement, ChannelName, Receipt, RunId, Subject, Target, W
 use crate::rules::releases;
 use crate::time::Instant;
 
-/// What the caller says about a piece of work. `receipt write` and `run` take the same.
+/// The caller's description of a piece of work, shared by `receipt write` and `run`.
 #[derive(Debug, Clone, Default)]
 pub struct WorkRequest {
     pub channel: Option<ChannelName>,
@@ -54,8 +54,9 @@ impl WorkRequest {
     }
 }
 
-/// Notes in a success, dated `at`, which commits it makes bad and who is to hear of it. Returns the warnings about
-/// that. A fact should not wait for the network, so commits are fetched only if their times leave room for a step back.
+/// Adds to a successful receipt, dated `at`, the commits that it marks as bad and the notifiers to tell. Returns any
+/// warnings. Recording a fact should not wait for the network, so commits are fetched only if their times allow for a
+/// step back.
 pub(super) fn complete_success(
     workspace: &Workspace,
     snapshot: &Snapshot,

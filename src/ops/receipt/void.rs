@@ -6,7 +6,7 @@ use crate::ledger::Consistency;
 use crate::model::{Body, Remark};
 use crate::ops::{Workspace, Written};
 
-/// Appends a record that withdraws the receipt whose id begins with `prefix`, unless there is one.
+/// Appends a record that voids the receipt whose id begins with `prefix`, unless the receipt is already voided.
 pub fn void(workspace: &Workspace, prefix: &str, message: Option<&str>) -> Result<Written> {
     workspace.transact(Consistency::Shared, |transaction, _| {
         let receipt = by_prefix(transaction, prefix)?.record.id;

@@ -18,10 +18,10 @@ use crate::time::{Instant, Span};
 /// An outcome to record.
 pub struct WriteRequest {
     pub work: WorkRequest,
-    /// `None` lets the exit code decide; with neither, it is a success.
+    /// The status to record. With `None` the exit code decides; with neither, the status is success.
     pub status: Option<Status>,
     pub exit_code: Option<i32>,
-    /// When it happened, if that is not now.
+    /// The time of the outcome, if that is not now.
     pub at: Option<Instant>,
     /// The revision that was deployed, if that is not HEAD.
     pub commit: Option<String>,
@@ -32,7 +32,7 @@ pub struct WriteRequest {
 /// What was recorded.
 pub struct WriteOutcome {
     pub written: Written,
-    /// Set if a probe or `verify` failed, which made the receipt a failure.
+    /// The error message of a failed probe or `verify`, which made the receipt a failure.
     pub probe_failure: Option<String>,
 }
 
@@ -82,13 +82,14 @@ pub fn write(workspace: &Workspace, request: &WriteRequest) -> Result<WriteOutco
         names_commit: request.commit.is_some(),
     };
 
-    // The channel's checks are about the whole of a deploy that has just ended.
+    // The channel's checks apply only to a whole deploy that has just ended, not to a step or a backdated receipt.
     let mut to_prove = Some(&channel).filter(|it| {
         step_of.is_none() && request.at.is_none() && !(it.probes.is_empty() && it.verify.is_empty())
     });
     let mut planned = propose(&receipt);
     if receipt.is_success() && to_prove.is_some() && work.run.is_some() {
-        // A repeat stays harmless, and a late result is about the commit of its work.
+        // Reconcile first, so that a repeated write skips the checks, and a late result is checked against the commit
+        // that its run deployed.
         let repeated = reconcile(
             &workspace.read(Consistency::Shared)?,
             &mut planned,
@@ -197,7 +198,7 @@ fn describe(workspace: &Workspace, config: &Config, request: &WriteRequest) -> R
                 ..workspace.origin_at(Some(other))
             }
         }
-        // Today's files say nothing of a deploy in the past.
+        // The current worktree says nothing about a past deploy, so a backdated receipt is never dirty.
         None => {
             receipt.origin.dirty = request.at.is_none()
                 && !config.channel(&receipt.channel).is_job()

@@ -24,12 +24,12 @@ pub enum Progress<'a> {
     RolledBack(Served),
 }
 
-/// What became of one channel.
+/// The outcome of one channel's run.
 pub struct Served {
     /// The channel, if the call makes several runs.
     pub one_of_several: Option<ChannelName>,
     pub outcome: Result<RunOutcome>,
-    /// The log of the retry that was left behind, or why none could be.
+    /// The log path of the detached retry, or the error that kept it from starting.
     pub retry_log: Option<Result<PathBuf>>,
     pub exit: u8,
 }
@@ -68,7 +68,8 @@ impl Served {
             .is_some_and(|receipt| receipt.status == Status::Cancelled)
     }
 
-    /// The exit code of a call that had `earlier` before this run: that of the first failure, or else a refusal's.
+    /// The call's exit code after this run, given the code `earlier` so far: the first failure's code, or else a
+    /// refusal's.
     fn exit_after(&self, earlier: u8) -> u8 {
         if self.exit != 0 && [0, REFUSED].contains(&earlier) {
             self.exit
@@ -205,7 +206,7 @@ fn automatic_rollback(
         },
         source: Source::Worktree,
         rollback: Some(Rollback::Auto),
-        // A run that was let past a freeze may also be undone in it.
+        // A run that overrode a freeze may also be rolled back during that freeze.
         overrides: overrides
             .into_iter()
             .filter(|it| *it == Override::Frozen)

@@ -14,7 +14,8 @@ const RUN: &str = "KITTYCLAW_RUN";
 const ATTEMPT: &str = "KITTYCLAW_ATTEMPT";
 pub(in crate::ops) const COMMIT: &str = "KITTYCLAW_COMMIT";
 
-/// Holds a digest of the journal's path, and the line of the attempt's start.
+/// The environment variable that holds a digest of the journal's path, followed by the line of the attempt's start
+/// record.
 const START: &str = "KITTYCLAW_START";
 
 /// The `kittyclaw run` that this process is a descendant of.
@@ -22,7 +23,7 @@ pub(in crate::ops) struct Enclosing {
     pub channel: ChannelName,
     pub run: RunId,
     pub attempt: u32,
-    /// The receipt that it started with.
+    /// The run's start receipt.
     pub start: Option<Receipt>,
 }
 
@@ -66,7 +67,8 @@ pub(in crate::ops) fn deployed_from(workspace: &Workspace, start: &Receipt) -> O
 }
 
 impl Enclosing {
-    /// Tells `command` and its descendants of the attempt that is `start`, and that began with `line`.
+    /// Sets the environment variables that identify the attempt `start` to `command` and its descendants. `line` is the
+    /// journal line of the start record.
     pub(super) fn announce(
         workspace: &Workspace,
         start: &Receipt,
@@ -117,8 +119,8 @@ fn journal_mark(workspace: &Workspace) -> String {
     sys::digest::short(&workspace.journal.path().to_string_lossy())
 }
 
-/// Has the next write put back the start on `line` if the journal lacks it, as after a full disk. Returns
-/// the number of the attempt in that case, since it is then still open.
+/// Makes the next write restore the start record on `line` if the journal lacks it, as after a full disk. Returns the
+/// attempt number in that case, since the attempt is then still open.
 pub(super) fn expect_start(
     workspace: &Workspace,
     snapshot: &Snapshot,

@@ -14,7 +14,7 @@ use crate::time::Instant;
 /// An attempt that has ended.
 pub struct Finished {
     pub receipt: Receipt,
-    /// The exit code that its work calls for.
+    /// The exit code that the attempt's result calls for.
     pub exit: u8,
     /// The receipt as it was written, and what followed from it.
     pub recorded: Result<(Stored, FollowUp)>,
@@ -23,16 +23,17 @@ pub struct Finished {
 /// What follows from an attempt's result.
 pub enum FollowUp {
     Nothing,
-    /// A retry is due at `due`. `by` is the record that says so.
+    /// A retry is due at `due`. `by` is the record that armed it.
     Armed {
         by: RecordId,
         due: Instant,
     },
-    /// The cap is reached, as this sentence explains.
+    /// The retry cap has been reached. The string is the explanation.
     Blocked(String),
 }
 
-/// Adds the result. Then it adds the diagnostic if the cap is reached, or arms a retry if one is wanted.
+/// Adds the attempt's result, and then a diagnostic if the retry cap is reached, or else arms a retry if the job wants
+/// one.
 pub(in crate::ops) fn record_result(
     workspace: &Workspace,
     transaction: &mut Transaction,

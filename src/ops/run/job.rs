@@ -16,9 +16,9 @@ use crate::time::Span;
 pub(in crate::ops) struct Job {
     /// The channel's settings, with the request's timeout and probes.
     pub channel: Channel,
-    /// What its start will say.
+    /// The receipt to record when the attempt starts.
     pub receipt: Receipt,
-    /// The targets that it is to cover.
+    /// The targets that the attempt is to cover.
     pub targets: Vec<String>,
     /// Whether the caller chose the run id, so that the journal may hold it.
     pub known_run: bool,
@@ -40,7 +40,7 @@ pub(in crate::ops) struct Job {
 }
 
 impl Job {
-    /// A job that is never performed. Without a known run id, it is `--if-due`.
+    /// A job for the simulation, which is never performed. Without a known run id, it acts as `--if-due`.
     #[cfg(test)]
     pub(in crate::ops) fn simulated(channel: Channel, receipt: Receipt, known_run: bool) -> Self {
         let (dir, root) = Default::default();
@@ -69,7 +69,7 @@ impl Job {
         }
     }
 
-    /// Whether it deploys tracked files that differ from its commit.
+    /// Whether the job deploys tracked files that differ from its commit.
     pub(super) fn is_dirty(&self, workspace: &Workspace) -> bool {
         !self.has_own_worktree && !self.channel.is_job() && workspace.is_dirty()
     }
@@ -153,7 +153,8 @@ impl Job {
             None => Vec::new(),
         };
         receipt.origin.claim = Some(ClaimId::fresh()?);
-        // The last good commit was let through once, and its branch may be gone by now.
+        // A rollback to the last good commit skips the branch check: that commit was admitted before, and its branch
+        // may be gone by now.
         let branches = if request.rollback.is_some_and(|it| it != Rollback::Chosen) {
             &[][..]
         } else {

@@ -30,7 +30,7 @@ use crate::rules::{Admission, Started};
 use crate::sys::lock::Lock;
 use crate::time::{Clock, Span};
 
-/// How often `--wait` looks again.
+/// The polling interval of `--wait`.
 const LOOK_EVERY: Span = Span::seconds(1);
 
 /// A deploy to run.
@@ -43,7 +43,7 @@ pub struct RunRequest {
     pub if_changed: bool,
     pub source: Source,
     pub rollback: Option<Rollback>,
-    /// The refusals to pass.
+    /// The refusals to override.
     pub overrides: Vec<Override>,
     /// The reason, for the receipt.
     pub message: Option<String>,
@@ -55,23 +55,23 @@ pub struct RunRequest {
     pub offline: bool,
     /// How long to wait for another run of the channel to end.
     pub wait: Option<Span>,
-    /// Whether a refusal that ends with time gives exit code 0.
+    /// Whether a temporary refusal, which waiting would end, gives exit code 0.
     pub waiting_ok: bool,
     pub timeout: Option<Span>,
     /// For a detached retry, the record that armed it.
     pub armed_by: Option<RecordId>,
-    /// Empty for the channel's own command.
+    /// The command to run; empty for the channel's own command.
     pub command: Vec<OsString>,
 }
 
 /// What became of a run that was not refused.
 pub enum RunOutcome {
-    /// The work had been done, as this sentence explains.
+    /// The work was already done. The string is the explanation.
     NothingToDo(String),
     Ran(Box<Finished>),
 }
 
-/// Runs one deploy after another. From the first start on, it catches the signals that cancel them.
+/// A runner of consecutive deploys. From the first start on, it catches the signals that cancel them.
 struct Runner<'a> {
     workspace: &'a Workspace,
     supervisor: Option<Supervisor>,
@@ -91,7 +91,7 @@ impl<'a> Runner<'a> {
         let give_up = self.workspace.now() + request.wait.unwrap_or_default();
         let (mut has_waited, mut reopened) = (false, None);
         loop {
-            // The run that this one has waited for, or an earlier channel's, may have pulled another config.
+            // The run that was waited for, or an earlier channel's run, may have pulled a different config.
             if reopened
                 .as_ref()
                 .unwrap_or(self.workspace)
@@ -101,7 +101,7 @@ impl<'a> Runner<'a> {
             }
             let workspace = reopened.as_ref().unwrap_or(self.workspace);
             let config = workspace.config(Purpose::Effect)?;
-            // Where the run is outside the seal, that is the thing to say.
+            // If the run breaches the seal, report the breach instead of the job's own error.
             let job = Job::new(workspace, &config, request).or_else(|error| {
                 workspace.read(Consistency::Shared)?;
                 let breach = workspace
@@ -200,7 +200,7 @@ impl<'a> Runner<'a> {
             .as_mut()
             .expect("signals are caught before a start");
         let (conclusion, steps_read) = perform::perform(workspace, job, started, supervisor, lock);
-        // Without its steps the verdict cannot be given.
+        // The result cannot be recorded if the attempt's steps could not be read.
         let recorded = steps_read.and_then(|()| {
             workspace.transact(Consistency::Shared, |transaction, _| {
                 record_result(workspace, transaction, job, &conclusion.receipt)

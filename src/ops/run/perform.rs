@@ -24,16 +24,16 @@ use crate::sys::process::{self, Ending};
 use crate::sys::secrets;
 use crate::sys::text::count;
 
-/// How much of a failure's output a channel may share.
+/// The maximum number of bytes of a failure's output that a channel may share.
 const MOST_SHARED: usize = 2048;
-/// The key of `meta` that says that they were restored.
+/// The `meta` key that marks a run in which stale dependencies were reinstalled.
 const DEPENDENCIES: &str = "dependencies";
 
 struct Performance<'a> {
     workspace: &'a Workspace,
     job: &'a Job,
     start: &'a Receipt,
-    /// The line of the start.
+    /// The journal line of the attempt's start record.
     line: &'a str,
     supervisor: &'a mut Supervisor,
     lock: &'a Lock,
@@ -89,7 +89,8 @@ pub(super) fn perform(
         recorder,
         ..
     } = performance;
-    // Work that is done and answers is a success whatever comes now; anything else is not retried.
+    // Work that has finished and passed its checks is a success even if a signal arrives now. Any other result becomes
+    // a cancellation on a signal, so that it is not retried.
     if !conclusion.is_success()
         && let Some(cancelled) = cancellation.or_else(|| supervisor.cancellation())
     {
@@ -109,7 +110,7 @@ pub(super) fn perform(
     (conclusion, steps_read)
 }
 
-/// Starts to keep the attempt's output. Whatever goes wrong with that, the attempt goes on.
+/// Starts recording the attempt's output. A failure to record does not stop the attempt.
 fn record_output(
     workspace: &Workspace,
     job: &Job,
@@ -178,7 +179,7 @@ impl Performance<'_> {
         }
     }
 
-    /// The folder that `dir`, in the ordinary worktree, stands for in the one that is deployed.
+    /// Maps `dir` in the ordinary worktree to the same folder in the worktree being deployed.
     fn place(&self, dir: &Path) -> PathBuf {
         match &self.worktree {
             Some(worktree) => worktree
@@ -230,7 +231,8 @@ impl Performance<'_> {
         let steps: Vec<_> = steps.collect();
         self.conclusion.gather(&steps, &job.targets);
 
-        // The command may have pulled, so what was deployed is what it last said, or else where it left HEAD.
+        // The command may have pulled, so the deployed commit is that of its last successful step, or else the commit
+        // where it left HEAD.
         let said = steps
             .into_iter()
             .rfind(Receipt::is_success)
@@ -322,7 +324,8 @@ impl Performance<'_> {
                 &worktree.git_dir
             });
         let stamp = Stamp::new(deps, dir, git_dir);
-        // They are read first, so that a pull during the restore is not taken for restored.
+        // The digests are read before the restore, so that files pulled during the restore are not recorded as
+        // restored.
         let digests = stamp.digests()?;
         let Some(stale) = stamp.staleness(&digests) else {
             return Ok(());

@@ -1,4 +1,4 @@
-//! Leaving a process behind that makes the retry which an attempt has armed.
+//! Starting a detached process that runs the retry which an attempt has armed.
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
@@ -15,7 +15,7 @@ use crate::sys::process;
 use crate::sys::secrets::mask_passwords;
 use crate::time::{Instant, Span};
 
-/// How soon a waiting retry notices that it is not needed, and goes away.
+/// The polling interval at which a waiting retry checks whether it is still needed, and exits if not.
 const LOOK_EVERY: Span = Span::seconds(5);
 
 /// Starts `program` with no terminal and no parent, to repeat the attempt that ended with `receipt`.
@@ -123,7 +123,7 @@ pub(super) fn wait(
         let waiting = &snapshot.known_state().channel(channel).tries(subject).armed;
         let until = match waiting.iter().find(|armed| armed.by == by) {
             Some(armed) if snapshot.now < armed.due => armed.due,
-            // Another subject's or target's run may hold the channel when this one's time comes.
+            // A run for another subject or target may hold the channel when this retry is due.
             Some(_) if retry::is_held(workspace, channel) => Instant::MAX,
             _ => return Ok(()),
         };

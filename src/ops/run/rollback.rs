@@ -18,13 +18,13 @@ use crate::rules::releases::{self, CommitGraph};
 #[derive(Serialize)]
 pub struct PlannedRollback {
     pub channel: ChannelName,
-    /// Empty for all of them.
+    /// The targets to roll back; empty for all targets.
     pub targets: Vec<String>,
     pub from: Option<String>,
     pub to: String,
-    /// The id and subject of each commit that will leave, newest first.
+    /// The id and subject of each commit that the rollback removes, newest first.
     pub leaving: Vec<String>,
-    /// Why that is not known, if it is not.
+    /// The reason why `leaving` is unknown, if it is.
     pub unknown: Option<String>,
     #[serde(skip)]
     pub(super) request: RunRequest,

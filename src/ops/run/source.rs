@@ -65,8 +65,8 @@ impl Source {
     }
 }
 
-/// How a deploy from `origin` falls outside the branches that `patterns` allow, if it does. A branch that
-/// a remote has counts as it is there, so a commit that was never pushed is not on it.
+/// The reason why a deploy from `origin` is outside the branches that `patterns` allow, if it is. For a branch that a
+/// remote has, the remote's version counts, so a commit that was never pushed is not on that branch.
 pub(super) fn off_branch(
     workspace: &Workspace,
     patterns: &[WildMatch],

@@ -12,7 +12,8 @@ use crate::rules::{self, Admission, Candidate, Here, Upstream};
 use crate::state::RECENT_PERIODS;
 use crate::time::{Instant, Span};
 
-/// Asks the admission rule about the job, and adds the records that its answer calls for. A start comes with its record.
+/// Applies the admission rule to the job, and adds the records that the decision calls for. Also returns the start
+/// record if the job is admitted.
 pub(in crate::ops) fn decide(
     workspace: &Workspace,
     transaction: &mut Transaction,
@@ -83,7 +84,7 @@ pub(in crate::ops) fn decide(
     let mut start = None;
     match &mut admission {
         Admission::Start(started) => {
-            // Most calls from cron start nothing, so the files are looked at only now.
+            // Most calls from cron start nothing, so the worktree is checked for changes only after admission.
             started.receipt.origin.dirty = job.is_dirty(workspace);
             start = Some(transaction.add(Body::Receipt(started.receipt.clone()))?)
         }
@@ -118,7 +119,7 @@ fn upstream<'a>(
         .channels
         .get(name)
         .map_or(&[][..], |channel| &channel.targets);
-    // A day's allowance is for the clock of whoever made the commit.
+    // The one-day margin allows for a wrong clock on the committer's machine.
     let made = job
         .receipt
         .origin

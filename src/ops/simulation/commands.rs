@@ -50,7 +50,8 @@ pub(super) fn config_text(is_tampered: bool, is_lenient: bool) -> String {
     )
 }
 
-/// No clone ever gets another's change to the queue, so only the journal keeps a row from going twice.
+/// Builds the simulation's config and queue. Clones never receive each other's changes to the queue, so only the
+/// journal keeps a row from being posted twice.
 fn set_up() -> (Config, Document) {
     let config = Config::parse(config_text(false, false).as_bytes(), "").unwrap();
     let row =
@@ -67,14 +68,14 @@ pub(super) fn config() -> &'static Config {
 /// A deploy that worked.
 pub(super) struct Deploy {
     run: RunId,
-    /// The slot that it began in, by its own clock.
+    /// The slot in which the deploy began, by its machine's clock.
     slot: i64,
     targets: Vec<String>,
     pub receipt: Option<RecordId>,
     pub is_voided: bool,
 }
 
-/// Which part of the site a run is for, and about what.
+/// The target, subject and commit of a run.
 #[derive(Default)]
 pub(super) struct Scope {
     pub target: Option<&'static str>,
@@ -86,7 +87,7 @@ pub(super) struct Scope {
 #[derive(Clone, Copy)]
 pub(super) enum Course {
     Plain(i64),
-    /// With `--override outdated`.
+    /// A deploy of the given commit with `--override outdated`.
     Overriding(i64),
     Rollback,
 }
@@ -218,7 +219,7 @@ pub(super) fn record_fact(
     is_published
 }
 
-/// `receipt write`, for one of a few runs that consumers want.
+/// Simulates `receipt write`, for one of a few runs that consumers want.
 pub(super) fn write(on: On, run: RunId) -> Option<Rest> {
     let receipt = Receipt {
         channel: "tickets".into(),
@@ -232,7 +233,7 @@ pub(super) fn write(on: On, run: RunId) -> Option<Rest> {
     None
 }
 
-/// `receipt consume`.
+/// Simulates `receipt consume`.
 pub(super) fn consume(on: On, run: RunId) -> Option<Rest> {
     let request = ConsumeRequest {
         which: RunRef {
@@ -253,7 +254,7 @@ pub(super) fn consume(on: On, run: RunId) -> Option<Rest> {
     None
 }
 
-/// `run --run ID`, or without an id `run --if-due`.
+/// Simulates `run --run ID`, or without an id `run --if-due`.
 pub(super) fn deploy(on: On, run: Option<RunId>, scope: Scope, works: bool) -> Option<Rest> {
     let (known_run, claim) = (run.is_some(), ClaimId::from(fresh_name()));
     let mut receipt = Receipt {
@@ -403,7 +404,7 @@ impl Truth {
     }
 }
 
-/// Notes a claim that its maker has lived to take back.
+/// Records that a claim was given up, if its command survived and could write the withdrawal.
 fn gives_up(on: On, claim: ClaimId) {
     if is_alive(on) && !world(|world| world.machines[on.0].has_been_full) {
         truth(|truth| truth.given_up.push((claim, on.0)));
@@ -414,7 +415,7 @@ fn is_tampered(on: On) -> bool {
     world(|world| world.machines[on.0].is_tampered)
 }
 
-/// `queue send`.
+/// Simulates `queue send`.
 pub(super) fn send(on: On, works: bool) -> Option<Rest> {
     let (workspace, claim) = (on.workspace(), ClaimId::from(fresh_name()));
     fn sender<'a>(workspace: &'a Workspace, claim: &ClaimId) -> Option<Sender<'a>> {
@@ -535,7 +536,7 @@ pub(super) fn judge(on: On, workspace: &Workspace) -> Option<Option<Health>> {
     Some(workspace.doubts().is_empty().then_some(checked.status))
 }
 
-/// `watchdog check`, with one notice, which arrives only if the notifier `works`.
+/// Simulates `watchdog check` with one notice, which arrives only if the notifier `works`.
 pub(super) fn check(on: On, works: bool) -> Option<Rest> {
     let (workspace, recipient) = (on.workspace(), deliver::recipients(config()).next()?);
     let is_skewed = world(|world| world.machines[on.0].skew != Default::default());

@@ -25,7 +25,7 @@ pub(super) fn owner() -> Signer {
     })
 }
 
-/// `freeze --for 30m`.
+/// Simulates `freeze --for 30m`.
 pub(super) fn freeze(on: On) -> Option<Rest> {
     let until = on.now() + Span::minutes(30);
     let freeze = Freeze {
@@ -44,7 +44,7 @@ pub(super) fn freeze(on: On) -> Option<Rest> {
     None
 }
 
-/// `watchdog pause site --for 30m`.
+/// Simulates `watchdog pause site --for 30m`.
 pub(super) fn pause(on: On) -> Option<Rest> {
     say(on, "pauses the watchdog".into());
     let _ = crate::ops::watchdog::pause::pause(&on.workspace(), "site", |now| {
@@ -53,7 +53,7 @@ pub(super) fn pause(on: On) -> Option<Rest> {
     None
 }
 
-/// `seal`, once in a history.
+/// Simulates `seal`, at most once in a history.
 pub(super) fn seal(on: On) -> Option<Rest> {
     (!truth(|truth| std::mem::replace(&mut truth.has_tried_to_seal, true))).then_some(())?;
     let workspace = on.signing(Some(owner()));
@@ -75,8 +75,8 @@ pub(super) fn seal(on: On) -> Option<Rest> {
     None
 }
 
-/// After the seal, a success by hand for a deploy that never happened. A clone that is cut off and has
-/// not fetched the seal does write it.
+/// Forges a success, after the seal, for a deploy that never happened. A clone that is cut off and has not fetched the
+/// seal does write the receipt.
 pub(super) fn forge(on: On) -> Option<Rest> {
     truth(|truth| truth.sealed_at).filter(|sealed_at| on.now() > *sealed_at)?;
     let is_cut_off = world(|world| world.rng.bool());
@@ -95,7 +95,7 @@ pub(super) fn forge(on: On) -> Option<Rest> {
     None
 }
 
-/// After the seal, a config that allows what the sealed one does not.
+/// Loosens a machine's config after the seal, so that it allows what the sealed config does not.
 pub(super) fn tamper(on: On) -> Option<Rest> {
     truth(|truth| truth.sealed_at)?;
     say(on, "loosens its config".into());
@@ -103,7 +103,7 @@ pub(super) fn tamper(on: On) -> Option<Rest> {
     None
 }
 
-/// `receipt void` of the last deploy's success, with the key.
+/// Simulates `receipt void` of the last deploy's success, signed with the owner's key.
 pub(super) fn void(on: On) -> Option<Rest> {
     // From here on the deploy may be made again, whatever becomes of this command.
     let receipt = truth(|truth| {

@@ -27,7 +27,7 @@ enum Activity {
     #[default]
     Idle,
     Running,
-    /// Its command has had its effect, and has yet to record that.
+    /// The machine's command has had its effect, but has not yet recorded it.
     Midway(Rest),
 }
 
@@ -38,7 +38,7 @@ struct Schedule {
     commands_left: u32,
     /// The numbers of the commands that this history has.
     commands: std::ops::Range<u8>,
-    /// Clones that race mostly run the same command.
+    /// The number of the previous command. It is often repeated, since racing clones mostly run the same command.
     last_command: u8,
 }
 
@@ -46,7 +46,7 @@ thread_local! {
     static SCHEDULE: RefCell<Schedule> = RefCell::default();
 }
 
-/// Called while a command waits for the network.
+/// Gives another machine a chance to run while a command waits for the network.
 fn let_others_run() {
     if world(|world| world.rng.u8(..3) == 0) {
         step();
@@ -188,7 +188,8 @@ fn disturb(on: On) {
         is_replaced
     });
     if is_replaced {
-        // Its user was warned that these had not left the machine.
+        // Records and withdrawals held only by the replaced machine may be lost: its user was warned that they had not
+        // been pushed.
         truth(|truth| {
             truth
                 .acknowledged
@@ -244,7 +245,7 @@ fn play(seed: u64) {
     make_progress(On(machines - 1));
 }
 
-/// Ends the faults, and sees that all clones come to hold every acknowledged record, once.
+/// Ends the faults, and asserts that every clone comes to hold every acknowledged record exactly once.
 fn heal(machines: usize) {
     world(|world| {
         world.fault_rate = 0.0;
@@ -266,7 +267,7 @@ fn heal(machines: usize) {
         on.workspace().ledger.sync_with(&on.link()).unwrap();
     }
 
-    // A runner that has nothing must come to hold the same, by whatever shortcut.
+    // An empty runner must end up with the same records, whichever shortcut its sync takes.
     world(|world| world.machines.push(Machine::default()));
     SCHEDULE.with_borrow_mut(|schedule| schedule.activities.push(Activity::Idle));
     On(machines)
@@ -395,7 +396,7 @@ fn settle(on: On) {
     truth(|truth| truth.failures.clear());
 }
 
-/// Sees that a missed slot is noticed, and that deploys, posts and notices go out again.
+/// Asserts that a missed slot is noticed, and that deploys, posts and notices go out again.
 fn make_progress(on: On) {
     assert_eq!(
         commands::judge(on, &on.workspace()),

@@ -19,7 +19,7 @@ pub(super) struct Hub {
     objects: BTreeMap<ObjectId, (ObjectKind, Rc<[u8]>)>,
     /// The ref's commits, oldest first.
     line: Vec<ObjectId>,
-    /// The lines of their records.
+    /// The record lines of all the ref's commits.
     pub published: String,
     /// Pushes that their senders have given up on, each with the tip that it expects.
     in_flight: Vec<(ObjectId, Option<ObjectId>)>,
@@ -50,7 +50,7 @@ impl Hub {
         raw::entries(&self.objects[&tree].1, HASH).collect()
     }
 
-    /// Moves the ref from `tip` to `commit`, if that is where it is.
+    /// Moves the ref to `commit` if it is still at `tip` (compare-and-swap).
     fn swap(&mut self, commit: ObjectId, tip: Option<ObjectId>) -> bool {
         if self.line.last().copied() != tip {
             return false;
@@ -76,7 +76,7 @@ impl Hub {
         true
     }
 
-    /// Says whether any was taken.
+    /// Delivers the pushes that are still in flight, and returns whether any was accepted.
     pub(super) fn land_late_pushes(&mut self) -> bool {
         std::mem::take(&mut self.in_flight)
             .into_iter()

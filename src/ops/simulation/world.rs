@@ -38,28 +38,28 @@ pub(super) struct World {
 #[derive(Clone, Default)]
 pub(super) struct Machine {
     pub objects: Objects,
-    /// Which of its command's next appends find the disk full, and whether one has.
+    /// The range of the command's upcoming appends that find the disk full, and whether any append has done so.
     pub full_for: std::ops::Range<u32>,
     pub has_been_full: bool,
     pub journal: Option<Vec<u8>>,
     /// How much of the journal would survive a power cut.
     synced: usize,
-    /// Its caches and notes.
+    /// The machine's caches and notes.
     pub files: BTreeMap<SideFile, Vec<u8>>,
-    /// Whether its config has been loosened since the seal.
+    /// Whether the machine's config has been loosened since the seal.
     pub is_tampered: bool,
-    /// Whether its config gives each slot more grace than the other clones' do.
+    /// Whether the machine's config gives each slot more grace than the other clones' configs do.
     pub is_lenient: bool,
-    /// How far its clock is ahead, and how far behind.
+    /// The machine's clock skew: the time ahead, and the time behind.
     pub skew: (Span, Span),
     pub is_cut_off: bool,
-    /// How many more calls its command makes before it is killed.
+    /// The number of calls left before the machine's command is killed.
     pub fuse: Option<u32>,
 }
 
 thread_local! {
     static WORLD: RefCell<World> = RefCell::default();
-    /// A workspace needs a repository. This one stays empty.
+    /// An empty repository, which exists only because a workspace needs one.
     static REPO: (tempfile::TempDir, Repo) = {
         let dir = tempfile::tempdir().unwrap();
         let repo = Repo::create_bare(dir.path());
@@ -96,7 +96,7 @@ impl World {
 }
 
 impl Machine {
-    /// Counts one call of its command, and says whether the command is still alive to make it.
+    /// Counts one call by the machine's command, and returns whether the command is still alive to make it.
     pub(super) fn survives(&mut self) -> bool {
         self.fuse = self.fuse.map(|calls| calls.saturating_sub(1));
         self.fuse != Some(0)
@@ -114,7 +114,7 @@ impl Machine {
 pub(super) struct On(pub usize);
 
 impl On {
-    /// What a command opens on this machine.
+    /// The workspace that a command opens on this machine.
     pub(super) fn workspace(self) -> Workspace {
         self.signing(None)
     }
@@ -275,7 +275,7 @@ impl Storage for On {
 }
 
 impl Medium for On {
-    /// A checksum stands in for the file's times.
+    /// The simulated journal's metadata. A checksum stands in for the file's timestamps.
     fn stat(&self) -> io::Result<Stat> {
         self.call(|machine| {
             let journal = machine.journal.as_deref().unwrap_or_default();
@@ -298,7 +298,7 @@ impl Medium for On {
         })
     }
 
-    /// A command can be killed between the two halves of a write.
+    /// Appends in two parts, so that a command can be killed in the middle of a write.
     fn append(&self, bytes: &[u8]) -> io::Result<()> {
         let (first, second) = bytes.split_at(world(|world| world.rng.usize(..bytes.len())));
         let is_full = self.call(|machine| {

@@ -8,10 +8,10 @@ use crate::rules::channel_verdict::Undeployed;
 use crate::state::{Deployed, LivePeriod, State};
 use crate::time::Instant;
 
-/// When a change began to wait, and what it is.
+/// The time when a change began to wait, and a description of the change.
 type Waiting = (Instant, String);
 
-/// What has waited longest for any of the channel's targets.
+/// The change that has waited longest for any of the channel's targets.
 pub(super) fn of_channel(
     workspace: &Workspace,
     config: &Config,
@@ -112,7 +112,8 @@ fn on_branch(
     }
 }
 
-/// A change waits from when the channel `upstream` first had something that `deployed` lacks.
+/// The oldest change waiting for promotion. Its wait starts when the channel `upstream` first had something that
+/// `deployed` lacks.
 fn on_upstream(
     workspace: &Workspace,
     channel: &Channel,

@@ -7,7 +7,7 @@ use crate::ops::{Workspace, retry};
 use crate::rules::{Verdict, advice};
 use crate::sys::text::{clip, shell_word};
 
-/// The channel's latest failure that no success has made good, and who wrote it.
+/// The channel's latest failure that no success has superseded, and its author.
 pub(in crate::ops) fn last_failure(
     snapshot: &Snapshot,
     name: &ChannelName,
@@ -25,7 +25,8 @@ pub(in crate::ops) fn log_command(receipt: &Receipt) -> Option<String> {
         .map(|_| format!("kittyclaw log {}", shell_word(&receipt.run)))
 }
 
-/// It goes into the journal, so it holds no output but what a receipt has shared already.
+/// Builds the briefing for a notice about a channel. The briefing goes into the journal, so it holds only output that a
+/// receipt has already shared.
 pub(super) fn brief(
     workspace: &Workspace,
     snapshot: &Snapshot,
@@ -70,7 +71,7 @@ pub(super) fn brief(
     }
 }
 
-/// Whether to redeploy a channel that is in trouble.
+/// Advice on whether to redeploy a channel that is in trouble.
 pub(in crate::ops) fn advise(
     snapshot: &Snapshot,
     name: &ChannelName,

@@ -23,7 +23,7 @@ use crate::time::{Instant, Span};
 pub struct CheckRequest {
     /// The names of channels and queues; empty for everything.
     pub only: Vec<String>,
-    /// Takes the place of each channel's own rule.
+    /// A maximum age that replaces each channel's own rule.
     pub max_age: Option<Span>,
     pub dry_run: bool,
 }
@@ -38,9 +38,9 @@ pub struct Checked {
     pub updated: Vec<RecordId>,
     pub resolved: Vec<RecordId>,
     pub checks: Vec<Verdict>,
-    /// What was wrong with the config, the sync or the notifiers.
+    /// Warnings about the config, the sync or the notifiers.
     pub warnings: Vec<String>,
-    /// A sentence on each file for which the remote's newer one was used.
+    /// One note for each file whose newer version on the remote was used.
     pub notes: Vec<String>,
     /// Whether the watchdog itself has failed: it could not look, or it cannot tell anyone.
     #[serde(skip)]
@@ -48,7 +48,7 @@ pub struct Checked {
     /// The subjects whose open incidents have reached nobody.
     #[serde(skip)]
     pub unheard: Vec<Subject>,
-    /// Why each notifier that cannot even try, as for want of a variable, cannot.
+    /// The reason for each notifier that cannot attempt delivery, such as a missing environment variable.
     #[serde(skip)]
     pub unusable: Vec<String>,
     #[serde(skip)]
@@ -63,8 +63,8 @@ pub struct IncidentNews {
     pub incident: RecordId,
 }
 
-/// Judges, keeps the incidents in step, and sends what the notifiers are owed. `judged` hears the verdicts
-/// before anything is sent.
+/// Judges, updates the incidents to match, and sends the pending notices. `judged` receives the verdicts before
+/// anything is sent.
 pub fn check(
     workspace: &Workspace,
     request: &CheckRequest,
@@ -104,7 +104,7 @@ pub fn check(
                 Authority::MayBeOld
             },
         )?;
-        // So may one that is on another branch, or that was given `--config`.
+        // A clone that is on another branch, or was given `--config`, may also lack subjects that other clones watch.
         let state = transaction.state()?;
         let mut watched = remote
             .iter()
@@ -137,9 +137,9 @@ pub fn check(
     Ok(checked)
 }
 
-/// Records what `decide` finds and sends what is then owed. The heartbeats go out only if each open incident
-/// has reached someone, since they say that the watchdog is doing its job. `also_unheard` names the incidents
-/// that have not, beside those which the workspace's own notifiers want.
+/// Records what `decide` finds, and sends the pending notices. Heartbeats are sent only if each open incident has
+/// reached someone, since they signal that the watchdog is working. `also_unheard` lists further incidents that have
+/// reached nobody, beyond those that the workspace's own notifiers want.
 pub(in crate::ops) fn complete(
     workspace: &Workspace,
     decide: impl FnMut(&mut Transaction, &Effective) -> Result<Checked>,
@@ -218,10 +218,11 @@ fn record_and_tell(
     }
 }
 
-/// Opens an incident about the config, and tells the last good config's notifiers. The cause stays
-/// out of it, since a config's text may hold secrets.
+/// Opens an incident about the config, and tells the last good config's notifiers. The incident omits the cause, since
+/// a config's text may hold secrets.
 fn tell_of_broken_config(workspace: &Workspace) {
-    // Without the note, a clone with a good config would resolve the incident and this one open it again, for ever.
+    // Without the `config_told` note, a clone with a good config would resolve the incident and this clone would reopen
+    // it, for ever.
     let has_told = workspace.journal.load(&Note::config_told()).is_some();
     let message = format!(
         "{FILE_NAME} cannot be read, so nothing is being watched; `kittyclaw watchdog check` says why"
@@ -304,7 +305,7 @@ pub(in crate::ops) fn apply(
 }
 
 impl Checked {
-    /// Adds the workspace's doubts and `others`. With any warning, the check is not plain ok.
+    /// Adds the workspace's doubts and `others` as warnings. Any warning raises the status to at least `Warn`.
     fn with_warnings(mut self, workspace: &Workspace, others: Vec<String>) -> Self {
         self.is_impaired |= !workspace.doubts().is_empty();
         self.warnings = [workspace.doubts(), others].concat();

@@ -15,7 +15,8 @@ use crate::state::Notice;
 use crate::sys::text::count;
 use crate::time::Span;
 
-/// How long to wait for another command that is sending. One that takes longer will also send what this one has added.
+/// The timeout for waiting on another command that is sending notices. A command that takes longer will also send the
+/// notices that this command added.
 const LOCK_WAIT: Duration = Duration::from_secs(30);
 
 /// Each notifier of `config` that is sent notices.
@@ -44,7 +45,8 @@ pub(super) fn deliver(workspace: &Workspace, config: &Config) -> Vec<String> {
     warnings
 }
 
-/// Announces the deploys that are owed to the notifiers which can be used here. The rest is left to a check.
+/// Sends the pending deploy announcements to the notifiers that are usable here. Other notices are left to a watchdog
+/// check.
 pub(in crate::ops) fn announce_deploys(workspace: &Workspace) {
     let (policy, mut warnings) = (workspace.policy(), Vec::new());
     let usable = recipients(policy.rules()).filter(|it| {
@@ -85,7 +87,7 @@ fn deliver_recorded<'a>(
             continue;
         }
         if let Some(cause) = notify::unusable(recipient.notifier) {
-            // No attempt is spent: the notice waits until this is mended.
+            // An unusable notifier uses up no attempt: the notice waits until the notifier is fixed.
             warnings.push(format!("cannot notify {}: {cause}", recipient.name));
             continue;
         }
@@ -102,8 +104,8 @@ fn deliver_recorded<'a>(
     Ok(())
 }
 
-/// Sends what would be owed after `prepare`, for a check that cannot write. Nothing remembers that
-/// it was sent, so each such check sends it again.
+/// Sends the notices that would be pending after `prepare`, for a check that cannot write to the journal. The delivery
+/// is not recorded, so each such check sends them again.
 pub(super) fn deliver_unrecorded(
     workspace: &Workspace,
     prepare: impl FnOnce(&mut Transaction, &Effective) -> Result<()>,
@@ -127,7 +129,7 @@ pub(super) fn deliver_unrecorded(
     });
 }
 
-/// Tells each heartbeat that a check has completed, and returns a warning for each that did not hear.
+/// Pings each heartbeat to report a completed check, and returns a warning for each failed ping.
 pub(super) fn heartbeats(workspace: &Workspace, config: &Config) -> Vec<String> {
     let beat = |(name, notifier)| {
         Some(format!(
@@ -159,7 +161,7 @@ pub(in crate::ops) fn claim(
     Ok(due)
 }
 
-/// Adds what there is to say of how an attempt to send `notices` went. Returns whether any is still owed.
+/// Records the result of an attempt to send `notices`. Returns whether any of them is still pending.
 pub(in crate::ops) fn record(
     transaction: &mut Transaction,
     name: &NotifierName,
@@ -207,7 +209,8 @@ fn change(name: &NotifierName, notice: &Notice, event: NoticeEvent) -> NoticeCha
     }
 }
 
-/// Looks at this clone's copy, so that a check with nothing to send asks the remote only once.
+/// Whether `recipient` has notices due. Only this clone's copy is read, so that a check with nothing to send contacts
+/// the remote only once.
 fn has_work(workspace: &Workspace, recipient: &Recipient<'_>) -> Result<bool> {
     let snapshot = workspace.read(Consistency::Local)?;
     Ok(!recipient.next(snapshot.state()?, snapshot.now).is_empty())

@@ -26,7 +26,8 @@ pub struct PastSlot {
     pub zone: Zone,
 }
 
-/// The slots since `since`, oldest first. By default that is 30 days, or since the first receipt.
+/// The slots since `since`, oldest first. The default is the last 30 days, but no earlier than the slot of the
+/// channel's first receipt.
 pub fn history(
     workspace: &Workspace,
     only: Option<&str>,
@@ -82,7 +83,7 @@ pub fn history(
     Ok(all)
 }
 
-/// One channel, from one time on.
+/// One channel and the start time of its period of interest.
 #[derive(Clone, Copy)]
 pub(in crate::ops) struct Period<'a> {
     pub name: &'a ChannelName,
@@ -98,7 +99,7 @@ pub(in crate::ops) fn slots_of(
     from_birth: bool,
 ) -> Result<Vec<Vec<Slot>>> {
     let (state, now) = (snapshot.state()?, snapshot.now);
-    // When its slots begin, and how much earlier a success may have covered the first.
+    // The time at which a period's slots begin, and how much earlier a success may have covered the first slot.
     let start = |period: &Period<'_>| {
         let Some(Cadence::Slots {
             schedule, early, ..

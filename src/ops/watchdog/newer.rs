@@ -1,5 +1,5 @@
-//! What the remote's default branch has that is newer than this clone's config and queues. It is only read:
-//! nothing in it is executed, and it names nobody to tell.
+//! The config and queues on the remote's default branch, where they are newer than this clone's. They are only read: no
+//! command in them is executed, and no notifier in them is used.
 
 use crate::config::{Config, FILE_NAME, Queue};
 use crate::error::{Error, Result};
@@ -25,7 +25,7 @@ pub(super) struct RemoteTip {
 }
 
 impl RemoteTip {
-    /// `None` without `sync`, or if the remote has not said.
+    /// Finds the tip of the remote's default branch; `None` without `sync`, or if the remote has not reported it.
     pub fn find(workspace: &Workspace) -> Option<Self> {
         let branches = workspace
             .ledger

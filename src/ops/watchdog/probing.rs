@@ -12,7 +12,7 @@ use crate::process::probe;
 use crate::rules::watching::{self, Selection};
 use crate::state::ChannelState;
 
-/// How each channel's probes went, and how many attempts and successes it had had by then.
+/// Each channel's probe result, with its counts of attempts and successes when it was probed.
 #[derive(Default)]
 pub(super) struct Probed(BTreeMap<ChannelName, (Counts, Result<(), String>)>);
 
@@ -96,14 +96,15 @@ impl Probed {
         ))
     }
 
-    /// How a channel's probes went, unless they were not run, or a deploy has come between.
+    /// A channel's probe result; `None` if the probes were not run, or a deploy has happened since.
     pub fn of(&self, snapshot: &Snapshot, name: &ChannelName) -> Option<Result<(), String>> {
         let (then, result) = self.0.get(name)?;
         (*then == progress(snapshot.known_state().channel(name))).then(|| result.clone())
     }
 }
 
-/// Each probe must pass for one of the commits that the channel's targets have. None waits, since no deploy is under way.
+/// Runs the probes, each of which must pass for at least one commit that is live on the channel's targets. No probe
+/// waits, since no deploy is under way.
 fn probe_all(specs: &[ProbeSpec], commits: &[Option<&str>]) -> Result<(), String> {
     let (mut failing, mut failure) = (
         Vec::from_iter(specs.iter().map(|spec| ProbeSpec {

@@ -1,5 +1,5 @@
-//! When the watchdog last ran here. A check that changes nothing appends nothing, so this is a
-//! file of its own.
+//! The time when the watchdog last ran in this clone. It is kept in a separate file, because a check that changes
+//! nothing appends nothing to the journal.
 
 use serde::{Deserialize, Serialize};
 
@@ -25,8 +25,8 @@ impl RecentChecks {
         Note::last_check().write(&*workspace.journal, &Self { last: now, before });
     }
 
-    /// Whether it has been silent for twice its last interval; it is always given an hour, and never
-    /// more than 25. A check that is dated in the future is no sign of life.
+    /// Whether the watchdog has been silent for more than twice its last interval, with that limit clamped to between 1
+    /// and 25 hours. A check dated in the future does not count as a sign of life.
     pub(in crate::ops) fn has_stopped(self, now: Instant) -> bool {
         let longest_silence = (self.last - self.before)
             .backoff(2, Span::hours(25))
@@ -34,7 +34,7 @@ impl RecentChecks {
         now - self.last > longest_silence || self.last > now + SKEW
     }
 
-    /// When the last check was, to follow "it last ran".
+    /// A phrase for the time of the last check, worded to follow "it last ran".
     pub(in crate::ops) fn when(self, now: Instant) -> String {
         match self.last > now + SKEW {
             true => format!(

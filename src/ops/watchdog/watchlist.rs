@@ -18,7 +18,7 @@ use crate::rules::channel_verdict::{self, Observations};
 use crate::rules::watching::{self, Selection};
 use crate::rules::{Recovery, Verdict};
 
-/// What a check looks at. The remote, the sites and the queues are asked beforehand, outside the journal's lock.
+/// The inputs of a check. The remote, the sites and the queues are read beforehand, outside the journal's lock.
 pub(in crate::ops) struct Watchlist<'a> {
     workspace: &'a Workspace,
     selection: Selection<'a>,
@@ -29,12 +29,12 @@ pub(in crate::ops) struct Watchlist<'a> {
     pub revisions: BTreeMap<QueueName, String>,
     tip: Option<RemoteTip>,
     probed: Probed,
-    /// A sentence on each file for which the remote's newer one was used.
+    /// One note for each file whose newer version on the remote was used.
     pub notes: Vec<String>,
 }
 
 impl<'a> Watchlist<'a> {
-    /// Syncs if it `may_sync`, and reads the config and the queues, each from wherever it is newest.
+    /// Syncs if `may_sync` is set, and reads the config and the queues, each from wherever it is newest.
     pub(in crate::ops) fn load(
         workspace: &'a Workspace,
         selection: Selection<'a>,
@@ -169,7 +169,8 @@ impl<'a> Watchlist<'a> {
             self.selection
                 .upkeep(state, damage, policy.breach.as_deref())
                 .into_iter()
-                // A clone that cannot read the remote's config does not know that it has been mended.
+                // A clone that cannot read the remote's config cannot know that it is fixed, so it gives no ok verdict
+                // on the config.
                 .filter(|it| {
                     it.subject != Subject::Config
                         || !it.reasons.is_empty()
@@ -208,7 +209,7 @@ impl<'a> Watchlist<'a> {
                     )?,
                 )
             }
-            // Nothing can be posted from it, which is worse than a bad row.
+            // An unreadable queue is an alert: nothing can be posted from it, which is worse than a bad row.
             Err(error) => {
                 Verdict::of_one(subject, Reason::Unreadable, Level::Alert, error.to_string())
             }
