@@ -1,7 +1,7 @@
 //! When a channel is due, and what is excused: by a maintenance window, a pause or a freeze.
 //!
-//! An excuse covers its own time, and never hides a miss that came before it. Nor does a change to the
-//! config: each slot goes by the rule that was in force at its time.
+//! An excuse covers only its own period, and never hides an earlier miss. A config change hides none either: each slot
+//! is judged by the rule that was in force at its time.
 
 use super::Need;
 use crate::config::{Cadence, Channel};
@@ -10,23 +10,23 @@ use crate::state::State;
 use crate::time::{Instant, Schedule, Span};
 use std::time::Duration;
 
-/// Excuses that follow one another for longer than this are a mistake, such as a window that never closes.
+/// The most consecutive excuses that are followed. A longer chain is a mistake, such as a window that never closes.
 const MOST_EXCUSES: usize = 2000;
 
-/// Under `max_age`, work is due this long before it is overdue, so that cron can start it in time. For a short
-/// age it is a hundredth of that age.
+/// The longest lead time under `max_age`: work becomes due this long before its deadline, so that cron can start it in
+/// time. For a short age, the lead time is a hundredth of the age.
 const LONGEST_LEAD: Span = Span::minutes(10);
 
 /// A stretch of time in which a channel had one rule.
 #[derive(Clone, Copy)]
 pub(super) struct Era<'a> {
-    /// `None` for the earliest rule that is known.
+    /// When the rule took effect. `None` for the earliest known rule.
     pub from: Option<Instant>,
-    /// `None` for today's rule.
+    /// When the rule was replaced. `None` for the current rule.
     pub until: Option<Instant>,
     pub cadence: Option<&'a Cadence>,
     targets: Option<&'a [String]>,
-    /// The rule before it.
+    /// The cadence of the previous rule.
     before: Option<&'a Cadence>,
 }
 
@@ -39,7 +39,7 @@ pub struct Calendar<'a> {
 }
 
 impl<'a> Calendar<'a> {
-    /// The calendar that the watchdog and the history go by.
+    /// The calendar that the watchdog and the history use, which includes pauses and freezes.
     pub fn new(name: &'a ChannelName, channel: &'a Channel, state: &'a State) -> Self {
         Self {
             channel,
@@ -47,8 +47,8 @@ impl<'a> Calendar<'a> {
         }
     }
 
-    /// The calendar that the config alone makes. `run --if-due` goes by this, since a pause does not stop
-    /// deploys, and a deploy that a freeze has held up is still wanted afterwards.
+    /// The calendar from the config alone, without pauses or freezes. `run --if-due` uses it, since a pause does not
+    /// stop deploys, and a deploy that a freeze has delayed is still wanted afterwards.
     pub fn configured(channel: &'a Channel) -> Self {
         Self {
             channel,
@@ -74,7 +74,7 @@ impl<'a> Calendar<'a> {
         })
     }
 
-    /// When the maintenance that holds `now` ends. Windows that never end are a mistake, and count for nothing.
+    /// The end time of the maintenance in progress at `now`. Windows that never end are a mistake, and are ignored.
     pub fn maintenance_until(self, now: Instant) -> Option<Instant> {
         let end_of = |at: &Instant| {
             let ends = self
@@ -90,7 +90,7 @@ impl<'a> Calendar<'a> {
         })
     }
 
-    /// When the window or freeze that holds `instant` began.
+    /// The start time of the maintenance window or freeze in effect at `instant`.
     pub(super) fn closed_since(self, instant: Instant) -> Option<Instant> {
         let windows = self.channel.maintenance.iter().filter_map(|window| {
             window
@@ -106,7 +106,7 @@ impl<'a> Calendar<'a> {
             .and_then(|(name, state)| state.freezes.excusing(name, self.channel.kind, instant))
     }
 
-    /// If `slot` is excused, a time from which every slot up to it is.
+    /// The start of a range of excused slots that reaches up to `slot`; `None` if `slot` is not excused.
     pub fn excuse(self, slot: Instant, grace: Span) -> Option<Instant> {
         let paused = self.records.and_then(|(name, state)| {
             state.pause_at(&Subject::Channel(name.clone()), slot + grace)
@@ -121,7 +121,7 @@ impl<'a> Calendar<'a> {
             .min()
     }
 
-    /// Whether slot after slot from `now` on is excused, so that none would ever be due.
+    /// Whether every slot from `now` on is excused, so that none would ever be due.
     pub fn excuses_all(self, now: Instant) -> bool {
         let Some(Cadence::Slots {
             schedule, grace, ..
@@ -133,18 +133,18 @@ impl<'a> Calendar<'a> {
         slots.peek().is_some() && slots.all(|slot| self.excuse(slot, *grace).is_some())
     }
 
-    /// The success that is needed by now: for the latest slot whose deadline has passed, and that is not excused.
+    /// The success required by `now`: that of the latest unexcused slot whose deadline has passed.
     pub fn overdue(self, now: Instant) -> Option<Need<'a>> {
         self.need(now, true)
     }
 
-    /// As [`Self::overdue`], for the latest slot whatever its deadline.
+    /// The success required for the latest slot, like [`Self::overdue`] but whether or not its deadline has passed.
     pub fn current(self, now: Instant) -> Option<Need<'a>> {
         self.need(now, false)
     }
 
     fn need(self, now: Instant, waits_for_deadline: bool) -> Option<Need<'a>> {
-        // The longest of the later rules' ages, as long as all of them have a `max_age`.
+        // The longest `max_age` among the later rules, or `None` once one of those rules has no `max_age`.
         let mut later_age = Some(Span::ZERO);
         for era in self.eras() {
             match era.cadence? {
@@ -208,8 +208,8 @@ impl<'a> Calendar<'a> {
         Some(latest)
     }
 
-    /// What one of an era's slots needs. A day's only slot that was moved to later that day, after its
-    /// old time had passed, is still one slot.
+    /// The success required for one of an era's slots. If a day's only slot was moved to later that day after its old
+    /// time had passed, the old and new times count as one slot.
     pub(super) fn need_of(self, era: Era<'a>, slot: Instant) -> Option<Need<'a>> {
         let Cadence::Slots {
             schedule, early, ..
@@ -246,7 +246,7 @@ impl<'a> Calendar<'a> {
         })
     }
 
-    /// The first deadline after `now` that a success at `covered` does not meet, and that is not excused.
+    /// The first unexcused deadline after `now` that a success at the time `covered` does not meet.
     pub(super) fn next_deadline(self, covered: Option<Instant>, now: Instant) -> Option<Instant> {
         let changed = self.channel.past.first().map(|rule| rule.until);
         match self.channel.cadence.as_ref()? {

@@ -25,9 +25,9 @@ struct Case<'a> {
 pub enum Undeployed {
     #[default]
     Nothing,
-    /// `what` has been waiting `since` then.
+    /// The change that `what` describes has been waiting to be deployed from the time `since`.
     Waiting { since: Instant, what: String },
-    /// This clone cannot tell, for this reason.
+    /// This clone cannot tell whether a change is waiting. The string gives the reason.
     Unknown(String),
 }
 
@@ -35,11 +35,11 @@ pub enum Undeployed {
 #[derive(Debug, Clone, Default)]
 pub struct Observations {
     pub undeployed: Undeployed,
-    /// Whether its probes passed, or why not; `None` if they were not run.
+    /// Whether the channel's probes passed, or why they failed; `None` if they were not run.
     pub probes: Option<Result<(), String>>,
 }
 
-/// How the channel stands at `now`.
+/// The verdict on a channel at `now`.
 pub fn judge(
     name: &ChannelName,
     channel: &Channel,
@@ -103,7 +103,7 @@ pub fn judge(
     }
 }
 
-/// ` for eu, us`, or nothing if no target is named.
+/// A message suffix that lists the targets, such as ` for eu, us`. Empty if no target is named.
 fn of_targets<'a>(targets: impl Iterator<Item = Option<&'a str>>) -> String {
     let names = join(targets.flatten(), ", ");
     if names.is_empty() {
@@ -137,8 +137,8 @@ impl Case<'_> {
             .is_some_and(|incident| incident.reasons.contains(&reason))
     }
 
-    /// Only a success ends a miss, whatever this clone's config makes of it. A target that has been
-    /// retired since cannot have one.
+    /// The message for a miss that the open incident reports and no success has ended. Only a success ends a miss,
+    /// whatever this clone's config says. The exception is a target retired since then, which can never succeed.
     fn still_missed(&self) -> Option<String> {
         let incident = self.incident.filter(|it| {
             self.was(Reason::Missed)
@@ -163,7 +163,8 @@ impl Case<'_> {
         })
     }
 
-    /// Only a probe that passes shows that a site is up again: a check's, or that of a deploy which succeeded.
+    /// The message for a site that is down. A site stays down until a probe passes, either in a check or in a
+    /// successful deploy.
     fn down(&self, probes: &Option<Result<(), String>>) -> Option<String> {
         match probes {
             Some(result) => result.clone().err(),
@@ -176,7 +177,7 @@ impl Case<'_> {
         }
     }
 
-    /// What the journal shows of a recovery since the open incident last worsened. `reasons` are what is wrong now.
+    /// The journal's evidence of a recovery since the open incident last worsened. `reasons` are the current problems.
     fn recovery(&self, reasons: &[Reason]) -> Recovery {
         let (state, failing) = (self.state, retries::failing(self.channel, self.state));
         let recovery = Recovery {
@@ -206,7 +207,7 @@ impl Case<'_> {
                 .calendar
                 .overdue(incident.updated_at)
                 .is_none_or(|need| need.is_met(state, &self.channel.targets)),
-            // The success passed the same probes.
+            // The success passed the same probes, so the site went down after it.
             Reason::Down => true,
             Reason::Stuck => !incident.reasons.contains(reason),
             _ => false,
@@ -218,7 +219,7 @@ impl Case<'_> {
             .max()
             .filter(|at| *at >= incident.opened_at);
         let began = recovered_at.or(state.successes.last());
-        // Of other troubles, a success does not show when they ended.
+        // A success marks the end of a miss, a failure or a block. It does not show when other problems ended.
         let ends_with_success = incident
             .reasons
             .iter()
@@ -237,8 +238,8 @@ impl Case<'_> {
         }
     }
 
-    /// Under `max_age` the work is due only just before its deadline, so a run that began about then has its
-    /// `timeout` to finish.
+    /// Whether runs in progress are about to meet `need`. Under `max_age` the work is due only just before its
+    /// deadline, so a run that began about then is given its `timeout` to finish.
     fn is_being_met(&self, need: Need<'_>) -> bool {
         let began_on_time = |run: &&OpenRun| {
             let then = self.calendar.overdue(run.at - (SKEW + SKEW));
@@ -354,7 +355,8 @@ impl Case<'_> {
         }
     }
 
-    /// `run` refuses a bad commit, but a script that pulls, or that writes its own receipts, can still ship one.
+    /// The message for a rolled-back commit that is live again. `run` refuses such a commit, but a script that pulls,
+    /// or that writes its own receipts, can still deploy one.
     fn bad_commit(&self) -> Option<String> {
         let mut all = self
             .state
@@ -368,7 +370,7 @@ impl Case<'_> {
     }
 
     fn blocked(&self) -> Option<String> {
-        // The last attempt that is allowed may yet succeed.
+        // A subject is not blocked while its last allowed attempt is running, since that attempt may still succeed.
         let in_flight = |subject| {
             self.state
                 .open_runs

@@ -5,23 +5,24 @@ use crate::config::{Cadence, Channel};
 use crate::state::{ChannelState, Success};
 use crate::time::Instant;
 
-/// A success is needed at or after `since`. For a slot, it is the start of the work that counts.
+/// A requirement for a success at or after `since`. For a slot, the start time of the work is what is compared.
 #[derive(Debug, Clone, Copy)]
 pub struct Need<'a> {
     pub since: Instant,
-    /// `None` under `max_age`.
+    /// The slot that needs the success. `None` under `max_age`.
     pub slot: Option<Instant>,
-    /// The targets that the channel had, if this comes from a rule that has changed since.
+    /// The channel's targets at the time, if the requirement comes from a rule that has since changed.
     pub past_targets: Option<&'a [String]>,
 }
 
 impl<'a> Need<'a> {
-    /// For `run --if-due`: the latest slot, whatever its grace. `None` if the channel is never due.
+    /// The requirement that `run --if-due` checks: the latest slot, whatever its grace period. `None` if the channel is
+    /// never due.
     pub fn current(channel: &'a Channel, now: Instant) -> Option<Self> {
         Calendar::configured(channel).current(now)
     }
 
-    /// Whether each of `targets` has such a success or, with no targets, whether anything has.
+    /// Whether each of `targets` has the required success or, if `targets` is empty, whether any success qualifies.
     pub fn is_met(self, state: &ChannelState, targets: &[String]) -> bool {
         let needed = self.among(targets);
         let is_for_none = needed.is_empty()
@@ -30,7 +31,7 @@ impl<'a> Need<'a> {
         is_for_none || covered_at(state, &needed, self.slot.is_some()) >= Some(self.since)
     }
 
-    /// Those of `targets` that it is for. A target that was added later has missed nothing.
+    /// The members of `targets` that the requirement applies to. A target that was added later has missed nothing.
     pub(super) fn among(self, targets: &[String]) -> Vec<String> {
         targets
             .iter()
@@ -39,7 +40,7 @@ impl<'a> Need<'a> {
             .collect()
     }
 
-    /// The targets that have no such success.
+    /// The members of `targets` that lack the required success.
     pub fn lacking<'b>(self, state: &ChannelState, targets: &'b [String]) -> Vec<&'b str> {
         let lacks = |target: &&String| !self.is_met(state, std::slice::from_ref(target));
         targets.iter().filter(lacks).map(String::as_str).collect()
@@ -62,7 +63,7 @@ fn covered_at(state: &ChannelState, targets: &[String], by_start: bool) -> Optio
         .unwrap_or_else(|| state.successes.all().map(time).max())
 }
 
-/// The next time at which, with no further success, the channel will have missed one.
+/// The next deadline that the channel will miss unless it has another success.
 pub fn next_deadline(
     calendar: Calendar<'_>,
     state: &ChannelState,

@@ -1,4 +1,4 @@
-//! Damage permits no effect: a line that cannot be read may be the one that forbids it.
+//! Refusing side effects while the journal is damaged: an unreadable line may be the record that forbids one.
 
 use crate::error::{Error, Refusal};
 use crate::state::{ChannelState, Success};
@@ -7,9 +7,9 @@ use crate::sys::text::count;
 /// Records that exist, or did, and that cannot be read.
 #[derive(Debug, Clone, Copy)]
 pub enum LostRecords {
-    /// Lines of this clone's journal, the last of which ends at the offset `end`.
+    /// Damaged lines in this clone's journal. The last of them ends at the offset `end`.
     Here { first_line: u64, end: u64 },
-    /// This many records on the remote.
+    /// The number of damaged records on the remote.
     OnRemote(usize),
 }
 
@@ -35,8 +35,8 @@ impl LostRecords {
         ))
     }
 
-    /// Whether each of `targets` has had an intact success since. That ends a streak and covers
-    /// every earlier slot, whatever the lost records said.
+    /// Whether each of `targets` has an intact success after the damage. Such a success ends a streak and covers every
+    /// earlier slot, whatever the lost records said.
     pub fn are_superseded(self, state: &ChannelState, targets: &[String]) -> bool {
         let Self::Here { end, .. } = self else {
             return false;

@@ -1,4 +1,4 @@
-//! What a channel's past results add up to: how often they fail, and how long things take.
+//! Statistics on a channel's past results: failure rate, time to recover and lead time.
 
 use foldhash::HashMap;
 
@@ -12,14 +12,14 @@ pub struct Ended {
     pub is_success: bool,
     pub commit: Option<String>,
     pub duration: Option<Span>,
-    /// The commits that it made bad.
+    /// The commits that this deploy undid, and so marked as bad.
     undoes: Vec<String>,
-    /// Whether it is a success that was rolled back afterwards.
+    /// Whether this deploy succeeded and was rolled back afterwards.
     is_undone: bool,
 }
 
 impl Ended {
-    /// The result that a receipt dated `at` is, if it is a deploy's success or failure.
+    /// The result that a receipt dated `at` records; `None` unless the receipt is a deploy's success or failure.
     pub fn of(receipt: &Receipt, at: Instant) -> Option<Self> {
         let is_result = matches!(receipt.status, Status::Success | Status::Failure)
             && receipt.origin.within.is_none();
@@ -33,13 +33,13 @@ impl Ended {
         })
     }
 
-    /// Whether it is a failed change: it failed, or was rolled back.
+    /// Whether the deploy counts as a failed change: it failed, or was rolled back.
     pub fn is_failed(&self) -> bool {
         !self.is_success || self.is_undone
     }
 }
 
-/// Marks the latest deploy of each commit that a later one made bad. `ends` are oldest first.
+/// Marks the latest deploy of each commit that a later deploy undid. `ends` are oldest first.
 pub fn mark_undone(ends: &mut [Ended]) {
     let mut undone: Vec<String> = Vec::new();
     for end in ends.iter_mut().rev() {
@@ -67,7 +67,7 @@ pub fn failure_rate(ends: &[Ended]) -> Option<f64> {
         .then(|| ends.iter().filter(|end| end.is_failed()).count() as f64 / ends.len() as f64)
 }
 
-/// The median time from the first of some failures in a row to the next success. `ends` are oldest first.
+/// The median time from the first failure in a series to the next success. `ends` are oldest first.
 pub fn time_to_recover(ends: &[Ended]) -> Option<Span> {
     let firsts: Vec<_> = ends
         .chunk_by(|one, next| one.is_failed() == next.is_failed())
@@ -82,8 +82,8 @@ pub fn time_to_recover(ends: &[Ended]) -> Option<Span> {
     )
 }
 
-/// For each of the `unshipped` commits, which come with their times and parents, the time until the
-/// first of `successes` that has it. A commit without a time is not measured.
+/// The lead time of each `unshipped` commit: the time from the commit to the first of `successes` that contains it.
+/// `unshipped` gives each commit's time and parents. A commit without a time is not measured.
 pub fn lead_times<Id: Copy + Eq + std::hash::Hash>(
     mut unshipped: HashMap<Id, (Option<Instant>, Vec<Id>)>,
     successes: &[(Instant, Id)],

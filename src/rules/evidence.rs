@@ -1,4 +1,4 @@
-//! Success is not delivery: accepting a run's result once, and auditing the two apart.
+//! Accepting a run's result once, and auditing the run's success separately from the delivery of its result.
 
 use std::collections::BTreeSet;
 
@@ -12,9 +12,10 @@ use crate::time::UTC;
 /// What the journal holds about one run on one channel.
 pub struct Evidence {
     pub run: RunId,
-    /// In fold order, without the voided.
+    /// The run's receipts in fold order, without the voided ones.
     pub receipts: Vec<(RecordId, Receipt)>,
-    /// In fold order. Those of receipts since voided count: writing one again does not make the run new.
+    /// The run's consumption records in fold order. Consumptions of receipts that were later voided are included,
+    /// because writing a receipt again does not make the run new.
     pub consumptions: Vec<Record>,
 }
 
@@ -22,7 +23,7 @@ pub struct Evidence {
 pub enum Acceptance {
     /// Consume the receipt with this id.
     New(RecordId),
-    /// Nothing: it is repeating its own call, which made the first consumption.
+    /// Do nothing: the consumer is repeating its own earlier call, which made the first consumption.
     Repeat,
 }
 
@@ -38,7 +39,7 @@ enum RunResult<'a> {
 #[serde(rename_all = "camelCase")]
 pub struct Audit {
     pub run: RunId,
-    /// `None` is unknown.
+    /// Whether the work was completed. `None` means unknown.
     pub work_completed: Option<bool>,
     pub receipt_written: bool,
     pub consumed: bool,
@@ -57,7 +58,7 @@ pub enum Advice {
 }
 
 impl Evidence {
-    /// How the run stands. An attempt counts until later ones have been made for all its targets.
+    /// The overall result of the run. An attempt counts until later attempts have been made for all its targets.
     fn outcome(&self) -> RunResult<'_> {
         let attempts: BTreeSet<_> = self
             .receipts
@@ -93,7 +94,7 @@ impl Evidence {
             .unwrap_or(RunResult::Unrecorded)
     }
 
-    /// How one attempt stands. A start or a failure stands until later successes cover its targets.
+    /// The result of one attempt. A start or a failure counts until later successes cover its targets.
     fn outcome_of<'a>(latest: &[&'a (RecordId, Receipt)]) -> RunResult<'a> {
         let stands = |(at, (_, receipt)): &(usize, &&(RecordId, Receipt))| {
             let later: Vec<_> = latest[at + 1..]
@@ -106,7 +107,7 @@ impl Evidence {
                     .iter()
                     .any(|later| later.target_names().contains(name))
             };
-            // A failure of the whole run is not mended by one target.
+            // A success for one target does not cancel a failure of the whole run.
             let whole = receipt.status.is_terminal() && receipt.work.targets.is_empty();
             let by_parts = !whole && !later.is_empty() && receipt.target_names().iter().all(named);
             !(receipt.is_success()
@@ -153,7 +154,8 @@ impl Evidence {
                 ));
             }
         };
-        // Before the version: a consumer that crashed half-way may have changed that itself.
+        // Check for an earlier consumption before checking the version, because a consumer that crashed halfway may
+        // have changed the version itself.
         if let Some(first) = self.consumptions.first() {
             let consumer = if let Body::Consumed(remark) = &first.body {
                 remark.by.as_deref()
@@ -191,7 +193,8 @@ impl Evidence {
         }
     }
 
-    /// Answers the three questions apart, since only one of them calls for doing the work again.
+    /// Reports separately whether the work was done, recorded and consumed, since only work that was not done calls for
+    /// a rerun.
     pub fn audit(&self) -> Audit {
         let run = shell_word(&self.run);
         let channel = self

@@ -9,14 +9,14 @@ use crate::time::{self, Instant, UTC};
 /// The name of every example's channel.
 pub const SITE: &str = "site";
 
-/// A time of day on the examples' one day.
+/// The instant at a time of day, on the fixed date that all examples use.
 pub fn at(clock: &str) -> Instant {
     time::parse(&format!("2026-08-30 {clock}"), UTC)
         .unwrap()
         .instant
 }
 
-/// A channel whose table has this TOML.
+/// The channel that the TOML text `table` configures.
 pub fn channel(table: &str) -> Channel {
     Channel::from_table(toml::from_str(table).unwrap()).unwrap()
 }
@@ -31,8 +31,8 @@ pub fn receipt(status: &str, fields: Value) -> Receipt {
     serde_json::from_str(&receipt.to_string()).unwrap()
 }
 
-/// The records of events such as `01:00 success, 02:00 run failure`. A status alone is a receipt written by
-/// hand. After `run` it is an attempt and its result, and `run` alone is an attempt that has none.
+/// The records for a list of events such as `01:00 success, 02:00 run failure`. A bare status is a receipt written by
+/// hand. `run` and a status is an attempt with its result, and a bare `run` is an attempt with no result.
 pub fn journal(events: &str) -> Vec<Record> {
     let mut receipts = Vec::new();
     for (number, event) in (1..).zip(events.split(", ").filter(|event| !event.is_empty())) {

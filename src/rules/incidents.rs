@@ -1,4 +1,4 @@
-//! From verdicts to incident records, and from those records back to timelines.
+//! Turning verdicts into incident records, and incident records into timelines.
 
 use std::collections::BTreeMap;
 
@@ -13,13 +13,14 @@ use crate::state::{Incident, Incidents, State};
 use crate::sys::text::clip;
 use crate::time::{Instant, Span, UTC};
 
-/// However long a verdict's message is, its incident must fit in a record.
+/// The length at which a verdict's message is clipped, so that its incident always fits in a record.
 const MOST_MESSAGE: usize = 4000;
 
-/// An incident that no success can end, and that is dated further ahead than this, was opened by a wrong clock.
+/// The furthest that this clock is assumed to lag. An incident that no success can end, and that is dated further ahead
+/// than this span, was opened by a wrong clock.
 const SLOWEST_CLOCK: Span = Span::days(1);
 
-/// An incident, with all that happened to it.
+/// An incident with its full timeline.
 #[derive(Debug, Serialize)]
 pub struct IncidentHistory {
     #[serde(flatten)]
@@ -39,7 +40,7 @@ pub struct IncidentMoment {
     pub by: Author,
 }
 
-/// An event that carries no verdict.
+/// An incident change that carries no verdict: no level, reasons or details.
 pub fn bare(subject: &Subject, event: IncidentEvent, message: Option<&str>) -> IncidentChange {
     let message = message.map(|message| clip(message, MOST_MESSAGE).into_owned());
     IncidentChange {
@@ -56,7 +57,7 @@ pub fn bare(subject: &Subject, event: IncidentEvent, message: Option<&str>) -> I
     }
 }
 
-/// What a verdict does to its subject's open incident, in order, and since when the subject has been ok.
+/// The events that a verdict causes in its subject's incident, in order, and the time when the subject became ok.
 fn events(
     verdict: &Verdict,
     open: Option<&Incident>,
@@ -71,7 +72,8 @@ fn events(
     let has_recovered = recovery
         .lasted
         .is_some_and(|lasted| lasted >= recovery.resolve_after);
-    // A clock that is behind the one which found the trouble has yet to meet it.
+    // A clock that is behind the one that found the problem cannot see the problem yet, so must not resolve the
+    // incident.
     let is_too_early = |open: &Incident| {
         now < open.updated_at
             && (open.successes.is_some() || open.updated_at - now < SLOWEST_CLOCK)
@@ -158,7 +160,7 @@ pub fn changes(
         .collect()
 }
 
-/// The incidents that these records tell of, oldest first. The records are in fold order.
+/// The history of each incident in `records`, oldest first. The records must be in fold order.
 pub fn stories<'a>(
     records: impl Iterator<Item = (&'a Record, Author)>,
     state: &State,

@@ -8,29 +8,29 @@ use crate::time::{Instant, Span};
 
 const BACKOFF: Span = Span::minutes(1);
 const LONGEST_BACKOFF: Span = Span::hours(1);
-/// The longest that a service may ask to be left alone.
+/// The longest retry delay that a notifier's service may request.
 pub const LONGEST_REQUESTED_WAIT: Span = Span::days(1);
-/// After this many attempts, a notice holds up only the later ones about its own incident.
+/// The number of attempts after which a notice blocks only the later notices about its own incident.
 const BLOCKING_ATTEMPTS: u32 = 3;
 const MOST_ATTEMPTS: u32 = 10;
 
-/// More notices than this for one chat notifier are sent as one message.
+/// The most notices that a chat notifier gets as separate messages. A larger batch is sent as one message.
 const MOST_SEPARATE: usize = 3;
 
-/// One notifier, in one command.
+/// One notifier, and the state of delivery to it during one command.
 pub struct Recipient<'a> {
     pub config: &'a Config,
     pub name: &'a NotifierName,
     pub notifier: &'a Notifier,
-    /// Whether incidents are left to the watchdog, as they are by `run`.
+    /// Whether only deploy notices are sent. `run` sets this, and leaves incident notices to the watchdog.
     pub only_deploys: bool,
-    /// The incidents and deploys that this command has sent a notice about. However short the time between
-    /// reminders, a check must end.
+    /// The incidents and deploys that this command has sent a notice about. They get no further reminder, so that a
+    /// check ends however short the reminder interval is.
     pub told: Vec<RecordId>,
 }
 
 impl Recipient<'_> {
-    /// The notices of the next message: none, one, or all that are due if a chat is owed many.
+    /// The notices for the next message: none, one, or all that are due if a chat notifier has many waiting.
     pub fn next(&self, state: &State, now: Instant) -> Vec<Notice> {
         let owed = state.outboxes.owed(self.name);
         let is_held_off = owed.iter().any(|notice| has_asked_to_wait(notice, now));
@@ -96,7 +96,7 @@ impl Recipient<'_> {
     }
 }
 
-/// The subjects of the open incidents that some notifier should have been told of, and that none has.
+/// The subjects of the open incidents that should have been reported to a notifier, but have reached none.
 pub fn unheard(config: &Config, state: &State, now: Instant) -> Vec<Subject> {
     let is_unheard = |incident: &&Incident| {
         config
@@ -118,7 +118,7 @@ fn has_asked_to_wait(notice: &Notice, now: Instant) -> bool {
     is_within(notice.not_before, LONGEST_REQUESTED_WAIT, now) && now < notice.not_before
 }
 
-/// Whether the last attempt is too recent for another. It may still be under way in another clone.
+/// Whether a notice's last attempt is too recent for a retry. That attempt may still be running in another clone.
 fn is_backing_off(notice: &Notice, notifier: &Notifier, now: Instant) -> bool {
     // A sender may try twice, with a short pause between.
     let under_way = notice.last_attempt + notifier.timeout + notifier.timeout + Span::seconds(5);
@@ -127,14 +127,14 @@ fn is_backing_off(notice: &Notice, notifier: &Notifier, now: Instant) -> bool {
     is_within(notice.last_attempt, Span::ZERO, now) && now < until
 }
 
-/// Whether a right clock could have written `time`, being at most `ahead` of now. A time beyond that
-/// holds no notice back.
+/// Whether `time` is at most `ahead` after now, allowing for clock skew. A later time came from a wrong clock, and must
+/// not delay a notice.
 fn is_within(time: Instant, ahead: Span, now: Instant) -> bool {
     time <= now + ahead + SKEW
 }
 
-/// Whether to give up a notice that has failed `attempts` times. While its incident is open, it is
-/// owed whatever happens. `is_rejected` says that the service would give the same answer again.
+/// Whether to give up on a notice that has failed `attempts` times. A notice is never given up while its incident is
+/// open. `is_rejected` says that the service would give the same answer to a retry.
 pub fn gives_up(state: &State, notice: &Notice, attempts: u32, is_rejected: bool) -> bool {
     let is_open = state
         .incidents

@@ -1,6 +1,6 @@
-//! Fitting a receipt that is written by hand to the earlier records of its run.
+//! Reconciling a manually written receipt with the earlier records of its run.
 //!
-//! One outcome is a channel, a run id, an attempt and a set of targets. It is recorded once.
+//! An outcome is identified by a channel, a run id, an attempt and a set of targets. Each outcome is recorded once.
 
 use crate::error::{Error, Refusal, Result};
 use crate::model::{Body, Receipt, Record, RecordId};
@@ -9,7 +9,7 @@ use crate::time::{Instant, Span, UTC};
 /// A receipt that someone wants to write.
 pub struct Proposal {
     pub receipt: Receipt,
-    /// When it happened, if that is not now.
+    /// The time of the event that the receipt records, if that is not now.
     pub at: Option<Instant>,
     /// Whether the caller named the commit.
     pub names_commit: bool,
@@ -31,8 +31,8 @@ pub fn refuse_future(at: Instant, now: Instant) -> Result<()> {
 }
 
 impl Proposal {
-    /// Completes the receipt from `records`, which are its run's, unvoided and in fold order. Returns
-    /// the id of the receipt that it repeats, if any. `time_limit` is the channel's `timeout`.
+    /// Completes the receipt from `records`, which are the unvoided records of its run in fold order. Returns the id of
+    /// an earlier receipt that it duplicates, if any. `time_limit` is the channel's `timeout`.
     pub fn reconcile(
         &mut self,
         records: &[&Record],
@@ -81,7 +81,7 @@ impl Proposal {
         Ok(repeated)
     }
 
-    /// For a run that `run` began, the receipt is about the latest attempt on its targets.
+    /// Assigns the receipt to the latest attempt on its targets, if the `run` command began the run.
     fn join_attempt(&mut self, receipts: &[Earlier<'_>]) {
         let new = &mut self.receipt;
         let starts = || {
@@ -98,7 +98,8 @@ impl Proposal {
             (new.work.subject, new.work.version) =
                 (start.work.subject.clone(), start.work.version.clone());
         }
-        // Naming no target would stand for all, where the attempt may have been for some.
+        // A receipt that names no target takes the attempt's targets. Otherwise it would count for all targets,
+        // although the attempt may have covered only some.
         let attempt = new.attempt;
         let of_attempt = || {
             receipts
@@ -114,8 +115,9 @@ impl Proposal {
         }
     }
 
-    /// A result counts for the slot that its work began in. One that is written after the work has
-    /// died also takes the time and commit of the work's last trace, since today's say nothing of it.
+    /// Copies the work's start time into a result, so that the result counts for the slot that the work began in. A
+    /// result written after the work has died also takes the time and commit of the work's last record, since the
+    /// current time and commit say nothing about that work.
     fn take_from_work(&mut self, all: &[Earlier<'_>], time_limit: Span, now: Instant) {
         let new = &mut self.receipt;
         let is_related = |(record, old): &&Earlier<'_>| match new.attempt {
@@ -130,7 +132,8 @@ impl Proposal {
         else {
             return;
         };
-        // A script's run that has had its result for these targets is being done again.
+        // If a script's run already has a result for these targets, the work is being redone and the old start does not
+        // apply.
         let is_over = |(record, old): &&Earlier<'_>| {
             record.key() > start.key() && old.target_names() == new.target_names()
         };
@@ -139,7 +142,8 @@ impl Proposal {
         }
 
         new.timing.started_at = Some(started.began(start.at));
-        // If its probes fail, the next attempt must know this work for its own, and repeat only them.
+        // Copy the job so that, if the probes fail, the next attempt recognizes the work as its own and repeats only
+        // the probes.
         new.work.job.clone_from(&started.work.job);
         new.work.rollback = started.work.rollback;
         new.work.overrides.clone_from(&started.work.overrides);
@@ -153,7 +157,7 @@ impl Proposal {
     }
 }
 
-/// Whether two receipts have a target in common. Naming none stands for all.
+/// Whether two receipts have a target in common. A receipt that names no target counts for all targets.
 fn overlap(one: &Receipt, other: &Receipt) -> bool {
     let (one, other) = (one.target_names(), other.target_names());
     one.is_empty() || other.is_empty() || !one.is_disjoint(&other)

@@ -1,4 +1,4 @@
-//! Which way a deploy moves what is live, what it undoes, and where a rollback goes.
+//! Whether a deploy moves the live commit forward or backward, which commits it undoes, and which a rollback restores.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,10 +9,10 @@ use crate::state::{ChannelState, Deployed, LivePeriod};
 use crate::sys::text::{count, join};
 use crate::time::Instant;
 
-/// How many of the commits that leave are named in a message.
+/// The most commits that a message lists by name.
 const MOST_NAMED: usize = 10;
 
-/// The start of a list of commits, and a line that counts the rest.
+/// The first few of `commits`, followed by a line that counts the rest.
 pub fn first_few(commits: &[String]) -> Vec<String> {
     let more =
         (commits.len() > MOST_NAMED).then(|| format!("and {} more", commits.len() - MOST_NAMED));
@@ -26,9 +26,9 @@ pub fn first_few(commits: &[String]) -> Vec<String> {
 
 /// What git can say about two commits. An error says why this clone cannot tell.
 pub trait CommitGraph {
-    /// How a deploy of `commit` would move a target on which `live` is.
+    /// How a deploy of `commit` would change a target whose live commit is `live`.
     fn compare(&self, commit: &str, live: &str) -> Result<Movement, String>;
-    /// Whether two commits differ in `paths`, or in anything if there are none.
+    /// Whether two commits differ in `paths`, or anywhere if `paths` is empty.
     fn differ(&self, one: &str, other: &str, paths: &[String]) -> Result<bool, String>;
 }
 
@@ -39,7 +39,7 @@ pub struct Movement {
     pub is_backward: bool,
     /// The id and subject of each live change that the commit lacks, newest first.
     pub leaving: Vec<String>,
-    /// Why git could not tell, so that the commits' times had to.
+    /// The reason why git could not compare the commits, if their commit times had to be compared instead.
     pub doubt: Option<String>,
 }
 
@@ -64,7 +64,7 @@ impl Movement {
         }))
     }
 
-    /// The lines to show under a message about it.
+    /// The detail lines to show under a message about the movement.
     pub fn details(&self) -> Vec<String> {
         let doubt = self
             .doubt
@@ -73,7 +73,7 @@ impl Movement {
         first_few(&self.leaving).into_iter().chain(doubt).collect()
     }
 
-    /// What to tell someone who makes this move from `live` to `commit`, unless it is plainly forward.
+    /// The warning for a deploy that replaces `live` with `commit`; `None` if the deploy clearly moves forward.
     pub fn warning(&self, commit: &str, live: &str) -> Option<Error> {
         let message = match self {
             Self {
@@ -114,7 +114,8 @@ pub fn movements<'a>(
         .collect()
 }
 
-/// Notes in a success which commits it makes bad. Returns the warnings for whoever wrote it. `at` is its date.
+/// Records in a successful receipt, dated `at`, the commits that it undoes and so marks as bad. Returns the warnings
+/// for the receipt's writer.
 pub fn note_undone(
     receipt: &mut Receipt,
     at: Instant,
@@ -163,8 +164,8 @@ pub fn note_undone(
     warnings
 }
 
-/// The commit that a rollback gives a target: the last good one before the live one or, if the latest
-/// attempt failed, the live one again.
+/// The commit that a rollback deploys to a target: the last good commit before the live one. If the latest attempt
+/// failed or left no result, the live commit is deployed again, or the commit that a failed rollback was to restore.
 pub fn way_back(deployed: &Deployed) -> Option<&str> {
     let again = deployed
         .failed_rollback()
@@ -174,8 +175,8 @@ pub fn way_back(deployed: &Deployed) -> Option<&str> {
         .or(deployed.previous())
 }
 
-/// The targets that a rollback with no `--target` is for: those that have what was deployed last. So a
-/// target that a canary never reached, or that has been rolled back already, stays as it is.
+/// The targets of a rollback with no `--target`: those that have the most recently deployed commit. So a target that a
+/// canary never reached, or that has been rolled back already, is left unchanged.
 pub fn last_deployed<'a>(
     mut all: Vec<(Option<&'a str>, &'a Deployed)>,
 ) -> Vec<(Option<&'a str>, &'a Deployed)> {
@@ -201,7 +202,7 @@ pub fn last_deployed<'a>(
     all
 }
 
-/// A sentence on the rollback that holds `targets`, or on one that has failed.
+/// A sentence about a rollback, successful or failed, that blocks automatic runs on `targets`.
 pub fn rollback_news(
     channel: &Channel,
     targets: &[String],

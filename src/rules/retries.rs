@@ -1,4 +1,4 @@
-//! Where a channel's attempts stand: running, waiting, capped or stopped.
+//! The retry state of a channel's attempts: running, backing off, capped or stopped.
 
 use serde::Serialize;
 
@@ -31,20 +31,20 @@ pub enum RetryState {
     Stopped,
 }
 
-/// How the attempts on one subject of one channel stand.
+/// The retry status of one subject of one channel.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Standing {
     pub channel: ChannelName,
     pub subject: Option<WorkSubject>,
-    /// `None` where all targets stand alike.
+    /// The target that the status is for. `None` if all targets have the same status.
     pub target: Option<String>,
     pub state: RetryState,
     pub attempts: u32,
     pub max_runs: u32,
     pub available_at: Option<Instant>,
     pub armed: bool,
-    /// A run that died, and stands in the way of the next.
+    /// A run that died without a result, and blocks the next run.
     pub unknown_run: Option<RunId>,
 }
 
@@ -53,7 +53,7 @@ pub(super) fn is_capped(policy: &RetryPolicy, streak: &Streak) -> bool {
     streak.attempts >= policy.max_runs.get()
 }
 
-/// Whether what a job did at `at` no longer counts against it, because a new slot or `max_age` has begun.
+/// Whether a job's attempt at `at` no longer counts against the job, because a new slot or `max_age` period has begun.
 pub(super) fn has_lapsed(channel: &Channel, at: Instant, now: Instant) -> bool {
     channel.is_job() && Need::current(channel, now).is_some_and(|need| at < need.since)
 }
@@ -72,8 +72,9 @@ pub(super) fn is_in_the_way(
     !channel.retry.rerun_unknown && !has_lapsed
 }
 
-/// How many attempts in a row have failed on one of `targets`, whatever their subjects, if under a seal
-/// that is too many. Where the config lists no targets a caller could invent them, so all count as one.
+/// The number of attempts made under a seal on one of `targets` since its last success or reset, whatever their
+/// subjects, if that number has reached the retry cap. If the config lists no targets a caller could invent them, so
+/// all targets then share one count.
 pub(super) fn sealed_cap(
     channel: &Channel,
     state: &ChannelState,
@@ -92,17 +93,17 @@ pub(super) fn sealed_cap(
     (attempts >= channel.retry.max_runs.get()).then_some(attempts)
 }
 
-/// What the end of an attempt calls for.
+/// The action to take after an attempt ends.
 #[derive(Debug, PartialEq)]
 pub enum NextStep {
     Nothing,
     /// The next attempt may start at this time.
     RetryAt(Instant),
-    /// This many attempts in a row have made no progress, and no more may start.
+    /// No more attempts may start. The number counts the consecutive attempts that made no progress.
     Block(u32),
 }
 
-/// What follows from the attempt on `subject` and `targets` whose result has just been folded.
+/// The action to take after the attempt on `subject` and `targets` whose result has just been folded.
 pub fn next_step(
     channel: &Channel,
     state: &ChannelState,
@@ -127,7 +128,8 @@ pub fn next_step(
         .map_or(NextStep::Nothing, NextStep::RetryAt)
 }
 
-/// The results of each target whose last run failed. A failure that is no such target's has no name.
+/// The results of each target whose last run failed. A failure that belongs to none of those targets is listed under
+/// `None`.
 pub(super) fn failing<'a>(
     channel: &'a Channel,
     state: &'a ChannelState,
@@ -144,7 +146,7 @@ pub(super) fn failing<'a>(
     all
 }
 
-/// The latest failure that no success has made good, and the most failures in a row of any target.
+/// The latest failure that no success has cleared, and the highest count of consecutive failures of any target.
 pub fn last_failure(channel: &Channel, state: &ChannelState) -> Option<(LastResult, u32)> {
     let failing = failing(channel, state);
     let last = failing
@@ -160,7 +162,7 @@ pub fn last_failure(channel: &Channel, state: &ChannelState) -> Option<(LastResu
     ))
 }
 
-/// When the delay after the last failure ends.
+/// The end of the backoff after the streak's last failure.
 pub(super) fn available_at(
     policy: &RetryPolicy,
     state: &ChannelState,
@@ -173,7 +175,7 @@ pub(super) fn available_at(
     )
 }
 
-/// Whether a stop by hand still holds. It lasts for the slot that it came in.
+/// Whether a manual stop is still in effect. A stop lasts until the end of the slot in which it was made.
 pub(super) fn is_stopped(
     channel: &Channel,
     state: &ChannelState,
@@ -186,8 +188,8 @@ pub(super) fn is_stopped(
         .is_some_and(|at| Some(state.believe(at, now)) >= since)
 }
 
-/// The attempt that another clone may still be running, and when its time is up. An attempt of this
-/// clone's needs no deadline, since its lock tells whether it is alive.
+/// The attempt that another clone may still be running, and the time when it times out. This clone's own attempts need
+/// no deadline, since the lock shows whether they are alive.
 pub(super) fn running_elsewhere<'a>(
     channel: &Channel,
     state: &'a ChannelState,
@@ -199,7 +201,7 @@ pub(super) fn running_elsewhere<'a>(
         Some(claim) => here.own_claim.as_ref() != Some(claim),
         None => here.is_shared,
     };
-    // Where the next step is to deploy again, the other clock gets the benefit of the doubt.
+    // If a timeout would lead to deploying again, allow extra time in case the other machine's clock differs.
     let allowance = if channel.retry.rerun_unknown {
         SKEW
     } else {
@@ -209,7 +211,8 @@ pub(super) fn running_elsewhere<'a>(
     (is_foreign && now <= until).then_some((id, until))
 }
 
-/// One standing for each subject and for each of its targets that stands apart, or one for a channel that has made no attempt.
+/// The retry statuses of a channel: one for each subject, or one for each of the subject's targets if they differ. A
+/// channel that has made no attempt gets a single status.
 pub fn standings(
     name: &ChannelName,
     channel: &Channel,
@@ -234,7 +237,7 @@ pub fn standings(
             targets.is_empty() || target.is_none_or(|target| targets.iter().any(|it| it == target))
         };
         let own = target.map_or(channel.targets.clone(), |target| vec![target.into()]);
-        // Until a run has seen a failure that is dated in the future, only its own date is known.
+        // A future-dated failure is timed from its own date until a run has recorded when it was first seen.
         let judged_at = if state.needs_sighting() {
             streak.failed_at.unwrap_or(now)
         } else {

@@ -1,5 +1,5 @@
-//! Whether a post may go out, and what it means when its command ends. Every refusal of `queue send`
-//! and `queue next` is a row here.
+//! Whether a post may be sent, and how to interpret the exit of its command. Every refusal of `queue send` and
+//! `queue next` is decided in this module.
 
 use super::{LostRecords, admission};
 use crate::error::Result;
@@ -8,9 +8,9 @@ use crate::state::Frozen;
 use crate::sys::process::Ending;
 use crate::time::Span;
 
-/// What could stand in the way of any post of one queue.
+/// The conditions that can block every post of one queue.
 pub struct Obstacles<'a> {
-    /// How the config falls short of the seal.
+    /// How the config violates the seal, if it does.
     pub breach: Option<String>,
     /// Whether this is a CI runner that cannot know what earlier jobs have sent.
     pub is_forgetful: bool,
@@ -18,10 +18,10 @@ pub struct Obstacles<'a> {
     pub lost: Option<LostRecords>,
 }
 
-/// What became of a post, by how its command ended.
+/// The outcome of a post, judged by how its command ended.
 pub enum Delivery {
     Posted,
-    /// The command did not post, as this sentence explains.
+    /// The command did not post. The string explains why.
     Failed(String),
     /// The service is down or out of quota, which is not the row's fault.
     Deferred,
@@ -29,7 +29,7 @@ pub enum Delivery {
     Unknown(String),
 }
 
-/// Refuses to pick a row while anything stands in the way. The first obstacle decides.
+/// Refuses to pick a row while any obstacle applies. The first obstacle determines the error.
 pub fn admit(obstacles: Obstacles<'_>) -> Result<()> {
     let Obstacles {
         breach,
@@ -57,11 +57,11 @@ pub fn choose<'a>(situation: &Situation<'a>, force: bool) -> Result<(usize, &'a 
     situation.next().ok_or_else(|| "no row is ready".into())
 }
 
-/// Reads the end of a command that had `timeout` to post in.
+/// The outcome of a post whose command ended as `ending`. `timeout` is the time that the command was allowed.
 pub fn delivery(ending: Ending, timeout: Span) -> Delivery {
     match ending {
         Ending::Exited(0) => Delivery::Posted,
-        // This is EX_TEMPFAIL of sysexits.h.
+        // Exit code 75 is EX_TEMPFAIL in sysexits.h.
         Ending::Exited(75) => Delivery::Deferred,
         // A shell reports that a signal killed its child with a code above 128.
         Ending::Exited(code @ 129..=192) => {

@@ -17,11 +17,11 @@ use crate::time::{Instant, Span};
 #[strum(serialize_all = "snake_case")]
 pub enum SlotOutcome {
     Pending,
-    /// A pause, a freeze or a maintenance window excused it. Scripts know this as `paused`.
+    /// A pause, a freeze or a maintenance window excused the slot. Scripts see this outcome as `paused`.
     #[strum(serialize = "excused")]
     Paused,
     OnTime,
-    /// It began before the next slot, but ended after the deadline.
+    /// The successful work began before the next slot, but ended after the deadline.
     Late,
     Missed,
 }
@@ -31,11 +31,11 @@ pub enum SlotOutcome {
 pub struct Slot {
     pub at: Instant,
     pub outcome: SlotOutcome,
-    /// When the last target had its success.
+    /// The time by which every target had a success for the slot.
     pub covered_at: Option<Instant>,
 }
 
-/// When each of a channel's successes began and ended, by target; `None` stands for all.
+/// The start and end times of a channel's successes, by target. The key `None` stands for all targets.
 #[derive(Debug, Default)]
 pub struct PastSuccesses(BTreeMap<Option<String>, BTreeSet<(Instant, Instant)>>);
 

@@ -1,4 +1,4 @@
-//! Noting changes to when channels are due, and giving a channel the rules that it had before.
+//! Recording changes to the channels' timetables, and looking up the rules that a channel had in the past.
 
 use crate::config::{Channel, Config, PastRule};
 use crate::model::{ChannelName, ChannelTimetable, Timetable, TimetablesSeen};
@@ -6,19 +6,20 @@ use crate::policy;
 use crate::state::{SKEW, State};
 use crate::time::Instant;
 
-/// A record takes no more channels once it has this many bytes of them.
+/// The size in bytes of channel entries at which a record is full, and takes no more.
 const FULL_RECORD: usize = 16 << 10;
 
 /// How far a config can be trusted against the journal's timetables.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Authority {
-    /// It may be an old clone's, so it gives way to a timetable that was committed later.
+    /// The config may come from an outdated clone, so a timetable that was committed later takes precedence.
     MayBeOld,
-    /// It is known to be whole and current, so it also shows that a channel is gone.
+    /// The config is known to be complete and current, so a channel that it lacks has been removed.
     Current,
 }
 
-/// When the config was committed, if it was. Git is asked, so this is called only where a timetable differs.
+/// A callback that returns the config's commit time, if it was committed. The callback asks git, so it is called only
+/// when a timetable differs.
 pub type CommittedAt<'a> = &'a dyn Fn() -> Option<Instant>;
 
 /// The records that bring the journal's timetables in line with `config`.
@@ -77,7 +78,7 @@ pub fn changes(
     records
 }
 
-/// The channel that has taken the place of `name` in a config that is newer than this one.
+/// The channel that has replaced `name`, according to a config newer than this clone's.
 pub fn successor<'a>(
     name: &ChannelName,
     state: &'a State,
@@ -87,8 +88,9 @@ pub fn successor<'a>(
     ((*since)? > committed_at()?).then_some(successor)
 }
 
-/// The settings of the channel `name`, with the rules that it had before. A change that has not been noted
-/// yet counts from now. Where the config `MayBeOld` and is, the journal's schedule takes the place of its own.
+/// The settings of the channel `name`, including its past rules. A change that the journal has not recorded yet takes
+/// effect now. If the config is `MayBeOld` and the journal has a newer timetable, the journal's schedule replaces the
+/// config's.
 pub fn with_past(
     config: &Config,
     name: &ChannelName,
@@ -110,7 +112,7 @@ pub fn with_past(
         .timetables
         .newer(name, committed_at)
         .filter(|_| authority == Authority::MayBeOld);
-    // An empty timetable is that of a channel which is gone, and says nothing of when to run it.
+    // An empty timetable marks a removed channel, and has no schedule to use.
     if let Some(newer) = newer
         .filter(|it| !it.is_empty())
         .and_then(|it| Channel::from_table(serde_json::json!(it)))
@@ -122,7 +124,7 @@ pub fn with_past(
         .with(name, newer.unwrap_or(&own), committed_at, now);
     let rule = |[(_, timetable), (until, _)]: &[(Option<Instant>, Timetable); 2]| {
         let old = Channel::from_table(serde_json::json!(timetable))?;
-        // A change that a wrong clock has dated in the future would excuse every slot until then.
+        // Ignore a change that a wrong clock has dated in the future: it would excuse every slot until that date.
         Some(PastRule {
             until: until.filter(|until| *until <= now + SKEW)?,
             cadence: old.cadence,

@@ -7,7 +7,7 @@ use crate::queue::{Lag, Trouble};
 use crate::sys::text::{count, join};
 use crate::time::{Instant, Span};
 
-/// How a subject stands, from best to worst.
+/// The health of a subject, ordered from best to worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -25,7 +25,7 @@ pub struct Finding {
     pub message: String,
 }
 
-/// How one subject stands, and why.
+/// The health of one subject, and the reasons for it.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Verdict {
@@ -36,23 +36,25 @@ pub struct Verdict {
     pub last_success_at: Option<Instant>,
     pub slot: Option<Instant>,
     pub incident: Option<RecordId>,
-    /// When the freeze ends that holds the subject, and that excuses its slots.
+    /// The end time of the freeze in force on the subject. A freeze also excuses the subject's slots, unless it is
+    /// under a seal and lacks a trusted signature.
     pub frozen_until: Option<Instant>,
     #[serde(skip)]
     pub recovery: Recovery,
-    /// What its incident is to say beyond the message.
+    /// The details that the subject's incident carries in addition to the message.
     #[serde(skip)]
     pub details: Option<Box<Briefing>>,
 }
 
-/// What a verdict knows about the end of its subject's open incident.
+/// The evidence in a verdict that decides whether the subject's open incident is over.
 #[derive(Debug, Clone, Default)]
 pub struct Recovery {
     /// Whether nothing is wrong, even if the subject is paused.
     pub is_ok: bool,
-    /// Since when nothing has been wrong, where the journal shows that.
+    /// When the subject became ok, if the journal shows that.
     pub ok_since: Option<Instant>,
-    /// If all that is wrong now began after a recovery: how long the subject was ok in between.
+    /// How long the subject was ok between a recovery and the current problems, if all of them began after the
+    /// recovery.
     pub lasted: Option<Span>,
     /// How many successes the channel has had.
     pub successes: Option<u64>,
@@ -60,7 +62,7 @@ pub struct Recovery {
 }
 
 impl Health {
-    /// The level of the incident that this calls for, if any.
+    /// The incident level that this health calls for, if any.
     pub fn level(self) -> Option<Level> {
         match self {
             Self::Paused | Self::Ok => None,
@@ -69,7 +71,7 @@ impl Health {
         }
     }
 
-    /// The worst of the verdicts, and no better than ok.
+    /// The worst health among `verdicts`, but never better than `Ok`.
     pub fn worst(verdicts: &[Verdict]) -> Self {
         verdicts
             .iter()
@@ -77,7 +79,7 @@ impl Health {
             .fold(Self::Ok, Self::max)
     }
 
-    /// The Nagios number.
+    /// The Nagios status code: 0 for ok or paused, 1 for a warning, 2 for an alert.
     pub fn code(self) -> u8 {
         self.level().map_or(0, |level| level as u8 + 1)
     }
@@ -106,7 +108,7 @@ impl Verdict {
         )
     }
 
-    /// Sums up the findings. `all_well` is the message if there are no findings.
+    /// Builds a verdict from its findings. `all_well` is the message if there are no findings.
     pub fn new(subject: Subject, mut findings: Vec<Finding>, all_well: String) -> Self {
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.level));
         Self {
@@ -135,7 +137,7 @@ impl Verdict {
         }
     }
 
-    /// The word for how it stands, which says so if a freeze is what keeps it ok.
+    /// The status word to display, which is `frozen` for a subject that is ok during a freeze.
     pub fn word(&self) -> String {
         match (self.status, self.frozen_until) {
             (Health::Ok, Some(_)) => "frozen".into(),

@@ -13,9 +13,9 @@ use crate::time::{Instant, Span, UTC};
 /// What one check is asked to look at.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Selection<'a> {
-    /// The names of channels and queues; empty for everything.
+    /// The names of the channels and queues to check. An empty list means all of them.
     pub only: &'a [String],
-    /// Takes the place of each channel's own rule.
+    /// A maximum age that overrides each channel's own rule.
     pub max_age: Option<Span>,
 }
 
@@ -24,7 +24,7 @@ pub fn channel_names(config: &Config, state: &State) -> Vec<ChannelName> {
     if !config.channels.is_empty() {
         return config.channels.keys().cloned().collect();
     }
-    // A configured queue is watched in its own way, and so are its posts.
+    // A configured queue and its posts are watched as a queue, not as a channel.
     let is_watched =
         |(name, channel): &(&ChannelName, &ChannelState)| match config.queues.is_empty() {
             true => channel
@@ -77,7 +77,8 @@ pub fn subjects_named(name: &str, config: &Config, state: &State) -> Result<Vec<
     }
 }
 
-/// Refuses a name that is no channel's or queue's. A mistyped one would leave the real one as it was.
+/// Refuses a name that belongs to no channel or queue. Otherwise a command with a mistyped name would leave the
+/// intended channel unchanged.
 pub fn require_known(config: &Config, state: &State, channel: &ChannelName) -> Result<()> {
     let queues = config.queues.keys().map(|queue| queue.channel());
     let known = BTreeSet::from_iter(
@@ -154,8 +155,8 @@ impl Selection<'_> {
             .collect())
     }
 
-    /// The verdicts on the journal and the config. Each is a subject only while something is wrong with
-    /// it, and once more to say that this is over. `damage` is how many lines are bad, and the first.
+    /// The verdicts on the journal and the config. Each gets a verdict only while it has a problem, and once more to
+    /// report that the problem is over. `damage` is the count of damaged lines and the number of the first.
     pub fn upkeep(
         self,
         state: &State,
@@ -190,7 +191,7 @@ impl Selection<'_> {
     }
 }
 
-/// Why nobody is to be told anything about a subject now, if that is so: it is paused, or in a maintenance window.
+/// The reason why notices about a subject are suppressed now, if they are: a pause or a maintenance window.
 pub fn why_quiet(
     config: &Config,
     state: &State,
@@ -215,7 +216,8 @@ pub fn why_quiet(
         .or_else(in_window)
 }
 
-/// Names the verdict's open incident and its freeze, and sets the verdict aside if its subject is to be quiet.
+/// Adds the subject's open incident and freeze to a verdict. The verdict becomes `Paused` if notices about the subject
+/// are suppressed.
 pub fn conclude(mut verdict: Verdict, config: &Config, state: &State, now: Instant) -> Verdict {
     let freeze = match &verdict.subject {
         Subject::Channel(name) => state.freezes.holding(

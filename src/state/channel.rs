@@ -17,17 +17,17 @@ use crate::model::{
 };
 use crate::time::{Instant, Span};
 
-/// Runs that never finished are forgotten beyond this many, oldest first.
+/// The most unfinished runs that are remembered. The oldest are dropped first.
 const MOST_OPEN_RUNS: usize = 256;
 const MOST_CLAIMS: usize = 8;
 const DAY: Span = Span::days(1);
 const WEEK: i64 = 7 * 86_400;
 
-/// What one channel's records add up to.
+/// The state computed by folding one channel's records.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct ChannelState {
     pub successes: LatestSuccesses,
-    /// How many successes there have ever been, voided ones too.
+    /// The total number of successes, including voided ones.
     pub success_count: u64,
     pub deployments: PerTarget<Deployed>,
     /// The latest results, whichever targets they were for.
@@ -35,37 +35,37 @@ pub struct ChannelState {
     pub target_results: PerTarget<Results>,
     /// The date of the earliest receipt that is dated in the future.
     pub earliest_future: Option<Instant>,
-    /// When the earliest success that is dated in the future says that it began.
+    /// The earliest start time that is claimed by a success dated in the future.
     pub future_success: Option<Instant>,
     pub(super) sighting: Sighted,
     pub open_runs: BTreeMap<RunId, OpenRun>,
-    /// The last run to start, until it is known how it ended.
+    /// The most recently started run, for as long as its result is unknown.
     pub unfinished: Option<RunId>,
-    /// The run of the last attempt to start.
+    /// The run id of the most recently started attempt.
     last_attempt: Option<RunId>,
-    /// By subject; the empty key is for attempts without one.
+    /// The retry state of each subject. The empty key is for attempts without a subject.
     tries: BTreeMap<WorkSubject, Tries>,
     pub first_receipt_at: Option<Instant>,
     /// Whether any receipt is for something other than a post.
     pub has_deploys: bool,
-    /// When the last day's attempts began, in Unix seconds and in the order of their records.
+    /// The start times of the last 24 hours' attempts, in Unix seconds and in record order.
     starts: VecDeque<i64>,
     /// How many attempts have ever started.
     pub all_starts: u64,
-    /// How many times its retries have ever been stopped.
+    /// How many times the channel's retries have ever been stopped.
     all_stops: u64,
     /// The claims of the last few attempts.
     claims: VecDeque<ClaimId>,
     /// The unsettled attempts of the queue that has this channel's name.
     pub sends: Sends,
     pub offers: Offers,
-    /// The paths of the queues that its posts came from. `None` stands for posts that do not say.
+    /// The paths of the queue files that the channel's posts came from. `None` stands for posts that name no file.
     pub post_files: BTreeSet<Option<String>>,
-    /// For each week, the first offset in the file of a receipt dated or labelled in it.
+    /// For each week, the file offset of the first receipt that is dated or labelled in that week.
     weeks: BTreeMap<i64, u64>,
 }
 
-/// Whether the records that are dated in the future have been noticed.
+/// Whether, and when, a channel's future-dated records were first seen.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(super) enum Sighted {
     #[default]
@@ -77,7 +77,7 @@ pub(super) enum Sighted {
 /// A run that has started and has no result yet.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct OpenRun {
-    /// The id of its start.
+    /// The id of the run's `started` record.
     id: RecordId,
     pub at: Instant,
     pub attempt: Option<u32>,
@@ -85,14 +85,14 @@ pub struct OpenRun {
     pub claim: Option<ClaimId>,
     pub(super) commit: Option<String>,
     deadline: Option<Instant>,
-    /// Empty for every target.
+    /// The targets of the run. An empty list means every target.
     pub targets: Vec<String>,
-    /// Whether a `retry reset` has followed it.
+    /// Whether a `retry reset` came after the run started.
     pub dismissed: bool,
-    /// Whether its command has written a step.
+    /// Whether the run's command has written a step.
     pub has_steps: bool,
     is_rollback: bool,
-    /// The run that was unfinished when this one started, which is so again if this one is withdrawn.
+    /// The run that was the channel's unfinished run when this run started. Withdrawing this run restores that one.
     displaced: Option<Box<(RunId, OpenRun)>>,
     seq: u64,
 }
@@ -102,7 +102,7 @@ impl OpenRun {
         self.targets.iter().map(String::as_str).collect()
     }
 
-    /// How long it may take: as its start says, or else `default`.
+    /// The run's timeout: the time until the deadline in its `started` receipt, or else `default`.
     pub fn time_limit(&self, default: Span) -> Span {
         self.deadline.map_or(default, |deadline| deadline - self.at)
     }
@@ -141,7 +141,8 @@ impl ChannelState {
             return self.start(record, receipt, is_sealed);
         }
         let opened = self.close(receipt);
-        // A failure names only the targets that were done, so its start says which it may have touched.
+        // A failure lists only the targets that were completed, so the targets that the run may have touched are taken
+        // from its start.
         let touched = opened
             .as_ref()
             .filter(|_| !receipt.is_success())
@@ -155,7 +156,7 @@ impl ChannelState {
         }
         self.deployments
             .add(&touched, (record.at, future), receipt, RECENT_PERIODS);
-        // The run that an automatic rollback follows has failed, and that is what the watchdog must see.
+        // An automatic rollback does not count as a result: the watchdog must still see the failure that triggered it.
         if receipt.work.rollback == Some(Rollback::Auto) {
             return;
         }
@@ -179,7 +180,8 @@ impl ChannelState {
         }
     }
 
-    /// A voided receipt is no evidence either way, but whoever voided it knows that the run is over.
+    /// Folds in a voided receipt. It is no evidence of success or failure, but a voided result still closes its run,
+    /// because whoever voided it knows that the run is over.
     pub(super) fn apply_voided(&mut self, record: &Record, receipt: &Receipt, future: bool) {
         self.count_start(record, receipt, future);
         self.success_count += u64::from(receipt.is_success());
@@ -188,7 +190,7 @@ impl ChannelState {
         }
     }
 
-    /// Notes an attempt's start, for the daily budget. Nothing takes it back.
+    /// Counts an attempt's start toward the daily budget. A counted start is never refunded.
     fn count_start(&mut self, record: &Record, receipt: &Receipt, future: bool) {
         let is_new = receipt
             .origin
@@ -212,7 +214,7 @@ impl ChannelState {
         }
     }
 
-    /// Whether `receipt` is `run`'s own word on an attempt that it started.
+    /// Whether `receipt` carries the claim of an attempt that `run` started, and so was written by `run` itself.
     pub(super) fn has_started(&self, receipt: &Receipt) -> bool {
         let is_open = || {
             self.open_runs
@@ -226,7 +228,7 @@ impl ChannelState {
             .is_some_and(|claim| self.claims.contains(claim) || is_open())
     }
 
-    /// If there have been `most` attempts in the last 24 hours, when there will be fewer.
+    /// The time when the last 24 hours will hold fewer than `most` attempts again; `None` if they hold fewer now.
     pub fn over_budget_until(&self, most: u32, now: Instant) -> Option<Instant> {
         let mut ends: Vec<_> = self
             .starts
@@ -241,7 +243,8 @@ impl ChannelState {
     }
 
     fn start(&mut self, record: &Record, receipt: &Receipt, is_sealed: bool) {
-        // A run that went on offline may find that the remote had taken its start after all.
+        // Ignore a duplicate start. A run that continued offline may find that the remote had accepted its start after
+        // all.
         let claim = &receipt.origin.claim;
         if claim.is_some()
             && self
@@ -255,7 +258,7 @@ impl ChannelState {
             self.last_attempt = Some(receipt.run.clone());
             let targets = receipt.target_names();
             if receipt.work.rollback.is_some() {
-                // The work that a retry would only have probed is about to be replaced.
+                // The rollback is about to replace the unprobed work, so a retry can no longer just repeat the probes.
                 for tries in self.tries.values_mut() {
                     tries.update(&targets, |streak| streak.unprobed = None);
                 }
@@ -302,7 +305,8 @@ impl ChannelState {
             }),
             seq: record.seq,
         };
-        // Another script's start and end say nothing of an attempt that died.
+        // An open attempt stays the unfinished run, because another script's start and end do not show how an attempt
+        // that died ended.
         let attempt_is_open = self
             .unfinished
             .as_ref()
@@ -381,7 +385,7 @@ impl ChannelState {
         self.update_results(&BTreeSet::new(), |results| results.sealed_attempts = 0);
     }
 
-    /// A success that `run` did not make still ends the need to retry its targets.
+    /// Folds in a success that did not come from `run`. Such a success still ends the need to retry its targets.
     fn succeed_by_hand(&mut self, record: &Record, receipt: &Receipt) {
         let (subject, targets) = (receipt.work.subject.as_ref(), receipt.target_names());
         let follows = |at: Instant| record.recorded_at.is_none() || at <= record.at;
@@ -469,7 +473,7 @@ impl ChannelState {
         }
     }
 
-    /// What a reset that is written now has seen.
+    /// The starts, stops and open runs known now, which a reset records as the ones that its writer has seen.
     pub fn seen(&self) -> SeenAttempts {
         SeenAttempts {
             starts: self.all_starts,
@@ -478,7 +482,8 @@ impl ChannelState {
         }
     }
 
-    /// Forgets the open attempts and posts that these records began. They still count toward the daily budget.
+    /// Forgets the open attempts and posts that the records in `claims` began. The attempts still count toward the
+    /// daily budget.
     pub(super) fn withdraw(&mut self, claims: &[RecordId]) {
         self.sends.withdraw(claims);
         let withdrawn: Vec<_> = self
@@ -531,13 +536,13 @@ impl ChannelState {
         self.tries.entry(key_of(subject).into()).or_default()
     }
 
-    /// The attempts on one subject, or those that have none.
+    /// The retry state of one subject or, for `None`, of the attempts without a subject.
     pub fn tries(&self, subject: Option<&WorkSubject>) -> &Tries {
         static NONE: std::sync::LazyLock<Tries> = std::sync::LazyLock::new(Tries::default);
         self.tries.get(key_of(subject)).unwrap_or(&NONE)
     }
 
-    /// The attempts on every subject.
+    /// The retry state of every subject.
     pub fn all_tries(&self) -> impl Iterator<Item = (Option<&WorkSubject>, &Tries)> {
         self.tries
             .iter()
@@ -549,9 +554,9 @@ impl ChannelState {
         self.open_runs.get_key_value(self.last_attempt.as_ref()?)
     }
 
-    /// When to take a record of this channel to have happened. One that is dated in the future
-    /// happened, as far as this clock can tell, when it was first seen. So a wrong clock does not
-    /// end a wait early, and does not make it longer than its rule says.
+    /// The effective time of a record of this channel that is dated `at`. A future-dated record is taken to have
+    /// happened when it was first seen, which is all that this clock can tell. So a wrong clock neither ends a wait
+    /// early nor makes the wait longer than its rule says.
     pub fn believe(&self, at: Instant, now: Instant) -> Instant {
         match self.sighting {
             _ if at <= now + SKEW => at,
@@ -560,12 +565,12 @@ impl ChannelState {
         }
     }
 
-    /// Whether a record is dated in the future, and no record says yet when that was first seen.
+    /// Whether the channel has a future-dated record, and no sighting yet records when it was first seen.
     pub fn needs_sighting(&self) -> bool {
         self.sighting == Sighted::NotYet
     }
 
-    /// Where in the file to begin, to meet every receipt that is dated or labelled `since` or later.
+    /// The file offset from which a scan finds every receipt that is dated or labelled `since` or later.
     pub(crate) fn offset_since(&self, since: Instant) -> Option<u64> {
         self.weeks
             .range(since.unix() / WEEK..)

@@ -1,4 +1,4 @@
-//! The times in which nothing is to be deployed.
+//! Freezes: the periods in which nothing may be deployed.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,7 +6,7 @@ use crate::config::ChannelKind;
 use crate::model::{ChannelName, Freeze, Record, RecordId};
 use crate::time::Instant;
 
-/// Every freeze there has been, oldest first. A new one never shortens another.
+/// Every freeze ever recorded, oldest first. A new freeze never shortens another.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Freezes(Vec<Frozen>);
 
@@ -14,15 +14,15 @@ pub struct Freezes(Vec<Frozen>);
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Frozen {
-    /// The id of its record.
+    /// The id of the record that began the freeze.
     pub id: RecordId,
-    /// `None` for every channel.
+    /// The frozen channel. `None` means every channel.
     pub channel: Option<ChannelName>,
     pub from: Instant,
     pub until: Instant,
     pub actor: Option<String>,
     pub message: Option<String>,
-    /// Whether the slots that are due in it are excused. Under a seal, that takes a signature.
+    /// Whether the slots that fall due during the freeze are excused. Under a seal, excusing them needs a signature.
     pub excuses_slots: bool,
     lifted: bool,
 }
@@ -66,7 +66,7 @@ impl Freezes {
             .filter(move |frozen| !frozen.lifted && now < frozen.until)
     }
 
-    /// Of the freezes that hold a channel now, the one that ends last.
+    /// The freeze that ends last among those in force on a channel now.
     pub fn holding(
         &self,
         channel: &ChannelName,
@@ -78,7 +78,7 @@ impl Freezes {
             .max_by_key(|frozen| frozen.until)
     }
 
-    /// When the freeze began that excuses what a channel has due at `instant`, if one does.
+    /// The start time of the earliest freeze that excuses a channel's work due at `instant`, if any.
     pub fn excusing(
         &self,
         channel: &ChannelName,
@@ -99,7 +99,8 @@ impl Freezes {
 }
 
 impl Frozen {
-    /// A freeze of everything is about releases, so backups and other jobs go on.
+    /// Whether the freeze applies to a channel. A freeze that names no channel is meant for releases, so backups and
+    /// other jobs continue.
     fn covers(&self, channel: &ChannelName, kind: ChannelKind) -> bool {
         self.channel
             .as_ref()
@@ -107,7 +108,7 @@ impl Frozen {
     }
 }
 
-/// `site is frozen until 2026-09-01 12:00 UTC, by ann: the sale`
+/// Formats a freeze as in `site is frozen until 2026-09-01 12:00 UTC, by ann: the sale`.
 impl std::fmt::Display for Frozen {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(

@@ -13,7 +13,7 @@ use crate::time::Instant;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Incident {
-    /// That of the record that opened it.
+    /// The id of the record that opened the incident.
     pub id: RecordId,
     pub subject: Subject,
     pub status: Phase,
@@ -22,15 +22,15 @@ pub struct Incident {
     pub message: String,
     pub details: Option<Box<Briefing>>,
     pub opened_at: Instant,
-    /// When it was opened, or last worsened.
+    /// When the incident was opened, or last worsened.
     pub updated_at: Instant,
-    /// How many successes its channel had had by then.
+    /// The channel's success count at `updated_at`.
     pub successes: Option<u64>,
-    /// Since when its subject has been ok, while that is shorter than `resolve_after`.
+    /// When the subject became ok again. Set while the subject has been ok for less than `resolve_after`.
     pub ok_since: Option<Instant>,
     pub acknowledged_at: Option<Instant>,
     pub resolved_at: Option<Instant>,
-    /// Why it was resolved.
+    /// Why the incident was resolved.
     pub resolution: Option<String>,
 }
 
@@ -48,7 +48,7 @@ pub enum Phase {
 pub struct Incidents(BTreeMap<Subject, Incident>);
 
 impl Incident {
-    /// Whether a verdict is news: a higher level, a retry cap newly reached, or a site newly down.
+    /// Whether a verdict makes the incident worse: a higher level, a retry cap newly reached, or a site newly down.
     pub fn is_worsened_by(&self, level: Level, reasons: &[Reason]) -> bool {
         let is_new = |reason| reasons.contains(reason) && !self.reasons.contains(reason);
         level > self.level || [Reason::Blocked, Reason::Down].iter().any(is_new)
@@ -66,8 +66,8 @@ impl Incidents {
         self.0.values()
     }
 
-    /// What the record did, and the incident afterwards; `None` if it did nothing, as when two
-    /// clones raced to say the same thing.
+    /// Folds in an incident record. Returns the event that took effect and the updated incident, or `None` if the
+    /// record changed nothing, as when two clones raced to record the same event.
     pub fn apply(
         &mut self,
         record: &Record,

@@ -1,4 +1,4 @@
-//! Which commit each of a channel's targets was last given, and which commits have been rolled back.
+//! The commit last deployed to each of a channel's targets, and the commits that have been rolled back.
 
 use std::collections::BTreeSet;
 
@@ -15,11 +15,11 @@ const MOST_BAD_COMMITS: usize = 256;
 /// What has been deployed to one target.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Deployed {
-    /// Oldest first.
+    /// The periods in which each commit was live, oldest first.
     periods: Vec<LivePeriod>,
     /// The latest attempt that ended without success, unless a success has followed.
     pub failure: Option<FailedAttempt>,
-    /// The commit of an attempt that has started and has no result, unless that is a rollback.
+    /// The commit of an attempt that has started and has no result. Rollbacks do not set this field.
     pub(super) unsettled: Option<String>,
     /// The commits that were rolled back, oldest first.
     bad: Vec<String>,
@@ -27,17 +27,17 @@ pub struct Deployed {
     pub hold: Option<Hold>,
 }
 
-/// A stretch of successes in a row that were all of one commit.
+/// A series of consecutive successes that all deployed the same commit.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct LivePeriod {
     pub commit: Option<String>,
     pub committed_at: Option<Instant>,
-    /// The times of its first and last success.
+    /// The time of the period's first success. `last` is the time of its last success.
     pub first: Instant,
     pub last: Instant,
     /// Whether the last success came from a worktree whose tracked files differed from the commit.
     pub dirty: bool,
-    /// Whether it began by undoing a later commit.
+    /// Whether the period began by undoing a later commit.
     is_return: bool,
 }
 
@@ -47,7 +47,7 @@ pub struct FailedAttempt {
     pub at: Instant,
     /// The commit of the latest failed attempt that was not a rollback.
     pub commit: Option<String>,
-    /// The last good commit, if a rollback has since failed to deploy it.
+    /// The last good commit, if a rollback has since tried to deploy it and failed.
     pub rollback_to: Option<String>,
 }
 
@@ -60,8 +60,8 @@ pub struct Hold {
 }
 
 impl PerTarget<Deployed> {
-    /// Takes in a result for `targets`, or for all if there are none, and keeps `most` periods of each.
-    /// `is_future` says that its date, `at`, has not come yet.
+    /// Folds in a result for `targets`, or for every target if `targets` is empty, and keeps `most` periods of each.
+    /// `is_future` says that the result's date, `at`, is in the future.
     pub fn add(
         &mut self,
         targets: &BTreeSet<&str>,
@@ -86,8 +86,8 @@ impl PerTarget<Deployed> {
         });
     }
 
-    /// What each of `targets` has or, with none given, each target that a receipt has named. Only a
-    /// channel that has never had a target is answered as a whole.
+    /// The deployment state of each of `targets` or, if `targets` is empty, of each target that a receipt has named.
+    /// The state of the whole channel is returned only if the channel has never had a target.
     pub fn each<'a>(&'a self, targets: &'a [String]) -> Vec<(Option<&'a str>, &'a Deployed)> {
         let mut all = self.among(targets);
         if all.len() > 1 {
@@ -98,8 +98,8 @@ impl PerTarget<Deployed> {
 }
 
 impl Deployed {
-    /// When to take a result to have happened. Runs take turns, so `run`'s own result is later than
-    /// what was live, whatever the clocks of two machines say.
+    /// The effective time of a result, or `None` if the result is to be ignored. Runs are serialized, so a result
+    /// written by `run` comes after the live deploy, whatever the clocks of two machines say.
     fn time_of(&self, at: Instant, is_future: bool, receipt: &Receipt) -> Option<Instant> {
         let is_in_turn = receipt.origin.claim.is_some() && !receipt.origin.offline;
         match (
@@ -152,7 +152,7 @@ impl Deployed {
         });
     }
 
-    /// Updates the bad commits and the hold for a success. Returns whether it undid a commit.
+    /// Updates the bad commits and the hold after a success. Returns whether the success undid a commit.
     fn mark_bad(&mut self, at: Instant, receipt: &Receipt) -> bool {
         let commit = receipt.origin.commit.as_deref();
         let undone: Vec<String> = self
@@ -181,7 +181,7 @@ impl Deployed {
         !undone.is_empty()
     }
 
-    /// Adds a success. It may be back-dated, and so belong between two others.
+    /// Adds a success to the periods. A back-dated success may belong between two others.
     fn insert(&mut self, new: LivePeriod) {
         let (at, place) = (
             new.first,
@@ -223,7 +223,8 @@ impl Deployed {
         self.current()?.commit.as_deref()
     }
 
-    /// The commits that users may be getting: the live one, and that of an attempt since that failed or left no result.
+    /// The commits that users may be getting: the live commit, and that of any later attempt that failed or left no
+    /// result.
     pub fn exposed(&self) -> impl Iterator<Item = &str> {
         let failed = self
             .failure
@@ -235,7 +236,7 @@ impl Deployed {
             .chain(self.unsettled.as_deref())
     }
 
-    /// Whether the latest attempt failed or left no result, so that nobody knows what the target has.
+    /// Whether the latest attempt failed or left no result, so that the target's contents are unknown.
     pub fn is_uncertain(&self) -> bool {
         self.failure.is_some() || self.unsettled.is_some()
     }
@@ -245,12 +246,12 @@ impl Deployed {
         self.failure.as_ref()?.rollback_to.as_deref()
     }
 
-    /// Whether this commit has been rolled back here.
+    /// Whether `commit` has been rolled back on this target.
     pub fn is_bad(&self, commit: &str) -> bool {
         self.bad.iter().any(|bad| bad == commit)
     }
 
-    /// The last good commit before the live one. After a rollback that is one from before the live
+    /// The last good commit before the live one. After a rollback, the search is limited to the time before the live
     /// commit was first deployed, so that a second rollback goes further back, and never forward.
     pub fn previous(&self) -> Option<&str> {
         let current = self.current()?;

@@ -1,4 +1,5 @@
-//! What the records add up to. But for renamed channels, nothing here depends on the config, so one checkpoint serves all.
+//! The state computed by folding the journal's records. Only channel renames come from the config, so one checkpoint
+//! serves every config.
 
 mod channel;
 mod freezes;
@@ -38,10 +39,10 @@ use crate::model::{
 use crate::policy::{self, Rejection, Seals};
 use crate::time::{Instant, Span};
 
-/// How far clocks may disagree. A record that is dated further ahead than this is in the future.
+/// The clock skew that is tolerated. A record dated further ahead than `SKEW` counts as being in the future.
 pub const SKEW: Span = Span::minutes(5);
 
-/// What all the records add up to.
+/// The state computed by folding all the journal's records.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct State {
     pub channels: BTreeMap<ChannelName, ChannelState>,
@@ -50,23 +51,24 @@ pub struct State {
     pub freezes: Freezes,
     pub seals: Seals,
     pub timetables: Timetables,
-    /// For each former name of a channel, its name now. This is the one thing that the config gives the fold.
+    /// The current name of each renamed channel, keyed by its former name. Renames are the fold's only input from the
+    /// config.
     pub(crate) renames: BTreeMap<ChannelName, ChannelName>,
-    /// For each subject, when it was paused, oldest first.
+    /// Each subject's pauses, oldest first.
     pauses: BTreeMap<Subject, Vec<Paused>>,
     pub(crate) voided: BTreeSet<RecordId>,
-    /// The claims whose makers gave up before they could act.
+    /// The ids of the claims that were withdrawn because their writers gave up before they could act.
     pub(crate) withdrawn: BTreeSet<RecordId>,
-    /// Of the channels' records, the latest date that was not in the future when it was folded,
-    /// and the earliest that was.
+    /// The latest date of a channel's record that was not in the future when the record was folded. `earliest_future`
+    /// is the earliest date that was in the future.
     latest_present: Instant,
     earliest_future: Option<Instant>,
 }
 
-/// A time in which a subject is not judged.
+/// A period during which the watchdog does not judge a subject.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Paused {
-    /// The id of its record.
+    /// The id of the record that began the pause.
     pub id: RecordId,
     pub from: Instant,
     pub until: Instant,
@@ -106,7 +108,7 @@ impl State {
             }
             _ => None,
         };
-        // The attempt may have been made under a name that the queue no longer has.
+        // Search every channel, because the send attempt may have been made under a former name of the queue.
         if let Some(claim) = attempt_of_post {
             self.channels
                 .values_mut()
@@ -219,7 +221,7 @@ impl State {
         }
     }
 
-    /// Why a record would count for nothing if it came next. The fold ignores exactly the records that a
+    /// The reason why `record` would be ignored if it were folded next. The fold ignores exactly the records that a
     /// transaction refuses.
     pub fn rejection(&self, record: &Record) -> Option<Rejection> {
         let seal = self.seals.over(record)?;
@@ -228,7 +230,7 @@ impl State {
             .filter(|_| policy::needs_key(&record.body, &seal.rules, self))
     }
 
-    /// The channel, after taking note of the date of one of its records.
+    /// Notes the date of one of a channel's records, and returns the channel's state.
     fn dated(&mut self, name: &ChannelName, at: Instant, future: bool) -> &mut ChannelState {
         if future {
             self.earliest_future =
@@ -240,12 +242,12 @@ impl State {
         self.channel_mut(name)
     }
 
-    /// The name that the channel which a record calls `name` has now.
+    /// The current name of the channel that a record calls `name`.
     pub fn name_now<'a>(&'a self, name: &'a ChannelName) -> &'a ChannelName {
         self.renames.get(name).unwrap_or(name)
     }
 
-    /// As [`Self::name_now`], for a subject.
+    /// The subject under its current name, if it is a renamed channel. See [`Self::name_now`].
     pub fn subject_now(&self, subject: &Subject) -> Subject {
         match subject {
             Subject::Channel(name) => Subject::Channel(self.name_now(name).clone()),
@@ -261,13 +263,13 @@ impl State {
         self.channels.get_mut(name).expect("it was just inserted")
     }
 
-    /// Whether folding at `now` would put the same receipts in the future.
+    /// Whether the state is still valid at `now`: a new fold would treat the same receipts as dated in the future.
     pub(crate) fn holds_at(&self, now: Instant) -> bool {
         let horizon = now + SKEW;
         self.latest_present <= horizon && self.earliest_future.is_none_or(|at| at > horizon)
     }
 
-    /// The successes that a verdict could rest on.
+    /// The latest successes of every channel, which are the ones that a verdict could depend on.
     pub(crate) fn witnesses(&self) -> impl Iterator<Item = &Success> {
         self.channels
             .values()
@@ -294,7 +296,7 @@ impl State {
             .filter(move |pause| instant < pause.until)
     }
 
-    /// The pause that holds `instant`, if one does.
+    /// The subject's pause that is in effect at `instant`, if any.
     pub fn pause_at(&self, subject: &Subject, instant: Instant) -> Option<Paused> {
         self.pauses
             .get(subject)?

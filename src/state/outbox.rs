@@ -1,4 +1,4 @@
-//! The notices that each notifier is owed, in order.
+//! Each notifier's queue of undelivered notices.
 
 use std::collections::BTreeMap;
 
@@ -11,17 +11,17 @@ use crate::model::{
 };
 use crate::time::Instant;
 
-/// A notifier that never answers is owed no more announcements of deploys than this.
+/// The most deploy announcements that are queued for one notifier, which bounds the queue of one that never answers.
 const MOST_DEPLOYS: usize = 50;
 
-/// What each notifier has been told, and what it is still owed.
+/// Each notifier's undelivered notices, and what the notifier has been told about open incidents.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Outboxes(BTreeMap<NotifierName, Outbox>);
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Outbox {
     owed: Vec<Notice>,
-    /// The open incidents that this notifier is in on.
+    /// The open incidents that the notifier receives updates about, by id.
     following: BTreeMap<RecordId, Following>,
 }
 
@@ -36,12 +36,12 @@ struct Following {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Topic {
-    /// An incident, as it stood at the time.
+    /// An incident, as it was when the notice was created.
     Incident(Box<Incident>),
     Deploy(Box<AnnouncedDeploy>),
 }
 
-/// A success or a rollback, as a notice tells of it.
+/// The details of a successful deploy or rollback that a notice announces.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct AnnouncedDeploy {
     pub receipt: RecordId,
@@ -51,25 +51,25 @@ pub struct AnnouncedDeploy {
     pub commit: Option<String>,
     pub by: String,
     pub message: Option<String>,
-    /// The id and subject of each commit that arrived or, in a rollback, left.
+    /// The id and subject of each commit that the deploy added or the rollback removed.
     pub commits: Vec<String>,
 }
 
 /// One message about an incident or a deploy, for one notifier.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Notice {
-    /// The id of the record that it tells of; for a reminder, `<incident id>.<number>`.
+    /// The id of the record that the notice reports; for a reminder, `<incident id>.<number>`.
     pub id: NoticeId,
     pub kind: NoticeKind,
     pub topic: Topic,
     pub ticket: Option<String>,
     pub attempts: u32,
     pub last_attempt: Instant,
-    /// When the service asked to be tried again.
+    /// The earliest time for a retry, as requested by the notifier's service.
     pub not_before: Instant,
 }
 
-/// What a notice has to say.
+/// The kind of event that a notice reports.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -83,7 +83,7 @@ pub enum NoticeKind {
 }
 
 impl Notice {
-    /// A notice about an incident that has not been tried yet.
+    /// Creates a notice about an incident, with no delivery attempts yet.
     pub fn new(id: String, kind: NoticeKind, incident: &Incident, ticket: Option<String>) -> Self {
         Self {
             ticket,
@@ -91,7 +91,7 @@ impl Notice {
         }
     }
 
-    /// The id of its incident, or of its deploy's receipt.
+    /// The id that groups related notices: the id of the incident, or of the deploy's receipt.
     pub fn thread(&self) -> RecordId {
         match &self.topic {
             Topic::Incident(incident) => incident.id,
@@ -99,7 +99,7 @@ impl Notice {
         }
     }
 
-    /// The channel, queue or other thing that it is about.
+    /// The channel, queue or other subject that the notice is about.
     pub fn subject(&self) -> Subject {
         match &self.topic {
             Topic::Incident(incident) => incident.subject.clone(),
@@ -107,7 +107,7 @@ impl Notice {
         }
     }
 
-    /// Whether it announces a deploy.
+    /// Whether the notice announces a deploy.
     pub fn is_deploy(&self) -> bool {
         matches!(self.topic, Topic::Deploy(_))
     }
@@ -132,8 +132,9 @@ impl Outboxes {
         self.0.get(notifier).map_or(&[], |outbox| &outbox.owed)
     }
 
-    /// The notice that no record has called for but that may be sent next about an open incident:
-    /// its opening, to a notifier that is new, or a reminder, with the time of the last word on it.
+    /// The next notice that may be sent about an open incident although no record has queued it. A notifier that does
+    /// not follow the incident yet gets the opening notice. Any other gets a reminder, which is returned with the time
+    /// when that notifier was last told about the incident.
     pub fn unprompted(
         &self,
         notifier: &NotifierName,
@@ -158,7 +159,7 @@ impl Outboxes {
         }
     }
 
-    /// Whether some notifier has been told how an open incident now stands.
+    /// Whether at least one notifier has been told the current state of an open incident.
     pub fn has_told_anyone(&self, incident: &Incident) -> bool {
         let is_news =
             |notice: &Notice| notice.thread() == incident.id && notice.kind != NoticeKind::Reminder;
@@ -227,7 +228,7 @@ impl Outboxes {
             let Some(following) = outbox.following.get(&incident.id) else {
                 continue;
             };
-            // Any news makes an undelivered reminder moot.
+            // Any new event in the incident makes an undelivered reminder obsolete.
             outbox.owed.retain(|notice| {
                 notice.kind != NoticeKind::Reminder || notice.thread() != incident.id
             });
@@ -243,7 +244,7 @@ impl Outboxes {
                 outbox.following.remove(&incident.id);
             }
         }
-        // To a notifier that hears of it only now that it has worsened, this is its opening.
+        // A notifier that first hears of the incident when it worsens gets an opening notice, not an update.
         for notifier in notifiers
             .iter()
             .filter(|_| matches!(event, IncidentEvent::Opened | IncidentEvent::Updated))

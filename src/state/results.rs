@@ -7,22 +7,22 @@ use crate::journal::Place;
 use crate::model::{Cause, Receipt, Record, Status};
 use crate::time::Instant;
 
-/// The latest results.
+/// The latest results of one target or of a whole channel.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Results {
     pub last: Option<LastResult>,
     /// The latest failure, unless a success has followed it.
     pub last_failure: Option<LastResult>,
     pub failures_in_a_row: u32,
-    /// When the first of those failures was, and how many successes the channel had had by then.
+    /// The time of the first of the current consecutive failures, and the channel's success count at that time.
     pub failing_since: Option<(Instant, u64)>,
-    /// When a success last ended some failures.
+    /// The time of the latest success that ended a series of failures.
     pub recovered_at: Option<Instant>,
     /// The start time of the most recently started run that succeeded.
     pub last_success_began: Instant,
     /// How many attempts have begun under a seal since the last success or reset, whatever their subjects.
     pub sealed_attempts: u32,
-    /// How many rollbacks have begun since the last reset, or the last success that was no rollback.
+    /// How many rollbacks have started since the last reset, or since the last success that was not a rollback.
     pub rollbacks: u32,
 }
 
@@ -40,7 +40,7 @@ pub struct LastResult {
 }
 
 impl Results {
-    /// Takes in the result of a run that started at `started`. `successes` is how many the channel has had.
+    /// Folds in the result of a run that started at `started`. `successes` is the channel's success count.
     pub(super) fn add(
         &mut self,
         record: &Record,
@@ -82,12 +82,13 @@ impl Results {
             Status::Success => {
                 self.recovered_at = self.failing_since.take().map(|_| at).or(self.recovered_at);
                 (self.last_failure, self.failures_in_a_row) = (None, 0);
-                // A rollback needs no key, so it must not be a way to lift the cap.
+                // A rollback needs no key, so a successful rollback must not reset the counts that the retry cap
+                // checks.
                 if receipt.work.rollback.is_none() {
                     (self.sealed_attempts, self.rollbacks) = (0, 0);
                 }
             }
-            // A cancelled run has made no failure good.
+            // A cancelled run does not clear earlier failures.
             Status::Cancelled | Status::Started => {}
         }
     }

@@ -5,13 +5,14 @@ use serde::{Deserialize, Serialize};
 use crate::model::{ClaimId, Offer, PostKey, Record, RecordId, SendChange, SendEvent};
 use crate::time::Instant;
 
-/// Failed attempts are forgotten beyond this many, oldest first: their rows have long been dropped.
+/// The most failed attempts that are remembered. The oldest are forgotten first, since their rows were dropped long
+/// ago.
 const MOST_FAILED: usize = 256;
 
-/// Offers are forgotten beyond this many, oldest first.
+/// The most offers that are remembered. The oldest are forgotten first.
 const MOST_OFFERS: usize = 4;
 
-/// The rows that `queue next` has lately given out of one queue, each with its time.
+/// The rows of one queue that `queue next` has recently offered, each with the time of the offer.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Offers(Vec<(Instant, Offer)>);
 
@@ -36,21 +37,21 @@ pub struct Sends(Vec<SendAttempt>);
 /// One attempt to send one row.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SendAttempt {
-    /// The id of the record that claimed it.
+    /// The id of the record that claimed the row for this attempt.
     id: RecordId,
     pub claim: ClaimId,
     pub post: PostKey,
     pub text: String,
     pub target: Option<String>,
     pub at: Instant,
-    /// When the job will stop the command.
+    /// The time at which the sending job will stop the command.
     pub deadline: Instant,
     pub stage: SendStage,
-    /// How many attempts on this row have failed in a row, this one included.
+    /// The number of consecutive failed attempts on the row, including this attempt once it has failed.
     pub failures: u32,
 }
 
-/// The last that the journal heard of an attempt.
+/// The last recorded stage of a send attempt.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum SendStage {
     Claimed,
@@ -111,7 +112,7 @@ impl Sends {
         }
     }
 
-    /// Forgets the attempts that were never made. A row keeps its earlier failures.
+    /// Forgets the attempts in `claims`, which were claimed but never made. A row keeps its earlier failures.
     pub(super) fn withdraw(&mut self, claims: &[RecordId]) {
         self.0.retain_mut(|attempt| {
             let is_withdrawn = attempt.stage == SendStage::Claimed && claims.contains(&attempt.id);
@@ -122,7 +123,7 @@ impl Sends {
         });
     }
 
-    /// Ends the attempt with this claim, as its receipt or its release does.
+    /// Removes the attempt with this claim, which is what the attempt's receipt or release calls for.
     pub(super) fn remove(&mut self, claim: &ClaimId) -> Option<SendAttempt> {
         let index = self.0.iter().position(|attempt| attempt.claim == *claim)?;
         Some(self.0.remove(index))

@@ -1,4 +1,4 @@
-//! The attempts in a row that have made no progress, for one subject of one channel.
+//! Streaks: the consecutive attempts that have made no progress on one subject of one channel.
 
 use serde::{Deserialize, Serialize};
 
@@ -9,21 +9,21 @@ use crate::model::same_version;
 use crate::model::{Cause, Receipt, Record, RecordId, RunId, Status, Target};
 use crate::time::Instant;
 
-/// The attempts on one subject of one channel.
+/// The retry state of one subject of one channel: its streaks and its pending retries.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tries {
     pub streaks: PerTarget<Streak>,
-    /// The retries that are waiting. No two are for the same target.
+    /// The pending retries. No two are for the same target.
     pub armed: Vec<Armed>,
 }
 
 /// A retry that a detached process is waiting to make.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Armed {
-    /// The record that armed it.
+    /// The id of the record that armed the retry.
     pub by: RecordId,
     pub due: Instant,
-    /// Empty for every target.
+    /// The targets to retry. An empty list means every target.
     pub targets: Vec<String>,
 }
 
@@ -39,8 +39,8 @@ impl Tries {
         self.armed.retain(is_apart);
     }
 
-    /// Forgets every count, but for as many attempts as the writer of the reset had not seen, and a stop
-    /// that it had not seen. Returns whether there is anything left to remember.
+    /// Resets every count, keeping up to `unseen` attempts that the writer of the reset had not seen. `keeps_stop`
+    /// keeps a stop that the writer had not seen. Returns whether any state is left to remember.
     pub(super) fn reset(&mut self, unseen: u32, keeps_stop: bool) -> bool {
         self.update(&BTreeSet::new(), |streak| {
             let stopped_at = streak.stopped_at.filter(|_| keeps_stop);
@@ -53,17 +53,19 @@ impl Tries {
     }
 }
 
-/// What the retry cap counts, for one target. A success, a reset or a new version of the subject starts it afresh.
+/// The counts that the retry cap checks, for one target. A reset or a new version of the subject clears them. So does a
+/// success, except that the attempts on a subject stay counted.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Streak {
     version: Option<String>,
-    /// Counted when they start, so that one that dies has been counted.
+    /// The number of attempts. Each is counted when it starts, so that an attempt that dies is counted too.
     pub attempts: u32,
     pub failures: u32,
     /// When the last attempt failed, if it did.
     pub failed_at: Option<Instant>,
     pub stopped_at: Option<Instant>,
-    /// Whether the last attempt succeeded and none has been refused since, so that a full count is no trouble yet.
+    /// Whether the last attempt succeeded and none has been refused since. While that holds, reaching the retry cap is
+    /// not reported as a problem.
     pub is_settled: bool,
     pub unprobed: Option<Unprobed>,
     /// When an attempt last started or ended.
@@ -75,15 +77,15 @@ pub struct Streak {
 pub struct Unprobed {
     /// When the work began.
     pub began: Instant,
-    /// When its probes first failed.
+    /// When the work's probes first failed.
     pub at: Instant,
     pub run: RunId,
     pub commit: Option<String>,
-    /// HEAD before the command ran. It differs from `commit` if the command moved it.
+    /// The commit at HEAD before the command ran. It differs from `commit` if the command moved HEAD.
     pub started_on: Option<String>,
     pub targets: Vec<Target>,
     pub job: Option<String>,
-    /// A `retry reset` has followed it.
+    /// Whether a `retry reset` came after the work.
     pub dismissed: bool,
 }
 
@@ -121,7 +123,8 @@ impl Streak {
         };
     }
 
-    /// Under a seal a cancelled attempt counts, or a caller could cancel each one that is about to fail.
+    /// Folds in an attempt's result. Under a seal a cancelled attempt stays counted; otherwise a caller could evade the
+    /// cap by cancelling each attempt that is about to fail.
     pub(super) fn finish(
         &mut self,
         record: &Record,
@@ -130,7 +133,7 @@ impl Streak {
         is_sealed: bool,
     ) {
         let has_subject = run.subject.is_some();
-        // A reset came while it ran, so its start is not in the count.
+        // A reset during the run removed the run's start from the count, so count the attempt again.
         self.attempts = self.attempts.saturating_add(run.dismissed.into());
         self.last_at = record.at;
         match receipt.status {
@@ -160,7 +163,8 @@ impl Streak {
         }
     }
 
-    /// With a subject the count stays: succeeding on an unchanged version is no progress.
+    /// Clears the streak after a success. With a subject the attempt count is kept, because succeeding on an unchanged
+    /// version is not progress.
     pub(super) fn succeed(&mut self, has_subject: bool) {
         let attempts = if has_subject { self.attempts } else { 0 };
         *self = Self {
@@ -172,7 +176,7 @@ impl Streak {
         };
     }
 
-    /// Work that was done stays done.
+    /// Clears the counts, except for up to `unseen` attempts. Unprobed work is kept, because a reset does not undo it.
     fn reset(&mut self, unseen: u32) {
         let unprobed = self.unprobed.take().map(|work| Unprobed {
             dismissed: true,

@@ -8,11 +8,11 @@ use crate::journal::Place;
 use crate::model::{Receipt, Record, RecordId};
 use crate::time::Instant;
 
-/// For each target, the success that ended last and the one that began last. They differ only when
-/// runs overlap.
+/// For each target, the most recently ended success and the most recently started one. The two differ only when runs
+/// overlap.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct LatestSuccesses {
-    /// Those that name no target, and so stand for all.
+    /// The latest successes that name no target, and so count for every target.
     for_all: Option<[Success; 2]>,
     by_target: BTreeMap<String, [Success; 2]>,
 }

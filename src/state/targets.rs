@@ -7,13 +7,14 @@ use serde::{Deserialize, Serialize};
 /// One value for each target. A record that names no target is about all of them.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct PerTarget<T> {
-    /// The value of every target that no record has named. A named one begins as a copy of it.
+    /// The value of every target that no record has named. A target starts with a copy of this value when it is first
+    /// named.
     rest: T,
     named: BTreeMap<String, T>,
 }
 
 impl<T: Clone> PerTarget<T> {
-    /// Changes the values of `targets`, or every value if there are none.
+    /// Applies `change` to the values of `targets`, or to every value if `targets` is empty.
     pub(super) fn update(&mut self, targets: &BTreeSet<&str>, mut change: impl FnMut(&mut T)) {
         if targets.is_empty() {
             self.values_mut().for_each(&mut change);
@@ -42,7 +43,8 @@ impl<T: Clone> PerTarget<T> {
             .unwrap_or(&self.rest)
     }
 
-    /// The value of each of `targets`. With none given, it is that of the whole and of each named target.
+    /// The value of each of `targets`. If `targets` is empty, the values of every named target and of the whole
+    /// channel.
     pub fn among<'a>(&'a self, targets: &'a [String]) -> Vec<(Option<&'a str>, &'a T)> {
         let names: Vec<_> = match targets {
             [] => self

@@ -8,23 +8,24 @@ use crate::model::{ChannelName, ChannelTimetable, Timetable, TimetablesSeen};
 use crate::time::{Instant, Span};
 
 const MOST_CHANGES: usize = 64;
-/// A change that is taken back sooner than this, other than by a newer commit, never happened. Otherwise two
-/// clones whose configs differ would take turns at changing it, and no rule would last until its deadline.
+/// The minimum lifetime of a timetable change. A change that is reverted sooner, other than by a newer commit, is
+/// erased. Otherwise two clones with different configs would keep changing the timetable in turn, and no rule would
+/// last until its deadline.
 const SHORTEST_CHANGE: Span = Span::days(1);
 
-/// What the journal has noted of the channels' configs.
+/// The history of each channel's timetable, as the journal records it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Timetables {
     /// For each channel, its timetables and when each was first seen, oldest first.
     seen: BTreeMap<ChannelName, Vec<(Option<Instant>, Timetable)>>,
-    /// For each channel, when the config with its latest timetable was committed.
+    /// For each channel, the commit time of the config that its latest timetable came from.
     committed: BTreeMap<ChannelName, Instant>,
-    /// For each former name, the channel that took its place, and when that config was committed.
+    /// For each former channel name, the channel that replaced it and the commit time of the config that said so.
     pub successors: BTreeMap<ChannelName, (ChannelName, Option<Instant>)>,
 }
 
 impl Timetables {
-    /// Takes in one `entry` of the record `seen`, which was written at `at`. `name` is its channel's name now.
+    /// Folds in one `entry` of the record `seen`, which was written at `at`. `name` is the channel's current name.
     pub(super) fn apply(
         &mut self,
         name: &ChannelName,
@@ -49,8 +50,8 @@ impl Timetables {
         );
     }
 
-    /// A channel's timetables, oldest first, as they would be if `timetable` were seen at `at`. The first has
-    /// always held, and is empty if the channel was added later.
+    /// A channel's timetables, oldest first, as they would be if `timetable` were seen at `at`. The first timetable has
+    /// no start time, and is empty if the channel was added later.
     pub fn with(
         &self,
         channel: &ChannelName,
@@ -80,7 +81,7 @@ impl Timetables {
         all
     }
 
-    /// A channel's latest timetable, if that is from a config which was committed after `committed_at`.
+    /// A channel's latest timetable, if it comes from a config that was committed after `committed_at`.
     pub fn newer(
         &self,
         channel: &ChannelName,

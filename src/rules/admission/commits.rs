@@ -8,7 +8,7 @@ use crate::state::{Deployed, PerTarget};
 use crate::sys::text::{count, join};
 use crate::time::{Instant, Span};
 
-/// The worktree or the commit, as far as the channel's guards ask about it.
+/// The facts about the worktree or the commit that the channel's guards check.
 #[derive(Debug, Default)]
 pub struct Checkout {
     /// How the commit falls outside the channel's `branches`, if it does.
@@ -21,7 +21,7 @@ pub struct Checkout {
 pub struct Upstream<'a> {
     pub name: &'a ChannelName,
     pub targets: &'a [String],
-    /// What it has deployed, back to when the candidate's commit was made.
+    /// The upstream channel's deployments, back to the time when the candidate's commit was made.
     pub deployments: PerTarget<Deployed>,
 }
 
@@ -56,7 +56,7 @@ impl Case<'_> {
         })
     }
 
-    /// What the caller should know of an attempt that starts although it is not plainly a step forward.
+    /// The warnings for an attempt that starts although it is not clearly a step forward.
     pub(super) fn warnings(&self) -> Vec<Error> {
         let commit = self.commit().unwrap_or_default();
         let of_paths = self.paths_doubt.take().map(|why| {
@@ -72,7 +72,8 @@ impl Case<'_> {
             .collect()
     }
 
-    /// After a failure nobody knows what a target has, so that counts as a change.
+    /// The reason why `--if-changed` has nothing to deploy, if so. A target whose last attempt failed has unknown
+    /// contents, and so counts as changed.
     pub(super) fn is_unchanged(&self) -> Option<String> {
         let commit = self.commit().filter(|_| self.candidate.if_changed)?;
         let is_same = |live: &str| {
@@ -119,7 +120,8 @@ impl Case<'_> {
         })
     }
 
-    /// A rollback picks its commit before it claims the channel, and another run may have come between.
+    /// Refuses a rollback whose commit is no longer the right one. A rollback picks its commit before it claims the
+    /// channel, and another run may have deployed in between.
     pub(super) fn overtaken(&self) -> Option<Error> {
         let is_planned = matches!(
             self.candidate.receipt.work.rollback,
@@ -199,7 +201,8 @@ impl Case<'_> {
         );
         let objection = |(target, deployed): (Option<&str>, &Deployed)| {
             let place = target.map_or(name.to_string(), |target| format!("{name}/{target}"));
-            // Upstream does not deploy a commit that leaves these paths alone, so an earlier one stands for it.
+            // The upstream channel does not deploy a commit that leaves `paths` unchanged, so an earlier commit with
+            // the same contents in those paths counts instead.
             let has_same_paths = |other: &str| {
                 !self.channel.paths.is_empty()
                     && self
@@ -246,8 +249,8 @@ impl Case<'_> {
     }
 }
 
-/// How long the commits that `counts` picks have been live on a target altogether; `None` if none ever was.
-/// A failed deploy of something else has ended that.
+/// The total time for which the commits that `counts` accepts have been live on a target; `None` if none ever was. A
+/// failed deploy of another commit ends the live time.
 fn time_live(deployed: &Deployed, counts: &dyn Fn(&str) -> bool, now: Instant) -> Option<Span> {
     let periods = deployed.periods();
     let overwritten = deployed.failure.as_ref().filter(|failure| {

@@ -1,4 +1,4 @@
-//! Whether an attempt may start. Every refusal of `run` is a row here.
+//! Whether an attempt may start. Every refusal of `run` is a row of the `ROWS` table in this module.
 
 mod commits;
 #[cfg(test)]
@@ -19,30 +19,31 @@ use crate::state::{ChannelState, Frozen, Streak, Unprobed};
 use crate::sys::text::{count, shell_word};
 use crate::time::{Instant, Span};
 
-/// On a channel with no slots, how long after the work a retry still repeats only the probes.
+/// How long after the work a retry still repeats only the probes, on a channel with no slots.
 const UNSCHEDULED_SLOT: Span = Span::hours(1);
 
 const MOST_FILES: usize = 20;
 
 /// An attempt that wants to start.
 pub struct Candidate<'a> {
-    /// What its start would say.
+    /// The draft of the attempt's `started` receipt.
     pub receipt: &'a Receipt,
-    /// The targets that it is to cover.
+    /// The targets that the attempt is to cover.
     pub targets: &'a [String],
     pub if_due: bool,
     pub if_changed: bool,
-    /// The channel's receipts under its run id, each with whether it counts; `None` if that id is a fresh one.
+    /// The channel's earlier receipts with the attempt's run id, each with whether it counts; `None` if the run id is a
+    /// fresh one.
     pub earlier: Option<Vec<(&'a Receipt, bool)>>,
-    /// For a detached retry, the record that armed it.
+    /// The id of the record that armed the attempt, if the attempt is a detached retry.
     pub armed_by: Option<RecordId>,
-    /// Whether the remote should have had a say, and has not.
+    /// Whether the remote should have been consulted, and was not.
     pub is_offline: bool,
     /// Whether this is a CI runner that cannot know what earlier jobs have done.
     pub is_forgetful: bool,
     pub here: &'a Here,
     pub lost: Option<LostRecords>,
-    /// How it, or the config, falls short of the seal.
+    /// How the attempt or the config violates the seal, if either does.
     pub breach: Option<String>,
     pub freeze: Option<&'a Frozen>,
     pub checkout: &'a Checkout,
@@ -50,34 +51,34 @@ pub struct Candidate<'a> {
     pub upstream: Option<Upstream<'a>>,
 }
 
-/// The refusal of an effect during a freeze.
+/// The error that refuses a side effect during a freeze.
 pub(super) fn frozen(freeze: &Frozen) -> Error {
     Error::refused(Refusal::Frozen, freeze.to_string()).hint("wait, or ask the person who froze it")
 }
 
-/// The error of a CI runner that would have to remember `what`, and has no journal to tell it.
+/// The error for a CI runner that needs to know `what`, but began with an empty journal.
 pub(super) fn forgetful(what: &str) -> Error {
     Error::new(format!("this CI runner began with an empty journal, so it cannot tell {what}")).hint(format!(
         "put `sync = \"origin\"` on the first line of {FILE_NAME}, and run `kittyclaw journal sync --create` once; or `sync = false`, if this clone is kept and is the only one"
     ))
 }
 
-/// What is to happen to an attempt.
+/// The decision on whether an attempt starts.
 pub enum Admission {
     Start(Box<Started>),
-    /// The work has been done, as this sentence explains.
+    /// The work has already been done. The string explains why nothing is left to do.
     NothingToDo(String),
-    /// The record, if there is one, lets the watchdog see the refusal.
+    /// The attempt is refused. The retry record, if there is one, lets the watchdog see the refusal.
     Refused(Error, Option<Box<Retry>>),
 }
 
 /// An attempt that may start.
 pub struct Started {
-    /// Its `started` receipt.
+    /// The attempt's `started` receipt.
     pub receipt: Receipt,
-    /// When its work began.
+    /// When the attempt's work began.
     pub began: Instant,
-    /// Set if an earlier attempt did the work, so that only the probes are repeated.
+    /// The work of an earlier attempt, if this attempt only repeats that work's probes.
     pub earlier_work: Option<Unprobed>,
     pub warnings: Vec<Error>,
 }
@@ -86,30 +87,31 @@ struct Case<'a> {
     channel: &'a Channel,
     state: &'a ChannelState,
     candidate: &'a Candidate<'a>,
-    /// One for each target that the attempt is for.
+    /// The streak of each target that the attempt is for.
     streaks: Vec<Streak>,
     /// Whether this is a job whose earlier attempts all belong to a past slot, and so no longer count.
     is_afresh: bool,
     need: Option<Need<'a>>,
     now: Instant,
-    /// How it moves each commit that is live. Git is asked only if a row needs that.
+    /// How the attempt would move each live commit. Computed lazily, so that git is asked only if a row needs the
+    /// answer.
     movements: OnceCell<Vec<(String, Movement)>>,
     /// Why `--if-changed` could not compare the paths.
     paths_doubt: Cell<Option<String>>,
 }
 
-/// One row of the rule.
+/// One check in the admission table.
 enum Row {
     NothingToDo(fn(&Case<'_>) -> Option<String>),
-    /// A refusal that nothing passes.
+    /// A refusal that cannot be overridden.
     Always(fn(&Case<'_>) -> Option<Error>),
-    /// A refusal that this `--override` passes.
+    /// A refusal that the given `--override` bypasses.
     Unless(Override, fn(&Case<'_>) -> Option<Error>),
-    /// A refusal that a rollback passes, as does this `--override` if there is one.
+    /// A refusal that a rollback bypasses, as does the given `--override` if there is one.
     Forward(Option<Override>, fn(&Case<'_>) -> Option<Error>),
 }
 
-/// The first row that applies decides.
+/// The admission checks, in order. The first row that applies decides.
 #[rustfmt::skip]
 const ROWS: &[Row] = &[
     Row::NothingToDo(|it| it.is_disarmed()),
@@ -203,7 +205,7 @@ impl Case<'_> {
 
     fn start(&self) -> Started {
         let (candidate, earlier_work) = (self.candidate, self.earlier_work());
-        // After a reset, a run id that is used again still needs a number of its own.
+        // A run id that is reused after a reset still needs an attempt number that it has not had before.
         let used = candidate
             .earlier
             .iter()
@@ -241,7 +243,8 @@ impl Case<'_> {
         }
     }
 
-    /// A count that successes filled is no trouble until it has refused an attempt.
+    /// Builds a refusal. A retry cap that was reached through successes is not a problem until it blocks an attempt, so
+    /// that refusal comes with a record for the watchdog.
     fn refuse(&self, error: Error) -> Admission {
         let is_news = error.refusal == Some(Refusal::Blocked)
             && !self.is_rollback()
@@ -276,7 +279,8 @@ impl Case<'_> {
         self.candidate.breach.clone().map(crate::policy::unsealed)
     }
 
-    /// A plain run is asked for each time. A slot, a run id and a subject promise something about earlier runs.
+    /// Refuses an attempt that depends on history, on a CI runner that has none. A plain run is requested anew each
+    /// time, but a slot, a run id or a subject promises something about earlier runs.
     fn forgetful(&self) -> Option<Error> {
         let Candidate {
             receipt,
@@ -301,7 +305,7 @@ impl Case<'_> {
         })
     }
 
-    /// One run id deploys each target once.
+    /// The reason to skip a run id that has already succeeded for these targets. A run id deploys each target once.
     fn has_succeeded(&self) -> Option<String> {
         let successes = self
             .candidate
@@ -374,7 +378,8 @@ impl Case<'_> {
         )))
     }
 
-    /// A later success makes lost records harmless, but not for a known run id or a subject, of which it says nothing.
+    /// Refuses an attempt while records are lost. A later success makes the loss harmless, unless the attempt has a
+    /// known run id or a subject: the success does not show whether that particular work was already done.
     fn damaged(&self) -> Option<Error> {
         let Candidate {
             receipt,
@@ -406,8 +411,8 @@ impl Case<'_> {
         )))
     }
 
-    /// Either clock may be the wrong one, so the success is given the benefit of the doubt for the
-    /// slot, or the `max_age`, in which it was first seen.
+    /// Refuses `--if-due` when a future-dated success may already cover the work. Either clock may be the wrong one, so
+    /// the success is trusted for the slot, or the `max_age` period, in which it was first seen.
     fn success_in_the_future(&self) -> Option<Error> {
         let began = self
             .state
@@ -508,8 +513,8 @@ impl Case<'_> {
         })
     }
 
-    /// The work whose probes alone need repeating: the same job, on the same commit, in the same
-    /// slot. Someone who runs it by hand after a reset means to deploy.
+    /// The earlier work for which only the probes need repeating: the same job, on the same commit, in the same slot. A
+    /// manual run after a reset does not reuse the work, since whoever starts one means to deploy.
     fn earlier_work(&self) -> Option<Unprobed> {
         if self.channel.is_job() || self.is_rollback() {
             return None;
@@ -518,7 +523,7 @@ impl Case<'_> {
             self.streaks.first()?.unprobed.as_ref()?,
             self.candidate.receipt,
         );
-        // A later deploy of one of its targets has replaced that part of the work.
+        // If the streaks disagree, a later deploy to one of the targets has replaced that part of the work.
         if self
             .streaks
             .iter()

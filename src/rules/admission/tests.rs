@@ -22,7 +22,7 @@ impl CommitGraph for Backward {
     }
 }
 
-/// What becomes of an attempt at noon. `facts` are words for what holds outside the journal.
+/// The admission decision for an attempt at noon. `facts` are keywords for conditions outside the journal.
 fn decide(config: &str, events: &str, facts: &str) -> String {
     let (has, now, mut records) = (
         |fact| facts.split(' ').any(|word| word == fact),
