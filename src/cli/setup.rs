@@ -71,7 +71,7 @@ impl InitArgs {
             let steps = [
                 result.sync.then(|| ("Share the journal with your runners:".into(), "kittyclaw journal sync --create")),
                 (!channels.is_empty())
-                    .then(|| ("End the deploy script with:".into(), "kittyclaw receipt write")),
+                    .then(|| (format!("End the deploy script with this{}:", if result.has_deploys { "" } else { "; a check alerts until it has run once" }), "kittyclaw receipt write")),
                 queue
                     .as_ref()
                     .map(|_| ("Guard the queue's commits:".into(), "kittyclaw hook install")),

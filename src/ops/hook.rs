@@ -14,10 +14,28 @@ pub struct HookSurvey {
     pub hooks: [Hook; 2],
 }
 
+/// The advice for a repository whose gate has no queue to guard.
+pub(super) const FIND_A_QUEUE: &str =
+    "run `kittyclaw init`, or name its file with `path` under [queue.posts] in kittyclaw.toml";
+
+/// Whether the config names a queue, or the worktree has one at the default path.
+pub(super) fn has_queue(workspace: &Workspace) -> bool {
+    let is_configured = !workspace.policy().rules().queues.is_empty();
+    workspace.repo.worktree().is_some_and(|root| {
+        is_configured || root.join(crate::config::Queue::default().path).exists()
+    })
+}
+
 /// Installs the gate and the merge driver. With `chain`, a hook that is in the way is kept, and both run.
 pub fn install(workspace: &Workspace, chain: bool) -> Result<HookSurvey> {
     let hooks = Hooks::locate(&workspace.repo);
     hooks.install(&program()?, chain)?;
+    if !has_queue(workspace) {
+        workspace.warn(
+            crate::error::Error::new("there is no queue for the gate to guard yet")
+                .hint(FIND_A_QUEUE),
+        );
+    }
     let mut paths = Vec::from_iter(
         workspace
             .policy()

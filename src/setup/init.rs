@@ -27,6 +27,10 @@ const NO_CHANNEL: &str = "
 # schedule = \"@daily\"
 # grace = \"8h\"
 ";
+const DEPLOY_COMMAND: &str =
+    "# command = [\"./deploy.sh\"]  # for `kittyclaw run` and `kittyclaw rollback`\n";
+const POST_COMMAND: &str =
+    "# command = [\"./post.sh\"]  # for `kittyclaw queue send`, which gives it the row as JSON\n";
 const TAIL: &str = "
 # Without a notifier, incidents reach you only through cron's mail.
 # [notify.ops]
@@ -67,7 +71,14 @@ pub fn draft(repo: &Repo, snapshot: &Snapshot, file: Option<String>) -> Result<F
     );
     let body: String = tables
         .iter()
-        .map(|(section, name, settings)| settings.table(section, name))
+        .map(|(section, name, settings)| {
+            settings.table(section, name)
+                + if *section == "queue" {
+                    POST_COMMAND
+                } else {
+                    DEPLOY_COMMAND
+                }
+        })
         .collect();
     let guesses = tables.iter().map(|(.., settings)| settings.count()).sum();
     let remote = repo

@@ -76,7 +76,7 @@ pub fn render<'a>(entries: impl Iterator<Item = (Option<&'a str>, &'a TimelineEn
         rows.extend(details.map(|line| ["".into(), "".into(), "".into(), "".into(), line.into()]));
     }
     match rows.is_empty() {
-        true => Text::of("nothing happened in that time"),
+        true => Text::of("there was no deploy, freeze or incident in that time"),
         false => table(["AT (UTC)", "WHAT", "WHERE", "BY", ""], rows),
     }
 }

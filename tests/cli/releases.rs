@@ -482,3 +482,15 @@ fn on_random_histories_full_and_shallow_clones_agree_with_git() {
         }
     }
 }
+
+#[test]
+fn the_first_deploy_after_a_rollback_says_that_it_is_taken_for_the_fix() {
+    let repo = Repo::configured("[channel.site]\ncommand = ['true']");
+    for file in ["good", "bad"] {
+        change(&repo, file);
+        repo.ok("run").never_says("its fix");
+    }
+    repo.ok("rollback");
+    change(&repo, "other");
+    repo.ok("run").says("is taken to be its fix");
+}

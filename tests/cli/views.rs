@@ -305,3 +305,10 @@ fn someone_who_deploys_and_has_no_queue_hears_of_none() {
     }
     assert!(!repo.read("kittyclaw.toml").contains("queue"));
 }
+
+#[test]
+fn a_gate_with_no_queue_to_guard_is_not_called_fine() {
+    let repo = Repo::new();
+    repo.ok("hook install").says("no queue for the gate");
+    repo.run("doctor").says("has no queue to guard");
+}

@@ -15,7 +15,8 @@ use crate::views::terminal::Text;
 
 /// Post the row that is ready with the queue's `command`, once among all clones
 ///
-/// Exits 0 if it was sent; 1 if no row is ready, the slot has had its post or the command exits 75; 2 if the
+/// The command gets {id, plannedFor, text, row} as JSON on standard input. The row is then removed or marked, which
+/// you commit unless --push is given. Exits 0 if it was sent; 1 if no row is ready, the slot has had its post or the command exits 75; 2 if the
 /// command failed or was stopped; 3 if the remote could not be asked or pushed to.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kittyclaw queue send --push")]

@@ -167,7 +167,16 @@ impl Examination<'_> {
     fn hook(&self) -> Option<Diagnosis> {
         let hooks = Hooks::locate(self.repo);
         let survey = hooks.survey();
+        let has_queue = super::hook::has_queue(self.workspace);
         let Some(broken) = survey.iter().find(|hook| !hook.state.runs()) else {
+            if !has_queue {
+                return Some(wrong(
+                    "hook",
+                    Health::Warn,
+                    "the commit gate is installed, but has no queue to guard",
+                    super::hook::FIND_A_QUEUE,
+                ));
+            }
             let untried = survey.iter().find(|hook| hook.untried);
             return Some(fine(
                 "hook",
@@ -176,9 +185,7 @@ impl Examination<'_> {
                 }),
             ));
         };
-        let has_queue = self.repo.worktree().is_some_and(|root| {
-            !self.config.queues.is_empty() || root.join(Queue::default().path).exists()
-        });
+
         if !has_queue
             && !survey.iter().any(|hook| {
                 matches!(

@@ -65,9 +65,20 @@ impl Case<'_> {
                 self.name()
             ))
         });
+        let hold = self
+            .deployed()
+            .find_map(|deployed| deployed.hold.as_ref())
+            .filter(|hold| !self.is_rollback() && hold.bad != commit);
+        let of_hold = hold.map(|hold| {
+            Error::new(format!(
+                "{:.10} was rolled back, and this deploy of {commit:.10} is taken to be its fix",
+                hold.bad
+            ))
+        });
         self.movements()
             .iter()
             .filter_map(|(live, movement)| movement.warning(commit, live))
+            .chain(of_hold)
             .chain(of_paths)
             .collect()
     }

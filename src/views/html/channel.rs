@@ -92,7 +92,7 @@ pub fn section(view: &ChannelView, past: &ChannelPast, all_live: &[Live], now: I
                 p.live {
                     "Live on " b { (visible(&live::name(one))) } ": " code { (visible(&live::commit(one))) }
                     @if let Some(at) = one.at { " for " (now - at) }
-                    " " span.muted { (live::remark(one)) }
+                    br; span.muted { (live::remark(one)) }
                 }
                 @if !one.waiting.is_empty() {
                     ul.waiting aria-label="Waiting to be deployed" { @for commit in &one.waiting { li { "waiting: " (visible(commit)) } } }
