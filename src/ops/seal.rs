@@ -67,7 +67,13 @@ pub fn seal(workspace: &Workspace, trust: &[PathBuf]) -> Result<SealOutcome> {
 
 /// Writes the record of a seal.
 pub(super) fn record(workspace: &Workspace, rules: &SealedRules, trust: &[String]) -> Result<()> {
-    workspace.transact(Consistency::Shared, |transaction, _| {
+    // A first seal is a claim. If it could sort before a start that another clone has just won with an unsigned
+    // override, that start would count for nothing, and a second deploy could begin beside it.
+    let consistency = match workspace.policy().is_sealed {
+        true => Consistency::Shared,
+        false => Consistency::Exclusive(Fallback::Stop),
+    };
+    workspace.transact(consistency, |transaction, _| {
         let horizon = transaction.state()?.seals.horizon;
         transaction
             .add(Body::Seal(SealChange::Sealed {
