@@ -36,19 +36,17 @@ pub fn install(workspace: &Workspace, chain: bool) -> Result<HookSurvey> {
                 .hint(FIND_A_QUEUE),
         );
     }
+    let policy = workspace.policy();
     let mut paths = Vec::from_iter(
-        workspace
-            .policy()
+        policy
             .rules()
             .queues
             .values()
             .map(|queue| queue.path.clone()),
     );
-    paths.extend(
-        paths
-            .is_empty()
-            .then(|| crate::config::Queue::default().path),
-    );
+    if paths.is_empty() {
+        paths.push(crate::config::Queue::default().path);
+    }
     workspace.repo.set_merge_driver(&program()?, &paths)?;
     if hooks.owner == Owner::Worktree {
         workspace.warn(String::from("core.hooksPath is in the worktree; commit these hooks, so that other worktrees have them"));

@@ -33,7 +33,7 @@ pub fn history(
     only: Option<&str>,
     since: Option<Instant>,
 ) -> Result<Vec<PastSlot>> {
-    super::newer::catch_up(workspace)?;
+    super::newer::catch_up(workspace, true)?;
     let (config, snapshot) = workspace.read_for_verdict()?;
     let config = &*config;
     let mut names = channel_names(config, snapshot.state()?);

@@ -7,15 +7,20 @@ use crate::git::{Ancestry, Gap, ObjectId};
 use crate::ops::Workspace;
 use crate::policy::FoundConfig;
 
-/// Syncs, and has the workspace judge by the remote's config if that is newer.
-pub(super) fn catch_up(workspace: &Workspace) -> Result<()> {
-    if workspace.ledger.is_shared() {
+/// Syncs if `may_sync`, and has the workspace judge by the remote's config if that is newer. Returns the remote's tip,
+/// and a sentence that says so if its config is used.
+pub(super) fn catch_up(
+    workspace: &Workspace,
+    may_sync: bool,
+) -> Result<(Option<RemoteTip>, Option<String>)> {
+    if may_sync && workspace.ledger.is_shared() {
         workspace.read_with_branches()?;
     }
-    RemoteTip::find(workspace)
-        .map(|tip| tip.adopt_config(workspace))
-        .transpose()
-        .map(drop)
+    let Some(tip) = RemoteTip::find(workspace) else {
+        return Ok((None, None));
+    };
+    let note = tip.adopt_config(workspace)?;
+    Ok((Some(tip), note))
 }
 
 /// The tip of the remote's default branch.
@@ -26,7 +31,7 @@ pub(super) struct RemoteTip {
 
 impl RemoteTip {
     /// Finds the tip of the remote's default branch; `None` without `sync`, or if the remote has not reported it.
-    pub fn find(workspace: &Workspace) -> Option<Self> {
+    fn find(workspace: &Workspace) -> Option<Self> {
         let branches = workspace
             .ledger
             .is_shared()
@@ -44,8 +49,8 @@ impl RemoteTip {
     }
 
     /// Has the workspace judge by the remote's config if that is newer, and returns a sentence that says so.
-    pub fn adopt_config(&self, workspace: &Workspace) -> Result<Option<String>> {
-        let is_newer = self.has_changed(workspace, &[FILE_NAME.into()])
+    fn adopt_config(&self, workspace: &Workspace) -> Result<Option<String>> {
+        let is_newer = self.has_changed_since(workspace, None, &[FILE_NAME.into()])
             && workspace.options.config_file.is_none();
         match is_newer
             .then(|| FoundConfig::at_commit(&workspace.repo, self.commit))
@@ -98,10 +103,6 @@ impl RemoteTip {
             self.branch,
             self.commit.to_string()
         )
-    }
-
-    fn has_changed(&self, workspace: &Workspace, paths: &[String]) -> bool {
-        self.has_changed_since(workspace, None, paths)
     }
 
     /// Whether the branch has changes to `paths` that `own`, or else HEAD, lacks. If that cannot be told, the

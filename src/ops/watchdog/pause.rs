@@ -22,7 +22,7 @@ pub fn pause(
     name: &str,
     until: impl Fn(Instant) -> Option<Instant>,
 ) -> Result<PauseOutcome> {
-    super::newer::catch_up(workspace)?;
+    super::newer::catch_up(workspace, true)?;
     workspace.transact(Consistency::Shared, |transaction, policy| {
         let (state, now) = (transaction.state()?, transaction.now);
         let until = until(now);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::newer::RemoteTip;
+use super::newer::{self, RemoteTip};
 use super::probing::Probed;
 use super::{backlog, briefing};
 use crate::config::{Config, Queue};
@@ -41,16 +41,8 @@ impl<'a> Watchlist<'a> {
         may_sync: bool,
     ) -> Result<Self> {
         let config = workspace.config(Purpose::Verdict)?;
-        if may_sync && workspace.ledger.is_shared() {
-            workspace.read_with_branches()?;
-        }
-        let tip = RemoteTip::find(workspace);
-        let notes = Vec::from_iter(
-            tip.as_ref()
-                .map(|tip| tip.adopt_config(workspace))
-                .transpose()?
-                .flatten(),
-        );
+        let (tip, note) = newer::catch_up(workspace, may_sync)?;
+        let notes = Vec::from_iter(note);
         let mut watchlist = Self {
             workspace,
             selection,
