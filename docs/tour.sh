@@ -19,6 +19,8 @@ case $report in /*) ;; *) report=$PWD/$report ;; esac
 # Nothing of your own git setup is read or changed.
 # shellcheck disable=SC2046
 unset KITTYCLAW_JOURNAL $(git rev-parse --local-env-vars)
+# The tour plays a machine that keeps its clone, even if it is run by a CI service.
+unset CI GITHUB_ACTIONS GITLAB_CI TF_BUILD JENKINS_URL TEAMCITY_VERSION CODEBUILD_BUILD_ID
 export GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1
 export GIT_AUTHOR_NAME=tour GIT_AUTHOR_EMAIL=tour@example.com GIT_COMMITTER_NAME=tour GIT_COMMITTER_EMAIL=tour@example.com
 

@@ -8,6 +8,8 @@ cache=${CARGO_TARGET_DIR:-$root/target}/interop
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 trap 'echo "interop: line $LINENO failed" >&2' ERR
+# The scratch repositories stand for machines that keep their clones, even if a CI service runs this script.
+unset CI GITHUB_ACTIONS GITLAB_CI TF_BUILD JENKINS_URL TEAMCITY_VERSION CODEBUILD_BUILD_ID
 step() { printf '\ninterop: %s\n' "$*"; }
 skip() { printf 'interop: SKIPPED: %s\n' "$*"; }
 

@@ -133,11 +133,11 @@ impl FoundConfig {
         }
     }
 
-    /// A config that is given as text, for a clone that has no files.
+    /// A config that was parsed from `text`, for a clone that has no files.
     #[cfg(test)]
-    pub fn of_text(text: &str) -> Self {
+    pub fn of_text(text: &str, config: &Config) -> Self {
         Self {
-            config: Config::parse(text.as_bytes(), "").unwrap(),
+            config: config.clone(),
             condition: Condition::Good,
             text: Some(text.into()),
             copy: Note::last_good_config(None),

@@ -4,8 +4,8 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::setup::{self, GRACE, MAX_RUNS, config};
 use super::world::{On, world};
-use crate::config::Config;
 use crate::error::Result;
 use crate::ledger::{Consistency, Fallback, Transaction};
 use crate::model::{
@@ -20,51 +20,11 @@ use crate::ops::run::{Job, record_result};
 use crate::ops::watchdog::{check, deliver};
 use crate::ops::{FOR_A_VERDICT, Workspace};
 use crate::policy::{Effective, Purpose};
-use crate::queue::Document;
+
 use crate::rules::{Admission, Health, Here, channel_verdict, releases, watching};
 use crate::time::{Clock, Instant, Span};
 
 const CLAIM: Consistency = Consistency::Exclusive(Fallback::Stop);
-const GRACE: Span = Span::minutes(20);
-
-thread_local! {
-    static SETUP: &'static (Config, Document) = Box::leak(Box::new(set_up()));
-}
-
-const MAX_RUNS: u32 = 2;
-
-pub(super) fn config_text(is_tampered: bool, is_lenient: bool) -> String {
-    let (grace, max_runs) = if is_tampered {
-        ("9d", 99)
-    } else if is_lenient {
-        ("50m", MAX_RUNS)
-    } else {
-        ("20m", MAX_RUNS)
-    };
-    format!(
-        r#"
-        channel.site = {{ schedule = "@hourly", grace = "{grace}", timeout = "10m", command = ["true"], targets = ["eu", "us"], retry = {{ max_runs = {max_runs}, backoff = "1s" }} }}
-        queue.posts = {{ slots = "@hourly", similarity = false }}
-        notify.ops = {{ type = "command", command = ["true"] }}
-        "#
-    )
-}
-
-/// Builds the simulation's config and queue. Clones never receive each other's changes to the queue, so only the
-/// journal keeps a row from being posted twice.
-fn set_up() -> (Config, Document) {
-    let config = Config::parse(config_text(false, false).as_bytes(), "").unwrap();
-    let row =
-        |n| format!("{{\"id\":\"p{n}\",\"plannedFor\":\"2026-08-28\",\"text\":\"post {n}\"}}\n");
-    let rows: String = (0..24).map(row).collect();
-    let queue = Document::parse(rows.as_bytes(), &config.queues["posts"]).unwrap();
-    (config, queue)
-}
-
-pub(super) fn config() -> &'static Config {
-    SETUP.with(|setup| &setup.0)
-}
-
 /// A deploy that worked.
 pub(super) struct Deploy {
     run: RunId,
@@ -208,7 +168,7 @@ pub(super) fn record_fact(
     };
     let is_published = workspace.doubts().is_empty();
     assert!(
-        !is_published || world(|world| world.published()).contains(&id.to_string()),
+        !is_published || world(|world| world.hub.published.contains(&id.to_string())),
         "a record is missing from the remote, with no warning"
     );
     truth(|truth| {
@@ -424,7 +384,7 @@ pub(super) fn send(on: On, works: bool) -> Option<Rest> {
             workspace,
             name,
             queue,
-            document: SETUP.with(|setup| &setup.1),
+            document: setup::queue(),
             claim: claim.clone(),
             force: false,
             target: None,

@@ -1,11 +1,12 @@
 //! Freezes and seals in a simulation, and a caller who tries to get round them.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use ssh_key::PrivateKey;
 use ssh_key::private::Ed25519Keypair;
 
-use super::commands::{Rest, config, is_alive, record_fact, say, truth};
+use super::commands::{Rest, is_alive, record_fact, say, truth};
+use super::setup::config;
 use super::world::{On, world};
 use crate::journal::line::Signer;
 use crate::ledger::Consistency;
@@ -17,12 +18,8 @@ use crate::time::{Clock, Span};
 
 /// The key of whoever seals.
 pub(super) fn owner() -> Signer {
-    Arc::new(|message| {
-        ssh::sign_with(
-            &PrivateKey::from(Ed25519Keypair::from_seed(&[1; 32])),
-            message,
-        )
-    })
+    static KEY: LazyLock<PrivateKey> = LazyLock::new(|| Ed25519Keypair::from_seed(&[1; 32]).into());
+    Arc::new(|message| ssh::sign_with(&KEY, message))
 }
 
 /// Simulates `freeze --for 30m`.

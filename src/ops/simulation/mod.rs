@@ -5,6 +5,7 @@
 mod commands;
 mod guards;
 mod remote;
+mod setup;
 mod world;
 
 use std::cell::RefCell;
@@ -12,7 +13,8 @@ use std::collections::BTreeSet;
 use std::panic::catch_unwind;
 use std::time::Duration;
 
-use self::commands::{Course, Rest, Scope, Truth, config, truth};
+use self::commands::{Course, Rest, Scope, Truth, truth};
+use self::setup::config;
 use self::world::{Machine, On, World, world};
 use crate::ledger::Consistency;
 use crate::model::{Body, Receipt, Retry, RetryEvent, RunId, SendChange, SendEvent, Status};
@@ -276,7 +278,7 @@ fn heal(machines: usize) {
         .sync_with(&On(machines).link())
         .unwrap();
 
-    let published = world(|world| world.published());
+    let published = world(|world| world.hub.published.clone());
     let everything: BTreeSet<_> = published.lines().collect();
     for journal in world(|world| {
         Vec::from_iter(
@@ -437,15 +439,16 @@ fn no_history_breaks_a_promise() {
     let (first, end) = range
         .split_once("..")
         .expect("KITTYCLAW_SEEDS is FIRST..END");
-    let mut effects = [0; 6];
+    let (mut effects, mut failures) = ([0; 6], Vec::new());
     for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
         if catch_unwind(|| play(seed)).is_err() {
             let trace =
                 world(|world| world.trace[world.trace.len().saturating_sub(40)..].join("\n"));
-            panic!(
+            failures.push(format!(
                 "KITTYCLAW_SEEDS={seed}..{} fails, after:\n{trace}",
                 seed + 1
-            );
+            ));
+            continue;
         }
         // One deploy and one post come after the faults have ended.
         let seen = truth(|truth| {
@@ -460,6 +463,7 @@ fn no_history_breaks_a_promise() {
         });
         effects = std::array::from_fn(|kind| effects[kind] + seen[kind]);
     }
+    assert!(failures.is_empty(), "{}", failures.join("\n\n"));
     assert!(
         range != "0..500" || effects.iter().all(|count| *count > 15),
         "too little happened: {effects:?}"

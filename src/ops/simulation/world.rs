@@ -10,13 +10,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::remote::{Hub, Objects};
+use super::setup;
 use crate::error::{Error, Result};
 use crate::git::Repo;
 use crate::journal::line::{Signer, Writer};
 use crate::journal::{self, Guard, Journal, Medium, SideFile, Stat, Storage};
 use crate::ledger::{Ledger, Link};
 use crate::ops::{Listener, Workspace};
-use crate::policy::{FoundConfig, Policy};
+use crate::policy::Policy;
 use crate::time::{Clock, HostClock, Instant, Span};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -59,11 +60,12 @@ pub(super) struct Machine {
 
 thread_local! {
     static WORLD: RefCell<World> = RefCell::default();
-    /// An empty repository, which exists only because a workspace needs one.
-    static REPO: (tempfile::TempDir, Repo) = {
+    /// An empty repository and its journal's place, which exist only because a workspace needs them.
+    static REPO: (tempfile::TempDir, Repo, Arc<Journal>) = {
         let dir = tempfile::tempdir().unwrap();
         let repo = Repo::create_bare(dir.path());
-        (dir, repo)
+        let journal = Arc::new(Journal::usual(&repo));
+        (dir, repo, journal)
     };
 }
 
@@ -87,11 +89,6 @@ impl World {
         let landed = self.hub.land_late_pushes();
         self.trace
             .extend(landed.then(|| "a push arrives late".into()));
-    }
-
-    /// The lines that the remote holds.
-    pub(super) fn published(&self) -> String {
-        self.hub.published.clone()
     }
 }
 
@@ -131,17 +128,17 @@ impl On {
             writer,
             |_| {},
         );
-        let repo = REPO.with(|(_, repo)| repo.clone());
-        let config = super::commands::config_text(
-            world(|world| world.machines[self.0].is_tampered),
-            world(|world| world.machines[self.0].is_lenient),
-        );
-        let policy = Policy::with_config(&repo, Arc::new(self), FoundConfig::of_text(&config));
-        let (journal, clock) = (
-            Arc::new(Journal::usual(&repo)),
-            Arc::new(HostClock::from_env().unwrap()),
-        );
-        Workspace::of_parts(repo, journal, clock, ledger, policy, Arc::new(self))
+        let (repo, journal) = REPO.with(|(_, repo, journal)| (repo.clone(), journal.clone()));
+        let found = world(|world| {
+            let machine = &world.machines[self.0];
+            setup::found(machine.is_tampered, machine.is_lenient)
+        });
+        let policy = Policy::with_config(&repo, Arc::new(self), found);
+        let clock = Arc::new(HostClock::new(None));
+        let workspace = Workspace::of_parts(repo, journal, clock, ledger, policy, Arc::new(self));
+        // No commit has the config, and git is not started to find that out.
+        workspace.config_committed_at.get_or_init(|| None);
+        workspace
     }
 
     pub(super) fn link(self) -> Link {
@@ -339,13 +336,8 @@ impl Medium for Cache {
     }
 
     fn read_at(&self, offset: u64, len: usize) -> io::Result<Vec<u8>> {
-        Ok(self
-            .0
-            .iter()
-            .skip(offset as usize)
-            .take(len)
-            .copied()
-            .collect())
+        let rest = self.0.get(offset as usize..).unwrap_or_default();
+        Ok(rest[..len.min(rest.len())].into())
     }
 
     fn append(&self, _: &[u8]) -> io::Result<()> {
