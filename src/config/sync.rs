@@ -75,7 +75,7 @@ impl TryFrom<String> for RefName {
         match is_ref_name(&name) {
             true => Ok(Self(name)),
             false => Err(format!(
-                "{name:?} is not the full name of a ref; write it as \"refs/heads/ledger\""
+                "{name:?} is not the full name of a ref; write it as \"refs/heads/journal\""
             )),
         }
     }

@@ -77,7 +77,7 @@ impl Examination<'_> {
                     None => "the journal is only here, so whoever can delete it can escape the seal",
                     Some(_) => "the journal can be deleted on the remote, or done without",
                 };
-                let fix = "set `sync` and `sync_ref = \"refs/heads/ledger\"`, leave `sync_create` and `sync_required` out, and protect that branch";
+                let fix = "set `sync` and `sync_ref = \"refs/heads/journal\"`, leave `sync_create` and `sync_required` out, and protect that branch";
                 wrong("seal", Health::Warn, message, fix)
             }
         });

@@ -3,24 +3,23 @@
 //! `KITTYCLAW_SEEDS=0..1000000 cargo test --release --lib simulation` plays more histories.
 
 mod commands;
+mod deploy;
+mod ending;
 mod guards;
 mod remote;
 mod setup;
+mod watchdog;
 mod world;
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
 use std::panic::catch_unwind;
 use std::time::Duration;
 
-use self::commands::{Course, Rest, Scope, Truth, truth};
-use self::setup::config;
+use self::commands::{Rest, Truth, truth};
+use self::deploy::{Course, Scope};
+use self::ending::{heal, make_progress, settle};
 use self::world::{Machine, On, World, world};
-use crate::ledger::Consistency;
-use crate::model::{Body, Receipt, Retry, RetryEvent, RunId, SendChange, SendEvent, Status};
-use crate::rules::Health;
-use crate::rules::recording::Proposal;
-use crate::state::SendStage;
+use crate::model::RunId;
 use crate::time::{Instant, Span};
 
 /// What one machine is doing.
@@ -114,22 +113,22 @@ fn start(on: On) -> Option<Rest> {
     match command {
         0 => commands::write(on, "ticket".into()),
         1 => commands::consume(on, "ticket".into()),
-        2 => commands::deploy(on, Some(run), scope, works),
-        3 | 4 | 9 => commands::deploy(on, None, scope, works),
+        2 => deploy::deploy(on, Some(run), scope, works),
+        3 | 4 | 9 => deploy::deploy(on, None, scope, works),
         5 => commands::send(on, works),
         6 => guards::freeze(on),
         7 => guards::seal(on),
         8 => guards::forge(on),
         10 => guards::tamper(on),
         11 => guards::void(on),
-        14 | 15 => commands::deploy(on, Some(commands::fresh_name().into()), scope, works),
+        14 | 15 => deploy::deploy(on, Some(commands::fresh_name().into()), scope, works),
         16 => {
             let course = if world(|world| world.rng.bool()) {
                 Course::Rollback
             } else {
                 Course::Overriding(commit - 5)
             };
-            commands::deploy(
+            deploy::deploy(
                 on,
                 Some(commands::fresh_name().into()),
                 Scope {
@@ -143,9 +142,9 @@ fn start(on: On) -> Option<Rest> {
         17 => guards::pause(on),
         18 => {
             world(|world| world.machines[on.0].is_lenient ^= true);
-            commands::check(on, works)
+            watchdog::check(on, works)
         }
-        _ => commands::check(on, works),
+        _ => watchdog::check(on, works),
     }
 }
 
@@ -245,192 +244,6 @@ fn play(seed: u64) {
     heal(machines);
     settle(On(0));
     make_progress(On(machines - 1));
-}
-
-/// Ends the faults, and asserts that every clone comes to hold every acknowledged record exactly once.
-fn heal(machines: usize) {
-    world(|world| {
-        world.fault_rate = 0.0;
-        world.land_late_pushes();
-        world.pass(Duration::from_secs(6 * 3600));
-        world.trace.push("the faults end".into());
-        for machine in &mut world.machines {
-            (
-                machine.is_cut_off,
-                machine.skew,
-                machine.fuse,
-                machine.is_tampered,
-                machine.is_lenient,
-                machine.full_for,
-            ) = Default::default();
-        }
-    });
-    for on in (0..machines).chain(0..machines - 1).map(On) {
-        on.workspace().ledger.sync_with(&on.link()).unwrap();
-    }
-
-    // An empty runner must end up with the same records, whichever shortcut its sync takes.
-    world(|world| world.machines.push(Machine::default()));
-    SCHEDULE.with_borrow_mut(|schedule| schedule.activities.push(Activity::Idle));
-    On(machines)
-        .workspace()
-        .ledger
-        .sync_with(&On(machines).link())
-        .unwrap();
-
-    let published = world(|world| world.hub.published.clone());
-    let everything: BTreeSet<_> = published.lines().collect();
-    for journal in world(|world| {
-        Vec::from_iter(
-            world
-                .machines
-                .iter()
-                .map(|machine| machine.journal.clone().unwrap()),
-        )
-    }) {
-        // A line that a killed writer left unfinished stays until the next append.
-        let mut lines: Vec<_> = str::from_utf8(&journal).unwrap().lines().collect();
-        lines.pop_if(|last| !journal.ends_with(b"\n") && !everything.contains(last));
-        lines.sort_unstable();
-        assert!(
-            lines.iter().eq(&everything),
-            "the clones do not hold the same records, each once"
-        );
-    }
-    for (id, _) in truth(|truth| truth.acknowledged.clone()) {
-        assert!(
-            published.contains(&format!("{{\"id\":\"{id}\"")),
-            "an acknowledged record is lost"
-        );
-    }
-    let [one, other] = [0, machines - 1].map(|index| {
-        let snapshot = On(index).workspace().read(Consistency::Local).unwrap();
-        let state = snapshot.state().unwrap();
-        let site = state.channel(&"site".into());
-        (
-            state.incidents.clone(),
-            state.outboxes.clone(),
-            site.open_runs.clone(),
-            site.tries(None).clone(),
-            state.seals.clone(),
-            state.freezes.clone(),
-        )
-    });
-    assert_eq!(one, other, "the same records add up differently");
-}
-
-/// Does what the refusals ask of a person: finds out what became of each job that died.
-fn settle(on: On) {
-    let settled =
-        on.signing(Some(guards::owner()))
-            .transact(Consistency::Shared, |transaction, _| {
-                let state = transaction.state()?.clone();
-                let runs = state
-                    .channel(&"site".into())
-                    .open_runs
-                    .values()
-                    .filter_map(|run| run.claim.as_ref());
-                let sends = state
-                    .channel(&"posts".into())
-                    .sends
-                    .iter()
-                    .filter(|attempt| attempt.stage != SendStage::Failed);
-                for claim in runs.chain(sends.map(|attempt| &attempt.claim)) {
-                    let (is_given_up, has_ended) = truth(|truth| {
-                        (
-                            truth.given_up.iter().any(|(it, _)| it == claim),
-                            truth.ended.contains(claim),
-                        )
-                    });
-                    assert!(!is_given_up, "a claim that was given up still stands");
-                    assert!(!has_ended, "a result sorts before its start");
-                }
-                for (run, open) in &state.channel(&"site".into()).open_runs {
-                    let has_worked =
-                        truth(|truth| truth.effective.contains(open.claim.as_ref().unwrap()));
-                    let status = if has_worked {
-                        Status::Success
-                    } else {
-                        Status::Failure
-                    };
-                    let receipt = Receipt {
-                        channel: "site".into(),
-                        run: run.clone(),
-                        status,
-                        ..Receipt::default()
-                    };
-                    let mut proposal = Proposal {
-                        receipt,
-                        at: None,
-                        names_commit: false,
-                    };
-                    let earlier = transaction.run(run)?;
-                    proposal.reconcile(
-                        &Vec::from_iter(earlier.iter().map(|stored| &stored.record)),
-                        Span::ZERO,
-                        transaction.now,
-                    )?;
-                    transaction.add_dated(Body::Receipt(proposal.receipt), proposal.at)?;
-                }
-                let unsettled = state.channel(&"posts".into()).sends.iter();
-                for attempt in unsettled
-                    .filter(|attempt| !truth(|truth| truth.effective.contains(&attempt.claim)))
-                {
-                    let (queue, claim) = ("posts".into(), attempt.claim.clone());
-                    transaction.add(Body::Send(SendChange {
-                        queue,
-                        claim,
-                        event: SendEvent::Released,
-                    }))?;
-                }
-                let reset = Retry {
-                    channel: "site".into(),
-                    subject: None,
-                    targets: Vec::new(),
-                    event: RetryEvent::Reset,
-                    seen: None,
-                    available_at: None,
-                    message: None,
-                };
-                transaction.add(Body::Retry(reset))
-            });
-    settled.unwrap();
-    truth(|truth| truth.failures.clear());
-}
-
-/// Asserts that a missed slot is noticed, and that deploys, posts and notices go out again.
-fn make_progress(on: On) {
-    assert_eq!(
-        commands::judge(on, &on.workspace()),
-        Some(Some(Health::Alert))
-    );
-    commands::deploy(on, Some("last".into()), Scope::default(), true).expect("no deploy can start")(
-    );
-    commands::send(on, true).expect("no post can be sent")();
-    while let Some(rest) = commands::check(on, true) {
-        rest();
-    }
-    let snapshot = on.workspace().read(Consistency::Local).unwrap();
-    let state = snapshot.state().unwrap();
-    assert_eq!(
-        state.incidents.open().count(),
-        0,
-        "an incident outlives its cause"
-    );
-    assert!(
-        config()
-            .notifiers
-            .keys()
-            .all(|name| state.outboxes.owed(name).is_empty()),
-        "a notice is never sent"
-    );
-    for story in crate::ops::incident::stories(&snapshot).unwrap() {
-        let opening = story.incident.id.to_string();
-        assert!(
-            truth(|truth| truth.heard.contains(&*opening)),
-            "a stretch of trouble was told to nobody"
-        );
-    }
 }
 
 #[test]

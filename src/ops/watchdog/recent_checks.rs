@@ -25,6 +25,11 @@ impl RecentChecks {
         Note::last_check().write(&*workspace.journal, &Self { last: now, before });
     }
 
+    /// Whether only one check is known, so that nothing shows whether another will follow.
+    pub(in crate::ops) fn is_first(self) -> bool {
+        self.before == self.last
+    }
+
     /// Whether the watchdog has been silent for more than twice its last interval, with that limit clamped to between 1
     /// and 25 hours. A check dated in the future does not count as a sign of life.
     pub(in crate::ops) fn has_stopped(self, now: Instant) -> bool {

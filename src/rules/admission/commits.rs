@@ -1,12 +1,15 @@
 //! The rows of the admission rule that are about which commit is deployed.
 
-use super::{Case, MOST_FILES};
+use super::Case;
 use crate::error::{Error, Refusal};
 use crate::model::{ChannelName, Rollback};
 use crate::rules::releases::{self, Movement};
 use crate::state::{Deployed, PerTarget};
 use crate::sys::text::{count, join};
 use crate::time::{Instant, Span};
+
+/// The most changed files that a refusal names.
+const MOST_FILES: usize = 20;
 
 /// The facts about the worktree or the commit that the channel's guards check.
 #[derive(Debug, Default)]

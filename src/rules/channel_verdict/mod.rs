@@ -1,11 +1,14 @@
 //! The verdict on one channel: a pure function of its config, its state and the time.
 
+mod missed;
+mod recovery;
+
 use super::Calendar;
-use super::verdict::{Finding, Recovery, Verdict};
-use crate::config::{Cadence, Channel};
-use crate::model::{Cause, ChannelName, Level, Reason, Status, Subject};
-use crate::rules::{Need, releases, retries};
-use crate::state::{ChannelState, Incident, OpenRun, SKEW, State};
+use super::verdict::{Finding, Verdict};
+use crate::config::Channel;
+use crate::model::{ChannelName, Level, Reason, Subject};
+use crate::rules::{releases, retries};
+use crate::state::{ChannelState, Incident, OpenRun, State};
 use crate::sys::text::{count, excerpt, join};
 use crate::time::{Instant, Span};
 
@@ -137,32 +140,6 @@ impl Case<'_> {
             .is_some_and(|incident| incident.reasons.contains(&reason))
     }
 
-    /// The message for a miss that the open incident reports and no success has ended. Only a success ends a miss,
-    /// whatever this clone's config says. The exception is a target retired since then, which can never succeed.
-    fn still_missed(&self) -> Option<String> {
-        let incident = self.incident.filter(|it| {
-            self.was(Reason::Missed)
-                && it.successes >= Some(self.state.success_count)
-                && it.updated_at <= self.now
-        })?;
-        let mut earlier = self
-            .channel
-            .past
-            .iter()
-            .filter(|rule| rule.until >= incident.updated_at);
-        let has_retired = earlier.any(|rule| {
-            rule.targets
-                .iter()
-                .any(|target| !self.channel.targets.contains(target))
-        });
-        (self.channel.cadence.is_some() && !has_retired).then(|| {
-            format!(
-                "no success since the miss that was found at {}",
-                self.show(incident.updated_at)
-            )
-        })
-    }
-
     /// The message for a site that is down. A site stays down until a probe passes, either in a check or in a
     /// successful deploy.
     fn down(&self, probes: &Option<Result<(), String>>) -> Option<String> {
@@ -175,168 +152,6 @@ impl Case<'_> {
                     .is_some_and(|it| it.successes >= Some(self.state.success_count)))
             .then(|| "its probes failed when they were last run".into()),
         }
-    }
-
-    /// The journal's evidence of a recovery since the open incident last worsened. `reasons` are the current problems.
-    fn recovery(&self, reasons: &[Reason]) -> Recovery {
-        let (state, failing) = (self.state, retries::failing(self.channel, self.state));
-        let recovery = Recovery {
-            is_ok: reasons.is_empty(),
-            successes: Some(state.success_count),
-            resolve_after: self.channel.resolve_after.unwrap_or_default(),
-            ..Recovery::default()
-        };
-        let Some((incident, successes)) = self.incident.and_then(|it| {
-            Some((
-                it,
-                it.successes.filter(|count| *count < state.success_count)?,
-            ))
-        }) else {
-            return recovery;
-        };
-        let failures = || {
-            failing
-                .iter()
-                .filter_map(|(_, results)| results.failing_since)
-        };
-        let is_new = |reason: &Reason| match reason {
-            Reason::Failed | Reason::Blocked => {
-                !failing.is_empty() && failures().all(|(_, count)| count > successes)
-            }
-            Reason::Missed => self
-                .calendar
-                .overdue(incident.updated_at)
-                .is_none_or(|need| need.is_met(state, &self.channel.targets)),
-            // The success passed the same probes, so the site went down after it.
-            Reason::Down => true,
-            Reason::Stuck => !incident.reasons.contains(reason),
-            _ => false,
-        };
-        let of_targets = state.target_results.among(&self.channel.targets);
-        let recovered_at = of_targets
-            .iter()
-            .filter_map(|(_, it)| it.recovered_at)
-            .max()
-            .filter(|at| *at >= incident.opened_at);
-        let began = recovered_at.or(state.successes.last());
-        // A success marks the end of a miss, a failure or a block. It does not show when other problems ended.
-        let ends_with_success = incident
-            .reasons
-            .iter()
-            .all(|it| matches!(it, Reason::Missed | Reason::Failed | Reason::Blocked));
-        let ended = failures().map(|(at, _)| at).min().unwrap_or(self.now);
-        Recovery {
-            ok_since: if incident.ok_since.is_some() {
-                recovered_at
-            } else {
-                began.filter(|_| ends_with_success)
-            },
-            lasted: began
-                .filter(|_| !reasons.is_empty() && reasons.iter().all(is_new))
-                .map(|began| ended - began),
-            ..recovery
-        }
-    }
-
-    /// Whether runs in progress are about to meet `need`. Under `max_age` the work is due only just before its
-    /// deadline, so a run that began about then is given its `timeout` to finish.
-    fn is_being_met(&self, need: Need<'_>) -> bool {
-        let began_on_time = |run: &&OpenRun| {
-            let then = self.calendar.overdue(run.at - (SKEW + SKEW));
-            then.is_none_or(|need| need.is_met(self.state, &self.channel.targets))
-        };
-        let running = Vec::from_iter(
-            self.state
-                .open_runs
-                .values()
-                .filter(|run| self.is_running(run))
-                .filter(began_on_time),
-        );
-        let is_covered = |target: &&str| {
-            running
-                .iter()
-                .any(|run| run.targets.is_empty() || run.targets.iter().any(|it| it == target))
-        };
-        need.slot.is_none()
-            && !running.is_empty()
-            && need
-                .lacking(self.state, &self.channel.targets)
-                .iter()
-                .all(is_covered)
-    }
-
-    fn missed(&self, need: Need<'_>) -> Option<String> {
-        let targets = &self.channel.targets;
-        if need.is_met(self.state, targets) || self.is_being_met(need) {
-            return None;
-        }
-        let of = if targets.is_empty() {
-            String::new()
-        } else {
-            format!(" of {}", join(need.lacking(self.state, targets), ", "))
-        };
-        let when = match (&self.channel.cadence, need.slot) {
-            (_, Some(slot)) => format!("for the slot at {}", self.show(slot)),
-            (Some(Cadence::MaxAge(age)), _) if need.past_targets.is_none() => {
-                format!("in the last {age}")
-            }
-            (_, None) => format!("since {}", self.show(need.since)),
-        };
-        let open = self
-            .state
-            .open_runs
-            .values()
-            .filter(|run| run.at >= need.since || self.is_running(run))
-            .max_by_key(|run| run.at);
-        let ended = self
-            .state
-            .results
-            .last
-            .filter(|last| need.includes(last.began, last.at));
-        let trace = match (
-            open.filter(|run| ended.is_none_or(|last| last.at <= run.at)),
-            ended,
-        ) {
-            (Some(run), _) if self.is_running(run) => {
-                format!(
-                    "the work started at {}, and is still running or has died",
-                    self.show(run.at)
-                )
-            }
-            (Some(_), _) if self.channel.is_job() => "the work started and left no result".into(),
-            (Some(_), _) => "the work started and left no result, so it may have deployed".into(),
-            (None, Some(last)) if last.cause == Some(Cause::ProbeFailed) => {
-                "the work was done, but a probe failed".into()
-            }
-            (None, Some(last)) if last.status == Status::Failure => "the work failed".into(),
-            (None, Some(last)) if last.status == Status::Cancelled => {
-                "the work was cancelled".into()
-            }
-            (None, Some(_)) => "the work succeeded for other targets only".into(),
-            (None, None)
-                if self
-                    .state
-                    .results
-                    .last
-                    .is_some_and(|last| last.at >= need.since) =>
-            {
-                "the last run began before it".into()
-            }
-            (None, None)
-                if self
-                    .state
-                    .sends
-                    .iter()
-                    .any(|attempt| attempt.at >= need.since) =>
-            {
-                "a send was tried, and did not succeed".into()
-            }
-            (None, None) => "the work left no trace".into(),
-        };
-        Some(format!(
-            "no success{of} {when}; {trace}; {}",
-            self.last_success()
-        ))
     }
 
     fn behind(&self, backlog: &Undeployed) -> Option<String> {

@@ -3,13 +3,16 @@
 //! An exchange looks only at what lies beyond its [`Cursor`]. Whenever that does not fit, or the
 //! remote holds damage, both sides are compared in full.
 
+mod push;
+mod upkeep;
+
 use std::time::Duration;
 
 use serde::Serialize;
 
-use super::commits::{self, Contents, Sink, Walk};
+use super::commits::{self, Contents, Walk};
 use super::comparison::Comparison;
-use super::volumes::{self, BATCH, Volumes, WINDOW};
+use super::volumes::{Volumes, WINDOW};
 use super::{Cursor, Link, Remote};
 use crate::error::{Error, Result};
 use crate::git::{DEFAULT_REF, ObjectId, Reach};
@@ -20,13 +23,6 @@ use crate::sys::text::count;
 /// The limit on consecutive rejected pushes while the remote's tip is unchanged. Another push may be holding the
 /// remote's lock, but not for long.
 const MOST_REJECTIONS: u32 = 5;
-const FIRST_PAUSE: Duration = Duration::from_millis(50);
-const LONGEST_PAUSE: Duration = Duration::from_secs(1);
-/// The time allowed for finding out what became of a push that used up the time limit.
-const LAST_LOOK: Duration = Duration::from_secs(5);
-/// The size, in bytes, at which a commit's records file is closed. More records go into further commits of the same
-/// push.
-const LARGEST_FILE: usize = if cfg!(test) { 1 << 10 } else { 4 << 20 };
 
 /// The number of records that an exchange fetched and pushed, and its warnings.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -183,7 +179,7 @@ impl<'a> Exchange<'a> {
         {
             return Err(
                 Error::new(format!("{reference} holds files that are not a journal"))
-                    .hint("give `sync_ref` a ref of its own, such as refs/heads/ledger"),
+                    .hint("give `sync_ref` a ref of its own, such as refs/heads/journal"),
             );
         }
         let walk = commits::walk(remote, tip, self.tip)?;
@@ -240,16 +236,6 @@ impl<'a> Exchange<'a> {
         (self.cursor.commit, self.cursor.record, self.tip) = Default::default();
     }
 
-    /// Whether the remote holds this commit.
-    pub fn has(&self, commit: ObjectId) -> bool {
-        self.offers.contains(&(commit, Fate::Taken))
-    }
-
-    /// Whether this commit, whose push seemed to fail, may still reach the remote.
-    pub fn may_get(&self, commit: ObjectId) -> bool {
-        self.offers.contains(&(commit, Fate::InFlight(self.tip)))
-    }
-
     /// Appends what only the remote holds, and takes note of what only this clone holds.
     pub fn merge(&mut self, appender: &mut Appender<'_>) -> Result<()> {
         self.comparison.merge(appender)?;
@@ -275,177 +261,6 @@ impl<'a> Exchange<'a> {
         }
         self.cursor.is_level = self.cursor.commit == tip;
         self.cursor.save(&*self.ledger.storage, self.link);
-    }
-
-    /// Commits the unshared records and then `lines`, on top of what has been pulled. Returns the last commit.
-    pub fn commit(&self, lines: &[u8]) -> Result<ObjectId> {
-        let volumes = self
-            .tip
-            .map(|tip| Contents::of(self.remote, tip))
-            .transpose()?
-            .and_then(|tip| tip.volumes);
-        let (mut parent, mut file, now) = (self.tip, Vec::new(), self.ledger.now());
-        for place in self.comparison.unshared() {
-            if file.len() >= LARGEST_FILE {
-                parent = Some(commits::write(
-                    self.remote,
-                    parent,
-                    &std::mem::take(&mut file),
-                    volumes,
-                    now,
-                )?);
-            }
-            file.extend([&self.comparison.read(place)?[..], b"\n"].concat());
-        }
-        file.extend(lines);
-        commits::write(self.remote, parent, &file, volumes, now)
-    }
-
-    /// Pushes the commit that [`Self::commit`] made of `lines`, and returns whether the remote accepted it. On `false`,
-    /// the remote's new commits have been pulled, and a retry is worthwhile.
-    pub fn offer(&mut self, commit: ObjectId, lines: &[u8]) -> Result<bool, Setback> {
-        let (unshared, began) = (
-            self.comparison.unshared().count(),
-            self.ledger.clock.elapsed(),
-        );
-        let is_taken = match self.remote.push(commit, self.tip, self.timeout) {
-            Ok(()) => {
-                self.offers.push((commit, Fate::Taken));
-                self.tip = Some(commit);
-                self.comparison.mark_shared();
-                lines
-                    .split_inclusive(|byte| *byte == b'\n')
-                    .for_each(|line| self.comparison.line(line));
-                self.lock_and_merge()?;
-                true
-            }
-            Err(failure) => {
-                self.offers.extend(
-                    failure
-                        .may_land
-                        .then_some((commit, Fate::InFlight(self.tip))),
-                );
-                self.recover(commit, failure.error, began)?
-            }
-        };
-        self.traffic.pushed += if is_taken { unshared } else { 0 };
-        Ok(is_taken)
-    }
-
-    /// Finds out what became of a push that began at `began` and failed, and says whether it arrived all the same.
-    fn recover(
-        &mut self,
-        commit: ObjectId,
-        error: Error,
-        began: Duration,
-    ) -> Result<bool, Setback> {
-        let (parent, clock) = (self.tip, &self.ledger.clock);
-        let longest = FIRST_PAUSE
-            .saturating_mul(1 << self.failures.min(16))
-            .min(LONGEST_PAUSE);
-        clock.pause(longest.min(self.timeout.saturating_sub(clock.elapsed() - began)));
-        self.failures += 1;
-
-        // Only the answer may have been lost, so the remote is asked even if time has run out.
-        let left = self.timeout.saturating_sub(clock.elapsed() - began);
-        let pulled = self.pull(left.max(LAST_LOOK.min(self.link.timeout / 4)));
-        self.timeout = self.timeout.saturating_sub(clock.elapsed() - began);
-        let is_contended = self.failures > self.rejections + 1 || self.tip != parent;
-        pulled.map_err(|setback| Setback {
-            is_warning_sign: setback.is_warning_sign || is_contended,
-            ..setback
-        })?;
-        if self.has(commit) {
-            return Ok(true);
-        }
-
-        self.rejections = if self.tip == parent {
-            self.rejections + 1
-        } else {
-            0
-        };
-        let error = match (self.timeout.is_zero(), is_contended) {
-            (true, true) => {
-                Error::new("other clones kept pushing first, until `sync_timeout` ran out")
-            }
-            (true, false) => error,
-            (false, _) if self.rejections < MOST_REJECTIONS => return Ok(false),
-            (false, _) => Error {
-                message: "the push was rejected".into(),
-                ..error
-            }
-            .hint(format!(
-                "allow pushes to {}, then sync again",
-                self.remote.reference()
-            )),
-        };
-        Err(Setback {
-            error,
-            is_warning_sign: is_contended,
-        })
-    }
-
-    /// Pushes until the remote holds all that this clone did at the last merge.
-    pub fn publish(&mut self) -> Result<(), Setback> {
-        while self.comparison.unshared().next().is_some() && !self.offer(self.commit(b"")?, b"")? {}
-        Ok(())
-    }
-
-    /// Adds volumes to the remote and packs the cache. Nothing depends on this maintenance, so a failure is not
-    /// reported. A clone that has pushed nothing may lack push permission, so it adds volumes only if `is_asked`, or if
-    /// it had to read every commit.
-    pub fn tidy(&mut self, is_asked: bool) {
-        if is_asked
-            || self.has_read_long_way
-            || self.offers.iter().any(|(_, fate)| *fate == Fate::Taken)
-        {
-            let _ = self.add_volumes();
-        }
-        if self.cursor.is_level {
-            self.remote.pack(&|| {
-                let (volumes, walk) = self.unbound()?;
-                Ok(volumes.and(walk.commits.last().copied()))
-            });
-        }
-    }
-
-    /// The remote's volumes, and its commits that are not in them.
-    fn unbound(&self) -> Result<(Option<Volumes>, Walk)> {
-        let of_tip = Volumes::newest(self.remote, self.tip.as_slice())?;
-        let walk = commits::walk(
-            self.remote,
-            self.tip,
-            of_tip.as_ref().map(|volumes| volumes.end),
-        )?;
-        Ok((
-            of_tip.filter(|volumes| walk.next == Some(volumes.end)),
-            walk,
-        ))
-    }
-
-    fn add_volumes(&mut self) -> Result<(), Setback> {
-        let (remote, (mut earlier, mut walk)) = (self.remote, self.unbound()?);
-        if self.has_read_long_way || earlier.is_none() && walk.next.is_some() {
-            if !self.has_read_long_way {
-                remote.fetch(Reach::All, self.timeout)?;
-            }
-            (earlier, walk) = (None, commits::walk(remote, self.tip, None)?);
-            if walk.next.is_some() {
-                return Ok(());
-            }
-        }
-        if walk.commits.len() < BATCH {
-            return Ok(());
-        }
-        let volumes = Some(volumes::write(remote, earlier, &walk.commits)?);
-        // The volumes remain valid on top of whatever other clones have pushed meanwhile.
-        for _ in 0..MOST_REJECTIONS {
-            let commit = commits::write(remote, self.tip, b"", volumes, self.ledger.now())?;
-            if self.comparison.unshared().next().is_some() || self.offer(commit, b"")? {
-                break;
-            }
-        }
-        Ok(())
     }
 
     /// Saves the ids of damaged remote records for `repair` and for decisions, and returns their number.

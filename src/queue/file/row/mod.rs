@@ -1,0 +1,208 @@
+//! What one row of a queue says.
+
+mod parse;
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use serde::Serialize;
+
+pub(in crate::queue) use self::parse::{CONFLICT, is_conflict_marker, object_of};
+use crate::config::{Expiry, Queue};
+use crate::queue::checks::similar::Shingles;
+use crate::queue::schedule::order::SortValue;
+use crate::sys::digest;
+use crate::sys::text::excerpt;
+use crate::time::{Instant, Span, Zone};
+
+/// A row's `plannedFor`. It means "not before", and never "goes out at": see `Projected`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Label(pub Instant);
+
+/// One row of a queue's file, and where it is.
+#[derive(Debug, Clone)]
+pub struct Row {
+    pub line: usize,
+    /// Where it lies in the document's text.
+    pub span: Range<usize>,
+    pub content: Content,
+}
+
+/// What a row turned out to be.
+#[derive(Debug, Clone)]
+pub enum Content {
+    Pending(Arc<Post>),
+    /// Flagged as sent, or otherwise not pending. No rule judges it.
+    Flagged(Arc<Flagged>),
+    Bad(Arc<Bad>),
+}
+
+/// A row that is not pending.
+#[derive(Debug)]
+pub struct Flagged {
+    pub id: String,
+    /// Whether it went out, as opposed to being a draft or having failed.
+    pub was_sent: bool,
+}
+
+/// A row that cannot be read.
+#[derive(Debug)]
+pub struct Bad {
+    pub id: String,
+    pub cause: String,
+}
+
+/// A row that is waiting to be sent.
+#[derive(Debug)]
+pub struct Post {
+    pub id: String,
+    /// The id is the row's own, not a hash of its text.
+    pub has_id: bool,
+    /// `None` for a row that is undated.
+    pub label: Option<Label>,
+    /// Whether the label is a bare date.
+    pub is_all_day: bool,
+    /// The row's own last moment.
+    expires: Option<Instant>,
+    pub(in crate::queue) sort_values: Box<[Option<SortValue>]>,
+    pub embargo: Option<Instant>,
+    /// When a timely row's source was published.
+    pub source: Option<Instant>,
+    pub text: String,
+    pub has_media: bool,
+    /// The names among its media that could be files of the repository.
+    pub media_files: Box<[String]>,
+    pub repost: bool,
+    pub placeholder: Option<String>,
+    /// By how much the text is too long, in words.
+    pub excess: Option<String>,
+    shingles: OnceLock<Shingles>,
+}
+
+/// Why the executor passes a row over.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Skip {
+    Unreadable,
+    Placeholder,
+    TooLong,
+    Duplicate,
+    WillExpire,
+    Sending,
+    SendUnknown,
+    Failing,
+}
+
+impl Skip {
+    /// The reason in words, to follow "because".
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Unreadable => "it cannot be read",
+            Self::Placeholder => "it has a placeholder",
+            Self::TooLong => "it is too long",
+            Self::Duplicate => "it repeats a recent post",
+            Self::WillExpire => "it will expire before its turn",
+            Self::Sending => "a job is sending it",
+            Self::SendUnknown => "it may have been sent",
+            Self::Failing => "sending it keeps failing",
+        }
+    }
+}
+
+impl Row {
+    /// The post, if the row is waiting to be sent.
+    pub fn post(&self) -> Option<&Post> {
+        match &self.content {
+            Content::Pending(post) => Some(post),
+            Content::Flagged(_) | Content::Bad(_) => None,
+        }
+    }
+
+    /// What is wrong with the row, if it cannot be read.
+    pub fn bad(&self) -> Option<&Bad> {
+        match &self.content {
+            Content::Bad(bad) => Some(bad),
+            Content::Pending(_) | Content::Flagged(_) => None,
+        }
+    }
+
+    /// The id by which commands name the row.
+    pub fn id(&self) -> &str {
+        match &self.content {
+            Content::Pending(post) => &post.id,
+            Content::Flagged(flagged) => &flagged.id,
+            Content::Bad(bad) => &bad.id,
+        }
+    }
+}
+
+impl Post {
+    /// The first moment that it may go out. A label edited to before the embargo does not lift it.
+    pub fn due(&self) -> Instant {
+        self.embargo.max(self.labelled_at()).unwrap_or_default()
+    }
+
+    /// The instant of its label, if it has one.
+    pub fn labelled_at(&self) -> Option<Instant> {
+        self.label.map(|label| label.0)
+    }
+
+    /// The last moment that it may go out: its own, or else the one that `expire_after` gives it.
+    pub fn last_moment(&self, queue: &Queue) -> Option<Instant> {
+        self.expires.or_else(|| {
+            let label = self.labelled_at()?;
+            Some(match queue.expire_after? {
+                Expiry::After(span) => label + span,
+                Expiry::Day => last_of_day(label, queue.zone),
+            })
+        })
+    }
+
+    /// Whether it is too late to send it.
+    pub fn is_expired(&self, now: Instant, queue: &Queue) -> bool {
+        self.last_moment(queue).is_some_and(|last| last < now)
+    }
+
+    /// `p47  Tue 2026-09-08 03:00  "Three ways to read a diff…"`
+    pub fn gist(&self, queue: &Queue) -> String {
+        let label = self
+            .labelled_at()
+            .map_or("undated".into(), |label| label.in_zone(queue.zone).brief());
+        format!(
+            "{}  {label}  \"{}\"",
+            excerpt(&self.id, 24),
+            excerpt(&self.text, 32)
+        )
+    }
+
+    /// Why it can never be sent as it is.
+    pub fn unfit(&self) -> Option<Skip> {
+        self.placeholder
+            .as_ref()
+            .map(|_| Skip::Placeholder)
+            .or(self.excess.as_ref().map(|_| Skip::TooLong))
+    }
+
+    pub(in crate::queue) fn shingles(&self) -> &Shingles {
+        self.shingles.get_or_init(|| Shingles::of(&self.text))
+    }
+}
+
+impl Content {
+    pub(in crate::queue) fn bad(source: &str, cause: String) -> Self {
+        // Without white space, so that a job which rewrites the file does not make it a new row.
+        let id = digest::short(&source.split_whitespace().collect::<String>());
+        Self::Bad(Arc::new(Bad { id, cause }))
+    }
+
+    pub(in crate::queue) fn flagged(id: &str, was_sent: bool) -> Self {
+        Self::Flagged(Arc::new(Flagged {
+            id: id.into(),
+            was_sent,
+        }))
+    }
+}
+
+fn last_of_day(instant: Instant, zone: Zone) -> Instant {
+    Instant::end_of(instant.in_zone(zone).date(), zone) - Span::millis(1)
+}
