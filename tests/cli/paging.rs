@@ -301,3 +301,81 @@ fn doctor_says_when_a_sync_last_worked() {
         "{sync}"
     );
 }
+
+#[test]
+fn a_deploy_that_passes_its_probes_ends_an_outage_even_in_a_pause() {
+    let status = Arc::new(Mutex::new(200));
+    let served = status.clone();
+    let site = Server::new(move |_, _| Answer::Is(*served.lock().unwrap(), String::new()));
+    let repo = committed(&format!(
+        "{SITE}watch_probes = true\nprobes = ['{}']\n{PAGER}",
+        site.url
+    ));
+    for (code, steps) in [
+        (200, "00:00 succeed"),
+        (404, "01:00 check, 01:10 watchdog pause site --for 2h"),
+        (200, "02:00 succeed"),
+        (404, "04:00 check"),
+    ] {
+        *status.lock().unwrap() = code;
+        play(&repo, steps);
+    }
+    assert_eq!(told(&repo), "ALERT RESOLVED ALERT");
+    on(&repo, 1, "04:00")
+        .run("status")
+        .says("Look at the site")
+        .never_says("Redeploy");
+}
+
+#[test]
+fn the_notifier_that_has_been_tried_least_goes_first() {
+    let notifier = |name, code| {
+        format!(
+            "[notify.{name}]\ntype = 'command'\ncommand = ['sh', '-c', 'echo {name} >>$HOME/told; exit {code}']\n"
+        )
+    };
+    let dead = format!("{SITE}{}", notifier("dead", 1));
+    let repo = Repo::configured(&dead);
+    play(&repo, "00:00 check");
+    repo.write("kittyclaw.toml", dead + &notifier("new", 0));
+    play(&repo, "01:00 check");
+    assert_eq!(told(&repo), "dead new dead");
+}
+
+#[test]
+fn a_fleet_sends_no_heartbeat_while_a_members_incident_has_reached_nobody() {
+    let (home, monitor) = (
+        Repo::nowhere(),
+        Server::new(|_, _| Answer::Is(200, String::new())),
+    );
+    home.write(
+        "fleet.toml",
+        format!(
+            "[notify.alive]\ntype = 'heartbeat'\nurl = '{}'",
+            monitor.url
+        ),
+    );
+    let member = home.init("fleet/a", "");
+    for (clock, program, beats) in [("00:00", "false", 0), ("01:00", "true", 1)] {
+        member.write(
+            "kittyclaw.toml",
+            format!("{SITE}[notify.pager]\ntype = 'command'\ncommand = ['{program}']"),
+        );
+        on(&home, 1, clock)
+            .run("watchdog check --fleet fleet --config fleet.toml")
+            .exits(2);
+        assert_eq!(monitor.seen().len(), beats);
+    }
+}
+
+#[test]
+fn a_fleet_misses_a_member_that_could_never_be_checked() {
+    let home = Repo::nowhere();
+    home.init("fleet/a", "").ok("receipt write");
+    home.init("fleet/b", "").write("kittyclaw.toml", "broken");
+    home.run("watchdog check --fleet fleet").exits(3);
+    home.sh("rm -rf fleet/b").exits(0);
+    home.run("watchdog check --fleet fleet")
+        .exits(3)
+        .says("unknown");
+}

@@ -350,7 +350,7 @@ fn doctor_says_which_defences_are_in_place() {
     first
         .run("doctor")
         .says("as it was sealed")
-        .says("refs/heads/ledger")
+        .says("refs/heads/journal")
         .says("has no passphrase");
     Repo::configured(CONFIG).run("doctor").never_says("seal");
 }
@@ -362,7 +362,7 @@ fn no_claim_goes_through_a_ref_that_the_seal_has_left() {
     let [pulled, stale] = ["pulled", "stale"].map(|name| hub.clone_to(name, ""));
     pulled.ok("receipt list");
     stale.ok("receipt list");
-    let moved = format!("sync_ref = 'refs/heads/ledger'\n{CONFIG}");
+    let moved = format!("sync_ref = 'refs/heads/journal'\n{CONFIG}");
     first.write("kittyclaw.toml", &moved);
     first.ok(&format!("seal {OWNER}"));
     let fresh = hub.clone_to("fresh", "");

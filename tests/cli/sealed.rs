@@ -4,7 +4,7 @@ use ssh_key::LineEnding;
 
 use crate::seal::key;
 use crate::support::queue::{CONFIG, STOCK, alternating};
-use crate::support::{JOURNAL, Repo};
+use crate::support::{BINARY, JOURNAL, Repo};
 
 const OWNER: &str = "--key ../owner";
 const POSTING: &str = "command = ['true']\n[channel.posts]\nmax_age = '2d'\ncommand = ['true']\n";
@@ -174,4 +174,26 @@ fn a_partial_seal_holds_over_what_it_covered_and_lets_work_through() {
         .says("would cover more");
     clone.write("kittyclaw.toml", config.replace("\"30h\"", "\"99h\""));
     clone.run("run").exits(75).says("[queue.posts]");
+}
+
+#[test]
+fn a_first_seal_sorts_after_the_records_that_reached_the_remote_before_it() {
+    let hub = Repo::hub("sync = 'origin'\n[channel.site]\ncommand = ['true']\n");
+    let [owner, other] = ["one", "other"].map(|name| hub.clone_to(name, ""));
+    owner.write("../owner", key(1).to_openssh(LineEnding::LF).unwrap());
+    // Another clone deploys between the seal's fetch and its first push.
+    let deploy = format!(
+        "env -u GIT_DIR -u GIT_CONFIG_COUNT {BINARY} -C ../other run -q --override frozen --message hotfix"
+    );
+    owner.script(
+        "../receive",
+        &format!(
+            "mkdir ../raced 2>/dev/null && {deploy} </dev/null >&2\nexec git receive-pack \"$@\""
+        ),
+    );
+    owner.git("config remote.origin.receivepack ../receive");
+    owner.ok(&format!("seal {OWNER}"));
+
+    let (seal, receipts) = (&owner.records_of("seal")[0], other.records_of("receipt"));
+    assert!(seal["seq"].as_u64() > receipts[1]["seq"].as_u64());
 }
