@@ -193,7 +193,10 @@ fn in_clone(git_arguments: &str) -> [Side; 2] {
 /// A fresh runner's `run`, and a fetch of the whole ref.
 fn fresh_run(syncs: i64) -> [Side; 2] {
     let dir = inputs::remote(syncs);
-    let clone = "rm -rf clone && git clone -q --depth 1 file://$PWD clone";
+    // The remote's git is detached, so that its memory does not count as the runner's.
+    let clone =
+        "rm -rf clone && git clone -q --depth 1 file://$PWD clone && for it in upload receive; do
+        git -C clone config remote.origin.${it}pack \"setsid -f git $it-pack\"; done";
     [
         ours(&dir, "-C clone run -q -- true"),
         program(
