@@ -82,12 +82,7 @@ pub fn parse_ordered(
     zone: Zone,
     order: Option<DateOrder>,
 ) -> Result<WrittenTime, String> {
-    let starts_with_year = text.trim().bytes().take_while(u8::is_ascii_digit).count() != 1
-        && text
-            .trim()
-            .as_bytes()
-            .get(2)
-            .is_none_or(|byte| !b"/-.".contains(byte));
+    let starts_with_year = text.trim().bytes().take_while(u8::is_ascii_digit).count() > 2;
     let Some(order) = order.filter(|_| !starts_with_year) else {
         return parse(text, zone);
     };
@@ -96,11 +91,20 @@ pub fn parse_ordered(
     let read = dates(text.trim(), &patterns).find_map(|(date, rest)| on(date, rest, zone));
     match read.filter(|written| written.instant >= Instant::default()) {
         Some(written) => Ok(written),
-        None if day_or_month_first(text.trim(), zone).is_empty() => parse(text, zone),
-        None => Err(format!(
-            "\"{}\" is not a date in the order {order}",
-            excerpt(text, 40)
-        )),
+        None => parse(text, zone)
+            .ok()
+            .filter(|_| day_or_month_first(text.trim(), zone).is_empty())
+            .ok_or_else(|| {
+                let example = if order == DateOrder::Mdy {
+                    "8/30/2026"
+                } else {
+                    "30/8/2026"
+                };
+                format!(
+                    "\"{}\" is not a date in the order {order}; write it as {example} 11:30",
+                    excerpt(text, 40)
+                )
+            }),
     }
 }
 

@@ -373,3 +373,42 @@ fn a_table_is_not_written_if_another_row_would_then_read_differently() {
     repo.run("queue drop @1").exits(3).says("q.tsv:3");
     assert_eq!(repo.read("q.tsv"), table);
 }
+
+#[test]
+fn a_space_after_each_comma_is_no_part_of_a_cell() {
+    let file = |status| format!("plannedFor, text, status\n2026-08-29, Owls nap, {status}\n");
+    let repo = kept(
+        "q.csv",
+        &format!("{MARKS}\ncommand = ['true']"),
+        &[("q.csv", &file("new"))],
+    );
+    assert_eq!(repo.json("queue next")["text"], "Owls nap");
+    repo.ok("queue send").says("commit it");
+    assert_eq!(repo.read("q.csv"), file("posted"));
+
+    repo.write("q.csv", file("new").replace("Owls nap", "\"Lamps curl\""));
+    repo.run("queue check")
+        .exits(2)
+        .says("a space stands before an opening quote");
+}
+
+#[test]
+fn a_fault_of_the_whole_sheet_is_said_once_and_in_its_own_terms() {
+    let rows = "8/29/2026,Owls nap\n8/30/2026,Lamps curl\nsoon,Moss grows\n";
+    let repo = kept(
+        "q.csv",
+        "date_order = 'mdy'",
+        &[("q.csv", &format!("plannedFor,body\n{rows}"))],
+    );
+    let ran = repo
+        .run("queue check")
+        .exits(2)
+        .says("q.csv:2")
+        .says("q.csv:4");
+    assert_eq!(ran.all().matches("no text in `text`").count(), 1);
+
+    repo.write("q.csv", format!("plannedFor,text\n{rows}"));
+    repo.run("queue check")
+        .exits(2)
+        .says("write it as 8/30/2026 11:30");
+}

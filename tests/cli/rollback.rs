@@ -238,3 +238,14 @@ fn the_format_3_fixture_opens_whole() {
         json!({ "commit": records[0]["commit"], "rolledBack": records[2]["commit"] }),
     );
 }
+
+#[test]
+fn a_dry_run_needs_no_command() {
+    let repo = committed(DAILY);
+    for name in ["good", "bad"] {
+        change(&repo, name);
+        repo.ok("receipt write");
+    }
+    repo.ok("rollback --dry-run").says("Change bad");
+    repo.run("rollback").exits(3).says("there is no command");
+}

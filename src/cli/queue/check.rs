@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::ops::Workspace;
 use crate::ops::queue::Choice;
 use crate::ops::queue::check::{self, Findings, QueueViolation, Version};
-use crate::queue::checks::violation::Violation;
+use crate::queue::checks::violation::{Rule, Violation};
 use crate::sys::text::{count, shell_word};
 use crate::views::terminal::{Text, Tone};
 
@@ -87,31 +87,31 @@ impl GateArgs {
         let shown = findings
             .violations(false)
             .take(most_warnings)
-            .chain(findings.violations(true).take(MOST_SHOWN))
-            .map(|QueueViolation { violation, .. }| {
-                let Violation {
-                    rule,
-                    message,
-                    rows,
-                    hint,
-                    blocking,
-                    ..
-                } = violation;
-                let (tone, tag) = if blocking {
-                    (Tone::Bad, "error")
-                } else {
-                    (Tone::Warn, "warning")
-                };
-                let old = if rule.blocks() && !blocking {
-                    ", though this change is let through"
-                } else {
-                    ""
-                };
-                let error = Error::new(format!("{message}{old}"))
-                    .details(rows)
-                    .hint(hint);
-                ui::explain(tone, &format!("{tag} ({}): ", <&str>::from(rule)), &error)
-            });
+            .chain(findings.violations(true).take(MOST_SHOWN));
+        let shown = join_unreadable(shown).into_iter().map(|violation| {
+            let Violation {
+                rule,
+                message,
+                rows,
+                hint,
+                blocking,
+                ..
+            } = violation;
+            let (tone, tag) = if blocking {
+                (Tone::Bad, "error")
+            } else {
+                (Tone::Warn, "warning")
+            };
+            let old = if rule.blocks() && !blocking {
+                ", though this change is let through"
+            } else {
+                ""
+            };
+            let error = Error::new(format!("{message}{old}"))
+                .details(rows)
+                .hint(hint);
+            ui::explain(tone, &format!("{tag} ({}): ", <&str>::from(rule)), &error)
+        });
         let text = shown.fold(Text::default(), Text::then);
         let rest = |all: usize, shown: usize, noun| {
             let flag = if all > MOST_SHOWN {
@@ -150,4 +150,18 @@ impl GateArgs {
             ),
         }
     }
+}
+
+/// Makes one violation of consecutive rows that are unreadable for the same cause, such as a renamed column.
+fn join_unreadable(violations: impl Iterator<Item = QueueViolation>) -> Vec<Violation> {
+    let mut joined = Vec::from_iter(violations.map(|it| it.violation));
+    joined.dedup_by(|next, first| {
+        let is_same = next.rule == Rule::Parse
+            && (&next.message, next.blocking) == (&first.message, first.blocking);
+        if is_same {
+            first.rows.append(&mut next.rows);
+        }
+        is_same
+    });
+    joined
 }

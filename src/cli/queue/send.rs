@@ -131,6 +131,9 @@ fn tell(target: Option<&str>, outcome: SendOutcome, ui: Ui) -> (serde_json::Valu
             if !ui.json {
                 ui.confirm(&(), || Text::of(format!("sent {}{to}", recorded.id)));
             }
+            if recorded.written {
+                ui.note("the queue has changed, so commit it; `queue send --push` does that too");
+            }
             let mut json = json!(recorded);
             json["outcome"] = "sent".into();
             (json, Exit::OK)

@@ -1,6 +1,7 @@
 //! Going back to the last good commit. A rollback is an ordinary run of that commit, with a mark.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 
 use serde::Serialize;
 
@@ -144,11 +145,12 @@ pub fn plan(workspace: &Workspace, request: &RunRequest) -> Result<Vec<PlannedRo
 impl PlannedRollback {
     /// The refusal that this run would meet now, if any. Nothing is written.
     pub fn refusal(&self, workspace: &Workspace) -> Result<Option<Error>> {
-        let job = Job::new(
-            workspace,
-            &*workspace.config(Purpose::Effect)?,
-            &self.request,
-        )?;
+        let (config, mut request) = (workspace.config(Purpose::Effect)?, self.request.clone());
+        // Someone who only asks what would leave need not name the deploy command.
+        if request.command.is_empty() && config.channel(&self.channel).command.is_empty() {
+            request.command.push(OsString::new());
+        }
+        let job = Job::new(workspace, &config, &request)?;
         let here = retry::here(
             workspace,
             &self.channel,

@@ -47,28 +47,36 @@ pub fn rows(text: &str, wanted: &[String]) -> Result<Vec<Converted>, Unreadable>
             .enumerate()
             .filter(|(_, cell)| !cell.trim().is_empty());
         let members = cells.map(|(column, cell)| {
-            Some(format!(
+            let value = if dialect.is_padded {
+                cell.trim_start_matches(' ')
+            } else {
+                cell
+            };
+            if dialect.has_quoting && value.starts_with('"') && cell.starts_with(' ') {
+                return Err("a space stands before an opening quote; take it out".into());
+            }
+            let name = name(column).ok_or_else(|| {
+                format!(
+                    "it has more cells than the header; put quotes around text that holds {:?}",
+                    char::from(delimiter)
+                )
+            })?;
+            Ok(format!(
                 "{}:{}",
-                quote(&name(column)?),
-                quote(&cell.replace("\r\n", "\n"))
+                quote(&name),
+                quote(&value.replace("\r\n", "\n"))
             ))
         });
         let json = members
-            .collect::<Option<Vec<_>>>()
+            .collect::<Result<Vec<_>, String>>()
             .map(|members| format!("{{{}}}", join(members, ",")));
         size += json.as_ref().map_or(0, String::len);
         check_size(size, line)?;
         check_count(rows.len() + 1)?;
-        let cause = || {
-            format!(
-                "it has more cells than the header; put quotes around text that holds {:?}",
-                char::from(delimiter)
-            )
-        };
         rows.push(Converted {
             line,
             file: None,
-            json: json.ok_or_else(cause),
+            json,
         });
     }
     Err(Unreadable {
@@ -99,7 +107,15 @@ pub(super) fn shape(text: &str, wanted: &[String]) -> (Dialect, usize) {
             .skip(start)
             .filter(|record| width > 1 && record.len() == width)
             .count();
-        ((named.is_some(), regular, width), dialect, start)
+        let is_padded = width > 1 && head[start].iter().skip(1).all(|cell| cell.starts_with(' '));
+        (
+            (named.is_some(), regular, width),
+            Dialect {
+                is_padded,
+                ..dialect
+            },
+            start,
+        )
     });
     let (_, dialect, start) = starts
         .into_iter()

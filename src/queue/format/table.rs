@@ -13,6 +13,8 @@ pub(super) struct Dialect {
     pub delimiter: u8,
     /// Whether a quote at the start of a cell encloses it. In much TSV it is part of the text.
     pub has_quoting: bool,
+    /// Whether a space follows each delimiter, as in a table that was typed by hand. It is then no part of the cell.
+    pub is_padded: bool,
 }
 
 impl Dialect {
@@ -22,6 +24,7 @@ impl Dialect {
             Self {
                 delimiter,
                 has_quoting: true,
+                is_padded: false,
             },
             0,
         );
@@ -81,6 +84,7 @@ impl Dialect {
             true if needs_quotes || model.starts_with('"') => {
                 Ok(format!("\"{}\"", value.replace('"', "\"\"")))
             }
+            _ if self.is_padded && model.starts_with(' ') => Ok(format!(" {value}")),
             _ => Ok(value.into()),
         }
     }
