@@ -10,8 +10,11 @@ use crate::views::terminal::Text;
 pub enum HookCommand {
     /// Put the commit gate where git will run it, for all worktrees
     ///
-    /// It never replaces another hook, and never writes to a global or generated hooks folder: it
-    /// prints the line to add instead, and exits 2.
+    /// It never replaces another hook. Where it finds one, or lefthook, pre-commit, or a global or generated folder
+    /// such as husky's, it prints the lines to add and where they belong, and exits 2.
+    ///
+    /// --chain moves the other hook to hooks.chained/ and runs it first. If core.hooksPath is in the worktree, the
+    /// gate goes there; commit the scripts so that other worktrees have them.
     #[command(after_help = "Example:\n  kittyclaw hook install --chain")]
     Install {
         /// If there is another hook, run both
@@ -22,6 +25,11 @@ pub enum HookCommand {
     #[command(after_help = "Example:\n  kittyclaw hook uninstall")]
     Uninstall,
     /// Say whether git will run the gate here; exits 1 if not
+    ///
+    /// It runs no hook. It reads someone else's (`untried` in JSON), with the settings of lefthook, husky or
+    /// pre-commit. Such a hook counts only if it always reaches the gate and ends when the gate fails. Where that
+    /// depends on a condition or another program (`unclear`), stage a broken row and see that `git hook run
+    /// pre-commit` fails.
     #[command(after_help = "Example:\n  kittyclaw hook status")]
     Status,
 }

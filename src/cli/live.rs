@@ -52,6 +52,10 @@ pub struct ChangesArgs {
 }
 
 /// Show each channel's deploys, failure rate, lead time, time to recover and durations
+///
+/// A failure, or a deploy that was rolled back, is a failed change. Lead time runs from a commit's author time to the
+/// first success that contains it; a channel's first success has none. Time to recover runs from the first of some
+/// failed changes in a row to the next good one. Times are medians, but for the longest duration.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kittyclaw stats --since 30d")]
 pub struct StatsArgs {

@@ -167,7 +167,7 @@ mod tests {
                 .or(command.get_about())
                 .unwrap()
                 .to_string()
-                .replacen("\n\n", ". ", 1);
+                .replacen("\n\n", ".\n\n", 1);
             let examples = examples(command).join("\n");
             page += &format!(
                 "\n## {name}\n\n{}.\n{}\n```sh\n{examples}\n```\n",

@@ -17,7 +17,18 @@ use crate::views::terminal::{Cell, Text, Tone, table};
 
 /// Write a kittyclaw.toml fitted to this repository, and print the crontab line
 ///
-/// It never replaces one, and it marks what it guessed.
+/// It never replaces one, and it marks what it guessed. A channel's rhythm and targets come from the journal.
+///
+/// A queue is a tracked file or folder that is named like one, or that a scheduled workflow or its script names, but
+/// never a log of sent posts. Fields go by their usual names. Its last 500 commits, or fewer if it is large, show
+/// what each status means, and whether a second file lists what was sent. Slots come from the workflow's cron lines,
+/// unless those only poll, or else from the labels. The zone comes from the labels' offsets, the bot's own words, or
+/// when rows go out. Dates are read in the order that fits them all; if both do, it asks.
+///
+/// Of `order`, `expire_after`, `per_slot` and `undated`, it takes the simplest that `queue replay` agrees with best:
+/// a further setting must gain a twentieth of the sends, or explain them all. `max_length` is the network's.
+/// `alternation` is on if the rows keep three text-only posts apart, and `sync` for a bot on GitHub Actions that has
+/// a remote.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  kittyclaw init\n  kittyclaw init --file social/queue.json --dry-run"
@@ -32,6 +43,14 @@ pub struct InitArgs {
 }
 
 /// Find out whether this repository is really protected, and how to mend it
+///
+/// It looks for a watchdog that has never run here, or has been silent for twice its last interval (at least 1 hour,
+/// at most 25); a channel that nothing says is due; a notifier that lacks its variable or has failed; and routing
+/// that matches nothing or reaches nobody.
+///
+/// It also looks for damage anywhere in the journal; old logs that are not imported; a shallow clone; a CI runner
+/// without sync, or a sync that has never worked or now fails; a config that has vanished or left its seal; and a
+/// queue that cannot be read or that the gate does not guard. It says whose time zone rules are in use.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kittyclaw doctor")]
 pub struct DoctorArgs {

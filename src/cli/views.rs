@@ -27,6 +27,12 @@ pub struct StatusArgs {
 }
 
 /// Write one self-contained HTML page of slots, incidents and queue lag
+///
+/// It has no script, and suits light and dark screens of any width. Every state has a shape as well as a colour.
+///
+/// For a channel it shows what is live, a calendar of slots or receipts, successes a week, the share of failures and
+/// the median time to recover. For a queue it shows the daily lag, and the first 30 rows' labels against their
+/// projected times. It also has the timeline and the last 50 incidents.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kittyclaw report --output report.html")]
 pub struct ReportArgs {

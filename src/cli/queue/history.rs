@@ -27,7 +27,16 @@ const COLUMNS: [&str; 10] = [
 
 /// Rebuild the queue's lag, day by day, from git history
 ///
-/// Each day is measured at its last commit. In a shallow clone it shows what it can, and exits 1.
+/// For each day in the queue's zone, it measures the file at the last commit that `git log -- PATH` lists, and at
+/// that commit's time. A day without a commit is `carried`: the last file is measured at the day's end, since a dead
+/// job commits nothing. A `missing` or `unreadable` day has no figures.
+///
+/// It follows merges as git does, and renames that keep the content or the file name. In a shallow clone it leaves
+/// out the boundary commit, and exits 1. In a partial clone git fetches each missing version, which is slow the first
+/// time.
+///
+/// A later run reads only the new commits, unless the settings, the zone's rules or the binary have changed, the
+/// queue has a git filter, or the clone is shallow or has replaced objects.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  kittyclaw queue history --since 30d\n  kittyclaw queue history --every-commit --csv"

@@ -10,7 +10,12 @@ use crate::views::terminal::{Cell, Text, Tone, table};
 
 /// Accept a successful run's result, exactly once
 ///
-/// Refusals: no_receipt, not_successful, already_consumed, stale_context, damaged.
+/// It refuses if the run has no receipt (no_receipt), if its latest attempt is unfinished or failed for any target
+/// (not_successful), if someone else consumed it (already_consumed), if a damaged line may be its consumption
+/// (damaged), or if --version differs from the receipt's or has none to compare with (stale_context).
+///
+/// Two versions that are both date-times compare as instants, to the nanosecond, in UTC where there is no offset. Any
+/// others compare as text.
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  kittyclaw receipt consume r-17 --version 2026-08-31T09:15:02.1234567Z --by closer"

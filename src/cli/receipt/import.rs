@@ -16,7 +16,19 @@ const MOST_SHOWN: usize = 100;
 
 /// Fold older logs into the journal, keeping their times
 ///
-/// It reads JSON Lines, a JSON array, CSV and, with --pattern, plain text. A line that is imported twice is one receipt. Unreadable lines are listed, and the exit code is then 1.
+/// A log is JSON Lines, a JSON array (alone, or as an object's only list), CSV or TSV with a header, or plain text
+/// with --pattern. Each line becomes a receipt, which keeps up to 60 KiB of it in `original`. A line that was
+/// imported before, or whose run is recorded, is a duplicate. Unreadable lines are listed and the rest are imported;
+/// the exit code is then 1, as it is if every line is skipped.
+///
+/// The time is in the one field named at, ts, time, timestamp, date, datetime, deployedAt, createdAt, finishedAt or
+/// completedAt, in any case style, or in date and time together. ISO, RFC 2822, epoch and Python logging's times are
+/// read as they are.
+///
+/// Success is never guessed. In any letter case, `success` and `cancelled` mean what they say, and failure, failed,
+/// fail, error and false are failures. Any other status is unreadable, unless --success or --assume-success explains
+/// it. With --success, some line must be one. With --assume-success, a line is unreadable if a field suggests a
+/// failure, as `"ok": false`, `"exit_code": 1` and any status but ok, done or deployed do.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  kittyclaw receipt import --worktrees logs/deploy.jsonl --dry-run\n  \
