@@ -11,7 +11,7 @@ use super::values;
 use crate::model::ChannelName;
 use crate::time::{Date, Instant, Schedule, Span, UTC, Zone};
 
-/// The highest daily budget. The state remembers this many starts of each channel.
+/// The largest allowed `retry.max_per_day`. The state keeps at most this many start times for each channel.
 pub const MOST_PER_DAY: usize = 1000;
 
 /// The settings of one thing that gets deployed.
@@ -23,49 +23,49 @@ pub struct Channel {
     /// How many failures in a row raise a warning.
     pub failures: u32,
     pub command: Vec<String>,
-    /// The exit codes of `command` that are successes.
+    /// The exit codes of `command` that count as success.
     pub success_codes: Vec<i32>,
     pub probes: Vec<ProbeSpec>,
-    /// A command that runs after the probes, and counts as one.
+    /// A command that runs after the probes. Its result counts as a probe result.
     pub verify: Vec<String>,
-    /// How many attempts' output is kept.
+    /// The number of attempts whose output logs are kept.
     pub keep_logs: usize,
-    /// Whether a failure's last lines go into its receipt.
+    /// Whether the last lines of a failed attempt's output are copied into its receipt.
     pub share_output: bool,
     pub warn_after: Option<Span>,
     pub timeout: Span,
     pub retry: RetryPolicy,
     pub deps: Option<Deps>,
-    /// The branches that a run may start from; empty for any.
+    /// The branches that a run may start from. An empty list allows any branch.
     pub branches: Vec<WildMatch>,
     pub require_clean: bool,
     pub maintenance: Vec<Window>,
     pub kind: ChannelKind,
-    /// The git pathspecs of the files that it deploys; empty for all.
+    /// The git pathspecs of the files that the channel deploys. An empty list means all files.
     pub paths: Vec<String>,
     /// The channel on which a commit must have succeeded first.
     pub requires: Option<ChannelName>,
-    /// How long a commit must have been live on that channel.
+    /// How long a commit must have been live on the `requires` channel.
     pub soak: Option<Span>,
     /// How long a change may wait to be deployed.
     pub max_behind: Option<Span>,
     /// Whether a run whose probes or `verify` fail is rolled back.
     pub auto_rollback: bool,
-    /// The names that it had before.
+    /// The channel's former names.
     pub was: Vec<ChannelName>,
-    /// Whether each check runs its probes.
+    /// Whether every watchdog check runs the channel's probes.
     pub watch_probes: bool,
-    /// How long it must be ok before its incident is resolved.
+    /// How long the channel must stay ok before its incident is resolved.
     pub resolve_after: Option<Span>,
-    /// The rules that it had before, newest first. The config cannot say them; they come from the journal.
+    /// The channel's earlier cadences and targets, newest first. They come from the journal, not from the config file.
     pub past: Vec<PastRule>,
 }
 
-/// When a channel was due, and for which targets, until its config changed.
+/// The cadence and targets that a channel had before a config change at `until`.
 #[derive(Debug, Clone)]
 pub struct PastRule {
     pub until: Instant,
-    /// `None` while the channel did not exist.
+    /// The cadence in that period. `None` if the channel did not exist then.
     pub cadence: Option<Cadence>,
     pub targets: Vec<String>,
 }
@@ -74,14 +74,14 @@ pub struct PastRule {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ChannelKind {
-    /// It ships a commit, and must not be repeated by accident.
+    /// The channel ships a commit, and a run must not be repeated by accident.
     #[default]
     Deploy,
-    /// It ships no commit, and is safe to repeat.
+    /// The channel ships no commit, and a run is safe to repeat.
     Job,
 }
 
-/// A recurring time in which a channel need not succeed.
+/// A recurring maintenance window, during which a channel need not succeed.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Window {
@@ -90,7 +90,7 @@ pub struct Window {
     pub duration: Span,
 }
 
-/// How often a channel needs a success: one for each slot of a schedule, or one of a certain age.
+/// How often a channel must succeed: once per slot of a schedule, or before its last success reaches a maximum age.
 #[derive(Debug, Clone)]
 pub enum Cadence {
     Slots {
@@ -109,7 +109,7 @@ pub struct RetryPolicy {
     pub backoff: Span,
     pub max_backoff: Span,
     pub rerun_unknown: bool,
-    /// The most attempts in 24 hours, whatever their subjects and results.
+    /// The maximum number of attempts in 24 hours, whatever their subjects and results.
     pub max_per_day: Option<NonZeroU32>,
 }
 
@@ -133,20 +133,20 @@ pub struct Deps {
     pub check: PackageManager,
     #[serde(default, deserialize_with = "values::command")]
     pub restore: Vec<String>,
-    /// The files whose change calls for a restore, from `dir`.
+    /// The files that trigger a restore when they change, relative to `dir`.
     #[serde(default, deserialize_with = "values::one_or_many")]
     pub files: Vec<String>,
-    /// The folder of the lockfile, from the worktree root.
+    /// The lockfile's directory, relative to the worktree root.
     #[serde(default)]
     pub dir: String,
 }
 
-/// Whose lockfile the dependencies are checked against.
+/// The package manager whose lockfile the installed dependencies are checked against.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum PackageManager {
     Npm,
-    /// Any, known only by whether its files have changed since the last restore.
+    /// Any package manager. The check only asks whether `files` have changed since the last restore.
     Files,
 }
 
@@ -309,12 +309,12 @@ impl ChannelTable {
 }
 
 impl Channel {
-    /// Whether it ships no commit, and is safe to repeat.
+    /// Whether the channel is a job, which ships no commit and is safe to repeat.
     pub fn is_job(&self) -> bool {
         self.kind == ChannelKind::Job
     }
 
-    /// The longest that an attempt may take: its `timeout`, and the time that its probes may wait.
+    /// The longest that an attempt may take: the channel's `timeout` plus the longest `wait` of its probes.
     pub fn time_limit(&self) -> Span {
         let wait = self
             .probes
@@ -340,7 +340,7 @@ impl Channel {
             .expect("the defaults agree")
     }
 
-    /// What a channel is when nothing is configured: from 08:00 UTC, it needs a success that day.
+    /// The channel used when none is configured. It needs a success each day, due by 08:00 UTC.
     pub fn daily() -> Self {
         let schedule = Schedule::cron("@daily").ok();
         let table = ChannelTable {

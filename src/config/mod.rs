@@ -1,4 +1,4 @@
-//! `kittyclaw.toml`: what it says.
+//! Parsing and validation of `kittyclaw.toml`.
 
 mod channel;
 mod notify;
@@ -31,25 +31,25 @@ use crate::model::{ChannelName, NotifierName, QueueName};
 use crate::sys::text::{NOT_UTF8, decode, excerpt, join, line_at};
 use crate::time::Span;
 
-/// The config's name, at the root of a worktree.
+/// The name of the config file, which is at the root of a worktree.
 pub const FILE_NAME: &str = "kittyclaw.toml";
-/// The channel of a receipt that names none, unless exactly one is configured.
+/// The default channel for a receipt, used unless exactly one channel is configured.
 pub const DEFAULT_CHANNEL: &str = "deploy";
 /// The name of the queue when none is configured.
 pub const DEFAULT_QUEUE: &str = "posts";
 
-/// What `kittyclaw.toml` says. The default is what an empty file says.
+/// The parsed contents of `kittyclaw.toml`. The default value is the config of an empty file.
 #[derive(Debug, Clone, Default)]
 pub struct Config {
     /// The repository's name, if the file gives one.
     pub name: Option<String>,
     pub sync: Option<Syncing>,
-    /// Whether `sync = false` says that no other clone deploys or posts.
+    /// Whether the file sets `sync = false`, which declares that no other clone deploys or posts.
     pub is_only_clone: bool,
     pub channels: BTreeMap<ChannelName, Channel>,
     pub queues: BTreeMap<QueueName, Queue>,
     pub notifiers: BTreeMap<NotifierName, Notifier>,
-    /// The worktree that it belongs to.
+    /// The root of the worktree that this config belongs to.
     pub root: Option<PathBuf>,
 }
 
@@ -81,7 +81,7 @@ impl Config {
         let at = |offset: usize, cause: &str| {
             let line = line_at(&text, offset);
             let source = text.lines().nth(line - 1).unwrap_or_default();
-            // Only up to the `=`: the value may be a secret.
+            // The source line is quoted only up to the `=`, because the value may be a secret.
             let shown = source
                 .split_inclusive('=')
                 .next()
@@ -169,7 +169,7 @@ impl Config {
         }
     }
 
-    /// For each name that a channel once had, the name that it has now.
+    /// A map from each former channel name to the channel's current name.
     pub fn renames(&self) -> BTreeMap<ChannelName, ChannelName> {
         let pairs = self.channels.iter().flat_map(|(name, channel)| {
             channel
@@ -205,8 +205,8 @@ impl Config {
             .take(self.channels.len())
     }
 
-    /// What can be made out of a config that does not parse: the names of its tables, and where
-    /// it syncs. That is enough to record a fact in the right place.
+    /// Recovers the channel names, queue names and sync remote from a config that does not parse. They are enough to
+    /// record a fact in the right place.
     pub(crate) fn salvage(bytes: &[u8]) -> Self {
         let text = decode(bytes).unwrap_or_default();
         let table = toml::de::DeTable::parse_recoverable(&text).0.into_inner();
@@ -241,8 +241,8 @@ impl Config {
         }
     }
 
-    /// The settings of a channel. While no channel is configured, each has the default rule, but
-    /// for those that hold a queue's posts.
+    /// The settings of a channel. If no channel is configured, every name gets the default daily schedule, except a
+    /// queue's name, whose channel holds that queue's posts.
     pub fn channel(&self, name: &ChannelName) -> Channel {
         match self.channels.get(name) {
             Some(channel) => channel.clone(),
@@ -253,7 +253,7 @@ impl Config {
         }
     }
 
-    /// The channel that was asked for, or the only configured one, or else `deploy`.
+    /// The `given` channel, or else the only configured channel, or else `deploy`.
     pub fn channel_or_default(&self, given: Option<&ChannelName>) -> ChannelName {
         let only = self
             .channels
@@ -286,7 +286,8 @@ impl Config {
             .filter(|(_, notifier)| !notifier.events.is_empty())
     }
 
-    /// Names a channel or target that the file could have named and does not, and lists those that it has.
+    /// A message naming a channel or target that the config does not declare, and listing those that it does. A config
+    /// with no channels accepts any channel, and a channel with no `targets` accepts any target.
     pub fn undeclared<'a>(
         &self,
         channel: &ChannelName,
@@ -311,7 +312,7 @@ impl Config {
     }
 }
 
-/// Checks what no single key can show, and blames the table's first line.
+/// Runs `check`, the validation that spans several keys, on each table. An error points at the table's first line.
 fn settle<N: Ord + std::fmt::Display, T, U>(
     section: &str,
     tables: BTreeMap<N, Spanned<T>>,

@@ -1,4 +1,4 @@
-//! `[notify.NAME]`: who is told of incidents.
+//! `[notify.NAME]`: where notices of incidents and deploys are sent.
 
 use std::collections::BTreeSet;
 
@@ -17,15 +17,15 @@ pub struct Notifier {
     pub service: Service,
     pub remind: Option<Span>,
     pub timeout: Span,
-    /// The subjects that it hears of; empty for all.
+    /// Patterns for the subjects that the notifier receives notices about. An empty list means all subjects.
     pub subjects: Vec<WildMatch>,
     pub min_level: Level,
     pub headers: HeaderVariables,
-    /// What it is told of. A heartbeat is told of nothing.
+    /// The kinds of event that the notifier receives. The set is empty for a heartbeat.
     pub events: BTreeSet<EventKind>,
 }
 
-/// What a notifier can be told of.
+/// A kind of event that a notifier can subscribe to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum EventKind {
@@ -191,7 +191,7 @@ impl NotifierTable {
 }
 
 impl Notifier {
-    /// The environment variables that it needs.
+    /// The environment variables that the notifier needs.
     pub fn variables(&self) -> impl Iterator<Item = &String> {
         let url = match self.url() {
             Some(Secret::Env(name)) => Some(name),
@@ -204,7 +204,7 @@ impl Notifier {
         url.into_iter().chain(token).chain(self.headers.0.values())
     }
 
-    /// Where its requests go, unless it is a command.
+    /// The URL that the notifier sends requests to. `None` for a command notifier.
     pub fn url(&self) -> Option<&Secret> {
         match &self.service {
             Service::Command(_) => None,
@@ -216,12 +216,12 @@ impl Notifier {
         }
     }
 
-    /// Whether it is to be told of an incident of this subject and level.
+    /// Whether the notifier should receive an incident with this subject and level.
     pub fn wants(&self, subject: &Subject, level: Level) -> bool {
         self.hears(EventKind::Incident, subject) && level >= self.min_level
     }
 
-    /// Whether it is told of events of this kind about `subject`.
+    /// Whether the notifier subscribes to events of this kind about `subject`.
     pub fn hears(&self, kind: EventKind, subject: &Subject) -> bool {
         let is_its = self.subjects.is_empty()
             || self
@@ -231,7 +231,7 @@ impl Notifier {
         is_its && self.events.contains(&kind)
     }
 
-    /// Whether people read its messages as a stream, so that many at once should be one.
+    /// Whether the notifier posts to a chat-like feed, where a burst of notices should be combined into one message.
     pub fn is_chat(&self) -> bool {
         matches!(
             self.service,

@@ -1,4 +1,4 @@
-//! A URL that must answer after a deploy, and how.
+//! Probes: URLs that are requested after a deploy, and the responses that they must give.
 
 use std::collections::BTreeMap;
 
@@ -12,12 +12,12 @@ use crate::time::Span;
 #[derive(Debug, Clone, PartialEq)]
 pub struct ProbeSpec {
     pub url: Url,
-    /// Text that the body must hold. `{commit}` and `{short_commit}` stand for what was deployed.
+    /// Text that the response body must contain. `{commit}` and `{short_commit}` expand to the deployed commit.
     pub contains: Option<String>,
-    /// The statuses that pass; empty for any 2xx.
+    /// The HTTP statuses that pass. An empty list accepts any 2xx.
     pub status: Vec<u16>,
     pub headers: HeaderVariables,
-    /// How long to keep trying.
+    /// How long to keep retrying a probe that fails.
     pub wait: Option<Span>,
 }
 
@@ -114,7 +114,8 @@ impl TryFrom<BTreeMap<String, String>> for HeaderVariables {
 }
 
 impl HeaderVariables {
-    /// The headers with their values. They are for a request, never for a message.
+    /// The headers, with their values read from the environment. The values are secrets: send them, but
+    /// never print them.
     pub fn reveal(&self) -> Result<http::Headers, String> {
         self.0
             .iter()

@@ -16,7 +16,7 @@ use crate::time::{self, DateOrder, Schedule, Span, UTC, WrittenTime, Zone};
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Queue {
-    /// From the worktree root.
+    /// The queue's file or folder, relative to the worktree root.
     pub path: String,
     #[serde(rename = "timezone", deserialize_with = "values::zone")]
     pub zone: Zone,
@@ -46,10 +46,10 @@ pub struct Queue {
     pub pending: BTreeMap<String, Vec<String>>,
     pub sent: Option<SentList>,
     pub mark: Assignments,
-    /// The folder that a sent post's file is moved to, from the worktree root.
+    /// The folder that a sent post's file is moved to, relative to the worktree root.
     pub move_to: Option<String>,
     pub date_order: Option<DateOrder>,
-    /// The networks that each row goes to; empty for one that has no name.
+    /// The networks that each row is posted to. An empty list means a single, unnamed network.
     #[serde(deserialize_with = "networks")]
     pub targets: Vec<Network>,
     pub new_row: Assignments,
@@ -62,12 +62,12 @@ pub struct Queue {
     pub recent: Span,
     pub delay: Span,
     pub watch_rev: Option<String>,
-    /// How long it must be ok before its incident is resolved.
+    /// How long the queue must stay ok before its incident is resolved.
     pub resolve_after: Option<Span>,
     /// The program that `queue send` gives a row to.
     #[serde(deserialize_with = "values::command")]
     pub command: Vec<String>,
-    /// How long that program may take.
+    /// The timeout for `command`.
     pub timeout: Span,
     /// After this many failures in a row, `queue send` sets a row aside.
     pub max_failures: NonZeroU32,
@@ -100,7 +100,7 @@ fn networks<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Network>, 
 /// Values to give to a row's fields.
 pub type Assignments = BTreeMap<String, serde_json::Value>;
 
-/// The names that a queue's rows use for each thing that is read from them.
+/// The names of the row fields that hold a post's label, text, id and other properties.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Fields {
@@ -137,7 +137,7 @@ pub enum Count {
     Mastodon,
 }
 
-/// How a file is written.
+/// The file format of a queue or of its list of sent ids.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Format {
     JsonLines,
@@ -148,7 +148,7 @@ pub enum Format {
 }
 
 impl Format {
-    /// The format that a file's name says. Any unknown one is JSON Lines.
+    /// The format that the extension of `path` indicates. An unknown extension means JSON Lines.
     pub fn of(path: &str) -> Self {
         match &*path.rsplit('.').next().unwrap_or_default().to_lowercase() {
             "json" => Self::Json,
@@ -285,7 +285,7 @@ impl Queue {
             .any(|(f, v)| self.means_sent(f, &plain(v)) || !self.allows(f, &plain(v)))
     }
 
-    /// Whether sending a row of this queue would take it from `other` too.
+    /// Whether sending a row of this queue would also remove the row from `other`, or mark it as not pending there.
     pub(super) fn takes_rows_of(&self, other: &Self) -> bool {
         let is_apart = self.pending.iter().any(|(field, values)| {
             !self.mark.contains_key(field)
@@ -303,7 +303,7 @@ impl Queue {
             && (removes || other.is_flagged_by(&self.mark))
     }
 
-    /// The same queue as one of its `targets` has it, with that network's own limit.
+    /// This queue's settings for a single one of its `targets`, with that network's own length limit.
     pub fn on(&self, network: &Network) -> Self {
         let max_length = network
             .max_length
@@ -335,7 +335,7 @@ impl Queue {
             .is_some_and(|flags| is_listed(flags, value))
     }
 
-    /// Whether `pending` lets a row have this value in a field. A field that is absent is `""`.
+    /// Whether `pending` allows this value in a field. An absent field is passed as `""`.
     pub fn allows(&self, field: &str, value: &str) -> bool {
         self.pending
             .get(field)
@@ -361,9 +361,10 @@ impl Queue {
     }
 }
 
-/// `"*"` stands for any value but false, for a field such as `posted_at`.
+/// Whether `value` matches any of `flags`. `"*"` matches any value except false, null or blank, which suits a field
+/// such as `posted_at`.
 fn is_listed(flags: &[String], value: &str) -> bool {
-    // YAML and spreadsheets spell the two truth values in other ways too.
+    // YAML and spreadsheets also spell booleans as "yes" and "no".
     fn truth(text: &str) -> &str {
         [("yes", "true"), ("no", "false")]
             .into_iter()
@@ -381,7 +382,7 @@ fn is_listed(flags: &[String], value: &str) -> bool {
         .any(|flag| truth(flag).eq_ignore_ascii_case(value) || flag == "*" && is_set())
 }
 
-/// TOML reads `a.b = 1` as a table in a table; here it means the field `a.b`.
+/// Flattens nested tables into dotted keys. TOML parses `a.b = 1` as nested tables, but here it names the field `a.b`.
 fn leaves(table: impl IntoIterator<Item = (String, serde_json::Value)>) -> Assignments {
     let flatten = |(key, value)| match value {
         serde_json::Value::Object(inner) if !inner.is_empty() => leaves(inner)

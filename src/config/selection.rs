@@ -7,14 +7,14 @@ use serde_json::Value;
 
 use crate::time::Span;
 
-/// One thing that ready rows are sorted by.
+/// A sort key for the rows that are ready to send.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct OrderKey {
     pub by: OrderBy,
     pub is_descending: bool,
 }
 
-/// What an [`OrderKey`] looks at.
+/// The property of a row that an [`OrderKey`] sorts by.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum OrderBy {
     Label,
@@ -22,14 +22,14 @@ pub enum OrderBy {
     Field(String),
 }
 
-/// What becomes of a row that has no label.
+/// How a row without a label is treated.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Undated {
     Unreadable,
-    /// It is ready, and counts as the oldest.
+    /// The row is ready at once, and counts as the oldest.
     Now,
-    /// It goes out when no row with a label is ready.
+    /// The row is sent only when no labelled row is ready.
     Last,
 }
 
@@ -46,7 +46,7 @@ pub enum PerSlot {
 #[serde(try_from = "String")]
 pub enum Expiry {
     After(Span),
-    /// Until the end of the label's day.
+    /// The row may be sent until the end of its label's day.
     Day,
 }
 
@@ -54,9 +54,9 @@ pub enum Expiry {
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SentList {
-    /// From the worktree root.
+    /// The list's file, relative to the worktree root.
     pub path: String,
-    /// Where in the file the list is, if it is not the whole of it.
+    /// The key that holds the list. `None` if the whole file is the list.
     pub key: Option<String>,
 }
 
@@ -76,12 +76,12 @@ impl From<&str> for OrderKey {
 }
 
 impl PerSlot {
-    /// How many rows the planner gives one slot.
+    /// The number of rows that the planner assigns to one slot.
     pub fn seats(self) -> usize {
         if self == Self::All { 1 } else { self.most() }
     }
 
-    /// The most rows that one slot takes.
+    /// The maximum number of rows that are sent in one slot.
     pub fn most(self) -> usize {
         match self {
             Self::AtMost(rows) => rows.get(),

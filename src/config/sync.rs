@@ -5,21 +5,21 @@ use serde::Deserialize;
 use crate::git::{DEFAULT_REF, is_ref_name};
 use crate::time::Span;
 
-/// Where the journal is shared, and on what terms.
+/// The remote through which the journal is shared, and the settings for syncing with it.
 #[derive(Debug, Clone)]
 pub struct Syncing {
     /// A remote's name, a URL or a path.
     pub remote: String,
-    /// The full name of the ref on it.
+    /// The full name of the journal's ref on the remote.
     pub reference: String,
     pub timeout: Option<Span>,
-    /// `sync_create` and `sync_required`, where the file gives them.
+    /// The value of `sync_create`, if the file sets it. `required` is the same for `sync_required`.
     pub create: Option<bool>,
     pub required: Option<bool>,
 }
 
 impl Syncing {
-    /// The defaults, with this remote.
+    /// The default settings for syncing through `remote`.
     pub fn through(remote: &str) -> Self {
         Self {
             remote: remote.into(),
@@ -30,7 +30,8 @@ impl Syncing {
         }
     }
 
-    /// Whether a missing ref is an empty journal. Otherwise it may be a deleted one, and stops every claim.
+    /// Whether a missing ref counts as an empty journal. Otherwise the ref may have been deleted, so no
+    /// claim is allowed.
     pub fn may_create(&self) -> bool {
         self.create.unwrap_or(false)
     }

@@ -1,4 +1,4 @@
-//! Values that check themselves as they are read, so that an error names their own line.
+//! Deserializers that validate each value as it is read, so that an error points at the value's own line.
 
 use serde::de::{Deserialize, Deserializer, Error};
 use url::Url;
@@ -22,7 +22,7 @@ pub fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Str
     })
 }
 
-/// Reads the names of a row's fields, where a number is a column's.
+/// Reads one field name or a list of them. An integer is a column number, counted from 1.
 pub fn any_field_names<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Vec<String>, D::Error> {
@@ -46,7 +46,7 @@ pub fn field_names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Str
         .ok_or_else(|| Error::custom("the list is empty"))
 }
 
-/// As [`any_field_names`], for exactly one.
+/// As [`any_field_names`], but requires exactly one name.
 pub fn field_name<'de, D: Deserializer<'de>, T: From<String>>(
     deserializer: D,
 ) -> Result<T, D::Error> {
@@ -56,17 +56,17 @@ pub fn field_name<'de, D: Deserializer<'de>, T: From<String>>(
         .map_err(|_| Error::custom("expected one field's name"))
 }
 
-/// Cron expressions and times of day: one, or a list.
+/// Reads a schedule from a cron expression or time of day, or from a list of them.
 pub fn schedule<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Schedule>, D::Error> {
     required_schedule(deserializer).map(Some)
 }
 
-/// As [`schedule`], for a key that must be there.
+/// As [`schedule`], for a required key.
 pub fn required_schedule<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Schedule, D::Error> {
     Schedule::any_of(&one_or_many(deserializer)?).map_err(Error::custom)
 }
 
-/// A list of days, with or without quotes.
+/// Reads a list of dates, with or without quotes.
 pub fn dates<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeSet<Date>, D::Error> {
     let read = |value: toml::Value| {
         let text = value
@@ -98,7 +98,7 @@ pub fn zone<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Zone, D::Error
         .map_err(Error::custom)
 }
 
-/// A program and its arguments.
+/// Reads a command as a list of the program and its arguments.
 pub fn command<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
     match Strings::deserialize(deserializer)? {
         Strings::Many(words) if !words.is_empty() => Ok(words),
@@ -108,7 +108,7 @@ pub fn command<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>
     }
 }
 
-/// Reads names in which `*` stands for anything: one, or a list that is not empty.
+/// Reads one wildcard pattern or a non-empty list of them. `*` matches any text.
 pub fn patterns<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Vec<wildmatch::WildMatch>, D::Error> {
@@ -121,7 +121,7 @@ pub fn patterns<'de, D: Deserializer<'de>>(
         .ok_or_else(|| Error::custom("the list is empty; leave the key out for all"))
 }
 
-/// Whether this can be the name of an environment variable.
+/// Whether `name` has only characters that are valid in the name of an environment variable.
 pub fn is_variable(name: &str) -> bool {
     name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }

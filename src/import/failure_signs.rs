@@ -1,9 +1,10 @@
-//! Signs that an entry of an older log is no success. One is enough to keep success from being assumed.
+//! Signs that an imported log entry was not a success. Any sign prevents the entry from being assumed successful.
 
 use crate::sys::json::{self, Object};
 use crate::sys::text::excerpt;
 
-/// Names are compared in lower case, with only their letters.
+/// Field names whose value says whether the deploy succeeded. All field names here are compared as [`plain_name`]
+/// normalises them.
 const VERDICTS: &[&str] = &[
     "ok",
     "success",
@@ -29,12 +30,13 @@ const TROUBLES: &[&str] = &[
     "dryrun",
     "fail",
 ];
-/// These say what was deployed, where a word such as "error" tells nothing of how it went.
+/// Field names that describe what was deployed. A word such as "error" in their values says nothing about the outcome.
 const DESCRIPTIONS: &[&str] = &[
     "commit", "branch", "ref", "tag", "title", "subject", "url", "path", "file", "author",
 ];
 
-/// A status is good only if it is one of these, or of the verdicts. There is no end to the bad ones.
+/// The statuses that count as good, along with `VERDICTS`. This is an allowlist, because bad statuses
+/// cannot all be listed.
 const GOOD_STATUSES: &[&str] = &[
     "",
     "true",
@@ -53,7 +55,8 @@ const GOOD_STATUSES: &[&str] = &[
     "released",
     "shipped",
 ];
-/// In a sentence only these suggest failure, since "fix the error page" may well have been deployed.
+/// The only phrases that suggest failure anywhere in a sentence. "error" is not among them, because "fix the error
+/// page" may describe a successful deploy.
 const PHRASES: &[&str] = &[
     "failed",
     "failure",
@@ -65,7 +68,7 @@ const PHRASES: &[&str] = &[
     "timed out",
     "rolled back",
 ];
-/// These do when they begin a value, as in `ERROR: no space left` and `"level": "fatal"`.
+/// Words that suggest failure when they begin a value, as in `ERROR: no space left` and `"level": "fatal"`.
 const OPENINGS: &[&str] = &[
     "error", "err", "fatal", "fail", "panic", "timeout", "rollback",
 ];
@@ -86,7 +89,7 @@ fn in_value(name: &str, value: &str) -> Option<String> {
             .iter()
             .any(|word| key.ends_with(word));
     let is_outcome = OUTCOMES.iter().any(|word| key.ends_with(word));
-    // `commit_status` and `refresh_error` only begin as descriptions do.
+    // `commit_status` and `refresh_error` start with a description prefix (`commit`, `ref`), but report an outcome.
     if !is_trouble && !is_outcome && DESCRIPTIONS.iter().any(|word| key.starts_with(word)) {
         return None;
     }
@@ -106,12 +109,12 @@ fn in_value(name: &str, value: &str) -> Option<String> {
 
 fn scalar_is_omen(key: &str, text: &str) -> bool {
     let number = text.parse::<i64>().ok();
-    // A name such as `webhook` only ends as `ok` does.
+    // A name such as `webhook` ends in `ok`, but is not a verdict.
     let is_verdict = VERDICTS.iter().any(|word| key.ends_with(word)) && !key.ends_with("ook");
     if is_verdict {
         is_no(text) || is_bad_status(text) && !is_figure(text)
     } else if key == "timeout" {
-        // Any other value is the limit that was set.
+        // A `timeout` value other than `true` is the configured limit, not a report of a timeout.
         text == "true"
     } else if is_exit_code(key) {
         !["0", ""].contains(&text)
@@ -131,7 +134,7 @@ fn scalar_is_omen(key: &str, text: &str) -> bool {
     }
 }
 
-/// Whether a status, in lower case, says too much against itself. A number is an exit code or HTTP's.
+/// Whether a lower-case status rules out assuming success. A number is read as an exit code or an HTTP status.
 pub fn is_bad_status(status: &str) -> bool {
     match status.parse::<i64>() {
         Ok(code) => code != 0 && !(200..400).contains(&code),
@@ -139,7 +142,7 @@ pub fn is_bad_status(status: &str) -> bool {
     }
 }
 
-/// Whether it is a count, a time, a version or a commit, and so has no word of how things went.
+/// Whether `text` looks like a count, a time, a version or a commit id, none of which says anything about the outcome.
 fn is_figure(text: &str) -> bool {
     text.contains(|c: char| c.is_ascii_digit())
         && text
@@ -147,12 +150,12 @@ fn is_figure(text: &str) -> bool {
             .all(|c| c.is_ascii_hexdigit() || "-+:./ tvz".contains(c))
 }
 
-/// Two letters end many a word, so `rc` counts only by itself.
+/// Whether a field name denotes an exit code. `rc` must be the whole name, because many words end in those letters.
 fn is_exit_code(key: &str) -> bool {
     key == "rc" || EXIT_CODES.iter().any(|name| key.ends_with(name))
 }
 
-/// As in `exit=1`, `rc 2` and `exited with code 3`.
+/// Whether the words report a non-zero exit code, as in `exit=1`, `rc 2` and `exited with code 3`.
 fn has_bad_exit(words: &[&str]) -> bool {
     let telling = words
         .iter()
@@ -163,7 +166,8 @@ fn has_bad_exit(words: &[&str]) -> bool {
     })
 }
 
-/// The word in a line of plain text that suggests failure. A part of a name, as in `fix-failed-login`, does not.
+/// Describes the word or exit code that suggests failure in a line of plain text. A word inside a longer name, as in
+/// `fix-failed-login`, does not count.
 pub fn in_text(line: &str) -> Option<String> {
     let line = line.to_lowercase();
     let words: Vec<_> = line
@@ -198,7 +202,7 @@ fn words(text: &str) -> Vec<&str> {
         .collect()
 }
 
-/// "0 failed" is good news.
+/// Whether the words contain any of `PHRASES`. "0 failed" does not count, because it reports success.
 fn has_phrase(words: &[&str]) -> bool {
     let sentence = format!(" {} ", words.join(" ")).replace(" 0 failed ", " ");
     PHRASES

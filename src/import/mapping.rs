@@ -1,4 +1,4 @@
-//! What one entry of an older log says: when, how it ended, and of which commit.
+//! Extracts the time, status and commit from one entry of an older log.
 
 use std::str::FromStr;
 
@@ -13,7 +13,7 @@ use crate::sys::text::{clip, excerpt, join};
 use crate::sys::{digest, secrets};
 use crate::time::{self, Instant, UTC};
 
-/// Compared in lower case, with only their letters.
+/// The usual names of a time field. Names are compared in lower case, with only their letters.
 const TIME_FIELDS: &[&str] = &[
     "at",
     "ts",
@@ -27,25 +27,25 @@ const TIME_FIELDS: &[&str] = &[
     "completedat",
     "timestamputc",
 ];
-/// Escaped, this much of a line still fits in a record.
+/// The maximum size in bytes of an original line after JSON escaping, chosen so that the line fits in a record.
 const MOST_OF_A_LINE: usize = 60 << 10;
-/// How the id of a run begins that is named after its line.
+/// The prefix of a run id that is generated from the hash of an imported line.
 pub(super) const IMPORTED: &str = "import-";
 
 /// How to read the entries of an older log as receipts.
 pub struct Mapping<'a> {
     pub time_field: Option<&'a str>,
-    /// A strftime format for the time, in place of the usual spellings.
+    /// A strftime format for the time, used instead of the built-in formats.
     pub time_format: Option<&'a str>,
     /// The zone of a time that has no offset.
     pub zone: time::Zone,
     /// The dotted path of the commit, if it is not `commit` or `sha`.
     pub commit_field: Option<&'a str>,
     pub status_field: &'a str,
-    /// The statuses that mean success, if not `success`.
+    /// The statuses that mean success, in addition to `success`.
     pub success: &'a [String],
     pub assume_success: bool,
-    /// An entry is read only if each of these fields has one of the values that it is paired with.
+    /// Filters, as (field, value) pairs. An entry is read only if every listed field has one of its listed values.
     pub conditions: &'a [(String, String)],
     pub pattern: Option<&'a Pattern>,
     pub now: Instant,
@@ -68,7 +68,7 @@ impl FromStr for Pattern {
 }
 
 impl Pattern {
-    /// The groups as a JSON object; `None` if the line does not match.
+    /// The named groups as a JSON object. `None` if the line does not match.
     fn fields(&self, line: &str) -> Option<String> {
         let found = self.0.captures(line)?;
         let member = |name| {
@@ -85,16 +85,16 @@ impl Pattern {
     }
 }
 
-/// An entry that has been understood.
+/// A log entry that was parsed successfully.
 pub(super) struct Reading {
     pub at: Instant,
     pub status: Status,
-    /// Why, if it is a failure only because `--success` did not list its status.
+    /// An explanation, if the entry counts as a failure only because `--success` did not list its status.
     pub unlisted: Option<String>,
     pub details: Details,
 }
 
-/// The parts of an entry that take room.
+/// The variable-size parts of an entry, which are spooled to a temporary file.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Details {
     pub run: RunId,
@@ -103,7 +103,7 @@ pub(super) struct Details {
 }
 
 impl Mapping<'_> {
-    /// Reads every entry that has a time, as a success unless it says otherwise.
+    /// A mapping that accepts every entry with a time, and assumes success unless the entry shows signs of failure.
     pub fn lenient(now: Instant) -> Self {
         Self {
             time_field: None,
@@ -129,7 +129,7 @@ impl Mapping<'_> {
         }
     }
 
-    /// `None` if the entry is not one of those that were asked for.
+    /// Parses one entry. Returns `None` if the pattern or the conditions filter the entry out.
     pub(super) fn read(&self, line: &str) -> Result<Option<Reading>, String> {
         let groups = match self.pattern.map(|pattern| pattern.fields(line)) {
             Some(None) => return Ok(None),
@@ -215,7 +215,7 @@ impl Mapping<'_> {
                     "no field has a usual name for a time; name one with --time-field".into(),
                 );
             }
-            // A spreadsheet often has a column for each.
+            // A spreadsheet often has separate date and time columns.
             (None, [_, _])
                 if has("date")
                     && has("time")
@@ -236,7 +236,8 @@ impl Mapping<'_> {
         }
     }
 
-    /// Success is never guessed; nor is failure, which a later import could not take back.
+    /// The entry's status, and an explanation if it is a failure only because `--success` did not list it. Success is
+    /// never guessed, and neither is failure, because a later import could not undo a wrong failure.
     fn status(&self, object: &Object<'_>, line: &str) -> Result<(Status, Option<String>), String> {
         let field = self.status_field;
         let word = object.text(field).map(|word| word.trim().to_lowercase());

@@ -1,7 +1,7 @@
-//! Folding older logs into the journal, with their own times.
+//! Imports older logs into the journal, keeping each entry's original time.
 //!
-//! Entries are put in order and compared with the journal in memory, at some fifty bytes each. Their
-//! text waits in a temporary file.
+//! Entries are sorted and compared with the journal in memory, at about fifty bytes each. Their text is
+//! spooled to a temporary file.
 
 mod failure_signs;
 mod mapping;
@@ -23,11 +23,11 @@ use crate::model::{ChannelName, Notes, Origin, Receipt, RunId, Status};
 use crate::sys::{digest, disk};
 use crate::time::Instant;
 
-/// The log that is read when none is named, in the common directory.
+/// The log that is imported by default, relative to git's common directory.
 pub const DEFAULT_LOG: &str = "kittyclaw/daily-deploy-success.jsonl";
 
-/// A line that could not be read as a receipt, and why. Lines share their texts, since a wrong flag
-/// makes them all bad.
+/// A line that could not be read as a receipt, and why. The strings are shared between lines, because one wrong flag
+/// can make every line fail with the same message.
 #[derive(Debug, Clone, Serialize)]
 pub struct BadLine {
     pub file: Arc<str>,
@@ -35,7 +35,7 @@ pub struct BadLine {
     pub message: Arc<str>,
 }
 
-/// What makes two entries one receipt: digests of the run and, if the log names the run, of the line.
+/// The key that identifies duplicate entries: a digest of the run id and, if the log names the run, of the line.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Identity {
     run: [u8; 16],
@@ -62,7 +62,7 @@ struct Entry {
     is_unlisted: bool,
     has_commit: bool,
     is_in_journal: bool,
-    /// Where its details are in the temporary file.
+    /// The position of the entry's `Details` in the temporary file.
     details: Place,
 }
 
@@ -74,22 +74,24 @@ pub struct Batch {
     has_success: bool,
     /// Whether any entry names a commit.
     pub has_commit: bool,
-    /// Until there is a success, the lines that are failures only because `--success` did not list their status.
+    /// The lines that count as failures only because `--success` did not list their status. They are collected only
+    /// until the first success is read.
     unlisted: Vec<BadLine>,
     unreadable: Vec<BadLine>,
     skipped: usize,
 }
 
-/// The entries of all the logs, each once.
+/// The deduplicated entries of all the logs.
 pub struct Backlog {
-    /// By identity.
+    /// The entries, sorted by identity.
     entries: Vec<Entry>,
     /// Indices of `entries`, oldest first.
     order: Vec<usize>,
     spool: File,
-    /// How far the journal has been compared with the entries.
+    /// The journal offset up to which the entries have been compared.
     compared: u64,
-    /// Whether the caller has said how to read times, so that another time corrects a voided receipt.
+    /// Whether the caller gave a zone or time format. If so, an entry whose receipt was voided is imported again when
+    /// its time now differs.
     pub corrects_times: bool,
     /// How many lines were read as receipts, repeats included.
     pub lines: usize,
@@ -122,7 +124,7 @@ impl Batch {
         })
     }
 
-    /// Reads one file, where `-` is standard input. `progress` hears of each line.
+    /// Reads one file, where `-` is standard input. `progress` is called for each line.
     pub fn read_file(
         &mut self,
         path: &Path,
@@ -197,14 +199,15 @@ impl Batch {
         Ok(())
     }
 
-    /// Ends the reading, by setting aside the lines that cannot be trusted in the light of the rest.
+    /// Deduplicates and sorts the entries. If no entry was a success, those with an unlisted status are reported as
+    /// unreadable instead of imported.
     pub fn finish(self) -> Result<Backlog> {
         let Self {
             mut entries,
             mut unreadable,
             ..
         } = self;
-        // A mistyped `--success` would otherwise turn a whole log into failures, for good.
+        // A mistyped `--success` would otherwise record a whole log as failures, permanently.
         if !self.has_success {
             entries.retain(|entry| !entry.is_unlisted);
             unreadable.extend(self.unlisted);
@@ -229,7 +232,7 @@ impl Batch {
 }
 
 impl Backlog {
-    /// Notes the entries that the journal has. Only what it has gained since the last call is read.
+    /// Marks the entries that are already in the journal. Only the records added since the last call are read.
     pub fn compare(&mut self, snapshot: &Snapshot, channel: Option<&ChannelName>) -> Result<()> {
         if self.entries.is_empty() {
             return Ok(());
@@ -243,9 +246,9 @@ impl Backlog {
                 .iter_mut()
                 .take_while(|entry| entry.identity.run == known.run)
             {
-                // A run that kittyclaw itself recorded stands for all of its lines.
+                // A run that kittyclaw itself recorded matches every imported line with that run id.
                 let is_same = known.line.is_none() || known.line == entry.identity.line;
-                // A voided line may come in again, but only to be read differently.
+                // A line whose receipt was voided may be imported again, but only if it now gives a different receipt.
                 let is_corrected = snapshot.is_voided(record.id)
                     && (entry.status != receipt.status
                         || self.corrects_times && entry.at != record.at
@@ -262,7 +265,7 @@ impl Backlog {
         self.order.len()
     }
 
-    /// How many of them the journal lacks.
+    /// The number of distinct entries that are not yet in the journal.
     pub fn lacking(&self) -> usize {
         self.entries
             .iter()
@@ -270,7 +273,8 @@ impl Backlog {
             .count()
     }
 
-    /// The entry at this position, oldest first, as a dated receipt; `None` if the journal has it.
+    /// The receipt and time of the entry at `position`, counted from the oldest. `None` if the journal
+    /// already has the entry.
     pub fn receipt(
         &self,
         position: usize,
@@ -325,7 +329,7 @@ mod tests {
                 let at = rng.usize(1..bytes.len());
                 bytes[at] = Some(rng.u8(..)).filter(|byte| *byte != b'\n').unwrap_or(0);
             }
-            // The first line makes it a log of lines, whatever the second has become.
+            // The valid first line makes the log parse as JSON Lines, however the second line was corrupted.
             batch
                 .read(b"{}\n".chain(&bytes[..]), "log", &mapping, &|| ())
                 .unwrap();

@@ -1,4 +1,4 @@
-//! Cutting an older log into entries, whether it is lines, a JSON array or a table.
+//! Splits an older log into entries. The log may be one entry per line, a JSON array or a table.
 
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
@@ -12,21 +12,21 @@ use crate::sys::json::{self, Object};
 use crate::sys::limit;
 use crate::sys::text::{self, LineCounter, NOT_UTF8};
 
-/// How much of a log is looked at to tell its form.
+/// The number of bytes at the start of a log that are examined to detect its format.
 const HEAD: u64 = 64 << 10;
 
-/// Hears of each entry: its line, and its text or why it has none.
+/// A callback for each entry. It receives the line number, and the entry's text or the reason it is unreadable.
 pub type Visit<'a> = &'a mut dyn FnMut(u64, Result<&str, String>) -> io::Result<()>;
 
 enum Form {
     Lines,
-    /// One JSON value: an array, or an object that holds one.
+    /// A single JSON value: an array, or an object that contains an array.
     Document,
-    /// With the name of the column that holds the time.
+    /// A CSV or TSV table. The string is the name of its time column.
     Table(String),
 }
 
-/// Visits the entries of a log. Those of a document or a table are given as JSON objects on one line.
+/// Calls `visit` for each entry of a log. Entries of a JSON document or a table are passed as one-line JSON objects.
 pub fn read(log: impl Read, mapping: &Mapping<'_>, visit: Visit<'_>) -> Result<()> {
     let cannot = || "cannot read it";
     let mut log = DecodeReaderBytesBuilder::new()
@@ -81,7 +81,7 @@ fn form_of(head: &str, mapping: &Mapping<'_>) -> Form {
         .strip_prefix('[')
         .is_some_and(|rest| rest.trim_start().starts_with(['{', ']']))
         && (is_alone || json::elements(first).is_err());
-    // An object on one line is an entry, unless it only wraps a list or outgrows the head.
+    // A one-line object is a single entry, unless it only wraps a list, or starts a list and is longer than `HEAD`.
     let is_wrapper = is_alone
         && first.starts_with('{')
         && match Object::parse(first) {
@@ -115,7 +115,7 @@ fn form_of(head: &str, mapping: &Mapping<'_>) -> Form {
         .map_or(Form::Lines, |time| Form::Table(time.into()))
 }
 
-/// The one list of objects in an object such as `{"deploys": […]}`.
+/// The list of objects in a wrapper such as `{"deploys": […]}`. `None` unless there is exactly one such list.
 fn only_list(object: &str) -> Option<&str> {
     let is_list = |value: &&str| {
         value

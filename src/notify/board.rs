@@ -1,4 +1,4 @@
-//! A KittyClaw board: one Critical ticket for an incident, then comments on it.
+//! The KittyClaw board notifier. It opens one Critical ticket per incident, and adds later notices as comments.
 
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use crate::sys::text::{clip, excerpt, join};
 
 const AUTHOR: &str = "kittyclaw";
 
-/// The address of something in a project.
+/// The API URL of the resource at the path `rest` within a project.
 fn address(board: &Url, project: &str, rest: &[&str]) -> Url {
     let mut url = board.clone();
     if let Ok(mut path) = url.path_segments_mut() {
@@ -23,7 +23,7 @@ fn address(board: &Url, project: &str, rest: &[&str]) -> Url {
     url
 }
 
-/// Fails unless the project has this column. The board takes a ticket for any, and then shows it nowhere.
+/// Fails unless the project has this column. The board accepts a ticket for an unknown column, but never displays it.
 pub fn require_column(
     board: &Url,
     project: &str,
@@ -52,7 +52,8 @@ pub fn require_column(
     }
 }
 
-/// Comments on the incident's ticket, or opens one if it has none or that is gone. Returns a new ticket's id.
+/// Comments on the incident's ticket, or opens a ticket if there is none or it was deleted. Returns the
+/// id of a newly opened ticket.
 pub fn send(
     board: &Url,
     project: &str,
@@ -71,7 +72,7 @@ pub fn send(
         ) {
             Err(failure) if failure.status != Some(404) => return Err(failure),
             Err(_) if notice.kind != NoticeKind::Resolved => {}
-            // An incident that is over needs no new ticket.
+            // A resolved incident needs no replacement for a deleted ticket.
             Err(_) | Ok(_) => return Ok(None),
         }
     }

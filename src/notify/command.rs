@@ -1,5 +1,5 @@
-//! A program of the user's, with the notice as JSON on its standard input, and as a title and a text
-//! in its environment.
+//! The command notifier. It runs the user's program with the notice as JSON on standard input, and with the title and
+//! text in environment variables.
 
 use std::path::Path;
 use std::time::Duration;
@@ -9,7 +9,7 @@ use super::{Failure, message};
 use crate::sys::text::excerpt;
 use crate::sys::{process, script};
 
-/// Runs the program from `root`. It has delivered the notice if it exits 0 within `limit`.
+/// Runs the program in `root`. The notice counts as delivered if the program exits 0 within `limit`.
 pub fn send(
     words: &[String],
     notice: Letter<'_>,
@@ -28,7 +28,7 @@ pub fn send(
     if output.status.success() {
         return Ok(());
     }
-    // It may be `curl`, which would repeat a URL.
+    // Lines that contain a URL are skipped, because a program such as `curl` may print a secret URL.
     let stderr = String::from_utf8_lossy(&output.stderr);
     let said = stderr
         .lines()

@@ -8,12 +8,12 @@ use super::{message, web};
 use crate::sys::http::HttpPost;
 use crate::sys::text::clip;
 
-/// The limit is in characters, of which there are never more than bytes.
+/// The maximum message size. Discord's limit counts characters, so the same number of bytes is always within it.
 const MOST_BYTES: usize = 2000;
 
 /// The request that shows a notice in a Discord channel.
 pub fn post(mut url: Url, notice: Letter<'_>) -> HttpPost {
-    // Without `wait`, a message that is not saved gets no error.
+    // Without `wait=true`, Discord returns no error when it fails to save a message.
     let others: Vec<_> = url
         .query_pairs()
         .into_owned()

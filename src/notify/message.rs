@@ -1,4 +1,4 @@
-//! What a notice says, whatever carries it.
+//! The content of a notice, independent of the service that delivers it.
 
 use serde::Serialize;
 
@@ -8,13 +8,14 @@ use crate::state::{AnnouncedDeploy, Incident, Notice, NoticeKind, Topic};
 use crate::sys::text::{count, excerpt, join, visible};
 use crate::time::UTC;
 
-/// How much of a failure's output a message shows. The JSON has all that the receipt has.
+/// The maximum bytes of a failure's output that a message shows. The JSON payload has all of the receipt's output.
 const MOST_OUTPUT: usize = 600;
 
-/// How long the list in a message of many notices may be. With Discord's escapes it must stay under 2,000 characters.
+/// The maximum bytes of the list in a combined message. With Markdown escapes added, the message must stay under
+/// Discord's limit of 2,000 characters.
 const MOST_LISTED: usize = 1500;
 
-/// The notices of one message, and the name of the repository that they are from. Only a chat gets more than one.
+/// The notices in one message, and the name of their repository. Only a chat notifier gets several notices at once.
 #[derive(Clone, Copy)]
 pub struct Letter<'a> {
     pub notices: &'a [Notice],
@@ -56,7 +57,7 @@ pub fn payload(
     }
 }
 
-/// `ALERT channel/daily: missed (site)`
+/// The message's title, such as `ALERT channel/daily: missed (site)`.
 pub fn title(letter: Letter<'_>) -> String {
     let title = match letter.notices {
         [notice] => headline(notice),
@@ -115,7 +116,7 @@ fn headline(notice: &Notice) -> String {
     )
 }
 
-/// What a message says under its title.
+/// The message's text, without the title.
 pub fn body(letter: Letter<'_>) -> String {
     let lines = match (letter.notices, &letter.topic) {
         ([_], Topic::Incident(incident)) => of_incident(incident),
@@ -167,7 +168,7 @@ fn of_deploy(
     head.chain(heading).chain(commits.iter().cloned()).collect()
 }
 
-/// The id comes before the message, which a service's limit may cut short.
+/// The body lines for an incident. The id comes before the message, because a service's size limit may cut off the end.
 fn of_incident(incident: &Incident) -> Vec<String> {
     let Incident {
         id,
@@ -193,7 +194,8 @@ fn of_incident(incident: &Incident) -> Vec<String> {
     lines.into_iter().chain(details).collect()
 }
 
-/// The output comes last, and only the end of it, so that no service's limit cuts off the error.
+/// The lines that describe a failed run. The output comes last and only its tail is shown, so that a service's size
+/// limit does not cut off the error.
 fn briefing(details: &Briefing) -> Vec<String> {
     let Briefing {
         run,
@@ -250,8 +252,8 @@ pub fn text(notice: Letter<'_>) -> String {
     format!("{}\n{}", title(notice), body(notice))
 }
 
-/// Text that Markdown shows as it is, and in which an `@name` calls nobody. A backslash in a link would
-/// become part of it, so a link that has no markup of its own is left whole.
+/// Escapes `text` so that Markdown renders it literally and an `@name` mentions nobody. A link without markup
+/// characters is left unescaped, because a backslash would become part of the link.
 pub fn without_markdown(text: &str) -> String {
     let mut finder = linkify::LinkFinder::new();
     let is_plain = |link: &str| {

@@ -1,4 +1,4 @@
-//! Telling people of incidents: at least once, in order, and never showing a URL.
+//! Delivery of notices to notifiers: at least once, in order, and without ever revealing a notifier's URL.
 
 mod board;
 mod command;
@@ -26,9 +26,9 @@ pub struct Failure {
     /// The HTTP status, if a service answered.
     pub status: Option<u16>,
     pub cause: String,
-    /// The service understood, and would say the same again.
+    /// Whether the service rejected the request in a way that a retry would not change.
     pub permanent: bool,
-    /// How long the service asked to be left alone.
+    /// How long the service asked the client to wait before retrying.
     pub retry_after: Option<Duration>,
 }
 
@@ -43,7 +43,7 @@ impl From<String> for Failure {
     }
 }
 
-/// Sends one message, and returns the id of the ticket if that created one.
+/// Sends one message. Returns the ticket's id if the message opened a ticket.
 pub fn send(
     notifier: &Notifier,
     notice: Letter<'_>,
@@ -76,7 +76,7 @@ pub fn send(
     web::send(&post, limit).map(|_: http::Reply| None)
 }
 
-/// Tells a heartbeat that a check has completed. Any other notifier has nothing to do.
+/// Pings a heartbeat notifier to report a completed check. Does nothing for other notifiers.
 pub fn beat(notifier: &Notifier) -> Result<(), Failure> {
     match &notifier.service {
         Service::Heartbeat(url) => web::ping(
@@ -88,14 +88,14 @@ pub fn beat(notifier: &Notifier) -> Result<(), Failure> {
     }
 }
 
-/// Waits as long as the service wants between two messages.
+/// Sleeps for the interval that the service's rate limit requires between two messages.
 pub fn keep_pace(notifier: &Notifier) {
     if matches!(notifier.service, Service::Slack(_)) {
         std::thread::sleep(slack::PACE);
     }
 }
 
-/// What stops a notifier before it can even try, such as a variable that cron does not set.
+/// The reason why a notifier cannot even attempt delivery, such as an environment variable that cron does not set.
 pub fn unusable(notifier: &Notifier) -> Option<String> {
     let unset = notifier
         .variables()
@@ -103,7 +103,7 @@ pub fn unusable(notifier: &Notifier) -> Option<String> {
     unset.or_else(|| web::reveal(notifier.url()?).err())
 }
 
-/// Sends a notice about an incident that does not exist, and records nothing.
+/// Sends a test notice about a made-up incident, and records nothing.
 pub fn trial(
     notifier: &Notifier,
     repository: &str,

@@ -9,7 +9,7 @@ use crate::state::{Notice, NoticeKind, Topic};
 use crate::sys::http::HttpPost;
 use crate::sys::text::clip;
 
-/// From 4,096 bytes, ntfy makes the message an attachment.
+/// The maximum message size. ntfy turns a message of 4,096 bytes or more into an attachment.
 const MOST_BYTES: usize = 4095;
 
 /// The request that publishes a notice to an ntfy topic.
@@ -25,7 +25,7 @@ pub fn post(url: Url, token: Option<String>, notice: Letter<'_>) -> HttpPost {
         Topic::Incident(_) | Topic::Deploy(_) => "3",
     };
     let priority = notice.notices.iter().map(priority).fold("3", Ord::max);
-    // A header is ASCII. The whole title is in the body too.
+    // An HTTP header must be ASCII. Replacing other characters loses nothing, because the body repeats the title.
     let title = message::title(notice)
         .replace(|c: char| !c.is_ascii(), "_")
         .replace("=?", "= ?");

@@ -10,13 +10,13 @@ use super::{message, web};
 use crate::sys::http::HttpPost;
 use crate::sys::text::clip;
 
-/// A webhook takes one message a second.
+/// The pause between messages. Slack limits a webhook to one message per second.
 pub const PACE: Duration = Duration::from_millis(1050);
 const MOST_BYTES: usize = 3000;
 
 /// The request that shows a notice in a Slack channel.
 pub fn post(url: Url, notice: Letter<'_>) -> HttpPost {
-    // Unescaped, `<!channel>` pages everyone.
+    // An unescaped `<!channel>` would notify everyone in the channel.
     let text = clip(&message::text(notice), MOST_BYTES)
         .replace('&', "&amp;")
         .replace('<', "&lt;")

@@ -13,12 +13,12 @@ use crate::sys::json::Object;
 use crate::sys::text::excerpt;
 use crate::sys::{self, secrets};
 
-/// A service that asks for a longer wait than this is tried by a later check instead.
+/// The longest rate-limit delay that is waited out. After a longer request, a later check retries the notice instead.
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
-/// A part of a URL that is shorter than this is no token.
+/// The minimum length of a URL component that is treated as a possible token, and masked in errors.
 const SHORTEST_TOKEN: usize = 6;
 
-/// The URL behind a secret. It is for a request, never for a message.
+/// The URL that a secret holds or names. Use the URL for requests, but never print it.
 pub fn reveal(secret: &Secret) -> Result<Url, String> {
     match secret {
         Secret::Url(url) => Ok(url.clone()),
@@ -37,7 +37,7 @@ pub fn json(url: Url, body: &impl Serialize) -> HttpPost {
     }
 }
 
-/// What a service answers to a GET.
+/// Sends a GET request and returns the reply, whatever its status.
 pub fn get(url: &Url, headers: &[(String, String)], limit: Duration) -> Result<Reply, String> {
     http::get(
         &HttpGet {
@@ -50,7 +50,7 @@ pub fn get(url: &Url, headers: &[(String, String)], limit: Duration) -> Result<R
     )
 }
 
-/// Sends a GET, and expects the service to have taken it.
+/// Sends a GET request, and fails unless the service accepted the ping.
 pub fn ping(url: &Url, headers: &[(String, String)], limit: Duration) -> Result<(), Failure> {
     let reply = get(url, headers, limit)?;
     // Healthchecks answers 200 with "OK (not found)" or "OK (rate limited)" for a ping that it ignores.
@@ -62,7 +62,7 @@ pub fn ping(url: &Url, headers: &[(String, String)], limit: Duration) -> Result<
     }
 }
 
-/// Sends a request. If the service asks for a short pause, it waits and tries once more.
+/// Sends a POST request. If the service asks for a short delay, waits and retries once.
 pub fn send(post: &HttpPost, limit: Duration) -> Result<Reply, Failure> {
     let mut reply = http::post(post, limit)?;
     if let Some(pause) = retry_after(&reply).filter(|pause| *pause <= LONGEST_PAUSE) {
@@ -90,7 +90,8 @@ pub fn field(reply: &Reply, name: &str) -> Option<String> {
     )
 }
 
-/// Discord gives fractions of a second in the body; others, whole ones in a header.
+/// The delay that a 429 reply asks for. Discord gives fractional seconds in the body, and other services give whole
+/// seconds in the `Retry-After` header.
 fn retry_after(reply: &Reply) -> Option<Duration> {
     let seconds = field(reply, "retry_after")
         .or(reply.retry_after.clone())
@@ -98,7 +99,7 @@ fn retry_after(reply: &Reply) -> Option<Duration> {
     Duration::try_from_secs_f64(seconds.trim().parse().ok()?).ok()
 }
 
-/// The status, and the start of what the service said, without anything secret that it was sent.
+/// An error message with the HTTP status and the start of the reply. Any secret from the request is masked.
 fn complaint(reply: &Reply, url: &Url, headers: &[(String, String)]) -> String {
     let said = ["error", "message", "msg"]
         .iter()
@@ -130,7 +131,7 @@ fn complaint(reply: &Reply, url: &Url, headers: &[(String, String)]) -> String {
         })
         .chain(tokens)
         .collect();
-    // A short path may be a secret too, so the whole of it goes.
+    // The whole path is masked too, because a path shorter than `SHORTEST_TOKEN` may still be a secret.
     let path = Some(url.path().to_owned()).filter(|path| path.len() > 1);
     let said = secrets::mask(&said, &Vec::from_iter(hidden.into_iter().chain(path)));
     match excerpt(&said, 160) {

@@ -1,4 +1,4 @@
-//! A first `kittyclaw.toml`, fitted to the journal and the files that are there.
+//! Drafts a first `kittyclaw.toml` from the journal and the repository's files.
 
 use std::collections::BTreeSet;
 
@@ -44,11 +44,11 @@ pub struct FirstConfig {
     pub channels: Vec<ChannelName>,
     pub queue: Option<Learned>,
     pub guesses: usize,
-    /// Whether it turns `sync` on, for a bot that runs on GitHub Actions.
+    /// Whether the config enables `sync`, as it does for a bot that runs on GitHub Actions.
     pub syncs: bool,
 }
 
-/// `file` is the queue, if the caller knows it.
+/// Drafts the config. `file` is the queue's path, if the caller knows it.
 pub fn draft(repo: &Repo, snapshot: &Snapshot, file: Option<String>) -> Result<FirstConfig> {
     let queue = queue::learn(repo, file, snapshot.now)?;
     let seen = snapshot
@@ -107,7 +107,7 @@ pub fn draft(repo: &Repo, snapshot: &Snapshot, file: Option<String>) -> Result<F
     })
 }
 
-/// When a channel has lately succeeded, and for which targets.
+/// The times and targets of a channel's recent successes.
 #[derive(Clone, Default)]
 struct Habit {
     times: BTreeSet<Instant>,
@@ -150,7 +150,7 @@ fn channel(Habit { times, targets }: Habit) -> Settings {
         .zip(times.iter().skip(1))
         .map(|(earlier, later)| *later - *earlier)
         .collect();
-    // The receipts of one deploy's targets come minutes apart, and say nothing of its rhythm.
+    // Short gaps are ignored: receipts for the targets of one deploy come minutes apart, and do not show its cadence.
     gaps.retain(|gap| *gap >= Span::minutes(10));
     gaps.sort();
     let mut settings = Settings::default();

@@ -1,4 +1,4 @@
-//! What `init` needs: guessing a config from the journal and the queue's history.
+//! Support for `init`, which guesses a config from the journal and the queue's history.
 
 pub mod init;
 pub mod queue;
@@ -8,9 +8,10 @@ use std::path::Path;
 
 use crate::sys::text::shell_word;
 
-/// Absolute paths, because cron has no `PATH` to speak of and starts in the home directory.
+/// The crontab line that runs the watchdog. The paths must be absolute, because cron has a minimal `PATH` and starts in
+/// the home directory.
 pub fn crontab_line(program: &Path, root: &Path) -> String {
-    // To cron, a bare `%` ends the line.
+    // Cron treats an unescaped `%` as the end of the command.
     let word = |path: &Path| shell_word(&path.to_string_lossy()).replace('%', r"\%");
     format!(
         "*/10 * * * * {} -C {} watchdog check --quiet",

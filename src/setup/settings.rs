@@ -15,7 +15,7 @@ pub struct Settings(Vec<Setting>);
 #[derive(Debug, Clone)]
 struct Setting {
     key: &'static str,
-    /// `None` is a line for the user to fill in; the note then holds an example.
+    /// The guessed value. `None` leaves the line for the user to fill in, and `note` then holds an example.
     value: Option<Value>,
     note: String,
     is_sure: bool,
@@ -32,7 +32,7 @@ impl Settings {
         });
     }
 
-    /// As [`Self::guess`], where the evidence is thin.
+    /// As [`Self::guess`], but marks the value as unsure because the evidence is weak.
     pub fn suppose(&mut self, key: &'static str, value: impl Into<Value>, why: impl Display) {
         self.put(Setting {
             key,
@@ -100,7 +100,7 @@ impl Settings {
             && name
                 .chars()
                 .all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
-        // A JSON string is a TOML key, and unlike toml's own spelling it stays on one line.
+        // A JSON string is a valid TOML key, and unlike the toml crate's own quoting it always stays on one line.
         let key = if is_bare {
             name.into()
         } else {
@@ -125,7 +125,7 @@ impl Settings {
         )
     }
 
-    /// The queue that these lines describe, as the config's own reader takes them.
+    /// The queue that these lines describe, as parsed by the real config parser. `None` if the lines are invalid.
     pub fn queue(&self) -> Option<Queue> {
         Config::parse(self.table("queue", DEFAULT_QUEUE).as_bytes(), "")
             .ok()?

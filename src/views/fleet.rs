@@ -1,11 +1,11 @@
-//! One repository of a fleet, in a few words.
+//! One-line summaries of the repositories in a fleet.
 
 use crate::error::Error;
 use crate::ops::overview::Overview;
 use crate::rules::{Health, Verdict};
 use crate::sys::text::{count, join};
 
-/// Why a repository is unknown.
+/// A one-line reason why a repository's status is unknown.
 pub fn cause(error: &Error) -> String {
     join(
         [&error.message].into_iter().chain(
@@ -18,7 +18,8 @@ pub fn cause(error: &Error) -> String {
     )
 }
 
-/// The subjects that are not ok with their reasons, and the warnings; or else how many are ok.
+/// A one-line list of the subjects that are frozen or not ok, with their reasons, and then the warnings. If the list
+/// would be empty, the number of subjects that are ok.
 pub fn gist<'a>(checks: &[Verdict], warnings: impl IntoIterator<Item = &'a str>) -> String {
     let mut troubled: Vec<_> = checks
         .iter()
@@ -37,7 +38,7 @@ pub fn gist<'a>(checks: &[Verdict], warnings: impl IntoIterator<Item = &'a str>)
     }
 }
 
-/// As [`gist`], with what only an overview knows.
+/// As [`gist`], with the overview's warnings and a note if the watchdog has stopped.
 pub fn of_overview(overview: &Overview) -> String {
     let stopped = overview
         .watchdog_stopped

@@ -12,7 +12,7 @@ pub fn short(commit: &str) -> String {
     commit.chars().take(10).collect()
 }
 
-/// `site`, or `site/fr`.
+/// The name of a channel, with its target if there is one, such as `site` or `site/fr`.
 pub fn name(live: &Live) -> String {
     format!(
         "{}{}",
@@ -37,7 +37,8 @@ pub fn commit(live: &Live) -> String {
     )
 }
 
-/// How far HEAD is ahead, whether something else may be live, and what waits for whom.
+/// A note on the live commit: how far it is behind HEAD, whether it was deployed dirty, whether a rollback is holding
+/// automatic runs, and whether a failed or running deploy may have changed it.
 pub fn remark(live: &Live) -> String {
     let behind = match live.behind {
         None if live.unknown.is_some() => Some("how far behind HEAD is unknown".into()),
@@ -62,7 +63,7 @@ pub fn remark(live: &Live) -> String {
     Vec::from_iter([behind, dirty, held, failed, running].into_iter().flatten()).join("; ")
 }
 
-/// A row for each target, and below them the fetches that would fill in what is unknown.
+/// A table with a row for each target, followed by hints on what to fetch to resolve any unknown values.
 pub fn render(all: &[Live], now: Instant) -> Text {
     let row = |live: &Live| {
         [

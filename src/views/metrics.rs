@@ -5,7 +5,7 @@ use crate::rules::{Health, RetryState};
 use crate::sys::text::{join, visible};
 use crate::time::{Hours, Instant};
 
-/// Gauges that are being gathered. The samples of each must come together, whichever repository they are of.
+/// A collection of gauges. The format requires all samples of a gauge to be adjacent, even across repositories.
 #[derive(Default)]
 pub struct Gauges {
     /// Each gauge's name, help and lines.
@@ -26,7 +26,7 @@ fn flag(is_set: bool) -> Option<f64> {
 }
 
 impl Gauges {
-    /// Adds samples that all have these labels. One without a value is left out.
+    /// Adds samples that all have these labels. A sample without a value is left out.
     fn put<const N: usize>(
         &mut self,
         labels: &[(&str, &str)],
@@ -70,7 +70,7 @@ impl Gauges {
         }
     }
 
-    /// Adds whether a repository of a fleet could be looked at.
+    /// Adds the `repository_up` gauge, which says whether a fleet's repository could be read.
     pub fn add_member(&mut self, repository: &str, is_up: bool) {
         self.repository = Some(repository.into());
         self.put(

@@ -8,7 +8,7 @@ use crate::rules::{RetryState, SlotOutcome};
 use crate::sys::text::{clip, excerpt, join};
 use crate::time::{Hours, Instant, Span, UTC};
 
-/// Leaves room for the other columns in 80.
+/// The maximum width of a name, which leaves room for the other columns in an 80-column terminal.
 const NAME: usize = 18;
 const OUTPUT_LINES: usize = 5;
 const STRIP: [(SlotOutcome, char, &str); 5] = [
@@ -22,7 +22,7 @@ const STRIP: [(SlotOutcome, char, &str); 5] = [
 /// The screen that `status` prints.
 pub fn render(overview: &Overview) -> Text {
     let now = overview.checked_at;
-    // Nothing below would have told anyone, so this comes first.
+    // A stopped watchdog goes in the headline, because it means that nobody was notified of the problems below.
     let stopped = if overview.watchdog_stopped {
         ": the watchdog has stopped"
     } else {
@@ -141,7 +141,7 @@ fn channels(overview: &Overview) -> Option<Text> {
     })
 }
 
-/// A table of where each channel's attempts stand.
+/// A table of each channel's retry state.
 pub fn retries(standings: &[&Standing], now: Instant) -> Text {
     let rows = standings.iter().map(|standing| {
         let next = match (&standing.unknown_run, standing.available_at) {

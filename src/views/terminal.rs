@@ -1,4 +1,4 @@
-//! Text for a terminal. Whatever is put into it is shown, never obeyed.
+//! Text and tables for a terminal. Control characters in the input are escaped, so the terminal never interprets them.
 
 use std::fmt::Display;
 
@@ -79,7 +79,7 @@ impl From<SlotOutcome> for Tone {
     }
 }
 
-/// Lines for a terminal. Users' text is made harmless as it is added.
+/// Lines for a terminal. Control characters are escaped as text is added.
 #[derive(Debug, Default)]
 pub struct Text(String);
 
@@ -147,7 +147,7 @@ impl From<Cell> for comfy_table::Cell {
 }
 
 impl Cell {
-    /// A word in the colour of what it means.
+    /// A cell that shows `value` in the colour of its tone.
     pub fn toned(value: impl Into<Tone> + Display + Copy) -> Self {
         Self::from(value).tone(value.into())
     }
@@ -163,12 +163,12 @@ impl Cell {
     }
 }
 
-/// A table with more rows than this is for a pager or a pipe, and is laid out by [`Columns`].
+/// The most rows in a table that wraps. A longer table is meant for a pager or a pipe, and is laid out by [`Columns`].
 pub const MOST_WRAPPED_ROWS: usize = 500;
 
 /// Lays out a long table, in parts if need be. Nothing wraps, and a column only ever grows.
 pub struct Columns<const N: usize> {
-    /// Until they have been shown.
+    /// The heading row. `None` once it has been output, or if all the headings are empty.
     headings: Option<[Cell; N]>,
     is_right: [bool; N],
     widths: [usize; N],
@@ -184,7 +184,7 @@ impl<const N: usize> Columns<N> {
         }
     }
 
-    /// The next rows, after the headings if these are the first.
+    /// Lays out the next rows. The first call also outputs the headings.
     pub fn lay_out(&mut self, mut rows: Vec<[Cell; N]>) -> Text {
         rows.splice(..0, self.headings.take());
         for (column, cell) in rows.iter().flat_map(|row| row.iter().enumerate()) {
@@ -218,8 +218,8 @@ fn heading_row<const N: usize>(headings: [&str; N]) -> Option<[Cell; N]> {
         .then(|| headings.map(cell))
 }
 
-/// Aligned columns. On a terminal the last one wraps. A heading that starts with `>` is aligned
-/// right, and if all the headings are empty there is no such row.
+/// Lays out rows in aligned columns. On a terminal the last column wraps. A heading that starts with `>` right-aligns
+/// its column, and the heading row is omitted if all the headings are empty.
 pub fn table<const N: usize>(
     headings: [&str; N],
     rows: impl IntoIterator<Item = [Cell; N]>,

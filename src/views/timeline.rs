@@ -6,7 +6,7 @@ use crate::ops::timeline::{Happening, TimelineEntry};
 use crate::sys::text::{excerpt, join};
 use crate::time::UTC;
 
-/// What an entry is about, in a word.
+/// The short name of an entry's subject, or "all" if the entry has no subject.
 pub fn place(entry: &TimelineEntry) -> String {
     match &entry.subject {
         Some(Subject::Channel(name)) => name.to_string(),
@@ -15,7 +15,7 @@ pub fn place(entry: &TimelineEntry) -> String {
     }
 }
 
-/// The lines that say what happened: the commit and the message, then the commits that came or went.
+/// The lines that describe an entry: its commit and message, then the commits that it deployed or rolled back.
 pub fn details(entry: &TimelineEntry) -> Vec<String> {
     let commit = entry.commit.as_deref().map(super::live::short);
     let is_listed = commit
@@ -52,7 +52,7 @@ pub fn details(entry: &TimelineEntry) -> Vec<String> {
         .collect()
 }
 
-/// A row for each entry, which comes with the name of its repository in a fleet.
+/// A table with a row for each entry. In a fleet, each entry is paired with the name of its repository.
 pub fn render<'a>(entries: impl Iterator<Item = (Option<&'a str>, &'a TimelineEntry)>) -> Text {
     let mut rows = Vec::new();
     for (repository, entry) in entries {

@@ -1,4 +1,4 @@
-//! Judging a commit, made or about to be. It writes nothing.
+//! The commit gate, which checks the queue in a commit or in the staged changes. The gate writes nothing.
 
 use crate::config::{self, Config, Queue};
 use crate::error::{Error, Result};
@@ -9,13 +9,13 @@ use crate::queue::past::versions::VersionReader;
 use crate::sys::limit;
 use crate::time::Instant;
 
-/// A commit, made or about to be, and the commits that it is compared with.
+/// An existing or staged commit, and the base commits that it is compared with.
 pub struct Change {
     repo: Repo,
     objects: Objects,
     new: New,
     bases: Vec<ObjectId>,
-    /// The base that was named is a commit that this clone lacks, as after a force push.
+    /// Whether the requested base commit is missing from this clone, as after a force push.
     pub is_base_gone: bool,
     at: Instant,
 }
@@ -38,18 +38,18 @@ impl Change {
         })
     }
 
-    /// Against `base`, or else against each of the commit's parents.
+    /// The commit at `revision`, compared with `base` if given, or else with each of its parents.
     pub fn commit(repo: &Repo, revision: &str, base: Option<&str>) -> Result<Self> {
         let mut objects = repo.objects();
         let id = repo.resolve(revision)?;
         let commit = objects.commit(id)?;
         let mut is_base_gone = false;
         let bases = match base {
-            // What a CI service calls the state before a branch's first push.
+            // CI services pass an all-zero id as the base of a branch's first push.
             Some(base) if base.len() >= 40 && base.bytes().all(|digit| digit == b'0') => {
                 commit.parents
             }
-            // A name that means nothing is more likely a slip, and stays an error.
+            // Only a commit id is allowed to be missing. An unknown name is more likely a typo, and stays an error.
             Some(base) if looks_like_id(base) && base.bytes().any(|digit| digit != b'0') => {
                 let found = repo.find(base)?;
                 is_base_gone = found.is_none();
@@ -79,7 +79,7 @@ impl Change {
         }
     }
 
-    /// The config that the commit holds, if it holds one.
+    /// The config in the new commit, if the commit has a config file.
     pub fn config(&mut self) -> Result<Option<Config>> {
         let origin = match self.new {
             New::Staged(_) => format!("the staged {}", config::FILE_NAME),
@@ -90,7 +90,7 @@ impl Change {
             .transpose()
     }
 
-    /// Whether a staged change leaves the config as HEAD has it.
+    /// Whether the change is staged and its config file is the same as HEAD's.
     pub fn keeps_config(&mut self) -> Result<bool> {
         let (New::Staged(_), Some(&head)) = (&self.new, self.bases.first()) else {
             return Ok(false);
@@ -122,8 +122,8 @@ impl Change {
         self.objects.node(base, &former.path)
     }
 
-    /// What is wrong with the queue after the change. Only what the change introduces blocks.
-    /// `None` if the queue is missing; but the hook is silent in a repository that never had one.
+    /// The queue's violations after the change. Only those that the change introduces are blocking. Returns `None` if
+    /// the queue is missing, except that staged changes pass silently if no base had the queue either.
     pub fn judge(
         &mut self,
         name: &str,
@@ -149,7 +149,7 @@ impl Change {
             )
         };
         let Some(new) = new else {
-            // Git has no empty folders, so one whose last post has been sent is gone.
+            // Git does not track empty folders, so a queue folder disappears when its last post is sent.
             let was_folder = olds.iter().any(|old| matches!(old, Node::Folder(_)));
             return Ok(
                 (was_folder || olds.is_empty() && matches!(self.new, New::Staged(_))).then(nothing),
@@ -158,7 +158,7 @@ impl Change {
         if olds.contains(&new) {
             return Ok(Some(nothing()));
         }
-        // Both versions are read against the new list of sent ids, so that a send breaks no rule.
+        // Both versions are read against the new list of sent ids, so that recording a send violates no rule.
         let sent = queue
             .sent
             .as_ref()

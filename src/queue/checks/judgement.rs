@@ -5,19 +5,20 @@ use crate::queue::checks::violation::{Breach, Violation};
 use crate::queue::{Document, Sent, Situation, Unreadable, checks::rules};
 use crate::time::Instant;
 
-/// All that is wrong with one version of a queue.
+/// All the violations in one version of a queue.
 pub struct Judgement {
     document: Document,
     sent: Vec<Sent>,
     at: Instant,
     breaches: Vec<Breach>,
-    /// If the file cannot be read at all.
+    /// The violation to report if the whole file is unreadable.
     of_file: Option<Violation>,
 }
 
 impl Judgement {
-    /// Judges a version as it stands at `at`. Every breach of a rule that blocks is blocking.
-    /// `sent_from` gives the posts that a version's rows have had, and `exists` whether there is a file at a path.
+    /// Checks a version of a queue at the time `at`. Every breach of a blocking rule starts out as
+    /// blocking. `sent_from` returns the posts already made from a version's rows, and `exists` tells
+    /// whether a file exists at a path.
     pub fn of(
         version: Result<Document, Unreadable>,
         queue: &Queue,
@@ -53,7 +54,7 @@ impl Judgement {
         }
     }
 
-    /// Stops from blocking whatever the change from `old` did not introduce.
+    /// Marks as non-blocking every violation that the change from `old` did not introduce.
     pub fn forgive(&mut self, old: &Result<Document, Unreadable>, queue: &Queue) {
         match (old, &mut self.of_file) {
             (Err(_), Some(violation)) => violation.blocking = false,
@@ -75,7 +76,7 @@ impl Judgement {
         }
     }
 
-    /// How many violations block, or how many do not.
+    /// The number of blocking violations, or of non-blocking ones if `blocking` is false.
     pub fn count(&self, blocking: bool) -> usize {
         let all = self
             .breaches
@@ -85,7 +86,7 @@ impl Judgement {
         all.filter(|blocks| *blocks == blocking).count()
     }
 
-    /// The violations that block, or those that do not. Each is put into words as it is asked for.
+    /// The blocking violations, or the non-blocking ones if `blocking` is false. Messages are formatted lazily.
     pub fn violations<'a>(
         &'a self,
         queue: &'a Queue,

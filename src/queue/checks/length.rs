@@ -10,10 +10,10 @@ use crate::config::{Count, Queue};
 /// Bluesky allows ten bytes for each of its 300 graphemes.
 const BYTES_PER_GRAPHEME: usize = 10;
 const LEAST_BYTE_LIMIT: usize = 3000;
-/// What a link costs on X and on Mastodon, however long it is.
+/// The length that X and Mastodon count for a link, whatever its real length.
 const LINK: usize = 23;
 
-/// By how much `text` is too long for the queue, in words.
+/// A description of how `text` exceeds the queue's length limit. `None` if the text fits.
 pub(in crate::queue) fn excess(text: &str, queue: &Queue) -> Option<String> {
     let of_network = |network: &crate::config::Network| {
         Some(format!(
@@ -41,7 +41,7 @@ fn own_excess(text: &str, queue: &Queue) -> Option<String> {
             "characters as Mastodon counts them",
             most,
         ),
-        // None of the other counts exceeds the number of bytes.
+        // The remaining units never count more than the bytes, so a text that fits in bytes fits in any of them.
         _ if text.len() <= most => None,
         Count::Bytes => over(text.len(), "bytes", most),
         Count::Utf16 => over(text.encode_utf16().count(), "UTF-16 units", most),
@@ -56,8 +56,8 @@ fn own_excess(text: &str, queue: &Queue) -> Option<String> {
     }
 }
 
-/// The weights of twitter-text's version 3: an emoji is two, and so is a character outside the
-/// narrow scripts and common punctuation.
+/// The length of `text` on X, by the weights of twitter-text version 3. An emoji counts as two, and so does any
+/// character outside the narrow scripts and common punctuation.
 fn on_x(text: &str) -> usize {
     let weight = |c| match c {
         '\0'..='\u{10ff}'
@@ -68,7 +68,7 @@ fn on_x(text: &str) -> usize {
     };
     let is_sequence = |cluster: &str| {
         let mut chars = cluster.chars();
-        // A digit is an emoji only in a keycap, and a joiner must have something to join.
+        // A digit is an emoji only in a keycap sequence, and a sequence cannot end with a zero-width joiner.
         chars.next().is_some_and(|first| {
             first.is_emoji_char() && (!first.is_ascii() || cluster.ends_with('\u{20e3}'))
         }) && !chars.as_str().is_empty()
@@ -87,7 +87,7 @@ fn on_x(text: &str) -> usize {
     })
 }
 
-/// Graphemes, without the server's name in a mention.
+/// The length of `text` on Mastodon, which counts graphemes but not the server name in a mention.
 fn on_mastodon(text: &str) -> usize {
     let server = |word: &str| {
         let (user, rest) = word
@@ -104,7 +104,7 @@ fn on_mastodon(text: &str) -> usize {
     })
 }
 
-/// Measures what lies between the links with `prose`, and adds the links.
+/// The length of `text`, with each link counted as `LINK` and the text between links measured by `prose`.
 fn with_links(text: &str, needs_scheme: bool, prose: impl Fn(&str) -> usize) -> usize {
     let is_link = |found: &str| {
         let with_scheme = found.split_once("://");

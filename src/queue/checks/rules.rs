@@ -9,15 +9,15 @@ use crate::queue::format::Layout;
 use crate::queue::{Document, Situation, checks::similar};
 use crate::time::Instant;
 
-/// Everything that is wrong, the rules that block first.
+/// The breaches of every rule except missing media. Breaches of blocking rules come first.
 pub fn check(situation: Situation<'_>) -> Vec<Breach> {
     let mut found = faults(situation);
     found.extend(warnings(situation));
     found
 }
 
-/// The rows that name a file which `exists` does not find, in a queue whose other media it does find. A name
-/// may start at the root of the repository, or at the queue's folder.
+/// The breaches for rows that name a media file which `exists` does not find. Nothing is reported unless at least one
+/// media file of the queue is found. A name may be relative to the repository root or to the queue's folder.
 pub fn missing_media(
     situation: Situation<'_>,
     exists: &mut dyn FnMut(&str) -> bool,
@@ -53,7 +53,7 @@ pub fn missing_media(
     found
 }
 
-/// The violations of the rules that block.
+/// The breaches of the blocking rules, except missing media.
 pub fn faults(situation: Situation<'_>) -> Vec<Breach> {
     let order = executor_order(situation);
     let mut found = plain_faults(situation, &order);
@@ -69,8 +69,8 @@ pub fn faults(situation: Situation<'_>) -> Vec<Breach> {
     found
 }
 
-/// The pending rows in the order of their sending. Unless that is by label, it depends on which are
-/// ready at each slot, so only the projection knows it.
+/// The pending rows in the order in which they will be sent. Unless the queue is sorted by label, that order depends on
+/// which rows are ready at each slot, so it is taken from the projection.
 fn executor_order<'a>(situation: Situation<'a>) -> Vec<(usize, &'a Post)> {
     let pending = situation.pending();
     if pending.is_sorted_by_key(|(_, post)| post.due()) {
@@ -84,7 +84,7 @@ fn executor_order<'a>(situation: Situation<'a>) -> Vec<(usize, &'a Post)> {
         .collect()
 }
 
-/// All but the near-duplicates, which cost more to find.
+/// The breaches that [`faults`] reports, except near-duplicates, which are more expensive to find.
 fn plain_faults(situation: Situation<'_>, order: &[(usize, &Post)]) -> Vec<Breach> {
     let unreadable = situation.document.bad_rows();
     let mut found: Vec<_> = unreadable
@@ -128,7 +128,7 @@ fn warnings(situation: Situation<'_>) -> Vec<Breach> {
             .and_then(|slots| slots.at_or_after(label))
             .unwrap_or(label);
         let holders = holders.entry(slot).or_default();
-        // Rows that name only their day may share it, since each takes the next slot.
+        // Rows labelled with a bare date may share that date, because each takes the next free slot.
         if let Some(&earlier) = holders
             .last()
             .filter(|_| holders.len() >= queue.per_slot.most() && !post.is_all_day)
@@ -155,7 +155,7 @@ fn warnings(situation: Situation<'_>) -> Vec<Breach> {
     found
 }
 
-/// Stops each breach in `new` that `base` has too from blocking.
+/// Marks each of the `breaches` of `new` as non-blocking if `base` already had the same breach.
 pub fn forgive_old(breaches: &mut [Breach], new: &Document, base: Situation<'_>) {
     if !breaches.iter().any(|breach| breach.blocking) {
         return;
@@ -193,9 +193,9 @@ pub fn forgive_old(breaches: &mut [Breach], new: &Document, base: Situation<'_>)
     }
 }
 
-/// Whether a change does nothing but remove or flag rows that were due: the posting job's commit.
+/// Whether a change only removes or flags rows that were due, as the posting job's own commit does.
 pub fn only_records_sending(base: &Document, new: &Document, now: Instant) -> bool {
-    // By meaning, not by bytes: a job may write the whole file out again in its own style.
+    // Rows are compared by content, not by bytes, because a job may rewrite the whole file in its own style.
     fn meaning(post: &Post) -> (&str, Instant, &str, bool, bool) {
         (
             &post.id,

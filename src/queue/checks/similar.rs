@@ -5,27 +5,30 @@ use std::sync::OnceLock;
 use foldhash::HashMap;
 use unicode_normalization::UnicodeNormalization;
 
-/// A text with this many twins is left to them to stand for, or n copies would make n² findings.
+/// The maximum number of near-duplicates reported for one text. A text that reaches the cap is not indexed, because its
+/// matches represent it. Without the cap, n copies would produce n² pairs.
 const MOST_TWINS: usize = 8;
-/// More trigrams than one rare word gives two texts in common.
+/// The number of rare trigrams that two texts must share before they are compared in full. It is more than a single
+/// rare word would give them in common.
 const EVIDENCE: usize = 12;
-/// Keeps a similarity of exactly the threshold on the right side of it.
+/// A tolerance for floating-point error, so that a similarity exactly at the threshold counts as a match.
 const ROUNDING: f64 = 1e-9;
 
-/// A text as the set of its short runs of characters, for comparing with another.
+/// A text as a set of character trigrams, for similarity comparisons.
 #[derive(Debug)]
 pub struct Shingles {
-    /// After NFKC and case folding.
+    /// The text after NFKC normalisation and lower-casing.
     folded: String,
-    /// One bit for each trigram. Two sketches differ in no more bits than their sets do in members,
-    /// which settles nearly every comparison without the sets.
+    /// A bit set in which each trigram sets one hashed bit. Two sketches differ in no more bits than their trigram sets
+    /// differ in members, so the sketches decide nearly every comparison without building the sets.
     sketch: [u64; 8],
-    /// No fewer than the set's members.
+    /// An upper bound on the number of distinct trigrams.
     at_most: usize,
     set: OnceLock<Vec<u64>>,
 }
 
-/// Three characters each, 21 bits apiece, with any white space as one space. A shorter text is one.
+/// Visits each trigram of `text`, packed at 21 bits per character. A run of white space counts as one space, and a text
+/// of fewer than three characters yields a single trigram.
 fn for_each_trigram(text: &str, mut visit: impl FnMut(u64)) {
     let (mut window, mut seen, mut after_space) = (0, 0_usize, false);
     for c in text.trim().chars() {
@@ -44,7 +47,7 @@ fn for_each_trigram(text: &str, mut visit: impl FnMut(u64)) {
 }
 
 impl Shingles {
-    /// Cuts a text into its runs.
+    /// Normalises `text` and computes its sketch. The trigram set is built on first use.
     pub fn of(text: &str) -> Self {
         let folded = if text.is_ascii() {
             text.to_lowercase()
@@ -65,7 +68,7 @@ impl Shingles {
         }
     }
 
-    /// Sorted and distinct.
+    /// The text's trigrams, sorted and deduplicated.
     fn trigrams(&self) -> &[u64] {
         self.set.get_or_init(|| {
             let mut trigrams = Vec::with_capacity(self.at_most);
@@ -76,7 +79,7 @@ impl Shingles {
         })
     }
 
-    /// Whether the two texts are at least `threshold` alike, where 1 is the same.
+    /// Whether the similarity of the two texts is at least `threshold`, where 1 means identical.
     pub fn resembles(&self, other: &Self, threshold: f64) -> bool {
         // shared / (total - shared) ≥ t, solved for the members that are not shared.
         let allowed = |total: usize| {
@@ -104,15 +107,16 @@ impl Shingles {
 
 /// Pairs (earlier, later) of texts that resemble each other.
 ///
-/// Put every text's trigrams in one order, rarest first. If two texts share enough to resemble each
-/// other, the first few that they share lie near the front of both. So only the fronts are indexed,
-/// and only texts whose fronts share that many are compared.
+/// This uses prefix filtering. Every text's trigrams are put in one global order, rarest first. If two texts are
+/// similar enough, the first few trigrams that they share lie near the front of both lists. So only the fronts are
+/// indexed, and two texts are compared only if their fronts share that many trigrams.
 pub fn twins(texts: &[&Shingles], threshold: f64) -> Vec<(usize, usize)> {
     let mut frequency = HashMap::<u64, u32>::default();
     for trigram in texts.iter().flat_map(|text| text.trigrams()) {
         *frequency.entry(*trigram).or_default() += 1;
     }
-    // Smallest first: a text must share more of itself with a larger one, so its indexed front is shorter.
+    // Texts are indexed smallest first. A text must share more of its trigrams to match a larger text, so a shorter
+    // front is enough for the index.
     let mut order: Vec<_> = (0..texts.len()).collect();
     order.sort_by_key(|at| texts[*at].trigrams().len());
     let mut holders = HashMap::<u64, Vec<u32>>::default();
@@ -127,7 +131,7 @@ pub fn twins(texts: &[&Shingles], threshold: f64) -> Vec<(usize, usize)> {
         let size = rarest.len();
         let least_shared = |share: f64| ((size as f64 * share - ROUNDING).ceil() as usize).max(1);
         let front_size = |share| size.min(size - least_shared(share) + EVIDENCE);
-        // Only the longer of the two fronts has to be in order.
+        // Only the lookup front needs sorting, because the shorter indexed front is a prefix of it.
         let (longer, ..) = rarest.select_nth_unstable(front_size(threshold) - 1);
         longer.sort_unstable();
         let front = |share| {

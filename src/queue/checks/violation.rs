@@ -1,4 +1,4 @@
-//! The rules that a queue can break, and what is said when it does.
+//! The rules that a queue can break, and the messages that report each violation.
 
 use serde::Serialize;
 
@@ -27,18 +27,18 @@ pub enum Rule {
     WillExpire,
 }
 
-/// One breach of a rule, and the rows that it is about. A file can have a million, so the words come later.
+/// One breach of a rule, and the rows involved. A file can have a million breaches, so messages are built on demand.
 #[derive(Debug, Clone, Copy)]
 pub struct Breach {
     pub rule: Rule,
     pub blocking: bool,
-    /// The same row twice, if it is about one.
+    /// The indices of the rows involved. A breach that involves one row has the same index twice.
     rows: [u32; 2],
-    /// For a missing file: its place among the row's.
+    /// The index of the missing file among the row's media files. Only `MissingMedia` uses it.
     file: u16,
 }
 
-/// A breach, in words.
+/// A breach with its message and hint, ready to be shown.
 #[derive(Debug, Clone, Serialize)]
 pub struct Violation {
     pub rule: Rule,
@@ -47,7 +47,7 @@ pub struct Violation {
     pub message: String,
     pub hint: &'static str,
     pub blocking: bool,
-    /// Each row, for people.
+    /// A human-readable description of each row involved.
     #[serde(skip)]
     pub rows: Vec<String>,
 }
@@ -129,14 +129,15 @@ impl Breach {
         [one].into_iter().chain((other != one).then_some(other))
     }
 
-    /// A breach is its rule and its rows' ids: moving the rows does not make it new.
+    /// The key that identifies a breach across versions: its rule and its rows' ids. Moving the rows
+    /// does not change it.
     pub(in crate::queue) fn identity(self, document: &Document) -> (Rule, [&str; 2]) {
         let mut ids = self.rows.map(|row| document.rows[row as usize].id());
         ids.sort_unstable();
         (self.rule, ids)
     }
 
-    /// Puts it into words. `situation` is the one that it was found in.
+    /// Builds the breach's message and hint. `situation` must be the situation in which the breach was found.
     pub fn explain(self, situation: Situation<'_>) -> Violation {
         let Situation {
             document, queue, ..

@@ -14,15 +14,15 @@ use crate::queue::format::{self, Converted, Extracted, Layout};
 use crate::sys::json;
 use crate::sys::text::{LineCounter, NOT_UTF8, first_garbled_line};
 
-/// How many different bad rows are remembered while a file is read.
+/// The maximum number of distinct unreadable rows that are cached while a file is parsed.
 const MOST_SHARED: usize = 1 << 14;
 
 /// A queue's rows, and enough of the file's bytes to write it back unchanged.
 #[derive(Debug, Clone)]
 pub struct Document {
-    /// The text that the rows lie in, as JSON.
+    /// The JSON text that the rows' spans point into.
     pub(in crate::queue) text: String,
-    /// The file's own text, if that is something else.
+    /// The file's original text, if the rows were converted from it to JSON.
     pub(in crate::queue) original: Option<String>,
     pub rows: Vec<Row>,
     /// In a folder, the name of each row's file.
@@ -30,7 +30,7 @@ pub struct Document {
     pub(in crate::queue) layout: Layout,
     encoding: &'static Encoding,
     has_bom: bool,
-    /// Some bytes did not decode, so writing the text back would change them.
+    /// Whether some bytes failed to decode, in which case writing the text back would change them.
     pub(in crate::queue) lossy: bool,
 }
 
@@ -73,12 +73,13 @@ impl Default for Document {
 }
 
 impl Document {
-    /// Reads a queue's file. A bad row does not fail it; a file that has no rows to speak of does.
+    /// Parses a queue's file. An unreadable row is not an error, but a file that cannot be split into rows is.
     pub fn parse(bytes: &[u8], queue: &Queue) -> Result<Self, Unreadable> {
         Self::parse_with(bytes, queue, |source| Content::parse(source, queue))
     }
 
-    /// `read` gives a row's meaning, so that a caller with many versions of a file can remember it.
+    /// As [`Self::parse`], with `read` parsing each row, so that a caller can cache rows across many
+    /// versions of a file.
     pub(in crate::queue) fn parse_with(
         bytes: &[u8],
         queue: &Queue,
@@ -91,7 +92,7 @@ impl Document {
             });
         }
         let (text, encoding, lossy) = UTF_8.decode(bytes);
-        // What is wrong with a row takes far more room than `{}` does, so rows that are the same share it.
+        // Identical unreadable rows share one error, because the error takes far more memory than a row such as `{}`.
         let mut bad = HashMap::<Box<str>, Content>::default();
         let mut read = |source: &str| {
             if let Some(content) = bad.get(source) {
@@ -149,7 +150,7 @@ impl Document {
         })
     }
 
-    /// A document of rows that have been read already, and that have no text.
+    /// A document of already parsed rows, without any source text.
     pub fn of(contents: impl Iterator<Item = Content>) -> Self {
         let rows = contents
             .zip(1..)
@@ -166,7 +167,7 @@ impl Document {
         }
     }
 
-    /// A document of the rows of a folder.
+    /// A document of rows that were converted to JSON. Its layout is `Folder`, which the caller overrides for a file.
     pub(in crate::queue) fn converted(
         rows: impl IntoIterator<Item = Converted>,
         mut read: impl FnMut(&str) -> Content,
@@ -207,7 +208,8 @@ impl Document {
         self
     }
 
-    /// Why kittyclaw never takes a sent row out of this queue, if it does not. Then only receipts say what it has sent.
+    /// The reason why kittyclaw cannot remove or mark this queue's sent rows, if there is one. In such a queue, only
+    /// the receipts record what kittyclaw has sent.
     pub fn why_read_only(&self, queue: &Queue) -> Option<&'static str> {
         match self.layout {
             _ if queue.sent.is_some() => Some("the bot keeps its own list of what it has sent"),
@@ -223,7 +225,7 @@ impl Document {
         }
     }
 
-    /// Why the planner cannot add, remove and relabel this queue's rows, if it cannot.
+    /// The reason why the planner cannot add, remove or relabel this queue's rows, if there is one.
     pub fn why_unplannable(&self, queue: &Queue) -> Option<&'static str> {
         match self.layout {
             Layout::Tree | Layout::Folder => {
@@ -249,7 +251,8 @@ impl Document {
         }
     }
 
-    /// The same rows, as a queue with other limits reads them.
+    /// A copy of the document with its pending rows parsed again under `queue`, such as with one
+    /// network's length limit.
     pub fn read_as(&self, queue: &Queue) -> Self {
         let mut document = self.clone();
         for (index, row) in document
@@ -287,7 +290,7 @@ impl Document {
         self.encode(self.file_text())
     }
 
-    /// The row at `index` as JSON. In a file of JSON, that is the file's own text.
+    /// The row at `index` as JSON. In a JSON or JSON Lines file, this is a slice of the file's own text.
     pub fn source(&self, index: usize) -> &str {
         &self.text[self.rows[index].span.clone()]
     }
@@ -305,7 +308,8 @@ impl Document {
         }
     }
 
-    /// `stock.jsonl:7  p47  Tue 2026-09-08 03:00  "Three ways to read a diff…"`
+    /// The row's location and summary, such as
+    /// `stock.jsonl:7  p47  Tue 2026-09-08 03:00  "Three ways to read a diff…"`.
     pub fn cite(&self, index: usize, queue: &Queue) -> String {
         let gist = self.rows[index]
             .post()
@@ -329,7 +333,7 @@ impl Document {
             .filter_map(|(index, row)| Some((index, row.bad()?.cause.as_str())))
     }
 
-    /// Whether it has rows, and none of them can be read.
+    /// Whether the document has rows and all of them are unreadable.
     pub fn is_all_bad(&self) -> bool {
         !self.rows.is_empty() && self.rows.iter().all(|row| row.bad().is_some())
     }

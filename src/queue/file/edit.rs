@@ -1,4 +1,4 @@
-//! Changing a queue by splicing its text, so that every other byte stays.
+//! Edits a queue by splicing its text, so that all other bytes are preserved.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -12,7 +12,7 @@ use crate::sys::json::{self, Object};
 use crate::sys::limit;
 use crate::time::{Instant, UTC};
 
-/// Spellings of a label that a job may insist on. Any other is rewritten as RFC 3339.
+/// The label formats that are preserved, because a job may require them. Any other format is rewritten as RFC 3339.
 const SPELLINGS: &[&str] = &[
     "%FT%T%:z",
     "%FT%T%.3f%:z",
@@ -37,7 +37,7 @@ const UTC_SPELLINGS: &[&str] = &[
     "%FT%T%.6f%:z",
 ];
 
-/// What spreadsheets put after a date.
+/// The time-of-day formats that spreadsheets append to a date.
 const CLOCKS: &[&str] = &[
     "",
     " %R",
@@ -53,7 +53,7 @@ const CLOCKS: &[&str] = &[
 /// Changes to a file's rows, to be made together.
 #[derive(Debug, Default)]
 pub struct Edits {
-    /// By row index: its new source, or `None` to remove it.
+    /// The new source of each changed row, by row index. `None` removes the row.
     pub rows: BTreeMap<usize, Option<String>>,
     pub appended: Vec<String>,
 }
@@ -84,7 +84,7 @@ impl Document {
             }
         };
         let new = self.reread(&text, queue)?;
-        // A new column, or the loss of the row that showed how a TSV file quotes, can change what other rows say.
+        // Adding a column, or removing the row that revealed a TSV file's quoting, can change how other rows parse.
         let kept = (0..self.rows.len()).filter(|index| edits.rows.get(index) != Some(&None));
         let is_changed = |(after, before): &(usize, usize)| {
             let text = |row: &crate::queue::file::row::Row| {
@@ -205,7 +205,7 @@ impl Document {
         }
     }
 
-    /// `object` laid out as this file's last row is.
+    /// Reformats the JSON `object` with the same white space as this file's last row.
     pub(in crate::queue) fn styled(&self, object: &str) -> Result<String> {
         let model = (0..self.rows.len())
             .next_back()
@@ -227,7 +227,7 @@ impl Document {
     }
 }
 
-/// The white space of an object.
+/// The white space that a JSON object has around its keys and values.
 struct Style<'a> {
     lead: &'a str,
     colon: &'a str,
@@ -273,7 +273,7 @@ fn splice(source: &str, range: Range<usize>, with: &str) -> String {
     [&source[..range.start], with, &source[range.end..]].concat()
 }
 
-/// `source` with the JSON `value` at a key or dotted path.
+/// Returns `source` with the JSON `value` set at a key or dotted path.
 pub fn set(source: &str, path: &str, value: &str) -> Result<String> {
     let object = parse(source)?;
     if let Some(old) = object.get(path) {
@@ -320,11 +320,11 @@ pub fn remove(source: &str, path: &str) -> Result<String> {
         0 => start(0)..start(1),
         _ => end(index - 1)..end(index),
     };
-    // Again, in case the key was there twice.
+    // The removal is repeated, in case the object has duplicate keys.
     remove(&splice(source, range, ""), path)
 }
 
-/// `source` with a new label, spelled as the label of the row `model` is.
+/// Returns `source` with a new label, written in the same format as the label of the row `model`.
 pub fn relabel(source: &str, label: Label, model: Option<&str>, queue: &Queue) -> Result<String> {
     let field = &queue.fields.planned_for[0];
     let old = model.and_then(|model| parse(model).ok()?.get(field));
@@ -354,7 +354,9 @@ pub fn relabel(source: &str, label: Label, model: Option<&str>, queue: &Queue) -
         );
         let (zone, pattern) =
             spellings.find(|(zone, pattern)| then.in_zone(*zone).format(pattern) == old)?;
-        // A bare date means its day's first slot. Without an offset, the second pass of a repeated hour cannot be spelled.
+        // The old format is kept only if the new label reads back correctly. A bare date means the
+        // day's first slot, and a format without an offset cannot express the second occurrence of an
+        // hour that repeats when the clocks go back.
         let is_first_slot = |day: Instant| {
             !old.contains(':')
                 && queue

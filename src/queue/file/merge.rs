@@ -7,10 +7,10 @@ use crate::queue::Document;
 use crate::queue::file::edit::{self, Edits};
 use crate::sys::json::Object;
 
-/// A row's id, and how many rows before it have the same.
+/// A row's id, and the number of earlier rows with the same id.
 type RowKey<'a> = (&'a str, usize);
 
-/// The merge of `ours` and `theirs`, which both come from `base`. `None` if one thing was changed in two ways.
+/// The three-way merge of `ours` and `theirs` from `base`. `None` if the changes conflict or cannot be merged safely.
 pub fn merge(
     base: &Document,
     ours: &Document,
@@ -40,7 +40,7 @@ pub fn merge(
     let [old_rows, kept_rows, other_rows] =
         [base, kept, other].map(|it| BTreeMap::from_iter(keys(it).into_iter().zip(0..)));
 
-    // An edit to the text of a row without an id looks like one row gone and another added.
+    // Editing the text of a row without an id looks the same as removing one row and adding another.
     let may_have_edited = |side: &Document, rows: &BTreeMap<_, usize>| {
         let lacks_id = |index: usize| side.rows[index].post().is_some_and(|post| !post.has_id);
         rows.iter()
@@ -109,7 +109,7 @@ fn keys(document: &Document) -> Vec<RowKey<'_>> {
         .collect()
 }
 
-/// What is left of a file without its rows.
+/// The file's text with all rows removed, such as its header and comments.
 fn frame(document: &Document, queue: &Queue) -> Option<String> {
     let edits = Edits {
         rows: (0..document.rows.len())
@@ -143,7 +143,7 @@ impl<'a> Version<'a> {
         self.document.rows[self.index].post().is_some()
     }
 
-    /// Whether it has been given a text that is nothing like that of `old`.
+    /// Whether this version's text has been changed so much that it no longer resembles the text of `old`.
     fn rewrites(self, old: Self) -> bool {
         let [new, old] = [self, old].map(|it| it.document.rows[it.index].post());
         new.zip(old).is_some_and(|(new, old)| {
@@ -154,7 +154,7 @@ impl<'a> Version<'a> {
         })
     }
 
-    /// Whether it is news that has been swapped in for `old`, and so another post.
+    /// Whether this version is news that was swapped in for `old`, which makes it a different post.
     fn replaces(self, old: Self) -> bool {
         let [new, old] = [self, old].map(|it| it.document.rows[it.index].post());
         new.zip(old)
@@ -162,7 +162,7 @@ impl<'a> Version<'a> {
     }
 }
 
-/// The merged row's JSON, or `Some(None)` if it is gone.
+/// The merged row's JSON. `Some(None)` means that the row is removed, and `None` that the versions conflict.
 fn merge_row(
     old: Option<Version<'_>>,
     one: Option<Version<'_>>,
@@ -175,9 +175,9 @@ fn merge_row(
             is_over(*rival) && row.zip(old).is_some_and(|(row, old)| row.replaces(old))
         });
     Some(match (old, one, other, news) {
-        // What was sent is the post that the news displaced.
+        // One side swapped in news, and the other sent or dropped the displaced post. The news is still unsent.
         (.., Some((news, _))) => news.map(|row| row.source().into()),
-        // One side has sent or dropped a post that the other has made a new one of.
+        // One side sent or dropped a post that the other side rewrote, which is a conflict.
         (Some(old), ..)
             if (is_over(one) || is_over(other))
                 && one.into_iter().chain(other).any(|row| row.rewrites(old)) =>

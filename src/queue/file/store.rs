@@ -54,12 +54,12 @@ impl<'a> Store<'a> {
         found.map_err(|unreadable| unreadable.error(queue))
     }
 
-    /// Reads the queue, which must exist. The inner error is about what it holds.
+    /// Reads the queue, which must exist. The inner error reports content that cannot be parsed.
     pub fn try_read(&self) -> Result<Result<Document, Unreadable>> {
         let queue = self.queue;
         let document = match self.path.is_dir() {
             true => Ok(self.read_folder()?),
-            // Git has no empty folders, so one whose last post has been moved is gone from a fresh clone.
+            // Git does not track empty folders, so a fresh clone lacks the folder once its last post has been moved.
             false
                 if queue
                     .move_to
@@ -153,7 +153,7 @@ impl<'a> Store<'a> {
             .map_err(|unreadable| unreadable.error(self.queue))
     }
 
-    /// For the first `add`.
+    /// Reads the queue, or returns an empty document if the file does not exist yet, as before the first `queue add`.
     pub fn read_or_empty(&self) -> Result<Document> {
         match self.path.exists() {
             true => self.read(),
@@ -163,7 +163,7 @@ impl<'a> Store<'a> {
         }
     }
 
-    /// Held from reading the file until after replacing it.
+    /// Takes the lock on queue files. The caller must hold it from before reading the file until after replacing it.
     pub fn lock(&self) -> Result<Lock> {
         let lock = Lock::acquire(
             &Journal::of(self.repo).beside(&LockFile::queues()),
@@ -174,7 +174,7 @@ impl<'a> Store<'a> {
         Ok(lock)
     }
 
-    /// Takes every row that has a receipt out of the worktree's files, and says whether there was one.
+    /// Removes, marks or moves every row that has a receipt. Returns whether any file in the worktree was changed.
     pub fn retire(&self, situation: &Situation<'_>) -> Result<bool> {
         let writes = retire::writes(situation, &mut |path| {
             limit::QUEUE.read(&self.root.join(path))
@@ -217,7 +217,7 @@ impl<'a> Store<'a> {
         replace(&self.path, &document.bytes())
     }
 
-    /// `stock.timely.jsonl` for `stock.jsonl`.
+    /// The path of the file of displaced posts, such as `stock.timely.jsonl` for `stock.jsonl`.
     pub fn displaced_path(&self) -> PathBuf {
         self.path.with_extension("timely.jsonl")
     }
@@ -236,7 +236,7 @@ impl<'a> Store<'a> {
         disk::replace(&self.displaced_path(), text.as_bytes(), None)
     }
 
-    /// A warning if the upstream branch has changed the queue since it and HEAD parted.
+    /// A warning if the upstream branch has changed the queue since its merge base with HEAD.
     pub fn upstream_warning(&self) -> Option<String> {
         let upstream = self.repo.find("@{upstream}").ok()??;
         let fork = self.repo.merge_base(self.repo.head().ok()??, upstream)?;

@@ -33,7 +33,7 @@ const DROPPED: &[&str] = &[
     "disabled",
 ];
 
-/// A name in lower case and without separators, so that every case style of it is the same.
+/// Normalises a name to lower case without separators, so that `posted_at` and `postedAt` compare equal.
 pub fn plain(name: &str) -> String {
     name.to_lowercase().replace(['_', '-', ' '], "")
 }
@@ -47,7 +47,7 @@ pub fn went_out(word: &str) -> bool {
     is_among(SENT, word)
 }
 
-/// Whether it says that the row is not to be sent, although it never went out.
+/// Whether a flag name or status value says that the row was never posted and must not be.
 pub fn is_shelved(word: &str) -> bool {
     is_among(DROPPED, word)
 }

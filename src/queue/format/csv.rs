@@ -11,13 +11,13 @@ use crate::queue::file::row::{CONFLICT, is_conflict_marker};
 use crate::sys::json::quote;
 use crate::sys::text::{LineCounter, join};
 
-/// How far down the header may be.
+/// The number of rows at the top of a table that are searched for the header.
 pub const MOST_TITLES: usize = 20;
-/// A line that is added after the text. If it does not come back by itself, a quote is still open.
+/// A sentinel line appended to the input. If it is not parsed as a record of its own, a quote was left open.
 const END: &str = "\0";
 
-/// The rows of a table. Its header is the first row that has one of `wanted`, or else the first that
-/// is as wide as the table. If those names are numbers there is no header, and columns go by number.
+/// The rows of a table. The header is the first row that contains a name in `wanted`, or else the first row with more
+/// than one filled cell. If the `wanted` names are all numbers, there is no header and columns are named by number.
 pub fn rows(text: &str, wanted: &[String]) -> Result<Vec<Converted>, Unreadable> {
     if let Some(index) = text
         .lines()
@@ -85,7 +85,7 @@ pub fn rows(text: &str, wanted: &[String]) -> Result<Vec<Converted>, Unreadable>
     })
 }
 
-/// How a table is written, and how many rows lie above its header.
+/// Detects a table's dialect, and the number of rows above its header.
 pub(super) fn shape(text: &str, wanted: &[String]) -> (Dialect, usize) {
     let is_wanted = |cell: &str| {
         wanted
@@ -149,7 +149,7 @@ pub(super) fn records(text: &str, dialect: Dialect) -> impl Iterator<Item = Stri
         .filter(|record| filled(record) > 0)
 }
 
-/// Where a record begins. The reader's own position is before any blank lines that it skipped.
+/// The byte offset at which a record begins. The reader's own position is before any blank lines that it skipped.
 pub(super) fn start_of(record: &StringRecord, text: &str) -> usize {
     let offset = record
         .position()

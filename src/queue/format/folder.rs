@@ -1,4 +1,5 @@
-//! A folder with a file for each post: Markdown or text, perhaps with front matter, or one object.
+//! A queue kept as a folder with one file per post. A file is Markdown or plain text with optional front matter, or a
+//! single JSON, YAML or TOML object.
 
 use super::{Converted, to_json, with_defaults};
 use std::ops::Range;
@@ -12,13 +13,13 @@ use crate::sys::text::{NOT_UTF8, decode};
 use crate::time::{self, UTC};
 
 const PROSE: [&str; 7] = ["md", "markdown", "mdx", "mdown", "mkd", "txt", "text"];
-/// A file with one of these endings was probably meant as a post, and so is named as one that cannot be read.
+/// Unsupported extensions. Such a file was probably meant as a post, so it is reported as unreadable, not ignored.
 const UNREAD: [&str; 10] = [
     "html", "htm", "rst", "adoc", "org", "rtf", "docx", "odt", "csv", "jsonl",
 ];
 const DATA: [&str; 4] = ["json", "yml", "yaml", "toml"];
 
-/// Whether a file of this name holds a post. Images, dotfiles and a README lie beside the posts.
+/// Whether a file with this name is a post. Images, a README and names that start with `.` or `_` are not posts.
 pub fn is_post(name: &str) -> bool {
     let name = name.to_lowercase();
     name.rsplit_once('.').is_some_and(|(stem, ending)| {
@@ -28,10 +29,10 @@ pub fn is_post(name: &str) -> bool {
     })
 }
 
-/// The row that one file is. Unless it says otherwise, its id is its name without the ending. It
-/// also has `file` and, if its name begins with a date, `fileDate`.
+/// Converts one file to a row. The id defaults to the file name without its extension. The row also gets a `file` field
+/// and, if the name begins with a date, a `fileDate` field.
 pub fn row(name: &str, bytes: &[u8], queue: &Queue) -> Converted {
-    // macOS saves a name decomposed, and git composes it.
+    // macOS stores file names in decomposed Unicode and git composes them, so names are normalised to NFC.
     let composed: String = name.nfc().collect();
     let (stem, ending) = composed.rsplit_once('.').unwrap_or((&composed, ""));
     let convert = || {
@@ -72,7 +73,7 @@ pub fn row(name: &str, bytes: &[u8], queue: &Queue) -> Converted {
     }
 }
 
-/// The text of the file `name` with `value` in its field; `None` if it has no place for that.
+/// Returns the `text` of the file `name` with `field` set to `value`. `None` if the file cannot hold the field.
 pub fn set(name: &str, text: &str, field: &str, value: &serde_json::Value) -> Option<String> {
     let ending = name.rsplit('.').next()?.to_lowercase();
     let (format, fields) = match front_matter(text).ok()? {
@@ -104,7 +105,7 @@ pub fn set(name: &str, text: &str, field: &str, value: &serde_json::Value) -> Op
     Some([before, &new, after].concat())
 }
 
-/// The format of the front matter, where it is, and where the text after it begins.
+/// The front matter's format and byte range, and the offset at which the body begins.
 fn front_matter(text: &str) -> Result<Option<(Format, Range<usize>, usize)>, String> {
     let mut lines = text.trim_start().split_inclusive('\n');
     let first = lines.next().unwrap_or_default();

@@ -27,14 +27,14 @@ pub(super) fn lines_of_file(text: &str) -> Result<Vec<&str>, Unreadable> {
     check_count(rows.len()).map(|()| rows)
 }
 
-/// How many elements an array has. They are counted without being kept.
+/// The number of elements in a JSON array, counted without storing them.
 fn length(array: &str) -> Option<usize> {
     serde_json::from_str::<Vec<serde::de::IgnoredAny>>(array)
         .ok()
         .map(|all| all.len())
 }
 
-/// The one JSON value that `text` is.
+/// Checks that `text` is a single JSON value, and returns that value's text.
 pub fn whole(text: &str) -> Result<&str, Unreadable> {
     let explain = |error: serde_json::Error| match text.lines().position(is_conflict_marker) {
         Some(index) => Unreadable {
@@ -55,8 +55,8 @@ fn wrong(cause: String) -> Unreadable {
     Unreadable { line: 1, cause }
 }
 
-/// The rows under `key`. A list of plain strings gives rows that have only `text_field`, and an
-/// object of objects gives rows that each have their name as `key`.
+/// The rows under `key`. In a list of strings, each string becomes a row with only `text_field`. In an object of
+/// objects, each member becomes a row with the member's name in a field called `key`.
 pub fn rows<'a>(
     text: &'a str,
     key: Option<&str>,
@@ -113,7 +113,7 @@ pub fn rows<'a>(
     ))
 }
 
-/// The rows of JSON that was made from another format. A file's only list needs no `rows`.
+/// The rows in JSON that was converted from YAML or TOML. If the file has only one list, `rows` need not name it.
 pub(super) fn of_converted(text: &str, queue: &Queue) -> Result<Vec<Converted>, Unreadable> {
     let mut lists = Object::parse(text)
         .map(|top| top.members)

@@ -1,5 +1,5 @@
-//! Giving a value to one field of a row in YAML or TOML. The parsers say where things are, and only that value's
-//! bytes change, so comments and layout stay. The caller reads the result again to see that it is right.
+//! Sets one field of a row in YAML or TOML. The parsers supply byte positions, and only the bytes of that value change,
+//! so comments and layout are preserved. The caller parses the result again to verify it.
 
 use std::ops::Range;
 
@@ -11,7 +11,7 @@ use super::yaml;
 use crate::config::Format;
 use crate::sys::json::quote;
 
-/// A value, and where it is written.
+/// A parsed value and its byte range in the text.
 struct Node {
     span: Range<usize>,
     shape: Shape,
@@ -20,16 +20,16 @@ struct Node {
 enum Shape {
     Scalar,
     List(Vec<Node>),
-    /// Each member's name, where its key is, and its value.
+    /// A mapping, as each member's name, the byte range of its key, and its value.
     Map(Vec<(String, Range<usize>, Node)>),
 }
 
-/// Which row of a file is meant.
+/// The location of a row within a file.
 #[derive(Clone, Copy)]
 pub enum RowAt<'a> {
-    /// The file is the row.
+    /// The whole file is a single row.
     Whole,
-    /// The row with this index, under the key `rows` if there is one.
+    /// The row at this index in a list. The string is the queue's `rows` key, if that is set.
     Listed(Option<&'a str>, usize),
 }
 
@@ -71,7 +71,7 @@ impl Node {
     }
 }
 
-/// `text` with `value` in the row's field, which may be a dotted path. `None` if it has no place for that.
+/// Returns `text` with the row's `field`, which may be a dotted path, set to `value`. `None` if it cannot be set.
 pub fn set(
     text: &str,
     format: Format,
@@ -152,10 +152,10 @@ pub fn set(
     }
 }
 
-/// Where a new member of `map` goes, and what separates it from the one before.
+/// The offset at which to insert a new member of `map`, and the separator to put between it and its neighbour.
 fn place_for_member(text: &str, map: &Node, is_toml: bool) -> Option<(usize, String)> {
     let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
-    // A table of TOML that has a header of its own comes after the row's plain keys.
+    // TOML sub-tables with their own headers are ignored, because a plain key must come before them.
     let starts_line = |at: usize| text[..at].rsplit('\n').next().unwrap_or_default();
     let own = map
         .members()
@@ -171,7 +171,7 @@ fn place_for_member(text: &str, map: &Node, is_toml: bool) -> Option<(usize, Str
         at + text[at..].find(['\r', '\n']).unwrap_or(text.len() - at)
     });
     let mut end = end_of_line(if is_toml { last.span.end } else { key.end });
-    // A value of YAML goes on for as long as its lines are indented further, or are items of its list.
+    // A YAML value continues while its lines are indented deeper than its key, or are items of its list.
     let mut at = end;
     for line in text[end..].split_inclusive('\n').take_while(|_| !is_toml) {
         let (depth, content) = (line.len() - line.trim_start().len(), line.trim());
@@ -185,7 +185,7 @@ fn place_for_member(text: &str, map: &Node, is_toml: bool) -> Option<(usize, Str
     Some((end, format!("{line_end}{}", " ".repeat(indent))))
 }
 
-/// `value` in the style of the `old` one.
+/// Formats `value` as YAML, with the same quoting or boolean style as the `old` value.
 fn spell_in_yaml(value: &Value, old: &str) -> String {
     let is_word = |text: &str| {
         text.starts_with(char::is_alphabetic)
@@ -240,7 +240,7 @@ static QUOTED: std::sync::LazyLock<regex_lite::Regex> = std::sync::LazyLock::new
         .expect("the pattern is valid")
 });
 
-/// The one document of `text`, or a list of them if it has several.
+/// Parses `text` into a node for its single document, or a list of nodes if there are several documents.
 fn of_yaml(text: &str) -> Option<Node> {
     let lines = Vec::from_iter(
         [0].into_iter()
@@ -256,7 +256,7 @@ fn of_yaml(text: &str) -> Option<Node> {
             .nth(marker.col())
             .map_or(text.len(), |(at, _)| start + at)
     };
-    // Each collection that has begun: where, whether it is a mapping, and its keys and values so far.
+    // The stack of open collections. Each has its start offset, whether it is a mapping, and its items so far.
     let mut open = vec![(0, false, Vec::<(String, Node)>::new())];
     for event in Parser::new_from_str(text) {
         let (event, span) = event.ok()?;

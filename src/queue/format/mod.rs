@@ -15,13 +15,13 @@ use crate::config::{Format, Queue};
 use crate::sys::json::quote;
 use crate::sys::limit;
 
-/// One row of a file that is not JSON, or of a folder.
+/// A row that was converted to a JSON object from another representation, such as a CSV record or a folder's file.
 #[derive(Debug, Clone)]
 pub struct Converted {
     pub line: usize,
-    /// Its own file's name, in a folder.
+    /// The name of the row's file, if the queue is a folder.
     pub file: Option<String>,
-    /// The row as a JSON object, or why it cannot be one.
+    /// The row as a JSON object, or the reason why it could not be converted.
     pub json: Result<String, String>,
 }
 
@@ -32,19 +32,19 @@ pub enum Extracted<'a> {
     Converted(Layout, Vec<Converted>),
 }
 
-/// How the rows lie in a file.
+/// How a queue's rows are stored.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Layout {
     Lines,
-    /// With the offset just inside its `[`, unless the file is blank.
+    /// A JSON array, with the offset just after its `[`. The offset is `None` if the file is blank.
     Array(Option<usize>),
-    /// In CSV or TSV.
+    /// A CSV or TSV table.
     Table,
-    /// In YAML or TOML, where a row can be given values, but not be added or removed.
+    /// A YAML or TOML file, in which a row's fields can be set but rows cannot be added or removed.
     Tree,
-    /// In a file each.
+    /// A folder with one file per row.
     Folder,
-    /// In a way that is never rewritten.
+    /// Any other layout, such as a JSON list of strings. Such a file is never rewritten.
     Foreign,
 }
 
@@ -75,7 +75,7 @@ pub fn to_json(text: &str, path: &str) -> Result<String, Unreadable> {
     }
 }
 
-/// An object with these members in front of those of `object`, which therefore win.
+/// Prepends `members` to the JSON `object` as defaults. The object's own members come later, and so override them.
 fn with_defaults(members: &[(&str, &str)], object: &str) -> String {
     let front: Vec<_> = members
         .iter()
@@ -90,7 +90,7 @@ fn with_defaults(members: &[(&str, &str)], object: &str) -> String {
     format!("{{{}{comma}{rest}", front.join(","))
 }
 
-/// Refuses a file that has grown past the limit in conversion, as through aliases.
+/// Refuses a file that exceeds the size limit once converted, as when YAML aliases are expanded.
 fn check_size(bytes: usize, line: usize) -> Result<(), Unreadable> {
     limit::QUEUE
         .check(bytes as u64)
@@ -111,7 +111,7 @@ fn check_count(rows: usize) -> Result<(), Unreadable> {
     }
 }
 
-/// JSON that is being written so that each value is on the line that it came from.
+/// A JSON writer that pads with newlines, so that each value keeps the line number that it had in the source file.
 struct Aligned {
     json: String,
     line: usize,

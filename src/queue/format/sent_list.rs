@@ -10,13 +10,13 @@ use crate::queue::{Post, Unreadable};
 use crate::sys::json::{self, Object};
 use crate::sys::text::{NOT_UTF8, decode};
 
-/// The entries of such a file. Each is a row's id, its file's name, or its whole text.
+/// The entries of a list of sent posts. Each entry is a row's id, its file name, or its whole text.
 #[derive(Debug, Default)]
 pub struct SentIds(HashSet<String>);
 
 impl SentIds {
-    /// Reads a list, an object's keys, a table's column or, from any other file, an entry a line.
-    /// An entry that is an object is known by `id_field`.
+    /// Reads the entries from a list, an object's keys or a table's column, or one per line from any other file. An
+    /// entry that is an object is identified by `id_field`.
     pub fn parse(bytes: &[u8], list: &SentList, id_field: &str) -> Result<Self, Unreadable> {
         let blame = |Unreadable { line, cause }| Unreadable {
             line: 1,
@@ -93,7 +93,8 @@ impl SentIds {
         }
     }
 
-    /// A bot may list a post's file with its folder, and a spreadsheet may save the id 7 as `7.0`.
+    /// Builds the set, adding variants of each entry: a bot may list a post's file with its folder, and a spreadsheet
+    /// may save the id 7 as `7.0`.
     fn of(entries: Vec<String>) -> Self {
         let names = entries
             .iter()
@@ -120,7 +121,7 @@ impl SentIds {
         self.0.is_empty()
     }
 
-    /// Whether the post, which may have a `file` of its own, is listed.
+    /// Whether the post is listed by its id, its text or, in a folder queue, the name of its `file`.
     pub fn lists(&self, post: &Post, file: Option<&str>) -> bool {
         [&post.id, post.text.trim()]
             .into_iter()
@@ -129,7 +130,7 @@ impl SentIds {
     }
 }
 
-/// Whether a member of this name, such as `posted_ids`, holds the list and is no entry of it.
+/// Whether a member's name, such as `posted_ids`, suggests that the member holds the list instead of being an entry.
 fn names_a_list(name: &str) -> bool {
     let name = plain(name);
     ["", "ids", "files", "posts", "items"]
@@ -138,7 +139,7 @@ fn names_a_list(name: &str) -> bool {
         .any(|stem| stem.is_empty() || went_out(stem))
 }
 
-/// A table's only column, or the one that is headed by the first of `fields` that heads any.
+/// The cells of the column headed by the first of `fields` that is present, or else of the table's only column.
 fn column(text: &str, fields: &[&str]) -> Result<Vec<String>, Unreadable> {
     let rows = csv::rows(text, &["1".into()])?;
     let rows: Vec<_> = rows

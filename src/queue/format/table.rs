@@ -1,4 +1,4 @@
-//! Changing the cells and rows of CSV or TSV in place, so that every other byte stays.
+//! Edits the cells and rows of CSV or TSV in place, so that all other bytes are preserved.
 
 use std::ops::Range;
 
@@ -7,18 +7,19 @@ use crate::error::{Error, Result};
 use crate::queue::file::edit::Edits;
 use crate::sys::json::{self, Object};
 
-/// How a table is written.
+/// The delimiter, quoting and padding conventions of a table.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Dialect {
     pub delimiter: u8,
-    /// Whether a quote at the start of a cell encloses it. In much TSV it is part of the text.
+    /// Whether a quote at the start of a cell opens a quoted value. In many TSV files a quote is literal text.
     pub has_quoting: bool,
-    /// Whether a space follows each delimiter, as in a table that was typed by hand. It is then no part of the cell.
+    /// Whether a space follows each delimiter, as in a hand-typed table. That space is not part of the cell's value.
     pub is_padded: bool,
 }
 
 impl Dialect {
-    /// TSV has quoting unless some cell begins with a quote that does not enclose it.
+    /// Detects whether a table uses quoting. CSV always does, and TSV does unless some cell starts with a quote but is
+    /// not a well-formed quoted value.
     pub fn of(text: &str, delimiter: u8) -> Self {
         let (quoted, mut at) = (
             Self {
@@ -47,7 +48,7 @@ impl Dialect {
 
     fn end_of_cell(self, text: &str, start: usize) -> usize {
         let (bytes, mut at) = (text.as_bytes(), start);
-        // A doubled quote closes one stretch and opens the next.
+        // A doubled quote is handled as the end of one quoted section and the start of the next.
         while self.has_quoting && bytes.get(at) == Some(&b'"') {
             at = memchr::memchr(b'"', &bytes[at + 1..]).map_or(bytes.len(), |len| at + len + 2);
         }
@@ -55,7 +56,7 @@ impl Dialect {
             .map_or(bytes.len(), |len| at + len)
     }
 
-    /// The cells of the record that begins at `start`, as they are written, and where it ends.
+    /// The raw cells of the record that begins at `start`, and the offset at which the record ends.
     fn cells(self, text: &str, mut start: usize) -> (Vec<String>, usize) {
         let mut cells = Vec::new();
         loop {
@@ -68,10 +69,10 @@ impl Dialect {
         }
     }
 
-    /// `value` as a cell, in quotes if it needs them or if `model` has them.
+    /// Formats `value` as a cell, quoted if the value needs quotes or if the cell `model` is quoted.
     fn spell(self, value: &str, model: &str) -> Result<String> {
         let breaks = value.contains([char::from(self.delimiter), '\r', '\n']);
-        // A quote inside a cell of TSV is safe, and one at its start would change how the file is read.
+        // In TSV, a quote inside a cell is safe, but a quote at the start would change how the file is parsed.
         let needs_quotes =
             breaks || value.starts_with('"') || self.delimiter != b'\t' && value.contains('"');
         match self.has_quoting {
@@ -93,12 +94,12 @@ impl Dialect {
 /// A table that is being changed.
 struct Table {
     dialect: Dialect,
-    /// `None` if the columns go by number.
+    /// The column names. `None` if the table has no header, so that columns are named by number.
     columns: Option<Vec<String>>,
 }
 
 impl Table {
-    /// The number of a field's column. One that the header lacks is added after the others.
+    /// The index of the column for a field. If the header has no such column, the column is appended.
     fn column(&mut self, name: &str) -> Result<usize> {
         let Some(columns) = &mut self.columns else {
             return name
@@ -125,8 +126,8 @@ impl Table {
         }))
     }
 
-    /// The record whose `cells` say what the JSON `old` does, changed to say what `new` does. `model` has the
-    /// cells whose quoting to follow.
+    /// Updates a record's `cells` wherever the row's `new` JSON differs from its `old` JSON, and returns the record's
+    /// text. Changed cells copy the quoting of the cells in `model`.
     fn rewrite(
         &mut self,
         mut cells: Vec<String>,
@@ -167,7 +168,7 @@ fn cell_text(value: Option<&str>) -> Result<String> {
     }
 }
 
-/// The table `text` after `edits`. `source` gives each of its rows as JSON, and `wanted` the names of its text field.
+/// Applies `edits` to the table `text`. `source` returns a row as JSON, and `wanted` holds the names of the text field.
 pub fn edit<'a>(
     text: &str,
     wanted: &[String],

@@ -1,4 +1,4 @@
-//! TOML. Its parser has a limit on nesting of its own, which is lower than ours.
+//! Converts TOML to JSON. The TOML parser has its own nesting limit, which is lower than kittyclaw's.
 
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -8,7 +8,7 @@ use crate::queue::Unreadable;
 use crate::sys::json::quote;
 use crate::sys::text::{LineCounter, line_at};
 
-/// The JSON for `text`. The top-level list `rows`, or else the first, keeps its line numbers.
+/// Converts `text` to JSON. Line numbers are preserved for the top-level list named `rows`, or else for the first list.
 pub(super) fn to_json(text: &str, rows: Option<&str>) -> Result<String, Unreadable> {
     let table = DeTable::parse(text).map_err(|error| Unreadable {
         line: line_at(text, error.span().map_or(0, |span| span.start)),

@@ -1,4 +1,4 @@
-//! YAML. It is written out as JSON event by event, so that nesting and aliases are under the limits.
+//! Converts YAML to JSON one parser event at a time, so that the limits on nesting and alias expansion are enforced.
 
 use foldhash::HashMap;
 use saphyr_parser::{Event, Parser, ScalarStyle};
@@ -8,15 +8,15 @@ use crate::queue::Unreadable;
 use crate::sys::json::{elements, quote};
 use crate::sys::limit::JSON_DEPTH;
 
-/// A sequence or mapping that has begun.
+/// A sequence or mapping that has been opened but not yet closed.
 struct Open {
     is_mapping: bool,
-    /// Where its bracket is in the JSON.
+    /// The offset of the collection's opening bracket in the JSON.
     start: usize,
     anchor: usize,
-    /// How many keys and values it has had.
+    /// The number of keys and values written to the collection so far.
     items: usize,
-    /// Whether its last key was `<<`.
+    /// Whether the most recent key was the merge key `<<`.
     is_merging: bool,
 }
 
@@ -27,7 +27,7 @@ struct Writer {
     anchored_bytes: usize,
 }
 
-/// The JSON for `text`, with each value on its own line's number. Several documents make an array.
+/// Converts `text` to JSON, keeping each value on its original line number. Several documents become an array.
 pub fn to_json(text: &str) -> Result<String, Unreadable> {
     let documents = Open {
         is_mapping: false,
@@ -123,7 +123,7 @@ impl Writer {
         Ok(())
     }
 
-    /// Writes what comes before a key or value, and returns where that starts.
+    /// Writes the separator before a key or value, and returns the offset at which the key or value will start.
     fn begin(&mut self, line: usize) -> usize {
         if let Some(open) = self.open.last_mut() {
             let is_value = open.is_mapping && open.items % 2 == 1;
@@ -136,7 +136,7 @@ impl Writer {
         self.out.json.len()
     }
 
-    /// Remembers a finished value under its anchor, and carries out the merge that it may be for.
+    /// Stores a finished value under its anchor, and merges the value into its parent if its key was `<<`.
     fn end(&mut self, start: usize, anchor: usize) {
         let json = &mut self.out.json;
         if anchor > 0 {
@@ -147,8 +147,8 @@ impl Writer {
             return;
         };
         if std::mem::take(&mut open.is_merging) {
-            // The last member of a name is the one that counts. So the merged members go first, and of a list's
-            // mappings, where the first wins, the last goes first.
+            // The JSON reader takes the last of duplicate keys, so merged members are inserted first. In a list of
+            // merged mappings YAML lets the first win, so the list is inserted in reverse.
             let value = json[start..].replace('\n', "");
             let mappings = elements(&value).unwrap_or_else(|_| vec![&value]);
             let inner = mappings
@@ -164,7 +164,7 @@ impl Writer {
     }
 }
 
-/// The JSON for a scalar without quotes. A date stays the text that it is.
+/// Converts an unquoted YAML scalar to JSON. A date is kept as a string.
 pub(super) fn scalar(text: &str) -> String {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => "null".into(),

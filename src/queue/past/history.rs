@@ -14,13 +14,12 @@ use crate::queue::{Figures, Sent, Situation};
 use crate::sys::parallel;
 use crate::time::{Date, Instant};
 
-/// Neighbouring versions share rows and deltas, so each thread takes a run of them.
+/// The number of consecutive versions that a thread reads as a batch. Neighbouring versions share rows and git deltas.
 const RUN: usize = 128;
 
 /// Which part of a queue's history to measure.
 pub struct HistoryRequest<'a> {
-    /// The posts that the journal knows of, oldest first. They count only for a queue that is never
-    /// rewritten.
+    /// The posts recorded in the journal, oldest first. They are used only for a queue that kittyclaw never rewrites.
     pub sent: &'a [Sent],
     pub tip: ObjectId,
     pub dates: RangeInclusive<Date>,
@@ -31,9 +30,9 @@ pub struct HistoryRequest<'a> {
 /// A queue's figures over time.
 #[derive(Debug, Default)]
 pub struct LagHistory {
-    /// Oldest first.
+    /// The measurements, oldest first.
     pub points: Vec<Point>,
-    /// The clone is shallow, so the start is missing.
+    /// Whether the start of the history is missing because the clone is shallow.
     pub truncated: bool,
 }
 
@@ -42,7 +41,7 @@ pub struct LagHistory {
 pub struct Point {
     pub date: Date,
     pub measured_at: Instant,
-    /// `None` on a day with no commit.
+    /// The commit that was measured. `None` on a day with no commit.
     pub commit: Option<ObjectId>,
     pub subject: Option<String>,
     pub state: FileState,
@@ -57,7 +56,8 @@ pub enum FileState {
     Ok,
     Missing,
     Unreadable,
-    /// No commit that day: a dead job commits nothing on its worst days.
+    /// The day had no commit, so the previous version was measured again. Such days matter, because a dead job commits
+    /// nothing while its lag grows.
     Carried,
 }
 
@@ -69,7 +69,7 @@ struct Sample {
     carried_to: Option<Instant>,
 }
 
-/// `progress` hears of each commit walked and each version read.
+/// Measures the queue on each day or at each commit. `progress` is called for each commit walked and version read.
 pub fn history(
     repo: &Repo,
     queue: &Queue,
@@ -81,7 +81,8 @@ pub fn history(
     let mut readers: Vec<_> = (0..parallel::MOST_THREADS)
         .map(|_| VersionReader::new(repo, queue))
         .collect();
-    // A commit's id does not settle its figures if objects are replaced, or a filter has a say.
+    // The cache is keyed by commit id, so it is not used if the clone is shallow, objects are replaced
+    // or a git filter applies.
     readers[0].at(request.tip)?;
     let measured = (repo.has_fixed_history() && !readers[0].objects.has_met_filter())
         .then(|| Measured::load(repo, queue, request.sent, request.every_commit));
@@ -92,7 +93,7 @@ pub fn history(
             .collect()
     };
     let mut points = Vec::with_capacity(samples.len());
-    // Newest first, because that is the direction of git's deltas.
+    // Versions are read newest first, because git stores older versions as deltas against newer ones.
     parallel::pipeline(&mut readers, samples.rchunks(RUN).map(Ok), measure, |run| {
         points.extend(run.drain(..).inspect(|_| progress()));
         Ok(())

@@ -1,5 +1,5 @@
-//! What an earlier run found out about a queue's history. It is a cache: commits never change, and
-//! anything else that a result depends on is part of the key that it is kept under.
+//! A cache of results computed from a queue's git history. Entries stay valid because commits never change, and every
+//! other input to a result is part of its key.
 
 use std::collections::BTreeMap;
 
@@ -13,10 +13,10 @@ use crate::queue::{Figures, Sent};
 use crate::sys::digest;
 use crate::time::{Hours, Instant, Span};
 
-/// A shorter history is read sooner than a cache of it is written.
+/// The minimum number of entries worth caching. A shorter history is faster to read again than to save.
 const WORTH_KEEPING: usize = 200;
 
-/// Tells this build of the program from any other, whose rules may differ.
+/// A string that identifies this build of the program, because another build may compute different results.
 fn build() -> String {
     let file = std::env::current_exe().and_then(std::fs::metadata);
     format!(
@@ -51,18 +51,18 @@ pub(in crate::queue) fn file_history(
 /// [`Figures`] as they are saved: the lag in nanoseconds, the bits of the drift, and the counts.
 type Saved = (i64, Option<u64>, [usize; 4]);
 
-/// The figures of one queue under its present settings, by the commit and the time that they are of.
+/// The cached figures of one queue under its current settings, keyed by commit and measurement time.
 pub(in crate::queue) struct Measured {
     storage: Journal,
     cache: Cache,
     purpose: String,
-    /// After each post that the journal knows of, its time and a digest of it and those before it.
+    /// A running digest of the journal's posts, keyed by post time. Each digest covers that post and all earlier posts.
     sent: BTreeMap<Instant, String>,
     known: HashMap<String, Saved>,
 }
 
 impl Measured {
-    /// `sent` is oldest first. Days and single commits are kept apart.
+    /// Loads the cache. `sent` must be oldest first. Daily and per-commit figures have separate caches.
     pub fn load(repo: &Repo, queue: &Queue, sent: &[Sent], every_commit: bool) -> Self {
         let storage = Journal::of(repo);
         let cache = Cache::history(if every_commit { "commits" } else { "days" }, &queue.path);
@@ -106,8 +106,8 @@ impl Measured {
         })
     }
 
-    /// Adds figures, and saves them all if enough is new. A version that has unreadable rows is left
-    /// out, since a git filter that is set up later may make sense of it.
+    /// Adds figures, and saves the cache if enough of them are new. A version with unreadable rows is not cached,
+    /// because a git filter that is set up later may make those rows readable.
     pub fn keep(mut self, found: impl Iterator<Item = (ObjectId, Instant, Figures)>) {
         let before = self.known.len();
         for (

@@ -1,4 +1,4 @@
-//! A queue in git history: its versions, its lag over time, and whether the rule explains its sends.
+//! A queue in git history: its versions, its lag over time, and whether the selection rule explains its sends.
 
 pub mod history;
 pub(super) mod memory;

@@ -1,4 +1,4 @@
-//! Whether the rule would have picked the rows that the history shows to have been sent.
+//! Replays git history to check whether the selection rule would have picked the rows that were really sent.
 
 use foldhash::HashMap;
 use serde::Serialize;
@@ -11,8 +11,8 @@ use crate::queue::past::versions::{Revision, VersionReader};
 use crate::queue::{Document, Post, Sent, Situation};
 use crate::time::{Instant, Span, Zoned};
 
-/// A commit's time is only near the time of its post, and some bots look a little way ahead. So a
-/// row that is sent this close to its label, or to its expiry, is judged there.
+/// The tolerance for a send's time. A commit is only close in time to its post, and some bots send slightly early, so a
+/// row sent within this span of its label or expiry is judged as if sent at that moment.
 const LEEWAY: Span = Span::minutes(15);
 /// The most disagreements that are kept. The rest are only counted.
 const MOST_KEPT: usize = 100;
@@ -21,23 +21,23 @@ const MOST_KEPT: usize = 100;
 pub struct Departure {
     pub commit: ObjectId,
     pub time: Instant,
-    /// When the queue had last changed.
+    /// The time of the previous commit that changed the queue.
     since: Instant,
-    /// The indices, in the queue before it, of the rows that it flagged as sent and that it removed.
+    /// The indices of the rows that the commit flagged as sent. These and `removed` index the queue before the commit.
     pub flagged: Vec<usize>,
     pub removed: Vec<usize>,
 }
 
-/// How the rule fares against the history.
+/// How many of the sends in the history the selection rule predicts.
 #[derive(Debug, Default, Serialize)]
 pub struct Agreement {
     pub sends: usize,
     pub agreed: usize,
-    /// The first ones, oldest first.
+    /// The first `MOST_KEPT` disagreements, oldest first.
     pub disagreements: Vec<Disagreement>,
 }
 
-/// A row that was sent when the rule would have sent another, or none.
+/// A row that was sent when the selection rule would have sent another row, or none.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Disagreement {
@@ -48,8 +48,8 @@ pub struct Disagreement {
     pub reason: &'static str,
 }
 
-/// Each of `revisions` that sent rows, oldest first, with the queue before it.
-/// A version that cannot be read is passed over.
+/// The commits among `revisions` that sent rows, oldest first, each with the queue as it was before the commit.
+/// Unreadable versions are skipped.
 pub fn departures<'a>(
     reader: &'a mut VersionReader,
     revisions: &'a [Revision],
@@ -78,7 +78,8 @@ pub fn departures<'a>(
     (0..revisions.len()).filter_map(move |n| departure(n).transpose())
 }
 
-/// When `revisions` last show a row being sent or the queue being stocked from empty, or else when they begin.
+/// The time of the latest revision that sent a row, removed the first pending row or restocked an empty queue. If there
+/// is no such revision, the time of the first revision.
 pub fn last_movement(
     reader: &mut VersionReader,
     revisions: &[Revision],
@@ -100,7 +101,8 @@ pub fn last_movement(
 
 /// The rows of `before` that `after` flags as sent, and those that it has removed as sent.
 fn sent_rows(before: &Document, after: &Document, now: Instant) -> (Vec<usize>, Vec<usize>) {
-    // For each id, how many more rows `after` flags as sent, shelves or garbles, and how many it keeps.
+    // Three counts per id: the increase in rows flagged as sent, the increase in shelved or unreadable rows, and the
+    // rows still pending in `after`.
     let mut counts = HashMap::<&str, [isize; 3]>::default();
     for (document, change) in [(before, -1), (after, 1)] {
         for row in &document.rows {
@@ -113,7 +115,7 @@ fn sent_rows(before: &Document, after: &Document, now: Instant) -> (Vec<usize>, 
         }
     }
     let (mut flagged, mut removed) = (Vec::new(), Vec::new());
-    // Of rows with one id, the later ones are taken to be those that stay.
+    // Among rows that share an id, the later rows are assumed to be those that stay pending.
     for (index, post) in Vec::from_iter(before.posts()).into_iter().rev() {
         let [sent, shelved, kept] = counts.entry(&post.id).or_default();
         match () {
@@ -126,8 +128,8 @@ fn sent_rows(before: &Document, after: &Document, now: Instant) -> (Vec<usize>, 
             () => removed.push((index, post)),
         }
     }
-    // Beside new rows, a removal is a restock or an edit, unless it is of one row that was due and
-    // that nothing has taken the place of.
+    // In a commit that also adds rows, a removal counts as a restock or an edit, not a send. The exception is a single
+    // removed row that was due, if no added row has its label or a similar text.
     let mut added = after
         .posts()
         .map(|(_, post)| post)
@@ -148,7 +150,7 @@ fn sent_rows(before: &Document, after: &Document, now: Instant) -> (Vec<usize>, 
 }
 
 impl Departure {
-    /// Changes each index, for a document that leaves out some other rows.
+    /// Maps each row index through `new`, for use with a document that omits some of the other rows.
     pub fn renumber(&mut self, new: impl Fn(usize) -> usize) {
         self.flagged
             .iter_mut()
@@ -158,13 +160,13 @@ impl Departure {
 }
 
 impl Agreement {
-    /// Counts the sends of one commit. `document` is its queue as `queue` reads it.
+    /// Counts the sends of one commit. `document` is the queue before the commit, parsed with the settings in `queue`.
     pub fn add(&mut self, departure: &Departure, document: &Document, queue: &Queue) {
         let post = |index: usize| document.rows[index].post();
         let has_expired = |index: &usize| {
             post(*index).is_some_and(|post| post.is_expired(departure.time - LEEWAY, queue))
         };
-        // A bot may clear expired rows away as it sends another.
+        // A bot may delete expired rows in the commit that sends another row. Those deletions are not sends.
         let has_real_send =
             !departure.flagged.is_empty() || !departure.removed.iter().all(has_expired);
         let removed = departure
@@ -228,7 +230,7 @@ impl Agreement {
         }
     }
 
-    /// Replays `revisions` under the reader's queue. `posts` are those that have receipts, oldest first.
+    /// Replays `revisions` with the reader's queue settings. `posts` are the posts that have receipts, oldest first.
     pub fn of(
         reader: &mut VersionReader,
         revisions: &[Revision],
@@ -238,7 +240,8 @@ impl Agreement {
         let (queue, mut agreement) = (reader.queue.clone(), Self::default());
         for departure in departures(reader, revisions) {
             let (mut departure, document) = departure?;
-            // The rule itself picked a row that has a receipt, knowing of failures and recent posts that git does not.
+            // A row with a receipt counts as agreed, because the selection rule itself picked the row, using failures
+            // and recent posts that git history does not show.
             let posts = &posts[..posts.partition_point(|post| post.at <= departure.time + LEEWAY)];
             let own = Situation {
                 queue: &queue,
@@ -254,7 +257,7 @@ impl Agreement {
                 agreement.sends + picked[0] + picked[1],
                 agreement.agreed + picked[0] + picked[1],
             );
-            // Where posts leave receipts, a row that is removed without one has been dropped.
+            // Once a queue's posts have receipts, a row removed without a receipt was dropped, not sent.
             departure.removed.retain(|_| posts.is_empty());
             agreement.add(&departure, &document, &queue);
             progress();
@@ -262,7 +265,7 @@ impl Agreement {
         Ok(agreement)
     }
 
-    /// One sentence on how well the rule agrees.
+    /// A sentence that says how many sends the selection rule agrees with.
     pub fn summary(&self) -> String {
         match self.sends {
             0 => "no commit shows a row being sent, so the rule is untested".into(),

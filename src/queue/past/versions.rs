@@ -1,4 +1,4 @@
-//! A queue as commits hold it: which of them changed it, and reading it there.
+//! Finds the commits that changed a queue, and reads the queue as it was in each commit.
 
 use foldhash::{HashMap, HashSet};
 
@@ -17,22 +17,22 @@ use crate::time::Instant;
 pub struct Revision {
     pub commit: ObjectId,
     pub time: Instant,
-    /// The queue after the commit; `None` if it is gone.
+    /// The queue's tree entry after the commit. `None` if the commit deleted the queue.
     rows: Option<TreeEntry>,
-    /// The commit's only parent, and the queue there.
+    /// The commit's only parent, and the queue's tree entry in that parent.
     parent: Option<(ObjectId, TreeEntry)>,
 }
 
 /// The commits that changed a queue.
 #[derive(Debug, Default)]
 pub struct Revisions {
-    /// Oldest first.
+    /// The commits, oldest first.
     pub all: Vec<Revision>,
-    /// The clone is shallow, so the start is missing.
+    /// Whether the start of the history is missing because the clone is shallow.
     pub truncated: bool,
 }
 
-/// The newest `most` commits up to `tip` that changed the queue. `progress` hears of each that is walked.
+/// The newest `most` commits up to `tip` that changed the queue. `progress` is called for each commit walked.
 pub fn revisions(
     repo: &Repo,
     queue: &Queue,
@@ -80,8 +80,7 @@ pub fn revisions(
     })
 }
 
-/// Reads versions of one queue from git. Most rows are the same from one to the next, so it
-/// remembers what they mean.
+/// Reads versions of one queue from git. Parsed rows are cached, because most rows do not change between versions.
 pub struct VersionReader {
     pub objects: Objects,
     pub queue: Queue,
@@ -109,7 +108,7 @@ impl VersionReader {
         self.read_in(commit, node)
     }
 
-    /// The queue as `revision` left it.
+    /// The queue after `revision`.
     pub fn after(&mut self, revision: &Revision) -> Result<ReadVersion> {
         let node = revision
             .rows
@@ -118,7 +117,7 @@ impl VersionReader {
         self.read_in(revision.commit, node.flatten())
     }
 
-    /// The queue as `revision` found it; `None` for a merge too.
+    /// The queue before `revision`. `None` if the queue did not exist then, or if the commit is a merge.
     pub fn before(&mut self, revision: &Revision) -> Result<ReadVersion> {
         let Some((parent, entry)) = revision.parent else {
             return Ok(None);

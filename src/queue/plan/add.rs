@@ -20,7 +20,7 @@ pub enum NewRows<'a> {
         text: &'a str,
         media: &'a [String],
     },
-    /// JSON Lines or one array, and the name to blame for it.
+    /// A file of JSON Lines or a JSON array, and the name that identifies the file in errors.
     File {
         bytes: &'a [u8],
         name: &'a str,
@@ -67,7 +67,7 @@ impl super::Planner<'_> {
         }
         let open = self.open_seats(&taken, self.now, sendable.len() + unfit.len())?;
         let posts: Vec<&Post> = sendable.iter().map(|(_, post)| &**post).collect();
-        // If no order alternates, the check below says which rows clash.
+        // If no order alternates, the given order is kept, and `append` reports which rows clash.
         let order = self.order(
             &posts,
             &vec![false; posts.len()],
@@ -99,7 +99,7 @@ impl super::Planner<'_> {
         Ok(plan)
     }
 
-    /// Whether this is a queue whose rows are all undated.
+    /// Whether the queue allows undated rows and none of its pending rows has a label.
     fn has_no_labels(&self) -> bool {
         self.queue.undated != Undated::Unreadable
             && self.document.posts().all(|(_, post)| post.label.is_none())
@@ -135,7 +135,7 @@ impl super::Planner<'_> {
         })
     }
 
-    /// Each new row's source, complete but for its label, and what it says.
+    /// The JSON source and parsed post of each new row. The source is complete except for its final label.
     fn read_batch(&self, new: &NewRows<'_>) -> Result<Vec<(String, Arc<Post>)>> {
         let refuse = |place: String, cause: String| {
             Error::refused(Refusal::Parse, format!("{place}: {cause}"))
@@ -173,7 +173,7 @@ impl super::Planner<'_> {
         sources.into_iter().enumerate().map(read).collect()
     }
 
-    /// Gives a new row a provisional label, `new_row`'s values, and an id if its fellows have them.
+    /// Gives a new row a provisional label, the values of `new_row`, and an id if the queue's existing rows have ids.
     fn complete(&self, given: &str, number: usize) -> Result<(String, Arc<Post>)> {
         let fields = &self.queue.fields;
         let object = row::object_of(given).map_err(Error::new)?;

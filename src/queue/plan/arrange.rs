@@ -1,22 +1,21 @@
-//! Ordering posts so that no two text-only ones are neighbours.
+//! Orders posts so that no two text-only posts are adjacent.
 
 use std::collections::VecDeque;
 
-/// What one place in the order of sending holds, or may be given.
+/// A position in the send order, which is either free or already taken by a post.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Position {
     Free,
     Taken { has_media: bool },
 }
 
-/// Fills the free positions with the posts, of which there are as many, given in order of
-/// preference by whether they have media. Returns the posts' indices, position by position, or
-/// `None` if no order alternates.
+/// Assigns one post to each free position. `has_media` has an entry per post, most preferred first, and there must be
+/// as many posts as free positions. Returns the posts' indices in position order, or `None` if no order alternates.
 ///
-/// Each position gets the most preferred post that leaves the rest a valid order. Looking only at
-/// the neighbour is not enough: a media post spent too early is missed at the end.
+/// Each position gets the most preferred post that still leaves a valid order for the rest. Checking only the
+/// neighbouring position is not enough, because a media post used too early may be needed at the end.
 pub fn arrange(positions: &[Position], has_media: &[bool]) -> Option<Vec<usize>> {
-    // How many text-only posts fit from each position on, after a media post and after a text-only one.
+    // `room[i]` counts the text-only posts that fit from position i on: (after a media post, after a text-only post).
     let mut room = vec![(0, 0); positions.len() + 1];
     let text_may_precede =
         |at: usize| positions.get(at) != Some(&Position::Taken { has_media: false });

@@ -9,7 +9,7 @@ use crate::queue::file::row::Content;
 use crate::sys::json;
 use crate::time::Instant;
 
-/// A post that news has taken the place of, kept so that it can be restored.
+/// A post that was replaced by news, kept so that it can be restored.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Displaced {
@@ -17,11 +17,11 @@ pub struct Displaced {
     pub id: String,
     pub replaced_by: String,
     pub swapped_at: Instant,
-    /// The row's source before it, byte for byte.
+    /// The row's source before the swap, byte for byte.
     pub row: String,
 }
 
-/// The text of the file with one more displaced post.
+/// Returns the text of the file of displaced posts with `displaced` appended.
 pub fn append(displaced_log: &str, displaced: &Displaced) -> Result<String> {
     let end = if displaced_log.contains("\r\n") {
         "\r\n"
@@ -33,8 +33,8 @@ pub fn append(displaced_log: &str, displaced: &Displaced) -> Result<String> {
     Ok([displaced_log, if open_line { end } else { "" }, &line, end].concat())
 }
 
-/// The source of the post that `news` displaced, however many swaps ago, and the file of displaced posts without
-/// those swaps.
+/// Finds the original post that `news` displaced, following any chain of swaps. Returns that post's source, and the
+/// text of the file of displaced posts without the entries for those swaps.
 pub fn take_original(
     displaced_log: &str,
     name: &str,
@@ -43,8 +43,8 @@ pub fn take_original(
 ) -> Result<Option<(String, String)>> {
     let mut lines: Vec<_> = displaced_log.split_inclusive('\n').collect();
     let mut original = None;
-    // The news itself may have been edited since, so only its id has to match. Further back the
-    // text must too, because an id may have belonged to another row long ago.
+    // The latest swap is matched by id alone, because the news may have been edited since. Earlier swaps must match by
+    // text too, because the id may once have belonged to another row.
     let mut wanted = (news.id.clone(), None);
     for (index, line) in lines
         .iter_mut()

@@ -21,16 +21,17 @@ use crate::error::{Error, Refusal, Result};
 use crate::sys::json::{self, Object};
 use crate::sys::text::{clip, count};
 
-/// A queue's next version, and what to say about it.
+/// A queue's next version, with the affected rows and the warnings to report.
 pub struct Plan {
     pub document: Document,
-    /// For each row that the plan is about: its index before and after, where it has one.
+    /// The index of each affected row before and after the change. An added or removed row has `None` on one side.
     pub rows: Vec<[Option<usize>; 2]>,
     pub displaced_log: DisplacedLog,
     pub warnings: Vec<String>,
 }
 
-/// The next text of the file of displaced posts. The order of the two writes means that a crash between them loses no post.
+/// The new text of the file of displaced posts, and whether to write it before or after the queue. The order ensures
+/// that a crash between the two writes loses no post.
 pub enum DisplacedLog {
     Unchanged,
     WriteFirst(String),
@@ -61,7 +62,7 @@ impl<'a> std::ops::Deref for Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    /// A ROW argument: an id, or `@N` for a position in the projection.
+    /// Resolves a ROW argument, which is an id or `@N` for a position in the projection.
     fn find(&self, reference: &str) -> Result<Entry<'a>> {
         let entries = self.project().entries;
         let position = reference
@@ -93,7 +94,7 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// Removes a row, readable or not, and warns of what that breaks.
+    /// Removes a row, readable or not, and warns of any violations that the removal introduces.
     pub fn drop_row(&self, reference: &str) -> Result<Plan> {
         let expired = self
             .expired()
@@ -120,7 +121,7 @@ impl<'a> Planner<'a> {
             .map(warning)
             .collect();
         match self.document.rows[index].post() {
-            // It may be two posts that lost the newline between them.
+            // The unreadable line is shown, because it may be two posts that lost the newline between them.
             None => warnings.push(format!(
                 "the line said: {}",
                 clip(self.document.source(index), 4000)
@@ -163,9 +164,9 @@ impl<'a> Planner<'a> {
         new.map(|breach| breach.explain(self.with(after))).collect()
     }
 
-    /// Refuses a new version that breaks a rule which this one keeps.
+    /// Refuses the new version `after` if it introduces a blocking violation.
     fn require_no_harm(&self, after: &Document, alternation_hint: &str) -> Result<()> {
-        // A row that is too long drops out of the alternation, which is then not the cause.
+        // Alternation is reported last, because it can be a side effect: an overlong row is left out of that check.
         let Some(violation) = self
             .introduced(after)
             .into_iter()
@@ -187,7 +188,7 @@ impl<'a> Planner<'a> {
             .hint(hint))
     }
 
-    /// `source` with these media, in the field and shape that the queue's rows already use.
+    /// Returns `source` with its media set to `paths`, in the field and shape that the queue's rows already use.
     fn with_media(&self, source: &str, paths: &[String]) -> Result<String> {
         let fields = &self.queue.fields.media;
         let others = (0..self.document.rows.len())
@@ -201,7 +202,7 @@ impl<'a> Planner<'a> {
         let wants_video = paths
             .first()
             .is_some_and(|path| is_video(path.rsplit('/').next().unwrap_or(path)));
-        // A field that is named for one kind of media is no place for the other.
+        // A field named for images must not receive a video, and a field named for video must not receive an image.
         let suits = |field: &&String| match (
             is_video(field),
             ["image", "photo", "picture"]
@@ -250,7 +251,7 @@ impl<'a> Planner<'a> {
             .try_fold(source, |source, field| edit::remove(&source, field))
     }
 
-    /// The field that holds a row's text, or should.
+    /// The name of the field that holds the row's text, or the first configured text field if the row has no text.
     fn text_field(&self, source: &str) -> &'a str {
         let fields = &self.queue.fields.text;
         let present = Object::parse(source)
@@ -260,7 +261,7 @@ impl<'a> Planner<'a> {
     }
 }
 
-/// A warning for each row that the executor passes over.
+/// A warning for each row that the posting job skips.
 fn skipped(entries: &[Entry<'_>]) -> Vec<String> {
     entries
         .iter()

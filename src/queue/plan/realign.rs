@@ -1,4 +1,4 @@
-//! Giving the rows the coming slots, so that their labels are true again.
+//! Relabels the rows with the upcoming slots, so that each label again matches the time at which the row will be sent.
 
 use std::collections::BTreeMap;
 
@@ -10,13 +10,13 @@ use crate::queue::{Label, Post, Skip};
 use crate::sys::text::count;
 use crate::time::{Instant, Span};
 
-/// A slot, and one of the places that `per_slot` gives it.
+/// A slot's time, and an index among the `per_slot` positions in that slot.
 pub(super) type Seat = (Instant, usize);
 /// The seats that rows hold already, and whether each of those rows has media.
 pub(super) type Taken = BTreeMap<Seat, bool>;
 
 impl super::Planner<'_> {
-    /// Gives the rows the coming slots, timely ones first, and keeps the media alternating.
+    /// Assigns the upcoming slots to the rows, timely rows first, and keeps text-only posts apart.
     pub fn realign(&self) -> Result<Plan> {
         self.require_readable()?;
         let (queue, slots) = (self.queue, self.slots_to_fill()?);
@@ -116,8 +116,8 @@ impl super::Planner<'_> {
         })
     }
 
-    /// The order in which `posts` should take the `open` slots, or `None` if none alternates.
-    /// Timely posts come first, oldest source first, and `held` ones last.
+    /// The order in which `posts` should take the `open` slots, or `None` if no order alternates. Timely posts come
+    /// first, oldest source first, and posts marked in `held` come last.
     pub(super) fn order(
         &self,
         posts: &[&Post],

@@ -1,4 +1,4 @@
-//! Putting news in a row's place, and bringing the row's own post back.
+//! Replaces a row's post with news, and restores the displaced post.
 
 use super::displaced::{self, Displaced};
 use super::{DisplacedLog, Plan};
@@ -9,17 +9,17 @@ use crate::queue::{Document, Entry, Post};
 use crate::sys::json::{self, Object};
 use crate::time::Instant;
 
-/// A field whose name has one of these holds part of the post.
+/// Substrings that mark a field name as part of the post's content.
 const CONTENT: [&str; 10] = [
     "thread", "repl", "link", "url", "card", "embed", "facet", "title", "tag", "poll",
 ];
 
-/// A timely post, and where it comes from.
+/// A timely post, with the publication time and URL of its source.
 pub struct News<'a> {
     pub text: &'a str,
     pub published: Instant,
     pub url: Option<&'a str>,
-    /// `None` if the caller did not say.
+    /// What to do with the row's media. `None` if the caller did not say.
     pub media: Option<Media<'a>>,
 }
 
@@ -30,7 +30,8 @@ pub enum Media<'a> {
 }
 
 impl<'a> super::Planner<'a> {
-    /// Puts news in a row's place, if it will still be fresh then. `displaced_log` is the text of the file of displaced posts.
+    /// Replaces a row's post with news, if the news will still be fresh when the row is sent. `displaced_log` is the
+    /// text of the file of displaced posts.
     pub fn swap(&self, reference: &str, news: &News<'_>, displaced_log: &str) -> Result<Plan> {
         let queue = self.queue;
         queue.require_slots()?;
@@ -57,7 +58,7 @@ impl<'a> super::Planner<'a> {
             Some(url) => edit::set(&source, &queue.fields.source_url, &json::quote(url))?,
             None => edit::remove(&source, &queue.fields.source_url)?,
         };
-        // Leave to repeat the old text is not leave to repeat the new.
+        // The repost flag allowed the old text to be repeated, and must not carry over to the new text.
         if post.repost {
             source = edit::remove(&source, &queue.fields.repost)?;
         }
@@ -112,8 +113,9 @@ impl<'a> super::Planner<'a> {
         })
     }
 
-    /// A row without what belongs to its post, such as a thread, a link or alt text. The fields that the queue's
-    /// settings name stay, and so do those that hold a number or one word, such as a language.
+    /// Removes the fields that belong to a row's old post, such as a thread, a link or alt text. The
+    /// id, text, media, time and flag fields stay. So does a number or a single word, such as a
+    /// language, unless its field's name marks it as content.
     fn without_content(&self, source: &str, keeps_media: bool) -> Result<String> {
         let (queue, fields) = (self.queue, &self.queue.fields);
         let known = [&fields.id, &fields.not_before, &fields.source_published]
@@ -205,7 +207,7 @@ impl<'a> super::Planner<'a> {
             )
             .hint("`kittyclaw queue drop` removes a row")
         })?;
-        // The post comes back to where the row is now.
+        // The restored post keeps the row's current label and embargo.
         let current = Object::parse(self.document.source(index)).map_err(Error::new)?;
         for field in [
             &self.queue.fields.planned_for[0],

@@ -1,4 +1,4 @@
-//! Whether the queue fills the coming days, counted by projection beside the count by label.
+//! Whether the queue fills the coming days, with posts counted both by projected time and by label.
 
 use std::collections::BTreeMap;
 
@@ -15,13 +15,13 @@ const FURTHEST: Span = Span::days(3660);
 #[serde(rename_all = "camelCase")]
 pub struct Horizon {
     pub days: Vec<Day>,
-    /// How many slots of those days will have nothing to send.
+    /// The number of posts that the queue lacks to fill every slot of those days.
     pub short: usize,
     /// The first slot after the last post.
     pub runs_out_at: Option<Zoned>,
 }
 
-/// One day's slots, and the posts that it has by each of the two clocks.
+/// One day's number of slots, and its number of posts by projected time and by label.
 #[derive(Debug, Default, Serialize)]
 pub struct Day {
     pub date: Date,
@@ -31,7 +31,7 @@ pub struct Day {
 }
 
 impl Projection<'_> {
-    /// Each local day from tomorrow to `until`, or for a week.
+    /// Counts slots and posts for each local day from tomorrow to `until`, or for a week if `until` is `None`.
     pub fn horizon(&self, until: Option<Date>) -> Result<Horizon> {
         let (slots, zone) = (self.situation.slots_to_fill()?, self.situation.queue.zone);
         let date = |instant: Instant| instant.in_zone(zone).date();

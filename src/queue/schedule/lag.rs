@@ -1,4 +1,4 @@
-//! How far behind a queue is, and whether that is trouble.
+//! How far behind a queue is, and which warnings or alerts follow.
 
 use serde::Serialize;
 
@@ -17,7 +17,7 @@ pub struct Figures {
     /// Now minus the oldest pending label.
     #[serde(rename = "lagHours", serialize_with = "in_hours")]
     pub lag: Span,
-    /// The most that any row's projected time is after its label. `None` without slots.
+    /// The largest delay from any row's label to its projected time. `None` if the queue has no slots.
     pub drift_hours: Option<Hours>,
     pub ready: usize,
     pub pending: usize,
@@ -38,7 +38,7 @@ pub struct Lag {
     /// The time until the last row goes out. Without slots, the time until the last label.
     pub runway: Option<Span>,
     pub troubles: Vec<(Trouble, String)>,
-    /// The row at fault is one that the executor passes over, so relabelling would not help.
+    /// Whether the row that causes the lag or drift is skipped or under embargo, so that relabelling would not help.
     held: bool,
     /// Whether the queue has slots for `realign` to fill.
     can_realign: bool,
@@ -60,15 +60,15 @@ pub enum Trouble {
 }
 
 impl Situation<'_> {
-    /// Whether the row that is ready has no label, so that lag cannot show a job that has stopped.
+    /// Whether the queue has slots and its next row has no label, in which case lag cannot reveal a stopped job.
     pub fn can_stall(&self) -> bool {
         self.queue.slots.is_some() && self.next().is_some_and(|(_, post)| post.label.is_none())
     }
 }
 
 impl Lag {
-    /// Adds the trouble of an undated queue whose slots have passed with nothing sent. `moved_at` is when the
-    /// history last shows a send, or the queue being stocked from empty.
+    /// Adds `Trouble::Stalled` if an undated queue's slots have been passing with nothing sent. `moved_at` is the last
+    /// time that git history shows a send, or an empty queue being restocked.
     pub fn note_stall(&mut self, situation: &Situation<'_>, moved_at: Instant) {
         let (queue, posts) = (
             situation.queue,
@@ -166,7 +166,7 @@ impl<'a> Projection<'a> {
         let queue = self.situation.queue;
         let judge = |entry: &Entry<'a>| {
             let post = entry.row.post().filter(|post| post.unfit().is_none())?;
-            // Without slots, all that is known is that it cannot go out sooner than this.
+            // A row without a projected time, as in a queue without slots, is judged at its earliest possible time.
             let at = entry
                 .at
                 .unwrap_or(Projected(post.due().max(self.situation.now)));
@@ -189,7 +189,7 @@ impl<'a> Projection<'a> {
         self.entries.iter().filter_map(judge).collect()
     }
 
-    /// The row that goes out longest after its label, if that is worth a warning.
+    /// The row with the largest drift and a message about it, if that drift reaches `warn_lag`.
     pub fn worst_drift(&self) -> Option<(Entry<'a>, String)> {
         let entry = self
             .entries
@@ -333,8 +333,8 @@ impl<'a> Projection<'a> {
         ))
     }
 
-    /// The attempts of `queue send` that need someone to look. One whose outcome is unknown needs
-    /// that even if its row has left the file.
+    /// The troubles for `queue send` attempts that need a person's attention. An attempt with an unknown outcome is
+    /// reported even if its row is no longer in the file.
     fn sending_troubles(&self) -> Vec<(Trouble, String)> {
         let mut unknown = self
             .situation

@@ -37,7 +37,7 @@ pub(in crate::queue) fn values(row: &Object<'_>, queue: &Queue) -> Box<[Option<S
     fields.map(|field| read(field)).collect()
 }
 
-/// Which of two rows, each with its index in the file, goes first when both are ready.
+/// Compares two ready rows by send order. Each row comes with its index in the file.
 pub(in crate::queue) fn compare(
     queue: &Queue,
     (i, one): (usize, &Post),

@@ -1,8 +1,8 @@
-//! The executor's rule, and the projection that runs it on each coming slot.
+//! The selection rule of the posting job, and the projection that applies the rule to each upcoming slot.
 //!
-//! The rule: of the pending rows whose label has come and that have not expired, send the first in
-//! the queue's `order`, skipping any that is unreadable, a draft, too long, or a recent duplicate.
-//! Everything that speaks of when a row goes out asks [`Situation`].
+//! The rule: of the pending rows whose label has come and that have not expired, send the first in the queue's `order`,
+//! skipping any row that is unreadable, has a placeholder, is too long or duplicates a recent post. All code that needs
+//! to know when a row goes out asks [`Situation`].
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -18,9 +18,9 @@ use crate::queue::schedule::order;
 use crate::queue::sending::sent::{self, Fate, Sent};
 use crate::time::{Instant, Schedule, Span};
 
-/// A repeated `done ID` within this time is a repeat, so no other row of that id may go out in it.
+/// The minimum gap between posts with the same id. A second `queue done ID` within it is taken for a repeated call.
 pub const SAME_ID_GAP: Span = Span::minutes(10);
-/// A row that has had to wait behind this many near-duplicates is given no slot.
+/// The number of times that a row may be deferred as a duplicate before the projection gives it no slot.
 const MOST_WAITS: u8 = 64;
 
 /// When a row will really go out. Freshness is judged by this, never by a `Label`.
@@ -36,20 +36,21 @@ pub struct Situation<'a> {
     pub now: Instant,
 }
 
-/// A queue played forward from one moment: every unsent row, and when it will go out.
+/// A simulation of a queue from one moment: every unsent row, and when it will go out.
 pub struct Projection<'a> {
     pub situation: Situation<'a>,
     /// The rows that take a slot, in order, and then the rest.
     pub entries: Vec<Entry<'a>>,
 }
 
-/// One row's future.
+/// The projected outcome for one row.
 #[derive(Debug, Clone, Copy)]
 pub struct Entry<'a> {
     pub index: usize,
     pub row: &'a Row,
     pub at: Option<Projected>,
-    /// A duplicate has a time as well: it is skipped only until its twin is no longer recent.
+    /// The reason why the row is skipped. A duplicate may also have a time in `at`, because it is skipped only until
+    /// the post that it resembles is no longer recent.
     pub skip: Option<Skip>,
 }
 
@@ -61,19 +62,19 @@ impl Entry<'_> {
 }
 
 impl Projected {
-    /// How old a source will be when the job, as late as it usually is, sends it.
+    /// The age that a source will have when the row is sent, allowing for the job's usual `delay`.
     pub fn age_of(self, source: Instant, queue: &Queue) -> Span {
         self.0 + queue.delay - source
     }
 
-    /// Whether news from a source of this date would be stale by then.
+    /// Whether news published at `source` would be stale at this projected time.
     pub fn is_too_late_for(self, source: Instant, queue: &Queue) -> bool {
         self.age_of(source, queue) > queue.timely_max_age
     }
 }
 
 impl<'a> Situation<'a> {
-    /// The same moment, with another version of the file.
+    /// The same situation with another version of the queue's file.
     pub fn with<'b>(&self, document: &'b Document) -> Situation<'b>
     where
         'a: 'b,
@@ -81,8 +82,8 @@ impl<'a> Situation<'a> {
         Situation { document, ..*self }
     }
 
-    /// The rows still in the file, split into those without a receipt, in the executor's order, and
-    /// those that have one.
+    /// Splits the file's pending rows into those without a receipt, in send order, and the indices of
+    /// those with a receipt.
     pub fn unsent_and_sent(&self) -> (Vec<(usize, &'a Post)>, Vec<usize>) {
         let by_row = sent::by_row(self.sent, self.document, self.queue);
         let has_receipt = |index: &usize| {
@@ -98,7 +99,7 @@ impl<'a> Situation<'a> {
         (pending, sent.into_iter().map(|(index, _)| index).collect())
     }
 
-    /// The rows to send, in the executor's order, each with its index in the file.
+    /// The rows to send, sorted by the queue's `order`, each with its index in the file.
     pub fn pending(&self) -> Vec<(usize, &'a Post)> {
         let mut unsent = self.unsent_and_sent().0;
         unsent.retain(|(_, post)| !post.is_expired(self.now, self.queue));
@@ -155,7 +156,7 @@ impl<'a> Situation<'a> {
             .collect()
     }
 
-    /// For each of `pending`, whether a post that has really gone out holds it back at `at`.
+    /// For each row of `pending`, whether a recent real post with the same id or a similar text holds it back at `at`.
     pub(in crate::queue) fn held_back(&self, pending: &[(usize, &Post)], at: Instant) -> Vec<bool> {
         let recent = self.recent();
         let executor = Executor::new(self.queue, pending, &self.withheld(), &recent);
@@ -165,7 +166,7 @@ impl<'a> Situation<'a> {
             .collect()
     }
 
-    /// Plays the queue forward. In a queue without slots, no row has a time.
+    /// Simulates the posting job at each upcoming slot. In a queue without slots, no row gets a time.
     pub fn project(&self) -> Projection<'a> {
         let mut projection = self.project_posts();
         let unreadable = |(index, _)| Entry {
@@ -238,7 +239,7 @@ impl<'a> Situation<'a> {
         }
     }
 
-    /// The rows that an unsettled attempt to send them keeps back, by their index in the file.
+    /// The rows that are blocked by a running, unknown or repeatedly failed send attempt, by their index in the file.
     pub(in crate::queue) fn withheld(&self) -> HashMap<usize, Skip> {
         let by_row = sent::by_row(self.sent, self.document, self.queue).into_iter();
         by_row
@@ -261,8 +262,8 @@ impl<'a> Situation<'a> {
     }
 }
 
-/// Whether a job on this schedule only looks for rows that are due: it runs at least hourly, and many times
-/// for each of `labels`.
+/// Whether a job on this schedule only polls for rows that are due: the job runs at least hourly, and at least six
+/// times in the median gap between `labels`.
 pub fn only_polls(schedule: &Schedule, mut labels: Vec<Instant>, now: Instant) -> bool {
     let usual_gap = |times: &[Instant]| {
         let mut gaps = Vec::from_iter(times.array_windows().map(|[one, next]| *next - *one));
@@ -277,7 +278,7 @@ pub fn only_polls(schedule: &Schedule, mut labels: Vec<Instant>, now: Instant) -
     })
 }
 
-/// The posting job, played forward. A row is known by its rank in the executor's order.
+/// A simulation of the posting job. A row is identified by its rank, which is its index in `pending`.
 struct Executor<'a> {
     queue: &'a Queue,
     pending: &'a [(usize, &'a Post)],
@@ -287,7 +288,7 @@ struct Executor<'a> {
     waits: Vec<u8>,
     /// Whether each row had expired when its turn came.
     missed: Vec<bool>,
-    /// Oldest first.
+    /// The recent real posts and the simulated posts, oldest first.
     gone: Vec<Gone<'a>>,
 }
 

@@ -1,4 +1,4 @@
-//! Which row a post came from, and taking that row out of the queue.
+//! Matches each post to the row that it came from, and takes sent rows out of the queue.
 
 pub mod posting;
 pub mod retire;

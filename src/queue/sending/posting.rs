@@ -1,11 +1,11 @@
-//! The posting job's side of a queue: which row `next` gave out, and which `done` means.
+//! Tracks which row `queue next` offered to a job, and which row a later `queue done` refers to.
 
 use crate::model::{Matching, Offer, PostKey, QueueName};
 use crate::queue::schedule::projection::SAME_ID_GAP;
 use crate::queue::{Fate, Post, Sent, Situation};
 use crate::time::{Instant, Span};
 
-/// A job takes less than this from `next` to `done`. An older offer was only someone looking.
+/// The longest time that a job takes from `next` to `done`. An older offer is assumed to be a person looking.
 const OFFER_LIFE: Span = Span::hours(1);
 
 /// An offer lists at most this many other rows.
@@ -21,7 +21,7 @@ pub enum Referent {
     Nothing,
 }
 
-/// The record of `post` being given to a job, unless an `earlier` one says the same and has time left.
+/// The offer record for giving `post` to a job. `None` if the `earlier` offer is identical and under a minute old.
 pub fn offer(
     situation: &Situation<'_>,
     queue: &QueueName,
@@ -45,8 +45,8 @@ pub fn offer(
     (!is_repeat).then_some(offer)
 }
 
-/// The offered post, under the key of its row as that is now. The row may have a new label or
-/// another text, but with another source it is another post.
+/// The offered post as sent, keyed by the current state of its row. The row may have a new label or text since the
+/// offer, but a row with a different source is a different post.
 fn accepted(offer: &Offer, situation: &Situation<'_>) -> Sent {
     let (offered, millis) = (&offer.post, |instant: Option<Instant>| {
         instant.map(Instant::to_millis)
@@ -69,7 +69,7 @@ fn accepted(offer: &Offer, situation: &Situation<'_>) -> Sent {
             alias: Some(row.id.clone()).filter(|id| *id != offered.id),
             ..situation.key_of(row)
         },
-        // The row is gone, and news that has taken its id and label has not been sent.
+        // The offered row is gone, and news may now have its id and label. Matching by text keeps that news unsent.
         None if situation
             .document
             .posts()
@@ -85,7 +85,7 @@ fn accepted(offer: &Offer, situation: &Situation<'_>) -> Sent {
     Sent::posted(key, offer.text.clone(), situation.now)
 }
 
-/// Works out which post `queue done ID` is about. `offer` is the last one of that id, with its time.
+/// Works out which post `queue done ID` refers to. `offer` is the latest offer with that id, and its time.
 pub fn referent(situation: &Situation<'_>, id: &str, offer: Option<&(Instant, Offer)>) -> Referent {
     let now = situation.now;
     let attempt = attempt_named(situation, id);
@@ -108,7 +108,7 @@ pub fn referent(situation: &Situation<'_>, id: &str, offer: Option<&(Instant, Of
         .next()
         .into_iter()
         .chain(situation.unsent_and_sent().0);
-    // A row with a used id counts only if it could have gone out since.
+    // A row whose id was posted before counts only if the row could have been sent since that post.
     let could_be_out =
         |post: &&Post| last_sent.is_none_or(|at| post.due().max(at + SAME_ID_GAP) <= now);
     let row = rows
@@ -125,7 +125,7 @@ pub fn referent(situation: &Situation<'_>, id: &str, offer: Option<&(Instant, Of
     Referent::Unrecorded(Box::new(Sent { claim, ..post }))
 }
 
-/// The unsettled attempt that `id` names, by the id that its row had then or has now.
+/// The attempt without a receipt that `id` refers to. The id may be the row's id at the time of the attempt, or now.
 pub fn attempt_named<'a>(situation: &Situation<'a>, id: &str) -> Option<&'a Sent> {
     let rows = situation.document.posts().filter(|(_, post)| post.id == id);
     let by_row = rows.filter_map(|(index, _)| situation.sent_from(index));

@@ -14,7 +14,7 @@ use crate::sys::json::Object;
 /// written in order, so that a crash loses no post.
 pub type FileWrites = Vec<(String, Option<Vec<u8>>)>;
 
-/// What takes out every row that has a receipt. `read` gives the content of a file, if it exists.
+/// The file writes that retire every row with a receipt. `read` returns the content of a file, if it exists.
 pub fn writes(
     situation: &Situation<'_>,
     read: &mut dyn FnMut(&str) -> Result<Option<Vec<u8>>>,
@@ -61,7 +61,7 @@ pub fn writes(
     Ok(writes)
 }
 
-/// A queue's one file with these rows removed or, if the queue has a `mark`, marked as sent.
+/// The document of a single-file queue with `rows` removed or, if the queue has a `mark`, marked as sent.
 pub fn rows(situation: &Situation<'_>, rows: &[usize]) -> Result<Document> {
     let Situation {
         queue, document, ..
@@ -84,7 +84,7 @@ pub fn rows(situation: &Situation<'_>, rows: &[usize]) -> Result<Document> {
         text = marking::set(&text, Format::of(&queue.path), at, field, value)
             .ok_or_else(|| no_place(&document.place(index, queue)))?;
     }
-    // An anchor may have carried the mark to other rows.
+    // The result is parsed and compared, because a YAML alias may have spread the mark to other rows.
     let new = document.reread(&text, queue)?;
     let is_right = |index| {
         says_the_same(
@@ -108,7 +108,7 @@ fn no_place(place: &str) -> Error {
     ))
 }
 
-/// A row's JSON with the queue's `mark`.
+/// Returns a row's JSON with the fields of the queue's `mark` set.
 fn marked(source: &str, queue: &Queue) -> Result<String> {
     queue
         .mark
@@ -133,7 +133,7 @@ fn marked_file(name: &str, bytes: &[u8], queue: &Queue) -> Option<Vec<u8>> {
         .then(|| [bom, &new].concat().into_bytes())
 }
 
-/// Whether two rows have the same values, however YAML spells a truth.
+/// Whether two rows have the same values, treating YAML's "yes" and "no" as booleans.
 fn says_the_same(one: &str, other: &str) -> bool {
     let read = |source: &str| {
         let value = |raw: &str| match raw {

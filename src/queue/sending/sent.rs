@@ -1,8 +1,7 @@
-//! The posts that the journal knows of, and the one definition of which row each came from.
+//! The posts recorded in the journal, and the only definition of which row each post came from.
 //!
-//! A row is known by its id and label. But the file goes on changing, here and in other clones, so
-//! a post also follows its row through a new label and, where the id is only a hash of the text,
-//! through a small edit.
+//! A row is identified by its id and label. The file keeps changing, in this clone and in others, so a post also stays
+//! matched to its row after a relabel and, if the id is only a hash of the text, after a small edit.
 
 use foldhash::HashMap;
 
@@ -15,11 +14,12 @@ use crate::time::{Instant, Span};
 
 /// How alike two texts must be to count as one post before and after an edit.
 pub(in crate::queue) const SAME_TEXT: f64 = 0.7;
-/// The least time for which a post follows its row to a new label, once every network has had it.
+/// The minimum time for which a post still matches its row under a new label, counted from when every
+/// network has the post.
 const FOLLOWING: Span = Span::days(7);
-/// The longest that a row is taken to wait for a network that is down.
+/// The longest time that a row is assumed to wait for a network that is down.
 const LONGEST_OUTAGE: Span = Span::days(365);
-/// With more lookalikes than this, a post does not follow its row through a change.
+/// The maximum number of similar rows for which a post is still matched to its row after a relabel or an edit.
 const MOST_LOOKALIKES: usize = 32;
 
 /// A post that has gone out, or an attempt to send one.
@@ -32,20 +32,20 @@ pub struct Sent {
     pub fate: Fate,
     /// The claim under which `queue send` made the attempt.
     pub claim: Option<ClaimId>,
-    /// The network that it is for; `None` for all.
+    /// The network that the post is for. `None` means all networks.
     pub target: Option<String>,
     /// Where the post can be read.
     pub url: Option<String>,
-    /// How long the row stayed in the queue after this post, for the other networks.
+    /// How long the row stayed in the queue after this post, waiting to be sent to the other networks.
     pub waited: Span,
 }
 
 /// How an attempt to send a post ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Fate {
-    /// It has a receipt.
+    /// The post has a receipt.
     Posted,
-    /// A job is sending it now.
+    /// A job is sending the post now.
     Sending,
     /// The job died or timed out, so the post may have gone out.
     Unknown,
@@ -73,7 +73,7 @@ impl Sent {
         !matches!(self.fate, Fate::Failed(_))
     }
 
-    /// Why this attempt keeps its row from being sent, if it does.
+    /// The reason why this attempt blocks its row from being sent, if it does.
     pub fn withholds(&self, queue: &Queue) -> Option<Skip> {
         match self.fate {
             Fate::Posted => None,
@@ -107,7 +107,7 @@ impl Sent {
         let key = &self.key;
         let same_source = key.source.map(Instant::to_millis) == post.source.map(Instant::to_millis);
         let could_be = if key.id == post.id {
-            // The same row labelled for much later is a decision to post it again.
+            // A row relabelled for much later is treated as a deliberate repeat, not as the row that was sent.
             self.fate != Fate::Posted
                 || post.labelled_at() <= Some(self.at + self.waited + queue.recent.max(FOLLOWING))
         } else {
@@ -137,7 +137,7 @@ pub fn following_time(queue: &Queue) -> Span {
         }
 }
 
-/// Sets each post's `waited`. The nth post of an id on one network belongs with the nth on each other.
+/// Sets each post's `waited`. The nth post of an id on one network is paired with its nth post on every other network.
 pub fn note_waits(sent: &mut [Sent], queue: &Queue) {
     let is_on_one = |it: &&mut Sent| it.fate == Fate::Posted && it.target.is_some();
     let mut times = HashMap::<_, Vec<Instant>>::default();
@@ -162,7 +162,7 @@ pub fn note_waits(sent: &mut [Sent], queue: &Queue) {
     }
 }
 
-/// The posts and attempts that one network has had.
+/// The posts and attempts that apply to the network `target`.
 pub fn on_target(sent: &[Sent], target: &str) -> Vec<Sent> {
     sent.iter()
         .filter(|sent| sent.target.as_ref().is_none_or(|own| own == target))
@@ -170,7 +170,7 @@ pub fn on_target(sent: &[Sent], target: &str) -> Vec<Sent> {
         .collect()
 }
 
-/// The posts and attempts as the queue as a whole has them: a row that some network lacks has not been posted.
+/// The posts and attempts for the queue as a whole. A row's posts are left out until every network has the row.
 pub fn on_all_targets(mut sent: Vec<Sent>, document: &Document, queue: &Queue) -> Vec<Sent> {
     let mut posts = HashMap::<usize, Vec<(PostKey, Instant)>>::default();
     for target in &queue.targets {
@@ -200,7 +200,8 @@ pub fn on_all_targets(mut sent: Vec<Sent>, document: &Document, queue: &Queue) -
     sent
 }
 
-/// For each row of `document` that one of `sent` came from, that one. A receipt wins over an attempt.
+/// Maps the index of each row of `document` to the post or attempt in `sent` that came from the row. A post with a
+/// receipt takes precedence over an attempt.
 pub(in crate::queue) fn by_row<'a>(
     sent: &'a [Sent],
     document: &Document,
@@ -214,7 +215,7 @@ pub(in crate::queue) fn by_row<'a>(
     let mut without_id = HashMap::<Option<Instant>, Vec<(usize, &Post)>>::default();
     for row @ (_, post) in document.posts() {
         by_id.entry(&post.id).or_default().push(row);
-        // Where sent rows are taken out, an undated row that resembles an old post is a new one.
+        // In a queue whose sent rows are taken out, an undated row that resembles an old post is a new row.
         if !post.has_id && (post.label.is_some() || document.why_read_only(queue).is_some()) {
             without_id.entry(label_of(post)).or_default().push(row);
         }
@@ -224,7 +225,7 @@ pub(in crate::queue) fn by_row<'a>(
         let namesakes = ids.filter_map(|id| by_id.get(id.as_str())).flatten();
         let mut rows: Vec<_> = namesakes
             .clone()
-            // Once a post's file has been moved away, its name is free for another.
+            // Once a post's file has been moved away, a new post may reuse the file name, so the text must match too.
             .filter(|(_, post)| {
                 sent.names(post)
                     && (queue.move_to.is_none()
@@ -295,7 +296,7 @@ impl<'a> Situation<'a> {
         by_row(self.sent, self.document, self.queue).remove(&index)
     }
 
-    /// The current slot, if it has had all its posts or jobs have claimed them.
+    /// The current slot, if posts and attempts that may have posted have already used up its `per_slot` allowance.
     pub fn used_slot(&self) -> Option<Instant> {
         let slot = self.queue.slots.as_ref()?.at_or_before(self.now)?;
         let uses_it = |sent: &Sent| sent.may_be_out() && sent.at >= slot;
@@ -304,7 +305,7 @@ impl<'a> Situation<'a> {
     }
 }
 
-/// As much of a post's text as a record holds. Escaped at six bytes each, it is still inside a record's limit.
+/// Truncates a post's text for a record. The result fits the record size limit even if every byte is escaped to six.
 pub fn recorded_text(text: &str) -> String {
     crate::sys::text::clip(text, 8000).into_owned()
 }

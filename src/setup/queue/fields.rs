@@ -1,4 +1,4 @@
-//! What a row's fields are called, and what its texts and media are like.
+//! Guesses the names of a queue's fields, and its settings for length and media.
 
 use toml::Value;
 
@@ -26,7 +26,7 @@ const EXPIRIES: &[&str] = &[
 ];
 const EMBARGOES: &[&str] = &["notbefore", "embargo", "embargountil"];
 const THREADS: &[&str] = &["thread", "replies", "parts", "threadparts"];
-/// The words that name each network, and its `count` or else its `max_length`.
+/// The known networks: the keywords that identify each, its `count` setting, and its `max_length` if it has no `count`.
 const NETWORKS: [(&[&str], Option<&str>, i64); 6] = [
     (&["tweet", "twitter"], Some("x"), 0),
     (&["bluesky", "bsky", "atproto"], None, 300),
@@ -35,10 +35,10 @@ const NETWORKS: [(&[&str], Option<&str>, i64); 6] = [
     (&["linkedin"], None, 3000),
     (&["telegram"], None, 4096),
 ];
-/// Fewer text-only rows than this alternate by chance.
+/// The minimum number of text-only rows that shows deliberate alternation. Fewer rows could alternate by chance.
 const LEAST_ALTERNATING: usize = 3;
 
-/// Names the fields, and sets the rules on length and media that the rows keep.
+/// Guesses the field names, and the length and media rules that the existing rows follow.
 pub(super) fn describe(
     sample: &Sample,
     workflow: Option<&Workflow>,
@@ -169,7 +169,8 @@ fn media(sample: &Sample, rows: &Rows<'_>, settings: &mut Settings) {
     }
 }
 
-/// The limit of the network that the bot names. If it names none, no text is held back for its length.
+/// Sets the length limit of the network named in the queue's path or the workflow. If no network is named and an
+/// existing row exceeds the default limit, the limit is in effect removed, so that no row is held back.
 fn length(sample: &Sample, workflow: Option<&Workflow>, settings: &mut Settings) {
     let said = format!(
         "{} {}",

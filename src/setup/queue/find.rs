@@ -16,7 +16,7 @@ use crate::setup::settings::Settings;
 use crate::sys::json::Object;
 use crate::time::{self, UTC};
 
-/// What to say was looked for, where no queue is found.
+/// The description of what was searched, shown when no queue is found.
 pub const LOOKED_FOR: &str = "tracked JSON, CSV, YAML and TOML files and folders that are named like one or by a scheduled workflow, and whose rows have a text. \
     Logs of sent posts do not count; cursor files, rotations and folders of pictures are not supported";
 
@@ -26,7 +26,7 @@ const ENDINGS: [&str; 8] = [
 const QUEUE_WORDS: [&str; 10] = [
     "queue", "stock", "post", "schedul", "draft", "tweet", "toot", "pending", "content", "calendar",
 ];
-/// A blog's `posts` folder is no queue, so a folder needs one of these names.
+/// Words that suggest a queue in a folder's name. "posts" is not among them, because a blog's `posts` is not a queue.
 const FOLDER_WORDS: [&str; 6] = ["queue", "schedul", "outbox", "pending", "tweets", "toots"];
 const LOG_WORDS: [&str; 7] = [
     "log",
@@ -45,7 +45,7 @@ const ELSEWHERE: [&str; 6] = [
     "test",
     "tests",
 ];
-/// The names of what a service answers with, which only a post that has gone out has.
+/// The names of fields that hold a service's response, which only a row that has been posted can have.
 const RESULTS: [&str; 7] = [
     "tweetid", "statusid", "uri", "cid", "postedat", "sentat", "tweeturl",
 ];
@@ -107,7 +107,7 @@ pub(super) fn all(site: &Site<'_>, workflows: &[Workflow]) -> Vec<Sample> {
         .take(MOST_CANDIDATES)
         .filter_map(|path| read(site, path));
     let mut samples: Vec<_> = samples.filter(|sample| !is_log(site, sample)).collect();
-    // Undated rows need a stronger hint than a word that any data file may have in its path.
+    // A file with neither dates nor flags needs a stronger hint than "content", which any data file's path may have.
     samples.retain(|sample| {
         !sample.label.is_empty()
             || flags::has_any(sample)
@@ -154,13 +154,14 @@ pub(super) fn named(site: &Site<'_>, path: &str) -> Result<Sample> {
     }
 }
 
-/// Whether a path or a key is named for what has been sent.
+/// Whether a path or a key has a name that suggests a log of sent posts.
 pub(super) fn is_named_like_a_log(name: &str) -> bool {
     name.split(|c: char| !c.is_alphanumeric())
         .any(|word| words::went_out(word) || LOG_WORDS.contains(&&*word.to_lowercase()))
 }
 
-/// Whether the rows are a record of past posts: none is waiting, and each shows how its post went.
+/// Whether the rows are a log of past posts: no row is scheduled or dated in the future, and either every row has a
+/// service's response, or the rows have no flags and their times look like clock readings.
 fn is_log(site: &Site<'_>, sample: &Sample) -> bool {
     let (rows, labels) = (sample.rows(), sample.labels());
     let times: Vec<_> = labels
@@ -176,14 +177,14 @@ fn is_log(site: &Site<'_>, sample: &Sample) -> bool {
         .named(&RESULTS)
         .iter()
         .any(|name| rows.values(name).len() == rows.0.len());
-    // People and planners pick round times. A clock does not.
+    // Planned times are round, so times that never fall on a whole minute were probably read from a clock.
     let is_clocked = times.len() > 1 && times.iter().all(|time| time.unix() % 60 != 0);
     !is_planned
         && times.iter().all(|time| *time <= site.now)
         && (has_results || is_clocked && !flags::has_any(sample))
 }
 
-/// The rows at `path` or, if it is empty now, those that it last had.
+/// A sample of the rows at `path`. If the file is empty now, the sample comes from its fullest recent version.
 fn read(site: &Site<'_>, path: &str) -> Option<Sample> {
     let mut plain = Settings::default();
     plain.guess("path", path, "its rows have texts");
@@ -223,7 +224,7 @@ fn read(site: &Site<'_>, path: &str) -> Option<Sample> {
         let queue = settings.queue()?;
         let document = Store::new(site.repo, &queue, site.root).read().ok()?;
         if !document.rows.is_empty() {
-            // Without a header, any table would pass for a queue but for its times.
+            // A table without a header must have a time column, or else any table would pass for a queue.
             let is_numbered = settings.has("fields.text");
             return Sample::new(path, settings, &document)
                 .filter(|sample| !is_numbered || !sample.label.is_empty());

@@ -16,7 +16,7 @@ use crate::sys::json::Object;
 use crate::sys::text::{excerpt, join};
 
 const STATUSES: &[&str] = &["status", "state", "poststatus", "ステータス", "状態"];
-/// Statuses that say that a row may go out. The first kind implies that the second still awaits consent.
+/// Statuses that approve a row for sending. If a queue uses any, its `WAITING` statuses mean "not yet approved".
 const CLEARED: &[&str] = &["approved", "ready"];
 const WAITING: &[&str] = &[
     "",
@@ -45,8 +45,8 @@ pub(super) fn has_any(sample: &Sample) -> bool {
     !rows.named(STATUSES).is_empty() || !switches(sample, &rows).posted.is_empty()
 }
 
-/// What the history shows of the status `field`: the value that rows end in, and those that rows had when they
-/// were sent. If none ends in any, the rows that were sent are those that were removed.
+/// Learns from git history how the status `field` is used. Returns the value that marks a row as sent, and the values
+/// that rows had just before they were sent. If no value marks rows as sent, the removed rows count as sent.
 fn learn_status(
     site: &Site<'_>,
     queue: &Queue,
@@ -120,7 +120,7 @@ fn learn_status(
     ))
 }
 
-/// Sets the flags, from what the history of `queue` does with them, or else from their names.
+/// Guesses the flag settings from how the flags change in the history of `queue`, or else from their names.
 pub(super) fn guess(
     site: &Site<'_>,
     sample: &Sample,
@@ -202,7 +202,7 @@ pub(super) fn guess(
     Ok(())
 }
 
-/// The flags that are yes or no, or that hold the time of sending.
+/// Guesses the settings for boolean flags, and for fields that are filled in on sending, such as a timestamp or URL.
 fn switches(sample: &Sample, rows: &Rows<'_>) -> Flags {
     let mut flags = Flags::default();
     let names = Vec::from_iter(

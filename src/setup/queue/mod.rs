@@ -25,8 +25,9 @@ use crate::sys::limit;
 use crate::sys::text::{count, join};
 use crate::time::Instant;
 
-/// The most commits to the queue that are read, and the most rows in those that sent something.
+/// The maximum number of commits to the queue that are read.
 const MOST_REVISIONS: usize = 500;
+/// The maximum total of rows that are kept from the commits that sent something.
 const MOST_ROWS: usize = 50_000;
 
 /// The queue that was found, and how well its settings fit.
@@ -67,14 +68,14 @@ impl Site<'_> {
         let Some(head) = self.repo.head()? else {
             return Ok(Vec::new());
         };
-        // A large file's history is cut shorter, so that reading it stays a matter of seconds.
+        // Fewer commits are read for a large file, so that reading its history takes only seconds.
         let size = self.bytes(&queue.path).map_or(0, |bytes| bytes.len());
         let most = MOST_REVISIONS.min(limit::QUEUE.bytes / size.max(1)).max(4);
         Ok(versions::revisions(self.repo, queue, head, most, || ())?.all)
     }
 }
 
-/// Finds the queue, unless it is `named`, and guesses its settings.
+/// Guesses the settings of the queue at the path `named`, or else of the most likely queue in the worktree.
 pub fn learn(repo: &Repo, named: Option<String>, now: Instant) -> Result<Option<Learned>> {
     let site = Site {
         repo,

@@ -1,4 +1,4 @@
-//! Trying rules against the history, and keeping the simplest that agrees with it best.
+//! Tests candidate selection rules against git history, and keeps the simplest rule that agrees with it best.
 
 use std::collections::VecDeque;
 
@@ -14,7 +14,7 @@ use crate::queue::{Content, Document};
 use crate::setup::settings::Settings;
 use crate::time::{self, Instant, Span, UTC};
 
-/// Longest first: of those that fit equally well, that one drops the fewest rows.
+/// The candidates for `expire_after`. The longest comes first, because among equal fits it expires the fewest rows.
 const EXPIRIES: [&str; 11] = [
     "7d", "3d", "2d", "1d", "day", "12h", "6h", "3h", "2h", "1h", "30m",
 ];
@@ -29,9 +29,9 @@ const RANKS: &[&str] = &[
     "importance",
     "urgency",
 ];
-/// A job that runs at its rows' own times sends most of them within this.
+/// The largest median delay after the label that is expected of a job which runs at its rows' own times.
 const PROMPT: Span = Span::minutes(50);
-/// A commit that takes out more rows than this is an edit by hand, and no setting is to explain it.
+/// The most rows that one commit is assumed to send. A larger change is a manual edit, which no setting should explain.
 const LARGEST_SEND: usize = 12;
 const WHY: &str = "the history agrees with it";
 
@@ -39,19 +39,19 @@ const WHY: &str = "the history agrees with it";
 /// read them all again.
 #[derive(Default)]
 pub(super) struct Past {
-    /// Each with the indices in `sources` of its unsent rows.
+    /// The commits, each with the indices in `sources` of the rows that were pending before it.
     departures: VecDeque<(Departure, Vec<usize>)>,
     sources: Vec<String>,
     known: HashMap<String, usize>,
     rows: usize,
 }
 
-/// How a candidate fares.
+/// How well a candidate's settings agree with the history.
 #[derive(Clone, Copy)]
 struct Score {
     sends: usize,
     agreed: usize,
-    /// The median distance between a row's label and its sending.
+    /// The median time between a row's label and the commit that sent the row.
     delay: Span,
 }
 
@@ -99,7 +99,8 @@ impl Past {
                 .all(|(departure, _)| departure.flagged.is_empty())
     }
 
-    /// The most rows that one commit sent if that is the bot's habit, and otherwise all that are due.
+    /// Guesses `per_slot`: the most rows that one commit sent, if over a third of the commits sent that many. Otherwise
+    /// the guess is "all" for a dated queue, and 1 for an undated queue.
     fn per_slot(&self, is_dated: bool) -> Value {
         let sizes = self
             .departures
@@ -140,7 +141,7 @@ impl Past {
         }
     }
 
-    /// The first of the `candidates` that is best by `rank`, with its score.
+    /// The settings and score of the candidate with the highest `rank`. The earliest candidate wins a tie.
     fn best<K: Ord>(
         &self,
         settings: &Settings,
@@ -160,7 +161,8 @@ impl Past {
 }
 
 impl Score {
-    /// Whether a rule with more settings has earned them. A few sends by hand earn nothing.
+    /// Whether this score improves enough on `simpler` to justify more settings. Explaining a few
+    /// manual sends is not enough.
     fn beats(self, simpler: Self) -> bool {
         let gain = self.agreed.saturating_sub(simpler.agreed);
         gain > 0
@@ -169,7 +171,7 @@ impl Score {
     }
 }
 
-/// Adds the settings that make the rule agree with more of `past`.
+/// Adds the settings that make the selection rule agree with more of the sends in `past`.
 pub(super) fn fit(sample: &Sample, past: &Past, settings: &mut Settings) {
     let Some(mut score) = settings
         .queue()
@@ -225,7 +227,8 @@ pub(super) fn fit(sample: &Sample, past: &Past, settings: &mut Settings) {
             .map(|span| (*span).into())
             .collect(),
     );
-    // A bot that drops its missed rows looks much like one that sends the newest first, and is far commoner.
+    // Expiry is tried before reversed order. A bot that drops missed rows looks much like a bot that sends the newest
+    // first, and is far more common.
     let reversed = each("order", vec![vec!["-label"].into(), vec!["-file"].into()]);
     let single = [&orders[..], &expiries].concat();
     let both = product(&[&orders[..], &reversed].concat(), &expiries);
@@ -278,7 +281,7 @@ fn orders(sample: &Sample) -> Vec<Value> {
         .collect()
 }
 
-/// What can be supposed of a queue whose history shows no send. `last_change` is its latest restock.
+/// Guesses settings for a queue whose history shows no send. `last_change` is the time of its latest restock.
 pub(super) fn without_evidence(
     sample: &Sample,
     last_change: Option<Instant>,

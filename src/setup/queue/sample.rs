@@ -10,9 +10,9 @@ use crate::setup::settings::Settings;
 use crate::sys::json::Object;
 use crate::time::{self, DateOrder, Form, UTC, WrittenTime};
 
-/// Enough rows to show a file's habits. They are the last ones, which show its present habits.
+/// The maximum number of rows to sample. The last rows are taken, because they show the file's current conventions.
 const MOST_ROWS: usize = 2000;
-/// Field names, best first, as [`plain`] spells them.
+/// The usual names of the label field, best first, as [`plain`] normalises them.
 const LABELS: &[&str] = &[
     "plannedfor",
     "scheduledat",
@@ -43,7 +43,7 @@ const LABELS: &[&str] = &[
 const LABEL_PARTS: &[&str] = &[
     "schedul", "planned", "publish", "post", "send", "date", "time",
 ];
-/// In a field's name, these say that its time is not when the row is due.
+/// Substrings of a field name which show that its time is not the time at which the row is due.
 const NOT_LABELS: &[&str] = &[
     "created",
     "updated",
@@ -85,13 +85,13 @@ pub(super) struct Sample {
     pub path: String,
     pub settings: Settings,
     sources: Vec<String>,
-    /// The fields that make the label; none if the rows are undated.
+    /// The fields that together form the label. The list is empty if the rows are undated.
     pub label: Vec<String>,
     pub text: String,
 }
 
 impl Sample {
-    /// `None` unless most rows have a text.
+    /// Samples the last rows of `document`. Returns `None` unless most rows have a text.
     pub(super) fn new(path: &str, settings: Settings, document: &Document) -> Option<Self> {
         let last = document.rows.len().saturating_sub(MOST_ROWS)..document.rows.len();
         // An empty file in a folder says nothing of what the others are like.
@@ -139,7 +139,7 @@ impl Sample {
         Rows::of(&self.sources)
     }
 
-    /// The orders in which every label can be read; both if they have the year first.
+    /// The date orders under which every label parses. Both orders are returned if the labels have the year first.
     pub(super) fn date_orders(&self) -> Vec<DateOrder> {
         let dates = self
             .label
@@ -180,7 +180,7 @@ impl Sample {
     pub(super) fn label_of(&self, row: &Object<'_>) -> Option<String> {
         let parts: Option<Vec<_>> = self.label.iter().map(|field| row.text(field)).collect();
         let label = Some(parts?.join(" ")).filter(|label| !label.is_empty())?;
-        // What is made of the labels is mostly their time of day, which either order gives.
+        // An ambiguous date is read in either order, because callers mostly use the time of day, which is the same.
         let respelled = time::parse(&label, UTC)
             .err()
             .and_then(|_| read_any(&label));
@@ -238,7 +238,7 @@ impl<'a> Rows<'a> {
             .collect()
     }
 
-    /// The fields that have one of the `usual` names, best first.
+    /// The fields whose names are in `usual`, in the order of `usual`.
     pub(super) fn named(&self, usual: &[&str]) -> Vec<&str> {
         let mut names = Vec::from_iter(self.names());
         let rank = |name: &&str| usual.iter().position(|usual| *usual == plain(name));
@@ -247,7 +247,7 @@ impl<'a> Rows<'a> {
         names
     }
 
-    /// The best-named field in which most rows have a value that `fits`.
+    /// The first of the `usual` fields in which most rows have a value that `fits`.
     pub(super) fn field(&self, usual: &[&str], fits: impl Fn(&str) -> bool) -> Option<String> {
         let is_mostly = |name: &&str| {
             self.values(name).iter().filter(|value| fits(value)).count() * 2 > self.0.len()

@@ -15,8 +15,8 @@ const ENDINGS: [&str; 9] = [
 ];
 const MOST_FILES: usize = 50;
 
-/// Sets `sent` to the list that accounts for the most rows that would otherwise be pending. It must be seen
-/// to grow as rows are sent or, where it has no history, be named for what was sent.
+/// Sets `sent` to the list that accounts for the most rows that would otherwise be pending. History must show the list
+/// growing as rows are sent. A list that is empty or has no history qualifies by a name such as "posted" instead.
 pub(super) fn guess(site: &Site<'_>, queue: &Queue, settings: &mut Settings) {
     let Ok(document) = Store::new(site.repo, queue, site.root).read() else {
         return;
@@ -90,7 +90,7 @@ pub(super) fn guess(site: &Site<'_>, queue: &Queue, settings: &mut Settings) {
     }
 }
 
-/// Whether some commit lists a row that was waiting until then, and whether any commit changes the list at all.
+/// Whether any commit added a pending row to the list, and whether the list has changed since it was first committed.
 fn growth(site: &Site<'_>, queue: &Queue, list: &SentList) -> (bool, bool) {
     let with_list = Queue {
         sent: Some(list.clone()),

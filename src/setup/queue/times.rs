@@ -1,4 +1,4 @@
-//! A queue's zone and slots.
+//! Guesses a queue's time zone and slots.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +10,7 @@ use crate::queue::only_polls;
 use crate::setup::settings::Settings;
 use crate::time::{self, Instant, Schedule, UTC, Zone};
 
-/// The zones to try, since offsets and sending times alone cannot tell a zone from its neighbours.
+/// The candidate zones. A short list is used, because offsets and send times cannot tell a zone from its neighbours.
 const ZONES: &[&str] = &[
     "UTC",
     "Asia/Tokyo",

@@ -17,9 +17,9 @@ pub(super) struct Workflow {
     pub crons: Vec<String>,
     /// The zone of the cron lines, if the workflow names one.
     pub zone: Option<String>,
-    /// Its own text, and that of the scripts that it names.
+    /// The text of the workflow file, followed by the text of the scripts that it names.
     pub text: String,
-    /// Whether that text names the queue, and no other workflow is as likely.
+    /// Whether `text` names the queue or runs `queue send`, and no other workflow is as likely to be the sender.
     pub is_sure: bool,
 }
 
@@ -32,7 +32,7 @@ pub(super) fn all(site: &Site<'_>) -> Vec<Workflow> {
         .collect()
 }
 
-/// The one of `all` that most likely sends the queue at `queue`.
+/// The workflow in `all` that most likely sends the queue at the path `queue`.
 pub(super) fn sender(mut all: Vec<Workflow>, queue: &str) -> Option<Workflow> {
     let name = queue.rsplit('/').next()?;
     let rank = |workflow: &Workflow| {

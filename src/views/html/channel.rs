@@ -18,7 +18,7 @@ use crate::views::live;
 
 const CELL: u32 = 20;
 
-/// How many of a day's slots went each way.
+/// The number of a day's slots that had each outcome.
 type Day = BTreeMap<SlotOutcome, usize>;
 
 /// A channel's part of the report.

@@ -1,4 +1,4 @@
-//! A fleet's report: first what is wrong, then a line for each repository that opens to its details.
+//! A fleet's HTML report. Each repository has a summary line that expands to its details, and problems come first.
 
 use maud::{Markup, html};
 
@@ -9,7 +9,7 @@ use crate::sys::text::{count, visible};
 use crate::time::UTC;
 use crate::views::{fleet, live};
 
-/// The whole page. The members come worst first.
+/// Renders the whole page. `members` must be sorted worst first.
 pub fn render(status: FleetStatus, members: &[(FleetStatus, FleetMember<Overview>)]) -> String {
     let (wrong, well): (Vec<_>, Vec<_>) = members
         .iter()
@@ -34,7 +34,8 @@ pub fn render(status: FleetStatus, members: &[(FleetStatus, FleetMember<Overview
     page(&format!("{status} · fleet"), body)
 }
 
-/// Many open ones would bury the rest, so beyond this many only their lines show.
+/// The most repositories with problems that start expanded. With more, all start collapsed so that the
+/// list stays readable.
 const MOST_OPEN: usize = 5;
 
 fn repository(status: FleetStatus, member: &FleetMember<Overview>, wrong: usize) -> Markup {

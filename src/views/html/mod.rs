@@ -74,7 +74,7 @@ fn badge(health: Health) -> Markup {
     sign(&health.to_string())
 }
 
-/// A state's word, with its shape.
+/// A badge that shows a state's name and its symbol.
 fn sign(state: &str) -> Markup {
     let shape = match state {
         "paused" => "‖",
@@ -99,7 +99,7 @@ fn key(shape: Markup, meaning: impl maud::Render) -> Markup {
     html! { span { svg width="16" height="16" aria-hidden="true" { (shape) } " " (meaning) } }
 }
 
-/// Where instants fall between two others, so that a drawing fits any width.
+/// A time axis. It maps an instant to a percentage between its two ends, so that a drawing scales to any width.
 #[derive(Clone, Copy)]
 struct Axis(Instant, Instant);
 

@@ -1,4 +1,4 @@
-//! What one row of a queue says.
+//! The parsed content of one queue row.
 
 mod parse;
 
@@ -23,16 +23,16 @@ pub struct Label(pub Instant);
 #[derive(Debug, Clone)]
 pub struct Row {
     pub line: usize,
-    /// Where it lies in the document's text.
+    /// The row's byte range in the document's text.
     pub span: Range<usize>,
     pub content: Content,
 }
 
-/// What a row turned out to be.
+/// The result of parsing a row.
 #[derive(Debug, Clone)]
 pub enum Content {
     Pending(Arc<Post>),
-    /// Flagged as sent, or otherwise not pending. No rule judges it.
+    /// The row is flagged as sent, or is otherwise not pending. No rule is checked against it.
     Flagged(Arc<Flagged>),
     Bad(Arc<Bad>),
 }
@@ -41,7 +41,7 @@ pub enum Content {
 #[derive(Debug)]
 pub struct Flagged {
     pub id: String,
-    /// Whether it went out, as opposed to being a draft or having failed.
+    /// Whether the row was posted, as opposed to being a draft or having failed.
     pub was_sent: bool,
 }
 
@@ -56,13 +56,13 @@ pub struct Bad {
 #[derive(Debug)]
 pub struct Post {
     pub id: String,
-    /// The id is the row's own, not a hash of its text.
+    /// Whether `id` comes from the row's id field, instead of being a hash of its text.
     pub has_id: bool,
-    /// `None` for a row that is undated.
+    /// The row's label. `None` if the row is undated.
     pub label: Option<Label>,
     /// Whether the label is a bare date.
     pub is_all_day: bool,
-    /// The row's own last moment.
+    /// The last moment at which the row may be sent, from its own expiry field.
     expires: Option<Instant>,
     pub(in crate::queue) sort_values: Box<[Option<SortValue>]>,
     pub embargo: Option<Instant>,
@@ -70,16 +70,16 @@ pub struct Post {
     pub source: Option<Instant>,
     pub text: String,
     pub has_media: bool,
-    /// The names among its media that could be files of the repository.
+    /// The row's media values that could be paths of files in the repository.
     pub media_files: Box<[String]>,
     pub repost: bool,
     pub placeholder: Option<String>,
-    /// By how much the text is too long, in words.
+    /// A description of how the text exceeds the length limit, if it does.
     pub excess: Option<String>,
     shingles: OnceLock<Shingles>,
 }
 
-/// Why the executor passes a row over.
+/// The reason why the posting job skips a row.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Skip {
@@ -137,17 +137,18 @@ impl Row {
 }
 
 impl Post {
-    /// The first moment that it may go out. A label edited to before the embargo does not lift it.
+    /// The earliest time at which the post may be sent: the later of its label and its embargo. Moving the label
+    /// earlier therefore does not lift an embargo.
     pub fn due(&self) -> Instant {
         self.embargo.max(self.labelled_at()).unwrap_or_default()
     }
 
-    /// The instant of its label, if it has one.
+    /// The time of the post's label, if it has a label.
     pub fn labelled_at(&self) -> Option<Instant> {
         self.label.map(|label| label.0)
     }
 
-    /// The last moment that it may go out: its own, or else the one that `expire_after` gives it.
+    /// The last moment at which the post may be sent: the row's own expiry, or else the limit set by `expire_after`.
     pub fn last_moment(&self, queue: &Queue) -> Option<Instant> {
         self.expires.or_else(|| {
             let label = self.labelled_at()?;
@@ -158,12 +159,12 @@ impl Post {
         })
     }
 
-    /// Whether it is too late to send it.
+    /// Whether it is too late to send the post.
     pub fn is_expired(&self, now: Instant, queue: &Queue) -> bool {
         self.last_moment(queue).is_some_and(|last| last < now)
     }
 
-    /// `p47  Tue 2026-09-08 03:00  "Three ways to read a diff…"`
+    /// A one-line summary of the post, such as `p47  Tue 2026-09-08 03:00  "Three ways to read a diff…"`.
     pub fn gist(&self, queue: &Queue) -> String {
         let label = self
             .labelled_at()
@@ -175,7 +176,7 @@ impl Post {
         )
     }
 
-    /// Why it can never be sent as it is.
+    /// The reason why the post cannot be sent until it is edited, if there is one.
     pub fn unfit(&self) -> Option<Skip> {
         self.placeholder
             .as_ref()
@@ -190,7 +191,7 @@ impl Post {
 
 impl Content {
     pub(in crate::queue) fn bad(source: &str, cause: String) -> Self {
-        // Without white space, so that a job which rewrites the file does not make it a new row.
+        // The id ignores white space, so that the row keeps its id when a job reformats the file.
         let id = digest::short(&source.split_whitespace().collect::<String>());
         Self::Bad(Arc::new(Bad { id, cause }))
     }

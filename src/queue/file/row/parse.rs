@@ -14,7 +14,7 @@ use crate::sys::text::join;
 use crate::sys::{digest, limit};
 use crate::time::{Form, UTC, WrittenTime, Zone};
 
-/// `None` if the row is pending, and otherwise whether its flags say that it went out.
+/// Whether the row's flags say that it was posted, as opposed to shelved. `None` if the row is still pending.
 fn flag(object: &Object<'_>, queue: &Queue) -> Option<bool> {
     let value = |field: &String| object.text(field).unwrap_or_default();
     let mut flags = queue
@@ -176,7 +176,7 @@ fn post(
     })
 }
 
-/// The relative paths with an ending that a field of media holds.
+/// The values in a media field that look like relative paths with a file extension.
 fn file_names(value: &str) -> Vec<String> {
     let items = json::elements(value)
         .unwrap_or_else(|_| vec![value])
@@ -218,10 +218,10 @@ fn time_at(
         .map_err(|cause| format!("in `{field}`, {cause}"))
 }
 
-/// Whether `text` holds `needle` other than inside a longer word. Letter case counts, because
-/// "todo" is a word in Spanish.
+/// Whether `text` contains `needle` other than inside a longer word. The match is case-sensitive, because "todo" is a
+/// word in Spanish.
 fn holds_word(text: &str, needle: &str) -> bool {
-    // From the CJK radicals up, scripts put no spaces between words.
+    // Scripts from U+2E80 (the CJK radicals) upward are treated as having no spaces between words.
     let in_word = |c: Option<char>| c.is_some_and(|c| c.is_alphanumeric() && c < '\u{2e80}');
     text.match_indices(needle).any(|(start, _)| {
         let joined_before =

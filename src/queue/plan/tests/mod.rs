@@ -42,7 +42,8 @@ fn words(seed: u64) -> String {
     (0..24).map(|_| rng.lowercase()).collect()
 }
 
-/// `odd` is the chance in sixteen of each oddity: a draft, a twin, an embargo, a repost.
+/// Generates rows. `odd` is the chance in sixteen of each special case: a placeholder or duplicate
+/// text, an embargo, and a repost.
 fn random_rows(rng: &mut Rng, count: usize, odd: u8) -> Vec<String> {
     let row = |number: usize| {
         let time = |rng: &mut Rng| {

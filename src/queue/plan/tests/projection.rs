@@ -1,4 +1,4 @@
-//! The projection says what sending would do.
+//! Tests that the projection matches what sending really does.
 
 use super::*;
 
@@ -60,7 +60,7 @@ fn the_projection_is_what_next_and_done_do_slot_by_slot() {
     }
 }
 
-/// `send` is played as the operation plays it: while the slot has room, the next row gets a receipt.
+/// The test simulates `queue send`: while the slot has room, the next row gets a receipt.
 #[test]
 fn the_projection_is_what_repeated_sends_do_under_any_settings() {
     let choices: [&[&str]; 6] = [

@@ -1,4 +1,4 @@
-//! `realign` keeps every row, and alternates whenever that can be done.
+//! Tests that `realign` keeps every row, and finds an alternating order whenever one exists.
 
 use super::*;
 
