@@ -1,4 +1,4 @@
-//! Committing files straight onto a remote's branch, whatever the user's index and worktree hold.
+//! Committing files directly to a remote's branch, regardless of what the user's index and worktree hold.
 
 use std::process::Command;
 use std::time::Duration;
@@ -7,7 +7,7 @@ use super::{ObjectId, Repo, program};
 use crate::error::{Context, Error, Result};
 use crate::sys::{self, process};
 
-/// How long git may go without progress.
+/// How long git may run without making progress before it times out.
 const SILENCE: Duration = Duration::from_secs(60);
 
 /// The branch of a remote that this checkout follows.
@@ -18,8 +18,8 @@ pub struct RemoteBranch<'a> {
 }
 
 impl<'a> RemoteBranch<'a> {
-    /// The upstream of the current branch, or the branch of its name. On a detached HEAD it is the one that a CI
-    /// job is for, or else the remote's default.
+    /// The upstream of the current branch, or else the remote branch with the same name. On a detached HEAD, this is
+    /// the CI job's branch, or else the remote's default branch.
     pub fn of(repo: &'a Repo) -> Result<Self> {
         let own = repo.branch()?;
         let setting = |key: &str| Some(repo.setting(&format!("branch.{}.{key}", own.as_ref()?))?.0);
@@ -94,7 +94,7 @@ impl<'a> RemoteBranch<'a> {
         differs("..") && differs("...")
     }
 
-    /// Moves the checkout forward to `commit`, if that disturbs none of the user's commits and changes.
+    /// Fast-forwards the checkout to `commit`, unless that would disturb the user's commits or changes.
     pub fn catch_up(&self, commit: ObjectId) {
         let _ = self.repo.git.output(&[
             "-c",
@@ -107,7 +107,7 @@ impl<'a> RemoteBranch<'a> {
         ]);
     }
 
-    /// Makes a commit on `parent` that gives these files this content, or removes them.
+    /// Creates a commit on top of `parent` that writes each of `files`. A file whose content is `None` is removed.
     pub fn commit(
         &self,
         parent: ObjectId,
@@ -153,7 +153,7 @@ impl<'a> RemoteBranch<'a> {
                 }
             };
         }
-        // A fresh CI runner has no identity.
+        // A fresh CI runner has no git identity, so a fallback is needed.
         let identity = [
             "-c",
             "user.name=kittyclaw",
@@ -181,7 +181,7 @@ impl<'a> RemoteBranch<'a> {
         commit.parse().context(|| "git made no commit")
     }
 
-    /// Pushes `commit`, which the remote takes only if it descends from the branch's tip.
+    /// Pushes `commit`. The remote accepts the push only if `commit` descends from the branch's tip.
     pub fn push(&self, commit: ObjectId) -> Result<()> {
         self.talk(&[
             "push",

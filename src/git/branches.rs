@@ -1,4 +1,4 @@
-//! Where the branches are, here and on a remote.
+//! The tips of local and remote branches.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -9,7 +9,7 @@ use crate::error::Result;
 /// The tips of some branches, by their short names.
 #[derive(Debug, Clone, Default)]
 pub struct Branches {
-    /// The name of the default one, if that is known.
+    /// The name of the default branch, if known.
     pub default: Option<String>,
     pub tips: BTreeMap<String, ObjectId>,
 }
@@ -35,7 +35,7 @@ impl Branches {
 }
 
 impl Repo {
-    /// The remote that the code comes from: the only one, or else `origin`.
+    /// The remote that the code comes from: the only remote, or else `origin`.
     pub fn default_remote(&self) -> Option<String> {
         Some(
             self.gix
@@ -44,7 +44,7 @@ impl Repo {
         )
     }
 
-    /// The local branches, and the default remote's as this clone last fetched them.
+    /// The local branches, and the default remote's branches as of this clone's last fetch.
     pub fn known_branches(&self) -> Result<[Branches; 2]> {
         let listing = self.git.output(&[
             "for-each-ref",

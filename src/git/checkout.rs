@@ -1,4 +1,4 @@
-//! What is in the worktree: its changes, and who has moved its HEAD.
+//! The state of the worktree: its changed files, and which commands have moved its HEAD.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -9,7 +9,7 @@ use super::{ObjectId, Repo};
 use crate::error::Result;
 
 impl Repo {
-    /// The commit that HEAD was last moved to by a git command whose reflog message has `mark`.
+    /// The commit that HEAD was moved to by the latest git command whose reflog message contains `mark`.
     pub fn head_moved_by(&self, mark: &str) -> Option<ObjectId> {
         let listing = self
             .git
@@ -33,8 +33,8 @@ impl Repo {
             .ok()
     }
 
-    /// Whether the index alone shows that no tracked file differs from HEAD. That spares most
-    /// receipts the cost of starting git.
+    /// Whether the index alone shows that no tracked file differs from HEAD. This check spares most receipts the cost
+    /// of starting git.
     fn is_plainly_clean(&self) -> Option<bool> {
         let (root, tree) = (self.worktree()?, self.gix.head_tree_id().ok()?);
         let index = self.gix.index_or_empty().ok()?;
@@ -80,7 +80,7 @@ impl Repo {
             .collect())
     }
 
-    /// The entries that git prints of the worktree under `-z`. A bare repository has none.
+    /// Runs git on the worktree, and splits its `-z` output into entries. A bare repository has no entries.
     fn list(&self, arguments: &[&str]) -> Result<Vec<String>> {
         let Some(root) = self.worktree() else {
             return Ok(Vec::new());

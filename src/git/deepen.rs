@@ -1,7 +1,7 @@
-//! Getting commits that the clone lacks, without moving any of its refs or its shallow boundary.
+//! Fetching commits that the clone lacks, without moving any of its refs or its shallow boundary.
 //!
-//! The commits go into the user's object store, where nothing refers to them and `git gc` may drop
-//! them. In a shallow clone git would not look past the boundary, so it is given one of our own.
+//! The commits go into the user's object store, where nothing refers to them and `git gc` may drop them. In a shallow
+//! clone git would not look past the shallow boundary, so it is given a temporary boundary file instead.
 
 use std::io::Write;
 use std::os::unix::fs::MetadataExt;
@@ -26,13 +26,13 @@ const FETCH: [&str; 7] = [
     "--no-recurse-submodules",
     "--refmap=",
 ];
-/// Git checks a fetched pack in silence, so it is never given less time than this to make progress.
+/// The shortest timeout for a fetch that reports no progress. Git prints nothing while it checks a fetched pack.
 const SHORTEST_SILENCE: Duration = Duration::from_secs(10);
 
 /// How much more history a shallow clone fetches.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FetchDepth {
-    /// Enough for most questions about recent deploys.
+    /// Enough history for most questions about recent deploys.
     Recent,
     Whole,
 }
@@ -43,7 +43,8 @@ impl Repo {
         !self.shallow_boundary().is_empty()
     }
 
-    /// The same repository, in which the history of HEAD and of `tips` ends only where commits are really missing.
+    /// A view of this repository in which the history of HEAD and of `tips` continues past the shallow boundary, and
+    /// ends only where commits are really missing.
     pub fn past_boundary(&self, tips: &[ObjectId]) -> Result<Self> {
         let (mut objects, mut seen, mut commits) = (self.objects(), HashSet::default(), Vec::new());
         let mut pending = Vec::from_iter(
@@ -77,7 +78,7 @@ impl Repo {
         Ok(view)
     }
 
-    /// Whether all that a checkout of `commit` could look at is here, its history too.
+    /// Whether this clone has every object that a checkout of `commit` could read, including its history.
     pub fn is_whole(&self, commit: ObjectId) -> bool {
         let arguments = [
             "rev-list",
@@ -91,8 +92,8 @@ impl Repo {
         self.has(commit) && self.git.output(&arguments).is_ok()
     }
 
-    /// Lets git pack what has piled up, as it does after a fetch of its own. In another user's repository
-    /// that could leave files which its owner cannot replace.
+    /// Runs `git gc --auto`, as git does after a fetch of its own. Another user's repository is skipped, since gc could
+    /// leave files there that the owner cannot replace.
     fn collect_garbage(&self) {
         if self
             .common_dir()
@@ -103,8 +104,8 @@ impl Repo {
         }
     }
 
-    /// Fetches `wanted` from `address` and, in a shallow clone, more of their history and of HEAD's.
-    /// `earlier` is a commit that an earlier call fetched. `limit` is how long it may go without progress.
+    /// Fetches the `wanted` commits from `address`. A shallow clone also gets more of their history and of HEAD's.
+    /// `earlier` is a commit that an earlier call fetched. `limit` is how long the fetch may run without progress.
     pub fn fetch_commits(
         &self,
         address: &str,
@@ -128,7 +129,7 @@ impl Repo {
             Ok(())
         };
         if !self.is_shallow() {
-            // A pack adds no folder that another user could not write to.
+            // The objects stay in a pack, since loose objects could add a folder that another user cannot write to.
             let settings = [
                 "-c",
                 "fetch.unpackLimit=1",
@@ -140,7 +141,7 @@ impl Repo {
                 "fetch.writeCommitGraph=false",
             ];
             let mut command = self.git.command(&[&settings[..], &FETCH].concat());
-            // No ref leads to what was fetched before, so git would ask for all of it again.
+            // No ref points to the commits fetched earlier, so without a negotiation tip git would fetch them again.
             command.args(earlier.iter().flat_map(|id| {
                 [
                     format!("--negotiation-tip={id}"),
@@ -150,7 +151,7 @@ impl Repo {
             return fetch(command, missing.collect());
         }
 
-        // `git fetch --depth` rewrites the `shallow` file, so it runs in a throw-away git directory.
+        // `git fetch --depth` rewrites the `shallow` file, so the fetch runs in a temporary git directory.
         let boundary = self
             .past_boundary(&[wanted, earlier.as_slice()].concat())?
             .shallow_boundary();
@@ -160,7 +161,7 @@ impl Repo {
         let listed = String::from_iter(boundary.iter().map(|id| format!("{id}\n")));
         std::fs::write(folder.path().join("shallow"), listed)
             .context(|| "cannot write a temporary file")?;
-        // The remote would send a partial clone deltas against files that it lacks.
+        // A partial clone advertises no tip, or the remote would send deltas against files that the clone lacks.
         let is_partial = self
             .setting(&format!("remote.{address}.promisor"))
             .is_some();

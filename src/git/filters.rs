@@ -1,4 +1,4 @@
-//! Files that git keeps in another form than the worktree's, as with git-crypt and LFS.
+//! Files that git stores through a filter, such as git-crypt or LFS, and so in a different form from the worktree's.
 
 use std::path::PathBuf;
 
@@ -8,7 +8,7 @@ use super::ObjectId;
 use super::program::Git;
 use crate::error::Result;
 
-/// Knows which paths have a filter, and asks git to apply it.
+/// Tracks which paths have a filter, and asks git to apply the filters.
 pub(super) struct Filters {
     git: Git,
     /// The worktree's root, which is empty in a bare repository.
@@ -17,7 +17,8 @@ pub(super) struct Filters {
 }
 
 impl Filters {
-    /// `None` if git's config names no filter, so that nobody else pays for a process.
+    /// The filters of a repository. `None` if git's config defines no filter, so that such a repository never pays for
+    /// starting git.
     pub fn of(gix: &gix::Repository, git: &Git) -> Option<Self> {
         gix.config_snapshot().sections_by_name("filter")?.next()?;
         let root = gix.workdir().and_then(|root| root.canonicalize().ok());
@@ -28,7 +29,7 @@ impl Filters {
         })
     }
 
-    /// Asks git once about all the paths that are new.
+    /// Looks up which of `paths` have a filter, with one git call for all the paths that are not yet known.
     pub fn learn(&mut self, paths: impl Iterator<Item = String>) {
         let new: Vec<_> = paths
             .filter(|path| !self.known.contains_key(path))
@@ -40,7 +41,7 @@ impl Filters {
             .iter()
             .map(|path| format!("{}\0", self.root.join(path).display()))
             .collect();
-        // If git cannot say, a file that needed its filter is found unreadable.
+        // If git fails, the paths count as unfiltered, and a file that needs its filter is later reported unreadable.
         let answer = self
             .git
             .exchange(&["check-attr", "-z", "--stdin", "filter"], input.as_bytes())
@@ -54,7 +55,7 @@ impl Filters {
         }
     }
 
-    /// Whether any path that was asked about has a filter.
+    /// Whether any path that has been looked up has a filter.
     pub fn has_found_one(&self) -> bool {
         self.known.values().any(|has_one| *has_one)
     }
@@ -75,7 +76,7 @@ impl Filters {
     }
 }
 
-/// What to say of bytes that a well-known filter should have replaced.
+/// The error message for content that git-crypt or LFS should have decoded; `None` for any other content.
 pub fn unfiltered(bytes: &[u8]) -> Option<&'static str> {
     if bytes.starts_with(b"\0GITCRYPT") {
         Some("it is encrypted; run `git-crypt unlock` in this clone")

@@ -1,7 +1,7 @@
 //! The commits that `git log -- PATH` lists, following renames.
 //!
-//! git's rule: a commit that has the same entry at the path as one of its parents is not listed,
-//! and only the first such parent is followed. Any other commit is listed, and all its parents are.
+//! The walk follows git's rule. A commit that has the same entry at the path as one of its parents is not listed, and
+//! only the first such parent is followed. Any other commit is listed, and all its parents are followed.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -16,23 +16,23 @@ use crate::error::{Context, Result};
 use crate::sys::parallel;
 use crate::time::Instant;
 
-/// How far the walk reads ahead along commits with one parent, and in what portions.
+/// How many single-parent commits the walk reads ahead. They are read in batches of `PORTION`.
 const READ_AHEAD: usize = 16_384;
 const PORTION: usize = 1024;
 
-/// A commit that changed the file, and what the file was afterwards.
+/// A commit that changed the file, and the file's state after that commit.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 #[serde(into = "SavedChange", try_from = "SavedChange")]
 pub struct FileChange {
     pub commit: ObjectId,
     pub time: Instant,
-    /// `None` where the commit deleted the file.
+    /// The file's entry after the commit; `None` if the commit deleted the file.
     pub entry: Option<TreeEntry>,
-    /// The commit's parent and the file there, if it has one parent and that has the file.
+    /// The commit's parent and the file's entry in it. `None` unless there is exactly one parent, and it has the file.
     pub parent: Option<(ObjectId, TreeEntry)>,
 }
 
-/// A change as a cache holds it, with ids in hexadecimal and each entry's mode.
+/// A [`FileChange`] in the form that a cache stores: ids are in hexadecimal, and each entry includes its mode.
 #[derive(Serialize, Deserialize)]
 struct SavedChange(
     String,
@@ -83,15 +83,15 @@ impl TryFrom<SavedChange> for FileChange {
 /// The commits that changed one file.
 #[derive(Debug, Default)]
 pub struct FileHistory {
-    /// Newest first, in git's order.
+    /// The changes, newest first, in git's order.
     pub changes: Vec<FileChange>,
-    /// The walk met the end of a shallow clone.
+    /// Whether the walk reached the boundary of a shallow clone.
     pub truncated: bool,
-    /// The walk came straight to the commit that it was told to stop at, so the rest is that commit's history.
+    /// Whether the walk reached `stop_at` without forking, so that the remaining changes are that commit's history.
     pub stopped: bool,
 }
 
-/// A commit, and which of the file's names applies there.
+/// A commit, and the index in `Walk::names` of the file's name in that commit.
 type Place = (ObjectId, usize);
 
 struct Visit {
@@ -103,21 +103,21 @@ struct Walk {
     commits: Commits,
     readers: Vec<Objects>,
     names: Vec<BString>,
-    /// Read, and not yet visited.
+    /// The commits that have been read, but not yet visited.
     ahead: HashMap<Place, Visit>,
-    /// The tree and entry of each commit that has been reached.
+    /// The name index, root tree and file entry of each commit that has been reached.
     reached: HashMap<ObjectId, (usize, ObjectId, Option<TreeEntry>)>,
 }
 
 struct Commits {
     graph: Option<gix::commitgraph::Graph>,
-    /// Where the graph has the last commit's first parent, which is nearly always wanted next.
+    /// The commit-graph position of the last commit's first parent, which is nearly always requested next.
     parent: Option<gix::commitgraph::Position>,
     objects: Objects,
 }
 
 impl Repo {
-    /// Whether a commit's history is settled by its id alone, as it is unless commits are missing or replaced.
+    /// Whether a commit's id alone determines its history. This holds unless commits are missing or replaced.
     pub fn has_fixed_history(&self) -> bool {
         self.shallow_boundary().is_empty() && !self.has_replacements()
     }
@@ -126,8 +126,8 @@ impl Repo {
         self.gix.objects.store_ref().replacements().next().is_some()
     }
 
-    /// The newest `most` changes to a file or folder. The walk may `stop_at` a commit whose history the
-    /// caller knows. `progress` hears of each commit visited.
+    /// The newest `most` changes to a file or folder. The walk may end early at `stop_at`, a commit whose history the
+    /// caller already knows. `progress` is called for each commit visited.
     pub fn file_history(
         &self,
         tip: ObjectId,
@@ -137,7 +137,7 @@ impl Repo {
         progress: impl Fn(),
     ) -> Result<FileHistory> {
         let boundary: HashSet<_> = self.shallow_boundary().into_iter().collect();
-        // The commit-graph knows nothing of replaced commits.
+        // The commit-graph ignores `git replace`, so it is not used if any commit is replaced.
         let replaced = self.has_replacements();
         let graph = self
             .gix
@@ -160,11 +160,11 @@ impl Repo {
         };
         let ends: HashSet<_> = boundary.iter().copied().chain(stop_at).collect();
         let mut history = FileHistory::default();
-        // Newest first, and in order of arrival among equals, as in git.
+        // The queue yields the newest commit first, and breaks ties by order of arrival, as git does.
         let mut queue = BinaryHeap::new();
         let mut follow = vec![(tip, 0)];
         loop {
-            // Once the walk has forked, its order depends on both sides.
+            // A walk that has forked cannot stop early, since its order depends on both branches.
             stop_at = stop_at.filter(|_| follow.len() == 1);
             if stop_at.is_some_and(|known| follow == [(known, 0)]) {
                 return Ok(FileHistory {
@@ -252,8 +252,8 @@ impl Walk {
         Ok((node.commit.tree, node.entry))
     }
 
-    /// Reads a commit and the straight line of history behind it, as far as any of `ends`. No rule
-    /// prunes such a line part-way, so its trees can be read on every core.
+    /// Reads a commit and the linear history behind it, stopping at any of `ends`. The walk never prunes a linear
+    /// history part-way, so its trees can be read in parallel.
     fn read_ahead(&mut self, (start, name): Place, ends: &HashSet<ObjectId>) -> Result<()> {
         let Self {
             commits,
@@ -310,7 +310,8 @@ impl Walk {
         Ok(())
     }
 
-    /// The file's name in a parent that lacks it: a removed file with its content, or its file name.
+    /// Detects a rename, for a parent that lacks the file. The former path is that of a removed file with the same
+    /// content, or else with the same file name. Returns the path's index in `names`.
     fn former_name(
         &mut self,
         node: &Visit,
@@ -322,7 +323,7 @@ impl Walk {
             .objects
             .removed(parent_tree, Some(node.commit.tree))?;
         let file_name = |path: &BStr| path.rsplit_str("/").next().map(<[u8]>::to_vec);
-        // Any two empty files have the same content, which says nothing.
+        // All empty files have the same content, so a match between two of them is no evidence of a rename.
         let content = node
             .entry
             .map(|entry| entry.id)

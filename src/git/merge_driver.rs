@@ -1,4 +1,4 @@
-//! Having git hand a queue's conflicting merges to kittyclaw. The settings are this clone's own, as hooks are.
+//! Registering kittyclaw as git's merge driver for queue files. Like hooks, the settings are local to this clone.
 
 use std::path::Path;
 
@@ -10,8 +10,8 @@ use crate::sys::text::shell_word;
 const ATTRIBUTE: &str = " merge=kittyclaw";
 
 impl Repo {
-    /// Has `program` merge the files at `paths` wherever git's own merge of their lines would conflict. With no
-    /// paths, it takes that away.
+    /// Makes `program` merge the files at `paths` whenever git's line-based merge would conflict. If `paths` is empty,
+    /// the merge driver is removed.
     pub fn set_merge_driver(&self, program: &Path, paths: &[String]) -> Result<()> {
         let file = self.common_dir().join("info/attributes");
         let old = if file.exists() {

@@ -1,4 +1,4 @@
-//! Everything that knows git. gix answers where it can; the `git` program does the rest.
+//! All access to git. The gix library is used where possible, and the `git` program for the rest.
 
 mod branch_writer;
 mod branches;

@@ -11,7 +11,8 @@ use crate::error::{Context, Error, Result};
 use crate::sys::limit::Limit;
 use crate::time::Instant;
 
-/// Measured on long histories: without it deltas are resolved again and again, and larger is slower.
+/// The size in bytes of the pack cache. As measured on long histories, deltas are resolved repeatedly without a cache,
+/// and a larger cache is slower.
 const PACK_CACHE: usize = 8 << 20;
 const MOST_LINKS: usize = 8;
 
@@ -44,7 +45,7 @@ pub struct Objects {
     git: Git,
     buffer: Vec<u8>,
     filters: Option<Filters>,
-    /// The last path looked up, with the tree met at each depth and what was found.
+    /// A cache of the last path lookup: the path, the tree at each depth, and the result.
     trail: Trail,
 }
 
@@ -86,7 +87,7 @@ impl Objects {
             .map(|object| object.data.len())
         {
             Some(len) => self.buffer.truncate(len),
-            // A partial clone lacks old objects, and git knows where to fetch them.
+            // A partial clone lacks old objects, and the `git` program fetches them on demand.
             None => {
                 self.buffer = self
                     .git
@@ -97,7 +98,8 @@ impl Objects {
         Ok(&self.buffer)
     }
 
-    /// The blob's bytes. The inner error is about this blob's size; the outer, about the repository.
+    /// The blob's bytes. The inner error means that the blob exceeds `limit`, and the outer error that the repository
+    /// cannot be read.
     fn blob(&mut self, id: ObjectId, limit: Limit) -> Result<Result<&[u8]>> {
         let header = self
             .gix
@@ -111,8 +113,8 @@ impl Objects {
         Ok(limit.check(bytes.len() as u64).map(|()| bytes))
     }
 
-    /// The blob as a checkout would write it at `path`, through its filter if it has one. The inner
-    /// error is about its size.
+    /// The blob as a checkout would write it at `path`, with the path's filter applied if it has one. The inner error
+    /// means that the content exceeds `limit`.
     pub fn content(&mut self, id: ObjectId, path: &str, limit: Limit) -> Result<Result<&[u8]>> {
         let filtered = self
             .filters
@@ -138,7 +140,7 @@ impl Objects {
         }
     }
 
-    /// Prepares for [`Self::content`] of many paths, which then costs one question to git and not one each.
+    /// Looks up the filters of `paths` in one git call, so that [`Self::content`] does not need a lookup for each path.
     pub fn expect(&mut self, paths: impl Iterator<Item = String>) {
         if let Some(filters) = &mut self.filters {
             filters.learn(paths);
@@ -197,7 +199,7 @@ impl Objects {
             .map_or(Ok(None), |entry| self.node_of(entry))
     }
 
-    /// The file or folder that `entry` is, if it is either.
+    /// The file or folder that `entry` refers to; `None` for a symbolic link or a submodule.
     pub fn node_of(&mut self, entry: TreeEntry) -> Result<Option<Node>> {
         if !entry.mode.is_tree() {
             return Ok(entry.mode.is_blob().then_some(Node::File(entry.id)));
@@ -212,7 +214,7 @@ impl Objects {
         )))
     }
 
-    /// Looks `path` up with `find` until it is not a link.
+    /// Looks up `path` with `find`, following symbolic links until the entry is not a link.
     pub(super) fn follow(
         &mut self,
         path: &str,
@@ -236,8 +238,8 @@ impl Objects {
         Err(Error::new(format!("{path} is a loop of links")))
     }
 
-    /// What `root` holds at `path`. Stops at the first subtree that the last lookup also met,
-    /// which between neighbouring commits is nearly always the first.
+    /// The entry at `path` in the tree `root`. The lookup stops at the first subtree that it shares with the previous
+    /// lookup, and reuses that result. Between neighbouring commits, the topmost subtree is nearly always shared.
     pub(super) fn entry(&mut self, root: ObjectId, path: &BStr) -> Result<Option<TreeEntry>> {
         let mut trail = std::mem::take(&mut self.trail);
         if trail.path != path {
@@ -331,12 +333,12 @@ impl Objects {
     }
 }
 
-/// Whether `text` could be a commit's id, whole or cut as short as git cuts one.
+/// Whether `text` could be a commit id, either full or abbreviated to git's usual seven digits or more.
 pub fn looks_like_id(text: &str) -> bool {
     text.len() >= 7 && text.bytes().all(|digit| digit.is_ascii_hexdigit())
 }
 
-/// `path` as git spells it, without `.` or `..`; `None` if it climbs above the root.
+/// `path` normalised as in a git tree, without `.` or `..`; `None` if the path is the root or climbs above it.
 pub fn tree_path(path: &str) -> Option<String> {
     let mut names = Vec::new();
     for name in path.split('/') {

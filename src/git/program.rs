@@ -10,7 +10,7 @@ use super::ObjectId;
 use crate::error::{Context, Error, Result};
 use crate::sys::{process, secrets};
 
-/// For local work, which in a partial clone may include a fetch.
+/// The timeout for local git commands, which in a partial clone may include a fetch.
 const LOCAL_GIT_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The `git` program, started in the folder that the repository was opened from, so that it finds
@@ -30,7 +30,7 @@ pub struct Boundary {
 }
 
 impl Git {
-    /// Git, started in `dir`.
+    /// The `git` program, to be started in `dir`.
     pub fn at(dir: &Path) -> Self {
         Self {
             dir: dir.into(),
@@ -38,7 +38,7 @@ impl Git {
         }
     }
 
-    /// A call to git that never prompts, and that speaks English.
+    /// A git command that never prompts, and that prints its messages in English.
     pub fn command<S: AsRef<OsStr>>(&self, arguments: &[S]) -> Command {
         let mut command = Command::new("git");
         command.args(arguments).current_dir(&self.dir);
@@ -52,12 +52,12 @@ impl Git {
         command
     }
 
-    /// What git prints, or its complaint.
+    /// Runs git and returns its standard output. If git fails, the error has git's message.
     pub fn output<S: AsRef<OsStr>>(&self, arguments: &[S]) -> Result<Vec<u8>> {
         succeeded(run(&mut self.command(arguments), LOCAL_GIT_TIMEOUT)?)
     }
 
-    /// What git prints when it is given `input`, or its complaint.
+    /// As [`Self::output`], with `input` on git's standard input.
     pub fn exchange(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
         succeeded(
             process::capture(&mut self.command(arguments), input, LOCAL_GIT_TIMEOUT)
@@ -65,7 +65,7 @@ impl Git {
         )
     }
 
-    /// One line of answer, or `None` if git says no.
+    /// Runs git and returns its one-line output; `None` if git exits with a failure.
     pub fn ask(&self, arguments: &[&str]) -> Result<Option<String>> {
         let answer = run(&mut self.command(arguments), LOCAL_GIT_TIMEOUT)?;
         let line = String::from_utf8_lossy(&answer.stdout)
@@ -75,12 +75,12 @@ impl Git {
     }
 }
 
-/// Runs git to its end, or until `limit`.
+/// Runs git until it exits or the timeout `limit` expires.
 pub fn run(command: &mut Command, limit: Duration) -> Result<Output> {
     process::capture(command, b"", limit).context(|| "cannot run git")
 }
 
-/// What git printed, or an error with the start of its complaint.
+/// Git's standard output or, if git failed, an error with the first lines of its standard error.
 pub fn succeeded(output: Output) -> Result<Vec<u8>> {
     if output.status.success() {
         return Ok(output.stdout);

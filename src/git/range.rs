@@ -1,5 +1,5 @@
-//! The commits that some commits have and others lack. An answer that a missing commit could change
-//! is not given.
+//! Commit ranges: the commits that are reachable from some commits and not from others. If a missing commit could
+//! change an answer, a [`Gap`] is returned instead.
 
 use std::collections::BTreeSet;
 
@@ -34,16 +34,16 @@ pub enum Ancestry {
     FirstParent,
 }
 
-/// Whether a history has a commit's change.
+/// Whether a history contains the change that a commit made.
 #[derive(Debug, Clone)]
 pub struct Presence {
-    /// The commits in it that made the change: the commit itself, or copies with the same patch.
+    /// The commits in the history that made the change: the commit itself, or copies with the same patch.
     pub carriers: Vec<ObjectId>,
-    /// Whether a later commit has reverted each of them.
+    /// Whether every one of the `carriers` has been reverted by a later commit.
     pub is_reverted: bool,
 }
 
-/// Why a question about commits has no answer here.
+/// Why this clone cannot answer a question about commits.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Gap {
     Shallow,
@@ -59,7 +59,7 @@ impl From<Error> for Gap {
     }
 }
 
-/// What to tell someone who wants the answer.
+/// The message for the user, with the remedy if there is one.
 impl std::fmt::Display for Gap {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
@@ -90,7 +90,7 @@ impl Repo {
         })
     }
 
-    /// The commits that `tips` have and `bases` lack, newest first and before their parents.
+    /// The commits that are reachable from `tips` and not from `bases`, newest first and before their parents.
     pub fn range(&self, bases: &[ObjectId], tips: &[ObjectId]) -> Result<Vec<RangeCommit>, Gap> {
         if tips.iter().all(|tip| bases.contains(tip)) {
             return Ok(Vec::new());
@@ -101,8 +101,8 @@ impl Repo {
             return Ok(commits);
         }
 
-        // Beyond the boundary either side may have more. Only a commit that descends from every place
-        // where the bases are cut off is known not to lie behind them.
+        // Either side may have more commits beyond the shallow boundary. A commit is known not to be an ancestor of the
+        // bases only if it descends from every boundary commit in their history.
         let cuts = |tips: &[ObjectId]| -> Result<BTreeSet<_>, Gap> {
             let roots = self.rev_list(&["--max-parents=0"], revisions(&[], tips), &[])?;
             Ok(roots
@@ -126,8 +126,8 @@ impl Repo {
         Ok(commits)
     }
 
-    /// The changes to `paths` that `tip` has and `base` lacks, newest first. A commit whose patch `base`
-    /// has under another id is left out, as `git cherry` would.
+    /// The commits that change `paths`, and are reachable from `tip` but not from `base`, newest first. As in
+    /// `git cherry`, a commit is left out if `base` has the same patch under another id.
     pub fn changes(
         &self,
         base: ObjectId,
@@ -165,7 +165,8 @@ impl Repo {
         Ok(commits.into_iter().map(|commit| commit.id).collect())
     }
 
-    /// The commits on either side whose patch the other side has too, but for those that `known` have.
+    /// The commits on either side of `one...other` whose patch is also on the opposite side. Commits that are reachable
+    /// from `known` are left out.
     fn twins(
         &self,
         one: ObjectId,
@@ -178,7 +179,7 @@ impl Repo {
         let revisions = format!("{one}...{other}\n{}", revisions(known, &[]));
         let (mut objects, mut twins) = (self.objects(), Vec::new());
         for commit in self.rev_list(&["--cherry-mark", "--no-merges"], revisions, &[])? {
-            // To git all empty commits have one patch, though none is a copy of another.
+            // Git treats all empty commits as having the same patch, but they are not copies of each other.
             let parent = commit.parents.first().filter(|_| commit.has_twin);
             if let Some(parent) = parent
                 && objects.commit(*parent)?.tree != objects.commit(commit.id)?.tree
@@ -206,7 +207,7 @@ impl Repo {
             });
         }
 
-        // Newest first, so that a revert which was itself reverted is known to be so when it is met.
+        // Reverts are visited newest first, so that a revert that was itself reverted is known in time to skip it.
         let (mut objects, mut reverted) = (self.objects(), HashSet::default());
         self.range(&[commit], &[tip])?;
         for revert in self.rev_list(
@@ -222,7 +223,7 @@ impl Repo {
                     .filter_map(|rest| rest.split(|c: char| !c.is_ascii_hexdigit()).next());
                 for undone in named.filter_map(|id| self.recorded(id).ok()) {
                     reverted.insert(undone);
-                    // The revert of a merge takes away all that the merge brought in.
+                    // Reverting a merge also reverts every commit that the merge brought in.
                     if let [first, _, ..] = objects.commit(undone)?.parents[..] {
                         reverted.extend(
                             self.range(&[first], &[undone])?
@@ -239,14 +240,14 @@ impl Repo {
         })
     }
 
-    /// Whether two commits differ in `paths`, or in anything if there are none.
+    /// Whether two commits differ in `paths` or, if `paths` is empty, in any file.
     pub fn differ(&self, one: ObjectId, other: ObjectId, paths: &[String]) -> Result<bool, Gap> {
         let mut objects = self.objects();
         let trees = [objects.commit(one)?.tree, objects.commit(other)?.tree];
         if paths.is_empty() || trees[0] == trees[1] {
             return Ok(trees[0] != trees[1]);
         }
-        // Plain names are looked up here, since a monorepo asks this of each channel on each push.
+        // Literal paths are compared without starting git, since a monorepo needs this for each channel on each push.
         let plain = paths.iter().map(|path| {
             tree_path(path)
                 .filter(|_| !path.starts_with(':') && !path.contains(['*', '?', '[', '\\']))
@@ -289,7 +290,7 @@ impl Repo {
         }
     }
 
-    /// `commit`, and those of its descendants that `tips` have.
+    /// `commit`, and those of its descendants that are reachable from `tips`.
     pub fn descendants(
         &self,
         commit: ObjectId,
@@ -317,7 +318,7 @@ impl Repo {
         ]
         .concat();
         arguments.extend(paths.iter().map(String::as_str));
-        // Git fails at a commit that was fetched past the boundary, and whose parents were not.
+        // Git fails on a commit that was fetched from beyond the shallow boundary without its parents.
         let listing = self.git.exchange(&arguments, revisions.as_bytes());
         let listing = listing.map_err(|error| {
             if self.is_shallow() {

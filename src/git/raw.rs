@@ -8,18 +8,18 @@ use super::ObjectId;
 use crate::error::{Context, Result};
 use crate::time::Instant;
 
-/// Works out the id of an object from its bytes as they come.
+/// Computes the id of an object incrementally from its bytes.
 pub struct ObjectHasher(gix::hash::Hasher);
 
 impl ObjectHasher {
-    /// Begins an object of `size` bytes.
+    /// Starts hashing an object of `size` bytes.
     pub fn new(hash: HashKind, kind: ObjectKind, size: u64) -> Self {
         let mut hasher = gix::hash::hasher(hash);
         hasher.update(&gix::objs::encode::loose_header(kind, size));
         Self(hasher)
     }
 
-    /// Takes in the next bytes.
+    /// Adds the next bytes to the hash.
     pub fn update(&mut self, bytes: &[u8]) {
         self.0.update(bytes);
     }

@@ -16,9 +16,10 @@ use crate::sys::{digest, process, secrets};
 
 /// Where the journal is kept on a remote, unless `sync_ref` says otherwise.
 pub const DEFAULT_REF: &str = "refs/kittyclaw/journal";
-/// Git reports its progress about once a second, so a shorter silence in the middle of work means nothing.
+/// The shortest timeout once git has begun to report progress. Git reports about once a second, so a shorter silence
+/// does not indicate a stall.
 const SHORTEST_SILENCE: Duration = Duration::from_secs(3);
-/// How long git may take to check each MiB of a pack that has arrived, which it does in silence.
+/// The extra time allowed for each MiB of a received pack, since git prints nothing while it checks the pack.
 const CHECK_PER_MIB: Duration = Duration::from_secs(2);
 
 /// Whether `name` is the full name of a ref that a journal can be pushed to.
@@ -30,7 +31,7 @@ pub fn is_ref_name(name: &str) -> bool {
 /// How far back a fetch goes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Reach {
-    /// To the commits that are here already or, if there are none, this many.
+    /// Fetch back to the commits that are already cached or, if there are none, fetch this many commits.
     Recent(usize),
     All,
 }
@@ -39,24 +40,24 @@ pub enum Reach {
 #[derive(Debug)]
 pub struct PushFailure {
     pub error: Error,
-    /// Whether the remote may have taken the commit, or may yet.
+    /// Whether the remote may have accepted the commit, or may still accept it.
     pub may_land: bool,
 }
 
-/// One ref on one remote. The caller holds a lock that keeps other users of the same journal away.
+/// One ref on one remote. The caller must hold a lock that excludes other users of the same journal.
 pub struct RemoteRef {
-    /// Git in the user's repository.
+    /// The `git` program, run in the user's repository.
     git: Git,
     cache: ObjectCache,
     /// A remote's name, a URL or a path.
     address: String,
     reference: String,
     settings: OnceCell<Vec<(String, OsString)>>,
-    /// Shared with whoever may want the remote's branches.
+    /// The request for the remote's branches, shared with any caller that may want them.
     pub listing: Arc<Mutex<Listing>>,
 }
 
-/// A request for the remote's branches, which the next fetch answers in its own connection.
+/// A request for the remote's branches, which the next fetch also answers.
 #[derive(Debug, Default)]
 pub enum Listing {
     #[default]
@@ -66,7 +67,7 @@ pub enum Listing {
 }
 
 impl RemoteRef {
-    /// The ref `reference` at `address`. `folder` says where to keep its objects, given its key.
+    /// The ref `reference` at `address`. `folder` maps the ref's [`Self::key`] to the folder that caches its objects.
     pub fn new(
         repo: &Repo,
         address: &str,
@@ -93,12 +94,12 @@ impl RemoteRef {
         &self.reference
     }
 
-    /// Stands for the address and the ref in the name of a file.
+    /// A short digest of the address and the ref, for use in file names.
     pub fn key(&self) -> String {
         key(&self.address, &self.reference)
     }
 
-    /// How its objects are named.
+    /// The hash algorithm of the ref's object ids.
     pub fn hash_kind(&self) -> HashKind {
         self.cache.hash
     }
@@ -143,7 +144,7 @@ impl RemoteRef {
         output
     }
 
-    /// What git printed, or its complaint without the progress meters and the address.
+    /// Git's standard output or, if git failed, its error message with progress meters removed and the address masked.
     fn succeeded(&self, mut output: Output) -> Result<Vec<u8>> {
         let said = String::from_utf8_lossy(&output.stderr).replace(&self.address, &self.name());
         let is_meter = |line: &&str| {
@@ -160,8 +161,8 @@ impl RemoteRef {
         program::succeeded(output)
     }
 
-    /// Fetches the ref in one connection, and returns its newest commit; `None` if it does not exist.
-    /// If the branches are wanted it lists the refs first, and fetches only if this one has moved.
+    /// Fetches the ref in one connection, and returns its newest commit; `None` if the ref does not exist. If the
+    /// remote's branches are wanted, the refs are listed first, and the fetch happens only if this ref has moved.
     pub fn fetch(&self, reach: Reach, limit: Duration) -> Result<Option<ObjectId>> {
         if let Ok(mut listing) = self.listing.lock()
             && matches!(*listing, Listing::Wanted)
@@ -198,7 +199,7 @@ impl RemoteRef {
             }
             Err(error) => error,
         };
-        // Only a listing tells a missing ref, and a fault of the cache, from a remote that is out of reach.
+        // Only listing the refs can distinguish a missing ref or a corrupt cache from an unreachable remote.
         match self
             .list(limit.saturating_sub(began.elapsed()))
             .map(|(tip, _)| tip.is_some())
@@ -234,8 +235,8 @@ impl RemoteRef {
         Ok((tip, Branches::from_listing(&listing)))
     }
 
-    /// Offers `commit`, which descends from `tip`, as the new tip. The remote takes it only if its ref is
-    /// still at `tip`, so the ref only ever moves forward.
+    /// Pushes `commit`, which descends from `tip`, as the new tip. The remote accepts the push only if its ref is still
+    /// at `tip`, so the ref only ever moves forward.
     pub fn push(
         &self,
         commit: ObjectId,
@@ -276,7 +277,7 @@ impl RemoteRef {
         let is_rejected = verdict.is_some_and(|verdict| {
             verdict.starts_with("[rejected]") || verdict.starts_with("[remote rejected]")
         });
-        // Git draws a meter as it writes the pack, so without one nothing has been sent.
+        // Git prints a progress meter while it writes the pack, so no meter means that nothing was sent.
         let may_land = !is_rejected && output.stderr.contains(&b'\r');
         output.stderr.splice(
             ..0,
@@ -288,24 +289,24 @@ impl RemoteRef {
         Ok(())
     }
 
-    /// An object that has been fetched or written.
+    /// Reads an object that has been fetched or written.
     pub fn read(&self, id: ObjectId) -> Result<Option<ObjectReader>> {
         self.cache.read(id)
     }
 
-    /// Keeps an object that is to be pushed.
+    /// Stores an object that is to be pushed.
     pub fn write(&self, kind: ObjectKind, bytes: &[u8]) -> Result<ObjectId> {
         self.cache.write(kind, bytes)
     }
 
-    /// Packs the objects if that is due, and drops the commits before the one that `oldest` gives.
+    /// Repacks the cache if needed, dropping the commits before the one that `oldest` returns.
     pub fn pack(&self, oldest: &dyn Fn() -> Result<Option<ObjectId>>) {
         if self.cache.is_untidy() && oldest().and_then(|oldest| self.cache.pack(oldest)).is_err() {
             self.forget();
         }
     }
 
-    /// Drops every object.
+    /// Deletes every cached object.
     pub fn forget(&self) {
         self.cache.clear();
     }

@@ -24,10 +24,10 @@ impl Repo {
     /// The repository that git would use in the folder `here`.
     pub fn open(here: &Path) -> Result<Self> {
         let git = Git::at(here);
-        // Not isolated: a hook under `commit -a` must see GIT_INDEX_FILE.
+        // The options must not be isolated from the environment: a hook under `commit -a` needs GIT_INDEX_FILE.
         let options = gix::open::Options::default().bail_if_untrusted(true);
-        // A `post-receive` hook runs inside `.git` with `GIT_DIR=.`, a name in which gix cannot see
-        // that a worktree surrounds it.
+        // A `post-receive` hook runs inside `.git` with `GIT_DIR=.`. From that path, gix cannot tell that the git
+        // directory is inside a worktree.
         let is_in_git_dir = sys::env("GIT_DIR").is_some_and(|dir| dir == ".")
             && sys::env("GIT_WORK_TREE").is_none();
         let gix = match is_in_git_dir {
@@ -35,7 +35,7 @@ impl Repo {
             false => options.discover_with_environment_overrides(here),
         };
         let gix = gix.map_err(|cause| unusable(&git, &cause))?;
-        // gix ignores GIT_COMMON_DIR, and leaves `worktrees/x/../..` in its own answer.
+        // gix ignores GIT_COMMON_DIR, and leaves `worktrees/x/../..` unresolved in the path that it returns.
         let common_dir =
             sys::env("GIT_COMMON_DIR").map_or_else(|| gix.common_dir().to_owned(), PathBuf::from);
         let common_dir = fs::canonicalize(&common_dir)
@@ -60,12 +60,12 @@ impl Repo {
         }
     }
 
-    /// Absolute and canonical: the same path from every worktree.
+    /// The git directory that all worktrees share. The path is absolute and canonical, so it is the same from each.
     pub fn common_dir(&self) -> &Path {
         &self.common_dir
     }
 
-    /// The git directory of the current worktree alone, which goes when the worktree is removed.
+    /// The current worktree's own git directory, which is deleted when the worktree is removed.
     pub fn own_git_dir(&self) -> &Path {
         self.gix.git_dir()
     }
@@ -75,7 +75,7 @@ impl Repo {
         self.common_dir.join("kittyclaw")
     }
 
-    /// The folder that it was opened from.
+    /// The folder that the repository was opened from.
     pub fn opened_at(&self) -> &Path {
         &self.git.dir
     }
@@ -143,7 +143,7 @@ impl Repo {
         Objects::new(self.gix.clone(), self.git.clone())
     }
 
-    /// `None` before the first commit.
+    /// The commit at HEAD; `None` before the first commit.
     pub fn head(&self) -> Result<Option<ObjectId>> {
         if self.uses_reftable() {
             return self.find("HEAD");
@@ -162,7 +162,7 @@ impl Repo {
         }
     }
 
-    /// Makes an empty bare repository at `dir`, unless there is one.
+    /// Creates an empty bare repository at `dir`, unless one already exists.
     pub fn ensure_bare(dir: &Path) -> Result<()> {
         if !dir.join("HEAD").exists() {
             Git::at(Path::new("/")).output(&[
@@ -176,7 +176,7 @@ impl Repo {
         Ok(())
     }
 
-    /// `None` on a detached HEAD.
+    /// The name of the current branch; `None` on a detached HEAD.
     pub fn branch(&self) -> Result<Option<String>> {
         if self.uses_reftable() {
             return self
@@ -186,7 +186,7 @@ impl Repo {
         Ok(self.head_and_branch()?.1)
     }
 
-    /// Both, from one reading of HEAD.
+    /// The results of [`Self::head`] and [`Self::branch`], from a single read of HEAD.
     pub fn head_and_branch(&self) -> Result<(Option<ObjectId>, Option<String>)> {
         if self.uses_reftable() {
             return Ok((self.head()?, self.branch()?));
@@ -236,7 +236,7 @@ impl Repo {
         self.gix.has_object(id)
     }
 
-    /// The latest commit that both descend from.
+    /// The latest common ancestor of two commits.
     pub fn merge_base(&self, one: ObjectId, other: ObjectId) -> Option<ObjectId> {
         self.gix
             .merge_base(one, other)
@@ -258,7 +258,7 @@ impl Repo {
             .unwrap_or_default()
     }
 
-    /// The name, or else the address, that git's config gives its user.
+    /// The user's name from git's config, or else their email address.
     pub fn user(&self) -> Option<String> {
         let config = self.gix.config_snapshot();
         ["user.name", "user.email"]
@@ -276,7 +276,7 @@ impl Repo {
         Some((value.to_string(), own.is_some_and(|own| own == value)))
     }
 
-    /// gix cannot read these refs.
+    /// Whether refs are stored in the reftable format, which gix cannot read.
     pub(super) fn uses_reftable(&self) -> bool {
         self.gix
             .config_snapshot()
@@ -289,7 +289,8 @@ impl Repo {
 pub const UNSHALLOW: &str =
     "this clone is shallow: run `git fetch --unshallow`, or set `fetch-depth: 0` on GitHub Actions";
 
-/// git's own complaint names the cause best: no repository, another user's, or a bad config line.
+/// The error for a repository that cannot be opened. Git is asked for its own message, which names the cause best: no
+/// repository, another user's repository, or a bad config line.
 fn unusable(git: &Git, cause: &impl std::error::Error) -> Error {
     let here = &git.dir;
     let said = git

@@ -1,4 +1,4 @@
-//! The user's git settings that reaching a remote depends on: addresses, credentials and proxies.
+//! The user's git settings that are needed to reach a remote: addresses, credentials and proxies.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -11,7 +11,7 @@ use crate::sys;
 
 const LIST: [&str; 4] = ["config", "--list", "--show-scope", "-z"];
 const LIST_LIMIT: Duration = Duration::from_secs(30);
-/// The sections that are about the user's own files, branches and objects.
+/// The config sections that are not passed on, since they concern the user's own files, branches and objects.
 const OWN_SECTIONS: [&str; 13] = [
     "core",
     "extensions",
@@ -28,16 +28,16 @@ const OWN_SECTIONS: [&str; 13] = [
     "index",
 ];
 const CORE_KEYS: [&str; 4] = ["sshcommand", "askpass", "gitproxy", "sharedrepository"];
-/// The keys of a remote that say which refs and objects to exchange.
+/// The keys of a remote that are not passed on, since they select which refs and objects to exchange.
 const OWN_REMOTE_KEYS: [&str; 5] = ["fetch", "push", "mirror", "promisor", "partialclonefilter"];
 
-/// The variables that give git in `ours` the settings that it has in `theirs`, the user's repository.
-/// They go through the environment, since they may hold secrets that must be in no file and no argument.
+/// The environment variables that give the git command `ours` the settings of `theirs`, which runs in the user's
+/// repository. The environment is used because settings may hold secrets, which must not appear in a file or argument.
 pub(super) fn lent(theirs: Command, ours: Command) -> Result<Vec<(String, OsString)>> {
     let list = |mut git: Command| program::succeeded(program::run(git.args(LIST), LIST_LIMIT)?);
     let is_local = |scope: &[u8]| scope == b"local" || scope == b"worktree";
     let theirs = list(theirs)?;
-    // Git reads the global files in any repository, but what they include may depend on which it is.
+    // Git reads the global config in every repository, but its `includeIf` sections may apply to only some.
     let is_conditional = settings(&theirs)
         .any(|(scope, setting)| !is_local(scope) && setting.starts_with(b"includeif."));
     let ours = is_conditional.then(|| list(ours)).transpose()?;
@@ -56,7 +56,7 @@ pub(super) fn lent(theirs: Command, ours: Command) -> Result<Vec<(String, OsStri
         ]
         .map(|part| OsStr::from_bytes(part).to_owned())
     });
-    // The settings that the caller has put in the environment win, so they go last.
+    // Settings that the caller has put in the environment take precedence, so they go last.
     let given = sys::env_text("GIT_CONFIG_COUNT")
         .and_then(|count| count.parse().ok())
         .unwrap_or(0);
@@ -82,7 +82,7 @@ fn names(n: usize) -> [String; 2] {
     ]
 }
 
-/// Each scope in a listing, with its key and value.
+/// The entries of a config listing, each as its scope and its key with the value.
 fn settings(listing: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
     let mut fields = listing.split(|byte| *byte == 0);
     std::iter::from_fn(move || fields.next().zip(fields.next()))

@@ -1,4 +1,4 @@
-//! What the commit that is being made will hold, and what it will follow.
+//! The contents and the parents of the commit that is being made.
 
 use gix::index::entry::{Flags, Stage};
 
@@ -11,7 +11,7 @@ use crate::error::{Context, Error, Result};
 pub struct Staged(gix::worktree::Index);
 
 impl Repo {
-    /// The index that git named for this commit: under `commit -a` it is a temporary one.
+    /// The index that git is using for this commit. Under `commit -a`, git uses a temporary index.
     pub fn staged(&self) -> Result<Staged> {
         self.gix
             .index_or_empty()
@@ -19,7 +19,7 @@ impl Repo {
             .context(|| "cannot read git's index")
     }
 
-    /// HEAD and, in a merge, the commits being merged.
+    /// The parents of the next commit: HEAD and, in a merge, the commits being merged.
     pub fn next_parents(&self) -> Result<Vec<ObjectId>> {
         let merge_head =
             std::fs::read_to_string(self.gix.git_dir().join("MERGE_HEAD")).unwrap_or_default();

@@ -1,7 +1,7 @@
-//! A bare repository of sync's own, which holds the commits of the journal's ref.
+//! A private bare repository in which sync keeps the commits of the journal's ref.
 //!
-//! It is a cache. It shares no object, ref or shallow boundary with the user's repository, so nothing
-//! that is done to that one can break it. The caller holds a lock that keeps other syncs out of it.
+//! This repository is a cache. It shares no object, ref or shallow boundary with the user's repository, so no change to
+//! the user's repository can break it. The caller must hold a lock that excludes other syncs.
 
 use std::cell::{Cell, RefCell};
 use std::fs::{self, File};
@@ -18,19 +18,20 @@ use super::{ObjectId, Repo};
 use crate::error::{Context, Result};
 use crate::sys::sharing::Sharing;
 
-/// The ref that keeps the fetched commits alive, and that tells the remote what is here already.
+/// The ref that keeps the fetched commits from being pruned, and tells the remote which commits are already cached.
 pub(super) const TIP: &str = "refs/tip";
-/// A larger object is read as a stream.
+/// The size in bytes of the largest object that is read into memory. A larger object is streamed.
 const LARGEST_IN_MEMORY: u64 = 8 << 20;
-/// What has been read of a pack stays in memory until the pack is opened again.
+/// The number of bytes read after which the repository is reopened. The parts of a pack that have been read stay in
+/// memory until then.
 const REOPEN_AFTER: u64 = 16 << 20;
 /// The objects are packed once there are this many packs and folders of loose objects.
 const MOST_PIECES: usize = 48;
-/// A larger pack is not worth writing again.
+/// The size in bytes above which a pack is not worth rewriting in a repack.
 const LARGE_PACK: u64 = 4 << 20;
 const REPACK_LIMIT: Duration = Duration::from_secs(120);
 
-/// The variables by which git would find parts of the user's repository.
+/// The environment variables that could point git at parts of the user's repository.
 pub(super) const LOCATORS: [&str; 10] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
@@ -43,7 +44,8 @@ pub(super) const LOCATORS: [&str; 10] = [
     "GIT_SHALLOW_FILE",
     "GIT_GRAFT_FILE",
 ];
-/// No hook runs, nothing is collected behind our back, and git's memory does not grow with the packs.
+/// The git settings for the cache. They disable hooks and automatic garbage collection, and keep git's memory use from
+/// growing with the packs.
 const SETTINGS: [&str; 12] = [
     "core.hooksPath=/dev/null",
     "core.logAllRefUpdates=false",
@@ -73,7 +75,7 @@ pub(super) struct ObjectCache {
 
 impl ObjectCache {
     pub(super) fn new(repo: &Repo, dir: PathBuf) -> Self {
-        // A remote's relative path starts at the root of the worktree.
+        // Git runs at the root of the worktree, since a remote's relative path is resolved from there.
         let git = Git::at(repo.worktree().unwrap_or(repo.opened_at()));
         Self {
             dir,
@@ -85,7 +87,7 @@ impl ObjectCache {
         }
     }
 
-    /// A call to git in this repository.
+    /// A git command that runs on the cache's repository.
     pub(super) fn command(&self, arguments: &[&str]) -> Command {
         let mut command = self
             .git
@@ -97,7 +99,7 @@ impl ObjectCache {
         command
     }
 
-    /// Makes the repository if need be, and removes what a killed git has left in it.
+    /// Creates the repository if needed, and removes the temporary files and locks that a killed git has left.
     pub(super) fn prepare(&self) -> Result<()> {
         let prepare = || -> io::Result<()> {
             for folder in ["objects/pack", "objects/info", "refs"] {
@@ -142,7 +144,7 @@ impl ObjectCache {
             .collect()
     }
 
-    /// Takes in what git has written: it is given to the repository's owner, and is read afresh.
+    /// Gives the files that git has written to the repository's owner, and makes the next read reopen the repository.
     pub(super) fn adopt(&self) {
         self.opened.take();
         for file in ["", "refs", "objects/pack"]
@@ -166,7 +168,7 @@ impl ObjectCache {
             .ok()
     }
 
-    /// A failure costs only a longer fetch, so it is not reported.
+    /// Records `commit` as the tip. A failure only makes the next fetch longer, so it is not reported.
     pub(super) fn set_tip(&self, commit: ObjectId) {
         self.replace(TIP, commit);
     }
@@ -197,7 +199,7 @@ impl ObjectCache {
         }))
     }
 
-    /// The object with this id, if it is here.
+    /// The object with this id, if the cache has it.
     pub(super) fn read(&self, id: ObjectId) -> Result<Option<ObjectReader>> {
         let (repository, cannot) = (self.repository()?, || {
             format!("cannot read git object {id}")
@@ -215,7 +217,8 @@ impl ObjectCache {
                 .spawn()
                 .context(cannot)?;
             let output = child.stdout.take().expect("it is piped");
-            // The child ends when its output has been read or dropped. On Linux it is tied to this thread, not to that one.
+            // The child exits once its output has been read or dropped. On Linux its lifetime is tied to the current
+            // thread, not to the thread that waits for it.
             std::thread::spawn(move || child.wait());
             return Ok(Some((header.size, Box::new(BufReader::new(output)))));
         }
@@ -238,7 +241,7 @@ impl ObjectCache {
         let hex = id.to_string();
         let folder = self.dir.join("objects").join(&hex[..2]);
         self.sharing.create_dir(&folder).context(cannot)?;
-        // A power cut may have left an empty file of this name.
+        // A power cut may have left an empty file at the object's path.
         let _ = fs::remove_file(folder.join(&hex[2..]));
         gix::odb::loose::Store::at(self.dir.join("objects"), self.hash)
             .write_buf_with_known_id(kind, bytes, id)
@@ -274,16 +277,16 @@ impl ObjectCache {
         packed
     }
 
-    /// Whether it holds anything.
+    /// Whether the cache has a tip or any pack.
     pub(super) fn has_fetched(&self) -> bool {
         self.dir.join(TIP).exists() || !self.packs().is_empty()
     }
 
-    /// Removes everything.
+    /// Deletes the whole cache.
     pub(super) fn clear(&self) {
         self.opened.take();
         if fs::remove_dir_all(&self.dir).is_err() {
-            // Another user's folder can be moved even where it cannot be emptied.
+            // A folder that another user owns can be renamed even if it cannot be emptied.
             let _ = fs::rename(
                 &self.dir,
                 self.dir

@@ -11,11 +11,11 @@ use crate::error::{Context, Result};
 /// How long a checkout may take. In a partial clone, or with submodules, it downloads files.
 const CHECKOUT_LIMIT: std::time::Duration = std::time::Duration::from_secs(3600);
 
-/// A detached checkout of one commit, which is removed when this is dropped.
+/// A detached checkout of one commit. Dropping the value removes the checkout.
 pub struct TemporaryWorktree<'a> {
     repo: &'a Repo,
     pub root: PathBuf,
-    /// Its own git directory.
+    /// The worktree's own git directory.
     pub git_dir: PathBuf,
 }
 
@@ -54,13 +54,13 @@ impl<'a> TemporaryWorktree<'a> {
         Ok(worktree)
     }
 
-    /// The commit that it has now.
+    /// The commit that the worktree has checked out now.
     pub fn head(&self) -> Option<String> {
         let head = git(self.repo, &self.root, &["rev-parse", "HEAD"], &[]).ok()?;
         Some(String::from_utf8_lossy(&head).trim_end().into())
     }
 
-    /// Removes the worktree at `root`, if a run that was killed has left one.
+    /// Removes the worktree at `root` if it exists, as it may after a run was killed.
     pub fn remove(repo: &Repo, root: &Path) {
         if root.exists() {
             let _ = std::fs::remove_dir_all(root);
@@ -73,7 +73,8 @@ impl<'a> TemporaryWorktree<'a> {
         }
     }
 
-    /// Has git in `command` find this worktree, even if a hook's variables name another.
+    /// Clears git's location variables for `command`, so that git finds this worktree even if a hook's environment
+    /// names another.
     pub fn isolate(command: &mut Command) {
         LOCATORS.iter().fold(command, Command::env_remove);
     }

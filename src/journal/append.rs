@@ -1,11 +1,11 @@
-//! Appending lines under the journal's lock. `Ok` means that they are on disk.
+//! Appending lines under the journal's lock. An append returns `Ok` only once the lines are on disk.
 
 use std::sync::Arc;
 
 use super::{Guard, Lineage, Medium, Place, Storage};
 use crate::error::{Context, Error, Result};
 
-/// The journal, locked against other writers. Never hold one across a child process or the network.
+/// The journal, locked against other writers. Never hold an `Appender` across a child process or a network call.
 pub struct Appender<'a> {
     storage: &'a dyn Storage,
     pub file: Arc<dyn Medium>,
@@ -26,8 +26,8 @@ impl<'a> Appender<'a> {
         })
     }
 
-    /// Appends whole lines in one write, and returns the offset of the first. `unfinished` is a
-    /// last line that its writer never completed; it goes to the quarantine first.
+    /// Appends whole lines in one write, and returns the offset of the first line. `unfinished` is a last line that its
+    /// writer never completed, which is moved to the quarantine first.
     pub fn append(&mut self, lines: &[u8], unfinished: Option<Place>) -> Result<u64> {
         if lines.is_empty() {
             return Ok(self.len);
@@ -48,24 +48,24 @@ impl<'a> Appender<'a> {
             .context(cannot)
             .and_then(|()| self.sync())
         {
-            // After a failed sync the kernel may show bytes that it will never write. Taking them
-            // back makes a repeat of the command write them again instead of trusting them.
+            // After a failed sync the kernel may show bytes that it will never write. Truncating them makes a repeat of
+            // the command write them again instead of trusting them.
             let _ = file.truncate(start);
             return Err(error);
         }
-        // A failure here costs only the caches.
+        // A failure to update the lineage only invalidates the caches, so it is ignored.
         let _ = lineage.follow(storage, file);
         self.len += bytes.len() as u64;
         Ok(start + u64::from(mid_line))
     }
 
-    /// The lineage that the file is in now.
+    /// The file's current [`Lineage`].
     pub fn lineage(&self) -> Result<Lineage> {
         Lineage::under_lock(self.storage, &*self.file)
     }
 
-    /// Makes what is in the file durable. A record that is found already written needs this too,
-    /// since its writer may have died before syncing.
+    /// Makes the file's contents durable. A caller that finds its record already written must sync too, since the
+    /// earlier writer may have died before syncing.
     pub fn sync(&self) -> Result<()> {
         self.file.sync().map_err(|cause| {
             Error::new(format!(

@@ -1,6 +1,6 @@
-//! The keys that every record has, read in the same pass as its body.
+//! The keys that every record has, which are parsed in the same pass as the record's body.
 //!
-//! `#[serde(flatten)]` would do this too, but by buffering every value, which doubles a replay's parsing.
+//! `#[serde(flatten)]` would do the same, but it buffers every value, which doubles the parsing time of a replay.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -26,7 +26,7 @@ pub struct Envelope<'a> {
     pub is_signed: bool,
 }
 
-/// The envelope, and the other keys as a `T`.
+/// Parses a record into its envelope, and its other keys as a `T`.
 pub fn open<'a, T: Deserialize<'a>>(text: &'a str) -> Option<(Envelope<'a>, T)> {
     let mut parser = serde_json::Deserializer::from_str(text);
     parser
@@ -54,7 +54,7 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for Opener<T> {
     }
 }
 
-/// A map that keeps the envelope's keys to itself.
+/// A map adapter that collects the envelope's keys, and passes on only the other keys.
 struct Rest<'de, A> {
     map: A,
     envelope: Envelope<'de>,

@@ -20,7 +20,7 @@ use crate::sys::sharing::Sharing;
 #[derive(Debug, Clone)]
 pub struct Journal {
     pub(crate) path: PathBuf,
-    /// The folder of the files that belong to the clone, wherever the journal is.
+    /// The folder for the side files that belong to the clone. It stays the same if the journal is kept elsewhere.
     pub(crate) folder: PathBuf,
     pub sharing: Sharing,
 }
@@ -35,14 +35,14 @@ struct OpenFile {
 impl Journal {
     /// The journal of `repo`, which is the same from every worktree.
     pub fn of(repo: &Repo) -> Self {
-        // A relative override starts at the common directory, or it would split the journal by worktree.
+        // A relative path is resolved from the common directory, or else each worktree would get its own journal.
         match crate::sys::env("KITTYCLAW_JOURNAL") {
             Some(path) => Self::at(repo, &repo.common_dir().join(path)),
             None => Self::usual(repo),
         }
     }
 
-    /// The journal that `repo` has unless `KITTYCLAW_JOURNAL` names another.
+    /// The default journal of `repo`, ignoring `KITTYCLAW_JOURNAL`.
     pub fn usual(repo: &Repo) -> Self {
         Self::at(repo, &repo.data_dir().join("journal.jsonl"))
     }
@@ -71,7 +71,7 @@ impl Journal {
         path.into()
     }
 
-    /// Takes a lock beside the journal; `None` if someone else still holds it after `wait`.
+    /// Takes a lock beside the journal; `None` if another process still holds the lock after `wait`.
     pub fn try_lock(&self, file: &LockFile, wait: Duration) -> Result<Option<Lock>> {
         Lock::within(&self.beside(file), self.sharing, wait)
     }
@@ -156,12 +156,12 @@ impl Storage for Journal {
         let path = self.beside(file);
         let save = || {
             self.sharing.create_dir(parent(&path))?;
-            // What a killed writer left would otherwise pile up.
+            // Temporary files from killed writers would otherwise accumulate.
             disk::sweep(&path);
             let mut new = Replacement::of(&path, self.sharing)?;
             file.mode.map(|mode| new.set_mode(mode)).transpose()?;
             new.write_all(bytes)?;
-            // The clone's own notes change rarely, and are worth a sync.
+            // The clone's own notes change rarely, so they are worth an fsync.
             if file.is_of_clone {
                 new.commit()
             } else {
@@ -213,7 +213,7 @@ impl Medium for OpenFile {
     fn sync(&self) -> io::Result<()> {
         disk::sync(&self.file)?;
         disk::sync_dir(&self.folder)?;
-        // Until the journal is some way along, its folder may itself be new.
+        // A nearly empty journal may be in a newly created folder, whose own directory entry needs syncing too.
         if self.is_young {
             disk::sync_dir(parent(&self.folder))?;
         }

@@ -1,12 +1,12 @@
-//! The one list of the files beside the journal. Each is a lock, a cache or a note.
+//! The complete list of the files beside the journal. Each is a lock, a cache or a note.
 //!
-//! | Kind | If it is lost, stale or copied from another clone |
+//! | Kind | If the file is lost, stale or copied from another clone |
 //! |---|---|
 //! | [`LockFile`] | Nothing happens, once no process is running |
-//! | [`Cache`] | No answer changes, because it is checked before it is believed |
+//! | [`Cache`] | No answer changes, because a cache is validated before use |
 //! | [`Note`] | A command may be more careful, and never less |
 //!
-//! What other clones need to know, or what must outlive a CI runner, is a record instead.
+//! Anything that other clones need to know, or that must outlive a CI runner, is a journal record instead.
 
 use std::ops::Deref;
 
@@ -21,17 +21,17 @@ use crate::sys::digest::{sha256_hex, short};
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SideFile {
     pub(super) name: String,
-    /// Whether it belongs to the clone, and so stays in kittyclaw's folder wherever the journal is.
+    /// Whether the file belongs to the clone, and so stays in kittyclaw's folder wherever the journal is.
     pub(super) is_of_clone: bool,
-    /// Its permissions, where those are not the repository's usual ones.
+    /// The file's permissions, if they differ from the repository's defaults.
     pub(super) mode: Option<u32>,
 }
 
-/// A file that processes lock to take turns.
+/// A file that processes lock for mutual exclusion.
 #[derive(Debug, Clone)]
 pub struct LockFile(SideFile);
 
-/// A file that only saves work.
+/// A file that exists only to avoid repeating work.
 #[derive(Debug, Clone)]
 pub struct Cache(SideFile);
 
@@ -54,39 +54,39 @@ fn of_clone(name: impl Into<String>) -> SideFile {
 }
 
 impl LockFile {
-    /// Held while a writer decides and appends.
+    /// The lock that a writer holds while it decides and appends.
     pub fn journal() -> Self {
         Self(of_journal("lock"))
     }
 
-    /// Held during an exchange with the remote.
+    /// The lock that is held during an exchange with the remote.
     pub fn sync() -> Self {
         Self(of_journal("sync.lock"))
     }
 
-    /// Held while notices are sent.
+    /// The lock that is held while notices are sent.
     pub fn notices() -> Self {
         Self(of_journal("notify.lock"))
     }
 
-    /// Held by a channel's run, and by its command.
+    /// The lock that a channel's run holds, and that its command inherits.
     pub fn run(channel: &ChannelName) -> Self {
         Self(of_journal(format!("run-{}.lock", short(channel))))
     }
 
-    /// Held by the job that is sending a post. The file exists until that attempt is settled.
+    /// The lock that a job holds while it sends a post. The file exists until that attempt is settled.
     pub fn send(claim: &ClaimId) -> Self {
         Self(of_journal(format!("send-{}.lock", short(claim))))
     }
 
-    /// Held from reading a queue's file until after replacing it.
+    /// The lock that is held from reading a queue's file until the file has been replaced.
     pub fn queues() -> Self {
         Self(of_clone("queue.lock"))
     }
 }
 
 impl Cache {
-    /// The journal's size, times and checksum after the last append. The other caches rest on it.
+    /// The journal's size, timestamps and checksum after the last append. The other caches are validated against it.
     pub fn lineage() -> Self {
         Self(of_journal("lineage"))
     }
@@ -96,7 +96,7 @@ impl Cache {
         Self(of_journal("checkpoint"))
     }
 
-    /// A folded state from further back.
+    /// A folded state from an earlier point in the journal.
     pub fn older_checkpoint(level: usize, number: u64) -> Self {
         Self(of_journal(format!("checkpoints/{level}-{number}")))
     }
@@ -121,12 +121,12 @@ impl Cache {
         Self(of_journal(format!("worktrees/{}", short(channel))))
     }
 
-    /// The commit that was last fetched for a question about commits. The next fetch need not send it again.
+    /// The commit that was last fetched to answer a question about commits, so that the next fetch can skip it.
     pub fn last_fetched() -> Self {
         Self(of_journal("last-fetched"))
     }
 
-    /// What [`Self::save`] saved, if it is whole and was saved for the same `purpose`.
+    /// The value that [`Self::save`] stored, if its checksum matches and it was saved for the same `purpose`.
     pub fn load<T: DeserializeOwned>(&self, storage: &dyn Storage, purpose: &str) -> Option<T> {
         let bytes = storage.load(self)?;
         let (first_line, body) = bytes.split_at(memchr::memchr(b'\n', &bytes)? + 1);
@@ -142,41 +142,43 @@ impl Cache {
 }
 
 impl Note {
-    /// How far this clone and one remote hold the same records. Without it the clone counts as never
-    /// having synced, and does nothing until it can reach the remote.
+    /// The position up to which this clone and one remote hold the same records. Without this note, the clone counts as
+    /// never having synced, and does nothing until it can reach the remote.
     pub fn cursor(remote_key: &str) -> Self {
         Self(of_journal(format!("sync-{remote_key}")))
     }
 
-    /// The ids of the records that are damaged on the remote. The cursor has their number, so without
-    /// this list effects stay refused, and the next sync looks for them again.
+    /// The ids of the records that are damaged on the remote. The cursor holds their count, so if this note is lost,
+    /// effects are still refused, and the next sync looks for the records again.
     pub fn remote_damage() -> Self {
         Self(of_journal("remote-damage"))
     }
 
-    /// The claim of this clone's last attempt on a channel. Without it, an attempt that has died
-    /// counts as running until its deadline.
+    /// The claim of this clone's last attempt on a channel. Without this note, an attempt that has died counts as
+    /// running until its deadline.
     pub fn own_claim(channel: &ChannelName) -> Self {
         Self(of_journal(format!("run-{}.claim", short(channel))))
     }
 
-    /// When the watchdog last ran here. Without it, `doctor` warns that it never has.
+    /// When the watchdog last ran in this clone. Without this note, `doctor` warns that the watchdog has never run.
     pub fn last_check() -> Self {
         Self(of_journal("last-check"))
     }
 
-    /// When a sync last worked here, and how the latest one failed if it did. Without it, `doctor` cannot say.
+    /// When a sync last succeeded in this clone, and the error if the latest sync failed. Without this note, `doctor`
+    /// cannot report either.
     pub fn last_sync() -> Self {
         Self(of_journal("last-sync"))
     }
 
-    /// That this clone has raised an incident about its broken config. Without it, the clone does so again.
+    /// A marker that this clone has opened an incident about its broken config. Without this note, the clone opens the
+    /// incident again.
     pub fn config_told() -> Self {
         Self(of_journal("config-told"))
     }
 
-    /// The last config that could be read from `file`, or else from the usual place. Without it, the
-    /// config at HEAD stands in for one that has vanished.
+    /// The last valid config that was read from `file`, or else from the default location. Without this note, the
+    /// config at HEAD is the fallback for a config file that has vanished.
     pub fn last_good_config(file: Option<&str>) -> Self {
         let suffix = file.map(|file| format!("-{}", short(file)));
         Self(of_clone(format!(
@@ -185,28 +187,29 @@ impl Note {
         )))
     }
 
-    /// The last config that matched the seal. Without it, a config that differs is judged by the seal itself.
+    /// The last config that matched the seal. Without this note, a config that differs from the seal is replaced by
+    /// rules from HEAD, if those match, or else from the seal itself.
     pub fn sealed_config() -> Self {
         Self(of_clone("sealed-config"))
     }
 
-    /// The path of the journal in which this clone has met a seal. Without it, the usual journal is
-    /// searched for one before `KITTYCLAW_JOURNAL` is obeyed.
+    /// The path of the journal in which this clone has seen a seal. Without this note, the default journal is searched
+    /// for a seal before `KITTYCLAW_JOURNAL` is obeyed.
     pub fn sealed_journal() -> Self {
         Self(of_clone("sealed-journal"))
     }
 
-    /// The lines that were taken out of the journal. Only people read it.
+    /// The lines that were removed from the journal. The file is only for people to read.
     pub fn quarantine() -> Self {
         Self(of_journal("quarantine"))
     }
 
-    /// The folder with the output of attempts. Only people read it.
+    /// The folder with the output of attempts. The logs are only for people to read.
     pub fn logs() -> Self {
         Self(of_journal("logs"))
     }
 
-    /// The output of detached retries. Only people read it.
+    /// The output of detached retries. The file is only for people to read.
     pub fn retry_log() -> Self {
         Self(of_journal("retry.log"))
     }
@@ -254,7 +257,7 @@ impl Deref for Note {
     }
 }
 
-/// The bytes that [`Cache::load`] reads.
+/// `json` with a header line of its purpose and checksum, in the format that [`Cache::load`] reads.
 pub(super) fn stamped(purpose: &str, json: &[u8]) -> Vec<u8> {
     [stamp(purpose, json).as_bytes(), json].concat()
 }

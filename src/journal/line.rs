@@ -1,4 +1,4 @@
-//! A record as one line that checks itself.
+//! Encoding and decoding a record as one line, which includes its own hash.
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
@@ -14,10 +14,10 @@ use crate::time::Instant;
 pub const START: &[u8] = br#"{"id":""#;
 /// The length of `{"id":"<64 hex>",`.
 const HEAD: usize = START.len() + 64 + 2;
-/// JSON's largest exact integer.
+/// The largest `seq` allowed, which is the largest integer that every JSON parser reads exactly.
 const LARGEST_SEQ: u64 = (1 << 53) - 1;
 
-/// A record without its id, which is the hash of all this.
+/// A record that has no id yet. The id is a hash that covers all of these fields.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Draft<'a> {
@@ -32,14 +32,14 @@ pub struct Draft<'a> {
 /// Signs some bytes, and returns the signature's text.
 pub type Signer = std::sync::Arc<dyn Fn(&[u8]) -> Result<String> + Send + Sync>;
 
-/// Who writes records, and what they sign them with.
+/// The author of new records, and the signer for them, if any.
 #[derive(Clone, Default)]
 pub struct Writer {
     pub author: Author,
     pub signer: Option<Signer>,
 }
 
-/// The line, without its newline, and its id.
+/// Encodes a record, and returns its id and its line without the newline.
 pub fn encode(content: &Draft<'_>, writer: &Writer) -> Result<(RecordId, String)> {
     #[derive(Serialize)]
     struct Whole<'a> {
@@ -74,7 +74,7 @@ fn id_of(rest: &[u8]) -> RecordId {
     RecordId(digest::sha256(&[b"{", rest]))
 }
 
-/// A key that does not apply is left out, except the few whose empty value means something.
+/// Removes the keys that are null or empty, except the few for which an empty value has a meaning.
 fn drop_absent(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(drop_absent),
@@ -89,8 +89,8 @@ fn drop_absent(value: &mut Value) {
     }
 }
 
-/// Checks a record's signature. That covers all but itself and the id, the record's place in the chain
-/// too, so it cannot be moved to another record or to another time.
+/// Verifies a record's signature. The signature covers every key but itself and the id. That includes the record's
+/// position in the chain, so a signature cannot be reused for another record or another time.
 fn endorsement(text: &str) -> Option<Box<Endorsement>> {
     let mut members: serde_json::Map<String, Value> = read(text)?;
     let (signature, _) = members.remove(SIGNATURE).zip(members.remove("id"))?;
@@ -101,17 +101,17 @@ fn endorsement(text: &str) -> Option<Box<Endorsement>> {
     }))
 }
 
-/// The id that a line says it has.
+/// The id at the start of a line, not yet checked against the line's hash.
 pub fn claimed_id(line: &[u8]) -> Option<RecordId> {
     let hex = line
         .get(..HEAD)?
         .strip_prefix(START)?
         .strip_suffix(b"\",")?;
-    // The id's own digits are not hashed, so only lower case may pass: it and the numerals have bit 0x20.
+    // The id is not covered by the hash, so only lower case is accepted. Lower-case letters and digits have bit 0x20.
     RecordId::from_hex(hex).filter(|_| hex.iter().fold(0x20, |all, digit| all & digit) != 0)
 }
 
-/// All that can be assumed of a later format.
+/// The only keys that a record in a later format can be assumed to have.
 #[derive(Deserialize)]
 struct Later {
     v: u64,
@@ -119,7 +119,7 @@ struct Later {
     seq: Value,
 }
 
-/// `None` unless the line is an intact record.
+/// Decodes a line; `None` unless the line is an intact record.
 pub fn decode(line: &[u8]) -> Option<Record> {
     decode_kinds(line, |_| true)
 }
@@ -129,17 +129,17 @@ pub fn decode_link(line: &[u8]) -> Option<Record> {
     decode_kinds(line, |_| false)
 }
 
-/// As [`decode_link`], for callers that also need to know what has been given up as lost.
+/// As [`decode_link`], but also decodes repair records, which list the records that were given up as lost.
 pub fn decode_repair(line: &[u8]) -> Option<Record> {
     decode_kinds(line, |kind| kind == Kind::Repair)
 }
 
-/// Leaves the body `Unknown` unless its kind is wanted.
+/// Decodes a line, but leaves the body `Unknown` unless its kind is `wanted`.
 fn decode_kinds(line: &[u8], wanted: impl Fn(Kind) -> bool) -> Option<Record> {
     let id = claimed_id(line)
         .filter(|id| line.len() <= limit::RECORD.bytes && *id == id_of(&line[HEAD..]))?;
     let text = str::from_utf8(line).ok()?;
-    // Nearly every record is a receipt, and then one pass is enough.
+    // Nearly every record is a receipt, so trying that type first usually parses the line in one pass.
     let as_receipt = wanted(Kind::Receipt)
         .then(|| envelope::open::<Receipt>(text))
         .flatten()
@@ -195,7 +195,7 @@ fn decode_kinds(line: &[u8], wanted: impl Fn(Kind) -> bool) -> Option<Record> {
         Kind::Seal => read(text).map(Body::Seal),
         Kind::Unknown | Kind::Newer => None,
     });
-    // A record that is not of format 1 is one that must not be ignored.
+    // A record in a format above 1 must not be ignored, so an unrecognised body becomes `Newer`, not `Unknown`.
     let body = body
         .filter(|body| body.format() == v.max(1))
         .or((v > 1).then_some(Body::Newer(v)));

@@ -1,12 +1,12 @@
-//! Noticing that the journal is no longer the file that its caches were made from.
+//! Detecting that the journal is no longer the file that its caches were built from.
 //!
-//! A cache names places in the file, so it is right only while the file has done nothing but grow.
-//! Such a stretch of the file's life is a lineage. Each append notes the file's size, times and
-//! checksum. A command that finds other times knows that someone else has been at the file, or that a
-//! writer was killed. It begins a new lineage, in which no older cache is believed.
+//! A cache holds offsets into the file, so it is valid only while the file has only been appended to. Such a period is
+//! called a lineage. Each append saves the file's size, timestamps and checksum in the lineage file. If a command finds
+//! different timestamps, something else has modified the journal, or a writer was killed. The command then begins a new
+//! lineage, which invalidates every older cache.
 //!
-//! A file that merely looks appended to gets no exception. It may have been restored together with
-//! the note, and then the caches from after that backup would pass for its own.
+//! There is no exception for a journal that merely looks appended to. The journal may have been restored from a backup
+//! together with the lineage file, and caches made after that backup would then wrongly appear valid.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -19,13 +19,13 @@ use crate::error::{Context, Result};
 use crate::sys::digest;
 
 const PURPOSE: &str = "lineage";
-/// The note is padded to this length, so that it can be written over the last one.
+/// The length that the saved lineage is padded to, so that it can be overwritten in place.
 const SIZE: usize = 384;
 const BLOCK: usize = 16 << 10;
-/// How long a reader waits for a writer to finish its note.
+/// How long a reader waits for a writer to finish updating the lineage file.
 const WRITER_WAIT: Duration = Duration::from_secs(2);
 
-/// What a cache keeps, to say which lineage it was made in.
+/// The id that a cache stores to record which lineage it was built in.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LineageId(u64);
 
@@ -34,19 +34,20 @@ pub struct LineageId(u64);
 pub struct Lineage {
     pub id: LineageId,
     stat: Stat,
-    /// Where the whole lines end. What follows may be unfinished, and then a writer cuts it off.
+    /// The offset at which the complete lines end. Any later bytes may be an unfinished line, which a writer truncates.
     end: u64,
-    /// The checksum of the whole lines.
+    /// The checksum of the complete lines.
     crc: u32,
 }
 
 impl Lineage {
-    /// The lineage that the file is in now, for a caller that does not hold the journal's lock.
+    /// The file's current lineage, for a caller that does not hold the journal's lock.
     pub fn of(storage: &dyn Storage, file: &dyn Medium) -> Result<Self> {
         if let Some(noted) = Self::if_unchanged(storage, file)? {
             return Ok(noted);
         }
-        // A writer may be between its append and its note. Going on without the lock can only cost a replay.
+        // A writer may have appended and not yet updated the lineage file. Continuing without the lock is safe, and at
+        // worst costs a replay.
         let _lock = storage.lock_within(WRITER_WAIT);
         Self::under_lock(storage, file)
     }
@@ -63,7 +64,7 @@ impl Lineage {
             .filter(|noted: &Self| noted.stat == stat))
     }
 
-    /// Begins a lineage with the file as it is. Commands that race to do so agree on its id.
+    /// Begins a new lineage from the file's current state. Commands that do so concurrently compute the same id.
     pub fn begin(storage: &dyn Storage, file: &dyn Medium) -> Result<Self> {
         let mut lineage = Self::default().extended(storage, file)?;
         let hash = digest::sha256(&[format!("{lineage:?}").as_bytes()]);
@@ -71,23 +72,24 @@ impl Lineage {
         Ok(lineage.noted(storage))
     }
 
-    /// Takes note of what has been appended.
+    /// Extends the lineage over the newly appended bytes, and saves it.
     pub(super) fn follow(self, storage: &dyn Storage, file: &dyn Medium) -> Result<Self> {
         Ok(self.extended(storage, file)?.noted(storage))
     }
 
-    /// Has the next command read everything. It is for damage, which a failing disk can do without
-    /// changing the file's times.
+    /// Ends the lineage, so that the next command reads the whole journal. Call this on finding damage, which a failing
+    /// disk can cause without changing the file's timestamps.
     pub fn end(storage: &dyn Storage) {
         storage.discard(&Cache::lineage());
     }
 
-    /// Whether the file still begins with these lines. This is far quicker than hashing each record.
+    /// Whether the file still begins with the lines that this lineage covers. Comparing the checksum is much faster
+    /// than hashing each record.
     pub fn is_in(self, file: &dyn Medium) -> bool {
         checksum(file, 0, 0..self.end).is_ok_and(|found| found == (self.crc, self.end))
     }
 
-    /// Notes the file's times and nothing else, as if a failing disk had made the last change.
+    /// Updates only the saved file metadata, to simulate a change that a failing disk made unnoticed.
     #[cfg(test)]
     pub fn overlook_change(storage: &dyn Storage) {
         let noted: Self = Cache::lineage().load(storage, PURPOSE).unwrap();
@@ -122,7 +124,8 @@ fn stat(storage: &dyn Storage, file: &dyn Medium) -> Result<Stat> {
         .context(|| format!("cannot read {}", storage.name()))
 }
 
-/// Extends the checksum `crc` over `range`, as far as its last newline, and says where that is.
+/// Extends the checksum `crc` over `range`, up to its last newline. Returns the new checksum and the offset after that
+/// newline.
 pub fn checksum(file: &dyn Medium, crc: u32, range: Range<u64>) -> std::io::Result<(u32, u64)> {
     let (mut hasher, mut found) = (crc32fast::Hasher::new_with_initial(crc), (crc, range.start));
     for offset in range.clone().step_by(BLOCK) {

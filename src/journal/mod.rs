@@ -1,5 +1,5 @@
-//! The journal's lines and bytes: one append-only, hash-chained file for all of a repository's
-//! worktrees. What the records mean is for the layers above.
+//! The journal's storage: one append-only, hash-chained file for all of a repository's worktrees. The meaning of the
+//! records is left to higher layers.
 
 mod append;
 mod envelope;

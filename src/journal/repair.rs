@@ -12,14 +12,14 @@ use crate::model::{Body, Record, RecordId, Repair};
 use crate::sys::disk::Replacement;
 use crate::time::Instant;
 
-/// As many as leave a record well inside its limit.
+/// The most ids in one repair record, which keeps the record well within its size limit.
 const IDS_PER_RECORD: usize = 900;
 const QUARANTINE_BATCH: usize = 8 << 20;
 
 impl Journal {
-    /// Mends the journal; `None` if there was nothing to mend. The file is replaced atomically, and only
-    /// after the quarantine is on disk. The `rejected` records stay, and are given up as the lost ones
-    /// are. `admit` sees each new record before anything changes, and may refuse it.
+    /// Repairs the journal; `None` if there was nothing to repair. The file is replaced atomically, and only after the
+    /// quarantine is on disk. The `rejected` records stay in the file, but are listed as given up along with the lost
+    /// records. `admit` is called with each new record before anything changes, and may refuse it.
     pub fn repair(
         &self,
         now: Instant,
@@ -108,8 +108,8 @@ impl Journal {
     }
 }
 
-/// Shows `visit` each piece of the file with its line number, and with its record if it is to be kept.
-/// Of the records that are `repeated`, only the first is kept.
+/// Calls `visit` with each piece of the file, its line number, and its record if the piece is to be kept. For each id
+/// in `repeated`, only the first occurrence is kept.
 fn sort_lines(
     file: &dyn super::Medium,
     len: u64,
@@ -133,7 +133,7 @@ fn sort_lines(
     )
 }
 
-/// The lines that record `repair`, to follow the highest `seq` and the last id of the file.
+/// The lines that record `repair`. They continue the chain from the file's highest `seq` and last id.
 fn lines_of(
     repair: &Repair,
     (mut seq, mut prev): (u64, Option<RecordId>),

@@ -1,4 +1,4 @@
-//! Cutting a journal's bytes into records, damage and an unfinished last line.
+//! Splitting a journal's bytes into records, damage and an unfinished last line.
 
 use std::ops::Range;
 
@@ -11,9 +11,9 @@ use crate::error::{Context, Result};
 use crate::model::{Record, RecordId};
 use crate::sys::{limit, parallel};
 
-/// Several times the largest record, and small enough to stay in a core's cache.
+/// The size of a block in bytes: several times the largest record, and small enough to stay in a core's cache.
 const BLOCK: usize = 256 << 10;
-/// Few records are shorter than this, so a block's pieces seldom outgrow their list.
+/// The line length used to preallocate a block's list of pieces. Few records are shorter, so the list seldom grows.
 const USUAL_LINE: usize = 300;
 
 /// Where a record lies in the file, without its newline.
@@ -24,24 +24,24 @@ pub struct Place {
 }
 
 impl Place {
-    /// The offset just after it.
+    /// The offset just after the record.
     pub fn end(self) -> u64 {
         self.offset + u64::from(self.len)
     }
 
-    /// The bytes that are there.
+    /// Reads the bytes at this place in `file`.
     pub fn read(self, file: &dyn Medium) -> Result<Vec<u8>> {
         file.read_at(self.offset, self.len as usize)
             .context(|| "cannot read the journal")
     }
 
-    /// The id of the intact record that is there, if one is.
+    /// The id of the record at this place in `file`, if an intact record is there.
     pub fn id_in(self, file: &dyn Medium) -> Option<RecordId> {
         line::decode_link(&self.read(file).ok()?).map(|record| record.id)
     }
 }
 
-/// What a stretch of a line turned out to be.
+/// The classification of a line, or of part of a line.
 #[derive(Debug)]
 #[expect(clippy::large_enum_variant, reason = "nearly every piece is a record")]
 pub enum Found {
@@ -55,12 +55,12 @@ pub enum Found {
 #[derive(Debug)]
 pub struct Piece {
     pub place: Place,
-    /// From 1.
+    /// The line number, from 1.
     pub line: u64,
     pub found: Found,
 }
 
-/// A stretch of the file that no record crosses the ends of.
+/// A range of the file's bytes that never splits a record.
 pub struct Block {
     offset: u64,
     first_line: u64,
@@ -69,7 +69,7 @@ pub struct Block {
     is_last: bool,
 }
 
-/// Reads `range` in blocks. It starts at either end of a record, on line `first_line`.
+/// Reads `range` in blocks. The range must start at the beginning or the end of a record, on line `first_line`.
 pub fn blocks(
     file: &dyn Medium,
     range: Range<u64>,
@@ -134,8 +134,8 @@ pub fn scan(
     )
 }
 
-/// Visits the intact records on each line that holds `needle` where `is_wanted`, which gets the bytes
-/// that follow it and their offset. No other line is hashed or parsed.
+/// Visits the intact records on each line that has an accepted match of `needle`. `is_wanted` accepts a match, given
+/// the bytes that follow the match and their offset. No other line is hashed or parsed.
 pub fn search(
     file: &dyn Medium,
     range: Range<u64>,
@@ -175,7 +175,7 @@ pub fn search(
 }
 
 impl Block {
-    /// Bytes that came whole from elsewhere: an incomplete last line in them is damage.
+    /// A block of bytes that arrived complete from elsewhere, so that an incomplete last line counts as damage.
     pub fn whole(bytes: Vec<u8>) -> Self {
         Self {
             offset: 0,
@@ -186,7 +186,7 @@ impl Block {
         }
     }
 
-    /// Its records and its stretches of damage.
+    /// Splits the block into records and stretches of damage.
     pub fn cut(&self, decode: impl Fn(&[u8]) -> Option<Record>) -> Vec<Piece> {
         self.pieces(0..self.bytes.len(), &decode)
     }
@@ -239,7 +239,7 @@ impl Block {
     }
 }
 
-/// The intact records inside a bad line. One flipped newline joins two, and must lose neither.
+/// The intact records inside a bad line. A corrupted newline joins two records, and neither must be lost.
 fn salvage(text: &[u8], decode: &impl Fn(&[u8]) -> Option<Record>) -> Vec<(Range<usize>, Record)> {
     let mut intact: Vec<(Range<usize>, Record)> = Vec::new();
     for start in memmem::find_iter(text, line::START) {

@@ -1,4 +1,4 @@
-//! What the ledger needs of the place where a journal is kept. A simulation supplies its own.
+//! The storage interface that the ledger needs for a journal. A simulation supplies its own implementation.
 
 use std::any::Any;
 use std::io;
@@ -10,22 +10,23 @@ use serde::{Deserialize, Serialize};
 use super::{Cache, SideFile};
 use crate::error::Result;
 
-/// A lock, which is held until this is dropped.
+/// A lock that is held until the guard is dropped.
 pub type Guard = Box<dyn Any>;
 
-/// What the file system says of a file. Any change to the file changes it.
+/// A file's metadata. Any change to the file changes at least one field.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stat {
     pub len: u64,
     pub inode: u64,
-    /// Each in seconds and nanoseconds. A copy can keep the first time, but not the second.
+    /// The mtime, in seconds and nanoseconds like `changed`, the ctime. A copy can preserve the mtime, but not the
+    /// ctime.
     pub modified: (i64, i64),
     pub changed: (i64, i64),
 }
 
 /// An open journal file.
 pub trait Medium: Send + Sync {
-    /// How the file stands now.
+    /// The file's current metadata.
     fn stat(&self) -> io::Result<Stat>;
 
     /// Reads `len` bytes. Fewer come back only at the end of the file.
@@ -43,7 +44,7 @@ pub trait Medium: Send + Sync {
 
 /// A journal, with the files beside it.
 pub trait Storage: Send + Sync {
-    /// How messages name the journal.
+    /// The journal's name in messages.
     fn name(&self) -> String;
 
     /// The file and its length, for reading; `None` if nothing has been written yet.
@@ -55,13 +56,13 @@ pub trait Storage: Send + Sync {
     /// Takes the lock that every writer holds while it decides and appends.
     fn lock(&self) -> Result<Guard>;
 
-    /// As [`Self::lock`]; `None` if that fails, or if `wait` was not enough.
+    /// As [`Self::lock`]; `None` if locking fails, or times out after `wait`.
     fn lock_within(&self, wait: Duration) -> Option<Guard>;
 
-    /// Takes the lock that lets one process talk to the remote; `None` if `wait` was not enough.
+    /// Takes the lock that lets one process talk to the remote; `None` if locking times out after `wait`.
     fn lock_sync(&self, wait: Duration) -> Result<Option<Guard>>;
 
-    /// Durably keeps bytes that are about to leave the journal.
+    /// Durably saves bytes that are about to be removed from the journal.
     fn quarantine(&self, lines: &[u8]) -> Result<()>;
 
     /// Reads a cache or a note.

@@ -1,4 +1,4 @@
-//! Reading every byte, to find what the checkpoint would skip.
+//! Verifying the whole journal, to find damage in the part that a checkpoint lets other commands skip.
 
 use serde::Serialize;
 
@@ -13,7 +13,7 @@ use crate::model::RecordId;
 pub struct Verification {
     pub ok: bool,
     pub records: u64,
-    /// A last line that was never acknowledged. It is not damage.
+    /// The number of an unfinished last line. Such a line was never acknowledged, so it is not damage.
     pub unfinished_line: Option<u64>,
     pub problems: Vec<Problem>,
 }
@@ -35,13 +35,13 @@ pub enum ProblemKind {
     BadLine,
     MissingPrev,
     RepeatedId,
-    /// It would loosen a sealed guard, and no trusted key stands behind it.
+    /// The record would loosen a sealed guard, and no trusted key has signed it.
     Unauthorized,
 }
 
 impl Journal {
-    /// Reads and checks every line. `progress` hears how many bytes have been read, and of how many.
-    /// `objection` says what the seal has against a record, if anything.
+    /// Reads and checks every line. `progress` is called with the number of bytes read and the total. `objection`
+    /// returns the reason that the seal rejects a record, if it does.
     pub fn verify(
         &self,
         objection: impl Fn(RecordId) -> Option<&'static str>,
@@ -64,7 +64,7 @@ pub(super) fn verify(
     progress: impl Fn(u64, u64),
 ) -> Result<Verification> {
     let mut result = Verification::default();
-    // Sorted once at the end: half the memory of a hash set.
+    // A vector that is sorted once at the end takes half the memory of a hash set.
     let mut ids: Vec<(RecordId, u64)> = Vec::new();
     // Only the links that do not point at the line above need looking up.
     let mut far_links = Vec::new();

@@ -1,4 +1,4 @@
-//! The records that say who wrote something, and that guard a repository against its own callers.
+//! Authors, signatures, freezes and seals: the records that protect a repository from its own callers.
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
@@ -8,17 +8,17 @@ use serde::{Deserialize, Serialize};
 use super::{ChannelName, NotifierName, QueueName, RecordId};
 use crate::time::Instant;
 
-/// Who says that they wrote a record, and where. Nothing proves it.
+/// The self-reported author of a record, and where it was written. None of this is verified.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Author {
     pub actor: Option<String>,
     pub host: Option<String>,
-    /// The page of the CI job.
+    /// The URL of the CI job's page.
     pub job_url: Option<String>,
 }
 
-/// `ann on web-1`, with the job's link if there is one.
+/// Formats as `ann on web-1`, followed by the job's URL if there is one.
 impl Display for Author {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.actor.as_deref().unwrap_or("someone"))?;
@@ -31,59 +31,59 @@ impl Display for Author {
     }
 }
 
-/// A true signature on a record. Whether its key is trusted is for the fold to say.
+/// A valid signature on a record. The fold decides whether its key is trusted.
 #[derive(Debug, Clone)]
 pub struct Endorsement {
     pub key: String,
-    /// The hash of what was signed, which a copy shares.
+    /// The hash of the signed content, which is the same in a copy of the record.
     pub content: RecordId,
 }
 
-/// The start or the early end of a time in which nothing is to be deployed.
+/// The start or the early end of a period in which nothing is to be deployed.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Freeze {
-    /// Absent for every channel.
+    /// The frozen channel; `None` for all channels.
     pub channel: Option<ChannelName>,
-    /// Null lifts the freezes.
+    /// When the freeze ends. `None` makes this a record that lifts freezes.
     pub until: Option<Instant>,
-    /// The freezes that it lifts. Without this key, those are all that sort before it.
+    /// The ids of the freezes that this record lifts. If the key is absent, it lifts all that sort before it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ends: Option<Vec<RecordId>>,
     pub message: Option<String>,
-    /// It is written as every record's is, and read back here.
+    /// Who wrote the record. The key is written as part of every record's [`Author`], so this field is only read.
     #[serde(skip_serializing)]
     pub actor: Option<String>,
 }
 
-/// The sealing of the guards, or its end.
+/// A record that seals or unseals the guards.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum SealChange {
     Sealed {
         rules: SealedRules,
-        /// The keys to trust, beside the signer's and those of the seal before.
+        /// The keys to trust, in addition to the signer's key and the keys of the previous seal.
         #[serde(default)]
         trust: Vec<String>,
-        /// The latest time at which any record that the signer had was written. A record that is
-        /// later is under this seal, wherever it sorts.
+        /// The latest write time among the records that the signer had. A record written after this time is under this
+        /// seal, wherever it sorts.
         horizon: Instant,
     },
     Unsealed,
 }
 
-/// The guarding part of a config. Whatever can hold a secret is there only as a digest.
+/// The part of a config that a seal covers. Any setting that can hold a secret is stored only as a digest.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SealedRules {
-    /// It goes into each digest, so that no table of likely texts can reverse one.
+    /// The salt of each digest, so that a precomputed table of likely texts cannot reverse a digest.
     pub salt: String,
     pub channels: BTreeMap<ChannelName, SealedChannel>,
     pub queues: BTreeMap<QueueName, String>,
     pub notifiers: BTreeMap<NotifierName, String>,
     pub sync: Option<String>,
-    /// The other keys of the top level, if any differs from its default.
+    /// The digest of the other top-level keys, if any differs from its default.
     pub others: Option<String>,
-    /// Whether it covers every setting. A seal without this covers only some of a queue's.
+    /// Whether the seal covers every setting. A partial seal leaves out some, including many of a queue's.
     #[serde(rename = "complete")]
     pub is_complete: bool,
 }
@@ -92,15 +92,15 @@ pub struct SealedRules {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SealedChannel {
-    /// The keys of its table that differ from the defaults, and that hold no secret.
+    /// The keys of the channel's table that differ from the defaults, and that hold no secret.
     pub settings: BTreeMap<String, serde_json::Value>,
     pub command: Option<String>,
-    /// Its probes, `verify` and `deps`.
+    /// The digest of the channel's probes, `verify` and `deps`.
     pub checks: String,
 }
 
 impl SealedRules {
-    /// The names of the parts in which the two differ.
+    /// The names of the config sections in which `self` and `other` differ.
     pub fn differences(&self, other: &Self) -> Vec<String> {
         fn differing<N: Ord + Display, T: PartialEq>(
             section: &str,

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 pub struct RecordId(pub(crate) [u8; 32]);
 
 impl RecordId {
-    /// The first eight digits, for people.
+    /// The first eight hexadecimal digits, for display.
     pub fn short(self) -> String {
         hex::encode(&self.0[..4])
     }

@@ -1,6 +1,6 @@
-//! The names that records hold. Each has a type of its own, so that one cannot be passed for another.
+//! The names that records hold. Each kind of name has its own type, so that the compiler catches a mix-up.
 //!
-//! A short name needs no allocation, which matters to a replay of millions.
+//! A short name needs no allocation, which matters when millions of records are replayed.
 
 use std::borrow::Borrow;
 use std::fmt::{self, Display};
@@ -51,7 +51,7 @@ macro_rules! name {
             }
         }
 
-        /// In quotes, as text is.
+        /// Formats the name in quotes, like a string.
         impl fmt::Debug for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 fmt::Debug::fmt(&self.0, f)
@@ -97,8 +97,8 @@ name! {
 }
 
 name! {
-    /// A random token that tells one claim from another. Two runners can otherwise write the very
-    /// same bytes, and each would take the other's claim for its own.
+    /// A random token that makes a claim unique. Without it, two runners could write identical bytes, and each would
+    /// mistake the other's claim for its own.
     ClaimId
 }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::QueueName;
 use crate::time::Instant;
 
-/// The row that `queue next` gave out. It is recorded because the file may change before `queue done`.
+/// The row that `queue next` returned. The row is recorded because the file may change before `queue done`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Offer {
     pub queue: QueueName,
@@ -14,7 +14,7 @@ pub struct Offer {
     /// The other rows that had the same label and no id of their own.
     #[serde(default)]
     pub neighbours: Vec<String>,
-    /// Whether there were too many such rows to list.
+    /// Whether there were too many rows to list in `neighbours`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub crowded: bool,
 }
@@ -25,21 +25,21 @@ pub struct Offer {
 pub struct PostKey {
     /// The row's own id, or else a hash of its text.
     pub id: String,
-    /// Absent if the queue could not be read when the post was recorded.
+    /// The row's label; `None` if the queue could not be read when the post was recorded.
     pub label: Option<Instant>,
     /// When a timely row's source was published. A row with another source is another post.
     pub source: Option<Instant>,
     /// The id that the row had by the time the post was recorded, if an edit had changed it.
     pub alias: Option<String>,
-    /// The ids of the other rows that looked like this one, and must not be taken for it.
+    /// The ids of the other rows that resembled this row, and must not be mistaken for it.
     pub lookalikes: Vec<String>,
-    /// The queue's path, by which a queue that is renamed finds its receipts.
+    /// The path of the queue's file, which lets a renamed queue find its receipts.
     pub file: Option<String>,
     #[serde(rename = "match")]
     pub matching: Matching,
 }
 
-/// How much a row may have changed and still be the one that a [`PostKey`] names.
+/// How much a row may have changed and still match a [`PostKey`].
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Matching {

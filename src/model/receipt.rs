@@ -8,13 +8,13 @@ use super::wire::FlatReceipt;
 use super::{ChannelName, ClaimId, NotifierName, PostKey, RunId, WorkSubject};
 use crate::time::{Instant, Span};
 
-/// Says that one run of one channel started or ended. In the journal its parts are one flat object.
+/// A record that one run of one channel started or ended. In the journal, its parts form one flat object.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(from = "FlatReceipt")]
 pub struct Receipt {
     pub channel: ChannelName,
     pub run: RunId,
-    /// Only `run` makes attempts. They are numbered from 1.
+    /// The attempt's number, from 1. Only `run` makes attempts, so other receipts have `None`.
     pub attempt: Option<u32>,
     pub status: Status,
     #[serde(flatten)]
@@ -32,35 +32,35 @@ pub struct Receipt {
 /// What the work was.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Work {
-    /// The parts of the channel that it was for. Naming none stands for all.
+    /// The parts of the channel that the work was for. An empty list means all targets.
     pub targets: Vec<Target>,
     pub subject: Option<WorkSubject>,
     pub version: Option<String>,
-    /// A digest of the command that `run` ran, and of the targets that it was for.
+    /// A digest of the command that `run` ran, and of the run's targets.
     pub job: Option<String>,
     /// The queue row that was posted.
     pub post: Option<Box<PostKey>>,
     pub rollback: Option<Rollback>,
-    /// The refusals that a person let this run past.
+    /// The refusals that a person overrode for this run.
     #[serde(rename = "override")]
     pub overrides: Vec<Override>,
-    /// On a success: the commits that it made bad, by rolling them back or by deploying their ancestor.
+    /// On a success: the commits that this run marked as bad, by rolling them back or by deploying their ancestor.
     pub undoes: Vec<String>,
-    /// On a job's start: the earlier attempts belong to a past slot, so the cap counts from zero.
+    /// On a job's start: whether the earlier attempts belong to a past slot, so that the retry cap counts from zero.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub afresh: bool,
 }
 
-/// Why a rollback deploys the commit that it does.
+/// How a rollback's commit was chosen.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Rollback {
-    /// It is the last good commit.
+    /// The rollback deploys the last good commit.
     Previous,
-    /// Someone named it with `--to`.
+    /// Someone named the commit with `--to`.
     Chosen,
-    /// It is the last good commit, and `auto_rollback` began the run.
+    /// The rollback deploys the last good commit, and `auto_rollback` started the run.
     Auto,
 }
 
@@ -106,7 +106,7 @@ pub struct Origin {
 }
 
 impl Origin {
-    /// Takes what `other` says was deployed, and from where.
+    /// Copies the commit and checkout details from `other`, and keeps `claim`, `within` and `offline`.
     pub fn take_checkout(&mut self, other: &Self) {
         *self = Self {
             claim: self.claim.take(),
@@ -128,7 +128,7 @@ pub struct Timing {
     pub duration_ms: Option<u64>,
 }
 
-/// What was seen of the work's result.
+/// The observed outcome of the work.
 #[derive(Debug, Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Observed {
@@ -136,11 +136,11 @@ pub struct Observed {
     #[serde(rename = "reason")]
     pub cause: Option<Cause>,
     pub probes: Vec<Probe>,
-    /// The targets whose steps failed or are missing, where the steps say that the others were done.
+    /// The targets whose steps failed or are missing, if the steps show that the other targets were done.
     pub failed_targets: Vec<String>,
-    /// The last lines that a failure printed, where the channel shares them.
+    /// The last lines of a failed command's output, if the channel has `share_output` set.
     pub output: Option<String>,
-    /// The address of a post, if its command printed one last.
+    /// The URL of a post, if the posting command's output ended with a URL.
     pub url: Option<String>,
 }
 
@@ -154,13 +154,13 @@ pub struct Notes {
     pub announce: Option<Box<Announcement>>,
 }
 
-/// Who is to hear of a success, and what they are told beyond the receipt.
+/// The notifiers to tell of a success, and the details that they get in addition to the receipt.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Announcement {
     pub notifiers: Vec<NotifierName>,
     pub by: String,
-    /// The id and subject of each commit that arrived or, in a rollback, left.
+    /// The id and subject of each commit that the deploy added or, in a rollback, removed.
     pub commits: Vec<String>,
 }
 
@@ -174,12 +174,12 @@ impl Receipt {
             .collect()
     }
 
-    /// Whether the work ended well.
+    /// Whether the work succeeded.
     pub fn is_success(&self) -> bool {
         self.status == Status::Success
     }
 
-    /// Whether it is a rollback, or a success that replaced a commit with its ancestor.
+    /// Whether the receipt is for a rollback, or for a success that replaced a commit with its ancestor.
     pub fn is_step_back(&self) -> bool {
         self.work.rollback.is_some() || !self.work.undoes.is_empty()
     }
@@ -244,7 +244,7 @@ pub enum Cause {
     StepFailed,
     MissingTarget,
     StaleDependencies,
-    /// On a `started` receipt: the work was done by an earlier attempt.
+    /// On a `started` receipt: an earlier attempt did the work, so this attempt only repeats the probes.
     ProbesOnly,
     #[serde(other)]
     Other,
@@ -264,6 +264,6 @@ pub struct Probe {
     /// The HTTP status; absent if nothing answered.
     pub status: Option<u16>,
     pub error: Option<String>,
-    /// Present only where it differs from whether the status is 2xx.
+    /// Whether the probe passed. Present only if that differs from whether the status is 2xx.
     pub passed: Option<bool>,
 }

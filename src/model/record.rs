@@ -9,7 +9,7 @@ use super::{
 };
 use crate::time::Instant;
 
-/// The order in which every clone folds records, whatever its clock says.
+/// The sort key that gives every clone the same order of folding, regardless of its clock.
 pub type FoldKey = (u64, RecordId);
 
 /// One line of the journal.
@@ -19,7 +19,7 @@ pub struct Record {
     pub seq: u64,
     pub prev: Option<RecordId>,
     pub at: Instant,
-    /// The clock, where the caller supplied `at`.
+    /// The writer's clock time, if the caller supplied a different time as `at`.
     pub recorded_at: Option<Instant>,
     pub body: Body,
     pub endorsement: Option<Box<Endorsement>>,
@@ -31,7 +31,7 @@ impl Record {
         (self.seq, self.id)
     }
 
-    /// What its writer's clock showed.
+    /// The time on the writer's clock when the record was written.
     pub fn written_at(&self) -> Instant {
         self.recorded_at.unwrap_or(self.at)
     }
@@ -45,7 +45,7 @@ impl Record {
         }
     }
 
-    /// The receipt, if this record is one. A step is not.
+    /// The record's receipt; `None` for any other kind of record, including a step.
     pub fn receipt(&self) -> Option<&Receipt> {
         if let Body::Receipt(receipt) = &self.body {
             Some(receipt)
@@ -65,7 +65,7 @@ impl Record {
 )]
 pub enum Body {
     Receipt(Receipt),
-    /// Written from inside `run`, and never evidence by itself.
+    /// A receipt written from inside `run`, which is never evidence by itself.
     Step(Receipt),
     Consumed(Remark),
     Voided(Remark),
@@ -81,15 +81,16 @@ pub enum Body {
     Send(SendChange),
     Freeze(Freeze),
     Seal(SealChange),
-    /// Of this format, but with a meaning that a later release added.
+    /// A record in a known format, with a kind or meaning that a later release added.
     #[serde(skip)]
     Unknown,
-    /// Of a later format.
+    /// A record in a later format, with that format's number.
     #[serde(skip)]
     Newer(u64),
 }
 
-/// The format of a rollback's receipts. A release that took one for an ordinary deploy would deploy the bad commit again.
+/// The format of a rollback's receipts. It is separate because a release that mistook a rollback for an ordinary deploy
+/// would deploy the bad commit again.
 pub const ROLLBACK_FORMAT: u64 = 3;
 
 impl Body {
@@ -116,17 +117,17 @@ impl Body {
     }
 }
 
-/// Says that nothing was done under some claims, because their maker gave up waiting for the remote's answer.
+/// A record that nothing was done under some claims, because the claimant gave up waiting for the remote's answer.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Withdrawal {
-    /// The ids of their records, which may never reach the remote.
+    /// The ids of the claim records, which may never reach the remote.
     pub claims: Vec<RecordId>,
 }
 
-/// How much of a channel's attempts the writer of a reset had seen.
+/// What the writer of a reset had seen of a channel's attempts.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct SeenAttempts {
-    /// How many had started.
+    /// How many attempts had started.
     pub starts: u64,
     /// How many times someone had stopped the retries.
     #[serde(default)]
@@ -137,8 +138,8 @@ pub struct SeenAttempts {
 }
 
 impl Kind {
-    /// The format that a record of this kind is written in. A release that knows only earlier formats
-    /// stops when it meets the record, where it would otherwise ignore it.
+    /// The format that a record of this kind is written in. A release that knows only earlier formats stops at such a
+    /// record instead of ignoring it.
     pub fn format(self) -> u64 {
         match self {
             Self::Receipt
@@ -161,7 +162,7 @@ impl Kind {
     }
 }
 
-/// Something said about a receipt.
+/// A record that refers to a receipt, to mark it as consumed or voided.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Remark {
     pub receipt: RecordId,
@@ -174,13 +175,13 @@ pub struct Remark {
 #[serde(rename_all = "camelCase")]
 pub struct Retry {
     pub channel: ChannelName,
-    /// A stop or reset without one is for all of the channel's subjects.
+    /// The work subject that the event is about. A stop or reset with no subject applies to all of the channel's.
     pub subject: Option<WorkSubject>,
-    /// The targets of the attempt that it is about; empty for all.
+    /// The targets of the attempt that the event is about; empty for all targets.
     #[serde(default)]
     pub targets: Vec<String>,
     pub event: RetryEvent,
-    /// On a reset. Without it, the reset acts on all that sorts before it.
+    /// On a reset: the attempts that its writer had seen. If absent, the reset applies to all that sort before it.
     pub seen: Option<SeenAttempts>,
     pub available_at: Option<Instant>,
     pub message: Option<String>,
@@ -194,7 +195,7 @@ pub enum RetryEvent {
     Stopped,
     Reset,
     Blocked,
-    /// A count that successes had filled has refused an attempt.
+    /// An attempt was refused because successful attempts had used up the retry cap.
     Refused,
 }
 
@@ -226,20 +227,21 @@ pub struct IncidentChange {
     #[serde(default)]
     pub reasons: Vec<Reason>,
     pub message: Option<String>,
-    /// Who is to be told, so that a notice is owed even if the check dies before it tries.
+    /// The notifiers to tell. They are recorded so that a notice is owed even if the check dies before sending it.
     #[serde(default)]
     pub notifiers: Vec<NotifierName>,
     pub details: Option<Box<Briefing>>,
-    /// On an acknowledgement: the incident that its writer had seen. Without it, it is for whichever is open.
+    /// On an acknowledgement: the incident that its writer had seen. If absent, the open incident is acknowledged.
     pub incident: Option<RecordId>,
-    /// On a channel's `opened` or `updated`: how many successes it had had. One more is evidence of a recovery.
+    /// On a channel's `opened` or `updated`: the channel's count of successes. A higher count later is evidence of a
+    /// recovery.
     pub successes: Option<u64>,
     /// On `recovering`: since when the subject has been ok.
     pub since: Option<Instant>,
 }
 
-/// What the reader of a notice about a channel needs in order to act. Most of it is about the last
-/// result, and is present only if that was a failure.
+/// The details that the reader of a notice about a channel needs in order to act. Most fields describe the last result,
+/// and are present only if that result was a failure.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Briefing {
@@ -251,7 +253,7 @@ pub struct Briefing {
     pub reason: Option<Cause>,
     pub message: Option<String>,
     pub commit: Option<String>,
-    /// Who ran it.
+    /// Who ran the failed attempt.
     #[serde(flatten)]
     pub by: Author,
     pub output: Option<String>,
@@ -270,9 +272,9 @@ pub enum IncidentEvent {
     Opened,
     Updated,
     Acknowledged,
-    /// The subject is ok, but has not been so for its `resolve_after`.
+    /// The subject is ok, but has not yet been ok for as long as its `resolve_after`.
     Recovering,
-    /// The subject went wrong again before that time was up.
+    /// The subject went wrong again before its `resolve_after` had passed.
     Relapsed,
     Resolved,
 }
@@ -298,7 +300,7 @@ pub struct NoticeChange {
     /// The ticket that delivery created.
     #[serde(rename = "ref")]
     pub ticket: Option<String>,
-    /// On `attempted`: not a new attempt, but the service's request to wait until then.
+    /// On `attempted`: the time until which the service asked to wait. A record with this key is not a new attempt.
     pub available_at: Option<Instant>,
 }
 
@@ -311,13 +313,13 @@ pub enum NoticeEvent {
     Abandoned,
 }
 
-/// The start or the early end of a time in which a subject is not judged.
+/// The start or the early end of a period in which a subject is not judged.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Pause {
     pub subject: Subject,
-    /// Null resumes.
+    /// When the pause ends. `None` makes this a record that resumes the subject.
     pub until: Option<Instant>,
-    /// The pauses that it ends or replaces. Without this key, those are all that sort before it.
+    /// The ids of the pauses that this record ends or replaces. If the key is absent, it ends all that sort before it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ends: Option<Vec<RecordId>>,
 }
@@ -330,8 +332,8 @@ pub struct Repair {
     pub quarantined: u64,
 }
 
-/// Notes when a channel's records were first found to be dated in the future. Until their own
-/// dates come, they are taken to have happened at this record's time.
+/// A record of when a channel's records were first found to be dated in the future. Until their own dates arrive, those
+/// records are treated as having happened at this record's time.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Sighting {
     pub channel: ChannelName,
@@ -356,15 +358,15 @@ pub enum SendEvent {
         post: PostKey,
         text: String,
         deadline: Instant,
-        /// The failed attempt on the same row that this one follows.
+        /// The claim of the failed attempt on the same row that this attempt retries.
         replaces: Option<ClaimId>,
-        /// The network that it is for, in a queue that has `targets`.
+        /// The network that the post is for, in a queue that has `targets`.
         target: Option<String>,
     },
     /// The command said that it did not post.
     Failed {
         message: String,
-        /// Whether it said that the service was at fault, so that the row is not charged.
+        /// Whether the command reported an outage of the service, so that the failure does not count against the row.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         deferred: bool,
     },

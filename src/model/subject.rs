@@ -10,15 +10,15 @@ use super::{ChannelName, QueueName};
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
 pub enum Subject {
-    /// Written `channel/NAME`.
+    /// A channel, written `channel/NAME`.
     Channel(ChannelName),
     /// The config file, which is a subject only while it cannot be read or differs from its seal.
     Config,
     /// The journal, which is a subject only while it is damaged.
     Journal,
-    /// Written `queue/NAME`.
+    /// A queue, written `queue/NAME`.
     Queue(QueueName),
-    /// One that a later release added, or the subject of a trial notice.
+    /// A subject that a later release added, or the subject of a trial notice.
     Other(String),
 }
 
@@ -57,7 +57,7 @@ impl Display for Subject {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Reason {
-    // Of a channel.
+    // Reasons for a channel.
     Missed,
     Failed,
     Stuck,
@@ -69,7 +69,7 @@ pub enum Reason {
     BadCommit,
     Down,
     ClockSkew,
-    // Of a queue. The config can be unreadable too.
+    // Reasons for a queue. `Unreadable` also applies to the config.
     Lag,
     Drift,
     Empty,
@@ -80,13 +80,13 @@ pub enum Reason {
     Expired,
     Runway,
     Stalled,
-    // Of the config.
+    // Reasons for the config.
     Unsealed,
-    // Of the journal.
+    // Reasons for the journal.
     Damaged,
-    // Of a member of a fleet.
+    // Reasons for a member of a fleet.
     Unknown,
-    /// One that a later release added, or the reason of a trial notice.
+    /// A reason that a later release added, or the reason of a trial notice.
     #[serde(untagged)]
     #[strum(transparent)]
     Other(String),

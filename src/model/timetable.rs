@@ -1,4 +1,4 @@
-//! The record of when channels are due, which lets a slot be judged by the rule of its own time.
+//! The record of when channels are due, which lets a slot be judged by the rule that was in force at its time.
 
 use std::collections::BTreeMap;
 
@@ -10,10 +10,10 @@ use crate::time::Instant;
 /// The keys of a channel's table that say when it is due and for which targets, without those that have their defaults.
 pub type Timetable = BTreeMap<String, serde_json::Value>;
 
-/// Says that a check or a run has seen these timetables for the first time.
+/// A record that a check or a run has seen these timetables for the first time.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct TimetablesSeen {
-    /// When the config that has them was committed; `None` if it was not.
+    /// When the config with these timetables was committed; `None` if it was uncommitted.
     #[serde(
         rename = "committedAt",
         default,
@@ -21,7 +21,7 @@ pub struct TimetablesSeen {
     )]
     pub committed_at: Option<Instant>,
     pub channels: Vec<ChannelTimetable>,
-    /// Whether the journal had none before, so that these are taken to have always held.
+    /// Whether the journal had no timetables before, so that these are treated as having always applied.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub first: bool,
 }

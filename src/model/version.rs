@@ -2,8 +2,8 @@
 
 use crate::time::{self, Form, UTC};
 
-/// Two date-times compare as instants, to the nanosecond, UTC where there is no offset: a database
-/// may return a timestamp without its `Z`. Anything else compares as text.
+/// Whether two versions are equal. Two date-times compare as instants, to the nanosecond. A date-time with no offset is
+/// read as UTC, since a database may return a timestamp without its `Z`. Anything else compares as text.
 pub fn same_version(one: &str, other: &str) -> bool {
     let instant = |text| {
         time::parse(text, UTC)

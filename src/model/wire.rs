@@ -1,6 +1,6 @@
-//! How a receipt is spelled in the journal, including what earlier releases kept in `meta`.
+//! How a receipt is deserialized from the journal, including the fields that earlier releases stored in `meta`.
 //!
-//! Nothing else gives a key of `meta` any meaning.
+//! No other module gives a key of `meta` any meaning.
 
 use std::collections::BTreeMap;
 
@@ -120,8 +120,8 @@ impl From<FlatReceipt> for Receipt {
     }
 }
 
-/// The post that `meta` describes, as the first release and scripts written for it do. A `postId`
-/// without either time is only a user's note.
+/// The post that `meta` describes, in the keys that the first release and scripts written for it use. A `postId` with
+/// neither `plannedFor` nor `postedAt` is only a user's note.
 fn post_in(meta: &BTreeMap<String, String>) -> Option<Box<PostKey>> {
     let id = meta.get(POST_ID)?;
     let label = meta.get(PLANNED_FOR);
@@ -140,7 +140,7 @@ fn post_in(meta: &BTreeMap<String, String>) -> Option<Box<PostKey>> {
 }
 
 impl Receipt {
-    /// Takes a user's `--meta` pairs, and reads them as they will be read from the journal.
+    /// Sets a user's `--meta` pairs, and interprets them just as a later read from the journal will.
     pub fn set_meta(&mut self, meta: BTreeMap<String, String>) {
         self.work.post = post_in(&meta);
         self.notes.meta = meta;

@@ -1,8 +1,7 @@
-//! What a seal covers: every setting, but those that are named here as exempt.
+//! What a seal covers: every setting, except those that this module names as exempt.
 //!
-//! Each table of the config is taken apart with no `..`, so a new setting does not compile until it is
-//! named. A setting is left out of the seal while it has its default, so a release that adds one breaks
-//! no seal.
+//! Each table of the config is destructured without `..`, so a new setting does not compile until it is named here. A
+//! setting is left out of the seal while it has its default value, so a release that adds a setting breaks no seal.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -29,9 +28,9 @@ pub fn sealed_rules(config: &Config, salt: String) -> SealedRules {
     )
 }
 
-/// What a seal on `config` would record, with the salt and the extent of `model`.
+/// What a seal on `config` would record, using the salt and the `is_complete` flag of `model`.
 pub(super) fn like(config: &Config, model: &SealedRules) -> SealedRules {
-    // The name is only a label, and the root is where the file was found.
+    // `name` and `root` are exempt: the name is only a label, and the root is where the file was found.
     let Config {
         sync,
         is_only_clone,
@@ -82,8 +81,8 @@ pub(super) fn like(config: &Config, model: &SealedRules) -> SealedRules {
     }
 }
 
-/// A config to judge by, where none that matches the seal is at hand: the seal's channels, and those of
-/// `own`'s queues and notifiers that are as they were sealed. It has no commands to deploy with.
+/// A config for verdicts, for use when no available config matches the seal. It has the seal's channels, and those
+/// queues and notifiers of `own` that are unchanged since they were sealed. It has no deploy commands.
 pub(super) fn rebuild(own: &Config, seal: &SealedRules) -> Config {
     let (digests, mut config) = (like(own, seal), own.clone());
     let read = |sealed: &SealedChannel| {
@@ -103,7 +102,7 @@ pub(super) fn rebuild(own: &Config, seal: &SealedRules) -> Config {
     config
 }
 
-/// When a channel is due and for which targets, spelled as a seal spells it.
+/// A channel's timetable: when it is due and for which targets, in the form that a seal records.
 pub fn timetable(channel: &Channel) -> Timetable {
     let [own, usual] = [channel, &Channel::unscheduled()]
         .map(|channel| of_channel(channel, &SealedRules::default()).0);
@@ -128,7 +127,7 @@ pub(super) fn timetable_in(mut settings: BTreeMap<String, Value>) -> Timetable {
     settings
 }
 
-/// What a seal on `config` leaves unbounded.
+/// Warnings about the channels that a seal on `config` would not fully protect.
 pub fn weak_points(config: &Config) -> Vec<String> {
     let of_channel = |(name, channel): (&_, &Channel)| {
         let budget = channel.retry.max_per_day.is_none().then(|| {
@@ -140,9 +139,9 @@ pub fn weak_points(config: &Config) -> Vec<String> {
     config.channels.iter().filter_map(of_channel).collect()
 }
 
-/// The digest of where the journal is shared, and on what terms.
+/// The digest of the sync settings: where the journal is shared, and on what terms.
 pub(super) fn of_route(sync: &Syncing, model: &SealedRules) -> String {
-    // The timeout is among the seal's `others`, since changing it moves nothing.
+    // The timeout is sealed under `others` instead, since changing it does not move the journal.
     let Syncing {
         remote,
         reference,
@@ -152,13 +151,14 @@ pub(super) fn of_route(sync: &Syncing, model: &SealedRules) -> String {
     } = sync;
     let (create, required) = match model.is_complete {
         true => (sync.may_create(), sync.is_required()),
-        // These were the defaults when partial seals were made.
+        // A partial seal records an unset `create` as true, and an unset `required` as false.
         false => (create.unwrap_or(true), required.unwrap_or(false)),
     };
     salted(model, json!([remote, reference, create, required]))
 }
 
-/// The settings that hold no secret, as the channel's table would have them; its command; and its checks.
+/// The three sealed parts of a channel: the settings that hold no secret, keyed as in the channel's table; its command;
+/// and its checks.
 fn of_channel(channel: &Channel, model: &SealedRules) -> (Value, Option<Value>, Value) {
     let Channel {
         cadence,
@@ -187,7 +187,7 @@ fn of_channel(channel: &Channel, model: &SealedRules) -> (Value, Option<Value>, 
         was,
         watch_probes,
         resolve_after,
-        // This is the journal's, and no setting.
+        // Past rules come from the journal, and are not a setting.
         past: _,
     } = channel;
     let RetryPolicy {
@@ -252,7 +252,7 @@ fn of_channel(channel: &Channel, model: &SealedRules) -> (Value, Option<Value>, 
 }
 
 fn of_queue(queue: &Queue, model: &SealedRules) -> Value {
-    // `new_row` only fills in rows that the planner adds, which anyone may write by hand.
+    // `new_row` is exempt: it only fills in the rows that the planner adds, and anyone may write such rows by hand.
     let Queue {
         path,
         zone,

@@ -1,6 +1,6 @@
 //! Which records loosen a guard, and so need a trusted key under a seal.
 //!
-//! No match here has a wildcard, so a new kind of record does not compile until it is named.
+//! No match in this module has a wildcard, so a new kind of record does not compile until it is classified here.
 
 use crate::model::{
     Body, IncidentEvent, Receipt, RetryEvent, Rollback, SealedRules, SendEvent, Status,
@@ -19,7 +19,7 @@ pub trait Attempts {
 pub fn needs_key(body: &Body, seal: &SealedRules, attempts: &impl Attempts) -> bool {
     match body {
         Body::Voided(_) | Body::Repair(_) | Body::Seal(_) => true,
-        // Any other timetable than the sealed one could excuse a slot.
+        // A timetable that differs from the sealed timetable could excuse a slot.
         Body::Timetable(seen) => seen.channels.iter().any(|it| {
             it.settings
                 != seal
@@ -42,7 +42,7 @@ pub fn needs_key(body: &Body, seal: &SealedRules, attempts: &impl Attempts) -> b
                 false
             }
         },
-        // The next check opens an incident again if its cause remains.
+        // Incident records need no key, since the next check reopens an incident if its cause remains.
         Body::Incident(change) => match change.event {
             IncidentEvent::Opened
             | IncidentEvent::Updated
@@ -52,7 +52,8 @@ pub fn needs_key(body: &Body, seal: &SealedRules, attempts: &impl Attempts) -> b
             | IncidentEvent::Resolved => false,
         },
         Body::Receipt(receipt) if skips_a_guard(receipt) && !attempts.is_claimed(receipt) => true,
-        // Only kittyclaw's own attempt may say that a channel with a command has succeeded, or that an attempt is over.
+        // On a channel with a sealed command, only kittyclaw's own attempt may report a success or the end of an
+        // attempt without a key.
         Body::Receipt(receipt) => {
             let has_command = seal
                 .channels
@@ -70,13 +71,14 @@ pub fn needs_key(body: &Body, seal: &SealedRules, attempts: &impl Attempts) -> b
         | Body::Notice(_)
         | Body::Sighting(_)
         | Body::Offer(_) => false,
-        // It is the claimant's own word on its attempt, as a result is, and it has no command of its own.
+        // A withdrawal needs no key. Like a result, it is the claimant's report on its own attempt, and there is no
+        // separate command for writing a withdrawal.
         Body::Withdrawn(_) => false,
         Body::Unknown | Body::Newer(_) => false,
     }
 }
 
-/// Whether a run passes a refusal on a person's word.
+/// Whether a run bypasses a refusal at a person's request, by an override or by a rollback to a chosen commit.
 fn skips_a_guard(receipt: &Receipt) -> bool {
     let is_chosen = match receipt.work.rollback {
         Some(Rollback::Chosen) => true,

@@ -1,4 +1,4 @@
-//! Which rules are in force: the config file's, a kept copy's, or the seal's.
+//! Which rules are in force: those of the config file, of a saved copy, or of the seal.
 //!
 //! No other module chooses among configs, or knows what a seal covers and what it forbids.
 

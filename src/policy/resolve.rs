@@ -1,4 +1,4 @@
-//! From the config file, the clone's kept copies and the seal, to the rules that are in force.
+//! Working out the rules in force from the config file, the clone's saved copies and the seal.
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,15 +16,15 @@ use crate::model::{ChannelName, QueueName, SealedRules};
 use crate::sys::text::join;
 use crate::time::Span;
 
-/// What a config is wanted for. Each has its own answer to doubt.
+/// What a config is needed for. The purpose decides how an unreadable or unsealed config is handled.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
-    /// To record what has happened. A config that cannot be read has a stand-in.
+    /// To record what has happened. If the config cannot be read, a fallback is used.
     Fact,
     /// To judge or to show. A config that cannot be read is an error.
     Verdict,
-    /// To deploy, post or seal. This is always the clone's own file, since nothing else is ever executed.
-    /// The transaction that claims the effect must then find no breach.
+    /// To deploy, post or seal. The clone's own config is always used, since commands from any other config are never
+    /// executed. The transaction that claims the effect must then find no breach of the seal.
     Effect,
 }
 
@@ -36,9 +36,9 @@ pub struct Policy {
     newer: OnceCell<Arc<Config>>,
     repo: Repo,
     notes: Arc<dyn Storage>,
-    /// Whether the clone had met a seal when the command began.
+    /// Whether the clone had already seen a seal when the command began.
     pub has_met_seal: bool,
-    /// The settings to sync by. Under a seal they are those last known to be sealed.
+    /// The sync settings to use. Under a seal, they come from the last config known to match the seal.
     pub route: Option<Syncing>,
 }
 
@@ -46,18 +46,19 @@ pub struct Policy {
 pub struct Effective {
     own: Arc<Config>,
     condition: Condition,
-    /// What to judge by, and whom to tell.
+    /// The config that verdicts and notices are based on.
     rules: Arc<Config>,
-    /// The queues in `rules` whose settings the seal does not stand behind.
+    /// The queues in `rules` whose settings the seal does not cover.
     unsealed_queues: BTreeSet<QueueName>,
-    /// How the config falls short of the seal, if it does.
+    /// A description of how the config violates the seal, if it does.
     pub breach: Option<String>,
     pub is_sealed: bool,
-    /// Whether the seal shares the journal in another way than this command does.
+    /// Whether the sealed sync settings differ from those that this command uses.
     pub is_off_route: bool,
 }
 
-/// The journal that counts. `KITTYCLAW_JOURNAL` cannot lead away from one that `has_seal`.
+/// The journal to use. `KITTYCLAW_JOURNAL` is ignored if the clone has seen a seal in another journal, or if `has_seal`
+/// is true of the default journal.
 pub fn journal_in_force(repo: &Repo, has_seal: impl FnOnce(&Journal) -> bool) -> Journal {
     let named = Journal::of(repo);
     if let Some(path) = named.load(&Note::sealed_journal()) {
@@ -79,7 +80,7 @@ impl Policy {
     pub fn open(repo: &Repo, notes: Arc<dyn Storage>, file: Option<&Path>, prefer: Prefer) -> Self {
         let find = |prefer| FoundConfig::find(repo, &*notes, file, prefer);
         let policy = Self::with_config(repo, notes.clone(), find(prefer));
-        // The journal is one for all worktrees, so an old branch in one of them cannot unshare it.
+        // All worktrees share one journal, so an old branch in one worktree must not turn off syncing.
         let of_main = || (prefer == Prefer::Current).then(|| find(Prefer::Main).config.sync)?;
         Self {
             route: policy.route.or_else(of_main),
@@ -104,13 +105,13 @@ impl Policy {
         }
     }
 
-    /// Whether the config file says something else than when the policy was opened.
+    /// Whether the config file's text has changed since the policy was opened.
     pub fn has_changed(&self, file: Option<&Path>, prefer: Prefer) -> bool {
         FoundConfig::find(&self.repo, &*self.notes, file, prefer).text != self.found.text
     }
 
-    /// Judges by `config` from now on, which is the remote's and is newer. Whom to tell, and how to sync,
-    /// stay as the clone's own file has them.
+    /// Bases later verdicts on `config`, which is the remote's newer config. The notifiers and sync settings still come
+    /// from the clone's own file.
     pub fn judge_by(&self, config: Config) {
         let _ = self.newer.set(Arc::new(Config {
             channels: config.channels,
@@ -123,18 +124,18 @@ impl Policy {
         self.newer.get().unwrap_or(&self.own)
     }
 
-    /// The former names of channels. To change them under a seal is a breach, which stops every effect.
+    /// The former names of channels. Changing them under a seal is a breach, which stops every effect.
     pub fn renames(&self) -> BTreeMap<ChannelName, ChannelName> {
         self.judged().renames()
     }
 
-    /// Keeps the config as the last good one.
+    /// Saves a copy of the config as the last good config.
     pub fn remember(&self) {
         self.found.remember(&*self.notes);
     }
 
-    /// The rules in force under `seals`, which are those of the file `journal`. This also brings the
-    /// clone's notes about the seal up to date.
+    /// The rules in force under `seals`, which were read from the file `journal`. Also updates the clone's notes about
+    /// the seal.
     pub fn resolve(&self, seals: &Seals, journal: &Path) -> Effective {
         let seal = seals.current.as_ref().map(|seal| &seal.rules);
         let breach = self.breach(seals);
@@ -205,8 +206,9 @@ impl Policy {
         }
     }
 
-    /// The rules for a clone whose file has left the seal: a copy that matches, or else what can be
-    /// rebuilt from the seal. The file's other queues are added, so that their posts can be recorded.
+    /// The rules for a clone whose config file does not match the seal: a copy that does match, or else rules rebuilt
+    /// from the seal. The file's other queues are added, so that their posts can be recorded, and their names are
+    /// returned too.
     fn as_sealed(&self, seal: Option<&SealedRules>) -> (Arc<Config>, BTreeSet<QueueName>) {
         let matches =
             |config: &Config| seal.is_none_or(|seal| coverage::like(config, seal) == *seal);
@@ -225,7 +227,7 @@ impl Policy {
 }
 
 impl Effective {
-    /// The config to go by for `purpose`.
+    /// The config to use for `purpose`.
     pub fn config(&self, purpose: Purpose) -> Result<&Arc<Config>> {
         match (&self.condition, purpose) {
             (Condition::Misnamed(error), _)
@@ -235,17 +237,17 @@ impl Effective {
         }
     }
 
-    /// What to judge by and whom to tell, for a command that has already asked for a [`Self::config`].
+    /// The config for verdicts and notices, for a command that has already called [`Self::config`].
     pub fn rules(&self) -> &Arc<Config> {
         &self.rules
     }
 
-    /// How things stand with the config file.
+    /// Whether the config file was read, is missing or is broken.
     pub fn condition(&self) -> &Condition {
         &self.condition
     }
 
-    /// What a person should know about the config that is standing in for the file, if one is.
+    /// A warning that a fallback config is in use instead of the file, if that is so.
     pub fn warning(&self) -> Option<Error> {
         match &self.condition {
             Condition::Good | Condition::Misnamed(_) => None,
@@ -266,8 +268,8 @@ impl Effective {
         !self.unsealed_queues.contains(queue)
     }
 
-    /// Refuses to run a command that only the last good config names. The checkout may be an old
-    /// branch, which that command was never meant to deploy or post from.
+    /// Fails if the config file has vanished, so that a command from the last good config is never run. The checkout
+    /// may be an old branch, which that command was never meant to deploy or post from.
     pub fn require_file(&self) -> Result<()> {
         match self.condition {
             Condition::Vanished => Err(Error::new(format!(
@@ -278,7 +280,7 @@ impl Effective {
         }
     }
 
-    /// How any run of `channel` would fall short of the seal, if it would.
+    /// How any run of `channel` would violate the seal, if it would.
     pub fn breach_on(&self, channel: &ChannelName) -> Option<String> {
         let is_unknown = self.is_sealed && !self.rules.channels.contains_key(channel);
         self.breach
@@ -286,8 +288,8 @@ impl Effective {
             .or_else(|| is_unknown.then(|| format!("the seal has no channel {channel:?}")))
     }
 
-    /// As [`Self::breach_on`], for a run with this `timeout`. `command` is `None` for one that would not
-    /// run from the root of the worktree.
+    /// As [`Self::breach_on`], but also checks a run's `command` and `timeout`. `command` is `None` if the command
+    /// would not run from the root of the worktree.
     pub fn breach_by(
         &self,
         channel: &ChannelName,
@@ -314,7 +316,7 @@ impl Effective {
         })
     }
 
-    /// Refuses a flag that would loosen a guard, and that leaves no record to sign.
+    /// Refuses `flag` if the guards are sealed. This is for flags that loosen a guard but leave no record to sign.
     pub fn forbid_under_seal(&self, flag: &str) -> Result<()> {
         match self.is_sealed {
             true => Err(Error::refused(

@@ -1,4 +1,4 @@
-//! Whether the guards are sealed, and which records count for nothing because of that.
+//! Whether the guards are sealed, and which records are rejected as a result.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,21 +8,21 @@ use crate::error::{Error, Refusal};
 use crate::model::{Body, FoldKey, Record, RecordId, SealChange, SealedRules};
 use crate::time::Instant;
 
-/// What the seal records add up to.
+/// The state that results from folding the seal records.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Seals {
     /// The seal that is in force.
     pub current: Option<Seal>,
-    /// Whether there has ever been one.
+    /// Whether the journal has ever had a seal.
     pub has_been_sealed: bool,
-    /// The records that would loosen a guard, and that no trusted key stands behind.
+    /// The records that would loosen a guard, and that lack a valid signature by a trusted key.
     pub rejected: BTreeMap<RecordId, Rejection>,
     /// The latest time at which any record was written.
     pub horizon: Instant,
-    /// The hashes of what trusted keys have signed.
+    /// The hashes of the content that trusted keys have signed, for detecting copies.
     signed: BTreeSet<RecordId>,
-    /// Every seal in the journal, known before the fold reaches it. A clone that has not fetched a
-    /// seal writes records that sort before it, and those must not escape it.
+    /// Every seal in the journal, including those that the fold has not reached yet. A clone that has not fetched a
+    /// seal writes records that sort before the seal, and the seal must still apply to those records.
     pub(crate) foreseen: Vec<Seal>,
 }
 
@@ -36,19 +36,20 @@ pub struct Seal {
     pub rules: SealedRules,
 }
 
-/// Why a record counts for nothing.
+/// Why a record is rejected under a seal.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Rejection {
-    /// It has no signature, or a false one.
+    /// The record has no signature, or an invalid signature.
     Unsigned,
     Untrusted,
     Copy,
-    /// It was one of those, and a repair has taken note of it.
+    /// The record was rejected for one of the other reasons, and a repair has since listed it.
     Noted,
 }
 
 impl Seal {
-    /// The seal that a record would be if it were the first. It must at least be truly signed.
+    /// The seal that `record` would establish if no earlier seal existed. `None` unless the record is a sealing with a
+    /// valid signature.
     pub(crate) fn of(record: &Record) -> Option<Self> {
         let Body::Seal(SealChange::Sealed {
             rules,
@@ -74,7 +75,7 @@ impl Seal {
 }
 
 impl Seals {
-    /// The seal that a record is under.
+    /// The seal that applies to `record`, if any.
     pub fn over(&self, record: &Record) -> Option<&Seal> {
         let has_escaped =
             |seal: &&Seal| seal.key > record.key() && seal.horizon < record.written_at();
@@ -83,7 +84,7 @@ impl Seals {
             .or_else(|| self.foreseen.iter().find(has_escaped))
     }
 
-    /// What the seal has against a record, if it is under one and lacks a trusted signature of its own.
+    /// The reason to reject a record, if it is under a seal and lacks a trusted signature of its own.
     pub fn objection(&self, record: &Record) -> Option<Rejection> {
         let trusted = &self.over(record)?.trusted;
         match &record.endorsement {
@@ -140,7 +141,7 @@ impl Seals {
 }
 
 impl Rejection {
-    /// What to say of a record that is in the journal all the same.
+    /// The message about a rejected record that is in the journal; `None` once a repair has listed the record.
     pub fn describe(self) -> Option<&'static str> {
         match self {
             Self::Unsigned => Some(
@@ -154,7 +155,7 @@ impl Rejection {
         }
     }
 
-    /// What to say to a caller who wants to write one.
+    /// The error for a caller that tries to write a record that would be rejected.
     pub fn refusal(self) -> Error {
         let why = if self == Self::Untrusted {
             "that key is not one that the seal trusts"

@@ -1,7 +1,7 @@
-//! Finding the config, and standing in for one that has vanished or cannot be read.
+//! Finding the config, and a fallback for a config that has vanished or cannot be read.
 //!
-//! Commands that write keep a copy of the last config that was good. It may hold secrets, so it
-//! stays in this clone's git directory, and is no more readable than the original.
+//! Commands that write keep a copy of the last good config. The copy may hold secrets, so it stays in this clone's git
+//! directory, and is no more readable than the original.
 
 use std::fs;
 
@@ -14,45 +14,45 @@ use crate::git::{ObjectId, Repo};
 use crate::journal::{Note, Storage};
 use crate::sys::{limit, path};
 
-/// Whose config to use when the main worktree and the current one both have one.
+/// Which config to use when both the main worktree and the current worktree have a config file.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Prefer {
-    /// The main worktree's, so that an old branch cannot change a verdict or a cap.
+    /// The main worktree's config, so that an old branch cannot change a verdict or a cap.
     #[default]
     Main,
-    /// The current worktree's, for the queue that is in it.
+    /// The current worktree's config, for working on a queue in that worktree.
     Current,
 }
 
-/// How things stand with the config file.
+/// The result of trying to read the config file.
 #[derive(Debug, Clone)]
 pub enum Condition {
-    /// It was read, or there has never been one.
+    /// The file was read, or there has never been a config file.
     Good,
-    /// There was one, and now there is none.
+    /// The file existed before, and is now missing.
     Vanished,
-    /// It cannot be read.
+    /// The file cannot be read or parsed.
     Broken(Error),
     /// The caller named a file that does not exist, and that this clone has never seen.
     Misnamed(Error),
 }
 
-/// The config to go by. Unless its condition is good, that is the last good one.
+/// The config to use. Unless `condition` is `Good`, `config` is a fallback: the last good config, if there is any.
 #[derive(Debug)]
 pub struct FoundConfig {
     pub(super) config: Config,
     pub(super) condition: Condition,
-    /// What the file said, if there is one that can be read.
+    /// The config file's contents, if the file exists and can be read.
     pub(super) text: Option<Vec<u8>>,
     copy: Note,
-    /// The file that the text came from, if the copy should have that text.
+    /// The file that `text` came from; `None` if the text must not be saved as the last good config.
     to_keep: Option<PathBuf>,
 }
 
 /// A config's text, and where it was found.
 struct Text {
     bytes: Result<Vec<u8>>,
-    /// `None` for the one at a bare repository's HEAD.
+    /// The config file's path; `None` for a config that was read from a commit, such as a bare repository's HEAD.
     path: Option<PathBuf>,
     root: Option<PathBuf>,
 }
@@ -103,7 +103,7 @@ impl FoundConfig {
                 ),
             },
             Some(text) => match text.parse() {
-                // A linked worktree's own config does not replace the main one's copy.
+                // A linked worktree's own config does not replace the saved copy of the main worktree's config.
                 Ok(config) => {
                     let is_main = explicit.is_some() || main.is_none() || text.root == main;
                     let source = text
@@ -145,22 +145,22 @@ impl FoundConfig {
         }
     }
 
-    /// Keeps a good config as the last good one.
+    /// Saves a copy of the config as the last good config, if it is good.
     pub(super) fn remember(&self, notes: &dyn Storage) {
         self.copy_to(self.copy.clone(), notes);
     }
 
-    /// The config that a note holds, if it holds a good one.
+    /// The config that is saved in `note`, if the note exists and parses.
     pub(super) fn kept(notes: &dyn Storage, note: &Note) -> Option<Config> {
         Config::parse(&notes.load(note)?, "").ok()
     }
 
-    /// The config at HEAD, if that has a good one.
+    /// The config at HEAD, if it exists and parses.
     pub(super) fn committed(repo: &Repo) -> Option<Config> {
         at_head(repo)?.parse().ok()
     }
 
-    /// The config that `commit` has, if it has one.
+    /// The config in `commit`; `None` if the commit has no config file.
     pub fn at_commit(repo: &Repo, commit: ObjectId) -> Option<Result<Config>> {
         Some(
             in_commit(repo, commit)?
@@ -169,7 +169,7 @@ impl FoundConfig {
         )
     }
 
-    /// Writes the config's text to `note`, unless it is a linked worktree's own, or is there already.
+    /// Writes the config's text to `note`, unless the config is a linked worktree's own or the note is up to date.
     pub(super) fn copy_to(&self, note: Note, notes: &dyn Storage) {
         if let (Some(bytes), Some(source)) = (&self.text, &self.to_keep)
             && notes.load(&note).as_ref() != Some(bytes)

@@ -17,10 +17,10 @@ use crate::sys::process::{self, Ending};
 use crate::sys::script;
 
 const TICK: Duration = Duration::from_millis(10);
-/// Between TERM and KILL.
+/// How long a command has to exit between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(5);
 
-/// While one exists, SIGINT, SIGTERM and SIGHUP do not end this process.
+/// Runs commands and catches signals. While a `Supervisor` exists, SIGINT, SIGTERM and SIGHUP do not end this process.
 pub struct Supervisor(Signals);
 
 impl Supervisor {
@@ -29,7 +29,7 @@ impl Supervisor {
     pub fn new() -> Result<Self> {
         // SAFETY: ignoring a signal installs no code to run.
         let hangup = unsafe { signal::signal(Signal::SIGHUP, SigHandler::SigIgn) };
-        // Under `nohup` it was ignored already, and stays so.
+        // Under `nohup`, SIGHUP was already ignored, and stays ignored.
         let hangup = (!matches!(hangup, Ok(SigHandler::SigIgn))).then_some(Signal::SIGHUP);
         let caught = [Signal::SIGINT, Signal::SIGTERM]
             .into_iter()
@@ -46,13 +46,14 @@ impl Supervisor {
             .find_map(|number| Signal::try_from(number).ok())
     }
 
-    /// The ending that a signal calls for, if one came while no child was running.
+    /// A cancelled ending, if a signal arrived while no child was running.
     pub fn cancellation(&mut self) -> Option<Ending> {
         self.signal()
             .map(|signal| Ending::Cancelled { signal, code: None })
     }
 
-    /// The child inherits `lock`, so that it holds even if this process is killed.
+    /// Runs `command` until it exits, is cancelled or reaches `deadline`. The child inherits `lock`, so that the lock
+    /// stays held even if this process is killed.
     pub fn run(&mut self, command: &mut Command, lock: Option<&Lock>, deadline: Instant) -> Ending {
         if let Some(cancelled) = self.cancellation() {
             return cancelled;
@@ -94,7 +95,7 @@ impl Supervisor {
                 Ok(None) | Err(_) => break None,
             }
         };
-        // A signal sent to everyone, as at shutdown, may have ended the child a moment ago.
+        // A signal sent to every process, as at shutdown, may have ended the child a moment ago.
         let late = || self.signal().filter(|_| code != Some(0));
         let cancelled_by = cancelled_by
             .or(terminal.and_then(Terminal::release))
@@ -110,13 +111,14 @@ impl Supervisor {
     }
 }
 
-/// A stopped process acts on a signal only once it runs again.
+/// Sends `signal` to the group, then SIGCONT, since a stopped process acts on a signal only once it runs again.
 fn send(group: Pid, signal: Signal) {
     let _ = killpg(group, signal);
     let _ = killpg(group, Signal::SIGCONT);
 }
 
-/// Nothing of a run that did not finish may go on deploying after the lock is released.
+/// Terminates the whole process group, so that no process of an unfinished run keeps deploying after the lock is
+/// released.
 fn end_group(group: Pid, child: &mut Child) {
     send(group, Signal::SIGTERM);
     let deadline = Instant::now() + GRACE;

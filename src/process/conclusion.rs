@@ -1,4 +1,4 @@
-//! From what happened in an attempt to its one terminal receipt and exit code.
+//! Turning what happened in an attempt into its one terminal receipt and its exit code.
 
 use std::collections::{BTreeSet, HashMap};
 use std::io::ErrorKind;
@@ -10,11 +10,11 @@ use crate::sys::limit;
 use crate::sys::process::Ending;
 use crate::sys::text::{clip, join};
 
-/// The command exited 0, and the attempt failed all the same.
+/// The exit code for an attempt that failed a check, even if its command exited with 0.
 const CHECK_FAILED: u8 = 2;
-/// The work succeeded, and its receipt could not be written. This is EX_IOERR of sysexits.h.
+/// The exit code when the work succeeded but its receipt could not be written. This is EX_IOERR of sysexits.h.
 pub const UNRECORDED: u8 = 74;
-/// The run was refused, and nothing ran. This is EX_TEMPFAIL.
+/// The exit code when the run was refused, and nothing ran. This is EX_TEMPFAIL.
 pub const REFUSED: u8 = 75;
 const MOST_MESSAGE: usize = 2000;
 const TIMED_OUT: u8 = 124;
@@ -28,7 +28,7 @@ pub struct Conclusion {
 }
 
 impl Conclusion {
-    /// A success until something says otherwise.
+    /// A conclusion for the attempt that `started` began. It is a success until a failure is recorded.
     pub fn new(started: &Receipt) -> Self {
         Self {
             receipt: Receipt {
@@ -46,7 +46,7 @@ impl Conclusion {
         self.receipt.is_success()
     }
 
-    /// Only the first failure counts.
+    /// Marks the attempt as failed. Only the first failure is recorded.
     fn fail(&mut self, exit: u8, cause: Option<Cause>, message: String) {
         if self.is_success() {
             self.receipt.status = Status::Failure;
@@ -58,7 +58,7 @@ impl Conclusion {
         }
     }
 
-    /// Takes in how a command ended.
+    /// Records how a command ended.
     pub fn ended(&mut self, ending: Ending, channel: &Channel) {
         let timeout = channel.timeout;
         match ending {
@@ -123,14 +123,15 @@ impl Conclusion {
         self.fail(NOT_EXECUTABLE, Some(Cause::NotStarted), message);
     }
 
-    /// Fails an attempt that was to deploy one commit, and whose command went on to `other`.
+    /// Fails an attempt that was to deploy a given commit, but whose command moved the checkout to the commit `other`.
     pub fn strayed(&mut self, other: &str) {
         self.fail(CHECK_FAILED, None, format!("the command moved to {other:.10}, which is not the commit that it was given; it must not pull here"));
     }
 
-    /// Takes in the steps that the command wrote.
+    /// Merges the steps that the command wrote into the result.
     ///
-    /// `required` is lacking only where the steps name targets at all: naming none stands for all.
+    /// The `required` targets are checked only if a successful step names a target, since a step that names none covers
+    /// all.
     pub fn gather(&mut self, steps: &[Receipt], required: &[String]) {
         let targets_of = |status| {
             steps
@@ -212,7 +213,7 @@ impl Conclusion {
         }
     }
 
-    /// Takes in how the `verify` command ended. The work is done, so its failure is a probe's.
+    /// Records how the `verify` command ended. The work is already done, so a failure counts as a failed probe.
     pub fn verified(&mut self, ending: Ending, channel: &Channel) {
         let why = match &ending {
             Ending::Exited(0) => return,
@@ -226,12 +227,12 @@ impl Conclusion {
         }
     }
 
-    /// Fails an attempt whose work is done, because that could not be proven.
+    /// Fails an attempt whose work is done, but could not be verified.
     pub fn unverified(&mut self, message: String) {
         self.fail(CHECK_FAILED, Some(Cause::ProbeFailed), message);
     }
 
-    /// Takes in how the probes answered.
+    /// Records the results of the probes.
     pub fn probed(&mut self, probes: Vec<Probe>) {
         if let Some(message) = probe::failure(&probes) {
             self.unverified(message);
@@ -240,7 +241,8 @@ impl Conclusion {
     }
 }
 
-/// The exit code for a command that failed with `code`. Two codes are promises that only `run` can make.
+/// The exit code for a command that failed with `code`. `UNRECORDED` and `REFUSED` become 1, since those two codes
+/// carry guarantees that only `run` can give.
 fn passed_on(code: i32) -> u8 {
     match code as u8 {
         UNRECORDED | REFUSED => 1,
@@ -248,10 +250,10 @@ fn passed_on(code: i32) -> u8 {
     }
 }
 
-/// The receipt in a form that fits in records, however many steps there were. Details that the steps
-/// hold anyway go first. If that is not enough, a success is split by target, so that each counts.
+/// The receipt, shrunk or split to fit the size limit of a record, however many steps there were. Details that the
+/// steps also hold are dropped first. If that is not enough, a success is split by target, so that every target counts.
 pub fn in_parts(receipt: &Receipt) -> Vec<Receipt> {
-    // The rest is for the keys that every record has.
+    // 1 KiB is reserved for the keys that every record has.
     const ROOM: usize = limit::RECORD.bytes - 1024;
     let fits = |receipt: &Receipt| serde_json::to_vec(receipt).is_ok_and(|json| json.len() <= ROOM);
     let mut receipt = receipt.clone();

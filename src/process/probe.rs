@@ -1,4 +1,4 @@
-//! Asking whether what was deployed answers.
+//! HTTP probes, which check that a deployed site responds.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -12,14 +12,14 @@ use crate::sys::{limit, secrets};
 
 const LIMIT: Duration = Duration::from_secs(8);
 const TICK: Duration = Duration::from_millis(5);
-/// A site may need a moment after its deploy, so even without `wait` there are this many tries.
+/// The number of tries for a probe without `wait`, since a site may need a moment after its deploy.
 const LEAST_TRIES: u32 = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 const SHORT_COMMIT: usize = 7;
 
-/// All at once, so that the time taken does not grow with their number. `commit` is what was
-/// deployed. Once `is_cancelled` says so, no probe is tried again.
+/// Runs all the probes concurrently, so that the time taken does not grow with their number. `commit` is the deployed
+/// commit. Once `is_cancelled` returns true, no probe is retried.
 pub fn all(
     specs: &[ProbeSpec],
     commit: Option<&str>,
@@ -140,7 +140,7 @@ pub fn passed(probe: &Probe) -> bool {
         .unwrap_or(matches!(probe.status, Some(200..300)))
 }
 
-/// What went wrong with the first that failed, if one did.
+/// The error message for the first probe that failed, if any did.
 pub fn failure(probes: &[Probe]) -> Option<String> {
     probes
         .iter()
@@ -148,7 +148,7 @@ pub fn failure(probes: &[Probe]) -> Option<String> {
         .map(|probe| format!("the probe of {} failed: {}", probe.url, answer(probe)))
 }
 
-/// What came back, in a few words.
+/// A short description of a probe's response or error.
 pub fn answer(probe: &Probe) -> String {
     let parts = probe
         .status

@@ -1,9 +1,9 @@
-//! Sharing the terminal with a child that runs in a process group of its own.
+//! Sharing the terminal with a child that runs in its own process group.
 //!
-//! The group is what lets a timeout reach every descendant, but a background group may not read
-//! the terminal. So a sentinel process leads the group and does nothing. When the kernel stops it,
-//! someone in the group wants the terminal, and gets it. From then on Ctrl-C goes to that group
-//! alone, and the sentinel's death reports it even if the child catches the signal.
+//! The separate group lets a timeout kill every descendant, but a background group may not read the terminal. So an
+//! idle sentinel process leads the group. When the kernel stops the sentinel, some process in the group wants the
+//! terminal, and the group is moved to the foreground. From then on Ctrl-C goes only to that group, and the sentinel's
+//! death reports the interrupt even if the child catches the signal.
 
 use std::fs::File;
 use std::os::unix::process::CommandExt;
@@ -15,7 +15,7 @@ use nix::unistd::{Pid, getpgrp, tcgetpgrp, tcsetpgrp};
 
 use crate::sys::process;
 
-/// The hidden subcommand that waits for the end of its input.
+/// The name of the hidden subcommand that runs the sentinel, which only waits for the end of its input.
 pub const SENTINEL: &str = "sentinel";
 
 /// This process's terminal, on loan to a child's process group.
@@ -25,7 +25,7 @@ pub struct Terminal {
 }
 
 impl Terminal {
-    /// `None` without a controlling terminal, as under cron.
+    /// Opens the terminal and starts the sentinel. `None` if there is no controlling terminal, as under cron.
     pub fn attach() -> Option<Self> {
         let tty = File::open("/dev/tty").ok()?;
         let mut command = Command::new(std::env::current_exe().ok()?);
@@ -46,7 +46,7 @@ impl Terminal {
         process::pid(&self.sentinel)
     }
 
-    /// Does what job control asks for, and returns the signal if the user interrupted the group.
+    /// Handles a pending job-control event, and returns the signal if the user interrupted the group.
     pub fn poll(&self) -> Option<Signal> {
         match waitpid(
             self.group(),
@@ -57,7 +57,7 @@ impl Terminal {
             WaitStatus::Stopped(_, signal) => {
                 let wants_terminal = matches!(signal, Signal::SIGTTIN | Signal::SIGTTOU);
                 if !(wants_terminal && self.pass(getpgrp(), self.group())) {
-                    // Ctrl-Z, or this job is itself in the background: stop with it, until `fg`.
+                    // The user pressed Ctrl-Z, or this job is itself in the background. Stop this job too, until `fg`.
                     self.pass(self.group(), getpgrp());
                     let _ = killpg(getpgrp(), Signal::SIGTSTP);
                 }
@@ -68,7 +68,7 @@ impl Terminal {
         }
     }
 
-    /// Takes the terminal back, and returns an interruption that came at the last moment.
+    /// Takes the terminal back. Returns the signal if the user interrupted the group since the last poll.
     pub fn release(mut self) -> Option<Signal> {
         self.pass(self.group(), getpgrp());
         drop(self.sentinel.stdin.take());
@@ -76,9 +76,9 @@ impl Terminal {
         interruption(waitpid(self.group(), None).ok()?)
     }
 
-    /// Moves the foreground from one group to the other, if the first has it.
+    /// Makes `to` the foreground group if `from` is the foreground group now. Returns whether it did.
     fn pass(&self, from: Pid, to: Pid) -> bool {
-        // Doing this from the background raises SIGTTOU, unless that is blocked.
+        // Changing the foreground group from the background raises SIGTTOU, unless that signal is blocked.
         let Ok(mask) = SigSet::from(Signal::SIGTTOU).thread_swap_mask(SigmaskHow::SIG_BLOCK) else {
             return false;
         };
@@ -88,7 +88,8 @@ impl Terminal {
     }
 }
 
-/// Not SIGTERM, which a script that ends with `kill 0` sends to its own group.
+/// The signal that killed the sentinel, if it was a user's interrupt. SIGTERM does not count, since a script that ends
+/// with `kill 0` sends it to its own group.
 fn interruption(status: WaitStatus) -> Option<Signal> {
     match status {
         WaitStatus::Signaled(

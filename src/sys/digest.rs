@@ -4,7 +4,7 @@ use sha2::{Digest, Sha256};
 
 use crate::error::{Context, Result};
 
-/// The hash of the parts, one after another.
+/// The SHA-256 of the concatenated `parts`.
 pub fn sha256(parts: &[&[u8]]) -> [u8; 32] {
     let mut hasher = Sha256::new();
     parts.iter().for_each(|part| hasher.update(part));

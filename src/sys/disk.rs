@@ -1,4 +1,4 @@
-//! The storage calls that durability rests on. Tests can make each one fail.
+//! The storage calls that durability depends on. Tests can make each call fail.
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Write};
@@ -13,7 +13,7 @@ use super::path::parent;
 use super::sharing::Sharing;
 use crate::error::{Context, Result};
 
-/// Fewer than `len` bytes come back only at the end of the file.
+/// Reads `len` bytes at `offset`. Fewer bytes are returned only at the end of the file.
 pub fn read_at(file: &File, offset: u64, len: usize) -> io::Result<Vec<u8>> {
     #[cfg(test)]
     faults::call()?;
@@ -52,21 +52,22 @@ pub fn sync(file: &File) -> io::Result<()> {
     file.sync_data()
 }
 
-/// Returns once the folder's names would survive a power cut.
+/// Returns once the folder's entries would survive a power cut.
 pub fn sync_dir(dir: &Path) -> io::Result<()> {
     #[cfg(test)]
     faults::sync_dir(dir)?;
     File::open(dir)?.sync_all()
 }
 
-/// A file's next content, invisible until it is whole.
+/// A temporary file that atomically replaces its target, so that readers never see partial content.
 pub struct Replacement {
     temporary: NamedTempFile,
     target: PathBuf,
 }
 
 impl Replacement {
-    /// The new file takes the old one's mode and owner. A symbolic link stays, and its target changes.
+    /// Starts a replacement for `path`, with the old file's mode and owner. If `path` is a symbolic link, the link
+    /// stays and its target is replaced.
     pub fn of(path: &Path, sharing: Sharing) -> io::Result<Self> {
         let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
         let temporary = tempfile::Builder::new()
@@ -75,7 +76,7 @@ impl Replacement {
             .tempfile_in(parent(&target))?;
         match fs::metadata(&target) {
             Ok(old) => {
-                // Only root may give a file away; anyone else can at most keep the group.
+                // Only root may change a file's owner. Other users can at most preserve the group.
                 let _ = fchown(&temporary, Some(old.uid()), Some(old.gid()))
                     .or_else(|_| fchown(&temporary, None, Some(old.gid())));
                 temporary.as_file().set_permissions(old.permissions())?;
@@ -85,14 +86,14 @@ impl Replacement {
         Ok(Self { temporary, target })
     }
 
-    /// Gives the new file these permissions, in place of the old one's.
+    /// Gives the new file these permissions, instead of the old file's.
     pub fn set_mode(&self, mode: u32) -> io::Result<()> {
         self.temporary
             .as_file()
             .set_permissions(Permissions::from_mode(mode))
     }
 
-    /// Puts it in place so that it survives a power cut.
+    /// Replaces the target and syncs, so that the new content survives a power cut.
     pub fn commit(self) -> io::Result<()> {
         let dir = parent(&self.target).to_owned();
         sync(self.temporary.as_file())?;
@@ -100,7 +101,7 @@ impl Replacement {
         sync_dir(&dir)
     }
 
-    /// Puts it in place unsynced: enough for a cache that checks itself.
+    /// Replaces the target without syncing, which is enough for a cache that has a checksum.
     pub fn rename(self) -> io::Result<()> {
         #[cfg(test)]
         faults::call()?;
@@ -140,7 +141,7 @@ pub fn keep(path: &Path, bytes: &[u8], sharing: Sharing) -> io::Result<()> {
     file.commit()
 }
 
-/// Whether a file may be written and its folder added to, found without changing either.
+/// Checks, without changing anything, that an existing file is writable and that a file can be created beside it.
 pub fn try_replacing(path: &Path) -> io::Result<()> {
     if path.exists() {
         nix::unistd::access(path, nix::unistd::AccessFlags::W_OK)?;
@@ -149,8 +150,8 @@ pub fn try_replacing(path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// Removes what killed writers of `path` left beside it. A live writer's next step would fail, so
-/// the caller holds the writers' lock, or the file is only a cache.
+/// Removes the temporary files that killed writers of `path` left beside it. This would make a live writer fail, so
+/// either the caller must hold the writers' lock, or the file must be only a cache.
 pub fn sweep(path: &Path) {
     let Ok(target) = fs::canonicalize(path) else {
         return;

@@ -1,4 +1,4 @@
-//! For tests: fails the nth storage call of this thread, and plays a power cut.
+//! Fault injection for tests: fails the nth storage call of this thread, and simulates a power cut.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -13,7 +13,7 @@ use nix::errno::Errno;
 #[derive(Debug, Clone, Copy)]
 pub struct Fault {
     pub nth: usize,
-    /// Every later call fails too, which is also what a killed process looks like to the disk.
+    /// Whether every later call fails too, which on disk also simulates a killed process.
     pub lasting: bool,
     pub errno: Errno,
     /// How much of a failing write gets through, in percent.
@@ -42,7 +42,7 @@ struct Disk {
     calls: usize,
     /// What a power cut would leave of each inode.
     contents: HashMap<u64, Vec<u8>>,
-    /// What it would leave of each folder. The handles keep inode numbers from being reused.
+    /// What a power cut would leave of each folder. The open handles keep inode numbers from being reused.
     folders: HashMap<PathBuf, Vec<(PathBuf, File)>>,
     pinned: Vec<File>,
 }
@@ -87,7 +87,7 @@ fn strike() -> Option<Fault> {
     })
 }
 
-/// Counts a call, and fails it if its turn has come.
+/// Counts a storage call, and fails it if the injected fault applies to it.
 pub fn call() -> io::Result<()> {
     strike().map_or(Ok(()), |fault| Err(fault.errno.into()))
 }
@@ -99,7 +99,7 @@ pub fn write(mut file: &File, bytes: &[u8]) -> io::Result<()> {
     Err(fault.errno.into())
 }
 
-/// As [`call`]; a sync that works notes what a power cut would leave of the file.
+/// As [`call`], but a successful sync also records what a power cut would leave of the file.
 pub fn sync(file: &File) -> io::Result<()> {
     call()?;
     let metadata = file.metadata()?;
@@ -111,7 +111,7 @@ pub fn sync(file: &File) -> io::Result<()> {
     })
 }
 
-/// As [`call`]; a sync that works notes what a power cut would leave of the folder.
+/// As [`call`], but a successful sync also records what a power cut would leave of the folder.
 pub fn sync_dir(dir: &Path) -> io::Result<()> {
     call()?;
     let paths = fs::read_dir(dir)?

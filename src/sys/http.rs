@@ -17,7 +17,8 @@ use super::proxy;
 pub const MOST_OF_A_REPLY: u64 = 64 << 10;
 const MOST_REDIRECTS: usize = 10;
 
-/// The built-in authorities, and the system's or else those of `SSL_CERT_FILE` and `SSL_CERT_DIR`.
+/// The TLS settings. They trust the built-in certificate authorities, plus those in `SSL_CERT_FILE` and `SSL_CERT_DIR`
+/// if either is set, or else the system's.
 static TLS: LazyLock<rustls::ClientConfig> = LazyLock::new(|| {
     let mut roots = rustls::RootCertStore::empty();
     roots.add_parsable_certificates(
@@ -51,11 +52,11 @@ pub struct HttpPost {
 /// A GET request.
 pub struct HttpGet<'a> {
     pub url: &'a Url,
-    /// These go only to the URL's own scheme, host and port.
+    /// The request's headers. After a redirect, they are sent only to the original URL's scheme, host and port.
     pub headers: &'a [(String, String)],
-    /// Statuses that are an answer even if they redirect.
+    /// The statuses that are returned as the final reply, even if they are redirects.
     pub wanted: &'a [u16],
-    /// How many bytes of the body to read, after gzip is undone.
+    /// How many bytes of the body to read, after gzip decompression.
     pub most: u64,
 }
 
@@ -100,7 +101,7 @@ pub fn parse_url(text: &str) -> Result<Url, String> {
     url.ok_or_else(|| "expected a URL that starts with http:// or https://".into())
 }
 
-/// Follows redirects as a browser does, with the cookies that they set.
+/// Sends a GET request, and follows redirects as a browser does, with the cookies that they set.
 pub fn get(request: &HttpGet<'_>, limit: Duration) -> Result<Reply, String> {
     let (cookies, deadline, mut url) =
         (Arc::default(), Instant::now() + limit, request.url.clone());
@@ -129,7 +130,8 @@ pub fn get(request: &HttpGet<'_>, limit: Duration) -> Result<Reply, String> {
     Err("too many redirects".into())
 }
 
-/// Follows no redirect: that would turn the POST into a GET, whose 200 delivers nothing.
+/// Sends a POST request. Redirects are not followed, since a redirect would turn the POST into a GET, which could
+/// return 200 without delivering anything.
 pub fn post(post: &HttpPost, limit: Duration) -> Result<Reply, String> {
     let headers = with_login(&post.headers, &post.url);
     Ok(reply(
@@ -151,14 +153,14 @@ fn bare(url: &Url) -> String {
     url.into()
 }
 
-/// The value of the header that sends the URL's user name and password, if it has them.
+/// The Basic `Authorization` header value for the URL's user name and password, if it has them.
 pub fn basic_login(url: &Url) -> Option<String> {
     let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
     let decoded: Vec<u8> = percent_decode_str(&login).collect();
     (login != ":").then(|| format!("Basic {}", base64::prelude::BASE64_STANDARD.encode(decoded)))
 }
 
-/// The headers, and one for the URL's user name and password unless they have their own.
+/// `headers`, plus an `Authorization` header for the URL's user name and password unless `headers` has its own.
 fn with_login(headers: &[(String, String)], url: &Url) -> Headers {
     let has_own = headers
         .iter()
@@ -169,7 +171,7 @@ fn with_login(headers: &[(String, String)], url: &Url) -> Headers {
     headers.iter().cloned().chain(login).collect()
 }
 
-/// One request, which is a POST if it has a body.
+/// Sends one request: a POST if there is a `body`, and otherwise a GET.
 fn send(
     url: &Url,
     body: Option<&str>,
@@ -229,7 +231,7 @@ fn reply(response: Response, most: u64) -> Reply {
         content_type: header("content-type"),
         body: Vec::new(),
     };
-    // The status stands even if the body breaks off.
+    // A read error is ignored, since the status is valid even if the body is truncated.
     let _ = response.take(most).read_to_end(&mut reply.body);
     reply
 }

@@ -1,6 +1,6 @@
-//! A JSON object seen as slices of its own source.
+//! Parsing a JSON object into slices of its source text.
 //!
-//! `serde_json::Value` sorts keys and respells numbers, so users' rows are never read through it.
+//! `serde_json::Value` sorts keys and reformats numbers, so users' rows are never read through it.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 
 use super::limit::JSON_DEPTH;
 
-/// One name and value of an object, and where they are in its text.
+/// One member of an object. `key` and `value` are slices of the object's source text.
 #[derive(Debug, Clone)]
 pub struct Member<'a> {
     pub name: Cow<'a, str>,
@@ -38,7 +38,8 @@ impl<'a> Object<'a> {
         serde_json::from_str(source).map_err(|error| explain(&error))
     }
 
-    /// The last member of that name, as in JavaScript; failing that, in another letter case.
+    /// The index of the member called `name`. The last duplicate wins, as in JavaScript. If no name matches exactly,
+    /// the search ignores letter case.
     pub fn position(&self, name: &str) -> Option<usize> {
         let exact = self.members.iter().rposition(|member| member.name == name);
         exact.or_else(|| {
@@ -125,13 +126,13 @@ pub fn quote(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
 
-/// Where `part`, a slice of `whole`, lies in it.
+/// The byte range of `part` within `whole`. `part` must be a slice of `whole`.
 pub fn span(whole: &str, part: &str) -> Range<usize> {
     let start = part.as_ptr().addr() - whole.as_ptr().addr();
     start..start + part.len()
 }
 
-/// The parser's complaint without its line number, which the caller knows better.
+/// The parser's error message without its line number, since only the caller knows the line in the file.
 pub fn explain(error: &serde_json::Error) -> String {
     let message = error.to_string();
     let cause = message.split(" at line ").next().unwrap_or_default();
@@ -143,7 +144,7 @@ pub fn explain(error: &serde_json::Error) -> String {
     format!("not valid JSON ({cause} at column {})", error.column())
 }
 
-/// Raw values are skipped without recursion, so the parser's own depth limit never sees them.
+/// Enforces the nesting limit. serde_json skips raw values without recursion, so its own limit never applies to them.
 fn check_depth(source: &str) -> Result<(), String> {
     if memchr::memchr2_iter(b'[', b'{', source.as_bytes())
         .nth(JSON_DEPTH)

@@ -1,6 +1,7 @@
-//! Kernel file locks. A lock file is never deleted, so everyone locks the same inode.
+//! Kernel file locks. A lock file must not be deleted while it is in use, so that every process locks the same inode.
 //!
-//! fs2 is called by path: `File` has methods of the same names, which would win silently.
+//! fs2's methods are called by their full path, since `File` has methods of the same names that would silently take
+//! precedence.
 
 use std::fs::File;
 use std::io::Write;
@@ -12,15 +13,16 @@ use std::time::{Duration, Instant};
 use super::sharing::Sharing;
 use crate::error::{Context, Error, Result};
 
-/// Long enough to outlast a replay of a very large journal; giving up may cost a receipt.
+/// How long to wait for a lock. The wait must outlast a replay of a very large journal, since a timeout may lose a
+/// receipt.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// An exclusive lock on a file, held until this is dropped or the process ends.
+/// An exclusive lock on a file, held until the value is dropped or the process ends.
 #[derive(Debug)]
 pub struct Lock(File);
 
 impl Lock {
-    /// Waits for the lock; it is an error if that takes a minute.
+    /// Waits for the lock, and fails after a minute.
     pub fn acquire(path: &Path, sharing: Sharing) -> Result<Self> {
         Self::within(path, sharing, LOCK_TIMEOUT)?.ok_or_else(|| {
             Error::new(format!(
@@ -32,7 +34,7 @@ impl Lock {
         })
     }
 
-    /// `None` if someone else still holds it after `wait`.
+    /// Waits for the lock; `None` if another process still holds it after `wait`.
     pub fn within(path: &Path, sharing: Sharing, wait: Duration) -> Result<Option<Self>> {
         let cannot = || format!("cannot lock {}", path.display());
         let file = sharing.open(path).context(cannot)?;
@@ -49,8 +51,8 @@ impl Lock {
         }
     }
 
-    /// Tells the file at `path` from any copy of it. With `per_boot` it also differs after each boot, as
-    /// it does on another machine with the same disk image.
+    /// An id that distinguishes the file at `path` from any copy of it. With `per_boot`, the id also changes at each
+    /// boot, so it differs on another machine with the same disk image.
     pub fn identity(path: &Path, per_boot: bool) -> Option<String> {
         let file = std::fs::metadata(path).ok()?;
         let boot =
@@ -69,12 +71,12 @@ impl Lock {
         let _ = (&self.0).write_all(Self::identity(path, true).unwrap_or_default().as_bytes());
     }
 
-    /// Whether the file at `path` is the very one that was stamped, and no copy.
+    /// Whether the file at `path` is the original that [`Self::stamp`] wrote to during this boot, and not a copy.
     pub fn is_stamped(path: &Path) -> bool {
         std::fs::read_to_string(path).is_ok_and(|stamp| Some(stamp) == Self::identity(path, true))
     }
 
-    /// Looks without creating anything.
+    /// Whether some process holds the lock at `path`. The check does not create the file.
     pub fn is_held(path: &Path) -> bool {
         File::open(path)
             .is_ok_and(|file| fs2::FileExt::try_lock_shared(&file).is_err_and(|e| is_contended(&e)))
@@ -88,7 +90,7 @@ impl AsFd for Lock {
 }
 
 impl Drop for Lock {
-    /// Closing is not enough: a process that inherited the descriptor would keep the lock.
+    /// Unlocks explicitly. After a mere close, a process that inherited the descriptor would keep the lock.
     fn drop(&mut self) {
         let _ = fs2::FileExt::unlock(&self.0);
     }

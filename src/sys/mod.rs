@@ -34,7 +34,7 @@ pub fn required_env(name: &str) -> Result<String, String> {
     env_text(name).ok_or_else(|| format!("the environment variable {name} is not set"))
 }
 
-/// Whether this is a CI service's job.
+/// Whether this process runs in a CI job.
 pub fn is_on_ci() -> bool {
     const MARKS: [&str; 7] = [
         "CI",

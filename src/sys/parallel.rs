@@ -6,16 +6,16 @@ use std::thread;
 
 use crate::error::Result;
 
-/// Memory in flight grows with each thread, and the reader cannot feed more than a few.
+/// The most worker threads. Each thread adds to the memory in use, and the reader cannot keep more than a few busy.
 pub const MOST_THREADS: usize = 4;
 /// How many jobs each thread may have that are not yet consumed.
 const DEPTH: usize = 3;
 
-/// Runs `work` on each job, and lends the results to `consume` in the jobs' order. Each thread has
-/// one of `workers` to itself. Only a few jobs are in flight at once.
+/// Runs `work` on each job, and lends the results to `consume` in the jobs' order. Each thread has exclusive use of one
+/// of `workers`. Only a few jobs are in flight at once.
 ///
-/// What is left of a result goes back to its thread with the next job, since memory is much slower to
-/// free from another thread than from the one that allocated it.
+/// A consumed result is sent back with the next job, to be dropped by the thread that made it. Freeing memory from
+/// another thread is much slower.
 pub fn pipeline<W: Send, J: Send, R: Send>(
     workers: &mut [W],
     mut jobs: impl Iterator<Item = Result<J>>,
@@ -54,7 +54,7 @@ pub fn pipeline<W: Send, J: Send, R: Send>(
             .chain(jobs)
             .zip(lanes.iter().cycle())
         {
-            // The lanes take turns, so when all are full the oldest job is this lane's.
+            // Jobs are assigned round-robin, so when all lanes are full the oldest job belongs to this lane.
             let is_full = in_flight.len() == DEPTH * lanes.len();
             let oldest = in_flight.pop_front_if(|_| is_full);
             let spent = oldest.map(&mut finish).transpose()?;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-/// A key that ends in one of these, whatever its case, has a secret as its value.
+/// The endings that mark a key's value as a secret, in any letter case.
 const KEY_ENDINGS: [&str; 10] = [
     "password",
     "passwd",
@@ -15,13 +15,13 @@ const KEY_ENDINGS: [&str; 10] = [
     "accountkey",
     "accesskey",
 ];
-/// In a word of the form `a:b@c`, these are no users: it is an address or a package.
+/// The prefixes that are not user names in a word of the form `a:b@c`. Such a word is an email address or a package.
 const NO_USERS: [&str; 3] = ["mailto", "npm", "jsr"];
 
 /// How far to look for the semicolon that ends a value with spaces in it.
 const LONGEST_VALUE: usize = 100;
 
-/// Where `text` has a password, as `key=value` or as `user:password@host` with no scheme.
+/// The byte ranges of the passwords in `text`, written as `key=value` or as `user:password@host` with no scheme.
 pub(super) fn in_text(text: &str) -> Vec<Range<usize>> {
     let mut found = Vec::new();
     let mut done = 0;
@@ -43,7 +43,7 @@ pub(super) fn in_text(text: &str) -> Vec<Range<usize>> {
     found
 }
 
-/// The passwords in the value of a variable, in each spelling that a program might print by itself.
+/// The passwords in a variable's value, in each form in which a program might print a password separately.
 pub(super) fn in_value(value: &str) -> Vec<String> {
     let mut found = Vec::from_iter(in_text(value).into_iter().map(|place| &value[place]));
     for (at, _) in value.match_indices("://") {
@@ -55,7 +55,8 @@ pub(super) fn in_value(value: &str) -> Vec<String> {
                 .filter(|password| !is_port_and_path(password)),
         );
     }
-    // Oracle has `thin:user/password@host`, and a list that begins with the password has more after it.
+    // Parts of a match may be the real password: Oracle writes `thin:user/password@host`, and in a list that begins
+    // with the password, other settings follow a semicolon.
     let parts = found.iter().flat_map(|whole| {
         [
             whole
@@ -89,7 +90,7 @@ pub(super) fn is_secret_key(key: &str) -> bool {
             .any(|ending| key.replace('_', "").ends_with(ending))
 }
 
-/// Whether what lies between a URL's `:` and `@` is as in `host:8080/@name`.
+/// Whether the text between a URL's `:` and `@` is a port and a path, as in `host:8080/@name`, and not a password.
 fn is_port_and_path(text: &str) -> bool {
     text.ends_with('/') && text.starts_with(|c: char| c.is_ascii_digit())
 }
@@ -124,7 +125,7 @@ fn after_key(text: &str, at: usize) -> Option<Range<usize>> {
     let is_in_list =
         lead.trim_end_matches(' ').ends_with(';') || ahead.is_some_and(|(_, c)| c == ';');
     let closing = match rest.chars().next()? {
-        // The shell's `PWD` is a folder.
+        // The shell's `PWD` variable is a folder, not a password.
         '/' if key.ends_with("PWD") && !is_in_list => return None,
         '{' => '}',
         quote @ ('"' | '\'') => quote,
@@ -143,7 +144,8 @@ fn after_key(text: &str, at: usize) -> Option<Range<usize>> {
     Some(start + 1..start + 1 + rest[1..].find(ends).unwrap_or(rest.len() - 1))
 }
 
-/// The password in a word of the form `user:password@host`. That of a URL goes with the URL's user name.
+/// The password in a word of the form `user:password@host`. A URL's password is not matched here, since it is removed
+/// along with the URL's user name.
 fn before_host(word: &str) -> Option<Range<usize>> {
     let (credentials, host) = word.rsplit_once('@')?;
     let (lead, password) = credentials.split_once(':')?;

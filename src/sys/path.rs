@@ -1,4 +1,4 @@
-//! Small facts about paths.
+//! Helpers for file paths.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -13,7 +13,7 @@ pub fn parent(path: &Path) -> &Path {
         .unwrap_or(Path::new("."))
 }
 
-/// Resolves as much of `path` as exists, so that every spelling of it takes the same lock.
+/// Canonicalizes as much of `path` as exists, so that every path to the same file leads to the same lock.
 pub fn canonical(path: &Path) -> PathBuf {
     fs::canonicalize(path).unwrap_or_else(|error| {
         let dangling = fs::read_link(path)
@@ -28,7 +28,7 @@ pub fn canonical(path: &Path) -> PathBuf {
     })
 }
 
-/// A path that was typed, as it is spelled from `root`; absolute if it lies outside.
+/// A path that the user typed, made relative to `root`; absolute if it lies outside `root`.
 pub fn from_root(root: &Path, typed: &Path) -> Result<String> {
     let folder = fs::canonicalize(parent(typed)).or_else(|_| std::path::absolute(parent(typed)));
     let folder = folder.context(|| format!("cannot find {}", typed.display()))?;

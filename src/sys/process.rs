@@ -1,4 +1,4 @@
-//! Helper programs: run to the end within a time limit, or left to run alone.
+//! Running helper programs, either to completion with a timeout or detached.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -15,7 +15,7 @@ use nix::unistd::{Pid, setsid};
 /// How a supervised command ended.
 #[derive(Debug)]
 pub enum Ending {
-    /// With 128 + N for a signal.
+    /// The command exited with this code. A command that was killed by signal N has the code 128 + N.
     Exited(i32),
     Cancelled {
         signal: Signal,
@@ -33,7 +33,7 @@ pub fn pid(child: &Child) -> Pid {
     Pid::from_raw(child.id().cast_signed())
 }
 
-/// A program and its arguments, to be run in `dir` with no shell. A relative path starts there too.
+/// A command that runs `words` in `dir` with no shell. A relative path to the program is resolved from `dir` too.
 pub fn command_in(words: &[impl AsRef<OsStr>], dir: &Path) -> Command {
     let program = Path::new(words.first().map(AsRef::as_ref).unwrap_or_default());
     let mut command = Command::new(if program.components().count() > 1 {
@@ -43,7 +43,7 @@ pub fn command_in(words: &[impl AsRef<OsStr>], dir: &Path) -> Command {
     });
     command.args(words.iter().skip(1)).current_dir(dir);
     command.envs(path_with_this_program().map(|path| ("PATH", path)));
-    // A server's hook runs with `GIT_DIR=.`, which would name nothing from another folder.
+    // A server's hook runs with `GIT_DIR=.`, which must be made absolute to work from another folder.
     let git_dir = super::env("GIT_DIR").and_then(|dir| std::path::absolute(dir).ok());
     command.envs(git_dir.map(|dir| ("GIT_DIR", dir)));
     command
@@ -69,13 +69,13 @@ pub fn feed(command: &mut Command, input: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
-/// Runs `command` on `input`. At the limit it is killed with all that it started.
+/// Runs `command` on `input`, and captures its output. After the timeout `limit`, its process group is killed.
 pub fn capture(command: &mut Command, input: &[u8], limit: Duration) -> io::Result<Output> {
     capture_until(command, input, |ended, _| ended.recv_timeout(limit).ok())
 }
 
-/// As [`capture`], but the limit is on how long the command writes nothing to its standard error.
-/// `timeout` gives it, knowing whether anything has been written yet.
+/// As [`capture`], but the timeout limits how long the command may write nothing to its standard error. `timeout`
+/// returns that limit, given whether anything has been written yet.
 pub fn capture_while_busy(
     command: &mut Command,
     timeout: impl Fn(bool) -> Duration,
@@ -100,13 +100,14 @@ pub fn capture_while_busy(
     })
 }
 
-/// `wait` gets the channel on which the command's end is told, and its standard error. It gives up with `None`.
+/// Runs `command`, and lets `wait` decide the timeout. `wait` gets the channel that delivers the exit status, and the
+/// file of the command's standard error. If `wait` returns `None`, the command is killed.
 fn capture_until(
     command: &mut Command,
     input: &[u8],
     wait: impl FnOnce(&mpsc::Receiver<io::Result<ExitStatus>>, &File) -> Option<io::Result<ExitStatus>>,
 ) -> io::Result<Output> {
-    // Files, not pipes: a daemon that it leaves behind (ssh's control master) would hold a pipe open.
+    // Output goes to files, since a daemon left by the command (such as ssh's control master) would hold a pipe open.
     let (mut stdout, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
     feed(command, input)?;
     let mut child = detach(command)
@@ -117,7 +118,7 @@ fn capture_until(
     let (send, ended) = mpsc::channel();
     std::thread::spawn(move || send.send(child.wait()));
     let Some(status) = wait(&ended, &stderr) else {
-        // TERM first, so that git removes its lock files.
+        // SIGTERM comes first, so that git can remove its lock files.
         let _ = killpg(group, Signal::SIGTERM);
         let _ = ended.recv_timeout(Duration::from_secs(1));
         let _ = killpg(group, Signal::SIGKILL);
@@ -141,14 +142,14 @@ fn capture_until(
     Ok(output)
 }
 
-/// Gives the process a session of its own: no terminal to prompt on, or to be hung up by.
+/// Runs the command in its own session, so that it has no terminal to prompt on or to get a hangup from.
 #[expect(unsafe_code)]
 pub fn detach(command: &mut Command) -> &mut Command {
     // SAFETY: setsid is async-signal-safe, and the closure allocates nothing.
     unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) }
 }
 
-/// Has Linux end the process if this one is killed, since nothing would then enforce its time limit.
+/// Makes Linux terminate the child if this process is killed, since nothing would then enforce the child's timeout.
 #[cfg(target_os = "linux")]
 #[expect(unsafe_code)]
 pub fn tether(command: &mut Command) {

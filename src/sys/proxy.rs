@@ -9,7 +9,8 @@ pub struct NamedProxy {
     pub proxy: reqwest::Proxy,
 }
 
-/// The proxy for `url`, if one applies. One that cannot be used is an error, never a direct connection.
+/// The proxy for `url`, if any applies. An unusable proxy setting is an error, and never falls back to a direct
+/// connection.
 pub fn for_url(url: &Url) -> Result<Option<NamedProxy>, String> {
     let Some((variable, value)) = setting(url.scheme()).or_else(|| setting("all")) else {
         return Ok(None);
@@ -22,7 +23,7 @@ pub fn for_url(url: &Url) -> Result<Option<NamedProxy>, String> {
         .ascii_serialization()
         .parse()
         .map_err(|_| "the URL's host is not valid")?;
-    // The exceptions are tried with a stand-in, since they hold even where the real proxy is misspelled.
+    // `no_proxy` is checked with a placeholder proxy, since its exceptions apply even if the real proxy is invalid.
     if Matcher::builder()
         .all("proxy")
         .no(exceptions)

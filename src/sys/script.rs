@@ -1,4 +1,4 @@
-//! Why a script cannot start. The system says "not found" of the script when it means its interpreter.
+//! Diagnosing why a script cannot start. The system reports the script as "not found" when its interpreter is missing.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// As much of a first line as Linux reads.
+/// The most bytes of a `#!` line that Linux reads.
 const LONGEST_LINE: u64 = 256;
 
 /// Fails, and names the cause, if the command is a script whose `#!` line cannot work.
@@ -40,7 +40,7 @@ fn fault(line: &str, exists: impl Fn(&Path) -> bool) -> Option<String> {
     let mut words = line.strip_prefix("#!")?.split_whitespace();
     let interpreter = Path::new(words.next()?);
     let name = interpreter.file_name().and_then(OsStr::to_str)?;
-    // After an option some interpreters, such as perl, put up with the carriage return.
+    // Some interpreters, such as perl, tolerate a carriage return that follows an option.
     let is_strict = match words.next() {
         None => !line.ends_with(" \r\n"),
         Some(word) => name == "env" && !word.starts_with('-'),

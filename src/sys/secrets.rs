@@ -4,7 +4,7 @@ use super::passwords;
 
 const MASK: &str = "?***";
 
-/// In a variable's name, each of these suggests a secret.
+/// The words that suggest a secret when they appear in a variable's name.
 const SECRET_WORDS: [&str; 13] = [
     "TOKEN",
     "SECRET",
@@ -20,11 +20,11 @@ const SECRET_WORDS: [&str; 13] = [
     "SIGNATURE",
     "_PAT",
 ];
-/// Masking a shorter value would garble the text, and hide little.
+/// The length of the shortest value that is masked. Masking a shorter value would garble the text, and hide little.
 const SHORTEST_SECRET: usize = 4;
 
-/// The values of the variables in `named`, and of those whose names suggest a secret, each line by
-/// itself; and the passwords inside any variable's value.
+/// The secrets in the environment. These are each line of the variables that are in `named` or whose names suggest a
+/// secret, and the passwords inside any variable's value.
 pub fn in_environment(named: &[&str]) -> Vec<String> {
     let is_secret = |name: &str| {
         let upper = name
@@ -48,8 +48,7 @@ fn is_worth_masking(secret: &str) -> bool {
     secret.len() >= SHORTEST_SECRET && !["true", "false"].contains(&secret)
 }
 
-/// `text` with `***` in the place of each of `values` and of each password, even where two overlap,
-/// and with its URLs masked.
+/// `text` with its URLs masked, and with each of `values` and each password replaced by `***`, even where two overlap.
 pub fn mask(text: &str, values: &[String]) -> String {
     let masked = mask_exactly(text, values);
     if masked.contains(":/") || masked.contains(r":\/") {
@@ -64,7 +63,7 @@ pub fn mask_passwords(text: &str) -> String {
     mask_exactly(text, &passwords::in_value(text))
 }
 
-/// As [`mask_passwords`], but all of `value` goes if `key` says that it is a secret.
+/// As [`mask_passwords`], but the whole of `value` is masked if `key` names a secret.
 pub fn mask_value_of(key: &str, value: &str) -> String {
     if passwords::is_secret_key(key) && is_worth_masking(value) {
         "***".into()
@@ -92,8 +91,8 @@ fn mask_exactly(text: &str, values: &[String]) -> String {
     masked + &text[done..]
 }
 
-/// As [`mask`], for a program's output. Bytes that are no text stay. So do colours, but on a line that
-/// has a secret, which they may break up.
+/// As [`mask`], for a program's output. Bytes that are not valid UTF-8 are kept. Colour codes are kept too, except on a
+/// line that has a secret, since a code may split the secret.
 pub fn mask_output(output: &[u8], values: &[String]) -> Vec<u8> {
     let mask_line = |line: &str| {
         let plain = anstream::adapter::strip_str(line).to_string();
@@ -123,7 +122,7 @@ pub fn mask_url(text: &str) -> String {
         None => (String::new(), text),
     };
     let is_url = url::Url::parse(text).is_ok_and(|url| url.has_host());
-    // A password with a `/` in it is no URL to a parser, yet still a password to a reader.
+    // A URL whose password contains `/` does not parse, but the password must still be removed.
     let authority = match rest.find(['/', '?', '#']) {
         Some(end) if is_url => &rest[..end],
         _ => rest,

@@ -20,7 +20,8 @@ pub enum SharedMode {
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Sharing {
     mode: SharedMode,
-    /// Set when root works in someone else's repository: they must be able to write after it.
+    /// The user and group for new files. Set when root works in another user's repository, so that the owner can still
+    /// write there afterwards.
     owner: Option<(u32, u32)>,
 }
 
@@ -35,7 +36,7 @@ impl Sharing {
         Self { mode, owner }
     }
 
-    /// Creates a folder and those above it.
+    /// Creates a folder and any missing parent folders.
     pub fn create_dir(self, path: &Path) -> io::Result<()> {
         if path.is_dir() {
             return Ok(());
@@ -68,7 +69,7 @@ impl Sharing {
         }
     }
 
-    /// The same, but only for the owner unless the repository is shared.
+    /// The sharing for private files, which only the owner may use unless the repository is shared.
     pub fn private(self) -> Self {
         match self.mode {
             SharedMode::Umask => Self {
@@ -79,7 +80,7 @@ impl Sharing {
         }
     }
 
-    /// As [`Self::open`], for a file that may hold secrets. One that others could read is closed to them.
+    /// As [`Self::open`], for a file that may hold secrets. An existing file that others could read is made private.
     pub fn open_private(self, path: &Path) -> io::Result<File> {
         let file = self.open(path)?;
         // Only its owner can change the mode of a file, and in a shared repository that may be someone else.
@@ -99,7 +100,8 @@ impl Sharing {
             SharedMode::Exactly(bits) => bits,
         };
         if metadata.is_dir() {
-            // As git does: searchable where readable, and new files keep the group.
+            // As in git, a folder is searchable by whoever may read it, and is setgid so that new files inherit its
+            // group.
             mode |= (mode & 0o444) >> 2 | 0o2000;
         }
         file.set_permissions(Permissions::from_mode(mode))

@@ -9,11 +9,11 @@ use ssh_key::{Algorithm, HashAlg, LineEnding, PrivateKey, PublicKey, SshSig};
 use super::limit;
 use crate::error::{Context, Error, Result};
 
-/// Keeps a signature that was made for anything else from passing for one of ours.
+/// The signature namespace, which keeps a signature made for another purpose from being accepted as kittyclaw's.
 const NAMESPACE: &str = "kittyclaw";
 
-/// Signs `message` with the key in the file `key`. A plain Ed25519 key needs no other program. Any
-/// other goes to `ssh-keygen`, which can ask for a passphrase, an agent or a touch.
+/// Signs `message` with the key in the file `key`. An unencrypted Ed25519 key needs no other program. Any other key is
+/// passed to `ssh-keygen`, which can ask for a passphrase, use an agent or wait for a touch.
 pub fn sign(key: &Path, message: &[u8]) -> Result<String> {
     let cannot = || format!("cannot sign with {}", key.display());
     refuse_certificate(&String::from_utf8_lossy(
@@ -23,7 +23,7 @@ pub fn sign(key: &Path, message: &[u8]) -> Result<String> {
     if let Some(plain) = unprotected(key).filter(|plain| plain.algorithm() == Algorithm::Ed25519) {
         return sign_with(&plain, message).map_err(|error| error.within(cannot()));
     }
-    // Standard input stays the terminal's, for the passphrase.
+    // The message goes in a file, so that standard input stays on the terminal for the passphrase.
     let folder = tempfile::tempdir().context(cannot)?;
     let file = folder.path().join("record");
     std::fs::File::create(&file)
@@ -45,7 +45,8 @@ pub fn sign(key: &Path, message: &[u8]) -> Result<String> {
     }
 }
 
-/// A seal trusts keys and not authorities, so it could not honour a certificate's expiry.
+/// Fails if `text` is an SSH certificate. A seal trusts keys and not authorities, so it could not honour a
+/// certificate's expiry.
 fn refuse_certificate(text: &str) -> Result<()> {
     match text.contains("-cert-v01@openssh.com ") {
         true => Err(
@@ -56,7 +57,7 @@ fn refuse_certificate(text: &str) -> Result<()> {
     }
 }
 
-/// Signs `message` with a key that is at hand.
+/// Signs `message` with a private key that is already loaded.
 pub fn sign_with(key: &PrivateKey, message: &[u8]) -> Result<String> {
     let signature = key.sign(NAMESPACE, HashAlg::Sha512, message);
     signature
@@ -64,14 +65,14 @@ pub fn sign_with(key: &PrivateKey, message: &[u8]) -> Result<String> {
         .context(|| "the key does not sign")
 }
 
-/// The private key in a file, if anyone who can read the file can use it.
+/// The private key in a file, if the key is not protected by a passphrase.
 fn unprotected(path: &Path) -> Option<PrivateKey> {
     PrivateKey::from_openssh(limit::CONFIG.read(path).ok()??)
         .ok()
         .filter(|key| !key.is_encrypted())
 }
 
-/// The public half of the key in a file, if that file is all that it takes to sign.
+/// The public key for the private key in a file, if that file alone can sign, with no passphrase or security key.
 pub fn usable_key(path: &Path) -> Option<String> {
     let needs_touch = |key: &PrivateKey| key.algorithm().as_str().starts_with("sk-");
     spell(
@@ -81,7 +82,7 @@ pub fn usable_key(path: &Path) -> Option<String> {
     )
 }
 
-/// The public key that made `signature`, if that is a true signature of `message`.
+/// The public key that made `signature`, if the signature is valid for `message`.
 pub fn signer_of(signature: &str, message: &[u8]) -> Option<String> {
     let signature = SshSig::from_pem(signature).ok()?;
     let key = PublicKey::from(signature.public_key().clone());
@@ -89,7 +90,7 @@ pub fn signer_of(signature: &str, message: &[u8]) -> Option<String> {
     spell(&key)
 }
 
-/// The keys in a `.pub` file, or in one laid out as `authorized_keys` or `allowed_signers` is.
+/// The keys in a `.pub` file, or in a file in the format of `authorized_keys` or `allowed_signers`.
 pub fn public_keys(path: &Path) -> Result<Vec<String>> {
     let bytes = limit::CONFIG
         .read(path)?
@@ -136,7 +137,8 @@ fn split_outside_quotes(text: &str, is_separator: impl Fn(char) -> bool) -> Vec<
     pieces.filter(|piece| !piece.is_empty()).collect()
 }
 
-/// The name of an option, if it keeps its key from signing for kittyclaw at any time and by itself.
+/// The name of a key's option, if the option restricts signing for kittyclaw: by namespace, by time, by revocation, or
+/// by making the key a certificate authority.
 fn limit_on_signing(option: &str) -> Option<String> {
     let (name, value) = option.split_once('=').unwrap_or((option, ""));
     let name = name.to_lowercase();
@@ -165,7 +167,7 @@ pub fn fingerprint(key: &str) -> String {
     )
 }
 
-/// A key's type and digits, without its comment.
+/// A public key in OpenSSH format, without its comment.
 fn spell(key: &PublicKey) -> Option<String> {
     PublicKey::from(key.key_data().clone()).to_openssh().ok()
 }

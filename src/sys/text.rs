@@ -1,4 +1,4 @@
-//! Users' text, made fit to show.
+//! Preparing users' text for display.
 
 use std::borrow::Cow;
 use std::fmt::Display;
@@ -6,7 +6,7 @@ use std::fmt::Display;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-/// Spells out whatever would steer a terminal or reorder a line.
+/// Escapes the characters that would control a terminal or reorder a line.
 pub fn visible(text: &str) -> Cow<'_, str> {
     let steers =
         |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -51,7 +51,7 @@ pub fn clip(text: &str, bytes: usize) -> Cow<'_, str> {
     Cow::Owned(format!("{}…", &text[..end]))
 }
 
-/// "1 row", "2 rows".
+/// A number with its noun in the singular or plural: "1 row", "2 rows".
 pub fn count(n: impl Display, noun: &str) -> String {
     let n = n.to_string();
     format!("{n} {noun}{}", if n == "1" { "" } else { "s" })
@@ -66,7 +66,7 @@ pub fn join<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> 
         .join(separator)
 }
 
-/// One word of a command that the reader may paste into a shell.
+/// `word`, quoted for a command that the user may paste into a shell.
 pub fn shell_word(word: &str) -> String {
     shlex::Quoter::new()
         .allow_nul(true)
@@ -74,8 +74,8 @@ pub fn shell_word(word: &str) -> String {
         .map_or_else(|_| word.into(), Cow::into_owned)
 }
 
-/// A file's text, in the encoding that its byte-order mark names or else UTF-8. The error is the
-/// first line that is in neither.
+/// A file's text, in the encoding that its byte-order mark names or else UTF-8. The error is the number of the first
+/// line that cannot be decoded.
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, usize> {
     match encoding_rs::UTF_8.decode(bytes) {
         (text, _, false) => Ok(text),
@@ -88,7 +88,7 @@ pub fn first_garbled_line(text: &str) -> usize {
     line_at(text, text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0))
 }
 
-/// What to say of a file that cannot be decoded.
+/// The error message for a file that cannot be decoded.
 pub const NOT_UTF8: &str = "not UTF-8; save the file as UTF-8";
 
 /// The number, from 1, of the line that holds byte `offset`.
@@ -96,7 +96,7 @@ pub fn line_at(text: &str, offset: usize) -> usize {
     1 + memchr::memchr_iter(b'\n', &text.as_bytes()[..offset.min(text.len())]).count()
 }
 
-/// Gives the line numbers of offsets that mostly grow, without counting from the top each time.
+/// Converts mostly increasing offsets to line numbers, without counting from the start each time.
 pub struct LineCounter<'a> {
     text: &'a str,
     offset: usize,
@@ -113,7 +113,8 @@ impl<'a> LineCounter<'a> {
         }
     }
 
-    /// The number, from 1, of the line that holds byte `offset`, or a later one that was asked for.
+    /// The number, from 1, of the line that holds byte `offset`. The counter never moves back, so for an earlier offset
+    /// it returns the furthest line reached so far.
     pub fn at(&mut self, offset: usize) -> usize {
         let passed = self
             .text

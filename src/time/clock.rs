@@ -10,15 +10,15 @@ use crate::sys;
 
 const OVERRIDE: &str = "KITTYCLAW_NOW";
 
-/// The passing of time, as the ledger needs it. A simulation supplies its own.
+/// The ledger's source of time. A simulation supplies its own implementation.
 pub trait Clock: Send + Sync {
-    /// The date and time, to the millisecond, as the journal keeps it. It may be wrong.
+    /// The wall-clock time, to the millisecond as in the journal. The wall clock may be wrong.
     fn now(&self) -> Instant;
 
-    /// A reading that only grows, for measuring time limits.
+    /// A monotonic reading, for measuring timeouts.
     fn elapsed(&self) -> Duration;
 
-    /// Waits for a random time of at most `most`, so that rivals fall out of step.
+    /// Sleeps for a random time of at most `most`, as jitter between competing processes.
     fn pause(&self, most: Duration);
 }
 
@@ -30,7 +30,7 @@ pub struct HostClock {
 }
 
 impl HostClock {
-    /// The clock that the environment asks for.
+    /// A clock fixed at `KITTYCLAW_NOW` if that is set, or else the machine's clock.
     pub fn from_env() -> Result<Self> {
         let fixed = sys::env_text(OVERRIDE)
             .map(|text| parse(&text, UTC))
@@ -39,7 +39,7 @@ impl HostClock {
         Ok(Self::new(fixed.map(|written| written.instant)))
     }
 
-    /// A clock that stands still at `fixed`, or else the machine's.
+    /// A clock that stands still at `fixed` or, if that is `None`, the machine's clock.
     pub fn new(fixed: Option<Instant>) -> Self {
         Self {
             fixed: fixed.map(Mutex::new),
@@ -47,7 +47,7 @@ impl HostClock {
         }
     }
 
-    /// Sleeps until `instant`. A fixed clock waits as long, then shows that time.
+    /// Sleeps until `instant`. A fixed clock sleeps for the same duration, and then advances to `instant`.
     pub fn sleep_until(&self, instant: Instant) {
         std::thread::sleep((instant - self.now()).into());
         if let Some(Ok(mut now)) = self.fixed.as_ref().map(Mutex::lock) {
@@ -55,7 +55,7 @@ impl HostClock {
         }
     }
 
-    /// Makes a child's kittyclaw read the same clock.
+    /// Passes a fixed time on to `command`, so that a kittyclaw that it runs reads the same clock.
     pub fn share_with(&self, command: &mut Command) {
         if self.fixed.is_some() {
             command.env(OVERRIDE, self.now().to_string());

@@ -13,17 +13,17 @@ use super::{Date, Span, Zone};
 pub struct Instant(DateTime<Utc>);
 
 impl Instant {
-    /// The last instant that RFC 3339 can spell.
+    /// The last instant that RFC 3339 can represent.
     pub const MAX: Self =
         Self(DateTime::from_timestamp(253_402_300_799, 0).expect("year 9999 is in range"));
 
-    /// Clamped to the years 1970 to 9999.
+    /// The instant `seconds` after the Unix epoch, clamped to the years 1970 to 9999.
     pub fn from_unix(seconds: i64) -> Self {
         DateTime::from_timestamp(seconds.clamp(0, Self::MAX.unix()), 0).map_or(Self::MAX, Self)
     }
 
-    /// What a wall clock in `zone` means, as cron reads it: a repeated time is its first
-    /// occurrence, and a skipped one is the end of the gap.
+    /// The instant of a wall-clock time in `zone`. As in cron, a repeated time means its first occurrence, and a
+    /// skipped time means the end of the gap.
     pub fn from_local(local: NaiveDateTime, zone: Zone) -> Self {
         let first = zone.from_local_datetime(&local).earliest();
         let after_gap = || zone.end_of_gap(local).map(Self::from_unix);
@@ -54,7 +54,7 @@ impl Instant {
         self.0.timestamp_millis().try_into().unwrap_or(0)
     }
 
-    /// Cut to the millisecond, as the journal keeps it.
+    /// The instant truncated to the millisecond, which is the journal's precision.
     pub fn to_millis(self) -> Self {
         Self(self.0.trunc_subsecs(3))
     }
@@ -96,13 +96,13 @@ impl Sub<Span> for Instant {
 impl Sub for Instant {
     type Output = Span;
 
-    /// How long after `earlier` this is; zero if it is not after it.
+    /// The time from `earlier` to `self`; zero if `self` is not later.
     fn sub(self, earlier: Self) -> Span {
         Span(self.0 - earlier.0).max(Span::ZERO)
     }
 }
 
-/// UTC with three fractional digits: the journal's spelling.
+/// Formats the instant as the journal does: in UTC, with three fractional digits.
 impl Display for Instant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0.to_rfc3339_opts(SecondsFormat::Millis, true))
@@ -134,23 +134,23 @@ impl Zoned {
         self.0.date_naive()
     }
 
-    /// Spelled by a `strftime` pattern.
+    /// Formats the time with a `strftime` pattern.
     pub fn format(self, pattern: &str) -> String {
         self.0.format(pattern).to_string()
     }
 
-    /// Spelled with its offset, for programs.
+    /// The time in RFC 3339 format with its offset, for programs.
     pub fn rfc3339(self) -> String {
         self.0.to_rfc3339_opts(SecondsFormat::AutoSi, true)
     }
 
-    /// For table cells, where the zone is stated once.
+    /// The time without its zone, for the cells of a table that states the zone once.
     pub fn brief(self) -> String {
         self.format("%a %Y-%m-%d %H:%M")
     }
 }
 
-/// For sentences: `2026-09-06 23:00 JST`, with seconds only if there are any.
+/// Formats the time for a sentence, as `2026-09-06 23:00 JST`. Seconds are shown only if they are not zero.
 impl Display for Zoned {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let on_the_minute = self.0.timestamp() % 60 == 0;

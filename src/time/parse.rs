@@ -27,11 +27,11 @@ const TIMES: &[&str] = &[
     "%H%M%S%.f",
     "%H%M",
 ];
-/// What `date -u` and `git log` print, with the year after the time.
+/// The formats that `date -u` and `git log` print, in which the year follows the time.
 const YEAR_LAST: &[&str] = &["%a %b %e %T UTC %Y", "%a %b %e %I:%M:%S %p UTC %Y"];
 const GIT_LOG: &str = "%a %b %e %T %Y %z";
 
-/// How a time was spelled.
+/// The form in which a time was written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Form {
     DateTime,
@@ -59,7 +59,7 @@ pub enum DateOrder {
 }
 
 impl DateOrder {
-    /// The patterns of such dates, without and with leading zeros.
+    /// The `strftime` patterns for dates in this order, without and with leading zeros.
     pub fn patterns(self) -> impl Iterator<Item = String> {
         let [first, second] = if self == Self::Mdy {
             ['m', 'd']
@@ -76,7 +76,7 @@ impl DateOrder {
     }
 }
 
-/// As [`parse`], where it is known how to read `06/09/2026`. The year may then have two digits.
+/// As [`parse`], but `order`, if given, says how to read a date like `06/09/2026`. The year may then have two digits.
 pub fn parse_ordered(
     text: &str,
     zone: Zone,
@@ -112,7 +112,7 @@ pub fn parse_ordered(
 pub fn parse(text: &str, zone: Zone) -> Result<WrittenTime, String> {
     let text = text.trim();
     let shown = || format!("\"{}\"", excerpt(text, 40));
-    // chrono would drop the tenth digit, and two different times would compare as one.
+    // chrono would drop a tenth fractional digit, and two different times would then compare as equal.
     if text
         .rsplit_once('.')
         .is_some_and(|(_, digits)| digits.bytes().take_while(u8::is_ascii_digit).count() > 9)
@@ -152,9 +152,9 @@ pub fn parse(text: &str, zone: Zone) -> Result<WrittenTime, String> {
     Ok(written)
 }
 
-/// Reads a time by a strftime `format`. Without an offset it is in `zone`, and without a time of day at midnight.
+/// Reads a time by a strftime `format`. A time with no offset is in `zone`, and a date with no time means midnight.
 pub fn parse_as(text: &str, format: &str, zone: Zone) -> Result<Instant, String> {
-    // chrono skips a zone's name, and takes a bare `Z` for any letter.
+    // UTC is detected here, since chrono ignores a zone's name and treats a bare `Z` as an ordinary letter.
     let zone = match format.contains("%Z") {
         true if text.contains("UTC") || text.contains("GMT") => UTC,
         true => return Err("%Z reads only UTC and GMT; write another zone's name in the format, and pass --timezone".into()),
@@ -188,7 +188,7 @@ pub fn parse_as(text: &str, format: &str, zone: Zone) -> Result<Instant, String>
         })
 }
 
-/// The date of a mail, whose zone may be an American one's name or be followed by a comment.
+/// Reads an email date (RFC 2822), whose zone may be a US zone's name, or be followed by a comment.
 fn rfc_2822(text: &str) -> Option<WrittenTime> {
     let instant = DateTime::parse_from_rfc2822(text).ok()?.into();
     Some(WrittenTime {
@@ -197,13 +197,13 @@ fn rfc_2822(text: &str) -> Option<WrittenTime> {
     })
 }
 
-/// Seconds or milliseconds, told apart by length: each range starts in 1973.
+/// Reads a Unix timestamp. The number of digits tells seconds (from 1973 on) from milliseconds (from 2001 on).
 fn epoch(text: &str) -> Option<WrittenTime> {
     let whole = text.split('.').next()?;
     let number: u64 = whole.parse().ok()?;
     let time = match whole.len() {
         9 | 10 => DateTime::parse_from_str(text, "%s%.f").ok()?.to_utc(),
-        // Twelve digits could as well be 202608301130, so only the thirteen of 2001 onwards.
+        // Twelve digits could also be a date like 202608301130, so milliseconds must have thirteen digits.
         13 if whole == text => DateTime::from_timestamp_millis(number.try_into().ok()?)?,
         _ => return None,
     };
@@ -213,17 +213,17 @@ fn epoch(text: &str) -> Option<WrittenTime> {
     })
 }
 
-/// Each reading of the start of `text` as a date with a four-digit year, and what follows it.
+/// Each way to parse the start of `text` as a date with a four-digit year, with the text that remains.
 fn dates<'a>(text: &'a str, formats: &'a [&str]) -> impl Iterator<Item = (Date, &'a str)> {
     let readings = formats.iter().filter_map(move |format| {
         let (date, rest) = Date::parse_and_remainder(text, format).ok()?;
-        // Without separators, `2026111` is November or January.
+        // A date without separators needs all eight digits, since `2026111` could be in November or January.
         (*format != "%Y%m%d" || text.len() - rest.len() == 8).then_some((date, rest))
     });
     readings.filter(|(date, _)| (1000..=9999).contains(&date.year()))
 }
 
-/// The distinct readings of `06/09/2026` and its kin.
+/// The distinct times that a date like `06/09/2026` can mean, read with the day first or the month first.
 fn day_or_month_first(text: &str, zone: Zone) -> Vec<WrittenTime> {
     let formats = [
         "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d.%m.%Y", "%m.%d.%Y",
@@ -260,7 +260,7 @@ fn on(date: Date, rest: &str, zone: Zone) -> Option<WrittenTime> {
             form: Form::Date,
         });
     }
-    // Capistrano's `20260830113034` has nothing between the two.
+    // Capistrano's `20260830113034` has no separator between the date and the time.
     let is_joined = rest.len() == 6 && rest.bytes().all(|digit| digit.is_ascii_digit());
     let rest = rest
         .strip_prefix(['T', 't', ' ', ',', '_'])

@@ -13,28 +13,29 @@ use crate::sys::text::join;
 /// The slots of a cron expression or of a list of times of day, in one zone.
 #[derive(Clone)]
 pub struct Schedule {
-    /// A slot is a time that any of these matches.
+    /// The parsed cron expressions. A slot is a time that any of them matches.
     crons: Vec<Cron>,
-    /// The expression of each, spelled one way.
+    /// The normalised text of each cron expression.
     lines: BTreeSet<String>,
     zone: Zone,
-    /// The days, in its zone, that have no slots.
+    /// The days that have no slots, in the schedule's zone.
     skipped: BTreeSet<Date>,
-    /// The slot after each second asked about. A queue's history asks the same ones thousands of times.
+    /// A cache of the next slot after each queried second. A queue's history repeats the same queries thousands of
+    /// times.
     successors: Successors,
 }
 
 #[derive(Default)]
 struct Successors(Mutex<foldhash::HashMap<i64, Option<Instant>>>);
 
-/// A copy starts empty, so that threads with a schedule each never wait for one another.
+/// A clone starts with an empty cache, so that threads with their own copy of a schedule never contend for a lock.
 impl Clone for Successors {
     fn clone(&self) -> Self {
         Self::default()
     }
 }
 
-/// All that decides its slots, and nothing that changes as it is used.
+/// Shows everything that determines the slots, and leaves out the cache, which changes with use.
 impl std::fmt::Debug for Schedule {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(
@@ -46,7 +47,8 @@ impl std::fmt::Debug for Schedule {
 }
 
 impl Schedule {
-    /// Five fields, or `@daily` and its kin. In UTC until [`Self::in_zone`] says otherwise.
+    /// Parses a five-field cron expression, or a shorthand such as `@daily`. The schedule is in UTC until
+    /// [`Self::in_zone`] changes it.
     pub fn cron(expression: &str) -> Result<Self, String> {
         let schedule = Self::of(vec![parse_cron(expression)?]);
         if schedule.after(Instant::default()).is_none() {
@@ -74,7 +76,7 @@ impl Schedule {
             .map(Self::of)
     }
 
-    /// Every day, at these times of day.
+    /// A schedule with a slot at each of `times` every day.
     pub fn daily_at(times: &[String]) -> Result<Self, String> {
         let mut hours_by_minute = BTreeMap::<u32, BTreeSet<u32>>::new();
         for text in times {
@@ -117,7 +119,7 @@ impl Schedule {
         }
     }
 
-    /// The same, without the slots of these days.
+    /// The same schedule, without the slots on the `skipped` days.
     pub fn skipping(self, skipped: BTreeSet<Date>) -> Self {
         Self {
             skipped,
@@ -131,7 +133,7 @@ impl Schedule {
         &self.skipped
     }
 
-    /// Its cron expressions.
+    /// The schedule's cron expressions.
     pub fn lines(&self) -> &BTreeSet<String> {
         &self.lines
     }
@@ -156,7 +158,8 @@ impl Schedule {
             .or_insert_with(|| self.unskipped(next(instant), past))
     }
 
-    /// `slot` or, while that is on a skipped day, the one that lies `beyond` that day.
+    /// The first slot that is not on a skipped day, starting from `slot`. `beyond` returns the nearest slot past a
+    /// given day, in the direction of the search.
     fn unskipped(
         &self,
         mut slot: Option<Instant>,
@@ -206,7 +209,7 @@ impl Schedule {
 
 fn parse_cron(expression: &str) -> Result<(String, Cron), String> {
     let lower = expression.trim().to_lowercase();
-    // Expanded here because the rules below look at the fields.
+    // Shorthands are expanded here, because the rules below inspect the individual fields.
     let expanded = match lower.as_str() {
         "@hourly" => "0 * * * *",
         "@daily" | "@midnight" => "0 0 * * *",

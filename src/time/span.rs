@@ -9,46 +9,46 @@ use serde::{Deserialize, Serialize, Serializer};
 
 const LONGEST: Duration = Duration::from_secs(100 * 366 * 86_400);
 
-/// Never negative.
+/// A length of time, which is never negative.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Span(pub(super) TimeDelta);
 
 impl Span {
-    /// No time at all.
+    /// The span of zero length.
     pub const ZERO: Self = Self(TimeDelta::zero());
 
-    /// So many nanoseconds.
+    /// A span of `n` nanoseconds.
     pub const fn nanos(n: i64) -> Self {
         Self(TimeDelta::nanoseconds(n))
     }
 
-    /// In nanoseconds, unless it is centuries long.
+    /// The length in nanoseconds; `None` if that overflows, which takes centuries.
     pub fn as_nanos(self) -> Option<i64> {
         self.0.num_nanoseconds()
     }
 
-    /// So many seconds.
+    /// A span of `n` seconds.
     pub const fn seconds(n: u32) -> Self {
         Self(TimeDelta::seconds(n as i64))
     }
 
-    /// So many minutes.
+    /// A span of `n` minutes.
     pub const fn minutes(n: u32) -> Self {
         Self(TimeDelta::minutes(n as i64))
     }
 
-    /// So many hours.
+    /// A span of `n` hours.
     pub const fn hours(n: u32) -> Self {
         Self(TimeDelta::hours(n as i64))
     }
 
-    /// So many days of 24 hours.
+    /// A span of `n` days of 24 hours.
     pub const fn days(n: u32) -> Self {
         Self(TimeDelta::days(n as i64))
     }
 
-    /// So many milliseconds.
+    /// A span of `n` milliseconds.
     pub fn millis(n: u64) -> Self {
         Duration::from_millis(n).into()
     }
@@ -58,7 +58,7 @@ impl Span {
         self.0.as_seconds_f64()
     }
 
-    /// The length in hours, for showing.
+    /// The length in hours, for display.
     pub fn in_hours(self) -> Hours {
         Hours(self.as_seconds() / 3600.0)
     }
@@ -94,7 +94,7 @@ impl FromStr for Span {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        // Lower case, or `15M` would be fifteen months.
+        // The text is lowercased, since humantime would read `15M` as fifteen months.
         match humantime::parse_duration(&text.trim().to_lowercase()) {
             Ok(duration) if duration <= LONGEST => Ok(duration.into()),
             Ok(_) => Err(format!("{text:?} is longer than 100 years")),
@@ -113,7 +113,7 @@ impl TryFrom<String> for Span {
     }
 }
 
-/// The two largest units: `3d 4h`, `1m 30s`.
+/// Formats the span in its two largest units: `3d 4h`, `1m 30s`.
 impl Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let s = self.0.num_seconds();
@@ -133,7 +133,7 @@ impl Display for Span {
     }
 }
 
-/// One decimal for people, three in JSON.
+/// A number of hours, shown with one decimal in text and three in JSON.
 #[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
 pub struct Hours(pub f64);
 
@@ -145,7 +145,7 @@ impl Display for Hours {
 
 impl Serialize for Hours {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        // Through text, so that a tie rounds as `printf` would have it.
+        // Rounding goes through text, so that a tie rounds as it does in `printf`.
         serializer.serialize_f64(format!("{:.3}", self.0).parse().unwrap_or(self.0))
     }
 }

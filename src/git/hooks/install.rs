@@ -1,4 +1,4 @@
-//! Putting the commit gate where git will run it, and taking it away again.
+//! Installing and uninstalling the git hooks that run the commit gate.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -32,7 +32,7 @@ impl Hooks<'_> {
             .filter(|(hook, _)| !hook.ours && hook.state != HookState::Missing)
             .collect();
         let dir = self.dir.display();
-        // lefthook puts its hook back over a chained one, and pre-commit keeps ours.
+        // Chaining does not work with lefthook, which overwrites our hook. The pre-commit framework keeps our hook.
         let manager = taken
             .iter()
             .find_map(|(hook, _)| hook.manager)
@@ -94,7 +94,8 @@ impl Hooks<'_> {
         })
     }
 
-    /// The hook keeps its name, which it may dispatch on, and links stand in for its neighbours.
+    /// Moves an existing hook into the folder for chained hooks. The hook keeps its name, since it may dispatch on the
+    /// name, and gets symbolic links to the files that were beside it.
     fn move_aside(&self, name: &str) -> std::io::Result<()> {
         let chained = self.chained_dir();
         fs::create_dir_all(&chained)?;
@@ -122,7 +123,7 @@ impl Hooks<'_> {
             .join(neighbour)
     }
 
-    /// Removes our hooks, and puts back what they displaced.
+    /// Removes our hooks, and restores the hooks that they displaced.
     pub fn uninstall(&self) -> Result<()> {
         let chained = self.chained_dir();
         let writable = matches!(self.owner, Owner::Repository | Owner::Worktree);
@@ -137,7 +138,7 @@ impl Hooks<'_> {
             };
             undone.context(|| format!("cannot remove {}", path.display()))?;
         }
-        // Tidying only: what is left over is never run.
+        // Errors in this cleanup are ignored, since leftover files are never run.
         for entry in fs::read_dir(&chained).into_iter().flatten().flatten() {
             if fs::read_link(entry.path())
                 .is_ok_and(|target| target == self.link_to(&entry.file_name()))

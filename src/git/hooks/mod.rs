@@ -21,21 +21,21 @@ const SCRIPTS: [(&str, &str); 2] = [
         include_str!("../../../hooks/pre-merge-commit"),
     ),
 ];
-/// Every release's scripts have this line, so that each recognises the others'.
+/// The line that marks a hook as ours. Every release's scripts have it, so that releases recognise each other's hooks.
 const MARK: &str = "\n# kittyclaw commit gate:";
 const CALL: &str = "queue check --staged";
 const BINARY_KEY: &str = "kittyclaw.binary";
 
-/// What git would find if it ran a hook.
+/// The state of a hook file, which decides whether git would run the gate.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum HookState {
     Installed,
-    /// Someone else's hook, which calls the gate itself.
+    /// The hook is someone else's, and calls the gate itself.
     Called,
     Foreign,
     NotExecutable,
-    /// Ours, but the program that it runs is gone.
+    /// The hook is ours, but the kittyclaw binary that it runs is missing.
     BinaryMissing,
     Missing,
 }
@@ -46,7 +46,7 @@ impl HookState {
         matches!(self, Self::Installed | Self::Called)
     }
 
-    /// The state in words, to follow the hook's path.
+    /// A description of the state, worded to follow the hook's path in a message.
     fn describe(self) -> &'static str {
         match self {
             Self::Installed => "runs the gate",
@@ -69,20 +69,20 @@ pub struct Hook {
     pub path: PathBuf,
     pub state: HookState,
     pub chained: bool,
-    /// Whether its text is not the one that `hook install` writes, so that its state is an inference.
+    /// Whether the hook's text differs from what `hook install` writes, so that its state is only inferred.
     pub untried: bool,
-    /// Whether its text leaves open if it would stop a bad commit. It then counts as `Foreign`.
+    /// Whether the hook's text does not show if it would stop a bad commit. Such a hook counts as `Foreign`.
     #[serde(rename = "unclear")]
     pub is_unclear: bool,
     #[serde(skip)]
     ours: bool,
-    /// The tool that wrote it, and will write it again.
+    /// The hook manager that generated the hook, and will regenerate it.
     #[serde(skip)]
     pub manager: Option<Manager>,
 }
 
 impl Hook {
-    /// Its path and its state, in words.
+    /// The hook's path and state, as a message.
     pub fn describe(&self) -> String {
         let path = self.path.display();
         if self.is_unclear {
@@ -100,7 +100,7 @@ impl Hook {
     }
 }
 
-/// A hook's text, which is empty if there is none.
+/// A hook's text; empty if the file is missing or unreadable.
 fn text_of(path: &Path) -> String {
     String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
 }
@@ -109,16 +109,16 @@ fn lossy<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::E
     serializer.collect_str(&path.display())
 }
 
-/// Whose the hooks folder is, which decides whether it may be written to.
+/// Who owns the hooks folder, which decides whether kittyclaw may write to it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Owner {
-    /// The git directory's: one folder for all worktrees.
+    /// The folder is in the git directory, and serves all worktrees.
     Repository,
     /// `core.hooksPath` names a folder of checked-out files.
     Worktree,
-    /// Other repositories use it too.
+    /// The folder is shared with other repositories.
     Global,
-    /// A tool such as husky rewrites it.
+    /// A tool such as husky regenerates the folder.
     Generated,
 }
 
@@ -164,12 +164,13 @@ impl<'a> Hooks<'a> {
         Self { repo, dir, owner }
     }
 
-    /// Beside the hooks folder, so that a moved hook's relative paths and links still hold.
+    /// The folder that displaced hooks are moved to. It is a sibling of the hooks folder, so that a moved hook's
+    /// relative paths and links still resolve.
     fn chained_dir(&self) -> PathBuf {
         self.dir.with_added_extension("chained")
     }
 
-    /// Reads both hooks. It runs neither, since a hook may delete or publish things.
+    /// Works out the state of both hooks from their text. Neither is run, since a hook may delete or publish things.
     pub fn survey(&self) -> [Hook; 2] {
         let binary = self
             .repo
@@ -221,7 +222,7 @@ impl<'a> Hooks<'a> {
         })
     }
 
-    /// What the text of the hook `name`, and the settings of the tool that wrote it, say of the gate.
+    /// Whether the hook `name` enforces the gate, judging by its text and by the config of the tool that generated it.
     fn read(&self, name: &str, text: &str, pristine: &str) -> Reading {
         let settings = |names: &[&str]| {
             let files = names
@@ -243,7 +244,7 @@ impl<'a> Hooks<'a> {
                     ".lefthook.yaml",
                 ]),
             ),
-            // pre-commit moves a hook that it finds aside, and goes on running it.
+            // The pre-commit framework renames an existing hook to `NAME.legacy`, and keeps running it.
             Some(Manager::PreCommit)
                 if text_of(&self.dir.join(name).with_extension("legacy")) == pristine =>
             {

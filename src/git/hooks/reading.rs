@@ -1,8 +1,8 @@
-//! What can be told of a hook from its text alone.
+//! Working out from a hook's text alone whether the hook enforces the commit gate.
 
 use super::CALL;
 
-/// A tool that generates hooks from a file of its own, so that a line added to a hook would be lost.
+/// A tool that generates hooks from its own config file, so that a line added to a hook would be lost.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Manager {
@@ -20,7 +20,7 @@ impl Manager {
         .find_map(|(mark, manager)| script.contains(mark).then_some(manager))
     }
 
-    /// The lines of its file that make it run the gate.
+    /// The lines to add to the manager's config file to make it run the gate.
     pub(super) fn entry(self) -> Vec<String> {
         match self {
             Self::Lefthook => ["pre-commit", "pre-merge-commit"]
@@ -37,7 +37,7 @@ impl Manager {
         }
     }
 
-    /// Where those lines go, and what to do then.
+    /// Instructions for the user: where to add the lines of [`Self::entry`], and which command to run afterwards.
     pub fn procedure(self) -> &'static str {
         match self {
             Self::Lefthook => "lefthook.yml, then run `lefthook install`",
@@ -63,8 +63,8 @@ pub(super) enum Reading {
     Unclear,
 }
 
-/// Reads a shell script. Only a call that is always reached, and whose failure ends the script, stops a
-/// commit. `is_strict` says that the script is run with `sh -e`.
+/// Analyses a shell script. The script stops a commit only if its call to the gate is always reached, and a failure of
+/// that call ends the script. `is_strict` says that the script is run with `sh -e`.
 pub(super) fn of_script(script: &str, is_strict: bool) -> Reading {
     let lines: Vec<_> = code(script)
         .map(|line| {
@@ -172,7 +172,7 @@ fn depth(lines: &[&str]) -> i32 {
     lines.iter().flat_map(|line| words(line)).map(change).sum()
 }
 
-/// Whether a line can end the script with code 0. A bare `|| exit` passes a failure on.
+/// Whether a line can end the script with exit code 0. A bare `|| exit` cannot, since it propagates the failure.
 fn may_leave_well(line: &str) -> bool {
     let is_word = |(at, word): &(usize, &str)| {
         !line[at + word.len()..].starts_with(|c: char| c.is_alphanumeric() || c == '_')
@@ -207,7 +207,7 @@ pub(super) fn of_pre_commit(settings: &str) -> Reading {
             .into_iter()
             .chain(lines.take_while(|line| !line.trim_start().starts_with("- "))),
     );
-    // An entry without a command of its own has the one in `.pre-commit-hooks.yaml`.
+    // An entry without its own command uses the command in `.pre-commit-hooks.yaml`.
     if first.is_some() && !entry.iter().any(|line| line.contains("entry:")) {
         entry.push(CALL);
     }

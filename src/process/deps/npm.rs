@@ -26,7 +26,7 @@ pub struct Stale {
     pub name: String,
     pub path: String,
     pub expected: Option<String>,
-    /// `None` if it is missing.
+    /// The installed version; `None` if the package is missing.
     pub installed: Option<String>,
 }
 
@@ -41,15 +41,15 @@ struct Lockfile {
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 struct Package {
-    /// Its own name, if its folder has another.
+    /// The package's real name, if it differs from the folder's name.
     name: Option<String>,
     version: Option<String>,
-    /// Where it comes from: an archive, a git repository and commit, or the folder that a link leads to.
+    /// The package's source: an archive, a git repository and commit, or the folder that a link points to.
     resolved: Option<String>,
     link: bool,
     dev: bool,
     optional: bool,
-    /// Needed by a dev dependency and by an optional one, and by nothing else.
+    /// Whether the package is needed by a dev dependency and by an optional dependency, and by nothing else.
     dev_optional: bool,
     peer: bool,
     extraneous: bool,
@@ -73,19 +73,19 @@ struct Locked<'a> {
     installed: Option<Manifest>,
 }
 
-/// What `npm ci` would leave on this machine.
+/// What `npm ci` would install on this machine.
 struct Expectation<'a> {
     omits_dev: bool,
     omits_optional: bool,
     omits_peer: bool,
     platform: Platform,
-    /// The names that the project, or a package that is installed, has as optional dependencies.
+    /// The names of the optional dependencies of the project and of the installed packages.
     asked_for: BTreeSet<&'a str>,
 }
 
-/// Reads each installed package's own manifest: npm's hidden lockfile only says what npm last did, and is
-/// asked for nothing but the commit of a git dependency, which no manifest has.
-/// `restore` is the command that installs, if it is known, whose flags may omit packages.
+/// Compares the packages installed in `dir` with the lockfile, by reading each package's own manifest. npm's hidden
+/// lockfile only records what npm last did, so it is used only for the commit of a git dependency, which no manifest
+/// has. `restore` is the install command, if known, whose flags may omit packages.
 pub fn check(dir: &Path, restore: &[String]) -> Result<Comparison> {
     let path = Some(dir.join("npm-shrinkwrap.json"))
         .filter(|path| path.exists())
@@ -112,7 +112,7 @@ pub fn check(dir: &Path, restore: &[String]) -> Result<Comparison> {
         .map(|(path, package)| Locked {
             path,
             package,
-            // A manifest that cannot be read is an install that broke off.
+            // An unreadable manifest means an interrupted install, so the package counts as missing.
             installed: read(&dir.join(path).join("package.json")).ok().flatten(),
         })
         .collect();
@@ -170,7 +170,7 @@ impl<'a> Expectation<'a> {
                 .filter(|locked| locked.installed.is_some())
                 .map(|locked| locked.package)
         };
-        // A flag of `npm ci` leaves no trace, but that a whole class is absent from a real install.
+        // The only trace of an `--omit` flag to `npm ci` is that a non-empty install lacks a whole class of packages.
         let seems_omitted =
             |class: fn(&Package) -> bool| installed().next().is_some() && !installed().any(class);
         let asked_for = own
@@ -183,14 +183,15 @@ impl<'a> Expectation<'a> {
             omits_peer: omitted
                 .peer
                 .unwrap_or_else(|| seems_omitted(|package| package.peer)),
-            // Here a whole class that is absent is most often the one binary that the deploy needs.
+            // Omission is not inferred for optional packages: when all are absent, the missing package is most often a
+            // binary that the deploy needs.
             omits_optional: omitted.optional.unwrap_or(false),
             platform: Platform::here(),
             asked_for: asked_for.map(String::as_str).collect(),
         }
     }
 
-    /// Whether `npm ci` is sure to install it. An optional package may fail to build, which npm forgives.
+    /// Whether `npm ci` is certain to install the package. An optional package may fail to build, which npm tolerates.
     fn requires(&self, name: &str, package: &Package) -> bool {
         if package.extraneous || package.dev && self.omits_dev || package.peer && self.omits_peer {
             return false;
@@ -226,7 +227,8 @@ fn name_at(path: &str) -> &str {
 }
 
 impl Locked<'_> {
-    /// A git dependency that npm did not install at the lockfile's commit. `recorded` is what npm says that it did.
+    /// The mismatch, if this is a git dependency that npm did not install at the lockfile's commit. `recorded` is the
+    /// package's entry in npm's hidden lockfile.
     fn other_commit(&self, recorded: Option<&Package>) -> Option<Stale> {
         let (wanted, installed) = (self.package.commit()?, recorded.and_then(Package::commit));
         (self.installed.is_some() && installed != Some(wanted)).then(|| Stale {
@@ -272,7 +274,7 @@ impl Locked<'_> {
     }
 }
 
-/// A version as the registry spells it.
+/// A version normalised as in the registry, without a leading `v` or `=` and without build metadata.
 fn plain(version: &str) -> &str {
     version
         .trim_start_matches(['v', '='])

@@ -19,7 +19,7 @@ type Layer = BTreeMap<String, Vec<String>>;
 const KEYS: [&str; 4] = ["omit", "include", "production", "only"];
 
 impl Omitted {
-    /// Reads npm's sources for the project in `dir`. `command` is the one that installs, if it is known.
+    /// Reads npm's configuration for the project in `dir`. `command` is the install command, if known.
     pub fn configured(dir: &Path, command: &[String]) -> Self {
         let user_file = variable("userconfig")
             .map(PathBuf::from)
@@ -45,7 +45,7 @@ impl Omitted {
         )
     }
 
-    /// The first layer that has a key decides it, and `include` wins over `omit`.
+    /// Combines the layers. The first layer that has a key decides its value, and `include` overrides `omit`.
     fn of(layers: &[Layer], is_production: bool) -> Self {
         let values = |key: &str| layers.iter().find_map(|layer| layer.get(key));
         let has =
@@ -98,7 +98,7 @@ fn of_file(text: &str) -> Layer {
     layer
 }
 
-/// The command may be a line for `sh -c`, so each argument is split into words.
+/// The settings in a command's flags. The command may be a line for `sh -c`, so each argument is split into words.
 fn of_flags(command: &[String]) -> Layer {
     let mut layer = Layer::new();
     let mut arguments = command

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-/// This machine, in npm's words.
+/// This machine's platform, in the names that npm uses.
 pub struct Platform {
     os: &'static str,
     cpu: &'static str,
@@ -13,7 +13,7 @@ pub struct Platform {
 }
 
 impl Platform {
-    /// The machine that this runs on. The C library is the system's, whichever this was linked with.
+    /// The current machine. `libc` is the system's C library, regardless of which library kittyclaw was linked with.
     pub fn here() -> Self {
         let os = if OS == "macos" { "darwin" } else { OS };
         let cpu = match ARCH {
@@ -35,7 +35,7 @@ impl Platform {
         Self { os, cpu, libc }
     }
 
-    /// Whether a package is made for some platforms only, and this is one of them.
+    /// Whether a package is restricted to certain platforms, and this platform is among them.
     pub fn is_meant_by(&self, name: &str, [os, cpu, libc]: [&Value; 3]) -> bool {
         // Lockfiles from before npm 11 leave `libc` out, but such packages have it in their names.
         let other_libc = if self.libc == "musl" { "gnu" } else { "musl" };
@@ -47,7 +47,8 @@ impl Platform {
     }
 }
 
-/// npm's rule: no entry with `!` may name the value and, if there are others, one of those must.
+/// Whether `list` allows `value`, by npm's rule: no entry that starts with `!` may name the value and, if there are
+/// entries without `!`, one of those must name it.
 fn allows(list: &Value, value: &str) -> bool {
     let entries = list
         .as_array()

@@ -1,4 +1,5 @@
-//! For any package manager: what its files were at this worktree's last good restore.
+//! Detecting stale dependencies for any package manager, by comparing its files with their digests at this worktree's
+//! last successful restore.
 
 use std::fs;
 use std::io::ErrorKind;
@@ -9,10 +10,10 @@ use crate::error::{Context, Error, Result};
 use crate::sys::digest::{self, sha256_hex};
 use crate::sys::{disk, limit};
 
-/// A digest for each file, by its name, and then one of the restore command.
+/// The name and digest of each file, followed by the digest of the restore command.
 pub type Digests = Vec<(String, String)>;
 
-/// The record of the last good restore of one set of files.
+/// The record of the last successful restore of one set of files.
 pub struct Stamp<'a> {
     deps: &'a Deps,
     dir: &'a Path,
@@ -20,14 +21,14 @@ pub struct Stamp<'a> {
 }
 
 impl<'a> Stamp<'a> {
-    /// `dir` holds the files, and `git_dir` is their worktree's own.
+    /// The stamp for the files in `dir`. `git_dir` is the own git directory of the worktree that holds them.
     pub fn new(deps: &'a Deps, dir: &'a Path, git_dir: &Path) -> Self {
         let key = digest::short(&format!("{}\0{}", dir.display(), deps.files.join("\0")));
         let path = git_dir.join(format!("kittyclaw-restored-{key}"));
         Self { deps, dir, path }
     }
 
-    /// The files as they are now. One that is missing is an error, since a mistyped name never changes.
+    /// The current digests. A missing file is an error, since a mistyped name would otherwise never show a change.
     pub fn digests(&self) -> Result<Digests> {
         let of_file = |name: &String| {
             let path = self.dir.join(name);
@@ -60,7 +61,7 @@ impl<'a> Stamp<'a> {
         Some(format!("{changed} has changed since the last restore"))
     }
 
-    /// Forgets the last restore. One that then breaks off leaves an install that matches no files.
+    /// Forgets the last restore. If the next restore is interrupted, the partial install then counts as stale.
     pub fn clear(&self) -> Result<()> {
         match fs::remove_file(&self.path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
@@ -68,7 +69,7 @@ impl<'a> Stamp<'a> {
         }
     }
 
-    /// Records a good restore.
+    /// Records a successful restore.
     pub fn save(&self, digests: &Digests) -> Result<()> {
         let bytes = serde_json::to_vec(digests).context(|| "cannot encode the digests")?;
         disk::replace(&self.path, &bytes, None)

@@ -5,7 +5,8 @@ use std::collections::VecDeque;
 use crate::sys::secrets;
 use crate::sys::text::visible;
 
-/// Together with a log's first line and the mark between them, these stay within 1 MiB.
+/// How many bytes of the output's start (`HEAD`) and end (`TAIL`) are kept. Together with a log's first line and the
+/// marker between the two parts, they stay within 1 MiB.
 const HEAD: usize = 256 << 10;
 const TAIL: usize = (768 - 16) << 10;
 
@@ -26,7 +27,7 @@ impl Excerpt {
         self.left_out += excess as u64;
     }
 
-    /// Whether it is all of the output.
+    /// Whether the excerpt holds all of the output.
     pub(super) fn is_whole(&self) -> bool {
         self.left_out == 0
     }
@@ -45,12 +46,12 @@ impl Excerpt {
 /// The last lines of `output` as plain text, in at most `most` bytes, with each of `secrets` masked.
 pub fn last_lines(output: &[u8], secrets: &[String], most: usize) -> String {
     let text = anstream::adapter::strip_str(&String::from_utf8_lossy(output)).to_string();
-    // Before the cut, which might otherwise leave the end of a secret.
+    // Masking comes before truncation, which might otherwise leave the end of a secret visible.
     let text = secrets::mask(&text, secrets);
     let mut kept = Vec::new();
     let mut room = most + 1;
     for line in text.trim_end().lines().rev() {
-        // A progress bar redraws its line, and the last drawing is the one that was seen.
+        // A progress bar redraws its line after each carriage return, so only the last version is kept.
         let line = line
             .trim_end()
             .rsplit('\r')

@@ -11,7 +11,7 @@ use crate::sys::digest;
 use crate::sys::sharing::Sharing;
 use crate::time::Instant;
 
-/// A log's first line, which says whose output it is.
+/// A log's first line, which identifies the attempt that wrote the output.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct LogHead {
@@ -34,8 +34,8 @@ impl Logs {
         self.root.join(digest::short(channel))
     }
 
-    /// Begins the log of the attempt whose start has the number `seq`, and removes all but the
-    /// channel's newest `keep`. Returns its path, unless none is to be kept.
+    /// Creates the log of the attempt whose start record has the number `seq`, and removes all but the channel's newest
+    /// `keep` logs. Returns the new log's path; `None` if `keep` is 0.
     pub fn begin(&self, head: &LogHead, seq: u64, keep: usize) -> io::Result<Option<PathBuf>> {
         let folder = self.folder(&head.channel);
         for old in newest_first([&*folder])
@@ -47,7 +47,7 @@ impl Logs {
         let path = folder.join(format!("{seq:016}.log"));
         let create = || {
             self.sharing.create_dir(&self.root)?;
-            // Closing the folder also covers the logs that are in it already.
+            // Making the folder private also protects the logs that are already in it.
             let _ = self.sharing.private().apply(&File::open(&self.root)?);
             let mut file = self.sharing.private().open(&path)?;
             file.set_len(0)?;
@@ -56,7 +56,7 @@ impl Logs {
         (keep > 0).then(create).transpose()
     }
 
-    /// The newest log that is `wanted`, of one channel or of any, and the output in it.
+    /// The head and output of the newest log that is `wanted`, in `channel` or, if that is `None`, in any channel.
     pub fn find(
         &self,
         channel: Option<&ChannelName>,

@@ -1,8 +1,8 @@
-//! Keeping a command's output while it passes through.
+//! Capturing a command's output while passing it through.
 //!
-//! The command writes into pipes that a second process reads: the relay. That process has a session
-//! of its own and lasts until the last writer is gone, so neither killing `run` nor its ending closes
-//! a pipe under the command or under a daemon that it left behind.
+//! The command writes into pipes that are read by a second process, the relay. The relay has its own session, and runs
+//! until the last writer has closed the pipes. So when `run` exits or is killed, neither the command nor a daemon that
+//! the command left behind gets a broken pipe.
 
 mod excerpt;
 pub mod logs;
@@ -25,19 +25,19 @@ use crate::sys::process;
 
 /// How long `run` waits for the relay, which may be held up by whoever reads its output.
 const RELAY_WAIT: Duration = Duration::from_secs(5);
-/// What `run` tells the relay when the attempt is over.
+/// The bytes that `run` sends to the relay when the attempt has succeeded or failed.
 const SUCCEEDED: u8 = b's';
 const FAILED: u8 = b'f';
 
-/// What the relay is to do. It is that process's one argument.
+/// The relay's instructions, which are passed to the relay process as its only argument.
 #[derive(Serialize, Deserialize)]
 struct Orders {
     /// The descriptors of the pipes that stand for standard output and standard error.
     pipes: [Option<i32>; 2],
-    /// A file that exists, and that the output is to be added to.
+    /// An existing file to append the output to.
     log: Option<std::ffi::OsString>,
     passing: Passing,
-    /// The variables that hold a secret, though their names do not say so.
+    /// The environment variables that hold a secret, although their names do not suggest it.
     secret_variables: Vec<String>,
 }
 
@@ -45,23 +45,24 @@ struct Orders {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Passing {
     AtOnce,
-    /// Line by line, and masked as the log is.
+    /// The output is passed on line by line, with secrets masked as in the log.
     Masked,
-    /// At the end, and only if the attempt fails.
+    /// The output is shown at the end, and only if the attempt fails.
     OnFailure,
 }
 
 /// `run`'s end of a relay.
 pub struct Recorder {
-    /// `None` for a stream that stays on its terminal.
+    /// The pipes for standard output and standard error; `None` for a stream that stays on its terminal.
     pipes: [Option<PipeWriter>; 2],
     control: UnixStream,
 }
 
 impl Recorder {
-    /// Starts a relay that adds to `log`, with the values of `secret_variables` masked among others.
+    /// Starts a relay that appends to `log`. The values of `secret_variables` are masked, along with the usual secrets.
     ///
-    /// A stream that is a terminal is left alone unless its output is withheld: a pager or a prompt needs the real one.
+    /// A stream that is a terminal is not redirected unless its output is withheld, since a pager or a prompt needs the
+    /// real terminal.
     pub fn start(
         log: Option<&Path>,
         passing: Passing,
@@ -71,7 +72,7 @@ impl Recorder {
         let pipe = |is_terminal: bool| (withhold || !is_terminal).then(io::pipe).transpose();
         let (out_reader, out) = pipe(io::stdout().is_terminal())?.unzip();
         let (err_reader, err) = match &out {
-            // One pipe for both keeps their order, as after `2>&1`.
+            // Using one pipe for both streams preserves their order, as `2>&1` does.
             Some(out) if is_same_file(io::stdout(), io::stderr()) => (None, Some(out.try_clone()?)),
             _ => pipe(io::stderr().is_terminal())?.unzip(),
         };
@@ -119,13 +120,13 @@ impl Recorder {
         err.map(|pipe| command.stderr(pipe));
     }
 
-    /// Waits until all that has been written so far is shown and kept, and returns the end of it.
+    /// Waits until all the output so far has been shown and logged, and returns the excerpt that the log holds.
     pub fn finish(mut self, has_failed: bool) -> Vec<u8> {
         let mut end = Vec::new();
         let asked = self
             .control
             .write_all(&[if has_failed { FAILED } else { SUCCEEDED }]);
-        // Half an answer may stop in the middle of a secret.
+        // A partial reply is discarded, since it may stop in the middle of a secret.
         asked
             .and_then(|()| self.control.read_to_end(&mut end))
             .map(|_| end)

@@ -12,21 +12,22 @@ use super::excerpt::Excerpt;
 use super::{FAILED, Orders, Passing};
 use crate::sys::secrets;
 
-/// The hidden subcommand that is the relay.
+/// The name of the hidden subcommand that runs the relay.
 pub const RELAY: &str = "relay";
-/// As much as a pipe can hold, so that one read empties it.
+/// The size of the read buffer. It is as large as a pipe can be, so that one read empties the pipe.
 const BUFFER: usize = 1 << 20;
-/// A line is kept back from the log until it ends, so that the other stream cannot cut into it.
+/// The most bytes of an unfinished line that are buffered. A line is logged only when it ends, so that output from the
+/// other stream cannot split it.
 const LONGEST_LINE: usize = 64 << 10;
-/// So much of a longer line is still kept back, since the rest of a secret may follow.
+/// How many bytes of an overlong line stay buffered, since they may hold the start of a secret.
 const OVERLAP: usize = 8 << 10;
-/// Once the log is full it must be written anew each time, and that is done no more often than this.
+/// The shortest interval between rewrites of a full log. Once the log is full, each update rewrites all its output.
 const REWRITE_EVERY: Duration = Duration::from_secs(1);
 
 /// One of the command's two streams.
 struct Stream {
     pipe: File,
-    /// `None` once nobody reads it any more.
+    /// Where the stream's output is passed on to; `None` once nobody reads that output any more.
     out: Option<File>,
     unfinished_line: Vec<u8>,
     /// What has not been shown, while the output is withheld.
@@ -36,16 +37,16 @@ struct Stream {
     is_open: bool,
 }
 
-/// The copy of both streams. A file that cannot be written costs only the file.
+/// The copy of both streams. If the log file cannot be written, only the file is lost.
 struct Log {
     excerpt: Excerpt,
-    /// The file, and where the output begins in it.
+    /// The log file, and the offset at which the output begins in it.
     file: Option<(File, u64)>,
     /// When the file first fell behind the excerpt.
     stale_since: Option<Instant>,
 }
 
-/// Carries out `orders` until nobody can write to the pipes any more.
+/// Runs the relay as `orders` describe, until every writer has closed the pipes.
 pub fn relay(orders: &str) -> io::Result<()> {
     let Orders {
         pipes,
@@ -55,7 +56,7 @@ pub fn relay(orders: &str) -> io::Result<()> {
     } = serde_json::from_str(orders)?;
     let secrets =
         secrets::in_environment(&Vec::from_iter(secret_variables.iter().map(String::as_str)));
-    // A limit on the size of files must cost only the log.
+    // SIGXFSZ is caught, so that exceeding a file size limit loses only the log and does not kill the relay.
     signal_hook::flag::register(
         signal_hook::consts::SIGXFSZ,
         std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false)),
@@ -65,7 +66,7 @@ pub fn relay(orders: &str) -> io::Result<()> {
         own(io::stdin().as_fd()).ok(),
         [own(io::stdout().as_fd()), own(io::stderr().as_fd())],
     );
-    // Whoever reads these waits until every copy is closed, so only the ones that are in use stay open.
+    // A reader of the standard streams waits until every copy is closed, so only the copies in use stay open.
     let null = File::options().read(true).write(true).open("/dev/null")?;
     nix::unistd::dup2_stdin(&null)
         .and(nix::unistd::dup2_stdout(&null))
@@ -110,7 +111,8 @@ pub fn relay(orders: &str) -> io::Result<()> {
                 PollTimeout::NONE
             },
         );
-        // This is looked at first, so that the reads below get all that was written before it.
+        // The control socket is polled first, so that the reads below get all the output written before `run`'s
+        // message.
         let word = control.take_if(|control| wait([&*control], PollTimeout::ZERO));
         streams
             .iter_mut()
@@ -121,7 +123,7 @@ pub fn relay(orders: &str) -> io::Result<()> {
                     .is_some_and(|since| since.elapsed() >= REWRITE_EVERY)
             })
             .for_each(Log::rewrite);
-        // If `run` was killed there is no word, and the log goes on until the command ends.
+        // If `run` was killed it sends no message, and logging continues until the command ends.
         if let Some(mut control) = word
             && let Ok(1) = control.read(&mut buffer[..1])
         {
@@ -179,7 +181,7 @@ impl Stream {
         }
     }
 
-    /// Masks the lines that are whole, or at the end everything, and adds them to the log.
+    /// Masks the complete lines, or all buffered bytes if `is_end`, and adds them to the log.
     fn keep(&mut self, log: Option<&mut Log>, is_end: bool) {
         let pending = &mut self.unfinished_line;
         let whole = memchr::memrchr(b'\n', pending).map_or(0, |newline| newline + 1);
@@ -199,7 +201,7 @@ impl Stream {
         }
     }
 
-    /// Waits for a slow reader, even on a descriptor that someone has made non-blocking.
+    /// Passes `bytes` on. Waits for a slow reader, even if another process has made the descriptor non-blocking.
     fn show(&mut self, mut bytes: &[u8]) {
         while let Some(out) = self.out.as_mut().filter(|_| !bytes.is_empty()) {
             match out.write(bytes) {
