@@ -121,10 +121,12 @@ fn has_asked_to_wait(notice: &Notice, now: Instant) -> bool {
 /// Whether a notice's last attempt is too recent for a retry. That attempt may still be running in another clone.
 fn is_backing_off(notice: &Notice, notifier: &Notifier, now: Instant) -> bool {
     // A sender may try twice, with a short pause between.
-    let under_way = notice.last_attempt + notifier.timeout + notifier.timeout + Span::seconds(5);
-    let until =
-        under_way.max(notice.last_attempt + BACKOFF.backoff(notice.attempts, LONGEST_BACKOFF));
-    is_within(notice.last_attempt, Span::ZERO, now) && now < until
+    let under_way = notifier.timeout + notifier.timeout + Span::seconds(5);
+    let wait = under_way.max(BACKOFF.backoff(notice.attempts, LONGEST_BACKOFF));
+    notice
+        .last_attempts
+        .into_iter()
+        .any(|at| is_within(at, Span::ZERO, now) && now < at + wait)
 }
 
 /// Whether `time` is at most `ahead` after now, allowing for clock skew. A later time came from a wrong clock, and must

@@ -64,7 +64,9 @@ pub struct Notice {
     pub topic: Topic,
     pub ticket: Option<String>,
     pub attempts: u32,
-    pub last_attempt: Instant,
+    /// The date of the attempt that was recorded last, and the latest date of any attempt. They differ after an
+    /// offline clone's old attempt has been synced, or after an attempt under a clock that is ahead.
+    pub last_attempts: [Instant; 2],
     /// The earliest time for a retry, as requested by the notifier's service.
     pub not_before: Instant,
 }
@@ -120,7 +122,7 @@ impl Notice {
             topic,
             ticket: None,
             attempts: 0,
-            last_attempt: never,
+            last_attempts: [never; 2],
             not_before: never,
         }
     }
@@ -289,7 +291,8 @@ impl Outboxes {
             (NoticeEvent::Attempted, Some(at)) => notice.not_before = at,
             (NoticeEvent::Attempted, None) => {
                 notice.attempts += 1;
-                (notice.last_attempt, notice.not_before) = (record.at, Instant::default());
+                notice.last_attempts = [record.at, record.at.max(notice.last_attempts[1])];
+                notice.not_before = Instant::default();
             }
             (NoticeEvent::Delivered | NoticeEvent::Abandoned, _) => {
                 let done = outbox.owed.remove(index);

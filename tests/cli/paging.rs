@@ -379,3 +379,17 @@ fn a_fleet_misses_a_member_that_could_never_be_checked() {
         .exits(3)
         .says("unknown");
 }
+
+#[test]
+fn an_offline_clones_old_attempt_does_not_hurry_a_notice() {
+    let repo = Repo::configured(&format!(
+        "{SITE}[notify.dead]\ntype = 'command'\ncommand = ['sh', '-c', 'echo tried >>$HOME/told; false']"
+    ));
+    play(&repo, "12:00 check");
+    let notice = &repo.records_of("notice")[0]["notice"];
+    repo.forge([json!({ "kind": "notice", "notifier": "dead", "notice": notice, "event": "attempted", "at": "2026-09-01T11:00:00.000Z" })]);
+    play(&repo, "12:01 check");
+    assert_eq!(told(&repo), "tried");
+    play(&repo, "12:02 check");
+    assert_eq!(told(&repo), "tried tried");
+}
