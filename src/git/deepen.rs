@@ -171,7 +171,7 @@ impl Repo {
             .filter(|_| !is_partial)
             .for_each(|head| scratch.set_tip(head));
         let mut command = scratch.command(&FETCH);
-        command.envs(settings::lent(
+        command.envs(settings::as_environment(
             self.git.command::<&str>(&[]),
             scratch.command(&[]),
         )?);

@@ -48,7 +48,7 @@ impl Git {
                 .iter()
                 .map(|boundary| ("GIT_SHALLOW_FILE", boundary.file.path())),
         );
-        process::tether(&mut command);
+        process::end_with_parent(&mut command);
         command
     }
 

@@ -8,6 +8,8 @@ use super::ObjectId;
 use crate::error::{Context, Result};
 use crate::time::Instant;
 
+const AUTHOR: &str = "kittyclaw <kittyclaw@localhost>";
+
 /// Computes the id of an object incrementally from its bytes.
 pub struct ObjectHasher(gix::hash::Hasher);
 
@@ -57,6 +59,17 @@ impl<'a> RawCommit<'a> {
         Some(Self { tree, parent, rest })
     }
 
+    /// Whether the commit has more than one parent.
+    pub fn is_merge(&self) -> bool {
+        self.rest.starts_with(b"parent ")
+    }
+
+    /// Whether kittyclaw is the commit's author.
+    pub fn is_by_kittyclaw(&self) -> bool {
+        self.rest
+            .starts_with(format!("author {AUTHOR} ").as_bytes())
+    }
+
     /// The commit's bytes.
     pub fn encode(&self) -> Vec<u8> {
         let parent = self.parent.map(|parent| format!("parent {parent}\n"));
@@ -70,7 +83,7 @@ impl<'a> RawCommit<'a> {
 
 /// The [`RawCommit::rest`] of a commit by kittyclaw. The name is fixed, so that no git identity is needed.
 pub fn authored(message: &str, at: Instant) -> Vec<u8> {
-    let signature = format!("kittyclaw <kittyclaw@localhost> {} +0000", at.unix().max(0));
+    let signature = format!("{AUTHOR} {} +0000", at.unix().max(0));
     format!("author {signature}\ncommitter {signature}\n\n{message}\n").into_bytes()
 }
 

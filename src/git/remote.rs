@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 use std::ffi::OsString;
+use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::process::{Command, Output};
 use std::sync::{Arc, Mutex};
@@ -110,8 +111,9 @@ impl RemoteRef {
             self.cache.prepare()
         })?;
         if self.settings.get().is_none() {
-            let lent = settings::lent(self.git.command::<&str>(&[]), self.cache.command(&[]))?;
-            self.settings.get_or_init(|| lent);
+            let as_environment =
+                settings::as_environment(self.git.command::<&str>(&[]), self.cache.command(&[]))?;
+            self.settings.get_or_init(|| as_environment);
         }
         let mut command = self.cache.command(arguments);
         command.envs(self.settings.get().into_iter().flatten().cloned());
@@ -138,10 +140,14 @@ impl RemoteRef {
                     limit
                 }
         };
-        let output =
-            process::capture_while_busy(&mut command, timeout).context(|| "cannot run git");
+        let output = process::capture_while_busy(&mut command, timeout);
         self.cache.adopt();
-        output
+        match output {
+            Err(cause) if cause.kind() == ErrorKind::TimedOut => Err(Error::new(
+                "git did not finish in time: it made no progress for `sync_timeout`",
+            )),
+            output => output.context(|| "cannot run git"),
+        }
     }
 
     /// Git's standard output or, if git failed, its error message with progress meters removed and the address masked.
@@ -278,7 +284,12 @@ impl RemoteRef {
             verdict.starts_with("[rejected]") || verdict.starts_with("[remote rejected]")
         });
         // Git prints a progress meter while it writes the pack, so no meter means that nothing was sent.
-        let may_land = !is_rejected && output.stderr.contains(&b'\r');
+        let was_sent = output.stderr.contains(&b'\r');
+        // A remote may have several URLs, of which one takes the push and another rejects it.
+        let is_taken_somewhere = report
+            .lines()
+            .any(|line| line.starts_with(" \t") || line.starts_with("*\t"));
+        let may_land = is_taken_somewhere || was_sent && !is_rejected;
         output.stderr.splice(
             ..0,
             format!("{}\n", verdict.unwrap_or_default()).into_bytes(),

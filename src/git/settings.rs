@@ -33,7 +33,7 @@ const OWN_REMOTE_KEYS: [&str; 5] = ["fetch", "push", "mirror", "promisor", "part
 
 /// The environment variables that give the git command `ours` the settings of `theirs`, which runs in the user's
 /// repository. The environment is used because settings may hold secrets, which must not appear in a file or argument.
-pub(super) fn lent(theirs: Command, ours: Command) -> Result<Vec<(String, OsString)>> {
+pub(super) fn as_environment(theirs: Command, ours: Command) -> Result<Vec<(String, OsString)>> {
     let list = |mut git: Command| program::succeeded(program::run(git.args(LIST), LIST_LIMIT)?);
     let is_local = |scope: &[u8]| scope == b"local" || scope == b"worktree";
     let theirs = list(theirs)?;

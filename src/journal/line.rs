@@ -190,6 +190,7 @@ fn decode_kinds(line: &[u8], wanted: impl Fn(Kind) -> bool) -> Option<Record> {
         Kind::Repair => read(text).map(Body::Repair),
         Kind::Offer => read(text).map(Body::Offer),
         Kind::Withdrawn => read(text).map(Body::Withdrawn),
+        Kind::Confirmed => read(text).map(Body::Confirmed),
         Kind::Send => read(text).map(Body::Send),
         Kind::Freeze => read(text).map(Body::Freeze),
         Kind::Seal => read(text).map(Body::Seal),

@@ -58,7 +58,7 @@ impl Journal {
         let repeated: Vec<_> = repeats.iter().filter_map(|problem| problem.id).collect();
 
         let (mut last, mut bad_lines) = ((0, None), BTreeSet::new());
-        sort_lines(&*file, len, &repeated, |line, _, kept| {
+        classify_lines(&*file, len, &repeated, |line, _, kept| {
             match kept {
                 Some(record) => last = (record.seq.max(last.0), Some(record.id)),
                 None => _ = bad_lines.insert(line),
@@ -81,7 +81,7 @@ impl Journal {
             Replacement::of(&self.path, self.sharing).context(cannot)?,
         );
         let mut bad = Vec::new();
-        sort_lines(&*file, len, &repeated, |_, bytes, kept| {
+        classify_lines(&*file, len, &repeated, |_, bytes, kept| {
             if kept.is_some() {
                 return mended.write_all(&[bytes, b"\n"].concat()).context(cannot);
             }
@@ -110,7 +110,7 @@ impl Journal {
 
 /// Calls `visit` with each piece of the file, its line number, and its record if the piece is to be kept. For each id
 /// in `repeated`, only the first occurrence is kept.
-fn sort_lines(
+fn classify_lines(
     file: &dyn super::Medium,
     len: u64,
     repeated: &[RecordId],

@@ -148,7 +148,10 @@ impl Snapshot {
 
     /// Whether this record is a claim whose maker gave up before it could act.
     pub fn is_withdrawn(&self, record: &Record) -> bool {
-        record.body.is_claim() && self.fold.state.withdrawn.contains(&record.id)
+        let state = &self.fold.state;
+        record.body.is_claim()
+            && state.withdrawn.contains(&record.id)
+            && !state.confirmed.contains(&record.id)
     }
 
     /// The record at a place that the state names.

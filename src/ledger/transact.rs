@@ -44,7 +44,10 @@ impl Ledger {
                 match claimed.map_err(|setback| self.fall_back(setback, fallback)) {
                     Err(Ok(())) => self.claim_here(&mut decide, true),
                     Ok(decided) => self.withdraw(&in_flight).and(decided),
-                    Err(Err(error)) => self.withdraw(&in_flight).and(Err(error)),
+                    Err(Err(error)) if in_flight.is_empty() => Err(error),
+                    Err(Err(error)) => self.withdraw(&in_flight).and(Err(error.hint(
+                        "the push may yet arrive; run `kittyclaw journal sync` in this clone, which takes it back",
+                    ))),
                 }
             }
         }

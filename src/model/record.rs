@@ -78,6 +78,7 @@ pub enum Body {
     Timetable(TimetablesSeen),
     Offer(Offer),
     Withdrawn(Withdrawal),
+    Confirmed(Confirmation),
     Send(SendChange),
     Freeze(Freeze),
     Seal(SealChange),
@@ -124,6 +125,13 @@ pub struct Withdrawal {
     pub claims: Vec<RecordId>,
 }
 
+/// A record that a consumer has gone on under its earlier consumption, so that no withdrawal can undo that.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Confirmation {
+    /// The id of the `consumed` record.
+    pub consumption: RecordId,
+}
+
 /// What the writer of a reset had seen of a channel's attempts.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct SeenAttempts {
@@ -154,7 +162,8 @@ impl Kind {
             | Self::Sighting
             | Self::Timetable
             | Self::Offer
-            | Self::Withdrawn => 1,
+            | Self::Withdrawn
+            | Self::Confirmed => 1,
             Self::Send | Self::Freeze | Self::Seal => 2,
             // These two are never written.
             Self::Unknown | Self::Newer => 0,

@@ -18,7 +18,7 @@ use crate::time::{Schedule, Span};
 
 /// What a new seal on `config` records.
 pub fn sealed_rules(config: &Config, salt: String) -> SealedRules {
-    like(
+    comparable(
         config,
         &SealedRules {
             salt,
@@ -29,7 +29,7 @@ pub fn sealed_rules(config: &Config, salt: String) -> SealedRules {
 }
 
 /// What a seal on `config` would record, using the salt and the `is_complete` flag of `model`.
-pub(super) fn like(config: &Config, model: &SealedRules) -> SealedRules {
+pub(super) fn comparable(config: &Config, model: &SealedRules) -> SealedRules {
     // `name` and `root` are exempt: the name is only a label, and the root is where the file was found.
     let Config {
         sync,
@@ -45,19 +45,19 @@ pub(super) fn like(config: &Config, model: &SealedRules) -> SealedRules {
     let channel = |channel| {
         let (settings, command, checks) = of_channel(channel, model);
         SealedChannel {
-            settings: unusual(settings, &of_channel(&usual_channel, model).0),
+            settings: non_default(settings, &of_channel(&usual_channel, model).0),
             command: command.map(digest),
             checks: digest(checks),
         }
     };
     let queue = |queue| {
-        digest(json!(unusual(
+        digest(json!(non_default(
             of_queue(queue, model),
             &of_queue(&Queue::default(), model)
         )))
     };
     let timeout = sync.as_ref().and_then(|sync| sync.timeout).map(span);
-    let others = unusual(
+    let others = non_default(
         json!({ "sync_timeout": timeout, "only_clone": is_only_clone.then_some(true) }),
         &Value::Null,
     );
@@ -84,7 +84,7 @@ pub(super) fn like(config: &Config, model: &SealedRules) -> SealedRules {
 /// A config for verdicts, for use when no available config matches the seal. It has the seal's channels, and those
 /// queues and notifiers of `own` that are unchanged since they were sealed. It has no deploy commands.
 pub(super) fn rebuild(own: &Config, seal: &SealedRules) -> Config {
-    let (digests, mut config) = (like(own, seal), own.clone());
+    let (digests, mut config) = (comparable(own, seal), own.clone());
     let read = |sealed: &SealedChannel| {
         Channel::from_table(json!(sealed.settings)).unwrap_or_else(Channel::daily)
     };
@@ -106,7 +106,7 @@ pub(super) fn rebuild(own: &Config, seal: &SealedRules) -> Config {
 pub fn timetable(channel: &Channel) -> Timetable {
     let [own, usual] = [channel, &Channel::unscheduled()]
         .map(|channel| of_channel(channel, &SealedRules::default()).0);
-    timetable_in(unusual(own, &usual))
+    timetable_in(non_default(own, &usual))
 }
 
 /// Those of a channel's settings that make up its timetable. A list that is too long for a record is left out.
@@ -206,7 +206,7 @@ fn of_channel(channel: &Channel, model: &SealedRules) -> (Value, Option<Value>, 
         "timezone": zone.name(), "targets": sorted(targets), "failures": failures,
         "timeout": span(*timeout), "warn_after": warn_after.map(span), "success_codes": sorted(success_codes),
         "share_output": share_output, "branches": patterns(branches), "require_clean": require_clean,
-        "maintenance": Vec::from_iter(maintenance.iter().map(window)), "retry": unusual(retry, &Value::Null),
+        "maintenance": Vec::from_iter(maintenance.iter().map(window)), "retry": non_default(retry, &Value::Null),
         "keep_logs": model.is_complete.then_some(keep_logs),
         "kind": kind, "paths": sorted(paths), "requires": requires, "soak": soak.map(span),
         "max_behind": max_behind.map(span), "auto_rollback": auto_rollback,
@@ -317,7 +317,10 @@ fn of_queue(queue: &Queue, model: &SealedRules) -> Value {
         ("alternation", json!(alternation)),
         (
             "fields",
-            json!(unusual(of_fields(fields), &of_fields(&Fields::default()))),
+            json!(non_default(
+                of_fields(fields),
+                &of_fields(&Fields::default())
+            )),
         ),
         ("posted", json!(posted)),
         ("pending", json!(pending)),
@@ -413,7 +416,7 @@ fn salted(model: &SealedRules, value: Value) -> String {
 }
 
 /// The members of `settings` that differ from those of `usual`.
-fn unusual(settings: Value, usual: &Value) -> BTreeMap<String, Value> {
+fn non_default(settings: Value, usual: &Value) -> BTreeMap<String, Value> {
     let mut members: BTreeMap<String, Value> = serde_json::from_value(settings).unwrap_or_default();
     members.retain(|key, value| usual[key] != *value);
     members

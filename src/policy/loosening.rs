@@ -74,6 +74,7 @@ pub fn needs_key(body: &Body, seal: &SealedRules, attempts: &impl Attempts) -> b
         // A withdrawal needs no key. Like a result, it is the claimant's report on its own attempt, and there is no
         // separate command for writing a withdrawal.
         Body::Withdrawn(_) => false,
+        Body::Confirmed(_) => false,
         Body::Unknown | Body::Newer(_) => false,
     }
 }

@@ -175,7 +175,7 @@ impl Policy {
         };
         let parts = seal
             .rules
-            .differences(&coverage::like(self.judged(), &seal.rules));
+            .differences(&coverage::comparable(self.judged(), &seal.rules));
         match self.found.condition {
             Condition::Good if parts.is_empty() => None,
             Condition::Good => Some(format!(
@@ -211,7 +211,7 @@ impl Policy {
     /// returned too.
     fn as_sealed(&self, seal: Option<&SealedRules>) -> (Arc<Config>, BTreeSet<QueueName>) {
         let matches =
-            |config: &Config| seal.is_none_or(|seal| coverage::like(config, seal) == *seal);
+            |config: &Config| seal.is_none_or(|seal| coverage::comparable(config, seal) == *seal);
         let mut rules = FoundConfig::kept(&*self.notes, &Note::sealed_config())
             .filter(matches)
             .or_else(|| FoundConfig::committed(&self.repo).filter(matches))

@@ -76,7 +76,7 @@ impl Conclusion {
             Ending::Exited(code) => {
                 self.receipt.observed.exit_code = Some(code);
                 self.fail(
-                    passed_on(code),
+                    exit_code_of_failure(code),
                     None,
                     format!("the command exited with code {code}"),
                 );
@@ -87,7 +87,7 @@ impl Conclusion {
                 let exit = code
                     .filter(|code| *code != 0)
                     .unwrap_or(128 + signal as i32);
-                (self.receipt.status, self.exit) = (Status::Cancelled, passed_on(exit));
+                (self.receipt.status, self.exit) = (Status::Cancelled, exit_code_of_failure(exit));
             }
             Ending::TimedOut => {
                 self.receipt.observed.exit_code = Some(TIMED_OUT.into());
@@ -243,7 +243,7 @@ impl Conclusion {
 
 /// The exit code for a command that failed with `code`. `UNRECORDED` and `REFUSED` become 1, since those two codes
 /// carry guarantees that only `run` can give.
-fn passed_on(code: i32) -> u8 {
+fn exit_code_of_failure(code: i32) -> u8 {
     match code as u8 {
         UNRECORDED | REFUSED => 1,
         code => code,

@@ -59,6 +59,8 @@ pub struct State {
     pub(crate) voided: BTreeSet<RecordId>,
     /// The ids of the claims that were withdrawn because their writers gave up before they could act.
     pub(crate) withdrawn: BTreeSet<RecordId>,
+    /// The ids of the consumptions that stand even if they are withdrawn, because their consumers have repeated them.
+    pub(crate) confirmed: BTreeSet<RecordId>,
     /// The latest date of a channel's record that was not in the future when the record was folded. `earliest_future`
     /// is the earliest date that was in the future.
     latest_present: Instant,
@@ -142,6 +144,9 @@ impl State {
                 self.channels
                     .values_mut()
                     .for_each(|channel| channel.withdraw(&withdrawal.claims));
+            }
+            Body::Confirmed(confirmation) => {
+                self.confirmed.insert(confirmation.consumption);
             }
             Body::Sighting(sighting) => {
                 let channel = self.dated(&sighting.channel, record.at, future);

@@ -79,7 +79,7 @@ pub fn power_cut(dir: &Path) {
     }
 }
 
-fn strike() -> Option<Fault> {
+fn next_fault() -> Option<Fault> {
     DISK.with_borrow_mut(|disk| {
         disk.calls += 1;
         disk.fault
@@ -89,12 +89,14 @@ fn strike() -> Option<Fault> {
 
 /// Counts a storage call, and fails it if the injected fault applies to it.
 pub fn call() -> io::Result<()> {
-    strike().map_or(Ok(()), |fault| Err(fault.errno.into()))
+    next_fault().map_or(Ok(()), |fault| Err(fault.errno.into()))
 }
 
 /// As [`call`], but a failing write lets some of its bytes through.
 pub fn write(mut file: &File, bytes: &[u8]) -> io::Result<()> {
-    let Some(fault) = strike() else { return Ok(()) };
+    let Some(fault) = next_fault() else {
+        return Ok(());
+    };
     file.write_all(&bytes[..bytes.len() * fault.written / 100])?;
     Err(fault.errno.into())
 }

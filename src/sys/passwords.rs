@@ -16,7 +16,7 @@ const KEY_ENDINGS: [&str; 10] = [
     "accesskey",
 ];
 /// The prefixes that are not user names in a word of the form `a:b@c`. Such a word is an email address or a package.
-const NO_USERS: [&str; 3] = ["mailto", "npm", "jsr"];
+const NOT_USER_NAMES: [&str; 3] = ["mailto", "npm", "jsr"];
 
 /// How far to look for the semicolon that ends a value with spaces in it.
 const LONGEST_VALUE: usize = 100;
@@ -151,8 +151,8 @@ fn before_host(word: &str) -> Option<Range<usize>> {
     let (lead, password) = credentials.split_once(':')?;
     let user = lead.rsplit(|c| !is_in_key(c)).next()?;
     let is_path = password.contains('/') && user != "jdbc";
-    let is_user =
-        user.starts_with(|c: char| c.is_alphabetic() || c == '_') && !NO_USERS.contains(&user);
+    let is_user = user.starts_with(|c: char| c.is_alphabetic() || c == '_')
+        && !NOT_USER_NAMES.contains(&user);
     (is_user
         && !is_path
         && !password.contains("://")

@@ -152,11 +152,11 @@ pub fn detach(command: &mut Command) -> &mut Command {
 /// Makes Linux terminate the child if this process is killed, since nothing would then enforce the child's timeout.
 #[cfg(target_os = "linux")]
 #[expect(unsafe_code)]
-pub fn tether(command: &mut Command) {
+pub fn end_with_parent(command: &mut Command) {
     // SAFETY: prctl is async-signal-safe, and the closure allocates nothing.
     unsafe { command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGTERM)?)) };
 }
 
 /// Does nothing: only Linux can end a process when its parent dies.
 #[cfg(not(target_os = "linux"))]
-pub fn tether(_: &mut Command) {}
+pub fn end_with_parent(_: &mut Command) {}

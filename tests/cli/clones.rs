@@ -250,3 +250,63 @@ fn a_transport_that_fails_or_hangs_at_its_end_is_given_up() {
         assert!(clone.read("../dialled").len() <= 2);
     }
 }
+
+#[test]
+fn a_consumption_that_its_consumer_has_repeated_cannot_be_withdrawn() {
+    let hub = hub("");
+    let [first, retry, other] = ["first", "retry", "other"].map(|name| hub.clone_to(name, ""));
+    first.ok("receipt write --run r1");
+    let consumption = first.json("receipt consume r1 --by closer")["id"].clone();
+    first.forge([json!({ "kind": "withdrawn", "claims": [consumption] })]);
+    for _ in 0..2 {
+        retry.ok("receipt consume r1 --by closer").says("before");
+    }
+    assert_eq!(retry.records_of("confirmed").len(), 1);
+    first.ok("journal sync");
+    other
+        .run("receipt consume r1 --by other")
+        .exits(2)
+        .says("already_consumed");
+    other.ok("receipt audit r1");
+}
+
+#[test]
+fn a_mirror_that_rejects_the_push_does_not_hide_a_claim_from_its_maker() {
+    let clone = hub("").clone_to("clone", "");
+    clone.init("mirror.git", "--bare");
+    clone.git("remote set-url --add origin ../mirror.git");
+    clone.ok("run --run r1 -- echo deploying").says("deploying");
+    clone.ok("receipt consume r1");
+}
+
+#[test]
+fn a_persons_commits_on_the_journals_branch_hide_no_record_and_take_one_repair() {
+    for (meddling, named) in [
+        ("git pull -q --no-rebase --no-edit", "is a merge"),
+        (
+            "git pull -q --rebase && git rm -q records.jsonl && git commit -qm Tidy",
+            "has no records.jsonl",
+        ),
+    ] {
+        let hub = hub("sync_ref = 'refs/heads/journal'");
+        let (keeper, person) = (
+            hub.clone_to("keeper", ""),
+            hub.clone_to("person", "--branch journal"),
+        );
+        person.write("README", "Do not touch");
+        person.commit("Explain");
+        keeper.ok("freeze --for 1d");
+        person.sh(&format!("{meddling} && git push -q")).exits(0);
+
+        hub.clone_to("early", "")
+            .run("run -- true")
+            .exits(75)
+            .says(named);
+        keeper.run("journal repair").says(named);
+        hub.clone_to("late", "")
+            .run("run -- true")
+            .exits(75)
+            .says("frozen")
+            .never_says(named);
+    }
+}

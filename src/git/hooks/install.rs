@@ -11,7 +11,7 @@ use crate::sys::disk;
 use crate::sys::text::{join, shell_word};
 
 impl Hooks<'_> {
-    /// Installs both hooks or neither.
+    /// Installs both hooks, unless either of them must be refused.
     pub fn install(&self, binary: &Path, chain: bool) -> Result<()> {
         let hooks = self.survey();
         let wanted = || {

@@ -103,7 +103,7 @@ pub(super) fn of_script(script: &str, is_strict: bool) -> Reading {
     let is_conditional = depth(earlier) > 0
         || earlier
             .iter()
-            .any(|line| may_leave_well(line) || line.contains("<<"))
+            .any(|line| may_exit_zero(line) || line.contains("<<"))
         || earlier
             .last()
             .is_some_and(|line| line.ends_with(['|', '&', '\\']))
@@ -121,7 +121,7 @@ pub(super) fn of_script(script: &str, is_strict: bool) -> Reading {
         block
             .iter()
             .any(|line| words(line).any(|word| word == "exit"))
-            && !block.iter().any(|line| may_leave_well(line))
+            && !block.iter().any(|line| may_exit_zero(line))
     };
     let is_set = |line: &str, sign| {
         line.strip_prefix("set ").is_some_and(|flags| {
@@ -134,7 +134,7 @@ pub(super) fn of_script(script: &str, is_strict: bool) -> Reading {
         _ if is_conditional => None,
         _ if is_negated => Some(block_fails("fi")),
         Some(otherwise) if otherwise.starts_with('{') => Some(block_fails("}")),
-        Some(otherwise) if otherwise.starts_with("exit") => Some(!may_leave_well(after)),
+        Some(otherwise) if otherwise.starts_with("exit") => Some(!may_exit_zero(after)),
         Some("true" | ":") => Some(false),
         None if after.starts_with("&&") && !after.contains(['|', ';']) && later.is_empty() => {
             Some(true)
@@ -173,7 +173,7 @@ fn depth(lines: &[&str]) -> i32 {
 }
 
 /// Whether a line can end the script with exit code 0. A bare `|| exit` cannot, since it propagates the failure.
-fn may_leave_well(line: &str) -> bool {
+fn may_exit_zero(line: &str) -> bool {
     let is_word = |(at, word): &(usize, &str)| {
         !line[at + word.len()..].starts_with(|c: char| c.is_alphanumeric() || c == '_')
     };

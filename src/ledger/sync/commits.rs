@@ -21,7 +21,28 @@ pub(super) trait Sink {
     fn line(&mut self, line: &[u8]);
 
     /// Marks the end of a commit, after all its lines have been passed to `line`.
-    fn end(&mut self, commit: ObjectId, has_records: bool);
+    fn end(&mut self, commit: ObjectId, flaw: Option<Flaw>);
+}
+
+/// Why records of a commit may be missing.
+#[derive(Clone, Copy)]
+pub(super) enum Flaw {
+    /// The line of its records file that has this number is no intact record.
+    Line(u64),
+    NoRecords,
+    /// Only first parents are followed, so a merge may hide records.
+    Merge,
+}
+
+impl Flaw {
+    /// What is wrong with a commit as a whole. `is_journal` says whether its tree is a journal's.
+    pub(super) fn of(commit: &RawCommit<'_>, is_journal: bool) -> Option<Self> {
+        match (commit.is_merge(), is_journal) {
+            (true, _) => Some(Self::Merge),
+            (false, false) => Some(Self::NoRecords),
+            (false, true) => None,
+        }
+    }
 }
 
 /// What a commit's tree holds.
@@ -40,6 +61,29 @@ pub(super) struct Walk {
 }
 
 impl Walk {
+    /// Whether the chain is a journal's and not a branch of code, even if someone has committed other files on top.
+    /// `known` is a commit that is known to be the journal's.
+    pub(super) fn is_of_journal(
+        &self,
+        remote: &dyn Remote,
+        known: Option<ObjectId>,
+    ) -> Result<bool> {
+        let Some(tip) = self.commits.first() else {
+            return Ok(true);
+        };
+        if known.is_some() && self.next == known || Contents::of(remote, *tip)?.is_journal() {
+            return Ok(true);
+        }
+        for commit in &self.commits {
+            if parse(&whole(remote, *commit)?)?.is_by_kittyclaw()
+                && Contents::of(remote, *commit)?.is_journal()
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// The commits that follow `commit`, if the walk has reached it.
     pub(super) fn newer_than(&self, commit: ObjectId) -> Option<&[ObjectId]> {
         let mut all = self.commits.iter().chain(&self.next);
@@ -112,7 +156,7 @@ pub(super) fn read_exactly(reader: &mut dyn BufRead, size: u64) -> Result<Vec<u8
     if size > LARGEST_HEAD {
         return Err(Error::new(
             "the journal's ref holds a commit or a tree of over 8 MiB",
-        ));
+        ).hint("give `sync_ref` another ref, and run `kittyclaw journal sync --create` in the clone that synced last"));
     }
     let mut bytes = vec![0; size as usize];
     reader
@@ -167,12 +211,14 @@ pub(super) fn walk(
 /// Gives `sink` the records of `commits`, which are newest first.
 pub(super) fn read(remote: &dyn Remote, commits: &[ObjectId], sink: &mut impl Sink) -> Result<()> {
     for &commit in commits.iter().rev() {
-        let contents = Contents::of(remote, commit)?;
+        let bytes = whole(remote, commit)?;
+        let parsed = parse(&bytes)?;
+        let contents = Contents::parse(&whole(remote, parsed.tree)?, remote.hash_kind());
         if let Some(records) = contents.records {
             let (size, mut reader) = open(remote, records)?;
             read_lines(&mut reader, size, |line| sink.line(line))?;
         }
-        sink.end(commit, contents.is_journal());
+        sink.end(commit, Flaw::of(&parsed, contents.is_journal()));
     }
     Ok(())
 }

@@ -16,7 +16,7 @@
 use std::io::{self, BufRead, Read};
 
 use super::Remote;
-use super::commits::{self, Contents, Sink};
+use super::commits::{self, Contents, Flaw, Sink};
 use crate::error::{Context, Error, Result};
 use crate::git::ObjectId;
 use crate::git::raw::{self, ObjectHasher, ObjectKind, RawCommit, RawEntry};
@@ -126,14 +126,14 @@ fn read_commit(
         tree: raw::id_of(hash, ObjectKind::Tree, &tree)?,
         parent,
         rest: &rest,
-    }
-    .encode();
+    };
+    let (flaw, commit) = (Flaw::of(&commit, is_journal), commit.encode());
     // A first commit whose REST bytes name a parent would imply earlier history that the volumes omit.
     if commits::parse(&commit)?.parent != parent {
         return Err(wrong());
     }
     let id = raw::id_of(hash, ObjectKind::Commit, &commit)?;
-    sink.end(id, is_journal);
+    sink.end(id, flaw);
     Ok(id)
 }
 

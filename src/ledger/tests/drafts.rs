@@ -83,6 +83,7 @@ pub fn random_draft(
     let body = match rng.u8(..40) {
         0 => Body::Voided(remark),
         1 => Body::Consumed(remark),
+        2 if rng.u8(..4) == 0 => Body::Confirmed(crate::model::Confirmation { consumption: id }),
         2 if rng.bool() => Body::Withdrawn(Withdrawal { claims: vec![id] }),
         2 => Body::Step(receipt),
         3 => Body::Repair(Repair {

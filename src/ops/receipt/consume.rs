@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::error::{Error, Result};
 use crate::ledger::{Consistency, Fallback, Snapshot, Stored, Transaction};
-use crate::model::{Body, ChannelName, Remark, RunId};
+use crate::model::{Body, ChannelName, Confirmation, Remark, RunId};
 use crate::ops::{Workspace, Written, lost_records};
 use crate::policy::Purpose;
 use crate::rules::evidence::{Acceptance, Audit, Evidence};
@@ -29,12 +29,16 @@ pub struct ConsumeRequest {
 pub fn consume(workspace: &Workspace, request: &ConsumeRequest) -> Result<Written> {
     workspace.config(Purpose::Effect)?;
     workspace.transact(Consistency::Exclusive(Fallback::Stop), |transaction, _| {
-        claim(transaction, request)
+        claim(transaction, request, workspace.ledger.is_shared())
     })
 }
 
 /// The decision of [`consume`].
-fn claim(transaction: &mut Transaction, request: &ConsumeRequest) -> Result<Written> {
+fn claim(
+    transaction: &mut Transaction,
+    request: &ConsumeRequest,
+    is_shared: bool,
+) -> Result<Written> {
     transaction.recheck()?;
     let (evidence, consumptions) = gather(transaction, &request.which)?;
     if let Some(lost) = lost_records(transaction) {
@@ -44,10 +48,17 @@ fn claim(transaction: &mut Transaction, request: &ConsumeRequest) -> Result<Writ
         )));
     }
     match evidence.accept(request.version.as_deref(), request.by.as_deref())? {
-        Acceptance::Repeat => Ok(Written {
-            stored: transaction.repeat(&consumptions[0]),
-            repeat: true,
-        }),
+        Acceptance::Repeat => {
+            // The first call may have given up on its push, and would then withdraw the consumption at its next sync.
+            let consumption = consumptions[0].record.id;
+            if is_shared && !transaction.state()?.confirmed.contains(&consumption) {
+                transaction.add(Body::Confirmed(Confirmation { consumption }))?;
+            }
+            Ok(Written {
+                stored: transaction.repeat(&consumptions[0]),
+                repeat: true,
+            })
+        }
         Acceptance::New(receipt) => {
             let remark = Remark {
                 receipt,

@@ -47,7 +47,8 @@ pub(super) struct Truth {
     /// The claims of the deploys whose results the remote has.
     pub ended: BTreeSet<ClaimId>,
     pub posts: BTreeSet<String>,
-    pub consumed: BTreeSet<RunId>,
+    /// The key of each consumed run's consumer, if it gave one.
+    pub consumed: BTreeMap<RunId, Option<String>>,
     /// When each notice was last claimed with the remote's consent, by the claimants' own clocks.
     pub claimed: BTreeMap<NoticeId, Instant>,
     /// The notices that the remote knows to be delivered.
@@ -143,14 +144,17 @@ pub(super) fn consume(on: On, run: RunId) -> Option<Rest> {
             channel: None,
         },
         version: None,
-        by: None,
+        by: world(|world| world.rng.choice([None, Some("a"), Some("a"), Some("b")]))
+            .unwrap()
+            .map(String::from),
     };
     consume::consume(&on.workspace(), &request)
         .ok()
         .filter(|_| is_alive(on))?;
     say(on, format!("consumes {run}"));
+    let earlier = truth(|truth| truth.consumed.insert(run, request.by.clone()));
     assert!(
-        truth(|truth| truth.consumed.insert(run)),
+        earlier.is_none_or(|by| by.is_some() && by == request.by),
         "a run was consumed twice"
     );
     None

@@ -204,7 +204,7 @@ impl<'a> Expectation<'a> {
         !self.omits_optional
             && !package.has_install_script
             && self.asked_for.contains(name)
-            && self.platform.is_meant_by(name, platforms)
+            && self.platform.is_listed_by(name, platforms)
     }
 }
 

@@ -36,7 +36,7 @@ impl Platform {
     }
 
     /// Whether a package is restricted to certain platforms, and this platform is among them.
-    pub fn is_meant_by(&self, name: &str, [os, cpu, libc]: [&Value; 3]) -> bool {
+    pub fn is_listed_by(&self, name: &str, [os, cpu, libc]: [&Value; 3]) -> bool {
         // Lockfiles from before npm 11 leave `libc` out, but such packages have it in their names.
         let other_libc = if self.libc == "musl" { "gnu" } else { "musl" };
         [os, cpu, libc].iter().any(|list| !list.is_null())

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::commits::{self, Contents, Walk};
+use super::commits::{self, Contents, Flaw, Walk};
 use super::comparison::Comparison;
 use super::volumes::{Volumes, WINDOW};
 use super::{Cursor, Link, Remote};
@@ -57,6 +57,8 @@ enum Fate {
     Taken,
     /// The commit's push may still arrive, as long as the remote's tip is the one stored here.
     InFlight(Option<ObjectId>),
+    /// Git reported a rejection. The commit still counts as taken if a pull finds it on the remote.
+    Rejected,
 }
 
 /// An exchange in progress. Only one process in a clone has one at a time.
@@ -172,17 +174,14 @@ impl<'a> Exchange<'a> {
     /// Compares the records of the commits up to `tip`.
     fn read(&mut self, tip: Option<ObjectId>, limit: Duration) -> Result<()> {
         let (remote, reference) = (self.remote, self.remote.reference());
+        let walk = commits::walk(remote, tip, self.tip)?;
         // A commit on top of a branch of code would replace all of its files.
-        if !tip.map_or(Ok(true), |tip| {
-            Contents::of(remote, tip).map(Contents::is_journal)
-        })? && reference != DEFAULT_REF
-        {
+        if reference != DEFAULT_REF && !walk.is_of_journal(remote, self.tip)? {
             return Err(
                 Error::new(format!("{reference} holds files that are not a journal"))
-                    .hint("give `sync_ref` a ref of its own, such as refs/heads/journal"),
+                    .hint("give `sync_ref` a branch of its own, which does not exist yet"),
             );
         }
-        let walk = commits::walk(remote, tip, self.tip)?;
         for (_, fate) in self
             .offers
             .iter_mut()
@@ -283,13 +282,29 @@ impl<'a> Exchange<'a> {
         }
         let place = self.comparison.unanswered().next().and_then(|damage| {
             let commit = damage.commit?.to_hex_with_len(12).to_string();
-            Some(match damage.line {
-                0 => format!(" (commit {commit} has no records.jsonl)"),
-                line => format!(" (commit {commit}, records.jsonl:{line})"),
+            Some(match damage.flaw {
+                Flaw::Line(line) => format!(" (commit {commit}, records.jsonl:{line})"),
+                Flaw::NoRecords => format!(" (commit {commit} has no records.jsonl)"),
+                Flaw::Merge => {
+                    format!(" (commit {commit} is a merge, and its other parents are not read)")
+                }
             })
         });
+        // No good copy can stand in for a whole commit, since nobody knows which records it should have had.
+        let advice = match self
+            .comparison
+            .unanswered()
+            .all(|damage| matches!(damage.flaw, Flaw::Line(_)))
+        {
+            true => {
+                "sync a clone that has a good copy, or give it up with `kittyclaw journal repair`"
+            }
+            false => {
+                "sync each kept clone, so that it sends what is missing, then run `kittyclaw journal repair`"
+            }
+        };
         let warning = format!(
-            "left out {} on {}{}; sync a clone that has a good copy, or give it up with `kittyclaw journal repair`",
+            "left out {} on {}{}; {advice}",
             count(losses.len(), "damaged record"),
             self.traffic.remote,
             place.unwrap_or_default()

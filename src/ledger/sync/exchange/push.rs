@@ -62,11 +62,12 @@ impl Exchange<'_> {
                 true
             }
             Err(failure) => {
-                self.offers.extend(
-                    failure
-                        .may_land
-                        .then_some((commit, Fate::InFlight(self.tip))),
-                );
+                let fate = if failure.may_land {
+                    Fate::InFlight(self.tip)
+                } else {
+                    Fate::Rejected
+                };
+                self.offers.push((commit, fate));
                 self.recover(commit, failure.error, began)?
             }
         };
