@@ -20,7 +20,7 @@ pub struct FleetFlags {
     /// Do this for each repository in a folder, or in a file that lists them
     #[arg(long, value_name = "PATH", conflicts_with = "config")]
     pub fleet: Option<PathBuf>,
-    /// How long one of them may take before it counts as unknown
+    /// How long each repository may take before it counts as unknown
     #[arg(
         long,
         value_name = "DURATION",

@@ -10,6 +10,10 @@ use crate::views::terminal::{Cell, Tone, table};
 #[command(defer = true)]
 pub enum NotifyCommand {
     /// Send a trial notice, and record nothing
+    ///
+    /// A notifier is a [notify.NAME] table in kittyclaw.toml. Its `type` is slack, discord, ntfy, webhook, kittyclaw or
+    /// heartbeat, with a `url` or `url_env`; or command, with a `command` that gets the notice as JSON on standard input,
+    /// and in words in KITTYCLAW_TITLE and KITTYCLAW_TEXT.
     #[command(after_help = "Example:\n  kittyclaw notify test ops")]
     Test {
         /// One notifier [default: all]

@@ -84,10 +84,13 @@ struct ReasonFlags {
     overrides: Vec<Override>,
 }
 
-/// Deploy the last good commit again, and keep the bad one from coming back
+/// Deploy the last good commit again, and refuse the bad one from then on
 ///
 /// That is the one before the live commit or, if the latest attempt failed, the live one. The channel's command
 /// runs in a temporary worktree. The exit codes are those of `run`.
+///
+/// `run --if-due` and `--if-changed` then wait for a plain `run`, which takes any other commit to be the fix. So revert
+/// or mend the bad change first.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  kittyclaw rollback --dry-run\n  kittyclaw rollback --channel site --message 'checkout is broken'"
@@ -126,7 +129,7 @@ impl RollbackArgs {
             source: self.to.map_or(Source::Worktree, Source::Commit),
             message: self.reason.message,
             overrides: self.reason.overrides,
-            offline: self.offline,
+            offline: self.offline || self.dry_run,
             command: self.command,
             ..RunRequest::default()
         };

@@ -51,6 +51,9 @@ pub struct InitArgs {
 /// It also looks for damage anywhere in the journal; old logs that are not imported; a shallow clone; a CI runner
 /// without sync, or a sync that has never worked or now fails; a config that has vanished or left its seal; and a
 /// queue that cannot be read or that the gate does not guard. It says whose time zone rules are in use.
+///
+/// The checks are named watchdog, channel, notify, routing, journal, import, clone, sync, config, seal, queue, hook and
+/// zones.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kittyclaw doctor")]
 pub struct DoctorArgs {
@@ -90,7 +93,7 @@ impl InitArgs {
             let steps = [
                 result.sync.then(|| ("Share the journal with your runners:".into(), "kittyclaw journal sync --create")),
                 (!channels.is_empty())
-                    .then(|| (format!("End the deploy script with this{}:", if result.has_deploys { "" } else { "; a check alerts until it has run once" }), "kittyclaw receipt write")),
+                    .then(|| (format!("End the deploy script with this{}:", if result.is_for_deploys { "" } else { "; a check alerts until it has run once" }), "kittyclaw receipt write")),
                 queue
                     .as_ref()
                     .map(|_| ("Guard the queue's commits:".into(), "kittyclaw hook install")),
@@ -118,7 +121,7 @@ impl InitArgs {
 
 /// What was learned of the queue. A repository that deploys, and has none, hears nothing of queues.
 fn fit(result: &Initialised) -> Text {
-    if result.fit.is_none() && result.has_deploys {
+    if result.fit.is_none() && result.is_for_deploys {
         return Text::default();
     }
     let Some(Learned {

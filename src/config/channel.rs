@@ -224,7 +224,7 @@ impl ChannelTable {
     }
 
     /// Fills in the defaults, and refuses keys that contradict each other.
-    pub fn settle(self) -> Result<Channel, String> {
+    pub fn validate(self) -> Result<Channel, String> {
         self.check_commit_keys()?;
         let cadence = match (self.schedule, self.max_age) {
             (Some(_), Some(_)) => return Err("give `schedule` or `max_age`, not both".into()),
@@ -329,14 +329,14 @@ impl Channel {
     pub fn from_table(table: serde_json::Value) -> Option<Self> {
         serde_json::from_value::<ChannelTable>(table)
             .ok()?
-            .settle()
+            .validate()
             .ok()
     }
 
     /// A channel with every default.
     pub fn unscheduled() -> Self {
         ChannelTable::default()
-            .settle()
+            .validate()
             .expect("the defaults agree")
     }
 
@@ -349,6 +349,6 @@ impl Channel {
             timezone: UTC,
             ..ChannelTable::default()
         };
-        table.settle().expect("the defaults agree")
+        table.validate().expect("the defaults agree")
     }
 }

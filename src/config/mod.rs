@@ -113,9 +113,9 @@ impl Config {
                 create: file.sync_create,
                 required: file.sync_required,
             }),
-            channels: settle("channel", file.channel, channel::ChannelTable::settle, at)?,
-            queues: settle("queue", file.queue, Queue::settle, at)?,
-            notifiers: settle("notify", file.notify, notify::NotifierTable::settle, at)?,
+            channels: validate("channel", file.channel, channel::ChannelTable::validate, at)?,
+            queues: validate("queue", file.queue, Queue::validate, at)?,
+            notifiers: validate("notify", file.notify, notify::NotifierTable::validate, at)?,
             root: None,
         };
         for (name, start) in starts {
@@ -313,7 +313,7 @@ impl Config {
 }
 
 /// Runs `check`, the validation that spans several keys, on each table. An error points at the table's first line.
-fn settle<N: Ord + std::fmt::Display, T, U>(
+fn validate<N: Ord + std::fmt::Display, T, U>(
     section: &str,
     tables: BTreeMap<N, Spanned<T>>,
     check: impl Fn(T) -> Result<U, String>,

@@ -102,7 +102,7 @@ pub(super) struct NotifierTable {
 
 impl NotifierTable {
     /// Fills in the defaults, and refuses keys that do not belong to the type.
-    pub fn settle(self) -> Result<Notifier, String> {
+    pub fn validate(self) -> Result<Notifier, String> {
         let kind = self.r#type;
         let misplaced = [
             (

@@ -222,7 +222,7 @@ impl Default for Fields {
 }
 
 impl Queue {
-    pub(super) fn settle(mut self) -> Result<Self, String> {
+    pub(super) fn validate(mut self) -> Result<Self, String> {
         let inside = |path: &str| {
             git::tree_path(path)
                 .filter(|_| !path.starts_with('/'))
@@ -320,12 +320,29 @@ impl Queue {
     pub fn read_time(&self, text: &str, zone: Zone) -> Result<WrittenTime, String> {
         let hint = |cause: String| {
             if cause.contains("day/month") {
-                cause + ", or set `date_order`"
+                cause + ", or set `date_order` to \"mdy\" or \"dmy\""
             } else {
                 cause
             }
         };
         time::parse_ordered(text, zone, self.date_order).map_err(hint)
+    }
+
+    /// The value in `pending` of which `value` looks like a misspelling.
+    pub fn misspelled(&self, field: &str, value: &str) -> Option<&str> {
+        let value = value.trim().to_lowercase();
+        let is_near = |listed: &&String| {
+            let (listed, most) = (listed.to_lowercase(), listed.len().div_ceil(6));
+            listed.len() > 3
+                && listed.chars().next() == value.chars().next()
+                && listed.len().abs_diff(value.len()) <= most
+                && strsim::osa_distance(&listed, &value) <= most
+        };
+        self.pending
+            .get(field)?
+            .iter()
+            .find(is_near)
+            .map(String::as_str)
     }
 
     /// Whether `posted` lists this value of a field.

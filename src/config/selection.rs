@@ -77,7 +77,7 @@ impl From<&str> for OrderKey {
 
 impl PerSlot {
     /// The number of rows that the planner assigns to one slot.
-    pub fn seats(self) -> usize {
+    pub fn planned_rows(self) -> usize {
         if self == Self::All { 1 } else { self.most() }
     }
 

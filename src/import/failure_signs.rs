@@ -95,7 +95,7 @@ fn in_value(name: &str, value: &str) -> Option<String> {
     }
     let is_omen = match text.as_deref() {
         text if is_trouble => json::is_set(value) && !text.is_some_and(is_no),
-        Some(text) => scalar_is_omen(&key, text),
+        Some(text) => scalar_suggests_failure(&key, text),
         None if value.starts_with('{') => return in_fields(&Object::parse(value).ok()?),
         None => {
             return json::elements(value)
@@ -107,7 +107,7 @@ fn in_value(name: &str, value: &str) -> Option<String> {
     is_omen.then(|| format!("`{}` is {}", excerpt(name, 40), excerpt(value, 40)))
 }
 
-fn scalar_is_omen(key: &str, text: &str) -> bool {
+fn scalar_suggests_failure(key: &str, text: &str) -> bool {
     let number = text.parse::<i64>().ok();
     // A name such as `webhook` ends in `ok`, but is not a verdict.
     let is_verdict = VERDICTS.iter().any(|word| key.ends_with(word)) && !key.ends_with("ook");

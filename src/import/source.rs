@@ -107,7 +107,7 @@ fn form_of(head: &str, mapping: &Mapping<'_>) -> Form {
     }
     let mut cells = head
         .lines()
-        .take(csv::MOST_TITLES)
+        .take(csv::HEADER_SEARCH_ROWS)
         .flat_map(|line| line.split([',', ';', '\t']))
         .map(|cell| cell.trim_matches([' ', '"']));
     cells

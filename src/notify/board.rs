@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 use url::Url;
 
-use super::Letter;
+use super::Outgoing;
 use super::{Failure, message, web};
 use crate::state::NoticeKind;
 use crate::sys::text::{clip, excerpt, join};
@@ -58,7 +58,7 @@ pub fn send(
     board: &Url,
     project: &str,
     column: &str,
-    notice: Letter<'_>,
+    notice: Outgoing<'_>,
     limit: Duration,
 ) -> Result<Option<String>, Failure> {
     if let Some(ticket) = &notice.ticket {

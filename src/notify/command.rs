@@ -4,7 +4,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::Letter;
+use super::Outgoing;
 use super::{Failure, message};
 use crate::sys::text::excerpt;
 use crate::sys::{process, script};
@@ -12,7 +12,7 @@ use crate::sys::{process, script};
 /// Runs the program in `root`. The notice counts as delivered if the program exits 0 within `limit`.
 pub fn send(
     words: &[String],
-    notice: Letter<'_>,
+    notice: Outgoing<'_>,
     root: &Path,
     limit: Duration,
 ) -> Result<(), Failure> {

@@ -3,7 +3,7 @@
 use serde_json::json;
 use url::Url;
 
-use super::Letter;
+use super::Outgoing;
 use super::{message, web};
 use crate::sys::http::HttpPost;
 use crate::sys::text::clip;
@@ -12,7 +12,7 @@ use crate::sys::text::clip;
 const MOST_BYTES: usize = 2000;
 
 /// The request that shows a notice in a Discord channel.
-pub fn post(mut url: Url, notice: Letter<'_>) -> HttpPost {
+pub fn post(mut url: Url, notice: Outgoing<'_>) -> HttpPost {
     // Without `wait=true`, Discord returns no error when it fails to save a message.
     let others: Vec<_> = url
         .query_pairs()

@@ -17,12 +17,12 @@ const MOST_LISTED: usize = 1500;
 
 /// The notices in one message, and the name of their repository. Only a chat notifier gets several notices at once.
 #[derive(Clone, Copy)]
-pub struct Letter<'a> {
+pub struct Outgoing<'a> {
     pub notices: &'a [Notice],
     pub repository: &'a str,
 }
 
-impl std::ops::Deref for Letter<'_> {
+impl std::ops::Deref for Outgoing<'_> {
     type Target = Notice;
 
     fn deref(&self) -> &Notice {
@@ -43,10 +43,10 @@ pub struct Payload<'a> {
 
 /// The notice as JSON.
 pub fn payload(
-    Letter {
+    Outgoing {
         notices,
         repository,
-    }: Letter<'_>,
+    }: Outgoing<'_>,
 ) -> Payload<'_> {
     let notice = &notices[0];
     Payload {
@@ -58,7 +58,7 @@ pub fn payload(
 }
 
 /// The message's title, such as `ALERT channel/daily: missed (site)`.
-pub fn title(letter: Letter<'_>) -> String {
+pub fn title(letter: Outgoing<'_>) -> String {
     let title = match letter.notices {
         [notice] => headline(notice),
         many => {
@@ -117,7 +117,7 @@ fn headline(notice: &Notice) -> String {
 }
 
 /// The message's text, without the title.
-pub fn body(letter: Letter<'_>) -> String {
+pub fn body(letter: Outgoing<'_>) -> String {
     let lines = match (letter.notices, &letter.topic) {
         ([_], Topic::Incident(incident)) => of_incident(incident),
         ([notice], Topic::Deploy(deploy)) => of_deploy(deploy, notice.kind),
@@ -248,7 +248,7 @@ fn briefing(details: &Briefing) -> Vec<String> {
 }
 
 /// The title and the body, for a service that takes one piece of text.
-pub fn text(notice: Letter<'_>) -> String {
+pub fn text(notice: Outgoing<'_>) -> String {
     format!("{}\n{}", title(notice), body(notice))
 }
 

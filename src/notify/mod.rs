@@ -9,7 +9,7 @@ mod ntfy;
 mod slack;
 mod web;
 
-pub use message::Letter;
+pub use message::Outgoing;
 
 use std::path::Path;
 use std::time::Duration;
@@ -46,7 +46,7 @@ impl From<String> for Failure {
 /// Sends one message. Returns the ticket's id if the message opened a ticket.
 pub fn send(
     notifier: &Notifier,
-    notice: Letter<'_>,
+    notice: Outgoing<'_>,
     root: &Path,
 ) -> Result<Option<String>, Failure> {
     let limit = notifier.timeout.into();
@@ -142,7 +142,7 @@ pub fn trial(
     );
     send(
         notifier,
-        Letter {
+        Outgoing {
             notices: &[notice],
             repository,
         },

@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use super::Letter;
+use super::Outgoing;
 use super::message;
 use crate::model::Level;
 use crate::state::{Notice, NoticeKind, Topic};
@@ -13,7 +13,7 @@ use crate::sys::text::clip;
 const MOST_BYTES: usize = 4095;
 
 /// The request that publishes a notice to an ntfy topic.
-pub fn post(url: Url, token: Option<String>, notice: Letter<'_>) -> HttpPost {
+pub fn post(url: Url, token: Option<String>, notice: Outgoing<'_>) -> HttpPost {
     let priority = |notice: &Notice| match &notice.topic {
         Topic::Incident(incident) if notice.kind != NoticeKind::Resolved => {
             if incident.level == Level::Alert {

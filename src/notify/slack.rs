@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 use url::Url;
 
-use super::Letter;
+use super::Outgoing;
 use super::{message, web};
 use crate::sys::http::HttpPost;
 use crate::sys::text::clip;
@@ -15,7 +15,7 @@ pub const PACE: Duration = Duration::from_millis(1050);
 const MOST_BYTES: usize = 3000;
 
 /// The request that shows a notice in a Slack channel.
-pub fn post(url: Url, notice: Letter<'_>) -> HttpPost {
+pub fn post(url: Url, notice: Outgoing<'_>) -> HttpPost {
     // An unescaped `<!channel>` would notify everyone in the channel.
     let text = clip(&message::text(notice), MOST_BYTES)
         .replace('&', "&amp;")

@@ -58,7 +58,7 @@ pub fn ping(url: &Url, headers: &[(String, String)], limit: Duration) -> Result<
         reply.body.starts_with(b"OK (") || field(&reply, "ok").as_deref() == Some("false");
     match reply.is_success() && !is_ignored {
         true => Ok(()),
-        false => Err(complaint(&reply, url, headers).into()),
+        false => Err(describe_failure(&reply, url, headers).into()),
     }
 }
 
@@ -73,7 +73,7 @@ pub fn send(post: &HttpPost, limit: Duration) -> Result<Reply, Failure> {
         return Ok(reply);
     }
     Err(Failure {
-        cause: complaint(&reply, &post.url, &post.headers),
+        cause: describe_failure(&reply, &post.url, &post.headers),
         permanent: matches!(reply.status, 300..500) && !matches!(reply.status, 408 | 425 | 429),
         retry_after: retry_after(&reply),
         status: Some(reply.status),
@@ -100,7 +100,7 @@ fn retry_after(reply: &Reply) -> Option<Duration> {
 }
 
 /// An error message with the HTTP status and the start of the reply. Any secret from the request is masked.
-fn complaint(reply: &Reply, url: &Url, headers: &[(String, String)]) -> String {
+fn describe_failure(reply: &Reply, url: &Url, headers: &[(String, String)]) -> String {
     let said = ["error", "message", "msg"]
         .iter()
         .find_map(|name| field(reply, name));

@@ -31,9 +31,9 @@ pub struct Initialised {
     pub crontab: String,
     /// Whether the config turns `sync` on.
     pub sync: bool,
-    /// Whether the journal has deploys, which shows what the repository is for.
+    /// Whether the journal has deploys or the worktree has a deploy script, which shows what the repository is for.
     #[serde(skip)]
-    pub has_deploys: bool,
+    pub is_for_deploys: bool,
     /// How many lines are marked as guessed.
     #[serde(skip)]
     pub guesses: usize,
@@ -71,12 +71,25 @@ pub fn init(workspace: &Workspace, file: Option<&Path>, dry_run: bool) -> Result
         fit: draft.queue,
         crontab: setup::crontab_line(&program()?, &main),
         guesses: draft.guesses,
-        has_deploys: snapshot
-            .known_state()
-            .channels
-            .values()
-            .any(|channel| channel.has_deploys),
+        is_for_deploys: has_deploy_script(root)
+            || snapshot
+                .known_state()
+                .channels
+                .values()
+                .any(|channel| channel.has_deploys),
         sync: draft.syncs,
+    })
+}
+
+fn has_deploy_script(root: &Path) -> bool {
+    let folders = ["", "bin", "scripts"]
+        .into_iter()
+        .flat_map(|folder| fs::read_dir(root.join(folder)));
+    folders.flatten().flatten().any(|entry| {
+        entry
+            .path()
+            .file_stem()
+            .is_some_and(|stem| stem == "deploy")
     })
 }
 

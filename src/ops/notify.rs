@@ -39,7 +39,8 @@ pub fn test(workspace: &Workspace, only: Option<&str>) -> Result<Vec<Trial>> {
         return Err(Error::new(format!(
             "{FILE_NAME} has no [notify.{}]",
             only.unwrap_or("NAME")
-        )));
+        ))
+        .hint("`kittyclaw notify test --help` says how to add one"));
     }
     Ok(trials)
 }

@@ -54,7 +54,16 @@ pub fn choose<'a>(situation: &Situation<'a>, force: bool) -> Result<(usize, &'a 
             "the slot at {slot} has had its post; --force sends another"
         ));
     }
-    situation.next().ok_or_else(|| "no row is ready".into())
+    situation.next().ok_or_else(|| {
+        let dues = situation.pending().into_iter().map(|(_, post)| post.due());
+        match dues.filter(|due| *due > situation.now).min() {
+            Some(due) => format!(
+                "no row is ready; the next is due at {}",
+                due.in_zone(situation.queue.zone)
+            ),
+            None => "no row is ready".into(),
+        }
+    })
 }
 
 /// The outcome of a post whose command ended as `ending`. `timeout` is the time that the command was allowed.

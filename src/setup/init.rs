@@ -109,12 +109,12 @@ pub fn draft(repo: &Repo, snapshot: &Snapshot, file: Option<String>) -> Result<F
 
 /// The times and targets of a channel's recent successes.
 #[derive(Clone, Default)]
-struct Habit {
+struct RecentSuccesses {
     times: BTreeSet<Instant>,
     targets: BTreeSet<String>,
 }
 
-fn habits(snapshot: &Snapshot, channels: &[ChannelName]) -> Result<Vec<Habit>> {
+fn habits(snapshot: &Snapshot, channels: &[ChannelName]) -> Result<Vec<RecentSuccesses>> {
     let since = |name| {
         snapshot
             .known_state()
@@ -125,7 +125,7 @@ fn habits(snapshot: &Snapshot, channels: &[ChannelName]) -> Result<Vec<Habit>> {
             - LOOK_BACK
     };
     let periods: Vec<_> = channels.iter().map(|name| (name, since(name))).collect();
-    let mut habits = vec![Habit::default(); channels.len()];
+    let mut habits = vec![RecentSuccesses::default(); channels.len()];
     snapshot.receipts_of_each(&periods, |number, record, receipt| {
         if receipt.is_success()
             && (periods[number].1..=snapshot.now).contains(&record.at)
@@ -144,7 +144,7 @@ fn habits(snapshot: &Snapshot, channels: &[ChannelName]) -> Result<Vec<Habit>> {
     Ok(habits)
 }
 
-fn channel(Habit { times, targets }: Habit) -> Settings {
+fn channel(RecentSuccesses { times, targets }: RecentSuccesses) -> Settings {
     let mut gaps: Vec<_> = times
         .iter()
         .zip(times.iter().skip(1))

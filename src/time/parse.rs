@@ -140,7 +140,7 @@ pub fn parse(text: &str, zone: Zone) -> Result<WrittenTime, String> {
             }
             _ => {
                 return Err(format!(
-                    "{} is ambiguous: it may be day/month or month/day; write the year first, as 2026-09-06",
+                    "{} is ambiguous: it may be day/month or month/day; write the year first, as YYYY-MM-DD",
                     shown()
                 ));
             }

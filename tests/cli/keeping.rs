@@ -412,3 +412,23 @@ fn a_fault_of_the_whole_sheet_is_said_once_and_in_its_own_terms() {
         .exits(2)
         .says("write it as 8/30/2026 11:30");
 }
+
+#[test]
+fn a_misspelled_status_is_named_and_another_status_is_not() {
+    let rows = "plannedFor,text,status\n2026-09-01,Owls nap,Schedueld\n2026-09-02,Lamps curl,Skipped\n2026-09-03,Moss grows,Scheduled\n";
+    let repo = kept(
+        "q.csv",
+        "pending = { status = ['scheduled'] }\ncommand = ['true']",
+        &[("q.csv", rows)],
+    );
+    repo.ok("queue check")
+        .says("is \"Schedueld\" and not \"scheduled\"")
+        .says("1 warning");
+    repo.run("queue send")
+        .exits(1)
+        .says("the next is due at 2026-09-03");
+
+    repo.write("q.csv", rows.replace("2026-09-03", "soon"));
+    repo.run("doctor")
+        .says("q.csv has 1 row that cannot be read");
+}

@@ -240,7 +240,7 @@ fn the_format_3_fixture_opens_whole() {
 }
 
 #[test]
-fn a_dry_run_needs_no_command() {
+fn a_dry_run_needs_neither_a_command_nor_the_remote() {
     let repo = committed(DAILY);
     for name in ["good", "bad"] {
         change(&repo, name);
@@ -248,4 +248,8 @@ fn a_dry_run_needs_no_command() {
     }
     repo.ok("rollback --dry-run").says("Change bad");
     repo.run("rollback").exits(3).says("there is no command");
+    repo.write("kittyclaw.toml", format!("sync = '../gone.git'\n{DAILY}"));
+    repo.ok("rollback --dry-run")
+        .says("cannot sync")
+        .says("Change bad");
 }

@@ -293,6 +293,9 @@ fn someone_who_deploys_and_has_no_queue_hears_of_none() {
     let repo = Repo::new();
     repo.ok("init --dry-run")
         .says("folders of pictures are not supported");
+    repo.script("deploy.sh", "true");
+    repo.ok("init --dry-run").never_says("queue");
+    repo.sh("rm deploy.sh").exits(0);
     repo.ok("receipt write");
     for command in [
         "status",

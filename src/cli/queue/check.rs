@@ -17,7 +17,7 @@ const MOST_SHOWN: usize = 50;
 
 /// Check the queue's rules; exits 2 if a violation blocks
 ///
-/// On the working file every violation blocks. With --staged or --rev, only those that the change introduces do.
+/// Some rules only warn. With --staged or --rev, the others block only what the change introduces.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  kittyclaw queue check\n  kittyclaw queue check --rev HEAD --base origin/main"

@@ -28,7 +28,7 @@ const MOST_SHOWN: usize = 100;
 /// Success is never guessed. In any letter case, `success` and `cancelled` mean what they say, and failure, failed,
 /// fail, error and false are failures. Any other status is unreadable, unless --success or --assume-success explains
 /// it. With --success, some line must be one. With --assume-success, a line is unreadable if a field suggests a
-/// failure, as `"ok": false`, `"exit_code": 1` and any status but ok, done or deployed do.
+/// failure, as `"ok": false`, `"exit_code": 1` and any status but a plainly good one, such as ok or done, do.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  kittyclaw receipt import --worktrees logs/deploy.jsonl --dry-run\n  \

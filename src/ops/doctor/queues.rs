@@ -62,6 +62,16 @@ impl Examination<'_> {
 
     pub(super) fn queue(&self, name: &str, queue: &Queue) -> Diagnosis {
         match Store::watched(self.repo, queue, self.config.root.as_deref()) {
+            Ok(document) if document.bad_rows().next().is_some() => wrong(
+                "queue",
+                Health::Warn,
+                format!(
+                    "{} has {} that cannot be read",
+                    queue.path,
+                    count(document.bad_rows().count(), "row")
+                ),
+                format!("kittyclaw queue check --queue {}", shell_word(name)),
+            ),
             Ok(document) => fine(
                 "queue",
                 format!("{} has {}", queue.path, count(document.rows.len(), "row")),

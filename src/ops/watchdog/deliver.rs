@@ -263,7 +263,7 @@ fn send(
     recipient.told.extend(notices.iter().map(Notice::thread));
     notify::send(
         recipient.notifier,
-        notify::Letter {
+        notify::Outgoing {
             notices,
             repository: &workspace.name(),
         },

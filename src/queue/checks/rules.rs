@@ -113,7 +113,13 @@ fn plain_faults(situation: Situation<'_>, order: &[(usize, &Post)]) -> Vec<Breac
 
 fn warnings(situation: Situation<'_>) -> Vec<Breach> {
     let queue = situation.queue;
-    let mut found = Vec::new();
+    let misspelled = situation
+        .document
+        .rows
+        .iter()
+        .enumerate()
+        .filter(|(_, row)| row.typo().is_some());
+    let mut found = Vec::from_iter(misspelled.map(|(row, _)| Breach::of(Rule::Misspelled, row)));
     let mut holders = HashMap::<Instant, Vec<usize>>::default();
     for (row, post) in situation.pending() {
         if post.placeholder.is_some() {

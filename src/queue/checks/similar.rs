@@ -10,7 +10,7 @@ use unicode_normalization::UnicodeNormalization;
 const MOST_TWINS: usize = 8;
 /// The number of rare trigrams that two texts must share before they are compared in full. It is more than a single
 /// rare word would give them in common.
-const EVIDENCE: usize = 12;
+const SHARED_TRIGRAMS: usize = 12;
 /// A tolerance for floating-point error, so that a similarity exactly at the threshold counts as a match.
 const ROUNDING: f64 = 1e-9;
 
@@ -130,7 +130,7 @@ pub fn twins(texts: &[&Shingles], threshold: f64) -> Vec<(usize, usize)> {
             .collect();
         let size = rarest.len();
         let least_shared = |share: f64| ((size as f64 * share - ROUNDING).ceil() as usize).max(1);
-        let front_size = |share| size.min(size - least_shared(share) + EVIDENCE);
+        let front_size = |share| size.min(size - least_shared(share) + SHARED_TRIGRAMS);
         // Only the lookup front needs sorting, because the shorter indexed front is a prefix of it.
         let (longer, ..) = rarest.select_nth_unstable(front_size(threshold) - 1);
         longer.sort_unstable();
@@ -139,7 +139,7 @@ pub fn twins(texts: &[&Shingles], threshold: f64) -> Vec<(usize, usize)> {
                 .iter()
                 .map(|(_, trigram)| trigram)
         };
-        let needed = least_shared(threshold).min(EVIDENCE) as u8;
+        let needed = least_shared(threshold).min(SHARED_TRIGRAMS) as u8;
         let mut candidates = Vec::new();
         shared[..rank].fill(0);
         for holders in front(threshold).filter_map(|trigram| holders.get(trigram)) {

@@ -23,6 +23,7 @@ pub enum Rule {
     SameSlot,
     OffSlot,
     Placeholder,
+    Misspelled,
     Drift,
     WillExpire,
 }
@@ -56,7 +57,7 @@ impl Rule {
     /// The refusal of a change that would break this rule.
     pub fn refusal(self) -> Refusal {
         match self {
-            Self::Parse => Refusal::Parse,
+            Self::Parse | Self::Misspelled => Refusal::Parse,
             Self::Alternation => Refusal::Alternation,
             Self::Duplicate => Refusal::Duplicate,
             Self::DuplicateId => Refusal::DuplicateId,
@@ -78,6 +79,12 @@ impl Rule {
     fn hint(self, message: &str) -> &'static str {
         match self {
             Self::Parse if message.contains(CONFLICT) => "finish the merge, and delete the markers",
+            Self::Parse if message.contains("the label ") => {
+                "mend the row's date, or the queue's settings for dates"
+            }
+            Self::Misspelled => {
+                "mend the spelling, or list the value under `posted` in kittyclaw.toml"
+            }
             Self::Parse => "a row has a label and a text; `fields` in kittyclaw.toml names them",
             Self::Alternation => {
                 "give one of them an image or video, or run `kittyclaw queue realign`"
@@ -190,6 +197,7 @@ impl Breach {
                 format!("a post still says {:?}", row.post()?.placeholder.as_ref()?)
             }
             Rule::Drift => situation.project_posts().worst_drift()?.1,
+            Rule::Misspelled => row.typo()?.into(),
             Rule::WillExpire => "a row will expire before its turn".into(),
         })
     }

@@ -12,7 +12,7 @@ use crate::sys::json::quote;
 use crate::sys::text::{LineCounter, join};
 
 /// The number of rows at the top of a table that are searched for the header.
-pub const MOST_TITLES: usize = 20;
+pub const HEADER_SEARCH_ROWS: usize = 20;
 /// A sentinel line appended to the input. If it is not parsed as a record of its own, a quote was left open.
 const END: &str = "\0";
 
@@ -95,7 +95,7 @@ pub(super) fn shape(text: &str, wanted: &[String]) -> (Dialect, usize) {
     let is_numbered = is_numbered(wanted);
     let starts = [b'\t', b';', b','].map(|delimiter| {
         let dialect = Dialect::of(text, delimiter);
-        let head: Vec<_> = records(text, dialect).take(MOST_TITLES).collect();
+        let head: Vec<_> = records(text, dialect).take(HEADER_SEARCH_ROWS).collect();
         let named = head
             .iter()
             .position(|record| !is_numbered && record.iter().any(is_wanted));

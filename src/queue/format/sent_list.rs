@@ -149,7 +149,7 @@ fn column(text: &str, fields: &[&str]) -> Result<Vec<String>, Unreadable> {
     let headed = |field: &&str| {
         let mut cells = rows
             .iter()
-            .take(csv::MOST_TITLES)
+            .take(csv::HEADER_SEARCH_ROWS)
             .flat_map(|row| &row.members);
         cells.find(|cell| json::scalar(cell.value).is_some_and(|text| plain(&text) == plain(field)))
     };

@@ -18,7 +18,7 @@ const LEEWAY: Span = Span::minutes(15);
 const MOST_KEPT: usize = 100;
 
 /// One commit that sent rows.
-pub struct Departure {
+pub struct SendingCommit {
     pub commit: ObjectId,
     pub time: Instant,
     /// The time of the previous commit that changed the queue.
@@ -53,7 +53,7 @@ pub struct Disagreement {
 pub fn departures<'a>(
     reader: &'a mut VersionReader,
     revisions: &'a [Revision],
-) -> impl Iterator<Item = Result<(Departure, Document)>> + 'a {
+) -> impl Iterator<Item = Result<(SendingCommit, Document)>> + 'a {
     let mut departure = move |n: usize| {
         let revision = &revisions[n];
         let (Some(Ok(before)), Some(Ok(after))) =
@@ -65,7 +65,7 @@ pub fn departures<'a>(
         let (Revision { commit, time, .. }, since) =
             (*revision, revisions[n.saturating_sub(1)].time);
         Ok((flagged.len() + removed.len() > 0).then_some((
-            Departure {
+            SendingCommit {
                 commit,
                 time,
                 since,
@@ -149,7 +149,7 @@ fn sent_rows(before: &Document, after: &Document, now: Instant) -> (Vec<usize>, 
     )
 }
 
-impl Departure {
+impl SendingCommit {
     /// Maps each row index through `new`, for use with a document that omits some of the other rows.
     pub fn renumber(&mut self, new: impl Fn(usize) -> usize) {
         self.flagged
@@ -161,7 +161,7 @@ impl Departure {
 
 impl Agreement {
     /// Counts the sends of one commit. `document` is the queue before the commit, parsed with the settings in `queue`.
-    pub fn add(&mut self, departure: &Departure, document: &Document, queue: &Queue) {
+    pub fn add(&mut self, departure: &SendingCommit, document: &Document, queue: &Queue) {
         let post = |index: usize| document.rows[index].post();
         let has_expired = |index: &usize| {
             post(*index).is_some_and(|post| post.is_expired(departure.time - LEEWAY, queue))

@@ -161,8 +161,13 @@ impl super::Planner<'_> {
         now: Instant,
         wanted: usize,
     ) -> Result<Vec<Seat>> {
-        let seats = |slot| (0..self.queue.per_slot.seats()).map(move |place| (slot, place));
-        let all = self.queue.require_slots()?.coming(now).flat_map(seats);
+        let planned_rows =
+            |slot| (0..self.queue.per_slot.planned_rows()).map(move |place| (slot, place));
+        let all = self
+            .queue
+            .require_slots()?
+            .coming(now)
+            .flat_map(planned_rows);
         let open: Vec<_> = all
             .filter(|seat| !taken.contains_key(seat))
             .take(wanted)

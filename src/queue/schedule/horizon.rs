@@ -73,11 +73,11 @@ impl Projection<'_> {
             .filter_map(|entry| entry.at)
             .max()
             .map_or(self.situation.now, |at| at.0);
-        let seats = self.situation.queue.per_slot.seats();
+        let planned_rows = self.situation.queue.per_slot.planned_rows();
         Ok(Horizon {
             short: days
                 .values()
-                .map(|day| (day.slots * seats).saturating_sub(day.projected))
+                .map(|day| (day.slots * planned_rows).saturating_sub(day.projected))
                 .sum(),
             days: days.into_values().collect(),
             runs_out_at: slots.after(last).map(|slot| slot.in_zone(zone)),

@@ -289,10 +289,10 @@ struct Executor<'a> {
     /// Whether each row had expired when its turn came.
     missed: Vec<bool>,
     /// The recent real posts and the simulated posts, oldest first.
-    gone: Vec<Gone<'a>>,
+    gone: Vec<EarlierPost<'a>>,
 }
 
-struct Gone<'a> {
+struct EarlierPost<'a> {
     at: Instant,
     id: &'a str,
     text: Option<&'a Shingles>,
@@ -320,7 +320,7 @@ impl<'a> Executor<'a> {
             missed: vec![false; pending.len()],
             gone: recent
                 .iter()
-                .map(|(sent, text)| Gone {
+                .map(|(sent, text)| EarlierPost {
                     at: sent.at,
                     id: &sent.key.id,
                     text: Some(text),
@@ -384,7 +384,7 @@ impl<'a> Executor<'a> {
 
     fn send(&mut self, rank: usize, at: Instant) {
         let post = self.pending[rank].1;
-        self.gone.push(Gone {
+        self.gone.push(EarlierPost {
             at,
             id: &post.id,
             text: self.queue.similarity.map(|_| post.shingles()),

@@ -16,7 +16,7 @@ use crate::time::{Instant, Span};
 pub(in crate::queue) const SAME_TEXT: f64 = 0.7;
 /// The minimum time for which a post still matches its row under a new label, counted from when every
 /// network has the post.
-const FOLLOWING: Span = Span::days(7);
+const SHORTEST_MATCHING_TIME: Span = Span::days(7);
 /// The longest time that a row is assumed to wait for a network that is down.
 const LONGEST_OUTAGE: Span = Span::days(365);
 /// The maximum number of similar rows for which a post is still matched to its row after a relabel or an edit.
@@ -109,7 +109,8 @@ impl Sent {
         let could_be = if key.id == post.id {
             // A row relabelled for much later is treated as a deliberate repeat, not as the row that was sent.
             self.fate != Fate::Posted
-                || post.labelled_at() <= Some(self.at + self.waited + queue.recent.max(FOLLOWING))
+                || post.labelled_at()
+                    <= Some(self.at + self.waited + queue.recent.max(SHORTEST_MATCHING_TIME))
         } else {
             !post.has_id && !key.lookalikes.contains(&post.id)
         };
@@ -129,7 +130,7 @@ fn label_of(post: &Post) -> Option<Instant> {
 
 /// The longest time after a post for which its row may still be recognised under another label.
 pub fn following_time(queue: &Queue) -> Span {
-    queue.recent.max(FOLLOWING)
+    queue.recent.max(SHORTEST_MATCHING_TIME)
         + if queue.targets.is_empty() {
             Span::ZERO
         } else {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::sample::Sample;
 use super::workflow::Workflow;
-use super::{Site, flags};
+use super::{Worktree, flags};
 use crate::config::{Format, Queue};
 use crate::error::{Error, Result};
 use crate::queue::file::words::{self, plain};
@@ -52,7 +52,7 @@ const RESULTS: [&str; 7] = [
 const MOST_CANDIDATES: usize = 200;
 
 /// Every likely queue, best first.
-pub(super) fn all(site: &Site<'_>, workflows: &[Workflow]) -> Vec<Sample> {
+pub(super) fn all(site: &Worktree<'_>, workflows: &[Workflow]) -> Vec<Sample> {
     let words = workflows.iter().flat_map(|it| {
         it.text
             .split(|c: char| !c.is_alphanumeric() && !"._-".contains(c))
@@ -125,7 +125,7 @@ pub(super) fn all(site: &Site<'_>, workflows: &[Workflow]) -> Vec<Sample> {
 }
 
 /// The queue that the user has named.
-pub(super) fn named(site: &Site<'_>, path: &str) -> Result<Sample> {
+pub(super) fn named(site: &Worktree<'_>, path: &str) -> Result<Sample> {
     let by_hand = "run `kittyclaw init` alone, and write [queue.NAME] by hand";
     let sample = read(site, path).ok_or_else(|| {
         let cause = Store::new(
@@ -162,7 +162,7 @@ pub(super) fn is_named_like_a_log(name: &str) -> bool {
 
 /// Whether the rows are a log of past posts: no row is scheduled or dated in the future, and either every row has a
 /// service's response, or the rows have no flags and their times look like clock readings.
-fn is_log(site: &Site<'_>, sample: &Sample) -> bool {
+fn is_log(site: &Worktree<'_>, sample: &Sample) -> bool {
     let (rows, labels) = (sample.rows(), sample.labels());
     let times: Vec<_> = labels
         .iter()
@@ -185,7 +185,7 @@ fn is_log(site: &Site<'_>, sample: &Sample) -> bool {
 }
 
 /// A sample of the rows at `path`. If the file is empty now, the sample comes from its fullest recent version.
-fn read(site: &Site<'_>, path: &str) -> Option<Sample> {
+fn read(site: &Worktree<'_>, path: &str) -> Option<Sample> {
     let mut plain = Settings::default();
     plain.guess("path", path, "its rows have texts");
     let with = |key, value: toml::Value, why| {
@@ -236,7 +236,7 @@ fn read(site: &Site<'_>, path: &str) -> Option<Sample> {
     })
 }
 
-fn last_rows(site: &Site<'_>, queue: &Queue) -> Option<Document> {
+fn last_rows(site: &Worktree<'_>, queue: &Queue) -> Option<Document> {
     let (revisions, mut reader) = (
         site.revisions(queue).ok()?,
         VersionReader::new(site.repo, queue),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use toml::{Table, Value};
 
-use super::Site;
+use super::Worktree;
 use super::sample::{Rows, Sample};
 use crate::config::Queue;
 use crate::error::Result;
@@ -48,7 +48,7 @@ pub(super) fn has_any(sample: &Sample) -> bool {
 /// Learns from git history how the status `field` is used. Returns the value that marks a row as sent, and the values
 /// that rows had just before they were sent. If no value marks rows as sent, the removed rows count as sent.
 fn learn_status(
-    site: &Site<'_>,
+    site: &Worktree<'_>,
     queue: &Queue,
     field: &str,
 ) -> Result<(Option<String>, BTreeSet<String>)> {
@@ -122,7 +122,7 @@ fn learn_status(
 
 /// Guesses the flag settings from how the flags change in the history of `queue`, or else from their names.
 pub(super) fn guess(
-    site: &Site<'_>,
+    site: &Worktree<'_>,
     sample: &Sample,
     queue: &Queue,
     settings: &mut Settings,

@@ -48,14 +48,14 @@ pub struct Learned {
 }
 
 /// The worktree that is being looked at.
-struct Site<'a> {
+struct Worktree<'a> {
     repo: &'a Repo,
     root: &'a Path,
     tracked: Vec<String>,
     now: Instant,
 }
 
-impl Site<'_> {
+impl Worktree<'_> {
     fn bytes(&self, path: &str) -> Option<Vec<u8>> {
         limit::QUEUE.read(&self.root.join(path)).ok()?
     }
@@ -77,7 +77,7 @@ impl Site<'_> {
 
 /// Guesses the settings of the queue at the path `named`, or else of the most likely queue in the worktree.
 pub fn learn(repo: &Repo, named: Option<String>, now: Instant) -> Result<Option<Learned>> {
-    let site = Site {
+    let site = Worktree {
         repo,
         root: repo.require_worktree()?,
         tracked: repo.staged()?.paths().collect(),

@@ -9,7 +9,7 @@ use super::sample::Sample;
 use super::{flags, times};
 use crate::config::Queue;
 use crate::queue::file::words::plain;
-use crate::queue::past::replay::{Agreement, Departure};
+use crate::queue::past::replay::{Agreement, SendingCommit};
 use crate::queue::{Content, Document};
 use crate::setup::settings::Settings;
 use crate::time::{self, Instant, Span, UTC};
@@ -30,7 +30,7 @@ const RANKS: &[&str] = &[
     "urgency",
 ];
 /// The largest median delay after the label that is expected of a job which runs at its rows' own times.
-const PROMPT: Span = Span::minutes(50);
+const LONGEST_USUAL_DELAY: Span = Span::minutes(50);
 /// The most rows that one commit is assumed to send. A larger change is a manual edit, which no setting should explain.
 const LARGEST_SEND: usize = 12;
 const WHY: &str = "the history agrees with it";
@@ -40,7 +40,7 @@ const WHY: &str = "the history agrees with it";
 #[derive(Default)]
 pub(super) struct Past {
     /// The commits, each with the indices in `sources` of the rows that were pending before it.
-    departures: VecDeque<(Departure, Vec<usize>)>,
+    departures: VecDeque<(SendingCommit, Vec<usize>)>,
     sources: Vec<String>,
     known: HashMap<String, usize>,
     rows: usize,
@@ -60,7 +60,7 @@ type Candidate = Vec<(&'static str, Value)>;
 
 impl Past {
     /// Adds a later commit, and forgets the oldest while there are more than `most_rows` rows.
-    pub(super) fn add(&mut self, departure: (Departure, Document), most_rows: usize) {
+    pub(super) fn add(&mut self, departure: (SendingCommit, Document), most_rows: usize) {
         let (mut departure, document) = departure;
         if departure.flagged.len() + departure.removed.len() > LARGEST_SEND {
             return;
@@ -198,8 +198,8 @@ pub(super) fn fit(sample: &Sample, past: &Past, settings: &mut Settings) {
     };
     if let Some(prompt) = past.best(settings, zones(), |score| std::cmp::Reverse(score.delay))
         && !sample.has_only_dates()
-        && prompt.1.delay <= PROMPT
-        && score.delay > PROMPT
+        && prompt.1.delay <= LONGEST_USUAL_DELAY
+        && score.delay > LONGEST_USUAL_DELAY
     {
         (*settings, score) = prompt;
     }

@@ -1,6 +1,6 @@
 //! Finding the second file in which a bot lists what it has sent.
 
-use super::Site;
+use super::Worktree;
 use super::find::is_named_like_a_log;
 use crate::config::{Queue, SentList};
 use crate::queue::file::words::went_out;
@@ -17,7 +17,7 @@ const MOST_FILES: usize = 50;
 
 /// Sets `sent` to the list that accounts for the most rows that would otherwise be pending. History must show the list
 /// growing as rows are sent. A list that is empty or has no history qualifies by a name such as "posted" instead.
-pub(super) fn guess(site: &Site<'_>, queue: &Queue, settings: &mut Settings) {
+pub(super) fn guess(site: &Worktree<'_>, queue: &Queue, settings: &mut Settings) {
     let Ok(document) = Store::new(site.repo, queue, site.root).read() else {
         return;
     };
@@ -91,7 +91,7 @@ pub(super) fn guess(site: &Site<'_>, queue: &Queue, settings: &mut Settings) {
 }
 
 /// Whether any commit added a pending row to the list, and whether the list has changed since it was first committed.
-fn growth(site: &Site<'_>, queue: &Queue, list: &SentList) -> (bool, bool) {
+fn growth(site: &Worktree<'_>, queue: &Queue, list: &SentList) -> (bool, bool) {
     let with_list = Queue {
         sent: Some(list.clone()),
         posted: Default::default(),

@@ -86,7 +86,7 @@ pub(super) fn guess(
         _ if sample.is_ambiguous() => settings.leave(
             "date_order",
             "\"mdy\"",
-            "is the month first, or the day (\"dmy\")? Until this is set, such rows are not sent",
+            "is the month first (\"mdy\"), or the day (\"dmy\")? Until this is set, such rows are not sent",
         ),
         _ => {}
     }

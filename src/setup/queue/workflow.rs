@@ -1,6 +1,6 @@
 //! Finding the GitHub Actions workflow that runs a bot, and its schedule.
 
-use super::Site;
+use super::Worktree;
 use crate::queue::format::yaml;
 use crate::sys::json::{self, Object};
 use crate::time::Schedule;
@@ -24,7 +24,7 @@ pub(super) struct Workflow {
 }
 
 /// Every workflow that has a schedule.
-pub(super) fn all(site: &Site<'_>) -> Vec<Workflow> {
+pub(super) fn all(site: &Worktree<'_>) -> Vec<Workflow> {
     site.tracked
         .iter()
         .filter(|path| path.starts_with(".github/workflows/"))
@@ -55,7 +55,7 @@ pub(super) fn sender(mut all: Vec<Workflow>, queue: &str) -> Option<Workflow> {
     (is_no_stocker && (names_queue || is_sender)).then_some(Workflow { is_sure, ..best })
 }
 
-fn read(site: &Site<'_>, path: &str) -> Option<Workflow> {
+fn read(site: &Worktree<'_>, path: &str) -> Option<Workflow> {
     let mut text = site.text(path)?;
     let whole = yaml::to_json(&text).ok()?;
     let entries = json::elements(Object::parse(&whole).ok()?.get("on.schedule")?).ok()?;

@@ -43,6 +43,8 @@ pub struct Flagged {
     pub id: String,
     /// Whether the row was posted, as opposed to being a draft or having failed.
     pub was_sent: bool,
+    /// A sentence about the row's status, if that looks like a misspelling of a pending one.
+    pub typo: Option<String>,
 }
 
 /// A row that cannot be read.
@@ -126,6 +128,14 @@ impl Row {
         }
     }
 
+    /// A sentence about the row's status, if a misspelling seems to be all that keeps the row from being sent.
+    pub fn typo(&self) -> Option<&str> {
+        match &self.content {
+            Content::Flagged(flagged) => flagged.typo.as_deref(),
+            Content::Pending(_) | Content::Bad(_) => None,
+        }
+    }
+
     /// The id by which commands name the row.
     pub fn id(&self) -> &str {
         match &self.content {
@@ -200,6 +210,7 @@ impl Content {
         Self::Flagged(Arc::new(Flagged {
             id: id.into(),
             was_sent,
+            typo: None,
         }))
     }
 }

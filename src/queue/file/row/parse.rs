@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::{Bad, Content, Label, Post, last_of_day};
+use super::{Bad, Content, Flagged, Label, Post, last_of_day};
 use crate::config::{Queue, Undated};
 use crate::queue::schedule::order::{self};
 use crate::queue::{checks::length, file::words};
@@ -63,6 +63,19 @@ fn parts<'a>(object: &Object<'a>, queue: &Queue) -> Vec<Cow<'a, str>> {
     let further = further
         .filter_map(|part| json::scalar(part).or_else(|| text_of(&Object::parse(part).ok()?)));
     text_of(object).into_iter().chain(further).collect()
+}
+
+/// A sentence about a status that neither `pending` nor `posted` lists, and that looks like a misspelling.
+fn typo(object: &Object<'_>, queue: &Queue) -> Option<String> {
+    queue.pending.keys().find_map(|field| {
+        let value = object
+            .text(field)
+            .filter(|value| !queue.allows(field, value) && !queue.means_sent(field, value))?;
+        let meant = queue.misspelled(field, &value)?;
+        Some(format!(
+            "a row will not be sent, since `{field}` is {value:?} and not {meant:?}"
+        ))
+    })
 }
 
 pub(in crate::queue) const CONFLICT: &str = "a merge conflict marker";
@@ -246,7 +259,12 @@ impl Content {
         let has_id = own_id.is_some();
         let id = own_id.or_else(|| parts.first().map(|text| digest::short(text)));
         if let Some(was_sent) = flag(&object, queue) {
-            return Self::flagged(&id.unwrap_or_default(), was_sent);
+            let typo = (!was_sent).then(|| typo(&object, queue)).flatten();
+            return Self::Flagged(Arc::new(Flagged {
+                id: id.unwrap_or_default(),
+                was_sent,
+                typo,
+            }));
         }
         let Some(id) = id else {
             return Self::bad(source, missing(&object, "text", &queue.fields.text));
