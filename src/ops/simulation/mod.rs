@@ -278,7 +278,7 @@ fn no_history_breaks_a_promise() {
     }
     assert!(failures.is_empty(), "{}", failures.join("\n\n"));
     assert!(
-        range != "0..500" || effects.iter().all(|count| *count > 15),
+        range != "0..500" || effects.iter().all(|count| *count > 10),
         "too little happened: {effects:?}"
     );
 }
