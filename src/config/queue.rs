@@ -333,7 +333,7 @@ impl Queue {
         let value = value.trim().to_lowercase();
         let is_near = |listed: &&String| {
             let (listed, most) = (listed.to_lowercase(), listed.len().div_ceil(6));
-            listed.len() > 3
+            listed.len() > 2
                 && listed.chars().next() == value.chars().next()
                 && listed.len().abs_diff(value.len()) <= most
                 && strsim::osa_distance(&listed, &value) <= most

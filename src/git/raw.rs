@@ -59,9 +59,10 @@ impl<'a> RawCommit<'a> {
         Some(Self { tree, parent, rest })
     }
 
-    /// Whether the commit has more than one parent.
-    pub fn is_merge(&self) -> bool {
-        self.rest.starts_with(b"parent ")
+    /// The parents after the first.
+    pub fn further_parents(&self) -> impl Iterator<Item = ObjectId> {
+        let lines = self.rest.split(|byte| *byte == b'\n');
+        lines.map_while(|line| ObjectId::from_hex(line.strip_prefix(b"parent ")?).ok())
     }
 
     /// Whether kittyclaw is the commit's author.

@@ -280,33 +280,34 @@ fn a_mirror_that_rejects_the_push_does_not_hide_a_claim_from_its_maker() {
 }
 
 #[test]
-fn a_persons_commits_on_the_journals_branch_hide_no_record_and_take_one_repair() {
-    for (meddling, named) in [
-        ("git pull -q --no-rebase --no-edit", "is a merge"),
-        (
-            "git pull -q --rebase && git rm -q records.jsonl && git commit -qm Tidy",
-            "has no records.jsonl",
-        ),
-    ] {
-        let hub = hub("sync_ref = 'refs/heads/journal'");
-        let (keeper, person) = (
-            hub.clone_to("keeper", ""),
-            hub.clone_to("person", "--branch journal"),
-        );
-        person.write("README", "Do not touch");
-        person.commit("Explain");
-        keeper.ok("freeze --for 1d");
-        person.sh(&format!("{meddling} && git push -q")).exits(0);
+fn a_commit_that_removes_the_records_file_takes_one_repair() {
+    let hub = hub("sync_ref = 'refs/heads/journal'");
+    let person = hub.clone_to("person", "--branch journal");
+    person
+        .sh("git mv records.jsonl README && git commit -qm Tidy && git push -q")
+        .exits(0);
 
-        hub.clone_to("early", "")
-            .run("run -- true")
-            .exits(75)
-            .says(named);
-        keeper.run("journal repair").says(named);
-        hub.clone_to("late", "")
-            .run("run -- true")
-            .exits(75)
-            .says("frozen")
-            .never_says(named);
-    }
+    let clone = hub.clone_to("clone", "");
+    clone
+        .run("run -- true")
+        .exits(75)
+        .says("has no records.jsonl");
+    clone
+        .run("doctor")
+        .exits(2)
+        .says("the remote's has 1 damaged record");
+    clone.run("journal repair");
+    hub.clone_to("later", "").ok("run -- true");
+}
+
+#[test]
+fn a_branch_of_code_is_no_journal_though_it_has_a_records_file() {
+    let source = Repo::configured("sync = 'origin'\nsync_ref = 'refs/heads/main'");
+    source.write("records.jsonl", "{}\n");
+    let tip = source.commit("Add data");
+    let hub = source.clone_to("hub.git", "--bare");
+    hub.clone_to("clone", "")
+        .ok("receipt write")
+        .says("not a journal");
+    assert_eq!(hub.git("rev-parse main"), tip);
 }

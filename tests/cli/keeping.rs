@@ -386,6 +386,16 @@ fn a_space_after_each_comma_is_no_part_of_a_cell() {
     repo.ok("queue send").says("commit it");
     assert_eq!(repo.read("q.csv"), file("posted"));
 
+    repo.write(
+        "q.csv",
+        "plannedFor, text\n2026-08-30, Moss grows\n2026-09-30, Kettles sing\n",
+    );
+    repo.ok("queue send");
+    assert_eq!(
+        repo.read("q.csv"),
+        "plannedFor, text, status\n2026-08-30, Moss grows, posted\n2026-09-30, Kettles sing\n"
+    );
+
     repo.write("q.csv", file("new").replace("Owls nap", "\"Lamps curl\""));
     repo.run("queue check")
         .exits(2)

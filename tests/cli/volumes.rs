@@ -191,3 +191,35 @@ fn a_fetch_that_makes_progress_outlasts_the_timeout() {
     clone.git("config remote.origin.uploadpack 'for n in 1 2 3 4 5 6 7; do echo working >&2; sleep 0.5; done; git upload-pack'");
     clone.ok("run -- true").never_says("warning");
 }
+
+#[test]
+fn a_merge_on_the_ref_hides_no_record_before_or_after_it_is_in_a_volume() {
+    let hub = hub().with_journal();
+    let (keeper, person) = (hub.clone_to("keeper", ""), hub.clone_to("person", ""));
+    person
+        .sh(&format!(
+            "git fetch -q origin {REF} && git checkout -q FETCH_HEAD"
+        ))
+        .exits(0);
+    person.write("README", "Do not touch");
+    person.commit("Explain");
+    keeper.ok("freeze --for 1d --message the-sale");
+    keeper.ok("receipt write --status failure");
+    person.git(&format!("pull -q --no-rebase --no-edit origin {REF}"));
+    person.git(&format!("push -q origin HEAD:{REF}"));
+
+    let is_frozen = |clone: Repo| {
+        clone
+            .run("run")
+            .exits(75)
+            .says("the-sale")
+            .never_says("warning")
+    };
+    is_frozen(hub.clone_to("early", ""));
+    push_plain(&hub, vec![String::new(); 400]);
+    keeper.ok("journal sync");
+    let tip = hub.git(&format!("rev-parse {REF}"));
+    assert!(hub.git(&format!("ls-tree {tip}")).contains("volumes"));
+    is_frozen(hub.clone_to("late", ""));
+    assert_eq!(hub.git(&format!("rev-parse {REF}")), tip);
+}

@@ -3,6 +3,8 @@
 
 use std::io::{BufRead, Read};
 
+use foldhash::HashSet;
+
 use super::Remote;
 use crate::error::{Context, Error, Result};
 use crate::git::raw::{self, HashKind, ObjectKind, RawCommit, RawEntry};
@@ -21,28 +23,7 @@ pub(super) trait Sink {
     fn line(&mut self, line: &[u8]);
 
     /// Marks the end of a commit, after all its lines have been passed to `line`.
-    fn end(&mut self, commit: ObjectId, flaw: Option<Flaw>);
-}
-
-/// Why records of a commit may be missing.
-#[derive(Clone, Copy)]
-pub(super) enum Flaw {
-    /// The line of its records file that has this number is no intact record.
-    Line(u64),
-    NoRecords,
-    /// Only first parents are followed, so a merge may hide records.
-    Merge,
-}
-
-impl Flaw {
-    /// What is wrong with a commit as a whole. `is_journal` says whether its tree is a journal's.
-    pub(super) fn of(commit: &RawCommit<'_>, is_journal: bool) -> Option<Self> {
-        match (commit.is_merge(), is_journal) {
-            (true, _) => Some(Self::Merge),
-            (false, false) => Some(Self::NoRecords),
-            (false, true) => None,
-        }
-    }
+    fn end(&mut self, commit: ObjectId, has_records: bool);
 }
 
 /// What a commit's tree holds.
@@ -51,6 +32,8 @@ pub(super) struct Contents {
     pub records: Option<ObjectId>,
     pub volumes: Option<ObjectId>,
     is_empty: bool,
+    /// Whether the tree has anything beside the records and the volumes.
+    has_other_files: bool,
 }
 
 /// A first-parent chain of commits, newest first.
@@ -58,6 +41,8 @@ pub(super) struct Walk {
     pub commits: Vec<ObjectId>,
     /// The parent of the oldest commit in the chain: either the commit being sought, or a commit that the cache lacks.
     pub next: Option<ObjectId>,
+    /// The further parents of the merges in the chain. Only a person makes a merge, as by `git pull` on the ref.
+    pub merged: Vec<ObjectId>,
 }
 
 impl Walk {
@@ -71,7 +56,10 @@ impl Walk {
         let Some(tip) = self.commits.first() else {
             return Ok(true);
         };
-        if known.is_some() && self.next == known || Contents::of(remote, *tip)?.is_journal() {
+        let contents = Contents::of(remote, *tip)?;
+        if known.is_some() && self.next == known
+            || contents.is_journal() && !contents.has_other_files
+        {
             return Ok(true);
         }
         for commit in &self.commits {
@@ -103,6 +91,8 @@ impl Contents {
             records: find(RECORDS, false),
             volumes: find(VOLUMES, true),
             is_empty: tree.is_empty(),
+            has_other_files: raw::entries(tree, hash)
+                .any(|entry| entry.name != RECORDS && entry.name != VOLUMES),
         }
     }
 
@@ -197,28 +187,48 @@ pub(super) fn walk(
     let mut walk = Walk {
         commits: Vec::new(),
         next: tip,
+        merged: Vec::new(),
     };
     while let Some(id) = walk.next.filter(|id| Some(*id) != known) {
         let Some((size, mut reader)) = remote.read(id)? else {
             break;
         };
-        walk.next = parse(&read_exactly(&mut reader, size)?)?.parent;
+        let bytes = read_exactly(&mut reader, size)?;
+        let commit = parse(&bytes)?;
+        walk.next = commit.parent;
+        walk.merged.extend(commit.further_parents());
         walk.commits.push(id);
     }
     Ok(walk)
 }
 
+/// The commits with records that only the merges in `chain` lead to. The cache must have the ref's whole history.
+pub(super) fn off_chain(remote: &dyn Remote, chain: &Walk) -> Result<Vec<ObjectId>> {
+    let (mut waiting, mut found) = (chain.merged.clone(), Vec::new());
+    if waiting.is_empty() {
+        return Ok(found);
+    }
+    let mut seen = HashSet::from_iter(chain.commits.iter().copied());
+    while let Some(id) = waiting.pop() {
+        if seen.insert(id) {
+            let bytes = whole(remote, id)?;
+            let commit = parse(&bytes)?;
+            waiting.extend(commit.further_parents().chain(commit.parent));
+            found.extend(Contents::of(remote, id)?.records.map(|_| id));
+        }
+    }
+    Ok(found)
+}
+
 /// Gives `sink` the records of `commits`, which are newest first.
 pub(super) fn read(remote: &dyn Remote, commits: &[ObjectId], sink: &mut impl Sink) -> Result<()> {
     for &commit in commits.iter().rev() {
-        let bytes = whole(remote, commit)?;
-        let parsed = parse(&bytes)?;
-        let contents = Contents::parse(&whole(remote, parsed.tree)?, remote.hash_kind());
+        let contents = Contents::of(remote, commit)?;
         if let Some(records) = contents.records {
             let (size, mut reader) = open(remote, records)?;
             read_lines(&mut reader, size, |line| sink.line(line))?;
         }
-        sink.end(commit, Flaw::of(&parsed, contents.is_journal()));
+        sink.end(commit, contents.is_journal());
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::commits::{Flaw, Sink};
+use super::commits::Sink;
 use crate::error::{Error, Result};
 use crate::git::ObjectId;
 use crate::journal::scan::{self, Block, Found};
@@ -31,12 +31,13 @@ struct Holders {
     remote: bool,
 }
 
-/// A line on the remote that is no intact record, or a commit whose records may be missing.
+/// A line on the remote that is no intact record.
 pub(super) struct RemoteDamage {
     /// The record id that the line claims, or else the line's hash.
     pub id: RecordId,
     pub commit: Option<ObjectId>,
-    pub flaw: Flaw,
+    /// The line number in the commit's records file; zero for a commit that has no such file.
+    pub line: u64,
 }
 
 pub(super) struct Comparison<'a> {
@@ -192,7 +193,7 @@ impl<'a> Comparison<'a> {
             self.damage.push(RemoteDamage {
                 id,
                 commit: None,
-                flaw: Flaw::Line(self.lines),
+                line: self.lines,
             });
         } else {
             self.unnamed_from.get_or_insert(self.lines);
@@ -233,12 +234,12 @@ impl Sink for Comparison<'_> {
         }
     }
 
-    fn end(&mut self, commit: ObjectId, flaw: Option<Flaw>) {
-        if let Some(flaw) = flaw.or(self.unnamed_from.take().map(Flaw::Line)) {
+    fn end(&mut self, commit: ObjectId, has_records: bool) {
+        if let Some(line) = self.unnamed_from.take().or((!has_records).then_some(0)) {
             self.damage.push(RemoteDamage {
                 id: RecordId(digest::sha256(&[commit.as_bytes()])),
                 commit: None,
-                flaw,
+                line,
             });
         }
         let of_commit = self

@@ -16,7 +16,7 @@
 use std::io::{self, BufRead, Read};
 
 use super::Remote;
-use super::commits::{self, Contents, Flaw, Sink};
+use super::commits::{self, Contents, Sink};
 use crate::error::{Context, Error, Result};
 use crate::git::ObjectId;
 use crate::git::raw::{self, ObjectHasher, ObjectKind, RawCommit, RawEntry};
@@ -56,23 +56,24 @@ impl Volumes {
     }
 
     /// Passes the records of every commit up to `end` to `sink`. After an error, the records already passed may be
-    /// wrong.
-    pub(super) fn read(&self, remote: &dyn Remote, sink: &mut impl Sink) -> Result<()> {
+    /// wrong. Returns whether any of those commits is a merge, whose further parents the volumes do not hold.
+    pub(super) fn read(&self, remote: &dyn Remote, sink: &mut impl Sink) -> Result<bool> {
         let mut stream = Stream {
             remote,
             files: self.files.iter(),
             current: Box::new(io::empty()),
         };
-        let mut last = None;
+        let (mut last, mut has_merge) = (None, false);
         while !stream
             .fill_buf()
             .context(|| "cannot read a volume")?
             .is_empty()
         {
-            last = Some(read_commit(&mut stream, last, sink)?);
+            let (id, is_merge) = read_commit(&mut stream, last, sink)?;
+            (last, has_merge) = (Some(id), has_merge || is_merge);
         }
         if last == Some(self.end) {
-            Ok(())
+            Ok(has_merge)
         } else {
             Err(wrong())
         }
@@ -87,12 +88,12 @@ fn wrong() -> Error {
     Error::new("the volumes differ from the commits")
 }
 
-/// Reads the commit that follows `parent`, and returns the id that it must have had.
+/// Reads the commit that follows `parent`, and returns the id that it must have had and whether it is a merge.
 fn read_commit(
     stream: &mut Stream<'_>,
     parent: Option<ObjectId>,
     sink: &mut impl Sink,
-) -> Result<ObjectId> {
+) -> Result<(ObjectId, bool)> {
     let (hash, mut head) = (stream.remote.hash_kind(), String::new());
     stream.take(200).read_line(&mut head).map_err(|_| wrong())?;
     let ["sync", rest, records, tree] = Vec::from_iter(head.split_ascii_whitespace())[..] else {
@@ -126,15 +127,17 @@ fn read_commit(
         tree: raw::id_of(hash, ObjectKind::Tree, &tree)?,
         parent,
         rest: &rest,
-    };
-    let (flaw, commit) = (Flaw::of(&commit, is_journal), commit.encode());
+    }
+    .encode();
     // A first commit whose REST bytes name a parent would imply earlier history that the volumes omit.
-    if commits::parse(&commit)?.parent != parent {
+    let parsed = commits::parse(&commit)?;
+    if parsed.parent != parent {
         return Err(wrong());
     }
     let id = raw::id_of(hash, ObjectKind::Commit, &commit)?;
-    sink.end(id, flaw);
-    Ok(id)
+    sink.end(id, is_journal);
+    let is_merge = parsed.further_parents().next().is_some();
+    Ok((id, is_merge))
 }
 
 /// Writes a volumes folder with the `earlier` volumes followed by the `newer` commits, which are given newest first.

@@ -40,6 +40,15 @@ impl Examination<'_> {
                 too_new.message,
                 "upgrade kittyclaw",
             ),
+            (None, Ok(_)) if snapshot.remote_losses > 0 => wrong(
+                "journal",
+                Health::Alert,
+                format!(
+                    "the remote's has {}",
+                    count(snapshot.remote_losses, "damaged record")
+                ),
+                "sync a clone that has a good copy; if there is none: kittyclaw journal repair",
+            ),
             (None, Ok(_)) => fine(
                 "journal",
                 format!("{}, all intact", count(found.records, "record")),

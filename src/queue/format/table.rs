@@ -148,9 +148,12 @@ impl Table {
             if before != after {
                 let column = self.column(name)?;
                 cells.resize(cells.len().max(column + 1), String::new());
-                cells[column] = self
-                    .dialect
-                    .spell(&after, model.get(column).map_or("", String::as_str))?;
+                cells[column] = self.dialect.spell(
+                    &after,
+                    model
+                        .get(column)
+                        .map_or(if column > 0 { " " } else { "" }, String::as_str),
+                )?;
             }
         }
         Ok(cells.join(&char::from(self.dialect.delimiter).to_string()))
@@ -230,7 +233,7 @@ pub fn edit<'a>(
             .map(|header| dialect.cells(text, csv::start_of(&header, text)).1);
         let names = new
             .iter()
-            .map(|name| dialect.spell(name, ""))
+            .map(|name| dialect.spell(name, " "))
             .collect::<Result<Vec<_>>>()?;
         let names = end
             .map(|_| String::new())

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::commits::{self, Contents, Flaw, Walk};
+use super::commits::{self, Contents, Walk};
 use super::comparison::Comparison;
 use super::volumes::{Volumes, WINDOW};
 use super::{Cursor, Link, Remote};
@@ -74,7 +74,7 @@ pub(in crate::ledger) struct Exchange<'a> {
     comparison: Comparison<'a>,
     offers: Vec<(ObjectId, Fate)>,
     /// Whether the remote's volumes were missing or unusable, so that this clone read every commit.
-    has_read_long_way: bool,
+    lacks_volumes: bool,
     /// The number of failed pushes, and the number of consecutive failures after which the remote had not moved.
     failures: u32,
     rejections: u32,
@@ -107,7 +107,7 @@ impl<'a> Exchange<'a> {
             comparison: Comparison::after(storage, cursor.record),
             cursor,
             offers: Vec::new(),
-            has_read_long_way: false,
+            lacks_volumes: false,
             failures: 0,
             rejections: 0,
             has_warned_of_losses: false,
@@ -189,7 +189,7 @@ impl<'a> Exchange<'a> {
         {
             *fate = Fate::Taken;
         }
-        if walk.next != self.tip {
+        if walk.next != self.tip || !walk.merged.is_empty() {
             self.read_all(walk, limit)?;
         } else {
             commits::read(remote, &walk.commits, &mut self.comparison)?;
@@ -206,19 +206,13 @@ impl<'a> Exchange<'a> {
     fn read_all(&mut self, mut walk: Walk, limit: Duration) -> Result<()> {
         let (remote, tip) = (self.remote, walk.commits.first().copied());
         self.start_over();
-        if walk.next.is_some() {
-            let volumes = Volumes::newest(remote, &walk.commits)?;
-            let newer = volumes
-                .as_ref()
-                .and_then(|volumes| walk.newer_than(volumes.end));
-            if let Some((volumes, newer)) = volumes.zip(newer)
-                && volumes.read(remote, &mut self.comparison).is_ok()
-            {
-                return commits::read(remote, newer, &mut self.comparison);
+        if walk.next.is_some() || !walk.merged.is_empty() {
+            if walk.merged.is_empty() && self.read_through_volumes(&walk)? {
+                return Ok(());
             }
             self.start_over();
             remote.fetch(Reach::All, limit)?;
-            (walk, self.has_read_long_way) = (commits::walk(remote, tip, None)?, true);
+            walk = commits::walk(remote, tip, None)?;
         }
         if walk.next.is_some() {
             return Err(Error::new(format!(
@@ -226,7 +220,28 @@ impl<'a> Exchange<'a> {
                 remote.reference()
             )));
         }
-        commits::read(remote, &walk.commits, &mut self.comparison)
+        commits::read(remote, &walk.commits, &mut self.comparison)?;
+        commits::read(
+            remote,
+            &commits::off_chain(remote, &walk)?,
+            &mut self.comparison,
+        )
+    }
+
+    /// Reads the volumes, and the commits of `walk` that follow them. Returns whether those held every record.
+    fn read_through_volumes(&mut self, walk: &Walk) -> Result<bool> {
+        let volumes = Volumes::newest(self.remote, &walk.commits)?;
+        let read = volumes.and_then(|volumes| {
+            let newer = walk.newer_than(volumes.end)?;
+            Some((newer, volumes.read(self.remote, &mut self.comparison).ok()?))
+        });
+        self.lacks_volumes |= read.is_none();
+        match read {
+            Some((newer, has_merge)) if !has_merge => {
+                commits::read(self.remote, newer, &mut self.comparison).map(|()| true)
+            }
+            Some(_) | None => Ok(false),
+        }
     }
 
     fn start_over(&mut self) {
@@ -282,29 +297,13 @@ impl<'a> Exchange<'a> {
         }
         let place = self.comparison.unanswered().next().and_then(|damage| {
             let commit = damage.commit?.to_hex_with_len(12).to_string();
-            Some(match damage.flaw {
-                Flaw::Line(line) => format!(" (commit {commit}, records.jsonl:{line})"),
-                Flaw::NoRecords => format!(" (commit {commit} has no records.jsonl)"),
-                Flaw::Merge => {
-                    format!(" (commit {commit} is a merge, and its other parents are not read)")
-                }
+            Some(match damage.line {
+                0 => format!(" (commit {commit} has no records.jsonl)"),
+                line => format!(" (commit {commit}, records.jsonl:{line})"),
             })
         });
-        // No good copy can stand in for a whole commit, since nobody knows which records it should have had.
-        let advice = match self
-            .comparison
-            .unanswered()
-            .all(|damage| matches!(damage.flaw, Flaw::Line(_)))
-        {
-            true => {
-                "sync a clone that has a good copy, or give it up with `kittyclaw journal repair`"
-            }
-            false => {
-                "sync each kept clone, so that it sends what is missing, then run `kittyclaw journal repair`"
-            }
-        };
         let warning = format!(
-            "left out {} on {}{}; {advice}",
+            "left out {} on {}{}; sync a clone that has a good copy, or give it up with `kittyclaw journal repair`",
             count(losses.len(), "damaged record"),
             self.traffic.remote,
             place.unwrap_or_default()

@@ -12,7 +12,7 @@ impl Exchange<'_> {
     /// it had to read every commit.
     pub fn tidy(&mut self, is_asked: bool) {
         if is_asked
-            || self.has_read_long_way
+            || self.lacks_volumes
             || self.offers.iter().any(|(_, fate)| *fate == Fate::Taken)
         {
             let _ = self.add_volumes();
@@ -41,8 +41,8 @@ impl Exchange<'_> {
 
     fn add_volumes(&mut self) -> Result<(), Setback> {
         let (remote, (mut earlier, mut walk)) = (self.remote, self.unbound()?);
-        if self.has_read_long_way || earlier.is_none() && walk.next.is_some() {
-            if !self.has_read_long_way {
+        if self.lacks_volumes || earlier.is_none() && walk.next.is_some() {
+            if !self.lacks_volumes {
                 remote.fetch(Reach::All, self.timeout)?;
             }
             (earlier, walk) = (None, commits::walk(remote, self.tip, None)?);
