@@ -14,5 +14,5 @@ pub use file::store::Store;
 pub use schedule::lag::{Figures, Lag, Trouble};
 pub use schedule::projection::{Entry, Projection, Situation, only_polls};
 pub use sending::sent::{
-    Fate, Sent, following_time, note_waits, on_all_targets, on_target, recorded_text,
+    SendState, Sent, following_time, note_waits, on_all_targets, on_target, recorded_text,
 };

@@ -10,7 +10,7 @@ use crate::ops::Workspace;
 use crate::ops::run::Enclosing;
 use crate::policy::{Condition, Purpose};
 use crate::queue::sending::posting::{self, Referent};
-use crate::queue::{Document, Fate, Sent, Situation, on_all_targets};
+use crate::queue::{Document, SendState, Sent, Situation, on_all_targets};
 use crate::time::{Instant, Zoned};
 
 /// What was done about a post that has gone out.
@@ -235,7 +235,7 @@ pub(super) fn conclude(
         found
             .sent
             .iter()
-            .rfind(|sent| sent.fate == Fate::Posted && sent.key.id == *id)
+            .rfind(|sent| sent.state == SendState::Posted && sent.key.id == *id)
     };
     let post = found.new.as_ref().or_else(earlier);
     Ok(PostRecorded {

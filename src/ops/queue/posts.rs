@@ -9,7 +9,7 @@ use crate::ledger::{Snapshot, Transaction};
 use crate::model::{Body, ChannelName, ClaimId, QueueName, Receipt, RecordId, Status, Target};
 use crate::ops::{Workspace, note_sighting};
 use crate::queue::{
-    Document, Fate, Sent, following_time, on_all_targets, on_target, recorded_text,
+    Document, SendState, Sent, following_time, on_all_targets, on_target, recorded_text,
 };
 use crate::state::{SendAttempt, SendStage};
 use crate::sys::lock::Lock;
@@ -60,7 +60,7 @@ pub(super) fn seen_by(
 pub(super) fn require_one_attempt(sent: &[Sent], id: &str) -> Result<()> {
     let unsettled = sent
         .iter()
-        .filter(|sent| sent.key.id == id && sent.fate != Fate::Posted);
+        .filter(|sent| sent.key.id == id && sent.state != SendState::Posted);
     match &Vec::from_iter(unsettled.filter_map(|sent| sent.target.as_deref()))[..] {
         several @ [_, _, ..] => Err(Error::new(format!(
             "{id} is unsettled on {}",
@@ -105,7 +105,7 @@ pub(in crate::ops) fn all_posted(
     queue: &Queue,
 ) -> Result<Vec<Sent>> {
     let mut sent = since(workspace, snapshot, name, queue, Instant::default())?;
-    sent.retain(|sent| sent.fate == Fate::Posted);
+    sent.retain(|sent| sent.state == SendState::Posted);
     sent.sort_by_key(|sent| sent.at);
     Ok(sent)
 }
@@ -186,19 +186,19 @@ fn of_channel(
     let as_sent = |attempt: &SendAttempt| {
         let at = state.believe(attempt.at, now);
         let has_time = now <= at + (attempt.deadline - attempt.at);
-        let fate = match attempt.stage {
+        let state = match attempt.stage {
             SendStage::Claimed if is_alive(workspace, &attempt.claim).unwrap_or(has_time) => {
-                Fate::Sending
+                SendState::Sending
             }
-            SendStage::Claimed | SendStage::Unknown => Fate::Unknown,
-            SendStage::Failed => Fate::Failed(attempt.failures),
+            SendStage::Claimed | SendStage::Unknown => SendState::Unknown,
+            SendStage::Failed => SendState::Failed(attempt.failures),
         };
         Sent {
             waited: crate::time::Span::ZERO,
             key: attempt.post.clone(),
             text: attempt.text.clone(),
             at,
-            fate,
+            state,
             claim: Some(attempt.claim.clone()),
             target: attempt.target.clone(),
             url: None,

@@ -6,7 +6,7 @@ use super::{Chosen, posts};
 use crate::error::{Error, Refusal, Result};
 use crate::ledger::Consistency;
 use crate::model::{Body, SendChange, SendEvent};
-use crate::queue::{Fate, Situation, sending::posting};
+use crate::queue::{SendState, Situation, sending::posting};
 use crate::time::Instant;
 
 /// What a release did.
@@ -37,7 +37,7 @@ pub fn release(chosen: &Chosen<'_>, id: &str, target: Option<&str>) -> Result<Re
             now: transaction.now,
         };
         let claim = match posting::attempt_named(&situation, id) {
-            Some(attempt) if attempt.fate == Fate::Sending => {
+            Some(attempt) if attempt.state == SendState::Sending => {
                 let hint = format!("it has {} at most; try again after that", queue.timeout);
                 return Err(
                     Error::refused(Refusal::Running, format!("a job is sending {id} now"))

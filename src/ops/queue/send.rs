@@ -14,7 +14,7 @@ use crate::model::{Body, ClaimId, QueueName, SendChange, SendEvent};
 use crate::ops::{Workspace, note_sighting};
 use crate::policy::Effective;
 use crate::process::child::Supervisor;
-use crate::queue::{Document, Fate, Sent, Situation, recorded_text};
+use crate::queue::{Document, SendState, Sent, Situation, recorded_text};
 use crate::rules::sending::{self, Delivery};
 use crate::sys::lock::Lock;
 use crate::sys::process::{self, Ending};
@@ -239,8 +239,8 @@ impl Sender<'_> {
             replaces: earlier.and_then(|earlier| earlier.claim.clone()),
         };
         self.add(transaction, event)?;
-        let failures = match earlier.map(|earlier| earlier.fate) {
-            Some(Fate::Failed(times)) => times,
+        let failures = match earlier.map(|earlier| earlier.state) {
+            Some(SendState::Failed(times)) => times,
             _ => 0,
         };
         Ok(Ok(Claimed {
@@ -396,7 +396,7 @@ fn record_post(
         let all = posts::since(workspace, transaction, &chosen.name, &chosen.queue, post.at)?;
         let is_recorded = !is_open
             && all.iter().any(|sent| {
-                sent.fate == Fate::Posted
+                sent.state == SendState::Posted
                     && sent.key == post.key
                     && sent.at == post.at
                     && sent.target == post.target

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::queue::file::row::{Label, Skip};
 use crate::queue::schedule::projection::{Entry, Projected, Projection};
-use crate::queue::sending::sent::Fate;
+use crate::queue::sending::sent::SendState;
 use crate::queue::{Post, Situation};
 
 use crate::sys::text::{count, excerpt};
@@ -340,7 +340,7 @@ impl<'a> Projection<'a> {
             .situation
             .sent
             .iter()
-            .filter(|sent| sent.fate == Fate::Unknown);
+            .filter(|sent| sent.state == SendState::Unknown);
         let unknown = unknown.next().map(|first| {
 let (id, at) = (excerpt(&first.key.id, 40), first.at.in_zone(self.situation.queue.zone));
 let more = Some(unknown.count()).filter(|more| *more > 0);

@@ -15,7 +15,7 @@ use crate::queue::Document;
 use crate::queue::checks::similar::Shingles;
 use crate::queue::file::row::{Post, Row, Skip};
 use crate::queue::schedule::order;
-use crate::queue::sending::sent::{self, Fate, Sent};
+use crate::queue::sending::sent::{self, SendState, Sent};
 use crate::time::{Instant, Schedule, Span};
 
 /// The minimum gap between posts with the same id. A second `queue done ID` within it is taken for a repeated call.
@@ -89,7 +89,7 @@ impl<'a> Situation<'a> {
         let has_receipt = |index: &usize| {
             by_row
                 .get(index)
-                .is_some_and(|sent| sent.fate == Fate::Posted)
+                .is_some_and(|sent| sent.state == SendState::Posted)
         };
         let (sent, mut pending): (Vec<_>, Vec<_>) = self
             .document

@@ -2,7 +2,7 @@
 
 use crate::model::{Matching, Offer, PostKey, QueueName};
 use crate::queue::schedule::projection::SAME_ID_GAP;
-use crate::queue::{Fate, Post, Sent, Situation};
+use crate::queue::{Post, SendState, Sent, Situation};
 use crate::time::{Instant, Span};
 
 /// The longest time that a job takes from `next` to `done`. An older offer is assumed to be a person looking.
@@ -91,14 +91,14 @@ pub fn referent(situation: &Situation<'_>, id: &str, offer: Option<&(Instant, Of
     let attempt = attempt_named(situation, id);
     if let Some(attempt) = attempt.filter(|attempt| attempt.may_be_out()) {
         return Referent::Unrecorded(Box::new(Sent {
-            fate: Fate::Posted,
+            state: SendState::Posted,
             ..attempt.clone()
         }));
     }
     let posted = situation
         .sent
         .iter()
-        .filter(|sent| sent.fate == Fate::Posted);
+        .filter(|sent| sent.state == SendState::Posted);
     let last_sent = posted
         .filter(|sent| sent.key.id == id)
         .map(|sent| sent.at)
@@ -132,6 +132,6 @@ pub fn attempt_named<'a>(situation: &Situation<'a>, id: &str) -> Option<&'a Sent
     let by_key = situation.sent.iter().filter(|sent| sent.key.id == id);
     let attempts = by_key
         .chain(by_row)
-        .filter(|sent| sent.fate != Fate::Posted);
+        .filter(|sent| sent.state != SendState::Posted);
     attempts.min_by_key(|sent| (!sent.may_be_out(), sent.at))
 }

@@ -29,7 +29,7 @@ pub struct Sent {
     pub text: String,
     /// When the sending began.
     pub at: Instant,
-    pub fate: Fate,
+    pub state: SendState,
     /// The claim under which `queue send` made the attempt.
     pub claim: Option<ClaimId>,
     /// The network that the post is for. `None` means all networks.
@@ -42,7 +42,7 @@ pub struct Sent {
 
 /// How an attempt to send a post ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Fate {
+pub enum SendState {
     /// The post has a receipt.
     Posted,
     /// A job is sending the post now.
@@ -60,7 +60,7 @@ impl Sent {
             key,
             text,
             at,
-            fate: Fate::Posted,
+            state: SendState::Posted,
             claim: None,
             target: None,
             url: None,
@@ -70,16 +70,18 @@ impl Sent {
 
     /// Whether readers have seen this post, or may have.
     pub fn may_be_out(&self) -> bool {
-        !matches!(self.fate, Fate::Failed(_))
+        !matches!(self.state, SendState::Failed(_))
     }
 
     /// The reason why this attempt blocks its row from being sent, if it does.
     pub fn withholds(&self, queue: &Queue) -> Option<Skip> {
-        match self.fate {
-            Fate::Posted => None,
-            Fate::Sending => Some(Skip::Sending),
-            Fate::Unknown => Some(Skip::SendUnknown),
-            Fate::Failed(times) => (times >= queue.max_failures.get()).then_some(Skip::Failing),
+        match self.state {
+            SendState::Posted => None,
+            SendState::Sending => Some(Skip::Sending),
+            SendState::Unknown => Some(Skip::SendUnknown),
+            SendState::Failed(times) => {
+                (times >= queue.max_failures.get()).then_some(Skip::Failing)
+            }
         }
     }
 
@@ -108,7 +110,7 @@ impl Sent {
         let same_source = key.source.map(Instant::to_millis) == post.source.map(Instant::to_millis);
         let could_be = if key.id == post.id {
             // A row relabelled for much later is treated as a deliberate repeat, not as the row that was sent.
-            self.fate != Fate::Posted
+            self.state != SendState::Posted
                 || post.labelled_at()
                     <= Some(self.at + self.waited + queue.recent.max(SHORTEST_MATCHING_TIME))
         } else {
@@ -140,7 +142,7 @@ pub fn following_time(queue: &Queue) -> Span {
 
 /// Sets each post's `waited`. The nth post of an id on one network is paired with its nth post on every other network.
 pub fn note_waits(sent: &mut [Sent], queue: &Queue) {
-    let is_on_one = |it: &&mut Sent| it.fate == Fate::Posted && it.target.is_some();
+    let is_on_one = |it: &&mut Sent| it.state == SendState::Posted && it.target.is_some();
     let mut times = HashMap::<_, Vec<Instant>>::default();
     for post in sent.iter_mut().filter(is_on_one) {
         times
@@ -178,7 +180,7 @@ pub fn on_all_targets(mut sent: Vec<Sent>, document: &Document, queue: &Queue) -
         let own = on_target(&sent, &target.name);
         for (row, post) in by_row(&own, document, queue)
             .into_iter()
-            .filter(|(_, it)| it.fate == Fate::Posted)
+            .filter(|(_, it)| it.state == SendState::Posted)
         {
             posts
                 .entry(row)
@@ -193,7 +195,7 @@ pub fn on_all_targets(mut sent: Vec<Sent>, document: &Document, queue: &Queue) -
             .flatten(),
     );
     sent.retain(|it| {
-        it.fate != Fate::Posted
+        it.state != SendState::Posted
             || !partial
                 .iter()
                 .any(|(key, at)| it.at == *at && it.key == *key)
@@ -231,7 +233,7 @@ pub(in crate::queue) fn by_row<'a>(
                 sent.names(post)
                     && (queue.move_to.is_none()
                         || sent.text == recorded_text(&post.text)
-                        || sent.fate != Fate::Posted)
+                        || sent.state != SendState::Posted)
             })
             .collect();
         if rows.is_empty() {
@@ -243,7 +245,7 @@ pub(in crate::queue) fn by_row<'a>(
         }
         for (index, _) in rows {
             let known = found.entry(*index).or_insert(sent);
-            if known.fate != Fate::Posted && sent.may_be_out() {
+            if known.state != SendState::Posted && sent.may_be_out() {
                 *known = sent;
             }
         }

@@ -53,7 +53,7 @@ impl From<Error> for Setback {
 
 /// What has become of a commit that was offered.
 #[derive(Clone, Copy, PartialEq)]
-enum Fate {
+enum PushState {
     Taken,
     /// The commit's push may still arrive, as long as the remote's tip is the one stored here.
     InFlight(Option<ObjectId>),
@@ -72,7 +72,7 @@ pub(in crate::ledger) struct Exchange<'a> {
     /// The remote's newest commit, as far as this clone knows. Its records have all been compared.
     pub tip: Option<ObjectId>,
     comparison: Comparison<'a>,
-    offers: Vec<(ObjectId, Fate)>,
+    offers: Vec<(ObjectId, PushState)>,
     /// Whether the remote's volumes were missing or unusable, so that this clone read every commit.
     lacks_volumes: bool,
     /// The number of failed pushes, and the number of consecutive failures after which the remote had not moved.
@@ -182,12 +182,12 @@ impl<'a> Exchange<'a> {
                     .hint("give `sync_ref` a branch of its own, which does not exist yet"),
             );
         }
-        for (_, fate) in self
+        for (_, state) in self
             .offers
             .iter_mut()
             .filter(|(offer, _)| walk.commits.contains(offer))
         {
-            *fate = Fate::Taken;
+            *state = PushState::Taken;
         }
         if walk.next != self.tip || !walk.merged.is_empty() {
             self.read_all(walk, limit)?;

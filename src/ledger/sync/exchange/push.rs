@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Exchange, Fate, MOST_REJECTIONS, Setback};
+use super::{Exchange, MOST_REJECTIONS, PushState, Setback};
 use crate::error::{Error, Result};
 use crate::git::ObjectId;
 use crate::ledger::sync::commits::{self, Contents, Sink};
@@ -52,7 +52,7 @@ impl Exchange<'_> {
         );
         let is_taken = match self.remote.push(commit, self.tip, self.timeout) {
             Ok(()) => {
-                self.offers.push((commit, Fate::Taken));
+                self.offers.push((commit, PushState::Taken));
                 self.tip = Some(commit);
                 self.comparison.mark_shared();
                 lines
@@ -62,12 +62,12 @@ impl Exchange<'_> {
                 true
             }
             Err(failure) => {
-                let fate = if failure.may_land {
-                    Fate::InFlight(self.tip)
+                let state = if failure.may_land {
+                    PushState::InFlight(self.tip)
                 } else {
-                    Fate::Rejected
+                    PushState::Rejected
                 };
-                self.offers.push((commit, fate));
+                self.offers.push((commit, state));
                 self.recover(commit, failure.error, began)?
             }
         };
@@ -136,11 +136,12 @@ impl Exchange<'_> {
 
     /// Whether the remote holds this commit.
     pub fn has(&self, commit: ObjectId) -> bool {
-        self.offers.contains(&(commit, Fate::Taken))
+        self.offers.contains(&(commit, PushState::Taken))
     }
 
     /// Whether this commit, whose push seemed to fail, may still reach the remote.
     pub fn may_get(&self, commit: ObjectId) -> bool {
-        self.offers.contains(&(commit, Fate::InFlight(self.tip)))
+        self.offers
+            .contains(&(commit, PushState::InFlight(self.tip)))
     }
 }

@@ -1,6 +1,6 @@
 //! Keeping the remote's volumes and this clone's object cache in shape, at the end of an exchange.
 
-use super::{Exchange, Fate, MOST_REJECTIONS, Setback};
+use super::{Exchange, MOST_REJECTIONS, PushState, Setback};
 use crate::error::Result;
 use crate::git::Reach;
 use crate::ledger::sync::commits::{self, Walk};
@@ -13,7 +13,10 @@ impl Exchange<'_> {
     pub fn tidy(&mut self, is_asked: bool) {
         if is_asked
             || self.lacks_volumes
-            || self.offers.iter().any(|(_, fate)| *fate == Fate::Taken)
+            || self
+                .offers
+                .iter()
+                .any(|(_, state)| *state == PushState::Taken)
         {
             let _ = self.add_volumes();
         }

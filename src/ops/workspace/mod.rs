@@ -1,5 +1,8 @@
 //! What every operation starts from: one repository, with its policy, clock and ledger.
 
+mod open;
+mod origin;
+
 use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::path::{Path, PathBuf};
@@ -8,14 +11,11 @@ use std::sync::{Arc, Mutex};
 use super::commits::Fetches;
 use crate::config::{Config, Syncing};
 use crate::error::{Context, Error, Result};
-use crate::git::{Listing, ObjectId, RemoteRef, Repo};
-use crate::journal::line::{Signer, Writer};
+use crate::git::{Listing, RemoteRef, Repo};
 use crate::journal::{Cache, Journal, Note};
 use crate::ledger::{Consistency, Fallback, Ledger, Link, Snapshot, Transaction};
-use crate::model::{ChannelName, Origin, Receipt, RunId};
-use crate::policy::{self, Effective, Policy, Prefer, Purpose, Seals};
+use crate::policy::{Effective, Policy, Prefer, Purpose, Seals};
 use crate::process::output::logs::Logs;
-use crate::sys::ssh;
 use crate::time::{HostClock, Instant, Span};
 
 const SYNC_TIMEOUT: Span = Span::seconds(30);
@@ -62,114 +62,10 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    /// Opens the repository that holds `dir`. A config that cannot be read is no error yet, since
-    /// facts are recorded without one.
-    pub fn open(dir: &Path, options: Options, listener: Arc<dyn Listener>) -> Result<Self> {
-        Self::with_clock(dir, options, listener, Arc::new(HostClock::from_env()?))
-    }
-
-    /// Opens the same folder again, on the same clock.
-    pub(super) fn reopen(&self) -> Result<Self> {
-        Self::with_clock(
-            self.repo.opened_at(),
-            self.options.clone(),
-            self.listener.clone(),
-            self.clock.clone(),
-        )
-    }
-
     /// Whether the config file has changed since the workspace was opened.
     pub(super) fn has_config_changed(&self) -> bool {
         let file = self.options.config_file.as_deref();
         self.policy.has_changed(file, self.options.prefer)
-    }
-
-    fn with_clock(
-        dir: &Path,
-        options: Options,
-        listener: Arc<dyn Listener>,
-        clock: Arc<HostClock>,
-    ) -> Result<Self> {
-        let repo = Repo::open(dir)?;
-        let has_seal = |journal: &Journal| {
-            let ledger = Ledger::new(
-                Arc::new(journal.clone()),
-                clock.clone(),
-                None,
-                Writer::default(),
-                |_| {},
-            );
-            ledger
-                .read(Consistency::Local)
-                .is_ok_and(|snapshot| snapshot.known_state().seals.current.is_some())
-        };
-        let journal = Arc::new(policy::journal_in_force(&repo, has_seal));
-        if crate::sys::env("KITTYCLAW_JOURNAL").is_some()
-            && journal.path() != Journal::of(&repo).path()
-        {
-            listener.warn(&Error::new(
-                "the guards are sealed, so KITTYCLAW_JOURNAL is ignored",
-            ));
-        }
-        let policy = Policy::open(
-            &repo,
-            journal.clone(),
-            options.config_file.as_deref(),
-            options.prefer,
-        );
-        let listing = Arc::default();
-        let link = policy
-            .route
-            .as_ref()
-            .map(|sync| link(&repo, &journal, sync, SYNC_TIMEOUT, Arc::clone(&listing)));
-        let signer = options
-            .key
-            .clone()
-            .map(|key| Arc::new(move |message: &[u8]| ssh::sign(&key, message)) as Signer);
-        let writer = Writer {
-            author: super::author::find(&repo),
-            signer,
-        };
-        let (hearer, watcher) = (listener.clone(), listener.clone());
-        let ledger = Ledger::new(
-            journal.clone(),
-            clock.clone(),
-            link,
-            writer,
-            move |warning| hearer.warn(warning),
-        )
-        .showing(Arc::new(move |doing| watcher.busy(doing)));
-        Ok(Self {
-            options,
-            listing,
-            ..Self::of_parts(repo, journal, clock, ledger, policy, listener)
-        })
-    }
-
-    /// A workspace with the default options, whose ledger and policy may be a simulation's.
-    pub(super) fn of_parts(
-        repo: Repo,
-        journal: Arc<Journal>,
-        clock: Arc<HostClock>,
-        ledger: Ledger,
-        policy: Policy,
-        listener: Arc<dyn Listener>,
-    ) -> Self {
-        ledger.renames.replace(policy.renames());
-        Self {
-            listing: Arc::default(),
-            config_committed_at: Default::default(),
-            repo,
-            journal,
-            clock,
-            ledger,
-            policy,
-            effective: RefCell::default(),
-            options: Options::default(),
-            listener,
-            has_warned_of_config: Cell::new(false),
-            fetches: RefCell::default(),
-        }
     }
 
     /// The time by this workspace's clock.
@@ -382,45 +278,6 @@ impl Workspace {
         self.repo
             .main_worktree()
             .unwrap_or_else(|| self.repo.common_dir().into())
-    }
-
-    /// The origin for this worktree and its HEAD. An unreadable HEAD is left out, so that the receipt is not lost.
-    pub(super) fn origin(&self) -> Origin {
-        let (commit, branch) = self.repo.head_and_branch().unwrap_or_default();
-        Origin {
-            branch,
-            worktree: self
-                .repo
-                .worktree()
-                .map(|path| path.to_string_lossy().into_owned()),
-            ..self.origin_at(commit)
-        }
-    }
-
-    /// An origin with only a commit and its commit time.
-    pub(super) fn origin_at(&self, commit: Option<ObjectId>) -> Origin {
-        Origin {
-            commit: commit.map(|id| id.to_string()),
-            committed_at: commit.and_then(|id| Some(self.repo.objects().commit(id).ok()?.time)),
-            ..Origin::default()
-        }
-    }
-
-    /// Whether tracked files differ from HEAD. A git error counts as clean, so that the receipt is not lost.
-    pub(super) fn is_dirty(&self) -> bool {
-        self.repo
-            .changed_files()
-            .is_ok_and(|files| !files.is_empty())
-    }
-
-    /// A receipt with a fresh run id that says where it was written.
-    pub(super) fn blank_receipt(&self, channel: ChannelName) -> Result<Receipt> {
-        Ok(Receipt {
-            channel,
-            run: RunId::fresh()?,
-            origin: self.origin(),
-            ..Receipt::default()
-        })
     }
 }
 
