@@ -137,7 +137,7 @@ pub fn fleet() -> PathBuf {
     one.with_file_name("fleet")
 }
 
-/// A remote that has taken so many syncs of one receipt each, and that one clone has then synced with.
+/// A remote that has taken so many syncs of one receipt each, and that one clone has then deployed through.
 pub fn remote(syncs: i64) -> PathBuf {
     repository(&format!("remote-{syncs}"), |dir| {
         fs::write(dir.join("kittyclaw.toml"), "sync = \"origin\"\n").unwrap();
@@ -151,10 +151,12 @@ pub fn remote(syncs: i64) -> PathBuf {
             &dir.join(".git/stream"),
             receipts(syncs, 300, |_| "deploy".into()).map(commit),
         );
+        // The receipts name made-up commits. One real deploy follows them, so that no runner tries to fetch those.
         run(
             dir,
             "git add -A && git commit -qm Start && git fast-import --quiet <.git/stream && git repack -adfq &&
-            git clone -q file://$PWD keeper && $KITTYCLAW -q -C keeper journal sync && rm -rf keeper",
+            git clone -q file://$PWD keeper && $KITTYCLAW -q -C keeper journal sync &&
+            $KITTYCLAW -q -C keeper run -- true 2>/dev/null && rm -rf keeper",
         );
     })
 }

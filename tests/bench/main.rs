@@ -219,10 +219,10 @@ fn number(dir: &Path, script: &str) -> f64 {
         .unwrap()
 }
 
-/// How often a command connects to the remote, in a fresh clone that has run `before`.
+/// How often a command connects to the remote, in a fresh clone of depth 1 that has run `before`.
 fn connections(before: &str, arguments: &str) -> f64 {
     let count =
-        "rm -rf clone && git clone -q file://$PWD clone && cd clone && for it in upload receive; do
+        "rm -rf clone && git clone -q --depth 1 file://$PWD clone && cd clone && for it in upload receive; do
         git config remote.origin.${it}pack \"echo >>.git/dialled; git $it-pack\"; done";
     number(
         &inputs::remote(1000),
@@ -249,6 +249,10 @@ type Count = (&'static str, &'static str, fn() -> f64);
 #[rustfmt::skip]
 const COUNTS: &[Count] = &[
     ("Connections to the remote for a fresh runner's `run`", "3", || connections("true", "run -- true")),
+    ("Connections to the remote for the same on a new commit, at depth 1", "", || {
+        inputs::run(&inputs::remote(1000), "git commit -q --allow-empty -m Next");
+        connections("true", "run -- true")
+    }),
     ("Connections to the remote for a check that has nothing to tell", "1", || connections("$KITTYCLAW -q journal sync", "watchdog check")),
     ("Connections to the remote for the same in a fresh clone", "", || connections("true", "watchdog check")),
     ("A kept clone's objects after 300 runs through a remote, against its journal", "", || kept_disk(300)),

@@ -82,6 +82,18 @@ fn a_fresh_runner_fetches_only_the_newest_commits_and_has_every_record() {
 }
 
 #[test]
+fn only_a_runner_that_lacks_the_live_commit_makes_two_more_connections() {
+    let hub = hub().with_journal();
+    let author = hub.clone_to("author", "");
+    author.ok("run");
+    for (name, flags, connections) in [("shallow", "--depth 1", 5), ("whole", "", 3)] {
+        author.git("commit -q --allow-empty -m Next");
+        author.git("push -q origin HEAD");
+        assert_eq!(cost(&hub.clone_to(name, flags), "run", 0).0, connections);
+    }
+}
+
+#[test]
 fn volumes_that_hide_a_record_are_noticed_and_written_again() {
     for spoil in [
         "sed -i /the-sale/d volumes/*",
