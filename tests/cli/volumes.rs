@@ -87,7 +87,7 @@ fn only_a_runner_that_lacks_the_live_commit_makes_two_more_connections() {
     let author = hub.clone_to("author", "");
     author.ok("run");
     for (name, flags, connections) in [("shallow", "--depth 1", 5), ("whole", "", 3)] {
-        author.git("commit -q --allow-empty -m Next");
+        author.commit("Next");
         author.git("push -q origin HEAD");
         assert_eq!(cost(&hub.clone_to(name, flags), "run", 0).0, connections);
     }
