@@ -6,6 +6,7 @@ use serde_json::json;
 use url::Url;
 
 use super::Outgoing;
+use super::markdown::{self, Mentions};
 use super::{Failure, message, web};
 use crate::state::NoticeKind;
 use crate::sys::text::{clip, excerpt, join};
@@ -61,8 +62,9 @@ pub fn send(
     notice: Outgoing<'_>,
     limit: Duration,
 ) -> Result<Option<String>, Failure> {
+    let literal = |text: &str| markdown::literal(text, Mentions::Notify);
     if let Some(ticket) = &notice.ticket {
-        let comment = json!({ "content": message::without_markdown(&message::text(notice)), "author": AUTHOR });
+        let comment = json!({ "content": literal(&message::text(notice)), "author": AUTHOR });
         match web::send(
             &web::json(
                 address(board, project, &["tickets", ticket, "comments"]),
@@ -78,7 +80,7 @@ pub fn send(
     }
     let ticket = json!({
         "title": message::title(notice),
-        "description": message::without_markdown(&message::body(notice)),
+        "description": literal(&message::body(notice)),
         "createdBy": AUTHOR,
         "status": column,
         "priority": "Critical",

@@ -4,6 +4,7 @@ use serde_json::json;
 use url::Url;
 
 use super::Outgoing;
+use super::markdown::{self, Mentions};
 use super::{message, web};
 use crate::sys::http::HttpPost;
 use crate::sys::text::clip;
@@ -23,7 +24,7 @@ pub fn post(mut url: Url, notice: Outgoing<'_>) -> HttpPost {
         .clear()
         .extend_pairs(others)
         .append_pair("wait", "true");
-    let text = message::without_markdown(&message::text(notice));
+    let text = markdown::literal(&message::text(notice), Mentions::TurnedOff);
     web::json(
         url,
         &json!({ "content": clip(&text, MOST_BYTES), "allowed_mentions": { "parse": [] } }),

@@ -251,38 +251,3 @@ fn briefing(details: &Briefing) -> Vec<String> {
 pub fn text(notice: Outgoing<'_>) -> String {
     format!("{}\n{}", title(notice), body(notice))
 }
-
-/// Escapes `text` so that Markdown renders it literally and an `@name` mentions nobody. A link without markup
-/// characters is left unescaped, because a backslash would become part of the link.
-pub fn without_markdown(text: &str) -> String {
-    let mut finder = linkify::LinkFinder::new();
-    let is_plain = |link: &str| {
-        link.starts_with("http")
-            && link
-                .chars()
-                .all(|c| c.is_alphanumeric() || "-._~/:?#&=%+,;".contains(c))
-    };
-    let part = |span: linkify::Span<'_>| match span.kind().is_some() && is_plain(span.as_str()) {
-        true => span.as_str().to_owned(),
-        false => escaped(span.as_str()),
-    };
-    finder
-        .kinds(&[linkify::LinkKind::Url])
-        .spans(text)
-        .map(part)
-        .collect()
-}
-
-fn escaped(text: &str) -> String {
-    let mut plain = String::with_capacity(text.len());
-    for c in text.chars() {
-        match c {
-            '\\' | '*' | '_' | '~' | '`' | '|' | '[' | ']' | '<' | '>' | '#' | '&' => {
-                plain.extend(['\\', c])
-            }
-            '@' => plain.extend(['@', '\u{200b}']),
-            _ => plain.push(c),
-        }
-    }
-    plain
-}

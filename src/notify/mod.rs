@@ -4,6 +4,7 @@ mod board;
 mod command;
 
 mod discord;
+mod markdown;
 mod message;
 mod ntfy;
 mod slack;

@@ -199,7 +199,7 @@ fn discord_gets_a_link_whole_and_the_rest_escaped() {
         "[channel.my_site]\nmax_age = '1d'\n[notify.d]\ntype = 'discord'\nurl = '{}'",
         server.url
     ));
-    repo.with("CI_JOB_URL", "https://ci.example/my_site/7")
+    repo.with("CI_JOB_URL", "https://ci.example/@team/my_site_(eu)/7")
         .run("run -- false");
     repo.run("watchdog check");
     let text = server.seen()[0].json()["content"]
@@ -207,7 +207,7 @@ fn discord_gets_a_link_whole_and_the_rest_escaped() {
         .unwrap()
         .to_owned();
     assert!(
-        text.contains("https://ci.example/my_site/7") && text.contains("my\\_site"),
+        text.contains("https://ci.example/@team/my_site_(eu)/7") && text.contains("my\\_site"),
         "{text}"
     );
 }
