@@ -253,3 +253,16 @@ fn a_dry_run_needs_neither_a_command_nor_the_remote() {
         .says("cannot sync")
         .says("Change bad");
 }
+
+#[test]
+fn a_rollback_that_has_no_command_is_not_announced() {
+    let repo = committed(DAILY);
+    for name in ["good", "bad"] {
+        change(&repo, name);
+        repo.ok("receipt write");
+    }
+    repo.ok("rollback --dry-run").says("Change bad");
+    let failed = repo.run("rollback").exits(3).says("no command to run");
+    assert!(!failed.stderr.contains("rolling back"), "{}", failed.stderr);
+    repo.ok("rollback -- true").says("rolling back");
+}

@@ -162,10 +162,7 @@ pub fn roll_back(
         0,
     );
     for planned in &all {
-        if planned
-            .refusal(workspace)
-            .is_ok_and(|refusal| refusal.is_none())
-        {
+        if planned.would_start(workspace) {
             report(Progress::RollingBack(planned));
         }
         let served = Served::new(
