@@ -32,7 +32,7 @@ pub struct Scope {
     #[arg(long, value_name = "NAME", value_parser = values::name::<ChannelName>)]
     channel: Option<ChannelName>,
     /// Only this subject [default: all]
-    #[arg(long, value_name = "S", value_parser = values::name::<WorkSubject>)]
+    #[arg(long, value_name = "S", value_parser = values::identifier::<WorkSubject>)]
     subject: Option<WorkSubject>,
 }
 

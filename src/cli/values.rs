@@ -18,6 +18,16 @@ pub fn name<T: for<'a> From<&'a str>>(text: &str) -> Result<T, String> {
     }
 }
 
+/// A subject or a version. One that is a URL loses its password, since records are shared. Other text stays whole:
+/// `ticket:1234@jira` only looks like a password, and masking it would make two subjects one.
+pub fn identifier<T: for<'a> From<&'a str>>(text: &str) -> Result<T, String> {
+    if text.contains("://") {
+        name(&secrets::mask_passwords(text))
+    } else {
+        name(text)
+    }
+}
+
 pub fn instant(text: &str) -> Result<Instant, String> {
     time::parse(text, UTC).map(|written| written.instant)
 }

@@ -103,3 +103,24 @@ fn a_password_in_a_message_or_in_meta_is_masked() {
         )
     );
 }
+
+#[test]
+fn a_subject_or_version_that_is_a_url_loses_its_password_and_still_matches() {
+    const URL: &str = "postgres://app:walnut@db/shop";
+    let repo = Repo::configured("[channel.site]\nretry = { backoff = '0s', max_runs = 1 }\n");
+    let run = format!("run --subject {URL} --version {URL}/7");
+    repo.ok(&format!("{run} --run r1 -- true"));
+    repo.run(&format!("receipt consume r1 --version {URL}/8"))
+        .says("postgres://app:***@db/shop/7");
+    repo.ok(&format!("receipt consume r1 --version {URL}/7"));
+    repo.run(&format!("{run} -- true"))
+        .exits(75)
+        .says("blocked");
+    repo.ok(&format!("retry reset --subject {URL}"));
+    repo.ok(&format!("{run} -- true"));
+    assert!(!everything_kept(&repo).contains("walnut"));
+
+    let receipt = repo.json("receipt write --subject ticket:1234@jira --version token=1234");
+    assert_eq!(receipt["subject"], "ticket:1234@jira");
+    assert_eq!(receipt["version"], "token=1234");
+}

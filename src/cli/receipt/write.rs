@@ -62,10 +62,10 @@ pub struct WorkFlags {
     #[arg(long, value_name = "URL", value_parser = http::parse_url)]
     probe: Vec<Url>,
     /// What the work is about, such as a ticket
-    #[arg(long, value_name = "S", requires = "version", value_parser = values::name::<WorkSubject>)]
+    #[arg(long, value_name = "S", requires = "version", value_parser = values::identifier::<WorkSubject>)]
     subject: Option<WorkSubject>,
     /// The version of the subject that the work reads
-    #[arg(long, value_name = "V", requires = "subject", value_parser = values::name::<String>)]
+    #[arg(long, value_name = "V", requires = "subject", value_parser = values::identifier::<String>)]
     version: Option<String>,
 }
 
