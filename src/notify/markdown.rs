@@ -16,7 +16,9 @@ pub enum Mentions {
 /// instead, because a backslash would become part of its address.
 pub fn literal(text: &str, mentions: Mentions) -> String {
     let part = |span: Span<'_>| match span.as_str() {
-        link if span.kind().is_some() && link.starts_with("http") => encoded(link, mentions),
+        link if span.kind().is_some() && link.to_ascii_lowercase().starts_with("http") => {
+            encoded(link, mentions)
+        }
         prose => escaped(prose),
     };
     let mut finder = LinkFinder::new();
@@ -61,7 +63,7 @@ mod tests {
         let table = [
             ("https://x.test/@my_bot/7",   TurnedOff, "https://x.test/@my_bot/7"),
             ("https://x.test/@my_bot/7",   Notify,    "https://x.test/%40my_bot/7"),
-            ("https://x.test/a_(b)",       Notify,    "https://x.test/a_(b)"),
+            ("HTTPS://x.test/a_(b)",       Notify,    "HTTPS://x.test/a_(b)"),
             ("https://x.test/?a[]=1&b=2",  Notify,    "https://x.test/?a%5B%5D=1&b=2"),
             ("https://x.test/[a](b)",      TurnedOff, "https://x.test/%5Ba%5D(b)"),
             ("[a](https://x.test/b_c)",    TurnedOff, r"\[a\](https://x.test/b_c)"),

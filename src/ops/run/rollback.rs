@@ -143,11 +143,6 @@ pub fn plan(workspace: &Workspace, request: &RunRequest) -> Result<Vec<PlannedRo
 }
 
 impl PlannedRollback {
-    /// Whether this run would start now. Nothing is written.
-    pub(super) fn would_start(&self, workspace: &Workspace) -> bool {
-        matches!(self.rehearse(workspace, &self.request), Ok(None))
-    }
-
     /// The refusal that this run would meet now, if any. Nothing is written.
     pub fn refusal(&self, workspace: &Workspace) -> Result<Option<Error>> {
         let (config, mut request) = (workspace.config(Purpose::Effect)?, self.request.clone());
@@ -155,12 +150,7 @@ impl PlannedRollback {
         if request.command.is_empty() && config.channel(&self.channel).command.is_empty() {
             request.command.push(OsString::new());
         }
-        self.rehearse(workspace, &request)
-    }
-
-    fn rehearse(&self, workspace: &Workspace, request: &RunRequest) -> Result<Option<Error>> {
-        let config = workspace.config(Purpose::Effect)?;
-        let job = Job::new(workspace, &config, request)?;
+        let job = Job::new(workspace, &config, &request)?;
         let here = retry::here(
             workspace,
             &self.channel,
