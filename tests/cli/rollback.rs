@@ -266,3 +266,14 @@ fn a_rollback_that_has_no_command_is_not_announced() {
     assert!(!failed.stderr.contains("rolling back"), "{}", failed.stderr);
     repo.ok("rollback -- true").says("rolling back");
 }
+
+#[test]
+fn an_automatic_rollback_that_is_refused_is_not_announced() {
+    let (repo, _) = deployed("auto_rollback = true\nverify = ['test', '!', '-e', 'broken']\n");
+    change(&repo, "broken");
+    let failed = repo
+        .run("run -- kittyclaw freeze --for 1h")
+        .exits(2)
+        .says("refused (frozen)");
+    assert!(!failed.stderr.contains("rolling back"), "{}", failed.stderr);
+}

@@ -16,7 +16,7 @@ const COULD_NOT: u8 = 3;
 
 /// What a call has to report as it goes.
 pub enum Progress<'a> {
-    /// A rollback is about to run.
+    /// A rollback has been admitted, and is about to run.
     RollingBack(&'a PlannedRollback),
     /// A run that was asked for has ended.
     Served(Served),
@@ -102,7 +102,7 @@ pub fn run(
     for one_of_several in channels {
         let mut request = request.clone();
         request.work.channel = one_of_several.clone().or(request.work.channel);
-        let mut served = Served::new(one_of_several, runner.run(&request));
+        let mut served = Served::new(one_of_several, runner.run(&request, || ()));
         if request.waiting_ok && served.outcome.as_ref().is_err_and(|error| error.is_wait) {
             served.exit = 0;
         }
@@ -138,8 +138,8 @@ pub fn run(
             .map_err(|error| workspace.warn(error.within("cannot roll back")))
             .unwrap_or_default()
         {
-            report(Progress::RollingBack(&planned));
-            let served = Served::new(None, runner.run(&planned.request));
+            let announce = || report(Progress::RollingBack(&planned));
+            let served = Served::new(None, runner.run(&planned.request, announce));
             is_cancelled |= served.is_cancelled();
             report(Progress::RolledBack(served));
         }
@@ -162,12 +162,10 @@ pub fn roll_back(
         0,
     );
     for planned in &all {
-        if planned.would_start(workspace) {
-            report(Progress::RollingBack(planned));
-        }
+        let announce = || report(Progress::RollingBack(planned));
         let served = Served::new(
             (all.len() > 1).then(|| planned.channel.clone()),
-            runner.run(&planned.request),
+            runner.run(&planned.request, announce),
         );
         let is_cancelled = served.is_cancelled();
         exit = served.exit_after(exit);

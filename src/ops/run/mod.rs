@@ -86,8 +86,8 @@ impl<'a> Runner<'a> {
         }
     }
 
-    /// Runs one attempt, if it is admitted.
-    fn run(&mut self, request: &RunRequest) -> Result<RunOutcome> {
+    /// Runs one attempt, if it is admitted. `on_start` is called once its claim holds, before any of its work.
+    fn run(&mut self, request: &RunRequest, on_start: impl FnOnce()) -> Result<RunOutcome> {
         let give_up = self.workspace.now() + request.wait.unwrap_or_default();
         let (mut has_waited, mut reopened) = (false, None);
         loop {
@@ -113,6 +113,7 @@ impl<'a> Runner<'a> {
             match self.begin(workspace, &job, request, &mut lock) {
                 Ok((Admission::NothingToDo(why), _)) => return Ok(RunOutcome::NothingToDo(why)),
                 Ok((Admission::Start(started), stored)) => {
+                    on_start();
                     started
                         .warnings
                         .iter()
