@@ -18,14 +18,9 @@ pub fn name<T: for<'a> From<&'a str>>(text: &str) -> Result<T, String> {
     }
 }
 
-/// A subject or a version. One that is a URL loses its password, since records are shared. Other text stays whole:
-/// `ticket:1234@jira` only looks like a password, and masking it would make two subjects one.
+/// A name that is stored and compared, such as a subject or a version. It loses its password, since records are shared.
 pub fn identifier<T: for<'a> From<&'a str>>(text: &str) -> Result<T, String> {
-    if text.contains("://") {
-        name(&secrets::mask_passwords(text))
-    } else {
-        name(text)
-    }
+    name::<String>(text).map(|text| T::from(&secrets::mask_certain_passwords(&text)))
 }
 
 pub fn instant(text: &str) -> Result<Instant, String> {
@@ -33,18 +28,23 @@ pub fn instant(text: &str) -> Result<Instant, String> {
 }
 
 pub fn target(text: &str) -> Result<Target, String> {
-    // The `=` may be in the query of a URL that was given without a name.
-    let is_name = |(before, _): &(&str, &str)| !(before.contains('?') && before.contains('/'));
+    // The `=` may be in the query or the password of a URL that was given without a name.
+    let is_name = |(before, after): &(&str, &str)| {
+        let is_in_query = before.contains('?') && before.contains('/');
+        let is_in_password =
+            before.contains("://") && after.contains('@') && !after.contains("://");
+        !is_in_query && !is_in_password
+    };
     let (before, url) = text.split_once('=').filter(is_name).unwrap_or((text, ""));
     Ok(Target {
-        name: name(&secrets::mask_url(before))?,
-        url: (!url.is_empty()).then(|| secrets::mask_url(url)),
+        name: identifier(&secrets::mask_url(before))?,
+        url: (!url.is_empty()).then(|| secrets::mask_passwords(&secrets::mask_url(url))),
     })
 }
 
 pub fn pair(text: &str) -> Result<(String, String), String> {
     let (key, value) = text.split_once('=').ok_or("expected KEY=VALUE")?;
-    Ok((name(key)?, value.into()))
+    Ok((identifier(key)?, value.into()))
 }
 
 /// A time, or a duration that means so long ago.

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::failure_signs;
+use super::{failure_signs, masking};
 use crate::git::looks_like_id;
 use crate::model::{RunId, Status};
 use crate::sys::json::{self, Object};
@@ -163,7 +163,7 @@ impl Mapping<'_> {
             .map(|run| clip(run.trim(), 200).into_owned());
         let run =
             run.unwrap_or_else(|| format!("{IMPORTED}{}", digest::sha256_hex(line.as_bytes())));
-        let mut original = secrets::mask_urls_in(line);
+        let mut original = masking::without_passwords(&secrets::mask_urls_in(line));
         if json::quote(&original).len() > MOST_OF_A_LINE {
             original = clip(&original, MOST_OF_A_LINE / 2).into_owned();
         }

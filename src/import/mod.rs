@@ -5,6 +5,7 @@
 
 mod failure_signs;
 mod mapping;
+mod masking;
 mod source;
 
 use std::fs::File;
@@ -50,7 +51,10 @@ impl Identity {
         }
         Self {
             run: short(run),
-            line: original.filter(|_| !run.starts_with(IMPORTED)).map(short),
+            // A stored line may still have its passwords, and must match the same line without them.
+            line: original
+                .filter(|_| !run.starts_with(IMPORTED))
+                .map(|line| short(&masking::without_passwords(line))),
         }
     }
 }
@@ -335,5 +339,12 @@ mod tests {
                 .unwrap();
             assert_eq!(batch.entries.len() + batch.unreadable.len(), 2 * lines);
         }
+    }
+
+    #[test]
+    fn a_line_that_was_stored_with_its_password_is_still_a_duplicate() {
+        let of = |line| Identity::of(&"r7".into(), Some(line));
+        assert!(of("r7 password=walnut ok") == of("r7 password=*** ok"));
+        assert!(of("r7 password=walnut ok") != of("r7 password=*** failed"));
     }
 }

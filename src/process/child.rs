@@ -73,10 +73,7 @@ impl Supervisor {
             Ok(child) => child,
             Err(cause) => {
                 terminal.map(Terminal::release);
-                return Ending::NotStarted {
-                    program: command.get_program().to_string_lossy().into_owned(),
-                    cause,
-                };
+                return Ending::not_started(command, cause);
             }
         };
         let group = leader.unwrap_or(process::pid(&child));

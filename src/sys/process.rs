@@ -12,6 +12,8 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{Pid, setsid};
 
+use super::secrets;
+
 /// How a supervised command ended.
 #[derive(Debug)]
 pub enum Ending {
@@ -26,6 +28,18 @@ pub enum Ending {
         program: String,
         cause: io::Error,
     },
+}
+
+impl Ending {
+    /// The ending of a command that could not be started. The program's name goes into records and notices, so it is
+    /// masked: after a mistake in quoting, it is the whole command line.
+    pub fn not_started(command: &Command, cause: io::Error) -> Self {
+        let program = command.get_program().to_string_lossy();
+        Self::NotStarted {
+            program: secrets::mask(&program, &secrets::in_environment(&[])),
+            cause,
+        }
+    }
 }
 
 /// The child's process id.

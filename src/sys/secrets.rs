@@ -1,6 +1,8 @@
 //! Taking secrets out of text: a URL's credentials and query, passwords, and the values of variables.
 
-use super::passwords;
+use std::ops::Range;
+
+use super::passwords::{self, Doubtful};
 
 const MASK: &str = "?***";
 
@@ -60,7 +62,16 @@ pub fn mask(text: &str, values: &[String]) -> String {
 
 /// `text` without the passwords of its URLs and connection strings. All else stays as it was typed.
 pub fn mask_passwords(text: &str) -> String {
-    mask_exactly(text, &passwords::in_value(text))
+    hide(
+        text,
+        passwords::in_urls(text, Doubtful::Port).chain(passwords::in_text(text)),
+    )
+}
+
+/// `text` without what can only be a password, for text that is compared, such as a version. A guess could make two
+/// different values equal: `ticket:1234@jira` and `pageToken=1001` only look like secrets.
+pub fn mask_certain_passwords(text: &str) -> String {
+    hide(text, passwords::certain(text))
 }
 
 /// As [`mask_passwords`], but the whole of `value` is masked if `key` names a secret.
@@ -76,8 +87,13 @@ fn mask_exactly(text: &str, values: &[String]) -> String {
     let hits = values.iter().flat_map(|value| {
         memchr::memmem::find_iter(text.as_bytes(), value).map(|at| at..at + value.len())
     });
+    hide(text, hits.chain(passwords::in_text(text)))
+}
+
+/// `text` with `***` in place of each of the byte ranges `hits`, which may overlap.
+fn hide(text: &str, hits: impl IntoIterator<Item = Range<usize>>) -> String {
     let mut hits: Vec<_> = hits
-        .chain(passwords::in_text(text))
+        .into_iter()
         .filter(|hit| is_worth_masking(&text[hit.clone()]))
         .collect();
     hits.sort_unstable_by_key(|hit| hit.start);
@@ -160,6 +176,35 @@ pub fn mask_urls_in(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn compared_text_loses_only_what_is_certain_to_be_a_password() {
+        #[rustfmt::skip]
+        let table = [
+            ("postgres://app:postgres@db/postgres", "postgres://app:***@db/postgres"),
+            ("postgres://me@host:wal'nut==@db/a@b", "postgres://me@host:***@db/a@b"),
+            ("postgres://app:wal/nut@db",           "postgres://app:***@db"),
+            ("Server=db;Password=a walnut;Port=1",  "Server=db;Password=***;Port=1"),
+            ("host=db password=walnut user=app",    "host=db password=*** user=app"),
+        ];
+        for (typed, stored) in table {
+            assert_eq!(mask_certain_passwords(typed), stored);
+            assert_eq!(mask_passwords(typed), stored);
+        }
+        for link in [
+            "https://npm.test:4873/v1/app@latest",
+            "https://[::1]:4873/v1/app@latest",
+            "https://x.test/doc?at=10:15:00Z&by=ann@x.test",
+            "ssh://git@x.test:team/site@v2.0",
+            "docker://nginx:1.25@sha256:abcd",
+        ] {
+            assert_eq!(mask_certain_passwords(link), link);
+            assert_eq!(mask_passwords(link), link);
+        }
+        for guess in ["ticket:1234@jira", "https://x.test/?pageToken=1001"] {
+            assert_eq!(mask_certain_passwords(guess), guess);
+        }
+    }
 
     #[test]
     fn credentials_and_queries_go_and_the_rest_stays() {

@@ -49,6 +49,21 @@ fn a_password_is_masked_in_every_form_of_connection_string() {
 }
 
 #[test]
+fn a_variables_password_that_begins_like_a_port_is_masked() {
+    for password in ["2024#walnut", "12/walnut", "wal'nut-walnut"] {
+        let repo = Repo::configured(SHARING);
+        repo.with("DATABASE", &format!("postgres://app:{password}@db/shop"))
+            .run("run -- sh -c 'echo \"cannot reach $DATABASE\"; exit 1'")
+            .exits(1);
+        let kept = everything_kept(&repo);
+        assert!(
+            kept.contains("cannot reach") && !kept.contains("walnut"),
+            "{kept}"
+        );
+    }
+}
+
+#[test]
 fn a_log_is_masked_as_it_is_written_and_otherwise_whole() {
     let repo = Repo::new();
     let ordinary = "PWD=/srv/site pass=12 bypass=enabled uses:actions/checkout@v4 [12:00:01]user@host image:1@sha256:abcdef mailto:ops@example.com git@example.com:site.git\n";
@@ -119,8 +134,70 @@ fn a_subject_or_version_that_is_a_url_loses_its_password_and_still_matches() {
     repo.ok(&format!("retry reset --subject {URL}"));
     repo.ok(&format!("{run} -- true"));
     assert!(!everything_kept(&repo).contains("walnut"));
+}
 
-    let receipt = repo.json("receipt write --subject ticket:1234@jira --version token=1234");
-    assert_eq!(receipt["subject"], "ticket:1234@jira");
-    assert_eq!(receipt["version"], "token=1234");
+#[test]
+fn masking_makes_no_two_versions_equal() {
+    for pattern in [
+        "https://api.test/changes?pageToken=N",
+        "https://npm.test:4873/vN/app@latest",
+        "https://x.test/doc?at=10:N&by=ann@x.test",
+        "ticket:N@jira",
+    ] {
+        let repo = Repo::new();
+        let [old, new] = ["1001", "2002"].map(|n| pattern.replace('N', n));
+        repo.ok(&format!(
+            "receipt write --run r1 --subject s --version '{old}'"
+        ));
+        repo.run(&format!("receipt consume r1 --version '{new}'"))
+            .exits(2);
+        repo.ok(&format!("receipt consume r1 --version '{old}'"));
+    }
+}
+
+#[test]
+fn no_other_flag_or_mistyped_command_stores_a_password() {
+    let repo = Repo::configured("[channel.site]\nretry.backoff = '0s'\n");
+    for flags in [
+        "--run r1 --target 'db=jdbc:sqlserver://db;user=app;password=walnut'",
+        "--target 'db=host=db password=walnut'",
+        "--target 'postgres://app:walnut==@db/shop'",
+        "--subject 'Server=db;Password=walnut' --version 1",
+        "--meta 'postgres://app:walnut@db/shop?sslmode=require'",
+    ] {
+        repo.ok(&format!("receipt write {flags}"));
+    }
+    repo.ok("receipt consume r1 --by postgres://app:walnut@db");
+    for command in [
+        "'psql postgres://app:walnut@db/shop -f x.sql'",
+        "PGPASSWORD=walnut ./migrate",
+    ] {
+        repo.run(&format!("run -- {command}"))
+            .exits(127)
+            .says("cannot start");
+    }
+    let kept = everything_kept(&repo);
+    assert!(!kept.contains("walnut"), "{kept}");
+}
+
+#[test]
+fn an_imported_line_loses_its_passwords_and_nothing_else() {
+    let repo = Repo::new();
+    let line = |secret: &str| {
+        format!(
+            r#"{{"ts": "2026-08-01", "db": "host=db password={secret}", "env": [{{"api_key":"{secret}"}}], "n": 1.10, "status": "success"}}"#
+        )
+    };
+    repo.write("old.jsonl", line("walnut"));
+    repo.ok("receipt import old.jsonl");
+    assert_eq!(repo.records()[0]["original"], line("***"));
+
+    repo.write("old.log", "2026-08-02 r7 to app:walnut@tcp(db)/shop\n");
+    let import = r"receipt import old.log --assume-success --pattern '(?<time>\S+) (?<run>\S+)'";
+    repo.ok(import);
+    assert_eq!(
+        repo.records()[1]["original"],
+        "2026-08-02 r7 to app:***@tcp(db)/shop"
+    );
+    assert_eq!(repo.json(import)["duplicates"], 1);
 }

@@ -30,7 +30,7 @@ pub struct ConsumeArgs {
     #[arg(long, value_name = "CURRENT", value_parser = values::identifier::<String>)]
     version: Option<String>,
     /// Who consumes it; only the same key may repeat the call
-    #[arg(long, value_name = "KEY", value_parser = values::name::<String>)]
+    #[arg(long, value_name = "KEY", value_parser = values::identifier::<String>)]
     by: Option<String>,
 }
 

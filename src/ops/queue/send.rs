@@ -290,15 +290,7 @@ fn run_command(
     };
     let mut output = match prepare() {
         Ok(output) => output,
-        Err(cause) => {
-            return (
-                Ending::NotStarted {
-                    program: queue.command[0].clone(),
-                    cause,
-                },
-                None,
-            );
-        }
+        Err(cause) => return (Ending::not_started(&command, cause), None),
     };
     let ending = supervisor.run(
         &mut command,
