@@ -3,15 +3,27 @@
 use crate::sys::json::{self, Object};
 use crate::sys::secrets;
 
+/// The characters that may end a field of a plain line. A mask stops at each, since it would otherwise hide the fields
+/// that tell two lines of one run apart.
+const FIELD_ENDS: [char; 6] = [' ', '\t', ',', ';', '&', '|'];
+
 /// `line` without its passwords. A JSON object is masked string by string, so it stays valid and keeps its layout.
 pub(super) fn without_passwords(line: &str) -> String {
     if Object::parse(line).is_err() {
-        return secrets::mask_passwords(line);
+        let mask_field = |piece: &str| {
+            let field = piece.trim_end_matches(FIELD_ENDS);
+            secrets::mask(field, &[]) + &piece[field.len()..]
+        };
+        return line.split_inclusive(FIELD_ENDS).map(mask_field).collect();
     }
     let (mut masked, mut done) = (String::new(), 0);
     each_string("", line.trim_start(), &mut |key, source| {
         let text = json::scalar(source).unwrap_or_default();
-        let kept = secrets::mask_value_of(key, &text);
+        let kept = if secrets::is_secret_value(key, &text) {
+            "***".into()
+        } else {
+            secrets::mask(&text, &[])
+        };
         if kept != text {
             let place = json::span(line, source);
             masked.extend([&line[done..place.start], &json::quote(&kept)]);
@@ -21,7 +33,8 @@ pub(super) fn without_passwords(line: &str) -> String {
     masked + &line[done..]
 }
 
-/// Calls `visit` with the nearest key and the source of each string in the JSON `value`, in order.
+/// Calls `visit` with the key and the source of each string in the JSON `value`, in order. An array's elements have an
+/// empty key.
 fn each_string(key: &str, value: &str, visit: &mut impl FnMut(&str, &str)) {
     match value.as_bytes().first() {
         Some(b'"') => visit(key, value),
@@ -32,7 +45,7 @@ fn each_string(key: &str, value: &str, visit: &mut impl FnMut(&str, &str)) {
         }
         Some(b'[') => {
             for element in json::elements(value).unwrap_or_default() {
-                each_string(key, element, visit);
+                each_string("", element, visit);
             }
         }
         _ => {}

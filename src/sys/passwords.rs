@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
-/// The endings that mark a key's value as a password, in any letter case.
-const PASSWORD_ENDINGS: [&str; 4] = ["password", "passwd", "passphrase", "pwd"];
-/// The endings that suggest another kind of secret. Such a value may be harmless, as that of `pageToken` is.
-const SECRET_ENDINGS: [&str; 6] = [
+/// The endings that mark a key's value as a secret, in any letter case.
+const KEY_ENDINGS: [&str; 10] = [
+    "password",
+    "passwd",
+    "passphrase",
+    "pwd",
     "secretkey",
     "secret",
     "token",
@@ -15,13 +17,6 @@ const SECRET_ENDINGS: [&str; 6] = [
 ];
 /// The prefixes that are not user names in a word of the form `a:b@c`. Such a word is an email address or a package.
 const NOT_USER_NAMES: [&str; 3] = ["mailto", "npm", "jsr"];
-
-/// How to read a URL such as `scheme://a:12/b@c`, in which `12/b` is either a port and a path, or a password.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Doubtful {
-    Port,
-    Password,
-}
 
 /// How far to look for the semicolon that ends a value with spaces in it.
 const LONGEST_VALUE: usize = 100;
@@ -48,46 +43,36 @@ pub(super) fn in_text(text: &str) -> Vec<Range<usize>> {
     found
 }
 
-/// The byte ranges in `text` that can only be passwords: those of its URLs, and the values of keys such as `password`.
-pub(super) fn certain(text: &str) -> Vec<Range<usize>> {
-    let after_keys = memchr::memchr_iter(b'=', text.as_bytes())
-        .filter_map(|at| after_key(text, at, is_password_key));
-    in_urls(text, Doubtful::Port).chain(after_keys).collect()
+/// The byte ranges in `text` that can only be passwords: the values of the key `password`, and the password of a text
+/// that is a well-formed URL.
+pub(super) fn certain(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let is_password = |key: &str| key.eq_ignore_ascii_case("password");
+    memchr::memchr_iter(b'=', text.as_bytes())
+        .filter_map(move |at| after_key(text, at, is_password))
+        .chain(of_url(text))
 }
 
-/// The byte ranges of the passwords of the URLs in `text`.
-pub(super) fn in_urls(text: &str, doubtful: Doubtful) -> impl Iterator<Item = Range<usize>> {
-    let starts = text.match_indices("://").map(|(at, _)| at + 3);
-    starts
-        .zip(text.split("://").skip(1))
-        .filter_map(move |(start, rest)| {
-            // An apostrophe is valid in a URL's password, so it does not end the URL.
-            let url = rest.split(|c| c != '\'' && ends_word(c)).next()?;
-            after_scheme(url, doubtful).map(|it| start + it.start..start + it.end)
-        })
-}
-
-/// The password in the part of a URL that follows its `://`.
-fn after_scheme(url: &str, doubtful: Doubtful) -> Option<Range<usize>> {
-    let authority = url.split(['/', '?', '#']).next()?;
-    let (user, rest) = authority.split_once(':')?;
-    let is_port = rest.parse::<u16>().is_ok() && (doubtful == Doubtful::Port || url.contains("/@"));
-    let is_host = is_port || user.contains(['@', '[']);
-    let end = match rest.rfind('@') {
-        Some(at) => user.len() + 1 + at,
-        None if is_host => return None,
-        // The password has a `/`, `?` or `#` that was not percent-encoded.
-        None => url.rfind('@')?,
-    };
-    (!url[end..].starts_with("@sha256:")).then_some(user.len() + 1..end)
+/// The byte range of the password, if `text` is a well-formed URL that has one.
+fn of_url(text: &str) -> Option<Range<usize>> {
+    url::Url::parse(text).ok()?.password()?;
+    let start = text.find("://")? + 3;
+    let authority = text[start..].split(['/', '?', '#']).next()?;
+    let (credentials, _) = authority.rsplit_once('@')?;
+    Some(start + credentials.find(':')? + 1..start + credentials.len())
 }
 
 /// The passwords in a variable's value, in each form in which a program might print a password separately.
 pub(super) fn in_value(value: &str) -> Vec<String> {
-    let places = in_text(value)
-        .into_iter()
-        .chain(in_urls(value, Doubtful::Password));
-    let found = Vec::from_iter(places.map(|place| &value[place]));
+    let mut found = Vec::from_iter(in_text(value).into_iter().map(|place| &value[place]));
+    for (at, _) in value.match_indices("://") {
+        let rest = value[at + 3..].split(ends_word).next().unwrap_or_default();
+        found.extend(
+            rest.rsplit_once('@')
+                .and_then(|(credentials, _)| credentials.split_once(':'))
+                .map(|(_, password)| password)
+                .filter(|password| !is_port_and_path(password)),
+        );
+    }
     // Parts of a match may be the real password: Oracle writes `thin:user/password@host`, and in a list that begins
     // with the password, other settings follow a semicolon.
     let parts = found.iter().flat_map(|whole| {
@@ -118,17 +103,14 @@ pub(super) fn is_secret_key(key: &str) -> bool {
     let key = key.to_ascii_lowercase().replace('-', "_");
     key == "pass"
         || key.ends_with("_pass")
-        || is_password_key(&key)
-        || has_ending(&key, &SECRET_ENDINGS)
+        || KEY_ENDINGS
+            .iter()
+            .any(|ending| key.replace('_', "").ends_with(ending))
 }
 
-fn is_password_key(key: &str) -> bool {
-    has_ending(key, &PASSWORD_ENDINGS)
-}
-
-fn has_ending(key: &str, endings: &[&str]) -> bool {
-    let key = key.to_ascii_lowercase().replace(['-', '_'], "");
-    endings.iter().any(|ending| key.ends_with(ending))
+/// Whether the text between a URL's `:` and `@` is a port and a path, as in `host:8080/@name`, and not a password.
+fn is_port_and_path(text: &str) -> bool {
+    text.ends_with('/') && text.starts_with(|c: char| c.is_ascii_digit())
 }
 
 fn is_in_key(c: char) -> bool {

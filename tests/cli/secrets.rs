@@ -49,10 +49,12 @@ fn a_password_is_masked_in_every_form_of_connection_string() {
 }
 
 #[test]
-fn a_variables_password_that_begins_like_a_port_is_masked() {
-    for password in ["2024#walnut", "12/walnut", "wal'nut-walnut"] {
+fn a_urls_password_is_masked_though_it_is_not_percent_encoded() {
+    for password in ["2024#walnut", "12/walnut", "P@walnut#1", "Xy7k@9q/walnut"] {
         let repo = Repo::configured(SHARING);
-        repo.with("DATABASE", &format!("postgres://app:{password}@db/shop"))
+        let url = format!("postgres://app:{password}@db/shop");
+        repo.ok(&format!("receipt write --message '{url}'"));
+        repo.with("DATABASE", &url)
             .run("run -- sh -c 'echo \"cannot reach $DATABASE\"; exit 1'")
             .exits(1);
         let kept = everything_kept(&repo);
@@ -192,12 +194,12 @@ fn an_imported_line_loses_its_passwords_and_nothing_else() {
     repo.ok("receipt import old.jsonl");
     assert_eq!(repo.records()[0]["original"], line("***"));
 
-    repo.write("old.log", "2026-08-02 r7 to app:walnut@tcp(db)/shop\n");
-    let import = r"receipt import old.log --assume-success --pattern '(?<time>\S+) (?<run>\S+)'";
+    let plain = |secret: &str, status: &str| format!("r7,token={secret},2026-08-02,{status}");
+    let log = [plain("walnut", "failure"), plain("walnut", "success")];
+    repo.write("old.log", log.join("\n"));
+    let import = r"receipt import old.log --pattern '^(?<run>\w+),.*,(?<time>.*),(?<status>\w+)'";
     repo.ok(import);
-    assert_eq!(
-        repo.records()[1]["original"],
-        "2026-08-02 r7 to app:***@tcp(db)/shop"
-    );
-    assert_eq!(repo.json(import)["duplicates"], 1);
+    assert_eq!(repo.records()[1]["original"], plain("***", "failure"));
+    assert_eq!(repo.records()[2]["original"], plain("***", "success"));
+    assert_eq!(repo.json(import)["duplicates"], 2);
 }
