@@ -9,15 +9,15 @@ const FIELD_ENDS: [char; 6] = [' ', '\t', ',', ';', '&', '|'];
 
 /// `line` without its passwords. A JSON object is masked string by string, so it stays valid and keeps its layout.
 pub(super) fn without_passwords(line: &str) -> String {
-    if Object::parse(line).is_err() {
+    let Ok(object) = Object::parse(line) else {
         let mask_field = |piece: &str| {
             let field = piece.trim_end_matches(FIELD_ENDS);
             secrets::mask(field, &[]) + &piece[field.len()..]
         };
         return line.split_inclusive(FIELD_ENDS).map(mask_field).collect();
-    }
+    };
     let (mut masked, mut done) = (String::new(), 0);
-    each_string("", line.trim_start(), &mut |key, source| {
+    let mut mask_string = |key: &str, source: &str| {
         let text = json::scalar(source).unwrap_or_default();
         let kept = if secrets::is_secret_value(key, &text) {
             "***".into()
@@ -29,7 +29,10 @@ pub(super) fn without_passwords(line: &str) -> String {
             masked.extend([&line[done..place.start], &json::quote(&kept)]);
             done = place.end;
         }
-    });
+    };
+    for member in object.members {
+        each_string(&member.name, member.value, &mut mask_string);
+    }
     masked + &line[done..]
 }
 
