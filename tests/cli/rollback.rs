@@ -247,23 +247,15 @@ fn a_dry_run_needs_neither_a_command_nor_the_remote() {
         repo.ok("receipt write");
     }
     repo.ok("rollback --dry-run").says("Change bad");
-    repo.run("rollback").exits(3).says("there is no command");
+    repo.run("rollback")
+        .exits(3)
+        .says("there is no command to run")
+        .never_says("rolling back");
     repo.write("kittyclaw.toml", format!("sync = '../gone.git'\n{DAILY}"));
     repo.ok("rollback --dry-run")
         .says("cannot sync")
         .says("Change bad");
-}
-
-#[test]
-fn a_rollback_that_has_no_command_is_not_announced() {
-    let repo = committed(DAILY);
-    for name in ["good", "bad"] {
-        change(&repo, name);
-        repo.ok("receipt write");
-    }
-    repo.ok("rollback --dry-run").says("Change bad");
-    let failed = repo.run("rollback").exits(3).says("no command to run");
-    assert!(!failed.stderr.contains("rolling back"), "{}", failed.stderr);
+    repo.write("kittyclaw.toml", DAILY);
     repo.ok("rollback -- true").says("rolling back");
 }
 
@@ -271,9 +263,8 @@ fn a_rollback_that_has_no_command_is_not_announced() {
 fn an_automatic_rollback_that_is_refused_is_not_announced() {
     let (repo, _) = deployed("auto_rollback = true\nverify = ['test', '!', '-e', 'broken']\n");
     change(&repo, "broken");
-    let failed = repo
-        .run("run -- kittyclaw freeze --for 1h")
+    repo.run("run -- kittyclaw freeze --for 1h")
         .exits(2)
-        .says("refused (frozen)");
-    assert!(!failed.stderr.contains("rolling back"), "{}", failed.stderr);
+        .says("refused (frozen)")
+        .never_says("rolling back");
 }
