@@ -7,29 +7,24 @@
 
 pub mod cli;
 
-pub mod views;
+#[cfg(test)]
+mod simulation;
 
-pub mod ops;
+pub mod overview;
 
-pub mod setup;
+pub mod watchdog;
 
-pub mod import;
+pub mod deploy;
+
+pub mod queue;
 
 pub mod notify;
 
 pub mod process;
 
+pub mod workspace;
+
 pub mod ledger;
-
-pub mod rules;
-
-pub mod queue;
-
-pub mod state;
-
-pub mod policy;
-
-pub mod journal;
 
 pub mod config;
 

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use super::{Exit, Ui};
+use crate::deploy::deps;
+use crate::deploy::deps::npm::Stale;
 use crate::error::Result;
-use crate::ops::deps;
-use crate::process::deps::npm::Stale;
+use crate::sys::terminal::{Cell, Text, Tone, table};
 use crate::sys::text::count;
-use crate::views::terminal::{Cell, Text, Tone, table};
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]

@@ -8,12 +8,12 @@ use serde::Serialize;
 use super::Exit;
 use super::ui::Ui;
 use crate::error::Result;
-use crate::ops::Workspace;
-use crate::ops::fleet::{self, FleetMember, FleetStatus};
-use crate::rules::Health;
+use crate::overview::fleet::{self, FleetMember, FleetStatus};
+use crate::sys::terminal::{Cell, Text, table};
 use crate::sys::text::join;
 use crate::time::Span;
-use crate::views::terminal::{Cell, Text, table};
+use crate::watchdog::rules::Health;
+use crate::workspace::Workspace;
 
 #[derive(clap::Args)]
 pub struct FleetFlags {
@@ -98,7 +98,9 @@ impl<T> Surveyed<T> {
         let one = |(status, member): &'a (FleetStatus, FleetMember<T>)| {
             let mut json = match &member.outcome {
                 Ok(outcome) => serde_json::json!(keys(outcome)),
-                Err(error) => serde_json::json!({ "error": crate::views::fleet::cause(error) }),
+                Err(error) => {
+                    serde_json::json!({ "error": crate::overview::text::fleet::cause(error) })
+                }
             };
             (json["name"], json["path"], json["status"]) = (
                 member.name.as_str().into(),
@@ -119,7 +121,7 @@ impl<T> Surveyed<T> {
                 member
                     .outcome
                     .as_ref()
-                    .map_or_else(crate::views::fleet::cause, &gist)
+                    .map_or_else(crate::overview::text::fleet::cause, &gist)
                     .into(),
             ]
         };
@@ -133,7 +135,7 @@ impl<T> Surveyed<T> {
             .enumerate()
             .fold(Text::default(), |text, (n, (status, member))| {
                 let body = member.outcome.as_ref().map_or_else(
-                    |error| Text::of(crate::views::fleet::cause(error)),
+                    |error| Text::of(crate::overview::text::fleet::cause(error)),
                     &section,
                 );
                 text.lines((n > 0).then_some(""))

@@ -2,8 +2,8 @@
 
 use std::io::Write;
 
-use crate::rules::Health;
 use crate::sys::{self, text::clip};
+use crate::watchdog::rules::Health;
 
 /// A job's summary may have 1 MiB, and a page of more lines than this is not read.
 const MOST_LINES: usize = 50;

@@ -6,12 +6,12 @@ use super::ui::Ui;
 use super::{Exit, values};
 use crate::error::Result;
 use crate::model::ChannelName;
-use crate::ops::Workspace;
-use crate::ops::freeze::{self, FreezeOutcome};
-use crate::ops::seal::{self, SealOutcome};
+use crate::sys::terminal::Text;
 use crate::sys::text::join;
 use crate::time::{Instant, Span};
-use crate::views::terminal::Text;
+use crate::workspace::Workspace;
+use crate::workspace::freeze::{self, FreezeOutcome};
+use crate::workspace::seal::{self, SealOutcome};
 
 /// Refuse every run for a while, in every clone, and excuse the slots meanwhile
 ///

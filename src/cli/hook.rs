@@ -2,8 +2,9 @@
 
 use super::{Exit, Ui};
 use crate::error::Result;
-use crate::ops::{Workspace, hook};
-use crate::views::terminal::Text;
+use crate::queue::hook;
+use crate::sys::terminal::Text;
+use crate::workspace::Workspace;
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]

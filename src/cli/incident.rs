@@ -2,13 +2,14 @@
 
 use super::{Exit, Ui, values};
 use crate::error::Result;
-use crate::ops::{Workspace, incident};
-use crate::rules::Health;
-use crate::rules::incidents::IncidentMoment;
-use crate::state::{Incident, Phase};
+use crate::ledger::state::{Incident, Phase};
+use crate::sys::terminal::{Cell, Text, table};
 use crate::sys::text::join;
 use crate::time::UTC;
-use crate::views::terminal::{Cell, Text, table};
+use crate::watchdog::incident;
+use crate::watchdog::rules::Health;
+use crate::watchdog::rules::incidents::IncidentMoment;
+use crate::workspace::Workspace;
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]

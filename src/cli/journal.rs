@@ -7,9 +7,9 @@ use serde_json::json;
 use super::{Exit, Ui};
 use crate::error::Result;
 use crate::model::Repair;
-use crate::ops::{Workspace, journal};
+use crate::sys::terminal::{Text, Tone};
 use crate::sys::text::count;
-use crate::views::terminal::{Text, Tone};
+use crate::workspace::{Workspace, journal};
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]

@@ -3,15 +3,15 @@
 use super::fleet::FleetFlags;
 use super::ui::Ui;
 use super::{Exit, values};
+use crate::deploy::live::changes::{self, ChangesRequest, Difference, Direction};
+use crate::deploy::live::stats::{self, ChannelStats};
+use crate::deploy::live::{self, Live};
+use crate::deploy::text::live as view;
 use crate::error::Result;
 use crate::model::ChannelName;
-use crate::ops::Workspace;
-use crate::ops::live::changes::{self, ChangesRequest, Difference, Direction};
-use crate::ops::live::stats::{self, ChannelStats};
-use crate::ops::live::{self, Live};
+use crate::sys::terminal::{Cell, Text, Tone, table};
 use crate::time::{Instant, UTC};
-use crate::views::live as view;
-use crate::views::terminal::{Cell, Text, Tone, table};
+use crate::workspace::Workspace;
 
 /// Show which commit each channel and target is running, and the one to roll back to
 ///
@@ -86,7 +86,9 @@ impl LiveArgs {
                 workspace.now(),
             )),
         };
-        if let Some(fleet) = fleet.survey(ui, look.clone(), |_| crate::rules::Health::Ok)? {
+        if let Some(fleet) =
+            fleet.survey(ui, look.clone(), |_| crate::watchdog::rules::Health::Ok)?
+        {
             ui.show(
                 &fleet.json(|(live, _)| serde_json::json!({ "live": live })),
                 || fleet.sections(|(live, now)| view::render(live, *now)),

@@ -4,13 +4,13 @@ use std::io::IsTerminal;
 
 use super::Exit;
 use super::ui::Ui;
+use crate::deploy::log::{self, LogRequest};
 use crate::error::Result;
 use crate::model::{ChannelName, RunId};
-use crate::ops::Workspace;
-use crate::ops::log::{self, LogRequest};
 use crate::process::output::last_lines;
+use crate::sys::terminal::Text;
 use crate::time::UTC;
-use crate::views::terminal::Text;
+use crate::workspace::Workspace;
 
 /// Print what an attempt of `run` printed
 #[derive(clap::Args)]

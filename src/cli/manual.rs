@@ -7,7 +7,7 @@ use clap_complete::Shell;
 
 use super::{Cli, Exit, Ui};
 use crate::error::{Context, Result};
-use crate::views::terminal::Text;
+use crate::sys::terminal::Text;
 
 /// Print a shell's completion script
 #[derive(clap::Args)]

@@ -1,5 +1,5 @@
-//! Arguments in; text, JSON and an exit code out. A command makes a request of `ops`, and renders
-//! the outcome.
+//! Arguments in; text, JSON and an exit code out. A command makes a request of an operation, and
+//! prints the outcome.
 
 mod deps;
 mod fleet;
@@ -35,9 +35,9 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use self::ui::Ui;
 use crate::error::{Context, Error, Result};
-use crate::ops::{Options, Workspace};
-use crate::policy::Prefer;
-use crate::rules::Health;
+use crate::ledger::policy::Prefer;
+use crate::watchdog::rules::Health;
+use crate::workspace::{Options, Workspace};
 
 /// Deploy receipts, a watchdog and a post-queue gate for a git repository
 #[derive(Parser)]

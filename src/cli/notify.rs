@@ -2,9 +2,9 @@
 
 use super::{Exit, Ui};
 use crate::error::Result;
-use crate::ops::Workspace;
-use crate::ops::notify::{self, Trial};
-use crate::views::terminal::{Cell, Tone, table};
+use crate::notify::trial::{self, Trial};
+use crate::sys::terminal::{Cell, Tone, table};
+use crate::workspace::Workspace;
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
@@ -24,7 +24,7 @@ pub enum NotifyCommand {
 impl NotifyCommand {
     pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
         let Self::Test { name: only } = self;
-        let trials = notify::test(workspace, only.as_deref())?;
+        let trials = trial::test(workspace, only.as_deref())?;
         let row = |trial: &Trial| match &trial.error {
             None => [
                 (&trial.notifier).into(),

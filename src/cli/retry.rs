@@ -1,12 +1,12 @@
 //! `kittyclaw retry`
 
 use super::{Exit, Ui, values};
+use crate::deploy::retry::{self, RetryScope};
 use crate::error::Result;
 use crate::model::{Body, ChannelName, RetryEvent, WorkSubject};
-use crate::ops::Workspace;
-use crate::ops::retry::{self, RetryScope};
-use crate::views::status;
-use crate::views::terminal::Text;
+use crate::overview::text::status;
+use crate::sys::terminal::Text;
+use crate::workspace::Workspace;
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]

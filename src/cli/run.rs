@@ -8,17 +8,20 @@ use serde_json::value::{RawValue, to_raw_value};
 use super::receipt::WorkFlags;
 use super::ui::Refused;
 use super::{Exit, Ui, values};
+use crate::deploy::conclusion::REFUSED;
+use crate::deploy::receipt::WorkRequest;
+use crate::deploy::run::rollback::{self, PlannedRollback};
+use crate::deploy::run::{
+    self, Finished, FollowUp, Progress, RunOutcome, RunRequest, Served, Source,
+};
 use crate::error::{Error, Result};
 use crate::model::{ChannelName, Override, Receipt, RecordId, Target};
-use crate::ops::Workspace;
-use crate::ops::receipt::WorkRequest;
-use crate::ops::run::rollback::{self, PlannedRollback};
-use crate::ops::run::{self, Finished, FollowUp, Progress, RunOutcome, RunRequest, Served, Source};
-use crate::process::conclusion::REFUSED;
-use crate::rules::Health;
+use crate::sys::terminal::Text;
 use crate::sys::text::{count, shell_word};
 use crate::time::Span;
-use crate::views::terminal::Text;
+use crate::watchdog::deliver::announce_deploys;
+use crate::watchdog::rules::Health;
+use crate::workspace::Workspace;
 
 /// Run a deploy under the retry cap, and record how it ended
 ///
@@ -135,7 +138,7 @@ impl RollbackArgs {
         };
         if !self.dry_run {
             return reporting(ui, false, |report| {
-                run::roll_back(workspace, &request, report)
+                run::roll_back(workspace, &request, announce_deploys, report)
             });
         }
         let all = rollback::plan(workspace, &request)?;
@@ -255,7 +258,7 @@ impl RunArgs {
             command: self.command,
         };
         reporting(ui, self.output_on_failure, |report| {
-            run::run(workspace, &request, report)
+            run::run(workspace, &request, announce_deploys, report)
         })
     }
 }

@@ -7,13 +7,13 @@ use serde_json::json;
 use super::fleet::FleetFlags;
 use super::{Exit, Ui};
 use crate::error::Result;
-use crate::ops::Workspace;
-use crate::ops::doctor::{self, Diagnosis};
-use crate::ops::init::{self, Initialised};
-use crate::rules::Health;
-use crate::setup::queue::{LOOKED_FOR, Learned};
+use crate::overview::doctor::{self, Diagnosis};
+use crate::overview::init::{self, Initialised};
+use crate::queue::adopt::{LOOKED_FOR, Learned};
+use crate::sys::terminal::{Cell, Text, Tone, table};
 use crate::sys::text::{count, join};
-use crate::views::terminal::{Cell, Text, Tone, table};
+use crate::watchdog::rules::Health;
+use crate::workspace::Workspace;
 
 /// Write a kittyclaw.toml fitted to this repository, and print the crontab line
 ///

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::ui;
 use crate::error::{Context, Result};
-use crate::views::terminal::{Cell, Columns, MOST_WRAPPED_ROWS, Text, table};
+use crate::sys::terminal::{Cell, Columns, MOST_WRAPPED_ROWS, Text, table};
 
 const BUFFER: usize = 64 << 10;
 

@@ -4,11 +4,11 @@ use super::fleet::FleetFlags;
 use super::{Exit, Open, Ui, values};
 use crate::error::Result;
 use crate::model::ChannelName;
-use crate::ops::Workspace;
-use crate::ops::timeline::timeline;
-use crate::rules::Health;
+use crate::overview::text::timeline::render;
+use crate::overview::timeline::timeline;
 use crate::time::UTC;
-use crate::views::timeline::render;
+use crate::watchdog::rules::Health;
+use crate::workspace::Workspace;
 
 /// List deploys, failures, rollbacks, freezes and incidents, with who did each
 #[derive(clap::Args)]

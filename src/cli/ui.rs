@@ -7,8 +7,8 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
 use crate::error::{Context, Error, Refusal, Result};
-use crate::ops::Listener;
-use crate::views::terminal::{Text, Tone};
+use crate::sys::terminal::{Text, Tone};
+use crate::workspace::Listener;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Ui {

@@ -8,13 +8,13 @@ use super::Open;
 use super::fleet::{FleetFlags, Surveyed};
 use super::{Exit, Ui, values};
 use crate::error::Result;
-use crate::ops::overview::{self, Overview};
-use crate::ops::report;
-use crate::rules::Health;
+use crate::overview::report;
+use crate::overview::status::{Overview, overview};
+use crate::overview::text::{html, metrics, status};
 use crate::sys::disk;
+use crate::sys::terminal::Text;
 use crate::time::UTC;
-use crate::views::terminal::Text;
-use crate::views::{html, metrics, status};
+use crate::watchdog::rules::Health;
 
 /// Show what is wrong, whether to redeploy, and how everything else stands
 ///
@@ -95,7 +95,7 @@ fn emit(ui: Ui, output: Option<&Path>, text: &str, mode: Option<u32>) -> Result<
 
 impl FleetFlags {
     fn overviews(&self, ui: Ui) -> Result<Option<Surveyed<Overview>>> {
-        self.survey(ui, overview::overview, |overview| overview.status)
+        self.survey(ui, overview, |overview| overview.status)
     }
 }
 
@@ -103,11 +103,11 @@ impl StatusArgs {
     pub fn run(self, open: Open<'_>, ui: Ui) -> Result<Exit> {
         if let Some(fleet) = self.fleet.overviews(ui)? {
             ui.show(&fleet.json(|overview| overview), || {
-                fleet.lines(crate::views::fleet::of_overview)
+                fleet.lines(crate::overview::text::fleet::of_overview)
             })?;
             return Ok(fleet.exit());
         }
-        let overview = overview::overview(&open()?)?;
+        let overview = overview(&open()?)?;
         ui.show(&overview, || status::render(&overview))?;
         Ok(overview.status.into())
     }
@@ -127,7 +127,7 @@ impl MetricsArgs {
             exit_of_view(&fleet)
         } else {
             let workspace = open()?;
-            let overview = overview::overview(&workspace)?;
+            let overview = overview(&workspace)?;
             gauges.add(workspace.given_name().as_deref(), &overview);
             doubt(&overview).into()
         };

@@ -1,6 +1,7 @@
 //! Parsing and validation of `kittyclaw.toml`.
 
 mod channel;
+pub mod draft;
 mod notify;
 mod probe;
 mod queue;

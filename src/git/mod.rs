@@ -6,7 +6,6 @@ mod checkout;
 mod deepen;
 pub mod filters;
 mod history;
-pub mod hooks;
 mod merge_driver;
 mod worktree;
 

@@ -1,5 +1,6 @@
 //! Finding the repository, its worktrees and its revisions.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -267,13 +268,36 @@ impl Repo {
     }
 
     /// A setting's value, and whether this repository's own config is what sets it.
-    pub(super) fn setting(&self, key: &str) -> Option<(String, bool)> {
+    pub fn setting(&self, key: &str) -> Option<(String, bool)> {
         let config = self.gix.config_snapshot();
         let value = config.string(key)?;
         let own = config.plumbing().string_filter(key, |file| {
             matches!(file.source, Source::Local | Source::Worktree)
         });
         Some((value.to_string(), own.is_some_and(|own| own == value)))
+    }
+
+    /// A setting that names a path, with `~` expanded.
+    pub fn path_setting(&self, key: &str) -> Option<PathBuf> {
+        self.gix.config_snapshot().trusted_path(key).ok()?
+    }
+
+    /// A setting of this repository's own config, as the file has it now.
+    pub fn local_setting(&self, key: &str) -> Option<String> {
+        self.git.ask(&["config", "--local", "--get", key]).ok()?
+    }
+
+    /// Writes a setting to this repository's own config.
+    pub fn set_local(&self, key: &str, value: &OsStr) -> Result<()> {
+        let arguments = ["config".as_ref(), "--local".as_ref(), key.as_ref(), value];
+        self.git.output(&arguments).map(drop)
+    }
+
+    /// Removes a setting from this repository's own config, if it is there.
+    pub fn unset_local(&self, key: &str) -> Result<()> {
+        self.git
+            .ask(&["config", "--local", "--unset", key])
+            .map(drop)
     }
 
     /// Whether refs are stored in the reftable format, which gix cannot read.

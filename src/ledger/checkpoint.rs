@@ -8,7 +8,7 @@
 
 use super::replay::{self, Fold, Renames, Replay};
 use crate::error::Result;
-use crate::journal::{self, Cache, LineageId, Medium, Place, Storage};
+use crate::ledger::journal::{self, Cache, LineageId, Medium, Place, Storage};
 use crate::time::Instant;
 
 /// The checkpoint schema version. Change the number with any change to what a fold holds or means.

@@ -4,6 +4,9 @@
 //! a function that the caller passes in.
 
 mod checkpoint;
+pub mod journal;
+pub mod policy;
+pub mod state;
 
 mod index;
 
@@ -28,8 +31,8 @@ pub use sync::{Link, Remote, Traffic};
 pub use transaction::Transaction;
 
 use crate::error::Error;
-use crate::journal::line::Writer;
-use crate::journal::{Note, Storage};
+use crate::ledger::journal::line::Writer;
+use crate::ledger::journal::{Note, Storage};
 
 use crate::time::{Clock, Instant};
 

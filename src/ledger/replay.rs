@@ -8,11 +8,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::journal::scan::{self, Found, Piece};
-use crate::journal::{Medium, Place, line};
+use crate::ledger::journal::scan::{self, Found, Piece};
+use crate::ledger::journal::{Medium, Place, line};
+use crate::ledger::policy::Seal;
+use crate::ledger::state::State;
 use crate::model::{Body, ChannelName, FoldKey, Record, RecordId};
-use crate::policy::Seal;
-use crate::state::State;
 use crate::time::Instant;
 
 /// A map from each former name of a channel to its current name.

@@ -8,7 +8,7 @@ use super::index::entry::{self, IndexEntry, SortKey};
 use super::index::{Index, Way};
 use super::{Snapshot, Stored};
 use crate::error::Result;
-use crate::journal::{Lineage, scan};
+use crate::ledger::journal::{Lineage, scan};
 use crate::model::{Body, ChannelName, Receipt, Record, RecordId, RunId, Status};
 use crate::time::Instant;
 
@@ -100,8 +100,10 @@ impl Snapshot {
 
     /// Whether the journal contains the record on `line`. The search reads the whole file.
     pub(super) fn has_line(&self, line: &[u8]) -> Result<bool> {
-        let (Some(file), Some(id)) = (self.file.as_deref(), crate::journal::line::claimed_id(line))
-        else {
+        let (Some(file), Some(id)) = (
+            self.file.as_deref(),
+            crate::ledger::journal::line::claimed_id(line),
+        ) else {
             return Ok(false);
         };
         let mut is_there = false;

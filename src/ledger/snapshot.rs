@@ -9,9 +9,9 @@ use super::replay::{self, Damage, Fold, Replay};
 use super::sync::Cursor;
 use super::{Busy, Ledger};
 use crate::error::{Error, Result};
-use crate::journal::{Lineage, Medium, Place, Storage, line};
+use crate::ledger::journal::{Lineage, Medium, Place, Storage, line};
+use crate::ledger::state::State;
 use crate::model::{Author, Record, RecordId};
-use crate::state::State;
 use crate::time::Instant;
 
 /// The journal at one moment. Records that are appended later are not seen.

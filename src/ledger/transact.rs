@@ -3,8 +3,8 @@
 use super::sync::{Cursor, Exchange, Setback};
 use super::{Consistency, Fallback, LastSync, Ledger, Link, Snapshot, Traffic, Transaction};
 use crate::error::{Error, Result};
-use crate::journal::line::{self, Writer};
-use crate::journal::{Appender, Note};
+use crate::ledger::journal::line::{self, Writer};
+use crate::ledger::journal::{Appender, Note};
 use crate::model::{Body, Record, Withdrawal};
 
 /// A decision whose records are ready to be written, with the journal's lock.

@@ -4,8 +4,8 @@ use std::ops::Deref;
 
 use super::{Snapshot, Stored};
 use crate::error::Result;
-use crate::journal::Place;
-use crate::journal::line::{self, Draft, Writer};
+use crate::ledger::journal::Place;
+use crate::ledger::journal::line::{self, Draft, Writer};
 use crate::model::{Body, Record};
 use crate::time::Instant;
 

@@ -8,7 +8,7 @@ use url::Url;
 use super::Outgoing;
 use super::markdown::{self, Mentions};
 use super::{Failure, message, web};
-use crate::state::NoticeKind;
+use crate::ledger::state::NoticeKind;
 use crate::sys::text::{clip, excerpt, join};
 
 const AUTHOR: &str = "kittyclaw";

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
+use crate::ledger::state::{AnnouncedDeploy, Incident, Notice, NoticeKind, Topic};
 use crate::model::Briefing;
 use crate::process::output::last_lines;
-use crate::state::{AnnouncedDeploy, Incident, Notice, NoticeKind, Topic};
 use crate::sys::text::{count, excerpt, join, visible};
 use crate::time::UTC;
 

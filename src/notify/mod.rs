@@ -2,6 +2,7 @@
 
 mod board;
 mod command;
+pub mod trial;
 
 mod discord;
 mod markdown;
@@ -16,8 +17,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::config::{Notifier, Service};
+use crate::ledger::state::{Incident, Notice, NoticeKind, Phase};
 use crate::model::{Level, Reason, RecordId, Subject};
-use crate::state::{Incident, Notice, NoticeKind, Phase};
 use crate::sys::http;
 use crate::time::Instant;
 

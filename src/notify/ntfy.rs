@@ -4,8 +4,8 @@ use url::Url;
 
 use super::Outgoing;
 use super::message;
+use crate::ledger::state::{Notice, NoticeKind, Topic};
 use crate::model::Level;
-use crate::state::{Notice, NoticeKind, Topic};
 use crate::sys::http::HttpPost;
 use crate::sys::text::clip;
 

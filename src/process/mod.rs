@@ -1,10 +1,7 @@
-//! Effects on the world outside: supervised commands, probes and installed dependencies.
+//! Supervised commands, and the output that is kept of them.
 
 pub mod child;
-pub mod conclusion;
-pub mod deps;
 pub mod output;
-pub mod probe;
 mod terminal;
 
 pub use terminal::SENTINEL;

@@ -1,18 +1,30 @@
 //! The post queue: a tracked file of posts that a job sends, one per slot.
 
-pub mod checks;
+pub mod adopt;
+pub mod check;
+mod choice;
+pub mod done;
 pub mod file;
 pub mod format;
+pub mod gate;
+pub mod hook;
+pub mod hooks;
+pub mod look;
+pub mod next;
 pub mod past;
-pub mod plan;
-pub mod schedule;
-pub mod sending;
+pub(crate) mod posts;
+pub mod push;
+pub mod release;
+pub mod rewrite;
+pub mod rules;
+pub mod send;
 
+pub use choice::{Choice, Chosen, Loaded, lag};
 pub use file::document::{Document, Unreadable};
 pub use file::row::{Content, Label, Post, Skip};
 pub use file::store::Store;
-pub use schedule::lag::{Figures, Lag, Trouble};
-pub use schedule::projection::{Entry, Projection, Situation, only_polls};
-pub use sending::sent::{
+pub use rules::schedule::lag::{Figures, Lag, Trouble};
+pub use rules::schedule::projection::{Entry, Projection, Situation, only_polls};
+pub use rules::sending::sent::{
     SendState, Sent, following_time, note_waits, on_all_targets, on_target, recorded_text,
 };

@@ -17,6 +17,7 @@ pub mod script;
 pub mod secrets;
 pub mod sharing;
 pub mod ssh;
+pub mod terminal;
 pub mod text;
 
 /// An environment variable, where an empty value counts as unset.

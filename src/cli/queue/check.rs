@@ -3,12 +3,12 @@
 use crate::cli::stream::JsonArray;
 use crate::cli::{Exit, Ui, ui};
 use crate::error::{Error, Result};
-use crate::ops::Workspace;
-use crate::ops::queue::Choice;
-use crate::ops::queue::check::{self, Findings, QueueViolation, Version};
-use crate::queue::checks::violation::{Rule, Violation};
+use crate::queue::Choice;
+use crate::queue::check::{self, Findings, QueueViolation, Version};
+use crate::queue::rules::checks::violation::{Rule, Violation};
+use crate::sys::terminal::{Text, Tone};
 use crate::sys::text::{count, shell_word};
-use crate::views::terminal::{Text, Tone};
+use crate::workspace::Workspace;
 
 /// A hook that prints pages on each commit gets switched off.
 const MOST_WARNINGS_IN_A_HOOK: usize = 5;

@@ -5,11 +5,11 @@ use serde::Serialize;
 use crate::cli::{Exit, Ui, values};
 use crate::config::Queue;
 use crate::error::{Context, Error, Result};
-use crate::ops::queue::Chosen;
+use crate::queue::Chosen;
 use crate::queue::past::history::{FileState, Point};
+use crate::sys::terminal::{Cell, Text, Tone, table};
 use crate::sys::text::{excerpt, visible};
 use crate::time::{Date, Hours, Zoned};
-use crate::views::terminal::{Cell, Text, Tone, table};
 
 const BAR: f64 = 20.0;
 const COLUMNS: [&str; 10] = [

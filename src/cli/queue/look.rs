@@ -6,13 +6,13 @@ use crate::cli::{Exit, Ui};
 use crate::config::Queue;
 use crate::error::Result;
 use crate::model::Reason;
-use crate::ops::queue::{Chosen, look};
-use crate::queue::schedule::horizon::Day;
+use crate::queue::rules::schedule::horizon::Day;
+use crate::queue::{Chosen, look};
 use crate::queue::{Entry, Figures, Skip};
-use crate::rules::{Health, Verdict};
+use crate::sys::terminal::{Cell, Text, Tone, table};
 use crate::sys::text::{count, excerpt};
 use crate::time::{Hours, Span, Zoned};
-use crate::views::terminal::{Cell, Text, Tone, table};
+use crate::watchdog::rules::{Health, Verdict};
 
 /// Say how far behind the queue is; exits 1 or 2 as the watchdog would
 #[derive(clap::Args)]
@@ -49,7 +49,7 @@ struct Measured<'a> {
 impl LagArgs {
     pub(super) fn run(self, chosen: &Chosen<'_>, ui: Ui) -> Result<Exit> {
         let Chosen { name, queue, .. } = chosen;
-        let (lag, verdict) = look::lag(chosen)?;
+        let (lag, verdict) = crate::watchdog::queue_lag::lag(chosen)?;
         let Verdict {
             status,
             reasons,

@@ -12,10 +12,10 @@ use std::path::PathBuf;
 
 use super::{Exit, Ui};
 use crate::error::Result;
+use crate::ledger::policy::Purpose;
 use crate::model::QueueName;
-use crate::ops::Workspace;
-use crate::ops::queue::Choice;
-use crate::policy::Purpose;
+use crate::queue::Choice;
+use crate::workspace::Workspace;
 
 #[derive(clap::Args)]
 pub struct QueueArgs {

@@ -3,10 +3,10 @@
 use crate::cli::Exit;
 use crate::cli::ui::Ui;
 use crate::error::Result;
-use crate::ops::queue::Chosen;
+use crate::queue::Chosen;
 use crate::queue::past::replay::Disagreement;
+use crate::sys::terminal::{Cell, Text, table};
 use crate::sys::text::excerpt;
-use crate::views::terminal::{Cell, Text, table};
 
 const MOST_SHOWN: usize = 10;
 

@@ -6,13 +6,13 @@ use serde_json::json;
 use super::look::{Clocks, gist, moment};
 use crate::cli::{Exit, Ui};
 use crate::error::Result;
-use crate::ops::queue::Chosen;
-use crate::ops::queue::rewrite::{self, Rewrite, Rewritten};
+use crate::queue::Chosen;
+use crate::queue::rewrite::{self, Rewrite, Rewritten};
 
 use crate::queue::{Entry, Situation};
+use crate::sys::terminal::{Text, table};
 use crate::sys::text::excerpt;
 use crate::time::Hours;
-use crate::views::terminal::{Text, table};
 
 #[derive(clap::Args)]
 pub struct DryRunFlag {

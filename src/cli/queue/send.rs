@@ -6,12 +6,12 @@ use serde_json::json;
 
 use crate::cli::{Exit, Ui, values};
 use crate::error::{Context, Error, Result};
-use crate::ops::Workspace;
-use crate::ops::queue::send::{self, SendOutcome, SendRequest};
-use crate::ops::queue::{Choice, Chosen, done, next, push, release};
-use crate::policy::Purpose;
+use crate::ledger::policy::Purpose;
+use crate::queue::send::{self, SendOutcome, SendRequest};
+use crate::queue::{Choice, Chosen, done, next, push, release};
+use crate::sys::terminal::Text;
 use crate::sys::text::{count, shell_word};
-use crate::views::terminal::Text;
+use crate::workspace::Workspace;
 
 /// Post the row that is ready with the queue's `command`, once among all clones
 ///

@@ -1,12 +1,12 @@
 //! `kittyclaw receipt consume|audit`
 
 use crate::cli::{Exit, Ui, values};
+use crate::deploy::receipt::consume::{self, ConsumeRequest, RunRef};
+use crate::deploy::rules::evidence::Advice;
 use crate::error::Result;
 use crate::model::{ChannelName, RunId};
-use crate::ops::Workspace;
-use crate::ops::receipt::consume::{self, ConsumeRequest, RunRef};
-use crate::rules::evidence::Advice;
-use crate::views::terminal::{Cell, Text, Tone, table};
+use crate::sys::terminal::{Cell, Text, Tone, table};
+use crate::workspace::Workspace;
 
 /// Accept a successful run's result, exactly once
 ///

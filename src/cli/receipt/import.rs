@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use crate::cli::{Exit, Ui, values};
+use crate::deploy::import::Pattern;
+use crate::deploy::receipt::import::{self, ImportRequest};
 use crate::error::Result;
-use crate::import::Pattern;
 use crate::model::ChannelName;
-use crate::ops::Workspace;
-use crate::ops::receipt::import::{self, ImportRequest};
+use crate::sys::terminal::Text;
 use crate::sys::text::count;
-use crate::views::terminal::Text;
+use crate::workspace::Workspace;
 
 /// How many unreadable lines are named on standard error.
 const MOST_SHOWN: usize = 100;

@@ -4,15 +4,16 @@ use std::ops::ControlFlow;
 
 use crate::cli::stream::{JsonArray, Table};
 use crate::cli::{Exit, Ui, values};
+use crate::deploy::probe;
+use crate::deploy::receipt::lookup::{self, Filter, Listed};
+use crate::deploy::receipt::void;
 use crate::error::Result;
+use crate::ledger::Stored;
 use crate::model::{Body, ChannelName, Receipt, Status};
-use crate::ops::receipt::lookup::{self, Filter, Listed};
-use crate::ops::receipt::void;
-use crate::ops::{Stored, Workspace};
-use crate::process::probe;
+use crate::sys::terminal::{Cell, Text, table};
 use crate::sys::text::{excerpt, join};
 use crate::time::{Instant, Span, UTC};
-use crate::views::terminal::{Cell, Text, table};
+use crate::workspace::Workspace;
 
 /// List receipts, oldest first
 #[derive(clap::Args)]
@@ -144,7 +145,7 @@ fn row(Listed { stored, voided }: &Listed) -> Option<[Cell; 7]> {
                 .origin
                 .commit
                 .as_deref()
-                .map(crate::views::live::short),
+                .map(crate::deploy::text::live::short),
         ),
         actor(stored),
         format!("{run}  {}", detail(receipt)).into(),

@@ -9,7 +9,7 @@ pub use write::{WorkFlags, WriteArgs};
 
 use super::{Exit, Ui};
 use crate::error::Result;
-use crate::ops::Workspace;
+use crate::workspace::Workspace;
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]

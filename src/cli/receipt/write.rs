@@ -3,14 +3,14 @@
 use url::Url;
 
 use crate::cli::{Exit, Ui, values};
+use crate::deploy::receipt::WorkRequest;
+use crate::deploy::receipt::write::{self, WriteOutcome, WriteRequest};
 use crate::error::Result;
 use crate::model::{Body, ChannelName, RunId, Status, Target, WorkSubject};
-use crate::ops::Workspace;
-use crate::ops::receipt::WorkRequest;
-use crate::ops::receipt::write::{self, WriteOutcome, WriteRequest};
 use crate::sys::http;
+use crate::sys::terminal::Text;
 use crate::time::Instant;
-use crate::views::terminal::Text;
+use crate::workspace::Workspace;
 
 /// Record that a deploy succeeded or failed
 ///

@@ -7,12 +7,12 @@ use crate::cli::Open;
 use crate::cli::fleet::{FleetFlags, Surveyed};
 use crate::cli::{Exit, Ui, github, values};
 use crate::error::Result;
-use crate::ops::fleet::{FleetStatus, Roster};
-use crate::ops::watchdog::check::{self, CheckRequest, Checked, IncidentNews};
-use crate::rules::{Health, Verdict};
+use crate::overview::fleet::{FleetStatus, Roster};
+use crate::sys::terminal::{Cell, Text, table};
 use crate::sys::text::join;
 use crate::time::Span;
-use crate::views::terminal::{Cell, Text, table};
+use crate::watchdog::check::{self, CheckRequest, Checked, IncidentNews};
+use crate::watchdog::rules::{Health, Verdict};
 
 /// Judge each channel and queue, open and resolve incidents, and send what is owed
 ///
@@ -221,7 +221,10 @@ fn fleet_text(fleet: &Surveyed<Checked>) -> Text {
         format!(" - {summary} | {}", fleet.tally()),
     );
     head.then(fleet.lines(|checked| {
-        crate::views::fleet::gist(&checked.checks, checked.warnings.iter().map(String::as_str))
+        crate::overview::text::fleet::gist(
+            &checked.checks,
+            checked.warnings.iter().map(String::as_str),
+        )
     }))
 }
 

@@ -6,12 +6,12 @@ use clap::ArgGroup;
 
 use super::{Exit, Ui, values};
 use crate::error::Result;
-use crate::ops::Workspace;
-use crate::ops::watchdog::history::{self, PastSlot};
-use crate::ops::watchdog::pause;
+use crate::sys::terminal::{Cell, Text, table};
 use crate::sys::text::join;
 use crate::time::{Instant, Span, UTC};
-use crate::views::terminal::{Cell, Text, table};
+use crate::watchdog::history::{self, PastSlot};
+use crate::watchdog::pause;
+use crate::workspace::Workspace;
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::journal::Place;
+use crate::ledger::journal::Place;
 use crate::model::{Body, Record, RecordId, RetryEvent, RunId, Status};
 use crate::time::Instant;
 

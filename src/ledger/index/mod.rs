@@ -19,7 +19,7 @@ use self::entry::{IndexEntry, SortKey};
 use self::segment::{Outdated, Segment};
 use super::Stored;
 use crate::error::{Context, Error, Result};
-use crate::journal::{Cache, LineageId, Medium, Storage, line};
+use crate::ledger::journal::{Cache, LineageId, Medium, Storage, line};
 
 /// The size of the shortest stretch, in bytes. The remainder at the journal's end is read each time.
 const SHORTEST: u64 = if cfg!(test) { 1 << 9 } else { 32 << 10 };

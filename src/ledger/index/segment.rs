@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::entry::{IndexEntry, SortKey};
 use crate::error::Result;
-use crate::journal::scan::{self, Found};
-use crate::journal::{Cache, LineageId, Medium, Place, Storage, line};
+use crate::ledger::journal::scan::{self, Found};
+use crate::ledger::journal::{Cache, LineageId, Medium, Place, Storage, line};
 use crate::model::RecordId;
 
 /// The segment schema version. Change it with any change to the entries or to the file format.

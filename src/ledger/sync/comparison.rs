@@ -11,8 +11,8 @@ use foldhash::{HashMap, HashSet};
 use super::commits::Sink;
 use crate::error::{Error, Result};
 use crate::git::ObjectId;
-use crate::journal::scan::{self, Block, Found};
-use crate::journal::{Appender, Medium, Place, Storage, line};
+use crate::ledger::journal::scan::{self, Block, Found};
+use crate::ledger::journal::{Appender, Medium, Place, Storage, line};
 use crate::model::{Record, RecordId};
 use crate::sys::digest;
 

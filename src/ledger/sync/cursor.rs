@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Link;
-use crate::journal::{self, Lineage, Note, Place, Storage};
+use crate::ledger::journal::{self, Lineage, Note, Place, Storage};
 use crate::model::RecordId;
 
 /// The remote commit and the local record up to which both sides hold the same records.

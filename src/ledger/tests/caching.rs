@@ -8,8 +8,8 @@ use std::time::{Duration, UNIX_EPOCH};
 use super::drafts::random_draft;
 use super::{at, scratch, start};
 use crate::error::Result;
-use crate::journal::{Appender, Cache, Journal, Lineage, LineageId, Storage, line, scan};
 use crate::ledger::checkpoint::Checkpoints;
+use crate::ledger::journal::{Appender, Cache, Journal, Lineage, LineageId, Storage, line, scan};
 use crate::ledger::replay::{self, Fold};
 use crate::ledger::{Consistency, Filter, Snapshot, Stored, Transaction};
 use crate::model::*;
@@ -156,7 +156,7 @@ fn spoil(folder: &Path, rng: &mut fastrand::Rng) {
 }
 
 /// The reference fold: sorts every record, and folds them in that order.
-fn by_definition(journal: &Journal, now: Instant) -> crate::state::State {
+fn by_definition(journal: &Journal, now: Instant) -> crate::ledger::state::State {
     let records = sorted_records(journal);
     let mut fold = Fold::default();
     let voids = records.iter().filter_map(|(record, _)| {

@@ -7,8 +7,8 @@ use tempfile::TempDir;
 
 use super::{at, scratch, start};
 use crate::error::Result;
-use crate::journal::Journal;
 use crate::ledger::Filter;
+use crate::ledger::journal::Journal;
 use crate::ledger::{Consistency, Stored};
 use crate::model::{Body, Receipt, Status};
 use crate::sys::disk;
@@ -156,7 +156,7 @@ fn whatever_call_fails_an_acknowledged_receipt_survives_a_power_cut() {
             write(&journal, "after").unwrap();
             assert!(is_sound(&journal), "{fault:?}");
             assert!(
-                fs::read_to_string(journal.beside(&crate::journal::Note::quarantine()))
+                fs::read_to_string(journal.beside(&crate::ledger::journal::Note::quarantine()))
                     .unwrap_or_default()
                     .contains(tail),
                 "{fault:?}"
@@ -191,7 +191,7 @@ fn whatever_call_fails_a_repair_loses_neither_a_record_nor_a_bad_line() {
         let check = || {
             let both = [
                 &journal.path,
-                &journal.beside(&crate::journal::Note::quarantine()),
+                &journal.beside(&crate::ledger::journal::Note::quarantine()),
             ]
             .map(|path| fs::read_to_string(path).unwrap_or_default());
             assert!(both.concat().contains("a bad line"), "{fault:?}");

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use tempfile::TempDir;
 
 use super::Ledger;
-use crate::journal::Journal;
+use crate::ledger::journal::Journal;
 use crate::sys::sharing::Sharing;
 use crate::time::{HostClock, Instant};
 

@@ -148,9 +148,10 @@ impl<'a> Version<'a> {
         let [new, old] = [self, old].map(|it| it.document.rows[it.index].post());
         new.zip(old).is_some_and(|(new, old)| {
             new.text != old.text
-                && !new
-                    .shingles()
-                    .resembles(old.shingles(), crate::queue::sending::sent::SAME_TEXT)
+                && !new.shingles().resembles(
+                    old.shingles(),
+                    crate::queue::rules::sending::sent::SAME_TEXT,
+                )
         })
     }
 

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use crate::config::Queue;
 use crate::error::Result;
 use crate::git::{FileChange, FileHistory, ObjectId, Repo};
-use crate::journal::{Cache, Journal};
+use crate::ledger::journal::{Cache, Journal};
 use crate::queue::{Figures, Sent};
 use crate::sys::digest;
 use crate::time::{Hours, Instant, Span};

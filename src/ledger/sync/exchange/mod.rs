@@ -16,8 +16,8 @@ use super::volumes::{Volumes, WINDOW};
 use super::{Cursor, Link, Remote};
 use crate::error::{Error, Result};
 use crate::git::{DEFAULT_REF, ObjectId, Reach};
-use crate::journal::{self, Appender, Guard, Note};
 use crate::ledger::Ledger;
+use crate::ledger::journal::{self, Appender, Guard, Note};
 use crate::sys::text::count;
 
 /// The limit on consecutive rejected pushes while the remote's tip is unchanged. Another push may be holding the

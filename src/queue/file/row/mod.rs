@@ -9,8 +9,8 @@ use serde::Serialize;
 
 pub(in crate::queue) use self::parse::{CONFLICT, is_conflict_marker, object_of};
 use crate::config::{Expiry, Queue};
-use crate::queue::checks::similar::Shingles;
-use crate::queue::schedule::order::SortValue;
+use crate::queue::rules::checks::similar::Shingles;
+use crate::queue::rules::schedule::order::SortValue;
 use crate::sys::digest;
 use crate::sys::text::excerpt;
 use crate::time::{Instant, Span, Zone};

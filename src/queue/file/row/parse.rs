@@ -7,8 +7,9 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::{Bad, Content, Flagged, Label, Post, last_of_day};
 use crate::config::{Queue, Undated};
-use crate::queue::schedule::order::{self};
-use crate::queue::{checks::length, file::words};
+use crate::queue::file::words;
+use crate::queue::rules::checks::length;
+use crate::queue::rules::schedule::order;
 use crate::sys::json::{self, Object};
 use crate::sys::text::join;
 use crate::sys::{digest, limit};

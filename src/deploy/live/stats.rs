@@ -1,0 +1,135 @@
+//! How each channel's deploys have gone.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::{chosen, results};
+use crate::deploy::rules::deploys::{self, Ended};
+use crate::error::Result;
+use crate::git::{Ancestry, Gap, RangeCommit};
+use crate::model::ChannelName;
+use crate::time::{Instant, Span};
+use crate::workspace::Workspace;
+
+/// One channel's figures.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ChannelStats {
+    pub channel: ChannelName,
+    /// The number of successful deploys.
+    pub deploys: usize,
+    /// The number of failures, plus the successes that were rolled back.
+    pub failures: usize,
+    pub change_failure_rate: Option<f64>,
+    #[serde(rename = "medianLeadTimeSeconds", serialize_with = "seconds")]
+    pub lead_time: Option<Span>,
+    #[serde(rename = "medianTimeToRecoverSeconds", serialize_with = "seconds")]
+    pub time_to_recover: Option<Span>,
+    #[serde(rename = "medianDurationSeconds", serialize_with = "seconds")]
+    pub median_duration: Option<Span>,
+    #[serde(rename = "longestDurationSeconds", serialize_with = "seconds")]
+    pub longest_duration: Option<Span>,
+    /// Why the lead time is unknown, and how to mend that.
+    pub unknown: Option<String>,
+}
+
+fn seconds<S: serde::Serializer>(span: &Option<Span>, serializer: S) -> Result<S::Ok, S::Error> {
+    span.map(Span::as_seconds).serialize(serializer)
+}
+
+/// The figures for the results since `since`, of one channel or of all.
+pub fn stats(
+    workspace: &Workspace,
+    only: Option<&ChannelName>,
+    since: Instant,
+) -> Result<Vec<ChannelStats>> {
+    let (config, snapshot) = workspace.read_for_verdict()?;
+    let config = &*config;
+    let _shown = workspace.busy("measuring");
+    let channels = chosen(config, snapshot.state()?, only)?;
+    let results = results(&snapshot, &Vec::from_iter(&channels), Instant::default())?;
+    let of_channel = |(channel, all): (ChannelName, Vec<Ended>)| {
+        let (earlier, ends) = all.split_at(all.partition_point(|end| end.at < since));
+        let durations: Vec<_> = ends.iter().filter_map(|end| end.duration).collect();
+        let (deploys, lead_times) = (
+            ends.iter().filter(|end| end.is_success).count(),
+            match config.channel(&channel) {
+                job if job.is_job() => Ok(Vec::new()),
+                settings => lead_times(workspace, &settings.paths, earlier, ends),
+            },
+        );
+        Ok(ChannelStats {
+            channel,
+            deploys,
+            failures: ends.iter().filter(|end| end.is_failed()).count(),
+            change_failure_rate: deploys::failure_rate(ends),
+            unknown: lead_times.as_ref().err().map(Gap::to_string),
+            lead_time: lead_times.ok().and_then(deploys::median),
+            time_to_recover: deploys::time_to_recover(ends),
+            longest_duration: durations.iter().copied().max(),
+            median_duration: deploys::median(durations),
+        })
+    };
+    channels.into_iter().zip(results).map(of_channel).collect()
+}
+
+/// The lead times of the changes to `paths` that `ends` shipped first. A channel's first success has none.
+fn lead_times(
+    workspace: &Workspace,
+    paths: &[String],
+    earlier: &[Ended],
+    ends: &[Ended],
+) -> Result<Vec<Span>, Gap> {
+    let [mut earlier, mut successes] = [earlier, ends].map(|ends| {
+        let mut named = Vec::from_iter(
+            ends.iter()
+                .filter(|end| end.is_success)
+                .filter_map(|end| Some((end.at, end.commit.as_deref()?))),
+        );
+        named.dedup_by_key(|(_, commit)| *commit);
+        named
+    });
+    if earlier.is_empty() && !successes.is_empty() {
+        earlier.push(successes.remove(0));
+    }
+    // Of the deploys before the period, only the last must have its commit in this clone, so that one lost commit does
+    // not spoil the figure for ever.
+    let Some(last) = earlier.last().filter(|_| !successes.is_empty()) else {
+        return Ok(Vec::new());
+    };
+    let needed = Vec::from_iter(successes.iter().chain([last]).map(|(_, commit)| *commit));
+    workspace.commits().answer(&needed, |repo, ids| {
+        let is_walkable = |id: &_| {
+            !workspace.repo.is_shallow() || ids.contains(id) || workspace.repo.is_whole(*id)
+        };
+        let bases = Vec::from_iter(
+            BTreeSet::from_iter(
+                earlier
+                    .iter()
+                    .filter_map(|(_, commit)| repo.recorded(commit).ok()),
+            )
+            .into_iter()
+            .filter(is_walkable),
+        );
+        let tips = Vec::from_iter(BTreeSet::from_iter(ids[..successes.len()].iter().copied()));
+        let commits = repo.range(&bases, &tips)?;
+        let touching = (!paths.is_empty())
+            .then(|| repo.touching(&bases, &tips, paths, Ancestry::All))
+            .transpose()?;
+        let by_id = |commit: RangeCommit| {
+            let counts = touching
+                .as_ref()
+                .is_none_or(|touching| touching.contains(&commit.id));
+            (
+                commit.id,
+                (counts.then_some(commit.authored), commit.parents),
+            )
+        };
+        let shipped = Vec::from_iter(successes.iter().map(|(at, _)| *at).zip(ids.iter().copied()));
+        Ok(deploys::lead_times(
+            commits.into_iter().map(by_id).collect(),
+            &shipped,
+        ))
+    })
+}

@@ -1,0 +1,104 @@
+//! Looking up what an attempt printed.
+
+use crate::ledger::journal::Note;
+use crate::process::output::logs::Logs;
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+use crate::ledger::Consistency;
+use crate::model::{ChannelName, Receipt, RunId};
+use crate::process::output::logs::LogHead;
+use crate::sys::secrets;
+use crate::workspace::Workspace;
+
+/// A filter that selects an attempt's output. The latest matching attempt is used.
+pub struct LogRequest {
+    pub run: Option<RunId>,
+    pub channel: Option<ChannelName>,
+    pub attempt: Option<u32>,
+}
+
+/// One attempt's output.
+#[derive(Serialize)]
+pub struct AttemptLog {
+    #[serde(flatten)]
+    pub head: LogHead,
+    #[serde(serialize_with = "as_text")]
+    pub output: Vec<u8>,
+}
+
+fn as_text<S: serde::Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&String::from_utf8_lossy(bytes))
+}
+
+/// The log that this clone keeps or, failing that, the lines that the run's receipt shares.
+pub fn find(workspace: &Workspace, request: &LogRequest) -> Result<AttemptLog> {
+    let LogRequest {
+        run,
+        channel,
+        attempt,
+    } = request;
+    let fits = |head: &LogHead| {
+        run.as_ref().is_none_or(|run| *run == head.run)
+            && attempt.is_none_or(|attempt| attempt == head.attempt)
+    };
+    if let Some((head, output)) = kept(workspace).find(channel.as_ref(), fits) {
+        // Mask again, since the config may have gained a secret variable after the log was written.
+        let secrets = secrets::in_environment(&workspace.policy().rules().secret_variables());
+        return Ok(AttemptLog {
+            head,
+            output: secrets::mask_output(&output, &secrets),
+        });
+    }
+    let records = run
+        .as_ref()
+        .map(|run| workspace.read(Consistency::Shared)?.run(run))
+        .transpose()?;
+    let shared = records.iter().flatten().rev().find_map(|stored| {
+        let receipt = stored
+            .record
+            .receipt()
+            .filter(|receipt| channel.as_ref().is_none_or(|name| *name == receipt.channel))?;
+        let head = LogHead {
+            channel: receipt.channel.clone(),
+            run: receipt.run.clone(),
+            attempt: receipt.attempt?,
+            started_at: receipt.began(stored.record.at),
+            on_terminal: false,
+        };
+        Some(AttemptLog {
+            head,
+            output: format!("{}\n", receipt.observed.output.as_ref()?).into(),
+        })
+        .filter(|log| fits(&log.head))
+    });
+    let of = run
+        .as_ref()
+        .map(|run| format!(" of run {run:?}"))
+        .unwrap_or_default();
+    shared
+        .inspect(|_| {
+            workspace.note(
+                "this clone has no log of it; these are the last lines that its receipt shares",
+            )
+        })
+        .ok_or_else(|| {
+            Error::new(format!("this clone has no log{of}")).hint(
+                "`run` keeps the last `keep_logs` attempts' output, on the machine where they ran",
+            )
+        })
+}
+
+/// The output that this clone keeps of the attempt that ended with `receipt`.
+pub(crate) fn of_result(workspace: &Workspace, receipt: &Receipt) -> Option<Vec<u8>> {
+    let fits = |head: &LogHead| head.run == receipt.run && Some(head.attempt) == receipt.attempt;
+    Some(kept(workspace).find(Some(&receipt.channel), fits)?.1)
+}
+
+/// The output that is kept of this journal's attempts.
+pub(super) fn kept(workspace: &Workspace) -> Logs {
+    Logs {
+        root: workspace.journal.beside(&Note::logs()),
+        sharing: workspace.journal.sharing,
+    }
+}

@@ -1,0 +1,128 @@
+//! Accepting a run's result once, and auditing whether that has happened.
+
+use std::collections::BTreeSet;
+
+use crate::deploy::rules::evidence::{Acceptance, Audit, Evidence};
+use crate::error::{Error, Result};
+use crate::ledger::policy::Purpose;
+use crate::ledger::{Consistency, Fallback, Snapshot, Stored, Transaction};
+use crate::model::{Body, ChannelName, Confirmation, Remark, RunId};
+use crate::sys::text::join;
+use crate::workspace::{Workspace, Written, lost_records};
+
+/// A reference to a run. The channel is needed only if the run id is used on several channels.
+pub struct RunRef {
+    pub run: RunId,
+    pub channel: Option<ChannelName>,
+}
+
+/// A request to accept a run's result.
+pub struct ConsumeRequest {
+    pub which: RunRef,
+    /// The version that the run's subject has now.
+    pub version: Option<String>,
+    /// The consumer's key. Only the same key may repeat the call.
+    pub by: Option<String>,
+}
+
+/// Accepts a successful run's result, once among all clones.
+pub fn consume(workspace: &Workspace, request: &ConsumeRequest) -> Result<Written> {
+    workspace.config(Purpose::Effect)?;
+    workspace.transact(Consistency::Exclusive(Fallback::Stop), |transaction, _| {
+        claim(transaction, request, workspace.ledger.is_shared())
+    })
+}
+
+/// The decision of [`consume`].
+fn claim(
+    transaction: &mut Transaction,
+    request: &ConsumeRequest,
+    is_shared: bool,
+) -> Result<Written> {
+    transaction.recheck()?;
+    let (evidence, consumptions) = gather(transaction, &request.which)?;
+    if let Some(lost) = lost_records(transaction) {
+        return Err(lost.refusal(&format!(
+            "run {:?} may have been consumed or voided already",
+            evidence.run
+        )));
+    }
+    match evidence.accept(request.version.as_deref(), request.by.as_deref())? {
+        Acceptance::Repeat => {
+            // The first call may have given up on its push, and would then withdraw the consumption at its next sync.
+            let consumption = consumptions[0].record.id;
+            if is_shared && !transaction.state()?.confirmed.contains(&consumption) {
+                transaction.add(Body::Confirmed(Confirmation { consumption }))?;
+            }
+            Ok(Written {
+                stored: transaction.repeat(&consumptions[0]),
+                repeat: true,
+            })
+        }
+        Acceptance::New(receipt) => {
+            let remark = Remark {
+                receipt,
+                by: request.by.clone(),
+                message: None,
+            };
+            Ok(Written {
+                stored: transaction.add(Body::Consumed(remark))?,
+                repeat: false,
+            })
+        }
+    }
+}
+
+/// Says whether a run's work completed, was recorded, and was consumed.
+pub fn audit(workspace: &Workspace, which: &RunRef) -> Result<Audit> {
+    let (_, snapshot) = workspace.read_for_verdict()?;
+    let gathered = gather(&snapshot, which);
+    super::lookup::warn_of_damage(workspace, &snapshot);
+    Ok(gathered?.0.audit())
+}
+
+/// The evidence about a run, and the lines that consume it.
+fn gather(
+    snapshot: &Snapshot,
+    RunRef { run, channel }: &RunRef,
+) -> Result<(Evidence, Vec<Stored>)> {
+    snapshot.state()?;
+    let found = snapshot.run(run)?.into_iter();
+    let found =
+        found.filter_map(|stored| Some((stored.record.id, stored.record.receipt()?.clone())));
+    let mut receipts: Vec<_> = found
+        .filter(|(_, receipt)| channel.as_ref().is_none_or(|name| *name == receipt.channel))
+        .collect();
+
+    let mut consumptions = Vec::new();
+    for (id, _) in receipts.iter().filter(|(_, receipt)| receipt.is_success()) {
+        consumptions.extend(snapshot.remarks_on(*id)?);
+    }
+    consumptions.retain(|stored| matches!(stored.record.body, Body::Consumed(_)));
+    consumptions.sort_by_key(|stored| stored.record.key());
+
+    receipts.retain(|(id, _)| !snapshot.is_voided(*id));
+    let channels: BTreeSet<_> = receipts
+        .iter()
+        .map(|(_, receipt)| &receipt.channel)
+        .collect();
+    if channels.len() > 1 {
+        return Err(Error::new(format!(
+            "run {run:?} is on several channels: {}",
+            join(channels, ", ")
+        ))
+        .hint("pick one with --channel"));
+    }
+    let records = consumptions
+        .iter()
+        .map(|stored| stored.record.clone())
+        .collect();
+    Ok((
+        Evidence {
+            run: run.clone(),
+            receipts,
+            consumptions: records,
+        },
+        consumptions,
+    ))
+}

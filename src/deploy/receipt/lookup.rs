@@ -1,0 +1,151 @@
+//! Finding receipts.
+
+use std::ops::ControlFlow;
+
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+pub use crate::ledger::Filter;
+use crate::ledger::{Consistency, Snapshot, Stored};
+use crate::model::Body;
+use crate::sys::{json, secrets};
+use crate::workspace::Workspace;
+
+/// The minimum length of an id prefix. Fewer digits are too easy to match by accident.
+const SHORTEST_PREFIX: usize = 4;
+
+/// A record prepared for display: its URLs are masked, and `"voided":true` is added if it is voided.
+pub struct Listed {
+    pub stored: Stored,
+    pub voided: bool,
+}
+
+impl Listed {
+    /// Prepares a record for display. URLs are masked because the first release stored their query strings, which may
+    /// hold keys.
+    fn new(snapshot: &Snapshot, mut stored: Stored) -> Self {
+        if let Body::Receipt(receipt) | Body::Step(receipt) = &mut stored.record.body {
+            let targets = receipt
+                .work
+                .targets
+                .iter_mut()
+                .filter_map(|target| target.url.as_mut());
+            let probes = receipt
+                .observed
+                .probes
+                .iter_mut()
+                .map(|probe| &mut probe.url);
+            let failure = receipt
+                .notes
+                .message
+                .as_mut()
+                .filter(|_| receipt.observed.cause.is_some());
+            for text in targets
+                .chain(probes)
+                .chain(failure)
+                .chain(&mut receipt.notes.original)
+                .filter(|text| text.contains('?'))
+            {
+                let masked = secrets::mask_urls_in(text);
+                stored.line = stored
+                    .line
+                    .replace(&json::quote(text), &json::quote(&masked));
+                *text = masked;
+            }
+        }
+        let voided = snapshot.is_voided(stored.record.id);
+        if let Some(open) = stored.line.strip_suffix('}').filter(|_| voided) {
+            stored.line = format!(r#"{open},"voided":true}}"#);
+        }
+        Self { stored, voided }
+    }
+}
+
+impl Serialize for Listed {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.stored.serialize(serializer)
+    }
+}
+
+/// Visits the receipts that match, oldest first, until `visit` says to stop.
+pub fn list(
+    workspace: &Workspace,
+    filter: &Filter,
+    mut visit: impl FnMut(Listed) -> Result<ControlFlow<()>>,
+) -> Result<()> {
+    let snapshot = workspace.read(Consistency::Shared)?;
+    let listed = snapshot.list(filter, |stored| visit(Listed::new(&snapshot, stored)));
+    warn_of_damage(workspace, &snapshot);
+    listed
+}
+
+/// Warns if the journal is damaged. Call it after a search, which may find damage that the fold did not.
+pub(super) fn warn_of_damage(workspace: &Workspace, snapshot: &Snapshot) {
+    if snapshot.is_damaged() {
+        let from = snapshot
+            .damage()
+            .map(|damage| format!(" from line {}", damage.first_line));
+        workspace.warn(format!(
+            "the journal is damaged{}; run `kittyclaw journal verify`",
+            from.unwrap_or_default()
+        ));
+    }
+}
+
+/// The receipt that an id prefix or run id names, and all the records of its run in fold order.
+pub fn show(workspace: &Workspace, reference: &str) -> Result<(Listed, Vec<Listed>)> {
+    let snapshot = workspace.read(Consistency::Shared)?;
+    let found = with_its_run(&snapshot, reference);
+    warn_of_damage(workspace, &snapshot);
+    found
+}
+
+fn with_its_run(snapshot: &Snapshot, reference: &str) -> Result<(Listed, Vec<Listed>)> {
+    let mut records = snapshot.run(&reference.into())?;
+    let rank = |stored: &&Stored| {
+        (
+            stored.record.receipt().is_some(),
+            !snapshot.is_voided(stored.record.id),
+        )
+    };
+    let shown = match records.iter().max_by_key(rank) {
+        Some(latest) => latest.clone(),
+        None => {
+            let stored = by_prefix(snapshot, reference)?;
+            if let Some(receipt) = stored.record.receipt() {
+                records = snapshot.run(&receipt.run)?;
+            }
+            stored
+        }
+    };
+    let receipts = records
+        .iter()
+        .filter(|stored| stored.record.receipt().is_some());
+    for id in receipts.map(|stored| stored.record.id).collect::<Vec<_>>() {
+        records.extend(snapshot.remarks_on(id)?);
+    }
+    records.sort_by_key(|stored| stored.record.key());
+    let listed = |stored| Listed::new(snapshot, stored);
+    Ok((listed(shown), records.into_iter().map(listed).collect()))
+}
+
+/// The one receipt whose id begins with `prefix`.
+pub(crate) fn by_prefix(snapshot: &Snapshot, prefix: &str) -> Result<Stored> {
+    let mut found = if prefix.len() < SHORTEST_PREFIX {
+        Vec::new()
+    } else {
+        snapshot.with_id_prefix(prefix)?
+    };
+
+    if found.len() > 1 {
+        return Err(
+            Error::new(format!("{} receipts' ids start with {prefix}", found.len()))
+                .hint("give more digits"),
+        );
+    }
+    found.pop().ok_or_else(|| {
+        Error::new(format!("no receipt matches {prefix:?}")).hint(format!(
+            "`kittyclaw receipt list` shows the ids; give at least {SHORTEST_PREFIX} digits of one"
+        ))
+    })
+}

@@ -1,0 +1,33 @@
+//! Withdrawing a receipt.
+
+use super::lookup::by_prefix;
+use crate::error::Result;
+use crate::ledger::Consistency;
+use crate::model::{Body, Remark};
+use crate::workspace::{Workspace, Written};
+
+/// Appends a record that voids the receipt whose id begins with `prefix`, unless the receipt is already voided.
+pub fn void(workspace: &Workspace, prefix: &str, message: Option<&str>) -> Result<Written> {
+    workspace.transact(Consistency::Shared, |transaction, _| {
+        let receipt = by_prefix(transaction, prefix)?.record.id;
+        let remarks = transaction.remarks_on(receipt)?;
+        if let Some(earlier) = remarks
+            .iter()
+            .find(|stored| matches!(stored.record.body, Body::Voided(_)))
+        {
+            return Ok(Written {
+                stored: transaction.repeat(earlier),
+                repeat: true,
+            });
+        }
+        let remark = Remark {
+            receipt,
+            by: None,
+            message: message.map(crate::sys::secrets::mask_passwords),
+        };
+        Ok(Written {
+            stored: transaction.add(Body::Voided(remark))?,
+            repeat: false,
+        })
+    })
+}

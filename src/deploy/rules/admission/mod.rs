@@ -1,0 +1,253 @@
+//! Whether an attempt may start. Every refusal of `run` is a row of the `ROWS` table in this module.
+
+mod commits;
+mod limits;
+mod repeats;
+#[cfg(test)]
+mod tests;
+
+use std::cell::{Cell, OnceCell};
+
+pub use self::commits::{Checkout, Upstream};
+use super::releases::{CommitGraph, Movement};
+
+use super::retries::{self, Here};
+use crate::config::Channel;
+use crate::error::{Error, Refusal};
+use crate::ledger::state::{ChannelState, Frozen, Streak, Unprobed};
+use crate::model::{Cause, Override, Receipt, RecordId, Retry, RetryEvent, Status};
+use crate::sys::text::shell_word;
+use crate::time::Instant;
+use crate::workspace::rules::refusals::frozen;
+use crate::workspace::rules::{LostRecords, Need};
+
+/// An attempt that wants to start.
+pub struct Candidate<'a> {
+    /// The draft of the attempt's `started` receipt.
+    pub receipt: &'a Receipt,
+    /// The targets that the attempt is to cover.
+    pub targets: &'a [String],
+    pub if_due: bool,
+    pub if_changed: bool,
+    /// The channel's earlier receipts with the attempt's run id, each with whether it counts; `None` if the run id is a
+    /// fresh one.
+    pub earlier: Option<Vec<(&'a Receipt, bool)>>,
+    /// The id of the record that armed the attempt, if the attempt is a detached retry.
+    pub armed_by: Option<RecordId>,
+    /// Whether the remote should have been consulted, and was not.
+    pub is_offline: bool,
+    /// Whether this is a CI runner that cannot know what earlier jobs have done.
+    pub is_forgetful: bool,
+    pub here: &'a Here,
+    pub lost: Option<LostRecords>,
+    /// How the attempt or the config violates the seal, if either does.
+    pub breach: Option<String>,
+    pub freeze: Option<&'a Frozen>,
+    pub checkout: &'a Checkout,
+    pub graph: &'a dyn CommitGraph,
+    pub upstream: Option<Upstream<'a>>,
+}
+
+/// The decision on whether an attempt starts.
+pub enum Admission {
+    Start(Box<Started>),
+    /// The work has already been done. The string explains why nothing is left to do.
+    NothingToDo(String),
+    /// The attempt is refused. The retry record, if there is one, lets the watchdog see the refusal.
+    Refused(Error, Option<Box<Retry>>),
+}
+
+/// An attempt that may start.
+pub struct Started {
+    /// The attempt's `started` receipt.
+    pub receipt: Receipt,
+    /// When the attempt's work began.
+    pub began: Instant,
+    /// The work of an earlier attempt, if this attempt only repeats that work's probes.
+    pub earlier_work: Option<Unprobed>,
+    pub warnings: Vec<Error>,
+}
+
+struct Case<'a> {
+    channel: &'a Channel,
+    state: &'a ChannelState,
+    candidate: &'a Candidate<'a>,
+    /// The streak of each target that the attempt is for.
+    streaks: Vec<Streak>,
+    /// Whether this is a job whose earlier attempts all belong to a past slot, and so no longer count.
+    is_afresh: bool,
+    need: Option<Need<'a>>,
+    now: Instant,
+    /// How the attempt would move each live commit. Computed lazily, so that git is asked only if a row needs the
+    /// answer.
+    movements: OnceCell<Vec<(String, Movement)>>,
+    /// Why `--if-changed` could not compare the paths.
+    paths_doubt: Cell<Option<String>>,
+}
+
+/// One check in the admission table.
+enum Row {
+    NothingToDo(fn(&Case<'_>) -> Option<String>),
+    /// A refusal that cannot be overridden.
+    Always(fn(&Case<'_>) -> Option<Error>),
+    /// A refusal that the given `--override` bypasses.
+    Unless(Override, fn(&Case<'_>) -> Option<Error>),
+    /// A refusal that a rollback bypasses, as does the given `--override` if there is one.
+    Forward(Option<Override>, fn(&Case<'_>) -> Option<Error>),
+}
+
+/// The admission checks, in order. The first row that applies decides.
+#[rustfmt::skip]
+const ROWS: &[Row] = &[
+    Row::NothingToDo(|it| it.is_disarmed()),
+    Row::Always(|it| it.unsealed()),
+    Row::Always(|it| it.forgetful()),
+    Row::Always(|it| it.running_here()),
+    Row::NothingToDo(|it| it.has_succeeded()),
+    Row::NothingToDo(|it| it.is_not_due()),
+    Row::NothingToDo(|it| it.is_unchanged()),
+    Row::Unless(Override::Frozen, |it| it.frozen()),
+    Row::Always(|it| it.running_elsewhere()),
+    Row::Unless(Override::WrongBranch, |it| it.wrong_branch()),
+    Row::Unless(Override::Dirty, |it| it.dirty()),
+    Row::Always(|it| it.damaged()),
+    Row::Always(|it| it.outcome_unknown()),
+    Row::Always(|it| it.overtaken()),
+    Row::Unless(Override::RolledBack, |it| it.rolled_back()),
+    Row::Forward(Some(Override::Outdated), |it| it.outdated()),
+    Row::Forward(Some(Override::NotPromoted), |it| it.not_promoted()),
+    Row::Always(|it| it.success_in_the_future()),
+    Row::Always(|it| it.rollbacks_capped()),
+    Row::Forward(None, |it| it.blocked()),
+    Row::Forward(None, |it| it.over_budget()),
+    Row::Forward(None, |it| it.backing_off()),
+    Row::Forward(None, |it| it.stopped()),
+];
+
+/// Decides whether an attempt starts, has nothing to do, or is refused.
+pub fn admit(
+    channel: &Channel,
+    state: &ChannelState,
+    candidate: &Candidate<'_>,
+    now: Instant,
+) -> Admission {
+    let work = &candidate.receipt.work;
+    let streaks = state
+        .tries(work.subject.as_ref())
+        .streaks
+        .among(candidate.targets)
+        .into_iter();
+    let mut streaks = Vec::from_iter(
+        streaks.map(|(_, streak)| streak.clone().on_version(work.version.as_deref())),
+    );
+    let is_afresh = streaks.iter().any(|streak| streak.attempts > 0)
+        && streaks
+            .iter()
+            .all(|streak| retries::has_lapsed(channel, streak.last_at, now));
+    if is_afresh {
+        streaks.fill(Streak::default());
+    }
+    let case = Case {
+        channel,
+        state,
+        candidate,
+        streaks,
+        is_afresh,
+        need: Need::current(channel, now),
+        now,
+        movements: OnceCell::new(),
+        paths_doubt: Cell::new(None),
+    };
+    let decision = |row: &Row| match row {
+        Row::NothingToDo(why) => why(&case).map(Admission::NothingToDo),
+        Row::Unless(name, _) | Row::Forward(Some(name), _) if work.overrides.contains(name) => None,
+        Row::Forward(..) if case.is_rollback() => None,
+        Row::Always(refusal) | Row::Unless(_, refusal) | Row::Forward(_, refusal) => {
+            refusal(&case).map(|error| case.refuse(error))
+        }
+    };
+    ROWS.iter()
+        .find_map(decision)
+        .unwrap_or_else(|| Admission::Start(Box::new(case.start())))
+}
+
+impl Case<'_> {
+    fn name(&self) -> &str {
+        &self.candidate.receipt.channel
+    }
+
+    fn is_rollback(&self) -> bool {
+        self.candidate.receipt.work.rollback.is_some()
+    }
+
+    fn flag(&self) -> String {
+        format!("--channel {}", shell_word(self.name()))
+    }
+
+    fn show(&self, instant: Instant) -> String {
+        instant.in_zone(self.channel.zone).to_string()
+    }
+
+    fn start(&self) -> Started {
+        let (candidate, earlier_work) = (self.candidate, self.earlier_work());
+        // A run id that is reused after a reset still needs an attempt number that it has not had before.
+        let used = candidate
+            .earlier
+            .iter()
+            .flatten()
+            .filter_map(|(receipt, _)| receipt.attempt);
+        let last = used
+            .chain(self.streaks.iter().map(|streak| {
+                if self.is_rollback() {
+                    0
+                } else {
+                    streak.attempts
+                }
+            }))
+            .max();
+        let mut receipt = Receipt {
+            status: Status::Started,
+            attempt: last.map(|last| last.saturating_add(1)),
+            ..candidate.receipt.clone()
+        };
+        receipt.timing.deadline = Some(self.now + self.channel.time_limit());
+        receipt.origin.offline = candidate.is_offline;
+        receipt.work.afresh = self.is_afresh;
+        if let Some(work) = &earlier_work {
+            receipt.observed.cause = Some(Cause::ProbesOnly);
+            if receipt.origin.commit != work.commit {
+                (receipt.origin.commit, receipt.origin.committed_at) = (work.commit.clone(), None);
+            }
+            receipt.timing.started_at = Some(work.began);
+        }
+        Started {
+            began: receipt.began(self.now),
+            receipt,
+            earlier_work,
+            warnings: self.warnings(),
+        }
+    }
+
+    /// Builds a refusal. A retry cap that was reached through successes is not a problem until it blocks an attempt, so
+    /// that refusal comes with a record for the watchdog.
+    fn refuse(&self, error: Error) -> Admission {
+        let is_news = error.refusal == Some(Refusal::Blocked)
+            && !self.is_rollback()
+            && self.capped().any(|streak| streak.is_settled);
+        Admission::Refused(
+            error,
+            is_news.then(|| Box::new(Retry::about(self.candidate.receipt, RetryEvent::Refused))),
+        )
+    }
+
+    fn unsealed(&self) -> Option<Error> {
+        self.candidate
+            .breach
+            .clone()
+            .map(crate::ledger::policy::unsealed)
+    }
+
+    fn frozen(&self) -> Option<Error> {
+        self.candidate.freeze.map(frozen)
+    }
+}

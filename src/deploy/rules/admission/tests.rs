@@ -1,0 +1,113 @@
+//! The manual's table "May it start?", row by row.
+
+use serde_json::json;
+
+use super::*;
+use crate::ledger::state::State;
+use crate::workspace::rules::examples::{SITE, at, channel, journal, receipt};
+
+/// A history in which every deploy would go backward.
+struct Backward;
+
+impl CommitGraph for Backward {
+    fn compare(&self, _: &str, _: &str) -> Result<Movement, String> {
+        Ok(Movement {
+            is_backward: true,
+            ..Movement::default()
+        })
+    }
+
+    fn differ(&self, _: &str, _: &str, _: &[String]) -> Result<bool, String> {
+        Ok(true)
+    }
+}
+
+/// The admission decision for an attempt at noon. `facts` are keywords for conditions outside the journal.
+fn decide(config: &str, events: &str, facts: &str) -> String {
+    let (has, now, mut records) = (
+        |fact| facts.split(' ').any(|word| word == fact),
+        at("12:00"),
+        journal(events),
+    );
+    for record in &mut records {
+        if let crate::model::Body::Receipt(receipt) = &mut record.body {
+            receipt.origin.commit = has("ancestor").then(|| "b".repeat(40));
+        }
+    }
+    let state = State::of(&records, now);
+    let overrides = Vec::from_iter(has("override").then_some("dirty"));
+    let checkout = Checkout {
+        off_branch: has("branch").then(String::new),
+        changed: Vec::from_iter(has("changes").then(String::new)),
+    };
+    let earlier = records
+        .iter()
+        .filter_map(|record| Some((record.receipt()?, true)));
+    let candidate = Candidate {
+        receipt: &receipt(
+            "started",
+            json!({ "commit": "a".repeat(40), "override": overrides }),
+        ),
+        targets: &[],
+        if_due: has("if-due"),
+        if_changed: false,
+        earlier: has("same-run").then(|| earlier.collect()),
+        armed_by: None,
+        is_offline: false,
+        is_forgetful: false,
+        here: &Here {
+            is_running: has("alive"),
+            ..Here::default()
+        },
+        lost: has("damage").then_some(LostRecords::OnRemote(1)),
+        breach: has("breach").then(String::new),
+        freeze: None,
+        checkout: &checkout,
+        graph: &Backward,
+        upstream: None,
+    };
+    match admit(
+        &channel(&format!("schedule = '@daily'\n{config}")),
+        state.channel(&SITE.into()),
+        &candidate,
+        now,
+    ) {
+        Admission::Start(_) => "start".into(),
+        Admission::NothingToDo(_) => "nothing to do".into(),
+        Admission::Refused(error, _) => error.refusal.unwrap().to_string(),
+    }
+}
+
+#[test]
+fn the_first_row_that_applies_decides() {
+    #[rustfmt::skip]
+    let table = [
+        // Config                     Journal                               Facts               Result
+        ("",                          "",                                   "",                 "start"),
+        ("",                          "",                                   "breach alive",     "unsealed"),
+        ("",                          "01:00 success",                      "alive if-due",     "running"),
+        ("",                          "01:00 success",                      "same-run",         "nothing to do"),
+        ("",                          "01:00 success",                      "if-due branch",    "nothing to do"),
+        ("branches = ['main']",       "",                                   "branch changes",   "wrong_branch"),
+        ("require_clean = true",      "",                                   "changes damage",   "dirty"),
+        ("require_clean = true",      "",                                   "changes override", "start"),
+        ("",                          "01:00 run",                          "damage",           "damaged"),
+        ("",                          "01:00 run",                          "",                 "outcome_unknown"),
+        ("retry.rerun_unknown = true", "01:00 run",                         "",                 "start"),
+        ("",                          "01:00 success",                      "ancestor",         "outdated"),
+        ("",                          "13:00 success",                      "if-due",           "clock_skew"),
+        ("retry.max_runs = 2",        "01:00 run failure, 11:59 run failure", "",               "blocked"),
+        ("retry.max_runs = 1",        "01:00 run failure, 02:00 success",   "",                 "start"),
+        ("retry.max_per_day = 1",     "01:00 run success",                  "",                 "over_budget"),
+        ("",                          "11:59:30 run failure",               "",                 "backing_off"),
+        ("",                          "11:59 run failure",                  "",                 "start"),
+        ("",                          "01:00 run cancelled",                "if-due",           "stopped"),
+    ];
+    for (config, events, facts, result) in table {
+        assert_eq!(
+            decide(config, events, facts),
+            result,
+            "{config} | {events} | {facts}"
+        );
+    }
+}

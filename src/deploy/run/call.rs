@@ -1,0 +1,252 @@
+//! One call of `run` or `rollback`: which channels it serves, what follows each attempt, and its exit code.
+
+use std::path::PathBuf;
+
+use super::Announce;
+use super::rollback::{self, PlannedRollback};
+use super::{FollowUp, RunOutcome, RunRequest, Runner, Source, retrying};
+use crate::config::{Config, DEFAULT_CHANNEL};
+use crate::deploy::conclusion::{REFUSED, UNRECORDED};
+use crate::deploy::receipt::WorkRequest;
+use crate::error::{Error, Result};
+use crate::ledger::policy::Purpose;
+use crate::model::{Cause, ChannelName, Override, Receipt, Rollback, Status};
+use crate::workspace::{Workspace, program};
+
+const COULD_NOT: u8 = 3;
+
+/// What a call has to report as it goes.
+pub enum Progress<'a> {
+    /// A rollback has been admitted, and is about to run.
+    RollingBack(&'a PlannedRollback),
+    /// A run that was asked for has ended.
+    Served(Served),
+    /// The rollback that `auto_rollback` called for has ended.
+    RolledBack(Served),
+}
+
+/// The outcome of one channel's run.
+pub struct Served {
+    /// The channel, if the call makes several runs.
+    pub one_of_several: Option<ChannelName>,
+    pub outcome: Result<RunOutcome>,
+    /// The log path of the detached retry, or the error that kept it from starting.
+    pub retry_log: Option<Result<PathBuf>>,
+    pub exit: u8,
+}
+
+impl Served {
+    fn new(one_of_several: Option<ChannelName>, outcome: Result<RunOutcome>) -> Self {
+        let exit = match &outcome {
+            Ok(RunOutcome::NothingToDo(_)) => 0,
+            Ok(RunOutcome::Ran(finished))
+                if finished.recorded.is_err() && finished.receipt.work_is_done() =>
+            {
+                UNRECORDED
+            }
+            Ok(RunOutcome::Ran(finished)) => finished.exit,
+            Err(error) if error.refusal.is_some() => REFUSED,
+            Err(_) => COULD_NOT,
+        };
+        Self {
+            one_of_several,
+            outcome,
+            retry_log: None,
+            exit,
+        }
+    }
+
+    /// The attempt's result, if there was an attempt.
+    fn receipt(&self) -> Option<&Receipt> {
+        match &self.outcome {
+            Ok(RunOutcome::Ran(finished)) => Some(&finished.receipt),
+            Ok(RunOutcome::NothingToDo(_)) | Err(_) => None,
+        }
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.receipt()
+            .is_some_and(|receipt| receipt.status == Status::Cancelled)
+    }
+
+    /// The call's exit code after this run, given the code `earlier` so far: the first failure's code, or else a
+    /// refusal's.
+    fn exit_after(&self, earlier: u8) -> u8 {
+        if self.exit != 0 && [0, REFUSED].contains(&earlier) {
+            self.exit
+        } else {
+            earlier
+        }
+    }
+}
+
+/// Runs each channel that the request means, and returns the call's exit code.
+pub fn run(
+    mut workspace: Workspace,
+    request: &RunRequest,
+    announce: Announce,
+    mut report: impl FnMut(Progress<'_>),
+) -> Result<u8> {
+    // The path is found now, because the deploy may replace the binary.
+    let program = program()?;
+    if let Some((by, channel)) = request.armed_by.zip(request.work.channel.as_ref()) {
+        retrying::wait(&workspace, channel, request.work.subject.as_ref(), by)?;
+        workspace = workspace.reopen()?;
+        workspace.note(&format!("retry of {channel} at {}", workspace.now()));
+    }
+    let config = workspace.config(Purpose::Effect)?;
+    let channels = match several_channels(&config, request) {
+        several if several.is_empty() => vec![None],
+        several => several.into_iter().map(Some).collect(),
+    };
+
+    let (mut runner, mut exit) = (Runner::new(&workspace, announce), 0);
+    for one_of_several in channels {
+        let mut request = request.clone();
+        request.work.channel = one_of_several.clone().or(request.work.channel);
+        let mut served = Served::new(one_of_several, runner.run(&request, || ()));
+        if request.waiting_ok && served.outcome.as_ref().is_err_and(|error| error.is_wait) {
+            served.exit = 0;
+        }
+        let is_unproven = |receipt: &&Receipt| {
+            receipt.status == Status::Failure && receipt.observed.cause == Some(Cause::ProbeFailed)
+        };
+        let unproven = served
+            .receipt()
+            .filter(is_unproven)
+            .filter(|receipt| config.channel(&receipt.channel).auto_rollback);
+        let rollbacks = unproven.map_or(Ok(Vec::new()), |failure| {
+            automatic_rollback(&workspace, &request, failure)
+        });
+        if let Ok(RunOutcome::Ran(finished)) = &served.outcome
+            && let Ok((_, FollowUp::Armed { by, .. })) = finished.recorded
+            && !rollbacks
+                .as_ref()
+                .is_ok_and(|rollbacks| !rollbacks.is_empty())
+        {
+            served.retry_log = Some(retrying::detach(
+                &workspace,
+                &program,
+                &request,
+                &finished.receipt,
+                by,
+            ));
+        }
+        let mut is_cancelled = served.is_cancelled();
+        exit = served.exit_after(exit);
+        report(Progress::Served(served));
+
+        for planned in rollbacks
+            .map_err(|error| workspace.warn(error.within("cannot roll back")))
+            .unwrap_or_default()
+        {
+            let on_start = || report(Progress::RollingBack(&planned));
+            let served = Served::new(None, runner.run(&planned.request, on_start));
+            is_cancelled |= served.is_cancelled();
+            report(Progress::RolledBack(served));
+        }
+        if is_cancelled {
+            break;
+        }
+    }
+    Ok(exit)
+}
+
+/// Rolls back what the request is about, and returns the call's exit code.
+pub fn roll_back(
+    workspace: &Workspace,
+    request: &RunRequest,
+    announce: Announce,
+    mut report: impl FnMut(Progress<'_>),
+) -> Result<u8> {
+    let (all, mut runner, mut exit) = (
+        rollback::plan(workspace, request)?,
+        Runner::new(workspace, announce),
+        0,
+    );
+    for planned in &all {
+        let on_start = || report(Progress::RollingBack(planned));
+        let served = Served::new(
+            (all.len() > 1).then(|| planned.channel.clone()),
+            runner.run(&planned.request, on_start),
+        );
+        let is_cancelled = served.is_cancelled();
+        exit = served.exit_after(exit);
+        report(Progress::Served(served));
+        if is_cancelled {
+            break;
+        }
+    }
+    Ok(exit)
+}
+
+/// The runs that undo the attempt of `request` which ended in `failure`.
+fn automatic_rollback(
+    workspace: &Workspace,
+    request: &RunRequest,
+    failure: &Receipt,
+) -> Result<Vec<PlannedRollback>> {
+    let RunRequest {
+        work,
+        output_on_failure,
+        offline,
+        timeout,
+        command,
+        overrides,
+        ..
+    } = request.clone();
+    let request = RunRequest {
+        work: WorkRequest {
+            channel: Some(failure.channel.clone()),
+            targets: work.targets,
+            probes: work.probes,
+            ..WorkRequest::default()
+        },
+        source: Source::Worktree,
+        rollback: Some(Rollback::Auto),
+        // A run that overrode a freeze may also be rolled back during that freeze.
+        overrides: overrides
+            .into_iter()
+            .filter(|it| *it == Override::Frozen)
+            .collect(),
+        message: Some(format!("run {} failed its checks", failure.run)),
+        output_on_failure,
+        offline,
+        timeout,
+        command,
+        ..RunRequest::default()
+    };
+    let mut all = rollback::plan(workspace, &request)?;
+    all.retain(|planned| Some(&planned.to) != failure.origin.commit.as_ref());
+    match all.is_empty() {
+        true => Err(Error::new(
+            "the commit that failed its checks was live already",
+        )),
+        false => Ok(all),
+    }
+}
+
+/// The channels that a call with no channel serves, upstream ones first: under `--if-changed` each that has a
+/// command, and under `--if-due`, where there is no default one, each that also has a time when it is due.
+/// There are none if the request is about one channel.
+fn several_channels(config: &Config, request: &RunRequest) -> Vec<ChannelName> {
+    let (channels, work) = (&config.channels, &request.work);
+    let is_bare = work.channel.is_none()
+        && request.command.is_empty()
+        && work.targets.is_empty()
+        && work.probes.is_empty();
+    let is_for_all =
+        request.if_changed || request.if_due && !channels.contains_key(DEFAULT_CHANNEL);
+    let runnable = channels.iter().filter(|(_, channel)| {
+        let is_left_out =
+            request.if_due && channel.cadence.is_none() || request.if_changed && channel.is_job();
+        !channel.command.is_empty() && !is_left_out
+    });
+    let mut names = Vec::from_iter(
+        runnable
+            .filter(|_| is_bare && is_for_all && channels.len() > 1)
+            .map(|(name, _)| name.clone()),
+    );
+    names.sort_by_key(|name| config.upstream_of(name).count());
+    names
+}

@@ -1,0 +1,393 @@
+//! One channel's receipts, folded: its successes, its failures, and the runs still open.
+
+mod runs;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use serde::{Deserialize, Serialize};
+
+pub use self::runs::OpenRun;
+use super::live::{Deployed, RECENT_PERIODS};
+use super::sends::{Offers, Sends};
+use super::streak::{Armed, Tries};
+use super::successes::LatestSuccesses;
+use super::{PerTarget, Results, SKEW};
+use crate::config::MOST_PER_DAY;
+use crate::ledger::journal::Place;
+use crate::model::{
+    ClaimId, Receipt, Record, Retry, RetryEvent, Rollback, RunId, SeenAttempts, Status, WorkSubject,
+};
+use crate::time::{Instant, Span};
+
+const MOST_CLAIMS: usize = 8;
+const DAY: Span = Span::days(1);
+const WEEK: i64 = 7 * 86_400;
+
+/// The state computed by folding one channel's records.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ChannelState {
+    pub successes: LatestSuccesses,
+    /// The total number of successes, including voided ones.
+    pub success_count: u64,
+    pub deployments: PerTarget<Deployed>,
+    /// The latest results, whichever targets they were for.
+    pub results: Results,
+    pub target_results: PerTarget<Results>,
+    /// The date of the earliest receipt that is dated in the future.
+    pub earliest_future: Option<Instant>,
+    /// The earliest start time that is claimed by a success dated in the future.
+    pub future_success: Option<Instant>,
+    pub(super) sighting: Sighted,
+    pub open_runs: BTreeMap<RunId, OpenRun>,
+    /// The most recently started run, for as long as its result is unknown.
+    pub unfinished: Option<RunId>,
+    /// The run id of the most recently started attempt.
+    last_attempt: Option<RunId>,
+    /// The retry state of each subject. The empty key is for attempts without a subject.
+    tries: BTreeMap<WorkSubject, Tries>,
+    pub first_receipt_at: Option<Instant>,
+    /// Whether any receipt is for something other than a post.
+    pub has_deploys: bool,
+    /// The start times of the last 24 hours' attempts, in Unix seconds and in record order.
+    starts: VecDeque<i64>,
+    /// How many attempts have ever started.
+    pub all_starts: u64,
+    /// How many times the channel's retries have ever been stopped.
+    all_stops: u64,
+    /// The claims of the last few attempts.
+    claims: VecDeque<ClaimId>,
+    /// The unsettled attempts of the queue that has this channel's name.
+    pub sends: Sends,
+    pub offers: Offers,
+    /// The paths of the queue files that the channel's posts came from. `None` stands for posts that name no file.
+    pub post_files: BTreeSet<Option<String>>,
+    /// For each week, the file offset of the first receipt that is dated or labelled in that week.
+    weeks: BTreeMap<i64, u64>,
+}
+
+/// Whether, and when, a channel's future-dated records were first seen.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(super) enum Sighted {
+    #[default]
+    NothingToSee,
+    NotYet,
+    At(Instant),
+}
+
+impl ChannelState {
+    pub(super) fn index(&mut self, record: &Record, receipt: &Receipt, place: Place) {
+        let label = receipt.work.post.as_ref().and_then(|post| post.label);
+        let date = label.map_or(record.at, |label| label.max(record.at));
+        let first = self.weeks.entry(date.unix() / WEEK).or_insert(place.offset);
+        *first = place.offset.min(*first);
+    }
+
+    pub(super) fn apply(
+        &mut self,
+        record: &Record,
+        receipt: &Receipt,
+        place: Place,
+        future: bool,
+        is_sealed: bool,
+    ) {
+        self.count_start(record, receipt, future);
+        let earliest = if future {
+            &mut self.earliest_future
+        } else {
+            &mut self.first_receipt_at
+        };
+        *earliest = Some(earliest.map_or(record.at, |earliest| earliest.min(record.at)));
+        self.has_deploys |= receipt.work.post.is_none();
+        self.post_files
+            .extend(receipt.work.post.iter().map(|post| post.file.clone()));
+        if receipt.origin.within.is_some() {
+            return;
+        }
+        if !receipt.status.is_terminal() {
+            return self.start(record, receipt, is_sealed);
+        }
+        let opened = self.close(receipt);
+        // A failure lists only the targets that were completed, so the targets that the run may have touched are taken
+        // from its start.
+        let touched = opened
+            .as_ref()
+            .filter(|_| !receipt.is_success())
+            .map_or_else(|| receipt.target_names(), OpenRun::target_names);
+        if let Some(run) = opened
+            .as_ref()
+            .filter(|run| run.attempt.is_some() && !run.is_rollback)
+        {
+            self.deployments
+                .update(&run.target_names(), |deployed| deployed.unsettled = None);
+        }
+        self.deployments
+            .add(&touched, (record.at, future), receipt, RECENT_PERIODS);
+        // An automatic rollback does not count as a result: the watchdog must still see the failure that triggered it.
+        if receipt.work.rollback == Some(Rollback::Auto) {
+            return;
+        }
+        if !future {
+            self.count_outcome(record, receipt, opened.as_ref(), place);
+        } else if receipt.is_success() {
+            let began = receipt.began(record.at);
+            self.future_success = Some(self.future_success.map_or(began, |known| known.min(began)));
+        }
+        if receipt.notes.original.is_some() || receipt.work.rollback.is_some() {
+            return;
+        }
+        match &opened {
+            Some(run) if run.attempt.is_some() => self
+                .tries_mut(run.subject.as_ref())
+                .update(&run.target_names(), |streak| {
+                    streak.finish(record, receipt, run, is_sealed)
+                }),
+            _ if receipt.is_success() => self.succeed_by_hand(record, receipt),
+            _ => {}
+        }
+    }
+
+    /// Folds in a voided receipt. It is no evidence of success or failure, but a voided result still closes its run,
+    /// because whoever voided it knows that the run is over.
+    pub(super) fn apply_voided(&mut self, record: &Record, receipt: &Receipt, future: bool) {
+        self.count_start(record, receipt, future);
+        self.success_count += u64::from(receipt.is_success());
+        if receipt.status.is_terminal() {
+            self.close(receipt);
+        }
+    }
+
+    /// Counts an attempt's start toward the daily budget. A counted start is never refunded.
+    fn count_start(&mut self, record: &Record, receipt: &Receipt, future: bool) {
+        let is_new = receipt
+            .origin
+            .claim
+            .as_ref()
+            .is_none_or(|claim| !self.claims.contains(claim));
+        if receipt.status == Status::Started && receipt.attempt.is_some() && is_new {
+            let oldest = if future {
+                0
+            } else {
+                (record.at - DAY - SKEW).unix()
+            };
+            self.starts.push_back(record.at.unix());
+            self.all_starts += 1;
+            self.claims.extend(receipt.origin.claim.clone());
+            while self.starts.len() > MOST_PER_DAY || self.starts[0] < oldest {
+                self.starts.pop_front();
+            }
+            self.claims
+                .drain(..self.claims.len().saturating_sub(MOST_CLAIMS));
+        }
+    }
+
+    /// Whether `receipt` carries the claim of an attempt that `run` started, and so was written by `run` itself.
+    pub(super) fn has_started(&self, receipt: &Receipt) -> bool {
+        let is_open = || {
+            self.open_runs
+                .get(&receipt.run)
+                .is_some_and(|run| run.claim == receipt.origin.claim)
+        };
+        receipt
+            .origin
+            .claim
+            .as_ref()
+            .is_some_and(|claim| self.claims.contains(claim) || is_open())
+    }
+
+    /// The time when the last 24 hours will hold fewer than `most` attempts again; `None` if they hold fewer now.
+    pub fn over_budget_until(&self, most: u32, now: Instant) -> Option<Instant> {
+        let mut ends: Vec<_> = self
+            .starts
+            .iter()
+            .map(|at| self.believe(Instant::from_unix(*at), now) + DAY)
+            .collect();
+        ends.sort_unstable();
+        ends.into_iter()
+            .rev()
+            .nth(most.checked_sub(1)? as usize)
+            .filter(|end| *end > now)
+    }
+
+    fn count_outcome(
+        &mut self,
+        record: &Record,
+        receipt: &Receipt,
+        opened: Option<&OpenRun>,
+        place: Place,
+    ) {
+        let at = record.at;
+
+        if receipt.is_success() {
+            self.successes.add(record, receipt, place);
+            self.success_count += 1;
+        }
+        let started = opened.map_or(
+            at - Span::millis(receipt.timing.duration_ms.unwrap_or(0)),
+            |run| run.at,
+        );
+        let names = receipt.target_names();
+        let failed = &receipt.observed.failed_targets;
+        let targets = match opened
+            .filter(|run| !receipt.is_success() && (run.attempt.is_some() || names.is_empty()))
+        {
+            Some(_) if !failed.is_empty() => failed.iter().map(String::as_str).collect(),
+            Some(run) => run.target_names(),
+            None => names,
+        };
+        let successes = self.success_count;
+        self.update_results(&targets, |results| {
+            results.add(record, receipt, started, successes, place)
+        });
+    }
+
+    fn update_results(&mut self, targets: &BTreeSet<&str>, mut change: impl FnMut(&mut Results)) {
+        change(&mut self.results);
+        self.target_results.update(targets, change);
+    }
+
+    pub(super) fn forget_sealed_attempts(&mut self) {
+        self.update_results(&BTreeSet::new(), |results| results.sealed_attempts = 0);
+    }
+
+    /// Folds in a success that did not come from `run`. Such a success still ends the need to retry its targets.
+    fn succeed_by_hand(&mut self, record: &Record, receipt: &Receipt) {
+        let (subject, targets) = (receipt.work.subject.as_ref(), receipt.target_names());
+        let follows = |at: Instant| record.recorded_at.is_none() || at <= record.at;
+        // A run that names no target cannot be matched with one, so any success settles it.
+        let settles = |run: &OpenRun| {
+            run.subject.as_ref() == subject
+                && follows(run.at)
+                && (targets.is_empty() || run.target_names().is_subset(&targets))
+        };
+        let open_runs = &self.open_runs;
+        self.unfinished
+            .take_if(|run| open_runs.get(run).is_none_or(settles));
+        let names = Vec::from_iter(targets.iter().map(|name| name.to_string()));
+        if let Some(tries) = self.tries.get_mut(key_of(subject))
+            && tries
+                .streaks
+                .among(&names)
+                .iter()
+                .all(|(_, streak)| follows(streak.last_at))
+        {
+            tries.update(&targets, |streak| streak.succeed(subject.is_some()));
+        }
+    }
+
+    pub(super) fn apply_retry(&mut self, record: &Record, retry: &Retry) {
+        let (subject, targets) = (
+            retry.subject.as_ref(),
+            retry.targets.iter().map(String::as_str).collect(),
+        );
+        let concerns = |other: Option<&WorkSubject>| subject.is_none() || subject == other;
+        match retry.event {
+            RetryEvent::Armed => {
+                let armed = retry.available_at.map(|due| Armed {
+                    by: record.id,
+                    due,
+                    targets: retry.targets.clone(),
+                });
+                let tries = self.tries_mut(subject);
+                tries.update(&targets, |_| ());
+                tries.armed.extend(armed);
+            }
+            RetryEvent::Blocked => {}
+            RetryEvent::Refused => self
+                .tries_mut(subject)
+                .streaks
+                .update(&targets, |streak| streak.is_settled = false),
+            RetryEvent::Stopped => {
+                self.all_stops += 1;
+                self.tries_mut(subject);
+                for (_, tries) in self.tries.iter_mut().filter(|(key, _)| concerns(Some(key))) {
+                    tries.update(&BTreeSet::new(), |streak| streak.stop(record.at));
+                }
+            }
+            RetryEvent::Reset => {
+                let unseen = retry
+                    .seen
+                    .as_ref()
+                    .map_or(0, |seen| self.all_starts.saturating_sub(seen.starts))
+                    as u32;
+                let was_seen = |run: &OpenRun| {
+                    retry
+                        .seen
+                        .as_ref()
+                        .is_none_or(|seen| seen.open.contains(&run.id))
+                };
+                let keeps_stop = retry
+                    .seen
+                    .as_ref()
+                    .is_some_and(|seen| seen.stops < self.all_stops);
+                self.tries
+                    .retain(|key, tries| !concerns(Some(key)) || tries.reset(unseen, keeps_stop));
+                self.update_results(&BTreeSet::new(), |results| {
+                    results.sealed_attempts = results.sealed_attempts.min(unseen);
+                    results.rollbacks = results.rollbacks.min(unseen);
+                });
+                for (id, run) in self
+                    .open_runs
+                    .iter_mut()
+                    .filter(|(_, run)| concerns(run.subject.as_ref()) && was_seen(run))
+                {
+                    run.dismissed = true;
+                    self.unfinished.take_if(|unfinished| unfinished == id);
+                }
+            }
+        }
+    }
+
+    /// The starts, stops and open runs known now, which a reset records as the ones that its writer has seen.
+    pub fn seen(&self) -> SeenAttempts {
+        SeenAttempts {
+            starts: self.all_starts,
+            stops: self.all_stops,
+            open: self.open_runs.values().map(|run| run.id).collect(),
+        }
+    }
+
+    fn tries_mut(&mut self, subject: Option<&WorkSubject>) -> &mut Tries {
+        self.tries.entry(key_of(subject).into()).or_default()
+    }
+
+    /// The retry state of one subject or, for `None`, of the attempts without a subject.
+    pub fn tries(&self, subject: Option<&WorkSubject>) -> &Tries {
+        static NONE: std::sync::LazyLock<Tries> = std::sync::LazyLock::new(Tries::default);
+        self.tries.get(key_of(subject)).unwrap_or(&NONE)
+    }
+
+    /// The retry state of every subject.
+    pub fn all_tries(&self) -> impl Iterator<Item = (Option<&WorkSubject>, &Tries)> {
+        self.tries
+            .iter()
+            .map(|(subject, tries)| (Some(subject).filter(|s| !s.is_empty()), tries))
+    }
+
+    /// The effective time of a record of this channel that is dated `at`. A future-dated record is taken to have
+    /// happened when it was first seen, which is all that this clock can tell. So a wrong clock neither ends a wait
+    /// early nor makes the wait longer than its rule says.
+    pub fn believe(&self, at: Instant, now: Instant) -> Instant {
+        match self.sighting {
+            _ if at <= now + SKEW => at,
+            Sighted::At(seen) => seen,
+            Sighted::NothingToSee | Sighted::NotYet => now,
+        }
+    }
+
+    /// Whether the channel has a future-dated record, and no sighting yet records when it was first seen.
+    pub fn needs_sighting(&self) -> bool {
+        self.sighting == Sighted::NotYet
+    }
+
+    /// The file offset from which a scan finds every receipt that is dated or labelled `since` or later.
+    pub(crate) fn offset_since(&self, since: Instant) -> Option<u64> {
+        self.weeks
+            .range(since.unix() / WEEK..)
+            .map(|(_, offset)| *offset)
+            .min()
+    }
+}
+
+fn key_of(subject: Option<&WorkSubject>) -> &str {
+    subject.map_or("", |subject| subject)
+}

@@ -1,0 +1,179 @@
+//! Drafts a first `kittyclaw.toml` from the journal and the repository's files.
+
+use std::collections::BTreeSet;
+
+use crate::config::draft::Settings;
+use crate::config::{DEFAULT_CHANNEL, DEFAULT_QUEUE};
+use crate::error::Result;
+use crate::git::Repo;
+use crate::ledger::Snapshot;
+use crate::model::ChannelName;
+use crate::queue::adopt::{self, Learned};
+use crate::sys::text::count;
+use crate::time::{Instant, Span};
+
+const LOOK_BACK: Span = Span::days(90);
+
+const HEAD: &str = "\
+# kittyclaw's config. Check each line that says \"guessed\".
+
+# Share the journal between clones and CI runners through this remote. Begin it there once,
+# with `kittyclaw journal sync --create`.
+
+";
+const NO_CHANNEL: &str = "
+# To watch a deploy too, end its script with `kittyclaw receipt write`, and say when it is due.
+# [channel.deploy]
+# schedule = \"@daily\"
+# grace = \"8h\"
+";
+const DEPLOY_COMMAND: &str =
+    "# command = [\"./deploy.sh\"]  # for `kittyclaw run` and `kittyclaw rollback`\n";
+const POST_COMMAND: &str =
+    "# command = [\"./post.sh\"]  # for `kittyclaw queue send`, which gives it the row as JSON\n";
+const TAIL: &str = "
+# Without a notifier, incidents reach you only through cron's mail.
+# [notify.ops]
+# type = \"slack\"
+# url_env = \"SLACK_WEBHOOK_URL\"
+";
+
+/// The text of a guessed config, and what it watches.
+pub struct FirstConfig {
+    pub text: String,
+    pub channels: Vec<ChannelName>,
+    pub queue: Option<Learned>,
+    pub guesses: usize,
+    /// Whether the config enables `sync`, as it does for a bot that runs on GitHub Actions.
+    pub syncs: bool,
+}
+
+/// Drafts the config. `file` is the queue's path, if the caller knows it.
+pub fn draft(repo: &Repo, snapshot: &Snapshot, file: Option<String>) -> Result<FirstConfig> {
+    let queue = adopt::learn(repo, file, snapshot.now)?;
+    let seen = snapshot
+        .known_state()
+        .channels
+        .iter()
+        .filter(|(_, state)| state.has_deploys);
+    let mut channels: Vec<_> = seen.map(|(name, _)| name.clone()).collect();
+    if channels.is_empty() && queue.is_none() {
+        channels.push(DEFAULT_CHANNEL.into());
+    }
+    let mut tables = Vec::new();
+    for (name, habit) in channels.iter().zip(habits(snapshot, &channels)?) {
+        tables.push(("channel", &**name, channel(habit)));
+    }
+    tables.extend(
+        queue
+            .iter()
+            .map(|found| ("queue", DEFAULT_QUEUE, found.settings.clone())),
+    );
+    let body: String = tables
+        .iter()
+        .map(|(section, name, settings)| {
+            settings.table(section, name)
+                + if *section == "queue" {
+                    POST_COMMAND
+                } else {
+                    DEPLOY_COMMAND
+                }
+        })
+        .collect();
+    let guesses = tables.iter().map(|(.., settings)| settings.count()).sum();
+    let remote = repo
+        .default_remote()
+        .filter(|_| queue.as_ref().is_some_and(|found| found.workflow.is_some()));
+    let sync = remote
+        .as_ref()
+        .map_or("# sync = \"origin\"\n".into(), |name| {
+            format!("sync = {}\n", crate::sys::json::quote(name))
+        });
+    let text = [
+        HEAD.trim_end(),
+        "\n",
+        &sync,
+        &body,
+        if channels.is_empty() { NO_CHANNEL } else { "" },
+        TAIL,
+    ]
+    .concat();
+    Ok(FirstConfig {
+        text,
+        channels,
+        queue,
+        guesses,
+        syncs: remote.is_some(),
+    })
+}
+
+/// The times and targets of a channel's recent successes.
+#[derive(Clone, Default)]
+struct RecentSuccesses {
+    times: BTreeSet<Instant>,
+    targets: BTreeSet<String>,
+}
+
+fn habits(snapshot: &Snapshot, channels: &[ChannelName]) -> Result<Vec<RecentSuccesses>> {
+    let since = |name| {
+        snapshot
+            .known_state()
+            .channel(name)
+            .successes
+            .last()
+            .unwrap_or(snapshot.now)
+            - LOOK_BACK
+    };
+    let periods: Vec<_> = channels.iter().map(|name| (name, since(name))).collect();
+    let mut habits = vec![RecentSuccesses::default(); channels.len()];
+    snapshot.receipts_of_each(&periods, |number, record, receipt| {
+        if receipt.is_success()
+            && (periods[number].1..=snapshot.now).contains(&record.at)
+            && !snapshot.is_voided(record.id)
+        {
+            habits[number].times.insert(record.at);
+            habits[number].targets.extend(
+                receipt
+                    .work
+                    .targets
+                    .iter()
+                    .map(|target| target.name.clone()),
+            );
+        }
+    })?;
+    Ok(habits)
+}
+
+fn channel(RecentSuccesses { times, targets }: RecentSuccesses) -> Settings {
+    let mut gaps: Vec<_> = times
+        .iter()
+        .zip(times.iter().skip(1))
+        .map(|(earlier, later)| *later - *earlier)
+        .collect();
+    // Short gaps are ignored: receipts for the targets of one deploy come minutes apart, and do not show its cadence.
+    gaps.retain(|gap| *gap >= Span::minutes(10));
+    gaps.sort();
+    let mut settings = Settings::default();
+    if let Some(usual) = gaps.get(gaps.len() * 9 / 10).filter(|_| gaps.len() >= 2) {
+        let (hours, deploys) = (
+            (usual.in_hours().0 * 1.08).ceil(),
+            count(times.len(), "deploy"),
+        );
+        settings.guess(
+            "max_age",
+            format!("{hours}h"),
+            format_args!("of {deploys}, most came within {usual} of the last"),
+        );
+    } else {
+        settings.guess("schedule", "@daily", "too few receipts to show a rhythm");
+        settings.guess("grace", "8h", "so it is due by 08:00 UTC");
+    }
+    if !targets.is_empty() {
+        settings.guess(
+            "targets",
+            Vec::from_iter(targets),
+            "named in its receipts; each will need a success",
+        );
+    }
+    settings
+}

@@ -1,0 +1,320 @@
+//! Everything that the views show, gathered once.
+
+use serde::Serialize;
+
+use crate::config::{Cadence, Channel, Queue};
+use crate::deploy::live::{self, Live};
+use crate::deploy::log;
+use crate::deploy::retry;
+use crate::deploy::rules::{self, Standing};
+use crate::error::Result;
+use crate::ledger::state::Incident;
+use crate::ledger::{Consistency, Snapshot};
+use crate::model::{ChannelName, QueueName, Subject};
+use crate::process::output::last_lines;
+use crate::queue::Figures;
+use crate::queue::{Loaded, posts};
+use crate::sys::secrets;
+use crate::time::{Hours, Instant, Span};
+use crate::watchdog::briefing;
+use crate::watchdog::history::{Period, slots_of};
+use crate::watchdog::rules::watching::Selection;
+use crate::watchdog::rules::{Health, Slot, SlotOutcome, Verdict};
+use crate::watchdog::{RecentChecks, Watchlist};
+use crate::workspace::Workspace;
+use crate::workspace::rules::{Calendar, next_deadline};
+
+const RECENT_SLOTS: usize = 14;
+
+/// The current status of a repository.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Overview {
+    pub status: Health,
+    pub checked_at: Instant,
+    pub checks: Vec<Verdict>,
+    pub channels: Vec<ChannelView>,
+    pub live: Vec<Live>,
+    pub freezes: Vec<crate::ledger::state::Frozen>,
+    pub sealed: bool,
+    pub retries: Vec<Standing>,
+    pub queues: Vec<QueueView>,
+    pub incidents: Vec<Incident>,
+    pub last_watchdog_at: Option<Instant>,
+    pub watchdog_stopped: bool,
+    /// Warnings about the config or the sync.
+    pub warnings: Vec<String>,
+    /// One note for each file whose newer version on the remote was used.
+    pub notes: Vec<String>,
+    /// A sentence on when the watchdog last ran.
+    #[serde(skip)]
+    pub watchdog_line: String,
+}
+
+/// The current status of one channel.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ChannelView {
+    pub name: ChannelName,
+    pub status: Health,
+    pub last_success_at: Option<Instant>,
+    pub next_deadline: Option<Instant>,
+    pub failures_in_a_row: u32,
+    /// The outcomes of the most recent slots, oldest first.
+    pub recent_slots: Vec<SlotOutcome>,
+    /// Advice on whether to redeploy.
+    pub advice: Option<String>,
+    /// The last lines of output from the channel's last result, if that was a failure.
+    pub output: Option<String>,
+    /// The command that prints that failure's full log.
+    pub log: Option<String>,
+    #[serde(skip)]
+    pub config: Channel,
+}
+
+/// The current status of one queue.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct QueueView {
+    pub name: QueueName,
+    pub status: Health,
+    /// The queue's figures; `None` if the queue cannot be read.
+    #[serde(flatten)]
+    pub figures: Option<Figures>,
+    /// The time until the last row goes out.
+    pub runway_hours: Option<Hours>,
+    pub advice: Option<String>,
+    #[serde(skip)]
+    pub config: Queue,
+    #[serde(skip)]
+    pub contents: Option<Loaded>,
+}
+
+/// Judges everything as a check would, but opens no incident and sends nothing.
+pub fn overview(workspace: &Workspace) -> Result<Overview> {
+    gather(workspace).map(|(overview, _)| overview)
+}
+
+/// The overview, and the snapshot that it was made from.
+pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
+    let mut watchlist = Watchlist::load(workspace, Selection::default(), true)?;
+    let snapshot = workspace.read(Consistency::Local)?;
+    let (state, now) = (snapshot.state()?, snapshot.now);
+    let policy = workspace.policy();
+    let checks = watchlist.judge(&snapshot, &policy)?;
+    let health = |subject| {
+        checks
+            .iter()
+            .find(|check| check.subject == subject)
+            .map_or(Health::Ok, |check| check.status)
+    };
+
+    let (mut channels, mut retries, mut queues) = (Vec::new(), Vec::new(), Vec::new());
+    let watched: Vec<_> = Selection::default()
+        .channels(
+            policy.rules(),
+            state,
+            &|| workspace.config_committed_at(),
+            now,
+        )?
+        .into_iter()
+        .collect();
+    let periods = watched.iter().map(|(name, channel)| Period {
+        name,
+        channel,
+        since: recent_start(channel, now),
+    });
+    let recent = slots_of(&snapshot, &Vec::from_iter(periods), true)?;
+    for ((name, config), slots) in watched.into_iter().zip(recent) {
+        let standings = retry::standings(workspace, &snapshot, &name, &config);
+        let subject = Subject::Channel(name.clone());
+        let verdict = checks
+            .iter()
+            .find(|check| check.subject == subject)
+            .expect("each channel that is watched has a verdict");
+        channels.push(ChannelView::new(
+            workspace, &snapshot, name, config, verdict, &standings, &slots,
+        ));
+        retries.extend(standings);
+    }
+    for (name, document) in watchlist.queues {
+        let (name, queue) = (&name, &watchlist.config.queues[&name]);
+        let load = |document| {
+            let sent = posts::bearing_on(workspace, &snapshot, name, queue, &document);
+            sent.map(|sent| Loaded {
+                document,
+                sent,
+                now,
+            })
+        };
+        let contents = document.ok().map(load).transpose()?;
+        let lag = contents.as_ref().map(|it| {
+            crate::queue::lag(
+                workspace,
+                &it.situation(queue),
+                watchlist.revisions.get(name).map(String::as_str),
+            )
+        });
+        queues.push(QueueView::new(
+            name,
+            queue,
+            health(if policy.can_judge(name) {
+                Subject::Queue(name.clone())
+            } else {
+                Subject::Config
+            }),
+            contents,
+            lag.transpose()?,
+        ));
+    }
+
+    let names = channels
+        .iter()
+        .filter(|view| !view.config.is_job())
+        .map(|view| view.name.clone())
+        .filter(|name| state.channel(name).has_deploys);
+    let live = live::of_channels(workspace, policy.rules(), &snapshot, &Vec::from_iter(names))?;
+    let (recent_checks, warnings) = (RecentChecks::read(workspace), workspace.doubts());
+    let watchdog_stopped =
+        recent_checks.is_some_and(|recent_checks| recent_checks.has_stopped(now));
+    let at_best = if watchdog_stopped || !warnings.is_empty() {
+        Health::Warn
+    } else {
+        Health::Ok
+    };
+    let overview = Overview {
+        status: Health::worst(&checks).max(at_best),
+        checked_at: now,
+        checks,
+        live,
+        freezes: state.freezes.in_force(now).cloned().collect(),
+        sealed: policy.is_sealed,
+        channels,
+        retries,
+        queues,
+        incidents: state.incidents.open().cloned().collect(),
+        last_watchdog_at: recent_checks.map(|recent_checks| recent_checks.last),
+        watchdog_stopped,
+        warnings,
+        notes: watchlist.notes,
+        watchdog_line: match recent_checks.map(|recent_checks| recent_checks.when(now)) {
+            None if workspace.ledger.is_shared() => "The watchdog has not run in this clone. A check that finds nothing leaves no record, so it may be running in another.".into(),
+            None => "The watchdog has never run here.".into(),
+            Some(when) if watchdog_stopped => {
+                format!("The watchdog seems to have stopped: it last ran {when}.")
+            }
+            Some(when) => format!("The watchdog last ran {when}."),
+        },
+    };
+    Ok((overview, snapshot))
+}
+
+/// The time of the earliest of a channel's recent slots.
+fn recent_start(channel: &Channel, now: Instant) -> Instant {
+    let Some(Cadence::Slots { schedule, .. }) = &channel.cadence else {
+        return now;
+    };
+    let slots = std::iter::successors(schedule.at_or_before(now), |slot| schedule.before(*slot));
+    slots.take(RECENT_SLOTS).last().unwrap_or(now)
+}
+
+impl ChannelView {
+    fn new(
+        workspace: &Workspace,
+        snapshot: &Snapshot,
+        name: ChannelName,
+        config: Channel,
+        verdict: &Verdict,
+        standings: &[Standing],
+        slots: &[Slot],
+    ) -> Self {
+        let status = verdict.status;
+        let (state, now) = (snapshot.known_state().channel(&name), snapshot.now);
+        let failure = briefing::last_failure(snapshot, &name, &config).map(|(failure, _)| failure);
+        let kept = failure
+            .as_ref()
+            .and_then(|failure| log::of_result(workspace, failure));
+        let shared = failure
+            .as_ref()
+            .and_then(|failure| failure.observed.output.clone());
+        let secrets = || secrets::in_environment(&workspace.policy().rules().secret_variables());
+        Self {
+            log: failure.as_ref().and_then(briefing::log_command),
+            output: shared
+                .or(kept.map(|output| last_lines(&output, &secrets(), 2048)))
+                .filter(|lines| !lines.is_empty()),
+            status,
+            last_success_at: state.successes.last(),
+            next_deadline: next_deadline(
+                Calendar::new(&name, &config, snapshot.known_state()),
+                state,
+                now,
+            ),
+            failures_in_a_row: rules::last_failure(&config, state)
+                .map_or(0, |(_, failures)| failures),
+            recent_slots: slots.iter().map(|slot| slot.outcome).collect(),
+            advice: status
+                .level()
+                .map(|_| briefing::advise(snapshot, &name, &config, standings, verdict)),
+            name,
+            config,
+        }
+    }
+}
+
+impl QueueView {
+    fn new(
+        name: &QueueName,
+        queue: &Queue,
+        status: Health,
+        contents: Option<Loaded>,
+        lag: Option<crate::queue::Lag>,
+    ) -> Self {
+        Self {
+            name: name.clone(),
+            status,
+            figures: lag.as_ref().map(|lag| lag.figures),
+            runway_hours: lag.as_ref().and_then(|lag| lag.runway).map(Span::in_hours),
+            advice: status
+                .level()
+                .and(lag)
+                .and_then(|lag| lag.advice())
+                .map(String::from),
+            config: queue.clone(),
+            contents,
+        }
+    }
+}
+
+impl Overview {
+    /// The view of the channel that `subject` names; `None` for any other subject.
+    pub fn channel(&self, subject: &Subject) -> Option<&ChannelView> {
+        self.channels
+            .iter()
+            .find(|view| matches!(subject, Subject::Channel(name) if *name == view.name))
+    }
+
+    /// Each verdict that is not ok, worst first, with what to do about it.
+    pub fn troubles(&self) -> Vec<(&Verdict, Option<&str>)> {
+        let advice = |subject: &Subject| match subject {
+            Subject::Channel(_) => self.channel(subject)?.advice.as_deref(),
+            Subject::Queue(name) => self
+                .queues
+                .iter()
+                .find(|view| view.name == *name)?
+                .advice
+                .as_deref(),
+            _ => None,
+        };
+        let mut troubles: Vec<_> = self
+            .checks
+            .iter()
+            .filter(|check| check.status != Health::Ok)
+            .collect();
+        troubles.sort_by_key(|check| std::cmp::Reverse(check.status));
+        troubles
+            .into_iter()
+            .map(|check| (check, advice(&check.subject)))
+            .collect()
+    }
+}

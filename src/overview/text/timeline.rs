@@ -1,0 +1,85 @@
+//! The timeline, as a table.
+
+use crate::model::Subject;
+use crate::overview::timeline::{Happening, TimelineEntry};
+use crate::sys::terminal::{Cell, Text, Tone, table};
+use crate::sys::text::{excerpt, join};
+use crate::time::UTC;
+
+/// The short name of an entry's subject, or "all" if the entry has no subject.
+pub fn place(entry: &TimelineEntry) -> String {
+    match &entry.subject {
+        Some(Subject::Channel(name)) => name.to_string(),
+        Some(other) => other.to_string(),
+        None => "all".into(),
+    }
+}
+
+/// The lines that describe an entry: its commit and message, then the commits that it deployed or rolled back.
+pub fn details(entry: &TimelineEntry) -> Vec<String> {
+    let commit = entry
+        .commit
+        .as_deref()
+        .map(crate::deploy::text::live::short);
+    let is_listed = commit
+        .as_ref()
+        .zip(entry.commits.first())
+        .is_some_and(|(commit, first)| first.starts_with(commit));
+    let commit = commit.filter(|_| !is_listed).map(|commit| {
+        if entry.kind == Happening::Rollback {
+            format!("to {commit}")
+        } else {
+            commit
+        }
+    });
+    let head = Some(join(
+        commit
+            .iter()
+            .chain([&entry.message])
+            .filter(|part| !part.is_empty()),
+        ": ",
+    ))
+    .filter(|head| !head.is_empty());
+    let sign = if entry.kind == Happening::Rollback {
+        '-'
+    } else {
+        '+'
+    };
+    head.into_iter()
+        .chain(
+            entry
+                .commits
+                .iter()
+                .map(|commit| format!("{sign} {commit}")),
+        )
+        .collect()
+}
+
+/// A table with a row for each entry. In a fleet, each entry is paired with the name of its repository.
+pub fn render<'a>(entries: impl Iterator<Item = (Option<&'a str>, &'a TimelineEntry)>) -> Text {
+    let mut rows = Vec::new();
+    for (repository, entry) in entries {
+        let tone = match entry.kind {
+            Happening::Failure | Happening::Incident => Tone::Bad,
+            Happening::Rollback | Happening::Override => Tone::Warn,
+            _ => Tone::Plain,
+        };
+        let mut details = details(entry).into_iter();
+        rows.push([
+            entry.at.in_zone(UTC).format("%F %R").into(),
+            Cell::from(entry.kind).tone(tone),
+            excerpt(
+                &join(repository.into_iter().chain([&*place(entry)]), ": "),
+                40,
+            )
+            .into(),
+            Cell::maybe(entry.by.actor.as_ref().map(|actor| excerpt(actor, 16))),
+            details.next().unwrap_or_default().into(),
+        ]);
+        rows.extend(details.map(|line| ["".into(), "".into(), "".into(), "".into(), line.into()]));
+    }
+    match rows.is_empty() {
+        true => Text::of("there was no deploy, freeze or incident in that time"),
+        false => table(["AT (UTC)", "WHAT", "WHERE", "BY", ""], rows),
+    }
+}

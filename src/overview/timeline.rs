@@ -1,0 +1,311 @@
+//! One list of all that has happened: deploys, failures, guards and incidents.
+
+use std::collections::BTreeMap;
+use std::ops::{ControlFlow, RangeInclusive};
+
+use serde::Serialize;
+
+use crate::config::Config;
+use crate::deploy::rules::releases;
+use crate::error::Result;
+use crate::ledger::{Filter, Snapshot, Stored};
+use crate::model::{
+    Author, Body, ChannelName, IncidentEvent, Receipt, RecordId, RetryEvent, SealChange, Status,
+    Subject,
+};
+use crate::sys::text::join;
+use crate::time::{Instant, UTC};
+use crate::workspace::Workspace;
+use crate::workspace::rules::subjects;
+
+/// One thing that happened.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TimelineEntry {
+    pub at: Instant,
+    /// The id of the entry's record.
+    pub id: RecordId,
+    pub kind: Happening,
+    /// The entry's subject; `None` if the entry is about the whole repository.
+    pub subject: Option<Subject>,
+    pub commit: Option<String>,
+    pub message: String,
+    /// The id and subject of each commit that a deploy brought, or that a rollback took away.
+    pub commits: Vec<String>,
+    #[serde(flatten)]
+    pub by: Author,
+    #[serde(skip)]
+    seq: u64,
+}
+
+/// What sort of thing happened.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Happening {
+    Deploy,
+    /// A success of a job.
+    Job,
+    Failure,
+    Cancelled,
+    Rollback,
+    Override,
+    Freeze,
+    Unfreeze,
+    Pause,
+    Resume,
+    Reset,
+    Stop,
+    Seal,
+    Unseal,
+    Incident,
+    Acknowledged,
+    Resolved,
+}
+
+/// The events in `dates`, oldest first, on one channel or on all. Events about the whole repository are always
+/// included.
+pub fn timeline(
+    workspace: &Workspace,
+    only: Option<&ChannelName>,
+    dates: RangeInclusive<Instant>,
+) -> Result<Vec<TimelineEntry>> {
+    let (config, snapshot) = workspace.read_for_verdict()?;
+    let state = snapshot.state()?;
+    only.into_iter()
+        .try_for_each(|name| subjects::require_known(&config, state, state.name_now(name)))?;
+    gather(
+        workspace,
+        &config,
+        &snapshot,
+        Filter {
+            channel: only.cloned(),
+            status: None,
+            dates,
+            limit: None,
+        },
+    )
+}
+
+/// As [`timeline`], for the receipts that `filter` picks and the time that they span.
+pub(super) fn gather(
+    workspace: &Workspace,
+    config: &Config,
+    snapshot: &Snapshot,
+    filter: Filter,
+) -> Result<Vec<TimelineEntry>> {
+    let (state, _shown) = (
+        snapshot.known_state(),
+        workspace.busy("reading the timeline"),
+    );
+    let (mut all, mut live, mut times) = (Vec::new(), BTreeMap::new(), Vec::new());
+    snapshot.list(&filter, |stored| {
+        times.extend(filter.limit.map(|_| stored.record.at));
+        let counts = |receipt: &&Receipt| {
+            !snapshot.is_voided(stored.record.id)
+                && !snapshot.is_withdrawn(&stored.record)
+                && receipt.work.post.is_none()
+                && receipt.origin.within.is_none()
+        };
+        if let Some(receipt) = stored.record.receipt().filter(counts) {
+            let name = state.name_now(&receipt.channel);
+            let channel = config.channels.get(name);
+            let Some(mut entry) = of_receipt(
+                &stored,
+                receipt,
+                name,
+                channel.is_some_and(|it| it.is_job()),
+            ) else {
+                return Ok(ControlFlow::Continue(()));
+            };
+            if let (Happening::Deploy | Happening::Rollback, Some(commit)) =
+                (entry.kind, &entry.commit)
+            {
+                let target = receipt
+                    .target_names()
+                    .first()
+                    .map(|target| target.to_string());
+                let periods = state
+                    .channel(name)
+                    .deployments
+                    .of(target.as_deref())
+                    .periods();
+                let remembered = || {
+                    periods
+                        .iter()
+                        .rfind(|period| period.first < entry.at)?
+                        .commit
+                        .clone()
+                };
+                // Only the first lookup may fetch: one fetch covers most of a history, and missing commits must not
+                // cost a fetch each.
+                let commits = workspace.commits().fetching(live.is_empty());
+                let before = live
+                    .insert((name.clone(), target), commit.clone())
+                    .or_else(remembered);
+                let before = receipt
+                    .work
+                    .undoes
+                    .last()
+                    .or(before.as_ref())
+                    .map(String::as_str);
+                let paths = channel.map_or(&[][..], |channel| &channel.paths);
+                entry.commits = releases::first_few(&commits.news(
+                    commit,
+                    before,
+                    receipt.is_step_back(),
+                    paths,
+                ));
+            }
+            all.push(entry);
+        }
+        Ok(ControlFlow::Continue(()))
+    })?;
+
+    let is_cut = filter.limit == Some(times.len());
+    let dates = times
+        .first()
+        .copied()
+        .filter(|_| is_cut)
+        .unwrap_or(*filter.dates.start())..=*filter.dates.end();
+    let wanted = filter
+        .channel
+        .map(|name| Subject::Channel(state.name_now(&name).clone()));
+    for mut entry in snapshot.events(&dates)?.iter().filter_map(of_event) {
+        entry.subject = entry.subject.map(|subject| state.subject_now(&subject));
+        if wanted.is_none() || entry.subject.is_none() || entry.subject == wanted {
+            all.push(entry);
+        }
+    }
+    all.sort_by_key(|entry| (entry.at, entry.seq));
+    Ok(all)
+}
+
+impl TimelineEntry {
+    /// An entry whose message joins the non-empty `parts`.
+    fn new<const N: usize>(
+        stored: &Stored,
+        kind: Happening,
+        subject: Option<Subject>,
+        parts: [Option<String>; N],
+    ) -> Self {
+        let (record, message) = (
+            &stored.record,
+            join(
+                parts.into_iter().flatten().filter(|part| !part.is_empty()),
+                "; ",
+            ),
+        );
+        Self {
+            at: record.at,
+            id: record.id,
+            kind,
+            subject,
+            commit: None,
+            message,
+            commits: Vec::new(),
+            by: stored.author(),
+            seq: record.seq,
+        }
+    }
+}
+
+fn of_receipt(
+    stored: &Stored,
+    receipt: &Receipt,
+    name: &ChannelName,
+    is_job: bool,
+) -> Option<TimelineEntry> {
+    let (kind, overrides) = (
+        receipt.work.rollback.map(|_| "a rollback".to_owned()),
+        &receipt.work.overrides,
+    );
+    let (happening, what) = match receipt.status {
+        Status::Started if overrides.is_empty() => return None,
+        Status::Started => (
+            Happening::Override,
+            Some(format!("let past {}", join(overrides, ", "))),
+        ),
+        Status::Success if is_job => (Happening::Job, None),
+        Status::Success if receipt.is_step_back() => (Happening::Rollback, None),
+        Status::Success => (
+            Happening::Deploy,
+            receipt.origin.dirty.then(|| "dirty".into()),
+        ),
+        Status::Failure => (Happening::Failure, kind),
+        Status::Cancelled => (Happening::Cancelled, kind),
+    };
+    let targets = (!receipt.work.targets.is_empty())
+        .then(|| format!("for {}", join(receipt.target_names(), ", ")));
+    let code = receipt
+        .observed
+        .exit_code
+        .filter(|_| receipt.status == Status::Failure)
+        .map(|code| format!("exit code {code}"));
+    let entry = TimelineEntry::new(
+        stored,
+        happening,
+        Some(Subject::Channel(name.clone())),
+        [what, targets, receipt.notes.message.clone().or(code)],
+    );
+    Some(TimelineEntry {
+        commit: receipt.origin.commit.clone().filter(|_| !is_job),
+        ..entry
+    })
+}
+
+fn of_event(stored: &Stored) -> Option<TimelineEntry> {
+    let until = |until: Option<Instant>| until.map(|until| format!("until {}", until.in_zone(UTC)));
+    let (kind, subject, parts) = match &stored.record.body {
+        Body::Freeze(freeze) => {
+            let kind = if freeze.until.is_some() {
+                Happening::Freeze
+            } else {
+                Happening::Unfreeze
+            };
+            (
+                kind,
+                freeze.channel.clone().map(Subject::Channel),
+                [until(freeze.until), freeze.message.clone()],
+            )
+        }
+        Body::Pause(pause) => (
+            if pause.until.is_some() {
+                Happening::Pause
+            } else {
+                Happening::Resume
+            },
+            Some(pause.subject.clone()),
+            [until(pause.until), None],
+        ),
+        Body::Retry(retry) => {
+            let kind = if retry.event == RetryEvent::Reset {
+                Happening::Reset
+            } else {
+                Happening::Stop
+            };
+            (
+                kind,
+                Some(Subject::Channel(retry.channel.clone())),
+                [retry.subject.as_ref().map(ToString::to_string), None],
+            )
+        }
+        Body::Seal(SealChange::Sealed { .. }) => (Happening::Seal, None, [None, None]),
+        Body::Seal(SealChange::Unsealed) => (Happening::Unseal, None, [None, None]),
+        Body::Incident(change) => {
+            let kind = match change.event {
+                IncidentEvent::Opened | IncidentEvent::Updated => Happening::Incident,
+                IncidentEvent::Acknowledged => Happening::Acknowledged,
+                IncidentEvent::Resolved => Happening::Resolved,
+                IncidentEvent::Recovering | IncidentEvent::Relapsed => return None,
+            };
+            (
+                kind,
+                Some(change.subject.clone()),
+                [Some(join(&change.reasons, ", ")), change.message.clone()],
+            )
+        }
+        _ => return None,
+    };
+    Some(TimelineEntry::new(stored, kind, subject, parts))
+}

@@ -1,0 +1,286 @@
+//! Choosing the queue that a command is about, and reading it.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+
+use super::posts;
+use crate::config::{Config, DEFAULT_QUEUE, FILE_NAME, Queue};
+use crate::error::{Error, Result};
+use crate::git::ObjectId;
+use crate::ledger::policy::Purpose;
+use crate::ledger::{Consistency, Snapshot};
+use crate::model::QueueName;
+use crate::queue::past::history::{self, HistoryRequest, LagHistory};
+use crate::queue::past::replay::{self, Agreement};
+use crate::queue::past::versions::{self, VersionReader};
+use crate::queue::{Document, Lag, Sent, Situation, Store};
+use crate::sys::text::join;
+use crate::sys::{disk, limit, path};
+use crate::time::{Date, Instant};
+use crate::workspace::Workspace;
+
+/// The maximum number of a queue's commits that are searched for its last send.
+const MOST_RESTOCKS: usize = 50;
+
+/// Which queue, or queues, a command is about.
+#[derive(Debug, Default)]
+pub struct Choice {
+    pub name: Option<QueueName>,
+    /// The queue's file, as it was typed.
+    pub file: Option<PathBuf>,
+}
+
+/// The one queue that a command is about.
+pub struct Chosen<'a> {
+    pub workspace: &'a Workspace,
+    pub name: QueueName,
+    pub queue: Queue,
+}
+
+/// A queue's file, and what the journal says has gone out.
+pub struct Loaded {
+    pub document: Document,
+    pub sent: Vec<Sent>,
+    pub now: Instant,
+}
+
+impl Choice {
+    /// The single queue that this choice selects, with the settings that apply to `purpose`.
+    pub fn one<'a>(&self, workspace: &'a Workspace, purpose: Purpose) -> Result<Chosen<'a>> {
+        let config = workspace.config(purpose)?;
+        if let Some(breach) = workspace
+            .policy()
+            .breach
+            .as_ref()
+            .filter(|_| purpose == Purpose::Verdict)
+        {
+            workspace.warn(format!(
+                "{breach}, so the sealed settings are used where this clone has them"
+            ));
+        }
+        let (name, queue) = only(self.all(workspace, &config)?)?;
+        Ok(Chosen {
+            workspace,
+            name,
+            queue,
+        })
+    }
+
+    pub(super) fn all(
+        &self,
+        workspace: &Workspace,
+        config: &Config,
+    ) -> Result<BTreeMap<QueueName, Queue>> {
+        let mut queues = config.queues.clone();
+        if queues.is_empty() {
+            queues.insert(DEFAULT_QUEUE.into(), Queue::default());
+        }
+        if let Some(name) = &self.name {
+            let known = join(queues.keys(), ", ");
+            queues.retain(|other, _| other == name);
+            if queues.is_empty() {
+                return Err(Error::new(format!("{FILE_NAME} has no [queue.{name}]"))
+                    .hint(format!("the queues are: {known}")));
+            }
+        }
+        if let Some(file) = &self.file {
+            let path = match workspace.repo.worktree() {
+                Some(root) => path::from_root(root, file)?,
+                None => file.to_string_lossy().into_owned(),
+            };
+            if queues.values().any(|queue| queue.path == path) {
+                queues.retain(|_, queue| queue.path == path);
+            } else {
+                let (name, queue) = only(queues)?;
+                queues = [(name, Queue { path, ..queue })].into();
+            }
+        }
+        Ok(queues)
+    }
+}
+
+fn only(mut queues: BTreeMap<QueueName, Queue>) -> Result<(QueueName, Queue)> {
+    let names = join(queues.keys(), ", ");
+    let first = queues.pop_first().filter(|_| queues.is_empty());
+    first.ok_or_else(|| {
+        Error::new(format!("there are several queues: {names}")).hint("pick one with --queue")
+    })
+}
+
+impl Chosen<'_> {
+    /// Loads the queue's current contents for read-only use.
+    pub fn read(&self) -> Result<Loaded> {
+        self.load(self.store()?.read()?, Consistency::Shared)
+    }
+
+    /// The queue's lag on each of `dates`, or at each commit in them, in the history of `revision` or else of HEAD.
+    /// `progress` is called for each commit examined.
+    pub fn history(
+        &self,
+        revision: Option<&str>,
+        dates: RangeInclusive<Date>,
+        every_commit: bool,
+        progress: impl Fn(),
+    ) -> Result<LagHistory> {
+        let (repo, now) = (&self.workspace.repo, self.workspace.now());
+        let Some(tip) = self.tip(revision)? else {
+            return Ok(LagHistory::default());
+        };
+        let sent = posts::all_posted(
+            self.workspace,
+            &self.workspace.read(Consistency::Local)?,
+            &self.name,
+            &self.queue,
+        )?;
+        let found = history::history(
+            repo,
+            &self.queue,
+            &HistoryRequest {
+                sent: &sent,
+                tip,
+                dates,
+                every_commit,
+                now,
+            },
+            progress,
+        )?;
+        self.warn_if(found.truncated);
+        Ok(found)
+    }
+
+    /// How the rule fares against the history of `revision`, or else of HEAD, and whether a shallow
+    /// clone cuts that history short.
+    pub fn replay(&self, revision: Option<&str>, progress: impl Fn()) -> Result<(Agreement, bool)> {
+        let repo = &self.workspace.repo;
+        let Some(tip) = self.tip(revision)? else {
+            return Ok(Default::default());
+        };
+        let found = versions::revisions(repo, &self.queue, tip, usize::MAX, &progress)?;
+        self.warn_if(found.truncated);
+        Ok((
+            Agreement::of(
+                &mut VersionReader::new(repo, &self.queue),
+                &found.all,
+                &posts::all_posted(
+                    self.workspace,
+                    &self.workspace.read(Consistency::Shared)?,
+                    &self.name,
+                    &self.queue,
+                )?,
+                progress,
+            )?,
+            found.truncated,
+        ))
+    }
+
+    /// Merges the versions in the files `ours` and `theirs` by row, and writes the result to `ours`. Returns whether
+    /// the merge succeeded.
+    pub fn merge(&self, base: &Path, ours: &Path, theirs: &Path) -> Result<bool> {
+        let read = |file| {
+            Ok::<_, Error>(
+                Document::parse(&limit::QUEUE.read(file)?.unwrap_or_default(), &self.queue).ok(),
+            )
+        };
+        let (Some(old), Some(one), Some(other)) = (read(base)?, read(ours)?, read(theirs)?) else {
+            return Ok(false);
+        };
+        let merged = crate::queue::file::merge::merge(&old, &one, &other, &self.queue);
+        merged.map_or(Ok(false), |merged| {
+            disk::replace(ours, &merged.bytes(), None).map(|()| true)
+        })
+    }
+
+    /// Checks that the requested target, if any, is among the queue's `targets`, and returns its name.
+    pub(super) fn target<'t>(&self, asked: Option<&'t str>) -> Result<Option<&'t str>> {
+        match asked.filter(|name| self.queue.targets.iter().all(|target| target.name != *name)) {
+            Some(name) => Err(Error::new(format!(
+                "[queue.{}] has no target {name:?}",
+                self.name
+            ))),
+            None => Ok(asked),
+        }
+    }
+
+    fn tip(&self, revision: Option<&str>) -> Result<Option<ObjectId>> {
+        let repo = &self.workspace.repo;
+        revision.map_or_else(|| repo.head(), |revision| repo.resolve(revision).map(Some))
+    }
+
+    fn warn_if(&self, is_truncated: bool) {
+        if is_truncated {
+            self.workspace
+                .warn(Error::new("the older history is missing").hint(crate::git::UNSHALLOW));
+        }
+    }
+
+    pub(super) fn store(&self) -> Result<Store<'_>> {
+        let repo = &self.workspace.repo;
+        Ok(Store::new(repo, &self.queue, repo.require_worktree()?))
+    }
+
+    /// Reads the journal and pairs it with `document`, which must have been read first. `done` writes them in the
+    /// opposite order, so a row that it is updating is never seen without its receipt.
+    pub(super) fn load(&self, document: Document, consistency: Consistency) -> Result<Loaded> {
+        let snapshot = self.workspace.read(consistency)?;
+        snapshot.state()?;
+        if snapshot.damage().is_some() {
+            self.workspace.warn(String::from("the journal is damaged, so a post that was sent may look unsent; run `kittyclaw journal verify`"));
+        }
+        Ok(Loaded {
+            sent: self.sent(&snapshot, &document)?,
+            document,
+            now: snapshot.now,
+        })
+    }
+
+    pub(super) fn sent(&self, snapshot: &Snapshot, document: &Document) -> Result<Vec<Sent>> {
+        posts::bearing_on(self.workspace, snapshot, &self.name, &self.queue, document)
+    }
+}
+
+/// The lag of a queue. An undated queue has no lag that would reveal a stopped job, so the history of `revision` is
+/// searched for the time when the queue last moved.
+pub fn lag(
+    workspace: &Workspace,
+    situation: &Situation<'_>,
+    revision: Option<&str>,
+) -> Result<Lag> {
+    let (mut lag, repo, queue) = (situation.project().lag(), &workspace.repo, situation.queue);
+    if let Some(tip) = situation
+        .can_stall()
+        .then(|| repo.find(revision.unwrap_or("HEAD")))
+        .transpose()?
+        .flatten()
+    {
+        let (mut reader, revisions) = (
+            VersionReader::new(repo, queue),
+            versions::revisions(repo, queue, tip, MOST_RESTOCKS, || ())?,
+        );
+        // A job may take rows out of the worktree's file, and leave the commit for later.
+        let committed = reader
+            .at(tip)?
+            .and_then(Result::ok)
+            .map_or(0, |document| document.posts().count());
+        let is_uncommitted =
+            situation.sent.is_empty() && situation.document.posts().count() < committed;
+        if let Some(moved_at) =
+            replay::last_movement(&mut reader, &revisions.all)?.filter(|_| !is_uncommitted)
+        {
+            lag.note_stall(situation, moved_at);
+        }
+    }
+    Ok(lag)
+}
+
+impl Loaded {
+    /// The queue at the moment when it was read.
+    pub fn situation<'a>(&'a self, queue: &'a Queue) -> Situation<'a> {
+        Situation {
+            queue,
+            document: &self.document,
+            sent: &self.sent,
+            now: self.now,
+        }
+    }
+}

@@ -1,0 +1,246 @@
+//! What the journal knows of a queue's posts. Their receipts are on the channel of the queue's name.
+
+use std::path::PathBuf;
+
+use crate::config::Queue;
+use crate::error::{Error, Refusal, Result};
+use crate::ledger::journal::LockFile;
+use crate::ledger::state::{SendAttempt, SendStage};
+use crate::ledger::{Snapshot, Transaction};
+use crate::model::{Body, ChannelName, ClaimId, QueueName, Receipt, RecordId, Status, Target};
+use crate::queue::{
+    Document, SendState, Sent, following_time, on_all_targets, on_target, recorded_text,
+};
+use crate::sys::lock::Lock;
+use crate::workspace::{Workspace, note_sighting};
+use unicode_normalization::UnicodeNormalization;
+
+use crate::time::Instant;
+
+/// Whether the job that made a claim is alive; `None` if that job was in another clone.
+fn is_alive(workspace: &Workspace, claim: &ClaimId) -> Option<bool> {
+    let path = lock_path(workspace, claim);
+    Lock::is_stamped(&path).then(|| Lock::is_held(&path))
+}
+
+/// The lock that a job holds while it sends. Its file exists until the attempt is settled.
+pub(super) fn lock_path(workspace: &Workspace, claim: &ClaimId) -> PathBuf {
+    workspace.journal.beside(&LockFile::send(claim))
+}
+
+/// As [`on_any_target`], for the queue as a whole.
+pub(crate) fn bearing_on(
+    workspace: &Workspace,
+    snapshot: &Snapshot,
+    name: &QueueName,
+    queue: &Queue,
+    document: &Document,
+) -> Result<Vec<Sent>> {
+    Ok(on_all_targets(
+        on_any_target(workspace, snapshot, name, queue, document)?,
+        document,
+        queue,
+    ))
+}
+
+/// The posts and attempts for `target` or, without a target, for the whole queue.
+pub(super) fn seen_by(
+    target: Option<&str>,
+    sent: &[Sent],
+    document: &Document,
+    queue: &Queue,
+) -> Vec<Sent> {
+    target.map_or_else(
+        || on_all_targets(sent.to_vec(), document, queue),
+        |target| on_target(sent, target),
+    )
+}
+
+/// Refuses to guess which network is meant, where several have an unsettled attempt on the row `id`.
+pub(super) fn require_one_attempt(sent: &[Sent], id: &str) -> Result<()> {
+    let unsettled = sent
+        .iter()
+        .filter(|sent| sent.key.id == id && sent.state != SendState::Posted);
+    match &Vec::from_iter(unsettled.filter_map(|sent| sent.target.as_deref()))[..] {
+        several @ [_, _, ..] => Err(Error::new(format!(
+            "{id} is unsettled on {}",
+            several.join(" and ")
+        ))
+        .hint("name one with --target")),
+        _ => Ok(()),
+    }
+}
+
+/// A list that includes every post and attempt relevant to `document`: recent posts, the current slot's post, and the
+/// posts of rows that are still in the document under any label.
+pub(super) fn on_any_target(
+    workspace: &Workspace,
+    snapshot: &Snapshot,
+    name: &QueueName,
+    queue: &Queue,
+    document: &Document,
+) -> Result<Vec<Sent>> {
+    let labels = document
+        .posts()
+        .map(|(_, post)| post.labelled_at().unwrap_or_default());
+    let slot = queue
+        .slots
+        .as_ref()
+        .and_then(|slots| slots.at_or_before(snapshot.now));
+    let earliest = labels.chain(slot).fold(snapshot.now, Instant::min);
+    since(
+        workspace,
+        snapshot,
+        name,
+        queue,
+        earliest - following_time(queue),
+    )
+}
+
+/// Every post that has a receipt, oldest first.
+pub(crate) fn all_posted(
+    workspace: &Workspace,
+    snapshot: &Snapshot,
+    name: &QueueName,
+    queue: &Queue,
+) -> Result<Vec<Sent>> {
+    let mut sent = since(workspace, snapshot, name, queue, Instant::default())?;
+    sent.retain(|sent| sent.state == SendState::Posted);
+    sent.sort_by_key(|sent| sent.at);
+    Ok(sent)
+}
+
+/// A list that includes every post since `start`, and every unsettled attempt. Posts from the same file under another
+/// queue name count too, if they precede this queue's first post.
+pub(super) fn since(
+    workspace: &Workspace,
+    snapshot: &Snapshot,
+    name: &QueueName,
+    queue: &Queue,
+    start: Instant,
+) -> Result<Vec<Sent>> {
+    let (own, policy, state) = (name.channel(), workspace.policy(), snapshot.known_state());
+    let mut sent = of_channel(workspace, snapshot, &own, start)?;
+    let is_ours = |file: &Option<String>| file.as_ref().is_none_or(|file| *file == queue.path);
+    for (other, channel) in state
+        .channels
+        .iter()
+        .filter(|(other, _)| **other != own && !policy.rules().queues.contains_key(&***other))
+    {
+        if channel
+            .post_files
+            .iter()
+            .chain(channel.sends.iter().map(|attempt| &attempt.post.file))
+            .any(is_ours)
+        {
+            let is_earlier = |post: &Sent| {
+                state
+                    .channel(&own)
+                    .first_receipt_at
+                    .is_none_or(|first| post.at <= first)
+            };
+            sent.extend(
+                of_channel(workspace, snapshot, other, start)?
+                    .into_iter()
+                    .filter(|post| is_ours(&post.key.file) && is_earlier(post)),
+            );
+        }
+    }
+    sent.iter_mut()
+        .for_each(|sent| sent.key.id = sent.key.id.nfc().collect());
+    // `queue` may have been narrowed to one network.
+    crate::queue::note_waits(&mut sent, policy.rules().queues.get(name).unwrap_or(queue));
+    Ok(sent)
+}
+
+fn of_channel(
+    workspace: &Workspace,
+    snapshot: &Snapshot,
+    channel: &ChannelName,
+    start: Instant,
+) -> Result<Vec<Sent>> {
+    let (state, now) = (snapshot.known_state().channel(channel), snapshot.now);
+    let mut sent = Vec::new();
+    snapshot.receipts(channel, start, |record, receipt| {
+        if let Some(key) = &receipt.work.post
+            && receipt.is_success()
+            && !snapshot.is_voided(record.id)
+        {
+            let text = receipt.notes.message.clone().unwrap_or_default();
+            let post = Sent::posted(
+                (**key).clone(),
+                text,
+                state.believe(receipt.began(record.at), now),
+            );
+            sent.push(Sent {
+                target: receipt
+                    .work
+                    .targets
+                    .first()
+                    .map(|target| target.name.clone()),
+                ..post
+            });
+        }
+    })?;
+
+    let as_sent = |attempt: &SendAttempt| {
+        let at = state.believe(attempt.at, now);
+        let has_time = now <= at + (attempt.deadline - attempt.at);
+        let state = match attempt.stage {
+            SendStage::Claimed if is_alive(workspace, &attempt.claim).unwrap_or(has_time) => {
+                SendState::Sending
+            }
+            SendStage::Claimed | SendStage::Unknown => SendState::Unknown,
+            SendStage::Failed => SendState::Failed(attempt.failures),
+        };
+        Sent {
+            waited: crate::time::Span::ZERO,
+            key: attempt.post.clone(),
+            text: attempt.text.clone(),
+            at,
+            state,
+            claim: Some(attempt.claim.clone()),
+            target: attempt.target.clone(),
+            url: None,
+        }
+    };
+    sent.extend(state.sends.iter().map(as_sent));
+    Ok(sent)
+}
+
+/// Adds `blank` as the receipt of a post, with its text and both clocks.
+pub(crate) fn record(
+    transaction: &mut Transaction,
+    blank: &Receipt,
+    sent: &Sent,
+) -> Result<RecordId> {
+    let mut receipt = Receipt {
+        status: Status::Success,
+        ..blank.clone()
+    };
+    receipt.notes.message = Some(recorded_text(&sent.text)).filter(|text| !text.is_empty());
+    receipt.timing.started_at = Some(sent.at).filter(|at| *at < transaction.now);
+    receipt.origin.claim.clone_from(&sent.claim);
+    receipt.observed.url.clone_from(&sent.url);
+    receipt
+        .work
+        .targets
+        .extend(sent.target.clone().map(|name| Target {
+            name,
+            url: sent.url.clone(),
+        }));
+    receipt.work.post = Some(Box::new(sent.key.clone()));
+    note_sighting(transaction, &receipt.channel)?;
+    let stored = transaction
+        .add(Body::Receipt(receipt.clone()))
+        .or_else(|error| {
+            // Under a seal and without a key, the post cannot count as a success of its channel, but it was still
+            // published and must be recorded.
+            receipt.origin.within = Some(receipt.run.clone());
+            match error.refusal {
+                Some(Refusal::Sealed) => transaction.add(Body::Receipt(receipt)),
+                _ => Err(error),
+            }
+        });
+    Ok(stored?.record.id)
+}

@@ -1,0 +1,126 @@
+//! The whole posting job: send from the remote branch's queue, and push the change that takes the row out.
+
+use super::send::{self, SendOutcome, SendRequest};
+use super::{Choice, Chosen};
+use crate::error::{Error, Result};
+use crate::git::{ObjectId, RemoteBranch};
+use crate::ledger::Consistency;
+use crate::ledger::policy::Purpose;
+use crate::queue::past::versions::VersionReader;
+use crate::queue::rules::sending::retire;
+use crate::queue::{Document, Situation};
+use crate::sys::limit;
+use crate::workspace::Workspace;
+
+/// The maximum number of retries after someone else has pushed first.
+const MOST_TRIES: usize = 10;
+
+/// Sends the row that is ready on the remote's branch, calls `report` for each target, and pushes. Rows that earlier
+/// jobs sent but could not push are removed too.
+pub fn send_and_push(
+    workspace: &Workspace,
+    choice: &Choice,
+    request: SendRequest,
+    report: &mut dyn FnMut(Option<&str>, SendOutcome),
+) -> Result<()> {
+    let branch = RemoteBranch::of(&workspace.repo)?;
+    let mut tip = branch
+        .fetch()
+        .map_err(|error| error.within("nothing was sent"))?;
+    // The branch may have the row's media, and a newer command and config, too.
+    branch.catch_up(tip);
+    if branch.has_newer(tip, crate::config::FILE_NAME) {
+        let message = format!(
+            "nothing was sent: {} has a newer config, and this checkout cannot be fast-forwarded to it",
+            branch.name
+        );
+        return Err(Error::new(message).hint("run `git pull`"));
+    }
+    let workspace = &workspace.reopen()?;
+    let chosen = choice.one(workspace, Purpose::Effect)?;
+    let sent = send::to_each_target(
+        &chosen,
+        &read(&chosen, tip)?,
+        SendRequest {
+            leaves_file: true,
+            ..request
+        },
+        report,
+    );
+    if sent.as_ref().is_err_and(|error| error.refusal.is_some()) {
+        return sent;
+    }
+
+    let mut tries = 0..MOST_TRIES;
+    while let Some(commit) = commit_on(&chosen, &branch, tip)? {
+        let Err(error) = branch.push(commit) else {
+            branch.catch_up(commit);
+            break;
+        };
+        let parent = tip;
+        tip = branch.fetch().unwrap_or(parent);
+        if tip == parent || tries.next().is_none() {
+            let hint = "what was sent has its receipt, and the next job that has this journal takes the row out";
+            return Err(error
+                .within(format!("cannot push to {}", branch.name))
+                .hint(hint));
+        }
+    }
+    sent
+}
+
+fn read(chosen: &Chosen<'_>, commit: ObjectId) -> Result<Document> {
+    match VersionReader::new(&chosen.workspace.repo, &chosen.queue).at(commit)? {
+        Some(version) => version.map_err(|unreadable| unreadable.error(&chosen.queue)),
+        // Git has no empty folders, so one whose last post has been moved is gone.
+        None if let Some(moved) = &chosen.queue.move_to
+            && chosen
+                .workspace
+                .repo
+                .objects()
+                .entry_at(commit, moved)?
+                .is_some() =>
+        {
+            Ok(Document::default())
+        }
+        None => Err(Error::new(format!(
+            "{} is not on the remote's branch",
+            chosen.queue.path
+        ))),
+    }
+}
+
+/// A commit on `parent` that takes out each row that has a receipt; `None` if there is no such row.
+fn commit_on(
+    chosen: &Chosen<'_>,
+    branch: &RemoteBranch<'_>,
+    parent: ObjectId,
+) -> Result<Option<ObjectId>> {
+    let (document, snapshot) = (
+        read(chosen, parent)?,
+        chosen.workspace.read(Consistency::Local)?,
+    );
+    let (sent, mut objects) = (
+        chosen.sent(&snapshot, &document)?,
+        chosen.workspace.repo.objects(),
+    );
+    let situation = Situation {
+        queue: &chosen.queue,
+        document: &document,
+        sent: &sent,
+        now: snapshot.now,
+    };
+    let mut content = |path: &str| {
+        objects
+            .file(parent, path)?
+            .map(|blob| Ok(objects.content(blob, path, limit::QUEUE)??.to_vec()))
+            .transpose()
+    };
+    let writes = retire::writes(&situation, &mut content)?;
+    if !writes.is_empty() {
+        document.require_exact(&chosen.queue)?;
+    }
+    (!writes.is_empty())
+        .then(|| branch.commit(parent, &writes, "Record a post\n"))
+        .transpose()
+}

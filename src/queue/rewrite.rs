@@ -1,0 +1,98 @@
+//! The sequence that every planning command shares: read, plan and write under the queue's lock.
+
+use super::{Chosen, Loaded};
+use crate::error::{Error, Refusal, Result};
+use crate::ledger::Consistency;
+use crate::queue::Store;
+use crate::queue::rules::plan::{DisplacedLog, NewRows, News, Plan, Planner};
+use crate::queue::rules::sending::retire;
+
+/// A change to make to a queue. A row is named by its id, or as `@N` by its position.
+pub enum Rewrite<'a> {
+    /// Give the rows the coming slots.
+    Realign,
+    Add(NewRows<'a>),
+    /// Put news in a row's place.
+    Swap(&'a str, News<'a>),
+    /// Bring back the post that news displaced.
+    Restore(&'a str),
+    Drop(&'a str),
+}
+
+/// A plan that has been carried out, or only tried.
+pub struct Rewritten {
+    pub before: Loaded,
+    pub plan: Plan,
+    pub written: bool,
+}
+
+/// Plans the change and, unless `dry_run`, writes it.
+pub fn rewrite(chosen: &Chosen<'_>, change: &Rewrite<'_>, dry_run: bool) -> Result<Rewritten> {
+    let (workspace, queue, store) = (chosen.workspace, &chosen.queue, chosen.store()?);
+    if !dry_run {
+        // Sync before taking the lock, so that a slow remote blocks nobody else.
+        workspace.read(Consistency::Shared)?;
+    }
+    let _shown = workspace.busy("planning");
+    let _lock = (!dry_run).then(|| store.lock()).transpose()?;
+    let document = if matches!(change, Rewrite::Add(_)) {
+        store.read_or_empty()?
+    } else {
+        store.read()?
+    };
+    let mut before = chosen.load(document, Consistency::Local)?;
+    let of_label =
+        (queue.fields.planned_for.len() > 1).then_some("its label is made of several fields");
+    if let Some(why) = before.document.why_unplannable(queue).or(of_label) {
+        return Err(Error::refused(
+            Refusal::ReadOnly,
+            format!("{} cannot be rewritten: {why}", queue.path),
+        ));
+    }
+    store.check_writable(&before.document)?;
+
+    let original = before.document.bytes();
+    let swept = Some(before.situation(queue).unsent_and_sent().1).filter(|sent| !sent.is_empty());
+    let swept = swept
+        .map(|sent| retire::rows(&before.situation(queue), &sent))
+        .transpose()?;
+    let note = swept.as_ref().map(|_| {
+        "rows that have been sent were still in the file, and are taken out too".to_owned()
+    });
+    before.document = swept.unwrap_or(before.document);
+
+    let mut plan = plan(Planner(before.situation(queue)), change, &store)?;
+    let written = !dry_run && plan.document.bytes() != original;
+    if written {
+        if let DisplacedLog::WriteFirst(text) = &plan.displaced_log {
+            store.write_displaced(text)?;
+        }
+        store.write(&plan.document)?;
+        if let DisplacedLog::WriteLast(text) = &plan.displaced_log {
+            store
+                .write_displaced(text)
+                .unwrap_or_else(|error| workspace.warn(error));
+        }
+    }
+    plan.warnings.splice(0..0, note);
+    plan.warnings.extend(store.upstream_warning());
+    Ok(Rewritten {
+        before,
+        plan,
+        written,
+    })
+}
+
+fn plan(planner: Planner<'_>, change: &Rewrite<'_>, store: &Store<'_>) -> Result<Plan> {
+    match change {
+        Rewrite::Realign => planner.realign(),
+        Rewrite::Add(new) => planner.add(new),
+        Rewrite::Swap(row, news) => planner.swap(row, news, &store.read_displaced()?),
+        Rewrite::Restore(row) => planner.restore(
+            row,
+            &store.read_displaced()?,
+            &store.displaced_path().to_string_lossy(),
+        ),
+        Rewrite::Drop(row) => planner.drop_row(row),
+    }
+}

@@ -1,0 +1,117 @@
+//! Whether a post may be sent, and how to interpret the exit of its command. Every refusal of `queue send` and
+//! `queue next` is decided in this module.
+
+use crate::error::Result;
+use crate::ledger::state::Frozen;
+use crate::queue::{Post, Situation};
+use crate::sys::process::Ending;
+use crate::time::Span;
+use crate::workspace::rules::LostRecords;
+use crate::workspace::rules::refusals;
+
+/// The conditions that can block every post of one queue.
+pub struct Obstacles<'a> {
+    /// How the config violates the seal, if it does.
+    pub breach: Option<String>,
+    /// Whether this is a CI runner that cannot know what earlier jobs have sent.
+    pub is_forgetful: bool,
+    pub freeze: Option<&'a Frozen>,
+    pub lost: Option<LostRecords>,
+}
+
+/// The outcome of a post, judged by how its command ended.
+pub enum Delivery {
+    Posted,
+    /// The command did not post. The string explains why.
+    Failed(String),
+    /// The service is down or out of quota, which is not the row's fault.
+    Deferred,
+    /// The command was stopped, and may have posted.
+    Unknown(String),
+}
+
+/// Refuses to pick a row while any obstacle applies. The first obstacle determines the error.
+pub fn admit(obstacles: Obstacles<'_>) -> Result<()> {
+    let Obstacles {
+        breach,
+        is_forgetful,
+        freeze,
+        lost,
+    } = obstacles;
+    let refusals = [
+        breach.map(crate::ledger::policy::unsealed),
+        is_forgetful.then(|| refusals::forgetful("which posts have been sent")),
+        freeze.map(refusals::frozen),
+        lost.map(|lost| lost.refusal("a row that was sent may look unsent")),
+    ];
+    refusals.into_iter().flatten().next().map_or(Ok(()), Err)
+}
+
+/// The row that `queue send` is to claim, with its index. The error says why there is none.
+pub fn choose<'a>(situation: &Situation<'a>, force: bool) -> Result<(usize, &'a Post), String> {
+    if let Some(slot) = situation.used_slot().filter(|_| !force) {
+        let slot = slot.in_zone(situation.queue.zone);
+        return Err(format!(
+            "the slot at {slot} has had its post; --force sends another"
+        ));
+    }
+    situation.next().ok_or_else(|| {
+        let dues = situation.pending().into_iter().map(|(_, post)| post.due());
+        match dues.filter(|due| *due > situation.now).min() {
+            Some(due) => format!(
+                "no row is ready; the next is due at {}",
+                due.in_zone(situation.queue.zone)
+            ),
+            None => "no row is ready".into(),
+        }
+    })
+}
+
+/// The outcome of a post whose command ended as `ending`. `timeout` is the time that the command was allowed.
+pub fn delivery(ending: Ending, timeout: Span) -> Delivery {
+    match ending {
+        Ending::Exited(0) => Delivery::Posted,
+        // Exit code 75 is EX_TEMPFAIL in sysexits.h.
+        Ending::Exited(75) => Delivery::Deferred,
+        // A shell reports that a signal killed its child with a code above 128.
+        Ending::Exited(code @ 129..=192) => {
+            Delivery::Unknown(format!("the command was killed by signal {}", code - 128))
+        }
+        Ending::Exited(code) => Delivery::Failed(format!("the command exited with code {code}")),
+        Ending::NotStarted { program, cause } => {
+            Delivery::Failed(format!("cannot start {program}: {cause}"))
+        }
+        Ending::TimedOut => Delivery::Unknown(format!(
+            "the command was stopped at its timeout of {timeout}"
+        )),
+        Ending::Cancelled { signal, .. } => {
+            Delivery::Unknown(format!("the command was stopped by {signal}"))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_command_that_says_so_has_not_posted() {
+        #[rustfmt::skip]
+        let table = [
+            (Ending::Exited(0),   "posted"),
+            (Ending::Exited(75),  "deferred"),
+            (Ending::Exited(1),   "failed"),
+            (Ending::Exited(137), "unknown"),
+            (Ending::TimedOut,    "unknown"),
+        ];
+        for (ending, expected) in table {
+            let found = match delivery(ending, Span::minutes(5)) {
+                Delivery::Posted => "posted",
+                Delivery::Deferred => "deferred",
+                Delivery::Failed(_) => "failed",
+                Delivery::Unknown(_) => "unknown",
+            };
+            assert_eq!(found, expected);
+        }
+    }
+}

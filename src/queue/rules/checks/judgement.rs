@@ -1,0 +1,108 @@
+//! All the violations in one version of a queue, and which of them block a commit.
+
+use crate::config::Queue;
+use crate::queue::rules::checks::rules;
+use crate::queue::rules::checks::violation::{Breach, Violation};
+use crate::queue::{Document, Sent, Situation, Unreadable};
+use crate::time::Instant;
+
+/// All the violations in one version of a queue.
+pub struct Judgement {
+    document: Document,
+    sent: Vec<Sent>,
+    at: Instant,
+    breaches: Vec<Breach>,
+    /// The violation to report if the whole file is unreadable.
+    of_file: Option<Violation>,
+}
+
+impl Judgement {
+    /// Checks a version of a queue at the time `at`. Every breach of a blocking rule starts out as
+    /// blocking. `sent_from` returns the posts already made from a version's rows, and `exists` tells
+    /// whether a file exists at a path.
+    pub fn of(
+        version: Result<Document, Unreadable>,
+        queue: &Queue,
+        at: Instant,
+        sent_from: &dyn Fn(&Document) -> Vec<Sent>,
+        exists: &mut dyn FnMut(&str) -> bool,
+    ) -> Self {
+        let of_file = version
+            .as_ref()
+            .err()
+            .map(|unreadable| Violation::of_file(unreadable, queue));
+        let mut judgement = Self {
+            sent: version.as_ref().map(sent_from).unwrap_or_default(),
+            document: version.unwrap_or_default(),
+            at,
+            breaches: Vec::new(),
+            of_file,
+        };
+        judgement.breaches = [
+            rules::missing_media(judgement.situation(queue), exists),
+            rules::check(judgement.situation(queue)),
+        ]
+        .concat();
+        judgement
+    }
+
+    fn situation<'a>(&'a self, queue: &'a Queue) -> Situation<'a> {
+        Situation {
+            queue,
+            document: &self.document,
+            sent: &self.sent,
+            now: self.at,
+        }
+    }
+
+    /// Marks as non-blocking every violation that the change from `old` did not introduce.
+    pub fn forgive(&mut self, old: &Result<Document, Unreadable>, queue: &Queue) {
+        match (old, &mut self.of_file) {
+            (Err(_), Some(violation)) => violation.blocking = false,
+            (Ok(_), Some(_)) | (Err(_), None) => {}
+            (Ok(old), None) if rules::only_records_sending(old, &self.document, self.at) => {
+                self.breaches
+                    .iter_mut()
+                    .for_each(|breach| breach.blocking = false);
+            }
+            (Ok(old), None) => {
+                let base = Situation {
+                    queue,
+                    document: old,
+                    sent: &self.sent,
+                    now: self.at,
+                };
+                rules::forgive_old(&mut self.breaches, &self.document, base);
+            }
+        }
+    }
+
+    /// The number of blocking violations, or of non-blocking ones if `blocking` is false.
+    pub fn count(&self, blocking: bool) -> usize {
+        let all = self
+            .breaches
+            .iter()
+            .map(|breach| breach.blocking)
+            .chain(self.of_file.iter().map(|violation| violation.blocking));
+        all.filter(|blocks| *blocks == blocking).count()
+    }
+
+    /// The blocking violations, or the non-blocking ones if `blocking` is false. Messages are formatted lazily.
+    pub fn violations<'a>(
+        &'a self,
+        queue: &'a Queue,
+        blocking: bool,
+    ) -> impl Iterator<Item = Violation> {
+        let breaches = self
+            .breaches
+            .iter()
+            .filter(move |breach| breach.blocking == blocking);
+        breaches
+            .map(|breach| breach.explain(self.situation(queue)))
+            .chain(
+                self.of_file
+                    .clone()
+                    .filter(|violation| violation.blocking == blocking),
+            )
+    }
+}

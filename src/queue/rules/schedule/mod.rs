@@ -1,0 +1,6 @@
+//! When each row goes out: the selection rule, its projection, and the lag that follows.
+
+pub mod horizon;
+pub(in crate::queue) mod lag;
+pub(in crate::queue) mod order;
+pub(in crate::queue) mod projection;

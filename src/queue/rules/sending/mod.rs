@@ -1,0 +1,5 @@
+//! Matches each post to the row that it came from, and takes sent rows out of the queue.
+
+pub mod posting;
+pub mod retire;
+pub(in crate::queue) mod sent;

@@ -1,0 +1,314 @@
+//! The posts recorded in the journal, and the only definition of which row each post came from.
+//!
+//! A row is identified by its id and label. The file keeps changing, in this clone and in others, so a post also stays
+//! matched to its row after a relabel and, if the id is only a hash of the text, after a small edit.
+
+use foldhash::HashMap;
+
+use crate::config::Queue;
+use crate::model::{ClaimId, Matching, PostKey};
+use crate::queue::file::row::{Post, Skip};
+use crate::queue::rules::checks::similar::Shingles;
+use crate::queue::{Document, Situation};
+use crate::time::{Instant, Span};
+
+/// How alike two texts must be to count as one post before and after an edit.
+pub(in crate::queue) const SAME_TEXT: f64 = 0.7;
+/// The minimum time for which a post still matches its row under a new label, counted from when every
+/// network has the post.
+const SHORTEST_MATCHING_TIME: Span = Span::days(7);
+/// The longest time that a row is assumed to wait for a network that is down.
+const LONGEST_OUTAGE: Span = Span::days(365);
+/// The maximum number of similar rows for which a post is still matched to its row after a relabel or an edit.
+const MOST_LOOKALIKES: usize = 32;
+
+/// A post that has gone out, or an attempt to send one.
+#[derive(Debug, Clone)]
+pub struct Sent {
+    pub key: PostKey,
+    pub text: String,
+    /// When the sending began.
+    pub at: Instant,
+    pub state: SendState,
+    /// The claim under which `queue send` made the attempt.
+    pub claim: Option<ClaimId>,
+    /// The network that the post is for. `None` means all networks.
+    pub target: Option<String>,
+    /// Where the post can be read.
+    pub url: Option<String>,
+    /// How long the row stayed in the queue after this post, waiting to be sent to the other networks.
+    pub waited: Span,
+}
+
+/// How an attempt to send a post ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SendState {
+    /// The post has a receipt.
+    Posted,
+    /// A job is sending the post now.
+    Sending,
+    /// The job died or timed out, so the post may have gone out.
+    Unknown,
+    /// The command has failed this many times in a row.
+    Failed(u32),
+}
+
+impl Sent {
+    /// A post that has gone out.
+    pub fn posted(key: PostKey, text: String, at: Instant) -> Self {
+        Self {
+            key,
+            text,
+            at,
+            state: SendState::Posted,
+            claim: None,
+            target: None,
+            url: None,
+            waited: Span::ZERO,
+        }
+    }
+
+    /// Whether readers have seen this post, or may have.
+    pub fn may_be_out(&self) -> bool {
+        !matches!(self.state, SendState::Failed(_))
+    }
+
+    /// The reason why this attempt blocks its row from being sent, if it does.
+    pub fn withholds(&self, queue: &Queue) -> Option<Skip> {
+        match self.state {
+            SendState::Posted => None,
+            SendState::Sending => Some(Skip::Sending),
+            SendState::Unknown => Some(Skip::SendUnknown),
+            SendState::Failed(times) => {
+                (times >= queue.max_failures.get()).then_some(Skip::Failing)
+            }
+        }
+    }
+
+    /// Whether `post` is this post's row, as it was when it was sent.
+    fn names(&self, post: &Post) -> bool {
+        let key = &self.key;
+        let same_id = key.id == post.id || key.alias.as_ref() == Some(&post.id);
+        let same_label = match key.label {
+            Some(label) => label_of(post) == Some(label.to_millis()),
+            None => post.labelled_at() <= Some(self.at),
+        };
+        // News takes the id and the label of the post that it displaces.
+        let is_other_post = key.source.map(Instant::to_millis)
+            != post.source.map(Instant::to_millis)
+            && !self.text.is_empty()
+            && self.text != recorded_text(&post.text);
+        same_id
+            && same_label
+            && !is_other_post
+            && (key.matching != Matching::Text || self.text == post.text)
+    }
+
+    /// Whether `post` is this post's row after a new label, or after an edit that changed its id.
+    fn follows_to(&self, post: &Post, text: &Shingles, queue: &Queue) -> bool {
+        let key = &self.key;
+        let same_source = key.source.map(Instant::to_millis) == post.source.map(Instant::to_millis);
+        let could_be = if key.id == post.id {
+            // A row relabelled for much later is treated as a deliberate repeat, not as the row that was sent.
+            self.state != SendState::Posted
+                || post.labelled_at()
+                    <= Some(self.at + self.waited + queue.recent.max(SHORTEST_MATCHING_TIME))
+        } else {
+            !post.has_id && !key.lookalikes.contains(&post.id)
+        };
+        // A row that waits for another network may be rewritten meanwhile, and is still the same row.
+        let is_still_waiting = post.has_id && key.id == post.id && self.waited > queue.timeout;
+        key.matching == Matching::Changed
+            && !post.repost
+            && same_source
+            && could_be
+            && (is_still_waiting || text.resembles(post.shingles(), SAME_TEXT))
+    }
+}
+
+fn label_of(post: &Post) -> Option<Instant> {
+    post.labelled_at().map(Instant::to_millis)
+}
+
+/// The longest time after a post for which its row may still be recognised under another label.
+pub fn following_time(queue: &Queue) -> Span {
+    queue.recent.max(SHORTEST_MATCHING_TIME)
+        + if queue.targets.is_empty() {
+            Span::ZERO
+        } else {
+            LONGEST_OUTAGE
+        }
+}
+
+/// Sets each post's `waited`. The nth post of an id on one network is paired with its nth post on every other network.
+pub fn note_waits(sent: &mut [Sent], queue: &Queue) {
+    let is_on_one = |it: &&mut Sent| it.state == SendState::Posted && it.target.is_some();
+    let mut times = HashMap::<_, Vec<Instant>>::default();
+    for post in sent.iter_mut().filter(is_on_one) {
+        times
+            .entry((post.key.id.clone(), post.target.clone()))
+            .or_default()
+            .push(post.at);
+    }
+    for post in sent.iter_mut().filter(is_on_one) {
+        let on = |target| times.get(&(post.key.id.clone(), target));
+        let round =
+            on(post.target.clone()).and_then(|own| own.iter().position(|at| *at == post.at));
+        let wait = |target: &crate::config::Network| {
+            Some(*on(Some(target.name.clone()))?.get(round?)? - post.at)
+        };
+        post.waited = queue
+            .targets
+            .iter()
+            .map(|target| wait(target).unwrap_or(LONGEST_OUTAGE))
+            .fold(Span::ZERO, Span::max);
+    }
+}
+
+/// The posts and attempts that apply to the network `target`.
+pub fn on_target(sent: &[Sent], target: &str) -> Vec<Sent> {
+    sent.iter()
+        .filter(|sent| sent.target.as_ref().is_none_or(|own| own == target))
+        .cloned()
+        .collect()
+}
+
+/// The posts and attempts for the queue as a whole. A row's posts are left out until every network has the row.
+pub fn on_all_targets(mut sent: Vec<Sent>, document: &Document, queue: &Queue) -> Vec<Sent> {
+    let mut posts = HashMap::<usize, Vec<(PostKey, Instant)>>::default();
+    for target in &queue.targets {
+        let own = on_target(&sent, &target.name);
+        for (row, post) in by_row(&own, document, queue)
+            .into_iter()
+            .filter(|(_, it)| it.state == SendState::Posted)
+        {
+            posts
+                .entry(row)
+                .or_default()
+                .push((post.key.clone(), post.at));
+        }
+    }
+    let partial = Vec::from_iter(
+        posts
+            .into_values()
+            .filter(|posts| posts.len() < queue.targets.len())
+            .flatten(),
+    );
+    sent.retain(|it| {
+        it.state != SendState::Posted
+            || !partial
+                .iter()
+                .any(|(key, at)| it.at == *at && it.key == *key)
+    });
+    sent
+}
+
+/// Maps the index of each row of `document` to the post or attempt in `sent` that came from the row. A post with a
+/// receipt takes precedence over an attempt.
+pub(in crate::queue) fn by_row<'a>(
+    sent: &'a [Sent],
+    document: &Document,
+    queue: &Queue,
+) -> HashMap<usize, &'a Sent> {
+    let mut found = HashMap::<usize, &Sent>::default();
+    if sent.is_empty() {
+        return found;
+    }
+    let mut by_id = HashMap::<&str, Vec<(usize, &Post)>>::default();
+    let mut without_id = HashMap::<Option<Instant>, Vec<(usize, &Post)>>::default();
+    for row @ (_, post) in document.posts() {
+        by_id.entry(&post.id).or_default().push(row);
+        // In a queue whose sent rows are taken out, an undated row that resembles an old post is a new row.
+        if !post.has_id && (post.label.is_some() || document.why_read_only(queue).is_some()) {
+            without_id.entry(label_of(post)).or_default().push(row);
+        }
+    }
+    for sent in sent {
+        let ids = [&sent.key.id].into_iter().chain(&sent.key.alias);
+        let namesakes = ids.filter_map(|id| by_id.get(id.as_str())).flatten();
+        let mut rows: Vec<_> = namesakes
+            .clone()
+            // Once a post's file has been moved away, a new post may reuse the file name, so the text must match too.
+            .filter(|(_, post)| {
+                sent.names(post)
+                    && (queue.move_to.is_none()
+                        || sent.text == recorded_text(&post.text)
+                        || sent.state != SendState::Posted)
+            })
+            .collect();
+        if rows.is_empty() {
+            let same_label = without_id.get(&sent.key.label.map(Instant::to_millis));
+            let text = std::cell::LazyCell::new(|| Shingles::of(&sent.text));
+            let changed = namesakes.chain(same_label.into_iter().flatten());
+            let changed = changed.filter(|(_, post)| sent.follows_to(post, &text, queue));
+            rows.extend(changed.min_by_key(|(_, post)| post.label));
+        }
+        for (index, _) in rows {
+            let known = found.entry(*index).or_insert(sent);
+            if known.state != SendState::Posted && sent.may_be_out() {
+                *known = sent;
+            }
+        }
+    }
+    found
+}
+
+impl<'a> Situation<'a> {
+    /// The key under which `post`, one of this file's rows, is to be recorded.
+    pub fn key_of(&self, post: &Post) -> PostKey {
+        let pending = self.pending();
+        let others = || {
+            pending
+                .iter()
+                .map(|(_, other)| *other)
+                .filter(|other| !std::ptr::eq(*other, post))
+        };
+        let namesakes: Vec<_> = others().filter(|other| other.id == post.id).collect();
+        let lookalikes = others().filter(|other| {
+            !other.has_id && other.shingles().resembles(post.shingles(), SAME_TEXT)
+        });
+        let lookalikes: Vec<_> = lookalikes
+            .map(|other| other.id.clone())
+            .take(MOST_LOOKALIKES + 1)
+            .collect();
+        let shares_label = |other: &&Post| other.label == post.label && other.text != post.text;
+        let matching = if namesakes.iter().any(shares_label) {
+            Matching::Text
+        } else if namesakes.is_empty() && lookalikes.len() <= MOST_LOOKALIKES {
+            Matching::Changed
+        } else {
+            Matching::Label
+        };
+        PostKey {
+            id: post.id.clone(),
+            label: post.labelled_at(),
+            source: post.source,
+            alias: None,
+            file: Some(self.queue.path.clone()),
+            lookalikes: if matching == Matching::Changed {
+                lookalikes
+            } else {
+                Vec::new()
+            },
+            matching,
+        }
+    }
+
+    /// The post or attempt that came from the row at `index`, if there has been one.
+    pub fn sent_from(&self, index: usize) -> Option<&'a Sent> {
+        by_row(self.sent, self.document, self.queue).remove(&index)
+    }
+
+    /// The current slot, if posts and attempts that may have posted have already used up its `per_slot` allowance.
+    pub fn used_slot(&self) -> Option<Instant> {
+        let slot = self.queue.slots.as_ref()?.at_or_before(self.now)?;
+        let uses_it = |sent: &Sent| sent.may_be_out() && sent.at >= slot;
+        (self.sent.iter().filter(|sent| uses_it(sent)).count() >= self.queue.per_slot.most())
+            .then_some(slot)
+    }
+}
+
+/// Truncates a post's text for a record. The result fits the record size limit even if every byte is escaped to six.
+pub fn recorded_text(text: &str) -> String {
+    crate::sys::text::clip(text, 8000).into_owned()
+}

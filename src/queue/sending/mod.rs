@@ -1,5 +1,0 @@
-//! Matches each post to the row that it came from, and takes sent rows out of the queue.
-
-pub mod posting;
-pub mod retire;
-pub(super) mod sent;

@@ -1,0 +1,272 @@
+//! Sending what each notifier is owed, and recording that it was sent.
+
+use std::time::Duration;
+
+use crate::config::{Config, EventKind};
+use crate::error::Result;
+use crate::ledger::journal::LockFile;
+use crate::ledger::policy::Effective;
+use crate::ledger::state::Notice;
+use crate::ledger::{Consistency, Fallback, Transaction};
+use crate::model::{Body, NoticeChange, NoticeEvent, NotifierName};
+use crate::notify::{self, Failure};
+use crate::sys::text::count;
+use crate::time::Span;
+use crate::watchdog::rules::notices::{self, Recipient};
+use crate::workspace::Workspace;
+
+/// The timeout for waiting on another command that is sending notices. A command that takes longer will also send the
+/// notices that this command added.
+const LOCK_WAIT: Duration = Duration::from_secs(30);
+
+/// Each notifier of `config` that is sent notices.
+pub(crate) fn recipients(config: &Config) -> impl Iterator<Item = Recipient<'_>> {
+    config.notice_receivers().map(|(name, notifier)| Recipient {
+        config,
+        name,
+        notifier,
+        only_deploys: false,
+        told: Vec::new(),
+    })
+}
+
+/// Sends what is due, and returns a warning for each thing that went wrong.
+pub(super) fn deliver(workspace: &Workspace, config: &Config) -> Vec<String> {
+    let mut warnings = Vec::new();
+    if let Err(error) = deliver_recorded(workspace, recipients(config), &mut warnings) {
+        warnings.push(format!(
+            "cannot record a notice, so it may be sent again: {error}"
+        ));
+        deliver_unrecorded(workspace, |_, _| Ok(()));
+    }
+    warnings
+        .iter()
+        .for_each(|warning| workspace.warn(warning.clone()));
+    warnings
+}
+
+/// Sends the pending deploy announcements to the notifiers that are usable here. Other notices are left to a watchdog
+/// check.
+pub(crate) fn announce_deploys(workspace: &Workspace) {
+    let (policy, mut warnings) = (workspace.policy(), Vec::new());
+    let usable = recipients(policy.rules()).filter(|it| {
+        it.notifier.events.contains(&EventKind::Deploy) && notify::unusable(it.notifier).is_none()
+    });
+    let sent = deliver_recorded(
+        workspace,
+        usable.map(|it| Recipient {
+            only_deploys: true,
+            ..it
+        }),
+        &mut warnings,
+    );
+    warnings
+        .into_iter()
+        .chain(sent.err().map(|error| error.message))
+        .for_each(|warning| workspace.warn(warning));
+}
+
+fn deliver_recorded<'a>(
+    workspace: &Workspace,
+    recipients: impl Iterator<Item = Recipient<'a>>,
+    warnings: &mut Vec<String>,
+) -> Result<()> {
+    // The notifier that has been tried least goes first, so that a slow one cannot use up every check's time.
+    let (mut lock, mut recipients) = (None, Vec::from_iter(recipients));
+    if recipients.len() > 1 {
+        let snapshot = workspace.read(Consistency::Local)?;
+        let state = snapshot.state()?;
+        recipients.sort_by_cached_key(|it| {
+            it.next(state, snapshot.now)
+                .first()
+                .map(|notice| notice.attempts)
+        });
+    }
+    for mut recipient in recipients {
+        if !has_work(workspace, &recipient)? {
+            continue;
+        }
+        if let Some(cause) = notify::unusable(recipient.notifier) {
+            // An unusable notifier uses up no attempt: the notice waits until the notifier is fixed.
+            warnings.push(format!("cannot notify {}: {cause}", recipient.name));
+            continue;
+        }
+        if lock.is_none() {
+            lock = workspace
+                .journal
+                .try_lock(&LockFile::notices(), LOCK_WAIT)?;
+        }
+        if lock.is_none() {
+            break;
+        }
+        while has_work(workspace, &recipient)? && send_next(workspace, &mut recipient, warnings)? {}
+    }
+    Ok(())
+}
+
+/// Sends the notices that would be pending after `prepare`, for a check that cannot write to the journal. The delivery
+/// is not recorded, so each such check sends them again.
+pub(super) fn deliver_unrecorded(
+    workspace: &Workspace,
+    prepare: impl FnOnce(&mut Transaction, &Effective) -> Result<()>,
+) {
+    // If the decision itself fails there is nothing to send, and the check reports why.
+    let _ = workspace.rehearse(|transaction, policy| {
+        prepare(transaction, policy)?;
+        for mut recipient in recipients(policy.rules()) {
+            while let notices @ [_, ..] = &claim(transaction, &recipient)?[..] {
+                let result = send(workspace, &mut recipient, notices);
+                record(transaction, recipient.name, notices, &result)?;
+                if let Err(failure) = result {
+                    workspace.warn(format!(
+                        "cannot notify {}: {}",
+                        recipient.name, failure.cause
+                    ));
+                }
+            }
+        }
+        Ok(())
+    });
+}
+
+/// Pings each heartbeat to report a completed check, and returns a warning for each failed ping.
+pub(super) fn heartbeats(workspace: &Workspace, config: &Config) -> Vec<String> {
+    let beat = |(name, notifier)| {
+        Some(format!(
+            "cannot reach the heartbeat {name}: {}",
+            notify::beat(notifier).err()?.cause
+        ))
+    };
+    config
+        .notifiers
+        .iter()
+        .filter_map(beat)
+        .inspect(|warning| workspace.warn(warning.clone()))
+        .collect()
+}
+
+/// Claims the notices of the next message, by recording an attempt to send each.
+pub(crate) fn claim(
+    transaction: &mut Transaction,
+    recipient: &Recipient<'_>,
+) -> Result<Vec<Notice>> {
+    let due = recipient.next(transaction.state()?, transaction.now);
+    for notice in &due {
+        transaction.add(Body::Notice(change(
+            recipient.name,
+            notice,
+            NoticeEvent::Attempted,
+        )))?;
+    }
+    Ok(due)
+}
+
+/// Records the result of an attempt to send `notices`. Returns whether any of them is still pending.
+pub(crate) fn record(
+    transaction: &mut Transaction,
+    name: &NotifierName,
+    notices: &[Notice],
+    result: &Result<Option<String>, Failure>,
+) -> Result<bool> {
+    let mut is_owed = false;
+    for notice in notices {
+        let (state, now) = (transaction.known_state(), transaction.now);
+        let change = match result {
+            Ok(ticket) => Some(NoticeChange {
+                ticket: ticket.clone(),
+                ..change(name, notice, NoticeEvent::Delivered)
+            }),
+            Err(failure)
+                if notices::gives_up(state, notice, notice.attempts + 1, failure.permanent) =>
+            {
+                Some(change(name, notice, NoticeEvent::Abandoned))
+            }
+            Err(failure) => {
+                is_owed = true;
+                let available_at = failure
+                    .retry_after
+                    .map(|wait| now + Span::from(wait).min(notices::LONGEST_REQUESTED_WAIT));
+                available_at.map(|_| NoticeChange {
+                    available_at,
+                    ..change(name, notice, NoticeEvent::Attempted)
+                })
+            }
+        };
+        change
+            .map(|change| transaction.add(Body::Notice(change)))
+            .transpose()?;
+    }
+    Ok(is_owed)
+}
+
+fn change(name: &NotifierName, notice: &Notice, event: NoticeEvent) -> NoticeChange {
+    NoticeChange {
+        notifier: name.clone(),
+        notice: notice.id.clone(),
+        event,
+        ticket: None,
+        available_at: None,
+    }
+}
+
+/// Whether `recipient` has notices due. Only this clone's copy is read, so that a check with nothing to send contacts
+/// the remote only once.
+fn has_work(workspace: &Workspace, recipient: &Recipient<'_>) -> Result<bool> {
+    let snapshot = workspace.read(Consistency::Local)?;
+    Ok(!recipient.next(snapshot.state()?, snapshot.now).is_empty())
+}
+
+/// Claims, sends and records one message. Returns whether it is worth looking for another.
+fn send_next(
+    workspace: &Workspace,
+    recipient: &mut Recipient<'_>,
+    warnings: &mut Vec<String>,
+) -> Result<bool> {
+    let name = recipient.name;
+    let notices = workspace.transact(
+        Consistency::Exclusive(Fallback::Always),
+        |transaction, _| claim(transaction, recipient),
+    )?;
+    let Some(first) = notices.first() else {
+        return Ok(false);
+    };
+    let has_tried_before = recipient.told.contains(&first.thread());
+    let result = send(workspace, recipient, &notices);
+    let is_owed = workspace.transact(Consistency::Shared, |transaction, _| {
+        record(transaction, name, &notices, &result)
+    })?;
+    if let Err(Failure { cause, .. }) = result {
+        let what = if notices.len() > 1 {
+            count(notices.len(), "notice")
+        } else {
+            format!("{} ({})", first.subject(), first.kind)
+        };
+        let next = if is_owed {
+            "a later check will try again".into()
+        } else {
+            format!("giving up after {} attempts", first.attempts + 1)
+        };
+        warnings.push(format!("cannot notify {name} of {what}: {cause}; {next}"));
+    }
+    // However slowly a notifier fails, a check must end.
+    Ok(!(is_owed && has_tried_before))
+}
+
+fn send(
+    workspace: &Workspace,
+    recipient: &mut Recipient<'_>,
+    notices: &[Notice],
+) -> Result<Option<String>, Failure> {
+    if !recipient.told.is_empty() {
+        notify::keep_pace(recipient.notifier);
+    }
+    recipient.told.extend(notices.iter().map(Notice::thread));
+    notify::send(
+        recipient.notifier,
+        notify::Outgoing {
+            notices,
+            repository: &workspace.name(),
+        },
+        &workspace.config_root(),
+    )
+}

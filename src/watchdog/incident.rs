@@ -1,0 +1,80 @@
+//! Looking at incidents, and acknowledging them.
+
+use crate::error::{Error, Refusal, Result};
+use crate::ledger::state::{Incident, Phase};
+use crate::ledger::{Consistency, Snapshot};
+use crate::model::{Body, IncidentChange, IncidentEvent};
+use crate::watchdog::rules::incidents::{self, IncidentHistory};
+use crate::workspace::Workspace;
+
+/// Every incident there has been, or only the open ones, oldest first.
+pub fn list(workspace: &Workspace, only_open: bool) -> Result<Vec<Incident>> {
+    let all = stories(&workspace.read(Consistency::Shared)?)?
+        .into_iter()
+        .map(|story| story.incident);
+    Ok(all
+        .filter(|incident| !only_open || incident.status == Phase::Open)
+        .collect())
+}
+
+/// The incident whose id begins with `prefix`, and its timeline.
+pub fn show(workspace: &Workspace, prefix: &str) -> Result<IncidentHistory> {
+    find(&workspace.read(Consistency::Shared)?, prefix)
+}
+
+/// Acknowledges an open incident, which stops its reminders. Returns the updated incident.
+pub fn acknowledge(workspace: &Workspace, prefix: &str, message: Option<&str>) -> Result<Incident> {
+    workspace.transact(Consistency::Shared, |transaction, _| {
+        let incident = find(transaction, prefix)?.incident;
+        if incident.status == Phase::Resolved {
+            return Err(Error::refused(
+                Refusal::Resolved,
+                format!("incident {} is resolved already", incident.id.short()),
+            ));
+        }
+        if incident.acknowledged_at.is_none() || message.is_some() {
+            let message = message.map(crate::sys::secrets::mask_passwords);
+            let change = incidents::bare(
+                &incident.subject,
+                IncidentEvent::Acknowledged,
+                message.as_deref(),
+            );
+            transaction.add(Body::Incident(IncidentChange {
+                incident: Some(incident.id),
+                ..change
+            }))?;
+        }
+        Ok(transaction
+            .known_state()
+            .incidents
+            .get(&incident.subject)
+            .cloned()
+            .unwrap_or(incident))
+    })
+}
+
+pub(crate) fn stories(snapshot: &Snapshot) -> Result<Vec<IncidentHistory>> {
+    Ok(incidents::stories(
+        snapshot
+            .incident_records()?
+            .iter()
+            .map(|stored| (&stored.record, stored.author())),
+        snapshot.known_state(),
+    ))
+}
+
+fn find(snapshot: &Snapshot, prefix: &str) -> Result<IncidentHistory> {
+    let mut found = stories(snapshot)?;
+    found.retain(|story| story.incident.id.starts_with(prefix));
+    if found.len() > 1 {
+        return Err(Error::new(format!(
+            "{} incidents' ids start with {prefix:?}",
+            found.len()
+        ))
+        .hint("give more digits"));
+    }
+    found.pop().ok_or_else(|| {
+        Error::new(format!("no incident matches {prefix:?}"))
+            .hint("`kittyclaw incident list` shows the ids")
+    })
+}

@@ -1,0 +1,124 @@
+//! Running the probes of channels that have `watch_probes`, between deploys.
+
+use std::collections::BTreeMap;
+
+use crate::config::ProbeSpec;
+use crate::deploy::probe;
+use crate::deploy::retry;
+use crate::error::Result;
+use crate::ledger::policy::Purpose;
+use crate::ledger::state::ChannelState;
+use crate::ledger::{Consistency, Snapshot};
+use crate::model::{ChannelName, Subject};
+use crate::watchdog::rules::watching::{self, Selection};
+use crate::workspace::Workspace;
+
+/// Each channel's probe result, with its counts of attempts and successes when it was probed.
+#[derive(Default)]
+pub(super) struct Probed(BTreeMap<ChannelName, (Counts, Result<(), String>)>);
+
+/// How many attempts and successes a channel has had.
+type Counts = (u64, u64);
+
+fn progress(state: &ChannelState) -> Counts {
+    (state.all_starts, state.success_count)
+}
+
+impl Probed {
+    /// Probes all the channels at once. The probes are those of the clone's own file, since they may carry its secrets.
+    pub fn run(workspace: &Workspace, selection: Selection<'_>) -> Result<Self> {
+        let policy = workspace.policy();
+        let (rules, own) = (policy.rules(), policy.config(Purpose::Effect)?);
+        let is_watched = |name: &ChannelName| {
+            selection.has(name)
+                && policy.breach.is_none()
+                && rules
+                    .channels
+                    .get(name)
+                    .is_some_and(|it| it.watch_probes && !it.probes.is_empty())
+        };
+        let (watched, changed): (Vec<_>, Vec<_>) = rules
+            .channels
+            .iter()
+            .filter(|(name, _)| is_watched(name))
+            .partition(|(name, channel)| {
+                own.channels
+                    .get(*name)
+                    .is_some_and(|own| own.probes == channel.probes)
+            });
+        for (name, _) in changed {
+            workspace.ledger.doubt(&crate::error::Error::new(format!("the remote's config has other probes for {name}, which are not run until this clone pulls")));
+        }
+        if watched.is_empty() {
+            return Ok(Self::default());
+        }
+        let (snapshot, _shown) = (
+            workspace.read(Consistency::Local)?,
+            workspace.busy("probing"),
+        );
+        let state = snapshot.state()?;
+        let results = std::thread::scope(|scope| {
+            let mut running = Vec::new();
+            for (name, channel) in watched {
+                let deployed = state.channel(name).deployments.each(&channel.targets);
+                let mut periods =
+                    Vec::from_iter(deployed.iter().filter_map(|(_, it)| it.current()));
+                periods.dedup_by_key(|period| &period.commit);
+                let is_quiet = watching::why_quiet(
+                    rules,
+                    state,
+                    &Subject::Channel(name.clone()),
+                    snapshot.now,
+                )
+                .is_some();
+                if !periods.is_empty()
+                    && !is_quiet
+                    && !retry::is_running(workspace, &snapshot, name, channel)
+                {
+                    let commits =
+                        Vec::from_iter(periods.iter().map(|period| period.commit.as_deref()));
+                    running.push((
+                        name,
+                        scope.spawn(move || probe_all(&channel.probes, &commits)),
+                    ));
+                }
+            }
+            Vec::from_iter(
+                running
+                    .into_iter()
+                    .map(|(name, probes)| (name, probes.join().expect("a probe does not panic"))),
+            )
+        });
+        Ok(Self(
+            results
+                .into_iter()
+                .map(|(name, result)| (name.clone(), (progress(state.channel(name)), result)))
+                .collect(),
+        ))
+    }
+
+    /// A channel's probe result; `None` if the probes were not run, or a deploy has happened since.
+    pub fn of(&self, snapshot: &Snapshot, name: &ChannelName) -> Option<Result<(), String>> {
+        let (then, result) = self.0.get(name)?;
+        (*then == progress(snapshot.known_state().channel(name))).then(|| result.clone())
+    }
+}
+
+/// Runs the probes, each of which must pass for at least one commit that is live on the channel's targets. No probe
+/// waits, since no deploy is under way.
+fn probe_all(specs: &[ProbeSpec], commits: &[Option<&str>]) -> Result<(), String> {
+    let (mut failing, mut failure) = (
+        Vec::from_iter(specs.iter().map(|spec| ProbeSpec {
+            wait: None,
+            ..spec.clone()
+        })),
+        None,
+    );
+    for commit in commits {
+        let probes = probe::all(&failing, *commit, || false);
+        failure = probe::failure(&probes);
+        let mut results = probes.iter();
+        failing.retain(|_| !results.next().is_some_and(probe::passed));
+    }
+    failure.map_or(Ok(()), Err)
+}

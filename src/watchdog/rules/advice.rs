@@ -1,0 +1,117 @@
+//! Whether to redeploy a channel that is in trouble. A needless rerun deploys twice.
+
+use crate::config::Channel;
+use crate::deploy::rules::{RetryState, Standing};
+use crate::ledger::state::{ChannelState, Deployed};
+use crate::model::{Cause, Reason, Status};
+use crate::sys::text::shell_word;
+use crate::time::Instant;
+use crate::workspace::rules::Need;
+
+/// One sentence that says whether to redeploy, with the command to type. `reasons` are the verdict's.
+pub fn for_channel(
+    name: &str,
+    channel: &Channel,
+    state: &ChannelState,
+    standings: &[Standing],
+    reasons: &[Reason],
+    now: Instant,
+) -> String {
+    let (redeploy, capital) = if channel.is_job() {
+        ("rerun", "Rerun")
+    } else {
+        ("redeploy", "Redeploy")
+    };
+    let deployed = state.deployments.each(&channel.targets);
+    let is_any =
+        |test: fn(&Deployed) -> bool| !channel.is_job() && deployed.iter().any(|(_, it)| test(it));
+    let flag = format!("--channel {}", shell_word(name));
+    let any = |wanted| standings.iter().any(|standing| standing.state == wanted);
+    let waiting = standings.iter().find_map(|standing| {
+        Some((
+            standing.armed,
+            standing.available_at.filter(|at| *at > now)? - now,
+        ))
+    });
+    let last = crate::deploy::rules::last_failure(channel, state)
+        .map(|(last, _)| last)
+        .or(state.results.last);
+    let failed = Vec::from_iter(
+        crate::deploy::rules::retries::failing(channel, state)
+            .into_iter()
+            .filter_map(|(target, _)| target),
+    );
+    let need = Need::current(channel, now);
+    if any(RetryState::Running) {
+        format!("Do not {redeploy}: a run is going now.")
+    } else if let Some(run) = state.unfinished.as_ref().filter(|_| channel.is_job()) {
+        format!(
+            "Find out why it stopped. See: kittyclaw log {}",
+            shell_word(run)
+        )
+    } else if let Some(run) = &state.unfinished {
+        format!(
+            "Look before you redeploy: it may have deployed. See: kittyclaw receipt audit {}",
+            shell_word(run)
+        )
+    } else if is_any(|it| {
+        it.failed_rollback().is_some() || it.commit().is_some_and(|live| it.is_bad(live))
+    }) {
+        format!("Look at the site, then roll back again: kittyclaw rollback {flag}")
+    } else if is_any(|it| it.hold.is_some()) {
+        format!(
+            "Do not redeploy what was rolled back. Commit a fix, then deploy it by hand: kittyclaw run {flag}"
+        )
+    } else if !channel.is_job() && last.is_some_and(|last| last.cause == Some(Cause::ProbeFailed)) {
+        "Look at the site before you redeploy: the work was done, and only a probe failed.".into()
+    } else if channel
+        .retry
+        .max_per_day
+        .is_some_and(|most| state.over_budget_until(most.get(), now).is_some())
+    {
+        format!("Do not {redeploy}: find out what has made so many attempts.")
+    } else if any(RetryState::Blocked) {
+        format!("Mend the cause, then allow a {redeploy}: kittyclaw retry reset {flag}")
+    } else if let Some((true, wait)) = waiting {
+        format!("Do not {redeploy}: a retry starts in {wait}.")
+    } else if need.is_none_or(|need| need.is_met(state, &channel.targets))
+        && last.is_none_or(|last| last.status != Status::Failure)
+    {
+        match (reasons.contains(&Reason::Behind), &channel.requires) {
+            _ if reasons.contains(&Reason::Down) => {
+                "Look at the site: its last deploy succeeded, but its probes fail now.".into()
+            }
+            (false, _) => format!("No {redeploy} is needed."),
+            (true, _) if channel.command.is_empty() => "Deploy what is waiting.".into(),
+            (true, None) => format!("Deploy what is waiting: kittyclaw run {flag}"),
+            (true, Some(upstream)) => format!(
+                "Promote what is waiting: kittyclaw run {flag} --from {}",
+                shell_word(upstream)
+            ),
+        }
+    } else if !channel.command.is_empty() {
+        // Where only some targets have failed and nothing else is due, the others are left alone.
+        let is_partial = failed.len() < channel.targets.len()
+            && need.is_none_or(|need| {
+                need.lacking(state, &channel.targets)
+                    .iter()
+                    .all(|it| failed.contains(it))
+            });
+        let targets = String::from_iter(
+            failed
+                .iter()
+                .filter(|_| is_partial)
+                .map(|target| format!(" --target {}", shell_word(target))),
+        );
+        format!(
+            "{capital}{}: kittyclaw run {flag}{targets}",
+            waiting
+                .map(|(_, wait)| format!(" in {wait}"))
+                .unwrap_or_default()
+        )
+    } else if last.is_none() {
+        format!("Before you {redeploy}, see that the script ends with: kittyclaw receipt write")
+    } else {
+        format!("{capital}.")
+    }
+}

@@ -1,0 +1,12 @@
+//! Pure decisions about verdicts, incidents and notices. Nothing here does I/O.
+
+pub mod advice;
+pub mod channel_verdict;
+pub mod incidents;
+pub mod notices;
+mod slots;
+mod verdict;
+pub mod watching;
+
+pub use slots::{PastSuccesses, Slot, SlotOutcome, history};
+pub use verdict::{Finding, Health, Recovery, Verdict};

@@ -1,0 +1,152 @@
+//! Which notice a notifier is to be sent next, and when to give up on one.
+
+use super::watching::why_quiet;
+use crate::config::{Config, Notifier};
+use crate::ledger::state::{Incident, Notice, SKEW, State};
+use crate::model::{NotifierName, RecordId, Subject};
+use crate::time::{Instant, Span};
+
+const BACKOFF: Span = Span::minutes(1);
+const LONGEST_BACKOFF: Span = Span::hours(1);
+/// The longest retry delay that a notifier's service may request.
+pub const LONGEST_REQUESTED_WAIT: Span = Span::days(1);
+/// The number of attempts after which a notice blocks only the later notices about its own incident.
+const BLOCKING_ATTEMPTS: u32 = 3;
+const MOST_ATTEMPTS: u32 = 10;
+
+/// The most notices that a chat notifier gets as separate messages. A larger batch is sent as one message.
+const MOST_SEPARATE: usize = 3;
+
+/// One notifier, and the state of delivery to it during one command.
+pub struct Recipient<'a> {
+    pub config: &'a Config,
+    pub name: &'a NotifierName,
+    pub notifier: &'a Notifier,
+    /// Whether only deploy notices are sent. `run` sets this, and leaves incident notices to the watchdog.
+    pub only_deploys: bool,
+    /// The incidents and deploys that this command has sent a notice about. They get no further reminder, so that a
+    /// check ends however short the reminder interval is.
+    pub told: Vec<RecordId>,
+}
+
+impl Recipient<'_> {
+    /// The notices for the next message: none, one, or all that are due if a chat notifier has many waiting.
+    pub fn next(&self, state: &State, now: Instant) -> Vec<Notice> {
+        let owed = state.outboxes.owed(self.name);
+        let is_held_off = owed.iter().any(|notice| has_asked_to_wait(notice, now));
+        let deploys = owed
+            .iter()
+            .filter(|notice| notice.is_deploy())
+            .take_while(|notice| !is_held_off && !is_backing_off(notice, self.notifier, now));
+        let mut due = if self.only_deploys {
+            Vec::new()
+        } else {
+            self.about_incidents(state, now)
+        };
+        due.extend(deploys.cloned());
+        if !self.notifier.is_chat() || due.len() <= MOST_SEPARATE {
+            due.truncate(1);
+        }
+        due
+    }
+
+    fn about_incidents(&self, state: &State, now: Instant) -> Vec<Notice> {
+        let (name, notifier) = (self.name, self.notifier);
+        let is_active = |subject: &Subject| why_quiet(self.config, state, subject, now).is_none();
+        let (mut due, mut waiting) = (Vec::<Notice>::new(), Vec::new());
+        for notice in state
+            .outboxes
+            .owed(name)
+            .iter()
+            .filter(|notice| !notice.is_deploy())
+        {
+            if !is_active(&notice.subject()) || waiting.contains(&notice.thread()) {
+                continue;
+            }
+            match (
+                has_asked_to_wait(notice, now),
+                is_backing_off(notice, notifier, now),
+            ) {
+                (false, false) => due.push(notice.clone()),
+                (false, true) if notice.attempts >= BLOCKING_ATTEMPTS => {
+                    waiting.push(notice.thread())
+                }
+                _ => return due,
+            }
+        }
+        waiting.extend(due.iter().map(Notice::thread));
+        let unprompted = |incident: &Incident| {
+            let (notice, last_told) = state.outboxes.unprompted(name, incident);
+            let is_reminder_due = |last: Instant| {
+                let is_time = |every| now >= last + every || !is_within(last, Span::ZERO, now);
+                let is_in_hand = incident.acknowledged_at.is_some() || incident.ok_since.is_some();
+                !is_in_hand
+                    && !self.told.contains(&incident.id)
+                    && notifier.remind.is_some_and(is_time)
+            };
+            last_told.is_none_or(is_reminder_due).then_some(notice)
+        };
+        let open = state.incidents.open().filter(|incident| {
+            is_active(&incident.subject)
+                && !waiting.contains(&incident.id)
+                && notifier.wants(&incident.subject, incident.level)
+        });
+        due.extend(open.filter_map(unprompted));
+        due
+    }
+}
+
+/// The subjects of the open incidents that should have been reported to a notifier, but have reached none.
+pub fn unheard(config: &Config, state: &State, now: Instant) -> Vec<Subject> {
+    let is_unheard = |incident: &&Incident| {
+        config
+            .notice_receivers()
+            .any(|(_, notifier)| notifier.wants(&incident.subject, incident.level))
+            && incident.acknowledged_at.is_none()
+            && !state.outboxes.has_told_anyone(incident)
+            && why_quiet(config, state, &incident.subject, now).is_none()
+    };
+    state
+        .incidents
+        .open()
+        .filter(is_unheard)
+        .map(|incident| incident.subject.clone())
+        .collect()
+}
+
+fn has_asked_to_wait(notice: &Notice, now: Instant) -> bool {
+    is_within(notice.not_before, LONGEST_REQUESTED_WAIT, now) && now < notice.not_before
+}
+
+/// Whether a notice's last attempt is too recent for a retry. That attempt may still be running in another clone.
+fn is_backing_off(notice: &Notice, notifier: &Notifier, now: Instant) -> bool {
+    // A sender may try twice, with a short pause between.
+    let under_way = notifier.timeout + notifier.timeout + Span::seconds(5);
+    let wait = under_way.max(BACKOFF.backoff(notice.attempts, LONGEST_BACKOFF));
+    notice
+        .last_attempts
+        .into_iter()
+        .any(|at| is_within(at, Span::ZERO, now) && now < at + wait)
+}
+
+/// Whether `time` is at most `ahead` after now, allowing for clock skew. A later time came from a wrong clock, and must
+/// not delay a notice.
+fn is_within(time: Instant, ahead: Span, now: Instant) -> bool {
+    time <= now + ahead + SKEW
+}
+
+/// Whether to give up on a notice that has failed `attempts` times. A notice is never given up while its incident is
+/// open. `is_rejected` says that the service would give the same answer to a retry.
+pub fn gives_up(state: &State, notice: &Notice, attempts: u32, is_rejected: bool) -> bool {
+    let is_open = state
+        .incidents
+        .open()
+        .any(|incident| incident.id == notice.thread());
+    !is_open
+        && attempts
+            >= if is_rejected {
+                BLOCKING_ATTEMPTS
+            } else {
+                MOST_ATTEMPTS
+            }
+}

@@ -1,0 +1,223 @@
+//! Reading what a check looks at, and gathering the verdicts on it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::newer::{self, RemoteTip};
+use super::probing::Probed;
+use super::{backlog, briefing};
+use crate::config::{Config, Queue};
+use crate::error::Result;
+use crate::ledger::Snapshot;
+use crate::ledger::policy::{Effective, Purpose};
+use crate::model::{Level, QueueName, Reason, Subject};
+use crate::queue::posts;
+use crate::queue::{Document, Situation, Store};
+use crate::watchdog::rules::channel_verdict::{self, Observations};
+use crate::watchdog::rules::watching::{self, Selection};
+use crate::watchdog::rules::{Recovery, Verdict};
+use crate::workspace::Workspace;
+
+/// The inputs of a check. The remote, the sites and the queues are read beforehand, outside the journal's lock.
+pub(crate) struct Watchlist<'a> {
+    workspace: &'a Workspace,
+    selection: Selection<'a>,
+    /// The rules that the queues were read by.
+    pub config: Arc<Config>,
+    pub queues: BTreeMap<QueueName, Result<Document>>,
+    /// The revision that each queue was read at, unless that was the worktree.
+    pub revisions: BTreeMap<QueueName, String>,
+    tip: Option<RemoteTip>,
+    probed: Probed,
+    /// One note for each file whose newer version on the remote was used.
+    pub notes: Vec<String>,
+}
+
+impl<'a> Watchlist<'a> {
+    /// Syncs if `may_sync` is set, and reads the config and the queues, each from wherever it is newest.
+    pub(crate) fn load(
+        workspace: &'a Workspace,
+        selection: Selection<'a>,
+        may_sync: bool,
+    ) -> Result<Self> {
+        let config = workspace.config(Purpose::Verdict)?;
+        let (tip, note) = newer::catch_up(workspace, may_sync)?;
+        let notes = Vec::from_iter(note);
+        let mut watchlist = Self {
+            workspace,
+            selection,
+            config,
+            queues: BTreeMap::new(),
+            revisions: BTreeMap::new(),
+            tip,
+            probed: Probed::default(),
+            notes,
+        };
+        watchlist.read_queues(workspace.config(Purpose::Verdict)?);
+        if watchlist
+            .config
+            .channels
+            .values()
+            .any(|channel| channel.max_behind.is_some() && channel.requires.is_none())
+        {
+            workspace.commits().remote_branches();
+        }
+        Ok(watchlist)
+    }
+
+    /// The config on the remote's default branch.
+    pub(super) fn remote_config(&self) -> Option<Config> {
+        self.tip.as_ref()?.config(self.workspace)
+    }
+
+    /// Runs the probes that the config asks a check to run.
+    pub(super) fn probe(&mut self) -> Result<()> {
+        self.probed = Probed::run(self.workspace, self.selection)?;
+        Ok(())
+    }
+
+    fn read_queues(&mut self, config: Arc<Config>) {
+        self.queues.clear();
+        for (name, queue) in config
+            .queues
+            .iter()
+            .filter(|(name, _)| self.selection.has(name))
+        {
+            let (newer, note) = self
+                .tip
+                .as_ref()
+                .and_then(|tip| tip.of_queue(self.workspace, queue))
+                .unzip();
+            self.notes
+                .extend(note.filter(|note| !self.notes.contains(note)));
+            let queue = Queue {
+                watch_rev: newer.map(|id| id.to_string()).or(queue.watch_rev.clone()),
+                ..queue.clone()
+            };
+            self.revisions.extend(
+                queue
+                    .watch_rev
+                    .clone()
+                    .map(|revision| (name.clone(), revision)),
+            );
+            self.queues.insert(
+                name.clone(),
+                Store::watched(&self.workspace.repo, &queue, config.root.as_deref()),
+            );
+        }
+        self.config = config;
+    }
+
+    /// A verdict on each subject, by the rules of `policy`.
+    pub(crate) fn judge(
+        &mut self,
+        snapshot: &Snapshot,
+        policy: &Effective,
+    ) -> Result<Vec<Verdict>> {
+        if !Arc::ptr_eq(&self.config, policy.rules()) {
+            self.read_queues(policy.rules().clone());
+        }
+        let (state, now) = (snapshot.state()?, snapshot.now);
+        let mut verdicts = Vec::new();
+        for (name, channel) in &self.selection.channels(
+            &self.config,
+            state,
+            &|| self.workspace.config_committed_at(),
+            now,
+        )? {
+            let observations = Observations {
+                undeployed: backlog::of_channel(self.workspace, &self.config, state, name, channel),
+                probes: self.probed.of(snapshot, name),
+            };
+            let mut verdict = channel_verdict::judge(name, channel, state, &observations, now);
+            // A miss under `--max-age` is the caller's own rule, and ends with it.
+            verdict
+                .recovery
+                .successes
+                .take_if(|_| self.selection.max_age.is_some());
+            let details = verdict.status.level().map(|_| {
+                Box::new(briefing::brief(
+                    self.workspace,
+                    snapshot,
+                    name,
+                    channel,
+                    &verdict,
+                ))
+            });
+            verdicts.push(Verdict { details, ..verdict });
+        }
+        // A queue that gets no verdict cannot resolve its incident.
+        for (name, document) in self
+            .queues
+            .iter()
+            .filter(|(name, _)| policy.can_judge(name))
+        {
+            verdicts.push(self.judge_queue(snapshot, name, &self.config.queues[name], document)?);
+        }
+        let damage = snapshot
+            .damage()
+            .map(|damage| (damage.lines, damage.first_line));
+        verdicts.extend(
+            self.selection
+                .upkeep(state, damage, policy.breach.as_deref())
+                .into_iter()
+                // A clone that cannot read the remote's config cannot know that it is fixed, so it gives no ok verdict
+                // on the config.
+                .filter(|it| {
+                    it.subject != Subject::Config
+                        || !it.reasons.is_empty()
+                        || self.workspace.ledger.doubts().is_empty()
+                }),
+        );
+        Ok(verdicts
+            .into_iter()
+            .map(|verdict| watching::conclude(verdict, &self.config, state, now))
+            .collect())
+    }
+
+    fn judge_queue(
+        &self,
+        snapshot: &Snapshot,
+        name: &QueueName,
+        queue: &Queue,
+        document: &Result<Document>,
+    ) -> Result<Verdict> {
+        let subject = Subject::Queue(name.clone());
+        let verdict = match document {
+            Ok(document) => {
+                let sent = posts::bearing_on(self.workspace, snapshot, name, queue, document)?;
+                let situation = Situation {
+                    queue,
+                    document,
+                    sent: &sent,
+                    now: snapshot.now,
+                };
+                Verdict::of_queue(
+                    subject,
+                    &crate::queue::lag(
+                        self.workspace,
+                        &situation,
+                        self.revisions.get(name).map(String::as_str),
+                    )?,
+                )
+            }
+            // An unreadable queue is an alert: nothing can be posted from it, which is worse than a bad row.
+            Err(error) => {
+                Verdict::of_one(subject, Reason::Unreadable, Level::Alert, error.to_string())
+            }
+        };
+        let last_success_at = snapshot
+            .known_state()
+            .channel(&name.channel())
+            .successes
+            .last();
+        Ok(Verdict {
+            last_success_at,
+            recovery: Recovery {
+                resolve_after: queue.resolve_after.unwrap_or_default(),
+                ..verdict.recovery
+            },
+            ..verdict
+        })
+    }
+}

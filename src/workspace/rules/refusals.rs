@@ -1,0 +1,17 @@
+//! The refusals that a deploy and a post have in common.
+
+use crate::config::FILE_NAME;
+use crate::error::{Error, Refusal};
+use crate::ledger::state::Frozen;
+
+/// The error that refuses a side effect during a freeze.
+pub fn frozen(freeze: &Frozen) -> Error {
+    Error::refused(Refusal::Frozen, freeze.to_string()).hint("wait, or ask the person who froze it")
+}
+
+/// The error for a CI runner that needs to know `what`, but began with an empty journal.
+pub fn forgetful(what: &str) -> Error {
+    Error::new(format!("this CI runner began with an empty journal, so it cannot tell {what}")).hint(format!(
+        "put `sync = \"origin\"` on the first line of {FILE_NAME}, and run `kittyclaw journal sync --create` once; or `sync = false`, if this clone is kept and is the only one"
+    ))
+}

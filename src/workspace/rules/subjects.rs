@@ -1,0 +1,86 @@
+//! Which channels and queues a repository has, and which of them a name means.
+
+use std::collections::BTreeSet;
+
+use crate::config::{Config, DEFAULT_CHANNEL};
+use crate::error::{Error, Result};
+use crate::ledger::state::{ChannelState, State};
+use crate::model::{ChannelName, Subject};
+use crate::sys::text::join;
+
+/// The configured channels or, if there are none, those that have receipts in the journal.
+pub fn channel_names(config: &Config, state: &State) -> Vec<ChannelName> {
+    if !config.channels.is_empty() {
+        return config.channels.keys().cloned().collect();
+    }
+    // A configured queue and its posts are watched as a queue, not as a channel.
+    let is_watched =
+        |(name, channel): &(&ChannelName, &ChannelState)| match config.queues.is_empty() {
+            true => channel
+                .first_receipt_at
+                .or(channel.earliest_future)
+                .is_some(),
+            false => channel.has_deploys && !config.queues.contains_key(&***name),
+        };
+    let seen: Vec<_> = state
+        .channels
+        .iter()
+        .filter(is_watched)
+        .map(|(name, _)| name.clone())
+        .collect();
+    if seen.is_empty() && config.queues.is_empty() {
+        vec![DEFAULT_CHANNEL.into()]
+    } else {
+        seen
+    }
+}
+
+/// Every channel and queue that is watched.
+pub fn subjects(config: &Config, state: &State) -> Vec<Subject> {
+    let channels = channel_names(config, state)
+        .into_iter()
+        .map(Subject::Channel);
+    channels
+        .chain(config.queues.keys().cloned().map(Subject::Queue))
+        .collect()
+}
+
+/// The subjects that `name` means: a channel, a queue, both, or one spelled out as `queue/posts`.
+pub fn subjects_named(name: &str, config: &Config, state: &State) -> Result<Vec<Subject>> {
+    let (all, spelled_out) = (subjects(config, state), Subject::from(name.to_owned()));
+    let meanings = [
+        spelled_out.clone(),
+        Subject::Channel(name.into()),
+        Subject::Queue(name.into()),
+    ];
+    let named: Vec<_> = all
+        .iter()
+        .filter(|subject| meanings.contains(subject))
+        .cloned()
+        .collect();
+    match spelled_out {
+        _ if !named.is_empty() => Ok(named),
+        Subject::Journal => Ok(vec![Subject::Journal]),
+        _ => Err(Error::new(format!("nothing named {name:?} is watched"))
+            .hint(format!("the watchdog looks at {}", join(all, ", ")))),
+    }
+}
+
+/// Refuses a name that belongs to no channel or queue. Otherwise a command with a mistyped name would leave the
+/// intended channel unchanged.
+pub fn require_known(config: &Config, state: &State, channel: &ChannelName) -> Result<()> {
+    let queues = config.queues.keys().map(|queue| queue.channel());
+    let known = BTreeSet::from_iter(
+        channel_names(config, state)
+            .into_iter()
+            .chain(state.channels.keys().cloned())
+            .chain(queues),
+    );
+    let has_any =
+        !config.channels.is_empty() || !config.queues.is_empty() || !state.channels.is_empty();
+    match has_any && !known.contains(channel) {
+        true => Err(Error::new(format!("there is no channel {channel:?}"))
+            .hint(format!("the channels are: {}", join(known, ", ")))),
+        false => Ok(()),
+    }
+}

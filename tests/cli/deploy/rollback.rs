@@ -1,0 +1,272 @@
+//! Rollbacks, the commits that they make bad, and overrides.
+
+use serde_json::json;
+use ssh_key::LineEnding;
+
+use crate::deploy::releases::{SHIP, change, committed, refuses, shipped};
+use crate::support::{DAILY, JOURNAL, Repo, assert_has};
+
+const TOMORROW: &str = "2026-08-31T09:00:00Z";
+
+/// A daily channel with more settings, and three commits that have been deployed in turn.
+fn deployed(keys: &str) -> (Repo, [String; 3]) {
+    let repo = committed(&format!("{DAILY}{SHIP}{keys}"));
+    let commits = ["first", "good", "bad"].map(|name| {
+        let commit = change(&repo, name);
+        repo.ok("run");
+        commit
+    });
+    (repo, commits)
+}
+
+#[test]
+fn a_rollback_goes_back_and_holds_until_a_fix_is_deployed_by_hand() {
+    let (repo, [first, good, bad]) = deployed("");
+    let journal = repo.read(JOURNAL);
+    repo.ok("rollback --dry-run").says("Change bad");
+    assert_has(
+        &repo.json("rollback --dry-run")[0],
+        json!({ "from": bad, "to": good }),
+    );
+    assert_eq!(repo.read(JOURNAL), journal);
+
+    repo.ok("rollback --message 'it broke'").says("Change bad");
+    assert_has(
+        &repo.json("live")[0],
+        json!({ "commit": good, "previous": first, "rolledBack": bad }),
+    );
+    assert_has(
+        &repo.json("stats")[0],
+        json!({ "failures": 1, "changeFailureRate": 0.25 }),
+    );
+    assert_eq!(repo.git("rev-parse HEAD"), bad);
+    refuses(&repo, "run", "rolled_back");
+
+    let (repo, fix) = (repo.at(TOMORROW), change(&repo, "fix"));
+    ["run --if-due", "run --if-changed"]
+        .into_iter()
+        .for_each(|command| refuses(&repo, command, "rolled_back"));
+    for view in ["status", "watchdog check"] {
+        repo.run(view)
+            .exits(2)
+            .says("wait for a person to deploy a fix");
+    }
+    repo.ok("run");
+    assert_eq!(repo.json("live")[0]["previous"], good);
+    let next = change(&repo, "next");
+    repo.ok("run --if-changed");
+    (0..3).for_each(|_| drop(repo.ok("rollback")));
+    repo.run("rollback").exits(3).says("no earlier good commit");
+    assert_eq!(
+        shipped(&repo)[3..],
+        [&good, &fix, &next, &fix, &good, &first].map(String::from)
+    );
+}
+
+#[test]
+fn after_a_failure_it_restores_the_live_commit_past_the_cap_and_has_its_own() {
+    let (repo, [_, _, live]) = deployed("retry.max_runs = 2\n");
+    change(&repo, "broken");
+    repo.run("run -- false").exits(1);
+    refuses(&repo, "run", "backing_off");
+    repo.run("rollback -- false").exits(1);
+    repo.run("status")
+        .says("the rollback to")
+        .says("kittyclaw rollback");
+    refuses(&repo.at(TOMORROW), "run --if-changed", "rolled_back");
+    repo.ok("rollback");
+    assert_eq!(shipped(&repo).last(), Some(&live));
+    refuses(&repo.at(TOMORROW), "run", "rolled_back");
+    refuses(&repo, "rollback", "blocked");
+    repo.ok("retry reset");
+    repo.ok("rollback");
+}
+
+#[test]
+fn each_target_goes_back_to_its_own_commit() {
+    let (repo, [first, good, bad]) = deployed("targets = ['en', 'fr']\n");
+    repo.ok("rollback --target fr");
+    repo.ok("run --target en");
+    refuses(&repo, "run", "rolled_back");
+    repo.ok("rollback").says("(en)");
+    assert_eq!(repo.json("live")[1]["commit"], good);
+    repo.ok("rollback --target fr");
+    let live = repo.json("live");
+    assert_has(&live[0], json!({ "commit": good, "rolledBack": bad }));
+    assert_has(&live[1], json!({ "commit": first, "rolledBack": good }));
+}
+
+#[test]
+fn a_killed_deploy_is_rolled_back_to_the_live_commit() {
+    let (repo, [_, _, live]) = deployed("");
+    let killed = change(&repo, "killed");
+    repo.run("run -- sh -c 'kill -9 $PPID'");
+    repo.ok("retry reset");
+    crate::support::wait_until("the lock is free", || {
+        repo.run("rollback --dry-run").code == 0
+    });
+    repo.ok("rollback");
+    assert_has(
+        &repo.json("live")[0],
+        json!({ "commit": live, "rolledBack": killed }),
+    );
+}
+
+#[test]
+fn a_bad_commit_cannot_come_back_unnoticed() {
+    let (repo, [_, good, _]) = deployed("");
+    repo.run("rollback -- git reset -q --hard main")
+        .exits(2)
+        .says("must not pull here");
+    repo.ok("rollback");
+    assert_eq!(repo.json("live")[0]["commit"], good);
+    repo.ok("receipt write");
+    repo.run("watchdog check").exits(1).says("bad_commit");
+    change(&repo, "newer");
+    repo.run("rollback --to HEAD")
+        .exits(3)
+        .says("not a rollback");
+}
+
+#[test]
+fn a_failed_check_is_rolled_back_and_the_alert_says_both() {
+    let (repo, [_, _, live]) =
+        deployed("auto_rollback = true\nverify = ['test', '!', '-e', 'broken']\n");
+    let (repo, broken) = (repo.at(TOMORROW), change(&repo, "broken"));
+    repo.run("run --if-due --retry")
+        .exits(2)
+        .says("rollback success")
+        .never_says("retrying");
+    assert_eq!(shipped(&repo)[3..], [broken, live]);
+    repo.run("watchdog check")
+        .exits(2)
+        .says("probe_failed")
+        .says("was rolled back");
+    refuses(&repo, "run --if-due", "rolled_back");
+}
+
+#[test]
+fn a_rollback_works_from_a_fresh_shallow_clone() {
+    let (source, [_, good, _]) = deployed("");
+    let hub = source.clone_to("hub.git", "--bare");
+    for repo in [&source, &hub.clone_to("runner", "--depth 1")] {
+        repo.write(
+            "kittyclaw.toml",
+            format!("sync = '{}'\n{DAILY}{SHIP}", hub.dir.display()),
+        );
+    }
+    source.ok("journal sync --create");
+    hub.sibling("runner").ok("rollback").says("Change bad");
+    assert_eq!(shipped(&hub).last(), Some(&good));
+    refuses(&source, "run", "rolled_back");
+}
+
+#[test]
+fn an_override_lets_one_run_past_the_refusal_that_it_names() {
+    let keys = "branches = ['main']\nrequire_clean = true\n";
+    for (refusal, setup) in [
+        ("frozen", "kittyclaw freeze --for 1d"),
+        ("outdated", "git checkout -q HEAD~"),
+        ("rolled_back", "kittyclaw rollback"),
+        (
+            "not_promoted",
+            "printf 'requires = \"s\"\n[channel.s]' >>kittyclaw.toml; git commit -qam More",
+        ),
+        ("wrong_branch", "git checkout -qb side"),
+        ("dirty", "echo >>bad"),
+    ] {
+        let (repo, _) = deployed(keys);
+        repo.sh(setup).exits(0);
+        repo.run("run --channel daily").exits(75).says("person");
+        let other = if refusal == "dirty" {
+            "frozen"
+        } else {
+            "dirty"
+        };
+        refuses(
+            &repo,
+            &format!("run --channel daily --override {other} --message why"),
+            refusal,
+        );
+        repo.run(&format!("run --channel daily --override {refusal}"))
+            .exits(3)
+            .says("--message");
+        let receipt = repo.json(&format!(
+            "run --channel daily --override {refusal} --message why"
+        ));
+        assert_has(
+            &receipt,
+            json!({ "override": [refusal], "message": "why", "status": "success" }),
+        );
+    }
+}
+
+#[test]
+fn under_a_seal_only_the_plain_rollback_needs_no_key() {
+    let (repo, [first, ..]) = deployed("");
+    repo.write(
+        "../owner",
+        crate::workspace::seal::key(1)
+            .to_openssh(LineEnding::LF)
+            .unwrap(),
+    );
+    repo.ok("seal --key ../owner");
+    repo.ok("rollback");
+    for command in [
+        "run --override rolled_back --message why".into(),
+        format!("rollback --to {first}"),
+    ] {
+        refuses(&repo, &command, "sealed");
+        repo.ok(&format!("{command} --key ../owner"));
+    }
+    assert_eq!(repo.json("live")[0]["commit"], first);
+}
+
+/// Written by the release that introduced format 3. It must never be edited or made again.
+#[test]
+fn the_format_3_fixture_opens_whole() {
+    let (repo, fixture) = (
+        Repo::new(),
+        include_str!("../../fixtures/journal-format-3.jsonl"),
+    );
+    repo.write(JOURNAL, fixture);
+    assert_has(
+        &repo.ok("journal verify --json").json(),
+        json!({ "records": 6 }),
+    );
+    let records = repo.records();
+    assert_has(
+        &repo.json("live")[0],
+        json!({ "commit": records[0]["commit"], "rolledBack": records[2]["commit"] }),
+    );
+}
+
+#[test]
+fn a_dry_run_needs_neither_a_command_nor_the_remote() {
+    let repo = committed(DAILY);
+    for name in ["good", "bad"] {
+        change(&repo, name);
+        repo.ok("receipt write");
+    }
+    repo.ok("rollback --dry-run").says("Change bad");
+    repo.run("rollback")
+        .exits(3)
+        .says("there is no command to run")
+        .never_says("rolling back");
+    repo.write("kittyclaw.toml", format!("sync = '../gone.git'\n{DAILY}"));
+    repo.ok("rollback --dry-run")
+        .says("cannot sync")
+        .says("Change bad");
+    repo.write("kittyclaw.toml", DAILY);
+    repo.ok("rollback -- true").says("rolling back");
+}
+
+#[test]
+fn an_automatic_rollback_that_is_refused_is_not_announced() {
+    let (repo, _) = deployed("auto_rollback = true\nverify = ['test', '!', '-e', 'broken']\n");
+    change(&repo, "broken");
+    repo.run("run -- kittyclaw freeze --for 1h")
+        .exits(2)
+        .says("refused (frozen)")
+        .never_says("rolling back");
+}

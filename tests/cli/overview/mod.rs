@@ -1,0 +1,5 @@
+//! The views that span the features.
+
+mod fleet;
+mod timeline;
+mod views;

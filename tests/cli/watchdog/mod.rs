@@ -1,0 +1,6 @@
+//! Verdicts, incidents and notices.
+
+pub mod checks;
+mod notices;
+mod paging;
+pub mod timetables;
