@@ -4,10 +4,8 @@ use std::path::PathBuf;
 
 use super::{Exit, Ui};
 use crate::deploy::deps;
-use crate::deploy::deps::npm::Stale;
+use crate::deploy::text::deps as text;
 use crate::error::Result;
-use crate::sys::terminal::{Cell, Text, Tone, table};
-use crate::sys::text::count;
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
@@ -33,30 +31,7 @@ impl DepsCommand {
     pub fn run(self, ui: Ui) -> Result<Exit> {
         let Self::Check { dir } = self;
         let found = deps::check(&dir)?;
-        let row = |stale: &Stale| {
-            [
-                Cell::maybe(stale.expected.as_ref()),
-                stale.installed.as_deref().unwrap_or("missing").into(),
-                (&stale.path).into(),
-            ]
-        };
-        let checked = count(found.checked, "package");
-        ui.show(&found, || match found.stale.len() {
-            0 => Text::default().tagged(
-                Tone::Good,
-                "ok",
-                format!(": {checked} in the lockfile, none stale"),
-            ),
-            n => table(
-                ["LOCKED", "INSTALLED", "PACKAGE"],
-                found.stale.iter().map(row),
-            )
-            .tagged(
-                Tone::Bad,
-                "stale",
-                format!(": {n} of {checked}; run `npm ci`"),
-            ),
-        })?;
+        ui.show(&found, || text::render(&found))?;
         Ok(Exit::ALERT.unless(found.ok))
     }
 }

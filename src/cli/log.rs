@@ -5,11 +5,9 @@ use std::io::IsTerminal;
 use super::Exit;
 use super::ui::Ui;
 use crate::deploy::log::{self, LogRequest};
+use crate::deploy::text::log as text;
 use crate::error::Result;
 use crate::model::{ChannelName, RunId};
-use crate::process::output::last_lines;
-use crate::sys::terminal::Text;
-use crate::time::UTC;
 use crate::workspace::Workspace;
 
 /// Print what an attempt of `run` printed
@@ -41,26 +39,13 @@ impl LogArgs {
                 attempt,
             },
         )?;
-        let head = &found.head;
         if !ui.json {
-            let terminal = if head.on_terminal {
-                "; what went to its terminal was not kept"
-            } else {
-                ""
-            };
-            ui.note(format!(
-                "{}: run {}, attempt {}, started {}{terminal}",
-                head.channel,
-                head.run,
-                head.attempt,
-                head.started_at.in_zone(UTC)
-            ));
+            ui.note(text::heading(&found.head));
         }
-        match ui.json || std::io::stdout().is_terminal() {
-            true => ui.show(&found, || {
-                Text::default().lines(last_lines(&found.output, &[], usize::MAX / 2).lines())
-            })?,
-            false => ui.raw(&found.output)?,
+        if ui.json || std::io::stdout().is_terminal() {
+            ui.show(&found, || text::output(&found))?;
+        } else {
+            ui.raw(&found.output)?;
         }
         Ok(Exit::OK)
     }

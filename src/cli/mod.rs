@@ -1,6 +1,7 @@
 //! Arguments in; text, JSON and an exit code out. A command makes a request of an operation, and
 //! prints the outcome.
 
+mod changes;
 mod deps;
 mod fleet;
 mod github;
@@ -13,12 +14,15 @@ mod live;
 mod log;
 mod manual;
 mod notify;
+mod progress;
 mod queue;
 mod receipt;
 mod retry;
+mod rollback;
 mod run;
 mod setup;
 mod spinner;
+mod stats;
 mod stream;
 mod timeline;
 mod ui;
@@ -95,11 +99,11 @@ enum Command {
     #[command(subcommand, after_help = "Example:\n  kittyclaw incident list --open")]
     Incident(incident::IncidentCommand),
     Run(run::RunArgs),
-    Rollback(run::RollbackArgs),
+    Rollback(rollback::RollbackArgs),
     Log(log::LogArgs),
     Live(live::LiveArgs),
-    Changes(live::ChangesArgs),
-    Stats(live::StatsArgs),
+    Changes(changes::ChangesArgs),
+    Stats(stats::StatsArgs),
     Timeline(timeline::TimelineArgs),
     /// See, stop or reset a channel's retries
     #[command(subcommand, after_help = "Example:\n  kittyclaw retry status")]

@@ -2,10 +2,9 @@
 
 use super::{Exit, Ui, values};
 use crate::deploy::retry::{self, RetryScope};
+use crate::deploy::text::retry as text;
 use crate::error::Result;
 use crate::model::{Body, ChannelName, RetryEvent, WorkSubject};
-use crate::overview::text::status;
-use crate::sys::terminal::Text;
 use crate::workspace::Workspace;
 
 #[derive(clap::Subcommand)]
@@ -42,7 +41,7 @@ impl RetryCommand {
             Self::Status { channel } => {
                 let standings = retry::status(workspace, channel)?;
                 ui.show(&standings, || {
-                    status::retries(&Vec::from_iter(&standings), workspace.now())
+                    text::standings(&Vec::from_iter(&standings), workspace.now())
                 })?;
                 return Ok(Exit::OK);
             }
@@ -51,14 +50,7 @@ impl RetryCommand {
         };
         let stored = retry::change(workspace, &RetryScope { channel, subject }, event)?;
         if let Body::Retry(retry) = &stored.record.body {
-            let on = retry
-                .subject
-                .as_ref()
-                .map(|subject| format!(" on {subject}"))
-                .unwrap_or_default();
-            ui.confirm(&stored, || {
-                Text::of(format!("{verb} the retries of {}{on}", retry.channel))
-            });
+            ui.confirm(&stored, || text::changed(verb, retry));
         }
         Ok(Exit::OK)
     }

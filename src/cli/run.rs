@@ -1,26 +1,15 @@
-//! `kittyclaw run|rollback`
+//! `kittyclaw run`
 
 use std::ffi::OsString;
 
-use serde_json::json;
-use serde_json::value::{RawValue, to_raw_value};
-
+use super::progress::reporting;
 use super::receipt::WorkFlags;
-use super::ui::Refused;
 use super::{Exit, Ui, values};
-use crate::deploy::conclusion::REFUSED;
-use crate::deploy::receipt::WorkRequest;
-use crate::deploy::run::rollback::{self, PlannedRollback};
-use crate::deploy::run::{
-    self, Finished, FollowUp, Progress, RunOutcome, RunRequest, Served, Source,
-};
-use crate::error::{Error, Result};
-use crate::model::{ChannelName, Override, Receipt, RecordId, Target};
-use crate::sys::terminal::Text;
-use crate::sys::text::{count, shell_word};
+use crate::deploy::run::{self, RunRequest, Source};
+use crate::error::Result;
+use crate::model::{ChannelName, Override, RecordId};
 use crate::time::Span;
 use crate::watchdog::deliver::announce_deploys;
-use crate::watchdog::rules::Health;
 use crate::workspace::Workspace;
 
 /// Run a deploy under the retry cap, and record how it ended
@@ -78,160 +67,13 @@ pub struct RunArgs {
 
 // The flags that `run` and `rollback` share.
 #[derive(clap::Args)]
-struct ReasonFlags {
+pub struct ReasonFlags {
     /// Why, for the receipt
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = values::name::<String>)]
-    message: Option<String>,
+    pub message: Option<String>,
     /// For a person: let this one run past a refusal, on the record; repeatable
     #[arg(long = "override", value_name = "REFUSAL", requires = "message")]
-    overrides: Vec<Override>,
-}
-
-/// Deploy the last good commit again, and refuse the bad one from then on
-///
-/// That is the one before the live commit or, if the latest attempt failed, the live one. The channel's command
-/// runs in a temporary worktree. The exit codes are those of `run`.
-///
-/// `run --if-due` and `--if-changed` then wait for a plain `run`, which takes any other commit to be the fix. So revert
-/// or mend the bad change first.
-#[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  kittyclaw rollback --dry-run\n  kittyclaw rollback --channel site --message 'checkout is broken'"
-)]
-pub struct RollbackArgs {
-    /// The channel [default: the only one configured, else deploy]
-    #[arg(long, value_name = "NAME", value_parser = values::name::<ChannelName>)]
-    channel: Option<ChannelName>,
-    /// Only this target; repeatable
-    #[arg(long, value_name = "NAME", value_parser = values::target)]
-    target: Vec<Target>,
-    /// The commit to go back to [default: the last good one]
-    #[arg(long, value_name = "REV")]
-    to: Option<String>,
-    #[command(flatten)]
-    reason: ReasonFlags,
-    /// Show what would leave, and run nothing
-    #[arg(long)]
-    dry_run: bool,
-    /// Go on even if the remote cannot be reached
-    #[arg(long)]
-    offline: bool,
-    /// The command; no shell reads it [default: the channel's]
-    #[arg(last = true, value_name = "COMMAND")]
-    command: Vec<OsString>,
-}
-
-impl RollbackArgs {
-    pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
-        let request = RunRequest {
-            work: WorkRequest {
-                channel: self.channel,
-                targets: self.target,
-                ..WorkRequest::default()
-            },
-            source: self.to.map_or(Source::Worktree, Source::Commit),
-            message: self.reason.message,
-            overrides: self.reason.overrides,
-            offline: self.offline || self.dry_run,
-            command: self.command,
-            ..RunRequest::default()
-        };
-        if !self.dry_run {
-            return reporting(ui, false, |report| {
-                run::roll_back(workspace, &request, announce_deploys, report)
-            });
-        }
-        let all = rollback::plan(workspace, &request)?;
-        for planned in &all {
-            if let Some(refusal) = planned.refusal(workspace)? {
-                ui.note(headline("would roll back", planned));
-                ui.aside(&leaving(planned));
-                ui.error(&refusal);
-                return Ok(Exit(REFUSED));
-            }
-        }
-        let describe = |text: Text, planned| {
-            text.line(headline("would roll back", planned))
-                .then(leaving(planned))
-        };
-        ui.show(&all, || all.iter().fold(Text::default(), describe))?;
-        Ok(Exit::OK)
-    }
-}
-
-fn headline(
-    verb: &str,
-    PlannedRollback {
-        channel,
-        targets,
-        to,
-        leaving,
-        unknown,
-        ..
-    }: &PlannedRollback,
-) -> String {
-    let targets = if targets.is_empty() {
-        String::new()
-    } else {
-        format!(" ({})", targets.join(", "))
-    };
-    let effect = match (unknown, leaving.len()) {
-        (Some(why), _) => format!("; what leaves is unknown, since {why}"),
-        (None, 0) => String::new(),
-        (None, commits) => format!(", which takes {} away:", count(commits, "commit")),
-    };
-    format!("{verb} {channel}{targets} to {to:.10}{effect}")
-}
-
-fn leaving(planned: &PlannedRollback) -> Text {
-    Text::default().lines(planned.leaving.iter().map(|commit| format!("  {commit}")))
-}
-
-/// Makes a call, and reports its progress. With `only_trouble`, success and idleness go unsaid.
-fn reporting(
-    ui: Ui,
-    only_trouble: bool,
-    call: impl FnOnce(&mut dyn FnMut(Progress<'_>)) -> Result<u8>,
-) -> Result<Exit> {
-    let (mut results, mut lines) = (Vec::new(), Vec::new());
-    let mut show = |progress: Progress<'_>| match progress {
-        Progress::RollingBack(planned) if !ui.quiet => {
-            ui.note(headline("rolling back", planned));
-            ui.aside(&leaving(planned));
-        }
-        Progress::RollingBack(_) => {}
-        // The run has failed, so whoever hears of that must hear how its rollback went.
-        Progress::RolledBack(served) => tell(
-            served,
-            Ui {
-                json: false,
-                quiet: false,
-            },
-            false,
-        ),
-        Progress::Served(served) => {
-            let result = json_of(&served.outcome);
-            match &served.one_of_several {
-                Some(channel) => results
-                    .push(json!({ "channel": channel, "exitCode": served.exit, "result": result })),
-                None => result
-                    .iter()
-                    .for_each(|result| ui.confirm(result, Text::default)),
-            }
-            tell(served, ui, only_trouble);
-        }
-    };
-    let exit = call(&mut |progress| {
-        if let Progress::Served(served) | Progress::RolledBack(served) = &progress {
-            lines.push(summary(served));
-        }
-        show(progress)
-    })?;
-    super::github::report("run", lines);
-    if !results.is_empty() {
-        ui.confirm(&results, Text::default);
-    }
-    Ok(Exit(exit))
+    pub overrides: Vec<Override>,
 }
 
 impl RunArgs {
@@ -260,138 +102,5 @@ impl RunArgs {
         reporting(ui, self.output_on_failure, |report| {
             run::run(workspace, &request, announce_deploys, report)
         })
-    }
-}
-
-/// One line on one channel, for a CI job's page.
-fn summary(served: &Served) -> (Health, String) {
-    let health = if served.exit == 0 {
-        Health::Ok
-    } else {
-        Health::Alert
-    };
-    match &served.outcome {
-        Ok(RunOutcome::NothingToDo(why)) => (health, why.clone()),
-        Ok(RunOutcome::Ran(finished)) if finished.recorded.is_ok() => {
-            (health, describe(&finished.receipt))
-        }
-        Ok(RunOutcome::Ran(finished)) => (
-            health,
-            format!(
-                "{}; its receipt could not be written",
-                describe(&finished.receipt)
-            ),
-        ),
-        Err(Error {
-            refusal: Some(reason),
-            message,
-            ..
-        }) => (
-            health.max(Health::Warn),
-            format!("refused ({reason}): {message}"),
-        ),
-        Err(error) => (health, error.message.clone()),
-    }
-}
-
-/// How an attempt ended.
-fn describe(receipt: &Receipt) -> String {
-    let Receipt {
-        channel,
-        run,
-        status,
-        ..
-    } = receipt;
-    let (attempt, took) = (
-        receipt.attempt.unwrap_or(1),
-        Span::millis(receipt.timing.duration_ms.unwrap_or(0)),
-    );
-    let why = receipt
-        .notes
-        .message
-        .as_ref()
-        .map(|message| format!(": {message}"))
-        .unwrap_or_default();
-    let what = if receipt.work.rollback.is_some() {
-        "rollback "
-    } else {
-        ""
-    };
-    format!("{channel}: {what}{status} after {took} (run {run}, attempt {attempt}){why}")
-}
-
-/// What `--json` says of one attempt. An error has no JSON.
-fn json_of(outcome: &Result<RunOutcome>) -> Option<Box<RawValue>> {
-    match outcome {
-        Ok(RunOutcome::NothingToDo(why)) => {
-            to_raw_value(&json!({ "ran": false, "message": why })).ok()
-        }
-        Ok(RunOutcome::Ran(finished)) => to_raw_value(&finished.recorded.as_ref().ok()?.0).ok(),
-        Err(error) => to_raw_value(&Refused::of(error)?).ok(),
-    }
-}
-
-/// Tells people what became of one channel. With `only_trouble`, success and idleness go unsaid.
-fn tell(served: Served, ui: Ui, only_trouble: bool) {
-    let routine = Ui {
-        quiet: ui.quiet || only_trouble,
-        ..ui
-    };
-    let Finished {
-        receipt, recorded, ..
-    } = match served.outcome {
-        Ok(RunOutcome::Ran(finished)) => *finished,
-        Ok(RunOutcome::NothingToDo(why)) => return routine.note(why),
-        // Cron calls again and again while a channel waits, and would mail each refusal.
-        Err(error) if error.refusal.is_some() && (ui.quiet || ui.json) => return,
-        Err(error) => return ui.error(&error),
-    };
-    let Receipt {
-        channel,
-        run,
-        status,
-        ..
-    } = &receipt;
-    let flag = format!("--channel {}", shell_word(channel));
-    let (stored, follow_up) = match recorded {
-        Ok(recorded) => recorded,
-        Err(error) => {
-            let what = if receipt.work_is_done() {
-                "the work succeeded, so do not rerun it"
-            } else {
-                "the work did not succeed"
-            };
-            let record = format!(
-                "kittyclaw receipt write {flag} --run {} --status {status}",
-                shell_word(run)
-            );
-            let unwritten = Error::new(format!("{what}; but its receipt could not be written"));
-            return ui.error(
-                &unwritten
-                    .details([error.message])
-                    .hint(format!("mend that, then run `{record}`")),
-            );
-        }
-    };
-    let summary = describe(&receipt);
-    if receipt.is_success() {
-        routine.note(summary)
-    } else {
-        ui.warn(summary)
-    }
-
-    match (follow_up, served.retry_log) {
-        (FollowUp::Blocked(why), _) => ui.warn_of(
-            &Error::new(format!("{channel} is now blocked: {why}")).hint(format!(
-                "stop, and ask a person to mend the cause; `kittyclaw retry reset {flag}` is theirs to run"
-            )),
-        ),
-        (FollowUp::Armed { due, .. }, Some(Ok(log))) => ui.note(format!(
-            "retrying in {}; its output goes to {}",
-            due - stored.record.at,
-            log.display()
-        )),
-        (_, Some(Err(error))) => ui.warn_of(&error),
-        (FollowUp::Nothing | FollowUp::Armed { .. }, _) => {}
     }
 }

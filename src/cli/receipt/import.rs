@@ -5,14 +5,10 @@ use std::path::PathBuf;
 use crate::cli::{Exit, Ui, values};
 use crate::deploy::import::Pattern;
 use crate::deploy::receipt::import::{self, ImportRequest};
+use crate::deploy::text::import as text;
 use crate::error::Result;
 use crate::model::ChannelName;
-use crate::sys::terminal::Text;
-use crate::sys::text::count;
 use crate::workspace::Workspace;
-
-/// How many unreadable lines are named on standard error.
-const MOST_SHOWN: usize = 100;
 
 /// Fold older logs into the journal, keeping their times
 ///
@@ -101,30 +97,15 @@ impl ImportArgs {
             dry_run,
         };
         let done = import::import(workspace, &request, ui.counting("importing"))?;
-        for bad in done.unreadable.iter().take(MOST_SHOWN) {
-            ui.warn(format!("{}:{}: {}", bad.file, bad.line, bad.message));
-        }
-        if let Some(rest @ 1..) = done.unreadable.len().checked_sub(MOST_SHOWN) {
-            ui.warn(format!(
-                "and {}, which --json lists",
-                count(rest, "more unreadable line")
-            ));
+        for warning in text::unreadable(&done) {
+            ui.warn(warning);
         }
         let has_missed =
             done.skipped > Some(0) && done.imported + done.duplicates + done.unreadable.len() == 0;
         if has_missed {
             ui.warn("no line matches --where or --pattern");
         }
-        ui.confirm(&done, || {
-            let verb = if dry_run { "would import" } else { "imported" };
-            let (receipts, files) = (count(done.imported, "receipt"), count(done.files, "file"));
-            let (duplicates, unreadable) =
-                (count(done.duplicates, "duplicate"), done.unreadable.len());
-            let skipped = done.skipped.map(|lines| format!(", {lines} skipped")).unwrap_or_default();
-Text::of(format!("{verb} {receipts} to {} from {files}; {duplicates}, {unreadable} unreadable{skipped}",
-                done.channel
-            ))
-        });
+        ui.confirm(&done, || text::summary(&done, dry_run));
         Ok(Exit::WARN.unless(done.unreadable.is_empty() && !has_missed))
     }
 }

@@ -1,8 +1,11 @@
 //! `kittyclaw receipt`
 
-mod evidence;
+mod audit;
+mod consume;
 mod import;
-mod lookup;
+mod list;
+mod show;
+mod void;
 mod write;
 
 pub use write::{WorkFlags, WriteArgs};
@@ -15,11 +18,11 @@ use crate::workspace::Workspace;
 #[command(defer = true)]
 pub enum ReceiptCommand {
     Write(WriteArgs),
-    List(lookup::ListArgs),
-    Show(lookup::ShowArgs),
-    Void(lookup::VoidArgs),
-    Consume(evidence::ConsumeArgs),
-    Audit(evidence::AuditArgs),
+    List(list::ListArgs),
+    Show(show::ShowArgs),
+    Void(void::VoidArgs),
+    Consume(consume::ConsumeArgs),
+    Audit(audit::AuditArgs),
     Import(import::ImportArgs),
 }
 

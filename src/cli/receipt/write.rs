@@ -5,10 +5,10 @@ use url::Url;
 use crate::cli::{Exit, Ui, values};
 use crate::deploy::receipt::WorkRequest;
 use crate::deploy::receipt::write::{self, WriteOutcome, WriteRequest};
+use crate::deploy::text::receipt as text;
 use crate::error::Result;
-use crate::model::{Body, ChannelName, RunId, Status, Target, WorkSubject};
+use crate::model::{ChannelName, RunId, Status, Target, WorkSubject};
 use crate::sys::http;
-use crate::sys::terminal::Text;
 use crate::time::Instant;
 use crate::workspace::Workspace;
 
@@ -107,28 +107,7 @@ impl WriteArgs {
             probe_failure,
         } = write::write(workspace, &request)?;
 
-        let record = &written.stored.record;
-        if let Body::Receipt(receipt) | Body::Step(receipt) = &record.body {
-            let kind = if record.receipt().is_some() {
-                "receipt"
-            } else {
-                "step"
-            };
-            let again = if written.repeat {
-                " (recorded before)"
-            } else {
-                ""
-            };
-            let what = format!(
-                ": {kind} of {}, run {}, id {}{again}",
-                receipt.channel,
-                receipt.run,
-                record.id.short()
-            );
-            ui.confirm(&written.stored, || {
-                Text::default().tagged(receipt.status, receipt.status, what)
-            });
-        }
+        ui.confirm(&written.stored, || text::written(&written));
         probe_failure.iter().for_each(|failure| ui.warn(failure));
         Ok(Exit::ALERT.unless(probe_failure.is_none()))
     }

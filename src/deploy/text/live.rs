@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::deploy::live::Live;
 use crate::sys::terminal::{Cell, Text, Tone, table};
 use crate::sys::text::{count, excerpt};
-use crate::time::Instant;
+use crate::time::{Instant, UTC};
 
 /// The first digits of a commit's id.
 pub fn short(commit: &str) -> String {
@@ -94,4 +94,41 @@ pub fn hints<'a>(reasons: impl Iterator<Item = &'a Option<String>>) -> Text {
         .fold(Text::default(), |text, reason| {
             text.tagged(Tone::Warn, "unknown: ", reason)
         })
+}
+
+/// The answer of `live`.
+pub fn listing(all: &[Live], now: Instant) -> Text {
+    if all.is_empty() {
+        Text::of("no channel is deployed")
+    } else {
+        render(all, now)
+    }
+}
+
+/// The answer of `live --contains`.
+pub fn shipped(all: &[Live]) -> Text {
+    let row = |live: &Live| {
+        let first = live.shipped.and_then(|shipped| shipped.first_live_at);
+        let (answer, tone) = match live.shipped.and_then(|shipped| shipped.contains) {
+            Some(true) => ("live", Tone::Good),
+            Some(false) if live.shipped.is_some_and(|shipped| shipped.reverted) => {
+                ("reverted", Tone::Bad)
+            }
+            Some(false) if first.is_some() => ("rolled back", Tone::Bad),
+            Some(false) => ("not live", Tone::Bad),
+            None => ("unknown", Tone::Warn),
+        };
+        let failed = if live.later_failure {
+            "; a later attempt failed"
+        } else {
+            ""
+        };
+        let first = first.map(|at| format!("first shipped {}{failed}", at.in_zone(UTC)));
+        [
+            name(live).into(),
+            Cell::from(answer).tone(tone),
+            first.unwrap_or_default().into(),
+        ]
+    };
+    table(["", "", ""], all.iter().map(row)).then(hints(all.iter().map(|live| &live.unknown)))
 }

@@ -1,6 +1,16 @@
 //! What people read about deploys.
 
+pub mod changes;
+pub mod deps;
+pub mod import;
 pub mod live;
+pub mod log;
+pub mod lookup;
+pub mod receipt;
+pub mod retry;
+pub mod rollback;
+pub mod run;
+pub mod stats;
 
 use crate::model::Status;
 use crate::sys::terminal::Tone;

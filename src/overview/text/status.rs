@@ -1,11 +1,10 @@
 //! One screen: what is wrong, what to do, and how everything else stands.
 
 use crate::deploy::rules::RetryState;
-use crate::deploy::rules::Standing;
 use crate::overview::status::Overview;
 use crate::sys::terminal::{Cell, Text, Tone, table};
 use crate::sys::text::{clip, excerpt, join};
-use crate::time::{Hours, Instant, Span, UTC};
+use crate::time::{Hours, Span, UTC};
 use crate::watchdog::rules::Health;
 use crate::watchdog::rules::SlotOutcome;
 
@@ -44,7 +43,7 @@ pub fn render(overview: &Overview) -> Text {
         (!overview.freezes.is_empty()).then(|| Text::default().lines(&overview.freezes)),
         channels(overview),
         (!overview.live.is_empty()).then(|| crate::deploy::text::live::render(&overview.live, now)),
-        (!busy.is_empty()).then(|| retries(&busy, now)),
+        (!busy.is_empty()).then(|| crate::deploy::text::retry::standings(&busy, now)),
         queues(overview),
         (!overview.notes.is_empty()).then(|| Text::default().lines(&overview.notes)),
         incidents(overview),
@@ -140,49 +139,6 @@ fn channels(overview: &Overview) -> Option<Text> {
         )
         .lines(key)
     })
-}
-
-/// A table of each channel's retry state.
-pub fn retries(standings: &[&Standing], now: Instant) -> Text {
-    let rows = standings.iter().map(|standing| {
-        let next = match (&standing.unknown_run, standing.available_at) {
-            (Some(run), _) => Some(format!("run {run} left no result")),
-            (None, Some(at)) if standing.armed && at < now => {
-                Some(format!("retry was due {} ago", now - at))
-            }
-            (None, Some(at)) if standing.armed => Some(format!("retry in {}", at - now)),
-            (None, at) => at
-                .filter(|at| *at > now)
-                .map(|at| format!("allowed in {}", at - now)),
-        };
-        let tone = if standing.state == RetryState::Blocked {
-            Tone::Bad
-        } else {
-            Tone::Plain
-        };
-        [
-            excerpt(
-                &standing
-                    .target
-                    .iter()
-                    .fold(standing.channel.to_string(), |name, target| {
-                        format!("{name}/{target}")
-                    }),
-                NAME,
-            )
-            .into(),
-            Cell::maybe(
-                standing
-                    .subject
-                    .as_ref()
-                    .map(|subject| excerpt(subject, NAME)),
-            ),
-            Cell::from(standing.state).tone(tone),
-            format!("{} of {}", standing.attempts, standing.max_runs).into(),
-            Cell::maybe(next),
-        ]
-    });
-    table(["RETRY", "SUBJECT", "STATE", "ATTEMPTS", "NEXT"], rows)
 }
 
 fn queues(overview: &Overview) -> Option<Text> {

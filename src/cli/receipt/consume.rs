@@ -1,11 +1,10 @@
-//! `kittyclaw receipt consume|audit`
+//! `kittyclaw receipt consume`
 
 use crate::cli::{Exit, Ui, values};
 use crate::deploy::receipt::consume::{self, ConsumeRequest, RunRef};
-use crate::deploy::rules::evidence::Advice;
+use crate::deploy::text::receipt as text;
 use crate::error::Result;
 use crate::model::{ChannelName, RunId};
-use crate::sys::terminal::{Cell, Text, Tone, table};
 use crate::workspace::Workspace;
 
 /// Accept a successful run's result, exactly once
@@ -34,19 +33,6 @@ pub struct ConsumeArgs {
     by: Option<String>,
 }
 
-/// Say whether a run's work completed, was recorded, and was consumed
-///
-/// Exits 0 if all three hold, 1 if only consumption is missing, and otherwise 2.
-#[derive(clap::Args)]
-#[command(after_help = "Example:\n  kittyclaw receipt audit r-17")]
-pub struct AuditArgs {
-    /// The run's id
-    run: RunId,
-    /// The run's channel, if its id is used on several
-    #[arg(long, value_name = "NAME")]
-    channel: Option<ChannelName>,
-}
-
 impl ConsumeArgs {
     pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
         let Self {
@@ -61,46 +47,10 @@ impl ConsumeArgs {
             by,
         };
         let written = consume::consume(workspace, &request)?;
-        let again = if written.repeat {
-            " before, by the same consumer"
-        } else {
-            ""
-        };
         ui.confirm(&written.stored, || {
-            Text::of(format!("consumed run {}{again}", request.which.run))
+            text::consumed(&request.which.run, &written)
         });
 
         Ok(Exit::OK)
-    }
-}
-
-impl AuditArgs {
-    pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
-        let audit = consume::audit(
-            workspace,
-            &RunRef {
-                run: self.run,
-                channel: self.channel,
-            },
-        )?;
-        let row = |question: &str, answer| {
-            let (word, tone) = match answer {
-                Some(true) => ("yes", Tone::Good),
-                Some(false) => ("no", Tone::Bad),
-                None => ("unknown", Tone::Warn),
-            };
-            [question.into(), Cell::from(word).tone(tone)]
-        };
-        let rows = [
-            row("work completed", audit.work_completed),
-            row("receipt written", Some(audit.receipt_written)),
-            row("consumed once", Some(audit.consumed)),
-        ];
-        ui.show(&audit, || table(["", ""], rows).line(&audit.message))?;
-        Ok(match audit.advice {
-            Advice::Nothing => Exit::OK,
-            Advice::Consume => Exit::WARN,
-            Advice::FixEvidence | Advice::RerunWork => Exit::ALERT,
-        })
     }
 }

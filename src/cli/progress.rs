@@ -1,0 +1,113 @@
+//! Where and when `run` and `rollback` report on each channel.
+
+use super::ui::Refused;
+use super::{Exit, Ui};
+use crate::deploy::run::{Finished, FollowUp, Progress, RunOutcome, Served};
+use crate::deploy::text;
+use crate::error::Result;
+use crate::sys::terminal::Text;
+use crate::watchdog::rules::Health;
+use serde_json::json;
+use serde_json::value::{RawValue, to_raw_value};
+
+/// Makes a call, and reports its progress. With `only_trouble`, success and idleness go unsaid.
+pub fn reporting(
+    ui: Ui,
+    only_trouble: bool,
+    call: impl FnOnce(&mut dyn FnMut(Progress<'_>)) -> Result<u8>,
+) -> Result<Exit> {
+    let mut results = Vec::new();
+    let mut lines = Vec::new();
+    let mut show = |progress: Progress<'_>| match progress {
+        Progress::RollingBack(planned) if !ui.quiet => {
+            ui.note(text::rollback::headline("rolling back", planned));
+            ui.aside(&text::rollback::leaving(planned));
+        }
+        Progress::RollingBack(_) => {}
+        // The run has failed, so whoever hears of that must hear how its rollback went.
+        Progress::RolledBack(served) => tell(
+            served,
+            Ui {
+                json: false,
+                quiet: false,
+            },
+            false,
+        ),
+        Progress::Served(served) => {
+            let result = json_of(&served.outcome);
+            match &served.one_of_several {
+                Some(channel) => results
+                    .push(json!({ "channel": channel, "exitCode": served.exit, "result": result })),
+                None => result
+                    .iter()
+                    .for_each(|result| ui.confirm(result, Text::default)),
+            }
+            tell(served, ui, only_trouble);
+        }
+    };
+    let exit = call(&mut |progress| {
+        if let Progress::Served(served) | Progress::RolledBack(served) = &progress {
+            lines.push((health(served), text::run::summary(served)));
+        }
+        show(progress)
+    })?;
+    super::github::report("run", lines);
+    if !results.is_empty() {
+        ui.confirm(&results, Text::default);
+    }
+    Ok(Exit(exit))
+}
+
+fn health(served: &Served) -> Health {
+    match &served.outcome {
+        _ if served.exit != 0 => Health::Alert,
+        Err(error) if error.refusal.is_some() => Health::Warn,
+        _ => Health::Ok,
+    }
+}
+
+/// What `--json` says of one attempt. An error has no JSON.
+fn json_of(outcome: &Result<RunOutcome>) -> Option<Box<RawValue>> {
+    match outcome {
+        Ok(RunOutcome::NothingToDo(why)) => {
+            to_raw_value(&json!({ "ran": false, "message": why })).ok()
+        }
+        Ok(RunOutcome::Ran(finished)) => to_raw_value(&finished.recorded.as_ref().ok()?.0).ok(),
+        Err(error) => to_raw_value(&Refused::of(error)?).ok(),
+    }
+}
+
+/// Tells people what became of one channel. With `only_trouble`, success and idleness go unsaid.
+fn tell(served: Served, ui: Ui, only_trouble: bool) {
+    let routine = Ui {
+        quiet: ui.quiet || only_trouble,
+        ..ui
+    };
+    let Finished {
+        receipt, recorded, ..
+    } = match served.outcome {
+        Ok(RunOutcome::Ran(finished)) => *finished,
+        Ok(RunOutcome::NothingToDo(why)) => return routine.note(why),
+        // Cron calls again and again while a channel waits, and would mail each refusal.
+        Err(error) if error.refusal.is_some() && (ui.quiet || ui.json) => return,
+        Err(error) => return ui.error(&error),
+    };
+    let (stored, follow_up) = match recorded {
+        Ok(recorded) => recorded,
+        Err(error) => return ui.error(&text::run::unwritten(&receipt, error)),
+    };
+    if receipt.is_success() {
+        routine.note(text::run::attempt(&receipt));
+    } else {
+        ui.warn(text::run::attempt(&receipt));
+    }
+
+    match (follow_up, served.retry_log) {
+        (FollowUp::Blocked(why), _) => ui.warn_of(&text::run::blocked(&receipt.channel, why)),
+        (FollowUp::Armed { due, .. }, Some(Ok(log))) => {
+            ui.note(text::run::retrying(due - stored.record.at, &log))
+        }
+        (_, Some(Err(error))) => ui.warn_of(&error),
+        (FollowUp::Nothing | FollowUp::Armed { .. }, _) => {}
+    }
+}

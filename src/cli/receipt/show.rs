@@ -1,0 +1,24 @@
+//! `kittyclaw receipt show`
+
+use crate::cli::{Exit, Ui};
+use crate::deploy::receipt::lookup::{self};
+use crate::deploy::text::lookup as text;
+use crate::error::Result;
+use crate::workspace::Workspace;
+
+/// Show a receipt, and the rest of its run
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  kittyclaw receipt show r-17")]
+pub struct ShowArgs {
+    /// The start of a receipt's id, or a run id
+    #[arg(value_name = "ID-PREFIX|RUN")]
+    reference: String,
+}
+
+impl ShowArgs {
+    pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
+        let (shown, run) = lookup::show(workspace, &self.reference)?;
+        ui.show(&shown, || text::show(&shown, &run))?;
+        Ok(Exit::OK)
+    }
+}

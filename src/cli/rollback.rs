@@ -1,0 +1,83 @@
+//! `kittyclaw rollback`
+
+use super::progress::reporting;
+use super::run::ReasonFlags;
+use super::{Exit, Ui, values};
+use crate::deploy::conclusion::REFUSED;
+use crate::deploy::receipt::WorkRequest;
+use crate::deploy::run::rollback::{self};
+use crate::deploy::run::{self, RunRequest, Source};
+use crate::deploy::text::rollback as text;
+use crate::error::Result;
+use crate::model::{ChannelName, Target};
+use crate::watchdog::deliver::announce_deploys;
+use crate::workspace::Workspace;
+use std::ffi::OsString;
+
+/// Deploy the last good commit again, and refuse the bad one from then on
+///
+/// That is the one before the live commit or, if the latest attempt failed, the live one. The channel's command
+/// runs in a temporary worktree. The exit codes are those of `run`.
+///
+/// `run --if-due` and `--if-changed` then wait for a plain `run`, which takes any other commit to be the fix. So revert
+/// or mend the bad change first.
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  kittyclaw rollback --dry-run\n  kittyclaw rollback --channel site --message 'checkout is broken'"
+)]
+pub struct RollbackArgs {
+    /// The channel [default: the only one configured, else deploy]
+    #[arg(long, value_name = "NAME", value_parser = values::name::<ChannelName>)]
+    channel: Option<ChannelName>,
+    /// Only this target; repeatable
+    #[arg(long, value_name = "NAME", value_parser = values::target)]
+    target: Vec<Target>,
+    /// The commit to go back to [default: the last good one]
+    #[arg(long, value_name = "REV")]
+    to: Option<String>,
+    #[command(flatten)]
+    reason: ReasonFlags,
+    /// Show what would leave, and run nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Go on even if the remote cannot be reached
+    #[arg(long)]
+    offline: bool,
+    /// The command; no shell reads it [default: the channel's]
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+impl RollbackArgs {
+    pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
+        let request = RunRequest {
+            work: WorkRequest {
+                channel: self.channel,
+                targets: self.target,
+                ..WorkRequest::default()
+            },
+            source: self.to.map_or(Source::Worktree, Source::Commit),
+            message: self.reason.message,
+            overrides: self.reason.overrides,
+            offline: self.offline || self.dry_run,
+            command: self.command,
+            ..RunRequest::default()
+        };
+        if !self.dry_run {
+            return reporting(ui, false, |report| {
+                run::roll_back(workspace, &request, announce_deploys, report)
+            });
+        }
+        let all = rollback::plan(workspace, &request)?;
+        for planned in &all {
+            if let Some(refusal) = planned.refusal(workspace)? {
+                ui.note(text::headline("would roll back", planned));
+                ui.aside(&text::leaving(planned));
+                ui.error(&refusal);
+                return Ok(Exit(REFUSED));
+            }
+        }
+        ui.show(&all, || text::dry_run(&all))?;
+        Ok(Exit::OK)
+    }
+}

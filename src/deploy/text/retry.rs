@@ -1,0 +1,62 @@
+//! How each channel's retries stand.
+
+use crate::deploy::rules::{RetryState, Standing};
+use crate::model::Retry;
+use crate::sys::terminal::{Cell, Text, Tone, table};
+use crate::sys::text::excerpt;
+use crate::time::Instant;
+
+/// The maximum width of a name, which leaves room for the other columns in an 80-column terminal.
+const NAME: usize = 18;
+
+/// A table of each channel's retry state.
+pub fn standings(standings: &[&Standing], now: Instant) -> Text {
+    let rows = standings.iter().map(|standing| {
+        let next = match (&standing.unknown_run, standing.available_at) {
+            (Some(run), _) => Some(format!("run {run} left no result")),
+            (None, Some(at)) if standing.armed && at < now => {
+                Some(format!("retry was due {} ago", now - at))
+            }
+            (None, Some(at)) if standing.armed => Some(format!("retry in {}", at - now)),
+            (None, at) => at
+                .filter(|at| *at > now)
+                .map(|at| format!("allowed in {}", at - now)),
+        };
+        let tone = if standing.state == RetryState::Blocked {
+            Tone::Bad
+        } else {
+            Tone::Plain
+        };
+        [
+            excerpt(
+                &standing
+                    .target
+                    .iter()
+                    .fold(standing.channel.to_string(), |name, target| {
+                        format!("{name}/{target}")
+                    }),
+                NAME,
+            )
+            .into(),
+            Cell::maybe(
+                standing
+                    .subject
+                    .as_ref()
+                    .map(|subject| excerpt(subject, NAME)),
+            ),
+            Cell::from(standing.state).tone(tone),
+            format!("{} of {}", standing.attempts, standing.max_runs).into(),
+            Cell::maybe(next),
+        ]
+    });
+    table(["RETRY", "SUBJECT", "STATE", "ATTEMPTS", "NEXT"], rows)
+}
+
+/// Confirms a stop or a reset, which `verb` names.
+pub fn changed(verb: &str, retry: &Retry) -> Text {
+    let on = match &retry.subject {
+        Some(subject) => format!(" on {subject}"),
+        None => String::new(),
+    };
+    Text::of(format!("{verb} the retries of {}{on}", retry.channel))
+}

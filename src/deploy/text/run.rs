@@ -1,0 +1,75 @@
+//! What became of a run.
+
+use crate::deploy::run::{RunOutcome, Served};
+use crate::error::Error;
+use crate::model::{ChannelName, Receipt};
+use crate::sys::text::shell_word;
+use crate::time::Span;
+use std::path::Path;
+
+/// How an attempt ended.
+pub fn attempt(receipt: &Receipt) -> String {
+    let Receipt {
+        channel,
+        run,
+        status,
+        ..
+    } = receipt;
+    let attempt = receipt.attempt.unwrap_or(1);
+    let took = Span::millis(receipt.timing.duration_ms.unwrap_or(0));
+    let why = match &receipt.notes.message {
+        Some(message) => format!(": {message}"),
+        None => String::new(),
+    };
+    let what = if receipt.work.rollback.is_some() {
+        "rollback "
+    } else {
+        ""
+    };
+    format!("{channel}: {what}{status} after {took} (run {run}, attempt {attempt}){why}")
+}
+
+/// One line on one channel, for a CI job's page.
+pub fn summary(served: &Served) -> String {
+    match &served.outcome {
+        Ok(RunOutcome::NothingToDo(why)) => why.clone(),
+        Ok(RunOutcome::Ran(finished)) if finished.recorded.is_ok() => attempt(&finished.receipt),
+        Ok(RunOutcome::Ran(finished)) => format!(
+            "{}; its receipt could not be written",
+            attempt(&finished.receipt)
+        ),
+        Err(error) => match error.refusal {
+            Some(reason) => format!("refused ({reason}): {}", error.message),
+            None => error.message.clone(),
+        },
+    }
+}
+
+/// Says that `receipt` could not be written, and how to write it by hand.
+pub fn unwritten(receipt: &Receipt, cause: Error) -> Error {
+    let what = if receipt.work_is_done() {
+        "the work succeeded, so do not rerun it"
+    } else {
+        "the work did not succeed"
+    };
+    let command = format!(
+        "kittyclaw receipt write --channel {} --run {} --status {}",
+        shell_word(&receipt.channel),
+        shell_word(&receipt.run),
+        receipt.status
+    );
+    Error::new(format!("{what}; but its receipt could not be written"))
+        .details([cause.message])
+        .hint(format!("mend that, then run `{command}`"))
+}
+
+pub fn blocked(channel: &ChannelName, why: impl std::fmt::Display) -> Error {
+    Error::new(format!("{channel} is now blocked: {why}")).hint(format!(
+        "stop, and ask a person to mend the cause; `kittyclaw retry reset --channel {}` is theirs to run",
+        shell_word(channel)
+    ))
+}
+
+pub fn retrying(delay: Span, log: &Path) -> String {
+    format!("retrying in {delay}; its output goes to {}", log.display())
+}
