@@ -242,10 +242,18 @@ impl Config {
         }
     }
 
+    /// The name that a channel has now, which is `name` itself unless a channel lists it under `was`.
+    pub fn present_name<'a>(&'a self, name: &'a ChannelName) -> &'a ChannelName {
+        self.channels
+            .iter()
+            .find(|(_, channel)| channel.was.contains(name))
+            .map_or(name, |(present, _)| present)
+    }
+
     /// The settings of a channel. If no channel is configured, every name gets the default daily schedule, except a
     /// queue's name, whose channel holds that queue's posts.
     pub fn channel(&self, name: &ChannelName) -> Channel {
-        match self.channels.get(name) {
+        match self.channels.get(self.present_name(name)) {
             Some(channel) => channel.clone(),
             None if self.channels.is_empty() && !self.queues.contains_key(&**name) => {
                 Channel::daily()
@@ -254,17 +262,14 @@ impl Config {
         }
     }
 
-    /// The `given` channel, or else the only configured channel, or else `deploy`.
+    /// The present name of the `given` channel, or else the only configured channel, or else that of `deploy`.
     pub fn channel_or_default(&self, given: Option<&ChannelName>) -> ChannelName {
-        let only = self
-            .channels
-            .keys()
-            .next()
-            .filter(|_| self.channels.len() == 1);
-        given
-            .or(only)
-            .cloned()
-            .unwrap_or_else(|| DEFAULT_CHANNEL.into())
+        let mut names = self.channels.keys();
+        match (given, names.next(), names.next()) {
+            (Some(given), ..) => self.present_name(given).clone(),
+            (None, Some(only), None) => only.clone(),
+            (None, ..) => self.present_name(&DEFAULT_CHANNEL.into()).clone(),
+        }
     }
 
     /// The environment variables that the config names, each of which holds a secret.
@@ -294,6 +299,7 @@ impl Config {
         channel: &ChannelName,
         targets: impl IntoIterator<Item = &'a str>,
     ) -> Option<String> {
+        let channel = self.present_name(channel);
         let Some(Channel {
             targets: listed, ..
         }) = self.channels.get(channel)
