@@ -3,6 +3,7 @@
 mod claims;
 mod clones;
 mod journal;
+mod pinned;
 mod restoring;
 mod scale;
 mod side_files;
