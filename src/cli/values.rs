@@ -38,7 +38,7 @@ pub fn target(text: &str) -> Result<Target, String> {
     let (before, url) = text.split_once('=').filter(is_name).unwrap_or((text, ""));
     Ok(Target {
         name: identifier(&secrets::mask_url(before))?,
-        url: (!url.is_empty()).then(|| secrets::mask(&secrets::mask_url(url), &[])),
+        url: (!url.is_empty()).then(|| secrets::mask_url(url)),
     })
 }
 

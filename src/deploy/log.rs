@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::ledger::Consistency;
 use crate::model::{ChannelName, Receipt, RunId};
 use crate::process::output::logs::LogHead;
-use crate::sys::secrets;
+use crate::sys::secrets::{Masker, stand_in};
 use crate::workspace::Workspace;
 
 /// A filter that selects an attempt's output. The latest matching attempt is used.
@@ -39,20 +39,21 @@ pub fn find(workspace: &Workspace, request: &LogRequest) -> Result<AttemptLog> {
         attempt,
     } = request;
     let fits = |head: &LogHead| {
-        run.as_ref().is_none_or(|run| *run == head.run)
+        run.as_ref()
+            .is_none_or(|run| *run == head.run || stand_in(run) == *head.run)
             && attempt.is_none_or(|attempt| attempt == head.attempt)
     };
     if let Some((head, output)) = kept(workspace).find(channel.as_ref(), fits) {
         // Mask again, since the config may have gained a secret variable after the log was written.
-        let secrets = secrets::in_environment(&workspace.policy().rules().secret_variables());
+
         return Ok(AttemptLog {
             head,
-            output: secrets::mask_output(&output, &secrets),
+            output: Masker::current().output(&output),
         });
     }
     let records = run
         .as_ref()
-        .map(|run| workspace.read(Consistency::Shared)?.run(run))
+        .map(|run| workspace.read(Consistency::Shared)?.run_as_typed(run))
         .transpose()?;
     let shared = records.iter().flatten().rev().find_map(|stored| {
         let receipt = stored

@@ -28,11 +28,12 @@ pub use replay::Damage;
 pub use search::Filter;
 pub use snapshot::{Snapshot, Stored};
 pub use sync::{Link, Remote, Traffic};
-pub use transaction::Transaction;
+pub use transaction::{Transaction, mask_briefing};
 
 use crate::error::Error;
 use crate::ledger::journal::line::Writer;
 use crate::ledger::journal::{Note, Storage};
+use crate::sys::secrets::Masker;
 
 use crate::time::{Clock, Instant};
 
@@ -165,9 +166,11 @@ impl Ledger {
 
     /// Records and reports a warning, unless the same warning has been given already.
     pub fn doubt(&self, error: &Error) {
+        // A doubt goes on into reports and a check's result.
+        let message = Masker::current().message(&error.message);
         let mut doubts = self.doubts.borrow_mut();
-        if !doubts.iter().any(|said| said.ends_with(&error.message)) {
-            doubts.push(error.message.clone());
+        if !doubts.iter().any(|said| said.ends_with(&message)) {
+            doubts.push(message);
             (self.warn)(error);
         }
     }

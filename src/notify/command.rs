@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::Outgoing;
 use super::{Failure, message};
+use crate::sys::secrets::Masker;
 use crate::sys::text::excerpt;
 use crate::sys::{process, script};
 
@@ -34,7 +35,7 @@ pub fn send(
         .lines()
         .rfind(|line| !line.trim().is_empty() && !line.contains("://"));
     let said = said
-        .map(|line| format!(" ({})", excerpt(line, 160)))
+        .map(|line| format!(" ({})", excerpt(&Masker::current().printed(line), 160)))
         .unwrap_or_default();
     Err(format!("{} ended with {}{said}", words[0], output.status).into())
 }

@@ -17,9 +17,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::config::{Notifier, Service};
+use crate::ledger::mask_briefing;
+use crate::ledger::state::Topic;
 use crate::ledger::state::{Incident, Notice, NoticeKind, Phase};
 use crate::model::{Level, Reason, RecordId, Subject};
 use crate::sys::http;
+use crate::sys::secrets::Masker;
 use crate::time::Instant;
 
 /// Why a notice did not arrive.
@@ -47,6 +50,47 @@ impl From<String> for Failure {
 
 /// Sends one message. Returns the ticket's id if the message opened a ticket.
 pub fn send(
+    notifier: &Notifier,
+    notice: Outgoing<'_>,
+    root: &Path,
+) -> Result<Option<String>, Failure> {
+    // The writer of a notice's record may have known fewer secrets than its sender does.
+    let masker = Masker::current();
+    let notices = Vec::from_iter(notice.notices.iter().map(|notice| masked(notice, &masker)));
+    deliver(
+        notifier,
+        Outgoing {
+            notices: &notices,
+            ..notice
+        },
+        root,
+    )
+    .map_err(|failure| Failure {
+        cause: masker.message(&failure.cause),
+        ..failure
+    })
+}
+
+fn masked(notice: &Notice, masker: &Masker) -> Notice {
+    let mut notice = notice.clone();
+    let mut texts = Vec::new();
+    match &mut notice.topic {
+        Topic::Incident(incident) => {
+            if let Some(details) = &mut incident.details {
+                mask_briefing(details, masker);
+            }
+            texts.push(&mut incident.message);
+            texts.extend(&mut incident.resolution);
+        }
+        Topic::Deploy(deploy) => texts.extend(deploy.message.iter_mut().chain(&mut deploy.commits)),
+    }
+    for text in texts {
+        *text = masker.message(text);
+    }
+    notice
+}
+
+fn deliver(
     notifier: &Notifier,
     notice: Outgoing<'_>,
     root: &Path,

@@ -11,7 +11,7 @@ use crate::config::Secret;
 use crate::sys::http::{self, HttpGet, HttpPost, Reply};
 use crate::sys::json::Object;
 use crate::sys::text::excerpt;
-use crate::sys::{self, secrets};
+use crate::sys::{self, secrets::Masker};
 
 /// The longest rate-limit delay that is waited out. After a longer request, a later check retries the notice instead.
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
@@ -133,7 +133,9 @@ fn describe_failure(reply: &Reply, url: &Url, headers: &[(String, String)]) -> S
         .collect();
     // The whole path is masked too, because a path shorter than `SHORTEST_TOKEN` may still be a secret.
     let path = Some(url.path().to_owned()).filter(|path| path.len() > 1);
-    let said = secrets::mask(&said, &Vec::from_iter(hidden.into_iter().chain(path)));
+    let said = Masker::current()
+        .with(hidden.into_iter().chain(path))
+        .printed(&said);
     match excerpt(&said, 160) {
         said if said.is_empty() => format!("HTTP {}", reply.status),
         said => format!("HTTP {} ({said})", reply.status),

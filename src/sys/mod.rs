@@ -9,7 +9,7 @@ pub mod json;
 pub mod limit;
 pub mod lock;
 pub mod parallel;
-mod passwords;
+
 pub mod path;
 pub mod process;
 mod proxy;

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{Pid, setsid};
 
-use super::secrets;
+use super::secrets::Masker;
 
 /// How a supervised command ended.
 #[derive(Debug)]
@@ -36,7 +36,7 @@ impl Ending {
     pub fn not_started(command: &Command, cause: io::Error) -> Self {
         let program = command.get_program().to_string_lossy();
         Self::NotStarted {
-            program: secrets::mask(&program, &secrets::in_environment(&[])),
+            program: Masker::current().printed(&program),
             cause,
         }
     }

@@ -4,6 +4,7 @@ use crate::error::{Error, Refusal, Result};
 use crate::ledger::state::{Incident, Phase};
 use crate::ledger::{Consistency, Snapshot};
 use crate::model::{Body, IncidentChange, IncidentEvent};
+use crate::sys::secrets::Masker;
 use crate::watchdog::rules::incidents::{self, IncidentHistory};
 use crate::workspace::Workspace;
 
@@ -33,7 +34,8 @@ pub fn acknowledge(workspace: &Workspace, prefix: &str, message: Option<&str>) -
             ));
         }
         if incident.acknowledged_at.is_none() || message.is_some() {
-            let message = message.map(crate::sys::secrets::mask_passwords);
+            // The message is cut to size before it is added, and the cut could leave half a secret.
+            let message = message.map(|message| Masker::current().message(message));
             let change = incidents::bare(
                 &incident.subject,
                 IncidentEvent::Acknowledged,

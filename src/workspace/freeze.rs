@@ -53,7 +53,7 @@ pub fn freeze(
             if until.is_some() || !ends.is_empty() {
                 let (channel, message, actor) = (
                     channel.clone(),
-                    message.as_deref().map(crate::sys::secrets::mask_passwords),
+                    message.clone(),
                     workspace.ledger.writer.author.actor.clone(),
                 );
                 transaction.add(Body::Freeze(Freeze {

@@ -5,12 +5,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{Listener, Options, SYNC_TIMEOUT, Workspace, link};
+use crate::config::{Config, Secret};
 use crate::error::{Error, Result};
 use crate::git::Repo;
 use crate::ledger::journal::Journal;
 use crate::ledger::journal::line::{Signer, Writer};
 use crate::ledger::policy::{self, Policy};
 use crate::ledger::{Consistency, Ledger};
+use crate::sys::secrets::Masker;
 use crate::sys::ssh;
 use crate::time::HostClock;
 
@@ -86,11 +88,13 @@ impl Workspace {
             move |warning| hearer.warn(warning),
         )
         .showing(Arc::new(move |doing| watcher.busy(doing)));
-        Ok(Self {
+        let workspace = Self {
             options,
             listing,
             ..Self::of_parts(repo, journal, clock, ledger, policy, listener)
-        })
+        };
+        Masker::learn(secrets_of(workspace.policy().rules()));
+        Ok(workspace)
     }
 
     /// A workspace with the default options, whose ledger and policy may be a simulation's.
@@ -118,4 +122,27 @@ impl Workspace {
             fetches: RefCell::default(),
         }
     }
+}
+
+/// The values of the variables that `config` names, and its notifiers' URLs.
+fn secrets_of(config: &Config) -> Vec<String> {
+    let mut secrets = Vec::new();
+    for value in config
+        .secret_variables()
+        .into_iter()
+        .filter_map(crate::sys::env_text)
+    {
+        // A header's value may be a scheme and a token, and a program may print the token alone.
+        secrets.extend(value.split_once(' ').map(|(_, token)| token.to_owned()));
+        secrets.push(value);
+    }
+    for notifier in config.notifiers.values() {
+        // A URL that is only a host holds no secret, and may be the start of a probe's URL.
+        if let Some(Secret::Url(url)) = notifier.url()
+            && (url.path() != "/" || url.query().is_some())
+        {
+            secrets.push(url.as_str().trim_end_matches('/').into());
+        }
+    }
+    secrets
 }

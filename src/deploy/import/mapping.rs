@@ -5,12 +5,13 @@ use std::str::FromStr;
 use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::{failure_signs, masking};
+use super::failure_signs;
 use crate::git::looks_like_id;
 use crate::model::{RunId, Status};
+use crate::sys::digest;
 use crate::sys::json::{self, Object};
+use crate::sys::secrets::Masker;
 use crate::sys::text::{clip, excerpt, join};
-use crate::sys::{digest, secrets};
 use crate::time::{self, Instant, UTC};
 
 /// The usual names of a time field. Names are compared in lower case, with only their letters.
@@ -157,13 +158,14 @@ impl Mapping<'_> {
             .find_map(|field| {
                 Some(object.text(field)?.trim().to_owned()).filter(|text| is_hash(text))
             });
+        let masker = Masker::current();
         let run = groups
             .as_ref()
             .and_then(|_| object.text("run"))
-            .map(|run| clip(run.trim(), 200).into_owned());
+            .map(|run| masker.name(&clip(run.trim(), 200)));
         let run =
             run.unwrap_or_else(|| format!("{IMPORTED}{}", digest::sha256_hex(line.as_bytes())));
-        let mut original = masking::without_passwords(&secrets::mask_urls_in(line));
+        let mut original = masker.log_line(line);
         if json::quote(&original).len() > MOST_OF_A_LINE {
             original = clip(&original, MOST_OF_A_LINE / 2).into_owned();
         }

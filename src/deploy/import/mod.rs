@@ -5,7 +5,7 @@
 
 mod failure_signs;
 mod mapping;
-mod masking;
+
 mod source;
 
 use std::fs::File;
@@ -21,6 +21,7 @@ use crate::error::{Context, Error, Result};
 use crate::ledger::Snapshot;
 use crate::ledger::journal::Place;
 use crate::model::{ChannelName, Notes, Origin, Receipt, RunId, Status};
+use crate::sys::secrets::{Masker, stand_in};
 use crate::sys::{digest, disk};
 use crate::time::Instant;
 
@@ -49,12 +50,16 @@ impl Identity {
             let digest = digest::sha256(&[text.as_bytes()]);
             std::array::from_fn(|index| digest[index])
         }
+        if run.starts_with(IMPORTED) {
+            return Self {
+                run: short(run),
+                line: None,
+            };
+        }
+        // A stored run id or line may still have its secrets, and must match the same one without them.
         Self {
-            run: short(run),
-            // A stored line may still have its passwords, and must match the same line without them.
-            line: original
-                .filter(|_| !run.starts_with(IMPORTED))
-                .map(|line| short(&masking::without_passwords(line))),
+            run: short(&stand_in(run)),
+            line: original.map(|line| short(&Masker::current().log_line(line))),
         }
     }
 }
@@ -243,6 +248,12 @@ impl Backlog {
         }
         snapshot.receipts_from(channel, self.compared, |record, receipt| {
             let known = Identity::of(&receipt.run, receipt.notes.original.as_deref());
+            // An earlier import may have masked other parts of the line, which leaves its time and status to go by.
+            let may_be_masked = receipt
+                .notes
+                .original
+                .as_ref()
+                .is_some_and(|line| line.contains("***") || line.contains("://"));
             let first = self
                 .entries
                 .partition_point(|entry| entry.identity.run < known.run);
@@ -251,7 +262,11 @@ impl Backlog {
                 .take_while(|entry| entry.identity.run == known.run)
             {
                 // A run that kittyclaw itself recorded matches every imported line with that run id.
-                let is_same = known.line.is_none() || known.line == entry.identity.line;
+                let is_same = known.line.is_none()
+                    || known.line == entry.identity.line
+                    || may_be_masked
+                        && entry.at.to_millis() == record.at
+                        && entry.status == receipt.status;
                 // A line whose receipt was voided may be imported again, but only if it now gives a different receipt.
                 let is_corrected = snapshot.is_voided(record.id)
                     && (entry.status != receipt.status

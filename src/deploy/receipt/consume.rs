@@ -6,7 +6,8 @@ use crate::deploy::rules::evidence::{Acceptance, Audit, Evidence};
 use crate::error::{Error, Result};
 use crate::ledger::policy::Purpose;
 use crate::ledger::{Consistency, Fallback, Snapshot, Stored, Transaction};
-use crate::model::{Body, ChannelName, Confirmation, Remark, RunId};
+use crate::model::{Body, ChannelName, Confirmation, Remark, RunId, same_version};
+use crate::sys::secrets::Masker;
 use crate::sys::text::join;
 use crate::workspace::{Workspace, Written, lost_records};
 
@@ -47,7 +48,28 @@ fn claim(
             evidence.run
         )));
     }
-    match evidence.accept(request.version.as_deref(), request.by.as_deref())? {
+    let masker = Masker::current();
+    let is_bound = |version: &str| {
+        evidence.receipts.iter().any(|(_, receipt)| {
+            receipt
+                .work
+                .version
+                .as_deref()
+                .is_some_and(|bound| same_version(bound, version))
+        })
+    };
+    let has_consumed = |by: &str| {
+        evidence.consumptions.iter().any(|record| matches!(&record.body, Body::Consumed(remark) if remark.by.as_deref() == Some(by)))
+    };
+    let version = request
+        .version
+        .as_deref()
+        .map(|typed| masker.name_in_use(typed, is_bound));
+    let by = request
+        .by
+        .as_deref()
+        .map(|typed| masker.name_in_use(typed, has_consumed));
+    match evidence.accept(version.as_deref(), by.as_deref())? {
         Acceptance::Repeat => {
             // The first call may have given up on its push, and would then withdraw the consumption at its next sync.
             let consumption = consumptions[0].record.id;
@@ -62,7 +84,7 @@ fn claim(
         Acceptance::New(receipt) => {
             let remark = Remark {
                 receipt,
-                by: request.by.clone(),
+                by,
                 message: None,
             };
             Ok(Written {
@@ -87,7 +109,7 @@ fn gather(
     RunRef { run, channel }: &RunRef,
 ) -> Result<(Evidence, Vec<Stored>)> {
     snapshot.state()?;
-    let found = snapshot.run(run)?.into_iter();
+    let found = snapshot.run_as_typed(run)?.into_iter();
     let found =
         found.filter_map(|stored| Some((stored.record.id, stored.record.receipt()?.clone())));
     let mut receipts: Vec<_> = found

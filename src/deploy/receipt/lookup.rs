@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 pub use crate::ledger::Filter;
 use crate::ledger::{Consistency, Snapshot, Stored};
 use crate::model::Body;
+use crate::sys::secrets::Masker;
 use crate::sys::{json, secrets};
 use crate::workspace::Workspace;
 
@@ -40,13 +41,19 @@ impl Listed {
                 .message
                 .as_mut()
                 .filter(|_| receipt.observed.cause.is_some());
-            for text in targets
+            let addresses = targets
                 .chain(probes)
                 .chain(failure)
-                .chain(&mut receipt.notes.original)
-                .filter(|text| text.contains('?'))
+                .map(|text| (secrets::mask_urls_in(text), text));
+            let original = receipt
+                .notes
+                .original
+                .iter_mut()
+                .map(|line| (Masker::current().log_line(line), line));
+            for (masked, text) in addresses
+                .chain(original)
+                .filter(|(masked, text)| masked != *text)
             {
-                let masked = secrets::mask_urls_in(text);
                 stored.line = stored
                     .line
                     .replace(&json::quote(text), &json::quote(&masked));
@@ -101,7 +108,7 @@ pub fn show(workspace: &Workspace, reference: &str) -> Result<(Listed, Vec<Liste
 }
 
 fn with_its_run(snapshot: &Snapshot, reference: &str) -> Result<(Listed, Vec<Listed>)> {
-    let mut records = snapshot.run(&reference.into())?;
+    let mut records = snapshot.run_as_typed(&reference.into())?;
     let rank = |stored: &&Stored| {
         (
             stored.record.receipt().is_some(),
@@ -111,7 +118,7 @@ fn with_its_run(snapshot: &Snapshot, reference: &str) -> Result<(Listed, Vec<Lis
     let shown = match records.iter().max_by_key(rank) {
         Some(latest) => latest.clone(),
         None => {
-            let stored = by_prefix(snapshot, reference)?;
+            let stored = by_id(snapshot, reference)?;
             if let Some(receipt) = stored.record.receipt() {
                 records = snapshot.run(&receipt.run)?;
             }
@@ -129,8 +136,16 @@ fn with_its_run(snapshot: &Snapshot, reference: &str) -> Result<(Listed, Vec<Lis
     Ok((listed(shown), records.into_iter().map(listed).collect()))
 }
 
+/// The success or last receipt of a run whose id is stored masked, or else the receipt whose id begins with `reference`.
+pub(crate) fn by_prefix(snapshot: &Snapshot, reference: &str) -> Result<Stored> {
+    let records = snapshot.run_as_typed(&reference.into())?.into_iter();
+    let best =
+        records.max_by_key(|stored| stored.record.receipt().map(|receipt| receipt.is_success()));
+    best.map_or_else(|| by_id(snapshot, reference), Ok)
+}
+
 /// The one receipt whose id begins with `prefix`.
-pub(crate) fn by_prefix(snapshot: &Snapshot, prefix: &str) -> Result<Stored> {
+pub(crate) fn by_id(snapshot: &Snapshot, prefix: &str) -> Result<Stored> {
     let mut found = if prefix.len() < SHORTEST_PREFIX {
         Vec::new()
     } else {

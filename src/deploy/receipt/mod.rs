@@ -7,6 +7,8 @@ pub mod lookup;
 pub mod void;
 pub mod write;
 
+use std::collections::BTreeSet;
+
 use url::Url;
 
 use crate::config::{Channel, Config, EventKind, ProbeSpec};
@@ -14,6 +16,7 @@ use crate::deploy::rules::releases;
 use crate::error::{Error, Result};
 use crate::ledger::Snapshot;
 use crate::model::{Announcement, ChannelName, Receipt, RunId, Subject, Target, WorkSubject};
+use crate::sys::secrets::Masker;
 use crate::time::Instant;
 use crate::workspace::Workspace;
 
@@ -42,7 +45,71 @@ impl WorkRequest {
             .collect()
     }
 
-    /// A receipt for this work, from this worktree.
+    /// Whether the request has a value that is compared with earlier records.
+    pub(crate) fn has_names(&self) -> bool {
+        self.run.is_some() || self.subject.is_some() || !self.targets.is_empty()
+    }
+
+    /// Whether [`Self::respell`] needs other clones' records, since they may spell a value differently. A run id
+    /// alone does not, because a run is looked up under both spellings.
+    pub(crate) fn needs_shared_spelling(&self, channel: &Channel) -> bool {
+        let masker = Masker::current();
+        self.subject.is_some()
+            || self
+                .targets
+                .iter()
+                .any(|target| !channel.targets.contains(&target.name))
+            || self
+                .run
+                .as_deref()
+                .is_some_and(|run| masker.name(run) != run)
+    }
+
+    /// Gives the compared values of this work's `receipt` the spelling that they are stored under, which has no secret
+    /// that the journal does not have already.
+    pub(crate) fn respell(
+        &self,
+        receipt: &mut Receipt,
+        channel: &Channel,
+        snapshot: &Snapshot,
+    ) -> Result<()> {
+        let masker = Masker::current();
+        if self.run.is_some() {
+            receipt.run = snapshot.stored_run(&receipt.run)?;
+        }
+        let work = &mut receipt.work;
+        if let Some(subject) = &mut work.subject {
+            *subject = snapshot.stored_subject(&receipt.channel, subject);
+        }
+        work.version = work.version.as_deref().map(|version| masker.name(version));
+        if work.targets.is_empty() {
+            return Ok(());
+        }
+        let earlier = if self.run.is_some() {
+            snapshot.run(&receipt.run)?
+        } else {
+            Vec::new()
+        };
+        let deployed = snapshot
+            .known_state()
+            .channel(&receipt.channel)
+            .deployments
+            .each(&[]);
+        let mut in_use = BTreeSet::from_iter(channel.targets.iter().map(String::as_str));
+        in_use.extend(deployed.iter().filter_map(|(target, _)| *target));
+        in_use.extend(
+            earlier
+                .iter()
+                .filter_map(|stored| stored.record.receipt())
+                .flat_map(Receipt::target_names),
+        );
+        for target in &mut work.targets {
+            target.name = masker.name_in_use(&target.name, |name| in_use.contains(name));
+        }
+        Ok(())
+    }
+
+    /// A receipt for this work, from this worktree, with its values as they were typed.
     pub(crate) fn receipt(&self, workspace: &Workspace, config: &Config) -> Result<Receipt> {
         let mut receipt =
             workspace.blank_receipt(config.channel_or_default(self.channel.as_ref()))?;

@@ -1,6 +1,6 @@
 //! Withdrawing a receipt.
 
-use super::lookup::by_prefix;
+use super::lookup::by_id;
 use crate::error::Result;
 use crate::ledger::Consistency;
 use crate::model::{Body, Remark};
@@ -9,7 +9,7 @@ use crate::workspace::{Workspace, Written};
 /// Appends a record that voids the receipt whose id begins with `prefix`, unless the receipt is already voided.
 pub fn void(workspace: &Workspace, prefix: &str, message: Option<&str>) -> Result<Written> {
     workspace.transact(Consistency::Shared, |transaction, _| {
-        let receipt = by_prefix(transaction, prefix)?.record.id;
+        let receipt = by_id(transaction, prefix)?.record.id;
         let remarks = transaction.remarks_on(receipt)?;
         if let Some(earlier) = remarks
             .iter()
@@ -23,7 +23,7 @@ pub fn void(workspace: &Workspace, prefix: &str, message: Option<&str>) -> Resul
         let remark = Remark {
             receipt,
             by: None,
-            message: message.map(crate::sys::secrets::mask_passwords),
+            message: message.map(String::from),
         };
         Ok(Written {
             stored: transaction.add(Body::Voided(remark))?,

@@ -12,7 +12,7 @@ use crate::workspace::enclosing::{Enclosing, deployed_from};
 use crate::workspace::{Workspace, Written};
 
 use crate::deploy::rules::recording::{self, Proposal};
-use crate::sys::secrets::{self, mask_passwords};
+use crate::sys::secrets::stand_in;
 use crate::time::{Instant, Span};
 
 /// An outcome to record.
@@ -50,7 +50,10 @@ pub fn write(workspace: &Workspace, request: &WriteRequest) -> Result<WriteOutco
         work.channel
             .as_ref()
             .is_none_or(|channel| *channel == outer.channel)
-            && work.run.as_ref().is_none_or(|run| *run == outer.run)
+            && work
+                .run
+                .as_ref()
+                .is_none_or(|run| *run == outer.run || stand_in(run) == *outer.run)
     };
     let step_of = outer.as_ref().filter(is_step);
     match step_of {
@@ -76,25 +79,28 @@ pub fn write(workspace: &Workspace, request: &WriteRequest) -> Result<WriteOutco
         }
     }
     let channel = config.channel(&receipt.channel);
-    let propose = |receipt: &Receipt| Proposal {
-        receipt: receipt.clone(),
-        at: request.at,
-        names_commit: request.commit.is_some(),
+    let propose = |receipt: &Receipt, snapshot: &Snapshot| -> Result<Proposal> {
+        let mut receipt = receipt.clone();
+        work.respell(&mut receipt, &channel, snapshot)?;
+        Ok(Proposal {
+            receipt,
+            at: request.at,
+            names_commit: request.commit.is_some(),
+        })
     };
 
     // The channel's checks apply only to a whole deploy that has just ended, not to a step or a backdated receipt.
     let mut to_prove = Some(&channel).filter(|it| {
         step_of.is_none() && request.at.is_none() && !(it.probes.is_empty() && it.verify.is_empty())
     });
-    let mut planned = propose(&receipt);
+    let mut commit = receipt.origin.commit.clone();
     if receipt.is_success() && to_prove.is_some() && work.run.is_some() {
         // Reconcile first, so that a repeated write skips the checks, and a late result is checked against the commit
         // that its run deployed.
-        let repeated = reconcile(
-            &workspace.read(Consistency::Shared)?,
-            &mut planned,
-            channel.timeout,
-        )?;
+        let snapshot = workspace.read(Consistency::Shared)?;
+        let mut planned = propose(&receipt, &snapshot)?;
+        let repeated = reconcile(&snapshot, &mut planned, channel.timeout)?;
+        commit = planned.receipt.origin.commit;
         to_prove = to_prove.filter(|_| repeated.is_none());
     }
     let probes = work.probes_with(to_prove.map_or(&[], |channel| &channel.probes));
@@ -102,7 +108,7 @@ pub fn write(workspace: &Workspace, request: &WriteRequest) -> Result<WriteOutco
         true => checks::prove(
             workspace,
             &mut receipt,
-            planned.receipt.origin.commit.as_deref(),
+            commit.as_deref(),
             &probes,
             to_prove,
         )?,
@@ -116,7 +122,7 @@ pub fn write(workspace: &Workspace, request: &WriteRequest) -> Result<WriteOutco
     };
     let mut warnings = Vec::new();
     let written = workspace.transact(consistency, |transaction, _| {
-        let mut proposal = propose(&receipt);
+        let mut proposal = propose(&receipt, transaction)?;
         let is_known = step_of.is_none() && work.run.is_some();
         let repeated = is_known
             .then(|| reconcile(transaction, &mut proposal, channel.timeout))
@@ -178,14 +184,8 @@ fn describe(workspace: &Workspace, config: &Config, request: &WriteRequest) -> R
         Status::Success
     });
     receipt.observed.exit_code = request.exit_code;
-    receipt.notes.message = request.message.as_deref().map(mask_passwords);
-    receipt.set_meta(
-        request
-            .meta
-            .iter()
-            .map(|(key, value)| (key.clone(), secrets::mask_value_of(key, value)))
-            .collect(),
-    );
+    receipt.notes.message.clone_from(&request.message);
+    receipt.set_meta(request.meta.clone());
     let named = request
         .commit
         .as_deref()

@@ -7,12 +7,13 @@ use super::{RunRequest, Source, source};
 use crate::config::{Channel, Config, FILE_NAME};
 use crate::deploy::rules::Checkout;
 use crate::error::{Error, Result};
+use crate::ledger::Consistency;
 use crate::model::{ClaimId, Receipt, RecordId, Rollback};
-use crate::sys::{digest, secrets};
+use crate::sys::digest;
 use crate::time::Span;
 use crate::workspace::Workspace;
 
-/// All that is known of an attempt before the journal is read.
+/// All that is known of an attempt before it is admitted.
 pub(crate) struct Job {
     /// The channel's settings, with the request's timeout and probes.
     pub channel: Channel,
@@ -20,6 +21,8 @@ pub(crate) struct Job {
     pub receipt: Receipt,
     /// The targets that the attempt is to cover.
     pub targets: Vec<String>,
+    /// The same targets for the command, which needs them even if the journal has their stand-ins.
+    pub typed_targets: Vec<String>,
     /// Whether the caller chose the run id, so that the journal may hold it.
     pub known_run: bool,
     pub if_due: bool,
@@ -54,6 +57,7 @@ impl Job {
         Self {
             channel,
             receipt,
+            typed_targets: targets.clone(),
             targets,
             known_run,
             if_due: !known_run,
@@ -130,18 +134,33 @@ impl Job {
             .into_iter()
             .map(String::from)
             .collect();
-        let targets = if named.is_empty() {
+        let typed_targets = if named.is_empty() {
             channel.targets.clone()
         } else {
             named
         };
         let words: Vec<_> = command.iter().map(|word| word.to_string_lossy()).collect();
         receipt.work.job = Some(digest::short(
-            &serde_json::json!([words, targets]).to_string(),
+            &serde_json::json!([words, typed_targets]).to_string(),
         ));
         receipt.work.rollback = request.rollback;
         receipt.work.overrides.clone_from(&request.overrides);
-        receipt.notes.message = request.message.as_deref().map(secrets::mask_passwords);
+        receipt.notes.message.clone_from(&request.message);
+        if request.work.has_names() {
+            let consistency = if request.work.needs_shared_spelling(&channel) {
+                Consistency::Shared
+            } else {
+                Consistency::Local
+            };
+            request
+                .work
+                .respell(&mut receipt, &channel, &workspace.read(consistency)?)?;
+        }
+        let targets = if receipt.work.targets.is_empty() {
+            channel.targets.clone()
+        } else {
+            Vec::from_iter(receipt.target_names().into_iter().map(String::from))
+        };
 
         let commit = request.source.commit(workspace, config)?;
         let changed = match commit {
@@ -169,6 +188,7 @@ impl Job {
             channel,
             receipt,
             targets,
+            typed_targets,
             known_run: request.work.run.is_some(),
             if_due: request.if_due,
             if_changed: request.if_changed,

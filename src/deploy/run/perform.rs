@@ -21,7 +21,7 @@ use crate::process::output::logs::LogHead;
 use crate::process::output::{self, Passing, Recorder};
 use crate::sys::lock::Lock;
 use crate::sys::process::{self, Ending};
-use crate::sys::secrets;
+
 use crate::sys::text::count;
 use crate::workspace::Workspace;
 use crate::workspace::enclosing::{Enclosing, deployed_from};
@@ -102,10 +102,8 @@ pub(super) fn perform(
     if let Some(output) =
         output.filter(|_| job.channel.share_output && conclusion.receipt.status == Status::Failure)
     {
-        let secrets = secrets::in_environment(&workspace.policy().rules().secret_variables());
         conclusion.receipt.observed.output =
-            Some(output::last_lines(&output, &secrets, MOST_SHARED))
-                .filter(|lines| !lines.is_empty());
+            Some(output::last_lines(&output, &[], MOST_SHARED)).filter(|lines| !lines.is_empty());
     }
     conclusion.receipt.timing.started_at = Some(started.began);
     conclusion.receipt.timing.duration_ms = began.elapsed().as_millis().try_into().ok();
@@ -143,13 +141,9 @@ fn record_output(
         () => Passing::AtOnce,
     };
     is_wanted.then(|| {
-        Recorder::start(
-            log.as_deref(),
-            passing,
-            &workspace.policy().rules().secret_variables(),
-        )
-        .inspect_err(warn)
-        .ok()
+        Recorder::start(log.as_deref(), passing)
+            .inspect_err(warn)
+            .ok()
     })?
 }
 
@@ -380,7 +374,7 @@ impl Performance<'_> {
         );
         command
             .env("KITTYCLAW_ROOT", &self.job.root)
-            .env("KITTYCLAW_TARGETS", self.job.targets.join(" "));
+            .env("KITTYCLAW_TARGETS", self.job.typed_targets.join(" "));
         if self.worktree.is_some() {
             TemporaryWorktree::isolate(&mut command);
         }

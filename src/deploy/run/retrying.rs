@@ -12,7 +12,7 @@ use crate::ledger::Consistency;
 use crate::ledger::journal::Note;
 use crate::model::{ChannelName, Receipt, RecordId, WorkSubject};
 use crate::sys::process;
-use crate::sys::secrets::mask_passwords;
+use crate::sys::secrets::Masker;
 use crate::time::{Instant, Span};
 use crate::workspace::Workspace;
 
@@ -75,7 +75,7 @@ fn flags(request: &RunRequest, receipt: &Receipt, armed_by: RecordId) -> Vec<Str
         request
             .message
             .iter()
-            .map(|message| format!("--message={}", mask_passwords(message))),
+            .map(|message| format!("--message={}", Masker::current().message(message))),
     );
     // An override is for one run, so it is not passed on.
     let commit = receipt
@@ -121,7 +121,12 @@ pub(super) fn wait(
 ) -> Result<()> {
     loop {
         let snapshot = workspace.read(Consistency::Local)?;
-        let waiting = &snapshot.known_state().channel(channel).tries(subject).armed;
+        let subject = subject.map(|typed| snapshot.stored_subject(channel, typed));
+        let waiting = &snapshot
+            .known_state()
+            .channel(channel)
+            .tries(subject.as_ref())
+            .armed;
         let until = match waiting.iter().find(|armed| armed.by == by) {
             Some(armed) if snapshot.now < armed.due => armed.due,
             // A run for another subject or target may hold the channel when this retry is due.

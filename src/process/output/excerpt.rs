@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::sys::secrets;
+use crate::sys::secrets::Masker;
 use crate::sys::text::visible;
 
 /// How many bytes of the output's start (`HEAD`) and end (`TAIL`) are kept. Together with a log's first line and the
@@ -43,11 +43,13 @@ impl Excerpt {
     }
 }
 
-/// The last lines of `output` as plain text, in at most `most` bytes, with each of `secrets` masked.
+/// The last lines of `output` as plain text, in at most `most` bytes, with `secrets` and all others masked.
 pub fn last_lines(output: &[u8], secrets: &[String], most: usize) -> String {
     let text = anstream::adapter::strip_str(&String::from_utf8_lossy(output)).to_string();
     // Masking comes before truncation, which might otherwise leave the end of a secret visible.
-    let text = secrets::mask(&text, secrets);
+    let text = Masker::current()
+        .with(secrets.iter().cloned())
+        .printed(&text);
     let mut kept = Vec::new();
     let mut room = most + 1;
     for line in text.trim_end().lines().rev() {

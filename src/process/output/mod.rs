@@ -22,6 +22,7 @@ use serde::{Deserialize, Serialize};
 pub use self::excerpt::last_lines;
 pub use self::relay::{RELAY, relay};
 use crate::sys::process;
+use crate::sys::secrets::Masker;
 
 /// How long `run` waits for the relay, which may be held up by whoever reads its output.
 const RELAY_WAIT: Duration = Duration::from_secs(5);
@@ -37,8 +38,6 @@ struct Orders {
     /// An existing file to append the output to.
     log: Option<std::ffi::OsString>,
     passing: Passing,
-    /// The environment variables that hold a secret, although their names do not suggest it.
-    secret_variables: Vec<String>,
 }
 
 /// How the command's output reaches `run`'s own streams.
@@ -59,15 +58,11 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    /// Starts a relay that appends to `log`. The values of `secret_variables` are masked, along with the usual secrets.
+    /// Starts a relay that appends to `log`.
     ///
     /// A stream that is a terminal is not redirected unless its output is withheld, since a pager or a prompt needs the
     /// real terminal.
-    pub fn start(
-        log: Option<&Path>,
-        passing: Passing,
-        secret_variables: &[&str],
-    ) -> io::Result<Self> {
+    pub fn start(log: Option<&Path>, passing: Passing) -> io::Result<Self> {
         let withhold = passing == Passing::OnFailure;
         let pipe = |is_terminal: bool| (withhold || !is_terminal).then(io::pipe).transpose();
         let (out_reader, out) = pipe(io::stdout().is_terminal())?.unzip();
@@ -86,10 +81,6 @@ impl Recorder {
                 .map(|reader| reader.as_ref().map(AsRawFd::as_raw_fd)),
             log: log.map(Into::into),
             passing,
-            secret_variables: secret_variables
-                .iter()
-                .map(|name| name.to_string())
-                .collect(),
         };
         let (control, theirs) = UnixStream::pair()?;
         control.set_read_timeout(Some(RELAY_WAIT))?;
@@ -98,6 +89,7 @@ impl Recorder {
             .arg0("kittyclaw")
             .args([RELAY, &serde_json::to_string(&orders)?])
             .current_dir("/");
+        Masker::current().share_with(&mut command);
         process::detach(command.stdin(OwnedFd::from(theirs))).spawn()?;
         Ok(Self {
             pipes: [out, err],

@@ -10,7 +10,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use super::excerpt::Excerpt;
 use super::{FAILED, Orders, Passing};
-use crate::sys::secrets;
+use crate::sys::secrets::Masker;
 
 /// The name of the hidden subcommand that runs the relay.
 pub const RELAY: &str = "relay";
@@ -33,7 +33,7 @@ struct Stream {
     /// What has not been shown, while the output is withheld.
     withheld: Option<Excerpt>,
     is_masked: bool,
-    secrets: Vec<String>,
+
     is_open: bool,
 }
 
@@ -52,10 +52,8 @@ pub fn relay(orders: &str) -> io::Result<()> {
         pipes,
         log,
         passing,
-        secret_variables,
     } = serde_json::from_str(orders)?;
-    let secrets =
-        secrets::in_environment(&Vec::from_iter(secret_variables.iter().map(String::as_str)));
+
     // SIGXFSZ is caught, so that exceeding a file size limit loses only the log and does not kill the relay.
     signal_hook::flag::register(
         signal_hook::consts::SIGXFSZ,
@@ -82,7 +80,7 @@ pub fn relay(orders: &str) -> io::Result<()> {
             unfinished_line: Vec::new(),
             withheld: (passing == Passing::OnFailure).then(Excerpt::default),
             is_masked: passing == Passing::Masked,
-            secrets: secrets.clone(),
+
             is_open: true,
         })
     };
@@ -191,7 +189,7 @@ impl Stream {
         } else {
             whole
         };
-        let mut masked = secrets::mask_output(pending.drain(..ready).as_slice(), &self.secrets);
+        let mut masked = Masker::current().output(pending.drain(..ready).as_slice());
         if is_too_long {
             *pending = masked.split_off(masked.len().saturating_sub(OVERLAP));
         }

@@ -1,5 +1,6 @@
 //! What a command prints is masked before it is kept or shared.
 
+use crate::support::server::Server;
 use crate::support::{JOURNAL, Repo, wait_until};
 
 const SHARING: &str = "[channel.site]\nshare_output = true\nretry.backoff = '0s'\n";
@@ -202,4 +203,155 @@ fn an_imported_line_loses_its_passwords_and_nothing_else() {
     assert_eq!(repo.records()[1]["original"], plain("***", "failure"));
     assert_eq!(repo.records()[2]["original"], plain("***", "success"));
     assert_eq!(repo.json(import)["duplicates"], 2);
+}
+
+#[test]
+fn a_log_keeps_a_url_that_has_no_password() {
+    let repo = Repo::new();
+    let line = "failed (https://cdn.test/react@18/x.js?v=2) [ssh://git@x.test/a.git]";
+    repo.ok(&format!("run -- echo '{line}'"));
+    assert_eq!(repo.ok("log").stdout.trim_end(), line);
+}
+
+#[test]
+fn a_secret_of_the_environment_or_the_config_is_masked_wherever_it_turns_up() {
+    let server = Server::scripted(&[200.into()]);
+    let config = r#"
+        [channel.site]
+        share_output = true
+        retry = { backoff = '0s', max_runs = 9 }
+        [channel.other]
+        probes = [{ url = "SERVER/", headers_env = { X-Gate = "GATE" } }]
+        [notify.named]
+        type = "ntfy"
+        url_env = "OPS"
+        token_env = "NTFY"
+        [notify.literal]
+        type = "slack"
+        url = "SERVER/hook/walnut5"
+    "#;
+    let repo = Repo::configured(&config.replace("SERVER", &server.url))
+        .with("API_TOKEN", "walnut1")
+        .with("GATE", "Custom walnut2")
+        .with("OPS", &format!("{}/walnut3", server.url))
+        .with("NTFY", "walnut4");
+    let all = "walnut1 walnut2 SERVER/walnut3 walnut4 SERVER/hook/walnut5 --password walnut6"
+        .replace("SERVER", &server.url);
+    let receipt = repo.json(&format!(
+        "receipt write --channel site --message '{all}' --meta 'note={all}'"
+    ));
+    assert_eq!(receipt["message"], "*** *** *** *** *** --password ***");
+    repo.ok(&format!("receipt void {} --message '{all}'", receipt["id"]));
+    repo.run(&format!("run --channel site -- 'announce {all}'"))
+        .exits(127);
+    repo.run(&format!("run --channel site -- sh -c 'echo {all}; exit 1'"))
+        .exits(1);
+    repo.ok(&format!("freeze --for 1h --message '{all}'"));
+    let kept = repo
+        .sh("cat .git/kittyclaw/journal.jsonl; find .git/kittyclaw -name '*.log' -exec cat {} +")
+        .stdout;
+    assert!(
+        kept.contains("announce ***") && !kept.contains("walnut"),
+        "{kept}"
+    );
+}
+
+#[test]
+fn a_notice_is_masked_by_what_its_sender_knows() {
+    let repo = Repo::configured(
+        "[channel.site]\nmax_age = '1d'\n[notify.file]\ntype = 'command'\nevents = ['deploy']\ncommand = ['sh', '-c', 'cat >> sent']\n",
+    );
+    repo.ok("receipt write --message 'with walnut'");
+    repo.with("API_TOKEN", "walnut").run("watchdog check");
+    assert!(repo.read("sent").contains("with ***"));
+}
+
+#[test]
+fn compared_values_that_hold_a_secret_work_as_typed_and_are_not_stored() {
+    let plain = Repo::configured("[channel.site]\nretry = { backoff = '0s', max_runs = 1 }\n");
+    let knowing = plain.with("API_TOKEN", "walnut");
+    let work = "--subject s-walnut --version v-walnut --target t-walnut";
+    let deploy = format!(
+        "run --run 1-walnut {work} -- sh -c 'echo $KITTYCLAW_TARGETS >> ../deployed; echo done'"
+    );
+    knowing.ok(&deploy);
+    for repo in [&knowing, &plain] {
+        repo.ok(&deploy);
+        repo.ok("receipt write --run 1-walnut --target t-walnut");
+        repo.ok("receipt show 1-walnut");
+        repo.ok("log 1-walnut").says("done");
+        repo.ok("changes --from 1-walnut");
+        repo.run("receipt consume 2-walnut --version v-walnut")
+            .exits(2);
+    }
+    knowing
+        .run("receipt consume 1-walnut --version w-walnut")
+        .exits(2);
+    for repo in [&knowing, &plain] {
+        repo.ok("receipt consume 1-walnut --version v-walnut --by a-walnut");
+        repo.run("receipt consume 1-walnut --version v-walnut --by b-walnut")
+            .exits(2);
+        assert_eq!(repo.json("receipt audit 1-walnut")["consumed"], true);
+    }
+    assert_eq!(plain.read("../deployed"), "t-walnut\n");
+    assert_eq!(plain.records_of("receipt").len(), 2);
+
+    knowing
+        .run(&format!("run {work} -- true"))
+        .exits(75)
+        .says("blocked");
+    plain.ok("retry reset --subject s-walnut");
+    knowing.ok(&format!("run {work} -- true"));
+    let kept = everything_kept(&plain);
+    assert!(!kept.contains("walnut"), "{kept}");
+}
+
+#[test]
+fn a_run_that_was_stored_in_clear_is_not_done_again_once_its_secret_is_known() {
+    let hub = Repo::hub("sync = 'origin'\n[channel.site]\n");
+    let first = hub.clone_to("first", "");
+    let second = hub.clone_to("second", "").with("API_TOKEN", "walnut");
+    let deploy = "run --run 1-walnut --target t-walnut --subject s --version v-walnut -- sh -c 'echo once >> ../deployed'";
+    let consume = "receipt consume 1-walnut --version v-walnut --by a-walnut";
+    for clone in [&first, &second] {
+        clone.ok(deploy);
+        clone.ok(consume);
+    }
+    assert_eq!(first.read("../deployed"), "once\n");
+    assert_eq!(second.records_of("consumed").len(), 1);
+}
+
+#[test]
+fn a_fresh_clone_that_lacks_the_secret_does_not_repeat_a_masked_run() {
+    let hub = Repo::hub("sync = 'origin'\n[channel.site]\n");
+    let first = hub.clone_to("first", "").with("API_TOKEN", "walnut");
+    for clone in [&first, &hub.clone_to("second", "")] {
+        clone.ok("run --run 1-walnut --target t-walnut -- sh -c 'echo once >> ../deployed'");
+    }
+    hub.clone_to("third", "")
+        .ok("run --run 1-walnut -- sh -c 'echo once >> ../deployed'");
+    assert_eq!(first.read("../deployed"), "once\n");
+}
+
+#[test]
+fn an_import_masks_labelled_and_known_secrets_and_finds_its_duplicates_without_them() {
+    let repo = Repo::new();
+    let line = |secret: &str| {
+        format!(
+            r#"{{"ts":"2026-08-01","status":"success","cmd":"go --password {secret}","auth":"Bearer {secret}","argv":["--token","{secret}"]}}"#
+        )
+    };
+    repo.write("old.jsonl", line("walnut"));
+    repo.ok("receipt import old.jsonl");
+    assert_eq!(repo.records()[0]["original"], line("***"));
+
+    repo.write("old.log", "r-pecan,go --password walnut,2026-08-02,success");
+    let import = r"receipt import old.log --pattern '^(?<run>[^,]+),.*,(?<time>.*),(?<status>\w+)'";
+    repo.with("API_TOKEN", "pecan").ok(import);
+    assert_eq!(
+        repo.records()[1]["original"],
+        "r-***,go --password ***,2026-08-02,success"
+    );
+    assert_eq!(repo.json(import)["duplicates"], 1);
+    assert!(!repo.read(JOURNAL).contains("pecan"));
 }

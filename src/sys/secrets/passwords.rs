@@ -2,8 +2,12 @@
 
 use std::ops::Range;
 
+use super::{ends_word, urls};
+
 /// The endings that mark a key's value as a secret, in any letter case.
-const KEY_ENDINGS: [&str; 10] = [
+const KEY_ENDINGS: [&str; 12] = [
+    "authorization",
+    "privatekey",
     "password",
     "passwd",
     "passphrase",
@@ -63,16 +67,8 @@ fn of_url(text: &str) -> Option<Range<usize>> {
 
 /// The passwords in a variable's value, in each form in which a program might print a password separately.
 pub(super) fn in_value(value: &str) -> Vec<String> {
-    let mut found = Vec::from_iter(in_text(value).into_iter().map(|place| &value[place]));
-    for (at, _) in value.match_indices("://") {
-        let rest = value[at + 3..].split(ends_word).next().unwrap_or_default();
-        found.extend(
-            rest.rsplit_once('@')
-                .and_then(|(credentials, _)| credentials.split_once(':'))
-                .map(|(_, password)| password)
-                .filter(|password| !is_port_and_path(password)),
-        );
-    }
+    let places = in_text(value).into_iter().chain(urls::passwords_in(value));
+    let found = Vec::from_iter(places.map(|place| &value[place]));
     // Parts of a match may be the real password: Oracle writes `thin:user/password@host`, and in a list that begins
     // with the password, other settings follow a semicolon.
     let parts = found.iter().flat_map(|whole| {
@@ -101,24 +97,14 @@ pub(super) fn in_value(value: &str) -> Vec<String> {
 /// Whether a key of this name has a secret as its value.
 pub(super) fn is_secret_key(key: &str) -> bool {
     let key = key.to_ascii_lowercase().replace('-', "_");
+    let letters = key.replace('_', "");
     key == "pass"
         || key.ends_with("_pass")
-        || KEY_ENDINGS
-            .iter()
-            .any(|ending| key.replace('_', "").ends_with(ending))
+        || KEY_ENDINGS.iter().any(|ending| letters.ends_with(ending))
 }
 
-/// Whether the text between a URL's `:` and `@` is a port and a path, as in `host:8080/@name`, and not a password.
-fn is_port_and_path(text: &str) -> bool {
-    text.ends_with('/') && text.starts_with(|c: char| c.is_ascii_digit())
-}
-
-fn is_in_key(c: char) -> bool {
+pub(super) fn is_in_key(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '_' | '-' | '.')
-}
-
-fn ends_word(c: char) -> bool {
-    c.is_whitespace() || matches!(c, '"' | '\'' | '<' | '>')
 }
 
 /// The value that follows the `=` at `at`, if `is_wanted` accepts its key.
