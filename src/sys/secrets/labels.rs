@@ -35,7 +35,7 @@ pub(super) fn values_in(text: &str) -> Vec<Range<usize>> {
     let bytes = text.as_bytes();
     let flags = memchr::memchr_iter(b'-', bytes).filter_map(|at| after_flag(text, at));
     let fields = memchr::memchr_iter(b':', bytes).filter_map(|at| after_colon(text, at));
-    let bearers = ["Bearer ", "bearer ", "BEARER "]
+    let bearers = ["Bearer", "bearer", "BEARER"]
         .into_iter()
         .flat_map(|label| memmem::find_iter(bytes, label))
         .filter_map(|at| after_bearer(text, at));
@@ -62,7 +62,7 @@ fn after_flag(text: &str, at: usize) -> Option<Range<usize>> {
     let rest = text[at..].trim_start_matches(is_in_key);
     let flag = &text[at..text.len() - rest.len()];
     let is_login = ["-u", "--user", "--proxy-user"].contains(&flag);
-    if !rest.starts_with([' ', '\t']) || !is_login && !takes_secret(flag) {
+    if !rest.starts_with(is_space) || !is_login && !takes_secret(flag) {
         return None;
     }
     let place = value_from(text, at + flag.len())?;
@@ -80,7 +80,7 @@ fn after_flag(text: &str, at: usize) -> Option<Range<usize>> {
 fn after_colon(text: &str, at: usize) -> Option<Range<usize>> {
     let before = text[..at].trim_end_matches(['"', '\'']);
     let key = &before[before.trim_end_matches(is_in_key).len()..];
-    let is_spaced = text[at + 1..].starts_with([' ', '\t', '"', '\'']);
+    let is_spaced = text[at + 1..].starts_with(|c| is_space(c) || matches!(c, '"' | '\''));
     let lower = key.to_ascii_lowercase();
     if lower.ends_with("authorization") {
         return after_scheme(text, value_from(text, at + 1)?);
@@ -110,7 +110,11 @@ fn after_scheme(text: &str, first: Range<usize>) -> Option<Range<usize>> {
 
 /// The token that follows the word "bearer" at `at`.
 fn after_bearer(text: &str, at: usize) -> Option<Range<usize>> {
-    let start = value_from(text, at + "bearer".len())?.start;
+    let from = at + "bearer".len();
+    if !text[from..].starts_with(is_space) {
+        return None;
+    }
+    let start = value_from(text, from)?.start;
     let is_in_token = |c: char| c.is_ascii_alphanumeric() || "-._~+/=%:|".contains(c);
     let end = text.len() - text[start..].trim_start_matches(is_in_token).len();
     let token = &text[start..end];
@@ -121,7 +125,7 @@ fn after_bearer(text: &str, at: usize) -> Option<Range<usize>> {
 
 /// The next word on the line after `from`, or the inside of the quotation that begins there.
 fn value_from(text: &str, from: usize) -> Option<Range<usize>> {
-    let rest = text[from..].trim_start_matches([' ', '\t']);
+    let rest = text[from..].trim_start_matches(is_space);
     // Inside a JSON string, a quotation mark has a backslash before it.
     let quote = ["\"", "'", "\\\""]
         .into_iter()
@@ -146,4 +150,9 @@ fn value_from(text: &str, from: usize) -> Option<Range<usize>> {
 fn is_plain_word(text: &str) -> bool {
     let word = text.trim_end_matches(['.', ',', ':', ';', ')']);
     word.chars().skip(1).all(char::is_lowercase)
+}
+
+/// Whether `c` separates words within a line. Pasted text often has a no-break space.
+fn is_space(c: char) -> bool {
+    c.is_whitespace() && !matches!(c, '\n' | '\r')
 }

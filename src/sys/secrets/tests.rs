@@ -64,7 +64,9 @@ const HARMLESS: [&str; 24] = [
 ];
 
 #[rustfmt::skip]
-const SECRETS: [(&str, &str); 14] = [
+const SECRETS: [(&str, &str); 16] = [
+    ("--password\u{a0}walnut",           "--password\u{a0}***"),
+    ("Bearer\u{a0}walnut",               "Bearer\u{a0}***"),
     ("--password walnut",                "--password ***"),
     ("--api-key 'a walnut'",             "--api-key '***'"),
     ("--db-pass=walnut",                 "--db-pass=***"),
