@@ -3,45 +3,88 @@
 use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_with::{As, FromInto};
 use wildmatch::WildMatch;
 
 use super::probe::{self, ProbeSpec};
-use super::values;
+use super::{canonical, defaults, values};
 use crate::model::ChannelName;
-use crate::time::{Date, Instant, Schedule, Span, UTC, Zone};
+use crate::time::{Date, Instant, Schedule, Span, Zone};
 
 /// The largest allowed `retry.max_per_day`. The state keeps at most this many start times for each channel.
 pub const MOST_PER_DAY: usize = 1000;
 
 /// The settings of one thing that gets deployed.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Channel {
-    pub cadence: Option<Cadence>,
+    /// The keys that make up `cadence`, as the file gives them. Read `cadence` instead, which the journal may replace.
+    #[serde(default, deserialize_with = "values::schedule", skip_serializing)]
+    pub schedule: Option<Schedule>,
+    #[serde(skip_serializing)]
+    pub grace: Option<Span>,
+    #[serde(skip_serializing)]
+    pub early: Option<Span>,
+    #[serde(skip_serializing)]
+    pub max_age: Option<Span>,
+    #[serde(default, rename = "timezone", deserialize_with = "values::zone")]
     pub zone: Zone,
+    #[serde(
+        default,
+        deserialize_with = "values::one_or_many",
+        serialize_with = "canonical::set"
+    )]
     pub targets: Vec<String>,
     /// How many failures in a row raise a warning.
+    #[serde(default = "defaults::number::<_, 1>")]
+    #[serde(deserialize_with = "As::<FromInto<NonZeroU32>>::deserialize")]
     pub failures: u32,
+    #[serde(default, deserialize_with = "values::command")]
     pub command: Vec<String>,
     /// The exit codes of `command` that count as success.
+    #[serde(default = "only_zero", serialize_with = "canonical::set")]
+    #[serde(deserialize_with = "As::<Vec<FromInto<u8>>>::deserialize")]
     pub success_codes: Vec<i32>,
+    #[serde(default, deserialize_with = "probe::probes")]
     pub probes: Vec<ProbeSpec>,
     /// A command that runs after the probes. Its result counts as a probe result.
+    #[serde(default, deserialize_with = "values::command")]
     pub verify: Vec<String>,
     /// The number of attempts whose output logs are kept.
+    #[serde(default = "defaults::number::<_, 20>")]
     pub keep_logs: usize,
     /// Whether the last lines of a failed attempt's output are copied into its receipt.
+    #[serde(default)]
     pub share_output: bool,
     pub warn_after: Option<Span>,
+    #[serde(default = "defaults::hours::<1>")]
     pub timeout: Span,
+    #[serde(default)]
     pub retry: RetryPolicy,
     pub deps: Option<Deps>,
     /// The branches that a run may start from. An empty list allows any branch.
+    #[serde(
+        default,
+        deserialize_with = "values::patterns",
+        serialize_with = "canonical::patterns"
+    )]
     pub branches: Vec<WildMatch>,
+    #[serde(default)]
     pub require_clean: bool,
+    /// The days that have no slots. Like `schedule`, this is a part of `cadence`.
+    #[serde(default, deserialize_with = "values::dates", skip_serializing)]
+    pub skip_dates: BTreeSet<Date>,
+    #[serde(default)]
     pub maintenance: Vec<Window>,
+    #[serde(default)]
     pub kind: ChannelKind,
     /// The git pathspecs of the files that the channel deploys. An empty list means all files.
+    #[serde(
+        default,
+        deserialize_with = "values::one_or_many",
+        serialize_with = "canonical::set"
+    )]
     pub paths: Vec<String>,
     /// The channel on which a commit must have succeeded first.
     pub requires: Option<ChannelName>,
@@ -50,15 +93,31 @@ pub struct Channel {
     /// How long a change may wait to be deployed.
     pub max_behind: Option<Span>,
     /// Whether a run whose probes or `verify` fail is rolled back.
+    #[serde(default)]
     pub auto_rollback: bool,
     /// The channel's former names.
+    #[serde(
+        default,
+        deserialize_with = "values::one_or_many",
+        serialize_with = "canonical::set"
+    )]
     pub was: Vec<ChannelName>,
     /// Whether every watchdog check runs the channel's probes.
+    #[serde(default)]
     pub watch_probes: bool,
     /// How long the channel must stay ok before its incident is resolved.
     pub resolve_after: Option<Span>,
+
+    /// How often the channel must succeed.
+    #[serde(skip)]
+    pub cadence: Option<Cadence>,
     /// The channel's earlier cadences and targets, newest first. They come from the journal, not from the config file.
+    #[serde(skip)]
     pub past: Vec<PastRule>,
+}
+
+fn only_zero() -> Vec<i32> {
+    vec![0]
 }
 
 /// The cadence and targets that a channel had before a config change at `until`.
@@ -71,7 +130,7 @@ pub struct PastRule {
 }
 
 /// What sort of work a channel does.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ChannelKind {
     /// The channel ships a commit, and a run must not be repeated by accident.
@@ -82,7 +141,7 @@ pub enum ChannelKind {
 }
 
 /// A recurring maintenance window, during which a channel need not succeed.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Window {
     #[serde(deserialize_with = "values::required_schedule")]
@@ -102,32 +161,30 @@ pub enum Cadence {
 }
 
 /// How often `run` may try, and how long it waits between tries.
-#[derive(Debug, Clone, Copy, Deserialize)]
-#[serde(deny_unknown_fields, default)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct RetryPolicy {
+    #[serde(default = "defaults::positive::<5>")]
     pub max_runs: NonZeroU32,
+    #[serde(default = "defaults::minutes::<1>")]
     pub backoff: Span,
+    #[serde(default = "defaults::minutes::<30>")]
     pub max_backoff: Span,
+    #[serde(default)]
     pub rerun_unknown: bool,
     /// The maximum number of attempts in 24 hours, whatever their subjects and results.
+    #[serde(default)]
     pub max_per_day: Option<NonZeroU32>,
 }
 
 impl Default for RetryPolicy {
     fn default() -> Self {
-        let max_runs = NonZeroU32::new(5).expect("five is not zero");
-        Self {
-            max_runs,
-            backoff: Span::seconds(60),
-            max_backoff: Span::minutes(30),
-            rerun_unknown: false,
-            max_per_day: None,
-        }
+        defaults::of_empty_table()
     }
 }
 
 /// The check of installed dependencies that comes before a deploy.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Deps {
     pub check: PackageManager,
@@ -142,7 +199,7 @@ pub struct Deps {
 }
 
 /// The package manager whose lockfile the installed dependencies are checked against.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum PackageManager {
     Npm,
@@ -150,52 +207,7 @@ pub enum PackageManager {
     Files,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-pub(super) struct ChannelTable {
-    #[serde(deserialize_with = "values::schedule")]
-    schedule: Option<Schedule>,
-    grace: Option<Span>,
-    early: Option<Span>,
-    max_age: Option<Span>,
-    #[serde(deserialize_with = "values::zone")]
-    timezone: Zone,
-    #[serde(deserialize_with = "values::one_or_many")]
-    targets: Vec<String>,
-    failures: Option<NonZeroU32>,
-    #[serde(deserialize_with = "values::command")]
-    command: Vec<String>,
-    success_codes: Option<Vec<u8>>,
-    #[serde(deserialize_with = "probe::probes")]
-    probes: Vec<ProbeSpec>,
-    #[serde(deserialize_with = "values::command")]
-    verify: Vec<String>,
-    keep_logs: Option<usize>,
-    share_output: bool,
-    warn_after: Option<Span>,
-    timeout: Option<Span>,
-    retry: RetryPolicy,
-    deps: Option<Deps>,
-    #[serde(deserialize_with = "values::patterns")]
-    branches: Vec<WildMatch>,
-    require_clean: bool,
-    #[serde(deserialize_with = "values::dates")]
-    skip_dates: BTreeSet<Date>,
-    maintenance: Vec<Window>,
-    kind: ChannelKind,
-    #[serde(deserialize_with = "values::one_or_many")]
-    paths: Vec<String>,
-    requires: Option<ChannelName>,
-    soak: Option<Span>,
-    max_behind: Option<Span>,
-    auto_rollback: bool,
-    #[serde(deserialize_with = "values::one_or_many")]
-    was: Vec<String>,
-    watch_probes: bool,
-    resolve_after: Option<Span>,
-}
-
-impl ChannelTable {
+impl Channel {
     fn check_commit_keys(&self) -> Result<(), String> {
         let keys = [
             ("paths", !self.paths.is_empty()),
@@ -223,25 +235,29 @@ impl ChannelTable {
         }
     }
 
-    /// Fills in the defaults, and refuses keys that contradict each other.
-    pub fn validate(self) -> Result<Channel, String> {
-        self.check_commit_keys()?;
-        let cadence = match (self.schedule, self.max_age) {
-            (Some(_), Some(_)) => return Err("give `schedule` or `max_age`, not both".into()),
-            (Some(schedule), None) => Some(Cadence::Slots {
-                schedule: schedule.in_zone(self.timezone).skipping(self.skip_dates),
+    fn read_cadence(&self) -> Result<Option<Cadence>, String> {
+        match (self.schedule.clone(), self.max_age) {
+            (Some(_), Some(_)) => Err("give `schedule` or `max_age`, not both".into()),
+            (Some(schedule), None) => Ok(Some(Cadence::Slots {
+                schedule: schedule
+                    .in_zone(self.zone)
+                    .skipping(self.skip_dates.clone()),
                 grace: self.grace.unwrap_or(Span::hours(1)),
                 early: self.early.unwrap_or_default(),
-            }),
+            })),
             _ if self.grace.or(self.early).is_some() => {
-                return Err("`grace` and `early` need a `schedule`".into());
+                Err("`grace` and `early` need a `schedule`".into())
             }
-            _ if !self.skip_dates.is_empty() => {
-                return Err("`skip_dates` needs a `schedule`".into());
-            }
-            (None, max_age) => max_age.map(Cadence::MaxAge),
-        };
-        if self.timeout == Some(Span::ZERO) {
+            _ if !self.skip_dates.is_empty() => Err("`skip_dates` needs a `schedule`".into()),
+            (None, max_age) => Ok(max_age.map(Cadence::MaxAge)),
+        }
+    }
+
+    /// Refuses keys that contradict each other, and works out what depends on several keys.
+    pub(super) fn validate(mut self) -> Result<Self, String> {
+        self.check_commit_keys()?;
+        self.cadence = self.read_cadence()?;
+        if self.timeout == Span::ZERO {
             return Err("a `timeout` of zero would stop every run at once".into());
         }
         if self
@@ -260,55 +276,15 @@ impl ChannelTable {
             }
             _ => {}
         }
-        let success_codes = Vec::from_iter(
-            self.success_codes
-                .unwrap_or(vec![0])
-                .into_iter()
-                .map(i32::from),
-        );
-        if success_codes.is_empty() {
+        if self.success_codes.is_empty() {
             return Err("`success_codes` is empty, so no run could succeed".into());
         }
-        Ok(Channel {
-            cadence,
-            zone: self.timezone,
-            targets: self.targets,
-            failures: self.failures.map_or(1, NonZeroU32::get),
-            command: self.command,
-            success_codes,
-            probes: self.probes,
-            verify: self.verify,
-            keep_logs: self.keep_logs.unwrap_or(20),
-            share_output: self.share_output,
-            warn_after: self.warn_after,
-            timeout: self.timeout.unwrap_or(Span::hours(1)),
-            retry: self.retry,
-            deps: self.deps,
-            branches: self.branches,
-            require_clean: self.require_clean,
-            kind: self.kind,
-            paths: self.paths,
-            requires: self.requires,
-            soak: self.soak,
-            max_behind: self.max_behind,
-            auto_rollback: self.auto_rollback,
-            was: self.was.into_iter().map(ChannelName::from).collect(),
-            watch_probes: self.watch_probes,
-            resolve_after: self.resolve_after,
-            past: Vec::new(),
-            maintenance: self
-                .maintenance
-                .into_iter()
-                .map(|window| Window {
-                    start: window.start.in_zone(self.timezone),
-                    ..window
-                })
-                .collect(),
-        })
+        for window in &mut self.maintenance {
+            window.start = window.start.clone().in_zone(self.zone);
+        }
+        Ok(self)
     }
-}
 
-impl Channel {
     /// Whether the channel is a job, which ships no commit and is safe to repeat.
     pub fn is_job(&self) -> bool {
         self.kind == ChannelKind::Job
@@ -327,28 +303,22 @@ impl Channel {
 
     /// Reads a channel's table from JSON.
     pub fn from_table(table: serde_json::Value) -> Option<Self> {
-        serde_json::from_value::<ChannelTable>(table)
-            .ok()?
-            .validate()
-            .ok()
+        serde_json::from_value::<Self>(table).ok()?.validate().ok()
     }
 
     /// A channel with every default.
     pub fn unscheduled() -> Self {
-        ChannelTable::default()
-            .validate()
-            .expect("the defaults agree")
+        defaults::of_empty_table()
     }
 
     /// The channel used when none is configured. It needs a success each day, due by 08:00 UTC.
     pub fn daily() -> Self {
         let schedule = Schedule::cron("@daily").ok();
-        let table = ChannelTable {
+        let channel = Self {
             schedule,
             grace: Some(Span::hours(8)),
-            timezone: UTC,
-            ..ChannelTable::default()
+            ..Self::unscheduled()
         };
-        table.validate().expect("the defaults agree")
+        channel.validate().expect("the defaults agree")
     }
 }

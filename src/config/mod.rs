@@ -1,13 +1,16 @@
 //! Parsing and validation of `kittyclaw.toml`.
+//!
+//! A setting is one field of [`Channel`], [`Queue`] or [`Notifier`]. Its `serde` attributes give its default and say how
+//! it is read, and a seal covers whatever it serializes to.
 
+mod canonical;
 mod channel;
+mod defaults;
 pub mod draft;
 mod notify;
 mod probe;
 mod queue;
-
 mod selection;
-
 mod sync;
 mod values;
 
@@ -66,11 +69,11 @@ struct File {
     sync_required: Option<bool>,
     resolve_after: Option<Span>,
     #[serde(default)]
-    channel: BTreeMap<ChannelName, Spanned<channel::ChannelTable>>,
+    channel: BTreeMap<ChannelName, Spanned<Channel>>,
     #[serde(default)]
     queue: BTreeMap<QueueName, Spanned<Queue>>,
     #[serde(default)]
-    notify: BTreeMap<NotifierName, Spanned<notify::NotifierTable>>,
+    notify: BTreeMap<NotifierName, Spanned<Notifier>>,
 }
 
 impl Config {
@@ -114,9 +117,9 @@ impl Config {
                 create: file.sync_create,
                 required: file.sync_required,
             }),
-            channels: validate("channel", file.channel, channel::ChannelTable::validate, at)?,
+            channels: validate("channel", file.channel, Channel::validate, at)?,
             queues: validate("queue", file.queue, Queue::validate, at)?,
-            notifiers: validate("notify", file.notify, notify::NotifierTable::validate, at)?,
+            notifiers: validate("notify", file.notify, Notifier::validate, at)?,
             root: None,
         };
         for (name, start) in starts {

@@ -2,31 +2,66 @@
 
 use std::collections::BTreeSet;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use url::Url;
-
 use wildmatch::WildMatch;
 
-use super::{HeaderVariables, values};
+use super::{HeaderVariables, canonical, defaults, values};
 use crate::model::{Level, Subject};
 use crate::time::Span;
 
 /// One recipient of notices.
-#[derive(Debug, Clone)]
+///
+/// The private fields are keys whose meaning depends on `type`. Validation moves them into the last three fields.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Notifier {
-    pub service: Service,
+    #[serde(skip_serializing)]
+    r#type: Type,
+    #[serde(default, deserialize_with = "values::url", skip_serializing)]
+    url: Option<Url>,
+    url_env: Option<String>,
+    #[serde(default, deserialize_with = "values::command")]
+    command: Vec<String>,
+    token_env: Option<String>,
+    project: Option<String>,
+    column: Option<String>,
     pub remind: Option<Span>,
+    #[serde(default = "defaults::seconds::<10>")]
     pub timeout: Span,
     /// Patterns for the subjects that the notifier receives notices about. An empty list means all subjects.
+    #[serde(
+        default,
+        deserialize_with = "values::patterns",
+        serialize_with = "canonical::patterns"
+    )]
     pub subjects: Vec<WildMatch>,
-    pub min_level: Level,
+    #[serde(rename(deserialize = "min_level"))]
+    given_min_level: Option<Level>,
+    #[serde(rename(deserialize = "events"))]
+    given_events: Option<BTreeSet<EventKind>>,
+    #[serde(default, rename = "headers_env")]
     pub headers: HeaderVariables,
+
+    #[serde(skip, default = "no_service")]
+    pub service: Service,
+    #[serde(skip_deserializing, default = "warn")]
+    pub min_level: Level,
     /// The kinds of event that the notifier receives. The set is empty for a heartbeat.
+    #[serde(skip_deserializing)]
     pub events: BTreeSet<EventKind>,
 }
 
+fn no_service() -> Service {
+    Service::Command(Vec::new())
+}
+
+fn warn() -> Level {
+    Level::Warn
+}
+
 /// A kind of event that a notifier can subscribe to.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum EventKind {
     Incident,
@@ -66,7 +101,7 @@ impl std::fmt::Debug for Secret {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Type {
     Command,
@@ -78,31 +113,9 @@ enum Type {
     Heartbeat,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct NotifierTable {
-    r#type: Type,
-    #[serde(default, deserialize_with = "values::url")]
-    url: Option<Url>,
-    url_env: Option<String>,
-    #[serde(default, deserialize_with = "values::command")]
-    command: Vec<String>,
-    token_env: Option<String>,
-    project: Option<String>,
-    column: Option<String>,
-    remind: Option<Span>,
-    timeout: Option<Span>,
-    #[serde(default, deserialize_with = "values::patterns")]
-    subjects: Vec<WildMatch>,
-    min_level: Option<Level>,
-    events: Option<BTreeSet<EventKind>>,
-    #[serde(default)]
-    headers_env: HeaderVariables,
-}
-
-impl NotifierTable {
+impl Notifier {
     /// Fills in the defaults, and refuses keys that do not belong to the type.
-    pub fn validate(self) -> Result<Notifier, String> {
+    pub(super) fn validate(mut self) -> Result<Self, String> {
         let kind = self.r#type;
         let misplaced = [
             (
@@ -115,7 +128,7 @@ impl NotifierTable {
             ("column", kind != Type::Kittyclaw && self.column.is_some()),
             (
                 "events",
-                [Type::Heartbeat, Type::Kittyclaw].contains(&kind) && self.events.is_some(),
+                [Type::Heartbeat, Type::Kittyclaw].contains(&kind) && self.given_events.is_some(),
             ),
             ("remind", kind == Type::Heartbeat && self.remind.is_some()),
             (
@@ -124,11 +137,11 @@ impl NotifierTable {
             ),
             (
                 "min_level",
-                kind == Type::Heartbeat && self.min_level.is_some(),
+                kind == Type::Heartbeat && self.given_min_level.is_some(),
             ),
             (
                 "headers_env",
-                ![Type::Webhook, Type::Heartbeat].contains(&kind) && !self.headers_env.0.is_empty(),
+                ![Type::Webhook, Type::Heartbeat].contains(&kind) && !self.headers.0.is_empty(),
             ),
         ];
         if let Some((key, _)) = misplaced.iter().find(|(_, misplaced)| *misplaced) {
@@ -145,52 +158,48 @@ impl NotifierTable {
                     .into(),
             );
         }
-        let url = || match (self.url, self.url_env) {
+        let url = match (self.url.take(), self.url_env.take()) {
             (Some(url), None) => Ok(Secret::Url(url)),
             (None, Some(name)) => Ok(Secret::Env(name)),
             _ => Err("give exactly one of `url` and `url_env`"),
         };
-        let service = match kind {
+        self.service = match kind {
             Type::Command if self.command.is_empty() => return Err("`command` is missing".into()),
-            Type::Command => Service::Command(self.command),
-            Type::Webhook => Service::Webhook(url()?),
-            Type::Slack => Service::Slack(url()?),
-            Type::Discord => Service::Discord(url()?),
+            Type::Command => Service::Command(std::mem::take(&mut self.command)),
+            Type::Webhook => Service::Webhook(url?),
+            Type::Slack => Service::Slack(url?),
+            Type::Discord => Service::Discord(url?),
             Type::Ntfy => Service::Ntfy {
-                url: url()?,
-                token_env: self.token_env,
+                url: url?,
+                token_env: self.token_env.take(),
             },
             Type::Kittyclaw => Service::Board {
-                url: url()?,
-                project: self.project.ok_or("`project` is missing")?,
-                column: self.column.unwrap_or_else(|| "Backlog".into()),
+                url: url?,
+                project: self.project.take().ok_or("`project` is missing")?,
+                column: self.column.take().unwrap_or_else(|| "Backlog".into()),
             },
-            Type::Heartbeat => Service::Heartbeat(url()?),
+            Type::Heartbeat => Service::Heartbeat(url?),
         };
         if self.remind == Some(Span::ZERO) {
             return Err("`remind` must be longer than zero; leave it out for no reminders".into());
         }
-        if self.events.as_ref().is_some_and(BTreeSet::is_empty) {
+        if self.given_events.as_ref().is_some_and(BTreeSet::is_empty) {
             return Err("`events` is empty, so it would be told of nothing".into());
         }
-        Ok(Notifier {
-            events: self.events.unwrap_or_else(|| {
-                (kind != Type::Heartbeat)
-                    .then_some(EventKind::Incident)
-                    .into_iter()
-                    .collect()
-            }),
-            service,
-            remind: self.remind,
-            subjects: self.subjects,
-            min_level: self.min_level.unwrap_or(Level::Warn),
-            headers: self.headers_env,
-            timeout: self.timeout.unwrap_or(Span::seconds(10)),
-        })
+        self.events = match self.given_events.take() {
+            Some(events) => events,
+            None if kind == Type::Heartbeat => BTreeSet::new(),
+            None => BTreeSet::from([EventKind::Incident]),
+        };
+        self.min_level = self.given_min_level.take().unwrap_or(self.min_level);
+        Ok(self)
     }
-}
 
-impl Notifier {
+    /// A notifier with every default, and with no service.
+    pub fn blank() -> Self {
+        serde_json::from_str(r#"{"type":"command"}"#).expect("every other key has a default")
+    }
+
     /// The environment variables that the notifier needs.
     pub fn variables(&self) -> impl Iterator<Item = &String> {
         let url = match self.url() {

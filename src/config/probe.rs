@@ -2,46 +2,49 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Deserializer, de};
+use serde::{Deserialize, Deserializer, Serialize, de};
+use serde_with::{As, DisplayFromStr};
 use url::Url;
 
+use super::values;
 use crate::sys::{self, http};
 use crate::time::Span;
 
 /// One entry of `probes`.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct ProbeSpec {
+    #[serde(deserialize_with = "values::required_url")]
+    #[serde(serialize_with = "As::<DisplayFromStr>::serialize")]
     pub url: Url,
     /// Text that the response body must contain. `{commit}` and `{short_commit}` expand to the deployed commit.
     pub contains: Option<String>,
     /// The HTTP statuses that pass. An empty list accepts any 2xx.
+    #[serde(default, deserialize_with = "statuses")]
     pub status: Vec<u16>,
+    #[serde(default, rename = "headers_env")]
     pub headers: HeaderVariables,
     /// How long to keep retrying a probe that fails.
     pub wait: Option<Span>,
 }
 
 /// For each header of a request, the environment variable that holds its value.
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "BTreeMap<String, String>")]
 pub struct HeaderVariables(pub BTreeMap<String, String>);
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct ProbeTable {
-    url: String,
-    contains: Option<String>,
-    status: Option<Statuses>,
-    #[serde(default)]
-    headers_env: HeaderVariables,
-    wait: Option<Span>,
-}
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected a list of HTTP statuses")]
 enum Statuses {
     One(u16),
     Many(Vec<u16>),
+}
+
+fn statuses<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u16>, D::Error> {
+    Ok(match Statuses::deserialize(deserializer)? {
+        Statuses::One(code) => vec![code],
+        Statuses::Many(codes) => codes,
+    })
 }
 
 impl From<Url> for ProbeSpec {
@@ -61,27 +64,16 @@ impl ProbeSpec {
         if let Some(url) = value.as_str() {
             return http::parse_url(url).map(Self::from);
         }
-        let table: ProbeTable = value
+        let probe: Self = value
             .try_into()
             .map_err(|error: toml::de::Error| error.message().to_owned())?;
-        let status = match table.status {
-            None => Vec::new(),
-            Some(Statuses::One(code)) => vec![code],
-            Some(Statuses::Many(codes)) => codes,
-        };
-        if !status.iter().all(|code| (100..600).contains(code)) {
+        if !probe.status.iter().all(|code| (100..600).contains(code)) {
             return Err("an HTTP status is from 100 to 599".into());
         }
-        if table.contains.as_deref() == Some("") {
+        if probe.contains.as_deref() == Some("") {
             return Err("`contains` is empty, so any page would pass".into());
         }
-        Ok(Self {
-            url: http::parse_url(&table.url)?,
-            contains: table.contains,
-            status,
-            headers: table.headers_env,
-            wait: table.wait,
-        })
+        Ok(probe)
     }
 }
 
@@ -103,10 +95,7 @@ impl TryFrom<BTreeMap<String, String>> for HeaderVariables {
     type Error = &'static str;
 
     fn try_from(headers: BTreeMap<String, String>) -> Result<Self, Self::Error> {
-        match headers
-            .values()
-            .all(|name| super::values::is_variable(name))
-        {
+        match headers.values().all(|name| values::is_variable(name)) {
             true => Ok(Self(headers)),
             false => Err("`headers_env` takes the names of environment variables, without `$`"),
         }

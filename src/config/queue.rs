@@ -1,80 +1,96 @@
 //! `[queue.NAME]`: a file of posts, and how to read its rows.
 
 use std::collections::BTreeMap;
-use std::num::{NonZeroU32, NonZeroUsize};
+use std::num::NonZeroU32;
 
-use serde::Deserialize;
 use serde::de::{self, Deserializer};
+use serde::{Deserialize, Serialize};
 
 use super::selection::{self, Expiry, OrderKey, PerSlot, SentList, Undated};
-use super::values;
+use super::{canonical, defaults, values};
 use crate::error::{Error, Result};
 use crate::git;
-use crate::time::{self, DateOrder, Schedule, Span, UTC, WrittenTime, Zone};
+use crate::time::{self, DateOrder, Schedule, Span, WrittenTime, Zone};
 
 /// The settings of one queue of posts.
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields, default)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Queue {
     /// The queue's file or folder, relative to the worktree root.
+    #[serde(default = "usual_path")]
     pub path: String,
-    #[serde(rename = "timezone", deserialize_with = "values::zone")]
+    #[serde(default, rename = "timezone", deserialize_with = "values::zone")]
     pub zone: Zone,
-    #[serde(deserialize_with = "values::schedule")]
+    #[serde(default, deserialize_with = "values::schedule")]
     pub slots: Option<Schedule>,
-    #[serde(deserialize_with = "values::some_zone")]
+    #[serde(default, deserialize_with = "values::some_zone")]
     pub slots_timezone: Option<Zone>,
+    #[serde(default)]
     pub per_slot: PerSlot,
-    #[serde(deserialize_with = "selection::order")]
+    #[serde(default = "by_label", deserialize_with = "selection::order")]
     pub order: Vec<OrderKey>,
+    #[serde(default)]
     pub undated: Undated,
     pub expire_after: Option<Expiry>,
     /// How long to warn of a row that has expired unsent.
-    #[serde(deserialize_with = "selection::span_or_false")]
+    #[serde(default = "a_day", deserialize_with = "selection::span_or_false")]
     pub warn_expired: Option<Span>,
     pub min_runway: Option<Span>,
+    #[serde(default = "defaults::hours::<20>")]
     pub warn_lag: Span,
+    #[serde(default = "defaults::hours::<48>")]
     pub alert_lag: Span,
+    #[serde(default = "defaults::days::<3>")]
     pub timely_max_age: Span,
+    #[serde(default = "defaults::yes")]
     pub alternation: bool,
+    #[serde(default)]
     pub fields: Fields,
     /// For each field, the values that mean a row has been sent, as text.
-    #[serde(deserialize_with = "flags")]
+    #[serde(default, deserialize_with = "flags")]
     pub posted: BTreeMap<String, Vec<String>>,
     /// For each field, the only values that a pending row may have.
-    #[serde(deserialize_with = "flags")]
+    #[serde(default, deserialize_with = "flags")]
     pub pending: BTreeMap<String, Vec<String>>,
     pub sent: Option<SentList>,
+    #[serde(default)]
     pub mark: Assignments,
     /// The folder that a sent post's file is moved to, relative to the worktree root.
     pub move_to: Option<String>,
     pub date_order: Option<DateOrder>,
     /// The networks that each row is posted to. An empty list means a single, unnamed network.
-    #[serde(deserialize_with = "networks")]
+    #[serde(default, deserialize_with = "networks")]
     pub targets: Vec<Network>,
+    #[serde(default)]
     pub new_row: Assignments,
     pub rows: Option<String>,
     pub max_length: Option<usize>,
+    #[serde(default)]
     pub count: Count,
+    #[serde(default = "usual_placeholders", serialize_with = "canonical::set")]
     pub placeholders: Vec<String>,
-    #[serde(deserialize_with = "similarity")]
+    #[serde(default = "usual_similarity", deserialize_with = "similarity")]
     pub similarity: Option<f64>,
+    #[serde(default = "defaults::days::<7>")]
     pub recent: Span,
+    #[serde(default)]
     pub delay: Span,
     pub watch_rev: Option<String>,
     /// How long the queue must stay ok before its incident is resolved.
     pub resolve_after: Option<Span>,
     /// The program that `queue send` gives a row to.
-    #[serde(deserialize_with = "values::command")]
+    #[serde(default, deserialize_with = "values::command")]
     pub command: Vec<String>,
     /// The timeout for `command`.
+    #[serde(default = "defaults::minutes::<5>")]
     pub timeout: Span,
     /// After this many failures in a row, `queue send` sets a row aside.
+    #[serde(default = "defaults::positive::<3>")]
     pub max_failures: NonZeroU32,
 }
 
 /// One of a queue's `targets`.
-#[derive(Debug, Clone, serde::Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Network {
     pub name: String,
@@ -101,7 +117,7 @@ fn networks<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Network>, 
 pub type Assignments = BTreeMap<String, serde_json::Value>;
 
 /// The names of the row fields that hold a post's label, text, id and other properties.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Fields {
     #[serde(deserialize_with = "values::field_names")]
@@ -127,9 +143,10 @@ pub struct Fields {
 }
 
 /// The unit in which a post's length is measured.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Count {
+    #[default]
     Graphemes,
     Utf16,
     Bytes,
@@ -162,44 +179,28 @@ impl Format {
 
 impl Default for Queue {
     fn default() -> Self {
-        Self {
-            path: "content/posts-drafts/stock.jsonl".into(),
-            zone: UTC,
-            slots: None,
-            slots_timezone: None,
-            per_slot: PerSlot::AtMost(NonZeroUsize::MIN),
-            order: vec!["label".into()],
-            undated: Undated::Unreadable,
-            expire_after: None,
-            warn_expired: Some(Span::days(1)),
-            min_runway: None,
-            pending: BTreeMap::new(),
-            sent: None,
-            warn_lag: Span::hours(20),
-            alert_lag: Span::hours(48),
-            timely_max_age: Span::days(3),
-            alternation: true,
-            fields: Fields::default(),
-            posted: BTreeMap::new(),
-            mark: BTreeMap::new(),
-            move_to: None,
-            date_order: None,
-            targets: Vec::new(),
-            new_row: BTreeMap::new(),
-            rows: None,
-            max_length: None,
-            count: Count::Graphemes,
-            placeholders: ["TODO", "TBD", "{{"].map(String::from).into(),
-            similarity: Some(0.8),
-            recent: Span::days(7),
-            delay: Span::ZERO,
-            watch_rev: None,
-            resolve_after: None,
-            command: Vec::new(),
-            timeout: Span::minutes(5),
-            max_failures: NonZeroU32::new(3).expect("three is not zero"),
-        }
+        defaults::of_empty_table()
     }
+}
+
+fn usual_path() -> String {
+    "content/posts-drafts/stock.jsonl".into()
+}
+
+fn by_label() -> Vec<OrderKey> {
+    vec!["label".into()]
+}
+
+fn a_day() -> Option<Span> {
+    Some(Span::days(1))
+}
+
+fn usual_placeholders() -> Vec<String> {
+    ["TODO", "TBD", "{{"].map(String::from).into()
+}
+
+fn usual_similarity() -> Option<f64> {
+    Some(0.8)
 }
 
 impl Default for Fields {
@@ -433,7 +434,8 @@ fn flags<'de, D: Deserializer<'de>>(
 
 fn similarity<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
     match serde_json::Value::deserialize(deserializer)? {
-        serde_json::Value::Bool(on) => Ok(Queue::default().similarity.filter(|_| on)),
+        serde_json::Value::Bool(true) => Ok(usual_similarity()),
+        serde_json::Value::Bool(false) => Ok(None),
         value => (value
             .as_f64()
             .filter(|share| *share > 0.0 && *share <= 1.0)

@@ -23,9 +23,10 @@ pub enum OrderBy {
 }
 
 /// How a row without a label is treated.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Undated {
+    #[default]
     Unreadable,
     /// The row is ready at once, and counts as the oldest.
     Now,
@@ -51,7 +52,7 @@ pub enum Expiry {
 }
 
 /// A second file, in which the bot lists the ids that it has sent.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, serde::Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SentList {
     /// The list's file, relative to the worktree root.
@@ -72,6 +73,12 @@ impl From<&str> for OrderKey {
             by,
             is_descending: name.is_some(),
         }
+    }
+}
+
+impl Default for PerSlot {
+    fn default() -> Self {
+        Self::AtMost(NonZeroUsize::MIN)
     }
 }
 

@@ -15,10 +15,12 @@ enum Strings {
 }
 
 /// Reads a string, or a list of strings, as a list.
-pub fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+pub fn one_or_many<'de, D: Deserializer<'de>, T: From<String>>(
+    deserializer: D,
+) -> Result<Vec<T>, D::Error> {
     Ok(match Strings::deserialize(deserializer)? {
-        Strings::One(one) => vec![one],
-        Strings::Many(many) => many,
+        Strings::One(one) => vec![one.into()],
+        Strings::Many(many) => many.into_iter().map(T::from).collect(),
     })
 }
 
@@ -63,7 +65,7 @@ pub fn schedule<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Sch
 
 /// As [`schedule`], for a required key.
 pub fn required_schedule<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Schedule, D::Error> {
-    Schedule::any_of(&one_or_many(deserializer)?).map_err(Error::custom)
+    Schedule::any_of(&one_or_many::<D, String>(deserializer)?).map_err(Error::custom)
 }
 
 /// Reads a list of dates, with or without quotes.
@@ -112,7 +114,7 @@ pub fn command<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>
 pub fn patterns<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Vec<wildmatch::WildMatch>, D::Error> {
-    let all: Vec<_> = one_or_many(deserializer)?
+    let all: Vec<_> = one_or_many::<D, String>(deserializer)?
         .iter()
         .map(|pattern| wildmatch::WildMatch::new(pattern))
         .collect();
@@ -128,7 +130,10 @@ pub fn is_variable(name: &str) -> bool {
 
 /// Reads one HTTP URL.
 pub fn url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Url>, D::Error> {
-    http::parse_url(&String::deserialize(deserializer)?)
-        .map(Some)
-        .map_err(Error::custom)
+    required_url(deserializer).map(Some)
+}
+
+/// As [`url`], for a required key.
+pub fn required_url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Url, D::Error> {
+    http::parse_url(&String::deserialize(deserializer)?).map_err(Error::custom)
 }

@@ -1,20 +1,51 @@
 //! What a seal covers: every setting, except those that this module names as exempt.
 //!
-//! Each table of the config is destructured without `..`, so a new setting does not compile until it is named here. A
-//! setting is left out of the seal while it has its default value, so a release that adds a setting breaks no seal.
+//! A table of the config is sealed as it serializes, so a new setting is covered without being named here. A setting
+//! is left out of the seal while it has its default value, so a release that adds a setting breaks no seal.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
+use serde::Serialize;
 use serde_json::{Value, json};
-use wildmatch::WildMatch;
 
 use crate::config::{
-    Cadence, Channel, Config, Deps, EventKind, Expiry, Fields, Notifier, OrderBy, OrderKey,
-    ProbeSpec, Queue, RetryPolicy, Secret, SentList, Service, Syncing, Window,
+    Cadence, Channel, Config, EventKind, Notifier, Queue, Secret, Service, Syncing,
 };
 use crate::model::{SealedChannel, SealedRules, Timetable};
 use crate::sys::digest;
-use crate::time::{Schedule, Span};
+
+/// The keys of a queue that no seal covers. `new_row` only fills in the rows that the planner adds, and anyone may
+/// write such rows by hand.
+const EXEMPT_IN_QUEUE: &[&str] = &["new_row"];
+/// The keys of a channel that a partial seal does not cover.
+const PARTIAL_EXEMPT_IN_CHANNEL: &[&str] = &["keep_logs"];
+/// The keys of a queue that a partial seal does not cover.
+const PARTIAL_EXEMPT_IN_QUEUE: &[&str] = &[
+    "order",
+    "undated",
+    "expire_after",
+    "warn_expired",
+    "min_runway",
+    "timely_max_age",
+    "alternation",
+    "fields",
+    "posted",
+    "pending",
+    "sent",
+    "mark",
+    "rows",
+    "max_length",
+    "count",
+    "placeholders",
+    "similarity",
+    "recent",
+    "delay",
+];
+/// The keys of a channel that may hold a secret, and so are sealed only as digests. The journal has the others in clear.
+const SECRET_IN_CHANNEL: &[&str] = &["command", "probes", "verify", "deps"];
+
+/// A table's settings, by key.
+type Settings = BTreeMap<String, Value>;
 
 /// What a new seal on `config` records.
 pub fn sealed_rules(config: &Config, salt: String) -> SealedRules {
@@ -40,44 +71,30 @@ pub(super) fn comparable(config: &Config, model: &SealedRules) -> SealedRules {
         name: _,
         root: _,
     } = config;
-    let digest = |value| salted(model, value);
-    let usual_channel = Channel::unscheduled();
-    let channel = |channel| {
-        let (settings, command, checks) = of_channel(channel, model);
-        SealedChannel {
-            settings: non_default(settings, &of_channel(&usual_channel, model).0),
-            command: command.map(digest),
-            checks: digest(checks),
-        }
-    };
-    let queue = |queue| {
-        digest(json!(non_default(
-            of_queue(queue, model),
-            &of_queue(&Queue::default(), model)
-        )))
-    };
-    let timeout = sync.as_ref().and_then(|sync| sync.timeout).map(span);
-    let others = non_default(
-        json!({ "sync_timeout": timeout, "only_clone": is_only_clone.then_some(true) }),
-        &Value::Null,
-    );
+    let mut others = Settings::new();
+    if let Some(timeout) = sync.as_ref().and_then(|sync| sync.timeout) {
+        others.insert("sync_timeout".into(), json!(timeout));
+    }
+    if *is_only_clone {
+        others.insert("only_clone".into(), json!(true));
+    }
     SealedRules {
         salt: model.salt.clone(),
         is_complete: model.is_complete,
         channels: channels
             .iter()
-            .map(|(name, it)| (name.clone(), channel(it)))
+            .map(|(name, it)| (name.clone(), of_channel(it, model)))
             .collect(),
         queues: queues
             .iter()
-            .map(|(name, it)| (name.clone(), queue(it)))
+            .map(|(name, it)| (name.clone(), of_queue(it, model)))
             .collect(),
         notifiers: notifiers
             .iter()
-            .map(|(name, it)| (name.clone(), digest(of_notifier(it))))
+            .map(|(name, it)| (name.clone(), of_notifier(it, model)))
             .collect(),
         sync: sync.as_ref().map(|sync| of_route(sync, model)),
-        others: (model.is_complete && !others.is_empty()).then(|| digest(json!(others))),
+        others: (model.is_complete && !others.is_empty()).then(|| salted(model, json!(others))),
     }
 }
 
@@ -104,13 +121,11 @@ pub(super) fn rebuild(own: &Config, seal: &SealedRules) -> Config {
 
 /// A channel's timetable: when it is due and for which targets, in the form that a seal records.
 pub fn timetable(channel: &Channel) -> Timetable {
-    let [own, usual] = [channel, &Channel::unscheduled()]
-        .map(|channel| of_channel(channel, &SealedRules::default()).0);
-    timetable_in(non_default(own, &usual))
+    timetable_in(clear_settings(channel))
 }
 
 /// Those of a channel's settings that make up its timetable. A list that is too long for a record is left out.
-pub(super) fn timetable_in(mut settings: BTreeMap<String, Value>) -> Timetable {
+pub(super) fn timetable_in(mut settings: Settings) -> Timetable {
     settings.retain(|_, value| value.to_string().len() < 8 << 10);
     settings.retain(|key, _| {
         [
@@ -157,279 +172,150 @@ pub(super) fn of_route(sync: &Syncing, model: &SealedRules) -> String {
     salted(model, json!([remote, reference, create, required]))
 }
 
-/// The three sealed parts of a channel: the settings that hold no secret, keyed as in the channel's table; its command;
-/// and its checks.
-fn of_channel(channel: &Channel, model: &SealedRules) -> (Value, Option<Value>, Value) {
-    let Channel {
-        cadence,
-        zone,
-        targets,
-        failures,
-        command,
-        success_codes,
-        probes,
-        verify,
-        keep_logs,
-        share_output,
-        warn_after,
-        timeout,
-        retry,
-        deps,
-        branches,
-        require_clean,
-        maintenance,
-        kind,
-        paths,
-        requires,
-        soak,
-        max_behind,
-        auto_rollback,
-        was,
-        watch_probes,
-        resolve_after,
-        // Past rules come from the journal, and are not a setting.
-        past: _,
-    } = channel;
-    let RetryPolicy {
-        max_runs,
-        backoff,
-        max_backoff,
-        rerun_unknown,
-        max_per_day,
-    } = retry;
-    let retry = json!({
-        "max_runs": max_runs, "backoff": span(*backoff), "max_backoff": span(*max_backoff),
-        "rerun_unknown": rerun_unknown, "max_per_day": max_per_day,
-    });
-    let window = |Window { start, duration }: &Window| json!({ "start": start.lines(), "duration": span(*duration) });
-    let mut settings = json!({
-        "timezone": zone.name(), "targets": sorted(targets), "failures": failures,
-        "timeout": span(*timeout), "warn_after": warn_after.map(span), "success_codes": sorted(success_codes),
-        "share_output": share_output, "branches": patterns(branches), "require_clean": require_clean,
-        "maintenance": Vec::from_iter(maintenance.iter().map(window)), "retry": non_default(retry, &Value::Null),
-        "keep_logs": model.is_complete.then_some(keep_logs),
-        "kind": kind, "paths": sorted(paths), "requires": requires, "soak": soak.map(span),
-        "max_behind": max_behind.map(span), "auto_rollback": auto_rollback,
-        "was": sorted(was), "watch_probes": watch_probes, "resolve_after": resolve_after.map(span),
-    });
-    match cadence {
-        Some(Cadence::MaxAge(age)) => settings["max_age"] = span(*age).into(),
+fn of_channel(channel: &Channel, model: &SealedRules) -> SealedChannel {
+    let mut settings = clear_settings(channel);
+    if !model.is_complete {
+        remove(&mut settings, PARTIAL_EXEMPT_IN_CHANNEL);
+    }
+    let probes = Vec::from_iter(channel.probes.iter().map(|probe| {
+        listed(
+            settings_of(probe),
+            &["url", "contains", "status", "headers_env", "wait"],
+        )
+    }));
+    let deps = channel
+        .deps
+        .as_ref()
+        .map(|deps| listed(settings_of(deps), &["check", "restore", "dir", "files"]));
+    let mut checks = vec![json!(probes), json!(channel.verify), json!(deps)];
+    let mut other_secrets = changed(channel, &Channel::unscheduled());
+    other_secrets.retain(|key, _| SECRET_IN_CHANNEL.contains(&key.as_str()));
+    remove(&mut other_secrets, &["command", "probes", "verify", "deps"]);
+    if !other_secrets.is_empty() {
+        checks.push(json!(other_secrets));
+    }
+    SealedChannel {
+        settings,
+        command: (!channel.command.is_empty()).then(|| salted(model, json!(channel.command))),
+        checks: salted(model, json!(checks)),
+    }
+}
+
+/// The settings of a channel that hold no secret, in a form that [`Channel::from_table`] reads back.
+fn clear_settings(channel: &Channel) -> Settings {
+    let usual = Channel::unscheduled();
+    let mut settings = changed(channel, &usual);
+    remove(&mut settings, SECRET_IN_CHANNEL);
+    if let Some(retry) = settings.get_mut("retry") {
+        // Stored seals have these four keys of a changed `retry`, whatever their values.
+        let mut kept = changed(&channel.retry, &usual.retry);
+        for key in ["max_runs", "backoff", "max_backoff", "rerun_unknown"] {
+            kept.insert(key.into(), retry[key].take());
+        }
+        *retry = json!(kept);
+    }
+    match &channel.cadence {
+        Some(Cadence::MaxAge(age)) => {
+            settings.insert("max_age".into(), json!(age));
+        }
         Some(Cadence::Slots {
             schedule,
             grace,
             early,
         }) => {
-            settings["schedule"] = json!(schedule.lines());
-            settings["grace"] = span(*grace).into();
-            settings["early"] = span(*early).into();
-            settings["skip_dates"] =
-                json!(Some(schedule.skipped()).filter(|dates| !dates.is_empty()));
+            settings.insert("schedule".into(), json!(schedule));
+            settings.insert("grace".into(), json!(grace));
+            settings.insert("early".into(), json!(early));
+            if !schedule.skipped().is_empty() {
+                settings.insert("skip_dates".into(), json!(schedule.skipped()));
+            }
         }
         None => {}
     }
-    let probe =
-        |ProbeSpec {
-             url,
-             contains,
-             status,
-             headers,
-             wait,
-         }: &ProbeSpec| json!([url.as_str(), contains, status, headers.0, wait.map(span)]);
-    let deps = deps.as_ref().map(
-        |Deps {
-             check,
-             restore,
-             dir,
-             files,
-         }| json!([check, restore, dir, files]),
-    );
-    let checks = json!([Vec::from_iter(probes.iter().map(probe)), verify, deps]);
-    (
-        settings,
-        (!command.is_empty()).then(|| json!(command)),
-        checks,
-    )
-}
-
-fn of_queue(queue: &Queue, model: &SealedRules) -> Value {
-    // `new_row` is exempt: it only fills in the rows that the planner adds, and anyone may write such rows by hand.
-    let Queue {
-        path,
-        zone,
-        slots,
-        slots_timezone,
-        per_slot,
-        order,
-        undated,
-        expire_after,
-        warn_expired,
-        min_runway,
-        warn_lag,
-        alert_lag,
-        timely_max_age,
-        alternation,
-        fields,
-        posted,
-        pending,
-        sent,
-        mark,
-        move_to,
-        date_order,
-        targets,
-        rows,
-        max_length,
-        count,
-        placeholders,
-        similarity,
-        recent,
-        delay,
-        watch_rev,
-        resolve_after,
-        command,
-        timeout,
-        max_failures,
-        new_row: _,
-    } = queue;
-    let mut settings = json!({
-        "move_to": move_to, "date_order": date_order, "targets": targets, "path": path, "watch_rev": watch_rev, "resolve_after": resolve_after.map(span), "command": command, "timeout": span(*timeout), "max_failures": max_failures,
-        "slots": slots.as_ref().map(Schedule::lines), "timezone": zone.name(), "slots_timezone": slots_timezone.map(|zone| zone.name()),
-        "per_slot": per_slot.most(), "warn_lag": span(*warn_lag), "alert_lag": span(*alert_lag),
-    });
-    if !model.is_complete {
-        return settings;
-    }
-    let order_key = |OrderKey { by, is_descending }: &OrderKey| match by {
-        OrderBy::Label => json!(["label", is_descending]),
-        OrderBy::File => json!(["file", is_descending]),
-        OrderBy::Field(name) => json!([name, is_descending]),
-    };
-    let expiry = |expiry| match expiry {
-        Expiry::After(time) => span(time),
-        Expiry::Day => "day".into(),
-    };
-    let rest = [
-        ("order", json!(Vec::from_iter(order.iter().map(order_key)))),
-        ("undated", json!(undated)),
-        ("expire_after", json!(expire_after.map(expiry))),
-        ("warn_expired", json!(warn_expired.map(span))),
-        ("min_runway", json!(min_runway.map(span))),
-        ("timely_max_age", json!(span(*timely_max_age))),
-        ("alternation", json!(alternation)),
-        (
-            "fields",
-            json!(non_default(
-                of_fields(fields),
-                &of_fields(&Fields::default())
-            )),
-        ),
-        ("posted", json!(posted)),
-        ("pending", json!(pending)),
-        (
-            "sent",
-            json!(
-                sent.as_ref()
-                    .map(|SentList { path, key }| json!([path, key]))
-            ),
-        ),
-        ("mark", json!(mark)),
-        ("rows", json!(rows)),
-        ("max_length", json!(max_length)),
-        ("count", json!(count)),
-        ("placeholders", json!(sorted(placeholders))),
-        ("similarity", json!(similarity)),
-        ("recent", json!(span(*recent))),
-        ("delay", json!(span(*delay))),
-    ];
-    for (key, value) in rest {
-        settings[key] = value;
-    }
     settings
 }
 
-fn of_fields(fields: &Fields) -> Value {
-    let Fields {
-        planned_for,
-        text,
-        id,
-        repost,
-        media,
-        source_published,
-        source_url,
-        not_before,
-        expires,
-        thread,
-    } = fields;
-    json!({
-        "planned_for": planned_for, "text": text, "id": id, "repost": repost, "media": media,
-        "source_published": source_published, "source_url": source_url, "not_before": not_before,
-        "expires": expires, "thread": thread,
-    })
+fn of_queue(queue: &Queue, model: &SealedRules) -> String {
+    let usual = Queue::default();
+    let mut settings = changed(queue, &usual);
+    if let Some(fields) = settings.get_mut("fields") {
+        *fields = json!(changed(&queue.fields, &usual.fields));
+    }
+    if let Some(sent) = &queue.sent {
+        settings.insert("sent".into(), listed(settings_of(sent), &["path", "key"]));
+    }
+    remove(&mut settings, EXEMPT_IN_QUEUE);
+    if !model.is_complete {
+        remove(&mut settings, PARTIAL_EXEMPT_IN_QUEUE);
+    }
+    salted(model, json!(settings))
 }
 
-fn of_notifier(notifier: &Notifier) -> Value {
-    let Notifier {
-        service,
-        remind,
-        timeout,
-        subjects,
-        min_level,
-        headers,
-        events,
-    } = notifier;
-    let (service, url) = match service {
-        Service::Command(words) => (json!(["command", words]), None),
-        Service::Webhook(url) => (json!("webhook"), Some(url)),
-        Service::Slack(url) => (json!("slack"), Some(url)),
-        Service::Discord(url) => (json!("discord"), Some(url)),
-        Service::Heartbeat(url) => (json!("heartbeat"), Some(url)),
-        Service::Ntfy { url, token_env } => (json!(["ntfy", token_env]), Some(url)),
+fn of_notifier(notifier: &Notifier, model: &SealedRules) -> String {
+    let service = match &notifier.service {
+        Service::Command(words) => json!(["command", words]),
+        Service::Webhook(_) => json!("webhook"),
+        Service::Slack(_) => json!("slack"),
+        Service::Discord(_) => json!("discord"),
+        Service::Heartbeat(_) => json!("heartbeat"),
+        Service::Ntfy { token_env, url: _ } => json!(["ntfy", token_env]),
         Service::Board {
-            url,
             project,
             column,
-        } => (json!(["kittyclaw", project, column]), Some(url)),
+            url: _,
+        } => json!(["kittyclaw", project, column]),
     };
-    let url = url.map(|secret| match secret {
+    let url = notifier.url().map(|secret| match secret {
         Secret::Url(url) => url.to_string(),
         Secret::Env(name) => format!("${name}"),
     });
-    let mut settings = json!([
-        service,
-        url,
-        remind.map(span),
-        span(*timeout),
-        patterns(subjects),
-        min_level,
-        headers.0
-    ]);
-    if let Some(list) = settings
-        .as_array_mut()
-        .filter(|_| events.contains(&EventKind::Deploy))
-    {
-        list.push(json!(events));
+    // Stored seals have these settings as a list, whatever their values. Any other setting follows once it is changed.
+    let mut all = settings_of(notifier);
+    let mut others = changed(notifier, &Notifier::blank());
+    let mut list = vec![service, json!(url)];
+    for key in ["remind", "timeout", "subjects", "min_level", "headers_env"] {
+        list.extend(all.remove(key));
+        others.remove(key);
     }
-    settings
+    // Without `deploy`, the events follow from the service.
+    others.remove("events");
+    if notifier.events.contains(&EventKind::Deploy) {
+        list.push(json!(notifier.events));
+    }
+    if !others.is_empty() {
+        list.push(json!(others));
+    }
+    salted(model, json!(list))
 }
 
 fn salted(model: &SealedRules, value: Value) -> String {
     digest::sha256_hex(json!([model.salt, value]).to_string().as_bytes())
 }
 
-/// The members of `settings` that differ from those of `usual`.
-fn non_default(settings: Value, usual: &Value) -> BTreeMap<String, Value> {
-    let mut members: BTreeMap<String, Value> = serde_json::from_value(settings).unwrap_or_default();
-    members.retain(|key, value| usual[key] != *value);
-    members
+fn settings_of(table: &impl Serialize) -> Settings {
+    serde_json::from_value(json!(table)).expect("a table serializes as an object")
 }
 
-fn span(span: Span) -> String {
-    humantime::format_duration(span.into()).to_string()
+/// The settings in which `table` differs from `usual`.
+fn changed<T: Serialize>(table: &T, usual: &T) -> Settings {
+    let usual = settings_of(usual);
+    let mut settings = settings_of(table);
+    settings.retain(|key, value| usual.get(key) != Some(value));
+    settings
 }
 
-fn patterns(all: &[WildMatch]) -> BTreeSet<String> {
-    sorted(all.iter().map(WildMatch::pattern))
+fn remove(settings: &mut Settings, keys: &[&str]) {
+    settings.retain(|key, _| !keys.contains(&key.as_str()));
 }
 
-fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> BTreeSet<T> {
-    items.into_iter().collect()
+/// A nested table as stored seals have it, which is a list of the values of `keys`. Any other settings follow as one
+/// object, unless they are absent, false or empty.
+fn listed(mut settings: Settings, keys: &[&str]) -> Value {
+    let mut list = Vec::from_iter(keys.iter().filter_map(|key| settings.remove(*key)));
+    let unset = [Value::Null, json!(false), json!(""), json!([]), json!({})];
+    settings.retain(|_, value| !unset.contains(value));
+    if !settings.is_empty() {
+        list.push(json!(settings));
+    }
+    json!(list)
 }
