@@ -4,51 +4,84 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::wire::FlatReceipt;
+use super::wire::receipt_parts;
 use super::{ChannelName, ClaimId, NotifierName, PostKey, RunId, WorkSubject};
 use crate::time::{Instant, Span};
 
-/// A record that one run of one channel started or ended. In the journal, its parts form one flat object.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(from = "FlatReceipt")]
-pub struct Receipt {
-    pub channel: ChannelName,
-    pub run: RunId,
-    /// The attempt's number, from 1. Only `run` makes attempts, so other receipts have `None`.
-    pub attempt: Option<u32>,
-    pub status: Status,
-    #[serde(flatten)]
-    pub work: Work,
-    #[serde(flatten)]
-    pub origin: Origin,
-    #[serde(flatten)]
-    pub timing: Timing,
-    #[serde(flatten)]
-    pub observed: Observed,
-    #[serde(flatten)]
-    pub notes: Notes,
-}
+receipt_parts! {
+    /// What the work was.
+    work: Work {
+        /// The parts of the channel that the work was for. An empty list means all targets.
+        pub targets: Vec<Target>,
+        pub subject: Option<WorkSubject>,
+        pub version: Option<String>,
+        /// A digest of the command that `run` ran, and of the run's targets.
+        pub job: Option<String>,
+        /// The queue row that was posted.
+        pub post: Option<Box<PostKey>>,
+        pub rollback: Option<Rollback>,
+        /// The refusals that a person overrode for this run.
+        #[serde(rename = "override")]
+        pub overrides: Vec<Override>,
+        /// On a success: the commits that this run marked as bad, by rolling them back or by deploying their ancestor.
+        pub undoes: Vec<String>,
+        /// On a job's start: whether the earlier attempts belong to a past slot, so that the retry cap counts from zero.
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        pub afresh: bool,
+    }
 
-/// What the work was.
-#[derive(Debug, Clone, Default, Serialize)]
-pub struct Work {
-    /// The parts of the channel that the work was for. An empty list means all targets.
-    pub targets: Vec<Target>,
-    pub subject: Option<WorkSubject>,
-    pub version: Option<String>,
-    /// A digest of the command that `run` ran, and of the run's targets.
-    pub job: Option<String>,
-    /// The queue row that was posted.
-    pub post: Option<Box<PostKey>>,
-    pub rollback: Option<Rollback>,
-    /// The refusals that a person overrode for this run.
-    #[serde(rename = "override")]
-    pub overrides: Vec<Override>,
-    /// On a success: the commits that this run marked as bad, by rolling them back or by deploying their ancestor.
-    pub undoes: Vec<String>,
-    /// On a job's start: whether the earlier attempts belong to a past slot, so that the retry cap counts from zero.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub afresh: bool,
+    /// Where, and under what conditions, the work was done.
+    origin: Origin {
+        pub commit: Option<String>,
+        /// The commit's committer time, for a clone that cannot get the commit itself.
+        pub committed_at: Option<Instant>,
+        /// Whether tracked files differed from the commit.
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        pub dirty: bool,
+        pub branch: Option<String>,
+        pub worktree: Option<String>,
+        /// The claim that the work was done under.
+        pub claim: Option<ClaimId>,
+        /// The live run on the same channel whose command wrote this receipt. That run gives the
+        /// verdict, so this receipt neither covers a slot nor resets the cap.
+        pub within: Option<RunId>,
+        /// Whether the run began without the remote having accepted its start.
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        pub offline: bool,
+    }
+
+    /// When the work was done.
+    #[derive(Copy)]
+    timing: Timing {
+        /// On a result: when the work began, which decides the slot that it counts for.
+        pub started_at: Option<Instant>,
+        /// On a start: when `run` will stop the command.
+        pub deadline: Option<Instant>,
+        pub duration_ms: Option<u64>,
+    }
+
+    /// The observed outcome of the work.
+    observed: Observed {
+        pub exit_code: Option<i32>,
+        #[serde(rename = "reason")]
+        pub cause: Option<Cause>,
+        pub probes: Vec<Probe>,
+        /// The targets whose steps failed or are missing, if the steps show that the other targets were done.
+        pub failed_targets: Vec<String>,
+        /// The last lines of a failed command's output, if the channel has `share_output` set.
+        pub output: Option<String>,
+        /// The URL of a post, if the posting command's output ended with a URL.
+        pub url: Option<String>,
+    }
+
+    /// What people and their scripts said about the work.
+    notes: Notes {
+        pub message: Option<String>,
+        pub meta: BTreeMap<String, String>,
+        /// The line of an older log that the receipt was imported from.
+        pub original: Option<String>,
+        pub announce: Option<Box<Announcement>>,
+    }
 }
 
 /// How a rollback's commit was chosen.
@@ -83,28 +116,6 @@ pub enum Override {
     Other,
 }
 
-/// Where, and under what conditions, the work was done.
-#[derive(Debug, Clone, Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Origin {
-    pub commit: Option<String>,
-    /// The commit's committer time, for a clone that cannot get the commit itself.
-    pub committed_at: Option<Instant>,
-    /// Whether tracked files differed from the commit.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub dirty: bool,
-    pub branch: Option<String>,
-    pub worktree: Option<String>,
-    /// The claim that the work was done under.
-    pub claim: Option<ClaimId>,
-    /// The live run on the same channel whose command wrote this receipt. That run gives the
-    /// verdict, so this receipt neither covers a slot nor resets the cap.
-    pub within: Option<RunId>,
-    /// Whether the run began without the remote having accepted its start.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub offline: bool,
-}
-
 impl Origin {
     /// Copies the commit and checkout details from `other`, and keeps `claim`, `within` and `offline`.
     pub fn take_checkout(&mut self, other: &Self) {
@@ -115,43 +126,6 @@ impl Origin {
             ..other.clone()
         };
     }
-}
-
-/// When the work was done.
-#[derive(Debug, Clone, Copy, Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Timing {
-    /// On a result: when the work began, which decides the slot that it counts for.
-    pub started_at: Option<Instant>,
-    /// On a start: when `run` will stop the command.
-    pub deadline: Option<Instant>,
-    pub duration_ms: Option<u64>,
-}
-
-/// The observed outcome of the work.
-#[derive(Debug, Clone, Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Observed {
-    pub exit_code: Option<i32>,
-    #[serde(rename = "reason")]
-    pub cause: Option<Cause>,
-    pub probes: Vec<Probe>,
-    /// The targets whose steps failed or are missing, if the steps show that the other targets were done.
-    pub failed_targets: Vec<String>,
-    /// The last lines of a failed command's output, if the channel has `share_output` set.
-    pub output: Option<String>,
-    /// The URL of a post, if the posting command's output ended with a URL.
-    pub url: Option<String>,
-}
-
-/// What people and their scripts said about the work.
-#[derive(Debug, Clone, Default, Serialize)]
-pub struct Notes {
-    pub message: Option<String>,
-    pub meta: BTreeMap<String, String>,
-    /// The line of an older log that the receipt was imported from.
-    pub original: Option<String>,
-    pub announce: Option<Box<Announcement>>,
 }
 
 /// The notifiers to tell of a success, and the details that they get in addition to the receipt.

@@ -1,16 +1,11 @@
-//! How a receipt is deserialized from the journal, including the fields that earlier releases stored in `meta`.
+//! How a receipt is laid out in the journal, including the fields that earlier releases stored in `meta`.
 //!
 //! No other module gives a key of `meta` any meaning.
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
-
-use super::{
-    Announcement, Cause, ChannelName, ClaimId, Matching, Notes, Observed, Origin, Override,
-    PostKey, Probe, Receipt, Rollback, RunId, Status, Target, Timing, Work, WorkSubject,
-};
-use crate::time::{self, Instant, UTC};
+use super::{Matching, PostKey, Receipt};
+use crate::time::{self, UTC};
 
 const JOB: &str = "job";
 const POST_ID: &str = "postId";
@@ -18,107 +13,65 @@ const PLANNED_FOR: &str = "plannedFor";
 const POSTED_AT: &str = "postedAt";
 const MATCH_TEXT: &str = "matchText";
 
-/// A receipt's keys in one struct. Reading through `#[serde(flatten)]` would buffer every value,
-/// which doubles the time of a replay.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct FlatReceipt {
-    channel: ChannelName,
-    run: RunId,
-    attempt: Option<u32>,
-    status: Status,
-    #[serde(default)]
-    targets: Vec<Target>,
-    subject: Option<WorkSubject>,
-    version: Option<String>,
-    job: Option<String>,
-    post: Option<Box<PostKey>>,
-    rollback: Option<Rollback>,
-    #[serde(default, rename = "override")]
-    overrides: Vec<Override>,
-    #[serde(default)]
-    undoes: Vec<String>,
-    #[serde(default)]
-    afresh: bool,
-    commit: Option<String>,
-    committed_at: Option<Instant>,
-    #[serde(default)]
-    dirty: bool,
-    branch: Option<String>,
-    worktree: Option<String>,
-    claim: Option<ClaimId>,
-    within: Option<RunId>,
-    #[serde(default)]
-    offline: bool,
-    started_at: Option<Instant>,
-    deadline: Option<Instant>,
-    duration_ms: Option<u64>,
-    exit_code: Option<i32>,
-    reason: Option<Cause>,
-    #[serde(default)]
-    probes: Vec<Probe>,
-    #[serde(default)]
-    failed_targets: Vec<String>,
-    output: Option<String>,
-    url: Option<String>,
-    message: Option<String>,
-    #[serde(default)]
-    meta: BTreeMap<String, String>,
-    original: Option<String>,
-    announce: Option<Box<Announcement>>,
-}
-
-impl From<FlatReceipt> for Receipt {
-    fn from(flat: FlatReceipt) -> Self {
-        let released_job = || flat.attempt.and_then(|_| flat.meta.get(JOB).cloned());
-        Self {
-            work: Work {
-                job: flat.job.or_else(released_job),
-                post: flat.post.or_else(|| post_in(&flat.meta)),
-                targets: flat.targets,
-                subject: flat.subject,
-                version: flat.version,
-                rollback: flat.rollback,
-                overrides: flat.overrides,
-                undoes: flat.undoes,
-                afresh: flat.afresh,
-            },
-            channel: flat.channel,
-            run: flat.run,
-            attempt: flat.attempt,
-            status: flat.status,
-            origin: Origin {
-                commit: flat.commit,
-                committed_at: flat.committed_at,
-                dirty: flat.dirty,
-                branch: flat.branch,
-                worktree: flat.worktree,
-                claim: flat.claim,
-                within: flat.within,
-                offline: flat.offline,
-            },
-            timing: Timing {
-                started_at: flat.started_at,
-                deadline: flat.deadline,
-                duration_ms: flat.duration_ms,
-            },
-            observed: Observed {
-                exit_code: flat.exit_code,
-                cause: flat.reason,
-                probes: flat.probes,
-                failed_targets: flat.failed_targets,
-                output: flat.output,
-                url: flat.url,
-            },
-            notes: Notes {
-                message: flat.message,
-                meta: flat.meta,
-                original: flat.original,
-                announce: flat.announce,
-            },
+/// Declares [`Receipt`] from its parts, each written as `field: Type { fields }`.
+///
+/// A receipt is nested in the code and flat in the journal. Reading it through `#[serde(flatten)]` would buffer every
+/// value, which doubles the time of a replay. So the macro also declares `FlatReceipt`, which has the fields of all the
+/// parts side by side, and is what is deserialized. A field's key is its name in camel case, and may be absent.
+macro_rules! receipt_parts {
+    ($(
+        $(#[$part_attribute:meta])*
+        $part:ident: $Part:ident {
+            $($(#[$attribute:meta])* pub $field:ident: $Type:ty,)*
         }
-    }
+    )*) => {
+        /// A record that one run of one channel started or ended. In the journal, its parts form one flat object.
+        #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+        #[serde(from = "FlatReceipt")]
+        pub struct Receipt {
+            pub channel: ChannelName,
+            pub run: RunId,
+            /// The attempt's number, from 1. Only `run` makes attempts, so other receipts have `None`.
+            pub attempt: Option<u32>,
+            pub status: Status,
+            $(#[serde(flatten)] pub $part: $Part,)*
+        }
+
+        $(
+            $(#[$part_attribute])*
+            #[derive(Debug, Clone, Default, Serialize)]
+            #[serde(rename_all = "camelCase")]
+            pub struct $Part {
+                $($(#[$attribute])* pub $field: $Type,)*
+            }
+        )*
+
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct FlatReceipt {
+            channel: ChannelName,
+            run: RunId,
+            attempt: Option<u32>,
+            status: Status,
+            $($($(#[$attribute])* #[serde(default)] $field: $Type,)*)*
+        }
+
+        impl From<FlatReceipt> for Receipt {
+            fn from(flat: FlatReceipt) -> Self {
+                let mut receipt = Self {
+                    channel: flat.channel,
+                    run: flat.run,
+                    attempt: flat.attempt,
+                    status: flat.status,
+                    $($part: $Part { $($field: flat.$field,)* },)*
+                };
+                receipt.fill_from_meta();
+                receipt
+            }
+        }
+    };
 }
+pub(super) use receipt_parts;
 
 /// The post that `meta` describes, in the keys that the first release and scripts written for it use. A `postId` with
 /// neither `plannedFor` nor `postedAt` is only a user's note.
@@ -140,6 +93,16 @@ fn post_in(meta: &BTreeMap<String, String>) -> Option<Box<PostKey>> {
 }
 
 impl Receipt {
+    /// Fills in the job and the post of a receipt that has them only in `meta`, as the first release wrote them.
+    pub(super) fn fill_from_meta(&mut self) {
+        if self.work.job.is_none() && self.attempt.is_some() {
+            self.work.job = self.notes.meta.get(JOB).cloned();
+        }
+        if self.work.post.is_none() {
+            self.work.post = post_in(&self.notes.meta);
+        }
+    }
+
     /// Sets a user's `--meta` pairs, and interprets them just as a later read from the journal will.
     pub fn set_meta(&mut self, meta: BTreeMap<String, String>) {
         self.work.post = post_in(&meta);
