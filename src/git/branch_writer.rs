@@ -1,11 +1,10 @@
 //! Committing files directly to a remote's branch, regardless of what the user's index and worktree hold.
 
-use std::process::Command;
 use std::time::Duration;
 
-use super::{ObjectId, Repo, program};
+use super::{ObjectId, Repo};
 use crate::error::{Context, Error, Result};
-use crate::sys::{self, process};
+use crate::sys;
 
 /// How long git may run without making progress before it times out.
 const SILENCE: Duration = Duration::from_secs(60);
@@ -51,28 +50,27 @@ impl<'a> RemoteBranch<'a> {
         Ok(Self { repo, remote, name })
     }
 
-    fn talk(&self, arguments: &[&str]) -> Result<Vec<u8>> {
-        program::succeeded(
-            process::capture_while_busy(&mut self.repo.git.command(arguments), |_| SILENCE)
-                .context(|| "cannot run git")?,
-        )
-    }
-
     /// Fetches the branch, and returns its tip.
     pub fn fetch(&self) -> Result<ObjectId> {
         let tracking = format!("refs/remotes/{}/{}", self.remote, self.name);
-        let fetched = self.talk(&[
-            "fetch",
-            "--progress",
-            "--no-tags",
-            "--",
-            &self.remote,
-            &format!("+refs/heads/{}:{tracking}", self.name),
-        ]);
+        let fetched = self
+            .repo
+            .git
+            .command(&[
+                "fetch",
+                "--progress",
+                "--no-tags",
+                "--",
+                &self.remote,
+                &format!("+refs/heads/{}:{tracking}", self.name),
+            ])
+            .silence_limit(SILENCE)
+            .output();
         fetched.map_err(|error| error.within(format!("cannot fetch {}", self.name)))?;
         self.repo
             .git
-            .ask(&["rev-parse", "--verify", &tracking])?
+            .command(&["rev-parse", "--verify", &tracking])
+            .answer()?
             .and_then(|id| id.parse().ok())
             .ok_or_else(|| Error::new("git fetched nothing"))
     }
@@ -81,13 +79,16 @@ impl<'a> RemoteBranch<'a> {
     pub fn has_newer(&self, commit: ObjectId, file: &str) -> bool {
         let differs = |range: &str| {
             !matches!(
-                self.repo.git.ask(&[
-                    "diff",
-                    "--quiet",
-                    &format!("HEAD{range}{commit}"),
-                    "--",
-                    &format!(":/{file}")
-                ]),
+                self.repo
+                    .git
+                    .command(&[
+                        "diff",
+                        "--quiet",
+                        &format!("HEAD{range}{commit}"),
+                        "--",
+                        &format!(":/{file}")
+                    ])
+                    .answer(),
                 Ok(Some(_))
             )
         };
@@ -96,15 +97,19 @@ impl<'a> RemoteBranch<'a> {
 
     /// Fast-forwards the checkout to `commit`, unless that would disturb the user's commits or changes.
     pub fn catch_up(&self, commit: ObjectId) {
-        let _ = self.repo.git.output(&[
-            "-c",
-            "core.hooksPath=/dev/null",
-            "merge",
-            "--quiet",
-            "--ff-only",
-            "--no-autostash",
-            &commit.to_string(),
-        ]);
+        let _ = self
+            .repo
+            .git
+            .command(&[
+                "-c",
+                "core.hooksPath=/dev/null",
+                "merge",
+                "--quiet",
+                "--ff-only",
+                "--no-autostash",
+                &commit.to_string(),
+            ])
+            .output();
     }
 
     /// Creates a commit on top of `parent` that writes each of `files`. A file whose content is `None` is removed.
@@ -118,38 +123,31 @@ impl<'a> RemoteBranch<'a> {
             tempfile::tempdir().context(|| "cannot make a temporary folder")?,
             self.repo.require_worktree()?,
         );
-        let run = |mut command: Command, input: &[u8]| {
-            command
-                .current_dir(root)
-                .env("GIT_INDEX_FILE", folder.path().join("index"));
-            let output = program::succeeded(
-                process::capture(&mut command, input, SILENCE).context(|| "cannot run git")?,
-            )?;
-            Ok::<_, Error>(String::from_utf8_lossy(&output).trim_end().to_owned())
+        let index = folder.path().join("index");
+        let git = |arguments: &[&str]| {
+            self.repo
+                .git
+                .command(arguments)
+                .dir(root)
+                .env("GIT_INDEX_FILE", &index)
+                .limit(SILENCE)
         };
-        let (git, parent) = (
-            |arguments: &[&str], input: &[u8]| run(self.repo.git.command(arguments), input),
-            parent.to_string(),
-        );
-        git(&["read-tree", &parent], b"")?;
+        let parent = parent.to_string();
+        git(&["read-tree", &parent]).line()?;
         for (path, bytes) in files {
-            let listed = git(
-                &["--literal-pathspecs", "ls-files", "--stage", "--", path],
-                b"",
-            )?;
+            let listed = git(&["--literal-pathspecs", "ls-files", "--stage", "--", path]).line()?;
             match (bytes, listed.get(..6).unwrap_or("100644")) {
                 (_, "120000") => {
                     return Err(Error::new(format!(
                         "{path} is a link; give `path` the file that it leads to"
                     )));
                 }
-                (None, _) => git(&["update-index", "--force-remove", "--", path], b"")?,
+                (None, _) => git(&["update-index", "--force-remove", "--", path]).line()?,
                 (Some(bytes), mode) => {
-                    let blob = git(&["hash-object", "-w", "--stdin", "--path", path], bytes)?;
-                    git(
-                        &["update-index", "--add", "--cacheinfo", mode, &blob, path],
-                        b"",
-                    )?
+                    let blob = git(&["hash-object", "-w", "--stdin", "--path", path])
+                        .input(bytes)
+                        .line()?;
+                    git(&["update-index", "--add", "--cacheinfo", mode, &blob, path]).line()?
                 }
             };
         }
@@ -163,34 +161,36 @@ impl<'a> RemoteBranch<'a> {
         let identity = if self
             .repo
             .git
-            .ask(&["var", "GIT_COMMITTER_IDENT"])?
+            .command(&["var", "GIT_COMMITTER_IDENT"])
+            .answer()?
             .is_some()
         {
             &[][..]
         } else {
             &identity
         };
-        let commit = git(
-            &[
-                identity,
-                &["commit-tree", "-p", &parent, &git(&["write-tree"], b"")?],
-            ]
-            .concat(),
-            message.as_bytes(),
-        )?;
+        let tree = git(&["write-tree"]).line()?;
+        let commit = git(identity)
+            .args(["commit-tree", "-p", &parent, &tree])
+            .input(message.as_bytes())
+            .line()?;
         commit.parse().context(|| "git made no commit")
     }
 
     /// Pushes `commit`. The remote accepts the push only if `commit` descends from the branch's tip.
     pub fn push(&self, commit: ObjectId) -> Result<()> {
-        self.talk(&[
-            "push",
-            "--quiet",
-            "--no-follow-tags",
-            "--",
-            &self.remote,
-            &format!("{commit}:refs/heads/{}", self.name),
-        ])
-        .map(drop)
+        self.repo
+            .git
+            .command(&[
+                "push",
+                "--quiet",
+                "--no-follow-tags",
+                "--",
+                &self.remote,
+                &format!("{commit}:refs/heads/{}", self.name),
+            ])
+            .silence_limit(SILENCE)
+            .output()
+            .map(drop)
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::{ObjectId, Repo, program};
+use super::{ObjectId, Repo};
 use crate::error::Result;
 
 /// The tips of some branches, by their short names.
@@ -46,12 +46,15 @@ impl Repo {
 
     /// The local branches, and the default remote's branches as of this clone's last fetch.
     pub fn known_branches(&self) -> Result<[Branches; 2]> {
-        let listing = self.git.output(&[
-            "for-each-ref",
-            "--format=%(refname) %(objectname) %(symref)",
-            "refs/heads",
-            "refs/remotes",
-        ])?;
+        let listing = self
+            .git
+            .command(&[
+                "for-each-ref",
+                "--format=%(refname) %(objectname) %(symref)",
+                "refs/heads",
+                "refs/remotes",
+            ])
+            .output()?;
         let (mut local, mut tracked) = (Branches::default(), Branches::default());
         let prefix = self
             .default_remote()
@@ -73,7 +76,7 @@ impl Repo {
 
     /// The branches that the remote at `address` has now.
     pub fn remote_branches(&self, address: &str, limit: Duration) -> Result<Branches> {
-        let mut command = self.git.command(&[
+        let command = self.git.command(&[
             "ls-remote",
             "--symref",
             "--",
@@ -81,7 +84,7 @@ impl Repo {
             "HEAD",
             "refs/heads/*",
         ]);
-        let listing = program::succeeded(program::run(&mut command, limit)?)?;
+        let listing = command.limit(limit).output()?;
         Ok(Branches::from_listing(&String::from_utf8_lossy(&listing)))
     }
 }

@@ -13,7 +13,7 @@ impl Repo {
     pub fn head_moved_by(&self, mark: &str) -> Option<ObjectId> {
         let listing = self
             .git
-            .output(&[
+            .command(&[
                 "log",
                 "--walk-reflogs",
                 "--no-show-signature",
@@ -22,6 +22,7 @@ impl Repo {
                 "HEAD",
                 "--",
             ])
+            .output()
             .ok()?;
         let listing = String::from_utf8_lossy(&listing);
         listing
@@ -85,9 +86,12 @@ impl Repo {
         let Some(root) = self.worktree() else {
             return Ok(Vec::new());
         };
-        let mut words = vec![OsStr::new("--work-tree"), root.as_os_str()];
-        words.extend(arguments.iter().map(OsStr::new));
-        let listing = self.git.output(&words)?;
+        let listing = self
+            .git
+            .command(&["--work-tree"])
+            .arg(root)
+            .args(arguments)
+            .output()?;
         Ok(String::from_utf8_lossy(&listing)
             .split_terminator('\0')
             .map(String::from)
@@ -98,11 +102,12 @@ impl Repo {
 /// The time of the last commit to `file` in the worktree at `root`; `None` if the file differs from HEAD's.
 pub fn committed_at(root: &std::path::Path, file: &str) -> Option<crate::time::Instant> {
     let git = super::program::Git::at(root);
-    git.ask(&["--no-optional-locks", "status", "--porcelain", "--", file])
+    git.command(&["--no-optional-locks", "status", "--porcelain", "--", file])
+        .answer()
         .ok()?
         .filter(String::is_empty)?;
     let seconds = git
-        .ask(&[
+        .command(&[
             "log",
             "-1",
             "--first-parent",
@@ -111,6 +116,7 @@ pub fn committed_at(root: &std::path::Path, file: &str) -> Option<crate::time::I
             "--",
             file,
         ])
+        .answer()
         .ok()??;
     seconds.parse().ok().map(crate::time::Instant::from_unix)
 }

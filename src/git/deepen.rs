@@ -5,17 +5,16 @@
 
 use std::io::Write;
 use std::os::unix::fs::MetadataExt;
-use std::process::Command;
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashSet;
 
-use super::program::{self, Boundary, Git};
+use super::program::{Boundary, Git, GitCommand};
 use super::store::ObjectCache;
 use super::{ObjectId, Repo, settings};
 use crate::error::{Context, Result};
-use crate::sys::process;
 
 const FETCH: [&str; 7] = [
     "fetch",
@@ -89,7 +88,7 @@ impl Repo {
             "--not",
             "--all",
         ];
-        self.has(commit) && self.git.output(&arguments).is_ok()
+        self.has(commit) && self.git.command(&arguments).output().is_ok()
     }
 
     /// Runs `git gc --auto`, as git does after a fetch of its own. Another user's repository is skipped, since gc could
@@ -100,7 +99,7 @@ impl Repo {
             .metadata()
             .is_ok_and(|folder| folder.uid() == nix::unistd::geteuid().as_raw())
         {
-            let _ = self.git.output(&["gc", "--auto", "--quiet"]);
+            let _ = self.git.command(&["gc", "--auto", "--quiet"]).output();
         }
     }
 
@@ -116,15 +115,15 @@ impl Repo {
     ) -> Result<()> {
         let missing = wanted.iter().copied().filter(|id| !self.has(*id));
         let earlier = earlier.filter(|id| self.has(*id));
-        let fetch = |mut command: Command, wanted: Vec<ObjectId>| {
+        let fetch = |command: GitCommand, wanted: Vec<ObjectId>| {
             if wanted.is_empty() {
                 return Ok(());
             }
             command
                 .args(["--", address])
-                .args(wanted.iter().map(ObjectId::to_string));
-            let output = process::capture_while_busy(&mut command, |_| limit.max(SHORTEST_SILENCE));
-            program::succeeded(output.context(|| "cannot run git")?)?;
+                .args(wanted.iter().map(ObjectId::to_string))
+                .silence_limit(limit.max(SHORTEST_SILENCE))
+                .output()?;
             self.collect_garbage();
             Ok(())
         };
@@ -140,9 +139,9 @@ impl Repo {
                 "-c",
                 "fetch.writeCommitGraph=false",
             ];
-            let mut command = self.git.command(&[&settings[..], &FETCH].concat());
+            let command = self.git.command(&settings).args(FETCH);
             // No ref points to the commits fetched earlier, so without a negotiation tip git would fetch them again.
-            command.args(earlier.iter().flat_map(|id| {
+            let command = command.args(earlier.iter().flat_map(|id| {
                 [
                     format!("--negotiation-tip={id}"),
                     "--negotiation-tip=refs/*".into(),
@@ -170,16 +169,16 @@ impl Repo {
             .into_iter()
             .filter(|_| !is_partial)
             .for_each(|head| scratch.set_tip(head));
-        let mut command = scratch.command(&FETCH);
-        command.envs(settings::as_environment(
-            self.git.command::<&str>(&[]),
-            scratch.command(&[]),
-        )?);
-        command.env("GIT_OBJECT_DIRECTORY", self.common_dir().join("objects"));
-        command.arg(match depth {
-            FetchDepth::Recent => "--depth=100",
-            FetchDepth::Whole => "--depth=2147483647",
-        });
+        let settings =
+            settings::as_environment(self.git.command::<&str>(&[]), scratch.command(&[]))?;
+        let command = scratch
+            .command(&FETCH)
+            .envs(settings)
+            .env("GIT_OBJECT_DIRECTORY", self.common_dir().join("objects"))
+            .arg(match depth {
+                FetchDepth::Recent => "--depth=100",
+                FetchDepth::Whole => "--depth=2147483647",
+            });
         fetch(command, missing.chain(boundary).collect())
     }
 }

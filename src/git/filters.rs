@@ -44,7 +44,9 @@ impl Filters {
         // If git fails, the paths count as unfiltered, and a file that needs its filter is later reported unreadable.
         let answer = self
             .git
-            .exchange(&["check-attr", "-z", "--stdin", "filter"], input.as_bytes())
+            .command(&["check-attr", "-z", "--stdin", "filter"])
+            .input(input.as_bytes())
+            .output()
             .unwrap_or_default();
         let mut values = answer.split(|byte| *byte == 0).skip(2).step_by(3);
         for path in new {
@@ -70,7 +72,7 @@ impl Filters {
             &blob.to_string(),
         ];
         let filtered = self.known[path]
-            .then(|| self.git.output(&arguments))
+            .then(|| self.git.command(&arguments).output())
             .transpose();
         filtered.map_err(|error| error.within(format!("cannot read {path} through its filter")))
     }

@@ -38,7 +38,8 @@ impl Repo {
         let new = String::from_iter(others.chain(ours));
         if paths.is_empty() {
             self.git
-                .ask(&["config", "--local", "--remove-section", "merge.kittyclaw"])?;
+                .command(&["config", "--local", "--remove-section", "merge.kittyclaw"])
+                .answer()?;
         } else {
             // If the program is gone, or cannot merge the rows either, git's own conflict markers are left.
             let program = shell_word(&program.to_string_lossy()).replace('%', "%%");
@@ -46,7 +47,8 @@ impl Repo {
                 "if ! git merge-file -q -p %A %O %B >/dev/null && {program} queue --file %P merge %O %A %B; then exit 0; fi; git merge-file -L ours -L base -L theirs %A %O %B"
             );
             self.git
-                .output(&["config", "--local", "merge.kittyclaw.driver", &driver])?;
+                .command(&["config", "--local", "merge.kittyclaw.driver", &driver])
+                .output()?;
         }
         if new.trim_end() != old.trim_end() {
             self.sharing()

@@ -91,7 +91,8 @@ impl Objects {
             None => {
                 self.buffer = self
                     .git
-                    .output(&["cat-file", kind, &id.to_string()])
+                    .command(&["cat-file", kind, &id.to_string()])
+                    .output()
                     .map_err(|e| e.within(cannot()))?
             }
         }

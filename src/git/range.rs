@@ -278,7 +278,8 @@ impl Repo {
             Ok::<_, Gap>(
                 !self
                     .git
-                    .output(&[&arguments[..], &from_root(paths)].concat())?
+                    .command(&[&arguments[..], &from_root(paths)].concat())
+                    .output()?
                     .is_empty(),
             )
         };
@@ -319,7 +320,11 @@ impl Repo {
         .concat();
         arguments.extend(paths.iter().map(String::as_str));
         // Git fails on a commit that was fetched from beyond the shallow boundary without its parents.
-        let listing = self.git.exchange(&arguments, revisions.as_bytes());
+        let listing = self
+            .git
+            .command(&arguments)
+            .input(revisions.as_bytes())
+            .output();
         let listing = listing.map_err(|error| {
             if self.is_shallow() {
                 Gap::Shallow

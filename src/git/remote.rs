@@ -4,16 +4,16 @@ use std::cell::OnceCell;
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::PathBuf;
-use std::process::{Command, Output};
+use std::process::Output;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::program::{self, Git};
+use super::program::{self, Git, GitCommand};
 use super::raw::{HashKind, ObjectKind};
 use super::store::{ObjectCache, ObjectReader, TIP};
 use super::{Branches, ObjectId, Repo, settings};
 use crate::error::{Context, Error, Result};
-use crate::sys::{digest, process, secrets};
+use crate::sys::{digest, secrets};
 
 /// Where the journal is kept on a remote, unless `sync_ref` says otherwise.
 pub const DEFAULT_REF: &str = "refs/kittyclaw/journal";
@@ -105,7 +105,7 @@ impl RemoteRef {
         self.cache.hash
     }
 
-    fn command(&self, arguments: &[&str]) -> Result<Command> {
+    fn command(&self, arguments: &[&str]) -> Result<GitCommand> {
         self.cache.prepare().or_else(|_| {
             self.cache.clear();
             self.cache.prepare()
@@ -115,13 +115,12 @@ impl RemoteRef {
                 settings::as_environment(self.git.command::<&str>(&[]), self.cache.command(&[]))?;
             self.settings.get_or_init(|| as_environment);
         }
-        let mut command = self.cache.command(arguments);
-        command.envs(self.settings.get().into_iter().flatten().cloned());
-        Ok(command)
+        let settings = self.settings.get().into_iter().flatten().cloned();
+        Ok(self.cache.command(arguments).envs(settings))
     }
 
     /// Runs git until it ends, or has made no progress for `limit`.
-    fn run(&self, mut command: Command, limit: Duration) -> Result<Output> {
+    fn transfer(&self, command: GitCommand, limit: Duration) -> Result<Output> {
         let earlier = self.cache.packs();
         let timeout = |has_spoken| {
             let arrived = self
@@ -140,7 +139,7 @@ impl RemoteRef {
                     limit
                 }
         };
-        let output = process::capture_while_busy(&mut command, timeout);
+        let output = command.raw_while_busy(timeout);
         self.cache.adopt();
         match output {
             Err(cause) if cause.kind() == ErrorKind::TimedOut => Err(Error::new(
@@ -151,7 +150,7 @@ impl RemoteRef {
     }
 
     /// Git's standard output or, if git failed, its error message with progress meters removed and the address masked.
-    fn succeeded(&self, mut output: Output) -> Result<Vec<u8>> {
+    fn stdout_of(&self, mut output: Output) -> Result<Vec<u8>> {
         let said = String::from_utf8_lossy(&output.stderr).replace(&self.address, &self.name());
         let is_meter = |line: &&str| {
             let line = line.trim_start_matches("remote: ").trim_end();
@@ -164,7 +163,7 @@ impl RemoteRef {
         output.stderr = Vec::from_iter(said.lines().filter(|line| !is_meter(line)))
             .join("\n")
             .into_bytes();
-        program::succeeded(output)
+        program::stdout_of(output)
     }
 
     /// Fetches the ref in one connection, and returns its newest commit; `None` if the ref does not exist. If the
@@ -179,7 +178,7 @@ impl RemoteRef {
                 return Ok(tip);
             }
         }
-        let mut command = self.command(&[
+        let command = self.command(&[
             "fetch",
             "--progress",
             "--no-tags",
@@ -190,12 +189,12 @@ impl RemoteRef {
             Reach::Recent(depth) => (self.cache.tip().is_none().then_some(depth), limit),
             Reach::All => (Some(i32::MAX as usize), limit.max(SHORTEST_SILENCE)),
         };
-        command.args(depth.map(|depth| format!("--depth={depth}")));
-        command
+        let command = command
+            .args(depth.map(|depth| format!("--depth={depth}")))
             .args(["--no-recurse-submodules", "--refmap=", "--", &self.address])
             .arg(format!("+{}:{TIP}", self.reference));
         let (began, had_objects) = (Instant::now(), self.cache.has_fetched());
-        let error = match self.succeeded(self.run(command, limit)?) {
+        let error = match self.stdout_of(self.transfer(command, limit)?) {
             Ok(_) => {
                 return self
                     .cache
@@ -235,7 +234,7 @@ impl RemoteRef {
             "refs/heads/*",
         ])?;
         let listing =
-            String::from_utf8_lossy(&self.succeeded(self.run(command, limit)?)?).into_owned();
+            String::from_utf8_lossy(&self.stdout_of(self.transfer(command, limit)?)?).into_owned();
         let mut refs = listing.lines().filter_map(|line| line.split_once('\t'));
         let tip = refs.find_map(|(tip, name)| tip.parse().ok().filter(|_| name == self.reference));
         Ok((tip, Branches::from_listing(&listing)))
@@ -266,12 +265,12 @@ impl RemoteRef {
             "--",
             &self.address,
         ];
-        let mut command = self.command(&arguments).map_err(|error| PushFailure {
+        let command = self.command(&arguments).map_err(|error| PushFailure {
             error,
             may_land: false,
         })?;
-        command.arg(format!("{commit}:{}", self.reference));
-        let mut output = self.run(command, limit).map_err(|error| PushFailure {
+        let command = command.arg(format!("{commit}:{}", self.reference));
+        let mut output = self.transfer(command, limit).map_err(|error| PushFailure {
             error,
             may_land: true,
         })?;
@@ -294,7 +293,7 @@ impl RemoteRef {
             ..0,
             format!("{}\n", verdict.unwrap_or_default()).into_bytes(),
         );
-        self.succeeded(output)
+        self.stdout_of(output)
             .map_err(|error| PushFailure { error, may_land })?;
         self.cache.set_tip(commit);
         Ok(())

@@ -158,7 +158,8 @@ impl Repo {
             true => self.head(),
             false => Ok(self
                 .git
-                .ask(&["rev-parse", "--quiet", "--verify", "main-worktree/HEAD"])?
+                .command(&["rev-parse", "--quiet", "--verify", "main-worktree/HEAD"])
+                .answer()?
                 .and_then(|id| id.parse().ok())),
         }
     }
@@ -166,13 +167,10 @@ impl Repo {
     /// Creates an empty bare repository at `dir`, unless one already exists.
     pub fn ensure_bare(dir: &Path) -> Result<()> {
         if !dir.join("HEAD").exists() {
-            Git::at(Path::new("/")).output(&[
-                "init".as_ref(),
-                "--quiet".as_ref(),
-                "--bare".as_ref(),
-                "--template=".as_ref(),
-                dir.as_os_str(),
-            ])?;
+            Git::at(Path::new("/"))
+                .command(&["init", "--quiet", "--bare", "--template="])
+                .arg(dir)
+                .output()?;
         }
         Ok(())
     }
@@ -182,7 +180,8 @@ impl Repo {
         if self.uses_reftable() {
             return self
                 .git
-                .ask(&["symbolic-ref", "--quiet", "--short", "HEAD"]);
+                .command(&["symbolic-ref", "--quiet", "--short", "HEAD"])
+                .answer();
         }
         Ok(self.head_and_branch()?.1)
     }
@@ -201,13 +200,16 @@ impl Repo {
     pub fn find(&self, revision: &str) -> Result<Option<ObjectId>> {
         if self.uses_reftable() || self.git.boundary.is_some() {
             let commit = format!("{revision}^{{commit}}");
-            let answer = self.git.ask(&[
-                "rev-parse",
-                "--quiet",
-                "--verify",
-                "--end-of-options",
-                &commit,
-            ])?;
+            let answer = self
+                .git
+                .command(&[
+                    "rev-parse",
+                    "--quiet",
+                    "--verify",
+                    "--end-of-options",
+                    &commit,
+                ])
+                .answer()?;
             return Ok(answer.and_then(|hex| hex.parse().ok()));
         }
         let object = self
@@ -284,19 +286,26 @@ impl Repo {
 
     /// A setting of this repository's own config, as the file has it now.
     pub fn local_setting(&self, key: &str) -> Option<String> {
-        self.git.ask(&["config", "--local", "--get", key]).ok()?
+        self.git
+            .command(&["config", "--local", "--get", key])
+            .answer()
+            .ok()?
     }
 
     /// Writes a setting to this repository's own config.
     pub fn set_local(&self, key: &str, value: &OsStr) -> Result<()> {
-        let arguments = ["config".as_ref(), "--local".as_ref(), key.as_ref(), value];
-        self.git.output(&arguments).map(drop)
+        self.git
+            .command(&["config", "--local", key])
+            .arg(value)
+            .output()
+            .map(drop)
     }
 
     /// Removes a setting from this repository's own config, if it is there.
     pub fn unset_local(&self, key: &str) -> Result<()> {
         self.git
-            .ask(&["config", "--local", "--unset", key])
+            .command(&["config", "--local", "--unset", key])
+            .answer()
             .map(drop)
     }
 
@@ -318,7 +327,8 @@ pub const UNSHALLOW: &str =
 fn unusable(git: &Git, cause: &impl std::error::Error) -> Error {
     let here = &git.dir;
     let said = git
-        .output(&["rev-parse", "--git-dir"])
+        .command(&["rev-parse", "--git-dir"])
+        .output()
         .err()
         .map(|error| error.details)
         .unwrap_or_default();

@@ -2,10 +2,10 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::process::Command;
+
 use std::time::Duration;
 
-use super::program;
+use super::program::GitCommand;
 use crate::error::Result;
 use crate::sys;
 
@@ -33,8 +33,11 @@ const OWN_REMOTE_KEYS: [&str; 5] = ["fetch", "push", "mirror", "promisor", "part
 
 /// The environment variables that give the git command `ours` the settings of `theirs`, which runs in the user's
 /// repository. The environment is used because settings may hold secrets, which must not appear in a file or argument.
-pub(super) fn as_environment(theirs: Command, ours: Command) -> Result<Vec<(String, OsString)>> {
-    let list = |mut git: Command| program::succeeded(program::run(git.args(LIST), LIST_LIMIT)?);
+pub(super) fn as_environment(
+    theirs: GitCommand,
+    ours: GitCommand,
+) -> Result<Vec<(String, OsString)>> {
+    let list = |git: GitCommand| git.args(LIST).limit(LIST_LIMIT).output();
     let is_local = |scope: &[u8]| scope == b"local" || scope == b"worktree";
     let theirs = list(theirs)?;
     // Git reads the global config in every repository, but its `includeIf` sections may apply to only some.

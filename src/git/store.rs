@@ -7,12 +7,12 @@ use std::cell::{Cell, RefCell};
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Cursor};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+
 use std::time::Duration;
 
 use gix::objs::{Find, FindHeader, Write};
 
-use super::program::{self, Git};
+use super::program::{Git, GitCommand};
 use super::raw::{self, HashKind, ObjectKind};
 use super::{ObjectId, Repo};
 use crate::error::{Context, Result};
@@ -31,19 +31,6 @@ const MOST_PIECES: usize = 48;
 const LARGE_PACK: u64 = 4 << 20;
 const REPACK_LIMIT: Duration = Duration::from_secs(120);
 
-/// The environment variables that could point git at parts of the user's repository.
-pub(super) const LOCATORS: [&str; 10] = [
-    "GIT_DIR",
-    "GIT_WORK_TREE",
-    "GIT_COMMON_DIR",
-    "GIT_INDEX_FILE",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
-    "GIT_QUARANTINE_PATH",
-    "GIT_NAMESPACE",
-    "GIT_SHALLOW_FILE",
-    "GIT_GRAFT_FILE",
-];
 /// The git settings for the cache. They disable hooks and automatic garbage collection, and keep git's memory use from
 /// growing with the packs.
 const SETTINGS: [&str; 12] = [
@@ -88,15 +75,13 @@ impl ObjectCache {
     }
 
     /// A git command that runs on the cache's repository.
-    pub(super) fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = self
-            .git
-            .command(&["--git-dir".as_ref(), self.dir.as_os_str()]);
-        command
+    pub(super) fn command(&self, arguments: &[&str]) -> GitCommand {
+        self.git
+            .command(&["--git-dir"])
+            .arg(&self.dir)
             .args(SETTINGS.iter().flat_map(|setting| ["-c", setting]))
-            .args(arguments);
-        LOCATORS.iter().fold(&mut command, Command::env_remove);
-        command
+            .args(arguments)
+            .isolated()
     }
 
     /// Creates the repository if needed, and removes the temporary files and locks that a killed git has left.
@@ -208,18 +193,10 @@ impl ObjectCache {
             return Ok(None);
         };
         if header.size > LARGEST_IN_MEMORY {
-            let mut command =
-                self.command(&["cat-file", &header.kind.to_string(), &id.to_string()]);
-            let mut child = command
-                .stdin(Stdio::null())
-                .stdout(Stdio::piped())
-                .stderr(Stdio::null())
-                .spawn()
+            let output = self
+                .command(&["cat-file", &header.kind.to_string(), &id.to_string()])
+                .stream()
                 .context(cannot)?;
-            let output = child.stdout.take().expect("it is piped");
-            // The child exits once its output has been read or dropped. On Linux its lifetime is tied to the current
-            // thread, not to the thread that waits for it.
-            std::thread::spawn(move || child.wait());
             return Ok(Some((header.size, Box::new(BufReader::new(output)))));
         }
         let mut bytes = Vec::new();
@@ -260,19 +237,17 @@ impl ObjectCache {
         oldest
             .into_iter()
             .for_each(|oldest| self.replace("shallow", oldest));
-        let mut repack = self.command(&["repack", "-a", "-d", "-n", "-q"]);
+
         let large = self
             .packs()
             .into_iter()
             .filter(|pack| pack.metadata().is_ok_and(|file| file.len() > LARGE_PACK));
-        repack.args(
+        let repack = self.command(&["repack", "-a", "-d", "-n", "-q"]).args(
             large.filter_map(|pack| Some(format!("--keep-pack={}", pack.file_name()?.display()))),
         );
         let packed = [repack, self.command(&["prune"])]
-            .iter_mut()
-            .try_for_each(|command| {
-                program::succeeded(program::run(command, REPACK_LIMIT)?).map(drop)
-            });
+            .into_iter()
+            .try_for_each(|command| command.limit(REPACK_LIMIT).output().map(drop));
         self.adopt();
         packed
     }

@@ -1,11 +1,10 @@
 //! A worktree that exists for one deploy.
 
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::store::LOCATORS;
-use super::{Repo, program};
+use super::Repo;
+use super::program::{GitCommand, LOCATORS};
 use crate::error::{Context, Result};
 
 /// How long a checkout may take. In a partial clone, or with submodules, it downloads files.
@@ -39,25 +38,29 @@ impl<'a> TemporaryWorktree<'a> {
             &[
                 "worktree", "add", "--quiet", "--force", "--force", "--detach",
             ],
-            &[root.as_os_str(), commit.as_ref()],
-        )?;
+        )
+        .arg(root)
+        .arg(commit)
+        .output()?;
         if root.join(".gitmodules").exists() {
             git(
                 repo,
                 root,
                 &["submodule", "--quiet", "update", "--init", "--recursive"],
-                &[],
-            )?;
+            )
+            .output()?;
         }
-        let git_dir = git(repo, root, &["rev-parse", "--absolute-git-dir"], &[])?;
-        worktree.git_dir = String::from_utf8_lossy(&git_dir).trim_end().into();
+        worktree.git_dir = git(repo, root, &["rev-parse", "--absolute-git-dir"])
+            .line()?
+            .into();
         Ok(worktree)
     }
 
     /// The commit that the worktree has checked out now.
     pub fn head(&self) -> Option<String> {
-        let head = git(self.repo, &self.root, &["rev-parse", "HEAD"], &[]).ok()?;
-        Some(String::from_utf8_lossy(&head).trim_end().into())
+        git(self.repo, &self.root, &["rev-parse", "HEAD"])
+            .line()
+            .ok()
     }
 
     /// Removes the worktree at `root` if it exists, as it may after a run was killed.
@@ -68,8 +71,9 @@ impl<'a> TemporaryWorktree<'a> {
                 repo,
                 repo.common_dir(),
                 &["worktree", "remove", "--force", "--force"],
-                &[root.as_os_str()],
-            );
+            )
+            .arg(root)
+            .output();
         }
     }
 
@@ -86,9 +90,11 @@ impl Drop for TemporaryWorktree<'_> {
     }
 }
 
-fn git(repo: &Repo, dir: &Path, arguments: &[&str], operands: &[&OsStr]) -> Result<Vec<u8>> {
-    let mut command = repo.git.command(&["-c", "core.hooksPath=/dev/null"]);
-    command.args(arguments).args(operands).current_dir(dir);
-    TemporaryWorktree::isolate(&mut command);
-    program::succeeded(program::run(&mut command, CHECKOUT_LIMIT)?)
+fn git(repo: &Repo, dir: &Path, arguments: &[&str]) -> GitCommand {
+    repo.git
+        .command(&["-c", "core.hooksPath=/dev/null"])
+        .args(arguments)
+        .dir(dir)
+        .isolated()
+        .limit(CHECKOUT_LIMIT)
 }
