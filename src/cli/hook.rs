@@ -3,7 +3,7 @@
 use super::{Exit, Ui};
 use crate::error::Result;
 use crate::queue::hook;
-use crate::sys::terminal::Text;
+use crate::queue::text::hook as text;
 use crate::workspace::Workspace;
 
 #[derive(clap::Subcommand)]
@@ -42,15 +42,8 @@ impl HookCommand {
             Self::Uninstall => hook::uninstall(workspace)?,
             Self::Status => hook::status(workspace),
         };
-        let lines = survey.hooks.iter().map(|hook| {
-            let chained = if hook.chained {
-                ", after the hook that it displaced"
-            } else {
-                ""
-            };
-            format!("{}{chained}", hook.describe())
-        });
-        ui.show(&survey, || Text::default().lines(lines))?;
+
+        ui.show(&survey, || text::render(&survey))?;
         Ok(Exit::WARN.unless(survey.installed || !matches!(self, Self::Status)))
     }
 }

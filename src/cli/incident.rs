@@ -2,13 +2,8 @@
 
 use super::{Exit, Ui, values};
 use crate::error::Result;
-use crate::ledger::state::{Incident, Phase};
-use crate::sys::terminal::{Cell, Text, table};
-use crate::sys::text::join;
-use crate::time::UTC;
 use crate::watchdog::incident;
-use crate::watchdog::rules::Health;
-use crate::watchdog::rules::incidents::IncidentMoment;
+use crate::watchdog::text::incident as text;
 use crate::workspace::Workspace;
 
 #[derive(clap::Subcommand)]
@@ -43,76 +38,19 @@ pub enum IncidentCommand {
 impl IncidentCommand {
     pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
         match self {
-            Self::List { open } => list(workspace, ui, open)?,
-            Self::Show { id } => show(workspace, ui, &id)?,
+            Self::List { open } => {
+                let listed = incident::list(workspace, open)?;
+                ui.show(&listed, || text::list(&listed, open, workspace.now()))?;
+            }
+            Self::Show { id } => {
+                let story = incident::show(workspace, &id)?;
+                ui.show(&story, || text::show(&story))?;
+            }
             Self::Ack { id, message } => {
                 let incident = incident::acknowledge(workspace, &id, message.as_deref())?;
-                let text = format!(
-                    "acknowledged incident {} for {}",
-                    incident.id.short(),
-                    incident.subject
-                );
-                ui.confirm(&incident, || Text::of(text));
+                ui.confirm(&incident, || text::acknowledged(&incident));
             }
         }
         Ok(Exit::OK)
     }
-}
-
-fn list(workspace: &Workspace, ui: Ui, only_open: bool) -> Result<()> {
-    let listed = incident::list(workspace, only_open)?;
-    let row = |incident: &Incident| {
-        let lasted = incident.resolved_at.unwrap_or(workspace.now()) - incident.opened_at;
-        let state = if incident.status == Phase::Open {
-            "open for"
-        } else {
-            "resolved after"
-        };
-        [
-            incident.id.short().into(),
-            (&incident.subject).into(),
-            Cell::toned(Health::from(incident.level)),
-            incident.opened_at.in_zone(UTC).format("%F %R").into(),
-            format!("{}; {state} {lasted}", join(&incident.reasons, ", ")).into(),
-        ]
-    };
-    ui.show(&listed, || match listed.is_empty() {
-        true => Text::of(if only_open {
-            "no open incidents"
-        } else {
-            "no incidents"
-        }),
-        false => table(
-            ["ID", "SUBJECT", "LEVEL", "OPENED (UTC)", "STATUS"],
-            listed.iter().map(row),
-        ),
-    })
-}
-
-fn show(workspace: &Workspace, ui: Ui, id: &str) -> Result<()> {
-    let story = incident::show(workspace, id)?;
-    let Incident {
-        id,
-        subject,
-        status,
-        level,
-        reasons,
-        ..
-    } = &story.incident;
-    let row = |moment: &IncidentMoment| {
-        [
-            moment.at.in_zone(UTC).into(),
-            moment.event.into(),
-            Cell::maybe(moment.by.actor.as_ref().map(|_| &moment.by)),
-            moment.message.as_deref().unwrap_or_default().into(),
-        ]
-    };
-    ui.show(&story, || {
-        Text::of(format!(
-            "incident {} for {subject} is {status}: {level} ({})",
-            id.short(),
-            join(reasons, ", ")
-        ))
-        .then(table(["", "", "", ""], story.timeline.iter().map(row)))
-    })
 }

@@ -7,8 +7,8 @@ use serde_json::json;
 use super::{Exit, Ui};
 use crate::error::Result;
 use crate::model::Repair;
-use crate::sys::terminal::{Text, Tone};
-use crate::sys::text::count;
+use crate::sys::terminal::Text;
+use crate::workspace::text::journal as text;
 use crate::workspace::{Workspace, journal};
 
 #[derive(clap::Subcommand)]
@@ -56,34 +56,7 @@ impl JournalCommand {
 
 fn verify(workspace: &Workspace, ui: Ui) -> Result<Exit> {
     let found = journal::verify(workspace, ui.reading())?;
-    ui.show(&found, || {
-        let (path, records) = (
-            journal::path(workspace).display(),
-            count(found.records, "intact record"),
-        );
-        let unfinished = found.unfinished_line.map(|line| {
-            format!("{path}:{line}: an unfinished write, which the next will set aside")
-        });
-        let text = Text::default()
-            .lines(
-                found
-                    .problems
-                    .iter()
-                    .map(|p| format!("{path}:{}: {}", p.line, p.message)),
-            )
-            .lines(unfinished);
-        match found.problems.len() {
-            0 => text.tagged(Tone::Good, "ok", format!(": {records}")),
-            n => text.tagged(
-                Tone::Bad,
-                "damaged",
-                format!(
-                    ": {}, {records}; run `kittyclaw journal repair`",
-                    count(n, "problem")
-                ),
-            ),
-        }
-    })?;
+    ui.show(&found, || text::verified(&found, journal::path(workspace)))?;
     Ok(Exit::ALERT.unless(found.ok))
 }
 
@@ -98,28 +71,14 @@ fn repair(workspace: &Workspace, ui: Ui) -> Result<()> {
         );
         return Ok(());
     };
-    let (lines, quarantine) = (
-        count(repair.quarantined, "line"),
-        journal::quarantine_path(workspace),
-    );
-    let moved =
-        (repair.quarantined > 0).then(|| format!("moved {lines} to {}", quarantine.display()));
-    let lost = format!("recorded {} as lost", count(repair.missing.len(), "id"));
-    ui.confirm(&repair, || Text::default().lines(moved).line(lost));
+    ui.confirm(&repair, || {
+        text::repaired(&repair, &journal::quarantine_path(workspace))
+    });
     Ok(())
 }
 
 fn sync(workspace: &Workspace, ui: Ui, remote: Option<String>, create: bool) -> Result<Exit> {
     let traffic = journal::sync(workspace, remote, create)?;
-    let (remote, fetched, pushed) = (
-        &traffic.remote,
-        count(traffic.fetched, "record"),
-        traffic.pushed,
-    );
-    ui.confirm(&traffic, || {
-        Text::of(format!(
-            "synced with {remote}: fetched {fetched}, pushed {pushed}"
-        ))
-    });
+    ui.confirm(&traffic, || text::synced(&traffic));
     Ok(Exit::WARN.unless(traffic.warnings.is_empty()))
 }

@@ -3,29 +3,36 @@
 
 mod changes;
 mod deps;
+mod doctor;
 mod fleet;
+mod freeze;
 mod github;
-mod guards;
 mod help;
 mod hook;
 mod incident;
+mod init;
 mod journal;
 mod live;
 mod log;
 mod manual;
+mod metrics;
 mod notify;
 mod progress;
 mod queue;
 mod receipt;
+mod report;
 mod retry;
 mod rollback;
 mod run;
-mod setup;
+mod seal;
 mod spinner;
 mod stats;
+mod status;
 mod stream;
 mod timeline;
 mod ui;
+mod unfreeze;
+mod unseal;
 mod values;
 mod views;
 mod watchdog;
@@ -84,8 +91,8 @@ struct Global {
 #[derive(Subcommand)]
 #[command(defer = true)]
 enum Command {
-    Init(setup::InitArgs),
-    Status(views::StatusArgs),
+    Init(init::InitArgs),
+    Status(status::StatusArgs),
     /// Record and look up what was deployed
     #[command(subcommand, after_help = "Example:\n  kittyclaw receipt write")]
     Receipt(receipt::ReceiptCommand),
@@ -108,10 +115,10 @@ enum Command {
     /// See, stop or reset a channel's retries
     #[command(subcommand, after_help = "Example:\n  kittyclaw retry status")]
     Retry(retry::RetryCommand),
-    Freeze(guards::FreezeArgs),
-    Unfreeze(guards::UnfreezeArgs),
-    Seal(guards::SealArgs),
-    Unseal(guards::UnsealArgs),
+    Freeze(freeze::FreezeArgs),
+    Unfreeze(unfreeze::UnfreezeArgs),
+    Seal(seal::SealArgs),
+    Unseal(unseal::UnsealArgs),
     /// Measure, check and plan a queue of posts
     #[command(after_help = "Example:\n  kittyclaw queue lag")]
     Queue(queue::QueueArgs),
@@ -127,9 +134,9 @@ enum Command {
     /// Check installed dependencies against their lockfile
     #[command(subcommand, after_help = "Example:\n  kittyclaw deps check")]
     Deps(deps::DepsCommand),
-    Report(views::ReportArgs),
-    Metrics(views::MetricsArgs),
-    Doctor(setup::DoctorArgs),
+    Report(report::ReportArgs),
+    Metrics(metrics::MetricsArgs),
+    Doctor(doctor::DoctorArgs),
     Completions(manual::CompletionsArgs),
     Man(manual::ManArgs),
     #[command(name = crate::process::SENTINEL, hide = true)]

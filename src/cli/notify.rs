@@ -2,8 +2,8 @@
 
 use super::{Exit, Ui};
 use crate::error::Result;
-use crate::notify::trial::{self, Trial};
-use crate::sys::terminal::{Cell, Tone, table};
+use crate::notify::text;
+use crate::notify::trial::{self};
 use crate::workspace::Workspace;
 
 #[derive(clap::Subcommand)]
@@ -25,17 +25,8 @@ impl NotifyCommand {
     pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
         let Self::Test { name: only } = self;
         let trials = trial::test(workspace, only.as_deref())?;
-        let row = |trial: &Trial| match &trial.error {
-            None => [
-                (&trial.notifier).into(),
-                Cell::from("delivered").tone(Tone::Good),
-            ],
-            Some(cause) => [
-                (&trial.notifier).into(),
-                Cell::from(format!("failed: {cause}")).tone(Tone::Bad),
-            ],
-        };
-        ui.show(&trials, || table(["", ""], trials.iter().map(row)))?;
+
+        ui.show(&trials, || text::trials(&trials))?;
         Ok(Exit::WARN.unless(trials.iter().all(|trial| trial.delivered)))
     }
 }

@@ -7,6 +7,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
 use crate::error::{Context, Error, Refusal, Result};
+use crate::sys::terminal::explain;
 use crate::sys::terminal::{Text, Tone};
 use crate::workspace::Listener;
 
@@ -142,16 +143,6 @@ impl<'a> Refused<'a> {
             hint: error.hint.as_deref(),
         })
     }
-}
-
-pub fn explain(tone: Tone, tag: &str, error: &Error) -> Text {
-    let text = Text::default()
-        .tagged(tone, tag, &error.message)
-        .lines(error.details.iter().map(|line| format!("  {line}")));
-    error
-        .hint
-        .iter()
-        .fold(text, |text, hint| text.tagged(Tone::Strong, "hint: ", hint))
 }
 
 /// Writes to standard output in one piece, with colours only if they are wanted there.

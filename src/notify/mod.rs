@@ -2,6 +2,7 @@
 
 mod board;
 mod command;
+pub mod text;
 pub mod trial;
 
 mod discord;

@@ -18,6 +18,7 @@ pub mod release;
 pub mod rewrite;
 pub mod rules;
 pub mod send;
+pub mod text;
 
 pub use choice::{Choice, Chosen, Loaded, lag};
 pub use file::document::{Document, Unreadable};

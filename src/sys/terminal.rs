@@ -6,6 +6,7 @@ use anstyle::{AnsiColor, Style};
 use comfy_table::{Attribute, CellAlignment, Color, ColumnConstraint, ContentArrangement, presets};
 use unicode_width::UnicodeWidthStr;
 
+use crate::error::Error;
 use crate::sys::text::visible;
 
 /// What a piece of text means, which decides its colour.
@@ -207,4 +208,15 @@ pub fn table<const N: usize>(
         }
     }
     Text(table.trim_fmt() + "\n")
+}
+
+/// An error with its details and its hint, after a coloured `tag`.
+pub fn explain(tone: Tone, tag: &str, error: &Error) -> Text {
+    let text = Text::default()
+        .tagged(tone, tag, &error.message)
+        .lines(error.details.iter().map(|line| format!("  {line}")));
+    error
+        .hint
+        .iter()
+        .fold(text, |text, hint| text.tagged(Tone::Strong, "hint: ", hint))
 }

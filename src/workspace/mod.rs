@@ -10,6 +10,7 @@ mod origin;
 pub mod rules;
 pub mod seal;
 mod steps;
+pub mod text;
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};

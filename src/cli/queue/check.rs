@@ -1,19 +1,12 @@
 //! `kittyclaw queue check`: the commit gate.
 
 use crate::cli::stream::JsonArray;
-use crate::cli::{Exit, Ui, ui};
-use crate::error::{Error, Result};
+use crate::cli::{Exit, Ui};
+use crate::error::Result;
 use crate::queue::Choice;
-use crate::queue::check::{self, Findings, QueueViolation, Version};
-use crate::queue::rules::checks::violation::{Rule, Violation};
-use crate::sys::terminal::{Text, Tone};
-use crate::sys::text::{count, shell_word};
+use crate::queue::check::{self, Version};
+use crate::queue::text::check as text;
 use crate::workspace::Workspace;
-
-/// A hook that prints pages on each commit gets switched off.
-const MOST_WARNINGS_IN_A_HOOK: usize = 5;
-/// How many warnings, and how many errors, the text shows.
-const MOST_SHOWN: usize = 50;
 
 /// Check the queue's rules; exits 2 if a violation blocks
 ///
@@ -56,112 +49,8 @@ impl GateArgs {
             array.finish()?;
         } else {
             let quiet = ui.quiet && is_fine;
-            Ui { quiet, ..ui }.show(&(), || self.text(&findings))?;
+            Ui { quiet, ..ui }.show(&(), || text::render(&findings, &version))?;
         }
         Ok(Exit::ALERT.unless(is_fine))
     }
-
-    /// The flags that judge the same version, and show every violation.
-    fn as_json(&self) -> String {
-        let given = |flag, value: &Option<String>| {
-            value.as_ref().map_or_else(String::new, |value| {
-                format!(" {flag} {}", shell_word(value))
-            })
-        };
-        let staged = if self.staged { " --staged" } else { "" };
-        format!(
-            "{staged}{}{} --json",
-            given("--rev", &self.rev),
-            given("--base", &self.base)
-        )
-    }
-
-    /// The violations that block come last, where the eye lands.
-    fn text(&self, findings: &Findings) -> Text {
-        let (warnings, blocking) = (findings.count(false), findings.count(true));
-        let most_warnings = if self.staged {
-            MOST_WARNINGS_IN_A_HOOK
-        } else {
-            MOST_SHOWN
-        };
-        let shown = findings
-            .violations(false)
-            .take(most_warnings)
-            .chain(findings.violations(true).take(MOST_SHOWN));
-        let shown = join_unreadable(shown).into_iter().map(|violation| {
-            let Violation {
-                rule,
-                message,
-                rows,
-                hint,
-                blocking,
-                ..
-            } = violation;
-            let (tone, tag) = if blocking {
-                (Tone::Bad, "error")
-            } else {
-                (Tone::Warn, "warning")
-            };
-            let old = if rule.blocks() && !blocking {
-                ", though this change is let through"
-            } else {
-                ""
-            };
-            let error = Error::new(format!("{message}{old}"))
-                .details(rows)
-                .hint(hint);
-            ui::explain(tone, &format!("{tag} ({}): ", <&str>::from(rule)), &error)
-        });
-        let text = shown.fold(Text::default(), Text::then);
-        let rest = |all: usize, shown: usize, noun| {
-            let flag = if all > MOST_SHOWN {
-                self.as_json()
-            } else {
-                String::new()
-            };
-            (all > shown).then(|| {
-                format!(
-                    "`kittyclaw queue check{flag}` shows {}",
-                    count(all - shown, noun)
-                )
-            })
-        };
-        let text = text
-            .lines(rest(warnings, most_warnings, "more warning"))
-            .lines(rest(blocking, MOST_SHOWN, "more error"));
-        match blocking {
-            0 if self.staged => text,
-            0 => text.tagged(
-                Tone::Good,
-                "ok",
-                format!(": nothing blocks; {}", count(warnings, "warning")),
-            ),
-            _ if self.staged => text.line(
-                "kittyclaw stopped this commit; mend the queue, `git add` it, and commit again",
-            ),
-            _ => text.tagged(
-                Tone::Bad,
-                "blocked",
-                format!(
-                    ": {}, {}",
-                    count(blocking, "violation"),
-                    count(warnings, "warning")
-                ),
-            ),
-        }
-    }
-}
-
-/// Makes one violation of consecutive rows that are unreadable for the same cause, such as a renamed column.
-fn join_unreadable(violations: impl Iterator<Item = QueueViolation>) -> Vec<Violation> {
-    let mut joined = Vec::from_iter(violations.map(|it| it.violation));
-    joined.dedup_by(|next, first| {
-        let is_same = next.rule == Rule::Parse
-            && (&next.message, next.blocking) == (&first.message, first.blocking);
-        if is_same {
-            first.rows.append(&mut next.rows);
-        }
-        is_same
-    });
-    joined
 }

@@ -1,12 +1,21 @@
 //! `kittyclaw queue`
 
+mod add;
 mod check;
+mod done;
+mod drop;
 mod history;
-mod look;
-mod plan;
+mod horizon;
+mod lag;
+mod next;
+mod project;
+mod realign;
+mod release;
 mod replay;
+mod restore;
 mod rewrite;
 mod send;
+mod swap;
 
 use std::path::PathBuf;
 
@@ -32,21 +41,21 @@ pub struct QueueArgs {
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
 enum Command {
-    Lag(look::LagArgs),
-    Project(look::ProjectArgs),
-    Horizon(look::HorizonArgs),
+    Lag(lag::LagArgs),
+    Project(project::ProjectArgs),
+    Horizon(horizon::HorizonArgs),
     History(history::QueueHistoryArgs),
     Replay(replay::ReplayArgs),
     Check(check::GateArgs),
-    Realign(plan::RealignArgs),
-    Add(plan::AddArgs),
-    Swap(plan::SwapArgs),
-    Restore(plan::RestoreArgs),
-    Drop(plan::DropArgs),
+    Realign(realign::RealignArgs),
+    Add(add::AddArgs),
+    Swap(swap::SwapArgs),
+    Restore(restore::RestoreArgs),
+    Drop(drop::DropArgs),
     Send(send::SendArgs),
-    Next(send::NextArgs),
-    Done(send::DoneArgs),
-    Release(send::ReleaseArgs),
+    Next(next::NextArgs),
+    Done(done::DoneArgs),
+    Release(release::ReleaseArgs),
     /// Git's merge driver for a queue
     #[command(hide = true)]
     Merge {

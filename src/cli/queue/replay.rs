@@ -4,11 +4,7 @@ use crate::cli::Exit;
 use crate::cli::ui::Ui;
 use crate::error::Result;
 use crate::queue::Chosen;
-use crate::queue::past::replay::Disagreement;
-use crate::sys::terminal::{Cell, Text, table};
-use crate::sys::text::excerpt;
-
-const MOST_SHOWN: usize = 10;
+use crate::queue::text::replay as text;
 
 /// Ask, of each row that the history shows was sent, whether the rule would have picked it
 ///
@@ -32,29 +28,8 @@ pub struct ReplayArgs {
 impl ReplayArgs {
     pub(super) fn run(self, chosen: &Chosen<'_>, ui: Ui) -> Result<Exit> {
         let (found, truncated) = chosen.replay(self.rev.as_deref(), ui.walking())?;
-        let row = |one: &Disagreement| {
-            let expected = Cell::maybe(one.expected.as_ref().map(|id| excerpt(id, 16)));
-            [
-                one.committed_at.format("%F %R").into(),
-                one.commit[..10].into(),
-                excerpt(&one.sent, 16).into(),
-                expected,
-                one.reason.into(),
-            ]
-        };
-        ui.show(&found, || {
-            let text = Text::of(found.summary());
-            let hidden = (found.sends - found.agreed).saturating_sub(MOST_SHOWN);
-            match found.disagreements.is_empty() {
-                true => text,
-                false => text
-                    .then(table(
-                        ["DATE", "COMMIT", "SENT", "EXPECTED", "WHY"],
-                        found.disagreements.iter().take(MOST_SHOWN).map(row),
-                    ))
-                    .lines((hidden > 0).then(|| format!("and {hidden} more"))),
-            }
-        })?;
+
+        ui.show(&found, || text::render(&found))?;
         Ok(Exit::WARN.unless(!truncated))
     }
 }

@@ -1,16 +1,14 @@
-//! `kittyclaw queue send|next|done|release`: the posting job's calls.
-
-use std::path::PathBuf;
+//! `kittyclaw queue send`
 
 use serde_json::json;
 
-use crate::cli::{Exit, Ui, values};
-use crate::error::{Context, Error, Result};
+use crate::cli::{Exit, Ui};
+use crate::error::Result;
 use crate::ledger::policy::Purpose;
 use crate::queue::send::{self, SendOutcome, SendRequest};
-use crate::queue::{Choice, Chosen, done, next, push, release};
+use crate::queue::text::sending as text;
+use crate::queue::{Choice, push};
 use crate::sys::terminal::Text;
-use crate::sys::text::{count, shell_word};
 use crate::workspace::Workspace;
 
 /// Post the row that is ready with the queue's `command`, once among all clones
@@ -29,47 +27,6 @@ pub struct SendArgs {
     push: bool,
 }
 
-/// Offer a row again, after a job that left no result or after max_failures
-#[derive(clap::Args)]
-#[command(after_help = "Example:\n  kittyclaw queue release p41")]
-pub struct ReleaseArgs {
-    /// The row's id
-    #[arg(value_parser = values::name::<String>, allow_hyphen_values = true)]
-    id: String,
-    /// Only on this one of the queue's targets
-    #[arg(long, value_name = "NAME")]
-    target: Option<String>,
-}
-
-/// Print the row to send now; exits 1 if none is ready
-#[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  kittyclaw queue next --json\n  kittyclaw queue next --output /tmp/post.json"
-)]
-pub struct NextArgs {
-    /// Write the JSON to FILE, and print only the id
-    #[arg(long, short, value_name = "FILE")]
-    output: Option<PathBuf>,
-}
-
-/// Record that a post has gone out, then remove or mark its row
-///
-/// It is harmless to repeat. If only one of the two can be written, it exits 1, and `next` still
-/// does not offer the row again.
-#[derive(clap::Args)]
-#[command(after_help = "Example:\n  kittyclaw queue done p41")]
-pub struct DoneArgs {
-    /// The id that `queue next` gave
-    #[arg(value_parser = values::name::<String>, allow_hyphen_values = true)]
-    id: String,
-    /// Only on this one of the queue's targets
-    #[arg(long, value_name = "NAME")]
-    target: Option<String>,
-    /// Say what would be recorded, and write nothing
-    #[arg(long)]
-    dry_run: bool,
-}
-
 impl SendArgs {
     pub(super) fn run(self, workspace: &Workspace, choice: &Choice, ui: Ui) -> Result<Exit> {
         let request = SendRequest {
@@ -77,7 +34,8 @@ impl SendArgs {
             divert_output: ui.json,
             leaves_file: false,
         };
-        let (mut results, mut exits) = (Vec::new(), Vec::new());
+        let mut results = Vec::new();
+        let mut exits = Vec::new();
         let mut report = |target: Option<&str>, outcome| {
             let (mut json, exit) = tell(target, outcome, ui);
             exits.push(exit);
@@ -89,13 +47,14 @@ impl SendArgs {
                 None => ui.confirm(&json, Text::default),
             }
         };
-        let sent = match self.push {
-            true => push::send_and_push(workspace, choice, request, &mut report),
-            false => send::send(
+        let sent = if self.push {
+            push::send_and_push(workspace, choice, request, &mut report)
+        } else {
+            send::send(
                 &choice.one(workspace, Purpose::Effect)?,
                 request,
                 &mut report,
-            ),
+            )
         };
         if !results.is_empty() {
             ui.confirm(&results, Text::default);
@@ -112,24 +71,15 @@ impl SendArgs {
 
 /// Tells people what became of one target's attempt, and returns what `--json` says of it and its exit code.
 fn tell(target: Option<&str>, outcome: SendOutcome, ui: Ui) -> (serde_json::Value, Exit) {
-    let (to, flag) = target
-        .map(|name| {
-            (
-                format!(" to {name}"),
-                format!(" --target {}", shell_word(name)),
-            )
-        })
-        .unwrap_or_default();
-    let command = |verb, id: &str| format!("`kittyclaw queue {verb} {}{flag}`", shell_word(id));
     match outcome {
         SendOutcome::Nothing(why) => {
-            ui.note(target.map_or(why.clone(), |name| format!("{name}: {why}")));
+            ui.note(text::nothing(&why, target));
             (json!({ "outcome": "nothing", "message": why }), Exit::WARN)
         }
         // The post is out, so this is a success even if only one of the two writes was made.
         SendOutcome::Sent(recorded) => {
             if !ui.json {
-                ui.confirm(&(), || Text::of(format!("sent {}{to}", recorded.id)));
+                ui.confirm(&(), || text::sent(&recorded.id, target));
             }
             if recorded.written {
                 ui.note("the queue has changed, so commit it; `queue send --push` does that too");
@@ -139,7 +89,7 @@ fn tell(target: Option<&str>, outcome: SendOutcome, ui: Ui) -> (serde_json::Valu
             (json, Exit::OK)
         }
         SendOutcome::Deferred { id } => {
-            ui.note(format!("{id} was not sent{to}: the command says that the service is down or out of quota, so the row waits"));
+            ui.note(text::deferred(&id, target));
             (json!({ "outcome": "deferred", "id": id }), Exit::WARN)
         }
         SendOutcome::Failed {
@@ -149,98 +99,23 @@ fn tell(target: Option<&str>, outcome: SendOutcome, ui: Ui) -> (serde_json::Valu
             set_aside,
             max_failures,
         } => {
-            ui.error(
-                &Error::new(format!("{id} was not sent{to}: {message}")).hint(match set_aside {
-                    true => format!(
-                        "after {} it is set aside; mend the cause, then run {}",
-                        count(failures, "failure"),
-                        command("release", &id)
-                    ),
-                    false => format!(
-                        "the next job tries it again; this was failure {failures} of {max_failures}"
-                    ),
-                }),
-            );
+            let hint = if set_aside {
+                text::set_aside(&id, target, failures)
+            } else {
+                text::tried_again(failures, max_failures)
+            };
+            ui.error(&text::failed(&id, target, &message).hint(hint));
             (
                 json!({ "outcome": "failed", "id": id, "message": message, "failures": failures, "setAside": set_aside }),
                 Exit::ALERT,
             )
         }
         SendOutcome::Unknown { id, message } => {
-            let hint = format!(
-                "look at the account; if the post is there, run {}; if not, {}",
-                command("done", &id),
-                command("release", &id)
-            );
-            ui.error(
-                &Error::new(format!("{id} may or may not have been sent{to}: {message}"))
-                    .hint(hint),
-            );
+            ui.error(&text::unknown(&id, target, &message));
             (
                 json!({ "outcome": "unknown", "id": id, "message": message }),
                 Exit::ALERT,
             )
         }
-    }
-}
-
-impl ReleaseArgs {
-    pub(super) fn run(self, chosen: &Chosen<'_>, ui: Ui) -> Result<Exit> {
-        let outcome = release::release(chosen, &self.id, self.target.as_deref())?;
-        let verb = if outcome.released {
-            "will be offered again"
-        } else {
-            "is not being held back"
-        };
-        ui.confirm(&outcome, || Text::of(format!("{} {verb}", self.id)));
-        Ok(Exit::OK)
-    }
-}
-
-impl NextArgs {
-    pub(super) fn run(self, chosen: &Chosen<'_>, ui: Ui) -> Result<Exit> {
-        let Some(offer) = next::next(chosen)? else {
-            ui.show(&(), Text::default)?;
-            ui.note("no row is ready");
-            return Ok(Exit::WARN);
-        };
-        if let Some(path) = &self.output {
-            let json = serde_json::to_vec(&offer).context(|| "cannot encode the row")?;
-            std::fs::write(path, json).context(|| format!("cannot write {}", path.display()))?;
-        }
-        if self.output.is_some() && !ui.json {
-            ui.raw(format!("{}\n", offer.id).as_bytes())?;
-        } else {
-            ui.show(&offer, || {
-                Text::of(format!(
-                    "{}  {}",
-                    offer.id,
-                    offer
-                        .planned_for
-                        .map_or("undated".into(), |label| label.to_string())
-                ))
-                .lines(offer.text.lines())
-            })?;
-        }
-        Ok(Exit::OK)
-    }
-}
-
-impl DoneArgs {
-    pub(super) fn run(self, workspace: &Workspace, choice: &Choice, ui: Ui) -> Result<Exit> {
-        let recorded = done::done(
-            workspace,
-            choice,
-            &self.id,
-            self.target.as_deref(),
-            self.dry_run,
-        )?;
-        let verb = match () {
-            () if recorded.repeated => "was recorded as sent before",
-            () if self.dry_run => "would be recorded as sent",
-            () => "is recorded as sent",
-        };
-        ui.confirm(&recorded, || Text::of(format!("{} {verb}", self.id)));
-        Ok(Exit::WARN.unless(!recorded.is_partial))
     }
 }

@@ -4,15 +4,16 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::cli::Open;
-use crate::cli::fleet::{FleetFlags, Surveyed};
+use crate::cli::fleet::FleetFlags;
 use crate::cli::{Exit, Ui, github, values};
 use crate::error::Result;
-use crate::overview::fleet::{FleetStatus, Roster};
-use crate::sys::terminal::{Cell, Text, table};
-use crate::sys::text::join;
+use crate::overview::fleet::Roster;
+use crate::overview::text::fleet::Surveyed;
+use crate::overview::text::fleet_check;
+use crate::sys::terminal::Text;
 use crate::time::Span;
-use crate::watchdog::check::{self, CheckRequest, Checked, IncidentNews};
-use crate::watchdog::rules::{Health, Verdict};
+use crate::watchdog::check::{self, CheckRequest, Checked};
+use crate::watchdog::text::check as text;
 
 /// Judge each channel and queue, open and resolve incidents, and send what is owed
 ///
@@ -63,26 +64,16 @@ impl CheckArgs {
         exit.inspect_err(|error| {
             // A monitor reads only standard output.
             if !ui.json {
-                let word = if error.refusal.is_some() {
-                    "CRITICAL"
-                } else {
-                    "UNKNOWN"
-                };
-                ui.confirm(&(), || {
-                    Text::of(format!(
-                        "KITTYCLAW {word} - {}",
-                        error.message.replace('|', "/")
-                    ))
-                });
+                ui.confirm(&(), || text::failure(error));
             }
         })
     }
 
     fn check_one(&self, open: Open<'_>, request: &CheckRequest, ui: Ui) -> Result<Exit> {
         let checked = check::check(&open()?, request, &|_| ())?;
-        github::report("watchdog check", summary(&checked, ""));
+        github::report("watchdog check", text::summary(&checked, ""));
         if !ui.quiet || !checked.events.is_empty() {
-            Ui { quiet: false, ..ui }.confirm(&checked, || text(&checked, self.dry_run));
+            Ui { quiet: false, ..ui }.confirm(&checked, || text::render(&checked, self.dry_run));
         }
         Ok(if self.verdicts_ok {
             own_health(&checked, ui)
@@ -110,46 +101,29 @@ impl CheckArgs {
         let fleet = Surveyed::new(members, |checked| checked.status);
 
         let checked = || {
-            fleet
-                .members
-                .iter()
-                .filter_map(|(_, member)| Some((Some(&member.name), member.outcome.as_ref().ok()?)))
+            fleet.members.iter().filter_map(|(_, member)| {
+                Some((Some(member.name.as_str()), member.outcome.as_ref().ok()?))
+            })
         };
         let all = || checked().chain(own.iter().flatten().map(|own| (None, own)));
         github::report(
             "watchdog check",
             all().flat_map(|(name, checked)| {
-                summary(
+                text::summary(
                     checked,
                     &name.map(|name| format!("{name}: ")).unwrap_or_default(),
                 )
             }),
         );
-        let changes = all().flat_map(|(name, checked)| {
-            checked
-                .events
-                .iter()
-                .map(move |event| (name, checked, event))
-        });
-        let changes = Vec::from_iter(changes.map(|(name, checked, event)| {
-            let verdict = checked
-                .checks
-                .iter()
-                .find(|it| ui.quiet && it.subject == event.subject);
-            join(
-                name.into_iter()
-                    .cloned()
-                    .chain([news(event, self.dry_run)])
-                    .chain(verdict.map(|it| it.message.clone())),
-                ": ",
-            )
+        let changes = Vec::from_iter(all().flat_map(|(name, checked)| {
+            fleet_check::changes(name, checked, self.dry_run, ui.quiet)
         }));
         if !ui.quiet || !changes.is_empty() {
             let summary = || {
                 if ui.quiet {
                     Text::default()
                 } else {
-                    fleet_text(&fleet)
+                    fleet_check::render(&fleet)
                 }
             };
             Ui { quiet: false, ..ui }
@@ -169,27 +143,6 @@ impl CheckArgs {
     }
 }
 
-/// A line for each verdict and warning, for a CI job's page.
-fn summary(checked: &Checked, prefix: &str) -> Vec<(Health, String)> {
-    let verdicts = checked
-        .checks
-        .iter()
-        .map(|it| (it.status, format!("{prefix}{}: {}", it.subject, it.message)));
-    let unusable = checked
-        .unusable
-        .iter()
-        .filter(|why| !checked.warnings.contains(why));
-    verdicts
-        .chain(unusable.map(|why| (Health::Alert, format!("{prefix}{why}"))))
-        .chain(
-            checked
-                .warnings
-                .iter()
-                .map(|warning| (Health::Warn, format!("{prefix}{warning}"))),
-        )
-        .collect()
-}
-
 /// The exit code under `--verdicts-ok`, which says only whether the watchdog can do its job.
 fn own_health(checked: &Checked, ui: Ui) -> Exit {
     checked
@@ -198,85 +151,4 @@ fn own_health(checked: &Checked, ui: Ui) -> Exit {
         .filter(|why| !checked.warnings.contains(why))
         .for_each(|why| ui.warn(why));
     Exit::UNKNOWN.unless(!checked.is_impaired && checked.unusable.is_empty())
-}
-
-fn fleet_text(fleet: &Surveyed<Checked>) -> Text {
-    let word = ["OK", "WARNING", "CRITICAL", "UNKNOWN"][usize::from(fleet.exit().0)];
-    let wrong = join(
-        fleet
-            .members
-            .iter()
-            .filter(|(status, _)| *status != FleetStatus::Ok)
-            .map(|(_, member)| &member.name),
-        ", ",
-    );
-    let summary = if wrong.is_empty() {
-        "all ok".into()
-    } else {
-        wrong.replace('|', "/")
-    };
-    let head = Text::default().tagged(
-        fleet.status,
-        format!("KITTYCLAW {word}"),
-        format!(" - {summary} | {}", fleet.tally()),
-    );
-    head.then(fleet.lines(|checked| {
-        crate::overview::text::fleet::gist(
-            &checked.checks,
-            checked.warnings.iter().map(String::as_str),
-        )
-    }))
-}
-
-fn news(
-    IncidentNews {
-        subject,
-        event,
-        incident,
-    }: &IncidentNews,
-    dry_run: bool,
-) -> String {
-    match dry_run {
-        true => format!("a real check would have {event} an incident for {subject}"),
-        false => format!("{event} incident {} for {subject}", incident.short()),
-    }
-}
-
-/// The first line is a Nagios plugin's, where `|` starts the figures.
-fn text(checked: &Checked, dry_run: bool) -> Text {
-    let word = match checked.status {
-        Health::Paused | Health::Ok => "OK",
-        Health::Warn => "WARNING",
-        Health::Alert => "CRITICAL",
-    };
-    let with = |status| {
-        checked
-            .checks
-            .iter()
-            .filter(move |check| check.status == status)
-    };
-    let gist = |check: &Verdict| match check.status {
-        Health::Paused | Health::Ok => format!("{} {}", check.subject, check.word()),
-        Health::Warn | Health::Alert => format!("{} {}", check.subject, join(&check.reasons, "+")),
-    };
-    let gists = with(checked.status).chain(with(Health::Paused)).map(gist);
-    let summary = join(gists.chain(checked.warnings.iter().cloned()), ", ").replace('|', "/");
-    let figures = [Health::Ok, Health::Warn, Health::Alert]
-        .map(|status| format!("{status}={}", with(status).count()));
-    let head = Text::default().tagged(
-        checked.status,
-        format!("KITTYCLAW {word}"),
-        format!(" - {summary} | {}", figures.join(" ")),
-    );
-
-    let row = |check: &Verdict| {
-        [
-            Cell::from(check.word()).tone(check.status.into()),
-            (&check.subject).into(),
-            (&check.message).into(),
-        ]
-    };
-    head.then(table(["", "", ""], checked.checks.iter().map(row)))
-        .lines(&checked.notes)
-        .lines(checked.events.iter().map(|event| news(event, dry_run)))
 }

@@ -1,16 +1,15 @@
 //! `kittyclaw watchdog`
 
 mod check;
+mod history;
 
 use clap::ArgGroup;
 
-use super::{Exit, Ui, values};
+use crate::cli::{Exit, Ui, values};
 use crate::error::Result;
-use crate::sys::terminal::{Cell, Text, table};
-use crate::sys::text::join;
-use crate::time::{Instant, Span, UTC};
-use crate::watchdog::history::{self, PastSlot};
+use crate::time::{Instant, Span};
 use crate::watchdog::pause;
+use crate::watchdog::text;
 use crate::workspace::Workspace;
 
 #[derive(clap::Subcommand)]
@@ -36,19 +35,7 @@ pub enum WatchdogCommand {
         /// A channel or queue
         name: String,
     },
-    History(HistoryArgs),
-}
-
-/// Show how each past slot went
-#[derive(clap::Args)]
-#[command(after_help = "Example:\n  kittyclaw watchdog history --channel daily --since 2026-08-01")]
-pub struct HistoryArgs {
-    /// Only this channel
-    #[arg(long, value_name = "NAME")]
-    channel: Option<String>,
-    /// From this time, or this long ago [default: 30d, or the first receipt if that is later]
-    #[arg(long, value_name = "TIME")]
-    since: Option<String>,
+    History(history::HistoryArgs),
 }
 
 impl WatchdogCommand {
@@ -76,42 +63,6 @@ fn pause(
     until: impl Fn(Instant) -> Option<Instant>,
 ) -> Result<Exit> {
     let outcome = pause::pause(workspace, name, until)?;
-    let subjects = join(&outcome.subjects, " and ");
-    ui.confirm(&outcome, || match outcome.until {
-        Some(until) => Text::of(format!("paused {subjects} until {}", until.in_zone(UTC))),
-        None if subjects.is_empty() => Text::of(format!("{name} is not paused")),
-        None => Text::of(format!("resumed {subjects}")),
-    });
+    ui.confirm(&outcome, || text::pause::render(name, &outcome));
     Ok(Exit::OK)
-}
-
-impl HistoryArgs {
-    fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
-        let since = self
-            .since
-            .map(|text| values::since("--since", &text, UTC, workspace.now()))
-            .transpose()?;
-        let slots = history::history(
-            workspace,
-            self.channel.as_deref(),
-            since.map(|since| since.instant),
-        )?;
-        let row = |past: &PastSlot| {
-            let success = Cell::maybe(past.success_at.map(|at| at.in_zone(past.zone)));
-            [
-                (&past.channel).into(),
-                past.slot.in_zone(past.zone).into(),
-                Cell::toned(past.outcome),
-                success,
-            ]
-        };
-        ui.show(&slots, || match slots.is_empty() {
-            true => Text::of("no slots in that time; only a channel with a `schedule` has them"),
-            false => table(
-                ["CHANNEL", "SLOT", "OUTCOME", "SUCCESS"],
-                slots.iter().map(row),
-            ),
-        })?;
-        Ok(Exit::OK)
-    }
 }

@@ -1,11 +1,14 @@
-//! One-line summaries of the repositories in a fleet.
+//! The repositories of a fleet, worst first, and a line on each.
 
 use crate::error::Error;
+use crate::overview::fleet::FleetMember;
 use crate::overview::fleet::FleetStatus;
 use crate::overview::status::Overview;
 use crate::sys::terminal::Tone;
+use crate::sys::terminal::{Cell, Text, table};
 use crate::sys::text::{count, join};
 use crate::watchdog::rules::{Health, Verdict};
+use serde::Serialize;
 
 /// A one-line reason why a repository's status is unknown.
 pub fn cause(error: &Error) -> String {
@@ -61,5 +64,96 @@ impl From<FleetStatus> for Tone {
             FleetStatus::Warn => Self::Warn,
             FleetStatus::Unknown | FleetStatus::Alert => Self::Bad,
         }
+    }
+}
+
+/// What came of one command in each repository, worst first.
+pub struct Surveyed<T> {
+    pub members: Vec<(FleetStatus, FleetMember<T>)>,
+    pub status: FleetStatus,
+}
+
+impl<T> Surveyed<T> {
+    pub fn new(members: Vec<FleetMember<T>>, health: impl Fn(&T) -> Health) -> Self {
+        let mut members: Vec<_> = members
+            .into_iter()
+            .map(|member| (member.status(&health), member))
+            .collect();
+        members.sort_by_key(|(status, _)| std::cmp::Reverse(*status));
+        Self {
+            status: members
+                .first()
+                .map_or(FleetStatus::Unknown, |(status, _)| *status),
+            members,
+        }
+    }
+
+    /// `{status, repositories}`, where each has its own keys from `keys`, or else `error`.
+    pub fn json<'a, K: Serialize>(&'a self, keys: impl Fn(&'a T) -> K) -> serde_json::Value {
+        let one = |(status, member): &'a (FleetStatus, FleetMember<T>)| {
+            let mut json = match &member.outcome {
+                Ok(outcome) => serde_json::json!(keys(outcome)),
+                Err(error) => {
+                    serde_json::json!({ "error": cause(error) })
+                }
+            };
+            (json["name"], json["path"], json["status"]) = (
+                member.name.as_str().into(),
+                member.path.to_string_lossy().into(),
+                status.to_string().into(),
+            );
+            json
+        };
+        serde_json::json!({ "status": self.status, "repositories": Vec::from_iter(self.members.iter().map(one)) })
+    }
+
+    /// A line for each repository, with what `gist` says of its outcome.
+    pub fn lines(&self, gist: impl Fn(&T) -> String) -> Text {
+        let row = |(status, member): &(FleetStatus, FleetMember<T>)| {
+            [
+                Cell::toned(*status),
+                (&member.name).into(),
+                member.outcome.as_ref().map_or_else(cause, &gist).into(),
+            ]
+        };
+        table(["", "", ""], self.members.iter().map(row))
+    }
+
+    /// Each repository's own text, under its name.
+    pub fn sections(&self, section: impl Fn(&T) -> Text) -> Text {
+        self.members
+            .iter()
+            .enumerate()
+            .fold(Text::default(), |text, (n, (status, member))| {
+                let body = member
+                    .outcome
+                    .as_ref()
+                    .map_or_else(|error| Text::of(cause(error)), &section);
+                text.lines((n > 0).then_some(""))
+                    .tagged(*status, status, format!(" {}", member.name))
+                    .then(body)
+            })
+    }
+
+    /// How many stand each way, as `ok=18 warn=1 unknown=0 alert=1`.
+    pub fn tally(&self) -> String {
+        let all = [
+            FleetStatus::Ok,
+            FleetStatus::Warn,
+            FleetStatus::Unknown,
+            FleetStatus::Alert,
+        ];
+        join(
+            all.map(|wanted| {
+                format!(
+                    "{wanted}={}",
+                    self.members
+                        .iter()
+                        .filter(|(status, _)| *status == wanted)
+                        .count()
+                )
+            }),
+            " ",
+        )
     }
 }

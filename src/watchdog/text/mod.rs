@@ -1,5 +1,11 @@
 //! What people read about verdicts and incidents.
 
+pub mod check;
+pub mod history;
+pub mod incident;
+pub mod pause;
+pub mod queue_lag;
+
 use super::rules::{Health, SlotOutcome};
 use crate::sys::terminal::Tone;
 

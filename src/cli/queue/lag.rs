@@ -1,0 +1,54 @@
+//! `kittyclaw queue lag`
+
+use crate::cli::{Exit, Ui};
+use crate::error::Result;
+use crate::model::Reason;
+use crate::queue::Chosen;
+use crate::queue::Figures;
+use crate::time::{Hours, Span, Zoned};
+use crate::watchdog::rules::{Health, Verdict};
+use crate::watchdog::text::queue_lag;
+use serde::Serialize;
+
+/// Say how far behind the queue is; exits 1 or 2 as the watchdog would
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  kittyclaw queue lag")]
+pub struct LagArgs;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Measured<'a> {
+    queue: &'a str,
+    status: Health,
+    #[serde(flatten)]
+    figures: Figures,
+    oldest_planned_for: Option<Zoned>,
+    runway_hours: Option<Hours>,
+    reasons: &'a [Reason],
+    message: &'a str,
+}
+
+impl LagArgs {
+    pub(super) fn run(self, chosen: &Chosen<'_>, ui: Ui) -> Result<Exit> {
+        let Chosen { name, queue, .. } = chosen;
+        let (lag, verdict) = crate::watchdog::queue_lag::lag(chosen)?;
+        let Verdict {
+            status,
+            reasons,
+            message,
+            ..
+        } = &verdict;
+        let oldest_planned_for = lag.oldest.map(|label| label.0.in_zone(queue.zone));
+        let measured = Measured {
+            queue: name,
+            status: *status,
+            figures: lag.figures,
+            oldest_planned_for,
+            runway_hours: lag.runway.map(Span::in_hours),
+            reasons,
+            message,
+        };
+        ui.show(&measured, || queue_lag::render(name, &lag, *status))?;
+        Ok((*status).into())
+    }
+}

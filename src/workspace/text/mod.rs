@@ -1,0 +1,4 @@
+//! What people read about the journal, freezes and the seal.
+
+pub mod guards;
+pub mod journal;
