@@ -20,8 +20,9 @@ pub mod rules;
 pub mod send;
 pub mod text;
 
+pub use crate::sys::rows::Unreadable;
 pub use choice::{Choice, Chosen, Loaded, lag};
-pub use file::document::{Document, Unreadable};
+pub use file::document::Document;
 pub use file::row::{Content, Label, Post, Skip};
 pub use file::store::Store;
 pub use rules::schedule::lag::{Figures, Lag, Trouble};

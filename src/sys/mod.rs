@@ -13,10 +13,12 @@ pub mod parallel;
 pub mod path;
 pub mod process;
 mod proxy;
+pub mod rows;
 pub mod script;
 pub mod secrets;
 pub mod sharing;
 pub mod ssh;
+pub mod table;
 pub mod terminal;
 pub mod text;
 

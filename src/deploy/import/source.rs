@@ -6,10 +6,10 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::Mapping;
 use crate::error::{Context, Error, Result};
-use crate::queue::Unreadable;
-use crate::queue::format::{self, csv};
 use crate::sys::json::{self, Object};
 use crate::sys::limit;
+use crate::sys::rows::{Unreadable, whole_json};
+use crate::sys::table;
 use crate::sys::text::{self, LineCounter, NOT_UTF8};
 
 /// The number of bytes at the start of a log that are examined to detect its format.
@@ -52,12 +52,12 @@ pub fn read(log: impl Read, mapping: &Mapping<'_>, visit: Visit<'_>) -> Result<(
         })
     })?;
     if let Form::Table(time) = form {
-        let mut rows = csv::rows(&text, &[time]).map_err(unreadable)?.into_iter();
+        let mut rows = table::rows(&text, &[time]).map_err(unreadable)?.into_iter();
         return rows
             .try_for_each(|row| visit(row.line as u64, row.json.as_deref().map_err(String::clone)))
             .context(cannot);
     }
-    let whole = format::json::whole(&text).map_err(unreadable)?;
+    let whole = whole_json(&text).map_err(unreadable)?;
     let mut counter = LineCounter::new(&text);
     for entry in json::elements(only_list(whole).unwrap_or(whole)).unwrap_or_else(|_| vec![whole]) {
         let line = counter.at(json::span(&text, entry).start);
@@ -107,7 +107,7 @@ fn form_of(head: &str, mapping: &Mapping<'_>) -> Form {
     }
     let mut cells = head
         .lines()
-        .take(csv::HEADER_SEARCH_ROWS)
+        .take(table::HEADER_SEARCH_ROWS)
         .flat_map(|line| line.split([',', ';', '\t']))
         .map(|cell| cell.trim_matches([' ', '"']));
     cells

@@ -9,9 +9,10 @@ use crate::config::Queue;
 use crate::error::{Error, Refusal};
 use crate::git::filters;
 use crate::queue::file::row::{Content, Post, Row};
-use crate::queue::format::sent_list::SentIds;
+use crate::queue::file::sent_list::SentIds;
 use crate::queue::format::{self, Converted, Extracted, Layout};
 use crate::sys::json;
+use crate::sys::rows::Unreadable;
 use crate::sys::text::{LineCounter, NOT_UTF8, first_garbled_line};
 
 /// The maximum number of distinct unreadable rows that are cached while a file is parsed.
@@ -34,26 +35,10 @@ pub struct Document {
     pub(in crate::queue) lossy: bool,
 }
 
-/// Why a whole file cannot be read.
-#[derive(Debug, Clone)]
-pub struct Unreadable {
-    pub line: usize,
-    pub cause: String,
-}
-
 impl Unreadable {
     /// The error to show, with the queue's path.
     pub fn error(&self, queue: &Queue) -> Error {
         Error::new(format!("{}:{}: {}", queue.path, self.line, self.cause))
-    }
-}
-
-impl From<Error> for Unreadable {
-    fn from(error: Error) -> Self {
-        Self {
-            line: 1,
-            cause: error.message,
-        }
     }
 }
 

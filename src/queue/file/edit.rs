@@ -1,13 +1,12 @@
 //! Edits a queue by splicing its text, so that all other bytes are preserved.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::config::Queue;
 use crate::error::{Error, Result};
 use crate::queue::Document;
 use crate::queue::file::row::Label;
-use crate::queue::format::{Layout, table};
+use crate::queue::format::{Edits, Layout, table};
 use crate::sys::json::{self, Object};
 use crate::sys::limit;
 use crate::time::{Instant, UTC};
@@ -49,14 +48,6 @@ const CLOCKS: &[&str] = &[
     " %I:%M %p",
     " %I:%M:%S %p",
 ];
-
-/// Changes to a file's rows, to be made together.
-#[derive(Debug, Default)]
-pub struct Edits {
-    /// The new source of each changed row, by row index. `None` removes the row.
-    pub rows: BTreeMap<usize, Option<String>>,
-    pub appended: Vec<String>,
-}
 
 impl Document {
     pub(in crate::queue) fn edited(&self, edits: &Edits, queue: &Queue) -> Result<Self> {

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::config::Queue;
 use crate::queue::Document;
-use crate::queue::file::edit::{self, Edits};
+use crate::queue::file::edit;
+use crate::queue::format::Edits;
 use crate::sys::json::Object;
 
 /// A row's id, and the number of earlier rows with the same id.

@@ -4,5 +4,6 @@ pub(super) mod document;
 pub(super) mod edit;
 pub mod merge;
 pub(super) mod row;
+pub(super) mod sent_list;
 pub(super) mod store;
 pub mod words;

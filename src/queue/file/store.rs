@@ -8,7 +8,7 @@ use crate::error::{Context, Error, Refusal, Result};
 use crate::git::Repo;
 use crate::ledger::journal::{Journal, LockFile};
 use crate::queue::Document;
-use crate::queue::format::sent_list::SentIds;
+use crate::queue::file::sent_list::SentIds;
 use crate::queue::format::{Converted, folder};
 use crate::queue::past::versions::VersionReader;
 use crate::queue::rules::sending::retire;

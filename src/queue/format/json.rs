@@ -1,12 +1,9 @@
 //! JSON Lines, and JSON that holds the rows in an array or an object.
 
-use serde_json::value::RawValue;
-
-use super::{Converted, Extracted, Layout, check_count, with_defaults};
+use super::{Converted, Extracted, Layout, with_defaults};
 use crate::config::Queue;
-use crate::queue::Unreadable;
-use crate::queue::file::row::{CONFLICT, is_conflict_marker};
 use crate::sys::json::{self, Object};
+use crate::sys::rows::{Unreadable, check_count, whole_json};
 use crate::sys::text::LineCounter;
 
 /// The lines that are neither blank nor comments.
@@ -34,23 +31,6 @@ fn length(array: &str) -> Option<usize> {
         .map(|all| all.len())
 }
 
-/// Checks that `text` is a single JSON value, and returns that value's text.
-pub fn whole(text: &str) -> Result<&str, Unreadable> {
-    let explain = |error: serde_json::Error| match text.lines().position(is_conflict_marker) {
-        Some(index) => Unreadable {
-            line: index + 1,
-            cause: CONFLICT.into(),
-        },
-        None => Unreadable {
-            line: error.line(),
-            cause: json::explain(&error),
-        },
-    };
-    serde_json::from_str::<&RawValue>(text)
-        .map(RawValue::get)
-        .map_err(explain)
-}
-
 fn wrong(cause: String) -> Unreadable {
     Unreadable { line: 1, cause }
 }
@@ -65,7 +45,7 @@ pub fn rows<'a>(
     if text.trim().is_empty() {
         return Ok(Extracted::InPlace(Layout::Array(None), Vec::new()));
     }
-    let whole = whole(text)?;
+    let whole = whole_json(text)?;
     let holder = match key {
         Some(key) if !whole.starts_with('[') => Object::parse(whole)
             .map_err(wrong)?

@@ -1,19 +1,18 @@
 //! The formats that a queue can be kept in. Each gives its rows as JSON objects, so that
 //! everything else reads one kind of row.
 
-pub mod csv;
 pub mod folder;
 pub mod json;
 pub mod marking;
-pub mod sent_list;
 pub mod table;
 mod toml;
 pub mod yaml;
 
-use super::Unreadable;
+use std::collections::BTreeMap;
+
 use crate::config::{Format, Queue};
 use crate::sys::json::quote;
-use crate::sys::limit;
+use crate::sys::rows::{Unreadable, whole_json};
 
 /// A row that was converted to a JSON object from another representation, such as a CSV record or a folder's file.
 #[derive(Debug, Clone)]
@@ -48,13 +47,21 @@ pub enum Layout {
     Foreign,
 }
 
+/// Changes to a file's rows, to be made together.
+#[derive(Debug, Default)]
+pub struct Edits {
+    /// The new source of each changed row, by row index. `None` removes the row.
+    pub rows: BTreeMap<usize, Option<String>>,
+    pub appended: Vec<String>,
+}
+
 /// Finds the rows in `text`, by the format that the queue's path names.
 pub fn extract<'a>(text: &'a str, queue: &Queue) -> Result<Extracted<'a>, Unreadable> {
     let key = queue.rows.as_deref();
     Ok(match Format::of(&queue.path) {
         Format::JsonLines => Extracted::InPlace(Layout::Lines, json::lines_of_file(text)?),
         Format::Json => json::rows(text, key, &queue.fields.text[0])?,
-        Format::Csv => Extracted::Converted(Layout::Table, csv::rows(text, &queue.fields.text)?),
+        Format::Csv => Extracted::Converted(Layout::Table, table::rows(text, &queue.fields.text)?),
         Format::Yaml => Extracted::Converted(
             Layout::Tree,
             json::of_converted(&yaml::to_json(text)?, queue)?,
@@ -71,7 +78,7 @@ pub fn to_json(text: &str, path: &str) -> Result<String, Unreadable> {
     match Format::of(path) {
         Format::Yaml => yaml::to_json(text),
         Format::Toml => toml::to_json(text, None),
-        Format::Json | Format::JsonLines | Format::Csv => json::whole(text).map(String::from),
+        Format::Json | Format::JsonLines | Format::Csv => whole_json(text).map(String::from),
     }
 }
 
@@ -88,27 +95,6 @@ fn with_defaults(members: &[(&str, &str)], object: &str) -> String {
         ","
     };
     format!("{{{}{comma}{rest}", front.join(","))
-}
-
-/// Refuses a file that exceeds the size limit once converted, as when YAML aliases are expanded.
-fn check_size(bytes: usize, line: usize) -> Result<(), Unreadable> {
-    limit::QUEUE
-        .check(bytes as u64)
-        .map_err(|error| Unreadable {
-            line,
-            cause: format!("written out in full, it is {error}"),
-        })
-}
-
-/// Refuses a file that has too many rows.
-fn check_count(rows: usize) -> Result<(), Unreadable> {
-    match rows > limit::QUEUE_ROWS {
-        true => Err(Unreadable {
-            line: 1,
-            cause: format!("it has more than the limit of {} rows", limit::QUEUE_ROWS),
-        }),
-        false => Ok(()),
-    }
 }
 
 /// A JSON writer that pads with newlines, so that each value keeps the line number that it had in the source file.

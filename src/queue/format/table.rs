@@ -1,93 +1,32 @@
-//! Edits the cells and rows of CSV or TSV in place, so that all other bytes are preserved.
+//! A queue in CSV or TSV. Its cells and rows are edited in place, so that all other bytes are preserved.
 
 use std::ops::Range;
 
-use super::csv;
+use super::Converted;
+use super::Edits;
 use crate::error::{Error, Result};
-use crate::queue::file::edit::Edits;
 use crate::sys::json::{self, Object};
+use crate::sys::rows::Unreadable;
+use crate::sys::table::{self, Dialect};
 
-/// The delimiter, quoting and padding conventions of a table.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Dialect {
-    pub delimiter: u8,
-    /// Whether a quote at the start of a cell opens a quoted value. In many TSV files a quote is literal text.
-    pub has_quoting: bool,
-    /// Whether a space follows each delimiter, as in a hand-typed table. That space is not part of the cell's value.
-    pub is_padded: bool,
-}
-
-impl Dialect {
-    /// Detects whether a table uses quoting. CSV always does, and TSV does unless some cell starts with a quote but is
-    /// not a well-formed quoted value.
-    pub fn of(text: &str, delimiter: u8) -> Self {
-        let (quoted, mut at) = (
-            Self {
-                delimiter,
-                has_quoting: true,
-                is_padded: false,
-            },
-            0,
-        );
-        while delimiter == b'\t' && at < text.len() {
-            let end = quoted.end_of_cell(text, at);
-            let is_enclosed = |rest: &str| {
-                rest.strip_suffix('"')
-                    .is_some_and(|inner| !inner.replace("\"\"", "").contains('"'))
-            };
-            if !text[at..end].strip_prefix('"').is_none_or(is_enclosed) {
-                return Self {
-                    has_quoting: false,
-                    ..quoted
-                };
-            }
-            at = end + 1;
+/// Formats `value` as a cell, quoted if the value needs quotes or if the cell `model` is quoted.
+fn spell(dialect: Dialect, value: &str, model: &str) -> Result<String> {
+    let breaks = value.contains([char::from(dialect.delimiter), '\r', '\n']);
+    // In TSV, a quote inside a cell is safe, but a quote at the start would change how the file is parsed.
+    let needs_quotes =
+        breaks || value.starts_with('"') || dialect.delimiter != b'\t' && value.contains('"');
+    match dialect.has_quoting {
+        _ if value.starts_with('=') => Err(Error::new(
+            "a spreadsheet would run a text that begins with \"=\" as a formula",
+        )),
+        false if breaks => Err(Error::new(
+            "this file has no quoting, so a text in it cannot have a tab or a line break",
+        )),
+        true if needs_quotes || model.starts_with('"') => {
+            Ok(format!("\"{}\"", value.replace('"', "\"\"")))
         }
-        quoted
-    }
-
-    fn end_of_cell(self, text: &str, start: usize) -> usize {
-        let (bytes, mut at) = (text.as_bytes(), start);
-        // A doubled quote is handled as the end of one quoted section and the start of the next.
-        while self.has_quoting && bytes.get(at) == Some(&b'"') {
-            at = memchr::memchr(b'"', &bytes[at + 1..]).map_or(bytes.len(), |len| at + len + 2);
-        }
-        memchr::memchr3(self.delimiter, b'\r', b'\n', &bytes[at..])
-            .map_or(bytes.len(), |len| at + len)
-    }
-
-    /// The raw cells of the record that begins at `start`, and the offset at which the record ends.
-    fn cells(self, text: &str, mut start: usize) -> (Vec<String>, usize) {
-        let mut cells = Vec::new();
-        loop {
-            let end = self.end_of_cell(text, start);
-            cells.push(text[start..end].into());
-            if text.as_bytes().get(end) != Some(&self.delimiter) {
-                return (cells, end);
-            }
-            start = end + 1;
-        }
-    }
-
-    /// Formats `value` as a cell, quoted if the value needs quotes or if the cell `model` is quoted.
-    fn spell(self, value: &str, model: &str) -> Result<String> {
-        let breaks = value.contains([char::from(self.delimiter), '\r', '\n']);
-        // In TSV, a quote inside a cell is safe, but a quote at the start would change how the file is parsed.
-        let needs_quotes =
-            breaks || value.starts_with('"') || self.delimiter != b'\t' && value.contains('"');
-        match self.has_quoting {
-            _ if value.starts_with('=') => Err(Error::new(
-                "a spreadsheet would run a text that begins with \"=\" as a formula",
-            )),
-            false if breaks => Err(Error::new(
-                "this file has no quoting, so a text in it cannot have a tab or a line break",
-            )),
-            true if needs_quotes || model.starts_with('"') => {
-                Ok(format!("\"{}\"", value.replace('"', "\"\"")))
-            }
-            _ if self.is_padded && model.starts_with(' ') => Ok(format!(" {value}")),
-            _ => Ok(value.into()),
-        }
+        _ if dialect.is_padded && model.starts_with(' ') => Ok(format!(" {value}")),
+        _ => Ok(value.into()),
     }
 }
 
@@ -148,7 +87,8 @@ impl Table {
             if before != after {
                 let column = self.column(name)?;
                 cells.resize(cells.len().max(column + 1), String::new());
-                cells[column] = self.dialect.spell(
+                cells[column] = spell(
+                    self.dialect,
                     &after,
                     model
                         .get(column)
@@ -179,12 +119,12 @@ pub fn edit<'a>(
     edits: &Edits,
     line_end: &str,
 ) -> Result<String> {
-    let (dialect, skipped) = csv::shape(text, wanted);
-    let mut records = csv::records(text, dialect)
+    let (dialect, skipped) = table::shape(text, wanted);
+    let mut records = table::records(text, dialect)
         .skip(skipped)
-        .filter(|record| csv::start_of(record, text) < text.len());
-    let header = (!csv::is_numbered(wanted)).then(|| records.next());
-    let starts = Vec::from_iter(records.map(|record| csv::start_of(&record, text)));
+        .filter(|record| table::start_of(record, text) < text.len());
+    let header = (!table::is_numbered(wanted)).then(|| records.next());
+    let starts = Vec::from_iter(records.map(|record| table::start_of(&record, text)));
     let columns = header
         .as_ref()
         .map(|header| Vec::from_iter(header.iter().flatten().map(|name| name.trim().to_owned())));
@@ -230,10 +170,10 @@ pub fn edit<'a>(
     {
         let end = header
             .flatten()
-            .map(|header| dialect.cells(text, csv::start_of(&header, text)).1);
+            .map(|header| dialect.cells(text, table::start_of(&header, text)).1);
         let names = new
             .iter()
-            .map(|name| dialect.spell(name, " "))
+            .map(|name| spell(dialect, name, " "))
             .collect::<Result<Vec<_>>>()?;
         let names = end
             .map(|_| String::new())
@@ -254,4 +194,16 @@ pub fn edit<'a>(
         result.extend([if is_open { line_end } else { "" }, &row, line_end]);
     }
     Ok(result)
+}
+
+/// The rows of the table `text`. `wanted` holds the names of the text field.
+pub(super) fn rows(text: &str, wanted: &[String]) -> Result<Vec<Converted>, Unreadable> {
+    let rows = table::rows(text, wanted)?.into_iter();
+    Ok(rows
+        .map(|row| Converted {
+            line: row.line,
+            file: None,
+            json: row.json,
+        })
+        .collect())
 }

@@ -3,9 +3,9 @@
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{Aligned, check_size};
-use crate::queue::Unreadable;
+use super::Aligned;
 use crate::sys::json::quote;
+use crate::sys::rows::{Unreadable, check_size};
 use crate::sys::text::{LineCounter, line_at};
 
 /// Converts `text` to JSON. Line numbers are preserved for the top-level list named `rows`, or else for the first list.

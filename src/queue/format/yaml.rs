@@ -3,10 +3,10 @@
 use foldhash::HashMap;
 use saphyr_parser::{Event, Parser, ScalarStyle};
 
-use super::{Aligned, check_size};
-use crate::queue::Unreadable;
+use super::Aligned;
 use crate::sys::json::{elements, quote};
 use crate::sys::limit::JSON_DEPTH;
+use crate::sys::rows::{Unreadable, check_size};
 
 /// A sequence or mapping that has been opened but not yet closed.
 struct Open {

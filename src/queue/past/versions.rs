@@ -6,7 +6,7 @@ use crate::config::Queue;
 use crate::error::Result;
 use crate::git::{Node, ObjectId, Objects, Repo, TreeEntry};
 use crate::queue::file::row::Content;
-use crate::queue::format::sent_list::SentIds;
+use crate::queue::file::sent_list::SentIds;
 use crate::queue::format::{Converted, folder};
 use crate::queue::{Document, Unreadable, past::memory};
 use crate::sys::limit;

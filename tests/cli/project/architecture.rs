@@ -25,11 +25,14 @@ const LAYERS: [&str; 16] = [
 ];
 
 /// What a layer may not import, although it lies below.
-const OUT_OF_REACH: [(&str, &[&str]); 2] =
-    [("cli", &["git"]), ("process", &["workspace", "ledger"])];
+const OUT_OF_REACH: [(&str, &[&str]); 3] = [
+    ("cli", &["git"]),
+    ("deploy", &["queue"]),
+    ("process", &["workspace", "ledger"]),
+];
 
 /// What only the operations of a feature may name. Its rules and its text take values and return values.
-const EFFECTS: [&str; 7] = [
+const EFFECTS: [&str; 9] = [
     "Workspace",
     "Snapshot",
     "Transaction",
@@ -37,6 +40,8 @@ const EFFECTS: [&str; 7] = [
     "Repo;",
     "std::fs",
     "std::process",
+    "sys::disk",
+    "Store<",
 ];
 
 struct Source {
@@ -126,6 +131,7 @@ fn no_import_points_up_the_layers() {
         ["deploy", "watchdog"]
     );
     assert_eq!(forbidden("cli", "use crate::git::Repo;"), ["git"]);
+    assert_eq!(forbidden("deploy", "use crate::queue::format;"), ["queue"]);
     for Source { path, layer, text } in sources() {
         assert_eq!(forbidden(&layer, &text), [""; 0], "in {}", path.display());
     }
@@ -199,5 +205,28 @@ fn a_command_leaves_the_journal_and_git_to_its_operation() {
         ] {
             assert!(!text.contains(name), "{name} in {}", path.display());
         }
+    }
+}
+
+#[test]
+fn a_command_leaves_its_tables_and_colours_to_its_feature() {
+    // These two print what the others give them.
+    let printers = [Path::new("cli/ui.rs"), Path::new("cli/stream.rs")];
+    for Source { path, layer, text } in sources() {
+        if layer == "cli" && !printers.contains(&&*path) {
+            for name in ["Cell::", "Tone::", " table(", ".tagged("] {
+                assert!(!text.contains(name), "{name} in {}", path.display());
+            }
+        }
+    }
+}
+
+#[test]
+fn the_formats_know_nothing_of_the_rest_of_the_queue() {
+    let mut formats = sources();
+    formats.retain(|source| source.path.starts_with("queue/format"));
+    assert!(!formats.is_empty());
+    for Source { path, text, .. } in formats {
+        assert!(!imports(&text).contains(&"queue"), "in {}", path.display());
     }
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
 
-pub(in crate::queue) use self::parse::{CONFLICT, is_conflict_marker, object_of};
+pub(in crate::queue) use self::parse::object_of;
 use crate::config::{Expiry, Queue};
 use crate::queue::rules::checks::similar::Shingles;
 use crate::queue::rules::schedule::order::SortValue;

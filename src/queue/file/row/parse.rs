@@ -11,6 +11,7 @@ use crate::queue::file::words;
 use crate::queue::rules::checks::length;
 use crate::queue::rules::schedule::order;
 use crate::sys::json::{self, Object};
+use crate::sys::rows::{CONFLICT, is_conflict_marker};
 use crate::sys::text::join;
 use crate::sys::{digest, limit};
 use crate::time::{Form, UTC, WrittenTime, Zone};
@@ -77,14 +78,6 @@ fn typo(object: &Object<'_>, queue: &Queue) -> Option<String> {
             "a row will not be sent, since `{field}` is {value:?} and not {meant:?}"
         ))
     })
-}
-
-pub(in crate::queue) const CONFLICT: &str = "a merge conflict marker";
-
-pub(in crate::queue) fn is_conflict_marker(line: &str) -> bool {
-    ["<<<<<<<", "=======", ">>>>>>>", "|||||||"]
-        .iter()
-        .any(|marker| line.starts_with(marker))
 }
 
 pub(in crate::queue) fn object_of(source: &str) -> Result<Object<'_>, String> {

@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use crate::config::Queue;
 use crate::error::Refusal;
-use crate::queue::file::row::CONFLICT;
 use crate::queue::{Document, Situation, Unreadable};
+use crate::sys::rows::CONFLICT;
 
 /// A rule that a queue can break. Those that block a commit come first.
 #[derive(

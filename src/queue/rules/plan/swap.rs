@@ -3,8 +3,9 @@
 use super::displaced::{self, Displaced};
 use super::{DisplacedLog, Plan};
 use crate::error::{Error, Refusal, Result};
-use crate::queue::file::edit::{self, Edits};
+use crate::queue::file::edit;
 use crate::queue::file::row::Content;
+use crate::queue::format::Edits;
 use crate::queue::{Document, Entry, Post};
 use crate::sys::json::{self, Object};
 use crate::time::Instant;

@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use crate::config::{Format, Queue};
 use crate::error::{Error, Result};
-use crate::queue::file::edit::{self, Edits};
+use crate::queue::file::edit;
+use crate::queue::format::Edits;
 use crate::queue::format::marking::{self, RowAt};
 use crate::queue::format::{Layout, folder};
 use crate::queue::{Document, Situation};

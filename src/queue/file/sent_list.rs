@@ -3,11 +3,12 @@
 use foldhash::HashSet;
 use unicode_normalization::UnicodeNormalization;
 
-use super::{csv, json::lines, to_json};
 use crate::config::{Format, SentList};
 use crate::queue::file::words::{plain, went_out};
+use crate::queue::format::{folder, json::lines, to_json};
 use crate::queue::{Post, Unreadable};
 use crate::sys::json::{self, Object};
+use crate::sys::table;
 use crate::sys::text::{NOT_UTF8, decode};
 
 /// The entries of a list of sent posts. Each entry is a row's id, its file name, or its whole text.
@@ -99,7 +100,7 @@ impl SentIds {
         let names = entries
             .iter()
             .filter_map(|entry| Some(entry.rsplit_once('/')?.1.to_owned()));
-        let names: Vec<_> = names.filter(|name| super::folder::is_post(name)).collect();
+        let names: Vec<_> = names.filter(|name| folder::is_post(name)).collect();
         let whole = |entry: &String| {
             let (number, zeros) = entry.split_once('.')?;
             (number.parse::<u64>().is_ok() && zeros.bytes().all(|digit| digit == b'0'))
@@ -141,7 +142,7 @@ fn names_a_list(name: &str) -> bool {
 
 /// The cells of the column headed by the first of `fields` that is present, or else of the table's only column.
 fn column(text: &str, fields: &[&str]) -> Result<Vec<String>, Unreadable> {
-    let rows = csv::rows(text, &["1".into()])?;
+    let rows = table::rows(text, &["1".into()])?;
     let rows: Vec<_> = rows
         .iter()
         .filter_map(|row| Object::parse(row.json.as_ref().ok()?).ok())
@@ -149,7 +150,7 @@ fn column(text: &str, fields: &[&str]) -> Result<Vec<String>, Unreadable> {
     let headed = |field: &&str| {
         let mut cells = rows
             .iter()
-            .take(csv::HEADER_SEARCH_ROWS)
+            .take(table::HEADER_SEARCH_ROWS)
             .flat_map(|row| &row.members);
         cells.find(|cell| json::scalar(cell.value).is_some_and(|text| plain(&text) == plain(field)))
     };

@@ -1,13 +1,10 @@
-//! CSV and TSV, as spreadsheets save them.
+//! Reads CSV and TSV, as spreadsheets save them.
 
 use std::io::Read;
 
 use csv::{ReaderBuilder, StringRecord};
 
-use super::table::Dialect;
-use super::{Converted, check_count, check_size};
-use crate::queue::Unreadable;
-use crate::queue::file::row::{CONFLICT, is_conflict_marker};
+use super::rows::{CONFLICT, Unreadable, check_count, check_size, is_conflict_marker};
 use crate::sys::json::quote;
 use crate::sys::text::{LineCounter, join};
 
@@ -16,9 +13,80 @@ pub const HEADER_SEARCH_ROWS: usize = 20;
 /// A sentinel line appended to the input. If it is not parsed as a record of its own, a quote was left open.
 const END: &str = "\0";
 
+/// A row below a table's header.
+pub struct TableRow {
+    pub line: usize,
+    /// The row as a JSON object, or the reason why it could not be converted.
+    pub json: Result<String, String>,
+}
+
+/// The delimiter, quoting and padding conventions of a table.
+#[derive(Debug, Clone, Copy)]
+pub struct Dialect {
+    pub delimiter: u8,
+    /// Whether a quote at the start of a cell opens a quoted value. In many TSV files a quote is literal text.
+    pub has_quoting: bool,
+    /// Whether a space follows each delimiter, as in a hand-typed table. That space is not part of the cell's value.
+    pub is_padded: bool,
+}
+
+impl Dialect {
+    /// Detects whether a table uses quoting. CSV always does, and TSV does unless some cell starts with a quote but is
+    /// not a well-formed quoted value.
+    pub fn of(text: &str, delimiter: u8) -> Self {
+        let (quoted, mut at) = (
+            Self {
+                delimiter,
+                has_quoting: true,
+                is_padded: false,
+            },
+            0,
+        );
+        while delimiter == b'\t' && at < text.len() {
+            let end = quoted.end_of_cell(text, at);
+            let is_enclosed = |rest: &str| {
+                rest.strip_suffix('"')
+                    .is_some_and(|inner| !inner.replace("\"\"", "").contains('"'))
+            };
+            if !text[at..end].strip_prefix('"').is_none_or(is_enclosed) {
+                return Self {
+                    has_quoting: false,
+                    ..quoted
+                };
+            }
+            at = end + 1;
+        }
+        quoted
+    }
+
+    /// The offset at which the cell that begins at `start` ends.
+    pub fn end_of_cell(self, text: &str, start: usize) -> usize {
+        let (bytes, mut at) = (text.as_bytes(), start);
+        // A doubled quote is handled as the end of one quoted section and the start of the next.
+        while self.has_quoting && bytes.get(at) == Some(&b'"') {
+            at = memchr::memchr(b'"', &bytes[at + 1..]).map_or(bytes.len(), |len| at + len + 2);
+        }
+        memchr::memchr3(self.delimiter, b'\r', b'\n', &bytes[at..])
+            .map_or(bytes.len(), |len| at + len)
+    }
+
+    /// The raw cells of the record that begins at `start`, and the offset at which the record ends.
+    pub fn cells(self, text: &str, mut start: usize) -> (Vec<String>, usize) {
+        let mut cells = Vec::new();
+        loop {
+            let end = self.end_of_cell(text, start);
+            cells.push(text[start..end].into());
+            if text.as_bytes().get(end) != Some(&self.delimiter) {
+                return (cells, end);
+            }
+            start = end + 1;
+        }
+    }
+}
+
 /// The rows of a table. The header is the first row that contains a name in `wanted`, or else the first row with more
 /// than one filled cell. If the `wanted` names are all numbers, there is no header and columns are named by number.
-pub fn rows(text: &str, wanted: &[String]) -> Result<Vec<Converted>, Unreadable> {
+pub fn rows(text: &str, wanted: &[String]) -> Result<Vec<TableRow>, Unreadable> {
     if let Some(index) = text
         .lines()
         .position(|line| line.starts_with("<<<<<<<") && is_conflict_marker(line))
@@ -73,11 +141,7 @@ pub fn rows(text: &str, wanted: &[String]) -> Result<Vec<Converted>, Unreadable>
         size += json.as_ref().map_or(0, String::len);
         check_size(size, line)?;
         check_count(rows.len() + 1)?;
-        rows.push(Converted {
-            line,
-            file: None,
-            json,
-        });
+        rows.push(TableRow { line, json });
     }
     Err(Unreadable {
         line: rows.last().map_or(1, |row| row.line),
@@ -86,7 +150,7 @@ pub fn rows(text: &str, wanted: &[String]) -> Result<Vec<Converted>, Unreadable>
 }
 
 /// Detects a table's dialect, and the number of rows above its header.
-pub(super) fn shape(text: &str, wanted: &[String]) -> (Dialect, usize) {
+pub fn shape(text: &str, wanted: &[String]) -> (Dialect, usize) {
     let is_wanted = |cell: &str| {
         wanted
             .iter()
@@ -126,7 +190,7 @@ pub(super) fn shape(text: &str, wanted: &[String]) -> (Dialect, usize) {
 }
 
 /// Whether the table has no header, so that its columns go by number.
-pub(super) fn is_numbered(wanted: &[String]) -> bool {
+pub fn is_numbered(wanted: &[String]) -> bool {
     !wanted.is_empty() && wanted.iter().all(|name| name.parse::<usize>().is_ok())
 }
 
@@ -135,7 +199,7 @@ fn filled(record: &StringRecord) -> usize {
 }
 
 /// The records that are not empty, and then [`END`].
-pub(super) fn records(text: &str, dialect: Dialect) -> impl Iterator<Item = StringRecord> {
+pub fn records(text: &str, dialect: Dialect) -> impl Iterator<Item = StringRecord> {
     let input = text.as_bytes().chain(&b"\n"[..]).chain(END.as_bytes());
     let reader = ReaderBuilder::new()
         .has_headers(false)
@@ -150,7 +214,7 @@ pub(super) fn records(text: &str, dialect: Dialect) -> impl Iterator<Item = Stri
 }
 
 /// The byte offset at which a record begins. The reader's own position is before any blank lines that it skipped.
-pub(super) fn start_of(record: &StringRecord, text: &str) -> usize {
+pub fn start_of(record: &StringRecord, text: &str) -> usize {
     let offset = record
         .position()
         .map_or(0, |position| position.byte() as usize)
