@@ -12,8 +12,7 @@ use crate::ledger::state::Incident;
 use crate::ledger::{Consistency, Snapshot};
 use crate::model::{ChannelName, QueueName, Subject};
 use crate::process::output::last_lines;
-use crate::queue::Figures;
-use crate::queue::{Loaded, posts};
+use crate::queue::{self, Figures, Loaded};
 use crate::sys::secrets;
 use crate::time::{Hours, Instant, Span};
 use crate::watchdog::briefing;
@@ -139,17 +138,10 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
     }
     for (name, document) in watchlist.queues {
         let (name, queue) = (&name, &watchlist.config.queues[&name]);
-        let load = |document| {
-            let sent = posts::bearing_on(workspace, &snapshot, name, queue, &document);
-            sent.map(|sent| Loaded {
-                document,
-                sent,
-                now,
-            })
-        };
-        let contents = document.ok().map(load).transpose()?;
+        let open = |document| queue::open(workspace, &snapshot, name, queue, document);
+        let contents = document.ok().map(open).transpose()?;
         let lag = contents.as_ref().map(|it| {
-            crate::queue::lag(
+            queue::lag(
                 workspace,
                 &it.situation(queue),
                 watchlist.revisions.get(name).map(String::as_str),

@@ -102,13 +102,13 @@ pub fn check(workspace: &Workspace, choice: &Choice, version: &Version<'_>) -> R
     for (name, queue) in choice.all(workspace, &config)? {
         // Sent rows stay in a queue that is never rewritten, and only this clone's journal tells them from the rest.
         let sent_from = |document: &Document| {
-            let snapshot = document
-                .why_read_only(&queue)
-                .and_then(|_| workspace.read(Consistency::Local).ok());
-            snapshot
-                .and_then(|snapshot| {
-                    super::posts::bearing_on(workspace, &snapshot, &name, &queue, document).ok()
-                })
+            if document.why_read_only(&queue).is_none() {
+                return Vec::new();
+            }
+            workspace
+                .read(Consistency::Local)
+                .and_then(|snapshot| super::open(workspace, &snapshot, &name, &queue, document))
+                .map(|loaded| loaded.sent)
                 .unwrap_or_default()
         };
         let judgement = match &mut change {

@@ -14,10 +14,10 @@ use crate::model::QueueName;
 use crate::queue::past::history::{self, HistoryRequest, LagHistory};
 use crate::queue::past::replay::{self, Agreement};
 use crate::queue::past::versions::{self, VersionReader};
-use crate::queue::{Document, Lag, Sent, Situation, Store};
+use crate::queue::{Document, Lag, Loaded, Situation, Store};
 use crate::sys::text::join;
 use crate::sys::{disk, limit, path};
-use crate::time::{Date, Instant};
+use crate::time::Date;
 use crate::workspace::Workspace;
 
 /// The maximum number of a queue's commits that are searched for its last send.
@@ -36,13 +36,6 @@ pub struct Chosen<'a> {
     pub workspace: &'a Workspace,
     pub name: QueueName,
     pub queue: Queue,
-}
-
-/// A queue's file, and what the journal says has gone out.
-pub struct Loaded {
-    pub document: Document,
-    pub sent: Vec<Sent>,
-    pub now: Instant,
 }
 
 impl Choice {
@@ -227,15 +220,11 @@ impl Chosen<'_> {
         if snapshot.damage().is_some() {
             self.workspace.warn(String::from("the journal is damaged, so a post that was sent may look unsent; run `kittyclaw journal verify`"));
         }
-        Ok(Loaded {
-            sent: self.sent(&snapshot, &document)?,
-            document,
-            now: snapshot.now,
-        })
+        self.open(&snapshot, document)
     }
 
-    pub(super) fn sent(&self, snapshot: &Snapshot, document: &Document) -> Result<Vec<Sent>> {
-        posts::bearing_on(self.workspace, snapshot, &self.name, &self.queue, document)
+    pub(super) fn open(&self, snapshot: &Snapshot, document: Document) -> Result<Loaded> {
+        posts::open(self.workspace, snapshot, &self.name, &self.queue, document)
     }
 }
 
@@ -271,16 +260,4 @@ pub fn lag(
         }
     }
     Ok(lag)
-}
-
-impl Loaded {
-    /// The queue at the moment when it was read.
-    pub fn situation<'a>(&'a self, queue: &'a Queue) -> Situation<'a> {
-        Situation {
-            queue,
-            document: &self.document,
-            sent: &self.sent,
-            now: self.now,
-        }
-    }
 }

@@ -7,8 +7,9 @@ use crate::error::{Error, Result};
 use crate::ledger::policy::{Condition, Purpose};
 use crate::ledger::{Consistency, Snapshot};
 use crate::model::{Offer, PostKey, Receipt, RecordId};
+use crate::queue::Loaded;
 use crate::queue::rules::sending::posting::{self, Referent};
-use crate::queue::{Document, SendState, Sent, Situation, on_all_targets};
+use crate::queue::{Document, SendState, Sent};
 use crate::time::{Instant, Zoned};
 use crate::workspace::Workspace;
 use crate::workspace::enclosing::Enclosing;
@@ -110,16 +111,11 @@ fn identify(
     (sent, offer): (Vec<Sent>, Option<(Instant, Offer)>),
     now: Instant,
 ) -> Result<Identified> {
-    let (queue, empty) = (&chosen.queue, Document::default());
-
-    let seen = posts::seen_by(target, &sent, file.unwrap_or(&empty), queue);
-    posts::require_one_attempt(&seen, id)?;
-    let situation = Situation {
-        queue,
-        document: file.unwrap_or(&empty),
-        sent: &seen,
-        now,
-    };
+    let queue = &chosen.queue;
+    let empty = Document::default();
+    let loaded = Loaded::new(queue, file.unwrap_or(&empty), sent.clone(), target, now);
+    posts::require_one_attempt(&loaded.sent, id)?;
+    let situation = loaded.situation(queue);
     let is_position = id
         .strip_prefix('@')
         .is_some_and(|digits| digits.parse::<usize>().is_ok());
@@ -173,18 +169,9 @@ pub(super) fn take_out(
         ));
     }
     let (store, document) = (chosen.store()?, document.map_err(Error::clone)?);
-    let sent = on_all_targets(
-        found.sent.iter().chain(&found.new).cloned().collect(),
-        document,
-        &chosen.queue,
-    );
-    let situation = Situation {
-        queue: &chosen.queue,
-        document,
-        sent: &sent,
-        now: chosen.workspace.now(),
-    };
-    store.retire(&situation)
+    let posts = found.sent.iter().chain(&found.new).cloned().collect();
+    let loaded = Loaded::new(&chosen.queue, document, posts, None, chosen.workspace.now());
+    store.retire(&loaded.situation(&chosen.queue))
 }
 
 /// Combines the results of writing the receipt and rewriting the queue. Either write is enough to keep the row from

@@ -21,12 +21,12 @@ pub mod send;
 pub mod text;
 
 pub use crate::sys::rows::Unreadable;
-pub use choice::{Choice, Chosen, Loaded, lag};
+pub use choice::{Choice, Chosen, lag};
 pub use file::document::Document;
 pub use file::row::{Content, Label, Post, Skip};
 pub use file::store::Store;
+pub(crate) use posts::open;
 pub use rules::schedule::lag::{Figures, Lag, Trouble};
 pub use rules::schedule::projection::{Entry, Projection, Situation, only_polls};
-pub use rules::sending::sent::{
-    SendState, Sent, following_time, note_waits, on_all_targets, on_target, recorded_text,
-};
+pub use rules::sending::loaded::Loaded;
+pub use rules::sending::sent::{SendState, Sent, following_time, note_waits, recorded_text};

@@ -39,13 +39,8 @@ pub fn next(chosen: &Chosen<'_>) -> Result<Option<Offered>> {
     let mut snapshot = workspace.read(workspace.by_hand())?;
     snapshot.recheck()?;
     admit(workspace, &snapshot, &workspace.policy(), &chosen.name)?;
-    let sent = chosen.sent(&snapshot, &document)?;
-    let situation = Situation {
-        queue: &chosen.queue,
-        document: &document,
-        sent: &sent,
-        now: snapshot.now,
-    };
+    let loaded = chosen.open(&snapshot, document)?;
+    let situation = loaded.situation(&chosen.queue);
     let Some((index, post)) = situation.next() else {
         return Ok(None);
     };

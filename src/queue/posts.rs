@@ -1,5 +1,6 @@
 //! What the journal knows of a queue's posts. Their receipts are on the channel of the queue's name.
 
+use std::borrow::Borrow;
 use std::path::PathBuf;
 
 use crate::config::Queue;
@@ -8,9 +9,7 @@ use crate::ledger::journal::LockFile;
 use crate::ledger::state::{SendAttempt, SendStage};
 use crate::ledger::{Snapshot, Transaction};
 use crate::model::{Body, ChannelName, ClaimId, QueueName, Receipt, RecordId, Status, Target};
-use crate::queue::{
-    Document, SendState, Sent, following_time, on_all_targets, on_target, recorded_text,
-};
+use crate::queue::{Document, Loaded, SendState, Sent, following_time, recorded_text};
 use crate::sys::lock::Lock;
 use crate::workspace::{Workspace, note_sighting};
 use unicode_normalization::UnicodeNormalization;
@@ -28,32 +27,16 @@ pub(super) fn lock_path(workspace: &Workspace, claim: &ClaimId) -> PathBuf {
     workspace.journal.beside(&LockFile::send(claim))
 }
 
-/// As [`on_any_target`], for the queue as a whole.
-pub(crate) fn bearing_on(
+/// Pairs a queue's `document` with the posts and attempts that bear on it, as the queue as a whole sees them.
+pub(crate) fn open<D: Borrow<Document>>(
     workspace: &Workspace,
     snapshot: &Snapshot,
     name: &QueueName,
     queue: &Queue,
-    document: &Document,
-) -> Result<Vec<Sent>> {
-    Ok(on_all_targets(
-        on_any_target(workspace, snapshot, name, queue, document)?,
-        document,
-        queue,
-    ))
-}
-
-/// The posts and attempts for `target` or, without a target, for the whole queue.
-pub(super) fn seen_by(
-    target: Option<&str>,
-    sent: &[Sent],
-    document: &Document,
-    queue: &Queue,
-) -> Vec<Sent> {
-    target.map_or_else(
-        || on_all_targets(sent.to_vec(), document, queue),
-        |target| on_target(sent, target),
-    )
+    document: D,
+) -> Result<Loaded<D>> {
+    let posts = on_any_target(workspace, snapshot, name, queue, document.borrow())?;
+    Ok(Loaded::new(queue, document, posts, None, snapshot.now))
 }
 
 /// Refuses to guess which network is meant, where several have an unsettled attempt on the row `id`.

@@ -6,9 +6,9 @@ use crate::error::{Error, Result};
 use crate::git::{ObjectId, RemoteBranch};
 use crate::ledger::Consistency;
 use crate::ledger::policy::Purpose;
+use crate::queue::Document;
 use crate::queue::past::versions::VersionReader;
 use crate::queue::rules::sending::retire;
-use crate::queue::{Document, Situation};
 use crate::sys::limit;
 use crate::workspace::Workspace;
 
@@ -96,29 +96,18 @@ fn commit_on(
     branch: &RemoteBranch<'_>,
     parent: ObjectId,
 ) -> Result<Option<ObjectId>> {
-    let (document, snapshot) = (
-        read(chosen, parent)?,
-        chosen.workspace.read(Consistency::Local)?,
-    );
-    let (sent, mut objects) = (
-        chosen.sent(&snapshot, &document)?,
-        chosen.workspace.repo.objects(),
-    );
-    let situation = Situation {
-        queue: &chosen.queue,
-        document: &document,
-        sent: &sent,
-        now: snapshot.now,
-    };
+    let document = read(chosen, parent)?;
+    let loaded = chosen.open(&chosen.workspace.read(Consistency::Local)?, document)?;
+    let mut objects = chosen.workspace.repo.objects();
     let mut content = |path: &str| {
         objects
             .file(parent, path)?
             .map(|blob| Ok(objects.content(blob, path, limit::QUEUE)??.to_vec()))
             .transpose()
     };
-    let writes = retire::writes(&situation, &mut content)?;
+    let writes = retire::writes(&loaded.situation(&chosen.queue), &mut content)?;
     if !writes.is_empty() {
-        document.require_exact(&chosen.queue)?;
+        loaded.document.require_exact(&chosen.queue)?;
     }
     (!writes.is_empty())
         .then(|| branch.commit(parent, &writes, "Record a post\n"))

@@ -6,8 +6,9 @@ use super::{Chosen, posts};
 use crate::error::{Error, Refusal, Result};
 use crate::ledger::Consistency;
 use crate::model::{Body, SendChange, SendEvent};
+use crate::queue::Loaded;
+use crate::queue::SendState;
 use crate::queue::rules::sending::posting;
-use crate::queue::{SendState, Situation};
 use crate::time::Instant;
 
 /// What a release did.
@@ -29,14 +30,15 @@ pub fn release(chosen: &Chosen<'_>, id: &str, target: Option<&str>) -> Result<Re
     let claim = workspace.transact(Consistency::Shared, |transaction, _| {
         transaction.state()?;
         let sent = posts::since(workspace, transaction, name, queue, Instant::default())?;
-        let sent = posts::seen_by(chosen.target(target)?, &sent, &document, queue);
-        posts::require_one_attempt(&sent, id)?;
-        let situation = Situation {
+        let loaded = Loaded::new(
             queue,
-            document: &document,
-            sent: &sent,
-            now: transaction.now,
-        };
+            &document,
+            sent,
+            chosen.target(target)?,
+            transaction.now,
+        );
+        posts::require_one_attempt(&loaded.sent, id)?;
+        let situation = loaded.situation(queue);
         let claim = match posting::attempt_named(&situation, id) {
             Some(attempt) if attempt.state == SendState::Sending => {
                 let hint = format!("it has {} at most; try again after that", queue.timeout);
@@ -47,7 +49,7 @@ pub fn release(chosen: &Chosen<'_>, id: &str, target: Option<&str>) -> Result<Re
             }
             Some(attempt) => attempt.claim.clone(),
             None if situation.pending().iter().any(|(_, post)| post.id == id) => None,
-            None if sent.iter().any(|sent| sent.key.id == id) => {
+            None if loaded.sent.iter().any(|sent| sent.key.id == id) => {
                 return Err(Error::refused(
                     Refusal::AlreadySucceeded,
                     format!("{id} has been recorded as sent"),

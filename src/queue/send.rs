@@ -13,8 +13,9 @@ use crate::ledger::policy::Effective;
 use crate::ledger::{Consistency, Fallback, Transaction};
 use crate::model::{Body, ClaimId, QueueName, SendChange, SendEvent};
 use crate::process::child::Supervisor;
+use crate::queue::Loaded;
 use crate::queue::rules::admission::{self, Delivery};
-use crate::queue::{Document, SendState, Sent, Situation, recorded_text};
+use crate::queue::{Document, SendState, Sent, recorded_text};
 use crate::sys::lock::Lock;
 use crate::sys::process::{self, Ending};
 use crate::workspace::{Workspace, note_sighting};
@@ -209,16 +210,9 @@ impl Sender<'_> {
         next::admit(workspace, transaction, policy, name)?;
         note_sighting(transaction, &name.channel())?;
         let all = posts::on_any_target(workspace, transaction, name, queue, document)?;
-        let (sent, now) = (
-            posts::seen_by(self.target, &all, document, queue),
-            transaction.now,
-        );
-        let situation = Situation {
-            queue,
-            document,
-            sent: &sent,
-            now,
-        };
+        let now = transaction.now;
+        let loaded = Loaded::new(queue, document, all, self.target, now);
+        let situation = loaded.situation(queue);
         let (index, row) = match admission::choose(&situation, self.force) {
             Ok(chosen) => chosen,
             Err(why) => return Ok(Err(why)),

@@ -11,8 +11,7 @@ use crate::error::Result;
 use crate::ledger::Snapshot;
 use crate::ledger::policy::{Effective, Purpose};
 use crate::model::{Level, QueueName, Reason, Subject};
-use crate::queue::posts;
-use crate::queue::{Document, Situation, Store};
+use crate::queue::{self, Document, Store};
 use crate::watchdog::rules::channel_verdict::{self, Observations};
 use crate::watchdog::rules::watching::{self, Selection};
 use crate::watchdog::rules::{Recovery, Verdict};
@@ -185,18 +184,12 @@ impl<'a> Watchlist<'a> {
         let subject = Subject::Queue(name.clone());
         let verdict = match document {
             Ok(document) => {
-                let sent = posts::bearing_on(self.workspace, snapshot, name, queue, document)?;
-                let situation = Situation {
-                    queue,
-                    document,
-                    sent: &sent,
-                    now: snapshot.now,
-                };
+                let loaded = queue::open(self.workspace, snapshot, name, queue, document)?;
                 Verdict::of_queue(
                     subject,
-                    &crate::queue::lag(
+                    &queue::lag(
                         self.workspace,
-                        &situation,
+                        &loaded.situation(queue),
                         self.revisions.get(name).map(String::as_str),
                     )?,
                 )

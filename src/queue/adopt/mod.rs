@@ -163,13 +163,7 @@ pub fn learn(repo: &Repo, named: Option<String>, now: Instant) -> Result<Option<
             join(found.iter().take(3).map(|other| &other.path), ", ")
         ));
     }
-    let projection = Situation {
-        queue: &queue,
-        document: &document,
-        sent: &[],
-        now,
-    }
-    .project();
+    let projection = Situation::of_file(&queue, &document, now).project();
     let sendable = projection
         .entries
         .iter()

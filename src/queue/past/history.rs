@@ -158,14 +158,10 @@ fn measure(
                 let known = document
                     .why_read_only(queue)
                     .map_or(0, |_| request.sent.partition_point(|sent| sent.at <= now));
-                Ok(Situation {
-                    queue,
-                    document: &document,
-                    sent: &request.sent[..known],
-                    now,
-                }
-                .project()
-                .figures())
+                Ok(Situation::of_file(queue, &document, now)
+                    .with_posts(&request.sent[..known])
+                    .project()
+                    .figures())
             }
             Some(_) => Err(FileState::Unreadable),
         },

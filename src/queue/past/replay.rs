@@ -195,15 +195,9 @@ impl Agreement {
             let now = Some(nearest)
                 .filter(|at| (departure.time - LEEWAY..=departure.time + LEEWAY).contains(at))
                 .unwrap_or(departure.time);
-            let picked = picks.entry(now).or_insert_with(|| {
-                Situation {
-                    queue,
-                    document,
-                    sent: &[],
-                    now,
-                }
-                .picks(most)
-            });
+            let picked = picks
+                .entry(now)
+                .or_insert_with(|| Situation::of_file(queue, document, now).picks(most));
             self.sends += 1;
             if picked.contains(&index) {
                 self.agreed += 1;
@@ -243,14 +237,10 @@ impl Agreement {
             // A row with a receipt counts as agreed, because the selection rule itself picked the row, using failures
             // and recent posts that git history does not show.
             let posts = &posts[..posts.partition_point(|post| post.at <= departure.time + LEEWAY)];
-            let own = Situation {
-                queue: &queue,
-                document: &document,
-                sent: posts,
-                now: departure.time,
-            }
-            .unsent_and_sent()
-            .1;
+            let own = Situation::of_file(&queue, &document, departure.time)
+                .with_posts(posts)
+                .unsent_and_sent()
+                .1;
             let picked = [&mut departure.flagged, &mut departure.removed]
                 .map(|rows| rows.extract_if(.., |row| own.contains(row)).count());
             (agreement.sends, agreement.agreed) = (

@@ -3,14 +3,12 @@
 use crate::config::Queue;
 use crate::queue::rules::checks::rules;
 use crate::queue::rules::checks::violation::{Breach, Violation};
-use crate::queue::{Document, Sent, Situation, Unreadable};
+use crate::queue::{Document, Loaded, Sent, Unreadable};
 use crate::time::Instant;
 
 /// All the violations in one version of a queue.
 pub struct Judgement {
-    document: Document,
-    sent: Vec<Sent>,
-    at: Instant,
+    loaded: Loaded,
     breaches: Vec<Breach>,
     /// The violation to report if the whole file is unreadable.
     of_file: Option<Violation>,
@@ -32,27 +30,20 @@ impl Judgement {
             .err()
             .map(|unreadable| Violation::of_file(unreadable, queue));
         let mut judgement = Self {
-            sent: version.as_ref().map(sent_from).unwrap_or_default(),
-            document: version.unwrap_or_default(),
-            at,
+            loaded: Loaded {
+                sent: version.as_ref().map(sent_from).unwrap_or_default(),
+                document: version.unwrap_or_default(),
+                now: at,
+            },
             breaches: Vec::new(),
             of_file,
         };
         judgement.breaches = [
-            rules::missing_media(judgement.situation(queue), exists),
-            rules::check(judgement.situation(queue)),
+            rules::missing_media(judgement.loaded.situation(queue), exists),
+            rules::check(judgement.loaded.situation(queue)),
         ]
         .concat();
         judgement
-    }
-
-    fn situation<'a>(&'a self, queue: &'a Queue) -> Situation<'a> {
-        Situation {
-            queue,
-            document: &self.document,
-            sent: &self.sent,
-            now: self.at,
-        }
     }
 
     /// Marks as non-blocking every violation that the change from `old` did not introduce.
@@ -60,19 +51,16 @@ impl Judgement {
         match (old, &mut self.of_file) {
             (Err(_), Some(violation)) => violation.blocking = false,
             (Ok(_), Some(_)) | (Err(_), None) => {}
-            (Ok(old), None) if rules::only_records_sending(old, &self.document, self.at) => {
+            (Ok(old), None)
+                if rules::only_records_sending(old, &self.loaded.document, self.loaded.now) =>
+            {
                 self.breaches
                     .iter_mut()
                     .for_each(|breach| breach.blocking = false);
             }
             (Ok(old), None) => {
-                let base = Situation {
-                    queue,
-                    document: old,
-                    sent: &self.sent,
-                    now: self.at,
-                };
-                rules::forgive_old(&mut self.breaches, &self.document, base);
+                let base = self.loaded.situation(queue).with(old);
+                rules::forgive_old(&mut self.breaches, &self.loaded.document, base);
             }
         }
     }
@@ -98,7 +86,7 @@ impl Judgement {
             .iter()
             .filter(move |breach| breach.blocking == blocking);
         breaches
-            .map(|breach| breach.explain(self.situation(queue)))
+            .map(|breach| breach.explain(self.loaded.situation(queue)))
             .chain(
                 self.of_file
                     .clone()

@@ -74,6 +74,21 @@ impl Projected {
 }
 
 impl<'a> Situation<'a> {
+    /// The queue as its file alone shows it, with no post known to have gone out.
+    pub fn of_file(queue: &'a Queue, document: &'a Document, now: Instant) -> Self {
+        Self {
+            queue,
+            document,
+            sent: &[],
+            now,
+        }
+    }
+
+    /// The same situation, in which `sent` have gone out or been tried.
+    pub fn with_posts(self, sent: &'a [Sent]) -> Self {
+        Self { sent, ..self }
+    }
+
     /// The same situation with another version of the queue's file.
     pub fn with<'b>(&self, document: &'b Document) -> Situation<'b>
     where

@@ -29,12 +29,7 @@ fn queue(settings: &str) -> Queue {
 }
 
 fn at<'a>(queue: &'a Queue, document: &'a Document) -> Planner<'a> {
-    Planner(Situation {
-        queue,
-        document,
-        sent: &[],
-        now: now(),
-    })
+    Planner(Situation::of_file(queue, document, now()))
 }
 
 fn words(seed: u64) -> String {

@@ -19,24 +19,14 @@ fn the_projection_is_what_next_and_done_do_slot_by_slot() {
             words(0),
             now() - Span::days(1),
         )];
-        let projection = Situation {
-            sent: &sent,
-            ..*at(queue, &document)
-        }
-        .project()
-        .entries;
+        let projection = at(queue, &document).with_posts(&sent).project().entries;
         let expected: Vec<_> = projection
             .iter()
             .filter_map(|entry| Some((entry.row.id().to_owned(), entry.at?.0)))
             .collect();
         let mut posted = Vec::new();
         for slot in queue.slots.as_ref().unwrap().coming(now()).take(90) {
-            let situation = Situation {
-                queue,
-                document: &document,
-                sent: &sent,
-                now: slot,
-            };
+            let situation = Situation::of_file(queue, &document, slot).with_posts(&sent);
             let Some((_, offered)) = situation.next() else {
                 continue;
             };
@@ -46,12 +36,7 @@ fn the_projection_is_what_next_and_done_do_slot_by_slot() {
             };
             posted.push((post.key.id.clone(), slot));
             sent.push(*post);
-            let situation = Situation {
-                queue,
-                document: &document,
-                sent: &sent,
-                now: slot,
-            };
+            let situation = Situation::of_file(queue, &document, slot).with_posts(&sent);
             document = crate::queue::rules::sending::retire::rows(
                 &situation,
                 &situation.unsent_and_sent().1,
@@ -114,12 +99,7 @@ fn the_projection_is_what_repeated_sends_do_under_any_settings() {
         let mut sent = Vec::new();
         for now in queue.slots.as_ref().unwrap().coming(now()).take(90) {
             loop {
-                let situation = Situation {
-                    queue,
-                    document,
-                    sent: &sent,
-                    now,
-                };
+                let situation = Situation::of_file(queue, document, now).with_posts(&sent);
                 let Some((_, post)) = situation.next().filter(|_| situation.used_slot().is_none())
                 else {
                     break;

@@ -1,0 +1,40 @@
+//! A queue's file, paired with what has gone out of it.
+
+use super::sent::{Sent, on_all_targets, on_target};
+use crate::config::Queue;
+use crate::queue::{Document, Situation};
+use crate::time::Instant;
+use std::borrow::Borrow;
+
+/// A queue's file, and what the journal says has gone out. `D` is a [`Document`], or a reference to one.
+pub struct Loaded<D = Document> {
+    pub document: D,
+    pub sent: Vec<Sent>,
+    pub now: Instant,
+}
+
+impl<D: Borrow<Document>> Loaded<D> {
+    /// Pairs `document` with those of `posts` that count for `target` or, without a target, for the whole queue.
+    pub fn new(
+        queue: &Queue,
+        document: D,
+        posts: Vec<Sent>,
+        target: Option<&str>,
+        now: Instant,
+    ) -> Self {
+        let sent = match target {
+            Some(target) => on_target(&posts, target),
+            None => on_all_targets(posts, document.borrow(), queue),
+        };
+        Self {
+            document,
+            sent,
+            now,
+        }
+    }
+
+    /// The queue at the moment when it was read.
+    pub fn situation<'a>(&'a self, queue: &'a Queue) -> Situation<'a> {
+        Situation::of_file(queue, self.document.borrow(), self.now).with_posts(&self.sent)
+    }
+}
