@@ -1,5 +1,7 @@
 //! Sets one field of a row in YAML or TOML. The parsers supply byte positions, and only the bytes of that value change,
 //! so comments and layout are preserved. The caller parses the result again to verify it.
+//!
+//! `toml_edit` would change other bytes: it turns CRLF into LF, regroups dotted keys and adds a final newline.
 
 use std::ops::Range;
 
