@@ -1,12 +1,13 @@
 //! `kittyclaw doctor`
 
+use serde_json::json;
+
 use super::fleet::FleetFlags;
 use super::{Exit, Ui};
 use crate::error::Result;
 use crate::overview::doctor::{self, Diagnosis};
 use crate::overview::text;
 use crate::watchdog::rules::Health;
-use serde_json::json;
 
 /// Find out whether this repository is really protected, and how to mend it
 ///

@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::model::ChannelName;
 use crate::time::{Instant, Span};
 use crate::workspace::Workspace;
-use crate::workspace::freeze::{self};
+use crate::workspace::freeze;
 use crate::workspace::text::guards as text;
 
 /// Refuse every run for a while, in every clone, and excuse the slots meanwhile

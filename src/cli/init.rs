@@ -1,12 +1,13 @@
 //! `kittyclaw init`
 
+use std::path::PathBuf;
+
 use super::{Exit, Ui};
 use crate::error::Result;
-use crate::overview::init::{self};
+use crate::overview::init;
 use crate::overview::text;
 use crate::sys::terminal::Text;
 use crate::workspace::Workspace;
-use std::path::PathBuf;
 
 /// Write a kittyclaw.toml fitted to this repository, and print the crontab line
 ///

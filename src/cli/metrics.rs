@@ -1,5 +1,7 @@
 //! `kittyclaw metrics`
 
+use std::path::PathBuf;
+
 use super::Open;
 use super::fleet::FleetFlags;
 use super::views::{doubt, emit, exit_of_view};
@@ -7,7 +9,6 @@ use super::{Exit, Ui};
 use crate::error::Result;
 use crate::overview::status::overview;
 use crate::overview::text::metrics;
-use std::path::PathBuf;
 
 /// Print Prometheus metrics, for node_exporter's textfile collector
 #[derive(clap::Args)]

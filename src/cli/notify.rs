@@ -3,7 +3,7 @@
 use super::{Exit, Ui};
 use crate::error::Result;
 use crate::notify::text;
-use crate::notify::trial::{self};
+use crate::notify::trial;
 use crate::workspace::Workspace;
 
 #[derive(clap::Subcommand)]

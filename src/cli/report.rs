@@ -1,5 +1,7 @@
 //! `kittyclaw report`
 
+use std::path::PathBuf;
+
 use super::Open;
 use super::fleet::FleetFlags;
 use super::views::{doubt, emit, exit_of_view};
@@ -8,7 +10,6 @@ use crate::error::Result;
 use crate::overview::report;
 use crate::overview::text::html;
 use crate::time::UTC;
-use std::path::PathBuf;
 
 /// Write one self-contained HTML page of slots, incidents and queue lag
 ///

@@ -1,12 +1,13 @@
 //! `kittyclaw seal`
 
+use std::path::PathBuf;
+
 use super::Exit;
 use super::ui::Ui;
 use crate::error::Result;
 use crate::workspace::Workspace;
-use crate::workspace::seal::{self};
+use crate::workspace::seal;
 use crate::workspace::text::guards as text;
-use std::path::PathBuf;
 
 /// Sign the guarding part of the config, so that loosening a guard takes a trusted key
 #[derive(clap::Args)]

@@ -5,7 +5,7 @@ use super::{Exit, values};
 use crate::error::Result;
 use crate::model::ChannelName;
 use crate::workspace::Workspace;
-use crate::workspace::freeze::{self};
+use crate::workspace::freeze;
 use crate::workspace::text::guards as text;
 
 /// End a freeze early; exits 1 if another still holds the channel

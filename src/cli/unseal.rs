@@ -4,7 +4,7 @@ use super::Exit;
 use super::ui::Ui;
 use crate::error::Result;
 use crate::workspace::Workspace;
-use crate::workspace::seal::{self};
+use crate::workspace::seal;
 use crate::workspace::text::guards as text;
 
 /// End the seal, and forget its keys

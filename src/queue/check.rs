@@ -5,9 +5,8 @@ use serde::Serialize;
 use super::Choice;
 use crate::config::{Config, Queue};
 use crate::error::{Error, Result};
-use crate::ledger::policy::{Condition, Purpose};
-
 use crate::ledger::Consistency;
+use crate::ledger::policy::{Condition, Purpose};
 use crate::model::QueueName;
 use crate::queue::gate::Change;
 use crate::queue::rules::checks::judgement::Judgement;

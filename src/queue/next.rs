@@ -11,9 +11,8 @@ use crate::model::{Body, QueueName};
 use crate::queue::rules::admission::{self, Obstacles};
 use crate::queue::rules::sending::{posting, retire};
 use crate::queue::{Document, Post, Situation};
-use crate::workspace::{Workspace, is_forgetful, lost_records};
-
 use crate::time::Zoned;
+use crate::workspace::{Workspace, is_forgetful, lost_records};
 
 /// A row in the form that the posting command receives.
 #[derive(Serialize)]

@@ -3,6 +3,8 @@
 use std::borrow::Borrow;
 use std::path::PathBuf;
 
+use unicode_normalization::UnicodeNormalization;
+
 use crate::config::Queue;
 use crate::error::{Error, Refusal, Result};
 use crate::ledger::journal::LockFile;
@@ -11,10 +13,8 @@ use crate::ledger::{Snapshot, Transaction};
 use crate::model::{Body, ChannelName, ClaimId, QueueName, Receipt, RecordId, Status, Target};
 use crate::queue::{Document, Loaded, SendState, Sent, following_time, recorded_text};
 use crate::sys::lock::Lock;
-use crate::workspace::{Workspace, note_sighting};
-use unicode_normalization::UnicodeNormalization;
-
 use crate::time::Instant;
+use crate::workspace::{Workspace, note_sighting};
 
 /// Whether the job that made a claim is alive; `None` if that job was in another clone.
 fn is_alive(workspace: &Workspace, claim: &ClaimId) -> Option<bool> {

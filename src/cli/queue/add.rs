@@ -1,5 +1,7 @@
 //! `kittyclaw queue add`
 
+use std::path::PathBuf;
+
 use super::rewrite::DryRunFlag;
 use crate::cli::{Exit, Ui};
 use crate::error::{Error, Result};
@@ -7,7 +9,6 @@ use crate::queue::Chosen;
 use crate::queue::rewrite::Rewrite;
 use crate::queue::rules::plan::NewRows;
 use crate::sys::limit;
-use std::path::PathBuf;
 
 /// Add posts in the first slots that the projection leaves empty; all or nothing
 #[derive(clap::Args)]

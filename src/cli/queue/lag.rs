@@ -1,5 +1,7 @@
 //! `kittyclaw queue lag`
 
+use serde::Serialize;
+
 use crate::cli::{Exit, Ui};
 use crate::error::Result;
 use crate::model::Reason;
@@ -8,7 +10,6 @@ use crate::queue::Figures;
 use crate::time::{Hours, Span, Zoned};
 use crate::watchdog::rules::{Health, Verdict};
 use crate::watchdog::text::queue_lag;
-use serde::Serialize;
 
 /// Say how far behind the queue is; exits 1 or 2 as the watchdog would
 #[derive(clap::Args)]

@@ -1,11 +1,12 @@
 //! `kittyclaw queue next`
 
+use std::path::PathBuf;
+
 use crate::cli::{Exit, Ui};
 use crate::error::{Context, Result};
 use crate::queue::text::sending as text;
 use crate::queue::{Chosen, next};
 use crate::sys::terminal::Text;
-use std::path::PathBuf;
 
 /// Print the row to send now; exits 1 if none is ready
 #[derive(clap::Args)]

@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::queue::Chosen;
 use crate::queue::rewrite::Rewrite;
 use crate::queue::rules::plan::{Media, News};
-use crate::time::{self};
+use crate::time;
 
 /// Put news in a row's place, if it will still be fresh when that row really goes out
 #[derive(clap::Args)]

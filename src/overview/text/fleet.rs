@@ -1,5 +1,7 @@
 //! The repositories of a fleet, worst first, and a line on each.
 
+use serde::Serialize;
+
 use crate::error::Error;
 use crate::overview::fleet::FleetMember;
 use crate::overview::fleet::FleetStatus;
@@ -8,7 +10,6 @@ use crate::sys::terminal::Tone;
 use crate::sys::terminal::{Cell, Text, table};
 use crate::sys::text::{count, join};
 use crate::watchdog::rules::{Health, Verdict};
-use serde::Serialize;
 
 /// A one-line reason why a repository's status is unknown.
 pub fn cause(error: &Error) -> String {

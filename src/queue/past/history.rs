@@ -1,6 +1,5 @@
 //! A queue's lag over time, rebuilt from the commits that changed it.
 
-use crate::queue::past::memory::Measured;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
@@ -9,6 +8,7 @@ use serde::Serialize;
 use crate::config::Queue;
 use crate::error::Result;
 use crate::git::{ObjectId, Repo};
+use crate::queue::past::memory::Measured;
 use crate::queue::past::versions::{self, Revision, VersionReader};
 use crate::queue::{Figures, Sent, Situation};
 use crate::sys::parallel;

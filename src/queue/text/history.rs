@@ -1,11 +1,12 @@
 //! A queue's past lag, as a chart or as CSV.
 
+use serde::Serialize;
+
 use crate::config::Queue;
 use crate::queue::past::history::{FileState, Point};
 use crate::sys::terminal::{Cell, Text, Tone, table};
 use crate::sys::text::{excerpt, visible};
 use crate::time::{Date, Hours, Zoned};
-use serde::Serialize;
 
 const BAR: f64 = 20.0;
 const COLUMNS: [&str; 10] = [

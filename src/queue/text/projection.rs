@@ -1,11 +1,12 @@
 //! When each row will really go out.
 
+use serde::Serialize;
+
 use crate::config::Queue;
 use crate::queue::{Entry, Skip};
 use crate::sys::terminal::{Cell, Text, Tone, table};
 use crate::sys::text::excerpt;
 use crate::time::{Hours, Span, Zoned};
-use serde::Serialize;
 
 /// A row by both clocks.
 #[derive(Serialize)]

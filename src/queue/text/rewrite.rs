@@ -1,5 +1,8 @@
 //! What every planning command shows: its rows, before and after.
 
+use serde::Serialize;
+use serde_json::json;
+
 use super::projection::{Clocks, gist, moment};
 use crate::config::Queue;
 use crate::queue::rewrite::Rewritten;
@@ -9,8 +12,6 @@ use crate::sys::text::count;
 use crate::sys::text::excerpt;
 use crate::time::Hours;
 use crate::time::Zoned;
-use serde::Serialize;
-use serde_json::json;
 
 /// A plan that has been carried out, or only tried.
 pub struct BeforeAndAfter<'a> {

@@ -1,11 +1,12 @@
 //! What came of verifying, repairing or syncing the journal.
 
+use std::path::Path;
+
 use crate::ledger::Traffic;
 use crate::ledger::journal::Verification;
 use crate::model::Repair;
 use crate::sys::terminal::{Text, Tone};
 use crate::sys::text::count;
-use std::path::Path;
 
 pub fn verified(found: &Verification, path: &Path) -> Text {
     let path = path.display();

@@ -1,10 +1,11 @@
 //! A queue's file, paired with what has gone out of it.
 
+use std::borrow::Borrow;
+
 use super::sent::{Sent, on_all_targets, on_target};
 use crate::config::Queue;
 use crate::queue::{Document, Situation};
 use crate::time::Instant;
-use std::borrow::Borrow;
 
 /// A queue's file, and what the journal says has gone out. `D` is a [`Document`], or a reference to one.
 pub struct Loaded<D = Document> {
