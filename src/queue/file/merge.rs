@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::config::Queue;
 use crate::queue::Document;
-use crate::queue::file::edit;
-use crate::queue::format::Edits;
+use crate::queue::format::{Edits, object};
 use crate::sys::json::Object;
 
 /// A row's id, and the number of earlier rows with the same id.
@@ -214,8 +213,8 @@ fn merge_fields(old: &str, one: &str, other: &str) -> Option<String> {
             merged = other
                 .get(name)
                 .map_or_else(
-                    || edit::remove(&merged, name),
-                    |value| edit::set(&merged, name, value),
+                    || object::remove(&merged, name),
+                    |value| object::set(&merged, name, value),
                 )
                 .ok()?;
         }

@@ -97,7 +97,7 @@ pub fn set(name: &str, text: &str, field: &str, value: &serde_json::Value) -> Op
     let new = match format {
         Format::Json => old.replacen(
             old.trim(),
-            &crate::queue::file::edit::set(old.trim(), field, &value.to_string()).ok()?,
+            &super::object::set(old.trim(), field, &value.to_string()).ok()?,
             1,
         ),
         _ => marking::set(old, format, RowAt::Whole, field, value)?,

@@ -4,6 +4,7 @@
 pub mod folder;
 pub mod json;
 pub mod marking;
+pub mod object;
 pub mod table;
 mod toml;
 pub mod yaml;

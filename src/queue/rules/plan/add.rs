@@ -9,7 +9,7 @@ use crate::error::{Error, Refusal, Result};
 use crate::queue::file::edit;
 use crate::queue::file::row::{self, Content};
 use crate::queue::format;
-use crate::queue::format::Edits;
+use crate::queue::format::{Edits, object};
 use crate::queue::{Label, Post};
 use crate::sys::text::{NOT_UTF8, decode, line_at};
 use crate::sys::{digest, json};
@@ -36,7 +36,7 @@ impl super::Planner<'_> {
         if self.has_no_labels() {
             let unlabelled = |(source, _): &(String, _)| {
                 self.document
-                    .styled(&edit::remove(source, &self.queue.fields.planned_for[0])?)
+                    .styled(&object::remove(source, &self.queue.fields.planned_for[0])?)
             };
             return self.append(batch.iter().map(unlabelled).collect::<Result<_>>()?);
         }
@@ -145,7 +145,7 @@ impl super::Planner<'_> {
             NewRows::File { bytes, name } => (bytes, name),
             NewRows::One { text, media } => {
                 let source = self.with_media(
-                    &edit::set("{}", &self.queue.fields.text[0], &json::quote(text))?,
+                    &object::set("{}", &self.queue.fields.text[0], &json::quote(text))?,
                     media,
                 )?;
                 return Ok(vec![
@@ -181,7 +181,7 @@ impl super::Planner<'_> {
         let mut source = given.to_owned();
         let in_front = |source: &str, field: &str, value: &str| match source[1..].trim_start() {
             rest if field.contains('.') || object.get(field).is_some() || rest == "}" => {
-                edit::set(source, field, value)
+                object::set(source, field, value)
             }
             rest => Ok(format!("{{{}:{value},{rest}", json::quote(field))),
         };
@@ -215,7 +215,7 @@ impl super::Planner<'_> {
             .iter()
             .filter(|(field, _)| object.get(field).is_none())
         {
-            source = edit::set(&source, field, &value.to_string())?;
+            source = object::set(&source, field, &value.to_string())?;
         }
         match Content::parse(&source, self.queue) {
             Content::Pending(post) => Ok((source, post)),

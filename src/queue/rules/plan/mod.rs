@@ -16,8 +16,7 @@ pub use swap::{Media, News};
 use super::checks::rules;
 use super::checks::violation::{Rule, Violation};
 use crate::error::{Error, Refusal, Result};
-use crate::queue::file::edit;
-use crate::queue::format::Edits;
+use crate::queue::format::{Edits, object};
 use crate::queue::{Document, Entry, Situation};
 use crate::sys::json::{self, Object};
 use crate::sys::text::{clip, count};
@@ -241,7 +240,7 @@ impl<'a> Planner<'a> {
                 [path] if as_string => json::quote(path),
                 _ => serde_json::Value::from(paths).to_string(),
             };
-            source = edit::set(&source, field, &value)?;
+            source = object::set(&source, field, &value)?;
             unwanted.retain(|other| *other != field);
         }
         unwanted.retain(|field| {
@@ -249,7 +248,7 @@ impl<'a> Planner<'a> {
         });
         unwanted
             .into_iter()
-            .try_fold(source, |source, field| edit::remove(&source, field))
+            .try_fold(source, |source, field| object::remove(&source, field))
     }
 
     /// The name of the field that holds the row's text, or the first configured text field if the row has no text.

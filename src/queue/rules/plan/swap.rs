@@ -3,9 +3,8 @@
 use super::displaced::{self, Displaced};
 use super::{DisplacedLog, Plan};
 use crate::error::{Error, Refusal, Result};
-use crate::queue::file::edit;
 use crate::queue::file::row::Content;
-use crate::queue::format::Edits;
+use crate::queue::format::{Edits, object};
 use crate::queue::{Document, Entry, Post};
 use crate::sys::json::{self, Object};
 use crate::time::Instant;
@@ -45,23 +44,23 @@ impl<'a> super::Planner<'a> {
             ));
         }
         let old = self.document.source(index);
-        let mut source = edit::set(
+        let mut source = object::set(
             &self.without_content(old, matches!(news.media, Some(Media::Keep)))?,
             self.text_field(old),
             &json::quote(news.text),
         )?;
-        source = edit::set(
+        source = object::set(
             &source,
             &queue.fields.source_published,
             &json::quote(&published.rfc3339()),
         )?;
         source = match news.url {
-            Some(url) => edit::set(&source, &queue.fields.source_url, &json::quote(url))?,
-            None => edit::remove(&source, &queue.fields.source_url)?,
+            Some(url) => object::set(&source, &queue.fields.source_url, &json::quote(url))?,
+            None => object::remove(&source, &queue.fields.source_url)?,
         };
         // The repost flag allowed the old text to be repeated, and must not carry over to the new text.
         if post.repost {
-            source = edit::remove(&source, &queue.fields.repost)?;
+            source = object::remove(&source, &queue.fields.repost)?;
         }
         match news.media {
             Some(Media::Replace(paths)) => source = self.with_media(&source, paths)?,
@@ -158,7 +157,7 @@ impl<'a> super::Planner<'a> {
             .iter()
             .filter(|member| is_content(member))
             .try_fold(source.to_owned(), |source, member| {
-                edit::remove(&source, &member.name)
+                object::remove(&source, &member.name)
             })
     }
 
@@ -215,7 +214,7 @@ impl<'a> super::Planner<'a> {
             &self.queue.fields.not_before,
         ] {
             if let Some(value) = current.get(field) {
-                source = edit::set(&source, field, value)?;
+                source = object::set(&source, field, value)?;
             }
         }
         let document = self.replaced(

@@ -4,9 +4,8 @@ use serde_json::Value;
 
 use crate::config::{Format, Queue};
 use crate::error::{Error, Result};
-use crate::queue::file::edit;
-use crate::queue::format::Edits;
 use crate::queue::format::marking::{self, RowAt};
+use crate::queue::format::{Edits, object};
 use crate::queue::format::{Layout, folder};
 use crate::queue::{Document, Situation};
 use crate::sys::json::Object;
@@ -115,7 +114,7 @@ fn marked(source: &str, queue: &Queue) -> Result<String> {
         .mark
         .iter()
         .try_fold(source.to_owned(), |source, (field, value)| {
-            edit::set(&source, field, &value.to_string())
+            object::set(&source, field, &value.to_string())
         })
 }
 
