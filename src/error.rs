@@ -12,6 +12,8 @@ pub struct Error {
     pub refusal: Option<Refusal>,
     /// Whether the refusal ends with time, so that nobody need do anything.
     pub is_wait: bool,
+    /// When the refusal ends, if that is known.
+    pub available_at: Option<chrono::DateTime<chrono::Utc>>,
     pub message: String,
     pub details: Vec<String>,
     pub hint: Option<String>,
@@ -77,6 +79,7 @@ impl Error {
         Self {
             refusal: None,
             is_wait: false,
+            available_at: None,
             message: message.into(),
             details: Vec::new(),
             hint: None,
@@ -99,6 +102,14 @@ impl Error {
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self {
             hint: Some(hint.into()),
+            ..self
+        }
+    }
+
+    /// Says when a refusal ends.
+    pub fn until(self, time: impl Into<chrono::DateTime<chrono::Utc>>) -> Self {
+        Self {
+            available_at: Some(time.into()),
             ..self
         }
     }

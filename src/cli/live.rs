@@ -3,7 +3,7 @@
 use super::fleet::FleetFlags;
 use super::ui::Ui;
 use super::{Exit, values};
-use crate::deploy::live::{self};
+use crate::deploy::live;
 use crate::deploy::text::live as text;
 use crate::error::Result;
 use crate::model::ChannelName;

@@ -5,7 +5,7 @@ use super::run::ReasonFlags;
 use super::{Exit, Ui, values};
 use crate::deploy::conclusion::REFUSED;
 use crate::deploy::receipt::WorkRequest;
-use crate::deploy::run::rollback::{self};
+use crate::deploy::run::rollback;
 use crate::deploy::run::{self, RunRequest, Source};
 use crate::deploy::text::rollback as text;
 use crate::error::Result;

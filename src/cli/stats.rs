@@ -2,7 +2,7 @@
 
 use super::ui::Ui;
 use super::{Exit, values};
-use crate::deploy::live::stats::{self};
+use crate::deploy::live::stats;
 use crate::deploy::text::stats as text;
 use crate::error::Result;
 use crate::model::ChannelName;

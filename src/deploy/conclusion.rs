@@ -33,7 +33,10 @@ impl Conclusion {
         Self {
             receipt: Receipt {
                 status: Status::Success,
-                timing: Timing::default(),
+                timing: Timing {
+                    follows: started.timing.follows,
+                    ..Timing::default()
+                },
                 observed: Observed::default(),
                 ..started.clone()
             },

@@ -38,12 +38,15 @@ pub fn find(workspace: &Workspace, request: &LogRequest) -> Result<AttemptLog> {
         channel,
         attempt,
     } = request;
+    let channel = channel
+        .as_ref()
+        .map(|name| workspace.policy().rules().present_name(name).clone());
     let fits = |head: &LogHead| {
         run.as_ref()
             .is_none_or(|run| *run == head.run || stand_in(run) == *head.run)
             && attempt.is_none_or(|attempt| attempt == head.attempt)
     };
-    if let Some((head, output)) = kept(workspace).find(channel.as_ref(), fits) {
+    if let Some((head, output)) = find_kept(workspace, channel.as_ref(), fits) {
         // Mask again, since the config may have gained a secret variable after the log was written.
 
         return Ok(AttemptLog {
@@ -53,7 +56,7 @@ pub fn find(workspace: &Workspace, request: &LogRequest) -> Result<AttemptLog> {
     }
     let records = run
         .as_ref()
-        .map(|run| workspace.read(Consistency::Shared)?.run_as_typed(run))
+        .map(|run| workspace.read(Consistency::Shared)?.run(run))
         .transpose()?;
     let shared = records.iter().flatten().rev().find_map(|stored| {
         let receipt = stored
@@ -93,7 +96,7 @@ pub fn find(workspace: &Workspace, request: &LogRequest) -> Result<AttemptLog> {
 /// The output that this clone keeps of the attempt that ended with `receipt`.
 pub(crate) fn of_result(workspace: &Workspace, receipt: &Receipt) -> Option<Vec<u8>> {
     let fits = |head: &LogHead| head.run == receipt.run && Some(head.attempt) == receipt.attempt;
-    Some(kept(workspace).find(Some(&receipt.channel), fits)?.1)
+    Some(find_kept(workspace, Some(&receipt.channel), fits)?.1)
 }
 
 /// The output that is kept of this journal's attempts.
@@ -102,4 +105,23 @@ pub(super) fn kept(workspace: &Workspace) -> Logs {
         root: workspace.journal.beside(&Note::logs()),
         sharing: workspace.journal.sharing,
     }
+}
+
+/// The latest log that fits, on one channel under any of its names, or on all.
+fn find_kept(
+    workspace: &Workspace,
+    channel: Option<&ChannelName>,
+    fits: impl Fn(&LogHead) -> bool,
+) -> Option<(LogHead, Vec<u8>)> {
+    let policy = workspace.policy();
+    let config = policy.rules();
+    let mut names = Vec::from_iter(channel.cloned());
+    names.extend(
+        channel
+            .into_iter()
+            .flat_map(|name| config.channel(name).was),
+    );
+    let (mut head, output) = kept(workspace).find(&names, fits)?;
+    head.channel = config.present_name(&head.channel).clone();
+    Some((head, output))
 }

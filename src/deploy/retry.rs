@@ -1,11 +1,14 @@
 //! Retries: showing their status on each channel, and stopping or resetting them.
 
+use crate::model::ClaimId;
 use std::collections::BTreeSet;
 
 use std::time::Duration;
 
 use crate::config::Channel;
-use crate::deploy::rules::{self, Here, RetryState, Standing};
+use crate::deploy::rules::retry_status;
+use crate::deploy::rules::{LocalRuns, RetryStatus};
+use crate::deploy::run::start::Forecast;
 use crate::error::Result;
 use crate::ledger::journal::{LockFile, Note};
 use crate::ledger::{Consistency, Snapshot, Stored};
@@ -36,10 +39,25 @@ pub(crate) fn is_held(workspace: &Workspace, channel: &ChannelName) -> bool {
     Lock::is_held(&workspace.journal.beside(&LockFile::run(channel)))
 }
 
-/// Records that this clone made `start`, so that the run is known to be dead as soon as its lock is free.
-pub(crate) fn note_own_claim(workspace: &Workspace, start: &Receipt) {
+/// Records that this clone is making `start`, so that the run is known to be dead as soon as its lock is free. The start
+/// may yet fail to reach the remote, so the claim of the open attempt is kept too, if this clone made that.
+pub(crate) fn note_own_claim(workspace: &Workspace, start: &Receipt, open: Option<&ClaimId>) {
+    let mut claims = own_claims(workspace, &start.channel);
+    claims.retain(|claim| Some(claim) == open);
+    claims.extend(start.origin.claim.clone());
     let identity = lock_identity(workspace, &start.channel);
-    Note::own_claim(&start.channel).write(&*workspace.journal, &(&start.origin.claim, identity));
+    Note::own_claims(&start.channel).write(&*workspace.journal, &(claims, identity));
+}
+
+fn own_claims(workspace: &Workspace, channel: &ChannelName) -> Vec<ClaimId> {
+    match Note::own_claims(channel).read::<(Vec<ClaimId>, String)>(&*workspace.journal) {
+        Some((claims, identity))
+            if Some(&identity) == lock_identity(workspace, channel).as_ref() =>
+        {
+            claims
+        }
+        _ => Vec::new(),
+    }
 }
 
 /// An identity that distinguishes the channel's lock from the lock in a copy of this clone, which says nothing about a
@@ -52,33 +70,45 @@ fn lock_identity(workspace: &Workspace, channel: &ChannelName) -> Option<String>
     )
 }
 
-/// What this clone knows of the channel's runs.
-pub(crate) fn here(workspace: &Workspace, channel: &ChannelName, is_running: bool) -> Here {
-    let noted: Option<(_, String)> = Note::own_claim(channel).read(&*workspace.journal);
-    let own_claim = noted
-        .filter(|(_, identity)| Some(identity) == lock_identity(workspace, channel).as_ref())
-        .map(|(claim, _)| claim);
-    Here {
-        is_running,
-        own_claim,
+/// What this clone knows of the channel's runs, under any of its names. `has_lock` says that the caller itself holds
+/// the channel's lock.
+pub(crate) fn local_runs(
+    workspace: &Workspace,
+    name: &ChannelName,
+    channel: &Channel,
+    has_lock: bool,
+) -> LocalRuns {
+    let is_locked = |it: &ChannelName| !(has_lock && it == name) && is_held(workspace, it);
+    let names = || channel.was.iter().chain([name]);
+    LocalRuns {
+        is_locked: names().any(is_locked),
+        own_claims: names().flat_map(|it| own_claims(workspace, it)).collect(),
         is_shared: workspace.ledger.is_shared(),
     }
 }
 
-pub(crate) fn standings(
+/// Whose run a retry status is about.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Asker {
+    /// A run from this worktree, as it is now.
+    ThisWorktree,
+    /// A run from anywhere. The reader of a notice has a checkout of their own, so this worktree has no say.
+    Anyone,
+}
+
+/// What `run` would answer on each of a channel's subjects and targets.
+pub(crate) fn statuses(
     workspace: &Workspace,
     snapshot: &Snapshot,
     name: &ChannelName,
     channel: &Channel,
-) -> Vec<Standing> {
-    let here = here(workspace, name, is_held(workspace, name));
-    rules::standings(
-        name,
-        channel,
-        snapshot.known_state().channel(name),
-        &here,
-        snapshot.now,
-    )
+    asker: Asker,
+) -> Vec<RetryStatus> {
+    let forecast = Forecast::new(workspace, snapshot, name, channel, asker);
+    let state = snapshot.known_state().channel(name);
+    let refusals =
+        |subject: Option<&WorkSubject>, targets: &[String]| forecast.refusals(subject, targets);
+    retry_status::statuses(name, channel, state, refusals, snapshot.now)
 }
 
 /// Whether a run of the channel is going, here or in another clone.
@@ -89,21 +119,12 @@ pub(crate) fn is_running(
     channel: &Channel,
 ) -> bool {
     let state = snapshot.known_state().channel(name);
-    state
-        .unfinished
-        .as_ref()
-        .and_then(|run| state.open_runs.get(run))
-        .is_some_and(|run| match run.attempt {
-            Some(_) => standings(workspace, snapshot, name, channel)
-                .iter()
-                .any(|it| it.state == RetryState::Running),
-            // Only the timeout can tell whether a script that wrote its own start receipt is still running.
-            None => snapshot.now <= run.at + channel.timeout,
-        })
+    let local = local_runs(workspace, name, channel, false);
+    local.running(channel, state, snapshot.now).next().is_some()
 }
 
 /// The retry status of one channel, or of every channel that is watched or has made an attempt.
-pub fn status(workspace: &Workspace, only: Option<ChannelName>) -> Result<Vec<Standing>> {
+pub fn status(workspace: &Workspace, only: Option<ChannelName>) -> Result<Vec<RetryStatus>> {
     let (config, snapshot) = workspace.read_for_verdict()?;
     let state = snapshot.state()?;
     let attempted = state
@@ -116,24 +137,20 @@ pub fn status(workspace: &Workspace, only: Option<ChannelName>) -> Result<Vec<St
             .chain(channel_names(&config, state))
             .collect()
     };
-    let names: BTreeSet<_> = only.map_or_else(all, |name| [name].into());
+    let names: BTreeSet<_> = only.map_or_else(all, |name| [state.name_now(&name).clone()].into());
     Ok(names
         .iter()
         .flat_map(|name| {
-            standings(
-                workspace,
-                &snapshot,
+            let committed_at = || workspace.config_committed_at();
+            let authority = timetables::Authority::MayBeOld;
+            let channel = timetables::with_past(
+                &config,
                 name,
-                &timetables::with_past(
-                    &config,
-                    name,
-                    state,
-                    (timetables::Authority::MayBeOld, &|| {
-                        workspace.config_committed_at()
-                    }),
-                    snapshot.now,
-                ),
-            )
+                state,
+                (authority, &committed_at),
+                snapshot.now,
+            );
+            statuses(workspace, &snapshot, name, &channel, Asker::ThisWorktree)
         })
         .collect())
 }

@@ -10,7 +10,9 @@ pub mod state;
 
 mod index;
 
+mod masking;
 mod replay;
+mod results;
 mod search;
 mod snapshot;
 mod sync;
@@ -24,11 +26,13 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use masking::mask_briefing;
 pub use replay::Damage;
+pub use results::ResultList;
 pub use search::Filter;
 pub use snapshot::{Snapshot, Stored};
 pub use sync::{Link, Remote, Traffic};
-pub use transaction::{Transaction, mask_briefing};
+pub use transaction::Transaction;
 
 use crate::error::Error;
 use crate::ledger::journal::line::Writer;

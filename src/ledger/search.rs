@@ -10,7 +10,9 @@ use super::{Snapshot, Stored};
 use crate::error::Result;
 use crate::ledger::journal::{Lineage, scan};
 use crate::model::{Body, ChannelName, Receipt, Record, RecordId, RunId, Status};
+use crate::sys::secrets::stand_in;
 use crate::time::Instant;
+use std::collections::BTreeSet;
 
 /// The JSON text that precedes the channel name in every receipt.
 const CHANNEL: &str = r#""channel":"#;
@@ -46,7 +48,9 @@ impl Snapshot {
             )
         };
         let mut index = self.index.take().map_or_else(open, Ok)?;
-        index.walk(range, direction, sieve, visit)?;
+        index.walk(range, direction, sieve, &mut |stored| {
+            visit(self.hand_out(stored))
+        })?;
         if index.has_met_damage && !self.is_damaged() {
             // Ending the lineage makes the next fold read everything, so that the watchdog finds the damage too.
             Lineage::end(&*self.storage);
@@ -69,13 +73,19 @@ impl Snapshot {
         Ok(found)
     }
 
-    /// A run's receipts and steps on every channel, voided ones too, in fold order.
-    pub fn run(&self, run: &RunId) -> Result<Vec<Stored>> {
-        let ours = |record: &Record| {
-            matches!(&record.body, Body::Receipt(r) | Body::Step(r) if r.run == *run)
-                && !self.is_withdrawn(record)
-        };
-        self.collect(entry::of_run(run), ours)
+    /// A run's receipts and steps on every channel, void ones too, in fold order. An id that holds a secret may have
+    /// been stored as it was typed, or as its stand-in, so both are looked for.
+    pub fn run(&self, typed: &RunId) -> Result<Vec<Stored>> {
+        let mut found = Vec::new();
+        for run in BTreeSet::from([typed.clone(), stand_in(typed).into()]) {
+            let is_ours = |record: &Record| {
+                matches!(&record.body, Body::Receipt(r) | Body::Step(r) if r.run == run)
+                    && !self.known_state().is_withdrawn(record)
+            };
+            found.extend(self.collect(entry::of_run(&run), is_ours)?);
+        }
+        found.sort_by_key(|stored| stored.record.key());
+        Ok(found)
     }
 
     /// The records of every incident, in fold order.
@@ -85,15 +95,17 @@ impl Snapshot {
 
     /// The records in `dates` of incidents and of guards, by date and then in fold order.
     pub fn events(&self, dates: &RangeInclusive<Instant>) -> Result<Vec<Stored>> {
-        self.collect(entry::events(dates), |record| !self.is_voided(record.id))
+        self.collect(entry::events(dates), |record| {
+            !self.known_state().is_void(record)
+        })
     }
 
     /// The records that consume or void a receipt, in fold order.
     pub fn remarks_on(&self, id: RecordId) -> Result<Vec<Stored>> {
         let about = |record: &Record| {
             matches!(&record.body, Body::Consumed(r) | Body::Voided(r) if r.receipt == id)
-                && !self.is_voided(record.id)
-                && !self.is_withdrawn(record)
+                && !self.known_state().is_void(record)
+                && !self.known_state().is_withdrawn(record)
         };
         self.collect(entry::remarks_on(id), about)
     }
@@ -141,12 +153,13 @@ impl Snapshot {
         let matches = |record: &Record| {
             record.receipt().is_some_and(|receipt| {
                 filter.dates.contains(&record.at)
-                    && filter.channel.as_ref().is_none_or(|channel| {
-                        state.name_now(channel) == state.name_now(&receipt.channel)
-                    })
                     && filter
-                        .status
-                        .is_none_or(|status| status == receipt.status && !self.is_voided(record.id))
+                        .channel
+                        .as_ref()
+                        .is_none_or(|channel| *state.name_now(channel) == receipt.channel)
+                    && filter.status.is_none_or(|status| {
+                        status == receipt.status && !self.known_state().is_void(record)
+                    })
             })
         };
         let rank = |record: &Record| (record.at.to_millis(), record.key());
@@ -177,44 +190,38 @@ impl Snapshot {
         )
     }
 
-    /// Visits, in file order, at least those of a channel's receipts that are dated or labelled
-    /// `since` or later, voided ones too. Older stretches of the file are not read.
-    pub fn receipts(
-        &self,
-        channel: &ChannelName,
-        since: Instant,
-        mut visit: impl FnMut(&Record, &Receipt),
-    ) -> Result<()> {
-        self.receipts_of_each(&[(channel, since)], |_, record, receipt| {
-            visit(record, receipt)
-        })
-    }
-
-    /// As [`Self::receipts`], for many channels in one pass. `visit` also gets the channel's index in `wanted`.
-    pub fn receipts_of_each(
+    /// Visits, in file order, at least those of each channel's receipts that are dated or labelled at its time or later,
+    /// void ones too. Older stretches of the file are not read. `visit` also gets the channel's index in `wanted`.
+    pub(super) fn receipts_of_each(
         &self,
         wanted: &[(&ChannelName, Instant)],
         visit: impl FnMut(usize, &Record, &Receipt),
     ) -> Result<()> {
-        let start = |&(name, since)| (name, self.known_state().channel(name).offset_since(since));
+        let state = self.known_state();
+        let start = |&(name, since)| {
+            (
+                state.name_now(name),
+                state.channel(name).offset_since(since),
+            )
+        };
         self.scan_channels(wanted.iter().map(start), visit)
     }
 
-    /// Visits, in file order, the receipts from `offset` on, of one channel or of all, voided ones too.
+    /// Visits, in file order, the receipts from `offset` on, of one channel or of all. `visit` is told if one is void.
     pub fn receipts_from(
         &self,
         channel: Option<&ChannelName>,
         offset: u64,
-        mut visit: impl FnMut(&Record, &Receipt),
+        mut visit: impl FnMut(&Record, &Receipt, bool),
     ) -> Result<()> {
-        let names = self
-            .known_state()
+        let state = self.known_state();
+        let names = state
             .channels
             .keys()
-            .filter(|name| channel.is_none_or(|only| only == *name));
+            .filter(|name| channel.is_none_or(|only| state.name_now(only) == *name));
         self.scan_channels(
             names.map(|name| (name, Some(offset))),
-            |_, record, receipt| visit(record, receipt),
+            |_, record, receipt| visit(record, receipt, state.is_void(record)),
         )
     }
 
@@ -246,7 +253,8 @@ impl Snapshot {
                 .is_some_and(|(_, start)| offset >= *start)
         };
         let _shown = (self.busy)("reading the journal");
-        scan::search(file, first..self.end(), CHANNEL, is_wanted, |record| {
+        scan::search(file, first..self.end(), CHANNEL, is_wanted, |mut record| {
+            self.rename(&mut record);
             if let Some(receipt) = record.receipt()
                 && let Some((number, _)) = starts.get(&*receipt.channel)
             {

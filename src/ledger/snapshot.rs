@@ -1,5 +1,6 @@
 //! The journal as it stood at one moment: its folded state, and its damage.
 
+use crate::model::Body;
 use std::cell::Cell;
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use super::{Busy, Ledger};
 use crate::error::{Error, Result};
 use crate::ledger::journal::{Lineage, Medium, Place, Storage, line};
 use crate::ledger::state::State;
-use crate::model::{Author, Record, RecordId};
+use crate::model::{Author, Record};
 use crate::time::Instant;
 
 /// The journal at one moment. Records that are appended later are not seen.
@@ -39,6 +40,8 @@ pub struct Snapshot {
 pub struct Stored {
     pub record: Record,
     pub line: String,
+    /// Whether the record counts for nothing, because it was voided or the seal rejects it.
+    pub is_void: bool,
 }
 
 impl Snapshot {
@@ -141,23 +144,26 @@ impl Snapshot {
         Ok(())
     }
 
-    /// Whether the record with this id is ignored, because it was voided or the seal rejects it.
-    pub fn is_voided(&self, id: RecordId) -> bool {
-        self.fold.state.voided.contains(&id) || self.fold.state.seals.rejected.contains_key(&id)
+    /// A record of this journal as readers are to take it: under its channel's present name, and marked if it is void.
+    pub(super) fn hand_out(&self, mut stored: Stored) -> Stored {
+        stored.is_void = self.fold.state.is_void(&stored.record);
+        self.rename(&mut stored.record);
+        stored
     }
 
-    /// Whether this record is a claim whose maker gave up before it could act.
-    pub fn is_withdrawn(&self, record: &Record) -> bool {
-        let state = &self.fold.state;
-        record.body.is_claim()
-            && state.withdrawn.contains(&record.id)
-            && !state.confirmed.contains(&record.id)
+    /// Gives a receipt or a step its channel's present name.
+    pub(super) fn rename(&self, record: &mut Record) {
+        if let Body::Receipt(receipt) | Body::Step(receipt) = &mut record.body
+            && let Some(present) = self.fold.state.renames.get(&receipt.channel)
+        {
+            receipt.channel = present.clone();
+        }
     }
 
     /// The record at a place that the state names.
     pub fn record_at(&self, place: Place) -> Option<Stored> {
         let line = place.read(self.file.as_deref()?).ok()?;
-        Some(Stored::new(line::decode(&line)?, &line))
+        Some(self.hand_out(Stored::new(line::decode(&line)?, &line)))
     }
 
     /// The record on the file's first line.
@@ -190,6 +196,7 @@ impl Stored {
         Self {
             record,
             line: String::from_utf8_lossy(line).into_owned(),
+            is_void: false,
         }
     }
 }

@@ -45,7 +45,7 @@ receipt_parts! {
         /// The live run on the same channel whose command wrote this receipt. That run gives the
         /// verdict, so this receipt neither covers a slot nor resets the cap.
         pub within: Option<RunId>,
-        /// Whether the run began without the remote having accepted its start.
+        /// Whether the run began, or the receipt was written by hand, without the remote's knowledge.
         #[serde(skip_serializing_if = "std::ops::Not::not")]
         pub offline: bool,
     }
@@ -58,6 +58,8 @@ receipt_parts! {
         /// On a start: when `run` will stop the command.
         pub deadline: Option<Instant>,
         pub duration_ms: Option<u64>,
+        /// The time of the deploy that this run is known to follow, if that is later than the run's own clock.
+        pub follows: Option<Instant>,
     }
 
     /// The observed outcome of the work.

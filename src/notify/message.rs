@@ -231,7 +231,7 @@ fn briefing(details: &Briefing) -> Vec<String> {
     });
     let output = output
         .iter()
-        .map(|output| last_lines(output.as_bytes(), &[], MOST_OUTPUT));
+        .map(|output| last_lines(output.as_bytes(), MOST_OUTPUT));
     let output =
         output.flat_map(|output| Vec::from_iter(output.lines().map(|line| format!("| {line}"))));
     let log = log

@@ -6,14 +6,13 @@ use crate::config::{Cadence, Channel, Queue};
 use crate::deploy::live::{self, Live};
 use crate::deploy::log;
 use crate::deploy::retry;
-use crate::deploy::rules::{self, Standing};
+use crate::deploy::rules::{self, RetryStatus};
 use crate::error::Result;
 use crate::ledger::state::Incident;
 use crate::ledger::{Consistency, Snapshot};
 use crate::model::{ChannelName, QueueName, Subject};
 use crate::process::output::last_lines;
 use crate::queue::{self, Figures, Loaded};
-use crate::sys::secrets;
 use crate::time::{Hours, Instant, Span};
 use crate::watchdog::briefing;
 use crate::watchdog::history::{Period, slots_of};
@@ -36,7 +35,7 @@ pub struct Overview {
     pub live: Vec<Live>,
     pub freezes: Vec<crate::ledger::state::Frozen>,
     pub sealed: bool,
-    pub retries: Vec<Standing>,
+    pub retries: Vec<RetryStatus>,
     pub queues: Vec<QueueView>,
     pub incidents: Vec<Incident>,
     pub last_watchdog_at: Option<Instant>,
@@ -125,7 +124,13 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
     });
     let recent = slots_of(&snapshot, &Vec::from_iter(periods), true)?;
     for ((name, config), slots) in watched.into_iter().zip(recent) {
-        let standings = retry::standings(workspace, &snapshot, &name, &config);
+        let standings = retry::statuses(
+            workspace,
+            &snapshot,
+            &name,
+            &config,
+            retry::Asker::ThisWorktree,
+        );
         let subject = Subject::Channel(name.clone());
         let verdict = checks
             .iter()
@@ -217,7 +222,7 @@ impl ChannelView {
         name: ChannelName,
         config: Channel,
         verdict: &Verdict,
-        standings: &[Standing],
+        standings: &[RetryStatus],
         slots: &[Slot],
     ) -> Self {
         let status = verdict.status;
@@ -229,11 +234,10 @@ impl ChannelView {
         let shared = failure
             .as_ref()
             .and_then(|failure| failure.observed.output.clone());
-        let secrets = || secrets::in_environment(&workspace.policy().rules().secret_variables());
         Self {
             log: failure.as_ref().and_then(briefing::log_command),
             output: shared
-                .or(kept.map(|output| last_lines(&output, &secrets(), 2048)))
+                .or(kept.map(|output| last_lines(&output, 2048)))
                 .filter(|lines| !lines.is_empty()),
             status,
             last_success_at: state.successes.last(),

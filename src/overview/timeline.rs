@@ -1,10 +1,14 @@
 //! One list of all that has happened: deploys, failures, guards and incidents.
 
+use crate::ledger::ResultList;
+use crate::ledger::state::Outcome;
+use crate::ledger::state::Reading;
 use std::collections::BTreeMap;
 use std::ops::{ControlFlow, RangeInclusive};
 
 use serde::Serialize;
 
+use crate::config::Channel;
 use crate::config::Config;
 use crate::deploy::rules::releases;
 use crate::error::Result;
@@ -17,6 +21,7 @@ use crate::sys::text::join;
 use crate::time::{Instant, UTC};
 use crate::workspace::Workspace;
 use crate::workspace::rules::subjects;
+use foldhash::HashMap;
 
 /// One thing that happened.
 #[derive(Debug, Serialize)]
@@ -36,6 +41,9 @@ pub struct TimelineEntry {
     pub by: Author,
     #[serde(skip)]
     seq: u64,
+    /// The entry's place in the order, which for a deploy under a slow clock is later than `at`.
+    #[serde(skip)]
+    placed_at: Instant,
 }
 
 /// What sort of thing happened.
@@ -73,7 +81,7 @@ pub fn timeline(
     let (config, snapshot) = workspace.read_for_verdict()?;
     let state = snapshot.state()?;
     only.into_iter()
-        .try_for_each(|name| subjects::require_known(&config, state, state.name_now(name)))?;
+        .try_for_each(|name| subjects::require_known(&config, state, name))?;
     gather(
         workspace,
         &config,
@@ -94,90 +102,73 @@ pub(super) fn gather(
     snapshot: &Snapshot,
     filter: Filter,
 ) -> Result<Vec<TimelineEntry>> {
-    let (state, _shown) = (
-        snapshot.known_state(),
-        workspace.busy("reading the timeline"),
-    );
-    let (mut all, mut live, mut times) = (Vec::new(), BTreeMap::new(), Vec::new());
+    let _shown = workspace.busy("reading the timeline");
+    let state = snapshot.known_state();
+    let mut results = BTreeMap::<ChannelName, ResultList>::new();
+    let mut entries = HashMap::default();
+    let (mut listed, mut earliest) = (0, None);
     snapshot.list(&filter, |stored| {
-        times.extend(filter.limit.map(|_| stored.record.at));
-        let counts = |receipt: &&Receipt| {
-            !snapshot.is_voided(stored.record.id)
-                && !snapshot.is_withdrawn(&stored.record)
-                && receipt.work.post.is_none()
-                && receipt.origin.within.is_none()
-        };
-        if let Some(receipt) = stored.record.receipt().filter(counts) {
-            let name = state.name_now(&receipt.channel);
-            let channel = config.channels.get(name);
-            let Some(mut entry) = of_receipt(
-                &stored,
-                receipt,
-                name,
-                channel.is_some_and(|it| it.is_job()),
-            ) else {
-                return Ok(ControlFlow::Continue(()));
-            };
-            if let (Happening::Deploy | Happening::Rollback, Some(commit)) =
-                (entry.kind, &entry.commit)
-            {
-                let target = receipt
-                    .target_names()
-                    .first()
-                    .map(|target| target.to_string());
-                let periods = state
-                    .channel(name)
-                    .deployments
-                    .of(target.as_deref())
-                    .periods();
-                let remembered = || {
-                    periods
-                        .iter()
-                        .rfind(|period| period.first < entry.at)?
-                        .commit
-                        .clone()
-                };
-                // Only the first lookup may fetch: one fetch covers most of a history, and missing commits must not
-                // cost a fetch each.
-                let commits = workspace.commits().fetching(live.is_empty());
-                let before = live
-                    .insert((name.clone(), target), commit.clone())
-                    .or_else(remembered);
-                let before = receipt
-                    .work
-                    .undoes
-                    .last()
-                    .or(before.as_ref())
-                    .map(String::as_str);
-                let paths = channel.map_or(&[][..], |channel| &channel.paths);
-                entry.commits = releases::first_few(&commits.news(
-                    commit,
-                    before,
-                    receipt.is_step_back(),
-                    paths,
-                ));
+        listed += 1;
+        earliest.get_or_insert(stored.record.at);
+        if let Some(receipt) = stored.record.receipt().filter(|it| it.work.post.is_none()) {
+            let list = results.entry(receipt.channel.clone()).or_default();
+            if let Reading::Start | Reading::Result = list.push(snapshot, &stored.record, receipt) {
+                let is_job = config
+                    .channels
+                    .get(&receipt.channel)
+                    .is_some_and(Channel::is_job);
+                entries.extend(of_receipt(&stored, receipt, is_job).map(|entry| (entry.id, entry)));
             }
-            all.push(entry);
         }
         Ok(ControlFlow::Continue(()))
     })?;
+    // Only the first lookup may fetch: one fetch covers most of a history, and missing commits must not cost a fetch
+    // each.
+    let mut may_fetch = true;
+    for (name, list) in results {
+        let outcomes = list.in_order();
+        let paths = config.channel(&name).paths;
+        let began = outcomes.first().map(Outcome::placed_at).unwrap_or_default();
+        let mut deployments = state.channel(&name).deployments.before(began);
+        for outcome in &outcomes {
+            let target = outcome.touched.first().map(String::as_str);
+            let live = deployments.of(target).commit().map(String::from);
+            deployments.add(outcome, 2);
+            let Some(entry) = entries.get_mut(&outcome.key.1) else {
+                continue;
+            };
+            entry.placed_at = outcome.placed_at();
+            if let (Happening::Deploy | Happening::Rollback, Some(commit)) =
+                (entry.kind, &entry.commit)
+            {
+                let replaced = deployments.replaced_by(outcome).pop_last();
+                let commits = workspace.commits().fetching(std::mem::take(&mut may_fetch));
+                let is_step_back = entry.kind == Happening::Rollback;
+                let news = commits.news(commit, replaced.or(live.as_deref()), is_step_back, &paths);
+                entry.commits = releases::first_few(&news);
+            }
+        }
+    }
 
-    let is_cut = filter.limit == Some(times.len());
-    let dates = times
-        .first()
-        .copied()
-        .filter(|_| is_cut)
-        .unwrap_or(*filter.dates.start())..=*filter.dates.end();
+    let mut all = Vec::from_iter(entries.into_values());
+    let start = match earliest {
+        Some(earliest) if filter.limit == Some(listed) => earliest,
+        _ => *filter.dates.start(),
+    };
     let wanted = filter
         .channel
         .map(|name| Subject::Channel(state.name_now(&name).clone()));
-    for mut entry in snapshot.events(&dates)?.iter().filter_map(of_event) {
+    for mut entry in snapshot
+        .events(&(start..=*filter.dates.end()))?
+        .iter()
+        .filter_map(of_event)
+    {
         entry.subject = entry.subject.map(|subject| state.subject_now(&subject));
         if wanted.is_none() || entry.subject.is_none() || entry.subject == wanted {
             all.push(entry);
         }
     }
-    all.sort_by_key(|entry| (entry.at, entry.seq));
+    all.sort_by_key(|entry| (entry.placed_at, entry.seq, entry.id));
     Ok(all)
 }
 
@@ -206,16 +197,12 @@ impl TimelineEntry {
             commits: Vec::new(),
             by: stored.author(),
             seq: record.seq,
+            placed_at: record.at,
         }
     }
 }
 
-fn of_receipt(
-    stored: &Stored,
-    receipt: &Receipt,
-    name: &ChannelName,
-    is_job: bool,
-) -> Option<TimelineEntry> {
+fn of_receipt(stored: &Stored, receipt: &Receipt, is_job: bool) -> Option<TimelineEntry> {
     let (kind, overrides) = (
         receipt.work.rollback.map(|_| "a rollback".to_owned()),
         &receipt.work.overrides,
@@ -245,7 +232,7 @@ fn of_receipt(
     let entry = TimelineEntry::new(
         stored,
         happening,
-        Some(Subject::Channel(name.clone())),
+        Some(Subject::Channel(receipt.channel.clone())),
         [what, targets, receipt.notes.message.clone().or(code)],
     );
     Some(TimelineEntry {

@@ -144,11 +144,8 @@ fn of_channel(
 ) -> Result<Vec<Sent>> {
     let (state, now) = (snapshot.known_state().channel(channel), snapshot.now);
     let mut sent = Vec::new();
-    snapshot.receipts(channel, start, |record, receipt| {
-        if let Some(key) = &receipt.work.post
-            && receipt.is_success()
-            && !snapshot.is_voided(record.id)
-        {
+    snapshot.posts(channel, start, |record, receipt| {
+        if let Some(key) = &receipt.work.post {
             let text = receipt.notes.message.clone().unwrap_or_default();
             let post = Sent::posted(
                 (**key).clone(),

@@ -6,7 +6,7 @@ use super::commands::{
 };
 use super::setup::MAX_RUNS;
 use super::world::On;
-use crate::deploy::rules::{Admission, Here, releases};
+use crate::deploy::rules::{Admission, LocalRuns, releases};
 use crate::deploy::run::start;
 use crate::deploy::run::{Job, record_result};
 use crate::ledger::Consistency;
@@ -83,7 +83,7 @@ pub(super) fn deploy(on: On, run: Option<RunId>, scope: Scope, works: bool) -> O
     receipt.work.subject = scope.subject.map(WorkSubject::from);
     let workspace = on.workspace();
     let commit = scope.course.describe(&workspace, &mut receipt)?;
-    let job = Job::simulated(
+    let mut job = Job::simulated(
         workspace
             .config(Purpose::Effect)
             .ok()?
@@ -91,13 +91,13 @@ pub(super) fn deploy(on: On, run: Option<RunId>, scope: Scope, works: bool) -> O
         receipt,
         known_run,
     );
-    let here = Here {
+    let here = LocalRuns {
         is_shared: true,
-        ..Here::default()
+        ..LocalRuns::default()
     };
     let (frozen_until, is_sealed) = truth(|truth| (truth.frozen_until, truth.sealed_at.is_some()));
     let started = match workspace.transact(CLAIM, |transaction, policy| {
-        start::decide(&workspace, transaction, policy, &job, &here)
+        start::decide(&workspace, transaction, policy, &mut job, &here)
     }) {
         Ok((Admission::Start(started), _)) if is_alive(on) => started,
         Ok((Admission::Refused(error, _), _)) | Err(error) => {

@@ -74,22 +74,13 @@ impl Reply {
         (200..300).contains(&self.status)
     }
 
-    /// The body as a browser reads it: in the charset of its header or its `<meta>` tag, or else in UTF-8.
+    /// The body, in the charset that its `Content-Type` names, or else in UTF-8.
     pub fn text(&self) -> std::borrow::Cow<'_, str> {
-        let head = String::from_utf8_lossy(&self.body[..self.body.len().min(1024)]);
-        let declarations = format!(
-            "<meta {}>{head}",
-            self.content_type.as_deref().unwrap_or_default()
-        );
-        let charset = regex_lite::Regex::new(r#"(?i)<meta[^>]*charset\s*=\s*["']?([\w-]+)"#)
-            .expect("the pattern is valid");
-        let declared = charset
-            .captures(&declarations)
-            .and_then(|found| encoding_rs::Encoding::for_label(found[1].as_bytes()));
-        declared
-            .map_or(encoding_rs::UTF_8, encoding_rs::Encoding::output_encoding)
-            .decode(&self.body)
-            .0
+        let charset = || {
+            let kind: mime::Mime = self.content_type.as_ref()?.parse().ok()?;
+            encoding_rs::Encoding::for_label(kind.get_param(mime::CHARSET)?.as_str().as_bytes())
+        };
+        charset().unwrap_or(encoding_rs::UTF_8).decode(&self.body).0
     }
 }
 

@@ -167,3 +167,9 @@ impl Serialize for Zoned {
         serializer.serialize_str(&self.rfc3339())
     }
 }
+
+impl From<Instant> for DateTime<Utc> {
+    fn from(instant: Instant) -> Self {
+        instant.0
+    }
+}

@@ -2,7 +2,7 @@
 
 use crate::config::{Channel, Config};
 use crate::git::{Ancestry, Branches, Gap, ObjectId};
-use crate::ledger::state::{Deployed, LivePeriod, State};
+use crate::ledger::state::{Deployed, Deployment, State};
 use crate::model::ChannelName;
 use crate::time::Instant;
 use crate::watchdog::rules::channel_verdict::Undeployed;
@@ -77,7 +77,7 @@ fn lacking(
 fn on_branch(
     workspace: &Workspace,
     channel: &Channel,
-    live: Option<&LivePeriod>,
+    live: Option<&Deployment>,
 ) -> Result<Option<Waiting>, Gap> {
     let (commits, (branch, tip)) = (workspace.commits(), deployed_branch(workspace, channel)?);
     let tip = tip.to_string();
@@ -121,7 +121,7 @@ fn on_upstream(
     upstream: &ChannelName,
     source: &Deployed,
 ) -> Option<Waiting> {
-    let is_ahead = |period: &&LivePeriod| match (
+    let is_ahead = |period: &&Deployment| match (
         deployed
             .current()
             .and_then(|live| live.commit.as_deref().zip(Some(live))),
@@ -134,7 +134,7 @@ fn on_upstream(
                 !lacking.is_empty()
             }),
     };
-    let oldest = source.periods().iter().rev().take_while(is_ahead).last()?;
+    let oldest = source.releases().rev().take_while(is_ahead).last()?;
     Some((
         oldest.first,
         format!("{:.10} on {upstream}", source.commit()?),

@@ -37,7 +37,7 @@ pub(super) fn brief(
     verdict: &Verdict,
 ) -> Briefing {
     let state = snapshot.known_state().channel(name);
-    let standings = retry::standings(workspace, snapshot, name, channel);
+    let standings = retry::statuses(workspace, snapshot, name, channel, retry::Asker::Anyone);
     let briefing = Briefing {
         last_success_at: state.successes.last(),
         advice: Some(advise(snapshot, name, channel, &standings, verdict)),
@@ -78,26 +78,16 @@ pub(crate) fn advise(
     snapshot: &Snapshot,
     name: &ChannelName,
     channel: &Channel,
-    standings: &[crate::deploy::rules::Standing],
+    standings: &[crate::deploy::rules::RetryStatus],
     verdict: &Verdict,
 ) -> String {
-    let (state, now) = (snapshot.known_state(), snapshot.now);
-    match state.freezes.holding(name, channel.kind, now) {
-        Some(frozen) => format!(
-            "Do not {}: {frozen}.",
-            if channel.is_job() {
-                "rerun"
-            } else {
-                "redeploy"
-            }
-        ),
-        None => advice::for_channel(
-            name,
-            channel,
-            state.channel(name),
-            standings,
-            &verdict.reasons,
-            now,
-        ),
-    }
+    let state = snapshot.known_state().channel(name);
+    advice::for_channel(
+        name,
+        channel,
+        state,
+        standings,
+        &verdict.reasons,
+        snapshot.now,
+    )
 }

@@ -5,7 +5,6 @@ use serde::Serialize;
 use crate::config::{Cadence, Channel};
 use crate::error::Result;
 use crate::ledger::Snapshot;
-use crate::ledger::state::SKEW;
 use crate::model::{ChannelName, Subject};
 use crate::time::{Instant, Span, Zone};
 use crate::watchdog::rules::{PastSuccesses, Slot, SlotOutcome};
@@ -122,15 +121,10 @@ pub(crate) fn slots_of(
             start.map_or(Instant::MAX, |(since, early)| since - early),
         )
     });
-    let mut successes: Vec<_> = periods.iter().map(|_| PastSuccesses::default()).collect();
-    snapshot.receipts_of_each(&Vec::from_iter(wanted), |number, record, receipt| {
-        let counts = receipt.origin.within.is_none()
-            && !snapshot.is_voided(record.id)
-            && record.at <= now + SKEW;
-        if receipt.is_success() && counts {
-            successes[number].add(record.at, receipt);
-        }
-    })?;
+    let results = snapshot.results(&Vec::from_iter(wanted))?;
+    let successes = results
+        .into_iter()
+        .map(|outcomes| PastSuccesses::of(&outcomes));
     let slots = |((period, start), successes): ((&Period<'_>, Option<_>), _)| {
         let Some((since, _)) = start else {
             return Vec::new();

@@ -30,7 +30,8 @@ impl Probed {
         let policy = workspace.policy();
         let (rules, own) = (policy.rules(), policy.config(Purpose::Effect)?);
         let is_watched = |name: &ChannelName| {
-            selection.has(name)
+            let former = rules.channels.get(name).into_iter().flat_map(|it| &it.was);
+            former.chain([name]).any(|name| selection.has(name))
                 && policy.breach.is_none()
                 && rules
                     .channels

@@ -1,7 +1,7 @@
 //! `kittyclaw receipt show`
 
 use crate::cli::{Exit, Ui};
-use crate::deploy::receipt::lookup::{self};
+use crate::deploy::receipt::lookup;
 use crate::deploy::text::lookup as text;
 use crate::error::Result;
 use crate::workspace::Workspace;

@@ -246,7 +246,7 @@ impl Backlog {
         if self.entries.is_empty() {
             return Ok(());
         }
-        snapshot.receipts_from(channel, self.compared, |record, receipt| {
+        snapshot.receipts_from(channel, self.compared, |record, receipt, is_void| {
             let known = Identity::of(&receipt.run, receipt.notes.original.as_deref());
             // An earlier import may have masked other parts of the line, which leaves its time and status to go by.
             let may_be_masked = receipt
@@ -268,7 +268,7 @@ impl Backlog {
                         && entry.at.to_millis() == record.at
                         && entry.status == receipt.status;
                 // A line whose receipt was voided may be imported again, but only if it now gives a different receipt.
-                let is_corrected = snapshot.is_voided(record.id)
+                let is_corrected = is_void
                     && (entry.status != receipt.status
                         || self.corrects_times && entry.at != record.at
                         || entry.has_commit && receipt.origin.commit.is_none());

@@ -47,16 +47,17 @@ pub enum Direction {
 pub fn changes(workspace: &Workspace, request: &ChangesRequest) -> Result<Vec<Difference>> {
     let (repo, (config, snapshot)) = (&workspace.repo, workspace.read_for_verdict()?);
     let config = &*config;
+    let channel = request
+        .channel
+        .as_ref()
+        .map(|name| config.present_name(name));
     let named = |run: &Option<String>| {
         run.as_ref()
-            .map(|run| deployed_by(&snapshot, run, request.channel.as_ref()))
+            .map(|run| deployed_by(&snapshot, run, channel))
             .transpose()
     };
     let (from, to) = (named(&request.from)?, named(&request.to)?);
-    let only = request
-        .channel
-        .as_ref()
-        .or(from.as_ref().or(to.as_ref()).map(|(channel, _)| channel));
+    let only = channel.or(from.as_ref().or(to.as_ref()).map(|(channel, _)| channel));
     let to = match &to {
         Some((_, commit)) => commit.clone(),
         None => repo.resolve("HEAD")?.to_string(),
@@ -151,7 +152,7 @@ fn deployed_by(
 ) -> Result<(ChannelName, String)> {
     let mut records = snapshot.run(&run.into())?;
     if records.is_empty() {
-        records.push(lookup::by_prefix(snapshot, run)?);
+        records.push(lookup::by_id(snapshot, run)?);
     }
     let receipts = records.iter().filter_map(|stored| stored.record.receipt());
     let receipt = receipts

@@ -11,11 +11,11 @@ use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::git::Ancestry;
 use crate::ledger::Snapshot;
-use crate::model::{ChannelName, Receipt};
+use crate::model::ChannelName;
 use crate::workspace::Workspace;
 
 use crate::deploy::rules::deploys::{self, Ended};
-use crate::ledger::state::{Deployed, PerTarget, SKEW, State};
+use crate::ledger::state::{Deployed, PerTarget, State};
 use crate::sys::text::join;
 use crate::time::Instant;
 use crate::workspace::rules::subjects::channel_names;
@@ -115,7 +115,7 @@ pub fn live_at(
 /// The channel named by `only`, or else the watched channels that do not belong to a queue.
 fn chosen(config: &Config, state: &State, only: Option<&ChannelName>) -> Result<Vec<ChannelName>> {
     let watched = channel_names(config, state);
-    match only {
+    match only.map(|name| state.name_now(name)) {
         Some(name) if watched.contains(name) || state.channels.contains_key(name) => {
             Ok(vec![name.clone()])
         }
@@ -198,7 +198,7 @@ pub(crate) fn of_channels(
                     .collect(),
                 unknown: behind.and_then(Result::err).map(|gap| gap.to_string()),
                 running: is_open && is_alive,
-                later_failure: deployed.failure.is_some() || is_open && !is_alive,
+                later_failure: deployed.failure().is_some() || is_open && !is_alive,
                 ..Live::of(name, target, deployed)
             });
         }
@@ -213,14 +213,14 @@ impl Live {
             channel: channel.clone(),
             target: target.map(String::from),
             commit: deployed.commit().map(String::from),
-            at: deployed.current().map(|period| period.first),
+            at: deployed.live_since(),
             last_success_at: deployed.current().map(|period| period.last),
             dirty: deployed.current().is_some_and(|period| period.dirty),
             previous: deployed.previous().map(String::from),
-            rolled_back: deployed.hold.as_ref().map(|hold| hold.bad.clone()),
+            rolled_back: deployed.hold().map(|(_, bad)| bad.into()),
             running: false,
             behind: None,
-            later_failure: deployed.failure.is_some(),
+            later_failure: deployed.failure().is_some(),
             unknown: None,
             waiting: Vec::new(),
             shipped: None,
@@ -234,36 +234,12 @@ pub(crate) fn replay(
     name: &ChannelName,
     period: std::ops::RangeInclusive<Instant>,
 ) -> Result<PerTarget<Deployed>> {
-    let mut results = Vec::new();
-    snapshot.receipts(name, *period.start(), |record, receipt| {
-        let counts = receipt.status.is_terminal()
-            && receipt.origin.within.is_none()
-            && !snapshot.is_voided(record.id);
-        if counts && period.contains(&record.at) && record.at <= snapshot.now + SKEW {
-            let Receipt {
-                status,
-                work,
-                origin,
-                ..
-            } = receipt.clone();
-            results.push((
-                record.key(),
-                record.at,
-                Receipt {
-                    status,
-                    work,
-                    origin,
-                    ..Receipt::default()
-                },
-            ));
-        }
-    })?;
-    results.sort_by_key(|(key, ..)| *key);
-    let mut deployments = PerTarget::default();
-    for (_, at, receipt) in results {
-        deployments.add(&receipt.target_names(), (at, false), &receipt, usize::MAX);
-    }
-    Ok(deployments)
+    let results = snapshot.results(&[(name, *period.start())])?;
+    let by_then = results
+        .iter()
+        .flatten()
+        .filter(|it| it.placed_at() <= *period.end());
+    Ok(PerTarget::of_results(by_then))
 }
 
 /// Each channel's successes and failures since `since`, oldest first.
@@ -272,21 +248,10 @@ pub(crate) fn results(
     names: &[&ChannelName],
     since: Instant,
 ) -> Result<Vec<Vec<Ended>>> {
-    let (mut ends, mut last_parts) = (vec![Vec::new(); names.len()], vec![None; names.len()]);
-    let channels: Vec<_> = names.iter().map(|name| (*name, since)).collect();
-    snapshot.receipts_of_each(&channels, |number, record, receipt| {
-        if (since..=snapshot.now + SKEW).contains(&record.at) && !snapshot.is_voided(record.id) {
-            // One attempt's result may be in several records, for lack of room.
-            let part = Some((receipt.origin.claim.clone(), receipt.status))
-                .filter(|(claim, _)| claim.is_some());
-            let is_repeat = part.is_some() && part == last_parts[number];
-            last_parts[number] = part;
-            ends[number].extend(Ended::of(receipt, record.at).filter(|_| !is_repeat));
-        }
-    })?;
-    for ends in &mut ends {
-        ends.sort_by_key(|end: &Ended| end.at);
-        deploys::mark_undone(ends);
-    }
-    Ok(ends)
+    let channels = Vec::from_iter(names.iter().map(|name| (*name, since)));
+    Ok(snapshot
+        .results(&channels)?
+        .into_iter()
+        .map(deploys::ended)
+        .collect())
 }

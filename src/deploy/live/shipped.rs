@@ -5,11 +5,9 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 
 use super::{Live, Shipped};
-use crate::deploy::rules::deploys::Ended;
 use crate::error::Result;
 use crate::git::ObjectId;
 use crate::ledger::Snapshot;
-use crate::ledger::state::SKEW;
 use crate::time::Instant;
 use crate::workspace::Workspace;
 
@@ -30,27 +28,20 @@ pub(super) fn look_for(
         .map(|name| (name, Instant::default()))
         .collect();
     let mut successes = Successes::default();
-    snapshot.receipts_of_each(&channels, |number, record, receipt| {
-        let counts = receipt.is_success()
-            && record.at <= snapshot.now + SKEW
-            && !snapshot.is_voided(record.id);
-        if let Some(commit) = Ended::of(receipt, record.at)
-            .filter(|_| counts)
-            .and_then(|end| end.commit)
-        {
-            let targets = receipt
-                .work
-                .targets
-                .iter()
-                .map(|target| Some(target.name.clone()));
-            for target in targets.chain(receipt.work.targets.is_empty().then_some(None)) {
+    for (number, outcomes) in snapshot.results(&channels)?.into_iter().enumerate() {
+        for outcome in outcomes.iter().filter(|it| it.is_success()) {
+            let Some(commit) = &outcome.deployment.commit else {
+                continue;
+            };
+            let targets = outcome.touched.iter().cloned().map(Some);
+            for target in targets.chain(outcome.touched.is_empty().then_some(None)) {
                 successes
                     .entry((number, target))
                     .or_default()
-                    .push((record.at, commit.clone()));
+                    .push((outcome.placed_at(), commit.clone()));
             }
         }
-    })?;
+    }
 
     let (repo, commits, asked) = (&workspace.repo, workspace.commits(), wanted.to_string());
     let presence =

@@ -50,23 +50,25 @@ pub fn stats(
     let channels = chosen(config, snapshot.state()?, only)?;
     let results = results(&snapshot, &Vec::from_iter(&channels), Instant::default())?;
     let of_channel = |(channel, all): (ChannelName, Vec<Ended>)| {
-        let (earlier, ends) = all.split_at(all.partition_point(|end| end.at < since));
-        let durations: Vec<_> = ends.iter().filter_map(|end| end.duration).collect();
+        let (earlier, ends) =
+            all.split_at(all.partition_point(|end| end.outcome.placed_at() < since));
+        let durations: Vec<_> = ends.iter().filter_map(|end| end.outcome.duration).collect();
         let (deploys, lead_times) = (
-            ends.iter().filter(|end| end.is_success).count(),
+            ends.iter().filter(|end| end.outcome.is_success()).count(),
             match config.channel(&channel) {
                 job if job.is_job() => Ok(Vec::new()),
                 settings => lead_times(workspace, &settings.paths, earlier, ends),
             },
         );
         Ok(ChannelStats {
+            time_to_recover: deploys::time_to_recover(ends, &config.channel(&channel).targets),
             channel,
             deploys,
             failures: ends.iter().filter(|end| end.is_failed()).count(),
             change_failure_rate: deploys::failure_rate(ends),
             unknown: lead_times.as_ref().err().map(Gap::to_string),
             lead_time: lead_times.ok().and_then(deploys::median),
-            time_to_recover: deploys::time_to_recover(ends),
+
             longest_duration: durations.iter().copied().max(),
             median_duration: deploys::median(durations),
         })
@@ -84,8 +86,13 @@ fn lead_times(
     let [mut earlier, mut successes] = [earlier, ends].map(|ends| {
         let mut named = Vec::from_iter(
             ends.iter()
-                .filter(|end| end.is_success)
-                .filter_map(|end| Some((end.at, end.commit.as_deref()?))),
+                .filter(|end| end.outcome.is_success())
+                .filter_map(|end| {
+                    Some((
+                        end.outcome.placed_at(),
+                        end.outcome.deployment.commit.as_deref()?,
+                    ))
+                }),
         );
         named.dedup_by_key(|(_, commit)| *commit);
         named

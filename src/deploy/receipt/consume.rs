@@ -1,5 +1,6 @@
 //! Accepting a run's result once, and auditing whether that has happened.
 
+use crate::model::Receipt;
 use std::collections::BTreeSet;
 
 use crate::deploy::rules::evidence::{Acceptance, Audit, Evidence};
@@ -109,21 +110,26 @@ fn gather(
     RunRef { run, channel }: &RunRef,
 ) -> Result<(Evidence, Vec<Stored>)> {
     snapshot.state()?;
-    let found = snapshot.run_as_typed(run)?.into_iter();
-    let found =
-        found.filter_map(|stored| Some((stored.record.id, stored.record.receipt()?.clone())));
-    let mut receipts: Vec<_> = found
-        .filter(|(_, receipt)| channel.as_ref().is_none_or(|name| *name == receipt.channel))
-        .collect();
-
+    let channel = channel
+        .as_ref()
+        .map(|name| snapshot.known_state().name_now(name));
+    let mut receipts = Vec::new();
     let mut consumptions = Vec::new();
-    for (id, _) in receipts.iter().filter(|(_, receipt)| receipt.is_success()) {
-        consumptions.extend(snapshot.remarks_on(*id)?);
+    for stored in snapshot.run(run)? {
+        let is_on_channel =
+            |receipt: &&Receipt| channel.is_none_or(|name| *name == receipt.channel);
+        let Some(receipt) = stored.record.receipt().filter(is_on_channel) else {
+            continue;
+        };
+        if receipt.is_success() {
+            consumptions.extend(snapshot.remarks_on(stored.record.id)?);
+        }
+        if !stored.is_void {
+            receipts.push((stored.record.id, receipt.clone()));
+        }
     }
     consumptions.retain(|stored| matches!(stored.record.body, Body::Consumed(_)));
     consumptions.sort_by_key(|stored| stored.record.key());
-
-    receipts.retain(|(id, _)| !snapshot.is_voided(*id));
     let channels: BTreeSet<_> = receipts
         .iter()
         .map(|(_, receipt)| &receipt.channel)

@@ -24,7 +24,7 @@ pub struct Listed {
 impl Listed {
     /// Prepares a record for display. URLs are masked because the first release stored their query strings, which may
     /// hold keys.
-    fn new(snapshot: &Snapshot, mut stored: Stored) -> Self {
+    fn new(mut stored: Stored) -> Self {
         if let Body::Receipt(receipt) | Body::Step(receipt) = &mut stored.record.body {
             let targets = receipt
                 .work
@@ -60,7 +60,7 @@ impl Listed {
                 *text = masked;
             }
         }
-        let voided = snapshot.is_voided(stored.record.id);
+        let voided = stored.is_void;
         if let Some(open) = stored.line.strip_suffix('}').filter(|_| voided) {
             stored.line = format!(r#"{open},"voided":true}}"#);
         }
@@ -81,7 +81,7 @@ pub fn list(
     mut visit: impl FnMut(Listed) -> Result<ControlFlow<()>>,
 ) -> Result<()> {
     let snapshot = workspace.read(Consistency::Shared)?;
-    let listed = snapshot.list(filter, |stored| visit(Listed::new(&snapshot, stored)));
+    let listed = snapshot.list(filter, |stored| visit(Listed::new(stored)));
     warn_of_damage(workspace, &snapshot);
     listed
 }
@@ -108,13 +108,8 @@ pub fn show(workspace: &Workspace, reference: &str) -> Result<(Listed, Vec<Liste
 }
 
 fn with_its_run(snapshot: &Snapshot, reference: &str) -> Result<(Listed, Vec<Listed>)> {
-    let mut records = snapshot.run_as_typed(&reference.into())?;
-    let rank = |stored: &&Stored| {
-        (
-            stored.record.receipt().is_some(),
-            !snapshot.is_voided(stored.record.id),
-        )
-    };
+    let mut records = snapshot.run(&reference.into())?;
+    let rank = |stored: &&Stored| (stored.record.receipt().is_some(), !stored.is_void);
     let shown = match records.iter().max_by_key(rank) {
         Some(latest) => latest.clone(),
         None => {
@@ -132,16 +127,10 @@ fn with_its_run(snapshot: &Snapshot, reference: &str) -> Result<(Listed, Vec<Lis
         records.extend(snapshot.remarks_on(id)?);
     }
     records.sort_by_key(|stored| stored.record.key());
-    let listed = |stored| Listed::new(snapshot, stored);
-    Ok((listed(shown), records.into_iter().map(listed).collect()))
-}
-
-/// The success or last receipt of a run whose id is stored masked, or else the receipt whose id begins with `reference`.
-pub(crate) fn by_prefix(snapshot: &Snapshot, reference: &str) -> Result<Stored> {
-    let records = snapshot.run_as_typed(&reference.into())?.into_iter();
-    let best =
-        records.max_by_key(|stored| stored.record.receipt().map(|receipt| receipt.is_success()));
-    best.map_or_else(|| by_id(snapshot, reference), Ok)
+    Ok((
+        Listed::new(shown),
+        records.into_iter().map(Listed::new).collect(),
+    ))
 }
 
 /// The one receipt whose id begins with `prefix`.

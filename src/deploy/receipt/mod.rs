@@ -45,26 +45,6 @@ impl WorkRequest {
             .collect()
     }
 
-    /// Whether the request has a value that is compared with earlier records.
-    pub(crate) fn has_names(&self) -> bool {
-        self.run.is_some() || self.subject.is_some() || !self.targets.is_empty()
-    }
-
-    /// Whether [`Self::respell`] needs other clones' records, since they may spell a value differently. A run id
-    /// alone does not, because a run is looked up under both spellings.
-    pub(crate) fn needs_shared_spelling(&self, channel: &Channel) -> bool {
-        let masker = Masker::current();
-        self.subject.is_some()
-            || self
-                .targets
-                .iter()
-                .any(|target| !channel.targets.contains(&target.name))
-            || self
-                .run
-                .as_deref()
-                .is_some_and(|run| masker.name(run) != run)
-    }
-
     /// Gives the compared values of this work's `receipt` the spelling that they are stored under, which has no secret
     /// that the journal does not have already.
     pub(crate) fn respell(
@@ -74,14 +54,16 @@ impl WorkRequest {
         snapshot: &Snapshot,
     ) -> Result<()> {
         let masker = Masker::current();
-        if self.run.is_some() {
-            receipt.run = snapshot.stored_run(&receipt.run)?;
+        if let Some(run) = &self.run {
+            receipt.run = snapshot.stored_run(run)?;
         }
         let work = &mut receipt.work;
-        if let Some(subject) = &mut work.subject {
-            *subject = snapshot.stored_subject(&receipt.channel, subject);
-        }
-        work.version = work.version.as_deref().map(|version| masker.name(version));
+        work.subject = self
+            .subject
+            .as_ref()
+            .map(|subject| snapshot.stored_subject(&receipt.channel, subject));
+        work.version = self.version.as_deref().map(|version| masker.name(version));
+        work.targets.clone_from(&self.targets);
         if work.targets.is_empty() {
             return Ok(());
         }

@@ -49,7 +49,7 @@ pub fn write(workspace: &Workspace, request: &WriteRequest) -> Result<WriteOutco
     let is_step = |outer: &&Enclosing| {
         work.channel
             .as_ref()
-            .is_none_or(|channel| *channel == outer.channel)
+            .is_none_or(|channel| *config.present_name(channel) == outer.channel)
             && work
                 .run
                 .as_ref()
@@ -123,6 +123,7 @@ pub fn write(workspace: &Workspace, request: &WriteRequest) -> Result<WriteOutco
     let mut warnings = Vec::new();
     let written = workspace.transact(consistency, |transaction, _| {
         let mut proposal = propose(&receipt, transaction)?;
+        proposal.receipt.origin.offline = transaction.is_offline();
         let is_known = step_of.is_none() && work.run.is_some();
         let repeated = is_known
             .then(|| reconcile(transaction, &mut proposal, channel.timeout))
@@ -215,7 +216,7 @@ fn reconcile(
     time_limit: Span,
 ) -> Result<Option<Stored>> {
     let mut earlier = snapshot.run(&proposal.receipt.run)?;
-    earlier.retain(|stored| !snapshot.is_voided(stored.record.id));
+    earlier.retain(|stored| !stored.is_void);
     let records: Vec<_> = earlier.iter().map(|stored| &stored.record).collect();
     let repeated = proposal.reconcile(&records, time_limit, snapshot.now)?;
     Ok(earlier

@@ -2,53 +2,45 @@
 
 use foldhash::HashMap;
 
-use crate::model::{Receipt, Status};
+use crate::ledger::state::{Deployed, Outcome, PerTarget, WholeFailure};
+use crate::model::Status;
 use crate::time::{Instant, Span};
 
 /// One success or failure of a channel.
 #[derive(Debug, Clone)]
 pub struct Ended {
-    pub at: Instant,
-    pub is_success: bool,
-    pub commit: Option<String>,
-    pub duration: Option<Span>,
-    /// The commits that this deploy undid, and so marked as bad.
-    undoes: Vec<String>,
+    pub outcome: Outcome,
     /// Whether this deploy succeeded and was rolled back afterwards.
     is_undone: bool,
 }
 
 impl Ended {
-    /// The result that a receipt dated `at` records; `None` unless the receipt is a deploy's success or failure.
-    pub fn of(receipt: &Receipt, at: Instant) -> Option<Self> {
-        let is_result = matches!(receipt.status, Status::Success | Status::Failure)
-            && receipt.origin.within.is_none();
-        is_result.then(|| Self {
-            at,
-            is_success: receipt.is_success(),
-            commit: receipt.origin.commit.clone(),
-            duration: receipt.duration(at),
-            undoes: receipt.work.undoes.clone(),
-            is_undone: false,
-        })
-    }
-
     /// Whether the deploy counts as a failed change: it failed, or was rolled back.
     pub fn is_failed(&self) -> bool {
-        !self.is_success || self.is_undone
+        !self.outcome.is_success() || self.is_undone
     }
 }
 
-/// Marks the latest deploy of each commit that a later deploy undid. `ends` are oldest first.
-pub fn mark_undone(ends: &mut [Ended]) {
-    let mut undone: Vec<String> = Vec::new();
-    for end in ends.iter_mut().rev() {
-        end.is_undone = undone
-            .extract_if(.., |commit| Some(&*commit) == end.commit.as_ref())
-            .count()
-            > 0;
-        undone.extend(end.undoes.iter().cloned());
+/// The successes and failures among `outcomes`, which are oldest first.
+pub fn ended(outcomes: Vec<Outcome>) -> Vec<Ended> {
+    let mut deployments = PerTarget::<Deployed>::default();
+    let mut ends = Vec::<Ended>::new();
+    for outcome in outcomes {
+        deployments.add(&outcome, 2);
+        for bad in deployments.replaced_by(&outcome) {
+            let is_of_it = |end: &&mut Ended| end.outcome.deployment.commit.as_deref() == Some(bad);
+            if let Some(latest) = ends.iter_mut().rfind(is_of_it) {
+                latest.is_undone = true;
+            }
+        }
+        if outcome.status != Status::Cancelled {
+            ends.push(Ended {
+                outcome,
+                is_undone: false,
+            });
+        }
     }
+    ends
 }
 
 /// The middle value, or the mean of the middle two.
@@ -67,19 +59,28 @@ pub fn failure_rate(ends: &[Ended]) -> Option<f64> {
         .then(|| ends.iter().filter(|end| end.is_failed()).count() as f64 / ends.len() as f64)
 }
 
-/// The median time from the first failure in a series to the next success. `ends` are oldest first.
-pub fn time_to_recover(ends: &[Ended]) -> Option<Span> {
-    let firsts: Vec<_> = ends
-        .chunk_by(|one, next| one.is_failed() == next.is_failed())
-        .map(|alike| &alike[0])
-        .collect();
-    median(
-        firsts
-            .array_windows()
-            .filter(|[_, next]| !next.is_failed())
-            .map(|[failure, success]| success.at - failure.at)
-            .collect(),
-    )
+/// The median time from a failed change until no target is failing. `ends` are oldest first, and `listed` are the
+/// targets in the channel's config.
+pub fn time_to_recover(ends: &[Ended], listed: &[String]) -> Option<Span> {
+    let mut failing = PerTarget::<bool>::default();
+    let mut whole_failure = WholeFailure::default();
+    let mut failing_since = None;
+    let mut times = Vec::new();
+    for end in ends {
+        whole_failure.note(&end.outcome, end.is_failed(), &failing);
+        failing.apply(&end.outcome, |is_failing| *is_failing = end.is_failed());
+        let at = end.outcome.placed_at();
+        if whole_failure
+            .parts(&failing, listed)
+            .iter()
+            .any(|(_, is_failing)| **is_failing)
+        {
+            failing_since.get_or_insert(at);
+        } else {
+            times.extend(failing_since.take().map(|since| at - since));
+        }
+    }
+    median(times)
 }
 
 /// The lead time of each `unshipped` commit: the time from the commit to the first of `successes` that contains it.

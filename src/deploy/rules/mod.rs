@@ -1,11 +1,17 @@
 //! Pure decisions about deploys and their receipts. Nothing here does I/O.
 
-mod admission;
+pub mod admission;
 pub mod deploys;
 pub mod evidence;
+mod failures;
+mod limits;
 pub mod recording;
 pub mod releases;
-pub mod retries;
+pub mod retry_status;
+mod running;
 
 pub use admission::{Admission, Candidate, Checkout, Started, Upstream, admit};
-pub use retries::{Here, NextStep, RetryState, Standing, last_failure, next_step, standings};
+pub use failures::{failing, last_failure};
+pub use limits::{CapCause, Limits, NextStep};
+pub use retry_status::{RetryState, RetryStatus};
+pub use running::{Liveness, LocalRuns};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::config::Channel;
 use crate::error::Error;
-use crate::ledger::state::{ChannelState, Deployed, LivePeriod};
+use crate::ledger::state::{ChannelState, Deployed, Deployment};
 use crate::model::{Origin, Receipt};
 use crate::sys::text::{count, join};
 use crate::time::Instant;
@@ -46,7 +46,7 @@ pub struct Movement {
 impl Movement {
     /// How a deploy from `origin` would move a target that has `live`; `None` if either commit is
     /// unknown, or they are the same.
-    pub fn of(origin: &Origin, live: &LivePeriod, graph: &dyn CommitGraph) -> Option<Self> {
+    pub fn of(origin: &Origin, live: &Deployment, graph: &dyn CommitGraph) -> Option<Self> {
         let (commit, other) = origin
             .commit
             .as_deref()
@@ -183,11 +183,11 @@ pub fn last_deployed<'a>(
     let rank = |deployed: &Deployed| {
         let (period, failed_at) = (
             deployed.current(),
-            deployed.failure.as_ref().map(|failure| failure.at),
+            deployed.failure().map(|failure| failure.last),
         );
         (
             deployed.is_uncertain(),
-            deployed.hold.is_none(),
+            deployed.hold().is_none(),
             period.map(|it| it.first).max(failed_at),
             period.and_then(|it| it.committed_at),
         )
@@ -214,11 +214,11 @@ pub fn rollback_news(
                 "the rollback to {commit:.10} failed, and automatic runs wait for a person"
             ));
         }
-        let hold = deployed.hold.as_ref()?;
+        let (at, bad) = deployed.hold()?;
         Some(format!(
             "{:.10} was rolled back at {}, and automatic runs wait for a person to deploy a fix",
-            hold.bad,
-            hold.at.in_zone(channel.zone)
+            bad,
+            at.in_zone(channel.zone)
         ))
     };
     let all = BTreeSet::from_iter(state.deployments.each(targets).into_iter().filter_map(news));

@@ -3,7 +3,8 @@
 use super::Job;
 use crate::deploy::conclusion;
 use crate::deploy::receipt::complete_success;
-use crate::deploy::rules::{self, NextStep};
+use crate::deploy::rules::Limits;
+use crate::deploy::rules::NextStep;
 use crate::error::Result;
 use crate::ledger::{Stored, Transaction};
 use crate::model::{Body, Receipt, RecordId, Retry, RetryEvent};
@@ -61,27 +62,35 @@ pub(crate) fn record_result(
         transaction.known_state().channel(&receipt.channel),
         receipt.work.subject.as_ref(),
     );
-    let follow_up =
-        match rules::next_step(&job.channel, state, subject, &job.targets, transaction.now) {
-            NextStep::Block(attempts) => {
-                let message = format!("{} in a row made no progress", count(attempts, "attempt"));
-                transaction.add(Body::Retry(Retry {
-                    message: Some(message.clone()),
-                    ..Retry::about(&job.receipt, RetryEvent::Blocked)
-                }))?;
-                FollowUp::Blocked(message)
+    let follow_up = match Limits::new(
+        &job.channel,
+        state,
+        subject,
+        receipt.work.version.as_deref(),
+        &job.targets,
+        transaction.now,
+    )
+    .next_step()
+    {
+        NextStep::Block(attempts) => {
+            let message = format!("{} in a row made no progress", count(attempts, "attempt"));
+            transaction.add(Body::Retry(Retry {
+                message: Some(message.clone()),
+                ..Retry::about(&job.receipt, RetryEvent::Blocked)
+            }))?;
+            FollowUp::Blocked(message)
+        }
+        NextStep::RetryAt(due) if job.arm_retry && !receipt.is_success() => {
+            let armed = Retry {
+                available_at: Some(due),
+                ..Retry::about(&job.receipt, RetryEvent::Armed)
+            };
+            FollowUp::Armed {
+                by: transaction.add(Body::Retry(armed))?.record.id,
+                due,
             }
-            NextStep::RetryAt(due) if job.arm_retry && !receipt.is_success() => {
-                let armed = Retry {
-                    available_at: Some(due),
-                    ..Retry::about(&job.receipt, RetryEvent::Armed)
-                };
-                FollowUp::Armed {
-                    by: transaction.add(Body::Retry(armed))?.record.id,
-                    due,
-                }
-            }
-            NextStep::RetryAt(_) | NextStep::Nothing => FollowUp::Nothing,
-        };
+        }
+        NextStep::RetryAt(_) | NextStep::Nothing => FollowUp::Nothing,
+    };
     Ok((stored, follow_up))
 }

@@ -1,5 +1,7 @@
 //! A request to run, completed from the config.
 
+use crate::deploy::run::WorkRequest;
+use crate::ledger::Snapshot;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -7,7 +9,6 @@ use super::{RunRequest, Source, source};
 use crate::config::{Channel, Config, FILE_NAME};
 use crate::deploy::rules::Checkout;
 use crate::error::{Error, Result};
-use crate::ledger::Consistency;
 use crate::model::{ClaimId, Receipt, RecordId, Rollback};
 use crate::sys::digest;
 use crate::time::Span;
@@ -23,8 +24,8 @@ pub(crate) struct Job {
     pub targets: Vec<String>,
     /// The same targets for the command, which needs them even if the journal has their stand-ins.
     pub typed_targets: Vec<String>,
-    /// Whether the caller chose the run id, so that the journal may hold it.
-    pub known_run: bool,
+    /// The work as the caller described it.
+    pub work: WorkRequest,
     pub if_due: bool,
     pub if_changed: bool,
     /// Whether the command runs in a temporary worktree, at the commit of the receipt.
@@ -56,10 +57,15 @@ impl Job {
         };
         Self {
             channel,
+            work: WorkRequest {
+                run: known_run.then(|| receipt.run.clone()),
+                subject: receipt.work.subject.clone(),
+                targets: receipt.work.targets.clone(),
+                ..WorkRequest::default()
+            },
             receipt,
             typed_targets: targets.clone(),
             targets,
-            known_run,
             if_due: !known_run,
             if_changed: false,
             has_own_worktree: false,
@@ -71,6 +77,21 @@ impl Job {
             dir,
             root,
         }
+    }
+
+    /// Gives the job's run id, subject and targets the spelling that the journal has them under.
+    pub(super) fn respell(&mut self, snapshot: &Snapshot) -> Result<()> {
+        self.work
+            .respell(&mut self.receipt, &self.channel, snapshot)?;
+        if !self.receipt.work.targets.is_empty() {
+            self.targets = self
+                .receipt
+                .target_names()
+                .into_iter()
+                .map(String::from)
+                .collect();
+        }
+        Ok(())
     }
 
     /// Whether the job deploys tracked files that differ from its commit.
@@ -146,21 +167,6 @@ impl Job {
         receipt.work.rollback = request.rollback;
         receipt.work.overrides.clone_from(&request.overrides);
         receipt.notes.message.clone_from(&request.message);
-        if request.work.has_names() {
-            let consistency = if request.work.needs_shared_spelling(&channel) {
-                Consistency::Shared
-            } else {
-                Consistency::Local
-            };
-            request
-                .work
-                .respell(&mut receipt, &channel, &workspace.read(consistency)?)?;
-        }
-        let targets = if receipt.work.targets.is_empty() {
-            channel.targets.clone()
-        } else {
-            Vec::from_iter(receipt.target_names().into_iter().map(String::from))
-        };
 
         let commit = request.source.commit(workspace, config)?;
         let changed = match commit {
@@ -187,9 +193,9 @@ impl Job {
         Ok(Self {
             channel,
             receipt,
-            targets,
+            targets: typed_targets.clone(),
             typed_targets,
-            known_run: request.work.run.is_some(),
+            work: request.work.clone(),
             if_due: request.if_due,
             if_changed: request.if_changed,
             has_own_worktree: commit.is_some(),

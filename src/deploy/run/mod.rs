@@ -107,7 +107,7 @@ impl<'a> Runner<'a> {
             let workspace = reopened.as_ref().unwrap_or(self.workspace);
             let config = workspace.config(Purpose::Effect)?;
             // If the run breaches the seal, report the breach instead of the job's own error.
-            let job = Job::new(workspace, &config, request).or_else(|error| {
+            let mut job = Job::new(workspace, &config, request).or_else(|error| {
                 workspace.read(Consistency::Shared)?;
                 let breach = workspace
                     .policy()
@@ -115,7 +115,7 @@ impl<'a> Runner<'a> {
                 Err(breach.map_or(error, policy::unsealed))
             })?;
             let mut lock = None;
-            match self.begin(workspace, &job, request, &mut lock) {
+            match self.begin(workspace, &mut job, request, &mut lock) {
                 Ok((Admission::NothingToDo(why), _)) => return Ok(RunOutcome::NothingToDo(why)),
                 Ok((Admission::Start(started), stored)) => {
                     on_start();
@@ -161,11 +161,11 @@ impl<'a> Runner<'a> {
     fn begin(
         &mut self,
         workspace: &Workspace,
-        job: &Job,
+        job: &mut Job,
         request: &RunRequest,
         lock: &mut Option<Lock>,
     ) -> Result<(Admission, Option<Stored>)> {
-        let name = &job.receipt.channel;
+        let name = &job.receipt.channel.clone();
         let consistency = match () {
             () if job.channel.is_job() => Consistency::Exclusive(Fallback::Always),
             () if request.if_due || request.if_changed || request.armed_by.is_some() => {
@@ -181,11 +181,19 @@ impl<'a> Runner<'a> {
                 known_here = None;
             }
             // Read once, since the first decision to start replaces the note of the last claim.
-            let here =
-                known_here.get_or_insert_with(|| retry::here(workspace, name, lock.is_none()));
+            let here = known_here.get_or_insert_with(|| {
+                let mut local = retry::local_runs(workspace, name, &job.channel, lock.is_some());
+                local.is_locked |= lock.is_none();
+                local
+            });
+            let open = transaction
+                .known_state()
+                .channel(name)
+                .open_attempt()
+                .and_then(|(_, run)| run.claim.clone());
             let admission = start::decide(workspace, transaction, policy, job, here)?;
             if admission.1.is_some() && !workspace.commits().is_waiting() {
-                retry::note_own_claim(workspace, &job.receipt);
+                retry::note_own_claim(workspace, &job.receipt, open.as_ref());
                 if self.supervisor.is_none() {
                     self.supervisor = Some(Supervisor::new()?);
                 }

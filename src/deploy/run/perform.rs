@@ -103,7 +103,7 @@ pub(super) fn perform(
         output.filter(|_| job.channel.share_output && conclusion.receipt.status == Status::Failure)
     {
         conclusion.receipt.observed.output =
-            Some(output::last_lines(&output, &[], MOST_SHARED)).filter(|lines| !lines.is_empty());
+            Some(output::last_lines(&output, MOST_SHARED)).filter(|lines| !lines.is_empty());
     }
     conclusion.receipt.timing.started_at = Some(started.began);
     conclusion.receipt.timing.duration_ms = began.elapsed().as_millis().try_into().ok();

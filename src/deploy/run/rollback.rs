@@ -73,8 +73,7 @@ pub fn plan(workspace: &Workspace, request: &RunRequest) -> Result<Vec<PlannedRo
     } {
         if let Some((chosen, live)) = chosen.as_deref().zip(deployed.commit())
             && deployed
-                .periods()
-                .iter()
+                .releases()
                 .all(|period| period.commit.as_deref() != Some(chosen))
             && workspace
                 .commits()
@@ -151,16 +150,12 @@ impl PlannedRollback {
         if request.command.is_empty() && config.channel(&self.channel).command.is_empty() {
             request.command.push(OsString::new());
         }
-        let job = Job::new(workspace, &config, &request)?;
-        let here = retry::here(
-            workspace,
-            &self.channel,
-            retry::is_held(workspace, &self.channel),
-        );
+        let mut job = Job::new(workspace, &config, &request)?;
+        let here = retry::local_runs(workspace, &self.channel, &job.channel, false);
         Ok(
             match workspace
                 .rehearse(|transaction, policy| {
-                    start::decide(workspace, transaction, policy, &job, &here)
+                    start::decide(workspace, transaction, policy, &mut job, &here)
                 })?
                 .0
             {

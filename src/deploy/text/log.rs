@@ -23,5 +23,5 @@ pub fn heading(head: &LogHead) -> String {
 
 /// The whole output, made safe for a terminal.
 pub fn output(log: &AttemptLog) -> Text {
-    Text::default().lines(last_lines(&log.output, &[], usize::MAX / 2).lines())
+    Text::default().lines(last_lines(&log.output, usize::MAX / 2).lines())
 }

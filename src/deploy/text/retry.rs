@@ -1,6 +1,6 @@
 //! How each channel's retries stand.
 
-use crate::deploy::rules::{RetryState, Standing};
+use crate::deploy::rules::{RetryState, RetryStatus};
 use crate::model::Retry;
 use crate::sys::terminal::{Cell, Text, Tone, table};
 use crate::sys::text::excerpt;
@@ -10,7 +10,7 @@ use crate::time::Instant;
 const NAME: usize = 18;
 
 /// A table of each channel's retry state.
-pub fn standings(standings: &[&Standing], now: Instant) -> Text {
+pub fn standings(standings: &[&RetryStatus], now: Instant) -> Text {
     let rows = standings.iter().map(|standing| {
         let next = match (&standing.unknown_run, standing.available_at) {
             (Some(run), _) => Some(format!("run {run} left no result")),
@@ -18,9 +18,9 @@ pub fn standings(standings: &[&Standing], now: Instant) -> Text {
                 Some(format!("retry was due {} ago", now - at))
             }
             (None, Some(at)) if standing.armed => Some(format!("retry in {}", at - now)),
-            (None, at) => at
-                .filter(|at| *at > now)
-                .map(|at| format!("allowed in {}", at - now)),
+            (None, Some(at)) if at > now => Some(format!("allowed in {}", at - now)),
+            (None, _) if standing.state == RetryState::Refused => standing.message.clone(),
+            (None, _) => None,
         };
         let tone = if standing.state == RetryState::Blocked {
             Tone::Bad
@@ -44,7 +44,10 @@ pub fn standings(standings: &[&Standing], now: Instant) -> Text {
                     .as_ref()
                     .map(|subject| excerpt(subject, NAME)),
             ),
-            Cell::from(standing.state).tone(tone),
+            match standing.refused {
+                Some(name) if standing.state == RetryState::Refused => name.into(),
+                _ => Cell::from(standing.state).tone(tone),
+            },
             format!("{} of {}", standing.attempts, standing.max_runs).into(),
             Cell::maybe(next),
         ]

@@ -154,9 +154,9 @@ impl Note {
         Self(of_journal("remote-damage"))
     }
 
-    /// The claim of this clone's last attempt on a channel. Without this note, an attempt that has died counts as
+    /// The claims of this clone's last attempts on a channel. Without this note, an attempt that has died counts as
     /// running until its deadline.
-    pub fn own_claim(channel: &ChannelName) -> Self {
+    pub fn own_claims(channel: &ChannelName) -> Self {
         Self(of_journal(format!("run-{}.claim", short(channel))))
     }
 

@@ -2,12 +2,16 @@
 //!
 //! No match in this module has a wildcard, so a new kind of record does not compile until it is classified here.
 
+use crate::model::ChannelName;
+use crate::model::SealedChannel;
 use crate::model::{
     Body, IncidentEvent, Receipt, RetryEvent, Rollback, SealedRules, SendEvent, Status,
 };
 
 /// What the journal knows of the attempt that a receipt is about.
 pub trait Attempts {
+    /// Whether two names are the present or former names of one channel.
+    fn is_same_channel(&self, one: &ChannelName, other: &ChannelName) -> bool;
     /// Whether `run` or `queue send` has claimed the work that the receipt reports.
     fn is_claimed(&self, receipt: &Receipt) -> bool;
 
@@ -55,10 +59,12 @@ pub fn needs_key(body: &Body, seal: &SealedRules, attempts: &impl Attempts) -> b
         // On a channel with a sealed command, only kittyclaw's own attempt may report a success or the end of an
         // attempt without a key.
         Body::Receipt(receipt) => {
-            let has_command = seal
-                .channels
-                .get(&receipt.channel)
-                .is_some_and(|channel| channel.command.is_some());
+            // The seal's own `was` counts too, so that a clone with an older config rejects the same receipts.
+            let has_command = seal.channels.iter().any(|(name, sealed)| {
+                let is_meant = attempts.is_same_channel(name, &receipt.channel)
+                    || was_named(sealed, &receipt.channel);
+                sealed.command.is_some() && is_meant
+            });
             let ends_attempt = attempts.is_open(receipt)
                 || receipt.status == Status::Cancelled && receipt.attempt.is_some();
             has_command
@@ -86,4 +92,12 @@ fn skips_a_guard(receipt: &Receipt) -> bool {
         Some(Rollback::Previous | Rollback::Auto) | None => false,
     };
     is_chosen || !receipt.work.overrides.is_empty()
+}
+
+fn was_named(sealed: &SealedChannel, name: &str) -> bool {
+    let former = sealed
+        .settings
+        .get("was")
+        .and_then(|names| names.as_array());
+    former.is_some_and(|names| names.iter().any(|former| former == name))
 }

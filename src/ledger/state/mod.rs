@@ -6,6 +6,7 @@ mod freezes;
 mod incident;
 mod live;
 mod outbox;
+mod outcome;
 
 mod results;
 mod sends;
@@ -22,9 +23,11 @@ use self::channel::Sighted;
 pub use self::channel::{ChannelState, OpenRun};
 pub use self::freezes::{Freezes, Frozen};
 pub use self::incident::{Incident, Incidents, Phase};
-pub use self::live::{Deployed, LivePeriod, RECENT_PERIODS};
+pub use self::live::{Deployed, Deployment, RECENT_RELEASES, Return};
 pub use self::outbox::{AnnouncedDeploy, Notice, NoticeKind, Outboxes, Topic};
-pub use self::results::{LastResult, Results};
+pub(super) use self::outcome::{Opening, Order};
+pub use self::outcome::{Outcome, Reading};
+pub use self::results::{LastResult, Results, WholeFailure};
 pub use self::targets::PerTarget;
 pub use self::timetables::Timetables;
 
@@ -117,17 +120,7 @@ impl State {
                 .for_each(|channel| drop(channel.sends.remove(claim)));
         }
         match &record.body {
-            Body::Receipt(receipt) if self.voided.contains(&record.id) => {
-                let channel = self.channel_mut(&receipt.channel);
-                channel.index(record, receipt, place);
-                channel.apply_voided(record, receipt, future);
-            }
-            Body::Receipt(receipt) => {
-                let channel = self.dated(&receipt.channel, record.at, future);
-                channel.index(record, receipt, place);
-                channel.apply(record, receipt, place, future, is_sealed);
-                self.outboxes.announce_deploy(record, receipt);
-            }
+            Body::Receipt(receipt) => self.apply_receipt(record, receipt, place, future, is_sealed),
             Body::Retry(retry) => self
                 .dated(&retry.channel, record.at, future)
                 .apply_retry(record, retry),
@@ -226,6 +219,36 @@ impl State {
         }
     }
 
+    fn apply_receipt(
+        &mut self,
+        record: &Record,
+        receipt: &Receipt,
+        place: Place,
+        future: bool,
+        is_sealed: bool,
+    ) {
+        let reading = self.reading(record, receipt);
+        if reading == Reading::Void {
+            let channel = self.channel_mut(&receipt.channel);
+            channel.index(record, receipt, place);
+            channel.apply_voided(record, receipt, future);
+            return;
+        }
+        let channel = self.dated(&receipt.channel, record.at, future);
+        channel.index(record, receipt, place);
+        channel.note_receipt(record, receipt, future);
+        match reading {
+            Reading::Start => channel.start(record, receipt, is_sealed),
+            Reading::Result => channel.finish(record, receipt, place, future, is_sealed),
+            Reading::Void | Reading::Withdrawn | Reading::Nested => {}
+        }
+        let name = self
+            .renames
+            .get(&receipt.channel)
+            .unwrap_or(&receipt.channel);
+        self.outboxes.announce_deploy(record, receipt, name);
+    }
+
     /// The reason why `record` would be ignored if it were folded next. The fold ignores exactly the records that a
     /// transaction refuses.
     pub fn rejection(&self, record: &Record) -> Option<Rejection> {
@@ -312,6 +335,10 @@ impl State {
 }
 
 impl policy::Attempts for State {
+    fn is_same_channel(&self, one: &ChannelName, other: &ChannelName) -> bool {
+        self.name_now(one) == self.name_now(other)
+    }
+
     fn is_claimed(&self, receipt: &Receipt) -> bool {
         let channel = self.channel(&receipt.channel);
         let is_sending = |attempt: &SendAttempt| {

@@ -170,14 +170,19 @@ impl Outboxes {
         })
     }
 
-    pub(super) fn announce_deploy(&mut self, record: &Record, receipt: &Receipt) {
+    pub(super) fn announce_deploy(
+        &mut self,
+        record: &Record,
+        receipt: &Receipt,
+        channel: &ChannelName,
+    ) {
         let Some(announcement) = &receipt.notes.announce else {
             return;
         };
         let deploy = AnnouncedDeploy {
             receipt: record.id,
             at: record.at,
-            channel: receipt.channel.clone(),
+            channel: channel.clone(),
             targets: receipt
                 .target_names()
                 .into_iter()

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::SKEW;
+use super::{Outcome, PerTarget, SKEW};
 use crate::ledger::journal::Place;
 use crate::model::{Cause, Receipt, Record, Status};
 use crate::time::Instant;
@@ -37,6 +37,42 @@ pub struct LastResult {
     pub cause: Option<Cause>,
     pub duration_ms: Option<u64>,
     pub place: Place,
+    /// The result's place in the order of what was live.
+    placed_at: Instant,
+    is_offline: bool,
+}
+
+/// Whether a failure that named no target lasts until a success that names none.
+///
+/// It does, unless the channel is only ever deployed target by target. Then no such success will come, and the failure
+/// is over once each target has succeeded.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct WholeFailure {
+    has_succeeded_whole: bool,
+    outlasts_targets: bool,
+}
+
+impl WholeFailure {
+    /// Takes the next result, before it is applied to `targets`.
+    pub fn note<T: Clone>(&mut self, outcome: &Outcome, is_failed: bool, targets: &PerTarget<T>) {
+        if is_failed && outcome.targets().is_empty() {
+            self.outlasts_targets = self.has_succeeded_whole || targets.targets().next().is_none();
+        }
+        self.has_succeeded_whole |= outcome.is_success() && outcome.is_of_whole;
+    }
+
+    /// The values that say whether a channel is failing, given the targets that its config lists.
+    pub fn parts<'a, T: Clone>(
+        self,
+        values: &'a PerTarget<T>,
+        listed: &'a [String],
+    ) -> Vec<(Option<&'a str>, &'a T)> {
+        let mut parts = values.among(listed);
+        if !self.outlasts_targets {
+            parts.retain(|(target, _)| target.is_some());
+        }
+        parts
+    }
 }
 
 impl Results {
@@ -45,6 +81,7 @@ impl Results {
         &mut self,
         record: &Record,
         receipt: &Receipt,
+        outcome: &Outcome,
         started: Instant,
         successes: u64,
         place: Place,
@@ -53,11 +90,15 @@ impl Results {
         if receipt.is_success() {
             self.last_success_began = self.last_success_began.max(started);
         }
+        let (placed_at, is_offline) = (outcome.placed_at(), outcome.deployment.is_offline);
         // An older receipt says nothing about how things stand now, whether it was back-dated or came
         // late from a clone that was offline. But a failure is not dismissed for a slow clock.
-        let is_latest = |last: LastResult| match record.recorded_at {
-            Some(_) => last.at <= at,
-            None => last.at <= at + SKEW || status == Status::Failure,
+        let is_latest = |last: LastResult| {
+            if record.recorded_at.is_some() || is_offline || last.is_offline {
+                last.placed_at <= placed_at
+            } else {
+                last.placed_at <= placed_at + SKEW || status == Status::Failure
+            }
         };
         if !self.last.is_none_or(is_latest) {
             return;
@@ -72,6 +113,8 @@ impl Results {
                 .duration(at)
                 .map(|span| (span.as_seconds() * 1000.0) as u64),
             place,
+            placed_at,
+            is_offline,
         });
         match status {
             Status::Failure => {

@@ -155,7 +155,7 @@ impl Streak {
                 at: record.at,
                 run: receipt.run.clone(),
                 commit: receipt.origin.commit.clone(),
-                started_on: run.commit.clone(),
+                started_on: run.deployment.commit.clone(),
                 targets: receipt.work.targets.clone(),
                 job: receipt.work.job.clone(),
                 dismissed: false,

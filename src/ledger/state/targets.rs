@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::Outcome;
+
 /// One value for each target. A record that names no target is about all of them.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct PerTarget<T> {
@@ -24,6 +26,16 @@ impl<T: Clone> PerTarget<T> {
                 self.named.insert((*target).into(), self.rest.clone());
             }
             self.named.get_mut(*target).map(&mut change);
+        }
+    }
+
+    /// Applies `change` to the values that `outcome` is the last word on.
+    pub fn apply(&mut self, outcome: &Outcome, mut change: impl FnMut(&mut T)) {
+        let targets = outcome.targets();
+        self.update(&targets, &mut change);
+        // A run for the whole channel has succeeded as a whole, although its steps named targets.
+        if outcome.is_of_whole && outcome.is_success() && !targets.is_empty() {
+            change(&mut self.rest);
         }
     }
 

@@ -70,7 +70,7 @@ fn assert_searches(snapshot: &Snapshot, journal: &Journal, rng: &mut fastrand::R
     );
     expect(snapshot.run(&run), &|record| {
         matches!(&record.body, Body::Receipt(r) | Body::Step(r) if r.run == run)
-            && !snapshot.is_withdrawn(record)
+            && !snapshot.known_state().is_withdrawn(record)
     });
     expect(snapshot.with_id_prefix(prefix), &|record| {
         record.receipt().is_some() && record.id.starts_with(prefix)
@@ -87,8 +87,8 @@ fn assert_searches(snapshot: &Snapshot, journal: &Journal, rng: &mut fastrand::R
         .unwrap_or(some.id);
     expect(snapshot.remarks_on(id), &|record| {
         remarked(record) == Some(id)
-            && !snapshot.is_voided(record.id)
-            && !snapshot.is_withdrawn(record)
+            && !snapshot.known_state().is_void(record)
+            && !snapshot.known_state().is_withdrawn(record)
     });
 
     let filter = Filter {
@@ -107,9 +107,9 @@ fn assert_searches(snapshot: &Snapshot, journal: &Journal, rng: &mut fastrand::R
                     .channel
                     .iter()
                     .all(|channel| *channel == receipt.channel)
-                && filter
-                    .status
-                    .is_none_or(|status| status == receipt.status && !snapshot.is_voided(record.id))
+                && filter.status.is_none_or(|status| {
+                    status == receipt.status && !snapshot.known_state().is_void(record)
+                })
         })
     };
     let mut expected: Vec<_> = records
@@ -385,7 +385,10 @@ fn each_recent_void_resumes_from_an_older_checkpoint() {
     rot(&journal);
     for number in [180, 170] {
         let snapshot = void(ids[number]);
-        assert!(snapshot.is_voided(ids[number]) && snapshot.is_voided(ids[190]));
+        assert!(
+            snapshot.known_state().voided.contains(&ids[number])
+                && snapshot.known_state().voided.contains(&ids[190])
+        );
         assert_eq!(snapshot.damage(), None, "{number}");
     }
 }

@@ -126,21 +126,15 @@ fn habits(snapshot: &Snapshot, channels: &[ChannelName]) -> Result<Vec<RecentSuc
     };
     let periods: Vec<_> = channels.iter().map(|name| (name, since(name))).collect();
     let mut habits = vec![RecentSuccesses::default(); channels.len()];
-    snapshot.receipts_of_each(&periods, |number, record, receipt| {
-        if receipt.is_success()
-            && (periods[number].1..=snapshot.now).contains(&record.at)
-            && !snapshot.is_voided(record.id)
+    for (habit, outcomes) in habits.iter_mut().zip(snapshot.results(&periods)?) {
+        for outcome in outcomes
+            .into_iter()
+            .filter(|it| it.covers_slot() && it.at <= snapshot.now)
         {
-            habits[number].times.insert(record.at);
-            habits[number].targets.extend(
-                receipt
-                    .work
-                    .targets
-                    .iter()
-                    .map(|target| target.name.clone()),
-            );
+            habit.times.insert(outcome.at);
+            habit.targets.extend(outcome.touched);
         }
-    })?;
+    }
     Ok(habits)
 }
 

@@ -1,6 +1,5 @@
 //! Prometheus's text format. No sample has a timestamp: node_exporter would skip the whole file.
 
-use crate::deploy::rules::RetryState;
 use crate::overview::status::Overview;
 use crate::sys::text::{join, visible};
 use crate::time::{Hours, Instant};
@@ -133,7 +132,7 @@ impl Gauges {
             let is_blocked = overview
                 .retries
                 .iter()
-                .any(|retry| retry.channel == view.name && retry.state == RetryState::Blocked);
+                .any(|retry| retry.channel == view.name && retry.is_blocked());
             self.put(
                 &[("channel", &view.name)],
                 [

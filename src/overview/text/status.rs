@@ -36,7 +36,9 @@ pub fn render(overview: &Overview) -> Text {
     let busy: Vec<_> = overview
         .retries
         .iter()
-        .filter(|retry| retry.state != RetryState::Ready || retry.armed)
+        .filter(|retry| {
+            !matches!(retry.state, RetryState::Ready | RetryState::Refused) || retry.armed
+        })
         .collect();
     let sections = [
         troubles(overview),

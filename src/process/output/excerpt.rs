@@ -43,13 +43,11 @@ impl Excerpt {
     }
 }
 
-/// The last lines of `output` as plain text, in at most `most` bytes, with `secrets` and all others masked.
-pub fn last_lines(output: &[u8], secrets: &[String], most: usize) -> String {
+/// The last lines of `output` as plain text, in at most `most` bytes, with its secrets masked.
+pub fn last_lines(output: &[u8], most: usize) -> String {
     let text = anstream::adapter::strip_str(&String::from_utf8_lossy(output)).to_string();
     // Masking comes before truncation, which might otherwise leave the end of a secret visible.
-    let text = Masker::current()
-        .with(secrets.iter().cloned())
-        .printed(&text);
+    let text = Masker::current().printed(&text);
     let mut kept = Vec::new();
     let mut room = most + 1;
     for line in text.trim_end().lines().rev() {

@@ -59,11 +59,13 @@ impl Logs {
     /// The head and output of the newest log that is `wanted`, in `channel` or, if that is `None`, in any channel.
     pub fn find(
         &self,
-        channel: Option<&ChannelName>,
+        channels: &[ChannelName],
         wanted: impl Fn(&LogHead) -> bool,
     ) -> Option<(LogHead, Vec<u8>)> {
-        let folders =
-            channel.map_or_else(|| entries(&self.root), |channel| vec![self.folder(channel)]);
+        let folders = match channels {
+            [] => entries(&self.root),
+            _ => channels.iter().map(|name| self.folder(name)).collect(),
+        };
         newest_first(folders.iter().map(PathBuf::as_path))
             .into_iter()
             .find_map(|path| {

@@ -272,8 +272,3 @@ fn hide(text: &str, hits: impl IntoIterator<Item = Range<usize>>) -> String {
     }
     masked + &text[done..]
 }
-
-/// Nothing: `last_lines` masks every secret that the process knows.
-pub fn in_environment(_named: &[&str]) -> Vec<String> {
-    Vec::new()
-}

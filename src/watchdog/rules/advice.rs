@@ -1,7 +1,8 @@
 //! Whether to redeploy a channel that is in trouble. A needless rerun deploys twice.
 
 use crate::config::Channel;
-use crate::deploy::rules::{RetryState, Standing};
+use crate::deploy::rules::{RetryState, RetryStatus};
+use crate::error::Refusal;
 use crate::ledger::state::{ChannelState, Deployed};
 use crate::model::{Cause, Reason, Status};
 use crate::sys::text::shell_word;
@@ -13,7 +14,7 @@ pub fn for_channel(
     name: &str,
     channel: &Channel,
     state: &ChannelState,
-    standings: &[Standing],
+    standings: &[RetryStatus],
     reasons: &[Reason],
     now: Instant,
 ) -> String {
@@ -26,7 +27,7 @@ pub fn for_channel(
     let is_any =
         |test: fn(&Deployed) -> bool| !channel.is_job() && deployed.iter().any(|(_, it)| test(it));
     let flag = format!("--channel {}", shell_word(name));
-    let any = |wanted| standings.iter().any(|standing| standing.state == wanted);
+    let refusal = |name| standings.iter().find_map(|status| status.refusal(name));
     let waiting = standings.iter().find_map(|standing| {
         Some((
             standing.armed,
@@ -37,12 +38,14 @@ pub fn for_channel(
         .map(|(last, _)| last)
         .or(state.results.last);
     let failed = Vec::from_iter(
-        crate::deploy::rules::retries::failing(channel, state)
+        crate::deploy::rules::failing(channel, state)
             .into_iter()
             .filter_map(|(target, _)| target),
     );
     let need = Need::current(channel, now);
-    if any(RetryState::Running) {
+    if let Some(frozen) = refusal(Refusal::Frozen) {
+        format!("Do not {redeploy}: {frozen}.")
+    } else if refusal(Refusal::Running).is_some() {
         format!("Do not {redeploy}: a run is going now.")
     } else if let Some(run) = state.unfinished.as_ref().filter(|_| channel.is_job()) {
         format!(
@@ -58,19 +61,15 @@ pub fn for_channel(
         it.failed_rollback().is_some() || it.commit().is_some_and(|live| it.is_bad(live))
     }) {
         format!("Look at the site, then roll back again: kittyclaw rollback {flag}")
-    } else if is_any(|it| it.hold.is_some()) {
+    } else if is_any(|it| it.hold().is_some()) {
         format!(
             "Do not redeploy what was rolled back. Commit a fix, then deploy it by hand: kittyclaw run {flag}"
         )
     } else if !channel.is_job() && last.is_some_and(|last| last.cause == Some(Cause::ProbeFailed)) {
         "Look at the site before you redeploy: the work was done, and only a probe failed.".into()
-    } else if channel
-        .retry
-        .max_per_day
-        .is_some_and(|most| state.over_budget_until(most.get(), now).is_some())
-    {
+    } else if refusal(Refusal::OverBudget).is_some() {
         format!("Do not {redeploy}: find out what has made so many attempts.")
-    } else if any(RetryState::Blocked) {
+    } else if reasons.contains(&Reason::Blocked) && refusal(Refusal::Blocked).is_some() {
         format!("Mend the cause, then allow a {redeploy}: kittyclaw retry reset {flag}")
     } else if let Some((true, wait)) = waiting {
         format!("Do not {redeploy}: a retry starts in {wait}.")
@@ -89,6 +88,16 @@ pub fn for_channel(
                 shell_word(upstream)
             ),
         }
+    } else if let Some(refused) = standings
+        .iter()
+        .find(|it| it.state == RetryState::Refused)
+        .and_then(|it| it.refusals.first())
+    {
+        let hint = refused.hint.as_ref().map(|hint| format!("; {hint}"));
+        format!(
+            "A {redeploy} would be refused: {refused}{}.",
+            hint.unwrap_or_default()
+        )
     } else if !channel.command.is_empty() {
         // Where only some targets have failed and nothing else is due, the others are left alone.
         let is_partial = failed.len() < channel.targets.len()

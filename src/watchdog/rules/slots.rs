@@ -1,12 +1,12 @@
 //! How each past slot of a channel went.
 
+use crate::ledger::state::Outcome;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use serde::Serialize;
 
 use crate::config::Cadence;
-use crate::model::Receipt;
 use crate::time::{Instant, Span};
 use crate::workspace::rules::Calendar;
 use crate::workspace::rules::calendar::Era;
@@ -40,16 +40,19 @@ pub struct Slot {
 pub struct PastSuccesses(BTreeMap<Option<String>, BTreeSet<(Instant, Instant)>>);
 
 impl PastSuccesses {
-    /// Adds a success whose record is dated `at`.
-    pub fn add(&mut self, at: Instant, receipt: &Receipt) {
-        let targets = &receipt.work.targets;
-        let names = targets.iter().map(|target| Some(target.name.clone()));
-        for name in names.chain(targets.is_empty().then_some(None)) {
-            self.0
-                .entry(name)
-                .or_default()
-                .insert((receipt.began(at), at));
+    /// The successes among `outcomes` that cover a slot.
+    pub fn of(outcomes: &[Outcome]) -> Self {
+        let mut all = Self::default();
+        for outcome in outcomes.iter().filter(|it| it.covers_slot()) {
+            let names = outcome.touched.iter().cloned().map(Some);
+            for name in names.chain(outcome.touched.is_empty().then_some(None)) {
+                all.0
+                    .entry(name)
+                    .or_default()
+                    .insert((outcome.began, outcome.at));
+            }
         }
+        all
     }
 
     /// The first time by which every target has had a success that began in `period`.
@@ -125,6 +128,7 @@ pub fn history<'a>(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::ledger::state::Outcome;
     use crate::workspace::rules::examples::{SITE, at, channel, journal};
 
     #[test]
@@ -146,13 +150,9 @@ mod tests {
                 journal(events),
                 SITE.into(),
             );
-            let (state, mut successes) = (
-                crate::ledger::state::State::of(&records, at(now)),
-                PastSuccesses::default(),
-            );
-            records
-                .iter()
-                .for_each(|record| successes.add(record.at, record.receipt().unwrap()));
+            let state = crate::ledger::state::State::of(&records, at(now));
+            let successes =
+                PastSuccesses::of(&Vec::from_iter(records.iter().map(Outcome::by_hand)));
             let latest = history(
                 Calendar::new(&name, &channel, &state),
                 &successes,

@@ -44,7 +44,7 @@ impl Selection<'_> {
         let named = self
             .only
             .iter()
-            .map(|name| ChannelName::from(name.as_str()));
+            .map(|name| state.name_now(&name.as_str().into()).clone());
         let named: Vec<_> = named
             .filter(|name| watched.contains(name) || !config.queues.contains_key(&**name))
             .collect();

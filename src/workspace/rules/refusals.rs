@@ -6,7 +6,9 @@ use crate::ledger::state::Frozen;
 
 /// The error that refuses a side effect during a freeze.
 pub fn frozen(freeze: &Frozen) -> Error {
-    Error::refused(Refusal::Frozen, freeze.to_string()).hint("wait, or ask the person who froze it")
+    Error::refused(Refusal::Frozen, freeze.to_string())
+        .until(freeze.until)
+        .hint("wait, or ask the person who froze it")
 }
 
 /// The error for a CI runner that needs to know `what`, but began with an empty journal.

@@ -47,10 +47,13 @@ pub fn subjects(config: &Config, state: &State) -> Vec<Subject> {
 
 /// The subjects that `name` means: a channel, a queue, both, or one spelled out as `queue/posts`.
 pub fn subjects_named(name: &str, config: &Config, state: &State) -> Result<Vec<Subject>> {
-    let (all, spelled_out) = (subjects(config, state), Subject::from(name.to_owned()));
+    let (all, spelled_out) = (
+        subjects(config, state),
+        state.subject_now(&Subject::from(name.to_owned())),
+    );
     let meanings = [
         spelled_out.clone(),
-        Subject::Channel(name.into()),
+        state.subject_now(&Subject::Channel(name.into())),
         Subject::Queue(name.into()),
     ];
     let named: Vec<_> = all
@@ -78,7 +81,7 @@ pub fn require_known(config: &Config, state: &State, channel: &ChannelName) -> R
     );
     let has_any =
         !config.channels.is_empty() || !config.queues.is_empty() || !state.channels.is_empty();
-    match has_any && !known.contains(channel) {
+    match has_any && !known.contains(state.name_now(channel)) {
         true => Err(Error::new(format!("there is no channel {channel:?}"))
             .hint(format!("the channels are: {}", join(known, ", ")))),
         false => Ok(()),

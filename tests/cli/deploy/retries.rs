@@ -73,7 +73,7 @@ fn the_delay_has_a_ceiling() {
     repo.run("run -- false").exits(1);
     repo.at(&minute(20)).run("run -- false").exits(1);
     assert_eq!(
-        repo.json("retry status")[0]["availableAt"],
+        repo.at(&minute(20)).json("retry status")[0]["availableAt"],
         "2026-08-30T12:50:00.000Z"
     );
 }

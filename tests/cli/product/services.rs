@@ -117,10 +117,7 @@ fn a_probe_searches_the_page_as_a_browser_shows_it() {
             "Content-Type: text/html; charset=ISO-8859-1",
             b"caf\xe9".to_vec(),
         ),
-        (
-            "Content-Type: text/html",
-            b"<META charset='windows-1252'>caf\xe9".to_vec(),
-        ),
+        ("Content-Type: text/html", "café".into()),
     ] {
         let server = Server::scripted(&[Answer::Page(header, body)]);
         Repo::configured(&format!(

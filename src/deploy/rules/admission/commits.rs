@@ -70,12 +70,13 @@ impl Case<'_> {
         });
         let hold = self
             .deployed()
-            .find_map(|deployed| deployed.hold.as_ref())
-            .filter(|hold| !self.is_rollback() && hold.bad != commit);
+            .find_map(|deployed| deployed.hold())
+            .map(|(_, bad)| bad)
+            .filter(|bad| !self.is_rollback() && *bad != commit);
         let of_hold = hold.map(|hold| {
             Error::new(format!(
                 "{:.10} was rolled back, and this deploy of {commit:.10} is taken to be its fix",
-                hold.bad
+                hold
             ))
         });
         self.movements()
@@ -232,7 +233,7 @@ impl Case<'_> {
                 None => (format!("has not succeeded on {place}"), false),
                 Some(span) if span >= soak => return None,
                 Some(span)
-                    if deployed.commit().is_some_and(is_same) && deployed.failure.is_none() =>
+                    if deployed.commit().is_some_and(is_same) && deployed.failure().is_none() =>
                 {
                     (
                         format!("has been live on {place} for {span}, and needs {soak}"),
@@ -266,8 +267,8 @@ impl Case<'_> {
 /// The total time for which the commits that `counts` accepts have been live on a target; `None` if none ever was. A
 /// failed deploy of another commit ends the live time.
 fn time_live(deployed: &Deployed, counts: &dyn Fn(&str) -> bool, now: Instant) -> Option<Span> {
-    let periods = deployed.periods();
-    let overwritten = deployed.failure.as_ref().filter(|failure| {
+    let periods = Vec::from_iter(deployed.releases());
+    let overwritten = deployed.failure().filter(|failure| {
         failure
             .commit
             .as_deref()
@@ -277,7 +278,7 @@ fn time_live(deployed: &Deployed, counts: &dyn Fn(&str) -> bool, now: Instant) -
         .iter()
         .skip(1)
         .map(|next| next.first)
-        .chain([overwritten.map_or(now, |failure| failure.at)]);
+        .chain([overwritten.map_or(now, |failure| failure.last)]);
     let own = periods
         .iter()
         .zip(ends)

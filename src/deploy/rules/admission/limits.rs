@@ -1,9 +1,7 @@
 //! The rows of the admission rule that limit how often a channel is tried.
 
 use super::Case;
-use crate::deploy::rules::retries;
 use crate::error::{Error, Refusal};
-use crate::ledger::state::Streak;
 use crate::sys::text::count;
 
 impl Case<'_> {
@@ -22,23 +20,12 @@ impl Case<'_> {
     }
 
     pub(super) fn blocked(&self) -> Option<Error> {
-        let capped = self.capped().map(|streak| streak.attempts).max();
-        capped
-            .or(
-                retries::sealed_cap(self.channel, self.state, self.candidate.targets)
-                    .filter(|_| !self.is_afresh),
-            )
-            .map(|attempts| {
-                let attempts = count(attempts, "attempt");
-                Error::refused(
-                    Refusal::Blocked,
-                    format!(
-                        "{} is blocked: {attempts} in a row made no progress",
-                        self.name()
-                    ),
-                )
-                .hint(self.ask_for_reset())
-            })
+        let attempts = count(self.limits.cap()?.attempts, "attempt");
+        let message = format!(
+            "{} is blocked: {attempts} in a row made no progress",
+            self.name()
+        );
+        Some(Error::refused(Refusal::Blocked, message).hint(self.ask_for_reset()))
     }
 
     pub(super) fn rollbacks_capped(&self) -> Option<Error> {
@@ -63,7 +50,7 @@ impl Case<'_> {
 
     pub(super) fn over_budget(&self) -> Option<Error> {
         let most = self.channel.retry.max_per_day?.get();
-        let until = self.state.over_budget_until(most, self.now)?;
+        let until = self.limits.over_budget_until()?;
         let message = format!(
             "{} has had {} in 24 hours, and may try again at {}",
             self.name(),
@@ -72,30 +59,27 @@ impl Case<'_> {
         );
         Some(
             Error::refused(Refusal::OverBudget, message)
+                .until(until)
                 .hint("stop, and report what has been failing"),
         )
     }
 
     pub(super) fn backing_off(&self) -> Option<Error> {
-        let available_at =
-            |streak| retries::available_at(&self.channel.retry, self.state, streak, self.now);
-        let until = self.streaks.iter().filter_map(available_at).max()?;
-        (self.now < until).then(|| {
-            let (name, wait, until) = (self.name(), until - self.now, self.show(until));
-            Error::refused(
-                Refusal::BackingOff,
-                format!("{name} failed, and may try again in {wait}, at {until}"),
-            )
-        })
+        let until = self
+            .limits
+            .backoff_until()
+            .filter(|until| self.now < *until)?;
+        let message = format!(
+            "{} failed, and may try again in {}, at {}",
+            self.name(),
+            until - self.now,
+            self.show(until)
+        );
+        Some(Error::refused(Refusal::BackingOff, message).until(until))
     }
 
     pub(super) fn stopped(&self) -> Option<Error> {
-        (self.candidate.if_due
-            && self
-                .streaks
-                .iter()
-                .any(|streak| retries::is_stopped(self.channel, self.state, streak, self.now)))
-        .then(|| {
+        (self.candidate.if_due && self.limits.is_stopped()).then(|| {
             Error::refused(
                 Refusal::Stopped,
                 format!(
@@ -105,12 +89,6 @@ impl Case<'_> {
             )
             .hint("wait for the next slot, or ask whoever stopped it")
         })
-    }
-
-    pub(super) fn capped(&self) -> impl Iterator<Item = &Streak> {
-        self.streaks
-            .iter()
-            .filter(|streak| retries::is_capped(&self.channel.retry, streak))
     }
 
     fn ask_for_reset(&self) -> String {

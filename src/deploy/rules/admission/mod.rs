@@ -11,10 +11,10 @@ use std::cell::{Cell, OnceCell};
 pub use self::commits::{Checkout, Upstream};
 use super::releases::{CommitGraph, Movement};
 
-use super::retries::{self, Here};
+use super::{CapCause, Limits, LocalRuns};
 use crate::config::Channel;
 use crate::error::{Error, Refusal};
-use crate::ledger::state::{ChannelState, Frozen, Streak, Unprobed};
+use crate::ledger::state::{ChannelState, Frozen, Unprobed};
 use crate::model::{Cause, Override, Receipt, RecordId, Retry, RetryEvent, Status};
 use crate::sys::text::shell_word;
 use crate::time::Instant;
@@ -38,7 +38,7 @@ pub struct Candidate<'a> {
     pub is_offline: bool,
     /// Whether this is a CI runner that cannot know what earlier jobs have done.
     pub is_forgetful: bool,
-    pub here: &'a Here,
+    pub here: &'a LocalRuns,
     pub lost: Option<LostRecords>,
     /// How the attempt or the config violates the seal, if either does.
     pub breach: Option<String>,
@@ -72,10 +72,7 @@ struct Case<'a> {
     channel: &'a Channel,
     state: &'a ChannelState,
     candidate: &'a Candidate<'a>,
-    /// The streak of each target that the attempt is for.
-    streaks: Vec<Streak>,
-    /// Whether this is a job whose earlier attempts all belong to a past slot, and so no longer count.
-    is_afresh: bool,
+    limits: Limits<'a>,
     need: Option<Need<'a>>,
     now: Instant,
     /// How the attempt would move each live commit. Computed lazily, so that git is asked only if a row needs the
@@ -131,47 +128,67 @@ pub fn admit(
     candidate: &Candidate<'_>,
     now: Instant,
 ) -> Admission {
-    let work = &candidate.receipt.work;
-    let streaks = state
-        .tries(work.subject.as_ref())
-        .streaks
-        .among(candidate.targets)
-        .into_iter();
-    let mut streaks = Vec::from_iter(
-        streaks.map(|(_, streak)| streak.clone().on_version(work.version.as_deref())),
-    );
-    let is_afresh = streaks.iter().any(|streak| streak.attempts > 0)
-        && streaks
-            .iter()
-            .all(|streak| retries::has_lapsed(channel, streak.last_at, now));
-    if is_afresh {
-        streaks.fill(Streak::default());
-    }
-    let case = Case {
-        channel,
-        state,
-        candidate,
-        streaks,
-        is_afresh,
-        need: Need::current(channel, now),
-        now,
-        movements: OnceCell::new(),
-        paths_doubt: Cell::new(None),
-    };
+    let case = Case::new(channel, state, candidate, now);
     let decision = |row: &Row| match row {
         Row::NothingToDo(why) => why(&case).map(Admission::NothingToDo),
-        Row::Unless(name, _) | Row::Forward(Some(name), _) if work.overrides.contains(name) => None,
-        Row::Forward(..) if case.is_rollback() => None,
-        Row::Always(refusal) | Row::Unless(_, refusal) | Row::Forward(_, refusal) => {
-            refusal(&case).map(|error| case.refuse(error))
-        }
+        _ => case.refusal(row).map(|error| case.refuse(error)),
     };
     ROWS.iter()
         .find_map(decision)
         .unwrap_or_else(|| Admission::Start(Box::new(case.start())))
 }
 
-impl Case<'_> {
+/// Every refusal that stands in an attempt's way, in the order in which `run` would meet them.
+pub fn refusals(
+    channel: &Channel,
+    state: &ChannelState,
+    candidate: &Candidate<'_>,
+    now: Instant,
+) -> Vec<Error> {
+    let case = Case::new(channel, state, candidate, now);
+    ROWS.iter().filter_map(|row| case.refusal(row)).collect()
+}
+
+impl<'a> Case<'a> {
+    fn new(
+        channel: &'a Channel,
+        state: &'a ChannelState,
+        candidate: &'a Candidate<'a>,
+        now: Instant,
+    ) -> Self {
+        let work = &candidate.receipt.work;
+        Self {
+            channel,
+            state,
+            candidate,
+            limits: Limits::new(
+                channel,
+                state,
+                work.subject.as_ref(),
+                work.version.as_deref(),
+                candidate.targets,
+                now,
+            ),
+            need: Need::current(channel, now),
+            now,
+            movements: OnceCell::new(),
+            paths_doubt: Cell::new(None),
+        }
+    }
+
+    /// The refusal that one row gives.
+    fn refusal(&self, row: &Row) -> Option<Error> {
+        let overrides = &self.candidate.receipt.work.overrides;
+        match row {
+            Row::NothingToDo(_) => None,
+            Row::Unless(name, _) | Row::Forward(Some(name), _) if overrides.contains(name) => None,
+            Row::Forward(..) if self.is_rollback() => None,
+            Row::Always(refusal) | Row::Unless(_, refusal) | Row::Forward(_, refusal) => {
+                refusal(self)
+            }
+        }
+    }
+
     fn name(&self) -> &str {
         &self.candidate.receipt.channel
     }
@@ -196,23 +213,25 @@ impl Case<'_> {
             .iter()
             .flatten()
             .filter_map(|(receipt, _)| receipt.attempt);
-        let last = used
-            .chain(self.streaks.iter().map(|streak| {
-                if self.is_rollback() {
-                    0
-                } else {
-                    streak.attempts
-                }
-            }))
-            .max();
+        let counted = if self.is_rollback() {
+            0
+        } else {
+            self.limits
+                .streaks
+                .iter()
+                .map(|(_, it)| it.attempts)
+                .max()
+                .unwrap_or(0)
+        };
+        let last = used.fold(counted, u32::max);
         let mut receipt = Receipt {
             status: Status::Started,
-            attempt: last.map(|last| last.saturating_add(1)),
+            attempt: Some(last.saturating_add(1)),
             ..candidate.receipt.clone()
         };
         receipt.timing.deadline = Some(self.now + self.channel.time_limit());
         receipt.origin.offline = candidate.is_offline;
-        receipt.work.afresh = self.is_afresh;
+        receipt.work.afresh = self.limits.is_afresh;
         if let Some(work) = &earlier_work {
             receipt.observed.cause = Some(Cause::ProbesOnly);
             if receipt.origin.commit != work.commit {
@@ -233,7 +252,10 @@ impl Case<'_> {
     fn refuse(&self, error: Error) -> Admission {
         let is_news = error.refusal == Some(Refusal::Blocked)
             && !self.is_rollback()
-            && self.capped().any(|streak| streak.is_settled);
+            && self
+                .limits
+                .cap()
+                .is_some_and(|cap| cap.cause == CapCause::Successes);
         Admission::Refused(
             error,
             is_news.then(|| Box::new(Retry::about(self.candidate.receipt, RetryEvent::Refused))),

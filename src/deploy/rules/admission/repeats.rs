@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::{Candidate, Case};
 use crate::config::Cadence;
-use crate::deploy::rules::retries;
+use crate::deploy::rules::Liveness;
+use crate::deploy::rules::limits::has_lapsed;
 use crate::error::{Error, Refusal};
 use crate::ledger::state::Unprobed;
 use crate::sys::text::shell_word;
@@ -33,7 +34,7 @@ impl Case<'_> {
     }
 
     pub(super) fn running_here(&self) -> Option<Error> {
-        self.candidate.here.is_running.then(|| {
+        self.candidate.here.is_locked.then(|| {
             Error::refused(
                 Refusal::Running,
                 format!("another run of {} is still going", self.name()),
@@ -42,8 +43,14 @@ impl Case<'_> {
     }
 
     pub(super) fn running_elsewhere(&self) -> Option<Error> {
-        let (run, until) =
-            retries::running_elsewhere(self.channel, self.state, self.candidate.here, self.now)?;
+        let (run, _) = self.state.open_attempt()?;
+        let Liveness::PresumedUntil(until) =
+            self.candidate
+                .here
+                .liveness(self.channel, self.state, run, self.now)
+        else {
+            return None;
+        };
         let message = format!(
             "another clone is running {} as {run:?}, and has until {}",
             self.name(),
@@ -112,11 +119,18 @@ impl Case<'_> {
     }
 
     pub(super) fn outcome_unknown(&self) -> Option<Error> {
-        let run = self
-            .state
-            .unfinished
-            .as_ref()
-            .filter(|run| retries::is_in_the_way(self.channel, self.state, run, self.now))?;
+        let run = self.state.unfinished.as_ref()?;
+        let open = self.state.open_runs.get(run);
+        let is_past = open.is_some_and(|open| has_lapsed(self.channel, open.at, self.now));
+        let is_going = open.is_some_and(|open| open.attempt.is_some())
+            && self
+                .candidate
+                .here
+                .liveness(self.channel, self.state, run, self.now)
+                != Liveness::Over;
+        if self.channel.retry.rerun_unknown || is_past || is_going {
+            return None;
+        }
         let message = format!(
             "run {run:?} of {} started and left no result, so it may have deployed",
             self.name()
@@ -159,14 +173,15 @@ impl Case<'_> {
             return None;
         }
         let (work, receipt) = (
-            self.streaks.first()?.unprobed.as_ref()?,
+            self.limits.streaks.first()?.1.unprobed.as_ref()?,
             self.candidate.receipt,
         );
         // If the streaks disagree, a later deploy to one of the targets has replaced that part of the work.
         if self
+            .limits
             .streaks
             .iter()
-            .any(|streak| streak.unprobed.as_ref() != Some(work))
+            .any(|(_, streak)| streak.unprobed.as_ref() != Some(work))
         {
             return None;
         }

@@ -55,9 +55,9 @@ fn decide(config: &str, events: &str, facts: &str) -> String {
         armed_by: None,
         is_offline: false,
         is_forgetful: false,
-        here: &Here {
-            is_running: has("alive"),
-            ..Here::default()
+        here: &LocalRuns {
+            is_locked: has("alive"),
+            ..LocalRuns::default()
         },
         lost: has("damage").then_some(LostRecords::OnRemote(1)),
         breach: has("breach").then(String::new),

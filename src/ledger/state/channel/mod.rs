@@ -7,11 +7,11 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use serde::{Deserialize, Serialize};
 
 pub use self::runs::OpenRun;
-use super::live::{Deployed, RECENT_PERIODS};
+use super::live::{Deployed, RECENT_RELEASES};
 use super::sends::{Offers, Sends};
 use super::streak::{Armed, Tries};
 use super::successes::LatestSuccesses;
-use super::{PerTarget, Results, SKEW};
+use super::{Opening, Order, Outcome, PerTarget, Results, SKEW, WholeFailure};
 use crate::config::MOST_PER_DAY;
 use crate::ledger::journal::Place;
 use crate::model::{
@@ -27,12 +27,14 @@ const WEEK: i64 = 7 * 86_400;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct ChannelState {
     pub successes: LatestSuccesses,
-    /// The total number of successes, including voided ones.
+    /// The total number of successes that were no rollbacks, including voided ones.
     pub success_count: u64,
     pub deployments: PerTarget<Deployed>,
+    order: Order,
     /// The latest results, whichever targets they were for.
     pub results: Results,
     pub target_results: PerTarget<Results>,
+    pub whole_failure: WholeFailure,
     /// The date of the earliest receipt that is dated in the future.
     pub earliest_future: Option<Instant>,
     /// The earliest start time that is claimed by a success dated in the future.
@@ -82,14 +84,8 @@ impl ChannelState {
         *first = place.offset.min(*first);
     }
 
-    pub(super) fn apply(
-        &mut self,
-        record: &Record,
-        receipt: &Receipt,
-        place: Place,
-        future: bool,
-        is_sealed: bool,
-    ) {
+    /// Notes what any receipt that has not been voided says about the channel.
+    pub(super) fn note_receipt(&mut self, record: &Record, receipt: &Receipt, future: bool) {
         self.count_start(record, receipt, future);
         let earliest = if future {
             &mut self.earliest_future
@@ -100,39 +96,48 @@ impl ChannelState {
         self.has_deploys |= receipt.work.post.is_none();
         self.post_files
             .extend(receipt.work.post.iter().map(|post| post.file.clone()));
-        if receipt.origin.within.is_some() {
-            return;
-        }
-        if !receipt.status.is_terminal() {
-            return self.start(record, receipt, is_sealed);
-        }
+    }
+
+    /// Folds in a run's result.
+    pub(super) fn finish(
+        &mut self,
+        record: &Record,
+        receipt: &Receipt,
+        place: Place,
+        future: bool,
+        is_sealed: bool,
+    ) {
         let opened = self.close(receipt);
-        // A failure lists only the targets that were completed, so the targets that the run may have touched are taken
-        // from its start.
-        let touched = opened
-            .as_ref()
-            .filter(|_| !receipt.is_success())
-            .map_or_else(|| receipt.target_names(), OpenRun::target_names);
-        if let Some(run) = opened
-            .as_ref()
-            .filter(|run| run.attempt.is_some() && !run.is_rollback)
+        let opening = opened.as_ref().map(|run| Opening {
+            targets: &run.targets,
+            is_attempt: run.attempt.is_some(),
+        });
+        let mut outcome = Outcome::of(record, receipt, opening, future);
+        if let Some(run) = &opened
+            && run.attempt.is_some()
+            && !run.deployment.is_rollback
         {
             self.deployments
                 .update(&run.target_names(), |deployed| deployed.unsettled = None);
         }
-        self.deployments
-            .add(&touched, (record.at, future), receipt, RECENT_PERIODS);
-        // An automatic rollback does not count as a result: the watchdog must still see the failure that triggered it.
+        if self.order.place(&mut outcome) {
+            self.deployments.add(&outcome, RECENT_RELEASES);
+        }
+        // The watchdog must still see the failure that an automatic rollback answered.
         if receipt.work.rollback == Some(Rollback::Auto) {
             return;
         }
         if !future {
-            self.count_outcome(record, receipt, opened.as_ref(), place);
-        } else if receipt.is_success() {
-            let began = receipt.began(record.at);
+            self.count_outcome(record, receipt, &outcome, opened.as_ref(), place);
+        }
+        if receipt.work.rollback.is_some() {
+            return;
+        }
+        if future && outcome.is_success() {
+            let began = outcome.began;
             self.future_success = Some(self.future_success.map_or(began, |known| known.min(began)));
         }
-        if receipt.notes.original.is_some() || receipt.work.rollback.is_some() {
+        if receipt.notes.original.is_some() {
             return;
         }
         match &opened {
@@ -150,7 +155,7 @@ impl ChannelState {
     /// because whoever voided it knows that the run is over.
     pub(super) fn apply_voided(&mut self, record: &Record, receipt: &Receipt, future: bool) {
         self.count_start(record, receipt, future);
-        self.success_count += u64::from(receipt.is_success());
+        self.success_count += u64::from(receipt.is_success() && receipt.work.rollback.is_none());
         if receipt.status.is_terminal() {
             self.close(receipt);
         }
@@ -212,32 +217,26 @@ impl ChannelState {
         &mut self,
         record: &Record,
         receipt: &Receipt,
+        outcome: &Outcome,
         opened: Option<&OpenRun>,
         place: Place,
     ) {
-        let at = record.at;
-
-        if receipt.is_success() {
+        if outcome.covers_slot() {
             self.successes.add(record, receipt, place);
             self.success_count += 1;
         }
         let started = opened.map_or(
-            at - Span::millis(receipt.timing.duration_ms.unwrap_or(0)),
+            record.at - Span::millis(receipt.timing.duration_ms.unwrap_or(0)),
             |run| run.at,
         );
-        let names = receipt.target_names();
-        let failed = &receipt.observed.failed_targets;
-        let targets = match opened
-            .filter(|run| !receipt.is_success() && (run.attempt.is_some() || names.is_empty()))
-        {
-            Some(_) if !failed.is_empty() => failed.iter().map(String::as_str).collect(),
-            Some(run) => run.target_names(),
-            None => names,
-        };
         let successes = self.success_count;
-        self.update_results(&targets, |results| {
-            results.add(record, receipt, started, successes, place)
-        });
+        let add = |results: &mut Results| {
+            results.add(record, receipt, outcome, started, successes, place)
+        };
+        add(&mut self.results);
+        self.whole_failure
+            .note(outcome, !outcome.is_success(), &self.target_results);
+        self.target_results.apply(outcome, add);
     }
 
     fn update_results(&mut self, targets: &BTreeSet<&str>, mut change: impl FnMut(&mut Results)) {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::ChannelState;
+use crate::ledger::state::Deployment;
 use crate::model::{ClaimId, Receipt, Record, RecordId, RunId, WorkSubject};
 use crate::time::{Instant, Span};
 
@@ -20,7 +21,8 @@ pub struct OpenRun {
     pub attempt: Option<u32>,
     pub subject: Option<WorkSubject>,
     pub claim: Option<ClaimId>,
-    pub(in crate::ledger::state) commit: Option<String>,
+    /// What the run set out to deploy.
+    pub(in crate::ledger::state) deployment: Deployment,
     deadline: Option<Instant>,
     /// The targets of the run. An empty list means every target.
     pub targets: Vec<String>,
@@ -28,7 +30,7 @@ pub struct OpenRun {
     pub dismissed: bool,
     /// Whether the run's command has written a step.
     pub has_steps: bool,
-    pub(super) is_rollback: bool,
+
     /// The run that was the channel's unfinished run when this run started. Withdrawing this run restores that one.
     displaced: Option<Box<(RunId, OpenRun)>>,
     seq: u64,
@@ -46,7 +48,12 @@ impl OpenRun {
 }
 
 impl ChannelState {
-    pub(super) fn start(&mut self, record: &Record, receipt: &Receipt, is_sealed: bool) {
+    pub(in crate::ledger::state) fn start(
+        &mut self,
+        record: &Record,
+        receipt: &Receipt,
+        is_sealed: bool,
+    ) {
         // Ignore a duplicate start. A run that continued offline may find that the remote had accepted its start after
         // all.
         let claim = &receipt.origin.claim;
@@ -69,7 +76,7 @@ impl ChannelState {
                 self.update_results(&targets, |results| results.rollbacks += 1);
             } else {
                 self.deployments.update(&targets, |deployed| {
-                    deployed.unsettled.clone_from(&receipt.origin.commit)
+                    deployed.unsettled = Some(Deployment::of(record, receipt))
                 });
                 self.tries_mut(receipt.work.subject.as_ref())
                     .update(&targets, |streak| streak.start(record, receipt));
@@ -90,7 +97,7 @@ impl ChannelState {
             attempt: receipt.attempt,
             subject,
             claim: claim.clone(),
-            commit: receipt.origin.commit.clone(),
+            deployment: Deployment::of(record, receipt),
             deadline: receipt.timing.deadline,
             targets: receipt
                 .target_names()
@@ -99,7 +106,7 @@ impl ChannelState {
                 .collect(),
             dismissed: false,
             has_steps: false,
-            is_rollback: receipt.work.rollback.is_some(),
+
             displaced: self.unfinished.as_ref().and_then(|id| {
                 let run = OpenRun {
                     displaced: None,
@@ -176,7 +183,7 @@ impl ChannelState {
                     self.unfinished = Some(earlier_id.clone());
                 }
             }
-            if run.is_rollback {
+            if run.deployment.is_rollback {
                 self.update_results(&targets, |results| {
                     results.rollbacks = results.rollbacks.saturating_sub(1)
                 });
@@ -185,7 +192,7 @@ impl ChannelState {
             let earlier = run
                 .displaced
                 .as_ref()
-                .and_then(|displaced| displaced.1.commit.clone());
+                .map(|displaced| displaced.1.deployment.clone());
             self.deployments
                 .update(&targets, |deployed| deployed.unsettled.clone_from(&earlier));
             self.tries_mut(run.subject.as_ref())

@@ -29,8 +29,8 @@ pub fn section(view: &ChannelView, past: &ChannelPast, all_live: &[Live], now: I
     let slots = past.slots.iter().map(|slot| (slot.at, slot.outcome));
     let receipts = ends.iter().filter(|_| !scheduled).map(|end| {
         (
-            end.at,
-            if end.is_success {
+            end.outcome.at,
+            if end.outcome.is_success() {
                 SlotOutcome::OnTime
             } else {
                 SlotOutcome::Missed
@@ -73,10 +73,10 @@ pub fn section(view: &ChannelView, past: &ChannelPast, all_live: &[Live], now: I
         )
     });
 
-    let successes = ends.iter().filter(|end| end.is_success).count();
+    let successes = ends.iter().filter(|end| end.outcome.is_success()).count();
     let weeks = ends
         .first()
-        .map(|first| (now - first.at).as_seconds() / Span::days(7).as_seconds())
+        .map(|first| (now - first.outcome.at).as_seconds() / Span::days(7).as_seconds())
         .map(|weeks| weeks.max(1.0));
     html! {
         section {
@@ -86,7 +86,7 @@ pub fn section(view: &ChannelView, past: &ChannelPast, all_live: &[Live], now: I
                 ("Next deadline", view.next_deadline.map(|at| format!("in {}", at - now))),
                 ("Deploys a week", weeks.map(|weeks| format!("{:.1}", successes as f64 / weeks))),
                 ("Failure rate", deploys::failure_rate(ends).map(|share| format!("{:.1}%", share * 100.0))),
-                ("Median time to recover", deploys::time_to_recover(ends).map(|span| span.to_string())),
+                ("Median time to recover", deploys::time_to_recover(ends, &view.config.targets).map(|span| span.to_string())),
             ]))
             @for one in all_live.iter().filter(|one| one.channel == view.name) {
                 p.live {

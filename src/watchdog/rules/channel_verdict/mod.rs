@@ -5,8 +5,9 @@ mod recovery;
 
 use super::verdict::{Finding, Verdict};
 use crate::config::Channel;
-use crate::deploy::rules::{releases, retries};
+use crate::deploy::rules::{self, CapCause, Limits, LocalRuns, releases};
 use crate::ledger::state::{ChannelState, Incident, OpenRun, State};
+use crate::model::WorkSubject;
 use crate::model::{ChannelName, Level, Reason, Subject};
 use crate::sys::text::{count, excerpt, join};
 use crate::time::{Instant, Span};
@@ -20,6 +21,8 @@ struct Case<'a> {
     /// The channel's open incident.
     incident: Option<&'a Incident>,
     calendar: Calendar<'a>,
+    /// The runs that are still going, less those that a reset has dismissed.
+    running: Vec<&'a OpenRun>,
     now: Instant,
 }
 
@@ -53,7 +56,10 @@ pub fn judge(
     let subject = Subject::Channel(name.clone());
     let calendar = Calendar::new(name, channel, state);
     let need = calendar.overdue(now);
+    let any_clone = LocalRuns::of_any_clone();
+    let running = any_clone.running(channel, state.channel(name), now);
     let case = Case {
+        running: running.filter(|run| !run.dismissed).collect(),
         channel,
         state: state.channel(name),
         incident: state.incidents.get(&subject),
@@ -129,9 +135,7 @@ impl Case<'_> {
     }
 
     fn is_running(&self, run: &OpenRun) -> bool {
-        !run.dismissed
-            && self.now
-                <= self.state.believe(run.at, self.now) + run.time_limit(self.channel.timeout)
+        self.running.contains(&run)
     }
 
     /// Whether the open incident has this reason.
@@ -184,68 +188,57 @@ impl Case<'_> {
         Some(format!("{bad:.10} is live again"))
     }
 
+    fn limits(&self, subject: Option<&WorkSubject>) -> Limits<'_> {
+        Limits::new(
+            self.channel,
+            self.state,
+            subject,
+            None,
+            &self.channel.targets,
+            self.now,
+        )
+    }
+
     fn blocked(&self) -> Option<String> {
         // A subject is not blocked while its last allowed attempt is running, since that attempt may still succeed.
-        let in_flight = |subject| {
-            self.state
-                .open_runs
-                .values()
-                .any(|run| run.subject.as_ref() == subject && self.is_running(run))
+        let is_in_flight = |subject| {
+            self.running
+                .iter()
+                .any(|run| run.subject.as_ref() == subject)
         };
-        let mut capped = self
-            .state
-            .all_tries()
-            .filter(|(subject, _)| !in_flight(*subject))
-            .filter_map(|(subject, tries)| {
-                let mut streaks = tries.streaks.among(&self.channel.targets);
-                let all = streaks.len();
-                streaks.retain(|(_, streak)| {
-                    retries::is_capped(&self.channel.retry, streak)
-                        && !streak.is_settled
-                        && !retries::has_lapsed(self.channel, streak.last_at, self.now)
-                });
-                let attempts = streaks.iter().map(|(_, streak)| streak.attempts).max()?;
-                Some((
-                    subject,
-                    attempts,
-                    of_targets(
-                        streaks
-                            .iter()
-                            .filter(|_| streaks.len() < all)
-                            .map(|(target, _)| *target),
-                    ),
-                ))
-            });
-        let Some((subject, attempts, of)) = capped.next() else {
-            let attempts = retries::sealed_cap(self.channel, self.state, &self.channel.targets)?;
-            let is_over = !self
-                .state
-                .open_runs
-                .values()
-                .any(|run| self.is_running(run));
-            return is_over.then(|| {
-                format!(
-                    "blocked after {} without a success",
-                    count(attempts, "attempt")
-                )
-            });
+        let subjects = self.state.all_tries().map(|(subject, _)| subject);
+        let mut capped = subjects
+            .filter(|subject| !is_in_flight(*subject))
+            .filter_map(|subject| Some((subject, self.limits(subject).cap()?)))
+            .filter(|(_, cap)| cap.cause == CapCause::NoProgress);
+        let Some((subject, cap)) = capped.next() else {
+            let cap = self
+                .limits(None)
+                .cap()
+                .filter(|cap| cap.cause == CapCause::Seal)?;
+            let attempts = count(cap.attempts, "attempt");
+            return self
+                .running
+                .is_empty()
+                .then(|| format!("blocked after {attempts} without a success"));
         };
+        let of = of_targets(cap.targets.into_iter().map(Some));
         let on = subject
             .map(|subject| format!(" on {}", excerpt(subject, 60)))
             .unwrap_or_default();
-        let others = Some(capped.count())
-            .filter(|n| *n > 0)
-            .map(|n| format!(" (and {})", count(n, "other subject")));
+        let others = match capped.count() {
+            0 => String::new(),
+            others => format!(" (and {})", count(others, "other subject")),
+        };
         Some(format!(
-            "blocked{of} after {} without progress{on}{}",
-            count(attempts, "attempt"),
-            others.unwrap_or_default()
+            "blocked{of} after {} without progress{on}{others}",
+            count(cap.attempts, "attempt")
         ))
     }
 
     fn over_budget(&self) -> Option<String> {
         let most = self.channel.retry.max_per_day?.get();
-        let until = self.state.over_budget_until(most, self.now)?;
+        let until = self.limits(None).over_budget_until()?;
         Some(format!(
             "{} in 24 hours have used up its budget until {}",
             count(most, "attempt"),
@@ -254,7 +247,7 @@ impl Case<'_> {
     }
 
     fn failed(&self) -> Option<String> {
-        let mut failing = retries::failing(self.channel, self.state);
+        let mut failing = rules::failing(self.channel, self.state);
         failing.retain(|(_, results)| results.failures_in_a_row >= self.channel.failures);
         let (_, results) = failing
             .iter()
@@ -301,11 +294,12 @@ impl Case<'_> {
                 .unwrap_or(self.state.results.last_success_began)
                 >= run.at + self.channel.timeout
         };
-        let stuck = self
-            .state
-            .open_runs
-            .iter()
-            .filter(|(_, run)| !run.dismissed && !self.is_running(run) && !superseded(run));
+        let is_overdue = |run: &OpenRun| {
+            self.now > self.state.believe(run.at, self.now) + run.time_limit(self.channel.timeout)
+        };
+        let stuck = self.state.open_runs.iter().filter(|(_, run)| {
+            !run.dismissed && !self.is_running(run) && is_overdue(run) && !superseded(run)
+        });
         let (id, run) = stuck.max_by_key(|(_, run)| run.at)?;
         Some(format!(
             "run {} started at {} and has not finished",

@@ -1,14 +1,14 @@
 //! The evidence that a channel has recovered since its incident was opened.
 
 use super::Case;
-use crate::deploy::rules::retries;
+use crate::deploy::rules::failing;
 use crate::model::Reason;
 use crate::watchdog::rules::verdict::Recovery;
 
 impl Case<'_> {
     /// The journal's evidence of a recovery since the open incident last worsened. `reasons` are the current problems.
     pub(super) fn recovery(&self, reasons: &[Reason]) -> Recovery {
-        let (state, failing) = (self.state, retries::failing(self.channel, self.state));
+        let (state, failing) = (self.state, failing(self.channel, self.state));
         let recovery = Recovery {
             is_ok: reasons.is_empty(),
             successes: Some(state.success_count),
