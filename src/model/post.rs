@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::ClaimId;
 use super::QueueName;
 use crate::time::Instant;
 
@@ -51,4 +52,41 @@ pub enum Matching {
     #[default]
     #[serde(other)]
     Label,
+}
+
+/// One event in an attempt of `queue send`. An attempt that succeeds ends with a receipt instead.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SendChange {
+    pub queue: QueueName,
+    pub claim: ClaimId,
+    #[serde(flatten)]
+    pub event: SendEvent,
+}
+
+/// What happened to an attempt to send a post.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum SendEvent {
+    /// A job has taken the row and the slot, and is about to run the command.
+    Claimed {
+        post: PostKey,
+        text: String,
+        deadline: Instant,
+        /// The claim of the failed attempt on the same row that this attempt retries.
+        replaces: Option<ClaimId>,
+        /// The network that the post is for, in a queue that has `targets`.
+        target: Option<String>,
+    },
+    /// The command said that it did not post.
+    Failed {
+        message: String,
+        /// Whether the command reported an outage of the service, so that the failure does not count against the row.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        deferred: bool,
+    },
+    /// The command was stopped, and may have posted.
+    Unknown { message: String },
+    /// Someone has said that the row may be sent again.
+    Released,
 }

@@ -3,6 +3,7 @@
 pub mod doctor;
 pub mod fleet;
 pub mod init;
+mod queue_view;
 pub mod report;
 pub mod status;
 pub mod text;

@@ -2,7 +2,9 @@
 
 use serde::Serialize;
 
-use crate::config::{Cadence, Channel, Queue};
+pub use super::queue_view::QueueView;
+
+use crate::config::{Cadence, Channel};
 use crate::deploy::live::{self, Live};
 use crate::deploy::log;
 use crate::deploy::retry;
@@ -10,10 +12,10 @@ use crate::deploy::rules::{self, RetryStatus};
 use crate::error::Result;
 use crate::ledger::state::Incident;
 use crate::ledger::{Consistency, Snapshot};
-use crate::model::{ChannelName, QueueName, Subject};
+use crate::model::{ChannelName, Subject};
 use crate::process::output::last_lines;
-use crate::queue::{self, Figures, Loaded};
-use crate::time::{Hours, Instant, Span};
+use crate::queue::{self};
+use crate::time::Instant;
 use crate::watchdog::briefing;
 use crate::watchdog::history::{Period, slots_of};
 use crate::watchdog::rules::watching::Selection;
@@ -68,24 +70,6 @@ pub struct ChannelView {
     pub log: Option<String>,
     #[serde(skip)]
     pub config: Channel,
-}
-
-/// The current status of one queue.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct QueueView {
-    pub name: QueueName,
-    pub status: Health,
-    /// The queue's figures; `None` if the queue cannot be read.
-    #[serde(flatten)]
-    pub figures: Option<Figures>,
-    /// The time until the last row goes out.
-    pub runway_hours: Option<Hours>,
-    pub advice: Option<String>,
-    #[serde(skip)]
-    pub config: Queue,
-    #[serde(skip)]
-    pub contents: Option<Loaded>,
 }
 
 /// Judges everything as a check would, but opens no incident and sends nothing.
@@ -254,30 +238,6 @@ impl ChannelView {
                 .map(|_| briefing::advise(snapshot, &name, &config, standings, verdict)),
             name,
             config,
-        }
-    }
-}
-
-impl QueueView {
-    fn new(
-        name: &QueueName,
-        queue: &Queue,
-        status: Health,
-        contents: Option<Loaded>,
-        lag: Option<crate::queue::Lag>,
-    ) -> Self {
-        Self {
-            name: name.clone(),
-            status,
-            figures: lag.as_ref().map(|lag| lag.figures),
-            runway_hours: lag.as_ref().and_then(|lag| lag.runway).map(Span::in_hours),
-            advice: status
-                .level()
-                .and(lag)
-                .and_then(|lag| lag.advice())
-                .map(String::from),
-            config: queue.clone(),
-            contents,
         }
     }
 }

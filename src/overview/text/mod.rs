@@ -6,5 +6,6 @@ pub mod fleet_check;
 pub mod html;
 pub mod init;
 pub mod metrics;
+mod queues;
 pub mod status;
 pub mod timeline;

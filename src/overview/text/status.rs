@@ -1,15 +1,16 @@
 //! One screen: what is wrong, what to do, and how everything else stands.
 
+use super::queues::queues;
 use crate::deploy::rules::RetryState;
 use crate::overview::status::Overview;
 use crate::sys::terminal::{Cell, Text, Tone, table};
 use crate::sys::text::{clip, excerpt, join};
-use crate::time::{Hours, Span, UTC};
+use crate::time::UTC;
 use crate::watchdog::rules::Health;
 use crate::watchdog::rules::SlotOutcome;
 
 /// The maximum width of a name, which leaves room for the other columns in an 80-column terminal.
-const NAME: usize = 18;
+pub(super) const NAME: usize = 18;
 const OUTPUT_LINES: usize = 5;
 const STRIP: [(SlotOutcome, char, &str); 5] = [
     (SlotOutcome::OnTime, '#', "on time"),
@@ -140,31 +141,6 @@ fn channels(overview: &Overview) -> Option<Text> {
             rows,
         )
         .lines(key)
-    })
-}
-
-fn queues(overview: &Overview) -> Option<Text> {
-    let rows = overview.queues.iter().map(|view| {
-        [
-            excerpt(&view.name, NAME).into(),
-            Cell::toned(view.status),
-            Cell::maybe(view.figures.map(|figures| figures.lag.in_hours())),
-            Cell::maybe(view.figures.and_then(|figures| figures.drift_hours)),
-            Cell::maybe(
-                view.figures
-                    .map(|figures| format!("{} of {}", figures.ready, figures.pending)),
-            ),
-            Cell::maybe(
-                view.runway_hours
-                    .map(|Hours(hours)| Span::minutes((hours * 60.0).round() as u32)),
-            ),
-        ]
-    });
-    (!overview.queues.is_empty()).then(|| {
-        table(
-            ["QUEUE", "STATE", ">LAG", ">DRIFT", ">READY", "RUNWAY"],
-            rows,
-        )
     })
 }
 

@@ -4,6 +4,7 @@ pub mod advice;
 pub mod channel_verdict;
 pub mod incidents;
 pub mod notices;
+mod queue_verdict;
 mod slots;
 mod verdict;
 pub mod watching;
