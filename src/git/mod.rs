@@ -10,6 +10,7 @@ mod merge_driver;
 mod worktree;
 
 mod objects;
+mod parking;
 mod program;
 mod range;
 pub mod raw;
@@ -25,6 +26,7 @@ pub use checkout::committed_at;
 pub use deepen::FetchDepth;
 pub use history::{FileChange, FileHistory};
 pub use objects::{Node, ObjectId, Objects, TreeEntry, looks_like_id, tree_path};
+pub use parking::{Head, Parking};
 pub use range::{Ancestry, Gap, Presence, RangeCommit};
 pub use remote::{DEFAULT_REF, Listing, PushFailure, Reach, RemoteRef, is_ref_name};
 pub use repo::{Repo, UNSHALLOW};

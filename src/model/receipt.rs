@@ -138,6 +138,8 @@ pub struct Announcement {
     pub by: String,
     /// The id and subject of each commit that the deploy added or, in a rollback, removed.
     pub commits: Vec<String>,
+    /// The id and subject of each live commit that a deploy which is no rollback took away.
+    pub removed: Vec<String>,
 }
 
 impl Receipt {

@@ -165,6 +165,7 @@ pub(crate) fn complete_success(
             notifiers,
             by,
             commits: releases::first_few(&commits.unwrap_or_default()),
+            removed: Vec::new(),
         }));
     }
     warnings
