@@ -14,7 +14,7 @@ use crate::notify;
 use crate::sys::text::{excerpt, join};
 use crate::time::{Instant, Span};
 use crate::watchdog::rules::watching::Selection;
-use crate::watchdog::rules::{Health, Verdict, incidents, notices};
+use crate::watchdog::rules::{Health, Verdict, incidents, unheard};
 use crate::workspace::rules::subjects;
 use crate::workspace::rules::timetables::Authority;
 use crate::workspace::{FOR_A_VERDICT, Workspace, note_timetables};
@@ -130,7 +130,7 @@ pub fn check(
     let unrouted = |state: &State, now| {
         remote
             .iter()
-            .flat_map(|remote| notices::unheard(remote, state, now))
+            .flat_map(|remote| unheard::unheard(remote, state, now))
             .collect()
     };
     let checked = complete(workspace, decide, judged, &unrouted)?;
@@ -166,7 +166,7 @@ pub(crate) fn complete(
     let mut unheard = Vec::new();
     if !config.notifiers.is_empty() {
         let snapshot = workspace.read(Consistency::Local)?;
-        unheard = notices::unheard(&config, snapshot.state()?, snapshot.now);
+        unheard = unheard::unheard(&config, snapshot.state()?, snapshot.now);
         unheard.extend(also_unheard(snapshot.state()?, snapshot.now));
         unheard.sort();
         unheard.dedup();

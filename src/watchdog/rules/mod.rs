@@ -6,6 +6,7 @@ pub mod incidents;
 pub mod notices;
 mod queue_verdict;
 mod slots;
+pub mod unheard;
 mod verdict;
 pub mod watching;
 

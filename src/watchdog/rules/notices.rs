@@ -96,24 +96,6 @@ impl Recipient<'_> {
     }
 }
 
-/// The subjects of the open incidents that should have been reported to a notifier, but have reached none.
-pub fn unheard(config: &Config, state: &State, now: Instant) -> Vec<Subject> {
-    let is_unheard = |incident: &&Incident| {
-        config
-            .notice_receivers()
-            .any(|(_, notifier)| notifier.wants(&incident.subject, incident.level))
-            && incident.acknowledged_at.is_none()
-            && !state.outboxes.has_told_anyone(incident)
-            && why_quiet(config, state, &incident.subject, now).is_none()
-    };
-    state
-        .incidents
-        .open()
-        .filter(is_unheard)
-        .map(|incident| incident.subject.clone())
-        .collect()
-}
-
 fn has_asked_to_wait(notice: &Notice, now: Instant) -> bool {
     is_within(notice.not_before, LONGEST_REQUESTED_WAIT, now) && now < notice.not_before
 }
