@@ -52,6 +52,15 @@ impl Settings {
         });
     }
 
+    /// Marks `key` as unsure, if it is set and was not in doubt already, and adds `why` to its note.
+    pub fn doubt(&mut self, key: &str, why: impl Display) {
+        let mut sure = self.0.iter_mut().filter(|setting| setting.is_sure);
+        if let Some(setting) = sure.find(|setting| setting.key == key) {
+            setting.note = format!("{}, but {why}", setting.note);
+            setting.is_sure = false;
+        }
+    }
+
     fn put(&mut self, setting: Setting) {
         match self.0.iter_mut().find(|known| known.key == setting.key) {
             Some(known) => *known = setting,
@@ -64,11 +73,18 @@ impl Settings {
         self.0.retain(|setting| setting.key != key);
     }
 
-    /// Whether `key` has a value.
-    pub fn has(&self, key: &str) -> bool {
+    /// The value of `key`, if it has one.
+    pub fn get(&self, key: &str) -> Option<&Value> {
         self.0
             .iter()
-            .any(|setting| setting.key == key && setting.value.is_some())
+            .find(|setting| setting.key == key)?
+            .value
+            .as_ref()
+    }
+
+    /// Whether `key` has a value.
+    pub fn has(&self, key: &str) -> bool {
+        self.get(key).is_some()
     }
 
     /// How many lines have a value.

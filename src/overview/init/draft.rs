@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::git::Repo;
 use crate::ledger::Snapshot;
 use crate::model::ChannelName;
-use crate::queue::adopt::{self, Learned};
+use crate::queue::adopt::Learned;
 use crate::sys::text::count;
 use crate::time::{Instant, Span};
 
@@ -48,9 +48,8 @@ pub struct FirstConfig {
     pub syncs: bool,
 }
 
-/// Drafts the config. `file` is the queue's path, if the caller knows it.
-pub fn draft(repo: &Repo, snapshot: &Snapshot, file: Option<String>) -> Result<FirstConfig> {
-    let queue = adopt::learn(repo, file, snapshot.now)?;
+/// Drafts the config, with a table for `queue` if there is one.
+pub fn draft(repo: &Repo, snapshot: &Snapshot, queue: Option<Learned>) -> Result<FirstConfig> {
     let seen = snapshot
         .known_state()
         .channels
@@ -81,9 +80,12 @@ pub fn draft(repo: &Repo, snapshot: &Snapshot, file: Option<String>) -> Result<F
         })
         .collect();
     let guesses = tables.iter().map(|(.., settings)| settings.count()).sum();
-    let remote = repo
-        .default_remote()
-        .filter(|_| queue.as_ref().is_some_and(|found| found.workflow.is_some()));
+    let is_on_ci = queue.as_ref().is_some_and(|found| found.workflow.is_some());
+    let remote = if is_on_ci {
+        repo.default_remote()
+    } else {
+        None
+    };
     let sync = remote
         .as_ref()
         .map_or("# sync = \"origin\"\n".into(), |name| {
@@ -138,6 +140,7 @@ fn habits(snapshot: &Snapshot, channels: &[ChannelName]) -> Result<Vec<RecentSuc
     Ok(habits)
 }
 
+/// A channel's table. It always gives a rule, so that the file itself says how the channel is watched.
 fn channel(RecentSuccesses { times, targets }: RecentSuccesses) -> Settings {
     let mut gaps: Vec<_> = times
         .iter()
@@ -148,7 +151,8 @@ fn channel(RecentSuccesses { times, targets }: RecentSuccesses) -> Settings {
     gaps.retain(|gap| *gap >= Span::minutes(10));
     gaps.sort();
     let mut settings = Settings::default();
-    if let Some(usual) = gaps.get(gaps.len() * 9 / 10).filter(|_| gaps.len() >= 2) {
+    if gaps.len() >= 2 {
+        let usual = gaps[gaps.len() * 9 / 10];
         let (hours, deploys) = (
             (usual.in_hours().0 * 1.08).ceil(),
             count(times.len(), "deploy"),

@@ -12,7 +12,7 @@ use crate::config::{Config, FILE_NAME};
 use crate::error::{Context, Error, Refusal, Result};
 use crate::ledger::Consistency;
 use crate::model::ChannelName;
-use crate::queue::adopt::Learned;
+use crate::queue::adopt::{self, Learned};
 use crate::sys::path;
 use crate::sys::text::shell_word;
 use crate::workspace::{Workspace, program};
@@ -33,7 +33,7 @@ pub struct Initialised {
     pub crontab: String,
     /// Whether the config turns `sync` on.
     pub sync: bool,
-    /// Whether the journal has deploys or the worktree has a deploy script, which shows what the repository is for.
+    /// Whether the caller, the journal or a deploy script shows that the repository is for deploys.
     #[serde(skip)]
     pub is_for_deploys: bool,
     /// How many lines are marked as guessed.
@@ -41,9 +41,16 @@ pub struct Initialised {
     pub guesses: usize,
 }
 
-/// Guesses a config and, unless `dry_run`, writes it where there is none. `file` is the queue, if the
-/// caller knows it.
-pub fn init(workspace: &Workspace, file: Option<&Path>, dry_run: bool) -> Result<Initialised> {
+/// What the caller knows of the repository's queue.
+#[derive(Clone, Copy)]
+pub enum QueueFile<'a> {
+    Unknown,
+    At(&'a Path),
+    Absent,
+}
+
+/// Guesses a config and, unless `dry_run`, writes it where there is none.
+pub fn init(workspace: &Workspace, file: QueueFile<'_>, dry_run: bool) -> Result<Initialised> {
     let _shown = workspace.busy("looking at the repository");
     let repo = &workspace.repo;
     let root = repo.require_worktree()?;
@@ -57,9 +64,19 @@ pub fn init(workspace: &Workspace, file: Option<&Path>, dry_run: bool) -> Result
         .or(existing)
         .unwrap_or_else(|| root.join(FILE_NAME));
 
-    let file = file.map(|file| path::from_root(root, file)).transpose()?;
+    // An existing config is refused first, so that nobody is asked about a queue for nothing.
+    if !dry_run && target.exists() {
+        return Err(exists(&target));
+    }
     let snapshot = workspace.read(Consistency::Local)?;
-    let draft = draft::draft(repo, &snapshot, file)?;
+    let queue = match file {
+        QueueFile::Unknown => adopt::learn(repo, None, snapshot.now)?,
+        QueueFile::At(file) => {
+            adopt::learn(repo, Some(&path::from_root(root, file)?), snapshot.now)?
+        }
+        QueueFile::Absent => None,
+    };
+    let draft = draft::draft(repo, &snapshot, queue)?;
     Config::parse(draft.text.as_bytes(), "the config that was guessed")?;
     if !dry_run {
         create(&target, &draft.text)?;
@@ -73,7 +90,8 @@ pub fn init(workspace: &Workspace, file: Option<&Path>, dry_run: bool) -> Result
         fit: draft.queue,
         crontab: crontab_line(&program()?, &main),
         guesses: draft.guesses,
-        is_for_deploys: has_deploy_script(root)
+        is_for_deploys: matches!(file, QueueFile::Absent)
+            || has_deploy_script(root)
             || snapshot
                 .known_state()
                 .channels
@@ -95,15 +113,19 @@ fn has_deploy_script(root: &Path) -> bool {
     })
 }
 
+fn exists(path: &Path) -> Error {
+    Error::refused(
+        Refusal::Exists,
+        format!("{} exists already", path.display()),
+    )
+    .hint("--dry-run prints what would be guessed")
+}
+
 fn create(path: &Path, text: &str) -> Result<()> {
     let cannot = || format!("cannot write {}", path.display());
     let mut file = match File::create_new(path) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-            return Err(Error::refused(
-                Refusal::Exists,
-                format!("{} exists already", path.display()),
-            )
-            .hint("--dry-run prints what would be guessed"));
+            return Err(exists(path));
         }
         created => created.context(cannot)?,
     };

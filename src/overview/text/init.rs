@@ -16,6 +16,14 @@ pub fn written(result: &Initialised) -> Text {
             "Check the {guesses} marked \"guessed\", and commit it."
         ))
         .then(steps(result))
+        .then(findings(result))
+}
+
+/// What the owner should know of the config, whether or not it was written.
+pub fn findings(result: &Initialised) -> Text {
+    let unheard = "the config has no notifier, so an incident reaches only whoever reads the check's output; fill in [notify.ops] at its end";
+    Text::of("")
+        .tagged(Tone::Warn, "warning: ", unheard)
         .then(fit(result))
 }
 
@@ -54,7 +62,7 @@ fn step(purpose: &str, command: &str) -> Text {
 }
 
 /// What was learned of the queue. A repository that deploys, and has none, hears nothing of queues.
-pub fn fit(result: &Initialised) -> Text {
+fn fit(result: &Initialised) -> Text {
     if result.fit.is_none() && result.is_for_deploys {
         return Text::default();
     }

@@ -80,7 +80,10 @@ pub(super) fn describe(
             name(&sample.text),
             "the bot may build its text from several fields",
         ),
-        _ => settings.guess("fields.text", name(&sample.text), "it holds the text"),
+        _ if sample.has_usual_text() => {
+            settings.guess("fields.text", name(&sample.text), "it holds the text")
+        }
+        _ => settings.suppose("fields.text", name(&sample.text), "it holds the most prose"),
     }
     let is_unique = |field: &String| {
         let mut values = rows.values(field);

@@ -3,7 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use super::sample::Sample;
+use super::choice::{Candidate, Hint, LEAST_SENDS_WITHOUT_HINT};
+use super::sample::{self, Sample};
+use super::study::Study;
 use super::workflow::Workflow;
 use super::{Worktree, flags};
 use crate::config::draft::Settings;
@@ -13,11 +15,11 @@ use crate::queue::file::words::{self, plain};
 use crate::queue::format::{self, folder};
 use crate::queue::past::versions::VersionReader;
 use crate::queue::{Document, Store};
-use crate::sys::json::Object;
+use crate::sys::json::{self, Object};
 use crate::time::{self, UTC};
 
 /// The description of what was searched, shown when no queue is found.
-pub const LOOKED_FOR: &str = "tracked JSON, CSV, YAML and TOML files and folders that are named like one or by a scheduled workflow, and whose rows have a text. \
+pub const LOOKED_FOR: &str = "tracked JSON, CSV, YAML and TOML files and folders whose rows have a text, and which are named like a queue or by a scheduled workflow, or whose history shows rows being sent. \
     Logs of sent posts do not count; cursor files, rotations and folders of pictures are not supported";
 
 const ENDINGS: [&str; 8] = [
@@ -26,8 +28,10 @@ const ENDINGS: [&str; 8] = [
 const QUEUE_WORDS: [&str; 10] = [
     "queue", "stock", "post", "schedul", "draft", "tweet", "toot", "pending", "content", "calendar",
 ];
-/// Words that suggest a queue in a folder's name. "posts" is not among them, because a blog's `posts` is not a queue.
-const FOLDER_WORDS: [&str; 6] = ["queue", "schedul", "outbox", "pending", "tweets", "toots"];
+/// Words that say that the rows are waiting to go out.
+const WAITING_WORDS: [&str; 4] = ["queue", "schedul", "outbox", "pending"];
+/// Further words that suggest a queue in a folder's name. "posts" is not one, because a blog's `posts` is not a queue.
+const FOLDER_WORDS: [&str; 2] = ["tweets", "toots"];
 const LOG_WORDS: [&str; 7] = [
     "log",
     "logs",
@@ -51,77 +55,91 @@ const RESULTS: [&str; 7] = [
 ];
 const MOST_CANDIDATES: usize = 200;
 
-/// Every likely queue, best first.
-pub(super) fn all(site: &Worktree<'_>, workflows: &[Workflow]) -> Vec<Sample> {
-    let words = workflows.iter().flat_map(|it| {
-        it.text
-            .split(|c: char| !c.is_alphanumeric() && !"._-".contains(c))
-    });
-    let mentioned: BTreeSet<_> = words.collect();
-    let is_mentioned = |path: &str| {
-        path.split('/').all(|name| mentioned.contains(name))
-            || path
-                .rsplit('/')
-                .next()
-                .is_some_and(|name| name.contains('.') && mentioned.contains(name))
-    };
-    let likeness = |path: &str| {
-        2 * usize::from(is_mentioned(path))
-            + QUEUE_WORDS
-                .iter()
-                .filter(|word| path.to_lowercase().contains(*word))
-                .count()
-    };
-    let own = site
-        .tracked
-        .iter()
-        .filter(|path| !path.split('/').any(|part| ELSEWHERE.contains(&part)));
-    let files = own.clone().filter(|path| {
-        ENDINGS
-            .iter()
-            .any(|ending| path.to_lowercase().ends_with(ending))
-            && !path.ends_with(".timely.jsonl")
-    });
-    let folders = own
-        .filter_map(|path| path.rsplit_once('/'))
-        .filter(|(folder, name)| {
-            let last = folder.rsplit('/').next().unwrap_or_default().to_lowercase();
-            folder::is_post(name)
-                && (is_mentioned(folder) || FOLDER_WORDS.iter().any(|word| last.contains(word)))
-        });
-    let paths: BTreeSet<_> = files
-        .map(String::as_str)
-        .chain(folders.map(|(folder, _)| folder))
-        .collect();
-    let mut paths: Vec<_> = paths
-        .into_iter()
-        .filter(|path| likeness(path) > 0 && !is_named_like_a_log(path))
-        .collect();
-    let usual = Queue::default().path;
-    paths.retain(|path| *path != usual);
-    paths.sort_by_key(|path| (Reverse(likeness(path)), path.len()));
+/// The files and folders that may be a queue.
+pub(super) fn candidates(site: &Worktree<'_>, workflows: &[Workflow]) -> Result<Vec<Candidate>> {
+    let mut found = Vec::new();
+    for (path, hint) in paths(site, workflows) {
+        let Some(sample) = read(site, &path).filter(|sample| !is_log(site, sample)) else {
+            continue;
+        };
+        // A study is slow, and a file without a hint can only qualify by a history of some length.
+        if hint == Hint::None {
+            let queue = sample.queue_with(&sample.settings)?;
+            if site.revisions(&queue)?.len() <= LEAST_SENDS_WITHOUT_HINT {
+                continue;
+            }
+        }
+        let study = Study::of(site, sample, workflows)?;
+        found.push(Candidate { study, hint });
+    }
+    Ok(found)
+}
 
-    let samples = [usual.as_str()]
-        .into_iter()
-        .chain(paths)
-        .take(MOST_CANDIDATES)
-        .filter_map(|path| read(site, path));
-    let mut samples: Vec<_> = samples.filter(|sample| !is_log(site, sample)).collect();
-    // A file with neither dates nor flags needs a stronger hint than "content", which any data file's path may have.
-    samples.retain(|sample| {
-        !sample.label.is_empty()
-            || flags::has_any(sample)
-            || likeness(&sample.path.to_lowercase().replace("content", "")) > 0
-            || is_mentioned(&sample.path)
+/// The paths that are worth reading, each with what its name or a workflow says for it.
+fn paths(site: &Worktree<'_>, workflows: &[Workflow]) -> Vec<(String, Hint)> {
+    let is_separator = |c: char| !c.is_alphanumeric() && !"._-".contains(c);
+    let mentioned =
+        BTreeSet::from_iter(workflows.iter().flat_map(|it| it.text.split(is_separator)));
+    let is_mentioned = |path: &str| {
+        let name = last_name(path);
+        path.split('/').all(|name| mentioned.contains(name))
+            || name.contains('.') && mentioned.contains(name)
+    };
+    let hint = |path: &str| {
+        // Any data file of a site may lie under `content`, so that word counts only in a file's own name.
+        let mut names = path.split('/').filter(|name| *name != "content");
+        if has_word(last_name(path), &WAITING_WORDS) {
+            Hint::NamedForWaiting
+        } else if names.any(|name| has_word(name, &QUEUE_WORDS)) {
+            Hint::NamedForPosts
+        } else if is_mentioned(path) {
+            Hint::Mentioned
+        } else {
+            Hint::None
+        }
+    };
+
+    // The default queue is read even before it is tracked.
+    let usual = Queue::default().path;
+    let mut paths = BTreeSet::from([usual.as_str()]);
+    for path in &site.tracked {
+        if path.split('/').any(|part| ELSEWHERE.contains(&part)) {
+            continue;
+        }
+        let is_data = ENDINGS.iter().any(|end| path.to_lowercase().ends_with(end));
+        if is_data && !path.ends_with(".timely.jsonl") {
+            paths.insert(path);
+        }
+        if let Some((folder, name)) = path.rsplit_once('/')
+            && folder::is_post(name)
+            && (is_mentioned(folder)
+                || has_word(last_name(folder), &WAITING_WORDS)
+                || has_word(last_name(folder), &FOLDER_WORDS))
+        {
+            paths.insert(folder);
+        }
+    }
+    // A folder named `state` holds whatever a bot rewrites, and often its queue.
+    paths.retain(|path| {
+        !path
+            .split('/')
+            .any(|name| name != "state" && is_named_like_a_log(name))
     });
-    samples.sort_by_key(|sample| sample.label.is_empty() && !flags::has_any(sample));
-    let first = samples.first().map(|sample| format!("{}/", sample.path));
-    samples.retain(|sample| {
-        first
-            .as_ref()
-            .is_none_or(|folder| !sample.path.starts_with(folder))
-    });
-    samples
+
+    let mut paths = Vec::from_iter(paths.into_iter().map(|path| (path.to_owned(), hint(path))));
+    // Only so many files are read, so those without a hint must not crowd out the others.
+    paths.sort_by_key(|(_, hint)| Reverse(*hint));
+    paths.truncate(MOST_CANDIDATES);
+    paths
+}
+
+fn last_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+fn has_word(name: &str, words: &[&str]) -> bool {
+    let name = name.to_lowercase();
+    words.iter().any(|word| name.contains(word))
 }
 
 /// The queue that the user has named.
@@ -138,20 +156,17 @@ pub(super) fn named(site: &Worktree<'_>, path: &str) -> Result<Sample> {
         )
         .read()
         .err();
-        let error = Error::new(format!(
-            "{path} is no queue: it has no rows with a text under any usual name"
-        ));
+        let error = Error::new(format!("{path} is no queue: it has no rows with a text"));
         error
             .details(cause.map(|cause| cause.message))
             .hint(by_hand)
     })?;
-    match is_log(site, &sample) {
-        true => Err(Error::new(format!(
-            "{path} is no queue: it looks like a log of posts that have been sent"
-        ))
-        .hint(by_hand)),
-        false => Ok(sample),
+    if is_log(site, &sample) {
+        let message =
+            format!("{path} is no queue: it looks like a log of posts that have been sent");
+        return Err(Error::new(message).hint(by_hand));
     }
+    Ok(sample)
 }
 
 /// Whether a path or a key has a name that suggests a log of sent posts.
@@ -186,14 +201,15 @@ fn is_log(site: &Worktree<'_>, sample: &Sample) -> bool {
 
 /// A sample of the rows at `path`. If the file is empty now, the sample comes from its fullest recent version.
 fn read(site: &Worktree<'_>, path: &str) -> Option<Sample> {
-    let mut plain = Settings::default();
-    plain.guess("path", path, "its rows have texts");
-    let with = |key, value: toml::Value, why| {
-        let mut settings = plain.clone();
-        settings.guess(key, value, why);
-        settings
-    };
-    let mut ways = Vec::new();
+    let mut settings = Settings::default();
+    settings.guess("path", path, "its rows have texts");
+    if Format::of(path) == Format::Csv {
+        let mut numbered = settings.clone();
+        numbered.guess("fields.text", 1, "");
+        if rows(site, &numbered).is_some_and(|all| sample::lacks_header(&all)) {
+            return sample_with(site, path, numbered);
+        }
+    }
     let whole = site
         .text(path)
         .and_then(|text| format::to_json(&text, path).ok())
@@ -201,39 +217,48 @@ fn read(site: &Worktree<'_>, path: &str) -> Option<Sample> {
     let mut lists = Object::parse(&whole)
         .map(|top| top.members)
         .unwrap_or_default();
-    lists.retain(|member| member.value.starts_with(['[', '{']));
-    lists.sort_by_key(|member| {
-        !QUEUE_WORDS
-            .iter()
-            .any(|word| member.name.to_lowercase().contains(word))
-    });
-    let has_lists = lists.iter().any(|member| member.value.starts_with('['));
-    lists.retain(|member| {
-        !is_named_like_a_log(&member.name) && (!has_lists || member.value.starts_with('['))
-    });
-    ways.extend((!has_lists).then(|| plain.clone()));
-    ways.extend(
+    let has_arrays = lists.iter().any(|member| member.value.starts_with('['));
+    let opening = if has_arrays { '[' } else { '{' };
+    lists.retain(|member| member.value.starts_with(opening) && !is_named_like_a_log(&member.name));
+    lists.sort_by_key(|member| !has_word(&member.name, &QUEUE_WORDS));
+
+    // Each place that may hold the rows: the key that leads to it, and its JSON.
+    let mut places = Vec::from_iter(
         lists
             .iter()
-            .map(|member| with("rows", (&*member.name).into(), "the key that holds them")),
+            .map(|member| (Some(&*member.name), member.value)),
     );
-    if Format::of(path) == Format::Csv {
-        ways.push(with("fields.text", 1.into(), ""));
+    if !has_arrays {
+        places.insert(0, (None, &whole));
     }
-    ways.into_iter().find_map(|settings| {
-        let queue = settings.queue()?;
-        let document = Store::new(site.repo, &queue, site.root).read().ok()?;
-        if !document.rows.is_empty() {
-            // A table without a header must have a time column, or else any table would pass for a queue.
-            let is_numbered = settings.has("fields.text");
-            return Sample::new(path, settings, &document)
-                .filter(|sample| !is_numbered || !sample.label.is_empty());
+    places.into_iter().find_map(|(key, holder)| {
+        let mut settings = settings.clone();
+        if let Some(key) = key {
+            settings.guess("rows", key, "the key that holds them");
         }
-        match last_rows(site, &queue) {
-            Some(document) => Sample::new(path, settings, &document),
-            None => (path == Queue::default().path).then(|| Sample::empty(path, settings)),
-        }
+        let mut sample = sample_with(site, path, settings)?;
+        sample.is_bare_list =
+            json::elements(holder).is_ok_and(|all| all.iter().any(|it| it.starts_with('"')));
+        Some(sample)
     })
+}
+
+fn sample_with(site: &Worktree<'_>, path: &str, settings: Settings) -> Option<Sample> {
+    let document = rows(site, &settings)?;
+    if document.rows.is_empty() && path == Queue::default().path {
+        return Some(Sample::empty(path, settings));
+    }
+    Sample::new(path, settings, &document)
+}
+
+/// The file as `settings` read it, or its fullest recent version if it has no rows now.
+fn rows(site: &Worktree<'_>, settings: &Settings) -> Option<Document> {
+    let queue = settings.queue()?;
+    let document = Store::new(site.repo, &queue, site.root).read().ok()?;
+    if document.rows.is_empty() {
+        return last_rows(site, &queue).or(Some(document));
+    }
+    Some(document)
 }
 
 fn last_rows(site: &Worktree<'_>, queue: &Queue) -> Option<Document> {

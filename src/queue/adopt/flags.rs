@@ -1,34 +1,17 @@
 //! How a bot marks the rows that are waiting, and those that it has sent.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use toml::{Table, Value};
 
 use super::Worktree;
 use super::sample::{Rows, Sample};
+use super::statuses::{self, CLEARED, PASSING, Usage, WAITING};
 use crate::config::Queue;
 use crate::config::draft::Settings;
 use crate::error::Result;
-use crate::queue::Document;
 use crate::queue::file::words::{is_shelved, plain, went_out};
-use crate::queue::past::versions::VersionReader;
-use crate::sys::json::Object;
 use crate::sys::text::{excerpt, join};
-
-const STATUSES: &[&str] = &["status", "state", "poststatus", "ステータス", "状態"];
-/// Statuses that approve a row for sending. If a queue uses any, its `WAITING` statuses mean "not yet approved".
-const CLEARED: &[&str] = &["approved", "ready"];
-const WAITING: &[&str] = &[
-    "",
-    "pending",
-    "queued",
-    "scheduled",
-    "waiting",
-    "new",
-    "unposted",
-    "unsent",
-    "未投稿",
-];
 
 /// The tables `posted`, `pending`, `mark` and `new_row`.
 #[derive(Default)]
@@ -42,82 +25,7 @@ struct Flags {
 /// Whether the rows have a status, or a flag for being sent.
 pub(super) fn has_any(sample: &Sample) -> bool {
     let rows = sample.rows();
-    !rows.named(STATUSES).is_empty() || !switches(sample, &rows).posted.is_empty()
-}
-
-/// Learns from git history how the status `field` is used. Returns the value that marks a row as sent, and the values
-/// that rows had just before they were sent. If no value marks rows as sent, the removed rows count as sent.
-fn learn_status(
-    site: &Worktree<'_>,
-    queue: &Queue,
-    field: &str,
-) -> Result<(Option<String>, BTreeSet<String>)> {
-    let statuses = |document: &Document| {
-        let status = |index| {
-            Some(
-                Object::parse(document.source(index))
-                    .ok()?
-                    .text(field)
-                    .unwrap_or_default()
-                    .trim()
-                    .to_owned(),
-            )
-        };
-        BTreeMap::from_iter(
-            document
-                .posts()
-                .filter_map(|(index, post)| Some((post.id.clone(), status(index)?))),
-        )
-    };
-    let (mut reader, mut moves, mut balance) = (
-        VersionReader::new(site.repo, queue),
-        Vec::new(),
-        BTreeMap::<String, isize>::new(),
-    );
-    for revision in site.revisions(queue)? {
-        if let (Some(Ok(before)), Some(Ok(after))) =
-            (reader.before(&revision)?, reader.after(&revision)?)
-        {
-            let after = statuses(&after);
-            moves.extend(
-                statuses(&before)
-                    .into_iter()
-                    .map(|(id, old)| (old, after.get(&id).cloned()))
-                    .filter(|(old, new)| Some(old) != new.as_ref()),
-            );
-        }
-    }
-    for (old, new) in moves
-        .iter()
-        .filter_map(|(old, new)| Some((old, new.as_ref()?)))
-    {
-        *balance.entry(old.clone()).or_default() -= 1;
-        *balance.entry(new.clone()).or_default() += 1;
-    }
-    let could_be_sent = |value: &str| {
-        !is_shelved(value)
-            && ![CLEARED, WAITING]
-                .iter()
-                .any(|words| words.contains(&&*plain(value)))
-    };
-    let end = balance
-        .into_iter()
-        .filter(|(value, gain)| *gain > 0 && could_be_sent(value))
-        .max_by_key(|(_, gain)| *gain)
-        .map(|(value, _)| value);
-    let was_sent = |(old, new): &(String, Option<String>)| {
-        *new == end
-            && !went_out(old)
-            && (end.is_some() || !is_shelved(old) || plain(old) == "draft")
-    };
-    Ok((
-        end.clone(),
-        moves
-            .into_iter()
-            .filter(was_sent)
-            .map(|(old, _)| old)
-            .collect(),
-    ))
+    statuses::field(&rows).is_some() || !switches(sample, &rows).posted.is_empty()
 }
 
 /// Guesses the flag settings from how the flags change in the history of `queue`, or else from their names.
@@ -130,60 +38,9 @@ pub(super) fn guess(
     let rows = sample.rows();
     let mut flags = switches(sample, &rows);
     let mut doubt = None;
-    if let Some(&name) = rows.named(STATUSES).first() {
-        let seen = BTreeSet::from_iter(
-            rows.0
-                .iter()
-                .map(|row| row.text(name).unwrap_or_default().trim().to_owned()),
-        );
-        let (end, proven) = learn_status(site, queue, name)?;
-        let went_out = |value: &str| end.as_deref() == Some(value) || went_out(value);
-        let among = |words: &[&str]| {
-            Vec::from_iter(
-                seen.iter()
-                    .filter(|value| words.contains(&&*plain(value)))
-                    .cloned(),
-            )
-        };
-        let (cleared, waiting) = (among(CLEARED), among(WAITING));
-        let by_name = if cleared.is_empty() { waiting } else { cleared };
-        let mut pending = if proven.is_empty() {
-            by_name
-        } else {
-            Vec::from_iter(proven.iter().cloned())
-        };
-        let others = seen.iter().filter(|value| {
-            !pending.contains(value)
-                && !went_out(value)
-                && (!is_shelved(value) || pending.is_empty())
-        });
-        let others = join(others.map(|value| format!("{value:?}")), ", ");
-        if pending.is_empty() {
-            pending.push("pending".into());
-            doubt = Some("no row shows what a waiting one says".into());
-        }
-        if !others.is_empty() {
-            doubt = Some(format!(
-                "rows that say {} are never sent",
-                excerpt(&others, 60)
-            ));
-        }
-        let sent = end
-            .iter()
-            .chain(&seen)
-            .find(|value| went_out(value))
-            .map_or("posted", String::as_str);
-        flags.new_row.extend(
-            pending
-                .iter()
-                .find(|value| {
-                    !value.is_empty()
-                        && (!pending.contains(&String::new()) || WAITING.contains(&&*plain(value)))
-                })
-                .map(|value| (name.into(), value.as_str().into())),
-        );
-        flags.pending.insert(name.into(), pending.into());
-        flags.mark.insert(name.into(), sent.into());
+    if let Some(name) = statuses::field(&rows) {
+        let usage = Usage::learn(site, queue, name)?;
+        doubt = add_status(&rows, name, &usage, &mut flags);
     }
 
     if let Some(doubt) = doubt {
@@ -200,6 +57,72 @@ pub(super) fn guess(
         }
     }
     Ok(())
+}
+
+/// Adds the settings for the status field `name`. Returns what is in doubt about the pending values.
+fn add_status(rows: &Rows<'_>, name: &str, usage: &Usage, flags: &mut Flags) -> Option<String> {
+    let all = Vec::from_iter(rows.0.iter().map(|row| statuses::of(row, name)));
+    let seen = BTreeSet::from_iter(all.iter().map(|value| statuses::shared_part(value)));
+    let among = |words: &[&str]| {
+        Vec::from_iter(
+            seen.iter()
+                .filter(|value| words.contains(&&*plain(value)))
+                .cloned(),
+        )
+    };
+    let by_evidence = [
+        Vec::from_iter(usage.pending.iter().cloned()),
+        among(CLEARED),
+        among(WAITING),
+    ];
+    let mut pending = by_evidence
+        .into_iter()
+        .find(|values| !values.is_empty())
+        .unwrap_or_default();
+    let mut passing = usage.passing.clone();
+    passing.extend(among(PASSING));
+    let is_sent = |value: &str| usage.sent.as_deref() == Some(value) || went_out(value);
+
+    let others = seen.iter().filter(|value| {
+        !pending.contains(value)
+            && !is_sent(value)
+            && !passing.contains(*value)
+            && (!is_shelved(value) || pending.is_empty())
+    });
+    let others = join(others.map(|value| format!("{value:?}")), ", ");
+    let doubt = if !others.is_empty() {
+        Some(format!(
+            "rows that say {} are never sent",
+            excerpt(&others, 60)
+        ))
+    } else if pending.is_empty() {
+        Some("no row shows what a waiting one says".into())
+    } else {
+        None
+    };
+    if pending.is_empty() {
+        pending.push("pending".into());
+    }
+
+    let allows_blank = pending.contains(&String::new());
+    let for_new_rows = pending
+        .iter()
+        .find(|value| !value.is_empty() && (!allows_blank || WAITING.contains(&&*plain(value))));
+    if let Some(value) = for_new_rows {
+        flags.new_row.insert(name.into(), value.as_str().into());
+    }
+    let sent = usage.sent.iter().chain(&seen).find(|value| is_sent(value));
+    flags
+        .mark
+        .insert(name.into(), sent.map_or("posted", String::as_str).into());
+    flags.pending.insert(name.into(), pending.into());
+    // A row that the bot has begun to send counts as sent, so that a replay sees that commit as the send.
+    if !passing.is_empty() {
+        flags
+            .posted
+            .insert(name.into(), Vec::from_iter(passing).into());
+    }
+    doubt
 }
 
 /// Guesses the settings for boolean flags, and for fields that are filled in on sending, such as a timestamp or URL.
@@ -270,12 +193,11 @@ fn switches(sample: &Sample, rows: &Rows<'_>) -> Flags {
         .any(|end| plain(name).strip_suffix(end).is_some_and(went_out))
             || plain(name) == "tweetid"
     };
-    let stamp = names
-        .iter()
-        .find(is_stamp)
-        .filter(|_| flags.posted.is_empty() && rows.named(STATUSES).is_empty());
-    flags
-        .posted
-        .extend(stamp.map(|name| ((*name).into(), vec!["*"].into())));
+    if flags.posted.is_empty()
+        && statuses::field(rows).is_none()
+        && let Some(stamp) = names.iter().find(is_stamp)
+    {
+        flags.posted.insert((*stamp).into(), vec!["*"].into());
+    }
     flags
 }

@@ -1,11 +1,14 @@
 //! Learning a posting bot's queue: which file it is, how to read its rows, and by what rule it is sent.
 
+mod choice;
 mod fields;
 mod find;
 mod flags;
 mod rule;
 mod sample;
 mod sent;
+mod statuses;
+mod study;
 mod times;
 mod workflow;
 
@@ -14,21 +17,20 @@ use std::path::Path;
 use serde::Serialize;
 
 pub use self::find::LOOKED_FOR;
+use self::study::Study;
+use crate::config::Queue;
 use crate::config::draft::Settings;
-use crate::config::{Queue, Undated};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::git::Repo;
-use crate::queue::past::replay::{self, Agreement};
+use crate::queue::past::replay::Agreement;
 use crate::queue::past::versions::{self, Revision, VersionReader};
 use crate::queue::{Situation, Store};
 use crate::sys::limit;
-use crate::sys::text::{count, join};
+use crate::sys::text::count;
 use crate::time::Instant;
 
 /// The maximum number of commits to the queue that are read.
 const MOST_REVISIONS: usize = 500;
-/// The maximum total of rows that are kept from the commits that sent something.
-const MOST_ROWS: usize = 50_000;
 
 /// The queue that was found, and how well its settings fit.
 #[derive(Serialize)]
@@ -75,8 +77,9 @@ impl Worktree<'_> {
     }
 }
 
-/// Guesses the settings of the queue at the path `named`, or else of the most likely queue in the worktree.
-pub fn learn(repo: &Repo, named: Option<String>, now: Instant) -> Result<Option<Learned>> {
+/// Guesses the settings of the queue at the path `named`, or else of the worktree's queue, if it has one. Where it is
+/// not clear which file that is, the error lists the candidates.
+pub fn learn(repo: &Repo, named: Option<&str>, now: Instant) -> Result<Option<Learned>> {
     let site = Worktree {
         repo,
         root: repo.require_worktree()?,
@@ -84,71 +87,49 @@ pub fn learn(repo: &Repo, named: Option<String>, now: Instant) -> Result<Option<
         now,
     };
     let workflows = workflow::all(&site);
-    let mut found = match &named {
-        Some(path) => vec![find::named(&site, path)?],
-        None => find::all(&site, &workflows),
+    let study = match named {
+        Some(path) => Some(Study::of(&site, find::named(&site, path)?, &workflows)?),
+        None => choice::choose(find::candidates(&site, &workflows)?)?,
     };
-    if found.is_empty() {
-        return Ok(None);
-    }
-    let sample = found.remove(0);
-    let (mut settings, mut unsure) = (sample.settings.clone(), Vec::new());
-    let queue_of = |settings: &Settings| {
-        settings
-            .queue()
-            .ok_or_else(|| Error::new(format!("cannot fit a config to {}", sample.path)))
-    };
+    study.map(|study| conclude(&site, study)).transpose()
+}
 
-    let workflow = workflow::sender(workflows, &sample.path);
-    fields::describe(&sample, workflow.as_ref(), &mut settings, &mut unsure);
-    times::guess(&sample, workflow.as_ref(), now, &mut settings);
-
-    // The history is read with undated rows as pending, to see whether the bot sends them.
-    let with_undated = |settings: &Settings| {
-        queue_of(settings).map(|queue| Queue {
-            undated: Undated::Last,
-            ..queue
-        })
-    };
-    flags::guess(&site, &sample, &with_undated(&settings)?, &mut settings)?;
-    sent::guess(&site, &with_undated(&settings)?, &mut settings);
-    let lenient = with_undated(&settings)?;
-    let (revisions, mut reader) = (
-        site.revisions(&lenient)?,
-        VersionReader::new(repo, &lenient),
-    );
-    let mut past = rule::Past::default();
-    for departure in replay::departures(&mut reader, &revisions) {
-        past.add(departure?, MOST_ROWS);
-    }
+/// Fits a rule to the queue's history, and reports how the finished settings read the queue.
+fn conclude(site: &Worktree<'_>, study: Study) -> Result<Learned> {
+    let Study {
+        sample,
+        workflow,
+        mut settings,
+        mut unsure,
+        revisions,
+        past,
+    } = study;
     if past.only_removes() {
         settings.remove("mark");
     }
     rule::fit(&sample, &past, &mut settings);
     if past.is_empty() {
         let last_change = revisions
-            .last()
-            .filter(|_| revisions.len() > 1)
+            .iter()
+            .skip(1)
+            .next_back()
             .map(|revision| revision.time);
         rule::without_evidence(&sample, last_change, &mut settings, &mut unsure);
     }
+    rule::doubt_unproven(&past, &mut settings);
 
-    let queue = queue_of(&settings)?;
-    let replay = Agreement::of(
-        &mut VersionReader::new(repo, &queue),
-        &revisions,
-        &[],
-        || (),
-    )?;
+    let queue = sample.queue_with(&settings)?;
+    let mut reader = VersionReader::new(site.repo, &queue);
+    let replay = Agreement::of(&mut reader, &revisions, &[], || ())?;
     if replay.agreed * 10 < replay.sends * 9 {
         unsure.push("no rule that was tried fits the history well, so lag and drift may mislead; see `kittyclaw queue replay`".into());
     }
-    let document = Store::new(repo, &queue, site.root).read()?;
-    for (key, cannot_work) in [
-        ("mark", document.why_read_only(&queue)),
-        ("new_row", document.why_unplannable(&queue)),
-    ] {
-        cannot_work.into_iter().for_each(|_| settings.remove(key));
+    let document = Store::new(site.repo, &queue, site.root).read()?;
+    if document.why_read_only(&queue).is_some() {
+        settings.remove("mark");
+    }
+    if document.why_unplannable(&queue).is_some() {
+        settings.remove("new_row");
     }
     if let Some((index, cause)) = document.bad_rows().next() {
         let rows = count(document.bad_rows().count(), "row");
@@ -157,18 +138,12 @@ pub fn learn(repo: &Repo, named: Option<String>, now: Instant) -> Result<Option<
             document.place(index, &queue)
         ));
     }
-    if !found.is_empty() {
-        unsure.push(format!(
-            "{} may be a queue too; --file picks one",
-            join(found.iter().take(3).map(|other| &other.path), ", ")
-        ));
-    }
-    let projection = Situation::of_file(&queue, &document, now).project();
+    let projection = Situation::of_file(&queue, &document, site.now).project();
     let sendable = projection
         .entries
         .iter()
         .filter(|entry| entry.skip.is_none() || entry.at.is_some());
-    Ok(Some(Learned {
+    Ok(Learned {
         pending: projection.figures().pending,
         next: sendable
             .filter_map(|entry| Some(entry.row.post()?.gist(&queue)))
@@ -179,5 +154,5 @@ pub fn learn(repo: &Repo, named: Option<String>, now: Instant) -> Result<Option<
         workflow: workflow.map(|workflow| workflow.path),
         settings,
         replay,
-    }))
+    })
 }

@@ -33,6 +33,12 @@ const RANKS: &[&str] = &[
 const LONGEST_USUAL_DELAY: Span = Span::minutes(50);
 /// The most rows that one commit is assumed to send. A larger change is a manual edit, which no setting should explain.
 const LARGEST_SEND: usize = 12;
+/// How far ahead of UTC a zone can be. Until the zone is known, a row whose label is this far off may have been due.
+const LARGEST_OFFSET: Span = Span::hours(14);
+/// The longest time after a slot at which a commit still counts as that slot's. Hosted runners start late.
+const LATEST_IN_SLOT: Span = Span::minutes(90);
+/// The fewest commits that can confirm the slots.
+const LEAST_IN_SLOTS: usize = 3;
 const WHY: &str = "the history agrees with it";
 
 /// The latest commits that sent rows. Each distinct row is kept once, since every candidate rule must
@@ -62,7 +68,8 @@ impl Past {
     /// Adds a later commit, and forgets the oldest while there are more than `most_rows` rows.
     pub(super) fn add(&mut self, departure: (SendingCommit, Document), most_rows: usize) {
         let (mut departure, document) = departure;
-        if departure.flagged.len() + departure.removed.len() > LARGEST_SEND {
+        departure.ignore_undue_removals(&document, LARGEST_OFFSET);
+        if !(1..=LARGEST_SEND).contains(&departure.size()) {
             return;
         }
         let unsent: Vec<_> = document.posts().map(|(index, _)| index).collect();
@@ -90,6 +97,35 @@ impl Past {
         self.departures.is_empty()
     }
 
+    /// The number of commits that flagged a row as sent, or that left fewer pending. A log that keeps its last few
+    /// entries loses rows too, but does not shrink.
+    pub(super) fn draining_commits(&self) -> usize {
+        let commits = self.departures.iter().map(|(departure, _)| departure);
+        commits
+            .filter(|commit| commit.shrinks || !commit.flagged.is_empty())
+            .count()
+    }
+
+    /// Whether most commits came soon after one of the queue's slots, and each slot of the day has had one.
+    fn confirms_slots(&self, queue: &Queue) -> bool {
+        let Some(slots) = &queue.slots else {
+            return false;
+        };
+        let used = Vec::from_iter(self.departures.iter().filter_map(|(commit, _)| {
+            slots
+                .at_or_before(commit.time)
+                .filter(|slot| commit.time - *slot <= LATEST_IN_SLOT)
+        }));
+        if used.len() < LEAST_IN_SLOTS || used.len() * 5 < self.departures.len() * 4 {
+            return false;
+        }
+        let time_of_day = |slot: Instant| slot.in_zone(UTC).format("%R");
+        let times = Vec::from_iter(used.iter().copied().map(time_of_day));
+        let day_end = used[0] + Span::days(1);
+        let mut first_day = slots.coming(used[0]).take_while(|slot| *slot < day_end);
+        first_day.all(|slot| times.contains(&time_of_day(slot)))
+    }
+
     /// Whether the bot takes its sent rows out of the file.
     pub(super) fn only_removes(&self) -> bool {
         !self.is_empty()
@@ -105,7 +141,7 @@ impl Past {
         let sizes = self
             .departures
             .iter()
-            .map(|(departure, _)| departure.flagged.len() + departure.removed.len());
+            .map(|(departure, _)| departure.size());
         let most = sizes.clone().max().unwrap_or(1);
         let is_habit = sizes.filter(|size| *size == most).count() * 3 > self.departures.len();
         match (is_habit, is_dated) {
@@ -247,6 +283,45 @@ pub(super) fn fit(sample: &Sample, past: &Past, settings: &mut Settings) {
         improve(settings, &base, simplest_first);
     }
     improve(settings, &settings.clone(), undated());
+}
+
+/// Marks as unsure each setting of slots or expiry that the history leaves open.
+pub(super) fn doubt_unproven(past: &Past, settings: &mut Settings) {
+    let Some(queue) = settings.queue() else {
+        return;
+    };
+    if !past.confirms_slots(&queue) {
+        settings.doubt("slots", "the times of the commits do not confirm it");
+    }
+    if past.is_empty() {
+        return;
+    }
+    let agreed = past.score(&queue).agreed;
+    let sizes = (1..=LARGEST_SEND as i64)
+        .map(Value::from)
+        .chain(["all".into()]);
+    let expiries = EXPIRIES.map(Value::from);
+    for (key, values) in [
+        ("per_slot", Vec::from_iter(sizes)),
+        ("expire_after", expiries.into()),
+    ] {
+        let Some(chosen) = settings.get(key) else {
+            continue;
+        };
+        let fits_as_well = |value: &Value| {
+            let mut other = settings.clone();
+            other.guess(key, value.clone(), WHY);
+            other
+                .queue()
+                .is_some_and(|queue| past.score(&queue).agreed >= agreed)
+        };
+        let rival = values
+            .into_iter()
+            .find(|value| value != chosen && fits_as_well(value));
+        if let Some(rival) = rival {
+            settings.doubt(key, format_args!("{rival} fits as well"));
+        }
+    }
 }
 
 fn product(some: &[Candidate], others: &[Candidate]) -> Vec<Candidate> {

@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use unicode_segmentation::UnicodeSegmentation;
 
 use crate::config::draft::Settings;
+use crate::config::{Format, Queue};
+use crate::error::{Error, Result};
 use crate::queue::Document;
 use crate::queue::file::words::plain;
 use crate::sys::json::Object;
@@ -77,8 +79,13 @@ const TEXTS: &[&str] = &[
     "本文",
     "投稿文",
     "quote",
-    "title",
 ];
+/// Substrings of a field name which show that its prose is about the post, and is not its text.
+const NOT_TEXTS: &[&str] = &[
+    "alttext", "imagealt", "prompt", "note", "comment", "error", "tags",
+];
+/// The fewest words in a value that counts as prose.
+const LEAST_WORDS: usize = 3;
 
 /// The rows of a file or folder, and the settings that are known so far.
 pub(super) struct Sample {
@@ -88,6 +95,8 @@ pub(super) struct Sample {
     /// The fields that together form the label. The list is empty if the rows are undated.
     pub label: Vec<String>,
     pub text: String,
+    /// Whether the file holds plain strings in place of rows with fields.
+    pub is_bare_list: bool,
 }
 
 impl Sample {
@@ -114,8 +123,12 @@ impl Sample {
         let rows = Rows::of(&sample.sources);
         let text = rows
             .field(TEXTS, |_| true)
-            .or_else(|| rows.longest_column())?;
-        let label = rows.label(&text);
+            .or_else(|| rows.prose_field())
+            .or_else(|| rows.field(&["title"], |_| true))?;
+        let mut label = rows.label(&text);
+        if label.is_empty() && Format::of(path) == Format::Csv {
+            label.extend(rows.only_date_column());
+        }
         (sample.text, sample.label) = (text, label);
         Some(sample)
     }
@@ -128,7 +141,19 @@ impl Sample {
             sources: Vec::new(),
             label: vec!["plannedFor".into()],
             text: "text".into(),
+            is_bare_list: false,
         }
+    }
+
+    /// The queue that `settings` describe.
+    pub(super) fn queue_with(&self, settings: &Settings) -> Result<Queue> {
+        let cannot = || Error::new(format!("cannot fit a config to {}", self.path));
+        settings.queue().ok_or_else(cannot)
+    }
+
+    /// Whether the text field has one of the usual names, and was not merely found to hold prose.
+    pub(super) fn has_usual_text(&self) -> bool {
+        TEXTS.contains(&&*plain(&self.text))
     }
 
     pub(super) fn sources(&self) -> &[String] {
@@ -196,6 +221,48 @@ impl Sample {
         let labels = self.labels();
         !labels.is_empty() && labels.iter().all(|label| is_date(label))
     }
+}
+
+/// Whether the first row of a table, read by column numbers, is a post: it has a date where the other rows have. A
+/// header has a word there.
+pub(super) fn lacks_header(table: &Document) -> bool {
+    let sources = (0..table.rows.len().min(MOST_ROWS)).map(|index| table.source(index));
+    let rows = Rows(
+        sources
+            .filter_map(|source| Object::parse(source).ok())
+            .collect(),
+    );
+    let Some(first) = rows.0.first() else {
+        return false;
+    };
+    rows.names().into_iter().any(|column| {
+        first
+            .text(column)
+            .is_some_and(|cell| is_spelled_time(&cell))
+            && rows.holds_times(column)
+    })
+}
+
+/// Whether `text` is a time, and not a plain number that could be read as one.
+fn is_spelled_time(text: &str) -> bool {
+    text.trim().parse::<f64>().is_err() && read_any(text.trim()).is_some()
+}
+
+/// The number of words in `text`, apart from links and tags.
+fn word_count(text: &str) -> usize {
+    let words = text
+        .split_whitespace()
+        .filter(|word| !word.contains('/') && !word.starts_with('#'));
+    // Chinese and Japanese have no spaces, while an ASCII id or file name is one word whatever its punctuation.
+    words
+        .map(|word| {
+            if word.is_ascii() {
+                1
+            } else {
+                word.unicode_words().count()
+            }
+        })
+        .sum()
 }
 
 /// Reads a time with the month first, or else with the day first.
@@ -269,19 +336,42 @@ impl<'a> Rows<'a> {
             > values.len()
     }
 
-    /// In a table without a header, the column that has the most words.
-    fn longest_column(&self) -> Option<String> {
-        let words = |name: &&str| {
-            self.values(name)
-                .iter()
-                .map(|value| value.unicode_words().count())
-                .sum::<usize>()
+    /// The field with the most words, among those that hold prose in most rows. Any column of a table without a header
+    /// will do, since its dates have shown that it is a queue.
+    fn prose_field(&self) -> Option<String> {
+        let counts =
+            |name: &str| Vec::from_iter(self.values(name).iter().map(|value| word_count(value)));
+        let is_prose = |name: &str| {
+            let long = counts(name)
+                .into_iter()
+                .filter(|words| *words >= LEAST_WORDS);
+            let is_aside =
+                plain(name) == "alt" || NOT_TEXTS.iter().any(|word| plain(name).contains(word));
+            long.count() * 2 > self.0.len() && !is_aside
         };
-        let columns = self
-            .names()
+        self.names()
             .into_iter()
-            .filter(|name| name.parse::<usize>().is_ok() && !self.holds_times(name));
-        columns.max_by_key(words).map(String::from)
+            .filter(|name| {
+                (name.parse::<usize>().is_ok() || is_prose(name)) && !self.holds_times(name)
+            })
+            .max_by_key(|name| counts(name).into_iter().sum::<usize>())
+            .map(String::from)
+    }
+
+    /// The one column that has a date in every row, and whose name does not say that the date is something else.
+    fn only_date_column(&self) -> Option<String> {
+        let is_dated = |name: &&str| {
+            let dates = self
+                .values(name)
+                .iter()
+                .filter(|value| is_spelled_time(value))
+                .count();
+            dates == self.0.len() && !NOT_LABELS.iter().any(|word| plain(name).contains(word))
+        };
+        match Vec::from_iter(self.names().into_iter().filter(is_dated))[..] {
+            [only] => Some(only.into()),
+            _ => None,
+        }
     }
 
     fn label(&self, text: &str) -> Vec<String> {

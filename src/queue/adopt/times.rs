@@ -100,7 +100,7 @@ pub(super) fn guess(
         Schedule::any_of(&it.crons).is_ok_and(|cron| only_polls(&cron, instants(), now))
     });
     if polls {
-        settings.guess(
+        settings.suppose(
             "delay",
             "1h",
             "the workflow only polls, so its schedule is not a list of slots",

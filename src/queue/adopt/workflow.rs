@@ -12,6 +12,7 @@ const STOCKING: [&str; 8] = [
 const MOST_SCRIPTS: usize = 20;
 
 /// A scheduled workflow.
+#[derive(Clone)]
 pub(super) struct Workflow {
     pub path: String,
     pub crons: Vec<String>,

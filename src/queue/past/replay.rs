@@ -26,6 +26,8 @@ pub struct SendingCommit {
     /// The indices of the rows that the commit flagged as sent. These and `removed` index the queue before the commit.
     pub flagged: Vec<usize>,
     pub removed: Vec<usize>,
+    /// Whether fewer rows were pending after the commit than before it.
+    pub shrinks: bool,
 }
 
 /// How many of the sends in the history the selection rule predicts.
@@ -71,6 +73,7 @@ pub fn departures<'a>(
                 since,
                 flagged,
                 removed,
+                shrinks: after.posts().count() < before.posts().count(),
             },
             before,
         )))
@@ -150,6 +153,22 @@ fn sent_rows(before: &Document, after: &Document, now: Instant) -> (Vec<usize>, 
 }
 
 impl SendingCommit {
+    /// The number of rows that the commit sent.
+    pub fn size(&self) -> usize {
+        self.flagged.len() + self.removed.len()
+    }
+
+    /// Forgets the removed rows that were not due within `tolerance` of the commit: their owner deleted them.
+    /// `document` is the queue before the commit.
+    pub fn ignore_undue_removals(&mut self, document: &Document, tolerance: Span) {
+        let latest = self.time + tolerance;
+        self.removed.retain(|index| {
+            document.rows[*index]
+                .post()
+                .is_some_and(|post| post.due() <= latest)
+        });
+    }
+
     /// Maps each row index through `new`, for use with a document that omits some of the other rows.
     pub fn renumber(&mut self, new: impl Fn(usize) -> usize) {
         self.flagged
@@ -248,7 +267,10 @@ impl Agreement {
                 agreement.agreed + picked[0] + picked[1],
             );
             // Once a queue's posts have receipts, a row removed without a receipt was dropped, not sent.
-            departure.removed.retain(|_| posts.is_empty());
+            if !posts.is_empty() {
+                departure.removed.clear();
+            }
+            departure.ignore_undue_removals(&document, LEEWAY);
             agreement.add(&departure, &document, &queue);
             progress();
         }

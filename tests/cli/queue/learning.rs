@@ -36,10 +36,6 @@ fn init_reads_each_format_under_its_usual_names() {
             ("queue/2026-08-30-owls.md", "Owls nap\n"),
             ("queue/posted/2026-08-29.md", "Gravel\n"),
         ],
-        &[
-            ("tweets.json", r#"{"tweets":["Gravel","Owls nap"]}"#),
-            ("posted.txt", "Gravel\n"),
-        ],
         &[(
             "scheduled_tweets.json",
             r#"{"2026-08-29":{"content":"Gravel","posted":true},"2026-08-30":{"content":"Owls nap"}}"#,
@@ -140,7 +136,7 @@ fn init_says_what_it_cannot_work_out() {
         ("state.json", r#"{"last_row_index":0}"#),
     ]);
     cursor
-        .ok("init")
+        .ok("init --file posts.csv")
         .says("keeps its place elsewhere")
         .says("several fields")
         .says("the rule is untested");
@@ -258,4 +254,233 @@ fn init_finds_a_stamp_column_or_a_table_of_sent_ids() {
         repo.ok("init");
         assert_eq!(repo.json("queue next")["text"], "Owls nap", "{files:?}");
     }
+}
+
+/// Commits a version of one file on each morning from 2026-08-20, at 09:05 UTC.
+fn daily(repo: &Repo, path: &str, versions: impl IntoIterator<Item = String>) {
+    for (day, version) in versions.into_iter().enumerate() {
+        repo.write(path, version);
+        repo.at(&format!("2026-08-2{day}T09:05:00Z")).commit("Post");
+    }
+}
+
+fn unsure(repo: &Repo) -> Vec<String> {
+    let lines = repo.json("init --dry-run")["unsure"].clone();
+    let lines: Vec<String> = serde_json::from_value(lines).unwrap();
+    lines
+        .iter()
+        .filter_map(|line| Some(line.split_once(" = ")?.0.into()))
+        .collect()
+}
+
+const DATED: &str = "date,text\n2026-09-01,Owls nap\n";
+
+#[test]
+fn init_asks_which_of_two_likely_files_is_the_queue() {
+    let repo = bot(&[
+        ("queue.csv", DATED),
+        ("state/drafts.csv", DATED),
+        ("prices.csv", DATED),
+    ]);
+    repo.run("init")
+        .exits(3)
+        .says("queue.csv")
+        .says("state/drafts.csv")
+        .says("--file")
+        .never_says("prices.csv");
+    assert!(!repo.dir.join("kittyclaw.toml").exists());
+    repo.ok("init --no-queue --dry-run").never_says("queue");
+    repo.ok("init --file state/drafts.csv");
+    assert_eq!(settings(&repo)["path"], "state/drafts.csv");
+    repo.run("init").exits(2).says("exists already");
+}
+
+#[test]
+fn init_takes_the_file_that_drains_whatever_its_name() {
+    let repo = bot(&[("queue.csv", DATED)]);
+    let texts = |range: std::ops::Range<usize>| json!(Vec::from_iter(range.map(text))).to_string();
+    daily(
+        &repo,
+        "recent_posts.json",
+        (0..5).map(|day| texts(day..day + 3)),
+    );
+    daily(&repo, "facts.json", (0..5).map(|sent| texts(sent..9)));
+    repo.ok("init").says("agrees with 4 of 4");
+    assert_eq!(settings(&repo)["path"], "facts.json");
+}
+
+#[test]
+fn a_bare_list_without_a_history_is_a_queue_only_if_its_owner_says_so() {
+    let job = "on:\n  schedule:\n    - cron: '0 9 * * *'\njobs:\n  a:\n    steps:\n      - run: ./post account.json\n";
+    let repo = bot(&[
+        ("account.json", r#"{"banned":["scam","get rich"]}"#),
+        (".github/workflows/post.yml", job),
+    ]);
+    repo.write("account.json", r#"{"banned":["scam"]}"#);
+    repo.commit("Allow a word");
+    repo.ok("init --dry-run").says("no queue");
+
+    let repo = bot(&[
+        ("queue.json", r#"{"tweets":["Gravel","Owls nap"]}"#),
+        ("posted.txt", "Gravel\n"),
+    ]);
+    repo.run("init").exits(3).says("queue.json");
+    repo.ok("init --file queue.json");
+    assert_eq!(repo.json("queue next")["text"], "Owls nap");
+}
+
+#[test]
+fn init_reads_a_table_by_what_its_columns_hold() {
+    let rows = "2026-08-28 09:00,https://example.com/a-b-c-d-e-f,Gravel is very loud,published\n\
+        2026-08-29 09:00,https://example.com/g-h-i-j-k-l,Owls nap at noon,approved\n";
+    for header in [
+        "",
+        "publish_at,Link,Post Copy,status\n",
+        "Go live,Title,Wording,Stage\n",
+    ] {
+        let repo = bot(&[("calendar.csv", &format!("{header}{rows}"))]);
+        repo.ok("init")
+            .says("1 row is pending")
+            .says("unsure: fields.text");
+        assert_has(
+            &repo.json("queue next"),
+            json!({ "text": "Owls nap at noon", "plannedFor": "2026-08-29T09:00:00Z" }),
+        );
+    }
+}
+
+/// Six rows, one for each morning from 2026-08-21, with the statuses that `status` gives.
+fn sheet(status: impl Fn(usize) -> String) -> String {
+    let row = |n| format!("2026-08-2{n} 09:00,{},{}\n", text(n), status(n));
+    "date,text,status\n".to_owned() + &String::from_iter((1..=6).map(row))
+}
+
+#[test]
+fn init_never_marks_with_what_belongs_to_one_post() {
+    for (sent, mark) in [
+        ("published:170000N", "published"),
+        ("done 2026-08-2N", "done"),
+        ("2026-08-2N", "posted"),
+        ("https://example.com/N", "posted"),
+    ] {
+        let repo = Repo::new();
+        let status = |n: usize, day| {
+            if n <= day {
+                sent.replace('N', &n.to_string())
+            } else {
+                "pending".into()
+            }
+        };
+        daily(
+            &repo,
+            "queue.csv",
+            (0..3).map(|day| sheet(|n| status(n, day))),
+        );
+        repo.ok("init").says("4 rows are pending");
+        assert_eq!(settings(&repo)["mark"]["status"], mark, "{sent}");
+    }
+}
+
+#[test]
+fn init_takes_no_passing_status_for_pending() {
+    for passing in ["publishing", "with the robot"] {
+        let repo = Repo::new();
+        let commit = |time: &str, done, taken| {
+            let status = |n| {
+                if n <= done {
+                    "done"
+                } else if n <= taken {
+                    passing
+                } else {
+                    "pending"
+                }
+            };
+            repo.write("queue.csv", sheet(|n| status(n).into()));
+            repo.at(&format!("2026-08-2{taken}T{time}:00Z"))
+                .commit("Post");
+        };
+        commit("09:00", 0, 0);
+        for day in 1..=3 {
+            commit("09:01", day - 1, day);
+            commit("09:02", day, day);
+        }
+        commit("09:01", 3, 4);
+        repo.ok("init").says("agrees with 4 of 4");
+        assert_eq!(repo.json("queue next")["text"], text(5), "{passing}");
+    }
+}
+
+#[test]
+fn init_is_unsure_of_slots_and_expiry_that_the_history_leaves_open() {
+    let version = |day, missed| {
+        sheet(|n| {
+            if n <= day && n != missed {
+                "posted"
+            } else {
+                "pending"
+            }
+            .into()
+        })
+    };
+    let unproven = bot(&[("queue.csv", &version(0, 0))]);
+    assert_eq!(unsure(&unproven), ["timezone", "slots"]);
+
+    let steady = Repo::new();
+    daily(&steady, "queue.csv", (0..5).map(|day| version(day, 0)));
+    assert_eq!(unsure(&steady), ["timezone"]);
+
+    let forgetful = Repo::new();
+    daily(&forgetful, "queue.csv", (0..6).map(|day| version(day, 2)));
+    assert_eq!(unsure(&forgetful), ["timezone", "expire_after"]);
+}
+
+#[test]
+fn rows_that_were_deleted_before_their_time_are_no_sends() {
+    // The labels are in Tokyo's time, so read as UTC even the rows that were sent seem not to have been due.
+    let rows = |range: std::ops::Range<usize>| {
+        let row = |n| format!("2026-08-2{n} 18:00,{}\n", text(n));
+        "date,text\n".to_owned() + &String::from_iter(range.map(row))
+    };
+    let repo = Repo::new();
+    daily(
+        &repo,
+        "queue.csv",
+        [1..10, 2..10, 3..10, 4..10, 5..7].map(rows),
+    );
+    repo.ok("init").says("agrees with 4 of 4");
+    assert_eq!(settings(&repo)["timezone"], "Asia/Tokyo");
+    assert_has(
+        &repo.json("queue replay"),
+        json!({ "sends": 4, "agreed": 4 }),
+    );
+}
+
+#[test]
+fn the_first_command_after_init_turned_sync_on_says_how_to_begin_the_journal() {
+    let job = "on:\n  schedule:\n    - cron: '0 9 * * *'\njobs:\n  a:\n    steps:\n      - run: ./post queue.csv\n";
+    let repo = bot(&[("queue.csv", DATED), (".github/workflows/post.yml", job)])
+        .clone_to("hub.git", "--bare")
+        .clone_to("clone", "");
+    repo.ok("init");
+    for command in ["queue next", "watchdog check", "doctor"] {
+        repo.run(command)
+            .says("journal sync --create")
+            .never_says("deleted");
+    }
+}
+
+#[test]
+fn init_gives_each_channel_a_rule_and_says_that_nobody_is_told() {
+    let repo = bot(&[("queue.csv", DATED)]);
+    repo.ok("receipt write --channel rare");
+    for day in 25..29 {
+        repo.ok(&format!("receipt write --channel site --at 2026-08-{day}"));
+    }
+    repo.ok("init --dry-run").says("has no notifier");
+    repo.ok("init").says("has no notifier");
+    let config: Value = toml::from_str(&repo.read("kittyclaw.toml")).unwrap();
+    assert_eq!(
+        config["channel"],
+        json!({ "rare": { "schedule": "@daily", "grace": "8h" }, "site": { "max_age": "26h" } })
+    );
 }

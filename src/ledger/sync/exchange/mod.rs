@@ -162,7 +162,7 @@ impl<'a> Exchange<'a> {
         let tip = self.remote.fetch(Reach::Recent(WINDOW), limit)?;
         if tip.is_none() && !self.link.may_create {
             let error = Error::new(format!("{} does not exist there", self.remote.reference()))
-                .hint("if it was deleted, run `kittyclaw journal sync` in the clone that synced last; if there has never been a journal, begin one with `kittyclaw journal sync --create`");
+                .hint("if no clone has synced yet, begin the journal with `kittyclaw journal sync --create`; otherwise run `kittyclaw journal sync` in the clone that synced last");
             return Err(Setback {
                 error,
                 is_warning_sign: true,
