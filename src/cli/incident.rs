@@ -23,7 +23,7 @@ pub enum IncidentCommand {
         #[arg(value_parser = values::name::<String>)]
         id: String,
     },
-    /// Acknowledge an open incident, which stops its reminders
+    /// Acknowledge an open incident, which stops its reminders and tells PagerDuty
     #[command(after_help = "Example:\n  kittyclaw incident ack 3f9a1c --message 'looking into it'")]
     Ack {
         /// The start of its id

@@ -12,8 +12,10 @@ pub enum NotifyCommand {
     /// Send a trial notice, and record nothing
     ///
     /// A notifier is a [notify.NAME] table in kittyclaw.toml. Its `type` is slack, discord, ntfy, webhook, kittyclaw or
-    /// heartbeat, with a `url` or `url_env`; or command, with a `command` that gets the notice as JSON on standard input,
-    /// and in words in KITTYCLAW_TITLE and KITTYCLAW_TEXT.
+    /// heartbeat, with a `url` or `url_env`; pagerduty or github, with a `token_env`; or command, with a `command` that
+    /// gets the notice as JSON on standard input, and in words in KITTYCLAW_TITLE and KITTYCLAW_TEXT.
+    ///
+    /// On PagerDuty, the trial triggers an alert and resolves it. On GitHub, it only reads the project's Deployments.
     #[command(after_help = "Example:\n  kittyclaw notify test ops")]
     Test {
         /// One notifier [default: all]

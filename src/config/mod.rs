@@ -24,7 +24,7 @@ pub use self::channel::{
     Cadence, Channel, ChannelKind, Deps, MOST_PER_DAY, PackageManager, PastRule, RetryPolicy,
     Window,
 };
-pub use self::notify::{EventKind, Notifier, Secret, Service};
+pub use self::notify::{EventKind, GitHubProject, Notifier, Secret, Service};
 pub use self::probe::{HeaderVariables, ProbeSpec};
 pub use self::queue::{Count, Fields, Format, Network, Queue};
 pub use self::selection::{Expiry, OrderBy, OrderKey, PerSlot, SentList, Undated};

@@ -10,6 +10,9 @@ use super::{HeaderVariables, canonical, defaults, values};
 use crate::model::{Level, Subject};
 use crate::time::Span;
 
+const PAGERDUTY_URL: &str = "https://events.pagerduty.com/v2/enqueue";
+const GITHUB_URL: &str = "https://api.github.com";
+
 /// One recipient of notices.
 ///
 /// The private fields are keys whose meaning depends on `type`. Validation moves them into the last three fields.
@@ -61,8 +64,11 @@ fn warn() -> Level {
 }
 
 /// A kind of event that a notifier can subscribe to.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum EventKind {
     Incident,
     /// Each success and each rollback.
@@ -84,8 +90,69 @@ pub enum Service {
         url: Secret,
         project: String,
         column: String,
+        token_env: Option<String>,
+    },
+    PagerDuty {
+        url: Secret,
+        token_env: String,
+    },
+    GitHub {
+        url: Secret,
+        /// `None` stands for the project that the remote's URL names.
+        project: Option<GitHubProject>,
+        token_env: String,
     },
     Heartbeat(Secret),
+}
+
+impl Service {
+    /// Whether the service has a way to show this kind of event.
+    pub fn takes(&self, kind: EventKind) -> bool {
+        match self {
+            Self::Command(_)
+            | Self::Webhook(_)
+            | Self::Slack(_)
+            | Self::Discord(_)
+            | Self::Ntfy { .. } => true,
+            Self::Board { .. } | Self::PagerDuty { .. } => kind == EventKind::Incident,
+            Self::GitHub { .. } => kind == EventKind::Deploy,
+            Self::Heartbeat(_) => false,
+        }
+    }
+
+    /// Whether the service goes on paging until it is told that someone has acknowledged the incident.
+    pub fn takes_acknowledgements(&self) -> bool {
+        matches!(self, Self::PagerDuty { .. })
+    }
+}
+
+/// A repository on GitHub.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct GitHubProject {
+    pub owner: String,
+    pub name: String,
+}
+
+impl GitHubProject {
+    /// `None` if either part is not a name that GitHub allows.
+    pub fn new(owner: &str, name: &str) -> Option<Self> {
+        let is_name = |part: &str| {
+            !["", ".", ".."].contains(&part)
+                && part
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+        };
+        (is_name(owner) && is_name(name)).then(|| Self {
+            owner: owner.into(),
+            name: name.into(),
+        })
+    }
+
+    fn parse(text: &str) -> Result<Self, &'static str> {
+        text.split_once('/')
+            .and_then(|(owner, name)| Self::new(owner, name))
+            .ok_or("`project` takes the form \"owner/repo\"")
+    }
 }
 
 /// A URL that must never be printed or recorded.
@@ -110,34 +177,54 @@ enum Type {
     Discord,
     Ntfy,
     Kittyclaw,
+    Pagerduty,
+    Github,
     Heartbeat,
+}
+
+impl Type {
+    /// The address of a service that has a well-known one.
+    fn default_url(self) -> Option<Url> {
+        let url = match self {
+            Self::Pagerduty => PAGERDUTY_URL,
+            Self::Github => GITHUB_URL,
+            _ => return None,
+        };
+        Some(url.parse().expect("the constant is a URL"))
+    }
 }
 
 impl Notifier {
     /// Fills in the defaults, and refuses keys that do not belong to the type.
     pub(super) fn validate(mut self) -> Result<Self, String> {
         let kind = self.r#type;
+        let takes_token =
+            [Type::Ntfy, Type::Kittyclaw, Type::Pagerduty, Type::Github].contains(&kind);
+        let takes_incidents = ![Type::Heartbeat, Type::Github].contains(&kind);
         let misplaced = [
             (
                 "url",
                 kind == Type::Command && (self.url.is_some() || self.url_env.is_some()),
             ),
             ("command", kind != Type::Command && !self.command.is_empty()),
-            ("token_env", kind != Type::Ntfy && self.token_env.is_some()),
-            ("project", kind != Type::Kittyclaw && self.project.is_some()),
+            ("token_env", !takes_token && self.token_env.is_some()),
+            (
+                "project",
+                ![Type::Kittyclaw, Type::Github].contains(&kind) && self.project.is_some(),
+            ),
             ("column", kind != Type::Kittyclaw && self.column.is_some()),
             (
                 "events",
                 [Type::Heartbeat, Type::Kittyclaw].contains(&kind) && self.given_events.is_some(),
             ),
-            ("remind", kind == Type::Heartbeat && self.remind.is_some()),
+            ("remind", !takes_incidents && self.remind.is_some()),
             (
                 "subjects",
                 kind == Type::Heartbeat && !self.subjects.is_empty(),
             ),
             (
                 "min_level",
-                kind == Type::Heartbeat && self.given_min_level.is_some(),
+                !takes_incidents && self.given_min_level.is_some(),
             ),
             (
                 "headers_env",
@@ -158,9 +245,9 @@ impl Notifier {
                     .into(),
             );
         }
-        let url = match (self.url.take(), self.url_env.take()) {
-            (Some(url), None) => Ok(Secret::Url(url)),
-            (None, Some(name)) => Ok(Secret::Env(name)),
+        let url = match (self.url.take(), self.url_env.take(), kind.default_url()) {
+            (Some(url), None, _) | (None, None, Some(url)) => Ok(Secret::Url(url)),
+            (None, Some(name), _) => Ok(Secret::Env(name)),
             _ => Err("give exactly one of `url` and `url_env`"),
         };
         self.service = match kind {
@@ -177,6 +264,21 @@ impl Notifier {
                 url: url?,
                 project: self.project.take().ok_or("`project` is missing")?,
                 column: self.column.take().unwrap_or_else(|| "Backlog".into()),
+                token_env: self.token_env.take(),
+            },
+            Type::Pagerduty => Service::PagerDuty {
+                url: url?,
+                token_env: self.token_env.take().ok_or("`token_env` is missing")?,
+            },
+            Type::Github => Service::GitHub {
+                url: url?,
+                project: self
+                    .project
+                    .take()
+                    .as_deref()
+                    .map(GitHubProject::parse)
+                    .transpose()?,
+                token_env: self.token_env.take().ok_or("`token_env` is missing")?,
             },
             Type::Heartbeat => Service::Heartbeat(url?),
         };
@@ -189,8 +291,18 @@ impl Notifier {
         self.events = match self.given_events.take() {
             Some(events) => events,
             None if kind == Type::Heartbeat => BTreeSet::new(),
+            None if kind == Type::Github => BTreeSet::from([EventKind::Deploy]),
             None => BTreeSet::from([EventKind::Incident]),
         };
+        if let Some(event) = self
+            .events
+            .iter()
+            .find(|event| !self.service.takes(**event))
+        {
+            return Err(format!(
+                "`events` has \"{event}\", which this type cannot be told of"
+            ));
+        }
         self.min_level = self.given_min_level.take().unwrap_or(self.min_level);
         Ok(self)
     }
@@ -207,7 +319,12 @@ impl Notifier {
             _ => None,
         };
         let token = match &self.service {
-            Service::Ntfy { token_env, .. } => token_env.as_ref(),
+            Service::Ntfy { token_env, .. } | Service::Board { token_env, .. } => {
+                token_env.as_ref()
+            }
+            Service::PagerDuty { token_env, .. } | Service::GitHub { token_env, .. } => {
+                Some(token_env)
+            }
             _ => None,
         };
         url.into_iter().chain(token).chain(self.headers.0.values())
@@ -221,7 +338,10 @@ impl Notifier {
             | Service::Slack(url)
             | Service::Discord(url)
             | Service::Heartbeat(url) => Some(url),
-            Service::Ntfy { url, .. } | Service::Board { url, .. } => Some(url),
+            Service::Ntfy { url, .. }
+            | Service::Board { url, .. }
+            | Service::PagerDuty { url, .. }
+            | Service::GitHub { url, .. } => Some(url),
         }
     }
 

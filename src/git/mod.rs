@@ -7,6 +7,7 @@ mod deepen;
 pub mod filters;
 mod history;
 mod merge_driver;
+mod remote_paths;
 mod worktree;
 
 mod objects;

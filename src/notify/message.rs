@@ -102,7 +102,7 @@ fn headline(notice: &Notice) -> String {
         }
         (Topic::Incident(_), NoticeKind::Resolved) => String::new(),
         (Topic::Incident(incident), NoticeKind::Updated) => {
-            format!(" has worsened: {}", join(&incident.reasons, ", "))
+            format!(" has changed: {}", join(&incident.reasons, ", "))
         }
         (Topic::Incident(incident), NoticeKind::Reminder) => {
             format!(" is still open: {}", join(&incident.reasons, ", "))
@@ -145,6 +145,7 @@ fn of_deploy(
         by,
         message,
         commits,
+        removed,
         ..
     }: &AnnouncedDeploy,
     kind: NoticeKind,
@@ -154,18 +155,21 @@ fn of_deploy(
     } else {
         format!(", for {}", excerpt(&targets.join(", "), 200))
     };
-    let heading = (!commits.is_empty()).then(|| {
-        if kind == NoticeKind::RolledBack {
-            "It took away:"
-        } else {
-            "It brought:"
+    let mut lines = vec![format!("By {by}, at {}{targets}", at.in_zone(UTC))];
+    lines.extend(message.iter().map(|it| excerpt(it, 300)));
+    // What was taken away comes first: it is the surprise, and a service's size limit may cut off the end.
+    let lists = if kind == NoticeKind::RolledBack {
+        vec![("It took away:", commits)]
+    } else {
+        vec![("It took away:", removed), ("It brought:", commits)]
+    };
+    for (heading, listed) in lists {
+        if !listed.is_empty() {
+            lines.push(heading.into());
+            lines.extend_from_slice(listed);
         }
-        .into()
-    });
-    let head = [format!("By {by}, at {}{targets}", at.in_zone(UTC))]
-        .into_iter()
-        .chain(message.iter().map(|it| excerpt(it, 300)));
-    head.chain(heading).chain(commits.iter().cloned()).collect()
+    }
+    lines
 }
 
 /// The body lines for an incident. The id comes before the message, because a service's size limit may cut off the end.

@@ -6,25 +6,25 @@ pub mod text;
 pub mod trial;
 
 mod discord;
+mod github;
 mod markdown;
 mod message;
 mod ntfy;
+mod pagerduty;
 mod slack;
 mod web;
 
-pub use message::Outgoing;
-
-use std::path::Path;
 use std::time::Duration;
 
+use self::board::Board;
+use self::github::Deployments;
+use self::message::Outgoing;
 use crate::config::{Notifier, Service};
 use crate::ledger::mask_briefing;
-use crate::ledger::state::Topic;
-use crate::ledger::state::{Incident, Notice, NoticeKind, Phase};
-use crate::model::{Level, Reason, RecordId, Subject};
+use crate::ledger::state::{Notice, Topic};
 use crate::sys::http;
 use crate::sys::secrets::Masker;
-use crate::time::Instant;
+use crate::workspace::Workspace;
 
 /// Why a notice did not arrive.
 #[derive(Debug)]
@@ -51,22 +51,18 @@ impl From<String> for Failure {
 
 /// Sends one message. Returns the ticket's id if the message opened a ticket.
 pub fn send(
+    workspace: &Workspace,
     notifier: &Notifier,
-    notice: Outgoing<'_>,
-    root: &Path,
+    notices: &[Notice],
 ) -> Result<Option<String>, Failure> {
     // The writer of a notice's record may have known fewer secrets than its sender does.
     let masker = Masker::current();
-    let notices = Vec::from_iter(notice.notices.iter().map(|notice| masked(notice, &masker)));
-    deliver(
-        notifier,
-        Outgoing {
-            notices: &notices,
-            ..notice
-        },
-        root,
-    )
-    .map_err(|failure| Failure {
+    let notices = Vec::from_iter(notices.iter().map(|notice| masked(notice, &masker)));
+    let outgoing = Outgoing {
+        notices: &notices,
+        repository: &workspace.name(),
+    };
+    deliver(workspace, notifier, outgoing).map_err(|failure| Failure {
         cause: masker.message(&failure.cause),
         ..failure
     })
@@ -83,7 +79,11 @@ fn masked(notice: &Notice, masker: &Masker) -> Notice {
             texts.push(&mut incident.message);
             texts.extend(&mut incident.resolution);
         }
-        Topic::Deploy(deploy) => texts.extend(deploy.message.iter_mut().chain(&mut deploy.commits)),
+        Topic::Deploy(deploy) => {
+            texts.extend(&mut deploy.message);
+            texts.extend(&mut deploy.commits);
+            texts.extend(&mut deploy.removed);
+        }
     }
     for text in texts {
         *text = masker.message(text);
@@ -92,30 +92,42 @@ fn masked(notice: &Notice, masker: &Masker) -> Notice {
 }
 
 fn deliver(
+    workspace: &Workspace,
     notifier: &Notifier,
     notice: Outgoing<'_>,
-    root: &Path,
 ) -> Result<Option<String>, Failure> {
     let limit = notifier.timeout.into();
     let mut post = match &notifier.service {
-        Service::Command(words) => return command::send(words, notice, root, limit).map(|()| None),
+        Service::Command(words) => {
+            return command::send(words, notice, &workspace.config_root(), limit).map(|()| None);
+        }
         Service::Heartbeat(_) => return beat(notifier).map(|()| None),
         Service::Board {
             url,
             project,
             column,
+            token_env,
         } => {
-            return board::send(&web::reveal(url)?, project, column, notice, limit);
+            return Board::new(url, project, column, token_env.as_deref(), limit)?.send(notice);
+        }
+        Service::PagerDuty { url, token_env } => {
+            return pagerduty::send(&web::reveal(url)?, &web::token(token_env)?, notice, limit)
+                .map(|()| None);
+        }
+        Service::GitHub {
+            url,
+            project,
+            token_env,
+        } => {
+            let deployments = Deployments::new(workspace, url, project.as_ref(), token_env, limit)?;
+            return deployments.send(notice).map(|()| None);
         }
         Service::Webhook(url) => web::json(web::reveal(url)?, &message::payload(notice)),
         Service::Slack(url) => slack::post(web::reveal(url)?, notice),
         Service::Discord(url) => discord::post(web::reveal(url)?, notice),
         Service::Ntfy { url, token_env } => ntfy::post(
             web::reveal(url)?,
-            token_env
-                .as_deref()
-                .map(crate::sys::required_env)
-                .transpose()?,
+            token_env.as_deref().map(web::bearer).transpose()?,
             notice,
         ),
     };
@@ -137,63 +149,24 @@ pub fn beat(notifier: &Notifier) -> Result<(), Failure> {
 
 /// Sleeps for the interval that the service's rate limit requires between two messages.
 pub fn keep_pace(notifier: &Notifier) {
-    if matches!(notifier.service, Service::Slack(_)) {
-        std::thread::sleep(slack::PACE);
+    match notifier.service {
+        Service::Slack(_) => std::thread::sleep(slack::PACE),
+        Service::GitHub { .. } => std::thread::sleep(github::PACE),
+        _ => {}
     }
 }
 
 /// The reason why a notifier cannot even attempt delivery, such as an environment variable that cron does not set.
-pub fn unusable(notifier: &Notifier) -> Option<String> {
+pub fn unusable(workspace: &Workspace, notifier: &Notifier) -> Option<String> {
     let unset = notifier
         .variables()
         .find_map(|name| crate::sys::required_env(name).err());
-    unset.or_else(|| web::reveal(notifier.url()?).err())
-}
-
-/// Sends a test notice about a made-up incident, and records nothing.
-pub fn trial(
-    notifier: &Notifier,
-    repository: &str,
-    root: &Path,
-    now: Instant,
-) -> Result<(), Failure> {
-    if let Service::Board {
-        url,
-        project,
-        column,
-    } = &notifier.service
-    {
-        board::require_column(&web::reveal(url)?, project, column, notifier.timeout.into())?;
-    }
-    let incident = Incident {
-        id: RecordId::default(),
-        subject: Subject::Other("test".into()),
-        status: Phase::Open,
-        level: Level::Warn,
-        reasons: vec![Reason::Other("test".into())],
-        message: "This is a trial from `kittyclaw notify test`. Nothing is wrong.".into(),
-        details: None,
-        opened_at: now,
-        updated_at: now,
-        successes: None,
-        ok_since: None,
-        acknowledged_at: None,
-        resolved_at: None,
-        resolution: None,
-    };
-    let notice = Notice::new(
-        format!("test-{}", now.unix()),
-        NoticeKind::Opened,
-        &incident,
-        None,
-    );
-    send(
-        notifier,
-        Outgoing {
-            notices: &[notice],
-            repository,
-        },
-        root,
-    )
-    .map(drop)
+    unset
+        .or_else(|| web::reveal(notifier.url()?).err())
+        .or_else(|| match &notifier.service {
+            Service::GitHub { project, .. } => {
+                github::project(project.as_ref(), &workspace.repo).err()
+            }
+            _ => None,
+        })
 }

@@ -13,7 +13,7 @@ use crate::sys::text::clip;
 const MOST_BYTES: usize = 4095;
 
 /// The request that publishes a notice to an ntfy topic.
-pub fn post(url: Url, token: Option<String>, notice: Outgoing<'_>) -> HttpPost {
+pub fn post(url: Url, login: Option<(String, String)>, notice: Outgoing<'_>) -> HttpPost {
     let priority = |notice: &Notice| match &notice.topic {
         Topic::Incident(incident) if notice.kind != NoticeKind::Resolved => {
             if incident.level == Level::Alert {
@@ -34,7 +34,7 @@ pub fn post(url: Url, token: Option<String>, notice: Outgoing<'_>) -> HttpPost {
         ("Title".into(), title),
         ("Priority".into(), priority.into()),
     ];
-    headers.extend(token.map(|token| ("Authorization".into(), format!("Bearer {}", token.trim()))));
+    headers.extend(login);
     HttpPost {
         url,
         headers,

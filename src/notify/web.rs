@@ -17,6 +17,8 @@ use crate::sys::{self, secrets::Masker};
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// The minimum length of a URL component that is treated as a possible token, and masked in errors.
 const SHORTEST_TOKEN: usize = 6;
+/// The headers of a request that hold no secret.
+const PLAIN_HEADERS: &[&str] = &["Content-Type", "Title", "Priority", "Accept"];
 
 /// The URL that a secret holds or names. Use the URL for requests, but never print it.
 pub fn reveal(secret: &Secret) -> Result<Url, String> {
@@ -25,6 +27,28 @@ pub fn reveal(secret: &Secret) -> Result<Url, String> {
         Secret::Env(name) => http::parse_url(&sys::required_env(name)?)
             .map_err(|cause| format!("in {name}: {cause}")),
     }
+}
+
+/// The token in an environment variable, without the line break that a file or a secret store may have left on it.
+pub fn token(variable: &str) -> Result<String, String> {
+    Ok(sys::required_env(variable)?.trim().to_owned())
+}
+
+/// The header that presents the token in an environment variable.
+pub fn bearer(variable: &str) -> Result<(String, String), String> {
+    Ok((
+        "Authorization".into(),
+        format!("Bearer {}", token(variable)?),
+    ))
+}
+
+/// `base`, with `segments` added to its path.
+pub fn under<'a>(base: &Url, segments: impl IntoIterator<Item = &'a str>) -> Url {
+    let mut url = base.clone();
+    if let Ok(mut path) = url.path_segments_mut() {
+        path.pop_if_empty().extend(segments);
+    }
+    url
 }
 
 /// A request with a body of JSON.
@@ -58,24 +82,49 @@ pub fn ping(url: &Url, headers: &[(String, String)], limit: Duration) -> Result<
         reply.body.starts_with(b"OK (") || field(&reply, "ok").as_deref() == Some("false");
     match reply.is_success() && !is_ignored {
         true => Ok(()),
-        false => Err(describe_failure(&reply, url, headers).into()),
+        false => Err(describe_failure(&reply, url, secrets_in(url, headers)).into()),
     }
 }
 
 /// Sends a POST request. If the service asks for a short delay, waits and retries once.
 pub fn send(post: &HttpPost, limit: Duration) -> Result<Reply, Failure> {
-    let mut reply = http::post(post, limit)?;
-    if let Some(pause) = retry_after(&reply).filter(|pause| *pause <= LONGEST_PAUSE) {
-        std::thread::sleep(pause);
-        reply = http::post(post, limit)?;
+    let reply = post_patiently(post, limit, retry_after)?;
+    let wait = retry_after(&reply);
+    accepted(reply, wait, &post.url, secrets_in(&post.url, &post.headers))
+}
+
+/// Sends a POST request, and once more if `wait` finds in the reply that the service asks for a short delay.
+pub fn post_patiently(
+    post: &HttpPost,
+    limit: Duration,
+    wait: impl Fn(&Reply) -> Option<Duration>,
+) -> Result<Reply, String> {
+    let reply = http::post(post, limit)?;
+    match wait(&reply) {
+        Some(pause) if pause <= LONGEST_PAUSE => {
+            std::thread::sleep(pause);
+            http::post(post, limit)
+        }
+        _ => Ok(reply),
     }
+}
+
+/// The reply if it is a success, and otherwise a failure whose text has none of `secrets`. `wait` is the delay that the
+/// reply asks for.
+pub fn accepted(
+    reply: Reply,
+    wait: Option<Duration>,
+    url: &Url,
+    secrets: Vec<String>,
+) -> Result<Reply, Failure> {
     if reply.is_success() {
         return Ok(reply);
     }
+    let is_passing = wait.is_some() || matches!(reply.status, 408 | 425 | 429);
     Err(Failure {
-        cause: describe_failure(&reply, &post.url, &post.headers),
-        permanent: matches!(reply.status, 300..500) && !matches!(reply.status, 408 | 425 | 429),
-        retry_after: retry_after(&reply),
+        cause: describe_failure(&reply, url, secrets),
+        permanent: matches!(reply.status, 300..500) && !is_passing,
+        retry_after: wait,
         status: Some(reply.status),
     })
 }
@@ -92,19 +141,17 @@ pub fn field(reply: &Reply, name: &str) -> Option<String> {
 
 /// The delay that a 429 reply asks for. Discord gives fractional seconds in the body, and other services give whole
 /// seconds in the `Retry-After` header.
-fn retry_after(reply: &Reply) -> Option<Duration> {
-    let seconds = field(reply, "retry_after")
-        .or(reply.retry_after.clone())
-        .filter(|_| reply.status == 429)?;
+pub fn retry_after(reply: &Reply) -> Option<Duration> {
+    if reply.status != 429 {
+        return None;
+    }
+    let in_body = field(reply, "retry_after");
+    let seconds = in_body.as_deref().or(reply.header("retry-after"))?;
     Duration::try_from_secs_f64(seconds.trim().parse().ok()?).ok()
 }
 
-/// An error message with the HTTP status and the start of the reply. Any secret from the request is masked.
-fn describe_failure(reply: &Reply, url: &Url, headers: &[(String, String)]) -> String {
-    let said = ["error", "message", "msg"]
-        .iter()
-        .find_map(|name| field(reply, name));
-    let said = said.unwrap_or_else(|| String::from_utf8_lossy(&reply.body).into_owned());
+/// The parts of a request's URL and headers that may be secret.
+pub fn secrets_in(url: &Url, headers: &[(String, String)]) -> Vec<String> {
     let tokens = url
         .as_str()
         .split(['/', '?', '&', '=', ':', '@'])
@@ -118,11 +165,11 @@ fn describe_failure(reply: &Reply, url: &Url, headers: &[(String, String)]) -> S
     });
     let own = headers
         .iter()
-        .filter(|(name, _)| !["Content-Type", "Title", "Priority"].contains(&name.as_str()));
+        .filter(|(name, _)| !PLAIN_HEADERS.contains(&name.as_str()));
     let values = own
         .map(|(_, value)| value.clone())
         .chain(http::basic_login(url));
-    let hidden: Vec<_> = values
+    values
         .flat_map(|value| {
             [
                 value.rsplit(' ').next().unwrap_or_default().to_owned(),
@@ -130,14 +177,33 @@ fn describe_failure(reply: &Reply, url: &Url, headers: &[(String, String)]) -> S
             ]
         })
         .chain(tokens)
-        .collect();
+        .collect()
+}
+
+/// An error message with the HTTP status and the start of the reply, in which `secrets` are masked.
+fn describe_failure(reply: &Reply, url: &Url, secrets: Vec<String>) -> String {
+    let summary = ["error", "message", "msg"]
+        .iter()
+        .find_map(|name| field(reply, name));
+    let said = match (summary, first_error(reply)) {
+        (Some(summary), Some(error)) => format!("{summary}: {error}"),
+        (Some(summary), None) => summary,
+        (None, _) => String::from_utf8_lossy(&reply.body).into_owned(),
+    };
     // The whole path is masked too, because a path shorter than `SHORTEST_TOKEN` may still be a secret.
     let path = Some(url.path().to_owned()).filter(|path| path.len() > 1);
     let said = Masker::current()
-        .with(hidden.into_iter().chain(path))
+        .with(secrets.into_iter().chain(path))
         .printed(&said);
     match excerpt(&said, 160) {
         said if said.is_empty() => format!("HTTP {}", reply.status),
         said => format!("HTTP {} ({said})", reply.status),
     }
+}
+
+/// The first of a reply's `errors`, where PagerDuty and GitHub say what was wrong with the request.
+fn first_error(reply: &Reply) -> Option<String> {
+    let body: serde_json::Value = serde_json::from_slice(&reply.body).ok()?;
+    let error = &body["errors"][0];
+    Some(error.as_str().or(error["message"].as_str())?.to_owned())
 }

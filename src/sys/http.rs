@@ -9,6 +9,7 @@ use percent_encoding::percent_decode_str;
 use reqwest::Method;
 use reqwest::blocking::{Client, Response};
 use reqwest::cookie::Jar;
+use reqwest::header::HeaderMap;
 use url::Url;
 
 use super::proxy;
@@ -63,8 +64,7 @@ pub struct HttpGet<'a> {
 /// A server's answer, with the start of its body.
 pub struct Reply {
     pub status: u16,
-    pub retry_after: Option<String>,
-    content_type: Option<String>,
+    headers: HeaderMap,
     pub body: Vec<u8>,
 }
 
@@ -74,10 +74,15 @@ impl Reply {
         (200..300).contains(&self.status)
     }
 
+    /// The value of a header, if it is there and is text.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
     /// The body, in the charset that its `Content-Type` names, or else in UTF-8.
     pub fn text(&self) -> std::borrow::Cow<'_, str> {
         let charset = || {
-            let kind: mime::Mime = self.content_type.as_ref()?.parse().ok()?;
+            let kind: mime::Mime = self.header("content-type")?.parse().ok()?;
             encoding_rs::Encoding::for_label(kind.get_param(mime::CHARSET)?.as_str().as_bytes())
         };
         charset().unwrap_or(encoding_rs::UTF_8).decode(&self.body).0
@@ -215,11 +220,9 @@ fn send(
 }
 
 fn reply(response: Response, most: u64) -> Reply {
-    let header = |name| Some(response.headers().get(name)?.to_str().ok()?.to_owned());
     let mut reply = Reply {
         status: response.status().as_u16(),
-        retry_after: header("retry-after"),
-        content_type: header("content-type"),
+        headers: response.headers().clone(),
         body: Vec::new(),
     };
     // A read error is ignored, since the status is valid even if the body is truncated.

@@ -181,7 +181,7 @@ pub(crate) fn complete(
     let unusable = config.notifiers.iter().filter_map(|(name, notifier)| {
         Some(format!(
             "cannot notify {name}: {}",
-            notify::unusable(notifier)?
+            notify::unusable(workspace, notifier)?
         ))
     });
     let checked = Checked {

@@ -45,25 +45,36 @@ pub(super) fn deliver(workspace: &Workspace, config: &Config) -> Vec<String> {
     warnings
 }
 
-/// Sends the pending deploy announcements to the notifiers that are usable here. Other notices are left to a watchdog
-/// check.
+/// Sends the pending deploy announcements. Other notices are left to a watchdog check.
 pub(crate) fn announce_deploys(workspace: &Workspace) {
-    let (policy, mut warnings) = (workspace.policy(), Vec::new());
-    let usable = recipients(policy.rules()).filter(|it| {
-        it.notifier.events.contains(&EventKind::Deploy) && notify::unusable(it.notifier).is_none()
-    });
-    let sent = deliver_recorded(
-        workspace,
-        usable.map(|it| Recipient {
+    let policy = workspace.policy();
+    let listeners = recipients(policy.rules())
+        .filter(|it| it.notifier.events.contains(&EventKind::Deploy))
+        .map(|it| Recipient {
             only_deploys: true,
             ..it
-        }),
-        &mut warnings,
-    );
-    warnings
-        .into_iter()
-        .chain(sent.err().map(|error| error.message))
-        .for_each(|warning| workspace.warn(warning));
+        });
+    deliver_early(workspace, listeners);
+}
+
+/// Sends what is due to the notifiers that go on paging until they hear of an acknowledgement.
+pub(super) fn announce_acknowledgements(workspace: &Workspace) {
+    let policy = workspace.policy();
+    let pagers =
+        recipients(policy.rules()).filter(|it| it.notifier.service.takes_acknowledgements());
+    deliver_early(workspace, pagers);
+}
+
+/// Sends to those of `recipients` that are usable here, without waiting for the next check. That check sends the rest.
+fn deliver_early<'a>(workspace: &Workspace, recipients: impl Iterator<Item = Recipient<'a>>) {
+    let usable = recipients.filter(|it| notify::unusable(workspace, it.notifier).is_none());
+    let mut warnings = Vec::new();
+    if let Err(error) = deliver_recorded(workspace, usable, &mut warnings) {
+        warnings.push(error.message);
+    }
+    for warning in warnings {
+        workspace.warn(warning);
+    }
 }
 
 fn deliver_recorded<'a>(
@@ -86,7 +97,7 @@ fn deliver_recorded<'a>(
         if !has_work(workspace, &recipient)? {
             continue;
         }
-        if let Some(cause) = notify::unusable(recipient.notifier) {
+        if let Some(cause) = notify::unusable(workspace, recipient.notifier) {
             // An unusable notifier uses up no attempt: the notice waits until the notifier is fixed.
             warnings.push(format!("cannot notify {}: {cause}", recipient.name));
             continue;
@@ -261,12 +272,5 @@ fn send(
         notify::keep_pace(recipient.notifier);
     }
     recipient.told.extend(notices.iter().map(Notice::thread));
-    notify::send(
-        recipient.notifier,
-        notify::Outgoing {
-            notices,
-            repository: &workspace.name(),
-        },
-        &workspace.config_root(),
-    )
+    notify::send(workspace, recipient.notifier, notices)
 }

@@ -5,6 +5,7 @@ use crate::ledger::state::{Incident, Phase};
 use crate::ledger::{Consistency, Snapshot};
 use crate::model::{Body, IncidentChange, IncidentEvent};
 use crate::sys::secrets::Masker;
+use crate::watchdog::deliver;
 use crate::watchdog::rules::incidents::{self, IncidentHistory};
 use crate::workspace::Workspace;
 
@@ -23,9 +24,10 @@ pub fn show(workspace: &Workspace, prefix: &str) -> Result<IncidentHistory> {
     find(&workspace.read(Consistency::Shared)?, prefix)
 }
 
-/// Acknowledges an open incident, which stops its reminders. Returns the updated incident.
+/// Acknowledges an open incident, which stops its reminders, and tells the services that would go on paging. Returns the
+/// updated incident.
 pub fn acknowledge(workspace: &Workspace, prefix: &str, message: Option<&str>) -> Result<Incident> {
-    workspace.transact(Consistency::Shared, |transaction, _| {
+    let incident = workspace.transact(Consistency::Shared, |transaction, _| {
         let incident = find(transaction, prefix)?.incident;
         if incident.status == Phase::Resolved {
             return Err(Error::refused(
@@ -33,7 +35,10 @@ pub fn acknowledge(workspace: &Workspace, prefix: &str, message: Option<&str>) -
                 format!("incident {} is resolved already", incident.id.short()),
             ));
         }
-        if incident.acknowledged_at.is_none() || message.is_some() {
+        let is_news = incident
+            .acknowledged_at
+            .is_none_or(|at| at < incident.updated_at);
+        if is_news || message.is_some() {
             // The message is cut to size before it is added, and the cut could leave half a secret.
             let message = message.map(|message| Masker::current().message(message));
             let change = incidents::bare(
@@ -52,7 +57,9 @@ pub fn acknowledge(workspace: &Workspace, prefix: &str, message: Option<&str>) -
             .get(&incident.subject)
             .cloned()
             .unwrap_or(incident))
-    })
+    })?;
+    deliver::announce_acknowledgements(workspace);
+    Ok(incident)
 }
 
 pub(crate) fn stories(snapshot: &Snapshot) -> Result<Vec<IncidentHistory>> {

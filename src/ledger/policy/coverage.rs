@@ -262,8 +262,21 @@ fn of_notifier(notifier: &Notifier, model: &SealedRules) -> String {
         Service::Board {
             project,
             column,
+            token_env: None,
             url: _,
         } => json!(["kittyclaw", project, column]),
+        Service::Board {
+            project,
+            column,
+            token_env: Some(token_env),
+            url: _,
+        } => json!(["kittyclaw", project, column, token_env]),
+        Service::PagerDuty { token_env, url: _ } => json!(["pagerduty", token_env]),
+        Service::GitHub {
+            project,
+            token_env,
+            url: _,
+        } => json!(["github", project, token_env]),
     };
     let url = notifier.url().map(|secret| match secret {
         Secret::Url(url) => url.to_string(),

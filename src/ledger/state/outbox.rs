@@ -30,6 +30,10 @@ struct Following {
     last_told: Instant,
     reminders: u32,
     ticket: Option<String>,
+    /// Whether someone has acknowledged the incident since it was opened or last updated.
+    is_acknowledged: bool,
+    /// The record of that acknowledgement, until there has been an attempt to pass it on.
+    untold_acknowledgement: Option<RecordId>,
 }
 
 /// What a notice is about.
@@ -53,6 +57,8 @@ pub struct AnnouncedDeploy {
     pub message: Option<String>,
     /// The id and subject of each commit that the deploy added or the rollback removed.
     pub commits: Vec<String>,
+    /// The id and subject of each live commit that a deploy which is no rollback took away.
+    pub removed: Vec<String>,
 }
 
 /// One message about an incident or a deploy, for one notifier.
@@ -79,6 +85,7 @@ pub enum NoticeKind {
     Opened,
     Updated,
     Reminder,
+    Acknowledged,
     Resolved,
     Deployed,
     RolledBack,
@@ -161,10 +168,20 @@ impl Outboxes {
         }
     }
 
+    /// The notice that passes on the acknowledgement of an open incident. Like a reminder, it joins the queue only with
+    /// its first attempt, because only the config says which notifiers want one.
+    pub fn acknowledgement(&self, notifier: &NotifierName, incident: &Incident) -> Option<Notice> {
+        let following = self.0.get(notifier)?.following.get(&incident.id)?;
+        let id = following.untold_acknowledgement?.to_string();
+        Some(Notice::new(id, NoticeKind::Acknowledged, incident, None))
+    }
+
     /// Whether at least one notifier has been told the current state of an open incident.
     pub fn has_told_anyone(&self, incident: &Incident) -> bool {
-        let is_news =
-            |notice: &Notice| notice.thread() == incident.id && notice.kind != NoticeKind::Reminder;
+        let is_news = |notice: &Notice| {
+            notice.thread() == incident.id
+                && matches!(notice.kind, NoticeKind::Opened | NoticeKind::Updated)
+        };
         self.0.values().any(|outbox| {
             outbox.following.contains_key(&incident.id) && !outbox.owed.iter().any(is_news)
         })
@@ -192,6 +209,7 @@ impl Outboxes {
             by: announcement.by.clone(),
             message: receipt.notes.message.clone(),
             commits: announcement.commits.clone(),
+            removed: announcement.removed.clone(),
         };
         let kind = if receipt.is_step_back() {
             NoticeKind::RolledBack
@@ -232,9 +250,20 @@ impl Outboxes {
             }
         };
         for outbox in self.0.values_mut() {
-            let Some(following) = outbox.following.get(&incident.id) else {
+            let Some(following) = outbox.following.get_mut(&incident.id) else {
                 continue;
             };
+            if event == IncidentEvent::Acknowledged && !following.is_acknowledged {
+                following.is_acknowledged = true;
+                following.untold_acknowledgement = Some(record.id);
+            } else if event == IncidentEvent::Updated {
+                // An acknowledgement that arrived now would silence trouble that its writer had not seen.
+                following.is_acknowledged = false;
+                following.untold_acknowledgement = None;
+                outbox.owed.retain(|notice| {
+                    notice.kind != NoticeKind::Acknowledged || notice.thread() != incident.id
+                });
+            }
             // Any new event in the incident makes an undelivered reminder obsolete.
             outbox.owed.retain(|notice| {
                 notice.kind != NoticeKind::Reminder || notice.thread() != incident.id
@@ -251,7 +280,7 @@ impl Outboxes {
                 outbox.following.remove(&incident.id);
             }
         }
-        // A notifier that first hears of the incident when it worsens gets an opening notice, not an update.
+        // A notifier that first hears of the incident when it is updated gets an opening notice, not an update.
         for notifier in notifiers
             .iter()
             .filter(|_| matches!(event, IncidentEvent::Opened | IncidentEvent::Updated))
@@ -270,18 +299,24 @@ impl Outboxes {
     }
 
     pub(super) fn apply(&mut self, record: &Record, change: &NoticeChange, incidents: &Incidents) {
-        let mut unprompted = incidents
+        let begun = incidents
             .open()
-            .map(|incident| self.unprompted(&change.notifier, incident).0);
-        let begun = unprompted.find(|notice| notice.id == change.notice);
-        drop(unprompted);
+            .flat_map(|incident| {
+                [
+                    Some(self.unprompted(&change.notifier, incident).0),
+                    self.acknowledgement(&change.notifier, incident),
+                ]
+            })
+            .flatten()
+            .find(|notice| notice.id == change.notice);
         let outbox = self.0.entry(change.notifier.clone()).or_default();
         if let Some(notice) = begun {
-            outbox
-                .following
-                .entry(notice.thread())
-                .or_default()
-                .reminders += u32::from(notice.kind == NoticeKind::Reminder);
+            let following = outbox.following.entry(notice.thread()).or_default();
+            match notice.kind {
+                NoticeKind::Reminder => following.reminders += 1,
+                NoticeKind::Acknowledged => following.untold_acknowledgement = None,
+                _ => {}
+            }
             outbox.owed.push(notice);
         }
         let Some(index) = outbox

@@ -130,7 +130,7 @@ impl Examination<'_> {
                 .iter()
                 .any(|notice| notice.attempts > 0);
             let trial = format!("kittyclaw notify test {}", shell_word(name));
-            match notify::unusable(notifier) {
+            match notify::unusable(self.workspace, notifier) {
                 Some(cause) => wrong(
                     "notify",
                     Health::Warn,

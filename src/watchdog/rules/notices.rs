@@ -1,8 +1,8 @@
 //! Which notice a notifier is to be sent next, and when to give up on one.
 
 use super::watching::why_quiet;
-use crate::config::{Config, Notifier};
-use crate::ledger::state::{Incident, Notice, SKEW, State};
+use crate::config::{Config, EventKind, Notifier, Service};
+use crate::ledger::state::{Incident, Notice, NoticeKind, SKEW, State};
 use crate::model::{NotifierName, RecordId, Subject};
 use crate::time::{Instant, Span};
 
@@ -32,20 +32,29 @@ pub struct Recipient<'a> {
 impl Recipient<'_> {
     /// The notices for the next message: none, one, or all that are due if a chat notifier has many waiting.
     pub fn next(&self, state: &State, now: Instant) -> Vec<Notice> {
-        let owed = state.outboxes.owed(self.name);
-        let is_held_off = owed.iter().any(|notice| has_asked_to_wait(notice, now));
-        let deploys = owed
-            .iter()
-            .filter(|notice| notice.is_deploy())
-            .take_while(|notice| !is_held_off && !is_backing_off(notice, self.notifier, now));
-        let mut due = if self.only_deploys {
-            Vec::new()
-        } else {
-            self.about_incidents(state, now)
-        };
-        due.extend(deploys.cloned());
+        let mut due = self.due(state, now);
         if !self.notifier.is_chat() || due.len() <= MOST_SEPARATE {
             due.truncate(1);
+        }
+        due
+    }
+
+    fn due(&self, state: &State, now: Instant) -> Vec<Notice> {
+        // The queue may hold notices from a time when the notifier's name stood for another type.
+        let service = &self.notifier.service;
+        let mut due = Vec::new();
+        if !self.only_deploys && service.takes(EventKind::Incident) {
+            due.extend(self.about_incidents(state, now));
+        }
+        let owed = state.outboxes.owed(self.name);
+        let is_held_off = owed.iter().any(|notice| has_asked_to_wait(notice, now));
+        if !is_held_off && service.takes(EventKind::Deploy) {
+            let deploys = owed.iter().filter(|notice| notice.is_deploy());
+            due.extend(
+                deploys
+                    .take_while(|notice| !is_backing_off(notice, self.notifier, now))
+                    .cloned(),
+            );
         }
         due
     }
@@ -60,7 +69,13 @@ impl Recipient<'_> {
             .iter()
             .filter(|notice| !notice.is_deploy())
         {
-            if !is_active(&notice.subject()) || waiting.contains(&notice.thread()) {
+            // An acknowledgement stops a service's paging, so it goes out even while its subject is quiet.
+            let is_wanted = if notice.kind == NoticeKind::Acknowledged {
+                notifier.service.takes_acknowledgements()
+            } else {
+                is_active(&notice.subject())
+            };
+            if !is_wanted || waiting.contains(&notice.thread()) {
                 continue;
             }
             match (
@@ -74,6 +89,7 @@ impl Recipient<'_> {
                 _ => return due,
             }
         }
+        due.extend(self.acknowledgements(state));
         waiting.extend(due.iter().map(Notice::thread));
         let unprompted = |incident: &Incident| {
             let (notice, last_told) = state.outboxes.unprompted(name, incident);
@@ -94,6 +110,21 @@ impl Recipient<'_> {
         due.extend(open.filter_map(unprompted));
         due
     }
+
+    /// The acknowledgements to pass on. Each waits for the earlier notices about its incident, since a service drops
+    /// the acknowledgement of an alert that it does not have yet.
+    fn acknowledgements(&self, state: &State) -> Vec<Notice> {
+        if !self.notifier.service.takes_acknowledgements() {
+            return Vec::new();
+        }
+        let owed = state.outboxes.owed(self.name);
+        state
+            .incidents
+            .open()
+            .filter(|incident| owed.iter().all(|notice| notice.thread() != incident.id))
+            .filter_map(|incident| state.outboxes.acknowledgement(self.name, incident))
+            .collect()
+    }
 }
 
 fn has_asked_to_wait(notice: &Notice, now: Instant) -> bool {
@@ -102,13 +133,24 @@ fn has_asked_to_wait(notice: &Notice, now: Instant) -> bool {
 
 /// Whether a notice's last attempt is too recent for a retry. That attempt may still be running in another clone.
 fn is_backing_off(notice: &Notice, notifier: &Notifier, now: Instant) -> bool {
-    // A sender may try twice, with a short pause between.
-    let under_way = notifier.timeout + notifier.timeout + Span::seconds(5);
-    let wait = under_way.max(BACKOFF.backoff(notice.attempts, LONGEST_BACKOFF));
+    let wait = longest_send(notifier).max(BACKOFF.backoff(notice.attempts, LONGEST_BACKOFF));
     notice
         .last_attempts
         .into_iter()
         .any(|at| is_within(at, Span::ZERO, now) && now < at + wait)
+}
+
+/// The longest that sending one message can take.
+fn longest_send(notifier: &Notifier) -> Span {
+    // A POST may be tried twice, with a short pause between.
+    let post = notifier.timeout + notifier.timeout + Span::seconds(5);
+    match notifier.service {
+        // A comment on a ticket that is gone is followed by a new ticket.
+        Service::Board { .. } => post + post,
+        // The sender looks for the Deployment, creates it, and gives it a status.
+        Service::GitHub { .. } => notifier.timeout + post + post,
+        _ => post,
+    }
 }
 
 /// Whether `time` is at most `ahead` after now, allowing for clock skew. A later time came from a wrong clock, and must

@@ -1,6 +1,8 @@
 //! Verdicts, incidents and notices.
 
 pub mod checks;
+mod github;
 mod notices;
+mod pagerduty;
 mod paging;
 pub mod timetables;

@@ -330,3 +330,120 @@ fn a_trial_reports_each_notifier_and_records_nothing() {
     repo.run("notify test absent").exits(3);
     assert_eq!((server.seen().len(), repo.has(JOURNAL)), (2, false));
 }
+
+#[test]
+fn a_board_gets_its_token_with_every_request_and_nobody_else_sees_it() {
+    let board = Server::new(|request, _| {
+        let login = request
+            .headers
+            .get("authorization")
+            .cloned()
+            .unwrap_or_default();
+        if login != format!("Bearer {TOKEN}") {
+            Answer::Is(
+                401,
+                json!({ "error": format!("{login} is unknown") }).to_string(),
+            )
+        } else if request.path.ends_with("/columns") {
+            Answer::Is(200, r#"[{"name":"Backlog"}]"#.into())
+        } else {
+            Answer::Is(201, r#"{"id":7}"#.into())
+        }
+    });
+    let repo = Repo::configured(&format!(
+        "{CHANNEL}[notify.board]\ntype = 'kittyclaw'\nurl = '{}'\nproject = 'site'\ntoken_env = 'BOARD'",
+        board.url
+    ));
+    repo.run("doctor").says("BOARD is not set");
+    let mistaken = repo.with("BOARD", "an-old-one");
+    mistaken.run("notify test").exits(1).says("`token_env`");
+    mistaken
+        .run("watchdog check")
+        .says("HTTP 401")
+        .never_says("an-old-one");
+
+    let repo = repo.with("BOARD", &format!("{TOKEN}\n")).at(&minute(1));
+    repo.ok("notify test");
+    repo.ok("receipt write");
+    repo.ok("watchdog check");
+    assert_eq!(
+        board.seen().last().unwrap().path,
+        "/api/projects/site/tickets/7/comments"
+    );
+    assert!(!repo.read(JOURNAL).contains(TOKEN));
+}
+
+#[test]
+fn a_deploys_notice_names_the_live_commits_that_it_took_away() {
+    let server = Server::scripted(&[200.into()]);
+    let repo = hooked(
+        &server,
+        "events = ['deploy']\n[notify.text]\ntype = 'command'\nevents = ['deploy']\n\
+         command = ['sh', '-c', 'echo \"$KITTYCLAW_TEXT\" >text']",
+    );
+    repo.forge([json!({
+        "kind": "receipt", "channel": "daily", "run": "r1", "status": "success",
+        "announce": { "notifiers": ["ops", "text"], "by": "ann", "commits": ["b2 New"], "removed": ["a1 Hotfix"] },
+    })]);
+    repo.run("watchdog check");
+    assert_has(
+        &server.seen()[0].json()["deploy"],
+        json!({ "commits": ["b2 New"], "removed": ["a1 Hotfix"] }),
+    );
+    assert!(
+        repo.read("text")
+            .ends_with("It took away:\na1 Hotfix\nIt brought:\nb2 New\n")
+    );
+}
+
+#[test]
+fn a_key_that_a_service_cannot_use_is_refused() {
+    let server = Server::scripted(&[200.into()]);
+    for (settings, complaint) in [
+        ("type = 'pagerduty'", "`token_env` is missing"),
+        ("type = 'github'", "`token_env` is missing"),
+        (
+            "type = 'pagerduty'\ntoken_env = 'T'\nevents = ['deploy']",
+            "cannot be told",
+        ),
+        (
+            "type = 'github'\ntoken_env = 'T'\nevents = ['incident']",
+            "cannot be told",
+        ),
+        (
+            "type = 'github'\ntoken_env = 'T'\nremind = '1h'",
+            "`remind` does not apply",
+        ),
+        (
+            "type = 'github'\ntoken_env = 'T'\nproject = 'site'",
+            "owner/repo",
+        ),
+        (
+            "type = 'github'\ntoken_env = 'T'\nproject = '../site'",
+            "owner/repo",
+        ),
+    ] {
+        let repo = Repo::configured(&format!("[notify.it]\nurl = '{}'\n{settings}", server.url));
+        repo.run("notify test").exits(3).says(complaint);
+    }
+    assert!(server.seen().is_empty());
+}
+
+#[test]
+fn a_seal_covers_where_a_service_is_and_which_token_it_gets() {
+    let server = Server::scripted(&[200.into()]);
+    let url = &server.url;
+    let config = format!(
+        "[channel.site]\ncommand = ['true']\n\
+         [notify.board]\ntype = 'kittyclaw'\nurl = '{url}/board'\nproject = 'site'\ntoken_env = 'BOARD'\n\
+         [notify.pager]\ntype = 'pagerduty'\nurl = '{url}/pager'\ntoken_env = 'PAGER_KEY'\n\
+         [notify.hub]\ntype = 'github'\nurl = '{url}/hub'\nproject = 'acme/site'\ntoken_env = 'HUB'\n"
+    );
+    let repo = crate::workspace::sealed::sealed(&config);
+    repo.run("doctor").says("as it was sealed");
+    let sealed = repo.read("kittyclaw.toml");
+    for word in ["BOARD", "PAGER_KEY", "HUB", "/pager", "/hub", "acme"] {
+        repo.write("kittyclaw.toml", sealed.replace(word, &format!("{word}2")));
+        repo.run("doctor").never_says("as it was sealed");
+    }
+}
