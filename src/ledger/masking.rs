@@ -53,6 +53,7 @@ pub(super) fn mask_text(body: &mut Body, masker: &Masker) {
             SendEvent::Claimed { .. } | SendEvent::Released => None,
         },
         Body::Notice(_)
+        | Body::Batch(_)
         | Body::Pause(_)
         | Body::Repair(_)
         | Body::Sighting(_)

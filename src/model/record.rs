@@ -72,6 +72,7 @@ pub enum Body {
     Retry(Retry),
     Incident(IncidentChange),
     Notice(NoticeChange),
+    Batch(NoticeBatch),
     Pause(Pause),
     Repair(Repair),
     Sighting(Sighting),
@@ -157,6 +158,7 @@ impl Kind {
             | Self::Retry
             | Self::Incident
             | Self::Notice
+            | Self::Batch
             | Self::Pause
             | Self::Repair
             | Self::Sighting
@@ -311,6 +313,14 @@ pub struct NoticeChange {
     pub ticket: Option<String>,
     /// On `attempted`: the time until which the service asked to wait. A record with this key is not a new attempt.
     pub available_at: Option<Instant>,
+}
+
+/// The start or the end of one sender's turn to send several messages to a notifier.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct NoticeBatch {
+    pub notifier: NotifierName,
+    /// The record that began the batch which this one ends. `None` makes this a record that begins one.
+    pub ends: Option<RecordId>,
 }
 
 /// What happened to a notice.

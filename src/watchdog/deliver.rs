@@ -1,4 +1,8 @@
 //! Sending what each notifier is owed, and recording that it was sent.
+//!
+//! A single message is claimed by the record of its attempt. Several messages are claimed together by a `batch` record,
+//! which keeps other clones away from the notifier. Within a batch, each attempt and result is recorded in this clone as
+//! it happens, and all are pushed with the record that ends the batch.
 
 use std::time::Duration;
 
@@ -8,10 +12,10 @@ use crate::ledger::journal::LockFile;
 use crate::ledger::policy::Effective;
 use crate::ledger::state::Notice;
 use crate::ledger::{Consistency, Fallback, Transaction};
-use crate::model::{Body, NoticeChange, NoticeEvent, NotifierName};
+use crate::model::{Body, NoticeBatch, NoticeChange, NoticeEvent, NotifierName, RecordId};
 use crate::notify::{self, Failure};
 use crate::sys::text::count;
-use crate::time::Span;
+use crate::time::{Clock, Instant, Span};
 use crate::watchdog::rules::notices::{self, Recipient};
 use crate::workspace::Workspace;
 
@@ -110,7 +114,7 @@ fn deliver_recorded<'a>(
         if lock.is_none() {
             break;
         }
-        while has_work(workspace, &recipient)? && send_next(workspace, &mut recipient, warnings)? {}
+        while has_work(workspace, &recipient)? && take_turn(workspace, &mut recipient, warnings)? {}
     }
     Ok(())
 }
@@ -161,7 +165,15 @@ pub(crate) fn claim(
     transaction: &mut Transaction,
     recipient: &Recipient<'_>,
 ) -> Result<Vec<Notice>> {
-    let due = recipient.next(transaction.state()?, transaction.now);
+    claim_due_at(transaction, recipient, transaction.now)
+}
+
+fn claim_due_at(
+    transaction: &mut Transaction,
+    recipient: &Recipient<'_>,
+    at: Instant,
+) -> Result<Vec<Notice>> {
+    let due = recipient.next(transaction.state()?, at);
     for notice in &due {
         transaction.add(Body::Notice(change(
             recipient.name,
@@ -227,24 +239,101 @@ fn has_work(workspace: &Workspace, recipient: &Recipient<'_>) -> Result<bool> {
     Ok(!recipient.next(snapshot.state()?, snapshot.now).is_empty())
 }
 
-/// Claims, sends and records one message. Returns whether it is worth looking for another.
-fn send_next(
+/// What a sender has claimed on the remote.
+struct Turn {
+    /// The notices of the first message.
+    first: Vec<Notice>,
+    /// The record that began a batch, if more messages are due.
+    batch: Option<RecordId>,
+    at: Instant,
+    /// The reading of the steady clock at `at`.
+    began: Duration,
+}
+
+/// Claims, sends and records one message, or one batch. Returns whether it is worth looking for more.
+fn take_turn(
     workspace: &Workspace,
     recipient: &mut Recipient<'_>,
     warnings: &mut Vec<String>,
 ) -> Result<bool> {
-    let name = recipient.name;
-    let notices = workspace.transact(
+    let turn = workspace.transact(
         Consistency::Exclusive(Fallback::Always),
-        |transaction, _| claim(transaction, recipient),
+        |transaction, _| claim_turn(workspace, transaction, recipient),
     )?;
-    let Some(first) = notices.first() else {
+    let Some(Turn {
+        first,
+        batch,
+        at,
+        began,
+    }) = turn
+    else {
         return Ok(false);
     };
+    if batch.is_none() {
+        return send_claimed(workspace, recipient, &first, Consistency::Shared, warnings);
+    }
+
+    let mut goes_on = send_claimed(workspace, recipient, &first, Consistency::Local, warnings)?;
+    while goes_on && Span::from(workspace.clock.elapsed() - began) < notices::BATCH_TIME {
+        // Only what was due at the claim is sent. A notice that has come due since may have been sent by another clone.
+        let next = workspace.transact(Consistency::Local, |transaction, _| {
+            claim_due_at(transaction, recipient, at)
+        })?;
+        if next.is_empty() {
+            break;
+        }
+        goes_on = send_claimed(workspace, recipient, &next, Consistency::Local, warnings)?;
+    }
+    workspace.transact(Consistency::Shared, |transaction, _| {
+        transaction.add(Body::Batch(NoticeBatch {
+            notifier: recipient.name.clone(),
+            ends: batch,
+        }))
+    })?;
+    Ok(goes_on)
+}
+
+fn claim_turn(
+    workspace: &Workspace,
+    transaction: &mut Transaction,
+    recipient: &Recipient<'_>,
+) -> Result<Option<Turn>> {
+    let at = transaction.now;
+    let began = workspace.clock.elapsed();
+    if recipient.is_taken(transaction.state()?, at) {
+        return Ok(None);
+    }
+    let mut batch = None;
+    if recipient.needs_batch(transaction.state()?, at) {
+        let start = NoticeBatch {
+            notifier: recipient.name.clone(),
+            ends: None,
+        };
+        batch = Some(transaction.add(Body::Batch(start))?.record.id);
+    }
+    let first = claim(transaction, recipient)?;
+    Ok((!first.is_empty()).then_some(Turn {
+        first,
+        batch,
+        at,
+        began,
+    }))
+}
+
+/// Sends one message, and records the result. Returns whether it is worth sending another.
+fn send_claimed(
+    workspace: &Workspace,
+    recipient: &mut Recipient<'_>,
+    notices: &[Notice],
+    consistency: Consistency,
+    warnings: &mut Vec<String>,
+) -> Result<bool> {
+    let name = recipient.name;
+    let first = &notices[0];
     let has_tried_before = recipient.told.contains(&first.thread());
-    let result = send(workspace, recipient, &notices);
-    let is_owed = workspace.transact(Consistency::Shared, |transaction, _| {
-        record(transaction, name, &notices, &result)
+    let result = send(workspace, recipient, notices);
+    let is_owed = workspace.transact(consistency, |transaction, _| {
+        record(transaction, name, notices, &result)
     })?;
     if let Err(Failure { cause, .. }) = result {
         let what = if notices.len() > 1 {

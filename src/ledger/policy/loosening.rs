@@ -75,6 +75,7 @@ pub fn needs_key(body: &Body, seal: &SealedRules, attempts: &impl Attempts) -> b
         Body::Step(_)
         | Body::Consumed(_)
         | Body::Notice(_)
+        | Body::Batch(_)
         | Body::Sighting(_)
         | Body::Offer(_) => false,
         // A withdrawal needs no key. Like a result, it is the claimant's report on its own attempt, and there is no

@@ -163,6 +163,7 @@ impl State {
                         .announce(record, event, &incident, &change.notifiers);
                 }
             }
+            Body::Batch(batch) => self.outboxes.apply_batch(record, batch),
             Body::Notice(change) => self.outboxes.apply(record, change, &self.incidents),
             Body::Pause(pause) => {
                 let pauses = self

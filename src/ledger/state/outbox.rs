@@ -6,13 +6,16 @@ use serde::{Deserialize, Serialize};
 
 use super::{Incident, Incidents};
 use crate::model::{
-    ChannelName, IncidentEvent, NoticeChange, NoticeEvent, NoticeId, NotifierName, Receipt, Record,
-    RecordId, Subject,
+    ChannelName, IncidentEvent, NoticeBatch, NoticeChange, NoticeEvent, NoticeId, NotifierName,
+    Receipt, Record, RecordId, Subject,
 };
-use crate::time::Instant;
+use crate::time::{Instant, Span};
 
 /// The most deploy announcements that are queued for one notifier, which bounds the queue of one that never answers.
 const MOST_DEPLOYS: usize = 50;
+
+/// How long a batch whose sender never ended it is remembered. Its claim has run out long before.
+const BATCH_MEMORY: Span = Span::days(1);
 
 /// Each notifier's undelivered notices, and what the notifier has been told about open incidents.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -23,6 +26,8 @@ struct Outbox {
     owed: Vec<Notice>,
     /// The open incidents that the notifier receives updates about, by id.
     following: BTreeMap<RecordId, Following>,
+    /// When each batch that has not ended began, by its record's id.
+    batches: BTreeMap<RecordId, Instant>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -176,6 +181,14 @@ impl Outboxes {
         Some(Notice::new(id, NoticeKind::Acknowledged, incident, None))
     }
 
+    /// When each of the notifier's unfinished batches began.
+    pub fn batches(&self, notifier: &NotifierName) -> impl Iterator<Item = Instant> {
+        self.0
+            .get(notifier)
+            .into_iter()
+            .flat_map(|outbox| outbox.batches.values().copied())
+    }
+
     /// Whether at least one notifier has been told the current state of an open incident.
     pub fn has_told_anyone(&self, incident: &Incident) -> bool {
         let is_news = |notice: &Notice| {
@@ -295,6 +308,17 @@ impl Outboxes {
                 ));
                 Following::default()
             });
+        }
+    }
+
+    pub(super) fn apply_batch(&mut self, record: &Record, batch: &NoticeBatch) {
+        let batches = &mut self.0.entry(batch.notifier.clone()).or_default().batches;
+        match batch.ends {
+            Some(begun) => batches.retain(|id, _| *id != begun),
+            None => {
+                batches.retain(|_, began| record.at < *began + BATCH_MEMORY);
+                batches.insert(record.id, record.at);
+            }
         }
     }
 

@@ -17,6 +17,11 @@ const MOST_ATTEMPTS: u32 = 10;
 /// The most notices that a chat notifier gets as separate messages. A larger batch is sent as one message.
 const MOST_SEPARATE: usize = 3;
 
+/// How long after claiming a batch its sender may still begin a message.
+pub const BATCH_TIME: Span = Span::seconds(30);
+/// The time that a batch's claim leaves for the pause before its last message, and for pushing its records.
+const BATCH_MARGIN: Span = Span::seconds(5);
+
 /// One notifier, and the state of delivery to it during one command.
 pub struct Recipient<'a> {
     pub config: &'a Config,
@@ -37,6 +42,20 @@ impl Recipient<'_> {
             due.truncate(1);
         }
         due
+    }
+
+    /// Whether the notices that are due take more than one message.
+    pub fn needs_batch(&self, state: &State, now: Instant) -> bool {
+        self.due(state, now).len() > self.next(state, now).len()
+    }
+
+    /// Whether a sender, perhaps in another clone, may still be working through a batch for this notifier.
+    pub fn is_taken(&self, state: &State, now: Instant) -> bool {
+        let lasts = BATCH_TIME + longest_send(self.notifier) + BATCH_MARGIN;
+        state
+            .outboxes
+            .batches(self.name)
+            .any(|began| is_within(began, Span::ZERO, now) && now < began + lasts)
     }
 
     fn due(&self, state: &State, now: Instant) -> Vec<Notice> {

@@ -1,5 +1,6 @@
 //! Verdicts, incidents and notices.
 
+mod batches;
 pub mod checks;
 mod github;
 mod notices;
