@@ -130,6 +130,9 @@ step "deps check agrees with npm ci"
 step "probes go through tinyproxy as curl's requests do"
 "$root/tests/interop/proxy.sh" "$kittyclaw"
 
+step "the manual's recipe carries notices through Apprise"
+"$root/tests/interop/apprise.sh" "$kittyclaw"
+
 step "the posters post once, to a real PDS and to a stand-in for Mastodon"
 "$root/tests/interop/posters.sh" "$kittyclaw"
 
