@@ -15,10 +15,36 @@ pub struct Settings(Vec<Setting>);
 #[derive(Debug, Clone)]
 struct Setting {
     key: &'static str,
-    /// The guessed value. `None` leaves the line for the user to fill in, and `note` then holds an example.
-    value: Option<Value>,
+    value: Guess,
+    /// Why the value was chosen, or why none was.
     note: String,
-    is_sure: bool,
+}
+
+#[derive(Debug, Clone)]
+enum Guess {
+    Sure(Value),
+    Unsure(Value),
+    /// The line is left as a comment with this example, for the user to fill in.
+    Open(String),
+}
+
+impl Setting {
+    fn value(&self) -> Option<&Value> {
+        match &self.value {
+            Guess::Sure(value) | Guess::Unsure(value) => Some(value),
+            Guess::Open(_) => None,
+        }
+    }
+
+    fn line(&self) -> String {
+        let key = self.key;
+        let note = visible(&self.note);
+        match &self.value {
+            Guess::Sure(value) => format!("{key} = {value}  # guessed: {note}\n"),
+            Guess::Unsure(value) => format!("{key} = {value}  # guessed, unsure: {note}\n"),
+            Guess::Open(example) => format!("# {key} = {example}  # {note}\n"),
+        }
+    }
 }
 
 impl Settings {
@@ -26,9 +52,8 @@ impl Settings {
     pub fn guess(&mut self, key: &'static str, value: impl Into<Value>, why: impl Display) {
         self.put(Setting {
             key,
-            value: Some(value.into()),
+            value: Guess::Sure(value.into()),
             note: why.to_string(),
-            is_sure: true,
         });
     }
 
@@ -36,9 +61,8 @@ impl Settings {
     pub fn suppose(&mut self, key: &'static str, value: impl Into<Value>, why: impl Display) {
         self.put(Setting {
             key,
-            value: Some(value.into()),
+            value: Guess::Unsure(value.into()),
             note: why.to_string(),
-            is_sure: false,
         });
     }
 
@@ -46,18 +70,18 @@ impl Settings {
     pub fn leave(&mut self, key: &'static str, example: &str, why: &str) {
         self.put(Setting {
             key,
-            value: None,
-            note: format!("{example}  # {why}"),
-            is_sure: false,
+            value: Guess::Open(example.into()),
+            note: why.into(),
         });
     }
 
     /// Marks `key` as unsure, if it is set and was not in doubt already, and adds `why` to its note.
     pub fn doubt(&mut self, key: &str, why: impl Display) {
-        let mut sure = self.0.iter_mut().filter(|setting| setting.is_sure);
-        if let Some(setting) = sure.find(|setting| setting.key == key) {
+        if let Some(setting) = self.0.iter_mut().find(|setting| setting.key == key)
+            && let Guess::Sure(value) = &setting.value
+        {
+            setting.value = Guess::Unsure(value.clone());
             setting.note = format!("{}, but {why}", setting.note);
-            setting.is_sure = false;
         }
     }
 
@@ -75,11 +99,7 @@ impl Settings {
 
     /// The value of `key`, if it has one.
     pub fn get(&self, key: &str) -> Option<&Value> {
-        self.0
-            .iter()
-            .find(|setting| setting.key == key)?
-            .value
-            .as_ref()
+        self.0.iter().find(|setting| setting.key == key)?.value()
     }
 
     /// Whether `key` has a value.
@@ -91,23 +111,19 @@ impl Settings {
     pub fn count(&self) -> usize {
         self.0
             .iter()
-            .filter(|setting| setting.value.is_some())
+            .filter(|setting| setting.value().is_some())
             .count()
     }
 
     /// A sentence for each line that is in doubt.
     pub fn doubts(&self) -> impl Iterator<Item = String> {
-        self.0.iter().filter(|setting| !setting.is_sure).map(
-            |Setting {
-                 key, value, note, ..
-             }| match value {
-                Some(value) => format!("{key} = {value}: {note}"),
-                None => format!(
-                    "{key} is not set: {}",
-                    note.rsplit("# ").next().unwrap_or_default()
-                ),
-            },
-        )
+        self.0
+            .iter()
+            .filter_map(|Setting { key, value, note }| match value {
+                Guess::Sure(_) => None,
+                Guess::Unsure(value) => Some(format!("{key} = {value}: {note}")),
+                Guess::Open(_) => Some(format!("{key} is not set: {note}")),
+            })
     }
 
     /// The table's text.
@@ -122,22 +138,9 @@ impl Settings {
         } else {
             json::quote(name).replace('\u{7f}', "\\u007f")
         };
-        let line = |Setting {
-                        key,
-                        value,
-                        note,
-                        is_sure,
-                    }: &Setting| match value {
-            Some(value) => format!(
-                "{key} = {value}  # guessed{}: {}\n",
-                if *is_sure { "" } else { ", unsure" },
-                visible(note)
-            ),
-            None => format!("# {key} = {note}\n"),
-        };
         format!(
             "\n[{section}.{key}]\n{}",
-            self.0.iter().map(line).collect::<String>()
+            self.0.iter().map(Setting::line).collect::<String>()
         )
     }
 

@@ -59,27 +59,19 @@ pub fn draft(repo: &Repo, snapshot: &Snapshot, queue: Option<Learned>) -> Result
     if channels.is_empty() && queue.is_none() {
         channels.push(DEFAULT_CHANNEL.into());
     }
-    let mut tables = Vec::new();
-    for (name, habit) in channels.iter().zip(habits(snapshot, &channels)?) {
-        tables.push(("channel", &**name, channel(habit)));
+    let mut body = String::new();
+    let mut guesses = 0;
+    for (name, successes) in channels.iter().zip(habits(snapshot, &channels)?) {
+        let settings = channel(successes);
+        body += &settings.table("channel", name);
+        body += DEPLOY_COMMAND;
+        guesses += settings.count();
     }
-    tables.extend(
-        queue
-            .iter()
-            .map(|found| ("queue", DEFAULT_QUEUE, found.settings.clone())),
-    );
-    let body: String = tables
-        .iter()
-        .map(|(section, name, settings)| {
-            settings.table(section, name)
-                + if *section == "queue" {
-                    POST_COMMAND
-                } else {
-                    DEPLOY_COMMAND
-                }
-        })
-        .collect();
-    let guesses = tables.iter().map(|(.., settings)| settings.count()).sum();
+    if let Some(Learned { settings, .. }) = &queue {
+        body += &settings.table("queue", DEFAULT_QUEUE);
+        body += POST_COMMAND;
+        guesses += settings.count();
+    }
     let is_on_ci = queue.as_ref().is_some_and(|found| found.workflow.is_some());
     let remote = if is_on_ci {
         repo.default_remote()
@@ -153,10 +145,9 @@ fn channel(RecentSuccesses { times, targets }: RecentSuccesses) -> Settings {
     let mut settings = Settings::default();
     if gaps.len() >= 2 {
         let usual = gaps[gaps.len() * 9 / 10];
-        let (hours, deploys) = (
-            (usual.in_hours().0 * 1.08).ceil(),
-            count(times.len(), "deploy"),
-        );
+        // The margin turns a daily rhythm into 26 hours.
+        let hours = (usual.in_hours().0 * 1.08).ceil();
+        let deploys = count(times.len(), "deploy");
         settings.guess(
             "max_age",
             format!("{hours}h"),

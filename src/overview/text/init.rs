@@ -79,10 +79,8 @@ fn fit(result: &Initialised) -> Text {
             "Found no queue. It looked for {LOOKED_FOR}. --file names one."
         ));
     };
-    let (rows, verb) = (
-        count(pending, "row"),
-        if *pending == 1 { "is" } else { "are" },
-    );
+    let rows = count(pending, "row");
+    let verb = if *pending == 1 { "is" } else { "are" };
     let text = Text::of("").line(format!("In {path}, {}.", replay.summary()));
     let text = text.line(format!(
         "{rows} {verb} pending{}",

@@ -26,14 +26,21 @@ const EXPIRIES: &[&str] = &[
 ];
 const EMBARGOES: &[&str] = &["notbefore", "embargo", "embargountil"];
 const THREADS: &[&str] = &["thread", "replies", "parts", "threadparts"];
-/// The known networks: the keywords that identify each, its `count` setting, and its `max_length` if it has no `count`.
-const NETWORKS: [(&[&str], Option<&str>, i64); 6] = [
-    (&["tweet", "twitter"], Some("x"), 0),
-    (&["bluesky", "bsky", "atproto"], None, 300),
-    (&["mastodon", "toot"], Some("mastodon"), 0),
-    (&["instagram"], None, 2200),
-    (&["linkedin"], None, 3000),
-    (&["telegram"], None, 4096),
+/// How a network limits the length of a post.
+enum Limit {
+    /// The network counts in a way of its own, which `count` names.
+    Count(&'static str),
+    MaxLength(i64),
+}
+
+/// The known networks, each with the keywords that identify it. The first keyword is its name.
+const NETWORKS: [(&[&str], Limit); 6] = [
+    (&["tweet", "twitter"], Limit::Count("x")),
+    (&["bluesky", "bsky", "atproto"], Limit::MaxLength(300)),
+    (&["mastodon", "toot"], Limit::Count("mastodon")),
+    (&["instagram"], Limit::MaxLength(2200)),
+    (&["linkedin"], Limit::MaxLength(3000)),
+    (&["telegram"], Limit::MaxLength(4096)),
 ];
 /// The minimum number of text-only rows that shows deliberate alternation. Fewer rows could alternate by chance.
 const LEAST_ALTERNATING: usize = 3;
@@ -45,46 +52,64 @@ pub(super) fn describe(
     settings: &mut Settings,
     unsure: &mut Vec<String>,
 ) {
-    let (rows, defaults) = (sample.rows(), Queue::default().fields);
-    let name = |name: &String| {
-        name.parse::<i64>()
-            .map_or_else(|_| name.as_str().into(), Value::from)
-    };
+    let rows = sample.rows();
+    label(sample, &rows, settings, unsure);
+    text(sample, settings);
+    optional_fields(&rows, settings);
+    media(sample, &rows, settings);
+    length(sample, workflow, settings);
+}
+
+/// A field as the config names it. A table without a header has numbers for its columns.
+fn field_name(name: &str) -> Value {
+    name.parse::<i64>()
+        .map_or_else(|_| name.into(), Value::from)
+}
+
+fn label(sample: &Sample, rows: &Rows<'_>, settings: &mut Settings, unsure: &mut Vec<String>) {
     match &sample.label[..] {
         [] => {
             settings.guess("undated", "now", "no row has a date");
-            let is_timely = |name: &&str| {
+            let is_named_like_a_time = |name: &&str| {
                 ["time", "hour", "schedul"]
                     .iter()
                     .any(|word| plain(name).starts_with(word))
             };
-            let odd = rows.names().into_iter().find(is_timely);
-            unsure.extend(odd.map(|name| {
-                format!(
+            if let Some(name) = rows.names().into_iter().find(is_named_like_a_time) {
+                unsure.push(format!(
                     "`{name}` may say when a row is due, but it holds no date, so it is not used"
-                )
-            }));
+                ));
+            }
         }
-        label if label == defaults.planned_for => {}
-        [one] => settings.guess("fields.planned_for", name(one), "it holds a time"),
-        parts => settings.guess(
-            "fields.planned_for",
-            Vec::from_iter(parts.iter().map(name)),
-            "a date and a time of day",
-        ),
+        label if label == Queue::default().fields.planned_for => {}
+        [one] => settings.guess("fields.planned_for", field_name(one), "it holds a time"),
+        parts => {
+            let names = Vec::from_iter(parts.iter().map(|part| field_name(part)));
+            settings.guess("fields.planned_for", names, "a date and a time of day");
+        }
     }
-    match &*plain(&sample.text) {
-        _ if sample.text == "text" => {}
-        "title" => settings.suppose(
+}
+
+fn text(sample: &Sample, settings: &mut Settings) {
+    if sample.text == "text" {
+        return;
+    }
+    let name = field_name(&sample.text);
+    if plain(&sample.text) == "title" {
+        settings.suppose(
             "fields.text",
-            name(&sample.text),
+            name,
             "the bot may build its text from several fields",
-        ),
-        _ if sample.has_usual_text() => {
-            settings.guess("fields.text", name(&sample.text), "it holds the text")
-        }
-        _ => settings.suppose("fields.text", name(&sample.text), "it holds the most prose"),
+        );
+    } else if sample.has_usual_text() {
+        settings.guess("fields.text", name, "it holds the text");
+    } else {
+        settings.suppose("fields.text", name, "it holds the most prose");
     }
+}
+
+/// Guesses the fields for the id, the expiry, the embargo and the thread.
+fn optional_fields(rows: &Rows<'_>, settings: &mut Settings) {
     let is_unique = |field: &String| {
         let mut values = rows.values(field);
         values.sort();
@@ -94,41 +119,32 @@ pub(super) fn describe(
         rows.named(usual)
             .into_iter()
             .find(|name| rows.holds_times(name))
-            .map(String::from)
     };
     let is_list = |name: &&str| {
         rows.0
             .iter()
             .any(|row| row.get(name).is_some_and(|value| value.starts_with('[')))
     };
-    for (key, field, usual) in [
-        (
-            "fields.id",
-            rows.field(IDS, |_| true).filter(is_unique),
-            &*defaults.id,
-        ),
-        ("fields.expires", with_times(EXPIRIES), ""),
+
+    let defaults = Queue::default().fields;
+    let id = rows.field(IDS).filter(is_unique);
+    let fields = [
+        ("fields.id", id.as_deref().filter(|id| *id != defaults.id)),
+        ("fields.expires", with_times(EXPIRIES)),
         (
             "fields.not_before",
-            with_times(EMBARGOES),
-            &defaults.not_before,
+            with_times(EMBARGOES).filter(|name| *name != defaults.not_before),
         ),
         (
             "fields.thread",
-            rows.named(THREADS)
-                .into_iter()
-                .find(is_list)
-                .map(String::from),
-            "",
+            rows.named(THREADS).into_iter().find(is_list),
         ),
-    ] {
-        field
-            .filter(|field| field != usual)
-            .into_iter()
-            .for_each(|field| settings.guess(key, field, "by its name"));
+    ];
+    for (key, field) in fields {
+        if let Some(field) = field {
+            settings.guess(key, field, "by its name");
+        }
     }
-    media(sample, &rows, settings);
-    length(sample, workflow, settings);
 }
 
 fn media(sample: &Sample, rows: &Rows<'_>, settings: &mut Settings) {
@@ -164,11 +180,12 @@ fn media(sample: &Sample, rows: &Rows<'_>, settings: &mut Settings) {
     let text_only = kinds.iter().filter(|(_, has_media)| !has_media).count();
     let clashes = kinds
         .array_windows()
-        .filter(|[one, next]| !one.1 && !next.1)
+        .filter(|[(_, has_media), (_, next_has_media)]| !has_media && !next_has_media)
         .count();
-    match text_only >= LEAST_ALTERNATING && clashes * 10 <= text_only {
-        true => settings.guess("alternation", true, "the rows keep text-only posts apart"),
-        false => settings.guess("alternation", false, "the rows do not show it"),
+    if text_only >= LEAST_ALTERNATING && clashes * 10 <= text_only {
+        settings.guess("alternation", true, "the rows keep text-only posts apart");
+    } else {
+        settings.guess("alternation", false, "the rows do not show it");
     }
 }
 
@@ -186,10 +203,12 @@ fn length(sample: &Sample, workflow: Option<&Workflow>, settings: &mut Settings)
     };
     match NETWORKS
         .iter()
-        .find(|(words, ..)| words.iter().any(|word| said.contains(word)))
+        .find(|(words, _)| words.iter().any(|word| said.contains(word)))
     {
-        Some((_, Some(count), _)) => settings.guess("count", *count, "the bot names that network"),
-        Some(([name, ..], None, most)) => settings.guess(
+        Some((_, Limit::Count(count))) => {
+            settings.guess("count", *count, "the bot names that network")
+        }
+        Some(([name, ..], Limit::MaxLength(most))) => settings.guess(
             "max_length",
             *most,
             format_args!("the limit of {name}, which the bot names"),

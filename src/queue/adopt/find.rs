@@ -56,27 +56,30 @@ const RESULTS: [&str; 7] = [
 const MOST_CANDIDATES: usize = 200;
 
 /// The files and folders that may be a queue.
-pub(super) fn candidates(site: &Worktree<'_>, workflows: &[Workflow]) -> Result<Vec<Candidate>> {
+pub(super) fn candidates(
+    worktree: &Worktree<'_>,
+    workflows: &[Workflow],
+) -> Result<Vec<Candidate>> {
     let mut found = Vec::new();
-    for (path, hint) in paths(site, workflows) {
-        let Some(sample) = read(site, &path).filter(|sample| !is_log(site, sample)) else {
+    for (path, hint) in paths(worktree, workflows) {
+        let Some(sample) = read(worktree, &path).filter(|sample| !is_log(worktree, sample)) else {
             continue;
         };
         // A study is slow, and a file without a hint can only qualify by a history of some length.
         if hint == Hint::None {
             let queue = sample.queue_with(&sample.settings)?;
-            if site.revisions(&queue)?.len() <= LEAST_SENDS_WITHOUT_HINT {
+            if worktree.revisions(&queue)?.len() <= LEAST_SENDS_WITHOUT_HINT {
                 continue;
             }
         }
-        let study = Study::of(site, sample, workflows)?;
+        let study = Study::of(worktree, sample, workflows)?;
         found.push(Candidate { study, hint });
     }
     Ok(found)
 }
 
 /// The paths that are worth reading, each with what its name or a workflow says for it.
-fn paths(site: &Worktree<'_>, workflows: &[Workflow]) -> Vec<(String, Hint)> {
+fn paths(worktree: &Worktree<'_>, workflows: &[Workflow]) -> Vec<(String, Hint)> {
     let is_separator = |c: char| !c.is_alphanumeric() && !"._-".contains(c);
     let mentioned =
         BTreeSet::from_iter(workflows.iter().flat_map(|it| it.text.split(is_separator)));
@@ -102,7 +105,7 @@ fn paths(site: &Worktree<'_>, workflows: &[Workflow]) -> Vec<(String, Hint)> {
     // The default queue is read even before it is tracked.
     let usual = Queue::default().path;
     let mut paths = BTreeSet::from([usual.as_str()]);
-    for path in &site.tracked {
+    for path in &worktree.tracked {
         if path.split('/').any(|part| ELSEWHERE.contains(&part)) {
             continue;
         }
@@ -143,16 +146,16 @@ fn has_word(name: &str, words: &[&str]) -> bool {
 }
 
 /// The queue that the user has named.
-pub(super) fn named(site: &Worktree<'_>, path: &str) -> Result<Sample> {
+pub(super) fn named(worktree: &Worktree<'_>, path: &str) -> Result<Sample> {
     let by_hand = "run `kittyclaw init` alone, and write [queue.NAME] by hand";
-    let sample = read(site, path).ok_or_else(|| {
+    let sample = read(worktree, path).ok_or_else(|| {
         let cause = Store::new(
-            site.repo,
+            worktree.repo,
             &Queue {
                 path: path.into(),
                 ..Queue::default()
             },
-            site.root,
+            worktree.root,
         )
         .read()
         .err();
@@ -161,7 +164,7 @@ pub(super) fn named(site: &Worktree<'_>, path: &str) -> Result<Sample> {
             .details(cause.map(|cause| cause.message))
             .hint(by_hand)
     })?;
-    if is_log(site, &sample) {
+    if is_log(worktree, &sample) {
         let message =
             format!("{path} is no queue: it looks like a log of posts that have been sent");
         return Err(Error::new(message).hint(by_hand));
@@ -177,8 +180,9 @@ pub(super) fn is_named_like_a_log(name: &str) -> bool {
 
 /// Whether the rows are a log of past posts: no row is scheduled or dated in the future, and either every row has a
 /// service's response, or the rows have no flags and their times look like clock readings.
-fn is_log(site: &Worktree<'_>, sample: &Sample) -> bool {
-    let (rows, labels) = (sample.rows(), sample.labels());
+fn is_log(worktree: &Worktree<'_>, sample: &Sample) -> bool {
+    let rows = sample.rows();
+    let labels = sample.labels();
     let times: Vec<_> = labels
         .iter()
         .filter_map(|label| Some(time::parse(label, UTC).ok()?.instant))
@@ -195,22 +199,22 @@ fn is_log(site: &Worktree<'_>, sample: &Sample) -> bool {
     // Planned times are round, so times that never fall on a whole minute were probably read from a clock.
     let is_clocked = times.len() > 1 && times.iter().all(|time| time.unix() % 60 != 0);
     !is_planned
-        && times.iter().all(|time| *time <= site.now)
+        && times.iter().all(|time| *time <= worktree.now)
         && (has_results || is_clocked && !flags::has_any(sample))
 }
 
 /// A sample of the rows at `path`. If the file is empty now, the sample comes from its fullest recent version.
-fn read(site: &Worktree<'_>, path: &str) -> Option<Sample> {
+fn read(worktree: &Worktree<'_>, path: &str) -> Option<Sample> {
     let mut settings = Settings::default();
     settings.guess("path", path, "its rows have texts");
     if Format::of(path) == Format::Csv {
         let mut numbered = settings.clone();
         numbered.guess("fields.text", 1, "");
-        if rows(site, &numbered).is_some_and(|all| sample::lacks_header(&all)) {
-            return sample_with(site, path, numbered);
+        if rows(worktree, &numbered).is_some_and(|all| sample::lacks_header(&all)) {
+            return sample_with(worktree, path, numbered);
         }
     }
-    let whole = site
+    let whole = worktree
         .text(path)
         .and_then(|text| format::to_json(&text, path).ok())
         .unwrap_or_default();
@@ -236,15 +240,15 @@ fn read(site: &Worktree<'_>, path: &str) -> Option<Sample> {
         if let Some(key) = key {
             settings.guess("rows", key, "the key that holds them");
         }
-        let mut sample = sample_with(site, path, settings)?;
+        let mut sample = sample_with(worktree, path, settings)?;
         sample.is_bare_list =
             json::elements(holder).is_ok_and(|all| all.iter().any(|it| it.starts_with('"')));
         Some(sample)
     })
 }
 
-fn sample_with(site: &Worktree<'_>, path: &str, settings: Settings) -> Option<Sample> {
-    let document = rows(site, &settings)?;
+fn sample_with(worktree: &Worktree<'_>, path: &str, settings: Settings) -> Option<Sample> {
+    let document = rows(worktree, &settings)?;
     if document.rows.is_empty() && path == Queue::default().path {
         return Some(Sample::empty(path, settings));
     }
@@ -252,20 +256,20 @@ fn sample_with(site: &Worktree<'_>, path: &str, settings: Settings) -> Option<Sa
 }
 
 /// The file as `settings` read it, or its fullest recent version if it has no rows now.
-fn rows(site: &Worktree<'_>, settings: &Settings) -> Option<Document> {
+fn rows(worktree: &Worktree<'_>, settings: &Settings) -> Option<Document> {
     let queue = settings.queue()?;
-    let document = Store::new(site.repo, &queue, site.root).read().ok()?;
+    let document = Store::new(worktree.repo, &queue, worktree.root)
+        .read()
+        .ok()?;
     if document.rows.is_empty() {
-        return last_rows(site, &queue).or(Some(document));
+        return last_rows(worktree, &queue).or(Some(document));
     }
     Some(document)
 }
 
-fn last_rows(site: &Worktree<'_>, queue: &Queue) -> Option<Document> {
-    let (revisions, mut reader) = (
-        site.revisions(queue).ok()?,
-        VersionReader::new(site.repo, queue),
-    );
+fn last_rows(worktree: &Worktree<'_>, queue: &Queue) -> Option<Document> {
+    let revisions = worktree.revisions(queue).ok()?;
+    let mut reader = VersionReader::new(worktree.repo, queue);
     let versions = revisions
         .iter()
         .rev()

@@ -30,7 +30,7 @@ pub(super) fn has_any(sample: &Sample) -> bool {
 
 /// Guesses the flag settings from how the flags change in the history of `queue`, or else from their names.
 pub(super) fn guess(
-    site: &Worktree<'_>,
+    worktree: &Worktree<'_>,
     sample: &Sample,
     queue: &Queue,
     settings: &mut Settings,
@@ -39,7 +39,7 @@ pub(super) fn guess(
     let mut flags = switches(sample, &rows);
     let mut doubt = None;
     if let Some(name) = statuses::field(&rows) {
-        let usage = Usage::learn(site, queue, name)?;
+        let usage = Usage::learn(worktree, queue, name)?;
         doubt = add_status(&rows, name, &usage, &mut flags);
     }
 
@@ -153,7 +153,7 @@ fn switches(sample: &Sample, rows: &Rows<'_>) -> Flags {
         ];
         match pairs.into_iter().find(spelled) {
             Some([_, yes]) if CLEARED.contains(&plain(name).trim_start_matches("is")) => {
-                _ = flags.pending.insert(name.into(), vec![yes].into())
+                flags.pending.insert(name.into(), vec![yes].into());
             }
             Some([no, yes]) if went_out(name) || is_shelved(name) => {
                 // A column that is still blank does not show how the bot will fill it.
@@ -166,14 +166,14 @@ fn switches(sample: &Sample, rows: &Rows<'_>) -> Flags {
                     }]
                     .into(),
                 );
-                flags
-                    .mark
-                    .extend(went_out(name).then(|| (name.into(), yes)));
-                flags
-                    .new_row
-                    .extend(went_out(name).then(|| (name.into(), no)));
+                if went_out(name) {
+                    flags.mark.insert(name.into(), yes);
+                    flags.new_row.insert(name.into(), no);
+                }
             }
-            None if went_out(name) => _ = flags.posted.insert(name.into(), vec!["*"].into()),
+            None if went_out(name) => {
+                flags.posted.insert(name.into(), vec!["*"].into());
+            }
             _ => {}
         }
     }

@@ -80,22 +80,26 @@ impl Worktree<'_> {
 /// Guesses the settings of the queue at the path `named`, or else of the worktree's queue, if it has one. Where it is
 /// not clear which file that is, the error lists the candidates.
 pub fn learn(repo: &Repo, named: Option<&str>, now: Instant) -> Result<Option<Learned>> {
-    let site = Worktree {
+    let worktree = Worktree {
         repo,
         root: repo.require_worktree()?,
         tracked: repo.staged()?.paths().collect(),
         now,
     };
-    let workflows = workflow::all(&site);
+    let workflows = workflow::all(&worktree);
     let study = match named {
-        Some(path) => Some(Study::of(&site, find::named(&site, path)?, &workflows)?),
-        None => choice::choose(find::candidates(&site, &workflows)?)?,
+        Some(path) => Some(Study::of(
+            &worktree,
+            find::named(&worktree, path)?,
+            &workflows,
+        )?),
+        None => choice::choose(find::candidates(&worktree, &workflows)?)?,
     };
-    study.map(|study| conclude(&site, study)).transpose()
+    study.map(|study| conclude(&worktree, study)).transpose()
 }
 
 /// Fits a rule to the queue's history, and reports how the finished settings read the queue.
-fn conclude(site: &Worktree<'_>, study: Study) -> Result<Learned> {
+fn conclude(worktree: &Worktree<'_>, study: Study) -> Result<Learned> {
     let Study {
         sample,
         workflow,
@@ -119,12 +123,12 @@ fn conclude(site: &Worktree<'_>, study: Study) -> Result<Learned> {
     rule::doubt_unproven(&past, &mut settings);
 
     let queue = sample.queue_with(&settings)?;
-    let mut reader = VersionReader::new(site.repo, &queue);
+    let mut reader = VersionReader::new(worktree.repo, &queue);
     let replay = Agreement::of(&mut reader, &revisions, &[], || ())?;
     if replay.agreed * 10 < replay.sends * 9 {
         unsure.push("no rule that was tried fits the history well, so lag and drift may mislead; see `kittyclaw queue replay`".into());
     }
-    let document = Store::new(site.repo, &queue, site.root).read()?;
+    let document = Store::new(worktree.repo, &queue, worktree.root).read()?;
     if document.why_read_only(&queue).is_some() {
         settings.remove("mark");
     }
@@ -138,7 +142,7 @@ fn conclude(site: &Worktree<'_>, study: Study) -> Result<Learned> {
             document.place(index, &queue)
         ));
     }
-    let projection = Situation::of_file(&queue, &document, site.now).project();
+    let projection = Situation::of_file(&queue, &document, worktree.now).project();
     let sendable = projection
         .entries
         .iter()

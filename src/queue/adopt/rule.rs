@@ -62,7 +62,7 @@ struct Score {
 }
 
 /// Some settings to try together.
-type Candidate = Vec<(&'static str, Value)>;
+type Variation = Vec<(&'static str, Value)>;
 
 impl Past {
     /// Adds a later commit, and forgets the oldest while there are more than `most_rows` rows.
@@ -144,16 +144,19 @@ impl Past {
             .map(|(departure, _)| departure.size());
         let most = sizes.clone().max().unwrap_or(1);
         let is_habit = sizes.filter(|size| *size == most).count() * 3 > self.departures.len();
-        match (is_habit, is_dated) {
-            (true, _) => (most as i64).into(),
-            (false, true) => "all".into(),
-            (false, false) => 1.into(),
+        if is_habit {
+            (most as i64).into()
+        } else if is_dated {
+            "all".into()
+        } else {
+            1.into()
         }
     }
 
     fn score(&self, queue: &Queue) -> Score {
         let mut contents = vec![None; self.sources.len()];
-        let (mut agreement, mut delays) = (Agreement::default(), Vec::new());
+        let mut agreement = Agreement::default();
+        let mut delays = Vec::new();
         for (departure, rows) in &self.departures {
             let read = |row: &usize| {
                 contents[*row]
@@ -181,14 +184,14 @@ impl Past {
     fn best<K: Ord>(
         &self,
         settings: &Settings,
-        candidates: Vec<Candidate>,
+        candidates: Vec<Variation>,
         rank: impl Fn(Score) -> K,
     ) -> Option<(Settings, Score)> {
         let tried = candidates.into_iter().rev().filter_map(|candidate| {
             let mut settings = settings.clone();
-            candidate
-                .into_iter()
-                .for_each(|(key, value)| settings.guess(key, value, WHY));
+            for (key, value) in candidate {
+                settings.guess(key, value, WHY);
+            }
             let score = self.score(&settings.queue()?);
             Some((settings, score))
         });
@@ -209,13 +212,13 @@ impl Score {
 
 /// Adds the settings that make the selection rule agree with more of the sends in `past`.
 pub(super) fn fit(sample: &Sample, past: &Past, settings: &mut Settings) {
-    let Some(mut score) = settings
-        .queue()
-        .filter(|_| !past.is_empty())
-        .map(|queue| past.score(&queue))
-    else {
+    if past.is_empty() {
+        return;
+    }
+    let Some(queue) = settings.queue() else {
         return;
     };
+    let mut score = past.score(&queue);
     let each = |key, values: Vec<Value>| {
         Vec::from_iter(values.into_iter().map(|value| vec![(key, value)]))
     };
@@ -224,29 +227,32 @@ pub(super) fn fit(sample: &Sample, past: &Past, settings: &mut Settings) {
     // A zone is chosen by how soon after its label a row goes out, which no other setting changes.
     let has_own_zone = !is_dated || times::zone_of(&sample.labels(), None).is_some();
     let zones = || {
+        if has_own_zone {
+            return Vec::new();
+        }
         each(
             "timezone",
-            times::zones()
-                .filter(|_| !has_own_zone)
-                .map(|zone| zone.name().into())
-                .collect(),
+            times::zones().map(|zone| zone.name().into()).collect(),
         )
     };
-    if let Some(prompt) = past.best(settings, zones(), |score| std::cmp::Reverse(score.delay))
+    if let Some((zoned, zoned_score)) =
+        past.best(settings, zones(), |score| std::cmp::Reverse(score.delay))
         && !sample.has_only_dates()
-        && prompt.1.delay <= LONGEST_USUAL_DELAY
+        && zoned_score.delay <= LONGEST_USUAL_DELAY
         && score.delay > LONGEST_USUAL_DELAY
     {
-        (*settings, score) = prompt;
+        *settings = zoned;
+        score = zoned_score;
     }
 
     let undated = || each("undated", vec!["last".into(), "now".into()]);
     let mut improve = |settings: &mut Settings, base: &Settings, candidates| {
-        let better = (score.agreed < score.sends)
-            .then(|| past.best(base, candidates, |score| score.agreed))
-            .flatten();
-        if let Some(better) = better.filter(|(_, better)| better.beats(score)) {
-            (*settings, score) = better;
+        if score.agreed < score.sends
+            && let Some((better, better_score)) = past.best(base, candidates, |score| score.agreed)
+            && better_score.beats(score)
+        {
+            *settings = better;
+            score = better_score;
         }
     };
     for candidates in [undated(), zones()] {
@@ -255,14 +261,11 @@ pub(super) fn fit(sample: &Sample, past: &Past, settings: &mut Settings) {
 
     let per_slot = each("per_slot", vec![past.per_slot(is_dated)]);
     let orders = each("order", orders(sample));
-    let expiries = each(
-        "expire_after",
-        EXPIRIES
-            .iter()
-            .filter(|_| is_dated)
-            .map(|span| (*span).into())
-            .collect(),
-    );
+    let expiries = if is_dated {
+        each("expire_after", EXPIRIES.map(Value::from).into())
+    } else {
+        Vec::new()
+    };
     // Expiry is tried before reversed order. A bot that drops missed rows looks much like a bot that sends the newest
     // first, and is far more common.
     let reversed = each("order", vec![vec!["-label"].into(), vec!["-file"].into()]);
@@ -324,7 +327,7 @@ pub(super) fn doubt_unproven(past: &Past, settings: &mut Settings) {
     }
 }
 
-fn product(some: &[Candidate], others: &[Candidate]) -> Vec<Candidate> {
+fn product(some: &[Variation], others: &[Variation]) -> Vec<Variation> {
     some.iter()
         .flat_map(|one| others.iter().map(move |other| [&one[..], other].concat()))
         .collect()

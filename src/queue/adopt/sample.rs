@@ -122,14 +122,15 @@ impl Sample {
         };
         let rows = Rows::of(&sample.sources);
         let text = rows
-            .field(TEXTS, |_| true)
+            .field(TEXTS)
             .or_else(|| rows.prose_field())
-            .or_else(|| rows.field(&["title"], |_| true))?;
+            .or_else(|| rows.field(&["title"]))?;
         let mut label = rows.label(&text);
         if label.is_empty() && Format::of(path) == Format::Csv {
             label.extend(rows.only_date_column());
         }
-        (sample.text, sample.label) = (text, label);
+        sample.text = text;
+        sample.label = label;
         Some(sample)
     }
 
@@ -314,14 +315,12 @@ impl<'a> Rows<'a> {
         names
     }
 
-    /// The first of the `usual` fields in which most rows have a value that `fits`.
-    pub(super) fn field(&self, usual: &[&str], fits: impl Fn(&str) -> bool) -> Option<String> {
-        let is_mostly = |name: &&str| {
-            self.values(name).iter().filter(|value| fits(value)).count() * 2 > self.0.len()
-        };
+    /// The first of the `usual` fields in which most rows have a value.
+    pub(super) fn field(&self, usual: &[&str]) -> Option<String> {
+        let is_mostly_filled = |name: &&str| self.values(name).len() * 2 > self.0.len();
         self.named(usual)
             .into_iter()
-            .find(is_mostly)
+            .find(is_mostly_filled)
             .map(String::from)
     }
 
@@ -397,14 +396,13 @@ impl<'a> Rows<'a> {
                     value.contains(':') && time::parse(&format!("2000-01-01 {value}"), UTC).is_ok()
                 })
         };
-        let clock = likely
-            .iter()
-            .find(is_clock)
-            .filter(|_| self.values(label).iter().all(|value| is_date(value)));
-        [label]
-            .into_iter()
-            .chain(clock)
-            .map(|name| (*name).into())
-            .collect()
+        let mut fields = vec![(*label).to_owned()];
+        // A bare date may have its time of day in a field of its own.
+        if self.values(label).iter().all(|value| is_date(value))
+            && let Some(clock) = likely.iter().find(is_clock)
+        {
+            fields.push((*clock).to_owned());
+        }
+        fields
     }
 }

@@ -4,7 +4,9 @@ use super::Worktree;
 use super::find::is_named_like_a_log;
 use crate::config::draft::Settings;
 use crate::config::{Queue, SentList};
+use crate::queue::Document;
 use crate::queue::file::sent_list::SentIds;
+use crate::queue::file::words::is_shelved;
 use crate::queue::file::words::went_out;
 use crate::queue::format;
 use crate::queue::past::versions::VersionReader;
@@ -16,10 +18,25 @@ const ENDINGS: [&str; 9] = [
 ];
 const MOST_FILES: usize = 50;
 
+/// The most keys of one file that are tried as the list.
+const MOST_KEYS: usize = 20;
+
+/// What speaks for a list. The fields are compared in order, so the strongest evidence comes first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Evidence {
+    /// Whether a commit has added a pending row to the list.
+    has_grown: bool,
+    lists_any: bool,
+    /// Whether the list has a name such as "posted".
+    is_named_for_it: bool,
+    /// How many of the rows that would otherwise be pending it lists.
+    listed: usize,
+}
+
 /// Sets `sent` to the list that accounts for the most rows that would otherwise be pending. History must show the list
 /// growing as rows are sent. A list that is empty or has no history qualifies by a name such as "posted" instead.
-pub(super) fn guess(site: &Worktree<'_>, queue: &Queue, settings: &mut Settings) {
-    let Ok(document) = Store::new(site.repo, queue, site.root).read() else {
+pub(super) fn guess(worktree: &Worktree<'_>, queue: &Queue, settings: &mut Settings) {
+    let Ok(document) = Store::new(worktree.repo, queue, worktree.root).read() else {
         return;
     };
     let is_likely = |path: &&String| {
@@ -27,91 +44,104 @@ pub(super) fn guess(site: &Worktree<'_>, queue: &Queue, settings: &mut Settings)
             && is_named_like_a_log(path)
             && ENDINGS.iter().any(|ending| path.ends_with(ending))
     };
-    let mut best = None;
-    for path in site.tracked.iter().filter(is_likely).take(MOST_FILES) {
-        let Some(text) = site.text(path) else {
+    let mut best: Option<(Evidence, SentList)> = None;
+    for path in worktree.tracked.iter().filter(is_likely).take(MOST_FILES) {
+        let Some(text) = worktree.text(path) else {
             continue;
         };
-        let whole = format::to_json(&text, path).unwrap_or_default();
-        let members = Object::parse(&whole)
-            .map(|top| top.members)
-            .unwrap_or_default();
-        let keys = members
-            .iter()
-            .filter(|member| member.value.starts_with(['[', '{']))
-            .take(20)
-            .map(|member| Some(member.name.to_string()));
-        for key in keys.chain([None]) {
-            let list = SentList {
-                path: path.clone(),
-                key,
-            };
-            let Ok(ids) = SentIds::parse(text.as_bytes(), &list, &queue.fields.id) else {
-                continue;
-            };
-            let listed = document
-                .posts()
-                .filter(|(index, post)| ids.lists(post, document.file(*index)))
-                .count();
-            let is_named_for_it = list
-                .key
-                .as_ref()
-                .unwrap_or(path)
-                .split(|c: char| !c.is_alphanumeric())
-                .any(went_out);
-            let is_for_failures = list
-                .key
-                .as_deref()
-                .is_some_and(crate::queue::file::words::is_shelved);
-            let (has_grown, has_history) = if listed > 0 {
-                growth(site, queue, &list)
-            } else {
-                (false, false)
-            };
-            let fit = (has_grown, listed > 0, is_named_for_it, listed);
-            let is_waiting = ids.is_empty() && is_named_for_it && queue.posted.is_empty();
-            if (has_grown || listed > 0 && is_named_for_it && !has_history || is_waiting)
-                && !is_for_failures
-                && best.as_ref().is_none_or(|(known, _)| fit > *known)
+        for list in lists_in(path, &text) {
+            if let Some(evidence) = weigh(worktree, queue, &document, &list, &text)
+                && best.as_ref().is_none_or(|(known, _)| evidence > *known)
             {
-                best = Some((fit, list));
+                best = Some((evidence, list));
             }
         }
     }
-    let Some(((is_proven, ..), SentList { path, key })) = best else {
+    let Some((evidence, list)) = best else {
         return;
     };
-    let pairs = [("path", Some(path)), ("key", key)]
-        .into_iter()
-        .filter_map(|(name, value)| Some((name.into(), value?.into())));
-    let table = toml::Table::from_iter(pairs);
-    match is_proven {
-        true => settings.guess("sent", table, "it grows as rows are sent"),
-        false => settings.suppose("sent", table, "by its name; no commit shows it growing"),
+    let mut table = toml::Table::new();
+    table.insert("path".into(), list.path.into());
+    if let Some(key) = list.key {
+        table.insert("key".into(), key.into());
+    }
+    if evidence.has_grown {
+        settings.guess("sent", table, "it grows as rows are sent");
+    } else {
+        settings.suppose("sent", table, "by its name; no commit shows it growing");
     }
 }
 
-/// Whether any commit added a pending row to the list, and whether the list has changed since it was first committed.
-fn growth(site: &Worktree<'_>, queue: &Queue, list: &SentList) -> (bool, bool) {
+/// The places in a file that may hold the list: each key with a list or a table under it, and then the whole file.
+fn lists_in(path: &str, text: &str) -> Vec<SentList> {
+    let whole = format::to_json(text, path).unwrap_or_default();
+    let members = Object::parse(&whole)
+        .map(|top| top.members)
+        .unwrap_or_default();
+    let keys = members
+        .iter()
+        .filter(|member| member.value.starts_with(['[', '{']))
+        .take(MOST_KEYS)
+        .map(|member| Some(member.name.to_string()));
+    keys.chain([None])
+        .map(|key| SentList {
+            path: path.into(),
+            key,
+        })
+        .collect()
+}
+
+/// What speaks for `list`, whose file holds `text`. `None` if that is too little.
+fn weigh(
+    worktree: &Worktree<'_>,
+    queue: &Queue,
+    document: &Document,
+    list: &SentList,
+    text: &str,
+) -> Option<Evidence> {
+    // A list under a key such as "failed" grows too.
+    if list.key.as_deref().is_some_and(is_shelved) {
+        return None;
+    }
+    let ids = SentIds::parse(text.as_bytes(), list, &queue.fields.id).ok()?;
+    let listed = document
+        .posts()
+        .filter(|(index, post)| ids.lists(post, document.file(*index)))
+        .count();
+    let name = list.key.as_ref().unwrap_or(&list.path);
+    let evidence = Evidence {
+        has_grown: listed > 0 && has_grown(worktree, queue, list),
+        lists_any: listed > 0,
+        is_named_for_it: name.split(|c: char| !c.is_alphanumeric()).any(went_out),
+        listed,
+    };
+    let is_too_new_to_tell = if evidence.lists_any {
+        !has_history(worktree, list)
+    } else {
+        ids.is_empty() && queue.posted.is_empty()
+    };
+    (evidence.has_grown || evidence.is_named_for_it && is_too_new_to_tell).then_some(evidence)
+}
+
+fn has_grown(worktree: &Worktree<'_>, queue: &Queue, list: &SentList) -> bool {
     let with_list = Queue {
         sent: Some(list.clone()),
         posted: Default::default(),
         pending: Default::default(),
         ..queue.clone()
     };
-    let (revisions, mut reader) = (
-        site.revisions(&with_list).unwrap_or_default(),
-        VersionReader::new(site.repo, &with_list),
-    );
-    let has_grown = replay::departures(&mut reader, &revisions)
+    let revisions = worktree.revisions(&with_list).unwrap_or_default();
+    let mut reader = VersionReader::new(worktree.repo, &with_list);
+    replay::departures(&mut reader, &revisions)
         .flatten()
-        .any(|(departure, _)| !departure.flagged.is_empty());
-    (
-        has_grown,
-        site.revisions(&Queue {
-            path: list.path.clone(),
-            ..Queue::default()
-        })
-        .is_ok_and(|all| all.len() > 1),
-    )
+        .any(|(departure, _)| !departure.flagged.is_empty())
+}
+
+/// Whether the list has changed since it was first committed.
+fn has_history(worktree: &Worktree<'_>, list: &SentList) -> bool {
+    let file = Queue {
+        path: list.path.clone(),
+        ..Queue::default()
+    };
+    worktree.revisions(&file).is_ok_and(|all| all.len() > 1)
 }

@@ -109,10 +109,10 @@ pub(super) struct Usage {
 }
 
 impl Usage {
-    pub(super) fn learn(site: &Worktree<'_>, queue: &Queue, field: &str) -> Result<Self> {
-        let mut reader = VersionReader::new(site.repo, queue);
+    pub(super) fn learn(worktree: &Worktree<'_>, queue: &Queue, field: &str) -> Result<Self> {
+        let mut reader = VersionReader::new(worktree.repo, queue);
         let mut changes = BTreeMap::<String, Vec<Change>>::new();
-        for revision in site.revisions(queue)? {
+        for revision in worktree.revisions(queue)? {
             let (Some(Ok(before)), Some(Ok(after))) =
                 (reader.before(&revision)?, reader.after(&revision)?)
             else {

@@ -26,12 +26,16 @@ pub(super) struct Study {
 }
 
 impl Study {
-    pub(super) fn of(site: &Worktree<'_>, sample: Sample, workflows: &[Workflow]) -> Result<Self> {
+    pub(super) fn of(
+        worktree: &Worktree<'_>,
+        sample: Sample,
+        workflows: &[Workflow],
+    ) -> Result<Self> {
         let workflow = workflow::sender(workflows.to_vec(), &sample.path);
         let mut settings = sample.settings.clone();
         let mut unsure = Vec::new();
         fields::describe(&sample, workflow.as_ref(), &mut settings, &mut unsure);
-        times::guess(&sample, workflow.as_ref(), site.now, &mut settings);
+        times::guess(&sample, workflow.as_ref(), worktree.now, &mut settings);
 
         // The history is read with undated rows as pending, to see whether the bot sends them.
         let with_undated = |settings: &Settings| {
@@ -40,11 +44,11 @@ impl Study {
                 ..queue
             })
         };
-        flags::guess(site, &sample, &with_undated(&settings)?, &mut settings)?;
-        sent::guess(site, &with_undated(&settings)?, &mut settings);
+        flags::guess(worktree, &sample, &with_undated(&settings)?, &mut settings)?;
+        sent::guess(worktree, &with_undated(&settings)?, &mut settings);
         let queue = with_undated(&settings)?;
-        let revisions = site.revisions(&queue)?;
-        let mut reader = VersionReader::new(site.repo, &queue);
+        let revisions = worktree.revisions(&queue)?;
+        let mut reader = VersionReader::new(worktree.repo, &queue);
         let mut past = Past::default();
         for departure in replay::departures(&mut reader, &revisions) {
             past.add(departure?, MOST_ROWS);

@@ -90,14 +90,11 @@ pub(super) fn guess(
         ),
         _ => {}
     }
-    let instants = || {
-        labels
-            .iter()
-            .filter_map(|label| Some(time::parse(label, UTC).ok()?.instant))
-            .collect()
-    };
+    let instants = labels
+        .iter()
+        .filter_map(|label| Some(time::parse(label, UTC).ok()?.instant));
     let polls = workflow.is_some_and(|it| {
-        Schedule::any_of(&it.crons).is_ok_and(|cron| only_polls(&cron, instants(), now))
+        Schedule::any_of(&it.crons).is_ok_and(|cron| only_polls(&cron, instants.collect(), now))
     });
     if polls {
         settings.suppose(
@@ -106,42 +103,20 @@ pub(super) fn guess(
             "the workflow only polls, so its schedule is not a list of slots",
         );
     }
-    match (
-        workflow.filter(|_| !polls),
-        slots_of(&labels, zone.or(named).unwrap_or(UTC)),
-    ) {
-        (
-            Some(Workflow {
-                path,
-                crons,
-                zone,
-                is_sure,
-                ..
-            }),
-            _,
-        ) => {
-            match is_sure {
-                true => settings.guess("slots", crons.clone(), format_args!("from {path}")),
-                false => settings.suppose(
-                    "slots",
-                    crons.clone(),
-                    format_args!("from {path}, which may not be the job that posts"),
-                ),
-            }
-            let zone = zone
-                .as_deref()
-                .and_then(|name| name.parse::<Zone>().ok())
-                .unwrap_or(UTC);
-            settings.guess("slots_timezone", zone.name(), "the workflow's");
-        }
-        (None, Some(times)) if !sample.has_only_dates() => {
-            settings.guess("slots", times, "the labels' times of day")
-        }
-        (None, _) => settings.leave(
+    if let Some(workflow) = workflow
+        && !polls
+    {
+        slots_of_workflow(workflow, settings);
+    } else if let Some(times) = slots_of(&labels, zone.or(named).unwrap_or(UTC))
+        && !sample.has_only_dates()
+    {
+        settings.guess("slots", times, "the labels' times of day");
+    } else {
+        settings.leave(
             "slots",
             "[\"09:00\", \"18:00\"]",
             "neither a workflow nor the labels say when the job posts",
-        ),
+        );
     }
     if sample.has_only_dates() {
         settings.guess(
@@ -151,6 +126,25 @@ pub(super) fn guess(
         );
         settings.guess("alert_lag", "72h", "the same");
     }
+}
+
+fn slots_of_workflow(workflow: &Workflow, settings: &mut Settings) {
+    let Workflow { path, crons, .. } = workflow;
+    if workflow.is_sure {
+        settings.guess("slots", crons.clone(), format_args!("from {path}"));
+    } else {
+        settings.suppose(
+            "slots",
+            crons.clone(),
+            format_args!("from {path}, which may not be the job that posts"),
+        );
+    }
+    let zone = workflow
+        .zone
+        .as_deref()
+        .and_then(|name| name.parse::<Zone>().ok())
+        .unwrap_or(UTC);
+    settings.guess("slots_timezone", zone.name(), "the workflow's");
 }
 
 /// The zone whose offsets agree with the most labels. `None` if the labels have no offsets.
@@ -163,17 +157,16 @@ pub(super) fn zone_of(labels: &[String], likeliest: Option<Zone>) -> Option<Zone
         Some((Instant::from(spelled), spelled.format("%z").to_string()))
     };
     let offsets: Vec<_> = labels.iter().rev().take(200).filter_map(offset).collect();
+    if offsets.is_empty() {
+        return None;
+    }
     let misfits = |zone: &Zone| {
         offsets
             .iter()
             .filter(|(instant, offset)| instant.in_zone(*zone).format("%z") != *offset)
             .count()
     };
-    likeliest
-        .into_iter()
-        .chain(zones())
-        .min_by_key(misfits)
-        .filter(|_| !offsets.is_empty())
+    likeliest.into_iter().chain(zones()).min_by_key(misfits)
 }
 
 /// The times of day that recur, if they account for most labels.
@@ -187,6 +180,7 @@ fn slots_of(labels: &[String], zone: Zone) -> Option<Vec<String>> {
             .entry(written.instant.in_zone(zone).format("%H:%M"))
             .or_default() += 1;
     }
+    // In a short queue no time need recur, so round times count by themselves.
     let few = labels.len() < 2 * counts.len()
         && counts
             .keys()

@@ -9,6 +9,7 @@ const SENDING: [&str; 5] = ["post", "tweet", "toot", "publish", "send"];
 const STOCKING: [&str; 8] = [
     "generat", "fill", "stock", "draft", "fetch", "collect", "metric", "analy",
 ];
+const SCRIPT_ENDINGS: [&str; 7] = [".py", ".js", ".mjs", ".ts", ".sh", ".rb", ".go"];
 const MOST_SCRIPTS: usize = 20;
 
 /// A scheduled workflow.
@@ -25,11 +26,12 @@ pub(super) struct Workflow {
 }
 
 /// Every workflow that has a schedule.
-pub(super) fn all(site: &Worktree<'_>) -> Vec<Workflow> {
-    site.tracked
+pub(super) fn all(worktree: &Worktree<'_>) -> Vec<Workflow> {
+    worktree
+        .tracked
         .iter()
         .filter(|path| path.starts_with(".github/workflows/"))
-        .filter_map(|path| read(site, path))
+        .filter_map(|path| read(worktree, path))
         .collect()
 }
 
@@ -56,8 +58,8 @@ pub(super) fn sender(mut all: Vec<Workflow>, queue: &str) -> Option<Workflow> {
     (is_no_stocker && (names_queue || is_sender)).then_some(Workflow { is_sure, ..best })
 }
 
-fn read(site: &Worktree<'_>, path: &str) -> Option<Workflow> {
-    let mut text = site.text(path)?;
+fn read(worktree: &Worktree<'_>, path: &str) -> Option<Workflow> {
+    let mut text = worktree.text(path)?;
     let whole = yaml::to_json(&text).ok()?;
     let entries = json::elements(Object::parse(&whole).ok()?.get("on.schedule")?).ok()?;
     let values = |key| {
@@ -68,20 +70,15 @@ fn read(site: &Worktree<'_>, path: &str) -> Option<Workflow> {
     let crons: Vec<_> = values("cron").collect();
     Schedule::any_of(&crons).ok()?;
     let is_script = |script: &&String| {
-        let (name, is_code) = (script.rsplit('/').next().unwrap_or_default(), |end| {
-            script.ends_with(end)
-        });
-        [".py", ".js", ".mjs", ".ts", ".sh", ".rb", ".go"]
-            .into_iter()
-            .any(is_code)
-            && text.contains(name)
+        let name = script.rsplit('/').next().unwrap_or_default();
+        SCRIPT_ENDINGS.iter().any(|ending| script.ends_with(ending)) && text.contains(name)
     };
-    let scripts: Vec<_> = site
+    let scripts: Vec<_> = worktree
         .tracked
         .iter()
         .filter(is_script)
         .take(MOST_SCRIPTS)
-        .filter_map(|script| site.text(script))
+        .filter_map(|script| worktree.text(script))
         .collect();
     text.extend(scripts);
     Some(Workflow {
