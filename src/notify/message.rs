@@ -58,13 +58,14 @@ pub fn payload(
 }
 
 /// The message's title, such as `ALERT channel/daily: missed (site)`.
-pub fn title(letter: Outgoing<'_>) -> String {
-    let title = match letter.notices {
+pub fn title(outgoing: Outgoing<'_>) -> String {
+    let title = match outgoing.notices {
         [notice] => headline(notice),
         many => {
             let mut tally = std::collections::BTreeMap::<_, usize>::new();
-            many.iter()
-                .for_each(|notice| *tally.entry(word(notice)).or_default() += 1);
+            for notice in many {
+                *tally.entry(word(notice)).or_default() += 1;
+            }
             format!(
                 "{}: {}",
                 count(many.len(), "notice"),
@@ -72,18 +73,18 @@ pub fn title(letter: Outgoing<'_>) -> String {
             )
         }
     };
-    format!("{} ({})", visible(&title), excerpt(letter.repository, 60))
+    format!("{} ({})", visible(&title), excerpt(outgoing.repository, 60))
 }
 
 /// The word that a notice's title begins with.
 fn word(notice: &Notice) -> String {
-    match (&notice.topic, notice.kind) {
-        (Topic::Incident(incident), kind) if kind != NoticeKind::Resolved => {
+    let word = match &notice.topic {
+        Topic::Incident(incident) if notice.kind != NoticeKind::Resolved => {
             incident.level.to_string()
         }
-        (_, kind) => kind.to_string().replace('_', " "),
-    }
-    .to_uppercase()
+        _ => notice.kind.to_string().replace('_', " "),
+    };
+    word.to_uppercase()
 }
 
 fn headline(notice: &Notice) -> String {
@@ -117,8 +118,8 @@ fn headline(notice: &Notice) -> String {
 }
 
 /// The message's text, without the title.
-pub fn body(letter: Outgoing<'_>) -> String {
-    let lines = match (letter.notices, &letter.topic) {
+pub fn body(outgoing: Outgoing<'_>) -> String {
+    let lines = match (outgoing.notices, &outgoing.topic) {
         ([_], Topic::Incident(incident)) => of_incident(incident),
         ([notice], Topic::Deploy(deploy)) => of_deploy(deploy, notice.kind),
         (many, _) => of_many(many),
@@ -127,13 +128,16 @@ pub fn body(letter: Outgoing<'_>) -> String {
 }
 
 fn of_many(notices: &[Notice]) -> Vec<String> {
-    let fits = |room: &mut usize, line: String| {
-        *room = room.checked_sub(line.len() + 1)?;
-        Some(line)
-    };
-    let mut lines = Vec::from_iter(notices.iter().map(headline).scan(MOST_LISTED, fits));
-    let left_out = notices.len() - lines.len();
-    lines.extend((left_out > 0).then(|| format!("and {left_out} more")));
+    let mut lines = Vec::new();
+    let mut size = 0;
+    for line in notices.iter().map(headline) {
+        size += line.len() + 1;
+        if size > MOST_LISTED {
+            lines.push(format!("and {} more", notices.len() - lines.len()));
+            break;
+        }
+        lines.push(line);
+    }
     lines.push("For the details: kittyclaw status".into());
     lines
 }
@@ -174,81 +178,59 @@ fn of_deploy(
 
 /// The body lines for an incident. The id comes before the message, because a service's size limit may cut off the end.
 fn of_incident(incident: &Incident) -> Vec<String> {
-    let Incident {
-        id,
-        opened_at,
-        resolved_at,
-        message,
-        resolution,
-        details,
-        ..
-    } = incident;
-    let when = resolved_at.map_or_else(
-        || format!("open since {}", opened_at.in_zone(UTC)),
-        |at| format!("open for {}", at - *opened_at),
-    );
-    let lines = [
-        format!("kittyclaw incident {}, {when}", id.short()),
-        resolution.as_ref().unwrap_or(message).clone(),
-    ];
-    let details = details
-        .iter()
-        .filter(|_| resolution.is_none())
-        .flat_map(|details| briefing(details));
-    lines.into_iter().chain(details).collect()
+    let when = match incident.resolved_at {
+        Some(at) => format!("open for {}", at - incident.opened_at),
+        None => format!("open since {}", incident.opened_at.in_zone(UTC)),
+    };
+    let mut lines = vec![format!(
+        "kittyclaw incident {}, {when}",
+        incident.id.short()
+    )];
+    if let Some(resolution) = &incident.resolution {
+        lines.push(resolution.clone());
+        return lines;
+    }
+    lines.push(incident.message.clone());
+    if let Some(details) = &incident.details {
+        lines.extend(briefing(details));
+    }
+    lines
 }
 
-/// The lines that describe a failed run. The output comes last and only its tail is shown, so that a service's size
-/// limit does not cut off the error.
+/// The lines that say what failed and what to do. The output comes last and only its tail is shown, so that a service's
+/// size limit does not cut off the error.
 fn briefing(details: &Briefing) -> Vec<String> {
-    let Briefing {
-        run,
-        attempt,
-        max_runs,
-        exit_code,
-        reason,
-        message,
-        commit,
-        by,
-        output,
-        log,
-        advice,
-        ..
-    } = details;
-    let failure = run.as_ref().map(|run| {
-        let attempt = attempt
-            .zip(*max_runs)
-            .map(|(attempt, most)| format!(", attempt {attempt} of {most}"));
-        let commit = commit
-            .as_ref()
-            .map(|commit| format!(", commit {commit:.10}"));
-        let why = message
-            .clone()
-            .or(reason.map(|reason| reason.to_string()))
-            .or(exit_code.map(|code| format!("exit code {code}")));
-        let rest = [attempt, commit, why.map(|why| format!(": {why}"))];
-        format!(
-            "Run {} failed{}",
-            excerpt(run, 60),
-            join(rest.into_iter().flatten(), "")
-        )
-    });
-    let output = output
-        .iter()
-        .map(|output| last_lines(output.as_bytes(), MOST_OUTPUT));
-    let output =
-        output.flat_map(|output| Vec::from_iter(output.lines().map(|line| format!("| {line}"))));
-    let log = log
-        .as_ref()
-        .map(|command| format!("Its output, where it ran: {command}"));
-    let by = by.actor.as_ref().map(|_| format!("It was run by {by}"));
-    failure
-        .into_iter()
-        .chain(by)
-        .chain(advice.clone())
-        .chain(log)
-        .chain(output)
-        .collect()
+    let mut lines = Vec::from_iter(failed_run(details));
+    if details.by.actor.is_some() {
+        lines.push(format!("It was run by {}", details.by));
+    }
+    lines.extend(details.advice.clone());
+    if let Some(command) = &details.log {
+        lines.push(format!("Its output, where it ran: {command}"));
+    }
+    if let Some(output) = &details.output {
+        let tail = last_lines(output.as_bytes(), MOST_OUTPUT);
+        lines.extend(tail.lines().map(|line| format!("| {line}")));
+    }
+    lines
+}
+
+fn failed_run(details: &Briefing) -> Option<String> {
+    let mut line = format!("Run {} failed", excerpt(details.run.as_ref()?, 60));
+    if let Some((attempt, most)) = details.attempt.zip(details.max_runs) {
+        line += &format!(", attempt {attempt} of {most}");
+    }
+    if let Some(commit) = &details.commit {
+        line += &format!(", commit {commit:.10}");
+    }
+    if let Some(message) = &details.message {
+        line += &format!(": {message}");
+    } else if let Some(reason) = details.reason {
+        line += &format!(": {reason}");
+    } else if let Some(code) = details.exit_code {
+        line += &format!(": exit code {code}");
+    }
+    Some(line)
 }
 
 /// The title and the body, for a service that takes one piece of text.

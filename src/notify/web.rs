@@ -80,10 +80,10 @@ pub fn ping(url: &Url, headers: &[(String, String)], limit: Duration) -> Result<
     // Healthchecks answers 200 with "OK (not found)" or "OK (rate limited)" for a ping that it ignores.
     let is_ignored =
         reply.body.starts_with(b"OK (") || field(&reply, "ok").as_deref() == Some("false");
-    match reply.is_success() && !is_ignored {
-        true => Ok(()),
-        false => Err(describe_failure(&reply, url, secrets_in(url, headers)).into()),
+    if !reply.is_success() || is_ignored {
+        return Err(describe_failure(&reply, url, secrets_in(url, headers)).into());
     }
+    Ok(())
 }
 
 /// Sends a POST request. If the service asks for a short delay, waits and retries once.

@@ -131,14 +131,15 @@ impl CheckArgs {
         }
 
         let has_unknown = own.is_err() || checked().count() < fleet.members.len();
-        Ok(match (self.verdicts_ok, fleet.exit()) {
-            (true, _) => all()
-                .map(|(_, checked)| own_health(checked, ui))
-                .fold(Exit::UNKNOWN.unless(!has_unknown), Exit::max),
-            (false, Exit::OK | Exit::WARN) if has_unknown => Exit::UNKNOWN,
-            (false, exit) => {
-                exit.max(Exit::WARN.unless(all().all(|(_, checked)| checked.warnings.is_empty())))
-            }
+        if self.verdicts_ok {
+            let exits = all().map(|(_, checked)| own_health(checked, ui));
+            return Ok(exits.fold(Exit::UNKNOWN.unless(!has_unknown), Exit::max));
+        }
+        let has_warnings = all().any(|(_, checked)| !checked.warnings.is_empty());
+        Ok(match fleet.exit() {
+            Exit::OK | Exit::WARN if has_unknown => Exit::UNKNOWN,
+            Exit::OK if has_warnings => Exit::WARN,
+            exit => exit,
         })
     }
 }

@@ -1,6 +1,7 @@
 //! Each notifier's queue of undelivered notices.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use serde::{Deserialize, Serialize};
 
@@ -294,20 +295,20 @@ impl Outboxes {
             }
         }
         // A notifier that first hears of the incident when it is updated gets an opening notice, not an update.
-        for notifier in notifiers
-            .iter()
-            .filter(|_| matches!(event, IncidentEvent::Opened | IncidentEvent::Updated))
-        {
+        if !matches!(event, IncidentEvent::Opened | IncidentEvent::Updated) {
+            return;
+        }
+        for notifier in notifiers {
             let outbox = self.0.entry(notifier.clone()).or_default();
-            outbox.following.entry(incident.id).or_insert_with(|| {
+            if let Entry::Vacant(unfollowed) = outbox.following.entry(incident.id) {
+                unfollowed.insert(Following::default());
                 outbox.owed.push(Notice::new(
                     incident.id.to_string(),
                     NoticeKind::Opened,
                     incident,
                     None,
                 ));
-                Following::default()
-            });
+            }
         }
     }
 
@@ -323,6 +324,7 @@ impl Outboxes {
     }
 
     pub(super) fn apply(&mut self, record: &Record, change: &NoticeChange, incidents: &Incidents) {
+        // No record queues a reminder, an acknowledgement or a late opening, so the first attempt to send one does.
         let begun = incidents
             .open()
             .flat_map(|incident| {
@@ -369,7 +371,8 @@ impl Outboxes {
                     later.ticket.clone_from(&ticket);
                 }
                 if let Some(following) = outbox.following.get_mut(&done.thread()) {
-                    (following.last_told, following.ticket) = (record.at, ticket);
+                    following.last_told = record.at;
+                    following.ticket = ticket;
                 }
             }
         }

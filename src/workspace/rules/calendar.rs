@@ -58,12 +58,12 @@ impl<'a> Calendar<'a> {
 
     /// The channel's rules, newest first.
     pub(crate) fn eras(self) -> impl Iterator<Item = Era<'a>> {
-        let (channel, past) = (self.channel, &self.channel.past);
+        let channel = self.channel;
+        let past = &channel.past;
         (0..=past.len()).map(move |number| {
-            let (own, before) = (
-                number.checked_sub(1).map(|index| &past[index]),
-                past.get(number),
-            );
+            // Era 0 has the present rule, and each later one a rule of `past`.
+            let own = number.checked_sub(1).map(|index| &past[index]);
+            let before = past.get(number);
             Era {
                 from: before.map(|rule| rule.until),
                 until: own.map(|rule| rule.until),
@@ -85,9 +85,11 @@ impl<'a> Calendar<'a> {
             ends.max().filter(|end| end > at)
         };
         let ends = Vec::from_iter(std::iter::successors(end_of(&now), end_of).take(MOST_EXCUSES));
-        ends.last().copied().filter(|_| {
-            ends.len() < MOST_EXCUSES && !Self::configured(self.channel).excuses_all(now)
-        })
+        let end = *ends.last()?;
+        if ends.len() == MOST_EXCUSES || Self::configured(self.channel).excuses_all(now) {
+            return None;
+        }
+        Some(end)
     }
 
     /// The start time of the maintenance window or freeze in effect at `instant`.
