@@ -63,7 +63,7 @@ fn it_works_in_crons_bare_environment_in_any_zone() {
 }
 
 #[test]
-fn quiet_prints_only_changes_and_an_unchanged_check_appends_nothing() {
+fn quiet_prints_a_change() {
     let repo = Repo::configured(DAILY);
     let first = repo
         .run("watchdog check --quiet")
@@ -75,6 +75,12 @@ fn quiet_prints_only_changes_and_an_unchanged_check_appends_nothing() {
             .stdout
             .starts_with("KITTYCLAW CRITICAL - channel/daily missed | ok=0 warn=0 alert=1\n")
     );
+}
+
+#[test]
+fn a_check_that_finds_no_change_prints_and_appends_nothing() {
+    let repo = Repo::configured(DAILY);
+    repo.run("watchdog check").exits(2);
     let journal = repo.read(JOURNAL);
     repo.at("2026-09-04T12:00:00Z")
         .run("watchdog check --quiet")
@@ -143,22 +149,33 @@ fn slots_follow_the_channels_zone_weekdays_and_early() {
 }
 
 #[test]
-fn max_age_is_inclusive_and_the_flag_overrides_the_config() {
+fn max_age_is_inclusive() {
     let repo = Repo::configured("[channel.c]\nmax_age = \"26h\"\n[channel.unscheduled]");
     repo.ok("receipt write --channel c");
     assert_eq!(reasons(&repo, "2026-08-31T14:00:00Z"), json!([]));
     assert_eq!(reasons(&repo, "2026-08-31T14:00:01Z"), json!(["missed"]));
+}
+
+#[test]
+fn the_max_age_flag_overrides_the_config() {
+    let repo = Repo::configured("[channel.c]\nmax_age = \"26h\"");
+    repo.ok("receipt write");
     repo.ok("watchdog check");
     repo.at("2026-08-30T12:02:00Z")
         .run("watchdog check --channel c --max-age 90s")
         .exits(2);
+}
+
+#[test]
+fn a_check_of_an_unknown_name_is_unknown() {
+    let repo = Repo::configured(DAILY);
     repo.run("watchdog check --channel typo")
         .exits(3)
         .says("KITTYCLAW UNKNOWN");
 }
 
 #[test]
-fn each_target_needs_a_success_and_one_without_targets_stands_for_all() {
+fn each_target_needs_a_success() {
     let repo = Repo::configured(&format!("{DAILY}targets = [\"fr\", \"en\"]"));
     repo.ok("receipt write --target fr");
     repo.run("watchdog check")
@@ -166,6 +183,11 @@ fn each_target_needs_a_success_and_one_without_targets_stands_for_all() {
         .says("no success of en for the slot");
     repo.ok("receipt write --target en");
     repo.ok("watchdog check");
+}
+
+#[test]
+fn a_success_without_targets_counts_for_all() {
+    let repo = Repo::configured(&format!("{DAILY}targets = [\"fr\", \"en\"]"));
     repo.at("2026-08-31T01:00:00Z").ok("receipt write");
     assert_eq!(reasons(&repo, "2026-08-31T12:00:00Z"), json!([]));
 }
@@ -248,7 +270,13 @@ fn a_pause_excuses_its_own_slots_and_no_others() {
         "paused"
     );
     assert_eq!(reasons(&repo, "2026-09-01T13:00:00Z"), json!([]));
+    assert_eq!(reasons(&repo, "2026-09-02T12:00:00Z"), json!(["missed"]));
+}
 
+#[test]
+fn a_pause_hides_an_earlier_miss_only_until_it_is_resumed() {
+    let repo = Repo::configured(DAILY);
+    repo.ok("receipt write");
     let later = repo.at("2026-09-02T12:00:00Z");
     later.run("watchdog check").exits(2);
     later.ok("watchdog pause daily --until 2026-10-01");
@@ -261,9 +289,14 @@ fn a_pause_excuses_its_own_slots_and_no_others() {
         .exits(2)
         .says("slot at 2026-09-02 00:00");
     assert_eq!(
-        column(&json!(repo.records_of("pause")), "until")[2],
+        column(&json!(repo.records_of("pause")), "until")[1],
         Value::Null
     );
+}
+
+#[test]
+fn a_pause_of_an_unknown_name_lists_the_known_ones() {
+    let repo = Repo::configured(DAILY);
     repo.run("watchdog pause typo --for 1h")
         .exits(3)
         .says("channel/daily");
@@ -292,7 +325,7 @@ fn history_says_how_each_slot_went() {
 }
 
 #[test]
-fn a_queue_is_judged_in_the_main_worktree_or_at_its_watch_rev() {
+fn a_queue_is_judged_in_the_main_worktree() {
     let repo = Repo::stocked(&alternating("2026-09-03T06", 28));
     let linked = repo.worktree("linked");
     linked.stock(&alternating("2026-09-06T23", 28));
@@ -302,6 +335,12 @@ fn a_queue_is_judged_in_the_main_worktree_or_at_its_watch_rev() {
         &check["checks"][0],
         json!({ "subject": "queue/posts", "reasons": ["lag", "drift"] }),
     );
+}
+
+#[test]
+fn a_queue_that_is_missing_here_can_be_judged_at_its_watch_rev() {
+    let repo = Repo::stocked(&alternating("2026-09-06T23", 28));
+    repo.git("branch linked");
     std::fs::remove_file(repo.dir.join(STOCK)).unwrap();
     assert_eq!(
         repo.run("watchdog check --json").exits(2).json()["checks"][0]["reasons"],

@@ -155,12 +155,18 @@ fn an_old_acknowledgement_does_not_silence_new_trouble() {
 }
 
 #[test]
-fn a_trial_leaves_no_alert_open_and_a_refusal_does_not_show_the_key() {
+fn a_trial_leaves_no_alert_open() {
     let pager = Server::new(|request, _| events_api(request));
     let repo = paged(&pager.url, "");
     repo.ok("notify test");
     assert_eq!(sent(&pager, "event_action"), ["trigger", "resolve"]);
     assert_eq!(sent(&pager, "dedup_key")[0], sent(&pager, "dedup_key")[1]);
+}
+
+#[test]
+fn a_wrong_or_missing_key_is_reported_but_never_shown() {
+    let pager = Server::new(|request, _| events_api(request));
+    let repo = paged(&pager.url, "");
     let mistaken = repo.with("ROUTING", "mistaken-key");
     mistaken
         .run("notify test")

@@ -76,17 +76,23 @@ fn resolve_after_makes_one_incident_of_alternating_results() {
 }
 
 #[test]
-fn a_slow_clock_announces_no_recovery() {
-    let repo = Repo::configured(&format!("{DAILY}timeout = '1h'\n{PAGER}"));
+fn a_slow_clock_announces_no_recovery_from_a_miss() {
+    let repo = Repo::configured(&format!("{DAILY}{PAGER}"));
     play(
         &repo,
         "08:00 check, 07:59 check, 08:01 check, 08:10 succeed, 08:15 check",
     );
+    assert_eq!(told(&repo), "ALERT RESOLVED");
+}
+
+#[test]
+fn a_slow_clock_announces_no_recovery_of_a_stuck_run() {
+    let repo = Repo::configured(&format!("{DAILY}timeout = '1h'\n{PAGER}"));
     play(
         &repo,
-        "09:00 receipt write --run r --status started, 10:01 check, 09:59 check, 10:02 check",
+        "00:10 succeed, 09:00 receipt write --run r --status started, 10:01 check, 09:59 check, 10:02 check",
     );
-    assert_eq!(told(&repo), "ALERT RESOLVED WARN");
+    assert_eq!(told(&repo), "WARN");
 }
 
 #[test]
@@ -104,10 +110,9 @@ fn nothing_pages_in_a_window_and_what_is_still_wrong_does_at_its_end() {
 }
 
 #[test]
-fn a_freeze_is_named_and_a_retry_that_it_refused_is_not_overdue() {
+fn a_freeze_is_named_while_it_lasts() {
     let repo = Repo::configured(SITE);
     play(&repo, "00:00 succeed, 00:10 freeze --for 1h");
-    repo.forge([json!({ "kind": "retry", "channel": "site", "event": "armed", "availableAt": "2026-09-01T00:15:00.000Z" })]);
     on(&repo, 1, "01:00")
         .ok("watchdog check")
         .says("OK - channel/site frozen");
@@ -120,16 +125,37 @@ fn a_freeze_is_named_and_a_retry_that_it_refused_is_not_overdue() {
 }
 
 #[test]
-fn under_max_age_work_is_due_before_it_is_overdue_and_has_its_timeout() {
+fn a_retry_that_a_freeze_refused_is_not_overdue() {
+    let repo = Repo::configured(SITE);
+    play(&repo, "00:00 succeed, 00:10 freeze --for 1h");
+    repo.forge([json!({ "kind": "retry", "channel": "site", "event": "armed", "availableAt": "2026-09-01T00:15:00.000Z" })]);
+    on(&repo, 1, "01:00").ok("watchdog check");
+    on(&repo, 1, "02:00").ok("watchdog check");
+}
+
+#[test]
+fn under_max_age_work_is_due_before_it_is_overdue() {
     let repo = Repo::configured("[channel.site]\nmax_age = '1d'\ncommand = ['true']");
     play(&repo, "02:00 succeed");
     on(&repo, 2, "01:49").ok("run --if-due").says("not due");
     on(&repo, 2, "01:55").ok("run --if-due").says("success");
+}
+
+#[test]
+fn under_max_age_a_run_that_began_on_time_has_its_timeout() {
+    let repo = Repo::configured("[channel.site]\nmax_age = '1d'");
+    on(&repo, 2, "01:55").ok("receipt write");
     on(&repo, 3, "02:00").ok("receipt write --run r --status started");
     on(&repo, 3, "02:59").ok("watchdog check --dry-run");
     on(&repo, 3, "03:01")
         .run("watchdog check --dry-run")
         .exits(2);
+}
+
+#[test]
+fn under_max_age_a_run_that_began_late_excuses_nothing() {
+    let repo = Repo::configured("[channel.site]\nmax_age = '1d'");
+    on(&repo, 2, "01:55").ok("receipt write");
     on(&repo, 3, "05:00").ok("receipt write --run late --status started");
     on(&repo, 3, "05:01").run("watchdog check").exits(2);
 }
@@ -154,7 +180,12 @@ fn no_heartbeat_goes_out_while_an_incident_has_reached_nobody() {
         .ok("watchdog check --verdicts-ok")
         .says("CRITICAL");
     assert_eq!(beats.seen().len(), 1);
+}
 
+#[test]
+fn verdicts_ok_is_not_content_with_a_notifier_that_lacks_its_variable() {
+    let repo = Repo::new();
+    repo.ok("receipt write --channel site");
     repo.write(
         "kittyclaw.toml",
         format!("{SITE}[notify.chat]\ntype = 'slack'\nurl_env = 'UNSET'"),
@@ -199,12 +230,16 @@ fn each_deploy_and_rollback_is_announced_once() {
         texts.contains("By release-bot") && texts.matches("Change checkout").count() == 2,
         "{texts}"
     );
+}
 
+#[test]
+fn a_check_announces_a_success_that_was_written_by_hand() {
+    let repo = committed(&format!("{SITE}{PAGER}events = ['deploy']"));
     change(&repo, "fix");
     repo.ok("receipt write");
     repo.ok("receipt write --exit-code 1");
     (0..2).for_each(|_| drop(repo.run("watchdog check").exits(1)));
-    assert_eq!(told(&repo), "DEPLOYED DEPLOYED ROLLED DEPLOYED");
+    assert_eq!(told(&repo), "DEPLOYED");
 }
 
 #[test]

@@ -165,25 +165,40 @@ fn a_stale_watcher_judges_by_the_remotes_config_and_executes_nothing_of_it() {
     }
 }
 
-#[test]
-fn a_stale_watcher_reads_the_remotes_queue_and_an_idle_one_connects_once() {
+/// Two clones of a repository whose queue is ten days behind.
+fn watcher_and_author() -> (Repo, Repo) {
     let source = Repo::configured(&format!("sync = 'origin'\n{CONFIG}"));
     source.write(STOCK, lines(&alternating("2026-08-20T06", 4)));
     source.commit("Stock");
     let hub = source.clone_to("hub.git", "--bare").with_journal();
-    let (watcher, author) = (hub.clone_to("watcher", ""), hub.clone_to("author", ""));
-    watcher.run("watchdog check").exits(2).says("lag");
+    (hub.clone_to("watcher", ""), hub.clone_to("author", ""))
+}
+
+fn realign(author: &Repo) {
     author.write(STOCK, lines(&alternating("2026-08-30T23", 4)));
     author.commit("Realign");
     author.git("push -q");
+}
+
+#[test]
+fn a_stale_watcher_reads_the_remotes_queue() {
+    let (watcher, author) = watcher_and_author();
+    watcher.run("watchdog check").exits(2).says("lag");
+    realign(&author);
     watcher
         .ok("watchdog check")
         .says("stock.jsonl is older here")
         .says("resolved");
+}
 
+#[test]
+fn a_stale_watcher_with_nothing_new_to_fetch_connects_once() {
+    let (watcher, author) = watcher_and_author();
+    realign(&author);
+    watcher.ok("watchdog check");
     watcher.git("config remote.origin.uploadpack 'echo >>$HOME/dialled; git upload-pack'");
     watcher.ok("watchdog check");
-    assert_eq!(hub.read("../dialled"), "\n");
+    assert_eq!(watcher.read("../dialled"), "\n");
 }
 
 /// A clone that has pushed the config `new` at noon on the first, and one that still has `old`.
@@ -199,7 +214,7 @@ fn new_and_old(old: &str, new: &str) -> (Repo, Repo) {
 }
 
 #[test]
-fn an_old_clones_run_goes_by_the_newer_schedule_and_a_committed_revert_is_a_change() {
+fn an_old_clones_run_goes_by_the_newer_schedule() {
     let config = |hour| format!("[channel.site]\nschedule = '0 {hour} * * *'\n{DEPLOY}");
     let (current, stale) = new_and_old(&config("0"), &config("0,14"));
     on(&current, 1, "12:01").ok("watchdog check");
@@ -210,7 +225,11 @@ fn an_old_clones_run_goes_by_the_newer_schedule_and_a_committed_revert_is_a_chan
         .says("14:00");
     on(&stale, 1, "15:31").ok("run --if-due");
     on(&current, 1, "15:32").ok("watchdog check");
+}
 
+#[test]
+fn a_committed_revert_is_a_change_of_schedule() {
+    let config = |hour| format!("[channel.site]\nschedule = '0 {hour} * * *'\n{DEPLOY}");
     let (current, _) = new_and_old(&config("0"), &config("14"));
     on(&current, 1, "21:00").ok("watchdog check");
     on(&current, 2, "10:00").git("revert --no-edit HEAD");
@@ -232,8 +251,8 @@ fn an_old_clone_does_not_run_a_renamed_channel() {
     assert_eq!(current.sibling("").read("deploys"), "x\nx\n");
 }
 
-#[test]
-fn an_old_watcher_closes_nothing_and_is_not_content_with_an_incident_that_it_routes_nowhere() {
+/// As [`new_and_old`], where the new config adds the channel `x`, and the old clone has found it missed at 14:00.
+fn with_a_miss_of_a_new_channel() -> (Repo, Repo) {
     let config = |subjects| {
         format!(
             "[notify.ops]\ntype = 'command'\ncommand = ['true']\nsubjects = ['{subjects}']\n[channel.site]\nmax_age = '9d'\n{DEPLOY}"
@@ -244,15 +263,36 @@ fn an_old_watcher_closes_nothing_and_is_not_content_with_an_incident_that_it_rou
         &(config("channel/*") + "[channel.x]\nmax_age = '1h'"),
     );
     on(&stale, 1, "12:01").ok("watchdog check");
-    on(&stale, 1, "14:00")
+    on(&stale, 1, "14:00").run("watchdog check").exits(2);
+    (current, stale)
+}
+
+#[test]
+fn an_old_watcher_is_not_content_with_an_incident_that_it_routes_nowhere() {
+    let (_, stale) = with_a_miss_of_a_new_channel();
+    on(&stale, 1, "14:01")
         .run("watchdog check --verdicts-ok")
         .exits(3)
         .says("nobody has been told of channel/x");
+}
+
+#[test]
+fn an_old_config_resolves_no_incident_of_a_channel_that_it_lacks() {
+    let (_, stale) = with_a_miss_of_a_new_channel();
     on(&stale, 1, "14:01")
         .run("watchdog check --config kittyclaw.toml")
         .never_says("resolved");
-    on(&stale, 1, "14:02").ok("watchdog pause x --for 1h");
+}
 
+#[test]
+fn an_old_watcher_can_pause_a_channel_that_only_the_remote_has() {
+    let (_, stale) = with_a_miss_of_a_new_channel();
+    on(&stale, 1, "14:02").ok("watchdog pause x --for 1h");
+}
+
+#[test]
+fn an_old_watcher_resolves_nothing_while_the_remotes_config_is_broken() {
+    let (current, stale) = with_a_miss_of_a_new_channel();
     current.write("kittyclaw.toml", "sync = 'origin'\n[channel");
     on(&current, 1, "15:00").commit("Break");
     current.git("push -q");
