@@ -43,9 +43,9 @@ pub(super) fn deliver(workspace: &Workspace, config: &Config) -> Vec<String> {
         ));
         deliver_unrecorded(workspace, |_, _| Ok(()));
     }
-    warnings
-        .iter()
-        .for_each(|warning| workspace.warn(warning.clone()));
+    for warning in &warnings {
+        workspace.warn(warning.clone());
+    }
     warnings
 }
 
@@ -87,7 +87,7 @@ fn deliver_recorded<'a>(
     warnings: &mut Vec<String>,
 ) -> Result<()> {
     // The notifier that has been tried least goes first, so that a slow one cannot use up every check's time.
-    let (mut lock, mut recipients) = (None, Vec::from_iter(recipients));
+    let mut recipients = Vec::from_iter(recipients);
     if recipients.len() > 1 {
         let snapshot = workspace.read(Consistency::Local)?;
         let state = snapshot.state()?;
@@ -97,6 +97,8 @@ fn deliver_recorded<'a>(
                 .map(|notice| notice.attempts)
         });
     }
+    // The lock is taken only once there is something to send.
+    let mut lock = None;
     for mut recipient in recipients {
         if !has_work(workspace, &recipient)? {
             continue;
@@ -146,18 +148,15 @@ pub(super) fn deliver_unrecorded(
 
 /// Pings each heartbeat to report a completed check, and returns a warning for each failed ping.
 pub(super) fn heartbeats(workspace: &Workspace, config: &Config) -> Vec<String> {
-    let beat = |(name, notifier)| {
-        Some(format!(
-            "cannot reach the heartbeat {name}: {}",
-            notify::beat(notifier).err()?.cause
-        ))
-    };
-    config
-        .notifiers
-        .iter()
-        .filter_map(beat)
-        .inspect(|warning| workspace.warn(warning.clone()))
-        .collect()
+    let mut warnings = Vec::new();
+    for (name, notifier) in &config.notifiers {
+        if let Err(failure) = notify::beat(notifier) {
+            let warning = format!("cannot reach the heartbeat {name}: {}", failure.cause);
+            workspace.warn(warning.clone());
+            warnings.push(warning);
+        }
+    }
+    warnings
 }
 
 /// Claims the notices of the next message, by recording an attempt to send each.
@@ -193,31 +192,36 @@ pub(crate) fn record(
 ) -> Result<bool> {
     let mut is_owed = false;
     for notice in notices {
-        let (state, now) = (transaction.known_state(), transaction.now);
         let change = match result {
-            Ok(ticket) => Some(NoticeChange {
+            Ok(ticket) => NoticeChange {
                 ticket: ticket.clone(),
                 ..change(name, notice, NoticeEvent::Delivered)
-            }),
+            },
             Err(failure)
-                if notices::gives_up(state, notice, notice.attempts + 1, failure.permanent) =>
+                if notices::gives_up(
+                    transaction.known_state(),
+                    notice,
+                    notice.attempts + 1,
+                    failure.permanent,
+                ) =>
             {
-                Some(change(name, notice, NoticeEvent::Abandoned))
+                change(name, notice, NoticeEvent::Abandoned)
             }
             Err(failure) => {
                 is_owed = true;
-                let available_at = failure
-                    .retry_after
-                    .map(|wait| now + Span::from(wait).min(notices::LONGEST_REQUESTED_WAIT));
-                available_at.map(|_| NoticeChange {
-                    available_at,
+                // The claim has recorded the attempt already, so only a wait that the service asks for is news.
+                let Some(wait) = failure.retry_after else {
+                    continue;
+                };
+                let available_at =
+                    transaction.now + Span::from(wait).min(notices::LONGEST_REQUESTED_WAIT);
+                NoticeChange {
+                    available_at: Some(available_at),
                     ..change(name, notice, NoticeEvent::Attempted)
-                })
+                }
             }
         };
-        change
-            .map(|change| transaction.add(Body::Notice(change)))
-            .transpose()?;
+        transaction.add(Body::Notice(change))?;
     }
     Ok(is_owed)
 }

@@ -5,6 +5,7 @@ use serde::Serialize;
 use crate::config::{Cadence, Channel};
 use crate::error::Result;
 use crate::ledger::Snapshot;
+use crate::ledger::state::State;
 use crate::model::{ChannelName, Subject};
 use crate::time::{Instant, Span, Zone};
 use crate::watchdog::rules::{PastSuccesses, Slot, SlotOutcome};
@@ -92,52 +93,62 @@ pub(crate) struct Period<'a> {
     pub since: Instant,
 }
 
-/// The slots of each period, oldest first, from one pass over the journal. `from_birth` leaves out
+/// The slots of each period, oldest first, from one pass over the journal. `from_first_receipt` leaves out
 /// those before the slot of the channel's first receipt.
 pub(crate) fn slots_of(
     snapshot: &Snapshot,
     periods: &[Period<'_>],
-    from_birth: bool,
+    from_first_receipt: bool,
 ) -> Result<Vec<Vec<Slot>>> {
-    let (state, now) = (snapshot.state()?, snapshot.now);
-    // The time at which a period's slots begin, and how much earlier a success may have covered the first slot.
-    let start = |period: &Period<'_>| {
-        let Some(Cadence::Slots {
+    let state = snapshot.state()?;
+    let now = snapshot.now;
+    let starts = Vec::from_iter(
+        periods
+            .iter()
+            .map(|period| first_slot_time(period, state, now, from_first_receipt)),
+    );
+    let mut wanted = Vec::new();
+    for (period, start) in periods.iter().zip(&starts) {
+        // A success may cover a slot from `early` before it. A channel without slots needs no results.
+        let since = match &period.channel.cadence {
+            Some(Cadence::Slots { early, .. }) => *start - *early,
+            _ => Instant::MAX,
+        };
+        wanted.push((period.name, since));
+    }
+    let mut all = Vec::new();
+    for ((period, start), outcomes) in periods.iter().zip(starts).zip(snapshot.results(&wanted)?) {
+        let mut slots = Vec::new();
+        if let Some(Cadence::Slots { .. }) = period.channel.cadence {
+            let calendar = Calendar::new(period.name, period.channel, state);
+            slots.extend(super::rules::history(
+                calendar,
+                &PastSuccesses::of(&outcomes),
+                start,
+                now,
+            ));
+            slots.reverse();
+        }
+        all.push(slots);
+    }
+    Ok(all)
+}
+
+/// The time from which a period's slots are listed.
+fn first_slot_time(
+    period: &Period<'_>,
+    state: &State,
+    now: Instant,
+    from_first_receipt: bool,
+) -> Instant {
+    let first_receipt = state.channel(period.name).first_receipt_at.unwrap_or(now);
+    if from_first_receipt
+        && let Some(Cadence::Slots {
             schedule, early, ..
         }) = &period.channel.cadence
-        else {
-            return None;
-        };
-        let first_receipt = state.channel(period.name).first_receipt_at.unwrap_or(now);
-        let birth = schedule
-            .at_or_before(first_receipt + *early)
-            .filter(|_| from_birth);
-        Some((period.since.max(birth.unwrap_or_default()), *early))
-    };
-    let starts: Vec<_> = periods.iter().map(start).collect();
-    let wanted = periods.iter().zip(&starts).map(|(period, start)| {
-        (
-            period.name,
-            start.map_or(Instant::MAX, |(since, early)| since - early),
-        )
-    });
-    let results = snapshot.results(&Vec::from_iter(wanted))?;
-    let successes = results
-        .into_iter()
-        .map(|outcomes| PastSuccesses::of(&outcomes));
-    let slots = |((period, start), successes): ((&Period<'_>, Option<_>), _)| {
-        let Some((since, _)) = start else {
-            return Vec::new();
-        };
-        let calendar = Calendar::new(period.name, period.channel, state);
-        let mut slots: Vec<_> = super::rules::history(calendar, &successes, since, now).collect();
-        slots.reverse();
-        slots
-    };
-    Ok(periods
-        .iter()
-        .zip(starts)
-        .zip(successes)
-        .map(slots)
-        .collect())
+        && let Some(first_slot) = schedule.at_or_before(first_receipt + *early)
+    {
+        return period.since.max(first_slot);
+    }
+    period.since
 }

@@ -24,7 +24,8 @@ pub fn pause(
 ) -> Result<PauseOutcome> {
     super::newer::catch_up(workspace, true)?;
     workspace.transact(Consistency::Shared, |transaction, policy| {
-        let (state, now) = (transaction.state()?, transaction.now);
+        let state = transaction.state()?;
+        let now = transaction.now;
         let until = until(now);
         if let Some(until) = until.filter(|until| *until <= now) {
             return Err(Error::new(format!(

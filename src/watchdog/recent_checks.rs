@@ -41,12 +41,13 @@ impl RecentChecks {
 
     /// A phrase for the time of the last check, worded to follow "it last ran".
     pub(crate) fn when(self, now: Instant) -> String {
-        match self.last > now + SKEW {
-            true => format!(
+        if self.last > now + SKEW {
+            format!(
                 "under a clock that is {} ahead of this one",
                 self.last - now
-            ),
-            false => format!("{} ago", now - self.last),
+            )
+        } else {
+            format!("{} ago", now - self.last)
         }
     }
 }

@@ -64,7 +64,8 @@ fn events(
     now: Instant,
 ) -> (Vec<IncidentEvent>, Instant) {
     use IncidentEvent::{Opened, Recovering, Relapsed, Resolved, Updated};
-    let (level, recovery) = (verdict.status.level(), &verdict.recovery);
+    let level = verdict.status.level();
+    let recovery = &verdict.recovery;
     let ok_since = open
         .and_then(|open| open.ok_since)
         .max(recovery.ok_since)
@@ -85,10 +86,12 @@ fn events(
         (Some(_), Some(_)) if has_recovered => vec![Resolved, Opened],
         (Some(_), None) if has_recovered => vec![Resolved],
         (Some(open), Some(level)) if open.is_worsened_by(level, &verdict.reasons) => vec![Updated],
-        (Some(open), _) if !recovery.is_ok => Vec::from_iter(open.ok_since.map(|_| Relapsed)),
+        (Some(open), _) if !recovery.is_ok && open.ok_since.is_some() => vec![Relapsed],
+        (Some(_), _) if !recovery.is_ok => vec![],
         (Some(open), _) if is_too_early(open) => vec![],
         (Some(_), _) if now - ok_since >= recovery.resolve_after => vec![Resolved],
-        (Some(open), _) => Vec::from_iter(open.ok_since.is_none().then_some(Recovering)),
+        (Some(open), _) if open.ok_since.is_none() => vec![Recovering],
+        (Some(_), _) => vec![],
     };
     (events, ok_since)
 }
@@ -102,62 +105,72 @@ pub fn changes(
     notifiers: &BTreeMap<NotifierName, Notifier>,
     now: Instant,
 ) -> Vec<IncidentChange> {
-    let change = |verdict: &Verdict| {
-        let (subject, level) = (&verdict.subject, verdict.status.level());
-        let (events, ok_since) = events(verdict, state.incidents.get(subject), now);
-        let wanting = notifiers
-            .iter()
-            .filter(|(_, notifier)| level.is_some_and(|level| notifier.wants(subject, level)));
-        let record = |event| match event {
-            IncidentEvent::Opened | IncidentEvent::Updated => IncidentChange {
+    let mut changes = Vec::new();
+    for verdict in verdicts {
+        if !full && verdict.subject == Subject::Journal {
+            continue;
+        }
+        let (events, ok_since) = events(verdict, state.incidents.get(&verdict.subject), now);
+        changes.extend(
+            events
+                .into_iter()
+                .map(|event| change(verdict, event, ok_since, notifiers)),
+        );
+    }
+    if full {
+        for Incident { subject, .. } in state.incidents.open() {
+            let is_judged = verdicts.iter().any(|verdict| verdict.subject == *subject);
+            if !is_judged && state.pause_at(subject, now).is_none() {
+                changes.push(bare(
+                    subject,
+                    IncidentEvent::Resolved,
+                    Some("it is no longer watched"),
+                ));
+            }
+        }
+    }
+    changes
+}
+
+/// The record of one event that a verdict causes.
+fn change(
+    verdict: &Verdict,
+    event: IncidentEvent,
+    ok_since: Instant,
+    notifiers: &BTreeMap<NotifierName, Notifier>,
+) -> IncidentChange {
+    let subject = &verdict.subject;
+    match event {
+        IncidentEvent::Opened | IncidentEvent::Updated => {
+            let level = verdict.status.level();
+            let wanting = notifiers
+                .iter()
+                .filter(|(_, notifier)| level.is_some_and(|level| notifier.wants(subject, level)));
+            IncidentChange {
                 level,
                 reasons: verdict.reasons.clone(),
-                notifiers: wanting.clone().map(|(name, _)| name.clone()).collect(),
+                notifiers: wanting.map(|(name, _)| name.clone()).collect(),
                 details: verdict.details.clone(),
                 successes: verdict.recovery.successes,
                 ..bare(subject, event, Some(&verdict.message))
-            },
-            IncidentEvent::Recovering => IncidentChange {
-                since: Some(ok_since),
-                ..bare(subject, event, None)
-            },
-            IncidentEvent::Resolved if verdict.status != Health::Ok => {
-                let when = verdict
-                    .last_success_at
-                    .map(|at| format!("; it succeeded at {}", at.in_zone(UTC)));
-                bare(
-                    subject,
-                    event,
-                    Some(&format!("it recovered{}", when.unwrap_or_default())),
-                )
             }
-            IncidentEvent::Resolved | IncidentEvent::Relapsed | IncidentEvent::Acknowledged => {
-                bare(subject, event, Some(&verdict.message))
-            }
-        };
-        Vec::from_iter(events.into_iter().map(record))
-    };
-    let abandoned = state
-        .incidents
-        .open()
-        .map(|incident| &incident.subject)
-        .filter(|subject| {
-            full && verdicts.iter().all(|verdict| verdict.subject != **subject)
-                && state.pause_at(subject, now).is_none()
-        });
-    let abandoned = abandoned.map(|subject| {
-        bare(
-            subject,
-            IncidentEvent::Resolved,
-            Some("it is no longer watched"),
-        )
-    });
-    verdicts
-        .iter()
-        .filter(|verdict| full || verdict.subject != Subject::Journal)
-        .flat_map(change)
-        .chain(abandoned)
-        .collect()
+        }
+        IncidentEvent::Recovering => IncidentChange {
+            since: Some(ok_since),
+            ..bare(subject, event, None)
+        },
+        // The verdict's message is about later trouble, or about a pause.
+        IncidentEvent::Resolved if verdict.status != Health::Ok => {
+            let message = match verdict.last_success_at {
+                Some(at) => format!("it recovered; it succeeded at {}", at.in_zone(UTC)),
+                None => "it recovered".into(),
+            };
+            bare(subject, event, Some(&message))
+        }
+        IncidentEvent::Resolved | IncidentEvent::Relapsed | IncidentEvent::Acknowledged => {
+            bare(subject, event, Some(&verdict.message))
+        }
+    }
 }
 
 /// The history of each incident in `records`, oldest first. The records must be in fold order.
@@ -241,7 +254,8 @@ mod tests {
                     now,
                 )
             };
-            let (mut records, first) = (journal(&format!("{before}, {between}")), journal(before));
+            let mut records = journal(&format!("{before}, {between}"));
+            let first = journal(before);
             for change in check(&first, at("02:00")) {
                 records.insert(
                     first.len(),

@@ -79,9 +79,11 @@ impl Recipient<'_> {
     }
 
     fn about_incidents(&self, state: &State, now: Instant) -> Vec<Notice> {
-        let (name, notifier) = (self.name, self.notifier);
+        let Self { name, notifier, .. } = *self;
         let is_active = |subject: &Subject| why_quiet(self.config, state, subject, now).is_none();
-        let (mut due, mut waiting) = (Vec::<Notice>::new(), Vec::new());
+        let mut due = Vec::new();
+        // The incidents that have a notice under way, and so get no other.
+        let mut waiting = Vec::new();
         for notice in state
             .outboxes
             .owed(name)
@@ -97,15 +99,15 @@ impl Recipient<'_> {
             if !is_wanted || waiting.contains(&notice.thread()) {
                 continue;
             }
-            match (
-                has_asked_to_wait(notice, now),
-                is_backing_off(notice, notifier, now),
-            ) {
-                (false, false) => due.push(notice.clone()),
-                (false, true) if notice.attempts >= BLOCKING_ATTEMPTS => {
-                    waiting.push(notice.thread())
-                }
-                _ => return due,
+            if has_asked_to_wait(notice, now) {
+                return due;
+            }
+            if !is_backing_off(notice, notifier, now) {
+                due.push(notice.clone());
+            } else if notice.attempts >= BLOCKING_ATTEMPTS {
+                waiting.push(notice.thread());
+            } else {
+                return due;
             }
         }
         due.extend(self.acknowledgements(state));
@@ -185,11 +187,10 @@ pub fn gives_up(state: &State, notice: &Notice, attempts: u32, is_rejected: bool
         .incidents
         .open()
         .any(|incident| incident.id == notice.thread());
-    !is_open
-        && attempts
-            >= if is_rejected {
-                BLOCKING_ATTEMPTS
-            } else {
-                MOST_ATTEMPTS
-            }
+    let most = if is_rejected {
+        BLOCKING_ATTEMPTS
+    } else {
+        MOST_ATTEMPTS
+    };
+    !is_open && attempts >= most
 }

@@ -106,10 +106,9 @@ pub fn history<'a>(
             if need.since < period.start {
                 period = need.since..period.start;
             }
-            let (deadline, covered_at) = (
-                at + grace,
-                successes.first_covering(period.clone(), &need.among(&calendar.channel.targets)),
-            );
+            let deadline = at + grace;
+            let covered_at =
+                successes.first_covering(period.clone(), &need.among(&calendar.channel.targets));
             let outcome = match covered_at {
                 Some(covered) if covered <= deadline => SlotOutcome::OnTime,
                 _ if calendar.excuse(at, grace).is_some() => SlotOutcome::Paused,
@@ -145,11 +144,9 @@ mod tests {
             (window,   "",              "12:00", Paused),
         ];
         for (config, events, now, outcome) in table {
-            let (channel, records, name) = (
-                channel(&format!("schedule = '0 6 * * *'\ngrace = '1h'\n{config}")),
-                journal(events),
-                SITE.into(),
-            );
+            let channel = channel(&format!("schedule = '0 6 * * *'\ngrace = '1h'\n{config}"));
+            let records = journal(events);
+            let name = SITE.into();
             let state = crate::ledger::state::State::of(&records, at(now));
             let successes =
                 PastSuccesses::of(&Vec::from_iter(records.iter().map(Outcome::by_hand)));

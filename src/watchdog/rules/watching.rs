@@ -88,31 +88,39 @@ impl Selection<'_> {
         damage: Option<(u64, u64)>,
         breach: Option<&str>,
     ) -> Vec<Verdict> {
-        let verdict = |subject: Subject,
-                       trouble: Option<(Reason, Level, String)>,
-                       all_well: String| match trouble {
-            Some((reason, level, message)) => {
-                Some(Verdict::of_one(subject, reason, level, message))
-            }
-            None => (self.is_full() && state.incidents.get(&subject).is_some())
-                .then(|| Verdict::new(subject, Vec::new(), all_well)),
-        };
-        let damage = damage.map(|(lines, first)| {
+        let may_resolve = |subject| self.is_full() && state.incidents.get(subject).is_some();
+        let mut verdicts = Vec::new();
+        if let Some((lines, first)) = damage {
             let lines = count(lines, "damaged line");
-            (
+            let message = format!("{lines}, from line {first}; run `kittyclaw journal repair`");
+            verdicts.push(Verdict::of_one(
+                Subject::Journal,
                 Reason::Damaged,
                 Level::Warn,
-                format!("{lines}, from line {first}; run `kittyclaw journal repair`"),
-            )
-        });
-        let breach = breach.map(|breach| (Reason::Unsealed, Level::Alert, breach.into()));
-        let journal = verdict(Subject::Journal, damage, "no damage was met".into());
-        let config = verdict(
-            Subject::Config,
-            breach,
-            format!("{FILE_NAME} is as it should be"),
-        );
-        journal.into_iter().chain(config).collect()
+                message,
+            ));
+        } else if may_resolve(&Subject::Journal) {
+            verdicts.push(Verdict::new(
+                Subject::Journal,
+                Vec::new(),
+                "no damage was met".into(),
+            ));
+        }
+        if let Some(breach) = breach {
+            verdicts.push(Verdict::of_one(
+                Subject::Config,
+                Reason::Unsealed,
+                Level::Alert,
+                breach.into(),
+            ));
+        } else if may_resolve(&Subject::Config) {
+            verdicts.push(Verdict::new(
+                Subject::Config,
+                Vec::new(),
+                format!("{FILE_NAME} is as it should be"),
+            ));
+        }
+        verdicts
     }
 }
 
@@ -167,7 +175,9 @@ pub fn conclude(mut verdict: Verdict, config: &Config, state: &State, now: Insta
         .get(&verdict.subject)
         .map(|incident| incident.id);
     if let Some(why) = why_quiet(config, state, &verdict.subject, now) {
-        (verdict.status, verdict.reasons, verdict.message) = (Health::Paused, Vec::new(), why);
+        verdict.status = Health::Paused;
+        verdict.reasons.clear();
+        verdict.message = why;
     }
     verdict
 }
