@@ -12,6 +12,8 @@ pub struct Error {
     pub refusal: Option<Refusal>,
     /// Whether the refusal ends with time, so that nobody need do anything.
     pub is_wait: bool,
+    /// Whether `--override` would lift the refusal.
+    pub may_override: bool,
     /// When the refusal ends, if that is known.
     pub available_at: Option<chrono::DateTime<chrono::Utc>>,
     pub message: String,
@@ -43,6 +45,7 @@ pub enum Refusal {
     Outdated,
     RolledBack,
     NotPromoted,
+    Irreversible,
     // Of a receipt, its consumption, or an acknowledgement.
     FutureTime,
     AlreadySucceeded,
@@ -79,6 +82,7 @@ impl Error {
         Self {
             refusal: None,
             is_wait: false,
+            may_override: false,
             available_at: None,
             message: message.into(),
             details: Vec::new(),

@@ -18,11 +18,11 @@ pub struct ChangesArgs {
     /// Only what this target lacks [default: what any lacks]
     #[arg(long, value_name = "NAME", conflicts_with = "from")]
     target: Option<String>,
-    /// From this run's commit [default: what is live]
-    #[arg(long, value_name = "RUN")]
+    /// From this revision, or this run's commit [default: what is live]
+    #[arg(long, value_name = "RUN|REV")]
     from: Option<String>,
-    /// To this run's commit [default: HEAD]
-    #[arg(long, value_name = "RUN")]
+    /// To this revision, or this run's commit [default: HEAD, or the branch that max_behind watches if that is newer]
+    #[arg(long, value_name = "RUN|REV")]
     to: Option<String>,
 }
 

@@ -4,11 +4,13 @@ use super::ui::Refused;
 use super::{Exit, Ui};
 use crate::deploy::run::{Finished, FollowUp, Progress, RunOutcome, Served};
 use crate::deploy::text;
+use crate::error::Error;
 use crate::error::Result;
 use crate::sys::terminal::Text;
 use crate::watchdog::rules::Health;
 use serde_json::json;
 use serde_json::value::{RawValue, to_raw_value};
+use std::io::IsTerminal;
 
 /// Makes a call, and reports its progress. With `only_trouble`, success and idleness go unsaid.
 pub fn reporting(
@@ -69,7 +71,7 @@ fn health(served: &Served) -> Health {
 /// What `--json` says of one attempt. An error has no JSON.
 fn json_of(outcome: &Result<RunOutcome>) -> Option<Box<RawValue>> {
     match outcome {
-        Ok(RunOutcome::NothingToDo(why)) => {
+        Ok(RunOutcome::NothingToDo(why) | RunOutcome::Withdrawn { why, .. }) => {
             to_raw_value(&json!({ "ran": false, "message": why })).ok()
         }
         Ok(RunOutcome::Ran(finished)) => to_raw_value(&finished.recorded.as_ref().ok()?.0).ok(),
@@ -88,9 +90,10 @@ fn tell(served: Served, ui: Ui, only_trouble: bool) {
     } = match served.outcome {
         Ok(RunOutcome::Ran(finished)) => *finished,
         Ok(RunOutcome::NothingToDo(why)) => return routine.note(why),
+        Ok(RunOutcome::Withdrawn { why, .. }) => return ui.warn(why),
         // Cron calls again and again while a channel waits, and would mail each refusal.
         Err(error) if error.refusal.is_some() && (ui.quiet || ui.json) => return,
-        Err(error) => return ui.error(&error),
+        Err(error) => return refuse(ui, &error),
     };
     let (stored, follow_up) = match recorded {
         Ok(recorded) => recorded,
@@ -109,5 +112,17 @@ fn tell(served: Served, ui: Ui, only_trouble: bool) {
         }
         (_, Some(Err(error))) => ui.warn_of(&error),
         (FollowUp::Nothing | FollowUp::Armed { .. }, _) => {}
+    }
+}
+
+/// Reports an error and, to a person at a terminal, the flag that would lift it.
+pub fn refuse(ui: Ui, error: &Error) {
+    ui.error(error);
+    if let Some(refusal) = error.refusal
+        && error.may_override
+        && !ui.json
+        && std::io::stderr().is_terminal()
+    {
+        ui.aside(&text::run::how_to_override(refusal));
     }
 }

@@ -14,13 +14,14 @@ use crate::watchdog::deliver::announce_deploys;
 use crate::workspace::Workspace;
 use std::ffi::OsString;
 
-/// Deploy the last good commit again, and refuse the bad one from then on
+/// Deploy the last good commit again, and keep the bad change out until it is mended
 ///
-/// That is the one before the live commit or, if the latest attempt failed, the live one. The channel's command
-/// runs in a temporary worktree. The exit codes are those of `run`.
+/// That is the last clean release whose files differ from the latest deploy's. The worktree is switched to it, and stays
+/// there unless the channel has `switch_back`. A second rollback does nothing; --to goes further. The exit codes are
+/// those of `run`.
 ///
-/// `run --if-due` and `--if-changed` then wait for a plain `run`, which takes any other commit to be the fix. So revert
-/// or mend the bad change first.
+/// `run` then refuses a commit that carries what was taken away, until a later one reverts that, or names it in a
+/// `Fixes:` trailer.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  kittyclaw rollback --dry-run\n  kittyclaw rollback --channel site --message 'checkout is broken'"
@@ -68,12 +69,16 @@ impl RollbackArgs {
                 run::roll_back(workspace, &request, announce_deploys, report)
             });
         }
-        let all = rollback::plan(workspace, &request)?;
+        let plan = rollback::plan(workspace, &request)?;
+        if let Some(why) = &plan.nothing_to_do {
+            ui.note(why);
+        }
+        let all = plan.runs;
         for planned in &all {
             if let Some(refusal) = planned.refusal(workspace)? {
                 ui.note(text::headline("would roll back", planned));
                 ui.aside(&text::leaving(planned));
-                ui.error(&refusal);
+                super::progress::refuse(ui, &refusal);
                 return Ok(Exit(REFUSED));
             }
         }

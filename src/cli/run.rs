@@ -31,10 +31,13 @@ pub struct RunArgs {
     /// Do nothing if the channel's paths are the same as in the live commit; with no channel, run each that has changed
     #[arg(long)]
     if_changed: bool,
-    /// Deploy this commit, from a temporary worktree [default: the worktree as it is]
+    /// Fetch the branch's upstream and deploy its tip; the files move only if that commit is not refused
+    #[arg(long, conflicts_with_all = ["commit", "from", "offline"])]
+    pull: bool,
+    /// Switch the worktree to this commit, and deploy it [default: the worktree as it is]
     #[arg(long, value_name = "REV")]
     commit: Option<String>,
-    /// Deploy the commit that is live on this channel, from a temporary worktree
+    /// Switch the worktree to the newest commit that has passed this channel, and deploy it
     #[arg(long, value_name = "CHANNEL", conflicts_with = "commit")]
     from: Option<ChannelName>,
     #[command(flatten)]
@@ -82,12 +85,14 @@ impl RunArgs {
             work: self.work.into(),
             if_due: self.if_due,
             if_changed: self.if_changed,
-            source: self
-                .commit
-                .map(Source::Commit)
-                .or(self.from.map(Source::LiveOn))
-                .unwrap_or_default(),
+            source: match (self.commit, self.from) {
+                (Some(revision), _) => Source::Commit(revision),
+                (_, Some(channel)) => Source::PassedOn(channel),
+                _ if self.pull => Source::Pull,
+                _ => Source::Worktree,
+            },
             rollback: None,
+            planned_at: None,
             overrides: self.reason.overrides,
             message: self.reason.message,
             retry: self.retry,

@@ -79,13 +79,26 @@ pub struct Channel {
     pub maintenance: Vec<Window>,
     #[serde(default)]
     pub kind: ChannelKind,
-    /// The git pathspecs of the files that the channel deploys. An empty list means all files.
+    /// The files that the channel deploys. An empty list means all files.
     #[serde(
         default,
         deserialize_with = "values::one_or_many",
         serialize_with = "canonical::set"
     )]
     pub paths: Vec<String>,
+    /// The files that a rollback must not change, written as in `paths`.
+    #[serde(
+        default,
+        deserialize_with = "values::one_or_many",
+        serialize_with = "canonical::set"
+    )]
+    pub irreversible: Vec<String>,
+    /// Whether the worktree goes back to where it was, once a run has deployed another commit from it.
+    #[serde(default)]
+    pub switch_back: bool,
+    /// Whether the watchdog keeps the channel under the default rule, if its table gives no other.
+    #[serde(default = "yes")]
+    pub watch: bool,
     /// The channel on which a commit must have succeeded first.
     pub requires: Option<ChannelName>,
     /// How long a commit must have been live on the `requires` channel.
@@ -102,6 +115,10 @@ pub struct Channel {
         serialize_with = "canonical::set"
     )]
     pub was: Vec<ChannelName>,
+    /// A page that names the live commit, for a site that a platform deploys.
+    #[serde(default, deserialize_with = "values::url")]
+    #[serde(serialize_with = "As::<Option<serde_with::DisplayFromStr>>::serialize")]
+    pub observe: Option<url::Url>,
     /// Whether every watchdog check runs the channel's probes.
     #[serde(default)]
     pub watch_probes: bool,
@@ -114,6 +131,10 @@ pub struct Channel {
     /// The channel's earlier cadences and targets, newest first. They come from the journal, not from the config file.
     #[serde(skip)]
     pub past: Vec<PastRule>,
+}
+
+fn yes() -> bool {
+    true
 }
 
 fn only_zero() -> Vec<i32> {
@@ -136,6 +157,8 @@ pub enum ChannelKind {
     /// The channel ships a commit, and a run must not be repeated by accident.
     #[default]
     Deploy,
+    /// Branches are tried on the channel in turn, so any commit may replace any other.
+    Preview,
     /// The channel ships no commit, and a run is safe to repeat.
     Job,
 }
@@ -214,6 +237,9 @@ impl Channel {
             ("requires", self.requires.is_some()),
             ("max_behind", self.max_behind.is_some()),
             ("auto_rollback", self.auto_rollback),
+            ("irreversible", !self.irreversible.is_empty()),
+            ("switch_back", self.switch_back),
+            ("observe", self.observe.is_some()),
         ];
         if let Some((key, _)) = keys
             .iter()
@@ -221,18 +247,24 @@ impl Channel {
         {
             return Err(format!("a job ships no commit, so it cannot have `{key}`"));
         }
+        if self.observe.is_some() && !self.command.is_empty() {
+            return Err("`observe` is for a channel without a `command`, whose deploys nothing else records".into());
+        }
         if self.soak.is_some() && self.requires.is_none() {
             return Err("`soak` needs `requires`".into());
         }
-        let is_outside = |path: &&String| {
+        let is_outside = |entry: &&String| {
+            let path = entry.strip_prefix('!').unwrap_or(entry);
             path.is_empty() || path.starts_with('/') || path.split('/').any(|name| name == "..")
         };
-        match self.paths.iter().find(is_outside) {
-            Some(path) => Err(format!(
-                "`paths` start at the root of the repository, as \"api/\" does, and {path:?} does not"
-            )),
-            None => Ok(()),
+        for (key, entries) in [("paths", &self.paths), ("irreversible", &self.irreversible)] {
+            if let Some(path) = entries.iter().find(is_outside) {
+                return Err(format!(
+                    "`{key}` start at the root of the repository, as \"api/\" does, and {path:?} does not"
+                ));
+            }
         }
+        Ok(())
     }
 
     fn read_cadence(&self) -> Result<Option<Cadence>, String> {
@@ -288,6 +320,11 @@ impl Channel {
     /// Whether the channel is a job, which ships no commit and is safe to repeat.
     pub fn is_job(&self) -> bool {
         self.kind == ChannelKind::Job
+    }
+
+    /// Whether the channel keeps live work from leaving, and rolled-back work from coming back.
+    pub fn guards_releases(&self) -> bool {
+        self.kind == ChannelKind::Deploy
     }
 
     /// The longest that an attempt may take: the channel's `timeout` plus the longest `wait` of its probes.

@@ -25,7 +25,7 @@ pub use self::channel::{
     Window,
 };
 pub use self::notify::{EventKind, GitHubProject, Notifier, Secret, Service};
-pub use self::probe::{HeaderVariables, ProbeSpec};
+pub use self::probe::{HeaderVariables, ProbeSpec, ProbeUrl};
 pub use self::queue::{Count, Fields, Format, Network, Queue};
 pub use self::selection::{Expiry, OrderBy, OrderKey, PerSlot, SentList, Undated};
 

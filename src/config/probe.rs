@@ -14,9 +14,8 @@ use crate::time::Span;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ProbeSpec {
-    #[serde(deserialize_with = "values::required_url")]
-    #[serde(serialize_with = "As::<DisplayFromStr>::serialize")]
-    pub url: Url,
+    #[serde(with = "As::<DisplayFromStr>")]
+    pub url: ProbeUrl,
     /// Text that the response body must contain. `{commit}` and `{short_commit}` expand to the deployed commit.
     pub contains: Option<String>,
     /// The HTTP statuses that pass. An empty list accepts any 2xx.
@@ -26,6 +25,65 @@ pub struct ProbeSpec {
     pub headers: HeaderVariables,
     /// How long to keep retrying a probe that fails.
     pub wait: Option<Span>,
+}
+
+/// The address that a probe requests.
+#[derive(Debug, Clone, PartialEq)]
+pub enum ProbeUrl {
+    Fixed(Url),
+    /// An address with `{url}` in it, which stands for the URL of each target.
+    OfTargets(String),
+}
+
+const TARGET_URL: &str = "{url}";
+
+impl ProbeUrl {
+    /// The addresses to request, given the URLs of the targets that were deployed.
+    pub fn addresses(&self, target_urls: &[&str]) -> Vec<Result<Url, String>> {
+        match self {
+            Self::Fixed(url) => vec![Ok(url.clone())],
+            Self::OfTargets(_) if target_urls.is_empty() => vec![Err(
+                "no target has a URL; give one with `--target NAME=URL`".into(),
+            )],
+            Self::OfTargets(pattern) => target_urls
+                .iter()
+                .map(|url| fill_in(pattern, url))
+                .collect(),
+        }
+    }
+}
+
+fn fill_in(pattern: &str, url: &str) -> Result<Url, String> {
+    let has_path = pattern.contains("{url}/");
+    http::parse_url(&pattern.replace(
+        TARGET_URL,
+        if has_path {
+            url.trim_end_matches('/')
+        } else {
+            url
+        },
+    ))
+}
+
+impl std::str::FromStr for ProbeUrl {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.contains(TARGET_URL) {
+            fill_in(text, "https://example.com").map(|_| Self::OfTargets(text.into()))
+        } else {
+            http::parse_url(text).map(Self::Fixed)
+        }
+    }
+}
+
+impl std::fmt::Display for ProbeUrl {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Fixed(url) => url.fmt(f),
+            Self::OfTargets(pattern) => f.write_str(pattern),
+        }
+    }
 }
 
 /// For each header of a request, the environment variable that holds its value.
@@ -47,8 +105,8 @@ fn statuses<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u16>, D::E
     })
 }
 
-impl From<Url> for ProbeSpec {
-    fn from(url: Url) -> Self {
+impl From<ProbeUrl> for ProbeSpec {
+    fn from(url: ProbeUrl) -> Self {
         Self {
             url,
             contains: None,
@@ -62,7 +120,7 @@ impl From<Url> for ProbeSpec {
 impl ProbeSpec {
     fn read(value: toml::Value) -> Result<Self, String> {
         if let Some(url) = value.as_str() {
-            return http::parse_url(url).map(Self::from);
+            return url.parse::<ProbeUrl>().map(Self::from);
         }
         let probe: Self = value
             .try_into()
@@ -110,5 +168,14 @@ impl HeaderVariables {
             .iter()
             .map(|(header, name)| Ok((header.clone(), sys::required_env(name)?.trim().into())))
             .collect()
+    }
+}
+
+impl ProbeSpec {
+    /// Whether the probe passes only on a page that names the deployed commit.
+    pub fn looks_for_commit(&self) -> bool {
+        self.contains
+            .as_deref()
+            .is_some_and(|text| text.contains("{commit}") || text.contains("{short_commit}"))
     }
 }

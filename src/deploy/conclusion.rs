@@ -17,6 +17,8 @@ pub const UNRECORDED: u8 = 74;
 /// The exit code when the run was refused, and nothing ran. This is EX_TEMPFAIL.
 pub const REFUSED: u8 = 75;
 const MOST_MESSAGE: usize = 2000;
+/// The most bytes of `meta` in a run's receipt, which must fit in a record even if every byte needs an escape.
+const MOST_META: usize = 8 << 10;
 const TIMED_OUT: u8 = 124;
 const NOT_EXECUTABLE: u8 = 126;
 const NOT_FOUND: u8 = 127;
@@ -85,6 +87,7 @@ impl Conclusion {
                 );
             }
             Ending::Cancelled { signal, code } => {
+                self.receipt.observed.signal = Some(signal.to_string());
                 self.receipt.observed.exit_code = self.receipt.observed.exit_code.or(code);
                 // A command that catches the signal may exit 0, which the caller must not take for success.
                 let exit = code
@@ -121,7 +124,7 @@ impl Conclusion {
         self.fail(CHECK_FAILED, Some(Cause::StaleDependencies), message);
     }
 
-    /// Fails an attempt whose command could not be given a worktree.
+    /// Fails an attempt whose worktree could not be brought to its commit.
     pub fn not_started(&mut self, message: String) {
         self.fail(NOT_EXECUTABLE, Some(Cause::NotStarted), message);
     }
@@ -129,6 +132,19 @@ impl Conclusion {
     /// Fails an attempt that was to deploy a given commit, but whose command moved the checkout to the commit `other`.
     pub fn strayed(&mut self, other: &str) {
         self.fail(CHECK_FAILED, None, format!("the command moved to {other:.10}, which is not the commit that it was given; it must not pull here"));
+    }
+
+    /// Copies the steps' `meta`, as far as it fits. A later step's value replaces an earlier one's.
+    fn add_meta(&mut self, steps: &[Receipt]) {
+        let meta = &mut self.receipt.notes.meta;
+        meta.extend(steps.iter().flat_map(|step| step.notes.meta.clone()));
+        let mut size = 0;
+        meta.retain(|key, value| {
+            let needed = key.len() + value.len();
+            let fits = size + needed <= MOST_META;
+            size += if fits { needed } else { 0 };
+            fits
+        });
     }
 
     /// Merges the steps that the command wrote into the result.
@@ -143,6 +159,7 @@ impl Conclusion {
                 .flat_map(|step| &step.work.targets)
         };
         self.add_targets(targets_of(Status::Success));
+        self.add_meta(steps);
         self.receipt.observed.probes = steps
             .iter()
             .flat_map(|step| step.observed.probes.clone())

@@ -2,7 +2,7 @@
 
 pub mod conclusion;
 pub mod deps;
-mod graph;
+pub(crate) mod graph;
 pub mod import;
 pub mod live;
 pub mod log;

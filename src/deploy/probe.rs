@@ -6,9 +6,12 @@ use std::time::{Duration, Instant};
 
 use crate::config::ProbeSpec;
 use crate::model::Probe;
+use crate::model::Target;
 use crate::sys::http::{self, HttpGet};
 use crate::sys::text::excerpt;
 use crate::sys::{limit, secrets};
+use std::collections::BTreeSet;
+use url::Url;
 
 const LIMIT: Duration = Duration::from_secs(8);
 const TICK: Duration = Duration::from_millis(5);
@@ -18,19 +21,43 @@ const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 const SHORT_COMMIT: usize = 7;
 
-/// Runs all the probes concurrently, so that the time taken does not grow with their number. `commit` is the deployed
-/// commit. Once `is_cancelled` returns true, no probe is retried.
+/// What was deployed, for the probes that ask about it.
+#[derive(Clone, Copy)]
+pub struct Release<'a> {
+    pub commit: Option<&'a str>,
+    pub targets: &'a [Target],
+}
+
+/// Runs all the probes concurrently, so that the time taken does not grow with their number. Once `is_cancelled` returns
+/// true, no probe is retried.
 pub fn all(
     specs: &[ProbeSpec],
-    commit: Option<&str>,
+    release: Release<'_>,
     mut is_cancelled: impl FnMut() -> bool,
 ) -> Vec<Probe> {
     let stop = &AtomicBool::new(false);
-    thread::scope(|scope| {
-        let running: Vec<_> = specs
+    let urls = BTreeSet::from_iter(
+        release
+            .targets
             .iter()
-            .map(|spec| scope.spawn(move || one(spec, commit, stop)))
-            .collect();
+            .filter_map(|target| target.url.as_deref()),
+    );
+    let urls = Vec::from_iter(urls);
+    thread::scope(|scope| {
+        let mut running = Vec::new();
+        for spec in specs {
+            for address in spec.url.addresses(&urls) {
+                running.push(scope.spawn(move || match address {
+                    Ok(url) => one(spec, &url, release.commit, stop),
+                    Err(cause) => Probe {
+                        url: spec.url.to_string(),
+                        status: None,
+                        error: Some(cause),
+                        passed: None,
+                    },
+                }));
+            }
+        }
         while !running.iter().all(|probe| probe.is_finished()) {
             stop.fetch_or(is_cancelled(), Ordering::Relaxed);
             thread::sleep(TICK);
@@ -42,8 +69,33 @@ pub fn all(
     })
 }
 
-fn one(spec: &ProbeSpec, commit: Option<&str>, stop: &AtomicBool) -> Probe {
-    let url = secrets::mask_url(spec.url.as_str());
+/// The text of a page, or why it cannot be had. Like a probe, it is tried a few times.
+pub fn page(url: &Url) -> Result<String, String> {
+    let request = HttpGet {
+        url,
+        headers: &[],
+        wanted: &[],
+        most: limit::PROBED_PAGE.bytes as u64,
+    };
+    let get = || {
+        let reply = http::get(&request, LIMIT)?;
+        if reply.is_success() {
+            Ok(reply.text().to_string())
+        } else {
+            Err(format!("HTTP {}", reply.status))
+        }
+    };
+    for _ in 1..LEAST_TRIES {
+        match get() {
+            Ok(page) => return Ok(page),
+            Err(_) => thread::sleep(FIRST_PAUSE),
+        }
+    }
+    get()
+}
+
+fn one(spec: &ProbeSpec, address: &Url, commit: Option<&str>, stop: &AtomicBool) -> Probe {
+    let url = secrets::mask_url(address.as_str());
     let (headers, wanted) = match spec
         .headers
         .reveal()
@@ -63,7 +115,7 @@ fn one(spec: &ProbeSpec, commit: Option<&str>, stop: &AtomicBool) -> Probe {
         .as_ref()
         .map_or(0, |_| limit::PROBED_PAGE.bytes as u64);
     let request = HttpGet {
-        url: &spec.url,
+        url: address,
         headers: &headers,
         wanted: &spec.status,
         most,

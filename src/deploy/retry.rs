@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::config::Channel;
 use crate::deploy::rules::retry_status;
 use crate::deploy::rules::{LocalRuns, RetryStatus};
-use crate::deploy::run::start::Forecast;
+use crate::deploy::run::forecast::Forecast;
 use crate::error::Result;
 use crate::ledger::journal::{LockFile, Note};
 use crate::ledger::{Consistency, Snapshot, Stored};

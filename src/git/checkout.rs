@@ -1,4 +1,4 @@
-//! The state of the worktree: its changed files, and which commands have moved its HEAD.
+//! The state of the worktree: its changed files.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -9,31 +9,6 @@ use super::{ObjectId, Repo};
 use crate::error::Result;
 
 impl Repo {
-    /// The commit that HEAD was moved to by the latest git command whose reflog message contains `mark`.
-    pub fn head_moved_by(&self, mark: &str) -> Option<ObjectId> {
-        let listing = self
-            .git
-            .command(&[
-                "log",
-                "--walk-reflogs",
-                "--no-show-signature",
-                "--max-count=1000",
-                "--format=%H %gs",
-                "HEAD",
-                "--",
-            ])
-            .output()
-            .ok()?;
-        let listing = String::from_utf8_lossy(&listing);
-        listing
-            .lines()
-            .find(|line| line.contains(mark))?
-            .split(' ')
-            .next()?
-            .parse()
-            .ok()
-    }
-
     /// Whether the index alone shows that no tracked file differs from HEAD. This check spares most receipts the cost
     /// of starting git.
     fn is_plainly_clean(&self) -> Option<bool> {
@@ -99,13 +74,20 @@ impl Repo {
     }
 }
 
-/// The time of the last commit to `file` in the worktree at `root`; `None` if the file differs from HEAD's.
-pub fn committed_at(root: &std::path::Path, file: &str) -> Option<crate::time::Instant> {
+/// The time of the last commit to `file` in the worktree at `root`; `None` if the file differs from HEAD's. `parked_from`
+/// is the commit that a parked worktree reads its config from.
+pub fn committed_at(
+    root: &std::path::Path,
+    file: &str,
+    parked_from: Option<ObjectId>,
+) -> Option<crate::time::Instant> {
     let git = super::program::Git::at(root);
-    git.command(&["--no-optional-locks", "status", "--porcelain", "--", file])
-        .answer()
-        .ok()?
-        .filter(String::is_empty)?;
+    if parked_from.is_none() {
+        git.command(&["--no-optional-locks", "status", "--porcelain", "--", file])
+            .answer()
+            .ok()?
+            .filter(String::is_empty)?;
+    }
     let seconds = git
         .command(&[
             "log",
@@ -113,9 +95,9 @@ pub fn committed_at(root: &std::path::Path, file: &str) -> Option<crate::time::I
             "--first-parent",
             "--no-show-signature",
             "--format=%ct",
-            "--",
-            file,
         ])
+        .args(parked_from.map(|id| id.to_string()))
+        .args(["--", file])
         .answer()
         .ok()??;
     seconds.parse().ok().map(crate::time::Instant::from_unix)

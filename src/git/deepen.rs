@@ -36,6 +36,13 @@ pub enum FetchDepth {
     Whole,
 }
 
+/// Which commits a server may be asked for by id.
+#[derive(Clone, Copy)]
+enum Wants {
+    AnyCommit,
+    OnlyTips,
+}
+
 impl Repo {
     /// Whether git's view of the history is cut off.
     pub fn is_shallow(&self) -> bool {
@@ -113,6 +120,31 @@ impl Repo {
         depth: FetchDepth,
         limit: Duration,
     ) -> Result<()> {
+        let began = std::time::Instant::now();
+        let refused = match self.fetch_ids(address, wanted, earlier, depth, limit, Wants::AnyCommit)
+        {
+            Err(error) if began.elapsed() < limit => error,
+            done => return done,
+        };
+        // A server that speaks protocol v0 gives only the commits that its refs point at, with their history.
+        let tips = Vec::from_iter(
+            self.remote_branches(address, limit)
+                .map_err(|_| refused)?
+                .tips
+                .into_values(),
+        );
+        self.fetch_ids(address, &tips, earlier, depth, limit, Wants::OnlyTips)
+    }
+
+    fn fetch_ids(
+        &self,
+        address: &str,
+        wanted: &[ObjectId],
+        earlier: Option<ObjectId>,
+        depth: FetchDepth,
+        limit: Duration,
+        reach: Wants,
+    ) -> Result<()> {
         let missing = wanted.iter().copied().filter(|id| !self.has(*id));
         let earlier = earlier.filter(|id| self.has(*id));
         let fetch = |command: GitCommand, wanted: Vec<ObjectId>| {
@@ -164,6 +196,9 @@ impl Repo {
         let is_partial = self
             .setting(&format!("remote.{address}.promisor"))
             .is_some();
+        let filter = self
+            .setting(&format!("remote.{address}.partialclonefilter"))
+            .map(|(filter, _)| format!("--filter={filter}"));
         earlier
             .or(self.head()?)
             .into_iter()
@@ -173,12 +208,16 @@ impl Repo {
             settings::as_environment(self.git.command::<&str>(&[]), scratch.command(&[]))?;
         let command = scratch
             .command(&FETCH)
+            .args(filter)
             .envs(settings)
             .env("GIT_OBJECT_DIRECTORY", self.common_dir().join("objects"))
             .arg(match depth {
                 FetchDepth::Recent => "--depth=100",
                 FetchDepth::Whole => "--depth=2147483647",
             });
-        fetch(command, missing.chain(boundary).collect())
+        match reach {
+            Wants::AnyCommit => fetch(command, missing.chain(boundary).collect()),
+            Wants::OnlyTips => fetch(command, wanted.to_vec()),
+        }
     }
 }

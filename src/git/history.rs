@@ -361,12 +361,15 @@ impl Commits {
         let parents = commit
             .iter_parents()
             .map(|parent| parent.map(|position| graph.id_at(position).to_owned()));
+        let time = Instant::from_unix(commit.committer_timestamp().cast_signed());
         Ok(Commit {
+            // The commit-graph has no author's time, and a file's history does not go by it.
+            authored: time,
             tree: commit.root_tree_id().to_owned(),
             parents: parents
                 .collect::<Result<_, _>>()
                 .context(|| "cannot read git's commit-graph")?,
-            time: Instant::from_unix(commit.committer_timestamp().cast_signed()),
+            time,
         })
     }
 }

@@ -23,13 +23,35 @@ pub struct Commit {
     pub parents: Vec<ObjectId>,
     /// The committer's time.
     pub time: Instant,
+    /// The author's time, which a rebase or a cherry-pick keeps.
+    pub authored: Instant,
 }
 
 /// What a tree holds under one name.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct TreeEntry {
     pub(super) mode: EntryMode,
     pub(super) id: ObjectId,
+}
+
+impl From<CommitRef<'_>> for Commit {
+    fn from(commit: CommitRef<'_>) -> Self {
+        Self {
+            tree: commit.tree(),
+            parents: commit.parents().collect(),
+            time: Instant::from_unix(commit.committer().map_or(0, |it| it.seconds())),
+            authored: Instant::from_unix(commit.author().map_or(0, |it| it.seconds())),
+        }
+    }
+}
+
+impl From<gix::objs::tree::EntryRef<'_>> for TreeEntry {
+    fn from(entry: gix::objs::tree::EntryRef<'_>) -> Self {
+        Self {
+            mode: entry.mode,
+            id: entry.oid.to_owned(),
+        }
+    }
 }
 
 /// A file's blob, or the names and blobs of the files that lie directly in a folder.
@@ -155,15 +177,34 @@ impl Objects {
 
     /// Reads one commit.
     pub fn commit(&mut self, id: ObjectId) -> Result<Commit> {
-        let commit = self.parse_commit(id)?;
-        let seconds = commit
-            .committer()
-            .map_or(0, |committer| committer.seconds());
-        Ok(Commit {
-            tree: commit.tree(),
-            parents: commit.parents().collect(),
-            time: Instant::from_unix(seconds),
-        })
+        Ok(self.parse_commit(id)?.into())
+    }
+
+    /// As [`Self::commit`], but `None` if the clone lacks it. Nothing is fetched, even in a partial clone.
+    pub(super) fn find_commit(&mut self, id: ObjectId) -> Result<Option<Commit>> {
+        let cannot = || format!("cannot read commit {id}");
+        let Some(object) = self
+            .gix
+            .objects
+            .try_find(&id, &mut self.buffer)
+            .context(cannot)?
+        else {
+            return Ok(None);
+        };
+        Ok(Some(
+            CommitRef::from_bytes(object.data, id.kind())
+                .context(cannot)?
+                .into(),
+        ))
+    }
+
+    /// The bytes of a tree. A repository need not store the empty one.
+    pub(super) fn tree(&mut self, id: ObjectId) -> Result<&[u8]> {
+        if id.is_empty_tree() {
+            Ok(&[])
+        } else {
+            self.read(id, "tree")
+        }
     }
 
     /// The first line of a commit's message.
@@ -280,21 +321,9 @@ impl Objects {
     }
 
     fn children(&mut self, tree: ObjectId) -> Result<impl Iterator<Item = (&BStr, TreeEntry)>> {
-        let bytes = if tree.is_empty_tree() {
-            &[]
-        } else {
-            self.read(tree, "tree")?
-        };
+        let bytes = self.tree(tree)?;
         let entries = TreeRefIter::from_bytes(bytes, tree.kind()).map_while(Result::ok);
-        Ok(entries.map(|entry| {
-            (
-                entry.filename,
-                TreeEntry {
-                    mode: entry.mode,
-                    id: entry.oid.to_owned(),
-                },
-            )
-        }))
+        Ok(entries.map(|entry| (entry.filename, entry.into())))
     }
 
     /// The files under `old` whose paths are gone from `new`.

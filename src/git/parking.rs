@@ -4,12 +4,13 @@
 //! detached HEAD, and a run deploys that.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::{ObjectId, Repo};
 use crate::error::{Context, Error, Result};
+use crate::sys::disk;
 
 const NOTE: &str = "kittyclaw-parked";
 
@@ -42,6 +43,16 @@ impl std::fmt::Display for Head {
     }
 }
 
+impl Parking {
+    /// The commit that the worktree is parked at.
+    pub fn commit(&self) -> Result<ObjectId> {
+        self.at
+            .concat()
+            .parse()
+            .context(|| "cannot tell where the worktree was parked")
+    }
+}
+
 impl Repo {
     /// Where this worktree came from, if it is parked. It no longer is once someone has moved its HEAD.
     pub fn parking(&self) -> Option<Parking> {
@@ -53,7 +64,8 @@ impl Repo {
             .moved_at
             .zip(self.last_move())
             .is_some_and(|(ours, last)| last > ours);
-        (parking.at.contains(&commit.to_string()) && !has_moved).then_some(parking)
+        let at = vec![commit.to_string()];
+        (parking.at.contains(&at[0]) && !has_moved).then_some(Parking { at, ..parking })
     }
 
     /// The commit that `head` stands for now.
@@ -75,6 +87,16 @@ impl Repo {
         match self.parking() {
             Some(parking) => self.commit_of(&parking.left).map(Some),
             None => self.head(),
+        }
+    }
+
+    /// The commit that the worktree at `root`, which is this one or the main one, has left if it is parked.
+    pub fn parked_from(&self, root: &Path) -> Option<ObjectId> {
+        let left = |repo: &Self| repo.commit_of(&repo.parking()?.left).ok();
+        if self.worktree() == Some(root) {
+            left(self)
+        } else {
+            left(&self.main().filter(|main| main.worktree() == Some(root))?)
         }
     }
 
@@ -136,8 +158,8 @@ impl Repo {
     }
 
     fn save_parking(&self, parking: &Parking) -> Result<()> {
-        let text =
-            serde_json::to_vec(parking).context(|| "cannot note where the worktree came from")?;
-        crate::sys::disk::replace(&self.parking_note(), &text, None)
+        let cannot = || "cannot note where the worktree came from";
+        let text = serde_json::to_vec(parking).context(cannot)?;
+        disk::keep(&self.parking_note(), &text, self.sharing()).context(cannot)
     }
 }

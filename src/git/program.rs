@@ -15,7 +15,7 @@ use crate::sys::{process, secrets};
 const LOCAL_GIT_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The environment variables that could point git at parts of the user's repository.
-pub(super) const LOCATORS: [&str; 10] = [
+const LOCATORS: [&str; 10] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_COMMON_DIR",
@@ -110,6 +110,11 @@ impl GitCommand {
         variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
     ) -> Self {
         self.command.envs(variables);
+        self
+    }
+
+    pub fn without(mut self, variable: &str) -> Self {
+        self.command.env_remove(variable);
         self
     }
 

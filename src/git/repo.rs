@@ -31,9 +31,15 @@ impl Repo {
         // directory is inside a worktree.
         let is_in_git_dir = sys::env("GIT_DIR").is_some_and(|dir| dir == ".")
             && sys::env("GIT_WORK_TREE").is_none();
-        let gix = match is_in_git_dir {
-            true => options.open(here),
-            false => options.discover_with_environment_overrides(here),
+        let gix = if is_in_git_dir {
+            options.open(here)
+        } else {
+            // Git ignores ceilings that do not lie above the folder.
+            let upwards = gix::discover::upwards::Options {
+                match_ceiling_dir_or_error: false,
+                ..Default::default()
+            };
+            gix::discover_with_environment_overrides_opts(here, upwards, options)
         };
         let gix = gix.map_err(|cause| unusable(&git, &cause))?;
         // gix ignores GIT_COMMON_DIR, and leaves `worktrees/x/../..` unresolved in the path that it returns.
@@ -59,6 +65,44 @@ impl Repo {
             common_dir: dir.into(),
             worktree: None,
         }
+    }
+
+    /// Writes a line of `length` commits, each a second after the last and with one more file. The last one says
+    /// that it fixes all the others. Returns them oldest first.
+    #[cfg(test)]
+    pub fn write_history(&self, length: usize) -> Vec<ObjectId> {
+        use gix::objs::{Commit, Tree, tree};
+        let blob = self.gix.write_blob("").unwrap().detach();
+        let mut files = Tree::empty();
+        let mut line = Vec::new();
+        for number in 0..length {
+            let filename = format!("{number:04}").into();
+            files.entries.push(tree::Entry {
+                mode: tree::EntryKind::Blob.into(),
+                filename,
+                oid: blob,
+            });
+            let author = gix::actor::Signature {
+                name: "test".into(),
+                email: "test@example.com".into(),
+                time: gix::date::Time::new(number as i64, 0),
+            };
+            let mut message = "Add a file\n\n".to_owned();
+            if number + 1 == length {
+                message.extend(line.iter().map(|id| format!("Fixes: {id}\n")));
+            }
+            let commit = Commit {
+                tree: self.gix.write_object(&files).unwrap().detach(),
+                parents: line.last().copied().into_iter().collect(),
+                committer: author.clone(),
+                author,
+                encoding: None,
+                message: message.into(),
+                extra_headers: Vec::new(),
+            };
+            line.push(self.gix.write_object(&commit).unwrap().detach());
+        }
+        line
     }
 
     /// The git directory that all worktrees share. The path is absolute and canonical, so it is the same from each.
@@ -101,8 +145,7 @@ impl Repo {
         if self.gix.git_dir() == self.gix.common_dir() {
             return self.worktree.clone();
         }
-        let main = gix::open::Options::isolated().open(&self.common_dir).ok()?;
-        fs::canonicalize(main.workdir()?).ok()
+        self.main()?.worktree
     }
 
     /// The main worktree, then the linked ones.
@@ -152,16 +195,19 @@ impl Repo {
         Ok(self.head_and_branch()?.0)
     }
 
-    /// The HEAD of the main worktree, or of the repository if it is bare.
-    pub fn main_head(&self) -> Result<Option<ObjectId>> {
-        match self.gix.git_dir() == self.gix.common_dir() {
-            true => self.head(),
-            false => Ok(self
-                .git
-                .command(&["rev-parse", "--quiet", "--verify", "main-worktree/HEAD"])
-                .answer()?
-                .and_then(|id| id.parse().ok())),
+    /// The repository as its main worktree sees it, or the bare repository itself.
+    pub fn main(&self) -> Option<Self> {
+        if self.gix.git_dir() == self.gix.common_dir() {
+            return Some(self.clone());
         }
+        let gix = gix::open::Options::isolated().open(&self.common_dir).ok()?;
+        let worktree = gix.workdir().and_then(|dir| fs::canonicalize(dir).ok());
+        Some(Self {
+            git: Git::at(worktree.as_ref().unwrap_or(&self.common_dir)),
+            gix,
+            common_dir: self.common_dir.clone(),
+            worktree,
+        })
     }
 
     /// Creates an empty bare repository at `dir`, unless one already exists.

@@ -57,6 +57,7 @@ pub(super) fn mask_text(body: &mut Body, masker: &Masker) {
         | Body::Pause(_)
         | Body::Repair(_)
         | Body::Sighting(_)
+        | Body::Observation(_)
         | Body::Timetable(_)
         | Body::Offer(_)
         | Body::Withdrawn(_)
@@ -90,6 +91,7 @@ fn mask_receipt(receipt: &mut Receipt, masker: &Masker) {
     }
     if let Some(announcement) = &mut notes.announce {
         texts.extend(&mut announcement.commits);
+        texts.extend(&mut announcement.removed);
     }
     for text in texts {
         *text = masker.message(text);

@@ -55,6 +55,11 @@ impl Transaction {
         self.offline
     }
 
+    /// Drops the records that have been added, so that nothing is written. The state still shows them.
+    pub fn abandon(&mut self) {
+        self.staged.clear();
+    }
+
     /// How many bytes the added records take.
     pub fn size(&self) -> usize {
         self.staged.len()

@@ -23,8 +23,13 @@ receipt_parts! {
         /// The refusals that a person overrode for this run.
         #[serde(rename = "override")]
         pub overrides: Vec<Override>,
-        /// On a success: the commits that this run marked as bad, by rolling them back or by deploying their ancestor.
+        /// On a success: the commits that its writer knew it to replace, in a rollback or as their ancestor.
         pub undoes: Vec<String>,
+        /// On a success: the rolled-back commits whose changes it carries, so that their holds end.
+        pub ends_holds: Vec<String>,
+        /// On a success: whether it carries a rolled-back change that nobody has mended or vouched for.
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        pub revives: bool,
         /// On a job's start: whether the earlier attempts belong to a past slot, so that the retry cap counts from zero.
         #[serde(skip_serializing_if = "std::ops::Not::not")]
         pub afresh: bool,
@@ -35,9 +40,13 @@ receipt_parts! {
         pub commit: Option<String>,
         /// The commit's committer time, for a clone that cannot get the commit itself.
         pub committed_at: Option<Instant>,
-        /// Whether tracked files differed from the commit.
+        /// The commit that the command made `commit` on, if it made that commit itself.
+        pub made_on: Option<String>,
+        /// Whether someone had edited tracked files that the channel deploys.
         #[serde(skip_serializing_if = "std::ops::Not::not")]
         pub dirty: bool,
+        /// A digest of those edits.
+        pub edits: Option<String>,
         pub branch: Option<String>,
         pub worktree: Option<String>,
         /// The claim that the work was done under.
@@ -67,6 +76,8 @@ receipt_parts! {
         pub exit_code: Option<i32>,
         #[serde(rename = "reason")]
         pub cause: Option<Cause>,
+        /// On a cancelled attempt: the name of the signal.
+        pub signal: Option<String>,
         pub probes: Vec<Probe>,
         /// The targets whose steps failed or are missing, if the steps show that the other targets were done.
         pub failed_targets: Vec<String>,
@@ -113,12 +124,19 @@ pub enum Override {
     NotPromoted,
     WrongBranch,
     Dirty,
+    Irreversible,
     #[serde(other)]
     #[value(skip)]
     Other,
 }
 
 impl Origin {
+    /// Notes the digest of the edits that were deployed, if there were any.
+    pub fn set_edits(&mut self, digest: Option<String>) {
+        self.dirty = digest.is_some();
+        self.edits = digest;
+    }
+
     /// Copies the commit and checkout details from `other`, and keeps `claim`, `within` and `offline`.
     pub fn take_checkout(&mut self, other: &Self) {
         *self = Self {
@@ -160,6 +178,16 @@ impl Receipt {
     /// Whether the receipt is for a rollback, or for a success that replaced a commit with its ancestor.
     pub fn is_step_back(&self) -> bool {
         self.work.rollback.is_some() || !self.work.undoes.is_empty()
+    }
+
+    /// Whether a person cancelled the run. SIGTERM and SIGHUP come from a reboot or a CI job's time limit instead.
+    pub fn is_stopped_by_hand(&self) -> bool {
+        self.status == Status::Cancelled
+            && self
+                .observed
+                .signal
+                .as_deref()
+                .is_none_or(|name| name == "SIGINT")
     }
 
     /// Whether the command did its work, even if the probes then failed.

@@ -76,6 +76,7 @@ pub enum Body {
     Pause(Pause),
     Repair(Repair),
     Sighting(Sighting),
+    Observation(Observation),
     Timetable(TimetablesSeen),
     Offer(Offer),
     Withdrawn(Withdrawal),
@@ -162,6 +163,7 @@ impl Kind {
             | Self::Pause
             | Self::Repair
             | Self::Sighting
+            | Self::Observation
             | Self::Timetable
             | Self::Offer
             | Self::Withdrawn
@@ -356,4 +358,13 @@ pub struct Repair {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Sighting {
     pub channel: ChannelName,
+}
+
+/// A check's note that an observed page named an earlier commit than the live one. Such a commit counts only once
+/// several checks in a row have seen it, and they may run in different clones.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Observation {
+    pub channel: ChannelName,
+    /// The earlier commit; `None` if the page no longer names it.
+    pub commit: Option<String>,
 }

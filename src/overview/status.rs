@@ -1,5 +1,6 @@
 //! Everything that the views show, gathered once.
 
+use crate::sys::text::shell_word;
 use serde::Serialize;
 
 pub use super::queue_view::QueueView;
@@ -44,8 +45,10 @@ pub struct Overview {
     pub watchdog_stopped: bool,
     /// Warnings about the config or the sync.
     pub warnings: Vec<String>,
-    /// One note for each file whose newer version on the remote was used.
+    /// One note for each file whose newer version on the remote was used, and one if the worktree is parked.
     pub notes: Vec<String>,
+    /// The commit that this worktree is parked at, if it is parked.
+    pub parked_at: Option<String>,
     /// A sentence on when the watchdog last ran.
     #[serde(skip)]
     pub watchdog_line: String,
@@ -83,7 +86,7 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
     let snapshot = workspace.read(Consistency::Local)?;
     let (state, now) = (snapshot.state()?, snapshot.now);
     let policy = workspace.policy();
-    let checks = watchlist.judge(&snapshot, &policy)?;
+    let checks = watchlist.judge(&snapshot, &policy, workspace.commits())?;
     let health = |subject| {
         checks
             .iter()
@@ -163,7 +166,21 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
     } else {
         Health::Ok
     };
-    let overview = Overview {
+    let mut notes = watchlist.notes;
+    let parking = workspace.repo.parking();
+    let parked_at = parking
+        .as_ref()
+        .and_then(|it| it.commit().ok())
+        .map(|id| id.to_string());
+    if let Some((parking, commit)) = parking.zip(parked_at.as_ref()) {
+        let channel = parking.channels.last().map(|name| shell_word(name));
+        notes.push(crate::deploy::text::run::parked(
+            commit,
+            &parking.left,
+            channel.as_deref(),
+        ));
+    }
+    let overview = Overview { parked_at,
         status: Health::worst(&checks).max(at_best),
         checked_at: now,
         checks,
@@ -177,7 +194,7 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
         last_watchdog_at: recent_checks.map(|recent_checks| recent_checks.last),
         watchdog_stopped,
         warnings,
-        notes: watchlist.notes,
+        notes,
         watchdog_line: match recent_checks.map(|recent_checks| recent_checks.when(now)) {
             None if workspace.ledger.is_shared() => "The watchdog has not run in this clone. A check that finds nothing leaves no record, so it may be running in another.".into(),
             None => "The watchdog has never run here.".into(),
@@ -235,7 +252,7 @@ impl ChannelView {
             recent_slots: slots.iter().map(|slot| slot.outcome).collect(),
             advice: status
                 .level()
-                .map(|_| briefing::advise(snapshot, &name, &config, standings, verdict)),
+                .map(|_| briefing::advise(workspace, snapshot, &name, &config, standings, verdict)),
             name,
             config,
         }

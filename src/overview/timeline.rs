@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::config::Channel;
 use crate::config::Config;
-use crate::deploy::rules::releases;
+use crate::deploy::graph::ChannelGraph;
 use crate::error::Result;
 use crate::ledger::{Filter, Snapshot, Stored};
 use crate::model::{
@@ -37,6 +37,8 @@ pub struct TimelineEntry {
     pub message: String,
     /// The id and subject of each commit that a deploy brought, or that a rollback took away.
     pub commits: Vec<String>,
+    /// The id and subject of each live commit that a deploy took away, although it was no rollback.
+    pub removed: Vec<String>,
     #[serde(flatten)]
     pub by: Author,
     #[serde(skip)]
@@ -127,29 +129,44 @@ pub(super) fn gather(
     let mut may_fetch = true;
     for (name, list) in results {
         let outcomes = list.in_order();
-        let paths = config.channel(&name).paths;
+        let channel = config.channel(&name);
+        let mut graph = ChannelGraph::new(workspace.commits(), &channel);
         let began = outcomes.first().map(Outcome::placed_at).unwrap_or_default();
         let mut deployments = state.channel(&name).deployments.before(began);
         for outcome in &outcomes {
             let target = outcome.touched.first().map(String::as_str);
-            let live = deployments.of(target).commit().map(String::from);
+            let live = deployments
+                .of(target)
+                .current()
+                .and_then(|it| graph.commit_of(it))
+                .map(String::from);
             deployments.add(outcome, 2);
             let Some(entry) = entries.get_mut(&outcome.key.1) else {
                 continue;
             };
             entry.placed_at = outcome.placed_at();
-            if let (Happening::Deploy | Happening::Rollback, Some(commit)) =
-                (entry.kind, &entry.commit)
-            {
-                let replaced = deployments.replaced_by(outcome).pop_last();
-                let commits = workspace.commits().fetching(std::mem::take(&mut may_fetch));
-                let is_step_back = entry.kind == Happening::Rollback;
-                let news = commits.news(commit, replaced.or(live.as_deref()), is_step_back, &paths);
-                entry.commits = releases::first_few(&news);
+            let (Happening::Deploy | Happening::Rollback, Some(commit)) =
+                (entry.kind, graph.commit_of(&outcome.deployment))
+            else {
+                continue;
+            };
+            if !std::mem::take(&mut may_fetch) {
+                graph.commits = graph.commits.offline();
+            }
+            let live = deployments
+                .replaced_by(outcome)
+                .pop_last()
+                .or(live.as_deref());
+            if entry.kind == Happening::Rollback {
+                entry.commits = graph.removed(commit, live);
+            } else {
+                entry.commits = graph.added(commit, live);
+                if channel.guards_releases() {
+                    entry.removed = graph.removed(commit, live);
+                }
             }
         }
     }
-
     let mut all = Vec::from_iter(entries.into_values());
     let start = match earliest {
         Some(earliest) if filter.limit == Some(listed) => earliest,
@@ -195,6 +212,7 @@ impl TimelineEntry {
             commit: None,
             message,
             commits: Vec::new(),
+            removed: Vec::new(),
             by: stored.author(),
             seq: record.seq,
             placed_at: record.at,

@@ -52,17 +52,18 @@ impl Supervisor {
             .map(|signal| Ending::Cancelled { signal, code: None })
     }
 
-    /// Runs `command` until it exits, is cancelled or reaches `deadline`. The child inherits `lock`, so that the lock
-    /// stays held even if this process is killed.
-    pub fn run(&mut self, command: &mut Command, lock: Option<&Lock>, deadline: Instant) -> Ending {
+    /// Runs `command` until it exits, is cancelled or reaches `deadline`. The child inherits `locks`, so that they
+    /// stay held even if this process is killed.
+    pub fn run(&mut self, command: &mut Command, locks: &[&Lock], deadline: Instant) -> Ending {
         if let Some(cancelled) = self.cancellation() {
             return cancelled;
         }
         let terminal = Terminal::attach();
         let leader = terminal.as_ref().map(Terminal::group);
         let inherit = |flags| {
-            lock.map(|lock| fcntl(lock, FcntlArg::F_SETFD(flags)))
-                .transpose()
+            locks
+                .iter()
+                .try_for_each(|lock| fcntl(lock, FcntlArg::F_SETFD(flags)).map(drop))
                 .map_err(io::Error::from)
         };
         let spawned = script::check(command)

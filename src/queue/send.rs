@@ -284,7 +284,7 @@ fn run_command(
     };
     let ending = supervisor.run(
         &mut command,
-        Some(lock),
+        &[lock],
         Instant::now() + Duration::from(queue.timeout),
     );
     let _ = output.rewind().and_then(|()| match request.divert_output {

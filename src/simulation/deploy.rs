@@ -6,7 +6,12 @@ use super::commands::{
 };
 use super::setup::MAX_RUNS;
 use super::world::On;
+use super::world::{HISTORY, NEWEST_COMMIT};
+use crate::config::Channel;
+use crate::deploy::graph::ChannelGraph;
+use crate::deploy::receipt::WorkRequest;
 use crate::deploy::rules::{Admission, LocalRuns, releases};
+use crate::deploy::run::RunRequest;
 use crate::deploy::run::start;
 use crate::deploy::run::{Job, record_result};
 use crate::ledger::Consistency;
@@ -44,16 +49,17 @@ impl Course {
             Self::Rollback => {
                 receipt.work.rollback = Some(Rollback::Previous);
                 let snapshot = workspace.read(Consistency::Local).ok()?;
-                let deployed = snapshot
-                    .known_state()
-                    .channel(&receipt.channel)
-                    .deployments
-                    .of(receipt.target_names().first().copied());
-                releases::way_back(deployed)?.parse().ok()?
+                let all = &snapshot.known_state().channel(&receipt.channel).deployments;
+                let graph =
+                    ChannelGraph::new(workspace.commits().offline(), &Channel::unscheduled());
+                let target = receipt.target_names().first().copied();
+                let commit = releases::way_back::way_back(all, target, &graph).ok()??;
+                HISTORY.with(|history| history.iter().position(|id| id.to_string() == commit))?
+                    as i64
             }
         };
         (receipt.origin.commit, receipt.origin.committed_at) = (
-            Some(format!("{number:040}")),
+            Some(HISTORY.with(|history| history[number as usize].to_string())),
             Some(Instant::from_unix(number)),
         );
         Some(number)
@@ -61,9 +67,9 @@ impl Course {
 }
 
 impl Default for Course {
-    /// A commit that is newer than all others.
+    /// A commit that is newer than all others, and mends them.
     fn default() -> Self {
-        Self::Plain(i64::from(u16::MAX))
+        Self::Plain(NEWEST_COMMIT)
     }
 }
 
@@ -83,13 +89,23 @@ pub(super) fn deploy(on: On, run: Option<RunId>, scope: Scope, works: bool) -> O
     receipt.work.subject = scope.subject.map(WorkSubject::from);
     let workspace = on.workspace();
     let commit = scope.course.describe(&workspace, &mut receipt)?;
+    let request = RunRequest {
+        work: WorkRequest {
+            run: known_run.then(|| receipt.run.clone()),
+            targets: receipt.work.targets.clone(),
+            subject: receipt.work.subject.clone(),
+            ..WorkRequest::default()
+        },
+        if_due: !known_run,
+        ..RunRequest::default()
+    };
     let mut job = Job::simulated(
         workspace
             .config(Purpose::Effect)
             .ok()?
             .channel(&receipt.channel),
         receipt,
-        known_run,
+        request,
     );
     let here = LocalRuns {
         is_shared: true,
@@ -97,7 +113,13 @@ pub(super) fn deploy(on: On, run: Option<RunId>, scope: Scope, works: bool) -> O
     };
     let (frozen_until, is_sealed) = truth(|truth| (truth.frozen_until, truth.sealed_at.is_some()));
     let started = match workspace.transact(CLAIM, |transaction, policy| {
-        start::decide(&workspace, transaction, policy, &mut job, &here)
+        start::decide(
+            workspace.commits().offline(),
+            transaction,
+            policy,
+            &mut job,
+            &here,
+        )
     }) {
         Ok((Admission::Start(started), _)) if is_alive(on) => started,
         Ok((Admission::Refused(error, _), _)) | Err(error) => {
@@ -189,7 +211,7 @@ pub(super) fn deploy(on: On, run: Option<RunId>, scope: Scope, works: bool) -> O
         };
         result.timing.started_at = Some(started.began);
         let is_published = record_fact(on, &workspace, |transaction| {
-            let id = record_result(&workspace, transaction, &job, &result)?
+            let id = record_result(workspace.commits().offline(), transaction, &job, &result)?
                 .0
                 .record
                 .id;

@@ -12,6 +12,7 @@ use std::time::Duration;
 use super::remote::{Hub, Objects};
 use super::setup;
 use crate::error::{Error, Result};
+use crate::git::ObjectId;
 use crate::git::Repo;
 use crate::ledger::journal::line::{Signer, Writer};
 use crate::ledger::journal::{self, Guard, Journal, Medium, SideFile, Stat, Storage};
@@ -21,6 +22,9 @@ use crate::time::{Clock, HostClock, Instant, Span};
 use crate::workspace::{Listener, Workspace};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
+
+/// The number of the last commit.
+pub(super) const NEWEST_COMMIT: i64 = 101;
 
 /// Everything outside the commands.
 #[derive(Default)]
@@ -60,13 +64,15 @@ pub(super) struct Machine {
 
 thread_local! {
     static WORLD: RefCell<World> = RefCell::default();
-    /// An empty repository and its journal's place, which exist only because a workspace needs them.
+    /// The repository that all the clones share, and a journal's place that exists only because a workspace needs one.
     static REPO: (tempfile::TempDir, Repo, Arc<Journal>) = {
         let dir = tempfile::tempdir().unwrap();
         let repo = Repo::create_bare(dir.path());
         let journal = Arc::new(Journal::usual(&repo));
         (dir, repo, journal)
     };
+    /// That repository's commits, oldest first.
+    pub(super) static HISTORY: Vec<ObjectId> = REPO.with(|(_, repo, _)| repo.write_history(NEWEST_COMMIT as usize + 1));
 }
 
 /// Works on this thread's world. `change` must not call into a ledger.

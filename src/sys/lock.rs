@@ -17,7 +17,7 @@ use crate::error::{Context, Error, Result};
 /// receipt.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// An exclusive lock on a file, held until the value is dropped or the process ends.
+/// A lock on a file, held until the value is dropped or the process ends.
 #[derive(Debug)]
 pub struct Lock(File);
 
@@ -36,12 +36,26 @@ impl Lock {
 
     /// Waits for the lock; `None` if another process still holds it after `wait`.
     pub fn within(path: &Path, sharing: Sharing, wait: Duration) -> Result<Option<Self>> {
+        Self::take(path, sharing, wait, fs2::FileExt::try_lock_exclusive)
+    }
+
+    /// As [`Self::within`], for a lock that others may share, and that only keeps out an exclusive one.
+    pub fn shared(path: &Path, sharing: Sharing, wait: Duration) -> Result<Option<Self>> {
+        Self::take(path, sharing, wait, fs2::FileExt::try_lock_shared)
+    }
+
+    fn take(
+        path: &Path,
+        sharing: Sharing,
+        wait: Duration,
+        try_lock: fn(&File) -> std::io::Result<()>,
+    ) -> Result<Option<Self>> {
         let cannot = || format!("cannot lock {}", path.display());
         let file = sharing.open(path).context(cannot)?;
         let deadline = Instant::now() + wait;
         let mut pause = Duration::from_micros(500);
         loop {
-            match fs2::FileExt::try_lock_exclusive(&file) {
+            match try_lock(&file) {
                 Ok(()) => return Ok(Some(Self(file))),
                 Err(error) if !is_contended(&error) => return Err(error).context(cannot),
                 Err(_) if Instant::now() >= deadline => return Ok(None),

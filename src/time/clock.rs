@@ -55,6 +55,11 @@ impl HostClock {
         }
     }
 
+    /// The time by this machine's own clock, if `KITTYCLAW_NOW` has replaced it.
+    pub fn machine_time_if_replaced(&self) -> Option<Instant> {
+        self.fixed.as_ref().map(|_| Self::new(None).now())
+    }
+
     /// Passes a fixed time on to `command`, so that a kittyclaw that it runs reads the same clock.
     pub fn share_with(&self, command: &mut Command) {
         if self.fixed.is_some() {

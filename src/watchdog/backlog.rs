@@ -1,180 +1,188 @@
 //! The oldest change that a channel with `max_behind` has yet to deploy.
 
+use foldhash::{HashMap, HashSet};
+
 use crate::config::{Channel, Config};
-use crate::git::{Ancestry, Branches, Gap, ObjectId};
+use crate::deploy::graph::ChannelGraph;
+use crate::deploy::live::tip::{self, Tip};
+use crate::deploy::rules::releases::CommitGraph;
+use crate::git::{Gap, Graph, ObjectId, Paths};
 use crate::ledger::state::{Deployed, Deployment, State};
 use crate::model::ChannelName;
 use crate::time::Instant;
 use crate::watchdog::rules::channel_verdict::Undeployed;
-use crate::workspace::Workspace;
+use crate::workspace::commits::Commits;
 
-/// The time when a change began to wait, and a description of the change.
-type Waiting = (Instant, String);
+/// A change that is not live yet.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Waiting {
+    since: Instant,
+    what: String,
+}
+
+struct Backlog<'a> {
+    graph: ChannelGraph<'a>,
+    /// The branch that the channel deploys.
+    branch: Tip,
+}
 
 /// The change that has waited longest for any of the channel's targets.
 pub(super) fn of_channel(
-    workspace: &Workspace,
+    commits: Commits<'_>,
     config: &Config,
     state: &State,
     name: &ChannelName,
     channel: &Channel,
 ) -> Undeployed {
-    if channel.max_behind.is_none() {
+    if channel.max_behind.is_none() || !channel.guards_releases() {
         return Undeployed::Nothing;
     }
-    let of_target = |(_, deployed): (_, &Deployed)| match &channel.requires {
-        Some(upstream) => {
-            let targets = config.channel(upstream).targets;
-            let sources = state
-                .channel(upstream)
-                .deployments
-                .each(&targets)
-                .into_iter();
-            // A commit can be promoted only once every target upstream has it.
-            let waits = sources
-                .map(|(_, source)| on_upstream(workspace, channel, deployed, upstream, source));
-            Ok(waits
-                .collect::<Option<Vec<_>>>()
-                .and_then(|waits| waits.into_iter().max()))
-        }
-        None => on_branch(workspace, channel, deployed.current()),
-    };
-    let deployed = state
-        .channel(name)
-        .deployments
-        .each(&channel.targets)
-        .into_iter();
-    match deployed
-        .map(of_target)
-        .collect::<Result<Vec<_>, Gap>>()
-        .map(|waits| waits.into_iter().flatten().min())
-    {
+    match oldest(commits, config, state, name, channel) {
         Ok(None) => Undeployed::Nothing,
-        Ok(Some((since, what))) => Undeployed::Waiting { since, what },
+        Ok(Some(Waiting { since, what })) => Undeployed::Waiting { since, what },
         Err(gap) => Undeployed::Unknown(gap.to_string()),
     }
 }
 
-/// The changes to the channel's paths that `tip` has and `live` lacks, as [`crate::git::Repo::changes`] gives
-/// them. There are none if a later commit has put the files back.
-fn lacking(
-    workspace: &Workspace,
+fn oldest(
+    commits: Commits<'_>,
+    config: &Config,
+    state: &State,
+    name: &ChannelName,
     channel: &Channel,
-    live: &str,
-    tip: &str,
-) -> Result<Vec<crate::git::RangeCommit>, Gap> {
-    if live == tip {
-        return Ok(Vec::new());
-    }
-    workspace.commits().answer(&[live, tip], |repo, ids| {
-        match repo.differ(ids[0], ids[1], &channel.paths)? {
-            true => repo.changes(ids[0], ids[1], &channel.paths, Ancestry::FirstParent),
-            false => Ok(Vec::new()),
-        }
-    })
-}
-
-fn on_branch(
-    workspace: &Workspace,
-    channel: &Channel,
-    live: Option<&Deployment>,
 ) -> Result<Option<Waiting>, Gap> {
-    let (commits, (branch, tip)) = (workspace.commits(), deployed_branch(workspace, channel)?);
-    let tip = tip.to_string();
-    let made = || commits.answer(&[&tip], |repo, ids| Ok(repo.objects().commit(ids[0])?.time));
-    let Some((commit, live)) = live.and_then(|live| live.commit.as_deref().zip(Some(live))) else {
-        let made = made()?;
-        return Ok(live
-            .is_none_or(|live| live.last < made)
-            .then(|| (made, format!("{tip:.10} on {branch}"))));
+    let backlog = Backlog {
+        graph: ChannelGraph::of_backlog(commits, config, channel),
+        branch: tip::watched_branch(commits, channel)?,
     };
-    match lacking(workspace, channel, commit, &tip) {
-        Ok(lacking) => Ok(lacking.last().map(|oldest| {
-            (
-                oldest.time,
-                format!(
-                    "{} on {branch}",
-                    commits.describe(std::slice::from_ref(oldest)).concat()
-                ),
-            )
-        })),
-        Err(gap @ Gap::Failed(_)) => Err(gap),
-        Err(gap) => {
-            let made = made()?;
-            let is_newer = made > live.committed_at.ok_or(gap.clone())?;
-            Ok(is_newer.then(|| {
-                (
-                    made,
-                    format!("going by the commits' times ({gap}), {tip:.10} on {branch}"),
-                )
-            }))
+    // Targets mostly run the same commit, so each commit is looked at once.
+    let mut waits = HashMap::default();
+    for (_, deployed) in state.channel(name).deployments.each(&channel.targets) {
+        let live = deployed.current();
+        let key = live.map(|it| it.commit.as_deref().ok_or(it.last));
+        if waits.contains_key(&key) {
+            continue;
+        }
+        let waiting = match &channel.requires {
+            Some(upstream) => {
+                let targets = config.channel(upstream).targets;
+                let sources = state
+                    .channel(upstream)
+                    .deployments
+                    .each(&targets)
+                    .into_iter();
+                // A commit can be promoted only once every target upstream has it.
+                let waits: Option<Vec<_>> = sources
+                    .map(|(_, source)| backlog.on_upstream(live, upstream, source))
+                    .collect();
+                waits.into_iter().flatten().max()
+            }
+            None => backlog.on_branch(live)?,
+        };
+        waits.insert(key, waiting);
+    }
+    Ok(waits.into_values().flatten().min())
+}
+
+impl Backlog<'_> {
+    fn first_waiting(&self, live: &str, tip: &str) -> Result<Option<ObjectId>, Gap> {
+        self.graph.commits.answer(&[live, tip], |graph, ids| {
+            first_waiting(graph, ids[0], ids[1], &self.graph.paths)
+        })
+    }
+
+    fn time_of(&self, commit: ObjectId) -> Result<Instant, Gap> {
+        self.graph
+            .commits
+            .answer(&[&commit.to_string()], |graph, _| {
+                Ok(graph.commit(commit)?.time)
+            })
+    }
+
+    fn on_branch(&self, live: Option<&Deployment>) -> Result<Option<Waiting>, Gap> {
+        let branch = &self.branch.name;
+        let tip = self.branch.commit.to_string();
+        let Some((commit, live)) = live.and_then(|live| Some((self.graph.commit_of(live)?, live)))
+        else {
+            let since = self.time_of(self.branch.commit)?;
+            let is_newer = live.is_none_or(|live| live.last < since);
+            return Ok(is_newer.then(|| Waiting {
+                since,
+                what: format!("{tip:.10} on {branch}"),
+            }));
+        };
+        match self.first_waiting(commit, &tip) {
+            Ok(None) => Ok(None),
+            Ok(Some(first)) => Ok(Some(Waiting {
+                since: self.time_of(first)?,
+                what: format!("{} on {branch}", self.graph.describe(&first.to_string())),
+            })),
+            Err(gap @ Gap::Failed(_)) => Err(gap),
+            Err(gap) => {
+                let since = self.time_of(self.branch.commit)?;
+                let is_newer = since > live.committed_at.ok_or(gap.clone())?;
+                Ok(is_newer.then(|| Waiting {
+                    since,
+                    what: format!("going by the commits' times ({gap}), {tip:.10} on {branch}"),
+                }))
+            }
         }
     }
-}
 
-/// The oldest change waiting for promotion. Its wait starts when the channel `upstream` first had something that
-/// `deployed` lacks.
-fn on_upstream(
-    workspace: &Workspace,
-    channel: &Channel,
-    deployed: &Deployed,
-    upstream: &ChannelName,
-    source: &Deployed,
-) -> Option<Waiting> {
-    let is_ahead = |period: &&Deployment| match (
-        deployed
-            .current()
-            .and_then(|live| live.commit.as_deref().zip(Some(live))),
-        &period.commit,
-    ) {
-        (_, None) => false,
-        (None, Some(_)) => true,
-        (Some((commit, live)), Some(tip)) => lacking(workspace, channel, commit, tip)
-            .map_or(period.committed_at > live.committed_at, |lacking| {
-                !lacking.is_empty()
-            }),
-    };
-    let oldest = source.releases().rev().take_while(is_ahead).last()?;
-    Some((
-        oldest.first,
-        format!("{:.10} on {upstream}", source.commit()?),
-    ))
-}
-
-/// The name and tip of the branch that the channel deploys: the first of `branches`, or else the remote's default.
-fn deployed_branch(workspace: &Workspace, channel: &Channel) -> Result<(String, ObjectId), Gap> {
-    let pick = |branches: &Branches| {
-        let usual = branches
-            .default
-            .iter()
-            .map(String::as_str)
-            .chain(["main", "master"]);
-        let found = match channel.branches.first() {
-            Some(pattern) => branches
-                .tips
-                .iter()
-                .rfind(|(name, _)| pattern.matches(name)),
-            None => usual
-                .into_iter()
-                .find_map(|name| branches.tips.get_key_value(name)),
-        };
-        found.map(|(name, tip)| (name.clone(), *tip))
-    };
-    let commits = workspace.commits();
-    if let Some(found) = commits.remote_branches().as_ref().and_then(pick) {
-        return Ok(found);
+    /// The oldest change that waits for promotion, since the channel `upstream` first had something that `live` lacks.
+    /// A commit that the branch does not have was only tried there, and waits for nothing.
+    fn on_upstream(
+        &self,
+        live: Option<&Deployment>,
+        upstream: &ChannelName,
+        source: &Deployed,
+    ) -> Option<Waiting> {
+        let tip = self.branch.commit.to_string();
+        let releases = source.releases().rev().filter(|it| !it.dirty);
+        let named = releases.filter_map(|release| Some((release, release.stands_for()?)));
+        let merged = named.filter(|(_, commit)| self.graph.has(&tip, commit) != Ok(false));
+        let mut ahead = merged.take_while(|(release, commit)| {
+            let Some((own, live)) = live.and_then(|live| Some((self.graph.commit_of(live)?, live)))
+            else {
+                return true;
+            };
+            self.first_waiting(own, commit)
+                .map_or(release.committed_at > live.committed_at, |first| {
+                    first.is_some()
+                })
+        });
+        let (newest, commit) = ahead.next()?;
+        let oldest = ahead.last().map_or(newest, |(release, _)| release);
+        Some(Waiting {
+            since: oldest.first,
+            what: format!("{commit:.10} on {upstream}"),
+        })
     }
-    let [local, tracked] = commits.known_branches()?;
-    let (head, branch) = workspace.repo.head_and_branch()?;
-    let current = branch.zip(head).filter(|_| channel.branches.is_empty());
-    let missing = || {
-        Gap::Failed(
-            "the branch that it deploys is not in this clone; the first of `branches` names it"
-                .into(),
-        )
-    };
-    pick(&tracked)
-        .or_else(|| pick(&local))
-        .or(current)
-        .ok_or_else(missing)
+}
+
+/// The oldest commit on the first-parent line of `tip` that brought a change which `live` lacks. A branch's commits
+/// thus wait from their merge on. Nothing waits if a later commit has put the files back.
+fn first_waiting(
+    graph: &mut Graph,
+    live: ObjectId,
+    tip: ObjectId,
+    paths: &Paths,
+) -> Result<Option<ObjectId>, Gap> {
+    if graph.same(live, tip, paths)? {
+        return Ok(None);
+    }
+    let lacking = graph.lacking(live, tip, paths)?;
+    let is_lacking = HashSet::from_iter(&lacking);
+    let paths = graph.scope(&[tip, live], paths)?;
+    let range = graph.range(&[live], &[tip])?;
+    for id in graph.first_parents(tip, &range)?.into_iter().rev() {
+        let brought = match graph.commit(id)?.parents[..] {
+            [first, _, ..] => graph.range(&[first, live], &[id])?,
+            _ => vec![id],
+        };
+        if brought.iter().any(|it| is_lacking.contains(it)) && graph.brings_change(id, paths)? {
+            return Ok(Some(id));
+        }
+    }
+    Ok(None)
 }

@@ -40,7 +40,9 @@ pub(super) fn brief(
     let standings = retry::statuses(workspace, snapshot, name, channel, retry::Asker::Anyone);
     let briefing = Briefing {
         last_success_at: state.successes.last(),
-        advice: Some(advise(snapshot, name, channel, &standings, verdict)),
+        advice: Some(advise(
+            workspace, snapshot, name, channel, &standings, verdict,
+        )),
         ..Briefing::default()
     };
     let Some((failure, by)) = last_failure(snapshot, name, channel) else {
@@ -75,6 +77,7 @@ pub(super) fn brief(
 
 /// Advice on whether to redeploy a channel that is in trouble.
 pub(crate) fn advise(
+    workspace: &Workspace,
     snapshot: &Snapshot,
     name: &ChannelName,
     channel: &Channel,
@@ -88,6 +91,7 @@ pub(crate) fn advise(
         state,
         standings,
         &verdict.reasons,
+        workspace.repo.default_remote().is_some(),
         snapshot.now,
     )
 }

@@ -15,6 +15,7 @@ use crate::sys::text::{excerpt, join};
 use crate::time::{Instant, Span};
 use crate::watchdog::rules::watching::Selection;
 use crate::watchdog::rules::{Health, Verdict, incidents, unheard};
+use crate::workspace::commits::Commits;
 use crate::workspace::rules::subjects;
 use crate::workspace::rules::timetables::Authority;
 use crate::workspace::{FOR_A_VERDICT, Workspace, note_timetables};
@@ -84,13 +85,16 @@ pub fn check(
     let mut watchlist = Watchlist::load(workspace, selection, !request.dry_run)?;
     watchlist.probe()?;
     let remote = watchlist.remote_config();
-    let decide = |transaction: &mut Transaction, policy: &Effective| {
+    let mut decide = |transaction: &mut Transaction, policy: &Effective, commits: Commits<'_>| {
         if request.max_age.is_some() && !request.dry_run {
             policy
                 .forbid_under_seal("--max-age")
                 .map_err(|error| error.hint("add --dry-run"))?;
         }
-        let verdicts = watchlist.judge(transaction, policy)?;
+        watchlist
+            .observed
+            .record(transaction, policy.rules(), commits)?;
+        let verdicts = watchlist.judge(transaction, policy, commits)?;
         // A clone that is cut off may have an old config, which lacks subjects that other clones watch.
         let is_full =
             selection.is_full() && policy.breach.is_none() && workspace.doubts().is_empty();
@@ -122,7 +126,7 @@ pub fn check(
     };
     if request.dry_run {
         return Ok(workspace
-            .rehearse(decide)?
+            .rehearse(|transaction, policy| decide(transaction, policy, workspace.commits()))?
             .undone()
             .with_warnings(workspace, Vec::new()));
     }
@@ -143,7 +147,7 @@ pub fn check(
 /// reached nobody, beyond those that the workspace's own notifiers want.
 pub(crate) fn complete(
     workspace: &Workspace,
-    decide: impl FnMut(&mut Transaction, &Effective) -> Result<Checked>,
+    decide: impl FnMut(&mut Transaction, &Effective, Commits<'_>) -> Result<Checked>,
     judged: &dyn Fn(Checked),
     also_unheard: &dyn Fn(&State, Instant) -> Vec<Subject>,
 ) -> Result<Checked> {
@@ -197,10 +201,10 @@ pub(crate) fn complete(
 /// did not arrive. If the journal cannot be written, the notices are sent all the same.
 fn record_and_tell(
     workspace: &Workspace,
-    mut decide: impl FnMut(&mut Transaction, &Effective) -> Result<Checked>,
+    mut decide: impl FnMut(&mut Transaction, &Effective, Commits<'_>) -> Result<Checked>,
     judged: &dyn Fn(&Checked),
 ) -> Result<(Checked, Vec<String>)> {
-    match workspace.transact(FOR_A_VERDICT, &mut decide) {
+    match workspace.transact_on_commits(FOR_A_VERDICT, &mut decide) {
         Ok(checked) => {
             judged(&checked);
             Ok((
@@ -211,7 +215,7 @@ fn record_and_tell(
         Err(error) => {
             if workspace.ledger.has_synced() {
                 deliver::deliver_unrecorded(workspace, |transaction, policy| {
-                    decide(transaction, policy).map(drop)
+                    decide(transaction, policy, workspace.commits().offline()).map(drop)
                 });
             }
             Err(error)
@@ -232,7 +236,7 @@ fn tell_of_broken_config(workspace: &Workspace) {
     let verdicts = Vec::from_iter((!has_told).then_some(verdict));
     match record_and_tell(
         workspace,
-        |transaction, policy| apply(transaction, policy.rules(), verdicts.clone(), false),
+        |transaction, policy, _| apply(transaction, policy.rules(), verdicts.clone(), false),
         &|_| (),
     ) {
         Ok(_) => workspace.journal.save(&Note::config_told(), b""),

@@ -7,6 +7,7 @@ pub(crate) mod deliver;
 pub mod history;
 pub mod incident;
 mod newer;
+mod observing;
 pub mod pause;
 mod probing;
 pub mod queue_lag;

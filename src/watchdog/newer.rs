@@ -3,7 +3,7 @@
 
 use crate::config::{Config, FILE_NAME, Queue};
 use crate::error::{Error, Result};
-use crate::git::{Ancestry, Gap, ObjectId};
+use crate::git::{ObjectId, Paths};
 use crate::ledger::policy::FoundConfig;
 use crate::workspace::Workspace;
 
@@ -36,7 +36,7 @@ impl RemoteTip {
             .ledger
             .is_shared()
             .then(|| workspace.commits().remote_branches())??;
-        let branch = branches.default?;
+        let branch = branches.default.clone()?;
         Some(Self {
             commit: *branches.tips.get(&branch)?,
             branch,
@@ -114,28 +114,17 @@ impl RemoteTip {
         paths: &[String],
     ) -> bool {
         let Some(own) = own
-            .or_else(|| workspace.repo.main_head().ok()?)
+            .or_else(|| workspace.repo.main()?.own_tip().ok()?)
             .filter(|own| *own != self.commit)
         else {
             return false;
         };
         let answer = workspace.commits().answer(
             &[&own.to_string(), &self.commit.to_string()],
-            |repo, ids| {
-                let mut objects = repo.objects();
-                let mut versions = |commit| {
-                    paths
-                        .iter()
-                        .map(|path| objects.entry_at(commit, path))
-                        .collect::<Result<Vec<_>>>()
-                };
-                let literal = Vec::from_iter(paths.iter().map(|path| format!(":(literal){path}")));
-                Ok::<_, Gap>(
-                    versions(ids[0])? != versions(ids[1])?
-                        && !repo
-                            .changes(ids[0], ids[1], &literal, Ancestry::All)?
-                            .is_empty(),
-                )
+            |graph, ids| {
+                let files = Paths::literal(paths);
+                Ok(!graph.diff(Some(ids[0]), ids[1], &files)?.is_empty()
+                    && !graph.lacking(ids[0], ids[1], &files)?.is_empty())
             },
         );
         answer.unwrap_or_else(|gap| {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::config::ProbeSpec;
+use crate::config::ProbeUrl;
 use crate::deploy::probe;
 use crate::deploy::retry;
 use crate::error::Result;
@@ -10,6 +11,7 @@ use crate::ledger::policy::Purpose;
 use crate::ledger::state::ChannelState;
 use crate::ledger::{Consistency, Snapshot};
 use crate::model::{ChannelName, Subject};
+use crate::model::{Status, Target};
 use crate::watchdog::rules::watching::{self, Selection};
 use crate::workspace::Workspace;
 
@@ -78,9 +80,10 @@ impl Probed {
                 {
                     let commits =
                         Vec::from_iter(periods.iter().map(|period| period.commit.as_deref()));
+                    let targets = deployed_targets(&snapshot, state.channel(name));
                     running.push((
                         name,
-                        scope.spawn(move || probe_all(&channel.probes, &commits)),
+                        scope.spawn(move || probe_all(&channel.probes, &commits, &targets)),
                     ));
                 }
             }
@@ -105,18 +108,54 @@ impl Probed {
     }
 }
 
+/// The targets whose last result is a success, with the URLs that it gave them.
+fn deployed_targets(snapshot: &Snapshot, state: &ChannelState) -> Vec<Target> {
+    let with_url = |name: &String| {
+        let last = state
+            .target_results
+            .of(Some(name))
+            .last
+            .filter(|last| last.status == Status::Success)?;
+        let stored = snapshot.record_at(last.place)?;
+        let mut targets = stored.record.receipt()?.work.targets.iter();
+        targets
+            .find(|target| target.name == *name && target.url.is_some())
+            .cloned()
+    };
+    state
+        .target_results
+        .targets()
+        .filter_map(with_url)
+        .collect()
+}
+
 /// Runs the probes, each of which must pass for at least one commit that is live on the channel's targets. No probe
 /// waits, since no deploy is under way.
-fn probe_all(specs: &[ProbeSpec], commits: &[Option<&str>]) -> Result<(), String> {
-    let (mut failing, mut failure) = (
-        Vec::from_iter(specs.iter().map(|spec| ProbeSpec {
+fn probe_all(
+    specs: &[ProbeSpec],
+    commits: &[Option<&str>],
+    targets: &[Target],
+) -> Result<(), String> {
+    let urls = Vec::from_iter(targets.iter().filter_map(|target| target.url.as_deref()));
+    let mut failing = Vec::new();
+    for spec in specs {
+        let addresses = spec.url.addresses(&urls).into_iter().flatten();
+        failing.extend(addresses.map(|url| ProbeSpec {
+            url: ProbeUrl::Fixed(url),
             wait: None,
             ..spec.clone()
-        })),
-        None,
-    );
+        }));
+    }
+    let mut failure = None;
     for commit in commits {
-        let probes = probe::all(&failing, *commit, || false);
+        let probes = probe::all(
+            &failing,
+            probe::Release {
+                commit: *commit,
+                targets,
+            },
+            || false,
+        );
         failure = probe::failure(&probes);
         let mut results = probes.iter();
         failing.retain(|_| !results.next().is_some_and(probe::passed));

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::newer::{self, RemoteTip};
+use super::observing::Observed;
 use super::probing::Probed;
 use super::{backlog, briefing};
 use crate::config::{Config, Queue};
@@ -16,6 +17,7 @@ use crate::watchdog::rules::channel_verdict::{self, Observations};
 use crate::watchdog::rules::watching::{self, Selection};
 use crate::watchdog::rules::{Recovery, Verdict};
 use crate::workspace::Workspace;
+use crate::workspace::commits::Commits;
 
 /// The inputs of a check. The remote, the sites and the queues are read beforehand, outside the journal's lock.
 pub(crate) struct Watchlist<'a> {
@@ -28,6 +30,7 @@ pub(crate) struct Watchlist<'a> {
     pub revisions: BTreeMap<QueueName, String>,
     tip: Option<RemoteTip>,
     probed: Probed,
+    pub(super) observed: Observed,
     /// One note for each file whose newer version on the remote was used.
     pub notes: Vec<String>,
 }
@@ -50,6 +53,7 @@ impl<'a> Watchlist<'a> {
             revisions: BTreeMap::new(),
             tip,
             probed: Probed::default(),
+            observed: Observed::default(),
             notes,
         };
         watchlist.read_queues(workspace.config(Purpose::Verdict)?);
@@ -57,7 +61,7 @@ impl<'a> Watchlist<'a> {
             .config
             .channels
             .values()
-            .any(|channel| channel.max_behind.is_some() && channel.requires.is_none())
+            .any(|channel| channel.max_behind.is_some())
         {
             workspace.commits().remote_branches();
         }
@@ -69,8 +73,9 @@ impl<'a> Watchlist<'a> {
         self.tip.as_ref()?.config(self.workspace)
     }
 
-    /// Runs the probes that the config asks a check to run.
+    /// Requests the pages that the config asks a check to observe or to probe.
     pub(super) fn probe(&mut self) -> Result<()> {
+        self.observed = Observed::look(self.workspace, self.selection)?;
         self.probed = Probed::run(self.workspace, self.selection)?;
         Ok(())
     }
@@ -112,6 +117,7 @@ impl<'a> Watchlist<'a> {
         &mut self,
         snapshot: &Snapshot,
         policy: &Effective,
+        commits: Commits<'_>,
     ) -> Result<Vec<Verdict>> {
         if !Arc::ptr_eq(&self.config, policy.rules()) {
             self.read_queues(policy.rules().clone());
@@ -125,8 +131,8 @@ impl<'a> Watchlist<'a> {
             now,
         )? {
             let observations = Observations {
-                undeployed: backlog::of_channel(self.workspace, &self.config, state, name, channel),
-                probes: self.probed.of(snapshot, name),
+                undeployed: backlog::of_channel(commits, &self.config, state, name, channel),
+                probes: self.observed.verdict(name, self.probed.of(snapshot, name)),
             };
             let mut verdict = channel_verdict::judge(name, channel, state, &observations, now);
             // A miss under `--max-age` is the caller's own rule, and ends with it.

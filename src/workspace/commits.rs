@@ -1,77 +1,119 @@
 //! Asking git about commits that receipts name. With `sync`, those that the clone lacks are fetched.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::Workspace;
 use crate::error::{Error, Result};
-use crate::git::{
-    Ancestry, Branches, FetchDepth, Gap, Listing, ObjectId, Objects, RangeCommit, Repo,
-};
+use crate::git::{Branches, FetchDepth, Gap, Graph, Listing, ObjectId, Repo};
 use crate::ledger::journal::Cache;
-use crate::sys::text::excerpt;
 
-/// The fetches that one command has made or deferred.
+/// What one command has learned of the repository's history.
 #[derive(Default)]
-pub(crate) struct Fetches {
-    /// Whether the journal is locked, so that a fetch must wait.
-    pub is_deferred: bool,
-    /// The commits of the first query whose fetch was deferred.
-    wanted: Option<Vec<ObjectId>>,
-    /// The number of fetches made or abandoned for each query's commits.
+pub(super) struct History {
+    graph: Option<Graph>,
+    /// The number of fetches made or abandoned for each question's commits.
     tried: BTreeMap<Vec<ObjectId>, usize>,
-    /// The branches as this clone knows them, and as the remote lists them.
-    known: Option<[Branches; 2]>,
-    listed: Option<Option<Branches>>,
+    /// The local branches, and the remote's as this clone last fetched them.
+    known: Option<Arc<[Branches; 2]>>,
+    /// The branches that the remote has now, once it has been asked.
+    listed: Option<Option<Arc<Branches>>>,
+}
+
+/// What a decision would have needed from the remote.
+#[derive(Default)]
+pub(crate) struct Wanted {
+    /// The commits of each question that could not be answered.
+    commits: BTreeSet<Vec<ObjectId>>,
+    branches: bool,
+}
+
+impl Wanted {
+    pub fn is_empty(&self) -> bool {
+        self.commits.is_empty() && !self.branches
+    }
 }
 
 /// The repository's history, as one workspace can get at it.
 #[derive(Clone, Copy)]
 pub(crate) struct Commits<'a> {
-    workspace: &'a Workspace,
-    may_fetch: bool,
+    pub workspace: &'a Workspace,
+    fetching: Fetching<'a>,
+}
+
+/// What becomes of a question that needs the remote.
+#[derive(Clone, Copy)]
+enum Fetching<'a> {
+    AtOnce,
+    /// The journal is locked, so the need is only noted.
+    Later(&'a RefCell<Wanted>),
+    Never,
 }
 
 impl Workspace {
     pub(crate) fn commits(&self) -> Commits<'_> {
         Commits {
             workspace: self,
-            may_fetch: true,
+            fetching: Fetching::AtOnce,
         }
     }
 }
 
-impl Commits<'_> {
-    /// Sets whether missing commits may be fetched.
-    pub fn fetching(self, may_fetch: bool) -> Self {
-        Self { may_fetch, ..self }
+impl<'a> Commits<'a> {
+    /// The same history, with nothing fetched.
+    pub fn offline(self) -> Self {
+        Self {
+            fetching: Fetching::Never,
+            ..self
+        }
+    }
+
+    /// The same history, with what it lacks noted in `wanted`.
+    pub(super) fn noting(self, wanted: &'a RefCell<Wanted>) -> Self {
+        Self {
+            fetching: Fetching::Later(wanted),
+            ..self
+        }
+    }
+
+    /// Whether a question has had to go without the remote, so that the decision will be made again.
+    pub fn is_provisional(self) -> bool {
+        matches!(self.fetching, Fetching::Later(wanted) if !wanted.borrow().is_empty())
+    }
+
+    /// Works on the graph of the commits that the clone has.
+    pub fn with_graph<T>(self, work: impl FnOnce(&mut Graph) -> T) -> T {
+        let graph = &mut self.workspace.history.borrow_mut().graph;
+        work(graph.get_or_insert_with(|| Graph::new(&self.workspace.repo)))
     }
 
     /// Answers a question about `commits`, which `ask` gets as ids.
     pub fn answer<T>(
         self,
         commits: &[&str],
-        ask: impl Fn(&Repo, &[ObjectId]) -> Result<T, Gap>,
+        ask: impl Fn(&mut Graph, &[ObjectId]) -> Result<T, Gap>,
     ) -> Result<T, Gap> {
-        let repo = &self.workspace.repo;
-        let attempt = |repo: &Repo| {
-            ask(
-                repo,
-                &commits
-                    .iter()
-                    .map(|commit| repo.recorded(commit))
-                    .collect::<Result<Vec<_>, _>>()?,
-            )
-        };
-        let ids = Vec::from_iter(commits.iter().filter_map(|commit| commit.parse().ok()));
+        self.retrying(commits, || {
+            self.with_graph(|graph| {
+                let ids = commits.iter().map(|commit| graph.id(commit));
+                let ids = ids.collect::<Result<Vec<_>, _>>()?;
+                ask(graph, &ids)
+            })
+        })
+    }
+
+    /// Makes an attempt again for as long as a fetch of `commits` may help it.
+    fn retrying<T>(self, commits: &[&str], attempt: impl Fn() -> Result<T, Gap>) -> Result<T, Gap> {
         loop {
-            let answer = match attempt(repo) {
-                Err(Gap::Shallow) => attempt(&repo.past_boundary(&ids)?),
-                answer => answer,
+            let answer = attempt();
+            let ids = || {
+                commits
+                    .iter()
+                    .filter_map(|commit| commit.parse().ok())
+                    .collect()
             };
-            if !matches!(answer, Err(Gap::Shallow | Gap::Lacks(_)))
-                || !self.may_fetch
-                || !self.fetch(ids.clone())
-            {
+            if !matches!(answer, Err(Gap::Shallow | Gap::Lacks(_))) || !self.fetch(ids()) {
                 return answer;
             }
         }
@@ -79,150 +121,126 @@ impl Commits<'_> {
 
     /// Fetches more of the history of `commits`, and says whether it is worth asking again.
     fn fetch(self, commits: Vec<ObjectId>) -> bool {
-        let (workspace, mut fetches) = (self.workspace, self.workspace.fetches.borrow_mut());
+        let workspace = self.workspace;
         let depths: &[_] = if workspace.repo.is_shallow() {
             &[FetchDepth::Recent, FetchDepth::Whole]
         } else {
             &[FetchDepth::Whole]
         };
-        let tried = fetches.tried.get(&commits).copied().unwrap_or(0);
+        let tried = workspace
+            .history
+            .borrow()
+            .tried
+            .get(&commits)
+            .copied()
+            .unwrap_or(0);
         let Some(((address, limit), depth)) = workspace.code_remote().zip(depths.get(tried)) else {
             return false;
         };
-        if fetches.is_deferred {
-            fetches.wanted.get_or_insert(commits);
-            return false;
+        match self.fetching {
+            Fetching::AtOnce => {}
+            Fetching::Later(wanted) => {
+                wanted.borrow_mut().commits.insert(commits);
+                return false;
+            }
+            Fetching::Never => return false,
         }
         let _shown = workspace.busy("fetching commits");
-        let (repo, notes, cache) = (&workspace.repo, &*workspace.journal, Cache::last_fetched());
+        let repo = &workspace.repo;
+        let cache = Cache::last_fetched();
         let earlier = cache
-            .load::<String>(notes, "")
+            .load::<String>(&*workspace.journal, "")
             .and_then(|id| id.parse().ok());
-        let missing = commits.iter().rfind(|id| !repo.has(**id));
+        let missing = commits.iter().copied().rfind(|id| !repo.has(*id));
         let has_worked = repo
             .fetch_commits(&address, &commits, earlier, *depth, limit)
             .is_ok();
-        cache.save(
-            notes,
-            "",
-            &missing
-                .or(earlier.as_ref())
-                .filter(|_| has_worked)
-                .map(ObjectId::to_string),
-        );
-        fetches
-            .tried
-            .insert(commits, if has_worked { tried + 1 } else { depths.len() });
+        let fetched = if has_worked {
+            missing.filter(|id| repo.has(*id)).or(earlier)
+        } else {
+            None
+        };
+        cache.save(&*workspace.journal, "", &fetched.map(|id| id.to_string()));
+        let tried = if has_worked { tried + 1 } else { depths.len() };
+        workspace.history.borrow_mut().tried.insert(commits, tried);
+        self.with_graph(Graph::forget_gaps);
         has_worked
     }
 
-    /// Whether a query's fetch was deferred, so that the decision which made the query must be retried.
-    pub fn is_waiting(self) -> bool {
-        self.workspace.fetches.borrow().wanted.is_some()
-    }
-
-    /// Runs the deferred fetch, and returns whether there was one.
-    pub fn catch_up(self) -> bool {
-        let wanted = self.workspace.fetches.borrow_mut().wanted.take();
-        wanted.map(|commits| self.fetch(commits)).is_some()
+    /// Gets from the remote what a decision has wanted.
+    pub(super) fn get(self, wanted: Wanted) {
+        if wanted.branches {
+            self.remote_branches();
+        }
+        // One fetch usually serves all the questions, so another is made only for a commit that is still missing.
+        for (number, commits) in wanted.commits.into_iter().enumerate() {
+            if number == 0 || commits.iter().any(|id| !self.workspace.repo.has(*id)) {
+                self.fetch(commits);
+            }
+        }
     }
 
     /// The commit that a user's `revision` names.
     pub fn resolve(self, revision: &str) -> Result<ObjectId> {
-        let (repo, id) = (
-            &self.workspace.repo,
-            revision.parse::<ObjectId>().ok().map(|id| id.to_string()),
-        );
-        let find = |repo: &Repo, _: &[ObjectId]| repo.find(revision)?.ok_or(Gap::Shallow);
-        self.answer(&Vec::from_iter(id.as_deref()), find)
+        let repo = &self.workspace.repo;
+        let find = || match repo.find(revision)? {
+            Some(id) => Ok(id),
+            None if repo.is_shallow() => {
+                repo.past_boundary(&[])?.find(revision)?.ok_or(Gap::Shallow)
+            }
+            None => Err(Gap::Lacks(revision.into())),
+        };
+        self.retrying(&[revision], find)
             .or_else(|_| repo.resolve(revision))
     }
 
     /// As [`Self::resolve`], for a commit that is to be checked out.
     pub fn resolve_whole(self, revision: &str) -> Result<ObjectId> {
-        let (repo, id) = (&self.workspace.repo, self.resolve(revision)?);
-        let whole = self.answer(&[&id.to_string()], |_, _| {
-            repo.is_whole(id).then_some(id).ok_or(Gap::Shallow)
-        });
-        whole.map_err(|gap| {
+        let repo: &Repo = &self.workspace.repo;
+        let id = self.resolve(revision)?;
+        let whole = || repo.is_whole(id).then_some(id).ok_or(Gap::Shallow);
+        self.retrying(&[&id.to_string()], whole).map_err(|gap| {
             Error::new(format!("cannot check out {:.10}", id.to_string())).hint(gap.to_string())
         })
     }
 
-    /// The local branches, and the remotes' branches as this clone last fetched them.
-    pub fn known_branches(self) -> Result<[Branches; 2]> {
-        let known = &mut self.workspace.fetches.borrow_mut().known;
+    /// The local branches, and the remote's branches as this clone last fetched them.
+    pub fn known_branches(self) -> Result<Arc<[Branches; 2]>> {
+        let known = &mut self.workspace.history.borrow_mut().known;
         if known.is_none() {
-            *known = Some(self.workspace.repo.known_branches()?);
+            *known = Some(Arc::new(self.workspace.repo.known_branches()?));
         }
         Ok(known.clone().unwrap_or_default())
     }
 
     /// The branches that the remote has now; `None` without `sync`, or if it cannot be reached.
-    pub fn remote_branches(self) -> Option<Branches> {
-        let (workspace, mut fetches) = (self.workspace, self.workspace.fetches.borrow_mut());
-        let list = || {
-            workspace
-                .code_remote()
-                .and_then(|(address, limit)| workspace.repo.remote_branches(&address, limit).ok())
-        };
-        if let Ok(Listing::Heard(branches)) = workspace.listing.lock().as_deref() {
-            return Some(branches.clone());
+    pub fn remote_branches(self) -> Option<Arc<Branches>> {
+        let workspace = self.workspace;
+        if let Ok(mut listing) = workspace.listing.lock()
+            && let Listing::Heard(branches) = &mut *listing
+        {
+            workspace.history.borrow_mut().listed = Some(Some(Arc::new(std::mem::take(branches))));
+            *listing = Listing::default();
         }
-        match fetches.is_deferred {
-            true => fetches.listed.clone().flatten(),
-            false => fetches.listed.get_or_insert_with(list).clone(),
+        if let Some(listed) = &workspace.history.borrow().listed {
+            return listed.clone();
         }
+        let remote = workspace.code_remote();
+        match self.fetching {
+            Fetching::AtOnce => {}
+            Fetching::Later(wanted) => {
+                wanted.borrow_mut().branches |= remote.is_some();
+                return None;
+            }
+            Fetching::Never => return None,
+        }
+        let listed = remote
+            .and_then(|(address, limit)| workspace.repo.remote_branches(&address, limit).ok());
+        workspace
+            .history
+            .borrow_mut()
+            .listed
+            .insert(listed.map(Arc::new))
+            .clone()
     }
-
-    /// The commits to `paths` that a deploy of `commit` over `live` adds or, if it `is_step_back`, removes. If they are
-    /// unknown, the list has only `commit`, or is empty for a step back.
-    pub fn news(
-        self,
-        commit: &str,
-        live: Option<&str>,
-        is_step_back: bool,
-        paths: &[String],
-    ) -> Vec<String> {
-        let between = |live| {
-            let ends = if is_step_back {
-                [commit, live]
-            } else {
-                [live, commit]
-            };
-            self.answer(&ends, |repo, ids| {
-                repo.changes(ids[0], ids[1], paths, Ancestry::All)
-            })
-            .ok()
-        };
-        let itself = || {
-            Vec::from_iter(
-                self.workspace
-                    .repo
-                    .recorded(commit)
-                    .ok()
-                    .filter(|_| !is_step_back)
-                    .map(|id| line(&mut self.workspace.repo.objects(), id)),
-            )
-        };
-        live.and_then(between)
-            .map_or_else(itself, |commits| self.describe(&commits))
-    }
-
-    /// Each commit as one line: the start of its id, and its subject.
-    pub fn describe(self, commits: &[RangeCommit]) -> Vec<String> {
-        let mut objects = self.workspace.repo.objects();
-        commits
-            .iter()
-            .map(|commit| line(&mut objects, commit.id))
-            .collect()
-    }
-}
-
-fn line(objects: &mut Objects, commit: ObjectId) -> String {
-    format!(
-        "{:.10} {}",
-        commit.to_string(),
-        excerpt(&objects.subject(commit).unwrap_or_default(), 72)
-    )
 }

@@ -52,17 +52,17 @@ pub(crate) fn deployed_from(workspace: &Workspace, start: &Receipt) -> Origin {
     let now = workspace.origin();
     let moved = (now.commit != start.origin.commit)
         .then(|| workspace.repo.head_moved_by(&reflog_mark(start)));
-    match moved.flatten() {
-        Some(id) if Some(id.to_string()) == now.commit => Origin {
-            dirty: start.origin.dirty && workspace.is_dirty(),
-            ..now
-        },
-        Some(id) => Origin {
-            worktree: now.worktree,
-            dirty: start.origin.dirty,
-            ..workspace.origin_at(Some(id))
-        },
-        None => start.origin.clone(),
+    let Some(moved) = moved.flatten() else {
+        return start.origin.clone();
+    };
+    let is_head = Some(moved.to.to_string()) == now.commit;
+    Origin {
+        made_on: moved.made_on.map(|id| id.to_string()),
+        dirty: start.origin.dirty,
+        edits: start.origin.edits.clone(),
+        branch: if is_head { now.branch } else { None },
+        worktree: now.worktree,
+        ..workspace.origin_at(Some(moved.to))
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod author;
 pub(crate) mod commits;
+pub(crate) mod edits;
 pub(crate) mod enclosing;
 pub mod freeze;
 pub mod journal;
@@ -13,10 +14,11 @@ mod steps;
 pub mod text;
 
 use std::any::Any;
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use self::edits::Changes;
 pub use self::steps::Written;
 pub(crate) use self::steps::{
     FOR_A_VERDICT, is_forgetful, lost_records, note_sighting, note_timetables,
@@ -25,9 +27,10 @@ use crate::config::{Config, Syncing};
 use crate::error::{Context, Error, Result};
 use crate::git::{Listing, RemoteRef, Repo};
 use crate::ledger::journal::{Cache, Journal};
+use crate::ledger::policy::ConfigSource;
 use crate::ledger::policy::{Effective, Policy, Prefer, Purpose, Seals};
 use crate::ledger::{Consistency, Fallback, Ledger, Link, Snapshot, Transaction};
-use crate::workspace::commits::Fetches;
+use crate::workspace::commits::{Commits, History, Wanted};
 
 use crate::time::{HostClock, Instant, Span};
 
@@ -67,9 +70,12 @@ pub struct Workspace {
     /// The rules in force when the journal was last read.
     effective: RefCell<Option<Arc<Effective>>>,
     pub options: Options,
+    source: ConfigSource,
     listener: Arc<dyn Listener>,
     has_warned_of_config: Cell<bool>,
-    pub(crate) fetches: RefCell<Fetches>,
+    history: RefCell<History>,
+    /// The worktree's changes, for the views, which need not see a later one.
+    changes: OnceCell<Arc<Changes>>,
     /// The remote's branch listing, which a sync fills in on request.
     pub(crate) listing: Arc<Mutex<Listing>>,
 }
@@ -77,8 +83,7 @@ pub struct Workspace {
 impl Workspace {
     /// Whether the config file has changed since the workspace was opened.
     pub(crate) fn has_config_changed(&self) -> bool {
-        let file = self.options.config_file.as_deref();
-        self.policy.has_changed(file, self.options.prefer)
+        self.policy.has_changed(&self.source)
     }
 
     /// The time by this workspace's clock.
@@ -133,16 +138,35 @@ impl Workspace {
         Ok((self.config(Purpose::Verdict)?, snapshot))
     }
 
-    /// As [`Self::read_for_verdict`], and the same exchange lists the remote's branches if the code is there too.
-    pub(crate) fn read_with_branches(&self) -> Result<Snapshot> {
+    /// As [`Self::read_for_verdict`], for a view that compares with the branch that `max_behind` watches.
+    pub(crate) fn read_for_comparison(&self) -> Result<(Arc<Config>, Snapshot)> {
+        if self
+            .policy()
+            .rules()
+            .channels
+            .values()
+            .any(|channel| channel.max_behind.is_some())
+        {
+            self.want_branches();
+        }
+        self.read_for_verdict()
+    }
+
+    /// Has the next sync list the remote's branches too, if the code is on that remote. That saves a connection.
+    pub(crate) fn want_branches(&self) {
         let is_same_remote = self
             .code_remote()
             .zip(self.policy.route.as_ref())
             .is_some_and(|((code, _), sync)| code == sync.remote);
-        if let (true, Ok(mut listing)) = (is_same_remote, self.listing.lock()) {
+        if is_same_remote && let Ok(mut listing) = self.listing.lock() {
             *listing = Listing::Wanted;
         }
-        self.read(crate::workspace::FOR_A_VERDICT)
+    }
+
+    /// The journal after a sync, which lists the remote's branches too.
+    pub(crate) fn read_with_branches(&self) -> Result<Snapshot> {
+        self.want_branches();
+        self.read(FOR_A_VERDICT)
     }
 
     /// Judges by the remote's newer config from now on.
@@ -156,9 +180,12 @@ impl Workspace {
     /// `--config`.
     pub(crate) fn config_committed_at(&self) -> Option<Instant> {
         *self.config_committed_at.get_or_init(|| {
-            let is_tracked = self.options.config_file.is_none();
-            is_tracked
-                .then(|| crate::git::committed_at(&self.config_root(), crate::config::FILE_NAME))?
+            if self.options.config_file.is_some() {
+                return None;
+            }
+            let root = self.config_root();
+            let commit = self.source.pulled.or_else(|| self.repo.parked_from(&root));
+            crate::git::committed_at(&root, crate::config::FILE_NAME, commit)
         })
     }
 
@@ -168,9 +195,8 @@ impl Workspace {
         config.into_iter().chain(self.ledger.doubts()).collect()
     }
 
-    /// Runs one transaction under the rules that are in force at that point of the journal. Its records
-    /// are signed if the caller has given a key. A fetch could hold up every other writer, so a decision
-    /// that lacks a commit is dropped, and made again once the commit has been fetched.
+    /// Runs one transaction under the rules that are in force at that point of the journal. Its records are signed if
+    /// the caller has given a key.
     pub(crate) fn transact<T>(
         &self,
         consistency: Consistency,
@@ -178,20 +204,35 @@ impl Workspace {
     ) -> Result<T> {
         self.config(Purpose::Fact)?;
         self.policy.remember();
+        self.ledger.transact(consistency, |transaction| {
+            let policy = self.resolve(&transaction.known_state().seals);
+            let outcome = decide(transaction, &policy)?;
+            require_route(&policy, consistency, transaction)?;
+            Ok(outcome)
+        })
+    }
+
+    /// As [`Self::transact`], for a decision that asks about commits. A fetch would hold up every other writer, so a
+    /// decision that needs one is dropped, and made again afterwards.
+    pub(crate) fn transact_on_commits<T>(
+        &self,
+        consistency: Consistency,
+        mut decide: impl FnMut(&mut Transaction, &Effective, Commits<'_>) -> Result<T>,
+    ) -> Result<T> {
         loop {
-            self.fetches.borrow_mut().is_deferred = true;
-            let result = self.ledger.transact(consistency, |transaction| {
-                let policy = self.resolve(&transaction.known_state().seals);
-                let outcome = decide(transaction, &policy)?;
-                require_route(&policy, consistency, transaction)?;
-                match self.commits().is_waiting() {
-                    true => Err(Error::new("a commit must be fetched first")),
-                    false => Ok(outcome),
+            let decision = self.transact(consistency, |transaction, policy| {
+                let wanted = RefCell::<Wanted>::default();
+                let outcome = decide(transaction, policy, self.commits().noting(&wanted));
+                let wanted = wanted.into_inner();
+                if wanted.is_empty() {
+                    return outcome.map(Decision::Made);
                 }
-            });
-            self.fetches.borrow_mut().is_deferred = false;
-            if !self.commits().catch_up() {
-                return result;
+                transaction.abandon();
+                Ok(Decision::FetchFirst(wanted))
+            })?;
+            match decision {
+                Decision::Made(outcome) => return Ok(outcome),
+                Decision::FetchFirst(wanted) => self.commits().get(wanted),
             }
         }
     }
@@ -214,7 +255,7 @@ impl Workspace {
         Ok(snapshot)
     }
 
-    /// The remote to fetch commits from, and its inactivity timeout; `None` unless `sync` or a `max_behind` is
+    /// The remote to fetch commits from, and its inactivity timeout; `None` unless `sync`, `max_behind` or `observe` is
     /// configured, or once a sync has failed.
     pub(crate) fn code_remote(&self) -> Option<(String, std::time::Duration)> {
         let sync = self.policy.route.as_ref();
@@ -224,7 +265,7 @@ impl Workspace {
                 .rules()
                 .channels
                 .values()
-                .any(|channel| channel.max_behind.is_some());
+                .any(|channel| channel.max_behind.is_some() || channel.observe.is_some());
         let address = self
             .repo
             .default_remote()
@@ -284,6 +325,12 @@ impl Workspace {
             .main_worktree()
             .unwrap_or_else(|| self.repo.common_dir().into())
     }
+}
+
+/// How a decision that asks about commits has ended.
+enum Decision<T> {
+    Made(T),
+    FetchFirst(Wanted),
 }
 
 /// Refuses a claim that would go through a ref which the seal no longer uses, where no other clone would see it. A

@@ -7,9 +7,11 @@ use std::sync::Arc;
 use super::{Listener, Options, SYNC_TIMEOUT, Workspace, link};
 use crate::config::{Config, Secret};
 use crate::error::{Error, Result};
+use crate::git::ObjectId;
 use crate::git::Repo;
 use crate::ledger::journal::Journal;
 use crate::ledger::journal::line::{Signer, Writer};
+use crate::ledger::policy::ConfigSource;
 use crate::ledger::policy::{self, Policy};
 use crate::ledger::{Consistency, Ledger};
 use crate::sys::secrets::Masker;
@@ -20,14 +22,38 @@ impl Workspace {
     /// Opens the repository that holds `dir`. A config that cannot be read is no error yet, since
     /// facts are recorded without one.
     pub fn open(dir: &Path, options: Options, listener: Arc<dyn Listener>) -> Result<Self> {
-        Self::with_clock(dir, options, listener, Arc::new(HostClock::from_env()?))
+        let source = ConfigSource {
+            file: options.config_file.clone(),
+            prefer: options.prefer,
+            pulled: None,
+        };
+        Self::with_clock(
+            dir,
+            options,
+            source,
+            listener,
+            Arc::new(HostClock::from_env()?),
+        )
     }
 
     /// Opens the same folder again, on the same clock.
     pub(crate) fn reopen(&self) -> Result<Self> {
+        self.reopen_with(self.source.clone())
+    }
+
+    /// Opens the same folder again, with the config of the commit that it is about to be pulled to.
+    pub(crate) fn reopen_at(&self, tip: ObjectId) -> Result<Self> {
+        self.reopen_with(ConfigSource {
+            pulled: Some(tip),
+            ..self.source.clone()
+        })
+    }
+
+    fn reopen_with(&self, source: ConfigSource) -> Result<Self> {
         Self::with_clock(
             self.repo.opened_at(),
             self.options.clone(),
+            source,
             self.listener.clone(),
             self.clock.clone(),
         )
@@ -36,6 +62,7 @@ impl Workspace {
     fn with_clock(
         dir: &Path,
         options: Options,
+        source: ConfigSource,
         listener: Arc<dyn Listener>,
         clock: Arc<HostClock>,
     ) -> Result<Self> {
@@ -60,12 +87,7 @@ impl Workspace {
                 "the guards are sealed, so KITTYCLAW_JOURNAL is ignored",
             ));
         }
-        let policy = Policy::open(
-            &repo,
-            journal.clone(),
-            options.config_file.as_deref(),
-            options.prefer,
-        );
+        let policy = Policy::open(&repo, journal.clone(), &source);
         let listing = Arc::default();
         let link = policy
             .route
@@ -90,6 +112,7 @@ impl Workspace {
         .showing(Arc::new(move |doing| watcher.busy(doing)));
         let workspace = Self {
             options,
+            source,
             listing,
             ..Self::of_parts(repo, journal, clock, ledger, policy, listener)
         };
@@ -119,7 +142,9 @@ impl Workspace {
             options: Options::default(),
             listener,
             has_warned_of_config: Cell::new(false),
-            fetches: RefCell::default(),
+            history: RefCell::default(),
+            changes: Default::default(),
+            source: ConfigSource::default(),
         }
     }
 }

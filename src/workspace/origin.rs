@@ -28,13 +28,6 @@ impl Workspace {
         }
     }
 
-    /// Whether tracked files differ from HEAD. A git error counts as clean, so that the receipt is not lost.
-    pub(crate) fn is_dirty(&self) -> bool {
-        self.repo
-            .changed_files()
-            .is_ok_and(|files| !files.is_empty())
-    }
-
     /// A receipt with a fresh run id that says where it was written.
     pub(crate) fn blank_receipt(&self, channel: ChannelName) -> Result<Receipt> {
         Ok(Receipt {

@@ -1,14 +1,12 @@
 //! `kittyclaw receipt write`
 
-use url::Url;
-
 use crate::cli::{Exit, Ui, values};
+use crate::config::ProbeUrl;
 use crate::deploy::receipt::WorkRequest;
 use crate::deploy::receipt::write::{self, WriteOutcome, WriteRequest};
 use crate::deploy::text::receipt as text;
 use crate::error::Result;
 use crate::model::{ChannelName, RunId, Status, Target, WorkSubject};
-use crate::sys::http;
 use crate::time::Instant;
 use crate::workspace::Workspace;
 
@@ -55,12 +53,12 @@ pub struct WorkFlags {
     /// The run's id, which makes a repeat harmless [default: a fresh one]
     #[arg(long, value_name = "ID", value_parser = values::name::<RunId>)]
     run: Option<RunId>,
-    /// A part of the channel that is deployed; repeatable
+    /// A part of the channel that is deployed; its URL is fetched only by a probe with {url}; repeatable
     #[arg(long, value_name = "NAME[=URL]", value_parser = values::target)]
     target: Vec<Target>,
-    /// A URL that must answer 2xx for this to be a success; repeatable
-    #[arg(long, value_name = "URL", value_parser = http::parse_url)]
-    probe: Vec<Url>,
+    /// A URL that must answer 2xx for this to be a success, where {url} is each target's; repeatable
+    #[arg(long, value_name = "URL")]
+    probe: Vec<ProbeUrl>,
     /// What the work is about, such as a ticket
     #[arg(long, value_name = "S", requires = "version", value_parser = values::identifier::<WorkSubject>)]
     subject: Option<WorkSubject>,

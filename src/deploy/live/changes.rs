@@ -1,23 +1,24 @@
 //! The commits that are not yet live, or that lie between two deploys.
 
-use serde::Serialize;
-
-use super::deploying;
+use super::{deploying, tip};
+use crate::deploy::graph::ChannelGraph;
 use crate::deploy::receipt::lookup;
 use crate::error::{Error, Result};
-use crate::git::{Ancestry, Gap, ObjectId};
+use crate::git::Gap;
 use crate::ledger::Snapshot;
 use crate::model::ChannelName;
 use crate::time::Instant;
 use crate::workspace::Workspace;
+use serde::Serialize;
+use std::collections::BTreeSet;
 
-/// Which two states to compare. A run is named by its id, or by the start of a receipt's.
+/// Which two states to compare. Each is named by a run's id, the start of a receipt's id, or a revision.
 pub struct ChangesRequest {
     pub channel: Option<ChannelName>,
     pub target: Option<String>,
-    /// The run to compare from; `None` means what is live.
+    /// The state to compare from; `None` means what is live.
     pub from: Option<String>,
-    /// The run to compare to; `None` means HEAD.
+    /// The state to compare to; `None` means the newest commit that could be deployed.
     pub to: Option<String>,
 }
 
@@ -45,120 +46,138 @@ pub enum Direction {
 
 /// The differences, newest first. A commit counts as not yet live while any target lacks it.
 pub fn changes(workspace: &Workspace, request: &ChangesRequest) -> Result<Vec<Difference>> {
-    let (repo, (config, snapshot)) = (&workspace.repo, workspace.read_for_verdict()?);
-    let config = &*config;
-    let channel = request
+    let (config, snapshot) = workspace.read_for_comparison()?;
+    let asked = request
         .channel
         .as_ref()
         .map(|name| config.present_name(name));
-    let named = |run: &Option<String>| {
-        run.as_ref()
-            .map(|run| deployed_by(&snapshot, run, channel))
+    let find = |name: &Option<String>| {
+        name.as_ref()
+            .map(|name| End::find(workspace, &snapshot, name, asked))
             .transpose()
     };
-    let (from, to) = (named(&request.from)?, named(&request.to)?);
-    let only = channel.or(from.as_ref().or(to.as_ref()).map(|(channel, _)| channel));
-    let to = match &to {
-        Some((_, commit)) => commit.clone(),
-        None => repo.resolve("HEAD")?.to_string(),
-    };
+    let from = find(&request.from)?;
+    let to = find(&request.to)?;
+    let only = asked.or(from.iter().chain(&to).find_map(|end| end.channel.as_ref()));
+    let own = tip::own(workspace.commits());
+
     let mut all = Vec::new();
-    for name in deploying(config, snapshot.state()?, only)? {
+    for name in deploying(&config, snapshot.state()?, only)? {
         let channel = config.channel(&name);
-        let mut live = snapshot
+        let graph = ChannelGraph::of_backlog(workspace.commits(), &config, &channel);
+        let end = match (&to, &own) {
+            (Some(to), _) => to.commit.clone(),
+            (None, own) => match tip::newest(workspace.commits(), &channel, own.as_ref()) {
+                Some(tip) => tip.commit.to_string(),
+                None => workspace.repo.resolve("HEAD")?.to_string(),
+            },
+        };
+        let mut targets = snapshot
             .state()?
             .channel(&name)
             .deployments
             .each(&channel.targets);
-        live.retain(|(target, _)| request.target.is_none() || *target == request.target.as_deref());
+        targets
+            .retain(|(target, _)| request.target.is_none() || *target == request.target.as_deref());
         let starts = match &from {
-            Some((_, commit)) => Some(vec![commit.clone()]),
-            None if live.is_empty() => {
+            Some(from) => Some(BTreeSet::from([from.commit.as_str()])),
+            None if targets.is_empty() => {
                 return Err(Error::new(format!("{name} has no such target")));
             }
-            None => live
-                .into_iter()
-                .map(|(_, deployed)| deployed.commit().map(String::from))
+            None => targets
+                .iter()
+                .map(|(_, deployed)| graph.commit_of(deployed.current()?))
                 .collect(),
         };
         let found = match starts {
-            Some(starts) => {
-                between(workspace, &starts, &to, &channel.paths).map_err(|gap| gap.to_string())
-            }
+            Some(starts) => between(&name, &starts, &end, &graph).map_err(|gap| gap.to_string()),
             None => Err("no success says which commit is live".into()),
         };
-        let blank = |change| Difference {
-            channel: name.clone(),
-            change,
-            commit: None,
-            subject: None,
-            committed_at: None,
-            unknown: None,
-        };
-        let mut objects = repo.objects();
         match found {
+            Ok(differences) => all.extend(differences),
             Err(why) => all.push(Difference {
+                channel: name,
+                change: Direction::Unknown,
+                commit: None,
+                subject: None,
+                committed_at: None,
                 unknown: Some(why),
-                ..blank(Direction::Unknown)
             }),
-            Ok(commits) => {
-                for (change, id, time) in commits {
-                    all.push(Difference {
-                        commit: Some(id.to_string()),
-                        subject: Some(objects.subject(id)?),
-                        committed_at: Some(time),
-                        ..blank(change)
-                    });
-                }
-            }
         }
     }
     Ok(all)
 }
 
-type Changed = (Direction, ObjectId, Instant);
-
 fn between(
-    workspace: &Workspace,
-    starts: &[String],
-    to: &str,
-    paths: &[String],
-) -> Result<Vec<Changed>, Gap> {
-    let (mut changed, mut seen) = (Vec::new(), foldhash::HashSet::default());
+    channel: &ChannelName,
+    starts: &BTreeSet<&str>,
+    end: &str,
+    history: &ChannelGraph<'_>,
+) -> Result<Vec<Difference>, Gap> {
+    let mut differences = Vec::new();
+    let mut seen = foldhash::HashSet::default();
     for start in starts {
         for (change, ends) in [
-            (Direction::Added, [start, to]),
-            (Direction::Removed, [to, start]),
+            (Direction::Added, [*start, end]),
+            (Direction::Removed, [end, *start]),
         ] {
-            let commits = workspace.commits().answer(&ends, |repo, ids| {
-                repo.changes(ids[0], ids[1], paths, Ancestry::All)
+            let lacking = history.commits.answer(&ends, |graph, ids| {
+                graph.lacking(ids[0], ids[1], &history.paths)
             })?;
-            changed.extend(
-                commits
-                    .into_iter()
-                    .filter(|commit| seen.insert(commit.id))
-                    .map(|commit| (change, commit.id, commit.time)),
-            );
+            for id in lacking.into_iter().filter(|id| seen.insert(*id)) {
+                differences.push(Difference {
+                    channel: channel.clone(),
+                    change,
+                    commit: Some(id.to_string()),
+                    subject: Some(history.commits.with_graph(|graph| graph.subject(id))?),
+                    committed_at: Some(history.commits.with_graph(|graph| graph.commit(id))?.time),
+                    unknown: None,
+                });
+            }
         }
     }
-    Ok(changed)
+    Ok(differences)
 }
 
-/// The channel and commit of a run's success, or else of its last receipt.
-fn deployed_by(
-    snapshot: &Snapshot,
-    run: &str,
-    channel: Option<&ChannelName>,
-) -> Result<(ChannelName, String)> {
-    let mut records = snapshot.run(&run.into())?;
-    if records.is_empty() {
-        records.push(lookup::by_id(snapshot, run)?);
+/// One of the two states that are compared.
+struct End {
+    commit: String,
+    /// The channel of the run, if the state was named by one.
+    channel: Option<ChannelName>,
+}
+
+impl End {
+    /// The commit of a run's success, or else of its last receipt, or else the one that a revision names.
+    fn find(
+        workspace: &Workspace,
+        snapshot: &Snapshot,
+        name: &str,
+        channel: Option<&ChannelName>,
+    ) -> Result<Self> {
+        let mut records = snapshot.run(&name.into())?;
+        if records.is_empty() {
+            if let Ok(commit) = workspace.commits().resolve(name) {
+                return Ok(Self {
+                    commit: commit.to_string(),
+                    channel: None,
+                });
+            }
+            let neither = |_| {
+                Error::new(format!("{name:?} names no run, receipt or commit"))
+                    .hint("`kittyclaw receipt list` shows the runs")
+            };
+            records.push(lookup::by_id(snapshot, name).map_err(neither)?);
+        }
+        let receipts = records.iter().filter_map(|stored| stored.record.receipt());
+        let receipt = receipts
+            .filter(|receipt| channel.is_none_or(|name| *name == receipt.channel))
+            .max_by_key(|receipt| receipt.is_success());
+        let found = receipt.and_then(|it| {
+            Some(Self {
+                commit: it.origin.commit.clone()?,
+                channel: Some(it.channel.clone()),
+            })
+        });
+        found.ok_or_else(|| Error::new(format!("no receipt of run {name:?} names a commit")))
     }
-    let receipts = records.iter().filter_map(|stored| stored.record.receipt());
-    let receipt = receipts
-        .filter(|receipt| channel.is_none_or(|name| *name == receipt.channel))
-        .max_by_key(|receipt| receipt.is_success());
-    let found =
-        receipt.and_then(|receipt| Some((receipt.channel.clone(), receipt.origin.commit.clone()?)));
-    found.ok_or_else(|| Error::new(format!("no receipt of run {run:?} names a commit")))
 }

@@ -3,13 +3,18 @@
 pub mod changes;
 mod shipped;
 pub mod stats;
+pub(crate) mod tip;
 
 use foldhash::HashMap;
 use serde::Serialize;
 
+use self::tip::Tip;
+use super::graph::ChannelGraph;
+use super::rules::releases::holds::{self, HoldStatus};
+use super::rules::releases::{self, CommitGraph, way_back};
+use crate::config::Channel;
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::git::Ancestry;
 use crate::ledger::Snapshot;
 use crate::model::ChannelName;
 use crate::workspace::Workspace;
@@ -19,8 +24,6 @@ use crate::ledger::state::{Deployed, PerTarget, State};
 use crate::sys::text::join;
 use crate::time::Instant;
 use crate::workspace::rules::subjects::channel_names;
-
-const MOST_WAITING: usize = 10;
 
 /// What one target of one channel is running.
 #[derive(Debug, Clone, Serialize)]
@@ -35,14 +38,16 @@ pub struct Live {
     pub last_success_at: Option<Instant>,
     /// Whether the live commit was deployed from a worktree with uncommitted changes to tracked files.
     pub dirty: bool,
-    /// The last good commit before the live commit.
+    /// The last good commit whose files differ from the live ones.
     pub previous: Option<String>,
-    /// The commit that was rolled back, until a fix has been deployed.
+    /// The commit that was rolled back, for as long as that keeps something out.
     pub rolled_back: Option<String>,
     /// Whether a run is going now.
     pub running: bool,
-    /// The number of changes in HEAD that the live commit lacks; `None` if unknown.
+    /// The number of changes in `compared_with` that the live commit lacks; `None` if unknown.
     pub behind: Option<usize>,
+    /// `HEAD`, or the branch that the live commit was compared with instead.
+    pub compared_with: Option<String>,
     /// Whether a later attempt failed or left no result, and so may have changed things.
     pub later_failure: bool,
     /// The reason why a field of this row is unknown, and how to fix that.
@@ -72,22 +77,15 @@ pub fn live(
     only: Option<&ChannelName>,
     asked: Option<&str>,
 ) -> Result<Vec<Live>> {
-    let (config, snapshot) = workspace.read_for_verdict()?;
-    let config = &*config;
-    let mut all = of_channels(
-        workspace,
-        config,
-        &snapshot,
-        &deploying(config, snapshot.state()?, only)?,
-    )?;
-    if let Some(commit) = asked
-        .map(|revision| workspace.commits().resolve(revision))
-        .transpose()?
-    {
-        let _shown = workspace.busy("looking for the commit");
-        shipped::look_for(commit, &mut all, workspace, &snapshot)?;
-    }
-    Ok(all)
+    let (config, snapshot) = workspace.read_for_comparison()?;
+    let names = deploying(&config, snapshot.state()?, only)?;
+    let all = of_channels(workspace, &config, &snapshot, &names)?;
+    let Some(revision) = asked else {
+        return Ok(all);
+    };
+    let commit = workspace.commits().resolve(revision)?;
+    let _shown = workspace.busy("looking for the commit");
+    shipped::look_for(commit, all, workspace, &config, &snapshot)
 }
 
 /// What was live at the time `at`, on one channel or on all.
@@ -96,18 +94,15 @@ pub fn live_at(
     only: Option<&ChannelName>,
     at: Instant,
 ) -> Result<Vec<Live>> {
-    let ((config, snapshot), mut all) = (workspace.read_for_verdict()?, Vec::new());
+    let (config, snapshot) = workspace.read_for_verdict()?;
+    let mut all = Vec::new();
     for name in deploying(&config, snapshot.state()?, only)? {
-        let (deployments, targets) = (
-            replay(&snapshot, &name, Instant::default()..=at)?,
-            config.channel(&name).targets,
-        );
-        all.extend(
-            deployments
-                .each(&targets)
-                .into_iter()
-                .map(|(target, deployed)| Live::of(&name, target, deployed)),
-        );
+        let channel = config.channel(&name);
+        let deployments = replay(&snapshot, &name, Instant::default()..=at)?;
+        let graph = ChannelGraph::new(workspace.commits().offline(), &channel);
+        for (target, _) in deployments.each(&channel.targets) {
+            all.push(Live::of(&name, target, &deployments, &graph));
+        }
     }
     Ok(all)
 }
@@ -151,75 +146,121 @@ pub(crate) fn of_channels(
     snapshot: &Snapshot,
     names: &[ChannelName],
 ) -> Result<Vec<Live>> {
-    let (head, mut counts, mut all) = (
-        workspace.repo.head()?.map(|id| id.to_string()),
-        HashMap::default(),
-        Vec::new(),
-    );
+    let own = tip::own(workspace.commits());
+    let mut all = Vec::new();
     for name in names {
-        let (state, channel) = (snapshot.state()?.channel(name), config.channel(name));
+        let state = snapshot.state()?.channel(name);
+        let channel = config.channel(name);
         let open = state
             .unfinished
             .as_ref()
             .and_then(|run| state.open_runs.get(run));
         let is_alive = super::retry::is_running(workspace, snapshot, name, &channel);
+        let backlog = ChannelGraph::of_backlog(workspace.commits(), config, &channel);
+        let graph = ChannelGraph::new(workspace.commits().offline(), &channel);
+        let tip = tip::newest(workspace.commits(), &channel, own.as_ref());
+        let held = tip
+            .as_ref()
+            .and_then(|tip| held_back(&channel, &state.deployments, tip, &graph));
+        // Targets mostly run the same commit, so each commit is compared once.
+        let mut comparisons = HashMap::default();
         for (target, deployed) in state.deployments.each(&channel.targets) {
-            let behind = deployed
-                .commit()
-                .zip(head.as_deref())
-                .map(|(commit, head)| {
-                    let count = || {
-                        workspace.commits().answer(&[commit, head], |repo, ids| {
-                            let changes =
-                                repo.changes(ids[0], ids[1], &channel.paths, Ancestry::All)?;
-                            Ok((
-                                changes.len(),
-                                workspace
-                                    .commits()
-                                    .describe(&changes[..changes.len().min(MOST_WAITING)]),
-                            ))
-                        })
-                    };
-                    counts
-                        .entry((commit.to_owned(), channel.paths.clone()))
-                        .or_insert_with(count)
-                        .clone()
-                });
+            let live = deployed
+                .current()
+                .and_then(|release| backlog.commit_of(release));
+            let comparison = comparisons
+                .entry(live)
+                .or_insert_with(|| Comparison::new(live, tip.as_ref(), &backlog));
             let is_open = open.is_some_and(|run| {
                 run.targets.is_empty()
                     || target.is_none_or(|target| run.targets.iter().any(|it| it == target))
             });
+            let known = Live::of(name, target, &state.deployments, &graph);
             all.push(Live {
-                behind: behind.iter().flatten().map(|(count, _)| *count).next(),
-                waiting: behind
-                    .iter()
-                    .flatten()
-                    .flat_map(|(_, first)| first.clone())
-                    .collect(),
-                unknown: behind.and_then(Result::err).map(|gap| gap.to_string()),
+                behind: comparison.behind,
+                compared_with: tip.as_ref().map(|tip| tip.name.clone()),
+                waiting: comparison.waiting.clone(),
+                unknown: comparison.unknown.clone(),
+                rolled_back: known.rolled_back.clone().or(held.clone()),
                 running: is_open && is_alive,
-                later_failure: deployed.failure().is_some() || is_open && !is_alive,
-                ..Live::of(name, target, deployed)
+                later_failure: known.later_failure || is_open && !is_alive,
+                ..known
             });
         }
     }
     Ok(all)
 }
 
+/// What a tip has that a live commit lacks.
+#[derive(Default)]
+struct Comparison {
+    behind: Option<usize>,
+    waiting: Vec<String>,
+    unknown: Option<String>,
+}
+
+impl Comparison {
+    fn new(live: Option<&str>, tip: Option<&Tip>, graph: &ChannelGraph<'_>) -> Self {
+        let (Some(live), Some(tip)) = (live, tip) else {
+            return Self::default();
+        };
+        match graph.lacking(live, &tip.commit.to_string()) {
+            Ok(lacking) => Self {
+                behind: Some(lacking.len()),
+                waiting: releases::listed(&lacking, graph),
+                unknown: None,
+            },
+            Err(why) => Self {
+                unknown: Some(why),
+                ..Self::default()
+            },
+        }
+    }
+}
+
+/// The rolled-back commit that keeps `tip` from being deployed, if one does.
+fn held_back(
+    channel: &Channel,
+    all: &PerTarget<Deployed>,
+    tip: &Tip,
+    graph: &dyn CommitGraph,
+) -> Option<String> {
+    if !channel.guards_releases() {
+        return None;
+    }
+    let commit = tip.commit.to_string();
+    let mut standing = holds::standing(all, &channel.targets).into_iter();
+    let hold =
+        standing.find(|hold| matches!(hold.judge(&commit, graph), Ok(HoldStatus::Revives(_))))?;
+    Some(hold.bad.into())
+}
+
 impl Live {
-    /// What the journal alone says of a target.
-    fn of(channel: &ChannelName, target: Option<&str>, deployed: &Deployed) -> Self {
+    /// What the journal says of a target, before any comparison with a tip.
+    fn of(
+        channel: &ChannelName,
+        target: Option<&str>,
+        all: &PerTarget<Deployed>,
+        graph: &dyn CommitGraph,
+    ) -> Self {
+        let deployed = all.of(target);
+        // A clone that lacks the commits cannot compare their files, and goes by their ids.
+        let previous = way_back::before_live(all, target, graph)
+            .unwrap_or_else(|_| way_back::before_live_by_id(all, target));
         Self {
             channel: channel.clone(),
             target: target.map(String::from),
             commit: deployed.commit().map(String::from),
             at: deployed.live_since(),
-            last_success_at: deployed.current().map(|period| period.last),
-            dirty: deployed.current().is_some_and(|period| period.dirty),
-            previous: deployed.previous().map(String::from),
-            rolled_back: deployed.hold().map(|(_, bad)| bad.into()),
+            last_success_at: deployed.current().map(|release| release.last),
+            dirty: deployed.current().is_some_and(|release| release.dirty),
+            previous: previous.map(String::from),
+            rolled_back: deployed
+                .live_return()
+                .and_then(|it| it.replaced.last().cloned()),
             running: false,
             behind: None,
+            compared_with: None,
             later_failure: deployed.failure().is_some(),
             unknown: None,
             waiting: Vec::new(),

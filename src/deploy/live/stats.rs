@@ -1,16 +1,15 @@
 //! How each channel's deploys have gone.
 
-use std::collections::BTreeSet;
-
 use serde::Serialize;
 
 use super::{chosen, results};
 use crate::deploy::rules::deploys::{self, Ended};
 use crate::error::Result;
-use crate::git::{Ancestry, Gap, RangeCommit};
+use crate::git::{Gap, Paths};
 use crate::model::ChannelName;
 use crate::time::{Instant, Span};
 use crate::workspace::Workspace;
+use foldhash::{HashMap, HashSet};
 
 /// One channel's figures.
 #[derive(Debug, Serialize)]
@@ -57,7 +56,7 @@ pub fn stats(
             ends.iter().filter(|end| end.outcome.is_success()).count(),
             match config.channel(&channel) {
                 job if job.is_job() => Ok(Vec::new()),
-                settings => lead_times(workspace, &settings.paths, earlier, ends),
+                settings => lead_times(workspace, &Paths::new(&settings.paths), earlier, ends),
             },
         );
         Ok(ChannelStats {
@@ -79,7 +78,7 @@ pub fn stats(
 /// The lead times of the changes to `paths` that `ends` shipped first. A channel's first success has none.
 fn lead_times(
     workspace: &Workspace,
-    paths: &[String],
+    paths: &Paths,
     earlier: &[Ended],
     ends: &[Ended],
 ) -> Result<Vec<Span>, Gap> {
@@ -106,37 +105,38 @@ fn lead_times(
         return Ok(Vec::new());
     };
     let needed = Vec::from_iter(successes.iter().chain([last]).map(|(_, commit)| *commit));
-    workspace.commits().answer(&needed, |repo, ids| {
-        let is_walkable = |id: &_| {
-            !workspace.repo.is_shallow() || ids.contains(id) || workspace.repo.is_whole(*id)
-        };
-        let bases = Vec::from_iter(
-            BTreeSet::from_iter(
-                earlier
-                    .iter()
-                    .filter_map(|(_, commit)| repo.recorded(commit).ok()),
-            )
-            .into_iter()
-            .filter(is_walkable),
+    workspace.commits().answer(&needed, |graph, ids| {
+        let (before, tips) = ids
+            .split_last()
+            .expect("the last earlier commit is among them");
+        let mut bases = Vec::from_iter(
+            earlier
+                .iter()
+                .filter_map(|(_, commit)| graph.id(commit).ok()),
         );
-        let tips = Vec::from_iter(BTreeSet::from_iter(ids[..successes.len()].iter().copied()));
-        let commits = repo.range(&bases, &tips)?;
-        let touching = (!paths.is_empty())
-            .then(|| repo.touching(&bases, &tips, paths, Ancestry::All))
-            .transpose()?;
-        let by_id = |commit: RangeCommit| {
-            let counts = touching
-                .as_ref()
-                .is_none_or(|touching| touching.contains(&commit.id));
-            (
-                commit.id,
-                (counts.then_some(commit.authored), commit.parents),
-            )
-        };
-        let shipped = Vec::from_iter(successes.iter().map(|(at, _)| *at).zip(ids.iter().copied()));
-        Ok(deploys::lead_times(
-            commits.into_iter().map(by_id).collect(),
-            &shipped,
-        ))
+        bases.retain(|id| id == before || graph.knows(*id));
+        // A change whose copy has shipped already, as a hotfix's has, is not measured again.
+        let mut news = HashSet::default();
+        for (live, next) in [before].into_iter().chain(tips).zip(tips) {
+            news.extend(graph.lacking(*live, *next, paths)?);
+        }
+        let mut unshipped = HashMap::default();
+        for id in graph.range(&bases, tips)? {
+            let commit = graph.commit(id)?;
+            unshipped.insert(
+                id,
+                (
+                    news.contains(&id).then_some(commit.authored),
+                    commit.parents.clone(),
+                ),
+            );
+        }
+        let shipped = Vec::from_iter(
+            successes
+                .iter()
+                .map(|(at, _)| *at)
+                .zip(tips.iter().copied()),
+        );
+        Ok(deploys::lead_times(unshipped, &shipped))
     })
 }

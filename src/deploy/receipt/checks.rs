@@ -34,10 +34,17 @@ pub(super) fn prove(
     let (mut supervisor, mut cancellation) = (Supervisor::new()?, None);
     let mut conclusion = Conclusion::new(receipt);
     conclusion.receipt.notes.message = None;
-    conclusion.probed(probe::all(probes, commit, || {
-        cancellation = cancellation.take().or_else(|| supervisor.cancellation());
-        cancellation.is_some()
-    }));
+    conclusion.probed(probe::all(
+        probes,
+        probe::Release {
+            commit,
+            targets: &receipt.work.targets,
+        },
+        || {
+            cancellation = cancellation.take().or_else(|| supervisor.cancellation());
+            cancellation.is_some()
+        },
+    ));
     if let Some(channel) = channel.filter(|_| conclusion.is_success()) {
         let policy = workspace.policy();
         if let Some(why) = policy
@@ -61,7 +68,7 @@ pub(super) fn prove(
             workspace.clock.share_with(&mut command);
             let deadline = Instant::now() + Duration::from(channel.timeout);
             conclusion.verified(
-                cancellation.unwrap_or_else(|| supervisor.run(&mut command, None, deadline)),
+                cancellation.unwrap_or_else(|| supervisor.run(&mut command, &[], deadline)),
                 channel,
             );
         }

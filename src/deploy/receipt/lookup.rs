@@ -1,4 +1,4 @@
-//! Finding receipts.
+//! HoldStatus receipts.
 
 use std::ops::ControlFlow;
 

@@ -1,6 +1,7 @@
 //! Receipts: what was done, recorded once, and accepted once.
 
 mod checks;
+mod completion;
 pub mod consume;
 pub mod import;
 pub mod lookup;
@@ -9,15 +10,14 @@ pub mod write;
 
 use std::collections::BTreeSet;
 
-use url::Url;
+pub(crate) use self::completion::complete_success;
 
-use crate::config::{Channel, Config, EventKind, ProbeSpec};
-use crate::deploy::rules::releases;
-use crate::error::{Error, Result};
+use crate::config::ProbeUrl;
+use crate::config::{Channel, Config, ProbeSpec};
+use crate::error::Result;
 use crate::ledger::Snapshot;
-use crate::model::{Announcement, ChannelName, Receipt, RunId, Subject, Target, WorkSubject};
+use crate::model::{ChannelName, Receipt, RunId, Target, WorkSubject};
 use crate::sys::secrets::Masker;
-use crate::time::Instant;
 use crate::workspace::Workspace;
 
 /// The caller's description of a piece of work, shared by `receipt write` and `run`.
@@ -26,7 +26,7 @@ pub struct WorkRequest {
     pub channel: Option<ChannelName>,
     pub run: Option<RunId>,
     pub targets: Vec<Target>,
-    pub probes: Vec<Url>,
+    pub probes: Vec<ProbeUrl>,
     pub subject: Option<WorkSubject>,
     pub version: Option<String>,
 }
@@ -101,72 +101,4 @@ impl WorkRequest {
         receipt.work.version.clone_from(&self.version);
         Ok(receipt)
     }
-}
-
-/// Adds to a successful receipt, dated `at`, the commits that it marks as bad and the notifiers to tell. Returns any
-/// warnings. Recording a fact should not wait for the network, so commits are fetched only if their times allow for a
-/// step back.
-pub(crate) fn complete_success(
-    workspace: &Workspace,
-    snapshot: &Snapshot,
-    channel: &Channel,
-    receipt: &mut Receipt,
-    at: Instant,
-) -> Vec<Error> {
-    let state = snapshot.known_state().channel(&receipt.channel);
-    let periods = state
-        .deployments
-        .each(&[])
-        .into_iter()
-        .filter_map(|(_, deployed)| deployed.current());
-    let newest = periods
-        .map(|period| period.committed_at.unwrap_or(period.first))
-        .max();
-    let graph = workspace
-        .commits()
-        .fetching(receipt.origin.committed_at <= newest);
-    let warnings = releases::note_undone(receipt, at, channel, state, &graph);
-
-    let (policy, subject) = (
-        workspace.policy(),
-        Subject::Channel(receipt.channel.clone()),
-    );
-    let notice_receivers = policy
-        .rules()
-        .notice_receivers()
-        .filter(|(_, notifier)| notifier.hears(EventKind::Deploy, &subject));
-    let notifiers = Vec::from_iter(notice_receivers.map(|(name, _)| name.clone()));
-    if !notifiers.is_empty()
-        && receipt.is_success()
-        && receipt.origin.within.is_none()
-        && receipt.work.post.is_none()
-    {
-        let deployed = state
-            .deployments
-            .of(receipt.target_names().first().copied());
-        let before = receipt
-            .work
-            .undoes
-            .last()
-            .map(String::as_str)
-            .or(deployed.commit());
-        let commit = receipt
-            .origin
-            .commit
-            .as_deref()
-            .filter(|_| !channel.is_job());
-        let commits = commit.map(|commit| {
-            graph
-                .fetching(false)
-                .news(commit, before, receipt.is_step_back(), &channel.paths)
-        });
-        let by = workspace.ledger.writer.author.to_string();
-        receipt.notes.announce = Some(Box::new(Announcement {
-            notifiers,
-            by,
-            commits: releases::first_few(&commits.unwrap_or_default()),
-            removed: Vec::new(),
-        }));
-    }
-    warnings
 }

@@ -1,5 +1,6 @@
 //! Recording an outcome exactly once.
 
+use crate::git::Paths;
 use std::collections::BTreeMap;
 
 use super::{WorkRequest, checks};
@@ -9,6 +10,8 @@ use crate::ledger::policy::Purpose;
 use crate::ledger::{Consistency, Snapshot, Stored};
 use crate::model::{Body, Origin, Receipt, Status};
 use crate::workspace::enclosing::{Enclosing, deployed_from};
+use crate::workspace::is_forgetful;
+use crate::workspace::rules::refusals::forgotten;
 use crate::workspace::{Workspace, Written};
 
 use crate::deploy::rules::recording::{self, Proposal};
@@ -121,7 +124,7 @@ pub fn write(workspace: &Workspace, request: &WriteRequest) -> Result<WriteOutco
         Consistency::Shared
     };
     let mut warnings = Vec::new();
-    let written = workspace.transact(consistency, |transaction, _| {
+    let written = workspace.transact_on_commits(consistency, |transaction, policy, commits| {
         let mut proposal = propose(&receipt, transaction)?;
         proposal.receipt.origin.offline = transaction.is_offline();
         let is_known = step_of.is_none() && work.run.is_some();
@@ -131,13 +134,11 @@ pub fn write(workspace: &Workspace, request: &WriteRequest) -> Result<WriteOutco
             .flatten();
         if step_of.is_none() && repeated.is_none() {
             let at = proposal.at.unwrap_or(transaction.now);
-            warnings = super::complete_success(
-                workspace,
-                transaction,
-                &channel,
-                &mut proposal.receipt,
-                at,
-            );
+            warnings =
+                super::complete_success(commits, transaction, &channel, &mut proposal.receipt, at);
+            if is_forgetful(workspace, transaction, policy, &receipt.channel) {
+                warnings.push(forgotten("this receipt"));
+            }
         }
         let kind = if step_of.is_some() {
             Body::Step
@@ -200,10 +201,13 @@ fn describe(workspace: &Workspace, config: &Config, request: &WriteRequest) -> R
             }
         }
         // The current worktree says nothing about a past deploy, so a backdated receipt is never dirty.
+        None if request.at.is_some() || config.channel(&receipt.channel).is_job() => {}
+        // A git error counts as clean, so that the receipt is not lost.
         None => {
-            receipt.origin.dirty = request.at.is_none()
-                && !config.channel(&receipt.channel).is_job()
-                && workspace.is_dirty()
+            let paths = Paths::new(&config.channel(&receipt.channel).paths);
+            receipt
+                .origin
+                .set_edits(workspace.changes().unwrap_or_default().digest_in(&paths));
         }
     }
     Ok(receipt)

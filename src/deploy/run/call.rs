@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use super::Announce;
-use super::rollback::{self, PlannedRollback};
+use super::pulling;
+use super::rollback::{self, PlannedRollback, RollbackPlan};
 use super::{FollowUp, RunOutcome, RunRequest, Runner, Source, retrying};
 use crate::config::{Config, DEFAULT_CHANNEL};
 use crate::deploy::conclusion::{REFUSED, UNRECORDED};
 use crate::deploy::receipt::WorkRequest;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ledger::policy::Purpose;
 use crate::model::{Cause, ChannelName, Override, Receipt, Rollback, Status};
 use crate::workspace::{Workspace, program};
@@ -39,6 +40,7 @@ impl Served {
     fn new(one_of_several: Option<ChannelName>, outcome: Result<RunOutcome>) -> Self {
         let exit = match &outcome {
             Ok(RunOutcome::NothingToDo(_)) => 0,
+            Ok(RunOutcome::Withdrawn { exit, .. }) => *exit,
             Ok(RunOutcome::Ran(finished))
                 if finished.recorded.is_err() && finished.receipt.work_is_done() =>
             {
@@ -60,13 +62,15 @@ impl Served {
     fn receipt(&self) -> Option<&Receipt> {
         match &self.outcome {
             Ok(RunOutcome::Ran(finished)) => Some(&finished.receipt),
-            Ok(RunOutcome::NothingToDo(_)) | Err(_) => None,
+            Ok(RunOutcome::NothingToDo(_) | RunOutcome::Withdrawn { .. }) | Err(_) => None,
         }
     }
 
     fn is_cancelled(&self) -> bool {
-        self.receipt()
-            .is_some_and(|receipt| receipt.status == Status::Cancelled)
+        matches!(self.outcome, Ok(RunOutcome::Withdrawn { .. }))
+            || self
+                .receipt()
+                .is_some_and(|receipt| receipt.status == Status::Cancelled)
     }
 
     /// The call's exit code after this run, given the code `earlier` so far: the first failure's code, or else a
@@ -94,40 +98,58 @@ pub fn run(
         workspace = workspace.reopen()?;
         workspace.note(&format!("retry of {channel} at {}", workspace.now()));
     }
+    let mut request = request.clone();
+    if let Source::Pull = request.source {
+        let (branch, tip) = Source::pull(&workspace)?;
+        workspace = workspace.reopen_at(tip)?;
+        request.source = Source::Pulled { branch, tip };
+    }
     let config = workspace.config(Purpose::Effect)?;
-    let channels = match several_channels(&config, request) {
-        several if several.is_empty() => vec![None],
-        several => several.into_iter().map(Some).collect(),
-    };
+    let requests = requests_of(&config, &request);
+    let is_for_several = request.work.channel.is_none() && requests[0].work.channel.is_some();
 
-    let (mut runner, mut exit) = (Runner::new(&workspace, announce), 0);
-    for one_of_several in channels {
-        let mut request = request.clone();
-        request.work.channel = one_of_several.clone().or(request.work.channel);
-        let mut served = Served::new(one_of_several, runner.run(&request, || ()));
+    let mut runner = Runner::new(&workspace, announce);
+    let mut idle = Vec::new().into_iter();
+    let mut exit = 0;
+    let mut is_all_idle = true;
+    for (number, request) in requests.iter().enumerate() {
+        if is_for_several
+            && idle.len() == 0
+            && matches!(request.source, Source::Worktree | Source::Pulled { .. })
+        {
+            idle = runner.idle(&requests[number..]).into_iter();
+        }
+        let outcome = match idle.next() {
+            Some(why) => Ok(RunOutcome::NothingToDo(why)),
+            None => runner.run(request, || ()),
+        };
+        is_all_idle &= matches!(outcome, Ok(RunOutcome::NothingToDo(_)));
+        let one_of_several = if is_for_several {
+            request.work.channel.clone()
+        } else {
+            None
+        };
+        let mut served = Served::new(one_of_several, outcome);
         if request.waiting_ok && served.outcome.as_ref().is_err_and(|error| error.is_wait) {
             served.exit = 0;
         }
-        let is_unproven = |receipt: &&Receipt| {
-            receipt.status == Status::Failure && receipt.observed.cause == Some(Cause::ProbeFailed)
+        let rollbacks = match served.receipt() {
+            Some(failure)
+                if is_unproven(failure) && config.channel(&failure.channel).auto_rollback =>
+            {
+                automatic_rollback(&workspace, request, failure)
+            }
+            _ => Ok(Vec::new()),
         };
-        let unproven = served
-            .receipt()
-            .filter(is_unproven)
-            .filter(|receipt| config.channel(&receipt.channel).auto_rollback);
-        let rollbacks = unproven.map_or(Ok(Vec::new()), |failure| {
-            automatic_rollback(&workspace, &request, failure)
-        });
+        let will_roll_back = rollbacks.as_ref().is_ok_and(|it| !it.is_empty());
         if let Ok(RunOutcome::Ran(finished)) = &served.outcome
             && let Ok((_, FollowUp::Armed { by, .. })) = finished.recorded
-            && !rollbacks
-                .as_ref()
-                .is_ok_and(|rollbacks| !rollbacks.is_empty())
+            && !will_roll_back
         {
             served.retry_log = Some(retrying::detach(
                 &workspace,
                 &program,
-                &request,
+                request,
                 &finished.receipt,
                 by,
             ));
@@ -135,11 +157,11 @@ pub fn run(
         let mut is_cancelled = served.is_cancelled();
         exit = served.exit_after(exit);
         report(Progress::Served(served));
-
-        for planned in rollbacks
-            .map_err(|error| workspace.warn(error.within("cannot roll back")))
-            .unwrap_or_default()
-        {
+        let rollbacks = rollbacks.unwrap_or_else(|error| {
+            workspace.warn(error.within("cannot roll back"));
+            Vec::new()
+        });
+        for planned in rollbacks {
             let on_start = || report(Progress::RollingBack(&planned));
             let served = Served::new(None, runner.run(&planned.request, on_start));
             is_cancelled |= served.is_cancelled();
@@ -149,7 +171,31 @@ pub fn run(
             break;
         }
     }
+    if is_all_idle && let Err(error) = pulling::catch_up(&workspace, &config, &requests) {
+        workspace.warn(error.within("the branch was not fast-forwarded"));
+    }
     Ok(exit)
+}
+
+fn is_unproven(receipt: &Receipt) -> bool {
+    receipt.status == Status::Failure && receipt.observed.cause == Some(Cause::ProbeFailed)
+}
+
+/// A request for each channel that the call serves.
+fn requests_of(config: &Config, request: &RunRequest) -> Vec<RunRequest> {
+    let for_channel = |name: ChannelName| {
+        let mut request = request.clone();
+        // A job runs where HEAD is.
+        if config.channel(&name).is_job() && matches!(request.source, Source::Pulled { .. }) {
+            request.source = Source::Worktree;
+        }
+        request.work.channel = Some(name);
+        request
+    };
+    match several_channels(config, request) {
+        several if several.is_empty() => vec![request.clone()],
+        several => several.into_iter().map(for_channel).collect(),
+    }
 }
 
 /// Rolls back what the request is about, and returns the call's exit code.
@@ -159,11 +205,18 @@ pub fn roll_back(
     announce: Announce,
     mut report: impl FnMut(Progress<'_>),
 ) -> Result<u8> {
-    let (all, mut runner, mut exit) = (
-        rollback::plan(workspace, request)?,
-        Runner::new(workspace, announce),
-        0,
-    );
+    let RollbackPlan {
+        runs: all,
+        nothing_to_do,
+    } = rollback::plan(workspace, request)?;
+    if let Some(why) = nothing_to_do {
+        report(Progress::Served(Served::new(
+            None,
+            Ok(RunOutcome::NothingToDo(why)),
+        )));
+    }
+    let mut runner = Runner::new(workspace, announce);
+    let mut exit = 0;
     for planned in &all {
         let on_start = || report(Progress::RollingBack(planned));
         let served = Served::new(
@@ -216,14 +269,7 @@ fn automatic_rollback(
         command,
         ..RunRequest::default()
     };
-    let mut all = rollback::plan(workspace, &request)?;
-    all.retain(|planned| Some(&planned.to) != failure.origin.commit.as_ref());
-    match all.is_empty() {
-        true => Err(Error::new(
-            "the commit that failed its checks was live already",
-        )),
-        false => Ok(all),
-    }
+    Ok(rollback::plan(workspace, &request)?.runs)
 }
 
 /// The channels that a call with no channel serves, upstream ones first: under `--if-changed` each that has a

@@ -10,7 +10,7 @@ use crate::ledger::{Stored, Transaction};
 use crate::model::{Body, Receipt, RecordId, Retry, RetryEvent};
 use crate::sys::text::count;
 use crate::time::Instant;
-use crate::workspace::Workspace;
+use crate::workspace::commits::Commits;
 
 /// An attempt that has ended.
 pub struct Finished {
@@ -36,14 +36,14 @@ pub enum FollowUp {
 /// Adds the attempt's result, and then a diagnostic if the retry cap is reached, or else arms a retry if the job wants
 /// one.
 pub(crate) fn record_result(
-    workspace: &Workspace,
+    commits: Commits<'_>,
     transaction: &mut Transaction,
     job: &Job,
     receipt: &Receipt,
 ) -> Result<(Stored, FollowUp)> {
     let mut receipt = receipt.clone();
     complete_success(
-        workspace,
+        commits,
         transaction,
         &job.channel,
         &mut receipt,
@@ -80,7 +80,7 @@ pub(crate) fn record_result(
             }))?;
             FollowUp::Blocked(message)
         }
-        NextStep::RetryAt(due) if job.arm_retry && !receipt.is_success() => {
+        NextStep::RetryAt(due) if job.request.retry && !receipt.is_success() => {
             let armed = Retry {
                 available_at: Some(due),
                 ..Retry::about(&job.receipt, RetryEvent::Armed)

@@ -1,21 +1,25 @@
 //! A request to run, completed from the config.
 
-use crate::deploy::run::WorkRequest;
-use crate::ledger::Snapshot;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use super::{RunRequest, Source, source};
+use super::checkout::{Locking, WorktreeUse};
+use super::source::{self, Route};
+use super::{RunRequest, Source};
 use crate::config::{Channel, Config, FILE_NAME};
-use crate::deploy::rules::Checkout;
+use crate::deploy::receipt::WorkRequest;
 use crate::error::{Error, Result};
-use crate::model::{ClaimId, Receipt, RecordId, Rollback};
+use crate::ledger::Snapshot;
+use crate::model::{ChannelName, ClaimId, Receipt};
 use crate::sys::digest;
 use crate::time::Span;
 use crate::workspace::Workspace;
+use crate::workspace::enclosing::Enclosing;
 
 /// All that is known of an attempt before it is admitted.
 pub(crate) struct Job {
+    /// What the caller asked for.
+    pub request: RunRequest,
     /// The channel's settings, with the request's timeout and probes.
     pub channel: Channel,
     /// The receipt to record when the attempt starts.
@@ -24,18 +28,9 @@ pub(crate) struct Job {
     pub targets: Vec<String>,
     /// The same targets for the command, which needs them even if the journal has their stand-ins.
     pub typed_targets: Vec<String>,
-    /// The work as the caller described it.
-    pub work: WorkRequest,
-    pub if_due: bool,
-    pub if_changed: bool,
-    /// Whether the command runs in a temporary worktree, at the commit of the receipt.
-    pub has_own_worktree: bool,
-    pub arm_retry: bool,
-    /// Whether the output is shown only after a failure.
-    pub withhold_output: bool,
-    /// For a detached retry, the record that armed it.
-    pub armed_by: Option<RecordId>,
-    pub checkout: Checkout,
+    pub worktree: WorktreeUse,
+    /// The commit that is live on all of the targets, once the attempt has been admitted.
+    pub previous: Option<String>,
     pub command: Vec<OsString>,
     /// Where the command runs.
     pub dir: PathBuf,
@@ -44,59 +39,22 @@ pub(crate) struct Job {
 }
 
 impl Job {
-    /// A job for the simulation, which is never performed. Without a known run id, it acts as `--if-due`.
+    /// A job for the simulation, which is never performed.
     #[cfg(test)]
-    pub(crate) fn simulated(channel: Channel, receipt: Receipt, known_run: bool) -> Self {
-        let (dir, root) = Default::default();
-        let command = channel.command.iter().map(OsString::from).collect();
-        let named = Vec::from_iter(receipt.target_names().into_iter().map(String::from));
-        let targets = if named.is_empty() {
-            channel.targets.clone()
-        } else {
-            named
-        };
+    pub(crate) fn simulated(channel: Channel, receipt: Receipt, request: RunRequest) -> Self {
+        let targets = targets_of(&request.work, &channel);
         Self {
+            command: channel.command.iter().map(OsString::from).collect(),
+            request,
             channel,
-            work: WorkRequest {
-                run: known_run.then(|| receipt.run.clone()),
-                subject: receipt.work.subject.clone(),
-                targets: receipt.work.targets.clone(),
-                ..WorkRequest::default()
-            },
             receipt,
             typed_targets: targets.clone(),
             targets,
-            if_due: !known_run,
-            if_changed: false,
-            has_own_worktree: false,
-            arm_retry: false,
-            withhold_output: false,
-            armed_by: None,
-            checkout: Checkout::default(),
-            command,
-            dir,
-            root,
+            worktree: WorktreeUse::new(Route::Stay, None, Locking::NotNeeded),
+            previous: None,
+            dir: PathBuf::new(),
+            root: PathBuf::new(),
         }
-    }
-
-    /// Gives the job's run id, subject and targets the spelling that the journal has them under.
-    pub(super) fn respell(&mut self, snapshot: &Snapshot) -> Result<()> {
-        self.work
-            .respell(&mut self.receipt, &self.channel, snapshot)?;
-        if !self.receipt.work.targets.is_empty() {
-            self.targets = self
-                .receipt
-                .target_names()
-                .into_iter()
-                .map(String::from)
-                .collect();
-        }
-        Ok(())
-    }
-
-    /// Whether the job deploys tracked files that differ from its commit.
-    pub(super) fn is_dirty(&self, workspace: &Workspace) -> bool {
-        !self.has_own_worktree && !self.channel.is_job() && workspace.is_dirty()
     }
 
     pub(super) fn new(
@@ -105,30 +63,11 @@ impl Job {
         request: &RunRequest,
     ) -> Result<Self> {
         let mut receipt = request.work.receipt(workspace, config)?;
-        let name = &receipt.channel;
-        if let Some(unknown) = config.undeclared(name, receipt.target_names()) {
+        let name = receipt.channel.clone();
+        if let Some(unknown) = config.undeclared(&name, receipt.target_names()) {
             return Err(Error::new(unknown).hint("name one of those with --channel or --target"));
         }
-        let mut channel = config.channel(name);
-        if request.if_due && channel.cadence.is_none() {
-            return Err(
-                Error::new(format!("--if-due cannot tell when {name} is due")).hint(format!(
-                    "give [channel.{name}] a `schedule` or `max_age` in {FILE_NAME}"
-                )),
-            );
-        }
-        if channel.is_job() && (request.if_changed || !matches!(request.source, Source::Worktree)) {
-            return Err(Error::new(format!(
-                "{name} is a job, so it has no commit to choose or compare"
-            )));
-        }
-        if request.timeout == Some(Span::ZERO) {
-            return Err(Error::new(
-                "a --timeout of zero would stop the command at once",
-            ));
-        }
-        channel.timeout = request.timeout.unwrap_or(channel.timeout);
-        channel.probes = request.work.probes_with(&channel.probes);
+        let channel = settings(config, &name, request)?;
 
         let repo = &workspace.repo;
         let root = repo.worktree().unwrap_or(repo.common_dir()).to_owned();
@@ -148,64 +87,95 @@ impl Job {
             (given, _) => (given.to_vec(), repo.opened_at().to_owned()),
         };
 
-        // `--target` takes the place of the channel's list, or a job for one target would run again
-        // and again for want of another's success.
-        let named: Vec<_> = receipt
-            .target_names()
-            .into_iter()
-            .map(String::from)
-            .collect();
-        let typed_targets = if named.is_empty() {
-            channel.targets.clone()
+        let parking = repo.parking();
+        let route = source::route(workspace, config, &name, request, parking.as_ref())?;
+        let needs_no_lock =
+            route == Route::Stay && (channel.is_job() || Enclosing::find(workspace)?.is_some());
+        let locking = if needs_no_lock {
+            Locking::NotNeeded
         } else {
-            named
+            Locking::Held
         };
-        let words: Vec<_> = command.iter().map(|word| word.to_string_lossy()).collect();
+        if route != Route::Stay {
+            receipt.origin = route.origin(workspace);
+        }
+        if !channel.branches.is_empty() {
+            workspace.want_branches();
+        }
+
+        let targets = targets_of(&request.work, &channel);
+        let words = Vec::from_iter(command.iter().map(|word| word.to_string_lossy()));
         receipt.work.job = Some(digest::short(
-            &serde_json::json!([words, typed_targets]).to_string(),
+            &serde_json::json!([words, targets]).to_string(),
         ));
         receipt.work.rollback = request.rollback;
         receipt.work.overrides.clone_from(&request.overrides);
         receipt.notes.message.clone_from(&request.message);
-
-        let commit = request.source.commit(workspace, config)?;
-        let changed = match commit {
-            Some(_) => {
-                receipt.origin = workspace.origin_at(commit);
-                Vec::new()
-            }
-            None if channel.require_clean => repo.changed_files()?,
-            None => Vec::new(),
-        };
         receipt.origin.claim = Some(ClaimId::fresh()?);
-        // A rollback to the last good commit skips the branch check: that commit was admitted before, and its branch
-        // may be gone by now.
-        let branches = if request.rollback.is_some_and(|it| it != Rollback::Chosen) {
-            &[][..]
-        } else {
-            &channel.branches
-        };
-        let checkout = Checkout {
-            off_branch: source::off_branch(workspace, branches, &receipt.origin)?,
-            changed,
-        };
-
         Ok(Self {
+            request: request.clone(),
             channel,
             receipt,
-            targets: typed_targets.clone(),
-            typed_targets,
-            work: request.work.clone(),
-            if_due: request.if_due,
-            if_changed: request.if_changed,
-            has_own_worktree: commit.is_some(),
-            arm_retry: request.retry,
-            withhold_output: request.output_on_failure,
-            armed_by: request.armed_by,
-            checkout,
+            typed_targets: targets.clone(),
+            targets,
+            worktree: WorktreeUse::new(route, parking, locking),
+            previous: None,
             command,
             dir,
             root,
         })
+    }
+
+    /// Gives the job's run id, subject and targets the spelling that the journal has them under.
+    pub(super) fn respell(&mut self, snapshot: &Snapshot) -> Result<()> {
+        self.request
+            .work
+            .respell(&mut self.receipt, &self.channel, snapshot)?;
+        if !self.receipt.work.targets.is_empty() {
+            self.targets = self
+                .receipt
+                .target_names()
+                .into_iter()
+                .map(String::from)
+                .collect();
+        }
+        Ok(())
+    }
+}
+
+/// The settings of the channel `name`, with those that the request replaces.
+fn settings(config: &Config, name: &ChannelName, request: &RunRequest) -> Result<Channel> {
+    let mut channel = config.channel(name);
+    if request.if_due && channel.cadence.is_none() {
+        return Err(
+            Error::new(format!("--if-due cannot tell when {name} is due")).hint(format!(
+                "give [channel.{name}] a `schedule` or `max_age` in {FILE_NAME}"
+            )),
+        );
+    }
+    if channel.is_job() && (request.if_changed || !matches!(request.source, Source::Worktree)) {
+        return Err(Error::new(format!(
+            "{name} is a job, so it has no commit to choose or compare"
+        )));
+    }
+    if request.timeout == Some(Span::ZERO) {
+        return Err(Error::new(
+            "a --timeout of zero would stop the command at once",
+        ));
+    }
+    channel.timeout = request.timeout.unwrap_or(channel.timeout);
+    channel.probes = request.work.probes_with(&channel.probes);
+    Ok(channel)
+}
+
+/// The targets of a run. `--target` takes the place of the channel's list, or a run for one target would be due again
+/// and again for want of another's success.
+fn targets_of(work: &WorkRequest, channel: &Channel) -> Vec<String> {
+    let named =
+        std::collections::BTreeSet::from_iter(work.targets.iter().map(|it| it.name.clone()));
+    if named.is_empty() {
+        channel.targets.clone()
+    } else {
+        named.into_iter().collect()
     }
 }

@@ -1,10 +1,11 @@
 //! Doing an attempt's work: the dependency check, the command, its steps and the probes.
 
 use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::Job;
+use super::source::Route;
 use crate::config::{Deps, PackageManager};
 use crate::deploy::conclusion::Conclusion;
 use crate::deploy::deps::npm;
@@ -12,8 +13,7 @@ use crate::deploy::deps::stamp::Stamp;
 use crate::deploy::probe;
 use crate::deploy::rules::Started;
 use crate::error::Result;
-use crate::git::{Gap, TemporaryWorktree};
-use crate::ledger::journal::Cache;
+use crate::git::{Gap, Paths};
 use crate::ledger::{Consistency, Stored};
 use crate::model::{Body, Receipt, Status};
 use crate::process::child::Supervisor;
@@ -21,6 +21,7 @@ use crate::process::output::logs::LogHead;
 use crate::process::output::{self, Passing, Recorder};
 use crate::sys::lock::Lock;
 use crate::sys::process::{self, Ending};
+use std::process::Command;
 
 use crate::sys::text::count;
 use crate::workspace::Workspace;
@@ -29,7 +30,9 @@ use crate::workspace::enclosing::{Enclosing, deployed_from};
 /// The maximum number of bytes of a failure's output that a channel may share.
 const MOST_SHARED: usize = 2048;
 /// The `meta` key that marks a run in which stale dependencies were reinstalled.
-const DEPENDENCIES: &str = "dependencies";
+pub(super) const DEPENDENCIES: &str = "dependencies";
+
+const META: &str = "KITTYCLAW_META_";
 
 struct Performance<'a> {
     workspace: &'a Workspace,
@@ -39,8 +42,7 @@ struct Performance<'a> {
     line: &'a str,
     supervisor: &'a mut Supervisor,
     lock: &'a Lock,
-    /// The temporary worktree, if the job has one.
-    worktree: Option<TemporaryWorktree<'a>>,
+
     recorder: Option<Recorder>,
     deadline: Instant,
     conclusion: Conclusion,
@@ -64,7 +66,7 @@ pub(super) fn perform(
         lock,
         recorder: record_output(workspace, job, started, stored.record.seq),
         line: &stored.line,
-        worktree: None,
+
         deadline: began + Duration::from(job.channel.timeout),
         conclusion: Conclusion::new(&started.receipt),
     };
@@ -84,7 +86,7 @@ pub(super) fn perform(
         performance.deadline = began + Duration::from(job.channel.time_limit());
         cancellation = performance.check();
     }
-    performance.worktree = None;
+    performance.note_leftovers();
     let Performance {
         mut conclusion,
         supervisor,
@@ -125,19 +127,21 @@ fn record_output(
         run: started.receipt.run.clone(),
         attempt: started.receipt.attempt.unwrap_or(1),
         started_at: workspace.now(),
-        on_terminal: Recorder::misses_some(job.withhold_output),
+        on_terminal: Recorder::misses_some(job.request.output_on_failure),
     };
     let log = crate::deploy::log::kept(workspace)
         .begin(&head, seq, job.channel.keep_logs)
         .inspect_err(warn)
         .ok()
         .flatten();
-    let is_wanted =
-        log.is_some() || job.withhold_output || job.channel.share_output || job.armed_by.is_some();
+    let is_wanted = log.is_some()
+        || job.request.output_on_failure
+        || job.channel.share_output
+        || job.request.armed_by.is_some();
     let passing = match () {
-        () if job.withhold_output => Passing::OnFailure,
+        () if job.request.output_on_failure => Passing::OnFailure,
         // A detached retry's output goes to a file, which is a log too.
-        () if job.armed_by.is_some() => Passing::Masked,
+        () if job.request.armed_by.is_some() => Passing::Masked,
         () => Passing::AtOnce,
     };
     is_wanted.then(|| {
@@ -148,39 +152,30 @@ fn record_output(
 }
 
 impl Performance<'_> {
-    /// Removes the temporary worktree that a killed run has left, and makes one if the job needs it.
     fn check_out(&mut self) {
-        let (repo, root) = (
-            &self.workspace.repo,
-            self.workspace
-                .journal
-                .beside(&Cache::worktree(&self.start.channel)),
-        );
-        TemporaryWorktree::remove(repo, &root);
-        if let Some(commit) = self
-            .start
-            .origin
-            .commit
-            .as_ref()
-            .filter(|_| self.job.has_own_worktree)
+        let job = self.job;
+        // The changes are read before anything runs, to tell someone's edits from what the run leaves.
+        job.worktree.changes(self.workspace);
+        if let Err(error) = job
+            .worktree
+            .enter(self.workspace, &self.start.channel, &job.channel)
         {
-            match TemporaryWorktree::create(repo, root, commit) {
-                Ok(worktree) => self.worktree = Some(worktree),
-                Err(error) => self.conclusion.not_started(format!(
-                    "cannot check out {commit:.10}: {}",
-                    Gap::from(error)
-                )),
-            }
+            let commit = self.start.origin.commit.as_deref().unwrap_or_default();
+            self.conclusion.not_started(format!(
+                "cannot check out {commit:.10}: {}",
+                Gap::from(error)
+            ));
         }
     }
 
-    /// Maps `dir` in the ordinary worktree to the same folder in the worktree being deployed.
-    fn place(&self, dir: &Path) -> PathBuf {
-        match &self.worktree {
-            Some(worktree) => worktree
-                .root
-                .join(dir.strip_prefix(&self.job.root).unwrap_or(Path::new(""))),
-            None => dir.into(),
+    fn note_leftovers(&mut self) {
+        let now = self
+            .workspace
+            .note_leftovers(self.job.worktree.changes(self.workspace));
+        // A build may rewrite a file that someone had edited. The next run compares the edits as they are by then.
+        let origin = &mut self.conclusion.receipt.origin;
+        if origin.dirty {
+            origin.edits = now.digest_in(&Paths::new(&self.job.channel.paths));
         }
     }
 
@@ -195,7 +190,7 @@ impl Performance<'_> {
             self.preflight(deps);
         }
         if self.conclusion.is_success() {
-            let ending = self.spawn(&job.command, &self.place(&job.dir));
+            let ending = self.spawn(&job.command, &job.dir);
             self.conclusion.ended(ending, &job.channel);
         }
 
@@ -232,19 +227,15 @@ impl Performance<'_> {
             .into_iter()
             .rfind(Receipt::is_success)
             .map(|step| step.origin);
-        if let Some(worktree) = &self.worktree {
-            let last = said
-                .and_then(|said| said.commit)
-                .or_else(|| worktree.head());
-            last.iter()
-                .filter(|last| Some(*last) != start.origin.commit.as_ref())
-                .for_each(|other| self.conclusion.strayed(other));
-            if !self.conclusion.is_success() {
-                self.workspace.note("the command ran on a detached HEAD in a temporary worktree; untracked files are under $KITTYCLAW_ROOT");
+        if let Route::Park(given) = job.worktree.route {
+            let head = self.workspace.repo.head()?.map(|id| id.to_string());
+            let mut ends = head.into_iter().chain(said.and_then(|said| said.commit));
+            if let Some(other) = ends.find(|commit| *commit != given.to_string()) {
+                self.conclusion.strayed(&other);
             }
             return Ok(());
         }
-        let moved = || (!job.has_own_worktree).then(|| deployed_from(self.workspace, start));
+        let moved = || Some(deployed_from(self.workspace, start));
         let deployed = said
             .or_else(moved)
             .filter(|deployed| deployed.commit != start.origin.commit);
@@ -265,7 +256,10 @@ impl Performance<'_> {
         let (job, mut cancellation) = (self.job, None);
         let probes = probe::all(
             &job.channel.probes,
-            self.conclusion.receipt.origin.commit.as_deref(),
+            probe::Release {
+                commit: self.conclusion.receipt.origin.commit.as_deref(),
+                targets: &self.conclusion.receipt.work.targets,
+            },
             || {
                 cancellation = cancellation
                     .take()
@@ -277,14 +271,14 @@ impl Performance<'_> {
         if self.conclusion.is_success() && !job.channel.verify.is_empty() {
             let ending = cancellation
                 .take()
-                .unwrap_or_else(|| self.spawn(&job.channel.verify, &self.place(&job.root)));
+                .unwrap_or_else(|| self.spawn(&job.channel.verify, &job.root));
             self.conclusion.verified(ending, &job.channel);
         }
         cancellation
     }
 
     fn preflight(&mut self, deps: &Deps) {
-        let dir = self.place(&self.job.root).join(&deps.dir);
+        let dir = self.job.root.join(&deps.dir);
         match deps.check {
             PackageManager::Npm => self.preflight_npm(deps, &dir),
             PackageManager::Files => self
@@ -312,13 +306,7 @@ impl Performance<'_> {
     }
 
     fn preflight_files(&mut self, deps: &Deps, dir: &Path) -> Result<()> {
-        let git_dir = self
-            .worktree
-            .as_ref()
-            .map_or(self.workspace.repo.own_git_dir(), |worktree| {
-                &worktree.git_dir
-            });
-        let stamp = Stamp::new(deps, dir, git_dir);
+        let stamp = Stamp::new(deps, dir, self.workspace.repo.own_git_dir());
         // The digests are read before the restore, so that files pulled during the restore are not recorded as
         // restored.
         let digests = stamp.digests()?;
@@ -375,14 +363,44 @@ impl Performance<'_> {
         command
             .env("KITTYCLAW_ROOT", &self.job.root)
             .env("KITTYCLAW_TARGETS", self.job.typed_targets.join(" "));
-        if self.worktree.is_some() {
-            TemporaryWorktree::isolate(&mut command);
-        }
+        self.describe_release(&mut command);
         self.recorder
             .iter()
             .for_each(|recorder| recorder.attach(&mut command));
         self.workspace.clock.share_with(&mut command);
-        self.supervisor
-            .run(&mut command, Some(self.lock), self.deadline)
+        let worktree_lock = self.job.worktree.lock();
+        let locks = Vec::from_iter([self.lock].into_iter().chain(worktree_lock.as_deref()));
+        self.supervisor.run(&mut command, &locks, self.deadline)
+    }
+
+    /// Tells the command what it replaces, and what was noted when its release was built. An enclosing run's variables
+    /// would be about another release, so they are cleared.
+    fn describe_release(&self, command: &mut Command) {
+        for (name, _) in
+            std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with(META))
+        {
+            command.env_remove(name);
+        }
+        for (key, value) in self
+            .start
+            .notes
+            .meta
+            .iter()
+            .filter(|(_, value)| !value.contains('\0'))
+        {
+            let name = key
+                .to_ascii_uppercase()
+                .replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+            command.env(format!("{META}{name}"), value);
+        }
+        command.env(
+            "KITTYCLAW_PREVIOUS_COMMIT",
+            self.job.previous.as_deref().unwrap_or_default(),
+        );
+        if self.job.request.rollback.is_some() {
+            command.env("KITTYCLAW_ROLLBACK", "1");
+        } else {
+            command.env_remove("KITTYCLAW_ROLLBACK");
+        }
     }
 }

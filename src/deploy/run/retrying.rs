@@ -77,13 +77,11 @@ fn flags(request: &RunRequest, receipt: &Receipt, armed_by: RecordId) -> Vec<Str
             .iter()
             .map(|message| format!("--message={}", Masker::current().message(message))),
     );
-    // An override is for one run, so it is not passed on.
-    let commit = receipt
-        .origin
-        .commit
-        .iter()
-        .filter(|_| !matches!(request.source, Source::Worktree));
-    flags.extend(commit.map(|commit| format!("--commit={commit}")));
+    // An override is for one run, so it is not passed on. Nor is `--pull`, which has moved the branch by now.
+    let commit = receipt.origin.commit.iter();
+    if let Source::Commit(_) | Source::PassedOn(_) = request.source {
+        flags.extend(commit.map(|commit| format!("--commit={commit}")));
+    }
     flags.extend(
         request
             .timeout

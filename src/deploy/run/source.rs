@@ -1,113 +1,246 @@
-//! Which commit a run deploys, and whether that is on one of the channel's branches.
-
-use std::collections::BTreeSet;
-
-use wildmatch::WildMatch;
+//! Which commit a run deploys, and how the worktree gets there.
 
 use crate::config::Config;
+use crate::deploy::graph::ChannelGraph;
+use crate::deploy::live;
+use crate::deploy::rules::releases::promotion::Upstream;
 use crate::error::{Error, Result};
-use crate::git::{Branches, ObjectId};
-use crate::model::{ChannelName, Origin};
+use crate::git::{Head, ObjectId, Parking};
+use crate::ledger::Snapshot;
+use crate::ledger::state::RECENT_RELEASES;
+use crate::model::{ChannelName, Origin, Override};
+use crate::time::{Instant, Span};
 use crate::workspace::Workspace;
+use crate::workspace::enclosing::Enclosing;
+
+use super::RunRequest;
+
+/// How long a pull may make no progress.
+const PULL_SILENCE: Span = Span::minutes(2);
 
 /// Where the commit to deploy comes from.
 #[derive(Debug, Clone, Default)]
 pub enum Source {
-    /// The worktree, as it is.
+    /// The worktree as it is or, if it is parked, the branch that it left.
     #[default]
     Worktree,
-    /// A revision, which gets a temporary worktree.
+    /// The tip of the branch's upstream, which has yet to be fetched.
+    Pull,
+    /// The tip of the branch's upstream, as it was just fetched.
+    Pulled { branch: String, tip: ObjectId },
+    /// A revision.
     Commit(String),
-    /// What is live on another channel, which gets a temporary worktree.
-    LiveOn(ChannelName),
+    /// The newest release that has passed another channel.
+    PassedOn(ChannelName),
+}
+
+/// How the worktree comes to hold the commit of a run.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Route {
+    /// The command runs where HEAD is.
+    Stay,
+    /// The worktree is switched to the commit, and stays parked there.
+    Park(ObjectId),
+    /// The parked worktree goes back to what it left, which is at the commit.
+    Back(Head, ObjectId),
+    /// The branch is fast-forwarded to the commit, and checked out again if the worktree is parked.
+    Forward(String, ObjectId),
+}
+
+impl Route {
+    /// The route of a plain run from a worktree that may be parked.
+    pub fn of_plain_run(workspace: &Workspace, parking: Option<&Parking>) -> Result<Self> {
+        Ok(match parking {
+            Some(parking) => Self::Back(
+                parking.left.clone(),
+                workspace.repo.commit_of(&parking.left)?,
+            ),
+            None => Self::Stay,
+        })
+    }
+
+    /// The commit that the worktree moves to, if it moves.
+    pub fn commit(&self) -> Option<ObjectId> {
+        match self {
+            Self::Stay => None,
+            Self::Park(commit) | Self::Back(_, commit) | Self::Forward(_, commit) => Some(*commit),
+        }
+    }
+
+    /// What a receipt says of the worktree once it has taken this route.
+    pub fn origin(&self, workspace: &Workspace) -> Origin {
+        let now = workspace.origin();
+        let branch = match self {
+            Self::Stay => return now,
+            Self::Back(Head::Branch(name), _) | Self::Forward(name, _) => Some(name.clone()),
+            Self::Back(Head::Detached(_), _) | Self::Park(_) => None,
+        };
+        Origin {
+            branch,
+            worktree: now.worktree,
+            ..workspace.origin_at(self.commit())
+        }
+    }
 }
 
 impl Source {
-    /// The commit to check out; `None` for the worktree.
-    pub(super) fn commit(
-        &self,
-        workspace: &Workspace,
-        config: &Config,
-    ) -> Result<Option<ObjectId>> {
-        let revision = match self {
-            Self::Worktree => return Ok(None),
-            Self::Commit(revision) => revision.clone(),
-            Self::LiveOn(name) => {
-                if let Some(unknown) = config.undeclared(name, []) {
-                    return Err(Error::new(unknown));
-                }
-                let (snapshot, targets) = (
-                    workspace.read(workspace.by_hand())?,
-                    config.channel(name).targets,
-                );
-                let deployed = snapshot.state()?.channel(name).deployments.each(&targets);
-                match Vec::from_iter(BTreeSet::from_iter(
-                    deployed.iter().map(|(_, it)| it.commit()),
-                ))[..]
-                {
-                    [Some(commit)] => commit.into(),
-                    [None] => {
-                        return Err(
-                            Error::new(format!("no commit is known to be live on {name}"))
-                                .hint("see `kittyclaw live`"),
-                        );
-                    }
-                    _ => {
-                        return Err(Error::new(format!(
-                            "the targets of {name} do not all have the same commit"
-                        ))
-                        .hint("see `kittyclaw live`, and name one with --commit"));
-                    }
-                }
-            }
+    /// Fetches the upstream of the branch that the worktree is on, or has left.
+    pub(super) fn pull(workspace: &Workspace) -> Result<(String, ObjectId)> {
+        let repo = &workspace.repo;
+        require_worktree(workspace)?;
+        let branch = match repo.parking().map(|it| it.left) {
+            Some(Head::Branch(name)) => Some(name),
+            _ => repo.branch()?,
         };
-        workspace.commits().resolve_whole(&revision).map(Some)
+        let branch = branch.ok_or_else(|| {
+            Error::new("--pull needs a branch, and HEAD is detached")
+                .hint("switch to one with `git switch BRANCH`")
+        })?;
+        let _shown = workspace.busy("pulling");
+        let tip = repo.fetch_upstream(&branch, PULL_SILENCE.into())?;
+        Ok((branch, tip))
     }
 }
 
-/// The reason why a deploy from `origin` is outside the branches that `patterns` allow, if it is. For a branch that a
-/// remote has, the remote's version counts, so a commit that was never pushed is not on that branch.
-pub(super) fn off_branch(
+/// The route of the run that `request` asks for on `name`.
+pub(super) fn route(
     workspace: &Workspace,
-    patterns: &[WildMatch],
-    origin: &Origin,
-) -> Result<Option<String>> {
-    let is_allowed = |name: &str| patterns.iter().any(|pattern| pattern.matches(name));
-    let commit = match (&origin.branch, &origin.commit) {
-        _ if patterns.is_empty() => return Ok(None),
-        (Some(branch), _) if !is_allowed(branch) => return Ok(Some(format!("HEAD is {branch}"))),
-        (_, None) => return Ok(None),
-        (_, Some(commit)) => commit,
+    config: &Config,
+    name: &ChannelName,
+    request: &RunRequest,
+    parking: Option<&Parking>,
+) -> Result<Route> {
+    let revision = match &request.source {
+        // A run that another run's command has started is part of that deploy, at that deploy's commit.
+        Source::Worktree
+            if config.channel(name).is_job()
+                || parking.is_some() && Enclosing::find(workspace)?.is_some() =>
+        {
+            return Ok(Route::Stay);
+        }
+        Source::Worktree => return Route::of_plain_run(workspace, parking),
+        Source::Pull => unreachable!("a call fetches before its first run"),
+        Source::Pulled { branch, tip } => {
+            return forward(workspace, branch, *tip, parking.is_some());
+        }
+        Source::Commit(revision) => revision.clone(),
+        Source::PassedOn(from) => {
+            passed_on(workspace, config, config.present_name(from), name, request)?
+        }
     };
-    let (commits, mut doubt) = (workspace.commits(), None);
-    let mut has_commit = |branches: &Branches, counts: &dyn Fn(&str) -> bool| {
-        let mut tips = branches
-            .tips
-            .iter()
-            .filter(|(name, _)| is_allowed(name) && counts(name))
-            .map(|(_, tip)| tip);
-        tips.any(|tip| {
-            let missing = commits.answer(&[&tip.to_string(), commit], |repo, ids| {
-                repo.range(&ids[..1], &ids[1..])
-            });
-            missing
-                .map_err(|gap| doubt = Some(gap))
-                .is_ok_and(|missing| missing.is_empty())
-        })
+    require_worktree(workspace)?;
+    workspace
+        .commits()
+        .resolve_whole(&revision)
+        .map(Route::Park)
+}
+
+fn require_worktree(workspace: &Workspace) -> Result<()> {
+    let hint = "make one with `git worktree add --detach DIR`, and run this with `-C DIR`";
+    workspace
+        .repo
+        .require_worktree()
+        .map(drop)
+        .map_err(|error| error.hint(hint))
+}
+
+pub(super) fn forward(
+    workspace: &Workspace,
+    branch: &str,
+    tip: ObjectId,
+    is_parked: bool,
+) -> Result<Route> {
+    let own = workspace.repo.commit_of(&Head::Branch(branch.into()))?;
+    if own == tip && !is_parked {
+        return Ok(Route::Stay);
+    }
+    match workspace
+        .commits()
+        .with_graph(|graph| graph.is_ancestor(own, tip))
+    {
+        Ok(true) => Ok(Route::Forward(branch.into(), tip)),
+        _ => Err(Error::new(format!(
+            "{branch} has commits that its upstream lacks, so it cannot be fast-forwarded"
+        ))
+        .hint("push them, or take them off the branch")),
+    }
+}
+
+/// The commit to promote from the channel `from` to the channel `to`.
+fn passed_on(
+    workspace: &Workspace,
+    config: &Config,
+    from: &ChannelName,
+    to: &ChannelName,
+    request: &RunRequest,
+) -> Result<String> {
+    if let Some(unknown) = config.undeclared(from, []) {
+        return Err(Error::new(unknown));
+    }
+    let snapshot = workspace.read(workspace.by_hand())?;
+    snapshot.state()?;
+    let upstream = upstream(&snapshot, config, from, None)?;
+    let Some(live) = upstream.releases().next().and_then(|it| it.stands_for()) else {
+        return Err(
+            Error::new(format!("no commit is known to be live on {from}"))
+                .hint("see `kittyclaw live`"),
+        );
     };
-    let [local, tracked] = commits.known_branches()?;
-    if has_commit(&tracked, &|_| true) {
-        return Ok(None);
+    if request.overrides.contains(&Override::NotPromoted) {
+        return Ok(live.into());
     }
-    let listed = commits.remote_branches().unwrap_or_default();
-    let is_only_local =
-        |name: &str| !tracked.tips.contains_key(name) && !listed.tips.contains_key(name);
-    if has_commit(&listed, &|_| true) || has_commit(&local, &is_only_local) {
-        return Ok(None);
+    let channel = config.channel(to);
+    let is_required = channel.requires.as_ref() == Some(from);
+    let soak = if is_required {
+        channel.soak.unwrap_or_default()
+    } else {
+        Span::ZERO
+    };
+    let graph = ChannelGraph::new(workspace.commits(), &channel);
+    let refusal = upstream.refusal(to, live, soak, &graph, snapshot.now);
+    match (upstream.newest_passed(soak, &graph, snapshot.now), refusal) {
+        (Some(passed), Some(refusal)) => {
+            workspace.note(&format!(
+                "{refusal}; {passed:.10} is the newest commit that has passed"
+            ));
+            Ok(passed.into())
+        }
+        (None, Some(refusal)) if !is_required => Err(Error {
+            may_override: true,
+            ..refusal
+        }),
+        // If the live commit has not passed, the admission rule says so.
+        _ => Ok(live.into()),
     }
-    Ok(Some(match (&origin.branch, doubt) {
-        (_, Some(gap)) => format!("{commit:.10} is not known to be there; {gap}"),
-        (Some(branch), None) => format!("{commit:.10} is not on the remote's {branch}"),
-        (None, None) => format!("{commit:.10} is not there"),
-    }))
+}
+
+/// What the channel `name` has deployed. The journal is read only if the state has forgotten part of the time since a
+/// commit that was made at `committed_at`.
+pub(super) fn upstream<'a>(
+    snapshot: &'a Snapshot,
+    config: &'a Config,
+    name: &'a ChannelName,
+    committed_at: Option<Instant>,
+) -> Result<Upstream<'a>> {
+    let state = snapshot.known_state().channel(name);
+    let targets = config
+        .channels
+        .get(name)
+        .map_or(&[][..], |channel| &channel.targets);
+    let mut deployments = state.deployments.clone();
+    // The one-day margin allows for a wrong clock on the committer's machine.
+    if let Some(made) = committed_at.map(|at| at - Span::days(1)) {
+        let mut recent = state.deployments.each(targets).into_iter();
+        if recent
+            .any(|(_, it)| it.releases().count() == RECENT_RELEASES && it.history()[0].first > made)
+        {
+            deployments = live::replay(snapshot, name, made..=Instant::MAX)?;
+        }
+    }
+    Ok(Upstream {
+        name,
+        targets,
+        deployments,
+        outages: &state.outages,
+    })
 }

@@ -1,82 +1,74 @@
 //! The claim that starts an attempt.
 
-use super::Job;
+use std::collections::BTreeMap;
+
+use super::checkout::WorktreeFacts;
+use super::{Job, Source, source};
 use crate::config::Channel;
-use crate::deploy::live;
-use crate::deploy::retry::{self, Asker};
-use crate::deploy::rules::Checkout;
-use crate::deploy::rules::{self, Admission, Candidate, LocalRuns, Upstream};
-use crate::error::Error;
-use crate::error::Result;
+use crate::deploy::graph::ChannelGraph;
+use crate::deploy::rules::releases::CommitGraph;
+use crate::deploy::rules::{self, Admission, Candidate, Checkout, LocalRuns, Started};
+use crate::error::{Error, Result};
 use crate::ledger::policy::Effective;
-use crate::ledger::state::RECENT_RELEASES;
+use crate::ledger::state::Deployment;
 use crate::ledger::{Snapshot, Stored, Transaction};
-use crate::model::Receipt;
-use crate::model::WorkSubject;
-use crate::model::{Body, ChannelName};
-use crate::time::{Instant, Span};
-use crate::workspace::rules::timetables;
-use crate::workspace::rules::timetables::Authority;
-use crate::workspace::{Workspace, is_forgetful, lost_records, note_sighting, note_timetables};
+use crate::model::Body;
+use crate::time::Instant;
+use crate::workspace::commits::Commits;
+use crate::workspace::rules::timetables::{self, Authority};
+use crate::workspace::{is_forgetful, lost_records, note_sighting, note_timetables};
 
 /// Applies the admission rule to the job, and adds the records that the decision calls for. Also returns the start
 /// record if the job is admitted.
 pub(crate) fn decide(
-    workspace: &Workspace,
+    commits: Commits<'_>,
     transaction: &mut Transaction,
     policy: &Effective,
     job: &mut Job,
-    here: &LocalRuns,
+    local: &LocalRuns,
 ) -> Result<(Admission, Option<Stored>)> {
-    let is_known_run = job.work.run.is_some();
-    if is_known_run {
+    if job.request.work.run.is_some() {
         transaction.recheck()?;
     }
     job.respell(transaction)?;
+    let mut admission = ask(commits, transaction, policy, job, local, transaction.now)?;
+    let mut start = None;
+    match &mut admission {
+        Admission::Start(started) => {
+            prepare(commits, transaction, policy, job, started)?;
+            start = Some(transaction.add(Body::Receipt(started.receipt.clone()))?);
+        }
+        Admission::NothingToDo(_) => {}
+        Admission::Refused(_, retry) => {
+            note_sighting(transaction, &job.receipt.channel)?;
+            if let Some(retry) = retry.clone() {
+                transaction.add(Body::Retry(*retry))?;
+            }
+        }
+    }
+    // A run that does nothing leaves a new journal empty.
+    let has_timetable = job.channel.cadence.is_some() || !job.channel.was.is_empty();
+    if transaction.known_state().timetables.has_begun() || start.is_some() && has_timetable {
+        note_timetables(commits.workspace, transaction, policy, Authority::MayBeOld)?;
+    }
+    Ok((admission, start))
+}
+
+/// What the admission rule says of the job at the time `now`. Nothing is added to the transaction.
+pub(super) fn ask(
+    commits: Commits<'_>,
+    transaction: &Transaction,
+    policy: &Effective,
+    job: &Job,
+    local: &LocalRuns,
+    now: Instant,
+) -> Result<Admission> {
+    let workspace = commits.workspace;
     let name = &job.receipt.channel;
-    let now = transaction.now;
-    let records = if is_known_run {
-        transaction.run(&job.receipt.run)?
-    } else {
-        Vec::new()
-    };
-    let earlier = records.iter().filter_map(|stored| {
-        let receipt = stored
-            .record
-            .receipt()
-            .filter(|receipt| receipt.channel == *name)?;
-        Some((receipt, !stored.is_void))
-    });
-    let (state, graph) = (transaction.state()?, workspace.commits());
-    let upstream = job
-        .channel
-        .requires
-        .as_ref()
-        .map(|name| upstream(transaction, policy, name, &job.receipt));
-    let candidate = Candidate {
-        receipt: &job.receipt,
-        targets: &job.targets,
-        if_due: job.if_due,
-        if_changed: job.if_changed,
-        graph: &graph,
-        upstream: upstream.transpose()?,
-        earlier: is_known_run.then(|| earlier.collect()),
-        armed_by: job.armed_by,
-        is_offline: transaction.is_offline(),
-        is_forgetful: is_forgetful(workspace, transaction, policy, name),
-        here,
-        breach: policy.breach_by(
-            name,
-            (job.dir == job.root).then_some(&job.command),
-            job.channel.timeout,
-        ),
-        freeze: state.freezes.holding(name, job.channel.kind, now),
-        checkout: &job.checkout,
-        lost: lost_records(transaction),
-    };
+    let state = transaction.state()?;
     let committed_at = || workspace.config_committed_at();
     if let Some(successor) = timetables::successor(name, state, &committed_at) {
-        return Err(crate::error::Error::new(format!(
+        return Err(Error::new(format!(
             "the channel {name} is named {successor} in a newer config"
         ))
         .hint("pull, and run it by that name"));
@@ -93,150 +85,148 @@ pub(crate) fn decide(
         cadence: timed.cadence,
         ..job.channel.clone()
     };
-    let mut admission = rules::admit(&channel, state.channel(name), &candidate, now);
-    let mut start = None;
-    match &mut admission {
-        Admission::Start(started) => {
-            // Most calls from cron start nothing, so the worktree is checked for changes only after admission.
-            started.receipt.origin.dirty = job.is_dirty(workspace);
-            let deployed = state.channel(name).deployments.among(&job.targets);
-            let latest = deployed.iter().map(|(_, it)| it.latest_time()).max();
-            started.receipt.timing.follows = latest.filter(|latest| *latest > now);
-            start = Some(transaction.add(Body::Receipt(started.receipt.clone()))?)
-        }
-        Admission::NothingToDo(_) => {}
-        Admission::Refused(_, retry) => {
-            note_sighting(transaction, name)?;
-            retry
-                .clone()
-                .map(|retry| transaction.add(Body::Retry(*retry)))
-                .transpose()?;
-        }
-    }
-    // A run that does nothing leaves a new journal empty.
-    if transaction.known_state().timetables.has_begun()
-        || start.is_some() && (channel.cadence.is_some() || !channel.was.is_empty())
-    {
-        note_timetables(workspace, transaction, policy, Authority::MayBeOld)?;
-    }
-    Ok((admission, start))
-}
 
-/// What the channel `name` has deployed. The journal is read only if the state has forgotten part of the
-/// time since the job's commit was made.
-fn upstream<'a>(
-    snapshot: &Snapshot,
-    policy: &'a Effective,
-    name: &'a ChannelName,
-    receipt: &Receipt,
-) -> Result<Upstream<'a>> {
-    let targets = policy
-        .rules()
-        .channels
-        .get(name)
-        .map_or(&[][..], |channel| &channel.targets);
-    // The one-day margin allows for a wrong clock on the committer's machine.
-    let made = receipt
-        .origin
-        .committed_at
-        .map_or(Instant::default(), |at| at - Span::days(1));
-    let recent = &snapshot.known_state().channel(name).deployments;
-    let has_forgotten = recent
-        .each(targets)
-        .iter()
-        .any(|(_, it)| it.releases().count() == RECENT_RELEASES && it.history()[0].first > made);
-    let deployments = if has_forgotten {
-        live::replay(snapshot, name, made..=Instant::MAX)?
+    let is_known_run = job.request.work.run.is_some();
+    let records = if is_known_run {
+        transaction.run(&job.receipt.run)?
     } else {
-        recent.clone()
+        Vec::new()
     };
-    Ok(Upstream {
-        name,
-        targets,
-        deployments,
-    })
+    let earlier = records.iter().filter_map(|stored| {
+        let receipt = stored
+            .record
+            .receipt()
+            .filter(|receipt| receipt.channel == *name)?;
+        Some((receipt, !stored.is_void))
+    });
+    let made = job.receipt.origin.committed_at.unwrap_or_default();
+    let upstream = channel
+        .requires
+        .as_ref()
+        .map(|from| source::upstream(transaction, policy.rules(), from, Some(made)));
+    let graph = ChannelGraph::new(commits, &channel);
+    let candidate = Candidate {
+        receipt: &job.receipt,
+        targets: &job.targets,
+        if_due: job.request.if_due,
+        if_changed: job.request.if_changed,
+        graph: &graph,
+        upstream: upstream.transpose()?,
+        earlier: is_known_run.then(|| earlier.collect()),
+        armed_by: job.request.armed_by,
+        planned_at: job.request.planned_at.as_deref(),
+        is_offline: transaction.is_offline(),
+        is_forgetful: is_forgetful(workspace, transaction, policy, name),
+        here: local,
+        breach: policy.breach_by(
+            name,
+            (job.dir == job.root).then_some(&job.command),
+            channel.timeout,
+        ),
+        freeze: state.freezes.holding(name, channel.kind, now),
+        checkout: &facts(job, &graph, transaction),
+        lost: lost_records(transaction),
+    };
+    Ok(rules::admit(&channel, state.channel(name), &candidate, now))
 }
 
-/// The facts for asking the admission table what a plain `run` would meet, without starting one.
-pub(crate) struct Forecast<'a> {
-    workspace: &'a Workspace,
+fn facts<'a>(
+    job: &'a Job,
+    graph: &'a ChannelGraph<'a>,
     snapshot: &'a Snapshot,
-    channel: &'a Channel,
-    receipt: Receipt,
-    checkout: Checkout,
-    local: LocalRuns,
-    asker: Asker,
+) -> WorktreeFacts<'a> {
+    WorktreeFacts {
+        worktree: &job.worktree,
+        graph,
+        state: snapshot.known_state(),
+        channel: &job.channel,
+        receipt: &job.receipt,
+    }
 }
 
-impl<'a> Forecast<'a> {
-    pub fn new(
-        workspace: &'a Workspace,
-        snapshot: &'a Snapshot,
-        name: &ChannelName,
-        channel: &'a Channel,
-        asker: Asker,
-    ) -> Self {
-        let mut receipt = Receipt {
-            channel: name.clone(),
-            ..Receipt::default()
-        };
-        let mut checkout = Checkout::default();
-        if asker == Asker::ThisWorktree {
-            receipt.origin = workspace.origin();
-            checkout.off_branch =
-                super::source::off_branch(workspace, &channel.branches, &receipt.origin)
-                    .unwrap_or_default();
-            if channel.require_clean {
-                checkout.changed = workspace.repo.changed_files().unwrap_or_default();
-            }
-        }
-        let local = retry::local_runs(workspace, name, channel, false);
-        Self {
-            workspace,
-            snapshot,
-            channel,
-            receipt,
-            checkout,
-            local,
-            asker,
-        }
+/// Adds to an admitted start what only a start needs. Most calls from cron start nothing, and are spared this.
+fn prepare(
+    commits: Commits<'_>,
+    snapshot: &Snapshot,
+    policy: &Effective,
+    job: &mut Job,
+    started: &mut Started,
+) -> Result<()> {
+    let name = &job.receipt.channel;
+    let graph = ChannelGraph::new(commits, &job.channel);
+    let receipt = &mut started.receipt;
+    receipt
+        .origin
+        .set_edits(facts(job, &graph, snapshot).edits_digest());
+    receipt.notes.meta = earlier_meta(snapshot, policy, job, &graph)?;
+    if let Some(Ok(commit)) = receipt.origin.commit.as_deref().map(str::parse) {
+        let unmatched = graph.unmatched(&job.channel, commit).into_iter();
+        let warning =
+            |(key, entry)| Error::new(format!("{entry:?}, in `{key}` of {name}, matches no file"));
+        started.warnings.extend(unmatched.map(warning));
     }
 
-    /// The refusals that a run on `subject` and `targets` would meet.
-    pub fn refusals(&self, subject: Option<&WorkSubject>, targets: &[String]) -> Vec<Error> {
-        let Self {
-            workspace,
-            snapshot,
-            channel,
-            ..
-        } = *self;
-        let (state, name) = (snapshot.known_state(), &self.receipt.channel);
-        let policy = workspace.policy();
-        let mut receipt = self.receipt.clone();
-        receipt.work.subject = subject.cloned();
-        let upstream = match &channel.requires {
-            Some(other) if self.asker == Asker::ThisWorktree => {
-                upstream(snapshot, &policy, other, &receipt).ok()
-            }
-            _ => None,
-        };
-        let candidate = Candidate {
-            receipt: &receipt,
-            targets,
-            if_due: false,
-            if_changed: false,
-            graph: &workspace.commits(),
-            upstream,
-            earlier: None,
-            armed_by: None,
-            is_offline: false,
-            is_forgetful: false,
-            here: &self.local,
-            breach: policy.breach_on(name),
-            freeze: state.freezes.holding(name, channel.kind, snapshot.now),
-            checkout: &self.checkout,
-            lost: lost_records(snapshot),
-        };
-        rules::admission::refusals(channel, state.channel(name), &candidate, snapshot.now)
-    }
+    let deployments = &snapshot.known_state().channel(name).deployments;
+    let latest = deployments
+        .among(&job.targets)
+        .iter()
+        .map(|(_, it)| it.latest_time())
+        .max();
+    receipt.timing.follows = latest.filter(|latest| *latest > snapshot.now);
+    let mut live = Vec::from_iter(
+        deployments
+            .each(&job.targets)
+            .iter()
+            .map(|(_, it)| it.commit()),
+    );
+    live.dedup();
+    job.previous = match live[..] {
+        [Some(commit)] => Some(commit.into()),
+        _ => None,
+    };
+    Ok(())
+}
+
+/// The `meta` of the release that the job restores or promotes, so that what was built for it need not be built again.
+fn earlier_meta(
+    snapshot: &Snapshot,
+    policy: &Effective,
+    job: &Job,
+    graph: &dyn CommitGraph,
+) -> Result<BTreeMap<String, String>> {
+    let (from, targets) = match (&job.request.source, &job.channel.requires) {
+        _ if job.request.rollback.is_some() => (&job.receipt.channel, job.targets.clone()),
+        (Source::PassedOn(from), _) | (_, Some(from)) => {
+            (from, policy.rules().channel(from).targets)
+        }
+        _ => return Ok(BTreeMap::new()),
+    };
+    let commit = job.receipt.origin.commit.as_deref().unwrap_or_default();
+    let deployed = snapshot
+        .known_state()
+        .channel(from)
+        .deployments
+        .each(&targets)[0]
+        .1;
+    let built = || {
+        deployed
+            .releases()
+            .rev()
+            .filter(|it| !it.dirty && it.meta_in.is_some())
+    };
+    let is_same = |it: &&Deployment| {
+        it.stands_for()
+            .is_some_and(|other| graph.same(other, commit) == Ok(true))
+    };
+    let release = built()
+        .find(|it| it.stands_for() == Some(commit))
+        .or_else(|| built().find(is_same));
+    let Some(id) = release.and_then(|it| it.meta_in) else {
+        return Ok(BTreeMap::new());
+    };
+    let found = snapshot.with_id_prefix(&id.to_string())?;
+    let receipt = found.first().and_then(|stored| stored.record.receipt());
+    let mut meta = receipt.map(|it| it.notes.meta.clone()).unwrap_or_default();
+    meta.remove(super::perform::DEPENDENCIES);
+    Ok(meta)
 }

@@ -37,14 +37,15 @@ pub fn commit(live: &Live) -> String {
     )
 }
 
-/// A note on the live commit: how far it is behind HEAD, whether it was deployed dirty, whether a rollback is holding
-/// automatic runs, and whether a failed or running deploy may have changed it.
+/// A note on the live commit: how far it is behind, whether it was deployed dirty, whether a rollback keeps something
+/// out, and whether a failed or running deploy may have changed it.
 pub fn remark(live: &Live) -> String {
+    let tip = live.compared_with.as_deref().unwrap_or("HEAD");
     let behind = match live.behind {
-        None if live.unknown.is_some() => Some("how far behind HEAD is unknown".into()),
+        None if live.unknown.is_some() => Some(format!("how far behind {tip} is unknown")),
         None => None,
-        Some(0) => Some("up to date with HEAD".into()),
-        Some(commits) => Some(format!("{} behind HEAD", count(commits, "commit"))),
+        Some(0) => Some(format!("up to date with {tip}")),
+        Some(commits) => Some(format!("{} behind {tip}", count(commits, "commit"))),
     };
     let failed = live.later_failure.then(|| match live.at {
         Some(_) => "a later attempt failed, and may have changed it".into(),
@@ -55,7 +56,7 @@ pub fn remark(live: &Live) -> String {
         .then(|| "dirty: deployed with uncommitted changes".into());
     let held = live.rolled_back.as_deref().map(|bad| {
         format!(
-            "{} was rolled back, and automatic runs wait for a person to deploy a fix",
+            "{} was rolled back, and stays out until it is mended",
             short(bad)
         )
     });

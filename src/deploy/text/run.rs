@@ -2,7 +2,11 @@
 
 use crate::deploy::run::{RunOutcome, Served};
 use crate::error::Error;
+use crate::error::Refusal;
+use crate::git::Head;
 use crate::model::{ChannelName, Receipt};
+use crate::sys::terminal::Text;
+use crate::sys::terminal::Tone;
 use crate::sys::text::shell_word;
 use crate::time::Span;
 use std::path::Path;
@@ -32,7 +36,7 @@ pub fn attempt(receipt: &Receipt) -> String {
 /// One line on one channel, for a CI job's page.
 pub fn summary(served: &Served) -> String {
     match &served.outcome {
-        Ok(RunOutcome::NothingToDo(why)) => why.clone(),
+        Ok(RunOutcome::NothingToDo(why) | RunOutcome::Withdrawn { why, .. }) => why.clone(),
         Ok(RunOutcome::Ran(finished)) if finished.recorded.is_ok() => attempt(&finished.receipt),
         Ok(RunOutcome::Ran(finished)) => format!(
             "{}; its receipt could not be written",
@@ -72,4 +76,26 @@ pub fn blocked(channel: &ChannelName, why: impl std::fmt::Display) -> Error {
 
 pub fn retrying(delay: Span, log: &Path) -> String {
     format!("retrying in {delay}; its output goes to {}", log.display())
+}
+
+/// Says that the worktree is parked at `commit`, and how it gets back to `left`. `channel` is a word for the shell.
+pub fn parked(commit: &str, left: &Head, channel: Option<&str>) -> String {
+    let flag = channel
+        .map(|name| format!(" --channel {name}"))
+        .unwrap_or_default();
+    let ways = match left {
+        Head::Branch(name) => format!(
+            "`kittyclaw run{flag} --pull` deploys the newest {name}, and `git switch -` only goes back to it"
+        ),
+        Head::Detached(_) => format!(
+            "`kittyclaw run{flag}` deploys {left}, and `git switch --detach -` only goes back to it"
+        ),
+    };
+    format!("this worktree is parked at {commit:.10}, since it may be what is served; {ways}")
+}
+
+/// The flag that lets a person past `refusal`. Agents read hints too, so it is shown only on a terminal.
+pub fn how_to_override(refusal: Refusal) -> Text {
+    let hint = format!("if that is for you to decide, add `--override {refusal} --message WHY`");
+    Text::default().tagged(Tone::Strong, "hint: ", hint)
 }

@@ -116,11 +116,6 @@ impl Cache {
         Self(of_journal(format!("objects/{remote_key}")))
     }
 
-    /// The temporary worktree of a channel's run. The channel's next run removes one that is left over.
-    pub fn worktree(channel: &ChannelName) -> Self {
-        Self(of_journal(format!("worktrees/{}", short(channel))))
-    }
-
     /// The commit that was last fetched to answer a question about commits, so that the next fetch can skip it.
     pub fn last_fetched() -> Self {
         Self(of_journal("last-fetched"))

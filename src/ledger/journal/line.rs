@@ -187,6 +187,7 @@ fn decode_kinds(line: &[u8], wanted: impl Fn(Kind) -> bool) -> Option<Record> {
         Kind::Notice => read(text).map(Body::Notice),
         Kind::Pause => read(text).map(Body::Pause),
         Kind::Sighting => read(text).map(Body::Sighting),
+        Kind::Observation => read(text).map(Body::Observation),
         Kind::Timetable => read(text).map(Body::Timetable),
         Kind::Repair => read(text).map(Body::Repair),
         Kind::Offer => read(text).map(Body::Offer),

@@ -42,7 +42,7 @@ const PARTIAL_EXEMPT_IN_QUEUE: &[&str] = &[
     "delay",
 ];
 /// The keys of a channel that may hold a secret, and so are sealed only as digests. The journal has the others in clear.
-const SECRET_IN_CHANNEL: &[&str] = &["command", "probes", "verify", "deps"];
+const SECRET_IN_CHANNEL: &[&str] = &["command", "probes", "verify", "deps", "observe"];
 
 /// A table's settings, by key.
 type Settings = BTreeMap<String, Value>;

@@ -77,6 +77,7 @@ pub fn needs_key(body: &Body, seal: &SealedRules, attempts: &impl Attempts) -> b
         | Body::Notice(_)
         | Body::Batch(_)
         | Body::Sighting(_)
+        | Body::Observation(_)
         | Body::Offer(_) => false,
         // A withdrawal needs no key. Like a result, it is the claimant's report on its own attempt, and there is no
         // separate command for writing a withdrawal.

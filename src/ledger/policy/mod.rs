@@ -12,4 +12,4 @@ pub use coverage::{sealed_rules, timetable, weak_points};
 pub use loosening::{Attempts, needs_key};
 pub use resolve::{Effective, Policy, Purpose, journal_in_force, unsealed};
 pub use seals::{Rejection, Seal, Seals};
-pub use source::{Condition, FoundConfig, Prefer};
+pub use source::{Condition, ConfigSource, FoundConfig, Prefer};

@@ -7,7 +7,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Condition, FoundConfig, Prefer, Seals, coverage};
+use super::{Condition, ConfigSource, FoundConfig, Prefer, Seals, coverage};
 use crate::config::{Config, FILE_NAME, Syncing};
 use crate::error::{Error, Refusal, Result};
 use crate::git::Repo;
@@ -76,16 +76,22 @@ pub fn unsealed(breach: String) -> Error {
 }
 
 impl Policy {
-    /// Finds the config of `repo`, or the one in `file`.
-    pub fn open(repo: &Repo, notes: Arc<dyn Storage>, file: Option<&Path>, prefer: Prefer) -> Self {
-        let find = |prefer| FoundConfig::find(repo, &*notes, file, prefer);
-        let policy = Self::with_config(repo, notes.clone(), find(prefer));
+    /// Finds the config of `repo`.
+    pub fn open(repo: &Repo, notes: Arc<dyn Storage>, source: &ConfigSource) -> Self {
+        let mut policy = Self::with_config(
+            repo,
+            notes.clone(),
+            FoundConfig::find(repo, &*notes, source),
+        );
         // All worktrees share one journal, so an old branch in one worktree must not turn off syncing.
-        let of_main = || (prefer == Prefer::Current).then(|| find(Prefer::Main).config.sync)?;
-        Self {
-            route: policy.route.or_else(of_main),
-            ..policy
+        if policy.route.is_none() && source.prefer == Prefer::Current {
+            let of_main = ConfigSource {
+                prefer: Prefer::Main,
+                ..source.clone()
+            };
+            policy.route = FoundConfig::find(repo, &*notes, &of_main).config.sync;
         }
+        policy
     }
 
     /// The policy of a clone whose config has been found.
@@ -106,8 +112,8 @@ impl Policy {
     }
 
     /// Whether the config file's text has changed since the policy was opened.
-    pub fn has_changed(&self, file: Option<&Path>, prefer: Prefer) -> bool {
-        FoundConfig::find(&self.repo, &*self.notes, file, prefer).text != self.found.text
+    pub fn has_changed(&self, source: &ConfigSource) -> bool {
+        FoundConfig::find(&self.repo, &*self.notes, source).text != self.found.text
     }
 
     /// Bases later verdicts on `config`, which is the remote's newer config. The notifiers and sync settings still come

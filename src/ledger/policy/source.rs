@@ -24,6 +24,16 @@ pub enum Prefer {
     Current,
 }
 
+/// Where to look for the config.
+#[derive(Debug, Clone, Default)]
+pub struct ConfigSource {
+    /// A file to use in place of `kittyclaw.toml`.
+    pub file: Option<PathBuf>,
+    pub prefer: Prefer,
+    /// The commit that this worktree is about to be pulled to, whose config is the one that counts.
+    pub pulled: Option<ObjectId>,
+}
+
 /// The result of trying to read the config file.
 #[derive(Debug, Clone)]
 pub enum Condition {
@@ -58,8 +68,32 @@ struct Text {
 }
 
 impl FoundConfig {
-    /// Looks for the config: at `explicit`, in the worktrees, or at a bare repository's HEAD.
-    pub fn find(repo: &Repo, notes: &dyn Storage, explicit: Option<&Path>, prefer: Prefer) -> Self {
+    /// Looks for the config: in the file that `source` names, in the worktrees, or at a bare repository's HEAD.
+    pub fn find(repo: &Repo, notes: &dyn Storage, source: &ConfigSource) -> Self {
+        let explicit = source.file.as_deref();
+        let prefer = source.prefer;
+        let in_worktree = |file: PathBuf, root: Option<PathBuf>| {
+            let committed = root.as_deref().and_then(|root| {
+                // The files of a parked worktree are an old commit's, and those of one that is about to be pulled soon will be.
+                let commit = match source.pulled {
+                    Some(tip) if repo.worktree() == Some(root) => tip,
+                    _ => repo.parked_from(root)?,
+                };
+                in_commit(
+                    repo,
+                    commit,
+                    path::canonical(&file).strip_prefix(root).ok()?.to_str()?,
+                )
+            });
+            match committed {
+                Some(text) => Some(Text {
+                    path: Some(file),
+                    root,
+                    ..text
+                }),
+                None => in_file(file, root),
+            }
+        };
         let name = explicit.map(|file| path::canonical(file).to_string_lossy().into_owned());
         let copy = Note::last_good_config(name.as_deref());
         let (current, main) = (repo.worktree().map(Path::to_owned), repo.main_worktree());
@@ -68,7 +102,7 @@ impl FoundConfig {
             _ => current.clone(),
         };
         let text = match explicit {
-            Some(file) => in_file(file.into(), current),
+            Some(file) => in_worktree(file.into(), current),
             None => {
                 let mut roots = [main.clone(), current];
                 if prefer == Prefer::Current {
@@ -78,7 +112,7 @@ impl FoundConfig {
                 roots
                     .into_iter()
                     .flatten()
-                    .find_map(|root| in_file(root.join(FILE_NAME), Some(root)))
+                    .find_map(|root| in_worktree(root.join(FILE_NAME), Some(root)))
                     .or_else(in_bare)
             }
         };
@@ -163,7 +197,7 @@ impl FoundConfig {
     /// The config in `commit`; `None` if the commit has no config file.
     pub fn at_commit(repo: &Repo, commit: ObjectId) -> Option<Result<Config>> {
         Some(
-            in_commit(repo, commit)?
+            in_commit(repo, commit, FILE_NAME)?
                 .bytes
                 .and_then(|bytes| Config::parse(&bytes, FILE_NAME)),
         )
@@ -202,14 +236,13 @@ fn in_file(file: PathBuf, root: Option<PathBuf>) -> Option<Text> {
 }
 
 fn at_head(repo: &Repo) -> Option<Text> {
-    in_commit(repo, repo.head().ok()??)
+    in_commit(repo, repo.own_tip().ok()??, FILE_NAME)
 }
 
-fn in_commit(repo: &Repo, commit: ObjectId) -> Option<Text> {
+fn in_commit(repo: &Repo, commit: ObjectId, path: &str) -> Option<Text> {
     let mut objects = repo.objects();
-    let blob = objects.file(commit, FILE_NAME).transpose()?;
-    let bytes =
-        blob.and_then(|blob| Ok(objects.content(blob, FILE_NAME, limit::CONFIG)??.to_vec()));
+    let blob = objects.file(commit, path).transpose()?;
+    let bytes = blob.and_then(|blob| Ok(objects.content(blob, path, limit::CONFIG)??.to_vec()));
     Some(Text {
         bytes,
         path: None,

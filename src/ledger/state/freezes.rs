@@ -104,7 +104,7 @@ impl Frozen {
     fn covers(&self, channel: &ChannelName, kind: ChannelKind) -> bool {
         self.channel
             .as_ref()
-            .map_or(kind == ChannelKind::Deploy, |own| own == channel)
+            .map_or(kind != ChannelKind::Job, |own| own == channel)
     }
 }
 

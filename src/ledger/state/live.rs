@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Outcome, PerTarget};
-use crate::model::{Override, Receipt, Record};
+use super::{Deployment, LivePosition, Outcome, PerTarget};
 use crate::time::Instant;
 
 /// How many releases of each target the state keeps, and how many failures. Older ones are read from the journal when
 /// they are needed.
 pub const RECENT_RELEASES: usize = 16;
 const MOST_RETURNS: usize = 256;
+/// How many returns are kept once their holds have ended. They still say which recent releases were bad.
+const MOST_ENDED: usize = 16;
 
 /// What has been deployed to one target.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -22,96 +23,60 @@ pub struct Deployed {
     pub(super) unsettled: Option<Deployment>,
     /// The times when the target went back, oldest first.
     returns: Vec<Return>,
-}
-
-/// One attempt to deploy a commit, or several in a row that were alike. One that succeeded is a *release*.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Deployment {
-    pub commit: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub committed_at: Option<Instant>,
-    /// The place of the first of these attempts in the order of what was live. `last` is that of the last.
-    pub first: Instant,
-    pub last: Instant,
-    pub is_success: bool,
-    /// Whether tracked files differed from the commit.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub dirty: bool,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub is_rollback: bool,
-    /// Whether the attempt was made without the remote's knowledge.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub is_offline: bool,
-    /// The live commits that the writer knew to descend from this one.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    undoes: Vec<String>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    is_vouched_for: bool,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    is_chosen: bool,
+    /// Each rolled-back commit whose hold has ended on this target, with the position of the success that ended it.
+    ended_holds: Vec<(String, LivePosition)>,
 }
 
 /// A rollback, or another success that went back to an ancestor of what was live.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Return {
-    pub at: Instant,
+    pub position: LivePosition,
     pub restored: String,
     /// The commits that users may have been getting until then, oldest first.
     pub replaced: Vec<String>,
-}
-
-impl Deployment {
-    /// The attempt that `receipt` is about, placed by the date of its record.
-    pub(super) fn of(record: &Record, receipt: &Receipt) -> Self {
-        Self {
-            commit: receipt.origin.commit.clone(),
-            committed_at: receipt.origin.committed_at,
-            first: record.at,
-            last: record.at,
-            is_success: receipt.is_success(),
-            dirty: receipt.origin.dirty,
-            is_rollback: receipt.work.rollback.is_some(),
-            is_offline: receipt.origin.offline,
-            undoes: receipt.work.undoes.clone(),
-            is_vouched_for: receipt.work.overrides.contains(&Override::RolledBack),
-            is_chosen: receipt.work.rollback == Some(crate::model::Rollback::Chosen),
-        }
-    }
-
-    /// Whether `other` is a repeat, which the history need not list by itself.
-    fn is_like(&self, other: &Self) -> bool {
-        let as_if_at_once = Self {
-            first: self.first,
-            last: self.last,
-            ..other.clone()
-        };
-        !self.is_rollback && *self == as_if_at_once
-    }
+    /// The other commits that were released since `restored` was last live.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    passed_over: Vec<String>,
+    /// Whether this is known to be a return. If not, it is one only if git finds `restored` to be an ancestor.
+    pub is_certain: bool,
 }
 
 impl PerTarget<Deployed> {
     /// Folds in a result that has been given its place, and keeps `most` releases of each target.
     pub fn add(&mut self, outcome: &Outcome, most: usize) {
         let targets = BTreeSet::from_iter(outcome.touched.iter().map(String::as_str));
-        self.update(&targets, |deployed| deployed.add(&outcome.deployment, most));
+        self.update(&targets, |deployed| deployed.add(outcome, most));
     }
 
     /// The commits that `outcome`, which has just been added, rolled back.
     pub fn replaced_by<'a>(&'a self, outcome: &'a Outcome) -> BTreeSet<&'a str> {
-        let is_its_own = |it: &&Return| {
-            outcome.is_success()
-                && it.at == outcome.placed_at()
-                && Some(&it.restored) == outcome.deployment.commit.as_ref()
-        };
-        let returns = self
-            .among(&outcome.touched)
-            .into_iter()
-            .filter_map(|(_, it)| it.returns.last().filter(is_its_own));
+        let is_its_own =
+            |it: &&Return| it.is_certain && it.position == outcome.deployment.position();
+        let targets = self.among(&outcome.touched).into_iter();
+        let returns = targets.filter_map(|(_, it)| it.returns.last().filter(is_its_own));
         returns
             .flat_map(|it| &it.replaced)
             .map(String::as_str)
             .collect()
+    }
+
+    /// The returns of every target. A change that was rolled back on one is kept from them all.
+    pub fn all_returns(&self) -> impl Iterator<Item = &Return> {
+        self.values().flat_map(|it| &it.returns)
+    }
+
+    /// Whether a rollback has replaced `release` or gone back past it, or it brought back what one took away.
+    pub fn is_bad(&self, release: &Deployment) -> bool {
+        let names_it = |it: &Return| {
+            it.replaced
+                .iter()
+                .chain(&it.passed_over)
+                .any(|bad| Some(&**bad) == release.stands_for())
+        };
+        let mut later = self
+            .all_returns()
+            .filter(|it| it.is_certain && it.position > release.position());
+        release.is_revival || later.any(names_it)
     }
 
     /// What had been deployed before `time`, as far as that is remembered.
@@ -122,7 +87,7 @@ impl PerTarget<Deployed> {
             for deployment in &mut deployed.history {
                 deployment.last = deployment.last.min(time);
             }
-            deployed.returns.retain(|it| it.at < time);
+            deployed.returns.retain(|it| it.position.0 < time);
             deployed.unsettled = None;
         }
         then
@@ -149,7 +114,29 @@ impl PerTarget<Deployed> {
 }
 
 impl Deployed {
-    fn add(&mut self, new: &Deployment, most: usize) {
+    fn add(&mut self, outcome: &Outcome, most: usize) {
+        let mut new = outcome.deployment.clone();
+        if let Some(commit) = new.stands_for()
+            && new.is_success
+            && !new.is_rollback
+            && !outcome.is_vouched_for
+        {
+            let is_again = self
+                .current()
+                .is_some_and(|it| it.is_revival && it.stands_for() == Some(commit));
+            let is_held = |it: &Return| {
+                it.is_certain
+                    && it.position < new.position()
+                    && it.replaced.iter().any(|bad| bad == commit)
+                    && !self.has_ended(it, commit)
+            };
+            new.is_revival |=
+                is_again || !outcome.has_judged_holds() && self.returns.iter().any(is_held);
+        }
+        for bad in &outcome.ends_holds {
+            self.ended_holds.retain(|(known, _)| known != bad);
+            self.ended_holds.push((bad.clone(), new.position()));
+        }
         // A rollback also replaces whatever an attempt that died has left.
         if new.is_rollback
             && let Some(died) = self.unsettled.take()
@@ -169,7 +156,7 @@ impl Deployed {
         if is_before_memory {
             return;
         }
-        let place = self.insert(new.clone());
+        let place = self.insert(new);
         // What a rollback replaced follows from the order, so a result that arrives late changes it.
         let next_release =
             (place + 1..self.history.len()).find(|later| self.history[*later].is_success);
@@ -188,7 +175,12 @@ impl Deployed {
         let (earlier, later) = self.history.split_at_mut(place);
         match (earlier.last_mut(), later.first_mut()) {
             (Some(before), _) if before.is_like(&new) => {
-                before.last = before.last.max(new.last);
+                if new.last >= before.last {
+                    *before = Deployment {
+                        first: before.first,
+                        ..new
+                    };
+                }
                 return place - 1;
             }
             (Some(cut), _) if cut.last > new.first => {
@@ -207,31 +199,60 @@ impl Deployed {
 
     /// Notes what the deployment at `index` replaced, if it is a return.
     fn note_return(&mut self, index: usize) {
-        let (earlier, deployment) = (&self.history[..index], &self.history[index]);
-        let could_return =
-            deployment.is_success && (deployment.is_rollback || !deployment.undoes.is_empty());
-        let (true, Some(restored)) = (could_return, &deployment.commit) else {
+        let (earlier, later) = self.history.split_at(index);
+        let deployment = &later[0];
+        let Some(restored) = deployment.stands_for() else {
             return;
         };
-        let is_replaced = |commit: &&str| {
-            commit != restored
-                && (deployment.is_rollback || deployment.undoes.iter().any(|it| it == commit))
-        };
-        let replaced = Vec::from_iter(exposed(earlier).filter(is_replaced).map(String::from));
-        let at = deployment.first;
-        self.returns
-            .retain(|known| known.at != at || known.restored != *restored);
-        if !replaced.is_empty() {
-            let place = self.returns.partition_point(|known| known.at <= at);
-            self.returns.insert(
-                place,
-                Return {
-                    at,
-                    restored: restored.clone(),
-                    replaced,
-                },
-            );
+        if !deployment.is_success || !deployment.could_return() {
+            return;
         }
+        let mut replaced = Vec::from_iter(
+            exposed(earlier)
+                .filter(|it| *it != restored)
+                .map(String::from),
+        );
+        replaced.dedup();
+        let is_certain =
+            deployment.is_rollback || replaced.iter().any(|it| deployment.undoes.contains(it));
+        if !is_certain && !deployment.may_return {
+            replaced.clear();
+        }
+        let releases = Vec::from_iter(
+            earlier
+                .iter()
+                .filter(|it| it.is_success)
+                .filter_map(Deployment::stands_for),
+        );
+        let since_restored = releases
+            .iter()
+            .rposition(|it| *it == restored)
+            .map_or(&[][..], |last| &releases[last + 1..]);
+        let passed_over = since_restored
+            .iter()
+            .map(|it| it.to_string())
+            .filter(|it| !replaced.contains(it));
+        let new = Return {
+            position: deployment.position(),
+            restored: restored.into(),
+            passed_over: passed_over.collect(),
+            replaced,
+            is_certain,
+        };
+        self.returns.retain(|known| known.position != new.position);
+        if !new.replaced.is_empty() {
+            let place = self
+                .returns
+                .partition_point(|known| known.position < new.position);
+            self.returns.insert(place, new);
+        }
+    }
+
+    /// Whether a success on this target is known to have ended the hold that `of` put on the commit `bad`.
+    pub fn has_ended(&self, of: &Return, bad: &str) -> bool {
+        self.ended_holds
+            .iter()
+            .any(|(commit, position)| commit == bad && *position > of.position)
     }
 
     fn forget_beyond(&mut self, most: usize) {
@@ -250,8 +271,19 @@ impl Deployed {
             .extract_if(.., |it| !it.is_success)
             .take(surplus)
             .for_each(drop);
+        let old = Vec::from_iter(
+            self.returns
+                .drain(..self.returns.len().saturating_sub(MOST_ENDED)),
+        );
+        let standing = old
+            .into_iter()
+            .filter(|it| !it.replaced.iter().all(|bad| self.has_ended(it, bad)));
+        let standing = Vec::from_iter(standing);
+        self.returns.splice(..0, standing);
         self.returns
             .drain(..self.returns.len().saturating_sub(MOST_RETURNS));
+        self.ended_holds
+            .drain(..self.ended_holds.len().saturating_sub(MOST_RETURNS));
     }
 
     /// The place of the latest result.
@@ -267,11 +299,6 @@ impl Deployed {
     /// The releases that are remembered, oldest first.
     pub fn releases(&self) -> impl DoubleEndedIterator<Item = &Deployment> {
         self.history.iter().filter(|it| it.is_success)
-    }
-
-    /// The times when the target went back, oldest first.
-    pub fn returns(&self) -> &[Return] {
-        &self.returns
     }
 
     /// The release that is live.
@@ -301,7 +328,7 @@ impl Deployed {
     /// The commits that users may be getting: the live commit, and that of a later attempt that failed or left no
     /// result.
     pub fn exposed(&self) -> impl Iterator<Item = &str> {
-        let unsettled = self.unsettled.as_ref().and_then(|it| it.commit.as_deref());
+        let unsettled = self.unsettled.as_ref().and_then(Deployment::stands_for);
         exposed(&self.history).chain(unsettled)
     }
 
@@ -312,55 +339,24 @@ impl Deployed {
 
     /// The commit that a rollback has failed to deploy, if that was the latest attempt.
     pub fn failed_rollback(&self) -> Option<&str> {
-        self.failure()
-            .filter(|it| it.is_rollback && !it.is_chosen)?
-            .commit
-            .as_deref()
+        self.failure().filter(|it| it.is_rollback)?.stands_for()
     }
 
-    /// Whether `commit` has been rolled back on this target.
-    pub fn is_bad(&self, commit: &str) -> bool {
-        let Some(last) = self
-            .returns
-            .iter()
-            .rfind(|it| it.replaced.iter().any(|bad| bad == commit))
-        else {
-            return false;
-        };
-        !self.releases().any(|it| {
-            it.is_vouched_for && it.first >= last.at && it.commit.as_deref() == Some(commit)
-        })
+    /// The attempts that are remembered, newest first, including one that has left no result.
+    pub fn attempts(&self) -> impl Iterator<Item = &Deployment> {
+        self.unsettled.iter().chain(self.history.iter().rev())
     }
 
-    /// The latest rollback, until a deploy of another commit has followed it.
-    pub fn hold(&self) -> Option<(Instant, &str)> {
-        let last = self.returns.last()?;
-        let is_fix = |release: &Deployment| {
-            let commit = release.commit.as_deref().unwrap_or_default();
-            let is_new = commit != last.restored && !self.is_bad(commit);
-            release.first >= last.at && !release.is_rollback && (is_new || release.is_vouched_for)
-        };
+    /// The return that made the live release live, if one did.
+    pub fn live_return(&self) -> Option<&Return> {
+        let last = self.returns.iter().rfind(|it| it.is_certain)?;
         let mut since = self
             .releases()
             .rev()
-            .take_while(|it| !(it.first == last.at && it.commit.as_ref() == Some(&last.restored)));
-        (!since.any(is_fix)).then_some((last.at, last.replaced.last()?))
-    }
-
-    /// The last good commit before the live one. After a rollback, the search is limited to the time before the live
-    /// commit was first deployed, so that a second rollback goes further back, and never forward.
-    pub fn previous(&self) -> Option<&str> {
-        let current = self.current()?;
-        let is_return = self
-            .returns
-            .iter()
-            .any(|it| Some(&it.restored) == current.commit.as_ref());
-        self.releases()
-            .take_while(|it| !is_return || it.commit != current.commit)
-            .filter(|it| !is_return || it.committed_at <= current.committed_at)
-            .filter_map(|it| it.commit.as_deref())
-            .filter(|commit| Some(*commit) != self.commit() && !self.is_bad(commit))
-            .last()
+            .take_while(|it| it.position() >= last.position);
+        since
+            .all(|it| it.stands_for() == Some(&last.restored))
+            .then_some(last)
     }
 }
 
@@ -372,5 +368,5 @@ fn exposed(history: &[Deployment]) -> impl Iterator<Item = &str> {
     let failed = failures.find(|it| !it.is_rollback);
     live.into_iter()
         .chain(failed)
-        .filter_map(|it| it.commit.as_deref())
+        .filter_map(Deployment::stands_for)
 }

@@ -2,9 +2,11 @@
 //! serves every config.
 
 mod channel;
+mod deployment;
 mod freezes;
 mod incident;
 mod live;
+mod outages;
 mod outbox;
 mod outcome;
 
@@ -21,9 +23,11 @@ use serde::{Deserialize, Serialize};
 
 use self::channel::Sighted;
 pub use self::channel::{ChannelState, OpenRun};
+pub use self::deployment::{Deployment, LivePosition};
 pub use self::freezes::{Freezes, Frozen};
 pub use self::incident::{Incident, Incidents, Phase};
-pub use self::live::{Deployed, Deployment, RECENT_RELEASES, Return};
+pub use self::live::{Deployed, RECENT_RELEASES, Return};
+pub use self::outages::{Outage, Outages};
 pub use self::outbox::{AnnouncedDeploy, Notice, NoticeKind, Outboxes, Topic};
 pub(super) use self::outcome::{Opening, Order};
 pub use self::outcome::{Outcome, Reading};
@@ -147,6 +151,9 @@ impl State {
                     channel.sighting = Sighted::At(record.at);
                 }
             }
+            Body::Observation(observation) => self
+                .channel_mut(&observation.channel)
+                .observe(observation.commit.as_deref()),
             Body::Timetable(seen) => {
                 for it in &seen.channels {
                     let name = self.name_now(&it.channel).clone();
@@ -158,6 +165,15 @@ impl State {
                     subject: self.subject_now(&change.subject),
                     ..change.clone()
                 };
+                if let Subject::Channel(name) = &change.subject
+                    && let Some(channel) = self.channels.get_mut(name)
+                {
+                    let before = self
+                        .incidents
+                        .get(&change.subject)
+                        .map_or(&[][..], |open| &open.reasons);
+                    channel.outages.apply(record.at, change, before);
+                }
                 if let Some((event, incident)) = self.incidents.apply(record, change) {
                     self.outboxes
                         .announce(record, event, &incident, &change.notifiers);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::{Deployment, State};
-use crate::model::{ClaimId, FoldKey, Receipt, Record, Status};
+use crate::model::{ClaimId, FoldKey, Override, Receipt, Record, Status};
 use crate::time::{Instant, Span};
 
 /// How a receipt is to be taken.
@@ -68,6 +68,10 @@ pub struct Outcome {
     /// Whether the record is dated later than a wrong clock could explain.
     pub is_future: bool,
     pub deployment: Deployment,
+    /// The rolled-back commits whose holds the result ends.
+    pub(super) ends_holds: Vec<String>,
+    /// Whether a person let the run past a hold.
+    pub(super) is_vouched_for: bool,
     pub(in crate::ledger) claim: Option<ClaimId>,
     /// The time that the run's writer knew it to come after, if its own clock said otherwise.
     follows: Option<Instant>,
@@ -113,6 +117,8 @@ impl Outcome {
             blamed,
             is_future,
             deployment: Deployment::of(record, receipt),
+            ends_holds: receipt.work.ends_holds.clone(),
+            is_vouched_for: receipt.work.overrides.contains(&Override::RolledBack),
             claim: receipt.origin.claim.clone(),
             follows: receipt.timing.follows,
         }
@@ -132,6 +138,11 @@ impl Outcome {
     /// is exactly what it took away.
     pub fn covers_slot(&self) -> bool {
         self.is_success() && !self.deployment.is_rollback && !self.is_future
+    }
+
+    /// Whether the result's writer asked git what it carries. One that was cut off from git or the remote could not.
+    pub(super) fn has_judged_holds(&self) -> bool {
+        !self.ends_holds.is_empty()
     }
 
     /// The targets whose last result this is. An empty set means every target.

@@ -145,7 +145,9 @@ impl Streak {
                 self.attempts = self
                     .attempts
                     .saturating_sub((!has_subject && !is_sealed).into());
-                self.stop(record.at);
+                if receipt.is_stopped_by_hand() {
+                    self.stop(record.at);
+                }
             }
             Status::Started => {}
         }

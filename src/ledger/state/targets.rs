@@ -39,6 +39,10 @@ impl<T: Clone> PerTarget<T> {
         }
     }
 
+    pub(super) fn values(&self) -> impl Iterator<Item = &T> {
+        self.named.values().chain([&self.rest])
+    }
+
     pub(super) fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {
         self.named.values_mut().chain([&mut self.rest])
     }

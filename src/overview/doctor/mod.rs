@@ -2,6 +2,7 @@
 
 mod guards;
 mod journal;
+mod paths;
 mod queues;
 mod watching;
 
@@ -58,6 +59,7 @@ pub fn examine(workspace: &Workspace, progress: impl Fn(u64, u64)) -> Result<Vec
     findings.extend(examination.vanished_config());
     findings.extend(examination.unwatched_channels(&snapshot));
     findings.extend(examination.endless_maintenance());
+    findings.extend(examination.unmatched_paths());
     findings.extend(
         config
             .queues

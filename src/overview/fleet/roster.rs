@@ -177,7 +177,9 @@ impl Roster {
         };
         check::complete(
             &workspace,
-            |transaction, policy| check::apply(transaction, policy.rules(), verdicts.clone(), true),
+            |transaction, policy, _| {
+                check::apply(transaction, policy.rules(), verdicts.clone(), true)
+            },
             &|_| (),
             &|_, _| {
                 members

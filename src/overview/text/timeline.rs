@@ -45,14 +45,15 @@ pub fn details(entry: &TimelineEntry) -> Vec<String> {
     } else {
         '+'
     };
-    head.into_iter()
-        .chain(
-            entry
-                .commits
-                .iter()
-                .map(|commit| format!("{sign} {commit}")),
-        )
-        .collect()
+    let mut lines = Vec::from_iter(head);
+    lines.extend(
+        entry
+            .commits
+            .iter()
+            .map(|commit| format!("{sign} {commit}")),
+    );
+    lines.extend(entry.removed.iter().map(|commit| format!("- {commit}")));
+    lines
 }
 
 /// A table with a row for each entry. In a fleet, each entry is paired with the name of its repository.

@@ -16,6 +16,7 @@ pub fn for_channel(
     state: &ChannelState,
     standings: &[RetryStatus],
     reasons: &[Reason],
+    has_remote: bool,
     now: Instant,
 ) -> String {
     let (redeploy, capital) = if channel.is_job() {
@@ -24,8 +25,9 @@ pub fn for_channel(
         ("redeploy", "Redeploy")
     };
     let deployed = state.deployments.each(&channel.targets);
-    let is_any =
-        |test: fn(&Deployed) -> bool| !channel.is_job() && deployed.iter().any(|(_, it)| test(it));
+    let is_any = |test: fn(&Deployed) -> bool| {
+        channel.guards_releases() && deployed.iter().any(|(_, it)| test(it))
+    };
     let flag = format!("--channel {}", shell_word(name));
     let refusal = |name| standings.iter().find_map(|status| status.refusal(name));
     let waiting = standings.iter().find_map(|standing| {
@@ -43,6 +45,8 @@ pub fn for_channel(
             .filter_map(|(target, _)| target),
     );
     let need = Need::current(channel, now);
+    // Without a pull, a checkout that is behind would deploy its old commit again.
+    let pull = if has_remote { " --pull" } else { "" };
     if let Some(frozen) = refusal(Refusal::Frozen) {
         format!("Do not {redeploy}: {frozen}.")
     } else if refusal(Refusal::Running).is_some() {
@@ -58,12 +62,12 @@ pub fn for_channel(
             shell_word(run)
         )
     } else if is_any(|it| {
-        it.failed_rollback().is_some() || it.commit().is_some_and(|live| it.is_bad(live))
+        it.failed_rollback().is_some() || it.current().is_some_and(|live| live.is_revival)
     }) {
         format!("Look at the site, then roll back again: kittyclaw rollback {flag}")
-    } else if is_any(|it| it.hold().is_some()) {
+    } else if is_any(|it| it.live_return().is_some()) {
         format!(
-            "Do not redeploy what was rolled back. Commit a fix, then deploy it by hand: kittyclaw run {flag}"
+            "Do not redeploy what was rolled back. Revert it, or commit a fix with a `Fixes:` trailer, then: kittyclaw run {flag}"
         )
     } else if !channel.is_job() && last.is_some_and(|last| last.cause == Some(Cause::ProbeFailed)) {
         "Look at the site before you redeploy: the work was done, and only a probe failed.".into()
@@ -82,7 +86,7 @@ pub fn for_channel(
             }
             (false, _) => format!("No {redeploy} is needed."),
             (true, _) if channel.command.is_empty() => "Deploy what is waiting.".into(),
-            (true, None) => format!("Deploy what is waiting: kittyclaw run {flag}"),
+            (true, None) => format!("Deploy what is waiting: kittyclaw run {flag}{pull}"),
             (true, Some(upstream)) => format!(
                 "Promote what is waiting: kittyclaw run {flag} --from {}",
                 shell_word(upstream)

@@ -4,6 +4,7 @@ pub mod advice;
 pub mod channel_verdict;
 pub mod incidents;
 pub mod notices;
+pub mod observation;
 mod queue_verdict;
 mod slots;
 pub mod unheard;

@@ -13,7 +13,22 @@ pub fn frozen(freeze: &Frozen) -> Error {
 
 /// The error for a CI runner that needs to know `what`, but began with an empty journal.
 pub fn forgetful(what: &str) -> Error {
-    Error::new(format!("this CI runner began with an empty journal, so it cannot tell {what}")).hint(format!(
-        "put `sync = \"origin\"` on the first line of {FILE_NAME}, and run `kittyclaw journal sync --create` once; or `sync = false`, if this clone is kept and is the only one"
+    Error::new(format!(
+        "this CI runner began with an empty journal, so it cannot tell {what}"
     ))
+    .hint(how_to_remember())
+}
+
+/// The warning for a CI runner that has recorded `what` in a journal which nobody else will see.
+pub fn forgotten(what: &str) -> Error {
+    Error::new(format!(
+        "this CI runner shares no journal, so {what} will be lost with it"
+    ))
+    .hint(how_to_remember())
+}
+
+fn how_to_remember() -> String {
+    format!(
+        "put `sync = \"origin\"` on the first line of {FILE_NAME}, and run `kittyclaw journal sync --create` once; or `sync = false`, if this clone is kept and is the only one"
+    )
 }

@@ -6,14 +6,16 @@ mod repeats;
 #[cfg(test)]
 mod tests;
 
-use std::cell::{Cell, OnceCell};
+use std::cell::Cell;
 
-pub use self::commits::{Checkout, Upstream};
-use super::releases::{CommitGraph, Movement};
+pub use self::commits::{Checkout, positions};
+use super::releases::CommitGraph;
+use super::releases::promotion::Upstream;
 
 use super::{CapCause, Limits, LocalRuns};
 use crate::config::Channel;
 use crate::error::{Error, Refusal};
+use crate::ledger::state::LivePosition;
 use crate::ledger::state::{ChannelState, Frozen, Unprobed};
 use crate::model::{Cause, Override, Receipt, RecordId, Retry, RetryEvent, Status};
 use crate::sys::text::shell_word;
@@ -43,7 +45,9 @@ pub struct Candidate<'a> {
     /// How the attempt or the config violates the seal, if either does.
     pub breach: Option<String>,
     pub freeze: Option<&'a Frozen>,
-    pub checkout: &'a Checkout,
+    pub checkout: &'a dyn Checkout,
+    /// For a rollback that chose its own commit: the [`positions`] of its targets then.
+    pub planned_at: Option<&'a [Option<LivePosition>]>,
     pub graph: &'a dyn CommitGraph,
     pub upstream: Option<Upstream<'a>>,
 }
@@ -75,11 +79,8 @@ struct Case<'a> {
     limits: Limits<'a>,
     need: Option<Need<'a>>,
     now: Instant,
-    /// How the attempt would move each live commit. Computed lazily, so that git is asked only if a row needs the
-    /// answer.
-    movements: OnceCell<Vec<(String, Movement)>>,
-    /// Why `--if-changed` could not compare the paths.
-    paths_doubt: Cell<Option<String>>,
+    /// The warning that `--if-changed` could not compare the files.
+    doubt: Cell<Option<Error>>,
 }
 
 /// One check in the admission table.
@@ -103,13 +104,17 @@ const ROWS: &[Row] = &[
     Row::NothingToDo(|it| it.has_succeeded()),
     Row::NothingToDo(|it| it.is_not_due()),
     Row::NothingToDo(|it| it.is_unchanged()),
+    Row::NothingToDo(|it| it.was_just_rolled_back()),
     Row::Unless(Override::Frozen, |it| it.frozen()),
     Row::Always(|it| it.running_elsewhere()),
+    Row::Always(|it| it.worktree_busy()),
     Row::Unless(Override::WrongBranch, |it| it.wrong_branch()),
+    Row::Always(|it| it.in_the_way()),
     Row::Unless(Override::Dirty, |it| it.dirty()),
     Row::Always(|it| it.damaged()),
     Row::Always(|it| it.outcome_unknown()),
     Row::Always(|it| it.overtaken()),
+    Row::Unless(Override::Irreversible, |it| it.irreversible()),
     Row::Unless(Override::RolledBack, |it| it.rolled_back()),
     Row::Forward(Some(Override::Outdated), |it| it.outdated()),
     Row::Forward(Some(Override::NotPromoted), |it| it.not_promoted()),
@@ -171,8 +176,7 @@ impl<'a> Case<'a> {
             ),
             need: Need::current(channel, now),
             now,
-            movements: OnceCell::new(),
-            paths_doubt: Cell::new(None),
+            doubt: Cell::new(None),
         }
     }
 
@@ -183,9 +187,11 @@ impl<'a> Case<'a> {
             Row::NothingToDo(_) => None,
             Row::Unless(name, _) | Row::Forward(Some(name), _) if overrides.contains(name) => None,
             Row::Forward(..) if self.is_rollback() => None,
-            Row::Always(refusal) | Row::Unless(_, refusal) | Row::Forward(_, refusal) => {
-                refusal(self)
-            }
+            Row::Always(refusal) | Row::Forward(None, refusal) => refusal(self),
+            Row::Unless(_, refusal) | Row::Forward(Some(_), refusal) => Some(Error {
+                may_override: true,
+                ..refusal(self)?
+            }),
         }
     }
 
@@ -243,7 +249,7 @@ impl<'a> Case<'a> {
             began: receipt.began(self.now),
             receipt,
             earlier_work,
-            warnings: self.warnings(),
+            warnings: Vec::from_iter(self.doubt.take()),
         }
     }
 

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::*;
+use crate::deploy::rules::releases::Answer;
 use crate::ledger::state::State;
 use crate::workspace::rules::examples::{SITE, at, channel, journal, receipt};
 
@@ -10,15 +11,59 @@ use crate::workspace::rules::examples::{SITE, at, channel, journal, receipt};
 struct Backward;
 
 impl CommitGraph for Backward {
-    fn compare(&self, _: &str, _: &str) -> Result<Movement, String> {
-        Ok(Movement {
-            is_backward: true,
-            ..Movement::default()
-        })
+    fn same(&self, _: &str, _: &str) -> Answer<bool> {
+        Ok(false)
     }
-
-    fn differ(&self, _: &str, _: &str, _: &[String]) -> Result<bool, String> {
+    fn has(&self, _: &str, _: &str) -> Answer<bool> {
+        Ok(false)
+    }
+    fn lacking(&self, _: &str, tip: &str) -> Answer<Vec<String>> {
+        Ok(vec![tip.into()])
+    }
+    fn is_ancestor(&self, _: &str, _: &str) -> Answer<bool> {
         Ok(true)
+    }
+    fn parents(&self, _: &str) -> Answer<Vec<String>> {
+        Ok(Vec::new())
+    }
+    fn named_since(&self, _: &str, _: &str) -> Answer<Vec<String>> {
+        Ok(Vec::new())
+    }
+    fn is_undone_in(&self, _: &str, _: &[String], _: &str, _: &str) -> Answer<bool> {
+        Ok(false)
+    }
+    fn rewrites_of(&self, _: &str) -> Vec<String> {
+        Vec::new()
+    }
+    fn differing(&self, _: &str, _: &str, _: &[String]) -> Answer<Vec<String>> {
+        Ok(Vec::new())
+    }
+    fn describe(&self, commit: &str) -> String {
+        commit.into()
+    }
+}
+
+/// A worktree of which the keywords in a row of the table hold.
+struct Described<'a>(&'a dyn Fn(&'static str) -> bool);
+
+impl Checkout for Described<'_> {
+    fn off_branch(&self) -> Option<String> {
+        self.0("branch").then(String::new)
+    }
+    fn edits(&self, _: bool) -> Vec<String> {
+        Vec::from_iter(self.0("changes").then(String::new))
+    }
+    fn edits_digest(&self) -> Option<String> {
+        None
+    }
+    fn in_the_way(&self) -> Vec<String> {
+        Vec::from_iter(self.0("obstacle").then(String::new))
+    }
+    fn is_busy(&self) -> bool {
+        self.0("busy")
+    }
+    fn held_by_another(&self) -> Option<Error> {
+        None
     }
 }
 
@@ -36,10 +81,7 @@ fn decide(config: &str, events: &str, facts: &str) -> String {
     }
     let state = State::of(&records, now);
     let overrides = Vec::from_iter(has("override").then_some("dirty"));
-    let checkout = Checkout {
-        off_branch: has("branch").then(String::new),
-        changed: Vec::from_iter(has("changes").then(String::new)),
-    };
+
     let earlier = records
         .iter()
         .filter_map(|record| Some((record.receipt()?, true)));
@@ -62,7 +104,8 @@ fn decide(config: &str, events: &str, facts: &str) -> String {
         lost: has("damage").then_some(LostRecords::OnRemote(1)),
         breach: has("breach").then(String::new),
         freeze: None,
-        checkout: &checkout,
+        checkout: &Described(&has),
+        planned_at: None,
         graph: &Backward,
         upstream: None,
     };
@@ -89,6 +132,8 @@ fn the_first_row_that_applies_decides() {
         ("",                          "01:00 success",                      "same-run",         "nothing to do"),
         ("",                          "01:00 success",                      "if-due branch",    "nothing to do"),
         ("branches = ['main']",       "",                                   "branch changes",   "wrong_branch"),
+        ("",                          "",                                   "busy obstacle",    "running"),
+        ("",                          "",                                   "obstacle override", "dirty"),
         ("require_clean = true",      "",                                   "changes damage",   "dirty"),
         ("require_clean = true",      "",                                   "changes override", "start"),
         ("",                          "01:00 run",                          "damage",           "damaged"),

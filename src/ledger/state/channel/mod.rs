@@ -11,7 +11,7 @@ use super::live::{Deployed, RECENT_RELEASES};
 use super::sends::{Offers, Sends};
 use super::streak::{Armed, Tries};
 use super::successes::LatestSuccesses;
-use super::{Opening, Order, Outcome, PerTarget, Results, SKEW, WholeFailure};
+use super::{Opening, Order, Outages, Outcome, PerTarget, Results, SKEW, WholeFailure};
 use crate::config::MOST_PER_DAY;
 use crate::ledger::journal::Place;
 use crate::model::{
@@ -31,6 +31,9 @@ pub struct ChannelState {
     pub success_count: u64,
     pub deployments: PerTarget<Deployed>,
     order: Order,
+    pub outages: Outages,
+    /// The earlier commit that the latest checks have observed, and how many in a row have.
+    pub observed: Option<(String, u32)>,
     /// The latest results, whichever targets they were for.
     pub results: Results,
     pub target_results: PerTarget<Results>,
@@ -122,6 +125,10 @@ impl ChannelState {
         }
         if self.order.place(&mut outcome) {
             self.deployments.add(&outcome, RECENT_RELEASES);
+            if outcome.is_success() {
+                self.outages.end(outcome.placed_at());
+                self.observed = None;
+            }
         }
         // The watchdog must still see the failure that an automatic rollback answered.
         if receipt.work.rollback == Some(Rollback::Auto) {
@@ -149,6 +156,14 @@ impl ChannelState {
             _ if receipt.is_success() => self.succeed_by_hand(record, receipt),
             _ => {}
         }
+    }
+
+    /// Folds in a check's observation of an earlier commit, or of its absence.
+    pub(super) fn observe(&mut self, commit: Option<&str>) {
+        self.observed = match (self.observed.take(), commit) {
+            (Some((seen, times)), Some(commit)) if seen == commit => Some((seen, times + 1)),
+            (_, commit) => commit.map(|commit| (commit.into(), 1)),
+        };
     }
 
     /// Folds in a voided receipt. It is no evidence of success or failure, but a voided result still closes its run,

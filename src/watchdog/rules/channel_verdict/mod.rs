@@ -102,7 +102,7 @@ pub fn judge(
         })
     });
     let verdict = Verdict::new(subject, findings.collect(), case.last_success());
-    let rollback = releases::rollback_news(channel, &channel.targets, case.state);
+    let rollback = releases::holds::news(channel, case.state);
     Verdict {
         message: join([&verdict.message].into_iter().chain(&rollback), "; "),
         recovery: case.recovery(&verdict.reasons),
@@ -149,7 +149,7 @@ impl Case<'_> {
     fn down(&self, probes: &Option<Result<(), String>>) -> Option<String> {
         match probes {
             Some(result) => result.clone().err(),
-            None => (self.channel.watch_probes
+            None => ((self.channel.watch_probes || self.channel.observe.is_some())
                 && self.was(Reason::Down)
                 && self
                     .incident
@@ -174,18 +174,24 @@ impl Case<'_> {
         }
     }
 
-    /// The message for a rolled-back commit that is live again. `run` refuses such a commit, but a script that pulls,
+    /// The message for a rolled-back change that is live again. `run` refuses such a commit, but a script that pulls,
     /// or that writes its own receipts, can still deploy one.
     fn bad_commit(&self) -> Option<String> {
-        let mut all = self
+        if !self.channel.guards_releases() {
+            return None;
+        }
+        let targets = self
             .state
             .deployments
             .each(&self.channel.targets)
-            .into_iter()
-            .filter(|_| !self.channel.is_job());
-        let bad =
-            all.find_map(|(_, deployed)| deployed.commit().filter(|live| deployed.is_bad(live)))?;
-        Some(format!("{bad:.10} is live again"))
+            .into_iter();
+        let revival = targets
+            .filter_map(|(_, deployed)| deployed.current())
+            .find(|live| live.is_revival)?;
+        Some(format!(
+            "what was rolled back is live again, in {:.10}",
+            revival.commit.as_deref()?
+        ))
     }
 
     fn limits(&self, subject: Option<&WorkSubject>) -> Limits<'_> {
