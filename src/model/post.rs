@@ -77,6 +77,9 @@ pub enum SendEvent {
         replaces: Option<ClaimId>,
         /// The network that the post is for, in a queue that has `targets`.
         target: Option<String>,
+        /// What the command gets as `KITTYCLAW_POST_KEY`. A later try of the row takes it over.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        key: Option<String>,
     },
     /// The command said that it did not post.
     Failed {
@@ -85,7 +88,7 @@ pub enum SendEvent {
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         deferred: bool,
     },
-    /// The command was stopped, and may have posted.
+    /// The command was stopped, or could not tell whether it had posted.
     Unknown { message: String },
     /// Someone has said that the row may be sent again.
     Released,

@@ -43,7 +43,7 @@ pub(crate) fn open<D: Borrow<Document>>(
 pub(super) fn require_one_attempt(sent: &[Sent], id: &str) -> Result<()> {
     let unsettled = sent
         .iter()
-        .filter(|sent| sent.key.id == id && sent.state != SendState::Posted);
+        .filter(|sent| sent.key.id == id && sent.is_unsettled());
     match &Vec::from_iter(unsettled.filter_map(|sent| sent.target.as_deref()))[..] {
         several @ [_, _, ..] => Err(Error::new(format!(
             "{id} is unsettled on {}",
@@ -180,6 +180,7 @@ fn of_channel(
             at,
             state,
             claim: Some(attempt.claim.clone()),
+            retry_key: attempt.key.clone(),
             target: attempt.target.clone(),
             url: None,
         }

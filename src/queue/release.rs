@@ -39,7 +39,9 @@ pub fn release(chosen: &Chosen<'_>, id: &str, target: Option<&str>) -> Result<Re
         );
         posts::require_one_attempt(&loaded.sent, id)?;
         let situation = loaded.situation(queue);
-        let claim = match posting::attempt_named(&situation, id) {
+        let claim = match posting::attempt_named(&situation, id)
+            .filter(|attempt| attempt.is_unsettled())
+        {
             Some(attempt) if attempt.state == SendState::Sending => {
                 let hint = format!("it has {} at most; try again after that", queue.timeout);
                 return Err(
@@ -49,7 +51,11 @@ pub fn release(chosen: &Chosen<'_>, id: &str, target: Option<&str>) -> Result<Re
             }
             Some(attempt) => attempt.claim.clone(),
             None if situation.pending().iter().any(|(_, post)| post.id == id) => None,
-            None if loaded.sent.iter().any(|sent| sent.key.id == id) => {
+            None if loaded
+                .sent
+                .iter()
+                .any(|sent| sent.key.id == id && sent.state == SendState::Posted) =>
+            {
                 return Err(Error::refused(
                     Refusal::AlreadySucceeded,
                     format!("{id} has been recorded as sent"),

@@ -175,8 +175,7 @@ fn attempt(
     let outcome = match (claimed, held.as_ref().zip(supervisor.as_mut())) {
         (Ok(Ok(mut claimed)), Some((lock, supervisor))) => {
             let ending;
-            (ending, claimed.post.url) =
-                run_command(sender, &claimed.offered, request, lock, supervisor);
+            (ending, claimed.post.url) = run_command(sender, &claimed, request, lock, supervisor);
             is_cancelled =
                 matches!(ending, Ending::Cancelled { .. }) || supervisor.cancellation().is_some();
             record(chosen, sender, claimed, ending, request)
@@ -221,6 +220,7 @@ impl Sender<'_> {
         let offered = next::offer(&situation, index, row)?;
         let post = Sent {
             claim: Some(self.claim.clone()),
+            retry_key: Some(situation.retry_key(index, row, self.target)),
             target: self.target.map(String::from),
             ..Sent::posted(situation.key_of(row), row.text.clone(), now)
         };
@@ -230,6 +230,7 @@ impl Sender<'_> {
             text: recorded_text(&post.text),
             deadline: now + queue.timeout,
             target: post.target.clone(),
+            key: post.retry_key.clone(),
             replaces: earlier.and_then(|earlier| earlier.claim.clone()),
         };
         self.add(transaction, event)?;
@@ -258,7 +259,7 @@ impl Sender<'_> {
 /// Runs the queue's command. Returns how it ended, and its last line of output if that is a URL.
 fn run_command(
     sender: &Sender<'_>,
-    offered: &Offered,
+    claimed: &Claimed,
     request: SendRequest,
     lock: &Lock,
     supervisor: &mut Supervisor,
@@ -271,9 +272,16 @@ fn run_command(
     let mut command = process::command_in(&queue.command, &root);
     workspace.clock.share_with(&mut command);
     command.envs(sender.target.map(|target| ("KITTYCLAW_TARGET", target)));
+    command.envs(
+        claimed
+            .post
+            .retry_key
+            .iter()
+            .map(|key| ("KITTYCLAW_POST_KEY", key)),
+    );
     // The output goes to a file, since a pipe would stop the command in the middle of a post if this process died.
     let mut prepare = || {
-        process::feed(&mut command, &serde_json::to_vec(offered)?)?;
+        process::feed(&mut command, &serde_json::to_vec(&claimed.offered)?)?;
         let output = tempfile::tempfile()?;
         command.stdout(output.try_clone()?);
         Ok(output)

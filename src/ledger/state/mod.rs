@@ -112,9 +112,6 @@ impl State {
                 .claim
                 .as_ref()
                 .filter(|_| receipt.work.post.is_some()),
-            Body::Send(change) if matches!(change.event, SendEvent::Released) => {
-                Some(&change.claim)
-            }
             _ => None,
         };
         // Search every channel, because the send attempt may have been made under a former name of the queue.
@@ -128,6 +125,10 @@ impl State {
             Body::Retry(retry) => self
                 .dated(&retry.channel, record.at, future)
                 .apply_retry(record, retry),
+            Body::Send(change) if matches!(change.event, SendEvent::Released) => self
+                .channels
+                .values_mut()
+                .for_each(|channel| channel.sends.release(&change.claim)),
             Body::Send(change) => self
                 .dated(&change.queue.channel(), record.at, future)
                 .sends

@@ -1,4 +1,4 @@
-//! The attempts of `queue send` that have neither a receipt nor a release.
+//! The attempts of `queue send` that have no receipt, and the rows that `queue next` has offered.
 
 use serde::{Deserialize, Serialize};
 
@@ -43,12 +43,16 @@ pub struct SendAttempt {
     pub post: PostKey,
     pub text: String,
     pub target: Option<String>,
+    /// What the command got as `KITTYCLAW_POST_KEY`.
+    pub key: Option<String>,
     pub at: Instant,
     /// The time at which the sending job will stop the command.
     pub deadline: Instant,
     pub stage: SendStage,
     /// The number of consecutive failed attempts on the row, including this attempt once it has failed.
     pub failures: u32,
+    /// Whether the row had been tried before.
+    is_retry: bool,
 }
 
 /// The last recorded stage of a send attempt.
@@ -78,6 +82,7 @@ impl Sends {
                     deadline,
                     replaces,
                     target,
+                    key,
                 },
                 None,
             ) => {
@@ -88,9 +93,11 @@ impl Sends {
                     post: post.clone(),
                     text: text.clone(),
                     target: target.clone(),
+                    key: key.clone(),
                     at: record.at,
                     deadline: *deadline,
                     stage: SendStage::Claimed,
+                    is_retry: earlier.is_some(),
                     failures: earlier.map_or(0, |earlier| earlier.failures),
                 });
             }
@@ -107,23 +114,30 @@ impl Sends {
                 }
             }
             (SendEvent::Unknown { .. }, Some(attempt)) => attempt.stage = SendStage::Unknown,
-            (SendEvent::Released, _) => _ = self.remove(&change.claim),
-            (SendEvent::Claimed { .. }, Some(_)) | (_, None) => {}
+            (SendEvent::Claimed { .. } | SendEvent::Released, Some(_)) | (_, None) => {}
         }
     }
 
-    /// Forgets the attempts in `claims`, which were claimed but never made. A row keeps its earlier failures.
+    /// Forgets the attempts in `claims`, which were claimed but never made. A row keeps its earlier failures and its key.
     pub(super) fn withdraw(&mut self, claims: &[RecordId]) {
         self.0.retain_mut(|attempt| {
             let is_withdrawn = attempt.stage == SendStage::Claimed && claims.contains(&attempt.id);
             if is_withdrawn {
                 attempt.stage = SendStage::Failed;
             }
-            !is_withdrawn || attempt.failures > 0
+            !is_withdrawn || attempt.is_retry
         });
     }
 
-    /// Removes the attempt with this claim, which is what the attempt's receipt or release calls for.
+    /// Frees the row of the attempt with this claim. The attempt is kept, so that the next try has the same key.
+    pub(super) fn release(&mut self, claim: &ClaimId) {
+        if let Some(attempt) = self.0.iter_mut().find(|attempt| attempt.claim == *claim) {
+            attempt.stage = SendStage::Failed;
+            attempt.failures = 0;
+        }
+    }
+
+    /// Removes the attempt with this claim, as its receipt calls for.
     pub(super) fn remove(&mut self, claim: &ClaimId) -> Option<SendAttempt> {
         let index = self.0.iter().position(|attempt| attempt.claim == *claim)?;
         Some(self.0.remove(index))

@@ -160,6 +160,7 @@ pub fn random_draft(
         }),
         23..26 => {
             let claimed = SendEvent::Claimed {
+                key: None,
                 post: PostKey::default(),
                 text: String::new(),
                 deadline: now,

@@ -26,7 +26,7 @@ pub enum Delivery {
     Failed(String),
     /// The service is down or out of quota, which is not the row's fault.
     Deferred,
-    /// The command was stopped, and may have posted.
+    /// The command was stopped, or got no clear answer, and may have posted.
     Unknown(String),
 }
 
@@ -71,7 +71,8 @@ pub fn choose<'a>(situation: &Situation<'a>, force: bool) -> Result<(usize, &'a 
 pub fn delivery(ending: Ending, timeout: Span) -> Delivery {
     match ending {
         Ending::Exited(0) => Delivery::Posted,
-        // Exit code 75 is EX_TEMPFAIL in sysexits.h.
+        // In sysexits.h, 74 is EX_IOERR and 75 is EX_TEMPFAIL.
+        Ending::Exited(74) => Delivery::Unknown("the command cannot tell whether it posted".into()),
         Ending::Exited(75) => Delivery::Deferred,
         // A shell reports that a signal killed its child with a code above 128.
         Ending::Exited(code @ 129..=192) => {
@@ -99,6 +100,7 @@ mod tests {
         #[rustfmt::skip]
         let table = [
             (Ending::Exited(0),   "posted"),
+            (Ending::Exited(74),  "unknown"),
             (Ending::Exited(75),  "deferred"),
             (Ending::Exited(1),   "failed"),
             (Ending::Exited(137), "unknown"),

@@ -130,3 +130,30 @@ fn only_a_journal_that_holds_a_claim_on_a_post_is_of_format_2() {
     repo.ok("queue send --force");
     assert_eq!(column(&repo.records_of("send").into(), "v"), json!([2]));
 }
+
+#[test]
+fn a_row_keeps_its_key_through_an_outage_a_timeout_at_the_gateway_and_a_new_label() {
+    let repo = posting(
+        "",
+        "echo $KITTYCLAW_POST_KEY >> ../keys; exit $(cat ../answer)",
+    );
+    let send = |answer: &str| {
+        repo.write("../answer", answer);
+        repo.run("queue send --force")
+    };
+    send("75").exits(1);
+    send("74").exits(2).says("may or may not");
+    assert_eq!(repo.json("queue lag")["reasons"], json!(["send_unknown"]));
+    repo.ok("queue release p1");
+    repo.write(
+        STOCK,
+        repo.read(STOCK).replace("2026-09-06T01", "2026-09-05T23"),
+    );
+    send("0").says("sent p1");
+    send("0").says("sent p2");
+
+    let keys = repo.read("../keys");
+    let keys = Vec::from_iter(keys.lines());
+    assert_eq!(keys[..3], [keys[0]; 3]);
+    assert_ne!(keys[3], keys[0]);
+}

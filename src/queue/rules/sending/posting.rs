@@ -133,5 +133,5 @@ pub fn attempt_named<'a>(situation: &Situation<'a>, id: &str) -> Option<&'a Sent
     let attempts = by_key
         .chain(by_row)
         .filter(|sent| sent.state != SendState::Posted);
-    attempts.min_by_key(|sent| (!sent.may_be_out(), sent.at))
+    attempts.min_by_key(|sent| (!sent.may_be_out(), !sent.is_unsettled(), sent.at))
 }

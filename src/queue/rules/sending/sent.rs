@@ -10,6 +10,7 @@ use crate::model::{ClaimId, Matching, PostKey};
 use crate::queue::file::row::{Post, Skip};
 use crate::queue::rules::checks::similar::Shingles;
 use crate::queue::{Document, Situation};
+use crate::sys::digest;
 use crate::time::{Instant, Span};
 
 /// How alike two texts must be to count as one post before and after an edit.
@@ -32,6 +33,8 @@ pub struct Sent {
     pub state: SendState,
     /// The claim under which `queue send` made the attempt.
     pub claim: Option<ClaimId>,
+    /// What the attempt's command got as `KITTYCLAW_POST_KEY`.
+    pub retry_key: Option<String>,
     /// The network that the post is for. `None` means all networks.
     pub target: Option<String>,
     /// Where the post can be read.
@@ -47,7 +50,7 @@ pub enum SendState {
     Posted,
     /// A job is sending the post now.
     Sending,
-    /// The job died or timed out, so the post may have gone out.
+    /// The job died, timed out or could not tell, so the post may have gone out.
     Unknown,
     /// The command has failed this many times in a row.
     Failed(u32),
@@ -62,6 +65,7 @@ impl Sent {
             at,
             state: SendState::Posted,
             claim: None,
+            retry_key: None,
             target: None,
             url: None,
             waited: Span::ZERO,
@@ -71,6 +75,11 @@ impl Sent {
     /// Whether readers have seen this post, or may have.
     pub fn may_be_out(&self) -> bool {
         !matches!(self.state, SendState::Failed(_))
+    }
+
+    /// Whether this attempt needs a `done` or a `release` to be forgotten: it may have posted, or counts against its row.
+    pub fn is_unsettled(&self) -> bool {
+        !matches!(self.state, SendState::Posted | SendState::Failed(0))
     }
 
     /// The reason why this attempt blocks its row from being sent, if it does.
@@ -292,6 +301,29 @@ impl<'a> Situation<'a> {
             },
             matching,
         }
+    }
+
+    /// The key by which a network can tell a second try of the row at `index` from a new post. The first try
+    /// derives it from the row, and later ones take it over, so that it outlasts a new label or an edit.
+    pub fn retry_key(&self, index: usize, post: &Post, target: Option<&str>) -> String {
+        if let Some(key) = self
+            .sent_from(index)
+            .and_then(|earlier| earlier.retry_key.clone())
+        {
+            return key;
+        }
+        // A row without a label may be posted again as it is, so only the posts before it set it apart.
+        let occasion = match post.labelled_at() {
+            Some(label) => Some(label),
+            None => self
+                .sent
+                .iter()
+                .filter(|sent| sent.state == SendState::Posted && sent.key.id == post.id)
+                .map(|sent| sent.at)
+                .max(),
+        };
+        let identity = serde_json::json!([self.queue.path, target, post.id, occasion, post.text]);
+        digest::sha256_hex(identity.to_string().as_bytes())[..32].to_owned()
     }
 
     /// The post or attempt that came from the row at `index`, if there has been one.
