@@ -57,6 +57,7 @@ pub enum Refusal {
     // Of a change to a queue.
     ReadOnly,
     NotSwapped,
+    PartlySent,
     Parse,
     Alternation,
     StaleTimely,

@@ -150,5 +150,6 @@ impl Settings {
             .ok()?
             .queues
             .remove(DEFAULT_QUEUE)
+            .map(Queue::with_listed_statuses_only)
     }
 }

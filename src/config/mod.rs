@@ -11,8 +11,10 @@ mod notify;
 mod probe;
 mod queue;
 mod selection;
+mod statuses;
 mod sync;
 mod values;
+pub mod words;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -28,6 +30,7 @@ pub use self::notify::{EventKind, GitHubProject, Notifier, Secret, Service};
 pub use self::probe::{HeaderVariables, ProbeSpec, ProbeUrl};
 pub use self::queue::{Count, Fields, Format, Network, Queue};
 pub use self::selection::{Expiry, OrderBy, OrderKey, PerSlot, SentList, Undated};
+pub use self::statuses::RowStatus;
 
 pub use self::sync::Syncing;
 use crate::error::{Error, Result};
@@ -127,6 +130,11 @@ impl Config {
                 .check_requires(&name)
                 .and_then(|()| config.check_watching(&name))
                 .map_err(|cause| at(start, &format!("[channel.{name}]: {cause}")))?;
+        }
+        if config.queues.len() > 1 {
+            for (name, queue) in &mut config.queues {
+                queue.select_with("--queue", name);
+            }
         }
         for ((name, queue), start) in config.queues.iter().zip(queue_starts) {
             if let Some((other, _)) = config

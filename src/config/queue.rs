@@ -10,6 +10,7 @@ use super::selection::{self, Expiry, OrderKey, PerSlot, SentList, Undated};
 use super::{canonical, defaults, values};
 use crate::error::{Error, Result};
 use crate::git;
+use crate::sys::text::shell_word;
 use crate::time::{self, DateOrder, Schedule, Span, WrittenTime, Zone};
 
 /// The settings of one queue of posts.
@@ -87,6 +88,12 @@ pub struct Queue {
     /// After this many failures in a row, `queue send` sets a row aside.
     #[serde(default = "defaults::positive::<3>")]
     pub max_failures: NonZeroU32,
+    /// Whether a status that the config does not list is ignored, instead of being read in its plain sense.
+    #[serde(skip)]
+    pub has_listed_statuses_only: bool,
+    /// The flags that a command needs to pick this queue, each after a space.
+    #[serde(skip)]
+    pub selecting_flags: String,
 }
 
 /// One of a queue's `targets`.
@@ -279,29 +286,14 @@ impl Queue {
         })
     }
 
-    /// Whether a row with these values is not pending.
-    fn is_flagged_by(&self, values: &Assignments) -> bool {
-        leaves(values.clone())
-            .iter()
-            .any(|(f, v)| self.means_sent(f, &plain(v)) || !self.allows(f, &plain(v)))
+    /// Notes that a command needs `flag` with `value` to pick this queue.
+    pub fn select_with(&mut self, flag: &str, value: &str) {
+        self.selecting_flags += &format!(" {flag} {}", shell_word(value));
     }
 
-    /// Whether sending a row of this queue would also remove the row from `other`, or mark it as not pending there.
-    pub(super) fn takes_rows_of(&self, other: &Self) -> bool {
-        let is_apart = self.pending.iter().any(|(field, values)| {
-            !self.mark.contains_key(field)
-                && values
-                    .iter()
-                    .all(|value| value != "*" && !other.allows(field, value))
-        });
-        let is_list = matches!(Format::of(&self.path), Format::Json | Format::Csv)
-            || self.path.ends_with("jsonl")
-            || self.path.ends_with("ndjson");
-        let removes = self.move_to.is_some() || self.mark.is_empty() && is_list;
-        (&self.path, &self.rows) == (&other.path, &other.rows)
-            && self.sent.is_none()
-            && !is_apart
-            && (removes || other.is_flagged_by(&self.mark))
+    /// The command line that runs `kittyclaw queue` with `arguments` on this queue, for a hint.
+    pub fn command_line(&self, arguments: &str) -> String {
+        format!("kittyclaw queue {arguments}{}", self.selecting_flags)
     }
 
     /// This queue's settings for a single one of its `targets`, with that network's own length limit.
@@ -329,37 +321,6 @@ impl Queue {
         time::parse_ordered(text, zone, self.date_order).map_err(hint)
     }
 
-    /// The value in `pending` of which `value` looks like a misspelling.
-    pub fn misspelled(&self, field: &str, value: &str) -> Option<&str> {
-        let value = value.trim().to_lowercase();
-        let is_near = |listed: &&String| {
-            let (listed, most) = (listed.to_lowercase(), listed.len().div_ceil(6));
-            listed.len() > 2
-                && listed.chars().next() == value.chars().next()
-                && listed.len().abs_diff(value.len()) <= most
-                && strsim::osa_distance(&listed, &value) <= most
-        };
-        self.pending
-            .get(field)?
-            .iter()
-            .find(is_near)
-            .map(String::as_str)
-    }
-
-    /// Whether `posted` lists this value of a field.
-    pub fn means_sent(&self, field: &str, value: &str) -> bool {
-        self.posted
-            .get(field)
-            .is_some_and(|flags| is_listed(flags, value))
-    }
-
-    /// Whether `pending` allows this value in a field. An absent field is passed as `""`.
-    pub fn allows(&self, field: &str, value: &str) -> bool {
-        self.pending
-            .get(field)
-            .is_none_or(|flags| is_listed(flags, value))
-    }
-
     /// The longest that a post may be: `max_length`, or else the service's own limit.
     pub fn longest(&self) -> usize {
         self.max_length.unwrap_or(match self.count {
@@ -379,29 +340,8 @@ impl Queue {
     }
 }
 
-/// Whether `value` matches any of `flags`. `"*"` matches any value except false, null or blank, which suits a field
-/// such as `posted_at`.
-fn is_listed(flags: &[String], value: &str) -> bool {
-    // YAML and spreadsheets also spell booleans as "yes" and "no".
-    fn truth(text: &str) -> &str {
-        [("yes", "true"), ("no", "false")]
-            .into_iter()
-            .find(|(word, _)| word.eq_ignore_ascii_case(text))
-            .map_or(text, |(_, truth)| truth)
-    }
-    let value = truth(value.trim());
-    let is_set = || {
-        !["false", "null", ""]
-            .iter()
-            .any(|unset| unset.eq_ignore_ascii_case(value))
-    };
-    flags
-        .iter()
-        .any(|flag| truth(flag).eq_ignore_ascii_case(value) || flag == "*" && is_set())
-}
-
 /// Flattens nested tables into dotted keys. TOML parses `a.b = 1` as nested tables, but here it names the field `a.b`.
-fn leaves(table: impl IntoIterator<Item = (String, serde_json::Value)>) -> Assignments {
+pub(super) fn leaves(table: impl IntoIterator<Item = (String, serde_json::Value)>) -> Assignments {
     let flatten = |(key, value)| match value {
         serde_json::Value::Object(inner) if !inner.is_empty() => leaves(inner)
             .into_iter()
@@ -412,7 +352,7 @@ fn leaves(table: impl IntoIterator<Item = (String, serde_json::Value)>) -> Assig
     table.into_iter().flat_map(flatten).collect()
 }
 
-fn plain(value: &serde_json::Value) -> String {
+pub(super) fn plain(value: &serde_json::Value) -> String {
     value
         .as_str()
         .map_or_else(|| value.to_string(), String::from)

@@ -88,6 +88,11 @@ impl PerSlot {
         if self == Self::All { 1 } else { self.most() }
     }
 
+    /// The maximum number of rows that a network is sent in one slot while it is behind another.
+    pub fn most_when_behind(self) -> usize {
+        self.most().saturating_add(1)
+    }
+
     /// The maximum number of rows that are sent in one slot.
     pub fn most(self) -> usize {
         match self {

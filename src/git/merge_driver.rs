@@ -1,11 +1,12 @@
 //! Registering kittyclaw as git's merge driver for queue files. Like hooks, the settings are local to this clone.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
 use super::Repo;
 use crate::error::{Context, Result};
-use crate::sys::disk;
 use crate::sys::text::shell_word;
+use crate::sys::{disk, path};
 
 const ATTRIBUTE: &str = " merge=kittyclaw";
 
@@ -58,4 +59,32 @@ impl Repo {
         }
         Ok(())
     }
+}
+
+/// Removes the temporary files that killed merges have left beside the three `versions` that git has given this one.
+/// Git runs one merge at a time in a worktree, so no other such file is in use.
+pub fn sweep_merge_files(versions: [&Path; 3]) {
+    let names = versions.map(|path| path.file_name().unwrap_or_default());
+    if !names.iter().all(|name| is_merge_file(name)) {
+        return;
+    }
+    for entry in std::fs::read_dir(path::parent(versions[0]))
+        .into_iter()
+        .flatten()
+        .flatten()
+    {
+        let name = entry.file_name();
+        if is_merge_file(&name) && !names.contains(&&*name) {
+            let _ = std::fs::remove_file(entry.path());
+        }
+    }
+}
+
+/// Whether `name` is that of a version that git wrote for a merge driver, or of the driver's replacement for one.
+fn is_merge_file(name: &OsStr) -> bool {
+    let name = name.to_string_lossy();
+    let is_gits = name
+        .strip_prefix(".merge_file_")
+        .is_some_and(|random| random.len() == 6);
+    is_gits || name.starts_with("..merge_file_") && name.contains(".kittyclaw-tmp-")
 }

@@ -28,6 +28,7 @@ pub use checkout::committed_at;
 pub use deepen::FetchDepth;
 pub use graph::{Gap, Graph};
 pub use history::{FileChange, FileHistory};
+pub use merge_driver::sweep_merge_files;
 pub use objects::{Node, ObjectId, Objects, TreeEntry, looks_like_id, tree_path};
 pub use parking::{Head, Parking};
 pub use paths::Paths;

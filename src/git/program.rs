@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::io;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{ChildStdout, Command, Output, Stdio};
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 use super::ObjectId;
 use crate::error::{Context, Error, Result};
+use crate::sys::sharing::Sharing;
 use crate::sys::{process, secrets};
 
 /// The timeout for local git commands, which in a partial clone may include a fetch.
@@ -138,6 +140,18 @@ impl GitCommand {
         self
     }
 
+    /// Runs git as the repository's owner, if this process is root in another user's repository. The files that git
+    /// writes are then the owner's.
+    pub fn as_owner(mut self, sharing: Sharing) -> Self {
+        if let Some((user, group)) = sharing.owner() {
+            self.command.uid(user).gid(group);
+            if let Ok(Some(account)) = nix::unistd::User::from_uid(user.into()) {
+                self.command.env("HOME", account.dir);
+            }
+        }
+        self
+    }
+
     /// Lets a transfer take any time, and stops git once it has reported no progress for `limit`. Git gets no input.
     pub fn silence_limit(mut self, limit: Duration) -> Self {
         self.limit = Limit::Silence(limit);
@@ -194,7 +208,29 @@ fn line_of(stdout: &[u8]) -> String {
     String::from_utf8_lossy(stdout).trim_end().to_owned()
 }
 
-/// Git's standard output or, if git failed, an error with the first lines of its standard error.
+/// Whether a line of git's standard error only says how far a transfer has got.
+fn is_progress(line: &str) -> bool {
+    const STAGES: [&str; 11] = [
+        "Enumerating objects",
+        "Counting objects",
+        "Compressing objects",
+        "Writing objects",
+        "Receiving objects",
+        "Unpacking objects",
+        "Resolving deltas",
+        "Checking connectivity",
+        "Checking objects",
+        "Delta compression",
+        "Total ",
+    ];
+    let line = line.trim_start_matches("remote:").trim_start();
+    let is_stage = STAGES.iter().any(|stage| line.starts_with(stage))
+        && !line.contains("fatal:")
+        && !line.contains("error:");
+    line.is_empty() || is_stage || line.ends_with(", done.")
+}
+
+/// Git's standard output or, if git failed, an error with the first lines of its standard error that are not progress.
 pub(super) fn stdout_of(output: Output) -> Result<Vec<u8>> {
     if output.status.success() {
         return Ok(output.stdout);
@@ -202,7 +238,9 @@ pub(super) fn stdout_of(output: Output) -> Result<Vec<u8>> {
     let stderr = secrets::mask_urls_in(&String::from_utf8_lossy(&output.stderr));
     let said = stderr
         .lines()
+        // A progress meter redraws its line after each carriage return, and a message may follow the last of them.
+        .filter_map(|line| line.trim_end().rsplit('\r').next())
         .map(str::trim)
-        .filter(|line| !line.is_empty() && !line.starts_with("hint:"));
+        .filter(|line| !line.is_empty() && !line.starts_with("hint:") && !is_progress(line));
     Err(Error::new("git failed").details(said.take(4).map(String::from)))
 }

@@ -149,20 +149,10 @@ impl RemoteRef {
         }
     }
 
-    /// Git's standard output or, if git failed, its error message with progress meters removed and the address masked.
+    /// Git's standard output or, if git failed, its error message with the address masked.
     fn stdout_of(&self, mut output: Output) -> Result<Vec<u8>> {
         let said = String::from_utf8_lossy(&output.stderr).replace(&self.address, &self.name());
-        let is_meter = |line: &&str| {
-            let line = line.trim_start_matches("remote: ").trim_end();
-            line.contains('\r')
-                || line.ends_with(", done.")
-                || ["Total ", "Delta compression"]
-                    .iter()
-                    .any(|start| line.starts_with(start))
-        };
-        output.stderr = Vec::from_iter(said.lines().filter(|line| !is_meter(line)))
-            .join("\n")
-            .into_bytes();
+        output.stderr = said.into_bytes();
         program::stdout_of(output)
     }
 

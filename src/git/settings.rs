@@ -51,31 +51,64 @@ pub(super) fn as_environment(
                 .is_some_and(|ours| settings(ours).all(|own| own != *setting))
     };
 
-    let pairs = settings(&theirs).filter(is_missing).map(|(_, setting)| {
-        let mut parts = setting.splitn(2, |byte| *byte == b'\n');
-        [
-            parts.next().unwrap_or_default(),
-            parts.next().unwrap_or(b"true"),
-        ]
-        .map(|part| OsStr::from_bytes(part).to_owned())
-    });
+    let pairs = settings(&theirs)
+        .filter(is_missing)
+        .map(|(_, setting)| key_and_value(setting));
+    Ok(environment_of(pairs.filter(|[key, _]| {
+        is_about_remotes(&key.to_string_lossy())
+    })))
+}
+
+/// The environment variables that define the remote `copy` as `remote` is, but with no refs that track it. The list is
+/// empty if `remote` is an address and not a name.
+pub(super) fn untracked_copy(
+    git: GitCommand,
+    remote: &str,
+    copy: &str,
+) -> Result<Vec<(String, OsString)>> {
+    let listing = git.args(LIST).limit(LIST_LIMIT).output()?;
+    let prefix = format!("remote.{remote}.");
+    let mut pairs = Vec::new();
+    for [key, value] in settings(&listing).map(|(_, setting)| key_and_value(setting)) {
+        if let Some(name) = key.to_string_lossy().strip_prefix(&prefix)
+            && !name.contains('.')
+            && !OWN_REMOTE_KEYS.contains(&name)
+        {
+            pairs.push([format!("remote.{copy}.{name}").into(), value]);
+        }
+    }
+    Ok(if pairs.is_empty() {
+        Vec::new()
+    } else {
+        environment_of(pairs.into_iter())
+    })
+}
+
+fn key_and_value(setting: &[u8]) -> [OsString; 2] {
+    let mut parts = setting.splitn(2, |byte| *byte == b'\n');
+    [
+        parts.next().unwrap_or_default(),
+        parts.next().unwrap_or(b"true"),
+    ]
+    .map(|part| OsStr::from_bytes(part).to_owned())
+}
+
+/// The environment variables that give git these keys and values.
+fn environment_of(pairs: impl Iterator<Item = [OsString; 2]>) -> Vec<(String, OsString)> {
     // Settings that the caller has put in the environment take precedence, so they go last.
     let given = sys::env_text("GIT_CONFIG_COUNT")
         .and_then(|count| count.parse().ok())
         .unwrap_or(0);
     let given =
         (0..given).map(|n: usize| names(n).map(|name| std::env::var_os(name).unwrap_or_default()));
-    let pairs: Vec<_> = pairs
-        .filter(|[key, _]| is_about_remotes(&key.to_string_lossy()))
-        .chain(given)
-        .collect();
+    let pairs = Vec::from_iter(pairs.chain(given));
     let count = ("GIT_CONFIG_COUNT".into(), pairs.len().to_string().into());
-    Ok(pairs
+    pairs
         .into_iter()
         .enumerate()
         .flat_map(|(n, pair)| names(n).into_iter().zip(pair))
         .chain([count])
-        .collect())
+        .collect()
 }
 
 fn names(n: usize) -> [String; 2] {

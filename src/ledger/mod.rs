@@ -83,6 +83,8 @@ pub struct Ledger {
     wasted: Cell<Duration>,
     last_setback: RefCell<Option<sync::Setback>>,
     has_pulled: Cell<bool>,
+    /// Whether the next exchange may do without a pull.
+    skips_pull: Cell<bool>,
     /// Accepted lines that this clone's journal may lack.
     expected: RefCell<Vec<u8>>,
     doubts: RefCell<Vec<String>>,
@@ -117,6 +119,7 @@ impl Ledger {
             wasted: Cell::default(),
             last_setback: RefCell::default(),
             has_pulled: Cell::default(),
+            skips_pull: Cell::default(),
             expected: RefCell::default(),
             doubts: RefCell::default(),
             renames: RefCell::default(),
@@ -143,6 +146,12 @@ impl Ledger {
     /// records sort after them.
     pub fn expect(&self, lines: &[u8]) {
         self.expected.borrow_mut().extend(lines);
+    }
+
+    /// Spares the next exchange its pull, for a caller whose last exchange has only just ended. A claim stays exclusive,
+    /// since its push fails if the remote has moved.
+    pub fn skip_next_pull(&self) {
+        self.skips_pull.set(self.last_setback.borrow().is_none());
     }
 
     /// Whether there is a remote.

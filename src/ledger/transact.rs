@@ -298,6 +298,7 @@ impl Ledger {
         only_pushes: bool,
         talk: impl FnOnce(&mut Exchange<'_>) -> Result<T, Setback>,
     ) -> Result<T, Setback> {
+        let only_pushes = self.skips_pull.take() || only_pushes;
         let limit = link.timeout.saturating_sub(self.wasted.get());
         if let Some(setback) = self
             .last_setback

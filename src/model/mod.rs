@@ -14,7 +14,7 @@ mod wire;
 pub use guard::*;
 pub use id::RecordId;
 pub use names::{ChannelName, ClaimId, NoticeId, NotifierName, QueueName, RunId, WorkSubject};
-pub use post::{Matching, Offer, PostKey, SendChange, SendEvent};
+pub use post::{Matching, Offer, OfferHold, PostKey, SendChange, SendEvent};
 pub use receipt::*;
 pub use record::*;
 pub use subject::{Reason, Subject};

@@ -18,6 +18,17 @@ pub struct Offer {
     /// Whether there were too many rows to list in `neighbours`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub crowded: bool,
+    /// With `sync`, who has the row to themselves for now.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hold: Option<OfferHold>,
+}
+
+/// A clone's hold on the row that it was offered. No other clone is given the row meanwhile.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct OfferHold {
+    /// An id that tells the clone from all others.
+    pub clone: String,
+    pub until: Instant,
 }
 
 /// Identifies the row that a post was made from, in any later version of the queue's file.
@@ -36,6 +47,9 @@ pub struct PostKey {
     pub lookalikes: Vec<String>,
     /// The path of the queue's file, which lets a renamed queue find its receipts.
     pub file: Option<String>,
+    /// A digest of the media of a post that has no text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub picture: Option<String>,
     #[serde(rename = "match")]
     pub matching: Matching,
 }

@@ -80,6 +80,7 @@ pub enum Reason {
     Expired,
     Runway,
     Stalled,
+    UnknownStatus,
     // Reasons for the config.
     Unsealed,
     // Reasons for the journal.

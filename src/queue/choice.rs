@@ -7,21 +7,19 @@ use std::path::{Path, PathBuf};
 use super::posts;
 use crate::config::{Config, DEFAULT_QUEUE, FILE_NAME, Queue};
 use crate::error::{Error, Result};
-use crate::git::ObjectId;
+use crate::git::{self, ObjectId};
 use crate::ledger::policy::Purpose;
 use crate::ledger::{Consistency, Snapshot};
 use crate::model::QueueName;
+use crate::queue::file::merge;
 use crate::queue::past::history::{self, HistoryRequest, LagHistory};
-use crate::queue::past::replay::{self, Agreement};
+use crate::queue::past::replay::Agreement;
 use crate::queue::past::versions::{self, VersionReader};
-use crate::queue::{Document, Lag, Loaded, Situation, Store};
+use crate::queue::{Document, Loaded, Store};
 use crate::sys::text::join;
 use crate::sys::{disk, limit, path};
 use crate::time::Date;
 use crate::workspace::Workspace;
-
-/// The maximum number of a queue's commits that are searched for its last send.
-const MOST_RESTOCKS: usize = 50;
 
 /// Which queue, or queues, a command is about.
 #[derive(Debug, Default)]
@@ -85,7 +83,8 @@ impl Choice {
             if queues.values().any(|queue| queue.path == path) {
                 queues.retain(|_, queue| queue.path == path);
             } else {
-                let (name, queue) = only(queues)?;
+                let (name, mut queue) = only(queues)?;
+                queue.select_with("--file", &file.to_string_lossy());
                 queues = [(name, Queue { path, ..queue })].into();
             }
         }
@@ -170,6 +169,7 @@ impl Chosen<'_> {
     /// Merges the versions in the files `ours` and `theirs` by row, and writes the result to `ours`. Returns whether
     /// the merge succeeded.
     pub fn merge(&self, base: &Path, ours: &Path, theirs: &Path) -> Result<bool> {
+        git::sweep_merge_files([base, ours, theirs]);
         let read = |file| {
             Ok::<_, Error>(
                 Document::parse(&limit::QUEUE.read(file)?.unwrap_or_default(), &self.queue).ok(),
@@ -178,10 +178,11 @@ impl Chosen<'_> {
         let (Some(old), Some(one), Some(other)) = (read(base)?, read(ours)?, read(theirs)?) else {
             return Ok(false);
         };
-        let merged = crate::queue::file::merge::merge(&old, &one, &other, &self.queue);
-        merged.map_or(Ok(false), |merged| {
-            disk::replace(ours, &merged.bytes(), None).map(|()| true)
-        })
+        let Some(merged) = merge::merge(&old, &one, &other, &self.queue) else {
+            return Ok(false);
+        };
+        disk::replace(ours, &merged.bytes(), None)?;
+        Ok(true)
     }
 
     /// Checks that the requested target, if any, is among the queue's `targets`, and returns its name.
@@ -226,38 +227,4 @@ impl Chosen<'_> {
     pub(super) fn open(&self, snapshot: &Snapshot, document: Document) -> Result<Loaded> {
         posts::open(self.workspace, snapshot, &self.name, &self.queue, document)
     }
-}
-
-/// The lag of a queue. An undated queue has no lag that would reveal a stopped job, so the history of `revision` is
-/// searched for the time when the queue last moved.
-pub fn lag(
-    workspace: &Workspace,
-    situation: &Situation<'_>,
-    revision: Option<&str>,
-) -> Result<Lag> {
-    let (mut lag, repo, queue) = (situation.project().lag(), &workspace.repo, situation.queue);
-    if let Some(tip) = situation
-        .can_stall()
-        .then(|| repo.find(revision.unwrap_or("HEAD")))
-        .transpose()?
-        .flatten()
-    {
-        let (mut reader, revisions) = (
-            VersionReader::new(repo, queue),
-            versions::revisions(repo, queue, tip, MOST_RESTOCKS, || ())?,
-        );
-        // A job may take rows out of the worktree's file, and leave the commit for later.
-        let committed = reader
-            .at(tip)?
-            .and_then(Result::ok)
-            .map_or(0, |document| document.posts().count());
-        let is_uncommitted =
-            situation.sent.is_empty() && situation.document.posts().count() < committed;
-        if let Some(moved_at) =
-            replay::last_movement(&mut reader, &revisions.all)?.filter(|_| !is_uncommitted)
-        {
-            lag.note_stall(situation, moved_at);
-        }
-    }
-    Ok(lag)
 }

@@ -9,6 +9,7 @@ use crate::ledger::{Consistency, Snapshot};
 use crate::model::{Offer, PostKey, Receipt, RecordId};
 use crate::queue::Loaded;
 use crate::queue::rules::sending::posting::{self, Referent};
+use crate::queue::text::sending::row_command;
 use crate::queue::{Document, SendState, Sent};
 use crate::time::{Instant, Zoned};
 use crate::workspace::Workspace;
@@ -187,9 +188,10 @@ pub(super) fn conclude(
     let is_partial = match (&receipt, &rewritten) {
         (Err(_), _) if found.new.is_none() => false,
         (Err(error), Err(_) | Ok(false)) => {
-            let hint = format!(
-                "the post is recorded nowhere: run `kittyclaw queue done {id}` again before `next`"
-            );
+            let target = found.new.as_ref().and_then(|post| post.target.as_deref());
+            let command = row_command(&chosen.queue, "done", id, target);
+            let hint =
+                format!("the post is recorded nowhere: run `{command}` again before the next job");
             return Err(error.clone().hint(hint));
         }
         (Err(error), Ok(true)) => {

@@ -98,6 +98,26 @@ impl Change {
         Ok(self.objects.file(head, config::FILE_NAME)? == self.new_file(config::FILE_NAME)?)
     }
 
+    /// Whether the new commit has the queue, and has it as one of its bases does.
+    pub fn leaves_as_it_is(&mut self, queue: &Queue) -> Result<bool> {
+        let Some(new) = self.new_node(&queue.path)? else {
+            return Ok(false);
+        };
+        for base in &self.bases {
+            if self.objects.node(*base, &queue.path)?.as_ref() == Some(&new) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn new_node(&mut self, path: &str) -> Result<Option<Node>> {
+        match &self.new {
+            New::Staged(staged) => staged.node(&mut self.objects, path),
+            New::Commit(commit) => self.objects.node(*commit, path),
+        }
+    }
+
     fn read_config(&mut self, blob: ObjectId, origin: &str) -> Result<Config> {
         Config::parse(
             self.objects
@@ -134,10 +154,7 @@ impl Change {
         for base in self.bases.clone() {
             olds.extend(self.old_node(base, name, queue)?);
         }
-        let new = match &self.new {
-            New::Staged(staged) => staged.node(&mut self.objects, &queue.path)?,
-            New::Commit(commit) => self.objects.node(*commit, &queue.path)?,
-        };
+        let new = self.new_node(&queue.path)?;
         let at = self.at;
         let nothing = || {
             Judgement::of(

@@ -1,9 +1,19 @@
-//! Looking at a queue: how far it reaches.
+//! Looking at a queue: how far it reaches, and how far behind it is.
 
 use super::Chosen;
+use crate::config::Queue;
 use crate::error::{Error, Result};
+use crate::git::{ObjectId, Repo};
+use crate::queue::past::replay;
+use crate::queue::past::versions::{self, VersionReader};
 use crate::queue::rules::schedule::horizon::Horizon;
+use crate::queue::{Lag, Situation};
 use crate::time;
+use crate::time::Instant;
+use crate::workspace::Workspace;
+
+/// The maximum number of a queue's commits that are searched for its last send.
+const MOST_COMMITS: usize = 50;
 
 /// Each coming day's posts against its slots, up to the date `until` as it was typed.
 pub fn horizon(chosen: &Chosen<'_>, until: Option<&str>) -> Result<Horizon> {
@@ -16,4 +26,70 @@ pub fn horizon(chosen: &Chosen<'_>, until: Option<&str>) -> Result<Horizon> {
         .situation(&chosen.queue)
         .project()
         .horizon(until.map(|until| until.instant.in_zone(zone).date()))
+}
+
+/// The lag of a queue. Where the rows and the journal do not show whether its job still sends, the history of
+/// `revision`, or else of the worktree, is searched.
+pub fn lag(
+    workspace: &Workspace,
+    situation: &Situation<'_>,
+    revision: Option<&str>,
+) -> Result<Lag> {
+    let repo = &workspace.repo;
+    let tip = || revision.map_or_else(|| repo.own_tip(), |revision| repo.find(revision));
+    let mut lag = situation.project().lag();
+    if lag.may_be_jobs_fault() {
+        let last_send = match situation.last_post_at() {
+            Some(time) => Some(time),
+            // The history only refines the advice, so the verdict stands if it cannot be read.
+            None => tip()?.and_then(|tip| last_committed_send(repo, situation.queue, tip).ok()?),
+        };
+        lag.note_job(situation, last_send);
+    }
+    if situation.can_stall()
+        && let Some(tip) = tip()?
+        && let Some(moved_at) = last_movement(repo, situation, tip)?
+    {
+        lag.note_stall(situation, moved_at);
+    }
+    Ok(lag)
+}
+
+/// The time of the latest commit in which a bot of the user's own took a row out.
+fn last_committed_send(repo: &Repo, queue: &Queue, tip: ObjectId) -> Result<Option<Instant>> {
+    let mut reader = VersionReader::new(repo, queue);
+    for revision in versions::revisions(repo, queue, tip, MOST_COMMITS, || ())?
+        .all
+        .into_iter()
+        .rev()
+    {
+        let revisions = [revision];
+        if let Some(found) = replay::departures(&mut reader, &revisions).next() {
+            let (commit, before) = found?;
+            let was_due = |index: &usize| {
+                before.rows[*index]
+                    .post()
+                    .is_some_and(|post| post.due() <= commit.time)
+            };
+            if commit.flagged.iter().chain(&commit.removed).any(was_due) {
+                return Ok(Some(commit.time));
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// When the history last shows an undated queue moving. `None` if it may have moved since.
+fn last_movement(repo: &Repo, situation: &Situation<'_>, tip: ObjectId) -> Result<Option<Instant>> {
+    let mut reader = VersionReader::new(repo, situation.queue);
+    // A job may take rows out of the worktree's file, and leave the commit for later.
+    let committed = reader
+        .at(tip)?
+        .and_then(Result::ok)
+        .map_or(0, |document| document.posts().count());
+    if situation.sent.is_empty() && situation.document.posts().count() < committed {
+        return Ok(None);
+    }
+    let revisions = versions::revisions(repo, situation.queue, tip, MOST_COMMITS, || ())?;
+    replay::last_movement(&mut reader, &revisions.all)
 }

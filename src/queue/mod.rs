@@ -21,12 +21,15 @@ pub mod send;
 pub mod text;
 
 pub use crate::sys::rows::Unreadable;
-pub use choice::{Choice, Chosen, lag};
+pub use choice::{Choice, Chosen};
 pub use file::document::Document;
 pub use file::row::{Content, Label, Post, Skip};
 pub use file::store::Store;
+pub use look::lag;
 pub(crate) use posts::open;
-pub use rules::schedule::lag::{Figures, Lag, Trouble};
+pub use rules::schedule::job::JobState;
+pub use rules::schedule::lag::{Figures, Lag, LagCause, Trouble};
 pub use rules::schedule::projection::{Entry, Projection, Situation, only_polls};
 pub use rules::sending::loaded::Loaded;
-pub use rules::sending::sent::{SendState, Sent, following_time, note_waits, recorded_text};
+pub use rules::sending::networks::{NetworkLag, following_time, note_waits};
+pub use rules::sending::sent::{SendState, Sent, recorded_text};

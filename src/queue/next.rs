@@ -3,14 +3,15 @@
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::Chosen;
+use super::{Chosen, Loaded, posts};
 use crate::error::{Context, Error, Refusal, Result};
 use crate::ledger::policy::Effective;
 use crate::ledger::{Consistency, Snapshot};
-use crate::model::{Body, QueueName};
+use crate::model::{Body, Offer, OfferHold, QueueName};
 use crate::queue::rules::admission::{self, Obstacles};
 use crate::queue::rules::sending::{posting, retire};
 use crate::queue::{Document, Post, Situation};
+use crate::sys::text::count;
 use crate::time::Zoned;
 use crate::workspace::{Workspace, is_forgetful, lost_records};
 
@@ -25,43 +26,83 @@ pub struct Offered {
     pub row: Box<RawValue>,
 }
 
-/// The row to send now, if one is ready.
+/// The row to send now, if one is ready. With `sync`, no other clone is given that row for the queue's `timeout`.
 pub fn next(chosen: &Chosen<'_>) -> Result<Option<Offered>> {
     let workspace = chosen.workspace;
     if !chosen.queue.targets.is_empty() {
+        let hint = format!("use `{}`", chosen.queue.command_line("send"));
         return Err(Error::new(
             "this queue has `targets`, and `next` cannot tell which network has had a row",
         )
-        .hint("use `kittyclaw queue send`"));
+        .hint(hint));
     }
     let document = read_for_posting(chosen)?;
-    let mut snapshot = workspace.read(workspace.by_hand())?;
+    if workspace.ledger.is_shared() {
+        return workspace.transact(workspace.by_hand(), |transaction, policy| {
+            transaction.recheck()?;
+            let hold = OfferHold {
+                clone: posts::clone_id(workspace),
+                until: transaction.now + chosen.queue.timeout,
+            };
+            let Some((offered, record)) = pick(chosen, transaction, policy, &document, Some(hold))?
+            else {
+                return Ok(None);
+            };
+            if let Some(record) = record {
+                transaction.add(Body::Offer(record))?;
+            }
+            Ok(Some(offered))
+        });
+    }
+
+    // Without other clones, the record only helps `queue done`, so a journal that cannot be written stops nothing.
+    let mut snapshot = workspace.read(Consistency::Local)?;
     snapshot.recheck()?;
-    admit(workspace, &snapshot, &workspace.policy(), &chosen.name)?;
-    let loaded = chosen.open(&snapshot, document)?;
-    let situation = loaded.situation(&chosen.queue);
+    let Some((offered, record)) = pick(chosen, &snapshot, &workspace.policy(), &document, None)?
+    else {
+        return Ok(None);
+    };
+    if let Some(record) = record
+        && let Err(error) = workspace.transact(Consistency::Local, |transaction, _| {
+            transaction.add(Body::Offer(record.clone()))
+        })
+    {
+        workspace.warn(
+            error.within("the offer is not recorded, so leave the row as it is until `queue done`"),
+        );
+    }
+    Ok(Some(offered))
+}
+
+/// The row that is ready, and the record of offering it unless that would be a repeat.
+fn pick(
+    chosen: &Chosen<'_>,
+    snapshot: &Snapshot,
+    policy: &Effective,
+    document: &Document,
+    hold: Option<OfferHold>,
+) -> Result<Option<(Offered, Option<Offer>)>> {
+    let Chosen {
+        workspace,
+        name,
+        queue,
+    } = chosen;
+    admit(workspace, snapshot, policy, name)?;
+    let posts = posts::before_posting(workspace, snapshot, name, queue, document)?;
+    let loaded = Loaded::new(queue, document, posts, None, snapshot.now);
+    let situation = loaded.situation(queue);
     let Some((index, post)) = situation.next() else {
         return Ok(None);
     };
-    let offered = offer(&situation, index, post)?;
     let earlier = snapshot
         .known_state()
-        .channel(&chosen.name.channel())
+        .channel(&name.channel())
         .offers
         .of(&post.id);
-    if let Some(record) = posting::offer(&situation, &chosen.name, post, earlier) {
-        let added = workspace.transact(Consistency::Local, |transaction, _| {
-            transaction.add(Body::Offer(record.clone()))
-        });
-        if let Err(error) = added {
-            workspace.warn(
-                error.within(
-                    "the offer is not recorded, so leave the row as it is until `queue done`",
-                ),
-            );
-        }
-    }
-    Ok(Some(offered))
+    Ok(Some((
+        offer(&situation, index, post)?,
+        posting::offer(&situation, name, post, hold, earlier),
+    )))
 }
 
 /// Reads the queue, and refuses one that a sent row could not be taken out of.
@@ -72,10 +113,16 @@ pub(super) fn read_for_posting(chosen: &Chosen<'_>) -> Result<Document> {
         store.check_writable(&document)?;
     }
     if let Some((row, cause)) = document.bad_rows().next() {
-        chosen.workspace.warn(format!(
-            "skipping {}: {cause}",
-            document.place(row, &chosen.queue)
-        ));
+        let place = document.place(row, &chosen.queue);
+        chosen
+            .workspace
+            .warn(match document.bad_rows().count() - 1 {
+                0 => format!("skipping {place}: {cause}"),
+                others => format!(
+                    "skipping {place} and {}: {cause}",
+                    count(others, "other row")
+                ),
+            });
     }
     Ok(document)
 }

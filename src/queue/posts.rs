@@ -1,18 +1,24 @@
 //! What the journal knows of a queue's posts. Their receipts are on the channel of the queue's name.
 
 use std::borrow::Borrow;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use unicode_normalization::UnicodeNormalization;
 
 use crate::config::Queue;
 use crate::error::{Error, Refusal, Result};
+use crate::ledger::Consistency;
 use crate::ledger::journal::LockFile;
 use crate::ledger::state::{SendAttempt, SendStage};
 use crate::ledger::{Snapshot, Transaction};
 use crate::model::{Body, ChannelName, ClaimId, QueueName, Receipt, RecordId, Status, Target};
+use crate::queue::rules::sending::posting;
 use crate::queue::{Document, Loaded, SendState, Sent, following_time, recorded_text};
+use crate::sys;
 use crate::sys::lock::Lock;
+use crate::sys::text::shell_word;
 use crate::time::Instant;
 use crate::workspace::{Workspace, note_sighting};
 
@@ -25,6 +31,60 @@ fn is_alive(workspace: &Workspace, claim: &ClaimId) -> Option<bool> {
 /// The lock that a job holds while it sends. Its file exists until the attempt is settled.
 pub(super) fn lock_path(workspace: &Workspace, claim: &ClaimId) -> PathBuf {
     workspace.journal.beside(&LockFile::send(claim))
+}
+
+/// Removes the lock files that killed jobs have left. A file stays while its attempt has time left, since until then
+/// only the file shows that the job has ended.
+pub(super) fn sweep_locks(workspace: &Workspace) -> Result<()> {
+    let prefix = workspace.journal.beside(&LockFile::send_prefix());
+    let entries = fs::read_dir(sys::path::parent(&prefix))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let mut left = Vec::from_iter(entries.map(|entry| entry.path()));
+    left.retain(|path| {
+        path.as_os_str()
+            .as_bytes()
+            .starts_with(prefix.as_os_str().as_bytes())
+            && !Lock::is_held(path)
+    });
+    if left.is_empty() {
+        return Ok(());
+    }
+    let snapshot = workspace.read(Consistency::Local)?;
+    let attempts = snapshot
+        .known_state()
+        .channels
+        .values()
+        .flat_map(|channel| channel.sends.iter());
+    let open = attempts
+        .filter(|attempt| attempt.stage == SendStage::Claimed && snapshot.now <= attempt.deadline);
+    let needed = Vec::from_iter(open.map(|attempt| lock_path(workspace, &attempt.claim)));
+    for path in left.iter().filter(|path| !needed.contains(path)) {
+        let _ = fs::remove_file(path);
+    }
+    Ok(())
+}
+
+/// An id that tells this clone from every other, and from a copy of itself.
+pub(super) fn clone_id(workspace: &Workspace) -> String {
+    Lock::identity(workspace.repo.common_dir(), true).unwrap_or_default()
+}
+
+/// As [`on_any_target`], for a job that is about to pick a row. The rows that `queue next` has just given to other
+/// clones count as being sent.
+pub(super) fn before_posting(
+    workspace: &Workspace,
+    snapshot: &Snapshot,
+    name: &QueueName,
+    queue: &Queue,
+    document: &Document,
+) -> Result<Vec<Sent>> {
+    let mut posts = on_any_target(workspace, snapshot, name, queue, document)?;
+    let offers = &snapshot.known_state().channel(&name.channel()).offers;
+    let held = posting::held_elsewhere(offers.iter(), &clone_id(workspace), &posts, snapshot.now);
+    posts.extend(held);
+    Ok(posts)
 }
 
 /// Pairs a queue's `document` with the posts and attempts that bear on it, as the queue as a whole sees them.
@@ -49,7 +109,10 @@ pub(super) fn require_one_attempt(sent: &[Sent], id: &str) -> Result<()> {
             "{id} is unsettled on {}",
             several.join(" and ")
         ))
-        .hint("name one with --target")),
+        .hint(format!(
+            "name the network, as in `--target {}`",
+            shell_word(several[0])
+        ))),
         _ => Ok(()),
     }
 }
@@ -181,6 +244,7 @@ fn of_channel(
             state,
             claim: Some(attempt.claim.clone()),
             retry_key: attempt.key.clone(),
+            has_failed_lately: attempt.has_failed_lately,
             target: attempt.target.clone(),
             url: None,
         }

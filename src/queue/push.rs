@@ -1,15 +1,18 @@
 //! The whole posting job: send from the remote branch's queue, and push the change that takes the row out.
 
-use super::send::{self, SendOutcome, SendRequest};
+use super::send::{self, OnOutcome, SendRequest};
 use super::{Choice, Chosen};
+use crate::config::FILE_NAME;
 use crate::error::{Error, Result};
 use crate::git::{ObjectId, RemoteBranch};
 use crate::ledger::Consistency;
+use crate::ledger::journal::LockFile;
 use crate::ledger::policy::Purpose;
 use crate::queue::Document;
 use crate::queue::past::versions::VersionReader;
 use crate::queue::rules::sending::retire;
 use crate::sys::limit;
+use crate::sys::lock::Lock;
 use crate::workspace::Workspace;
 
 /// The maximum number of retries after someone else has pushed first.
@@ -21,15 +24,15 @@ pub fn send_and_push(
     workspace: &Workspace,
     choice: &Choice,
     request: SendRequest,
-    report: &mut dyn FnMut(Option<&str>, SendOutcome),
+    report: &mut OnOutcome<'_>,
 ) -> Result<()> {
     let branch = RemoteBranch::of(&workspace.repo)?;
-    let mut tip = branch
+    let tip = branch
         .fetch()
         .map_err(|error| error.within("nothing was sent"))?;
     // The branch may have the row's media, and a newer command and config, too.
-    branch.catch_up(tip);
-    if branch.has_newer(tip, crate::config::FILE_NAME) {
+    catch_up(workspace, &branch, tip);
+    if branch.has_newer(tip, FILE_NAME) {
         let message = format!(
             "nothing was sent: {} has a newer config, and this checkout cannot be fast-forwarded to it",
             branch.name
@@ -38,35 +41,53 @@ pub fn send_and_push(
     }
     let workspace = &workspace.reopen()?;
     let chosen = choice.one(workspace, Purpose::Effect)?;
-    let sent = send::to_each_target(
-        &chosen,
-        &read(&chosen, tip)?,
-        SendRequest {
-            leaves_file: true,
-            ..request
-        },
-        report,
-    );
+    let request = SendRequest {
+        leaves_file: true,
+        ..request
+    };
+    let sent = send::to_each_target(&chosen, &read(&chosen, tip)?, request, report);
     if sent.as_ref().is_err_and(|error| error.refusal.is_some()) {
         return sent;
     }
+    let Err(error) = push_sent_rows(&chosen, &branch, tip) else {
+        return sent;
+    };
+    if let Err(earlier) = sent {
+        workspace.warn(earlier);
+    }
+    let hint =
+        "what was sent has its receipt, and the next job that has this journal takes the row out";
+    Err(error
+        .within(format!("cannot push to {}", branch.name))
+        .hint(hint))
+}
 
-    let mut tries = 0..MOST_TRIES;
-    while let Some(commit) = commit_on(&chosen, &branch, tip)? {
+/// Pushes a commit that takes out the rows that have receipts, on top of `tip` or of whatever is pushed meanwhile.
+fn push_sent_rows(chosen: &Chosen<'_>, branch: &RemoteBranch<'_>, mut tip: ObjectId) -> Result<()> {
+    let mut retries = 0;
+    while let Some(commit) = commit_on(chosen, branch, tip)? {
         let Err(error) = branch.push(commit) else {
-            branch.catch_up(commit);
+            catch_up(chosen.workspace, branch, commit);
             break;
         };
         let parent = tip;
         tip = branch.fetch().unwrap_or(parent);
-        if tip == parent || tries.next().is_none() {
-            let hint = "what was sent has its receipt, and the next job that has this journal takes the row out";
-            return Err(error
-                .within(format!("cannot push to {}", branch.name))
-                .hint(hint));
+        retries += 1;
+        // If the branch has not moved, the push was refused for a reason that another try would meet too.
+        if tip == parent || retries > MOST_TRIES {
+            return Err(error);
         }
     }
-    sent
+    Ok(())
+}
+
+/// Fast-forwards the checkout. The jobs of several queues take turns, since git would turn all but one of them away.
+fn catch_up(workspace: &Workspace, branch: &RemoteBranch<'_>, commit: ObjectId) {
+    let _turn = Lock::acquire(
+        &workspace.journal.beside(&LockFile::queues()),
+        workspace.journal.sharing,
+    );
+    branch.catch_up(commit);
 }
 
 fn read(chosen: &Chosen<'_>, commit: ObjectId) -> Result<Document> {
@@ -106,10 +127,9 @@ fn commit_on(
             .transpose()
     };
     let writes = retire::writes(&loaded.situation(&chosen.queue), &mut content)?;
-    if !writes.is_empty() {
-        loaded.document.require_exact(&chosen.queue)?;
+    if writes.is_empty() {
+        return Ok(None);
     }
-    (!writes.is_empty())
-        .then(|| branch.commit(parent, &writes, "Record a post\n"))
-        .transpose()
+    loaded.document.require_exact(&chosen.queue)?;
+    branch.commit(parent, &writes, "Record a post\n").map(Some)
 }

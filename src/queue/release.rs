@@ -4,11 +4,10 @@ use serde::Serialize;
 
 use super::{Chosen, posts};
 use crate::error::{Error, Refusal, Result};
-use crate::ledger::Consistency;
-use crate::model::{Body, SendChange, SendEvent};
-use crate::queue::Loaded;
-use crate::queue::SendState;
+use crate::ledger::{Consistency, Transaction};
+use crate::model::{Body, ClaimId, SendChange, SendEvent};
 use crate::queue::rules::sending::posting;
+use crate::queue::{Document, Loaded, SendState, Sent, Situation};
 use crate::time::Instant;
 
 /// What a release did.
@@ -19,70 +18,117 @@ pub struct Released {
     pub released: bool,
 }
 
+/// What `release --all` did.
+#[derive(Serialize)]
+pub struct AllReleased {
+    pub released: Vec<SetAsideRow>,
+    /// The rows that may have been posted. Each stays aside until someone has looked at the account.
+    pub unknown: Vec<SetAsideRow>,
+}
+
+/// A row that is set aside on one network.
+#[derive(Serialize)]
+pub struct SetAsideRow {
+    pub id: String,
+    pub target: Option<String>,
+}
+
 /// Forgets the attempts to send the row that `id` names, to one `target` if that is given.
 pub fn release(chosen: &Chosen<'_>, id: &str, target: Option<&str>) -> Result<Released> {
-    let Chosen {
-        workspace,
-        name,
-        queue,
-    } = chosen;
     let document = chosen.store()?.read()?;
-    let claim = workspace.transact(Consistency::Shared, |transaction, _| {
-        transaction.state()?;
-        let sent = posts::since(workspace, transaction, name, queue, Instant::default())?;
-        let loaded = Loaded::new(
-            queue,
-            &document,
-            sent,
-            chosen.target(target)?,
-            transaction.now,
-        );
-        posts::require_one_attempt(&loaded.sent, id)?;
-        let situation = loaded.situation(queue);
-        let claim = match posting::attempt_named(&situation, id)
-            .filter(|attempt| attempt.is_unsettled())
-        {
-            Some(attempt) if attempt.state == SendState::Sending => {
-                let hint = format!("it has {} at most; try again after that", queue.timeout);
-                return Err(
-                    Error::refused(Refusal::Running, format!("a job is sending {id} now"))
-                        .hint(hint),
-                );
+    let claim = chosen
+        .workspace
+        .transact(Consistency::Shared, |transaction, _| {
+            let loaded = load(chosen, transaction, &document, target)?;
+            posts::require_one_attempt(&loaded.sent, id)?;
+            let claim = claim_on(&loaded.situation(&chosen.queue), id)?;
+            if let Some(claim) = &claim {
+                add_release(chosen, transaction, claim)?;
             }
-            Some(attempt) => attempt.claim.clone(),
-            None if situation.pending().iter().any(|(_, post)| post.id == id) => None,
-            None if loaded
-                .sent
-                .iter()
-                .any(|sent| sent.key.id == id && sent.state == SendState::Posted) =>
-            {
-                return Err(Error::refused(
-                    Refusal::AlreadySucceeded,
-                    format!("{id} has been recorded as sent"),
-                )
-                .hint("if that is wrong, void its receipt with `kittyclaw receipt void`"));
-            }
-            None => {
-                return Err(Error::new(format!(
-                    "{} has no pending row {id:?}",
-                    queue.path
-                )));
-            }
-        };
-        if let Some(claim) = claim.clone() {
-            transaction.add(Body::Send(SendChange {
-                queue: name.clone(),
-                claim,
-                event: SendEvent::Released,
-            }))?;
-        }
-        Ok(claim)
-    })?;
+            Ok(claim)
+        })?;
     if let Some(claim) = &claim {
-        let _ = std::fs::remove_file(posts::lock_path(workspace, claim));
+        let _ = std::fs::remove_file(posts::lock_path(chosen.workspace, claim));
     }
     Ok(Released {
         id: id.into(),
         released: claim.is_some(),
     })
+}
+
+/// Offers again every row that is set aside for failing, on one `target` if that is given.
+pub fn release_all(chosen: &Chosen<'_>, target: Option<&str>) -> Result<AllReleased> {
+    let document = chosen.store()?.read()?;
+    let row = |attempt: &Sent| SetAsideRow {
+        id: attempt.key.id.clone(),
+        target: attempt.target.clone(),
+    };
+    chosen
+        .workspace
+        .transact(Consistency::Shared, |transaction, _| {
+            let loaded = load(chosen, transaction, &document, target)?;
+            let situation = loaded.situation(&chosen.queue);
+            let failing = situation.failing_attempts();
+            for claim in failing.iter().filter_map(|attempt| attempt.claim.as_ref()) {
+                add_release(chosen, transaction, claim)?;
+            }
+            Ok(AllReleased {
+                released: failing.into_iter().map(row).collect(),
+                unknown: situation.unknown_attempts().into_iter().map(row).collect(),
+            })
+        })
+}
+
+fn load<'a>(
+    chosen: &Chosen<'_>,
+    transaction: &Transaction,
+    document: &'a Document,
+    target: Option<&str>,
+) -> Result<Loaded<&'a Document>> {
+    let Chosen {
+        workspace,
+        name,
+        queue,
+    } = chosen;
+    transaction.state()?;
+    let sent = posts::since(workspace, transaction, name, queue, Instant::default())?;
+    Ok(Loaded::new(
+        queue,
+        document,
+        sent,
+        chosen.target(target)?,
+        transaction.now,
+    ))
+}
+
+/// The claim of the attempt that counts against the row `id`. `None` if the row is pending and nothing does.
+fn claim_on(situation: &Situation<'_>, id: &str) -> Result<Option<ClaimId>> {
+    let queue = situation.queue;
+    let is_posted = |sent: &Sent| sent.key.id == id && sent.state == SendState::Posted;
+    match posting::attempt_named(situation, id) {
+        Some(attempt) if attempt.state == SendState::Sending => {
+            let hint = format!("it has {} at most; try again after that", queue.timeout);
+            Err(Error::refused(Refusal::Running, format!("a job is sending {id} now")).hint(hint))
+        }
+        Some(attempt) if attempt.is_unsettled() => Ok(attempt.claim.clone()),
+        _ if situation.pending().iter().any(|(_, post)| post.id == id) => Ok(None),
+        _ if situation.sent.iter().any(is_posted) => Err(Error::refused(
+            Refusal::AlreadySucceeded,
+            format!("{id} has been recorded as sent"),
+        )
+        .hint("if that is wrong, void its receipt: kittyclaw receipt void RECEIPT_ID")),
+        _ => Err(Error::new(format!(
+            "{} has no pending row {id:?}",
+            queue.path
+        ))),
+    }
+}
+
+fn add_release(chosen: &Chosen<'_>, transaction: &mut Transaction, claim: &ClaimId) -> Result<()> {
+    let change = SendChange {
+        queue: chosen.name.clone(),
+        claim: claim.clone(),
+        event: SendEvent::Released,
+    };
+    transaction.add(Body::Send(change)).map(drop)
 }

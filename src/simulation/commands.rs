@@ -13,6 +13,7 @@ use crate::model::{
     Body, ClaimId, NoticeId, Receipt, RecordId, RunId, SendEvent, Status, WorkSubject,
 };
 use crate::queue::posts;
+use crate::queue::rules::admission::Allowance;
 use crate::queue::send::Sender;
 use crate::workspace::Workspace;
 
@@ -197,7 +198,7 @@ pub(super) fn send(on: On, works: bool) -> Option<Rest> {
             queue,
             document: setup::queue(),
             claim: claim.clone(),
-            force: false,
+            allowance: Allowance::Slot,
             target: None,
         })
     }

@@ -36,6 +36,11 @@ impl Sharing {
         Self { mode, owner }
     }
 
+    /// The user and group that own the repository, if this process is root and they are someone else.
+    pub fn owner(self) -> Option<(u32, u32)> {
+        self.owner
+    }
+
     /// Creates a folder and any missing parent folders.
     pub fn create_dir(self, path: &Path) -> io::Result<()> {
         if path.is_dir() {

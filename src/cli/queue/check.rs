@@ -10,7 +10,9 @@ use crate::workspace::Workspace;
 
 /// Check the queue's rules; exits 2 if a violation blocks
 ///
-/// Some rules only warn. With --staged or --rev, the others block only what the change introduces.
+/// Some rules only warn. With --staged or --rev, the others block only what the change introduces. Under the
+/// pre-commit framework, --staged judges the range that it is run on or, outside a commit, a queue that has no staged
+/// change in full.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  kittyclaw queue check\n  kittyclaw queue check --rev HEAD --base origin/main"
@@ -29,12 +31,12 @@ pub struct GateArgs {
 
 impl GateArgs {
     pub(super) fn run(self, workspace: &Workspace, choice: &Choice, ui: Ui) -> Result<Exit> {
-        let version = match &self.rev {
+        let version = match self.rev {
             Some(revision) => Version::Commit {
                 revision,
-                base: self.base.as_deref(),
+                base: self.base,
             },
-            None if self.staged => Version::Staged,
+            None if self.staged => check::version_in_hook(workspace, choice)?,
             None => Version::WorkingFile,
         };
         let findings = check::check(workspace, choice, &version)?;

@@ -5,8 +5,7 @@ use serde::Serialize;
 use crate::cli::{Exit, Ui};
 use crate::error::Result;
 use crate::model::Reason;
-use crate::queue::Chosen;
-use crate::queue::Figures;
+use crate::queue::{Chosen, Figures, JobState, NetworkLag};
 use crate::time::{Hours, Span, Zoned};
 use crate::watchdog::rules::{Health, Verdict};
 use crate::watchdog::text::queue_lag;
@@ -25,6 +24,9 @@ struct Measured<'a> {
     figures: Figures,
     oldest_planned_for: Option<Zoned>,
     runway_hours: Option<Hours>,
+    set_aside: usize,
+    job: JobState,
+    networks: &'a [NetworkLag],
     reasons: &'a [Reason],
     message: &'a str,
 }
@@ -46,10 +48,13 @@ impl LagArgs {
             figures: lag.figures,
             oldest_planned_for,
             runway_hours: lag.runway.map(Span::in_hours),
+            set_aside: lag.set_aside,
+            job: lag.job,
+            networks: &lag.networks,
             reasons,
             message,
         };
-        ui.show(&measured, || queue_lag::render(name, &lag, *status))?;
+        ui.show(&measured, || queue_lag::render(name, queue, &lag, *status))?;
         Ok((*status).into())
     }
 }

@@ -9,6 +9,8 @@ use crate::queue::{Chosen, next};
 use crate::sys::terminal::Text;
 
 /// Print the row to send now; exits 1 if none is ready
+///
+/// With `sync`, no other clone is given that row for the queue's `timeout`.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  kittyclaw queue next --json\n  kittyclaw queue next --output /tmp/post.json"

@@ -15,14 +15,9 @@ impl ProjectArgs {
         let queue = &chosen.queue;
         queue.require_slots()?;
         let loaded = chosen.read()?;
-        let entries = loaded.situation(queue).project().entries;
-        let clocks: Vec<_> = entries
-            .iter()
-            .enumerate()
-            .map(|(position, entry)| Clocks::of(position, entry, queue))
-            .collect();
-
-        ui.show(&clocks, || projection::render(&clocks, &entries, queue))?;
+        let projected = loaded.situation(queue).project();
+        let clocks = Clocks::of_all(&projected);
+        ui.show(&clocks, || projection::render(&clocks, &projected))?;
         Ok(Exit::OK)
     }
 }

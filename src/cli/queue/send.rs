@@ -3,9 +3,10 @@
 use serde_json::json;
 
 use crate::cli::{Exit, Ui};
+use crate::config::Queue;
 use crate::error::Result;
 use crate::ledger::policy::Purpose;
-use crate::queue::send::{self, SendOutcome, SendRequest};
+use crate::queue::send::{self, Consequence, SendOutcome, SendRequest};
 use crate::queue::text::sending as text;
 use crate::queue::{Choice, push};
 use crate::sys::terminal::Text;
@@ -13,9 +14,12 @@ use crate::workspace::Workspace;
 
 /// Post the row that is ready with the queue's `command`, once among all clones
 ///
-/// The command gets {id, plannedFor, text, row} as JSON on standard input. The row is then removed or marked, which
-/// you commit unless --push is given. Exits 0 if it was sent; 1 if no row is ready, the slot has had its post or the command exits 75; 2 if the
-/// command failed or was stopped; 3 if the remote could not be asked or pushed to.
+/// The command gets {id, plannedFor, text, row} as JSON on standard input, and KITTYCLAW_POST_KEY, which is the same for
+/// each try of one row on one network. It exits 0 if it has posted, 74 if it cannot tell, and 75 if the service is down.
+/// The row is then removed or marked, which you commit unless --push is given.
+///
+/// Exits 0 if a row was sent; 1 if no row is ready, the slot has had its post or the command exits 75; 2 if the command
+/// failed, was stopped or could not tell; 3 if the remote could not be asked or pushed to.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kittyclaw queue send --push")]
 pub struct SendArgs {
@@ -36,8 +40,8 @@ impl SendArgs {
         };
         let mut results = Vec::new();
         let mut exits = Vec::new();
-        let mut report = |target: Option<&str>, outcome| {
-            let (mut json, exit) = tell(target, outcome, ui);
+        let mut report = |queue: &Queue, target: Option<&str>, outcome| {
+            let (mut json, exit) = tell(queue, target, outcome, ui);
             exits.push(exit);
             match target {
                 Some(target) => {
@@ -70,7 +74,12 @@ impl SendArgs {
 }
 
 /// Tells people what became of one target's attempt, and returns what `--json` says of it and its exit code.
-fn tell(target: Option<&str>, outcome: SendOutcome, ui: Ui) -> (serde_json::Value, Exit) {
+fn tell(
+    queue: &Queue,
+    target: Option<&str>,
+    outcome: SendOutcome,
+    ui: Ui,
+) -> (serde_json::Value, Exit) {
     match outcome {
         SendOutcome::Nothing(why) => {
             ui.note(text::nothing(&why, target));
@@ -96,14 +105,10 @@ fn tell(target: Option<&str>, outcome: SendOutcome, ui: Ui) -> (serde_json::Valu
             id,
             message,
             failures,
-            set_aside,
-            max_failures,
+            consequence,
         } => {
-            let hint = if set_aside {
-                text::set_aside(&id, target, failures)
-            } else {
-                text::tried_again(failures, max_failures)
-            };
+            let hint = text::after_failure(queue, &id, target, failures, consequence);
+            let set_aside = consequence == Consequence::SetAside;
             ui.error(&text::failed(&id, target, &message).hint(hint));
             (
                 json!({ "outcome": "failed", "id": id, "message": message, "failures": failures, "setAside": set_aside }),
@@ -111,7 +116,7 @@ fn tell(target: Option<&str>, outcome: SendOutcome, ui: Ui) -> (serde_json::Valu
             )
         }
         SendOutcome::Unknown { id, message } => {
-            ui.error(&text::unknown(&id, target, &message));
+            ui.error(&text::unknown(queue, &id, target, &message));
             (
                 json!({ "outcome": "unknown", "id": id, "message": message }),
                 Exit::ALERT,

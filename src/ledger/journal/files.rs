@@ -79,6 +79,11 @@ impl LockFile {
         Self(of_journal(format!("send-{}.lock", short(claim))))
     }
 
+    /// What the name of every [`Self::send`] lock begins with.
+    pub fn send_prefix() -> Self {
+        Self(of_journal("send-"))
+    }
+
     /// The lock that is held from reading a queue's file until the file has been replaced.
     pub fn queues() -> Self {
         Self(of_clone("queue.lock"))

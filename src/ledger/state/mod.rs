@@ -94,6 +94,23 @@ impl State {
         state
     }
 
+    /// Ends the attempt that the receipt of a post belongs to, and its network's run of failures.
+    fn settle_sends(&mut self, receipt: &Receipt) {
+        // Search every channel, because the send attempt may have been made under a former name of the queue.
+        if let Some(claim) = &receipt.origin.claim {
+            for channel in self.channels.values_mut() {
+                channel.sends.remove(claim);
+            }
+        }
+        let name = self.name_now(&receipt.channel).clone();
+        if let Some(channel) = self.channels.get_mut(&name) {
+            let target = receipt.work.targets.first();
+            channel
+                .sends
+                .note_post(target.map(|target| target.name.as_str()));
+        }
+    }
+
     /// Folds in the next record, which lies at `place` in the file.
     pub(crate) fn apply(&mut self, record: &Record, place: Place, now: Instant) {
         let future = record.at > now + SKEW;
@@ -106,19 +123,10 @@ impl State {
             self.seals.objection(record),
         );
         self.seals.apply(record);
-        let attempt_of_post = match &record.body {
-            Body::Receipt(receipt) => receipt
-                .origin
-                .claim
-                .as_ref()
-                .filter(|_| receipt.work.post.is_some()),
-            _ => None,
-        };
-        // Search every channel, because the send attempt may have been made under a former name of the queue.
-        if let Some(claim) = attempt_of_post {
-            self.channels
-                .values_mut()
-                .for_each(|channel| drop(channel.sends.remove(claim)));
+        if let Body::Receipt(receipt) = &record.body
+            && receipt.work.post.is_some()
+        {
+            self.settle_sends(receipt);
         }
         match &record.body {
             Body::Receipt(receipt) => self.apply_receipt(record, receipt, place, future, is_sealed),

@@ -9,7 +9,7 @@ use crate::time::Instant;
 /// ago.
 const MOST_FAILED: usize = 256;
 
-/// The most offers that are remembered. The oldest are forgotten first.
+/// The number of offers that are remembered, besides those that still hold their rows.
 const MOST_OFFERS: usize = 4;
 
 /// The rows of one queue that `queue next` has recently offered, each with the time of the offer.
@@ -22,11 +22,25 @@ impl Offers {
         self.0.iter().find(|(_, offer)| offer.post.id == id)
     }
 
+    /// Every offer that is remembered, oldest first.
+    pub fn iter(&self) -> impl Iterator<Item = &(Instant, Offer)> {
+        self.0.iter()
+    }
+
     pub(super) fn apply(&mut self, record: &Record, offer: &Offer) {
         self.0
             .retain(|(_, earlier)| earlier.post.id != offer.post.id);
         self.0.push((record.at, offer.clone()));
-        self.0.drain(..self.0.len().saturating_sub(MOST_OFFERS));
+        let older = self.0.len().saturating_sub(MOST_OFFERS);
+        let has_lapsed = |offer: &Offer| {
+            offer
+                .hold
+                .as_ref()
+                .is_none_or(|hold| hold.until <= record.at)
+        };
+        self.0
+            .extract_if(..older, |(_, offer)| has_lapsed(offer))
+            .for_each(drop);
     }
 }
 
@@ -49,8 +63,10 @@ pub struct SendAttempt {
     /// The time at which the sending job will stop the command.
     pub deadline: Instant,
     pub stage: SendStage,
-    /// The number of consecutive failed attempts on the row, including this attempt once it has failed.
+    /// The number of failures that count against the row, including this attempt once it has failed.
     pub failures: u32,
+    /// Whether the row has failed since its network last took a post.
+    pub has_failed_lately: bool,
     /// Whether the row had been tried before.
     is_retry: bool,
 }
@@ -69,7 +85,40 @@ impl Sends {
         self.0.iter()
     }
 
+    fn of(&self, claim: &ClaimId) -> Option<&SendAttempt> {
+        self.0.iter().find(|attempt| attempt.claim == *claim)
+    }
+
+    /// Whether a row other than `id` has failed on `target` since its last post. A failure that goes on from one row to
+    /// the next is the network's, and does not count against the row.
+    pub fn is_other_row_failing(&self, id: &str, target: Option<&str>) -> bool {
+        self.0.iter().any(|other| {
+            other.has_failed_lately && other.target.as_deref() == target && other.post.id != id
+        })
+    }
+
+    /// Notes that `target`, or else every network, has taken a post.
+    pub(super) fn note_post(&mut self, target: Option<&str>) {
+        for attempt in &mut self.0 {
+            if target.is_none() || attempt.target.as_deref() == target {
+                attempt.has_failed_lately = false;
+            }
+        }
+    }
+
+    fn forget_oldest_failure(&mut self) {
+        let has_failed = |attempt: &SendAttempt| attempt.stage == SendStage::Failed;
+        if self.0.iter().filter(|attempt| has_failed(attempt)).count() > MOST_FAILED
+            && let Some(oldest) = self.0.iter().position(has_failed)
+        {
+            self.0.remove(oldest);
+        }
+    }
+
     pub(super) fn apply(&mut self, record: &Record, change: &SendChange) {
+        let is_networks_fault = self.of(&change.claim).is_some_and(|attempt| {
+            self.is_other_row_failing(&attempt.post.id, attempt.target.as_deref())
+        });
         let known = self
             .0
             .iter_mut()
@@ -98,20 +147,19 @@ impl Sends {
                     deadline: *deadline,
                     stage: SendStage::Claimed,
                     is_retry: earlier.is_some(),
+                    has_failed_lately: earlier
+                        .as_ref()
+                        .is_some_and(|earlier| earlier.has_failed_lately),
                     failures: earlier.map_or(0, |earlier| earlier.failures),
                 });
             }
             (SendEvent::Failed { deferred, .. }, Some(attempt)) => {
                 attempt.stage = SendStage::Failed;
-                attempt.failures += u32::from(!deferred);
-                let mut failed = self
-                    .0
-                    .iter()
-                    .filter(|attempt| attempt.stage == SendStage::Failed);
-                let oldest = failed.next().map(|attempt| attempt.claim.clone());
-                if let Some(oldest) = oldest.filter(|_| failed.count() >= MOST_FAILED) {
-                    self.remove(&oldest);
+                if !deferred {
+                    attempt.has_failed_lately = true;
+                    attempt.failures += u32::from(!is_networks_fault);
                 }
+                self.forget_oldest_failure();
             }
             (SendEvent::Unknown { .. }, Some(attempt)) => attempt.stage = SendStage::Unknown,
             (SendEvent::Claimed { .. } | SendEvent::Released, Some(_)) | (_, None) => {}

@@ -70,7 +70,7 @@ impl Examination<'_> {
                     queue.path,
                     count(document.bad_rows().count(), "row")
                 ),
-                format!("kittyclaw queue check --queue {}", shell_word(name)),
+                queue.command_line("check"),
             ),
             Ok(document) => fine(
                 "queue",

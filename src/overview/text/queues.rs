@@ -23,10 +23,19 @@ pub(super) fn queues(overview: &Overview) -> Option<Text> {
             ),
         ]
     });
-    (!overview.queues.is_empty()).then(|| {
+    if overview.queues.is_empty() {
+        return None;
+    }
+    let remarks = overview
+        .queues
+        .iter()
+        .filter(|view| !view.remarks.is_empty())
+        .map(|view| format!("{}: {}", excerpt(&view.name, NAME), view.remarks.join("; ")));
+    Some(
         table(
             ["QUEUE", "STATE", ">LAG", ">DRIFT", ">READY", "RUNWAY"],
             rows,
         )
-    })
+        .lines(remarks),
+    )
 }

@@ -236,17 +236,12 @@ impl Document {
         }
     }
 
-    /// A copy of the document with its pending rows parsed again under `queue`, such as with one
-    /// network's length limit.
-    pub fn read_as(&self, queue: &Queue) -> Self {
-        let mut document = self.clone();
-        for (index, row) in document
-            .rows
-            .iter_mut()
-            .enumerate()
-            .filter(|(_, row)| row.post().is_some())
-        {
-            row.content = Content::parse(self.source(index), queue);
+    /// The document as it reads under `queue`, which has one network's length limit. A row that fits every network fits
+    /// that one, so only the rows that are too long are read again.
+    pub fn read_as(&self, queue: &Queue) -> Cow<'_, Self> {
+        let mut document = Cow::Borrowed(self);
+        for (index, _) in self.posts().filter(|(_, post)| post.excess.is_some()) {
+            document.to_mut().rows[index].content = Content::parse(self.source(index), queue);
         }
         document
     }

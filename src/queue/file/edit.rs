@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
+use foldhash::HashMap;
+
 use crate::config::Queue;
 use crate::error::{Error, Result};
 use crate::queue::Document;
-use crate::queue::file::row::Label;
+use crate::queue::file::row::{Content, Label, Row};
 use crate::queue::format::{Edits, Layout, object, table};
 use crate::sys::json::{self, Object};
 use crate::sys::limit;
@@ -75,31 +77,39 @@ impl Document {
             }
         };
         let new = self.reread(&text, queue)?;
-        // Adding a column, or removing the row that revealed a TSV file's quoting, can change how other rows parse.
-        let kept = (0..self.rows.len()).filter(|index| edits.rows.get(index) != Some(&None));
-        let is_changed = |(after, before): &(usize, usize)| {
-            let text = |row: &crate::queue::file::row::Row| {
-                (
-                    row.id().to_owned(),
-                    std::mem::discriminant(&row.content),
-                    row.post().map(|post| post.text.clone()),
-                )
-            };
-            !edits.rows.contains_key(before)
-                && new.rows.get(*after).map(text) != Some(text(&self.rows[*before]))
-        };
-        match kept
-            .enumerate()
-            .filter(|_| self.layout == Layout::Table)
-            .find(is_changed)
-        {
-            Some((_, index)) => Err(Error::new(format!(
-                "the change would alter how {} is read",
-                self.place(index, queue)
-            ))
-            .hint("mend that row's quotes, or its number of cells")),
-            None => Ok(new),
+        if self.layout == Layout::Table {
+            self.require_same_reading(&new, edits, queue)?;
         }
+        Ok(new)
+    }
+
+    /// Refuses a `new` table in which a row that `edits` left alone reads differently. Adding a column, or removing the row
+    /// that revealed a TSV file's quoting, can have that effect.
+    fn require_same_reading(&self, new: &Self, edits: &Edits, queue: &Queue) -> Result<()> {
+        fn reading(row: &Row) -> impl PartialEq {
+            (
+                row.id(),
+                std::mem::discriminant(&row.content),
+                row.post().map(|post| &post.text),
+            )
+        }
+        let kept = (0..self.rows.len()).filter(|index| edits.rows.get(index) != Some(&None));
+        for (after, before) in kept.enumerate() {
+            let is_same = new
+                .rows
+                .get(after)
+                .is_some_and(|row| reading(row) == reading(&self.rows[before]));
+            if !is_same && !edits.rows.contains_key(&before) {
+                let message = format!(
+                    "the change would alter how {} is read",
+                    self.place(before, queue)
+                );
+                return Err(
+                    Error::new(message).hint("mend that row's quotes, or its number of cells")
+                );
+            }
+        }
+        Ok(())
     }
 
     pub(in crate::queue) fn reread(&self, text: &str, queue: &Queue) -> Result<Self> {
@@ -107,7 +117,13 @@ impl Document {
         limit::QUEUE
             .check(bytes.len() as u64)
             .map_err(|error| error.within("the queue would be too large"))?;
-        Self::parse(&bytes, queue).map_err(|unreadable| unreadable.error(queue))
+        // An edit leaves most rows as they were, and sharing those saves a large queue both time and memory.
+        let known = HashMap::from_iter(self.posts().map(|(index, _)| (self.source(index), index)));
+        let read = |source: &str| match known.get(source) {
+            Some(index) => self.rows[*index].content.clone(),
+            None => Content::parse(source, queue),
+        };
+        Self::parse_with(&bytes, queue, read).map_err(|unreadable| unreadable.error(queue))
     }
 
     fn line_end(&self) -> &'static str {

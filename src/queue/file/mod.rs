@@ -6,4 +6,4 @@ pub mod merge;
 pub(super) mod row;
 pub(super) mod sent_list;
 pub(super) mod store;
-pub mod words;
+pub use crate::config::words;

@@ -12,6 +12,9 @@ use crate::queue::{Document, Unreadable, past::memory};
 use crate::sys::limit;
 use crate::time::Instant;
 
+/// The most rows that a reader keeps between versions. The cache holds a second copy of each row's text.
+const MOST_CACHED_ROWS: usize = 100_000;
+
 /// A commit that changed the queue, or its list of sent ids.
 #[derive(Debug, Clone, Copy)]
 pub struct Revision {
@@ -151,6 +154,7 @@ impl VersionReader {
         } = self;
         let read = |source: &str| match rows.get(source) {
             Some(content) => content.clone(),
+            None if rows.len() >= MOST_CACHED_ROWS => Content::parse(source, queue),
             None => rows
                 .entry(source.into())
                 .or_insert(Content::parse(source, queue))

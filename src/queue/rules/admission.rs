@@ -47,20 +47,48 @@ pub fn admit(obstacles: Obstacles<'_>) -> Result<()> {
     refusals.into_iter().flatten().next().map_or(Ok(()), Err)
 }
 
+/// Which rows an attempt may send, given what its slot has had.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Allowance {
+    /// A slot has `per_slot` rows, and one more on a network that is behind.
+    Slot,
+    /// The slot sets no limit.
+    Forced,
+    /// As `Slot`, but only a row that another network has had.
+    CatchUp,
+}
+
 /// The row that `queue send` is to claim, with its index. The error says why there is none.
-pub fn choose<'a>(situation: &Situation<'a>, force: bool) -> Result<(usize, &'a Post), String> {
-    if let Some(slot) = situation.used_slot().filter(|_| !force) {
-        let slot = slot.in_zone(situation.queue.zone);
+pub fn choose<'a>(
+    situation: &Situation<'a>,
+    allowance: Allowance,
+) -> Result<(usize, &'a Post), String> {
+    let queue = situation.queue;
+    let next = situation.next();
+    let is_behind = next.is_some_and(|(index, _)| situation.is_out_anywhere(index));
+    let most = if is_behind {
+        queue.per_slot.most_when_behind()
+    } else {
+        queue.per_slot.most()
+    };
+    if allowance != Allowance::Forced
+        && let Some((slot, used)) = situation.slot_usage()
+        && used >= most
+    {
+        let slot = slot.in_zone(queue.zone);
         return Err(format!(
             "the slot at {slot} has had its post; --force sends another"
         ));
     }
-    situation.next().ok_or_else(|| {
+    if allowance == Allowance::CatchUp && !is_behind {
+        return Err("it is level with the other networks".into());
+    }
+    next.ok_or_else(|| {
         let dues = situation.pending().into_iter().map(|(_, post)| post.due());
         match dues.filter(|due| *due > situation.now).min() {
             Some(due) => format!(
                 "no row is ready; the next is due at {}",
-                due.in_zone(situation.queue.zone)
+                due.in_zone(queue.zone)
             ),
             None => "no row is ready".into(),
         }

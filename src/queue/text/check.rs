@@ -1,19 +1,19 @@
 //! What the commit gate found.
 
 use crate::error::Error;
-use crate::queue::check::{Findings, QueueViolation, Version};
+use crate::queue::check::{Findings, Version};
 use crate::queue::rules::checks::violation::{Rule, Violation};
 use crate::sys::terminal::explain;
 use crate::sys::terminal::{Text, Tone};
 use crate::sys::text::{count, shell_word};
 
-/// A hook that prints pages on each commit gets switched off.
-const MOST_WARNINGS_IN_A_HOOK: usize = 5;
-/// How many warnings, and how many errors, the text shows.
-const MOST_SHOWN: usize = 50;
+/// The number of breaches of one rule that the text shows. It counts the rest.
+const MOST_SHOWN: usize = 5;
+/// The number for a rule that only warns in a hook, since a hook that prints pages on each commit gets switched off.
+const MOST_WARNINGS_IN_A_HOOK: usize = 2;
 
 /// The violations that block come last, where the eye lands.
-pub fn render(findings: &Findings, version: &Version<'_>) -> Text {
+pub fn render(findings: &Findings, version: &Version) -> Text {
     let is_staged = matches!(version, Version::Staged);
     let warnings = findings.count(false);
     let blocking = findings.count(true);
@@ -22,28 +22,20 @@ pub fn render(findings: &Findings, version: &Version<'_>) -> Text {
     } else {
         MOST_SHOWN
     };
-    let shown = findings
-        .violations(false)
-        .take(most_warnings)
-        .chain(findings.violations(true).take(MOST_SHOWN));
-    let shown = join_unreadable(shown).into_iter().map(describe);
-    let text = shown.fold(Text::default(), Text::then);
-    let rest = |all: usize, shown: usize, noun| {
-        let flag = if all > MOST_SHOWN {
-            json_flags(version)
+    let mut text = Text::default();
+    for (queue, total, first) in findings
+        .by_rule(false, most_warnings)
+        .chain(findings.by_rule(true, MOST_SHOWN))
+    {
+        let shown = if total > first.len() {
+            let listing = queue.command_line(&format!("check{}", json_flags(version)));
+            let rest = format!("and {} more, which `{listing}` lists", total - first.len());
+            Vec::from_iter(summarise(first, rest))
         } else {
-            String::new()
+            join_unreadable(first)
         };
-        (all > shown).then(|| {
-            format!(
-                "`kittyclaw queue check{flag}` shows {}",
-                count(all - shown, noun)
-            )
-        })
-    };
-    let text = text
-        .lines(rest(warnings, most_warnings, "more warning"))
-        .lines(rest(blocking, MOST_SHOWN, "more error"));
+        text = shown.into_iter().map(describe).fold(text, Text::then);
+    }
     match blocking {
         0 if is_staged => text,
         0 => text.tagged(
@@ -91,7 +83,7 @@ fn describe(violation: Violation) -> Text {
 }
 
 /// The flags that judge the same version, and show every violation.
-fn json_flags(version: &Version<'_>) -> String {
+fn json_flags(version: &Version) -> String {
     match version {
         Version::WorkingFile => " --json".into(),
         Version::Staged => " --staged --json".into(),
@@ -110,9 +102,19 @@ fn json_flags(version: &Version<'_>) -> String {
     }
 }
 
+/// One violation that stands for many of its rule, with the rows of the `first` of them and a line for the `rest`.
+fn summarise(first: Vec<Violation>, rest: String) -> Option<Violation> {
+    let mut rows = Vec::from_iter(first.iter().flat_map(|violation| violation.rows.clone()));
+    rows.dedup();
+    rows.push(rest);
+    Some(Violation {
+        rows,
+        ..first.into_iter().next()?
+    })
+}
+
 /// Makes one violation of consecutive rows that are unreadable for the same cause, such as a renamed column.
-fn join_unreadable(violations: impl Iterator<Item = QueueViolation>) -> Vec<Violation> {
-    let mut joined = Vec::from_iter(violations.map(|it| it.violation));
+fn join_unreadable(mut joined: Vec<Violation>) -> Vec<Violation> {
     joined.dedup_by(|next, first| {
         let is_same = next.rule == Rule::Parse
             && (&next.message, next.blocking) == (&first.message, first.blocking);

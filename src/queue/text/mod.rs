@@ -1,5 +1,6 @@
 //! What people read about a queue, and the rows that `--json` shares with those tables.
 
+pub mod advice;
 pub mod check;
 pub mod history;
 pub mod hook;

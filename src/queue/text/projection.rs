@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
+use super::advice::networks_behind;
 use crate::config::Queue;
-use crate::queue::{Entry, Skip};
+use crate::queue::{Entry, Projection, Skip};
 use crate::sys::terminal::{Cell, Text, Tone, table};
 use crate::sys::text::excerpt;
 use crate::time::{Hours, Span, Zoned};
@@ -19,6 +20,9 @@ pub struct Clocks<'a> {
     pub projected_post_at: Option<Zoned>,
     drift_hours: Option<Hours>,
     skip: Option<Skip>,
+    /// The networks that have had the row. It is left out where the queue has no `targets`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sent_to: Option<Vec<&'a str>>,
 }
 
 impl<'a> Clocks<'a> {
@@ -34,7 +38,23 @@ impl<'a> Clocks<'a> {
             projected_post_at: entry.at.map(|at| at.0.in_zone(queue.zone)),
             drift_hours: entry.drift().map(Span::in_hours),
             skip: entry.skip,
+            sent_to: None,
         }
+    }
+
+    /// The times of every row of `projection`, with the networks that have had it.
+    pub fn of_all(projection: &Projection<'a>) -> Vec<Self> {
+        let queue = projection.situation.queue;
+        let mut partly_sent = projection.situation.partly_sent();
+        let mut all = Vec::new();
+        for (position, entry) in projection.entries.iter().enumerate() {
+            let mut row = Self::of(position, entry, queue);
+            if !queue.targets.is_empty() {
+                row.sent_to = Some(partly_sent.remove(&entry.index).unwrap_or_default());
+            }
+            all.push(row);
+        }
+        all
     }
 }
 
@@ -67,25 +87,32 @@ pub fn gist(entry: &Entry<'_>) -> Cell {
     }
 }
 
-/// A table of `entries`. `clocks` has an element for each of them.
-pub fn render(clocks: &[Clocks<'_>], entries: &[Entry<'_>], queue: &Queue) -> Text {
-    if entries.is_empty() {
+/// A table of the projection's rows. `clocks` has an element for each of them.
+pub fn render(clocks: &[Clocks<'_>], projection: &Projection<'_>) -> Text {
+    if clocks.is_empty() {
         return Text::of("nothing is pending");
     }
-    let row = |(row, entry): (&Clocks<'_>, _)| {
-        let (position, id) = (format!("@{}", row.position), excerpt(row.id, 16));
+    let rows = clocks.iter().zip(&projection.entries).map(|(row, entry)| {
+        let post = match (row.sent_to.as_deref(), entry.skip) {
+            (None | Some([]), _) => gist(entry),
+            (Some(names), None) => format!("sent to {}", names.join(", ")).into(),
+            (Some(names), Some(skip)) => Cell::from(format!(
+                "sent to {}; skipped: {}",
+                names.join(", "),
+                skip.describe()
+            ))
+            .tone(Tone::Warn),
+        };
         [
-            position.into(),
-            id.into(),
+            format!("@{}", row.position).into(),
+            excerpt(row.id, 16).into(),
             moment(row.planned_for),
             moment(row.projected_post_at),
             Cell::maybe(row.drift_hours),
-            gist(entry),
+            post,
         ]
-    };
-    table(
-        [">", "ID", "LABEL", "GOES OUT", ">DRIFT", "POST"],
-        clocks.iter().zip(entries).map(row),
-    )
-    .line(format!("times are in {}", queue.zone))
+    });
+    table([">", "ID", "LABEL", "GOES OUT", ">DRIFT", "POST"], rows)
+        .lines(networks_behind(&projection.situation.network_lags()))
+        .line(format!("times are in {}", projection.situation.queue.zone))
 }

@@ -1,9 +1,11 @@
 //! What the posting job is told about a row. `target` is the row's network, in a queue that has several.
 
+use crate::config::Queue;
 use crate::error::Error;
 use crate::queue::done::PostRecorded;
 use crate::queue::next::Offered;
-use crate::queue::release::Released;
+use crate::queue::release::{AllReleased, Released, SetAsideRow};
+use crate::queue::send::Consequence;
 use crate::sys::terminal::Text;
 use crate::sys::text::{count, shell_word};
 
@@ -35,6 +37,20 @@ pub fn released(id: &str, outcome: &Released) -> Text {
     Text::of(format!("{id} {verb}"))
 }
 
+pub fn all_released(outcome: &AllReleased) -> Text {
+    if outcome.released.is_empty() {
+        return Text::of("no row is set aside for failing");
+    }
+    let line = |row: &SetAsideRow| {
+        format!(
+            "{} will be offered{} again",
+            row.id,
+            to(row.target.as_deref())
+        )
+    };
+    Text::default().lines(outcome.released.iter().map(line))
+}
+
 pub fn nothing(why: &str, target: Option<&str>) -> String {
     match target {
         Some(name) => format!("{name}: {why}"),
@@ -57,41 +73,77 @@ pub fn failed(id: &str, target: Option<&str>, message: &str) -> Error {
     Error::new(format!("{id} was not sent{}: {message}", to(target)))
 }
 
-/// The hint after a row's last allowed failure.
-pub fn set_aside(id: &str, target: Option<&str>, failures: u32) -> String {
-    format!(
-        "after {} it is set aside; mend the cause, then run {}",
-        count(failures, "failure"),
-        command("release", id, target)
-    )
+/// The hint after a failure, which is the row's `failures`th unless it is the network's.
+pub fn after_failure(
+    queue: &Queue,
+    id: &str,
+    target: Option<&str>,
+    failures: u32,
+    consequence: Consequence,
+) -> String {
+    match consequence {
+        Consequence::Retried => format!(
+            "the next job tries it again; this was failure {failures} of {}",
+            queue.max_failures
+        ),
+        Consequence::SetAside => format!(
+            "after {} it is set aside; mend the cause, then run `{}`",
+            count(failures, "failure"),
+            row_command(queue, "release", id, target)
+        ),
+        Consequence::NetworkBlamed => format!(
+            "another row has failed too, so the fault is taken to be the network's, and the next job tries this row again; once that is mended, run `{}`",
+            release_all(queue, target)
+        ),
+    }
 }
 
-/// The hint after any earlier failure.
-pub fn tried_again(failures: u32, max_failures: u32) -> String {
-    format!("the next job tries it again; this was failure {failures} of {max_failures}")
-}
-
-pub fn unknown(id: &str, target: Option<&str>, message: &str) -> Error {
-    let hint = format!(
-        "look at the account; if the post is there, run {}; if not, {}",
-        command("done", id, target),
-        command("release", id, target)
-    );
+pub fn unknown(queue: &Queue, id: &str, target: Option<&str>, message: &str) -> Error {
     Error::new(format!(
         "{id} may or may not have been sent{}: {message}",
         to(target)
     ))
-    .hint(hint)
+    .hint(settle(queue, id, target))
+}
+
+/// The warning of `release --all` about a row that it leaves aside.
+pub fn not_released(queue: &Queue, row: &SetAsideRow, others: usize) -> Error {
+    let target = row.target.as_deref();
+    let mut message = format!(
+        "{} may have been sent{}, so it stays aside",
+        row.id,
+        to(target)
+    );
+    if others > 0 {
+        message += &format!(", like {}", count(others, "other row"));
+    }
+    Error::new(message).hint(settle(queue, &row.id, target))
+}
+
+fn settle(queue: &Queue, id: &str, target: Option<&str>) -> String {
+    format!(
+        "look at the account; if the post is there, run `{}`; if not, `{}`",
+        row_command(queue, "done", id, target),
+        row_command(queue, "release", id, target)
+    )
 }
 
 fn to(target: Option<&str>) -> String {
     target.map(|name| format!(" to {name}")).unwrap_or_default()
 }
 
-fn command(verb: &str, id: &str, target: Option<&str>) -> String {
-    let flag = match target {
-        Some(name) => format!(" --target {}", shell_word(name)),
-        None => String::new(),
-    };
-    format!("`kittyclaw queue {verb} {}{flag}`", shell_word(id))
+fn target_flag(target: Option<&str>) -> String {
+    target
+        .map(|name| format!(" --target {}", shell_word(name)))
+        .unwrap_or_default()
+}
+
+/// The command line that applies `verb` to the row `id` on `target`.
+pub fn row_command(queue: &Queue, verb: &str, id: &str, target: Option<&str>) -> String {
+    queue.command_line(&format!("{verb} {}{}", shell_word(id), target_flag(target)))
+}
+
+/// The command line that offers every failing row to `target` again.
+pub fn release_all(queue: &Queue, target: Option<&str>) -> String {
+    queue.command_line(&format!("release --all{}", target_flag(target)))
 }

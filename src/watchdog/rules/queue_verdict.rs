@@ -2,45 +2,56 @@
 
 use super::{Finding, Verdict};
 use crate::model::{Level, Reason, Subject};
+use crate::queue::text::advice::networks_behind;
 use crate::queue::{Lag, Trouble};
 use crate::sys::text::count;
 
 impl Verdict {
     /// The verdict on a queue that could be read.
     pub fn of_queue(subject: Subject, lag: &Lag) -> Self {
-        let finding = |(trouble, message): &(Trouble, String)| {
-            let (reason, level) = match trouble {
-                Trouble::Lag { alert: true } => (Reason::Lag, Level::Alert),
-                Trouble::Lag { alert: false } => (Reason::Lag, Level::Warn),
-                Trouble::Stalled { alert } => (
-                    Reason::Stalled,
-                    if *alert { Level::Alert } else { Level::Warn },
-                ),
-                Trouble::StaleTimely => (Reason::StaleTimely, Level::Alert),
-                Trouble::Drift => (Reason::Drift, Level::Warn),
-                Trouble::SendUnknown => (Reason::SendUnknown, Level::Warn),
-                Trouble::Failing => (Reason::Failing, Level::Warn),
-                Trouble::Empty => (Reason::Empty, Level::Warn),
-                Trouble::BadRows { alert: true } => (Reason::Unreadable, Level::Alert),
-                Trouble::BadRows { alert: false } => (Reason::Unreadable, Level::Warn),
-                Trouble::Expired => (Reason::Expired, Level::Warn),
-                Trouble::Runway => (Reason::Runway, Level::Warn),
-            };
+        let findings = lag.troubles.iter().map(|(trouble, message)| {
+            let (reason, level) = classify(trouble);
             Finding {
                 reason,
                 level,
                 message: message.clone(),
             }
-        };
+        });
         let all_well = format!(
             "lag {}, {} pending",
             lag.figures.lag.in_hours(),
             count(lag.figures.pending, "post")
         );
-        Self::new(
-            subject,
-            lag.troubles.iter().map(finding).collect(),
-            all_well,
-        )
+        let mut verdict = Self::new(subject, findings.collect(), all_well);
+        // A network that fails, and the rows that it has set aside, have one reason.
+        let mut reasons = Vec::new();
+        for reason in verdict.reasons {
+            if !reasons.contains(&reason) {
+                reasons.push(reason);
+            }
+        }
+        verdict.reasons = reasons;
+        for sentence in networks_behind(&lag.networks) {
+            verdict.message += &format!("; {sentence}");
+        }
+        verdict
+    }
+}
+
+fn classify(trouble: &Trouble) -> (Reason, Level) {
+    let level = |alert: bool| if alert { Level::Alert } else { Level::Warn };
+    match *trouble {
+        Trouble::Lag { alert } => (Reason::Lag, level(alert)),
+        Trouble::Stalled { alert } => (Reason::Stalled, level(alert)),
+        Trouble::BadRows { alert } => (Reason::Unreadable, level(alert)),
+        Trouble::StaleTimely => (Reason::StaleTimely, Level::Alert),
+        Trouble::NetworkFailing { .. } => (Reason::Failing, Level::Alert),
+        Trouble::Failing => (Reason::Failing, Level::Warn),
+        Trouble::SendUnknown { .. } => (Reason::SendUnknown, Level::Warn),
+        Trouble::UnknownStatus => (Reason::UnknownStatus, Level::Warn),
+        Trouble::Drift => (Reason::Drift, Level::Warn),
+        Trouble::Empty => (Reason::Empty, Level::Warn),
+        Trouble::Expired => (Reason::Expired, Level::Warn),
+        Trouble::Runway => (Reason::Runway, Level::Warn),
     }
 }

@@ -1,40 +1,30 @@
 //! How far behind a queue is.
 
-use crate::queue::{Figures, Lag};
+use crate::config::Queue;
+use crate::queue::Lag;
+use crate::queue::text::advice::{advice, networks_behind};
 use crate::sys::terminal::{Text, Tone};
 use crate::watchdog::rules::Health;
 
-pub fn render(name: &str, lag: &Lag, status: Health) -> Text {
-    let Figures {
-        lag: behind,
-        drift_hours,
-        ready,
-        pending,
-        expired,
-        ..
-    } = lag.figures;
-    let expired = if expired > 0 {
-        format!(", {expired} expired")
-    } else {
-        String::new()
-    };
-    let drift = drift_hours
-        .map(|drift| format!(", drift {drift}"))
-        .unwrap_or_default();
-    let text = Text::default().tagged(
-        status,
-        status,
-        format!(
-            ": {name} has lag {}{drift}, {ready} of {pending} ready{expired}",
-            behind.in_hours()
-        ),
-    );
-    let text = text.lines(
-        lag.troubles
-            .iter()
-            .map(|(_, message)| format!("  {message}")),
-    );
-    lag.advice().into_iter().fold(text, |text, advice| {
-        text.tagged(Tone::Strong, "hint: ", advice)
-    })
+pub fn render(name: &str, queue: &Queue, lag: &Lag, status: Health) -> Text {
+    let figures = lag.figures;
+    let mut headline = format!(": {name} has lag {}", figures.lag.in_hours());
+    if let Some(drift) = figures.drift_hours {
+        headline += &format!(", drift {drift}");
+    }
+    headline += &format!(", {} of {} ready", figures.ready, figures.pending);
+    if figures.expired > 0 {
+        headline += &format!(", {} expired", figures.expired);
+    }
+    let troubles = lag.troubles.iter().map(|(_, message)| message.clone());
+    let findings = troubles
+        .chain(networks_behind(&lag.networks))
+        .map(|finding| format!("  {finding}"));
+    let text = Text::default()
+        .tagged(status, status, headline)
+        .lines(findings);
+    match advice(lag, queue) {
+        Some(advice) => text.tagged(Tone::Strong, "hint: ", advice),
+        None => text,
+    }
 }

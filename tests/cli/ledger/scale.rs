@@ -64,7 +64,7 @@ fn the_text_counts_the_problems_that_it_does_not_show() {
     let ran = repo
         .run("queue check")
         .exits(2)
-        .says("--json` shows 2950 more errors")
+        .says("and 2995 more, which `kittyclaw queue check --json` lists")
         .says("3000 violations");
     assert!(ran.stdout.lines().count() < 200);
     let violations = &repo.json("queue check")["violations"];
@@ -75,7 +75,7 @@ fn the_text_counts_the_problems_that_it_does_not_show() {
     repo.write(STOCK, lines(&vec![json!({}); 3001]));
     repo.git("add .");
     repo.run("queue check --staged")
-        .says("`kittyclaw queue check --staged --json` shows");
+        .says("`kittyclaw queue check --staged --json` lists");
 }
 
 #[test]

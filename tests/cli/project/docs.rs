@@ -38,7 +38,7 @@ fn the_planners_recipes_work() {
         .skip(1)
         .map(|rest| format!("set -e\n{}", rest.split("```").next().unwrap()))
         .collect();
-    let [restock, swap, restore, job] = &recipes[..] else {
+    let [restock, swap, restore, job, ..] = &recipes[..] else {
         panic!("four recipes")
     };
     let repo = Repo::stocked(&alternating("2026-09-03T06", 28))

@@ -334,3 +334,59 @@ fn without_its_base_the_whole_queue_is_judged() {
     repo.run(&check).exits(2).says("two text-only posts");
     repo.run("queue check --rev HEAD --base mian").exits(3);
 }
+
+/// The remote of a queue whose first row is about to be sent. Its second row is all that parts two text-only posts.
+fn hub_before_a_send() -> Repo {
+    let repo = Repo::stocked(&rows("2026-09-06T08", "tmtm"));
+    repo.write("kittyclaw.toml", format!("sync = 'origin'\n{CONFIG}"));
+    repo.commit("Share");
+    repo.clone_to("hub.git", "--bare").with_journal()
+}
+
+#[test]
+fn a_row_that_any_clone_has_sent_is_passed_over() {
+    let hub = hub_before_a_send();
+    let owner = hub.clone_to("owner", "");
+    owner.stock(&without(&rows("2026-09-06T08", "tmtm"), &["p2"]));
+    owner.git("add -A");
+    owner.run("queue check --staged").exits(2);
+    hub.clone_to("runner", "").ok("queue done p1");
+    owner.ok("queue check --staged");
+}
+
+/// Under the pre-commit framework, with a broken rule that is committed already.
+fn under_pre_commit() -> Repo {
+    let repo = Repo::stocked(&rows(COMING, "tm"));
+    repo.stock(&rows(COMING, "tmtt"));
+    repo.commit("Break");
+    repo.commit("Leave it");
+    repo.with("PRE_COMMIT", "1")
+}
+
+#[test]
+fn pre_commit_judges_the_range_that_it_is_run_on() {
+    let repo = under_pre_commit().with("PRE_COMMIT_TO_REF", "HEAD");
+    repo.with("PRE_COMMIT_FROM_REF", "HEAD~2")
+        .run("queue check --staged")
+        .exits(2)
+        .says("two text-only posts");
+    repo.with("PRE_COMMIT_FROM_REF", "HEAD~")
+        .ok("queue check --staged");
+}
+
+#[test]
+fn pre_commit_on_all_files_judges_the_whole_queue() {
+    let repo = under_pre_commit();
+    repo.write("README", "unrelated");
+    repo.git("add -A");
+    repo.run("queue check --staged")
+        .exits(2)
+        .says("two text-only posts");
+}
+
+#[test]
+fn pre_commit_in_a_commit_judges_only_the_change() {
+    let repo = under_pre_commit();
+    repo.ok("hook install");
+    repo.git("commit -q --allow-empty -m Unrelated");
+}

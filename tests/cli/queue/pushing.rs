@@ -7,22 +7,27 @@ use crate::support::queue::{lines, text};
 use crate::support::{Repo, column};
 
 /// Exits as `../down-TARGET` says if that exists. It posts, and then runs `../after` if that exists.
-const POST: &str = r#"command = ['sh', '-c', '''
+pub const POST: &str = r#"command = ['sh', '-c', '''
     test -e "../down-$KITTYCLAW_TARGET" && exit 75
     printf '%s\n' "$KITTYCLAW_TARGET $(cat)" >> ../posted
     test ! -e ../after || . ../after
     echo https://example.com/1''']"#;
 
-fn stock(count: usize) -> String {
+pub fn stock(count: usize) -> String {
     let row = |day: usize| json!({ "id": format!("p{day}"), "plannedFor": format!("2026-09-{day:02}T09:00:00Z"), "text": text(day) });
     lines(&Vec::from_iter((1..=count).map(row)))
 }
 
-fn hub(settings: &str, rows: usize) -> Repo {
+pub fn hub(settings: &str, rows: usize) -> Repo {
+    hub_with(&format!("{settings}\n{POST}"), &stock(rows))
+}
+
+/// A remote with a journal, and a queue of `rows` that has one slot a day.
+pub fn hub_with(settings: &str, rows: &str) -> Repo {
     let repo = kept(
         "q.jsonl",
-        &format!("slots = '09:00'\n{settings}\n{POST}"),
-        &[("q.jsonl", &stock(rows))],
+        &format!("slots = '09:00'\n{settings}"),
+        &[("q.jsonl", rows)],
     );
     repo.write(
         "kittyclaw.toml",
@@ -32,12 +37,12 @@ fn hub(settings: &str, rows: usize) -> Repo {
     repo.clone_to("hub.git", "--bare").with_journal()
 }
 
-fn day(repo: &Repo, day: usize, time: &str) -> Repo {
+pub fn day(repo: &Repo, day: usize, time: &str) -> Repo {
     repo.at(&format!("2026-09-{day:02}T{time}:00Z"))
 }
 
 /// The texts that a target was given.
-fn posted(repo: &Repo, target: &str) -> Vec<String> {
+pub fn posted(repo: &Repo, target: &str) -> Vec<String> {
     let all = repo.sibling("").read("posted");
     let post = |line: &str| {
         Some(
@@ -119,7 +124,7 @@ fn one_networks_outage_neither_repeats_nor_holds_up_anothers_posts() {
         .says("lag")
         .never_says("failing");
     std::fs::remove_file(repo.sibling("down-toot").dir).unwrap();
-    (3..=4).for_each(|number| drop(day(&repo, number, "09:01").ok("queue send")));
+    day(&repo, 3, "09:01").ok("queue send");
     assert_eq!(
         [posted(&repo, "sky"), posted(&repo, "toot")],
         [[text(1), text(2)], [text(1), text(2)]]

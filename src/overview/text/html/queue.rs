@@ -29,6 +29,7 @@ pub fn section(view: &QueueView, history: &LagHistory, now: Instant) -> Markup {
                 ("Ready", view.figures.map(|figures| format!("{} of {}", figures.ready, figures.pending))),
                 ("Runway", view.runway_hours.map(|Hours(hours)| format!("{:.1} days", hours / 24.0))),
             ]))
+            @for remark in &view.remarks { p { (visible(remark)) } }
             h3 { "Lag, day by day" }
             (lag_chart(history, queue))
             @if history.truncated { p.muted { "This clone is shallow, so older days are missing." } }

@@ -1,5 +1,6 @@
 //! The parsed content of one queue row.
 
+mod flags;
 mod parse;
 
 use std::ops::Range;
@@ -43,8 +44,8 @@ pub struct Flagged {
     pub id: String,
     /// Whether the row was posted, as opposed to being a draft or having failed.
     pub was_sent: bool,
-    /// A sentence about the row's status, if that looks like a misspelling of a pending one.
-    pub typo: Option<String>,
+    /// What the row's status is, if it keeps the row back and may not be meant to.
+    pub unknown_status: Option<String>,
 }
 
 /// A row that cannot be read.
@@ -70,7 +71,10 @@ pub struct Post {
     pub embargo: Option<Instant>,
     /// When a timely row's source was published.
     pub source: Option<Instant>,
+    /// The post's text, which is empty if the post is only a picture.
     pub text: String,
+    /// A digest of the media of a post that has no text, by which the post is told from others.
+    pub picture: Option<String>,
     pub has_media: bool,
     /// The row's media values that could be paths of files in the repository.
     pub media_files: Box<[String]>,
@@ -78,7 +82,8 @@ pub struct Post {
     pub placeholder: Option<String>,
     /// A description of how the text exceeds the length limit, if it does.
     pub excess: Option<String>,
-    shingles: OnceLock<Shingles>,
+    /// Boxed, since most rows of a large queue are never compared.
+    shingles: OnceLock<Box<Shingles>>,
 }
 
 /// The reason why the posting job skips a row.
@@ -96,6 +101,11 @@ pub enum Skip {
 }
 
 impl Skip {
+    /// Whether the row stays skipped until someone runs `queue release` or `queue done`.
+    pub fn is_set_aside(self) -> bool {
+        matches!(self, Self::SendUnknown | Self::Failing)
+    }
+
     /// The reason in words, to follow "because".
     pub fn describe(self) -> &'static str {
         match self {
@@ -128,10 +138,10 @@ impl Row {
         }
     }
 
-    /// A sentence about the row's status, if a misspelling seems to be all that keeps the row from being sent.
-    pub fn typo(&self) -> Option<&str> {
+    /// What the row's status is, if it keeps the row back and may not be meant to.
+    pub fn unknown_status(&self) -> Option<&str> {
         match &self.content {
-            Content::Flagged(flagged) => flagged.typo.as_deref(),
+            Content::Flagged(flagged) => flagged.unknown_status.as_deref(),
             Content::Pending(_) | Content::Bad(_) => None,
         }
     }
@@ -195,7 +205,8 @@ impl Post {
     }
 
     pub(in crate::queue) fn shingles(&self) -> &Shingles {
-        self.shingles.get_or_init(|| Shingles::of(&self.text))
+        self.shingles
+            .get_or_init(|| Box::new(Shingles::of(self.picture.as_ref().unwrap_or(&self.text))))
     }
 }
 
@@ -210,7 +221,7 @@ impl Content {
         Self::Flagged(Arc::new(Flagged {
             id: id.into(),
             was_sent,
-            typo: None,
+            unknown_status: None,
         }))
     }
 }

@@ -5,9 +5,9 @@ use std::sync::{Arc, OnceLock};
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::{Bad, Content, Flagged, Label, Post, last_of_day};
+use super::{Bad, Content, Label, Post, flags, last_of_day};
+use crate::config::words;
 use crate::config::{Queue, Undated};
-use crate::queue::file::words;
 use crate::queue::rules::checks::length;
 use crate::queue::rules::schedule::order;
 use crate::sys::json::{self, Object};
@@ -15,34 +15,6 @@ use crate::sys::rows::{CONFLICT, is_conflict_marker};
 use crate::sys::text::join;
 use crate::sys::{digest, limit};
 use crate::time::{Form, UTC, WrittenTime, Zone};
-
-/// Whether the row's flags say that it was posted, as opposed to shelved. `None` if the row is still pending.
-fn flag(object: &Object<'_>, queue: &Queue) -> Option<bool> {
-    let value = |field: &String| object.text(field).unwrap_or_default();
-    let mut flags = queue
-        .posted
-        .keys()
-        .filter(|field| {
-            object
-                .text(field)
-                .is_some_and(|value| queue.means_sent(field, &value))
-        })
-        .peekable();
-    if flags.peek().is_some() {
-        return Some(
-            !flags.any(|field| words::is_shelved(field) || words::is_shelved(&value(field))),
-        );
-    }
-    let field = queue
-        .pending
-        .keys()
-        .find(|field| !queue.allows(field, &value(field)))?;
-    let is_marked = queue
-        .mark
-        .get(field)
-        .is_some_and(|mark| mark.as_str() == Some(&value(field)));
-    Some(is_marked || words::went_out(field) || words::went_out(&value(field)))
-}
 
 /// The row's text, and then the further parts of its thread.
 fn parts<'a>(object: &Object<'a>, queue: &Queue) -> Vec<Cow<'a, str>> {
@@ -65,19 +37,6 @@ fn parts<'a>(object: &Object<'a>, queue: &Queue) -> Vec<Cow<'a, str>> {
     let further = further
         .filter_map(|part| json::scalar(part).or_else(|| text_of(&Object::parse(part).ok()?)));
     text_of(object).into_iter().chain(further).collect()
-}
-
-/// A sentence about a status that neither `pending` nor `posted` lists, and that looks like a misspelling.
-fn typo(object: &Object<'_>, queue: &Queue) -> Option<String> {
-    queue.pending.keys().find_map(|field| {
-        let value = object
-            .text(field)
-            .filter(|value| !queue.allows(field, value) && !queue.means_sent(field, value))?;
-        let meant = queue.misspelled(field, &value)?;
-        Some(format!(
-            "a row will not be sent, since `{field}` is {value:?} and not {meant:?}"
-        ))
-    })
 }
 
 pub(in crate::queue) fn object_of(source: &str) -> Result<Object<'_>, String> {
@@ -110,6 +69,7 @@ fn post(
     id: String,
     has_id: bool,
     texts: &[Cow<'_, str>],
+    picture: Option<String>,
     queue: &Queue,
 ) -> Result<Post, String> {
     let fields = &queue.fields;
@@ -127,9 +87,11 @@ fn post(
             .map_err(|cause| format!("the label {cause}"))
     };
     let label = (!is_undated).then(read_label).transpose()?;
-    let text = texts
-        .first()
-        .ok_or_else(|| missing(object, "text", &fields.text))?;
+    let text = match (texts.first(), &picture) {
+        (Some(text), _) => text.to_string(),
+        (None, Some(_)) => String::new(),
+        (None, None) => return Err(missing(object, "text", &fields.text)),
+    };
     let expires = fields
         .expires
         .as_ref()
@@ -178,9 +140,52 @@ fn post(
             .find(|placeholder| texts.iter().any(|text| holds_word(text, placeholder)))
             .cloned(),
         excess: texts.iter().enumerate().find_map(too_long),
-        text: text.to_string(),
+        text,
+        picture,
         shingles: OnceLock::new(),
     })
+}
+
+/// A digest of the media of a row that has no text. `None` if the row has no media, or seems to have a text that
+/// cannot be read, since its picture must not go out without that text.
+fn picture(object: &Object<'_>, queue: &Queue) -> Option<String> {
+    let fields = &queue.fields;
+    let is_blank = |value: &str| {
+        value == "null" || json::scalar(value).is_some_and(|text| text.trim().is_empty())
+    };
+    let texts = Vec::from_iter(fields.text.iter().filter_map(|field| object.get(field)));
+    let is_elsewhere = texts.is_empty()
+        && object
+            .members
+            .iter()
+            .any(|member| is_caption(member, queue));
+    if is_elsewhere || !texts.into_iter().all(is_blank) {
+        return None;
+    }
+    let media = fields
+        .media
+        .iter()
+        .filter_map(|field| object.get(field))
+        .filter(|value| json::is_set(value));
+    // White space is left out, so that the digest outlasts a job that reformats the file.
+    let media = String::from_iter(media.flat_map(str::split_whitespace));
+    (!media.is_empty()).then(|| digest::short(&media))
+}
+
+/// Whether a field that `fields.text` does not name looks like the row's text.
+fn is_caption(member: &json::Member<'_>, queue: &Queue) -> bool {
+    let name = words::plain(&member.name);
+    let mut known = queue.fields.planned_for.iter().chain(&queue.fields.media);
+    if name.contains("alt") || known.any(|field| field.eq_ignore_ascii_case(&member.name)) {
+        return false;
+    }
+    let is_named = [
+        "text", "caption", "content", "body", "message", "tweet", "copy",
+    ]
+    .iter()
+    .any(|word| name.ends_with(word));
+    let word_count = json::scalar(member.value).map_or(0, |text| text.split_whitespace().count());
+    word_count >= if is_named { 1 } else { 4 }
 }
 
 /// The values in a media field that look like relative paths with a file extension.
@@ -251,19 +256,21 @@ impl Content {
             .map(|id| id.trim().nfc().collect::<String>());
         let parts = parts(&object, queue);
         let has_id = own_id.is_some();
-        let id = own_id.or_else(|| parts.first().map(|text| digest::short(text)));
-        if let Some(was_sent) = flag(&object, queue) {
-            let typo = (!was_sent).then(|| typo(&object, queue)).flatten();
-            return Self::Flagged(Arc::new(Flagged {
-                id: id.unwrap_or_default(),
-                was_sent,
-                typo,
-            }));
+        let picture = if parts.is_empty() {
+            picture(&object, queue)
+        } else {
+            None
+        };
+        let id = own_id
+            .or_else(|| parts.first().map(|text| digest::short(text)))
+            .or_else(|| picture.clone());
+        if let Some(flagged) = flags::flagged(&object, id.as_deref().unwrap_or_default(), queue) {
+            return Self::Flagged(Arc::new(flagged));
         }
         let Some(id) = id else {
             return Self::bad(source, missing(&object, "text", &queue.fields.text));
         };
-        match post(&object, id.clone(), has_id, &parts, queue) {
+        match post(&object, id.clone(), has_id, &parts, picture, queue) {
             Ok(post) => Self::Pending(Arc::new(post)),
             Err(cause) => Self::Bad(Arc::new(Bad { id, cause })),
         }

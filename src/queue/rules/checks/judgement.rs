@@ -2,9 +2,10 @@
 
 use crate::config::Queue;
 use crate::queue::rules::checks::rules;
-use crate::queue::rules::checks::violation::{Breach, Violation};
+use crate::queue::rules::checks::violation::{Breach, Rule, Violation};
 use crate::queue::{Document, Loaded, Sent, Unreadable};
 use crate::time::Instant;
+use std::collections::BTreeMap;
 
 /// All the violations in one version of a queue.
 pub struct Judgement {
@@ -29,12 +30,9 @@ impl Judgement {
             .as_ref()
             .err()
             .map(|unreadable| Violation::of_file(unreadable, queue));
+        let posts = version.as_ref().map(sent_from).unwrap_or_default();
         let mut judgement = Self {
-            loaded: Loaded {
-                sent: version.as_ref().map(sent_from).unwrap_or_default(),
-                document: version.unwrap_or_default(),
-                now: at,
-            },
+            loaded: Loaded::new(queue, version.unwrap_or_default(), posts, None, at),
             breaches: Vec::new(),
             of_file,
         };
@@ -63,6 +61,36 @@ impl Judgement {
                 rules::forgive_old(&mut self.breaches, &self.loaded.document, base);
             }
         }
+    }
+
+    /// Each rule that is broken in a blocking way, or else in a non-blocking way, with the number of its breaches and the
+    /// first `most` of them.
+    pub fn by_rule(
+        &self,
+        queue: &Queue,
+        blocking: bool,
+        most: usize,
+    ) -> Vec<(usize, Vec<Violation>)> {
+        let mut rules = BTreeMap::<Rule, (usize, Vec<Violation>)>::new();
+        for breach in self
+            .breaches
+            .iter()
+            .filter(|breach| breach.blocking == blocking)
+        {
+            let (count, first) = rules.entry(breach.rule).or_default();
+            *count += 1;
+            if first.len() < most {
+                first.push(breach.explain(self.loaded.situation(queue)));
+            }
+        }
+        let of_file = self
+            .of_file
+            .iter()
+            .filter(|violation| violation.blocking == blocking);
+        rules
+            .into_values()
+            .chain(of_file.map(|violation| (1, vec![violation.clone()])))
+            .collect()
     }
 
     /// The number of blocking violations, or of non-blocking ones if `blocking` is false.

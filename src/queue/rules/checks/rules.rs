@@ -59,7 +59,8 @@ pub fn faults(situation: Situation<'_>) -> Vec<Breach> {
     let order = executor_order(situation);
     let mut found = plain_faults(situation, &order);
     if let Some(threshold) = situation.queue.similarity {
-        let originals: Vec<_> = order.iter().filter(|(_, post)| !post.repost).collect();
+        let mut originals = situation.in_turn(order);
+        originals.retain(|(_, post)| !post.repost);
         let texts: Vec<_> = originals.iter().map(|(_, post)| post.shingles()).collect();
         let twins = similar::twins(&texts, threshold).into_iter();
         found.extend(
@@ -91,18 +92,20 @@ fn plain_faults(situation: Situation<'_>, order: &[(usize, &Post)]) -> Vec<Breac
     let mut found: Vec<_> = unreadable
         .map(|(row, _)| Breach::of(Rule::Parse, row))
         .collect();
-    let sendable: Vec<_> = order
-        .iter()
-        .filter(|(_, post)| situation.queue.alternation && post.unfit().is_none())
-        .collect();
-    for [(first, one), (second, other)] in sendable.array_windows() {
-        if !one.has_media && !other.has_media {
-            found.push(Breach::between(Rule::Alternation, *first, *second));
+    if situation.queue.alternation {
+        let mut sendable = situation.in_turn(order.to_vec());
+        sendable.retain(|(_, post)| post.unfit().is_none());
+        for [(first, one), (second, other)] in sendable.array_windows() {
+            if !one.has_media && !other.has_media {
+                found.push(Breach::between(Rule::Alternation, *first, *second));
+            }
         }
     }
     let mut holders = HashMap::default();
     for &(row, post) in order {
-        if let Some(earlier) = holders.insert(&post.id, row).filter(|_| post.has_id) {
+        if let Some(earlier) = holders.insert(&post.id, row)
+            && post.has_id
+        {
             found.push(Breach::between(Rule::DuplicateId, earlier, row));
         }
         if post.excess.is_some() {
@@ -119,7 +122,7 @@ fn warnings(situation: Situation<'_>) -> Vec<Breach> {
         .rows
         .iter()
         .enumerate()
-        .filter(|(_, row)| row.typo().is_some());
+        .filter(|(_, row)| row.unknown_status().is_some());
     let mut found = Vec::from_iter(misspelled.map(|(row, _)| Breach::of(Rule::Misspelled, row)));
     let mut holders = HashMap::<Instant, Vec<usize>>::default();
     for (row, post) in situation.pending() {

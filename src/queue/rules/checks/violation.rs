@@ -46,7 +46,7 @@ pub struct Violation {
     pub lines: Vec<usize>,
     pub ids: Vec<String>,
     pub message: String,
-    pub hint: &'static str,
+    pub hint: String,
     pub blocking: bool,
     /// A human-readable description of each row involved.
     #[serde(skip)]
@@ -76,27 +76,37 @@ impl Rule {
         self <= Self::Length
     }
 
-    fn hint(self, message: &str) -> &'static str {
+    fn hint(self, message: &str, queue: &Queue, can_realign: bool) -> String {
+        let realign = queue.command_line("realign");
         match self {
-            Self::Parse if message.contains(CONFLICT) => "finish the merge, and delete the markers",
+            Self::Parse if message.contains(CONFLICT) => {
+                "finish the merge, and delete the markers".into()
+            }
             Self::Parse if message.contains("the label ") => {
-                "mend the row's date, or the queue's settings for dates"
+                "mend the row's date, or the queue's settings for dates".into()
+            }
+            Self::Parse => {
+                "a row has a label and a text; `fields` in kittyclaw.toml names them".into()
             }
             Self::Misspelled => {
-                "mend the spelling, or list the value under `posted` in kittyclaw.toml"
+                "mend the spelling, or list the value under `pending` or `posted` in kittyclaw.toml"
+                    .into()
             }
-            Self::Parse => "a row has a label and a text; `fields` in kittyclaw.toml names them",
-            Self::Alternation => {
-                "give one of them an image or video, or run `kittyclaw queue realign`"
+            Self::Alternation if can_realign => {
+                format!("give one of them an image or video, or run `{realign}`")
             }
-            Self::Duplicate => "reword or drop one of them, or mark it as a repost",
-            Self::DuplicateId => "give each row an id of its own",
-            Self::Length => "shorten it, or change `max_length` in kittyclaw.toml",
-            Self::MissingMedia => "add the file with `git add`, or mend its name",
-            Self::WillExpire => "give it an earlier turn, or a later label",
-            Self::Placeholder => "finish the text; until then the row is not sent",
+            Self::Alternation => "give one of them an image or video, or another label".into(),
+            Self::Duplicate => "reword or drop one of them, or mark it as a repost".into(),
+            Self::DuplicateId => "give each row an id of its own".into(),
+            Self::Length => "shorten it, or change `max_length` in kittyclaw.toml".into(),
+            Self::MissingMedia => "add the file with `git add`, or mend its name".into(),
+            Self::WillExpire => "give it an earlier turn, or a later label".into(),
+            Self::Placeholder => "finish the text; until then the row is not sent".into(),
+            Self::SameSlot | Self::OffSlot | Self::Drift if can_realign => {
+                format!("`{realign}` gives each row a slot of its own")
+            }
             Self::SameSlot | Self::OffSlot | Self::Drift => {
-                "`kittyclaw queue realign` gives each row a slot of its own"
+                "give each row a slot of its own".into()
             }
         }
     }
@@ -150,6 +160,7 @@ impl Breach {
             document, queue, ..
         } = situation;
         let message = self.message(situation).unwrap_or_default();
+        let can_realign = queue.slots.is_some() && document.why_unplannable(queue).is_none();
         Violation {
             rule: self.rule,
             lines: self.rows().map(|row| document.rows[row].line).collect(),
@@ -157,7 +168,7 @@ impl Breach {
                 .rows()
                 .map(|row| document.rows[row].id().into())
                 .collect(),
-            hint: self.rule.hint(&message),
+            hint: self.rule.hint(&message, queue, can_realign),
             message,
             blocking: self.blocking,
             rows: self.rows().map(|row| document.cite(row, queue)).collect(),
@@ -197,7 +208,7 @@ impl Breach {
                 format!("a post still says {:?}", row.post()?.placeholder.as_ref()?)
             }
             Rule::Drift => situation.project_posts().worst_drift()?.1,
-            Rule::Misspelled => row.typo()?.into(),
+            Rule::Misspelled => format!("a row will not be sent, since {}", row.unknown_status()?),
             Rule::WillExpire => "a row will expire before its turn".into(),
         })
     }
@@ -212,7 +223,7 @@ impl Violation {
             lines: vec![*line],
             ids: Vec::new(),
             message: format!("the queue cannot be read: {cause}"),
-            hint: Rule::Parse.hint(cause),
+            hint: Rule::Parse.hint(cause, queue, false),
             blocking: true,
             rows: vec![format!("{}:{line}", queue.path)],
         }

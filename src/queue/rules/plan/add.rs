@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::realign::Taken;
 use super::{Plan, skipped};
 use crate::config::Undated;
 use crate::error::{Error, Refusal, Result};
@@ -40,11 +39,12 @@ impl super::Planner<'_> {
             };
             return self.append(batch.iter().map(unlabelled).collect::<Result<_>>()?);
         }
-        let mut taken = Taken::new();
+        let mut taken = self.past_seat();
         for (at, post) in self
             .project()
             .entries
             .iter()
+            .filter(|entry| !entry.is_partly_sent)
             .filter_map(|entry| Some((entry.at?.0, entry.row.post()?)))
         {
             let place = taken
@@ -124,7 +124,11 @@ impl super::Planner<'_> {
                 Refusal::StaleTimely,
                 format!("nothing was written: {message}"),
             )
-            .hint("put news in the place of an earlier row, with `kittyclaw queue swap`"));
+            .hint(format!(
+                "put news in the place of an earlier row: {}",
+                self.queue
+                    .command_line("swap ROW --text TEXT --source-published TIME")
+            )));
         }
         let warnings = skipped(&added.entries);
         let rows = (first..document.rows.len())
@@ -220,7 +224,7 @@ impl super::Planner<'_> {
         match Content::parse(&source, self.queue) {
             Content::Pending(post) => Ok((source, post)),
             Content::Flagged(_) => Err(Error::new(
-                "this row is flagged as sent, or lacks a value that `pending` needs; see `new_row`",
+                "this row would not be pending: it is flagged as sent or as a draft, or lacks a value that `pending` needs; see `new_row`",
             )),
             Content::Bad(bad) => Err(Error::new(&bad.cause)),
         }

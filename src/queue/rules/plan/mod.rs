@@ -20,6 +20,7 @@ use crate::queue::format::{Edits, object};
 use crate::queue::{Document, Entry, Situation};
 use crate::sys::json::{self, Object};
 use crate::sys::text::{clip, count};
+use std::collections::BTreeMap;
 
 /// A queue's next version, with the affected rows and the warnings to report.
 pub struct Plan {
@@ -78,7 +79,10 @@ impl<'a> Planner<'a> {
                 "{} has no pending row {reference:?}",
                 self.queue.path
             ))
-            .hint("`kittyclaw queue project` lists the ids and positions")),
+            .hint(format!(
+                "`{}` lists the ids and positions",
+                self.queue.command_line("project")
+            ))),
             _ => Err(Error::new(format!(
                 "{} have the id {reference:?}",
                 count(found.len(), "row")
@@ -120,6 +124,12 @@ impl<'a> Planner<'a> {
             .into_iter()
             .map(warning)
             .collect();
+        if let Some(networks) = self.partly_sent().get(&index) {
+            warnings.push(format!(
+                "only {} had it, and no other network will",
+                networks.join(" and ")
+            ));
+        }
         match self.document.rows[index].post() {
             // The unreadable line is shown, because it may be two posts that lost the newline between them.
             None => warnings.push(format!(
@@ -175,7 +185,7 @@ impl<'a> Planner<'a> {
             return Ok(());
         };
         let hint = if violation.rule == Rule::Alternation {
-            alternation_hint
+            alternation_hint.to_owned()
         } else {
             violation.hint
         };
@@ -261,16 +271,24 @@ impl<'a> Planner<'a> {
     }
 }
 
-/// A warning for each row that the posting job skips.
+/// One warning for each reason that the posting job has to skip rows.
 fn skipped(entries: &[Entry<'_>]) -> Vec<String> {
-    entries
-        .iter()
-        .filter_map(|entry| {
-            Some(format!(
-                "{} is skipped: {}",
-                entry.row.id(),
-                entry.skip?.describe()
-            ))
-        })
-        .collect()
+    let mut by_reason = BTreeMap::<_, Vec<_>>::new();
+    for entry in entries {
+        if let Some(skip) = entry.skip {
+            by_reason
+                .entry(skip.describe())
+                .or_default()
+                .push(entry.row.id());
+        }
+    }
+    let warning = |(reason, ids): (&str, Vec<&str>)| match ids.len() - 1 {
+        0 => format!("{} is skipped: {reason}", ids[0]),
+        others => format!(
+            "{} is skipped, like {}: {reason}",
+            ids[0],
+            count(others, "other row")
+        ),
+    };
+    by_reason.into_iter().map(warning).collect()
 }

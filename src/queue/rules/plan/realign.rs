@@ -20,18 +20,25 @@ impl super::Planner<'_> {
     /// Assigns the upcoming slots to the rows, timely rows first, and keeps text-only posts apart.
     pub fn realign(&self) -> Result<Plan> {
         self.require_readable()?;
-        let (queue, slots) = (self.queue, self.slots_to_fill()?);
+        let queue = self.queue;
+        let slots = self.slots_to_fill()?;
         let withheld = self.withheld();
-        let (embargoed, free): (Vec<_>, Vec<_>) = self
-            .pending()
-            .into_iter()
-            .filter(|(_, post)| post.label.is_some())
-            .partition(|(_, post)| post.embargo.is_some_and(|until| until > self.now));
-        let (sendable, unfit): (Vec<_>, Vec<_>) = free.into_iter().partition(|(index, post)| {
-            post.unfit().is_none() && withheld.get(index) != Some(&Skip::Failing)
-        });
+        let partly_sent = self.partly_sent();
+        let mut sendable = self.pending();
+        sendable.retain(|(_, post)| post.label.is_some());
+        // A row that is out on some network, or may be, keeps the label by which its receipt knows it.
+        let is_out = |index: &usize| {
+            partly_sent.contains_key(index) || withheld.get(index) == Some(&Skip::SendUnknown)
+        };
+        let out = Vec::from_iter(sendable.extract_if(.., |(index, _)| is_out(index)));
+        let embargoed = Vec::from_iter(sendable.extract_if(.., |(_, post)| {
+            post.embargo.is_some_and(|until| until > self.now)
+        }));
+        let unfit = Vec::from_iter(sendable.extract_if(.., |(index, post)| {
+            post.unfit().is_some() || withheld.get(index) == Some(&Skip::Failing)
+        }));
 
-        let mut taken = Taken::new();
+        let mut taken = self.past_seat();
         for (_, post) in embargoed.iter().filter(|(_, post)| post.unfit().is_none()) {
             let last = taken.keys().next_back().map(|(slot, _)| *slot);
             let from = last.map_or(post.due(), |last| last.max(post.due()));
@@ -62,8 +69,9 @@ impl super::Planner<'_> {
             .chain(unfit)
             .zip(open)
             .map(|(row, (slot, _))| (slot, row, Some(Label(slot))));
-        let mut placed: Vec<_> = embargoed
+        let mut placed: Vec<_> = out
             .into_iter()
+            .chain(embargoed)
             .map(|row| (row.1.due(), row, row.1.label))
             .chain(moved)
             .collect();
@@ -74,9 +82,11 @@ impl super::Planner<'_> {
         let mut edits = Edits::default();
         for (&(_, (index, post), label), place) in placed.iter().zip(&places) {
             let source = self.document.source(index);
-            let source = match label.filter(|_| label != post.label) {
-                Some(label) => edit::relabel(source, label, Some(source), queue)?,
-                None => source.into(),
+            let source = match label {
+                Some(label) if Some(label) != post.label => {
+                    edit::relabel(source, label, Some(source), queue)?
+                }
+                _ => source.into(),
             };
             edits.rows.insert(*place, Some(source));
         }
@@ -92,9 +102,16 @@ impl super::Planner<'_> {
             );
             return Err(Error::refused(Refusal::StaleTimely, message)
                 .details(stale.into_iter().map(|(_, message)| message))
-                .hint(
-                    "undo the swap with `kittyclaw queue restore ID`, or swap in a newer source",
-                ));
+                .hint(format!(
+                    "undo the swap with `{}`, or swap in a newer source",
+                    queue.command_line("restore ID")
+                )));
+        }
+        if !partly_sent.is_empty() {
+            warnings.push(format!(
+                "kept the labels of {} that only some networks have had",
+                count(partly_sent.len(), "row")
+            ));
         }
         warnings.extend(skipped(&after.entries));
         if let Some(slot) = slots
@@ -115,6 +132,19 @@ impl super::Planner<'_> {
             warnings,
             ..Plan::new(document, rows)
         })
+    }
+
+    /// A seat in the past for the last row that only some networks have had, which the next row must alternate with.
+    pub(super) fn past_seat(&self) -> Taken {
+        let partly_sent = self.partly_sent();
+        if partly_sent.is_empty() {
+            return Taken::new();
+        }
+        let last = self
+            .in_turn(self.pending())
+            .into_iter()
+            .rfind(|(index, _)| partly_sent.contains_key(index));
+        Taken::from_iter(last.map(|(_, post)| ((Instant::default(), 0), post.has_media)))
     }
 
     /// The order in which `posts` should take the `open` slots, or `None` if no order alternates. Timely posts come

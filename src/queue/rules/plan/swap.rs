@@ -7,6 +7,7 @@ use crate::queue::file::row::Content;
 use crate::queue::format::{Edits, object};
 use crate::queue::{Document, Entry, Post};
 use crate::sys::json::{self, Object};
+use crate::sys::text::shell_word;
 use crate::time::Instant;
 
 /// Substrings that mark a field name as part of the post's content.
@@ -163,9 +164,10 @@ impl<'a> super::Planner<'a> {
 
     fn last_fresh_row(&self, news: &News<'_>) -> String {
         let fresh = |entry: &Entry<'_>| {
-            entry
-                .at
-                .is_some_and(|at| !at.is_too_late_for(news.published, self.queue))
+            !entry.is_partly_sent
+                && entry
+                    .at
+                    .is_some_and(|at| !at.is_too_late_for(news.published, self.queue))
         };
         match self
             .project()
@@ -205,7 +207,11 @@ impl<'a> super::Planner<'a> {
                     post.id
                 ),
             )
-            .hint("`kittyclaw queue drop` removes a row")
+            .hint(format!(
+                "`{}` removes the row",
+                self.queue
+                    .command_line(&format!("drop {}", shell_word(reference)))
+            ))
         })?;
         // The restored post keeps the row's current label and embargo.
         let current = Object::parse(self.document.source(index)).map_err(Error::new)?;
@@ -231,6 +237,18 @@ impl<'a> super::Planner<'a> {
     fn find_post(&self, reference: &str) -> Result<(usize, &'a Post)> {
         self.require_readable()?;
         let entry = self.find(reference)?;
+        if let Some(networks) = self.partly_sent().get(&entry.index) {
+            let message = format!(
+                "{} has gone to {}, and the other networks would never get it",
+                entry.row.id(),
+                networks.join(" and ")
+            );
+            let hint = format!(
+                "pick a row that no network has had; `{}` lists them",
+                self.queue.command_line("project")
+            );
+            return Err(Error::refused(Refusal::PartlySent, message).hint(hint));
+        }
         Ok((
             entry.index,
             entry.row.post().expect("every row is readable"),

@@ -59,7 +59,7 @@ impl Projection<'_> {
             .coming(self.situation.now)
             .take_while(|slot| date(*slot) <= until)
             .for_each(|slot| tally(slot, |day| &mut day.slots));
-        let entries = &self.entries;
+        let entries = Vec::from_iter(self.entries.iter().filter(|entry| !entry.is_partly_sent));
         entries
             .iter()
             .filter_map(|entry| entry.at)

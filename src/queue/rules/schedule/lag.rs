@@ -4,11 +4,9 @@ use serde::Serialize;
 
 use crate::queue::file::row::{Label, Skip};
 use crate::queue::rules::schedule::projection::{Entry, Projected, Projection};
-use crate::queue::rules::sending::sent::SendState;
-use crate::queue::{Post, Situation};
-
+use crate::queue::{JobState, NetworkLag, Post, Situation};
 use crate::sys::text::{count, excerpt};
-use crate::time::{Hours, Instant, Span};
+use crate::time::{Hours, Span};
 
 /// The numbers that say how far behind a queue is.
 #[derive(Debug, Clone, Copy, Default, Serialize)]
@@ -38,97 +36,59 @@ pub struct Lag {
     /// The time until the last row goes out. Without slots, the time until the last label.
     pub runway: Option<Span>,
     pub troubles: Vec<(Trouble, String)>,
-    /// Whether the row that causes the lag or drift is skipped or under embargo, so that relabelling would not help.
-    held: bool,
-    /// Whether the queue has slots for `realign` to fill.
-    can_realign: bool,
+    /// What is behind the lag or the drift.
+    pub cause: LagCause,
+    /// What the posting job is doing. It is only looked into if the queue lags.
+    pub job: JobState,
+    /// The number of rows that are set aside, on any network.
+    pub set_aside: usize,
+    pub networks: Vec<NetworkLag>,
+    /// Whether the planner can rewrite the queue's file.
+    pub can_plan: bool,
+    /// Whether the queue has slots for the planner to fill.
+    pub can_fill_slots: bool,
+}
+
+/// Why a row is late.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum LagCause {
+    /// The row is skipped or under embargo, so relabelling would not help.
+    HeldRow,
+    /// Some networks have had the row, and it waits for the others.
+    NetworkBehind,
+    /// The row only waits for its turn.
+    Backlog,
 }
 
 /// One kind of thing that can be wrong with a queue.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Trouble {
-    Lag { alert: bool },
-    Stalled { alert: bool },
+    Lag {
+        alert: bool,
+    },
+    Stalled {
+        alert: bool,
+    },
     StaleTimely,
     Drift,
     Empty,
-    BadRows { alert: bool },
+    BadRows {
+        alert: bool,
+    },
     Expired,
     Runway,
-    SendUnknown,
+    UnknownStatus,
+    /// An attempt may have posted the row `id`.
+    SendUnknown {
+        id: String,
+        target: Option<String>,
+    },
+    /// Rows are set aside after `max_failures`.
     Failing,
-}
-
-impl Situation<'_> {
-    /// Whether the queue has slots and its next row has no label, in which case lag cannot reveal a stopped job.
-    pub fn can_stall(&self) -> bool {
-        self.queue.slots.is_some() && self.next().is_some_and(|(_, post)| post.label.is_none())
-    }
-}
-
-impl Lag {
-    /// Adds `Trouble::Stalled` if an undated queue's slots have been passing with nothing sent. `moved_at` is the last
-    /// time that git history shows a send, or an empty queue being restocked.
-    pub fn note_stall(&mut self, situation: &Situation<'_>, moved_at: Instant) {
-        let (queue, posts) = (
-            situation.queue,
-            situation.sent.iter().filter(|sent| sent.may_be_out()),
-        );
-        let since = posts
-            .map(|sent| sent.at)
-            .chain(situation.next().map(|(_, post)| post.due()))
-            .fold(moved_at, Instant::max);
-        let Some(slot) = queue.slots.as_ref().and_then(|slots| slots.after(since)) else {
-            return;
-        };
-        let waited = situation.now - slot;
-        if waited > Span::ZERO && waited >= queue.warn_lag.min(queue.alert_lag) {
-            let message = format!(
-                "rows are ready, and none has been sent since the slot at {}, {waited} ago",
-                slot.in_zone(queue.zone)
-            );
-            self.troubles.insert(
-                0,
-                (
-                    Trouble::Stalled {
-                        alert: waited >= queue.alert_lag,
-                    },
-                    message,
-                ),
-            );
-        }
-    }
-
-    /// What to do about the first trouble.
-    pub fn advice(&self) -> Option<&'static str> {
-        Some(match self.troubles.first()?.0 {
-            Trouble::Lag { .. } | Trouble::Drift if self.held => {
-                "Mend or drop that row, which the job passes over."
-            }
-            Trouble::Lag { .. } | Trouble::Drift if !self.can_realign => {
-                "See that the posting job runs."
-            }
-            Trouble::Stalled { .. } => "See that the posting job runs.",
-            Trouble::Lag { .. } => {
-                "See that the posting job runs, then relabel: kittyclaw queue realign"
-            }
-            Trouble::Drift => "Relabel: kittyclaw queue realign",
-            Trouble::StaleTimely => {
-                "Move it up with `kittyclaw queue realign`, or undo it with `kittyclaw queue restore`."
-            }
-            Trouble::Expired => {
-                "See that the posting job runs, then drop the row or give it a new label."
-            }
-            Trouble::BadRows { .. } => "Mend the rows that this lists: kittyclaw queue check",
-            Trouble::Empty | Trouble::Runway => "Restock it: kittyclaw queue add",
-            Trouble::SendUnknown => {
-                "Look at the account. If the post is there, run `kittyclaw queue done ID`; if not, `kittyclaw queue release ID`."
-            }
-            Trouble::Failing => {
-                "Mend the cause, then offer the row again: kittyclaw queue release ID"
-            }
-        })
-    }
+    /// One row after another fails on a network.
+    NetworkFailing {
+        target: Option<String>,
+    },
 }
 
 impl<'a> Projection<'a> {
@@ -138,6 +98,7 @@ impl<'a> Projection<'a> {
         let posts = || entries.iter().filter_map(|entry| entry.row.post());
         let drift = entries
             .iter()
+            .filter(|entry| !entry.is_partly_sent)
             .filter_map(Entry::drift)
             .max()
             .unwrap_or_default();
@@ -194,6 +155,7 @@ impl<'a> Projection<'a> {
         let entry = self
             .entries
             .iter()
+            .filter(|entry| !entry.is_partly_sent)
             .rev()
             .max_by_key(|entry| entry.drift())?;
         let drift = entry
@@ -212,22 +174,28 @@ impl<'a> Projection<'a> {
 
     /// Measures the queue, and names each trouble.
     pub fn lag(&self) -> Lag {
-        let queue = self.situation.queue;
-        let entries = &self.entries;
+        let Situation {
+            queue, document, ..
+        } = self.situation;
         let figures = self.figures();
-        let labelled = entries
+        let labelled = self
+            .entries
             .iter()
-            .filter_map(|entry| Some((entry.row.post()?.label?, entry)));
+            .filter_map(|entry| Some((entry.row.post()?.label?, *entry)));
         let oldest = labelled.min_by_key(|(label, entry)| (*label, entry.index));
-        let mut troubles = self.sending_troubles();
-        if let Some((label, entry)) =
-            oldest.filter(|_| figures.lag >= queue.warn_lag.min(queue.alert_lag))
+        let runway = self.runway();
+
+        let mut troubles = self.situation.sending_troubles();
+        let mut late_row = None;
+        if figures.lag >= queue.warn_lag.min(queue.alert_lag)
+            && let Some((label, entry)) = oldest
         {
-            let (lag, due) = (figures.lag.in_hours(), label.0.in_zone(queue.zone));
             let message = format!(
-                "{lag} behind: {} was due at {due}{}",
-                self.name(entry),
-                self.why(entry)
+                "{} behind: {} was due at {}{}",
+                figures.lag.in_hours(),
+                self.name(&entry),
+                label.0.in_zone(queue.zone),
+                self.why(&entry)
             );
             troubles.push((
                 Trouble::Lag {
@@ -235,63 +203,91 @@ impl<'a> Projection<'a> {
                 },
                 message,
             ));
+            late_row = Some(entry);
         }
+        if let Some((_, message)) = self.stale().into_iter().next() {
+            troubles.push((Trouble::StaleTimely, message));
+        }
+        if let Some((entry, message)) = self.worst_drift() {
+            troubles.push((Trouble::Drift, message));
+            late_row.get_or_insert(entry);
+        }
+        troubles.extend(self.bad_rows());
         troubles.extend(
-            self.stale()
-                .into_iter()
-                .next()
-                .map(|(_, message)| (Trouble::StaleTimely, message)),
+            self.unknown_statuses()
+                .map(|message| (Trouble::UnknownStatus, message)),
         );
-        let (drifting, drift) = self.worst_drift().unzip();
-        troubles.extend(drift.map(|message| (Trouble::Drift, message)));
-        let document = self.situation.document;
-        if let Some((index, cause)) = document.bad_rows().next() {
-            let (rows, place) = (count(figures.bad_rows, "row"), document.place(index, queue));
-            troubles.push((
-                Trouble::BadRows {
-                    alert: document.is_all_bad(),
-                },
-                format!("cannot read {rows}: {place}: {cause}"),
-            ));
-        }
         troubles.extend(
             self.lately_expired()
                 .map(|message| (Trouble::Expired, message)),
         );
-        let runway = self.runway();
-        if !entries
-            .iter()
-            .filter_map(|entry| entry.row.post())
-            .any(|post| post.unfit().is_none())
-        {
-            let message = if figures.pending == 0 {
-                "nothing is pending"
-            } else {
-                "nothing that is pending can be sent"
-            };
-            troubles.push((Trouble::Empty, message.into()));
-        } else if let Some((left, least)) = runway
-            .zip(queue.min_runway)
-            .filter(|(left, least)| left < least)
-        {
-            troubles.push((
-                Trouble::Runway,
-                format!("it runs out in {left}, and `min_runway` is {least}"),
-            ));
-        }
-        let at_fault = oldest
-            .map(|(_, entry)| *entry)
-            .filter(|_| figures.lag >= queue.warn_lag)
-            .or(drifting);
-        let held = at_fault.is_some_and(|entry| !self.why(&entry).is_empty());
+        troubles.extend(self.shortage(runway));
+
         Lag {
             figures,
             oldest: oldest.map(|(label, _)| label),
             runway,
             troubles,
-            held,
-            can_realign: queue.slots.is_some() && !self.situation.is_polled(),
+            cause: match late_row {
+                Some(entry) if !self.why(&entry).is_empty() => LagCause::HeldRow,
+                Some(entry) if entry.is_partly_sent => LagCause::NetworkBehind,
+                _ => LagCause::Backlog,
+            },
+            job: JobState::Unknown,
+            set_aside: self
+                .entries
+                .iter()
+                .filter(|entry| entry.skip.is_some_and(Skip::is_set_aside))
+                .count(),
+            networks: self.situation.network_lags(),
+            can_plan: document.why_unplannable(queue).is_none(),
+            can_fill_slots: queue.slots.is_some() && !self.situation.is_polled(),
         }
+    }
+
+    fn bad_rows(&self) -> Option<(Trouble, String)> {
+        let document = self.situation.document;
+        let (index, cause) = document.bad_rows().next()?;
+        let rows = count(document.bad_rows().count(), "row");
+        let place = document.place(index, self.situation.queue);
+        Some((
+            Trouble::BadRows {
+                alert: document.is_all_bad(),
+            },
+            format!("cannot read {rows}: {place}: {cause}"),
+        ))
+    }
+
+    /// A sentence on the rows that a status keeps back, and may not be meant to.
+    fn unknown_statuses(&self) -> Option<String> {
+        let document = self.situation.document;
+        let rows = document.rows.iter().enumerate();
+        let mut held = rows.filter_map(|(index, row)| Some((index, row.unknown_status()?)));
+        let (index, status) = held.next()?;
+        let place = document.place(index, self.situation.queue);
+        Some(format!(
+            "{} will not be sent: {place}: {status}",
+            count(1 + held.count(), "row")
+        ))
+    }
+
+    /// The trouble with a queue that has run out of rows, or soon will.
+    fn shortage(&self, runway: Option<Span>) -> Option<(Trouble, String)> {
+        let posts = || self.entries.iter().filter_map(|entry| entry.row.post());
+        if posts().next().is_none() {
+            return Some((Trouble::Empty, "nothing is pending".into()));
+        }
+        if posts().all(|post| post.unfit().is_some()) {
+            return Some((Trouble::Empty, "nothing that is pending can be sent".into()));
+        }
+        let left = runway?;
+        let least = self.situation.queue.min_runway?;
+        (left < least).then(|| {
+            (
+                Trouble::Runway,
+                format!("it runs out in {left}, and `min_runway` is {least}"),
+            )
+        })
     }
 
     fn runway(&self) -> Option<Span> {
@@ -300,6 +296,7 @@ impl<'a> Projection<'a> {
             Some(_) => self
                 .entries
                 .iter()
+                .filter(|entry| !entry.is_partly_sent)
                 .filter_map(|entry| entry.at)
                 .max()
                 .map_or(now, |at| at.0),
@@ -331,34 +328,6 @@ impl<'a> Projection<'a> {
             "{rows} expired unsent, the last of them {} at {last}",
             excerpt(id, 40)
         ))
-    }
-
-    /// The troubles for `queue send` attempts that need a person's attention. An attempt with an unknown outcome is
-    /// reported even if its row is no longer in the file.
-    fn sending_troubles(&self) -> Vec<(Trouble, String)> {
-        let mut unknown = self
-            .situation
-            .sent
-            .iter()
-            .filter(|sent| sent.state == SendState::Unknown);
-        let unknown = unknown.next().map(|first| {
-let (id, at) = (excerpt(&first.key.id, 40), first.at.in_zone(self.situation.queue.zone));
-let more = Some(unknown.count()).filter(|more| *more > 0);
-let more = more.map(|more| format!(" (and {})", count(more, "other row"))).unwrap_or_default();
-(Trouble::SendUnknown, format!("the job that began to send {id} at {at} left no result, so it may have posted{more}"))
-});
-        let failing = self
-            .entries
-            .iter()
-            .find(|entry| entry.skip == Some(Skip::Failing))
-            .map(|entry| {
-                let failures = count(self.situation.queue.max_failures, "failure");
-                (
-                    Trouble::Failing,
-                    format!("{} is set aside after {failures}", self.name(entry)),
-                )
-            });
-        unknown.into_iter().chain(failing).collect()
     }
 
     fn name(&self, entry: &Entry<'_>) -> String {

@@ -4,9 +4,6 @@
 //! skipping any row that is unreadable, has a placeholder, is too long or duplicates a recent post. All code that needs
 //! to know when a row goes out asks [`Situation`].
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
 use foldhash::HashMap;
 
 use crate::config::Queue;
@@ -15,13 +12,12 @@ use crate::queue::Document;
 use crate::queue::file::row::{Post, Row, Skip};
 use crate::queue::rules::checks::similar::Shingles;
 use crate::queue::rules::schedule::order;
+use crate::queue::rules::schedule::simulation::Executor;
 use crate::queue::rules::sending::sent::{self, SendState, Sent};
 use crate::time::{Instant, Schedule, Span};
 
 /// The minimum gap between posts with the same id. A second `queue done ID` within it is taken for a repeated call.
 pub const SAME_ID_GAP: Span = Span::minutes(10);
-/// The number of times that a row may be deferred as a duplicate before the projection gives it no slot.
-const MOST_WAITS: u8 = 64;
 
 /// When a row will really go out. Freshness is judged by this, never by a `Label`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,7 +28,10 @@ pub struct Projected(pub Instant);
 pub struct Situation<'a> {
     pub queue: &'a Queue,
     pub document: &'a Document,
+    /// The posts and attempts that count for one network, or for the queue as a whole.
     pub sent: &'a [Sent],
+    /// The posts and attempts of all networks.
+    pub on_any_network: &'a [Sent],
     pub now: Instant,
 }
 
@@ -48,7 +47,10 @@ pub struct Projection<'a> {
 pub struct Entry<'a> {
     pub index: usize,
     pub row: &'a Row,
+    /// When the row first goes out or, if it is partly sent, when the networks that are behind get it.
     pub at: Option<Projected>,
+    /// Whether some of the queue's networks have had the row. Such a row takes no slot from the rows after it.
+    pub is_partly_sent: bool,
     /// The reason why the row is skipped. A duplicate may also have a time in `at`, because it is skipped only until
     /// the post that it resembles is no longer recent.
     pub skip: Option<Skip>,
@@ -80,13 +82,18 @@ impl<'a> Situation<'a> {
             queue,
             document,
             sent: &[],
+            on_any_network: &[],
             now,
         }
     }
 
     /// The same situation, in which `sent` have gone out or been tried.
     pub fn with_posts(self, sent: &'a [Sent]) -> Self {
-        Self { sent, ..self }
+        Self {
+            sent,
+            on_any_network: sent,
+            ..self
+        }
     }
 
     /// The same situation with another version of the queue's file.
@@ -188,6 +195,7 @@ impl<'a> Situation<'a> {
             index,
             row: &self.document.rows[index],
             at: None,
+            is_partly_sent: false,
             skip: Some(Skip::Unreadable),
         };
         projection
@@ -198,60 +206,69 @@ impl<'a> Situation<'a> {
 
     /// As [`Self::project`], without the rows that cannot be read.
     pub(in crate::queue) fn project_posts(&self) -> Projection<'a> {
-        let (pending, recent) = (self.pending(), self.recent());
-        let withheld = self.withheld();
-        let mut executor = Executor::new(self.queue, &pending, &withheld, &recent);
-        let mut times = vec![None; pending.len()];
-        if let Some(slots) = &self.queue.slots {
-            // A job that is late by less than `delay` has yet to use its slot.
-            let is_awaited =
-                |slot: &Instant| self.now < *slot + self.queue.delay && self.used_slot().is_none();
-            let mut next_slot = slots
-                .at_or_before(self.now)
-                .filter(is_awaited)
-                .or_else(|| slots.after(self.now));
-            while let Some(slot) = next_slot {
-                let fired = executor.fire(slot, self.queue.per_slot.most());
-                fired
-                    .iter()
-                    .for_each(|rank| times[*rank] = Some(Projected(slot)));
-                next_slot = match fired.is_empty() {
-                    false => slots.after(slot),
-                    true => executor
-                        .waiting
-                        .peek()
-                        .and_then(|Reverse((due, _))| slots.at_or_after(*due)),
-                };
-            }
-        } else {
-            while executor.pick(self.now).is_some() {}
+        let partly_sent = self.partly_sent();
+        let mut unsent = self.pending();
+        let behind =
+            Vec::from_iter(unsent.extract_if(.., |(index, _)| partly_sent.contains_key(index)));
+        let per_slot = self.queue.per_slot;
+        let mut entries = self.simulate(&unsent, per_slot.most());
+        if !behind.is_empty() {
+            let catching_up = self
+                .simulate(&behind, per_slot.most_when_behind())
+                .into_iter();
+            entries.extend(catching_up.map(|entry| Entry {
+                is_partly_sent: true,
+                ..entry
+            }));
         }
-        let rows = &self.document.rows;
-        let posts = pending.iter().enumerate().map(|(rank, &(index, post))| {
-            let skip = post
-                .unfit()
-                .or(withheld.get(&index).copied())
-                .or(executor.missed[rank].then_some(Skip::WillExpire))
-                .or((executor.waits[rank] > 0).then_some(Skip::Duplicate));
-            Entry {
-                index,
-                row: &rows[index],
-                at: times[rank],
-                skip,
-            }
-        });
-        let mut entries: Vec<_> = posts.collect();
         entries.sort_by_key(|entry| {
+            let is_never_sent = entry.at.is_none() && entry.skip.is_some();
             (
                 entry.at.is_none(),
+                !entry.is_partly_sent,
                 entry.at,
-                entry.at.is_none() && entry.skip.is_some(),
+                is_never_sent,
             )
         });
         Projection {
             situation: *self,
             entries,
         }
+    }
+
+    /// What becomes of the rows of `pending` under a job that sends up to `most` of them at each slot.
+    fn simulate(&self, pending: &[(usize, &'a Post)], most: usize) -> Vec<Entry<'a>> {
+        let recent = self.recent();
+        let withheld = self.withheld();
+        let mut executor = Executor::new(self.queue, pending, &withheld, &recent);
+        let times = match &self.queue.slots {
+            Some(slots) => executor.run(
+                slots,
+                self.awaited_slot().or_else(|| slots.after(self.now)),
+                most,
+            ),
+            None => {
+                executor.inspect(self.now);
+                vec![None; pending.len()]
+            }
+        };
+        let entry = |(rank, &(index, post)): (usize, &(usize, &Post))| Entry {
+            index,
+            row: &self.document.rows[index],
+            at: times[rank].map(Projected),
+            is_partly_sent: false,
+            skip: post
+                .unfit()
+                .or(withheld.get(&index).copied())
+                .or(executor.skip(rank)),
+        };
+        pending.iter().enumerate().map(entry).collect()
+    }
+
+    /// The current slot, if the job has yet to use it and is late by less than `delay`.
+    fn awaited_slot(&self) -> Option<Instant> {
+        let (slot, used) = self.slot_usage()?;
+        (self.now < slot + self.queue.delay && used < self.queue.per_slot.most()).then_some(slot)
     }
 
     /// The rows that are blocked by a running, unknown or repeatedly failed send attempt, by their index in the file.
@@ -272,7 +289,7 @@ impl<'a> Situation<'a> {
         recent.sort_by_key(|sent| sent.at);
         recent
             .into_iter()
-            .map(|sent| (sent, Shingles::of(&sent.text)))
+            .map(|sent| (sent, sent.shingles()))
             .collect()
     }
 }
@@ -291,118 +308,4 @@ pub fn only_polls(schedule: &Schedule, mut labels: Vec<Instant>, now: Instant) -
     gaps.is_some_and(|(runs, rows)| {
         runs <= Span::hours(1) && rows.as_seconds() >= 6.0 * runs.as_seconds()
     })
-}
-
-/// A simulation of the posting job. A row is identified by its rank, which is its index in `pending`.
-struct Executor<'a> {
-    queue: &'a Queue,
-    pending: &'a [(usize, &'a Post)],
-    /// Rows whose time has not come, soonest first.
-    waiting: BinaryHeap<Reverse<(Instant, usize)>>,
-    ready: BinaryHeap<Reverse<usize>>,
-    waits: Vec<u8>,
-    /// Whether each row had expired when its turn came.
-    missed: Vec<bool>,
-    /// The recent real posts and the simulated posts, oldest first.
-    gone: Vec<EarlierPost<'a>>,
-}
-
-struct EarlierPost<'a> {
-    at: Instant,
-    id: &'a str,
-    text: Option<&'a Shingles>,
-}
-
-impl<'a> Executor<'a> {
-    fn new(
-        queue: &'a Queue,
-        pending: &'a [(usize, &'a Post)],
-        withheld: &HashMap<usize, Skip>,
-        recent: &'a [(&Sent, Shingles)],
-    ) -> Self {
-        let fit = pending
-            .iter()
-            .enumerate()
-            .filter(|(_, (index, post))| post.unfit().is_none() && !withheld.contains_key(index));
-        Self {
-            queue,
-            pending,
-            waiting: fit
-                .map(|(rank, (_, post))| Reverse((post.due(), rank)))
-                .collect(),
-            ready: BinaryHeap::new(),
-            waits: vec![0; pending.len()],
-            missed: vec![false; pending.len()],
-            gone: recent
-                .iter()
-                .map(|(sent, text)| EarlierPost {
-                    at: sent.at,
-                    id: &sent.key.id,
-                    text: Some(text),
-                })
-                .collect(),
-        }
-    }
-
-    /// Sends up to `most` rows at one moment, and returns their ranks.
-    fn fire(&mut self, now: Instant, most: usize) -> Vec<usize> {
-        std::iter::from_fn(|| self.pick(now).inspect(|rank| self.send(*rank, now)))
-            .take(most)
-            .collect()
-    }
-
-    fn pick(&mut self, now: Instant) -> Option<usize> {
-        while let Some(&Reverse((_, rank))) =
-            self.waiting.peek().filter(|Reverse((due, _))| *due <= now)
-        {
-            self.waiting.pop();
-            self.ready.push(Reverse(rank));
-        }
-        loop {
-            let Reverse(rank) = self.ready.pop()?;
-            if self.pending[rank].1.is_expired(now, self.queue) {
-                self.missed[rank] = true;
-                continue;
-            }
-            let Some(until) = self.held_until(self.pending[rank].1, now) else {
-                return Some(rank);
-            };
-            self.waits[rank] += 1;
-            if self.waits[rank] < MOST_WAITS {
-                self.waiting.push(Reverse((until, rank)));
-            }
-        }
-    }
-
-    fn held_until(&self, post: &Post, now: Instant) -> Option<Instant> {
-        let within = |window: Span| {
-            let since = now - window;
-            self.gone
-                .iter()
-                .rev()
-                .take_while(move |gone| gone.at > since)
-        };
-        let twin = self
-            .queue
-            .similarity
-            .filter(|_| !post.repost)
-            .and_then(|threshold| {
-                within(self.queue.recent).find(|gone| {
-                    gone.text
-                        .is_some_and(|text| text.resembles(post.shingles(), threshold))
-                })
-            });
-        let namesake = within(SAME_ID_GAP).find(|gone| gone.id == post.id);
-        twin.map(|gone| gone.at + self.queue.recent)
-            .max(namesake.map(|gone| gone.at + SAME_ID_GAP))
-    }
-
-    fn send(&mut self, rank: usize, at: Instant) {
-        let post = self.pending[rank].1;
-        self.gone.push(EarlierPost {
-            at,
-            id: &post.id,
-            text: self.queue.similarity.map(|_| post.shingles()),
-        });
-    }
 }

@@ -2,7 +2,8 @@
 
 use std::borrow::Borrow;
 
-use super::sent::{Sent, on_all_targets, on_target};
+use super::networks::{on_all_targets, on_target};
+use super::sent::Sent;
 use crate::config::Queue;
 use crate::queue::{Document, Situation};
 use crate::time::Instant;
@@ -10,7 +11,9 @@ use crate::time::Instant;
 /// A queue's file, and what the journal says has gone out. `D` is a [`Document`], or a reference to one.
 pub struct Loaded<D = Document> {
     pub document: D,
+    /// The posts and attempts that count for the network, or the whole queue, that this was loaded for.
     pub sent: Vec<Sent>,
+    on_any_network: Vec<Sent>,
     pub now: Instant,
 }
 
@@ -25,17 +28,24 @@ impl<D: Borrow<Document>> Loaded<D> {
     ) -> Self {
         let sent = match target {
             Some(target) => on_target(&posts, target),
-            None => on_all_targets(posts, document.borrow(), queue),
+            None => on_all_targets(&posts, document.borrow(), queue),
         };
         Self {
             document,
             sent,
+            on_any_network: posts,
             now,
         }
     }
 
     /// The queue at the moment when it was read.
     pub fn situation<'a>(&'a self, queue: &'a Queue) -> Situation<'a> {
-        Situation::of_file(queue, self.document.borrow(), self.now).with_posts(&self.sent)
+        Situation {
+            queue,
+            document: self.document.borrow(),
+            sent: &self.sent,
+            on_any_network: &self.on_any_network,
+            now: self.now,
+        }
     }
 }

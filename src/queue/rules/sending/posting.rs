@@ -1,6 +1,6 @@
 //! Tracks which row `queue next` offered to a job, and which row a later `queue done` refers to.
 
-use crate::model::{Matching, Offer, PostKey, QueueName};
+use crate::model::{Matching, Offer, OfferHold, PostKey, QueueName};
 use crate::queue::rules::schedule::projection::SAME_ID_GAP;
 use crate::queue::{Post, SendState, Sent, Situation};
 use crate::time::{Instant, Span};
@@ -21,11 +21,37 @@ pub enum Referent {
     Nothing,
 }
 
+/// The rows of `offers` that a clone other than `own_clone` still holds, as attempts that are under way.
+pub fn held_elsewhere<'a>(
+    offers: impl Iterator<Item = &'a (Instant, Offer)>,
+    own_clone: &str,
+    posts: &[Sent],
+    now: Instant,
+) -> Vec<Sent> {
+    let mut held = Vec::new();
+    for (at, offer) in offers {
+        let Some(hold) = &offer.hold else { continue };
+        // A clone whose clock is far ahead must not hold its row until that time comes.
+        let began = *at - (hold.until - *at);
+        let is_recorded = posts.iter().any(|post| {
+            post.state == SendState::Posted && post.key.id == offer.post.id && post.at >= *at
+        });
+        if hold.clone != own_clone && (began..hold.until).contains(&now) && !is_recorded {
+            held.push(Sent {
+                state: SendState::Sending,
+                ..Sent::posted(offer.post.clone(), offer.text.clone(), *at)
+            });
+        }
+    }
+    held
+}
+
 /// The offer record for giving `post` to a job. `None` if the `earlier` offer is identical and under a minute old.
 pub fn offer(
     situation: &Situation<'_>,
     queue: &QueueName,
     post: &Post,
+    hold: Option<OfferHold>,
     earlier: Option<&(Instant, Offer)>,
 ) -> Option<Offer> {
     let posts = situation.document.posts().map(|(_, other)| other);
@@ -39,6 +65,7 @@ pub fn offer(
         text: crate::queue::rules::sending::sent::recorded_text(&post.text),
         neighbours: if crowded { Vec::new() } else { neighbours },
         crowded,
+        hold,
     };
     let is_repeat = earlier
         .is_some_and(|(at, earlier)| *earlier == offer && situation.now - *at < Span::minutes(1));

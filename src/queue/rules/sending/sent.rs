@@ -17,9 +17,7 @@ use crate::time::{Instant, Span};
 pub(in crate::queue) const SAME_TEXT: f64 = 0.7;
 /// The minimum time for which a post still matches its row under a new label, counted from when every
 /// network has the post.
-const SHORTEST_MATCHING_TIME: Span = Span::days(7);
-/// The longest time that a row is assumed to wait for a network that is down.
-const LONGEST_OUTAGE: Span = Span::days(365);
+pub(super) const SHORTEST_MATCHING_TIME: Span = Span::days(7);
 /// The maximum number of similar rows for which a post is still matched to its row after a relabel or an edit.
 const MOST_LOOKALIKES: usize = 32;
 
@@ -35,6 +33,8 @@ pub struct Sent {
     pub claim: Option<ClaimId>,
     /// What the attempt's command got as `KITTYCLAW_POST_KEY`.
     pub retry_key: Option<String>,
+    /// Whether the attempt's row has failed since its network last took a post.
+    pub has_failed_lately: bool,
     /// The network that the post is for. `None` means all networks.
     pub target: Option<String>,
     /// Where the post can be read.
@@ -66,6 +66,7 @@ impl Sent {
             state: SendState::Posted,
             claim: None,
             retry_key: None,
+            has_failed_lately: false,
             target: None,
             url: None,
             waited: Span::ZERO,
@@ -94,6 +95,29 @@ impl Sent {
         }
     }
 
+    /// Whether this post is for the network `target`, by itself or among all.
+    pub fn is_for(&self, target: &str) -> bool {
+        self.target.as_ref().is_none_or(|own| own == target)
+    }
+
+    /// The post's text or, if it has none, its picture, for comparing with a row's.
+    pub(in crate::queue) fn shingles(&self) -> Shingles {
+        Shingles::of(self.key.picture.as_ref().unwrap_or(&self.text))
+    }
+
+    fn has_content_of(&self, post: &Post) -> bool {
+        recorded_text(&self.text) == recorded_text(&post.text) && self.key.picture == post.picture
+    }
+
+    /// Whether this post or attempt says more about its row than `other` does.
+    fn outranks(&self, other: &Self) -> bool {
+        match (self.state, other.state) {
+            (_, SendState::Posted) => false,
+            (SendState::Failed(ours), SendState::Failed(theirs)) => ours > theirs,
+            _ => self.may_be_out(),
+        }
+    }
+
     /// Whether `post` is this post's row, as it was when it was sent.
     fn names(&self, post: &Post) -> bool {
         let key = &self.key;
@@ -105,12 +129,12 @@ impl Sent {
         // News takes the id and the label of the post that it displaces.
         let is_other_post = key.source.map(Instant::to_millis)
             != post.source.map(Instant::to_millis)
-            && !self.text.is_empty()
-            && self.text != recorded_text(&post.text);
+            && (!self.text.is_empty() || key.picture.is_some())
+            && !self.has_content_of(post);
         same_id
             && same_label
             && !is_other_post
-            && (key.matching != Matching::Text || self.text == post.text)
+            && (key.matching != Matching::Text || self.has_content_of(post))
     }
 
     /// Whether `post` is this post's row after a new label, or after an edit that changed its id.
@@ -139,88 +163,16 @@ fn label_of(post: &Post) -> Option<Instant> {
     post.labelled_at().map(Instant::to_millis)
 }
 
-/// The longest time after a post for which its row may still be recognised under another label.
-pub fn following_time(queue: &Queue) -> Span {
-    queue.recent.max(SHORTEST_MATCHING_TIME)
-        + if queue.targets.is_empty() {
-            Span::ZERO
-        } else {
-            LONGEST_OUTAGE
-        }
-}
-
-/// Sets each post's `waited`. The nth post of an id on one network is paired with its nth post on every other network.
-pub fn note_waits(sent: &mut [Sent], queue: &Queue) {
-    let is_on_one = |it: &&mut Sent| it.state == SendState::Posted && it.target.is_some();
-    let mut times = HashMap::<_, Vec<Instant>>::default();
-    for post in sent.iter_mut().filter(is_on_one) {
-        times
-            .entry((post.key.id.clone(), post.target.clone()))
-            .or_default()
-            .push(post.at);
-    }
-    for post in sent.iter_mut().filter(is_on_one) {
-        let on = |target| times.get(&(post.key.id.clone(), target));
-        let round =
-            on(post.target.clone()).and_then(|own| own.iter().position(|at| *at == post.at));
-        let wait = |target: &crate::config::Network| {
-            Some(*on(Some(target.name.clone()))?.get(round?)? - post.at)
-        };
-        post.waited = queue
-            .targets
-            .iter()
-            .map(|target| wait(target).unwrap_or(LONGEST_OUTAGE))
-            .fold(Span::ZERO, Span::max);
-    }
-}
-
-/// The posts and attempts that apply to the network `target`.
-pub fn on_target(sent: &[Sent], target: &str) -> Vec<Sent> {
-    sent.iter()
-        .filter(|sent| sent.target.as_ref().is_none_or(|own| own == target))
-        .cloned()
-        .collect()
-}
-
-/// The posts and attempts for the queue as a whole. A row's posts are left out until every network has the row.
-pub fn on_all_targets(mut sent: Vec<Sent>, document: &Document, queue: &Queue) -> Vec<Sent> {
-    let mut posts = HashMap::<usize, Vec<(PostKey, Instant)>>::default();
-    for target in &queue.targets {
-        let own = on_target(&sent, &target.name);
-        for (row, post) in by_row(&own, document, queue)
-            .into_iter()
-            .filter(|(_, it)| it.state == SendState::Posted)
-        {
-            posts
-                .entry(row)
-                .or_default()
-                .push((post.key.clone(), post.at));
-        }
-    }
-    let partial = Vec::from_iter(
-        posts
-            .into_values()
-            .filter(|posts| posts.len() < queue.targets.len())
-            .flatten(),
-    );
-    sent.retain(|it| {
-        it.state != SendState::Posted
-            || !partial
-                .iter()
-                .any(|(key, at)| it.at == *at && it.key == *key)
-    });
-    sent
-}
-
 /// Maps the index of each row of `document` to the post or attempt in `sent` that came from the row. A post with a
 /// receipt takes precedence over an attempt.
 pub(in crate::queue) fn by_row<'a>(
-    sent: &'a [Sent],
+    sent: impl IntoIterator<Item = &'a Sent>,
     document: &Document,
     queue: &Queue,
 ) -> HashMap<usize, &'a Sent> {
     let mut found = HashMap::<usize, &Sent>::default();
-    if sent.is_empty() {
+    let mut sent = sent.into_iter().peekable();
+    if sent.peek().is_none() {
         return found;
     }
     let mut by_id = HashMap::<&str, Vec<(usize, &Post)>>::default();
@@ -241,20 +193,20 @@ pub(in crate::queue) fn by_row<'a>(
             .filter(|(_, post)| {
                 sent.names(post)
                     && (queue.move_to.is_none()
-                        || sent.text == recorded_text(&post.text)
+                        || sent.has_content_of(post)
                         || sent.state != SendState::Posted)
             })
             .collect();
         if rows.is_empty() {
             let same_label = without_id.get(&sent.key.label.map(Instant::to_millis));
-            let text = std::cell::LazyCell::new(|| Shingles::of(&sent.text));
+            let text = std::cell::LazyCell::new(|| sent.shingles());
             let changed = namesakes.chain(same_label.into_iter().flatten());
             let changed = changed.filter(|(_, post)| sent.follows_to(post, &text, queue));
             rows.extend(changed.min_by_key(|(_, post)| post.label));
         }
         for (index, _) in rows {
             let known = found.entry(*index).or_insert(sent);
-            if known.state != SendState::Posted && sent.may_be_out() {
+            if sent.outranks(known) {
                 *known = sent;
             }
         }
@@ -280,7 +232,9 @@ impl<'a> Situation<'a> {
             .map(|other| other.id.clone())
             .take(MOST_LOOKALIKES + 1)
             .collect();
-        let shares_label = |other: &&Post| other.label == post.label && other.text != post.text;
+        let shares_label = |other: &&Post| {
+            other.label == post.label && (other.text != post.text || other.picture != post.picture)
+        };
         let matching = if namesakes.iter().any(shares_label) {
             Matching::Text
         } else if namesakes.is_empty() && lookalikes.len() <= MOST_LOOKALIKES {
@@ -294,6 +248,7 @@ impl<'a> Situation<'a> {
             source: post.source,
             alias: None,
             file: Some(self.queue.path.clone()),
+            picture: post.picture.clone(),
             lookalikes: if matching == Matching::Changed {
                 lookalikes
             } else {
@@ -322,7 +277,14 @@ impl<'a> Situation<'a> {
                 .map(|sent| sent.at)
                 .max(),
         };
-        let identity = serde_json::json!([self.queue.path, target, post.id, occasion, post.text]);
+        let identity = serde_json::json!([
+            self.queue.path,
+            target,
+            post.id,
+            occasion,
+            post.text,
+            post.picture
+        ]);
         digest::sha256_hex(identity.to_string().as_bytes())[..32].to_owned()
     }
 
@@ -331,12 +293,20 @@ impl<'a> Situation<'a> {
         by_row(self.sent, self.document, self.queue).remove(&index)
     }
 
-    /// The current slot, if posts and attempts that may have posted have already used up its `per_slot` allowance.
-    pub fn used_slot(&self) -> Option<Instant> {
+    /// The current slot, and the number of posts that have gone out in it, or may have, on the network that has most.
+    pub fn slot_usage(&self) -> Option<(Instant, usize)> {
         let slot = self.queue.slots.as_ref()?.at_or_before(self.now)?;
-        let uses_it = |sent: &Sent| sent.may_be_out() && sent.at >= slot;
-        (self.sent.iter().filter(|sent| uses_it(sent)).count() >= self.queue.per_slot.most())
-            .then_some(slot)
+        let in_slot = || {
+            self.on_any_network
+                .iter()
+                .filter(|sent| sent.may_be_out() && sent.at >= slot)
+        };
+        let by_network = self
+            .queue
+            .targets
+            .iter()
+            .map(|network| in_slot().filter(|sent| sent.is_for(&network.name)).count());
+        Some((slot, by_network.max().unwrap_or_else(|| in_slot().count())))
     }
 }
 

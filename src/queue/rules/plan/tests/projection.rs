@@ -1,6 +1,7 @@
 //! Tests that the projection matches what sending really does.
 
 use super::*;
+use crate::queue::rules::admission::{self, Allowance};
 
 #[test]
 fn the_projection_is_what_next_and_done_do_slot_by_slot() {
@@ -100,8 +101,7 @@ fn the_projection_is_what_repeated_sends_do_under_any_settings() {
         for now in queue.slots.as_ref().unwrap().coming(now()).take(90) {
             loop {
                 let situation = Situation::of_file(queue, document, now).with_posts(&sent);
-                let Some((_, post)) = situation.next().filter(|_| situation.used_slot().is_none())
-                else {
+                let Ok((_, post)) = admission::choose(&situation, Allowance::Slot) else {
                     break;
                 };
                 sent.push(Sent::posted(situation.key_of(post), post.text.clone(), now));

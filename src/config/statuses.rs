@@ -1,0 +1,160 @@
+//! What a row's status and flags mean: by the queue's `pending` and `posted`, or else by their plain sense.
+
+use super::queue::{Assignments, Format, Queue, leaves, plain};
+use super::words;
+
+/// What one field of a row says about whether to send it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RowStatus {
+    /// The field does not keep the row back.
+    Pending,
+    Sent,
+    /// The row is kept back on purpose, as a draft is.
+    Held,
+    /// The status means nothing to kittyclaw, so the row is kept back in doubt.
+    Unknown,
+}
+
+impl Queue {
+    /// These settings, under which only `pending` and `posted` keep a row back. `init` learns what the statuses mean
+    /// from the history, and must see every row for that.
+    pub(super) fn with_listed_statuses_only(self) -> Self {
+        Self {
+            has_listed_statuses_only: true,
+            ..self
+        }
+    }
+
+    /// The plain sense of a field's value, where the config has not said which values are pending.
+    pub fn usual_status(&self, field: &str, value: &str) -> RowStatus {
+        if self.has_listed_statuses_only {
+            RowStatus::Pending
+        } else if words::is_status_field(field) {
+            self.of_status(field, value)
+        } else {
+            self.of_flag(field, value)
+        }
+    }
+
+    fn of_status(&self, field: &str, value: &str) -> RowStatus {
+        let is_field = |name: &String| name.eq_ignore_ascii_case(field);
+        let is_configured = self.pending.keys().any(|name| words::is_status_field(name));
+        // Mastodon calls a post's text its status.
+        let is_text = self.fields.text.iter().any(is_field);
+        let is_for_new_rows = || {
+            self.new_row
+                .iter()
+                .any(|(name, new)| is_field(name) && plain(new) == value)
+        };
+        if is_configured || is_text || words::is_waiting(value) {
+            RowStatus::Pending
+        } else if words::went_out(value) {
+            RowStatus::Sent
+        } else if words::is_shelved(value) || words::is_in_progress(value) {
+            RowStatus::Held
+        } else if is_for_new_rows() {
+            RowStatus::Pending
+        } else {
+            RowStatus::Unknown
+        }
+    }
+
+    fn of_flag(&self, field: &str, value: &str) -> RowStatus {
+        let is_configured = !self.pending.is_empty()
+            || self
+                .posted
+                .keys()
+                .any(|name| name.eq_ignore_ascii_case(field));
+        if is_configured {
+            return RowStatus::Pending;
+        }
+        match words::as_flag(value) {
+            Some(true) if words::went_out(field) => RowStatus::Sent,
+            Some(true) if words::is_shelved(field) => RowStatus::Held,
+            Some(false) if words::is_approval(field) => RowStatus::Held,
+            _ => RowStatus::Pending,
+        }
+    }
+
+    /// Whether a row with these values is not pending.
+    pub(super) fn is_flagged_by(&self, values: &Assignments) -> bool {
+        leaves(values.clone())
+            .iter()
+            .any(|(f, v)| self.means_sent(f, &plain(v)) || !self.allows(f, &plain(v)))
+    }
+
+    /// Whether sending a row of this queue would also remove the row from `other`, or mark it as not pending there.
+    pub(super) fn takes_rows_of(&self, other: &Self) -> bool {
+        let is_apart = self.pending.iter().any(|(field, values)| {
+            !self.mark.contains_key(field)
+                && values
+                    .iter()
+                    .all(|value| value != "*" && !other.allows(field, value))
+        });
+        let is_list = matches!(Format::of(&self.path), Format::Json | Format::Csv)
+            || self.path.ends_with("jsonl")
+            || self.path.ends_with("ndjson");
+        let removes = self.move_to.is_some() || self.mark.is_empty() && is_list;
+        let marks_in_plain_words = self
+            .mark
+            .iter()
+            .any(|(field, value)| other.usual_status(field, &plain(value)) != RowStatus::Pending);
+        (&self.path, &self.rows) == (&other.path, &other.rows)
+            && self.sent.is_none()
+            && !is_apart
+            && (removes || other.is_flagged_by(&self.mark) || marks_in_plain_words)
+    }
+
+    /// The value in `pending` of which `value` looks like a misspelling.
+    pub fn misspelled(&self, field: &str, value: &str) -> Option<&str> {
+        let value = value.trim().to_lowercase();
+        let is_near = |listed: &&String| {
+            let most = listed.len().div_ceil(6);
+            let listed = listed.to_lowercase();
+            listed.len() > 2
+                && listed.chars().next() == value.chars().next()
+                && listed.len().abs_diff(value.len()) <= most
+                && strsim::osa_distance(&listed, &value) <= most
+        };
+        self.pending
+            .get(field)?
+            .iter()
+            .find(is_near)
+            .map(String::as_str)
+    }
+
+    /// Whether `posted` lists this value of a field.
+    pub fn means_sent(&self, field: &str, value: &str) -> bool {
+        self.posted
+            .get(field)
+            .is_some_and(|flags| is_listed(flags, value))
+    }
+
+    /// Whether `pending` allows this value in a field. An absent field is passed as `""`.
+    pub fn allows(&self, field: &str, value: &str) -> bool {
+        self.pending
+            .get(field)
+            .is_none_or(|flags| is_listed(flags, value))
+    }
+}
+
+/// Whether `value` matches any of `flags`. `"*"` matches any value except false, null or blank, which suits a field
+/// such as `posted_at`.
+fn is_listed(flags: &[String], value: &str) -> bool {
+    // YAML and spreadsheets also spell booleans as "yes" and "no".
+    fn truth(text: &str) -> &str {
+        [("yes", "true"), ("no", "false")]
+            .into_iter()
+            .find(|(word, _)| word.eq_ignore_ascii_case(text))
+            .map_or(text, |(_, truth)| truth)
+    }
+    let value = truth(value.trim());
+    let is_set = || {
+        !["false", "null", ""]
+            .iter()
+            .any(|unset| unset.eq_ignore_ascii_case(value))
+    };
+    flags
+        .iter()
+        .any(|flag| truth(flag).eq_ignore_ascii_case(value) || flag == "*" && is_set())
+}

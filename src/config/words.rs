@@ -1,0 +1,129 @@
+//! What the words in a row's flags and statuses usually mean.
+
+const SENT: &[&str] = &[
+    "posted",
+    "sent",
+    "published",
+    "done",
+    "used",
+    "tweeted",
+    "tooted",
+    "success",
+    "completed",
+    "complete",
+    "投稿済み",
+    "投稿済",
+    "済",
+];
+const DROPPED: &[&str] = &[
+    "failed",
+    "error",
+    "expired",
+    "skipped",
+    "skip",
+    "cancelled",
+    "canceled",
+    "rejected",
+    "deleted",
+    "archived",
+    "draft",
+    "hold",
+    "onhold",
+    "paused",
+    "disabled",
+];
+
+const STATUS_FIELDS: &[&str] = &[
+    "status",
+    "state",
+    "post_status",
+    "poststatus",
+    "post status",
+    "ステータス",
+    "状態",
+];
+const APPROVALS: &[&str] = &["approved", "ready"];
+const WAITING: &[&str] = &[
+    "",
+    "pending",
+    "queued",
+    "scheduled",
+    "waiting",
+    "new",
+    "unposted",
+    "unsent",
+    "notposted",
+    "notsent",
+    "未投稿",
+];
+/// The statuses of a row that a person is still working on, or that another job is sending.
+const IN_PROGRESS: &[&str] = &[
+    "idea",
+    "wip",
+    "review",
+    "inreview",
+    "needsreview",
+    "inprogress",
+    "processing",
+    "publishing",
+    "posting",
+    "sending",
+    "下書き",
+];
+
+/// Normalises a name to lower case without separators, so that `posted_at` and `postedAt` compare equal.
+pub fn plain(name: &str) -> String {
+    name.to_lowercase().replace(['_', '-', ' '], "")
+}
+
+fn is_among(words: &[&str], word: &str) -> bool {
+    words.contains(&plain(word).trim_start_matches("is"))
+}
+
+/// Whether a flag of this name, or a status of this value, says that the post went out.
+pub fn went_out(word: &str) -> bool {
+    is_among(SENT, word)
+}
+
+/// Whether a flag name or status value says that the row was never posted and must not be.
+pub fn is_shelved(word: &str) -> bool {
+    is_among(DROPPED, word)
+}
+
+/// Whether a field of this name holds a row's status.
+pub fn is_status_field(name: &str) -> bool {
+    STATUS_FIELDS
+        .iter()
+        .any(|known| known.eq_ignore_ascii_case(name))
+}
+
+/// Whether a flag of this name, or a status of this value, says that someone has approved the row.
+pub fn is_approval(word: &str) -> bool {
+    is_among(APPROVALS, word)
+}
+
+/// Whether a status of this value plainly says that the row is waiting to be sent.
+pub fn is_waiting(value: &str) -> bool {
+    is_among(WAITING, value) || is_approval(value) || as_flag(value) == Some(false)
+}
+
+/// Whether a status of this value says that the row is in someone else's hands.
+pub fn is_in_progress(value: &str) -> bool {
+    is_among(IN_PROGRESS, value)
+}
+
+/// The yes or no that `value` spells, in JSON, YAML or a spreadsheet.
+pub fn as_flag(value: &str) -> Option<bool> {
+    let is_any = |spellings: [&str; 4]| {
+        spellings
+            .iter()
+            .any(|word| word.eq_ignore_ascii_case(value.trim()))
+    };
+    if is_any(["true", "yes", "y", "1"]) {
+        Some(true)
+    } else if is_any(["false", "no", "n", "0"]) {
+        Some(false)
+    } else {
+        None
+    }
+}

@@ -1,0 +1,125 @@
+//! Whether the posting job still sends, which a late label alone does not show.
+
+use serde::Serialize;
+
+use crate::queue::{Lag, LagCause, Sent, Situation, Trouble};
+use crate::time::{Instant, Span};
+
+/// How much later than `delay` a job may be before its slot counts as missed.
+const GRACE: Span = Span::hours(1);
+
+/// What the posting job of a queue that lags is doing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JobState {
+    /// The job has missed no slot since its last post, so the labels have slid.
+    Sending,
+    /// The job runs, but its command does not post.
+    Failing,
+    Stopped,
+    /// Neither the journal nor the history shows a send, or nobody has asked.
+    Unknown,
+}
+
+impl Situation<'_> {
+    /// Whether the queue has slots and its next row has no label, in which case lag cannot reveal a stopped job.
+    pub fn can_stall(&self) -> bool {
+        self.queue.slots.is_some() && self.next().is_some_and(|(_, post)| post.label.is_none())
+    }
+
+    /// The time of the latest post that the journal has, or attempt that may have posted.
+    pub fn last_post_at(&self) -> Option<Instant> {
+        self.latest(Sent::may_be_out)
+    }
+
+    fn latest(&self, counts: impl Fn(&Sent) -> bool) -> Option<Instant> {
+        self.on_any_network
+            .iter()
+            .filter(|sent| counts(sent))
+            .map(|sent| sent.at)
+            .max()
+    }
+
+    /// Whether a job that ran at `time` is not yet overdue again. Without slots, it has `warn_lag`.
+    fn is_recent(&self, time: Instant) -> bool {
+        match &self.queue.slots {
+            Some(slots) => slots
+                .after(time)
+                .is_none_or(|slot| self.now < slot + self.queue.delay + GRACE),
+            None => self.now < time + self.queue.warn_lag,
+        }
+    }
+}
+
+impl Lag {
+    /// Whether the queue lags for a cause that may lie with its job.
+    pub fn may_be_jobs_fault(&self) -> bool {
+        let lags = self
+            .troubles
+            .iter()
+            .any(|(trouble, _)| matches!(trouble, Trouble::Lag { .. }));
+        lags && self.cause != LagCause::HeldRow
+    }
+
+    /// Adds what the job is doing to the message about the lag. `last_send` is the time when it last sent a row.
+    pub fn note_job(&mut self, situation: &Situation<'_>, last_send: Option<Instant>) {
+        let zone = situation.queue.zone;
+        let has_tried_lately = situation
+            .latest(|_| true)
+            .is_some_and(|time| situation.is_recent(time));
+        let (job, finding) = match last_send {
+            Some(time) if situation.is_recent(time) => (
+                JobState::Sending,
+                format!(
+                    "the job is running, and last sent at {}",
+                    time.in_zone(zone)
+                ),
+            ),
+            _ if has_tried_lately => (
+                JobState::Failing,
+                "the job is running, but its command does not post".into(),
+            ),
+            Some(time) => (
+                JobState::Stopped,
+                format!("nothing has been sent since {}", time.in_zone(zone)),
+            ),
+            None => return,
+        };
+        self.job = job;
+        for (trouble, message) in &mut self.troubles {
+            if matches!(trouble, Trouble::Lag { .. }) {
+                *message += &format!("; {finding}");
+            }
+        }
+    }
+
+    /// Adds `Trouble::Stalled` if an undated queue's slots have been passing with nothing sent. `moved_at` is the last
+    /// time that git history shows a send, or an empty queue being restocked.
+    pub fn note_stall(&mut self, situation: &Situation<'_>, moved_at: Instant) {
+        let queue = situation.queue;
+        let posts = situation.sent.iter().filter(|sent| sent.may_be_out());
+        let since = posts
+            .map(|sent| sent.at)
+            .chain(situation.next().map(|(_, post)| post.due()))
+            .fold(moved_at, Instant::max);
+        let Some(slot) = queue.slots.as_ref().and_then(|slots| slots.after(since)) else {
+            return;
+        };
+        let waited = situation.now - slot;
+        if waited > Span::ZERO && waited >= queue.warn_lag.min(queue.alert_lag) {
+            let message = format!(
+                "rows are ready, and none has been sent since the slot at {}, {waited} ago",
+                slot.in_zone(queue.zone)
+            );
+            self.troubles.insert(
+                0,
+                (
+                    Trouble::Stalled {
+                        alert: waited >= queue.alert_lag,
+                    },
+                    message,
+                ),
+            );
+        }
+    }
+}

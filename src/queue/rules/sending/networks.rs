@@ -1,0 +1,159 @@
+//! A queue with several networks: which of them has a row, and which is behind.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use serde::Serialize;
+
+use super::sent::{SHORTEST_MATCHING_TIME, SendState, Sent, by_row};
+use crate::config::Queue;
+use crate::queue::{Document, Situation};
+use crate::time::{Hours, Instant, Span};
+
+/// The longest time that a row is assumed to wait for a network that is down.
+const LONGEST_OUTAGE: Span = Span::days(365);
+
+/// How far behind one network is.
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NetworkLag {
+    pub name: String,
+    /// The number of pending rows that another network has had, and this network has not.
+    pub behind: usize,
+    /// Now minus the oldest label among the rows that this network has not had.
+    pub lag_hours: Hours,
+}
+
+/// The longest time after a post for which its row may still be recognised under another label.
+pub fn following_time(queue: &Queue) -> Span {
+    queue.recent.max(SHORTEST_MATCHING_TIME)
+        + if queue.targets.is_empty() {
+            Span::ZERO
+        } else {
+            LONGEST_OUTAGE
+        }
+}
+
+/// Sets each post's `waited`. The nth post of an id on one network is paired with its nth post on every other network.
+pub fn note_waits(sent: &mut [Sent], queue: &Queue) {
+    let is_on_one = |it: &&mut Sent| it.state == SendState::Posted && it.target.is_some();
+    let mut times = HashMap::<_, Vec<Instant>>::default();
+    for post in sent.iter_mut().filter(is_on_one) {
+        times
+            .entry((post.key.id.clone(), post.target.clone()))
+            .or_default()
+            .push(post.at);
+    }
+    for post in sent.iter_mut().filter(is_on_one) {
+        let on = |target| times.get(&(post.key.id.clone(), target));
+        let round =
+            on(post.target.clone()).and_then(|own| own.iter().position(|at| *at == post.at));
+        let wait = |target: &crate::config::Network| {
+            Some(*on(Some(target.name.clone()))?.get(round?)? - post.at)
+        };
+        post.waited = queue
+            .targets
+            .iter()
+            .map(|target| wait(target).unwrap_or(LONGEST_OUTAGE))
+            .fold(Span::ZERO, Span::max);
+    }
+}
+
+/// The posts and attempts that apply to the network `target`.
+pub fn on_target(sent: &[Sent], target: &str) -> Vec<Sent> {
+    sent.iter()
+        .filter(|sent| sent.is_for(target))
+        .cloned()
+        .collect()
+}
+
+/// The posts and attempts for the queue as a whole. A row's posts are left out until every network has the row.
+pub fn on_all_targets(sent: &[Sent], document: &Document, queue: &Queue) -> Vec<Sent> {
+    let partial = partial_posts(sent, document, queue);
+    let is_partial = |sent: &Sent| {
+        let mut posts = partial.values().flatten();
+        sent.state == SendState::Posted
+            && posts.any(|(_, post)| post.at == sent.at && post.key == sent.key)
+    };
+    sent.iter()
+        .filter(|sent| !is_partial(sent))
+        .cloned()
+        .collect()
+}
+
+/// Maps each row that only some networks have had to those networks' names and posts.
+fn partial_posts<'a>(
+    sent: &'a [Sent],
+    document: &Document,
+    queue: &'a Queue,
+) -> BTreeMap<usize, Vec<(&'a str, &'a Sent)>> {
+    let mut posts = BTreeMap::<usize, Vec<_>>::new();
+    for network in &queue.targets {
+        let own = sent
+            .iter()
+            .filter(|sent| sent.state == SendState::Posted && sent.is_for(&network.name));
+        for (index, post) in by_row(own, document, queue) {
+            posts
+                .entry(index)
+                .or_default()
+                .push((network.name.as_str(), post));
+        }
+    }
+    posts.retain(|_, posts| posts.len() < queue.targets.len());
+    posts
+}
+
+impl<'a> Situation<'a> {
+    /// Maps the index of each row that only some networks have had to the names of those networks.
+    pub fn partly_sent(&self) -> BTreeMap<usize, Vec<&'a str>> {
+        let posts = partial_posts(self.on_any_network, self.document, self.queue).into_iter();
+        posts
+            .map(|(index, posts)| (index, posts.into_iter().map(|(name, _)| name).collect()))
+            .collect()
+    }
+
+    /// Whether any network has had the row at `index`. A network that is yet to send such a row is behind.
+    pub fn is_out_anywhere(&self, index: usize) -> bool {
+        let posts = self
+            .on_any_network
+            .iter()
+            .filter(|sent| sent.state == SendState::Posted);
+        by_row(posts, self.document, self.queue).contains_key(&index)
+    }
+
+    /// How far behind each of the queue's `targets` is.
+    pub fn network_lags(&self) -> Vec<NetworkLag> {
+        if self.queue.targets.is_empty() {
+            return Vec::new();
+        }
+        let partly_sent = self.partly_sent();
+        let pending = self.pending();
+        let measure = |name: &str| {
+            let has_had = |index| {
+                partly_sent
+                    .get(index)
+                    .is_some_and(|names| names.contains(&name))
+            };
+            let lacking = Vec::from_iter(pending.iter().filter(|(index, _)| !has_had(index)));
+            let oldest = lacking
+                .iter()
+                .filter_map(|(_, post)| post.labelled_at())
+                .min();
+            NetworkLag {
+                name: name.into(),
+                behind: lacking
+                    .iter()
+                    .filter(|(index, _)| partly_sent.contains_key(index))
+                    .count(),
+                lag_hours: oldest
+                    .map_or(Span::ZERO, |oldest| self.now - oldest)
+                    .in_hours(),
+            }
+        };
+        self.queue
+            .targets
+            .iter()
+            .map(|network| measure(&network.name))
+            .collect()
+    }
+}

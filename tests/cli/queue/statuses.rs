@@ -1,0 +1,169 @@
+//! Only what is meant to go out: statuses that the config does not list, and pictures without a text.
+
+use serde_json::{Value, json};
+
+use crate::queue::keeping::kept;
+use crate::support::queue::{lines, text};
+use crate::support::{Repo, assert_has, column};
+
+const POSTER: &str = "command = ['sh', '-c', 'cat >> ../posted']";
+
+/// A queue of due rows `p1`, `p2`, …, each with a text and these further fields.
+fn queue(settings: &str, extras: &[Value]) -> Repo {
+    let row = |(number, extra): (usize, &Value)| {
+        let mut row = json!({ "id": format!("p{number}"), "plannedFor": "2026-08-30T11:00Z", "text": text(number) });
+        row.as_object_mut()
+            .unwrap()
+            .extend(extra.as_object().unwrap().clone());
+        row
+    };
+    holding(settings, &Vec::from_iter((1..).zip(extras).map(row)))
+}
+
+fn holding(settings: &str, rows: &[Value]) -> Repo {
+    kept(
+        "q.jsonl",
+        &format!("{POSTER}\n{settings}"),
+        &[("q.jsonl", &lines(rows))],
+    )
+}
+
+/// Sends every row that will go, and returns their ids.
+fn sent(repo: &Repo) -> Vec<String> {
+    std::iter::from_fn(|| repo.json("queue send")["id"].as_str().map(String::from)).collect()
+}
+
+#[test]
+fn a_blank_or_plainly_pending_status_is_sent() {
+    let rows = [
+        json!({}),
+        json!({ "status": " " }),
+        json!({ "Status": "Pending" }),
+        json!({ "state": "approved" }),
+        json!({ "posted": false }),
+    ];
+    assert_eq!(sent(&queue("", &rows)), ["p1", "p2", "p3", "p4", "p5"]);
+}
+
+#[test]
+fn a_row_that_is_plainly_not_pending_is_kept_back_without_a_warning() {
+    let rows = [
+        json!({ "status": "draft" }),
+        json!({ "Status": "Cancelled" }),
+        json!({ "status": "published" }),
+        json!({ "status": "publishing" }),
+        json!({ "posted": true }),
+        json!({ "is_draft": "yes" }),
+        json!({ "approved": false }),
+        json!({}),
+    ];
+    let repo = queue("", &rows);
+    repo.ok("watchdog check");
+    assert_eq!(sent(&repo), ["p8"]);
+}
+
+#[test]
+fn a_status_that_means_nothing_holds_its_row_and_the_watchdog_warns() {
+    for settings in ["", "pending = { status = ['pending'] }"] {
+        let repo = queue(
+            settings,
+            &[
+                json!({ "status": "pendng" }),
+                json!({ "status": "pending" }),
+            ],
+        );
+        repo.run("watchdog check")
+            .exits(1)
+            .says("unknown_status")
+            .says("q.jsonl:1")
+            .says("\"pendng\"");
+        assert_eq!(sent(&repo), ["p2"]);
+    }
+}
+
+#[test]
+fn the_config_overrules_the_plain_sense() {
+    let repo = queue(
+        "pending = { status = ['draft'] }",
+        &[json!({ "status": "draft", "state": "Texas", "published": true })],
+    );
+    assert_eq!(sent(&repo), ["p1"]);
+}
+
+#[test]
+fn a_text_that_is_called_status_is_no_status() {
+    let repo = holding(
+        "fields.text = 'status'",
+        &[json!({ "id": "a", "plannedFor": "2026-08-30", "status": "Owls nap" })],
+    );
+    assert_eq!(sent(&repo), ["a"]);
+}
+
+#[test]
+fn one_queues_mark_cannot_hide_a_row_from_another_in_plain_words() {
+    let second = "[queue.toots]\npath = 'q.jsonl'\nposted.toot = [true]\nmark.toot = true";
+    let repo = queue(
+        &format!("posted.status = ['posted']\nmark.status = 'posted'\n{second}"),
+        &[json!({})],
+    );
+    repo.run("queue send --queue posts")
+        .exits(3)
+        .says("would take the rows of [queue.toots]");
+}
+
+#[test]
+fn a_thousand_rows_with_one_fault_are_one_warning() {
+    let repo = queue(
+        "similarity = false",
+        &vec![json!({ "status": "pendng" }); 1000],
+    );
+    let ran = repo.ok("queue check").says("and 995 more");
+    assert_eq!(ran.all().matches("pendng").count(), 1);
+    repo.run("queue lag").says("1000 rows will not be sent");
+}
+
+fn picture(name: &str) -> Value {
+    json!({ "plannedFor": "2026-08-30T11:00Z", "image": name, "alt": "A heap of grey gravel" })
+}
+
+#[test]
+fn pictures_without_texts_or_ids_are_different_posts() {
+    let repo = holding("", &[picture("1.png"), picture("2.png")]);
+    repo.ok("queue check");
+    assert_eq!(sent(&repo).len(), 2);
+    assert!(repo.read("../posted").contains("\"text\":\"\""));
+}
+
+#[test]
+fn a_pictures_receipt_follows_it_to_a_new_label_and_not_to_another_picture() {
+    let row = |name, label| json!({ "id": "a", "plannedFor": label, "text": "", "image": name });
+    let repo = holding("", &[row("1.png", "2026-08-29")]);
+    repo.ok("queue send");
+    let later = repo.at("2026-08-31T00:00:00Z");
+    repo.write("q.jsonl", lines(&[row("1.png", "2026-08-30")]));
+    later.run("queue send").exits(1);
+    repo.write("q.jsonl", lines(&[row("2.png", "2026-08-30")]));
+    later.ok("queue send");
+}
+
+#[test]
+fn a_picture_does_not_go_out_without_a_text_that_is_under_another_name() {
+    let repo = holding(
+        "",
+        &[json!({ "plannedFor": "2026-08-30", "caption": "Owls", "image": "1.png" })],
+    );
+    assert_has(
+        &repo.json("queue lag"),
+        json!({ "pending": 0, "badRows": 1 }),
+    );
+}
+
+#[test]
+fn add_takes_a_picture_alone() {
+    let repo = holding("slots = '09:00'", &[]);
+    repo.ok("queue add --media 1.png");
+    assert_eq!(
+        column(&repo.rows_of("q.jsonl"), "media"),
+        json!([["1.png"]])
+    );
+}
