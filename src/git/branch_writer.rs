@@ -8,6 +8,7 @@ use std::os::unix::fs::{MetadataExt, lchown};
 use std::path::Path;
 use std::time::Duration;
 
+use super::parking::Head;
 use super::program::GitCommand;
 use super::store::{ObjectCache, TIP};
 use super::{ObjectId, Repo, settings};
@@ -27,10 +28,13 @@ pub struct RemoteBranch<'a> {
 }
 
 impl<'a> RemoteBranch<'a> {
-    /// The upstream of the current branch, or else the remote branch with the same name. On a detached HEAD, this is
-    /// the CI job's branch, or else the remote's default branch.
+    /// The upstream of the current branch, or else the remote branch with the same name. A parked worktree goes by the
+    /// branch that it left. On any other detached HEAD, this is the CI job's branch, or else the remote's default branch.
     pub fn of(repo: &'a Repo) -> Result<Self> {
-        let own = repo.branch()?;
+        let own = match repo.parking().map(|parking| parking.left) {
+            Some(Head::Branch(name)) => Some(name),
+            Some(Head::Detached(_)) | None => repo.branch()?,
+        };
         let setting = |key: &str| Some(repo.setting(&format!("branch.{}.{key}", own.as_ref()?))?.0);
         let remote = setting("remote")
             .or_else(|| repo.default_remote())
@@ -101,11 +105,14 @@ impl<'a> RemoteBranch<'a> {
 
     /// Whether `commit` has a change to `file` that this checkout lacks.
     pub fn has_newer(&self, commit: ObjectId, file: &str) -> bool {
+        let Ok(Some(own)) = self.repo.own_tip() else {
+            return true;
+        };
         let differs = |range: &str| {
             let diff = self.repo.git.command(&[
                 "diff",
                 "--quiet",
-                &format!("HEAD{range}{commit}"),
+                &format!("{own}{range}{commit}"),
                 "--",
                 &format!(":/{file}"),
             ]);
@@ -114,20 +121,33 @@ impl<'a> RemoteBranch<'a> {
         differs("..") && differs("...")
     }
 
-    /// Fast-forwards the checkout to `commit`, unless that would disturb the user's commits or changes.
+    /// Fast-forwards the checkout to `commit`, unless that would disturb the user's commits or changes. The files of a
+    /// parked worktree may be what is served, so there only the branch that it left moves.
     pub fn catch_up(&self, commit: ObjectId) {
-        if self.repo.head().is_ok_and(|head| head == Some(commit)) {
+        if self.repo.own_tip().is_ok_and(|own| own == Some(commit)) {
             return;
         }
-        let merge = self.locally(&[
-            "merge",
-            "--quiet",
-            "--ff-only",
-            "--no-autostash",
-            &commit.to_string(),
-        ]);
-        if merge.output().is_err() {
-            // Each fetch adds a pack, and only a merge that succeeds tidies them up by itself.
+        let command = match self.repo.parking().map(|parking| parking.left) {
+            None => self.locally(&[
+                "merge",
+                "--quiet",
+                "--ff-only",
+                "--no-autostash",
+                &commit.to_string(),
+            ]),
+            // A fetch from the clone itself only fast-forwards, and leaves a branch that is checked out elsewhere alone.
+            Some(Head::Branch(name)) => self.locally(&[
+                "fetch",
+                "--quiet",
+                "--no-write-fetch-head",
+                "--no-recurse-submodules",
+                ".",
+                &format!("{commit}:refs/heads/{name}"),
+            ]),
+            Some(Head::Detached(_)) => return,
+        };
+        if command.output().is_err() {
+            // Each fetch adds a pack, and only a fast-forward that succeeds tidies them up by itself.
             let _ = self.locally(&["gc", "--auto", "--quiet"]).output();
         }
     }

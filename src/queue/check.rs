@@ -196,9 +196,9 @@ fn judge(chosen: &Chosen<'_>, change: Option<&mut Change>) -> Result<Option<Judg
     if let Some(change) = change {
         return change.judge(name, queue, &sent_from);
     }
-    let root = workspace.repo.require_worktree()?;
-    let version = chosen.store()?.try_read()?;
-    let mut exists = |path: &str| root.join(path).exists();
+    let store = chosen.store()?;
+    let version = store.try_read()?;
+    let mut exists = |path: &str| store.has_file(path);
     Ok(Some(Judgement::of(
         version,
         queue,

@@ -198,7 +198,10 @@ impl Chosen<'_> {
 
     fn tip(&self, revision: Option<&str>) -> Result<Option<ObjectId>> {
         let repo = &self.workspace.repo;
-        revision.map_or_else(|| repo.head(), |revision| repo.resolve(revision).map(Some))
+        revision.map_or_else(
+            || repo.own_tip(),
+            |revision| repo.resolve(revision).map(Some),
+        )
     }
 
     fn warn_if(&self, is_truncated: bool) {

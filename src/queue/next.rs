@@ -108,6 +108,7 @@ fn pick(
 /// Reads the queue, and refuses one that a sent row could not be taken out of.
 pub(super) fn read_for_posting(chosen: &Chosen<'_>) -> Result<Document> {
     let store = chosen.store()?;
+    store.require_unparked()?;
     let document = store.read()?;
     if document.why_read_only(&chosen.queue).is_none() {
         store.check_writable(&document)?;

@@ -8,9 +8,8 @@ use crate::git::{ObjectId, RemoteBranch};
 use crate::ledger::Consistency;
 use crate::ledger::journal::LockFile;
 use crate::ledger::policy::Purpose;
-use crate::queue::Document;
-use crate::queue::past::versions::VersionReader;
 use crate::queue::rules::sending::retire;
+use crate::queue::{Document, Store};
 use crate::sys::limit;
 use crate::sys::lock::Lock;
 use crate::workspace::Workspace;
@@ -37,7 +36,14 @@ pub fn send_and_push(
             "nothing was sent: {} has a newer config, and this checkout cannot be fast-forwarded to it",
             branch.name
         );
-        return Err(Error::new(message).hint("run `git pull`"));
+        let hint = match workspace.repo.parking() {
+            Some(parking) => format!(
+                "this worktree is parked, so bring {} up to date in another one",
+                parking.left
+            ),
+            None => "run `git pull`".into(),
+        };
+        return Err(Error::new(message).hint(hint));
     }
     let workspace = &workspace.reopen()?;
     let chosen = choice.one(workspace, Purpose::Effect)?;
@@ -91,24 +97,10 @@ fn catch_up(workspace: &Workspace, branch: &RemoteBranch<'_>, commit: ObjectId) 
 }
 
 fn read(chosen: &Chosen<'_>, commit: ObjectId) -> Result<Document> {
-    match VersionReader::new(&chosen.workspace.repo, &chosen.queue).at(commit)? {
-        Some(version) => version.map_err(|unreadable| unreadable.error(&chosen.queue)),
-        // Git has no empty folders, so one whose last post has been moved is gone.
-        None if let Some(moved) = &chosen.queue.move_to
-            && chosen
-                .workspace
-                .repo
-                .objects()
-                .entry_at(commit, moved)?
-                .is_some() =>
-        {
-            Ok(Document::default())
-        }
-        None => Err(Error::new(format!(
-            "{} is not on the remote's branch",
-            chosen.queue.path
-        ))),
-    }
+    let queue = &chosen.queue;
+    let missing = || Error::new(format!("{} is not on the remote's branch", queue.path));
+    let version = Store::in_commit(&chosen.workspace.repo, queue, commit)?.ok_or_else(missing)?;
+    version.map_err(|unreadable| unreadable.error(queue))
 }
 
 /// A commit on `parent` that takes out each row that has a receipt; `None` if there is no such row.

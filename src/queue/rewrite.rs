@@ -29,6 +29,7 @@ pub struct Rewritten {
 /// Plans the change and, unless `dry_run`, writes it.
 pub fn rewrite(chosen: &Chosen<'_>, change: &Rewrite<'_>, dry_run: bool) -> Result<Rewritten> {
     let (workspace, queue, store) = (chosen.workspace, &chosen.queue, chosen.store()?);
+    store.require_unparked()?;
     if !dry_run {
         // Sync before taking the lock, so that a slow remote blocks nobody else.
         workspace.read(Consistency::Shared)?;

@@ -3,14 +3,14 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::config::{Format, Queue};
+use crate::config::{Format, Queue, SentList};
 use crate::error::{Context, Error, Refusal, Result};
-use crate::git::Repo;
+use crate::git::{ObjectId, Repo};
 use crate::ledger::journal::{Journal, LockFile};
 use crate::queue::Document;
 use crate::queue::file::sent_list::SentIds;
 use crate::queue::format::{Converted, folder};
-use crate::queue::past::versions::VersionReader;
+use crate::queue::past::versions::{ReadVersion, VersionReader};
 use crate::queue::rules::sending::retire;
 use crate::queue::{Content, Situation, Unreadable};
 use crate::sys::disk;
@@ -24,6 +24,8 @@ pub struct Store<'a> {
     queue: &'a Queue,
     root: PathBuf,
     path: PathBuf,
+    /// The commit to read the queue from while the worktree is parked, since its files are then an old release's.
+    parked_from: Option<ObjectId>,
 }
 
 impl<'a> Store<'a> {
@@ -34,6 +36,7 @@ impl<'a> Store<'a> {
             queue,
             root: root.into(),
             path: root.join(&queue.path),
+            parked_from: repo.parked_from(root),
         }
     }
 
@@ -55,65 +58,112 @@ impl<'a> Store<'a> {
         found.map_err(|unreadable| unreadable.error(queue))
     }
 
+    /// The queue as a posting job must see it in `commit`; `None` if the commit does not have it. The inner error reports
+    /// content that cannot be parsed.
+    pub fn in_commit(repo: &Repo, queue: &Queue, commit: ObjectId) -> Result<ReadVersion> {
+        let mut reader = VersionReader::new(repo, queue);
+        if let Some(list) = &queue.sent
+            && reader.objects.file(commit, &list.path)?.is_none()
+        {
+            return Err(missing_list(list));
+        }
+        match reader.at(commit)? {
+            // Git has no empty folders, so one whose last post has been moved is gone.
+            None if let Some(moved) = &queue.move_to
+                && reader.objects.entry_at(commit, moved)?.is_some() =>
+            {
+                Ok(Some(Ok(Document::default())))
+            }
+            version => Ok(version),
+        }
+    }
+
     /// Reads the queue, which must exist. The inner error reports content that cannot be parsed.
     pub fn try_read(&self) -> Result<Result<Document, Unreadable>> {
         let queue = self.queue;
-        let document = match self.path.is_dir() {
-            true => Ok(self.read_folder()?),
-            // Git does not track empty folders, so a fresh clone lacks the folder once its last post has been moved.
-            false
-                if queue
-                    .move_to
-                    .as_ref()
-                    .is_some_and(|folder| self.root.join(folder).is_dir())
-                    && !self.path.exists() =>
-            {
-                Ok(Document::converted([], |source| {
-                    Content::parse(source, queue)
-                }))
-            }
-            false => {
-                let missing = || {
-                    let is_default = queue.path == Queue::default().path;
-                    Error::new(if is_default {
-                        "there is no queue here".into()
-                    } else {
-                        format!("the queue {} does not exist", self.path.display())
-                    })
-                    .hint(
-                        "name it with `path` under [queue.NAME] in kittyclaw.toml, or with --file",
-                    )
-                };
-                Document::parse(&limit::QUEUE.read(&self.path)?.ok_or_else(missing)?, queue)
-            }
-        };
+        if let Some(commit) = self.parked_from {
+            let missing = || {
+                Error::new(format!(
+                    "{} is not on the branch that this parked worktree left",
+                    queue.path
+                ))
+            };
+            return Self::in_commit(self.repo, queue, commit)?.ok_or_else(missing);
+        }
+        let document = self.read_rows()?;
         let Some(list) = &queue.sent else {
             return Ok(document);
         };
-        // Taking a missing list for an empty one would offer every row again.
-        let missing = || {
-            Error::new(format!(
-                "the list of sent ids, {}, does not exist",
-                list.path
-            ))
-            .hint("if nothing has been sent yet, create it empty, but with `[]` in JSON or a header in CSV")
+        let ids = SentIds::parse(&self.read_sent_list(list)?, list, &queue.fields.id);
+        Ok(document.and_then(|document| Ok(document.without(&ids?))))
+    }
+
+    fn read_rows(&self) -> Result<Result<Document, Unreadable>> {
+        let queue = self.queue;
+        if self.path.is_dir() {
+            return self.read_folder().map(Ok);
+        }
+        if let Some(bytes) = limit::QUEUE.read(&self.path)? {
+            return Ok(Document::parse(&bytes, queue));
+        }
+        // Git does not track empty folders, so a fresh clone lacks the folder once its last post has been moved.
+        if queue
+            .move_to
+            .as_ref()
+            .is_some_and(|folder| self.root.join(folder).is_dir())
+        {
+            return Ok(Ok(Document::converted([], |source| {
+                Content::parse(source, queue)
+            })));
+        }
+        let message = if queue.path == Queue::default().path {
+            "there is no queue here".into()
+        } else {
+            format!("the queue {} does not exist", self.path.display())
         };
+        Err(Error::new(message)
+            .hint("name it with `path` under [queue.NAME] in kittyclaw.toml, or with --file"))
+    }
+
+    fn read_sent_list(&self, list: &SentList) -> Result<Vec<u8>> {
         let bytes = limit::QUEUE
             .read(&self.root.join(&list.path))?
-            .ok_or_else(missing)?;
-        if matches!(Format::of(&list.path), Format::Json | Format::Csv)
-            && decode(&bytes).is_ok_and(|text| text.trim().is_empty())
-        {
-            return Err(Error::new(format!(
+            .ok_or_else(|| missing_list(list))?;
+        let needs_content = matches!(Format::of(&list.path), Format::Json | Format::Csv);
+        if needs_content && decode(&bytes).is_ok_and(|text| text.trim().is_empty()) {
+            let message = format!(
                 "the list of sent ids, {}, is blank, as after a write that was cut off",
                 list.path
-            ))
-            .hint(
+            );
+            return Err(Error::new(message).hint(
                 "bring it back or, if nothing has been sent yet, give it an empty list or a header",
             ));
         }
-        let ids = SentIds::parse(&bytes, list, &queue.fields.id);
-        Ok(document.and_then(|document| Ok(document.without(&ids?))))
+        Ok(bytes)
+    }
+
+    /// Whether the files that the queue is read from include `path`, which starts at the worktree's root.
+    pub fn has_file(&self, path: &str) -> bool {
+        match self.parked_from {
+            Some(commit) => !matches!(self.repo.objects().entry_at(commit, path), Ok(None)),
+            None => self.root.join(path).exists(),
+        }
+    }
+
+    /// Refuses to go on in a parked worktree, whose files are not the queue's.
+    pub fn require_unparked(&self) -> Result<()> {
+        let Some(parking) = self.repo.parking() else {
+            return Ok(());
+        };
+        let message = format!(
+            "this worktree is parked, and its {} is not the one on {}",
+            self.queue.path, parking.left
+        );
+        let hint = format!(
+            "change the queue in another worktree or clone, and post with `{}`",
+            self.queue.command_line("send --push")
+        );
+        Err(Error::refused(Refusal::ReadOnly, message).hint(hint))
     }
 
     fn read_folder(&self) -> Result<Document> {
@@ -177,6 +227,7 @@ impl<'a> Store<'a> {
 
     /// Removes, marks or moves every row that has a receipt. Returns whether any file in the worktree was changed.
     pub fn retire(&self, situation: &Situation<'_>) -> Result<bool> {
+        self.require_unparked()?;
         let writes = retire::writes(situation, &mut |path| {
             limit::QUEUE.read(&self.root.join(path))
         })?;
@@ -250,6 +301,15 @@ impl<'a> Store<'a> {
             )
         })
     }
+}
+
+/// The error for a list of sent ids that does not exist. Taking it for an empty one would offer every row again.
+fn missing_list(list: &SentList) -> Error {
+    Error::new(format!(
+        "the list of sent ids, {}, does not exist",
+        list.path
+    ))
+    .hint("if nothing has been sent yet, create it empty, but with `[]` in JSON or a header in CSV")
 }
 
 fn replace(path: &Path, bytes: &[u8]) -> Result<()> {

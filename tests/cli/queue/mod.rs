@@ -9,6 +9,7 @@ pub mod keeping;
 mod lag;
 mod learning;
 mod networks;
+mod parked;
 mod planner;
 mod posting;
 mod pushing;

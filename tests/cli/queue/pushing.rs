@@ -332,3 +332,12 @@ fn the_job_sends_nothing_by_an_old_config_or_from_a_misspelled_folder() {
         .exits(3)
         .says("typo");
 }
+
+#[test]
+fn the_job_sends_nothing_if_the_branch_lacks_the_list_of_sent_ids() {
+    let runner = hub("sent = { path = 'sent.txt' }", 1).clone_to("runner", "");
+    day(&runner, 1, "09:01")
+        .run("queue send --push")
+        .exits(3)
+        .says("sent.txt, does not exist");
+}
