@@ -9,6 +9,7 @@ use crate::deploy::run::rollback;
 use crate::deploy::run::{self, RunRequest, Source};
 use crate::deploy::text::rollback as text;
 use crate::error::Result;
+use crate::model::RunId;
 use crate::model::{ChannelName, Target};
 use crate::watchdog::deliver::announce_deploys;
 use crate::workspace::Workspace;
@@ -30,6 +31,9 @@ pub struct RollbackArgs {
     /// The channel [default: the only one configured, else deploy]
     #[arg(long, value_name = "NAME", value_parser = values::name::<ChannelName>)]
     channel: Option<ChannelName>,
+    /// An id for this rollback, so that a repeat does nothing even after later deploys [default: a fresh one]
+    #[arg(long, value_name = "ID", value_parser = values::name::<RunId>)]
+    run: Option<RunId>,
     /// Only this target; repeatable
     #[arg(long, value_name = "NAME", value_parser = values::target)]
     target: Vec<Target>,
@@ -54,6 +58,7 @@ impl RollbackArgs {
         let request = RunRequest {
             work: WorkRequest {
                 channel: self.channel,
+                run: self.run,
                 targets: self.target,
                 ..WorkRequest::default()
             },

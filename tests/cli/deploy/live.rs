@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use crate::deploy::releases::{at, change, committed};
 use crate::support::{Repo, assert_has, column};
 
 fn hour(n: i64) -> String {
@@ -17,6 +18,7 @@ fn each_target_has_its_own_commit_and_its_own_way_back() {
     let repo = Repo::configured("[channel.site]\nmax_age = '9d'\ntargets = ['en', 'fr']");
     let old = repo.commit("Old");
     repo.at(&hour(1)).ok("receipt write");
+    repo.write("page", "fixed");
     let fix = repo.at(&hour(2)).commit("Fix the page");
     (3..5).for_each(|n| drop(repo.at(&hour(n)).ok("receipt write --target fr")));
     repo.at(&hour(5)).run("run --target en -- false").exits(1);
@@ -105,18 +107,24 @@ fn a_missing_commit_is_unknown_and_never_a_wrong_count() {
 fn the_answers_agree_with_git_on_histories_with_merges_and_rollbacks() {
     for seed in 0..6 {
         let (mut rng, repo) = (fastrand::Rng::with_seed(seed), Repo::new());
-        let (tree, mut commits, mut deploys) = (
-            repo.git("write-tree"),
-            Vec::<(String, i64)>::new(),
-            Vec::new(),
-        );
+        let mut commits = Vec::<(String, i64)>::new();
+        let mut deploys = Vec::new();
         for n in 0..24 {
             let parents = (0..rng.usize(1..3))
                 .filter_map(|_| rng.choice(&commits[commits.len().saturating_sub(4)..]));
-            let parents: String = BTreeSet::from_iter(parents)
-                .iter()
-                .map(|(id, _)| format!(" -p {id}"))
-                .collect();
+            let parents = BTreeSet::from_iter(parents.map(|(id, _)| id));
+            // Each commit has its parents' files, and one of its own.
+            let ancestry = String::from_iter(
+                parents
+                    .iter()
+                    .map(|id| format!("git log --format=%s {id};")),
+            );
+            let entry = "100644 blob $(git hash-object -w /dev/null)";
+            let listing = format!(
+                "{{ {ancestry} echo c{n}; }} | sort -u | sed \"s/^/{entry}\t/\" | git mktree"
+            );
+            let tree = repo.sh(&listing).exits(0).stdout;
+            let parents = String::from_iter(parents.iter().map(|id| format!(" -p {id}")));
             commits.push((
                 repo.at(&hour(n))
                     .git(&format!("commit-tree {tree} -m c{n}{parents}")),
@@ -207,4 +215,117 @@ fn the_answers_agree_with_git_on_histories_with_merges_and_rollbacks() {
             "seed {seed}"
         );
     }
+}
+
+#[test]
+fn a_cherry_pick_is_live_a_revert_is_not_and_lead_time_is_the_authors() {
+    let repo = committed("");
+    repo.ok("receipt write");
+    change(&repo, "feature");
+    let fix = change(&repo, "fix");
+    repo.git("checkout -qb hot HEAD~2");
+    at(&repo, "15:00").git(&format!("cherry-pick {fix}"));
+    let repo = at(&repo, "15:00");
+    repo.ok("receipt write");
+    assert_eq!(repo.json("stats")[0]["medianLeadTimeSeconds"], 3.0 * 3600.0);
+    repo.ok(&format!("live --contains {fix}"))
+        .says("first shipped 2026-08-30 15:00");
+    repo.git("checkout -q main");
+    assert_eq!(
+        column(&repo.json("changes"), "subject"),
+        json!(["Change feature"])
+    );
+    for (code, word) in [(2, "reverted"), (0, "live")] {
+        repo.git("revert --no-edit HEAD");
+        repo.ok("receipt write");
+        repo.run(&format!("live --contains {fix}"))
+            .exits(code)
+            .says(word);
+    }
+}
+
+#[test]
+fn the_revert_of_a_merge_reverts_what_it_brought() {
+    let repo = committed("");
+    repo.git("checkout -qb topic");
+    let work = change(&repo, "work");
+    repo.sh("git checkout -q main && git merge -q --no-ff topic && git revert --no-edit -m1 HEAD")
+        .exits(0);
+    repo.ok("receipt write");
+    repo.run(&format!("live --contains {work}"))
+        .exits(2)
+        .says("reverted");
+}
+
+#[test]
+fn work_that_is_still_going_is_running() {
+    let repo = committed("");
+    let said = repo.ok("run -- kittyclaw live").stdout;
+    assert!(
+        said.contains("running") && !said.contains("failed"),
+        "{said}"
+    );
+    repo.ok("receipt write --run long --status started");
+    assert_has(
+        &repo.json("live")[0],
+        json!({ "running": true, "laterFailure": false }),
+    );
+    assert_has(
+        &at(&repo, "13:01").json("live")[0],
+        json!({ "running": false, "laterFailure": true }),
+    );
+}
+
+#[test]
+fn a_squashed_branch_is_live_and_no_longer_a_change() {
+    let repo = committed("");
+    repo.git("switch -qc topic");
+    change(&repo, "one");
+    change(&repo, "two");
+    repo.sh("git switch -q main && git merge -q --squash topic && git commit -qm Squash")
+        .exits(0);
+    change(&repo, "one");
+    repo.ok("receipt write");
+    repo.ok("live --contains topic");
+    repo.ok("live --contains topic~");
+    assert!(
+        !column(&repo.json("changes --to topic"), "change")
+            .to_string()
+            .contains("added")
+    );
+}
+
+#[test]
+fn a_channel_whose_paths_a_commit_does_not_touch_has_no_say() {
+    let repo = committed("[channel.site]\npaths = 'site'\n[channel.api]\npaths = 'api'");
+    change(&repo, "site/page");
+    repo.ok("receipt write --channel api");
+    change(&repo, "api/main");
+    change(&repo, "site/page");
+    repo.run("live --contains HEAD").exits(2);
+    repo.ok("receipt write --channel site");
+    assert_eq!(
+        column(&repo.ok("live --json --contains HEAD").json(), "channel"),
+        json!(["site"])
+    );
+    repo.run("live --contains HEAD~").exits(2);
+}
+
+#[test]
+fn changes_takes_revisions_as_well_as_runs() {
+    let repo = committed("");
+    repo.ok("receipt write --run first");
+    change(&repo, "one");
+    change(&repo, "two");
+    assert_eq!(
+        column(&repo.json("changes --from first --to HEAD~"), "subject"),
+        json!(["Change one"])
+    );
+    assert_eq!(
+        column(&repo.json("changes --from main~"), "subject"),
+        json!(["Change two"])
+    );
+    repo.run("changes --to nothing")
+        .exits(3)
+        .says("names no run, receipt or commit");
 }

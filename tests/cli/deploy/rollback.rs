@@ -1,9 +1,11 @@
-//! Rollbacks, the commits that they make bad, and overrides.
+//! Where a rollback goes back to, and overrides.
 
 use serde_json::json;
 use ssh_key::LineEnding;
 
+use crate::deploy::releases::served;
 use crate::deploy::releases::{SHIP, change, committed, refuses, shipped};
+use crate::support::column;
 use crate::support::{DAILY, JOURNAL, Repo, assert_has};
 
 const TOMORROW: &str = "2026-08-31T09:00:00Z";
@@ -20,8 +22,8 @@ fn deployed(keys: &str) -> (Repo, [String; 3]) {
 }
 
 #[test]
-fn a_rollback_goes_back_and_holds_until_a_fix_is_deployed_by_hand() {
-    let (repo, [first, good, bad]) = deployed("");
+fn a_dry_run_says_what_would_leave_and_writes_nothing() {
+    let (repo, [_, good, bad]) = deployed("");
     let journal = repo.read(JOURNAL);
     repo.ok("rollback --dry-run").says("Change bad");
     assert_has(
@@ -29,8 +31,16 @@ fn a_rollback_goes_back_and_holds_until_a_fix_is_deployed_by_hand() {
         json!({ "from": bad, "to": good }),
     );
     assert_eq!(repo.read(JOURNAL), journal);
+    assert_eq!(repo.git("rev-parse HEAD"), bad);
+}
 
-    repo.ok("rollback --message 'it broke'").says("Change bad");
+#[test]
+fn a_rollback_deploys_the_last_good_commit_and_the_views_say_so() {
+    let (repo, [first, good, bad]) = deployed("");
+    repo.ok("rollback --message 'it broke'")
+        .says("Change bad")
+        .says("nothing has proved this rollback");
+    assert_eq!(served(&repo), good);
     assert_has(
         &repo.json("live")[0],
         json!({ "commit": good, "previous": first, "rolledBack": bad }),
@@ -39,28 +49,78 @@ fn a_rollback_goes_back_and_holds_until_a_fix_is_deployed_by_hand() {
         &repo.json("stats")[0],
         json!({ "failures": 1, "changeFailureRate": 0.25 }),
     );
-    assert_eq!(repo.git("rev-parse HEAD"), bad);
-    refuses(&repo, "run", "rolled_back");
-
-    let (repo, fix) = (repo.at(TOMORROW), change(&repo, "fix"));
-    ["run --if-due", "run --if-changed"]
-        .into_iter()
-        .for_each(|command| refuses(&repo, command, "rolled_back"));
     for view in ["status", "watchdog check"] {
-        repo.run(view)
+        repo.at(TOMORROW)
+            .run(view)
             .exits(2)
-            .says("wait for a person to deploy a fix");
+            .says("stays out until it is mended");
     }
+}
+
+#[test]
+fn a_second_rollback_does_nothing_and_says_which_would_go_further() {
+    let (repo, [first, good, _]) = deployed("");
+    repo.ok("rollback");
+    let said = repo.ok("rollback").stderr;
+    assert_eq!(shipped(&repo)[3..], [good]);
+    repo.ok(said
+        .split('`')
+        .nth(1)
+        .unwrap()
+        .trim_start_matches("kittyclaw"));
+    assert_eq!(served(&repo), first);
+}
+
+#[test]
+fn a_rollback_with_an_id_is_not_repeated_after_the_fix_has_shipped() {
+    let (repo, _) = deployed("");
+    repo.ok("rollback --run job-7");
+    repo.sh("git switch -q main && git revert --no-edit HEAD")
+        .exits(0);
+    let fix = change(&repo, "fix");
     repo.ok("run");
-    assert_eq!(repo.json("live")[0]["previous"], good);
-    let next = change(&repo, "next");
-    repo.ok("run --if-changed");
-    (0..3).for_each(|_| drop(repo.ok("rollback")));
-    repo.run("rollback").exits(3).says("no earlier good commit");
-    assert_eq!(
-        shipped(&repo)[3..],
-        [&good, &fix, &next, &fix, &good, &first].map(String::from)
-    );
+    repo.ok("rollback --run job-7")
+        .says("has succeeded already");
+    assert_eq!(served(&repo), fix);
+}
+
+#[test]
+fn a_rollback_passes_over_releases_with_the_same_files() {
+    let (repo, [_, good, _]) = deployed("paths = ['first', 'good', 'bad']\n");
+    change(&repo, "docs");
+    repo.ok("run");
+    repo.run("run -- false").exits(1);
+    repo.ok("rollback");
+    assert_eq!(served(&repo), good);
+}
+
+#[test]
+fn a_release_that_was_rolled_back_is_never_a_way_back() {
+    let (repo, [_, good, _]) = deployed("");
+    repo.ok("rollback");
+    repo.sh("git switch -q main && git revert --no-edit HEAD")
+        .exits(0);
+    change(&repo, "also-bad");
+    repo.ok("run");
+    repo.ok("rollback");
+    assert_eq!(served(&repo), good);
+}
+
+#[test]
+fn a_rollback_over_a_migration_is_refused_unless_a_person_overrides_that() {
+    let (repo, [_, _, live]) =
+        deployed("paths = ['first', 'good', 'bad']\nirreversible = ['db/']\n");
+    change(&repo, "db/001.sql");
+    let migrated = change(&repo, "bad");
+    repo.ok("run");
+    repo.run("rollback")
+        .exits(75)
+        .says("irreversible")
+        .says("db/001.sql")
+        .says("mend it forward");
+    assert_eq!(served(&repo), migrated);
+    repo.ok("rollback --override irreversible --message 'it only added a column'");
+    assert_eq!(served(&repo), live);
 }
 
 #[test]
@@ -77,20 +137,19 @@ fn after_a_failure_it_restores_the_live_commit_past_the_cap_and_has_its_own() {
     repo.ok("rollback");
     assert_eq!(shipped(&repo).last(), Some(&live));
     refuses(&repo.at(TOMORROW), "run", "rolled_back");
-    refuses(&repo, "rollback", "blocked");
+    let again = format!("rollback --to {live}");
+    refuses(&repo, &again, "blocked");
     repo.ok("retry reset");
-    repo.ok("rollback");
+    repo.ok(&again);
 }
 
 #[test]
 fn each_target_goes_back_to_its_own_commit() {
     let (repo, [first, good, bad]) = deployed("targets = ['en', 'fr']\n");
     repo.ok("rollback --target fr");
-    repo.ok("run --target en");
-    refuses(&repo, "run", "rolled_back");
+    assert_eq!(column(&repo.json("live"), "commit"), json!([bad, good]));
     repo.ok("rollback").says("(en)");
-    assert_eq!(repo.json("live")[1]["commit"], good);
-    repo.ok("rollback --target fr");
+    repo.ok(&format!("rollback --target fr --to {first}"));
     let live = repo.json("live");
     assert_has(&live[0], json!({ "commit": good, "rolledBack": bad }));
     assert_has(&live[1], json!({ "commit": first, "rolledBack": good }));
@@ -120,7 +179,8 @@ fn a_bad_commit_cannot_come_back_unnoticed() {
         .says("must not pull here");
     repo.ok("rollback");
     assert_eq!(repo.json("live")[0]["commit"], good);
-    repo.ok("receipt write");
+    repo.git("switch -q main");
+    repo.ok("receipt write").says("which was rolled back");
     repo.run("watchdog check").exits(1).says("bad_commit");
     change(&repo, "newer");
     repo.run("rollback --to HEAD")
@@ -147,18 +207,24 @@ fn a_failed_check_is_rolled_back_and_the_alert_says_both() {
 
 #[test]
 fn a_rollback_works_from_a_fresh_shallow_clone() {
-    let (source, [_, good, _]) = deployed("");
-    let hub = source.clone_to("hub.git", "--bare");
-    for repo in [&source, &hub.clone_to("runner", "--depth 1")] {
-        repo.write(
-            "kittyclaw.toml",
-            format!("sync = '{}'\n{DAILY}{SHIP}", hub.dir.display()),
-        );
-    }
-    source.ok("journal sync --create");
-    hub.sibling("runner").ok("rollback").says("Change bad");
-    assert_eq!(shipped(&hub).last(), Some(&good));
-    refuses(&source, "run", "rolled_back");
+    let hub = Repo::hub(&format!("sync = 'origin'\n{DAILY}{SHIP}"));
+    let author = hub.clone_to("author", "");
+    let [good, _] = ["good", "bad"].map(|name| {
+        let commit = change(&author, name);
+        author.git("push -q");
+        author.ok("run");
+        commit
+    });
+    hub.clone_to("runner", "--depth 1")
+        .ok("rollback")
+        .says("Change bad");
+    assert_eq!(served(&hub), good);
+    refuses(&author, "run", "rolled_back");
+    refuses(
+        &hub.clone_to("next-runner", "--depth 1"),
+        "run",
+        "rolled_back",
+    );
 }
 
 #[test]
@@ -253,11 +319,11 @@ fn a_dry_run_needs_neither_a_command_nor_the_remote() {
         .exits(3)
         .says("there is no command to run")
         .never_says("rolling back");
-    repo.write("kittyclaw.toml", format!("sync = '../gone.git'\n{DAILY}"));
-    repo.ok("rollback --dry-run")
+    repo.write("../other.toml", format!("sync = '../gone.git'\n{DAILY}"));
+    repo.ok("--config ../other.toml rollback --dry-run")
         .says("cannot sync")
         .says("Change bad");
-    repo.write("kittyclaw.toml", DAILY);
+
     repo.ok("rollback -- true").says("rolling back");
 }
 

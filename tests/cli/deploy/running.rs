@@ -281,7 +281,7 @@ fn a_timeout_leaves_no_grandchild_alive() {
 }
 
 #[test]
-fn a_signal_reaches_the_whole_group_and_is_a_manual_stop() {
+fn a_signal_reaches_the_whole_group_and_only_sigint_holds_the_slot() {
     for sent in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP] {
         let repo = deploying(
             &format!("trap 'exit 0' INT TERM HUP; (exec 9>alive; {WAIT}) & wait"),
@@ -299,12 +299,19 @@ fn a_signal_reaches_the_whole_group_and_is_a_manual_stop() {
             ),
             (&json!("cancelled"), 0)
         );
-        assert_eq!(refusal(&repo, "--if-due"), "stopped");
+        let state = if sent == Signal::SIGINT {
+            "stopped"
+        } else {
+            "ready"
+        };
+        assert_eq!(repo.json("retry status")[0]["state"], state);
         assert_eq!(
             repo.json(&format!("receipt audit {}", last_receipt(&repo)["run"]))["workCompleted"],
             Value::Null
         );
         assert_eq!(repo.json("retry status")[0]["attempts"], 0);
+        repo.run("run --if-due -- true")
+            .exits(if sent == Signal::SIGINT { 75 } else { 0 });
     }
 }
 

@@ -244,9 +244,10 @@ fn the_format_1_fixture_opens_whole() {
         column(&repo.json("incident list"), "status"),
         json!(["resolved", "open"])
     );
+    // This repository lacks the commit that the fixture has as live, which is the first thing that `run` would say.
     assert_has(
         &repo.json("retry status")[0],
-        json!({ "state": "blocked", "attempts": 2 }),
+        json!({ "refused": "outdated", "attempts": 2, "maxRuns": 2 }),
     );
     assert_eq!(
         column(&repo.json("watchdog history --since 2026-08-27"), "outcome"),

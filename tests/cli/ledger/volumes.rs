@@ -86,10 +86,21 @@ fn only_a_runner_that_lacks_the_live_commit_makes_two_more_connections() {
     let hub = hub().with_journal();
     let author = hub.clone_to("author", "");
     author.ok("run");
-    for (name, flags, connections) in [("shallow", "--depth 1", 5), ("whole", "", 3)] {
-        author.commit("Next");
+    // A commit names its parents, so a shallow clone knows those to be its ancestors.
+    for (name, flags, commits, connections) in [
+        ("child", "--depth 1", 1, 3),
+        ("shallow", "--depth 1", 2, 5),
+        ("whole", "", 2, 3),
+    ] {
+        for _ in 0..commits {
+            crate::deploy::releases::change(&author, "page");
+        }
         author.git("push -q origin HEAD");
-        assert_eq!(cost(&hub.clone_to(name, flags), "run", 0).0, connections);
+        assert_eq!(
+            cost(&hub.clone_to(name, flags), "run", 0).0,
+            connections,
+            "{name}"
+        );
     }
 }
 

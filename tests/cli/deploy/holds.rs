@@ -1,0 +1,129 @@
+//! What was rolled back stays out until it is mended.
+
+use serde_json::json;
+
+use crate::deploy::releases::{SERVE, change, committed, refuses, served, shipped, version};
+use crate::support::Repo;
+
+/// A repository on `main` whose release of `bug` has been rolled back, and that release's commit.
+fn rolled_back(keys: &str) -> (Repo, String) {
+    let repo = committed(&format!("[channel.site]\n{keys}{SERVE}"));
+    version(&repo, "good");
+    repo.ok("run");
+    let bad = version(&repo, "bug");
+    repo.ok("run");
+    repo.ok("rollback");
+    repo.git("switch -q main");
+    (repo, bad)
+}
+
+#[test]
+fn an_unrelated_merge_is_refused_whoever_asks_and_the_hint_gives_both_ways() {
+    let (repo, bad) = rolled_back("");
+    change(&repo, "docs");
+    for command in [
+        "run",
+        "run --if-changed",
+        "run --run ci-9",
+        "run --commit main",
+    ] {
+        refuses(&repo, command, "rolled_back");
+    }
+    repo.run("run")
+        .says(&format!("git revert {bad:.10}"))
+        .says(&format!("Fixes: {bad:.10}"));
+    assert_eq!(served(&repo), "good");
+}
+
+#[test]
+fn each_way_of_mending_ships_unattended() {
+    for (mend, result) in [
+        ("git revert --no-edit $BAD", "good"),
+        ("echo good >app && git commit -qam 'Put it back'", "good"),
+        (
+            "echo mended >app && git commit -qam Mend --trailer \"Fixes: $(git rev-parse --short $BAD)\"",
+            "mended",
+        ),
+    ] {
+        let (repo, bad) = rolled_back("");
+        change(&repo, "docs");
+        repo.with("BAD", &bad).sh(mend).exits(0);
+        repo.ok("run --if-changed");
+        assert_eq!(shipped(&repo)[3..], [result], "{mend}");
+        assert_eq!(repo.json("live")[0]["rolledBack"], json!(null));
+    }
+}
+
+#[test]
+fn what_only_looks_like_a_mend_is_refused() {
+    for attempt in [
+        "echo other >app && git commit -qam 'Try something'",
+        "git commit -q --allow-empty -m Mend --trailer \"Fixes: $BAD\"",
+        "echo >notes && git add notes && git commit -qm Mend --trailer \"Fixes: $BAD\"",
+        "git revert --no-edit $BAD && git revert --no-edit HEAD",
+        "git switch -qc copy $BAD~ && echo >notes && git add notes && git commit -qm Notes && git cherry-pick $BAD",
+    ] {
+        let (repo, bad) = rolled_back("paths = 'app'\n");
+        repo.with("BAD", &bad).sh(attempt).exits(0);
+        refuses(&repo, "run", "rolled_back");
+    }
+}
+
+#[test]
+fn a_hotfix_from_the_good_commit_ships_and_does_not_end_the_hold() {
+    let (repo, bad) = rolled_back("");
+    repo.git("switch -qc hot main~");
+    change(&repo, "hotfix");
+    repo.ok("run --if-changed");
+    repo.sh("git switch -q main && git merge -q --no-edit hot")
+        .exits(0);
+    refuses(&repo, "run", "rolled_back");
+    assert_eq!(repo.json("live")[0]["rolledBack"], bad);
+}
+
+#[test]
+fn a_rollback_of_the_canary_keeps_the_change_from_the_rest_and_each_target_ends_its_own_hold() {
+    let repo = committed(&format!(
+        "[channel.site]\ntargets = ['canary', 'rest']\n{SERVE}"
+    ));
+    version(&repo, "good");
+    repo.ok("run");
+    version(&repo, "suspect");
+    repo.ok("run --target canary");
+    repo.ok("rollback").says("(canary)");
+    refuses(&repo, "run --target rest", "rolled_back");
+    repo.ok("run --target canary --override rolled_back --message 'it was sound'");
+    repo.ok("run --target canary");
+    refuses(&repo, "run --target rest", "rolled_back");
+}
+
+#[test]
+fn a_return_that_is_recorded_by_hand_holds_too() {
+    let repo = committed(&format!("[channel.site]\n{SERVE}"));
+    for text in ["good", "bug"] {
+        version(&repo, text);
+        repo.ok("run");
+    }
+    repo.ok("receipt write --commit HEAD~")
+        .says("counts as rolled back");
+    change(&repo, "docs");
+    refuses(&repo, "run", "rolled_back");
+}
+
+/// The journal was written by commit d532021, in a repository that is built as this one is.
+#[test]
+fn a_rollback_that_an_earlier_release_stored_still_holds() {
+    let repo = committed(&format!("[channel.site]\n{SERVE}"));
+    version(&repo, "good");
+    let bad = version(&repo, "bug");
+    repo.write(
+        crate::support::JOURNAL,
+        include_str!("../../fixtures/rollback-format-3.jsonl"),
+    );
+    assert_eq!(repo.json("live")[0]["rolledBack"], bad);
+    change(&repo, "docs");
+    refuses(&repo, "run", "rolled_back");
+    repo.git(&format!("revert --no-edit {bad}"));
+    repo.ok("run --if-changed");
+    assert_eq!(shipped(&repo), ["good"]);
+}

@@ -1,0 +1,196 @@
+//! A command always runs in the same folder, so a run of another commit switches the worktree.
+
+use serde_json::json;
+
+use crate::deploy::releases::{SERVE, change, committed, refuses, served, shipped, version};
+use crate::support::Repo;
+
+/// A repository that has deployed `good`, and then `bad`.
+fn good_then_bad(keys: &str) -> Repo {
+    let repo = committed(&format!("[channel.site]\n{SERVE}{keys}"));
+    for text in ["good", "bad"] {
+        version(&repo, text);
+        repo.ok("run");
+    }
+    repo
+}
+
+/// A server that has deployed `good` from its checkout, and the clone that pushes to its remote.
+fn server_and_author() -> (Repo, Repo) {
+    let hub = committed(&format!("[channel.site]\n{SERVE}")).clone_to("hub.git", "--bare");
+    let [server, author] = ["server", "author"].map(|name| hub.clone_to(name, ""));
+    version(&author, "good");
+    author.git("push -q");
+    server.ok("run --pull");
+    (server, author)
+}
+
+#[test]
+fn a_script_that_goes_to_the_checkout_gets_the_good_files_and_the_worktree_stays() {
+    let repo = good_then_bad("");
+    let bad = repo.git("rev-parse HEAD");
+    let script = format!(
+        "cd {}; echo $(cat app) $KITTYCLAW_ROLLBACK $KITTYCLAW_PREVIOUS_COMMIT",
+        repo.dir.display()
+    );
+    let ran = repo
+        .ok(&format!("rollback -- sh -c '{script}'"))
+        .says("run --channel site --pull")
+        .says("git switch -");
+    assert_eq!(ran.stdout, format!("good 1 {bad}\n"));
+    assert_eq!(repo.read("app"), "good\n");
+    repo.run("status").says("this worktree is parked");
+    repo.git("switch -q -");
+    assert_eq!(repo.git("branch --show-current"), "main");
+    assert_eq!(repo.json("status")["parkedAt"], json!(null));
+}
+
+#[test]
+fn switch_back_is_for_a_deploy_that_only_uploads() {
+    let repo = good_then_bad("switch_back = true\n");
+    repo.ok("rollback").never_says("parked");
+    assert_eq!(served(&repo), "good");
+    assert_eq!(repo.git("branch --show-current"), "main");
+}
+
+#[test]
+fn while_parked_the_config_is_that_of_the_branch() {
+    let repo = good_then_bad("");
+    repo.write(
+        "kittyclaw.toml",
+        repo.read("kittyclaw.toml") + "[channel.backup]\nkind = 'job'\ncommand = ['cat', 'app']",
+    );
+    repo.commit("Back up");
+    repo.ok("rollback --channel site");
+    assert_eq!(repo.ok("run --channel backup").stdout, "good\n");
+}
+
+#[test]
+fn a_plain_run_comes_back_only_if_it_is_admitted() {
+    let repo = good_then_bad("");
+    repo.ok("rollback");
+    refuses(&repo, "run", "rolled_back");
+    assert_eq!(repo.read("app"), "good\n");
+    repo.ok("run --override rolled_back --message 'it was sound'");
+    assert_eq!(repo.git("branch --show-current"), "main");
+    assert_eq!(served(&repo), "bad");
+}
+
+#[test]
+fn no_other_channel_brings_back_what_the_parking_channel_holds() {
+    let repo = good_then_bad("");
+    repo.write(
+        "kittyclaw.toml",
+        repo.read("kittyclaw.toml") + "[channel.docs]\ncommand = ['true']",
+    );
+    repo.commit("Deploy the docs");
+    repo.ok("rollback --channel site");
+    refuses(&repo, "run --channel docs", "rolled_back");
+    assert_eq!(repo.read("app"), "good\n");
+}
+
+#[test]
+fn with_pull_a_refused_commit_never_reaches_the_disk_and_its_revert_ships() {
+    let (server, author) = server_and_author();
+    let bad = version(&author, "bad");
+    author.git("push -q");
+    server.ok("run --pull");
+    server.ok("rollback");
+    change(&author, "docs");
+    author.git("push -q");
+    refuses(&server, "run --pull --if-changed", "rolled_back");
+    assert_eq!(server.read("app"), "good\n");
+    author
+        .sh(&format!("git revert --no-edit {bad} && git push -q"))
+        .exits(0);
+    server.ok("run --pull --if-changed");
+    assert_eq!(server.git("rev-parse main"), author.git("rev-parse main"));
+    assert_eq!(server.git("branch --show-current"), "main");
+    assert_eq!(shipped(&server), ["good", "bad", "good", "good"]);
+}
+
+#[test]
+fn pull_goes_by_the_new_config_and_fast_forwards_when_there_is_nothing_to_do() {
+    let (server, author) = server_and_author();
+    author.write(
+        "kittyclaw.toml",
+        author.read("kittyclaw.toml") + "paths = 'app'",
+    );
+    let tip = author.commit("Narrow the paths");
+    author.git("push -q");
+    server
+        .ok("run --pull --if-changed")
+        .says("no change to deploy");
+    assert_eq!(server.git("rev-parse HEAD"), tip);
+}
+
+#[test]
+fn nothing_of_anyones_is_discarded() {
+    for (setup, file) in [
+        ("echo mine >app", "app"),
+        ("echo mine >gone", "gone"),
+        ("echo gone >.git/info/exclude; echo mine >gone", "gone"),
+    ] {
+        let repo = committed(&format!("[channel.site]\n{SERVE}"));
+        change(&repo, "gone");
+        version(&repo, "good");
+        repo.ok("run");
+        repo.git("rm -q gone");
+        let bad = version(&repo, "bad");
+        repo.ok("run");
+        repo.sh(setup).exits(0);
+        repo.run("rollback --override dirty --message why")
+            .exits(75)
+            .says("dirty")
+            .says(file);
+        assert_eq!(repo.read(file), "mine\n");
+        assert_eq!(repo.git("rev-parse HEAD"), bad);
+    }
+}
+
+#[test]
+fn what_a_build_left_is_no_edit_and_is_stashed() {
+    let repo = committed(
+        "[channel.site]\nrequire_clean = true\ncommand = ['sh', '-c', 'cat app >>built']",
+    );
+    change(&repo, "built");
+    for text in ["good", "bad"] {
+        repo.write("app", text);
+        repo.sh("git add app && git commit -qm Change").exits(0);
+        assert_eq!(repo.json("run")["dirty"], json!(null));
+    }
+    repo.ok("rollback").says("stashed");
+    assert!(repo.git("show stash:built").ends_with("goodbad"));
+}
+
+#[test]
+fn a_deploy_and_a_switch_keep_each_other_out_but_a_job_holds_up_nothing() {
+    let repo = good_then_bad("");
+    repo.write(
+        "kittyclaw.toml",
+        repo.read("kittyclaw.toml") + "[channel.docs]\n[channel.backup]\nkind = 'job'",
+    );
+    repo.commit("Add channels");
+    // Without its environment, the inner command is a stranger to the run.
+    let beside = |outer: &str, inner: &str| {
+        repo.run(&format!("{outer} -- sh -c 'env -i PATH=$PATH HOME=$HOME KITTYCLAW_NOW=$KITTYCLAW_NOW kittyclaw {inner}'"))
+    };
+    beside("run --channel docs", "rollback --channel site").says("refused (running)");
+    repo.ok("retry reset --channel docs");
+    beside(
+        "run --channel site --commit HEAD~",
+        "run --channel docs -- true",
+    )
+    .says("refused (running)");
+    repo.git("switch -q main");
+    beside("run --channel backup", "rollback --channel site").exits(0);
+    assert_eq!(served(&repo), "good");
+}
+
+#[test]
+fn a_bare_repository_is_told_to_make_a_worktree() {
+    let bare = good_then_bad("").clone_to("bare.git", "--bare");
+    bare.run("run --commit HEAD")
+        .exits(3)
+        .says("git worktree add");
+}
