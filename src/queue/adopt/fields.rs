@@ -46,14 +46,9 @@ const NETWORKS: [(&[&str], Limit); 6] = [
 const LEAST_ALTERNATING: usize = 3;
 
 /// Guesses the field names, and the length and media rules that the existing rows follow.
-pub(super) fn describe(
-    sample: &Sample,
-    workflow: Option<&Workflow>,
-    settings: &mut Settings,
-    unsure: &mut Vec<String>,
-) {
+pub(super) fn describe(sample: &Sample, workflow: Option<&Workflow>, settings: &mut Settings) {
     let rows = sample.rows();
-    label(sample, &rows, settings, unsure);
+    label(sample, &rows, settings);
     text(sample, settings);
     optional_fields(&rows, settings);
     media(sample, &rows, settings);
@@ -66,19 +61,22 @@ fn field_name(name: &str) -> Value {
         .map_or_else(|_| name.into(), Value::from)
 }
 
-fn label(sample: &Sample, rows: &Rows<'_>, settings: &mut Settings, unsure: &mut Vec<String>) {
+fn label(sample: &Sample, rows: &Rows<'_>, settings: &mut Settings) {
     match &sample.label[..] {
         [] => {
             settings.guess("undated", "now", "no row has a date");
             let is_named_like_a_time = |name: &&str| {
-                ["time", "hour", "schedul"]
+                ["date", "time", "hour", "schedul"]
                     .iter()
                     .any(|word| plain(name).starts_with(word))
             };
             if let Some(name) = rows.names().into_iter().find(is_named_like_a_time) {
-                unsure.push(format!(
-                    "`{name}` may say when a row is due, but it holds no date, so it is not used"
-                ));
+                settings.doubt(
+                    "undated",
+                    format_args!(
+                        "`{name}` may say when a row is due, in a form that cannot be read"
+                    ),
+                );
             }
         }
         label if label == Queue::default().fields.planned_for => {}

@@ -104,10 +104,11 @@ fn conclude(worktree: &Worktree<'_>, study: Study) -> Result<Learned> {
         sample,
         workflow,
         mut settings,
-        mut unsure,
         revisions,
         past,
     } = study;
+    // A sentence for each doubt that belongs to no setting.
+    let mut unsure = Vec::new();
     if past.only_removes() {
         settings.remove("mark");
     }

@@ -19,8 +19,6 @@ pub(super) struct Study {
     /// The scheduled workflow that seems to post the rows.
     pub workflow: Option<Workflow>,
     pub settings: Settings,
-    /// A sentence for each doubt that belongs to no setting.
-    pub unsure: Vec<String>,
     pub revisions: Vec<Revision>,
     pub past: Past,
 }
@@ -33,8 +31,7 @@ impl Study {
     ) -> Result<Self> {
         let workflow = workflow::sender(workflows.to_vec(), &sample.path);
         let mut settings = sample.settings.clone();
-        let mut unsure = Vec::new();
-        fields::describe(&sample, workflow.as_ref(), &mut settings, &mut unsure);
+        fields::describe(&sample, workflow.as_ref(), &mut settings);
         times::guess(&sample, workflow.as_ref(), worktree.now, &mut settings);
 
         // The history is read with undated rows as pending, to see whether the bot sends them.
@@ -57,7 +54,6 @@ impl Study {
             sample,
             workflow,
             settings,
-            unsure,
             revisions,
             past,
         })

@@ -484,3 +484,12 @@ fn init_gives_each_channel_a_rule_and_says_that_nobody_is_told() {
         json!({ "rare": { "schedule": "@daily", "grace": "8h" }, "site": { "max_age": "26h" } })
     );
 }
+
+#[test]
+fn dates_that_a_spreadsheet_saved_as_numbers_leave_the_queue_in_doubt() {
+    let rows = "date,text,status\n46279.375,Pears float badly,pending\n46280.375,Owls nap at noon,pending\n";
+    bot(&[("queue.csv", rows)])
+        .ok("init")
+        .says("unsure: undated")
+        .says("`date` may say when");
+}
