@@ -1,6 +1,7 @@
 //! The commands of a simulation. Each makes the real decisions through a real workspace; only its
 //! effect is a note in the [`Truth`], which is where the promises are checked.
 
+use crate::model::Reason;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -56,6 +57,10 @@ pub(super) struct Truth {
     pub delivered: BTreeSet<NoticeId>,
     /// The notices that have reached the notifier.
     pub heard: BTreeSet<NoticeId>,
+    /// The causes of trouble that checks have found, each with its incident.
+    pub found: Vec<(RecordId, Reason)>,
+    /// The causes that the notices have carried.
+    pub told: Vec<(RecordId, Reason)>,
     /// The records whose writers were told that they are safe, with the machine that alone holds each.
     pub acknowledged: Vec<(RecordId, Option<usize>)>,
     /// Whether any check has run under a wrong clock.

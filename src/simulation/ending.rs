@@ -192,11 +192,23 @@ pub(super) fn make_progress(on: On) {
             .all(|name| state.outboxes.owed(name).is_empty()),
         "a notice is never sent"
     );
-    for story in crate::watchdog::incident::stories(&snapshot).unwrap() {
+    let stories = crate::watchdog::incident::stories(&snapshot).unwrap();
+    for story in &stories {
         let opening = story.incident.id.to_string();
         assert!(
             truth(|truth| truth.heard.contains(&*opening)),
             "a stretch of trouble was told to nobody"
         );
     }
+    truth(|truth| {
+        for (incident, reason) in &truth.found {
+            // An offline clone's incident can replace the one that a check saw, and then carries its causes.
+            let is_replaced = stories.iter().all(|story| story.incident.id != *incident);
+            let is_told = truth
+                .told
+                .iter()
+                .any(|(id, told)| told == reason && (id == incident || is_replaced));
+            assert!(is_told, "the cause `{reason}` was told to nobody");
+        }
+    });
 }

@@ -4,6 +4,7 @@ use super::commands::{Rest, hour_of, is_alive, is_tampered, say, truth};
 use super::setup::{GRACE, config};
 use super::world::{On, world};
 use crate::ledger::policy::Effective;
+use crate::ledger::state::{Notice, Topic};
 use crate::ledger::{Consistency, Fallback, Transaction};
 use crate::model::{Reason, Subject};
 use crate::time::{Instant, Span};
@@ -68,7 +69,18 @@ pub(super) fn judge(on: On, workspace: &Workspace) -> Option<Option<Health>> {
         checked.status != Health::Ok || is_covered || has_excuse,
         "a verdict was ok although the slot had no deploy"
     );
-    Some(workspace.doubts().is_empty().then_some(checked.status))
+    if !workspace.doubts().is_empty() {
+        return Some(None);
+    }
+    let verdict = &checked.checks[0];
+    if let Some(incident) = verdict.incident {
+        let causes = verdict
+            .reasons
+            .iter()
+            .map(|reason| (incident, reason.clone()));
+        truth(|truth| truth.found.extend(causes));
+    }
+    Some(Some(checked.status))
 }
 
 /// Simulates `watchdog check` with one notice, which arrives only if the notifier `works`.
@@ -101,7 +113,9 @@ pub(super) fn check(on: On, works: bool) -> Option<Rest> {
             "two clones sent one notice at once"
         );
     }
-    truth(|truth| truth.heard.extend(works.then(|| notice.id.clone())));
+    if works {
+        arrive(&notice);
+    }
     Some(Box::new(move || {
         let result = works.then_some(None).ok_or("it is dead".to_owned().into());
         let recorded = workspace.transact(Consistency::Shared, |transaction, _| {
@@ -116,4 +130,16 @@ pub(super) fn check(on: On, works: bool) -> Option<Rest> {
             truth(|truth| truth.delivered.insert(notice.id));
         }
     }))
+}
+
+/// Notes what the notifier has learnt from a notice.
+fn arrive(notice: &Notice) {
+    truth(|truth| truth.heard.insert(notice.id.clone()));
+    if let Topic::Incident(incident) = &notice.topic {
+        let causes = incident
+            .reasons
+            .iter()
+            .map(|reason| (incident.id, reason.clone()));
+        truth(|truth| truth.told.extend(causes));
+    }
 }

@@ -35,10 +35,7 @@ pub fn acknowledge(workspace: &Workspace, prefix: &str, message: Option<&str>) -
                 format!("incident {} is resolved already", incident.id.short()),
             ));
         }
-        let is_news = incident
-            .acknowledged_at
-            .is_none_or(|at| at < incident.updated_at);
-        if is_news || message.is_some() {
+        if incident.acknowledged_at.is_none() || message.is_some() {
             // The message is cut to size before it is added, and the cut could leave half a secret.
             let message = message.map(|message| Masker::current().message(message));
             let change = incidents::bare(

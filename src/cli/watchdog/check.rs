@@ -18,7 +18,7 @@ use crate::watchdog::text::check as text;
 /// Judge each channel and queue, open and resolve incidents, and send what is owed
 ///
 /// Exits 0, 1 or 2 for the worst verdict, or 3 if it could not look. With --quiet it prints only
-/// when an incident opens, worsens or resolves.
+/// when an incident opens, gains a reason, rises in level or resolves.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  kittyclaw -C /srv/site watchdog check --quiet\n  \

@@ -18,7 +18,10 @@ pub struct Incident {
     pub subject: Subject,
     pub status: Phase,
     pub level: Level,
+    /// The reasons at `updated_at`.
     pub reasons: Vec<Reason>,
+    /// Every reason that the incident has had.
+    pub all_reasons: Vec<Reason>,
     pub message: String,
     pub details: Option<Box<Briefing>>,
     pub opened_at: Instant,
@@ -28,6 +31,7 @@ pub struct Incident {
     pub successes: Option<u64>,
     /// When the subject became ok again. Set while the subject has been ok for less than `resolve_after`.
     pub ok_since: Option<Instant>,
+    /// When someone acknowledged the incident, if that was after it last worsened.
     pub acknowledged_at: Option<Instant>,
     pub resolved_at: Option<Instant>,
     /// Why the incident was resolved.
@@ -48,11 +52,54 @@ pub enum Phase {
 pub struct Incidents(BTreeMap<Subject, Incident>);
 
 impl Incident {
-    /// Whether a verdict makes the incident worse: a higher level, a retry cap newly reached, or a site newly down.
+    /// Whether a verdict makes the incident worse, by a higher level or by a reason that it has never had.
     pub fn is_worsened_by(&self, level: Level, reasons: &[Reason]) -> bool {
-        let is_new = |reason| reasons.contains(reason) && !self.reasons.contains(reason);
-        level > self.level || [Reason::Blocked, Reason::Down].iter().any(is_new)
+        level > self.level
+            || reasons
+                .iter()
+                .any(|reason| !self.all_reasons.contains(reason))
     }
+
+    fn opened_by(record: &Record, change: &IncidentChange) -> Self {
+        Self {
+            id: record.id,
+            subject: change.subject.clone(),
+            status: Phase::Open,
+            level: level_of(change),
+            reasons: change.reasons.clone(),
+            all_reasons: change.reasons.clone(),
+            message: change.message.clone().unwrap_or_default(),
+            details: change.details.clone(),
+            opened_at: record.at,
+            updated_at: record.at,
+            successes: change.successes,
+            ok_since: None,
+            acknowledged_at: None,
+            resolved_at: None,
+            resolution: None,
+        }
+    }
+
+    fn worsen(&mut self, record: &Record, change: &IncidentChange) {
+        for reason in &change.reasons {
+            if !self.all_reasons.contains(reason) {
+                self.all_reasons.push(reason.clone());
+            }
+        }
+        self.level = self.level.max(level_of(change));
+        self.reasons.clone_from(&change.reasons);
+        self.message = change.message.clone().unwrap_or_default();
+        self.details.clone_from(&change.details);
+        self.updated_at = record.at;
+        self.successes = change.successes;
+        self.ok_since = None;
+        // Whoever acknowledged the incident had not seen this trouble.
+        self.acknowledged_at = None;
+    }
+}
+
+fn level_of(change: &IncidentChange) -> Level {
+    change.level.unwrap_or(Level::Alert)
 }
 
 impl Incidents {
@@ -73,39 +120,23 @@ impl Incidents {
         record: &Record,
         change: &IncidentChange,
     ) -> Option<(IncidentEvent, Incident)> {
-        let level = change.level.unwrap_or(Level::Alert);
-        let message = change.message.clone().unwrap_or_default();
         let Some(open) = self.0.get_mut(&change.subject) else {
-            let incident = (change.event == IncidentEvent::Opened).then(|| Incident {
-                id: record.id,
-                subject: change.subject.clone(),
-                status: Phase::Open,
-                level,
-                reasons: change.reasons.clone(),
-                message,
-                details: change.details.clone(),
-                opened_at: record.at,
-                updated_at: record.at,
-                successes: change.successes,
-                ok_since: None,
-                acknowledged_at: None,
-                resolved_at: None,
-                resolution: None,
-            })?;
+            if change.event != IncidentEvent::Opened {
+                return None;
+            }
+            let incident = Incident::opened_by(record, change);
             self.0.insert(change.subject.clone(), incident.clone());
             return Some((IncidentEvent::Opened, incident));
         };
         match change.event {
             IncidentEvent::Opened | IncidentEvent::Updated => {
-                open.is_worsened_by(level, &change.reasons).then(|| {
-                    (open.level, open.reasons, open.message) =
-                        (level.max(open.level), change.reasons.clone(), message);
-                    open.details.clone_from(&change.details);
-                    (open.updated_at, open.successes, open.ok_since) =
-                        (record.at, change.successes, None);
-                    (IncidentEvent::Updated, open.clone())
-                })
+                if !open.is_worsened_by(level_of(change), &change.reasons) {
+                    return None;
+                }
+                open.worsen(record, change);
+                Some((IncidentEvent::Updated, open.clone()))
             }
+            // An acknowledgement that was written for an earlier incident must not silence this one.
             IncidentEvent::Acknowledged if change.incident.is_some_and(|seen| seen != open.id) => {
                 None
             }
@@ -117,18 +148,13 @@ impl Incidents {
                 open.ok_since = change.since;
                 Some((change.event, open.clone()))
             }
-            IncidentEvent::Resolved => self.0.remove(&change.subject).map(|open| {
-                let (resolved_at, resolution) = (Some(record.at), Some(message));
-                (
-                    change.event,
-                    Incident {
-                        status: Phase::Resolved,
-                        resolved_at,
-                        resolution,
-                        ..open
-                    },
-                )
-            }),
+            IncidentEvent::Resolved => {
+                let mut incident = self.0.remove(&change.subject)?;
+                incident.status = Phase::Resolved;
+                incident.resolved_at = Some(record.at);
+                incident.resolution = Some(change.message.clone().unwrap_or_default());
+                Some((change.event, incident))
+            }
         }
     }
 }

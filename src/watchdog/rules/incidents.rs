@@ -233,6 +233,7 @@ mod tests {
             ("",                     "01:00 success",         "02:30 failure",                 &[Opened][..]),
             ("",                     "01:00 failure",         "02:30 failure",                 &[]),
             ("retry.max_runs = 2",   "01:00 run failure",     "02:30 run failure",             &[Updated]),
+            ("warn_after = '10m'",   "01:00 failure",         "02:30 started",                 &[Updated]),
             ("",                     "01:00 failure",         "02:30 success",                 &[Resolved]),
             ("resolve_after = '1h'", "01:00 failure",         "02:30 success",                 &[Recovering]),
             ("",                     "01:00 failure",         "02:20 success, 02:40 failure",  &[Resolved, Opened]),

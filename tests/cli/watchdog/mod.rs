@@ -1,6 +1,7 @@
 //! Verdicts, incidents and notices.
 
 mod batches;
+mod causes;
 pub mod checks;
 mod github;
 mod notices;

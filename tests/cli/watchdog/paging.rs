@@ -9,11 +9,11 @@ use crate::support::server::{Answer, Server};
 use crate::support::{DAILY, Repo, column};
 use crate::watchdog::timetables::on;
 
-const SITE: &str = "[channel.site]\nmax_age = '9d'\n";
-const PAGER: &str = "[notify.pager]\ntype = 'command'\ncommand = ['sh', '-c', 'echo $KITTYCLAW_TITLE >>$HOME/told; echo \"$KITTYCLAW_TEXT\" >>$HOME/texts']\n";
+pub const SITE: &str = "[channel.site]\nmax_age = '9d'\n";
+pub const PAGER: &str = "[notify.pager]\ntype = 'command'\ncommand = ['sh', '-c', 'echo $KITTYCLAW_TITLE >>$HOME/told; echo \"$KITTYCLAW_TEXT\" >>$HOME/texts']\n";
 
 /// The first word of each notice so far.
-fn told(repo: &Repo) -> String {
+pub fn told(repo: &Repo) -> String {
     Vec::from_iter(
         repo.sibling("")
             .read("told")
@@ -24,7 +24,7 @@ fn told(repo: &Repo) -> String {
 }
 
 /// Plays steps such as `01:00 fail`, on the first of September.
-fn play(repo: &Repo, steps: &str) {
+pub fn play(repo: &Repo, steps: &str) {
     for (clock, step) in steps.split(", ").filter_map(|step| step.split_once(' ')) {
         on(repo, 1, clock).run(match step {
             "fail" => "receipt write --exit-code 1",

@@ -1,0 +1,62 @@
+//! Each cause of trouble is told, and told once.
+
+use serde_json::json;
+
+use super::paging::{PAGER, SITE, play, told};
+use super::timetables::on;
+use crate::support::{Repo, assert_has};
+
+/// A channel that has been slow since midnight, which is an open warning that someone was told of.
+fn slow(more: &str) -> Repo {
+    let repo = Repo::configured(&format!(
+        "{SITE}warn_after = '10m'\ntimeout = '1d'\n{PAGER}{more}"
+    ));
+    play(
+        &repo,
+        "00:00 succeed, 00:01 receipt write --run r --status started, 00:20 check",
+    );
+    assert_eq!(told(&repo), "WARN");
+    repo
+}
+
+fn acknowledge(repo: &Repo, clock: &str) {
+    let id = &on(repo, 1, clock).json("incident list")[0]["id"];
+    on(repo, 1, clock).ok(&format!("incident ack {id}"));
+}
+
+#[test]
+fn a_new_reason_of_the_same_level_is_told() {
+    let repo = slow("");
+    play(&repo, "01:00 fail, 01:05 check, 01:10 check");
+    assert_eq!(told(&repo), "WARN WARN");
+    assert!(repo.read("../told").contains("has changed: failed, slow"));
+}
+
+#[test]
+fn a_reason_that_comes_and_goes_is_told_once() {
+    let repo = slow("");
+    for hour in 1..4 {
+        play(
+            &repo,
+            &format!("0{hour}:00 fail, 0{hour}:05 check, 0{hour}:30 succeed, 0{hour}:35 check"),
+        );
+    }
+    assert_eq!(told(&repo), "WARN WARN");
+    assert_has(
+        &on(&repo, 1, "04:00").json("incident list")[0],
+        json!({ "status": "open", "allReasons": ["slow", "failed"] }),
+    );
+}
+
+#[test]
+fn an_acknowledgement_covers_only_the_reasons_before_it() {
+    let repo = slow("remind = '1h'");
+    acknowledge(&repo, "00:30");
+    play(&repo, "02:00 check");
+    assert_eq!(told(&repo), "WARN");
+    play(&repo, "03:00 fail, 03:05 check, 04:05 check");
+    assert_eq!(told(&repo), "WARN WARN WARN");
+    acknowledge(&repo, "04:10");
+    play(&repo, "06:00 check");
+    assert_eq!(told(&repo), "WARN WARN WARN");
+}
