@@ -12,7 +12,7 @@ use crate::watchdog::rules::Health;
 /// Find out whether this repository is really protected, and how to mend it
 ///
 /// It looks for a watchdog that has never run here, or has been silent for twice its last interval (at least 1 hour,
-/// at most 25); a channel that nothing says is due; a notifier that lacks its variable or has failed; and routing
+/// at most 25); a channel that nothing says is due; no notifier, or one that lacks its variable or has failed; and routing
 /// that matches nothing or reaches nobody.
 ///
 /// It also looks for damage anywhere in the journal; old logs that are not imported; a shallow clone; a CI runner

@@ -35,6 +35,7 @@ pub use self::statuses::RowStatus;
 pub use self::sync::Syncing;
 use crate::error::{Error, Result};
 use crate::model::{ChannelName, NotifierName, QueueName};
+use crate::model::{Level, Subject};
 use crate::sys::text::{NOT_UTF8, decode, excerpt, join, line_at};
 use crate::time::Span;
 
@@ -301,6 +302,19 @@ impl Config {
         self.notifiers
             .iter()
             .filter(|(_, notifier)| !notifier.events.is_empty())
+    }
+
+    /// Whether any notifier is to be told of an incident of `subject` at `level`.
+    pub fn routes(&self, subject: &Subject, level: Level) -> bool {
+        self.notice_receivers()
+            .any(|(_, notifier)| notifier.wants(subject, level))
+    }
+
+    /// Whether any notifier takes incidents. A heartbeat does not, and nor does one that hears only of deploys.
+    pub fn has_incident_notifier(&self) -> bool {
+        self.notifiers
+            .values()
+            .any(|notifier| notifier.events.contains(&EventKind::Incident))
     }
 
     /// A message naming a channel or target that the config does not declare, and listing those that it does. A config

@@ -2,16 +2,15 @@
 
 use serde::Serialize;
 
+use super::text;
 use super::{RecentChecks, Watchlist, deliver};
 use crate::config::{Config, FILE_NAME};
 use crate::error::{Error, Result};
 use crate::ledger::journal::{Note, Storage};
 use crate::ledger::policy::{Condition, Effective};
-use crate::ledger::state::State;
 use crate::ledger::{Consistency, Transaction};
 use crate::model::{Body, IncidentEvent, Level, Reason, RecordId, Subject};
 use crate::notify;
-use crate::sys::text::{excerpt, join};
 use crate::time::{Instant, Span};
 use crate::watchdog::rules::watching::Selection;
 use crate::watchdog::rules::{Health, Verdict, incidents, unheard};
@@ -130,26 +129,19 @@ pub fn check(
             .undone()
             .with_warnings(workspace, Vec::new()));
     }
-    // The remote's config may route an incident that this clone's would tell nobody of.
-    let unrouted = |state: &State, now| {
-        remote
-            .iter()
-            .flat_map(|remote| unheard::unheard(remote, state, now))
-            .collect()
-    };
-    let checked = complete(workspace, decide, judged, &unrouted)?;
+    let checked = complete(workspace, decide, judged, &[])?;
     workspace.journal.discard(&Note::config_told());
     Ok(checked)
 }
 
 /// Records what `decide` finds, and sends the pending notices. Heartbeats are sent only if each open incident has
-/// reached someone, since they signal that the watchdog is working. `also_unheard` lists further incidents that have
-/// reached nobody, beyond those that the workspace's own notifiers want.
+/// reached someone, since they signal that the watchdog is working. `also_unheard` lists the subjects of
+/// incidents in other journals that have reached nobody.
 pub(crate) fn complete(
     workspace: &Workspace,
     decide: impl FnMut(&mut Transaction, &Effective, Commits<'_>) -> Result<Checked>,
     judged: &dyn Fn(Checked),
-    also_unheard: &dyn Fn(&State, Instant) -> Vec<Subject>,
+    also_unheard: &[Subject],
 ) -> Result<Checked> {
     let unfinished = |checked: &Checked| {
         let checked = Checked {
@@ -167,20 +159,16 @@ pub(crate) fn complete(
     let (checked, mut warnings) = record_and_tell(workspace, decide, &unfinished)?;
     RecentChecks::record(workspace, checked.checked_at);
     let config = workspace.policy().rules().clone();
-    let mut unheard = Vec::new();
-    if !config.notifiers.is_empty() {
-        let snapshot = workspace.read(Consistency::Local)?;
-        unheard = unheard::unheard(&config, snapshot.state()?, snapshot.now);
-        unheard.extend(also_unheard(snapshot.state()?, snapshot.now));
-        unheard.sort();
-        unheard.dedup();
-    }
-    match unheard.is_empty() {
-        true => warnings.extend(deliver::heartbeats(workspace, &config)),
-        false => warnings.push(format!(
-            "nobody has been told of {}",
-            excerpt(&join(&unheard, ", "), 200)
-        )),
+    let snapshot = workspace.read(Consistency::Local)?;
+    let mut unheard = unheard::unheard(&config, snapshot.state()?, snapshot.now);
+    unheard.extend_from_slice(also_unheard);
+    unheard.sort();
+    unheard.dedup();
+    if unheard.is_empty() {
+        warnings.extend(deliver::heartbeats(workspace, &config));
+    } else if !config.notifiers.is_empty() {
+        // Without any notifier, the check's output is how its owner is told.
+        warnings.push(text::check::unheard(&unheard));
     }
     let unusable = config.notifiers.iter().filter_map(|(name, notifier)| {
         Some(format!(

@@ -146,10 +146,15 @@ impl CheckArgs {
 
 /// The exit code under `--verdicts-ok`, which says only whether the watchdog can do its job.
 fn own_health(checked: &Checked, ui: Ui) -> Exit {
-    checked
-        .unusable
+    let mut faults = checked.unusable.clone();
+    if !checked.unheard.is_empty() {
+        faults.push(text::unheard(&checked.unheard));
+    }
+    for fault in faults
         .iter()
-        .filter(|why| !checked.warnings.contains(why))
-        .for_each(|why| ui.warn(why));
-    Exit::UNKNOWN.unless(!checked.is_impaired && checked.unusable.is_empty())
+        .filter(|fault| !checked.warnings.contains(fault))
+    {
+        ui.warn(fault);
+    }
+    Exit::UNKNOWN.unless(!checked.is_impaired && faults.is_empty())
 }

@@ -27,12 +27,16 @@ impl Examination<'_> {
                 wrong("routing", Health::Warn, format!("{name} waits for {:?}, which matches nothing", pattern.pattern()), fix)
             }));
         }
-        let is_unheard = |subject: &&Subject| {
-            config.notice_receivers().next().is_some()
-                && !config
-                    .notice_receivers()
-                    .any(|(_, it)| it.wants(subject, Level::Alert))
-        };
+        if !config.has_incident_notifier() {
+            findings.push(wrong(
+                "notify",
+                Health::Warn,
+                "no notifier takes incidents, so they reach only whoever reads a check's output",
+                format!("add a [notify.NAME] table to {FILE_NAME}; `kittyclaw help notify test` lists the types"),
+            ));
+            return findings;
+        }
+        let is_unheard = |subject: &&Subject| !config.routes(subject, Level::Alert);
         findings.extend(watched.iter().filter(is_unheard).map(|subject| {
             wrong(
                 "routing",

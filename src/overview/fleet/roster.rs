@@ -181,13 +181,12 @@ impl Roster {
                 check::apply(transaction, policy.rules(), verdicts.clone(), true)
             },
             &|_| (),
-            &|_, _| {
+            &Vec::from_iter(
                 members
                     .iter()
                     .filter(has_told_nobody)
-                    .map(|member| verdict(member).subject)
-                    .collect()
-            },
+                    .map(|member| verdict(member).subject),
+            ),
         )
     }
 }

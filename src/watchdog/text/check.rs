@@ -1,7 +1,9 @@
 //! What a check found, for people and for monitors.
 
 use crate::error::Error;
+use crate::model::Subject;
 use crate::sys::terminal::{Cell, Text, table};
+use crate::sys::text::excerpt;
 use crate::sys::text::join;
 use crate::watchdog::check::{Checked, IncidentNews};
 use crate::watchdog::rules::{Health, Verdict};
@@ -91,4 +93,12 @@ pub fn failure(error: &Error) -> Text {
         "KITTYCLAW {word} - {}",
         error.message.replace('|', "/")
     ))
+}
+
+/// The warning that the incidents of `subjects` have reached nobody.
+pub fn unheard(subjects: &[Subject]) -> String {
+    format!(
+        "nobody has been told of {}",
+        excerpt(&join(subjects, ", "), 200)
+    )
 }

@@ -186,6 +186,10 @@ fn doctor_catches_each_fault_and_its_command_mends_it() {
     // The imported log has put a channel on watch.
     repo.ok("receipt write");
     repo.sibling("").sh(&crontab).exits(0);
+    repo.write(
+        "kittyclaw.toml",
+        repo.read("kittyclaw.toml") + "[notify.ops]\ntype = 'command'\ncommand = ['true']",
+    );
     repo.ok("doctor");
     repo.at("2026-09-06T11:00:00+09:00")
         .run("doctor")

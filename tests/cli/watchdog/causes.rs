@@ -1,5 +1,6 @@
 //! Each cause of trouble is told, and told once.
 
+use crate::support::server::Server;
 use serde_json::json;
 
 use super::paging::{PAGER, SITE, play, told};
@@ -59,4 +60,60 @@ fn an_acknowledgement_covers_only_the_reasons_before_it() {
     acknowledge(&repo, "04:10");
     play(&repo, "06:00 check");
     assert_eq!(told(&repo), "WARN WARN WARN");
+}
+
+/// A repository with these notifiers and a heartbeat, and the server that counts its beats.
+fn beating(notifiers: &str) -> (Repo, Server) {
+    let monitor = Server::scripted(&[200.into()]);
+    let repo = Repo::configured(&format!(
+        "{SITE}{notifiers}\n[notify.alive]\ntype = 'heartbeat'\nurl = '{}'",
+        monitor.url
+    ));
+    (repo, monitor)
+}
+
+#[test]
+fn an_incident_that_no_notifier_is_routed_to_stops_the_heartbeat() {
+    for notifiers in [
+        String::new(),
+        format!("{PAGER}subjects = ['queue/*']"),
+        format!("{PAGER}events = ['deploy']"),
+    ] {
+        let (repo, monitor) = beating(&notifiers);
+        repo.run("watchdog check --verdicts-ok")
+            .exits(3)
+            .says("nobody has been told of channel/site");
+        assert_eq!(monitor.seen().len(), 0, "{notifiers}");
+        repo.ok("receipt write");
+        repo.ok("watchdog check");
+        assert_eq!(monitor.seen().len(), 1, "{notifiers}");
+    }
+}
+
+#[test]
+fn a_warning_that_the_notifier_has_declined_leaves_the_heartbeat_going() {
+    let (repo, monitor) = beating(&format!("{PAGER}min_level = 'alert'"));
+    play(&repo, "00:00 succeed, 01:00 fail");
+    on(&repo, 1, "01:05")
+        .ok("watchdog check --verdicts-ok")
+        .says("WARNING");
+    assert_eq!(monitor.seen().len(), 1);
+}
+
+#[test]
+fn verdicts_ok_is_not_content_without_any_notifier() {
+    Repo::configured(SITE)
+        .run("watchdog check --verdicts-ok")
+        .exits(3)
+        .says("nobody has been told");
+}
+
+#[test]
+fn doctor_and_init_say_when_there_is_no_notifier() {
+    let (repo, _monitor) = beating("");
+    repo.run("doctor").exits(1).says("no notifier");
+    Repo::configured(&format!("{SITE}{PAGER}"))
+        .run("doctor")
+        .never_says("no notifier");
+    Repo::new().ok("init").says("no notifier");
 }
