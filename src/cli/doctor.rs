@@ -17,10 +17,11 @@ use crate::watchdog::rules::Health;
 ///
 /// It also looks for damage anywhere in the journal; old logs that are not imported; a shallow clone; a CI runner
 /// without sync, or a sync that has never worked or now fails; a config that has vanished or left its seal; and a
-/// queue that cannot be read or that the gate does not guard. It says whose time zone rules are in use.
+/// queue that cannot be read or that the gate does not guard. It says whose time zone rules are in use, and
+/// whether KITTYCLAW_NOW is set.
 ///
-/// The checks are named watchdog, channel, notify, routing, journal, import, clone, sync, config, seal, queue, hook and
-/// zones.
+/// The checks are named watchdog, channel, notify, routing, journal, import, clone, sync, config, seal, queue, hook,
+/// clock and zones.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kittyclaw doctor")]
 pub struct DoctorArgs {

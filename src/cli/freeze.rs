@@ -9,7 +9,7 @@ use crate::workspace::Workspace;
 use crate::workspace::freeze;
 use crate::workspace::text::guards as text;
 
-/// Refuse every run for a while, in every clone, and excuse the slots meanwhile
+/// Refuse every run for a while, in every clone that syncs, and excuse the slots meanwhile
 ///
 /// It exits 1 if the remote could not be told.
 #[derive(clap::Args)]
@@ -44,6 +44,10 @@ impl FreezeArgs {
             .is_some_and(|frozen| !frozen.excuses_slots)
         {
             ui.warn("the guards are sealed, so without --key it excuses no slot");
+        }
+        let policy = workspace.policy();
+        if policy.rules().sync.is_none() && !policy.rules().is_only_clone {
+            ui.warn("there is no `sync`, so the freeze holds in this clone only");
         }
         ui.confirm(&outcome, || text::freezes(&outcome));
         Ok(Exit::WARN.unless(outcome.is_shared))

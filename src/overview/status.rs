@@ -33,6 +33,8 @@ const RECENT_SLOTS: usize = 14;
 pub struct Overview {
     pub status: Health,
     pub checked_at: Instant,
+    /// Whether `KITTYCLAW_NOW` gave that time.
+    pub clock_replaced: bool,
     pub checks: Vec<Verdict>,
     pub channels: Vec<ChannelView>,
     pub live: Vec<Live>,
@@ -82,7 +84,7 @@ pub fn overview(workspace: &Workspace) -> Result<Overview> {
 
 /// The overview, and the snapshot that it was made from.
 pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
-    let mut watchlist = Watchlist::load(workspace, Selection::default(), true)?;
+    let mut watchlist = Watchlist::load(workspace, Selection::default())?;
     let snapshot = workspace.read(Consistency::Local)?;
     let (state, now) = (snapshot.state()?, snapshot.now);
     let policy = workspace.policy();
@@ -183,6 +185,7 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
     let overview = Overview { parked_at,
         status: Health::worst(&checks).max(at_best),
         checked_at: now,
+        clock_replaced: workspace.clock.machine_time_if_replaced().is_some(),
         checks,
         live,
         freezes: state.freezes.in_force(now).cloned().collect(),

@@ -9,12 +9,15 @@ use crate::error::{Error, Result};
 use crate::ledger::journal::{Note, Storage};
 use crate::ledger::policy::{Condition, Effective};
 use crate::ledger::{Consistency, Transaction};
+use crate::model::QueueName;
 use crate::model::{Body, IncidentEvent, Level, Reason, RecordId, Subject};
 use crate::notify;
+use crate::sys;
 use crate::time::{Instant, Span};
 use crate::watchdog::rules::watching::Selection;
 use crate::watchdog::rules::{Health, Verdict, incidents, unheard};
 use crate::workspace::commits::Commits;
+use crate::workspace::rules::refusals;
 use crate::workspace::rules::subjects;
 use crate::workspace::rules::timetables::Authority;
 use crate::workspace::{FOR_A_VERDICT, Workspace, note_timetables};
@@ -77,11 +80,18 @@ pub fn check(
         }
         return Err(error.clone());
     }
+    if is_forgetful(workspace)? {
+        let error = refusals::forgetful("what has succeeded, or who has been told");
+        if !request.dry_run {
+            return Err(error);
+        }
+        workspace.warn(error);
+    }
     let selection = Selection {
         only: &request.only,
         max_age: request.max_age,
     };
-    let mut watchlist = Watchlist::load(workspace, selection, !request.dry_run)?;
+    let mut watchlist = Watchlist::load(workspace, selection)?;
     watchlist.probe()?;
     let remote = watchlist.remote_config();
     let mut decide = |transaction: &mut Transaction, policy: &Effective, commits: Commits<'_>| {
@@ -132,6 +142,20 @@ pub fn check(
     let checked = complete(workspace, decide, judged, &[])?;
     workspace.journal.discard(&Note::config_told());
     Ok(checked)
+}
+
+/// Whether this is a CI runner that began with an empty journal. Each check on one would open the same incidents again.
+fn is_forgetful(workspace: &Workspace) -> Result<bool> {
+    if !sys::is_on_ci() {
+        return Ok(false);
+    }
+    let snapshot = workspace.read(Consistency::Local)?;
+    let policy = workspace.policy();
+    let mut channels = subjects::channel_names(policy.rules(), snapshot.state()?);
+    channels.extend(policy.rules().queues.keys().map(QueueName::channel));
+    Ok(channels
+        .iter()
+        .all(|channel| crate::workspace::is_forgetful(workspace, &snapshot, &policy, channel)))
 }
 
 /// Records what `decide` finds, and sends the pending notices. Heartbeats are sent only if each open incident has

@@ -35,7 +35,7 @@ pub fn history(
     only: Option<&str>,
     since: Option<Instant>,
 ) -> Result<Vec<PastSlot>> {
-    super::newer::catch_up(workspace, true)?;
+    super::newer::catch_up(workspace)?;
     let (config, snapshot) = workspace.read_for_verdict()?;
     let config = &*config;
     let mut names = channel_names(config, snapshot.state()?);

@@ -7,13 +7,10 @@ use crate::git::{ObjectId, Paths};
 use crate::ledger::policy::FoundConfig;
 use crate::workspace::Workspace;
 
-/// Syncs if `may_sync`, and has the workspace judge by the remote's config if that is newer. Returns the remote's tip,
+/// Syncs, and has the workspace judge by the remote's config if that is newer. Returns the remote's tip,
 /// and a sentence that says so if its config is used.
-pub(super) fn catch_up(
-    workspace: &Workspace,
-    may_sync: bool,
-) -> Result<(Option<RemoteTip>, Option<String>)> {
-    if may_sync && workspace.ledger.is_shared() {
+pub(super) fn catch_up(workspace: &Workspace) -> Result<(Option<RemoteTip>, Option<String>)> {
+    if workspace.ledger.is_shared() {
         workspace.read_with_branches()?;
     }
     let Some(tip) = RemoteTip::find(workspace) else {

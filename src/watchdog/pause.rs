@@ -22,7 +22,7 @@ pub fn pause(
     name: &str,
     until: impl Fn(Instant) -> Option<Instant>,
 ) -> Result<PauseOutcome> {
-    super::newer::catch_up(workspace, true)?;
+    super::newer::catch_up(workspace)?;
     workspace.transact(Consistency::Shared, |transaction, policy| {
         let state = transaction.state()?;
         let now = transaction.now;

@@ -36,14 +36,10 @@ pub(crate) struct Watchlist<'a> {
 }
 
 impl<'a> Watchlist<'a> {
-    /// Syncs if `may_sync` is set, and reads the config and the queues, each from wherever it is newest.
-    pub(crate) fn load(
-        workspace: &'a Workspace,
-        selection: Selection<'a>,
-        may_sync: bool,
-    ) -> Result<Self> {
+    /// Syncs, and reads the config and the queues, each from wherever it is newest.
+    pub(crate) fn load(workspace: &'a Workspace, selection: Selection<'a>) -> Result<Self> {
         let config = workspace.config(Purpose::Verdict)?;
-        let (tip, note) = newer::catch_up(workspace, may_sync)?;
+        let (tip, note) = newer::catch_up(workspace)?;
         let notes = Vec::from_iter(note);
         let mut watchlist = Self {
             workspace,

@@ -32,7 +32,7 @@ pub struct CheckArgs {
     /// Need a success no older than this, whatever the schedule; incidents follow it, unless --dry-run
     #[arg(long, value_name = "DURATION")]
     max_age: Option<Span>,
-    /// Write and send nothing
+    /// Sync and judge, but record and send nothing
     #[arg(long)]
     dry_run: bool,
     /// Exit 0 whatever the verdicts; but 3 if it could not look, or if an incident has reached nobody

@@ -69,6 +69,7 @@ pub fn examine(workspace: &Workspace, progress: impl Fn(u64, u64)) -> Result<Vec
     findings.extend(examination.notifiers(&snapshot));
     findings.extend(examination.routing(snapshot.known_state()));
     findings.extend(examination.seal(snapshot.known_state()));
+    findings.extend(examination.replaced_clock());
     findings.push(examination.zones());
     Ok(findings)
 }

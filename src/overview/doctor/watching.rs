@@ -11,6 +11,7 @@ use crate::model::NotifierName;
 use crate::notify;
 use crate::overview::init;
 use crate::sys::text::{join, shell_word};
+use crate::time::UTC;
 use crate::time::{Database, Zone};
 use crate::watchdog::RecentChecks;
 use crate::watchdog::rules::Health;
@@ -147,6 +148,17 @@ impl Examination<'_> {
             }
         };
         self.config.notifiers.iter().map(finding).collect()
+    }
+
+    /// Reports that `KITTYCLAW_NOW` is set. That is no fault, since a replay sets it on purpose.
+    pub(super) fn replaced_clock(&self) -> Option<Diagnosis> {
+        self.workspace.clock.machine_time_if_replaced()?;
+        let now = self.workspace.now().in_zone(UTC);
+        let message = format!("KITTYCLAW_NOW is set, so every command takes the time to be {now}");
+        Some(Diagnosis {
+            fix: Some("unset KITTYCLAW_NOW".into()),
+            ..fine("clock", message)
+        })
     }
 
     /// Reports which time zone database each configured zone uses.

@@ -29,10 +29,15 @@ pub fn render(overview: &Overview) -> Text {
     } else {
         ""
     };
+    let clock = if overview.clock_replaced {
+        ", as KITTYCLAW_NOW is set"
+    } else {
+        ""
+    };
     let headline = Text::default().tagged(
         overview.status,
         overview.status.to_string().to_uppercase(),
-        format!(" at {}{stopped}", now.in_zone(UTC)),
+        format!(" at {}{clock}{stopped}", now.in_zone(UTC)),
     );
     let busy: Vec<_> = overview
         .retries

@@ -44,8 +44,26 @@ fn replay(page: &str) -> String {
     let home = repo.dir.parent().unwrap().to_str().unwrap();
     let printed = repo.sh(&script).stdout.replace(home, "/srv");
     let printed = printed.replace(crate::support::BINARY, "/usr/local/bin/kittyclaw");
+    let printed = if page.contains("$ KITTYCLAW_NOW") {
+        printed
+    } else {
+        without_remarks_on_the_clock(&printed)
+    };
     let pieces = frame.iter().zip(printed.split(SEPARATOR));
     pieces.flat_map(|(text, output)| [text, output]).collect()
+}
+
+/// The hidden lines replace the clock, which a reader's commands would have no cause to mention.
+fn without_remarks_on_the_clock(printed: &str) -> String {
+    let remark = "kittyclaw: KITTYCLAW_NOW is set";
+    let mut kept = String::new();
+    for line in printed.split_inclusive('\n') {
+        match line.split_once(remark) {
+            Some((before, _)) => kept += before,
+            None => kept += line,
+        }
+    }
+    kept.replace(", as KITTYCLAW_NOW is set", "")
 }
 
 /// The words of a text, without the random ids and the measured times.

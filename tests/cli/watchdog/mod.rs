@@ -7,4 +7,5 @@ mod github;
 mod notices;
 mod pagerduty;
 mod paging;
+mod surroundings;
 pub mod timetables;
