@@ -72,7 +72,7 @@ pub struct Channel {
     pub branches: Vec<WildMatch>,
     #[serde(default)]
     pub require_clean: bool,
-    /// The days that have no slots. Like `schedule`, this is a part of `cadence`.
+    /// The days that have no slots, and that do not count towards `max_age` or `max_behind`.
     #[serde(default, deserialize_with = "values::dates", skip_serializing)]
     pub skip_dates: BTreeSet<Date>,
     #[serde(default)]
@@ -280,7 +280,9 @@ impl Channel {
             _ if self.grace.or(self.early).is_some() => {
                 Err("`grace` and `early` need a `schedule`".into())
             }
-            _ if !self.skip_dates.is_empty() => Err("`skip_dates` needs a `schedule`".into()),
+            (None, None) if !self.skip_dates.is_empty() && self.max_behind.is_none() => {
+                Err("`skip_dates` needs a `schedule`, `max_age` or `max_behind`".into())
+            }
             (None, max_age) => Ok(max_age.map(Cadence::MaxAge)),
         }
     }

@@ -127,6 +127,10 @@ pub fn timetable(channel: &Channel) -> Timetable {
 /// Those of a channel's settings that make up its timetable. A list that is too long for a record is left out.
 pub(super) fn timetable_in(mut settings: Settings) -> Timetable {
     settings.retain(|_, value| value.to_string().len() < 8 << 10);
+    // Without a schedule, skipped dates move no slot.
+    if !settings.contains_key("schedule") {
+        settings.remove("skip_dates");
+    }
     settings.retain(|key, _| {
         [
             "schedule",
@@ -213,6 +217,9 @@ fn clear_settings(channel: &Channel) -> Settings {
             kept.insert(key.into(), retry[key].take());
         }
         *retry = json!(kept);
+    }
+    if channel.schedule.is_none() && !channel.skip_dates.is_empty() {
+        settings.insert("skip_dates".into(), json!(channel.skip_dates));
     }
     match &channel.cadence {
         Some(Cadence::MaxAge(age)) => {

@@ -1,5 +1,7 @@
 //! Freezes: the periods in which nothing may be deployed.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use crate::config::ChannelKind;
@@ -85,16 +87,23 @@ impl Freezes {
         kind: ChannelKind,
         instant: Instant,
     ) -> Option<Instant> {
-        let excuses = |frozen: &&Frozen| {
-            frozen.excuses_slots
-                && frozen.covers(channel, kind)
-                && (frozen.from..frozen.until).contains(&instant)
-        };
+        let periods = self.excused_periods(channel, kind);
+        periods
+            .filter(|period| period.contains(&instant))
+            .map(|period| period.start)
+            .min()
+    }
+
+    /// The periods of the freezes that excuse a channel's work.
+    pub fn excused_periods(
+        &self,
+        channel: &ChannelName,
+        kind: ChannelKind,
+    ) -> impl Iterator<Item = Range<Instant>> {
         self.0
             .iter()
-            .filter(excuses)
-            .map(|frozen| frozen.from)
-            .min()
+            .filter(move |frozen| frozen.excuses_slots && frozen.covers(channel, kind))
+            .map(|frozen| frozen.from..frozen.until)
     }
 }
 

@@ -11,7 +11,7 @@ use crate::time::{Instant, Schedule, Span};
 use std::time::Duration;
 
 /// The most consecutive excuses that are followed. A longer chain is a mistake, such as a window that never closes.
-const MOST_EXCUSES: usize = 2000;
+pub(super) const MOST_EXCUSES: usize = 2000;
 
 /// The longest lead time under `max_age`: work becomes due this long before its deadline, so that cron can start it in
 /// time. For a short age, the lead time is a hundredth of the age.
@@ -35,7 +35,7 @@ pub(crate) struct Era<'a> {
 pub struct Calendar<'a> {
     pub channel: &'a Channel,
     /// The channel's name, and the state that holds its pauses and freezes.
-    records: Option<(&'a ChannelName, &'a State)>,
+    pub(super) records: Option<(&'a ChannelName, &'a State)>,
 }
 
 impl<'a> Calendar<'a> {
@@ -93,7 +93,7 @@ impl<'a> Calendar<'a> {
     }
 
     /// The start time of the maintenance window or freeze in effect at `instant`.
-    pub(crate) fn closed_since(self, instant: Instant) -> Option<Instant> {
+    fn closed_since(self, instant: Instant) -> Option<Instant> {
         let windows = self.channel.maintenance.iter().filter_map(|window| {
             window
                 .start
@@ -151,14 +151,17 @@ impl<'a> Calendar<'a> {
         for era in self.eras() {
             match era.cadence? {
                 Cadence::MaxAge(age) => {
-                    let open = std::iter::successors(Some(now), |at| {
-                        Some(self.closed_since(*at)? - Span::millis(1))
-                    });
-                    let open = open.take(MOST_EXCUSES).last()?;
                     later_age = later_age.map(|later| later.max(*age));
+                    let back = |end, age| {
+                        if waits_for_deadline {
+                            self.count_back(end, age)
+                        } else {
+                            self.last_running(end) - age
+                        }
+                    };
                     let since = later_age
-                        .map(|age| open - age)
-                        .max(era.until.map(|until| until - *age))?;
+                        .map(|age| back(now, age))
+                        .max(era.until.map(|until| back(until, *age)))?;
                     let need = Need {
                         since,
                         slot: None,
@@ -195,6 +198,16 @@ impl<'a> Calendar<'a> {
             }
         }
         None
+    }
+
+    /// The last instant up to `now` at which the clock of `max_age` was running. Work falls due by the wall clock, and so
+    /// well before it is overdue, but not during a stop.
+    fn last_running(self, now: Instant) -> Instant {
+        let before_stop = |at: &Instant| Some(self.stopped_since(*at)? - Span::millis(1));
+        std::iter::successors(Some(now), before_stop)
+            .take(MOST_EXCUSES)
+            .last()
+            .unwrap_or(now)
     }
 
     /// The latest slot up to `limit` that is not excused.
@@ -253,7 +266,7 @@ impl<'a> Calendar<'a> {
         let changed = self.channel.past.first().map(|rule| rule.until);
         match self.channel.cadence.as_ref()? {
             Cadence::MaxAge(age) => {
-                Some(covered.or(changed)? + *age).filter(|deadline| *deadline >= now)
+                Some(self.count_on(covered.or(changed)?, *age)).filter(|deadline| *deadline >= now)
             }
             Cadence::Slots {
                 schedule,

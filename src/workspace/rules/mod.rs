@@ -6,6 +6,7 @@ mod damage;
 #[cfg(test)]
 pub mod examples;
 pub mod refusals;
+mod stops;
 pub mod subjects;
 pub mod timetables;
 

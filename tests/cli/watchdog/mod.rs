@@ -9,3 +9,4 @@ mod pagerduty;
 mod paging;
 mod surroundings;
 pub mod timetables;
+mod waiting;

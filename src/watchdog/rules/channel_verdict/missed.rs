@@ -20,7 +20,9 @@ impl Case<'_> {
         };
         let when = match (&self.channel.cadence, need.slot) {
             (_, Some(slot)) => format!("for the slot at {}", self.show(slot)),
-            (Some(Cadence::MaxAge(age)), _) if need.past_targets.is_none() => {
+            (Some(Cadence::MaxAge(age)), _)
+                if need.past_targets.is_none() && need.since + *age == self.now =>
+            {
                 format!("in the last {age}")
             }
             (_, None) => format!("since {}", self.show(need.since)),

@@ -79,12 +79,7 @@ pub fn judge(
                 .or_else(|| case.still_missed()),
         ),
         (Reason::Down, Level::Alert, case.down(probes)),
-        (
-            Reason::Behind,
-            behind_level,
-            case.behind(undeployed)
-                .filter(|_| calendar.closed_since(now).is_none() || case.was(Reason::Behind)),
-        ),
+        (Reason::Behind, behind_level, case.behind(undeployed)),
         (Reason::Blocked, Level::Alert, case.blocked()),
         (Reason::OverBudget, Level::Alert, case.over_budget()),
         (Reason::Failed, Level::Warn, case.failed()),
@@ -166,8 +161,9 @@ impl Case<'_> {
             .max(self.channel.soak.unwrap_or_default());
         match backlog {
             Undeployed::Nothing => None,
-            Undeployed::Waiting { since, what } => (self.now - *since >= most)
-                .then(|| format!("{what} has waited {} to be deployed", self.now - *since)),
+            Undeployed::Waiting { since, what } => (*since
+                <= self.calendar.count_back(self.now, most))
+            .then(|| format!("{what} has waited {} to be deployed", self.now - *since)),
             Undeployed::Unknown(why) => {
                 Some(format!("cannot tell whether a change is waiting: {why}"))
             }

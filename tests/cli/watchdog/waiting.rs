@@ -1,0 +1,163 @@
+//! What counts towards `max_age` and `max_behind`.
+
+use serde_json::json;
+
+use super::checks::reasons;
+use super::timetables::on;
+use crate::deploy::releases::{change, committed};
+use crate::support::queue::{CONFIG, MORNING, alternating};
+use crate::support::{DEPLOY, Repo};
+use crate::workspace::sealed::sealed;
+
+/// Each way to stop the clock for the whole of 2 September: a setting, or a command to run as that day begins.
+const STOPS: [(&str, &str); 4] = [
+    ("", "freeze --for 1d"),
+    ("", "watchdog pause site --for 1d"),
+    (
+        "maintenance = [{ start = '0 0 2 * *', duration = '1d' }]",
+        "status",
+    ),
+    ("skip_dates = ['2026-09-02']", "status"),
+];
+
+#[test]
+fn a_stop_does_not_count_towards_max_age() {
+    for (setting, command) in STOPS {
+        let repo = Repo::configured(&format!("[channel.site]\nmax_age = '10h'\n{setting}"));
+        on(&repo, 1, "18:00").ok("receipt write");
+        on(&repo, 2, "00:00").ok(command);
+        assert_eq!(
+            on(&repo, 2, "12:00").json("status")["channels"][0]["nextDeadline"],
+            "2026-09-03T04:00:00.000Z"
+        );
+        assert_eq!(
+            reasons(&repo, "2026-09-03T04:00:00Z"),
+            json!([]),
+            "{setting}{command}"
+        );
+        assert_eq!(
+            reasons(&repo, "2026-09-03T04:01:00Z"),
+            json!(["missed"]),
+            "{setting}{command}"
+        );
+    }
+}
+
+#[test]
+fn a_stop_does_not_count_towards_max_behind() {
+    for (setting, command) in STOPS {
+        let repo = committed(&format!("[channel.site]\nmax_behind = '10h'\n{setting}"));
+        repo.ok("receipt write");
+        change(&on(&repo, 1, "18:00"), "waits");
+        on(&repo, 2, "00:00").ok(command);
+        assert_eq!(
+            reasons(&repo, "2026-09-03T03:59:00Z"),
+            json!([]),
+            "{setting}{command}"
+        );
+        assert_eq!(
+            reasons(&repo, "2026-09-03T04:00:00Z"),
+            json!(["behind"]),
+            "{setting}{command}"
+        );
+    }
+}
+
+#[test]
+fn stops_that_overlap_count_once() {
+    let repo = Repo::configured("[channel.site]\nmax_age = '10h'\nskip_dates = ['2026-09-02']");
+    on(&repo, 1, "18:00").ok("receipt write");
+    on(&repo, 2, "01:00").ok("freeze --for 1d");
+    assert_eq!(reasons(&repo, "2026-09-03T05:00:00Z"), json!([]));
+    assert_eq!(reasons(&repo, "2026-09-03T05:01:00Z"), json!(["missed"]));
+}
+
+#[test]
+fn a_freeze_hides_no_wait_that_was_too_long_before_it() {
+    let repo = committed("[channel.site]\nmax_behind = '1h'");
+    repo.ok("receipt write");
+    change(&on(&repo, 1, "18:00"), "waits");
+    on(&repo, 2, "00:00").ok("freeze --for 1d");
+    assert_eq!(reasons(&repo, "2026-09-02T12:00:00Z"), json!(["behind"]));
+}
+
+#[test]
+fn work_is_due_as_soon_as_a_stop_ends() {
+    let repo = Repo::configured(&format!(
+        "[channel.site]\nmax_age = '10h'\nskip_dates = ['2026-09-02']\n{DEPLOY}"
+    ));
+    on(&repo, 1, "18:00").ok("receipt write");
+    on(&repo, 2, "23:59").ok("run --if-due").says("not due");
+    on(&repo, 3, "00:00").ok("run --if-due");
+    assert_eq!(repo.read("../deploys"), "x\n");
+}
+
+#[test]
+fn under_a_seal_an_unsigned_freeze_stops_no_clock() {
+    let repo = sealed(&format!("[channel.site]\nmax_age = '10h'\n{DEPLOY}"));
+    on(&repo, 7, "18:00").ok("run");
+    on(&repo, 8, "00:00").ok("freeze --for 1d");
+    assert_eq!(reasons(&repo, "2026-09-08T04:01:00Z"), json!(["missed"]));
+}
+
+#[test]
+fn a_seal_covers_the_skipped_dates_of_max_age() {
+    let repo = sealed(&format!("[channel.site]\nmax_age = '10h'\n{DEPLOY}"));
+    repo.write(
+        "kittyclaw.toml",
+        repo.read("kittyclaw.toml")
+            .replace("max_age", "skip_dates = ['2026-09-02']\nmax_age"),
+    );
+    repo.run("watchdog check").exits(2).says("unsealed");
+}
+
+#[test]
+fn max_behind_names_a_branch_that_has_gone_from_the_remote() {
+    let hub = Repo::hub("sync = 'origin'\n[channel.site]\nbranches = ['main']\nmax_behind = '1h'");
+    let server = hub.clone_to("server", "");
+    server.ok("receipt write");
+    server.ok("watchdog check");
+    hub.git("branch -m main trunk");
+    let check = &server.json("watchdog check")["checks"][0];
+    assert_eq!(check["reasons"], json!(["behind"]));
+    assert!(
+        check["message"].as_str().unwrap().contains("main"),
+        "{check}"
+    );
+}
+
+#[test]
+fn the_commit_of_a_sent_post_is_not_waiting() {
+    let source = Repo::configured(&format!(
+        "sync = 'origin'\n[channel.site]\nmax_behind = '1h'\n{CONFIG}command = ['true']"
+    ))
+    .at(MORNING);
+    source.stock(&alternating("2026-09-06T08", 8));
+    source.commit("Stock");
+    let server = source
+        .clone_to("hub.git", "--bare")
+        .with_journal()
+        .clone_to("server", "");
+    server.ok("receipt write --channel site");
+    server.ok("queue send --push");
+    on(&server, 6, "05:00").ok("watchdog check --channel site");
+}
+
+#[test]
+fn a_branch_that_was_only_tried_on_staging_is_not_waiting() {
+    let repo = committed(
+        "[channel.staging]\n[channel.prod]\nrequires = 'staging'\nbranches = ['main']\nmax_behind = '1h'",
+    );
+    repo.ok("receipt write --channel staging");
+    repo.ok("receipt write --channel prod");
+    repo.git("switch -qc trial");
+    change(&on(&repo, 1, "00:00"), "trial");
+    on(&repo, 1, "00:00").ok("receipt write --channel staging");
+    repo.git("switch -q main");
+    on(&repo, 1, "12:00").ok("watchdog check --channel prod");
+
+    repo.git("merge -q trial");
+    on(&repo, 1, "14:00")
+        .run("watchdog check --channel prod")
+        .exits(2);
+}
