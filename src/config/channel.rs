@@ -128,6 +128,9 @@ pub struct Channel {
     /// How often the channel must succeed.
     #[serde(skip)]
     pub cadence: Option<Cadence>,
+    /// Whether `cadence` is the default rule, which no config gave.
+    #[serde(skip)]
+    pub has_default_rule: bool,
     /// The channel's earlier cadences and targets, newest first. They come from the journal, not from the config file.
     #[serde(skip)]
     pub past: Vec<PastRule>,
@@ -319,6 +322,11 @@ impl Channel {
         Ok(self)
     }
 
+    /// Whether the settings say how the watchdog is to notice that the channel has stopped, or that it need not.
+    pub fn settles_watching(&self) -> bool {
+        self.cadence.is_some() || self.max_behind.is_some() || !self.watch
+    }
+
     /// Whether the channel is a job, which ships no commit and is safe to repeat.
     pub fn is_job(&self) -> bool {
         self.kind == ChannelKind::Job
@@ -356,6 +364,7 @@ impl Channel {
         let channel = Self {
             schedule,
             grace: Some(Span::hours(8)),
+            has_default_rule: true,
             ..Self::unscheduled()
         };
         channel.validate().expect("the defaults agree")

@@ -73,6 +73,7 @@ pub enum Body {
     Incident(IncidentChange),
     Notice(NoticeChange),
     Batch(NoticeBatch),
+    Watch(Watch),
     Pause(Pause),
     Repair(Repair),
     Sighting(Sighting),
@@ -160,6 +161,7 @@ impl Kind {
             | Self::Incident
             | Self::Notice
             | Self::Batch
+            | Self::Watch
             | Self::Pause
             | Self::Repair
             | Self::Sighting
@@ -323,6 +325,14 @@ pub struct NoticeBatch {
     pub notifier: NotifierName,
     /// The record that began the batch which this one ends. `None` makes this a record that begins one.
     pub ends: Option<RecordId>,
+}
+
+/// A record that a check has judged a channel by the default rule, or that the config has since replaced that rule.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Watch {
+    pub channel: ChannelName,
+    pub by_default: bool,
 }
 
 /// What happened to a notice.

@@ -1,12 +1,18 @@
 //! What the reader of a notice about a channel needs in order to act.
 
+use super::rules::offset::{self, Offset};
+use crate::config::Cadence;
 use crate::config::Channel;
 use crate::deploy::retry;
 use crate::ledger::Snapshot;
+use crate::model::Reason;
 use crate::model::{Author, Briefing, ChannelName, Receipt};
 use crate::sys::text::{clip, shell_word};
 use crate::watchdog::rules::{Verdict, advice};
 use crate::workspace::Workspace;
+
+/// How many slots are searched for successes that keep a steady offset.
+const OFFSET_SLOTS: usize = 7;
 
 /// The channel's latest failure that no success has superseded, and its author.
 pub(crate) fn last_failure(
@@ -85,13 +91,50 @@ pub(crate) fn advise(
     verdict: &Verdict,
 ) -> String {
     let state = snapshot.known_state().channel(name);
-    advice::for_channel(
+    let has_remote = workspace.repo.default_remote().is_some();
+    let action = advice::for_channel(
         name,
         channel,
         state,
         standings,
         &verdict.reasons,
-        workspace.repo.default_remote().is_some(),
+        has_remote,
         snapshot.now,
-    )
+    );
+    if !verdict.reasons.contains(&Reason::Missed) {
+        return action;
+    }
+    if channel.has_default_rule {
+        return format!("{} Otherwise: {action}", advice::for_default_rule(name));
+    }
+    match steady_offset(snapshot, name, channel) {
+        Some(offset) => format!(
+            "{} Otherwise: {action}",
+            advice::for_offset(channel, offset)
+        ),
+        None => action,
+    }
+}
+
+fn steady_offset(snapshot: &Snapshot, name: &ChannelName, channel: &Channel) -> Option<Offset> {
+    let cadence = channel.cadence.as_ref()?;
+    let successes = &snapshot.known_state().channel(name).successes;
+    let latest = successes.all().map(|success| success.began).max()?;
+    // The last success of a job that has simply stopped was on time, and then the earlier ones need not be read.
+    offset::steady(cadence, &[latest], 1)?;
+    let Cadence::Slots { schedule, .. } = cadence else {
+        return None;
+    };
+    let since = std::iter::successors(Some(latest), |slot| schedule.before(*slot))
+        .take(OFFSET_SLOTS)
+        .last()?;
+    let outcomes = snapshot.results(&[(name, since)]).ok()?.pop()?;
+    let mut starts = Vec::from_iter(
+        outcomes
+            .iter()
+            .filter(|it| it.covers_slot() && it.began <= latest)
+            .map(|it| it.began),
+    );
+    starts.sort();
+    offset::steady(cadence, &starts, 2)
 }

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::rules::default_rule;
 use super::text;
 use super::{RecentChecks, Watchlist, deliver};
 use crate::config::{Config, FILE_NAME};
@@ -107,17 +108,19 @@ pub fn check(
         // A clone that is cut off may have an old config, which lacks subjects that other clones watch.
         let is_full =
             selection.is_full() && policy.breach.is_none() && workspace.doubts().is_empty();
-        let is_current = is_full && workspace.options.config_file.is_none();
-        note_timetables(
-            workspace,
-            transaction,
-            policy,
-            if is_current {
-                Authority::Current
-            } else {
-                Authority::MayBeOld
-            },
-        )?;
+        let authority = if is_full && workspace.options.config_file.is_none() {
+            Authority::Current
+        } else {
+            Authority::MayBeOld
+        };
+        note_timetables(workspace, transaction, policy, authority)?;
+        if request.max_age.is_none() {
+            for watch in
+                default_rule::changes(policy.rules(), transaction.state()?, &verdicts, authority)
+            {
+                transaction.add(Body::Watch(watch))?;
+            }
+        }
         // A clone that is on another branch, or was given `--config`, may also lack subjects that other clones watch.
         let state = transaction.state()?;
         let mut watched = remote

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::rules::watching;
 use crate::config::{Cadence, Channel};
 use crate::error::Result;
 use crate::ledger::Snapshot;
@@ -12,7 +13,6 @@ use crate::watchdog::rules::{PastSuccesses, Slot, SlotOutcome};
 use crate::workspace::Workspace;
 use crate::workspace::rules::Calendar;
 use crate::workspace::rules::subjects::{channel_names, subjects_named};
-use crate::workspace::rules::timetables;
 
 const USUAL_PERIOD: Span = Span::days(30);
 
@@ -46,13 +46,11 @@ pub fn history(
     let channels: Vec<_> = names
         .iter()
         .map(|name| {
-            timetables::with_past(
+            watching::settings(
                 config,
-                name,
                 snapshot.known_state(),
-                (timetables::Authority::Current, &|| {
-                    workspace.config_committed_at()
-                }),
+                name,
+                &|| workspace.config_committed_at(),
                 snapshot.now,
             )
         })

@@ -183,6 +183,7 @@ fn decode_kinds(line: &[u8], wanted: impl Fn(Kind) -> bool) -> Option<Record> {
         Kind::Voided => read(text).map(Body::Voided),
         Kind::Retry => read(text).map(Body::Retry),
         Kind::Incident => read(text).map(Body::Incident),
+        Kind::Watch => read(text).map(Body::Watch),
         Kind::Batch => read(text).map(Body::Batch),
         Kind::Notice => read(text).map(Body::Notice),
         Kind::Pause => read(text).map(Body::Pause),

@@ -58,6 +58,8 @@ pub struct State {
     pub freezes: Freezes,
     pub seals: Seals,
     pub timetables: Timetables,
+    /// The channels that the default rule has judged, and that no config has taken from it since.
+    pub watched_by_default: BTreeSet<ChannelName>,
     /// The current name of each renamed channel, keyed by its former name. Renames are the fold's only input from the
     /// config.
     pub(crate) renames: BTreeMap<ChannelName, ChannelName>,
@@ -186,6 +188,14 @@ impl State {
                 if let Some((event, incident)) = self.incidents.apply(record, change) {
                     self.outboxes
                         .announce(record, event, &incident, &change.notifiers);
+                }
+            }
+            Body::Watch(watch) => {
+                let name = self.name_now(&watch.channel).clone();
+                if watch.by_default {
+                    self.watched_by_default.insert(name);
+                } else {
+                    self.watched_by_default.remove(&name);
                 }
             }
             Body::Batch(batch) => self.outboxes.apply_batch(record, batch),

@@ -15,6 +15,7 @@ use crate::time::UTC;
 use crate::time::{Database, Zone};
 use crate::watchdog::RecentChecks;
 use crate::watchdog::rules::Health;
+use crate::watchdog::rules::default_rule;
 use crate::workspace::program;
 use crate::workspace::rules::Calendar;
 use crate::workspace::rules::subjects::channel_names;
@@ -75,37 +76,38 @@ impl Examination<'_> {
         })
     }
 
-    /// The channels that are configured or have deploy receipts, and whose silence nobody would notice.
+    /// The channels that are configured or have deploy receipts, and for which the config gives no rule.
     pub(super) fn unwatched_channels(&self, snapshot: &Snapshot) -> Vec<Diagnosis> {
-        let (config, state) = (self.config, snapshot.known_state());
+        let config = self.config;
+        let state = snapshot.known_state();
         let watched = channel_names(config, state);
         let deployed = state
             .channels
             .iter()
             .filter(|(name, channel)| channel.has_deploys && !config.queues.contains_key(&***name));
-        let names: BTreeSet<_> = config
-            .channels
-            .keys()
-            .chain(deployed.map(|(name, _)| name))
-            .collect();
-        let unwatched = names.into_iter().filter(|name| {
+        let names =
+            BTreeSet::from_iter(config.channels.keys().chain(deployed.map(|(name, _)| name)));
+        let mut findings = Vec::new();
+        for name in names {
             let channel = config.channel(name);
-            !watched.contains(name) || channel.cadence.is_none() && channel.max_behind.is_none()
-        });
-        let finding = |name| {
-            let message = format!(
-                "nothing says when {name} is due, so the watchdog will not notice if it stops"
-            );
-            wrong(
-                "channel",
-                Health::Warn,
-                message,
+            if watched.contains(name) && channel.settles_watching() {
+                continue;
+            }
+            let message = if default_rule::keeps(state, name, &channel) {
                 format!(
-                    "give [channel.{name}] a `schedule`, `max_age` or `max_behind` in {FILE_NAME}"
-                ),
-            )
-        };
-        unwatched.map(finding).collect()
+                    "nothing says when {name} is due, so it stays under the default rule of a success each day"
+                )
+            } else {
+                format!(
+                    "nothing says when {name} is due, so the watchdog will not notice if it stops"
+                )
+            };
+            let fix = format!(
+                "give [channel.{name}] a `schedule`, `max_age` or `max_behind` in {FILE_NAME}, or `watch = false`"
+            );
+            findings.push(wrong("channel", Health::Warn, message, fix));
+        }
+        findings
     }
 
     pub(super) fn endless_maintenance(&self) -> impl Iterator<Item = Diagnosis> {

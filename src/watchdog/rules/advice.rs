@@ -1,5 +1,6 @@
 //! Whether to redeploy a channel that is in trouble. A needless rerun deploys twice.
 
+use super::offset::Offset;
 use crate::config::Channel;
 use crate::deploy::rules::{RetryState, RetryStatus};
 use crate::error::Refusal;
@@ -127,4 +128,21 @@ pub fn for_channel(
     } else {
         format!("{capital}.")
     }
+}
+
+/// A sentence on how to leave the default rule, which suits few channels.
+pub fn for_default_rule(name: &str) -> String {
+    format!("If it is not due daily, give [channel.{name}] a rule or `watch = false`.")
+}
+
+/// A sentence for a channel whose work is done regularly, but not when its schedule says.
+pub fn for_offset(channel: &Channel, offset: Offset) -> String {
+    let (distance, side) = match offset {
+        Offset::Early(distance) => (distance, "before"),
+        Offset::Late(distance) => (distance, "after"),
+    };
+    format!(
+        "Its successes keep coming {distance} {side} their slots: if its crontab is not in {}, set `timezone`.",
+        channel.zone.name()
+    )
 }

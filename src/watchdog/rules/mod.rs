@@ -2,9 +2,11 @@
 
 pub mod advice;
 pub mod channel_verdict;
+pub mod default_rule;
 pub mod incidents;
 pub mod notices;
 pub mod observation;
+pub mod offset;
 mod queue_verdict;
 mod slots;
 pub mod unheard;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::default_rule;
 use super::{Health, Verdict};
 use crate::config::{Cadence, Channel, ChannelKind, Config, FILE_NAME};
 use crate::error::{Error, Result};
@@ -62,15 +63,10 @@ impl Selection<'_> {
             let channel = match self.max_age {
                 Some(age) => Channel {
                     cadence: Some(Cadence::MaxAge(age)),
+                    has_default_rule: false,
                     ..config.channel(&name)
                 },
-                None => timetables::with_past(
-                    config,
-                    &name,
-                    state,
-                    (timetables::Authority::Current, committed_at),
-                    now,
-                ),
+                None => settings(config, state, &name, committed_at, now),
             };
             (name, channel)
         };
@@ -122,6 +118,24 @@ impl Selection<'_> {
         }
         verdicts
     }
+}
+
+/// The settings that a channel is judged by, with its past rules.
+pub fn settings(
+    config: &Config,
+    state: &State,
+    name: &ChannelName,
+    committed_at: timetables::CommittedAt<'_>,
+    now: Instant,
+) -> Channel {
+    let channel = timetables::with_past(
+        config,
+        name,
+        state,
+        (timetables::Authority::Current, committed_at),
+        now,
+    );
+    default_rule::apply(state, name, channel)
 }
 
 /// The reason why notices about a subject are suppressed now, if they are: a pause or a maintenance window.

@@ -8,10 +8,16 @@ use crate::ledger::state::{ChannelState, State};
 use crate::model::{ChannelName, Subject};
 use crate::sys::text::join;
 
-/// The configured channels or, if there are none, those that have receipts in the journal.
+/// The configured channels, and those that the default rule still watches. If none is configured, the channels that
+/// have receipts in the journal.
 pub fn channel_names(config: &Config, state: &State) -> Vec<ChannelName> {
     if !config.channels.is_empty() {
-        return config.channels.keys().cloned().collect();
+        // A check in a new repository judges `deploy`, which is not worth keeping if nothing ever wrote to it.
+        let kept = state.watched_by_default.iter().filter(|name| {
+            state.channel(name).first_receipt_at.is_some() && !config.queues.contains_key(&***name)
+        });
+        let names = BTreeSet::from_iter(config.channels.keys().chain(kept));
+        return names.into_iter().cloned().collect();
     }
     // A configured queue and its posts are watched as a queue, not as a channel.
     let is_watched =

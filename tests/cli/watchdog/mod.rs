@@ -7,6 +7,7 @@ mod github;
 mod notices;
 mod pagerduty;
 mod paging;
+mod rules;
 mod surroundings;
 pub mod timetables;
 mod waiting;

@@ -78,8 +78,13 @@ impl Case<'_> {
             }
             (None, None) => "the work left no trace".into(),
         };
+        let rule = if self.channel.has_default_rule {
+            "; daily is the default rule, and `kittyclaw init --dry-run` suggests another"
+        } else {
+            ""
+        };
         Some(format!(
-            "no success{of} {when}; {trace}; {}",
+            "no success{of} {when}; {trace}; {}{rule}",
             self.last_success()
         ))
     }
