@@ -54,6 +54,7 @@ pub(super) fn mask_text(body: &mut Body, masker: &Masker) {
         },
         Body::Notice(_)
         | Body::Batch(_)
+        | Body::Probed(_)
         | Body::Watch(_)
         | Body::Pause(_)
         | Body::Repair(_)

@@ -73,6 +73,7 @@ pub enum Body {
     Incident(IncidentChange),
     Notice(NoticeChange),
     Batch(NoticeBatch),
+    Probed(SiteCheck),
     Watch(Watch),
     Pause(Pause),
     Repair(Repair),
@@ -161,6 +162,7 @@ impl Kind {
             | Self::Incident
             | Self::Notice
             | Self::Batch
+            | Self::Probed
             | Self::Watch
             | Self::Pause
             | Self::Repair
@@ -333,6 +335,24 @@ pub struct NoticeBatch {
 pub struct Watch {
     pub channel: ChannelName,
     pub by_default: bool,
+}
+
+/// What a check found when it requested a channel's site. It is recorded only if it is news, so a site that stays up or
+/// stays down adds nothing.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SiteCheck {
+    pub channel: ChannelName,
+    pub finding: SiteFinding,
+}
+
+/// How a site answered a check.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SiteFinding {
+    Up,
+    /// The site failed, but in fewer checks in a row than the channel's `failures`.
+    Failing,
+    Down,
 }
 
 /// What happened to a notice.

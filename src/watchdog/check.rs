@@ -101,9 +101,7 @@ pub fn check(
                 .forbid_under_seal("--max-age")
                 .map_err(|error| error.hint("add --dry-run"))?;
         }
-        watchlist
-            .observed
-            .record(transaction, policy.rules(), commits)?;
+        watchlist.record_sites(transaction, policy.rules(), commits)?;
         let verdicts = watchlist.judge(transaction, policy, commits)?;
         // A clone that is cut off may have an old config, which lacks subjects that other clones watch.
         let is_full =

@@ -6,11 +6,14 @@ use std::sync::Arc;
 use super::newer::{self, RemoteTip};
 use super::observing::Observed;
 use super::probing::Probed;
+use super::rules::outages;
 use super::{backlog, briefing};
 use crate::config::{Config, Queue};
 use crate::error::Result;
 use crate::ledger::Snapshot;
+use crate::ledger::Transaction;
 use crate::ledger::policy::{Effective, Purpose};
+use crate::model::{Body, ChannelName, SiteCheck};
 use crate::model::{Level, QueueName, Reason, Subject};
 use crate::queue::{self, Document, Store};
 use crate::watchdog::rules::channel_verdict::{self, Observations};
@@ -30,7 +33,7 @@ pub(crate) struct Watchlist<'a> {
     pub revisions: BTreeMap<QueueName, String>,
     tip: Option<RemoteTip>,
     probed: Probed,
-    pub(super) observed: Observed,
+    observed: Observed,
     /// One note for each file whose newer version on the remote was used.
     pub notes: Vec<String>,
 }
@@ -74,6 +77,33 @@ impl<'a> Watchlist<'a> {
         self.observed = Observed::look(self.workspace, self.selection)?;
         self.probed = Probed::run(self.workspace, self.selection)?;
         Ok(())
+    }
+
+    /// Records the news from those pages: a platform's deploys, and which sites have begun or ceased to fail.
+    pub(super) fn record_sites(
+        &self,
+        transaction: &mut Transaction,
+        config: &Config,
+        commits: Commits<'_>,
+    ) -> Result<()> {
+        self.observed.record(transaction, config, commits)?;
+        for (name, channel) in &config.channels {
+            let known = &transaction.state()?.channel(name).outages;
+            if let Some(result) = self.site(transaction, name)
+                && let Some(finding) = outages::news(channel, known, result.is_ok())
+            {
+                transaction.add(Body::Probed(SiteCheck {
+                    channel: name.clone(),
+                    finding,
+                }))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a channel's site has passed, or why it failed; `None` if it was not requested.
+    fn site(&self, snapshot: &Snapshot, name: &ChannelName) -> Option<Result<(), String>> {
+        self.observed.verdict(name, self.probed.of(snapshot, name))
     }
 
     fn read_queues(&mut self, config: Arc<Config>) {
@@ -128,7 +158,7 @@ impl<'a> Watchlist<'a> {
         )? {
             let observations = Observations {
                 undeployed: backlog::of_channel(commits, &self.config, state, name, channel),
-                probes: self.observed.verdict(name, self.probed.of(snapshot, name)),
+                probes: self.site(snapshot, name),
             };
             let mut verdict = channel_verdict::judge(name, channel, state, &observations, now);
             // A miss under `--max-age` is the caller's own rule, and ends with it.

@@ -184,6 +184,7 @@ fn decode_kinds(line: &[u8], wanted: impl Fn(Kind) -> bool) -> Option<Record> {
         Kind::Retry => read(text).map(Body::Retry),
         Kind::Incident => read(text).map(Body::Incident),
         Kind::Watch => read(text).map(Body::Watch),
+        Kind::Probed => read(text).map(Body::Probed),
         Kind::Batch => read(text).map(Body::Batch),
         Kind::Notice => read(text).map(Body::Notice),
         Kind::Pause => read(text).map(Body::Pause),

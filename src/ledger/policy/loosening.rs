@@ -76,6 +76,7 @@ pub fn needs_key(body: &Body, seal: &SealedRules, attempts: &impl Attempts) -> b
         | Body::Consumed(_)
         | Body::Notice(_)
         | Body::Batch(_)
+        | Body::Probed(_)
         | Body::Watch(_)
         | Body::Sighting(_)
         | Body::Observation(_)

@@ -179,11 +179,7 @@ impl State {
                 if let Subject::Channel(name) = &change.subject
                     && let Some(channel) = self.channels.get_mut(name)
                 {
-                    let before = self
-                        .incidents
-                        .get(&change.subject)
-                        .map_or(&[][..], |open| &open.reasons);
-                    channel.outages.apply(record.at, change, before);
+                    channel.outages.apply_incident(record.at, change);
                 }
                 if let Some((event, incident)) = self.incidents.apply(record, change) {
                     self.outboxes
@@ -198,6 +194,10 @@ impl State {
                     self.watched_by_default.remove(&name);
                 }
             }
+            Body::Probed(probed) => self
+                .channel_mut(&probed.channel)
+                .outages
+                .apply_finding(record.at, probed.finding),
             Body::Batch(batch) => self.outboxes.apply_batch(record, batch),
             Body::Notice(change) => self.outboxes.apply(record, change, &self.incidents),
             Body::Pause(pause) => {

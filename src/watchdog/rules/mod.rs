@@ -7,6 +7,7 @@ pub mod incidents;
 pub mod notices;
 pub mod observation;
 pub mod offset;
+pub mod outages;
 mod queue_verdict;
 mod slots;
 pub mod unheard;

@@ -97,9 +97,17 @@ pub fn judge(
         })
     });
     let verdict = Verdict::new(subject, findings.collect(), case.last_success());
-    let rollback = releases::holds::news(channel, case.state);
+    let remarks = [
+        releases::holds::news(channel, case.state),
+        case.failing_site(),
+    ];
     Verdict {
-        message: join([&verdict.message].into_iter().chain(&rollback), "; "),
+        message: join(
+            [&verdict.message]
+                .into_iter()
+                .chain(remarks.iter().flatten()),
+            "; ",
+        ),
         recovery: case.recovery(&verdict.reasons),
         last_success_at: case.state.successes.last(),
         slot: need.and_then(|need| need.slot),
@@ -142,15 +150,30 @@ impl Case<'_> {
     /// The message for a site that is down. A site stays down until a probe passes, either in a check or in a
     /// successful deploy.
     fn down(&self, probes: &Option<Result<(), String>>) -> Option<String> {
+        if !self.is_probed() || !self.state.outages.is_ongoing() {
+            return None;
+        }
         match probes {
             Some(result) => result.clone().err(),
-            None => ((self.channel.watch_probes || self.channel.observe.is_some())
-                && self.was(Reason::Down)
-                && self
-                    .incident
-                    .is_some_and(|it| it.successes >= Some(self.state.success_count)))
-            .then(|| "its probes failed when they were last run".into()),
+            None => Some("its probes failed when they were last run".into()),
         }
+    }
+
+    /// A remark on a site that has failed, but not often enough to be down.
+    fn failing_site(&self) -> Option<String> {
+        let failed = self.state.outages.failed_checks;
+        if !self.is_probed() || failed == 0 {
+            return None;
+        }
+        Some(format!(
+            "the site has failed {}, and is down after {} in a row",
+            count(failed, "check"),
+            self.channel.failures
+        ))
+    }
+
+    fn is_probed(&self) -> bool {
+        self.channel.watch_probes || self.channel.observe.is_some()
     }
 
     fn behind(&self, backlog: &Undeployed) -> Option<String> {
