@@ -100,6 +100,12 @@ pub(super) fn is_alive(on: On) -> bool {
     world(|world| world.machines[on.0].survives())
 }
 
+/// What a command achieved, if it did not fail and has not been killed since.
+pub(super) fn if_alive<T>(on: On, result: Result<T>) -> Option<T> {
+    let achieved = result.ok()?;
+    is_alive(on).then_some(achieved)
+}
+
 pub(super) fn say(on: On, what: String) {
     let now = on.now();
     world(|world| world.trace.push(format!("{} at {now}: {what}", on.0)));
@@ -112,7 +118,7 @@ pub(super) fn record_fact(
     mut add: impl FnMut(&mut Transaction) -> Result<RecordId>,
 ) -> bool {
     let written = workspace.transact(Consistency::Shared, |transaction, _| add(transaction));
-    let Some(id) = written.ok().filter(|_| is_alive(on)) else {
+    let Some(id) = if_alive(on, written) else {
         return false;
     };
     let is_published = workspace.doubts().is_empty();
@@ -154,9 +160,7 @@ pub(super) fn consume(on: On, run: RunId) -> Option<Rest> {
             .unwrap()
             .map(String::from),
     };
-    consume::consume(&on.workspace(), &request)
-        .ok()
-        .filter(|_| is_alive(on))?;
+    if_alive(on, consume::consume(&on.workspace(), &request))?;
     say(on, format!("consumes {run}"));
     let earlier = truth(|truth| truth.consumed.insert(run, request.by.clone()));
     assert!(
@@ -194,7 +198,8 @@ pub(super) fn is_tampered(on: On) -> bool {
 
 /// Simulates `queue send`.
 pub(super) fn send(on: On, works: bool) -> Option<Rest> {
-    let (workspace, claim) = (on.workspace(), ClaimId::from(fresh_name()));
+    let workspace = on.workspace();
+    let claim = ClaimId::from(fresh_name());
     fn sender<'a>(workspace: &'a Workspace, claim: &ClaimId) -> Option<Sender<'a>> {
         let (name, queue) = config().queues.first_key_value()?;
         Some(Sender {
@@ -207,15 +212,13 @@ pub(super) fn send(on: On, works: bool) -> Option<Rest> {
             target: None,
         })
     }
-    let (job, frozen_until) = (
-        sender(&workspace, &claim)?,
-        truth(|truth| truth.frozen_until),
-    );
+    let job = sender(&workspace, &claim)?;
+    let frozen_until = truth(|truth| truth.frozen_until);
     let claimed = workspace.transact(CLAIM, |transaction, policy| job.claim(transaction, policy));
     if claimed.is_err() {
         gives_up(on, claim.clone());
     }
-    let post = claimed.ok().filter(|_| is_alive(on))?.ok()?.post;
+    let post = if_alive(on, claimed)?.ok()?.post;
     assert!(post.at >= frozen_until, "a post went out in a freeze");
     assert!(
         !is_tampered(on),

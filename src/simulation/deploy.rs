@@ -58,10 +58,8 @@ impl Course {
                     as i64
             }
         };
-        (receipt.origin.commit, receipt.origin.committed_at) = (
-            Some(HISTORY.with(|history| history[number as usize].to_string())),
-            Some(Instant::from_unix(number)),
-        );
+        receipt.origin.commit = Some(format!("{number:040}"));
+        receipt.origin.committed_at = Some(Instant::from_unix(number));
         Some(number)
     }
 }
@@ -75,7 +73,8 @@ impl Default for Course {
 
 /// Simulates `run --run ID`, or without an id `run --if-due`.
 pub(super) fn deploy(on: On, run: Option<RunId>, scope: Scope, works: bool) -> Option<Rest> {
-    let (known_run, claim) = (run.is_some(), ClaimId::from(fresh_name()));
+    let known_run = run.is_some();
+    let claim = ClaimId::from(fresh_name());
     let mut receipt = Receipt {
         channel: "site".into(),
         run: run.unwrap_or_else(|| fresh_name().into()),
@@ -135,11 +134,9 @@ pub(super) fn deploy(on: On, run: Option<RunId>, scope: Scope, works: bool) -> O
         !is_tampered(on),
         "a deploy began under a config that had left its seal"
     );
-    let (run, slot, subject) = (
-        job.receipt.run.clone(),
-        hour_of(started.began),
-        &job.receipt.work.subject,
-    );
+    let run = job.receipt.run.clone();
+    let slot = hour_of(started.began);
+    let subject = &job.receipt.work.subject;
     say(
         on,
         format!(
@@ -182,9 +179,10 @@ pub(super) fn deploy(on: On, run: Option<RunId>, scope: Scope, works: bool) -> O
                 count(&|it| it.0 == *subject) < MAX_RUNS && count(&|it| it.1) < MAX_RUNS,
                 "a target went past its cap"
             );
-            match works {
-                true => failures.clear(),
-                false => failures.push((subject.clone(), is_sealed)),
+            if works {
+                failures.clear();
+            } else {
+                failures.push((subject.clone(), is_sealed));
             }
         }
         if works {
@@ -215,15 +213,13 @@ pub(super) fn deploy(on: On, run: Option<RunId>, scope: Scope, works: bool) -> O
                 .0
                 .record
                 .id;
-            index
-                .into_iter()
-                .for_each(|index| truth(|truth| truth.deploys[index].receipt = Some(id)));
+            if let Some(index) = index {
+                truth(|truth| truth.deploys[index].receipt = Some(id));
+            }
             Ok(id)
         });
-        truth(|truth| {
-            truth
-                .ended
-                .extend(result.origin.claim.filter(|_| is_published))
-        });
+        if is_published {
+            truth(|truth| truth.ended.extend(result.origin.claim));
+        }
     }))
 }

@@ -24,14 +24,12 @@ pub(super) fn heal(machines: usize) {
         world.pass(Duration::from_secs(6 * 3600));
         world.trace.push("the faults end".into());
         for machine in &mut world.machines {
-            (
-                machine.is_cut_off,
-                machine.skew,
-                machine.fuse,
-                machine.is_tampered,
-                machine.is_lenient,
-                machine.full_for,
-            ) = Default::default();
+            machine.is_cut_off = false;
+            machine.skew = Default::default();
+            machine.fuse = None;
+            machine.is_tampered = false;
+            machine.is_lenient = false;
+            machine.full_for = 0..0;
         }
     });
     for on in (0..machines).chain(0..machines - 1).map(On) {
@@ -145,7 +143,8 @@ pub(super) fn settle(on: On) {
                 for attempt in unsettled
                     .filter(|attempt| !truth(|truth| truth.effective.contains(&attempt.claim)))
                 {
-                    let (queue, claim) = ("posts".into(), attempt.claim.clone());
+                    let queue = "posts".into();
+                    let claim = attempt.claim.clone();
                     transaction.add(Body::Send(SendChange {
                         queue,
                         claim,

@@ -52,7 +52,9 @@ pub(super) fn pause(on: On) -> Option<Rest> {
 
 /// Simulates `seal`, at most once in a history.
 pub(super) fn seal(on: On) -> Option<Rest> {
-    (!truth(|truth| std::mem::replace(&mut truth.has_tried_to_seal, true))).then_some(())?;
+    if truth(|truth| std::mem::replace(&mut truth.has_tried_to_seal, true)) {
+        return None;
+    }
     let workspace = on.signing(Some(owner()));
     seal::record(
         &workspace,
@@ -66,7 +68,9 @@ pub(super) fn seal(on: On) -> Option<Rest> {
         .known_state()
         .seals
         .horizon;
-    (is_alive(on) && workspace.doubts().is_empty()).then_some(())?;
+    if !is_alive(on) || !workspace.doubts().is_empty() {
+        return None;
+    }
     say(on, "seals".into());
     truth(|truth| truth.sealed_at = Some(horizon));
     None

@@ -151,12 +151,11 @@ fn start(on: On) -> Option<Rest> {
 /// Decides what goes wrong with a machine before and during its next command.
 fn disturb(on: On) {
     let is_replaced = world(|world| {
-        let (is_replaced, has_lost_power) = (world.goes_wrong(), world.goes_wrong());
-        let (is_cut_off, is_skewed, is_killed) = (
-            world.goes_wrong(),
-            world.goes_wrong(),
-            world.goes_wrong() || world.goes_wrong(),
-        );
+        let is_replaced = world.goes_wrong();
+        let has_lost_power = world.goes_wrong();
+        let is_cut_off = world.goes_wrong();
+        let is_skewed = world.goes_wrong();
+        let is_killed = world.goes_wrong() || world.goes_wrong();
         let skew =
             [(); 2].map(|()| Span::minutes(if is_skewed { world.rng.u32(..150) } else { 0 }));
         let fuse = is_killed.then(|| world.rng.u32(1..120));
@@ -167,7 +166,11 @@ fn disturb(on: On) {
         let loses_objects = world.goes_wrong();
         // A fresh runner is either empty, or a copy of another clone as that is now.
         let copy = world.rng.usize(..2 * world.machines.len());
-        let copy = world.machines.get(copy).filter(|_| is_replaced).cloned();
+        let copy = if is_replaced {
+            world.machines.get(copy).cloned()
+        } else {
+            None
+        };
         if world.goes_wrong() && world.goes_wrong() {
             world.hub.spoil_volumes(&mut world.rng);
         }
@@ -177,8 +180,11 @@ fn disturb(on: On) {
         } else if has_lost_power {
             machine.cut_power();
         }
-        (machine.is_cut_off, machine.skew, machine.fuse) = (is_cut_off, skew.into(), fuse);
-        (machine.full_for, machine.has_been_full) = (full_for, false);
+        machine.is_cut_off = is_cut_off;
+        machine.skew = skew.into();
+        machine.fuse = fuse;
+        machine.full_for = full_for;
+        machine.has_been_full = false;
         if loses_objects {
             machine.objects = Default::default();
         }
@@ -252,7 +258,8 @@ fn no_history_breaks_a_promise() {
     let (first, end) = range
         .split_once("..")
         .expect("KITTYCLAW_SEEDS is FIRST..END");
-    let (mut effects, mut failures) = ([0; 6], Vec::new());
+    let mut effects = [0; 6];
+    let mut failures = Vec::new();
     for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
         if catch_unwind(|| play(seed)).is_err() {
             let trace =

@@ -132,10 +132,8 @@ impl Remote for On {
     fn fetch(&self, reach: Reach, limit: Duration) -> Result<Option<ObjectId>> {
         self.dial(limit)?;
         world(|world| {
-            let (line, held) = (
-                world.hub.line.iter().rev(),
-                &mut world.machines[self.0].objects,
-            );
+            let line = world.hub.line.iter().rev();
+            let held = &mut world.machines[self.0].objects;
             let count = match reach {
                 Reach::Recent(_) if held.has_fetched => line
                     .clone()
@@ -172,13 +170,13 @@ impl Remote for On {
             if is_late && world.rng.bool() {
                 world.pass(limit);
             }
-            match is_taken && is_answered {
-                true => Ok(()),
-                false => Err(PushFailure {
-                    error: Error::new("not accepted"),
-                    may_land: !is_answered,
-                }),
+            if is_taken && is_answered {
+                return Ok(());
             }
+            Err(PushFailure {
+                error: Error::new("not accepted"),
+                may_land: !is_answered,
+            })
         })
     }
 

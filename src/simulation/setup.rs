@@ -34,10 +34,12 @@ pub(super) fn config() -> &'static Config {
 
 /// The config of a clone that may have loosened it.
 pub(super) fn found(is_tampered: bool, is_lenient: bool) -> FoundConfig {
-    let (text, config) = match (is_tampered, is_lenient) {
-        (true, _) => &*TAMPERED,
-        (false, true) => &*LENIENT,
-        (false, false) => &*USUAL,
+    let (text, config) = if is_tampered {
+        &*TAMPERED
+    } else if is_lenient {
+        &*LENIENT
+    } else {
+        &*USUAL
     };
     FoundConfig::of_text(text, config)
 }

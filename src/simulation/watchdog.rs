@@ -1,6 +1,7 @@
 //! The watchdog in a simulation: its verdicts and its notices.
 
-use super::commands::{Rest, hour_of, is_alive, is_tampered, say, truth};
+use super::commands::if_alive;
+use super::commands::{Rest, hour_of, is_tampered, say, truth};
 use super::setup::{GRACE, config};
 use super::world::{On, world};
 use crate::ledger::policy::Effective;
@@ -15,15 +16,14 @@ use crate::workspace::{FOR_A_VERDICT, Workspace};
 /// The first half of `watchdog check`: the verdict, if there is one that is free of doubt.
 pub(super) fn judge(on: On, workspace: &Workspace) -> Option<Option<Health>> {
     let (name, sealed) = config().channels.first_key_value()?;
-    let (mut has_excuse, mut earlier) = (false, None);
+    let mut has_excuse = false;
+    let mut earlier = None;
     let is_lenient = world(|world| world.machines[on.0].is_lenient);
     let checked = workspace.transact(FOR_A_VERDICT, |transaction, policy| {
         let channel = &policy.rules().channels[name];
         // A freeze excuses slots, and a clone that has not fetched the seal believes a forgery and its own config.
-        let (state, slot) = (
-            transaction.state()?,
-            Instant::from_unix(hour_of(transaction.now - GRACE) * 3600),
-        );
+        let state = transaction.state()?;
+        let slot = Instant::from_unix(hour_of(transaction.now - GRACE) * 3600);
         let is_frozen = [slot, slot + GRACE]
             .into_iter()
             .any(|at| state.freezes.excusing(name, channel.kind, at).is_some());
@@ -49,7 +49,7 @@ pub(super) fn judge(on: On, workspace: &Workspace) -> Option<Option<Health>> {
         );
         check::apply(transaction, policy.rules(), vec![verdict], true)
     });
-    let checked = checked.ok().filter(|_| is_alive(on))?;
+    let checked = if_alive(on, checked)?;
     say(on, format!("judges {}", checked.status));
     assert!(
         checked.status == Health::Ok || checked.checks[0].incident.is_some(),
@@ -85,7 +85,8 @@ pub(super) fn judge(on: On, workspace: &Workspace) -> Option<Option<Health>> {
 
 /// Simulates `watchdog check` with one notice, which arrives only if the notifier `works`.
 pub(super) fn check(on: On, works: bool) -> Option<Rest> {
-    let (workspace, recipient) = (on.workspace(), deliver::recipients(config()).next()?);
+    let workspace = on.workspace();
+    let recipient = deliver::recipients(config()).next()?;
     let is_skewed = world(|world| world.machines[on.0].skew != Default::default());
     truth(|truth| truth.has_had_skew |= is_skewed);
     judge(on, &workspace)?;
@@ -95,7 +96,7 @@ pub(super) fn check(on: On, works: bool) -> Option<Rest> {
     };
     let delivered_before = truth(|truth| truth.delivered.clone());
     let claimed = workspace.transact(Consistency::Exclusive(Fallback::Always), claim);
-    let (notice, now, is_offline) = claimed.ok().filter(|_| is_alive(on))??;
+    let (notice, now, is_offline) = if_alive(on, claimed)??;
     say(
         on,
         format!("sends notice {:.8}; offline: {is_offline}", &*notice.id),

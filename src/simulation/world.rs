@@ -106,9 +106,9 @@ impl Machine {
     }
 
     pub(super) fn cut_power(&mut self) {
-        self.journal
-            .iter_mut()
-            .for_each(|journal| journal.truncate(self.synced));
+        if let Some(journal) = &mut self.journal {
+            journal.truncate(self.synced);
+        }
     }
 }
 

@@ -103,35 +103,17 @@ pub fn check(
         }
         watchlist.record_sites(transaction, policy.rules(), commits)?;
         let verdicts = watchlist.judge(transaction, policy, commits)?;
-        // A clone that is cut off may have an old config, which lacks subjects that other clones watch.
-        let is_full =
-            selection.is_full() && policy.breach.is_none() && workspace.doubts().is_empty();
-        let authority = if is_full && workspace.options.config_file.is_none() {
-            Authority::Current
-        } else {
-            Authority::MayBeOld
-        };
-        note_timetables(workspace, transaction, policy, authority)?;
-        if request.max_age.is_none() {
-            for watch in
-                default_rule::changes(policy.rules(), transaction.state()?, &verdicts, authority)
-            {
-                transaction.add(Body::Watch(watch))?;
-            }
-        }
-        // A clone that is on another branch, or was given `--config`, may also lack subjects that other clones watch.
-        let state = transaction.state()?;
-        let mut watched = remote
-            .iter()
-            .flat_map(|remote| subjects::subjects(remote, state));
-        let is_full = is_full
-            && !watched.any(|it| {
-                state.incidents.get(&it).is_some()
-                    && verdicts.iter().all(|verdict| verdict.subject != it)
-            });
+        let checked = record_verdicts(
+            workspace,
+            selection,
+            remote.as_ref(),
+            transaction,
+            policy,
+            verdicts,
+        )?;
         Ok(Checked {
             notes: watchlist.notes.clone(),
-            ..apply(transaction, policy.rules(), verdicts, is_full)?
+            ..checked
         })
     };
     if request.dry_run {
@@ -143,6 +125,48 @@ pub fn check(
     let checked = complete(workspace, decide, judged, &[])?;
     workspace.journal.discard(&Note::config_told());
     Ok(checked)
+}
+
+/// Records the rules that the verdicts went by, and the incidents that they call for. `remote` is the config on the
+/// remote's default branch.
+fn record_verdicts(
+    workspace: &Workspace,
+    selection: Selection<'_>,
+    remote: Option<&Config>,
+    transaction: &mut Transaction,
+    policy: &Effective,
+    verdicts: Vec<Verdict>,
+) -> Result<Checked> {
+    // A clone that is cut off may have an old config, which lacks subjects that other clones watch.
+    let is_full = selection.is_full() && policy.breach.is_none() && workspace.doubts().is_empty();
+    let authority = if is_full && workspace.options.config_file.is_none() {
+        Authority::Current
+    } else {
+        Authority::MayBeOld
+    };
+    note_timetables(workspace, transaction, policy, authority)?;
+    if selection.max_age.is_none() {
+        for watch in
+            default_rule::changes(policy.rules(), transaction.state()?, &verdicts, authority)
+        {
+            transaction.add(Body::Watch(watch))?;
+        }
+    }
+    // A clone that is on another branch, or was given `--config`, may also lack subjects that other clones watch.
+    let state = transaction.state()?;
+    let watched_elsewhere = remote
+        .map(|remote| subjects::subjects(remote, state))
+        .unwrap_or_default();
+    let misses_an_incident = watched_elsewhere.iter().any(|subject| {
+        state.incidents.get(subject).is_some()
+            && verdicts.iter().all(|verdict| verdict.subject != *subject)
+    });
+    apply(
+        transaction,
+        policy.rules(),
+        verdicts,
+        is_full && !misses_an_incident,
+    )
 }
 
 /// Whether this is a CI runner that began with an empty journal. Each check on one would open the same incidents again.
@@ -276,7 +300,8 @@ pub(crate) fn apply(
         &config.notifiers,
         transaction.now,
     ) {
-        let (subject, event) = (change.subject.clone(), change.event);
+        let subject = change.subject.clone();
+        let event = change.event;
         let open = transaction
             .known_state()
             .incidents

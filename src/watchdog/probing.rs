@@ -30,7 +30,8 @@ impl Probed {
     /// Probes all the channels at once. The probes are those of the clone's own file, since they may carry its secrets.
     pub fn run(workspace: &Workspace, selection: Selection<'_>) -> Result<Self> {
         let policy = workspace.policy();
-        let (rules, own) = (policy.rules(), policy.config(Purpose::Effect)?);
+        let rules = policy.rules();
+        let own = policy.config(Purpose::Effect)?;
         let is_watched = |name: &ChannelName| {
             let former = rules.channels.get(name).into_iter().flat_map(|it| &it.was);
             former.chain([name]).any(|name| selection.has(name))
@@ -55,10 +56,8 @@ impl Probed {
         if watched.is_empty() {
             return Ok(Self::default());
         }
-        let (snapshot, _shown) = (
-            workspace.read(Consistency::Local)?,
-            workspace.busy("probing"),
-        );
+        let snapshot = workspace.read(Consistency::Local)?;
+        let _shown = workspace.busy("probing");
         let state = snapshot.state()?;
         let results = std::thread::scope(|scope| {
             let mut running = Vec::new();
@@ -157,8 +156,12 @@ fn probe_all(
             || false,
         );
         failure = probe::failure(&probes);
-        let mut results = probes.iter();
-        failing.retain(|_| !results.next().is_some_and(probe::passed));
+        failing = failing
+            .into_iter()
+            .zip(&probes)
+            .filter(|(_, result)| !probe::passed(result))
+            .map(|(spec, _)| spec)
+            .collect();
     }
     failure.map_or(Ok(()), Err)
 }

@@ -148,7 +148,8 @@ impl<'a> Watchlist<'a> {
         if !Arc::ptr_eq(&self.config, policy.rules()) {
             self.read_queues(policy.rules().clone());
         }
-        let (state, now) = (snapshot.state()?, snapshot.now);
+        let state = snapshot.state()?;
+        let now = snapshot.now;
         let mut verdicts = Vec::new();
         for (name, channel) in &self.selection.channels(
             &self.config,
@@ -162,20 +163,14 @@ impl<'a> Watchlist<'a> {
             };
             let mut verdict = channel_verdict::judge(name, channel, state, &observations, now);
             // A miss under `--max-age` is the caller's own rule, and ends with it.
-            verdict
-                .recovery
-                .successes
-                .take_if(|_| self.selection.max_age.is_some());
-            let details = verdict.status.level().map(|_| {
-                Box::new(briefing::brief(
-                    self.workspace,
-                    snapshot,
-                    name,
-                    channel,
-                    &verdict,
-                ))
-            });
-            verdicts.push(Verdict { details, ..verdict });
+            if self.selection.max_age.is_some() {
+                verdict.recovery.successes = None;
+            }
+            if verdict.status.level().is_some() {
+                let briefing = briefing::brief(self.workspace, snapshot, name, channel, &verdict);
+                verdict.details = Some(Box::new(briefing));
+            }
+            verdicts.push(verdict);
         }
         // A queue that gets no verdict cannot resolve its incident.
         for (name, document) in self

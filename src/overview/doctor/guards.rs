@@ -22,10 +22,16 @@ impl Examination<'_> {
                     .chain(&[Subject::Config, Subject::Journal])
                     .any(|it| pattern.matches(&it.to_string()))
             };
-            findings.extend(notifier.subjects.iter().filter(|pattern| !matches(pattern)).map(|pattern| {
-                let fix = format!("under [notify.{name}], name a subject as \"channel/NAME\" or \"queue/NAME\"");
-                wrong("routing", Health::Warn, format!("{name} waits for {:?}, which matches nothing", pattern.pattern()), fix)
-            }));
+            for pattern in notifier.subjects.iter().filter(|pattern| !matches(pattern)) {
+                let message = format!(
+                    "{name} waits for {:?}, which matches nothing",
+                    pattern.pattern()
+                );
+                let fix = format!(
+                    "under [notify.{name}], name a subject as \"channel/NAME\" or \"queue/NAME\""
+                );
+                findings.push(wrong("routing", Health::Warn, message, fix));
+            }
         }
         if !config.has_incident_notifier() {
             findings.push(wrong(
@@ -64,10 +70,15 @@ impl Examination<'_> {
         };
         let mut findings =
             vec![breach.unwrap_or_else(|| fine("seal", "the config is as it was sealed"))];
-        findings.extend((!current.rules.is_complete).then(|| {
+        if !current.rules.is_complete {
             let message = "the seal leaves out `sync_timeout`, `keep_logs` and most of a queue's settings; sealing again would cover more";
-            wrong("seal", Health::Warn, message, "kittyclaw seal --key KEY")
-        }));
+            findings.push(wrong(
+                "seal",
+                Health::Warn,
+                message,
+                "kittyclaw seal --key KEY",
+            ));
+        }
         let weak_points = policy::weak_points(self.config).into_iter();
         findings.extend(
             weak_points

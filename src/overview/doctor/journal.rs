@@ -80,7 +80,8 @@ impl Examination<'_> {
             .collect();
         let mut new = 0;
         if !logs.is_empty() {
-            let (mapping, mut batch) = (Mapping::lenient(snapshot.now), Batch::new()?);
+            let mapping = Mapping::lenient(snapshot.now);
+            let mut batch = Batch::new()?;
             logs.iter()
                 .try_for_each(|log| batch.read_file(log, &mapping, &|| ()))?;
             let mut backlog = batch.finish()?;

@@ -37,11 +37,9 @@ struct Examination<'a> {
 /// Runs every check. `progress` receives the number of journal bytes read, and the total.
 pub fn examine(workspace: &Workspace, progress: impl Fn(u64, u64)) -> Result<Vec<Diagnosis>> {
     let snapshot = workspace.read(Consistency::Local)?;
-    let (repo, config, journal) = (
-        &workspace.repo,
-        &*workspace.config(Purpose::Verdict)?,
-        &*workspace.journal,
-    );
+    let repo = &workspace.repo;
+    let config = &*workspace.config(Purpose::Verdict)?;
+    let journal = &*workspace.journal;
     let examination = Examination {
         workspace,
         repo,

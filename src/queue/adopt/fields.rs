@@ -2,7 +2,8 @@
 
 use toml::Value;
 
-use super::sample::{Rows, Sample};
+use super::rows::Rows;
+use super::sample::Sample;
 use super::workflow::Workflow;
 use crate::config::Queue;
 use crate::config::draft::Settings;

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use toml::{Table, Value};
 
 use super::Worktree;
-use super::sample::{Rows, Sample};
+use super::rows::Rows;
+use super::sample::Sample;
 use super::statuses::{self, CLEARED, PASSING, Usage, WAITING};
 use crate::config::Queue;
 use crate::config::draft::Settings;

@@ -4,6 +4,7 @@ mod choice;
 mod fields;
 mod find;
 mod flags;
+mod rows;
 mod rule;
 mod sample;
 mod sent;

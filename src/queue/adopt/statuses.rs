@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Worktree;
-use super::sample::Rows;
+use super::rows::Rows;
 use crate::config::Queue;
 use crate::error::Result;
 use crate::queue::Document;

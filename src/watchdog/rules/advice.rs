@@ -3,11 +3,14 @@
 use super::offset::Offset;
 use crate::config::Channel;
 use crate::deploy::rules::{RetryState, RetryStatus};
+use crate::deploy::rules::{failing, last_failure};
 use crate::error::Refusal;
+use crate::ledger::state::LastResult;
 use crate::ledger::state::{ChannelState, Deployed};
 use crate::model::{Cause, Reason, Status};
 use crate::sys::text::shell_word;
 use crate::time::Instant;
+use crate::time::Span;
 use crate::workspace::rules::Need;
 
 /// One sentence that says whether to redeploy, with the command to type. `reasons` are the verdict's.
@@ -20,113 +23,196 @@ pub fn for_channel(
     has_remote: bool,
     now: Instant,
 ) -> String {
-    let (redeploy, capital) = if channel.is_job() {
-        ("rerun", "Rerun")
-    } else {
-        ("redeploy", "Redeploy")
+    let case = Case {
+        channel,
+        state,
+        standings,
+        reasons,
+        has_remote,
+        now,
+        flag: format!("--channel {}", shell_word(name)),
     };
-    let deployed = state.deployments.each(&channel.targets);
-    let is_any = |test: fn(&Deployed) -> bool| {
-        channel.guards_releases() && deployed.iter().any(|(_, it)| test(it))
-    };
-    let flag = format!("--channel {}", shell_word(name));
-    let refusal = |name| standings.iter().find_map(|status| status.refusal(name));
-    let waiting = standings.iter().find_map(|standing| {
-        Some((
-            standing.armed,
-            standing.available_at.filter(|at| *at > now)? - now,
-        ))
-    });
-    let last = crate::deploy::rules::last_failure(channel, state)
-        .map(|(last, _)| last)
-        .or(state.results.last);
-    let failed = Vec::from_iter(
-        crate::deploy::rules::failing(channel, state)
-            .into_iter()
-            .filter_map(|(target, _)| target),
-    );
-    let need = Need::current(channel, now);
-    // Without a pull, a checkout that is behind would deploy its old commit again.
-    let pull = if has_remote { " --pull" } else { "" };
-    if let Some(frozen) = refusal(Refusal::Frozen) {
-        format!("Do not {redeploy}: {frozen}.")
-    } else if refusal(Refusal::Running).is_some() {
-        format!("Do not {redeploy}: a run is going now.")
-    } else if let Some(run) = state.unfinished.as_ref().filter(|_| channel.is_job()) {
-        format!(
-            "Find out why it stopped. See: kittyclaw log {}",
-            shell_word(run)
-        )
-    } else if let Some(run) = &state.unfinished {
-        format!(
-            "Look before you redeploy: it may have deployed. See: kittyclaw receipt audit {}",
-            shell_word(run)
-        )
-    } else if is_any(|it| {
-        it.failed_rollback().is_some() || it.current().is_some_and(|live| live.is_revival)
-    }) {
-        format!("Look at the site, then roll back again: kittyclaw rollback {flag}")
-    } else if is_any(|it| it.live_return().is_some()) {
-        format!(
-            "Do not redeploy what was rolled back. Revert it, or commit a fix with a `Fixes:` trailer, then: kittyclaw run {flag}"
-        )
-    } else if !channel.is_job() && last.is_some_and(|last| last.cause == Some(Cause::ProbeFailed)) {
-        "Look at the site before you redeploy: the work was done, and only a probe failed.".into()
-    } else if refusal(Refusal::OverBudget).is_some() {
-        format!("Do not {redeploy}: find out what has made so many attempts.")
-    } else if reasons.contains(&Reason::Blocked) && refusal(Refusal::Blocked).is_some() {
-        format!("Mend the cause, then allow a {redeploy}: kittyclaw retry reset {flag}")
-    } else if let Some((true, wait)) = waiting {
-        format!("Do not {redeploy}: a retry starts in {wait}.")
-    } else if need.is_none_or(|need| need.is_met(state, &channel.targets))
-        && last.is_none_or(|last| last.status != Status::Failure)
-    {
-        match (reasons.contains(&Reason::Behind), &channel.requires) {
-            _ if reasons.contains(&Reason::Down) => {
-                "Look at the site: its last deploy succeeded, but its probes fail now.".into()
+    case.against_redeploying()
+        .or_else(|| case.when_nothing_is_owed())
+        .unwrap_or_else(|| case.how_to_redeploy())
+}
+
+struct Case<'a> {
+    channel: &'a Channel,
+    state: &'a ChannelState,
+    standings: &'a [RetryStatus],
+    reasons: &'a [Reason],
+    has_remote: bool,
+    now: Instant,
+    /// The flag that names the channel in a command.
+    flag: String,
+}
+
+impl Case<'_> {
+    /// The advice if a redeploy would be refused, do harm or not help.
+    fn against_redeploying(&self) -> Option<String> {
+        let flag = &self.flag;
+        let redeploy = self.verb();
+        let is_job = self.channel.is_job();
+        let refusal = |name| {
+            self.standings
+                .iter()
+                .find_map(|status| status.refusal(name))
+        };
+        let advice = if let Some(frozen) = refusal(Refusal::Frozen) {
+            format!("Do not {redeploy}: {frozen}.")
+        } else if refusal(Refusal::Running).is_some() {
+            format!("Do not {redeploy}: a run is going now.")
+        } else if let Some(run) = &self.state.unfinished {
+            let run = shell_word(run);
+            if is_job {
+                format!("Find out why it stopped. See: kittyclaw log {run}")
+            } else {
+                format!(
+                    "Look before you redeploy: it may have deployed. See: kittyclaw receipt audit {run}"
+                )
             }
-            (false, _) => format!("No {redeploy} is needed."),
-            (true, _) if channel.command.is_empty() => "Deploy what is waiting.".into(),
-            (true, None) => format!("Deploy what is waiting: kittyclaw run {flag}{pull}"),
-            (true, Some(upstream)) => format!(
+        } else if self.any_target(|it| {
+            it.failed_rollback().is_some() || it.current().is_some_and(|live| live.is_revival)
+        }) {
+            format!("Look at the site, then roll back again: kittyclaw rollback {flag}")
+        } else if self.any_target(|it| it.live_return().is_some()) {
+            format!(
+                "Do not redeploy what was rolled back. Revert it, or commit a fix with a `Fixes:` trailer, then: kittyclaw run {flag}"
+            )
+        } else if !is_job
+            && self
+                .last_result()
+                .is_some_and(|last| last.cause == Some(Cause::ProbeFailed))
+        {
+            "Look at the site before you redeploy: the work was done, and only a probe failed."
+                .into()
+        } else if refusal(Refusal::OverBudget).is_some() {
+            format!("Do not {redeploy}: find out what has made so many attempts.")
+        } else if self.reasons.contains(&Reason::Blocked) && refusal(Refusal::Blocked).is_some() {
+            format!("Mend the cause, then allow a {redeploy}: kittyclaw retry reset {flag}")
+        } else if let Some((standing, wait)) = self.backoff()
+            && standing.armed
+        {
+            format!("Do not {redeploy}: a retry starts in {wait}.")
+        } else {
+            return None;
+        };
+        Some(advice)
+    }
+
+    /// The advice if no success is due and nothing has failed, so that the trouble is of another kind.
+    fn when_nothing_is_owed(&self) -> Option<String> {
+        let is_due = Need::current(self.channel, self.now)
+            .is_some_and(|need| !need.is_met(self.state, &self.channel.targets));
+        if is_due
+            || self
+                .last_result()
+                .is_some_and(|last| last.status == Status::Failure)
+        {
+            return None;
+        }
+        let flag = &self.flag;
+        let advice = if self.reasons.contains(&Reason::Down) {
+            "Look at the site: its last deploy succeeded, but its probes fail now.".into()
+        } else if !self.reasons.contains(&Reason::Behind) {
+            format!("No {} is needed.", self.verb())
+        } else if self.channel.command.is_empty() {
+            "Deploy what is waiting.".into()
+        } else if let Some(upstream) = &self.channel.requires {
+            format!(
                 "Promote what is waiting: kittyclaw run {flag} --from {}",
                 shell_word(upstream)
-            ),
-        }
-    } else if let Some(refused) = standings
-        .iter()
-        .find(|it| it.state == RetryState::Refused)
-        .and_then(|it| it.refusals.first())
-    {
-        let hint = refused.hint.as_ref().map(|hint| format!("; {hint}"));
-        format!(
-            "A {redeploy} would be refused: {refused}{}.",
-            hint.unwrap_or_default()
-        )
-    } else if !channel.command.is_empty() {
-        // Where only some targets have failed and nothing else is due, the others are left alone.
-        let is_partial = failed.len() < channel.targets.len()
-            && need.is_none_or(|need| {
-                need.lacking(state, &channel.targets)
-                    .iter()
-                    .all(|it| failed.contains(it))
-            });
-        let targets = String::from_iter(
-            failed
-                .iter()
-                .filter(|_| is_partial)
-                .map(|target| format!(" --target {}", shell_word(target))),
-        );
-        format!(
-            "{capital}{}: kittyclaw run {flag}{targets}",
-            waiting
+            )
+        } else {
+            // Without a pull, a checkout that is behind would deploy its old commit again.
+            let pull = if self.has_remote { " --pull" } else { "" };
+            format!("Deploy what is waiting: kittyclaw run {flag}{pull}")
+        };
+        Some(advice)
+    }
+
+    fn how_to_redeploy(&self) -> String {
+        let redeploy = self.verb();
+        let capital = if self.channel.is_job() {
+            "Rerun"
+        } else {
+            "Redeploy"
+        };
+        let refused = self
+            .standings
+            .iter()
+            .find(|it| it.state == RetryState::Refused);
+        if let Some(refusal) = refused.and_then(|it| it.refusals.first()) {
+            let hint = refusal
+                .hint
+                .as_ref()
+                .map(|hint| format!("; {hint}"))
+                .unwrap_or_default();
+            format!("A {redeploy} would be refused: {refusal}{hint}.")
+        } else if !self.channel.command.is_empty() {
+            let when = self
+                .backoff()
                 .map(|(_, wait)| format!(" in {wait}"))
-                .unwrap_or_default()
-        )
-    } else if last.is_none() {
-        format!("Before you {redeploy}, see that the script ends with: kittyclaw receipt write")
-    } else {
-        format!("{capital}.")
+                .unwrap_or_default();
+            format!(
+                "{capital}{when}: kittyclaw run {}{}",
+                self.flag,
+                self.target_flags()
+            )
+        } else if self.last_result().is_none() {
+            format!("Before you {redeploy}, see that the script ends with: kittyclaw receipt write")
+        } else {
+            format!("{capital}.")
+        }
+    }
+
+    /// The flags that leave the other targets alone, where only some have failed and nothing else is due.
+    fn target_flags(&self) -> String {
+        let targets = &self.channel.targets;
+        let failed = Vec::from_iter(
+            failing(self.channel, self.state)
+                .into_iter()
+                .filter_map(|(target, _)| target),
+        );
+        let due = Need::current(self.channel, self.now)
+            .map(|need| need.lacking(self.state, targets))
+            .unwrap_or_default();
+        if failed.len() >= targets.len() || due.iter().any(|target| !failed.contains(target)) {
+            return String::new();
+        }
+        failed
+            .iter()
+            .map(|target| format!(" --target {}", shell_word(target)))
+            .collect()
+    }
+
+    fn verb(&self) -> &'static str {
+        if self.channel.is_job() {
+            "rerun"
+        } else {
+            "redeploy"
+        }
+    }
+
+    /// The failure that no success has superseded, or else the latest result.
+    fn last_result(&self) -> Option<LastResult> {
+        last_failure(self.channel, self.state)
+            .map(|(last, _)| last)
+            .or(self.state.results.last)
+    }
+
+    /// A standing whose next attempt must wait, and for how long.
+    fn backoff(&self) -> Option<(&RetryStatus, Span)> {
+        self.standings.iter().find_map(|standing| {
+            let until = standing.available_at.filter(|at| *at > self.now)?;
+            Some((standing, until - self.now))
+        })
+    }
+
+    fn any_target(&self, test: fn(&Deployed) -> bool) -> bool {
+        let targets = self.state.deployments.each(&self.channel.targets);
+        self.channel.guards_releases() && targets.iter().any(|(_, deployed)| test(deployed))
     }
 }
 

@@ -8,19 +8,22 @@ use crate::watchdog::rules::verdict::Recovery;
 impl Case<'_> {
     /// The journal's evidence of a recovery since the open incident last worsened. `reasons` are the current problems.
     pub(super) fn recovery(&self, reasons: &[Reason]) -> Recovery {
-        let (state, failing) = (self.state, failing(self.channel, self.state));
+        let state = self.state;
+        let failing = failing(self.channel, self.state);
         let recovery = Recovery {
             is_ok: reasons.is_empty(),
             successes: Some(state.success_count),
             resolve_after: self.channel.resolve_after.unwrap_or_default(),
             ..Recovery::default()
         };
-        let Some((incident, successes)) = self.incident.and_then(|it| {
-            Some((
-                it,
-                it.successes.filter(|count| *count < state.success_count)?,
-            ))
-        }) else {
+        let Some(incident) = self.incident else {
+            return recovery;
+        };
+        // Only a success since the incident's last update is evidence.
+        let Some(successes) = incident
+            .successes
+            .filter(|count| *count < state.success_count)
+        else {
             return recovery;
         };
         let failures = || {
@@ -54,15 +57,22 @@ impl Case<'_> {
             .iter()
             .all(|it| matches!(it, Reason::Missed | Reason::Failed | Reason::Blocked));
         let ended = failures().map(|(at, _)| at).min().unwrap_or(self.now);
+        let ok_since = if incident.ok_since.is_some() {
+            recovered_at
+        } else if ends_with_success {
+            began
+        } else {
+            None
+        };
+        let has_relapsed = !reasons.is_empty() && reasons.iter().all(is_new);
+        let lasted = if has_relapsed {
+            began.map(|began| ended - began)
+        } else {
+            None
+        };
         Recovery {
-            ok_since: if incident.ok_since.is_some() {
-                recovered_at
-            } else {
-                began.filter(|_| ends_with_success)
-            },
-            lasted: began
-                .filter(|_| !reasons.is_empty() && reasons.iter().all(is_new))
-                .map(|began| ended - began),
+            ok_since,
+            lasted,
             ..recovery
         }
     }
