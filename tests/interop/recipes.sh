@@ -32,6 +32,9 @@ command = ["sh", "-c", "echo staging-\$(cat version) >>$scratch/done"]
 path = "q.jsonl"
 slots = ["00:00"]
 command = ["sh", "-c", "echo posted >>$scratch/done"]
+[notify.ops]
+type = "command"
+command = ["true"]
 TOML
 echo 1 >version
 printf '{"id":"%s","plannedFor":"2020-01-01T00:00:00Z","text":"%s","image":"https://example.com/a.png"}\n' 1 first 2 another >q.jsonl
