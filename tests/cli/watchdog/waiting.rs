@@ -93,11 +93,13 @@ fn work_is_due_as_soon_as_a_stop_ends() {
 }
 
 #[test]
-fn under_a_seal_an_unsigned_freeze_stops_no_clock() {
-    let repo = sealed(&format!("[channel.site]\nmax_age = '10h'\n{DEPLOY}"));
-    on(&repo, 7, "18:00").ok("run");
-    on(&repo, 8, "00:00").ok("freeze --for 1d");
-    assert_eq!(reasons(&repo, "2026-09-08T04:01:00Z"), json!(["missed"]));
+fn under_a_seal_only_a_signed_freeze_stops_the_clock() {
+    for (key, expected) in [("", json!(["missed"])), ("--key ../owner", json!([]))] {
+        let repo = sealed(&format!("[channel.site]\nmax_age = '10h'\n{DEPLOY}"));
+        on(&repo, 7, "18:00").ok("run");
+        on(&repo, 8, "00:00").ok(&format!("freeze --for 1d {key}"));
+        assert_eq!(reasons(&repo, "2026-09-08T04:01:00Z"), expected, "{key}");
+    }
 }
 
 #[test]
