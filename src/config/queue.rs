@@ -231,10 +231,9 @@ impl Default for Fields {
 
 impl Queue {
     pub(super) fn validate(mut self) -> Result<Self, String> {
-        let inside = |path: &str| {
-            git::tree_path(path)
-                .filter(|_| !path.starts_with('/'))
-                .ok_or("`path` must name a file in the worktree, from its root")
+        let inside = |path: &str| match git::tree_path(path) {
+            Some(normal) if !path.starts_with('/') => Ok(normal),
+            _ => Err("`path` must name a file in the worktree, from its root"),
         };
         self.path = inside(&self.path)?;
         if let Some(list) = &mut self.sent {
@@ -298,9 +297,11 @@ impl Queue {
 
     /// This queue's settings for a single one of its `targets`, with that network's own length limit.
     pub fn on(&self, network: &Network) -> Self {
-        let max_length = network
-            .max_length
-            .or(self.max_length.filter(|_| network.count.is_none()));
+        // The queue's own `max_length` is in its own unit, so it does not carry over to a network that counts differently.
+        let max_length = match network.count {
+            Some(_) => network.max_length,
+            None => network.max_length.or(self.max_length),
+        };
         Self {
             count: network.count.unwrap_or(self.count),
             max_length,
@@ -311,14 +312,14 @@ impl Queue {
 
     /// Reads a time in one of the queue's rows.
     pub fn read_time(&self, text: &str, zone: Zone) -> Result<WrittenTime, String> {
-        let hint = |cause: String| {
-            if cause.contains("day/month") {
+        let reads_as = |order| time::parse_ordered(text, zone, Some(order)).is_ok();
+        time::parse_ordered(text, zone, self.date_order).map_err(|cause| {
+            if self.date_order.is_none() && reads_as(DateOrder::Mdy) && reads_as(DateOrder::Dmy) {
                 cause + ", or set `date_order` to \"mdy\" or \"dmy\""
             } else {
                 cause
             }
-        };
-        time::parse_ordered(text, zone, self.date_order).map_err(hint)
+        })
     }
 
     /// The longest that a post may be: `max_length`, or else the service's own limit.

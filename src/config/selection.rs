@@ -106,10 +106,14 @@ impl TryFrom<Value> for PerSlot {
     type Error = &'static str;
 
     fn try_from(value: Value) -> Result<Self, Self::Error> {
-        let number = || NonZeroUsize::new(value.as_u64()?.try_into().ok()?).map(Self::AtMost);
-        (value == "all")
-            .then_some(Self::All)
-            .or_else(number)
+        if value == "all" {
+            return Ok(Self::All);
+        }
+        let number = value
+            .as_u64()
+            .and_then(|number| NonZeroUsize::new(number.try_into().ok()?));
+        number
+            .map(Self::AtMost)
             .ok_or("expected a number above 0, or \"all\"")
     }
 }
@@ -118,12 +122,12 @@ impl TryFrom<String> for Expiry {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        match text.trim().eq_ignore_ascii_case("day") {
-            true => Ok(Self::Day),
-            false => text
-                .parse()
+        if text.trim().eq_ignore_ascii_case("day") {
+            Ok(Self::Day)
+        } else {
+            text.parse()
                 .map(Self::After)
-                .map_err(|cause| format!("{cause}; or write \"day\"")),
+                .map_err(|cause| format!("{cause}; or write \"day\""))
         }
     }
 }

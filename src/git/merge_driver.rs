@@ -24,16 +24,10 @@ impl Repo {
             .lines()
             .filter(|line| !line.ends_with(ATTRIBUTE))
             .map(|line| format!("{line}\n"));
-        let pattern = |path: &String| {
-            String::from_iter(
-                path.chars()
-                    .flat_map(|c| "*?[\\".contains(c).then_some('\\').into_iter().chain([c])),
-            )
-        };
         let ours = paths.iter().map(|path| {
             format!(
                 "{}{ATTRIBUTE}\n",
-                crate::sys::json::quote(&format!("/{}", pattern(path)))
+                crate::sys::json::quote(&format!("/{}", literal_pattern(path)))
             )
         });
         let new = String::from_iter(others.chain(ours));
@@ -59,6 +53,18 @@ impl Repo {
         }
         Ok(())
     }
+}
+
+/// The gitattributes pattern that matches only `path`.
+fn literal_pattern(path: &str) -> String {
+    let mut pattern = String::new();
+    for c in path.chars() {
+        if "*?[\\".contains(c) {
+            pattern.push('\\');
+        }
+        pattern.push(c);
+    }
+    pattern
 }
 
 /// Removes the temporary files that killed merges have left beside the three `versions` that git has given this one.

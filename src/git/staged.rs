@@ -60,7 +60,8 @@ impl Staged {
         if let Some(entry) = objects.follow(path, |objects, path| self.entry(objects, path))? {
             return objects.node_of(entry);
         }
-        let (folder, mut files) = (format!("{path}/"), Vec::new());
+        let folder = format!("{path}/");
+        let mut files = Vec::new();
         for entry in self
             .0
             .prefixed_entries(folder.as_str().into())
@@ -92,10 +93,11 @@ impl Staged {
                         .hint("resolve it, then `git add` the file"),
                 );
             }
-            let mode = entry
-                .mode
-                .to_tree_entry_mode()
-                .filter(|_| !entry.flags.contains(Flags::INTENT_TO_ADD));
+            // `git add -N` leaves a placeholder, which the commit will not have.
+            if entry.flags.contains(Flags::INTENT_TO_ADD) {
+                return Ok(None);
+            }
+            let mode = entry.mode.to_tree_entry_mode();
             return Ok(mode.map(|mode| TreeEntry { mode, id: entry.id }));
         }
         // Outside a sparse index's cone, a whole folder is one entry, which names a tree.

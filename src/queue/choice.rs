@@ -40,11 +40,8 @@ impl Choice {
     /// The single queue that this choice selects, with the settings that apply to `purpose`.
     pub fn one<'a>(&self, workspace: &'a Workspace, purpose: Purpose) -> Result<Chosen<'a>> {
         let config = workspace.config(purpose)?;
-        if let Some(breach) = workspace
-            .policy()
-            .breach
-            .as_ref()
-            .filter(|_| purpose == Purpose::Verdict)
+        if purpose == Purpose::Verdict
+            && let Some(breach) = &workspace.policy().breach
         {
             workspace.warn(format!(
                 "{breach}, so the sealed settings are used where this clone has them"
@@ -94,10 +91,13 @@ impl Choice {
 
 fn only(mut queues: BTreeMap<QueueName, Queue>) -> Result<(QueueName, Queue)> {
     let names = join(queues.keys(), ", ");
-    let first = queues.pop_first().filter(|_| queues.is_empty());
-    first.ok_or_else(|| {
-        Error::new(format!("there are several queues: {names}")).hint("pick one with --queue")
-    })
+    match queues.pop_first() {
+        Some(only) if queues.is_empty() => Ok(only),
+        _ => {
+            Err(Error::new(format!("there are several queues: {names}"))
+                .hint("pick one with --queue"))
+        }
+    }
 }
 
 impl Chosen<'_> {
@@ -115,7 +115,8 @@ impl Chosen<'_> {
         every_commit: bool,
         progress: impl Fn(),
     ) -> Result<LagHistory> {
-        let (repo, now) = (&self.workspace.repo, self.workspace.now());
+        let repo = &self.workspace.repo;
+        let now = self.workspace.now();
         let Some(tip) = self.tip(revision)? else {
             return Ok(LagHistory::default());
         };
@@ -137,7 +138,7 @@ impl Chosen<'_> {
             },
             progress,
         )?;
-        self.warn_if(found.truncated);
+        self.warn_if_truncated(found.truncated);
         Ok(found)
     }
 
@@ -149,21 +150,12 @@ impl Chosen<'_> {
             return Ok(Default::default());
         };
         let found = versions::revisions(repo, &self.queue, tip, usize::MAX, &progress)?;
-        self.warn_if(found.truncated);
-        Ok((
-            Agreement::of(
-                &mut VersionReader::new(repo, &self.queue),
-                &found.all,
-                &posts::all_posted(
-                    self.workspace,
-                    &self.workspace.read(Consistency::Shared)?,
-                    &self.name,
-                    &self.queue,
-                )?,
-                progress,
-            )?,
-            found.truncated,
-        ))
+        self.warn_if_truncated(found.truncated);
+        let snapshot = self.workspace.read(Consistency::Shared)?;
+        let posts = posts::all_posted(self.workspace, &snapshot, &self.name, &self.queue)?;
+        let mut reader = VersionReader::new(repo, &self.queue);
+        let agreement = Agreement::of(&mut reader, &found.all, &posts, progress)?;
+        Ok((agreement, found.truncated))
     }
 
     /// Merges the versions in the files `ours` and `theirs` by row, and writes the result to `ours`. Returns whether
@@ -187,13 +179,15 @@ impl Chosen<'_> {
 
     /// Checks that the requested target, if any, is among the queue's `targets`, and returns its name.
     pub(super) fn target<'t>(&self, asked: Option<&'t str>) -> Result<Option<&'t str>> {
-        match asked.filter(|name| self.queue.targets.iter().all(|target| target.name != *name)) {
-            Some(name) => Err(Error::new(format!(
+        if let Some(name) = asked
+            && self.queue.targets.iter().all(|target| target.name != name)
+        {
+            return Err(Error::new(format!(
                 "[queue.{}] has no target {name:?}",
                 self.name
-            ))),
-            None => Ok(asked),
+            )));
         }
+        Ok(asked)
     }
 
     fn tip(&self, revision: Option<&str>) -> Result<Option<ObjectId>> {
@@ -204,7 +198,7 @@ impl Chosen<'_> {
         )
     }
 
-    fn warn_if(&self, is_truncated: bool) {
+    fn warn_if_truncated(&self, is_truncated: bool) {
         if is_truncated {
             self.workspace
                 .warn(Error::new("the older history is missing").hint(crate::git::UNSHALLOW));

@@ -51,8 +51,9 @@ pub fn done(
     dry_run: bool,
 ) -> Result<PostRecorded> {
     let chosen = choice.one(workspace, Purpose::Fact)?;
-    let (store, target) = (chosen.store()?, chosen.target(target)?);
-    let lock = (!dry_run).then(|| store.lock());
+    let store = chosen.store()?;
+    let target = chosen.target(target)?;
+    let lock = if dry_run { None } else { Some(store.lock()) };
     let document = store.read();
     let blank = blank_receipt(&chosen)?;
     let look_up = |snapshot: &Snapshot| -> Result<_> {
@@ -71,16 +72,17 @@ pub fn done(
     let identify = |known, now| identify(&chosen, (id, target), document.as_ref().ok(), known, now);
 
     let mut found = None;
-    let receipt = match dry_run {
-        true => Ok(None),
-        false => workspace.transact(Consistency::Shared, |transaction, _| {
+    let receipt = if dry_run {
+        Ok(None)
+    } else {
+        workspace.transact(Consistency::Shared, |transaction, _| {
             let found = found.insert(identify(look_up(transaction)?, transaction.now)?);
             found
                 .new
                 .as_ref()
                 .map(|new| posts::record(transaction, &blank, new))
                 .transpose()
-        }),
+        })
     };
     let found = match found {
         Some(found) => found,
@@ -169,7 +171,8 @@ pub(super) fn take_out(
             "only the config can say whether to remove or mark it",
         ));
     }
-    let (store, document) = (chosen.store()?, document.map_err(Error::clone)?);
+    let store = chosen.store()?;
+    let document = document.map_err(Error::clone)?;
     let posts = found.sent.iter().chain(&found.new).cloned().collect();
     let loaded = Loaded::new(&chosen.queue, document, posts, None, chosen.workspace.now());
     store.retire(&loaded.situation(&chosen.queue))
@@ -184,7 +187,9 @@ pub(super) fn conclude(
     rewritten: Result<bool>,
     could_read: bool,
 ) -> Result<PostRecorded> {
-    let (workspace, id, zone) = (chosen.workspace, &found.id, chosen.queue.zone);
+    let workspace = chosen.workspace;
+    let id = &found.id;
+    let zone = chosen.queue.zone;
     let is_partial = match (&receipt, &rewritten) {
         (Err(_), _) if found.new.is_none() => false,
         (Err(error), Err(_) | Ok(false)) => {

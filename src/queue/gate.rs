@@ -168,9 +168,12 @@ impl Change {
         let Some(new) = new else {
             // Git does not track empty folders, so a queue folder disappears when its last post is sent.
             let was_folder = olds.iter().any(|old| matches!(old, Node::Folder(_)));
-            return Ok(
-                (was_folder || olds.is_empty() && matches!(self.new, New::Staged(_))).then(nothing),
-            );
+            let never_was = olds.is_empty() && matches!(self.new, New::Staged(_));
+            return Ok(if was_folder || never_was {
+                Some(nothing())
+            } else {
+                None
+            });
         };
         if olds.contains(&new) {
             return Ok(Some(nothing()));

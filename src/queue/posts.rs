@@ -15,11 +15,11 @@ use crate::ledger::state::{SendAttempt, SendStage};
 use crate::ledger::{Snapshot, Transaction};
 use crate::model::{Body, ChannelName, ClaimId, QueueName, Receipt, RecordId, Status, Target};
 use crate::queue::rules::sending::posting;
-use crate::queue::{Document, Loaded, SendState, Sent, following_time, recorded_text};
+use crate::queue::{Document, Loaded, SendState, Sent, following_time, note_waits, recorded_text};
 use crate::sys;
 use crate::sys::lock::Lock;
 use crate::sys::text::shell_word;
-use crate::time::Instant;
+use crate::time::{Instant, Span};
 use crate::workspace::{Workspace, note_sighting};
 
 /// Whether the job that made a claim is alive; `None` if that job was in another clone.
@@ -165,7 +165,9 @@ pub(super) fn since(
     queue: &Queue,
     start: Instant,
 ) -> Result<Vec<Sent>> {
-    let (own, policy, state) = (name.channel(), workspace.policy(), snapshot.known_state());
+    let own = name.channel();
+    let policy = workspace.policy();
+    let state = snapshot.known_state();
     let mut sent = of_channel(workspace, snapshot, &own, start)?;
     let is_ours = |file: &Option<String>| file.as_ref().is_none_or(|file| *file == queue.path);
     for (other, channel) in state
@@ -192,10 +194,12 @@ pub(super) fn since(
             );
         }
     }
-    sent.iter_mut()
-        .for_each(|sent| sent.key.id = sent.key.id.nfc().collect());
+    // Rows' ids are read in composed form, and older receipts may have them decomposed.
+    for post in &mut sent {
+        post.key.id = post.key.id.nfc().collect();
+    }
     // `queue` may have been narrowed to one network.
-    crate::queue::note_waits(&mut sent, policy.rules().queues.get(name).unwrap_or(queue));
+    note_waits(&mut sent, policy.rules().queues.get(name).unwrap_or(queue));
     Ok(sent)
 }
 
@@ -205,7 +209,8 @@ fn of_channel(
     channel: &ChannelName,
     start: Instant,
 ) -> Result<Vec<Sent>> {
-    let (state, now) = (snapshot.known_state().channel(channel), snapshot.now);
+    let state = snapshot.known_state().channel(channel);
+    let now = snapshot.now;
     let mut sent = Vec::new();
     snapshot.posts(channel, start, |record, receipt| {
         if let Some(key) = &receipt.work.post {
@@ -237,7 +242,7 @@ fn of_channel(
             SendStage::Failed => SendState::Failed(attempt.failures),
         };
         Sent {
-            waited: crate::time::Span::ZERO,
+            waited: Span::ZERO,
             key: attempt.post.clone(),
             text: attempt.text.clone(),
             at,
@@ -264,7 +269,9 @@ pub(crate) fn record(
         ..blank.clone()
     };
     receipt.notes.message = Some(recorded_text(&sent.text)).filter(|text| !text.is_empty());
-    receipt.timing.started_at = Some(sent.at).filter(|at| *at < transaction.now);
+    if sent.at < transaction.now {
+        receipt.timing.started_at = Some(sent.at);
+    }
     receipt.origin.claim.clone_from(&sent.claim);
     receipt.observed.url.clone_from(&sent.url);
     receipt

@@ -28,23 +28,23 @@ pub struct Rewritten {
 
 /// Plans the change and, unless `dry_run`, writes it.
 pub fn rewrite(chosen: &Chosen<'_>, change: &Rewrite<'_>, dry_run: bool) -> Result<Rewritten> {
-    let (workspace, queue, store) = (chosen.workspace, &chosen.queue, chosen.store()?);
+    let workspace = chosen.workspace;
+    let queue = &chosen.queue;
+    let store = chosen.store()?;
     store.require_unparked()?;
     if !dry_run {
         // Sync before taking the lock, so that a slow remote blocks nobody else.
         workspace.read(Consistency::Shared)?;
     }
     let _shown = workspace.busy("planning");
-    let _lock = (!dry_run).then(|| store.lock()).transpose()?;
+    let _lock = if dry_run { None } else { Some(store.lock()?) };
     let document = if matches!(change, Rewrite::Add(_)) {
         store.read_or_empty()?
     } else {
         store.read()?
     };
     let mut before = chosen.load(document, Consistency::Local)?;
-    let of_label =
-        (queue.fields.planned_for.len() > 1).then_some("its label is made of several fields");
-    if let Some(why) = before.document.why_unplannable(queue).or(of_label) {
+    if let Some(why) = before.document.why_not_relabelled(queue) {
         return Err(Error::refused(
             Refusal::ReadOnly,
             format!("{} cannot be rewritten: {why}", queue.path),
@@ -53,14 +53,10 @@ pub fn rewrite(chosen: &Chosen<'_>, change: &Rewrite<'_>, dry_run: bool) -> Resu
     store.check_writable(&before.document)?;
 
     let original = before.document.bytes();
-    let swept = Some(before.situation(queue).unsent_and_sent().1).filter(|sent| !sent.is_empty());
-    let swept = swept
-        .map(|sent| retire::rows(&before.situation(queue), &sent))
-        .transpose()?;
-    let note = swept.as_ref().map(|_| {
-        "rows that have been sent were still in the file, and are taken out too".to_owned()
-    });
-    before.document = swept.unwrap_or(before.document);
+    let (_, sent) = before.situation(queue).unsent_and_sent();
+    if !sent.is_empty() {
+        before.document = retire::rows(&before.situation(queue), &sent)?;
+    }
 
     let mut plan = plan(Planner(before.situation(queue)), change, &store)?;
     let written = !dry_run && plan.document.bytes() != original;
@@ -75,7 +71,10 @@ pub fn rewrite(chosen: &Chosen<'_>, change: &Rewrite<'_>, dry_run: bool) -> Resu
                 .unwrap_or_else(|error| workspace.warn(error));
         }
     }
-    plan.warnings.splice(0..0, note);
+    if !sent.is_empty() {
+        let note = "rows that have been sent were still in the file, and are taken out too";
+        plan.warnings.insert(0, note.into());
+    }
     plan.warnings.extend(store.upstream_warning());
     Ok(Rewritten {
         before,

@@ -41,7 +41,8 @@ pub struct QueueHistoryArgs {
 
 impl QueueHistoryArgs {
     pub(super) fn run(self, chosen: &Chosen<'_>, ui: Ui) -> Result<Exit> {
-        let (queue, now) = (&chosen.queue, chosen.workspace.now());
+        let queue = &chosen.queue;
+        let now = chosen.workspace.now();
         if self.csv && ui.json {
             return Err(Error::new("give --csv or --json, not both"));
         }

@@ -27,11 +27,9 @@ impl DryRunFlag {
 
         let (json, summary) = describe(&outcome);
         ui.confirm(&json, || outcome.render(&summary, self.dry_run));
-        rewritten
-            .plan
-            .warnings
-            .iter()
-            .for_each(|warning| ui.warn(warning));
+        for warning in &rewritten.plan.warnings {
+            ui.warn(warning);
+        }
         Ok(Exit::OK)
     }
 }

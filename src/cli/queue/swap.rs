@@ -43,9 +43,13 @@ impl SwapArgs {
     pub(super) fn run(self, chosen: &Chosen<'_>, ui: Ui) -> Result<Exit> {
         let published = time::parse(&self.source_published, chosen.queue.zone)
             .map_err(|cause| Error::new(cause).within("--source-published"))?;
-        let replaced =
-            (self.no_media || !self.media.is_empty()).then_some(Media::Replace(&self.media));
-        let media = replaced.or(self.keep_media.then_some(Media::Keep));
+        let media = if self.no_media || !self.media.is_empty() {
+            Some(Media::Replace(&self.media))
+        } else if self.keep_media {
+            Some(Media::Keep)
+        } else {
+            None
+        };
         let news = News {
             text: &self.text,
             published: published.instant,

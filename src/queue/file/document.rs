@@ -83,9 +83,10 @@ impl Document {
             if let Some(content) = bad.get(source) {
                 return content.clone();
             }
-            let content = match lossy && source.contains(char::REPLACEMENT_CHARACTER) {
-                true => Content::bad(source, NOT_UTF8.into()),
-                false => read(source),
+            let content = if lossy && source.contains(char::REPLACEMENT_CHARACTER) {
+                Content::bad(source, NOT_UTF8.into())
+            } else {
+                read(source)
             };
             if let Content::Bad(_) = content {
                 if bad.len() == MOST_SHARED {
@@ -98,10 +99,8 @@ impl Document {
         let (layout, sources) = match format::extract(&text, queue)? {
             Extracted::InPlace(layout, sources) => (layout, sources),
             Extracted::Converted(layout, rows) => {
-                let (rows, has_bom) = (
-                    Self::converted(rows, read),
-                    Encoding::for_bom(bytes).is_some(),
-                );
+                let rows = Self::converted(rows, read);
+                let has_bom = Encoding::for_bom(bytes).is_some();
                 return Ok(Self {
                     original: Some(text.into_owned()),
                     layout,
@@ -217,6 +216,16 @@ impl Document {
                 Some("rows are planned only in JSON Lines, a JSON array, CSV and TSV")
             }
             _ => self.why_read_only(queue),
+        }
+    }
+
+    /// As [`Self::why_unplannable`], and also if a new label could not be written. Every planning command needs that.
+    pub fn why_not_relabelled(&self, queue: &Queue) -> Option<&'static str> {
+        match self.why_unplannable(queue) {
+            None if queue.fields.planned_for.len() > 1 => {
+                Some("its label is made of several fields")
+            }
+            why => why,
         }
     }
 

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::config::Queue;
 use crate::queue::Document;
 use crate::queue::format::{Edits, object};
+use crate::queue::rules::sending::sent::SAME_TEXT;
 use crate::sys::json::Object;
 
 /// A row's id, and the number of earlier rows with the same id.
@@ -26,8 +27,10 @@ pub fn merge(
     }
     // The result keeps one side's order, comments and header, so the other side must have left those alone.
     let has_only_rows_changed = |side: &Document| {
-        let (old, new) = (keys(base), keys(side));
-        let (in_old, in_new) = (BTreeSet::from_iter(&old), BTreeSet::from_iter(&new));
+        let old = keys(base);
+        let new = keys(side);
+        let in_old = BTreeSet::from_iter(&old);
+        let in_new = BTreeSet::from_iter(&new);
         frame(side, queue) == frame(base, queue)
             && new
                 .iter()
@@ -83,7 +86,7 @@ pub fn merge(
         )?;
         match kept_rows.get(&key) {
             Some(index) if merged.as_deref() != Some(kept.source(*index)) => {
-                drop(edits.rows.insert(*index, merged))
+                edits.rows.insert(*index, merged);
             }
             Some(_) => {}
             None => edits.appended.extend(merged),
@@ -147,11 +150,7 @@ impl<'a> Version<'a> {
     fn rewrites(self, old: Self) -> bool {
         let [new, old] = [self, old].map(|it| it.document.rows[it.index].post());
         new.zip(old).is_some_and(|(new, old)| {
-            new.text != old.text
-                && !new.shingles().resembles(
-                    old.shingles(),
-                    crate::queue::rules::sending::sent::SAME_TEXT,
-                )
+            new.text != old.text && !new.shingles().resembles(old.shingles(), SAME_TEXT)
         })
     }
 
@@ -196,8 +195,10 @@ fn merge_row(
 }
 
 fn merge_fields(old: &str, one: &str, other: &str) -> Option<String> {
-    let (mut merged, [old, one, other]) = (one.to_owned(), [old, one, other].map(Object::parse));
-    let (old, one, other) = (old.ok()?, one.ok()?, other.ok()?);
+    let mut merged = one.to_owned();
+    let old = Object::parse(old).ok()?;
+    let one = Object::parse(one).ok()?;
+    let other = Object::parse(other).ok()?;
     for name in BTreeSet::from_iter(
         old.members
             .iter()
@@ -209,7 +210,9 @@ fn merge_fields(old: &str, one: &str, other: &str) -> Option<String> {
                 .and_then(|raw| serde_json::from_str::<serde_json::Value>(raw).ok())
         });
         if theirs != before && theirs != ours {
-            (ours == before).then_some(())?;
+            if ours != before {
+                return None;
+            }
             merged = other
                 .get(name)
                 .map_or_else(

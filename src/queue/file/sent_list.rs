@@ -35,11 +35,12 @@ impl SentIds {
             return column(&text, &fields).map(Self::of).map_err(blame);
         }
         let id_of = |entry: &str| {
-            let id = match entry.starts_with('{') {
-                true => Object::parse(entry)
+            let id = if entry.starts_with('{') {
+                Object::parse(entry)
                     .ok()
-                    .and_then(|entry| fields.iter().find_map(|field| entry.text(field))),
-                false => json::scalar(entry),
+                    .and_then(|entry| fields.iter().find_map(|field| entry.text(field)))
+            } else {
+                json::scalar(entry)
             };
             id.map(|id| id.trim().to_owned())
                 .ok_or_else(|| wrong(format!("an entry has no `{id_field}`")))
@@ -77,7 +78,9 @@ impl SentIds {
                 let wrapped = object.members.iter().find(|member| {
                     member.value.starts_with(['[', '{']) && names_a_list(&member.name)
                 });
-                if let Some(member) = wrapped.filter(|_| list.key.is_none()) {
+                if list.key.is_none()
+                    && let Some(member) = wrapped
+                {
                     return Err(wrong(format!(
                         "the list seems to be under {0:?}; give `sent` the key = {0:?}",
                         member.name

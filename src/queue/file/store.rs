@@ -43,14 +43,10 @@ impl<'a> Store<'a> {
     /// The queue that the watchdog judges: at `watch_rev`, or else in the worktree at `root`, or
     /// else at the HEAD of a bare repository.
     pub fn watched(repo: &'a Repo, queue: &'a Queue, root: Option<&Path>) -> Result<Document> {
-        let in_bare = root.or(repo.worktree()).is_none().then_some("HEAD");
-        let Some(revision) = queue.watch_rev.as_deref().or(in_bare) else {
-            return Self::new(
-                repo,
-                queue,
-                root.map_or_else(|| repo.require_worktree(), Ok)?,
-            )
-            .read();
+        let revision = match (&queue.watch_rev, root.or(repo.worktree())) {
+            (Some(revision), _) => revision,
+            (None, Some(root)) => return Self::new(repo, queue, root).read(),
+            (None, None) => "HEAD",
         };
         let found = VersionReader::new(repo, queue).at(repo.resolve(revision)?)?;
         let found = found
@@ -177,7 +173,8 @@ impl<'a> Store<'a> {
             .collect();
         names.retain(|name| folder::is_post(name) && self.path.join(name).is_file());
         names.sort();
-        let (mut rows, mut size) = (Vec::new(), 0);
+        let mut rows = Vec::new();
+        let mut size = 0;
         for name in names {
             let row = match limit::ROW.read(&self.path.join(&name)) {
                 Ok(bytes) => folder::row(&name, &bytes.unwrap_or_default(), self.queue),
@@ -206,11 +203,10 @@ impl<'a> Store<'a> {
 
     /// Reads the queue, or returns an empty document if the file does not exist yet, as before the first `queue add`.
     pub fn read_or_empty(&self) -> Result<Document> {
-        match self.path.exists() {
-            true => self.read(),
-            false => {
-                Document::parse(b"", self.queue).map_err(|unreadable| unreadable.error(self.queue))
-            }
+        if self.path.exists() {
+            self.read()
+        } else {
+            Document::parse(b"", self.queue).map_err(|unreadable| unreadable.error(self.queue))
         }
     }
 

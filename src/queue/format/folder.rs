@@ -42,12 +42,13 @@ pub fn row(name: &str, bytes: &[u8], queue: &Queue) -> Converted {
             ));
         }
         let text = decode(bytes).map_err(|_| NOT_UTF8)?.replace("\r\n", "\n");
-        let (fields, body) = match PROSE.contains(&&*ending.to_lowercase()) {
-            true => split(&text)?,
-            false => (
+        let (fields, body) = if PROSE.contains(&&*ending.to_lowercase()) {
+            split(&text)?
+        } else {
+            (
                 to_json(&text, name).map_err(|unreadable| unreadable.cause)?,
                 "",
-            ),
+            )
         };
         let fields = if fields.trim().is_empty() {
             "{}"
@@ -89,11 +90,9 @@ pub fn set(name: &str, text: &str, field: &str, value: &serde_json::Value) -> Op
         }
         None => return None,
     };
-    let (before, old, after) = (
-        &text[..fields.start],
-        &text[fields.clone()],
-        &text[fields.end..],
-    );
+    let before = &text[..fields.start];
+    let old = &text[fields.clone()];
+    let after = &text[fields.end..];
     let new = match format {
         Format::Json => old.replacen(
             old.trim(),

@@ -99,10 +99,10 @@ pub(super) fn of_converted(text: &str, queue: &Queue) -> Result<Vec<Converted>, 
         .map(|top| top.members)
         .unwrap_or_default();
     lists.retain(|member| member.value.starts_with('['));
-    let only = lists
-        .first()
-        .filter(|_| lists.len() == 1)
-        .map(|member| &*member.name);
+    let only = match &lists[..] {
+        [list] => Some(&*list.name),
+        _ => None,
+    };
     if ["null", "{}"].contains(&text.trim()) {
         return Ok(Vec::new());
     }

@@ -90,7 +90,8 @@ pub fn set(
     } else {
         of_yaml(text)?
     };
-    let (mut map, mut name) = (root.row(at)?, field);
+    let mut map = root.row(at)?;
+    let mut name = field;
     while let Some(((.., inner), rest)) = name
         .split_once('.')
         .and_then(|(head, rest)| Some((map.member(head)?, rest)))
@@ -124,22 +125,12 @@ pub fn set(
                     quote(name)
                 }
             };
-            let member = match is_toml {
-                true => format!("{} = {}", key(name), spell("")?),
-                false => {
-                    name.rsplit('.')
-                        .fold((spell("")?, true), |(inner, is_leaf), name| {
-                            (
-                                if is_leaf {
-                                    format!("{}: {inner}", key(name))
-                                } else {
-                                    format!("{}: {{{inner}}}", key(name))
-                                },
-                                false,
-                            )
-                        })
-                        .0
-                }
+            let member = if is_toml {
+                format!("{} = {}", key(name), spell("")?)
+            } else {
+                let mut names = name.rsplit('.');
+                let leaf = format!("{}: {}", key(names.next()?), spell("")?);
+                names.fold(leaf, |inner, name| format!("{}: {{{inner}}}", key(name)))
             };
             let (at, lead) = place_for_member(text, map, is_toml)?;
             splice(
@@ -169,14 +160,15 @@ fn place_for_member(text: &str, map: &Node, is_toml: bool) -> Option<(usize, Str
     if text[map.span.start..].starts_with('{') {
         return Some((last.span.end, ", ".into()));
     }
-    let (indent, end_of_line) = (starts_line(key.start).chars().count(), |at: usize| {
-        at + text[at..].find(['\r', '\n']).unwrap_or(text.len() - at)
-    });
+    let indent = starts_line(key.start).chars().count();
+    let end_of_line = |at: usize| at + text[at..].find(['\r', '\n']).unwrap_or(text.len() - at);
     let mut end = end_of_line(if is_toml { last.span.end } else { key.end });
     // A YAML value continues while its lines are indented deeper than its key, or are items of its list.
     let mut at = end;
-    for line in text[end..].split_inclusive('\n').take_while(|_| !is_toml) {
-        let (depth, content) = (line.len() - line.trim_start().len(), line.trim());
+    let later_lines = if is_toml { "" } else { &text[end..] };
+    for line in later_lines.split_inclusive('\n') {
+        let depth = line.len() - line.trim_start().len();
+        let content = line.trim();
         if !content.is_empty() && (depth > indent || depth == indent && content.starts_with("- ")) {
             end = end_of_line(at);
         } else if !content.is_empty() && !content.starts_with('#') {
@@ -262,7 +254,8 @@ fn of_yaml(text: &str) -> Option<Node> {
     let mut open = vec![(0, false, Vec::<(String, Node)>::new())];
     for event in Parser::new_from_str(text) {
         let (event, span) = event.ok()?;
-        let (start, end) = (offset(span.start), offset(span.end));
+        let start = offset(span.start);
+        let end = offset(span.end);
         let item = match event {
             Event::Scalar(value, style, ..) => {
                 let written = text.get(start..end).unwrap_or_default();
@@ -301,13 +294,14 @@ fn of_yaml(text: &str) -> Option<Node> {
             Event::SequenceEnd | Event::MappingEnd => {
                 let (start, is_mapping, items) = open.pop()?;
                 let mut items = items.into_iter();
-                let shape = match is_mapping {
-                    true => Shape::Map(
+                let shape = if is_mapping {
+                    Shape::Map(
                         std::iter::from_fn(|| items.next().zip(items.next()))
                             .map(|((name, key), (_, value))| (name, key.span, value))
                             .collect(),
-                    ),
-                    false => Shape::List(items.map(|(_, item)| item).collect()),
+                    )
+                } else {
+                    Shape::List(items.map(|(_, item)| item).collect())
                 };
                 (
                     String::new(),

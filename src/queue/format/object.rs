@@ -35,10 +35,12 @@ pub fn set(source: &str, path: &str, value: &str) -> Result<String> {
 pub fn remove(source: &str, path: &str) -> Result<String> {
     let object = parse(source)?;
     let Some(index) = object.position(path) else {
-        let nested = path.split_once('.').filter(|_| object.get(path).is_some());
-        let Some((head, rest)) = nested else {
+        let Some((head, rest)) = path.split_once('.') else {
             return Ok(source.into());
         };
+        if object.get(path).is_none() {
+            return Ok(source.into());
+        }
         return set(
             source,
             head,

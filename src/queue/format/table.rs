@@ -73,14 +73,16 @@ impl Table {
         model: &[String],
         [old, new]: [&str; 2],
     ) -> Result<String> {
-        let (old, new) = (Object::parse(old)?, Object::parse(new)?);
+        let old = Object::parse(old)?;
+        let new = Object::parse(new)?;
         for name in old
             .members
             .iter()
             .chain(&new.members)
             .map(|member| &*member.name)
         {
-            let (before, mut after) = (cell_text(old.get(name))?, cell_text(new.get(name))?);
+            let before = cell_text(old.get(name))?;
+            let mut after = cell_text(new.get(name))?;
             if before == "FALSE" && after == "true" {
                 after = "TRUE".into();
             }
@@ -128,14 +130,13 @@ pub fn edit<'a>(
     let columns = header
         .as_ref()
         .map(|header| Vec::from_iter(header.iter().flatten().map(|name| name.trim().to_owned())));
-    let (width, mut table) = (
-        columns.as_ref().map_or(0, Vec::len),
-        Table { dialect, columns },
-    );
+    let width = columns.as_ref().map_or(0, Vec::len);
+    let mut table = Table { dialect, columns };
 
     let mut splices: Vec<(Range<usize>, String)> = Vec::new();
     for (index, new) in &edits.rows {
-        let (start, (cells, end)) = (starts[*index], dialect.cells(text, starts[*index]));
+        let start = starts[*index];
+        let (cells, end) = dialect.cells(text, start);
         let next = end
             + ["\r\n", "\n", "\r"]
                 .into_iter()
@@ -183,7 +184,8 @@ pub fn edit<'a>(
             .join(&char::from(dialect.delimiter).to_string());
         splices.insert(0, (end.unwrap_or(0)..end.unwrap_or(0), names));
     }
-    let (mut result, mut copied) = (String::with_capacity(text.len()), 0);
+    let mut result = String::with_capacity(text.len());
+    let mut copied = 0;
     for (range, with) in splices {
         result.extend([&text[copied..range.start], &with]);
         copied = range.end;

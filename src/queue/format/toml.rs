@@ -14,7 +14,8 @@ pub(super) fn to_json(text: &str, rows: Option<&str>) -> Result<String, Unreadab
         line: line_at(text, error.span().map_or(0, |span| span.start)),
         cause: format!("not valid TOML ({})", error.message().trim_end()),
     })?;
-    let (mut out, mut lines) = (Aligned::new(), LineCounter::new(text));
+    let mut out = Aligned::new();
+    let mut lines = LineCounter::new(text);
     let mut members: Vec<_> = table.get_ref().iter().collect();
     members
         .sort_by_key(|(key, value)| (Some(&**key.get_ref()) != rows, !value.get_ref().is_array()));
@@ -55,7 +56,9 @@ fn write<'a>(value: &'a DeValue<'a>, out: &mut Aligned, lines: &mut LineCounter<
         DeValue::Array(items) => {
             out.json.push('[');
             for (n, item) in items.iter().enumerate() {
-                out.json.extend((n > 0).then_some(','));
+                if n > 0 {
+                    out.json.push(',');
+                }
                 out.move_to(lines.at(item.span().start));
                 write(item.get_ref(), out, lines);
             }

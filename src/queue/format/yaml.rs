@@ -81,7 +81,7 @@ impl Writer {
                     quote(&text)
                 };
                 self.end(start, anchor);
-                if let Some(open) = self.open.last_mut().filter(|_| is_key) {
+                if is_key && let Some(open) = self.open.last_mut() {
                     open.is_merging = is_plain && text == "<<";
                 }
             }
@@ -102,8 +102,8 @@ impl Writer {
                         "nested deeper than the limit of {JSON_DEPTH} levels"
                     ));
                 }
-                let (is_mapping, start) =
-                    (matches!(event, Event::MappingStart(..)), self.begin(line));
+                let is_mapping = matches!(event, Event::MappingStart(..));
+                let start = self.begin(line);
                 self.out.json.push(if is_mapping { '{' } else { '[' });
                 self.open.push(Open {
                     is_mapping,
@@ -127,9 +127,9 @@ impl Writer {
     fn begin(&mut self, line: usize) -> usize {
         if let Some(open) = self.open.last_mut() {
             let is_value = open.is_mapping && open.items % 2 == 1;
-            self.out
-                .json
-                .extend((open.items > 0).then_some(if is_value { ':' } else { ',' }));
+            if open.items > 0 {
+                self.out.json.push(if is_value { ':' } else { ',' });
+            }
             open.items += 1;
         }
         self.out.move_to(line);

@@ -123,7 +123,8 @@ impl Hooks<'_> {
         let chained = self.chained_dir();
         let writable = matches!(self.owner, Owner::Repository | Owner::Worktree);
         for (name, _) in SCRIPTS {
-            let (path, displaced) = (self.dir.join(name), chained.join(name));
+            let path = self.dir.join(name);
+            let displaced = chained.join(name);
             if !writable || !text_of(&path).contains(MARK) {
                 continue;
             }

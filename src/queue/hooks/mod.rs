@@ -179,9 +179,10 @@ impl<'a> Hooks<'a> {
             let text = text_of(&script);
             let ours = text.contains(MARK);
             let is_missing = fs::symlink_metadata(&script).is_err();
-            let reading = match text == pristine {
-                true => Reading::Stops,
-                false => self.read(name, &text, pristine),
+            let reading = if text == pristine {
+                Reading::Stops
+            } else {
+                self.read(name, &text, pristine)
             };
             let state = if is_missing {
                 HookState::Missing

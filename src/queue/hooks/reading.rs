@@ -90,7 +90,8 @@ pub(super) fn of_script(script: &str, is_strict: bool) -> Reading {
             Reading::Unclear
         };
     };
-    let (earlier, later) = (&lines[..at], &lines[at + 1..]);
+    let earlier = &lines[..at];
+    let later = &lines[at + 1..];
     let Some((before, after)) = lines[at].split_once(CALL) else {
         let is_dead_code = later.iter().any(|line| line.contains(CALL));
         return if is_dead_code {
@@ -99,7 +100,8 @@ pub(super) fn of_script(script: &str, is_strict: bool) -> Reading {
             Reading::Unclear
         };
     };
-    let (is_negated, after) = (before.trim_start().starts_with("if ! "), after.trim());
+    let is_negated = before.trim_start().starts_with("if ! ");
+    let after = after.trim();
     let is_conditional = depth(earlier) > 0
         || earlier
             .iter()
@@ -144,18 +146,21 @@ pub(super) fn of_script(script: &str, is_strict: bool) -> Reading {
         }
         None if !after.contains(['|', '&', ';']) => {
             let keeps_code = later.first().is_some_and(|line| line.contains("$?"));
-            Some(before.contains("exec ") || is_strict || later.is_empty())
-                .filter(|stops| *stops || !keeps_code)
+            if before.contains("exec ") || is_strict || later.is_empty() {
+                Some(true)
+            } else if keeps_code {
+                None
+            } else {
+                Some(false)
+            }
         }
         _ => None,
     };
-    stops.map_or(Reading::Unclear, |stops| {
-        if stops {
-            Reading::Stops
-        } else {
-            Reading::Passes
-        }
-    })
+    match stops {
+        Some(true) => Reading::Stops,
+        Some(false) => Reading::Passes,
+        None => Reading::Unclear,
+    }
 }
 
 fn words(line: &str) -> impl Iterator<Item = &str> {

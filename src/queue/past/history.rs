@@ -171,14 +171,19 @@ fn measure(
     } else {
         read.err().unwrap_or(FileState::Ok)
     };
-    let subject = request
-        .every_commit
-        .then(|| reader.objects.subject(change.commit))
-        .transpose()?;
+    let subject = if request.every_commit {
+        Some(reader.objects.subject(change.commit)?)
+    } else {
+        None
+    };
     Ok(Point {
         date,
         measured_at: now,
-        commit: Some(change.commit).filter(|_| carried_to.is_none()),
+        commit: if carried_to.is_some() {
+            None
+        } else {
+            Some(change.commit)
+        },
         subject,
         state,
         figures: read.ok(),

@@ -33,9 +33,15 @@ pub(in crate::queue) fn file_history(
     path: &str,
     progress: impl Fn(),
 ) -> Result<FileHistory> {
-    let (storage, cache) = (Journal::of(repo), Cache::history("changes", path));
-    let (purpose, is_fixed) = (format!("{} {path}", build()), repo.has_fixed_history());
-    let known = is_fixed.then(|| cache.load(&storage, &purpose)).flatten();
+    let storage = Journal::of(repo);
+    let cache = Cache::history("changes", path);
+    let purpose = format!("{} {path}", build());
+    let is_fixed = repo.has_fixed_history();
+    let known = if is_fixed {
+        cache.load(&storage, &purpose)
+    } else {
+        None
+    };
     let (known_tip, known): (String, Vec<FileChange>) = known.unwrap_or_default();
     let known_tip = known_tip.parse().ok();
     let mut history = repo.file_history(tip, path, usize::MAX, known_tip, progress)?;
@@ -110,26 +116,19 @@ impl Measured {
     /// because a git filter that is set up later may make those rows readable.
     pub fn keep(mut self, found: impl Iterator<Item = (ObjectId, Instant, Figures)>) {
         let before = self.known.len();
-        for (
-            commit,
-            at,
-            Figures {
-                lag,
-                drift_hours,
-                ready,
-                pending,
-                bad_rows,
-                expired,
-            },
-        ) in found
-        {
-            if let Some(lag) = lag.as_nanos().filter(|_| bad_rows == 0) {
-                let saved = (
-                    lag,
-                    drift_hours.map(|hours| hours.0.to_bits()),
-                    [ready, pending, bad_rows, expired],
-                );
-                self.known.insert(self.key(commit, at), saved);
+        for (commit, at, figures) in found {
+            if figures.bad_rows == 0
+                && let Some(lag) = figures.lag.as_nanos()
+            {
+                let drift = figures.drift_hours.map(|hours| hours.0.to_bits());
+                let counts = [
+                    figures.ready,
+                    figures.pending,
+                    figures.bad_rows,
+                    figures.expired,
+                ];
+                self.known
+                    .insert(self.key(commit, at), (lag, drift, counts));
             }
         }
         if self.known.len() - before >= WORTH_KEEPING {

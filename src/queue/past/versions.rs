@@ -56,13 +56,13 @@ pub fn revisions(
     });
     let mut all: Vec<_> = of_rows.rev().collect();
     if let Some(list) = &queue.sent {
-        let (known, mut objects): (HashSet<_>, _) = (
-            all.iter().map(|revision| revision.commit).collect(),
-            repo.objects(),
-        );
+        let known = HashSet::from_iter(all.iter().map(|revision| revision.commit));
+        let mut objects = repo.objects();
         for change in changes_to(&list.path)?.changes.iter().rev() {
             let rows = objects.entry_at(change.commit, &queue.path)?;
-            if let Some(entry) = rows.filter(|_| !known.contains(&change.commit)) {
+            if let Some(entry) = rows
+                && !known.contains(&change.commit)
+            {
                 let parent = <[_; 1]>::try_from(objects.commit(change.commit)?.parents)
                     .ok()
                     .map(|[parent]| (parent, entry));
@@ -166,7 +166,9 @@ impl VersionReader {
                 .map_err(Unreadable::from)
                 .and_then(|bytes| Document::parse_with(bytes, queue, read)),
             Node::Folder(entries) => {
-                let (mut known, mut converted, mut size) = (std::mem::take(files), Vec::new(), 0);
+                let mut known = std::mem::take(files);
+                let mut converted = Vec::new();
+                let mut size = 0;
                 let path_of = |name: &str| format!("{}/{name}", queue.path);
                 objects.expect(entries.iter().map(|(name, _)| path_of(name)));
                 for key @ (name, blob) in entries.iter().filter(|(name, _)| folder::is_post(name)) {

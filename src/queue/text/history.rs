@@ -96,7 +96,8 @@ pub fn chart(lines: &[HistoryLine], queue: &Queue) -> Text {
     if lines.is_empty() {
         return Text::of(format!("no commit in that time holds {}", queue.path));
     }
-    let (warn, alert) = (queue.warn_lag.in_hours(), queue.alert_lag.in_hours());
+    let warn = queue.warn_lag.in_hours();
+    let alert = queue.alert_lag.in_hours();
     let peak = lines
         .iter()
         .filter_map(|line| line.lag_hours)
@@ -112,11 +113,10 @@ pub fn chart(lines: &[HistoryLine], queue: &Queue) -> Text {
                 .map(|Hours(lag)| "█".repeat((lag / peak * BAR).ceil() as usize))
                 .unwrap_or_default()
         };
-        let source = line
-            .commit
-            .as_ref()
-            .filter(|_| line.state == FileState::Ok)
-            .map_or_else(|| line.state.to_string(), |id| id[..10].into());
+        let source = match &line.commit {
+            Some(id) if line.state == FileState::Ok => id[..10].into(),
+            _ => line.state.to_string(),
+        };
         let bad = line
             .bad_rows
             .filter(|bad| *bad > 0)

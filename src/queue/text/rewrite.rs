@@ -144,19 +144,12 @@ impl<'a> BeforeAndAfter<'a> {
     /// The JSON and the summary of a command that is about one row.
     pub fn single(&self, verb: &str) -> (serde_json::Value, String) {
         let row = self.placed().pop();
-        let age = row
-            .as_ref()
-            .and_then(|row| row.source_age_hours)
-            .filter(|_| self.rows.iter().all(|[_, is]| is.is_some()))
-            .map(|age| format!("; its source will be {age} old"));
-        (
-            json!(row),
-            format!(
-                "{verb} {}{}",
-                row.as_ref().map_or("", |row| row.clocks.id),
-                age.unwrap_or_default()
-            ),
-        )
+        let mut summary = format!("{verb} {}", row.as_ref().map_or("", |row| row.clocks.id));
+        let is_still_there = self.rows.iter().all(|[_, is]| is.is_some());
+        if is_still_there && let Some(age) = row.as_ref().and_then(|row| row.source_age_hours) {
+            summary += &format!("; its source will be {age} old");
+        }
+        (json!(row), summary)
     }
 
     fn table(&self) -> Text {

@@ -94,7 +94,8 @@ fn threshold(level: &str, y: f64) -> Markup {
 
 fn two_clocks(entries: &[Entry<'_>], queue: &Queue, now: Instant) -> Markup {
     let timed = entries.iter().filter_map(|entry| {
-        let (post, at) = (entry.row.post()?, entry.at?.0);
+        let post = entry.row.post()?;
+        let at = entry.at?.0;
         Some((post, post.labelled_at().unwrap_or(at), at))
     });
     let rows: Vec<_> = timed.take(MOST_ROWS).collect();

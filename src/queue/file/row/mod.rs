@@ -13,6 +13,7 @@ use crate::config::{Expiry, Queue};
 use crate::queue::rules::checks::similar::Shingles;
 use crate::queue::rules::schedule::order::SortValue;
 use crate::sys::digest;
+use crate::sys::rows::CONFLICT;
 use crate::sys::text::excerpt;
 use crate::time::{Instant, Span, Zone};
 
@@ -53,6 +54,27 @@ pub struct Flagged {
 pub struct Bad {
     pub id: String,
     pub cause: String,
+    pub fault: Fault,
+}
+
+/// The kind of thing that makes a row unreadable, which decides the advice.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fault {
+    ConflictMarker,
+    /// The row has a label, and it is no time.
+    Label,
+    Other,
+}
+
+impl Fault {
+    /// The kind of a fault that a format's reader has reported. Every reader reports a conflict marker as [`CONFLICT`].
+    pub(in crate::queue) fn of_reader(cause: &str) -> Self {
+        if cause == CONFLICT {
+            Self::ConflictMarker
+        } else {
+            Self::Other
+        }
+    }
 }
 
 /// A row that is waiting to be sent.
@@ -214,7 +236,8 @@ impl Content {
     pub(in crate::queue) fn bad(source: &str, cause: String) -> Self {
         // The id ignores white space, so that the row keeps its id when a job reformats the file.
         let id = digest::short(&source.split_whitespace().collect::<String>());
-        Self::Bad(Arc::new(Bad { id, cause }))
+        let fault = Fault::of_reader(&cause);
+        Self::Bad(Arc::new(Bad { id, cause, fault }))
     }
 
     pub(in crate::queue) fn flagged(id: &str, was_sent: bool) -> Self {

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::{Bad, Content, Label, Post, flags, last_of_day};
+use super::{Bad, Content, Fault, Label, Post, flags, last_of_day};
 use crate::config::words;
 use crate::config::{Queue, Undated};
 use crate::queue::rules::checks::length;
@@ -64,29 +64,30 @@ fn missing(object: &Object<'_>, what: &str, fields: &[String]) -> String {
     )
 }
 
+/// The row's label; `None` if the row is undated, and the queue allows that.
+fn label(object: &Object<'_>, queue: &Queue) -> Result<Option<WrittenTime>, (Fault, String)> {
+    let fields = &queue.fields.planned_for;
+    if queue.undated != Undated::Unreadable && !object.get(&fields[0]).is_some_and(json::is_set) {
+        return Ok(None);
+    }
+    let parts: Option<Vec<_>> = fields.iter().map(|field| object.text(field)).collect();
+    let parts = parts.ok_or_else(|| (Fault::Other, missing(object, "label", fields)))?;
+    match queue.read_time(&parts.join(" "), queue.zone) {
+        Ok(label) => Ok(Some(label)),
+        Err(cause) => Err((Fault::Label, format!("the label {cause}"))),
+    }
+}
+
 fn post(
     object: &Object<'_>,
     id: String,
     has_id: bool,
     texts: &[Cow<'_, str>],
     picture: Option<String>,
+    label: Option<WrittenTime>,
     queue: &Queue,
 ) -> Result<Post, String> {
     let fields = &queue.fields;
-    let is_undated = queue.undated != Undated::Unreadable
-        && !object.get(&fields.planned_for[0]).is_some_and(json::is_set);
-    let read_label = || {
-        let parts: Option<Vec<_>> = fields
-            .planned_for
-            .iter()
-            .map(|field| object.text(field))
-            .collect();
-        let parts = parts.ok_or_else(|| missing(object, "label", &fields.planned_for))?;
-        queue
-            .read_time(&parts.join(" "), queue.zone)
-            .map_err(|cause| format!("the label {cause}"))
-    };
-    let label = (!is_undated).then(read_label).transpose()?;
     let text = match (texts.first(), &picture) {
         (Some(text), _) => text.to_string(),
         (None, Some(_)) => String::new(),
@@ -270,9 +271,13 @@ impl Content {
         let Some(id) = id else {
             return Self::bad(source, missing(&object, "text", &queue.fields.text));
         };
-        match post(&object, id.clone(), has_id, &parts, picture, queue) {
+        let read = label(&object, queue).and_then(|label| {
+            post(&object, id.clone(), has_id, &parts, picture, label, queue)
+                .map_err(|cause| (Fault::Other, cause))
+        });
+        match read {
             Ok(post) => Self::Pending(Arc::new(post)),
-            Err(cause) => Self::Bad(Arc::new(Bad { id, cause })),
+            Err((fault, cause)) => Self::Bad(Arc::new(Bad { id, cause, fault })),
         }
     }
 }

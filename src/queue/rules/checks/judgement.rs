@@ -52,9 +52,9 @@ impl Judgement {
             (Ok(old), None)
                 if rules::only_records_sending(old, &self.loaded.document, self.loaded.now) =>
             {
-                self.breaches
-                    .iter_mut()
-                    .for_each(|breach| breach.blocking = false);
+                for breach in &mut self.breaches {
+                    breach.blocking = false;
+                }
             }
             (Ok(old), None) => {
                 let base = self.loaded.situation(queue).with(old);

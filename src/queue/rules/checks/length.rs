@@ -137,7 +137,8 @@ fn with_links(text: &str, needs_scheme: bool, prose: impl Fn(&str) -> usize) -> 
         .flat_map(|word| finder.links(word))
         .map(|link| link.as_str())
         .filter(|link| is_link(link));
-    let (mut length, mut measured) = (0, 0);
+    let mut length = 0;
+    let mut measured = 0;
     for link in links.map(|link| crate::sys::json::span(text, link)) {
         length += prose(&text[measured..link.start]) + LINK;
         measured = link.end;

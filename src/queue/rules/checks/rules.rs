@@ -32,7 +32,8 @@ pub fn missing_media(
             path.rsplit_once('/').map_or("", |(folder, _)| folder)
         },
     ];
-    let (mut known, mut found) = (HashMap::<&str, bool>::default(), Vec::new());
+    let mut known = HashMap::<&str, bool>::default();
+    let mut found = Vec::new();
     for (row, post) in situation.pending() {
         let mut is_there = |name| {
             *known.entry(name).or_insert_with(|| {
@@ -50,8 +51,11 @@ pub fn missing_media(
                 .map(|file| Breach::of_file(row, file)),
         );
     }
-    found.retain(|_| known.values().any(|is_there| *is_there));
-    found
+    if known.values().any(|is_there| *is_there) {
+        found
+    } else {
+        Vec::new()
+    }
 }
 
 /// The breaches of the blocking rules, except missing media.
@@ -139,9 +143,9 @@ fn warnings(situation: Situation<'_>) -> Vec<Breach> {
             .unwrap_or(label);
         let holders = holders.entry(slot).or_default();
         // Rows labelled with a bare date may share that date, because each takes the next free slot.
-        if let Some(&earlier) = holders
-            .last()
-            .filter(|_| holders.len() >= queue.per_slot.most() && !post.is_all_day)
+        if holders.len() >= queue.per_slot.most()
+            && !post.is_all_day
+            && let Some(&earlier) = holders.last()
         {
             found.push(Breach::between(Rule::SameSlot, earlier, row));
         }
@@ -193,11 +197,13 @@ pub fn forgive_old(breaches: &mut [Breach], new: &Document, base: Situation<'_>)
                         .file(new)
                         .is_some_and(|file| post.media_files.contains(file))
             }),
-            (identity, _) => old
-                .get_mut(&identity)
-                .filter(|left| **left > 0)
-                .map(|left| *left -= 1)
-                .is_some(),
+            (identity, _) => match old.get_mut(&identity) {
+                Some(left) if *left > 0 => {
+                    *left -= 1;
+                    true
+                }
+                _ => false,
+            },
         };
         breach.blocking &= !was_there;
     }
@@ -217,9 +223,9 @@ pub fn only_records_sending(base: &Document, new: &Document, now: Instant) -> bo
     }
     let mut left = HashMap::<_, isize>::default();
     for (document, change) in [(base, 1), (new, -1)] {
-        document
-            .posts()
-            .for_each(|(_, post)| *left.entry(meaning(post)).or_default() += change);
+        for (_, post) in document.posts() {
+            *left.entry(meaning(post)).or_default() += change;
+        }
     }
     let old_bad: HashSet<_> = base
         .bad_rows()

@@ -30,7 +30,9 @@ pub struct Shingles {
 /// Visits each trigram of `text`, packed at 21 bits per character. A run of white space counts as one space, and a text
 /// of fewer than three characters yields a single trigram.
 fn for_each_trigram(text: &str, mut visit: impl FnMut(u64)) {
-    let (mut window, mut seen, mut after_space) = (0, 0_usize, false);
+    let mut window = 0;
+    let mut seen = 0_usize;
+    let mut after_space = false;
     for c in text.trim().chars() {
         let is_space = c.is_whitespace();
         if !(std::mem::replace(&mut after_space, is_space) && is_space) {
@@ -54,7 +56,8 @@ impl Shingles {
         } else {
             text.nfkc().collect::<String>().to_lowercase()
         };
-        let (mut sketch, mut at_most) = ([0; 8], 0);
+        let mut sketch = [0; 8];
+        let mut at_most = 0;
         for_each_trigram(&folded, |trigram| {
             let bit = trigram.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 55;
             sketch[bit as usize / 64] |= 1 << (bit % 64);
@@ -96,7 +99,8 @@ impl Shingles {
         {
             return false;
         }
-        let (ours, theirs) = (self.trigrams(), other.trigrams());
+        let ours = self.trigrams();
+        let theirs = other.trigrams();
         let shared = ours
             .iter()
             .filter(|trigram| theirs.binary_search(trigram).is_ok())

@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use crate::config::Queue;
 use crate::error::Refusal;
+use crate::queue::file::row::Fault;
 use crate::queue::{Document, Situation, Unreadable};
-use crate::sys::rows::CONFLICT;
 
 /// A rule that a queue can break. Those that block a commit come first.
 #[derive(
@@ -76,13 +76,13 @@ impl Rule {
         self <= Self::Length
     }
 
-    fn hint(self, message: &str, queue: &Queue, can_realign: bool) -> String {
+    fn hint(self, fault: Option<Fault>, queue: &Queue, can_realign: bool) -> String {
         let realign = queue.command_line("realign");
         match self {
-            Self::Parse if message.contains(CONFLICT) => {
+            Self::Parse if fault == Some(Fault::ConflictMarker) => {
                 "finish the merge, and delete the markers".into()
             }
-            Self::Parse if message.contains("the label ") => {
+            Self::Parse if fault == Some(Fault::Label) => {
                 "mend the row's date, or the queue's settings for dates".into()
             }
             Self::Parse => {
@@ -160,7 +160,10 @@ impl Breach {
             document, queue, ..
         } = situation;
         let message = self.message(situation).unwrap_or_default();
-        let can_realign = queue.slots.is_some() && document.why_unplannable(queue).is_none();
+        let fault = document.rows[self.rows[0] as usize]
+            .bad()
+            .map(|bad| bad.fault);
+        let can_realign = queue.slots.is_some() && document.why_not_relabelled(queue).is_none();
         Violation {
             rule: self.rule,
             lines: self.rows().map(|row| document.rows[row].line).collect(),
@@ -168,7 +171,7 @@ impl Breach {
                 .rows()
                 .map(|row| document.rows[row].id().into())
                 .collect(),
-            hint: self.rule.hint(&message, queue, can_realign),
+            hint: self.rule.hint(fault, queue, can_realign),
             message,
             blocking: self.blocking,
             rows: self.rows().map(|row| document.cite(row, queue)).collect(),
@@ -176,10 +179,8 @@ impl Breach {
     }
 
     fn message(self, situation: Situation<'_>) -> Option<String> {
-        let (row, queue) = (
-            &situation.document.rows[self.rows[0] as usize],
-            situation.queue,
-        );
+        let row = &situation.document.rows[self.rows[0] as usize];
+        let queue = situation.queue;
         Some(match self.rule {
             Rule::Parse => format!("a row cannot be read: {}", row.bad()?.cause),
             Rule::Alternation => "two text-only posts are next to each other".into(),
@@ -223,7 +224,7 @@ impl Violation {
             lines: vec![*line],
             ids: Vec::new(),
             message: format!("the queue cannot be read: {cause}"),
-            hint: Rule::Parse.hint(cause, queue, false),
+            hint: Rule::Parse.hint(Some(Fault::of_reader(cause)), queue, false),
             blocking: true,
             rows: vec![format!("{}:{line}", queue.path)],
         }

@@ -54,7 +54,8 @@ impl super::Planner<'_> {
             taken.insert((at, place), post.has_media);
         }
         let mut placed = Vec::new();
-        let (mut sendable, mut unfit) = (Vec::new(), Vec::new());
+        let mut sendable = Vec::new();
+        let mut unfit = Vec::new();
         for row @ (_, post) in &batch {
             match post.embargo.filter(|until| *until > self.now) {
                 Some(until) => {
@@ -94,9 +95,11 @@ impl super::Planner<'_> {
         };
         let mut plan = self.append(placed.iter().map(finish).collect::<Result<_>>()?)?;
         let is_dated = |(_, post): &(_, Arc<Post>)| post.labelled_at() > Some(self.now);
-        let note = "the new rows' own labels were replaced; `notBefore` holds a row until a time";
-        plan.warnings
-            .extend(batch.iter().any(is_dated).then(|| note.into()));
+        if batch.iter().any(is_dated) {
+            let note =
+                "the new rows' own labels were replaced; `notBefore` holds a row until a time";
+            plan.warnings.push(note.into());
+        }
         Ok(plan)
     }
 

@@ -40,11 +40,14 @@ pub fn arrange(positions: &[Position], has_media: &[bool]) -> Option<Vec<usize>>
             continue;
         }
         let (after_media, after_text) = room[at + 1];
-        let next_media = media.front().filter(|_| text.len() <= after_media);
-        let next_text = text
-            .front()
-            .filter(|_| !follows_text && text_may_precede(at + 1) && text.len() <= after_text + 1);
-        let post = *next_media.into_iter().chain(next_text).min()?;
+        let media_fits = text.len() <= after_media;
+        let text_fits = !follows_text && text_may_precede(at + 1) && text.len() <= after_text + 1;
+        let post = match (media_fits, text_fits) {
+            (true, true) => *media.front().into_iter().chain(text.front()).min()?,
+            (true, false) => *media.front()?,
+            (false, true) => *text.front()?,
+            (false, false) => return None,
+        };
         follows_text = !has_media[post];
         order.extend(if follows_text {
             text.pop_front()

@@ -55,8 +55,8 @@ impl super::Planner<'_> {
             .order(&posts, &held, &open[..posts.len()], &taken)
             .unwrap_or_else(|| {
                 let text_only = posts.iter().filter(|post| !post.has_media).count();
-                let (text_only, media) =
-                    (count(text_only, "text-only row"), posts.len() - text_only);
+                let media = posts.len() - text_only;
+                let text_only = count(text_only, "text-only row");
                 warnings.push(format!(
                     "no order alternates {text_only} and {media} with media, so the order stays"
                 ));
@@ -203,8 +203,9 @@ impl super::Planner<'_> {
             .filter(|seat| !taken.contains_key(seat))
             .take(wanted)
             .collect();
-        Some(open)
-            .filter(|open| open.len() == wanted)
-            .ok_or_else(|| Error::new("the schedule has too few slots for these rows"))
+        if open.len() < wanted {
+            return Err(Error::new("the schedule has too few slots for these rows"));
+        }
+        Ok(open)
     }
 }

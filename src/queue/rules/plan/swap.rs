@@ -103,10 +103,8 @@ impl<'a> super::Planner<'a> {
             swapped_at: self.now,
             row: old.into(),
         };
-        let (displaced_log, warnings) = (
-            DisplacedLog::WriteFirst(displaced::append(displaced_log, &displaced)?),
-            super::skipped(&swapped.entries),
-        );
+        let displaced_log = DisplacedLog::WriteFirst(displaced::append(displaced_log, &displaced)?);
+        let warnings = super::skipped(&swapped.entries);
         Ok(Plan {
             displaced_log,
             warnings,
@@ -118,7 +116,8 @@ impl<'a> super::Planner<'a> {
     /// id, text, media, time and flag fields stay. So does a number or a single word, such as a
     /// language, unless its field's name marks it as content.
     fn without_content(&self, source: &str, keeps_media: bool) -> Result<String> {
-        let (queue, fields) = (self.queue, &self.queue.fields);
+        let queue = self.queue;
+        let fields = &self.queue.fields;
         let known = [&fields.id, &fields.not_before, &fields.source_published]
             .into_iter()
             .chain(&fields.planned_for)

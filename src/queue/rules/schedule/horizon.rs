@@ -33,7 +33,8 @@ pub struct Day {
 impl Projection<'_> {
     /// Counts slots and posts for each local day from tomorrow to `until`, or for a week if `until` is `None`.
     pub fn horizon(&self, until: Option<Date>) -> Result<Horizon> {
-        let (slots, zone) = (self.situation.slots_to_fill()?, self.situation.queue.zone);
+        let slots = self.situation.slots_to_fill()?;
+        let zone = self.situation.queue.zone;
         let date = |instant: Instant| instant.in_zone(zone).date();
         let coming = date(self.situation.now).iter_days().skip(1);
         let until = until.or(coming.clone().nth(6)).unwrap_or(Date::MAX);
@@ -52,22 +53,21 @@ impl Projection<'_> {
             )
         };
         let mut days: BTreeMap<_, _> = coming.take_while(|date| *date <= until).map(day).collect();
-        let mut tally = |instant, field: fn(&mut Day) -> &mut usize| {
-            days.entry(date(instant)).and_modify(|day| *field(day) += 1);
-        };
-        slots
+        for slot in slots
             .coming(self.situation.now)
             .take_while(|slot| date(*slot) <= until)
-            .for_each(|slot| tally(slot, |day| &mut day.slots));
+        {
+            days.entry(date(slot)).and_modify(|day| day.slots += 1);
+        }
         let entries = Vec::from_iter(self.entries.iter().filter(|entry| !entry.is_partly_sent));
-        entries
-            .iter()
-            .filter_map(|entry| entry.at)
-            .for_each(|at| tally(at.0, |day| &mut day.projected));
-        entries
-            .iter()
-            .filter_map(|entry| entry.row.post()?.labelled_at())
-            .for_each(|label| tally(label, |day| &mut day.labelled));
+        for entry in &entries {
+            if let Some(at) = entry.at {
+                days.entry(date(at.0)).and_modify(|day| day.projected += 1);
+            }
+            if let Some(label) = entry.row.post().and_then(|post| post.labelled_at()) {
+                days.entry(date(label)).and_modify(|day| day.labelled += 1);
+            }
+        }
         let last = entries
             .iter()
             .filter_map(|entry| entry.at)

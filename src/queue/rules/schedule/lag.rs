@@ -134,10 +134,8 @@ impl<'a> Projection<'a> {
             let source = post
                 .source
                 .filter(|source| at.is_too_late_for(*source, queue))?;
-            let (age, most) = (
-                at.age_of(source, queue).in_hours(),
-                queue.timely_max_age.in_hours(),
-            );
+            let age = at.age_of(source, queue).in_hours();
+            let most = queue.timely_max_age.in_hours();
             let at = at.0.in_zone(queue.zone);
             Some((
                 *entry,
@@ -240,7 +238,7 @@ impl<'a> Projection<'a> {
                 .filter(|entry| entry.skip.is_some_and(Skip::is_set_aside))
                 .count(),
             networks: self.situation.network_lags(),
-            can_plan: document.why_unplannable(queue).is_none(),
+            can_plan: document.why_not_relabelled(queue).is_none(),
             can_fill_slots: queue.slots.is_some() && !self.situation.is_polled(),
         }
     }
@@ -320,10 +318,8 @@ impl<'a> Projection<'a> {
             .filter_map(|(_, post)| Some((post.last_moment(queue)?, &post.id)));
         let lately: Vec<_> = expired.filter(|(last, _)| *last >= since).collect();
         let (last, id) = lately.iter().max()?;
-        let (rows, last) = (
-            count(lately.len(), "row"),
-            last.in_zone(queue.zone).format("%F %R"),
-        );
+        let rows = count(lately.len(), "row");
+        let last = last.in_zone(queue.zone).format("%F %R");
         Some(format!(
             "{rows} expired unsent, the last of them {} at {last}",
             excerpt(id, 40)

@@ -154,10 +154,11 @@ impl<'a> Situation<'a> {
 
     /// The slots for the planner to fill.
     pub fn slots_to_fill(&self) -> Result<&'a Schedule> {
-        match self.is_polled() {
-            true => Err(Error::new("`slots` come far more often than the rows do, so the job only polls, and filling each would send them all at once")
-                .hint("set `slots` to the times of day at which posts should go out, and `delay` to the time between polls")),
-            false => self.queue.require_slots(),
+        if self.is_polled() {
+            Err(Error::new("`slots` come far more often than the rows do, so the job only polls, and filling each would send them all at once")
+                .hint("set `slots` to the times of day at which posts should go out, and `delay` to the time between polls"))
+        } else {
+            self.queue.require_slots()
         }
     }
 
@@ -169,7 +170,8 @@ impl<'a> Situation<'a> {
 
     /// The indices of the rows that a job would send now, one after another, up to `most`.
     pub fn picks(&self, most: usize) -> Vec<usize> {
-        let (pending, recent) = (self.pending(), self.recent());
+        let pending = self.pending();
+        let recent = self.recent();
         let mut executor = Executor::new(self.queue, &pending, &self.withheld(), &recent);
         executor
             .fire(self.now, most)

@@ -2,7 +2,7 @@
 
 use crate::model::{Matching, Offer, OfferHold, PostKey, QueueName};
 use crate::queue::rules::schedule::projection::SAME_ID_GAP;
-use crate::queue::{Post, SendState, Sent, Situation};
+use crate::queue::{Post, SendState, Sent, Situation, recorded_text};
 use crate::time::{Instant, Span};
 
 /// The longest time that a job takes from `next` to `done`. An older offer is assumed to be a person looking.
@@ -62,7 +62,7 @@ pub fn offer(
     let offer = Offer {
         queue: queue.clone(),
         post: situation.key_of(post),
-        text: crate::queue::rules::sending::sent::recorded_text(&post.text),
+        text: recorded_text(&post.text),
         neighbours: if crowded { Vec::new() } else { neighbours },
         crowded,
         hold,
@@ -75,9 +75,8 @@ pub fn offer(
 /// The offered post as sent, keyed by the current state of its row. The row may have a new label or text since the
 /// offer, but a row with a different source is a different post.
 fn accepted(offer: &Offer, situation: &Situation<'_>) -> Sent {
-    let (offered, millis) = (&offer.post, |instant: Option<Instant>| {
-        instant.map(Instant::to_millis)
-    });
+    let offered = &offer.post;
+    let millis = |instant: Option<Instant>| instant.map(Instant::to_millis);
     let was_edited = |post: &Post| {
         let same_label = millis(post.labelled_at()) == millis(offered.label);
         !post.has_id && same_label && !offer.crowded && !offer.neighbours.contains(&post.id)
@@ -89,7 +88,7 @@ fn accepted(offer: &Offer, situation: &Situation<'_>) -> Sent {
         .map(|(_, post)| post))
     .filter(|post| millis(post.source) == millis(offered.source))
     .filter(|post| post.id == offered.id || was_edited(post))
-    .min_by_key(|post| crate::queue::rules::sending::sent::recorded_text(&post.text) != offer.text);
+    .min_by_key(|post| recorded_text(&post.text) != offer.text);
     let key = match row {
         Some(row) => PostKey {
             id: offered.id.clone(),

@@ -46,10 +46,8 @@ pub fn writes(
             continue;
         };
         // An earlier post of the same name is never overwritten.
-        let ((stem, ending), mut moved) = (
-            name.rsplit_once('.').unwrap_or((name, "")),
-            format!("{folder}/{name}"),
-        );
+        let (stem, ending) = name.rsplit_once('.').unwrap_or((name, ""));
+        let mut moved = format!("{folder}/{name}");
         for number in 2.. {
             if read(&moved)?.is_none_or(|there| there == bytes) {
                 break;
@@ -68,8 +66,12 @@ pub fn rows(situation: &Situation<'_>, rows: &[usize]) -> Result<Document> {
     } = *situation;
     let mut edits = Edits::default();
     for &index in rows {
-        let source = (!queue.mark.is_empty()).then(|| marked(document.source(index), queue));
-        edits.rows.insert(index, source.transpose()?);
+        let source = if queue.mark.is_empty() {
+            None
+        } else {
+            Some(marked(document.source(index), queue)?)
+        };
+        edits.rows.insert(index, source);
     }
     if document.layout != Layout::Tree {
         return document.edited(&edits, queue);
@@ -96,9 +98,10 @@ pub fn rows(situation: &Situation<'_>, rows: &[usize]) -> Result<Document> {
             new.source(index),
         )
     };
-    match new.rows.len() == document.rows.len() && (0..new.rows.len()).all(is_right) {
-        true => Ok(new),
-        false => Err(no_place(&queue.path)),
+    if new.rows.len() == document.rows.len() && (0..new.rows.len()).all(is_right) {
+        Ok(new)
+    } else {
+        Err(no_place(&queue.path))
     }
 }
 

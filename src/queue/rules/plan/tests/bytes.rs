@@ -28,7 +28,8 @@ fn awkward_row(rng: &mut Rng, number: u64, line_end: &str) -> String {
 fn every_byte_outside_the_changed_values_survives() {
     for seed in 0..300 {
         let mut rng = Rng::with_seed(seed);
-        let (is_array, end) = (rng.bool(), rng.choice(["\n", "\r\n"]).unwrap());
+        let is_array = rng.bool();
+        let end = rng.choice(["\n", "\r\n"]).unwrap();
         let queue = &queue(if is_array {
             "path = \"q.json\"\nrows = \"posts\""
         } else {
@@ -37,7 +38,9 @@ fn every_byte_outside_the_changed_values_survives() {
         let rows: Vec<_> = (0..rng.u64(2..7))
             .map(|number| awkward_row(&mut rng, number, if is_array { end } else { " " }))
             .collect();
-        let (bom, last_end, utf16) = (rng.bool(), rng.bool(), rng.u8(..4) == 0);
+        let bom = rng.bool();
+        let last_end = rng.bool();
+        let utf16 = rng.u8(..4) == 0;
         let file = |rows: &[String], from: Instant| {
             let labels = queue
                 .slots
@@ -50,14 +53,13 @@ fn every_byte_outside_the_changed_values_survives() {
                 .zip(labels)
                 .map(|(row, label)| row.replace("LABEL", &label))
                 .collect();
-            let body = match is_array {
-                true => {
-                    format!(
-                        "{{\"v\":1.0,{end} \"posts\" :[{end}\t{} ],\"z\":[]}}",
-                        rows.join(&format!(" ,{end}\t"))
-                    )
-                }
-                false => format!("{end}  {}", rows.join(&format!(" {end}"))),
+            let body = if is_array {
+                format!(
+                    "{{\"v\":1.0,{end} \"posts\" :[{end}\t{} ],\"z\":[]}}",
+                    rows.join(&format!(" ,{end}\t"))
+                )
+            } else {
+                format!("{end}  {}", rows.join(&format!(" {end}")))
             };
             let text = [
                 if bom || utf16 { "\u{feff}" } else { "" },
@@ -128,7 +130,8 @@ fn arbitrary_bytes_never_panic_a_reader_or_a_writer() {
     let mut rng = Rng::with_seed(5);
     let mut readable = 0;
     for round in 0..4000 {
-        let (queue, rows) = (&queues[round % 2], random_rows(&mut rng, 3, 4));
+        let queue = &queues[round % 2];
+        let rows = random_rows(&mut rng, 3, 4);
         let mut bytes = if round % 2 == 1 {
             format!("[{}]", rows.join(","))
         } else {
@@ -136,7 +139,8 @@ fn arbitrary_bytes_never_panic_a_reader_or_a_writer() {
         }
         .into_bytes();
         for _ in 0..rng.usize(..4) {
-            let (at, any) = (rng.usize(..bytes.len()), rng.u8(..));
+            let at = rng.usize(..bytes.len());
+            let any = rng.u8(..);
             bytes.splice(
                 at..at + rng.usize(..2),
                 [*rng.choice(b"\"\\{}[],:\n\xff\xfe\0").unwrap(), any]

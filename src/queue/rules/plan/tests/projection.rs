@@ -10,7 +10,8 @@ fn the_projection_is_what_next_and_done_do_slot_by_slot() {
         queue("recent = \"2d\"\nposted = { sent = [true] }\nmark = { sent = true }"),
     ];
     for seed in 0..300 {
-        let (mut rng, queue) = (Rng::with_seed(seed), &queues[seed as usize % 2]);
+        let mut rng = Rng::with_seed(seed);
+        let queue = &queues[seed as usize % 2];
         let mut document = parse(
             &(random_rows(&mut rng, seed as usize % 14, 4).join("\n") + "\nbroken"),
             queue,
