@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::config::Queue;
 use crate::model::QueueName;
 use crate::queue::text::advice::{advice, networks_behind};
-use crate::queue::{Figures, Lag, Loaded, NetworkLag};
+use crate::queue::{Figures, Lag, LoadedQueue, NetworkLag};
 use crate::sys::text::count;
 use crate::time::{Hours, Span};
 use crate::watchdog::rules::Health;
@@ -31,7 +31,7 @@ pub struct QueueView {
     #[serde(skip)]
     pub config: Queue,
     #[serde(skip)]
-    pub contents: Option<Loaded>,
+    pub contents: Option<LoadedQueue>,
 }
 
 impl QueueView {
@@ -39,7 +39,7 @@ impl QueueView {
         name: &QueueName,
         queue: &Queue,
         status: Health,
-        contents: Option<Loaded>,
+        contents: Option<LoadedQueue>,
         lag: Option<Lag>,
     ) -> Self {
         let mut view = Self {

@@ -137,7 +137,7 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
         let lag = contents.as_ref().map(|it| {
             queue::lag(
                 workspace,
-                &it.situation(queue),
+                &it.state(queue),
                 watchlist.revisions.get(name).map(String::as_str),
             )
         });

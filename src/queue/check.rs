@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Choice, Chosen, posts};
+use super::{QueueSelector, SelectedQueue, posts};
 use crate::config::{Config, Queue};
 use crate::error::{Error, Result};
 use crate::ledger::Consistency;
@@ -77,7 +77,7 @@ impl Findings {
 
 /// The version that `--staged` stands for. The pre-commit framework runs the same command for a range of commits, and
 /// for all files, when nothing is staged.
-pub fn version_in_hook(workspace: &Workspace, choice: &Choice) -> Result<Version> {
+pub fn version_in_hook(workspace: &Workspace, selector: &QueueSelector) -> Result<Version> {
     let repo = &workspace.repo;
     if let Some(from) = sys::env_text("PRE_COMMIT_FROM_REF")
         && let Some(to) = sys::env_text("PRE_COMMIT_TO_REF")
@@ -98,7 +98,7 @@ pub fn version_in_hook(workspace: &Workspace, choice: &Choice) -> Result<Version
     }
     let mut change = Change::staged(repo, workspace.now())?;
     let config = workspace.config(Purpose::Verdict)?;
-    for queue in choice.all(workspace, &config)?.values() {
+    for queue in selector.all(workspace, &config)?.values() {
         if change.leaves_as_it_is(queue)? {
             return Ok(Version::WorkingFile);
         }
@@ -107,7 +107,11 @@ pub fn version_in_hook(workspace: &Workspace, choice: &Choice) -> Result<Version
 }
 
 /// Judges the chosen queues.
-pub fn check(workspace: &Workspace, choice: &Choice, version: &Version) -> Result<Findings> {
+pub fn check(
+    workspace: &Workspace,
+    selector: &QueueSelector,
+    version: &Version,
+) -> Result<Findings> {
     let _shown = workspace.busy("checking the queue");
     let mut change = change_of(workspace, version)?;
     let mut own_config = None;
@@ -133,25 +137,25 @@ pub fn check(workspace: &Workspace, choice: &Choice, version: &Version) -> Resul
     };
 
     let mut found = Vec::new();
-    for (name, queue) in choice.all(workspace, &config)? {
-        let chosen = Chosen {
+    for (name, queue) in selector.all(workspace, &config)? {
+        let selected = SelectedQueue {
             workspace,
             name,
             queue,
         };
-        let mut judgement = judge(&chosen, change.as_mut())?;
+        let mut judgement = judge(&selected, change.as_mut())?;
         // The row at fault may have been sent from another clone. Only a commit that would be blocked waits for a sync.
         let is_blocked = judgement
             .as_ref()
             .is_some_and(|judgement| judgement.count(true) > 0);
         if is_blocked && config.sync.is_some() && workspace.read(Consistency::Shared).is_ok() {
             drop(judgement);
-            judgement = judge(&chosen, change.as_mut())?;
+            judgement = judge(&selected, change.as_mut())?;
         }
-        let Chosen { name, queue, .. } = chosen;
+        let SelectedQueue { name, queue, .. } = selected;
         match judgement {
             Some(judgement) => found.push((name, queue, judgement)),
-            None if choice.file.is_some() => {
+            None if selector.file.is_some() => {
                 return Err(Error::new(format!("{} is not in the commit", queue.path)));
             }
             None => workspace.warn(format!(
@@ -180,12 +184,12 @@ fn change_of(workspace: &Workspace, version: &Version) -> Result<Option<Change>>
 }
 
 /// Judges one queue in `change`, or else in the worktree. Rows that this clone's journal knows as sent are passed over.
-fn judge(chosen: &Chosen<'_>, change: Option<&mut Change>) -> Result<Option<Judgement>> {
-    let Chosen {
+fn judge(selected: &SelectedQueue<'_>, change: Option<&mut Change>) -> Result<Option<Judgement>> {
+    let SelectedQueue {
         workspace,
         name,
         queue,
-    } = chosen;
+    } = selected;
     // A journal that cannot be read excuses no row, and must not stop a commit by itself.
     let sent_from = |document: &Document| {
         let snapshot = workspace.read(Consistency::Local);
@@ -196,7 +200,7 @@ fn judge(chosen: &Chosen<'_>, change: Option<&mut Change>) -> Result<Option<Judg
     if let Some(change) = change {
         return change.judge(name, queue, &sent_from);
     }
-    let store = chosen.store()?;
+    let store = selected.store()?;
     let version = store.try_read()?;
     let mut exists = |path: &str| store.has_file(path);
     Ok(Some(Judgement::of(

@@ -2,13 +2,13 @@
 
 use serde::Serialize;
 
-use super::{Choice, Chosen, posts};
+use super::{QueueSelector, SelectedQueue, posts};
 use crate::error::{Error, Result};
 use crate::ledger::policy::{Condition, Purpose};
 use crate::ledger::{Consistency, Snapshot};
 use crate::model::{Offer, PostKey, Receipt, RecordId};
-use crate::queue::Loaded;
-use crate::queue::rules::sending::posting::{self, Referent};
+use crate::queue::LoadedQueue;
+use crate::queue::rules::sending::posting::{self, NamedPost};
 use crate::queue::text::sending::row_command;
 use crate::queue::{Document, SendState, Sent};
 use crate::time::{Instant, Zoned};
@@ -34,7 +34,7 @@ pub struct PostRecorded {
 }
 
 /// The journal's posts, with the one that this call is about.
-pub(super) struct Identified {
+pub(super) struct PostToRecord {
     pub id: String,
     pub sent: Vec<Sent>,
     /// The post to record; `None` if the call repeats an earlier call.
@@ -45,31 +45,32 @@ pub(super) struct Identified {
 /// failed.
 pub fn done(
     workspace: &Workspace,
-    choice: &Choice,
+    selector: &QueueSelector,
     id: &str,
     target: Option<&str>,
     dry_run: bool,
 ) -> Result<PostRecorded> {
-    let chosen = choice.one(workspace, Purpose::Fact)?;
-    let store = chosen.store()?;
-    let target = chosen.target(target)?;
+    let selected = selector.one(workspace, Purpose::Fact)?;
+    let store = selected.store()?;
+    let target = selected.target(target)?;
     let lock = if dry_run { None } else { Some(store.lock()) };
     let document = store.read();
-    let blank = blank_receipt(&chosen)?;
+    let blank = blank_receipt(&selected)?;
     let look_up = |snapshot: &Snapshot| -> Result<_> {
         let offers = &snapshot.known_state().channel(&blank.channel).offers;
         Ok((
             posts::since(
                 workspace,
                 snapshot,
-                &chosen.name,
-                &chosen.queue,
+                &selected.name,
+                &selected.queue,
                 Instant::default(),
             )?,
             offers.of(id).cloned(),
         ))
     };
-    let identify = |known, now| identify(&chosen, (id, target), document.as_ref().ok(), known, now);
+    let identify =
+        |known, now| identify(&selected, (id, target), document.as_ref().ok(), known, now);
 
     let mut found = None;
     let receipt = if dry_run {
@@ -94,46 +95,46 @@ pub fn done(
         }
     };
     let rewritten = lock.map_or(Ok(false), |lock| {
-        lock.and_then(|_held| take_out(&chosen, document.as_ref(), &found))
+        lock.and_then(|_held| take_out(&selected, document.as_ref(), &found))
     });
-    conclude(&chosen, &found, receipt, rewritten, document.is_ok())
+    conclude(&selected, &found, receipt, rewritten, document.is_ok())
 }
 
 /// A receipt for one of this queue's posts, from this worktree.
-pub(super) fn blank_receipt(chosen: &Chosen<'_>) -> Result<Receipt> {
-    let mut blank = chosen.workspace.blank_receipt(chosen.name.channel())?;
-    let outer = Enclosing::find(chosen.workspace).ok().flatten();
+pub(super) fn blank_receipt(selected: &SelectedQueue<'_>) -> Result<Receipt> {
+    let mut blank = selected.workspace.blank_receipt(selected.name.channel())?;
+    let outer = Enclosing::find(selected.workspace).ok().flatten();
     blank.origin.within = outer.and_then(|outer| outer.run_on(&blank.channel));
     Ok(blank)
 }
 
 fn identify(
-    chosen: &Chosen<'_>,
+    selected: &SelectedQueue<'_>,
     (id, target): (&str, Option<&str>),
     file: Option<&Document>,
     (sent, offer): (Vec<Sent>, Option<(Instant, Offer)>),
     now: Instant,
-) -> Result<Identified> {
-    let queue = &chosen.queue;
+) -> Result<PostToRecord> {
+    let queue = &selected.queue;
     let empty = Document::default();
-    let loaded = Loaded::new(queue, file.unwrap_or(&empty), sent.clone(), target, now);
+    let loaded = LoadedQueue::new(queue, file.unwrap_or(&empty), sent.clone(), target, now);
     posts::require_one_attempt(&loaded.sent, id)?;
-    let situation = loaded.situation(queue);
+    let state = loaded.state(queue);
     let is_position = id
         .strip_prefix('@')
         .is_some_and(|digits| digits.parse::<usize>().is_ok());
-    let new = match posting::referent(&situation, id, offer.as_ref()) {
-        Referent::Unrecorded(post) => Some(Sent {
+    let new = match posting::post_named(&state, id, offer.as_ref()) {
+        NamedPost::Unrecorded(post) => Some(Sent {
             target: target.map(String::from).or(post.target.clone()),
             ..*post
         }),
-        Referent::Recorded => None,
-        Referent::Nothing if is_position => {
+        NamedPost::Recorded => None,
+        NamedPost::Nothing if is_position => {
             return Err(Error::new("`done` takes an id, because positions shift")
                 .hint("use the id that `queue next` gave"));
         }
-        Referent::Nothing if file.is_none_or(|file| file.bad_rows().next().is_some()) => {
-            chosen.workspace.warn(format!(
+        NamedPost::Nothing if file.is_none_or(|file| file.bad_rows().next().is_some()) => {
+            selected.workspace.warn(format!(
                 "no readable row has the id {id:?}; taking it to be one that cannot be read"
             ));
             Some(Sent::posted(
@@ -145,14 +146,14 @@ fn identify(
                 now,
             ))
         }
-        Referent::Nothing => {
+        NamedPost::Nothing => {
             return Err(Error::new(format!(
                 "{} has no pending row {id:?}, and none has been sent",
                 queue.path
             )));
         }
     };
-    Ok(Identified {
+    Ok(PostToRecord {
         id: id.into(),
         sent,
         new,
@@ -162,39 +163,45 @@ fn identify(
 /// Removes or marks every row that has been posted, and says whether the file changed. The caller
 /// holds the queue's lock.
 pub(super) fn take_out(
-    chosen: &Chosen<'_>,
+    selected: &SelectedQueue<'_>,
     document: Result<&Document, &Error>,
-    found: &Identified,
+    found: &PostToRecord,
 ) -> Result<bool> {
-    if let Condition::Broken(_) = chosen.workspace.policy().condition() {
+    if let Condition::Broken(_) = selected.workspace.policy().condition() {
         return Err(Error::new(
             "only the config can say whether to remove or mark it",
         ));
     }
-    let store = chosen.store()?;
+    let store = selected.store()?;
     let document = document.map_err(Error::clone)?;
     let posts = found.sent.iter().chain(&found.new).cloned().collect();
-    let loaded = Loaded::new(&chosen.queue, document, posts, None, chosen.workspace.now());
-    store.retire(&loaded.situation(&chosen.queue))
+    let loaded = LoadedQueue::new(
+        &selected.queue,
+        document,
+        posts,
+        None,
+        selected.workspace.now(),
+    );
+    store.retire(&loaded.state(&selected.queue))
 }
 
 /// Combines the results of writing the receipt and rewriting the queue. Either write is enough to keep the row from
 /// being sent again.
 pub(super) fn conclude(
-    chosen: &Chosen<'_>,
-    found: &Identified,
+    selected: &SelectedQueue<'_>,
+    found: &PostToRecord,
     receipt: Result<Option<RecordId>>,
     rewritten: Result<bool>,
     could_read: bool,
 ) -> Result<PostRecorded> {
-    let workspace = chosen.workspace;
+    let workspace = selected.workspace;
     let id = &found.id;
-    let zone = chosen.queue.zone;
+    let zone = selected.queue.zone;
     let is_partial = match (&receipt, &rewritten) {
         (Err(_), _) if found.new.is_none() => false,
         (Err(error), Err(_) | Ok(false)) => {
             let target = found.new.as_ref().and_then(|post| post.target.as_deref());
-            let command = row_command(&chosen.queue, "done", id, target);
+            let command = row_command(&selected.queue, "done", id, target);
             let hint =
                 format!("the post is recorded nowhere: run `{command}` again before the next job");
             return Err(error.clone().hint(hint));

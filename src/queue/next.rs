@@ -3,14 +3,14 @@
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::{Chosen, Loaded, posts};
+use super::{LoadedQueue, SelectedQueue, posts};
 use crate::error::{Context, Error, Refusal, Result};
 use crate::ledger::policy::Effective;
 use crate::ledger::{Consistency, Snapshot};
 use crate::model::{Body, Offer, OfferHold, QueueName};
 use crate::queue::rules::admission::{self, Obstacles};
 use crate::queue::rules::sending::{posting, retire};
-use crate::queue::{Document, Post, Situation};
+use crate::queue::{Document, Post, QueueState};
 use crate::sys::text::count;
 use crate::time::Zoned;
 use crate::workspace::{Workspace, is_forgetful, lost_records};
@@ -27,24 +27,25 @@ pub struct Offered {
 }
 
 /// The row to send now, if one is ready. With `sync`, no other clone is given that row for the queue's `timeout`.
-pub fn next(chosen: &Chosen<'_>) -> Result<Option<Offered>> {
-    let workspace = chosen.workspace;
-    if !chosen.queue.targets.is_empty() {
-        let hint = format!("use `{}`", chosen.queue.command_line("send"));
+pub fn next(selected: &SelectedQueue<'_>) -> Result<Option<Offered>> {
+    let workspace = selected.workspace;
+    if !selected.queue.targets.is_empty() {
+        let hint = format!("use `{}`", selected.queue.command_line("send"));
         return Err(Error::new(
             "this queue has `targets`, and `next` cannot tell which network has had a row",
         )
         .hint(hint));
     }
-    let document = read_for_posting(chosen)?;
+    let document = read_for_posting(selected)?;
     if workspace.ledger.is_shared() {
         return workspace.transact(workspace.by_hand(), |transaction, policy| {
             transaction.recheck()?;
             let hold = OfferHold {
                 clone: posts::clone_id(workspace),
-                until: transaction.now + chosen.queue.timeout,
+                until: transaction.now + selected.queue.timeout,
             };
-            let Some((offered, record)) = pick(chosen, transaction, policy, &document, Some(hold))?
+            let Some((offered, record)) =
+                pick(selected, transaction, policy, &document, Some(hold))?
             else {
                 return Ok(None);
             };
@@ -58,7 +59,7 @@ pub fn next(chosen: &Chosen<'_>) -> Result<Option<Offered>> {
     // Without other clones, the record only helps `queue done`, so a journal that cannot be written stops nothing.
     let mut snapshot = workspace.read(Consistency::Local)?;
     snapshot.recheck()?;
-    let Some((offered, record)) = pick(chosen, &snapshot, &workspace.policy(), &document, None)?
+    let Some((offered, record)) = pick(selected, &snapshot, &workspace.policy(), &document, None)?
     else {
         return Ok(None);
     };
@@ -76,22 +77,22 @@ pub fn next(chosen: &Chosen<'_>) -> Result<Option<Offered>> {
 
 /// The row that is ready, and the record of offering it unless that would be a repeat.
 fn pick(
-    chosen: &Chosen<'_>,
+    selected: &SelectedQueue<'_>,
     snapshot: &Snapshot,
     policy: &Effective,
     document: &Document,
     hold: Option<OfferHold>,
 ) -> Result<Option<(Offered, Option<Offer>)>> {
-    let Chosen {
+    let SelectedQueue {
         workspace,
         name,
         queue,
-    } = chosen;
+    } = selected;
     admit(workspace, snapshot, policy, name)?;
     let posts = posts::before_posting(workspace, snapshot, name, queue, document)?;
-    let loaded = Loaded::new(queue, document, posts, None, snapshot.now);
-    let situation = loaded.situation(queue);
-    let Some((index, post)) = situation.next() else {
+    let loaded = LoadedQueue::new(queue, document, posts, None, snapshot.now);
+    let state = loaded.state(queue);
+    let Some((index, post)) = state.next() else {
         return Ok(None);
     };
     let earlier = snapshot
@@ -100,22 +101,22 @@ fn pick(
         .offers
         .of(&post.id);
     Ok(Some((
-        offer(&situation, index, post)?,
-        posting::offer(&situation, name, post, hold, earlier),
+        offer(&state, index, post)?,
+        posting::offer(&state, name, post, hold, earlier),
     )))
 }
 
 /// Reads the queue, and refuses one that a sent row could not be taken out of.
-pub(super) fn read_for_posting(chosen: &Chosen<'_>) -> Result<Document> {
-    let store = chosen.store()?;
+pub(super) fn read_for_posting(selected: &SelectedQueue<'_>) -> Result<Document> {
+    let store = selected.store()?;
     store.require_unparked()?;
     let document = store.read()?;
-    if document.why_read_only(&chosen.queue).is_none() {
+    if document.why_read_only(&selected.queue).is_none() {
         store.check_writable(&document)?;
     }
     if let Some((row, cause)) = document.bad_rows().next() {
-        let place = document.place(row, &chosen.queue);
-        chosen
+        let place = document.place(row, &selected.queue);
+        selected
             .workspace
             .warn(match document.bad_rows().count() - 1 {
                 0 => format!("skipping {place}: {cause}"),
@@ -148,28 +149,24 @@ pub(super) fn admit(
 }
 
 /// The row at `index` in the form that a job receives. Refuses a row that could not be removed or marked afterwards.
-pub(super) fn offer(situation: &Situation<'_>, index: usize, post: &Post) -> Result<Offered> {
+pub(super) fn offer(state: &QueueState<'_>, index: usize, post: &Post) -> Result<Offered> {
     // If a YAML, TOML or folder queue has no place for a mark, the receipt alone keeps the row from being sent again.
-    if situation
-        .document
-        .why_unplannable(situation.queue)
-        .is_none()
-    {
+    if state.document.why_unplannable(state.queue).is_none() {
         let cannot = |error| {
             Error::refused(
                 Refusal::ReadOnly,
                 format!("`done` could not mark {}: {error}", post.id),
             )
         };
-        retire::rows(situation, &[index]).map_err(cannot)?;
+        retire::rows(state, &[index]).map_err(cannot)?;
     }
     Ok(Offered {
         id: post.id.clone(),
         planned_for: post
             .labelled_at()
-            .map(|label| label.in_zone(situation.queue.zone)),
+            .map(|label| label.in_zone(state.queue.zone)),
         text: post.text.clone(),
-        row: serde_json::from_str(situation.document.source(index))
+        row: serde_json::from_str(state.document.source(index))
             .context(|| "cannot read the row")?,
     })
 }

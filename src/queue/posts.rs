@@ -15,7 +15,9 @@ use crate::ledger::state::{SendAttempt, SendStage};
 use crate::ledger::{Snapshot, Transaction};
 use crate::model::{Body, ChannelName, ClaimId, QueueName, Receipt, RecordId, Status, Target};
 use crate::queue::rules::sending::posting;
-use crate::queue::{Document, Loaded, SendState, Sent, following_time, note_waits, recorded_text};
+use crate::queue::{
+    Document, LoadedQueue, SendState, Sent, following_time, note_waits, recorded_text,
+};
 use crate::sys;
 use crate::sys::lock::Lock;
 use crate::sys::text::shell_word;
@@ -94,9 +96,9 @@ pub(crate) fn open<D: Borrow<Document>>(
     name: &QueueName,
     queue: &Queue,
     document: D,
-) -> Result<Loaded<D>> {
+) -> Result<LoadedQueue<D>> {
     let posts = on_any_target(workspace, snapshot, name, queue, document.borrow())?;
-    Ok(Loaded::new(queue, document, posts, None, snapshot.now))
+    Ok(LoadedQueue::new(queue, document, posts, None, snapshot.now))
 }
 
 /// Refuses to guess which network is meant, where several have an unsettled attempt on the row `id`.

@@ -1,7 +1,7 @@
 //! The whole posting job: send from the remote branch's queue, and push the change that takes the row out.
 
 use super::send::{self, OnOutcome, SendRequest};
-use super::{Choice, Chosen};
+use super::{QueueSelector, SelectedQueue};
 use crate::config::FILE_NAME;
 use crate::error::{Error, Result};
 use crate::git::{ObjectId, RemoteBranch};
@@ -21,7 +21,7 @@ const MOST_TRIES: usize = 10;
 /// jobs sent but could not push are removed too.
 pub fn send_and_push(
     workspace: &Workspace,
-    choice: &Choice,
+    selector: &QueueSelector,
     request: SendRequest,
     report: &mut OnOutcome<'_>,
 ) -> Result<()> {
@@ -46,16 +46,16 @@ pub fn send_and_push(
         return Err(Error::new(message).hint(hint));
     }
     let workspace = &workspace.reopen()?;
-    let chosen = choice.one(workspace, Purpose::Effect)?;
+    let selected = selector.one(workspace, Purpose::Effect)?;
     let request = SendRequest {
         leaves_file: true,
         ..request
     };
-    let sent = send::to_each_target(&chosen, &read(&chosen, tip)?, request, report);
+    let sent = send::to_each_target(&selected, &read(&selected, tip)?, request, report);
     if sent.as_ref().is_err_and(|error| error.refusal.is_some()) {
         return sent;
     }
-    let Err(error) = push_sent_rows(&chosen, &branch, tip) else {
+    let Err(error) = push_sent_rows(&selected, &branch, tip) else {
         return sent;
     };
     if let Err(earlier) = sent {
@@ -69,11 +69,15 @@ pub fn send_and_push(
 }
 
 /// Pushes a commit that takes out the rows that have receipts, on top of `tip` or of whatever is pushed meanwhile.
-fn push_sent_rows(chosen: &Chosen<'_>, branch: &RemoteBranch<'_>, mut tip: ObjectId) -> Result<()> {
+fn push_sent_rows(
+    selected: &SelectedQueue<'_>,
+    branch: &RemoteBranch<'_>,
+    mut tip: ObjectId,
+) -> Result<()> {
     let mut retries = 0;
-    while let Some(commit) = commit_on(chosen, branch, tip)? {
+    while let Some(commit) = commit_on(selected, branch, tip)? {
         let Err(error) = branch.push(commit) else {
-            catch_up(chosen.workspace, branch, commit);
+            catch_up(selected.workspace, branch, commit);
             break;
         };
         let parent = tip;
@@ -96,32 +100,32 @@ fn catch_up(workspace: &Workspace, branch: &RemoteBranch<'_>, commit: ObjectId) 
     branch.catch_up(commit);
 }
 
-fn read(chosen: &Chosen<'_>, commit: ObjectId) -> Result<Document> {
-    let queue = &chosen.queue;
+fn read(selected: &SelectedQueue<'_>, commit: ObjectId) -> Result<Document> {
+    let queue = &selected.queue;
     let missing = || Error::new(format!("{} is not on the remote's branch", queue.path));
-    let version = Store::in_commit(&chosen.workspace.repo, queue, commit)?.ok_or_else(missing)?;
+    let version = Store::in_commit(&selected.workspace.repo, queue, commit)?.ok_or_else(missing)?;
     version.map_err(|unreadable| unreadable.error(queue))
 }
 
 /// A commit on `parent` that takes out each row that has a receipt; `None` if there is no such row.
 fn commit_on(
-    chosen: &Chosen<'_>,
+    selected: &SelectedQueue<'_>,
     branch: &RemoteBranch<'_>,
     parent: ObjectId,
 ) -> Result<Option<ObjectId>> {
-    let document = read(chosen, parent)?;
-    let loaded = chosen.open(&chosen.workspace.read(Consistency::Local)?, document)?;
-    let mut objects = chosen.workspace.repo.objects();
+    let document = read(selected, parent)?;
+    let loaded = selected.open(&selected.workspace.read(Consistency::Local)?, document)?;
+    let mut objects = selected.workspace.repo.objects();
     let mut content = |path: &str| {
         objects
             .file(parent, path)?
             .map(|blob| Ok(objects.content(blob, path, limit::QUEUE)??.to_vec()))
             .transpose()
     };
-    let writes = retire::writes(&loaded.situation(&chosen.queue), &mut content)?;
+    let writes = retire::writes(&loaded.state(&selected.queue), &mut content)?;
     if writes.is_empty() {
         return Ok(None);
     }
-    loaded.document.require_exact(&chosen.queue)?;
+    loaded.document.require_exact(&selected.queue)?;
     branch.commit(parent, &writes, "Record a post\n").map(Some)
 }

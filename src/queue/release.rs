@@ -2,12 +2,12 @@
 
 use serde::Serialize;
 
-use super::{Chosen, posts};
+use super::{SelectedQueue, posts};
 use crate::error::{Error, Refusal, Result};
 use crate::ledger::{Consistency, Transaction};
 use crate::model::{Body, ClaimId, SendChange, SendEvent};
 use crate::queue::rules::sending::posting;
-use crate::queue::{Document, Loaded, SendState, Sent, Situation};
+use crate::queue::{Document, LoadedQueue, QueueState, SendState, Sent};
 use crate::time::Instant;
 
 /// What a release did.
@@ -34,21 +34,21 @@ pub struct SetAsideRow {
 }
 
 /// Forgets the attempts to send the row that `id` names, to one `target` if that is given.
-pub fn release(chosen: &Chosen<'_>, id: &str, target: Option<&str>) -> Result<Released> {
-    let document = chosen.store()?.read()?;
-    let claim = chosen
+pub fn release(selected: &SelectedQueue<'_>, id: &str, target: Option<&str>) -> Result<Released> {
+    let document = selected.store()?.read()?;
+    let claim = selected
         .workspace
         .transact(Consistency::Shared, |transaction, _| {
-            let loaded = load(chosen, transaction, &document, target)?;
+            let loaded = load(selected, transaction, &document, target)?;
             posts::require_one_attempt(&loaded.sent, id)?;
-            let claim = claim_on(&loaded.situation(&chosen.queue), id)?;
+            let claim = claim_on(&loaded.state(&selected.queue), id)?;
             if let Some(claim) = &claim {
-                add_release(chosen, transaction, claim)?;
+                add_release(selected, transaction, claim)?;
             }
             Ok(claim)
         })?;
     if let Some(claim) = &claim {
-        let _ = std::fs::remove_file(posts::lock_path(chosen.workspace, claim));
+        let _ = std::fs::remove_file(posts::lock_path(selected.workspace, claim));
     }
     Ok(Released {
         id: id.into(),
@@ -57,62 +57,62 @@ pub fn release(chosen: &Chosen<'_>, id: &str, target: Option<&str>) -> Result<Re
 }
 
 /// Offers again every row that is set aside for failing, on one `target` if that is given.
-pub fn release_all(chosen: &Chosen<'_>, target: Option<&str>) -> Result<AllReleased> {
-    let document = chosen.store()?.read()?;
+pub fn release_all(selected: &SelectedQueue<'_>, target: Option<&str>) -> Result<AllReleased> {
+    let document = selected.store()?.read()?;
     let row = |attempt: &Sent| SetAsideRow {
         id: attempt.key.id.clone(),
         target: attempt.target.clone(),
     };
-    chosen
+    selected
         .workspace
         .transact(Consistency::Shared, |transaction, _| {
-            let loaded = load(chosen, transaction, &document, target)?;
-            let situation = loaded.situation(&chosen.queue);
-            let failing = situation.failing_attempts();
+            let loaded = load(selected, transaction, &document, target)?;
+            let state = loaded.state(&selected.queue);
+            let failing = state.failing_attempts();
             for claim in failing.iter().filter_map(|attempt| attempt.claim.as_ref()) {
-                add_release(chosen, transaction, claim)?;
+                add_release(selected, transaction, claim)?;
             }
             Ok(AllReleased {
                 released: failing.into_iter().map(row).collect(),
-                unknown: situation.unknown_attempts().into_iter().map(row).collect(),
+                unknown: state.unknown_attempts().into_iter().map(row).collect(),
             })
         })
 }
 
 fn load<'a>(
-    chosen: &Chosen<'_>,
+    selected: &SelectedQueue<'_>,
     transaction: &Transaction,
     document: &'a Document,
     target: Option<&str>,
-) -> Result<Loaded<&'a Document>> {
-    let Chosen {
+) -> Result<LoadedQueue<&'a Document>> {
+    let SelectedQueue {
         workspace,
         name,
         queue,
-    } = chosen;
+    } = selected;
     transaction.state()?;
     let sent = posts::since(workspace, transaction, name, queue, Instant::default())?;
-    Ok(Loaded::new(
+    Ok(LoadedQueue::new(
         queue,
         document,
         sent,
-        chosen.target(target)?,
+        selected.target(target)?,
         transaction.now,
     ))
 }
 
 /// The claim of the attempt that counts against the row `id`. `None` if the row is pending and nothing does.
-fn claim_on(situation: &Situation<'_>, id: &str) -> Result<Option<ClaimId>> {
-    let queue = situation.queue;
+fn claim_on(state: &QueueState<'_>, id: &str) -> Result<Option<ClaimId>> {
+    let queue = state.queue;
     let is_posted = |sent: &Sent| sent.key.id == id && sent.state == SendState::Posted;
-    match posting::attempt_named(situation, id) {
+    match posting::attempt_named(state, id) {
         Some(attempt) if attempt.state == SendState::Sending => {
             let hint = format!("it has {} at most; try again after that", queue.timeout);
             Err(Error::refused(Refusal::Running, format!("a job is sending {id} now")).hint(hint))
         }
         Some(attempt) if attempt.is_unsettled() => Ok(attempt.claim.clone()),
-        _ if situation.pending().iter().any(|(_, post)| post.id == id) => Ok(None),
-        _ if situation.sent.iter().any(is_posted) => Err(Error::refused(
+        _ if state.pending().iter().any(|(_, post)| post.id == id) => Ok(None),
+        _ if state.sent.iter().any(is_posted) => Err(Error::refused(
             Refusal::AlreadySucceeded,
             format!("{id} has been recorded as sent"),
         )
@@ -124,9 +124,13 @@ fn claim_on(situation: &Situation<'_>, id: &str) -> Result<Option<ClaimId>> {
     }
 }
 
-fn add_release(chosen: &Chosen<'_>, transaction: &mut Transaction, claim: &ClaimId) -> Result<()> {
+fn add_release(
+    selected: &SelectedQueue<'_>,
+    transaction: &mut Transaction,
+    claim: &ClaimId,
+) -> Result<()> {
     let change = SendChange {
-        queue: chosen.name.clone(),
+        queue: selected.name.clone(),
         claim: claim.clone(),
         event: SendEvent::Released,
     };

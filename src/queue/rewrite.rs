@@ -1,6 +1,6 @@
 //! The sequence that every planning command shares: read, plan and write under the queue's lock.
 
-use super::{Chosen, Loaded};
+use super::{LoadedQueue, SelectedQueue};
 use crate::error::{Error, Refusal, Result};
 use crate::ledger::Consistency;
 use crate::queue::Store;
@@ -21,16 +21,20 @@ pub enum Rewrite<'a> {
 
 /// A plan that has been carried out, or only tried.
 pub struct Rewritten {
-    pub before: Loaded,
+    pub before: LoadedQueue,
     pub plan: Plan,
     pub written: bool,
 }
 
 /// Plans the change and, unless `dry_run`, writes it.
-pub fn rewrite(chosen: &Chosen<'_>, change: &Rewrite<'_>, dry_run: bool) -> Result<Rewritten> {
-    let workspace = chosen.workspace;
-    let queue = &chosen.queue;
-    let store = chosen.store()?;
+pub fn rewrite(
+    selected: &SelectedQueue<'_>,
+    change: &Rewrite<'_>,
+    dry_run: bool,
+) -> Result<Rewritten> {
+    let workspace = selected.workspace;
+    let queue = &selected.queue;
+    let store = selected.store()?;
     store.require_unparked()?;
     if !dry_run {
         // Sync before taking the lock, so that a slow remote blocks nobody else.
@@ -43,7 +47,7 @@ pub fn rewrite(chosen: &Chosen<'_>, change: &Rewrite<'_>, dry_run: bool) -> Resu
     } else {
         store.read()?
     };
-    let mut before = chosen.load(document, Consistency::Local)?;
+    let mut before = selected.load(document, Consistency::Local)?;
     if let Some(why) = before.document.why_not_relabelled(queue) {
         return Err(Error::refused(
             Refusal::ReadOnly,
@@ -53,12 +57,12 @@ pub fn rewrite(chosen: &Chosen<'_>, change: &Rewrite<'_>, dry_run: bool) -> Resu
     store.check_writable(&before.document)?;
 
     let original = before.document.bytes();
-    let (_, sent) = before.situation(queue).unsent_and_sent();
+    let (_, sent) = before.state(queue).unsent_and_sent();
     if !sent.is_empty() {
-        before.document = retire::rows(&before.situation(queue), &sent)?;
+        before.document = retire::rows(&before.state(queue), &sent)?;
     }
 
-    let mut plan = plan(Planner(before.situation(queue)), change, &store)?;
+    let mut plan = plan(Planner(before.state(queue)), change, &store)?;
     let written = !dry_run && plan.document.bytes() != original;
     if written {
         if let DisplacedLog::WriteFirst(text) = &plan.displaced_log {

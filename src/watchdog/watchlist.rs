@@ -216,7 +216,7 @@ impl<'a> Watchlist<'a> {
                     subject,
                     &queue::lag(
                         self.workspace,
-                        &loaded.situation(queue),
+                        &loaded.state(queue),
                         self.revisions.get(name).map(String::as_str),
                     )?,
                 )

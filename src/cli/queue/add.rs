@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::rewrite::DryRunFlag;
 use crate::cli::{Exit, Ui};
 use crate::error::{Error, Result};
-use crate::queue::Chosen;
+use crate::queue::SelectedQueue;
 use crate::queue::rewrite::Rewrite;
 use crate::queue::rules::plan::NewRows;
 use crate::sys::limit;
@@ -37,7 +37,7 @@ pub struct AddArgs {
 }
 
 impl AddArgs {
-    pub(super) fn run(self, chosen: &Chosen<'_>, ui: Ui) -> Result<Exit> {
+    pub(super) fn run(self, selected: &SelectedQueue<'_>, ui: Ui) -> Result<Exit> {
         let file = self.from.as_deref().map(read).transpose()?;
         let new = match &file {
             Some((name, bytes)) => NewRows::File { bytes, name },
@@ -47,7 +47,7 @@ impl AddArgs {
             },
         };
         self.mode
-            .carry_out(chosen, ui, &Rewrite::Add(new), |outcome| outcome.added())
+            .carry_out(selected, ui, &Rewrite::Add(new), |outcome| outcome.added())
     }
 }
 

@@ -3,7 +3,7 @@
 use crate::cli::stream::JsonArray;
 use crate::cli::{Exit, Ui};
 use crate::error::Result;
-use crate::queue::Choice;
+use crate::queue::QueueSelector;
 use crate::queue::check::{self, Version};
 use crate::queue::text::check as text;
 use crate::workspace::Workspace;
@@ -30,16 +30,21 @@ pub struct GateArgs {
 }
 
 impl GateArgs {
-    pub(super) fn run(self, workspace: &Workspace, choice: &Choice, ui: Ui) -> Result<Exit> {
+    pub(super) fn run(
+        self,
+        workspace: &Workspace,
+        selector: &QueueSelector,
+        ui: Ui,
+    ) -> Result<Exit> {
         let version = match self.rev {
             Some(revision) => Version::Commit {
                 revision,
                 base: self.base,
             },
-            None if self.staged => check::version_in_hook(workspace, choice)?,
+            None if self.staged => check::version_in_hook(workspace, selector)?,
             None => Version::WorkingFile,
         };
-        let findings = check::check(workspace, choice, &version)?;
+        let findings = check::check(workspace, selector, &version)?;
         let is_fine = findings.count(true) == 0;
         if ui.json {
             let mut array = JsonArray::new(Some("violations"));

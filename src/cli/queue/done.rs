@@ -3,7 +3,7 @@
 use crate::cli::{Exit, Ui, values};
 use crate::error::Result;
 use crate::queue::text::sending as text;
-use crate::queue::{Choice, done};
+use crate::queue::{QueueSelector, done};
 use crate::workspace::Workspace;
 
 /// Record that a post has gone out, then remove or mark its row
@@ -25,10 +25,15 @@ pub struct DoneArgs {
 }
 
 impl DoneArgs {
-    pub(super) fn run(self, workspace: &Workspace, choice: &Choice, ui: Ui) -> Result<Exit> {
+    pub(super) fn run(
+        self,
+        workspace: &Workspace,
+        selector: &QueueSelector,
+        ui: Ui,
+    ) -> Result<Exit> {
         let recorded = done::done(
             workspace,
-            choice,
+            selector,
             &self.id,
             self.target.as_deref(),
             self.dry_run,

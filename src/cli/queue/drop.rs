@@ -3,7 +3,7 @@
 use super::rewrite::DryRunFlag;
 use crate::cli::{Exit, Ui};
 use crate::error::Result;
-use crate::queue::Chosen;
+use crate::queue::SelectedQueue;
 use crate::queue::rewrite::Rewrite;
 
 /// Remove a row
@@ -18,9 +18,9 @@ pub struct DropArgs {
 }
 
 impl DropArgs {
-    pub(super) fn run(self, chosen: &Chosen<'_>, ui: Ui) -> Result<Exit> {
+    pub(super) fn run(self, selected: &SelectedQueue<'_>, ui: Ui) -> Result<Exit> {
         self.mode
-            .carry_out(chosen, ui, &Rewrite::Drop(&self.row), |outcome| {
+            .carry_out(selected, ui, &Rewrite::Drop(&self.row), |outcome| {
                 outcome.single("dropped")
             })
     }

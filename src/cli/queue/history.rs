@@ -2,7 +2,7 @@
 
 use crate::cli::{Exit, Ui, values};
 use crate::error::{Context, Error, Result};
-use crate::queue::Chosen;
+use crate::queue::SelectedQueue;
 use crate::queue::text::history as text;
 
 /// Rebuild the queue's lag, day by day, from git history
@@ -40,9 +40,9 @@ pub struct QueueHistoryArgs {
 }
 
 impl QueueHistoryArgs {
-    pub(super) fn run(self, chosen: &Chosen<'_>, ui: Ui) -> Result<Exit> {
-        let queue = &chosen.queue;
-        let now = chosen.workspace.now();
+    pub(super) fn run(self, selected: &SelectedQueue<'_>, ui: Ui) -> Result<Exit> {
+        let queue = &selected.queue;
+        let now = selected.workspace.now();
         if self.csv && ui.json {
             return Err(Error::new("give --csv or --json, not both"));
         }
@@ -54,7 +54,8 @@ impl QueueHistoryArgs {
         )?;
         let dates =
             period.start().in_zone(queue.zone).date()..=period.end().in_zone(queue.zone).date();
-        let found = chosen.history(self.rev.as_deref(), dates, self.every_commit, ui.walking())?;
+        let found =
+            selected.history(self.rev.as_deref(), dates, self.every_commit, ui.walking())?;
         let lines: Vec<_> = found
             .points
             .into_iter()

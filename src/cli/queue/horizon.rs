@@ -3,7 +3,7 @@
 use crate::cli::{Exit, Ui};
 use crate::error::Result;
 use crate::queue::text::horizon;
-use crate::queue::{Chosen, look};
+use crate::queue::{SelectedQueue, measure};
 
 /// Count each coming day's posts against its slots; exits 1 if any are short
 #[derive(clap::Args)]
@@ -15,8 +15,8 @@ pub struct HorizonArgs {
 }
 
 impl HorizonArgs {
-    pub(super) fn run(self, chosen: &Chosen<'_>, ui: Ui) -> Result<Exit> {
-        let horizon = look::horizon(chosen, self.until.as_deref())?;
+    pub(super) fn run(self, selected: &SelectedQueue<'_>, ui: Ui) -> Result<Exit> {
+        let horizon = measure::horizon(selected, self.until.as_deref())?;
         ui.show(&horizon, || horizon::render(&horizon))?;
         Ok(Exit::WARN.unless(horizon.short == 0))
     }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::cli::{Exit, Ui};
 use crate::error::Result;
 use crate::model::Reason;
-use crate::queue::{Chosen, Figures, JobState, NetworkLag};
+use crate::queue::{Figures, JobState, NetworkLag, SelectedQueue};
 use crate::time::{Hours, Span, Zoned};
 use crate::watchdog::rules::{Health, Verdict};
 use crate::watchdog::text::queue_lag;
@@ -17,7 +17,7 @@ pub struct LagArgs;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Measured<'a> {
+struct LagJson<'a> {
     queue: &'a str,
     status: Health,
     #[serde(flatten)]
@@ -32,9 +32,9 @@ struct Measured<'a> {
 }
 
 impl LagArgs {
-    pub(super) fn run(self, chosen: &Chosen<'_>, ui: Ui) -> Result<Exit> {
-        let Chosen { name, queue, .. } = chosen;
-        let (lag, verdict) = crate::watchdog::queue_lag::lag(chosen)?;
+    pub(super) fn run(self, selected: &SelectedQueue<'_>, ui: Ui) -> Result<Exit> {
+        let SelectedQueue { name, queue, .. } = selected;
+        let (lag, verdict) = crate::watchdog::queue_lag::lag(selected)?;
         let Verdict {
             status,
             reasons,
@@ -42,7 +42,7 @@ impl LagArgs {
             ..
         } = &verdict;
         let oldest_planned_for = lag.oldest.map(|label| label.0.in_zone(queue.zone));
-        let measured = Measured {
+        let measured = LagJson {
             queue: name,
             status: *status,
             figures: lag.figures,

@@ -23,7 +23,7 @@ use super::{Exit, Ui};
 use crate::error::Result;
 use crate::ledger::policy::Purpose;
 use crate::model::QueueName;
-use crate::queue::Choice;
+use crate::queue::QueueSelector;
 use crate::workspace::Workspace;
 
 #[derive(clap::Args)]
@@ -67,31 +67,31 @@ enum Command {
 
 impl QueueArgs {
     pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
-        let choice = Choice {
+        let selector = QueueSelector {
             name: self.queue,
             file: self.file,
         };
-        let chosen = || choice.one(workspace, Purpose::Verdict);
-        let to_post = || choice.one(workspace, Purpose::Effect);
+        let selected = || selector.one(workspace, Purpose::Verdict);
+        let to_post = || selector.one(workspace, Purpose::Effect);
         match self.command {
-            Command::Lag(command) => command.run(&chosen()?, ui),
-            Command::Project(command) => command.run(&chosen()?, ui),
-            Command::Horizon(command) => command.run(&chosen()?, ui),
-            Command::History(command) => command.run(&chosen()?, ui),
-            Command::Replay(command) => command.run(&chosen()?, ui),
-            Command::Check(command) => command.run(workspace, &choice, ui),
-            Command::Realign(command) => command.run(&chosen()?, ui),
-            Command::Add(command) => command.run(&chosen()?, ui),
-            Command::Swap(command) => command.run(&chosen()?, ui),
-            Command::Restore(command) => command.run(&chosen()?, ui),
-            Command::Drop(command) => command.run(&chosen()?, ui),
-            Command::Send(command) => command.run(workspace, &choice, ui),
+            Command::Lag(command) => command.run(&selected()?, ui),
+            Command::Project(command) => command.run(&selected()?, ui),
+            Command::Horizon(command) => command.run(&selected()?, ui),
+            Command::History(command) => command.run(&selected()?, ui),
+            Command::Replay(command) => command.run(&selected()?, ui),
+            Command::Check(command) => command.run(workspace, &selector, ui),
+            Command::Realign(command) => command.run(&selected()?, ui),
+            Command::Add(command) => command.run(&selected()?, ui),
+            Command::Swap(command) => command.run(&selected()?, ui),
+            Command::Restore(command) => command.run(&selected()?, ui),
+            Command::Drop(command) => command.run(&selected()?, ui),
+            Command::Send(command) => command.run(workspace, &selector, ui),
             Command::Merge { base, ours, theirs } => {
-                Ok(Exit::WARN.unless(chosen()?.merge(&base, &ours, &theirs)?))
+                Ok(Exit::WARN.unless(selected()?.merge(&base, &ours, &theirs)?))
             }
             Command::Next(command) => command.run(&to_post()?, ui),
-            Command::Done(command) => command.run(workspace, &choice, ui),
-            Command::Release(command) => command.run(&chosen()?, ui),
+            Command::Done(command) => command.run(workspace, &selector, ui),
+            Command::Release(command) => command.run(&selected()?, ui),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::cli::{Exit, Ui};
 use crate::error::{Context, Result};
 use crate::queue::text::sending as text;
-use crate::queue::{Chosen, next};
+use crate::queue::{SelectedQueue, next};
 use crate::sys::terminal::Text;
 
 /// Print the row to send now; exits 1 if none is ready
@@ -22,8 +22,8 @@ pub struct NextArgs {
 }
 
 impl NextArgs {
-    pub(super) fn run(self, chosen: &Chosen<'_>, ui: Ui) -> Result<Exit> {
-        let Some(offer) = next::next(chosen)? else {
+    pub(super) fn run(self, selected: &SelectedQueue<'_>, ui: Ui) -> Result<Exit> {
+        let Some(offer) = next::next(selected)? else {
             ui.show(&(), Text::default)?;
             ui.note("no row is ready");
             return Ok(Exit::WARN);

@@ -2,8 +2,8 @@
 
 use crate::cli::{Exit, Ui};
 use crate::error::Result;
-use crate::queue::Chosen;
-use crate::queue::text::projection::{self, Clocks};
+use crate::queue::SelectedQueue;
+use crate::queue::text::projection::{self, RowTimes};
 
 /// Show when each row will really go out
 #[derive(clap::Args)]
@@ -11,13 +11,13 @@ use crate::queue::text::projection::{self, Clocks};
 pub struct ProjectArgs;
 
 impl ProjectArgs {
-    pub(super) fn run(self, chosen: &Chosen<'_>, ui: Ui) -> Result<Exit> {
-        let queue = &chosen.queue;
+    pub(super) fn run(self, selected: &SelectedQueue<'_>, ui: Ui) -> Result<Exit> {
+        let queue = &selected.queue;
         queue.require_slots()?;
-        let loaded = chosen.read()?;
-        let projected = loaded.situation(queue).project();
-        let clocks = Clocks::of_all(&projected);
-        ui.show(&clocks, || projection::render(&clocks, &projected))?;
+        let loaded = selected.read()?;
+        let projected = loaded.state(queue).project();
+        let times = RowTimes::of_all(&projected);
+        ui.show(&times, || projection::render(&times, &projected))?;
         Ok(Exit::OK)
     }
 }

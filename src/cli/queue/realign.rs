@@ -3,7 +3,7 @@
 use super::rewrite::DryRunFlag;
 use crate::cli::{Exit, Ui};
 use crate::error::Result;
-use crate::queue::Chosen;
+use crate::queue::SelectedQueue;
 use crate::queue::rewrite::Rewrite;
 
 /// Give the rows the coming slots, timely ones first, keeping media alternation
@@ -15,8 +15,10 @@ pub struct RealignArgs {
 }
 
 impl RealignArgs {
-    pub(super) fn run(self, chosen: &Chosen<'_>, ui: Ui) -> Result<Exit> {
+    pub(super) fn run(self, selected: &SelectedQueue<'_>, ui: Ui) -> Result<Exit> {
         self.mode
-            .carry_out(chosen, ui, &Rewrite::Realign, |outcome| outcome.realigned())
+            .carry_out(selected, ui, &Rewrite::Realign, |outcome| {
+                outcome.realigned()
+            })
     }
 }

@@ -3,7 +3,7 @@
 use crate::cli::{Exit, Ui, values};
 use crate::error::Result;
 use crate::queue::text::sending as text;
-use crate::queue::{Chosen, release};
+use crate::queue::{SelectedQueue, release};
 
 /// Offer a row again, after a job that left no result or after max_failures
 #[derive(clap::Args)]
@@ -21,19 +21,19 @@ pub struct ReleaseArgs {
 }
 
 impl ReleaseArgs {
-    pub(super) fn run(self, chosen: &Chosen<'_>, ui: Ui) -> Result<Exit> {
+    pub(super) fn run(self, selected: &SelectedQueue<'_>, ui: Ui) -> Result<Exit> {
         let target = self.target.as_deref();
         if let Some(id) = &self.id {
-            let outcome = release::release(chosen, id, target)?;
+            let outcome = release::release(selected, id, target)?;
             ui.confirm(&outcome, || text::released(id, &outcome));
             return Ok(Exit::OK);
         }
-        let outcome = release::release_all(chosen, target)?;
+        let outcome = release::release_all(selected, target)?;
         ui.confirm(&outcome, || text::all_released(&outcome));
         if let [first, others @ ..] = &outcome.unknown[..] {
-            chosen
+            selected
                 .workspace
-                .warn(text::not_released(&chosen.queue, first, others.len()));
+                .warn(text::not_released(&selected.queue, first, others.len()));
         }
         Ok(Exit::OK)
     }

@@ -3,7 +3,7 @@
 use crate::cli::Exit;
 use crate::cli::ui::Ui;
 use crate::error::Result;
-use crate::queue::Chosen;
+use crate::queue::SelectedQueue;
 use crate::queue::text::replay as text;
 
 /// Ask, of each row that the history shows was sent, whether the rule would have picked it
@@ -26,8 +26,8 @@ pub struct ReplayArgs {
 }
 
 impl ReplayArgs {
-    pub(super) fn run(self, chosen: &Chosen<'_>, ui: Ui) -> Result<Exit> {
-        let (found, truncated) = chosen.replay(self.rev.as_deref(), ui.walking())?;
+    pub(super) fn run(self, selected: &SelectedQueue<'_>, ui: Ui) -> Result<Exit> {
+        let (found, truncated) = selected.replay(self.rev.as_deref(), ui.walking())?;
 
         ui.show(&found, || text::render(&found))?;
         Ok(Exit::WARN.unless(!truncated))

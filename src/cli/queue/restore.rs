@@ -3,7 +3,7 @@
 use super::rewrite::DryRunFlag;
 use crate::cli::{Exit, Ui};
 use crate::error::Result;
-use crate::queue::Chosen;
+use crate::queue::SelectedQueue;
 use crate::queue::rewrite::Rewrite;
 
 /// Bring back the post that news displaced
@@ -18,9 +18,9 @@ pub struct RestoreArgs {
 }
 
 impl RestoreArgs {
-    pub(super) fn run(self, chosen: &Chosen<'_>, ui: Ui) -> Result<Exit> {
+    pub(super) fn run(self, selected: &SelectedQueue<'_>, ui: Ui) -> Result<Exit> {
         self.mode
-            .carry_out(chosen, ui, &Rewrite::Restore(&self.row), |outcome| {
+            .carry_out(selected, ui, &Rewrite::Restore(&self.row), |outcome| {
                 outcome.single("restored")
             })
     }

@@ -2,7 +2,7 @@
 
 use crate::cli::{Exit, Ui};
 use crate::error::Result;
-use crate::queue::Chosen;
+use crate::queue::SelectedQueue;
 use crate::queue::rewrite::{self, Rewrite};
 use crate::queue::text::rewrite::BeforeAndAfter;
 
@@ -17,13 +17,13 @@ impl DryRunFlag {
     /// Makes the change, and shows it. `describe` gives the JSON and the last line.
     pub(super) fn carry_out(
         &self,
-        chosen: &Chosen<'_>,
+        selected: &SelectedQueue<'_>,
         ui: Ui,
         change: &Rewrite<'_>,
         describe: impl FnOnce(&BeforeAndAfter<'_>) -> (serde_json::Value, String),
     ) -> Result<Exit> {
-        let rewritten = rewrite::rewrite(chosen, change, self.dry_run)?;
-        let outcome = BeforeAndAfter::of(&rewritten, &chosen.queue);
+        let rewritten = rewrite::rewrite(selected, change, self.dry_run)?;
+        let outcome = BeforeAndAfter::of(&rewritten, &selected.queue);
 
         let (json, summary) = describe(&outcome);
         ui.confirm(&json, || outcome.render(&summary, self.dry_run));

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::ledger::policy::Purpose;
 use crate::queue::send::{self, Consequence, SendOutcome, SendRequest};
 use crate::queue::text::sending as text;
-use crate::queue::{Choice, push};
+use crate::queue::{QueueSelector, push};
 use crate::sys::terminal::Text;
 use crate::workspace::Workspace;
 
@@ -32,7 +32,12 @@ pub struct SendArgs {
 }
 
 impl SendArgs {
-    pub(super) fn run(self, workspace: &Workspace, choice: &Choice, ui: Ui) -> Result<Exit> {
+    pub(super) fn run(
+        self,
+        workspace: &Workspace,
+        selector: &QueueSelector,
+        ui: Ui,
+    ) -> Result<Exit> {
         let request = SendRequest {
             force: self.force,
             divert_output: ui.json,
@@ -52,10 +57,10 @@ impl SendArgs {
             }
         };
         let sent = if self.push {
-            push::send_and_push(workspace, choice, request, &mut report)
+            push::send_and_push(workspace, selector, request, &mut report)
         } else {
             send::send(
-                &choice.one(workspace, Purpose::Effect)?,
+                &selector.one(workspace, Purpose::Effect)?,
                 request,
                 &mut report,
             )

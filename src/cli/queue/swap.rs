@@ -3,7 +3,7 @@
 use super::rewrite::DryRunFlag;
 use crate::cli::{Exit, Ui};
 use crate::error::{Error, Result};
-use crate::queue::Chosen;
+use crate::queue::SelectedQueue;
 use crate::queue::rewrite::Rewrite;
 use crate::queue::rules::plan::{Media, News};
 use crate::time;
@@ -40,8 +40,8 @@ pub struct SwapArgs {
 }
 
 impl SwapArgs {
-    pub(super) fn run(self, chosen: &Chosen<'_>, ui: Ui) -> Result<Exit> {
-        let published = time::parse(&self.source_published, chosen.queue.zone)
+    pub(super) fn run(self, selected: &SelectedQueue<'_>, ui: Ui) -> Result<Exit> {
+        let published = time::parse(&self.source_published, selected.queue.zone)
             .map_err(|cause| Error::new(cause).within("--source-published"))?;
         let media = if self.no_media || !self.media.is_empty() {
             Some(Media::Replace(&self.media))
@@ -57,7 +57,7 @@ impl SwapArgs {
             media,
         };
         self.mode
-            .carry_out(chosen, ui, &Rewrite::Swap(&self.row, news), |outcome| {
+            .carry_out(selected, ui, &Rewrite::Swap(&self.row, news), |outcome| {
                 outcome.single("news in")
             })
     }

@@ -7,8 +7,8 @@ use super::sample::Sample;
 use super::workflow::Workflow;
 use crate::config::Queue;
 use crate::config::draft::Settings;
+use crate::config::words::plain;
 use crate::queue::Content;
-use crate::queue::file::words::plain;
 use crate::sys::json::{self, Object};
 use crate::time::{self, UTC};
 

@@ -10,8 +10,8 @@ use super::sample::Sample;
 use super::statuses::{self, CLEARED, PASSING, Usage, WAITING};
 use crate::config::Queue;
 use crate::config::draft::Settings;
+use crate::config::words::{is_shelved, plain, went_out};
 use crate::error::Result;
-use crate::queue::file::words::{is_shelved, plain, went_out};
 use crate::sys::text::{excerpt, join};
 
 /// The tables `posted`, `pending`, `mark` and `new_row`.

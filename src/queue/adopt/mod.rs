@@ -25,7 +25,7 @@ use crate::error::Result;
 use crate::git::Repo;
 use crate::queue::past::replay::Agreement;
 use crate::queue::past::versions::{self, Revision, VersionReader};
-use crate::queue::{Situation, Store};
+use crate::queue::{QueueState, Store};
 use crate::sys::limit;
 use crate::sys::text::count;
 use crate::time::Instant;
@@ -144,7 +144,7 @@ fn conclude(worktree: &Worktree<'_>, study: Study) -> Result<Learned> {
             document.place(index, &queue)
         ));
     }
-    let projection = Situation::of_file(&queue, &document, worktree.now).project();
+    let projection = QueueState::of_file(&queue, &document, worktree.now).project();
     let sendable = projection
         .entries
         .iter()

@@ -9,7 +9,7 @@ use super::sample::Sample;
 use super::{flags, times};
 use crate::config::Queue;
 use crate::config::draft::Settings;
-use crate::queue::file::words::plain;
+use crate::config::words::plain;
 use crate::queue::past::replay::{Agreement, SendingCommit};
 use crate::queue::{Content, Document};
 use crate::time::{self, Instant, Span, UTC};

@@ -2,10 +2,10 @@
 
 use super::rows::{Rows, is_date, is_spelled_time, read_any};
 use crate::config::draft::Settings;
+use crate::config::words::plain;
 use crate::config::{Format, Queue};
 use crate::error::{Error, Result};
 use crate::queue::Document;
-use crate::queue::file::words::plain;
 use crate::sys::json::Object;
 use crate::time::{self, DateOrder, Form, UTC};
 

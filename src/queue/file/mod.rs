@@ -6,4 +6,3 @@ pub mod merge;
 pub(super) mod row;
 pub(super) mod sent_list;
 pub(super) mod store;
-pub use crate::config::words;

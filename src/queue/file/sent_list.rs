@@ -3,8 +3,8 @@
 use foldhash::HashSet;
 use unicode_normalization::UnicodeNormalization;
 
+use crate::config::words::{plain, went_out};
 use crate::config::{Format, SentList};
-use crate::queue::file::words::{plain, went_out};
 use crate::queue::format::{folder, json::lines, to_json};
 use crate::queue::{Post, Unreadable};
 use crate::sys::json::{self, Object};

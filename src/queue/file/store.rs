@@ -12,7 +12,7 @@ use crate::queue::file::sent_list::SentIds;
 use crate::queue::format::{Converted, folder};
 use crate::queue::past::versions::{ReadVersion, VersionReader};
 use crate::queue::rules::sending::retire;
-use crate::queue::{Content, Situation, Unreadable};
+use crate::queue::{Content, QueueState, Unreadable};
 use crate::sys::disk;
 use crate::sys::limit;
 use crate::sys::lock::Lock;
@@ -222,13 +222,11 @@ impl<'a> Store<'a> {
     }
 
     /// Removes, marks or moves every row that has a receipt. Returns whether any file in the worktree was changed.
-    pub fn retire(&self, situation: &Situation<'_>) -> Result<bool> {
+    pub fn retire(&self, state: &QueueState<'_>) -> Result<bool> {
         self.require_unparked()?;
-        let writes = retire::writes(situation, &mut |path| {
-            limit::QUEUE.read(&self.root.join(path))
-        })?;
+        let writes = retire::writes(state, &mut |path| limit::QUEUE.read(&self.root.join(path)))?;
         if !writes.is_empty() {
-            self.check_writable(situation.document)?;
+            self.check_writable(state.document)?;
         }
         for (path, bytes) in &writes {
             let path = self.root.join(path);

@@ -8,9 +8,9 @@ use serde::Serialize;
 use crate::config::Queue;
 use crate::error::Result;
 use crate::git::{ObjectId, Repo};
-use crate::queue::past::memory::Measured;
+use crate::queue::past::cache::FiguresCache;
 use crate::queue::past::versions::{self, Revision, VersionReader};
-use crate::queue::{Figures, Sent, Situation};
+use crate::queue::{Figures, QueueState, Sent};
 use crate::sys::parallel;
 use crate::time::{Date, Instant};
 
@@ -85,7 +85,7 @@ pub fn history(
     // or a git filter applies.
     readers[0].at(request.tip)?;
     let measured = (repo.has_fixed_history() && !readers[0].objects.has_met_filter())
-        .then(|| Measured::load(repo, queue, request.sent, request.every_commit));
+        .then(|| FiguresCache::load(repo, queue, request.sent, request.every_commit));
     let measure = |reader: &mut VersionReader, run: &[Sample]| -> Result<Vec<Point>> {
         run.iter()
             .rev()
@@ -141,7 +141,7 @@ fn measure(
     reader: &mut VersionReader,
     sample: &Sample,
     request: &HistoryRequest<'_>,
-    measured: Option<&Measured>,
+    measured: Option<&FiguresCache>,
 ) -> Result<Point> {
     let Sample {
         change,
@@ -158,7 +158,7 @@ fn measure(
                 let known = document
                     .why_read_only(queue)
                     .map_or(0, |_| request.sent.partition_point(|sent| sent.at <= now));
-                Ok(Situation::of_file(queue, &document, now)
+                Ok(QueueState::of_file(queue, &document, now)
                     .with_posts(&request.sent[..known])
                     .project()
                     .figures())

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::git::ObjectId;
 use crate::queue::file::row::Content;
 use crate::queue::past::versions::{Revision, VersionReader};
-use crate::queue::{Document, Post, Sent, Situation};
+use crate::queue::{Document, Post, QueueState, Sent};
 use crate::time::{Instant, Span, Zoned};
 
 /// The tolerance for a send's time. A commit is only close in time to its post, and some bots send slightly early, so a
@@ -216,7 +216,7 @@ impl Agreement {
                 .unwrap_or(departure.time);
             let picked = picks
                 .entry(now)
-                .or_insert_with(|| Situation::of_file(queue, document, now).picks(most));
+                .or_insert_with(|| QueueState::of_file(queue, document, now).picks(most));
             self.sends += 1;
             if picked.contains(&index) {
                 self.agreed += 1;
@@ -256,7 +256,7 @@ impl Agreement {
             // A row with a receipt counts as agreed, because the selection rule itself picked the row, using failures
             // and recent posts that git history does not show.
             let posts = &posts[..posts.partition_point(|post| post.at <= departure.time + LEEWAY)];
-            let own = Situation::of_file(&queue, &document, departure.time)
+            let own = QueueState::of_file(&queue, &document, departure.time)
                 .with_posts(posts)
                 .unsent_and_sent()
                 .1;

@@ -8,7 +8,7 @@ use crate::git::{Node, ObjectId, Objects, Repo, TreeEntry};
 use crate::queue::file::row::Content;
 use crate::queue::file::sent_list::SentIds;
 use crate::queue::format::{Converted, folder};
-use crate::queue::{Document, Unreadable, past::memory};
+use crate::queue::{Document, Unreadable, past::cache};
 use crate::sys::limit;
 use crate::time::Instant;
 
@@ -44,7 +44,7 @@ pub fn revisions(
     progress: impl Fn(),
 ) -> Result<Revisions> {
     let changes_to = |path| match most {
-        usize::MAX => memory::file_history(repo, tip, path, &progress),
+        usize::MAX => cache::file_history(repo, tip, path, &progress),
         _ => repo.file_history(tip, path, most, None, &progress),
     };
     let log = changes_to(&queue.path)?;

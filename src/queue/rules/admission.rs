@@ -3,7 +3,7 @@
 
 use crate::error::Result;
 use crate::ledger::state::Frozen;
-use crate::queue::{Post, Situation};
+use crate::queue::{Post, QueueState};
 use crate::sys::process::Ending;
 use crate::time::Span;
 use crate::workspace::rules::LostRecords;
@@ -60,19 +60,19 @@ pub enum Allowance {
 
 /// The row that `queue send` is to claim, with its index. The error says why there is none.
 pub fn choose<'a>(
-    situation: &Situation<'a>,
+    state: &QueueState<'a>,
     allowance: Allowance,
 ) -> Result<(usize, &'a Post), String> {
-    let queue = situation.queue;
-    let next = situation.next();
-    let is_behind = next.is_some_and(|(index, _)| situation.is_out_anywhere(index));
+    let queue = state.queue;
+    let next = state.next();
+    let is_behind = next.is_some_and(|(index, _)| state.is_out_anywhere(index));
     let most = if is_behind {
         queue.per_slot.most_when_behind()
     } else {
         queue.per_slot.most()
     };
     if allowance != Allowance::Forced
-        && let Some((slot, used)) = situation.slot_usage()
+        && let Some((slot, used)) = state.slot_usage()
         && used >= most
     {
         let slot = slot.in_zone(queue.zone);
@@ -84,8 +84,8 @@ pub fn choose<'a>(
         return Err("it is level with the other networks".into());
     }
     next.ok_or_else(|| {
-        let dues = situation.pending().into_iter().map(|(_, post)| post.due());
-        match dues.filter(|due| *due > situation.now).min() {
+        let dues = state.pending().into_iter().map(|(_, post)| post.due());
+        match dues.filter(|due| *due > state.now).min() {
             Some(due) => format!(
                 "no row is ready; the next is due at {}",
                 due.in_zone(queue.zone)

@@ -7,7 +7,7 @@ use crate::ledger::policy::Effective;
 use crate::model::{Body, ClaimId, QueueName, SendChange, SendEvent};
 use crate::queue::next::{self, Offered};
 use crate::queue::rules::admission::{self, Allowance};
-use crate::queue::{Document, Loaded, SendState, Sent, posts, recorded_text};
+use crate::queue::{Document, LoadedQueue, SendState, Sent, posts, recorded_text};
 use crate::workspace::{Workspace, note_sighting};
 
 /// One job's request to send a post.
@@ -52,21 +52,21 @@ impl Sender<'_> {
         note_sighting(transaction, &name.channel())?;
         let all = posts::before_posting(workspace, transaction, name, queue, document)?;
         let now = transaction.now;
-        let loaded = Loaded::new(queue, document, all, self.target, now);
-        let situation = loaded.situation(queue);
-        let (index, row) = match admission::choose(&situation, self.allowance) {
-            Ok(chosen) => chosen,
+        let loaded = LoadedQueue::new(queue, document, all, self.target, now);
+        let state = loaded.state(queue);
+        let (index, row) = match admission::choose(&state, self.allowance) {
+            Ok(selected) => selected,
             Err(why) => return Ok(Err(why)),
         };
 
-        let offered = next::offer(&situation, index, row)?;
+        let offered = next::offer(&state, index, row)?;
         let post = Sent {
             claim: Some(self.claim.clone()),
-            retry_key: Some(situation.retry_key(index, row, self.target)),
+            retry_key: Some(state.retry_key(index, row, self.target)),
             target: self.target.map(String::from),
-            ..Sent::posted(situation.key_of(row), row.text.clone(), now)
+            ..Sent::posted(state.key_of(row), row.text.clone(), now)
         };
-        let earlier = situation.sent_from(index);
+        let earlier = state.sent_from(index);
         let event = SendEvent::Claimed {
             post: post.key.clone(),
             text: recorded_text(&post.text),

@@ -8,7 +8,7 @@ use std::fs;
 
 pub(crate) use self::claim::Sender;
 use super::done::PostRecorded;
-use super::{Chosen, next, posts};
+use super::{SelectedQueue, next, posts};
 use crate::config::{FILE_NAME, Network, Queue};
 use crate::error::{Error, Result};
 use crate::ledger::{Consistency, Fallback};
@@ -69,21 +69,30 @@ pub enum Consequence {
 pub type OnOutcome<'a> = dyn FnMut(&Queue, Option<&str>, SendOutcome) + 'a;
 
 /// Sends the row of the worktree's queue that is ready, and calls `report` for each attempt.
-pub fn send(chosen: &Chosen<'_>, request: SendRequest, report: &mut OnOutcome<'_>) -> Result<()> {
-    require_command(chosen)?;
-    to_each_target(chosen, &next::read_for_posting(chosen)?, request, report)
+pub fn send(
+    selected: &SelectedQueue<'_>,
+    request: SendRequest,
+    report: &mut OnOutcome<'_>,
+) -> Result<()> {
+    require_command(selected)?;
+    to_each_target(
+        selected,
+        &next::read_for_posting(selected)?,
+        request,
+        report,
+    )
 }
 
 /// Sends each network the row of `document` that is ready for it, once among all clones.
 pub(super) fn to_each_target(
-    chosen: &Chosen<'_>,
+    selected: &SelectedQueue<'_>,
     document: &Document,
     request: SendRequest,
     report: &mut OnOutcome<'_>,
 ) -> Result<()> {
-    require_command(chosen)?;
+    require_command(selected)?;
     let mut job = Job {
-        chosen,
+        selected,
         document,
         request,
         supervisor: None,
@@ -91,16 +100,16 @@ pub(super) fn to_each_target(
         has_synced: false,
     };
     // The locks are only litter, so a failure to sweep them is not worth a message.
-    let _ = posts::sweep_locks(chosen.workspace);
+    let _ = posts::sweep_locks(selected.workspace);
     job.run(report)
 }
 
-fn require_command(chosen: &Chosen<'_>) -> Result<()> {
-    let Chosen {
+fn require_command(selected: &SelectedQueue<'_>) -> Result<()> {
+    let SelectedQueue {
         workspace,
         name,
         queue,
-    } = chosen;
+    } = selected;
     if queue.command.is_empty() {
         return Err(
             Error::new(format!("there is no command to send {name} with"))
@@ -112,7 +121,7 @@ fn require_command(chosen: &Chosen<'_>) -> Result<()> {
 
 /// One call of `queue send`.
 struct Job<'a> {
-    chosen: &'a Chosen<'a>,
+    selected: &'a SelectedQueue<'a>,
     document: &'a Document,
     request: SendRequest,
     /// It is made at the first claim, from when a signal must no longer end the process unrecorded.
@@ -124,7 +133,7 @@ struct Job<'a> {
 
 impl Job<'_> {
     fn run(&mut self, report: &mut OnOutcome<'_>) -> Result<()> {
-        let queue = &self.chosen.queue;
+        let queue = &self.selected.queue;
         let allowance = if self.request.force {
             Allowance::Forced
         } else {
@@ -164,7 +173,7 @@ impl Job<'_> {
     }
 
     fn attempt_on(&mut self, network: &Network, allowance: Allowance) -> Result<SendOutcome> {
-        let queue = self.chosen.queue.on(network);
+        let queue = self.selected.queue.on(network);
         let document = self.document.read_as(&queue);
         self.attempt(&queue, &document, Some(&network.name), allowance)
     }
@@ -177,10 +186,10 @@ impl Job<'_> {
         target: Option<&str>,
         allowance: Allowance,
     ) -> Result<SendOutcome> {
-        let workspace = self.chosen.workspace;
+        let workspace = self.selected.workspace;
         let sender = Sender {
             workspace,
-            name: &self.chosen.name,
+            name: &self.selected.name,
             queue,
             document,
             target,
@@ -214,7 +223,7 @@ impl Job<'_> {
                 claimed.post.url = url;
                 self.is_cancelled = matches!(ending, Ending::Cancelled { .. })
                     || supervisor.cancellation().is_some();
-                record::record(self.chosen, &sender, claimed, ending, self.request)
+                record::record(self.selected, &sender, claimed, ending, self.request)
             }
             (Ok(nothing), _) => Ok(SendOutcome::Nothing(nothing.err().unwrap_or_default())),
             (Err(error), _) => Err(error.within(match target {

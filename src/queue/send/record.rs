@@ -5,14 +5,14 @@ use super::{Consequence, SendOutcome, SendRequest};
 use crate::error::Result;
 use crate::ledger::Consistency;
 use crate::model::{RecordId, SendEvent};
-use crate::queue::done::{self, Identified, PostRecorded};
+use crate::queue::done::{self, PostRecorded, PostToRecord};
 use crate::queue::rules::admission::{self, Delivery};
-use crate::queue::{Chosen, Document, SendState, Sent, posts};
+use crate::queue::{Document, SelectedQueue, SendState, Sent, posts};
 use crate::sys::process::Ending;
 
 /// Records the attempt `claimed`, whose command ended as `ending`.
 pub(super) fn record(
-    chosen: &Chosen<'_>,
+    selected: &SelectedQueue<'_>,
     sender: &Sender<'_>,
     claimed: Claimed,
     ending: Ending,
@@ -20,15 +20,15 @@ pub(super) fn record(
 ) -> Result<SendOutcome> {
     let id = claimed.offered.id.clone();
     let context = format!("the command did not succeed with {id}, and that could not be recorded");
-    let (event, outcome) = match admission::delivery(ending, chosen.queue.timeout) {
+    let (event, outcome) = match admission::delivery(ending, selected.queue.timeout) {
         Delivery::Posted => {
-            return record_post(chosen, id, claimed.post, request).map(SendOutcome::Sent);
+            return record_post(selected, id, claimed.post, request).map(SendOutcome::Sent);
         }
         Delivery::Failed(message) => {
             let failures = claimed.failures + u32::from(!claimed.is_network_failing);
             let consequence = if claimed.is_network_failing {
                 Consequence::NetworkBlamed
-            } else if failures >= chosen.queue.max_failures.get() {
+            } else if failures >= selected.queue.max_failures.get() {
                 Consequence::SetAside
             } else {
                 Consequence::Retried
@@ -64,7 +64,7 @@ pub(super) fn record(
             (event, SendOutcome::Unknown { id, message })
         }
     };
-    chosen
+    selected
         .workspace
         .transact(Consistency::Shared, |transaction, _| {
             sender.add(transaction, event.clone())
@@ -75,35 +75,35 @@ pub(super) fn record(
 
 /// Writes the receipt, then rereads the queue's file and removes the row from it.
 fn record_post(
-    chosen: &Chosen<'_>,
+    selected: &SelectedQueue<'_>,
     id: String,
     post: Sent,
     request: SendRequest,
 ) -> Result<PostRecorded> {
-    let receipt = write_receipt(chosen, &post);
-    let mut found = Identified {
+    let receipt = write_receipt(selected, &post);
+    let mut found = PostToRecord {
         id,
         sent: Vec::new(),
         new: Some(post),
     };
     // Without a receipt, only the file can keep the row from being sent again, so it is then rewritten in any case.
     if request.leaves_file && receipt.is_ok() {
-        return done::conclude(chosen, &found, receipt, Ok(false), true);
+        return done::conclude(selected, &found, receipt, Ok(false), true);
     }
-    let store = chosen.store()?;
+    let store = selected.store()?;
     let lock = store.lock();
     let document = store.read();
     if let Ok(document) = &document {
-        found.sent = known_posts(chosen, document).unwrap_or_default();
+        found.sent = known_posts(selected, document).unwrap_or_default();
     }
-    let rewritten = lock.and_then(|_held| done::take_out(chosen, document.as_ref(), &found));
-    done::conclude(chosen, &found, receipt, rewritten, document.is_ok())
+    let rewritten = lock.and_then(|_held| done::take_out(selected, document.as_ref(), &found));
+    done::conclude(selected, &found, receipt, rewritten, document.is_ok())
 }
 
 /// Adds the receipt of `post`, unless its command has done that with `queue done`.
-fn write_receipt(chosen: &Chosen<'_>, post: &Sent) -> Result<Option<RecordId>> {
-    let workspace = chosen.workspace;
-    let blank = done::blank_receipt(chosen)?;
+fn write_receipt(selected: &SelectedQueue<'_>, post: &Sent) -> Result<Option<RecordId>> {
+    let workspace = selected.workspace;
+    let blank = done::blank_receipt(selected)?;
     let is_same = |sent: &Sent| {
         sent.state == SendState::Posted
             && sent.key == post.key
@@ -116,9 +116,15 @@ fn write_receipt(chosen: &Chosen<'_>, post: &Sent) -> Result<Option<RecordId>> {
             .iter()
             .any(|attempt| Some(&attempt.claim) == post.claim.as_ref());
         if !is_open
-            && posts::since(workspace, transaction, &chosen.name, &chosen.queue, post.at)?
-                .iter()
-                .any(is_same)
+            && posts::since(
+                workspace,
+                transaction,
+                &selected.name,
+                &selected.queue,
+                post.at,
+            )?
+            .iter()
+            .any(is_same)
         {
             return Ok(None);
         }
@@ -126,13 +132,13 @@ fn write_receipt(chosen: &Chosen<'_>, post: &Sent) -> Result<Option<RecordId>> {
     })
 }
 
-fn known_posts(chosen: &Chosen<'_>, document: &Document) -> Result<Vec<Sent>> {
-    let snapshot = chosen.workspace.read(Consistency::Local)?;
+fn known_posts(selected: &SelectedQueue<'_>, document: &Document) -> Result<Vec<Sent>> {
+    let snapshot = selected.workspace.read(Consistency::Local)?;
     posts::on_any_target(
-        chosen.workspace,
+        selected.workspace,
         &snapshot,
-        &chosen.name,
-        &chosen.queue,
+        &selected.name,
+        &selected.queue,
         document,
     )
 }

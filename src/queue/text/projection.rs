@@ -12,7 +12,7 @@ use crate::time::{Hours, Span, Zoned};
 /// A row by both clocks.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Clocks<'a> {
+pub struct RowTimes<'a> {
     pub position: usize,
     pub line: usize,
     pub id: &'a str,
@@ -25,7 +25,7 @@ pub struct Clocks<'a> {
     sent_to: Option<Vec<&'a str>>,
 }
 
-impl<'a> Clocks<'a> {
+impl<'a> RowTimes<'a> {
     pub fn of(position: usize, entry: &Entry<'a>, queue: &Queue) -> Self {
         Self {
             position: position + 1,
@@ -44,8 +44,8 @@ impl<'a> Clocks<'a> {
 
     /// The times of every row of `projection`, with the networks that have had it.
     pub fn of_all(projection: &Projection<'a>) -> Vec<Self> {
-        let queue = projection.situation.queue;
-        let mut partly_sent = projection.situation.partly_sent();
+        let queue = projection.state.queue;
+        let mut partly_sent = projection.state.partly_sent();
         let mut all = Vec::new();
         for (position, entry) in projection.entries.iter().enumerate() {
             let mut row = Self::of(position, entry, queue);
@@ -88,11 +88,11 @@ pub fn gist(entry: &Entry<'_>) -> Cell {
 }
 
 /// A table of the projection's rows. `clocks` has an element for each of them.
-pub fn render(clocks: &[Clocks<'_>], projection: &Projection<'_>) -> Text {
-    if clocks.is_empty() {
+pub fn render(times: &[RowTimes<'_>], projection: &Projection<'_>) -> Text {
+    if times.is_empty() {
         return Text::of("nothing is pending");
     }
-    let rows = clocks.iter().zip(&projection.entries).map(|(row, entry)| {
+    let rows = times.iter().zip(&projection.entries).map(|(row, entry)| {
         let post = match (row.sent_to.as_deref(), entry.skip) {
             (None | Some([]), _) => gist(entry),
             (Some(names), None) => format!("sent to {}", names.join(", ")).into(),
@@ -113,6 +113,6 @@ pub fn render(clocks: &[Clocks<'_>], projection: &Projection<'_>) -> Text {
         ]
     });
     table([">", "ID", "LABEL", "GOES OUT", ">DRIFT", "POST"], rows)
-        .lines(networks_behind(&projection.situation.network_lags()))
-        .line(format!("times are in {}", projection.situation.queue.zone))
+        .lines(networks_behind(&projection.state.network_lags()))
+        .line(format!("times are in {}", projection.state.queue.zone))
 }

@@ -3,10 +3,10 @@
 use serde::Serialize;
 use serde_json::json;
 
-use super::projection::{Clocks, gist, moment};
+use super::projection::{RowTimes, gist, moment};
 use crate::config::Queue;
 use crate::queue::rewrite::Rewritten;
-use crate::queue::{Entry, Situation};
+use crate::queue::{Entry, QueueState};
 use crate::sys::terminal::{Text, table};
 use crate::sys::text::count;
 use crate::sys::text::excerpt;
@@ -15,8 +15,8 @@ use crate::time::Zoned;
 
 /// A plan that has been carried out, or only tried.
 pub struct BeforeAndAfter<'a> {
-    before: Situation<'a>,
-    after: Situation<'a>,
+    before: QueueState<'a>,
+    after: QueueState<'a>,
     /// Each row that the plan is about, as it was and as it is, with its position in the projection.
     rows: Vec<[Option<(usize, Entry<'a>)>; 2]>,
     written: bool,
@@ -26,7 +26,7 @@ pub struct BeforeAndAfter<'a> {
 #[serde(rename_all = "camelCase")]
 struct Placed<'a> {
     #[serde(flatten)]
-    clocks: Clocks<'a>,
+    times: RowTimes<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     source_age_hours: Option<Hours>,
     written: bool,
@@ -42,10 +42,10 @@ struct Change<'a> {
 impl<'a> BeforeAndAfter<'a> {
     pub fn of(rewritten: &'a Rewritten, queue: &'a Queue) -> Self {
         let plan = &rewritten.plan;
-        let before = rewritten.before.situation(queue);
+        let before = rewritten.before.state(queue);
         let after = before.with(&plan.document);
-        let [was, is] = [before, after].map(|situation| {
-            let placed = situation.project().entries.into_iter().enumerate();
+        let [was, is] = [before, after].map(|state| {
+            let placed = state.project().entries.into_iter().enumerate();
             placed
                 .map(|(position, entry)| (entry.index, (position, entry)))
                 .collect::<foldhash::HashMap<_, _>>()
@@ -87,7 +87,7 @@ impl<'a> BeforeAndAfter<'a> {
         let moves = self
             .rows
             .iter()
-            .filter_map(|[was, is]| self.clocks(*was).zip(self.clocks(*is)));
+            .filter_map(|[was, is]| self.times(*was).zip(self.times(*is)));
         let moves = moves.map(|(was, is)| Change {
             id: is.id,
             from: was.planned_for,
@@ -101,7 +101,7 @@ impl<'a> BeforeAndAfter<'a> {
             .filter(|(_, post)| post.source.is_some())
             .count();
         let [before, after] =
-            [self.before, self.after].map(|situation| situation.project().figures().lag.in_hours());
+            [self.before, self.after].map(|state| state.project().figures().lag.in_hours());
         let rows = self.rows.len();
         let relabelled = format!("{} of {} relabelled", changes.len(), count(rows, "row"));
         let summary = format!("{relabelled}, {timely} timely; lag {before} → {after}");
@@ -116,8 +116,8 @@ impl<'a> BeforeAndAfter<'a> {
         (json, summary)
     }
 
-    fn clocks(&self, placed: Option<(usize, Entry<'a>)>) -> Option<Clocks<'a>> {
-        placed.map(|(position, entry)| Clocks::of(position, &entry, self.before.queue))
+    fn times(&self, placed: Option<(usize, Entry<'a>)>) -> Option<RowTimes<'a>> {
+        placed.map(|(position, entry)| RowTimes::of(position, &entry, self.before.queue))
     }
 
     /// Each row as it is now or, if it is gone, as it was.
@@ -129,7 +129,7 @@ impl<'a> BeforeAndAfter<'a> {
                 .post()
                 .and_then(|post| Some(entry.at?.age_of(post.source?, queue).in_hours()));
             Placed {
-                clocks: Clocks::of(position, &entry, queue),
+                times: RowTimes::of(position, &entry, queue),
                 source_age_hours: age,
                 written: self.written,
             }
@@ -144,7 +144,7 @@ impl<'a> BeforeAndAfter<'a> {
     /// The JSON and the summary of a command that is about one row.
     pub fn single(&self, verb: &str) -> (serde_json::Value, String) {
         let row = self.placed().pop();
-        let mut summary = format!("{verb} {}", row.as_ref().map_or("", |row| row.clocks.id));
+        let mut summary = format!("{verb} {}", row.as_ref().map_or("", |row| row.times.id));
         let is_still_there = self.rows.iter().all(|[_, is]| is.is_some());
         if is_still_there && let Some(age) = row.as_ref().and_then(|row| row.source_age_hours) {
             summary += &format!("; its source will be {age} old");
@@ -168,9 +168,9 @@ impl<'a> BeforeAndAfter<'a> {
         });
         let row = |[was, is]: [Option<(usize, Entry<'a>)>; 2]| {
             let (_, entry) = is.or(was)?;
-            let goes_out = moment(self.clocks(is).and_then(|clocks| clocks.projected_post_at));
+            let goes_out = moment(self.times(is).and_then(|times| times.projected_post_at));
             let [before, after] = [was, is]
-                .map(|placed| moment(self.clocks(placed).and_then(|clocks| clocks.planned_for)));
+                .map(|placed| moment(self.times(placed).and_then(|times| times.planned_for)));
             Some([
                 excerpt(entry.row.id(), 16).into(),
                 before,

@@ -19,7 +19,7 @@ pub fn section(view: &QueueView, history: &LagHistory, now: Instant) -> Markup {
     let entries = view
         .contents
         .as_ref()
-        .map(|loaded| loaded.situation(queue).project().entries);
+        .map(|loaded| loaded.state(queue).project().entries);
     html! {
         section {
             h2 { "Queue " (visible(&view.name)) " " (badge(view.status)) }

@@ -54,19 +54,19 @@ pub struct Flagged {
 pub struct Bad {
     pub id: String,
     pub cause: String,
-    pub fault: Fault,
+    pub fault: BadKind,
 }
 
 /// The kind of thing that makes a row unreadable, which decides the advice.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Fault {
+pub enum BadKind {
     ConflictMarker,
     /// The row has a label, and it is no time.
     Label,
     Other,
 }
 
-impl Fault {
+impl BadKind {
     /// The kind of a fault that a format's reader has reported. Every reader reports a conflict marker as [`CONFLICT`].
     pub(in crate::queue) fn of_reader(cause: &str) -> Self {
         if cause == CONFLICT {
@@ -236,7 +236,7 @@ impl Content {
     pub(in crate::queue) fn bad(source: &str, cause: String) -> Self {
         // The id ignores white space, so that the row keeps its id when a job reformats the file.
         let id = digest::short(&source.split_whitespace().collect::<String>());
-        let fault = Fault::of_reader(&cause);
+        let fault = BadKind::of_reader(&cause);
         Self::Bad(Arc::new(Bad { id, cause, fault }))
     }
 

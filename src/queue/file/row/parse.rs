@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::{Bad, Content, Fault, Label, Post, flags, last_of_day};
+use super::{Bad, BadKind, Content, Label, Post, flags, last_of_day};
 use crate::config::words;
 use crate::config::{Queue, Undated};
 use crate::queue::rules::checks::length;
@@ -65,16 +65,16 @@ fn missing(object: &Object<'_>, what: &str, fields: &[String]) -> String {
 }
 
 /// The row's label; `None` if the row is undated, and the queue allows that.
-fn label(object: &Object<'_>, queue: &Queue) -> Result<Option<WrittenTime>, (Fault, String)> {
+fn label(object: &Object<'_>, queue: &Queue) -> Result<Option<WrittenTime>, (BadKind, String)> {
     let fields = &queue.fields.planned_for;
     if queue.undated != Undated::Unreadable && !object.get(&fields[0]).is_some_and(json::is_set) {
         return Ok(None);
     }
     let parts: Option<Vec<_>> = fields.iter().map(|field| object.text(field)).collect();
-    let parts = parts.ok_or_else(|| (Fault::Other, missing(object, "label", fields)))?;
+    let parts = parts.ok_or_else(|| (BadKind::Other, missing(object, "label", fields)))?;
     match queue.read_time(&parts.join(" "), queue.zone) {
         Ok(label) => Ok(Some(label)),
-        Err(cause) => Err((Fault::Label, format!("the label {cause}"))),
+        Err(cause) => Err((BadKind::Label, format!("the label {cause}"))),
     }
 }
 
@@ -273,7 +273,7 @@ impl Content {
         };
         let read = label(&object, queue).and_then(|label| {
             post(&object, id.clone(), has_id, &parts, picture, label, queue)
-                .map_err(|cause| (Fault::Other, cause))
+                .map_err(|cause| (BadKind::Other, cause))
         });
         match read {
             Ok(post) => Self::Pending(Arc::new(post)),

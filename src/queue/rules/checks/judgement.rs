@@ -3,13 +3,13 @@
 use crate::config::Queue;
 use crate::queue::rules::checks::rules;
 use crate::queue::rules::checks::violation::{Breach, Rule, Violation};
-use crate::queue::{Document, Loaded, Sent, Unreadable};
+use crate::queue::{Document, LoadedQueue, Sent, Unreadable};
 use crate::time::Instant;
 use std::collections::BTreeMap;
 
 /// All the violations in one version of a queue.
 pub struct Judgement {
-    loaded: Loaded,
+    loaded: LoadedQueue,
     breaches: Vec<Breach>,
     /// The violation to report if the whole file is unreadable.
     of_file: Option<Violation>,
@@ -32,13 +32,13 @@ impl Judgement {
             .map(|unreadable| Violation::of_file(unreadable, queue));
         let posts = version.as_ref().map(sent_from).unwrap_or_default();
         let mut judgement = Self {
-            loaded: Loaded::new(queue, version.unwrap_or_default(), posts, None, at),
+            loaded: LoadedQueue::new(queue, version.unwrap_or_default(), posts, None, at),
             breaches: Vec::new(),
             of_file,
         };
         judgement.breaches = [
-            rules::missing_media(judgement.loaded.situation(queue), exists),
-            rules::check(judgement.loaded.situation(queue)),
+            rules::missing_media(judgement.loaded.state(queue), exists),
+            rules::check(judgement.loaded.state(queue)),
         ]
         .concat();
         judgement
@@ -57,7 +57,7 @@ impl Judgement {
                 }
             }
             (Ok(old), None) => {
-                let base = self.loaded.situation(queue).with(old);
+                let base = self.loaded.state(queue).with(old);
                 rules::forgive_old(&mut self.breaches, &self.loaded.document, base);
             }
         }
@@ -80,7 +80,7 @@ impl Judgement {
             let (count, first) = rules.entry(breach.rule).or_default();
             *count += 1;
             if first.len() < most {
-                first.push(breach.explain(self.loaded.situation(queue)));
+                first.push(breach.explain(self.loaded.state(queue)));
             }
         }
         let of_file = self
@@ -114,7 +114,7 @@ impl Judgement {
             .iter()
             .filter(move |breach| breach.blocking == blocking);
         breaches
-            .map(|breach| breach.explain(self.loaded.situation(queue)))
+            .map(|breach| breach.explain(self.loaded.state(queue)))
             .chain(
                 self.of_file
                     .clone()

@@ -7,26 +7,23 @@ use crate::queue::file::row::{Post, Skip};
 use crate::queue::format::Layout;
 use crate::queue::rules::checks::similar;
 use crate::queue::rules::checks::violation::{Breach, Rule};
-use crate::queue::{Document, Situation};
+use crate::queue::{Document, QueueState};
 use crate::time::Instant;
 
 /// The breaches of every rule except missing media. Breaches of blocking rules come first.
-pub fn check(situation: Situation<'_>) -> Vec<Breach> {
-    let mut found = faults(situation);
-    found.extend(warnings(situation));
+pub fn check(state: QueueState<'_>) -> Vec<Breach> {
+    let mut found = faults(state);
+    found.extend(warnings(state));
     found
 }
 
 /// The breaches for rows that name a media file which `exists` does not find. Nothing is reported unless at least one
 /// media file of the queue is found. A name may be relative to the repository root or to the queue's folder.
-pub fn missing_media(
-    situation: Situation<'_>,
-    exists: &mut dyn FnMut(&str) -> bool,
-) -> Vec<Breach> {
-    let path = &situation.queue.path;
+pub fn missing_media(state: QueueState<'_>, exists: &mut dyn FnMut(&str) -> bool) -> Vec<Breach> {
+    let path = &state.queue.path;
     let folders = [
         "",
-        if situation.document.layout == Layout::Folder {
+        if state.document.layout == Layout::Folder {
             path
         } else {
             path.rsplit_once('/').map_or("", |(folder, _)| folder)
@@ -34,7 +31,7 @@ pub fn missing_media(
     ];
     let mut known = HashMap::<&str, bool>::default();
     let mut found = Vec::new();
-    for (row, post) in situation.pending() {
+    for (row, post) in state.pending() {
         let mut is_there = |name| {
             *known.entry(name).or_insert_with(|| {
                 folders
@@ -59,11 +56,11 @@ pub fn missing_media(
 }
 
 /// The breaches of the blocking rules, except missing media.
-pub fn faults(situation: Situation<'_>) -> Vec<Breach> {
-    let order = executor_order(situation);
-    let mut found = plain_faults(situation, &order);
-    if let Some(threshold) = situation.queue.similarity {
-        let mut originals = situation.in_turn(order);
+pub fn faults(state: QueueState<'_>) -> Vec<Breach> {
+    let order = sending_order(state);
+    let mut found = plain_faults(state, &order);
+    if let Some(threshold) = state.queue.similarity {
+        let mut originals = state.in_turn(order);
         originals.retain(|(_, post)| !post.repost);
         let texts: Vec<_> = originals.iter().map(|(_, post)| post.shingles()).collect();
         let twins = similar::twins(&texts, threshold).into_iter();
@@ -77,12 +74,12 @@ pub fn faults(situation: Situation<'_>) -> Vec<Breach> {
 
 /// The pending rows in the order in which they will be sent. Unless the queue is sorted by label, that order depends on
 /// which rows are ready at each slot, so it is taken from the projection.
-fn executor_order<'a>(situation: Situation<'a>) -> Vec<(usize, &'a Post)> {
-    let pending = situation.pending();
+fn sending_order<'a>(state: QueueState<'a>) -> Vec<(usize, &'a Post)> {
+    let pending = state.pending();
     if pending.is_sorted_by_key(|(_, post)| post.due()) {
         return pending;
     }
-    situation
+    state
         .project_posts()
         .entries
         .iter()
@@ -91,13 +88,13 @@ fn executor_order<'a>(situation: Situation<'a>) -> Vec<(usize, &'a Post)> {
 }
 
 /// The breaches that [`faults`] reports, except near-duplicates, which are more expensive to find.
-fn plain_faults(situation: Situation<'_>, order: &[(usize, &Post)]) -> Vec<Breach> {
-    let unreadable = situation.document.bad_rows();
+fn plain_faults(state: QueueState<'_>, order: &[(usize, &Post)]) -> Vec<Breach> {
+    let unreadable = state.document.bad_rows();
     let mut found: Vec<_> = unreadable
         .map(|(row, _)| Breach::of(Rule::Parse, row))
         .collect();
-    if situation.queue.alternation {
-        let mut sendable = situation.in_turn(order.to_vec());
+    if state.queue.alternation {
+        let mut sendable = state.in_turn(order.to_vec());
         sendable.retain(|(_, post)| post.unfit().is_none());
         for [(first, one), (second, other)] in sendable.array_windows() {
             if !one.has_media && !other.has_media {
@@ -119,9 +116,9 @@ fn plain_faults(situation: Situation<'_>, order: &[(usize, &Post)]) -> Vec<Breac
     found
 }
 
-fn warnings(situation: Situation<'_>) -> Vec<Breach> {
-    let queue = situation.queue;
-    let misspelled = situation
+fn warnings(state: QueueState<'_>) -> Vec<Breach> {
+    let queue = state.queue;
+    let misspelled = state
         .document
         .rows
         .iter()
@@ -129,7 +126,7 @@ fn warnings(situation: Situation<'_>) -> Vec<Breach> {
         .filter(|(_, row)| row.unknown_status().is_some());
     let mut found = Vec::from_iter(misspelled.map(|(row, _)| Breach::of(Rule::Misspelled, row)));
     let mut holders = HashMap::<Instant, Vec<usize>>::default();
-    for (row, post) in situation.pending() {
+    for (row, post) in state.pending() {
         if post.placeholder.is_some() {
             found.push(Breach::of(Rule::Placeholder, row));
         }
@@ -154,7 +151,7 @@ fn warnings(situation: Situation<'_>) -> Vec<Breach> {
             found.push(Breach::of(Rule::OffSlot, row));
         }
     }
-    let projection = situation.project_posts();
+    let projection = state.project_posts();
     for entry in projection
         .entries
         .iter()
@@ -170,12 +167,12 @@ fn warnings(situation: Situation<'_>) -> Vec<Breach> {
 }
 
 /// Marks each of the `breaches` of `new` as non-blocking if `base` already had the same breach.
-pub fn forgive_old(breaches: &mut [Breach], new: &Document, base: Situation<'_>) {
+pub fn forgive_old(breaches: &mut [Breach], new: &Document, base: QueueState<'_>) {
     if !breaches.iter().any(|breach| breach.blocking) {
         return;
     }
     let mut old = HashMap::<_, usize>::default();
-    for breach in plain_faults(base, &executor_order(base)) {
+    for breach in plain_faults(base, &sending_order(base)) {
         *old.entry(breach.identity(base.document)).or_default() += 1;
     }
     let mut originals = HashMap::<&str, Vec<&Post>>::default();

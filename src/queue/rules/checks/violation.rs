@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use crate::config::Queue;
 use crate::error::Refusal;
-use crate::queue::file::row::Fault;
-use crate::queue::{Document, Situation, Unreadable};
+use crate::queue::file::row::BadKind;
+use crate::queue::{Document, QueueState, Unreadable};
 
 /// A rule that a queue can break. Those that block a commit come first.
 #[derive(
@@ -76,13 +76,13 @@ impl Rule {
         self <= Self::Length
     }
 
-    fn hint(self, fault: Option<Fault>, queue: &Queue, can_realign: bool) -> String {
+    fn hint(self, fault: Option<BadKind>, queue: &Queue, can_realign: bool) -> String {
         let realign = queue.command_line("realign");
         match self {
-            Self::Parse if fault == Some(Fault::ConflictMarker) => {
+            Self::Parse if fault == Some(BadKind::ConflictMarker) => {
                 "finish the merge, and delete the markers".into()
             }
-            Self::Parse if fault == Some(Fault::Label) => {
+            Self::Parse if fault == Some(BadKind::Label) => {
                 "mend the row's date, or the queue's settings for dates".into()
             }
             Self::Parse => {
@@ -154,12 +154,12 @@ impl Breach {
         (self.rule, ids)
     }
 
-    /// Builds the breach's message and hint. `situation` must be the situation in which the breach was found.
-    pub fn explain(self, situation: Situation<'_>) -> Violation {
-        let Situation {
+    /// Builds the breach's message and hint. `state` must be the state in which the breach was found.
+    pub fn explain(self, state: QueueState<'_>) -> Violation {
+        let QueueState {
             document, queue, ..
-        } = situation;
-        let message = self.message(situation).unwrap_or_default();
+        } = state;
+        let message = self.message(state).unwrap_or_default();
         let fault = document.rows[self.rows[0] as usize]
             .bad()
             .map(|bad| bad.fault);
@@ -178,9 +178,9 @@ impl Breach {
         }
     }
 
-    fn message(self, situation: Situation<'_>) -> Option<String> {
-        let row = &situation.document.rows[self.rows[0] as usize];
-        let queue = situation.queue;
+    fn message(self, state: QueueState<'_>) -> Option<String> {
+        let row = &state.document.rows[self.rows[0] as usize];
+        let queue = state.queue;
         Some(match self.rule {
             Rule::Parse => format!("a row cannot be read: {}", row.bad()?.cause),
             Rule::Alternation => "two text-only posts are next to each other".into(),
@@ -188,7 +188,7 @@ impl Breach {
             Rule::DuplicateId => "two rows have the same id".into(),
             Rule::MissingMedia => format!(
                 "a row names {}, and there is no such file",
-                self.file(situation.document)?
+                self.file(state.document)?
             ),
             Rule::Length => format!("a post is too long: {}", row.post()?.excess.as_ref()?),
             Rule::SameSlot if queue.per_slot.most() == 1 => {
@@ -208,7 +208,7 @@ impl Breach {
             Rule::Placeholder => {
                 format!("a post still says {:?}", row.post()?.placeholder.as_ref()?)
             }
-            Rule::Drift => situation.project_posts().worst_drift()?.1,
+            Rule::Drift => state.project_posts().worst_drift()?.1,
             Rule::Misspelled => format!("a row will not be sent, since {}", row.unknown_status()?),
             Rule::WillExpire => "a row will expire before its turn".into(),
         })
@@ -224,7 +224,7 @@ impl Violation {
             lines: vec![*line],
             ids: Vec::new(),
             message: format!("the queue cannot be read: {cause}"),
-            hint: Rule::Parse.hint(Some(Fault::of_reader(cause)), queue, false),
+            hint: Rule::Parse.hint(Some(BadKind::of_reader(cause)), queue, false),
             blocking: true,
             rows: vec![format!("{}:{line}", queue.path)],
         }

@@ -17,7 +17,7 @@ use super::checks::rules;
 use super::checks::violation::{Rule, Violation};
 use crate::error::{Error, Refusal, Result};
 use crate::queue::format::{Edits, object};
-use crate::queue::{Document, Entry, Situation};
+use crate::queue::{Document, Entry, QueueState};
 use crate::sys::json::{self, Object};
 use crate::sys::text::{clip, count};
 use std::collections::BTreeMap;
@@ -52,12 +52,12 @@ impl Plan {
 
 /// Works out changes to a queue as it stands at one moment.
 #[derive(Clone, Copy)]
-pub struct Planner<'a>(pub Situation<'a>);
+pub struct Planner<'a>(pub QueueState<'a>);
 
 impl<'a> std::ops::Deref for Planner<'a> {
-    type Target = Situation<'a>;
+    type Target = QueueState<'a>;
 
-    fn deref(&self) -> &Situation<'a> {
+    fn deref(&self) -> &QueueState<'a> {
         &self.0
     }
 }

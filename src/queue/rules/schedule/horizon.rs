@@ -33,12 +33,12 @@ pub struct Day {
 impl Projection<'_> {
     /// Counts slots and posts for each local day from tomorrow to `until`, or for a week if `until` is `None`.
     pub fn horizon(&self, until: Option<Date>) -> Result<Horizon> {
-        let slots = self.situation.slots_to_fill()?;
-        let zone = self.situation.queue.zone;
+        let slots = self.state.slots_to_fill()?;
+        let zone = self.state.queue.zone;
         let date = |instant: Instant| instant.in_zone(zone).date();
-        let coming = date(self.situation.now).iter_days().skip(1);
+        let coming = date(self.state.now).iter_days().skip(1);
         let until = until.or(coming.clone().nth(6)).unwrap_or(Date::MAX);
-        if until <= date(self.situation.now) || until > date(self.situation.now + FURTHEST) {
+        if until <= date(self.state.now) || until > date(self.state.now + FURTHEST) {
             return Err(Error::new(format!(
                 "--until {until} is not between tomorrow and ten years from now"
             )));
@@ -54,7 +54,7 @@ impl Projection<'_> {
         };
         let mut days: BTreeMap<_, _> = coming.take_while(|date| *date <= until).map(day).collect();
         for slot in slots
-            .coming(self.situation.now)
+            .coming(self.state.now)
             .take_while(|slot| date(*slot) <= until)
         {
             days.entry(date(slot)).and_modify(|day| day.slots += 1);
@@ -72,8 +72,8 @@ impl Projection<'_> {
             .iter()
             .filter_map(|entry| entry.at)
             .max()
-            .map_or(self.situation.now, |at| at.0);
-        let planned_rows = self.situation.queue.per_slot.planned_rows();
+            .map_or(self.state.now, |at| at.0);
+        let planned_rows = self.state.queue.per_slot.planned_rows();
         Ok(Horizon {
             short: days
                 .values()

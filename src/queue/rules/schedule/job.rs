@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::queue::{Lag, LagCause, Sent, Situation, Trouble};
+use crate::queue::{Lag, LagCause, QueueState, Sent, Trouble};
 use crate::time::{Instant, Span};
 
 /// How much later than `delay` a job may be before its slot counts as missed.
@@ -21,7 +21,7 @@ pub enum JobState {
     Unknown,
 }
 
-impl Situation<'_> {
+impl QueueState<'_> {
     /// Whether the queue has slots and its next row has no label, in which case lag cannot reveal a stopped job.
     pub fn can_stall(&self) -> bool {
         self.queue.slots.is_some() && self.next().is_some_and(|(_, post)| post.label.is_none())
@@ -62,13 +62,13 @@ impl Lag {
     }
 
     /// Adds what the job is doing to the message about the lag. `last_send` is the time when it last sent a row.
-    pub fn note_job(&mut self, situation: &Situation<'_>, last_send: Option<Instant>) {
-        let zone = situation.queue.zone;
-        let has_tried_lately = situation
+    pub fn note_job(&mut self, state: &QueueState<'_>, last_send: Option<Instant>) {
+        let zone = state.queue.zone;
+        let has_tried_lately = state
             .latest(|_| true)
-            .is_some_and(|time| situation.is_recent(time));
+            .is_some_and(|time| state.is_recent(time));
         let (job, finding) = match last_send {
-            Some(time) if situation.is_recent(time) => (
+            Some(time) if state.is_recent(time) => (
                 JobState::Sending,
                 format!(
                     "the job is running, and last sent at {}",
@@ -95,17 +95,17 @@ impl Lag {
 
     /// Adds `Trouble::Stalled` if an undated queue's slots have been passing with nothing sent. `moved_at` is the last
     /// time that git history shows a send, or an empty queue being restocked.
-    pub fn note_stall(&mut self, situation: &Situation<'_>, moved_at: Instant) {
-        let queue = situation.queue;
-        let posts = situation.sent.iter().filter(|sent| sent.may_be_out());
+    pub fn note_stall(&mut self, state: &QueueState<'_>, moved_at: Instant) {
+        let queue = state.queue;
+        let posts = state.sent.iter().filter(|sent| sent.may_be_out());
         let since = posts
             .map(|sent| sent.at)
-            .chain(situation.next().map(|(_, post)| post.due()))
+            .chain(state.next().map(|(_, post)| post.due()))
             .fold(moved_at, Instant::max);
         let Some(slot) = queue.slots.as_ref().and_then(|slots| slots.after(since)) else {
             return;
         };
-        let waited = situation.now - slot;
+        let waited = state.now - slot;
         if waited > Span::ZERO && waited >= queue.warn_lag.min(queue.alert_lag) {
             let message = format!(
                 "rows are ready, and none has been sent since the slot at {}, {waited} ago",

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::queue::file::row::{Label, Skip};
 use crate::queue::rules::schedule::projection::{Entry, Projected, Projection};
-use crate::queue::{JobState, NetworkLag, Post, Situation};
+use crate::queue::{JobState, NetworkLag, Post, QueueState};
 use crate::sys::text::{count, excerpt};
 use crate::time::{Hours, Span};
 
@@ -106,31 +106,26 @@ impl<'a> Projection<'a> {
             lag: posts()
                 .filter_map(Post::labelled_at)
                 .min()
-                .map_or(Span::ZERO, |oldest| self.situation.now - oldest),
-            drift_hours: self
-                .situation
-                .queue
-                .slots
-                .as_ref()
-                .map(|_| drift.in_hours()),
+                .map_or(Span::ZERO, |oldest| self.state.now - oldest),
+            drift_hours: self.state.queue.slots.as_ref().map(|_| drift.in_hours()),
             ready: posts()
-                .filter(|post| post.labelled_at() <= Some(self.situation.now))
+                .filter(|post| post.labelled_at() <= Some(self.state.now))
                 .count(),
             pending: posts().count(),
             bad_rows: entries.len() - posts().count(),
-            expired: self.situation.expired().len(),
+            expired: self.state.expired().len(),
         }
     }
 
     /// The timely rows that will be too old when they go out, each with a sentence that says so.
     pub fn stale(&self) -> Vec<(Entry<'a>, String)> {
-        let queue = self.situation.queue;
+        let queue = self.state.queue;
         let judge = |entry: &Entry<'a>| {
             let post = entry.row.post().filter(|post| post.unfit().is_none())?;
             // A row without a projected time, as in a queue without slots, is judged at its earliest possible time.
             let at = entry
                 .at
-                .unwrap_or(Projected(post.due().max(self.situation.now)));
+                .unwrap_or(Projected(post.due().max(self.state.now)));
             let source = post
                 .source
                 .filter(|source| at.is_too_late_for(*source, queue))?;
@@ -158,7 +153,7 @@ impl<'a> Projection<'a> {
             .max_by_key(|entry| entry.drift())?;
         let drift = entry
             .drift()
-            .filter(|drift| *drift >= self.situation.queue.warn_lag && *drift > Span::ZERO)?;
+            .filter(|drift| *drift >= self.state.queue.warn_lag && *drift > Span::ZERO)?;
         Some((
             *entry,
             format!(
@@ -172,9 +167,9 @@ impl<'a> Projection<'a> {
 
     /// Measures the queue, and names each trouble.
     pub fn lag(&self) -> Lag {
-        let Situation {
+        let QueueState {
             queue, document, ..
-        } = self.situation;
+        } = self.state;
         let figures = self.figures();
         let labelled = self
             .entries
@@ -183,7 +178,7 @@ impl<'a> Projection<'a> {
         let oldest = labelled.min_by_key(|(label, entry)| (*label, entry.index));
         let runway = self.runway();
 
-        let mut troubles = self.situation.sending_troubles();
+        let mut troubles = self.state.sending_troubles();
         let mut late_row = None;
         if figures.lag >= queue.warn_lag.min(queue.alert_lag)
             && let Some((label, entry)) = oldest
@@ -237,17 +232,17 @@ impl<'a> Projection<'a> {
                 .iter()
                 .filter(|entry| entry.skip.is_some_and(Skip::is_set_aside))
                 .count(),
-            networks: self.situation.network_lags(),
+            networks: self.state.network_lags(),
             can_plan: document.why_not_relabelled(queue).is_none(),
-            can_fill_slots: queue.slots.is_some() && !self.situation.is_polled(),
+            can_fill_slots: queue.slots.is_some() && !self.state.is_polled(),
         }
     }
 
     fn bad_rows(&self) -> Option<(Trouble, String)> {
-        let document = self.situation.document;
+        let document = self.state.document;
         let (index, cause) = document.bad_rows().next()?;
         let rows = count(document.bad_rows().count(), "row");
-        let place = document.place(index, self.situation.queue);
+        let place = document.place(index, self.state.queue);
         Some((
             Trouble::BadRows {
                 alert: document.is_all_bad(),
@@ -258,11 +253,11 @@ impl<'a> Projection<'a> {
 
     /// A sentence on the rows that a status keeps back, and may not be meant to.
     fn unknown_statuses(&self) -> Option<String> {
-        let document = self.situation.document;
+        let document = self.state.document;
         let rows = document.rows.iter().enumerate();
         let mut held = rows.filter_map(|(index, row)| Some((index, row.unknown_status()?)));
         let (index, status) = held.next()?;
-        let place = document.place(index, self.situation.queue);
+        let place = document.place(index, self.state.queue);
         Some(format!(
             "{} will not be sent: {place}: {status}",
             count(1 + held.count(), "row")
@@ -279,7 +274,7 @@ impl<'a> Projection<'a> {
             return Some((Trouble::Empty, "nothing that is pending can be sent".into()));
         }
         let left = runway?;
-        let least = self.situation.queue.min_runway?;
+        let least = self.state.queue.min_runway?;
         (left < least).then(|| {
             (
                 Trouble::Runway,
@@ -289,7 +284,7 @@ impl<'a> Projection<'a> {
     }
 
     fn runway(&self) -> Option<Span> {
-        let Situation { queue, now, .. } = self.situation;
+        let QueueState { queue, now, .. } = self.state;
         let last = match queue.slots {
             Some(_) => self
                 .entries
@@ -309,10 +304,10 @@ impl<'a> Projection<'a> {
 
     /// A sentence on the rows that have expired unsent within `warn_expired`.
     fn lately_expired(&self) -> Option<String> {
-        let Situation { queue, now, .. } = self.situation;
+        let QueueState { queue, now, .. } = self.state;
         let since = now - queue.warn_expired?;
         let expired = self
-            .situation
+            .state
             .expired()
             .into_iter()
             .filter_map(|(_, post)| Some((post.last_moment(queue)?, &post.id)));
@@ -328,7 +323,7 @@ impl<'a> Projection<'a> {
 
     fn name(&self, entry: &Entry<'_>) -> String {
         let place = self
-            .situation
+            .state
             .document
             .file(entry.index)
             .map_or_else(|| format!("line {}", entry.row.line), String::from);
@@ -336,17 +331,14 @@ impl<'a> Projection<'a> {
     }
 
     fn why(&self, entry: &Entry<'_>) -> String {
-        let embargo = entry.row.post().filter(|post| {
-            post.due()
-                > post
-                    .labelled_at()
-                    .unwrap_or_default()
-                    .max(self.situation.now)
-        });
+        let embargo = entry
+            .row
+            .post()
+            .filter(|post| post.due() > post.labelled_at().unwrap_or_default().max(self.state.now));
         let embargo = embargo.map(|post| {
             format!(
                 "it is under embargo until {}",
-                post.due().in_zone(self.situation.queue.zone)
+                post.due().in_zone(self.state.queue.zone)
             )
         });
         let cause = entry.skip.map(|skip| skip.describe().into()).or(embargo);

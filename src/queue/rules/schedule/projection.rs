@@ -2,7 +2,7 @@
 //!
 //! The rule: of the pending rows whose label has come and that have not expired, send the first in the queue's `order`,
 //! skipping any row that is unreadable, has a placeholder, is too long or duplicates a recent post. All code that needs
-//! to know when a row goes out asks [`Situation`].
+//! to know when a row goes out asks [`QueueState`].
 
 use foldhash::HashMap;
 
@@ -12,7 +12,7 @@ use crate::queue::Document;
 use crate::queue::file::row::{Post, Row, Skip};
 use crate::queue::rules::checks::similar::Shingles;
 use crate::queue::rules::schedule::order;
-use crate::queue::rules::schedule::simulation::Executor;
+use crate::queue::rules::schedule::simulation::SimulatedJob;
 use crate::queue::rules::sending::sent::{self, SendState, Sent};
 use crate::time::{Instant, Schedule, Span};
 
@@ -25,7 +25,7 @@ pub struct Projected(pub Instant);
 
 /// A queue at one moment.
 #[derive(Clone, Copy)]
-pub struct Situation<'a> {
+pub struct QueueState<'a> {
     pub queue: &'a Queue,
     pub document: &'a Document,
     /// The posts and attempts that count for one network, or for the queue as a whole.
@@ -37,7 +37,7 @@ pub struct Situation<'a> {
 
 /// A simulation of a queue from one moment: every unsent row, and when it will go out.
 pub struct Projection<'a> {
-    pub situation: Situation<'a>,
+    pub state: QueueState<'a>,
     /// The rows that take a slot, in order, and then the rest.
     pub entries: Vec<Entry<'a>>,
 }
@@ -75,7 +75,7 @@ impl Projected {
     }
 }
 
-impl<'a> Situation<'a> {
+impl<'a> QueueState<'a> {
     /// The queue as its file alone shows it, with no post known to have gone out.
     pub fn of_file(queue: &'a Queue, document: &'a Document, now: Instant) -> Self {
         Self {
@@ -87,7 +87,7 @@ impl<'a> Situation<'a> {
         }
     }
 
-    /// The same situation, in which `sent` have gone out or been tried.
+    /// The same state, in which `sent` have gone out or been tried.
     pub fn with_posts(self, sent: &'a [Sent]) -> Self {
         Self {
             sent,
@@ -96,12 +96,12 @@ impl<'a> Situation<'a> {
         }
     }
 
-    /// The same situation with another version of the queue's file.
-    pub fn with<'b>(&self, document: &'b Document) -> Situation<'b>
+    /// The same state with another version of the queue's file.
+    pub fn with<'b>(&self, document: &'b Document) -> QueueState<'b>
     where
         'a: 'b,
     {
-        Situation { document, ..*self }
+        QueueState { document, ..*self }
     }
 
     /// Splits the file's pending rows into those without a receipt, in send order, and the indices of
@@ -172,9 +172,8 @@ impl<'a> Situation<'a> {
     pub fn picks(&self, most: usize) -> Vec<usize> {
         let pending = self.pending();
         let recent = self.recent();
-        let mut executor = Executor::new(self.queue, &pending, &self.withheld(), &recent);
-        executor
-            .fire(self.now, most)
+        let mut job = SimulatedJob::new(self.queue, &pending, &self.withheld(), &recent);
+        job.fire(self.now, most)
             .into_iter()
             .map(|rank| pending[rank].0)
             .collect()
@@ -183,10 +182,10 @@ impl<'a> Situation<'a> {
     /// For each row of `pending`, whether a recent real post with the same id or a similar text holds it back at `at`.
     pub(in crate::queue) fn held_back(&self, pending: &[(usize, &Post)], at: Instant) -> Vec<bool> {
         let recent = self.recent();
-        let executor = Executor::new(self.queue, pending, &self.withheld(), &recent);
+        let job = SimulatedJob::new(self.queue, pending, &self.withheld(), &recent);
         pending
             .iter()
-            .map(|(_, post)| executor.held_until(post, at).is_some())
+            .map(|(_, post)| job.held_until(post, at).is_some())
             .collect()
     }
 
@@ -233,7 +232,7 @@ impl<'a> Situation<'a> {
             )
         });
         Projection {
-            situation: *self,
+            state: *self,
             entries,
         }
     }
@@ -242,15 +241,15 @@ impl<'a> Situation<'a> {
     fn simulate(&self, pending: &[(usize, &'a Post)], most: usize) -> Vec<Entry<'a>> {
         let recent = self.recent();
         let withheld = self.withheld();
-        let mut executor = Executor::new(self.queue, pending, &withheld, &recent);
+        let mut job = SimulatedJob::new(self.queue, pending, &withheld, &recent);
         let times = match &self.queue.slots {
-            Some(slots) => executor.run(
+            Some(slots) => job.run(
                 slots,
                 self.awaited_slot().or_else(|| slots.after(self.now)),
                 most,
             ),
             None => {
-                executor.inspect(self.now);
+                job.inspect(self.now);
                 vec![None; pending.len()]
             }
         };
@@ -262,7 +261,7 @@ impl<'a> Situation<'a> {
             skip: post
                 .unfit()
                 .or(withheld.get(&index).copied())
-                .or(executor.skip(rank)),
+                .or(job.skip(rank)),
         };
         pending.iter().enumerate().map(entry).collect()
     }

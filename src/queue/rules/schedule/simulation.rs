@@ -15,7 +15,7 @@ use crate::time::{Instant, Schedule, Span};
 const MOST_WAITS: u8 = 64;
 
 /// A simulation of the posting job. A row is identified by its rank, which is its index in `pending`.
-pub(super) struct Executor<'a> {
+pub(super) struct SimulatedJob<'a> {
     queue: &'a Queue,
     pending: &'a [(usize, &'a Post)],
     /// Rows whose time has not come, soonest first.
@@ -34,7 +34,7 @@ struct EarlierPost<'a> {
     text: Option<&'a Shingles>,
 }
 
-impl<'a> Executor<'a> {
+impl<'a> SimulatedJob<'a> {
     pub fn new(
         queue: &'a Queue,
         pending: &'a [(usize, &'a Post)],

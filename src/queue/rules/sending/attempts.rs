@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::sent::{SendState, Sent, by_row};
-use crate::queue::{Situation, Skip, Trouble};
+use crate::queue::{QueueState, Skip, Trouble};
 use crate::sys::text::{count, excerpt, join};
 
 /// The number of rows that a message names. It counts the rest.
 const MOST_NAMED: usize = 5;
 
-impl<'a> Situation<'a> {
+impl<'a> QueueState<'a> {
     /// The attempts that have no receipt, among those that count here.
     fn attempts(&self) -> impl Iterator<Item = &'a Sent> {
         self.sent

@@ -5,11 +5,11 @@ use std::borrow::Borrow;
 use super::networks::{on_all_targets, on_target};
 use super::sent::Sent;
 use crate::config::Queue;
-use crate::queue::{Document, Situation};
+use crate::queue::{Document, QueueState};
 use crate::time::Instant;
 
 /// A queue's file, and what the journal says has gone out. `D` is a [`Document`], or a reference to one.
-pub struct Loaded<D = Document> {
+pub struct LoadedQueue<D = Document> {
     pub document: D,
     /// The posts and attempts that count for the network, or the whole queue, that this was loaded for.
     pub sent: Vec<Sent>,
@@ -17,7 +17,7 @@ pub struct Loaded<D = Document> {
     pub now: Instant,
 }
 
-impl<D: Borrow<Document>> Loaded<D> {
+impl<D: Borrow<Document>> LoadedQueue<D> {
     /// Pairs `document` with those of `posts` that count for `target` or, without a target, for the whole queue.
     pub fn new(
         queue: &Queue,
@@ -39,8 +39,8 @@ impl<D: Borrow<Document>> Loaded<D> {
     }
 
     /// The queue at the moment when it was read.
-    pub fn situation<'a>(&'a self, queue: &'a Queue) -> Situation<'a> {
-        Situation {
+    pub fn state<'a>(&'a self, queue: &'a Queue) -> QueueState<'a> {
+        QueueState {
             queue,
             document: self.document.borrow(),
             sent: &self.sent,

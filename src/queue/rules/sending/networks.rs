@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::sent::{SHORTEST_MATCHING_TIME, SendState, Sent, by_row};
 use crate::config::Queue;
-use crate::queue::{Document, Situation};
+use crate::queue::{Document, QueueState};
 use crate::time::{Hours, Instant, Span};
 
 /// The longest time that a row is assumed to wait for a network that is down.
@@ -103,7 +103,7 @@ fn partial_posts<'a>(
     posts
 }
 
-impl<'a> Situation<'a> {
+impl<'a> QueueState<'a> {
     /// Maps the index of each row that only some networks have had to the names of those networks.
     pub fn partly_sent(&self) -> BTreeMap<usize, Vec<&'a str>> {
         let posts = partial_posts(self.on_any_network, self.document, self.queue).into_iter();

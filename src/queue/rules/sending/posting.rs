@@ -2,7 +2,7 @@
 
 use crate::model::{Matching, Offer, OfferHold, PostKey, QueueName};
 use crate::queue::rules::schedule::projection::SAME_ID_GAP;
-use crate::queue::{Post, SendState, Sent, Situation, recorded_text};
+use crate::queue::{Post, QueueState, SendState, Sent, recorded_text};
 use crate::time::{Instant, Span};
 
 /// The longest time that a job takes from `next` to `done`. An older offer is assumed to be a person looking.
@@ -12,7 +12,7 @@ const OFFER_LIFE: Span = Span::hours(1);
 const MOST_NEIGHBOURS: usize = 200;
 
 /// What the id that was given to `queue done` refers to.
-pub enum Referent {
+pub enum NamedPost {
     /// A post that has no receipt yet.
     Unrecorded(Box<Sent>),
     /// A post that has been recorded before.
@@ -48,55 +48,51 @@ pub fn held_elsewhere<'a>(
 
 /// The offer record for giving `post` to a job. `None` if the `earlier` offer is identical and under a minute old.
 pub fn offer(
-    situation: &Situation<'_>,
+    state: &QueueState<'_>,
     queue: &QueueName,
     post: &Post,
     hold: Option<OfferHold>,
     earlier: Option<&(Instant, Offer)>,
 ) -> Option<Offer> {
-    let posts = situation.document.posts().map(|(_, other)| other);
+    let posts = state.document.posts().map(|(_, other)| other);
     let neighbours =
         posts.filter(|other| !other.has_id && other.label == post.label && other.id != post.id);
     let neighbours: Vec<_> = neighbours.map(|other| other.id.clone()).collect();
     let crowded = neighbours.len() > MOST_NEIGHBOURS;
     let offer = Offer {
         queue: queue.clone(),
-        post: situation.key_of(post),
+        post: state.key_of(post),
         text: recorded_text(&post.text),
         neighbours: if crowded { Vec::new() } else { neighbours },
         crowded,
         hold,
     };
     let is_repeat = earlier
-        .is_some_and(|(at, earlier)| *earlier == offer && situation.now - *at < Span::minutes(1));
+        .is_some_and(|(at, earlier)| *earlier == offer && state.now - *at < Span::minutes(1));
     (!is_repeat).then_some(offer)
 }
 
 /// The offered post as sent, keyed by the current state of its row. The row may have a new label or text since the
 /// offer, but a row with a different source is a different post.
-fn accepted(offer: &Offer, situation: &Situation<'_>) -> Sent {
+fn accepted(offer: &Offer, state: &QueueState<'_>) -> Sent {
     let offered = &offer.post;
     let millis = |instant: Option<Instant>| instant.map(Instant::to_millis);
     let was_edited = |post: &Post| {
         let same_label = millis(post.labelled_at()) == millis(offered.label);
         !post.has_id && same_label && !offer.crowded && !offer.neighbours.contains(&post.id)
     };
-    let row = (situation
-        .unsent_and_sent()
-        .0
-        .into_iter()
-        .map(|(_, post)| post))
-    .filter(|post| millis(post.source) == millis(offered.source))
-    .filter(|post| post.id == offered.id || was_edited(post))
-    .min_by_key(|post| recorded_text(&post.text) != offer.text);
+    let row = (state.unsent_and_sent().0.into_iter().map(|(_, post)| post))
+        .filter(|post| millis(post.source) == millis(offered.source))
+        .filter(|post| post.id == offered.id || was_edited(post))
+        .min_by_key(|post| recorded_text(&post.text) != offer.text);
     let key = match row {
         Some(row) => PostKey {
             id: offered.id.clone(),
             alias: Some(row.id.clone()).filter(|id| *id != offered.id),
-            ..situation.key_of(row)
+            ..state.key_of(row)
         },
         // The offered row is gone, and news may now have its id and label. Matching by text keeps that news unsent.
-        None if situation
+        None if state
             .document
             .posts()
             .any(|(_, post)| post.id == offered.id) =>
@@ -108,20 +104,20 @@ fn accepted(offer: &Offer, situation: &Situation<'_>) -> Sent {
         }
         None => offered.clone(),
     };
-    Sent::posted(key, offer.text.clone(), situation.now)
+    Sent::posted(key, offer.text.clone(), state.now)
 }
 
 /// Works out which post `queue done ID` refers to. `offer` is the latest offer with that id, and its time.
-pub fn referent(situation: &Situation<'_>, id: &str, offer: Option<&(Instant, Offer)>) -> Referent {
-    let now = situation.now;
-    let attempt = attempt_named(situation, id);
+pub fn post_named(state: &QueueState<'_>, id: &str, offer: Option<&(Instant, Offer)>) -> NamedPost {
+    let now = state.now;
+    let attempt = attempt_named(state, id);
     if let Some(attempt) = attempt.filter(|attempt| attempt.may_be_out()) {
-        return Referent::Unrecorded(Box::new(Sent {
+        return NamedPost::Unrecorded(Box::new(Sent {
             state: SendState::Posted,
             ..attempt.clone()
         }));
     }
-    let posted = situation
+    let posted = state
         .sent
         .iter()
         .filter(|sent| sent.state == SendState::Posted);
@@ -130,10 +126,7 @@ pub fn referent(situation: &Situation<'_>, id: &str, offer: Option<&(Instant, Of
         .map(|sent| sent.at)
         .max();
     let is_current = |(at, _): &&(Instant, Offer)| now - *at <= OFFER_LIFE && last_sent < Some(*at);
-    let rows = situation
-        .next()
-        .into_iter()
-        .chain(situation.unsent_and_sent().0);
+    let rows = state.next().into_iter().chain(state.unsent_and_sent().0);
     // A row whose id was posted before counts only if the row could have been sent since that post.
     let could_be_out =
         |post: &&Post| last_sent.is_none_or(|at| post.due().max(at + SAME_ID_GAP) <= now);
@@ -142,20 +135,20 @@ pub fn referent(situation: &Situation<'_>, id: &str, offer: Option<&(Instant, Of
         .find(|post| post.id == id)
         .filter(could_be_out);
     let post = match (offer.filter(is_current), row) {
-        (Some((_, offer)), _) => accepted(offer, situation),
-        (None, Some(post)) => Sent::posted(situation.key_of(post), post.text.clone(), now),
-        (None, None) if last_sent.is_some() => return Referent::Recorded,
-        (None, None) => return Referent::Nothing,
+        (Some((_, offer)), _) => accepted(offer, state),
+        (None, Some(post)) => Sent::posted(state.key_of(post), post.text.clone(), now),
+        (None, None) if last_sent.is_some() => return NamedPost::Recorded,
+        (None, None) => return NamedPost::Nothing,
     };
     let claim = attempt.and_then(|failed| failed.claim.clone());
-    Referent::Unrecorded(Box::new(Sent { claim, ..post }))
+    NamedPost::Unrecorded(Box::new(Sent { claim, ..post }))
 }
 
 /// The attempt without a receipt that `id` refers to. The id may be the row's id at the time of the attempt, or now.
-pub fn attempt_named<'a>(situation: &Situation<'a>, id: &str) -> Option<&'a Sent> {
-    let rows = situation.document.posts().filter(|(_, post)| post.id == id);
-    let by_row = rows.filter_map(|(index, _)| situation.sent_from(index));
-    let by_key = situation.sent.iter().filter(|sent| sent.key.id == id);
+pub fn attempt_named<'a>(state: &QueueState<'a>, id: &str) -> Option<&'a Sent> {
+    let rows = state.document.posts().filter(|(_, post)| post.id == id);
+    let by_row = rows.filter_map(|(index, _)| state.sent_from(index));
+    let by_key = state.sent.iter().filter(|sent| sent.key.id == id);
     let attempts = by_key
         .chain(by_row)
         .filter(|sent| sent.state != SendState::Posted);

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::queue::format::marking::{self, RowAt};
 use crate::queue::format::{Edits, object};
 use crate::queue::format::{Layout, folder};
-use crate::queue::{Document, Situation};
+use crate::queue::{Document, QueueState};
 use crate::sys::json::Object;
 
 /// The new content of files, by their paths from the worktree root; `None` removes one. They are to be
@@ -16,20 +16,20 @@ pub type FileWrites = Vec<(String, Option<Vec<u8>>)>;
 
 /// The file writes that retire every row with a receipt. `read` returns the content of a file, if it exists.
 pub fn writes(
-    situation: &Situation<'_>,
+    state: &QueueState<'_>,
     read: &mut dyn FnMut(&str) -> Result<Option<Vec<u8>>>,
 ) -> Result<FileWrites> {
-    let Situation {
+    let QueueState {
         queue, document, ..
-    } = *situation;
-    let sent = situation.unsent_and_sent().1;
+    } = *state;
+    let sent = state.unsent_and_sent().1;
     if sent.is_empty() || document.why_read_only(queue).is_some() {
         return Ok(Vec::new());
     }
     if document.layout != Layout::Folder {
         return Ok(vec![(
             queue.path.clone(),
-            Some(rows(situation, &sent)?.bytes()),
+            Some(rows(state, &sent)?.bytes()),
         )]);
     }
     let mut writes = Vec::new();
@@ -60,10 +60,10 @@ pub fn writes(
 }
 
 /// The document of a single-file queue with `rows` removed or, if the queue has a `mark`, marked as sent.
-pub fn rows(situation: &Situation<'_>, rows: &[usize]) -> Result<Document> {
-    let Situation {
+pub fn rows(state: &QueueState<'_>, rows: &[usize]) -> Result<Document> {
+    let QueueState {
         queue, document, ..
-    } = *situation;
+    } = *state;
     let mut edits = Edits::default();
     for &index in rows {
         let source = if queue.mark.is_empty() {

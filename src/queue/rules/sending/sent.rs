@@ -9,7 +9,7 @@ use crate::config::Queue;
 use crate::model::{ClaimId, Matching, PostKey};
 use crate::queue::file::row::{Post, Skip};
 use crate::queue::rules::checks::similar::Shingles;
-use crate::queue::{Document, Situation};
+use crate::queue::{Document, QueueState};
 use crate::sys::digest;
 use crate::time::{Instant, Span};
 
@@ -214,7 +214,7 @@ pub(in crate::queue) fn by_row<'a>(
     found
 }
 
-impl<'a> Situation<'a> {
+impl<'a> QueueState<'a> {
     /// The key under which `post`, one of this file's rows, is to be recorded.
     pub fn key_of(&self, post: &Post) -> PostKey {
         let pending = self.pending();

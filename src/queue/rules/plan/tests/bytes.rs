@@ -151,19 +151,19 @@ fn arbitrary_bytes_never_panic_a_reader_or_a_writer() {
         let Ok(document) = Document::parse(&bytes, queue) else {
             continue;
         };
-        let situation = at(queue, &document);
+        let state = at(queue, &document);
         assert_eq!(
-            situation.project().lag().figures.bad_rows,
-            rules::check(*situation)
+            state.project().lag().figures.bad_rows,
+            rules::check(*state)
                 .iter()
                 .filter(|v| v.rule == Rule::Parse)
                 .count()
         );
-        if let Ok(plan) = situation.realign() {
+        if let Ok(plan) = state.realign() {
             assert_eq!(plan.document.posts().count(), document.rows.len());
         }
         assert_eq!(
-            situation
+            state
                 .drop_row("@1")
                 .map_or(0, |plan| plan.document.rows.len() + 1),
             document.rows.len()

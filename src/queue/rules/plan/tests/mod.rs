@@ -9,7 +9,7 @@ use fastrand::Rng;
 use super::*;
 use crate::config::{Config, Queue};
 use crate::model::PostKey;
-use crate::queue::rules::sending::posting::{self, Referent};
+use crate::queue::rules::sending::posting::{self, NamedPost};
 use crate::queue::{Label, Post, Sent};
 use crate::time::{Instant, Span};
 
@@ -29,7 +29,7 @@ fn queue(settings: &str) -> Queue {
 }
 
 fn at<'a>(queue: &'a Queue, document: &'a Document) -> Planner<'a> {
-    Planner(Situation::of_file(queue, document, now()))
+    Planner(QueueState::of_file(queue, document, now()))
 }
 
 fn words(seed: u64) -> String {

@@ -28,22 +28,19 @@ fn the_projection_is_what_next_and_done_do_slot_by_slot() {
             .collect();
         let mut posted = Vec::new();
         for slot in queue.slots.as_ref().unwrap().coming(now()).take(90) {
-            let situation = Situation::of_file(queue, &document, slot).with_posts(&sent);
-            let Some((_, offered)) = situation.next() else {
+            let state = QueueState::of_file(queue, &document, slot).with_posts(&sent);
+            let Some((_, offered)) = state.next() else {
                 continue;
             };
-            let Referent::Unrecorded(post) = posting::referent(&situation, &offered.id, None)
-            else {
+            let NamedPost::Unrecorded(post) = posting::post_named(&state, &offered.id, None) else {
                 panic!("seed {seed}: done does not know the row")
             };
             posted.push((post.key.id.clone(), slot));
             sent.push(*post);
-            let situation = Situation::of_file(queue, &document, slot).with_posts(&sent);
-            document = crate::queue::rules::sending::retire::rows(
-                &situation,
-                &situation.unsent_and_sent().1,
-            )
-            .unwrap();
+            let state = QueueState::of_file(queue, &document, slot).with_posts(&sent);
+            document =
+                crate::queue::rules::sending::retire::rows(&state, &state.unsent_and_sent().1)
+                    .unwrap();
         }
         assert_eq!(posted, expected, "seed {seed}");
     }
@@ -71,7 +68,7 @@ fn the_projection_is_what_repeated_sends_do_under_any_settings() {
         let mut rng = Rng::with_seed(seed);
         let queue = &queue(
             &(choices
-                .map(|choice| *rng.choice(choice).unwrap())
+                .map(|selector| *rng.choice(selector).unwrap())
                 .join("\n")
                 + "\nrecent = '2d'"),
         );
@@ -101,11 +98,11 @@ fn the_projection_is_what_repeated_sends_do_under_any_settings() {
         let mut sent = Vec::new();
         for now in queue.slots.as_ref().unwrap().coming(now()).take(90) {
             loop {
-                let situation = Situation::of_file(queue, document, now).with_posts(&sent);
-                let Ok((_, post)) = admission::choose(&situation, Allowance::Slot) else {
+                let state = QueueState::of_file(queue, document, now).with_posts(&sent);
+                let Ok((_, post)) = admission::choose(&state, Allowance::Slot) else {
                     break;
                 };
-                sent.push(Sent::posted(situation.key_of(post), post.text.clone(), now));
+                sent.push(Sent::posted(state.key_of(post), post.text.clone(), now));
             }
         }
         total += sent.len();

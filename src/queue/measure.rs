@@ -1,13 +1,13 @@
 //! Looking at a queue: how far it reaches, and how far behind it is.
 
-use super::Chosen;
+use super::SelectedQueue;
 use crate::config::Queue;
 use crate::error::{Error, Result};
 use crate::git::{ObjectId, Repo};
 use crate::queue::past::replay;
 use crate::queue::past::versions::{self, VersionReader};
 use crate::queue::rules::schedule::horizon::Horizon;
-use crate::queue::{Lag, Situation};
+use crate::queue::{Lag, QueueState};
 use crate::time;
 use crate::time::Instant;
 use crate::workspace::Workspace;
@@ -16,41 +16,37 @@ use crate::workspace::Workspace;
 const MOST_COMMITS: usize = 50;
 
 /// Each coming day's posts against its slots, up to the date `until` as it was typed.
-pub fn horizon(chosen: &Chosen<'_>, until: Option<&str>) -> Result<Horizon> {
-    let zone = chosen.queue.zone;
+pub fn horizon(selected: &SelectedQueue<'_>, until: Option<&str>) -> Result<Horizon> {
+    let zone = selected.queue.zone;
     let until = until
         .map(|text| time::parse(text, zone).map_err(|cause| Error::new(cause).within("--until")))
         .transpose()?;
-    chosen
+    selected
         .read()?
-        .situation(&chosen.queue)
+        .state(&selected.queue)
         .project()
         .horizon(until.map(|until| until.instant.in_zone(zone).date()))
 }
 
 /// The lag of a queue. Where the rows and the journal do not show whether its job still sends, the history of
 /// `revision`, or else of the worktree, is searched.
-pub fn lag(
-    workspace: &Workspace,
-    situation: &Situation<'_>,
-    revision: Option<&str>,
-) -> Result<Lag> {
+pub fn lag(workspace: &Workspace, state: &QueueState<'_>, revision: Option<&str>) -> Result<Lag> {
     let repo = &workspace.repo;
     let tip = || revision.map_or_else(|| repo.own_tip(), |revision| repo.find(revision));
-    let mut lag = situation.project().lag();
+    let mut lag = state.project().lag();
     if lag.may_be_jobs_fault() {
-        let last_send = match situation.last_post_at() {
+        let last_send = match state.last_post_at() {
             Some(time) => Some(time),
             // The history only refines the advice, so the verdict stands if it cannot be read.
-            None => tip()?.and_then(|tip| last_committed_send(repo, situation.queue, tip).ok()?),
+            None => tip()?.and_then(|tip| last_committed_send(repo, state.queue, tip).ok()?),
         };
-        lag.note_job(situation, last_send);
+        lag.note_job(state, last_send);
     }
-    if situation.can_stall()
+    if state.can_stall()
         && let Some(tip) = tip()?
-        && let Some(moved_at) = last_movement(repo, situation, tip)?
+        && let Some(moved_at) = last_movement(repo, state, tip)?
     {
-        lag.note_stall(situation, moved_at);
+        lag.note_stall(state, moved_at);
     }
     Ok(lag)
 }
@@ -80,16 +76,16 @@ fn last_committed_send(repo: &Repo, queue: &Queue, tip: ObjectId) -> Result<Opti
 }
 
 /// When the history last shows an undated queue moving. `None` if it may have moved since.
-fn last_movement(repo: &Repo, situation: &Situation<'_>, tip: ObjectId) -> Result<Option<Instant>> {
-    let mut reader = VersionReader::new(repo, situation.queue);
+fn last_movement(repo: &Repo, state: &QueueState<'_>, tip: ObjectId) -> Result<Option<Instant>> {
+    let mut reader = VersionReader::new(repo, state.queue);
     // A job may take rows out of the worktree's file, and leave the commit for later.
     let committed = reader
         .at(tip)?
         .and_then(Result::ok)
         .map_or(0, |document| document.posts().count());
-    if situation.sent.is_empty() && situation.document.posts().count() < committed {
+    if state.sent.is_empty() && state.document.posts().count() < committed {
         return Ok(None);
     }
-    let revisions = versions::revisions(repo, situation.queue, tip, MOST_COMMITS, || ())?;
+    let revisions = versions::revisions(repo, state.queue, tip, MOST_COMMITS, || ())?;
     replay::last_movement(&mut reader, &revisions.all)
 }

@@ -15,7 +15,7 @@ use crate::queue::file::merge;
 use crate::queue::past::history::{self, HistoryRequest, LagHistory};
 use crate::queue::past::replay::Agreement;
 use crate::queue::past::versions::{self, VersionReader};
-use crate::queue::{Document, Loaded, Store};
+use crate::queue::{Document, LoadedQueue, Store};
 use crate::sys::text::join;
 use crate::sys::{disk, limit, path};
 use crate::time::Date;
@@ -23,22 +23,22 @@ use crate::workspace::Workspace;
 
 /// Which queue, or queues, a command is about.
 #[derive(Debug, Default)]
-pub struct Choice {
+pub struct QueueSelector {
     pub name: Option<QueueName>,
     /// The queue's file, as it was typed.
     pub file: Option<PathBuf>,
 }
 
 /// The one queue that a command is about.
-pub struct Chosen<'a> {
+pub struct SelectedQueue<'a> {
     pub workspace: &'a Workspace,
     pub name: QueueName,
     pub queue: Queue,
 }
 
-impl Choice {
+impl QueueSelector {
     /// The single queue that this choice selects, with the settings that apply to `purpose`.
-    pub fn one<'a>(&self, workspace: &'a Workspace, purpose: Purpose) -> Result<Chosen<'a>> {
+    pub fn one<'a>(&self, workspace: &'a Workspace, purpose: Purpose) -> Result<SelectedQueue<'a>> {
         let config = workspace.config(purpose)?;
         if purpose == Purpose::Verdict
             && let Some(breach) = &workspace.policy().breach
@@ -48,7 +48,7 @@ impl Choice {
             ));
         }
         let (name, queue) = only(self.all(workspace, &config)?)?;
-        Ok(Chosen {
+        Ok(SelectedQueue {
             workspace,
             name,
             queue,
@@ -100,9 +100,9 @@ fn only(mut queues: BTreeMap<QueueName, Queue>) -> Result<(QueueName, Queue)> {
     }
 }
 
-impl Chosen<'_> {
+impl SelectedQueue<'_> {
     /// Loads the queue's current contents for read-only use.
-    pub fn read(&self) -> Result<Loaded> {
+    pub fn read(&self) -> Result<LoadedQueue> {
         self.load(self.store()?.read()?, Consistency::Shared)
     }
 
@@ -212,7 +212,7 @@ impl Chosen<'_> {
 
     /// Reads the journal and pairs it with `document`, which must have been read first. `done` writes them in the
     /// opposite order, so a row that it is updating is never seen without its receipt.
-    pub(super) fn load(&self, document: Document, consistency: Consistency) -> Result<Loaded> {
+    pub(super) fn load(&self, document: Document, consistency: Consistency) -> Result<LoadedQueue> {
         let snapshot = self.workspace.read(consistency)?;
         snapshot.state()?;
         if snapshot.damage().is_some() {
@@ -221,7 +221,7 @@ impl Chosen<'_> {
         self.open(&snapshot, document)
     }
 
-    pub(super) fn open(&self, snapshot: &Snapshot, document: Document) -> Result<Loaded> {
+    pub(super) fn open(&self, snapshot: &Snapshot, document: Document) -> Result<LoadedQueue> {
         posts::open(self.workspace, snapshot, &self.name, &self.queue, document)
     }
 }

@@ -58,7 +58,7 @@ pub(in crate::queue) fn file_history(
 type Saved = (i64, Option<u64>, [usize; 4]);
 
 /// The cached figures of one queue under its current settings, keyed by commit and measurement time.
-pub(in crate::queue) struct Measured {
+pub(in crate::queue) struct FiguresCache {
     storage: Journal,
     cache: Cache,
     purpose: String,
@@ -67,7 +67,7 @@ pub(in crate::queue) struct Measured {
     known: HashMap<String, Saved>,
 }
 
-impl Measured {
+impl FiguresCache {
     /// Loads the cache. `sent` must be oldest first. Daily and per-commit figures have separate caches.
     pub fn load(repo: &Repo, queue: &Queue, sent: &[Sent], every_commit: bool) -> Self {
         let storage = Journal::of(repo);
