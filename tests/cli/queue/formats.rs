@@ -146,7 +146,7 @@ fn the_gate_reads_a_staged_folder() {
 }
 
 #[test]
-fn comments_stay_and_a_file_with_no_readable_row_is_an_alert() {
+fn comments_stay() {
     let row = r#"{"id":"a","plannedFor":"2026-08-30","text":"Owls"}"#;
     let repo = holding(
         "q.jsonl",
@@ -156,6 +156,11 @@ fn comments_stay_and_a_file_with_no_readable_row_is_an_alert() {
     repo.ok("queue send");
     assert_eq!(repo.read("q.jsonl"), "# top\n  # end\n");
     repo.run("queue lag").exits(1).says("nothing is pending");
+}
+
+#[test]
+fn a_file_with_no_readable_row_is_an_alert() {
+    let repo = holding("q.jsonl", "", &[]);
     repo.write("q.jsonl", "id,plannedFor,text\n");
     repo.run("queue lag").exits(2);
 }

@@ -236,12 +236,18 @@ fn a_queue_behind_a_symbolic_link_is_judged() {
 }
 
 #[test]
-fn a_config_that_was_broken_before_stops_no_commit_and_one_that_breaks_it_is_stopped() {
+fn a_commit_that_breaks_the_config_is_stopped() {
     let repo = guarded(COMING, "tm");
     repo.write("kittyclaw.toml", "bogus = 1");
     repo.try_git("commit -qam Break")
         .exits(1)
         .says("the staged kittyclaw.toml:1");
+}
+
+#[test]
+fn a_config_that_was_broken_before_stops_no_commit() {
+    let repo = guarded(COMING, "tm");
+    repo.write("kittyclaw.toml", "bogus = 1");
     repo.commit("Slip past the hook");
     repo.stock(&[]);
     repo.try_git("commit -qam Post")
@@ -332,6 +338,11 @@ fn without_its_base_the_whole_queue_is_judged() {
     repo.commit("Leave it");
     repo.ok("queue check --rev HEAD");
     repo.run(&check).exits(2).says("two text-only posts");
+}
+
+#[test]
+fn a_misspelled_base_is_an_error() {
+    let repo = Repo::stocked(&rows(COMING, "tmt"));
     repo.run("queue check --rev HEAD --base mian").exits(3);
 }
 

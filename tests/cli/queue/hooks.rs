@@ -118,7 +118,7 @@ fn a_chained_hook_keeps_its_name_its_neighbours_and_its_veto() {
 }
 
 #[test]
-fn global_and_generated_folders_are_never_written() {
+fn a_global_folder_is_never_written() {
     let repo = about_to_break();
     repo.git("config --global core.hooksPath '~/hooks'");
     repo.run("hook install --chain")
@@ -126,7 +126,11 @@ fn global_and_generated_folders_are_never_written() {
         .says("global_hooks")
         .says("queue check --staged");
     assert!(!repo.has("../hooks"));
+}
 
+#[test]
+fn a_generated_folder_is_never_written() {
+    let repo = about_to_break();
     repo.git("config core.hooksPath .husky/_");
     repo.write(".husky/_/.gitignore", "*");
     repo.script(".husky/_/pre-commit", "sh -e .husky/pre-commit");

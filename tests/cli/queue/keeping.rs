@@ -115,7 +115,7 @@ fn the_planner_keeps_a_sheets_spelling() {
 }
 
 #[test]
-fn a_folders_file_is_marked_or_moved() {
+fn a_folders_file_is_marked() {
     let page = "---\nplannedFor: 2026-08-01 # soon\n...\nOwls nap\n";
     let repo = kept(
         "blog",
@@ -128,7 +128,11 @@ fn a_folders_file_is_marked_or_moved() {
         page
     );
     assert!(repo.read("blog/a.mdx").contains("status: posted\n"));
+}
 
+#[test]
+fn a_folders_file_is_moved_and_its_name_can_be_used_again() {
+    let page = "---\nplannedFor: 2026-08-01\n---\nOwls nap\n";
     let repo = kept(
         "blog",
         "command = ['true']\nmove_to = 'posted/'",
@@ -202,7 +206,7 @@ fn daily(rows: &[serde_json::Value]) -> String {
 }
 
 #[test]
-fn a_swap_keeps_none_of_the_old_content_and_a_picture_goes_with_the_pictures() {
+fn an_added_picture_goes_with_the_pictures() {
     let rows = daily(&[
         json!({ "image": "a.png", "alt": "A heap", "thread": ["More"], "lang": "en" }),
         json!({ "video": "b.mp4" }),
@@ -221,6 +225,17 @@ fn a_swap_keeps_none_of_the_old_content_and_a_picture_goes_with_the_pictures() {
             .filter(|it| *it == "c.jpg")
             .count(),
         1
+    );
+}
+
+#[test]
+fn a_swap_keeps_none_of_the_old_content() {
+    let rows =
+        daily(&[json!({ "image": "a.png", "alt": "A heap", "thread": ["More"], "lang": "en" })]);
+    let repo = kept(
+        "q.jsonl",
+        "slots = '09:00'\nfields.thread = 'thread'",
+        &[("q.jsonl", &rows)],
     );
     repo.at("2026-09-01T08:00:00Z").ok(
         "queue swap p1 --text 'Version two' --media v2.png --source-published '2026-09-01 07:00'",
@@ -385,7 +400,11 @@ fn a_space_after_each_comma_is_no_part_of_a_cell() {
     assert_eq!(repo.json("queue next")["text"], "Owls nap");
     repo.ok("queue send").says("commit it");
     assert_eq!(repo.read("q.csv"), file("posted"));
+}
 
+#[test]
+fn a_new_column_keeps_the_space_after_each_comma() {
+    let repo = kept("q.csv", &format!("{MARKS}\ncommand = ['true']"), &[]);
     repo.write(
         "q.csv",
         "plannedFor, text\n2026-08-30, Moss grows\n2026-09-30, Kettles sing\n",
@@ -395,15 +414,22 @@ fn a_space_after_each_comma_is_no_part_of_a_cell() {
         repo.read("q.csv"),
         "plannedFor, text, status\n2026-08-30, Moss grows, posted\n2026-09-30, Kettles sing\n"
     );
+}
 
-    repo.write("q.csv", file("new").replace("Owls nap", "\"Lamps curl\""));
+#[test]
+fn a_space_before_an_opening_quote_is_refused() {
+    let repo = kept("q.csv", MARKS, &[]);
+    repo.write(
+        "q.csv",
+        "plannedFor, text, status\n2026-08-29, \"Lamps curl\", new\n",
+    );
     repo.run("queue check")
         .exits(2)
         .says("a space stands before an opening quote");
 }
 
 #[test]
-fn a_fault_of_the_whole_sheet_is_said_once_and_in_its_own_terms() {
+fn a_fault_of_the_whole_sheet_is_said_once() {
     let rows = "8/29/2026,Owls nap\n8/30/2026,Lamps curl\nsoon,Moss grows\n";
     let repo = kept(
         "q.csv",
@@ -416,8 +442,12 @@ fn a_fault_of_the_whole_sheet_is_said_once_and_in_its_own_terms() {
         .says("q.csv:2")
         .says("q.csv:4");
     assert_eq!(ran.all().matches("no text in `text`").count(), 1);
+}
 
-    repo.write("q.csv", format!("plannedFor,text\n{rows}"));
+#[test]
+fn a_bad_date_is_explained_in_the_sheets_own_order() {
+    let repo = kept("q.csv", "date_order = 'mdy'", &[]);
+    repo.write("q.csv", "plannedFor,text\nsoon,Moss grows\n");
     repo.run("queue check")
         .exits(2)
         .says("write it as 8/30/2026 11:30");
@@ -437,8 +467,15 @@ fn a_misspelled_status_is_named_and_another_status_is_not() {
     repo.run("queue send")
         .exits(1)
         .says("the next is due at 2026-09-03");
+}
 
-    repo.write("q.csv", rows.replace("2026-09-03", "soon"));
+#[test]
+fn doctor_counts_the_rows_that_cannot_be_read() {
+    let repo = kept("q.csv", "", &[]);
+    repo.write(
+        "q.csv",
+        "plannedFor,text\nsoon,Moss grows\n2026-09-01,Owls nap\n",
+    );
     repo.run("doctor")
         .says("q.csv has 1 row that cannot be read");
 }

@@ -31,6 +31,12 @@ fn thresholds_are_inclusive() {
             .run("queue lag")
             .exits(code);
     }
+}
+
+#[test]
+fn a_projection_needs_slots() {
+    let repo = Repo::new();
+    repo.stock(&[]);
     repo.run("queue project").exits(3).says("slots");
 }
 
@@ -116,12 +122,17 @@ fn skipped_rows_take_no_slot_and_lag_says_why() {
 }
 
 #[test]
-fn an_empty_queue_warns_and_a_missing_one_is_an_error() {
+fn an_empty_queue_warns() {
     let repo = Repo::stocked(&[]);
     assert_has(
         &repo.run("queue lag --json").exits(1).json(),
         json!({ "reasons": ["empty"], "oldestPlannedFor": null }),
     );
+}
+
+#[test]
+fn a_missing_queue_is_an_error() {
+    let repo = Repo::stocked(&[]);
     repo.run("queue lag --file absent.jsonl")
         .exits(3)
         .says("does not exist");
@@ -151,6 +162,12 @@ fn a_file_reads_the_same_however_it_was_saved() {
         repo.write(STOCK, bytes);
         assert_eq!(repo.json("queue lag"), expected);
     }
+}
+
+#[test]
+fn a_line_that_is_not_json_or_not_utf8_is_named() {
+    let repo = Repo::stocked(&alternating("2026-09-03T06", 4));
+    let clean = repo.read(STOCK);
     repo.write(
         STOCK,
         [
@@ -198,11 +215,16 @@ fn other_shapes_are_a_matter_of_settings() {
 }
 
 #[test]
-fn a_queue_of_drafts_is_empty_and_an_embargo_outlasts_an_earlier_label() {
+fn a_queue_of_drafts_is_empty() {
     let repo = Repo::stocked(&[json!({ "plannedFor": "2026-09-07", "text": "TODO" })]);
     repo.run("queue lag")
         .exits(1)
         .says("nothing that is pending can be sent");
+}
+
+#[test]
+fn an_embargo_outlasts_an_earlier_label() {
+    let repo = Repo::stocked(&[]);
     repo.stock(&[
         json!({ "plannedFor": "2026-09-05", "notBefore": "2026-09-10", "text": "secret" }),
     ]);

@@ -54,7 +54,11 @@ fn twenty_eight_rows_realign_to_no_lag_with_the_timely_ones_in_front() {
         &repo.json("queue realign"),
         json!({ "changes": [], "written": false }),
     );
+}
 
+#[test]
+fn the_horizon_says_how_many_posts_are_short_and_when_the_queue_runs_out() {
+    let repo = Repo::stocked(&alternating(COMING, 28));
     let horizon = repo
         .run("queue horizon --until 2026-09-13 --json")
         .exits(1)
@@ -102,7 +106,7 @@ fn realign_fills_in_around_embargoes_and_puts_drafts_last() {
 }
 
 #[test]
-fn realign_writes_nothing_if_a_row_is_stale_or_unreadable() {
+fn realign_writes_nothing_if_a_row_would_be_stale() {
     let mut stock = alternating(BEHIND, 4);
     stock[2]["sourcePublishedAt"] = "2026-09-02T00:00:00Z".into();
     let repo = Repo::stocked(&stock);
@@ -110,6 +114,12 @@ fn realign_writes_nothing_if_a_row_is_stale_or_unreadable() {
     assert!(
         stale["refused"] == "stale_timely" && stale["hint"].as_str().unwrap().contains("restore")
     );
+}
+
+#[test]
+fn an_unreadable_row_stops_every_plan_but_its_drop() {
+    let stock = alternating(BEHIND, 4);
+    let repo = Repo::stocked(&stock);
     repo.write(STOCK, lines(&stock) + "{broken\n");
     for command in [
         "realign",
@@ -244,7 +254,11 @@ fn add_takes_the_first_empty_slots_and_orders_the_batch() {
         repo.json("queue add --text gap --media d.png")[0]["plannedFor"],
         "2026-09-08T01:00:00+09:00"
     );
+}
 
+#[test]
+fn add_names_the_line_of_a_bad_row() {
+    let repo = Repo::stocked(&alternating(BEHIND, 4));
     repo.write(
         "batch.jsonl",
         "{\"text\":\"fine\",\"image\":\"e.png\"}\n\n{\"txt\":\"wrong\"}",
@@ -255,24 +269,42 @@ fn add_takes_the_first_empty_slots_and_orders_the_batch() {
             .unwrap()
             .contains("batch.jsonl:3: no text")
     );
+}
+
+#[test]
+fn a_batch_cannot_be_added_twice() {
+    let repo = Repo::stocked(&alternating(BEHIND, 4));
+    repo.write("batch.json", r#"[{"text":"second","image":"b.png"}]"#);
+    repo.ok("queue add --from batch.json");
     assert_eq!(
         refusal(&repo, "add --from batch.json")["refused"],
         "duplicate"
     );
+}
+
+#[test]
+fn add_warns_when_it_replaces_a_rows_own_label() {
+    let repo = Repo::stocked(&alternating(BEHIND, 4));
     repo.sh(r#"echo '{"text":"launch","plannedFor":"2026-10-01","image":"f"}' | kittyclaw queue add --from -"#)
         .exits(0)
         .says("notBefore");
 }
 
 #[test]
-fn add_creates_the_file_and_drop_warns_of_what_it_breaks() {
+fn add_creates_the_file() {
     let repo = Repo::configured(CONFIG);
     for flags in ["one", "two --media a.png", "three"] {
         repo.ok(&format!("queue add --text {flags}"));
     }
+    assert_eq!(column(&repo.rows(), "text"), json!(["one", "two", "three"]));
+}
+
+#[test]
+fn drop_warns_of_what_it_breaks() {
+    let repo = Repo::stocked(&rows(COMING, "tmt"));
     repo.ok("queue drop @2")
         .says("warning: now two text-only posts");
-    assert_eq!(column(&repo.rows(), "text"), json!(["one", "three"]));
+    assert_eq!(column(&repo.rows(), "id"), json!(["p1", "p3"]));
     repo.run("queue drop @3").exits(3).says("no pending row");
 }
 
@@ -298,17 +330,23 @@ fn a_flagged_array_keeps_its_layout() {
 }
 
 #[test]
-fn a_write_keeps_the_mode_and_the_link_and_warns_of_upstream_changes() {
+fn a_write_warns_of_upstream_changes() {
     let origin = Repo::stocked(&alternating(BEHIND, 4));
     let repo = origin.clone_to("clone", "");
     origin.ok("queue done p1");
     origin.commit("Post");
     repo.git("fetch -q");
+    repo.ok("queue realign").says("upstream branch has changed");
+}
+
+#[test]
+fn a_write_keeps_the_mode_and_the_link() {
+    let repo = Repo::stocked(&alternating(BEHIND, 4));
     repo.sh(&format!(
         "mv {STOCK} real && chmod 640 real && ln -s ../../real {STOCK}"
     ))
     .exits(0);
-    repo.ok("queue realign").says("upstream branch has changed");
+    repo.ok("queue realign");
     assert!(
         repo.dir.join(STOCK).is_symlink()
             && repo.mode("real") == 0o640
@@ -317,14 +355,20 @@ fn a_write_keeps_the_mode_and_the_link_and_warns_of_upstream_changes() {
 }
 
 #[test]
-fn a_full_disk_or_a_kill_leaves_the_old_file_whole() {
+fn a_full_disk_leaves_the_old_file_whole() {
     let stock = alternating(BEHIND, 28);
     let repo = Repo::stocked(&stock);
     repo.sh("trap '' XFSZ; ulimit -f 1; kittyclaw queue realign")
         .exits(3)
         .says("cannot write");
     assert_eq!(repo.git("status --porcelain"), "");
-    // Without the trap, the signal kills it in the middle of the write.
+}
+
+#[test]
+fn a_kill_leaves_the_old_file_whole() {
+    let stock = alternating(BEHIND, 28);
+    let repo = Repo::stocked(&stock);
+    // The limit's signal kills the program in the middle of the write.
     assert_ne!(
         repo.sh("ulimit -c 0; ulimit -f 1; kittyclaw queue realign")
             .code,

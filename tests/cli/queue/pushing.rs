@@ -133,18 +133,23 @@ fn one_networks_outage_neither_repeats_nor_holds_up_anothers_posts() {
 }
 
 #[test]
-fn a_receipt_follows_its_file_and_two_queues_cannot_take_each_others_rows() {
+fn a_receipt_follows_its_file_to_a_renamed_queue() {
     let repo = kept("q.jsonl", POST, &[("q.jsonl", &stock(2))]);
     day(&repo, 1, "09:01").ok("queue send");
     repo.git("checkout q.jsonl");
-    let (old, new) = (
-        repo.read("kittyclaw.toml"),
-        repo.read("kittyclaw.toml")
-            .replace("queue.posts", "queue.sky"),
-    );
+    let new = repo
+        .read("kittyclaw.toml")
+        .replace("queue.posts", "queue.sky");
     repo.write("kittyclaw.toml", &new);
     day(&repo, 2, "09:01").ok("queue send");
     assert_eq!(posted(&repo, ""), [text(1), text(2)]);
+}
+
+#[test]
+fn two_queues_cannot_take_each_others_rows() {
+    let repo = kept("q.jsonl", POST, &[("q.jsonl", &stock(2))]);
+    let old = repo.read("kittyclaw.toml");
+    let new = old.replace("queue.posts", "queue.sky");
     repo.write("kittyclaw.toml", old + &new);
     repo.run("queue send --queue sky").exits(3).says("targets");
 }
@@ -311,7 +316,7 @@ fn a_merge_does_not_guess_at_a_post_that_was_sent_on_one_side_and_rewritten_on_t
 }
 
 #[test]
-fn the_job_sends_nothing_by_an_old_config_or_from_a_misspelled_folder() {
+fn the_job_sends_nothing_by_an_old_config() {
     let hub = hub("", 1);
     let (owner, runner) = (hub.clone_to("owner", ""), hub.clone_to("runner", ""));
     runner.commit("Unpushed");
@@ -327,6 +332,17 @@ fn the_job_sends_nothing_by_an_old_config_or_from_a_misspelled_folder() {
         .run("queue send --push")
         .exits(3)
         .says("newer config");
+}
+
+#[test]
+fn the_job_sends_nothing_from_a_misspelled_folder() {
+    let owner = hub("", 1).clone_to("owner", "");
+    owner.write(
+        "kittyclaw.toml",
+        owner
+            .read("kittyclaw.toml")
+            .replace("'q.jsonl'", "'typo'\nmove_to = 'posted'"),
+    );
     day(&owner, 1, "09:01")
         .run("queue send --push")
         .exits(3)

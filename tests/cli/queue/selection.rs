@@ -98,12 +98,16 @@ fn a_second_file_of_sent_ids_is_read_at_the_same_commit() {
     );
 }
 
-#[test]
-fn a_row_expires_after_its_label_or_at_its_own_last_moment() {
-    let rows = json!([
+fn expiring() -> Value {
+    json!([
         { "plannedFor": "2026-08-29T23:00" }, { "plannedFor": "2026-08-30T11:00" }, { "plannedFor": "2026-08-30T11:50" },
         { "plannedFor": "2026-08-01", "until": "2026-08-30" },
-    ]);
+    ])
+}
+
+#[test]
+fn a_row_expires_after_its_label_or_at_its_own_last_moment() {
+    let rows = expiring();
     for (settings, order) in [
         ("expire_after = '35m'", "c"),
         ("expire_after = 'day'", "bc"),
@@ -115,6 +119,11 @@ fn a_row_expires_after_its_label_or_at_its_own_last_moment() {
             "{settings}"
         );
     }
+}
+
+#[test]
+fn the_watchdog_warns_of_an_expired_row_for_a_while() {
+    let rows = expiring();
     let repo = queue("expire_after = '35m'", rows.clone());
     assert_has(
         &repo.run("queue lag --json").exits(1).json(),
@@ -142,12 +151,17 @@ fn the_gate_warns_of_a_row_that_will_expire_before_its_turn() {
 }
 
 #[test]
-fn a_slot_takes_as_many_rows_as_per_slot_says() {
+fn a_slot_may_take_every_row_that_is_due() {
     let rows = json!(vec![json!({ "plannedFor": "2026-08-30T09:00" }); 3]);
     assert_eq!(
-        sent_in_turn(&queue("slots = ['09:00']\nper_slot = 'all'", rows.clone())),
+        sent_in_turn(&queue("slots = ['09:00']\nper_slot = 'all'", rows)),
         "abc"
     );
+}
+
+#[test]
+fn a_slot_takes_as_many_rows_as_per_slot_says() {
+    let rows = json!(vec![json!({ "plannedFor": "2026-08-30T09:00" }); 3]);
     let repo = queue("slots = ['09:00']\nper_slot = 2", rows);
     repo.ok("queue realign");
     repo.ok("queue add --text Owls");

@@ -113,12 +113,17 @@ fn a_receipt_follows_its_row_through_a_lost_push_and_a_relabel() {
         (posted(&hub), column(&planner.rows(), "id")),
         (vec!["p1".into(), "p2".into()], json!(["p3", "p4"]))
     );
+}
 
-    planner.git("remote set-url origin ../gone");
-    planner
-        .run("queue send --force")
-        .exits(3)
-        .says("nothing was sent");
+#[test]
+fn nothing_is_sent_without_the_remote() {
+    let hub = posting("sync = 'origin'", "cat >> ../posted")
+        .clone_to("hub.git", "--bare")
+        .with_journal();
+    let runner = hub.clone_to("runner", "");
+    runner.git("remote set-url origin ../gone");
+    runner.run("queue send").exits(3).says("nothing was sent");
+    assert!(posted(&hub).is_empty());
 }
 
 #[test]
