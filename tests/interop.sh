@@ -45,6 +45,9 @@ if [ "$(id -u)" -eq 0 ]; then
     cargo test -q --locked --test cli -- --ignored another_users
 else skip "only root can give a repository away"; fi
 
+step "the largest queue is sent within a gigabyte"
+cargo test -q --locked --test cli -- --ignored within_a_gigabyte
+
 # These builds test the packaging, not the speed, and share their dependencies.
 export CARGO_TARGET_DIR=$cache/target CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off
 export GIT_AUTHOR_NAME=interop GIT_AUTHOR_EMAIL=interop@example.com

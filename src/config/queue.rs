@@ -15,7 +15,7 @@ use crate::time::{self, DateOrder, Schedule, Span, WrittenTime, Zone};
 
 /// The settings of one queue of posts.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a table of settings")]
 pub struct Queue {
     /// The queue's file or folder, relative to the worktree root.
     #[serde(default = "usual_path")]
@@ -98,7 +98,7 @@ pub struct Queue {
 
 /// One of a queue's `targets`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a name, or a table with a `name`")]
 pub struct Network {
     pub name: String,
     pub count: Option<Count>,
@@ -125,7 +125,7 @@ pub type Assignments = BTreeMap<String, serde_json::Value>;
 
 /// The names of the row fields that hold a post's label, text, id and other properties.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, default)]
+#[serde(deny_unknown_fields, default, expecting = "a table of field names")]
 pub struct Fields {
     #[serde(deserialize_with = "values::field_names")]
     pub planned_for: Vec<String>,

@@ -53,7 +53,7 @@ pub enum Expiry {
 
 /// A second file, in which the bot lists the ids that it has sent.
 #[derive(Debug, Clone, serde::Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a table with a `path`")]
 pub struct SentList {
     /// The list's file, relative to the worktree root.
     pub path: String,

@@ -95,7 +95,7 @@ fn plan(planner: Planner<'_>, change: &Rewrite<'_>, store: &Store<'_>) -> Result
         Rewrite::Restore(row) => planner.restore(
             row,
             &store.read_displaced()?,
-            &store.displaced_path().to_string_lossy(),
+            &store.displaced_name(),
         ),
         Rewrite::Drop(row) => planner.drop_row(row),
     }

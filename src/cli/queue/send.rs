@@ -45,8 +45,10 @@ impl SendArgs {
         };
         let mut results = Vec::new();
         let mut exits = Vec::new();
+let mut has_written = false;
         let mut report = |queue: &Queue, target: Option<&str>, outcome| {
-            let (mut json, exit) = tell(queue, target, outcome, ui);
+            has_written |= matches!(&outcome, SendOutcome::Sent(post) if post.written);
+let (mut json, exit) = tell(queue, target, outcome, ui);
             exits.push(exit);
             match target {
                 Some(target) => {
@@ -65,6 +67,9 @@ impl SendArgs {
                 &mut report,
             )
         };
+if has_written {
+ui.note("the queue has changed, so commit it; `queue send --push` does that too");
+}
         if !results.is_empty() {
             ui.confirm(&results, Text::default);
         }
@@ -94,9 +99,6 @@ fn tell(
         SendOutcome::Sent(recorded) => {
             if !ui.json {
                 ui.confirm(&(), || text::sent(&recorded.id, target));
-            }
-            if recorded.written {
-                ui.note("the queue has changed, so commit it; `queue send --push` does that too");
             }
             let mut json = json!(recorded);
             json["outcome"] = "sent".into();

@@ -265,7 +265,12 @@ impl<'a> Store<'a> {
 
     /// The path of the file of displaced posts, such as `stock.timely.jsonl` for `stock.jsonl`.
     pub fn displaced_path(&self) -> PathBuf {
-        self.path.with_extension("timely.jsonl")
+        self.root.join(self.displaced_name())
+    }
+
+    /// The path of the file of displaced posts from the worktree's root, for a message.
+    pub fn displaced_name(&self) -> String {
+        Path::new(&self.queue.path).with_extension("timely.jsonl").display().to_string()
     }
 
     /// The text of the file of displaced posts; empty if there is none.

@@ -44,7 +44,7 @@ fn classify(trouble: &Trouble) -> (Reason, Level) {
         Trouble::Lag { alert } => (Reason::Lag, level(alert)),
         Trouble::Stalled { alert } => (Reason::Stalled, level(alert)),
         Trouble::BadRows { alert } => (Reason::Unreadable, level(alert)),
-        Trouble::StaleTimely => (Reason::StaleTimely, Level::Alert),
+        Trouble::StaleTimely { .. } => (Reason::StaleTimely, Level::Alert),
         Trouble::NetworkFailing { .. } => (Reason::Failing, Level::Alert),
         Trouble::Failing => (Reason::Failing, Level::Warn),
         Trouble::SendUnknown { .. } => (Reason::SendUnknown, Level::Warn),

@@ -220,3 +220,14 @@ fn a_hint_names_its_queue_where_there_are_several() {
         .exits(0)
         .says("p1 will be offered again");
 }
+
+#[test]
+fn news_that_goes_stale_on_one_network_does_not_block_a_realign() {
+    let repo = two_networks(3);
+    day(&repo, 1, "08:00").ok("queue swap p1 --text News --source-published 2026-08-30");
+    answer(&repo, "toot", 75);
+    send_on(&repo, [1]);
+    let repo = day(&repo, 1, "12:00");
+    repo.ok("queue realign");
+    repo.run("queue lag").exits(2).says("kittyclaw queue drop p1");
+}

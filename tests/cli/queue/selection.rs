@@ -282,3 +282,10 @@ fn a_sent_id_that_a_spreadsheet_gave_a_decimal_point_still_counts() {
     repo.write("s.csv", "id\n1.0\n2.5\n");
     assert_eq!(repo.json("queue next")["id"], "2");
 }
+
+#[test]
+fn a_setting_of_the_wrong_shape_is_explained_without_the_programs_own_names() {
+    for setting in ["targets = [1]", "fields = 3", "sent = 'x'"] {
+        queue(setting, json!([])).run("queue send").exits(3).says("a table").never_says("struct");
+    }
+}

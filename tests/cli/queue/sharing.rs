@@ -197,7 +197,7 @@ fn a_sparse_checkout_downloads_no_file_outside_it() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
+#[ignore = "takes most of a minute; tests/interop.sh runs it"]
 fn a_queue_just_under_its_limit_of_rows_is_sent_within_a_gigabyte() {
     let row = |number| {
         format!(

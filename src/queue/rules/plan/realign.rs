@@ -94,7 +94,9 @@ impl super::Planner<'_> {
         self.require_no_harm(&document, "add a post with media, or change an embargo")?;
 
         let after = self.with(&document).project();
-        let stale = after.stale();
+        // No order can make a half-sent row go out sooner.
+let mut stale = after.stale();
+stale.retain(|(entry, _)| !entry.is_partly_sent);
         if !stale.is_empty() {
             let message = format!(
                 "nothing was written, because {} would be stale",

@@ -69,7 +69,8 @@ pub enum Trouble {
     Stalled {
         alert: bool,
     },
-    StaleTimely,
+    /// The news in the row `id` will be too old when it goes out.
+    StaleTimely { id: String, is_partly_sent: bool },
     Drift,
     Empty,
     BadRows {
@@ -198,8 +199,9 @@ impl<'a> Projection<'a> {
             ));
             late_row = Some(entry);
         }
-        if let Some((_, message)) = self.stale().into_iter().next() {
-            troubles.push((Trouble::StaleTimely, message));
+        if let Some((entry, message)) = self.stale().into_iter().next() {
+let trouble = Trouble::StaleTimely { id: entry.row.id().into(), is_partly_sent: entry.is_partly_sent };
+troubles.push((trouble, message));
         }
         if let Some((entry, message)) = self.worst_drift() {
             troubles.push((Trouble::Drift, message));
