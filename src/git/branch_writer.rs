@@ -158,7 +158,7 @@ impl<'a> RemoteBranch<'a> {
             .git
             .command(&["-c", "core.hooksPath=/dev/null"])
             .args(arguments)
-            .as_owner(self.repo.sharing())
+            .run_by_owner(self.repo.sharing())
     }
 
     /// Creates a commit on top of `parent` that writes each of `files`. A file whose content is `None` is removed.

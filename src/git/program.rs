@@ -142,7 +142,7 @@ impl GitCommand {
 
     /// Runs git as the repository's owner, if this process is root in another user's repository. The files that git
     /// writes are then the owner's.
-    pub fn as_owner(mut self, sharing: Sharing) -> Self {
+    pub fn run_by_owner(mut self, sharing: Sharing) -> Self {
         if let Some((user, group)) = sharing.owner() {
             self.command.uid(user).gid(group);
             if let Ok(Some(account)) = nix::unistd::User::from_uid(user.into()) {

@@ -84,7 +84,7 @@ pub struct SendChange {
 pub enum SendEvent {
     /// A job has taken the row and the slot, and is about to run the command.
     Claimed {
-        post: PostKey,
+        post: Box<PostKey>,
         text: String,
         deadline: Instant,
         /// The claim of the failed attempt on the same row that this attempt retries.

@@ -45,10 +45,10 @@ impl SendArgs {
         };
         let mut results = Vec::new();
         let mut exits = Vec::new();
-let mut has_written = false;
+        let mut has_written = false;
         let mut report = |queue: &Queue, target: Option<&str>, outcome| {
             has_written |= matches!(&outcome, SendOutcome::Sent(post) if post.written);
-let (mut json, exit) = tell(queue, target, outcome, ui);
+            let (mut json, exit) = tell(queue, target, outcome, ui);
             exits.push(exit);
             match target {
                 Some(target) => {
@@ -67,9 +67,9 @@ let (mut json, exit) = tell(queue, target, outcome, ui);
                 &mut report,
             )
         };
-if has_written {
-ui.note("the queue has changed, so commit it; `queue send --push` does that too");
-}
+        if has_written {
+            ui.note("the queue has changed, so commit it; `queue send --push` does that too");
+        }
         if !results.is_empty() {
             ui.confirm(&results, Text::default);
         }

@@ -139,7 +139,7 @@ impl Sends {
                 self.0.push(SendAttempt {
                     id: record.id,
                     claim: change.claim.clone(),
-                    post: post.clone(),
+                    post: PostKey::clone(post),
                     text: text.clone(),
                     target: target.clone(),
                     key: key.clone(),

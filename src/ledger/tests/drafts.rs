@@ -161,7 +161,7 @@ pub fn random_draft(
         23..26 => {
             let claimed = SendEvent::Claimed {
                 key: None,
-                post: PostKey::default(),
+                post: Box::default(),
                 text: String::new(),
                 deadline: now,
                 replaces: None,

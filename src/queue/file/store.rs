@@ -270,7 +270,10 @@ impl<'a> Store<'a> {
 
     /// The path of the file of displaced posts from the worktree's root, for a message.
     pub fn displaced_name(&self) -> String {
-        Path::new(&self.queue.path).with_extension("timely.jsonl").display().to_string()
+        Path::new(&self.queue.path)
+            .with_extension("timely.jsonl")
+            .display()
+            .to_string()
     }
 
     /// The text of the file of displaced posts; empty if there is none.

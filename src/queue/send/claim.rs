@@ -68,7 +68,7 @@ impl Sender<'_> {
         };
         let earlier = state.sent_from(index);
         let event = SendEvent::Claimed {
-            post: post.key.clone(),
+            post: Box::new(post.key.clone()),
             text: recorded_text(&post.text),
             deadline: now + queue.timeout,
             target: post.target.clone(),

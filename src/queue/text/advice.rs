@@ -29,8 +29,14 @@ pub fn advice(lag: &Lag, queue: &Queue) -> Option<String> {
         Trouble::Drift if can_realign => format!("Relabel: {}", command("realign")),
         Trouble::Drift => "Give the rows labels that match their slots.".into(),
         Trouble::Stalled { .. } => "See that the posting job runs.".into(),
-        Trouble::StaleTimely { id, is_partly_sent: true } if lag.can_plan => format!("Let it go out late to the networks that are behind, or drop it: {}", row_command(queue, "drop", id, None)),
-Trouble::StaleTimely { id, .. } if can_realign => format!(
+        Trouble::StaleTimely {
+            id,
+            is_partly_sent: true,
+        } if lag.can_plan => format!(
+            "Let it go out late to the networks that are behind, or drop it: {}",
+            row_command(queue, "drop", id, None)
+        ),
+        Trouble::StaleTimely { id, .. } if can_realign => format!(
             "Move it up with `{}`, or undo it with `{}`.",
             command("realign"),
             row_command(queue, "restore", id, None)

@@ -229,5 +229,7 @@ fn news_that_goes_stale_on_one_network_does_not_block_a_realign() {
     send_on(&repo, [1]);
     let repo = day(&repo, 1, "12:00");
     repo.ok("queue realign");
-    repo.run("queue lag").exits(2).says("kittyclaw queue drop p1");
+    repo.run("queue lag")
+        .exits(2)
+        .says("kittyclaw queue drop p1");
 }

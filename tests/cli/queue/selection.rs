@@ -286,6 +286,10 @@ fn a_sent_id_that_a_spreadsheet_gave_a_decimal_point_still_counts() {
 #[test]
 fn a_setting_of_the_wrong_shape_is_explained_without_the_programs_own_names() {
     for setting in ["targets = [1]", "fields = 3", "sent = 'x'"] {
-        queue(setting, json!([])).run("queue send").exits(3).says("a table").never_says("struct");
+        queue(setting, json!([]))
+            .run("queue send")
+            .exits(3)
+            .says("a table")
+            .never_says("struct");
     }
 }

@@ -95,8 +95,8 @@ impl super::Planner<'_> {
 
         let after = self.with(&document).project();
         // No order can make a half-sent row go out sooner.
-let mut stale = after.stale();
-stale.retain(|(entry, _)| !entry.is_partly_sent);
+        let mut stale = after.stale();
+        stale.retain(|(entry, _)| !entry.is_partly_sent);
         if !stale.is_empty() {
             let message = format!(
                 "nothing was written, because {} would be stale",

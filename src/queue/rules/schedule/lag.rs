@@ -70,7 +70,10 @@ pub enum Trouble {
         alert: bool,
     },
     /// The news in the row `id` will be too old when it goes out.
-    StaleTimely { id: String, is_partly_sent: bool },
+    StaleTimely {
+        id: String,
+        is_partly_sent: bool,
+    },
     Drift,
     Empty,
     BadRows {
@@ -200,8 +203,11 @@ impl<'a> Projection<'a> {
             late_row = Some(entry);
         }
         if let Some((entry, message)) = self.stale().into_iter().next() {
-let trouble = Trouble::StaleTimely { id: entry.row.id().into(), is_partly_sent: entry.is_partly_sent };
-troubles.push((trouble, message));
+            let trouble = Trouble::StaleTimely {
+                id: entry.row.id().into(),
+                is_partly_sent: entry.is_partly_sent,
+            };
+            troubles.push((trouble, message));
         }
         if let Some((entry, message)) = self.worst_drift() {
             troubles.push((Trouble::Drift, message));
