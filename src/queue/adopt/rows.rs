@@ -1,6 +1,6 @@
 //! Telling what the fields of some rows are for, by their names and by what they hold.
 
-use crate::queue::file::words::plain;
+use crate::config::words::plain;
 use crate::sys::json::Object;
 use crate::time::{self, DateOrder, Form, UTC, WrittenTime};
 use std::collections::BTreeSet;
