@@ -1,6 +1,6 @@
 //! A seeded month of a deploy and a job, judged only by the notices that arrived.
 //!
-//! `KITTYCLAW_MONTHS=100 cargo test --test cli months` plays more of them.
+//! `KITTYCLAW_ALERT_MONTHS=100 cargo test --test cli watchdog::months` plays more of them.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -28,15 +28,18 @@ enum Day {
     Down,
     /// A commit is made after the deploy, and waits all day.
     Behind,
+    /// The deploy is skipped, and a commit then waits too long, which is a second cause of the same level.
+    SkippedThenBehind,
 }
 
 const HARMLESS: [Day; 3] = [Day::Ordinary, Day::Frozen, Day::Blip];
-const TROUBLED: [Day; 5] = [
+const TROUBLED: [Day; 6] = [
     Day::Skipped,
     Day::Failed,
     Day::FailedThenDown,
     Day::Down,
     Day::Behind,
+    Day::SkippedThenBehind,
 ];
 
 impl Day {
@@ -48,6 +51,7 @@ impl Day {
             Self::FailedThenDown => &["down", "failed"],
             Self::Down => &["down"],
             Self::Behind => &["behind"],
+            Self::SkippedThenBehind => &["behind", "missed"],
         }
     }
 }
@@ -108,6 +112,9 @@ impl Month {
                 change(&at("05:30"), &format!("held-{number}"));
             }
             Day::Skipped => {}
+            Day::SkippedThenBehind => {
+                change(&at("07:00"), &format!("waiting-{number}"));
+            }
             Day::Failed => fail_twice("06:05"),
             Day::FailedThenDown => {
                 deploy("06:05");
@@ -149,14 +156,15 @@ impl Month {
 
 /// Plays months of such days, and asserts that each day's notices name its causes and nothing else.
 fn play_months(days: &[Day]) {
-    let months = std::env::var_os("KITTYCLAW_MONTHS")
+    let months = std::env::var_os("KITTYCLAW_ALERT_MONTHS")
         .map_or(1, |count| count.to_str().unwrap().parse().unwrap());
     for seed in 0..months {
         let mut rng = Rng::with_seed(seed);
         let month = Month::new();
         month.play(1, Day::Ordinary);
-        for number in 2..=30 {
-            let day = *rng.choice(days).unwrap();
+        let mut shuffled = Vec::from_iter(days.iter().copied().cycle().take(29));
+        rng.shuffle(&mut shuffled);
+        for (number, day) in (2..).zip(shuffled) {
             assert_eq!(
                 Vec::from_iter(month.play(number, day)),
                 day.causes(),
