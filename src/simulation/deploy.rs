@@ -54,11 +54,11 @@ impl Course {
                     ChannelGraph::new(workspace.commits().offline(), &Channel::unscheduled());
                 let target = receipt.target_names().first().copied();
                 let commit = releases::way_back::way_back(all, target, &graph).ok()??;
-                HISTORY.with(|history| history.iter().position(|id| id.to_string() == commit))?
-                    as i64
+                let commit: crate::git::ObjectId = commit.parse().ok()?;
+                HISTORY.with(|history| history.iter().position(|id| *id == commit))? as i64
             }
         };
-        receipt.origin.commit = Some(format!("{number:040}"));
+        receipt.origin.commit = Some(HISTORY.with(|history| history[number as usize].to_string()));
         receipt.origin.committed_at = Some(Instant::from_unix(number));
         Some(number)
     }
