@@ -105,13 +105,10 @@ pub(crate) fn advise(
         return action;
     }
     if channel.has_default_rule {
-        return format!("{} Otherwise: {action}", advice::for_default_rule(name));
+        return advice::for_default_rule(name, &action);
     }
     match steady_offset(snapshot, name, channel) {
-        Some(offset) => format!(
-            "{} Otherwise: {action}",
-            advice::for_offset(channel, offset)
-        ),
+        Some(offset) => advice::for_offset(channel, offset, &action),
         None => action,
     }
 }

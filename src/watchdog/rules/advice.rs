@@ -216,19 +216,29 @@ impl Case<'_> {
     }
 }
 
-/// A sentence on how to leave the default rule, which suits few channels.
-pub fn for_default_rule(name: &str) -> String {
-    format!("If it is not due daily, give [channel.{name}] a rule or `watch = false`.")
+/// Says how to leave the default rule, which suits few channels, and then the `usual` advice.
+pub fn for_default_rule(name: &str, usual: &str) -> String {
+    format!(
+        "If it is not due daily, give [channel.{name}] a rule or `watch = false`. {}",
+        otherwise(usual)
+    )
 }
 
-/// A sentence for a channel whose work is done regularly, but not when its schedule says.
-pub fn for_offset(channel: &Channel, offset: Offset) -> String {
-    let (distance, side) = match offset {
-        Offset::Early(distance) => (distance, "before"),
-        Offset::Late(distance) => (distance, "after"),
+/// Says that a channel's work is done regularly, but not when its schedule says, and then the `usual` advice.
+pub fn for_offset(channel: &Channel, offset: Offset, usual: &str) -> String {
+    let when = match offset {
+        Offset::Early(distance) => format!("{distance} before"),
+        Offset::Late(distance) => format!("{distance} after"),
     };
     format!(
-        "Its successes keep coming {distance} {side} their slots: if its crontab is not in {}, set `timezone`.",
-        channel.zone.name()
+        "Its successes keep coming {when} their slots: if its crontab is not in {}, set `timezone`. {}",
+        channel.zone.name(),
+        otherwise(usual)
     )
+}
+
+fn otherwise(sentence: &str) -> String {
+    let mut letters = sentence.chars();
+    let first = letters.next().unwrap_or_default().to_ascii_lowercase();
+    format!("Otherwise, {first}{}", letters.as_str())
 }
