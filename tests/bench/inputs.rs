@@ -15,7 +15,7 @@ pub const STOCK: &str = "content/posts-drafts/stock.jsonl";
 const QUEUE: &str = "[queue.posts]\nslots = \"0 */4 * * *\"\n";
 const SLOT: i64 = 4 * 3600;
 
-fn repository(name: &str, fill: impl FnOnce(&Path)) -> PathBuf {
+pub fn repository(name: &str, fill: impl FnOnce(&Path)) -> PathBuf {
     let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
     if !dir.join(".git/complete").exists() {
         let _ = fs::remove_dir_all(&dir);
