@@ -100,7 +100,7 @@ show 0 kittyclaw -C ../hotfix run -- true
 at 2026-08-30T11:40:00Z
 show 0 kittyclaw watchdog check --channel daily
 
-say "A hotfix fails to deploy. The alert says why."
+say "A change fails to deploy. The alert says why."
 cat >>kittyclaw.toml <<'TOML'
 
 [channel.api]
@@ -129,14 +129,29 @@ at 2026-08-30T11:45:00Z
 show 0 kittyclaw run --channel api
 show 0 kittyclaw live --channel api
 
-say "The next deploy succeeds, and is bad. One command takes it back, and nothing ships it again."
+say "A hotfix goes out from a branch. Main may not replace it until main has it."
+git switch -qc urgent
+echo 'escape the name' >login
+git add login
+git commit -qm 'Mend the login'
+show 0 kittyclaw run --channel api
+git switch -q main
+show 75 kittyclaw run --channel api
+git merge -q urgent
+
+say "The next deploy succeeds, and is bad. One command takes it back."
 echo 'echo "with the new checkout"' >>deploy-api.sh
 git commit -qam 'Rewrite the checkout'
 show 0 kittyclaw run --channel api
 show 0 kittyclaw rollback --channel api --message 'orders fail'
+say "An unrelated merge would ship the bug again, so it is refused. The revert ships by itself."
+git switch -q -
+echo 'about us' >about
+git add about
+git commit -qm 'Add the about page'
 show 75 kittyclaw run --channel api --if-changed
-git revert --no-edit HEAD >/dev/null
-kittyclaw --quiet run --channel api >/dev/null
+git revert --no-edit HEAD~ >/dev/null
+show 0 kittyclaw run --channel api --if-changed
 
 say "Meanwhile the queue has slid. Its lag is rebuilt from git history."
 show 0 kittyclaw queue history

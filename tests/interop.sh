@@ -127,6 +127,10 @@ done
 step "hook install and doctor are right under lefthook, husky and pre-commit, and the gate reads through filters"
 "$root/tests/interop/hooks.sh" "$kittyclaw"
 
+step "a rollback works with git-crypt, git-lfs, a private submodule and Docker Compose"
+[ -x "$cache/compose/bin/docker-compose" ] || micromamba create -qy -p "$cache/compose" -c conda-forge docker-compose || true
+PATH=$cache/compose/bin:$PATH "$root/tests/interop/rollbacks.sh" "$kittyclaw"
+
 step "deps check agrees with npm ci"
 "$root/tests/interop/npm.sh" "$kittyclaw"
 

@@ -86,7 +86,7 @@ if command -v act >/dev/null; then
     has_done staging-2
     printf '[channel.production]\nrequires = "staging"\ncommand = ["sh", "-c", "echo production >>%s/done"]\n' "$scratch" >>kittyclaw.toml && push
     for _ in 1 2; do workflow 3 schedule; done
-    workflow 4 workflow_dispatch --input channel=staging --input why='it is "broken"'
+    for _ in 1 2; do workflow 4 workflow_dispatch --input channel=staging --input why='it is "broken"'; done
     has_done "production staging-1"
 else echo "interop: SKIPPED: act cannot be had"; fi
 
