@@ -1,5 +1,6 @@
 //! The views that span the features.
 
+mod agreement;
 mod fleet;
 mod timeline;
 mod views;
