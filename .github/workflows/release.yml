@@ -9,8 +9,8 @@ jobs:
         include:
           - { target: x86_64-unknown-linux-musl, runner: ubuntu-24.04 }
           - { target: aarch64-unknown-linux-musl, runner: ubuntu-24.04-arm }
-          - { target: x86_64-apple-darwin, runner: macos-15-intel }
-          - { target: aarch64-apple-darwin, runner: macos-15 }
+          - { target: x86_64-apple-darwin, runner: macos-26 }
+          - { target: aarch64-apple-darwin, runner: macos-26 }
     runs-on: ${{ matrix.runner }}
     env: { TARGET: "${{ matrix.target }}" }
     steps:
@@ -20,6 +20,9 @@ jobs:
           sudo apt-get update -qq
           sudo apt-get install -qq musl-tools
           echo CC=musl-gcc >>"$GITHUB_ENV"
+      # The Intel binary is built on arm64, and plays the tour through Rosetta.
+      - if: matrix.target == 'x86_64-apple-darwin'
+        run: softwareupdate --install-rosetta --agree-to-license
       - run: rustup toolchain install stable --profile minimal --target "$TARGET"
       - run: .github/package.sh "$TARGET" dist
       - uses: actions/upload-artifact@v4
