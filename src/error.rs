@@ -156,6 +156,18 @@ pub trait Context<T> {
 
 impl<T, E: std::error::Error> Context<T> for Result<T, E> {
     fn context<S: Display>(self, what: impl FnOnce() -> S) -> Result<T> {
-        self.map_err(|cause| Error::new(format!("{}: {cause}", what())))
+        self.map_err(|cause| Error::new(format!("{}: {}", what(), in_words(&cause))))
+    }
+}
+
+/// A library's error for people, without the number that the standard library adds to the system's own words.
+pub fn in_words(cause: &dyn Display) -> String {
+    let text = cause.to_string();
+    match text.split_once(" (os error ") {
+        Some((words, rest)) => format!(
+            "{words}{}",
+            rest.split_once(')').map_or("", |(_, after)| after)
+        ),
+        None => text,
     }
 }

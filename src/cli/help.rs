@@ -19,7 +19,10 @@ const GROUPS: [(&str, &[&str]); 4] = [
         ],
     ),
     ("The post queue", &["queue", "hook"]),
-    ("Upkeep", &["doctor", "journal", "completions", "man"]),
+    (
+        "Upkeep",
+        &["doctor", "config", "journal", "completions", "man"],
+    ),
 ];
 
 /// `root` with its commands listed under headings, which clap has only for flags.

@@ -98,6 +98,66 @@ mod tests {
         }
     }
 
+    /// The commands in the string literals of a file of source, less their first word.
+    fn advised_in(source: &str) -> Vec<String> {
+        let source = source.split("#[cfg(test)]").next().unwrap();
+        let code = source
+            .lines()
+            .filter(|line| !line.trim_start().starts_with("//") && !line.contains("Example"));
+        let command = regex_lite::Regex::new(r#"(?:`|: |")kittyclaw ([a-z][^`";|]*)"#).unwrap();
+        code.flat_map(|line| command.captures_iter(line))
+            .map(|found| found[1].to_owned())
+            .collect()
+    }
+
+    /// Whether a command parses, with some value or flag in each of its `{…}`.
+    fn can_be_filled_in(command: &str) -> bool {
+        let Some((before, (_, after))) = command
+            .split_once('{')
+            .and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
+        else {
+            let words = shlex::split(&format!("kittyclaw {command}")).unwrap_or_default();
+            return Cli::try_parse_from(words)
+                .err()
+                .is_none_or(|it| it.kind() == clap::error::ErrorKind::DisplayHelp);
+        };
+        ["", "1", "1h", "success", "lag", " --channel x"]
+            .iter()
+            .any(|value| can_be_filled_in(&format!("{before}{value}{after}")))
+    }
+
+    #[test]
+    fn every_command_that_a_message_gives_is_whole() {
+        let groups = Vec::from_iter(built().get_subcommands().map(|it| it.get_name().to_owned()));
+        let mut folders = vec![std::path::PathBuf::from(concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/src"
+        ))];
+        let mut commands = Vec::new();
+        while let Some(folder) = folders.pop() {
+            for path in std::fs::read_dir(folder)
+                .unwrap()
+                .map(|entry| entry.unwrap().path())
+            {
+                if path.is_dir() {
+                    folders.push(path);
+                } else {
+                    commands.extend(advised_in(&std::fs::read_to_string(path).unwrap()));
+                }
+            }
+        }
+        commands.retain(|command| {
+            groups
+                .iter()
+                .any(|group| command.split([' ', '{']).next() == Some(group))
+        });
+        // The first line of a notice, "kittyclaw incident ID, open since …", is no command.
+        commands.retain(|command| !command.contains(", "));
+        assert!(commands.len() > 50, "{commands:#?}");
+        commands.retain(|command| !can_be_filled_in(command));
+        assert_eq!(commands, [""; 0]);
+    }
+
     fn flags(command: &Command, inherited: bool) -> String {
         let shown = command
             .get_arguments()

@@ -2,6 +2,7 @@
 //! prints the outcome.
 
 mod changes;
+mod config;
 mod deps;
 mod doctor;
 mod fleet;
@@ -137,6 +138,7 @@ enum Command {
     Report(report::ReportArgs),
     Metrics(metrics::MetricsArgs),
     Doctor(doctor::DoctorArgs),
+    Config(config::ConfigArgs),
     Completions(manual::CompletionsArgs),
     Man(manual::ManArgs),
     #[command(name = crate::process::SENTINEL, hide = true)]
@@ -281,6 +283,7 @@ fn dispatch(Cli { command, global }: Cli, ui: Ui) -> Result<Exit> {
         Command::Report(command) => command.run(&workspace, ui),
         Command::Metrics(command) => command.run(&workspace, ui),
         Command::Doctor(command) => command.run(&workspace, ui),
+        Command::Config(command) => command.run(ui),
         Command::Completions(command) => command.run(ui),
         Command::Man(command) => command.run(ui),
         Command::Relay { orders } => crate::process::output::relay(&orders)

@@ -67,6 +67,7 @@ impl RollbackArgs {
             overrides: self.reason.overrides,
             offline: self.offline || self.dry_run,
             command: self.command,
+            divert_output: ui.json,
             ..RunRequest::default()
         };
         if !self.dry_run {

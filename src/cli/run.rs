@@ -97,6 +97,7 @@ impl RunArgs {
             message: self.reason.message,
             retry: self.retry,
             output_on_failure: self.output_on_failure,
+            divert_output: ui.json,
             offline: self.offline,
             wait: self.wait,
             waiting_ok: self.waiting_ok,

@@ -126,10 +126,14 @@ impl Listener for Ui {
 
 /// A refusal as `--json` gives it.
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Refused<'a> {
     refused: Refusal,
     message: String,
     hint: Option<&'a str>,
+    /// When the refusal ends, if that is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    available_at: Option<crate::time::Instant>,
 }
 
 impl<'a> Refused<'a> {
@@ -141,6 +145,7 @@ impl<'a> Refused<'a> {
             refused: error.refusal?,
             message,
             hint: error.hint.as_deref(),
+            available_at: error.available_at.map(Into::into),
         })
     }
 }

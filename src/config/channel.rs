@@ -97,7 +97,7 @@ pub struct Channel {
     #[serde(default)]
     pub switch_back: bool,
     /// Whether the watchdog keeps the channel under the default rule, if its table gives no other.
-    #[serde(default = "yes")]
+    #[serde(default = "defaults::yes")]
     pub watch: bool,
     /// The channel on which a commit must have succeeded first.
     pub requires: Option<ChannelName>,
@@ -134,10 +134,6 @@ pub struct Channel {
     /// The channel's earlier cadences and targets, newest first. They come from the journal, not from the config file.
     #[serde(skip)]
     pub past: Vec<PastRule>,
-}
-
-fn yes() -> bool {
-    true
 }
 
 fn only_zero() -> Vec<i32> {

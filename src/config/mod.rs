@@ -7,6 +7,7 @@ mod canonical;
 mod channel;
 mod defaults;
 pub mod draft;
+mod mistakes;
 mod notify;
 mod probe;
 mod queue;
@@ -98,12 +99,11 @@ impl Config {
         };
         let file: File = toml::from_str(&text).map_err(|error| {
             let cause = error.message().trim_end();
-            let cause = if cause.starts_with("invalid") && cause.contains("://") {
-                "this key is not of the right type"
-            } else {
-                cause
-            };
-            at(error.span().map_or(0, |span| span.start), cause)
+
+            at(
+                error.span().map_or(0, |span| span.start),
+                &mistakes::in_plain_words(cause),
+            )
         })?;
         let starts = BTreeMap::from_iter(
             file.channel
@@ -317,22 +317,28 @@ impl Config {
             .any(|notifier| notifier.events.contains(&EventKind::Incident))
     }
 
-    /// A message naming a channel or target that the config does not declare, and listing those that it does. A config
-    /// with no channels accepts any channel, and a channel with no `targets` accepts any target.
+    /// What is wrong with the `given` channel and targets, if the config does not declare them. A config with no channels
+    /// accepts any channel, and a channel with no `targets` accepts any target.
     pub fn undeclared<'a>(
         &self,
-        channel: &ChannelName,
+        given: Option<&ChannelName>,
         targets: impl IntoIterator<Item = &'a str>,
     ) -> Option<String> {
-        let channel = self.present_name(channel);
+        let channel = &self.channel_or_default(given);
         let Some(Channel {
             targets: listed, ..
         }) = self.channels.get(channel)
         else {
-            let is_unknown = !self.channels.is_empty();
             let listed = join(self.channels.keys(), ", ");
-            return is_unknown
-                .then(|| format!("channel {channel:?} is not in {FILE_NAME}, which has {listed}"));
+            return match given {
+                _ if self.channels.is_empty() => None,
+                Some(given) => Some(format!(
+                    "channel {given:?} is not in {FILE_NAME}, which has {listed}"
+                )),
+                None => Some(format!(
+                    "no --channel was given, and {FILE_NAME} has {listed}"
+                )),
+            };
         };
         let target = targets
             .into_iter()

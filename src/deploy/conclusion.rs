@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 
 use super::probe;
 use crate::config::Channel;
+use crate::error::in_words;
 use crate::model::{Cause, Observed, Probe, Receipt, Status, Target, Timing};
 use crate::sys::limit;
 use crate::sys::process::Ending;
@@ -113,7 +114,7 @@ impl Conclusion {
                 self.fail(
                     exit,
                     Some(Cause::NotStarted),
-                    format!("cannot start {program}: {cause}"),
+                    format!("cannot start {program}: {}", in_words(&cause)),
                 );
             }
         }
@@ -238,7 +239,9 @@ impl Conclusion {
         let why = match &ending {
             Ending::Exited(0) => return,
             Ending::Exited(code) => format!("exited with code {code}"),
-            Ending::NotStarted { program, cause } => format!("cannot start {program}: {cause}"),
+            Ending::NotStarted { program, cause } => {
+                format!("cannot start {program}: {}", in_words(&cause))
+            }
             Ending::TimedOut | Ending::Cancelled { .. } => "was stopped".into(),
         };
         self.unverified(format!("`verify` {why}"));

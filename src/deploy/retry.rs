@@ -1,5 +1,6 @@
 //! Retries: showing their status on each channel, and stopping or resetting them.
 
+use crate::error::Error;
 use crate::model::ClaimId;
 use std::collections::BTreeSet;
 
@@ -159,7 +160,14 @@ pub fn status(workspace: &Workspace, only: Option<ChannelName>) -> Result<Vec<Re
 pub fn change(workspace: &Workspace, scope: &RetryScope, event: RetryEvent) -> Result<Stored> {
     workspace.transact(Consistency::Shared, |transaction, policy| {
         let channel = policy.rules().channel_or_default(scope.channel.as_ref());
-        subjects::require_known(policy.rules(), transaction.state()?, &channel)?;
+        subjects::require_known(policy.rules(), transaction.state()?, &channel).map_err(
+            |unknown| match policy.rules().undeclared(None, []) {
+                Some(message) if scope.channel.is_none() => {
+                    Error::new(message).hint("name one of those with --channel")
+                }
+                _ => unknown,
+            },
+        )?;
         let (seen, subject) = (
             (event == RetryEvent::Reset)
                 .then(|| transaction.known_state().channel(&channel).seen()),

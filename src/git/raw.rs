@@ -65,8 +65,13 @@ impl<'a> RawCommit<'a> {
         lines.map_while(|line| ObjectId::from_hex(line.strip_prefix(b"parent ")?).ok())
     }
 
-    /// Whether kittyclaw is the commit's author.
-    pub fn is_by_kittyclaw(&self) -> bool {
+    /// The commit's message.
+    pub fn message(&self) -> &[u8] {
+        memchr::memmem::find(self.rest, b"\n\n").map_or(&[], |end| &self.rest[end + 2..])
+    }
+
+    /// Whether the commit has the author that kittyclaw uses where git has none.
+    pub fn is_anonymous(&self) -> bool {
         self.rest
             .starts_with(format!("author {AUTHOR} ").as_bytes())
     }
@@ -82,9 +87,9 @@ impl<'a> RawCommit<'a> {
     }
 }
 
-/// The [`RawCommit::rest`] of a commit by kittyclaw. The name is fixed, so that no git identity is needed.
-pub fn authored(message: &str, at: Instant) -> Vec<u8> {
-    let signature = format!("{AUTHOR} {} +0000", at.unix().max(0));
+/// The [`RawCommit::rest`] of a commit by `identity`, which is `Name <address>`. Without one, kittyclaw names itself.
+pub fn authored(message: &str, identity: Option<&str>, at: Instant) -> Vec<u8> {
+    let signature = format!("{} {} +0000", identity.unwrap_or(AUTHOR), at.unix().max(0));
     format!("author {signature}\ncommitter {signature}\n\n{message}\n").into_bytes()
 }
 

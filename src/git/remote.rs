@@ -53,6 +53,8 @@ pub struct RemoteRef {
     /// A remote's name, a URL or a path.
     address: String,
     reference: String,
+    /// The user's git identity, as `Name <address>`.
+    pub identity: Option<String>,
     settings: OnceCell<Vec<(String, OsString)>>,
     /// The request for the remote's branches, shared with any caller that may want them.
     pub listing: Arc<Mutex<Listing>>,
@@ -80,6 +82,7 @@ impl RemoteRef {
             cache: ObjectCache::new(repo, folder(&key(address, reference))),
             address: address.into(),
             reference: reference.into(),
+            identity: repo.identity(),
             settings: OnceCell::new(),
             listing: Arc::default(),
         }

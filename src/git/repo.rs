@@ -315,6 +315,18 @@ impl Repo {
             .find_map(|key| Some(config.string(key)?.to_string()).filter(|value| !value.is_empty()))
     }
 
+    /// The committer that git would use, as `Name <address>`, if one is set.
+    pub fn identity(&self) -> Option<String> {
+        let committer = self.gix.committer()?.ok()?;
+        let [name, address] = [committer.name, committer.email].map(|part| {
+            part.to_string()
+                .replace(['<', '>', '\n', '\0'], "")
+                .trim()
+                .to_owned()
+        });
+        (!name.is_empty() && !address.is_empty()).then(|| format!("{name} <{address}>"))
+    }
+
     /// A setting's value, and whether this repository's own config is what sets it.
     pub fn setting(&self, key: &str) -> Option<(String, bool)> {
         let config = self.gix.config_snapshot();

@@ -129,7 +129,7 @@ impl Snapshot {
         Ok(is_there)
     }
 
-    /// The receipts whose ids begin with these digits.
+    /// The receipts and steps whose ids begin with these digits.
     pub fn with_id_prefix(&self, prefix: &str) -> Result<Vec<Stored>> {
         entry::with_id_prefix(prefix).map_or(Ok(Vec::new()), |range| {
             self.collect(range, |record| record.id.starts_with(prefix))

@@ -175,11 +175,12 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
         .and_then(|it| it.commit().ok())
         .map(|id| id.to_string());
     if let Some((parking, commit)) = parking.zip(parked_at.as_ref()) {
-        let channel = parking.channels.last().map(|name| shell_word(name));
+        let channel = parking.channels.last().map(String::as_str);
         notes.push(crate::deploy::text::run::parked(
             commit,
             &parking.left,
-            channel.as_deref(),
+            channel,
+            workspace.repo.default_remote().is_some(),
         ));
     }
     let overview = Overview { parked_at,

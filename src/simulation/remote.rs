@@ -104,7 +104,7 @@ impl Hub {
             &RawCommit {
                 tree,
                 parent: Some(tip),
-                rest: &raw::authored("Spoil", Instant::default()),
+                rest: &raw::authored("Spoil", None, Instant::default()),
             }
             .encode(),
         );

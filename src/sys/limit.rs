@@ -23,6 +23,11 @@ pub const QUEUE: Limit = Limit {
     bytes: 64 << 20,
     name: "64 MiB for a queue file",
 };
+/// The limit on a queue or an imported table, once its rows have been written out as JSON.
+pub const CONVERTED: Limit = Limit {
+    bytes: QUEUE.bytes,
+    name: "64 MiB for a file of rows",
+};
 /// The limit on one row of a queue.
 pub const ROW: Limit = Limit {
     bytes: 1 << 20,

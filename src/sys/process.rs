@@ -35,6 +35,13 @@ impl Ending {
     /// masked: after a mistake in quoting, it is the whole command line.
     pub fn not_started(command: &Command, cause: io::Error) -> Self {
         let program = command.get_program().to_string_lossy();
+        let cause = if cause.raw_os_error() == Some(nix::errno::Errno::ENOEXEC as i32) {
+            io::Error::other(
+                "it is no program for this machine; a script needs a first line such as `#!/bin/sh`",
+            )
+        } else {
+            cause
+        };
         Self::NotStarted {
             program: Masker::current().printed(&program),
             cause,

@@ -31,7 +31,7 @@ pub fn is_conflict_marker(line: &str) -> bool {
 
 /// Refuses a file that exceeds the size limit once converted, as when YAML aliases are expanded.
 pub fn check_size(bytes: usize, line: usize) -> Result<(), Unreadable> {
-    limit::QUEUE
+    limit::CONVERTED
         .check(bytes as u64)
         .map_err(|error| Unreadable {
             line,

@@ -18,6 +18,9 @@ const DATES: &[&str] = &[
     "%B %d %Y",
     "%A, %d %B %Y",
     "%A, %B %d, %Y",
+    "%A %d %B %Y",
+    "%A %B %d %Y",
+    "%A %B %d, %Y",
 ];
 const TIMES: &[&str] = &[
     "%I:%M:%S %p",
@@ -332,6 +335,9 @@ mod tests {
             "30 Aug 2026 11:30",
             "August 30, 2026 11:30",
             "Sun, 30 Aug 2026 11:30:00 GMT",
+            "Sun 30 Aug 2026 11:30:00 GMT",
+            "Sun 30 Aug 2026 11:30:00 AM UTC",
+            "Sun Aug 30 2026 20:30:00 GMT+0900",
             "Sun, 30 Aug 2026 07:30:00 EDT",
             "30 Aug 2026 13:30:00 +0200 (CEST)",
             "2026-08-30 11:30:00,000",

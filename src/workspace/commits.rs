@@ -113,10 +113,24 @@ impl<'a> Commits<'a> {
                     .filter_map(|commit| commit.parse().ok())
                     .collect()
             };
-            if !matches!(answer, Err(Gap::Shallow | Gap::Lacks(_))) || !self.fetch(ids()) {
+            if !matches!(answer, Err(Gap::Shallow | Gap::Lacks(_))) {
                 return answer;
             }
+            if !self.fetch(ids()) {
+                return answer.map_err(|gap| self.missing_on_remote(ids()).unwrap_or(gap));
+            }
         }
+    }
+
+    /// The gap of one of `commits` that even a fetch has not brought, for which more history would be no remedy.
+    fn missing_on_remote(self, commits: Vec<ObjectId>) -> Option<Gap> {
+        if !self.workspace.history.borrow().tried.contains_key(&commits) {
+            return None;
+        }
+        let missing = commits
+            .into_iter()
+            .find(|id| !self.workspace.repo.has(*id))?;
+        Some(Gap::Lacks(missing.to_string()))
     }
 
     /// Fetches more of the history of `commits`, and says whether it is worth asking again.

@@ -234,6 +234,7 @@ impl Workspace {
                 Decision::Made(outcome) => return Ok(outcome),
                 Decision::FetchFirst(wanted) => self.commits().get(wanted),
             }
+            self.ledger.skip_next_pull();
         }
     }
 

@@ -10,7 +10,7 @@ use crate::workspace::Workspace;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kittyclaw receipt show r-17")]
 pub struct ShowArgs {
-    /// The start of a receipt's id, or a run id
+    /// The start of a receipt's or a step's id, or a run id
     #[arg(value_name = "ID-PREFIX|RUN")]
     reference: String,
 }

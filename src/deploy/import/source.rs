@@ -154,11 +154,22 @@ fn lines(mut log: impl BufRead, visit: Visit<'_>) -> io::Result<()> {
                 .map(str::trim)
                 .map_err(|_| NOT_UTF8.to_owned()),
             Err(error) if whole => Err(error.message),
-            Err(error) => log.skip_until(b'\n').map(|_| Err(error.message))?,
+            Err(error) => skip_line(&mut log, line).map(|()| Err(error.message))?,
         };
         if text != Ok("") {
             visit(line, text)?;
         }
+    }
+    Ok(())
+}
+
+/// Passes over the rest of a line that is too long. One that may never end, as from a device, fails the import.
+fn skip_line(log: &mut impl BufRead, line: u64) -> io::Result<()> {
+    let most = limit::IMPORTED_DOCUMENT.bytes;
+    if log.take(most as u64).skip_until(b'\n')? == most {
+        return Err(io::Error::other(format!(
+            "line {line} has no end in 64 MiB, and the limit is 1 MiB for an imported line"
+        )));
     }
     Ok(())
 }

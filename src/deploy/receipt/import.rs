@@ -116,8 +116,10 @@ pub fn import(
         };
         (done, imported) = (next, imported + added);
     }
-    if let Some(warning) = config.undeclared(&channel, []) {
-        workspace.warn(format!("{warning}; the watchdog does not wait for it"));
+    if let Some(warning) = config.undeclared(request.channel.as_ref(), []) {
+        workspace.warn(format!(
+            "{warning}; the watchdog does not count what was recorded"
+        ));
     }
 
     Ok(Imported {

@@ -1,5 +1,6 @@
-//! HoldStatus receipts.
+//! Finding receipts.
 
+use crate::sys::text::shell_word;
 use std::ops::ControlFlow;
 
 use serde::Serialize;
@@ -113,8 +114,8 @@ fn with_its_run(snapshot: &Snapshot, reference: &str) -> Result<(Listed, Vec<Lis
     let shown = match records.iter().max_by_key(rank) {
         Some(latest) => latest.clone(),
         None => {
-            let stored = by_id(snapshot, reference)?;
-            if let Some(receipt) = stored.record.receipt() {
+            let stored = receipt_or_step(snapshot, reference)?;
+            if let Body::Receipt(receipt) | Body::Step(receipt) = &stored.record.body {
                 records = snapshot.run(&receipt.run)?;
             }
             stored
@@ -135,6 +136,21 @@ fn with_its_run(snapshot: &Snapshot, reference: &str) -> Result<(Listed, Vec<Lis
 
 /// The one receipt whose id begins with `prefix`.
 pub(crate) fn by_id(snapshot: &Snapshot, prefix: &str) -> Result<Stored> {
+    let stored = receipt_or_step(snapshot, prefix)?;
+    if let Body::Step(step) = &stored.record.body {
+        let hint = format!(
+            "`kittyclaw receipt show {}` gives the id of the run's own receipt",
+            shell_word(&step.run)
+        );
+        return Err(Error::new(format!(
+            "{prefix} is a step, which counts for nothing by itself"
+        ))
+        .hint(hint));
+    }
+    Ok(stored)
+}
+
+fn receipt_or_step(snapshot: &Snapshot, prefix: &str) -> Result<Stored> {
     let mut found = if prefix.len() < SHORTEST_PREFIX {
         Vec::new()
     } else {

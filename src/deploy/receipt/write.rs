@@ -158,8 +158,14 @@ pub fn write(workspace: &Workspace, request: &WriteRequest) -> Result<WriteOutco
     warnings
         .into_iter()
         .for_each(|warning| workspace.warn(warning));
-    if let Some(warning) = config.undeclared(&receipt.channel, receipt.target_names()) {
-        workspace.warn(format!("{warning}; the watchdog does not wait for it"));
+    let named = work
+        .channel
+        .as_ref()
+        .or(step_of.map(|outer| &outer.channel));
+    if let Some(warning) = config.undeclared(named, receipt.target_names()) {
+        workspace.warn(format!(
+            "{warning}; the watchdog does not count what was recorded"
+        ));
     }
     if receipt.status == Status::Started && work.run.is_none() && step_of.is_none() {
         workspace.warn(format!(

@@ -182,7 +182,7 @@ impl Evidence {
             (Some(_), None) => Err(Error::new(format!(
                 "run {run:?} is bound to a version of its subject"
             ))
-            .hint("pass the subject's current version with --version")),
+            .hint("add `--version CURRENT`, with the version that the subject has now")),
             (bound, Some(current)) => {
                 let bound = bound.map_or("no version".into(), |bound| format!("version {bound:?}"));
                 Err(Error::refused(
@@ -243,11 +243,16 @@ impl Evidence {
                 Advice::RerunWork,
                 format!("Rerun the work: it ended as {}.", receipt.status),
             ),
-            (RunResult::Succeeded(..), 0) => (
+            (RunResult::Succeeded(_, receipt), 0) => (
                 Some(true),
                 Advice::Consume,
                 format!(
-                    "Do not rerun the work: it succeeded. Accept it with `kittyclaw receipt consume {run}`."
+                    "Do not rerun the work: it succeeded. Accept it with `kittyclaw receipt consume {run}{channel}{}`.",
+                    if receipt.work.version.is_some() {
+                        " --version CURRENT"
+                    } else {
+                        ""
+                    }
                 ),
             ),
             (RunResult::Succeeded(..), 1) => (

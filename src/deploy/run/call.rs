@@ -242,6 +242,7 @@ fn automatic_rollback(
     let RunRequest {
         work,
         output_on_failure,
+        divert_output,
         offline,
         timeout,
         command,
@@ -264,6 +265,7 @@ fn automatic_rollback(
             .collect(),
         message: Some(format!("run {} failed its checks", failure.run)),
         output_on_failure,
+        divert_output,
         offline,
         timeout,
         command,

@@ -179,7 +179,8 @@ impl WorktreeUse {
         workspace.note(&crate::deploy::text::run::parked(
             &commit.to_string(),
             &parking.left,
-            Some(&shell_word(name)),
+            Some(name),
+            repo.default_remote().is_some(),
         ));
     }
 }

@@ -64,7 +64,9 @@ impl Job {
     ) -> Result<Self> {
         let mut receipt = request.work.receipt(workspace, config)?;
         let name = receipt.channel.clone();
-        if let Some(unknown) = config.undeclared(&name, receipt.target_names()) {
+        if let Some(unknown) =
+            config.undeclared(request.work.channel.as_ref(), receipt.target_names())
+        {
             return Err(Error::new(unknown).hint("name one of those with --channel or --target"));
         }
         let channel = settings(config, &name, request)?;

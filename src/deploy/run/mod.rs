@@ -49,6 +49,8 @@ pub struct RunRequest {
     pub retry: bool,
     /// Whether the command's output is shown only if the attempt fails.
     pub output_on_failure: bool,
+    /// Whether the command's standard output goes to standard error, because the caller's own is for JSON.
+    pub divert_output: bool,
     /// Whether to go on even if the remote cannot be reached and the clone knows nothing of it.
     pub offline: bool,
     /// How long to wait for another run of the channel to end.

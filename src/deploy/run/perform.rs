@@ -23,6 +23,7 @@ use crate::sys::lock::Lock;
 use crate::sys::process::{self, Ending};
 use std::process::Command;
 
+use crate::error::in_words;
 use crate::sys::text::count;
 use crate::workspace::Workspace;
 use crate::workspace::enclosing::{Enclosing, deployed_from};
@@ -120,14 +121,20 @@ fn record_output(
     seq: u64,
 ) -> Option<Recorder> {
     let warn = |cause: &std::io::Error| {
-        workspace.warn(format!("cannot keep this attempt's output: {cause}"))
+        workspace.warn(format!(
+            "cannot keep this attempt's output: {}",
+            in_words(cause)
+        ))
     };
     let head = LogHead {
         channel: started.receipt.channel.clone(),
         run: started.receipt.run.clone(),
         attempt: started.receipt.attempt.unwrap_or(1),
         started_at: workspace.now(),
-        on_terminal: Recorder::misses_some(job.request.output_on_failure),
+        on_terminal: Recorder::misses_some(
+            job.request.output_on_failure,
+            job.request.divert_output,
+        ),
     };
     let log = crate::deploy::log::kept(workspace)
         .begin(&head, seq, job.channel.keep_logs)
@@ -138,17 +145,20 @@ fn record_output(
         || job.request.output_on_failure
         || job.channel.share_output
         || job.request.armed_by.is_some();
-    let passing = match () {
-        () if job.request.output_on_failure => Passing::OnFailure,
+    if !is_wanted {
+        return None;
+    }
+    let passing = if job.request.output_on_failure {
+        Passing::OnFailure
+    } else if job.request.armed_by.is_some() {
         // A detached retry's output goes to a file, which is a log too.
-        () if job.request.armed_by.is_some() => Passing::Masked,
-        () => Passing::AtOnce,
+        Passing::Masked
+    } else {
+        Passing::AtOnce
     };
-    is_wanted.then(|| {
-        Recorder::start(log.as_deref(), passing)
-            .inspect_err(warn)
-            .ok()
-    })?
+    Recorder::start(log.as_deref(), passing, job.request.divert_output)
+        .inspect_err(warn)
+        .ok()
 }
 
 impl Performance<'_> {
@@ -344,9 +354,10 @@ impl Performance<'_> {
             Ending::Exited(code) => {
                 conclusion.stale(format!("{stale}, and the restore exited with code {code}"))
             }
-            Ending::NotStarted { program, cause } => {
-                conclusion.stale(format!("{stale}, and {program} cannot start: {cause}"))
-            }
+            Ending::NotStarted { program, cause } => conclusion.stale(format!(
+                "{stale}, and {program} cannot start: {}",
+                in_words(&cause)
+            )),
             ending => conclusion.ended(ending, &self.job.channel),
         }
         false
@@ -364,6 +375,9 @@ impl Performance<'_> {
             .env("KITTYCLAW_ROOT", &self.job.root)
             .env("KITTYCLAW_TARGETS", self.job.typed_targets.join(" "));
         self.describe_release(&mut command);
+        if self.job.request.divert_output {
+            command.stdout(std::io::stderr());
+        }
         self.recorder
             .iter()
             .for_each(|recorder| recorder.attach(&mut command));

@@ -59,7 +59,7 @@ pub fn plan(workspace: &Workspace, request: &RunRequest) -> Result<RollbackPlan>
     let name = config.channel_or_default(request.work.channel.as_ref());
     let channel = config.channel(&name);
     if let Some(unknown) = config.undeclared(
-        &name,
+        request.work.channel.as_ref(),
         request.work.targets.iter().map(|it| it.name.as_str()),
     ) {
         return Err(Error::new(unknown).hint("name one of those with --channel or --target"));

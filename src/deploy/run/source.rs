@@ -174,7 +174,7 @@ fn passed_on(
     to: &ChannelName,
     request: &RunRequest,
 ) -> Result<String> {
-    if let Some(unknown) = config.undeclared(from, []) {
+    if let Some(unknown) = config.undeclared(Some(from), []) {
         return Err(Error::new(unknown));
     }
     let snapshot = workspace.read(workspace.by_hand())?;

@@ -1,25 +1,52 @@
 //! What an import did, or would do.
 
+use crate::deploy::import::BadLine;
 use crate::deploy::receipt::import::Imported;
 use crate::sys::terminal::Text;
 use crate::sys::text::count;
+use foldhash::HashMap;
 
-/// How many unreadable lines are named on standard error.
-const MOST_SHOWN: usize = 100;
+/// How many kinds of fault are named on standard error.
+const MOST_SHOWN: usize = 20;
 
-/// A warning for each of the first unreadable lines, and one for all the rest.
+/// One warning for each kind of fault, with the first line that has it.
 pub fn unreadable(done: &Imported) -> Vec<String> {
-    let shown = done.unreadable.iter().take(MOST_SHOWN);
-    let mut warnings =
-        Vec::from_iter(shown.map(|bad| format!("{}:{}: {}", bad.file, bad.line, bad.message)));
-    let rest = done.unreadable.len() - warnings.len();
-    if rest > 0 {
+    let mut kinds = Vec::<(&BadLine, usize)>::new();
+    let mut places = HashMap::default();
+    for bad in &done.unreadable {
+        let place = *places.entry(kind_of(&bad.message)).or_insert(kinds.len());
+        match kinds.get_mut(place) {
+            Some((_, others)) => *others += 1,
+            None => kinds.push((bad, 0)),
+        }
+    }
+    let warning = |(bad, others): &(&BadLine, usize)| match others {
+        0 => format!("{}:{}: {}", bad.file, bad.line, bad.message),
+        _ => format!(
+            "{}:{} and {}: {}",
+            bad.file,
+            bad.line,
+            count(*others, "more line"),
+            bad.message
+        ),
+    };
+    let mut warnings = Vec::from_iter(kinds.iter().take(MOST_SHOWN).map(warning));
+    if kinds.len() > MOST_SHOWN {
         warnings.push(format!(
             "and {}, which --json lists",
-            count(rest, "more unreadable line")
+            count(kinds.len() - MOST_SHOWN, "other fault")
         ));
     }
     warnings
+}
+
+/// A message without the value that it quotes, and without its numbers.
+fn kind_of(message: &str) -> String {
+    let before = message.split('"').next().unwrap_or_default();
+    let after = message.rsplit_once('"').map_or("", |(_, after)| after);
+    [before, after]
+        .concat()
+        .replace(|c: char| c.is_ascii_digit(), "")
 }
 
 pub fn summary(done: &Imported, dry_run: bool) -> Text {

@@ -78,14 +78,17 @@ pub fn retrying(delay: Span, log: &Path) -> String {
     format!("retrying in {delay}; its output goes to {}", log.display())
 }
 
-/// Says that the worktree is parked at `commit`, and how it gets back to `left`. `channel` is a word for the shell.
-pub fn parked(commit: &str, left: &Head, channel: Option<&str>) -> String {
+/// Says that the worktree is parked at `commit`, and how it gets back to `left`.
+pub fn parked(commit: &str, left: &Head, channel: Option<&str>, has_remote: bool) -> String {
     let flag = channel
-        .map(|name| format!(" --channel {name}"))
+        .map(|name| format!(" --channel {}", shell_word(name)))
         .unwrap_or_default();
     let ways = match left {
+        Head::Branch(name) if has_remote => format!(
+            "`kittyclaw run --pull{flag}` deploys the newest {name}, and `git switch -` only goes back to it"
+        ),
         Head::Branch(name) => format!(
-            "`kittyclaw run{flag} --pull` deploys the newest {name}, and `git switch -` only goes back to it"
+            "`kittyclaw run{flag}` deploys {name} (with a remote, use `run --pull`), and `git switch -` only goes back to it"
         ),
         Head::Detached(_) => format!(
             "`kittyclaw run{flag}` deploys {left}, and `git switch --detach -` only goes back to it"

@@ -41,7 +41,7 @@ impl std::fmt::Display for Gap {
             Self::Shallow => f.write_str(super::UNSHALLOW),
             Self::Lacks(commit) => write!(
                 f,
-                "this clone lacks commit {commit:.10}: if it was never pushed, push it from the clone that deployed it; then run `git fetch` here"
+                "this clone lacks commit {commit:.10}: if the remote never had it or has pruned it, push it from the clone that deployed it; then run `git fetch` here"
             ),
             Self::Failed(cause) => f.write_str(cause),
         }

@@ -45,7 +45,7 @@ pub fn dated((first, seq): (Instant, u64), last: Instant) -> RangeInclusive<Sort
         ..=position(Kind::Date, last.unix_millis(), u64::MAX)
 }
 
-/// A key range that includes every receipt whose id begins with `prefix`; `None` if no id can begin that way.
+/// A key range that includes every receipt and step whose id begins with `prefix`; `None` if no id can begin that way.
 pub fn with_id_prefix(prefix: &str) -> Option<RangeInclusive<SortKey>> {
     let [first, last] =
         [format!("{prefix:0<64}"), format!("{prefix:f<64}")].map(|id| id.parse().ok());
@@ -103,7 +103,11 @@ impl IndexEntry {
                 Some((Kind::Id, of_id(record.id))),
                 Some((Kind::Run, of_name(&receipt.run))),
             ],
-            Body::Step(step) => [Some((Kind::Run, of_name(&step.run))), None, None],
+            Body::Step(step) => [
+                Some((Kind::Id, of_id(record.id))),
+                Some((Kind::Run, of_name(&step.run))),
+                None,
+            ],
             Body::Consumed(remark) | Body::Voided(remark) => {
                 [Some((Kind::Remark, of_id(remark.receipt))), None, None]
             }

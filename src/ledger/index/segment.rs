@@ -15,7 +15,7 @@ use crate::ledger::journal::{Cache, LineageId, Medium, Place, Storage, line};
 use crate::model::RecordId;
 
 /// The segment schema version. Change it with any change to the entries or to the file format.
-const SCHEMA: u32 = 3;
+const SCHEMA: u32 = 4;
 const HEADER: usize = 252;
 const PER_PAGE: usize = 64;
 const CHECKSUM: usize = 4;

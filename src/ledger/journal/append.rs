@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Guard, Lineage, Medium, Place, Storage};
+use crate::error::in_words;
 use crate::error::{Context, Error, Result};
 
 /// The journal, locked against other writers. Never hold an `Appender` across a child process or a network call.
@@ -69,8 +70,9 @@ impl<'a> Appender<'a> {
     pub fn sync(&self) -> Result<()> {
         self.file.sync().map_err(|cause| {
             Error::new(format!(
-                "outcome unknown: cannot sync {} to disk: {cause}",
-                self.storage.name()
+                "outcome unknown: cannot sync {} to disk: {}",
+                self.storage.name(),
+                in_words(&cause)
             ))
             .hint("check the disk, then repeat this command alone, not the work that it records")
         })

@@ -14,6 +14,8 @@ use crate::time::Instant;
 
 const RECORDS: &str = "records.jsonl";
 const VOLUMES: &str = "volumes";
+/// The subject of each commit. Without `[skip ci]`, a push to a branch would start CI jobs, which may sync and push again.
+const SUBJECT: &str = "[skip ci] Add journal records";
 /// The size limit, in bytes, for reading a commit or tree.
 pub(super) const LARGEST_HEAD: u64 = 8 << 20;
 
@@ -63,7 +65,7 @@ impl Walk {
             return Ok(true);
         }
         for commit in &self.commits {
-            if parse(&whole(remote, *commit)?)?.is_by_kittyclaw()
+            if is_by_kittyclaw(&parse(&whole(remote, *commit)?)?)
                 && Contents::of(remote, *commit)?.is_journal()
             {
                 return Ok(true);
@@ -106,6 +108,10 @@ impl Contents {
     pub(super) fn is_journal(self) -> bool {
         self.records.is_some() || self.is_empty
     }
+}
+
+fn is_by_kittyclaw(commit: &RawCommit<'_>) -> bool {
+    commit.is_anonymous() || commit.message().starts_with(SUBJECT.as_bytes())
 }
 
 /// The tree that kittyclaw writes.
@@ -246,17 +252,13 @@ pub(super) fn write(
         ObjectKind::Tree,
         &tree(remote.write(ObjectKind::Blob, records)?, volumes),
     )?;
-    // Without `[skip ci]`, a push to a branch would start CI jobs, which may sync and push again.
-    let message = format!(
-        "[skip ci] Add journal records\n\nNonce: {:016x}",
-        digest::random()?
-    );
+    let message = format!("{SUBJECT}\n\nNonce: {:016x}", digest::random()?);
     remote.write(
         ObjectKind::Commit,
         &RawCommit {
             tree,
             parent,
-            rest: &raw::authored(&message, now),
+            rest: &raw::authored(&message, remote.identity(), now),
         }
         .encode(),
     )

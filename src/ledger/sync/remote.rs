@@ -17,6 +17,10 @@ pub trait Remote: Send {
     /// A key that identifies this remote and ref, for use in cache names.
     fn key(&self) -> String;
 
+    /// The user's name and address for a commit, since a host may have rules about who commits.
+    fn identity(&self) -> Option<&str> {
+        None
+    }
     /// The hash algorithm of the remote's object ids.
     fn hash_kind(&self) -> HashKind;
 
@@ -66,6 +70,10 @@ impl Remote for RemoteRef {
 
     fn key(&self) -> String {
         self.key()
+    }
+
+    fn identity(&self) -> Option<&str> {
+        self.identity.as_deref()
     }
 
     fn hash_kind(&self) -> HashKind {

@@ -61,14 +61,19 @@ impl Recorder {
     /// Starts a relay that appends to `log`.
     ///
     /// A stream that is a terminal is not redirected unless its output is withheld, since a pager or a prompt needs the
-    /// real terminal.
-    pub fn start(log: Option<&Path>, passing: Passing) -> io::Result<Self> {
+    /// real terminal. With `divert`, both streams go to standard error.
+    pub fn start(log: Option<&Path>, passing: Passing, divert: bool) -> io::Result<Self> {
         let withhold = passing == Passing::OnFailure;
         let pipe = |is_terminal: bool| (withhold || !is_terminal).then(io::pipe).transpose();
-        let (out_reader, out) = pipe(io::stdout().is_terminal())?.unzip();
+        let destination = if divert {
+            io::stderr().as_fd().try_clone_to_owned()?
+        } else {
+            io::stdout().as_fd().try_clone_to_owned()?
+        };
+        let (out_reader, out) = pipe(destination.is_terminal())?.unzip();
         let (err_reader, err) = match &out {
             // Using one pipe for both streams preserves their order, as `2>&1` does.
-            Some(out) if is_same_file(io::stdout(), io::stderr()) => (None, Some(out.try_clone()?)),
+            Some(out) if is_same_file(&destination, io::stderr()) => (None, Some(out.try_clone()?)),
             _ => pipe(io::stderr().is_terminal())?.unzip(),
         };
         let readers = [out_reader, err_reader];
@@ -90,7 +95,7 @@ impl Recorder {
             .args([RELAY, &serde_json::to_string(&orders)?])
             .current_dir("/");
         Masker::current().share_with(&mut command);
-        process::detach(command.stdin(OwnedFd::from(theirs))).spawn()?;
+        process::detach(command.stdin(OwnedFd::from(theirs)).stdout(destination)).spawn()?;
         Ok(Self {
             pipes: [out, err],
             control,
@@ -98,8 +103,8 @@ impl Recorder {
     }
 
     /// Whether some of the output goes straight to a terminal, and is not kept.
-    pub fn misses_some(withhold: bool) -> bool {
-        !withhold && (io::stdout().is_terminal() || io::stderr().is_terminal())
+    pub fn misses_some(withhold: bool, divert: bool) -> bool {
+        !withhold && (!divert && io::stdout().is_terminal() || io::stderr().is_terminal())
     }
 
     /// Sends the command's output through the relay.

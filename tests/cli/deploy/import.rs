@@ -62,7 +62,7 @@ fn ok_is_never_guessed_to_be_success_and_the_flags_can_say_so_later() {
     let fields = "receipt import log --time-field finished --status-field result";
     repo.run("receipt import log")
         .exits(1)
-        .says("log:1: ")
+        .says("log:1")
         .says("--time-field");
     repo.run(fields).exits(1).says("pass --success ok");
     repo.run(&format!("{fields} --success okay")).exits(1);

@@ -35,7 +35,7 @@ fn a_script_that_goes_to_the_checkout_gets_the_good_files_and_the_worktree_stays
     );
     let ran = repo
         .ok(&format!("rollback -- sh -c '{script}'"))
-        .says("run --channel site --pull")
+        .says("run --pull")
         .says("git switch -");
     assert_eq!(ran.stdout, format!("good 1 {bad}\n"));
     assert_eq!(repo.read("app"), "good\n");
@@ -95,7 +95,9 @@ fn with_pull_a_refused_commit_never_reaches_the_disk_and_its_revert_ships() {
     let bad = version(&author, "bad");
     author.git("push -q");
     server.ok("run --pull");
-    server.ok("rollback");
+    server
+        .ok("rollback")
+        .says("`kittyclaw run --pull --channel site`");
     change(&author, "docs");
     author.git("push -q");
     refuses(&server, "run --pull --if-changed", "rolled_back");

@@ -82,14 +82,14 @@ fn a_fresh_runner_fetches_only_the_newest_commits_and_has_every_record() {
 }
 
 #[test]
-fn only_a_runner_that_lacks_the_live_commit_makes_two_more_connections() {
+fn only_a_runner_that_lacks_the_live_commit_makes_one_more_connection() {
     let hub = hub().with_journal();
     let author = hub.clone_to("author", "");
     author.ok("run");
     // A commit names its parents, so a shallow clone knows those to be its ancestors.
     for (name, flags, commits, connections) in [
         ("child", "--depth 1", 1, 3),
-        ("shallow", "--depth 1", 2, 5),
+        ("shallow", "--depth 1", 2, 4),
         ("whole", "", 2, 3),
     ] {
         for _ in 0..commits {

@@ -1,7 +1,9 @@
 //! What holds for every feature.
 
+mod costs;
 mod defaults;
 mod doubt;
+mod interface;
 mod library;
 mod outside;
 mod secrets;

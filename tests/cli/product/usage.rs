@@ -33,9 +33,9 @@ fn a_bad_config_is_named_by_its_line_and_nothing_is_run() {
         (
             "[channel.a]\nshedule = \"@daily\"",
             2,
-            "unknown field `shedule`",
+            "unknown key `shedule`",
         ),
-        ("\n[channels.a]", 2, "unknown field `channels`"),
+        ("\n[channels.a]", 2, "unknown key `channels`"),
         ("[channel.a]\n\nschedule = \"0 0 31 2 *\"", 3, "never fires"),
         (
             "[channel.a]\nschedule = \"0 0 0 * * *\"",

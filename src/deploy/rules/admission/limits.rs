@@ -1,6 +1,7 @@
 //! The rows of the admission rule that limit how often a channel is tried.
 
 use super::Case;
+use crate::config::Cadence;
 use crate::error::{Error, Refusal};
 use crate::sys::text::count;
 
@@ -79,15 +80,22 @@ impl Case<'_> {
     }
 
     pub(super) fn stopped(&self) -> Option<Error> {
-        (self.candidate.if_due && self.limits.is_stopped()).then(|| {
-            Error::refused(
-                Refusal::Stopped,
-                format!(
-                    "{} was stopped by hand, so --if-due leaves it alone for now",
-                    self.name()
-                ),
-            )
-            .hint("wait for the next slot, or ask whoever stopped it")
+        if !self.candidate.if_due || !self.limits.is_stopped() {
+            return None;
+        }
+        let message = format!(
+            "{} was stopped by hand, so --if-due leaves it alone for now",
+            self.name()
+        );
+        let refusal = Error::refused(Refusal::Stopped, message)
+            .hint("wait for the next slot, or ask whoever stopped it");
+        let next_slot = match &self.channel.cadence {
+            Some(Cadence::Slots { schedule, .. }) => schedule.after(self.now),
+            _ => None,
+        };
+        Some(Error {
+            available_at: next_slot.map(Into::into),
+            ..refusal
         })
     }
 

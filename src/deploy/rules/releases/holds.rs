@@ -175,7 +175,7 @@ pub fn rolled_back(
         }
         Err(why) => {
             let message = format!("{:.10} was rolled back on {channel}, and this clone cannot tell whether {commit:.10} brings it back", hold.bad);
-            Some(Error::refused(Refusal::RolledBack, message).details([why]).hint("get that commit into this clone; if it is gone, ask a person"))
+            Some(Error::refused(Refusal::RolledBack, message).details([why]).hint("if that commit is gone for good, ask a person"))
         }
     })
 }

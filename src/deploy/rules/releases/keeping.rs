@@ -50,7 +50,7 @@ pub fn outdated(
         }
         Err(why) => {
             let message = format!("cannot tell whether {commit:.10} has {live:.10}, which is live on {channel}");
-            Some(Error::refused(Refusal::Outdated, message).details([why]).hint("get that commit into this clone; if it is gone, ask a person"))
+            Some(Error::refused(Refusal::Outdated, message).details([why]).hint("if that commit is gone for good, ask a person"))
         }
     })
 }

@@ -1,0 +1,315 @@
+//! What a script or its author meets: one JSON document, hints that work, and errors in their own terms.
+
+use serde_json::json;
+
+use crate::deploy::releases::{SERVE, at, change, committed, version};
+use crate::support::{DAILY, Repo, assert_has};
+
+#[test]
+fn json_from_run_and_rollback_is_one_document() {
+    for keys in ["", "keep_logs = 0"] {
+        let repo = committed(&format!(
+            "[channel.site]\ncommand = ['printf', '{{\"own\":1}}']\n{keys}"
+        ));
+        for command in ["run", "run", "rollback"] {
+            if command == "run" {
+                change(&repo, "page");
+            }
+            let ran = repo.ok(&format!("--json {command}"));
+            assert_eq!(ran.json()["status"], "success");
+            assert!(ran.stderr.contains("{\"own\":1}"), "{ran:?}");
+        }
+    }
+}
+
+#[test]
+fn a_refusal_that_ends_at_a_known_time_says_when() {
+    for (keys, setup, refused, time) in [
+        ("", "freeze --for 2h", "frozen", "2026-08-30T14:00:00.000Z"),
+        (
+            "",
+            "run -- false",
+            "backing_off",
+            "2026-08-30T12:01:00.000Z",
+        ),
+        ("", "retry stop", "stopped", "2026-08-31T00:00:00.000Z"),
+        (
+            "retry.max_per_day = 1",
+            "run -- false",
+            "over_budget",
+            "2026-08-31T12:00:00.000Z",
+        ),
+    ] {
+        let repo = committed(&format!("{DAILY}{keys}"));
+        repo.run(setup);
+        assert_has(
+            &repo.json("run --if-due -- true"),
+            json!({ "refused": refused, "availableAt": time }),
+        );
+    }
+}
+
+#[test]
+fn receipt_show_takes_the_id_of_a_step() {
+    let repo = Repo::new();
+    repo.ok("run --run ci-1 -- kittyclaw receipt write --target fr");
+    let id = repo.records_of("step")[0]["id"].as_str().unwrap()[..8].to_owned();
+    assert_has(
+        &repo.json(&format!("receipt show {id}")),
+        json!({ "kind": "step", "run": "ci-1" }),
+    );
+    repo.run(&format!("receipt void {id}"))
+        .exits(3)
+        .says("is a step");
+}
+
+/// The first command that a text gives, in backquotes or after a colon.
+fn advised(text: &str) -> String {
+    let start = ["`kittyclaw ", ": kittyclaw ", "`git "]
+        .iter()
+        .filter_map(|mark| text.find(mark))
+        .min();
+    let rest = text[start.unwrap_or_else(|| panic!("no advice in:\n{text}"))..]
+        .trim_start_matches(['`', ':', ' ']);
+    rest.split(['`', '\n'])
+        .next()
+        .unwrap()
+        .replace("CURRENT", "41")
+}
+
+#[test]
+fn advice_works_as_it_is_printed() {
+    let kill =
+        "kittyclaw run --channel site -- sh -c 'exec >/dev/null 2>&1; kill -9 $PPID'; sleep 0.2";
+    for (setup, command) in [
+        (
+            "kittyclaw receipt write --channel site --run r --subject t --version 41",
+            "receipt audit r",
+        ),
+        (
+            "kittyclaw receipt write --channel site --run r; kittyclaw receipt write --channel docs --run r",
+            "receipt audit r --channel site",
+        ),
+        ("true", "receipt audit r"),
+        ("true", "receipt show nothing"),
+        (kill, "run --channel site"),
+        (
+            "kittyclaw run --channel site -- false; KITTYCLAW_NOW=2026-08-30T13:02:00Z kittyclaw run --channel site -- false",
+            "run --channel site",
+        ),
+        (
+            "KITTYCLAW_NOW=2026-08-30T12:30:00Z kittyclaw run --channel site -- false",
+            "status",
+        ),
+        (
+            "kittyclaw rollback --channel site; git switch -q main",
+            "run --channel site",
+        ),
+        (
+            "kittyclaw rollback --channel site",
+            "rollback --channel site",
+        ),
+        (
+            "git switch -qc other HEAD~; echo >new; git add new; git commit -qm New",
+            "run --channel site",
+        ),
+        ("echo junk >>.git/kittyclaw/journal.jsonl", "receipt list"),
+        ("kittyclaw freeze --for 1d", "unfreeze site"),
+    ] {
+        let repo = committed(&format!(
+            "[channel.docs]\nwatch = false\n[channel.site]\nretry.max_runs = 2\n{SERVE}"
+        ));
+        for text in ["old", "good", "bad"] {
+            version(&repo, text);
+            repo.ok("run --channel site");
+        }
+        let repo = at(&repo, "13:00").with("GIT_EDITOR", "true");
+        repo.sh(setup);
+        let advice = advised(&repo.run(command).all());
+        let followed = repo.sh(&advice);
+        // `journal verify` does its job by finding the damage.
+        assert!(
+            followed.code == 0 || advice.ends_with("verify") && followed.code == 2,
+            "{command}: {advice}: {followed:?}"
+        );
+    }
+}
+
+#[test]
+fn a_commit_that_the_remote_has_pruned_gets_no_advice_to_unshallow() {
+    let hub = Repo::hub("sync = 'origin'\n[channel.site]\ncommand = ['true']");
+    let author = hub.clone_to("author", "");
+    change(&author, "pushed");
+    author.git("push -q");
+    change(&author, "lost");
+    author.ok("run");
+    for command in ["run", "live", "changes"] {
+        hub.clone_to(command, "--depth 1")
+            .run(command)
+            .says("push it from the clone")
+            .never_says("unshallow");
+    }
+}
+
+#[test]
+fn no_error_names_a_channel_that_nobody_has_typed() {
+    let repo = committed("[channel.site]\n[channel.api]");
+    for command in ["run -- true", "rollback", "retry reset", "retry stop"] {
+        repo.run(command)
+            .exits(3)
+            .says("no --channel was given")
+            .never_says("\"deploy\"");
+    }
+    repo.ok("receipt write").says("no --channel was given");
+}
+
+#[test]
+fn a_script_without_a_first_line_is_told_to_get_one() {
+    let repo = Repo::new();
+    repo.sh("echo 'echo deployed' >deploy.sh && chmod +x deploy.sh")
+        .exits(0);
+    repo.run("run -- ./deploy.sh")
+        .exits(126)
+        .says("#!/bin/sh")
+        .never_says("os error");
+    repo.run("receipt import missing.log")
+        .exits(3)
+        .never_says("os error");
+}
+
+#[test]
+fn a_value_of_the_wrong_type_is_explained_without_the_names_of_rusts_types() {
+    let repo = Repo::new();
+    let mut jargon = std::collections::BTreeSet::new();
+    for row in repo.json("config").as_array().unwrap() {
+        let table = row["table"].as_str().unwrap();
+        let header = if table.starts_with('[') { table } else { "" };
+        let key = row["key"].as_str().unwrap().split(',').next().unwrap();
+        for setting in [
+            format!("{key} = -1.5"),
+            format!("{} = [[1]]", key.split('.').next().unwrap()),
+        ] {
+            repo.write("kittyclaw.toml", format!("{header}\n{setting}"));
+            let said = repo.run("live").stderr;
+            let words = [
+                "struct",
+                "enum",
+                "variant",
+                "sequence",
+                "a map",
+                "usize",
+                "u8",
+                "u32",
+                "f64",
+                "invalid type",
+                "untagged",
+            ];
+            if words
+                .iter()
+                .any(|word| said.lines().next().unwrap_or_default().contains(word))
+            {
+                jargon.insert(said);
+            }
+        }
+    }
+    assert_eq!(jargon, [].into());
+}
+
+#[test]
+fn help_config_lists_the_keys() {
+    Repo::nowhere()
+        .ok("help config")
+        .says("[channel.NAME]")
+        .says("retry.max_runs [default: 5]")
+        .never_says("](");
+}
+
+#[test]
+fn a_thousand_lines_with_one_fault_are_one_warning() {
+    let repo = Repo::new();
+    repo.write(
+        "old.jsonl",
+        String::from_iter(
+            (0..1000).map(|n| format!("{{\"ts\":\"day {n}\",\"status\":\"success\"}}\n")),
+        ),
+    );
+    let ran = repo
+        .run("receipt import old.jsonl")
+        .says("old.jsonl:1 and 999 more lines");
+    assert_eq!(ran.stderr.matches("warning").count(), 1, "{ran:?}");
+}
+
+#[test]
+fn an_import_whose_line_never_ends_is_refused() {
+    Repo::new()
+        .run("receipt import /dev/zero")
+        .exits(3)
+        .says("has no end");
+}
+
+#[test]
+fn the_journals_commits_carry_the_users_identity_if_there_is_one() {
+    let hub = Repo::hub("sync = 'origin'");
+    let clone = hub.clone_to("clone", "");
+    let committer = || hub.git("log -1 '--format=%cn <%ce>' refs/kittyclaw/journal");
+    clone.ok("receipt write");
+    assert_eq!(committer(), "test <test@example.com>");
+    clone
+        .with("GIT_CONFIG_GLOBAL", "/dev/null")
+        .ok("receipt write");
+    assert_eq!(committer(), "kittyclaw <kittyclaw@localhost>");
+}
+
+#[test]
+fn a_ceiling_elsewhere_is_ignored_as_git_ignores_it() {
+    Repo::new()
+        .with("GIT_CEILING_DIRECTORIES", "/usr")
+        .ok("receipt write");
+}
+
+/// The lines of the manual's page for agents that make a script go through `run`.
+fn guard_lines() -> Vec<&'static str> {
+    let page = include_str!("../../../docs/agents.md");
+    page.lines()
+        .filter(|line| line.starts_with("[ ") && line.contains("exec kittyclaw run"))
+        .collect()
+}
+
+#[test]
+fn the_manuals_first_line_sends_a_script_through_run_whoever_starts_it() {
+    let [plain, by_argument] = guard_lines()[..] else {
+        panic!("two lines")
+    };
+    for (line, argument, is_sealed) in [
+        (plain, "", false),
+        (plain, "", true),
+        (by_argument, "site", false),
+        (by_argument, "site", true),
+    ] {
+        let command = if argument.is_empty() {
+            "['./deploy.sh']"
+        } else {
+            "['./deploy.sh', 'site']"
+        };
+        let repo = Repo::configured(&format!(
+            "[channel.site]\ncommand = {command}\n[channel.docs]\ncommand = ['./deploy.sh', 'docs']"
+        ));
+        repo.script("deploy.sh", &format!("{line}\necho x >>../deploys"));
+        repo.commit("Configure");
+        if is_sealed {
+            repo.write(
+                "../key",
+                crate::workspace::seal::key(1)
+                    .to_openssh(ssh_key::LineEnding::LF)
+                    .unwrap(),
+            );
+            repo.ok("seal --key ../key");
+        }
+        let by_hand = format!("./deploy.sh {argument}");
+        repo.sh(&by_hand).exits(0).says("site: success");
+        repo.ok("run --channel site");
+        repo.ok("freeze --for 1h");
+        repo.sh(&by_hand).exits(75);
+        assert_eq!(repo.read("../deploys"), "x\nx\n", "{line}");
+    }
+}
