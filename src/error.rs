@@ -18,6 +18,8 @@ pub struct Error {
     pub available_at: Option<chrono::DateTime<chrono::Utc>>,
     pub message: String,
     pub details: Vec<String>,
+    /// Whether the details only quote the line of a file that the message is about.
+    pub quotes_source: bool,
     pub hint: Option<String>,
 }
 
@@ -87,6 +89,7 @@ impl Error {
             available_at: None,
             message: message.into(),
             details: Vec::new(),
+            quotes_source: false,
             hint: None,
         }
     }

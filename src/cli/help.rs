@@ -27,10 +27,8 @@ const GROUPS: [(&str, &[&str]); 4] = [
 
 /// `root` with its commands listed under headings, which clap has only for flags.
 pub fn grouped(root: Command) -> Command {
-    let (heading, literal) = (
-        *root.get_styles().get_header(),
-        *root.get_styles().get_literal(),
-    );
+    let heading = *root.get_styles().get_header();
+    let literal = *root.get_styles().get_literal();
     let mut list = String::new();
     for (title, names) in GROUPS {
         list += &format!("{heading}{title}:{heading:#}\n");

@@ -170,10 +170,11 @@ mod tests {
                 .collect();
             let choices =
                 (!choices.is_empty()).then(|| format!(" (one of {})", choices.join(", ")));
-            let default = arg
-                .get_default_values()
-                .first()
-                .filter(|_| arg.get_action().takes_values());
+            let default = if arg.get_action().takes_values() {
+                arg.get_default_values().first()
+            } else {
+                None
+            };
             let default = default.map(|value| format!(" [default: {}]", value.display()));
             let meaning = format!(
                 "{}{}{}",

@@ -39,9 +39,9 @@ impl RetryCommand {
     pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
         let (Scope { channel, subject }, event, verb) = match self {
             Self::Status { channel } => {
-                let standings = retry::status(workspace, channel)?;
-                ui.show(&standings, || {
-                    text::standings(&Vec::from_iter(&standings), workspace.now())
+                let statuses = retry::status(workspace, channel)?;
+                ui.show(&statuses, || {
+                    text::statuses(&Vec::from_iter(&statuses), workspace.now())
                 })?;
                 return Ok(Exit::OK);
             }

@@ -24,7 +24,8 @@ impl Spinner {
         }
         let (stop, stopped) = mpsc::channel();
         let drawing = thread::spawn(move || {
-            let (mut bar, mut wait) = (None, DELAY);
+            let mut bar = None;
+            let mut wait = DELAY;
             while stopped.recv_timeout(wait) == Err(RecvTimeoutError::Timeout) {
                 bar.get_or_insert_with(|| {
                     ui.progress(&format!("{{spinner}} {doing}: {{elapsed}}"))

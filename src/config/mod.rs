@@ -95,7 +95,10 @@ impl Config {
                 .split_inclusive('=')
                 .next()
                 .map(|key| format!("{line} | {}", excerpt(key, 80)));
-            Error::new(format!("{origin}:{line}: {cause}")).details(shown)
+            Error {
+                quotes_source: true,
+                ..Error::new(format!("{origin}:{line}: {cause}")).details(shown)
+            }
         };
         let file: File = toml::from_str(&text).map_err(|error| {
             let cause = error.message().trim_end();

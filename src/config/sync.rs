@@ -73,11 +73,12 @@ impl TryFrom<String> for RefName {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        match is_ref_name(&name) {
-            true => Ok(Self(name)),
-            false => Err(format!(
+        if is_ref_name(&name) {
+            Ok(Self(name))
+        } else {
+            Err(format!(
                 "{name:?} is not the full name of a ref; write it as \"refs/heads/journal\""
-            )),
+            ))
         }
     }
 }

@@ -94,7 +94,8 @@ impl Conclusion {
                 let exit = code
                     .filter(|code| *code != 0)
                     .unwrap_or(128 + signal as i32);
-                (self.receipt.status, self.exit) = (Status::Cancelled, exit_code_of_failure(exit));
+                self.receipt.status = Status::Cancelled;
+                self.exit = exit_code_of_failure(exit);
             }
             Ending::TimedOut => {
                 self.receipt.observed.exit_code = Some(TIMED_OUT.into());
@@ -184,7 +185,8 @@ impl Conclusion {
             .map(|target| target.name.as_str())
             .collect();
         let listed = required;
-        let required = listed.iter().filter(|_| !done.is_empty());
+        // Steps that name no target say nothing about which were done.
+        let required = if done.is_empty() { &[][..] } else { listed }.iter();
         let lacking = required
             .chain(targets_of(Status::Started).map(|target| &target.name))
             .filter(|name| !done.contains(name.as_str()));

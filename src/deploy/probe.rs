@@ -121,7 +121,8 @@ fn one(spec: &ProbeSpec, address: &Url, commit: Option<&str>, stop: &AtomicBool)
         most,
     };
     let end = spec.wait.map(|wait| Instant::now() + Duration::from(wait));
-    let (mut tries, mut pause) = (0, FIRST_PAUSE);
+    let mut tries = 0;
+    let mut pause = FIRST_PAUSE;
     loop {
         let mut probe = Probe {
             url: url.clone(),
@@ -152,10 +153,8 @@ fn one(spec: &ProbeSpec, address: &Url, commit: Option<&str>, stop: &AtomicBool)
             }
         }
         tries += 1;
-        let (now, is_over) = (
-            Instant::now(),
-            end.map_or(tries >= LEAST_TRIES, |end| Instant::now() >= end),
-        );
+        let is_over = end.map_or(tries >= LEAST_TRIES, |end| Instant::now() >= end);
+        let now = Instant::now();
         let resume = end.map_or(now + pause, |end| end.min(now + pause));
         while !passed(&probe)
             && !is_over

@@ -168,11 +168,9 @@ pub fn change(workspace: &Workspace, scope: &RetryScope, event: RetryEvent) -> R
                 _ => unknown,
             },
         )?;
-        let (seen, subject) = (
-            (event == RetryEvent::Reset)
-                .then(|| transaction.known_state().channel(&channel).seen()),
-            scope.subject.clone(),
-        );
+        let seen = (event == RetryEvent::Reset)
+            .then(|| transaction.known_state().channel(&channel).seen());
+        let subject = scope.subject.clone();
         transaction.add(Body::Retry(Retry {
             channel,
             subject,

@@ -19,9 +19,8 @@ impl Branches {
     pub(super) fn from_listing(listing: &str) -> Self {
         let mut branches = Self::default();
         for (value, name) in listing.lines().filter_map(|line| line.split_once('\t')) {
-            if let Some(default) = value
-                .strip_prefix("ref: refs/heads/")
-                .filter(|_| name == "HEAD")
+            if let Some(default) = value.strip_prefix("ref: refs/heads/")
+                && name == "HEAD"
             {
                 branches.default = Some(default.into());
             } else if let Some((name, tip)) =
@@ -55,7 +54,8 @@ impl Repo {
                 "refs/remotes",
             ])
             .output()?;
-        let (mut local, mut tracked) = (Branches::default(), Branches::default());
+        let mut local = Branches::default();
+        let mut tracked = Branches::default();
         let prefix = self
             .default_remote()
             .map(|remote| format!("refs/remotes/{remote}/"));

@@ -12,7 +12,8 @@ impl Repo {
     /// Whether the index alone shows that no tracked file differs from HEAD. This check spares most receipts the cost
     /// of starting git.
     fn is_plainly_clean(&self) -> Option<bool> {
-        let (root, tree) = (self.worktree()?, self.gix.head_tree_id().ok()?);
+        let root = self.worktree()?;
+        let tree = self.gix.head_tree_id().ok()?;
         let index = self.gix.index_or_empty().ok()?;
         let has_tree = index
             .tree()

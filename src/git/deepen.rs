@@ -52,7 +52,9 @@ impl Repo {
     /// A view of this repository in which the history of HEAD and of `tips` continues past the shallow boundary, and
     /// ends only where commits are really missing.
     pub fn past_boundary(&self, tips: &[ObjectId]) -> Result<Self> {
-        let (mut objects, mut seen, mut commits) = (self.objects(), HashSet::default(), Vec::new());
+        let mut objects = self.objects();
+        let mut seen = HashSet::default();
+        let mut commits = Vec::new();
         let mut pending = Vec::from_iter(
             tips.iter()
                 .copied()
@@ -62,9 +64,10 @@ impl Repo {
         while let Some(id) = pending.pop() {
             if seen.insert(id) {
                 let parents = objects.commit(id)?.parents;
-                match parents.iter().all(|parent| self.has(*parent)) {
-                    true => pending.extend(parents),
-                    false => commits.push(id),
+                if parents.iter().all(|parent| self.has(*parent)) {
+                    pending.extend(parents)
+                } else {
+                    commits.push(id)
                 }
             }
         }
@@ -199,11 +202,9 @@ impl Repo {
         let filter = self
             .setting(&format!("remote.{address}.partialclonefilter"))
             .map(|(filter, _)| format!("--filter={filter}"));
-        earlier
-            .or(self.head()?)
-            .into_iter()
-            .filter(|_| !is_partial)
-            .for_each(|head| scratch.set_tip(head));
+        if !is_partial && let Some(tip) = earlier.or(self.head()?) {
+            scratch.set_tip(tip);
+        }
         let settings =
             settings::as_environment(self.git.command::<&str>(&[]), scratch.command(&[]))?;
         let command = scratch

@@ -139,12 +139,11 @@ impl Repo {
         let boundary: HashSet<_> = self.shallow_boundary().into_iter().collect();
         // The commit-graph ignores `git replace`, so it is not used if any commit is replaced.
         let replaced = self.has_replacements();
-        let graph = self
-            .gix
-            .commit_graph_if_enabled()
-            .ok()
-            .flatten()
-            .filter(|_| !replaced);
+        let graph = if replaced {
+            None
+        } else {
+            self.gix.commit_graph_if_enabled().ok().flatten()
+        };
         let mut walk = Walk {
             commits: Commits {
                 graph,
@@ -165,7 +164,9 @@ impl Repo {
         let mut follow = vec![(tip, 0)];
         loop {
             // A walk that has forked cannot stop early, since its order depends on both branches.
-            stop_at = stop_at.filter(|_| follow.len() == 1);
+            if follow.len() != 1 {
+                stop_at = None;
+            }
             if stop_at.is_some_and(|known| follow == [(known, 0)]) {
                 return Ok(FileHistory {
                     stopped: true,
@@ -183,9 +184,10 @@ impl Repo {
                     ));
                 }
             }
-            let Some((time, _, place @ (id, name))) =
-                queue.pop().filter(|_| history.changes.len() < most)
-            else {
+            if history.changes.len() >= most {
+                return Ok(history);
+            }
+            let Some((time, _, place @ (id, name))) = queue.pop() else {
                 return Ok(history);
             };
             progress();

@@ -186,7 +186,8 @@ impl RemoteRef {
             .args(depth.map(|depth| format!("--depth={depth}")))
             .args(["--no-recurse-submodules", "--refmap=", "--", &self.address])
             .arg(format!("+{}:{TIP}", self.reference));
-        let (began, had_objects) = (Instant::now(), self.cache.has_fetched());
+        let began = Instant::now();
+        let had_objects = self.cache.has_fetched();
         let error = match self.stdout_of(self.transfer(command, limit)?) {
             Ok(_) => {
                 return self
@@ -229,7 +230,9 @@ impl RemoteRef {
         let listing =
             String::from_utf8_lossy(&self.stdout_of(self.transfer(command, limit)?)?).into_owned();
         let mut refs = listing.lines().filter_map(|line| line.split_once('\t'));
-        let tip = refs.find_map(|(tip, name)| tip.parse().ok().filter(|_| name == self.reference));
+        let tip = refs
+            .find(|(_, name)| *name == self.reference)
+            .and_then(|(tip, _)| tip.parse().ok());
         Ok((tip, Branches::from_listing(&listing)))
     }
 

@@ -186,9 +186,8 @@ impl ObjectCache {
 
     /// The object with this id, if the cache has it.
     pub(super) fn read(&self, id: ObjectId) -> Result<Option<ObjectReader>> {
-        let (repository, cannot) = (self.repository()?, || {
-            format!("cannot read git object {id}")
-        });
+        let repository = self.repository()?;
+        let cannot = || format!("cannot read git object {id}");
         let Some(header) = repository.objects.try_header(&id).context(cannot)? else {
             return Ok(None);
         };
@@ -211,10 +210,8 @@ impl ObjectCache {
     }
 
     pub(super) fn write(&self, kind: ObjectKind, bytes: &[u8]) -> Result<ObjectId> {
-        let (id, cannot) = (
-            raw::id_of(self.hash, kind, bytes)?,
-            || "cannot write what is to be pushed",
-        );
+        let id = raw::id_of(self.hash, kind, bytes)?;
+        let cannot = || "cannot write what is to be pushed";
         let hex = id.to_string();
         let folder = self.dir.join("objects").join(&hex[..2]);
         self.sharing.create_dir(&folder).context(cannot)?;

@@ -12,7 +12,7 @@ use crate::ledger::journal::{self, Cache, LineageId, Medium, Place, Storage};
 use crate::time::Instant;
 
 /// The checkpoint schema version. Change the number with any change to what a fold holds or means.
-const SCHEMA: &str = concat!("14 ", env!("CARGO_PKG_VERSION"));
+const SCHEMA: &str = concat!("20 ", env!("CARGO_PKG_VERSION"));
 
 /// The checkpoint stays this many bytes behind the end, so that the records a sync brings in
 /// usually sort after it and cost no rebuild. It moves when it is twice as far behind.
@@ -64,7 +64,8 @@ impl Checkpoints<'_> {
             .next()
             .flatten()
             .unwrap_or_else(|| Fold::empty(self.renames));
-        let (mut older, newest_end) = (saved.flatten(), base.end());
+        let mut older = saved.flatten();
+        let newest_end = base.end();
         let (mut replay, stops) = loop {
             let ahead: Vec<_> = stops
                 .iter()
@@ -96,19 +97,19 @@ impl Checkpoints<'_> {
         let (fold, recent): (Fold, u32) = cache.load(self.storage, &self.purpose())?;
         let id_at = |place: Place| place.id_in(self.file);
         let last = fold.last?;
-        let mut witnesses: Vec<_> = fold
+        let mut latest_successes: Vec<_> = fold
             .state
-            .witnesses()
+            .latest_successes()
             .map(|success| (success.place, success.id))
             .collect();
-        witnesses.dedup();
+        latest_successes.dedup();
         let holds = fold.end() <= self.len
             && fold.state.renames == *self.renames
             && fold.state.holds_at(self.now)
             && self.recent(fold.end()) == Some(recent)
             && id_at(last.place) == Some(last.id)
             // Every success that could make a verdict green is read and hashed again.
-            && witnesses.into_iter().all(|(place, id)| id_at(place) == Some(id));
+            && latest_successes.into_iter().all(|(place, id)| id_at(place) == Some(id));
         holds.then_some(fold)
     }
 

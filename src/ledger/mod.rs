@@ -81,7 +81,7 @@ pub struct Ledger {
     busy: Busy,
     /// The time spent on exchanges that failed. Once it reaches the timeout, no more are tried.
     wasted: Cell<Duration>,
-    last_setback: RefCell<Option<sync::Setback>>,
+    last_failure: RefCell<Option<sync::SyncFailure>>,
     has_pulled: Cell<bool>,
     /// Whether the next exchange may do without a pull.
     skips_pull: Cell<bool>,
@@ -117,7 +117,7 @@ impl Ledger {
             warn: Box::new(warn),
             busy: Arc::new(|_| Box::new(())),
             wasted: Cell::default(),
-            last_setback: RefCell::default(),
+            last_failure: RefCell::default(),
             has_pulled: Cell::default(),
             skips_pull: Cell::default(),
             expected: RefCell::default(),
@@ -151,7 +151,7 @@ impl Ledger {
     /// Spares the next exchange its pull, for a caller whose last exchange has only just ended. A claim stays exclusive,
     /// since its push fails if the remote has moved.
     pub fn skip_next_pull(&self) {
-        self.skips_pull.set(self.last_setback.borrow().is_none());
+        self.skips_pull.set(self.last_failure.borrow().is_none());
     }
 
     /// Whether there is a remote.

@@ -74,7 +74,8 @@ struct Disorder {
 impl Disorder {
     /// A copy of `fold` without the voids that are recorded beyond its end.
     fn withheld_from(&self, fold: &Fold) -> Fold {
-        let (mut fold, end) = (fold.clone(), fold.end());
+        let end = fold.end();
+        let mut fold = fold.clone();
         let has_met = |id: &RecordId| self.voided.get(id).is_none_or(|void| *void <= end);
         fold.state.voided.retain(has_met);
         fold
@@ -117,7 +118,8 @@ impl Damage {
         };
         let damage = known.get_or_insert(first);
         damage.lines += u64::from(damage.last_line != piece.line);
-        (damage.last_line, damage.end) = (piece.line, piece.place.end());
+        damage.last_line = piece.line;
+        damage.end = piece.place.end();
     }
 }
 
@@ -168,7 +170,8 @@ fn pass(
         .seals
         .foreseen
         .extend(known.seals.iter().cloned());
-    let (mut met, mut voids) = (Disorder::default(), Vec::new());
+    let mut met = Disorder::default();
+    let mut voids = Vec::new();
     let mut late = known.late.iter().peekable();
     // A fold can be resumed only from beyond everything that it has used.
     let mut used_until = known.seals_end;
@@ -212,7 +215,8 @@ fn pass(
             while let Some((key, place)) = late.next_if(|(key, _)| *key <= record.key()) {
                 // A key equal to either neighbour's is a repeated line.
                 if let Some(early) = line::decode(&place.read(file)?)
-                    .filter(|_| fold.high < *key && *key < record.key())
+                    && fold.high < *key
+                    && *key < record.key()
                 {
                     fold.state.apply(&early, *place, now);
                 }

@@ -5,7 +5,7 @@ use std::ops::{ControlFlow, RangeInclusive};
 use foldhash::HashMap;
 
 use super::index::entry::{self, IndexEntry, SortKey};
-use super::index::{Index, Way};
+use super::index::{Index, IndexOrder};
 use super::{Snapshot, Stored};
 use crate::error::Result;
 use crate::ledger::journal::{Lineage, scan};
@@ -31,8 +31,8 @@ impl Snapshot {
     fn walk(
         &self,
         range: RangeInclusive<SortKey>,
-        direction: Way,
-        sieve: &dyn Fn(IndexEntry) -> bool,
+        direction: IndexOrder,
+        prefilter: &dyn Fn(IndexEntry) -> bool,
         visit: &mut dyn FnMut(Stored) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
         let Some(file) = &self.file else {
@@ -48,7 +48,7 @@ impl Snapshot {
             )
         };
         let mut index = self.index.take().map_or_else(open, Ok)?;
-        index.walk(range, direction, sieve, &mut |stored| {
+        index.walk(range, direction, prefilter, &mut |stored| {
             visit(self.hand_out(stored))
         })?;
         if index.has_met_damage && !self.is_damaged() {
@@ -66,7 +66,7 @@ impl Snapshot {
         keep: impl Fn(&Record) -> bool,
     ) -> Result<Vec<Stored>> {
         let mut found = Vec::new();
-        self.walk(range, Way::Forward, &|_| true, &mut |stored| {
+        self.walk(range, IndexOrder::Forward, &|_| true, &mut |stored| {
             found.extend(Some(stored).filter(|stored| keep(&stored.record)));
             Ok(ControlFlow::Continue(()))
         })?;
@@ -143,13 +143,13 @@ impl Snapshot {
         mut visit: impl FnMut(Stored) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
         let state = self.known_state();
-        let sieve = IndexEntry::sieve(
-            filter
-                .channel
-                .as_deref()
-                .filter(|_| state.renames.is_empty()),
-            filter.status,
-        );
+        // The index knows a receipt only by the name that it was written under.
+        let channel = if state.renames.is_empty() {
+            filter.channel.as_deref()
+        } else {
+            None
+        };
+        let prefilter = IndexEntry::prefilter(channel, filter.status);
         let matches = |record: &Record| {
             record.receipt().is_some_and(|receipt| {
                 filter.dates.contains(&record.at)
@@ -167,25 +167,34 @@ impl Snapshot {
         let mut first = (filter.dates.start().to_millis(), Default::default());
         match filter.limit {
             Some(0) => return Ok(()),
-            Some(mut left) => self.walk(from(first), Way::Backward, &sieve, &mut |stored| {
-                if matches(&stored.record) {
-                    (first, left) = (rank(&stored.record), left - 1);
-                }
-                Ok(if left == 0 {
-                    ControlFlow::Break(())
-                } else {
-                    ControlFlow::Continue(())
-                })
-            })?,
+            Some(mut left) => self.walk(
+                from(first),
+                IndexOrder::Backward,
+                &prefilter,
+                &mut |stored| {
+                    if matches(&stored.record) {
+                        first = rank(&stored.record);
+                        left = left - 1;
+                    }
+                    Ok(if left == 0 {
+                        ControlFlow::Break(())
+                    } else {
+                        ControlFlow::Continue(())
+                    })
+                },
+            )?,
             None => {}
         }
         self.walk(
             from(first),
-            Way::Forward,
-            &sieve,
-            &mut |stored| match matches(&stored.record) && rank(&stored.record) >= first {
-                true => visit(stored),
-                false => Ok(ControlFlow::Continue(())),
+            IndexOrder::Forward,
+            &prefilter,
+            &mut |stored| {
+                if matches(&stored.record) && rank(&stored.record) >= first {
+                    visit(stored)
+                } else {
+                    Ok(ControlFlow::Continue(()))
+                }
             },
         )
     }

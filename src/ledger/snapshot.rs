@@ -52,13 +52,15 @@ impl Snapshot {
         file: Option<(Arc<dyn Medium>, u64)>,
         is_writer: bool,
     ) -> Result<Self> {
-        let (storage, now) = (&ledger.storage, ledger.clock.now());
+        let storage = &ledger.storage;
+        let now = ledger.clock.now();
         let (replay, lineage) = match &file {
             Some((file, len)) => {
                 let _shown = (ledger.busy)("reading the journal");
-                let lineage = match is_writer {
-                    true => Lineage::under_lock(&**storage, &**file)?,
-                    false => Lineage::of(&**storage, &**file)?,
+                let lineage = if is_writer {
+                    Lineage::under_lock(&**storage, &**file)?
+                } else {
+                    Lineage::of(&**storage, &**file)?
                 };
                 let checkpoints = Checkpoints {
                     storage: &**storage,

@@ -1,6 +1,6 @@
 //! The order of syncing, locking, deciding, appending and publishing.
 
-use super::sync::{Cursor, Exchange, Setback};
+use super::sync::{Cursor, Exchange, SyncFailure};
 use super::{Consistency, Fallback, LastSync, Ledger, Link, Snapshot, Traffic, Transaction};
 use crate::error::{Error, Result};
 use crate::ledger::journal::line::{self, Writer};
@@ -34,14 +34,18 @@ impl Ledger {
                 // A watchdog check has just pulled, or failed to, to learn what to judge, so a verdict reuses that
                 // result.
                 let is_verdict = fallback == Fallback::Verdict;
-                let setback = self.last_setback.borrow().clone().filter(|_| is_verdict);
+                let failure = if is_verdict {
+                    self.last_failure.borrow().clone()
+                } else {
+                    None
+                };
                 let claim = || {
                     self.exchange(link, is_verdict, |exchange| {
                         self.claim(exchange, &mut decide, &mut in_flight)
                     })
                 };
-                let claimed = setback.map_or_else(claim, Err);
-                match claimed.map_err(|setback| self.fall_back(setback, fallback)) {
+                let claimed = failure.map_or_else(claim, Err);
+                match claimed.map_err(|failure| self.fall_back(failure, fallback)) {
                     Err(Ok(())) => self.claim_here(&mut decide, true),
                     Ok(decided) => self.withdraw(&in_flight).and(decided),
                     Err(Err(error)) if in_flight.is_empty() => Err(error),
@@ -62,7 +66,7 @@ impl Ledger {
         };
         if let Some((link, fallback)) = self.link.as_ref().zip(fallback) {
             self.catch_up(link)
-                .or_else(|setback| self.fall_back(setback, fallback))?;
+                .or_else(|failure| self.fall_back(failure, fallback))?;
         }
         Snapshot::fold(self, self.storage.open()?, false)
     }
@@ -91,7 +95,7 @@ impl Ledger {
             exchange.tidy(true);
             Ok(exchange.traffic.clone())
         });
-        synced.map_err(|setback| setback.error)
+        synced.map_err(|failure| failure.error)
     }
 
     /// Decides on this clone's copy, and appends. Signed records join the journal as another clone's
@@ -128,8 +132,14 @@ impl Ledger {
         decide: impl FnOnce(&mut Transaction) -> Result<T>,
     ) -> Result<Decided<'a, T>> {
         self.add_expected(&mut appender)?;
-        let (mut transaction, len) = (self.open(&appender, offline)?, appender.len);
-        let held = Some(appender).filter(|_| self.writer.signer.is_none());
+        let mut transaction = self.open(&appender, offline)?;
+        let len = appender.len;
+        let held = if self.writer.signer.is_none() {
+            Some(appender)
+        } else {
+            drop(appender);
+            None
+        };
         let outcome = decide(&mut transaction)?;
         let appender = held.map_or_else(|| Appender::lock(&*self.storage), Ok)?;
         if self.writer.signer.is_some() {
@@ -222,7 +232,7 @@ impl Ledger {
             exchange.tidy(false);
             Ok(())
         });
-        shared.unwrap_or_else(|setback| self.doubt(&setback.error));
+        shared.unwrap_or_else(|failure| self.doubt(&failure.error));
         decided.unwrap_or_else(|| self.here(decide, true))
     }
 
@@ -235,7 +245,7 @@ impl Ledger {
         exchange: &mut Exchange<'_>,
         mut decide: impl FnMut(&mut Transaction) -> Result<T>,
         in_flight: &mut Vec<u8>,
-    ) -> Result<Result<T>, Setback> {
+    ) -> Result<Result<T>, SyncFailure> {
         let mut offers = Vec::new();
         loop {
             let mut appender = match Appender::lock(&*self.storage) {
@@ -263,9 +273,9 @@ impl Ledger {
                 let (_, lines, outcome) = offers.swap_remove(taken);
                 match offered {
                     Ok(_) => exchange.tidy(false),
-                    Err(setback) => {
+                    Err(failure) => {
                         self.expect(&lines);
-                        self.or_warn(Err(setback));
+                        self.or_warn(Err(failure));
                     }
                 }
                 in_flight.clear();
@@ -282,7 +292,7 @@ impl Ledger {
     }
 
     /// Pulls, and pushes what is waiting. Only a failure to pull is an error.
-    fn catch_up(&self, link: &Link) -> Result<(), Setback> {
+    fn catch_up(&self, link: &Link) -> Result<(), SyncFailure> {
         self.exchange(link, false, |exchange| {
             self.or_warn(exchange.publish());
             exchange.tidy(false);
@@ -296,21 +306,18 @@ impl Ledger {
         &self,
         link: &Link,
         only_pushes: bool,
-        talk: impl FnOnce(&mut Exchange<'_>) -> Result<T, Setback>,
-    ) -> Result<T, Setback> {
+        talk: impl FnOnce(&mut Exchange<'_>) -> Result<T, SyncFailure>,
+    ) -> Result<T, SyncFailure> {
         let only_pushes = self.skips_pull.take() || only_pushes;
         let limit = link.timeout.saturating_sub(self.wasted.get());
-        if let Some(setback) = self
-            .last_setback
-            .borrow()
-            .clone()
-            .filter(|_| limit.is_zero())
+        if let Some(failure) = self.last_failure.borrow().clone()
+            && limit.is_zero()
         {
-            return Err(setback);
+            return Err(failure);
         }
         let _shown = (self.busy)("syncing");
         let began = self.clock.elapsed();
-        let earlier = self.last_setback.take();
+        let earlier = self.last_failure.take();
         let result = Exchange::begin(self, link, limit, only_pushes && self.has_pulled.get())
             .and_then(|mut exchange| {
                 let result = talk(&mut exchange);
@@ -320,41 +327,41 @@ impl Ledger {
                 }
                 result
             });
-        let result = result.map_err(|setback| self.note(link, setback));
+        let result = result.map_err(|failure| self.note(link, failure));
         let failure = self
-            .last_setback
+            .last_failure
             .borrow()
             .as_ref()
-            .map(|setback| setback.error.message.clone());
+            .map(|failure| failure.error.message.clone());
         let worked_at = if failure.is_none() {
             Some(self.now())
         } else {
             self.last_sync().worked_at
         };
         Note::last_sync().write(&*self.storage, &LastSync { worked_at, failure });
-        if self.last_setback.borrow().is_some() {
+        if self.last_failure.borrow().is_some() {
             self.wasted
                 .set(self.wasted.get() + (self.clock.elapsed() - began));
         } else {
-            self.last_setback.replace(earlier);
+            self.last_failure.replace(earlier);
         }
         result
     }
 
-    /// Adds the remote's name to a setback's error, and stores the result as the last setback.
-    fn note(&self, link: &Link, setback: Setback) -> Setback {
-        let error = setback
+    /// Adds the remote's name to a failure's error, and stores the result as the last failure.
+    fn note(&self, link: &Link, failure: SyncFailure) -> SyncFailure {
+        let error = failure
             .error
             .within(format!("cannot sync with {}", link.remote.name()));
-        let setback = Setback { error, ..setback };
-        self.last_setback.replace(Some(setback.clone()));
-        setback
+        let failure = SyncFailure { error, ..failure };
+        self.last_failure.replace(Some(failure.clone()));
+        failure
     }
 
     /// Turns the failure of an exchange step into a warning, for steps that the transaction does not depend on.
-    fn or_warn(&self, result: Result<(), Setback>) {
-        if let (Err(setback), Some(link)) = (result, &self.link) {
-            self.doubt(&self.note(link, setback).error);
+    fn or_warn(&self, result: Result<(), SyncFailure>) {
+        if let (Err(failure), Some(link)) = (result, &self.link) {
+            self.doubt(&self.note(link, failure).error);
         }
     }
 
@@ -368,15 +375,15 @@ impl Ledger {
     /// Warns and returns `Ok` if the command may go on with this clone's copy.
     fn fall_back(
         &self,
-        Setback {
+        SyncFailure {
             error,
-            is_warning_sign,
-        }: Setback,
+            forbids_offline,
+        }: SyncFailure,
         fallback: Fallback,
     ) -> Result<()> {
         let warning = match fallback {
             Fallback::Stop => return Err(error),
-            Fallback::ByHand if is_warning_sign => return Err(error),
+            Fallback::ByHand if forbids_offline => return Err(error),
             Fallback::ByHand | Fallback::Verdict if !self.has_synced() => {
                 return Err(error.within(
                     "this clone has never synced, so it cannot tell what other clones have done",

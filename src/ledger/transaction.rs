@@ -79,9 +79,12 @@ impl Transaction {
         {
             *subject = self.snapshot.stored_subject(&retry.channel, subject);
         }
-        let (fold, now) = (&mut self.snapshot.fold, self.snapshot.now);
-        let (seq, prev) = (fold.high.0 + 1, fold.last.map(|last| last.id));
-        let (at, recorded_at) = (at.unwrap_or(now).to_millis(), at.map(|_| now));
+        let fold = &mut self.snapshot.fold;
+        let now = self.snapshot.now;
+        let seq = fold.high.0 + 1;
+        let prev = fold.last.map(|last| last.id);
+        let recorded_at = at.map(|_| now);
+        let at = at.unwrap_or(now).to_millis();
         let (id, line) = line::encode(
             &Draft {
                 seq,
@@ -106,7 +109,9 @@ impl Transaction {
             body,
             endorsement,
         };
-        if let Some(rejection) = fold.state.rejection(&record).filter(|_| !self.is_rehearsal) {
+        if let Some(rejection) = fold.state.rejection(&record)
+            && !self.is_rehearsal
+        {
             return Err(rejection.refusal());
         }
         let place = Place {

@@ -117,10 +117,8 @@ impl SealedRules {
         let sync = Vec::from_iter(
             (self.sync != other.sync || self.others != other.others).then(|| "`sync`".into()),
         );
-        let (channels, queues) = (
-            differing("channel", &self.channels, &other.channels),
-            differing("queue", &self.queues, &other.queues),
-        );
+        let channels = differing("channel", &self.channels, &other.channels);
+        let queues = differing("queue", &self.queues, &other.queues);
         [
             sync,
             channels,

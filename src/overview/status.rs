@@ -1,6 +1,5 @@
 //! Everything that the views show, gathered once.
 
-use crate::sys::text::shell_word;
 use serde::Serialize;
 
 pub use super::queue_view::QueueView;

@@ -108,7 +108,8 @@ pub(super) fn gather(
     let state = snapshot.known_state();
     let mut results = BTreeMap::<ChannelName, ResultList>::new();
     let mut entries = HashMap::default();
-    let (mut listed, mut earliest) = (0, None);
+    let mut listed = 0;
+    let mut earliest = None;
     snapshot.list(&filter, |stored| {
         listed += 1;
         earliest.get_or_insert(stored.record.at);
@@ -197,12 +198,10 @@ impl TimelineEntry {
         subject: Option<Subject>,
         parts: [Option<String>; N],
     ) -> Self {
-        let (record, message) = (
-            &stored.record,
-            join(
-                parts.into_iter().flatten().filter(|part| !part.is_empty()),
-                "; ",
-            ),
+        let record = &stored.record;
+        let message = join(
+            parts.into_iter().flatten().filter(|part| !part.is_empty()),
+            "; ",
         );
         Self {
             at: record.at,
@@ -221,10 +220,8 @@ impl TimelineEntry {
 }
 
 fn of_receipt(stored: &Stored, receipt: &Receipt, is_job: bool) -> Option<TimelineEntry> {
-    let (kind, overrides) = (
-        receipt.work.rollback.map(|_| "a rollback".to_owned()),
-        &receipt.work.overrides,
-    );
+    let kind = receipt.work.rollback.map(|_| "a rollback".to_owned());
+    let overrides = &receipt.work.overrides;
     let (happening, what) = match receipt.status {
         Status::Started if overrides.is_empty() => return None,
         Status::Started => (
@@ -242,11 +239,10 @@ fn of_receipt(stored: &Stored, receipt: &Receipt, is_job: bool) -> Option<Timeli
     };
     let targets = (!receipt.work.targets.is_empty())
         .then(|| format!("for {}", join(receipt.target_names(), ", ")));
-    let code = receipt
-        .observed
-        .exit_code
-        .filter(|_| receipt.status == Status::Failure)
-        .map(|code| format!("exit code {code}"));
+    let code = match (receipt.status, receipt.observed.exit_code) {
+        (Status::Failure, Some(code)) => Some(format!("exit code {code}")),
+        _ => None,
+    };
     let entry = TimelineEntry::new(
         stored,
         happening,
@@ -254,7 +250,11 @@ fn of_receipt(stored: &Stored, receipt: &Receipt, is_job: bool) -> Option<Timeli
         [what, targets, receipt.notes.message.clone().or(code)],
     );
     Some(TimelineEntry {
-        commit: receipt.origin.commit.clone().filter(|_| !is_job),
+        commit: if is_job {
+            None
+        } else {
+            receipt.origin.commit.clone()
+        },
         ..entry
     })
 }

@@ -94,7 +94,10 @@ impl Supervisor {
             }
         };
         // A signal sent to every process, as at shutdown, may have ended the child a moment ago.
-        let late = || self.signal().filter(|_| code != Some(0));
+        let late = || {
+            let signal = self.signal();
+            if code == Some(0) { None } else { signal }
+        };
         let cancelled_by = cancelled_by
             .or(terminal.and_then(Terminal::release))
             .or_else(late);

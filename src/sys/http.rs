@@ -99,8 +99,9 @@ pub fn parse_url(text: &str) -> Result<Url, String> {
 
 /// Sends a GET request, and follows redirects as a browser does, with the cookies that they set.
 pub fn get(request: &HttpGet<'_>, limit: Duration) -> Result<Reply, String> {
-    let (cookies, deadline, mut url) =
-        (Arc::default(), Instant::now() + limit, request.url.clone());
+    let cookies = Arc::default();
+    let deadline = Instant::now() + limit;
+    let mut url = request.url.clone();
     for _ in 0..=MOST_REDIRECTS {
         let is_home = url.origin() == request.url.origin();
         let (login, headers) = if is_home {
@@ -111,10 +112,12 @@ pub fn get(request: &HttpGet<'_>, limit: Duration) -> Result<Reply, String> {
         let left = deadline.saturating_duration_since(Instant::now());
         let response = send(&url, None, &with_login(headers, login), &cookies, left)?;
         let status = response.status().as_u16();
-        let location = response
-            .headers()
-            .get("location")
-            .filter(|_| (300..400).contains(&status) && !request.wanted.contains(&status));
+        let is_redirect = (300..400).contains(&status) && !request.wanted.contains(&status);
+        let location = if is_redirect {
+            response.headers().get("location")
+        } else {
+            None
+        };
         let Some(location) = location else {
             return Ok(reply(response, request.most));
         };
@@ -161,10 +164,11 @@ fn with_login(headers: &[(String, String)], url: &Url) -> Headers {
     let has_own = headers
         .iter()
         .any(|(name, _)| name.eq_ignore_ascii_case("authorization"));
-    let login = basic_login(url)
-        .filter(|_| !has_own)
-        .map(|value| ("Authorization".into(), value));
-    headers.iter().cloned().chain(login).collect()
+    let mut all = headers.to_vec();
+    if !has_own && let Some(login) = basic_login(url) {
+        all.push(("Authorization".into(), login));
+    }
+    all
 }
 
 /// Sends one request: a POST if there is a `body`, and otherwise a GET.
@@ -211,11 +215,11 @@ fn send(
         .fold(request, |request, body| request.body(body.to_owned()))
         .send()
         .map_err(failed)?;
-    match variable.filter(|_| response.status() == 407) {
-        Some(variable) => Err(format!(
+    match variable {
+        Some(variable) if response.status() == 407 => Err(format!(
             "the proxy in {variable} wants another user name or password"
         )),
-        None => Ok(response),
+        _ => Ok(response),
     }
 }
 

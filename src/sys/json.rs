@@ -152,7 +152,8 @@ fn check_depth(source: &str) -> Result<(), String> {
     {
         return Ok(());
     }
-    let (mut depth, mut quoted) = (0_usize, false);
+    let mut depth = 0_usize;
+    let mut quoted = false;
     let mut bytes = source.bytes();
     while let Some(byte) = bytes.next() {
         match byte {

@@ -16,9 +16,11 @@ pub fn parent(path: &Path) -> &Path {
 /// Canonicalizes as much of `path` as exists, so that every path to the same file leads to the same lock.
 pub fn canonical(path: &Path) -> PathBuf {
     fs::canonicalize(path).unwrap_or_else(|error| {
-        let dangling = fs::read_link(path)
-            .ok()
-            .filter(|_| error.kind() == std::io::ErrorKind::NotFound);
+        let dangling = if error.kind() == std::io::ErrorKind::NotFound {
+            fs::read_link(path).ok()
+        } else {
+            None
+        };
         match (path.parent(), path.file_name(), dangling) {
             (Some(parent), _, Some(target)) => canonical(&parent.join(target)),
             (Some(parent), Some(name), None) => canonical(parent).join(name),

@@ -103,7 +103,8 @@ pub fn capture_while_busy(
 ) -> io::Result<Output> {
     const LOOK_EVERY: Duration = Duration::from_millis(100);
     capture_until(command, b"", |ended, stderr| {
-        let (mut written, mut since) = (0, Instant::now());
+        let mut written = 0;
+        let mut since = Instant::now();
         loop {
             let left = timeout(written > 0).checked_sub(since.elapsed())?;
             if let Ok(status) = ended.recv_timeout(left.min(LOOK_EVERY)) {
@@ -115,7 +116,8 @@ pub fn capture_while_busy(
                 .ok()
                 .filter(|len| *len > written)
             {
-                (written, since) = (len, Instant::now());
+                written = len;
+                since = Instant::now();
             }
         }
     })
@@ -129,7 +131,8 @@ fn capture_until(
     wait: impl FnOnce(&mpsc::Receiver<io::Result<ExitStatus>>, &File) -> Option<io::Result<ExitStatus>>,
 ) -> io::Result<Output> {
     // Output goes to files, since a daemon left by the command (such as ssh's control master) would hold a pipe open.
-    let (mut stdout, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    let mut stdout = tempfile::tempfile()?;
+    let mut stderr = tempfile::tempfile()?;
     feed(command, input)?;
     let mut child = detach(command)
         .stdout(stdout.try_clone()?)

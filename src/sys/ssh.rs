@@ -35,25 +35,27 @@ pub fn sign(key: &Path, message: &[u8]) -> Result<String> {
         .arg(key)
         .arg(&file)
         .stdout(Stdio::null());
-    match command
+    if command
         .status()
         .context(|| format!("{}, for lack of ssh-keygen", cannot()))?
         .success()
     {
-        true => std::fs::read_to_string(file.with_extension("sig")).context(cannot),
-        false => Err(Error::new(cannot())),
+        std::fs::read_to_string(file.with_extension("sig")).context(cannot)
+    } else {
+        Err(Error::new(cannot()))
     }
 }
 
 /// Fails if `text` is an SSH certificate. A seal trusts keys and not authorities, so it could not honour a
 /// certificate's expiry.
 fn refuse_certificate(text: &str) -> Result<()> {
-    match text.contains("-cert-v01@openssh.com ") {
-        true => Err(
+    if text.contains("-cert-v01@openssh.com ") {
+        Err(
             Error::new("this is an SSH certificate, and a seal takes only plain keys")
                 .hint("name the key that it certifies: the file without `-cert`"),
-        ),
-        false => Ok(()),
+        )
+    } else {
+        Ok(())
     }
 }
 

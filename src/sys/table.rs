@@ -34,14 +34,12 @@ impl Dialect {
     /// Detects whether a table uses quoting. CSV always does, and TSV does unless some cell starts with a quote but is
     /// not a well-formed quoted value.
     pub fn of(text: &str, delimiter: u8) -> Self {
-        let (quoted, mut at) = (
-            Self {
-                delimiter,
-                has_quoting: true,
-                is_padded: false,
-            },
-            0,
-        );
+        let quoted = Self {
+            delimiter,
+            has_quoting: true,
+            is_padded: false,
+        };
+        let mut at = 0;
         while delimiter == b'\t' && at < text.len() {
             let end = quoted.end_of_cell(text, at);
             let is_enclosed = |rest: &str| {
@@ -61,7 +59,8 @@ impl Dialect {
 
     /// The offset at which the cell that begins at `start` ends.
     pub fn end_of_cell(self, text: &str, start: usize) -> usize {
-        let (bytes, mut at) = (text.as_bytes(), start);
+        let bytes = text.as_bytes();
+        let mut at = start;
         // A doubled quote is handled as the end of one quoted section and the start of the next.
         while self.has_quoting && bytes.get(at) == Some(&b'"') {
             at = memchr::memchr(b'"', &bytes[at + 1..]).map_or(bytes.len(), |len| at + len + 2);
@@ -97,14 +96,17 @@ pub fn rows(text: &str, wanted: &[String]) -> Result<Vec<TableRow>, Unreadable> 
         });
     }
     let (dialect, start) = shape(text, wanted);
-    let (delimiter, is_numbered) = (dialect.delimiter, is_numbered(wanted));
+    let delimiter = dialect.delimiter;
+    let is_numbered = is_numbered(wanted);
     let mut records = records(text, dialect).skip(start).peekable();
     let header = records.next_if(|record| !is_numbered && record != [END][..]);
     let name = |column: usize| match &header {
         Some(header) => header.get(column).map(|name| name.trim().to_owned()),
         None => Some((column + 1).to_string()),
     };
-    let (mut rows, mut size, mut lines) = (Vec::new(), 0, LineCounter::new(text));
+    let mut rows = Vec::new();
+    let mut size = 0;
+    let mut lines = LineCounter::new(text);
     for record in records {
         if record == [END][..] {
             return Ok(rows);

@@ -86,29 +86,33 @@ pub fn parse_ordered(
     order: Option<DateOrder>,
 ) -> Result<WrittenTime, String> {
     let starts_with_year = text.trim().bytes().take_while(u8::is_ascii_digit).count() > 2;
-    let Some(order) = order.filter(|_| !starts_with_year) else {
-        return parse(text, zone);
+    let order = match order {
+        Some(order) if !starts_with_year => order,
+        _ => return parse(text, zone),
     };
     let patterns = Vec::from_iter(order.patterns());
     let patterns = Vec::from_iter(patterns.iter().map(String::as_str));
     let read = dates(text.trim(), &patterns).find_map(|(date, rest)| on(date, rest, zone));
-    match read.filter(|written| written.instant >= Instant::default()) {
-        Some(written) => Ok(written),
-        None => parse(text, zone)
-            .ok()
-            .filter(|_| day_or_month_first(text.trim(), zone).is_empty())
-            .ok_or_else(|| {
-                let example = if order == DateOrder::Mdy {
-                    "8/30/2026"
-                } else {
-                    "30/8/2026"
-                };
-                format!(
-                    "\"{}\" is not a date in the order {order}; write it as {example} 11:30",
-                    excerpt(text, 40)
-                )
-            }),
+    if let Some(written) = read
+        && written.instant >= Instant::default()
+    {
+        return Ok(written);
     }
+    // A date that can be read only in the other order is a mistake, and must not pass as that reading.
+    if day_or_month_first(text.trim(), zone).is_empty()
+        && let Ok(written) = parse(text, zone)
+    {
+        return Ok(written);
+    }
+    let example = if order == DateOrder::Mdy {
+        "8/30/2026"
+    } else {
+        "30/8/2026"
+    };
+    Err(format!(
+        "\"{}\" is not a date in the order {order}; write it as {example} 11:30",
+        excerpt(text, 40)
+    ))
 }
 
 /// Reads a time as people and programs write it. Without an offset it is in `zone`.
@@ -158,11 +162,18 @@ pub fn parse(text: &str, zone: Zone) -> Result<WrittenTime, String> {
 /// Reads a time by a strftime `format`. A time with no offset is in `zone`, and a date with no time means midnight.
 pub fn parse_as(text: &str, format: &str, zone: Zone) -> Result<Instant, String> {
     // UTC is detected here, since chrono ignores a zone's name and treats a bare `Z` as an ordinary letter.
-    let zone = match format.contains("%Z") {
-        true if text.contains("UTC") || text.contains("GMT") => UTC,
-        true => return Err("%Z reads only UTC and GMT; write another zone's name in the format, and pass --timezone".into()),
-        false if ["Z", "UTC", "GMT"].iter().any(|name| format.ends_with(name)) => UTC,
-        false => zone,
+    let zone = if format.contains("%Z") {
+        if !text.contains("UTC") && !text.contains("GMT") {
+            return Err("%Z reads only UTC and GMT; write another zone's name in the format, and pass --timezone".into());
+        }
+        UTC
+    } else if ["Z", "UTC", "GMT"]
+        .iter()
+        .any(|name| format.ends_with(name))
+    {
+        UTC
+    } else {
+        zone
     };
     let mut parsed = Parsed::new();
     let read = chrono::format::parse(&mut parsed, text.trim(), StrftimeItems::new(format))
@@ -405,10 +416,9 @@ mod tests {
             let mut text: Vec<char> = seeds[rng.usize(..seeds.len())].chars().collect();
             for _ in 0..rng.usize(..4) {
                 let at = rng.usize(..text.len());
-                text.splice(
-                    at..at + rng.usize(..2),
-                    rng.choice(&alphabet).copied().filter(|_| rng.bool()),
-                );
+                let replaced = at..at + rng.usize(..2);
+                let letter = alphabet[rng.usize(..alphabet.len())];
+                text.splice(replaced, rng.bool().then_some(letter));
             }
             if let Ok(written) = parse(
                 &String::from_iter(text),

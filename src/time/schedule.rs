@@ -276,7 +276,8 @@ mod tests {
     #[test]
     fn a_fraction_of_a_second_after_a_slot_is_after_it() {
         let daily = Schedule::cron("@DAILY").unwrap();
-        let (slot, just_after) = (at("2026-08-30"), at("2026-08-30T00:00:00.4Z"));
+        let slot = at("2026-08-30");
+        let just_after = at("2026-08-30T00:00:00.4Z");
         assert_eq!(daily.before(just_after), Some(slot));
         assert_eq!(daily.at_or_after(slot), Some(slot));
         assert_eq!(daily.at_or_after(just_after), Some(at("2026-08-31")));

@@ -88,7 +88,8 @@ impl Enclosing {
         let Some((channel, run)) = sys::env_text(CHANNEL).zip(sys::env_text(RUN)) else {
             return Ok(None);
         };
-        let (channel, run) = (ChannelName::from(channel), RunId::from(run));
+        let channel = ChannelName::from(channel);
+        let run = RunId::from(run);
         let snapshot = workspace.read(Consistency::Local)?;
         let open = snapshot.known_state().channel(&channel).open_runs.get(&run);
         let mut attempt = open.and_then(|open| open.attempt);

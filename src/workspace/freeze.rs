@@ -34,7 +34,8 @@ pub fn freeze(
 ) -> Result<FreezeOutcome> {
     let (until, has_lifted, freezes) =
         workspace.transact(Consistency::Shared, |transaction, policy| {
-            let (state, now) = (transaction.state()?, transaction.now);
+            let state = transaction.state()?;
+            let now = transaction.now;
             let until = until(now);
             if let Some(until) = until.filter(|until| *until <= now) {
                 return Err(Error::new(format!(
@@ -51,11 +52,9 @@ pub fn freeze(
             });
             let ends: Vec<_> = lifted.map(|frozen| frozen.id).collect();
             if until.is_some() || !ends.is_empty() {
-                let (channel, message, actor) = (
-                    channel.clone(),
-                    message.clone(),
-                    workspace.ledger.writer.author.actor.clone(),
-                );
+                let channel = channel.clone();
+                let message = message.clone();
+                let actor = workspace.ledger.writer.author.actor.clone();
                 transaction.add(Body::Freeze(Freeze {
                     channel,
                     until,

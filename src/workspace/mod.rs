@@ -122,9 +122,8 @@ impl Workspace {
     pub(crate) fn config(&self, purpose: Purpose) -> Result<Arc<Config>> {
         let policy = self.policy();
         let config = policy.config(purpose)?.clone();
-        if let Some(warning) = policy
-            .warning()
-            .filter(|_| !self.has_warned_of_config.replace(true))
+        if let Some(warning) = policy.warning()
+            && !self.has_warned_of_config.replace(true)
         {
             self.listener.warn(&warning);
         }
@@ -272,10 +271,8 @@ impl Workspace {
             .default_remote()
             .or(sync.map(|sync| sync.remote.clone()));
         let timeout = sync.and_then(|sync| sync.timeout).unwrap_or(SYNC_TIMEOUT);
-        Some((
-            address.filter(|_| is_wanted && self.ledger.doubts().is_empty())?,
-            timeout.into(),
-        ))
+        let is_usable = is_wanted && self.ledger.doubts().is_empty();
+        is_usable.then_some((address?, timeout.into()))
     }
 
     /// The consistency level for an effect that a person asks for. The effect proceeds without the remote only if the

@@ -101,7 +101,8 @@ impl Workspace {
             author: crate::workspace::author::find(&repo),
             signer,
         };
-        let (hearer, watcher) = (listener.clone(), listener.clone());
+        let hearer = listener.clone();
+        let watcher = listener.clone();
         let ledger = Ledger::new(
             journal.clone(),
             clock.clone(),

@@ -69,9 +69,10 @@ pub fn seal(workspace: &Workspace, trust: &[PathBuf]) -> Result<SealOutcome> {
 pub(crate) fn record(workspace: &Workspace, rules: &SealedRules, trust: &[String]) -> Result<()> {
     // A first seal is a claim. If it could sort before a start that another clone has just won with an unsigned
     // override, that start would count for nothing, and a second deploy could begin beside it.
-    let consistency = match workspace.policy().is_sealed {
-        true => Consistency::Shared,
-        false => Consistency::Exclusive(Fallback::Stop),
+    let consistency = if workspace.policy().is_sealed {
+        Consistency::Shared
+    } else {
+        Consistency::Exclusive(Fallback::Stop)
     };
     workspace.transact(consistency, |transaction, _| {
         let horizon = transaction.state()?.seals.horizon;

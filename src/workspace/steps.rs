@@ -21,7 +21,7 @@ pub struct Written {
 /// The records that are known to be unreadable. The result is complete only after [`Snapshot::recheck`].
 pub(crate) fn lost_records(snapshot: &Snapshot) -> Option<LostRecords> {
     match snapshot.remote_losses {
-        0 => snapshot.damage().map(|damage| LostRecords::Here {
+        0 => snapshot.damage().map(|damage| LostRecords::InThisClone {
             first_line: damage.first_line,
             end: damage.end,
         }),

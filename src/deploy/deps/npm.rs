@@ -92,16 +92,10 @@ pub fn check(dir: &Path, restore: &[String]) -> Result<Comparison> {
         .unwrap_or_else(|| dir.join("package-lock.json"));
     let lockfile: Lockfile =
         read(&path)?.ok_or_else(|| Error::new(format!("{} does not exist", path.display())))?;
-    let packages = lockfile
-        .packages
-        .filter(|_| matches!(lockfile.lockfile_version, Some(2 | 3)))
-        .ok_or_else(|| {
-            Error::new(format!(
-                "{} is not of lockfile version 2 or 3",
-                path.display()
-            ))
-            .hint("run `npm install` with npm 7 or later")
-        })?;
+    let (Some(packages), Some(2 | 3)) = (lockfile.packages, lockfile.lockfile_version) else {
+        let message = format!("{} is not of lockfile version 2 or 3", path.display());
+        return Err(Error::new(message).hint("run `npm install` with npm 7 or later"));
+    };
     let is_dependency =
         |path: &str, package: &Package| path.contains("node_modules/") && !package.link;
     let (wanted, own): (Vec<_>, Vec<_>) = packages
@@ -230,7 +224,8 @@ impl Locked<'_> {
     /// The mismatch, if this is a git dependency that npm did not install at the lockfile's commit. `recorded` is the
     /// package's entry in npm's hidden lockfile.
     fn other_commit(&self, recorded: Option<&Package>) -> Option<Stale> {
-        let (wanted, installed) = (self.package.commit()?, recorded.and_then(Package::commit));
+        let wanted = self.package.commit()?;
+        let installed = recorded.and_then(Package::commit);
         (self.installed.is_some() && installed != Some(wanted)).then(|| Stale {
             name: name_at(self.path).into(),
             path: self.path.into(),
@@ -253,8 +248,11 @@ impl Locked<'_> {
             })
         };
         let Some(manifest) = &self.installed else {
-            return stale(package.version.clone(), None)
-                .filter(|_| expectation.requires(name, package));
+            return if expectation.requires(name, package) {
+                stale(package.version.clone(), None)
+            } else {
+                None
+            };
         };
         let version = manifest.version.as_deref().unwrap_or_default();
         let wanted_name = package.name.as_deref().unwrap_or(name);

@@ -54,12 +54,14 @@ impl Omitted {
             || has("production", "true")
             || has("only", "prod")
             || has("only", "production");
-        let class = |name| match () {
-            () if has("include", name) || name == "dev" && has("production", "false") => {
+        let class = |name| {
+            if has("include", name) || name == "dev" && has("production", "false") {
                 Some(false)
+            } else if has("omit", name) || name == "dev" && is_production {
+                Some(true)
+            } else {
+                None
             }
-            () if has("omit", name) || name == "dev" && is_production => Some(true),
-            () => None,
         };
         Self {
             dev: class("dev"),

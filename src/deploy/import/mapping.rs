@@ -136,15 +136,13 @@ impl Mapping<'_> {
             Some(None) => return Ok(None),
             groups => groups.flatten(),
         };
-        let object =
-            Object::parse(groups.as_deref().unwrap_or(line)).map_err(|cause| {
-                match line.starts_with(['{', '[']) {
-                    true => cause,
-                    false => format!(
-                        "{cause}; for plain text pass --pattern, and for a table --time-field"
-                    ),
-                }
-            })?;
+        let object = Object::parse(groups.as_deref().unwrap_or(line)).map_err(|cause| {
+            if line.starts_with(['{', '[']) {
+                cause
+            } else {
+                format!("{cause}; for plain text pass --pattern, and for a table --time-field")
+            }
+        })?;
         if !self.is_wanted(&object) {
             return Ok(None);
         }

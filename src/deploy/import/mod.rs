@@ -175,8 +175,11 @@ impl Batch {
             progress();
             match text.and_then(|text| mapping.read(text)) {
                 Ok(Some(reading)) => {
-                    let cause = reading.unlisted.as_deref().filter(|_| !self.has_success);
-                    self.unlisted.extend(cause.map(|cause| blame(line, cause)));
+                    if !self.has_success
+                        && let Some(cause) = &reading.unlisted
+                    {
+                        self.unlisted.push(blame(line, cause));
+                    }
                     self.keep(&reading)?;
                 }
                 Ok(None) => self.skipped += 1,

@@ -131,11 +131,11 @@ fn deploying(
 ) -> Result<Vec<ChannelName>> {
     let mut names = chosen(config, state, only)?;
     names.retain(|name| !config.channel(name).is_job());
-    match only.filter(|_| names.is_empty()) {
-        Some(job) => Err(Error::new(format!(
+    match only {
+        Some(job) if names.is_empty() => Err(Error::new(format!(
             "{job} is a job, so no commit is live on it"
         ))),
-        None => Ok(names),
+        _ => Ok(names),
     }
 }
 

@@ -52,13 +52,11 @@ pub fn stats(
         let (earlier, ends) =
             all.split_at(all.partition_point(|end| end.outcome.placed_at() < since));
         let durations: Vec<_> = ends.iter().filter_map(|end| end.outcome.duration).collect();
-        let (deploys, lead_times) = (
-            ends.iter().filter(|end| end.outcome.is_success()).count(),
-            match config.channel(&channel) {
-                job if job.is_job() => Ok(Vec::new()),
-                settings => lead_times(workspace, &Paths::new(&settings.paths), earlier, ends),
-            },
-        );
+        let deploys = ends.iter().filter(|end| end.outcome.is_success()).count();
+        let lead_times = match config.channel(&channel) {
+            job if job.is_job() => Ok(Vec::new()),
+            settings => lead_times(workspace, &Paths::new(&settings.paths), earlier, ends),
+        };
         Ok(ChannelStats {
             time_to_recover: deploys::time_to_recover(ends, &config.channel(&channel).targets),
             channel,
@@ -101,7 +99,7 @@ fn lead_times(
     }
     // Of the deploys before the period, only the last must have its commit in this clone, so that one lost commit does
     // not spoil the figure for ever.
-    let Some(last) = earlier.last().filter(|_| !successes.is_empty()) else {
+    let ([.., last], [_, ..]) = (&earlier[..], &successes[..]) else {
         return Ok(Vec::new());
     };
     let needed = Vec::from_iter(successes.iter().chain([last]).map(|(_, commit)| *commit));

@@ -31,7 +31,8 @@ pub(super) fn prove(
         return Ok(None);
     }
     // A signal ends the checks, and the deploy is still recorded.
-    let (mut supervisor, mut cancellation) = (Supervisor::new()?, None);
+    let mut supervisor = Supervisor::new()?;
+    let mut cancellation = None;
     let mut conclusion = Conclusion::new(receipt);
     conclusion.receipt.notes.message = None;
     conclusion.probed(probe::all(
@@ -45,7 +46,9 @@ pub(super) fn prove(
             cancellation.is_some()
         },
     ));
-    if let Some(channel) = channel.filter(|_| conclusion.is_success()) {
+    if let Some(channel) = channel
+        && conclusion.is_success()
+    {
         let policy = workspace.policy();
         if let Some(why) = policy
             .breach
@@ -73,15 +76,14 @@ pub(super) fn prove(
             );
         }
     }
-    let (is_proven, checked) = (conclusion.is_success(), conclusion.receipt);
-    (
-        receipt.status,
-        receipt.observed.cause,
-        receipt.observed.probes,
-    ) = (
-        checked.status,
-        checked.observed.cause,
-        checked.observed.probes,
-    );
-    Ok(checked.notes.message.filter(|_| !is_proven))
+    let is_proven = conclusion.is_success();
+    let checked = conclusion.receipt;
+    receipt.status = checked.status;
+    receipt.observed.cause = checked.observed.cause;
+    receipt.observed.probes = checked.observed.probes;
+    Ok(if is_proven {
+        None
+    } else {
+        checked.notes.message
+    })
 }

@@ -72,11 +72,13 @@ pub fn import(
         pattern: request.pattern.as_ref(),
         now: workspace.now(),
     };
-    let (files, mut batch) = (sources(workspace, request)?, Batch::new()?);
+    let files = sources(workspace, request)?;
+    let mut batch = Batch::new()?;
     files
         .iter()
         .try_for_each(|file| batch.read_file(file, &mapping, &progress))?;
-    let (has_commit, mut backlog) = (batch.has_commit, batch.finish()?);
+    let has_commit = batch.has_commit;
+    let mut backlog = batch.finish()?;
     backlog.corrects_times = request.zone.is_some() || request.time_format.is_some();
     if !has_commit && backlog.count() > 0 && !config.channel(&channel).is_job() {
         workspace.note(
@@ -87,11 +89,13 @@ pub fn import(
     // Most of the comparing is done before the lock is taken.
     backlog.compare(&workspace.read(Consistency::Local)?, Some(&channel))?;
 
-    let (mut done, mut imported) = (0, 0);
+    let mut done = 0;
+    let mut imported = 0;
     while done < backlog.count() {
         let add_chunk = |transaction: &mut Transaction, _: &Effective| {
             backlog.compare(transaction, Some(&channel))?;
-            let (mut next, mut added) = (done, 0);
+            let mut next = done;
+            let mut added = 0;
             while next < backlog.count() && transaction.size() < CHUNK {
                 if let Some((at, mut receipt)) = backlog.receipt(next, &channel)? {
                     receipt.origin.within.clone_from(&within);
@@ -103,18 +107,20 @@ pub fn import(
             }
             Ok((next, added))
         };
-        let (next, added) = match request.dry_run {
-            true => workspace.rehearse(add_chunk)?,
-            false => workspace
+        let (next, added) = if request.dry_run {
+            workspace.rehearse(add_chunk)?
+        } else {
+            workspace
                 .transact(Consistency::Shared, add_chunk)
                 .map_err(|error| match imported {
                     0 => error,
                     _ => error.within(format!(
                         "only {imported} receipts are in; the same import again adds the rest"
                     )),
-                })?,
+                })?
         };
-        (done, imported) = (next, imported + added);
+        done = next;
+        imported = imported + added;
     }
     if let Some(warning) = config.undeclared(request.channel.as_ref(), []) {
         workspace.warn(format!(

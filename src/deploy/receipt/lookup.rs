@@ -37,11 +37,8 @@ impl Listed {
                 .probes
                 .iter_mut()
                 .map(|probe| &mut probe.url);
-            let failure = receipt
-                .notes
-                .message
-                .as_mut()
-                .filter(|_| receipt.observed.cause.is_some());
+            // Only a message that kittyclaw wrote about a failed check can quote a probe's URL.
+            let failure = receipt.observed.cause.and(receipt.notes.message.as_mut());
             let addresses = targets
                 .chain(probes)
                 .chain(failure)
@@ -62,7 +59,9 @@ impl Listed {
             }
         }
         let voided = stored.is_void;
-        if let Some(open) = stored.line.strip_suffix('}').filter(|_| voided) {
+        if let Some(open) = stored.line.strip_suffix('}')
+            && voided
+        {
             stored.line = format!(r#"{open},"voided":true}}"#);
         }
         Self { stored, voided }

@@ -41,7 +41,8 @@ pub struct WriteOutcome {
 
 /// Records a receipt or, from inside a run, a step of that run.
 pub fn write(workspace: &Workspace, request: &WriteRequest) -> Result<WriteOutcome> {
-    let (config, work) = (workspace.config(Purpose::Fact)?, &request.work);
+    let config = workspace.config(Purpose::Fact)?;
+    let work = &request.work;
     if let Some(at) = request.at {
         recording::refuse_future(at, workspace.now())?;
     }
@@ -61,11 +62,9 @@ pub fn write(workspace: &Workspace, request: &WriteRequest) -> Result<WriteOutco
     let step_of = outer.as_ref().filter(is_step);
     match step_of {
         Some(outer) => {
-            (receipt.channel, receipt.run, receipt.attempt) = (
-                outer.channel.clone(),
-                outer.run.clone(),
-                Some(outer.attempt),
-            );
+            receipt.channel = outer.channel.clone();
+            receipt.run = outer.run.clone();
+            receipt.attempt = Some(outer.attempt);
             let is_same_worktree = |start: &&Receipt| {
                 request.commit.is_none() && start.origin.worktree == receipt.origin.worktree
             };
@@ -104,18 +103,21 @@ pub fn write(workspace: &Workspace, request: &WriteRequest) -> Result<WriteOutco
         let mut planned = propose(&receipt, &snapshot)?;
         let repeated = reconcile(&snapshot, &mut planned, channel.timeout)?;
         commit = planned.receipt.origin.commit;
-        to_prove = to_prove.filter(|_| repeated.is_none());
+        if repeated.is_some() {
+            to_prove = None;
+        }
     }
     let probes = work.probes_with(to_prove.map_or(&[], |channel| &channel.probes));
-    let probe_failure = match receipt.is_success() {
-        true => checks::prove(
+    let probe_failure = if receipt.is_success() {
+        checks::prove(
             workspace,
             &mut receipt,
             commit.as_deref(),
             &probes,
             to_prove,
-        )?,
-        false => None,
+        )?
+    } else {
+        None
     };
 
     let consistency = if step_of.is_some() {

@@ -46,10 +46,8 @@ pub fn ended(outcomes: Vec<Outcome>) -> Vec<Ended> {
 /// The middle value, or the mean of the middle two.
 pub fn median(mut spans: Vec<Span>) -> Option<Span> {
     spans.sort_unstable();
-    let (lower, upper) = (
-        *spans.get(spans.len().checked_sub(1)? / 2)?,
-        spans[spans.len() / 2],
-    );
+    let lower = *spans.get(spans.len().checked_sub(1)? / 2)?;
+    let upper = spans[spans.len() / 2];
     Some((std::time::Duration::from(lower + upper) / 2).into())
 }
 

@@ -65,7 +65,8 @@ impl Evidence {
             .iter()
             .map(|(_, receipt)| receipt.attempt)
             .collect();
-        let (mut results, mut redone) = (Vec::new(), BTreeSet::new());
+        let mut results = Vec::new();
+        let mut redone = BTreeSet::new();
         for attempt in attempts.into_iter().rev() {
             let receipts: Vec<_> = self
                 .receipts
@@ -165,12 +166,10 @@ impl Evidence {
             if by.is_some() && by == consumer {
                 return Ok(Acceptance::Repeat);
             }
-            let (at, by) = (
-                first.at.in_zone(UTC),
-                consumer
-                    .map(|key| format!(" by {key:?}"))
-                    .unwrap_or_default(),
-            );
+            let at = first.at.in_zone(UTC);
+            let by = consumer
+                .map(|key| format!(" by {key:?}"))
+                .unwrap_or_default();
             return Err(Error::refused(
                 Refusal::AlreadyConsumed,
                 format!("run {run:?} was consumed at {at}{by}"),

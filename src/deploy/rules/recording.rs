@@ -94,9 +94,11 @@ impl Proposal {
             .filter(|start| overlap(start, new))
             .filter_map(|start| start.attempt)
             .max();
-        if let Some(start) = starts().next_back().filter(|_| new.work.subject.is_none()) {
-            (new.work.subject, new.work.version) =
-                (start.work.subject.clone(), start.work.version.clone());
+        if let Some(start) = starts().next_back()
+            && new.work.subject.is_none()
+        {
+            new.work.subject = start.work.subject.clone();
+            new.work.version = start.work.version.clone();
         }
         // A receipt that names no target takes the attempt's targets. Otherwise it would count for all targets,
         // although the attempt may have covered only some.
@@ -110,7 +112,9 @@ impl Proposal {
         let scope = of_attempt()
             .find(|old| old.is_success())
             .or(of_attempt().next());
-        if let Some(old) = scope.filter(|_| new.work.targets.is_empty()) {
+        if let Some(old) = scope
+            && new.work.targets.is_empty()
+        {
             new.work.targets = old.work.targets.clone();
         }
     }
@@ -159,7 +163,8 @@ impl Proposal {
 
 /// Whether two receipts have a target in common. A receipt that names no target counts for all targets.
 fn overlap(one: &Receipt, other: &Receipt) -> bool {
-    let (one, other) = (one.target_names(), other.target_names());
+    let one = one.target_names();
+    let other = other.target_names();
     one.is_empty() || other.is_empty() || !one.is_disjoint(&other)
 }
 

@@ -278,23 +278,23 @@ fn automatic_rollback(
 /// command, and under `--if-due`, where there is no default one, each that also has a time when it is due.
 /// There are none if the request is about one channel.
 fn several_channels(config: &Config, request: &RunRequest) -> Vec<ChannelName> {
-    let (channels, work) = (&config.channels, &request.work);
+    let channels = &config.channels;
+    let work = &request.work;
     let is_bare = work.channel.is_none()
         && request.command.is_empty()
         && work.targets.is_empty()
         && work.probes.is_empty();
     let is_for_all =
         request.if_changed || request.if_due && !channels.contains_key(DEFAULT_CHANNEL);
+    if !is_bare || !is_for_all || channels.len() < 2 {
+        return Vec::new();
+    }
     let runnable = channels.iter().filter(|(_, channel)| {
         let is_left_out =
             request.if_due && channel.cadence.is_none() || request.if_changed && channel.is_job();
         !channel.command.is_empty() && !is_left_out
     });
-    let mut names = Vec::from_iter(
-        runnable
-            .filter(|_| is_bare && is_for_all && channels.len() > 1)
-            .map(|(name, _)| name.clone()),
-    );
+    let mut names = Vec::from_iter(runnable.map(|(name, _)| name.clone()));
     names.sort_by_key(|name| config.upstream_of(name).count());
     names
 }

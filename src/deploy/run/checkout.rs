@@ -16,7 +16,7 @@ use crate::git::{Head, Parking, Paths};
 use crate::ledger::state::State;
 use crate::model::{ChannelName, Receipt, Rollback};
 use crate::sys::lock::Lock;
-use crate::sys::text::{count, shell_word};
+use crate::sys::text::count;
 use crate::workspace::Workspace;
 use crate::workspace::commits::Commits;
 use crate::workspace::edits::Changes;

@@ -58,10 +58,8 @@ pub(crate) fn record_result(
     if receipt.work.rollback.is_some() {
         return Ok((stored, FollowUp::Nothing));
     }
-    let (state, subject) = (
-        transaction.known_state().channel(&receipt.channel),
-        receipt.work.subject.as_ref(),
-    );
+    let state = transaction.known_state().channel(&receipt.channel);
+    let subject = receipt.work.subject.as_ref();
     let follow_up = match Limits::new(
         &job.channel,
         state,

@@ -102,8 +102,9 @@ pub(super) fn perform(
         conclusion.ended(cancelled, &job.channel);
     }
     let output = recorder.map(|recorder| recorder.finish(!conclusion.is_success()));
-    if let Some(output) =
-        output.filter(|_| job.channel.share_output && conclusion.receipt.status == Status::Failure)
+    if let Some(output) = output
+        && job.channel.share_output
+        && conclusion.receipt.status == Status::Failure
     {
         conclusion.receipt.observed.output =
             Some(output::last_lines(&output, MOST_SHARED)).filter(|lines| !lines.is_empty());
@@ -191,11 +192,8 @@ impl Performance<'_> {
 
     fn work(&mut self) -> Result<()> {
         let job = self.job;
-        if let Some(deps) = job
-            .channel
-            .deps
-            .as_ref()
-            .filter(|_| self.conclusion.is_success())
+        if let Some(deps) = job.channel.deps.as_ref()
+            && self.conclusion.is_success()
         {
             self.preflight(deps);
         }
@@ -263,7 +261,8 @@ impl Performance<'_> {
 
     /// Runs the probes, and then `verify`. Returns the signal that came while the probes ran, if one did.
     fn check(&mut self) -> Option<Ending> {
-        let (job, mut cancellation) = (self.job, None);
+        let job = self.job;
+        let mut cancellation = None;
         let probes = probe::all(
             &job.channel.probes,
             probe::Release {
@@ -341,7 +340,8 @@ impl Performance<'_> {
         }
         self.workspace
             .note(&format!("{stale}; running {}", deps.restore.join(" ")));
-        let (ending, conclusion) = (self.spawn(&deps.restore, dir), &mut self.conclusion);
+        let ending = self.spawn(&deps.restore, dir);
+        let conclusion = &mut self.conclusion;
         match ending {
             Ending::Exited(0) => {
                 conclusion

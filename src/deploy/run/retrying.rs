@@ -59,9 +59,8 @@ pub(super) fn detach(
 
 /// The flags that ask for the same job, under the same run id.
 fn flags(request: &RunRequest, receipt: &Receipt, armed_by: RecordId) -> Vec<String> {
-    let (work, duration) = (&request.work, |span: Span| {
-        humantime::format_duration(span.into())
-    });
+    let work = &request.work;
+    let duration = |span: Span| humantime::format_duration(span.into());
     let mut flags = vec![
         "run".into(),
         "--retry".into(),

@@ -18,7 +18,8 @@ pub fn row(Listed { stored, voided }: &Listed) -> Option<[Cell; 7]> {
     } else {
         Cell::toned(receipt.status)
     };
-    let (channel, run) = (excerpt(&receipt.channel, 24), excerpt(&receipt.run, 24));
+    let channel = excerpt(&receipt.channel, 24);
+    let run = excerpt(&receipt.run, 24);
     Some([
         stored.record.id.short().into(),
         utc(stored.record.at).into(),

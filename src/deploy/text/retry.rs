@@ -10,45 +10,45 @@ use crate::time::Instant;
 const NAME: usize = 18;
 
 /// A table of each channel's retry state.
-pub fn standings(standings: &[&RetryStatus], now: Instant) -> Text {
-    let rows = standings.iter().map(|standing| {
-        let next = match (&standing.unknown_run, standing.available_at) {
+pub fn statuses(statuses: &[&RetryStatus], now: Instant) -> Text {
+    let rows = statuses.iter().map(|status| {
+        let next = match (&status.unknown_run, status.available_at) {
             (Some(run), _) => Some(format!("run {run} left no result")),
-            (None, Some(at)) if standing.armed && at < now => {
+            (None, Some(at)) if status.armed && at < now => {
                 Some(format!("retry was due {} ago", now - at))
             }
-            (None, Some(at)) if standing.armed => Some(format!("retry in {}", at - now)),
+            (None, Some(at)) if status.armed => Some(format!("retry in {}", at - now)),
             (None, Some(at)) if at > now => Some(format!("allowed in {}", at - now)),
-            (None, _) if standing.state == RetryState::Refused => standing.message.clone(),
+            (None, _) if status.state == RetryState::Refused => status.message.clone(),
             (None, _) => None,
         };
-        let tone = if standing.state == RetryState::Blocked {
+        let tone = if status.state == RetryState::Blocked {
             Tone::Bad
         } else {
             Tone::Plain
         };
         [
             excerpt(
-                &standing
+                &status
                     .target
                     .iter()
-                    .fold(standing.channel.to_string(), |name, target| {
+                    .fold(status.channel.to_string(), |name, target| {
                         format!("{name}/{target}")
                     }),
                 NAME,
             )
             .into(),
             Cell::maybe(
-                standing
+                status
                     .subject
                     .as_ref()
                     .map(|subject| excerpt(subject, NAME)),
             ),
-            match standing.refused {
-                Some(name) if standing.state == RetryState::Refused => name.into(),
-                _ => Cell::from(standing.state).tone(tone),
+            match status.refused {
+                Some(name) if status.state == RetryState::Refused => name.into(),
+                _ => Cell::from(status.state).tone(tone),
             },
-            format!("{} of {}", standing.attempts, standing.max_runs).into(),
+            format!("{} of {}", status.attempts, status.max_runs).into(),
             Cell::maybe(next),
         ]
     });

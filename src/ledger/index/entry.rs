@@ -141,7 +141,10 @@ impl IndexEntry {
 
     /// A filter that accepts every receipt with the given channel and status (`None` matches any). False positives are
     /// possible.
-    pub fn sieve(channel: Option<&str>, status: Option<Status>) -> impl Fn(Self) -> bool + use<> {
+    pub fn prefilter(
+        channel: Option<&str>,
+        status: Option<Status>,
+    ) -> impl Fn(Self) -> bool + use<> {
         let mask = channel.map_or(0, |_| !0xff) | status.map_or(0, |_| 0xff);
         let wanted = traits(channel.unwrap_or_default(), status.unwrap_or_default());
         move |entry| (entry.traits ^ wanted) & mask == 0

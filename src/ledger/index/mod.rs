@@ -30,7 +30,7 @@ const SIZES: u32 = if cfg!(test) { 3 } else { 6 };
 
 /// The direction in which to iterate over the entries.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Way {
+pub enum IndexOrder {
     Forward,
     Backward,
 }
@@ -55,7 +55,8 @@ enum Fault {
 /// The cache name and cut offset of each stretch of a journal of `len` bytes. The shorter stretches reuse a few names,
 /// so that no stale cache file is left behind.
 fn cuts(len: u64) -> Vec<(Cache, u64)> {
-    let (mut cuts, mut offset) = (Vec::new(), 0);
+    let mut cuts = Vec::new();
+    let mut offset = 0;
     for level in (0..SIZES).rev() {
         let size = SHORTEST * FACTOR.pow(level);
         for number in 0..(len - offset) / size {
@@ -88,16 +89,14 @@ impl Index {
         lineage: LineageId,
         len: u64,
     ) -> Result<Self> {
-        let (mut index, mut start) = (
-            Self {
-                storage,
-                journal,
-                lineage,
-                segments: Vec::new(),
-                has_met_damage: false,
-            },
-            0,
-        );
+        let mut index = Self {
+            storage,
+            journal,
+            lineage,
+            segments: Vec::new(),
+            has_met_damage: false,
+        };
+        let mut start = 0;
         for (name, cut) in cuts(len) {
             let stretch = start..next_line(&*index.journal, cut..len)?;
             start = stretch.end;
@@ -124,24 +123,25 @@ impl Index {
         let (segment, is_intact) = Segment::derive(&*self.journal, self.lineage, stretch)?;
         self.has_met_damage |= !is_intact;
         // A damaged stretch is not cached, since a saved segment would hide the damage from the next search.
-        match is_intact {
-            true => segment.save(&*self.storage, name),
-            false => self.storage.discard(name),
+        if is_intact {
+            segment.save(&*self.storage, name)
+        } else {
+            self.storage.discard(name)
         }
         Ok(segment)
     }
 
-    /// Visits the records that have an entry in `range` that passes `sieve`. Records with the same sort key are visited
+    /// Visits the records that have an entry in `range` that passes `prefilter`. Records with the same sort key are visited
     /// in id order, and a line that the journal repeats is visited once.
     pub fn walk(
         &mut self,
         mut range: RangeInclusive<SortKey>,
-        direction: Way,
-        sieve: &dyn Fn(IndexEntry) -> bool,
+        direction: IndexOrder,
+        prefilter: &dyn Fn(IndexEntry) -> bool,
         visit: &mut dyn FnMut(Stored) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
         loop {
-            match self.merge(&mut range, direction, sieve, visit) {
+            match self.merge(&mut range, direction, prefilter, visit) {
                 Ok(()) => return Ok(()),
                 Err(Fault::Other(error)) => return Err(error),
                 Err(Fault::Outdated(number)) => {
@@ -158,11 +158,11 @@ impl Index {
     fn merge(
         &mut self,
         range: &mut RangeInclusive<SortKey>,
-        direction: Way,
-        sieve: &dyn Fn(IndexEntry) -> bool,
+        direction: IndexOrder,
+        prefilter: &dyn Fn(IndexEntry) -> bool,
         visit: &mut dyn FnMut(Stored) -> Result<ControlFlow<()>>,
     ) -> Result<(), Fault> {
-        let is_forward = direction == Way::Forward;
+        let is_forward = direction == IndexOrder::Forward;
         let step = if is_forward { 1 } else { -1 };
         let wanted = range.clone();
         // The next entry of a segment, keyed by its order in the merge.
@@ -184,8 +184,8 @@ impl Index {
         let mut heads = BinaryHeap::new();
         for (number, segment) in self.segments.iter_mut().enumerate() {
             let first = match direction {
-                Way::Forward => segment.1.count_before(*wanted.start()),
-                Way::Backward => segment
+                IndexOrder::Forward => segment.1.count_before(*wanted.start()),
+                IndexOrder::Backward => segment
                     .1
                     .count_before(wanted.end() + 1)
                     .map(|count| count.wrapping_sub(1)),
@@ -204,7 +204,7 @@ impl Index {
                 number,
                 at.wrapping_add_signed(step),
             )?);
-            if sieve(entry) {
+            if prefilter(entry) {
                 equals.extend(self.record(entry, number)?);
             }
             if heads
@@ -224,8 +224,8 @@ impl Index {
                 }
             }
             *range = match direction {
-                Way::Forward => entry.position + 1..=*wanted.end(),
-                Way::Backward => *wanted.start()..=entry.position.saturating_sub(1),
+                IndexOrder::Forward => entry.position + 1..=*wanted.end(),
+                IndexOrder::Backward => *wanted.start()..=entry.position.saturating_sub(1),
             };
         }
         Ok(())

@@ -70,7 +70,9 @@ impl Segment {
         lineage: LineageId,
         stretch: Range<u64>,
     ) -> Result<(Self, bool)> {
-        let (mut entries, mut last, mut is_intact) = (Vec::new(), None, true);
+        let mut entries = Vec::new();
+        let mut last = None;
+        let mut is_intact = true;
         scan::scan(
             scan::blocks(journal, stretch.clone(), 1),
             line::decode,
@@ -184,15 +186,17 @@ impl Segment {
 
     /// How many entries come before `position`.
     pub fn count_before(&mut self, position: SortKey) -> Result<usize, Outdated> {
-        let (mut low, mut high) = (0, self.header.entries);
+        let mut low = 0;
+        let mut high = self.header.entries;
         while low < high {
             let middle = low.midpoint(high);
-            match self
+            if self
                 .get(middle)?
                 .is_some_and(|entry| entry.position < position)
             {
-                true => low = middle + 1,
-                false => high = middle,
+                low = middle + 1
+            } else {
+                high = middle
             }
         }
         Ok(low)

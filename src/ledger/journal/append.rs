@@ -33,7 +33,8 @@ impl<'a> Appender<'a> {
         if lines.is_empty() {
             return Ok(self.len);
         }
-        let (storage, file) = (self.storage, &*self.file);
+        let storage = self.storage;
+        let file = &*self.file;
         let cannot = || format!("cannot append to {}", storage.name());
         let lineage = self.lineage()?;
         if let Some(unfinished) = unfinished {

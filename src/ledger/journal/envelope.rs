@@ -29,10 +29,9 @@ pub struct Envelope<'a> {
 /// Parses a record into its envelope, and its other keys as a `T`.
 pub fn open<'a, T: Deserialize<'a>>(text: &'a str) -> Option<(Envelope<'a>, T)> {
     let mut parser = serde_json::Deserializer::from_str(text);
-    parser
-        .deserialize_map(Opener(PhantomData))
-        .ok()
-        .filter(|_| parser.end().is_ok())
+    let opened = parser.deserialize_map(Opener(PhantomData)).ok()?;
+    parser.end().ok()?;
+    Some(opened)
 }
 
 struct Opener<T>(PhantomData<T>);

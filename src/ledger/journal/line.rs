@@ -108,7 +108,12 @@ pub fn claimed_id(line: &[u8]) -> Option<RecordId> {
         .strip_prefix(START)?
         .strip_suffix(b"\",")?;
     // The id is not covered by the hash, so only lower case is accepted. Lower-case letters and digits have bit 0x20.
-    RecordId::from_hex(hex).filter(|_| hex.iter().fold(0x20, |all, digit| all & digit) != 0)
+    let is_lower_case = hex.iter().fold(0x20, |all, digit| all & digit) != 0;
+    if is_lower_case {
+        RecordId::from_hex(hex)
+    } else {
+        None
+    }
 }
 
 /// The only keys that a record in a later format can be assumed to have.

@@ -127,7 +127,8 @@ fn stat(storage: &dyn Storage, file: &dyn Medium) -> Result<Stat> {
 /// Extends the checksum `crc` over `range`, up to its last newline. Returns the new checksum and the offset after that
 /// newline.
 pub fn checksum(file: &dyn Medium, crc: u32, range: Range<u64>) -> std::io::Result<(u32, u64)> {
-    let (mut hasher, mut found) = (crc32fast::Hasher::new_with_initial(crc), (crc, range.start));
+    let mut hasher = crc32fast::Hasher::new_with_initial(crc);
+    let mut found = (crc, range.start);
     for offset in range.clone().step_by(BLOCK) {
         let block = file.read_at(offset, BLOCK.min((range.end - offset) as usize))?;
         let whole = memchr::memrchr(b'\n', &block).map_or(0, |newline| newline + 1);

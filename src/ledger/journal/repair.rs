@@ -57,7 +57,8 @@ impl Journal {
         .collect();
         let repeated: Vec<_> = repeats.iter().filter_map(|problem| problem.id).collect();
 
-        let (mut last, mut bad_lines) = ((0, None), BTreeSet::new());
+        let mut last = (0, None);
+        let mut bad_lines = BTreeSet::new();
         classify_lines(&*file, len, &repeated, |line, _, kept| {
             match kept {
                 Some(record) => last = (record.seq.max(last.0), Some(record.id)),

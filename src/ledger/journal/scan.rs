@@ -197,7 +197,8 @@ impl Block {
 
     fn pieces(&self, range: Range<usize>, decode: &impl Fn(&[u8]) -> Option<Record>) -> Vec<Piece> {
         let mut pieces = Vec::with_capacity(range.len() / USUAL_LINE);
-        let (mut start, mut line) = (range.start, self.first_line);
+        let mut start = range.start;
+        let mut line = self.first_line;
         while start < range.end {
             let newline = memchr(b'\n', &self.bytes[start..range.end]).map(|at| start + at);
             let raw = &self.bytes[start..newline.unwrap_or(range.end)];
@@ -233,7 +234,8 @@ impl Block {
                     push(done..text.len(), Found::Damage);
                 }
             }
-            (start, line) = (start + raw.len() + 1, line + 1);
+            start = start + raw.len() + 1;
+            line = line + 1;
         }
         pieces
     }

@@ -101,7 +101,8 @@ pub(super) fn comparable(config: &Config, model: &SealedRules) -> SealedRules {
 /// A config for verdicts, for use when no available config matches the seal. It has the seal's channels, and those
 /// queues and notifiers of `own` that are unchanged since they were sealed. It has no deploy commands.
 pub(super) fn rebuild(own: &Config, seal: &SealedRules) -> Config {
-    let (digests, mut config) = (comparable(own, seal), own.clone());
+    let digests = comparable(own, seal);
+    let mut config = own.clone();
     let read = |sealed: &SealedChannel| {
         Channel::from_table(json!(sealed.settings)).unwrap_or_else(Channel::daily)
     };
@@ -168,10 +169,11 @@ pub(super) fn of_route(sync: &Syncing, model: &SealedRules) -> String {
         required,
         timeout: _,
     } = sync;
-    let (create, required) = match model.is_complete {
-        true => (sync.may_create(), sync.is_required()),
+    let (create, required) = if model.is_complete {
+        (sync.may_create(), sync.is_required())
+    } else {
         // A partial seal records an unset `create` as true, and an unset `required` as false.
-        false => (create.unwrap_or(true), required.unwrap_or(false)),
+        (create.unwrap_or(true), required.unwrap_or(false))
     };
     salted(model, json!([remote, reference, create, required]))
 }

@@ -303,11 +303,10 @@ impl Effective {
         timeout: Span,
     ) -> Option<String> {
         self.breach_on(channel).or_else(|| {
-            let sealed = self
-                .rules
-                .channels
-                .get(channel)
-                .filter(|_| self.is_sealed)?;
+            if !self.is_sealed {
+                return None;
+            }
+            let sealed = self.rules.channels.get(channel)?;
             if !command.is_some_and(|words| {
                 words
                     .iter()
@@ -324,12 +323,13 @@ impl Effective {
 
     /// Refuses `flag` if the guards are sealed. This is for flags that loosen a guard but leave no record to sign.
     pub fn forbid_under_seal(&self, flag: &str) -> Result<()> {
-        match self.is_sealed {
-            true => Err(Error::refused(
+        if self.is_sealed {
+            Err(Error::refused(
                 Refusal::Sealed,
                 format!("the guards are sealed, and {flag} would loosen one"),
-            )),
-            false => Ok(()),
+            ))
+        } else {
+            Ok(())
         }
     }
 }

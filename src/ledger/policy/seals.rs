@@ -124,7 +124,8 @@ impl Seals {
                             .iter()
                             .map(|endorsement| endorsement.content),
                     );
-                    (self.current, self.has_been_sealed) = (Some(seal), true);
+                    self.current = Some(seal);
+                    self.has_been_sealed = true;
                 }
                 None => _ = self.rejected.insert(record.id, Rejection::Unsigned),
             },

@@ -96,7 +96,8 @@ impl FoundConfig {
         };
         let name = explicit.map(|file| path::canonical(file).to_string_lossy().into_owned());
         let copy = Note::last_good_config(name.as_deref());
-        let (current, main) = (repo.worktree().map(Path::to_owned), repo.main_worktree());
+        let current = repo.worktree().map(Path::to_owned);
+        let main = repo.main_worktree();
         let home = match (explicit, prefer) {
             (None, Prefer::Main) => main.clone().or(current.clone()),
             _ => current.clone(),

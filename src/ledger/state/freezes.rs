@@ -45,7 +45,8 @@ impl Freezes {
                 .filter(|frozen| channel.is_none() || frozen.channel == channel)
                 .filter(|frozen| ends.as_ref().is_none_or(|ends| ends.contains(&frozen.id)))
             {
-                (frozen.until, frozen.lifted) = (frozen.until.min(record.at), true);
+                frozen.until = frozen.until.min(record.at);
+                frozen.lifted = true;
             }
             return;
         };

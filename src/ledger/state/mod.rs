@@ -21,7 +21,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use self::channel::Sighted;
+use self::channel::FutureRecords;
 pub use self::channel::{ChannelState, OpenRun};
 pub use self::deployment::{Deployment, LivePosition};
 pub use self::freezes::{Freezes, Frozen};
@@ -120,10 +120,8 @@ impl State {
             self.seals.rejected.insert(record.id, why);
             return;
         }
-        let (is_sealed, objection) = (
-            self.seals.over(record).is_some(),
-            self.seals.objection(record),
-        );
+        let is_sealed = self.seals.over(record).is_some();
+        let objection = self.seals.objection(record);
         self.seals.apply(record);
         if let Body::Receipt(receipt) = &record.body
             && receipt.work.post.is_some()
@@ -159,7 +157,7 @@ impl State {
             Body::Sighting(sighting) => {
                 let channel = self.dated(&sighting.channel, record.at, future);
                 if !future && channel.needs_sighting() {
-                    channel.sighting = Sighted::At(record.at);
+                    channel.sighting = FutureRecords::FirstSeen(record.at);
                 }
             }
             Body::Observation(observation) => self
@@ -289,9 +287,8 @@ impl State {
     /// transaction refuses.
     pub fn rejection(&self, record: &Record) -> Option<Rejection> {
         let seal = self.seals.over(record)?;
-        self.seals
-            .objection(record)
-            .filter(|_| policy::needs_key(&record.body, &seal.rules, self))
+        let objection = self.seals.objection(record)?;
+        policy::needs_key(&record.body, &seal.rules, self).then_some(objection)
     }
 
     /// Notes the date of one of a channel's records, and returns the channel's state.
@@ -299,7 +296,7 @@ impl State {
         if future {
             self.earliest_future =
                 Some(self.earliest_future.map_or(at, |earliest| earliest.min(at)));
-            self.channel_mut(name).sighting = Sighted::NotYet;
+            self.channel_mut(name).sighting = FutureRecords::NotNoted;
         } else {
             self.latest_present = self.latest_present.max(at);
         }
@@ -334,7 +331,7 @@ impl State {
     }
 
     /// The latest successes of every channel, which are the ones that a verdict could depend on.
-    pub(crate) fn witnesses(&self) -> impl Iterator<Item = &Success> {
+    pub(crate) fn latest_successes(&self) -> impl Iterator<Item = &Success> {
         self.channels
             .values()
             .flat_map(|channel| channel.successes.all())

@@ -86,11 +86,13 @@ impl Results {
         successes: u64,
         place: Place,
     ) {
-        let (at, status) = (record.at, receipt.status);
+        let at = record.at;
+        let status = receipt.status;
         if receipt.is_success() {
             self.last_success_began = self.last_success_began.max(started);
         }
-        let (placed_at, is_offline) = (outcome.placed_at(), outcome.deployment.is_offline);
+        let placed_at = outcome.placed_at();
+        let is_offline = outcome.deployment.is_offline;
         // An older receipt says nothing about how things stand now, whether it was back-dated or came
         // late from a clone that was offline. But a failure is not dismissed for a slow clock.
         let is_latest = |last: LastResult| {
@@ -124,11 +126,13 @@ impl Results {
             }
             Status::Success => {
                 self.recovered_at = self.failing_since.take().map(|_| at).or(self.recovered_at);
-                (self.last_failure, self.failures_in_a_row) = (None, 0);
+                self.last_failure = None;
+                self.failures_in_a_row = 0;
                 // A rollback needs no key, so a successful rollback must not reset the counts that the retry cap
                 // checks.
                 if receipt.work.rollback.is_none() {
-                    (self.sealed_attempts, self.rollbacks) = (0, 0);
+                    self.sealed_attempts = 0;
+                    self.rollbacks = 0;
                 }
             }
             // A cancelled run does not clear earlier failures.

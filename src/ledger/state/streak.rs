@@ -43,7 +43,7 @@ impl Tries {
     /// keeps a stop that the writer had not seen. Returns whether any state is left to remember.
     pub(super) fn reset(&mut self, unseen: u32, keeps_stop: bool) -> bool {
         self.update(&BTreeSet::new(), |streak| {
-            let stopped_at = streak.stopped_at.filter(|_| keeps_stop);
+            let stopped_at = if keeps_stop { streak.stopped_at } else { None };
             streak.reset(unseen);
             streak.stopped_at = stopped_at;
         });
@@ -106,18 +106,19 @@ impl Streak {
     }
 
     pub(super) fn start(&mut self, record: &Record, receipt: &Receipt) {
-        let earlier = Some(std::mem::take(self)).filter(|_| !receipt.work.afresh);
-        let streak = earlier
-            .unwrap_or_default()
-            .on_version(receipt.work.version.as_deref());
+        let earlier = if receipt.work.afresh {
+            Self::default()
+        } else {
+            std::mem::take(self)
+        };
+        let streak = earlier.on_version(receipt.work.version.as_deref());
+        let only_probes = receipt.observed.cause == Some(Cause::ProbesOnly);
         *self = Self {
             attempts: streak.attempts.saturating_add(1),
             failed_at: None,
             stopped_at: None,
             is_settled: false,
-            unprobed: streak
-                .unprobed
-                .filter(|_| receipt.observed.cause == Some(Cause::ProbesOnly)),
+            unprobed: if only_probes { streak.unprobed } else { None },
             last_at: record.at,
             ..streak
         };
@@ -189,7 +190,7 @@ impl Streak {
             version: self.version.take(),
             attempts: self.attempts.min(unseen),
             failures: self.failures.min(unseen),
-            failed_at: self.failed_at.filter(|_| unseen > 0),
+            failed_at: if unseen > 0 { self.failed_at } else { None },
             is_settled: self.is_settled,
             ..Self::default()
         };

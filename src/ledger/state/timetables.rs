@@ -33,9 +33,10 @@ impl Timetables {
         seen: &TimetablesSeen,
         at: Instant,
     ) {
-        let all = match seen.first && !self.seen.contains_key(name) {
-            true => vec![(None, entry.settings.clone())],
-            false => self.with(name, &entry.settings, seen.committed_at, at),
+        let all = if seen.first && !self.seen.contains_key(name) {
+            vec![(None, entry.settings.clone())]
+        } else {
+            self.with(name, &entry.settings, seen.committed_at, at)
         };
         self.seen.insert(name.clone(), all);
         match seen.committed_at {

@@ -134,11 +134,12 @@ pub(super) fn parse(commit: &[u8]) -> Result<RawCommit<'_>> {
 }
 
 pub(super) fn open(remote: &dyn Remote, id: ObjectId) -> Result<ObjectReader> {
-    match id.is_empty_tree() {
-        true => Ok((0, Box::new(std::io::empty()))),
-        false => remote
+    if id.is_empty_tree() {
+        Ok((0, Box::new(std::io::empty())))
+    } else {
+        remote
             .read(id)?
-            .ok_or_else(|| Error::new(format!("git object {id} was not fetched"))),
+            .ok_or_else(|| Error::new(format!("git object {id} was not fetched")))
     }
 }
 
@@ -210,7 +211,8 @@ pub(super) fn walk(
 
 /// The commits with records that only the merges in `chain` lead to. The cache must have the ref's whole history.
 pub(super) fn off_chain(remote: &dyn Remote, chain: &Walk) -> Result<Vec<ObjectId>> {
-    let (mut waiting, mut found) = (chain.merged.clone(), Vec::new());
+    let mut waiting = chain.merged.clone();
+    let mut found = Vec::new();
     if waiting.is_empty() {
         return Ok(found);
     }

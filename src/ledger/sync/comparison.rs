@@ -97,10 +97,8 @@ impl<'a> Comparison<'a> {
         {
             return Err(Error::new("the journal was repaired during the sync").hint("sync again"));
         }
-        let (unseen, mut unfinished) = (
-            self.last.map_or(0, |(_, place)| place.end())..appender.len,
-            None,
-        );
+        let unseen = self.last.map_or(0, |(_, place)| place.end())..appender.len;
+        let mut unfinished = None;
         scan::scan(
             scan::blocks(&*file, unseen, 1),
             line::decode_repair,

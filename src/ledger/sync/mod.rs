@@ -9,5 +9,5 @@ mod volumes;
 
 pub(super) use cursor::Cursor;
 pub use exchange::Traffic;
-pub(super) use exchange::{Exchange, Setback};
+pub(super) use exchange::{Exchange, SyncFailure};
 pub use remote::{Link, Remote};

@@ -49,7 +49,11 @@ impl Volumes {
                 let is_sound = files.iter().zip(0..).all(|(file, number): (_, usize)| {
                     !file.is_folder && file.name.starts_with(&prefix(number))
                 });
-                return Ok(end.filter(|_| is_sound).map(|end| Self { files, end }));
+                return Ok(if is_sound {
+                    end.map(|end| Self { files, end })
+                } else {
+                    None
+                });
             }
         }
         Ok(None)
@@ -63,14 +67,16 @@ impl Volumes {
             files: self.files.iter(),
             current: Box::new(io::empty()),
         };
-        let (mut last, mut has_merge) = (None, false);
+        let mut last = None;
+        let mut has_merge = false;
         while !stream
             .fill_buf()
             .context(|| "cannot read a volume")?
             .is_empty()
         {
             let (id, is_merge) = read_commit(&mut stream, last, sink)?;
-            (last, has_merge) = (Some(id), has_merge || is_merge);
+            last = Some(id);
+            has_merge = has_merge || is_merge;
         }
         if last == Some(self.end) {
             Ok(has_merge)
@@ -94,7 +100,8 @@ fn read_commit(
     parent: Option<ObjectId>,
     sink: &mut impl Sink,
 ) -> Result<(ObjectId, bool)> {
-    let (hash, mut head) = (stream.remote.hash_kind(), String::new());
+    let hash = stream.remote.hash_kind();
+    let mut head = String::new();
     stream.take(200).read_line(&mut head).map_err(|_| wrong())?;
     let ["sync", rest, records, tree] = Vec::from_iter(head.split_ascii_whitespace())[..] else {
         return Err(wrong());
@@ -166,9 +173,10 @@ pub(super) fn write(
             records, volumes, ..
         } = Contents::parse(&tree, remote.hash_kind());
         let (shape, tree) =
-            match records.is_some_and(|records| commits::tree(records, volumes) == tree) {
-                true => (volumes.map_or("-".into(), |id| id.to_string()), &[][..]),
-                false => (format!("+{}", tree.len()), &tree[..]),
+            if records.is_some_and(|records| commits::tree(records, volumes) == tree) {
+                (volumes.map_or("-".into(), |id| id.to_string()), &[][..])
+            } else {
+                (format!("+{}", tree.len()), &tree[..])
             };
         let (size, records) = records.map_or(Ok((0, Box::new(io::empty()) as _)), |id| {
             commits::open(remote, id)

@@ -64,10 +64,8 @@ fn assert_searches(snapshot: &Snapshot, journal: &Journal, rng: &mut fastrand::R
             "{case}"
         );
     };
-    let (run, prefix) = (
-        RunId::from(format!("r{}", rng.u8(..7))),
-        &some.id.to_string()[..rng.usize(1..20)],
-    );
+    let run = RunId::from(format!("r{}", rng.u8(..7)));
+    let prefix = &some.id.to_string()[..rng.usize(1..20)];
     expect(snapshot.run(&run), &|record| {
         matches!(&record.body, Body::Receipt(r) | Body::Step(r) if r.run == run)
             && !snapshot.known_state().is_withdrawn(record)
@@ -178,10 +176,13 @@ fn the_checkpoints_and_the_index_change_no_answer_whatever_state_they_are_in() {
     let mut resumed = 0;
     for seed in 0..12 {
         let mut rng = fastrand::Rng::with_seed(seed);
-        let ((_ours, journal), (_theirs, other)) = (scratch(), scratch());
+        let (_ours, journal) = scratch();
+        let (_theirs, other) = scratch();
         let [checkpoint, note] =
             [Cache::checkpoint(), Cache::lineage()].map(|cache| journal.beside(&cache));
-        let (mut ids, mut old_checkpoint, mut old_note) = (Vec::new(), Vec::new(), Vec::new());
+        let mut ids = Vec::new();
+        let mut old_checkpoint = Vec::new();
+        let mut old_note = Vec::new();
         for step in 0..60 {
             let skew = Span::minutes(if rng.u8(..12) == 0 { rng.u32(..900) } else { 0 });
             let now = start() + Span::hours(step) + skew;
@@ -282,7 +283,8 @@ fn the_checkpoints_and_the_index_change_no_answer_whatever_state_they_are_in() {
 
 #[test]
 fn the_caches_follow_a_journal_that_is_damaged_mended_reordered_or_cut() {
-    let (mut rng, (_dir, journal)) = (fastrand::Rng::with_seed(1), scratch());
+    let mut rng = fastrand::Rng::with_seed(1);
+    let (_dir, journal) = scratch();
     let drafts: Vec<_> = (0..120)
         .map(|_| random_draft(&mut rng, start(), &[]))
         .collect();
@@ -364,7 +366,8 @@ fn each_recent_void_resumes_from_an_older_checkpoint() {
     let (_dir, journal) = scratch();
     let ids = add_receipts(&journal);
     let void = |receipt| {
-        let (by, message) = (None, None);
+        let by = None;
+        let message = None;
         add(
             &journal,
             Body::Voided(Remark {

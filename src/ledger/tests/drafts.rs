@@ -10,22 +10,18 @@ pub fn random_draft(
     ids: &[RecordId],
 ) -> (Body, Option<Instant>) {
     let mut name = |prefix: &str, of: u8| format!("{prefix}{}", rng.u8(..of));
-    let (channel, run, subject, version, target) = (
-        name("c", 2),
-        name("r", 6),
-        name("s", 2),
-        name("v", 2),
-        name("t", 2),
-    );
+    let channel = name("c", 2);
+    let run = name("r", 6);
+    let subject = name("s", 2);
+    let version = name("v", 2);
+    let target = name("t", 2);
     let claim = ClaimId::from(name("k", 3));
     let (subject, version) = rng
         .bool()
         .then_some((WorkSubject::from(subject), version))
         .unzip();
-    let (id, later) = (
-        rng.choice(ids).copied().unwrap_or_default(),
-        Some(now + Span::minutes(rng.u32(..600))),
-    );
+    let id = rng.choice(ids).copied().unwrap_or_default();
+    let later = Some(now + Span::minutes(rng.u32(..600)));
     let receipt = Receipt {
         channel: channel.as_str().into(),
         run: run.into(),
@@ -92,7 +88,11 @@ pub fn random_draft(
         }),
         4..6 => Body::Pause(Pause {
             subject: Subject::Channel(channel.into()),
-            until: later.filter(|_| rng.bool()),
+            until: if later.is_some() && rng.bool() {
+                later
+            } else {
+                None
+            },
             ends: rng.bool().then(|| vec![id]),
         }),
         6..10 => {
@@ -121,11 +121,10 @@ pub fn random_draft(
         }
         10..17 => {
             use IncidentEvent::*;
-            let (event, level) = (
-                rng.choice([Opened, Updated, Acknowledged, Resolved])
-                    .unwrap(),
-                rng.choice([Level::Warn, Level::Alert]),
-            );
+            let event = rng
+                .choice([Opened, Updated, Acknowledged, Resolved])
+                .unwrap();
+            let level = rng.choice([Level::Warn, Level::Alert]);
             Body::Incident(IncidentChange {
                 since: None,
                 successes: None,

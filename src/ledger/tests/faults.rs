@@ -28,10 +28,8 @@ fn write(journal: &Journal, run: &str) -> Result<Stored> {
 }
 
 fn runs(journal: &Journal) -> Vec<String> {
-    let (snapshot, mut runs) = (
-        at(journal, start()).read(Consistency::Local).unwrap(),
-        Vec::new(),
-    );
+    let snapshot = at(journal, start()).read(Consistency::Local).unwrap();
+    let mut runs = Vec::new();
     let all = Filter {
         channel: None,
         status: None,
@@ -235,7 +233,8 @@ fn arbitrary_bytes_never_panic_and_are_always_repairable() {
     for round in 0..200 {
         let mut garbled = bytes.clone();
         for _ in 0..rng.usize(1..5) {
-            let (at, from) = (rng.usize(..=garbled.len()), rng.usize(..bytes.len()));
+            let at = rng.usize(..=garbled.len());
+            let from = rng.usize(..bytes.len());
             let junk: Vec<_> = match rng.u8(..3) {
                 0 => bytes[from..].to_vec(),
                 // A run of zeros longer than one of the reader's blocks.

@@ -109,8 +109,9 @@ pub fn survey<T: Send + 'static>(
         )));
     }
     let paths = Arc::<[PathBuf]>::from(paths_in(fleet)?);
-    let (work, taken, (sender, news)) =
-        (Arc::new(work), Arc::new(Mutex::default()), mpsc::channel());
+    let work = Arc::new(work);
+    let taken = Arc::new(Mutex::default());
+    let (sender, news) = mpsc::channel();
     let silent = || Err(Error::new(format!("it did not finish in {timeout}")));
     let mut members: Vec<_> = paths
         .iter()
@@ -122,7 +123,8 @@ pub fn survey<T: Send + 'static>(
             })
         })
         .collect();
-    let (mut waiting, mut running) = (0..paths.len(), BTreeMap::<usize, Instant>::new());
+    let mut waiting = 0..paths.len();
+    let mut running = BTreeMap::<usize, Instant>::new();
     loop {
         // A thread that hangs cannot be stopped. It is left behind, and ends with the process.
         running.retain(|_, began| began.elapsed() < Duration::from(timeout));
@@ -131,13 +133,11 @@ pub fn survey<T: Send + 'static>(
             .filter(|began| began.elapsed() < SLOW)
             .count();
         for index in waiting.by_ref().take(AT_ONCE.saturating_sub(busy)) {
-            let (paths, work, taken, sender, listener) = (
-                paths.clone(),
-                work.clone(),
-                Arc::clone(&taken),
-                sender.clone(),
-                listener.clone(),
-            );
+            let paths = paths.clone();
+            let work = work.clone();
+            let taken = Arc::clone(&taken);
+            let sender = sender.clone();
+            let listener = listener.clone();
             let visit = move || {
                 sender.send((
                     index,
@@ -192,18 +192,18 @@ fn visit<T>(
         .context(|| format!("cannot find {}", path.display()))
         .and_then(|dir| {
             let workspace = open(&dir)?;
-            match [workspace.repo.worktree(), Some(workspace.repo.common_dir())]
-                .contains(&Some(&dir))
+            if [workspace.repo.worktree(), Some(workspace.repo.common_dir())].contains(&Some(&dir))
             {
-                // Git would fall back to an enclosing repository, whose verdict says nothing about this member.
-                false => Err(Error::new(format!(
-                    "{} is not the top of a git repository",
-                    path.display()
-                ))),
-                true => match seat(&workspace, paths) {
+                match seat(&workspace, paths) {
                     seat if seat == dir => Ok(workspace),
                     seat => open(&seat),
-                },
+                }
+            } else {
+                // Git would fall back to an enclosing repository, whose verdict says nothing about this member.
+                Err(Error::new(format!(
+                    "{} is not the top of a git repository",
+                    path.display()
+                )))
             }
         });
     if let Ok(workspace) = &opened {
@@ -224,7 +224,8 @@ fn visit<T>(
 /// The worktree that a repository is judged from, whichever is found first: the main worktree, unless that has no
 /// config and another of the fleet's `paths` has.
 fn seat(workspace: &Workspace, paths: &[PathBuf]) -> PathBuf {
-    let (home, common) = (workspace.home(), workspace.repo.common_dir());
+    let home = workspace.home();
+    let common = workspace.repo.common_dir();
     let has_config = |dir: &Path| dir.join(FILE_NAME).exists();
     if has_config(&home) || !common.join("worktrees").exists() {
         return home;
@@ -281,12 +282,13 @@ fn paths_in(fleet: &Path) -> Result<Vec<PathBuf>> {
             .collect::<Result<Vec<_>, _>>()
             .context(cannot)?,
     );
-    match paths.is_empty() {
-        true => Err(
+    if paths.is_empty() {
+        Err(
             Error::new(format!("{} holds no repository", fleet.display()))
                 .hint("name a folder of repositories, or a file with a path on each line"),
-        ),
-        false => Ok(paths.into_iter().collect()),
+        )
+    } else {
+        Ok(paths.into_iter().collect())
     }
 }
 

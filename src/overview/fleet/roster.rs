@@ -46,9 +46,12 @@ impl Roster {
                 .join("kittyclaw")
                 .join(digest::short(&fleet.to_string_lossy()))
         });
-        let folder = private
-            .filter(|_| !may_write(if shared.exists() { &shared } else { parent }))
-            .unwrap_or(shared);
+        let is_writable = may_write(if shared.exists() { &shared } else { parent });
+        let folder = if is_writable {
+            shared
+        } else {
+            private.unwrap_or(shared)
+        };
         Self { fleet, folder }
     }
 

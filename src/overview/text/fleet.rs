@@ -13,15 +13,10 @@ use crate::watchdog::rules::{Health, Verdict};
 
 /// A one-line reason why a repository's status is unknown.
 pub fn cause(error: &Error) -> String {
-    join(
-        [&error.message].into_iter().chain(
-            error
-                .details
-                .first()
-                .filter(|_| !error.message.contains(".toml:")),
-        ),
-        ": ",
-    )
+    match error.details.first() {
+        Some(detail) if !error.quotes_source => format!("{}: {detail}", error.message),
+        _ => error.message.clone(),
+    }
 }
 
 /// A one-line list of the subjects that are frozen or not ok, with their reasons, and then the warnings. If the list
@@ -98,11 +93,9 @@ impl<T> Surveyed<T> {
                     serde_json::json!({ "error": cause(error) })
                 }
             };
-            (json["name"], json["path"], json["status"]) = (
-                member.name.as_str().into(),
-                member.path.to_string_lossy().into(),
-                status.to_string().into(),
-            );
+            json["name"] = member.name.as_str().into();
+            json["path"] = member.path.to_string_lossy().into();
+            json["status"] = status.to_string().into();
             json
         };
         serde_json::json!({ "status": self.status, "repositories": Vec::from_iter(self.members.iter().map(one)) })

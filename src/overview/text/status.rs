@@ -51,7 +51,7 @@ pub fn render(overview: &Overview) -> Text {
         (!overview.freezes.is_empty()).then(|| Text::default().lines(&overview.freezes)),
         channels(overview),
         (!overview.live.is_empty()).then(|| crate::deploy::text::live::render(&overview.live, now)),
-        (!busy.is_empty()).then(|| crate::deploy::text::retry::standings(&busy, now)),
+        (!busy.is_empty()).then(|| crate::deploy::text::retry::statuses(&busy, now)),
         queues(overview),
         (!overview.notes.is_empty()).then(|| Text::default().lines(&overview.notes)),
         incidents(overview),

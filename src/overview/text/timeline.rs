@@ -17,35 +17,37 @@ pub fn place(entry: &TimelineEntry) -> String {
 
 /// The lines that describe an entry: its commit and message, then the commits that it deployed or rolled back.
 pub fn details(entry: &TimelineEntry) -> Vec<String> {
-    let commit = entry
+    let mut head = Vec::new();
+    if let Some(commit) = entry
         .commit
         .as_deref()
-        .map(crate::deploy::text::live::short);
-    let is_listed = commit
-        .as_ref()
-        .zip(entry.commits.first())
-        .is_some_and(|(commit, first)| first.starts_with(commit));
-    let commit = commit.filter(|_| !is_listed).map(|commit| {
-        if entry.kind == Happening::Rollback {
-            format!("to {commit}")
-        } else {
-            commit
+        .map(crate::deploy::text::live::short)
+    {
+        let is_listed = entry
+            .commits
+            .first()
+            .is_some_and(|first| first.starts_with(&commit));
+        if !is_listed {
+            head.push(if entry.kind == Happening::Rollback {
+                format!("to {commit}")
+            } else {
+                commit
+            });
         }
-    });
-    let head = Some(join(
-        commit
-            .iter()
-            .chain([&entry.message])
-            .filter(|part| !part.is_empty()),
-        ": ",
-    ))
-    .filter(|head| !head.is_empty());
+    }
+    if !entry.message.is_empty() {
+        head.push(entry.message.clone());
+    }
     let sign = if entry.kind == Happening::Rollback {
         '-'
     } else {
         '+'
     };
-    let mut lines = Vec::from_iter(head);
+    let mut lines = if head.is_empty() {
+        Vec::new()
+    } else {
+        vec![head.join(": ")]
+    };
     lines.extend(
         entry
             .commits
@@ -79,8 +81,9 @@ pub fn render<'a>(entries: impl Iterator<Item = (Option<&'a str>, &'a TimelineEn
         ]);
         rows.extend(details.map(|line| ["".into(), "".into(), "".into(), "".into(), line.into()]));
     }
-    match rows.is_empty() {
-        true => Text::of("there was no deploy, freeze or incident in that time"),
-        false => table(["AT (UTC)", "WHAT", "WHERE", "BY", ""], rows),
+    if rows.is_empty() {
+        Text::of("there was no deploy, freeze or incident in that time")
+    } else {
+        table(["AT (UTC)", "WHAT", "WHERE", "BY", ""], rows)
     }
 }

@@ -69,11 +69,9 @@ impl Logs {
         newest_first(folders.iter().map(PathBuf::as_path))
             .into_iter()
             .find_map(|path| {
-                let (mut file, mut first, mut output) = (
-                    BufReader::new(File::open(path).ok()?),
-                    String::new(),
-                    Vec::new(),
-                );
+                let mut file = BufReader::new(File::open(path).ok()?);
+                let mut first = String::new();
+                let mut output = Vec::new();
                 file.read_line(&mut first).ok()?;
                 let head = serde_json::from_str(&first).ok().filter(&wanted)?;
                 file.read_to_end(&mut output).ok().map(|_| (head, output))

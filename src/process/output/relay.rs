@@ -60,10 +60,8 @@ pub fn relay(orders: &str) -> io::Result<()> {
         std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false)),
     )?;
     let own = |stream: BorrowedFd<'_>| stream.try_clone_to_owned().map(File::from);
-    let (mut control, outs) = (
-        own(io::stdin().as_fd()).ok(),
-        [own(io::stdout().as_fd()), own(io::stderr().as_fd())],
-    );
+    let mut control = own(io::stdin().as_fd()).ok();
+    let outs = [own(io::stdout().as_fd()), own(io::stderr().as_fd())];
     // A reader of the standard streams waits until every copy is closed, so only the copies in use stay open.
     let null = File::options().read(true).write(true).open("/dev/null")?;
     nix::unistd::dup2_stdin(&null)
@@ -201,7 +199,9 @@ impl Stream {
 
     /// Passes `bytes` on. Waits for a slow reader, even if another process has made the descriptor non-blocking.
     fn show(&mut self, mut bytes: &[u8]) {
-        while let Some(out) = self.out.as_mut().filter(|_| !bytes.is_empty()) {
+        while let Some(out) = self.out.as_mut()
+            && !bytes.is_empty()
+        {
             match out.write(bytes) {
                 Ok(written) => bytes = &bytes[written..],
                 Err(error)

@@ -73,10 +73,11 @@ pub(super) fn in_value(value: &str) -> Vec<String> {
     // with the password, other settings follow a semicolon.
     let parts = found.iter().flat_map(|whole| {
         [
-            whole
-                .rsplit('/')
-                .next()
-                .filter(|_| value.starts_with("jdbc:")),
+            if value.starts_with("jdbc:") {
+                whole.rsplit('/').next()
+            } else {
+                None
+            },
             whole.split(';').next(),
         ]
     });

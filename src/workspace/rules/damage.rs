@@ -8,7 +8,7 @@ use crate::sys::text::count;
 #[derive(Debug, Clone, Copy)]
 pub enum LostRecords {
     /// Damaged lines in this clone's journal. The last of them ends at the offset `end`.
-    Here { first_line: u64, end: u64 },
+    InThisClone { first_line: u64, end: u64 },
     /// The number of damaged records on the remote.
     OnRemote(usize),
 }
@@ -18,7 +18,7 @@ impl LostRecords {
     /// sentence "so ...".
     pub fn refusal(self, risk: &str) -> Error {
         let (what, look) = match self {
-            Self::Here { first_line, .. } => (
+            Self::InThisClone { first_line, .. } => (
                 format!("the journal is damaged from line {first_line}"),
                 "look at the lines that `kittyclaw journal verify` names",
             ),
@@ -38,7 +38,7 @@ impl LostRecords {
     /// Whether each of `targets` has an intact success after the damage. Such a success ends a streak and covers every
     /// earlier slot, whatever the lost records said.
     pub fn are_superseded(self, state: &ChannelState, targets: &[String]) -> bool {
-        let Self::Here { end, .. } = self else {
+        let Self::InThisClone { end, .. } = self else {
             return false;
         };
         let is_later = |success: &Success| success.place.offset >= end;

@@ -20,14 +20,16 @@ pub fn channel_names(config: &Config, state: &State) -> Vec<ChannelName> {
         return names.into_iter().cloned().collect();
     }
     // A configured queue and its posts are watched as a queue, not as a channel.
-    let is_watched =
-        |(name, channel): &(&ChannelName, &ChannelState)| match config.queues.is_empty() {
-            true => channel
+    let is_watched = |(name, channel): &(&ChannelName, &ChannelState)| {
+        if config.queues.is_empty() {
+            channel
                 .first_receipt_at
                 .or(channel.earliest_future)
-                .is_some(),
-            false => channel.has_deploys && !config.queues.contains_key(&***name),
-        };
+                .is_some()
+        } else {
+            channel.has_deploys && !config.queues.contains_key(&***name)
+        }
+    };
     let seen: Vec<_> = state
         .channels
         .iter()
@@ -53,10 +55,8 @@ pub fn subjects(config: &Config, state: &State) -> Vec<Subject> {
 
 /// The subjects that `name` means: a channel, a queue, both, or one spelled out as `queue/posts`.
 pub fn subjects_named(name: &str, config: &Config, state: &State) -> Result<Vec<Subject>> {
-    let (all, spelled_out) = (
-        subjects(config, state),
-        state.subject_now(&Subject::from(name.to_owned())),
-    );
+    let all = subjects(config, state);
+    let spelled_out = state.subject_now(&Subject::from(name.to_owned()));
     let meanings = [
         spelled_out.clone(),
         state.subject_now(&Subject::Channel(name.into())),
@@ -87,9 +87,10 @@ pub fn require_known(config: &Config, state: &State, channel: &ChannelName) -> R
     );
     let has_any =
         !config.channels.is_empty() || !config.queues.is_empty() || !state.channels.is_empty();
-    match has_any && !known.contains(state.name_now(channel)) {
-        true => Err(Error::new(format!("there is no channel {channel:?}"))
-            .hint(format!("the channels are: {}", join(known, ", ")))),
-        false => Ok(()),
+    if has_any && !known.contains(state.name_now(channel)) {
+        Err(Error::new(format!("there is no channel {channel:?}"))
+            .hint(format!("the channels are: {}", join(known, ", "))))
+    } else {
+        Ok(())
     }
 }

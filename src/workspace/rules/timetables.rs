@@ -53,7 +53,8 @@ pub fn changes(
                     .any(|old| !state.timetables.successors.contains_key(old))
         })
         .filter(|(name, _)| complete || state.timetables.newer(name, committed_at()).is_none());
-    let (mut records, mut size) = (Vec::<TimetablesSeen>::new(), FULL_RECORD);
+    let mut records = Vec::<TimetablesSeen>::new();
+    let mut size = FULL_RECORD;
     for (name, settings) in changed {
         if size >= FULL_RECORD {
             records.push(TimetablesSeen {
@@ -108,10 +109,11 @@ pub fn with_past(
         .latest()
         .any(|latest| latest == (name, &own));
     let committed_at = if is_known { None } else { committed_at() };
-    let newer = state
-        .timetables
-        .newer(name, committed_at)
-        .filter(|_| authority == Authority::MayBeOld);
+    let newer = if authority == Authority::MayBeOld {
+        state.timetables.newer(name, committed_at)
+    } else {
+        None
+    };
     // An empty timetable marks a removed channel, and has no schedule to use.
     if let Some(newer) = newer
         .filter(|it| !it.is_empty())

@@ -7,11 +7,10 @@ use crate::sys::text::count;
 
 impl Case<'_> {
     pub(super) fn is_disarmed(&self) -> Option<String> {
-        let (by, tries) = (
-            self.candidate.armed_by?,
-            self.state
-                .tries(self.candidate.receipt.work.subject.as_ref()),
-        );
+        let by = self.candidate.armed_by?;
+        let tries = self
+            .state
+            .tries(self.candidate.receipt.work.subject.as_ref());
         let why = "the retry is no longer needed: an attempt, success, stop or reset came first";
         tries
             .armed
@@ -30,15 +29,15 @@ impl Case<'_> {
     }
 
     pub(super) fn rollbacks_capped(&self) -> Option<Error> {
+        if !self.is_rollback() {
+            return None;
+        }
         let of_targets = self
             .state
             .target_results
             .among(self.candidate.targets)
             .into_iter();
-        let rollbacks = of_targets
-            .map(|(_, results)| results.rollbacks)
-            .max()
-            .filter(|_| self.is_rollback())?;
+        let rollbacks = of_targets.map(|(_, results)| results.rollbacks).max()?;
         (rollbacks >= self.channel.retry.max_runs.get()).then(|| {
             let message = format!(
                 "{} has had {} with no deploy between",

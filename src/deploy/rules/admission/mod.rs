@@ -212,7 +212,8 @@ impl<'a> Case<'a> {
     }
 
     fn start(&self) -> Started {
-        let (candidate, earlier_work) = (self.candidate, self.earlier_work());
+        let candidate = self.candidate;
+        let earlier_work = self.earlier_work();
         // A run id that is reused after a reset still needs an attempt number that it has not had before.
         let used = candidate
             .earlier
@@ -241,7 +242,8 @@ impl<'a> Case<'a> {
         if let Some(work) = &earlier_work {
             receipt.observed.cause = Some(Cause::ProbesOnly);
             if receipt.origin.commit != work.commit {
-                (receipt.origin.commit, receipt.origin.committed_at) = (work.commit.clone(), None);
+                receipt.origin.commit = work.commit.clone();
+                receipt.origin.committed_at = None;
             }
             receipt.timing.started_at = Some(work.began);
         }

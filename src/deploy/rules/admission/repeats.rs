@@ -145,10 +145,10 @@ impl Case<'_> {
     /// Refuses `--if-due` when a future-dated success may already cover the work. Either clock may be the wrong one, so
     /// the success is trusted for the slot, or the `max_age` period, in which it was first seen.
     pub(super) fn success_in_the_future(&self) -> Option<Error> {
-        let began = self
-            .state
-            .future_success
-            .filter(|_| self.candidate.if_due)?;
+        if !self.candidate.if_due {
+            return None;
+        }
+        let began = self.state.future_success?;
         let next_slot = match &self.channel.cadence {
             Some(Cadence::Slots { schedule, .. }) => schedule.after(self.now),
             _ => None,
@@ -172,10 +172,8 @@ impl Case<'_> {
         if self.channel.is_job() || self.is_rollback() {
             return None;
         }
-        let (work, receipt) = (
-            self.limits.streaks.first()?.1.unprobed.as_ref()?,
-            self.candidate.receipt,
-        );
+        let work = self.limits.streaks.first()?.1.unprobed.as_ref()?;
+        let receipt = self.candidate.receipt;
         // If the streaks disagree, a later deploy to one of the targets has replaced that part of the work.
         if self
             .limits

@@ -69,11 +69,9 @@ impl Checkout for Described<'_> {
 
 /// The admission decision for an attempt at noon. `facts` are keywords for conditions outside the journal.
 fn decide(config: &str, events: &str, facts: &str) -> String {
-    let (has, now, mut records) = (
-        |fact| facts.split(' ').any(|word| word == fact),
-        at("12:00"),
-        journal(events),
-    );
+    let has = |fact| facts.split(' ').any(|word| word == fact);
+    let now = at("12:00");
+    let mut records = journal(events);
     for record in &mut records {
         if let crate::model::Body::Receipt(receipt) = &mut record.body {
             receipt.origin.commit = has("ancestor").then(|| "b".repeat(40));

@@ -42,7 +42,7 @@ pub struct ChannelState {
     pub earliest_future: Option<Instant>,
     /// The earliest start time that is claimed by a success dated in the future.
     pub future_success: Option<Instant>,
-    pub(super) sighting: Sighted,
+    pub(super) sighting: FutureRecords,
     pub open_runs: BTreeMap<RunId, OpenRun>,
     /// The most recently started run, for as long as its result is unknown.
     pub unfinished: Option<RunId>,
@@ -72,11 +72,11 @@ pub struct ChannelState {
 
 /// Whether, and when, a channel's future-dated records were first seen.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub(super) enum Sighted {
+pub(super) enum FutureRecords {
     #[default]
-    NothingToSee,
-    NotYet,
-    At(Instant),
+    None,
+    NotNoted,
+    FirstSeen(Instant),
 }
 
 impl ChannelState {
@@ -265,7 +265,8 @@ impl ChannelState {
 
     /// Folds in a success that did not come from `run`. Such a success still ends the need to retry its targets.
     fn succeed_by_hand(&mut self, record: &Record, receipt: &Receipt) {
-        let (subject, targets) = (receipt.work.subject.as_ref(), receipt.target_names());
+        let subject = receipt.work.subject.as_ref();
+        let targets = receipt.target_names();
         let follows = |at: Instant| record.recorded_at.is_none() || at <= record.at;
         // A run that names no target cannot be matched with one, so any success settles it.
         let settles = |run: &OpenRun| {
@@ -289,10 +290,8 @@ impl ChannelState {
     }
 
     pub(super) fn apply_retry(&mut self, record: &Record, retry: &Retry) {
-        let (subject, targets) = (
-            retry.subject.as_ref(),
-            retry.targets.iter().map(String::as_str).collect(),
-        );
+        let subject = retry.subject.as_ref();
+        let targets = retry.targets.iter().map(String::as_str).collect();
         let concerns = |other: Option<&WorkSubject>| subject.is_none() || subject == other;
         match retry.event {
             RetryEvent::Armed => {
@@ -383,14 +382,14 @@ impl ChannelState {
     pub fn believe(&self, at: Instant, now: Instant) -> Instant {
         match self.sighting {
             _ if at <= now + SKEW => at,
-            Sighted::At(seen) => seen,
-            Sighted::NothingToSee | Sighted::NotYet => now,
+            FutureRecords::FirstSeen(seen) => seen,
+            FutureRecords::None | FutureRecords::NotNoted => now,
         }
     }
 
     /// Whether the channel has a future-dated record, and no sighting yet records when it was first seen.
     pub fn needs_sighting(&self) -> bool {
-        self.sighting == Sighted::NotYet
+        self.sighting == FutureRecords::NotNoted
     }
 
     /// The file offset from which a scan finds every receipt that is dated or labelled `since` or later.

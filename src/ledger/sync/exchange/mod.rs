@@ -35,18 +35,18 @@ pub struct Traffic {
 
 /// Why an exchange ended early.
 #[derive(Debug, Clone)]
-pub(in crate::ledger) struct Setback {
+pub(in crate::ledger) struct SyncFailure {
     pub error: Error,
     /// Whether the remote's answer makes it unsafe to continue offline: its journal is gone, or other clones are
     /// contending for it.
-    pub is_warning_sign: bool,
+    pub forbids_offline: bool,
 }
 
-impl From<Error> for Setback {
+impl From<Error> for SyncFailure {
     fn from(error: Error) -> Self {
         Self {
             error,
-            is_warning_sign: false,
+            forbids_offline: false,
         }
     }
 }
@@ -91,8 +91,9 @@ impl<'a> Exchange<'a> {
         link: &'a Link,
         timeout: Duration,
         is_fresh: bool,
-    ) -> Result<Self, Setback> {
-        let (storage, remote) = (&*ledger.storage, &*link.remote);
+    ) -> Result<Self, SyncFailure> {
+        let storage = &*ledger.storage;
+        let remote = &*link.remote;
         let busy = || Error::new("another sync in this clone did not finish in time");
         let lock = storage.lock_sync(timeout)?.ok_or_else(busy)?;
         let cursor = Cursor::load(storage, link)
@@ -117,24 +118,25 @@ impl<'a> Exchange<'a> {
             },
             _lock: lock,
         };
-        match is_fresh
-            && exchange.cursor.is_level
-            && exchange
-                .tip
-                .is_some_and(|tip| Contents::of(remote, tip).is_ok())
-        {
-            true => exchange.lock_and_merge()?,
-            false => exchange.pull(timeout)?,
+        // A push can build on the last known tip only if all of that was compared, and the cache still has it.
+        let knows_tip = || {
+            exchange.cursor.is_level
+                && exchange
+                    .tip
+                    .is_some_and(|tip| Contents::of(remote, tip).is_ok())
+        };
+        if is_fresh && knows_tip() {
+            exchange.lock_and_merge()?;
+        } else {
+            exchange.pull(timeout)?;
         }
         Ok(exchange)
     }
 
     /// Fetches the commits that the remote has gained, and appends their records.
-    fn pull(&mut self, limit: Duration) -> Result<(), Setback> {
-        let (mut tip, shared) = (
-            self.fetch(limit)?,
-            self.cursor.commit.is_some().then_some(self.cursor.record),
-        );
+    fn pull(&mut self, limit: Duration) -> Result<(), SyncFailure> {
+        let mut tip = self.fetch(limit)?;
+        let shared = self.cursor.commit.is_some().then_some(self.cursor.record);
         if self.read(tip, limit).is_err() {
             // The objects are only a cache, so a fault in them is mended by fetching them again.
             self.remote.forget();
@@ -158,14 +160,14 @@ impl<'a> Exchange<'a> {
         Ok(())
     }
 
-    fn fetch(&self, limit: Duration) -> Result<Option<ObjectId>, Setback> {
+    fn fetch(&self, limit: Duration) -> Result<Option<ObjectId>, SyncFailure> {
         let tip = self.remote.fetch(Reach::Recent(WINDOW), limit)?;
         if tip.is_none() && !self.link.may_create {
             let error = Error::new(format!("{} does not exist there", self.remote.reference()))
                 .hint("if no clone has synced yet, begin the journal with `kittyclaw journal sync --create`; otherwise run `kittyclaw journal sync` in the clone that synced last");
-            return Err(Setback {
+            return Err(SyncFailure {
                 error,
-                is_warning_sign: true,
+                forbids_offline: true,
             });
         }
         Ok(tip)
@@ -173,7 +175,8 @@ impl<'a> Exchange<'a> {
 
     /// Compares the records of the commits up to `tip`.
     fn read(&mut self, tip: Option<ObjectId>, limit: Duration) -> Result<()> {
-        let (remote, reference) = (self.remote, self.remote.reference());
+        let remote = self.remote;
+        let reference = self.remote.reference();
         let walk = commits::walk(remote, tip, self.tip)?;
         // A commit on top of a branch of code would replace all of its files.
         if reference != DEFAULT_REF && !walk.is_of_journal(remote, self.tip)? {
@@ -204,7 +207,8 @@ impl<'a> Exchange<'a> {
 
     /// Compares both sides in full. `walk` has the remote's commits as far back as the cache does.
     fn read_all(&mut self, mut walk: Walk, limit: Duration) -> Result<()> {
-        let (remote, tip) = (self.remote, walk.commits.first().copied());
+        let remote = self.remote;
+        let tip = walk.commits.first().copied();
         self.start_over();
         if walk.next.is_some() || !walk.merged.is_empty() {
             if walk.merged.is_empty() && self.read_through_volumes(&walk)? {
@@ -270,7 +274,8 @@ impl<'a> Exchange<'a> {
         self.cursor.has_met_ref |= self.tip.is_some();
         let tip = self.tip.map(|tip| tip.to_string());
         if self.comparison.unshared().next().is_none() {
-            (self.cursor.commit, self.cursor.record) = (tip.clone(), self.comparison.last);
+            self.cursor.commit = tip.clone();
+            self.cursor.record = self.comparison.last;
             self.comparison = Comparison::after(&*self.ledger.storage, self.cursor.record);
         }
         self.cursor.is_level = self.cursor.commit == tip;

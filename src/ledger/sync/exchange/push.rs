@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Exchange, MOST_REJECTIONS, PushState, Setback};
+use super::{Exchange, MOST_REJECTIONS, PushState, SyncFailure};
 use crate::error::{Error, Result};
 use crate::git::ObjectId;
 use crate::ledger::sync::commits::{self, Contents, Sink};
@@ -26,7 +26,9 @@ impl Exchange<'_> {
             .map(|tip| Contents::of(self.remote, tip))
             .transpose()?
             .and_then(|tip| tip.volumes);
-        let (mut parent, mut file, now) = (self.tip, Vec::new(), self.ledger.now());
+        let mut parent = self.tip;
+        let mut file = Vec::new();
+        let now = self.ledger.now();
         for place in self.comparison.unshared() {
             if file.len() >= LARGEST_FILE {
                 parent = Some(commits::write(
@@ -45,11 +47,9 @@ impl Exchange<'_> {
 
     /// Pushes the commit that [`Self::commit`] made of `lines`, and returns whether the remote accepted it. On `false`,
     /// the remote's new commits have been pulled, and a retry is worthwhile.
-    pub fn offer(&mut self, commit: ObjectId, lines: &[u8]) -> Result<bool, Setback> {
-        let (unshared, began) = (
-            self.comparison.unshared().count(),
-            self.ledger.clock.elapsed(),
-        );
+    pub fn offer(&mut self, commit: ObjectId, lines: &[u8]) -> Result<bool, SyncFailure> {
+        let unshared = self.comparison.unshared().count();
+        let began = self.ledger.clock.elapsed();
         let is_taken = match self.remote.push(commit, self.tip, self.timeout) {
             Ok(()) => {
                 self.offers.push((commit, PushState::Taken));
@@ -81,8 +81,10 @@ impl Exchange<'_> {
         commit: ObjectId,
         error: Error,
         began: Duration,
-    ) -> Result<bool, Setback> {
-        let (parent, clock) = (self.tip, &self.ledger.clock);
+    ) -> Result<bool, SyncFailure> {
+        let parent = self.tip;
+        let clock = &self.ledger.clock;
+        // A pause of random length keeps racing clones from colliding again.
         let longest = FIRST_PAUSE
             .saturating_mul(1 << self.failures.min(16))
             .min(LONGEST_PAUSE);
@@ -93,44 +95,57 @@ impl Exchange<'_> {
         let left = self.timeout.saturating_sub(clock.elapsed() - began);
         let pulled = self.pull(left.max(LAST_LOOK.min(self.link.timeout / 4)));
         self.timeout = self.timeout.saturating_sub(clock.elapsed() - began);
-        let is_contended = self.failures > self.rejections + 1 || self.tip != parent;
-        pulled.map_err(|setback| Setback {
-            is_warning_sign: setback.is_warning_sign || is_contended,
-            ..setback
-        })?;
+
+        // `rejections` counts the earlier failures that left the remote where it was. Any other was a race that another
+        // clone won. Such a clone may be deploying, so this one must not go on offline.
+        let has_moved = self.tip != parent;
+        let has_lost_before = self.failures - 1 > self.rejections;
+        let is_contended = has_moved || has_lost_before;
+        if let Err(failure) = pulled {
+            return Err(SyncFailure {
+                forbids_offline: failure.forbids_offline || is_contended,
+                ..failure
+            });
+        }
         if self.has(commit) {
             return Ok(true);
         }
 
-        self.rejections = if self.tip == parent {
-            self.rejections + 1
-        } else {
-            0
-        };
-        let error = match (self.timeout.is_zero(), is_contended) {
-            (true, true) => {
-                Error::new("other clones kept pushing first, until `sync_timeout` ran out")
-            }
-            (true, false) => error,
-            (false, _) if self.rejections < MOST_REJECTIONS => return Ok(false),
-            (false, _) => Error {
+        self.rejections = if has_moved { 0 } else { self.rejections + 1 };
+        let is_out_of_time = self.timeout.is_zero();
+        if !is_out_of_time && self.rejections < MOST_REJECTIONS {
+            return Ok(false);
+        }
+        let error = if !is_out_of_time {
+            // Nobody else is pushing, so the remote itself refuses, as a hook or a missing right would.
+            let hint = format!(
+                "allow pushes to {}, then sync again",
+                self.remote.reference()
+            );
+            Error {
                 message: "the push was rejected".into(),
                 ..error
             }
-            .hint(format!(
-                "allow pushes to {}, then sync again",
-                self.remote.reference()
-            )),
+            .hint(hint)
+        } else if is_contended {
+            Error::new("other clones kept pushing first, until `sync_timeout` ran out")
+        } else {
+            error
         };
-        Err(Setback {
+        Err(SyncFailure {
             error,
-            is_warning_sign: is_contended,
+            forbids_offline: is_contended,
         })
     }
 
     /// Pushes until the remote holds all that this clone did at the last merge.
-    pub fn publish(&mut self) -> Result<(), Setback> {
-        while self.comparison.unshared().next().is_some() && !self.offer(self.commit(b"")?, b"")? {}
+    pub fn publish(&mut self) -> Result<(), SyncFailure> {
+        while self.comparison.unshared().next().is_some() {
+            let commit = self.commit(b"")?;
+            if self.offer(commit, b"")? {
+                break;
+            }
+        }
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! Keeping the remote's volumes and this clone's object cache in shape, at the end of an exchange.
 
-use super::{Exchange, MOST_REJECTIONS, PushState, Setback};
+use super::{Exchange, MOST_REJECTIONS, PushState, SyncFailure};
 use crate::error::Result;
 use crate::git::Reach;
 use crate::ledger::sync::commits::{self, Walk};
@@ -42,13 +42,15 @@ impl Exchange<'_> {
         ))
     }
 
-    fn add_volumes(&mut self) -> Result<(), Setback> {
-        let (remote, (mut earlier, mut walk)) = (self.remote, self.unbound()?);
+    fn add_volumes(&mut self) -> Result<(), SyncFailure> {
+        let remote = self.remote;
+        let (mut earlier, mut walk) = self.unbound()?;
         if self.lacks_volumes || earlier.is_none() && walk.next.is_some() {
             if !self.lacks_volumes {
                 remote.fetch(Reach::All, self.timeout)?;
             }
-            (earlier, walk) = (None, commits::walk(remote, self.tip, None)?);
+            earlier = None;
+            walk = commits::walk(remote, self.tip, None)?;
             if walk.next.is_some() {
                 return Ok(());
             }

@@ -23,11 +23,12 @@ type Day = BTreeMap<SlotOutcome, usize>;
 
 /// A channel's part of the report.
 pub fn section(view: &ChannelView, past: &ChannelPast, all_live: &[Live], now: Instant) -> Markup {
-    let (zone, ends) = (view.config.zone, &past.ends);
+    let zone = view.config.zone;
+    let ends = &past.ends;
     // Without a schedule there are no slots, so the calendar shows the receipts themselves.
     let scheduled = matches!(view.config.cadence, Some(Cadence::Slots { .. }));
     let slots = past.slots.iter().map(|slot| (slot.at, slot.outcome));
-    let receipts = ends.iter().filter(|_| !scheduled).map(|end| {
+    let receipts = if scheduled { &[][..] } else { ends }.iter().map(|end| {
         (
             end.outcome.at,
             if end.outcome.is_success() {

@@ -22,7 +22,8 @@ const MOST_ENTRIES: usize = 100;
 
 /// The whole page.
 pub fn render(report: &Report) -> String {
-    let (overview, now) = (&report.overview, report.overview.checked_at);
+    let overview = &report.overview;
+    let now = report.overview.checked_at;
     let body = html! {
         header {
             h1 { (visible(&report.title)) " " (badge(overview.status)) }
