@@ -71,7 +71,7 @@ fn assert_searches(snapshot: &Snapshot, journal: &Journal, rng: &mut fastrand::R
             && !snapshot.known_state().is_withdrawn(record)
     });
     expect(snapshot.with_id_prefix(prefix), &|record| {
-        record.receipt().is_some() && record.id.starts_with(prefix)
+        matches!(record.body, Body::Receipt(_) | Body::Step(_)) && record.id.starts_with(prefix)
     });
     expect(snapshot.incident_records(), &|record| {
         matches!(record.body, Body::Incident(_))

@@ -88,7 +88,7 @@ fn input_past_each_limit_is_refused_by_name_under_a_memory_cap() {
         .says("128 levels");
     sparse("log", 200 << 20);
     capped("receipt import log")
-        .exits(1)
+        .exits(3)
         .says("1 MiB for an imported line");
     sparse(JOURNAL, 120 << 20);
     capped("journal verify")

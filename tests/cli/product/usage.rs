@@ -58,7 +58,11 @@ fn a_bad_config_is_named_by_its_line_and_nothing_is_run() {
             2,
             "no shell",
         ),
-        ("[channel.a]\nretry = { max_runs = 0 }", 2, "nonzero"),
+        (
+            "[channel.a]\nretry = { max_runs = 0 }",
+            2,
+            "a whole number from 1 up",
+        ),
         (
             "\n[channel.a]\nschedule = \"@daily\"\nmax_age = \"1h\"",
             2,
