@@ -153,9 +153,10 @@ impl TryFrom<BTreeMap<String, String>> for HeaderVariables {
     type Error = &'static str;
 
     fn try_from(headers: BTreeMap<String, String>) -> Result<Self, Self::Error> {
-        match headers.values().all(|name| values::is_variable(name)) {
-            true => Ok(Self(headers)),
-            false => Err("`headers_env` takes the names of environment variables, without `$`"),
+        if headers.values().all(|name| values::is_variable(name)) {
+            Ok(Self(headers))
+        } else {
+            Err("`headers_env` takes the names of environment variables, without `$`")
         }
     }
 }

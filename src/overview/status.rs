@@ -85,7 +85,8 @@ pub fn overview(workspace: &Workspace) -> Result<Overview> {
 pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
     let mut watchlist = Watchlist::load(workspace, Selection::default())?;
     let snapshot = workspace.read(Consistency::Local)?;
-    let (state, now) = (snapshot.state()?, snapshot.now);
+    let state = snapshot.state()?;
+    let now = snapshot.now;
     let policy = workspace.policy();
     let checks = watchlist.judge(&snapshot, &policy, workspace.commits())?;
     let health = |subject| {
@@ -95,7 +96,9 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
             .map_or(Health::Ok, |check| check.status)
     };
 
-    let (mut channels, mut retries, mut queues) = (Vec::new(), Vec::new(), Vec::new());
+    let mut channels = Vec::new();
+    let mut retries = Vec::new();
+    let mut queues = Vec::new();
     let watched: Vec<_> = Selection::default()
         .channels(
             policy.rules(),
@@ -112,7 +115,7 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
     });
     let recent = slots_of(&snapshot, &Vec::from_iter(periods), true)?;
     for ((name, config), slots) in watched.into_iter().zip(recent) {
-        let standings = retry::statuses(
+        let statuses = retry::statuses(
             workspace,
             &snapshot,
             &name,
@@ -125,12 +128,13 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
             .find(|check| check.subject == subject)
             .expect("each channel that is watched has a verdict");
         channels.push(ChannelView::new(
-            workspace, &snapshot, name, config, verdict, &standings, &slots,
+            workspace, &snapshot, name, config, verdict, &statuses, &slots,
         ));
-        retries.extend(standings);
+        retries.extend(statuses);
     }
     for (name, document) in watchlist.queues {
-        let (name, queue) = (&name, &watchlist.config.queues[&name]);
+        let queue = &watchlist.config.queues[&name];
+        let name = &name;
         let open = |document| queue::open(workspace, &snapshot, name, queue, document);
         let contents = document.ok().map(open).transpose()?;
         let lag = contents.as_ref().map(|it| {
@@ -159,7 +163,8 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
         .map(|view| view.name.clone())
         .filter(|name| state.channel(name).has_deploys);
     let live = live::of_channels(workspace, policy.rules(), &snapshot, &Vec::from_iter(names))?;
-    let (recent_checks, warnings) = (RecentChecks::read(workspace), workspace.doubts());
+    let recent_checks = RecentChecks::read(workspace);
+    let warnings = workspace.doubts();
     let watchdog_stopped =
         recent_checks.is_some_and(|recent_checks| recent_checks.has_stopped(now));
     let at_best = if watchdog_stopped || !warnings.is_empty() {
@@ -226,11 +231,12 @@ impl ChannelView {
         name: ChannelName,
         config: Channel,
         verdict: &Verdict,
-        standings: &[RetryStatus],
+        statuses: &[RetryStatus],
         slots: &[Slot],
     ) -> Self {
         let status = verdict.status;
-        let (state, now) = (snapshot.known_state().channel(&name), snapshot.now);
+        let state = snapshot.known_state().channel(&name);
+        let now = snapshot.now;
         let failure = briefing::last_failure(snapshot, &name, &config).map(|(failure, _)| failure);
         let kept = failure
             .as_ref()
@@ -255,7 +261,7 @@ impl ChannelView {
             recent_slots: slots.iter().map(|slot| slot.outcome).collect(),
             advice: status
                 .level()
-                .map(|_| briefing::advise(workspace, snapshot, &name, &config, standings, verdict)),
+                .map(|_| briefing::advise(workspace, snapshot, &name, &config, statuses, verdict)),
             name,
             config,
         }

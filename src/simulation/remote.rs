@@ -94,10 +94,8 @@ impl Hub {
         let len = memchr::memchr(b'\n', &bytes[start..])?;
         bytes[start..start + len].fill(b'\n');
         file.id = self.write(ObjectKind::Blob, &bytes);
-        (root[0].id, root[1].id) = (
-            self.write(ObjectKind::Blob, b""),
-            self.write(ObjectKind::Tree, &raw::tree(files)),
-        );
+        root[0].id = self.write(ObjectKind::Blob, b"");
+        root[1].id = self.write(ObjectKind::Tree, &raw::tree(files));
         let tree = self.write(ObjectKind::Tree, &raw::tree(root));
         let commit = self.write(
             ObjectKind::Commit,

@@ -43,11 +43,11 @@ pub(super) fn brief(
     verdict: &Verdict,
 ) -> Briefing {
     let state = snapshot.known_state().channel(name);
-    let standings = retry::statuses(workspace, snapshot, name, channel, retry::Asker::Anyone);
+    let statuses = retry::statuses(workspace, snapshot, name, channel, retry::Asker::Anyone);
     let briefing = Briefing {
         last_success_at: state.successes.last(),
         advice: Some(advise(
-            workspace, snapshot, name, channel, &standings, verdict,
+            workspace, snapshot, name, channel, &statuses, verdict,
         )),
         ..Briefing::default()
     };
@@ -61,7 +61,7 @@ pub(super) fn brief(
         attempt: failure
             .attempt
             .and_then(|_| {
-                standings
+                statuses
                     .iter()
                     .filter(|it| it.subject == failure.work.subject)
                     .map(|it| it.attempts)
@@ -87,7 +87,7 @@ pub(crate) fn advise(
     snapshot: &Snapshot,
     name: &ChannelName,
     channel: &Channel,
-    standings: &[crate::deploy::rules::RetryStatus],
+    statuses: &[crate::deploy::rules::RetryStatus],
     verdict: &Verdict,
 ) -> String {
     let state = snapshot.known_state().channel(name);
@@ -96,7 +96,7 @@ pub(crate) fn advise(
         name,
         channel,
         state,
-        standings,
+        statuses,
         &verdict.reasons,
         has_remote,
         snapshot.now,

@@ -45,7 +45,8 @@ fn receipts(
 ) -> impl Iterator<Item = String> {
     let mut prev = "null".to_owned();
     (1..=records).map(move |seq| {
-let (at, channel) = (time(NOW - (records - seq) * gap, SecondsFormat::Millis), channel(seq));
+let at = time(NOW - (records - seq) * gap, SecondsFormat::Millis);
+let channel = channel(seq);
 let status = if seq % 20 == 7 { "failure" } else { "success" };
 let rest = format!(
 r#""at":"{at}","branch":"main","channel":"{channel}","commit":"{seq:040x}","kind":"receipt","prev":{prev},"run":"r-{seq:016x}","seq":{seq},"status":"{status}","v":1,"worktree":"/srv/site"}}"#
@@ -210,14 +211,12 @@ impl Posts {
         while text.len() < 250 {
             text.extend([rng.choice(&self.0).unwrap(), " "]);
         }
-        let (label, media) = (
-            time(slot * SLOT, SecondsFormat::Secs),
-            if number % 2 == 0 {
-                r#","media":["images/a.png"]"#
-            } else {
-                ""
-            },
-        );
+        let label = time(slot * SLOT, SecondsFormat::Secs);
+        let media = if number % 2 == 0 {
+            r#","media":["images/a.png"]"#
+        } else {
+            ""
+        };
         format!(
             "{{\"id\":\"p{number}\",\"plannedFor\":\"{label}\",\"text\":\"{}\"{media}}}\n",
             text.trim_end()
@@ -271,7 +270,8 @@ pub fn history() -> PathBuf {
             .spawn()
             .unwrap();
         let mut stream = BufWriter::new(import.stdin.take().unwrap());
-        let (posts, first) = (Posts::new(), NOW / SLOT - 20_000);
+        let posts = Posts::new();
+        let first = NOW / SLOT - 20_000;
         let lines: Vec<_> = (0..20_040)
             .map(|number| posts.row(number, first + number))
             .collect();
@@ -287,10 +287,8 @@ pub fn history() -> PathBuf {
                     commit.to_string(),
                 ),
             };
-            let (at, subject) = (
-                first * SLOT + commit as i64 * SLOT / 5,
-                format!("Change {commit}"),
-            );
+            let at = first * SLOT + commit as i64 * SLOT / 5;
+            let subject = format!("Change {commit}");
             writeln!(
                 stream,
                 "commit refs/heads/main\ncommitter bench <bench@example.com> {at} +0000"

@@ -113,9 +113,8 @@ fn connections(before: &str, arguments: &str) -> f64 {
 fn kept_disk(runs: u32) -> f64 {
     let work = format!("rm -rf hub.git clone && git clone -q --bare . hub.git && git clone -q hub.git clone && cd clone && $KITTYCLAW -q journal sync --create &&
         for n in $(seq {runs}); do $KITTYCLAW -q run -- true; done");
-    let (dir, size) = (inputs::remote(1), |path| {
-        format!("du -sk clone/{path} | cut -f1")
-    });
+    let dir = inputs::remote(1);
+    let size = |path| format!("du -sk clone/{path} | cut -f1");
     inputs::run(&dir, &work);
     number(&dir, &size(format!("{JOURNAL}.objects"))) / number(&dir, &size(JOURNAL.into()))
 }

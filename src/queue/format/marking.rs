@@ -96,7 +96,8 @@ pub fn set(
         .split_once('.')
         .and_then(|(head, rest)| Some((map.member(head)?, rest)))
     {
-        (map, name) = (inner, rest);
+        map = inner;
+        name = rest;
     }
     let splice = |range: Range<usize>, with: &str| {
         Some([text.get(..range.start)?, with, text.get(range.end..)?].concat())

@@ -64,8 +64,8 @@ pub fn departures<'a>(
             return Ok(None);
         };
         let (flagged, removed) = sent_rows(&before, &after, revision.time);
-        let (Revision { commit, time, .. }, since) =
-            (*revision, revisions[n.saturating_sub(1)].time);
+        let Revision { commit, time, .. } = *revision;
+        let since = revisions[n.saturating_sub(1)].time;
         Ok((flagged.len() + removed.len() > 0).then_some((
             SendingCommit {
                 commit,
@@ -117,7 +117,8 @@ fn sent_rows(before: &Document, after: &Document, now: Instant) -> (Vec<usize>, 
             }
         }
     }
-    let (mut flagged, mut removed) = (Vec::new(), Vec::new());
+    let mut flagged = Vec::new();
+    let mut removed = Vec::new();
     // Among rows that share an id, the later rows are assumed to be those that stay pending.
     for (index, post) in Vec::from_iter(before.posts()).into_iter().rev() {
         let [sent, shelved, kept] = counts.entry(&post.id).or_default();
@@ -250,7 +251,8 @@ impl Agreement {
         posts: &[Sent],
         progress: impl Fn(),
     ) -> Result<Self> {
-        let (queue, mut agreement) = (reader.queue.clone(), Self::default());
+        let queue = reader.queue.clone();
+        let mut agreement = Self::default();
         for departure in departures(reader, revisions) {
             let (mut departure, document) = departure?;
             // A row with a receipt counts as agreed, because the selection rule itself picked the row, using failures
@@ -262,10 +264,8 @@ impl Agreement {
                 .1;
             let picked = [&mut departure.flagged, &mut departure.removed]
                 .map(|rows| rows.extract_if(.., |row| own.contains(row)).count());
-            (agreement.sends, agreement.agreed) = (
-                agreement.sends + picked[0] + picked[1],
-                agreement.agreed + picked[0] + picked[1],
-            );
+            agreement.sends = agreement.sends + picked[0] + picked[1];
+            agreement.agreed = agreement.agreed + picked[0] + picked[1];
             // Once a queue's posts have receipts, a row removed without a receipt was dropped, not sent.
             if !posts.is_empty() {
                 departure.removed.clear();

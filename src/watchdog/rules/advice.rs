@@ -18,7 +18,7 @@ pub fn for_channel(
     name: &str,
     channel: &Channel,
     state: &ChannelState,
-    standings: &[RetryStatus],
+    statuses: &[RetryStatus],
     reasons: &[Reason],
     has_remote: bool,
     now: Instant,
@@ -26,7 +26,7 @@ pub fn for_channel(
     let case = Case {
         channel,
         state,
-        standings,
+        statuses,
         reasons,
         has_remote,
         now,
@@ -40,7 +40,7 @@ pub fn for_channel(
 struct Case<'a> {
     channel: &'a Channel,
     state: &'a ChannelState,
-    standings: &'a [RetryStatus],
+    statuses: &'a [RetryStatus],
     reasons: &'a [Reason],
     has_remote: bool,
     now: Instant,
@@ -54,11 +54,7 @@ impl Case<'_> {
         let flag = &self.flag;
         let redeploy = self.verb();
         let is_job = self.channel.is_job();
-        let refusal = |name| {
-            self.standings
-                .iter()
-                .find_map(|status| status.refusal(name))
-        };
+        let refusal = |name| self.statuses.iter().find_map(|status| status.refusal(name));
         let advice = if let Some(frozen) = refusal(Refusal::Frozen) {
             format!("Do not {redeploy}: {frozen}.")
         } else if refusal(Refusal::Running).is_some() {
@@ -92,7 +88,7 @@ impl Case<'_> {
         } else if self.reasons.contains(&Reason::Blocked) && refusal(Refusal::Blocked).is_some() {
             format!("Mend the cause, then allow a {redeploy}: kittyclaw retry reset {flag}")
         } else if let Some((standing, wait)) = self.backoff()
-            && standing.armed
+            && status.armed
         {
             format!("Do not {redeploy}: a retry starts in {wait}.")
         } else {
@@ -140,7 +136,7 @@ impl Case<'_> {
             "Redeploy"
         };
         let refused = self
-            .standings
+            .statuses
             .iter()
             .find(|it| it.state == RetryState::Refused);
         if let Some(refusal) = refused.and_then(|it| it.refusals.first()) {
@@ -204,8 +200,8 @@ impl Case<'_> {
 
     /// A standing whose next attempt must wait, and for how long.
     fn backoff(&self) -> Option<(&RetryStatus, Span)> {
-        self.standings.iter().find_map(|standing| {
-            let until = standing.available_at.filter(|at| *at > self.now)?;
+        self.statuses.iter().find_map(|status| {
+            let until = status.available_at.filter(|at| *at > self.now)?;
             Some((standing, until - self.now))
         })
     }

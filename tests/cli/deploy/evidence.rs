@@ -153,7 +153,8 @@ fn a_probe_decides_the_receipt() {
         "/warming" => 200.into(),
         _ => 404.into(),
     });
-    let (repo, url) = (Repo::new(), &server.url);
+    let repo = Repo::new();
+    let url = &server.url;
     let receipt = repo.json(&format!(
         "receipt write --probe {}/moved",
         url.replace("//", "//ci:hunter2@")

@@ -106,7 +106,8 @@ fn a_missing_commit_is_unknown_and_never_a_wrong_count() {
 #[test]
 fn the_answers_agree_with_git_on_histories_with_merges_and_rollbacks() {
     for seed in 0..6 {
-        let (mut rng, repo) = (fastrand::Rng::with_seed(seed), Repo::new());
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let repo = Repo::new();
         let mut commits = Vec::<(String, i64)>::new();
         let mut deploys = Vec::new();
         for n in 0..24 {
@@ -147,7 +148,8 @@ fn the_answers_agree_with_git_on_histories_with_merges_and_rollbacks() {
                     .map(String::from),
             )
         };
-        let (live, found) = (&deploys[7].0, &repo.json("live")[0]);
+        let found = &repo.json("live")[0];
+        let live = &deploys[7].0;
         // A deploy of an ancestor makes the commit that it replaces bad.
         let bad = deploys
             .array_windows()

@@ -57,10 +57,8 @@ fn the_old_site_and_the_wrong_status_fail() {
         );
         repo.run("run").exits(2).says(said);
     }
-    let (server, repo) = (
-        Server::scripted(&[Answer::WithHeader(301, "Location: /elsewhere".into())]),
-        probing(""),
-    );
+    let server = Server::scripted(&[Answer::WithHeader(301, "Location: /elsewhere".into())]);
+    let repo = probing("");
     probe(&repo, &format!("url = '{}', status = [301]", server.url));
     assert_has(
         &repo.json("run")["probes"][0],
@@ -114,7 +112,8 @@ fn after_a_failed_verify_only_the_checks_are_retried() {
 
 #[test]
 fn a_signal_ends_the_wait() {
-    let (server, repo) = (Server::scripted(&[503.into()]), probing(""));
+    let server = Server::scripted(&[503.into()]);
+    let repo = probing("");
     probe(&repo, &format!("url = '{}', wait = '1h'", server.url));
     let mut run = repo
         .command("run -q")

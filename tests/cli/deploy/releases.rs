@@ -251,10 +251,8 @@ fn branches_wants_a_commit_that_the_remote_has() {
     let hub = Repo::hub(&format!(
         "sync = 'origin'\n[channel.site]\nbranches = ['main']\n{SHIP}"
     ));
-    let (clone, pipeline) = (
-        hub.clone_to("clone", ""),
-        hub.clone_to("pipeline", "--depth 1"),
-    );
+    let clone = hub.clone_to("clone", "");
+    let pipeline = hub.clone_to("pipeline", "--depth 1");
     change(&clone, "unreviewed");
     refuses(&clone, "run", "wrong_branch");
     refuses(&clone, "run --commit HEAD", "wrong_branch");
@@ -271,9 +269,8 @@ fn branches_wants_a_commit_that_the_remote_has() {
 #[test]
 fn only_the_commands_own_move_of_head_changes_what_was_deployed() {
     let repo = committed("");
-    let (start, live) = (repo.git("rev-parse HEAD"), || {
-        repo.json("live")[0]["commit"].clone()
-    });
+    let start = repo.git("rev-parse HEAD");
+    let live = || repo.json("live")[0]["commit"].clone();
     let stranger = "env -u GIT_REFLOG_ACTION git commit -q --allow-empty -m Other";
     repo.ok(&format!(
         "run -- sh -c '{stranger}; kittyclaw receipt write'"

@@ -192,7 +192,8 @@ fn a_bad_commit_cannot_come_back_unnoticed() {
 fn a_failed_check_is_rolled_back_and_the_alert_says_both() {
     let (repo, [_, _, live]) =
         deployed("auto_rollback = true\nverify = ['test', '!', '-e', 'broken']\n");
-    let (repo, broken) = (repo.at(TOMORROW), change(&repo, "broken"));
+    let broken = change(&repo, "broken");
+    let repo = repo.at(TOMORROW);
     repo.run("run --if-due --retry")
         .exits(2)
         .says("rollback success")
@@ -291,10 +292,8 @@ fn under_a_seal_only_the_plain_rollback_needs_no_key() {
 /// Written by the release that introduced format 3. It must never be edited or made again.
 #[test]
 fn the_format_3_fixture_opens_whole() {
-    let (repo, fixture) = (
-        Repo::new(),
-        include_str!("../../fixtures/journal-format-3.jsonl"),
-    );
+    let repo = Repo::new();
+    let fixture = include_str!("../../fixtures/journal-format-3.jsonl");
     repo.write(JOURNAL, fixture);
     assert_has(
         &repo.ok("journal verify --json").json(),

@@ -320,10 +320,8 @@ fn a_signal_reaches_the_whole_group_and_only_sigint_holds_the_slot() {
 fn on_terminal(mut command: Command) -> (Child, File) {
     let pty = nix::pty::openpty(None, None).unwrap();
     // Copies are closed on exec; the originals would leak into other tests' children.
-    let (keyboard, screen) = (
-        File::from(pty.master.try_clone().unwrap()),
-        pty.slave.try_clone().unwrap(),
-    );
+    let keyboard = File::from(pty.master.try_clone().unwrap());
+    let screen = pty.slave.try_clone().unwrap();
     drop(pty);
     command
         .stdin(screen.try_clone().unwrap())

@@ -191,9 +191,8 @@ fn a_claim_that_lands_after_its_maker_gave_up_is_withdrawn() {
             .clone_to("hub.git", "--bare")
             .with_journal()
             .at(MORNING);
-        let (clone, tip) = (hub.clone_to("clone", ""), || {
-            hub.git("rev-parse refs/kittyclaw/journal")
-        });
+        let clone = hub.clone_to("clone", "");
+        let tip = || hub.git("rev-parse refs/kittyclaw/journal");
         clone.ok("receipt write --run r1");
         let before = tip();
         hub.script(

@@ -83,7 +83,8 @@ fn the_cache_of_a_queues_history_changes_no_answer() {
     let repo = Repo::configured(CONFIG).at(MORNING);
     let rows = alternating("2026-01-01T01", 250);
     let commit = |n: usize| {
-        let (at, content) = (1_767_225_600 + n * 86_400, lines(&rows[n..n + 4]));
+        let at = 1_767_225_600 + n * 86_400;
+        let content = lines(&rows[n..n + 4]);
         format!(
             "commit refs/heads/long\ncommitter test <test@example.com> {at} +0000\ndata 4\nPost\nM 644 inline {STOCK}\ndata {}\n{content}\n",
             content.len()

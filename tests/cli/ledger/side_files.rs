@@ -33,7 +33,8 @@ fn deleting_caches_at_random_moments_changes_no_answer() {
         repo.forge((0..70).map(old));
         let mut rng = fastrand::Rng::with_seed(seed);
         let step = |step: u32| {
-            let (run, target) = (rng.u8(..6), rng.choice(["eu", "us"]).unwrap());
+            let run = rng.u8(..6);
+            let target = rng.choice(["eu", "us"]).unwrap();
             let commands = [
                 format!("run --run r{run} --target {target} -- true"),
                 format!("run --run r{run} --target {target} -- false"),
@@ -45,7 +46,8 @@ fn deleting_caches_at_random_moments_changes_no_answer() {
                 "queue send".into(),
                 "retry status".into(),
             ];
-            let (command, cache) = (rng.choice(commands).unwrap(), rng.choice(CACHES).unwrap());
+            let command = rng.choice(commands).unwrap();
+            let cache = rng.choice(CACHES).unwrap();
             if deletes {
                 repo.sh(&format!("rm -rf {JOURNAL}.{cache}")).exits(0);
             }

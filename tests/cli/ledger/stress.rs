@@ -10,7 +10,9 @@ use crate::support::{JOURNAL, Repo, column};
 fn hundreds_of_killed_writers_lose_no_acknowledged_receipt() {
     let repo = Repo::new();
     let mut rng = fastrand::Rng::with_seed(6);
-    let (mut acknowledged, mut killed, mut window) = (Vec::new(), 0, 20_000);
+    let mut acknowledged = Vec::new();
+    let mut killed = 0;
+    let mut window = 20_000;
     for round in 0..100 {
         let start = |n: usize| {
             let run = format!("{round}-{n}");

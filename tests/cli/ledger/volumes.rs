@@ -32,7 +32,9 @@ fn push_plain(hub: &Repo, files: impl IntoIterator<Item = String>) {
 
 /// A remote of 500 syncs. The second is a freeze that no later record follows, so no link would show its loss.
 fn long_lived() -> Repo {
-    let (hub, main, aside) = (hub(), Repo::new(), Repo::new());
+    let hub = hub();
+    let main = Repo::new();
+    let aside = Repo::new();
     main.forge((0..499).map(|n| json!({ "kind": "receipt", "channel": "old", "run": format!("r{n}"), "status": "success" })));
     aside.ok("freeze --for 1d --message the-sale");
     let mut lines = Vec::from_iter(main.read(JOURNAL).split_inclusive('\n').map(String::from));
@@ -62,10 +64,8 @@ fn cost(clone: &Repo, command: &str, code: i32) -> (usize, usize) {
 #[test]
 fn a_fresh_runner_fetches_only_the_newest_commits_and_has_every_record() {
     let hub = long_lived();
-    let (before, keeper) = (
-        hub.git(&format!("rev-parse {REF}")),
-        hub.clone_to("keeper", ""),
-    );
+    let before = hub.git(&format!("rev-parse {REF}"));
+    let keeper = hub.clone_to("keeper", "");
     keeper.ok("journal sync").says("fetched 500 records");
     assert_eq!(hub.git(&format!("rev-parse {REF}~")), before);
 
@@ -218,7 +218,8 @@ fn a_fetch_that_makes_progress_outlasts_the_timeout() {
 #[test]
 fn a_merge_on_the_ref_hides_no_record_before_or_after_it_is_in_a_volume() {
     let hub = hub().with_journal();
-    let (keeper, person) = (hub.clone_to("keeper", ""), hub.clone_to("person", ""));
+    let keeper = hub.clone_to("keeper", "");
+    let person = hub.clone_to("person", "");
     person
         .sh(&format!(
             "git fetch -q origin {REF} && git checkout -q FETCH_HEAD"

@@ -55,7 +55,8 @@ fn columns_line_up_with_japanese_names() {
 fn markup_and_control_characters_stay_text_in_every_view() {
     let hostile = "<script>\"a\"&\\\u{1b}[2J\nb";
     let mut stock = alternating("2026-09-03T06", 2);
-    (stock[0]["id"], stock[0]["text"]) = (hostile.into(), hostile.into());
+    stock[0]["id"] = hostile.into();
+    stock[0]["text"] = hostile.into();
     let repo = Repo::stocked(&stock);
     repo.write(
         "kittyclaw.toml",

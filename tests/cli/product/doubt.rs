@@ -253,7 +253,8 @@ fn a_result_takes_its_commit_and_time_from_the_work() {
 #[test]
 fn a_key_in_a_query_is_sent_but_never_kept_or_shown() {
     let server = Server::scripted(&[200.into()]);
-    let (repo, url) = (Repo::new(), format!("{}/?key=s3cret", server.url));
+    let repo = Repo::new();
+    let url = format!("{}/?key=s3cret", server.url);
     for command in ["receipt write", "run"] {
         let tail = if command == "run" { "-- true" } else { "" };
         repo.ok(&format!(

@@ -70,7 +70,8 @@ fn https_server() -> (String, String) {
         PrivateKeyDer::Pkcs8(key.serialize_der().into()),
     )
     .unwrap();
-    let (config, listener) = (Arc::new(config), TcpListener::bind("127.0.0.1:0").unwrap());
+    let config = Arc::new(config);
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("https://{}/", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for socket in listener.incoming().flatten() {
@@ -92,7 +93,8 @@ fn https_server() -> (String, String) {
 
 #[test]
 fn a_companys_own_authority_is_trusted_once_it_is_named() {
-    let (repo, (url, authority)) = (Repo::new(), https_server());
+    let repo = Repo::new();
+    let (url, authority) = https_server();
     repo.write("certs/company.pem", authority);
     let write = format!("receipt write --probe {url}");
     repo.run(&write).exits(2).says("SSL_CERT_FILE");
@@ -102,9 +104,12 @@ fn a_companys_own_authority_is_trusted_once_it_is_named() {
 
 #[test]
 fn a_probe_decodes_its_password_and_keeps_cookies_through_redirects() {
-    let server = Server::new(|request, _| match request.headers.contains_key("cookie") {
-        true => 200.into(),
-        false => Answer::WithHeader(302, "Location: /\nSet-Cookie: seen=1".into()),
+    let server = Server::new(|request, _| {
+        if request.headers.contains_key("cookie") {
+            200.into()
+        } else {
+            Answer::WithHeader(302, "Location: /\nSet-Cookie: seen=1".into())
+        }
     });
     Repo::new().ok(&format!(
         "receipt write --probe {}",

@@ -24,10 +24,15 @@ fn replay(page: &str) -> String {
             .unwrap(),
     );
     let mut script = format!(". {ROOT}/tests/fixtures/manual.sh\n");
-    let (mut frame, mut is_console) = (vec![String::new()], false);
+    let mut frame = vec![String::new()];
+    let mut is_console = false;
     for line in page.lines() {
         is_console = line == "```console" || is_console && line != "```";
-        let command = line.strip_prefix("$ ").filter(|_| is_console);
+        let command = if is_console {
+            line.strip_prefix("$ ")
+        } else {
+            None
+        };
         if !is_console || command.is_some() || line == "```console" {
             *frame.last_mut().unwrap() += &format!("{line}\n");
         }

@@ -179,7 +179,8 @@ fn all_findings_come_at_once_with_their_lines() {
     stock[4]["text"] = "今日は新しいリリースの内容を詳しく紹介します！".into();
     stock[5] = json!({ "id": "p1", "plannedFor": "2026-09-07T07:00", "text": "x".repeat(301), "image": "a.png" });
     stock[6] = json!({ "id": "p7", "text": "no label" });
-    (stock[7]["text"], stock[7]["repost"]) = (stock[0]["text"].clone(), true.into());
+    stock[7]["text"] = stock[0]["text"].clone();
+    stock[7]["repost"] = true.into();
     let found = Repo::stocked(&stock)
         .run("queue check --json")
         .exits(2)

@@ -142,7 +142,8 @@ fn a_missing_queue_is_an_error() {
 fn a_file_reads_the_same_however_it_was_saved() {
     let stock = alternating("2026-09-03T06", 4);
     let repo = Repo::stocked(&stock);
-    let (clean, expected) = (lines(&stock), repo.json("queue lag"));
+    let clean = lines(&stock);
+    let expected = repo.json("queue lag");
     let utf16 = format!("\u{feff}{clean}")
         .encode_utf16()
         .flat_map(u16::to_be_bytes)

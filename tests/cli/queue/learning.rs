@@ -178,12 +178,11 @@ fn a_bot_that_marks_nothing_has_no_lag() {
 fn init_recovers_a_rule_that_replays_a_generated_history() {
     for seed in 0..16 {
         let mut rng = fastrand::Rng::with_seed(seed);
-        let (order, per_slot, expiry) = (
-            rng.u8(..4),
-            rng.choice([1, 1, 2, 99]).unwrap(),
-            rng.choice([None, Some(24), Some(12)]).unwrap(),
-        );
-        let (removes, ahead) = (rng.bool(), rng.choice([0, 0, 9]).unwrap());
+        let order = rng.u8(..4);
+        let per_slot = rng.choice([1, 1, 2, 99]).unwrap();
+        let expiry = rng.choice([None, Some(24), Some(12)]).unwrap();
+        let removes = rng.bool();
+        let ahead = rng.choice([0, 0, 9]).unwrap();
         let time =
             |hour: i64| chrono::DateTime::from_timestamp(1_785_542_400 + hour * 3600, 0).unwrap();
         let mut rows: Vec<_> = (0..40)
@@ -241,7 +240,8 @@ fn init_recovers_a_rule_that_replays_a_generated_history() {
 fn init_finds_a_stamp_column_or_a_table_of_sent_ids() {
     let stamped =
         |column| format!("id,date,text,{column}\n1,2026-08-29,Gravel,41\n2,2026-08-30,Owls nap,\n");
-    let (by_url, by_time) = (stamped("posted_url"), stamped("sentTime"));
+    let by_url = stamped("posted_url");
+    let by_time = stamped("sentTime");
     for files in [
         &[("posts.csv", &*by_url)][..],
         &[("posts.csv", &by_time)],

@@ -88,8 +88,8 @@ fn the_horizon_counts_by_projection_beside_the_labels() {
 fn realign_fills_in_around_embargoes_and_puts_drafts_last() {
     let mut stock = rows(BEHIND, "mmmmt");
     stock[0]["text"] = "TBD".into();
-    (stock[4]["plannedFor"], stock[4]["notBefore"]) =
-        ("2026-09-07T00:30".into(), "2026-09-07".into());
+    stock[4]["plannedFor"] = "2026-09-07T00:30".into();
+    stock[4]["notBefore"] = "2026-09-07".into();
     let repo = Repo::stocked(&stock);
     repo.write("kittyclaw.toml", format!("{CONFIG}delay = \"2h\""));
     repo.ok("queue realign")

@@ -57,7 +57,8 @@ pub fn posted(repo: &Repo, target: &str) -> Vec<String> {
 #[test]
 fn the_job_sends_from_the_tip_and_pushes_only_its_own_change() {
     let hub = hub("", 3);
-    let (owner, runner) = (hub.clone_to("owner", ""), hub.clone_to("runner", ""));
+    let owner = hub.clone_to("owner", "");
+    let runner = hub.clone_to("runner", "");
     owner.ok("queue drop p1");
     owner.commit("Withdraw");
     owner.git("push -q");
@@ -157,10 +158,8 @@ fn two_queues_cannot_take_each_others_rows() {
 #[test]
 fn a_pull_after_a_realign_conflicts_only_on_a_field_that_was_changed_twice() {
     let hub = hub("", 4);
-    let (owner, other) = (
-        day(&hub.clone_to("owner", ""), 3, "12:00"),
-        day(&hub.clone_to("other", ""), 1, "09:01"),
-    );
+    let owner = day(&hub.clone_to("owner", ""), 3, "12:00");
+    let other = day(&hub.clone_to("other", ""), 1, "09:01");
     owner.ok("hook install");
     owner.ok("queue realign");
     owner.commit("Realign");
@@ -202,19 +201,16 @@ fn a_pull_after_a_realign_conflicts_only_on_a_field_that_was_changed_twice() {
 #[test]
 fn under_realigns_swaps_outages_and_kills_each_row_reaches_each_target_once() {
     for seed in 0..3 {
-        let (mut rng, hub) = (
-            fastrand::Rng::with_seed(seed),
-            hub("targets = ['sky', 'toot']\ntimely_max_age = '60d'", 5),
-        );
-        let (home, owner, runner) = (
-            hub.sibling(""),
-            hub.clone_to("owner", ""),
-            hub.clone_to("runner", ""),
-        );
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let hub = hub("targets = ['sky', 'toot']\ntimely_max_age = '60d'", 5);
+        let home = hub.sibling("");
+        let owner = hub.clone_to("owner", "");
+        let runner = hub.clone_to("runner", "");
         owner.ok("hook install");
         let mut news = Vec::new();
         for number in 1..=16 {
-            let (is_rough, owner) = (number <= 6, day(&owner, number, "08:00"));
+            let is_rough = number <= 6;
+            let owner = day(&owner, number, "08:00");
             home.sh("rm -f after down-*").exits(0);
             if is_rough {
                 // The owner edits a copy that the runner may have got ahead of.
@@ -318,7 +314,8 @@ fn a_merge_does_not_guess_at_a_post_that_was_sent_on_one_side_and_rewritten_on_t
 #[test]
 fn the_job_sends_nothing_by_an_old_config() {
     let hub = hub("", 1);
-    let (owner, runner) = (hub.clone_to("owner", ""), hub.clone_to("runner", ""));
+    let owner = hub.clone_to("owner", "");
+    let runner = hub.clone_to("runner", "");
     runner.commit("Unpushed");
     owner.write(
         "kittyclaw.toml",

@@ -61,11 +61,9 @@ impl Server {
                         header.value.to_string(),
                     )
                 });
-                let (method, path, headers) = (
-                    incoming.method().to_string(),
-                    incoming.url().into(),
-                    headers.collect(),
-                );
+                let method = incoming.method().to_string();
+                let path = incoming.url().into();
+                let headers = headers.collect();
                 let body = std::io::read_to_string(incoming.as_reader()).unwrap();
                 let request = Request {
                     method,

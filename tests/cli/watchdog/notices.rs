@@ -27,9 +27,8 @@ fn events(server: &Server) -> Value {
 
 /// Each service's documented rules. Breaking one gets a 400 or a 429.
 fn service(request: &Request, earlier: &[Request]) -> Answer {
-    let (body, header) = (request.json(), |name: &str| {
-        request.headers.get(name).map_or("", String::as_str)
-    });
+    let body = request.json();
+    let header = |name: &str| request.headers.get(name).map_or("", String::as_str);
     let is_json = header("content-type") == "application/json" && request.method == "POST";
     let filled = |key: &str| body[key].as_str().is_some_and(|text| !text.is_empty());
     let (path, query) = request.path.split_once('?').unwrap_or((&request.path, ""));

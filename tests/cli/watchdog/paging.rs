@@ -379,10 +379,8 @@ fn the_notifier_that_has_been_tried_least_goes_first() {
 
 #[test]
 fn a_fleet_sends_no_heartbeat_while_a_members_incident_has_reached_nobody() {
-    let (home, monitor) = (
-        Repo::nowhere(),
-        Server::new(|_, _| Answer::Is(200, String::new())),
-    );
+    let home = Repo::nowhere();
+    let monitor = Server::new(|_, _| Answer::Is(200, String::new()));
     home.write(
         "fleet.toml",
         format!(

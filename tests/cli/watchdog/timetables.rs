@@ -135,7 +135,8 @@ fn a_stale_watcher_judges_by_the_remotes_config_and_executes_nothing_of_it() {
     let old = "sync = 'origin'\n[channel.site]\nmax_age = '9d'\n[notify.own]\ntype = 'command'\ncommand = ['sh', '-c', 'echo own >>$HOME/told']\n";
     for flags in ["", "--bare", "--depth 1"] {
         let hub = Repo::hub(old);
-        let (watcher, author) = (hub.clone_to("watcher", flags), hub.clone_to("author", ""));
+        let watcher = hub.clone_to("watcher", flags);
+        let author = hub.clone_to("author", "");
         author.ok("receipt write");
         watcher.ok("watchdog check").never_says("older");
         author.write(
@@ -204,7 +205,8 @@ fn a_stale_watcher_with_nothing_new_to_fetch_connects_once() {
 /// A clone that has pushed the config `new` at noon on the first, and one that still has `old`.
 fn new_and_old(old: &str, new: &str) -> (Repo, Repo) {
     let hub = Repo::hub(&format!("sync = 'origin'\n{old}"));
-    let (current, stale) = (hub.clone_to("current", ""), hub.clone_to("stale", ""));
+    let current = hub.clone_to("current", "");
+    let stale = hub.clone_to("stale", "");
     on(&stale, 1, "00:01").run("run --if-due");
     on(&stale, 1, "00:02").run("watchdog check");
     current.write("kittyclaw.toml", format!("sync = 'origin'\n{new}"));

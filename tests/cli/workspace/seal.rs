@@ -294,10 +294,8 @@ fn what_a_clone_wrote_without_fetching_the_seal_is_under_it_all_the_same() {
     ["owner", "agent"]
         .iter()
         .for_each(|name| hub.write(&format!("../{name}"), keys.read(&format!("../{name}"))));
-    let (first, aside) = (
-        hub.clone_to("first", ""),
-        hub.clone_to("aside", "").at("2026-08-30T12:10:00Z"),
-    );
+    let first = hub.clone_to("first", "");
+    let aside = hub.clone_to("aside", "").at("2026-08-30T12:10:00Z");
     (0..2).for_each(|_| drop(first.run("run").exits(1)));
     first.ok(&format!("seal {OWNER}"));
     aside.write("kittyclaw.toml", CONFIG.replace("sync = \"origin\"", ""));

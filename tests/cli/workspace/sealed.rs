@@ -194,6 +194,7 @@ fn a_first_seal_sorts_after_the_records_that_reached_the_remote_before_it() {
     owner.git("config remote.origin.receivepack ../receive");
     owner.ok(&format!("seal {OWNER}"));
 
-    let (seal, receipts) = (&owner.records_of("seal")[0], other.records_of("receipt"));
+    let seal = &owner.records_of("seal")[0];
+    let receipts = other.records_of("receipt");
     assert!(seal["seq"].as_u64() > receipts[1]["seq"].as_u64());
 }
