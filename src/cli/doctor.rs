@@ -12,7 +12,7 @@ use crate::watchdog::rules::Health;
 /// Find out whether this repository is really protected, and how to mend it
 ///
 /// It looks for a watchdog that has never run here, or has been silent for twice its last interval (at least 1 hour,
-/// at most 25); a channel that nothing says is due; no notifier, or one that lacks its variable or has failed; and routing
+/// at most 25); a channel that nothing says is due, or whose `paths` match no file; no notifier, or one that lacks its variable or has failed; and routing
 /// that matches nothing or reaches nobody.
 ///
 /// It also looks for damage anywhere in the journal; old logs that are not imported; a shallow clone; a CI runner
@@ -20,7 +20,7 @@ use crate::watchdog::rules::Health;
 /// queue that cannot be read or that the gate does not guard. It says whose time zone rules are in use, and
 /// whether KITTYCLAW_NOW is set.
 ///
-/// The checks are named watchdog, channel, notify, routing, journal, import, clone, sync, config, seal, queue, hook,
+/// The checks are named watchdog, channel, paths, notify, routing, journal, import, clone, sync, config, seal, queue, hook,
 /// clock and zones.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kittyclaw doctor")]

@@ -19,6 +19,9 @@ pub struct FreezeArgs {
     /// The channel [default: all]
     #[arg(value_parser = values::name::<ChannelName>)]
     channel: Option<ChannelName>,
+    /// The channel, as other commands take it
+    #[arg(long = "channel", value_name = "NAME", conflicts_with = "channel", value_parser = values::name::<ChannelName>)]
+    channel_flag: Option<ChannelName>,
     /// For this long
     #[arg(long = "for", value_name = "DURATION", group = "end")]
     span: Option<Span>,
@@ -34,7 +37,7 @@ impl FreezeArgs {
     pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
         let outcome = freeze::freeze(
             workspace,
-            self.channel,
+            self.channel.or(self.channel_flag),
             |now| self.until.or(self.span.map(|span| now + span)),
             self.message,
         )?;

@@ -15,6 +15,9 @@ pub enum IncidentCommand {
         /// Only those that are open
         #[arg(long)]
         open: bool,
+        /// Only those of this channel or queue
+        #[arg(long, value_name = "NAME")]
+        channel: Option<String>,
     },
     /// Show an incident's timeline
     #[command(after_help = "Example:\n  kittyclaw incident show 3f9a1c")]
@@ -38,8 +41,8 @@ pub enum IncidentCommand {
 impl IncidentCommand {
     pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
         match self {
-            Self::List { open } => {
-                let listed = incident::list(workspace, open)?;
+            Self::List { open, channel } => {
+                let listed = incident::list(workspace, open, channel.as_deref())?;
                 ui.show(&listed, || text::list(&listed, open, workspace.now()))?;
             }
             Self::Show { id } => {

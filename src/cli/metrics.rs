@@ -37,7 +37,7 @@ impl MetricsArgs {
             exit_of_view(&fleet)
         } else {
             let workspace = open()?;
-            let overview = overview(&workspace)?;
+            let overview = overview(&workspace, None)?;
             gauges.add(workspace.given_name().as_deref(), &overview);
             doubt(&overview).into()
         };

@@ -13,6 +13,9 @@ use crate::overview::text::status;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kittyclaw status")]
 pub struct StatusArgs {
+    /// Only this channel or queue
+    #[arg(long, value_name = "NAME", conflicts_with = "fleet")]
+    channel: Option<String>,
     #[command(flatten)]
     fleet: FleetFlags,
 }
@@ -25,7 +28,7 @@ impl StatusArgs {
             })?;
             return Ok(fleet.exit());
         }
-        let overview = overview(&open()?)?;
+        let overview = overview(&open()?, self.channel.as_deref())?;
         ui.show(&overview, || status::render(&overview))?;
         Ok(overview.status.into())
     }

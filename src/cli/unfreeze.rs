@@ -15,11 +15,19 @@ pub struct UnfreezeArgs {
     /// Only this channel's own freezes [default: all]
     #[arg(value_parser = values::name::<ChannelName>)]
     channel: Option<ChannelName>,
+    /// The channel, as other commands take it
+    #[arg(long = "channel", value_name = "NAME", conflicts_with = "channel", value_parser = values::name::<ChannelName>)]
+    channel_flag: Option<ChannelName>,
 }
 
 impl UnfreezeArgs {
     pub fn run(self, workspace: &Workspace, ui: Ui) -> Result<Exit> {
-        let outcome = freeze::freeze(workspace, self.channel, |_| None, None)?;
+        let outcome = freeze::freeze(
+            workspace,
+            self.channel.or(self.channel_flag),
+            |_| None,
+            None,
+        )?;
         let is_held = outcome
             .freezes
             .iter()

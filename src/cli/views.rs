@@ -49,6 +49,10 @@ pub(super) fn emit(ui: Ui, output: Option<&Path>, text: &str, mode: Option<u32>)
 
 impl FleetFlags {
     pub(super) fn overviews(&self, ui: Ui) -> Result<Option<Surveyed<Overview>>> {
-        self.survey(ui, overview, |overview| overview.status)
+        self.survey(
+            ui,
+            |workspace| overview(workspace, None),
+            |overview| overview.status,
+        )
     }
 }

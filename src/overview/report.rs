@@ -46,7 +46,7 @@ pub struct ChannelPast {
 
 /// Gathers everything that has happened since `since`. `progress` is called for each commit examined.
 pub fn report(workspace: &Workspace, since: Instant, progress: impl Fn()) -> Result<Report> {
-    let (overview, snapshot) = status::gather(workspace)?;
+    let (overview, snapshot) = status::gather(workspace, None)?;
     let periods = overview.channels.iter().map(|view| Period {
         name: &view.name,
         channel: &view.config,

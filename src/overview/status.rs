@@ -22,6 +22,7 @@ use crate::watchdog::rules::watching::Selection;
 use crate::watchdog::rules::{Health, Slot, SlotOutcome, Verdict};
 use crate::watchdog::{RecentChecks, Watchlist};
 use crate::workspace::Workspace;
+use crate::workspace::rules::subjects;
 use crate::workspace::rules::{Calendar, next_deadline};
 
 const RECENT_SLOTS: usize = 14;
@@ -70,24 +71,32 @@ pub struct ChannelView {
     pub advice: Option<String>,
     /// The last lines of output from the channel's last result, if that was a failure.
     pub output: Option<String>,
-    /// The command that prints that failure's full log.
+    /// The command that prints that failure's full log, if this clone has kept it.
     pub log: Option<String>,
     #[serde(skip)]
     pub config: Channel,
 }
 
-/// Judges everything as a check would, but opens no incident and sends nothing.
-pub fn overview(workspace: &Workspace) -> Result<Overview> {
-    gather(workspace).map(|(overview, _)| overview)
+/// Judges everything, or `only` one channel or queue, as a check would. It opens no incident and sends nothing.
+pub fn overview(workspace: &Workspace, only: Option<&str>) -> Result<Overview> {
+    gather(workspace, only).map(|(overview, _)| overview)
 }
 
 /// The overview, and the snapshot that it was made from.
-pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
-    let mut watchlist = Watchlist::load(workspace, Selection::default())?;
+pub(super) fn gather(workspace: &Workspace, only: Option<&str>) -> Result<(Overview, Snapshot)> {
+    let names = Vec::from_iter(only.map(String::from));
+    let selection = Selection {
+        only: &names,
+        max_age: None,
+    };
+    let mut watchlist = Watchlist::load(workspace, selection)?;
     let snapshot = workspace.read(Consistency::Local)?;
     let state = snapshot.state()?;
     let now = snapshot.now;
     let policy = workspace.policy();
+    if let Some(name) = only {
+        subjects::require_known(policy.rules(), state, &name.into())?;
+    }
     let checks = watchlist.judge(&snapshot, &policy, workspace.commits())?;
     let health = |subject| {
         checks
@@ -99,7 +108,7 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
     let mut channels = Vec::new();
     let mut retries = Vec::new();
     let mut queues = Vec::new();
-    let watched: Vec<_> = Selection::default()
+    let watched: Vec<_> = selection
         .channels(
             policy.rules(),
             state,
@@ -187,30 +196,42 @@ pub(super) fn gather(workspace: &Workspace) -> Result<(Overview, Snapshot)> {
             workspace.repo.default_remote().is_some(),
         ));
     }
-    let overview = Overview { parked_at,
+    let is_shown =
+        |subject: &Subject| only.is_none() || checks.iter().any(|check| check.subject == *subject);
+    let incidents = state
+        .incidents
+        .open()
+        .filter(|incident| is_shown(&incident.subject));
+    let freezes = state.freezes.in_force(now).filter(|freeze| {
+        freeze
+            .channel
+            .clone()
+            .is_none_or(|name| is_shown(&Subject::Channel(name)))
+    });
+    let overview = Overview {
+        parked_at,
+        incidents: incidents.cloned().collect(),
+        freezes: freezes.cloned().collect(),
         status: Health::worst(&checks).max(at_best),
         checked_at: now,
         clock_replaced: workspace.clock.machine_time_if_replaced().is_some(),
         checks,
         live,
-        freezes: state.freezes.in_force(now).cloned().collect(),
+
         sealed: policy.is_sealed,
         channels,
         retries,
         queues,
-        incidents: state.incidents.open().cloned().collect(),
+
         last_watchdog_at: recent_checks.map(|recent_checks| recent_checks.last),
         watchdog_stopped,
         warnings,
         notes,
-        watchdog_line: match recent_checks.map(|recent_checks| recent_checks.when(now)) {
-            None if workspace.ledger.is_shared() => "The watchdog has not run in this clone. A check that finds nothing leaves no record, so it may be running in another.".into(),
-            None => "The watchdog has never run here.".into(),
-            Some(when) if watchdog_stopped => {
-                format!("The watchdog seems to have stopped: it last ran {when}.")
-            }
-            Some(when) => format!("The watchdog last ran {when}."),
-        },
+        watchdog_line: super::text::status::watchdog_line(
+            recent_checks,
+            workspace.ledger.is_shared(),
+            now,
+        ),
     };
     Ok((overview, snapshot))
 }
@@ -245,7 +266,11 @@ impl ChannelView {
             .as_ref()
             .and_then(|failure| failure.observed.output.clone());
         Self {
-            log: failure.as_ref().and_then(briefing::log_command),
+            log: if kept.is_some() {
+                failure.as_ref().and_then(briefing::log_command)
+            } else {
+                None
+            },
             output: shared
                 .or(kept.map(|output| last_lines(&output, 2048)))
                 .filter(|lines| !lines.is_empty()),

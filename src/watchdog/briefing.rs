@@ -56,7 +56,11 @@ pub(super) fn brief(
     };
     Briefing {
         by,
-        log: log_command(&failure),
+        log: if channel.keep_logs > 0 {
+            log_command(&failure)
+        } else {
+            None
+        },
         run: Some(failure.run),
         attempt: failure
             .attempt

@@ -3,20 +3,29 @@
 use crate::error::{Error, Refusal, Result};
 use crate::ledger::state::{Incident, Phase};
 use crate::ledger::{Consistency, Snapshot};
+use crate::model::Subject;
 use crate::model::{Body, IncidentChange, IncidentEvent};
 use crate::sys::secrets::Masker;
 use crate::watchdog::deliver;
 use crate::watchdog::rules::incidents::{self, IncidentHistory};
 use crate::workspace::Workspace;
+use crate::workspace::rules::subjects;
 
-/// Every incident there has been, or only the open ones, oldest first.
-pub fn list(workspace: &Workspace, only_open: bool) -> Result<Vec<Incident>> {
-    let all = stories(&workspace.read(Consistency::Shared)?)?
-        .into_iter()
-        .map(|story| story.incident);
-    Ok(all
-        .filter(|incident| !only_open || incident.status == Phase::Open)
-        .collect())
+/// Every incident there has been, oldest first; or only the open ones, or only those of the channel or queue `name`.
+pub fn list(workspace: &Workspace, only_open: bool, name: Option<&str>) -> Result<Vec<Incident>> {
+    let snapshot = workspace.read(Consistency::Shared)?;
+    let mut all = Vec::from_iter(stories(&snapshot)?.into_iter().map(|story| story.incident));
+    if let Some(name) = name {
+        let state = snapshot.known_state();
+        subjects::require_known(workspace.policy().rules(), state, &name.into())?;
+        let meant = [
+            state.subject_now(&Subject::Channel(name.into())),
+            Subject::Queue(name.into()),
+        ];
+        all.retain(|incident| meant.contains(&incident.subject));
+    }
+    all.retain(|incident| !only_open || incident.status == Phase::Open);
+    Ok(all)
 }
 
 /// The incident whose id begins with `prefix`, and its timeline.

@@ -20,8 +20,8 @@ pub enum WatchdogCommand {
     #[command(group(ArgGroup::new("end").required(true)))]
     #[command(after_help = "Example:\n  kittyclaw watchdog pause daily --for 3d")]
     Pause {
-        /// A channel or queue
-        name: String,
+        #[command(flatten)]
+        name: Named,
         /// For this long
         #[arg(long = "for", value_name = "DURATION", group = "end")]
         span: Option<Span>,
@@ -32,10 +32,21 @@ pub enum WatchdogCommand {
     /// End a pause early
     #[command(after_help = "Example:\n  kittyclaw watchdog resume daily")]
     Resume {
-        /// A channel or queue
-        name: String,
+        #[command(flatten)]
+        name: Named,
     },
     History(history::HistoryArgs),
+}
+
+// The channel or queue that is paused or resumed.
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+pub struct Named {
+    /// A channel or queue
+    name: Option<String>,
+    /// The same, as other commands take it
+    #[arg(long, value_name = "NAME")]
+    channel: Option<String>,
 }
 
 impl WatchdogCommand {
@@ -47,10 +58,10 @@ impl WatchdogCommand {
     ) -> Result<Exit> {
         match self {
             Self::Check(check) => check.run(open, config, ui),
-            Self::Pause { name, span, until } => pause(&open()?, ui, &name, |now| {
+            Self::Pause { name, span, until } => pause(&open()?, ui, name, |now| {
                 until.or(span.map(|span| now + span))
             }),
-            Self::Resume { name } => pause(&open()?, ui, &name, |_| None),
+            Self::Resume { name } => pause(&open()?, ui, name, |_| None),
             Self::History(history) => history.run(&open()?, ui),
         }
     }
@@ -59,9 +70,13 @@ impl WatchdogCommand {
 fn pause(
     workspace: &Workspace,
     ui: Ui,
-    name: &str,
+    named: Named,
     until: impl Fn(Instant) -> Option<Instant>,
 ) -> Result<Exit> {
+    let name = &named
+        .name
+        .or(named.channel)
+        .expect("clap requires one of them");
     let outcome = pause::pause(workspace, name, until)?;
     ui.confirm(&outcome, || text::pause::render(name, &outcome));
     Ok(Exit::OK)

@@ -3,7 +3,6 @@
 use super::source::Route;
 use super::{Job, RunRequest, Source, start};
 use crate::config::Config;
-use crate::deploy::retry;
 use crate::deploy::rules::Admission;
 use crate::error::{Error, Refusal, Result};
 use crate::workspace::Workspace;
@@ -35,18 +34,7 @@ pub(super) fn catch_up(
         if job.worktree.parking.is_some() {
             return workspace.repo.fast_forward(branch, *tip);
         }
-        let local = retry::local_runs(workspace, &job.receipt.channel, &job.channel, false);
-        let admission = workspace.rehearse(|transaction, policy| {
-            start::ask(
-                workspace.commits(),
-                transaction,
-                policy,
-                &job,
-                &local,
-                transaction.now,
-            )
-        })?;
-        match admission {
+        match start::rehearse(workspace, &job)? {
             Admission::Refused(refusal, _) if is_about_commit(&refusal) && refusal.is_wait => {
                 workspace.note(&format!("{branch} stays where it is: {refusal}"));
                 return Ok(());

@@ -8,9 +8,9 @@ use serde::Serialize;
 use super::{Job, RunRequest, Source, start};
 use crate::config::Channel;
 use crate::deploy::graph::ChannelGraph;
+use crate::deploy::live;
 use crate::deploy::rules::releases::{CommitGraph, way_back};
 use crate::deploy::rules::{Admission, admission};
-use crate::deploy::{live, retry};
 use crate::error::{Error, Result};
 use crate::ledger::policy::Purpose;
 use crate::ledger::state::{Deployed, PerTarget, RECENT_RELEASES};
@@ -290,18 +290,7 @@ impl PlannedRollback {
             request.command.push(OsString::new());
         }
         let job = Job::new(workspace, &config, &request)?;
-        let local = retry::local_runs(workspace, &self.channel, &job.channel, false);
-        let admission = workspace.rehearse(|transaction, policy| {
-            start::ask(
-                workspace.commits(),
-                transaction,
-                policy,
-                &job,
-                &local,
-                transaction.now,
-            )
-        })?;
-        match admission {
+        match start::rehearse(workspace, &job)? {
             Admission::Refused(error, _) => Ok(Some(error)),
             Admission::Start(_) | Admission::NothingToDo(_) => Ok(None),
         }

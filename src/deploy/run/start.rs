@@ -6,6 +6,7 @@ use super::checkout::WorktreeFacts;
 use super::{Job, Source, source};
 use crate::config::Channel;
 use crate::deploy::graph::ChannelGraph;
+use crate::deploy::retry;
 use crate::deploy::rules::releases::CommitGraph;
 use crate::deploy::rules::{self, Admission, Candidate, Checkout, LocalRuns, Started};
 use crate::error::{Error, Result};
@@ -14,6 +15,7 @@ use crate::ledger::state::Deployment;
 use crate::ledger::{Snapshot, Stored, Transaction};
 use crate::model::Body;
 use crate::time::Instant;
+use crate::workspace::Workspace;
 use crate::workspace::commits::Commits;
 use crate::workspace::rules::timetables::{self, Authority};
 use crate::workspace::{is_forgetful, lost_records, note_sighting, note_timetables};
@@ -128,6 +130,21 @@ pub(super) fn ask(
         lost: lost_records(transaction),
     };
     Ok(rules::admit(&channel, state.channel(name), &candidate, now))
+}
+
+/// What the admission rule would say of the job now, going by this clone's journal.
+pub(super) fn rehearse(workspace: &Workspace, job: &Job) -> Result<Admission> {
+    let local = retry::local_runs(workspace, &job.receipt.channel, &job.channel, false);
+    workspace.rehearse(|transaction, policy| {
+        ask(
+            workspace.commits(),
+            transaction,
+            policy,
+            job,
+            &local,
+            transaction.now,
+        )
+    })
 }
 
 fn facts<'a>(

@@ -5,7 +5,9 @@ use crate::deploy::rules::RetryState;
 use crate::overview::status::Overview;
 use crate::sys::terminal::{Cell, Text, Tone, table};
 use crate::sys::text::{clip, excerpt, join};
+use crate::time::Instant;
 use crate::time::UTC;
+use crate::watchdog::RecentChecks;
 use crate::watchdog::rules::Health;
 use crate::watchdog::rules::SlotOutcome;
 
@@ -170,4 +172,14 @@ fn incidents(overview: &Overview) -> Option<Text> {
             rows,
         )
     })
+}
+
+/// A sentence on when the watchdog last ran in this clone.
+pub(crate) fn watchdog_line(checks: Option<RecentChecks>, is_shared: bool, now: Instant) -> String {
+    match checks {
+        None if is_shared => "The watchdog has not run in this clone. A check that finds nothing leaves no record, so it may be running in another.".into(),
+        None => "The watchdog has never run here.".into(),
+        Some(checks) if checks.has_stopped(now) => format!("The watchdog seems to have stopped: it last ran {}.", checks.when(now)),
+        Some(checks) => format!("The watchdog last ran {}.", checks.when(now)),
+    }
 }

@@ -122,14 +122,15 @@ fn sent_rows(before: &Document, after: &Document, now: Instant) -> (Vec<usize>, 
     // Among rows that share an id, the later rows are assumed to be those that stay pending.
     for (index, post) in Vec::from_iter(before.posts()).into_iter().rev() {
         let [sent, shelved, kept] = counts.entry(&post.id).or_default();
-        match () {
-            () if *kept > 0 => *kept -= 1,
-            () if *sent > 0 => {
-                *sent -= 1;
-                flagged.push(index);
-            }
-            () if *shelved > 0 => *shelved -= 1,
-            () => removed.push((index, post)),
+        if *kept > 0 {
+            *kept -= 1;
+        } else if *sent > 0 {
+            *sent -= 1;
+            flagged.push(index);
+        } else if *shelved > 0 {
+            *shelved -= 1;
+        } else {
+            removed.push((index, post));
         }
     }
     // In a commit that also adds rows, a removal counts as a restock or an edit, not a send. The exception is a single

@@ -87,7 +87,7 @@ impl Case<'_> {
             format!("Do not {redeploy}: find out what has made so many attempts.")
         } else if self.reasons.contains(&Reason::Blocked) && refusal(Refusal::Blocked).is_some() {
             format!("Mend the cause, then allow a {redeploy}: kittyclaw retry reset {flag}")
-        } else if let Some((standing, wait)) = self.backoff()
+        } else if let Some((status, wait)) = self.backoff()
             && status.armed
         {
             format!("Do not {redeploy}: a retry starts in {wait}.")
@@ -198,11 +198,11 @@ impl Case<'_> {
             .or(self.state.results.last)
     }
 
-    /// A standing whose next attempt must wait, and for how long.
+    /// A status whose next attempt must wait, and for how long.
     fn backoff(&self) -> Option<(&RetryStatus, Span)> {
         self.statuses.iter().find_map(|status| {
             let until = status.available_at.filter(|at| *at > self.now)?;
-            Some((standing, until - self.now))
+            Some((status, until - self.now))
         })
     }
 

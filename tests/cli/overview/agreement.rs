@@ -94,13 +94,7 @@ fn a_former_name_is_the_present_one() {
 #[test]
 fn a_former_name_is_no_way_past_a_seal() {
     let repo = committed("[channel.web]\nwas = 'site'\nmax_age = '1d'\ncommand = ['false']");
-    repo.write(
-        "../key",
-        crate::workspace::seal::key(1)
-            .to_openssh(ssh_key::LineEnding::LF)
-            .unwrap(),
-    );
-    repo.ok("seal --key ../key");
+    crate::workspace::seal::seal_with_new_key(&repo);
     repo.run("receipt write --channel site")
         .exits(2)
         .says("sealed");

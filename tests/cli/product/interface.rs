@@ -297,13 +297,7 @@ fn the_manuals_first_line_sends_a_script_through_run_whoever_starts_it() {
         repo.script("deploy.sh", &format!("{line}\necho x >>../deploys"));
         repo.commit("Configure");
         if is_sealed {
-            repo.write(
-                "../key",
-                crate::workspace::seal::key(1)
-                    .to_openssh(ssh_key::LineEnding::LF)
-                    .unwrap(),
-            );
-            repo.ok("seal --key ../key");
+            crate::workspace::seal::seal_with_new_key(&repo);
         }
         let by_hand = format!("./deploy.sh {argument}");
         repo.sh(&by_hand).exits(0).says("site: success");
@@ -311,5 +305,37 @@ fn the_manuals_first_line_sends_a_script_through_run_whoever_starts_it() {
         repo.ok("freeze --for 1h");
         repo.sh(&by_hand).exits(75);
         assert_eq!(repo.read("../deploys"), "x\nx\n", "{line}");
+    }
+}
+
+#[test]
+fn every_command_about_a_channel_takes_the_flag() {
+    let repo = committed("[channel.site]\nmax_age = '1d'\n[channel.api]\nmax_age = '1d'");
+    repo.run("watchdog check").exits(2);
+    repo.ok("freeze --channel api --for 1h");
+    for command in ["status", "incident list"] {
+        repo.run(&format!("{command} --channel site"))
+            .says("channel/site")
+            .never_says("api");
+        repo.run(&format!("{command} --channel nothing"))
+            .exits(3)
+            .says("the channels are: api, site");
+    }
+    assert_eq!(repo.json("unfreeze --channel api")["freezes"], json!([]));
+    assert_eq!(
+        repo.json("watchdog pause --channel site --for 1h")["subjects"],
+        json!(["channel/site"])
+    );
+    repo.ok("status --channel site");
+    repo.ok("watchdog resume --channel site");
+    repo.run("status --channel site").exits(2);
+}
+
+#[test]
+fn status_points_only_to_a_log_that_was_kept() {
+    for (keys, is_kept) in [("", true), ("keep_logs = 0", false)] {
+        let repo = committed(&format!("[channel.site]\n{keys}"));
+        repo.run("run -- sh -c 'echo broken; false'").exits(1);
+        assert_eq!(repo.run("status").all().contains("kittyclaw log"), is_kept);
     }
 }

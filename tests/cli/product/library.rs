@@ -34,7 +34,7 @@ fn each_thread_can_work_on_a_repository_of_its_own() {
                 let repo = repo;
                 assert!(journal::path(&workspace).starts_with(&repo.dir));
                 assert_eq!(
-                    overview::overview(&workspace).unwrap().channels[0].name,
+                    overview::overview(&workspace, None).unwrap().channels[0].name,
                     *name
                 );
             });

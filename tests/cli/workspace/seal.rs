@@ -404,3 +404,12 @@ fn only_a_key_settles_an_attempt_that_left_no_result() {
     later.run("run");
     assert_eq!(attempts(&hub), 4);
 }
+
+/// Seals a repository's config with a key that is kept beside it.
+pub fn seal_with_new_key(repo: &Repo) {
+    repo.write(
+        "../key",
+        key(1).to_openssh(ssh_key::LineEnding::LF).unwrap(),
+    );
+    repo.ok("seal --key ../key");
+}
