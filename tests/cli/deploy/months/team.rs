@@ -113,9 +113,10 @@ impl Team {
             return self.author.sibling("server");
         }
         let _ = fs::remove_dir_all(self.author.sibling("runner").dir);
-        self.author
-            .sibling("hub.git")
-            .clone_to("runner", &format!("--depth 1 --branch {branch}"))
+        self.author.sibling("hub.git").clone_to(
+            "runner",
+            &format!("--template= --depth 1 --branch {branch}"),
+        )
     }
 
     fn site(&self) -> [Files; 2] {
@@ -209,8 +210,18 @@ impl Team {
         self.check_live();
     }
 
+    /// What `live` says, in a clone that is kept.
+    fn live(&self) -> serde_json::Value {
+        let clone = if self.setup == Setup::Server {
+            "server"
+        } else {
+            "author"
+        };
+        self.author.sibling(clone).json("live --channel prod")
+    }
+
     fn check_live(&mut self) {
-        let live = self.machine("main").json("live --channel prod");
+        let live = self.live();
         for (row, files) in live.as_array().unwrap().iter().zip(self.site()) {
             assert_eq!(
                 row["dirty"],
@@ -300,7 +311,7 @@ impl Team {
     }
 
     fn hotfix(&mut self) {
-        let live = self.machine("main").json("live --channel prod")[0]["commit"].clone();
+        let live = self.live()[0]["commit"].clone();
         let (script, branch) = self.new_file("hotfix", "fine");
         let commit = self.git(&format!("git switch -qc {branch} {live} && {script} && git push -q origin {branch} && git rev-parse HEAD && git switch -q main"));
         let machine = self.machine(&branch);
