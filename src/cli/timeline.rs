@@ -1,14 +1,17 @@
 //! `kittyclaw timeline`
 
 use super::fleet::FleetFlags;
+use super::stream::{JsonArray, Table};
 use super::{Exit, Open, Ui, values};
 use crate::error::Result;
 use crate::model::ChannelName;
-use crate::overview::text::timeline::render;
+use crate::overview::text::timeline as text;
+use crate::overview::timeline::Visit;
 use crate::overview::timeline::timeline;
 use crate::time::UTC;
 use crate::watchdog::rules::Health;
 use crate::workspace::Workspace;
+use std::ops::ControlFlow;
 
 /// List deploys, failures, rollbacks, freezes and incidents, with who did each
 #[derive(clap::Args)]
@@ -35,33 +38,56 @@ impl TimelineArgs {
             until,
             fleet,
         } = self;
-        let look = move |workspace: &Workspace| {
-            timeline(
-                workspace,
-                channel.as_ref(),
-                values::period(since.as_deref(), until.as_deref(), UTC, workspace.now())?,
-            )
+        let tell = move |workspace: &Workspace, visit: Visit<'_>| {
+            let dates = values::period(since.as_deref(), until.as_deref(), UTC, workspace.now())?;
+            timeline(workspace, channel.as_ref(), dates, visit)
         };
-        let Some(fleet) = fleet.survey(ui, look.clone(), |_| Health::Ok)? else {
-            let entries = look(&open()?)?;
-            return ui
-                .show(&entries, || {
-                    render(entries.iter().map(|entry| (None, entry)))
-                })
-                .map(|()| Exit::OK);
+        let tell_member = tell.clone();
+        let collect = move |workspace: &Workspace| {
+            let mut entries = Vec::new();
+            tell_member(workspace, &mut |entry| {
+                entries.push(entry);
+                Ok(ControlFlow::Continue(()))
+            })?;
+            Ok(entries)
+        };
+        let Some(fleet) = fleet.survey(ui, collect, |_| Health::Ok)? else {
+            let workspace = open()?;
+            return stream(ui, |visit| tell(&workspace, visit)).map(|()| Exit::OK);
         };
         let mut all = Vec::new();
         for (_, member) in &fleet.members {
             match &member.outcome {
-                Ok(entries) => all.extend(entries.iter().map(|entry| (Some(&*member.name), entry))),
+                Ok(entries) => all.extend(entries.iter().map(|entry| (&*member.name, entry))),
                 Err(error) => ui.warn_of(&error.clone().within(&member.name)),
             }
         }
         all.sort_by_key(|(_, entry)| entry.at);
         ui.show(
             &fleet.json(|entries| serde_json::json!({ "timeline": entries })),
-            || render(all.into_iter()),
+            || text::of_fleet(&all),
         )?;
         Ok(fleet.exit())
     }
+}
+
+/// Prints the entries as `tell` finds them.
+fn stream(ui: Ui, tell: impl FnOnce(Visit<'_>) -> Result<()>) -> Result<()> {
+    if ui.json {
+        let mut array = JsonArray::new(None);
+        tell(&mut |entry| array.push(&entry))?;
+        return array.finish();
+    } else if ui.quiet {
+        return tell(&mut |_| Ok(ControlFlow::Break(())));
+    }
+    let mut table = Table::new(text::HEADINGS);
+    tell(&mut |entry| {
+        for row in text::rows(None, &entry) {
+            if table.push(row)?.is_break() {
+                return Ok(ControlFlow::Break(()));
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    })?;
+    table.finish(text::NOTHING)
 }

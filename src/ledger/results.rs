@@ -1,5 +1,6 @@
 //! Handing out a channel's results, for the views that look further back than the fold remembers.
 
+use crate::model::RecordId;
 use foldhash::HashMap;
 
 use super::Snapshot;
@@ -39,6 +40,23 @@ impl ResultList {
             }
         }
         reading
+    }
+
+    /// Takes out the results whose places are before `end`, oldest first. Every receipt that is dated earlier must have
+    /// been pushed.
+    pub fn take_before(&mut self, end: Instant) -> Vec<Outcome> {
+        let taken = Self {
+            open: HashMap::default(),
+            outcomes: std::mem::take(&mut self.outcomes),
+        };
+        let mut outcomes = taken.in_order();
+        self.outcomes = outcomes.split_off(outcomes.partition_point(|it| it.placed_at() < end));
+        outcomes
+    }
+
+    /// Whether the result with this id has been pushed, and not yet taken out.
+    pub fn has(&self, id: RecordId) -> bool {
+        self.outcomes.iter().any(|outcome| outcome.key.1 == id)
     }
 
     /// The results, oldest first.

@@ -6,7 +6,7 @@ use super::timeline::{self, TimelineEntry};
 use crate::deploy::live;
 use crate::deploy::rules::deploys::Ended;
 use crate::error::Result;
-use crate::ledger::{Filter, Snapshot};
+use crate::ledger::Snapshot;
 use crate::queue::past::history::{self, HistoryRequest, LagHistory};
 use crate::queue::posts;
 use crate::time::{Date, Instant};
@@ -67,18 +67,12 @@ pub fn report(workspace: &Workspace, since: Instant, progress: impl Fn()) -> Res
         .map(|view| lag_history(workspace, &snapshot, view, since, &progress));
     let mut stories = incident::stories(&snapshot)?;
     stories.retain(|story| story.incident.resolved_at.is_none_or(|at| at >= since));
-    let recent = Filter {
-        channel: None,
-        status: None,
-        dates: since..=Instant::MAX,
-        limit: Some(RECENT_RECEIPTS),
-    };
     Ok(Report {
         title: workspace.name(),
         channels: channels.collect(),
         queues: queues.collect::<Result<_>>()?,
         stories,
-        timeline: timeline::gather(workspace, workspace.policy().rules(), &snapshot, recent)?,
+        timeline: timeline::latest(workspace, &snapshot, since, RECENT_RECEIPTS)?,
         overview,
     })
 }

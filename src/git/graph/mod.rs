@@ -55,6 +55,8 @@ pub struct Graph {
     is_shallow: bool,
     /// The commits that have been looked for. `None` stands for one that the clone lacks.
     commits: HashMap<ObjectId, Option<Arc<Commit>>>,
+    /// The latest ranges that were asked for, newest first.
+    ranges: std::collections::VecDeque<walk::KnownRange>,
     /// What each commit changes against its first parent.
     diffs: HashMap<ObjectId, Arc<[FileDiff]>>,
     /// The sum of the hashes of each blob's lines.
@@ -70,6 +72,7 @@ impl Graph {
             is_shallow: repo.is_shallow(),
             repo: repo.clone(),
             commits: HashMap::default(),
+            ranges: Default::default(),
             diffs: HashMap::default(),
             line_sums: HashMap::default(),
             merges: HashMap::default(),

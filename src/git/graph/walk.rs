@@ -12,6 +12,16 @@ use crate::time::Instant;
 /// How many commits a walk goes on for once their dates say that it could stop, since a committer's clock may be wrong.
 const SLACK: usize = 32;
 
+/// How many ranges are kept. The channels of a monorepo mostly ask about the same few.
+const KEPT_RANGES: usize = 8;
+
+/// The result of an earlier walk.
+pub(super) struct KnownRange {
+    bases: Vec<ObjectId>,
+    tips: Vec<ObjectId>,
+    commits: Vec<ObjectId>,
+}
+
 /// A walk from some tips and some bases at once, newest commit first. It marks what the bases reach as shared.
 #[derive(Default)]
 struct Walk {
@@ -54,6 +64,24 @@ impl Walk {
 impl Graph {
     /// The commits that are reachable from `tips` and not from `bases`, newest first and before their parents.
     pub fn range(&mut self, bases: &[ObjectId], tips: &[ObjectId]) -> Result<Vec<ObjectId>, Gap> {
+        if let Some(known) = self
+            .ranges
+            .iter()
+            .find(|it| it.bases == bases && it.tips == tips)
+        {
+            return Ok(known.commits.clone());
+        }
+        let commits = self.walk(bases, tips)?;
+        self.ranges.truncate(KEPT_RANGES - 1);
+        self.ranges.push_front(KnownRange {
+            bases: bases.into(),
+            tips: tips.into(),
+            commits: commits.clone(),
+        });
+        Ok(commits)
+    }
+
+    fn walk(&mut self, bases: &[ObjectId], tips: &[ObjectId]) -> Result<Vec<ObjectId>, Gap> {
         let mut walk = Walk::default();
         for base in bases {
             self.reach(&mut walk, *base, true, Instant::default())?;

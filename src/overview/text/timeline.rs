@@ -58,32 +58,41 @@ pub fn details(entry: &TimelineEntry) -> Vec<String> {
     lines
 }
 
-/// A table with a row for each entry. In a fleet, each entry is paired with the name of its repository.
-pub fn render<'a>(entries: impl Iterator<Item = (Option<&'a str>, &'a TimelineEntry)>) -> Text {
-    let mut rows = Vec::new();
-    for (repository, entry) in entries {
-        let tone = match entry.kind {
-            Happening::Failure | Happening::Incident => Tone::Bad,
-            Happening::Rollback | Happening::Override => Tone::Warn,
-            _ => Tone::Plain,
-        };
-        let mut details = details(entry).into_iter();
-        rows.push([
-            entry.at.in_zone(UTC).format("%F %R").into(),
-            Cell::from(entry.kind).tone(tone),
-            excerpt(
-                &join(repository.into_iter().chain([&*place(entry)]), ": "),
-                40,
-            )
-            .into(),
-            Cell::maybe(entry.by.actor.as_ref().map(|actor| excerpt(actor, 16))),
-            details.next().unwrap_or_default().into(),
-        ]);
-        rows.extend(details.map(|line| ["".into(), "".into(), "".into(), "".into(), line.into()]));
+pub const HEADINGS: [&str; 5] = ["AT (UTC)", "WHAT", "WHERE", "BY", ""];
+pub const NOTHING: &str = "there was no deploy, freeze or incident in that time";
+
+/// An entry's rows in the table. In a fleet, `repository` is the name of the entry's own.
+pub fn rows(repository: Option<&str>, entry: &TimelineEntry) -> Vec<[Cell; 5]> {
+    let tone = match entry.kind {
+        Happening::Failure | Happening::Incident => Tone::Bad,
+        Happening::Rollback | Happening::Override => Tone::Warn,
+        _ => Tone::Plain,
+    };
+    let mut details = details(entry).into_iter();
+    let mut rows = vec![[
+        entry.at.in_zone(UTC).format("%F %R").into(),
+        Cell::from(entry.kind).tone(tone),
+        excerpt(
+            &join(repository.into_iter().chain([&*place(entry)]), ": "),
+            40,
+        )
+        .into(),
+        Cell::maybe(entry.by.actor.as_ref().map(|actor| excerpt(actor, 16))),
+        details.next().unwrap_or_default().into(),
+    ]];
+    rows.extend(details.map(|line| ["".into(), "".into(), "".into(), "".into(), line.into()]));
+    rows
+}
+
+/// The table of a fleet's entries, each with the name of its repository.
+pub fn of_fleet(entries: &[(&str, &TimelineEntry)]) -> Text {
+    if entries.is_empty() {
+        return Text::of(NOTHING);
     }
-    if rows.is_empty() {
-        Text::of("there was no deploy, freeze or incident in that time")
-    } else {
-        table(["AT (UTC)", "WHAT", "WHERE", "BY", ""], rows)
-    }
+    table(
+        HEADINGS,
+        entries
+            .iter()
+            .flat_map(|(repository, entry)| rows(Some(repository), entry)),
+    )
 }

@@ -60,3 +60,29 @@ fn the_timeline_tells_one_story_and_live_looks_back() {
     repo.ok("timeline --fleet ../list").says("repo: site");
     repo.ok("live --fleet ../list --at 2h").says(&bad[..10]);
 }
+
+#[test]
+fn a_long_timeline_keeps_its_order_although_a_clock_was_slow() {
+    let repo = committed("");
+    let minute = |n: i64| {
+        chrono::DateTime::from_timestamp(1_788_000_000 + n * 60, 0)
+            .unwrap()
+            .format("%FT%T.000Z")
+            .to_string()
+    };
+    let receipt = |n: i64| {
+        let mut body = json!({ "kind": "receipt", "channel": "deploy", "run": format!("r{n}"), "status": "success", "message": n.to_string(), "at": minute(n) });
+        // Every tenth writer's clock is 25 minutes slow, and it knows which deploy it follows.
+        if n % 10 == 9 {
+            body["at"] = minute(n - 25).into();
+            body["follows"] = minute(n - 1).into();
+        }
+        body
+    };
+    repo.forge((30..900).map(receipt));
+    assert_eq!(
+        column(&repo.json("timeline"), "message"),
+        json!(Vec::from_iter((30..900).map(|n| n.to_string())))
+    );
+    assert_eq!(repo.ok("timeline").stdout.lines().count(), 871);
+}
