@@ -51,6 +51,11 @@ fn deps_check_names_what_is_missing_or_differs() {
     install("native", "0.9.0");
     assert_eq!(stale(), json!(["native", "test"]));
     dir.run("deps check").exits(2).says("npm ci");
+}
+
+#[test]
+fn a_lockfile_of_version_1_cannot_be_checked() {
+    let dir = Repo::nowhere();
     dir.write("package-lock.json", r#"{"lockfileVersion":1}"#);
     dir.run("deps check").exits(3).says("version 2 or 3");
 }
@@ -82,20 +87,25 @@ fn stale(dir: &Repo) -> Value {
 }
 
 #[test]
-fn what_is_omitted_follows_npms_configuration() {
+fn a_group_counts_as_omitted_when_only_other_packages_are_installed() {
     let locked = json!({ "a": {}, "tool": { "dev": true }, "host": { "peer": true } });
     assert_eq!(stale(&project(locked.clone(), &["a"])), json!([]));
-    assert_eq!(
-        stale(&project(locked.clone(), &[])),
-        json!(["a", "host", "tool"])
-    );
+    assert_eq!(stale(&project(locked, &[])), json!(["a", "host", "tool"]));
+}
+
+#[test]
+fn a_group_that_npmrc_includes_must_be_installed() {
+    let locked = json!({ "a": {}, "tool": { "dev": true }, "host": { "peer": true } });
     let told = project(locked, &["a"]);
     told.write(
         ".npmrc",
         "; ours\r\ninclude[] = dev\r\ninclude[]=\"peer\"\r\n",
     );
     assert_eq!(stale(&told), json!(["host", "tool"]));
+}
 
+#[test]
+fn what_is_omitted_follows_npms_environment() {
     let only_dev = project(json!({ "tool": { "dev": true } }), &[]);
     assert_eq!(stale(&only_dev), json!(["tool"]));
     for (name, value) in [

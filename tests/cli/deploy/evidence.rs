@@ -75,7 +75,7 @@ fn of_ten_racing_consumers_one_wins_and_only_that_one_may_repeat() {
 }
 
 #[test]
-fn only_a_whole_and_standing_success_is_consumed() {
+fn only_a_whole_success_is_consumed() {
     let repo = Repo::new();
     assert_eq!(refusal(&repo, "r"), "no_receipt");
     for (run, before) in [
@@ -94,9 +94,24 @@ fn only_a_whole_and_standing_success_is_consumed() {
         repo.ok(&format!("receipt write --run r {flags}"));
         assert_eq!(refusal(&repo, "r"), "not_successful");
     }
-    let id = repo.json("receipt write --run r --target en")["id"].clone();
+    repo.ok("receipt write --run r --target en");
+    repo.ok("receipt consume r");
+}
+
+#[test]
+fn a_run_id_on_two_channels_is_consumed_only_with_its_channel() {
+    let repo = Repo::new();
+    repo.ok("receipt write --run r");
     repo.ok("receipt write --run r --channel other");
     repo.run("receipt consume r").exits(3).says("--channel");
+    repo.ok("receipt consume r --channel deploy");
+}
+
+#[test]
+fn a_consumed_run_stays_consumed_when_its_receipt_is_voided_and_written_again() {
+    let repo = Repo::new();
+    repo.ok("receipt write --run r --target fr");
+    let id = repo.json("receipt write --run r --target en")["id"].clone();
     repo.ok("receipt consume r --channel deploy");
     repo.ok(&format!("receipt void {id}"));
     repo.ok("receipt write --run r --target en");
@@ -140,13 +155,18 @@ fn an_audit_keeps_the_work_apart_from_its_evidence() {
             json!({ "workCompleted": work, "receiptWritten": written, "consumed": consumed, "advice": advice }),
         );
     }
+}
+
+#[test]
+fn an_audit_of_an_unknown_run_advises_no_rerun() {
+    let repo = Repo::new();
     repo.run("receipt audit unheard-of")
         .exits(2)
         .says("Do not rerun");
 }
 
 #[test]
-fn a_probe_decides_the_receipt() {
+fn a_probe_logs_in_follows_a_redirect_and_waits_for_the_site() {
     let server = Server::new(|request, earlier| match request.path.as_str() {
         "/moved" => Answer::WithHeader(302, "Location: /warming".into()),
         "/warming" if earlier.len() < 2 => 503.into(),
@@ -167,7 +187,16 @@ fn a_probe_decides_the_receipt() {
         server.seen()[0].headers["authorization"],
         "Basic Y2k6aHVudGVyMg=="
     );
+}
 
+#[test]
+fn one_failed_probe_fails_the_receipt_but_not_the_work() {
+    let server = Server::new(|request, _| match request.path.as_str() {
+        "/warming" => 200.into(),
+        _ => 404.into(),
+    });
+    let repo = Repo::new();
+    let url = &server.url;
     let receipt = repo
         .run(&format!(
             "receipt write --json --run r --probe {url}/warming --probe {url}/gone"

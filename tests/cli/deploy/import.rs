@@ -114,9 +114,20 @@ fn unreadable_lines_are_listed_and_the_rest_imported() {
         column(&repo.json("receipt list"), "status"),
         json!(["failure", "success"])
     );
+}
+
+#[test]
+fn a_log_that_does_not_exist_is_named() {
+    let repo = Repo::new();
     repo.run("receipt import absent")
         .exits(3)
         .says("cannot read absent");
+}
+
+#[test]
+fn the_journal_is_not_imported_into_itself() {
+    let repo = Repo::new();
+    repo.ok("receipt write");
     repo.run(&format!("receipt import {JOURNAL}"))
         .exits(3)
         .says("the journal itself");
@@ -130,14 +141,16 @@ fn statuses(log: &str, flags: &str) -> Value {
     column(&repo.json("receipt list"), "status")
 }
 
+/// A log with one dated line for each of `fields`.
+fn log_with(fields: &[&str]) -> String {
+    fields
+        .iter()
+        .map(|field| format!("{{\"ts\":\"2026-08-01\",{field}}}\n"))
+        .collect::<String>()
+}
+
 #[test]
 fn success_is_not_assumed_against_any_field() {
-    let with = |fields: &[&str]| {
-        fields
-            .iter()
-            .map(|field| format!("{{\"ts\":\"2026-08-01\",{field}}}\n"))
-            .collect::<String>()
-    };
     let bad = [
         r#""ok":false"#,
         r#""Result":"FAILED""#,
@@ -168,7 +181,11 @@ fn success_is_not_assumed_against_any_field() {
         r#""msg":"Deploy error: no space""#,
         r#""msg":"exited with code 2""#,
     ];
-    assert_eq!(statuses(&with(&bad), "--assume-success"), json!([]));
+    assert_eq!(statuses(&log_with(&bad), "--assume-success"), json!([]));
+}
+
+#[test]
+fn success_is_assumed_beside_a_harmless_field() {
     let good = [
         r#""ok":true"#,
         r#""result":"ok""#,
@@ -191,7 +208,7 @@ fn success_is_not_assumed_against_any_field() {
         r#""msg":"finished, exit=0""#,
     ];
     assert_eq!(
-        statuses(&with(&good), "--assume-success"),
+        statuses(&log_with(&good), "--assume-success"),
         json!(vec!["success"; good.len()])
     );
 }
@@ -228,10 +245,15 @@ fn conditions_pick_lines_from_a_log_of_mixed_events() {
         .says("no line matches");
 }
 
-#[test]
-fn a_pattern_reads_plain_text() {
+fn with_capistrano_log() -> Repo {
     let repo = Repo::new();
     repo.write("revisions.log", "Branch main (at 3f9a1c2) deployed as release 20260830113034 by ci\nci rolled back to release 20260829080000\n");
+    repo
+}
+
+#[test]
+fn a_pattern_reads_plain_text() {
+    let repo = with_capistrano_log();
     let pattern = r"--pattern '\(at (?P<commit>\w+)\) deployed as release (?<time>\d+)'";
     repo.run(&format!("receipt import revisions.log {pattern}"))
         .exits(1)
@@ -244,13 +266,27 @@ fn a_pattern_reads_plain_text() {
         &repo.records()[0],
         json!({ "at": "2026-08-30T11:30:34.000Z", "commit": "3f9a1c2", "status": "success" }),
     );
+}
+
+#[test]
+fn success_is_not_assumed_for_a_matched_line_that_tells_of_a_rollback() {
+    let repo = with_capistrano_log();
     repo.run(r"receipt import revisions.log --pattern '(?<time>\d{14})' --assume-success")
         .exits(1)
         .says("rolled back");
+}
+
+#[test]
+fn a_pattern_needs_a_group_for_the_time() {
+    let repo = with_capistrano_log();
     repo.run("receipt import revisions.log --pattern release")
         .exits(3)
         .says("a group named time");
+}
 
+#[test]
+fn a_pattern_that_names_the_run_imports_each_attempt_once() {
+    let repo = Repo::new();
     repo.ok("receipt write --run 8");
     repo.write(
         "ci.log",

@@ -17,13 +17,12 @@ fn deploying(script: &str, settings: &str) -> Repo {
     repo
 }
 
-#[test]
-fn the_latest_attempts_are_kept_and_status_shows_why() {
+/// A channel that keeps two logs, after three failed attempts: one of run `one`, and two of run `two`.
+fn after_three_failures() -> Repo {
     let repo = deploying(
         "echo attempt $KITTYCLAW_ATTEMPT; printf '\\033[31mno space\\033[0m' >&2; exit 9",
         "keep_logs = 2",
     );
-    repo.run("log").exits(3).says("no log");
     for run in ["one", "two", "two"] {
         let ran = repo.run(&format!("run --run {run}")).exits(9);
         assert!(
@@ -31,16 +30,38 @@ fn the_latest_attempts_are_kept_and_status_shows_why() {
             "{ran:?}"
         );
     }
+    repo
+}
+
+#[test]
+fn there_is_no_log_before_the_first_run() {
+    let repo = deploying("", "");
+    repo.run("log").exits(3).says("no log");
+}
+
+#[test]
+fn only_the_latest_attempts_are_kept() {
+    let repo = after_three_failures();
     assert_eq!(repo.ok("log").stdout, "attempt 3\n\x1b[31mno space\x1b[0m");
     assert_has(
         &repo.json("log two --attempt 2"),
         json!({ "channel": "daily", "run": "two", "attempt": 2 }),
     );
     repo.run("log one").exits(3);
+}
+
+#[test]
+fn status_shows_the_end_of_a_failures_output_without_its_colours() {
+    let repo = after_three_failures();
     repo.run("status")
         .says("| no space")
         .says("kittyclaw log two")
         .never_says("[31m");
+}
+
+#[test]
+fn output_that_is_not_shared_reaches_no_report_record_or_notice() {
+    let repo = after_three_failures();
     repo.run("watchdog check").exits(2);
     repo.ok("report -o -").never_says("no space");
     assert!(!(repo.read(JOURNAL) + &repo.read("told")).contains("no space"));
@@ -151,23 +172,35 @@ fn output_on_failure_leaves_cron_nothing_to_mail_after_a_success() {
     );
 }
 
-#[test]
-fn shared_output_is_masked_text_and_a_notice_lets_its_reader_act() {
+/// A channel with `share_output`, whose run `ci-7` has printed secrets and markup, failed, and been announced.
+fn after_a_shared_failure() -> Repo {
     let script = "seq 5000; printf 'token hunter'; sleep 0.2; echo between >&2; sleep 0.2; echo '2000 https://u:pw@example.com/?k=v <b>refused'; exit 7";
     let repo = deploying(script, "share_output = true").with("DEPLOY_TOKEN", "hunter2000");
     repo.at("2026-08-29T01:00:00Z").ok("receipt write");
     repo.run("run --run ci-7").exits(7);
     repo.run("watchdog check").exits(2);
-    let shared = repo.records_of("receipt").pop().unwrap()["output"]
-        .as_str()
-        .unwrap()
-        .to_owned();
+    repo
+}
+
+fn shared_output(repo: &Repo) -> String {
+    let receipt = repo.records_of("receipt").pop().unwrap();
+    receipt["output"].as_str().unwrap().to_owned()
+}
+
+#[test]
+fn shared_output_is_the_masked_end_of_the_log() {
+    let shared = shared_output(&after_a_shared_failure());
     assert!(
         shared.len() <= 2048
             && shared.ends_with("5000\nbetween\ntoken *** https://example.com/?*** <b>refused"),
         "{shared}"
     );
+}
 
+#[test]
+fn a_notice_of_a_failure_lets_its_reader_act() {
+    let repo = after_a_shared_failure();
+    let shared = shared_output(&repo);
     let commit = repo.git("rev-parse HEAD");
     let notice: Value = serde_json::from_str(&repo.read("told")).unwrap();
     let details = json!({ "exitCode": 7, "attempt": 1, "maxRuns": 5, "commit": commit, "output": shared, "lastSuccessAt": "2026-08-29T01:00:00.000Z" });
@@ -187,9 +220,19 @@ fn shared_output_is_masked_text_and_a_notice_lets_its_reader_act() {
             repo.read("text")
         );
     }
+}
+
+#[test]
+fn shared_output_stays_masked_text_in_the_report() {
+    let repo = after_a_shared_failure();
     repo.ok("report -o -")
         .says("&lt;b&gt;refused")
         .never_says("hunter");
+}
+
+#[test]
+fn shared_output_stands_in_for_a_log_that_is_gone() {
+    let repo = after_a_shared_failure();
     repo.sh(&format!("rm -r {JOURNAL}.logs")).exits(0);
     repo.ok("log ci-7").says("refused").never_says("hunter");
 }

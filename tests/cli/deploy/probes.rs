@@ -57,6 +57,10 @@ fn the_old_site_and_the_wrong_status_fail() {
         );
         repo.run("run").exits(2).says(said);
     }
+}
+
+#[test]
+fn a_listed_redirect_passes_without_being_followed() {
     let server = Server::scripted(&[Answer::WithHeader(301, "Location: /elsewhere".into())]);
     let repo = probing("");
     probe(&repo, &format!("url = '{}', status = [301]", server.url));

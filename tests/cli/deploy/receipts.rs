@@ -153,7 +153,7 @@ fn the_list_is_oldest_first_and_filtered() {
 }
 
 #[test]
-fn a_voided_receipt_is_no_evidence_and_can_be_corrected() {
+fn a_receipt_is_shown_by_its_run_or_by_a_prefix_of_its_id_in_any_case() {
     let repo = Repo::new();
     let id = repo.json("receipt write --run r-1")["id"]
         .as_str()
@@ -163,6 +163,18 @@ fn a_voided_receipt_is_no_evidence_and_can_be_corrected() {
         repo.json(&format!("receipt show {}", id[..8].to_uppercase())),
         repo.json("receipt show r-1")
     );
+    repo.run("receipt show nothing")
+        .exits(3)
+        .says("no receipt matches");
+}
+
+#[test]
+fn a_voided_receipt_is_no_evidence_and_can_be_corrected() {
+    let repo = Repo::new();
+    let id = repo.json("receipt write --run r-1")["id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     repo.ok("watchdog check");
     repo.ok(&format!(
         "receipt void {} --message 'went to staging'",
@@ -180,7 +192,4 @@ fn a_voided_receipt_is_no_evidence_and_can_be_corrected() {
     repo.ok("receipt show r-1")
         .says("failure")
         .says("went to staging");
-    repo.run("receipt show nothing")
-        .exits(3)
-        .says("no receipt matches");
 }

@@ -60,7 +60,7 @@ fn fifo(repo: &Repo) -> File {
 }
 
 #[test]
-fn input_output_and_exit_codes_pass_through() {
+fn input_and_output_pass_through() {
     let repo = deploying(
         "cat; echo \"$KITTYCLAW_CHANNEL $KITTYCLAW_RUN $KITTYCLAW_ATTEMPT ${PWD##*/}\" >&2",
         "retry = { backoff = \"0s\" }",
@@ -77,6 +77,11 @@ fn input_output_and_exit_codes_pass_through() {
         json!(["started", "success"])
     );
     assert!(last_receipt(&repo)["durationMs"].is_u64());
+}
+
+#[test]
+fn a_failures_exit_code_is_passed_on_and_recorded() {
+    let repo = deploying("", "retry = { backoff = \"0s\" }");
     for (command, code) in [
         ("sh -c 'exit 42'", 42),
         ("sh -c 'kill -9 $$'", 137),
@@ -89,6 +94,11 @@ fn input_output_and_exit_codes_pass_through() {
             json!({ "status": "failure", "exitCode": code }),
         );
     }
+}
+
+#[test]
+fn no_shell_reads_the_command() {
+    let repo = deploying("", "");
     assert_eq!(repo.ok("run -- echo '$HOME; ls'").stdout, "$HOME; ls\n");
 }
 

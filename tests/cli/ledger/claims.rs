@@ -83,32 +83,45 @@ fn a_run_elsewhere_is_running_until_its_deadline_and_can_be_waited_for() {
     assert!(b.read("said").contains("not due") && !hub.has("../deploys"));
 }
 
+/// A clone that has synced once, and can no longer reach `hub`.
+fn cut_off_after_a_sync(hub: &Repo) -> Repo {
+    let known = hub.clone_to("known", "");
+    known.ok("journal sync");
+    cut_off(&known);
+    known
+}
+
 #[test]
 fn without_the_remote_only_a_person_in_a_known_clone_goes_on() {
     let hub = hub("sync_required = false");
-    let [known, fresh] = ["known", "fresh"].map(|name| hub.clone_to(name, ""));
-    known.ok("journal sync");
-    [&known, &fresh].into_iter().for_each(cut_off);
+    let known = cut_off_after_a_sync(&hub);
     known.run("run --if-due").exits(3);
     assert_eq!(
         known.ok("run --json").says("warning").json()["offline"],
         true
     );
     known.ok("receipt list").says("warning");
+    assert_eq!(hub.read("../deploys"), "x\n");
+}
 
+#[test]
+fn a_clone_that_never_synced_runs_only_offline_and_still_backs_off() {
+    let hub = hub("sync_required = false");
+    let fresh = hub.clone_to("fresh", "");
+    cut_off(&fresh);
     fresh.run("run").exits(3).says("never synced");
     fresh.run("run --offline -- false").exits(1);
     fresh.run("run --offline").exits(75).says("backing_off");
+    assert_eq!(hub.read("../deploys"), "");
+}
 
-    known.write(
-        "kittyclaw.toml",
-        known
-            .read("kittyclaw.toml")
-            .replace("sync_required = false", ""),
-    );
+#[test]
+fn by_default_a_known_clone_without_the_remote_runs_only_offline() {
+    let hub = hub("");
+    let known = cut_off_after_a_sync(&hub);
     known.run("run").exits(3);
     known.ok("run --offline");
-    assert_eq!(hub.read("../deploys"), "x\nx\n");
+    assert_eq!(hub.read("../deploys"), "x\n");
 }
 
 #[test]

@@ -119,30 +119,48 @@ fn a_run_knows_its_start_whatever_became_of_the_local_copy() {
     }
 }
 
-#[test]
-fn what_lifts_a_guard_acts_only_on_what_its_writer_had_seen() {
+/// A server and a laptop. The server has run `commands` since the laptop last synced, and has written so much that they
+/// sort after whatever the laptop writes next.
+fn server_ahead_of_laptop(commands: &[&str]) -> [Repo; 2] {
     let hub = hub("");
     let [server, laptop] = ["server", "laptop"].map(|name| hub.clone_to(name, ""));
-    let busy = |commands: &[&str]| {
-        laptop.ok("journal sync");
-        (0..4).for_each(|_| drop(server.ok("receipt write --channel other")));
-        commands.iter().for_each(|command| drop(server.ok(command)));
-    };
-    busy(&["freeze --for 1h", "unfreeze"]);
+    laptop.ok("journal sync");
+    for _ in 0..4 {
+        server.ok("receipt write --channel other");
+    }
+    for command in commands {
+        server.ok(command);
+    }
+    [server, laptop]
+}
+
+#[test]
+fn an_unfreeze_lifts_no_freeze_that_its_writer_had_not_seen() {
+    let [server, laptop] = server_ahead_of_laptop(&["freeze --for 1h", "unfreeze"]);
     offline(&laptop, || drop(laptop.run("freeze --for 7d")));
     server.run("run").exits(75).says("frozen");
     server.ok("unfreeze");
+}
 
-    busy(&["watchdog pause daily --for 1h", "watchdog resume daily"]);
+#[test]
+fn a_resume_ends_no_pause_that_its_writer_had_not_seen() {
+    let [server, laptop] =
+        server_ahead_of_laptop(&["watchdog pause daily --for 1h", "watchdog resume daily"]);
     offline(&laptop, || drop(laptop.ok("watchdog pause daily --for 7d")));
     server.ok("watchdog check").says("paused");
     server.ok("watchdog resume daily");
+}
 
-    busy(&["retry reset"]);
+#[test]
+fn a_reset_ends_no_stop_that_its_writer_had_not_seen() {
+    let [server, laptop] = server_ahead_of_laptop(&["retry reset"]);
     offline(&laptop, || drop(laptop.ok("retry stop")));
     server.run("run --if-due").exits(75).says("stopped");
+}
 
-    busy(&["retry reset"]);
+#[test]
+fn a_reset_forgets_no_attempt_that_its_writer_had_not_seen() {
+    let [server, laptop] = server_ahead_of_laptop(&["retry reset"]);
     offline(&laptop, || {
         drop(laptop.run("run --offline -- sh -c 'kill -9 $PPID'"))
     });

@@ -1,5 +1,6 @@
 //! Killed writers, and input past each limit.
 
+use crate::support::Ran;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -57,25 +58,44 @@ fn hundreds_of_killed_writers_lose_no_acknowledged_receipt() {
     );
 }
 
-#[test]
-fn input_past_each_limit_is_refused_by_name_under_a_memory_cap() {
-    let repo = Repo::new();
-    let sparse = |path: &str, size| {
-        repo.write(path, "");
-        std::fs::File::create(repo.dir.join(path))
-            .unwrap()
-            .set_len(size)
-            .unwrap();
-    };
-    // The data segment, because threads reserve far more address space than they use.
-    let capped = |command: &str| repo.sh(&format!("ulimit -d 100000; kittyclaw {command}"));
+/// Makes a file of `size` zero bytes that takes no room on the disk.
+fn sparse(repo: &Repo, path: &str, size: u64) {
+    repo.write(path, "");
+    std::fs::File::create(repo.dir.join(path))
+        .unwrap()
+        .set_len(size)
+        .unwrap();
+}
 
-    capped(&format!("receipt write --message {}", "x".repeat(66_000)))
-        .exits(3)
-        .says("64 KiB for a record");
+/// Runs kittyclaw in 100 MB. The cap is on the data segment, because threads reserve far more address space than they use.
+fn capped(repo: &Repo, command: &str) -> Ran {
+    repo.sh(&format!("ulimit -d 100000; kittyclaw {command}"))
+}
+
+#[test]
+fn a_record_past_its_limit_is_refused_under_a_memory_cap() {
+    let repo = Repo::new();
+    capped(
+        &repo,
+        &format!("receipt write --message {}", "x".repeat(66_000)),
+    )
+    .exits(3)
+    .says("64 KiB for a record");
     assert_eq!(repo.read(JOURNAL), "");
-    sparse(STOCK, 8 << 30);
-    capped("queue lag").exits(3).says("64 MiB for a queue file");
+}
+
+#[test]
+fn a_queue_file_past_its_limit_is_refused_under_a_memory_cap() {
+    let repo = Repo::new();
+    sparse(&repo, STOCK, 8 << 30);
+    capped(&repo, "queue lag")
+        .exits(3)
+        .says("64 MiB for a queue file");
+}
+
+#[test]
+fn rows_that_are_too_long_or_too_deep_are_refused_under_a_memory_cap() {
+    let repo = Repo::new();
     repo.write(
         STOCK,
         format!(
@@ -84,20 +104,37 @@ fn input_past_each_limit_is_refused_by_name_under_a_memory_cap() {
             "[".repeat(500_000)
         ),
     );
-    capped("queue check")
+    capped(&repo, "queue check")
         .exits(2)
         .says("1 MiB for a row")
         .says("128 levels");
-    sparse("log", 200 << 20);
-    capped("receipt import log")
+}
+
+#[test]
+fn an_imported_line_past_its_limit_is_refused_under_a_memory_cap() {
+    let repo = Repo::new();
+    sparse(&repo, "log", 200 << 20);
+    capped(&repo, "receipt import log")
         .exits(3)
         .says("1 MiB for an imported line");
-    sparse(JOURNAL, 120 << 20);
-    capped("journal verify")
+}
+
+#[test]
+fn a_huge_line_in_the_journal_is_damage_under_a_memory_cap() {
+    let repo = Repo::new();
+    sparse(&repo, JOURNAL, 120 << 20);
+    capped(&repo, "journal verify")
         .exits(2)
         .says("this is not a record");
-    sparse("kittyclaw.toml", 8 << 30);
-    capped("status").exits(3).says("1 MiB for a config file");
+}
+
+#[test]
+fn a_config_past_its_limit_is_refused_under_a_memory_cap() {
+    let repo = Repo::new();
+    sparse(&repo, "kittyclaw.toml", 8 << 30);
+    capped(&repo, "status")
+        .exits(3)
+        .says("1 MiB for a config file");
 }
 
 #[test]

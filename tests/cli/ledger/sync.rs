@@ -240,6 +240,10 @@ fn a_rewound_or_deleted_ref_is_filled_in_again() {
     }
 }
 
+/// A shell command that makes a tree of the file `records`, in the layout of the journal's ref.
+const TREE_OF_RECORDS: &str =
+    "printf '100644 blob %s\\trecords.jsonl\\n' $(git hash-object -w records) | git mktree";
+
 #[test]
 fn a_damaged_remote_record_is_left_out_until_a_good_copy_heals_it() {
     let hub = Repo::hub_without_journal(DAILY);
@@ -248,10 +252,8 @@ fn a_damaged_remote_record_is_left_out_until_a_good_copy_heals_it() {
         a.ok(&format!("receipt write --run {run}"));
     }
     hub.write("records", a.read(JOURNAL).replace("\"two\"", "\"too\""));
-    let tree =
-        "printf '100644 blob %s\\trecords.jsonl\\n' $(git hash-object -w records) | git mktree";
     hub.sh(&format!(
-        "git update-ref {REF} $(git commit-tree -m Damage $({tree}))"
+        "git update-ref {REF} $(git commit-tree -m Damage $({TREE_OF_RECORDS}))"
     ))
     .exits(0);
 
@@ -267,11 +269,17 @@ fn a_damaged_remote_record_is_left_out_until_a_good_copy_heals_it() {
     b.ok("journal sync");
     b.ok("journal verify").says("3 intact records");
     hub.clone_to("fresh", "").ok("journal sync");
+}
 
-    // Nobody has a good copy of this one, so someone must give it up.
+#[test]
+fn a_damaged_remote_record_with_no_good_copy_is_reported_until_a_repair_gives_it_up() {
+    let hub = Repo::hub(DAILY);
+    let b = hub.clone_to("b", "");
+    b.ok("receipt write");
+    b.ok("journal sync");
     hub.write("records", "garbage\n");
     hub.sh(&format!(
-        "git update-ref {REF} $(git commit-tree -p {REF} -m Damage $({tree}))"
+        "git update-ref {REF} $(git commit-tree -p {REF} -m Damage $({TREE_OF_RECORDS}))"
     ))
     .exits(0);
     b.run("journal sync").exits(1).says("journal repair");
@@ -279,7 +287,7 @@ fn a_damaged_remote_record_is_left_out_until_a_good_copy_heals_it() {
     b.run("journal sync").exits(1).says("journal repair");
     b.ok("journal repair").says("1 id as lost");
     b.ok("journal sync");
-    hub.clone_to("fresher", "").ok("journal sync");
+    hub.clone_to("fresh", "").ok("journal sync");
 }
 
 #[test]

@@ -1,13 +1,20 @@
 //! `timeline`, and what was live at a time.
 
+use crate::support::Repo;
 use serde_json::json;
 
 use crate::deploy::releases::{change, committed};
 use crate::support::{assert_has, column};
 use crate::watchdog::timetables::on;
 
-#[test]
-fn the_timeline_tells_one_story_and_live_looks_back() {
+/// A night on which a bad commit went past a freeze, and was rolled back.
+struct Night {
+    repo: Repo,
+    good: String,
+    bad: String,
+}
+
+fn eventful_night() -> Night {
     let repo = committed("[channel.site]\ncommand = ['true']\n[channel.other]");
     let at = |clock| on(&repo, 1, clock).with("KITTYCLAW_ACTOR", "release-bot");
     let good = repo.git("rev-parse HEAD");
@@ -20,7 +27,12 @@ fn the_timeline_tells_one_story_and_live_looks_back() {
     at("04:00").ok("rollback --channel site");
     let repo = at("05:00");
     repo.ok("retry reset --channel site");
+    Night { repo, good, bad }
+}
 
+#[test]
+fn the_timeline_lists_each_event_in_order_with_its_commits() {
+    let Night { repo, good, bad } = eventful_night();
     let all = repo.json("timeline");
     assert_eq!(
         column(&all, "kind"),
@@ -34,6 +46,11 @@ fn the_timeline_tells_one_story_and_live_looks_back() {
         json!({ "commit": bad, "commits": commits, "actor": "release-bot" }),
     );
     assert_has(&all[6], json!({ "commit": good, "commits": commits }));
+}
+
+#[test]
+fn the_timeline_is_narrowed_to_a_known_channel_and_a_period() {
+    let repo = eventful_night().repo;
     let part =
         repo.json("timeline --channel site --since 2026-09-01T02:00 --until 2026-09-01T03:30");
     assert_eq!(
@@ -41,11 +58,20 @@ fn the_timeline_tells_one_story_and_live_looks_back() {
         json!(["freeze", "override", "deploy"])
     );
     repo.run("timeline --channel nope").exits(3);
+}
+
+#[test]
+fn the_report_shows_an_override_and_what_is_waiting() {
+    let repo = eventful_night().repo;
     repo.run("report -o -")
         .says("let past frozen")
         .says("waiting: ")
         .says("&lt;b&gt;checkout");
+}
 
+#[test]
+fn live_looks_back_to_a_time() {
+    let Night { repo, good, bad } = eventful_night();
     for (time, commit) in [
         ("2026-09-01T00:30", json!(null)),
         ("3h 30m", json!(good)),
@@ -56,6 +82,11 @@ fn the_timeline_tells_one_story_and_live_looks_back() {
             commit
         );
     }
+}
+
+#[test]
+fn a_fleet_has_a_timeline_and_looks_back_too() {
+    let Night { repo, bad, .. } = eventful_night();
     repo.write("../list", "repo");
     repo.ok("timeline --fleet ../list").says("repo: site");
     repo.ok("live --fleet ../list --at 2h").says(&bad[..10]);

@@ -113,6 +113,10 @@ fn the_report_is_one_file_with_its_figures_and_no_network() {
             .iter()
             .any(|outside| page.contains(outside))
     );
+}
+
+#[test]
+fn the_report_of_an_empty_repository_says_so() {
     Repo::nowhere()
         .init("empty", "")
         .ok("report --output -")
@@ -176,27 +180,49 @@ fn doctor_catches_each_fault_and_its_command_mends_it() {
             .exits(0);
         assert_eq!(finding(&repo, name)["status"], "ok", "{fault}");
     }
+    // With a watchdog and a notifier as well, nothing is left to mend. The imported log has put a channel on watch.
+    repo.ok("receipt write");
+    protect(&repo);
+    repo.ok("doctor");
+}
 
-    let crontab = finding(&repo, "watchdog")["fix"]
+/// Runs the crontab line that `doctor` advises, from another folder, and adds a notifier.
+fn protect(repo: &Repo) {
+    let crontab = finding(repo, "watchdog")["fix"]
         .as_str()
         .unwrap()
         .split_once("* * * * ")
         .unwrap()
         .1
         .to_owned();
-    // The imported log has put a channel on watch.
-    repo.ok("receipt write");
     repo.sibling("").sh(&crontab).exits(0);
     repo.write(
         "kittyclaw.toml",
         repo.read("kittyclaw.toml") + "[notify.ops]\ntype = 'command'\ncommand = ['true']",
     );
+}
+
+fn protected_queue() -> Repo {
+    let repo = Repo::stocked(&alternating("2026-09-06T23", 4));
+    repo.ok("hook install");
+    protect(&repo);
     repo.ok("doctor");
+    repo
+}
+
+#[test]
+fn doctor_notices_that_the_watchdog_has_stopped() {
+    let repo = protected_queue();
     repo.at("2026-09-06T11:00:00+09:00")
         .run("doctor")
         .exits(2)
         .says("seems to have stopped")
         .says("crontab -e");
+}
+
+#[test]
+fn doctor_tells_a_ci_runner_to_sync() {
+    let repo = protected_queue();
     repo.with("CI", "true")
         .run("doctor")
         .exits(2)

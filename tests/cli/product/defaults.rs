@@ -87,7 +87,11 @@ fn a_ci_runner_with_no_memory_does_nothing_that_needs_one() {
     repo.with("CI", "true").run("run --if-due").exits(3);
     job("1").ok("run");
     job("2").ok("queue send");
+}
 
+#[test]
+fn a_ci_runner_that_says_it_keeps_its_clone_is_trusted() {
+    let config = format!("{DAILY}{DEPLOY}{CONFIG}{POST}");
     let kept = Repo::configured(&format!("sync = false\n{config}")).with("CI", "true");
     kept.ok("run --if-due");
     kept.run("doctor").never_says("CI runner");
@@ -127,15 +131,17 @@ fn a_freeze_of_everything_or_of_its_name_stops_a_queue() {
     }
 }
 
+/// A channel with `probe`, and a `verify` that logs its commit and fails once the file `broken` exists.
+fn checked_channel(probe: &str) -> Repo {
+    Repo::configured(&format!(
+        "[channel.site]\nprobes = [{probe}]\nverify = ['sh', '-c', 'echo $KITTYCLAW_COMMIT >> ../verified; test ! -e broken']\n"
+    ))
+}
+
 #[test]
 fn a_success_by_hand_must_pass_the_channels_checks() {
     let site = Server::scripted(&[Answer::Is(200, "old".into())]);
-    let config = |probe: &str| {
-        format!(
-            "[channel.site]\nprobes = [{probe}]\nverify = ['sh', '-c', 'echo $KITTYCLAW_COMMIT >> ../verified; test ! -e broken']\n"
-        )
-    };
-    let repo = Repo::configured(&config(&format!("'{}'", site.url)));
+    let repo = checked_channel(&format!("'{}'", site.url));
     repo.ok("receipt write --run first");
     assert_eq!(repo.read("../verified").trim(), repo.git("rev-parse HEAD"));
     repo.write("broken", "");
@@ -143,7 +149,13 @@ fn a_success_by_hand_must_pass_the_channels_checks() {
         .exits(2)
         .says("`verify` exited with code 1");
     assert_eq!(repo.records()[1]["reason"], "probe_failed");
+}
 
+#[test]
+fn a_repeat_a_past_success_a_failure_and_a_step_are_not_probed() {
+    let site = Server::scripted(&[Answer::Is(200, "old".into())]);
+    let repo = checked_channel(&format!("'{}'", site.url));
+    repo.ok("receipt write --run first");
     let asked = site.seen().len();
     repo.ok("receipt write --run first").says("recorded before");
     repo.ok("receipt write --at 2026-08-29");
@@ -151,14 +163,16 @@ fn a_success_by_hand_must_pass_the_channels_checks() {
     repo.run("run -- sh -c 'kittyclaw receipt write; exit 9'")
         .exits(9);
     assert_eq!(site.seen().len(), asked);
+}
 
-    repo.write(
-        "kittyclaw.toml",
-        config(&format!(
-            "{{ url = '{}', contains = '{{commit}}' }}",
-            site.url
-        )),
-    );
+#[test]
+fn a_failed_probe_is_reported_in_place_of_verify() {
+    let site = Server::scripted(&[Answer::Is(200, "old".into())]);
+    let repo = checked_channel(&format!(
+        "{{ url = '{}', contains = '{{commit}}' }}",
+        site.url
+    ));
+    repo.write("broken", "");
     repo.run("receipt write").exits(2).never_says("verify");
 }
 

@@ -67,7 +67,7 @@ fn status_and_doctor_name_what_nothing_watches() {
 }
 
 #[test]
-fn a_typo_in_the_config_loses_no_fact_and_is_told_once() {
+fn a_typo_in_the_config_loses_no_fact() {
     let config = format!("[channel.site]\nmax_age = '1d'\n{PAGER}");
     let repo = Repo::configured(&config);
     repo.ok("receipt write");
@@ -83,6 +83,15 @@ fn a_typo_in_the_config_loses_no_fact_and_is_told_once() {
         column(&repo.records_of("receipt").into(), "channel"),
         json!(["site", "site"])
     );
+    assert!(!repo.read(JOURNAL).contains("cat >>"));
+}
+
+#[test]
+fn a_typo_in_the_config_is_told_once_and_resolves_when_mended() {
+    let config = format!("[channel.site]\nmax_age = '1d'\n{PAGER}");
+    let repo = Repo::configured(&config);
+    repo.ok("receipt write");
+    repo.write("kittyclaw.toml", config.replace("max_age", "max_agee"));
     (0..2).for_each(|_| drop(repo.run("watchdog check").exits(3)));
     assert_eq!(times(&repo, "told"), 1);
     assert!(!repo.read(JOURNAL).contains("cat >>"));
@@ -228,18 +237,28 @@ fn a_success_counts_for_the_one_slot_that_it_began_in() {
 }
 
 #[test]
-fn a_result_takes_its_commit_and_time_from_the_work() {
+fn a_step_that_names_a_commit_decides_the_results_commit() {
     let repo = Repo::configured(DAILY);
     let began = repo.git("rev-parse HEAD");
     repo.script("pinned", r#"git commit -q --allow-empty -m Aside; kittyclaw receipt write -q --commit "$KITTYCLAW_COMMIT""#);
     repo.ok("run -- ./pinned").never_says("changed");
     assert_eq!(repo.json("live")[0]["commit"], began);
+}
+
+#[test]
+fn a_result_has_the_commit_that_the_command_moved_to() {
+    let repo = Repo::configured(DAILY);
     repo.ok("run -- git commit -q --allow-empty -m Moved")
         .says("the command moved to");
     let pulled = repo.json("run -- git commit -q --allow-empty -m Pulled");
     let deployed = repo.git("rev-parse HEAD");
     assert_eq!(pulled["commit"], deployed);
+}
 
+#[test]
+fn a_result_recorded_later_takes_its_commit_and_time_from_the_work() {
+    let repo = Repo::configured(DAILY);
+    let deployed = repo.git("rev-parse HEAD");
     repo.run("run --run dead -- sh -c 'kill -9 $PPID'");
     repo.commit("Later");
     let later = repo.at("2026-09-04T09:00:00Z");

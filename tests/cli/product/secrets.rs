@@ -159,7 +159,7 @@ fn masking_makes_no_two_versions_equal() {
 }
 
 #[test]
-fn no_other_flag_or_mistyped_command_stores_a_password() {
+fn no_other_flag_stores_a_password() {
     let repo = Repo::configured("[channel.site]\nretry.backoff = '0s'\n");
     for flags in [
         "--run r1 --target 'db=jdbc:sqlserver://db;user=app;password=walnut'",
@@ -171,6 +171,13 @@ fn no_other_flag_or_mistyped_command_stores_a_password() {
         repo.ok(&format!("receipt write {flags}"));
     }
     repo.ok("receipt consume r1 --by postgres://app:walnut@db");
+    let kept = everything_kept(&repo);
+    assert!(!kept.contains("walnut"), "{kept}");
+}
+
+#[test]
+fn a_mistyped_command_stores_no_password() {
+    let repo = Repo::configured("[channel.site]\nretry.backoff = '0s'\n");
     for command in [
         "'psql postgres://app:walnut@db/shop -f x.sql'",
         "PGPASSWORD=walnut ./migrate",
@@ -194,14 +201,18 @@ fn an_imported_line_loses_its_passwords_and_nothing_else() {
     repo.write("old.jsonl", line("walnut"));
     repo.ok("receipt import old.jsonl");
     assert_eq!(repo.records()[0]["original"], line("***"));
+}
 
+#[test]
+fn masked_lines_of_one_run_stay_distinct_and_are_imported_once() {
+    let repo = Repo::new();
     let plain = |secret: &str, status: &str| format!("r7,token={secret},2026-08-02,{status}");
     let log = [plain("walnut", "failure"), plain("walnut", "success")];
     repo.write("old.log", log.join("\n"));
     let import = r"receipt import old.log --pattern '^(?<run>\w+),.*,(?<time>.*),(?<status>\w+)'";
     repo.ok(import);
-    assert_eq!(repo.records()[1]["original"], plain("***", "failure"));
-    assert_eq!(repo.records()[2]["original"], plain("***", "success"));
+    assert_eq!(repo.records()[0]["original"], plain("***", "failure"));
+    assert_eq!(repo.records()[1]["original"], plain("***", "success"));
     assert_eq!(repo.json(import)["duplicates"], 2);
 }
 
@@ -334,7 +345,7 @@ fn a_fresh_clone_that_lacks_the_secret_does_not_repeat_a_masked_run() {
 }
 
 #[test]
-fn an_import_masks_labelled_and_known_secrets_and_finds_its_duplicates_without_them() {
+fn an_import_masks_labelled_secrets() {
     let repo = Repo::new();
     let line = |secret: &str| {
         format!(
@@ -344,12 +355,16 @@ fn an_import_masks_labelled_and_known_secrets_and_finds_its_duplicates_without_t
     repo.write("old.jsonl", line("walnut"));
     repo.ok("receipt import old.jsonl");
     assert_eq!(repo.records()[0]["original"], line("***"));
+}
 
+#[test]
+fn an_import_masks_a_known_secret_and_finds_its_duplicate_without_it() {
+    let repo = Repo::new();
     repo.write("old.log", "r-pecan,go --password walnut,2026-08-02,success");
     let import = r"receipt import old.log --pattern '^(?<run>[^,]+),.*,(?<time>.*),(?<status>\w+)'";
     repo.with("API_TOKEN", "pecan").ok(import);
     assert_eq!(
-        repo.records()[1]["original"],
+        repo.records()[0]["original"],
         "r-***,go --password ***,2026-08-02,success"
     );
     assert_eq!(repo.json(import)["duplicates"], 1);

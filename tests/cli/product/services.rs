@@ -21,15 +21,31 @@ fn a_scheduled_job_is_green_while_it_waits_and_red_when_it_needs_a_person() {
     later.run("run --waiting-ok").exits(75).says("blocked");
 }
 
-#[test]
-fn on_github_a_refusal_or_an_alert_is_an_annotation_and_users_text_stays_text() {
+/// A repository as a GitHub job sees it, and as anyone else does.
+fn job_and_repo() -> [Repo; 2] {
     let repo =
         Repo::configured("sync = false\n[channel.site]\ncommand = ['true']\nmax_age = '1h'\n");
     let job = repo
         .with("GITHUB_ACTIONS", "true")
         .with("GITHUB_STEP_SUMMARY", "summary.md");
+    [job, repo]
+}
+
+#[test]
+fn on_github_an_alert_is_an_annotation_and_a_summary() {
+    let [job, repo] = job_and_repo();
     job.run("watchdog check")
         .says("::error title=kittyclaw::channel/site: no success");
+    let summary = repo.read("summary.md");
+    assert!(
+        summary.contains("### kittyclaw watchdog check"),
+        "{summary}"
+    );
+}
+
+#[test]
+fn on_github_a_refusal_is_an_annotation_and_users_text_stays_text() {
+    let [job, repo] = job_and_repo();
     repo.ok("freeze --for 1h --message '100% </pre>\n::stop-commands::x'");
     let refused = job
         .run("run")
@@ -43,10 +59,7 @@ fn on_github_a_refusal_or_an_alert_is_an_annotation_and_users_text_stays_text() 
             .any(|line| line.trim_start().starts_with("::stop"))
     );
     let summary = repo.read("summary.md");
-    assert!(
-        summary.contains("### kittyclaw watchdog check") && summary.contains("100% &lt;/pre&gt;"),
-        "{summary}"
-    );
+    assert!(summary.contains("100% &lt;/pre&gt;"), "{summary}");
     repo.run("run").never_says("::error");
 }
 
@@ -155,15 +168,20 @@ fn with_board(server: &Server, settings: &str) -> Repo {
     ))
 }
 
-#[test]
-fn the_board_gets_a_new_ticket_for_one_that_is_gone_and_a_trial_needs_its_column() {
-    let server = Server::new(|request, _| match &*request.path {
+/// A board with the project `site` and the column Backlog, which loses each ticket that it makes.
+fn forgetful_board() -> Server {
+    Server::new(|request, _| match &*request.path {
         "/api/projects/site" | "/api/projects/site/tickets" => {
             Answer::Is(200, r#"{"id":1}"#.into())
         }
         "/api/projects/site/columns" => Answer::Is(200, r#"[{"name":"Backlog"}]"#.into()),
         _ => 404.into(),
-    });
+    })
+}
+
+#[test]
+fn the_board_gets_a_new_ticket_for_one_that_is_gone() {
+    let server = forgetful_board();
     let repo = with_board(
         &server,
         "project = 'site'\ncolumn = 'Backlog'\nremind = '4h'",
@@ -180,7 +198,12 @@ fn the_board_gets_a_new_ticket_for_one_that_is_gone_and_a_trial_needs_its_column
             .count(),
         2
     );
-    repo.ok("notify test");
+}
+
+#[test]
+fn a_trial_of_the_board_needs_its_project_and_column() {
+    let server = forgetful_board();
+    with_board(&server, "project = 'site'\ncolumn = 'Backlog'").ok("notify test");
     with_board(&server, "project = 'typo'")
         .run("notify test")
         .says("no project \"typo\"");

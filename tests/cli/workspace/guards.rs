@@ -4,35 +4,58 @@ use serde_json::json;
 
 use crate::support::{DAILY, Repo, assert_has, column};
 
-#[test]
-fn each_record_says_who_wrote_it_and_where() {
-    let repo = Repo::configured(&format!(
-        "{DAILY}[notify.n]\ntype = 'command'\ncommand = ['sh', '-c', 'echo \"$KITTYCLAW_TEXT\" > told']"
-    ));
-    let github = repo
-        .with("GITHUB_ACTOR", "octocat")
+const GITHUB_JOB: &str = "https://github.com/o/r/actions/runs/7";
+
+fn on_github(repo: &Repo) -> Repo {
+    repo.with("GITHUB_ACTOR", "octocat")
         .with("GITHUB_REPOSITORY", "o/r")
-        .with("GITHUB_RUN_ID", "7");
+        .with("GITHUB_RUN_ID", "7")
+}
+
+#[test]
+fn a_gitlab_job_names_its_user_and_links_to_itself() {
+    let repo = Repo::new();
     let gitlab = repo
         .with("GITLAB_USER_LOGIN", "tanuki")
         .with("CI_JOB_URL", "https://gitlab.example/j/1");
-    let link = "https://github.com/o/r/actions/runs/7";
     assert_has(
         &gitlab.json("receipt write"),
         json!({ "actor": "tanuki", "jobUrl": "https://gitlab.example/j/1" }),
     );
+    repo.ok("receipt list").says("tanuki");
+}
+
+#[test]
+fn kittyclaw_actor_outranks_whoever_started_the_job() {
+    let repo = Repo::new();
+    let github = on_github(&repo);
     assert_eq!(
         github
             .with("KITTYCLAW_ACTOR", "agent-1")
             .json("receipt write")["actor"],
         "agent-1"
     );
+    repo.ok("receipt list").says("agent-1");
+}
+
+#[test]
+fn without_a_git_user_the_actor_is_the_login() {
+    let repo = Repo::new();
     assert_eq!(
         repo.with("GIT_CONFIG_GLOBAL", "/dev/null")
             .with("LOGNAME", "cron")
             .json("receipt write")["actor"],
         "cron"
     );
+}
+
+#[test]
+fn each_record_says_who_wrote_it_and_where_and_the_views_show_it() {
+    let repo = Repo::configured(&format!(
+        "{DAILY}[notify.n]\ntype = 'command'\ncommand = ['sh', '-c', 'echo \"$KITTYCLAW_TEXT\" > told']"
+    ));
+    let github = on_github(&repo);
+    let link = GITHUB_JOB;
     assert_has(
         &github.json("run --run r -- false"),
         json!({ "actor": "octocat", "jobUrl": link }),
@@ -47,7 +70,6 @@ fn each_record_says_who_wrote_it_and_where() {
             .all(|record| record["actor"].is_string() && record["host"].is_string())
     );
     assert!(repo.read("told").contains("octocat on ") && repo.read("told").contains(link));
-    repo.ok("receipt list").says("tanuki").says("agent-1");
     repo.ok("receipt show r").says(link);
     repo.ok(&format!("incident show {id}"))
         .says("on-call")
@@ -55,14 +77,25 @@ fn each_record_says_who_wrote_it_and_where() {
     repo.ok("report -o -").says("on-call").says("octocat");
 }
 
-#[test]
-fn a_freeze_reaches_every_clone_and_excuses_only_its_own_slots() {
+/// Two clones that sync, after `daily` has had its deploy of 30 August.
+fn two_clones_after_a_deploy() -> [Repo; 2] {
     let hub = Repo::hub(&format!(
         "sync = 'origin'\n{DAILY}command = ['true']\n[channel.other]\ncommand = ['true']"
     ));
     let [ours, theirs] = ["ours", "theirs"].map(|name| hub.clone_to(name, ""));
     ours.ok("run --channel daily");
+    [ours, theirs]
+}
+
+#[test]
+fn a_freeze_of_a_mistyped_channel_is_an_error() {
+    let ours = Repo::configured(DAILY);
     ours.run("freeze dialy --for 2d").exits(3);
+}
+
+#[test]
+fn a_freeze_reaches_every_clone_and_excuses_only_its_own_slots() {
+    let [ours, theirs] = two_clones_after_a_deploy();
     ours.ok("freeze daily --for 2d --message 'the sale'");
     ours.ok("freeze daily --for 1s");
     let later = theirs.at("2026-09-01T09:00:00Z");
@@ -81,10 +114,21 @@ fn a_freeze_reaches_every_clone_and_excuses_only_its_own_slots() {
         .at("2026-09-02T09:00:00Z")
         .run("watchdog check")
         .exits(2);
+}
 
+#[test]
+fn a_freeze_excuses_no_earlier_miss() {
+    let [ours, _] = two_clones_after_a_deploy();
     let after_a_miss = ours.at("2026-09-02T10:00:00Z");
     after_a_miss.ok("freeze --until 2026-09-09");
     after_a_miss.run("watchdog check").exits(2);
+}
+
+#[test]
+fn a_freeze_of_everything_is_lifted_only_as_a_whole_and_then_whatever_a_clones_clock_says() {
+    let [ours, theirs] = two_clones_after_a_deploy();
+    let after_a_miss = ours.at("2026-09-02T10:00:00Z");
+    after_a_miss.ok("freeze --until 2026-09-09");
     after_a_miss
         .run("unfreeze daily")
         .exits(1)
@@ -155,40 +199,53 @@ fn a_days_budget_counts_every_attempt() {
     tomorrow.run("run").exits(75);
 }
 
-#[test]
-fn holidays_and_maintenance_are_one_calendar_and_hide_no_earlier_miss() {
-    let config = "[channel.site]\ncommand = ['true']\ntimezone = 'Asia/Tokyo'\nschedule = ['0 6 * * 1-5', '30 9 * * 6']\n\
+const WITH_QUIET_TIMES: &str = "[channel.site]\ncommand = ['true']\ntimezone = 'Asia/Tokyo'\nschedule = ['0 6 * * 1-5', '30 9 * * 6']\n\
         skip_dates = ['2026-12-25', 2026-12-28]\nmaintenance = [{ start = '0 5 * * 4', duration = '4h' }]";
-    let at = |repo: &Repo, time: &str| repo.at(&format!("2026-12-{time}:00+09:00"));
-    let repo = Repo::configured(config);
-    at(&repo, "23T06:05").ok("run --if-due").says("success");
+
+/// The repository at a day and time of December 2026 in Tokyo, such as `23T06:05`.
+fn in_december(repo: &Repo, time: &str) -> Repo {
+    repo.at(&format!("2026-12-{time}:00+09:00"))
+}
+
+#[test]
+fn holidays_and_maintenance_are_one_calendar() {
+    let repo = Repo::configured(WITH_QUIET_TIMES);
+    in_december(&repo, "23T06:05")
+        .ok("run --if-due")
+        .says("success");
     for time in ["24T06:05", "24T10:00", "25T12:00"] {
-        at(&repo, time).ok("run --if-due").says("not due");
-        at(&repo, time).ok("watchdog check");
+        in_december(&repo, time).ok("run --if-due").says("not due");
+        in_december(&repo, time).ok("watchdog check");
     }
     assert_eq!(
-        at(&repo, "23T12:00").json("status")["channels"][0]["nextDeadline"],
+        in_december(&repo, "23T12:00").json("status")["channels"][0]["nextDeadline"],
         "2026-12-26T01:30:00.000Z"
     );
     assert_eq!(
-        column(&at(&repo, "28T12:00").json("watchdog history"), "outcome"),
+        column(
+            &in_december(&repo, "28T12:00").json("watchdog history"),
+            "outcome"
+        ),
         json!(["on_time", "paused", "missed"])
     );
-    at(&repo, "28T12:00")
+    in_december(&repo, "28T12:00")
         .run("watchdog check")
         .exits(2)
         .says("2026-12-26 09:30");
+}
 
-    let repo = Repo::configured(config);
-    at(&repo, "22T06:05").ok("run");
-    ["24T09:00", "25T12:00"].iter().for_each(|time| {
-        drop(
-            at(&repo, time)
-                .run("watchdog check")
-                .exits(2)
-                .says("2026-12-23 06:00"),
-        )
-    });
-    repo.write("kittyclaw.toml", config.replace("'4h'", "'8d'"));
-    at(&repo, "25T12:00").run("watchdog check").exits(2);
+#[test]
+fn holidays_and_maintenance_hide_no_earlier_miss() {
+    let repo = Repo::configured(WITH_QUIET_TIMES);
+    in_december(&repo, "22T06:05").ok("run");
+    for time in ["24T09:00", "25T12:00"] {
+        in_december(&repo, time)
+            .run("watchdog check")
+            .exits(2)
+            .says("2026-12-23 06:00");
+    }
+    repo.write("kittyclaw.toml", WITH_QUIET_TIMES.replace("'4h'", "'8d'"));
+    in_december(&repo, "25T12:00")
+        .run("watchdog check")
+        .exits(2);
 }

@@ -176,7 +176,12 @@ fn a_trusted_key_loosens_and_layout_is_no_change() {
         fresh.read("kittyclaw.toml").replace("remind = '1h'", ""),
     );
     fresh.run("run").exits(1);
+}
 
+#[test]
+fn a_new_seal_keeps_the_trusted_keys_and_outdates_the_old_config() {
+    let (hub, first) = blocked();
+    let fresh = hub.clone_to("fresh", "");
     first.ok(&format!("receipt write {OWNER}"));
     first.write("kittyclaw.toml", CONFIG.replace(", max_per_day = 3", ""));
     first
@@ -184,6 +189,14 @@ fn a_trusted_key_loosens_and_layout_is_no_change() {
         .says("no `retry.max_per_day`");
     fresh.ok("watchdog pause site --for 1h --key ../spare");
     fresh.run("run").exits(75).says("unsealed");
+    first.ok("journal verify");
+}
+
+#[test]
+fn after_an_unseal_no_clone_needs_a_key() {
+    let (hub, first) = blocked();
+    let fresh = hub.clone_to("fresh", "");
+    fresh.ok("journal sync");
     first.ok(&format!("unseal {OWNER}"));
     fresh.ok("retry reset");
     assert!(
@@ -316,21 +329,26 @@ fn what_a_clone_wrote_without_fetching_the_seal_is_under_it_all_the_same() {
 }
 
 #[test]
-fn under_a_seal_a_cancelled_attempt_counts_and_a_queue_is_held_too() {
+fn under_a_seal_a_cancelled_attempt_counts() {
     let (_, first) = blocked();
-    let queue = "[queue.posts]\npath = 'q'\ncommand = ['false']\nmax_failures = 1\n";
     first.write(
         "kittyclaw.toml",
         CONFIG
             .replace("exit 1", "kill $PPID; sleep 9")
-            .replace("max_per_day = 3", "max_per_day = 9")
-            + queue,
+            .replace("max_per_day = 3", "max_per_day = 9"),
     );
-    first.write("q", r#"{"id":"a","plannedFor":"2026-08-01","text":"a"}"#);
     first.ok(&format!("seal {OWNER}"));
     first.ok(&format!("retry reset {OWNER}"));
     assert_eq!([(); 3].map(|()| first.run("run").code), [143, 143, 75]);
+}
 
+#[test]
+fn a_seal_holds_a_queue_too() {
+    let (_, first) = blocked();
+    let queue = "[queue.posts]\npath = 'q'\ncommand = ['false']\nmax_failures = 1\n";
+    first.write("kittyclaw.toml", format!("{CONFIG}{queue}"));
+    first.write("q", r#"{"id":"a","plannedFor":"2026-08-01","text":"a"}"#);
+    first.ok(&format!("seal {OWNER}"));
     first.run("queue send").exits(2).says("set aside");
     first.run("queue release a").exits(2).says("sealed");
     first.ok(&format!("queue release a {OWNER}"));
