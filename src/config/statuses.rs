@@ -46,7 +46,7 @@ impl Queue {
                 .iter()
                 .any(|(name, new)| is_field(name) && plain(new) == value)
         };
-        if is_configured || is_text || words::is_waiting(value) {
+        if is_configured || is_text || self.reads_inside(field) || words::is_waiting(value) {
             RowStatus::Pending
         } else if words::went_out(value) {
             RowStatus::Sent
@@ -71,9 +71,37 @@ impl Queue {
         match words::as_flag(value) {
             Some(true) if words::went_out(field) => RowStatus::Sent,
             Some(true) if words::is_shelved(field) => RowStatus::Held,
-            Some(false) if words::is_approval(field) => RowStatus::Held,
+            Some(false) if words::is_approval(field) || words::is_switch(field) => RowStatus::Held,
+            None if words::is_mark_field(field)
+                && !words::is_waiting(value)
+                && !self.has_use_for(field) =>
+            {
+                RowStatus::Unknown
+            }
             _ => RowStatus::Pending,
         }
+    }
+
+    /// The paths in a row that the config reads a post from, or uses to tell whether it was sent.
+    fn paths(&self) -> impl Iterator<Item = &String> {
+        let fields = &self.fields;
+        (fields.text.iter())
+            .chain(&fields.planned_for)
+            .chain([&fields.id, &fields.not_before, &fields.source_published])
+            .chain(self.pending.keys())
+            .chain(self.posted.keys())
+            .chain(self.mark.keys())
+    }
+
+    /// Whether the config names a path within this field, such as `status.name`.
+    fn reads_inside(&self, field: &str) -> bool {
+        self.paths()
+            .filter_map(|path| path.split_once('.'))
+            .any(|(head, _)| head.eq_ignore_ascii_case(field))
+    }
+
+    fn has_use_for(&self, field: &str) -> bool {
+        self.reads_inside(field) || self.paths().any(|path| path.eq_ignore_ascii_case(field))
     }
 
     /// Whether a row with these values is not pending.

@@ -39,9 +39,38 @@ const STATUS_FIELDS: &[&str] = &[
     "post_status",
     "poststatus",
     "post status",
+    "publish_status",
+    "publishstatus",
+    "publish status",
+    "approval_status",
+    "approvalstatus",
+    "approval status",
     "ステータス",
     "状態",
 ];
+/// The fields in which any value is likely to be someone's mark against sending. `published` is not among them, since
+/// it often holds the date of the article that a post links to.
+const MARK_FIELDS: &[&str] = &[
+    "posted",
+    "posted_at",
+    "postedat",
+    "posted at",
+    "sent",
+    "sent_at",
+    "sentat",
+    "sent at",
+    "tweeted",
+    "tweeted_at",
+    "tweetedat",
+    "tooted",
+    "done",
+    "draft",
+    "skip",
+    "hold",
+    "cancelled",
+    "canceled",
+];
+const SWITCHES: &[&str] = &["enabled", "active"];
 const APPROVALS: &[&str] = &["approved", "ready"];
 const WAITING: &[&str] = &[
     "",
@@ -92,9 +121,23 @@ pub fn is_shelved(word: &str) -> bool {
 
 /// Whether a field of this name holds a row's status.
 pub fn is_status_field(name: &str) -> bool {
-    STATUS_FIELDS
-        .iter()
-        .any(|known| known.eq_ignore_ascii_case(name))
+    is_named(STATUS_FIELDS, name)
+}
+
+/// Whether a field of this name is one that people tick, or fill in with a date or a link, to keep a row from going out.
+pub fn is_mark_field(name: &str) -> bool {
+    is_named(MARK_FIELDS, name)
+}
+
+/// This runs on every field of every row, so it does not allocate as [`plain`] does.
+fn is_named(names: &[&str], name: &str) -> bool {
+    let name = name.trim();
+    names.iter().any(|known| known.eq_ignore_ascii_case(name))
+}
+
+/// Whether a flag of this name turns its row on and off.
+pub fn is_switch(name: &str) -> bool {
+    is_among(SWITCHES, name)
 }
 
 /// Whether a flag of this name, or a status of this value, says that someone has approved the row.

@@ -55,11 +55,40 @@ fn a_row_that_is_plainly_not_pending_is_kept_back_without_a_warning() {
         json!({ "posted": true }),
         json!({ "is_draft": "yes" }),
         json!({ "approved": false }),
+        json!({ "enabled": false }),
+        json!({ "publish_status": "draft" }),
+        json!({ "status ": "draft" }),
         json!({}),
     ];
     let repo = queue("", &rows);
     repo.ok("watchdog check");
-    assert_eq!(sent(&repo), ["p8"]);
+    assert_eq!(sent(&repo), ["p11"]);
+}
+
+#[test]
+fn a_mark_that_is_no_plain_word_holds_its_row_and_the_watchdog_warns() {
+    let rows = [
+        json!({ "status": ["draft"] }),
+        json!({ "status": { "name": "Draft" } }),
+        json!({ "Posted": "x" }),
+        json!({ "posted": "https://example.com/@owl/1" }),
+        json!({ "posted_at": "2026-08-01T09:00:00Z" }),
+        json!({ "status": [], "posted": "", "posted_at": null, "published": "2026-08-01" }),
+    ];
+    let repo = queue("", &rows);
+    repo.run("watchdog check")
+        .exits(1)
+        .says("5 rows will not be sent");
+    assert_eq!(sent(&repo), ["p6"]);
+}
+
+#[test]
+fn a_field_that_the_config_has_a_use_for_is_no_mark() {
+    let repo = holding(
+        "fields = { text = 'status.text', planned_for = 'posted_at' }",
+        &[json!({ "id": "a", "posted_at": "2026-08-30", "status": { "text": "Owls nap" } })],
+    );
+    assert_eq!(sent(&repo), ["a"]);
 }
 
 #[test]

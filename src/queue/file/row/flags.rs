@@ -54,11 +54,17 @@ fn by_pending(row: &Object<'_>, queue: &Queue) -> Option<(bool, Option<String>)>
 fn by_plain_sense(row: &Object<'_>, queue: &Queue) -> Option<(bool, Option<String>)> {
     row.members.iter().find_map(|member| {
         let field = &member.name;
-        // Only a status can be long, and decoding every text would slow down the reading of a large queue.
-        if member.value.len() > 16 && !words::is_status_field(field) {
+        let is_telling = words::is_status_field(field) || words::is_mark_field(field);
+        // Any other field counts only as a yes or a no, and decoding every text would slow down a large queue.
+        if member.value.len() > 16 && !is_telling {
             return None;
         }
-        let value = json::scalar(member.value)?;
+        let value = match json::scalar(member.value) {
+            Some(value) => value,
+            // Airtable and Notion export a choice as a list or an object.
+            None if is_telling && json::is_set(member.value) => member.value.into(),
+            None => return None,
+        };
         match queue.usual_status(field, value.trim()) {
             RowStatus::Pending => None,
             RowStatus::Sent => Some((true, None)),
