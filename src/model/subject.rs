@@ -77,6 +77,7 @@ pub enum Reason {
     Unreadable,
     SendUnknown,
     Failing,
+    NetworkFailing,
     Expired,
     Runway,
     Stalled,

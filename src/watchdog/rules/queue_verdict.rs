@@ -23,7 +23,7 @@ impl Verdict {
             count(lag.figures.pending, "post")
         );
         let mut verdict = Self::new(subject, findings.collect(), all_well);
-        // A network that fails, and the rows that it has set aside, have one reason.
+        // Several networks that fail have one reason.
         let mut reasons = Vec::new();
         for reason in verdict.reasons {
             if !reasons.contains(&reason) {
@@ -45,7 +45,7 @@ fn classify(trouble: &Trouble) -> (Reason, Level) {
         Trouble::Stalled { alert } => (Reason::Stalled, level(alert)),
         Trouble::BadRows { alert } => (Reason::Unreadable, level(alert)),
         Trouble::StaleTimely { .. } => (Reason::StaleTimely, Level::Alert),
-        Trouble::NetworkFailing { .. } => (Reason::Failing, Level::Alert),
+        Trouble::NetworkFailing { .. } => (Reason::NetworkFailing, Level::Alert),
         Trouble::Failing => (Reason::Failing, Level::Warn),
         Trouble::SendUnknown { .. } => (Reason::SendUnknown, Level::Warn),
         Trouble::UnknownStatus => (Reason::UnknownStatus, Level::Warn),

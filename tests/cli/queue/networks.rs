@@ -147,6 +147,49 @@ fn a_wrong_password_alerts_and_sets_only_the_first_row_aside() {
         .never_says("failing");
 }
 
+#[test]
+fn a_wrong_password_is_told_although_an_alert_about_a_failing_row_is_open() {
+    let pager = "[notify.pager]\ntype = 'command'\ncommand = ['sh', '-c', 'echo \"$KITTYCLAW_TITLE\" >> ../told']";
+    let settings = format!("slots = '09:00'\nmax_failures = 1\n{POSTER}\n{pager}");
+    let repo = kept("q.jsonl", &settings, &[("q.jsonl", &stock(9))]);
+    answer(&repo, "", 1);
+    send_on(&repo, [1]);
+    answer(&repo, "", 0);
+    send_on(&repo, 2..=4);
+    day(&repo, 4, "12:00")
+        .run("watchdog check")
+        .exits(2)
+        .says("set aside");
+    let before = repo.read("../told");
+
+    answer(&repo, "", 1);
+    send_on(&repo, 5..=6);
+    day(&repo, 6, "12:00").run("watchdog check").exits(2);
+    assert!(repo.read("../told")[before.len()..].contains("network_failing"));
+}
+
+#[test]
+fn a_network_that_leaves_one_row_after_another_in_doubt_alerts_until_it_takes_a_post() {
+    let settings =
+        format!("slots = '09:00'\nalert_lag = '30d'\ntargets = ['toot', 'sky']\n{POSTER}");
+    let repo = kept("q.jsonl", &settings, &[("q.jsonl", &stock(9))]);
+    answer(&repo, "toot", 74);
+    send_on(&repo, 1..=2);
+    day(&repo, 2, "12:00").run("watchdog check").exits(1);
+    send_on(&repo, [3]);
+    day(&repo, 3, "12:00")
+        .run("watchdog check")
+        .exits(2)
+        .says("sending to toot gets no clear answer");
+    day(&repo, 3, "12:00")
+        .run("queue lag")
+        .says("queue done p1 --target toot");
+
+    answer(&repo, "toot", 0);
+    send_on(&repo, [4]);
+    day(&repo, 4, "12:00").run("watchdog check").exits(1);
+}
+
 /// One network, on which p1 and p3 have been set aside with a post between them.
 fn two_rows_aside(rows: &str) -> Repo {
     let repo = kept(

@@ -9,6 +9,9 @@ use crate::sys::text::{count, excerpt, join};
 /// The number of rows that a message names. It counts the rest.
 const MOST_NAMED: usize = 5;
 
+/// The most rows in turn whose posts may go unanswered before that is taken for an outage.
+const MOST_UNANSWERED: usize = 2;
+
 impl<'a> QueueState<'a> {
     /// The attempts that have no receipt, among those that count here.
     fn attempts(&self) -> impl Iterator<Item = &'a Sent> {
@@ -86,6 +89,27 @@ impl<'a> QueueState<'a> {
         networks
     }
 
+    /// The networks that have left one row after another in doubt since their last post, as a server that hangs does,
+    /// each with the number of those rows.
+    fn silent_networks(&self) -> BTreeMap<Option<&'a str>, usize> {
+        let is_latest = |attempt: &&Sent| {
+            !self.on_any_network.iter().any(|post| {
+                post.state == SendState::Posted
+                    && post.at > attempt.at
+                    && attempt
+                        .target
+                        .as_deref()
+                        .is_none_or(|name| post.is_for(name))
+            })
+        };
+        let mut networks = BTreeMap::new();
+        for attempt in self.of_pending_rows(self.unknown_attempts().into_iter().filter(is_latest)) {
+            *networks.entry(attempt.target.as_deref()).or_default() += 1;
+        }
+        networks.retain(|_, rows| *rows > MOST_UNANSWERED);
+        networks
+    }
+
     /// What is wrong with the queue's sending, most urgent first, each with a sentence that says so.
     pub(in crate::queue) fn sending_troubles(&self) -> Vec<(Trouble, String)> {
         let mut troubles = Vec::new();
@@ -103,7 +127,7 @@ impl<'a> QueueState<'a> {
         }
         if let [first, others @ ..] = &self.unknown_attempts()[..] {
             let mut message = format!(
-                "the job that began to send {}{} at {} left no result, so it may have posted",
+                "the job that began to send {}{} at {} left no clear result, so it may have posted",
                 excerpt(&first.key.id, 40),
                 to(first.target.as_deref()),
                 first.at.in_zone(self.queue.zone)
@@ -118,6 +142,15 @@ impl<'a> QueueState<'a> {
                 },
                 message,
             ));
+        }
+        // These come after the rows in doubt, since the advice is on the first trouble, and those rows need a look.
+        for (target, rows) in self.silent_networks() {
+            let message = format!(
+                "sending{} gets no clear answer for one row after another, {rows} so far",
+                to(target)
+            );
+            let target = target.map(String::from);
+            troubles.push((Trouble::NetworkFailing { target }, message));
         }
         let failing = self.failing_attempts();
         if !failing.is_empty() {
