@@ -35,7 +35,7 @@ pub struct RollbackArgs {
     #[arg(long, value_name = "ID", value_parser = values::name::<RunId>)]
     run: Option<RunId>,
     /// Only this target; repeatable
-    #[arg(long, value_name = "NAME", value_parser = values::target)]
+    #[arg(long, value_name = "NAME[=URL]", value_parser = values::target)]
     target: Vec<Target>,
     /// The commit to go back to [default: the last good one]
     #[arg(long, value_name = "REV")]

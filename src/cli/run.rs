@@ -93,6 +93,7 @@ impl RunArgs {
             },
             rollback: None,
             planned_at: None,
+            earlier_urls: Vec::new(),
             overrides: self.reason.overrides,
             message: self.reason.message,
             retry: self.retry,

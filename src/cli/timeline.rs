@@ -6,7 +6,7 @@ use super::{Exit, Open, Ui, values};
 use crate::error::Result;
 use crate::model::ChannelName;
 use crate::overview::text::timeline as text;
-use crate::overview::timeline::Visit;
+use crate::overview::timeline::EntrySink;
 use crate::overview::timeline::timeline;
 use crate::time::UTC;
 use crate::watchdog::rules::Health;
@@ -38,7 +38,7 @@ impl TimelineArgs {
             until,
             fleet,
         } = self;
-        let tell = move |workspace: &Workspace, visit: Visit<'_>| {
+        let tell = move |workspace: &Workspace, visit: EntrySink<'_>| {
             let dates = values::period(since.as_deref(), until.as_deref(), UTC, workspace.now())?;
             timeline(workspace, channel.as_ref(), dates, visit)
         };
@@ -72,7 +72,7 @@ impl TimelineArgs {
 }
 
 /// Prints the entries as `tell` finds them.
-fn stream(ui: Ui, tell: impl FnOnce(Visit<'_>) -> Result<()>) -> Result<()> {
+fn stream(ui: Ui, tell: impl FnOnce(EntrySink<'_>) -> Result<()>) -> Result<()> {
     if ui.json {
         let mut array = JsonArray::new(None);
         tell(&mut |entry| array.push(&entry))?;

@@ -5,7 +5,10 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::config::ProbeSpec;
+use crate::ledger::Snapshot;
+use crate::ledger::state::ChannelState;
 use crate::model::Probe;
+use crate::model::Status;
 use crate::model::Target;
 use crate::sys::http::{self, HttpGet};
 use crate::sys::text::excerpt;
@@ -207,4 +210,29 @@ pub fn answer(probe: &Probe) -> String {
         .into_iter()
         .chain(probe.error.clone());
     crate::sys::text::join(parts, ", but ")
+}
+
+/// The targets whose last result gave them a URL, and has a status that `counts`.
+pub(crate) fn last_urls(
+    snapshot: &Snapshot,
+    state: &ChannelState,
+    counts: impl Fn(Status) -> bool,
+) -> Vec<Target> {
+    let with_url = |name: &String| {
+        let last = state
+            .target_results
+            .of(Some(name))
+            .last
+            .filter(|last| counts(last.status))?;
+        let stored = snapshot.record_at(last.place)?;
+        let mut targets = stored.record.receipt()?.work.targets.iter();
+        targets
+            .find(|target| target.name == *name && target.url.is_some())
+            .cloned()
+    };
+    state
+        .target_results
+        .targets()
+        .filter_map(with_url)
+        .collect()
 }

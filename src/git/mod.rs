@@ -20,6 +20,7 @@ mod repo;
 mod settings;
 mod staged;
 mod store;
+mod submodules;
 mod switch;
 
 pub use branch_writer::RemoteBranch;

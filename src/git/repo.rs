@@ -161,6 +161,30 @@ impl Repo {
             .collect())
     }
 
+    /// Whether a worktree other than this one is on `branch`, so that git would refuse to switch to it or move it.
+    pub fn is_checked_out_elsewhere(&self, branch: &str) -> bool {
+        let linked = self
+            .gix
+            .worktrees()
+            .into_iter()
+            .flatten()
+            .filter_map(|it| it.into_repo().ok());
+        let main = self
+            .main()
+            .filter(|main| main.worktree.is_some())
+            .map(|main| main.gix);
+        let own = crate::sys::path::canonical(self.own_git_dir());
+        let mut others = linked
+            .chain(main)
+            .filter(|it| crate::sys::path::canonical(it.git_dir()) != own);
+        others.any(|it| {
+            it.head_name()
+                .ok()
+                .flatten()
+                .is_some_and(|name| name.shorten() == branch)
+        })
+    }
+
     /// Who may use the files that are created here, as `core.sharedRepository` says.
     pub fn sharing(&self) -> Sharing {
         let config = self.gix.config_snapshot();

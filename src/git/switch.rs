@@ -35,8 +35,7 @@ impl Repo {
         if self.parking().is_some() {
             switch = switch.env("GIT_REFLOG_ACTION", "kittyclaw: parked again");
         }
-        self.park_with(commit, channel, || switch.output().map(drop))?;
-        self.update_submodules()
+        self.park_with(commit, channel, || switch.output().map(drop))
     }
 
     /// Switches a parked worktree back to what it left.
@@ -47,7 +46,7 @@ impl Repo {
             Head::Detached(commit) => switch.args(["--detach", commit]).output()?,
         };
         self.forget_parking();
-        self.update_submodules()
+        Ok(())
     }
 
     /// Moves `branch` forward to `tip`, and the files too if the branch is checked out.
@@ -75,8 +74,8 @@ impl Repo {
             "--no-autostash",
             &tip,
         ])?
-        .output()?;
-        self.update_submodules()
+        .output()
+        .map(drop)
     }
 
     /// Fetches the upstream of `branch`, as `git pull` would, and returns its tip.
@@ -181,24 +180,8 @@ impl Repo {
             .collect())
     }
 
-    /// Brings the submodules that this clone uses to the commits that HEAD names. Others are not initialised, since
-    /// the clone may have no right to read them.
-    fn update_submodules(&self) -> Result<()> {
-        if self.require_worktree()?.join(".gitmodules").exists() {
-            self.in_worktree(&[
-                "submodule",
-                "--quiet",
-                "update",
-                "--checkout",
-                "--recursive",
-            ])?
-            .output()?;
-        }
-        Ok(())
-    }
-
     /// A git command on this worktree, whatever a hook's environment or an enclosing run says.
-    fn in_worktree(&self, arguments: &[&str]) -> Result<GitCommand> {
+    pub(super) fn in_worktree(&self, arguments: &[&str]) -> Result<GitCommand> {
         let root = self.require_worktree()?;
         Ok(self
             .git

@@ -176,6 +176,20 @@ fn find_commit(
             }
         })
     });
+    // The site may run a hotfix from another branch.
+    let searched = match (searched, commits.remote_branches()) {
+        (Ok(None), Some(branches)) => {
+            let tips = Vec::from_iter(branches.tips.values().map(ObjectId::to_string));
+            commits.answer(
+                &Vec::from_iter(tips.iter().map(String::as_str)),
+                |graph, ids| {
+                    ids.iter().try_for_each(|id| graph.commit(*id).map(drop))?;
+                    Ok(newest(graph))
+                },
+            )
+        }
+        (searched, _) => searched,
+    };
     let is_cut_off =
         commits.workspace.repo.default_remote().is_some() && commits.remote_branches().is_none();
     match searched {

@@ -79,7 +79,9 @@ impl Probed {
                 {
                     let commits =
                         Vec::from_iter(periods.iter().map(|period| period.commit.as_deref()));
-                    let targets = deployed_targets(&snapshot, state.channel(name));
+                    let targets = probe::last_urls(&snapshot, state.channel(name), |status| {
+                        status == Status::Success
+                    });
                     running.push((
                         name,
                         scope.spawn(move || probe_all(&channel.probes, &commits, &targets)),
@@ -105,27 +107,6 @@ impl Probed {
         let (then, result) = self.0.get(name)?;
         (*then == progress(snapshot.known_state().channel(name))).then(|| result.clone())
     }
-}
-
-/// The targets whose last result is a success, with the URLs that it gave them.
-fn deployed_targets(snapshot: &Snapshot, state: &ChannelState) -> Vec<Target> {
-    let with_url = |name: &String| {
-        let last = state
-            .target_results
-            .of(Some(name))
-            .last
-            .filter(|last| last.status == Status::Success)?;
-        let stored = snapshot.record_at(last.place)?;
-        let mut targets = stored.record.receipt()?.work.targets.iter();
-        targets
-            .find(|target| target.name == *name && target.url.is_some())
-            .cloned()
-    };
-    state
-        .target_results
-        .targets()
-        .filter_map(with_url)
-        .collect()
 }
 
 /// Runs the probes, each of which must pass for at least one commit that is live on the channel's targets. No probe

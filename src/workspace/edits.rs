@@ -75,9 +75,14 @@ impl Workspace {
         let root = self.repo.require_worktree()?;
         let queues = Paths::literal(&queue_files(self.policy().rules()));
         let left = self.noted_leftovers();
+        let is_moving = self.repo.has_unfinished_checkout();
         for path in changed {
             if queues.contains(path.as_bytes()) {
                 changes.queue_files.push(path);
+                continue;
+            }
+            // A submodule that a failed move has left behind is nobody's edit, and the next run updates it.
+            if is_moving && root.join(&path).is_dir() {
                 continue;
             }
             let digest = digest_of(&root.join(&path));

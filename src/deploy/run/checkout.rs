@@ -13,6 +13,7 @@ use crate::deploy::rules::Checkout;
 use crate::deploy::rules::releases::holds;
 use crate::error::{Error, Result};
 use crate::git::{Head, Parking, Paths};
+use crate::git::{ObjectId, Repo};
 use crate::ledger::state::State;
 use crate::model::{ChannelName, Receipt, Rollback};
 use crate::sys::lock::Lock;
@@ -122,7 +123,7 @@ impl WorktreeUse {
         files
     }
 
-    /// Brings the worktree to the run's commit.
+    /// Brings the worktree to the run's commit, or finishes an earlier move that failed.
     pub fn enter(
         &self,
         workspace: &Workspace,
@@ -131,11 +132,16 @@ impl WorktreeUse {
     ) -> Result<()> {
         let repo = &workspace.repo;
         let Some(commit) = self.route.commit() else {
-            return Ok(());
+            let is_unfinished = !channel.is_job() && repo.has_unfinished_checkout();
+            return if is_unfinished {
+                finish_move(repo, channel)
+            } else {
+                Ok(())
+            };
         };
         let is_there = repo.head()? == Some(commit);
         if !is_there {
-            stash_leftovers(workspace, self.changes(workspace))?;
+            begin_move(workspace, self.changes(workspace), commit)?;
         }
         match &self.route {
             Route::Stay => {}
@@ -149,14 +155,25 @@ impl WorktreeUse {
                 }
             }
         }
-        let pointers = repo.lfs_pointers(&Paths::new(&channel.paths))?;
-        match pointers.first() {
-            Some(first) => Err(Error::new(format!(
-                "git-lfs has left {} as pointers, such as {first}; run `git lfs install` and `git lfs pull`",
-                count(pointers.len(), "file")
-            ))),
-            None => Ok(()),
+        finish_move(repo, channel)
+    }
+
+    /// Takes the worktree back to where it was before the run.
+    fn switch_back(&self, workspace: &Workspace, name: &ChannelName, left: &Head) -> Result<()> {
+        let repo = &workspace.repo;
+        let commit = match &self.parking {
+            Some(earlier) => earlier.commit()?,
+            None => repo.commit_of(left)?,
+        };
+        begin_move(workspace, &workspace.changes().unwrap_or_default(), commit)?;
+        if self.parking.is_some() {
+            repo.park(commit, name)?;
+        } else {
+            repo.unpark(left)?;
         }
+        repo.update_submodules()?;
+        repo.finish_checkout();
+        Ok(())
     }
 
     /// Once a run of another commit is over, switches back if the channel says so, or else says that the worktree stays.
@@ -166,12 +183,7 @@ impl WorktreeUse {
             return;
         };
         if channel.switch_back {
-            let back = stash_leftovers(workspace, &workspace.changes().unwrap_or_default())
-                .and_then(|()| match &self.parking {
-                    Some(earlier) => repo.park(earlier.commit()?, name),
-                    None => repo.unpark(&parking.left),
-                });
-            match back {
+            match self.switch_back(workspace, name, &parking.left) {
                 Ok(()) => return,
                 Err(error) => workspace.warn(error.within("cannot switch back")),
             }
@@ -185,15 +197,39 @@ impl WorktreeUse {
     }
 }
 
-fn stash_leftovers(workspace: &Workspace, changes: &Changes) -> Result<()> {
+/// Clears away what would otherwise stay in the worktree when it moves to `commit`.
+fn begin_move(workspace: &Workspace, changes: &Changes, commit: ObjectId) -> Result<()> {
+    let repo = &workspace.repo;
     let files = changes.leftovers();
     if !files.is_empty() {
-        workspace.repo.stash(&files)?;
+        repo.stash(&files)?;
         workspace.note(&format!(
             "stashed what an earlier run left in {}",
             count(files.len(), "tracked file")
         ));
     }
+    repo.begin_checkout()?;
+    let leaving = workspace
+        .commits()
+        .with_graph(|graph| repo.submodules_lacking_in(commit, graph));
+    leaving
+        .map_err(|gap| gap.to_string())?
+        .iter()
+        .try_for_each(|path| repo.set_submodule_aside(path))
+}
+
+/// Completes the files of HEAD. If that fails, the next run tries again, wherever it finds HEAD.
+fn finish_move(repo: &Repo, channel: &Channel) -> Result<()> {
+    repo.begin_checkout()?;
+    repo.update_submodules()?;
+    let pointers = repo.lfs_pointers(&Paths::new(&channel.paths))?;
+    if let Some(first) = pointers.first() {
+        let files = count(pointers.len(), "file");
+        return Err(Error::new(format!(
+            "git-lfs has left {files} as pointers, such as {first}; run `git lfs install` and `git lfs pull`"
+        )));
+    }
+    repo.finish_checkout();
     Ok(())
 }
 
@@ -264,8 +300,10 @@ impl Checkout for WorktreeFacts<'_> {
                 if !channel.guards_releases() {
                     return None;
                 }
-                let holds =
-                    holds::standing(&self.state.channel(&name).deployments, &channel.targets);
+                let deployments = &self.state.channel(&name).deployments;
+                let mut holds = holds::standing(deployments, &channel.targets);
+                // Even a rollback whose command failed has put the good files in the worktree.
+                holds.extend(holds::attempted(deployments, &channel.targets));
                 holds::rolled_back(
                     &name,
                     &commit,

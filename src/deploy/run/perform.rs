@@ -263,11 +263,17 @@ impl Performance<'_> {
     fn check(&mut self) -> Option<Ending> {
         let job = self.job;
         let mut cancellation = None;
+        let deployed = &self.conclusion.receipt.work.targets;
+        let has_urls = deployed.iter().any(|target| target.url.is_some());
         let probes = probe::all(
             &job.channel.probes,
             probe::Release {
                 commit: self.conclusion.receipt.origin.commit.as_deref(),
-                targets: &self.conclusion.receipt.work.targets,
+                targets: if has_urls {
+                    deployed
+                } else {
+                    &job.request.earlier_urls
+                },
             },
             || {
                 cancellation = cancellation

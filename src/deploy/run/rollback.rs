@@ -9,6 +9,7 @@ use super::{Job, RunRequest, Source, start};
 use crate::config::Channel;
 use crate::deploy::graph::ChannelGraph;
 use crate::deploy::live;
+use crate::deploy::probe;
 use crate::deploy::rules::releases::{CommitGraph, way_back};
 use crate::deploy::rules::{Admission, admission};
 use crate::error::{Error, Result};
@@ -255,6 +256,21 @@ impl Planner<'_> {
                 scope.iter().map(|(_, it)| *it),
             )));
         }
+        let given = self
+            .request
+            .work
+            .targets
+            .iter()
+            .filter(|it| it.url.is_some());
+        let mut urls = probe::last_urls(
+            self.snapshot,
+            self.snapshot.known_state().channel(self.name),
+            |_| true,
+        );
+        urls.retain(|earlier| !given.clone().any(|it| it.name == earlier.name));
+        urls.extend(given.cloned());
+        urls.retain(|it| targets.is_empty() || targets.contains(&it.name));
+        request.earlier_urls = urls;
         request.work.channel = Some(self.name.clone());
         request.work.targets = targets
             .iter()

@@ -6,10 +6,12 @@ use crate::deploy::rules::{Admission, LocalRuns, Started};
 use crate::error::{Refusal, Result};
 use crate::ledger::policy::{self, Effective, Purpose};
 use crate::ledger::{Consistency, Fallback, Stored, Transaction};
+use crate::model::Cause;
 use crate::model::{Body, Withdrawal};
 use crate::process::child::Supervisor;
 use crate::sys::lock::Lock;
 use crate::sys::process::Ending;
+use crate::sys::text::shell_word;
 use crate::time::{Clock, Span};
 use crate::workspace::commits::Commits;
 use crate::workspace::rules::timetables::Authority;
@@ -219,6 +221,12 @@ impl<'a> Runner<'a> {
         });
         if recorded.is_ok() && conclusion.receipt.is_success() {
             (self.announce)(workspace);
+        }
+        if job.request.rollback.is_some()
+            && conclusion.receipt.observed.cause == Some(Cause::NotStarted)
+            && job.request.command.is_empty()
+        {
+            workspace.note(&format!("if that commit is deployed by another command, name it: `kittyclaw rollback --channel {} -- COMMAND`", shell_word(&job.receipt.channel)));
         }
         job.worktree
             .leave(workspace, &job.receipt.channel, &job.channel);

@@ -50,12 +50,15 @@ pub(crate) enum Route {
 impl Route {
     /// The route of a plain run from a worktree that may be parked.
     pub fn of_plain_run(workspace: &Workspace, parking: Option<&Parking>) -> Result<Self> {
-        Ok(match parking {
-            Some(parking) => Self::Back(
-                parking.left.clone(),
-                workspace.repo.commit_of(&parking.left)?,
-            ),
-            None => Self::Stay,
+        let Some(Parking { left, .. }) = parking else {
+            return Ok(Self::Stay);
+        };
+        let commit = workspace.repo.commit_of(left)?;
+        Ok(match left {
+            Head::Branch(name) if workspace.repo.is_checked_out_elsewhere(name) => {
+                Self::Park(commit)
+            }
+            _ => Self::Back(left.clone(), commit),
         })
     }
 
@@ -158,6 +161,10 @@ pub(super) fn forward(
         .commits()
         .with_graph(|graph| graph.is_ancestor(own, tip))
     {
+        // Someone is mending the branch in another worktree, so this one stays parked, at the new commit.
+        Ok(true) if is_parked && workspace.repo.is_checked_out_elsewhere(branch) => {
+            Ok(Route::Park(tip))
+        }
         Ok(true) => Ok(Route::Forward(branch.into(), tip)),
         _ => Err(Error::new(format!(
             "{branch} has commits that its upstream lacks, so it cannot be fast-forwarded"

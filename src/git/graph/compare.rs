@@ -3,6 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use gix::bstr::BString;
 
+use super::moves::Change;
 use super::{FileDiff, Gap, Graph};
 use crate::git::{ObjectId, Paths};
 
@@ -40,7 +41,8 @@ impl Graph {
         if lacked.is_empty() {
             return Ok(true);
         }
-        let paths = self.scope(&[commit, other], paths)?;
+        // If `other` has no file in `paths`, it was deployed before they were moved or renamed.
+        let paths = self.scope(&[other], paths)?;
         let since_fork = self.range(&[other], &[commit])?;
         if self.squash(commit, &since_fork, &lacked, paths)?.is_some() {
             return Ok(true);
@@ -66,7 +68,7 @@ impl Graph {
         if lacked.is_empty() {
             return Ok(vec![wanted]);
         }
-        let paths = self.scope(&[commit, wanted], paths)?;
+        let paths = self.scope(&[wanted], paths)?;
         let since_fork = self.range(&[wanted], &[commit])?;
         let candidates = self.by_files(&since_fork, paths)?;
         let mut carriers = self.copies(wanted, &candidates, paths)?;
@@ -142,7 +144,7 @@ impl Graph {
         if !self.is_ancestor(restored, bad)? {
             revert.retain(|file| files.contains(&file.path));
         }
-        self.has_changes(commit, &revert)
+        self.has_change(commit, &mut Change::new(Some(bad), revert, paths))
     }
 
     /// The oldest commit on the first-parent line of `commit` into which a merge of `branch` would change nothing.
@@ -156,31 +158,46 @@ impl Graph {
         paths: &Paths,
     ) -> Result<Option<ObjectId>, Gap> {
         let fork = self.fork_point(branch)?;
-        let brought = self.diff(fork, branch[0], paths)?;
-        if brought.is_empty() {
+        let mut brought = Change::new(fork, self.diff(fork, branch[0], paths)?, paths);
+        if brought.files.is_empty() {
             return Ok(Some(commit));
         }
         for id in self.first_parents(commit, since_fork)?.into_iter().rev() {
-            if self.has_changes(id, &brought)? {
+            if self.has_change(id, &mut brought)? {
                 return Ok(Some(id));
             }
         }
         Ok(None)
     }
 
-    fn has_changes(&mut self, commit: ObjectId, files: &[FileDiff]) -> Result<bool, Gap> {
-        for file in files {
-            if !self.has_change(commit, file)? {
-                return Ok(false);
-            }
-        }
-        Ok(true)
+    /// Whether cherry-picking `id` onto `commit` would change nothing.
+    pub(super) fn has_patch(
+        &mut self,
+        commit: ObjectId,
+        id: ObjectId,
+        paths: &Paths,
+    ) -> Result<bool, Gap> {
+        let parent = self.commit(id)?.parents.first().copied();
+        let patch = self.patch_in(id, paths)?;
+        self.has_change(commit, &mut Change::new(parent, patch, paths))
     }
 
-    /// Whether cherry-picking `id` onto `commit` would change nothing.
-    fn has_patch(&mut self, commit: ObjectId, id: ObjectId, paths: &Paths) -> Result<bool, Gap> {
-        let patch = self.patch_in(id, paths)?;
-        self.has_changes(commit, &patch)
+    /// Whether reverting `id` in `commit` would change nothing.
+    pub(super) fn has_revert(
+        &mut self,
+        commit: ObjectId,
+        id: ObjectId,
+        paths: &Paths,
+    ) -> Result<bool, Gap> {
+        let reversed = self.patch_in(id, paths)?.into_iter().map(|it| FileDiff {
+            old: it.new,
+            new: it.old,
+            ..it
+        });
+        self.has_change(
+            commit,
+            &mut Change::new(Some(id), reversed.collect(), paths),
+        )
     }
 
     /// Whether a commit changes `paths`, and there only among `files`.

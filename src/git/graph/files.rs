@@ -111,16 +111,6 @@ impl Graph {
         Ok(!own.is_empty())
     }
 
-    /// Whether `commit` has the change that `file` describes: making it there would neither conflict nor alter anything.
-    pub(super) fn has_change(&mut self, commit: ObjectId, file: &FileDiff) -> Result<bool, Gap> {
-        let tree = self.commit(commit)?.tree;
-        let present = self
-            .objects
-            .entry(tree, file.path.as_bstr())?
-            .filter(|it| !it.mode.is_tree());
-        self.merges_to(file, present, present)
-    }
-
     /// Whether making the change `file` to a file that is `before` gives exactly `after`. No merge driver is used.
     pub(super) fn merges_to(
         &mut self,

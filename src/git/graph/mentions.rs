@@ -18,7 +18,7 @@ pub struct NamedCommits {
 
 impl Graph {
     /// The commits that are named by those which `tip` has and `base` does not. A commit has a say only if it changes
-    /// `paths`, and has not been reverted itself.
+    /// `paths`, and has not been undone itself.
     pub fn mentions(
         &mut self,
         base: ObjectId,
@@ -40,7 +40,9 @@ impl Graph {
             if reverted.is_empty() && fixed.is_empty() || !self.brings_change(id, paths)? {
                 continue;
             }
-            mentions.fixed.extend(fixed);
+            if !fixed.is_empty() && !self.has_revert(tip, id, paths)? {
+                mentions.fixed.extend(fixed);
+            }
             for undone in reverted {
                 mentions.reverted.insert(undone);
                 // Reverting a merge also reverts every commit that the merge brought in.
@@ -49,6 +51,12 @@ impl Graph {
                 {
                     mentions.reverted.extend(self.range(&[first], &[undone])?);
                 }
+            }
+        }
+        // A squash or a cherry-pick can bring a change back without the line that `git revert` writes.
+        for id in mentions.reverted.clone() {
+            if self.knows(id) && self.brings_change(id, paths)? && self.has_patch(tip, id, paths)? {
+                mentions.reverted.remove(&id);
             }
         }
         Ok(mentions)

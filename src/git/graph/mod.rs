@@ -6,6 +6,7 @@
 mod compare;
 mod files;
 mod mentions;
+mod moves;
 mod walk;
 
 use std::sync::Arc;

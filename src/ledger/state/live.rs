@@ -239,6 +239,15 @@ impl Deployed {
             replaced,
             is_certain,
         };
+        // The releases that are undone may have ended earlier holds, which then stand again.
+        let restored_at = earlier
+            .iter()
+            .rfind(|it| it.is_success && it.stands_for() == Some(restored))
+            .map(Deployment::position);
+        if is_certain && let Some(restored_at) = restored_at {
+            self.ended_holds
+                .retain(|(_, ended_at)| *ended_at <= restored_at || *ended_at >= new.position);
+        }
         self.returns.retain(|known| known.position != new.position);
         if !new.replaced.is_empty() {
             let place = self
@@ -343,7 +352,7 @@ impl Deployed {
     }
 
     /// The attempts that are remembered, newest first, including one that has left no result.
-    pub fn attempts(&self) -> impl Iterator<Item = &Deployment> {
+    pub fn attempts(&self) -> impl DoubleEndedIterator<Item = &Deployment> {
         self.unsettled.iter().chain(self.history.iter().rev())
     }
 

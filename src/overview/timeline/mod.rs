@@ -25,7 +25,7 @@ use std::ops::{ControlFlow, RangeInclusive};
 const BATCH: usize = 256;
 
 /// A receiver of entries, which may say to stop.
-pub type Visit<'a> = &'a mut dyn FnMut(TimelineEntry) -> Result<ControlFlow<()>>;
+pub type EntrySink<'a> = &'a mut dyn FnMut(TimelineEntry) -> Result<ControlFlow<()>>;
 
 /// Visits the events in `dates`, oldest first, on one channel or on all. Events about the whole repository are always
 /// included.
@@ -33,7 +33,7 @@ pub fn timeline(
     workspace: &Workspace,
     only: Option<&ChannelName>,
     dates: RangeInclusive<Instant>,
-    visit: Visit<'_>,
+    visit: EntrySink<'_>,
 ) -> Result<()> {
     let (config, snapshot) = workspace.read_for_verdict()?;
     let state = snapshot.state()?;
@@ -87,7 +87,7 @@ fn tell(
     snapshot: &Snapshot,
     only: Option<&ChannelName>,
     dates: RangeInclusive<Instant>,
-    visit: Visit<'_>,
+    visit: EntrySink<'_>,
 ) -> Result<()> {
     let state = snapshot.known_state();
     let wanted = only.map(|name| Subject::Channel(state.name_now(name).clone()));
@@ -176,7 +176,7 @@ impl Teller<'_> {
     }
 
     /// Tells the entries whose places are before `end`. Every receipt that is dated earlier must have been added.
-    fn tell_before(&mut self, end: Instant, visit: Visit<'_>) -> Result<ControlFlow<()>> {
+    fn tell_before(&mut self, end: Instant, visit: EntrySink<'_>) -> Result<ControlFlow<()>> {
         let mut channels = std::mem::take(&mut self.channels);
         for (name, story) in &mut channels {
             self.describe(name, story, end);

@@ -127,3 +127,66 @@ fn a_rollback_that_an_earlier_release_stored_still_holds() {
     repo.ok("run --if-changed");
     assert_eq!(shipped(&repo), ["good"]);
 }
+
+#[test]
+fn moving_a_file_neither_mends_nor_hides_a_bad_change() {
+    for (bug, attempt) in [
+        ("seq 9 >promo", "git mv promo banner && git commit -qm Move"),
+        (
+            "seq 9 >promo",
+            "git mv promo banner && echo 10 >>banner && git commit -qam Move",
+        ),
+        (
+            "echo bug >>page",
+            "git reset -q --hard HEAD~ && git mv page moved && git commit -qm Move && git cherry-pick $BAD",
+        ),
+    ] {
+        let repo = committed("[channel.site]\ncommand = ['true']");
+        repo.sh("seq 20 40 >page && git add page && git commit -qm Page && kittyclaw run")
+            .exits(0);
+        repo.sh(bug).exits(0);
+        let bad = repo.commit("Bug");
+        repo.sh("kittyclaw run && kittyclaw rollback && git switch -q main")
+            .exits(0);
+        repo.with("BAD", &bad).sh(attempt).exits(0);
+        refuses(&repo, "run", "rolled_back");
+    }
+}
+
+#[test]
+fn a_mend_that_has_been_undone_in_any_way_is_none() {
+    let revert = "git revert --no-edit $BAD";
+    let fix = "echo mended >app && git commit -qam Mend --trailer \"Fixes: $BAD\"";
+    for (mend, undo) in [
+        (revert, "git cherry-pick $BAD"),
+        (
+            revert,
+            "echo bug >app && git commit -qam 'Reverts team/site#12'",
+        ),
+        (
+            fix,
+            "echo bug >app && git commit -qam 'Reverts team/site#12'",
+        ),
+    ] {
+        let (repo, bad) = rolled_back("");
+        repo.with("BAD", &bad)
+            .sh(&format!("{mend} && {undo}"))
+            .exits(0);
+        refuses(&repo, "run", "rolled_back");
+    }
+}
+
+#[test]
+fn when_a_fix_is_rolled_back_and_reverted_the_first_hold_stands_again() {
+    let (repo, bad) = rolled_back("");
+    repo.sh(&format!(
+        "echo worse >app && git commit -qam Mend --trailer 'Fixes: {bad}' && kittyclaw run"
+    ))
+    .exits(0);
+    repo.sh("kittyclaw rollback && git switch -q main && git revert --no-edit HEAD")
+        .exits(0);
+    refuses(&repo, "run", "rolled_back");
+    repo.git(&format!("revert --no-edit {bad}"));
+    repo.ok("run --if-changed");
+    assert_eq!(served(&repo), "good");
+}

@@ -154,3 +154,28 @@ fn a_probe_with_url_fails_if_no_target_has_one() {
         .exits(2)
         .says("no target has a URL");
 }
+
+#[test]
+fn a_rollback_probes_the_urls_that_the_targets_had() {
+    let site = Server::scripted(&[200.into()]);
+    let repo = committed("[channel.site]\ncommand = ['true']\nprobes = ['{url}/health']");
+    for file in ["good", "bad"] {
+        change(&repo, file);
+        repo.ok(&format!("run --target eu={}/eu", site.url));
+    }
+    repo.ok("rollback");
+    assert_eq!(
+        Vec::from_iter(site.seen().into_iter().map(|request| request.path)),
+        ["/eu/health"; 3]
+    );
+}
+
+#[test]
+fn a_hotfix_from_another_branch_is_a_commit_of_this_repository() {
+    let platform = Platform::new();
+    platform.author.git("switch -qc hot");
+    let fix = change(&platform.author, "fix");
+    platform.author.git("push -q origin hot");
+    platform.show(&fix).ok("watchdog check");
+    assert_eq!(platform.live(), fix);
+}

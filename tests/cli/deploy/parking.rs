@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::deploy::releases::at;
 use crate::deploy::releases::{SERVE, change, committed, refuses, served, shipped, version};
 use crate::support::Repo;
 
@@ -10,7 +11,7 @@ fn good_then_bad(keys: &str) -> Repo {
     let repo = committed(&format!("[channel.site]\n{SERVE}{keys}"));
     for text in ["good", "bad"] {
         version(&repo, text);
-        repo.ok("run");
+        repo.ok("run --channel site");
     }
     repo
 }
@@ -78,12 +79,7 @@ fn a_plain_run_comes_back_only_if_it_is_admitted() {
 
 #[test]
 fn no_other_channel_brings_back_what_the_parking_channel_holds() {
-    let repo = good_then_bad("");
-    repo.write(
-        "kittyclaw.toml",
-        repo.read("kittyclaw.toml") + "[channel.docs]\ncommand = ['true']",
-    );
-    repo.commit("Deploy the docs");
+    let repo = good_then_bad("[channel.docs]\ncommand = ['true']");
     repo.ok("rollback --channel site");
     refuses(&repo, "run --channel docs", "rolled_back");
     assert_eq!(repo.read("app"), "good\n");
@@ -167,12 +163,7 @@ fn what_a_build_left_is_no_edit_and_is_stashed() {
 
 #[test]
 fn a_deploy_and_a_switch_keep_each_other_out_but_a_job_holds_up_nothing() {
-    let repo = good_then_bad("");
-    repo.write(
-        "kittyclaw.toml",
-        repo.read("kittyclaw.toml") + "[channel.docs]\n[channel.backup]\nkind = 'job'",
-    );
-    repo.commit("Add channels");
+    let repo = good_then_bad("[channel.docs]\n[channel.backup]\nkind = 'job'");
     // Without its environment, the inner command is a stranger to the run.
     let beside = |outer: &str, inner: &str| {
         repo.run(&format!("{outer} -- sh -c 'env -i PATH=$PATH HOME=$HOME KITTYCLAW_NOW=$KITTYCLAW_NOW kittyclaw {inner}'"))
@@ -195,4 +186,75 @@ fn a_bare_repository_is_told_to_make_a_worktree() {
     bare.run("run --commit HEAD")
         .exits(3)
         .says("git worktree add");
+}
+
+/// Adds a submodule `lib` whose file `app` says `text`, and returns its own repository.
+fn add_submodule(repo: &Repo, text: &str) -> Repo {
+    let library = repo.init("library", "");
+    version(&library, text);
+    repo.git(&format!("submodule -q add {} lib", library.dir.display()));
+    repo.commit("Add the library");
+    library
+}
+
+#[test]
+fn a_rollback_takes_a_new_submodule_away_and_it_comes_back_with_its_commit() {
+    let repo = committed(
+        "[channel.site]\ncommand = ['sh', '-c', 'cat lib/app >>$HOME/shipped || echo none >>$HOME/shipped']",
+    );
+    repo.ok("run");
+    add_submodule(&repo, "library");
+    repo.ok("run");
+    repo.write("lib/notes", "mine");
+    repo.ok("rollback");
+    repo.git("switch -q -");
+    repo.ok("run --override rolled_back --message 'it was sound'");
+    assert_eq!(shipped(&repo), ["none", "library", "none", "library"]);
+    assert_eq!(repo.read("lib/notes"), "mine");
+}
+
+#[test]
+fn a_pull_whose_submodule_failed_is_finished_by_the_next_run() {
+    let author = committed("[channel.site]\ncommand = ['sh', '-c', 'cat lib/app >>$HOME/shipped']");
+    let library = add_submodule(&author, "v1");
+    let server = author.clone_to("server", "--recurse-submodules");
+    server.ok("run --pull");
+    version(&library, "v2");
+    author
+        .sh("git -C lib pull -q && git commit -qam Bump && mv ../library ../away")
+        .exits(0);
+    server.run("run --pull --if-changed").exits(126);
+    at(&server, "13:00")
+        .run("run --pull --if-changed")
+        .exits(126);
+    author.sh("mv ../away ../library").exits(0);
+    assert_eq!(
+        at(&server, "14:00").json("run --pull --if-changed")["dirty"],
+        json!(null)
+    );
+    assert_eq!(shipped(&server), ["v1", "v2"]);
+}
+
+#[test]
+fn no_other_channel_undoes_a_rollback_whose_command_failed() {
+    let repo = good_then_bad("[channel.docs]\ncommand = ['true']");
+    repo.run("rollback --channel site -- false").exits(1);
+    refuses(&repo, "run --channel docs", "rolled_back");
+    assert_eq!(repo.read("app"), "good\n");
+}
+
+#[test]
+fn a_revert_ships_while_the_branch_is_checked_out_in_another_worktree() {
+    let (server, author) = server_and_author();
+    version(&author, "bad");
+    author.git("push -q");
+    server
+        .sh("kittyclaw run --pull && kittyclaw rollback && git worktree add -q ../fix main")
+        .exits(0);
+    let fix = server.sibling("fix");
+    fix.git("revert --no-edit HEAD");
+    version(&fix, "better");
+    fix.git("push -q");
+    server.ok("run --pull --if-changed");
+    assert_eq!(served(&server), "better");
 }

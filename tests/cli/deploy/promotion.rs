@@ -175,3 +175,14 @@ fn the_meta_of_a_build_comes_back_when_it_is_promoted_or_restored() {
     repo.ok("rollback --channel prod");
     assert_eq!(shipped(&repo), ["built-1", "built-2", "built-1 1"]);
 }
+
+#[test]
+fn a_commit_does_not_pass_while_its_last_attempt_has_no_result() {
+    let repo = staged("", "");
+    version(&repo, "doubtful");
+    repo.ok("run --channel staging");
+    repo.run("run --channel staging -- sh -c 'exec >/dev/null 2>&1; kill -9 $PPID'");
+    repo.run("run --channel prod")
+        .exits(75)
+        .says("has no result yet");
+}

@@ -357,3 +357,29 @@ fn keys_that_cannot_work_are_config_errors() {
             .says(cause);
     }
 }
+
+#[test]
+fn a_hotfix_is_followed_through_a_move_of_its_file() {
+    let narrow = "git mv www web && sed -i s/www/web/ kittyclaw.toml";
+    for (fix, on_main) in [
+        ("git rm -q www/page", "git mv www/page www/moved"),
+        ("echo fix >>www/page", "git mv www/page www/moved"),
+        ("echo fix >>www/page", narrow),
+    ] {
+        let repo = committed(&format!("[channel.site]\npaths = 'www'\n{SHIP}"));
+        change(&repo, "www/index");
+        repo.sh("seq 20 >www/page && git add www && git commit -qm Page && git switch -qc hot")
+            .exits(0);
+        repo.sh(&format!("{fix} && git commit -qam Fix && kittyclaw run"))
+            .exits(0);
+        repo.sh(&format!(
+            "git switch -q main && {on_main} && git commit -qam Move"
+        ))
+        .exits(0);
+        refuses(&repo, "run --if-changed", "outdated");
+        if repo.try_git("merge --squash hot").code == 0 {
+            repo.commit("Squash");
+            repo.ok("run --if-changed");
+        }
+    }
+}

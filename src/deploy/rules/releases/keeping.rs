@@ -39,7 +39,7 @@ pub fn outdated(
         Ok(true) => None,
         Ok(false) => {
             let leaving = graph.lacking(commit, live).unwrap_or_default();
-            let effect = count(leaving.len(), "commit");
+            let effect = if leaving.is_empty() { "its work".into() } else { count(leaving.len(), "commit") };
             let (relation, hint) = if graph.is_ancestor(commit, live) == Ok(true) {
                 ("is older than", "deploy a commit that has those changes, as after `git pull`; to go back on purpose, ask a person".into())
             } else {

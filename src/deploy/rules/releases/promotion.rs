@@ -21,6 +21,8 @@ enum Trial {
     Untried,
     OnlyDirty,
     Failed,
+    /// The latest attempt is still going, or has left no result.
+    Unfinished,
     Down,
     RolledBack,
     /// The commit has been live and healthy for `time`.
@@ -75,6 +77,20 @@ impl Upstream<'_> {
                 Trial::Untried => format!("has not succeeded on {place}"),
                 Trial::OnlyDirty => format!("has succeeded on {place} only with uncommitted edits"),
                 Trial::Failed => format!("failed when it was last tried on {place}"),
+                Trial::Unfinished => {
+                    let waiting =
+                        refused(format!("has an attempt on {place} that has no result yet"));
+                    return Some(
+                        Error {
+                            is_wait: true,
+                            ..waiting
+                        }
+                        .hint(format!(
+                            "wait for that attempt; if it has died, deploy to {} again",
+                            self.name
+                        )),
+                    );
+                }
                 Trial::Down => format!("was down on {place}"),
                 Trial::RolledBack => format!("was rolled back on {place}"),
             };
@@ -109,7 +125,7 @@ impl Upstream<'_> {
         graph: &dyn CommitGraph,
         now: Instant,
     ) -> Trial {
-        let history = deployed.history();
+        let history = Vec::from_iter(deployed.attempts().rev());
         let mut trial = Trial::Untried;
         for (index, attempt) in history.iter().enumerate() {
             // The upstream channel need not deploy a commit that changes no file, so one with the same files stands in.
@@ -123,6 +139,7 @@ impl Upstream<'_> {
                 Trial::Untried if attempt.dirty && attempt.is_success => Trial::OnlyDirty,
                 _ if attempt.dirty => trial,
                 Trial::Untried if !attempt.is_success => trial,
+                _ if index == deployed.history().len() => Trial::Unfinished,
                 _ if !attempt.is_success => Trial::Failed,
                 _ if self.deployments.is_bad(attempt) => Trial::RolledBack,
                 _ => {
