@@ -22,7 +22,8 @@ use std::ffi::OsString;
 /// those of `run`.
 ///
 /// `run` then refuses a commit that carries what was taken away, until a later one reverts that, or names it in a
-/// `Fixes:` trailer.
+/// `Fixes:` trailer. Commit that on the branch: `git switch -` goes back to it. While the worktree stays parked, no other
+/// channel may bring the change back into it.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  kittyclaw rollback --dry-run\n  kittyclaw rollback --channel site --message 'checkout is broken'"

@@ -15,7 +15,7 @@ pub struct UnfreezeArgs {
     /// Only this channel's own freezes [default: all]
     #[arg(value_parser = values::name::<ChannelName>)]
     channel: Option<ChannelName>,
-    /// The channel, as other commands take it
+    /// The channel, in place of the argument
     #[arg(long = "channel", value_name = "NAME", conflicts_with = "channel", value_parser = values::name::<ChannelName>)]
     channel_flag: Option<ChannelName>,
 }

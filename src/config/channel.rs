@@ -164,7 +164,10 @@ pub enum ChannelKind {
 
 /// A recurring maintenance window, during which a channel need not succeed.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a table such as { start = \"0 2 * * *\", duration = \"1h\" }"
+)]
 pub struct Window {
     #[serde(deserialize_with = "values::required_schedule")]
     pub start: Schedule,
@@ -184,7 +187,7 @@ pub enum Cadence {
 
 /// How often `run` may try, and how long it waits between tries.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a table such as { max_runs = 3 }")]
 pub struct RetryPolicy {
     #[serde(default = "defaults::positive::<5>")]
     pub max_runs: NonZeroU32,
@@ -207,7 +210,7 @@ impl Default for RetryPolicy {
 
 /// The check of installed dependencies that comes before a deploy.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a table such as { check = \"npm\" }")]
 pub struct Deps {
     pub check: PackageManager,
     #[serde(default, deserialize_with = "values::command")]

@@ -91,10 +91,13 @@ impl Config {
             let line = line_at(&text, offset);
             let source = text.lines().nth(line - 1).unwrap_or_default();
             // The source line is quoted only up to the `=`, because the value may be a secret.
-            let shown = source
-                .split_inclusive('=')
-                .next()
-                .map(|key| format!("{line} | {}", excerpt(key, 80)));
+            let shown = source.split_inclusive('=').next().map(|key| {
+                format!(
+                    "{line} | {}{}",
+                    excerpt(key, 80),
+                    if key.ends_with('=') { " …" } else { "" }
+                )
+            });
             Error {
                 quotes_source: true,
                 ..Error::new(format!("{origin}:{line}: {cause}")).details(shown)

@@ -12,7 +12,7 @@ use crate::time::Span;
 
 /// One entry of `probes`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a URL, or a table with `url`")]
 pub struct ProbeSpec {
     #[serde(with = "As::<DisplayFromStr>")]
     pub url: ProbeUrl,

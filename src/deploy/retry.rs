@@ -160,14 +160,12 @@ pub fn status(workspace: &Workspace, only: Option<ChannelName>) -> Result<Vec<Re
 pub fn change(workspace: &Workspace, scope: &RetryScope, event: RetryEvent) -> Result<Stored> {
     workspace.transact(Consistency::Shared, |transaction, policy| {
         let channel = policy.rules().channel_or_default(scope.channel.as_ref());
-        subjects::require_known(policy.rules(), transaction.state()?, &channel).map_err(
-            |unknown| match policy.rules().undeclared(None, []) {
-                Some(message) if scope.channel.is_none() => {
-                    Error::new(message).hint("name one of those with --channel")
-                }
-                _ => unknown,
-            },
-        )?;
+        if scope.channel.is_none()
+            && let Some(message) = policy.rules().undeclared(None, [])
+        {
+            return Err(Error::new(message).hint("name one of those with --channel"));
+        }
+        subjects::require_known(policy.rules(), transaction.state()?, &channel)?;
         let seen = (event == RetryEvent::Reset)
             .then(|| transaction.known_state().channel(&channel).seen());
         let subject = scope.subject.clone();

@@ -109,6 +109,11 @@ impl Snapshot {
         }
     }
 
+    /// Fails if the journal has a record that only a later release can read.
+    pub fn require_known_format(&self) -> Result<()> {
+        self.state().map(drop)
+    }
+
     /// As much of the state as this release understands: for recording, never for a verdict.
     pub fn known_state(&self) -> &State {
         &self.fold.state

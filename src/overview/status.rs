@@ -188,12 +188,17 @@ pub(super) fn gather(workspace: &Workspace, only: Option<&str>) -> Result<(Overv
         .and_then(|it| it.commit().ok())
         .map(|id| id.to_string());
     if let Some((parking, commit)) = parking.zip(parked_at.as_ref()) {
-        let channel = parking.channels.last().map(String::as_str);
+        let parked_by = parking
+            .channels
+            .last()
+            .map(|name| (name.as_str(), policy.rules().channel(&name.as_str().into())));
+        let parked_by = parked_by.as_ref().map(|(name, channel)| (*name, channel));
+        let has_remote = workspace.repo.default_remote().is_some();
         notes.push(crate::deploy::text::run::parked(
             commit,
             &parking.left,
-            channel,
-            workspace.repo.default_remote().is_some(),
+            parked_by,
+            has_remote,
         ));
     }
     let is_shown =

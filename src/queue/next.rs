@@ -38,7 +38,7 @@ pub fn next(selected: &SelectedQueue<'_>) -> Result<Option<Offered>> {
     }
     let document = read_for_posting(selected)?;
     if workspace.ledger.is_shared() {
-        return workspace.transact(workspace.by_hand(), |transaction, policy| {
+        return workspace.transact(workspace.consistency_by_hand(), |transaction, policy| {
             transaction.recheck()?;
             let hold = OfferHold {
                 clone: posts::clone_id(workspace),

@@ -130,7 +130,17 @@ pub fn replace(path: &Path, bytes: &[u8], mode: Option<u32>) -> Result<()> {
         replacement.write_all(bytes)?;
         replacement.commit()
     };
-    attempt().context(|| format!("cannot write {}", path.display()))
+    // The library's error names the temporary file, which means nothing to the user.
+    let without_path = |error: io::Error| {
+        if error.get_ref().is_some() && !parent(path).is_dir() {
+            io::Error::other("its folder does not exist")
+        } else {
+            error
+        }
+    };
+    attempt()
+        .map_err(without_path)
+        .context(|| format!("cannot write {}", path.display()))
 }
 
 /// Replaces one of kittyclaw's own small files, atomically and durably.

@@ -136,11 +136,7 @@ pub fn span(whole: &str, part: &str) -> Range<usize> {
 pub fn explain(error: &serde_json::Error) -> String {
     let message = error.to_string();
     let cause = message.split(" at line ").next().unwrap_or_default();
-    let cause = if cause == "trailing characters" {
-        "more follows the value"
-    } else {
-        cause
-    };
+    let cause = cause.replace("trailing characters", "more follows the value");
     format!("not valid JSON ({cause} at column {})", error.column())
 }
 

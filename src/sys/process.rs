@@ -35,13 +35,20 @@ impl Ending {
     /// masked: after a mistake in quoting, it is the whole command line.
     pub fn not_started(command: &Command, cause: io::Error) -> Self {
         let program = command.get_program().to_string_lossy();
-        let cause = if cause.raw_os_error() == Some(nix::errno::Errno::ENOEXEC as i32) {
-            io::Error::other(
+        let kind = cause.kind();
+        let advice = match kind {
+            _ if cause.raw_os_error() == Some(nix::errno::Errno::ENOEXEC as i32) => Some(
                 "it is no program for this machine; a script needs a first line such as `#!/bin/sh`",
-            )
-        } else {
-            cause
+            ),
+            io::ErrorKind::NotFound if cause.get_ref().is_none() && program.contains(' ') => Some(
+                "No such file or directory; no shell reads a command, so give each argument as a word of its own",
+            ),
+            io::ErrorKind::PermissionDenied => {
+                Some("Permission denied; if it is a script, make it executable with `chmod +x`")
+            }
+            _ => None,
         };
+        let cause = advice.map_or(cause, |advice| io::Error::new(kind, advice));
         Self::NotStarted {
             program: Masker::current().printed(&program),
             cause,
@@ -58,7 +65,7 @@ pub fn pid(child: &Child) -> Pid {
 pub fn command_in(words: &[impl AsRef<OsStr>], dir: &Path) -> Command {
     let program = Path::new(words.first().map(AsRef::as_ref).unwrap_or_default());
     let mut command = Command::new(if program.components().count() > 1 {
-        dir.join(program)
+        dir.join(program.strip_prefix(".").unwrap_or(program))
     } else {
         program.into()
     });

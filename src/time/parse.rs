@@ -21,6 +21,8 @@ const DATES: &[&str] = &[
     "%A %d %B %Y",
     "%A %B %d %Y",
     "%A %B %d, %Y",
+    "%A %Y-%m-%d",
+    "%d/%B/%Y",
 ];
 const TIMES: &[&str] = &[
     "%I:%M:%S %p",
@@ -277,7 +279,7 @@ fn on(date: Date, rest: &str, zone: Zone) -> Option<WrittenTime> {
     // Capistrano's `20260830113034` has no separator between the date and the time.
     let is_joined = rest.len() == 6 && rest.bytes().all(|digit| digit.is_ascii_digit());
     let rest = rest
-        .strip_prefix(['T', 't', ' ', ',', '_'])
+        .strip_prefix(['T', 't', ' ', ',', '_', ':'])
         .or(is_joined.then_some(rest))?
         .trim_start();
     // Python's logging writes `14:00:01,123`.
@@ -297,7 +299,12 @@ fn on(date: Date, rest: &str, zone: Zone) -> Option<WrittenTime> {
 }
 
 fn at_offset(local: chrono::NaiveDateTime, offset: &str, zone: Zone) -> Option<Instant> {
-    let upper = offset.to_ascii_uppercase();
+    // JavaScript adds the name of the zone in brackets.
+    let upper = offset
+        .split(" (")
+        .next()
+        .unwrap_or_default()
+        .to_ascii_uppercase();
     match upper.as_str() {
         "" => return Some(Instant::from_local(local, zone)),
         "Z" | "UTC" | "GMT" => return Some(Instant::from_local(local, UTC)),
@@ -347,6 +354,9 @@ mod tests {
             "August 30, 2026 11:30",
             "Sun, 30 Aug 2026 11:30:00 GMT",
             "Sun 30 Aug 2026 11:30:00 GMT",
+            "Sun 2026-08-30 11:30:00 UTC",
+            "30/Aug/2026:13:30:00 +0200",
+            "Sun Aug 30 2026 11:30:00 GMT+0000 (Coordinated Universal Time)",
             "Sun 30 Aug 2026 11:30:00 AM UTC",
             "Sun Aug 30 2026 20:30:00 GMT+0900",
             "Sun, 30 Aug 2026 07:30:00 EDT",

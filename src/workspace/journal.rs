@@ -1,5 +1,6 @@
 //! Finding, verifying, repairing and sharing the journal.
 
+use crate::error::Error;
 use std::path::{Path, PathBuf};
 
 use super::Workspace;
@@ -73,6 +74,13 @@ pub fn sync(workspace: &Workspace, remote: Option<String>, create: bool) -> Resu
         .sync
         .clone()
         .unwrap_or_else(|| Syncing::through("origin"));
+    if remote.is_none()
+        && workspace.policy().rules().sync.is_none()
+        && workspace.repo.default_remote().is_none()
+    {
+        return Err(Error::new("this repository has no remote to sync with")
+            .hint("add one with `git remote add origin URL`"));
+    }
     sync.remote = remote.unwrap_or(sync.remote);
     let mut link = workspace::link(
         &workspace.repo,

@@ -277,7 +277,7 @@ impl Workspace {
 
     /// The consistency level for an effect that a person asks for. The effect proceeds without the remote only if the
     /// config allows that.
-    pub(crate) fn by_hand(&self) -> Consistency {
+    pub(crate) fn consistency_by_hand(&self) -> Consistency {
         let is_required = self.policy.route.as_ref().is_none_or(Syncing::is_required);
         Consistency::Exclusive(if is_required {
             Fallback::Stop

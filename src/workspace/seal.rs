@@ -40,7 +40,8 @@ pub fn seal(workspace: &Workspace, trust: &[PathBuf]) -> Result<SealOutcome> {
         Consistency::Shared
     })?;
     if workspace.options.key.is_none() && !workspace.policy().is_sealed {
-        return Err(Error::new("a seal is signed").hint("name your SSH key with --key"));
+        return Err(Error::new("no key was given to sign the seal with")
+            .hint("name your SSH key with --key"));
     }
     if config.channels.is_empty() && config.queues.is_empty() {
         return Err(Error::new(format!(
@@ -89,7 +90,7 @@ pub(crate) fn record(workspace: &Workspace, rules: &SealedRules, trust: &[String
 /// Ends the seal, if there is one.
 pub fn unseal(workspace: &Workspace) -> Result<SealOutcome> {
     workspace.transact(Consistency::Shared, |transaction, policy| {
-        transaction.state()?;
+        transaction.require_known_format()?;
         policy
             .is_sealed
             .then(|| transaction.add(Body::Seal(SealChange::Unsealed)))

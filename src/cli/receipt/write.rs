@@ -59,7 +59,7 @@ pub struct WorkFlags {
     /// A URL that must answer 2xx for this to be a success, where {url} is each target's; repeatable
     #[arg(long, value_name = "URL")]
     probe: Vec<ProbeUrl>,
-    /// What the work is about, such as a ticket
+    /// What the work is about, such as a ticket; it needs --version
     #[arg(long, value_name = "S", requires = "version", value_parser = values::identifier::<WorkSubject>)]
     subject: Option<WorkSubject>,
     /// The version of the subject that the work reads

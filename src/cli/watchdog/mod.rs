@@ -44,7 +44,7 @@ pub enum WatchdogCommand {
 pub struct Named {
     /// A channel or queue
     name: Option<String>,
-    /// The same, as other commands take it
+    /// The channel or queue, in place of the argument
     #[arg(long, value_name = "NAME")]
     channel: Option<String>,
 }

@@ -50,6 +50,7 @@ impl Identity {
             let digest = digest::sha256(&[text.as_bytes()]);
             std::array::from_fn(|index| digest[index])
         }
+        // A line that names no run has got an id that is already a digest of the line.
         if run.starts_with(IMPORTED) {
             return Self {
                 run: short(run),
@@ -68,6 +69,7 @@ struct Entry {
     identity: Identity,
     at: Instant,
     status: Status,
+    /// Whether the entry is a failure only because `--success` did not list its status.
     is_unlisted: bool,
     has_commit: bool,
     is_in_journal: bool,
@@ -91,7 +93,7 @@ pub struct Batch {
 }
 
 /// The deduplicated entries of all the logs.
-pub struct Backlog {
+pub struct SortedEntries {
     /// The entries, sorted by identity.
     entries: Vec<Entry>,
     /// Indices of `entries`, oldest first.
@@ -109,18 +111,17 @@ pub struct Backlog {
     pub unreadable: Vec<BadLine>,
 }
 
-const SPOOL: fn() -> String = || {
-    let folder = std::env::temp_dir();
+fn cannot_spool() -> String {
     format!(
         "cannot use a temporary file in {}, which TMPDIR sets",
-        folder.display()
+        std::env::temp_dir().display()
     )
-};
+}
 
 impl Batch {
     /// A batch with no entries.
     pub fn new() -> Result<Self> {
-        let spool = BufWriter::new(tempfile::tempfile().context(SPOOL)?);
+        let spool = BufWriter::new(tempfile::tempfile().context(cannot_spool)?);
         Ok(Self {
             entries: Vec::new(),
             spool,
@@ -213,7 +214,7 @@ impl Batch {
 
     /// Deduplicates and sorts the entries. If no entry was a success, those with an unlisted status are reported as
     /// unreadable instead of imported.
-    pub fn finish(self) -> Result<Backlog> {
+    pub fn finish(self) -> Result<SortedEntries> {
         let Self {
             mut entries,
             mut unreadable,
@@ -229,8 +230,8 @@ impl Batch {
         entries.dedup_by_key(|entry| entry.identity);
         let mut order: Vec<_> = (0..entries.len()).collect();
         order.sort_unstable_by_key(|index| (entries[*index].at, entries[*index].details));
-        let spool = self.spool.into_inner().context(SPOOL)?;
-        Ok(Backlog {
+        let spool = self.spool.into_inner().context(cannot_spool)?;
+        Ok(SortedEntries {
             entries,
             order,
             spool,
@@ -243,7 +244,7 @@ impl Batch {
     }
 }
 
-impl Backlog {
+impl SortedEntries {
     /// Marks the entries that are already in the journal. Only the records added since the last call are read.
     pub fn compare(&mut self, snapshot: &Snapshot, channel: Option<&ChannelName>) -> Result<()> {
         if self.entries.is_empty() {
@@ -311,12 +312,12 @@ impl Backlog {
             entry.details.offset,
             entry.details.len as usize,
         )
-        .context(SPOOL)?;
+        .context(cannot_spool)?;
         let Details {
             run,
             commit,
             original,
-        } = serde_json::from_slice(&bytes).context(SPOOL)?;
+        } = serde_json::from_slice(&bytes).context(cannot_spool)?;
         let receipt = Receipt {
             channel: channel.clone(),
             run,

@@ -42,6 +42,9 @@ pub struct Live {
     pub previous: Option<String>,
     /// The commit that was rolled back, for as long as that keeps something out.
     pub rolled_back: Option<String>,
+    /// Whether the live commit brings back a rolled-back change that nobody has mended.
+    #[serde(skip)]
+    pub is_revival: bool,
     /// Whether a run is going now.
     pub running: bool,
     /// The number of changes in `compared_with` that the live commit lacks; `None` if unknown.
@@ -161,7 +164,7 @@ pub(crate) fn of_channels(
         let tip = tip::newest(workspace.commits(), &channel, own.as_ref());
         let held = tip
             .as_ref()
-            .and_then(|tip| held_back(&channel, &state.deployments, tip, &graph));
+            .and_then(|tip| hold_on(&channel, &state.deployments, tip, &graph));
         // Targets mostly run the same commit, so each commit is compared once.
         let mut comparisons = HashMap::default();
         for (target, deployed) in state.deployments.each(&channel.targets) {
@@ -219,7 +222,7 @@ impl Comparison {
 }
 
 /// The rolled-back commit that keeps `tip` from being deployed, if one does.
-fn held_back(
+fn hold_on(
     channel: &Channel,
     all: &PerTarget<Deployed>,
     tip: &Tip,
@@ -258,6 +261,7 @@ impl Live {
             rolled_back: deployed
                 .live_return()
                 .and_then(|it| it.replaced.last().cloned()),
+            is_revival: deployed.current().is_some_and(|release| release.is_revival),
             running: false,
             behind: None,
             compared_with: None,

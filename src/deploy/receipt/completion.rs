@@ -84,7 +84,7 @@ pub(crate) fn complete_success(
             if !is_vouched_for && matches!(hold.judge(commit, &graph), Ok(HoldStatus::Revives(_))) {
                 receipt.work.revives = true;
                 loss.warnings.push(Error::new(format!(
-                    "{commit:.10} brings back {:.10}, which was rolled back",
+                    "this deploy brings back {:.10}, which was rolled back",
                     hold.bad
                 )));
             }

@@ -98,10 +98,15 @@ fn claim(
 
 /// Says whether a run's work completed, was recorded, and was consumed.
 pub fn audit(workspace: &Workspace, which: &RunRef) -> Result<Audit> {
-    let (_, snapshot) = workspace.read_for_verdict()?;
+    let (config, snapshot) = workspace.read_for_verdict()?;
+    let channel = match &which.channel {
+        Some(name) => Some(&**name),
+        None if config.undeclared(None, []).is_some() => Some("NAME"),
+        None => None,
+    };
     let gathered = gather(&snapshot, which);
     super::lookup::warn_of_damage(workspace, &snapshot);
-    Ok(gathered?.0.audit())
+    Ok(gathered?.0.audit(channel))
 }
 
 /// The evidence about a run, and the lines that consume it.
@@ -109,7 +114,7 @@ fn gather(
     snapshot: &Snapshot,
     RunRef { run, channel }: &RunRef,
 ) -> Result<(Evidence, Vec<Stored>)> {
-    snapshot.state()?;
+    snapshot.require_known_format()?;
     let channel = channel
         .as_ref()
         .map(|name| snapshot.known_state().name_now(name));

@@ -78,26 +78,26 @@ pub fn import(
         .iter()
         .try_for_each(|file| batch.read_file(file, &mapping, &progress))?;
     let has_commit = batch.has_commit;
-    let mut backlog = batch.finish()?;
-    backlog.corrects_times = request.zone.is_some() || request.time_format.is_some();
-    if !has_commit && backlog.count() > 0 && !config.channel(&channel).is_job() {
+    let mut entries = batch.finish()?;
+    entries.corrects_times = request.zone.is_some() || request.time_format.is_some();
+    if !has_commit && entries.count() > 0 && !config.channel(&channel).is_job() {
         workspace.note(
-            "no line gave a commit, so `live` cannot name one; if the log has them, void what is imported, and pass --commit-field",
+            "no line gave a commit, so `live` cannot name one; if the log has them, pass --commit-field, after voiding any that were imported without",
         );
     }
     let within = Enclosing::find(workspace)?.and_then(|outer| outer.run_on(&channel));
     // Most of the comparing is done before the lock is taken.
-    backlog.compare(&workspace.read(Consistency::Local)?, Some(&channel))?;
+    entries.compare(&workspace.read(Consistency::Local)?, Some(&channel))?;
 
     let mut done = 0;
     let mut imported = 0;
-    while done < backlog.count() {
+    while done < entries.count() {
         let add_chunk = |transaction: &mut Transaction, _: &Effective| {
-            backlog.compare(transaction, Some(&channel))?;
+            entries.compare(transaction, Some(&channel))?;
             let mut next = done;
             let mut added = 0;
-            while next < backlog.count() && transaction.size() < CHUNK {
-                if let Some((at, mut receipt)) = backlog.receipt(next, &channel)? {
+            while next < entries.count() && transaction.size() < CHUNK {
+                if let Some((at, mut receipt)) = entries.receipt(next, &channel)? {
                     receipt.origin.within.clone_from(&within);
                     transaction.add_dated(Body::Receipt(receipt), Some(at))?;
                     added += 1;
@@ -132,10 +132,10 @@ pub fn import(
         channel,
         files: files.len(),
         imported,
-        duplicates: backlog.lines - imported,
+        duplicates: entries.lines - imported,
         skipped: (request.pattern.is_some() || !request.conditions.is_empty())
-            .then_some(backlog.skipped),
-        unreadable: backlog.unreadable,
+            .then_some(entries.skipped),
+        unreadable: entries.unreadable,
     })
 }
 

@@ -1,15 +1,28 @@
 //! Withdrawing a receipt.
 
 use super::lookup::by_id;
+use crate::error::Error;
 use crate::error::Result;
 use crate::ledger::Consistency;
 use crate::model::{Body, Remark};
+use crate::sys::text::shell_word;
 use crate::workspace::{Workspace, Written};
 
 /// Appends a record that voids the receipt whose id begins with `prefix`, unless the receipt is already voided.
 pub fn void(workspace: &Workspace, prefix: &str, message: Option<&str>) -> Result<Written> {
     workspace.transact(Consistency::Shared, |transaction, _| {
-        let receipt = by_id(transaction, prefix)?.record.id;
+        let found = by_id(transaction, prefix);
+        if found.is_err() && !transaction.run(&prefix.into())?.is_empty() {
+            let hint = format!(
+                "`kittyclaw receipt show {}` gives the ids of its receipts",
+                shell_word(prefix)
+            );
+            return Err(Error::new(format!(
+                "{prefix:?} is a run, and only one receipt is voided at a time"
+            ))
+            .hint(hint));
+        }
+        let receipt = found?.record.id;
         let remarks = transaction.remarks_on(receipt)?;
         if let Some(earlier) = remarks
             .iter()

@@ -140,7 +140,11 @@ impl Evidence {
                 return Err(Error::refused(
                     Refusal::NoReceipt,
                     format!("run {run:?} has no receipt"),
-                ));
+                )
+                .hint(format!(
+                    "`kittyclaw receipt audit {}` says what to do",
+                    shell_word(run)
+                )));
             }
             RunResult::Unfinished => {
                 return Err(Error::refused(
@@ -187,19 +191,23 @@ impl Evidence {
                 Err(Error::refused(
                     Refusal::StaleContext,
                     format!("run {run:?} worked on {bound}, and the current one is {current:?}"),
-                ))
+                )
+                .hint("do the work again on the current version, as a new run"))
             }
         }
     }
 
     /// Reports separately whether the work was done, recorded and consumed, since only work that was not done calls for
-    /// a rerun.
-    pub fn audit(&self) -> Audit {
+    /// a rerun. `channel` is what a receipt should name, if the run has none yet.
+    pub fn audit(&self, channel: Option<&str>) -> Audit {
         let run = shell_word(&self.run);
         let channel = self
             .receipts
             .first()
-            .map(|(_, r)| format!(" --channel {}", shell_word(&r.channel)))
+            .map(|(_, receipt)| &*receipt.channel)
+            .or(channel);
+        let channel = channel
+            .map(|name| format!(" --channel {}", shell_word(name)))
             .unwrap_or_default();
         let record = format!("`kittyclaw receipt write{channel} --run {run}`");
         let outcome = self.outcome();

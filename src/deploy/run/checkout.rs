@@ -191,7 +191,7 @@ impl WorktreeUse {
         workspace.note(&crate::deploy::text::run::parked(
             &commit.to_string(),
             &parking.left,
-            Some(name),
+            Some((name, channel)),
             repo.default_remote().is_some(),
         ));
     }
@@ -287,6 +287,13 @@ impl Checkout for WorktreeFacts<'_> {
         !self.worktree.take(self.workspace())
     }
 
+    fn left_branch(&self) -> Option<String> {
+        match &self.worktree.parking.as_ref()?.left {
+            Head::Branch(name) => Some(name.clone()),
+            Head::Detached(_) => None,
+        }
+    }
+
     fn held_by_another(&self) -> Option<Error> {
         let commit = self.worktree.route.commit()?.to_string();
         let policy = self.workspace().policy();
@@ -334,6 +341,9 @@ impl Checkout for Elsewhere {
         false
     }
     fn held_by_another(&self) -> Option<Error> {
+        None
+    }
+    fn left_branch(&self) -> Option<String> {
         None
     }
 }

@@ -73,7 +73,7 @@ pub fn plan(workspace: &Workspace, request: &RunRequest) -> Result<RollbackPlan>
     let consistency = if request.offline {
         Consistency::Exclusive(Fallback::Always)
     } else {
-        workspace.by_hand()
+        workspace.consistency_by_hand()
     };
     let snapshot = workspace.read(consistency)?;
     let chosen = match &request.source {
@@ -184,7 +184,7 @@ impl Planner<'_> {
                 self.name
             );
             return Err(Error::new(message)
-                .hint("that is a deploy, not a rollback: use `kittyclaw run --commit REV`"));
+                .hint(format!("that is a deploy, not a rollback: use `kittyclaw run --channel {} --commit {chosen:.10}`", shell_word(self.name))));
         }
         Ok(chosen.into())
     }
@@ -204,7 +204,15 @@ impl Planner<'_> {
                 "the files that failed their checks were live already",
             ));
         }
-        let hint = "name a commit with `kittyclaw rollback --to REV`";
+        let command = if self.channel.command.is_empty() {
+            " -- COMMAND"
+        } else {
+            ""
+        };
+        let hint = &format!(
+            "name a commit with `kittyclaw rollback --channel {} --to REV{command}`",
+            shell_word(self.name)
+        );
         let search = |all: &PerTarget<Deployed>| match way_back::way_back(all, target, &self.graph)
         {
             Ok(found) => Ok(found.map(String::from)),

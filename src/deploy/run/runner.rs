@@ -156,7 +156,7 @@ impl<'a> Runner<'a> {
         } else if request.offline {
             Consistency::Exclusive(Fallback::Always)
         } else {
-            workspace.by_hand()
+            workspace.consistency_by_hand()
         };
         let mut lock = None;
         let mut known: Option<LocalRuns> = None;

@@ -24,9 +24,9 @@ pub enum Source {
     /// The worktree as it is or, if it is parked, the branch that it left.
     #[default]
     Worktree,
-    /// The tip of the branch's upstream, which has yet to be fetched.
+    /// The tip of the remote branch that the worktree's branch tracks, which has yet to be fetched.
     Pull,
-    /// The tip of the branch's upstream, as it was just fetched.
+    /// That tip, as it was just fetched.
     Pulled { branch: String, tip: ObjectId },
     /// A revision.
     Commit(String),
@@ -166,7 +166,11 @@ pub(super) fn forward(
             Ok(Route::Park(tip))
         }
         Ok(true) => Ok(Route::Forward(branch.into(), tip)),
-        _ => Err(Error::new(format!(
+        Err(gap) => Err(Error::new(format!(
+            "cannot tell whether {branch} can be fast-forwarded"
+        ))
+        .hint(gap.to_string())),
+        Ok(false) => Err(Error::new(format!(
             "{branch} has commits that its upstream lacks, so it cannot be fast-forwarded"
         ))
         .hint("push them, or take them off the branch")),
@@ -184,8 +188,8 @@ fn passed_on(
     if let Some(unknown) = config.undeclared(Some(from), []) {
         return Err(Error::new(unknown));
     }
-    let snapshot = workspace.read(workspace.by_hand())?;
-    snapshot.state()?;
+    let snapshot = workspace.read(workspace.consistency_by_hand())?;
+    snapshot.require_known_format()?;
     let upstream = upstream(&snapshot, config, from, None)?;
     let Some(live) = upstream.releases().next().and_then(|it| it.stands_for()) else {
         return Err(
@@ -221,7 +225,7 @@ fn passed_on(
     }
 }
 
-/// What the channel `name` has deployed. The journal is read only if the state has forgotten part of the time since a
+/// What the channel `name`, which commits are promoted from, has deployed. The journal is read only if the state has forgotten part of the time since a
 /// commit that was made at `committed_at`.
 pub(super) fn upstream<'a>(
     snapshot: &'a Snapshot,

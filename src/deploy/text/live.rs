@@ -60,8 +60,16 @@ pub fn remark(live: &Live) -> String {
             short(bad)
         )
     });
+    let revived = live
+        .is_revival
+        .then(|| "it brings back what was rolled back".into());
     let running = live.running.then(|| "a deploy is running".into());
-    Vec::from_iter([behind, dirty, held, failed, running].into_iter().flatten()).join("; ")
+    Vec::from_iter(
+        [behind, dirty, held, revived, failed, running]
+            .into_iter()
+            .flatten(),
+    )
+    .join("; ")
 }
 
 /// A table with a row for each target, followed by hints on what to fetch to resolve any unknown values.

@@ -1,5 +1,6 @@
 //! What became of a run.
 
+use crate::config::Channel;
 use crate::deploy::run::{RunOutcome, Served};
 use crate::error::Error;
 use crate::error::Refusal;
@@ -78,21 +79,28 @@ pub fn retrying(delay: Span, log: &Path) -> String {
     format!("retrying in {delay}; its output goes to {}", log.display())
 }
 
-/// Says that the worktree is parked at `commit`, and how it gets back to `left`.
-pub fn parked(commit: &str, left: &Head, channel: Option<&str>, has_remote: bool) -> String {
-    let flag = channel
-        .map(|name| format!(" --channel {}", shell_word(name)))
-        .unwrap_or_default();
+/// Says that the worktree is parked at `commit`, and how it gets back to `left`. `parked_by` is the channel that did it.
+pub fn parked(
+    commit: &str,
+    left: &Head,
+    parked_by: Option<(&str, &Channel)>,
+    has_remote: bool,
+) -> String {
+    let arguments = match parked_by {
+        Some((name, channel)) if channel.command.is_empty() => {
+            format!(" --channel {} -- COMMAND", shell_word(name))
+        }
+        Some((name, _)) => format!(" --channel {}", shell_word(name)),
+        None => String::new(),
+    };
     let ways = match left {
         Head::Branch(name) if has_remote => format!(
-            "`kittyclaw run --pull{flag}` deploys the newest {name}, and `git switch -` only goes back to it"
+            "once {name} may ship, deploy it with `kittyclaw run --pull{arguments}`; to work on {name} here, run `git switch -`"
         ),
         Head::Branch(name) => format!(
-            "`kittyclaw run{flag}` deploys {name} (with a remote, use `run --pull`), and `git switch -` only goes back to it"
+            "to work on {name}, run `git switch -`; once {name} may ship, deploy it with `kittyclaw run{arguments}` (with a remote, `run --pull`)"
         ),
-        Head::Detached(_) => format!(
-            "`kittyclaw run{flag}` deploys {left}, and `git switch --detach -` only goes back to it"
-        ),
+        Head::Detached(_) => format!("to go back to {left}, run `git switch --detach -`"),
     };
     format!("this worktree is parked at {commit:.10}, since it may be what is served; {ways}")
 }

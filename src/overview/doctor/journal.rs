@@ -84,9 +84,9 @@ impl Examination<'_> {
             let mut batch = Batch::new()?;
             logs.iter()
                 .try_for_each(|log| batch.read_file(log, &mapping, &|| ()))?;
-            let mut backlog = batch.finish()?;
-            backlog.compare(snapshot, None)?;
-            new = backlog.lacking();
+            let mut entries = batch.finish()?;
+            entries.compare(snapshot, None)?;
+            new = entries.lacking();
         }
         if new == 0 {
             return Ok(fine("import", "no old log is waiting to be imported"));

@@ -14,14 +14,19 @@ pub fn verified(found: &Verification, path: &Path) -> Text {
     let unfinished = found
         .unfinished_line
         .map(|line| format!("{path}:{line}: an unfinished write, which the next will set aside"));
-    let text = Text::default()
-        .lines(
-            found
-                .problems
-                .iter()
-                .map(|p| format!("{path}:{}: {}", p.line, p.message)),
-        )
-        .lines(unfinished);
+    let runs = found
+        .problems
+        .chunk_by(|one, next| one.message == next.message && one.line + 1 == next.line);
+    let problems = runs.map(|run| match run {
+        [only] => format!("{path}:{}: {}", only.line, only.message),
+        _ => format!(
+            "{path}:{} and the next {}: {}",
+            run[0].line,
+            count(run.len() - 1, "line"),
+            run[0].message
+        ),
+    });
+    let text = Text::default().lines(problems).lines(unfinished);
     match found.problems.len() {
         0 => text.tagged(Tone::Good, "ok", format!(": {records}")),
         n => text.tagged(

@@ -171,7 +171,7 @@ fn a_deploy_and_a_switch_keep_each_other_out_but_a_job_holds_up_nothing() {
     beside("run --channel docs", "rollback --channel site").says("refused (running)");
     repo.ok("retry reset --channel docs");
     beside(
-        "run --channel site --commit HEAD~",
+        "run --channel site --commit HEAD",
         "run --channel docs -- true",
     )
     .says("refused (running)");

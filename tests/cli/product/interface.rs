@@ -75,6 +75,7 @@ fn advised(text: &str) -> String {
         .next()
         .unwrap()
         .replace("CURRENT", "41")
+        .replace("NAME", "site")
 }
 
 #[test]
@@ -91,6 +92,10 @@ fn advice_works_as_it_is_printed() {
             "receipt audit r --channel site",
         ),
         ("true", "receipt audit r"),
+        (
+            "kittyclaw receipt write --channel site --run r",
+            "receipt void r",
+        ),
         ("true", "receipt show nothing"),
         (kill, "run --channel site"),
         (
@@ -304,6 +309,7 @@ fn the_manuals_first_line_sends_a_script_through_run_whoever_starts_it() {
         repo.ok("run --channel site");
         repo.ok("freeze --for 1h");
         repo.sh(&by_hand).exits(75);
+        assert_ne!(repo.sh("./deploy.sh").code, 0);
         assert_eq!(repo.read("../deploys"), "x\nx\n", "{line}");
     }
 }
@@ -338,4 +344,53 @@ fn status_points_only_to_a_log_that_was_kept() {
         repo.run("run -- sh -c 'echo broken; false'").exits(1);
         assert_eq!(repo.run("status").all().contains("kittyclaw log"), is_kept);
     }
+}
+
+#[test]
+fn the_readmes_line_records_a_failure_and_keeps_the_exit_code() {
+    let line = include_str!("../../../README.md")
+        .split('`')
+        .find(|it| it.starts_with("trap "))
+        .unwrap();
+    let repo = Repo::new();
+    repo.script(
+        "deploy.sh",
+        &format!("{line}\nset -e\nsh -c 'exit 7'\necho done"),
+    );
+    repo.sh("./deploy.sh").exits(7);
+    assert_has(
+        &repo.records()[0],
+        json!({ "status": "failure", "exitCode": 7 }),
+    );
+}
+
+#[test]
+fn the_hint_after_a_rollback_leads_from_the_parked_worktree_to_a_deploy() {
+    let repo = committed(&format!("[channel.site]\n{SERVE}"));
+    for text in ["good", "bad"] {
+        version(&repo, text);
+        repo.ok("run");
+    }
+    repo.ok("rollback");
+    let hint = repo.run("run").exits(75).stderr;
+    for command in hint.split('`').skip(1).step_by(2).take(2) {
+        repo.with("GIT_EDITOR", "true").sh(command).exits(0);
+    }
+    repo.ok("run");
+}
+
+#[test]
+fn a_thousand_damaged_lines_in_a_row_are_named_once() {
+    let repo = Repo::new();
+    repo.ok("receipt write");
+    repo.sh("yes junk | head -n 1000 >>.git/kittyclaw/journal.jsonl");
+    assert_eq!(
+        repo.run("journal verify")
+            .exits(2)
+            .says("and the next 999 lines")
+            .stdout
+            .lines()
+            .count(),
+        2
+    );
 }

@@ -6,6 +6,7 @@ use crate::error::{Error, Refusal};
 use crate::ledger::state::{Deployed, LivePosition};
 use crate::model::Rollback;
 use crate::sys::text::join;
+use crate::sys::text::shell_word;
 
 /// What the admission rule asks about the worktree. Each question may start git, so it is asked only if a row needs it.
 pub trait Checkout {
@@ -26,6 +27,8 @@ pub trait Checkout {
 
     /// The refusal of another channel that has parked the worktree, if the commit would bring back what it holds.
     fn held_by_another(&self) -> Option<Error>;
+    /// The branch that the worktree has left, if it is parked.
+    fn left_branch(&self) -> Option<String>;
 }
 
 impl Case<'_> {
@@ -169,20 +172,32 @@ impl Case<'_> {
                 all.extend(holds::attempted(&self.state.deployments, candidate.targets));
             }
         }
-        holds::rolled_back(self.name(), commit, &all, candidate.graph)
-            .or_else(|| candidate.checkout.held_by_another())
+        let refusal = holds::rolled_back(self.name(), commit, &all, candidate.graph)
+            .or_else(|| candidate.checkout.held_by_another())?;
+        Some(self.on_the_branch(refusal))
     }
 
     pub(super) fn outdated(&self) -> Option<Error> {
         if !self.channel.guards_releases() {
             return None;
         }
-        keeping::outdated(
+        let refusal = keeping::outdated(
             self.name(),
             self.commit()?,
             &self.deployed(),
             self.candidate.graph,
-        )
+        )?;
+        Some(self.on_the_branch(refusal))
+    }
+
+    /// Adds to a hint with git commands that they must not be run on a parked worktree's detached HEAD.
+    fn on_the_branch(&self, refusal: Error) -> Error {
+        match (self.candidate.checkout.left_branch(), refusal.hint.clone()) {
+        (Some(branch), Some(hint)) => {
+            refusal.hint(format!("first run `git switch {}`, or go to another clone if this one is served; then {hint}", shell_word(&branch)))
+        }
+        _ => refusal,
+    }
     }
 
     pub(super) fn not_promoted(&self) -> Option<Error> {

@@ -60,7 +60,7 @@ impl Case<'_> {
         Some(
             Error::refused(Refusal::OverBudget, message)
                 .until(until)
-                .hint("stop, and report what has been failing"),
+                .hint("wait, or report why it needs so many attempts"),
         )
     }
 

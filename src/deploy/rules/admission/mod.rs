@@ -20,6 +20,7 @@ use crate::ledger::state::{ChannelState, Frozen, Unprobed};
 use crate::model::{Cause, Override, Receipt, RecordId, Retry, RetryEvent, Status};
 use crate::sys::text::shell_word;
 use crate::time::Instant;
+use crate::workspace::rules::refusals::forgotten;
 use crate::workspace::rules::refusals::frozen;
 use crate::workspace::rules::{LostRecords, Need};
 
@@ -247,11 +248,15 @@ impl<'a> Case<'a> {
             }
             receipt.timing.started_at = Some(work.began);
         }
+        let mut warnings = Vec::from_iter(self.doubt.take());
+        if candidate.is_forgetful && !self.channel.is_job() {
+            warnings.push(forgotten("this run's receipt"));
+        }
         Started {
             began: receipt.began(self.now),
             receipt,
             earlier_work,
-            warnings: Vec::from_iter(self.doubt.take()),
+            warnings,
         }
     }
 

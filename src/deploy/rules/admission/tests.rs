@@ -65,6 +65,9 @@ impl Checkout for Described<'_> {
     fn held_by_another(&self) -> Option<Error> {
         None
     }
+    fn left_branch(&self) -> Option<String> {
+        None
+    }
 }
 
 /// The admission decision for an attempt at noon. `facts` are keywords for conditions outside the journal.

@@ -194,7 +194,7 @@ fn how_to_mend(carried: &[String], graph: &dyn CommitGraph) -> String {
         _ => ("COMMIT".into(), "COMMIT"),
     };
     format!(
-        "revert it with `git revert {to_revert}`, or commit its fix with `git commit --trailer 'Fixes: {to_fix}'`; if it was sound, ask a person"
+        "revert it with `git revert {to_revert}`, or commit a change that fixes it with `git commit --trailer 'Fixes: {to_fix}'`; if it was sound, ask a person"
     )
 }
 

@@ -1,7 +1,7 @@
 //! A team's month of merges, hotfixes and bad releases, played through the real binary.
 //!
 //! Everything is judged by the files that the deploy script has copied to a folder, and never by the journal. Each
-//! change is a file under `web`, and a file that holds `broken` is a bug. `KITTYCLAW_MONTHS=0..500` plays more months.
+//! change is a file under `web`, and a file that begins with `broken` is a bug. `KITTYCLAW_MONTHS=0..500` plays more months.
 
 mod site;
 mod team;

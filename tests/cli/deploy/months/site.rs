@@ -83,6 +83,6 @@ pub fn files_of(repo: &Repo, commit: &str) -> Files {
 pub fn bug_in(files: &Files) -> Option<&String> {
     files
         .iter()
-        .find(|(_, text)| *text == "broken")
+        .find(|(_, text)| text.starts_with("broken"))
         .map(|(name, _)| name)
 }

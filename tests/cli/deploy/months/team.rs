@@ -271,7 +271,7 @@ impl Team {
         self.changes += 1;
         let file = format!("{kind}{}", self.changes);
         (
-            format!("printf {text} >web/{file} && git add web && git commit -qm {file}"),
+            format!("printf {text}-{file} >web/{file} && git add web && git commit -qm {file}"),
             file,
         )
     }
