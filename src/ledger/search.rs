@@ -174,7 +174,7 @@ impl Snapshot {
                 &mut |stored| {
                     if matches(&stored.record) {
                         first = rank(&stored.record);
-                        left = left - 1;
+                        left -= 1;
                     }
                     Ok(if left == 0 {
                         ControlFlow::Break(())

@@ -1,4 +1,4 @@
-//! Offering a row again, after an attempt that left no result or after too many failures.
+//! `queue release`: offering a row again, after an attempt that left no result or after too many failures.
 
 use serde::Serialize;
 
@@ -47,6 +47,7 @@ pub fn release(selected: &SelectedQueue<'_>, id: &str, target: Option<&str>) -> 
             }
             Ok(claim)
         })?;
+    // A job that was killed has left the file of its lock behind.
     if let Some(claim) = &claim {
         let _ = std::fs::remove_file(posts::lock_path(selected.workspace, claim));
     }
@@ -90,7 +91,8 @@ fn load<'a>(
         name,
         queue,
     } = selected;
-    transaction.state()?;
+    transaction.require_known_format()?;
+    // A row may have been set aside at any time, so every post is read.
     let sent = posts::since(workspace, transaction, name, queue, Instant::default())?;
     Ok(LoadedQueue::new(
         queue,
@@ -116,7 +118,7 @@ fn claim_on(state: &QueueState<'_>, id: &str) -> Result<Option<ClaimId>> {
             Refusal::AlreadySucceeded,
             format!("{id} has been recorded as sent"),
         )
-        .hint("if that is wrong, void its receipt: kittyclaw receipt void RECEIPT_ID")),
+        .hint("if that is wrong, find its receipt with `kittyclaw receipt list`, and run `kittyclaw receipt void ID`")),
         _ => Err(Error::new(format!(
             "{} has no pending row {id:?}",
             queue.path

@@ -214,7 +214,7 @@ impl SelectedQueue<'_> {
     /// opposite order, so a row that it is updating is never seen without its receipt.
     pub(super) fn load(&self, document: Document, consistency: Consistency) -> Result<LoadedQueue> {
         let snapshot = self.workspace.read(consistency)?;
-        snapshot.state()?;
+        snapshot.require_known_format()?;
         if snapshot.damage().is_some() {
             self.workspace.warn(String::from("the journal is damaged, so a post that was sent may look unsent; run `kittyclaw journal verify`"));
         }

@@ -120,7 +120,7 @@ pub fn import(
                 })?
         };
         done = next;
-        imported = imported + added;
+        imported += added;
     }
     if let Some(warning) = config.undeclared(request.channel.as_ref(), []) {
         workspace.warn(format!(

@@ -238,7 +238,8 @@ impl Performance<'_> {
         if let Route::Park(given) = job.worktree.route {
             let head = self.workspace.repo.head()?.map(|id| id.to_string());
             let mut ends = head.into_iter().chain(said.and_then(|said| said.commit));
-            if let Some(other) = ends.find(|commit| *commit != given.to_string()) {
+            let given = given.to_string();
+            if let Some(other) = ends.find(|commit| *commit != given) {
                 self.conclusion.strayed(&other);
             }
             return Ok(());

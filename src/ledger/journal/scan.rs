@@ -235,7 +235,7 @@ impl Block {
                 }
             }
             start = start + raw.len() + 1;
-            line = line + 1;
+            line += 1;
         }
         pieces
     }

@@ -139,6 +139,10 @@ impl Case<'_> {
             .statuses
             .iter()
             .find(|it| it.state == RetryState::Refused);
+        let when = self
+            .backoff()
+            .map(|(_, wait)| format!(" in {wait}"))
+            .unwrap_or_default();
         if let Some(refusal) = refused.and_then(|it| it.refusals.first()) {
             let hint = refusal
                 .hint
@@ -147,10 +151,6 @@ impl Case<'_> {
                 .unwrap_or_default();
             format!("A {redeploy} would be refused: {refusal}{hint}.")
         } else if !self.channel.command.is_empty() {
-            let when = self
-                .backoff()
-                .map(|(_, wait)| format!(" in {wait}"))
-                .unwrap_or_default();
             format!(
                 "{capital}{when}: kittyclaw run {}{}",
                 self.flag,
@@ -159,7 +159,7 @@ impl Case<'_> {
         } else if self.last_result().is_none() {
             format!("Before you {redeploy}, see that the script ends with: kittyclaw receipt write")
         } else {
-            format!("{capital}.")
+            format!("{capital}{when}.")
         }
     }
 

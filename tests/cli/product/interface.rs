@@ -394,3 +394,19 @@ fn a_thousand_damaged_lines_in_a_row_are_named_once() {
         2
     );
 }
+
+#[test]
+fn a_run_on_a_ci_runner_without_sync_says_that_its_receipt_will_be_lost() {
+    Repo::new()
+        .with("CI", "true")
+        .ok("run -- true")
+        .says("will be lost");
+}
+
+#[test]
+fn the_advice_to_redeploy_says_when_a_run_would_be_admitted() {
+    let repo = Repo::new();
+    repo.ok("run -- true");
+    repo.run("run -- false").exits(1);
+    repo.run("status").says("Redeploy in 1m.");
+}

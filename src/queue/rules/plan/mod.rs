@@ -153,25 +153,36 @@ impl<'a> Planner<'a> {
     }
 
     fn require_readable(&self) -> Result<()> {
-        let bad: Vec<_> = self
-            .document
-            .bad_rows()
-            .map(|(row, cause)| format!("{}: {cause}", self.document.place(row, self.queue)))
-            .collect();
+        let bad = Vec::from_iter(self.document.bad_rows());
         if bad.is_empty() {
             return Ok(());
         }
+        let describe = |alike: &[(_, _)]| {
+            let (row, cause) = alike[0];
+            match alike.len() - 1 {
+                0 => format!("{}: {cause}", self.document.place(row, self.queue)),
+                others => format!(
+                    "{} and {}: {cause}",
+                    self.document.place(row, self.queue),
+                    count(others, "more row")
+                ),
+            }
+        };
+        let faults = bad
+            .chunk_by(|(_, one), (_, next)| one == next)
+            .take(20)
+            .map(describe);
         let message = format!("cannot read {} of the queue", count(bad.len(), "row"));
         Err(Error::refused(Refusal::Parse, message)
-            .details(bad.into_iter().take(20))
+            .details(faults)
             .hint("mend or drop them first"))
     }
 
     fn introduced(&self, after: &Document) -> Vec<Violation> {
-        let mut breaches = rules::faults(self.with(after));
-        rules::forgive_old(&mut breaches, after, self.0);
-        let new = breaches.into_iter().filter(|breach| breach.blocking);
-        new.map(|breach| breach.explain(self.with(after))).collect()
+        let mut faults = rules::faults(self.with(after));
+        rules::forgive_old(&mut faults, after, self.0);
+        let new = faults.into_iter().filter(|fault| fault.blocking);
+        new.map(|fault| fault.explain(self.with(after))).collect()
     }
 
     /// Refuses the new version `after` if it introduces a blocking violation.
@@ -213,16 +224,18 @@ impl<'a> Planner<'a> {
             .first()
             .is_some_and(|path| is_video(path.rsplit('/').next().unwrap_or(path)));
         // A field named for images must not receive a video, and a field named for video must not receive an image.
-        let suits = |field: &&String| match (
-            is_video(field),
-            ["image", "photo", "picture"]
+        let suits = |field: &&String| {
+            let is_for_pictures = ["image", "photo", "picture"]
                 .iter()
-                .any(|word| field.to_lowercase().contains(word)),
-        ) {
-            (true, _) => wants_video,
-            (_, is_for_pictures) => !is_for_pictures || !wants_video,
+                .any(|word| field.to_lowercase().contains(word));
+            if is_video(field) {
+                wants_video
+            } else {
+                !is_for_pictures || !wants_video
+            }
         };
-        let custom = std::iter::once(source)
+        // The field that the latest row with media uses, and whether that holds a string and not a list.
+        let shape_in_use = std::iter::once(source)
             .chain(others)
             .filter_map(|row| Object::parse(row).ok())
             .find_map(|row| {
@@ -243,7 +256,7 @@ impl<'a> Planner<'a> {
                 .find(suits)
                 .or(fields.first())
                 .map(|field| (field, false));
-            let (field, as_string) = custom
+            let (field, as_string) = shape_in_use
                 .or(default)
                 .ok_or_else(|| Error::new("`fields.media` names no field"))?;
             let value = match paths {

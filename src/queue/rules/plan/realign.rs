@@ -22,32 +22,35 @@ impl super::Planner<'_> {
         self.require_readable()?;
         let queue = self.queue;
         let slots = self.slots_to_fill()?;
-        let withheld = self.withheld();
+        let set_aside = self.withheld();
         let partly_sent = self.partly_sent();
         let mut sendable = self.pending();
         sendable.retain(|(_, post)| post.label.is_some());
         // A row that is out on some network, or may be, keeps the label by which its receipt knows it.
         let is_out = |index: &usize| {
-            partly_sent.contains_key(index) || withheld.get(index) == Some(&Skip::SendUnknown)
+            partly_sent.contains_key(index) || set_aside.get(index) == Some(&Skip::SendUnknown)
         };
         let out = Vec::from_iter(sendable.extract_if(.., |(index, _)| is_out(index)));
         let embargoed = Vec::from_iter(sendable.extract_if(.., |(_, post)| {
             post.embargo.is_some_and(|until| until > self.now)
         }));
         let unfit = Vec::from_iter(sendable.extract_if(.., |(index, post)| {
-            post.unfit().is_some() || withheld.get(index) == Some(&Skip::Failing)
+            post.unfit().is_some() || set_aside.get(index) == Some(&Skip::Failing)
         }));
 
+        // An embargoed row keeps its label, and takes the first free seat from then on.
         let mut taken = self.past_seat();
         for (_, post) in embargoed.iter().filter(|(_, post)| post.unfit().is_none()) {
             let last = taken.keys().next_back().map(|(slot, _)| *slot);
             let from = last.map_or(post.due(), |last| last.max(post.due()));
+            // `open_seats` looks after a time, and a slot at `from` itself will do.
             taken.insert(
                 self.open_seats(&taken, from - Span::millis(1), 1)?[0],
                 post.has_media,
             );
         }
         let open = self.open_seats(&taken, self.now, sendable.len() + unfit.len())?;
+        // A near-duplicate of a recent post cannot go out yet, so it is placed last.
         let held = self.held_back(&sendable, open.first().map_or(self.now, |seat| seat.0));
         let posts: Vec<_> = sendable.iter().map(|(_, post)| *post).collect();
         let mut warnings = Vec::new();
@@ -72,11 +75,11 @@ impl super::Planner<'_> {
         let mut placed: Vec<_> = out
             .into_iter()
             .chain(embargoed)
-            .map(|row| (row.1.due(), row, row.1.label))
+            .map(|(index, post)| (post.due(), (index, post), post.label))
             .chain(moved)
             .collect();
         placed.sort_by_key(|(due, ..)| *due);
-        // The rows trade places among themselves; flagged rows and blank lines stay where they are.
+        // The rows trade places among themselves; rows that are marked as sent, and blank lines, stay where they are.
         let mut places: Vec<_> = placed.iter().map(|(_, (index, _), _)| *index).collect();
         places.sort_unstable();
         let mut edits = Edits::default();
