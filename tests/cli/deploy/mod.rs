@@ -19,4 +19,5 @@ pub mod releases;
 pub mod retries;
 mod rollback;
 pub mod running;
+mod signals;
 mod targets;

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::support::queue::text;
 use crate::support::{Repo, column};
 
-const MARKS: &str = "posted = { status = ['posted'] }\nmark = { status = 'posted' }";
+pub const MARKS: &str = "posted = { status = ['posted'] }\nmark = { status = 'posted' }";
 
 pub fn kept(path: &str, settings: &str, files: &[(&str, &str)]) -> Repo {
     let repo = Repo::configured(&format!(
@@ -88,30 +88,6 @@ fn a_send_changes_one_value_and_no_other_byte_in_each_format() {
         }
         repo.run("queue send").exits(1);
     }
-}
-
-#[test]
-fn the_planner_keeps_a_sheets_spelling() {
-    let sheet = |first, second| {
-        format!("plannedFor;text\r\n{first};\"Gravel; loud\"\r\n{second};Pears float\r\n")
-    };
-    let repo = kept(
-        "q.csv",
-        "slots = '09:00'\ndate_order = 'dmy'\ncommand = ['true']",
-        &[("q.csv", &sheet("13/08/2026 09:00", "14/08/2026 09:00"))],
-    );
-    repo.ok("queue realign");
-    assert_eq!(
-        repo.read("q.csv"),
-        sheet("31/08/2026 09:00", "01/09/2026 09:00")
-    );
-    repo.run("queue add --text '=1+1'").exits(3).says("formula");
-    repo.ok("queue add --text 'Owls; naps'");
-    repo.at("2026-08-31T09:00:00Z").ok("queue send");
-    assert_eq!(
-        repo.read("q.csv"),
-        "plannedFor;text\r\n01/09/2026 09:00;Pears float\r\n02/09/2026 09:00;\"Owls; naps\"\r\n"
-    );
 }
 
 #[test]
@@ -320,139 +296,6 @@ fn links_end_where_the_networks_end_them() {
     repo.run("queue check").exits(2).says("340");
 }
 
-fn workflow(cron: &str, names: &str) -> String {
-    format!(
-        "on:\n  schedule:\n    - cron: '{cron}'\njobs:\n  post:\n    steps:\n      - run: ./post {names}\n"
-    )
-}
-
-#[test]
-fn init_tells_polling_from_slots_and_works_out_a_sheets_dates() {
-    let repo = Repo::new();
-    repo.write(
-        ".github/workflows/post.yml",
-        workflow("*/15 * * * *", "data/list.csv"),
-    );
-    repo.write("data/list.csv", "date,text\n9/11/2026 15:00,Gravel is loud\n9/12/2026 15:00,Pears float\n9/13/2026 15:00,Owls nap\n");
-    repo.commit("Stock");
-    repo.git("remote add origin ../hub.git");
-    repo.ok("init")
-        .says("journal sync --create")
-        .says("post.yml")
-        .never_says("crontab");
-    let config = repo.read("kittyclaw.toml");
-    assert!(
-        config.contains("date_order = \"mdy\"")
-            && config.contains("\nsync = ")
-            && !config.contains("\nslots = \"*/15"),
-        "{config}"
-    );
-}
-
-#[test]
-fn init_learns_statuses_from_history_and_takes_no_still_log_for_a_sent_list() {
-    let repo = Repo::new();
-    repo.write(
-        ".github/workflows/post.yml",
-        workflow("0 9 * * *", "queue.csv made.txt"),
-    );
-    repo.write(
-        "made.txt",
-        String::from_iter((1..=6).map(|day| text(day) + "\n")),
-    );
-    for sent in 0..=4 {
-        let row = |day| {
-            format!(
-                "2026-08-2{day},{},{}\n",
-                text(day),
-                if day <= sent { "sky:fine" } else { "" }
-            )
-        };
-        repo.write(
-            "queue.csv",
-            "date,text,status\n".to_owned() + &String::from_iter((1..=6).map(row)),
-        );
-        repo.at(&format!("2026-08-2{sent}T09:05:00Z"))
-            .commit("Post");
-    }
-    repo.at("2026-08-24T12:00:00Z")
-        .ok("init")
-        .says("agrees with 4 of 4")
-        .says("2 rows are pending");
-}
-
-#[test]
-fn a_table_is_not_written_if_another_row_would_then_read_differently() {
-    let table = "plannedFor\ttext\n2026-08-01\t\"Hi\" he said\n2026-08-02\t\"Whole quote\"\n";
-    let repo = kept("q.tsv", "", &[("q.tsv", table)]);
-    repo.run("queue drop @1").exits(3).says("q.tsv:3");
-    assert_eq!(repo.read("q.tsv"), table);
-}
-
-#[test]
-fn a_space_after_each_comma_is_no_part_of_a_cell() {
-    let file = |status| format!("plannedFor, text, status\n2026-08-29, Owls nap, {status}\n");
-    let repo = kept(
-        "q.csv",
-        &format!("{MARKS}\ncommand = ['true']"),
-        &[("q.csv", &file("new"))],
-    );
-    assert_eq!(repo.json("queue next")["text"], "Owls nap");
-    repo.ok("queue send").says("commit it");
-    assert_eq!(repo.read("q.csv"), file("posted"));
-}
-
-#[test]
-fn a_new_column_keeps_the_space_after_each_comma() {
-    let repo = kept("q.csv", &format!("{MARKS}\ncommand = ['true']"), &[]);
-    repo.write(
-        "q.csv",
-        "plannedFor, text\n2026-08-30, Moss grows\n2026-09-30, Kettles sing\n",
-    );
-    repo.ok("queue send");
-    assert_eq!(
-        repo.read("q.csv"),
-        "plannedFor, text, status\n2026-08-30, Moss grows, posted\n2026-09-30, Kettles sing\n"
-    );
-}
-
-#[test]
-fn a_space_before_an_opening_quote_is_refused() {
-    let repo = kept("q.csv", MARKS, &[]);
-    repo.write(
-        "q.csv",
-        "plannedFor, text, status\n2026-08-29, \"Lamps curl\", new\n",
-    );
-    repo.run("queue check")
-        .exits(2)
-        .says("a space stands before an opening quote");
-}
-
-#[test]
-fn a_fault_of_the_whole_sheet_is_said_once() {
-    let rows = "8/29/2026,Owls nap\n8/30/2026,Lamps curl\nsoon,Moss grows\n";
-    let repo = kept(
-        "q.csv",
-        "date_order = 'mdy'",
-        &[("q.csv", &format!("plannedFor,body\n{rows}"))],
-    );
-    let ran = repo
-        .run("queue check")
-        .exits(2)
-        .says("q.csv:2")
-        .says("q.csv:4");
-    assert_eq!(ran.all().matches("no text in `text`").count(), 1);
-}
-
-#[test]
-fn a_bad_date_is_explained_in_the_sheets_own_order() {
-    let repo = kept("q.csv", "date_order = 'mdy'", &[]);
-    repo.write("q.csv", "plannedFor,text\nsoon,Moss grows\n");
-    repo.run("queue check")
-        .exits(2)
-        .says("write it as 8/30/2026 11:30");
-}
-
 #[test]
 fn a_misspelled_status_is_named_and_another_status_is_not() {
     let rows = "plannedFor,text,status\n2026-09-01,Owls nap,Schedueld\n2026-09-02,Lamps curl,Skipped\n2026-09-03,Moss grows,Scheduled\n";
@@ -467,15 +310,4 @@ fn a_misspelled_status_is_named_and_another_status_is_not() {
     repo.run("queue send")
         .exits(1)
         .says("the next is due at 2026-09-03");
-}
-
-#[test]
-fn doctor_counts_the_rows_that_cannot_be_read() {
-    let repo = kept("q.csv", "", &[]);
-    repo.write(
-        "q.csv",
-        "plannedFor,text\nsoon,Moss grows\n2026-09-01,Owls nap\n",
-    );
-    repo.run("doctor")
-        .says("q.csv has 1 row that cannot be read");
 }

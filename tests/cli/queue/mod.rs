@@ -1,5 +1,6 @@
 //! The post queue.
 
+mod finding;
 mod formats;
 mod gate;
 pub mod history;
@@ -17,4 +18,5 @@ mod selection;
 mod sending;
 mod sharing;
 mod statuses;
+mod tables;
 mod weather;

@@ -9,6 +9,7 @@ mod notices;
 mod outages;
 mod pagerduty;
 mod paging;
+mod redelivery;
 mod rules;
 mod surroundings;
 pub mod timetables;
