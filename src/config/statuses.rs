@@ -72,12 +72,10 @@ impl Queue {
             Some(true) if words::went_out(field) => RowStatus::Sent,
             Some(true) if words::is_shelved(field) => RowStatus::Held,
             Some(false) if words::is_approval(field) || words::is_switch(field) => RowStatus::Held,
-            None if words::is_mark_field(field)
-                && !words::is_waiting(value)
-                && !self.has_use_for(field) =>
-            {
-                RowStatus::Unknown
+            None if words::is_approval(field) && words::withholds_approval(value) => {
+                RowStatus::Held
             }
+            None if words::is_mark(field, value) && !self.has_use_for(field) => RowStatus::Unknown,
             _ => RowStatus::Pending,
         }
     }

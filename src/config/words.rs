@@ -55,10 +55,16 @@ const MARK_FIELDS: &[&str] = &[
     "posted_at",
     "postedat",
     "posted at",
+    "posted_on",
+    "postedon",
+    "posted on",
     "sent",
     "sent_at",
     "sentat",
     "sent at",
+    "sent_on",
+    "senton",
+    "sent on",
     "tweeted",
     "tweeted_at",
     "tweetedat",
@@ -129,6 +135,11 @@ pub fn is_mark_field(name: &str) -> bool {
     is_named(MARK_FIELDS, name)
 }
 
+/// Whether this field's value is such a mark. `posted: pending` is none, but `hold: pending` is one.
+pub fn is_mark(field: &str, value: &str) -> bool {
+    is_mark_field(field) && !value.is_empty() && (is_shelved(field) || !is_waiting(value))
+}
+
 /// This runs on every field of every row, so it does not allocate as [`plain`] does.
 fn is_named(names: &[&str], name: &str) -> bool {
     let name = name.trim();
@@ -143,6 +154,11 @@ pub fn is_switch(name: &str) -> bool {
 /// Whether a flag of this name, or a status of this value, says that someone has approved the row.
 pub fn is_approval(word: &str) -> bool {
     is_among(APPROVALS, word)
+}
+
+/// Whether this value, in a field such as `approved`, says that approval has not been given.
+pub fn withholds_approval(value: &str) -> bool {
+    is_among(WAITING, value) || is_in_progress(value) || is_shelved(value)
 }
 
 /// Whether a status of this value plainly says that the row is waiting to be sent.

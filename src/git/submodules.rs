@@ -20,9 +20,9 @@ impl Repo {
         let _ = fs::remove_file(self.checkout_note());
     }
 
-    /// Whether an earlier move failed halfway, or set aside a submodule that HEAD has again.
+    /// Whether an earlier move failed halfway.
     pub fn has_unfinished_checkout(&self) -> bool {
-        self.checkout_note().exists() || !self.returning_submodules().is_empty()
+        self.checkout_note().exists()
     }
 
     /// The submodules of HEAD that `commit` lacks.
@@ -69,31 +69,51 @@ impl Repo {
     /// Brings the submodules that this clone uses to the commits that HEAD names. Others are not initialised, since
     /// the clone may have no right to read them.
     pub fn update_submodules(&self) -> Result<()> {
-        for (place, folder) in self.returning_submodules() {
-            fs::rename(place, &folder)
-                .context(|| format!("cannot bring {} back", folder.display()))?;
-        }
+        self.bring_back_submodules()?;
         if self.require_worktree()?.join(".gitmodules").exists() {
-            self.in_worktree(&[
-                "submodule",
-                "--quiet",
-                "update",
-                "--checkout",
-                "--recursive",
-            ])?
-            .output()?;
+            self.check_out_submodules(&[])?;
         }
         Ok(())
     }
 
-    /// Where each submodule is kept that HEAD has again, and its empty folder in the worktree.
-    fn returning_submodules(&self) -> Vec<(PathBuf, PathBuf)> {
+    /// Returns to the worktree each submodule that was set aside and that HEAD has again. Other submodules are left as
+    /// they are, since someone may be at work in them.
+    pub fn bring_back_submodules(&self) -> Result<()> {
+        for (place, path) in self.returning_submodules() {
+            fs::rename(place, self.require_worktree()?.join(&path))
+                .context(|| format!("cannot bring the submodule {path} back"))?;
+            if let Err(error) = self.check_out_submodules(&[&format!(":(literal){path}")]) {
+                // Files of the wrong commit must not be deployed, and the next run will find them here again.
+                self.set_submodule_aside(&path)?;
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks out the submodules that `pathspecs` name, or all of them if there is none.
+    fn check_out_submodules(&self, pathspecs: &[&str]) -> Result<()> {
+        let update = [
+            "submodule",
+            "--quiet",
+            "update",
+            "--checkout",
+            "--recursive",
+            "--",
+        ];
+        self.in_worktree(&[&update, pathspecs].concat())?.output()?;
+        Ok(())
+    }
+
+    /// Where each submodule is kept that HEAD has again, and its path in the worktree, where there is nothing yet.
+    fn returning_submodules(&self) -> Vec<(PathBuf, String)> {
         let returning = |entry: fs::DirEntry| {
             let name = entry.file_name();
             let path = percent_decode_str(name.to_str()?).decode_utf8().ok()?;
             let folder = self.worktree()?.join(&*path);
             let in_head = self.objects().entry_at(self.head().ok()??, &path).ok()??;
-            (in_head.mode.is_commit() && is_vacant(&folder)).then(|| (entry.path(), folder))
+            (in_head.mode.is_commit() && is_vacant(&folder))
+                .then(|| (entry.path(), path.into_owned()))
         };
         fs::read_dir(self.aside_folder())
             .into_iter()

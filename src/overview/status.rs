@@ -193,12 +193,11 @@ pub(super) fn gather(workspace: &Workspace, only: Option<&str>) -> Result<(Overv
             .last()
             .map(|name| (name.as_str(), policy.rules().channel(&name.as_str().into())));
         let parked_by = parked_by.as_ref().map(|(name, channel)| (*name, channel));
-        let has_remote = workspace.repo.default_remote().is_some();
-        notes.push(crate::deploy::text::run::parked(
+        notes.push(crate::deploy::run::parking_note(
+            &workspace.repo,
             commit,
             &parking.left,
             parked_by,
-            has_remote,
         ));
     }
     let is_shown =

@@ -10,7 +10,7 @@ pub mod releases;
 pub mod retry_status;
 mod running;
 
-pub use admission::{Admission, Candidate, Checkout, Started, admit};
+pub use admission::{Admission, Candidate, Checkout, LeftBranch, Started, admit};
 pub use failures::{failing, last_failure};
 pub use limits::{CapCause, Limits, NextStep};
 pub use retry_status::{RetryState, RetryStatus};

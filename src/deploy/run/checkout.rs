@@ -9,8 +9,9 @@ use super::branches;
 use super::source::Route;
 use crate::config::Channel;
 use crate::deploy::graph::ChannelGraph;
-use crate::deploy::rules::Checkout;
 use crate::deploy::rules::releases::holds;
+use crate::deploy::rules::{Checkout, LeftBranch};
+use crate::deploy::text;
 use crate::error::{Error, Result};
 use crate::git::{Head, Parking, Paths};
 use crate::git::{ObjectId, Repo};
@@ -132,13 +133,32 @@ impl WorktreeUse {
     ) -> Result<()> {
         let repo = &workspace.repo;
         let Some(commit) = self.route.commit() else {
-            let is_unfinished = !channel.is_job() && repo.has_unfinished_checkout();
-            return if is_unfinished {
+            return if channel.is_job() {
+                Ok(())
+            } else if repo.has_unfinished_checkout() {
                 finish_move(repo, channel)
             } else {
-                Ok(())
+                repo.bring_back_submodules()
             };
         };
+        let start = repo.head()?;
+        let was_unfinished = repo.has_unfinished_checkout();
+        if let Err(error) = self.move_head(workspace, name, commit) {
+            // If git has moved nothing, the worktree is left as it was found.
+            if repo.head()? == start {
+                repo.bring_back_submodules()?;
+                if !was_unfinished {
+                    repo.finish_checkout();
+                }
+            }
+            return Err(error);
+        }
+        finish_move(repo, channel)
+    }
+
+    /// Takes the route to `commit`, apart from the submodules' own files.
+    fn move_head(&self, workspace: &Workspace, name: &ChannelName, commit: ObjectId) -> Result<()> {
+        let repo = &workspace.repo;
         let is_there = repo.head()? == Some(commit);
         if !is_there {
             begin_move(workspace, self.changes(workspace), commit)?;
@@ -155,7 +175,7 @@ impl WorktreeUse {
                 }
             }
         }
-        finish_move(repo, channel)
+        Ok(())
     }
 
     /// Takes the worktree back to where it was before the run.
@@ -188,13 +208,27 @@ impl WorktreeUse {
                 Err(error) => workspace.warn(error.within("cannot switch back")),
             }
         }
-        workspace.note(&crate::deploy::text::run::parked(
+        workspace.note(&parking_note(
+            repo,
             &commit.to_string(),
             &parking.left,
             Some((name, channel)),
-            repo.default_remote().is_some(),
         ));
     }
+}
+
+/// Says that the worktree is parked at `commit`, with the ways back to `left` that work in this repository.
+pub fn parking_note(
+    repo: &Repo,
+    commit: &str,
+    left: &Head,
+    parked_by: Option<(&str, &Channel)>,
+) -> String {
+    let ways = text::run::WaysBack {
+        can_pull: repo.default_remote().is_some(),
+        can_switch: !matches!(left, Head::Branch(name) if repo.is_checked_out_elsewhere(name)),
+    };
+    text::run::parked(commit, left, parked_by, ways)
 }
 
 /// Clears away what would otherwise stay in the worktree when it moves to `commit`.
@@ -287,9 +321,12 @@ impl Checkout for WorktreeFacts<'_> {
         !self.worktree.take(self.workspace())
     }
 
-    fn left_branch(&self) -> Option<String> {
+    fn left_branch(&self) -> Option<LeftBranch> {
         match &self.worktree.parking.as_ref()?.left {
-            Head::Branch(name) => Some(name.clone()),
+            Head::Branch(name) => Some(LeftBranch {
+                name: name.clone(),
+                is_checked_out_elsewhere: self.workspace().repo.is_checked_out_elsewhere(name),
+            }),
             Head::Detached(_) => None,
         }
     }
@@ -343,7 +380,7 @@ impl Checkout for Elsewhere {
     fn held_by_another(&self) -> Option<Error> {
         None
     }
-    fn left_branch(&self) -> Option<String> {
+    fn left_branch(&self) -> Option<LeftBranch> {
         None
     }
 }

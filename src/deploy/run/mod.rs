@@ -16,6 +16,7 @@ pub(crate) mod start;
 
 use std::ffi::OsString;
 
+pub use self::checkout::parking_note;
 pub use call::{Progress, Served, roll_back, run};
 pub(crate) use finish::record_result;
 pub use finish::{Finished, FollowUp};

@@ -225,6 +225,7 @@ impl<'a> Runner<'a> {
         if job.request.rollback.is_some()
             && conclusion.receipt.observed.cause == Some(Cause::NotStarted)
             && job.request.command.is_empty()
+            && workspace.repo.head().ok().flatten() == job.worktree.route.commit()
         {
             workspace.note(&format!("if that commit is deployed by another command, name it: `kittyclaw rollback --channel {} -- COMMAND`", shell_word(&job.receipt.channel)));
         }

@@ -79,12 +79,19 @@ pub fn retrying(delay: Span, log: &Path) -> String {
     format!("retrying in {delay}; its output goes to {}", log.display())
 }
 
+/// How a parked worktree can get back to its branch.
+#[derive(Clone, Copy)]
+pub struct WaysBack {
+    pub can_pull: bool,
+    pub can_switch: bool,
+}
+
 /// Says that the worktree is parked at `commit`, and how it gets back to `left`. `parked_by` is the channel that did it.
 pub fn parked(
     commit: &str,
     left: &Head,
     parked_by: Option<(&str, &Channel)>,
-    has_remote: bool,
+    ways: WaysBack,
 ) -> String {
     let arguments = match parked_by {
         Some((name, channel)) if channel.command.is_empty() => {
@@ -93,12 +100,17 @@ pub fn parked(
         Some((name, _)) => format!(" --channel {}", shell_word(name)),
         None => String::new(),
     };
+    let work = if ways.can_switch {
+        "run `git switch -`"
+    } else {
+        "go to the worktree that is on it"
+    };
     let ways = match left {
-        Head::Branch(name) if has_remote => format!(
-            "once {name} may ship, deploy it with `kittyclaw run --pull{arguments}`; to work on {name} here, run `git switch -`"
+        Head::Branch(name) if ways.can_pull => format!(
+            "once {name} may ship, deploy it with `kittyclaw run --pull{arguments}`; to work on {name}, {work}"
         ),
         Head::Branch(name) => format!(
-            "to work on {name}, run `git switch -`; once {name} may ship, deploy it with `kittyclaw run{arguments}` (with a remote, `run --pull`)"
+            "to work on {name}, {work}; once {name} may ship, deploy it with `kittyclaw run{arguments}` (with a remote, `run --pull`)"
         ),
         Head::Detached(_) => format!("to go back to {left}, run `git switch --detach -`"),
     };

@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use gix::bstr::BString;
 
-use super::moves::Change;
+use super::change::{Change, Places};
 use super::{FileDiff, Gap, Graph};
 use crate::git::{ObjectId, Paths};
 
@@ -75,9 +75,8 @@ impl Graph {
         if carriers.is_empty() {
             carriers.extend(self.squash(commit, &since_fork, &lacked, paths)?);
         }
-        let is_changed_there = self.is_within(wanted, &files_of(&candidates), paths)?;
         if carriers.is_empty()
-            && (is_changed_there && self.has_patch(commit, wanted, paths)?
+            && (self.has_reworked_copy(commit, wanted, &files_of(&candidates), paths)?
                 || self.has(commit, wanted, paths)?)
         {
             carriers.push(commit);
@@ -106,22 +105,23 @@ impl Graph {
         let mut squashed = HashSet::default();
         let mut lacking = Vec::new();
         for id in range {
+            if squashed.contains(&id) {
+                continue;
+            }
             // A commit can have been copied or squashed only if the other side has changed the same files.
-            if !squashed.contains(&id)
-                && !changed_there.is_empty()
-                && self.is_within(id, &changed_there, paths)?
-            {
+            if !changed_there.is_empty() && self.is_within(id, &changed_there, paths)? {
                 if !self.copies(id, &candidates, paths)?.is_empty() {
                     continue;
                 }
                 let branch = self.range(&[commit], &[id])?;
                 if self.squash(commit, &since_fork, &branch, paths)?.is_some() {
                     squashed.extend(branch);
-                } else if self.has_patch(commit, id, paths)? {
                     continue;
                 }
             }
-            if !squashed.contains(&id) && (paths.is_all() || self.touches(id, paths)?) {
+            if (paths.is_all() || self.touches(id, paths)?)
+                && !self.has_reworked_copy(commit, id, &changed_there, paths)?
+            {
                 lacking.push(id);
             }
         }
@@ -144,7 +144,10 @@ impl Graph {
         if !self.is_ancestor(restored, bad)? {
             revert.retain(|file| files.contains(&file.path));
         }
-        self.has_change(commit, &mut Change::new(Some(bad), revert, paths))
+        self.has_change(
+            commit,
+            &mut Change::new(Some(bad), revert, Places::Within(paths)),
+        )
     }
 
     /// The oldest commit on the first-parent line of `commit` into which a merge of `branch` would change nothing.
@@ -158,7 +161,11 @@ impl Graph {
         paths: &Paths,
     ) -> Result<Option<ObjectId>, Gap> {
         let fork = self.fork_point(branch)?;
-        let mut brought = Change::new(fork, self.diff(fork, branch[0], paths)?, paths);
+        let mut brought = Change::new(
+            fork,
+            self.diff(fork, branch[0], paths)?,
+            Places::Within(paths),
+        );
         if brought.files.is_empty() {
             return Ok(Some(commit));
         }
@@ -170,7 +177,7 @@ impl Graph {
         Ok(None)
     }
 
-    /// Whether cherry-picking `id` onto `commit` would change nothing.
+    /// Whether `commit` has the change of `id`, perhaps under later work.
     pub(super) fn has_patch(
         &mut self,
         commit: ObjectId,
@@ -179,7 +186,40 @@ impl Graph {
     ) -> Result<bool, Gap> {
         let parent = self.commit(id)?.parents.first().copied();
         let patch = self.patch_in(id, paths)?;
-        self.has_change(commit, &mut Change::new(parent, patch, paths))
+        self.has_trace_of(
+            commit,
+            &mut Change::new(parent, patch, Places::Within(paths)),
+        )
+    }
+
+    /// As [`Self::has_patch`], for a commit of another branch. The change can have reached `commit` only in
+    /// `changed_there`, the files that its own side has changed since the fork.
+    fn has_reworked_copy(
+        &mut self,
+        commit: ObjectId,
+        id: ObjectId,
+        changed_there: &HashSet<BString>,
+        paths: &Paths,
+    ) -> Result<bool, Gap> {
+        if changed_there.is_empty() {
+            return Ok(false);
+        }
+        let patch = self.patch_in(id, paths)?;
+        if patch.is_empty() {
+            return Ok(false);
+        }
+        for file in patch.iter().filter(|it| !changed_there.contains(&it.path)) {
+            let may_be_elsewhere =
+                file.new.is_some() && self.file_at(commit, &file.path)?.is_none();
+            if !may_be_elsewhere {
+                return Ok(false);
+            }
+        }
+        let parent = self.commit(id)?.parents.first().copied();
+        self.has_trace_of(
+            commit,
+            &mut Change::new(parent, patch, Places::Among(changed_there)),
+        )
     }
 
     /// Whether reverting `id` in `commit` would change nothing.
@@ -196,7 +236,7 @@ impl Graph {
         });
         self.has_change(
             commit,
-            &mut Change::new(Some(id), reversed.collect(), paths),
+            &mut Change::new(Some(id), reversed.collect(), Places::Within(paths)),
         )
     }
 

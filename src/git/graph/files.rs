@@ -221,7 +221,7 @@ impl Graph {
 }
 
 /// The merge of two versions of a file; `None` if they conflict.
-fn merge_text(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
+pub(super) fn merge_text(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
     if base == theirs {
         return Some(ours.into());
     } else if base == ours || ours == theirs {

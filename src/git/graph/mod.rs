@@ -3,10 +3,10 @@
 //! The graph follows a commit's real parents, past the boundary of a shallow clone. If a commit that the clone lacks
 //! could change an answer, a [`Gap`] is returned instead.
 
+mod change;
 mod compare;
 mod files;
 mod mentions;
-mod moves;
 mod walk;
 
 use std::sync::Arc;

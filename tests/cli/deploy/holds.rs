@@ -128,29 +128,83 @@ fn a_rollback_that_an_earlier_release_stored_still_holds() {
     assert_eq!(shipped(&repo), ["good"]);
 }
 
+/// Deploys the commit that `bug` makes beside a file `page`, rolls it back, and runs `attempt` on the branch. The
+/// result must be refused.
+#[track_caller]
+fn stays_out(bug: &str, attempt: &str) {
+    let repo = committed("[channel.site]\ncommand = ['true']");
+    repo.sh(
+        "seq 20 40 >page && git add page && git commit -qm Page && git tag good && kittyclaw run",
+    )
+    .exits(0);
+    repo.sh(bug).exits(0);
+    let bad = repo.commit("Bug");
+    repo.sh("kittyclaw run && kittyclaw rollback && git switch -q main")
+        .exits(0);
+    repo.with("BAD", &bad).sh(attempt).exits(0);
+    refuses(&repo, "run", "rolled_back");
+}
+
+const SQUASH: &str =
+    "git switch -qc other good && git merge --squash main && git commit -qm Squash";
+
 #[test]
-fn moving_a_file_neither_mends_nor_hides_a_bad_change() {
-    for (bug, attempt) in [
-        ("seq 9 >promo", "git mv promo banner && git commit -qm Move"),
-        (
-            "seq 9 >promo",
-            "git mv promo banner && echo 10 >>banner && git commit -qam Move",
-        ),
-        (
-            "echo bug >>page",
-            "git reset -q --hard HEAD~ && git mv page moved && git commit -qm Move && git cherry-pick $BAD",
-        ),
-    ] {
-        let repo = committed("[channel.site]\ncommand = ['true']");
-        repo.sh("seq 20 40 >page && git add page && git commit -qm Page && kittyclaw run")
-            .exits(0);
-        repo.sh(bug).exits(0);
-        let bad = repo.commit("Bug");
-        repo.sh("kittyclaw run && kittyclaw rollback && git switch -q main")
-            .exits(0);
-        repo.with("BAD", &bad).sh(attempt).exits(0);
-        refuses(&repo, "run", "rolled_back");
-    }
+fn moving_a_bad_file_does_not_mend_it() {
+    let moved = "git mv promo banner && git commit -qm Move";
+    stays_out("seq 9 >promo", moved);
+    stays_out(
+        "seq 9 >promo",
+        &format!("{moved} && seq 100 200 >>banner && git commit -qam Grow"),
+    );
+}
+
+#[test]
+fn a_copy_of_a_bad_edit_is_found_under_the_files_other_name() {
+    stays_out(
+        "echo bug >>page",
+        "git reset -q --hard good && git mv page moved && git commit -qm Move && git cherry-pick $BAD",
+    );
+    stays_out(
+        "git mv page moved && git commit -qm Move && echo bug >>moved",
+        "git switch -qc other good && git cherry-pick $BAD",
+    );
+}
+
+#[test]
+fn a_copy_of_a_bad_move_is_found_beside_another_edit() {
+    stays_out(
+        "git mv page moved && echo bug >>moved",
+        "git switch -qc other good && sed -i 1d page && git commit -qam Edit && git cherry-pick $BAD",
+    );
+}
+
+#[test]
+fn a_squash_carries_a_bad_change_that_later_commits_of_its_branch_built_on() {
+    stays_out(
+        "seq 9 >promo",
+        &format!("echo 10 >>promo && git commit -qam More && {SQUASH}"),
+    );
+    stays_out(
+        "seq 9 >promo",
+        &format!("git mv promo banner && git commit -qm Move && {SQUASH}"),
+    );
+    stays_out(
+        "sed -i s/25/bug/ page",
+        &format!("sed -i s/26/next/ page && git commit -qam Next && {SQUASH}"),
+    );
+}
+
+#[test]
+fn a_reverted_file_that_came_back_is_not_mended_by_a_move_or_another_line() {
+    let again = "git revert --no-edit $BAD && git cherry-pick $BAD";
+    stays_out(
+        "seq 9 >promo",
+        &format!("{again} && git mv promo banner && git commit -qm Move"),
+    );
+    stays_out(
+        "seq 9 >promo",
+        &format!("{again} && echo 10 >>promo && git commit -qam More"),
+    );
 }
 
 #[test]

@@ -214,6 +214,49 @@ fn a_rollback_takes_a_new_submodule_away_and_it_comes_back_with_its_commit() {
 }
 
 #[test]
+fn bringing_one_submodule_back_leaves_the_work_in_another() {
+    let repo = committed("[channel.site]\ncommand = ['sh', '-c', 'cat lib/app >>$HOME/shipped']");
+    let library = add_submodule(&repo, "library");
+    repo.ok("run");
+    repo.git(&format!("submodule -q add {} extra", library.dir.display()));
+    repo.commit("Add another");
+    repo.sh("kittyclaw run && kittyclaw rollback && git switch -q -")
+        .exits(0);
+    repo.sh("cd lib && git switch -q --detach && echo mine >app && git commit -qam Mine")
+        .exits(0);
+    repo.ok("run --override rolled_back --message 'it was sound'");
+    assert_eq!(served(&repo), "mine");
+    assert_eq!(repo.read("extra/app"), "library\n");
+}
+
+#[test]
+fn a_switch_that_git_refuses_leaves_the_submodules_in_place() {
+    let repo = committed("[channel.site]\ncommand = ['true']");
+    repo.ok("run");
+    add_submodule(&repo, "library");
+    repo.ok("run");
+    repo.write(".git/index.lock", "");
+    repo.run("rollback")
+        .exits(126)
+        .never_says("another command");
+    assert_eq!(repo.read("lib/app"), "library\n");
+}
+
+#[test]
+fn no_hint_switches_to_a_branch_that_another_worktree_is_on() {
+    let repo = good_then_bad("");
+    repo.sh("kittyclaw rollback && git worktree add -q ../fix main")
+        .exits(0);
+    repo.run("run")
+        .exits(75)
+        .says("the worktree that is on main")
+        .never_says("git switch");
+    repo.run("status")
+        .says("go to the worktree")
+        .never_says("git switch");
+}
+
+#[test]
 fn a_pull_whose_submodule_failed_is_finished_by_the_next_run() {
     let author = committed("[channel.site]\ncommand = ['sh', '-c', 'cat lib/app >>$HOME/shipped']");
     let library = add_submodule(&author, "v1");

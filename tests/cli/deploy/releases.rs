@@ -383,3 +383,18 @@ fn a_hotfix_is_followed_through_a_move_of_its_file() {
         }
     }
 }
+
+#[test]
+fn a_copy_of_a_live_move_has_it_even_beside_another_edit() {
+    let repo = committed(&format!("[channel.site]\n{SHIP}"));
+    repo.sh("seq 20 >page && git add page && git commit -qm Page && git switch -qc hotfix")
+        .exits(0);
+    repo.sh("git mv page moved && git commit -qm Move && kittyclaw run")
+        .exits(0);
+    repo.sh("git switch -q main && echo more >>page && git commit -qam Edit")
+        .exits(0);
+    refuses(&repo, "run", "outdated");
+    repo.git("cherry-pick hotfix");
+    repo.ok("run");
+    assert_eq!(shipped(&repo).len(), 2);
+}

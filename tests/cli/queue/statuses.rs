@@ -58,11 +58,13 @@ fn a_row_that_is_plainly_not_pending_is_kept_back_without_a_warning() {
         json!({ "enabled": false }),
         json!({ "publish_status": "draft" }),
         json!({ "status ": "draft" }),
-        json!({}),
+        json!({ "approved": "pending" }),
+        json!({ "Approved": "" }),
+        json!({ "approved": "2026-08-01", "posted": "pending", "hold": "" }),
     ];
     let repo = queue("", &rows);
     repo.ok("watchdog check");
-    assert_eq!(sent(&repo), ["p11"]);
+    assert_eq!(sent(&repo), ["p13"]);
 }
 
 #[test]
@@ -73,13 +75,15 @@ fn a_mark_that_is_no_plain_word_holds_its_row_and_the_watchdog_warns() {
         json!({ "Posted": "x" }),
         json!({ "posted": "https://example.com/@owl/1" }),
         json!({ "posted_at": "2026-08-01T09:00:00Z" }),
+        json!({ "posted_on": "2026-08-01" }),
+        json!({ "hold": "pending" }),
         json!({ "status": [], "posted": "", "posted_at": null, "published": "2026-08-01" }),
     ];
     let repo = queue("", &rows);
     repo.run("watchdog check")
         .exits(1)
-        .says("5 rows will not be sent");
-    assert_eq!(sent(&repo), ["p6"]);
+        .says("7 rows will not be sent");
+    assert_eq!(sent(&repo), ["p8"]);
 }
 
 #[test]

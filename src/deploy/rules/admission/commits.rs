@@ -28,7 +28,14 @@ pub trait Checkout {
     /// The refusal of another channel that has parked the worktree, if the commit would bring back what it holds.
     fn held_by_another(&self) -> Option<Error>;
     /// The branch that the worktree has left, if it is parked.
-    fn left_branch(&self) -> Option<String>;
+    fn left_branch(&self) -> Option<LeftBranch>;
+}
+
+/// The branch that a parked worktree has left.
+pub struct LeftBranch {
+    pub name: String,
+    /// Git refuses to switch to a branch that another worktree is on.
+    pub is_checked_out_elsewhere: bool,
 }
 
 impl Case<'_> {
@@ -192,12 +199,18 @@ impl Case<'_> {
 
     /// Adds to a hint with git commands that they must not be run on a parked worktree's detached HEAD.
     fn on_the_branch(&self, refusal: Error) -> Error {
-        match (self.candidate.checkout.left_branch(), refusal.hint.clone()) {
-        (Some(branch), Some(hint)) => {
-            refusal.hint(format!("first run `git switch {}`, or go to another clone if this one is served; then {hint}", shell_word(&branch)))
-        }
-        _ => refusal,
-    }
+        let (Some(branch), Some(hint)) =
+            (self.candidate.checkout.left_branch(), refusal.hint.clone())
+        else {
+            return refusal;
+        };
+        let name = shell_word(&branch.name);
+        let first = if branch.is_checked_out_elsewhere {
+            format!("first go to the worktree that is on {name}")
+        } else {
+            format!("first run `git switch {name}`, or go to another clone if this one is served")
+        };
+        refusal.hint(format!("{first}; then {hint}"))
     }
 
     pub(super) fn not_promoted(&self) -> Option<Error> {

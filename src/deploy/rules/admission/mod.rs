@@ -8,7 +8,7 @@ mod tests;
 
 use std::cell::Cell;
 
-pub use self::commits::{Checkout, positions};
+pub use self::commits::{Checkout, LeftBranch, positions};
 use super::releases::CommitGraph;
 use super::releases::promotion::Upstream;
 

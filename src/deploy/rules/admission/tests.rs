@@ -65,7 +65,7 @@ impl Checkout for Described<'_> {
     fn held_by_another(&self) -> Option<Error> {
         None
     }
-    fn left_branch(&self) -> Option<String> {
+    fn left_branch(&self) -> Option<LeftBranch> {
         None
     }
 }
