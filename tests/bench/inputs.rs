@@ -14,6 +14,8 @@ pub const JOURNAL: &str = ".git/kittyclaw/journal.jsonl";
 pub const STOCK: &str = "content/posts-drafts/stock.jsonl";
 const QUEUE: &str = "[queue.posts]\nslots = \"0 */4 * * *\"\n";
 const SLOT: i64 = 4 * 3600;
+/// The generated receipts name made-up commits. This deploy makes a real one live, so that later runs are admitted.
+const FIRST_DEPLOY: &str = "-q run --override outdated --message start -- true 2>/dev/null";
 
 pub fn repository(name: &str, fill: impl FnOnce(&Path)) -> PathBuf {
     let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
@@ -88,7 +90,14 @@ pub fn journal(records: i64) -> PathBuf {
     )
 }
 
-/// The same, in step with a remote.
+/// The same, with a real commit live.
+pub fn deployed_journal(records: i64) -> PathBuf {
+    let dir = journal(records);
+    run(&dir, &format!("$KITTYCLAW {FIRST_DEPLOY}"));
+    dir
+}
+
+/// A journal that is in step with a remote.
 pub fn synced_journal(records: i64) -> PathBuf {
     let lines = receipts(records, 300, |_| "deploy".into());
     let dir = with_journal(&format!("synced-{records}"), "", lines);
@@ -152,12 +161,11 @@ pub fn remote(syncs: i64) -> PathBuf {
             &dir.join(".git/stream"),
             receipts(syncs, 300, |_| "deploy".into()).map(commit),
         );
-        // The receipts name made-up commits. One real deploy follows them, so that no runner tries to fetch those.
         run(
             dir,
-            "git add -A && git commit -qm Start && git fast-import --quiet <.git/stream && git repack -adfq &&
+            &format!("git add -A && git commit -qm Start && git fast-import --quiet <.git/stream && git repack -adfq &&
             git clone -q file://$PWD keeper && $KITTYCLAW -q -C keeper journal sync &&
-            $KITTYCLAW -q -C keeper run -- true 2>/dev/null && rm -rf keeper",
+            $KITTYCLAW -C keeper {FIRST_DEPLOY} && rm -rf keeper"),
         );
     })
 }

@@ -214,7 +214,9 @@ pub const CASES: &[Case] = &[
     Case { name: "`receipt write --run`, 1,000,000 records", peer: "itself at 1,000", goal: 1.5, runs: 101, sides: || {
         [1_000_000, 1000].map(|records| script(&inputs::journal(records), "exec $KITTYCLAW receipt write --run new-$$"))
     } },
-    Case { name: "`run`, 1,000,000 records", peer: "itself at 1,000", goal: 1.5, runs: 101, sides: || small_and_large("run --quiet -- true") },
+    Case { name: "`run`, 1,000,000 records", peer: "itself at 1,000", goal: 1.5, runs: 101, sides: || {
+        [1_000_000, 1000].map(|records| ours(&inputs::deployed_journal(records), "run --quiet -- true"))
+    } },
     Case { name: "`receipt list` of 1,000,000", peer: "`jq -c .`", goal: 1.0, runs: 3, sides: || against_jq("receipt list") },
     Case { name: "`receipt list --json` of 1,000,000", peer: "the same", goal: 1.0, runs: 3, sides: || against_jq("receipt list --json") },
     Case { name: "`receipt import` of 1,000,000 lines", peer: "itself at 100,000", goal: 12.0, runs: 3, sides: || {
