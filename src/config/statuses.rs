@@ -60,14 +60,30 @@ impl Queue {
     }
 
     fn of_flag(&self, field: &str, value: &str) -> RowStatus {
-        let is_configured = !self.pending.is_empty()
-            || self
-                .posted
-                .keys()
-                .any(|name| name.eq_ignore_ascii_case(field));
-        if is_configured {
-            return RowStatus::Pending;
+        let mut listed = self.pending.keys().chain(self.posted.keys());
+        if listed.any(|name| name.eq_ignore_ascii_case(field)) {
+            RowStatus::Pending
+        } else if self.pending.is_empty() {
+            self.of_any_flag(field, value)
+        } else {
+            self.of_unmistakable_flag(field, value)
         }
+    }
+
+    /// The sense of a flag in a queue that lists `pending`. A row that passes that list may still say `draft: true`.
+    fn of_unmistakable_flag(&self, field: &str, value: &str) -> RowStatus {
+        // A queue that goes by a flag of its own may share its rows with another, whose mark says nothing of this one.
+        let has_own_flag = || !self.pending.keys().all(|it| words::is_status_field(it));
+        match words::as_flag(value) {
+            Some(true) if !words::is_mark_field(field) => RowStatus::Pending,
+            Some(true) if words::is_shelved(field) => RowStatus::Held,
+            Some(true) if !has_own_flag() => RowStatus::Sent,
+            Some(false) if words::is_approval(field) || words::is_switch(field) => RowStatus::Held,
+            _ => RowStatus::Pending,
+        }
+    }
+
+    fn of_any_flag(&self, field: &str, value: &str) -> RowStatus {
         match words::as_flag(value) {
             Some(true) if words::went_out(field) => RowStatus::Sent,
             Some(true) if words::is_shelved(field) => RowStatus::Held,

@@ -124,6 +124,24 @@ fn the_config_overrules_the_plain_sense() {
 }
 
 #[test]
+fn a_listed_status_does_not_overrule_an_unmistakable_flag() {
+    let rows = [
+        json!({ "status": "go", "draft": true }),
+        json!({ "status": "go", "Posted": "yes" }),
+        json!({ "status": "go", "approved": false }),
+        json!({ "status": "go", "draft": false }),
+    ];
+    assert_eq!(sent(&queue("pending.status = ['go']", &rows)), ["p4"]);
+}
+
+#[test]
+fn a_queue_with_a_flag_of_its_own_ignores_anothers_mark_but_not_a_draft() {
+    let rows = [json!({ "posted": true }), json!({ "draft": true })];
+    let repo = queue("pending.toot = ['']\nmark.toot = true", &rows);
+    assert_eq!(sent(&repo), ["p1"]);
+}
+
+#[test]
 fn a_text_that_is_called_status_is_no_status() {
     let repo = holding(
         "fields.text = 'status'",
