@@ -2,7 +2,10 @@
 
 use std::ffi::OsStr;
 use std::path::Path;
+use std::process::Command;
 use std::time::{Duration, Instant};
+
+use nix::sys::signal::Signal;
 
 use super::Job;
 use super::source::Route;
@@ -13,6 +16,7 @@ use crate::deploy::deps::stamp::Stamp;
 use crate::deploy::probe;
 use crate::deploy::rules::Started;
 use crate::error::Result;
+use crate::error::in_words;
 use crate::git::{Gap, Paths};
 use crate::ledger::{Consistency, Stored};
 use crate::model::{Body, Receipt, Status};
@@ -21,9 +25,6 @@ use crate::process::output::logs::LogHead;
 use crate::process::output::{self, Passing, Recorder};
 use crate::sys::lock::Lock;
 use crate::sys::process::{self, Ending};
-use std::process::Command;
-
-use crate::error::in_words;
 use crate::sys::text::count;
 use crate::workspace::Workspace;
 use crate::workspace::enclosing::{Enclosing, deployed_from};
@@ -43,21 +44,30 @@ struct Performance<'a> {
     line: &'a str,
     supervisor: &'a mut Supervisor,
     lock: &'a Lock,
-
     recorder: Option<Recorder>,
     deadline: Instant,
     conclusion: Conclusion,
+    /// The signal that kept the command from beginning.
+    prevented_by: Option<Signal>,
 }
 
-/// Performs the attempt whose start is the record `stored`. Returns how it ended, and an error if
-/// the steps that it wrote could not be read.
+/// What came of an attempt.
+pub(super) struct Performed {
+    pub conclusion: Conclusion,
+    /// An error if the steps that the command wrote could not be read.
+    pub steps_read: Result<()>,
+    /// The signal that kept the command from beginning, as one does that comes while dependencies are restored.
+    pub prevented_by: Option<Signal>,
+}
+
+/// Performs the attempt whose start is the record `stored`.
 pub(super) fn perform(
     workspace: &Workspace,
     job: &Job,
     (started, stored): (&Started, &Stored),
     supervisor: &mut Supervisor,
     lock: &Lock,
-) -> (Conclusion, Result<()>) {
+) -> Performed {
     let began = Instant::now();
     let mut performance = Performance {
         workspace,
@@ -67,9 +77,9 @@ pub(super) fn perform(
         lock,
         recorder: record_output(workspace, job, started, stored.record.seq),
         line: &stored.line,
-
         deadline: began + Duration::from(job.channel.timeout),
         conclusion: Conclusion::new(&started.receipt),
+        prevented_by: None,
     };
     performance.check_out();
     let steps_read = match &started.earlier_work {
@@ -92,6 +102,7 @@ pub(super) fn perform(
         mut conclusion,
         supervisor,
         recorder,
+        prevented_by,
         ..
     } = performance;
     // Work that has finished and passed its checks is a success even if a signal arrives now. Any other result becomes
@@ -111,7 +122,11 @@ pub(super) fn perform(
     }
     conclusion.receipt.timing.started_at = Some(started.began);
     conclusion.receipt.timing.duration_ms = began.elapsed().as_millis().try_into().ok();
-    (conclusion, steps_read)
+    Performed {
+        conclusion,
+        steps_read,
+        prevented_by,
+    }
 }
 
 /// Starts recording the attempt's output. A failure to record does not stop the attempt.
@@ -196,6 +211,9 @@ impl Performance<'_> {
             && self.conclusion.is_success()
         {
             self.preflight(deps);
+        }
+        if let Some(cancelled) = self.supervisor.cancellation() {
+            self.end_before_command(cancelled);
         }
         if self.conclusion.is_success() {
             let ending = self.spawn(&job.command, &job.dir);
@@ -365,9 +383,16 @@ impl Performance<'_> {
                 "{stale}, and {program} cannot start: {}",
                 in_words(&cause)
             )),
-            ending => conclusion.ended(ending, &self.job.channel),
+            ending => self.end_before_command(ending),
         }
         false
+    }
+
+    fn end_before_command(&mut self, ending: Ending) {
+        if let Ending::Cancelled { signal, .. } = ending {
+            self.prevented_by = Some(signal);
+        }
+        self.conclusion.ended(ending, &self.job.channel);
     }
 
     fn spawn(&mut self, words: &[impl AsRef<OsStr>], dir: &Path) -> Ending {

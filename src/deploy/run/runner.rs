@@ -1,6 +1,8 @@
 //! One attempt from its claim to its result, or the wait for its turn.
 
-use super::{Announce, Finished, Job, RunOutcome, RunRequest, perform, record_result, start};
+use super::perform::{Performed, perform};
+use super::source::Route;
+use super::{Announce, Finished, Job, RunOutcome, RunRequest, record_result, start};
 use crate::deploy::retry;
 use crate::deploy::rules::{Admission, LocalRuns, Started};
 use crate::error::{Refusal, Result};
@@ -120,8 +122,7 @@ impl<'a> Runner<'a> {
                         return withdraw(workspace, &job, &stored, signal);
                     }
                     on_start();
-                    let finished = self.see_through(workspace, &job, (&started, &stored), &lock);
-                    return Ok(RunOutcome::Ran(Box::new(finished)));
+                    return self.see_through(workspace, &job, (&started, &stored), &lock);
                 }
                 Admission::Refused(error, _) => error,
             };
@@ -202,17 +203,27 @@ impl<'a> Runner<'a> {
         &mut self,
         workspace: &Workspace,
         job: &Job,
-        started: (&Started, &Stored),
+        (started, stored): (&Started, &Stored),
         lock: &Lock,
-    ) -> Finished {
-        for warning in &started.0.warnings {
+    ) -> Result<RunOutcome> {
+        for warning in &started.warnings {
             workspace.warn(warning.clone());
         }
         let supervisor = self
             .supervisor
             .as_mut()
             .expect("signals are caught before a start");
-        let (conclusion, steps_read) = perform::perform(workspace, job, started, supervisor, lock);
+        let Performed {
+            conclusion,
+            steps_read,
+            prevented_by,
+        } = perform(workspace, job, (started, stored), supervisor, lock);
+        // The checkout may be what is served, so an attempt that has moved it cannot be taken back.
+        if let Some(signal) = prevented_by
+            && job.worktree.route == Route::Stay
+        {
+            return withdraw(workspace, job, stored, signal);
+        }
         // The result cannot be recorded if the attempt's steps could not be read.
         let recorded = steps_read.and_then(|()| {
             workspace.transact_on_commits(Consistency::Shared, |transaction, _, commits| {
@@ -237,11 +248,11 @@ impl<'a> Runner<'a> {
         {
             workspace.note("nothing has proved this rollback, since the channel has no `verify` and no probe for `{commit}`; look at the site");
         }
-        Finished {
+        Ok(RunOutcome::Ran(Box::new(Finished {
             receipt: conclusion.receipt,
             exit: conclusion.exit,
             recorded,
-        }
+        })))
     }
 }
 

@@ -190,3 +190,21 @@ fn a_stale_interrupted_deploy_recovers_after_its_terminal_is_gone() {
         json!([])
     );
 }
+
+#[test]
+fn ctrl_c_before_the_command_began_costs_neither_the_slot_nor_the_budget() {
+    let repo = deploying(
+        "",
+        "retry.max_per_day = 1\ndeps = { check = 'files', files = ['lock'], restore = ['./restore.sh'] }",
+    );
+    repo.write("lock", "1");
+    repo.script("restore.sh", WAIT);
+    let mut run = start(&repo, "--if-due");
+    signal(&run, Signal::SIGINT);
+    assert_eq!(run.wait().unwrap().code(), Some(130));
+    assert!(!repo.has("deploys"));
+
+    repo.script("restore.sh", "true");
+    repo.ok("run --if-due");
+    assert_eq!(repo.read("deploys"), "x\n");
+}

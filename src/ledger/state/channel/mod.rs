@@ -176,7 +176,7 @@ impl ChannelState {
         }
     }
 
-    /// Counts an attempt's start toward the daily budget. A counted start is never refunded.
+    /// Counts an attempt's start toward the daily budget. A void does not refund it, since the work may have run.
     fn count_start(&mut self, record: &Record, receipt: &Receipt, future: bool) {
         let is_new = receipt
             .origin

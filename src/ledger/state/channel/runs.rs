@@ -155,8 +155,7 @@ impl ChannelState {
         self.open_runs.remove(&receipt.run)
     }
 
-    /// Forgets the open attempts and posts that the records in `claims` began. The attempts still count toward the
-    /// daily budget.
+    /// Forgets the open attempts and posts that the records in `claims` began.
     pub(in crate::ledger::state) fn withdraw(&mut self, claims: &[RecordId]) {
         self.sends.withdraw(claims);
         let withdrawn: Vec<_> = self
@@ -166,6 +165,9 @@ impl ChannelState {
             })
             .collect();
         for (id, run) in withdrawn {
+            if let Some(index) = self.starts.iter().rposition(|at| *at == run.at.unix()) {
+                self.starts.remove(index);
+            }
             let targets = run.target_names();
             let was_last = self
                 .unfinished
