@@ -70,7 +70,7 @@ git add -A
 git commit -qm 'Stock the queue'
 git worktree add -q -b hotfix ../hotfix
 
-say "The deploy script ends with one line. Every worktree writes to the same journal."
+say "One line records a deploy. Every worktree writes to the same journal."
 at 2026-08-24T00:04:00Z
 show 0 kittyclaw receipt write
 show 0 kittyclaw -C ../hotfix journal path

@@ -11,9 +11,7 @@ use crate::sys::terminal::Text;
 
 /// Print a shell's completion script
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  kittyclaw completions bash > ~/.local/share/bash-completion/completions/kittyclaw"
-)]
+#[command(after_help = "Example:\n  eval \"$(kittyclaw completions bash)\"")]
 pub struct CompletionsArgs {
     /// The shell
     #[arg(ignore_case = true)]

@@ -74,7 +74,7 @@ pub struct ReasonFlags {
     /// Why, for the receipt
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = values::name::<String>)]
     pub message: Option<String>,
-    /// For a person: let this one run past a refusal, on the record; repeatable
+    /// For a person: let this one run past a refusal, on the record; needs --message; repeatable
     #[arg(long = "override", value_name = "REFUSAL", requires = "message")]
     pub overrides: Vec<Override>,
 }

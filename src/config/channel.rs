@@ -233,6 +233,15 @@ pub enum PackageManager {
 }
 
 impl Channel {
+    /// What a hint must add to `kittyclaw run` or `kittyclaw rollback`, if the channel has no `command`.
+    pub fn command_to_fill_in(&self) -> &'static str {
+        if self.command.is_empty() {
+            " -- COMMAND"
+        } else {
+            ""
+        }
+    }
+
     fn check_commit_keys(&self) -> Result<(), String> {
         let keys = [
             ("paths", !self.paths.is_empty()),

@@ -1,5 +1,7 @@
 //! The TOML reader's complaints, in the words of the manual.
 
+use crate::sys::text::excerpt;
+
 /// The reader's names for Rust's types, and what a config's author calls them.
 const TYPES: &[(&str, &str)] = &[
     ("a nonzero u32", "a whole number from 1 up"),
@@ -18,7 +20,8 @@ const TYPES: &[(&str, &str)] = &[
 /// The reader's message, with the value left out where its type is wrong, since a value may be a secret.
 pub(super) fn in_plain_words(message: &str) -> String {
     let complaint = message.strip_prefix("invalid ");
-    let Some((_, expected)) = complaint.and_then(|it| it.rsplit_once("expected ")) else {
+    let expected = complaint.and_then(|it| Some(it.rsplit_once("expected ")?.1));
+    let Some(expected) = expected.or(message.strip_prefix("wanted ")) else {
         return message
             .replace("unknown field", "unknown key")
             .replace("missing field", "missing key")
@@ -30,4 +33,22 @@ pub(super) fn in_plain_words(message: &str) -> String {
         None => expected,
     };
     format!("expected {expected}")
+}
+
+/// The line of `text` that has the mistake at `offset`, without its values, since one may be a secret. In an inline
+/// table, the key of the wrong value is shown too.
+pub(super) fn keys_at(text: &str, offset: usize) -> Option<String> {
+    let before = text.get(..offset)?;
+    let start = before.rfind('\n').map_or(0, |end| end + 1);
+    let line = text[start..].lines().next()?;
+    let Some((key, _)) = line.split_once('=') else {
+        return Some(excerpt(line, 80));
+    };
+    let mut shown = format!("{}= …", excerpt(key, 80));
+    if let Some(rest) = before[start..].trim_end().strip_suffix('=')
+        && let Some((_, inner)) = rest.rsplit_once(['{', ','])
+    {
+        shown += &format!(" {} = …", excerpt(inner.trim(), 40));
+    }
+    Some(shown)
 }

@@ -37,7 +37,7 @@ pub use self::sync::Syncing;
 use crate::error::{Error, Result};
 use crate::model::{ChannelName, NotifierName, QueueName};
 use crate::model::{Level, Subject};
-use crate::sys::text::{NOT_UTF8, decode, excerpt, join, line_at};
+use crate::sys::text::{NOT_UTF8, decode, join, line_at};
 use crate::time::Span;
 
 /// The name of the config file, which is at the root of a worktree.
@@ -89,15 +89,7 @@ impl Config {
             decode(bytes).map_err(|line| Error::new(format!("{origin}:{line}: {NOT_UTF8}")))?;
         let at = |offset: usize, cause: &str| {
             let line = line_at(&text, offset);
-            let source = text.lines().nth(line - 1).unwrap_or_default();
-            // The source line is quoted only up to the `=`, because the value may be a secret.
-            let shown = source.split_inclusive('=').next().map(|key| {
-                format!(
-                    "{line} | {}{}",
-                    excerpt(key, 80),
-                    if key.ends_with('=') { " …" } else { "" }
-                )
-            });
+            let shown = mistakes::keys_at(&text, offset).map(|keys| format!("{line} | {keys}"));
             Error {
                 quotes_source: true,
                 ..Error::new(format!("{origin}:{line}: {cause}")).details(shown)
@@ -329,30 +321,30 @@ impl Config {
         &self,
         given: Option<&ChannelName>,
         targets: impl IntoIterator<Item = &'a str>,
-    ) -> Option<String> {
+    ) -> Option<Error> {
         let channel = &self.channel_or_default(given);
         let Some(Channel {
             targets: listed, ..
         }) = self.channels.get(channel)
         else {
             let listed = join(self.channels.keys(), ", ");
-            return match given {
-                _ if self.channels.is_empty() => None,
-                Some(given) => Some(format!(
-                    "channel {given:?} is not in {FILE_NAME}, which has {listed}"
-                )),
-                None => Some(format!(
-                    "no --channel was given, and {FILE_NAME} has {listed}"
-                )),
+            let message = match given {
+                _ if self.channels.is_empty() => return None,
+                Some(given) => {
+                    format!("channel {given:?} is not in {FILE_NAME}, which has {listed}")
+                }
+                None => format!("no --channel was given, and {FILE_NAME} has {listed}"),
             };
+            return Some(Error::new(message).hint("name one of those with --channel"));
         };
         let target = targets
             .into_iter()
             .find(|target| !listed.is_empty() && !listed.iter().any(|it| it == target))?;
-        Some(format!(
+        let message = format!(
             "target {target:?} is not in [channel.{channel}], which has {}",
             join(listed, ", ")
-        ))
+        );
+        Some(Error::new(message).hint("name one of those with --target"))
     }
 }
 

@@ -48,7 +48,6 @@ pub fn find(workspace: &Workspace, request: &LogRequest) -> Result<AttemptLog> {
     };
     if let Some((head, output)) = find_kept(workspace, channel.as_ref(), fits) {
         // Mask again, since the config may have gained a secret variable after the log was written.
-
         return Ok(AttemptLog {
             head,
             output: Masker::current().output(&output),
@@ -76,10 +75,8 @@ pub fn find(workspace: &Workspace, request: &LogRequest) -> Result<AttemptLog> {
         })
         .filter(|log| fits(&log.head))
     });
-    let of = run
-        .as_ref()
-        .map(|run| format!(" of run {run:?}"))
-        .unwrap_or_default();
+    let of = String::from_iter(run.iter().map(|run| format!(" of run {run:?}")));
+    let on = String::from_iter(channel.iter().map(|name| format!(" on channel {name:?}")));
     shared
         .inspect(|_| {
             workspace.note(
@@ -87,16 +84,19 @@ pub fn find(workspace: &Workspace, request: &LogRequest) -> Result<AttemptLog> {
             )
         })
         .ok_or_else(|| {
-            Error::new(format!("this clone has no log{of}")).hint(
+            Error::new(format!("this clone has no log{of}{on}")).hint(
                 "`run` keeps the last `keep_logs` attempts' output, on the machine where they ran",
             )
         })
 }
 
-/// The output that this clone keeps of the attempt that ended with `receipt`.
+/// The output that this clone keeps of the attempt that ended with `receipt`. `None` if it kept nothing, as when all
+/// of it went to a terminal.
 pub(crate) fn of_result(workspace: &Workspace, receipt: &Receipt) -> Option<Vec<u8>> {
     let fits = |head: &LogHead| head.run == receipt.run && Some(head.attempt) == receipt.attempt;
-    Some(find_kept(workspace, Some(&receipt.channel), fits)?.1)
+    let (head, output) = find_kept(workspace, Some(&receipt.channel), fits)?;
+    let is_lost = head.on_terminal && output.is_empty();
+    (!is_lost).then_some(output)
 }
 
 /// The output that is kept of this journal's attempts.

@@ -1,6 +1,5 @@
 //! Retries: showing their status on each channel, and stopping or resetting them.
 
-use crate::error::Error;
 use crate::model::ClaimId;
 use std::collections::BTreeSet;
 
@@ -128,6 +127,9 @@ pub(crate) fn is_running(
 pub fn status(workspace: &Workspace, only: Option<ChannelName>) -> Result<Vec<RetryStatus>> {
     let (config, snapshot) = workspace.read_for_verdict()?;
     let state = snapshot.state()?;
+    if let Some(name) = &only {
+        subjects::require_known(&config, state, name)?;
+    }
     let attempted = state
         .channels
         .iter()
@@ -161,9 +163,9 @@ pub fn change(workspace: &Workspace, scope: &RetryScope, event: RetryEvent) -> R
     workspace.transact(Consistency::Shared, |transaction, policy| {
         let channel = policy.rules().channel_or_default(scope.channel.as_ref());
         if scope.channel.is_none()
-            && let Some(message) = policy.rules().undeclared(None, [])
+            && let Some(unnamed) = policy.rules().undeclared(None, [])
         {
-            return Err(Error::new(message).hint("name one of those with --channel"));
+            return Err(unnamed);
         }
         subjects::require_known(policy.rules(), transaction.state()?, &channel)?;
         let seen = (event == RetryEvent::Reset)

@@ -224,7 +224,7 @@ fn parse_cron(expression: &str) -> Result<(String, Cron), String> {
         .collect();
     let [minute, hour, day, _, weekday] = wild[..] else {
         return Err(format!(
-            "{expression:?} is not a schedule; write five cron fields (minute hour day month weekday) or @daily"
+            "{expression:?} is not a schedule; write five cron fields (minute hour day month weekday), @daily, or a time such as \"09:00\""
         ));
     };
     CronParser::builder()

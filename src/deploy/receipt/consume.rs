@@ -10,6 +10,7 @@ use crate::ledger::{Consistency, Fallback, Snapshot, Stored, Transaction};
 use crate::model::{Body, ChannelName, Confirmation, Remark, RunId, same_version};
 use crate::sys::secrets::Masker;
 use crate::sys::text::join;
+use crate::workspace::rules::subjects;
 use crate::workspace::{Workspace, Written, lost_records};
 
 /// A reference to a run. The channel is needed only if the run id is used on several channels.
@@ -99,6 +100,9 @@ fn claim(
 /// Says whether a run's work completed, was recorded, and was consumed.
 pub fn audit(workspace: &Workspace, which: &RunRef) -> Result<Audit> {
     let (config, snapshot) = workspace.read_for_verdict()?;
+    if let Some(name) = &which.channel {
+        subjects::require_known(&config, snapshot.known_state(), name)?;
+    }
     let channel = match &which.channel {
         Some(name) => Some(&**name),
         None if config.undeclared(None, []).is_some() => Some("NAME"),

@@ -81,9 +81,14 @@ pub fn import(
     let mut entries = batch.finish()?;
     entries.corrects_times = request.zone.is_some() || request.time_format.is_some();
     if !has_commit && entries.count() > 0 && !config.channel(&channel).is_job() {
-        workspace.note(
-            "no line gave a commit, so `live` cannot name one; if the log has them, pass --commit-field, after voiding any that were imported without",
-        );
+        let remedy = if request.pattern.is_some() {
+            "give the pattern a group `(?<commit>…)`"
+        } else {
+            "pass --commit-field"
+        };
+        workspace.note(&format!(
+            "no line gave a commit, so `live` cannot name one; if the log has them, {remedy}, after voiding any that were imported without",
+        ));
     }
     let within = Enclosing::find(workspace)?.and_then(|outer| outer.run_on(&channel));
     // Most of the comparing is done before the lock is taken.

@@ -1,6 +1,5 @@
 //! Finding receipts.
 
-use crate::sys::text::shell_word;
 use std::ops::ControlFlow;
 
 use serde::Serialize;
@@ -8,8 +7,9 @@ use serde::Serialize;
 use crate::error::{Error, Result};
 pub use crate::ledger::Filter;
 use crate::ledger::{Consistency, Snapshot, Stored};
-use crate::model::Body;
+use crate::model::{Body, ChannelName};
 use crate::sys::secrets::Masker;
+use crate::sys::text::shell_word;
 use crate::sys::{json, secrets};
 use crate::workspace::Workspace;
 
@@ -99,27 +99,50 @@ pub(super) fn warn_of_damage(workspace: &Workspace, snapshot: &Snapshot) {
     }
 }
 
-/// The receipt that an id prefix or run id names, and all the records of its run in fold order.
-pub fn show(workspace: &Workspace, reference: &str) -> Result<(Listed, Vec<Listed>)> {
+/// The receipt that an id prefix or run id names, and all the records of its run in fold order. With `channel`,
+/// the run's records on other channels are left out.
+pub fn show(
+    workspace: &Workspace,
+    reference: &str,
+    channel: Option<&ChannelName>,
+) -> Result<(Listed, Vec<Listed>)> {
     let snapshot = workspace.read(Consistency::Shared)?;
-    let found = with_its_run(&snapshot, reference);
+    let found = with_its_run(&snapshot, reference, channel);
     warn_of_damage(workspace, &snapshot);
     found
 }
 
-fn with_its_run(snapshot: &Snapshot, reference: &str) -> Result<(Listed, Vec<Listed>)> {
+fn with_its_run(
+    snapshot: &Snapshot,
+    reference: &str,
+    channel: Option<&ChannelName>,
+) -> Result<(Listed, Vec<Listed>)> {
     let mut records = snapshot.run(&reference.into())?;
-    let rank = |stored: &&Stored| (stored.record.receipt().is_some(), !stored.is_void);
-    let shown = match records.iter().max_by_key(rank) {
-        Some(latest) => latest.clone(),
-        None => {
-            let stored = receipt_or_step(snapshot, reference)?;
-            if let Body::Receipt(receipt) | Body::Step(receipt) = &stored.record.body {
-                records = snapshot.run(&receipt.run)?;
-            }
-            stored
+    let mut named = None;
+    if records.is_empty() {
+        let stored = receipt_or_step(snapshot, reference)?;
+        if let Body::Receipt(receipt) | Body::Step(receipt) = &stored.record.body {
+            records = snapshot.run(&receipt.run)?;
         }
-    };
+        named = Some(stored.record.id);
+    }
+    if let Some(channel) = channel {
+        let channel = snapshot.known_state().name_now(channel);
+        records.retain(|stored| {
+            matches!(&stored.record.body, Body::Receipt(it) | Body::Step(it) if it.channel == *channel)
+        });
+    }
+    let shown = records
+        .iter()
+        .filter(|stored| named.is_none_or(|id| id == stored.record.id))
+        .max_by_key(|stored| (stored.record.receipt().is_some(), !stored.is_void))
+        .cloned()
+        .ok_or_else(|| {
+            Error::new(format!("{reference:?} is not on that channel")).hint(format!(
+                "`kittyclaw receipt show {}` shows where it is",
+                shell_word(reference)
+            ))
+        })?;
     let receipts = records
         .iter()
         .filter(|stored| stored.record.receipt().is_some());

@@ -67,7 +67,7 @@ impl Job {
         if let Some(unknown) =
             config.undeclared(request.work.channel.as_ref(), receipt.target_names())
         {
-            return Err(Error::new(unknown).hint("name one of those with --channel or --target"));
+            return Err(unknown);
         }
         let channel = settings(config, &name, request)?;
 

@@ -63,7 +63,7 @@ pub fn plan(workspace: &Workspace, request: &RunRequest) -> Result<RollbackPlan>
         request.work.channel.as_ref(),
         request.work.targets.iter().map(|it| it.name.as_str()),
     ) {
-        return Err(Error::new(unknown).hint("name one of those with --channel or --target"));
+        return Err(unknown);
     }
     if channel.is_job() {
         return Err(Error::new(format!(
@@ -165,10 +165,11 @@ impl Planner<'_> {
                 .map(|it| format!(" --target {}", shell_word(it))),
         );
         format!(
-            "{} has been rolled back to {live:.10} already; `kittyclaw rollback --channel {}{targets} --to {:.10}` would go further",
+            "{} has been rolled back to {live:.10} already; `kittyclaw rollback --channel {}{targets} --to {:.10}{}` would go further",
             self.name,
             shell_word(self.name),
-            further.unwrap_or("REV")
+            further.unwrap_or("REV"),
+            self.channel.command_to_fill_in()
         )
     }
 
@@ -184,7 +185,7 @@ impl Planner<'_> {
                 self.name
             );
             return Err(Error::new(message)
-                .hint(format!("that is a deploy, not a rollback: use `kittyclaw run --channel {} --commit {chosen:.10}`", shell_word(self.name))));
+                .hint(format!("that is a deploy, not a rollback: use `kittyclaw run --channel {} --commit {chosen:.10}{}`", shell_word(self.name), self.channel.command_to_fill_in())));
         }
         Ok(chosen.into())
     }
@@ -204,11 +205,7 @@ impl Planner<'_> {
                 "the files that failed their checks were live already",
             ));
         }
-        let command = if self.channel.command.is_empty() {
-            " -- COMMAND"
-        } else {
-            ""
-        };
+        let command = self.channel.command_to_fill_in();
         let hint = &format!(
             "name a commit with `kittyclaw rollback --channel {} --to REV{command}`",
             shell_word(self.name)

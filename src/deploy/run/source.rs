@@ -186,7 +186,7 @@ fn passed_on(
     request: &RunRequest,
 ) -> Result<String> {
     if let Some(unknown) = config.undeclared(Some(from), []) {
-        return Err(Error::new(unknown));
+        return Err(unknown.hint("name one of those with --from"));
     }
     let snapshot = workspace.read(workspace.consistency_by_hand())?;
     snapshot.require_known_format()?;

@@ -1,5 +1,7 @@
 //! Receipts that were looked up: as a list, or one in full.
 
+use std::collections::BTreeSet;
+
 use crate::deploy::probe;
 use crate::deploy::receipt::lookup::Listed;
 use crate::ledger::Stored;
@@ -49,8 +51,18 @@ pub fn show(shown: &Listed, run: &[Listed]) -> Text {
         return text;
     }
     let events = run.iter().map(|listed| event(&listed.stored));
-    text.line("")
-        .then(table(["ID", "AT (UTC)", "WHAT", "BY", "DETAIL"], events))
+    let text = text
+        .line("")
+        .then(table(["ID", "AT (UTC)", "WHAT", "BY", "DETAIL"], events));
+    let receipts = run.iter().filter_map(|it| it.stored.record.receipt());
+    let channels = BTreeSet::from_iter(receipts.map(|receipt| &receipt.channel));
+    if channels.len() < 2 {
+        return text;
+    }
+    text.line("").line(format!(
+        "This run id is on {}; --channel picks one.",
+        join(channels, ", ")
+    ))
 }
 
 fn facts(

@@ -25,3 +25,6 @@ impl From<Status> for Tone {
         }
     }
 }
+
+/// The shell line that records how a deploy ended, whether it succeeded, failed or was killed.
+pub const RECORDED_DEPLOY: &str = "./deploy.sh; kittyclaw receipt write --exit-code $?";

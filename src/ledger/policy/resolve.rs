@@ -263,9 +263,11 @@ impl Effective {
                 ))
                 .hint("bring it back; or, for the defaults, make it an empty file"),
             ),
-            Condition::Broken(error) => Some(error.clone().hint(
-                "this command goes on without it, but nothing is watched until it is mended",
-            )),
+            Condition::Broken(error) => Some(
+                error
+                    .clone()
+                    .hint("receipts are still written, but nothing is watched until it is mended"),
+            ),
         }
     }
 

@@ -16,7 +16,6 @@ use crate::time::{Database, Zone};
 use crate::watchdog::RecentChecks;
 use crate::watchdog::rules::Health;
 use crate::watchdog::rules::default_rule;
-use crate::workspace::program;
 use crate::workspace::rules::Calendar;
 use crate::workspace::rules::subjects::channel_names;
 
@@ -25,7 +24,7 @@ impl Examination<'_> {
         let now = self.workspace.now();
         let fix = format!(
             "run `crontab -e` and add: {}",
-            init::crontab_line(&program()?, &self.workspace.home())
+            init::crontab_line(self.workspace, &self.workspace.home())?
         );
         Ok(match RecentChecks::read(self.workspace) {
             None if self.workspace.ledger.is_shared() => wrong(

@@ -22,7 +22,7 @@ const HEAD: &str = "\
 
 ";
 const NO_CHANNEL: &str = "
-# To watch a deploy too, end its script with `kittyclaw receipt write`, and say when it is due.
+# To watch a deploy too, follow it with `kittyclaw receipt write --exit-code $?`, and say when it is due.
 # [channel.deploy]
 # schedule = \"@daily\"
 # grace = \"8h\"

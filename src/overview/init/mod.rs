@@ -88,7 +88,7 @@ pub fn init(workspace: &Workspace, file: QueueFile<'_>, dry_run: bool) -> Result
         channels: draft.channels,
         queue: draft.queue.as_ref().map(|found| found.path.clone()),
         fit: draft.queue,
-        crontab: crontab_line(&program()?, &main),
+        crontab: crontab_line(workspace, &main)?,
         guesses: draft.guesses,
         is_for_deploys: matches!(file, QueueFile::Absent)
             || has_deploy_script(root)
@@ -136,12 +136,16 @@ fn create(path: &Path, text: &str) -> Result<()> {
 
 /// The crontab line that runs the watchdog. The paths must be absolute, because cron has a minimal `PATH` and starts in
 /// the home directory.
-pub fn crontab_line(program: &Path, root: &Path) -> String {
+pub fn crontab_line(workspace: &Workspace, root: &Path) -> Result<String> {
     // Cron treats an unescaped `%` as the end of the command.
     let word = |path: &Path| shell_word(&path.to_string_lossy()).replace('%', r"\%");
-    format!(
-        "*/10 * * * * {} -C {} watchdog check --quiet",
-        word(program),
+    let config = match &workspace.options.config_file {
+        Some(file) => format!(" --config {}", word(&path::canonical(file))),
+        None => String::new(),
+    };
+    Ok(format!(
+        "*/10 * * * * {} -C {}{config} watchdog check --quiet",
+        word(&program()?),
         word(root)
-    )
+    ))
 }

@@ -1,5 +1,6 @@
 //! What `init` wrote and learned, and what is left for a person to do.
 
+use crate::deploy::text::RECORDED_DEPLOY;
 use crate::overview::init::Initialised;
 use crate::queue::adopt::{LOOKED_FOR, Learned};
 use crate::sys::terminal::{Text, Tone};
@@ -37,11 +38,11 @@ fn steps(result: &Initialised) -> Text {
     }
     if !result.channels.is_empty() {
         let purpose = if result.is_for_deploys {
-            "End the deploy script with this:"
+            "Start each deploy like this:"
         } else {
-            "End the deploy script with this; a check alerts until it has run once:"
+            "Start each deploy like this; a check alerts until it has run once:"
         };
-        text = text.then(step(purpose, "kittyclaw receipt write"));
+        text = text.then(step(purpose, RECORDED_DEPLOY));
     }
     if result.queue.is_some() {
         text = text.then(step("Guard the queue's commits:", "kittyclaw hook install"));

@@ -52,6 +52,7 @@ impl Case<'_> {
     /// The advice if a redeploy would be refused, do harm or not help.
     fn against_redeploying(&self) -> Option<String> {
         let flag = &self.flag;
+        let command = self.channel.command_to_fill_in();
         let redeploy = self.verb();
         let is_job = self.channel.is_job();
         let refusal = |name| self.statuses.iter().find_map(|status| status.refusal(name));
@@ -71,10 +72,10 @@ impl Case<'_> {
         } else if self.any_target(|it| {
             it.failed_rollback().is_some() || it.current().is_some_and(|live| live.is_revival)
         }) {
-            format!("Look at the site, then roll back again: kittyclaw rollback {flag}")
+            format!("Look at the site, then roll back again: kittyclaw rollback {flag}{command}")
         } else if self.any_target(|it| it.live_return().is_some()) {
             format!(
-                "Do not redeploy what was rolled back. Revert it, or commit a fix with a `Fixes:` trailer, then: kittyclaw run {flag}"
+                "Do not redeploy what was rolled back. Revert it, or commit a fix with a `Fixes:` trailer, then: kittyclaw run {flag}{command}"
             )
         } else if !is_job
             && self
@@ -157,7 +158,9 @@ impl Case<'_> {
                 self.target_flags()
             )
         } else if self.last_result().is_none() {
-            format!("Before you {redeploy}, see that the script ends with: kittyclaw receipt write")
+            format!(
+                "Before you {redeploy}, see that the script is followed by: kittyclaw receipt write --exit-code $?"
+            )
         } else {
             format!("{capital}{when}.")
         }

@@ -193,3 +193,17 @@ fn a_voided_receipt_is_no_evidence_and_can_be_corrected() {
         .says("failure")
         .says("went to staging");
 }
+
+#[test]
+fn show_picks_one_channel_of_a_run_that_is_on_several() {
+    let repo = Repo::configured("[channel.api]\n[channel.web]\nwas = 'site'\n[channel.docs]");
+    repo.ok("receipt write --run ci-7 --channel web");
+    repo.ok("receipt write --run ci-7 --channel api --exit-code 1");
+    assert_has(
+        &repo.json("receipt show ci-7 --channel site"),
+        json!({ "channel": "web", "status": "success" }),
+    );
+    repo.run("receipt show ci-7 --channel docs")
+        .exits(3)
+        .says("not on that channel");
+}

@@ -208,6 +208,7 @@ fn a_value_of_the_wrong_type_is_explained_without_the_names_of_rusts_types() {
                 "f64",
                 "invalid type",
                 "untagged",
+                "wanted",
             ];
             if words
                 .iter()
@@ -409,4 +410,50 @@ fn the_advice_to_redeploy_says_when_a_run_would_be_admitted() {
     repo.ok("run -- true");
     repo.run("run -- false").exits(1);
     repo.run("status").says("Redeploy in 1m.");
+}
+
+#[test]
+fn the_manuals_traps_record_a_killed_script_as_a_failure_wherever_it_has_gone() {
+    let page = include_str!("../../../docs/deploys.md");
+    let traps = page.split("```sh\n").find(|it| it.contains("trap"));
+    let traps = traps.unwrap().split("```").next().unwrap();
+    for (rest, status) in [
+        ("true", "success"),
+        ("false; true", "failure"),
+        ("kill $$; true", "failure"),
+    ] {
+        let repo = Repo::new();
+        repo.script("deploy.sh", &format!("{traps}cd /; {rest}"));
+        repo.sh("if command -v bash; then bash deploy.sh; else ./deploy.sh; fi");
+        assert_eq!(repo.json("receipt list")[0]["status"], status, "{rest}");
+    }
+}
+
+#[test]
+fn a_mistyped_channel_gets_no_confident_answer() {
+    let repo = Repo::configured("[channel.site]");
+    repo.ok("receipt write --run r1");
+    for command in ["retry status", "receipt audit r1"] {
+        repo.run(&format!("{command} --channel stie"))
+            .exits(3)
+            .says("there is no channel \"stie\"");
+    }
+}
+
+#[test]
+fn a_mistake_in_an_inline_table_names_its_key_and_no_value() {
+    let repo = Repo::configured("[channel.site]\nretry = { max_runs = 777, backoff = 60 }");
+    repo.run("live")
+        .exits(3)
+        .says("expected a duration")
+        .says("backoff = …")
+        .never_says("777");
+}
+
+#[test]
+fn the_crontab_line_names_the_config_that_was_given() {
+    let repo = Repo::new();
+    let config = repo.dir.join("other.toml");
+    repo.ok("--config other.toml init --no-queue")
+        .says(&format!("--config {} watchdog check", config.display()));
 }

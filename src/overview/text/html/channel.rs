@@ -9,6 +9,7 @@ use super::{badge, figures, key};
 use crate::config::Cadence;
 use crate::deploy::live::Live;
 use crate::deploy::rules::deploys;
+use crate::deploy::text::RECORDED_DEPLOY;
 use crate::deploy::text::live;
 use crate::overview::report::ChannelPast;
 use crate::overview::status::ChannelView;
@@ -106,7 +107,7 @@ pub fn section(view: &ChannelView, past: &ChannelPast, all_live: &[Live], now: I
             }
             @if ends.is_empty() {
                 p.muted {
-                    "No deploy has been recorded. End the deploy script with " code { "kittyclaw receipt write" } "."
+                    "No deploy has been recorded. Start each deploy as " code { (RECORDED_DEPLOY) } "."
                 }
             } @else {
                 div.months { @for start in months { (month(start, today, &days, &name)) } }
