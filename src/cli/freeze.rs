@@ -5,9 +5,8 @@ use super::{Exit, values};
 use crate::error::Result;
 use crate::model::ChannelName;
 use crate::time::{Instant, Span};
-use crate::workspace::Workspace;
-use crate::workspace::freeze;
 use crate::workspace::text::guards as text;
+use crate::workspace::{Workspace, freeze};
 
 /// Refuse every run for a while, in every clone that syncs, and excuse the slots meanwhile
 ///

@@ -2,7 +2,8 @@
 
 use std::io::Write;
 
-use crate::sys::{self, text::clip};
+use crate::sys::text::clip;
+use crate::sys::{self};
 use crate::watchdog::rules::Health;
 
 /// A job's summary may have 1 MiB, and a page of more lines than this is not read.

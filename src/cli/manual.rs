@@ -11,7 +11,7 @@ use crate::sys::terminal::Text;
 
 /// Print a shell's completion script
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  eval \"$(kittyclaw completions bash)\"")]
+#[command(after_help = "Example:\n  kittyclaw completions bash > kittyclaw.bash")]
 pub struct CompletionsArgs {
     /// The shell
     #[arg(ignore_case = true)]
@@ -114,6 +114,7 @@ mod tests {
             .split_once('{')
             .and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
         else {
+            let command = command.replace("$?", "0");
             let words = shlex::split(&format!("kittyclaw {command}")).unwrap_or_default();
             return Cli::try_parse_from(words)
                 .err()

@@ -2,8 +2,7 @@
 
 use super::{Exit, Ui};
 use crate::error::Result;
-use crate::notify::text;
-use crate::notify::trial;
+use crate::notify::{text, trial};
 use crate::workspace::Workspace;
 
 #[derive(clap::Subcommand)]

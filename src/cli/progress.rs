@@ -1,16 +1,17 @@
 //! Where and when `run` and `rollback` report on each channel.
 
-use super::ui::Refused;
-use super::{Exit, Ui};
-use crate::deploy::run::{Finished, FollowUp, Progress, RunOutcome, Served};
-use crate::deploy::text;
-use crate::error::Error;
-use crate::error::Result;
-use crate::sys::terminal::Text;
-use crate::watchdog::rules::Health;
+use std::io::IsTerminal;
+
 use serde_json::json;
 use serde_json::value::{RawValue, to_raw_value};
-use std::io::IsTerminal;
+
+use super::ui::Refused;
+use super::{Exit, Ui};
+use crate::deploy::run::{ChannelOutcome, Finished, FollowUp, Progress, RunOutcome};
+use crate::deploy::text;
+use crate::error::{Error, Result};
+use crate::sys::terminal::Text;
+use crate::watchdog::rules::Health;
 
 /// Makes a call, and reports its progress. With `only_trouble`, success and idleness go unsaid.
 pub fn reporting(
@@ -27,29 +28,29 @@ pub fn reporting(
         }
         Progress::RollingBack(_) => {}
         // The run has failed, so whoever hears of that must hear how its rollback went.
-        Progress::RolledBack(served) => tell(
-            served,
+        Progress::RolledBack(ended) => tell(
+            ended,
             Ui {
                 json: false,
                 quiet: false,
             },
             false,
         ),
-        Progress::Served(served) => {
-            let result = json_of(&served.outcome);
-            match &served.one_of_several {
+        Progress::Ended(ended) => {
+            let result = json_of(&ended.outcome);
+            match &ended.one_of_several {
                 Some(channel) => results
-                    .push(json!({ "channel": channel, "exitCode": served.exit, "result": result })),
+                    .push(json!({ "channel": channel, "exitCode": ended.exit, "result": result })),
                 None => result
                     .iter()
                     .for_each(|result| ui.confirm(result, Text::default)),
             }
-            tell(served, ui, only_trouble);
+            tell(ended, ui, only_trouble);
         }
     };
     let exit = call(&mut |progress| {
-        if let Progress::Served(served) | Progress::RolledBack(served) = &progress {
-            lines.push((health(served), text::run::summary(served)));
+        if let Progress::Ended(ended) | Progress::RolledBack(ended) = &progress {
+            lines.push((health(ended), text::run::summary(ended)));
         }
         show(progress)
     })?;
@@ -60,9 +61,9 @@ pub fn reporting(
     Ok(Exit(exit))
 }
 
-fn health(served: &Served) -> Health {
-    match &served.outcome {
-        _ if served.exit != 0 => Health::Alert,
+fn health(ended: &ChannelOutcome) -> Health {
+    match &ended.outcome {
+        _ if ended.exit != 0 => Health::Alert,
         Err(error) if error.refusal.is_some() => Health::Warn,
         _ => Health::Ok,
     }
@@ -80,14 +81,14 @@ fn json_of(outcome: &Result<RunOutcome>) -> Option<Box<RawValue>> {
 }
 
 /// Tells people what became of one channel. With `only_trouble`, success and idleness go unsaid.
-fn tell(served: Served, ui: Ui, only_trouble: bool) {
+fn tell(ended: ChannelOutcome, ui: Ui, only_trouble: bool) {
     let routine = Ui {
         quiet: ui.quiet || only_trouble,
         ..ui
     };
     let Finished {
         receipt, recorded, ..
-    } = match served.outcome {
+    } = match ended.outcome {
         Ok(RunOutcome::Ran(finished)) => *finished,
         Ok(RunOutcome::NothingToDo(why)) => return routine.note(why),
         Ok(RunOutcome::Withdrawn { why, .. }) => return ui.warn(why),
@@ -105,7 +106,7 @@ fn tell(served: Served, ui: Ui, only_trouble: bool) {
         ui.warn(text::run::attempt(&receipt));
     }
 
-    match (follow_up, served.retry_log) {
+    match (follow_up, ended.retry_log) {
         (FollowUp::Blocked(why), _) => ui.warn_of(&text::run::blocked(&receipt.channel, why)),
         (FollowUp::Armed { due, .. }, Some(Ok(log))) => {
             ui.note(text::run::retrying(due - stored.record.at, &log))

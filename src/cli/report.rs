@@ -2,10 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::Open;
 use super::fleet::FleetFlags;
 use super::views::{doubt, emit, exit_of_view};
-use super::{Exit, Ui, values};
+use super::{Exit, Open, Ui, values};
 use crate::error::Result;
 use crate::overview::report;
 use crate::overview::text::html;

@@ -1,19 +1,18 @@
 //! `kittyclaw rollback`
 
+use std::ffi::OsString;
+
 use super::progress::reporting;
 use super::run::ReasonFlags;
 use super::{Exit, Ui, values};
 use crate::deploy::conclusion::REFUSED;
 use crate::deploy::receipt::WorkRequest;
-use crate::deploy::run::rollback;
-use crate::deploy::run::{self, RunRequest, Source};
+use crate::deploy::run::{self, RunRequest, Source, rollback};
 use crate::deploy::text::rollback as text;
 use crate::error::Result;
-use crate::model::RunId;
-use crate::model::{ChannelName, Target};
+use crate::model::{ChannelName, RunId, Target};
 use crate::watchdog::deliver::announce_deploys;
 use crate::workspace::Workspace;
-use std::ffi::OsString;
 
 /// Deploy the last good commit again, and keep the bad change out until it is mended
 ///

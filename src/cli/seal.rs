@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use super::Exit;
 use super::ui::Ui;
 use crate::error::Result;
-use crate::workspace::Workspace;
-use crate::workspace::seal;
 use crate::workspace::text::guards as text;
+use crate::workspace::{Workspace, seal};
 
 /// Sign the guarding part of the config, so that loosening a guard takes a trusted key
 #[derive(clap::Args)]

@@ -1,8 +1,7 @@
 //! `kittyclaw status`
 
-use super::Open;
 use super::fleet::FleetFlags;
-use super::{Exit, Ui};
+use super::{Exit, Open, Ui};
 use crate::error::Result;
 use crate::overview::status::overview;
 use crate::overview::text::status;

@@ -1,17 +1,17 @@
 //! `kittyclaw timeline`
 
+use std::ops::ControlFlow;
+
 use super::fleet::FleetFlags;
 use super::stream::{JsonArray, Table};
 use super::{Exit, Open, Ui, values};
 use crate::error::Result;
 use crate::model::ChannelName;
 use crate::overview::text::timeline as text;
-use crate::overview::timeline::EntrySink;
-use crate::overview::timeline::timeline;
+use crate::overview::timeline::{EntrySink, timeline};
 use crate::time::UTC;
 use crate::watchdog::rules::Health;
 use crate::workspace::Workspace;
-use std::ops::ControlFlow;
 
 /// List deploys, failures, rollbacks, freezes and incidents, with who did each
 #[derive(clap::Args)]

@@ -7,8 +7,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
 use crate::error::{Context, Error, Refusal, Result};
-use crate::sys::terminal::explain;
-use crate::sys::terminal::{Text, Tone};
+use crate::sys::terminal::{Text, Tone, explain};
 use crate::workspace::Listener;
 
 #[derive(Debug, Clone, Copy)]

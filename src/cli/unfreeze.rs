@@ -4,9 +4,8 @@ use super::ui::Ui;
 use super::{Exit, values};
 use crate::error::Result;
 use crate::model::ChannelName;
-use crate::workspace::Workspace;
-use crate::workspace::freeze;
 use crate::workspace::text::guards as text;
+use crate::workspace::{Workspace, freeze};
 
 /// End a freeze early; exits 1 if another still holds the channel
 #[derive(clap::Args)]

@@ -3,9 +3,8 @@
 use super::Exit;
 use super::ui::Ui;
 use crate::error::Result;
-use crate::workspace::Workspace;
-use crate::workspace::seal;
 use crate::workspace::text::guards as text;
+use crate::workspace::{Workspace, seal};
 
 /// End the seal, and forget its keys
 #[derive(clap::Args)]

@@ -32,11 +32,9 @@ pub use self::probe::{HeaderVariables, ProbeSpec, ProbeUrl};
 pub use self::queue::{Count, Fields, Format, Network, Queue};
 pub use self::selection::{Expiry, OrderBy, OrderKey, PerSlot, SentList, Undated};
 pub use self::statuses::RowStatus;
-
 pub use self::sync::Syncing;
 use crate::error::{Error, Result};
-use crate::model::{ChannelName, NotifierName, QueueName};
-use crate::model::{Level, Subject};
+use crate::model::{ChannelName, Level, NotifierName, QueueName, Subject};
 use crate::sys::text::{NOT_UTF8, decode, join, line_at};
 use crate::time::Span;
 
@@ -237,7 +235,6 @@ impl Config {
                     .and_then(|name| name.as_str())
                     .unwrap_or(crate::git::DEFAULT_REF)
                     .into(),
-
                 ..Syncing::through(remote)
             });
         Self {

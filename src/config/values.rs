@@ -1,11 +1,12 @@
 //! Deserializers that validate each value as it is read, so that an error points at the value's own line.
 
+use std::collections::BTreeSet;
+
 use serde::de::{Deserialize, Deserializer, Error};
 use url::Url;
 
 use crate::sys::http;
 use crate::time::{self, Date, Form, Schedule, UTC, Zone};
-use std::collections::BTreeSet;
 
 #[derive(serde::Deserialize)]
 #[serde(untagged, expecting = "expected a string or a list of strings")]

@@ -1,8 +1,7 @@
 //! The answers of git to the questions that the release rules ask.
 
 use super::rules::releases::{self, Answer, CommitGraph};
-use crate::config::Channel;
-use crate::config::Config;
+use crate::config::{Channel, Config};
 use crate::git::{Gap, Graph, ObjectId, Paths, RewrittenCommit};
 use crate::ledger::state::Deployment;
 use crate::workspace::commits::Commits;

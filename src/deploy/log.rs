@@ -1,13 +1,12 @@
 //! Looking up what an attempt printed.
 
-use crate::ledger::journal::Note;
-use crate::process::output::logs::Logs;
 use serde::Serialize;
 
 use crate::error::{Error, Result};
 use crate::ledger::Consistency;
+use crate::ledger::journal::Note;
 use crate::model::{ChannelName, Receipt, RunId};
-use crate::process::output::logs::LogHead;
+use crate::process::output::logs::{LogHead, Logs};
 use crate::sys::secrets::{Masker, stand_in};
 use crate::workspace::Workspace;
 

@@ -1,20 +1,19 @@
 //! HTTP probes, which check that a deployed site responds.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use url::Url;
+
 use crate::config::ProbeSpec;
 use crate::ledger::Snapshot;
 use crate::ledger::state::ChannelState;
-use crate::model::Probe;
-use crate::model::Status;
-use crate::model::Target;
+use crate::model::{Probe, Status, Target};
 use crate::sys::http::{self, HttpGet};
 use crate::sys::text::excerpt;
 use crate::sys::{limit, secrets};
-use std::collections::BTreeSet;
-use url::Url;
 
 const LIMIT: Duration = Duration::from_secs(8);
 const TICK: Duration = Duration::from_millis(5);

@@ -1,23 +1,19 @@
 //! Retries: showing their status on each channel, and stopping or resetting them.
 
-use crate::model::ClaimId;
 use std::collections::BTreeSet;
-
 use std::time::Duration;
 
 use crate::config::Channel;
-use crate::deploy::rules::retry_status;
-use crate::deploy::rules::{LocalRuns, RetryStatus};
+use crate::deploy::rules::{LocalRuns, RetryStatus, retry_status};
 use crate::deploy::run::forecast::Forecast;
 use crate::error::Result;
 use crate::ledger::journal::{LockFile, Note};
 use crate::ledger::{Consistency, Snapshot, Stored};
-use crate::model::{Body, ChannelName, Receipt, Retry, RetryEvent, WorkSubject};
+use crate::model::{Body, ChannelName, ClaimId, Receipt, Retry, RetryEvent, WorkSubject};
 use crate::sys::lock::Lock;
 use crate::workspace::Workspace;
-use crate::workspace::rules::subjects;
 use crate::workspace::rules::subjects::channel_names;
-use crate::workspace::rules::timetables;
+use crate::workspace::rules::{subjects, timetables};
 
 /// The timeout for taking a channel's lock. It is long enough for a `status` that is only testing the lock to release
 /// it.

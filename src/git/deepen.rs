@@ -5,7 +5,6 @@
 
 use std::io::Write;
 use std::os::unix::fs::MetadataExt;
-
 use std::sync::Arc;
 use std::time::Duration;
 

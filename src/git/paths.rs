@@ -122,10 +122,12 @@ impl Entry {
         let is_glob = ignores_case || literal.contains(WILDCARDS) && !magic.contains(&"literal");
         // To git, `*` crosses a slash. To CI's filters, which are the only source of `!`, it does not.
         let star_stays_in_folder = effect == Effect::Negate || magic.contains(&"glob");
-        let prefix = match (is_glob, ignores_case) {
-            (_, true) => "",
-            (true, _) => literal.split(WILDCARDS).next().unwrap_or_default(),
-            (false, _) => &literal,
+        let prefix = if ignores_case {
+            ""
+        } else if is_glob {
+            literal.split(WILDCARDS).next().unwrap_or_default()
+        } else {
+            &literal
         };
         Self {
             written: written.into(),

@@ -2,9 +2,8 @@
 
 use gix::index::entry::{Flags, Stage};
 
-use super::Node;
 use super::objects::TreeEntry;
-use super::{ObjectId, Objects, Repo};
+use super::{Node, ObjectId, Objects, Repo};
 use crate::error::{Context, Error, Result};
 
 /// The index: what the next commit would hold.
@@ -69,6 +68,7 @@ impl Staged {
         {
             let path = entry.path(&self.0).to_string();
             match &path[folder.len()..] {
+                // A sparse index holds the whole folder as one entry.
                 "" => {
                     return objects.node_of(TreeEntry {
                         mode: gix::objs::tree::EntryKind::Tree.into(),

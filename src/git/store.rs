@@ -7,7 +7,6 @@ use std::cell::{Cell, RefCell};
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Cursor};
 use std::path::{Path, PathBuf};
-
 use std::time::Duration;
 
 use gix::objs::{Find, FindHeader, Write};

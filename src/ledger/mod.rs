@@ -38,7 +38,6 @@ use crate::error::Error;
 use crate::ledger::journal::line::Writer;
 use crate::ledger::journal::{Note, Storage};
 use crate::sys::secrets::Masker;
-
 use crate::time::{Clock, Instant};
 
 /// How far a transaction must agree with other clones. Without `sync`, all three are the same.

@@ -1,12 +1,11 @@
 //! Handing out a channel's results, for the views that look further back than the fold remembers.
 
-use crate::model::RecordId;
 use foldhash::HashMap;
 
 use super::Snapshot;
 use super::state::{Opening, Order, Outcome, Reading, SKEW};
 use crate::error::Result;
-use crate::model::{ChannelName, Receipt, Record, RunId};
+use crate::model::{ChannelName, Receipt, Record, RecordId, RunId};
 use crate::time::Instant;
 
 /// A collector of one channel's results, which puts them in the order in which they were live.

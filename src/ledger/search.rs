@@ -1,5 +1,6 @@
 //! Finding records in a snapshot: a few through the index, or a stretch of time by reading it.
 
+use std::collections::BTreeSet;
 use std::ops::{ControlFlow, RangeInclusive};
 
 use foldhash::HashMap;
@@ -12,7 +13,6 @@ use crate::ledger::journal::{Lineage, scan};
 use crate::model::{Body, ChannelName, Receipt, Record, RecordId, RunId, Status};
 use crate::sys::secrets::stand_in;
 use crate::time::Instant;
-use std::collections::BTreeSet;
 
 /// The JSON text that precedes the channel name in every receipt.
 const CHANNEL: &str = r#""channel":"#;

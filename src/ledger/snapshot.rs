@@ -1,6 +1,5 @@
 //! The journal as it stood at one moment: its folded state, and its damage.
 
-use crate::model::Body;
 use std::cell::Cell;
 use std::sync::Arc;
 
@@ -12,7 +11,7 @@ use super::{Busy, Ledger};
 use crate::error::{Error, Result};
 use crate::ledger::journal::{Lineage, Medium, Place, Storage, line};
 use crate::ledger::state::State;
-use crate::model::{Author, Record};
+use crate::model::{Author, Body, Record};
 use crate::time::Instant;
 
 /// The journal at one moment. Records that are appended later are not seen.

@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::ClaimId;
-use super::QueueName;
+use super::{ClaimId, QueueName};
 use crate::time::Instant;
 
 /// The row that `queue next` returned. The row is recorded because the file may change before `queue done`.

@@ -5,9 +5,8 @@ use std::time::Duration;
 use serde_json::json;
 use url::Url;
 
-use super::Outgoing;
 use super::markdown::{self, Mentions};
-use super::{Failure, message, web};
+use super::{Failure, Outgoing, message, web};
 use crate::config::Secret;
 use crate::ledger::state::NoticeKind;
 use crate::sys::http::{Headers, Reply};

@@ -4,8 +4,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::Outgoing;
-use super::{Failure, message};
+use super::{Failure, Outgoing, message};
 use crate::sys::secrets::Masker;
 use crate::sys::text::excerpt;
 use crate::sys::{process, script};

@@ -3,9 +3,8 @@
 use serde_json::json;
 use url::Url;
 
-use super::Outgoing;
 use super::markdown::{self, Mentions};
-use super::{message, web};
+use super::{Outgoing, message, web};
 use crate::sys::http::HttpPost;
 use crate::sys::text::clip;
 

@@ -2,8 +2,7 @@
 
 use url::Url;
 
-use super::Outgoing;
-use super::message;
+use super::{Outgoing, message};
 use crate::ledger::state::{Notice, NoticeKind, Topic};
 use crate::model::Level;
 use crate::sys::http::HttpPost;

@@ -5,8 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 use url::Url;
 
-use super::Outgoing;
-use super::{message, web};
+use super::{Outgoing, message, web};
 use crate::sys::http::HttpPost;
 use crate::sys::text::clip;
 

@@ -10,8 +10,9 @@ use super::Failure;
 use crate::config::Secret;
 use crate::sys::http::{self, HttpGet, HttpPost, Reply};
 use crate::sys::json::Object;
+use crate::sys::secrets::Masker;
 use crate::sys::text::excerpt;
-use crate::sys::{self, secrets::Masker};
+use crate::sys::{self};
 
 /// The longest rate-limit delay that is waited out. After a longer request, a later check retries the notice instead.
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);

@@ -1,7 +1,6 @@
 //! Gathering the history that the report shows.
 
-use super::status::QueueView;
-use super::status::{self, Overview};
+use super::status::{self, Overview, QueueView};
 use super::timeline::{self, TimelineEntry};
 use crate::deploy::live;
 use crate::deploy::rules::deploys::Ended;
@@ -10,11 +9,10 @@ use crate::ledger::Snapshot;
 use crate::queue::past::history::{self, HistoryRequest, LagHistory};
 use crate::queue::posts;
 use crate::time::{Date, Instant};
-use crate::watchdog::briefing;
 use crate::watchdog::history::{Period, slots_of};
-use crate::watchdog::incident;
 use crate::watchdog::rules::Slot;
 use crate::watchdog::rules::incidents::IncidentHistory;
+use crate::watchdog::{briefing, incident};
 use crate::workspace::Workspace;
 
 /// The number of most recent receipts that the report's timeline covers.

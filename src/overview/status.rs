@@ -3,12 +3,10 @@
 use serde::Serialize;
 
 pub use super::queue_view::QueueView;
-
 use crate::config::{Cadence, Channel};
 use crate::deploy::live::{self, Live};
-use crate::deploy::log;
-use crate::deploy::retry;
 use crate::deploy::rules::{self, RetryStatus};
+use crate::deploy::{log, retry};
 use crate::error::Result;
 use crate::ledger::state::Incident;
 use crate::ledger::{Consistency, Snapshot};
@@ -16,14 +14,12 @@ use crate::model::{ChannelName, Subject};
 use crate::process::output::last_lines;
 use crate::queue::{self};
 use crate::time::Instant;
-use crate::watchdog::briefing;
 use crate::watchdog::history::{Period, slots_of};
 use crate::watchdog::rules::watching::Selection;
 use crate::watchdog::rules::{Health, Slot, SlotOutcome, Verdict};
-use crate::watchdog::{RecentChecks, Watchlist};
+use crate::watchdog::{RecentChecks, Watchlist, briefing};
 use crate::workspace::Workspace;
-use crate::workspace::rules::subjects;
-use crate::workspace::rules::{Calendar, next_deadline};
+use crate::workspace::rules::{Calendar, next_deadline, subjects};
 
 const RECENT_SLOTS: usize = 14;
 
@@ -221,12 +217,10 @@ pub(super) fn gather(workspace: &Workspace, only: Option<&str>) -> Result<(Overv
         clock_replaced: workspace.clock.machine_time_if_replaced().is_some(),
         checks,
         live,
-
         sealed: policy.is_sealed,
         channels,
         retries,
         queues,
-
         last_watchdog_at: recent_checks.map(|recent_checks| recent_checks.last),
         watchdog_stopped,
         warnings,

@@ -2,10 +2,9 @@
 
 use serde::Serialize;
 
-use crate::workspace::{Workspace, program};
-
 use crate::error::Result;
 use crate::queue::hooks::{Hook, Hooks, Owner};
+use crate::workspace::{Workspace, program};
 
 /// Whether git will run the gate here.
 #[derive(Serialize)]

@@ -20,7 +20,6 @@ mod selector;
 pub mod send;
 pub mod text;
 
-pub use crate::sys::rows::Unreadable;
 pub use file::document::Document;
 pub use file::row::{Content, Label, Post, Skip};
 pub use file::store::Store;
@@ -33,3 +32,5 @@ pub use rules::sending::loaded::LoadedQueue;
 pub use rules::sending::networks::{NetworkLag, following_time, note_waits};
 pub use rules::sending::sent::{SendState, Sent, recorded_text};
 pub use selector::{QueueSelector, SelectedQueue};
+
+pub use crate::sys::rows::Unreadable;

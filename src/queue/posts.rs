@@ -9,10 +9,9 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::config::Queue;
 use crate::error::{Error, Refusal, Result};
-use crate::ledger::Consistency;
 use crate::ledger::journal::LockFile;
 use crate::ledger::state::{SendAttempt, SendStage};
-use crate::ledger::{Snapshot, Transaction};
+use crate::ledger::{Consistency, Snapshot, Transaction};
 use crate::model::{Body, ChannelName, ClaimId, QueueName, Receipt, RecordId, Status, Target};
 use crate::queue::rules::sending::posting;
 use crate::queue::{

@@ -1,7 +1,6 @@
 //! The commands of a simulation. Each makes the real decisions through a real workspace; only its
 //! effect is a note in the [`Truth`], which is where the promises are checked.
 
-use crate::model::Reason;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,14 +10,13 @@ use crate::deploy::receipt::consume::{self, ConsumeRequest, RunRef};
 use crate::error::Result;
 use crate::ledger::{Consistency, Fallback, Transaction};
 use crate::model::{
-    Body, ClaimId, NoticeId, Receipt, RecordId, RunId, SendEvent, Status, WorkSubject,
+    Body, ClaimId, NoticeId, Reason, Receipt, RecordId, RunId, SendEvent, Status, WorkSubject,
 };
 use crate::queue::posts;
 use crate::queue::rules::admission::Allowance;
 use crate::queue::send::Sender;
-use crate::workspace::Workspace;
-
 use crate::time::{Clock, Instant};
+use crate::workspace::Workspace;
 
 pub(super) const CLAIM: Consistency = Consistency::Exclusive(Fallback::Stop);
 /// A deploy that worked.

@@ -5,15 +5,12 @@ use super::commands::{
     truth,
 };
 use super::setup::MAX_RUNS;
-use super::world::On;
-use super::world::{HISTORY, NEWEST_COMMIT};
+use super::world::{HISTORY, NEWEST_COMMIT, On};
 use crate::config::Channel;
 use crate::deploy::graph::ChannelGraph;
 use crate::deploy::receipt::WorkRequest;
 use crate::deploy::rules::{Admission, LocalRuns, releases};
-use crate::deploy::run::RunRequest;
-use crate::deploy::run::start;
-use crate::deploy::run::{Job, record_result};
+use crate::deploy::run::{Job, RunRequest, record_result, start};
 use crate::ledger::Consistency;
 use crate::ledger::policy::Purpose;
 use crate::model::{ClaimId, Override, Receipt, Rollback, RunId, Status, Target, WorkSubject};

@@ -32,15 +32,69 @@ enum Activity {
     Midway(Rest),
 }
 
+/// A command that a machine may start.
+#[derive(Clone, Copy, Default)]
+enum Command {
+    #[default]
+    Write,
+    Consume,
+    Deploy,
+    /// A deploy under one of two run ids that the machines share.
+    DeployAsSharedRun,
+    DeployAsNewRun,
+    /// A rollback, or a deploy of an older commit with an override.
+    StepBack,
+    Send,
+    Freeze,
+    Pause,
+    Seal,
+    Forge,
+    Tamper,
+    Void,
+    Check,
+    /// A check, after the machine's `is_lenient` has been flipped.
+    CheckWithOtherConfig,
+}
+
+/// The commands of most histories. One that is listed more often comes more often.
+const ANY_COMMAND: &[Command] = &[
+    Command::Write,
+    Command::Consume,
+    Command::DeployAsSharedRun,
+    Command::Deploy,
+    Command::Deploy,
+    Command::Send,
+    Command::Freeze,
+    Command::Seal,
+    Command::Forge,
+    Command::Deploy,
+    Command::Tamper,
+    Command::Void,
+    Command::Check,
+    Command::Check,
+    Command::DeployAsNewRun,
+    Command::DeployAsNewRun,
+    Command::StepBack,
+    Command::Pause,
+    Command::CheckWithOtherConfig,
+];
+
+/// It takes several deploys to go backwards, so some histories have little else.
+const MOSTLY_DEPLOYS: &[Command] = &[
+    Command::Check,
+    Command::DeployAsNewRun,
+    Command::DeployAsNewRun,
+    Command::StepBack,
+];
+
 /// Decides which machine runs next.
 #[derive(Default)]
 struct Schedule {
     activities: Vec<Activity>,
     commands_left: u32,
-    /// The numbers of the commands that this history has.
-    commands: std::ops::Range<u8>,
-    /// The number of the previous command. It is often repeated, since racing clones mostly run the same command.
-    last_command: u8,
+    commands: &'static [Command],
+    /// The previous command is often repeated, since racing clones mostly run the same one.
+    last_command: Command,
 }
 
 thread_local! {
@@ -57,12 +111,10 @@ fn let_others_run() {
 /// Lets one machine start a command, or finish the one that it has begun.
 fn step() {
     let on = On(world(|world| world.rng.usize(..world.machines.len())));
-    let (activity, may_start) = SCHEDULE.with_borrow_mut(|schedule| {
-        (
-            std::mem::replace(&mut schedule.activities[on.0], Activity::Running),
-            schedule.commands_left > 0,
-        )
+    let activity = SCHEDULE.with_borrow_mut(|schedule| {
+        std::mem::replace(&mut schedule.activities[on.0], Activity::Running)
     });
+    let may_start = SCHEDULE.with_borrow(|schedule| schedule.commands_left > 0);
     let rest = match activity {
         Activity::Running => return,
         Activity::Idle => may_start.then(|| start(on)).flatten(),
@@ -78,23 +130,16 @@ fn step() {
 
 fn start(on: On) -> Option<Rest> {
     disturb(on);
-    let (fresh, run, works) = world(|world| {
-        (
-            world.rng.bool().then(|| {
-                world
-                    .rng
-                    .u8(SCHEDULE.with_borrow(|schedule| schedule.commands.clone()))
-            }),
-            world.rng.u8(..2),
-            world.rng.u8(..3) > 0,
-        )
-    });
     let command = SCHEDULE.with_borrow_mut(|schedule| {
         schedule.commands_left -= 1;
-        schedule.last_command = fresh.unwrap_or(schedule.last_command);
+        if world(|world| world.rng.bool()) {
+            let index = world(|world| world.rng.usize(..schedule.commands.len()));
+            schedule.last_command = schedule.commands[index];
+        }
         schedule.last_command
     });
-    let run = RunId::from(format!("ci-{run}"));
+    let run = RunId::from(format!("ci-{}", world(|world| world.rng.u8(..2))));
+    let works = world(|world| world.rng.u8(..3) > 0);
     // A clone may sit on a commit that is a little old.
     let commit = 100
         - i64::from(SCHEDULE.with_borrow(|schedule| schedule.commands_left))
@@ -111,18 +156,20 @@ fn start(on: On) -> Option<Rest> {
             .unwrap(),
     });
     match command {
-        0 => commands::write(on, "ticket".into()),
-        1 => commands::consume(on, "ticket".into()),
-        2 => deploy::deploy(on, Some(run), scope, works),
-        3 | 4 | 9 => deploy::deploy(on, None, scope, works),
-        5 => commands::send(on, works),
-        6 => guards::freeze(on),
-        7 => guards::seal(on),
-        8 => guards::forge(on),
-        10 => guards::tamper(on),
-        11 => guards::void(on),
-        14 | 15 => deploy::deploy(on, Some(commands::fresh_name().into()), scope, works),
-        16 => {
+        Command::Write => commands::write(on, "ticket".into()),
+        Command::Consume => commands::consume(on, "ticket".into()),
+        Command::DeployAsSharedRun => deploy::deploy(on, Some(run), scope, works),
+        Command::Deploy => deploy::deploy(on, None, scope, works),
+        Command::Send => commands::send(on, works),
+        Command::Freeze => guards::freeze(on),
+        Command::Seal => guards::seal(on),
+        Command::Forge => guards::forge(on),
+        Command::Tamper => guards::tamper(on),
+        Command::Void => guards::void(on),
+        Command::DeployAsNewRun => {
+            deploy::deploy(on, Some(commands::fresh_name().into()), scope, works)
+        }
+        Command::StepBack => {
             let course = if world(|world| world.rng.bool()) {
                 Course::Rollback
             } else {
@@ -139,12 +186,12 @@ fn start(on: On) -> Option<Rest> {
                 works,
             )
         }
-        17 => guards::pause(on),
-        18 => {
+        Command::Pause => guards::pause(on),
+        Command::CheckWithOtherConfig => {
             world(|world| world.machines[on.0].is_lenient ^= true);
             watchdog::check(on, works)
         }
-        _ => watchdog::check(on, works),
+        Command::Check => watchdog::check(on, works),
     }
 }
 
@@ -220,9 +267,12 @@ fn play(seed: u64) {
     SCHEDULE.set(Schedule {
         activities,
         commands_left: rng.u32(4..24),
-        // It takes several deploys to go backwards, so some histories have little else.
-        commands: if rng.u8(..4) == 0 { 13..17 } else { 0..19 },
-        last_command: 0,
+        commands: if rng.u8(..4) == 0 {
+            MOSTLY_DEPLOYS
+        } else {
+            ANY_COMMAND
+        },
+        last_command: Command::Write,
     });
     truth(|truth| *truth = Truth::default());
     world(|world| {

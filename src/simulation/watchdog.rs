@@ -1,7 +1,6 @@
 //! The watchdog in a simulation: its verdicts and its notices.
 
-use super::commands::if_alive;
-use super::commands::{Rest, hour_of, is_tampered, say, truth};
+use super::commands::{Rest, hour_of, if_alive, is_tampered, say, truth};
 use super::setup::{GRACE, config};
 use super::world::{On, world};
 use crate::ledger::policy::Effective;

@@ -8,7 +8,6 @@ mod span;
 mod zone;
 
 pub use chrono::NaiveDate as Date;
-
 pub use clock::{Clock, HostClock};
 pub use instant::{Instant, Zoned};
 pub use parse::{DateOrder, Form, WrittenTime, parse, parse_as, parse_ordered};

@@ -1,12 +1,10 @@
 //! What the reader of a notice about a channel needs in order to act.
 
 use super::rules::offset::{self, Offset};
-use crate::config::Cadence;
-use crate::config::Channel;
+use crate::config::{Cadence, Channel};
 use crate::deploy::retry;
 use crate::ledger::Snapshot;
-use crate::model::Reason;
-use crate::model::{Author, Briefing, ChannelName, Receipt};
+use crate::model::{Author, Briefing, ChannelName, Reason, Receipt};
 use crate::sys::text::{clip, shell_word};
 use crate::watchdog::rules::{Verdict, advice};
 use crate::workspace::Workspace;
@@ -28,9 +26,8 @@ pub(crate) fn last_failure(
 
 /// The command that prints the output of the attempt that ended with `receipt`.
 pub(crate) fn log_command(receipt: &Receipt) -> Option<String> {
-    receipt
-        .attempt
-        .map(|_| format!("kittyclaw log {}", shell_word(&receipt.run)))
+    let is_of_run = receipt.attempt.is_some();
+    is_of_run.then(|| format!("kittyclaw log {}", shell_word(&receipt.run)))
 }
 
 /// Builds the briefing for a notice about a channel. The briefing goes into the journal, so it holds only output that a
@@ -54,6 +51,14 @@ pub(super) fn brief(
     let Some((failure, by)) = last_failure(snapshot, name, channel) else {
         return briefing;
     };
+    // A failure that a script recorded by itself counts against no cap.
+    let is_of_run = failure.attempt.is_some();
+    let attempts = statuses
+        .iter()
+        .filter(|it| it.subject == failure.work.subject)
+        .map(|it| it.attempts)
+        .max()
+        .unwrap_or(0);
     Briefing {
         by,
         log: if channel.keep_logs > 0 {
@@ -62,17 +67,8 @@ pub(super) fn brief(
             None
         },
         run: Some(failure.run),
-        attempt: failure
-            .attempt
-            .and_then(|_| {
-                statuses
-                    .iter()
-                    .filter(|it| it.subject == failure.work.subject)
-                    .map(|it| it.attempts)
-                    .max()
-            })
-            .filter(|attempts| *attempts > 0),
-        max_runs: failure.attempt.map(|_| channel.retry.max_runs.get()),
+        attempt: (is_of_run && attempts > 0).then_some(attempts),
+        max_runs: is_of_run.then_some(channel.retry.max_runs.get()),
         exit_code: failure.observed.exit_code,
         reason: failure.observed.cause,
         message: failure

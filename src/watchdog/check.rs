@@ -3,25 +3,21 @@
 use serde::Serialize;
 
 use super::rules::default_rule;
-use super::text;
-use super::{RecentChecks, Watchlist, deliver};
+use super::{RecentChecks, Watchlist, deliver, text};
 use crate::config::{Config, FILE_NAME};
 use crate::error::{Error, Result};
 use crate::ledger::journal::{Note, Storage};
 use crate::ledger::policy::{Condition, Effective};
 use crate::ledger::{Consistency, Transaction};
-use crate::model::QueueName;
-use crate::model::{Body, IncidentEvent, Level, Reason, RecordId, Subject};
-use crate::notify;
-use crate::sys;
+use crate::model::{Body, IncidentEvent, Level, QueueName, Reason, RecordId, Subject};
 use crate::time::{Instant, Span};
 use crate::watchdog::rules::watching::Selection;
 use crate::watchdog::rules::{Health, Verdict, incidents, unheard};
 use crate::workspace::commits::Commits;
-use crate::workspace::rules::refusals;
-use crate::workspace::rules::subjects;
 use crate::workspace::rules::timetables::Authority;
+use crate::workspace::rules::{refusals, subjects};
 use crate::workspace::{FOR_A_VERDICT, Workspace, note_timetables};
+use crate::{notify, sys};
 
 /// What to check.
 #[derive(Default, Clone)]

@@ -3,8 +3,7 @@
 use crate::error::{Error, Refusal, Result};
 use crate::ledger::state::{Incident, Phase};
 use crate::ledger::{Consistency, Snapshot};
-use crate::model::Subject;
-use crate::model::{Body, IncidentChange, IncidentEvent};
+use crate::model::{Body, IncidentChange, IncidentEvent, Subject};
 use crate::sys::secrets::Masker;
 use crate::watchdog::deliver;
 use crate::watchdog::rules::incidents::{self, IncidentHistory};

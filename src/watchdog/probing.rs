@@ -2,16 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use crate::config::ProbeSpec;
-use crate::config::ProbeUrl;
-use crate::deploy::probe;
-use crate::deploy::retry;
+use crate::config::{ProbeSpec, ProbeUrl};
+use crate::deploy::{probe, retry};
 use crate::error::Result;
 use crate::ledger::policy::Purpose;
 use crate::ledger::state::ChannelState;
 use crate::ledger::{Consistency, Snapshot};
-use crate::model::{ChannelName, Subject};
-use crate::model::{Status, Target};
+use crate::model::{ChannelName, Status, Subject, Target};
 use crate::watchdog::rules::watching::{self, Selection};
 use crate::workspace::Workspace;
 

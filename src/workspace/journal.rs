@@ -1,11 +1,10 @@
 //! Finding, verifying, repairing and sharing the journal.
 
-use crate::error::Error;
 use std::path::{Path, PathBuf};
 
 use super::Workspace;
 use crate::config::Syncing;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ledger::journal::{Lineage, Note, Verification};
 use crate::ledger::policy::Purpose;
 use crate::ledger::{Consistency, Traffic};

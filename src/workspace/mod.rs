@@ -27,12 +27,10 @@ use crate::config::{Config, Syncing};
 use crate::error::{Context, Error, Result};
 use crate::git::{Listing, RemoteRef, Repo};
 use crate::ledger::journal::{Cache, Journal};
-use crate::ledger::policy::ConfigSource;
-use crate::ledger::policy::{Effective, Policy, Prefer, Purpose, Seals};
+use crate::ledger::policy::{ConfigSource, Effective, Policy, Prefer, Purpose, Seals};
 use crate::ledger::{Consistency, Fallback, Ledger, Link, Snapshot, Transaction};
-use crate::workspace::commits::{Commits, History, Wanted};
-
 use crate::time::{HostClock, Instant, Span};
+use crate::workspace::commits::{Commits, History, Wanted};
 
 const SYNC_TIMEOUT: Span = Span::seconds(30);
 

@@ -1,5 +1,7 @@
 //! `kittyclaw receipt list`
 
+use std::ops::ControlFlow;
+
 use crate::cli::stream::{JsonArray, Table};
 use crate::cli::{Exit, Ui, values};
 use crate::deploy::receipt::lookup::{self, Filter};
@@ -8,7 +10,6 @@ use crate::error::Result;
 use crate::model::{ChannelName, Status};
 use crate::time::UTC;
 use crate::workspace::Workspace;
-use std::ops::ControlFlow;
 
 /// List receipts, oldest first
 #[derive(clap::Args)]

@@ -3,9 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::cli::Open;
 use crate::cli::fleet::FleetFlags;
-use crate::cli::{Exit, Ui, github, values};
+use crate::cli::{Exit, Open, Ui, github, values};
 use crate::error::Result;
 use crate::overview::fleet::Roster;
 use crate::overview::text::fleet::Surveyed;

@@ -3,8 +3,7 @@
 use crate::cli::{Exit, Ui, values};
 use crate::error::Result;
 use crate::time::UTC;
-use crate::watchdog::history;
-use crate::watchdog::text;
+use crate::watchdog::{history, text};
 use crate::workspace::Workspace;
 
 /// Show how each past slot went

@@ -8,8 +8,7 @@ use clap::ArgGroup;
 use crate::cli::{Exit, Ui, values};
 use crate::error::Result;
 use crate::time::{Instant, Span};
-use crate::watchdog::pause;
-use crate::watchdog::text;
+use crate::watchdog::{pause, text};
 use crate::workspace::Workspace;
 
 #[derive(clap::Subcommand)]

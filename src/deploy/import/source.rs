@@ -7,10 +7,9 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use super::Mapping;
 use crate::error::{Context, Error, Result};
 use crate::sys::json::{self, Object};
-use crate::sys::limit;
 use crate::sys::rows::{Unreadable, whole_json};
-use crate::sys::table;
 use crate::sys::text::{self, LineCounter, NOT_UTF8};
+use crate::sys::{limit, table};
 
 /// The number of bytes at the start of a log that are examined to detect its format.
 const HEAD: u64 = 64 << 10;

@@ -1,5 +1,9 @@
 //! The commits that are not yet live, or that lie between two deploys.
 
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
 use super::{deploying, tip};
 use crate::deploy::graph::ChannelGraph;
 use crate::deploy::receipt::lookup;
@@ -9,8 +13,6 @@ use crate::ledger::Snapshot;
 use crate::model::ChannelName;
 use crate::time::Instant;
 use crate::workspace::Workspace;
-use serde::Serialize;
-use std::collections::BTreeSet;
 
 /// Which two states to compare. Each is named by a run's id, the start of a receipt's id, or a revision.
 pub struct ChangesRequest {

@@ -12,17 +12,15 @@ use self::tip::Tip;
 use super::graph::ChannelGraph;
 use super::rules::releases::holds::{self, HoldStatus};
 use super::rules::releases::{self, CommitGraph, way_back};
-use crate::config::Channel;
-use crate::config::Config;
+use crate::config::{Channel, Config};
+use crate::deploy::rules::deploys::{self, Ended};
 use crate::error::{Error, Result};
 use crate::ledger::Snapshot;
-use crate::model::ChannelName;
-use crate::workspace::Workspace;
-
-use crate::deploy::rules::deploys::{self, Ended};
 use crate::ledger::state::{Deployed, PerTarget, State};
+use crate::model::ChannelName;
 use crate::sys::text::join;
 use crate::time::Instant;
+use crate::workspace::Workspace;
 use crate::workspace::rules::subjects::channel_names;
 
 /// What one target of one channel is running.

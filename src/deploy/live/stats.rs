@@ -1,5 +1,6 @@
 //! How each channel's deploys have gone.
 
+use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
 use super::{chosen, results};
@@ -9,7 +10,6 @@ use crate::git::{Gap, Paths};
 use crate::model::ChannelName;
 use crate::time::{Instant, Span};
 use crate::workspace::Workspace;
-use foldhash::{HashMap, HashSet};
 
 /// One channel's figures.
 #[derive(Debug, Serialize)]
@@ -65,7 +65,6 @@ pub fn stats(
             change_failure_rate: deploys::failure_rate(ends),
             unknown: lead_times.as_ref().err().map(Gap::to_string),
             lead_time: lead_times.ok().and_then(deploys::median),
-
             longest_duration: durations.iter().copied().max(),
             median_duration: deploys::median(durations),
         })

@@ -1,13 +1,12 @@
 //! Accepting a run's result once, and auditing whether that has happened.
 
-use crate::model::Receipt;
 use std::collections::BTreeSet;
 
 use crate::deploy::rules::evidence::{Acceptance, Audit, Evidence};
 use crate::error::{Error, Result};
 use crate::ledger::policy::Purpose;
 use crate::ledger::{Consistency, Fallback, Snapshot, Stored, Transaction};
-use crate::model::{Body, ChannelName, Confirmation, Remark, RunId, same_version};
+use crate::model::{Body, ChannelName, Confirmation, Receipt, Remark, RunId, same_version};
 use crate::sys::secrets::Masker;
 use crate::sys::text::join;
 use crate::workspace::rules::subjects;

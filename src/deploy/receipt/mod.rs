@@ -11,9 +11,7 @@ pub mod write;
 use std::collections::BTreeSet;
 
 pub(crate) use self::completion::complete_success;
-
-use crate::config::ProbeUrl;
-use crate::config::{Channel, Config, ProbeSpec};
+use crate::config::{Channel, Config, ProbeSpec, ProbeUrl};
 use crate::error::Result;
 use crate::ledger::Snapshot;
 use crate::model::{ChannelName, Receipt, RunId, Target, WorkSubject};

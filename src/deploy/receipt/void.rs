@@ -1,8 +1,7 @@
 //! Withdrawing a receipt.
 
 use super::lookup::by_id;
-use crate::error::Error;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ledger::Consistency;
 use crate::model::{Body, Remark};
 use crate::sys::text::shell_word;

@@ -1,22 +1,20 @@
 //! Recording an outcome exactly once.
 
-use crate::git::Paths;
 use std::collections::BTreeMap;
 
 use super::{WorkRequest, checks};
 use crate::config::Config;
+use crate::deploy::rules::recording::{self, Proposal};
 use crate::error::Result;
+use crate::git::Paths;
 use crate::ledger::policy::Purpose;
 use crate::ledger::{Consistency, Snapshot, Stored};
 use crate::model::{Body, Origin, Receipt, Status};
-use crate::workspace::enclosing::{Enclosing, deployed_from};
-use crate::workspace::is_forgetful;
-use crate::workspace::rules::refusals::forgotten;
-use crate::workspace::{Workspace, Written};
-
-use crate::deploy::rules::recording::{self, Proposal};
 use crate::sys::secrets::stand_in;
 use crate::time::{Instant, Span};
+use crate::workspace::enclosing::{Enclosing, deployed_from};
+use crate::workspace::rules::refusals::forgotten;
+use crate::workspace::{Workspace, Written, is_forgetful};
 
 /// An outcome to record.
 pub struct WriteRequest {

@@ -2,10 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::Announce;
-use super::pulling;
 use super::rollback::{self, PlannedRollback, RollbackPlan};
-use super::{FollowUp, RunOutcome, RunRequest, Runner, Source, retrying};
+use super::{Announce, FollowUp, RunOutcome, RunRequest, Runner, Source, pulling, retrying};
 use crate::config::{Config, DEFAULT_CHANNEL};
 use crate::deploy::conclusion::{REFUSED, UNRECORDED};
 use crate::deploy::receipt::WorkRequest;
@@ -21,13 +19,13 @@ pub enum Progress<'a> {
     /// A rollback has been admitted, and is about to run.
     RollingBack(&'a PlannedRollback),
     /// A run that was asked for has ended.
-    Served(Served),
+    Ended(ChannelOutcome),
     /// The rollback that `auto_rollback` called for has ended.
-    RolledBack(Served),
+    RolledBack(ChannelOutcome),
 }
 
 /// The outcome of one channel's run.
-pub struct Served {
+pub struct ChannelOutcome {
     /// The channel, if the call makes several runs.
     pub one_of_several: Option<ChannelName>,
     pub outcome: Result<RunOutcome>,
@@ -36,7 +34,7 @@ pub struct Served {
     pub exit: u8,
 }
 
-impl Served {
+impl ChannelOutcome {
     fn new(one_of_several: Option<ChannelName>, outcome: Result<RunOutcome>) -> Self {
         let exit = match &outcome {
             Ok(RunOutcome::NothingToDo(_)) => 0,
@@ -129,11 +127,11 @@ pub fn run(
         } else {
             None
         };
-        let mut served = Served::new(one_of_several, outcome);
-        if request.waiting_ok && served.outcome.as_ref().is_err_and(|error| error.is_wait) {
-            served.exit = 0;
+        let mut ended = ChannelOutcome::new(one_of_several, outcome);
+        if request.waiting_ok && ended.outcome.as_ref().is_err_and(|error| error.is_wait) {
+            ended.exit = 0;
         }
-        let rollbacks = match served.receipt() {
+        let rollbacks = match ended.receipt() {
             Some(failure)
                 if is_unproven(failure) && config.channel(&failure.channel).auto_rollback =>
             {
@@ -142,11 +140,11 @@ pub fn run(
             _ => Ok(Vec::new()),
         };
         let will_roll_back = rollbacks.as_ref().is_ok_and(|it| !it.is_empty());
-        if let Ok(RunOutcome::Ran(finished)) = &served.outcome
+        if let Ok(RunOutcome::Ran(finished)) = &ended.outcome
             && let Ok((_, FollowUp::Armed { by, .. })) = finished.recorded
             && !will_roll_back
         {
-            served.retry_log = Some(retrying::detach(
+            ended.retry_log = Some(retrying::detach(
                 &workspace,
                 &program,
                 request,
@@ -154,18 +152,18 @@ pub fn run(
                 by,
             ));
         }
-        let mut is_cancelled = served.is_cancelled();
-        exit = served.exit_after(exit);
-        report(Progress::Served(served));
+        let mut is_cancelled = ended.is_cancelled();
+        exit = ended.exit_after(exit);
+        report(Progress::Ended(ended));
         let rollbacks = rollbacks.unwrap_or_else(|error| {
             workspace.warn(error.within("cannot roll back"));
             Vec::new()
         });
         for planned in rollbacks {
             let on_start = || report(Progress::RollingBack(&planned));
-            let served = Served::new(None, runner.run(&planned.request, on_start));
-            is_cancelled |= served.is_cancelled();
-            report(Progress::RolledBack(served));
+            let ended = ChannelOutcome::new(None, runner.run(&planned.request, on_start));
+            is_cancelled |= ended.is_cancelled();
+            report(Progress::RolledBack(ended));
         }
         if is_cancelled {
             break;
@@ -210,7 +208,7 @@ pub fn roll_back(
         nothing_to_do,
     } = rollback::plan(workspace, request)?;
     if let Some(why) = nothing_to_do {
-        report(Progress::Served(Served::new(
+        report(Progress::Ended(ChannelOutcome::new(
             None,
             Ok(RunOutcome::NothingToDo(why)),
         )));
@@ -219,13 +217,13 @@ pub fn roll_back(
     let mut exit = 0;
     for planned in &all {
         let on_start = || report(Progress::RollingBack(planned));
-        let served = Served::new(
+        let ended = ChannelOutcome::new(
             (all.len() > 1).then(|| planned.channel.clone()),
             runner.run(&planned.request, on_start),
         );
-        let is_cancelled = served.is_cancelled();
-        exit = served.exit_after(exit);
-        report(Progress::Served(served));
+        let is_cancelled = ended.is_cancelled();
+        exit = ended.exit_after(exit);
+        report(Progress::Ended(ended));
         if is_cancelled {
             break;
         }

@@ -3,8 +3,7 @@
 use super::Job;
 use crate::deploy::conclusion;
 use crate::deploy::receipt::complete_success;
-use crate::deploy::rules::Limits;
-use crate::deploy::rules::NextStep;
+use crate::deploy::rules::{Limits, NextStep};
 use crate::error::Result;
 use crate::ledger::{Stored, Transaction};
 use crate::model::{Body, Receipt, RecordId, Retry, RetryEvent};

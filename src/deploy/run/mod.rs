@@ -16,14 +16,14 @@ pub(crate) mod start;
 
 use std::ffi::OsString;
 
-pub use self::checkout::parking_note;
-pub use call::{Progress, Served, roll_back, run};
+pub use call::{ChannelOutcome, Progress, roll_back, run};
 pub(crate) use finish::record_result;
 pub use finish::{Finished, FollowUp};
 pub(crate) use job::Job;
 use runner::Runner;
 pub use source::Source;
 
+pub use self::checkout::parking_note;
 use super::receipt::WorkRequest;
 use crate::ledger::state::LivePosition;
 use crate::model::{Override, RecordId, Rollback};

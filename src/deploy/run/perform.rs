@@ -15,14 +15,13 @@ use crate::deploy::deps::npm;
 use crate::deploy::deps::stamp::Stamp;
 use crate::deploy::probe;
 use crate::deploy::rules::Started;
-use crate::error::Result;
-use crate::error::in_words;
+use crate::error::{Result, in_words};
 use crate::git::{Gap, Paths};
 use crate::ledger::{Consistency, Stored};
 use crate::model::{Body, Receipt, Status};
 use crate::process::child::Supervisor;
 use crate::process::output::logs::LogHead;
-use crate::process::output::{self, Passing, Recorder};
+use crate::process::output::{self, OutputMode, Recorder};
 use crate::sys::lock::Lock;
 use crate::sys::process::{self, Ending};
 use crate::sys::text::count;
@@ -164,15 +163,15 @@ fn record_output(
     if !is_wanted {
         return None;
     }
-    let passing = if job.request.output_on_failure {
-        Passing::OnFailure
+    let mode = if job.request.output_on_failure {
+        OutputMode::OnFailure
     } else if job.request.armed_by.is_some() {
         // A detached retry's output goes to a file, which is a log too.
-        Passing::Masked
+        OutputMode::Masked
     } else {
-        Passing::AtOnce
+        OutputMode::AtOnce
     };
-    Recorder::start(log.as_deref(), passing, job.request.divert_output)
+    Recorder::start(log.as_deref(), mode, job.request.divert_output)
         .inspect_err(warn)
         .ok()
 }

@@ -1,5 +1,6 @@
 //! Which commit a run deploys, and how the worktree gets there.
 
+use super::RunRequest;
 use crate::config::Config;
 use crate::deploy::graph::ChannelGraph;
 use crate::deploy::live;
@@ -12,8 +13,6 @@ use crate::model::{ChannelName, Origin, Override};
 use crate::time::{Instant, Span};
 use crate::workspace::Workspace;
 use crate::workspace::enclosing::Enclosing;
-
-use super::RunRequest;
 
 /// How long a pull may make no progress.
 const PULL_SILENCE: Span = Span::minutes(2);

@@ -15,10 +15,9 @@ use crate::ledger::state::Deployment;
 use crate::ledger::{Snapshot, Stored, Transaction};
 use crate::model::Body;
 use crate::time::Instant;
-use crate::workspace::Workspace;
 use crate::workspace::commits::Commits;
 use crate::workspace::rules::timetables::{self, Authority};
-use crate::workspace::{is_forgetful, lost_records, note_sighting, note_timetables};
+use crate::workspace::{Workspace, is_forgetful, lost_records, note_sighting, note_timetables};
 
 /// Applies the admission rule to the job, and adds the records that the decision calls for. Also returns the start
 /// record if the job is admitted.

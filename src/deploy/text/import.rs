@@ -1,10 +1,11 @@
 //! What an import did, or would do.
 
+use foldhash::HashMap;
+
 use crate::deploy::import::BadLine;
 use crate::deploy::receipt::import::Imported;
 use crate::sys::terminal::Text;
 use crate::sys::text::count;
-use foldhash::HashMap;
 
 /// How many kinds of fault are named on standard error.
 const MOST_SHOWN: usize = 20;

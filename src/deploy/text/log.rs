@@ -1,7 +1,8 @@
 //! What an attempt printed.
 
 use crate::deploy::log::AttemptLog;
-use crate::process::output::{last_lines, logs::LogHead};
+use crate::process::output::last_lines;
+use crate::process::output::logs::LogHead;
 use crate::sys::terminal::Text;
 use crate::time::UTC;
 

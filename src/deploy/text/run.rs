@@ -1,16 +1,15 @@
 //! What became of a run.
 
+use std::path::Path;
+
 use crate::config::Channel;
-use crate::deploy::run::{RunOutcome, Served};
-use crate::error::Error;
-use crate::error::Refusal;
+use crate::deploy::run::{ChannelOutcome, RunOutcome};
+use crate::error::{Error, Refusal};
 use crate::git::Head;
 use crate::model::{ChannelName, Receipt};
-use crate::sys::terminal::Text;
-use crate::sys::terminal::Tone;
+use crate::sys::terminal::{Text, Tone};
 use crate::sys::text::shell_word;
 use crate::time::Span;
-use std::path::Path;
 
 /// How an attempt ended.
 pub fn attempt(receipt: &Receipt) -> String {
@@ -35,8 +34,8 @@ pub fn attempt(receipt: &Receipt) -> String {
 }
 
 /// One line on one channel, for a CI job's page.
-pub fn summary(served: &Served) -> String {
-    match &served.outcome {
+pub fn summary(ended: &ChannelOutcome) -> String {
+    match &ended.outcome {
         Ok(RunOutcome::NothingToDo(why) | RunOutcome::Withdrawn { why, .. }) => why.clone(),
         Ok(RunOutcome::Ran(finished)) if finished.recorded.is_ok() => attempt(&finished.receipt),
         Ok(RunOutcome::Ran(finished)) => format!(

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use super::{Guard, Lineage, Medium, Place, Storage};
-use crate::error::in_words;
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, Result, in_words};
 
 /// The journal, locked against other writers. Never hold an `Appender` across a child process or a network call.
 pub struct Appender<'a> {

@@ -2,10 +2,9 @@
 //!
 //! No match in this module has a wildcard, so a new kind of record does not compile until it is classified here.
 
-use crate::model::ChannelName;
-use crate::model::SealedChannel;
 use crate::model::{
-    Body, IncidentEvent, Receipt, RetryEvent, Rollback, SealedRules, SendEvent, Status,
+    Body, ChannelName, IncidentEvent, Receipt, RetryEvent, Rollback, SealedChannel, SealedRules,
+    SendEvent, Status,
 };
 
 /// What the journal knows of the attempt that a receipt is about.

@@ -64,8 +64,11 @@ pub fn journal_in_force(repo: &Repo, has_seal: impl FnOnce(&Journal) -> bool) ->
     if let Some(path) = named.load(&Note::sealed_journal()) {
         return Journal::at(repo, &repo.common_dir().join(OsString::from_vec(path)));
     }
-    let usual = crate::sys::env("KITTYCLAW_JOURNAL").map(|_| Journal::usual(repo));
-    usual.filter(has_seal).unwrap_or(named)
+    if crate::sys::env("KITTYCLAW_JOURNAL").is_none() {
+        return named;
+    }
+    let usual = Journal::usual(repo);
+    if has_seal(&usual) { usual } else { named }
 }
 
 /// The refusal of an effect that the seal does not cover.

@@ -4,7 +4,6 @@
 //! directory, and is no more readable than the original.
 
 use std::fs;
-
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 

@@ -32,12 +32,11 @@ pub use self::outbox::{AnnouncedDeploy, Notice, NoticeKind, Outboxes, Topic};
 pub(super) use self::outcome::{Opening, Order};
 pub use self::outcome::{Outcome, Reading};
 pub use self::results::{LastResult, Results, WholeFailure};
-pub use self::targets::PerTarget;
-pub use self::timetables::Timetables;
-
 pub use self::sends::{SendAttempt, SendStage};
 pub use self::streak::{Armed, Streak, Tries, Unprobed};
 pub use self::successes::{LatestSuccesses, Success};
+pub use self::targets::PerTarget;
+pub use self::timetables::Timetables;
 use crate::ledger::journal::Place;
 use crate::ledger::policy::{self, Rejection, Seals};
 use crate::model::{

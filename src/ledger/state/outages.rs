@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::SiteFinding;
-use crate::model::{IncidentChange, IncidentEvent, Reason};
+use crate::model::{IncidentChange, IncidentEvent, Reason, SiteFinding};
 use crate::time::Instant;
 
 const MOST_OUTAGES: usize = 16;

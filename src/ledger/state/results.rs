@@ -121,11 +121,13 @@ impl Results {
         match status {
             Status::Failure => {
                 self.failing_since.get_or_insert((at, successes));
-                (self.last_failure, self.failures_in_a_row) =
-                    (self.last, self.failures_in_a_row.saturating_add(1))
+                self.last_failure = self.last;
+                self.failures_in_a_row = self.failures_in_a_row.saturating_add(1);
             }
             Status::Success => {
-                self.recovered_at = self.failing_since.take().map(|_| at).or(self.recovered_at);
+                if self.failing_since.take().is_some() {
+                    self.recovered_at = Some(at);
+                }
                 self.last_failure = None;
                 self.failures_in_a_row = 0;
                 // A rollback needs no key, so a successful rollback must not reset the counts that the retry cap

@@ -1,12 +1,11 @@
 //! Streaks: the consecutive attempts that have made no progress on one subject of one channel.
 
-use serde::{Deserialize, Serialize};
-
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
+
 use super::{OpenRun, PerTarget};
-use crate::model::same_version;
-use crate::model::{Cause, Receipt, Record, RecordId, RunId, Status, Target};
+use crate::model::{Cause, Receipt, Record, RecordId, RunId, Status, Target, same_version};
 use crate::time::Instant;
 
 /// The retry state of one subject of one channel: its streaks and its pending retries.
@@ -140,12 +139,13 @@ impl Streak {
         match receipt.status {
             Status::Success => return self.succeed(has_subject),
             Status::Failure => {
-                (self.failures, self.failed_at) = (self.failures.saturating_add(1), Some(record.at))
+                self.failures = self.failures.saturating_add(1);
+                self.failed_at = Some(record.at);
             }
             Status::Cancelled => {
-                self.attempts = self
-                    .attempts
-                    .saturating_sub((!has_subject && !is_sealed).into());
+                if !has_subject && !is_sealed {
+                    self.attempts = self.attempts.saturating_sub(1);
+                }
                 if receipt.is_stopped_by_hand() {
                     self.stop(record.at);
                 }

@@ -7,9 +7,8 @@ use tempfile::TempDir;
 
 use super::{at, scratch, start};
 use crate::error::Result;
-use crate::ledger::Filter;
 use crate::ledger::journal::Journal;
-use crate::ledger::{Consistency, Stored};
+use crate::ledger::{Consistency, Filter, Stored};
 use crate::model::{Body, Receipt, Status};
 use crate::sys::disk;
 use crate::sys::faults::{self, Fault};

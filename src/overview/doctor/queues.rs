@@ -44,7 +44,6 @@ impl Examination<'_> {
         let path = shell_word(&broken.path.to_string_lossy());
         let fix = match (broken.state, hooks.owner) {
             (HookState::NotExecutable, _) => format!("chmod +x {path}"),
-
             _ if let Some(manager) = broken.manager => format!(
                 "`kittyclaw hook install` prints the lines for {}",
                 manager.procedure()

@@ -11,11 +11,9 @@ use crate::model::NotifierName;
 use crate::notify;
 use crate::overview::init;
 use crate::sys::text::{join, shell_word};
-use crate::time::UTC;
-use crate::time::{Database, Zone};
+use crate::time::{Database, UTC, Zone};
 use crate::watchdog::RecentChecks;
-use crate::watchdog::rules::Health;
-use crate::watchdog::rules::default_rule;
+use crate::watchdog::rules::{Health, default_rule};
 use crate::workspace::rules::Calendar;
 use crate::workspace::rules::subjects::channel_names;
 

@@ -20,8 +20,7 @@ use crate::sys::text::{NOT_UTF8, decode};
 use crate::sys::{self, limit, path};
 use crate::time::Span;
 use crate::watchdog::rules::Health;
-use crate::workspace::folder_name;
-use crate::workspace::{Listener, Options, Workspace};
+use crate::workspace::{Listener, Options, Workspace, folder_name};
 
 /// The number of repositories worked on at once. A repository that has taken longer than `SLOW` is waiting for
 /// something, and no longer counts.
@@ -207,11 +206,13 @@ fn visit<T>(
             }
         });
     if let Ok(workspace) = &opened {
-        taken
+        let is_new = taken
             .lock()
             .ok()?
-            .insert(workspace.repo.common_dir().into())
-            .then_some(())?;
+            .insert(workspace.repo.common_dir().into());
+        if !is_new {
+            return None;
+        }
         let _ = sender.send((index, News::Named(workspace.name())));
     }
     Some(opened.and_then(|workspace| {

@@ -13,8 +13,7 @@ use crate::sys::text::join;
 use crate::sys::{self, digest, disk, limit, path};
 use crate::watchdog::check::{self, Checked};
 use crate::watchdog::rules::Verdict;
-use crate::workspace::folder_name;
-use crate::workspace::{Listener, Options, Workspace};
+use crate::workspace::{Listener, Options, Workspace, folder_name};
 
 /// The name of a fleet's own folder.
 pub(super) const FOLDER: &str = ".kittyclaw-fleet";

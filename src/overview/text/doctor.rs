@@ -22,8 +22,10 @@ pub fn diagnoses(findings: &[&Diagnosis]) -> Text {
     } else {
         table(["", "", ""], findings.iter().map(row))
     };
-    let text = text.lines(fixes.peek().map(|_| ""));
-    fixes.fold(text, |text, (name, fix)| {
+    if fixes.peek().is_none() {
+        return text;
+    }
+    fixes.fold(text.line(""), |text, (name, fix)| {
         text.tagged(Tone::Strong, format!("to mend {name}: "), fix)
     })
 }

@@ -3,11 +3,9 @@
 use serde::Serialize;
 
 use crate::error::Error;
-use crate::overview::fleet::FleetMember;
-use crate::overview::fleet::FleetStatus;
+use crate::overview::fleet::{FleetMember, FleetStatus};
 use crate::overview::status::Overview;
-use crate::sys::terminal::Tone;
-use crate::sys::terminal::{Cell, Text, table};
+use crate::sys::terminal::{Cell, Text, Tone, table};
 use crate::sys::text::{count, join};
 use crate::watchdog::rules::{Health, Verdict};
 

@@ -5,11 +5,9 @@ use crate::deploy::rules::RetryState;
 use crate::overview::status::Overview;
 use crate::sys::terminal::{Cell, Text, Tone, table};
 use crate::sys::text::{clip, excerpt, join};
-use crate::time::Instant;
-use crate::time::UTC;
+use crate::time::{Instant, UTC};
 use crate::watchdog::RecentChecks;
-use crate::watchdog::rules::Health;
-use crate::watchdog::rules::SlotOutcome;
+use crate::watchdog::rules::{Health, SlotOutcome};
 
 /// The maximum width of a name, which leaves room for the other columns in an 80-column terminal.
 pub(super) const NAME: usize = 18;

@@ -1,12 +1,13 @@
 //! What each kind of record says in the timeline.
 
+use serde::Serialize;
+
 use crate::ledger::Stored;
 use crate::model::{
     Author, Body, IncidentEvent, Receipt, RecordId, RetryEvent, SealChange, Status, Subject,
 };
 use crate::sys::text::join;
 use crate::time::{Instant, UTC};
-use serde::Serialize;
 
 /// One thing that happened.
 #[derive(Debug, Serialize)]
@@ -92,7 +93,7 @@ pub(super) fn of_receipt(
     receipt: &Receipt,
     is_job: bool,
 ) -> Option<TimelineEntry> {
-    let kind = receipt.work.rollback.map(|_| "a rollback".to_owned());
+    let rollback_note = receipt.work.rollback.is_some().then(|| "a rollback".into());
     let overrides = &receipt.work.overrides;
     let (happening, what) = match receipt.status {
         Status::Started if overrides.is_empty() => return None,
@@ -106,8 +107,8 @@ pub(super) fn of_receipt(
             Happening::Deploy,
             receipt.origin.dirty.then(|| "dirty".into()),
         ),
-        Status::Failure => (Happening::Failure, kind),
-        Status::Cancelled => (Happening::Cancelled, kind),
+        Status::Failure => (Happening::Failure, rollback_note),
+        Status::Cancelled => (Happening::Cancelled, rollback_note),
     };
     let targets = (!receipt.work.targets.is_empty())
         .then(|| format!("for {}", join(receipt.target_names(), ", ")));
@@ -156,10 +157,10 @@ pub(super) fn of_event(stored: &Stored) -> Option<TimelineEntry> {
             [until(pause.until), None],
         ),
         Body::Retry(retry) => {
-            let kind = if retry.event == RetryEvent::Reset {
-                Happening::Reset
-            } else {
-                Happening::Stop
+            let kind = match retry.event {
+                RetryEvent::Reset => Happening::Reset,
+                RetryEvent::Stopped => Happening::Stop,
+                RetryEvent::Armed | RetryEvent::Blocked | RetryEvent::Refused => return None,
             };
             (
                 kind,

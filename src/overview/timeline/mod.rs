@@ -2,24 +2,22 @@
 
 mod entry;
 
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::{ControlFlow, RangeInclusive};
+
+use foldhash::HashMap;
+
 pub use self::entry::{Happening, TimelineEntry};
 use self::entry::{of_event, of_receipt};
-use crate::config::Channel;
-use crate::config::Config;
+use crate::config::{Channel, Config};
 use crate::deploy::graph::ChannelGraph;
 use crate::error::Result;
-use crate::ledger::ResultList;
-use crate::ledger::state::Reading;
-use crate::ledger::state::{Deployed, PerTarget};
-use crate::ledger::{Filter, Snapshot, Stored};
+use crate::ledger::state::{Deployed, PerTarget, Reading};
+use crate::ledger::{Filter, ResultList, Snapshot, Stored};
 use crate::model::{ChannelName, RecordId, Subject};
 use crate::time::Instant;
 use crate::workspace::Workspace;
 use crate::workspace::rules::subjects;
-use foldhash::HashMap;
-use std::collections::BTreeMap;
-use std::collections::VecDeque;
-use std::ops::{ControlFlow, RangeInclusive};
 
 /// How many receipts are put in order at a time. Only so many entries are in memory.
 const BATCH: usize = 256;
@@ -98,7 +96,7 @@ fn tell(
             events.push_back(entry);
         }
     }
-    let mut teller = Teller {
+    let mut sequencer = Sequencer {
         workspace,
         config,
         snapshot,
@@ -117,11 +115,11 @@ fn tell(
     };
     snapshot.list(&filter, |stored| {
         // A batch never ends amid the receipts of one instant, which may be the parts of one result.
-        if teller.waiting.len() >= BATCH && stored.record.at > latest {
-            is_stopped = teller.tell_before(stored.record.at, visit)?.is_break();
+        if sequencer.waiting.len() >= BATCH && stored.record.at > latest {
+            is_stopped = sequencer.tell_before(stored.record.at, visit)?.is_break();
         }
         latest = stored.record.at;
-        teller.add(&stored);
+        sequencer.add(&stored);
         Ok(if is_stopped {
             ControlFlow::Break(())
         } else {
@@ -129,19 +127,19 @@ fn tell(
         })
     })?;
     if !is_stopped {
-        let _ = teller.tell_before(Instant::MAX, visit)?;
+        let _ = sequencer.tell_before(Instant::MAX, visit)?;
     }
     Ok(())
 }
 
 /// Puts entries in the order in which they were live, and says what each deploy added and took away.
-struct Teller<'a> {
+struct Sequencer<'a> {
     workspace: &'a Workspace,
     config: &'a Config,
     snapshot: &'a Snapshot,
     /// The entries that are not of receipts and have not been told, oldest first.
     events: VecDeque<TimelineEntry>,
-    channels: BTreeMap<ChannelName, Story>,
+    channels: BTreeMap<ChannelName, ChannelProgress>,
     /// The entries of the receipts that have not been told.
     waiting: HashMap<RecordId, TimelineEntry>,
     /// Only the first lookup may fetch: one fetch covers most of a history, and missing commits must not cost a fetch each.
@@ -150,13 +148,13 @@ struct Teller<'a> {
 
 /// How far one channel's part has been told.
 #[derive(Default)]
-struct Story {
+struct ChannelProgress {
     results: ResultList,
     /// What had been deployed by the last result that was told.
     deployments: Option<PerTarget<Deployed>>,
 }
 
-impl Teller<'_> {
+impl Sequencer<'_> {
     fn add(&mut self, stored: &Stored) {
         let Some(receipt) = stored.record.receipt().filter(|it| it.work.post.is_none()) else {
             return;
@@ -205,7 +203,7 @@ impl Teller<'_> {
     }
 
     /// Gives the entries of one channel's results before `end` their places and their commits.
-    fn describe(&mut self, name: &ChannelName, story: &mut Story, end: Instant) {
+    fn describe(&mut self, name: &ChannelName, story: &mut ChannelProgress, end: Instant) {
         let outcomes = story.results.take_before(end);
         let Some(first) = outcomes.first() else {
             return;

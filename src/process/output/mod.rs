@@ -37,12 +37,12 @@ struct Orders {
     pipes: [Option<i32>; 2],
     /// An existing file to append the output to.
     log: Option<std::ffi::OsString>,
-    passing: Passing,
+    mode: OutputMode,
 }
 
 /// How the command's output reaches `run`'s own streams.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Passing {
+pub enum OutputMode {
     AtOnce,
     /// The output is passed on line by line, with secrets masked as in the log.
     Masked,
@@ -62,8 +62,8 @@ impl Recorder {
     ///
     /// A stream that is a terminal is not redirected unless its output is withheld, since a pager or a prompt needs the
     /// real terminal. With `divert`, both streams go to standard error.
-    pub fn start(log: Option<&Path>, passing: Passing, divert: bool) -> io::Result<Self> {
-        let withhold = passing == Passing::OnFailure;
+    pub fn start(log: Option<&Path>, mode: OutputMode, divert: bool) -> io::Result<Self> {
+        let withhold = mode == OutputMode::OnFailure;
         let pipe = |is_terminal: bool| (withhold || !is_terminal).then(io::pipe).transpose();
         let destination = if divert {
             io::stderr().as_fd().try_clone_to_owned()?
@@ -85,7 +85,7 @@ impl Recorder {
                 .each_ref()
                 .map(|reader| reader.as_ref().map(AsRawFd::as_raw_fd)),
             log: log.map(Into::into),
-            passing,
+            mode,
         };
         let (control, theirs) = UnixStream::pair()?;
         control.set_read_timeout(Some(RELAY_WAIT))?;

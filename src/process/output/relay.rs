@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use super::excerpt::Excerpt;
-use super::{FAILED, Orders, Passing};
+use super::{FAILED, Orders, OutputMode};
 use crate::sys::secrets::Masker;
 
 /// The name of the hidden subcommand that runs the relay.
@@ -33,7 +33,6 @@ struct Stream {
     /// What has not been shown, while the output is withheld.
     withheld: Option<Excerpt>,
     is_masked: bool,
-
     is_open: bool,
 }
 
@@ -48,11 +47,7 @@ struct Log {
 
 /// Runs the relay as `orders` describe, until every writer has closed the pipes.
 pub fn relay(orders: &str) -> io::Result<()> {
-    let Orders {
-        pipes,
-        log,
-        passing,
-    } = serde_json::from_str(orders)?;
+    let Orders { pipes, log, mode } = serde_json::from_str(orders)?;
 
     // SIGXFSZ is caught, so that exceeding a file size limit loses only the log and does not kill the relay.
     signal_hook::flag::register(
@@ -76,9 +71,8 @@ pub fn relay(orders: &str) -> io::Result<()> {
             pipe: adopt(pipe?),
             out: out.ok(),
             unfinished_line: Vec::new(),
-            withheld: (passing == Passing::OnFailure).then(Excerpt::default),
-            is_masked: passing == Passing::Masked,
-
+            withheld: (mode == OutputMode::OnFailure).then(Excerpt::default),
+            is_masked: mode == OutputMode::Masked,
             is_open: true,
         })
     };

@@ -1,10 +1,12 @@
 //! Telling what the fields of some rows are for, by their names and by what they hold.
 
+use std::collections::BTreeSet;
+
+use unicode_segmentation::UnicodeSegmentation;
+
 use crate::config::words::plain;
 use crate::sys::json::Object;
 use crate::time::{self, DateOrder, Form, UTC, WrittenTime};
-use std::collections::BTreeSet;
-use unicode_segmentation::UnicodeSegmentation;
 
 /// The usual names of the label field, best first, as [`plain`] normalises them.
 const LABELS: &[&str] = &[

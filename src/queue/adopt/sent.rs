@@ -3,14 +3,12 @@
 use super::Worktree;
 use super::find::is_named_like_a_log;
 use crate::config::draft::Settings;
-use crate::config::words::is_shelved;
-use crate::config::words::went_out;
+use crate::config::words::{is_shelved, went_out};
 use crate::config::{Queue, SentList};
-use crate::queue::Document;
 use crate::queue::file::sent_list::SentIds;
-use crate::queue::format;
+use crate::queue::past::replay;
 use crate::queue::past::versions::VersionReader;
-use crate::queue::{Store, past::replay};
+use crate::queue::{Document, Store, format};
 use crate::sys::json::Object;
 
 const ENDINGS: [&str; 9] = [

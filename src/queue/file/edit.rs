@@ -205,10 +205,14 @@ impl Document {
             text.extend([&gap, source]);
         }
         let rest = &self.text[end..];
-        match (text.len() > open, ends.is_some()) {
-            (false, true) => text + rest.trim_start(),
-            (true, false) => text + self.line_end() + rest.trim_start(),
-            _ => text + rest,
+        let has_rows = text.len() > open;
+        let had_rows = ends.is_some();
+        if has_rows == had_rows {
+            text + rest
+        } else if has_rows {
+            text + self.line_end() + rest.trim_start()
+        } else {
+            text + rest.trim_start()
         }
     }
 

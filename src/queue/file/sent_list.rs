@@ -5,7 +5,8 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::config::words::{plain, went_out};
 use crate::config::{Format, SentList};
-use crate::queue::format::{folder, json::lines, to_json};
+use crate::queue::format::json::lines;
+use crate::queue::format::{folder, to_json};
 use crate::queue::{Post, Unreadable};
 use crate::sys::json::{self, Object};
 use crate::sys::table;

@@ -7,16 +7,14 @@ use crate::config::{Format, Queue, SentList};
 use crate::error::{Context, Error, Refusal, Result};
 use crate::git::{ObjectId, Repo};
 use crate::ledger::journal::{Journal, LockFile};
-use crate::queue::Document;
 use crate::queue::file::sent_list::SentIds;
 use crate::queue::format::{Converted, folder};
 use crate::queue::past::versions::{ReadVersion, VersionReader};
 use crate::queue::rules::sending::retire;
-use crate::queue::{Content, QueueState, Unreadable};
-use crate::sys::disk;
-use crate::sys::limit;
+use crate::queue::{Content, Document, QueueState, Unreadable};
 use crate::sys::lock::Lock;
 use crate::sys::text::{NOT_UTF8, decode};
+use crate::sys::{disk, limit};
 
 /// A queue's files in one worktree.
 pub struct Store<'a> {

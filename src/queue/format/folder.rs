@@ -1,12 +1,12 @@
 //! A queue kept as a folder with one file per post. A file is Markdown or plain text with optional front matter, or a
 //! single JSON, YAML or TOML object.
 
-use super::{Converted, to_json, with_defaults};
 use std::ops::Range;
 
 use unicode_normalization::UnicodeNormalization;
 
 use super::marking::{self, RowAt};
+use super::{Converted, to_json, with_defaults};
 use crate::config::{Format, Queue};
 use crate::sys::json::Object;
 use crate::sys::text::{NOT_UTF8, decode};

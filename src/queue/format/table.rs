@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use super::Converted;
-use super::Edits;
+use super::{Converted, Edits};
 use crate::error::{Error, Result};
 use crate::sys::json::{self, Object};
 use crate::sys::rows::Unreadable;

@@ -126,7 +126,6 @@ pub enum Owner {
 pub struct Hooks<'a> {
     repo: &'a Repo,
     dir: PathBuf,
-
     pub owner: Owner,
 }
 

@@ -8,7 +8,8 @@ use crate::git::{Node, ObjectId, Objects, Repo, TreeEntry};
 use crate::queue::file::row::Content;
 use crate::queue::file::sent_list::SentIds;
 use crate::queue::format::{Converted, folder};
-use crate::queue::{Document, Unreadable, past::cache};
+use crate::queue::past::cache;
+use crate::queue::{Document, Unreadable};
 use crate::sys::limit;
 use crate::time::Instant;
 

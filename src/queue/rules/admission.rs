@@ -6,8 +6,7 @@ use crate::ledger::state::Frozen;
 use crate::queue::{Post, QueueState};
 use crate::sys::process::Ending;
 use crate::time::Span;
-use crate::workspace::rules::LostRecords;
-use crate::workspace::rules::refusals;
+use crate::workspace::rules::{LostRecords, refusals};
 
 /// The conditions that can block every post of one queue.
 pub struct Obstacles<'a> {

@@ -3,8 +3,7 @@
 use crate::error::Error;
 use crate::queue::check::{Findings, Version};
 use crate::queue::rules::checks::violation::{Rule, Violation};
-use crate::sys::terminal::explain;
-use crate::sys::terminal::{Text, Tone};
+use crate::sys::terminal::{Text, Tone, explain};
 use crate::sys::text::{count, shell_word};
 
 /// The number of breaches of one rule that the text shows. It counts the rest.

@@ -69,7 +69,12 @@ pub fn csv(lines: Vec<HistoryLine>, with_subject: bool) -> csv::Result<Vec<u8>> 
     let mut writer = csv::WriterBuilder::new()
         .has_headers(false)
         .from_writer(&mut bytes);
-    writer.write_record(&COLUMNS[..COLUMNS.len() - usize::from(!with_subject)])?;
+    let [other_columns @ .., _subject] = &COLUMNS;
+    writer.write_record(if with_subject {
+        &COLUMNS[..]
+    } else {
+        other_columns
+    })?;
     for line in lines {
         // A spreadsheet would run a cell that starts like a formula.
         let inert = |text: String| {

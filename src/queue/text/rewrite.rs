@@ -8,10 +8,8 @@ use crate::config::Queue;
 use crate::queue::rewrite::Rewritten;
 use crate::queue::{Entry, QueueState};
 use crate::sys::terminal::{Text, table};
-use crate::sys::text::count;
-use crate::sys::text::excerpt;
-use crate::time::Hours;
-use crate::time::Zoned;
+use crate::sys::text::{count, excerpt};
+use crate::time::{Hours, Zoned};
 
 /// A plan that has been carried out, or only tried.
 pub struct BeforeAndAfter<'a> {

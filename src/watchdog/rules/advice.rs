@@ -2,15 +2,12 @@
 
 use super::offset::Offset;
 use crate::config::Channel;
-use crate::deploy::rules::{RetryState, RetryStatus};
-use crate::deploy::rules::{failing, last_failure};
+use crate::deploy::rules::{RetryState, RetryStatus, failing, last_failure};
 use crate::error::Refusal;
-use crate::ledger::state::LastResult;
-use crate::ledger::state::{ChannelState, Deployed};
+use crate::ledger::state::{ChannelState, Deployed, LastResult};
 use crate::model::{Cause, Reason, Status};
 use crate::sys::text::shell_word;
-use crate::time::Instant;
-use crate::time::Span;
+use crate::time::{Instant, Span};
 use crate::workspace::rules::Need;
 
 /// One sentence that says whether to redeploy, with the command to type. `reasons` are the verdict's.

@@ -1,12 +1,12 @@
 //! How each past slot of a channel went.
 
-use crate::ledger::state::Outcome;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use serde::Serialize;
 
 use crate::config::Cadence;
+use crate::ledger::state::Outcome;
 use crate::time::{Instant, Span};
 use crate::workspace::rules::Calendar;
 use crate::workspace::rules::calendar::Era;

@@ -3,8 +3,7 @@
 use super::watching::why_quiet;
 use crate::config::Config;
 use crate::ledger::state::{Incident, State};
-use crate::model::Level;
-use crate::model::Subject;
+use crate::model::{Level, Subject};
 use crate::time::Instant;
 
 /// The subjects of the open incidents that nobody knows of: their notices have failed, or no notifier is routed to them.

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::default_rule;
-use super::{Health, Verdict};
+use super::{Health, Verdict, default_rule};
 use crate::config::{Cadence, Channel, ChannelKind, Config, FILE_NAME};
 use crate::error::{Error, Result};
 use crate::ledger::state::State;

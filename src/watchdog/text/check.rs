@@ -3,8 +3,7 @@
 use crate::error::Error;
 use crate::model::Subject;
 use crate::sys::terminal::{Cell, Text, table};
-use crate::sys::text::excerpt;
-use crate::sys::text::join;
+use crate::sys::text::{excerpt, join};
 use crate::watchdog::check::{Checked, IncidentNews};
 use crate::watchdog::rules::{Health, Verdict};
 

@@ -3,11 +3,9 @@
 use crate::ledger::state::{Incident, Phase};
 use crate::sys::terminal::{Cell, Text, table};
 use crate::sys::text::join;
-use crate::time::Instant;
-use crate::time::UTC;
+use crate::time::{Instant, UTC};
 use crate::watchdog::rules::Health;
-use crate::watchdog::rules::incidents::IncidentHistory;
-use crate::watchdog::rules::incidents::IncidentMoment;
+use crate::watchdog::rules::incidents::{IncidentHistory, IncidentMoment};
 
 pub fn list(listed: &[Incident], only_open: bool, now: Instant) -> Text {
     if listed.is_empty() {
@@ -51,7 +49,7 @@ pub fn show(story: &IncidentHistory) -> Text {
         [
             moment.at.in_zone(UTC).into(),
             moment.event.into(),
-            Cell::maybe(moment.by.actor.as_ref().map(|_| &moment.by)),
+            Cell::maybe(moment.by.actor.is_some().then_some(&moment.by)),
             moment.message.as_deref().unwrap_or_default().into(),
         ]
     };

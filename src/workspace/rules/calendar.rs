@@ -3,12 +3,13 @@
 //! An excuse covers only its own period, and never hides an earlier miss. A config change hides none either: each slot
 //! is judged by the rule that was in force at its time.
 
+use std::time::Duration;
+
 use super::Need;
 use crate::config::{Cadence, Channel};
 use crate::ledger::state::State;
 use crate::model::{ChannelName, Subject};
 use crate::time::{Instant, Schedule, Span};
-use std::time::Duration;
 
 /// The most consecutive excuses that are followed. A longer chain is a mistake, such as a window that never closes.
 pub(super) const MOST_EXCUSES: usize = 2000;

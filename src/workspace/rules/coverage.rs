@@ -25,10 +25,10 @@ impl<'a> Need<'a> {
     /// Whether each of `targets` has the required success or, if `targets` is empty, whether any success qualifies.
     pub fn is_met(self, state: &ChannelState, targets: &[String]) -> bool {
         let needed = self.among(targets);
-        let is_for_none = needed.is_empty()
+        let were_all_added_later = needed.is_empty()
             && !targets.is_empty()
             && self.past_targets.is_some_and(|past| !past.is_empty());
-        is_for_none || covered_at(state, &needed, self.slot.is_some()) >= Some(self.since)
+        were_all_added_later || covered_at(state, &needed, self.slot.is_some()) >= Some(self.since)
     }
 
     /// The members of `targets` that the requirement applies to. A target that was added later has missed nothing.
@@ -55,12 +55,14 @@ impl<'a> Need<'a> {
 /// The latest time since which every target has had a success.
 fn covered_at(state: &ChannelState, targets: &[String], by_start: bool) -> Option<Instant> {
     let time = |success: &Success| if by_start { success.began } else { success.at };
+    if targets.is_empty() {
+        return state.successes.all().map(time).max();
+    }
     let of_each = targets
         .iter()
         .map(|target| state.successes.of(target).map(time).max());
-    of_each
-        .min()
-        .unwrap_or_else(|| state.successes.all().map(time).max())
+    // A target without a success is `None`, which is the least.
+    of_each.min().flatten()
 }
 
 /// The next deadline that the channel will miss unless it has another success.

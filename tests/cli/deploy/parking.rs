@@ -2,8 +2,7 @@
 
 use serde_json::json;
 
-use crate::deploy::releases::at;
-use crate::deploy::releases::{SERVE, change, committed, refuses, served, shipped, version};
+use crate::deploy::releases::{SERVE, at, change, committed, refuses, served, shipped, version};
 use crate::support::Repo;
 
 /// A repository that has deployed `good`, and then `bad`.

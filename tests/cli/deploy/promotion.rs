@@ -1,11 +1,12 @@
 //! Promotion from one channel to another, and why uncommitted edits are no release.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use crate::deploy::releases::{
     SERVE, SHIP, at, change, committed, refuses, served, shipped, version,
 };
 use crate::support::Repo;
 use crate::support::server::Server;
-use std::sync::atomic::Ordering::Relaxed;
 
 const PROMOTE: &str = "run --channel prod --from staging";
 

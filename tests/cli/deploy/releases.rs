@@ -2,8 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::JOURNAL;
-use crate::support::{Repo, column};
+use crate::support::{JOURNAL, Repo, column};
 
 /// A channel's command, which notes the commit that is checked out where it runs.
 pub const SHIP: &str = "command = ['sh', '-c', 'git rev-parse HEAD >>$HOME/shipped']\n";

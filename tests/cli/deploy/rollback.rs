@@ -3,10 +3,8 @@
 use serde_json::json;
 use ssh_key::LineEnding;
 
-use crate::deploy::releases::served;
-use crate::deploy::releases::{SHIP, change, committed, refuses, shipped};
-use crate::support::column;
-use crate::support::{DAILY, JOURNAL, Repo, assert_has};
+use crate::deploy::releases::{SHIP, change, committed, refuses, served, shipped};
+use crate::support::{DAILY, JOURNAL, Repo, assert_has, column};
 
 const TOMORROW: &str = "2026-08-31T09:00:00Z";
 

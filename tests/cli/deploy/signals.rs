@@ -1,14 +1,16 @@
 //! Timeouts, signals and terminals, with real child processes.
 
-use crate::deploy::running::{WAIT, deploying, last_receipt, signal, start};
-use crate::support::server::Server;
-use crate::support::{JOURNAL, Repo, assert_has, column, wait_until};
-use nix::sys::signal::Signal;
-use serde_json::{Value, json};
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
+
+use nix::sys::signal::Signal;
+use serde_json::{Value, json};
+
+use crate::deploy::running::{WAIT, deploying, last_receipt, signal, start};
+use crate::support::server::Server;
+use crate::support::{JOURNAL, Repo, assert_has, column, wait_until};
 
 /// Whether any process still has the repository's FIFO open for writing.
 fn has_writer(mut fifo: &File) -> bool {

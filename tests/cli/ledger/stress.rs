@@ -1,11 +1,10 @@
 //! Killed writers, and input past each limit.
 
-use crate::support::Ran;
 use std::process::Stdio;
 use std::time::Duration;
 
 use crate::support::queue::STOCK;
-use crate::support::{JOURNAL, Repo, column};
+use crate::support::{JOURNAL, Ran, Repo, column};
 
 #[test]
 fn hundreds_of_killed_writers_lose_no_acknowledged_receipt() {

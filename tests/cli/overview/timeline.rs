@@ -1,10 +1,9 @@
 //! `timeline`, and what was live at a time.
 
-use crate::support::Repo;
 use serde_json::json;
 
 use crate::deploy::releases::{change, committed};
-use crate::support::{assert_has, column};
+use crate::support::{Repo, assert_has, column};
 use crate::watchdog::timetables::on;
 
 /// A night on which a bad commit went past a freeze, and was rolled back.

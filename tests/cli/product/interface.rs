@@ -348,17 +348,14 @@ fn status_points_only_to_a_log_that_was_kept() {
 }
 
 #[test]
-fn the_readmes_line_records_a_failure_and_keeps_the_exit_code() {
+fn the_readmes_line_records_a_failure() {
     let line = include_str!("../../../README.md")
         .split('`')
-        .find(|it| it.starts_with("trap "))
+        .find(|it| it.starts_with("./deploy.sh; "))
         .unwrap();
     let repo = Repo::new();
-    repo.script(
-        "deploy.sh",
-        &format!("{line}\nset -e\nsh -c 'exit 7'\necho done"),
-    );
-    repo.sh("./deploy.sh").exits(7);
+    repo.script("deploy.sh", "exit 7");
+    repo.sh(line).exits(0);
     assert_has(
         &repo.records()[0],
         json!({ "status": "failure", "exitCode": 7 }),

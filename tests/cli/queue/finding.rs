@@ -1,9 +1,10 @@
 //! Which file `init` takes for the queue, and when it asks. All the data is made up.
 
+use serde_json::{Value, json};
+
 use crate::queue::learning::{DATED, bot, daily, settings};
 use crate::support::assert_has;
 use crate::support::queue::{lines, text};
-use serde_json::{Value, json};
 
 #[test]
 fn init_reads_each_format_under_its_usual_names() {

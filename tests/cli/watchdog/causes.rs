@@ -1,10 +1,10 @@
 //! Each cause of trouble is told, and told once.
 
-use crate::support::server::Server;
 use serde_json::json;
 
 use super::paging::{PAGER, SITE, play, told};
 use super::timetables::on;
+use crate::support::server::Server;
 use crate::support::{Repo, assert_has};
 
 /// A channel that has been slow since midnight, which is an open warning that someone was told of.

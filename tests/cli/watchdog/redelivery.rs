@@ -1,9 +1,10 @@
 //! What becomes of a notice that cannot be delivered at once.
 
+use serde_json::json;
+
 use crate::support::Repo;
 use crate::support::server::{Answer, Server};
 use crate::watchdog::notices::{CHANNEL, TOKEN, events, hooked, minute};
-use serde_json::json;
 
 #[test]
 fn a_500_or_a_hang_is_retried_with_backoff_and_in_order() {

@@ -5,8 +5,7 @@ use crate::deploy::rules::releases::{first_few, holds, keeping, way_back};
 use crate::error::{Error, Refusal};
 use crate::ledger::state::{Deployed, LivePosition};
 use crate::model::Rollback;
-use crate::sys::text::join;
-use crate::sys::text::shell_word;
+use crate::sys::text::{join, shell_word};
 
 /// What the admission rule asks about the worktree. Each question may start git, so it is asked only if a row needs it.
 pub trait Checkout {

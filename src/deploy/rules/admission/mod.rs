@@ -11,17 +11,14 @@ use std::cell::Cell;
 pub use self::commits::{Checkout, LeftBranch, positions};
 use super::releases::CommitGraph;
 use super::releases::promotion::Upstream;
-
 use super::{CapCause, Limits, LocalRuns};
 use crate::config::Channel;
 use crate::error::{Error, Refusal};
-use crate::ledger::state::LivePosition;
-use crate::ledger::state::{ChannelState, Frozen, Unprobed};
+use crate::ledger::state::{ChannelState, Frozen, LivePosition, Unprobed};
 use crate::model::{Cause, Override, Receipt, RecordId, Retry, RetryEvent, Status};
 use crate::sys::text::shell_word;
 use crate::time::Instant;
-use crate::workspace::rules::refusals::forgotten;
-use crate::workspace::rules::refusals::frozen;
+use crate::workspace::rules::refusals::{forgotten, frozen};
 use crate::workspace::rules::{LostRecords, Need};
 
 /// An attempt that wants to start.

@@ -30,7 +30,6 @@ pub struct OpenRun {
     pub dismissed: bool,
     /// Whether the run's command has written a step.
     pub has_steps: bool,
-
     /// The run that was the channel's unfinished run when this run started. Withdrawing this run restores that one.
     displaced: Option<Box<(RunId, OpenRun)>>,
     seq: u64,
@@ -106,7 +105,6 @@ impl ChannelState {
                 .collect(),
             dismissed: false,
             has_steps: false,
-
             displaced: self.unfinished.as_ref().and_then(|id| {
                 let run = OpenRun {
                     displaced: None,

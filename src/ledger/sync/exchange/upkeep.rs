@@ -22,14 +22,14 @@ impl Exchange<'_> {
         }
         if self.cursor.is_level {
             self.remote.pack(&|| {
-                let (volumes, walk) = self.unbound()?;
+                let (volumes, walk) = self.volumes_and_later_commits()?;
                 Ok(volumes.and(walk.commits.last().copied()))
             });
         }
     }
 
     /// The remote's volumes, and its commits that are not in them.
-    fn unbound(&self) -> Result<(Option<Volumes>, Walk)> {
+    fn volumes_and_later_commits(&self) -> Result<(Option<Volumes>, Walk)> {
         let of_tip = Volumes::newest(self.remote, self.tip.as_slice())?;
         let walk = commits::walk(
             self.remote,
@@ -44,8 +44,10 @@ impl Exchange<'_> {
 
     fn add_volumes(&mut self) -> Result<(), SyncFailure> {
         let remote = self.remote;
-        let (mut earlier, mut walk) = self.unbound()?;
+        let (mut earlier, mut walk) = self.volumes_and_later_commits()?;
+        // Without sound volumes to build on, they are written anew from the first commit, if that can be had.
         if self.lacks_volumes || earlier.is_none() && walk.next.is_some() {
+            // A clone that found no volumes has fetched every commit already.
             if !self.lacks_volumes {
                 remote.fetch(Reach::All, self.timeout)?;
             }

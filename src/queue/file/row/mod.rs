@@ -220,10 +220,13 @@ impl Post {
 
     /// The reason why the post cannot be sent until it is edited, if there is one.
     pub fn unfit(&self) -> Option<Skip> {
-        self.placeholder
-            .as_ref()
-            .map(|_| Skip::Placeholder)
-            .or(self.excess.as_ref().map(|_| Skip::TooLong))
+        if self.placeholder.is_some() {
+            Some(Skip::Placeholder)
+        } else if self.excess.is_some() {
+            Some(Skip::TooLong)
+        } else {
+            None
+        }
     }
 
     pub(in crate::queue) fn shingles(&self) -> &Shingles {

@@ -6,8 +6,7 @@ use std::sync::{Arc, OnceLock};
 use unicode_normalization::UnicodeNormalization;
 
 use super::{Bad, BadKind, Content, Label, Post, flags, last_of_day};
-use crate::config::words;
-use crate::config::{Queue, Undated};
+use crate::config::{Queue, Undated, words};
 use crate::queue::rules::checks::length;
 use crate::queue::rules::schedule::order;
 use crate::sys::json::{self, Object};

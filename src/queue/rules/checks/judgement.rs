@@ -1,11 +1,12 @@
 //! All the violations in one version of a queue, and which of them block a commit.
 
+use std::collections::BTreeMap;
+
 use crate::config::Queue;
 use crate::queue::rules::checks::rules;
 use crate::queue::rules::checks::violation::{Breach, Rule, Violation};
 use crate::queue::{Document, LoadedQueue, Sent, Unreadable};
 use crate::time::Instant;
-use std::collections::BTreeMap;
 
 /// All the violations in one version of a queue.
 pub struct Judgement {

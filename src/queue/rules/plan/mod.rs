@@ -9,8 +9,9 @@ mod swap;
 #[cfg(test)]
 mod tests;
 
-pub use add::NewRows;
+use std::collections::BTreeMap;
 
+pub use add::NewRows;
 pub use swap::{Media, News};
 
 use super::checks::rules;
@@ -20,7 +21,6 @@ use crate::queue::format::{Edits, object};
 use crate::queue::{Document, Entry, QueueState};
 use crate::sys::json::{self, Object};
 use crate::sys::text::{clip, count};
-use std::collections::BTreeMap;
 
 /// A queue's next version, with the affected rows and the warnings to report.
 pub struct Plan {

@@ -38,7 +38,7 @@ pub struct Lag {
     pub troubles: Vec<(Trouble, String)>,
     /// What is behind the lag or the drift.
     pub cause: LagCause,
-    /// What the posting job is doing. It is only looked into if the queue lags.
+    /// What the posting job is doing. It is `Unknown` until `job.rs` looks into a queue that lags.
     pub job: JobState,
     /// The number of rows that are set aside, on any network.
     pub set_aside: usize,
@@ -153,6 +153,7 @@ impl<'a> Projection<'a> {
             .entries
             .iter()
             .filter(|entry| !entry.is_partly_sent)
+            // Reversed, so that the first of equal rows wins.
             .rev()
             .max_by_key(|entry| entry.drift())?;
         let drift = entry
@@ -230,7 +231,7 @@ impl<'a> Projection<'a> {
             runway,
             troubles,
             cause: match late_row {
-                Some(entry) if !self.why(&entry).is_empty() => LagCause::HeldRow,
+                Some(entry) if self.hold_reason(&entry).is_some() => LagCause::HeldRow,
                 Some(entry) if entry.is_partly_sent => LagCause::NetworkBehind,
                 _ => LagCause::Backlog,
             },
@@ -338,7 +339,14 @@ impl<'a> Projection<'a> {
         format!("{} ({place})", excerpt(entry.row.id(), 40))
     }
 
+    /// The end of a sentence about a late row, if the job passes over the row.
     fn why(&self, entry: &Entry<'_>) -> String {
+        self.hold_reason(entry)
+            .map(|cause| format!(", and is skipped because {cause}"))
+            .unwrap_or_default()
+    }
+
+    fn hold_reason(&self, entry: &Entry<'_>) -> Option<String> {
         let embargo = entry
             .row
             .post()
@@ -349,9 +357,6 @@ impl<'a> Projection<'a> {
                 post.due().in_zone(self.state.queue.zone)
             )
         });
-        let cause = entry.skip.map(|skip| skip.describe().into()).or(embargo);
-        cause
-            .map(|cause| format!(", and is skipped because {cause}"))
-            .unwrap_or_default()
+        entry.skip.map(|skip| skip.describe().into()).or(embargo)
     }
 }

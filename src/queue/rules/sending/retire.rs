@@ -5,8 +5,7 @@ use serde_json::Value;
 use crate::config::{Format, Queue};
 use crate::error::{Error, Result};
 use crate::queue::format::marking::{self, RowAt};
-use crate::queue::format::{Edits, object};
-use crate::queue::format::{Layout, folder};
+use crate::queue::format::{Edits, Layout, folder, object};
 use crate::queue::{Document, QueueState};
 use crate::sys::json::Object;
 
