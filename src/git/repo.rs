@@ -56,6 +56,19 @@ impl Repo {
         })
     }
 
+    /// The submodule at `path` in this worktree, if it is checked out. The environment's variables are about the outer
+    /// repository, so they are ignored.
+    pub(super) fn submodule(&self, path: &str) -> Option<Self> {
+        let folder = self.worktree()?.join(path);
+        let gix = gix::open_opts(&folder, gix::open::Options::isolated()).ok()?;
+        Some(Self {
+            common_dir: fs::canonicalize(gix.common_dir()).ok()?,
+            gix,
+            git: Git::at(&folder),
+            worktree: Some(folder),
+        })
+    }
+
     /// Makes an empty bare repository in `dir`.
     #[cfg(test)]
     pub fn create_bare(dir: &Path) -> Self {

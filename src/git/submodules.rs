@@ -5,9 +5,16 @@ use std::path::{Path, PathBuf};
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
-use super::{Gap, Graph, ObjectId, Paths, Repo};
+use super::{Gap, Graph, ObjectId, Paths, Repo, TreeEntry};
 use crate::error::{Context, Result};
 use crate::sys::disk;
+
+/// A submodule that is checked out, and the commit that it is to be brought to.
+pub(super) struct MovingSubmodule {
+    pub path: String,
+    pub repo: Repo,
+    pub to: ObjectId,
+}
 
 impl Repo {
     /// Notes that the worktree is about to move. Until [`Self::finish_checkout`], its files cannot be trusted to be HEAD's.
@@ -26,21 +33,78 @@ impl Repo {
     }
 
     /// The submodules of HEAD that `commit` lacks.
-    pub fn submodules_lacking_in(
+    pub(super) fn submodules_lacking_in(
         &self,
         commit: ObjectId,
         graph: &mut Graph,
     ) -> Result<Vec<String>, Gap> {
         let mut diffs = graph.diff(self.head()?, commit, Paths::ALL)?;
-        diffs.retain(|it| {
-            it.old.is_some_and(|old| old.mode.is_commit())
-                && !it.new.is_some_and(|new| new.mode.is_commit())
-        });
+        diffs.retain(|it| gitlink(it.old).is_some() && gitlink(it.new).is_none());
         Ok(diffs.iter().map(|it| it.path.to_string()).collect())
     }
 
+    /// The submodules of which HEAD and `commit` name different commits.
+    pub(super) fn submodules_moving_to(
+        &self,
+        commit: ObjectId,
+        graph: &mut Graph,
+    ) -> Result<Vec<MovingSubmodule>, Gap> {
+        let diffs = graph.diff(self.head()?, commit, Paths::ALL)?;
+        let moving = diffs.iter().filter(|it| gitlink(it.old).is_some());
+        Ok(Vec::from_iter(moving.filter_map(|it| {
+            let path = it.path.to_string();
+            Some(MovingSubmodule {
+                to: gitlink(it.new)?,
+                repo: self.submodule(&path)?,
+                path,
+            })
+        })))
+    }
+
+    /// Sets aside the submodules that `commit` lacks, at any depth.
+    pub fn set_aside_for(&self, commit: ObjectId, graph: &mut Graph) -> Result<()> {
+        let lacking = self.submodules_lacking_in(commit, graph);
+        for path in lacking.map_err(|gap| gap.to_string())? {
+            self.set_submodule_aside(&path)?;
+        }
+        let moving = self.submodules_moving_to(commit, graph);
+        for MovingSubmodule { repo, to, .. } in moving.map_err(|gap| gap.to_string())? {
+            let mut graph = Graph::new(&repo);
+            // A commit that the submodule has yet to fetch cannot be looked into.
+            if graph.knows(to) {
+                repo.set_aside_for(to, &mut graph)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The submodules that are untouched since the last move put them in place, although HEAD now names other commits.
+    /// `git switch -` leaves them so after a rollback.
+    pub fn stranded_submodules(&self) -> Vec<String> {
+        let note = fs::read_to_string(self.placed_note()).unwrap_or_default();
+        let (Ok(placed_for), Ok(Some(head))) = (note.parse(), self.head()) else {
+            return Vec::new();
+        };
+        let diffs = Graph::new(self).diff(Some(placed_for), head, Paths::ALL);
+        let is_untouched = |path: &str, placed: ObjectId| {
+            self.submodule(path).is_some_and(|repo| {
+                let status = ["status", "--porcelain", "--untracked-files=no"];
+                let edits = || repo.in_worktree(&status)?.output();
+                repo.head().ok() == Some(Some(placed)) && edits().is_ok_and(|it| it.is_empty())
+            })
+        };
+        let changed = diffs
+            .into_iter()
+            .flatten()
+            .filter(|it| gitlink(it.new).is_some());
+        Vec::from_iter(changed.filter_map(|it| {
+            let path = it.path.to_string();
+            is_untouched(&path, gitlink(it.old)?).then_some(path)
+        }))
+    }
+
     /// Moves a submodule's files out of the worktree. Git would leave them there, and they would be deployed.
-    pub fn set_submodule_aside(&self, path: &str) -> Result<()> {
+    fn set_submodule_aside(&self, path: &str) -> Result<()> {
         let folder = self.require_worktree()?.join(path);
         if is_vacant(&folder) {
             return Ok(());
@@ -72,6 +136,21 @@ impl Repo {
         self.bring_back_submodules()?;
         if self.require_worktree()?.join(".gitmodules").exists() {
             self.check_out_submodules(&[])?;
+            let head = self.head()?.map(|id| id.to_string()).unwrap_or_default();
+            disk::keep(&self.placed_note(), head.as_bytes(), self.sharing())
+                .context(|| "cannot note where the submodules are")?;
+        }
+        Ok(())
+    }
+
+    /// Undoes what an earlier move did to the submodules, once someone has moved HEAD on.
+    pub fn catch_up_submodules(&self) -> Result<()> {
+        self.bring_back_submodules()?;
+        for path in self.stranded_submodules() {
+            self.check_out_submodules(&[&format!(":(literal){path}")])?;
+        }
+        if self.parking().is_none() {
+            let _ = fs::remove_file(self.placed_note());
         }
         Ok(())
     }
@@ -127,9 +206,19 @@ impl Repo {
         self.own_git_dir().join("kittyclaw-submodules")
     }
 
+    /// The file that names the commit for which the submodules were last put in place.
+    fn placed_note(&self) -> PathBuf {
+        self.own_git_dir().join("kittyclaw-submodules-placed")
+    }
+
     fn checkout_note(&self) -> PathBuf {
         self.own_git_dir().join("kittyclaw-moving")
     }
+}
+
+/// The commit of a submodule; `None` for any other entry.
+fn gitlink(entry: Option<TreeEntry>) -> Option<ObjectId> {
+    entry.filter(|it| it.mode.is_commit()).map(|it| it.id)
 }
 
 fn is_vacant(folder: &Path) -> bool {

@@ -127,7 +127,7 @@ impl Repo {
             .map(drop)
     }
 
-    /// The untracked and ignored files that stand where `commit` has a file.
+    /// The untracked and ignored files that stand where `commit` has a file, in submodules too.
     pub fn in_the_way_of(&self, commit: ObjectId, graph: &mut Graph) -> Result<Vec<String>, Gap> {
         let root = self.require_worktree()?;
         let diffs = graph.diff(self.head()?, commit, Paths::ALL)?;
@@ -138,9 +138,31 @@ impl Repo {
                 .filter(|it| it.old.is_some())
                 .map(|it| path_of(&it.path)),
         );
+        let leaving = self.submodules_lacking_in(commit, graph)?;
+        let leaving = BTreeSet::from_iter(leaving.into_iter().map(PathBuf::from));
         let mut found = BTreeSet::new();
+        for moving in self.submodules_moving_to(commit, graph)? {
+            // A commit that the submodule has yet to fetch cannot be looked into.
+            let files = moving
+                .repo
+                .in_the_way_of(moving.to, &mut Graph::new(&moving.repo));
+            found.extend(
+                files
+                    .into_iter()
+                    .flatten()
+                    .map(|file| Path::new(&moving.path).join(file)),
+            );
+        }
         for added in diffs.iter().filter(|it| it.old.is_none()) {
             let path = path_of(&added.path);
+            // A submodule that gives way to a folder is set aside with all its files.
+            if path
+                .ancestors()
+                .skip(1)
+                .any(|folder| leaving.contains(folder))
+            {
+                continue;
+            }
             let is_file = |path: &&Path| {
                 root.join(path)
                     .symlink_metadata()

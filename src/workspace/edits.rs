@@ -96,10 +96,22 @@ impl Workspace {
         Ok(changes)
     }
 
-    /// The worktree's changes when a view first asked for them. If git fails, there are none.
+    /// The changes that a run would deploy, since it first updates the submodules that an earlier one left behind. If
+    /// git cannot list the changes it cannot switch either, so none is lost.
+    pub(crate) fn changes_for_run(&self) -> Changes {
+        let mut changes = self.changes().unwrap_or_default();
+        if !changes.edits.is_empty() {
+            for path in self.repo.stranded_submodules() {
+                changes.edits.remove(&path);
+            }
+        }
+        changes
+    }
+
+    /// As [`Self::changes_for_run`], as they were when a view first asked for them.
     pub(crate) fn changes_once(&self) -> Arc<Changes> {
         self.changes
-            .get_or_init(|| Arc::new(self.changes().unwrap_or_default()))
+            .get_or_init(|| Arc::new(self.changes_for_run()))
             .clone()
     }
 

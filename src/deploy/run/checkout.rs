@@ -69,10 +69,10 @@ impl WorktreeUse {
         self.lock.borrow().clone()
     }
 
-    /// The worktree's changes from before the run. If git cannot list them it cannot switch either, so none is lost.
+    /// The worktree's changes from before the run.
     pub fn changes(&self, workspace: &Workspace) -> &Changes {
         self.changes
-            .get_or_init(|| Arc::new(workspace.changes().unwrap_or_default()))
+            .get_or_init(|| Arc::new(workspace.changes_for_run()))
     }
 
     /// Takes the worktree's lock. Returns `false` if another deploy has it, or has moved the worktree since the route
@@ -137,7 +137,7 @@ impl WorktreeUse {
             } else if repo.has_unfinished_checkout() {
                 finish_move(repo, channel)
             } else {
-                repo.bring_back_submodules()
+                repo.catch_up_submodules()
             };
         };
         let start = repo.head()?;
@@ -242,13 +242,9 @@ fn begin_move(workspace: &Workspace, changes: &Changes, commit: ObjectId) -> Res
         ));
     }
     repo.begin_checkout()?;
-    let leaving = workspace
+    workspace
         .commits()
-        .with_graph(|graph| repo.submodules_lacking_in(commit, graph));
-    leaving
-        .map_err(|gap| gap.to_string())?
-        .iter()
-        .try_for_each(|path| repo.set_submodule_aside(path))
+        .with_graph(|graph| repo.set_aside_for(commit, graph))
 }
 
 /// Completes the files of HEAD. If that fails, the next run tries again, wherever it finds HEAD.

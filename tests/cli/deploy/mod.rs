@@ -20,4 +20,5 @@ pub mod retries;
 mod rollback;
 pub mod running;
 mod signals;
+mod submodules;
 mod targets;
