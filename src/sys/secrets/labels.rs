@@ -62,10 +62,19 @@ fn after_flag(text: &str, at: usize) -> Option<Range<usize>> {
     let rest = text[at..].trim_start_matches(is_in_key);
     let flag = &text[at..text.len() - rest.len()];
     let is_login = ["-u", "--user", "--proxy-user"].contains(&flag);
-    if !rest.starts_with(is_space) || !is_login && !takes_secret(flag) {
+    if !is_login && !takes_secret(flag) {
         return None;
     }
-    let place = value_from(text, at + flag.len())?;
+    // A program may print its arguments as a list: `['--password', 'walnut']`.
+    let in_list = ["',", "\",", "\\\","]
+        .iter()
+        .find_map(|end| rest.strip_prefix(end));
+    let rest = match in_list {
+        Some(rest) if rest.trim_start().starts_with(['\'', '"', '\\']) => rest,
+        _ if rest.starts_with(is_space) => rest,
+        _ => return None,
+    };
+    let place = value_from(text, text.len() - rest.len())?;
     let value = &text[place.clone()];
     if !is_login {
         return (!value.starts_with('-')).then_some(place);

@@ -59,21 +59,22 @@ impl Masker {
 }
 
 /// Calls `visit` with the key and the source of each string in the JSON `value`, in order. The key of an array's element
-/// is the flag before it, if that flag takes a secret.
+/// is the flag before it, if that flag takes a secret, and otherwise the array's own. A number is visited only as a
+/// password, since under `pass` or `token` it is mostly a count.
 fn each_string(key: &str, value: &str, visit: &mut impl FnMut(&str, &str)) {
     match value.as_bytes().first() {
         Some(b'"') => visit(key, value),
+        Some(b'0'..=b'9') if key.to_ascii_lowercase().contains("passw") => visit(key, value),
         Some(b'{') => {
             for member in Object::parse(value).into_iter().flat_map(|it| it.members) {
                 each_string(&member.name, member.value, visit);
             }
         }
         Some(b'[') => {
-            let mut flag = String::new();
+            let mut flag = None;
             for element in json::elements(value).unwrap_or_default() {
-                each_string(&flag, element, visit);
-                let word = json::scalar(element).filter(|word| labels::takes_secret(word));
-                flag = word.unwrap_or_default().into_owned();
+                each_string(flag.as_deref().unwrap_or(key), element, visit);
+                flag = json::scalar(element).filter(|word| labels::takes_secret(word));
             }
         }
         _ => {}

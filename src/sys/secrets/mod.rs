@@ -13,10 +13,13 @@ mod urls;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, PoisonError, RwLock};
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
 pub use self::urls::{mask_url, mask_urls_in};
 use super::digest;
 
-const MASK: &str = "***";
+/// What stands in place of a secret.
+pub const MASK: &str = "***";
 
 /// The words that suggest a secret when they appear in a variable's name.
 const SECRET_WORDS: [&str; 13] = [
@@ -83,6 +86,9 @@ impl Masker {
             inherited.extend(passwords::in_value(&value));
         }
         inherited.retain(|secret| is_worth_masking(secret));
+        inherited.extend(Vec::from_iter(
+            inherited.iter().filter_map(|it| as_in_url(it)),
+        ));
         Self {
             inherited,
             added: Vec::new(),
@@ -97,6 +103,7 @@ impl Masker {
                 .lines()
                 .map(str::trim)
                 .filter(|line| is_worth_masking(line));
+            masker.added.extend(lines.clone().filter_map(as_in_url));
             masker.added.extend(lines.map(String::from));
         }
         masker.added.sort_unstable();
@@ -228,6 +235,17 @@ fn suggests_secret(name: &str) -> bool {
         .replace("AUTHOR_", "")
         .replace("_PATH", "");
     SECRET_WORDS.iter().any(|word| name.contains(word))
+}
+
+/// A secret as a URL spells it, if that differs.
+fn as_in_url(secret: &str) -> Option<String> {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+        .remove(b'-')
+        .remove(b'.')
+        .remove(b'_')
+        .remove(b'~');
+    let encoded = utf8_percent_encode(secret, RESERVED).to_string();
+    (encoded != secret).then_some(encoded)
 }
 
 fn is_worth_masking(secret: &str) -> bool {

@@ -64,7 +64,9 @@ const HARMLESS: [&str; 24] = [
 ];
 
 #[rustfmt::skip]
-const SECRETS: [(&str, &str); 16] = [
+const SECRETS: [(&str, &str); 18] = [
+    ("['--password', 'walnut', '-v']",   "['--password', '***', '-v']"),
+    (r#"["--token","walnut"]"#,          r#"["--token","***"]"#),
     ("--password\u{a0}walnut",           "--password\u{a0}***"),
     ("Bearer\u{a0}walnut",               "Bearer\u{a0}***"),
     ("--password walnut",                "--password ***"),
