@@ -128,6 +128,15 @@ impl Config {
                 .and_then(|()| config.check_watching(&name))
                 .map_err(|cause| at(start, &format!("[channel.{name}]: {cause}")))?;
         }
+        for (old, present) in config.renames() {
+            for notifier in config.notifiers.values_mut() {
+                if notifier.names(&Subject::Channel(old.clone())) {
+                    notifier
+                        .renamed_subjects
+                        .push(Subject::Channel(present.clone()));
+                }
+            }
+        }
         if config.queues.len() > 1 {
             for (name, queue) in &mut config.queues {
                 queue.select_with("--queue", name);

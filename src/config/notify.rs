@@ -46,6 +46,9 @@ pub struct Notifier {
     #[serde(default, rename = "headers_env")]
     pub headers: HeaderVariables,
 
+    /// The channels that `subjects` matches only by a former name.
+    #[serde(skip)]
+    pub(super) renamed_subjects: Vec<Subject>,
     #[serde(skip, default = "no_service")]
     pub service: Service,
     #[serde(skip_deserializing, default = "warn")]
@@ -353,11 +356,15 @@ impl Notifier {
     /// Whether the notifier subscribes to events of this kind about `subject`.
     pub fn hears(&self, kind: EventKind, subject: &Subject) -> bool {
         let is_its = self.subjects.is_empty()
-            || self
-                .subjects
-                .iter()
-                .any(|pattern| pattern.matches(&subject.to_string()));
+            || self.names(subject)
+            || self.renamed_subjects.contains(subject);
         is_its && self.events.contains(&kind)
+    }
+
+    pub(super) fn names(&self, subject: &Subject) -> bool {
+        self.subjects
+            .iter()
+            .any(|pattern| pattern.matches(&subject.to_string()))
     }
 
     /// Whether the notifier posts to a chat-like feed, where a burst of notices should be combined into one message.

@@ -2,7 +2,7 @@
 
 use super::rules::releases::{self, Answer, CommitGraph};
 use crate::config::{Channel, Config};
-use crate::git::{Gap, Graph, ObjectId, Paths, RewrittenCommit};
+use crate::git::{Gap, Graph, NewFiles, ObjectId, Paths, RewrittenCommit};
 use crate::ledger::state::Deployment;
 use crate::workspace::commits::Commits;
 use crate::workspace::edits::queue_files;
@@ -124,6 +124,13 @@ impl CommitGraph for ChannelGraph<'_> {
     fn lacking(&self, commit: &str, tip: &str) -> Answer<Vec<String>> {
         self.ask(&[commit, tip], |graph, ids| {
             graph.lacking(ids[0], ids[1], &self.paths)
+        })
+        .map(names)
+    }
+
+    fn lacking_even_moved(&self, commit: &str, tip: &str) -> Answer<Vec<String>> {
+        self.ask(&[commit, tip], |graph, ids| {
+            graph.lacking_with(ids[0], ids[1], &self.paths, NewFiles::Anywhere)
         })
         .map(names)
     }

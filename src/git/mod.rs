@@ -27,7 +27,7 @@ pub use branch_writer::RemoteBranch;
 pub use branches::Branches;
 pub use checkout::committed_at;
 pub use deepen::FetchDepth;
-pub use graph::{Gap, Graph};
+pub use graph::{Gap, Graph, NewFiles};
 pub use history::{FileChange, FileHistory};
 pub use merge_driver::sweep_merge_files;
 pub use objects::{Node, ObjectId, Objects, TreeEntry, looks_like_id, tree_path};

@@ -12,7 +12,7 @@ use crate::ledger::journal::{self, Cache, LineageId, Medium, Place, Storage};
 use crate::time::Instant;
 
 /// The checkpoint schema version. Change the number with any change to what a fold holds or means.
-const SCHEMA: &str = concat!("26 ", env!("CARGO_PKG_VERSION"));
+const SCHEMA: &str = concat!("27 ", env!("CARGO_PKG_VERSION"));
 
 /// The checkpoint stays this many bytes behind the end, so that the records a sync brings in
 /// usually sort after it and cost no rebuild. It moves when it is twice as far behind.

@@ -171,6 +171,11 @@ impl Ledger {
         Note::last_sync().read(&*self.storage).unwrap_or_default()
     }
 
+    /// Whether the last exchange with the remote failed.
+    pub fn is_cut_off(&self) -> bool {
+        self.last_failure.borrow().is_some()
+    }
+
     /// The warnings so far. Each means that this clone may lack records, or the remote may.
     pub fn doubts(&self) -> Vec<String> {
         self.doubts.borrow().clone()

@@ -133,6 +133,7 @@ pub(super) fn settle(on: On) {
                     let earlier = transaction.run(run)?;
                     proposal.reconcile(
                         &Vec::from_iter(earlier.iter().map(|stored| &stored.record)),
+                        None,
                         Span::ZERO,
                         transaction.now,
                     )?;

@@ -9,6 +9,8 @@ use super::probing::Probed;
 use super::rules::outages;
 use super::{backlog, briefing};
 use crate::config::{Config, Queue};
+use crate::deploy::graph::ChannelGraph;
+use crate::deploy::rules::releases::holds;
 use crate::error::Result;
 use crate::ledger::policy::{Effective, Purpose};
 use crate::ledger::{Snapshot, Transaction};
@@ -155,7 +157,11 @@ impl<'a> Watchlist<'a> {
             &|| self.workspace.config_committed_at(),
             now,
         )? {
+            let deployments = &state.channel(name).deployments;
+            let graph = ChannelGraph::new(commits, channel);
             let observations = Observations {
+                revival: holds::revived_unawares(deployments, &channel.targets, &graph)
+                    .map(String::from),
                 undeployed: backlog::of_channel(commits, &self.config, state, name, channel),
                 probes: self.site(snapshot, name),
             };

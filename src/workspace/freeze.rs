@@ -46,13 +46,13 @@ pub fn freeze(
             channel
                 .iter()
                 .try_for_each(|name| subjects::require_known(policy.rules(), state, name))?;
+            let channel = channel.as_ref().map(|name| state.name_now(name).clone());
             let before = state.freezes.in_force(now).count();
             let lifted = state.freezes.in_force(now).filter(|frozen| {
                 until.is_none() && (channel.is_none() || frozen.channel == channel)
             });
             let ends: Vec<_> = lifted.map(|frozen| frozen.id).collect();
             if until.is_some() || !ends.is_empty() {
-                let channel = channel.clone();
                 let message = message.clone();
                 let actor = workspace.ledger.writer.author.actor.clone();
                 transaction.add(Body::Freeze(Freeze {

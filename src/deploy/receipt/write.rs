@@ -5,15 +5,16 @@ use std::collections::BTreeMap;
 use super::{WorkRequest, checks};
 use crate::config::Config;
 use crate::deploy::rules::recording::{self, Proposal};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::git::Paths;
 use crate::ledger::policy::Purpose;
 use crate::ledger::{Consistency, Snapshot, Stored};
 use crate::model::{Body, Origin, Receipt, Status};
-use crate::sys::secrets::stand_in;
+use crate::sys::secrets::{Masker, stand_in};
 use crate::time::{Instant, Span};
 use crate::workspace::enclosing::{Enclosing, deployed_from};
 use crate::workspace::rules::refusals::forgotten;
+use crate::workspace::rules::timetables;
 use crate::workspace::{Workspace, Written, is_forgetful};
 
 /// An outcome to record.
@@ -99,7 +100,7 @@ pub fn write(workspace: &Workspace, request: &WriteRequest) -> Result<WriteOutco
         // that its run deployed.
         let snapshot = workspace.read(Consistency::Shared)?;
         let mut planned = propose(&receipt, &snapshot)?;
-        let repeated = reconcile(&snapshot, &mut planned, channel.timeout)?;
+        let repeated = reconcile(workspace, &snapshot, &mut planned, channel.timeout)?;
         commit = planned.receipt.origin.commit;
         if repeated.is_some() {
             to_prove = None;
@@ -129,7 +130,7 @@ pub fn write(workspace: &Workspace, request: &WriteRequest) -> Result<WriteOutco
         proposal.receipt.origin.offline = transaction.is_offline();
         let is_known = step_of.is_none() && work.run.is_some();
         let repeated = is_known
-            .then(|| reconcile(transaction, &mut proposal, channel.timeout))
+            .then(|| reconcile(workspace, transaction, &mut proposal, channel.timeout))
             .transpose()?
             .flatten();
         if step_of.is_none() && repeated.is_none() {
@@ -155,6 +156,15 @@ pub fn write(workspace: &Workspace, request: &WriteRequest) -> Result<WriteOutco
         })
     })?;
 
+    if step_of.is_some() {
+        let masker = Masker::current();
+        let meta = receipt.notes.meta.iter();
+        for (key, _) in meta.filter(|(key, value)| masker.value_of(key, value) != **value) {
+            warnings.push(Error::new(format!(
+                "the meta {key:?} seems to hold a secret, so it is stored masked, and no rollback or promotion will get it"
+            )));
+        }
+    }
     warnings
         .into_iter()
         .for_each(|warning| workspace.warn(warning));
@@ -221,6 +231,7 @@ fn describe(workspace: &Workspace, config: &Config, request: &WriteRequest) -> R
 
 /// Fits `proposal` to the earlier records of its run. Returns the receipt that it repeats, if any.
 fn reconcile(
+    workspace: &Workspace,
     snapshot: &Snapshot,
     proposal: &mut Proposal,
     time_limit: Span,
@@ -228,7 +239,12 @@ fn reconcile(
     let mut earlier = snapshot.run(&proposal.receipt.run)?;
     earlier.retain(|stored| !stored.is_void);
     let records: Vec<_> = earlier.iter().map(|stored| &stored.record).collect();
-    let repeated = proposal.reconcile(&records, time_limit, snapshot.now)?;
+    // A clone with a newer config may have recorded the run under the channel's new name.
+    let successor =
+        timetables::successor(&proposal.receipt.channel, snapshot.known_state(), &|| {
+            workspace.config_committed_at()
+        });
+    let repeated = proposal.reconcile(&records, successor, time_limit, snapshot.now)?;
     Ok(earlier
         .into_iter()
         .find(|stored| Some(stored.record.id) == repeated))

@@ -3,7 +3,7 @@
 //! An outcome is identified by a channel, a run id, an attempt and a set of targets. Each outcome is recorded once.
 
 use crate::error::{Error, Refusal, Result};
-use crate::model::{Body, Receipt, Record, RecordId};
+use crate::model::{Body, ChannelName, Receipt, Record, RecordId};
 use crate::time::{Instant, Span, UTC};
 
 /// A receipt that someone wants to write.
@@ -32,10 +32,12 @@ pub fn refuse_future(at: Instant, now: Instant) -> Result<()> {
 
 impl Proposal {
     /// Completes the receipt from `records`, which are the unvoided records of its run in fold order. Returns the id of
-    /// an earlier receipt that it duplicates, if any. `time_limit` is the channel's `timeout`.
+    /// an earlier receipt that it duplicates, if any. `successor` is the name that a newer config gives the channel, and
+    /// `time_limit` is its `timeout`.
     pub fn reconcile(
         &mut self,
         records: &[&Record],
+        successor: Option<&ChannelName>,
         time_limit: Span,
         now: Instant,
     ) -> Result<Option<RecordId>> {
@@ -44,7 +46,9 @@ impl Proposal {
             _ => None,
         });
         let all: Vec<_> = all
-            .filter(|(_, old)| old.channel == self.receipt.channel)
+            .filter(|(_, old)| {
+                old.channel == self.receipt.channel || Some(&old.channel) == successor
+            })
             .collect();
         let receipts: Vec<_> = all
             .iter()
@@ -192,6 +196,7 @@ mod tests {
             };
             let repeated = proposal.reconcile(
                 &Vec::from_iter(&journal(events)),
+                None,
                 Span::hours(1),
                 at("01:30"),
             );

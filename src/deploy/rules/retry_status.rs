@@ -93,6 +93,7 @@ pub fn statuses(
             state: match refused {
                 Some(Refusal::Running) => RetryState::Running,
                 Some(Refusal::Blocked | Refusal::OutcomeUnknown) => RetryState::Blocked,
+                None if !refusals.is_empty() => RetryState::Refused,
                 Some(Refusal::BackingOff) | None if limits.is_stopped() => RetryState::Stopped,
                 Some(Refusal::BackingOff) => RetryState::BackingOff,
                 Some(_) => RetryState::Refused,

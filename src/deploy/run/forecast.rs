@@ -2,12 +2,13 @@
 
 use super::checkout::{Elsewhere, WorktreeFacts, WorktreeUse};
 use super::source::{self, Route};
+use super::start;
 use crate::config::Channel;
 use crate::deploy::graph::ChannelGraph;
 use crate::deploy::retry::{self, Asker};
 use crate::deploy::rules::{Candidate, Checkout, LocalRuns, admission};
 use crate::error::Error;
-use crate::ledger::Snapshot;
+use crate::ledger::{Consistency, Fallback, Snapshot};
 use crate::model::{ChannelName, Receipt, WorkSubject};
 use crate::workspace::{Workspace, lost_records};
 
@@ -92,6 +93,29 @@ impl<'a> Forecast<'a> {
             checkout: facts.as_ref().map_or(&Elsewhere, |it| it as &dyn Checkout),
             lost: lost_records(snapshot),
         };
-        admission::refusals(channel, state.channel(name), &candidate, snapshot.now)
+        let mut refusals = Vec::from_iter(self.obstacle());
+        refusals.extend(admission::refusals(
+            channel,
+            state.channel(name),
+            &candidate,
+            snapshot.now,
+        ));
+        refusals
+    }
+
+    /// The error that would end a run from this worktree before the admission table is asked.
+    fn obstacle(&self) -> Option<Error> {
+        self.worktree.as_ref()?;
+        let workspace = self.graph.commits.workspace;
+        let needs_remote =
+            workspace.consistency_by_hand() == Consistency::Exclusive(Fallback::Stop);
+        if needs_remote && workspace.ledger.is_cut_off() {
+            return Some(Error::new("the remote's journal cannot be reached"));
+        }
+        start::renamed(
+            workspace,
+            &self.receipt.channel,
+            self.snapshot.known_state(),
+        )
     }
 }

@@ -24,6 +24,7 @@ use crate::process::output::logs::LogHead;
 use crate::process::output::{self, OutputMode, Recorder};
 use crate::sys::lock::Lock;
 use crate::sys::process::{self, Ending};
+use crate::sys::secrets::MASK;
 use crate::sys::text::count;
 use crate::workspace::Workspace;
 use crate::workspace::enclosing::{Enclosing, deployed_from};
@@ -433,6 +434,12 @@ impl Performance<'_> {
             .iter()
             .filter(|(_, value)| !value.contains('\0'))
         {
+            if value.contains(MASK) {
+                self.workspace.warn(format!(
+                    "the release's meta {key:?} was stored with a secret masked, so the command does not get it"
+                ));
+                continue;
+            }
             let name = key
                 .to_ascii_uppercase()
                 .replace(|c: char| !c.is_ascii_alphanumeric(), "_");

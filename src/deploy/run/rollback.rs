@@ -251,14 +251,12 @@ impl Planner<'_> {
             request.rollback = Some(Rollback::Chosen);
         } else {
             request.rollback.get_or_insert(Rollback::Previous);
-            let scope = self.deployments.each(if targets.is_empty() {
+            let scope = self.deployments.reached_by(if targets.is_empty() {
                 &self.channel.targets
             } else {
                 &targets
             });
-            request.planned_at = Some(admission::positions(&Vec::from_iter(
-                scope.iter().map(|(_, it)| *it),
-            )));
+            request.planned_at = Some(admission::positions(&scope));
         }
         let given = self
             .request

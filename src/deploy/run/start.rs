@@ -11,9 +11,9 @@ use crate::deploy::rules::releases::CommitGraph;
 use crate::deploy::rules::{self, Admission, Candidate, Checkout, LocalRuns, Started};
 use crate::error::{Error, Result};
 use crate::ledger::policy::Effective;
-use crate::ledger::state::Deployment;
+use crate::ledger::state::{Deployment, State};
 use crate::ledger::{Snapshot, Stored, Transaction};
-use crate::model::Body;
+use crate::model::{Body, ChannelName};
 use crate::time::Instant;
 use crate::workspace::commits::Commits;
 use crate::workspace::rules::timetables::{self, Authority};
@@ -68,11 +68,8 @@ pub(super) fn ask(
     let name = &job.receipt.channel;
     let state = transaction.state()?;
     let committed_at = || workspace.config_committed_at();
-    if let Some(successor) = timetables::successor(name, state, &committed_at) {
-        return Err(Error::new(format!(
-            "the channel {name} is named {successor} in a newer config"
-        ))
-        .hint("pull, and run it by that name"));
+    if let Some(error) = renamed(workspace, name, state) {
+        return Err(error);
     }
     let timed = timetables::with_past(
         policy.rules(),
@@ -245,4 +242,11 @@ fn earlier_meta(
     let mut meta = receipt.map(|it| it.notes.meta.clone()).unwrap_or_default();
     meta.remove(super::perform::DEPENDENCIES);
     Ok(meta)
+}
+
+/// The error for a run of a channel that a newer config has renamed.
+pub(super) fn renamed(workspace: &Workspace, name: &ChannelName, state: &State) -> Option<Error> {
+    let successor = timetables::successor(name, state, &|| workspace.config_committed_at())?;
+    let message = format!("the channel {name} is named {successor} in a newer config");
+    Some(Error::new(message).hint("pull, and run it by that name"))
 }

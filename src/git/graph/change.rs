@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 
 use foldhash::{HashMap, HashSet};
 use gix::bstr::{BString, ByteSlice};
+use gix::diff::blob::{Algorithm, Diff, Hunk, InternedInput};
 
 use super::files::{FileDiff, merge_text};
 use super::{Gap, Graph};
@@ -30,6 +31,15 @@ pub(super) struct Change<'a> {
 pub(super) enum Places<'a> {
     Within(&'a Paths),
     Among(&'a HashSet<BString>),
+}
+
+/// Where to look for a file that a change adds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum NewFiles {
+    InPlace,
+    /// Also under other names. An unrelated file that says the same then passes for it, so this may only ever keep a
+    /// commit out, and never call a change live.
+    Anywhere,
 }
 
 struct File {
@@ -90,16 +100,20 @@ impl Graph {
     }
 
     /// Whether `commit` has `change`, perhaps under later work. Unlike [`Self::has_change`], this also finds a new file
-    /// that has since been moved or added to, and an edit whose neighbouring lines have changed.
+    /// that has since been added to, and an edit whose neighbouring lines have changed.
     pub(super) fn has_trace_of(
         &mut self,
         commit: ObjectId,
         change: &mut Change<'_>,
+        new_files: NewFiles,
     ) -> Result<bool, Gap> {
         for index in 0..change.files.len() {
             let file = change.files[index].clone();
             let mut present = self.file_at(commit, &file.path)?;
-            if present.is_none() && (file.old.is_some() || self.is_distinctive(file.new)?) {
+            if present.is_none()
+                && (file.old.is_some()
+                    || new_files == NewFiles::Anywhere && self.is_distinctive(file.new)?)
+            {
                 present = self.moved_file(commit, change, &file)?;
             }
             if !self.leaves_alone(change, &file, present)?
@@ -172,7 +186,7 @@ impl Graph {
             }
             adds_a_line |= after > before && !line.trim().is_empty();
         }
-        Ok(adds_a_line)
+        Ok(adds_a_line || has_deletions([&old, &new], &present))
     }
 
     fn is_distinctive(&mut self, entry: Option<TreeEntry>) -> Result<bool, Gap> {
@@ -284,6 +298,23 @@ impl Graph {
             .min_by_key(|(rank, _)| *rank)
             .map(|(_, file)| file))
     }
+}
+
+/// Whether the lines that go from `old` to `new` have gone from `present` too, and have not just been reworded there.
+fn has_deletions([old, new]: [&[u8]; 2], present: &[u8]) -> bool {
+    let hunks = |text| {
+        let diff = Diff::compute(Algorithm::Histogram, &InternedInput::new(old, text));
+        Vec::from_iter(diff.hunks())
+    };
+    let shrinkage = |hunk: &Hunk| hunk.before.len().saturating_sub(hunk.after.len());
+    let of_present = hunks(present);
+    hunks(new).iter().all(|deletion| {
+        deletion.after.is_empty()
+            && of_present.iter().any(|hunk| {
+                hunk.before.contains(&deletion.before.start)
+                    && shrinkage(hunk) >= deletion.before.len()
+            })
+    })
 }
 
 /// How often each line occurs in each of `texts`.

@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use gix::bstr::BString;
 
-use super::change::{Change, Places};
+use super::change::{Change, NewFiles, Places};
 use super::{FileDiff, Gap, Graph};
 use crate::git::{ObjectId, Paths};
 
@@ -76,8 +76,13 @@ impl Graph {
             carriers.extend(self.squash(commit, &since_fork, &lacked, paths)?);
         }
         if carriers.is_empty()
-            && (self.has_reworked_copy(commit, wanted, &files_of(&candidates), paths)?
-                || self.has(commit, wanted, paths)?)
+            && (self.has_reworked_copy(
+                commit,
+                wanted,
+                &files_of(&candidates),
+                paths,
+                NewFiles::InPlace,
+            )? || self.has(commit, wanted, paths)?)
         {
             carriers.push(commit);
         }
@@ -90,6 +95,17 @@ impl Graph {
         commit: ObjectId,
         tip: ObjectId,
         paths: &Paths,
+    ) -> Result<Vec<ObjectId>, Gap> {
+        self.lacking_with(commit, tip, paths, NewFiles::InPlace)
+    }
+
+    /// As [`Self::lacking`], with a choice of where to look for the files that those commits add.
+    pub fn lacking_with(
+        &mut self,
+        commit: ObjectId,
+        tip: ObjectId,
+        paths: &Paths,
+        new_files: NewFiles,
     ) -> Result<Vec<ObjectId>, Gap> {
         let range = self.range(&[commit], &[tip])?;
         if range.is_empty() {
@@ -120,7 +136,7 @@ impl Graph {
                 }
             }
             if (paths.is_all() || self.touches(id, paths)?)
-                && !self.has_reworked_copy(commit, id, &changed_there, paths)?
+                && !self.has_reworked_copy(commit, id, &changed_there, paths, new_files)?
             {
                 lacking.push(id);
             }
@@ -177,29 +193,42 @@ impl Graph {
         Ok(None)
     }
 
-    /// Whether `commit` has the change of `id`, perhaps under later work.
-    pub(super) fn has_patch(
+    /// Whether the change of `id`, which `revert` took out, has come back as it was, and is still there in `tip`. A
+    /// second version that only shares some of its lines is another change.
+    pub(super) fn has_come_back(
         &mut self,
-        commit: ObjectId,
         id: ObjectId,
+        [revert, tip]: [ObjectId; 2],
         paths: &Paths,
     ) -> Result<bool, Gap> {
         let parent = self.commit(id)?.parents.first().copied();
-        let patch = self.patch_in(id, paths)?;
-        self.has_trace_of(
-            commit,
-            &mut Change::new(parent, patch, Places::Within(paths)),
-        )
+        let mut change = Change::new(parent, self.patch_in(id, paths)?, Places::Within(paths));
+        if self.has_change(tip, &mut change)? {
+            return Ok(true);
+        }
+        if !self.has_trace_of(tip, &mut change, NewFiles::Anywhere)? {
+            return Ok(false);
+        }
+        for later in self.range(&[revert], &[tip])? {
+            if let Some(&before) = self.commit(later)?.parents.first()
+                && self.has_change(later, &mut change)?
+                && !self.has_change(before, &mut change)?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
-    /// As [`Self::has_patch`], for a commit of another branch. The change can have reached `commit` only in
-    /// `changed_there`, the files that its own side has changed since the fork.
+    /// Whether `commit` has the change of `id`, a commit of another branch, perhaps under later work. The change can
+    /// have reached `commit` only in `changed_there`, the files that its own side has changed since the fork.
     fn has_reworked_copy(
         &mut self,
         commit: ObjectId,
         id: ObjectId,
         changed_there: &HashSet<BString>,
         paths: &Paths,
+        new_files: NewFiles,
     ) -> Result<bool, Gap> {
         if changed_there.is_empty() {
             return Ok(false);
@@ -219,6 +248,7 @@ impl Graph {
         self.has_trace_of(
             commit,
             &mut Change::new(parent, patch, Places::Among(changed_there)),
+            new_files,
         )
     }
 

@@ -1,6 +1,6 @@
 //! What commit messages say of earlier commits: that they revert them, or that they fix them.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::{Gap, Graph};
 use crate::git::{ObjectId, Paths, looks_like_id};
@@ -26,9 +26,11 @@ impl Graph {
         paths: &Paths,
     ) -> Result<NamedCommits, Gap> {
         let mut mentions = NamedCommits::default();
+        // The revert of each commit that has been reverted.
+        let mut reverts = HashMap::default();
         // The newest come first, so that a revert which was itself reverted is known in time to pass over it.
         for id in self.range(&[base], &[tip])? {
-            if mentions.reverted.contains(&id) {
+            if reverts.contains_key(&id) {
                 continue;
             }
             let message = self.objects.message(id)?;
@@ -44,19 +46,24 @@ impl Graph {
                 mentions.fixed.extend(fixed);
             }
             for undone in reverted {
-                mentions.reverted.insert(undone);
+                reverts.entry(undone).or_insert(id);
                 // Reverting a merge also reverts every commit that the merge brought in.
                 if let Some(commit) = self.find(undone)?
                     && let [first, _, ..] = commit.parents[..]
                 {
-                    mentions.reverted.extend(self.range(&[first], &[undone])?);
+                    for merged in self.range(&[first], &[undone])? {
+                        reverts.entry(merged).or_insert(id);
+                    }
                 }
             }
         }
         // A squash or a cherry-pick can bring a change back without the line that `git revert` writes.
-        for id in mentions.reverted.clone() {
-            if self.knows(id) && self.brings_change(id, paths)? && self.has_patch(tip, id, paths)? {
-                mentions.reverted.remove(&id);
+        for (id, revert) in reverts {
+            let is_back = self.knows(id)
+                && self.brings_change(id, paths)?
+                && self.has_come_back(id, [revert, tip], paths)?;
+            if !is_back {
+                mentions.reverted.insert(id);
             }
         }
         Ok(mentions)

@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+pub use self::change::NewFiles;
 use self::files::FileDiff;
 use super::objects::{Commit, looks_like_id};
 use super::{ObjectId, Objects, Repo, TreeEntry};

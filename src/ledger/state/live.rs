@@ -39,6 +39,8 @@ pub struct Return {
     passed_over: Vec<String>,
     /// Whether this is known to be a return. If not, it is one only if git finds `restored` to be an ancestor.
     pub is_certain: bool,
+    /// Whether the return was made without the remote, so that other clones may have deployed on in ignorance of it.
+    pub is_offline: bool,
 }
 
 impl PerTarget<Deployed> {
@@ -46,6 +48,10 @@ impl PerTarget<Deployed> {
     pub fn add(&mut self, outcome: &Outcome, most: usize) {
         let targets = BTreeSet::from_iter(outcome.touched.iter().map(String::as_str));
         self.update(&targets, |deployed| deployed.add(outcome, most));
+        // The steps of a run for the whole channel show what its parts are, so nothing else is live on it.
+        if outcome.is_of_whole && outcome.is_success() && !targets.is_empty() {
+            self.update_unnamed(|deployed| deployed.history.clear());
+        }
     }
 
     /// The commits that `outcome`, which has just been added, rolled back.
@@ -111,6 +117,16 @@ impl PerTarget<Deployed> {
         }
         all
     }
+
+    /// What a deploy to `targets` replaces. Unlike [`Self::each`], this has the whole channel's own release beside
+    /// those of its targets, since a receipt for one target says nothing of the rest.
+    pub fn reached_by<'a>(&'a self, targets: &'a [String]) -> Vec<&'a Deployed> {
+        let mut all = self.among(targets);
+        if all.len() > 1 {
+            all.retain(|(target, deployed)| target.is_some() || deployed.current().is_some());
+        }
+        all.into_iter().map(|(_, deployed)| deployed).collect()
+    }
 }
 
 impl Deployed {
@@ -137,6 +153,10 @@ impl Deployed {
             self.ended_holds.retain(|(known, _)| known != bad);
             self.ended_holds.push((bad.clone(), new.position()));
         }
+        // A result that comes late from a clone that was offline says nothing of an attempt that began after it.
+        let later_attempt = self
+            .unsettled
+            .take_if(|attempt| new.is_offline && attempt.first > new.first);
         // A rollback also replaces whatever an attempt that died has left.
         if new.is_rollback
             && let Some(died) = self.unsettled.take()
@@ -148,8 +168,8 @@ impl Deployed {
                 ..died
             });
         }
-        if self.latest_time() <= new.first {
-            self.unsettled = None;
+        if later_attempt.is_some() || self.latest_time() <= new.first {
+            self.unsettled = later_attempt;
         }
         let is_before_memory = self.history.first().is_some_and(|it| new.first < it.first)
             && self.releases().count() >= most;
@@ -213,6 +233,14 @@ impl Deployed {
                 .map(String::from),
         );
         replaced.dedup();
+        // The receipt of what a rollback replaced may have been voided since, and the commit is no better for that.
+        if replaced.is_empty() && deployment.is_rollback {
+            let is_held = |bad: &String| {
+                let mut others = self.returns.iter();
+                others.any(|it| it.position != deployment.position() && it.replaced.contains(bad))
+            };
+            replaced.extend(deployment.undoes.iter().filter(|it| !is_held(it)).cloned());
+        }
         let is_certain =
             deployment.is_rollback || replaced.iter().any(|it| deployment.undoes.contains(it));
         if !is_certain && !deployment.may_return {
@@ -238,6 +266,7 @@ impl Deployed {
             passed_over: passed_over.collect(),
             replaced,
             is_certain,
+            is_offline: deployment.is_offline,
         };
         // The releases that are undone may have ended earlier holds, which then stand again.
         let restored_at = earlier

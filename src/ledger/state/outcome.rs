@@ -137,7 +137,12 @@ impl Outcome {
     /// Whether the result is the success that a slot, or `max_age`, asks for. A rollback is not: the work that was due
     /// is exactly what it took away.
     pub fn covers_slot(&self) -> bool {
-        self.is_success() && !self.deployment.is_rollback && !self.is_future
+        self.is_success() && !self.is_step_back() && !self.is_future
+    }
+
+    /// Whether the result is a rollback's, or another that went back to an ancestor of what was live.
+    pub fn is_step_back(&self) -> bool {
+        self.deployment.is_rollback || !self.deployment.undoes.is_empty()
     }
 
     /// Whether the result's writer asked git what it carries. One that was cut off from git or the remote could not.

@@ -37,6 +37,7 @@ pub struct LastResult {
     pub cause: Option<Cause>,
     pub duration_ms: Option<u64>,
     pub place: Place,
+    pub is_step_back: bool,
     /// The result's place in the order of what was live.
     placed_at: Instant,
     is_offline: bool,
@@ -115,6 +116,7 @@ impl Results {
                 .duration(at)
                 .map(|span| (span.as_seconds() * 1000.0) as u64),
             place,
+            is_step_back: outcome.is_step_back(),
             placed_at,
             is_offline,
         });

@@ -29,6 +29,11 @@ impl<T: Clone> PerTarget<T> {
         }
     }
 
+    /// Applies `change` to the value of the targets that no record has named.
+    pub(super) fn update_unnamed(&mut self, change: impl FnOnce(&mut T)) {
+        change(&mut self.rest);
+    }
+
     /// Applies `change` to the values that `outcome` is the last word on.
     pub fn apply(&mut self, outcome: &Outcome, mut change: impl FnMut(&mut T)) {
         let targets = outcome.targets();

@@ -66,9 +66,9 @@ impl Case<'_> {
                     "Look before you redeploy: it may have deployed. See: kittyclaw receipt audit {run}"
                 )
             }
-        } else if self.any_target(|it| {
-            it.failed_rollback().is_some() || it.current().is_some_and(|live| live.is_revival)
-        }) {
+        } else if self.reasons.contains(&Reason::BadCommit)
+            || self.any_target(|it| it.failed_rollback().is_some())
+        {
             format!("Look at the site, then roll back again: kittyclaw rollback {flag}{command}")
         } else if self.any_target(|it| it.live_return().is_some()) {
             format!(

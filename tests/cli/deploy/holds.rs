@@ -128,10 +128,8 @@ fn a_rollback_that_an_earlier_release_stored_still_holds() {
     assert_eq!(shipped(&repo), ["good"]);
 }
 
-/// Deploys the commit that `bug` makes beside a file `page`, rolls it back, and runs `attempt` on the branch. The
-/// result must be refused.
-#[track_caller]
-fn stays_out(bug: &str, attempt: &str) {
+/// Deploys the commit that `bug` makes beside a file `page`, rolls it back, and runs `attempt` on the branch.
+fn after_rollback(bug: &str, attempt: &str) -> Repo {
     let repo = committed("[channel.site]\ncommand = ['true']");
     repo.sh(
         "seq 20 40 >page && git add page && git commit -qm Page && git tag good && kittyclaw run",
@@ -142,7 +140,12 @@ fn stays_out(bug: &str, attempt: &str) {
     repo.sh("kittyclaw run && kittyclaw rollback && git switch -q main")
         .exits(0);
     repo.with("BAD", &bad).sh(attempt).exits(0);
-    refuses(&repo, "run", "rolled_back");
+    repo
+}
+
+#[track_caller]
+fn stays_out(bug: &str, attempt: &str) {
+    refuses(&after_rollback(bug, attempt), "run", "rolled_back");
 }
 
 const SQUASH: &str =
@@ -192,6 +195,67 @@ fn a_squash_carries_a_bad_change_that_later_commits_of_its_branch_built_on() {
         "sed -i s/25/bug/ page",
         &format!("sed -i s/26/next/ page && git commit -qam Next && {SQUASH}"),
     );
+}
+
+#[test]
+fn a_squash_carries_a_bad_deletion_beside_a_later_edit() {
+    stays_out(
+        "sed -i /25/d page",
+        &format!("sed -i s/26/next/ page && git commit -qam Next && {SQUASH}"),
+    );
+}
+
+#[test]
+fn a_hotfix_may_reword_the_line_that_a_bad_commit_deleted() {
+    let repo = after_rollback(
+        "sed -i /25/d page",
+        "git switch -qc hotfix good && sed -i s/25/new/ page && git commit -qam Reword",
+    );
+    repo.ok("run");
+}
+
+#[test]
+fn a_revert_counts_although_a_second_version_shares_its_lines() {
+    for second in [
+        "sed -i '/25/a guard\\nbug' page",
+        "sed -i 's/25/new/; /35/a bug' page",
+    ] {
+        let attempt = format!("git revert --no-edit $BAD && {second} && git commit -qam Again");
+        after_rollback("sed -i '/25/a bug' page", &attempt).ok("run");
+    }
+}
+
+#[test]
+fn a_file_that_says_the_same_does_not_pass_for_one_that_never_shipped() {
+    let repo = committed("[channel.site]\ncommand = ['true']");
+    repo.sh("git branch release && seq 9 >eu").exits(0);
+    let eu = repo.commit("Headers for eu");
+    repo.write("us", repo.read("eu"));
+    repo.commit("Headers for us");
+    repo.sh(
+        "git switch -q release && git cherry-pick -x main && kittyclaw run && git switch -q main",
+    )
+    .exits(0);
+    repo.run(&format!("live --contains {eu}")).says("not live");
+
+    repo.sh("kittyclaw run && kittyclaw rollback && git switch -q main")
+        .exits(0);
+    refuses(&repo, "run", "rolled_back");
+    repo.git("switch -q release");
+    change(&repo, "hotfix");
+    repo.ok("run");
+}
+
+#[test]
+fn voiding_the_bad_releases_receipt_does_not_end_its_hold() {
+    let repo = committed(&format!("[channel.site]\n{SERVE}"));
+    version(&repo, "good");
+    repo.ok("run");
+    version(&repo, "bug");
+    let receipt = repo.json("receipt write");
+    repo.ok("rollback");
+    repo.ok(&format!("receipt void {}", receipt["id"]));
+    refuses(&repo, "run --if-changed", "rolled_back");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::deploy::releases::{SERVE, change, committed, refuses, served, version};
 use crate::support::{Repo, column};
 
 const CONFIG: &str = "[channel.site]\nmax_age = '7d'\ntargets = ['eu', 'us']\nretry.max_runs = 2\n";
@@ -101,4 +102,32 @@ fn a_failed_step_is_a_failure_of_its_own_target() {
         repo.ok("receipt write --target eu");
         repo.ok("watchdog check");
     }
+}
+
+#[test]
+fn a_receipt_for_one_target_does_not_hide_what_the_whole_has_live() {
+    let repo = committed(&format!("[channel.site]\n{SERVE}"));
+    version(&repo, "one");
+    repo.ok("run");
+    version(&repo, "two");
+    repo.ok("receipt write --target docs");
+    repo.ok("run --if-changed");
+    assert_eq!(served(&repo), "two");
+
+    repo.git("switch -qc hotfix");
+    change(&repo, "hotfix");
+    repo.sh("kittyclaw run && git switch -q main").exits(0);
+    change(&repo, "docs");
+    repo.ok("receipt write --target docs");
+    refuses(&repo, "run", "outdated");
+}
+
+#[test]
+fn a_script_that_begins_to_name_its_targets_is_not_deployed_again_and_again() {
+    let repo =
+        committed("[channel.site]\ncommand = ['sh', '-c', 'kittyclaw receipt write --target fr']");
+    repo.ok("receipt write");
+    change(&repo, "page");
+    repo.ok("run --if-changed");
+    repo.ok("run --if-changed").says("no change to deploy");
 }

@@ -52,6 +52,104 @@ fn a_rollback_made_offline_keeps_out_what_its_writer_never_saw() {
 }
 
 #[test]
+fn a_bug_that_shipped_in_ignorance_of_an_offline_rollback_is_still_held() {
+    let (hub, laptop) = lagging_laptop();
+    let server = hub.sibling("server");
+    at(&laptop, "14:30").ok("journal sync");
+    during_outage(&hub, || at(&laptop, "15:00").ok("rollback --offline"));
+    change(&server, "docs");
+    at(&server, "16:00").ok("run");
+    at(&laptop, "17:00").ok("journal sync");
+    at(&server, "17:30")
+        .run("watchdog check")
+        .exits(1)
+        .says("bad_commit");
+
+    change(&server, "docs");
+    refuses(&at(&server, "18:00"), "run", "rolled_back");
+    at(&server, "19:00").ok("rollback");
+    assert_eq!(served(&hub), "good");
+}
+
+#[test]
+fn an_offline_rollback_does_not_hold_a_fix_that_began_after_it() {
+    let (hub, laptop) = lagging_laptop();
+    let server = hub.sibling("server");
+    at(&laptop, "14:30").ok("journal sync");
+    // These records make the rollback sort after the start of the fix.
+    during_outage(&hub, || {
+        for _ in 0..3 {
+            at(&laptop, "14:40").ok("receipt write --channel other");
+        }
+        at(&laptop, "15:00").ok("rollback --offline")
+    });
+    server.git("revert --no-edit HEAD");
+    version(&server, "fix");
+    at(&server, "16:00").run("run --run fix -- sh -c 'exec >&- 2>&-; kill -9 $PPID'");
+    at(&laptop, "17:00").ok("journal sync");
+    at(&server, "18:00").ok("receipt write --run fix --status failure");
+    at(&server, "19:00").ok("run");
+    assert_eq!(served(&hub), "fix");
+}
+
+#[test]
+fn retry_status_is_not_ready_while_the_remote_is_down() {
+    let (hub, laptop) = lagging_laptop();
+    during_outage(&hub, || {
+        assert_eq!(laptop.json("retry status")[0]["state"], "refused");
+        laptop.run("run").exits(3);
+    });
+}
+
+#[test]
+fn a_clone_that_knows_only_the_former_name_repeats_a_receipt_and_is_not_ready() {
+    let hub = Repo::hub("sync = 'origin'\n[channel.site]\nmax_age = '1d'");
+    let [new, old] = ["new", "old"].map(|name| hub.clone_to(name, ""));
+    let new = new.at("2026-08-31T00:00:00Z");
+    new.write(
+        "kittyclaw.toml",
+        "sync = 'origin'\n[channel.web]\nmax_age = '1d'\nwas = 'site'",
+    );
+    new.commit("Rename");
+    new.ok("receipt write --run ci-2");
+    new.ok("watchdog check");
+
+    let [new, old] = [new, old].map(|clone| clone.at("2026-09-04T00:00:00Z"));
+    old.ok("receipt write --run ci-2");
+    new.run("watchdog check").exits(2);
+    assert_eq!(
+        old.json("retry status --channel site")[0]["state"],
+        "refused"
+    );
+}
+
+#[test]
+fn a_former_name_lifts_a_freeze_and_routes_a_notice() {
+    let repo = committed(
+        "[channel.web]\nwas = 'site'\ncommand = ['false']\n[notify.me]\ntype = 'command'\ncommand = ['touch', 'told']\nsubjects = ['channel/site']",
+    );
+    repo.ok("freeze --channel web --for 1d");
+    repo.ok("unfreeze --channel site");
+    repo.run("run").exits(1);
+    repo.run("watchdog check").exits(1);
+    assert!(repo.has("told"));
+}
+
+#[test]
+fn a_return_that_is_recorded_by_hand_covers_no_slot() {
+    let repo = committed(&format!("{DAILY}{SERVE}"));
+    for text in ["good", "bad"] {
+        version(&repo, text);
+        repo.ok("run");
+    }
+    let repo = repo.at("2026-08-31T09:00:00Z");
+    repo.ok("receipt write --commit HEAD~");
+    repo.run("watchdog check")
+        .exits(2)
+        .says("only been a rollback");
+}
+
+#[test]
 fn a_rollback_covers_no_slot_and_resolves_no_miss() {
     let repo = committed(&format!("{DAILY}{SERVE}"));
     for text in ["good", "bad"] {

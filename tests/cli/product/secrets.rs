@@ -370,3 +370,38 @@ fn an_import_masks_a_known_secret_and_finds_its_duplicate_without_it() {
     assert_eq!(repo.json(import)["duplicates"], 1);
     assert!(!repo.read(JOURNAL).contains("pecan"));
 }
+
+#[test]
+fn a_secret_is_masked_as_a_url_spells_it() {
+    let repo = Repo::new().with("API_TOKEN", "wal/nut+7");
+    repo.ok("receipt write --message 'GET /x/wal%2Fnut%2B7'");
+    assert_eq!(repo.records()[0]["message"], "GET /x/***");
+}
+
+#[test]
+fn an_imported_password_is_masked_as_a_number_or_in_a_list() {
+    let repo = Repo::new();
+    repo.write(
+        "old.jsonl",
+        r#"{"at":"2026-01-01T00:00:00Z","status":"success","password":87654321,"secret":["walnut"],"pass":1234}"#,
+    );
+    repo.ok("receipt import old.jsonl");
+    repo.ok("receipt list --json")
+        .never_says("87654321")
+        .never_says("walnut")
+        .says("1234");
+}
+
+#[test]
+fn a_masked_meta_value_is_not_handed_to_a_rollback() {
+    let script =
+        "echo \"[$KITTYCLAW_META_IMAGE]\"; kittyclaw receipt write --meta image=walnut/app";
+    let repo =
+        Repo::configured("[channel.site]\ncommand = ['./deploy.sh']").with("S3_KEY", "walnut");
+    repo.script("deploy.sh", script);
+    for text in ["one", "two"] {
+        crate::deploy::releases::version(&repo, text);
+        repo.ok("run").says("is stored masked");
+    }
+    repo.ok("rollback").says("[]").says("does not get it");
+}

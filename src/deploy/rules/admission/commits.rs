@@ -46,8 +46,7 @@ impl Case<'_> {
     }
 
     fn deployed(&self) -> Vec<&Deployed> {
-        let each = self.state.deployments.each(self.candidate.targets);
-        each.into_iter().map(|(_, deployed)| deployed).collect()
+        self.state.deployments.reached_by(self.candidate.targets)
     }
 
     /// The reason why `--if-changed` has nothing to deploy, if so.

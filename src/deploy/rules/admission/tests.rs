@@ -20,6 +20,9 @@ impl CommitGraph for Backward {
     fn lacking(&self, _: &str, tip: &str) -> Answer<Vec<String>> {
         Ok(vec![tip.into()])
     }
+    fn lacking_even_moved(&self, commit: &str, tip: &str) -> Answer<Vec<String>> {
+        self.lacking(commit, tip)
+    }
     fn is_ancestor(&self, _: &str, _: &str) -> Answer<bool> {
         Ok(true)
     }

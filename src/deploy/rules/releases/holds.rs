@@ -21,6 +21,7 @@ pub struct Hold<'a> {
     position: LivePosition,
     /// Whether this is known to have been a return, and not only a deploy that was made in ignorance.
     is_certain: bool,
+    is_offline: bool,
     target: &'a Deployed,
 }
 
@@ -46,6 +47,7 @@ pub fn standing<'a>(all: &'a PerTarget<Deployed>, targets: &'a [String]) -> Vec<
                         restored: &of.restored,
                         position: of.position,
                         is_certain: of.is_certain,
+                        is_offline: of.is_offline,
                         target,
                     });
                 }
@@ -67,6 +69,7 @@ pub fn attempted<'a>(all: &'a PerTarget<Deployed>, targets: &'a [String]) -> Vec
                 restored,
                 position,
                 is_certain: true,
+                is_offline: failure.is_offline,
                 target,
             }));
         }
@@ -74,7 +77,14 @@ pub fn attempted<'a>(all: &'a PerTarget<Deployed>, targets: &'a [String]) -> Vec
     holds
 }
 
-impl Hold<'_> {
+impl<'a> Hold<'a> {
+    /// The live commit, if it was deployed after the rollback.
+    fn later_release(&self) -> Option<&'a str> {
+        let live = self.target.current();
+        live.filter(|it| it.position() > self.position)?
+            .stands_for()
+    }
+
     /// The commits that the rollback took away, newest first. A merge counts through the commits that it brings in.
     fn taken(&self, graph: &dyn CommitGraph) -> Answer<Vec<String>> {
         if !self.is_certain && !graph.is_ancestor(self.restored, self.bad)?
@@ -95,7 +105,15 @@ impl Hold<'_> {
         if taken.is_empty() {
             return Ok(Vec::new());
         }
-        let lacking = HashSet::<_>::from_iter(graph.lacking(commit, self.bad)?);
+        let mut lacking = HashSet::<_>::from_iter(graph.lacking(commit, self.bad)?);
+        if taken.iter().any(|it| lacking.contains(it)) {
+            // A new file may have been moved since. One that the restored commit has too is only a lookalike.
+            let mut moved = graph.lacking_even_moved(self.restored, self.bad)?;
+            let still_lacking =
+                HashSet::<_>::from_iter(graph.lacking_even_moved(commit, self.bad)?);
+            moved.retain(|it| !still_lacking.contains(it));
+            lacking.retain(|it| !moved.contains(it));
+        }
         Ok(taken
             .iter()
             .filter(|it| !lacking.contains(*it))
@@ -110,15 +128,15 @@ impl Hold<'_> {
         let taken = self.taken(graph)?;
         let mut carried = self.carried_by(commit, &taken, graph)?;
         // What a later release has brought back is live, so it is past keeping out.
-        let later = self
-            .target
-            .current()
-            .filter(|live| live.position() > self.position);
         if !carried.is_empty()
-            && let Some(live) = later.and_then(|live| live.stands_for())
+            && let Some(live) = self.later_release()
         {
             let is_back = self.carried_by(live, &taken, graph)?;
-            carried.retain(|it| !is_back.contains(it));
+            // A clone that knew of the hold would have ended it with such a release.
+            let was_unaware = self.is_offline && is_back.len() == taken.len();
+            if !was_unaware {
+                carried.retain(|it| !is_back.contains(it));
+            }
         }
         if carried.is_empty() {
             Ok(HoldStatus::Clear)
@@ -154,6 +172,22 @@ impl Hold<'_> {
         let taken = self.taken(graph)?;
         Ok(self.carried_by(commit, &taken, graph)?.len() == taken.len())
     }
+}
+
+/// A live commit that has brought back what a rollback took away, because that rollback was made offline, and its
+/// deployer could not know. The receipt of any other such deploy says so itself.
+pub fn revived_unawares<'a>(
+    all: &'a PerTarget<Deployed>,
+    targets: &'a [String],
+    graph: &dyn CommitGraph,
+) -> Option<&'a str> {
+    let mut offline = standing(all, targets)
+        .into_iter()
+        .filter(|it| it.is_offline);
+    offline.find_map(|hold| {
+        let live = hold.later_release()?;
+        matches!(hold.judge(live, graph), Ok(HoldStatus::Revives(_))).then_some(live)
+    })
 }
 
 /// The refusal of a commit that would bring back what one of `holds` keeps out of `channel`.

@@ -31,6 +31,9 @@ pub trait CommitGraph {
     /// The commits in the history of `tip` whose changes `commit` does not carry, newest first.
     fn lacking(&self, commit: &str, tip: &str) -> Answer<Vec<String>>;
 
+    /// As [`Self::lacking`], but a file that one of those commits adds is also looked for under other names.
+    fn lacking_even_moved(&self, commit: &str, tip: &str) -> Answer<Vec<String>>;
+
     fn is_ancestor(&self, ancestor: &str, commit: &str) -> Answer<bool>;
 
     fn parents(&self, commit: &str) -> Answer<Vec<String>>;

@@ -170,7 +170,7 @@ impl ChannelState {
     /// because whoever voided it knows that the run is over.
     pub(super) fn apply_voided(&mut self, record: &Record, receipt: &Receipt, future: bool) {
         self.count_start(record, receipt, future);
-        self.success_count += u64::from(receipt.is_success() && receipt.work.rollback.is_none());
+        self.success_count += u64::from(receipt.is_success() && !receipt.is_step_back());
         if receipt.status.is_terminal() {
             self.close(receipt);
         }

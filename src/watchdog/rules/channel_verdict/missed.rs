@@ -57,6 +57,7 @@ impl Case<'_> {
             (None, Some(last)) if last.status == Status::Cancelled => {
                 "the work was cancelled".into()
             }
+            (None, Some(last)) if last.is_step_back => "there has only been a rollback".into(),
             (None, Some(_)) => "the work succeeded for other targets only".into(),
             (None, None)
                 if self

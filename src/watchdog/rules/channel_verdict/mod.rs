@@ -41,6 +41,8 @@ pub struct Observations {
     pub undeployed: Undeployed,
     /// Whether the channel's probes passed, or why they failed; `None` if they were not run.
     pub probes: Option<Result<(), String>>,
+    /// A live commit that brings back what was rolled back, although its receipt does not say so.
+    pub revival: Option<String>,
 }
 
 /// The verdict on a channel at `now`.
@@ -48,7 +50,11 @@ pub fn judge(
     name: &ChannelName,
     channel: &Channel,
     state: &State,
-    Observations { undeployed, probes }: &Observations,
+    Observations {
+        undeployed,
+        probes,
+        revival,
+    }: &Observations,
     now: Instant,
 ) -> Verdict {
     let subject = Subject::Channel(name.clone());
@@ -81,7 +87,11 @@ pub fn judge(
         (Reason::Blocked, Level::Alert, case.blocked()),
         (Reason::OverBudget, Level::Alert, case.over_budget()),
         (Reason::Failed, Level::Warn, case.failed()),
-        (Reason::BadCommit, Level::Warn, case.bad_commit()),
+        (
+            Reason::BadCommit,
+            Level::Warn,
+            case.bad_commit(revival.as_deref()),
+        ),
         (Reason::Stuck, Level::Warn, case.stuck()),
         (Reason::Slow, Level::Warn, case.slow()),
         (Reason::RetryOverdue, Level::Warn, case.retry_overdue()),
@@ -183,7 +193,7 @@ impl Case<'_> {
 
     /// The message for a rolled-back change that is live again. `run` refuses such a commit, but a script that pulls,
     /// or that writes its own receipts, can still deploy one.
-    fn bad_commit(&self) -> Option<String> {
+    fn bad_commit(&self, observed: Option<&str>) -> Option<String> {
         if !self.channel.guards_releases() {
             return None;
         }
@@ -192,12 +202,14 @@ impl Case<'_> {
             .deployments
             .each(&self.channel.targets)
             .into_iter();
-        let revival = targets
+        let recorded = targets
             .filter_map(|(_, deployed)| deployed.current())
-            .find(|live| live.is_revival)?;
+            .find(|live| live.is_revival);
+        let commit = recorded
+            .and_then(|live| live.commit.as_deref())
+            .or(observed)?;
         Some(format!(
-            "what was rolled back is live again, in {:.10}",
-            revival.commit.as_deref()?
+            "what was rolled back is live again, in {commit:.10}"
         ))
     }
 
