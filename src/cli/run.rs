@@ -93,7 +93,6 @@ impl RunArgs {
             },
             rollback: None,
             planned_at: None,
-            earlier_urls: Vec::new(),
             overrides: self.reason.overrides,
             message: self.reason.message,
             retry: self.retry,

@@ -7,6 +7,7 @@ use serde_with::{As, DisplayFromStr};
 use url::Url;
 
 use super::values;
+use crate::sys::secrets::MASK;
 use crate::sys::{self, http};
 use crate::time::Span;
 
@@ -54,6 +55,11 @@ impl ProbeUrl {
 }
 
 fn fill_in(pattern: &str, url: &str) -> Result<Url, String> {
+    if url.contains(MASK) {
+        return Err(
+            "a target's URL is kept without its query or secrets; put those in the probe".into(),
+        );
+    }
     let has_path = pattern.contains("{url}/");
     http::parse_url(&pattern.replace(
         TARGET_URL,

@@ -1,6 +1,6 @@
 //! HTTP probes, which check that a deployed site responds.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -8,9 +8,7 @@ use std::time::{Duration, Instant};
 use url::Url;
 
 use crate::config::ProbeSpec;
-use crate::ledger::Snapshot;
-use crate::ledger::state::ChannelState;
-use crate::model::{Probe, Status, Target};
+use crate::model::{Probe, Target};
 use crate::sys::http::{self, HttpGet};
 use crate::sys::text::excerpt;
 use crate::sys::{limit, secrets};
@@ -27,7 +25,8 @@ const SHORT_COMMIT: usize = 7;
 #[derive(Clone, Copy)]
 pub struct Release<'a> {
     pub commit: Option<&'a str>,
-    pub targets: &'a [Target],
+    /// The URLs of its targets.
+    pub urls: &'a [&'a str],
 }
 
 /// Runs all the probes concurrently, so that the time taken does not grow with their number. Once `is_cancelled` returns
@@ -38,13 +37,7 @@ pub fn all(
     mut is_cancelled: impl FnMut() -> bool,
 ) -> Vec<Probe> {
     let stop = &AtomicBool::new(false);
-    let urls = BTreeSet::from_iter(
-        release
-            .targets
-            .iter()
-            .filter_map(|target| target.url.as_deref()),
-    );
-    let urls = Vec::from_iter(urls);
+    let urls = Vec::from_iter(BTreeSet::from_iter(release.urls.iter().copied()));
     thread::scope(|scope| {
         let mut running = Vec::new();
         for spec in specs {
@@ -211,27 +204,15 @@ pub fn answer(probe: &Probe) -> String {
     crate::sys::text::join(parts, ", but ")
 }
 
-/// The targets whose last result gave them a URL, and has a status that `counts`.
-pub(crate) fn last_urls(
-    snapshot: &Snapshot,
-    state: &ChannelState,
-    counts: impl Fn(Status) -> bool,
-) -> Vec<Target> {
-    let with_url = |name: &String| {
-        let last = state
-            .target_results
-            .of(Some(name))
-            .last
-            .filter(|last| counts(last.status))?;
-        let stored = snapshot.record_at(last.place)?;
-        let mut targets = stored.record.receipt()?.work.targets.iter();
-        targets
-            .find(|target| target.name == *name && target.url.is_some())
-            .cloned()
-    };
-    state
-        .target_results
-        .targets()
-        .filter_map(with_url)
+/// The URLs that `targets` were given or, for one without, that it is `known` to have. No targets stand for all.
+pub fn urls_of<'a>(targets: &'a [Target], known: &'a BTreeMap<String, String>) -> Vec<&'a str> {
+    if targets.is_empty() {
+        return known.values().map(String::as_str).collect();
+    }
+    let url_of = |target: &'a Target| target.url.as_ref().or(known.get(&target.name));
+    targets
+        .iter()
+        .filter_map(url_of)
+        .map(String::as_str)
         .collect()
 }

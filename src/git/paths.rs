@@ -129,11 +129,22 @@ impl Entry {
         } else {
             &literal
         };
+        let last_name = literal.rsplit('/').next().unwrap_or_default();
+        // A `*` that stays in its folder would otherwise name the folders in it too, as `!*.md` would `page.md/`.
+        let names_only_files = star_stays_in_folder && last_name.ends_with('*')
+            || effect == Effect::Negate && last_name.contains('*') && !written.ends_with('/');
         Self {
             written: written.into(),
             effect,
             glob: is_glob
-                .then(|| glob(&literal, star_stays_in_folder, ignores_case))
+                .then(|| {
+                    glob(
+                        &literal,
+                        star_stays_in_folder,
+                        ignores_case,
+                        names_only_files,
+                    )
+                })
                 .flatten(),
             prefix: prefix.into(),
             literal,
@@ -174,7 +185,12 @@ fn split_magic(entry: &str) -> (Vec<&str>, &str) {
 
 /// A matcher for what `pattern` names, and for all that lies under that. A pattern that is no glob, as with a lone
 /// `[`, has none, and is only a name.
-fn glob(pattern: &str, star_stays_in_folder: bool, ignores_case: bool) -> Option<GlobSet> {
+fn glob(
+    pattern: &str,
+    star_stays_in_folder: bool,
+    ignores_case: bool,
+    names_only_files: bool,
+) -> Option<GlobSet> {
     // CI's filters read `**.js` as `**/*.js`.
     let spell_out = |name: &str| match name.strip_prefix("**") {
         Some(rest) if !rest.is_empty() => format!("**/*{rest}"),
@@ -190,8 +206,7 @@ fn glob(pattern: &str, star_stays_in_folder: bool, ignores_case: bool) -> Option
             .ok()
     };
     let mut globs = vec![build(&pattern)?];
-    // A `*` that stays in its folder would otherwise name the folders in it too.
-    if !(star_stays_in_folder && pattern.ends_with('*')) {
+    if !names_only_files {
         globs.push(build(&format!("{pattern}/**"))?);
     }
     GlobSet::new(globs).ok()
@@ -217,6 +232,7 @@ mod tests {
             ("web/** !web/docs/**",           "web/a",                          "web/docs/a api/a"),
             ("web/ !**.md web/keep.md",       "web/a web/keep.md",              "web/a.md web/b/c.md"),
             ("!*.md",                         "a docs/a.md",                    "README.md"),
+            ("!**/*.md !*.d/",                "web/page.md/route.js",           "web/a.md conf.d/a"),
             ("!docs/*",                       "docs/deep/a",                    "docs/a"),
             (":!*.md web",                    "web/a",                          "web/a.md"),
             (":(exclude)docs :(icase)WEB",    "web/a",                          "docs/a api/a"),

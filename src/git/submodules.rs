@@ -16,6 +16,35 @@ pub(super) struct MovingSubmodule {
     pub to: ObjectId,
 }
 
+impl MovingSubmodule {
+    /// The files in the way of its move, by their paths in the outer worktree. A commit that the submodule has yet to
+    /// fetch cannot be looked into, so it has none.
+    pub fn in_the_way(&self) -> Vec<String> {
+        let files = self
+            .repo
+            .in_the_way_of(self.to, &mut Graph::new(&self.repo));
+        Vec::from_iter(
+            files
+                .into_iter()
+                .flatten()
+                .map(|file| format!("{}/{file}", self.path)),
+        )
+    }
+
+    /// Fetches the commit, as `git submodule update` would. A failure is left for that command to report.
+    fn fetch(&self) {
+        let to = self.to.to_string();
+        for source in [&[][..], &["origin", &to]] {
+            if !Graph::new(&self.repo).knows(self.to) {
+                let fetch = self
+                    .repo
+                    .in_worktree(&["fetch", "--quiet", "--no-recurse-submodules"]);
+                let _ = fetch.and_then(|fetch| fetch.args(source).output());
+            }
+        }
+    }
+}
+
 impl Repo {
     /// Notes that the worktree is about to move. Until [`Self::finish_checkout`], its files cannot be trusted to be HEAD's.
     pub fn begin_checkout(&self) -> Result<()> {
@@ -61,18 +90,25 @@ impl Repo {
         })))
     }
 
-    /// Sets aside the submodules that `commit` lacks, at any depth.
-    pub fn set_aside_for(&self, commit: ObjectId, graph: &mut Graph) -> Result<()> {
+    /// Readies the submodules, at any depth, for a move to `commit`: sets aside those that it lacks, and fails if the
+    /// update of another would overwrite someone's file.
+    pub fn ready_submodules_for(&self, commit: ObjectId, graph: &mut Graph) -> Result<()> {
+        let moving = self.submodules_moving_to(commit, graph);
+        let moving = moving.map_err(|gap| gap.to_string())?;
+        for submodule in &moving {
+            submodule.fetch();
+            if let Some(file) = submodule.in_the_way().first() {
+                return Err(format!("the untracked file {file} is in the way").into());
+            }
+        }
         let lacking = self.submodules_lacking_in(commit, graph);
         for path in lacking.map_err(|gap| gap.to_string())? {
             self.set_submodule_aside(&path)?;
         }
-        let moving = self.submodules_moving_to(commit, graph);
-        for MovingSubmodule { repo, to, .. } in moving.map_err(|gap| gap.to_string())? {
+        for MovingSubmodule { repo, to, .. } in moving {
             let mut graph = Graph::new(&repo);
-            // A commit that the submodule has yet to fetch cannot be looked into.
             if graph.knows(to) {
-                repo.set_aside_for(to, &mut graph)?;
+                repo.ready_submodules_for(to, &mut graph)?;
             }
         }
         Ok(())

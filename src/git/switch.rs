@@ -138,31 +138,26 @@ impl Repo {
                 .filter(|it| it.old.is_some())
                 .map(|it| path_of(&it.path)),
         );
-        let leaving = self.submodules_lacking_in(commit, graph)?;
-        let leaving = BTreeSet::from_iter(leaving.into_iter().map(PathBuf::from));
         let mut found = BTreeSet::new();
         for moving in self.submodules_moving_to(commit, graph)? {
-            // A commit that the submodule has yet to fetch cannot be looked into.
-            let files = moving
-                .repo
-                .in_the_way_of(moving.to, &mut Graph::new(&moving.repo));
-            found.extend(
-                files
-                    .into_iter()
-                    .flatten()
-                    .map(|file| Path::new(&moving.path).join(file)),
-            );
+            found.extend(moving.in_the_way().into_iter().map(PathBuf::from));
         }
-        for added in diffs.iter().filter(|it| it.old.is_none()) {
-            let path = path_of(&added.path);
-            // A submodule that gives way to a folder is set aside with all its files.
-            if path
-                .ancestors()
-                .skip(1)
-                .any(|folder| leaving.contains(folder))
+        let mut added = Vec::from_iter(diffs.iter().filter(|it| it.old.is_none()));
+        for leaving in self.submodules_lacking_in(commit, graph)? {
+            // A submodule that gives way to a folder is set aside, which would take someone's files out of that folder.
+            let inside = added.extract_if(.., |it| path_of(&it.path).starts_with(&leaving));
+            if inside.count() > 0
+                && let Some(submodule) = self.submodule(&leaving)
             {
-                continue;
+                let others = submodule
+                    .in_worktree(&["ls-files", "-z", "--others"])?
+                    .output()?;
+                let files = others.split(|byte| *byte == 0).filter(|it| !it.is_empty());
+                found.extend(files.map(|file| Path::new(&leaving).join(path_of(file))));
             }
+        }
+        for added in added {
+            let path = path_of(&added.path);
             let is_file = |path: &&Path| {
                 root.join(path)
                     .symlink_metadata()

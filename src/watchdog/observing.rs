@@ -13,8 +13,8 @@ use crate::deploy::probe;
 use crate::deploy::receipt::complete_success;
 use crate::error::{Error, Result};
 use crate::git::{Gap, Graph, ObjectId};
-use crate::ledger::Transaction;
 use crate::ledger::policy::Purpose;
+use crate::ledger::{Consistency, Transaction};
 use crate::model::{Body, ChannelName, Observation, Receipt, RunId, Status};
 use crate::sys::secrets;
 use crate::workspace::Workspace;
@@ -57,7 +57,11 @@ impl Observed {
         });
         let mut observed = Self::default();
         for ((name, channel, url), page) in wanted.into_iter().zip(pages) {
-            let found = match page.map(|page| find_commit(workspace.commits(), channel, &page)) {
+            let find = |page: String| match find_commit(workspace.commits(), channel, &page) {
+                Ok(None) => Ok(recorded_commit(workspace, name, &page)),
+                found => found,
+            };
+            let found = match page.map(find) {
                 Ok(Ok(Some(commit))) => Ok(commit),
                 Ok(Ok(None)) => Err(format!("{} names no commit of this repository", shown(url))),
                 Ok(Err(gap)) => {
@@ -145,6 +149,20 @@ impl Observed {
 
 fn shown(url: &Url) -> String {
     secrets::mask_url(url.as_str())
+}
+
+/// The live commit, if `page` names it. Its branch may have been squashed and deleted, so that no clone can get it.
+fn recorded_commit(workspace: &Workspace, name: &ChannelName, page: &str) -> Option<ObjectId> {
+    let snapshot = workspace.read(Consistency::Local).ok()?;
+    let live = snapshot
+        .known_state()
+        .channel(name)
+        .deployments
+        .of(None)
+        .commit()?;
+    let words = observation::possible_ids(page);
+    words.iter().find(|word| live.starts_with(*word))?;
+    live.parse().ok()
 }
 
 /// The newest commit of this repository that `page` names. The deployed branch is fetched first, since the platform may

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::ledger::policy::Purpose;
 use crate::ledger::state::ChannelState;
 use crate::ledger::{Consistency, Snapshot};
-use crate::model::{ChannelName, Status, Subject, Target};
+use crate::model::{ChannelName, Subject};
 use crate::watchdog::rules::watching::{self, Selection};
 use crate::workspace::Workspace;
 
@@ -76,13 +76,19 @@ impl Probed {
                 {
                     let commits =
                         Vec::from_iter(periods.iter().map(|period| period.commit.as_deref()));
-                    let targets = probe::last_urls(&snapshot, state.channel(name), |status| {
-                        status == Status::Success
+                    let mut known = state.channel(name).target_urls.iter().collect::<Vec<_>>();
+                    // A target that the config no longer lists has been taken down.
+                    known.retain(|(target, _)| {
+                        channel.targets.is_empty() || channel.targets.contains(target)
                     });
-                    running.push((
-                        name,
-                        scope.spawn(move || probe_all(&channel.probes, &commits, &targets)),
-                    ));
+                    let urls = Vec::from_iter(known.into_iter().map(|(_, url)| url.as_str()));
+                    let (specs, unusable) = fixed(&channel.probes, &urls);
+                    for why in unusable {
+                        workspace.ledger.doubt(&crate::error::Error::new(format!(
+                            "a probe of {name} is not run: {why}"
+                        )));
+                    }
+                    running.push((name, scope.spawn(move || probe_all(specs, &commits))));
                 }
             }
             Vec::from_iter(
@@ -106,30 +112,36 @@ impl Probed {
     }
 }
 
-/// Runs the probes, each of which must pass for at least one commit that is live on the channel's targets. No probe
-/// waits, since no deploy is under way.
-fn probe_all(
-    specs: &[ProbeSpec],
-    commits: &[Option<&str>],
-    targets: &[Target],
-) -> Result<(), String> {
-    let urls = Vec::from_iter(targets.iter().filter_map(|target| target.url.as_deref()));
-    let mut failing = Vec::new();
+/// A probe for each address that `specs` name, and the reason for each that cannot be made. No probe waits, since no
+/// deploy is under way.
+fn fixed(specs: &[ProbeSpec], target_urls: &[&str]) -> (Vec<ProbeSpec>, Vec<String>) {
+    let mut fixed = Vec::new();
+    let mut unusable = Vec::new();
     for spec in specs {
-        let addresses = spec.url.addresses(&urls).into_iter().flatten();
-        failing.extend(addresses.map(|url| ProbeSpec {
-            url: ProbeUrl::Fixed(url),
-            wait: None,
-            ..spec.clone()
-        }));
+        for address in spec.url.addresses(target_urls) {
+            match address {
+                Ok(url) => fixed.push(ProbeSpec {
+                    url: ProbeUrl::Fixed(url),
+                    wait: None,
+                    ..spec.clone()
+                }),
+                Err(why) => unusable.push(why),
+            }
+        }
     }
+    (fixed, unusable)
+}
+
+/// Runs the probes, each of which must pass for at least one commit that is live on the channel's targets.
+fn probe_all(specs: Vec<ProbeSpec>, commits: &[Option<&str>]) -> Result<(), String> {
+    let mut failing = specs;
     let mut failure = None;
     for commit in commits {
         let probes = probe::all(
             &failing,
             probe::Release {
                 commit: *commit,
-                targets,
+                urls: &[],
             },
             || false,
         );

@@ -93,7 +93,8 @@ fn pick(branches: &Branches, channel: &Channel) -> Option<Tip> {
         Some(pattern) => branches
             .tips
             .iter()
-            .rfind(|(name, _)| pattern.matches(name))?,
+            .filter(|(name, _)| pattern.matches(name))
+            .max_by_key(|(name, _)| version_order(name))?,
         None => {
             let mut usual = branches
                 .default
@@ -107,4 +108,13 @@ fn pick(branches: &Branches, channel: &Channel) -> Option<Tip> {
         name: name.clone(),
         commit: *commit,
     })
+}
+
+/// A key by which `release/1.10` sorts after `release/1.9`.
+fn version_order(name: &str) -> Vec<(usize, &[u8])> {
+    let runs = name
+        .as_bytes()
+        .chunk_by(|one, next| one.is_ascii_digit() == next.is_ascii_digit());
+    let digits = |run: &[u8]| run.iter().filter(|it| it.is_ascii_digit()).count();
+    runs.map(|run| (digits(run), run)).collect()
 }

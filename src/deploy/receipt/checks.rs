@@ -39,7 +39,7 @@ pub(super) fn prove(
         probes,
         probe::Release {
             commit,
-            targets: &receipt.work.targets,
+            urls: &probe::urls_of(&receipt.work.targets, &Default::default()),
         },
         || {
             cancellation = cancellation.take().or_else(|| supervisor.cancellation());

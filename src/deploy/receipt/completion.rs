@@ -26,7 +26,7 @@ pub(crate) fn complete_success(
     }
     let all = &snapshot.known_state().channel(&receipt.channel).deployments;
     let names = Vec::from_iter(receipt.target_names().into_iter().map(String::from));
-    let targets = all.reached_by(&names);
+    let targets = Vec::from_iter(all.each(&names).into_iter().map(|(_, deployed)| deployed));
     let live = Vec::from_iter(targets.iter().filter_map(|it| it.current()));
     inherit_base(receipt, &live);
 

@@ -244,7 +244,7 @@ fn begin_move(workspace: &Workspace, changes: &Changes, commit: ObjectId) -> Res
     repo.begin_checkout()?;
     workspace
         .commits()
-        .with_graph(|graph| repo.set_aside_for(commit, graph))
+        .with_graph(|graph| repo.ready_submodules_for(commit, graph))
 }
 
 /// Completes the files of HEAD. If that fails, the next run tries again, wherever it finds HEAD.

@@ -42,8 +42,6 @@ pub struct RunRequest {
     pub rollback: Option<Rollback>,
     /// For a rollback that chose its own commit: how far its targets had come by then.
     pub planned_at: Option<Vec<Option<LivePosition>>>,
-    /// For a rollback: the URLs that its targets had, for a probe with `{url}` if no step gives new ones.
-    pub earlier_urls: Vec<crate::model::Target>,
     /// The refusals to override.
     pub overrides: Vec<Override>,
     /// The reason, for the receipt.

@@ -1,5 +1,6 @@
 //! Doing an attempt's work: the dependency check, the command, its steps and the probes.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Command;
@@ -283,16 +284,27 @@ impl Performance<'_> {
         let job = self.job;
         let mut cancellation = None;
         let deployed = &self.conclusion.receipt.work.targets;
-        let has_urls = deployed.iter().any(|target| target.url.is_some());
+        // An address that was made for an earlier deploy proves nothing of this one. So a plain run uses the known ones
+        // only beside some of its own, lest a target go unchecked.
+        let uses_known_urls =
+            job.request.rollback.is_some() || deployed.iter().any(|target| target.url.is_some());
+        let mut known = BTreeMap::new();
+        if uses_known_urls
+            && !job.channel.probes.is_empty()
+            && let Ok(snapshot) = self.workspace.read(Consistency::Local)
+        {
+            known.clone_from(
+                &snapshot
+                    .known_state()
+                    .channel(&self.start.channel)
+                    .target_urls,
+            );
+        }
         let probes = probe::all(
             &job.channel.probes,
             probe::Release {
                 commit: self.conclusion.receipt.origin.commit.as_deref(),
-                targets: if has_urls {
-                    deployed
-                } else {
-                    &job.request.earlier_urls
-                },
+                urls: &probe::urls_of(deployed, &known),
             },
             || {
                 cancellation = cancellation

@@ -8,9 +8,9 @@ use serde::Serialize;
 use super::{Job, RunRequest, Source, start};
 use crate::config::Channel;
 use crate::deploy::graph::ChannelGraph;
+use crate::deploy::live;
 use crate::deploy::rules::releases::{CommitGraph, way_back};
 use crate::deploy::rules::{Admission, admission};
-use crate::deploy::{live, probe};
 use crate::error::{Error, Result};
 use crate::ledger::policy::Purpose;
 use crate::ledger::state::{Deployed, PerTarget, RECENT_RELEASES};
@@ -251,34 +251,25 @@ impl Planner<'_> {
             request.rollback = Some(Rollback::Chosen);
         } else {
             request.rollback.get_or_insert(Rollback::Previous);
-            let scope = self.deployments.reached_by(if targets.is_empty() {
+            let scope = self.deployments.each(if targets.is_empty() {
                 &self.channel.targets
             } else {
                 &targets
             });
-            request.planned_at = Some(admission::positions(&scope));
+            request.planned_at = Some(admission::positions(&Vec::from_iter(
+                scope.iter().map(|(_, it)| *it),
+            )));
         }
-        let given = self
-            .request
-            .work
-            .targets
-            .iter()
-            .filter(|it| it.url.is_some());
-        let mut urls = probe::last_urls(
-            self.snapshot,
-            self.snapshot.known_state().channel(self.name),
-            |_| true,
-        );
-        urls.retain(|earlier| !given.clone().any(|it| it.name == earlier.name));
-        urls.extend(given.cloned());
-        urls.retain(|it| targets.is_empty() || targets.contains(&it.name));
-        request.earlier_urls = urls;
+        let given_url = |name: &String| {
+            let mut given = self.request.work.targets.iter();
+            given.find(|it| it.name == *name)?.url.clone()
+        };
         request.work.channel = Some(self.name.clone());
         request.work.targets = targets
             .iter()
             .map(|name| Target {
                 name: name.clone(),
-                url: None,
+                url: given_url(name),
             })
             .collect();
         let leaving = self.graph.lacking(&to, from.unwrap_or(&to));

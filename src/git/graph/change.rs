@@ -2,6 +2,7 @@
 //! would otherwise pass for the file's deletion.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 use gix::bstr::{BString, ByteSlice};
@@ -11,7 +12,7 @@ use super::files::{FileDiff, merge_text};
 use super::{Gap, Graph};
 use crate::git::{ObjectId, Paths, TreeEntry};
 
-/// The most files whose contents are compared with a file that has gone.
+/// The most files, or lines, that are compared with one that has gone.
 const MOST_COMPARED: usize = 200;
 /// A new file of fewer lines is not looked for under another name, since an unrelated file may well say the same.
 const FEWEST_LINES_TO_FOLLOW: usize = 5;
@@ -306,15 +307,34 @@ fn has_deletions([old, new]: [&[u8]; 2], present: &[u8]) -> bool {
         let diff = Diff::compute(Algorithm::Histogram, &InternedInput::new(old, text));
         Vec::from_iter(diff.hunks())
     };
-    let shrinkage = |hunk: &Hunk| hunk.before.len().saturating_sub(hunk.after.len());
+    let old_lines = Vec::from_iter(old.lines().map(ByteSlice::to_str_lossy));
+    let present_lines = Vec::from_iter(present.lines().map(ByteSlice::to_str_lossy));
+    // A new line is a rewording of the old line in its hunk that it is most like.
+    let rewords_one_of = |deleted: &Range<u32>, hunk: &Hunk| {
+        hunk.after.clone().any(|added| {
+            let likeness = |line: &u32| {
+                strsim::sorensen_dice(&old_lines[*line as usize], &present_lines[added as usize])
+            };
+            let others = hunk.before.clone().filter(|line| !deleted.contains(line));
+            let best_other = others.map(|line| likeness(&line)).fold(0.0, f64::max);
+            deleted.clone().any(|line| likeness(&line) > best_other)
+        })
+    };
     let of_present = hunks(present);
-    hunks(new).iter().all(|deletion| {
-        deletion.after.is_empty()
-            && of_present.iter().any(|hunk| {
-                hunk.before.contains(&deletion.before.start)
-                    && shrinkage(hunk) >= deletion.before.len()
-            })
-    })
+    hunks(new).iter().all(
+        |Hunk {
+             before: deleted,
+             after,
+         }| {
+            after.is_empty()
+                && of_present.iter().any(|hunk| {
+                    hunk.before.contains(&deleted.start)
+                        && hunk.before.len() >= hunk.after.len() + deleted.len()
+                        && hunk.before.len() <= MOST_COMPARED
+                        && !rewords_one_of(deleted, hunk)
+                })
+        },
+    )
 }
 
 /// How often each line occurs in each of `texts`.

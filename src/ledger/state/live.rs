@@ -25,6 +25,8 @@ pub struct Deployed {
     returns: Vec<Return>,
     /// Each rolled-back commit whose hold has ended on this target, with the position of the success that ended it.
     ended_holds: Vec<(String, LivePosition)>,
+    /// Whether the latest run for the whole channel has named targets in its steps.
+    is_all_in_targets: bool,
 }
 
 /// A rollback, or another success that went back to an ancestor of what was live.
@@ -50,7 +52,7 @@ impl PerTarget<Deployed> {
         self.update(&targets, |deployed| deployed.add(outcome, most));
         // The steps of a run for the whole channel show what its parts are, so nothing else is live on it.
         if outcome.is_of_whole && outcome.is_success() && !targets.is_empty() {
-            self.update_unnamed(|deployed| deployed.history.clear());
+            self.update_unnamed(|deployed| deployed.is_all_in_targets = true);
         }
     }
 
@@ -118,20 +120,20 @@ impl PerTarget<Deployed> {
         all
     }
 
-    /// What a deploy to `targets` replaces. Unlike [`Self::each`], this has the whole channel's own release beside
-    /// those of its targets, since a receipt for one target says nothing of the rest.
-    pub fn reached_by<'a>(&'a self, targets: &'a [String]) -> Vec<&'a Deployed> {
-        let mut all = self.among(targets);
-        if all.len() > 1 {
-            all.retain(|(target, deployed)| target.is_some() || deployed.current().is_some());
-        }
-        all.into_iter().map(|(_, deployed)| deployed).collect()
+    /// The whole channel's own state, where a deploy to `targets` reaches it and [`Self::each`] leaves it out. A receipt
+    /// for one target says nothing of the rest of the channel, which may still have its last release.
+    pub fn beside_targets(&self, targets: &[String]) -> Option<&Deployed> {
+        let whole = self.of(None);
+        let is_left_out = targets.is_empty() && self.targets().next().is_some();
+        let is_live = !whole.is_all_in_targets && !self.is_bad(whole.current()?);
+        (is_left_out && is_live).then_some(whole)
     }
 }
 
 impl Deployed {
     fn add(&mut self, outcome: &Outcome, most: usize) {
         let mut new = outcome.deployment.clone();
+        self.is_all_in_targets &= !new.is_success;
         if let Some(commit) = new.stands_for()
             && new.is_success
             && !new.is_rollback

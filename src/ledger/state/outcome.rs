@@ -140,9 +140,10 @@ impl Outcome {
         self.is_success() && !self.is_step_back() && !self.is_future
     }
 
-    /// Whether the result is a rollback's, or another that went back to an ancestor of what was live.
+    /// Whether the result is a rollback's, or was written by hand for an ancestor of what was live. A plain `run` goes
+    /// back only with an override, and is then the deploy that a person wants.
     pub fn is_step_back(&self) -> bool {
-        self.deployment.is_rollback || !self.deployment.undoes.is_empty()
+        self.deployment.is_rollback || self.claim.is_none() && !self.deployment.undoes.is_empty()
     }
 
     /// Whether the result's writer asked git what it carries. One that was cut off from git or the remote could not.

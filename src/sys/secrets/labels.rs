@@ -70,7 +70,7 @@ fn after_flag(text: &str, at: usize) -> Option<Range<usize>> {
         .iter()
         .find_map(|end| rest.strip_prefix(end));
     let rest = match in_list {
-        Some(rest) if rest.trim_start().starts_with(['\'', '"', '\\']) => rest,
+        Some(rest) if rest.trim_start().starts_with(['\'', '"', '\\']) => rest.trim_start(),
         _ if rest.starts_with(is_space) => rest,
         _ => return None,
     };

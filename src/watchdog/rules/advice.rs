@@ -66,6 +66,11 @@ impl Case<'_> {
                     "Look before you redeploy: it may have deployed. See: kittyclaw receipt audit {run}"
                 )
             }
+        } else if self.channel.observe.is_some()
+            && (self.reasons.contains(&Reason::BadCommit)
+                || self.any_target(|it| it.live_return().is_some()))
+        {
+            "Revert what was rolled back, or commit a fix with a `Fixes:` trailer, since the platform deploys it with each push.".into()
         } else if self.reasons.contains(&Reason::BadCommit)
             || self.any_target(|it| it.failed_rollback().is_some())
         {
@@ -108,7 +113,7 @@ impl Case<'_> {
         }
         let flag = &self.flag;
         let advice = if self.reasons.contains(&Reason::Down) {
-            "Look at the site: its last deploy succeeded, but its probes fail now.".into()
+            "Look at the site: its last deploy succeeded, but it fails its checks now.".into()
         } else if !self.reasons.contains(&Reason::Behind) {
             format!("No {} is needed.", self.verb())
         } else if self.channel.command.is_empty() {

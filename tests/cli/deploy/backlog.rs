@@ -91,3 +91,18 @@ fn a_hotfix_that_was_squashed_into_the_branch_is_not_waiting() {
         .exits(0);
     at(&repo, "20:00").ok("watchdog check");
 }
+
+#[test]
+fn a_pattern_of_branches_watches_the_highest_version() {
+    let repo = committed(&format!(
+        "[channel.site]\nmax_behind = '1h'\nbranches = ['release/*']\n{SHIP}"
+    ));
+    repo.git("switch -qc release/1.9");
+    repo.ok("run");
+    repo.git("switch -qc release/1.10");
+    change(&repo, "page");
+    at(&repo, "16:00")
+        .run("watchdog check")
+        .exits(2)
+        .says("on release/1.10");
+}

@@ -207,11 +207,11 @@ fn a_squash_carries_a_bad_deletion_beside_a_later_edit() {
 
 #[test]
 fn a_hotfix_may_reword_the_line_that_a_bad_commit_deleted() {
-    let repo = after_rollback(
-        "sed -i /25/d page",
-        "git switch -qc hotfix good && sed -i s/25/new/ page && git commit -qam Reword",
-    );
-    repo.ok("run");
+    for edit in ["s/25/new/", "s/25/25 times/; /26/d"] {
+        let hotfix =
+            format!("git switch -qc hotfix good && sed -i '{edit}' page && git commit -qam Reword");
+        after_rollback("sed -i /25/d page", &hotfix).ok("run");
+    }
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! `observe`, for a site that a platform deploys, and `{url}` in a probe.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use serde_json::json;
@@ -178,4 +179,60 @@ fn a_hotfix_from_another_branch_is_a_commit_of_this_repository() {
     platform.author.git("push -q origin hot");
     platform.show(&fix).ok("watchdog check");
     assert_eq!(platform.live(), fix);
+}
+
+/// A live release whose target has a URL, and a server that answers 200 until the returned flag is set.
+fn watched_by_url() -> (Repo, Server, Arc<AtomicBool>) {
+    let is_down = Arc::<AtomicBool>::default();
+    let flag = is_down.clone();
+    let site = Server::new(move |request, _| {
+        let fails = flag.load(Ordering::Relaxed) && request.path.starts_with("/eu");
+        if fails { 404.into() } else { 200.into() }
+    });
+    let repo = committed(
+        "[channel.site]\ncommand = ['true']\nprobes = ['{url}/health']\nwatch_probes = true",
+    );
+    repo.ok(&format!("run --target eu={}/eu", site.url));
+    change(&repo, "next");
+    (repo, site, is_down)
+}
+
+#[test]
+fn a_targets_url_is_still_watched_after_a_failure_and_a_rollback() {
+    let (repo, _site, is_down) = watched_by_url();
+    repo.run("run --target eu -- false").exits(1);
+    repo.ok("rollback");
+    is_down.store(true, Ordering::Relaxed);
+    repo.run("watchdog check")
+        .exits(2)
+        .says("/eu/health failed");
+}
+
+#[test]
+fn a_target_that_is_given_no_url_is_probed_at_the_one_that_it_had() {
+    let (repo, site, is_down) = watched_by_url();
+    is_down.store(true, Ordering::Relaxed);
+    repo.run(&format!("run --target eu --target us={}/us", site.url))
+        .exits(2)
+        .says("/eu/health failed");
+}
+
+#[test]
+fn a_url_that_lost_its_query_is_not_probed_as_another_page() {
+    let (repo, site, _) = watched_by_url();
+    repo.run(&format!("run --target eu={}/other?lang=fr", site.url))
+        .exits(2)
+        .says("without its query");
+    assert_eq!(site.seen().len(), 1);
+}
+
+#[test]
+fn a_live_hotfix_whose_branch_has_gone_is_no_outage() {
+    let platform = Platform::new();
+    platform.author.git("switch -qc hot");
+    let fix = change(&platform.author, "fix");
+    platform.author.git("push -q origin hot");
+    platform.show(&fix).ok("watchdog check");
+    platform.author.git("push -q origin :hot");
+    platform.show(&fix).run("watchdog check").never_says("down");
 }

@@ -98,6 +98,25 @@ fn a_release_that_turned_a_folder_into_a_submodule_can_be_rolled_back() {
     repo.git(&format!("submodule -q add {} lib", library.dir.display()));
     repo.commit("Use a submodule");
     repo.ok("run");
-    repo.ok("rollback");
+    repo.write("lib/upload", "mine");
+    repo.run("rollback").exits(75).says("lib/upload");
+    repo.sh("rm lib/upload && kittyclaw rollback").exits(0);
     assert_eq!(served(&repo), "vendored");
+}
+
+#[test]
+fn a_pull_overwrites_no_ignored_file_in_a_submodule() {
+    let author = with_library();
+    let server = author.clone_to("server", "--recurse-submodules");
+    server
+        .sh("echo conf >>.git/modules/lib/info/exclude; echo mine >lib/conf")
+        .exits(0);
+    change(&author.sibling("library"), "conf");
+    author.git("-C lib pull -q");
+    author.commit("Update the library");
+    server
+        .run("run --pull")
+        .exits(126)
+        .says("lib/conf is in the way");
+    assert_eq!(server.read("lib/conf"), "mine\n");
 }

@@ -131,3 +131,30 @@ fn a_script_that_begins_to_name_its_targets_is_not_deployed_again_and_again() {
     repo.ok("run --if-changed");
     repo.ok("run --if-changed").says("no change to deploy");
 }
+
+#[test]
+fn a_target_that_steps_name_late_has_the_channels_history() {
+    let repo = committed(&format!("[channel.site]\n{SERVE}"));
+    let good = version(&repo, "good");
+    repo.ok("run");
+    version(&repo, "bug");
+    for targets in ["--target eu", "--target eu --target us"] {
+        repo.ok(&format!("run -- kittyclaw receipt write {targets}"));
+    }
+    repo.ok("rollback");
+    assert_eq!(repo.json("live")[1]["commit"], good);
+}
+
+#[test]
+fn a_release_of_the_whole_that_was_rolled_back_target_by_target_blocks_no_hotfix() {
+    let repo = committed(&format!("[channel.site]\n{SERVE}"));
+    for text in ["good", "bug"] {
+        version(&repo, text);
+        repo.ok("run");
+    }
+    repo.ok("rollback --target eu");
+    repo.ok("rollback --target us");
+    repo.git("switch -qc hotfix");
+    version(&repo, "hotfix");
+    repo.ok("run");
+}

@@ -150,6 +150,18 @@ fn a_return_that_is_recorded_by_hand_covers_no_slot() {
 }
 
 #[test]
+fn a_run_that_a_person_lets_go_back_covers_its_slot() {
+    let repo = committed(&format!("{DAILY}{SERVE}"));
+    version(&repo, "good");
+    repo.git("switch -qc trial");
+    version(&repo, "trial");
+    repo.sh("kittyclaw run && git switch -q main").exits(0);
+    let repo = repo.at("2026-08-31T09:00:00Z");
+    repo.ok("run --if-due --override outdated --message 'the trial is over'");
+    repo.ok("watchdog check");
+}
+
+#[test]
 fn a_rollback_covers_no_slot_and_resolves_no_miss() {
     let repo = committed(&format!("{DAILY}{SERVE}"));
     for text in ["good", "bad"] {

@@ -46,7 +46,14 @@ impl Case<'_> {
     }
 
     fn deployed(&self) -> Vec<&Deployed> {
-        self.state.deployments.reached_by(self.candidate.targets)
+        let each = self.state.deployments.each(self.candidate.targets);
+        each.into_iter().map(|(_, deployed)| deployed).collect()
+    }
+
+    fn beside_targets(&self) -> Option<&Deployed> {
+        self.state
+            .deployments
+            .beside_targets(self.candidate.targets)
     }
 
     /// The reason why `--if-changed` has nothing to deploy, if so.
@@ -56,7 +63,7 @@ impl Case<'_> {
         }
         let commit = self.commit()?;
         let edits = || self.candidate.checkout.edits_digest();
-        for deployed in self.deployed() {
+        for deployed in self.deployed().into_iter().chain(self.beside_targets()) {
             match keeping::is_unchanged(deployed, commit, &edits, self.candidate.graph) {
                 Ok(true) => {}
                 Ok(false) => return None,
@@ -186,12 +193,18 @@ impl Case<'_> {
         if !self.channel.guards_releases() {
             return None;
         }
-        let refusal = keeping::outdated(
-            self.name(),
-            self.commit()?,
-            &self.deployed(),
-            self.candidate.graph,
-        )?;
+        let commit = self.commit()?;
+        let graph = self.candidate.graph;
+        let refusal =
+            keeping::outdated(self.name(), commit, &self.deployed(), graph).or_else(|| {
+                let place = format!("the parts of {} that no target names", self.name());
+                let mut refusal =
+                    keeping::outdated(&place, commit, &[self.beside_targets()?], graph)?;
+                refusal
+                    .details
+                    .push("if it has no such parts, list its `targets` in the config".into());
+                Some(refusal)
+            })?;
         Some(self.on_the_branch(refusal))
     }
 

@@ -38,6 +38,8 @@ pub struct ChannelState {
     pub results: Results,
     pub target_results: PerTarget<Results>,
     pub whole_failure: WholeFailure,
+    /// The URL that each target was last given by a success or, failing that, first given by a failure.
+    pub target_urls: BTreeMap<String, String>,
     /// The date of the earliest receipt that is dated in the future.
     pub earliest_future: Option<Instant>,
     /// The earliest start time that is claimed by a success dated in the future.
@@ -130,6 +132,7 @@ impl ChannelState {
                 self.observed = None;
             }
         }
+        self.note_urls(receipt);
         // The watchdog must still see the failure that an automatic rollback answered.
         if receipt.work.rollback == Some(Rollback::Auto) {
             return;
@@ -158,6 +161,16 @@ impl ChannelState {
         }
     }
 
+    fn note_urls(&mut self, receipt: &Receipt) {
+        for target in &receipt.work.targets {
+            if let Some(url) = &target.url
+                && (receipt.is_success() || !self.target_urls.contains_key(&target.name))
+            {
+                self.target_urls.insert(target.name.clone(), url.clone());
+            }
+        }
+    }
+
     /// Folds in a check's observation of an earlier commit, or of its absence.
     pub(super) fn observe(&mut self, commit: Option<&str>) {
         self.observed = match (self.observed.take(), commit) {
@@ -170,7 +183,7 @@ impl ChannelState {
     /// because whoever voided it knows that the run is over.
     pub(super) fn apply_voided(&mut self, record: &Record, receipt: &Receipt, future: bool) {
         self.count_start(record, receipt, future);
-        self.success_count += u64::from(receipt.is_success() && !receipt.is_step_back());
+        self.success_count += u64::from(Outcome::of(record, receipt, None, false).covers_slot());
         if receipt.status.is_terminal() {
             self.close(receipt);
         }
