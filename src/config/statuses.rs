@@ -2,6 +2,7 @@
 
 use super::queue::{Assignments, Format, Queue, leaves, plain};
 use super::words;
+use crate::time::{self, DateOrder};
 
 /// What one field of a row says about whether to send it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -31,8 +32,38 @@ impl Queue {
             RowStatus::Pending
         } else if words::is_status_field(field) {
             self.of_status(field, value)
+        } else if self.needs_approval_in(field) {
+            self.of_approval(value)
         } else {
             self.of_flag(field, value)
+        }
+    }
+
+    /// Whether a row that has this field goes out only once the field says yes. A blank there holds the row.
+    pub fn needs_approval_in(&self, field: &str) -> bool {
+        let is_listed_as_pending = || {
+            self.pending
+                .keys()
+                .any(|name| name.eq_ignore_ascii_case(field))
+        };
+        words::is_approval_field(field)
+            && !self.has_listed_statuses_only
+            && !is_listed_as_pending()
+            && (!self.has_use_for(field) || self.means_sent(field, "false"))
+    }
+
+    fn of_approval(&self, value: &str) -> RowStatus {
+        let is_date = || {
+            [DateOrder::Mdy, DateOrder::Dmy]
+                .into_iter()
+                .any(|order| time::parse_ordered(value, self.zone, Some(order)).is_ok())
+        };
+        if words::gives_approval(value) || is_date() {
+            RowStatus::Pending
+        } else if words::withholds_approval(value) {
+            RowStatus::Held
+        } else {
+            RowStatus::Unknown
         }
     }
 
@@ -78,7 +109,7 @@ impl Queue {
             Some(true) if !words::is_mark_field(field) => RowStatus::Pending,
             Some(true) if words::is_shelved(field) => RowStatus::Held,
             Some(true) if !has_own_flag() => RowStatus::Sent,
-            Some(false) if words::is_approval(field) || words::is_switch(field) => RowStatus::Held,
+            Some(false) if words::is_switch(field) => RowStatus::Held,
             _ => RowStatus::Pending,
         }
     }
@@ -87,10 +118,7 @@ impl Queue {
         match words::as_flag(value) {
             Some(true) if words::went_out(field) => RowStatus::Sent,
             Some(true) if words::is_shelved(field) => RowStatus::Held,
-            Some(false) if words::is_approval(field) || words::is_switch(field) => RowStatus::Held,
-            None if words::is_approval(field) && words::withholds_approval(value) => {
-                RowStatus::Held
-            }
+            Some(false) if words::is_switch(field) => RowStatus::Held,
             None if words::is_mark(field, value) && !self.has_use_for(field) => RowStatus::Unknown,
             _ => RowStatus::Pending,
         }

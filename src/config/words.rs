@@ -76,8 +76,11 @@ const MARK_FIELDS: &[&str] = &[
     "cancelled",
     "canceled",
 ];
+const APPROVAL_FIELDS: &[&str] = &["approved", "is_approved", "ready", "is_ready"];
 const SWITCHES: &[&str] = &["enabled", "active"];
 const APPROVALS: &[&str] = &["approved", "ready"];
+/// The ways to say yes, besides those of [`as_flag`]. An `x` is not among them, since it may be a cross.
+const TICKS: &[&str] = &["ok", "✓", "✔", "✔\u{fe0f}", "✅", "☑", "☑\u{fe0f}"];
 const WAITING: &[&str] = &[
     "",
     "pending",
@@ -156,9 +159,22 @@ pub fn is_approval(word: &str) -> bool {
     is_among(APPROVALS, word)
 }
 
+/// Whether a field of this name says whether someone has approved the row.
+pub fn is_approval_field(name: &str) -> bool {
+    is_named(APPROVAL_FIELDS, name)
+}
+
+/// Whether this value, in a field such as `approved`, is a plain yes.
+pub fn gives_approval(value: &str) -> bool {
+    as_flag(value) == Some(true) || is_approval(value) || is_among(TICKS, value)
+}
+
 /// Whether this value, in a field such as `approved`, says that approval has not been given.
 pub fn withholds_approval(value: &str) -> bool {
-    is_among(WAITING, value) || is_in_progress(value) || is_shelved(value)
+    as_flag(value) == Some(false)
+        || is_among(WAITING, value)
+        || is_in_progress(value)
+        || is_shelved(value)
 }
 
 /// Whether a status of this value plainly says that the row is waiting to be sent.

@@ -86,6 +86,16 @@ impl Dialect {
 /// The rows of a table. The header is the first row that contains a name in `wanted`, or else the first row with more
 /// than one filled cell. If the `wanted` names are all numbers, there is no header and columns are named by number.
 pub fn rows(text: &str, wanted: &[String]) -> Result<Vec<TableRow>, Unreadable> {
+    rows_with_blanks(text, wanted, |_| false)
+}
+
+/// As [`rows`], which leaves blank cells out. In the columns that `keeps_blank` picks by name, a blank or missing cell
+/// is `null` instead.
+pub fn rows_with_blanks(
+    text: &str,
+    wanted: &[String],
+    keeps_blank: impl Fn(&str) -> bool,
+) -> Result<Vec<TableRow>, Unreadable> {
     if let Some(index) = text
         .lines()
         .position(|line| line.starts_with("<<<<<<<") && is_conflict_marker(line))
@@ -104,6 +114,8 @@ pub fn rows(text: &str, wanted: &[String]) -> Result<Vec<TableRow>, Unreadable> 
         Some(header) => header.get(column).map(|name| name.trim().to_owned()),
         None => Some((column + 1).to_string()),
     };
+    let names = header.iter().flatten().map(str::trim).enumerate();
+    let kept = Vec::from_iter(names.filter(|(_, name)| keeps_blank(name)));
     let mut rows = Vec::new();
     let mut size = 0;
     let mut lines = LineCounter::new(text);
@@ -137,7 +149,16 @@ pub fn rows(text: &str, wanted: &[String]) -> Result<Vec<TableRow>, Unreadable> 
                 quote(&value.replace("\r\n", "\n"))
             ))
         });
+        let blanks = kept
+            .iter()
+            .filter(|(column, _)| {
+                record
+                    .get(*column)
+                    .is_none_or(|cell| cell.trim().is_empty())
+            })
+            .map(|(_, name)| Ok(format!("{}:null", quote(name))));
         let json = members
+            .chain(blanks)
             .collect::<Result<Vec<_>, String>>()
             .map(|members| format!("{{{}}}", join(members, ",")));
         size += json.as_ref().map_or(0, String::len);

@@ -62,7 +62,7 @@ pub fn extract<'a>(text: &'a str, queue: &Queue) -> Result<Extracted<'a>, Unread
     Ok(match Format::of(&queue.path) {
         Format::JsonLines => Extracted::InPlace(Layout::Lines, json::lines_of_file(text)?),
         Format::Json => json::rows(text, key, &queue.fields.text[0])?,
-        Format::Csv => Extracted::Converted(Layout::Table, table::rows(text, &queue.fields.text)?),
+        Format::Csv => Extracted::Converted(Layout::Table, table::rows(text, queue)?),
         Format::Yaml => Extracted::Converted(
             Layout::Tree,
             json::of_converted(&yaml::to_json(text)?, queue)?,

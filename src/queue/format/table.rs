@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::{Converted, Edits};
+use crate::config::Queue;
 use crate::error::{Error, Result};
 use crate::sys::json::{self, Object};
 use crate::sys::rows::Unreadable;
@@ -197,9 +198,10 @@ pub fn edit<'a>(
     Ok(result)
 }
 
-/// The rows of the table `text`. `wanted` holds the names of the text field.
-pub(super) fn rows(text: &str, wanted: &[String]) -> Result<Vec<Converted>, Unreadable> {
-    let rows = table::rows(text, wanted)?.into_iter();
+/// The rows of the table `text`. A blank cell is an absent field, except where it says that the row is not approved.
+pub(super) fn rows(text: &str, queue: &Queue) -> Result<Vec<Converted>, Unreadable> {
+    let is_approval = |name: &str| queue.needs_approval_in(name);
+    let rows = table::rows_with_blanks(text, &queue.fields.text, is_approval)?.into_iter();
     Ok(rows
         .map(|row| Converted {
             line: row.line,

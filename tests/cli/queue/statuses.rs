@@ -218,3 +218,61 @@ fn add_takes_a_picture_alone() {
         json!([["1.png"]])
     );
 }
+
+#[test]
+fn only_a_yes_or_a_date_approves() {
+    let values = json!([
+        null,
+        [],
+        "denied",
+        "not yet",
+        "pending review by the legal team",
+        "❌",
+        -1,
+        "Yes",
+        "✅",
+        "2026-08-01T09:00:00Z"
+    ]);
+    let row = |value| json!({ "status": "ready", "approved": value });
+    let rows = Vec::from_iter(values.as_array().unwrap().iter().map(row));
+    for settings in ["", "pending.status = ['ready']"] {
+        let repo = queue(settings, &rows);
+        repo.run("watchdog check").exits(1).says("\"denied\"");
+        assert_eq!(sent(&repo), ["p8", "p9", "p10"], "{settings}");
+    }
+}
+
+#[test]
+fn a_blank_approval_holds_its_row_in_every_format() {
+    let sheet = "id,plannedFor,text,note,approved\na,2026-08-30,Owls nap,,\nb,2026-08-30,Maps lie\nc,2026-08-30,Kettles sing,,yes\n";
+    let tree = "- id: a\n  plannedFor: 2026-08-30\n  text: Owls nap\n  approved:\n- id: c\n  plannedFor: 2026-08-30\n  text: Kettles sing\n";
+    for (path, content) in [("q.csv", sheet), ("q.yml", tree)] {
+        let repo = kept(path, POSTER, &[(path, content)]);
+        assert_eq!(sent(&repo), ["c"], "{path}");
+        assert!(!repo.read("../posted").contains("note"));
+    }
+}
+
+#[test]
+fn news_keeps_the_approval_of_the_row_that_it_displaces() {
+    let sheet = "id,plannedFor,text,approved\na,2026-08-30,Owls nap,2026-08-01 09:00\n";
+    let settings = format!("{POSTER}\nslots = '09:00'");
+    let repo = kept("q.csv", &settings, &[("q.csv", sheet)]);
+    repo.ok("queue swap a --text News --source-published 2026-08-30");
+    assert_eq!(sent(&repo), ["a"]);
+}
+
+#[test]
+fn a_row_that_is_added_to_a_sheet_waits_for_its_approval() {
+    let settings = format!("{POSTER}\nslots = '09:00'");
+    let repo = kept(
+        "q.csv",
+        &settings,
+        &[("q.csv", "id,plannedFor,text,approved\n")],
+    );
+    repo.ok("queue add --text 'Owls nap'").says("approval");
+    let later = repo.at("2026-09-01T09:01:00Z");
+    assert!(sent(&later).is_empty());
+    repo.write("q.csv", repo.read("q.csv").replace("nap,", "nap,yes"));
+    assert_eq!(sent(&later).len(), 1);
+}

@@ -54,7 +54,9 @@ fn by_pending(row: &Object<'_>, queue: &Queue) -> Option<(bool, Option<String>)>
 fn by_plain_sense(row: &Object<'_>, queue: &Queue) -> Option<(bool, Option<String>)> {
     row.members.iter().find_map(|member| {
         let field = &member.name;
-        let is_telling = words::is_status_field(field) || words::is_mark_field(field);
+        let is_telling = words::is_status_field(field)
+            || words::is_mark_field(field)
+            || words::is_approval_field(field);
         // Any other field counts only as a yes or a no, and decoding every text would slow down a large queue.
         if member.value.len() > 16 && !is_telling {
             return None;
@@ -63,6 +65,7 @@ fn by_plain_sense(row: &Object<'_>, queue: &Queue) -> Option<(bool, Option<Strin
             Some(value) => value,
             // Airtable and Notion export a choice as a list or an object.
             None if is_telling && json::is_set(member.value) => member.value.into(),
+            None if is_telling => "".into(),
             None => return None,
         };
         match queue.usual_status(field, value.trim()) {

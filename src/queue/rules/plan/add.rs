@@ -132,7 +132,14 @@ impl super::Planner<'_> {
                     .command_line("swap ROW --text TEXT --source-published TIME")
             )));
         }
-        let warnings = skipped(&added.entries);
+        let mut warnings = skipped(&added.entries);
+        // In a table, a new row has a blank in each column that it does not fill.
+        if document.rows[first..]
+            .iter()
+            .any(|row| row.post().is_none())
+        {
+            warnings.push("a new row is not pending until its approval is filled in".into());
+        }
         let rows = (first..document.rows.len())
             .map(|index| [None, Some(index)])
             .collect();

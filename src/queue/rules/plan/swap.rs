@@ -149,7 +149,7 @@ impl<'a> super::Planner<'a> {
                     .next()
                     .is_some_and(|head| head.eq_ignore_ascii_case(&name))
             });
-            let stays = is_known || is_alt && keeps_media;
+            let stays = is_known || queue.needs_approval_in(&name) || is_alt && keeps_media;
             !stays && (is_named || is_prose)
         };
         let row = Object::parse(source).map_err(Error::new)?;
