@@ -28,27 +28,53 @@ impl Queue {
 
     /// The plain sense of a field's value, where the config has not said which values are pending.
     pub fn usual_status(&self, field: &str, value: &str) -> RowStatus {
-        if self.has_listed_statuses_only {
+        if self.has_listed_statuses_only || self.is_pending_field(field) {
             RowStatus::Pending
-        } else if words::is_status_field(field) {
+        } else if words::is_status_field(field)
+            || self.pending.is_empty() && words::is_narrow_status_field(field)
+        {
             self.of_status(field, value)
         } else if self.needs_approval_in(field) {
             self.of_approval(value)
+        } else if let Some(field) = self.marking_field(field) {
+            self.of_marking_field(field, value)
+        } else if self.pending.is_empty() {
+            self.of_any_flag(field, value)
         } else {
-            self.of_flag(field, value)
+            self.of_unmistakable_flag(field, value)
         }
+    }
+
+    /// Whether this field may keep its row back by something other than a yes or a no.
+    pub fn is_telling_field(&self, field: &str) -> bool {
+        words::is_telling_field(field) || self.marking_field(field).is_some()
+    }
+
+    /// The fields, or dotted paths, that `posted` and `mark` name.
+    pub fn marking_fields(&self) -> impl Iterator<Item = &str> {
+        self.posted
+            .keys()
+            .chain(self.mark.keys())
+            .map(String::as_str)
+    }
+
+    /// This field as `posted` or `mark` spells it, if either names it.
+    fn marking_field(&self, field: &str) -> Option<&str> {
+        self.marking_fields()
+            .find(|name| name.eq_ignore_ascii_case(field))
+    }
+
+    fn is_pending_field(&self, field: &str) -> bool {
+        self.pending
+            .keys()
+            .any(|name| name.eq_ignore_ascii_case(field))
     }
 
     /// Whether a row that has this field goes out only once the field says yes. A blank there holds the row.
     pub fn needs_approval_in(&self, field: &str) -> bool {
-        let is_listed_as_pending = || {
-            self.pending
-                .keys()
-                .any(|name| name.eq_ignore_ascii_case(field))
-        };
         words::is_approval_field(field)
             && !self.has_listed_statuses_only
-            && !is_listed_as_pending()
+            && !self.is_pending_field(field)
             && (!self.has_use_for(field) || self.means_sent(field, "false"))
     }
 
@@ -68,16 +94,22 @@ impl Queue {
     }
 
     fn of_status(&self, field: &str, value: &str) -> RowStatus {
-        let is_field = |name: &String| name.eq_ignore_ascii_case(field);
         let is_configured = self.pending.keys().any(|name| words::is_status_field(name));
         // Mastodon calls a post's text its status.
-        let is_text = self.fields.text.iter().any(is_field);
+        if is_configured || self.reads_post_from(field) || self.reads_inside(field) {
+            RowStatus::Pending
+        } else {
+            self.of_word(field, value)
+        }
+    }
+
+    fn of_word(&self, field: &str, value: &str) -> RowStatus {
         let is_for_new_rows = || {
             self.new_row
                 .iter()
-                .any(|(name, new)| is_field(name) && plain(new) == value)
+                .any(|(name, new)| name.eq_ignore_ascii_case(field) && plain(new) == value)
         };
-        if is_configured || is_text || self.reads_inside(field) || words::is_waiting(value) {
+        if words::is_waiting(value) {
             RowStatus::Pending
         } else if words::went_out(value) {
             RowStatus::Sent
@@ -90,14 +122,27 @@ impl Queue {
         }
     }
 
-    fn of_flag(&self, field: &str, value: &str) -> RowStatus {
-        let mut listed = self.pending.keys().chain(self.posted.keys());
-        if listed.any(|name| name.eq_ignore_ascii_case(field)) {
-            RowStatus::Pending
-        } else if self.pending.is_empty() {
-            self.of_any_flag(field, value)
-        } else {
-            self.of_unmistakable_flag(field, value)
+    /// The sense of a value that `posted` does not list, in a field that `posted` or `mark` names.
+    fn of_marking_field(&self, field: &str, value: &str) -> RowStatus {
+        let listed = self.posted.get(field).map_or(&[][..], Vec::as_slice);
+        let lists_flag = |flag| listed.iter().any(|it| words::as_flag(it) == Some(flag));
+        let is_flag =
+            words::is_sent_field(field) || words::is_hold_field(field) || lists_flag(true);
+        // Any other field may be a filter such as a category, or a note that `mark` leaves, so only a known word counts.
+        let is_status = field.split('.').any(words::is_status_field)
+            || listed.iter().any(|it| words::went_out(it))
+            || !listed.is_empty() && self.mark.contains_key(field);
+        match words::as_flag(value) {
+            _ if self.reads_post_from(field) => RowStatus::Pending,
+            // The flag is the other way round, as in `posted = { enabled = [false] }`.
+            Some(false) if lists_flag(false) => RowStatus::Held,
+            Some(true) if lists_flag(false) => RowStatus::Pending,
+            Some(true) if words::is_hold_field(field) => RowStatus::Held,
+            Some(true) if is_flag => RowStatus::Sent,
+            _ => match self.of_word(field, value) {
+                RowStatus::Unknown if !is_flag && !is_status => RowStatus::Pending,
+                status => status,
+            },
         }
     }
 
@@ -107,7 +152,7 @@ impl Queue {
         let has_own_flag = || !self.pending.keys().all(|it| words::is_status_field(it));
         match words::as_flag(value) {
             Some(true) if !words::is_mark_field(field) => RowStatus::Pending,
-            Some(true) if words::is_shelved(field) => RowStatus::Held,
+            Some(true) if words::is_hold_field(field) => RowStatus::Held,
             Some(true) if !has_own_flag() => RowStatus::Sent,
             Some(false) if words::is_switch(field) => RowStatus::Held,
             _ => RowStatus::Pending,
@@ -116,23 +161,35 @@ impl Queue {
 
     fn of_any_flag(&self, field: &str, value: &str) -> RowStatus {
         match words::as_flag(value) {
-            Some(true) if words::went_out(field) => RowStatus::Sent,
-            Some(true) if words::is_shelved(field) => RowStatus::Held,
+            Some(true) if words::is_sent_field(field) => RowStatus::Sent,
+            Some(true) if words::is_hold_field(field) => RowStatus::Held,
             Some(false) if words::is_switch(field) => RowStatus::Held,
             None if words::is_mark(field, value) && !self.has_use_for(field) => RowStatus::Unknown,
             _ => RowStatus::Pending,
         }
     }
 
-    /// The paths in a row that the config reads a post from, or uses to tell whether it was sent.
-    fn paths(&self) -> impl Iterator<Item = &String> {
+    /// The paths in a row that the config reads a post from.
+    fn post_paths(&self) -> impl Iterator<Item = &String> {
         let fields = &self.fields;
-        (fields.text.iter())
-            .chain(&fields.planned_for)
-            .chain([&fields.id, &fields.not_before, &fields.source_published])
+        (fields.text.iter()).chain(&fields.planned_for).chain([
+            &fields.id,
+            &fields.not_before,
+            &fields.source_published,
+        ])
+    }
+
+    /// Those paths, and the ones that the config uses to tell whether a post was sent.
+    fn paths(&self) -> impl Iterator<Item = &String> {
+        self.post_paths()
             .chain(self.pending.keys())
             .chain(self.posted.keys())
             .chain(self.mark.keys())
+    }
+
+    fn reads_post_from(&self, field: &str) -> bool {
+        self.post_paths()
+            .any(|path| path.eq_ignore_ascii_case(field))
     }
 
     /// Whether the config names a path within this field, such as `status.name`.

@@ -36,47 +36,43 @@ const DROPPED: &[&str] = &[
 const STATUS_FIELDS: &[&str] = &[
     "status",
     "state",
-    "post_status",
     "poststatus",
-    "post status",
-    "publish_status",
     "publishstatus",
-    "publish status",
-    "approval_status",
     "approvalstatus",
-    "approval status",
     "ステータス",
     "状態",
 ];
-/// The fields in which any value is likely to be someone's mark against sending. `published` is not among them, since
-/// it often holds the date of the article that a post links to.
-const MARK_FIELDS: &[&str] = &[
+/// The statuses of one step or one network. Each may belong to another queue that shares the file.
+const NARROW_STATUS_FIELDS: &[&str] = &[
+    "reviewstatus",
+    "tweetstatus",
+    "tootstatus",
+    "sendstatus",
+    "postingstatus",
+    "publishingstatus",
+    "publicationstatus",
+    "poststate",
+];
+/// The fields in which any value is likely to be someone's mark that the row was sent. `published` is not among them,
+/// since it often holds the date of the article that a post links to.
+const SENT_FIELDS: &[&str] = &[
     "posted",
-    "posted_at",
     "postedat",
-    "posted at",
-    "posted_on",
     "postedon",
-    "posted on",
     "sent",
-    "sent_at",
     "sentat",
-    "sent at",
-    "sent_on",
     "senton",
-    "sent on",
     "tweeted",
-    "tweeted_at",
     "tweetedat",
     "tooted",
     "done",
-    "draft",
-    "skip",
-    "hold",
-    "cancelled",
-    "canceled",
 ];
-const APPROVAL_FIELDS: &[&str] = &["approved", "is_approved", "ready", "is_ready"];
+/// The fields in which any value is likely to be someone's mark against sending.
+const HOLD_FIELDS: &[&str] = &["draft", "skip", "hold", "onhold", "cancelled", "canceled"];
+/// The words that may stand before a field's name without changing its sense, as in `already_posted`.
+const PREFIXES: &[&str] = &["is", "was", "already"];
+/// The length in bytes that no known name of a field exceeds, with its prefix.
+const LONGEST_NAME: usize = 32;
 const SWITCHES: &[&str] = &["enabled", "active"];
 const APPROVALS: &[&str] = &["approved", "ready"];
 /// The ways to say yes, besides those of [`as_flag`]. An `x` is not among them, since it may be a cross.
@@ -98,9 +94,12 @@ const WAITING: &[&str] = &[
 const IN_PROGRESS: &[&str] = &[
     "idea",
     "wip",
-    "review",
-    "inreview",
-    "needsreview",
+    "drafting",
+    "notyet",
+    "notready",
+    "notapproved",
+    "unapproved",
+    "unreviewed",
     "inprogress",
     "processing",
     "publishing",
@@ -130,28 +129,76 @@ pub fn is_shelved(word: &str) -> bool {
 
 /// Whether a field of this name holds a row's status.
 pub fn is_status_field(name: &str) -> bool {
-    is_named(STATUS_FIELDS, name)
+    is_named(&[STATUS_FIELDS], name)
+}
+
+/// Whether a field of this name holds the status of one step or one network, as `review_status` does.
+pub fn is_narrow_status_field(name: &str) -> bool {
+    is_named(&[NARROW_STATUS_FIELDS], name)
+}
+
+/// Whether a field of this name may keep its row back by something other than a yes or a no.
+pub fn is_telling_field(name: &str) -> bool {
+    is_named(
+        &[
+            STATUS_FIELDS,
+            NARROW_STATUS_FIELDS,
+            SENT_FIELDS,
+            HOLD_FIELDS,
+            APPROVALS,
+        ],
+        name,
+    )
+}
+
+/// Whether a yes in a field of this name keeps back a row that has not been posted.
+pub fn is_hold_field(name: &str) -> bool {
+    is_named(&[HOLD_FIELDS, DROPPED], name)
+}
+
+/// Whether a yes in a field of this name says that the post went out.
+pub fn is_sent_field(name: &str) -> bool {
+    is_named(&[SENT_FIELDS, SENT], name)
 }
 
 /// Whether a field of this name is one that people tick, or fill in with a date or a link, to keep a row from going out.
 pub fn is_mark_field(name: &str) -> bool {
-    is_named(MARK_FIELDS, name)
+    is_named(&[SENT_FIELDS, HOLD_FIELDS], name)
 }
 
 /// Whether this field's value is such a mark. `posted: pending` is none, but `hold: pending` is one.
 pub fn is_mark(field: &str, value: &str) -> bool {
-    is_mark_field(field) && !value.is_empty() && (is_shelved(field) || !is_waiting(value))
+    is_mark_field(field) && !value.is_empty() && (is_hold_field(field) || !is_waiting(value))
 }
 
-/// This runs on every field of every row, so it does not allocate as [`plain`] does.
-fn is_named(names: &[&str], name: &str) -> bool {
-    let name = name.trim();
-    names.iter().any(|known| known.eq_ignore_ascii_case(name))
+/// Whether a field's name is in one of `lists`, apart from its case, separators, question mark and prefix. This runs on
+/// every field of every row, so it does not allocate as [`plain`] does.
+fn is_named(lists: &[&[&str]], name: &str) -> bool {
+    let mut letters = [0; LONGEST_NAME];
+    let mut length = 0;
+    for byte in name.bytes() {
+        if matches!(byte, b'_' | b'-' | b' ' | b'\t' | b'?') {
+            continue;
+        }
+        if length == LONGEST_NAME {
+            return false;
+        }
+        letters[length] = byte.to_ascii_lowercase();
+        length += 1;
+    }
+    let name = &letters[..length];
+    let name = PREFIXES
+        .iter()
+        .find_map(|prefix| name.strip_prefix(prefix.as_bytes()))
+        .unwrap_or(name);
+    lists
+        .iter()
+        .any(|list| list.iter().any(|known| known.as_bytes() == name))
 }
 
 /// Whether a flag of this name turns its row on and off.
 pub fn is_switch(name: &str) -> bool {
-    is_among(SWITCHES, name)
+    is_named(&[SWITCHES], name)
 }
 
 /// Whether a flag of this name, or a status of this value, says that someone has approved the row.
@@ -161,7 +208,7 @@ pub fn is_approval(word: &str) -> bool {
 
 /// Whether a field of this name says whether someone has approved the row.
 pub fn is_approval_field(name: &str) -> bool {
-    is_named(APPROVAL_FIELDS, name)
+    is_named(&[APPROVALS], name)
 }
 
 /// Whether this value, in a field such as `approved`, is a plain yes.
@@ -182,9 +229,14 @@ pub fn is_waiting(value: &str) -> bool {
     is_among(WAITING, value) || is_approval(value) || as_flag(value) == Some(false)
 }
 
-/// Whether a status of this value says that the row is in someone else's hands.
+/// Whether a status of this value says that the row is in someone else's hands, as `needs_edit` does. One such as
+/// `needs_posting` does not.
 pub fn is_in_progress(value: &str) -> bool {
+    let word = plain(value);
     is_among(IN_PROGRESS, value)
+        || word.starts_with("needs") && !word.contains("post")
+        || word.ends_with("review")
+        || word.ends_with("approval")
 }
 
 /// The yes or no that `value` spells, in JSON, YAML or a spreadsheet.

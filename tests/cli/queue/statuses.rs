@@ -276,3 +276,44 @@ fn a_row_that_is_added_to_a_sheet_waits_for_its_approval() {
     repo.write("q.csv", repo.read("q.csv").replace("nap,", "nap,yes"));
     assert_eq!(sent(&later).len(), 1);
 }
+
+#[test]
+fn a_field_that_posted_or_mark_names_is_read_in_its_plain_sense() {
+    let marks = |field, value| format!("posted.{field} = [{value}]\nmark.{field} = {value}");
+    #[rustfmt::skip]
+    let table = [
+        // Settings                            Held                                       Sent
+        (marks("status.name", "'Posted'"),     json!({ "status": { "name": "Draft" } }),  json!({ "status": { "name": "Queued" } })),
+        (marks("fields.Status", "'Posted'"),   json!({ "fields": { "Status": "Hm" } }),   json!({ "fields": {} })),
+        (marks("stage", "'live'"),             json!({ "Stage": "cancelled" }),           json!({ "stage": "ready" })),
+        (marks("posted", "true"),              json!({ "posted": 1 }),                    json!({ "posted": 0 })),
+        (marks("toot", "true"),                json!({ "toot": "x" }),                    json!({ "toot": "N" })),
+        (marks("posted", "'x'"),               json!({ "posted": true }),                 json!({ "posted": false })),
+        (marks("draft", "false"),              json!({ "draft": 0 }),                     json!({ "draft": true })),
+        ("posted.category = ['ads']".into(),   json!({ "category": "ads" }),              json!({ "category": "news" })),
+        (marks("done", "1") + "\nmark.by = 'bot'", json!({ "done": "Y" }),                json!({ "by": "ann" })),
+        ("new_row.status = 'needs_approval'".into(), json!({ "status": "needs_approval" }), json!({ "status": "approved" })),
+    ];
+    for (settings, held, pending) in table {
+        assert_eq!(
+            sent(&queue(&settings, &[held, pending])),
+            ["p2"],
+            "{settings}"
+        );
+    }
+}
+
+#[test]
+fn a_status_or_a_mark_is_known_however_its_name_is_spelled() {
+    let rows = [
+        json!({ "post-status": "draft" }),
+        json!({ "review_status": "draft" }),
+        json!({ "tweetStatus": "posted" }),
+        json!({ "Posted?": "yes" }),
+        json!({ "already_posted": true }),
+        json!({ "is_draft": "x" }),
+        json!({ "Approved?": "" }),
+        json!({ "http_status": 200, "stage": "Main stage", "issue": true, "posted_by": "ann" }),
+    ];
+    assert_eq!(sent(&queue("", &rows)), ["p8"]);
+}

@@ -50,23 +50,29 @@ fn by_pending(row: &Object<'_>, queue: &Queue) -> Option<(bool, Option<String>)>
     Some((false, slip))
 }
 
-/// As [`by_pending`], for the fields of which the config says nothing.
+/// As [`by_pending`], for the values of which the config says nothing.
 fn by_plain_sense(row: &Object<'_>, queue: &Queue) -> Option<(bool, Option<String>)> {
-    row.members.iter().find_map(|member| {
-        let field = &member.name;
-        let is_telling = words::is_status_field(field)
-            || words::is_mark_field(field)
-            || words::is_approval_field(field);
-        // Any other field counts only as a yes or a no, and decoding every text would slow down a large queue.
-        if member.value.len() > 16 && !is_telling {
+    let members = row
+        .members
+        .iter()
+        .map(|member| (&*member.name, member.value));
+    let nested = queue
+        .marking_fields()
+        .filter(|path| path.contains('.'))
+        .filter_map(|path| Some((path, row.get(path)?)));
+    members.chain(nested).find_map(|(field, source)| {
+        let value = if queue.is_telling_field(field) {
+            match json::scalar(source) {
+                Some(value) => value,
+                // Airtable and Notion export a choice as a list or an object.
+                None if json::is_set(source) => source.into(),
+                None => "".into(),
+            }
+        } else if source.len() <= 16 {
+            // Any other field counts only as a yes or a no, and decoding every text would slow down a large queue.
+            json::scalar(source).filter(|value| words::as_flag(value).is_some())?
+        } else {
             return None;
-        }
-        let value = match json::scalar(member.value) {
-            Some(value) => value,
-            // Airtable and Notion export a choice as a list or an object.
-            None if is_telling && json::is_set(member.value) => member.value.into(),
-            None if is_telling => "".into(),
-            None => return None,
         };
         match queue.usual_status(field, value.trim()) {
             RowStatus::Pending => None,
