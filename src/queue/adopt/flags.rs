@@ -91,7 +91,11 @@ fn add_status(rows: &Rows<'_>, name: &str, usage: &Usage, flags: &mut Flags) -> 
             && (!is_shelved(value) || pending.is_empty())
     });
     let others = join(others.map(|value| format!("{value:?}")), ", ");
-    let doubt = if !others.is_empty() {
+    let doubt = if let Some(value) = pending.iter().find(|value| statuses::holds_back(value)) {
+        Some(format!(
+            "rows that say {value:?} will go out, since most sent rows said so"
+        ))
+    } else if !others.is_empty() {
         Some(format!(
             "rows that say {} are never sent",
             excerpt(&others, 60)

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Worktree;
 use super::rows::Rows;
 use crate::config::Queue;
-use crate::config::words::{is_shelved, plain, went_out};
+use crate::config::words::{is_in_progress, is_shelved, plain, went_out};
 use crate::error::Result;
 use crate::queue::Document;
 use crate::queue::past::versions::VersionReader;
@@ -41,6 +41,9 @@ pub(super) const PASSING: &[&str] = &[
 ];
 /// A status that no row keeps for longer than this is a passing one, whatever its name.
 const LONGEST_PASSING: Span = Span::minutes(30);
+
+/// The fewest commits that can show a bot to send rows whose status says otherwise.
+const LEAST_PROOF: usize = 3;
 
 /// The field that holds the rows' status: one with a usual name, or else one whose values are mostly usual statuses.
 pub(super) fn field<'a>(rows: &'a Rows<'_>) -> Option<&'a str> {
@@ -88,6 +91,11 @@ fn is_waiting(status: &str) -> bool {
     [CLEARED, WAITING]
         .iter()
         .any(|words| words.contains(&&*plain(status)))
+}
+
+/// Whether the plain sense of a status is that its row must not go out.
+pub(super) fn holds_back(status: &str) -> bool {
+    is_shelved(status) || is_in_progress(status)
 }
 
 /// One commit's change to one row's status.
@@ -141,18 +149,18 @@ impl Usage {
         let mut moves = Vec::new();
         for changes in rows {
             let mut settled = None;
-            for Change { old, new, .. } in changes {
+            for Change { at, old, new } in changes {
                 if !passing.contains(old) {
                     settled = Some(old);
                 }
                 if !new.as_ref().is_some_and(|new| passing.contains(new)) {
-                    moves.extend(settled.map(|old| (old, new)));
+                    moves.extend(settled.map(|old| (*at, old, new)));
                 }
             }
         }
 
         let mut gains = BTreeMap::<&String, isize>::new();
-        for (old, new) in &moves {
+        for (_, old, new) in &moves {
             if let Some(new) = new {
                 *gains.entry(old).or_default() -= 1;
                 *gains.entry(new).or_default() += 1;
@@ -160,25 +168,43 @@ impl Usage {
         }
         let sent = gains
             .into_iter()
-            .filter(|(value, gain)| *gain > 0 && !is_shelved(value) && !is_waiting(value))
+            .filter(|(value, gain)| *gain > 0 && !holds_back(value) && !is_waiting(value))
             .max_by_key(|(_, gain)| *gain)
             .map(|(value, _)| value.clone());
-        let was_sent = |(old, new): &(&String, &Option<String>)| {
-            **new == sent
+        let mut sends = BTreeMap::<&String, BTreeSet<Instant>>::new();
+        for (at, old, new) in moves {
+            if *new == sent
                 && !went_out(old)
                 && (sent.is_some() || !is_shelved(old) || plain(old) == "draft")
-        };
-        let pending = moves
-            .into_iter()
-            .filter(was_sent)
-            .map(|(old, _)| old.clone())
-            .collect();
+            {
+                sends.entry(old).or_default().insert(at);
+            }
+        }
+        let pending = pending(&sends);
         Self {
             sent,
             pending,
             passing,
         }
     }
+}
+
+/// The statuses that the bot sends. `sends` has, for each status, the times of the commits that sent or removed such rows.
+///
+/// People delete and mark rows by hand too. So a status that says "not yet" counts only if most sends came from it.
+fn pending(sends: &BTreeMap<&String, BTreeSet<Instant>>) -> BTreeSet<String> {
+    let is_cleared = |status: &str| CLEARED.contains(&&*plain(status));
+    let has_approvals = sends.keys().any(|status| is_cleared(status));
+    let total: usize = sends.values().map(BTreeSet::len).sum();
+    let mut pending = BTreeSet::new();
+    for (&status, times) in sends {
+        let is_unapproved = has_approvals && WAITING.contains(&&*plain(status));
+        let is_usual = times.len() >= LEAST_PROOF && times.len() * 2 > total;
+        if is_usual || !holds_back(status) && !is_unapproved {
+            pending.insert(status.clone());
+        }
+    }
+    pending
 }
 
 /// The statuses that are named like a passing one, or that rows were given and always soon lost again.

@@ -395,3 +395,38 @@ fn init_learns_statuses_from_history_and_takes_no_still_log_for_a_sent_list() {
         .says("agrees with 4 of 4")
         .says("2 rows are pending");
 }
+
+#[test]
+fn init_learns_nothing_from_a_row_that_was_deleted_or_marked_by_hand() {
+    for (usual, held) in [
+        ("pending", "draft"),
+        ("pending", "in review"),
+        ("approved", "pending"),
+    ] {
+        for is_marked in [false, true] {
+            let status = |n| if n == 3 || n == 4 { held } else { usual };
+            let version = |gone| {
+                let marked = sheet(|n| if n <= gone { "posted" } else { status(n) }.into());
+                let kept = marked
+                    .lines()
+                    .filter(|line| is_marked || !line.ends_with("posted"));
+                String::from_iter(kept.map(|line| format!("{line}\n")))
+            };
+            let repo = Repo::new();
+            daily(&repo, "queue.csv", (0..=3).map(version));
+            let repo = repo.at("2026-08-25T09:01:00Z");
+            repo.ok("init");
+            assert_eq!(settings(&repo)["new_row"]["status"], usual);
+            assert_eq!(repo.json("queue next")["text"], text(5), "{held}");
+        }
+    }
+}
+
+#[test]
+fn init_is_unsure_of_a_bot_that_sends_its_drafts() {
+    let version = |day| sheet(|n| if n <= day { "posted" } else { "draft" }.into());
+    let repo = Repo::new();
+    daily(&repo, "queue.csv", (0..=3).map(version));
+    repo.ok("init").says("unsure: pending").says("will go out");
+    assert_eq!(repo.json("queue next")["text"], text(4));
+}
