@@ -243,6 +243,9 @@ pub struct IncidentChange {
     pub level: Option<Level>,
     #[serde(default)]
     pub reasons: Vec<Reason>,
+    /// What lies behind the reasons, as in `failed:eu`. Each is only compared, to tell a new cause from a known one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<String>,
     pub message: Option<String>,
     /// The notifiers to tell. They are recorded so that a notice is owed even if the check dies before sending it.
     #[serde(default)]

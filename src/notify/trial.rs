@@ -96,6 +96,7 @@ fn made_up_incident(now: Instant) -> Incident {
         level: Level::Warn,
         reasons: vec![Reason::Other("test".into())],
         all_reasons: vec![Reason::Other("test".into())],
+        all_causes: Default::default(),
         message: "This is a trial from `kittyclaw notify test`. Nothing is wrong.".into(),
         details: None,
         opened_at: now,

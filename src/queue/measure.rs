@@ -34,7 +34,7 @@ pub fn lag(workspace: &Workspace, state: &QueueState<'_>, revision: Option<&str>
     let repo = &workspace.repo;
     let tip = || revision.map_or_else(|| repo.own_tip(), |revision| repo.find(revision));
     let mut lag = state.project().lag();
-    if lag.may_be_jobs_fault() {
+    if lag.may_be_jobs_fault(state) {
         let last_send = match state.last_post_at() {
             Some(time) => Some(time),
             // The history only refines the advice, so the verdict stands if it cannot be read.

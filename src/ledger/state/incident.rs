@@ -1,6 +1,6 @@
 //! The open incidents: at most one for each subject.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +22,9 @@ pub struct Incident {
     pub reasons: Vec<Reason>,
     /// Every reason that the incident has had.
     pub all_reasons: Vec<Reason>,
+    /// Every cause that the incident has had, such as each target that has failed.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub all_causes: BTreeSet<String>,
     pub message: String,
     pub details: Option<Box<Briefing>>,
     pub opened_at: Instant,
@@ -52,9 +55,10 @@ pub enum Phase {
 pub struct Incidents(BTreeMap<Subject, Incident>);
 
 impl Incident {
-    /// Whether a verdict makes the incident worse, by a higher level or by a reason that it has never had.
-    pub fn is_worsened_by(&self, level: Level, reasons: &[Reason]) -> bool {
+    /// Whether a verdict makes the incident worse, by a higher level or by a reason or cause that it has never had.
+    pub fn is_worsened_by(&self, level: Level, reasons: &[Reason], causes: &[String]) -> bool {
         level > self.level
+            || causes.iter().any(|cause| !self.all_causes.contains(cause))
             || reasons
                 .iter()
                 .any(|reason| !self.all_reasons.contains(reason))
@@ -68,6 +72,7 @@ impl Incident {
             level: level_of(change),
             reasons: change.reasons.clone(),
             all_reasons: change.reasons.clone(),
+            all_causes: change.causes.iter().cloned().collect(),
             message: change.message.clone().unwrap_or_default(),
             details: change.details.clone(),
             opened_at: record.at,
@@ -86,6 +91,7 @@ impl Incident {
                 self.all_reasons.push(reason.clone());
             }
         }
+        self.all_causes.extend(change.causes.iter().cloned());
         self.level = self.level.max(level_of(change));
         self.reasons.clone_from(&change.reasons);
         self.message = change.message.clone().unwrap_or_default();
@@ -130,7 +136,7 @@ impl Incidents {
         };
         match change.event {
             IncidentEvent::Opened | IncidentEvent::Updated => {
-                if !open.is_worsened_by(level_of(change), &change.reasons) {
+                if !open.is_worsened_by(level_of(change), &change.reasons, &change.causes) {
                     return None;
                 }
                 open.worsen(record, change);

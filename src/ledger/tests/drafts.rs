@@ -134,6 +134,7 @@ pub fn random_draft(
                 event,
                 level,
                 reasons: vec![],
+                causes: vec![],
                 message: None,
                 notifiers: vec!["n".into()],
             })

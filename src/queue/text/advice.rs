@@ -22,6 +22,7 @@ pub fn advice(lag: &Lag, queue: &Queue) -> Option<String> {
     let command = |arguments: &str| queue.command_line(arguments);
     let can_realign = lag.can_plan && lag.can_fill_slots;
     Some(match &lag.troubles.first()?.0 {
+        Trouble::Lag { .. } if lag.silent_since.is_some() => for_lag(lag, queue),
         Trouble::Lag { .. } | Trouble::Drift if lag.cause == LagCause::HeldRow => {
             "Mend or drop that row, which the job passes over.".into()
         }
@@ -53,12 +54,12 @@ pub fn advice(lag: &Lag, queue: &Queue) -> Option<String> {
             format!("Restock it: {}", command("add --from FILE"))
         }
         Trouble::Empty | Trouble::Runway => format!("Add rows to {}.", queue.path),
-        Trouble::SendUnknown { id, target } => format!(
+        Trouble::SendUnknown { id, target, .. } => format!(
             "Look at the account. If the post is there, run `{}`; if not, `{}`.",
             row_command(queue, "done", id, target.as_deref()),
             row_command(queue, "release", id, target.as_deref())
         ),
-        Trouble::Failing => format!(
+        Trouble::Failing { .. } => format!(
             "Mend the cause, then offer what is set aside again: {}",
             command("release --all")
         ),

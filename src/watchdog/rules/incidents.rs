@@ -48,6 +48,7 @@ pub fn bare(subject: &Subject, event: IncidentEvent, message: Option<&str>) -> I
         event,
         level: None,
         reasons: Vec::new(),
+        causes: Vec::new(),
         message,
         notifiers: Vec::new(),
         details: None,
@@ -85,7 +86,11 @@ fn events(
         (None, None) => vec![],
         (Some(_), Some(_)) if has_recovered => vec![Resolved, Opened],
         (Some(_), None) if has_recovered => vec![Resolved],
-        (Some(open), Some(level)) if open.is_worsened_by(level, &verdict.reasons) => vec![Updated],
+        (Some(open), Some(level))
+            if open.is_worsened_by(level, &verdict.reasons, &verdict.causes) =>
+        {
+            vec![Updated]
+        }
         (Some(open), _) if !recovery.is_ok && open.ok_since.is_some() => vec![Relapsed],
         (Some(_), _) if !recovery.is_ok => vec![],
         (Some(open), _) if is_too_early(open) => vec![],
@@ -149,6 +154,7 @@ fn change(
             IncidentChange {
                 level,
                 reasons: verdict.reasons.clone(),
+                causes: verdict.causes.clone(),
                 notifiers: wanting.map(|(name, _)| name.clone()).collect(),
                 details: verdict.details.clone(),
                 successes: verdict.recovery.successes,

@@ -31,10 +31,30 @@ impl Verdict {
             }
         }
         verdict.reasons = reasons;
+        verdict.add_queue_causes(lag);
         for sentence in networks_behind(&lag.networks) {
             verdict.message += &format!("; {sentence}");
         }
         verdict
+    }
+
+    /// Notes which networks each trouble applies to, and each time that the job has ceased to post.
+    fn add_queue_causes(&mut self, lag: &Lag) {
+        for (trouble, _) in &lag.troubles {
+            let (reason, _) = classify(trouble);
+            match trouble {
+                Trouble::NetworkFailing { target } => self.add_causes(reason, target),
+                Trouble::Failing { targets } | Trouble::SendUnknown { targets, .. } => {
+                    self.add_causes(reason, targets)
+                }
+                _ => {}
+            }
+        }
+        let behind = lag.networks.iter().filter(|network| network.behind > 0);
+        self.add_causes(Reason::Lag, behind.map(|network| &network.name));
+        if let Some(since) = lag.silent_since {
+            self.add_causes(Reason::Lag, [format!("{} since {since}", lag.job)]);
+        }
     }
 }
 
@@ -46,7 +66,7 @@ fn classify(trouble: &Trouble) -> (Reason, Level) {
         Trouble::BadRows { alert } => (Reason::Unreadable, level(alert)),
         Trouble::StaleTimely { .. } => (Reason::StaleTimely, Level::Alert),
         Trouble::NetworkFailing { .. } => (Reason::NetworkFailing, Level::Alert),
-        Trouble::Failing => (Reason::Failing, Level::Warn),
+        Trouble::Failing { .. } => (Reason::Failing, Level::Warn),
         Trouble::SendUnknown { .. } => (Reason::SendUnknown, Level::Warn),
         Trouble::UnknownStatus => (Reason::UnknownStatus, Level::Warn),
         Trouble::Drift => (Reason::Drift, Level::Warn),

@@ -3,8 +3,12 @@
 use serde::Serialize;
 
 use crate::model::{Briefing, Level, Reason, RecordId, Subject};
-use crate::sys::text::join;
+use crate::sys::text::{clip, join};
 use crate::time::{Instant, Span};
+
+/// The limits on the number and the length of a verdict's causes, so that its incident always fits in a record.
+const MOST_CAUSES: usize = 100;
+const LONGEST_CAUSE: usize = 100;
 
 /// The health of a subject, ordered from best to worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
@@ -31,6 +35,9 @@ pub struct Verdict {
     pub subject: Subject,
     pub status: Health,
     pub reasons: Vec<Reason>,
+    /// What lies behind the reasons. An open incident is updated by a new cause, as it is by a new reason.
+    #[serde(skip)]
+    pub causes: Vec<String>,
     pub message: String,
     pub last_success_at: Option<Instant>,
     pub slot: Option<Instant>,
@@ -119,6 +126,7 @@ impl Verdict {
                 .iter()
                 .map(|finding| finding.reason.clone())
                 .collect(),
+            causes: Vec::new(),
             message: if findings.is_empty() {
                 all_well
             } else {
@@ -133,6 +141,21 @@ impl Verdict {
                 ..Recovery::default()
             },
             details: None,
+        }
+    }
+
+    /// Notes what lies behind `reason`, such as the targets that it applies to, if the verdict has that reason.
+    pub fn add_causes(
+        &mut self,
+        reason: Reason,
+        causes: impl IntoIterator<Item = impl AsRef<str>>,
+    ) {
+        if !self.reasons.contains(&reason) {
+            return;
+        }
+        for cause in causes.into_iter().take(MOST_CAUSES - self.causes.len()) {
+            let cause = clip(cause.as_ref(), LONGEST_CAUSE);
+            self.causes.push(format!("{reason}:{cause}"));
         }
     }
 

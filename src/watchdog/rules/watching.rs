@@ -190,6 +190,7 @@ pub fn conclude(mut verdict: Verdict, config: &Config, state: &State, now: Insta
     if let Some(why) = why_quiet(config, state, &verdict.subject, now) {
         verdict.status = Health::Paused;
         verdict.reasons.clear();
+        verdict.causes.clear();
         verdict.message = why;
     }
     verdict

@@ -6,6 +6,7 @@ use crate::queue::keeping::kept;
 use crate::queue::pushing::{day, stock};
 use crate::support::queue::{lines, text};
 use crate::support::{Repo, assert_has, column};
+use crate::watchdog::paging::PAGER;
 
 /// Exits with the code in `../exit-TARGET` if that exists, and otherwise notes the row's id under its target.
 const POSTER: &str = r#"command = ['sh', '-c', '''
@@ -275,4 +276,49 @@ fn news_that_goes_stale_on_one_network_does_not_block_a_realign() {
     repo.run("queue lag")
         .exits(2)
         .says("kittyclaw queue drop p1");
+}
+
+/// Checks at noon on each of `days`, after a run of the job if it `runs`. Returns the texts of the new notices.
+fn watch(repo: &Repo, days: std::ops::RangeInclusive<usize>, runs: bool) -> String {
+    let before = repo.read("../texts").len();
+    for number in days {
+        if runs {
+            send_on(repo, [number]);
+        }
+        day(repo, number, "12:00").run("watchdog check");
+    }
+    repo.read("../texts")[before..].into()
+}
+
+fn watched(settings: &str, rows: &str) -> Repo {
+    let settings = format!("slots = '09:00'\nmax_failures = 1\n{settings}\n{POSTER}\n{PAGER}");
+    kept("q.jsonl", &settings, &[("q.jsonl", rows)])
+}
+
+#[test]
+fn a_second_network_in_the_same_trouble_is_told() {
+    for (code, news) in [(1, "sending to sky fails"), (75, "sky is 1 row behind")] {
+        let repo = watched("targets = ['toot', 'sky', 'x']", &stock(20));
+        answer(&repo, "toot", code);
+        watch(&repo, 1..=4, true);
+        assert_eq!(watch(&repo, 5..=5, true), "");
+        answer(&repo, "sky", code);
+        assert!(watch(&repo, 6..=7, true).contains(news), "{code}");
+        assert_eq!(watch(&repo, 8..=9, true), "");
+    }
+}
+
+#[test]
+fn a_job_that_dies_behind_an_open_incident_is_told_each_time() {
+    let unfinished = stock(20).replace(&text(1), "TODO");
+    for rows in [stock(20), unfinished] {
+        let repo = watched("", &rows);
+        watch(&repo, 1..=2, true);
+        for first in [3, 9] {
+            let told = watch(&repo, first..=first + 2, false);
+            assert!(told.contains("nothing has been sent since"), "{first}");
+            assert_eq!(watch(&repo, first + 3..=first + 3, false), "");
+            assert_eq!(watch(&repo, first + 4..=first + 5, true), "");
+        }
+    }
 }

@@ -117,3 +117,31 @@ fn doctor_and_init_say_when_there_is_no_notifier() {
         .never_says("no notifier");
     Repo::new().ok("init").says("no notifier");
 }
+
+#[test]
+fn a_second_target_that_fails_is_told_once() {
+    let repo = Repo::configured(&format!("{SITE}targets = ['eu', 'us']\n{PAGER}"));
+    play(
+        &repo,
+        "00:00 succeed, 01:00 receipt write --exit-code 1 --target eu, 01:05 check",
+    );
+    play(
+        &repo,
+        "02:00 receipt write --exit-code 1 --target us, 02:05 check, 02:10 check",
+    );
+    assert_eq!(told(&repo), "WARN WARN");
+}
+
+#[test]
+fn a_second_target_that_misses_is_told_once() {
+    let repo = Repo::configured(&format!(
+        "[channel.site]\nmax_age = '3h'\ntargets = ['eu', 'us']\n{PAGER}"
+    ));
+    play(
+        &repo,
+        "00:00 succeed, 02:00 receipt write --target us, 04:00 check, 04:30 check",
+    );
+    assert_eq!(told(&repo), "ALERT");
+    play(&repo, "06:00 check, 07:00 check");
+    assert_eq!(told(&repo), "ALERT ALERT");
+}

@@ -8,7 +8,7 @@ mod months;
 mod notices;
 mod outages;
 mod pagerduty;
-mod paging;
+pub mod paging;
 mod redelivery;
 mod rules;
 mod surroundings;

@@ -9,8 +9,9 @@ use crate::time::{Instant, Span};
 const GRACE: Span = Span::hours(1);
 
 /// What the posting job of a queue that lags is doing.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum JobState {
     /// The job has missed no slot since its last post, so the labels have slid.
     Sending,
@@ -40,6 +41,20 @@ impl QueueState<'_> {
             .max()
     }
 
+    /// Whether a row has been ready since a slot after `last_send` for long enough to count as lag by itself.
+    fn has_waited_long(&self, last_send: Instant) -> bool {
+        let Some((_, post)) = self.next() else {
+            return false;
+        };
+        let chance = match &self.queue.slots {
+            Some(slots) => slots.after(last_send).max(slots.at_or_after(post.due())),
+            None => Some(last_send.max(post.due())),
+        };
+        chance.is_some_and(|chance| {
+            self.now - chance >= self.queue.warn_lag.min(self.queue.alert_lag)
+        })
+    }
+
     /// Whether a job that ran at `time` is not yet overdue again. Without slots, it has `warn_lag`.
     fn is_recent(&self, time: Instant) -> bool {
         match &self.queue.slots {
@@ -53,12 +68,12 @@ impl QueueState<'_> {
 
 impl Lag {
     /// Whether the queue lags for a cause that may lie with its job.
-    pub fn may_be_jobs_fault(&self) -> bool {
+    pub fn may_be_jobs_fault(&self, state: &QueueState<'_>) -> bool {
         let lags = self
             .troubles
             .iter()
             .any(|(trouble, _)| matches!(trouble, Trouble::Lag { .. }));
-        lags && self.cause != LagCause::HeldRow
+        lags && (self.cause != LagCause::HeldRow || state.next().is_some())
     }
 
     /// Adds what the job is doing to the message about the lag. `last_send` is the time when it last sent a row.
@@ -85,6 +100,15 @@ impl Lag {
             ),
             None => return,
         };
+        // One late or dropped run is no news in a queue that lags already.
+        let since = last_send.unwrap_or_default();
+        let is_only_cause =
+            self.cause != LagCause::HeldRow && self.oldest.is_some_and(|label| label.0 > since);
+        if job != JobState::Sending && (is_only_cause || state.has_waited_long(since)) {
+            self.silent_since = Some(since);
+        } else if self.cause == LagCause::HeldRow {
+            return;
+        }
         self.job = job;
         for (trouble, message) in &mut self.troubles {
             if matches!(trouble, Trouble::Lag { .. }) {

@@ -1,12 +1,14 @@
 //! How far behind a queue is, and which warnings or alerts follow.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use crate::queue::file::row::{Label, Skip};
 use crate::queue::rules::schedule::projection::{Entry, Projected, Projection};
 use crate::queue::{JobState, NetworkLag, Post, QueueState};
 use crate::sys::text::{count, excerpt};
-use crate::time::{Hours, Span};
+use crate::time::{Hours, Instant, Span};
 
 /// The numbers that say how far behind a queue is.
 #[derive(Debug, Clone, Copy, Default, Serialize)]
@@ -40,6 +42,8 @@ pub struct Lag {
     pub cause: LagCause,
     /// What the posting job is doing. It is `Unknown` until `job.rs` looks into a queue that lags.
     pub job: JobState,
+    /// When the job last posted, if its silence since then is trouble by itself. The epoch stands for never.
+    pub silent_since: Option<Instant>,
     /// The number of rows that are set aside, on any network.
     pub set_aside: usize,
     pub networks: Vec<NetworkLag>,
@@ -86,9 +90,13 @@ pub enum Trouble {
     SendUnknown {
         id: String,
         target: Option<String>,
+        /// Every network that has such an attempt.
+        targets: BTreeSet<String>,
     },
-    /// Rows are set aside after `max_failures`.
-    Failing,
+    /// Rows are set aside after `max_failures`, on these networks.
+    Failing {
+        targets: BTreeSet<String>,
+    },
     /// One row after another fails on a network.
     NetworkFailing {
         target: Option<String>,
@@ -236,6 +244,7 @@ impl<'a> Projection<'a> {
                 _ => LagCause::Backlog,
             },
             job: JobState::Unknown,
+            silent_since: None,
             set_aside: self
                 .entries
                 .iter()

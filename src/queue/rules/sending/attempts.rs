@@ -125,7 +125,8 @@ impl<'a> QueueState<'a> {
                 message,
             ));
         }
-        if let [first, others @ ..] = &self.unknown_attempts()[..] {
+        let unknown = self.unknown_attempts();
+        if let [first, others @ ..] = &unknown[..] {
             let mut message = format!(
                 "the job that began to send {}{} at {} left no clear result, so it may have posted",
                 excerpt(&first.key.id, 40),
@@ -139,6 +140,7 @@ impl<'a> QueueState<'a> {
                 Trouble::SendUnknown {
                     id: first.key.id.clone(),
                     target: first.target.clone(),
+                    targets: targets_of(&unknown),
                 },
                 message,
             ));
@@ -154,7 +156,11 @@ impl<'a> QueueState<'a> {
         }
         let failing = self.failing_attempts();
         if !failing.is_empty() {
-            troubles.push((Trouble::Failing, self.describe_failing(&failing)));
+            let targets = targets_of(&failing);
+            troubles.push((
+                Trouble::Failing { targets },
+                self.describe_failing(&failing),
+            ));
         }
         troubles
     }
@@ -174,6 +180,13 @@ impl<'a> QueueState<'a> {
             rows => format!("{rows} rows are set aside after {failures} each: {names}"),
         }
     }
+}
+
+fn targets_of(attempts: &[&Sent]) -> BTreeSet<String> {
+    attempts
+        .iter()
+        .filter_map(|attempt| attempt.target.clone())
+        .collect()
 }
 
 fn to(target: Option<&str>) -> String {

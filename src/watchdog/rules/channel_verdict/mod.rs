@@ -104,7 +104,16 @@ pub fn judge(
             message: message?,
         })
     });
-    let verdict = Verdict::new(subject, findings.collect(), case.last_success());
+    let mut verdict = Verdict::new(subject, findings.collect(), case.last_success());
+    // With one target, the reasons say it all.
+    let targets = case.state.target_results.among(&channel.targets);
+    if targets.iter().filter(|(name, _)| name.is_some()).count() > 1 {
+        if let Some(need) = need {
+            verdict.add_causes(Reason::Missed, need.lacking(case.state, &channel.targets));
+        }
+        verdict.add_causes(Reason::Blocked, case.blocked_targets());
+        verdict.add_causes(Reason::Failed, case.failed_targets());
+    }
     let remarks = [
         releases::holds::news(channel, case.state),
         case.failing_site(),

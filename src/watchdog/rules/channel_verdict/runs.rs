@@ -1,5 +1,7 @@
 //! The trouble in a channel's runs: those that fail, hang, or may not start.
 
+use std::collections::BTreeSet;
+
 use super::Case;
 use crate::deploy::rules::{self, CapCause, Limits};
 use crate::ledger::state::OpenRun;
@@ -56,6 +58,29 @@ impl Case<'_> {
             "blocked{of} after {} without progress{on}{others}",
             count(cap.attempts, "attempt")
         ))
+    }
+
+    /// The targets that have reached a retry cap, on any subject.
+    pub(super) fn blocked_targets(&self) -> BTreeSet<String> {
+        let mut targets = BTreeSet::new();
+        for (subject, _) in self.state.all_tries() {
+            let limits = self.limits(subject);
+            match limits.cap() {
+                Some(cap) if cap.cause != CapCause::NoProgress => {}
+                Some(cap) if cap.targets.is_empty() => targets.extend(self.channel.targets.clone()),
+                Some(cap) => targets.extend(cap.targets.into_iter().map(String::from)),
+                None => {}
+            }
+        }
+        targets
+    }
+
+    /// The targets that have failed often enough to be reported.
+    pub(super) fn failed_targets(&self) -> impl Iterator<Item = &str> {
+        rules::failing(self.channel, self.state)
+            .into_iter()
+            .filter(|(_, results)| results.failures_in_a_row >= self.channel.failures)
+            .filter_map(|(target, _)| target)
     }
 
     pub(super) fn over_budget(&self) -> Option<String> {
