@@ -40,9 +40,10 @@ pub struct PostKey {
     pub label: Option<Instant>,
     /// When a timely row's source was published. A row with another source is another post.
     pub source: Option<Instant>,
-    /// The id that the row had by the time the post was recorded, if an edit had changed it.
+    /// The row's other id, if an edit has changed it: the id by the time the post was recorded, or the id under which
+    /// another network had the row.
     pub alias: Option<String>,
-    /// The ids of the other rows that resembled this row, and must not be mistaken for it.
+    /// The ids of the other rows that resembled this row or shared its label, and must not be mistaken for it.
     pub lookalikes: Vec<String>,
     /// The path of the queue's file, which lets a renamed queue find its receipts.
     pub file: Option<String>,

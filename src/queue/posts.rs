@@ -244,6 +244,7 @@ fn of_channel(
         };
         Sent {
             waited: Span::ZERO,
+            last_id: None,
             key: attempt.post.clone(),
             text: attempt.text.clone(),
             at,

@@ -322,3 +322,35 @@ fn a_job_that_dies_behind_an_open_incident_is_told_each_time() {
         }
     }
 }
+
+#[test]
+fn a_half_sent_row_without_an_id_is_known_by_its_label_until_every_network_has_it() {
+    let poster = POSTER.replace("-f4", "-f12");
+    let settings = format!("slots = '09:00'\ntargets = ['sky', 'toot']\n{poster}");
+    let sheet = "plannedFor,text\n2026-09-01,Owls\n2026-09-01,Kettles\n";
+    let repo = kept("q.csv", &settings, &[("q.csv", sheet)]);
+    answer(&repo, "toot", 75);
+    send_on(&repo, [1]);
+    answer(&repo, "toot", 0);
+    repo.write("q.csv", sheet.replace("Owls", "Herons"));
+    send_on(&repo, [2]);
+    assert_eq!(repo.read("q.csv"), "plannedFor,text\n");
+
+    repo.write("q.csv", "plannedFor,text\n2026-09-01,Maps\n");
+    send_on(&repo, 3..=4);
+    assert_eq!(posted(&repo, "sky"), "Owls Kettles Maps");
+    assert_eq!(posted(&repo, "toot"), "Herons Kettles Maps");
+}
+
+#[test]
+fn dropping_a_half_sent_row_without_an_id_costs_its_neighbour_no_network() {
+    let poster = POSTER.replace("-f4", "-f12");
+    let settings = format!("slots = '09:00'\ntargets = ['sky', 'toot']\n{poster}");
+    let sheet = "plannedFor,text\n2026-09-01,Owls\n2026-09-01,Kettles\n";
+    let repo = kept("q.csv", &settings, &[("q.csv", sheet)]);
+    answer(&repo, "toot", 75);
+    send_on(&repo, [1]);
+    repo.write("q.csv", sheet.replace("2026-09-01,Owls\n", ""));
+    send_on(&repo, [2]);
+    assert_eq!(posted(&repo, "sky"), "Owls Kettles");
+}

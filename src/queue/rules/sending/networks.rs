@@ -11,7 +11,7 @@ use crate::queue::{Document, QueueState};
 use crate::time::{Hours, Instant, Span};
 
 /// The longest time that a row is assumed to wait for a network that is down.
-const LONGEST_OUTAGE: Span = Span::days(365);
+pub(super) const LONGEST_OUTAGE: Span = Span::days(365);
 
 /// How far behind one network is.
 #[derive(Debug, Clone, Serialize)]
@@ -34,28 +34,34 @@ pub fn following_time(queue: &Queue) -> Span {
         }
 }
 
-/// Sets each post's `waited`. The nth post of an id on one network is paired with its nth post on every other network.
+/// Sets each post's `waited` and `last_id`. The nth post of a row on one network is paired with its nth post on every
+/// other network.
 pub fn note_waits(sent: &mut [Sent], queue: &Queue) {
     let is_on_one = |it: &&mut Sent| it.state == SendState::Posted && it.target.is_some();
-    let mut times = HashMap::<_, Vec<Instant>>::default();
+    let mut posts = HashMap::<_, Vec<(Instant, String)>>::default();
     for post in sent.iter_mut().filter(is_on_one) {
-        times
-            .entry((post.key.id.clone(), post.target.clone()))
+        posts
+            .entry((post.first_id().clone(), post.target.clone()))
             .or_default()
-            .push(post.at);
+            .push((post.at, post.key.id.clone()));
     }
     for post in sent.iter_mut().filter(is_on_one) {
-        let on = |target| times.get(&(post.key.id.clone(), target));
+        let on = |target| posts.get(&(post.first_id().clone(), target));
         let round =
-            on(post.target.clone()).and_then(|own| own.iter().position(|at| *at == post.at));
-        let wait = |target: &crate::config::Network| {
-            Some(*on(Some(target.name.clone()))?.get(round?)? - post.at)
-        };
-        post.waited = queue
+            on(post.target.clone()).and_then(|own| own.iter().position(|(at, _)| *at == post.at));
+        let on_each: Option<Vec<_>> = queue
             .targets
             .iter()
-            .map(|target| wait(target).unwrap_or(LONGEST_OUTAGE))
-            .fold(Span::ZERO, Span::max);
+            .map(|target| on(Some(target.name.clone()))?.get(round?))
+            .collect();
+        let Some(on_each) = on_each else {
+            post.waited = LONGEST_OUTAGE;
+            continue;
+        };
+        if let Some((at, id)) = on_each.into_iter().max() {
+            post.waited = (*at - post.at).max(Span::ZERO);
+            post.last_id = Some(id.clone());
+        }
     }
 }
 

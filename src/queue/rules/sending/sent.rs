@@ -1,10 +1,12 @@
 //! The posts recorded in the journal, and the only definition of which row each post came from.
 //!
 //! A row is identified by its id and label. The file keeps changing, in this clone and in others, so a post also stays
-//! matched to its row after a relabel and, if the id is only a hash of the text, after a small edit.
+//! matched to its row after a relabel and, if the id is only a hash of the text, after a small edit. While some
+//! network still lacks the row, any edit will do.
 
 use foldhash::HashMap;
 
+use super::networks::LONGEST_OUTAGE;
 use crate::config::Queue;
 use crate::model::{ClaimId, Matching, PostKey};
 use crate::queue::file::row::{Post, Skip};
@@ -41,6 +43,8 @@ pub struct Sent {
     pub url: Option<String>,
     /// How long the row stayed in the queue after this post, waiting to be sent to the other networks.
     pub waited: Span,
+    /// The id that the row had when the last network got it.
+    pub last_id: Option<String>,
 }
 
 /// How an attempt to send a post ended.
@@ -70,6 +74,7 @@ impl Sent {
             target: None,
             url: None,
             waited: Span::ZERO,
+            last_id: None,
         }
     }
 
@@ -103,6 +108,11 @@ impl Sent {
     /// The post's text or, if it has none, its picture, for comparing with a row's.
     pub(in crate::queue) fn shingles(&self) -> Shingles {
         Shingles::of(self.key.picture.as_ref().unwrap_or(&self.text))
+    }
+
+    /// The id that the row had when the first network got it.
+    pub(super) fn first_id(&self) -> &String {
+        self.key.alias.as_ref().unwrap_or(&self.key.id)
     }
 
     fn has_content_of(&self, post: &Post) -> bool {
@@ -150,7 +160,13 @@ impl Sent {
             !post.has_id && !key.lookalikes.contains(&post.id)
         };
         // A row that waits for another network may be rewritten meanwhile, and is still the same row.
-        let is_still_waiting = post.has_id && key.id == post.id && self.waited > queue.timeout;
+        let is_still_waiting = if post.has_id {
+            key.id == post.id && self.waited > queue.timeout
+        } else {
+            key.label.is_some()
+                && key.label.map(Instant::to_millis) == label_of(post)
+                && (self.waited >= LONGEST_OUTAGE || self.last_id.as_ref() == Some(&post.id))
+        };
         key.matching == Matching::Changed
             && !post.repost
             && same_source
@@ -225,8 +241,12 @@ impl<'a> QueueState<'a> {
                 .filter(|other| !std::ptr::eq(*other, post))
         };
         let namesakes: Vec<_> = others().filter(|other| other.id == post.id).collect();
+        // A half-sent row without an id is known by its label, so the other rows with that label must be told apart.
+        let goes_by_label = !self.queue.targets.is_empty() && post.label.is_some();
         let lookalikes = others().filter(|other| {
-            !other.has_id && other.shingles().resembles(post.shingles(), SAME_TEXT)
+            !other.has_id
+                && (goes_by_label && other.label == post.label
+                    || other.shingles().resembles(post.shingles(), SAME_TEXT))
         });
         let lookalikes: Vec<_> = lookalikes
             .map(|other| other.id.clone())
@@ -246,7 +266,7 @@ impl<'a> QueueState<'a> {
             id: post.id.clone(),
             label: post.labelled_at(),
             source: post.source,
-            alias: None,
+            alias: self.former_id(post),
             file: Some(self.queue.path.clone()),
             picture: post.picture.clone(),
             lookalikes: if matching == Matching::Changed {
@@ -256,6 +276,25 @@ impl<'a> QueueState<'a> {
             },
             matching,
         }
+    }
+
+    /// The id under which another network has had `post`, if an edit has changed the id since.
+    fn former_id(&self, post: &Post) -> Option<String> {
+        if post.has_id || self.queue.targets.is_empty() {
+            return None;
+        }
+        let (index, _) = self
+            .document
+            .posts()
+            .find(|(_, other)| std::ptr::eq(*other, post))?;
+        let posts = self
+            .on_any_network
+            .iter()
+            .filter(|sent| sent.state == SendState::Posted);
+        let id = by_row(posts, self.document, self.queue)
+            .remove(&index)?
+            .first_id();
+        (*id != post.id).then(|| id.clone())
     }
 
     /// The key by which a network can tell a second try of the row at `index` from a new post. The first try
