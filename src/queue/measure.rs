@@ -1,6 +1,6 @@
 //! Looking at a queue: how far it reaches, and how far behind it is.
 
-use super::SelectedQueue;
+use super::{SelectedQueue, posts};
 use crate::config::Queue;
 use crate::error::{Error, Result};
 use crate::git::{ObjectId, Repo};
@@ -34,6 +34,7 @@ pub fn lag(workspace: &Workspace, state: &QueueState<'_>, revision: Option<&str>
     let repo = &workspace.repo;
     let tip = || revision.map_or_else(|| repo.own_tip(), |revision| repo.find(revision));
     let mut lag = state.project().lag();
+    lag.may_miss_posts = posts::may_miss_posts(workspace, state);
     if lag.may_be_jobs_fault(state) {
         let last_send = match state.last_post_at() {
             Some(time) => Some(time),

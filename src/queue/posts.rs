@@ -15,7 +15,8 @@ use crate::ledger::{Consistency, Snapshot, Transaction};
 use crate::model::{Body, ChannelName, ClaimId, QueueName, Receipt, RecordId, Status, Target};
 use crate::queue::rules::sending::posting;
 use crate::queue::{
-    Document, LoadedQueue, SendState, Sent, following_time, note_waits, recorded_text,
+    Document, LoadedQueue, Post, QueueState, SendState, Sent, following_time, note_waits,
+    recorded_text,
 };
 use crate::sys;
 use crate::sys::lock::Lock;
@@ -98,6 +99,18 @@ pub(crate) fn open<D: Borrow<Document>>(
 ) -> Result<LoadedQueue<D>> {
     let posts = on_any_target(workspace, snapshot, name, queue, document.borrow())?;
     Ok(LoadedQueue::new(queue, document, posts, None, snapshot.now))
+}
+
+/// Whether some networks may have had the queue's overdue rows without this clone's knowledge: it shares no journal, and
+/// has never sent from this queue itself.
+pub(super) fn may_miss_posts(workspace: &Workspace, state: &QueueState<'_>) -> bool {
+    let is_overdue =
+        |(_, post): (_, &Post)| post.labelled_at().is_some_and(|label| label <= state.now);
+    state.queue.targets.len() > 1
+        && !workspace.ledger.is_shared()
+        && !workspace.policy().rules().is_only_clone
+        && state.on_any_network.is_empty()
+        && state.document.posts().any(is_overdue)
 }
 
 /// Refuses to guess which network is meant, where several have an unsettled attempt on the row `id`.

@@ -8,6 +8,7 @@ use crate::git::{ObjectId, RemoteBranch};
 use crate::ledger::Consistency;
 use crate::ledger::journal::LockFile;
 use crate::ledger::policy::Purpose;
+use crate::queue::past::versions;
 use crate::queue::rules::sending::retire;
 use crate::queue::{Document, Store};
 use crate::sys::limit;
@@ -16,6 +17,12 @@ use crate::workspace::Workspace;
 
 /// The maximum number of retries after someone else has pushed first.
 const MOST_TRIES: usize = 10;
+
+/// The subject of the commit that takes sent rows out.
+const SUBJECT: &str = "Record a post";
+
+/// The number of a queue's latest commits that are searched for one of those.
+const MOST_COMMITS: usize = 50;
 
 /// Sends the row that is ready on the remote's branch, calls `report` for each target, and pushes. Rows that earlier
 /// jobs sent but could not push are removed too.
@@ -91,6 +98,21 @@ fn push_sent_rows(
     Ok(())
 }
 
+/// Whether the history shows that a job has lately pushed a post of this queue.
+pub(super) fn has_pushed_lately(selected: &SelectedQueue<'_>) -> Result<bool> {
+    let repo = &selected.workspace.repo;
+    let Some(tip) = repo.own_tip()? else {
+        return Ok(false);
+    };
+    let mut objects = repo.objects();
+    for revision in versions::revisions(repo, &selected.queue, tip, MOST_COMMITS, || ())?.all {
+        if objects.subject(revision.commit)? == SUBJECT {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 /// Fast-forwards the checkout. The jobs of several queues take turns, since git would turn all but one of them away.
 fn catch_up(workspace: &Workspace, branch: &RemoteBranch<'_>, commit: ObjectId) {
     let _turn = Lock::acquire(
@@ -127,5 +149,7 @@ fn commit_on(
         return Ok(None);
     }
     loaded.document.require_exact(&selected.queue)?;
-    branch.commit(parent, &writes, "Record a post\n").map(Some)
+    branch
+        .commit(parent, &writes, &format!("{SUBJECT}\n"))
+        .map(Some)
 }

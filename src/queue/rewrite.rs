@@ -1,6 +1,6 @@
 //! The sequence that every planning command shares: read, plan and write under the queue's lock.
 
-use super::{LoadedQueue, SelectedQueue};
+use super::{LoadedQueue, SelectedQueue, posts, push};
 use crate::error::{Error, Refusal, Result};
 use crate::ledger::Consistency;
 use crate::queue::Store;
@@ -56,6 +56,11 @@ pub fn rewrite(
     }
     store.check_writable(&before.document)?;
 
+    if matches!(change, Rewrite::Realign) && posts::may_miss_posts(workspace, &before.state(queue))
+    {
+        guard_half_sent_rows(selected)?;
+    }
+
     let original = before.document.bytes();
     let (_, sent) = before.state(queue).unsent_and_sent();
     if !sent.is_empty() {
@@ -85,6 +90,21 @@ pub fn rewrite(
         plan,
         written,
     })
+}
+
+/// Stops a `realign` that cannot tell which rows are half-sent, if another clone is known to post. A new label on such a
+/// row leaves the network that has had it with nothing to send. A new owner's clone looks the same but for its history,
+/// so it gets only a warning.
+fn guard_half_sent_rows(selected: &SelectedQueue<'_>) -> Result<()> {
+    let doubt = Error::new(
+        "this clone cannot tell whether some networks have had the overdue rows, and new labels would silence those networks",
+    )
+    .hint("if another clone posts, realign there, or turn on `sync`; if none does, set `sync = false`");
+    if push::has_pushed_lately(selected)? {
+        return Err(doubt.within("nothing was written"));
+    }
+    selected.workspace.warn(doubt);
+    Ok(())
 }
 
 fn plan(planner: Planner<'_>, change: &Rewrite<'_>, store: &Store<'_>) -> Result<Plan> {

@@ -22,6 +22,9 @@ pub fn advice(lag: &Lag, queue: &Queue) -> Option<String> {
     let command = |arguments: &str| queue.command_line(arguments);
     let can_realign = lag.can_plan && lag.can_fill_slots;
     Some(match &lag.troubles.first()?.0 {
+        Trouble::Lag { .. } | Trouble::Drift | Trouble::StaleTimely { .. } if lag.may_miss_posts && lag.cause != LagCause::HeldRow => {
+            "This clone has no record of any post, so it cannot tell which network is behind. See that the posting job runs, and ask in its clone, or turn on `sync`.".into()
+        }
         Trouble::Lag { .. } if lag.silent_since.is_some() => for_lag(lag, queue),
         Trouble::Lag { .. } | Trouble::Drift if lag.cause == LagCause::HeldRow => {
             "Mend or drop that row, which the job passes over.".into()

@@ -354,3 +354,34 @@ fn dropping_a_half_sent_row_without_an_id_costs_its_neighbour_no_network() {
     send_on(&repo, [2]);
     assert_eq!(posted(&repo, "sky"), "Owls Kettles");
 }
+
+#[test]
+fn a_clone_that_does_not_know_the_half_sent_rows_does_not_relabel_them() {
+    let hub = two_networks(9).clone_to("hub.git", "--bare");
+    let server = hub.clone_to("server", "");
+    let push_on = |number| day(&server, number, "09:01").run("queue send --push");
+    push_on(1);
+    answer(&server, "toot", 75);
+    push_on(2);
+    push_on(3);
+
+    let laptop = day(&hub.clone_to("laptop", ""), 3, "12:00");
+    laptop.run("queue lag").says("`sync`").never_says("realign");
+    laptop.run("queue realign").exits(3).says("realign there");
+    laptop.commit("Realign");
+    laptop.git("push -q");
+    push_on(4);
+    assert_eq!(posted(&server, "sky"), "p1 p2 p3 p4");
+}
+
+#[test]
+fn a_new_owner_can_realign() {
+    let repo = day(&two_networks(3), 3, "12:00");
+    repo.ok("queue realign --dry-run")
+        .says("if another clone posts");
+    repo.write(
+        "kittyclaw.toml",
+        format!("sync = false\n{}", repo.read("kittyclaw.toml")),
+    );
+    repo.ok("queue realign").never_says("warning");
+}

@@ -47,6 +47,8 @@ pub struct Lag {
     /// The number of rows that are set aside, on any network.
     pub set_aside: usize,
     pub networks: Vec<NetworkLag>,
+    /// Whether another clone may have sent overdue rows to some networks, unknown to this one.
+    pub may_miss_posts: bool,
     /// Whether the planner can rewrite the queue's file.
     pub can_plan: bool,
     /// Whether the queue has slots for the planner to fill.
@@ -251,6 +253,7 @@ impl<'a> Projection<'a> {
                 .filter(|entry| entry.skip.is_some_and(Skip::is_set_aside))
                 .count(),
             networks: self.state.network_lags(),
+            may_miss_posts: false,
             can_plan: document.why_not_relabelled(queue).is_none(),
             can_fill_slots: queue.slots.is_some() && !self.state.is_polled(),
         }
