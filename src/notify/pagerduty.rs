@@ -26,17 +26,27 @@ pub fn send(
     let Topic::Incident(incident) = &notice.topic else {
         return Err("PagerDuty cannot be told of a deploy".to_owned().into());
     };
-    let mut event = match notice.kind {
+    let post = |mut event: Value| {
+        event["routing_key"] = json!(routing_key);
+        event["dedup_key"] = json!(incident.id);
+        enqueue(url, routing_key, &event, limit)
+    };
+    // An acknowledged alert pages nobody, whatever triggers follow, but a trigger after a resolve opens a new one. If the
+    // trigger is never sent, the notice is still owed, and both are sent again.
+    if notice.ends_acknowledgement {
+        post(json!({ "event_action": "resolve" }))?;
+    }
+    post(match notice.kind {
         NoticeKind::Acknowledged => json!({ "event_action": "acknowledge" }),
         NoticeKind::Resolved => json!({ "event_action": "resolve" }),
         _ => {
             json!({ "event_action": "trigger", "client": "kittyclaw", "payload": payload(notice, incident) })
         }
-    };
-    event["routing_key"] = json!(routing_key);
-    event["dedup_key"] = json!(incident.id);
+    })
+}
 
-    let post = web::json(endpoint(url), &event);
+fn enqueue(url: &Url, routing_key: &str, event: &Value, limit: Duration) -> Result<(), Failure> {
+    let post = web::json(endpoint(url), event);
     let reply = web::post_patiently(&post, limit, web::retry_after)?;
     let wait = web::retry_after(&reply);
     let mut secrets = web::secrets_in(url, &post.headers);

@@ -75,6 +75,8 @@ pub struct Notice {
     pub kind: NoticeKind,
     pub topic: Topic,
     pub ticket: Option<String>,
+    /// Whether this update ends an acknowledgement that the notifier may have been told of.
+    pub ends_acknowledgement: bool,
     pub attempts: u32,
     /// The date of the attempt that was recorded last, and the latest date of any attempt. They differ after an
     /// offline clone's old attempt has been synced, or after an attempt under a clock that is ahead.
@@ -134,6 +136,7 @@ impl Notice {
             kind,
             topic,
             ticket: None,
+            ends_acknowledgement: false,
             attempts: 0,
             last_attempts: [never; 2],
             not_before: never,
@@ -267,6 +270,9 @@ impl Outboxes {
             let Some(following) = outbox.following.get_mut(&incident.id) else {
                 continue;
             };
+            let ends_acknowledgement = event == IncidentEvent::Updated
+                && following.is_acknowledged
+                && following.untold_acknowledgement.is_none();
             if event == IncidentEvent::Acknowledged && !following.is_acknowledged {
                 following.is_acknowledged = true;
                 following.untold_acknowledgement = Some(record.id);
@@ -282,8 +288,9 @@ impl Outboxes {
             outbox.owed.retain(|notice| {
                 notice.kind != NoticeKind::Reminder || notice.thread() != incident.id
             });
-            outbox.owed.extend(kind.map(|kind| {
-                Notice::new(
+            outbox.owed.extend(kind.map(|kind| Notice {
+                ends_acknowledgement,
+                ..Notice::new(
                     record.id.to_string(),
                     kind,
                     incident,

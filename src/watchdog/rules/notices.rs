@@ -84,17 +84,24 @@ impl Recipient<'_> {
         let mut due = Vec::new();
         // The incidents that have a notice under way, and so get no other.
         let mut waiting = Vec::new();
-        for notice in state
-            .outboxes
-            .owed(name)
+        let owed = state.outboxes.owed(name);
+        for (position, notice) in owed
             .iter()
-            .filter(|notice| !notice.is_deploy())
+            .enumerate()
+            .filter(|(_, notice)| !notice.is_deploy())
         {
-            // An acknowledgement stops a service's paging, so it goes out even while its subject is quiet.
-            let is_wanted = if notice.kind == NoticeKind::Acknowledged {
-                notifier.service.takes_acknowledgements()
-            } else {
-                is_active(&notice.subject())
+            // An acknowledgement or a resolution stops a service's paging, so it goes out even while its subject is quiet.
+            let stops_paging = notifier.service.takes_acknowledgements();
+            // A trigger that arrived after the resolution would open the alert again.
+            let is_next = || {
+                owed[..position]
+                    .iter()
+                    .all(|earlier| earlier.thread() != notice.thread())
+            };
+            let is_wanted = match notice.kind {
+                NoticeKind::Acknowledged => stops_paging,
+                NoticeKind::Resolved if stops_paging && is_next() => true,
+                _ => is_active(&notice.subject()),
             };
             if !is_wanted || waiting.contains(&notice.thread()) {
                 continue;
@@ -168,6 +175,8 @@ fn longest_send(notifier: &Notifier) -> Span {
     match notifier.service {
         // A comment on a ticket that is gone is followed by a new ticket.
         Service::Board { .. } => post + post,
+        // An update may resolve the alert before it triggers it.
+        Service::PagerDuty { .. } => post + post,
         // The sender looks for the Deployment, creates it, and gives it a status.
         Service::GitHub { .. } => notifier.timeout + post + post,
         _ => post,

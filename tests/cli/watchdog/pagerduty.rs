@@ -177,3 +177,52 @@ fn a_wrong_or_missing_key_is_reported_but_never_shown() {
         .run("doctor")
         .says("ROUTING is not set");
 }
+
+#[test]
+fn new_trouble_after_an_acknowledgement_pages_again_even_if_the_first_try_breaks_off() {
+    let pager = Server::new(|request, earlier| match earlier.len() {
+        3 => 400.into(),
+        _ => events_api(request),
+    });
+    let repo = paged(&pager.url, "");
+    repo.ok("receipt write");
+    repo.ok("receipt write --exit-code 1");
+    repo.run("watchdog check").exits(1);
+    acknowledge(&repo);
+    repo.at("2026-09-05T12:00:00Z")
+        .run("watchdog check")
+        .says("nobody has been told");
+    for time in ["12:10", "12:20"] {
+        repo.at(&format!("2026-09-05T{time}:00Z"))
+            .run("watchdog check");
+    }
+    assert_eq!(
+        sent(&pager, "event_action"),
+        [
+            "trigger",
+            "acknowledge",
+            "resolve",
+            "trigger",
+            "resolve",
+            "trigger"
+        ]
+    );
+    let keys = sent(&pager, "dedup_key");
+    assert!(keys.iter().all(|key| *key == keys[0]));
+}
+
+#[test]
+fn a_resolution_goes_out_in_a_pause_but_never_before_its_trigger() {
+    for (answer, in_pause) in [(202, &["trigger", "resolve"][..]), (400, &["trigger"])] {
+        let pager = Server::scripted(&[answer.into(), 202.into()]);
+        let repo = paged(&pager.url, "");
+        repo.run("watchdog check").exits(2);
+        repo.ok("watchdog pause site --for 2h");
+        let paused = repo.at("2026-08-30T13:00:00Z");
+        paused.ok("receipt write");
+        paused.run("watchdog check");
+        assert_eq!(sent(&pager, "event_action"), in_pause);
+        repo.at("2026-08-30T15:00:00Z").ok("watchdog check");
+        assert_eq!(sent(&pager, "event_action").last().unwrap(), "resolve");
+    }
+}
