@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::{LoadedQueue, SelectedQueue, posts};
+use crate::config::ChannelKind;
 use crate::error::{Context, Error, Refusal, Result};
 use crate::ledger::policy::Effective;
 use crate::ledger::{Consistency, Snapshot};
@@ -24,10 +25,30 @@ pub struct Offered {
     pub text: String,
     /// The row as the file has it.
     pub row: Box<RawValue>,
+    /// Whether the machine's own clock would have kept the row back, where `KITTYCLAW_NOW` did not.
+    #[serde(skip)]
+    is_swayed_by_clock: bool,
+}
+
+impl Offered {
+    /// Warns if the row goes out only because `KITTYCLAW_NOW` is set.
+    pub(super) fn tell_of_clock(&self, workspace: &Workspace) {
+        if self.is_swayed_by_clock {
+            workspace.warn_of_clock(&format!("{} would not go out now", self.id));
+        }
+    }
 }
 
 /// The row to send now, if one is ready. With `sync`, no other clone is given that row for the queue's `timeout`.
 pub fn next(selected: &SelectedQueue<'_>) -> Result<Option<Offered>> {
+    let offered = pick_and_record(selected)?;
+    if let Some(offered) = &offered {
+        offered.tell_of_clock(selected.workspace);
+    }
+    Ok(offered)
+}
+
+fn pick_and_record(selected: &SelectedQueue<'_>) -> Result<Option<Offered>> {
     let workspace = selected.workspace;
     if !selected.queue.targets.is_empty() {
         let hint = format!("use `{}`", selected.queue.command_line("send"));
@@ -101,7 +122,7 @@ fn pick(
         .offers
         .of(&post.id);
     Ok(Some((
-        offer(&state, index, post)?,
+        offer(workspace, snapshot, name, &state, index, post)?,
         posting::offer(&state, name, post, hold, earlier),
     )))
 }
@@ -141,7 +162,7 @@ pub(super) fn admit(
         is_forgetful: is_forgetful(workspace, snapshot, policy, &name.channel()),
         freeze: snapshot.state()?.freezes.holding(
             &name.channel(),
-            crate::config::ChannelKind::Deploy,
+            ChannelKind::Deploy,
             snapshot.now,
         ),
         lost: lost_records(snapshot),
@@ -149,7 +170,14 @@ pub(super) fn admit(
 }
 
 /// The row at `index` in the form that a job receives. Refuses a row that could not be removed or marked afterwards.
-pub(super) fn offer(state: &QueueState<'_>, index: usize, post: &Post) -> Result<Offered> {
+pub(super) fn offer(
+    workspace: &Workspace,
+    snapshot: &Snapshot,
+    name: &QueueName,
+    state: &QueueState<'_>,
+    index: usize,
+    post: &Post,
+) -> Result<Offered> {
     // If a YAML, TOML or folder queue has no place for a mark, the receipt alone keeps the row from being sent again.
     if state.document.why_unplannable(state.queue).is_none() {
         let cannot = |error| {
@@ -160,7 +188,19 @@ pub(super) fn offer(state: &QueueState<'_>, index: usize, post: &Post) -> Result
         };
         retire::rows(state, &[index]).map_err(cannot)?;
     }
+    let freezes = &snapshot.known_state().freezes;
+    let is_kept_back_at = |now| {
+        freezes
+            .holding(&name.channel(), ChannelKind::Deploy, now)
+            .is_some()
+            || now < post.due()
+            || post.is_expired(now, state.queue)
+    };
     Ok(Offered {
+        is_swayed_by_clock: workspace
+            .clock
+            .machine_time_if_replaced()
+            .is_some_and(is_kept_back_at),
         id: post.id.clone(),
         planned_for: post
             .labelled_at()

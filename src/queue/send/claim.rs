@@ -59,7 +59,7 @@ impl Sender<'_> {
             Err(why) => return Ok(Err(why)),
         };
 
-        let offered = next::offer(&state, index, row)?;
+        let offered = next::offer(workspace, transaction, name, &state, index, row)?;
         let post = Sent {
             claim: Some(self.claim.clone()),
             retry_key: Some(state.retry_key(index, row, self.target)),

@@ -219,6 +219,7 @@ impl Job<'_> {
         self.has_synced = true;
         let outcome = match (claimed, held.as_ref().zip(self.supervisor.as_mut())) {
             (Ok(Ok(mut claimed)), Some((lock, supervisor))) => {
+                claimed.offered.tell_of_clock(workspace);
                 let (ending, url) = command::run(&sender, &claimed, self.request, lock, supervisor);
                 claimed.post.url = url;
                 self.is_cancelled = matches!(ending, Ending::Cancelled { .. })

@@ -162,3 +162,19 @@ fn a_row_keeps_its_key_through_an_outage_a_timeout_at_the_gateway_and_a_new_labe
     assert_eq!(keys[..3], [keys[0]; 3]);
     assert_ne!(keys[3], keys[0]);
 }
+
+#[test]
+fn a_replaced_clock_that_takes_a_post_through_a_freeze_is_remarked_on() {
+    let row = "{\"id\":\"a\",\"plannedFor\":\"2020-01-01\",\"text\":\"Owls nap\"}\n";
+    for command in ["queue send", "queue next"] {
+        for is_frozen in [false, true] {
+            let repo =
+                crate::queue::keeping::kept("q.jsonl", "command = ['cat']", &[("q.jsonl", row)]);
+            if is_frozen {
+                repo.without("KITTYCLAW_NOW").ok("freeze --for 1d");
+            }
+            let ran = repo.at("2099-01-01T00:00:00Z").ok(command).says("Owls nap");
+            assert_eq!(ran.stderr.contains("KITTYCLAW_NOW is set"), is_frozen);
+        }
+    }
+}
