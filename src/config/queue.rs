@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
+use std::path::Path;
 
 use serde::de::{self, Deserializer};
 use serde::{Deserialize, Serialize};
@@ -283,6 +284,14 @@ impl Queue {
             new_row: leaves(self.new_row),
             ..self
         })
+    }
+
+    /// The path of the file of displaced posts, such as `stock.timely.jsonl` for `stock.jsonl`.
+    pub fn displaced_path(&self) -> String {
+        Path::new(&self.path)
+            .with_extension("timely.jsonl")
+            .display()
+            .to_string()
     }
 
     /// Notes that a command needs `flag` with `value` to pick this queue.

@@ -52,11 +52,13 @@ impl Changes {
     }
 }
 
-/// The files and folders that a config's queues are kept in.
+/// The files and folders that a config's queues are kept in, with all that a send or the planner writes.
 pub(crate) fn queue_files(config: &Config) -> Vec<String> {
     let files_of = |queue: &Queue| {
-        let sent = queue.sent.iter().map(|list| list.path.clone());
-        Vec::from_iter(sent.chain([queue.path.clone()]))
+        let mut files = vec![queue.path.clone(), queue.displaced_path()];
+        files.extend(queue.sent.as_ref().map(|list| list.path.clone()));
+        files.extend(queue.move_to.clone());
+        files
     };
     if config.queues.is_empty() {
         return files_of(&Queue::default());

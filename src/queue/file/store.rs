@@ -268,10 +268,7 @@ impl<'a> Store<'a> {
 
     /// The path of the file of displaced posts from the worktree's root, for a message.
     pub fn displaced_name(&self) -> String {
-        Path::new(&self.queue.path)
-            .with_extension("timely.jsonl")
-            .display()
-            .to_string()
+        self.queue.displaced_path()
     }
 
     /// The text of the file of displaced posts; empty if there is none.

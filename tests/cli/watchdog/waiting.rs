@@ -163,3 +163,21 @@ fn a_branch_that_was_only_tried_on_staging_is_not_waiting() {
         .run("watchdog check --channel prod")
         .exits(2);
 }
+
+#[test]
+fn neither_a_moved_post_nor_a_displaced_one_is_waiting() {
+    let repo = Repo::stocked(&alternating("2026-09-07T01", 8));
+    let notes = "[queue.notes]\npath = 'notes'\nmove_to = 'done'\ncommand = ['true']";
+    repo.write(
+        "kittyclaw.toml",
+        format!("[channel.site]\nmax_behind = '1h'\n{CONFIG}{notes}"),
+    );
+    repo.write("notes/a.md", "---\nplannedFor: 2026-09-01\n---\nOwls nap\n");
+    repo.commit("Configure");
+    repo.ok("receipt write --channel site");
+    repo.ok("queue send --queue notes");
+    repo.ok("queue swap --queue posts p2 --text News --source-published 2026-09-06");
+    repo.commit("Post and swap");
+    assert!(repo.has("done/a.md"));
+    on(&repo, 6, "05:00").ok("watchdog check --channel site");
+}
