@@ -130,7 +130,7 @@ impl Backlog<'_> {
     }
 
     /// The oldest change that waits for promotion, since the channel `upstream` first had something that `live` lacks.
-    /// A commit that the branch does not have was only tried there, and waits for nothing.
+    /// A commit that the branch does not have was only tried there, and waits for nothing until the branch gets it.
     fn on_upstream(
         &self,
         live: Option<&Deployment>,
@@ -141,7 +141,7 @@ impl Backlog<'_> {
         let releases = source.releases().rev().filter(|it| !it.dirty);
         let named = releases.filter_map(|release| Some((release, release.stands_for()?)));
         let merged = named.filter(|(_, commit)| self.graph.has(&tip, commit) != Ok(false));
-        let mut ahead = merged.take_while(|(release, commit)| {
+        let ahead = merged.take_while(|(release, commit)| {
             let Some((own, live)) = live.and_then(|live| Some((self.graph.commit_of(live)?, live)))
             else {
                 return true;
@@ -151,13 +151,47 @@ impl Backlog<'_> {
                     first.is_some()
                 })
         });
-        let (newest, commit) = ahead.next()?;
-        let oldest = ahead.last().map_or(newest, |(release, _)| release);
+        let ahead = Vec::from_iter(ahead);
+        let (_, newest) = ahead.first()?;
+        let mut since = None;
+        for (release, commit) in ahead.iter().rev() {
+            if since.is_some_and(|since| since <= release.first) {
+                break;
+            }
+            let merged_at = self.graph.commits.answer(&[commit, &tip], |graph, ids| {
+                arrival(graph, ids[0], ids[1], &self.graph.paths)
+            });
+            let ready_at = release.first.max(merged_at.unwrap_or_default());
+            since = Some(since.unwrap_or(ready_at).min(ready_at));
+        }
         Some(Waiting {
-            since: oldest.first,
-            what: format!("{commit:.10} on {upstream}"),
+            since: since?,
+            what: format!("{newest:.10} on {upstream}"),
         })
     }
+}
+
+/// The time of the oldest commit on the first-parent line of `tip` that has all that `commit` brings. A fast-forward
+/// leaves no time of its own, so it counts from `commit`.
+fn arrival(
+    graph: &mut Graph,
+    commit: ObjectId,
+    tip: ObjectId,
+    paths: &Paths,
+) -> Result<Instant, Gap> {
+    let range = graph.range(&[commit], &[tip])?;
+    let mut line = graph.first_parents(tip, &range)?;
+    line.reverse();
+    let fork = match line.first() {
+        Some(oldest) => graph.commit(*oldest)?.parents.first().copied(),
+        None => Some(tip),
+    };
+    let mut first = commit;
+    if fork != Some(commit) {
+        let lacking = line.partition_point(|id| graph.has(*id, commit, paths) == Ok(false));
+        first = line.get(lacking).copied().unwrap_or(commit);
+    }
+    Ok(graph.commit(first)?.time)
 }
 
 /// The oldest commit on the first-parent line of `tip` that brought a change which `live` lacks. A branch's commits

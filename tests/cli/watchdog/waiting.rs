@@ -181,3 +181,29 @@ fn neither_a_moved_post_nor_a_displaced_one_is_waiting() {
     assert!(repo.has("done/a.md"));
     on(&repo, 6, "05:00").ok("watchdog check --channel site");
 }
+
+#[test]
+fn a_branch_that_was_tried_on_staging_waits_from_its_merge() {
+    for merge in [
+        "merge -q --no-ff --no-commit trial",
+        "merge -q --squash trial",
+    ] {
+        let repo = committed(
+            "[channel.staging]\n[channel.prod]\nrequires = 'staging'\nbranches = ['main']\nmax_behind = '1d'",
+        );
+        repo.ok("receipt write --channel staging");
+        repo.ok("receipt write --channel prod");
+        repo.git("switch -qc trial");
+        change(&on(&repo, 1, "00:00"), "trial");
+        on(&repo, 1, "00:00").ok("receipt write --channel staging");
+        repo.git("switch -q main");
+        change(&on(&repo, 2, "00:00"), "before");
+        repo.git(merge);
+        on(&repo, 5, "10:00").commit("Merge");
+        change(&on(&repo, 6, "00:00"), "after");
+        on(&repo, 6, "09:59").ok("watchdog check --channel prod");
+        on(&repo, 6, "10:00")
+            .run("watchdog check --channel prod")
+            .exits(2);
+    }
+}
