@@ -6,8 +6,9 @@ use crate::error::{Error, Result};
 use crate::ledger::Consistency;
 use crate::model::{Body, Pause, Subject};
 use crate::time::{Instant, UTC};
-use crate::workspace::Workspace;
+use crate::workspace::rules::refusals::forgotten;
 use crate::workspace::rules::subjects::subjects_named;
+use crate::workspace::{Workspace, is_forgetful};
 
 /// What a pause or a resume applied to.
 #[derive(Serialize)]
@@ -23,7 +24,8 @@ pub fn pause(
     until: impl Fn(Instant) -> Option<Instant>,
 ) -> Result<PauseOutcome> {
     super::newer::catch_up(workspace)?;
-    workspace.transact(Consistency::Shared, |transaction, policy| {
+    let mut will_be_lost = false;
+    let outcome = workspace.transact(Consistency::Shared, |transaction, policy| {
         let state = transaction.state()?;
         let now = transaction.now;
         let until = until(now);
@@ -35,6 +37,8 @@ pub fn pause(
         }
         let mut subjects = subjects_named(name, policy.rules(), state)?;
         subjects.retain(|subject| until.is_some() || state.pause_at(subject, now).is_some());
+        will_be_lost =
+            until.is_some() && is_forgetful(workspace, transaction, policy, &name.into());
         for subject in &subjects {
             let ends = transaction
                 .known_state()
@@ -48,5 +52,9 @@ pub fn pause(
             }))?;
         }
         Ok(PauseOutcome { subjects, until })
-    })
+    })?;
+    if will_be_lost {
+        workspace.warn(forgotten("this pause"));
+    }
+    Ok(outcome)
 }

@@ -39,22 +39,49 @@ pub(crate) fn find(repo: &Repo) -> Author {
     let host = nix::unistd::gethostname()
         .ok()
         .map(|name| name.to_string_lossy().into_owned());
+    let [actor, host, job_url] =
+        [actor, host, job_url()].map(|text| Some(clip(&text?, LONGEST).into_owned()));
+    Author {
+        actor,
+        host,
+        job_url,
+    }
+}
+
+/// The address of the CI job's page, which also tells this job's records from those of earlier jobs.
+fn job_url() -> Option<String> {
+    let url = |name| Some(secrets::mask_url(&env_text(name)?));
     let on_github = || {
-        let server = env_text("GITHUB_SERVER_URL").unwrap_or_else(|| "https://github.com".into());
+        let server = url("GITHUB_SERVER_URL").unwrap_or_else(|| "https://github.com".into());
         Some(format!(
             "{server}/{}/actions/runs/{}",
             env_text("GITHUB_REPOSITORY")?,
             env_text("GITHUB_RUN_ID")?
         ))
     };
-    let job_url = env_text("CI_JOB_URL")
+    // `BUILD_URL` is too common a name to be believed by itself.
+    let on_jenkins = || env_text("JENKINS_URL").and(url("BUILD_URL"));
+    let on_bitbucket = || {
+        Some(format!(
+            "{}/pipelines/results/{}",
+            url("BITBUCKET_GIT_HTTP_ORIGIN")?,
+            env_text("BITBUCKET_BUILD_NUMBER")?
+        ))
+    };
+    // The query is added after the masking, since it is all that tells one build from another.
+    let on_azure = || {
+        Some(format!(
+            "{}/{}/_build/results?buildId={}",
+            url("SYSTEM_COLLECTIONURI")?.trim_end_matches('/'),
+            env_text("SYSTEM_TEAMPROJECT")?.replace(' ', "%20"),
+            env_text("BUILD_BUILDID")?
+        ))
+    };
+    ["CI_JOB_URL", "CIRCLE_BUILD_URL", "BUILDKITE_BUILD_URL"]
+        .into_iter()
+        .find_map(url)
         .or_else(on_github)
-        .map(|url| secrets::mask_url(&url));
-    let [actor, host, job_url] =
-        [actor, host, job_url].map(|text| Some(clip(&text?, LONGEST).into_owned()));
-    Author {
-        actor,
-        host,
-        job_url,
-    }
+        .or_else(on_jenkins)
+        .or_else(on_bitbucket)
+        .or_else(on_azure)
 }

@@ -162,3 +162,37 @@ fn a_job_is_not_announced() {
     repo.ok("watchdog check");
     assert_eq!(told(&repo), "");
 }
+
+#[test]
+fn on_each_ci_service_a_jobs_own_receipt_is_no_sign_of_a_kept_journal() {
+    let services = [
+        "JENKINS_URL=https://ci.example/ BUILD_URL=https://ci.example/job/site/#/",
+        "CIRCLE_BUILD_URL=https://ci.example/site/#",
+        "BUILDKITE_BUILD_URL=https://ci.example/site/builds/#",
+        "BITBUCKET_GIT_HTTP_ORIGIN=https://ci.example/site BITBUCKET_BUILD_NUMBER=#",
+        "SYSTEM_COLLECTIONURI=https://ci.example/ SYSTEM_TEAMPROJECT=site BUILD_BUILDID=#",
+    ];
+    for variables in services {
+        let repo = runner(&format!("{SITE}[channel.backup]\nmax_age = '1d'\n{PAGER}"));
+        let job = |number| {
+            let pairs = variables.split(' ').filter_map(|pair| pair.split_once('='));
+            pairs.fold(repo.clone(), |job, (name, value)| {
+                job.with(name, &value.replace('#', number))
+            })
+        };
+        job("1").ok("receipt write --channel backup");
+        job("1").run("watchdog check").exits(3);
+        assert_eq!(told(&repo), "", "{variables}");
+        job("2").run("watchdog check").exits(2);
+        assert_eq!(told(&repo), "ALERT", "{variables}");
+    }
+}
+
+#[test]
+fn a_pause_that_will_be_lost_with_its_runner_comes_with_a_warning() {
+    let pause = "watchdog pause site --for 1h";
+    runner(SITE).ok(pause).says("this pause will be lost");
+    runner(&format!("sync = false\n{SITE}"))
+        .ok(pause)
+        .never_says("warning");
+}
