@@ -145,6 +145,8 @@ pub(super) fn gather(workspace: &Workspace, only: Option<&str>) -> Result<(Overv
         let lag = contents.as_ref().map(|it| {
             queue::lag(
                 workspace,
+                &snapshot,
+                name,
                 &it.state(queue),
                 watchlist.revisions.get(name).map(String::as_str),
             )

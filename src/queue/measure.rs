@@ -4,10 +4,13 @@ use super::{SelectedQueue, posts};
 use crate::config::Queue;
 use crate::error::{Error, Result};
 use crate::git::{ObjectId, Repo};
+use crate::ledger::Snapshot;
+use crate::model::QueueName;
 use crate::queue::past::replay;
 use crate::queue::past::versions::{self, VersionReader};
+use crate::queue::rules::schedule::freeze::QueueFreezes;
 use crate::queue::rules::schedule::horizon::Horizon;
-use crate::queue::{Lag, QueueState};
+use crate::queue::{JobState, Lag, QueueState};
 use crate::time;
 use crate::time::Instant;
 use crate::workspace::Workspace;
@@ -30,24 +33,41 @@ pub fn horizon(selected: &SelectedQueue<'_>, until: Option<&str>) -> Result<Hori
 
 /// The lag of a queue. Where the rows and the journal do not show whether its job still sends, the history of
 /// `revision`, or else of the worktree, is searched.
-pub fn lag(workspace: &Workspace, state: &QueueState<'_>, revision: Option<&str>) -> Result<Lag> {
+pub fn lag(
+    workspace: &Workspace,
+    snapshot: &Snapshot,
+    name: &QueueName,
+    state: &QueueState<'_>,
+    revision: Option<&str>,
+) -> Result<Lag> {
     let repo = &workspace.repo;
     let tip = || revision.map_or_else(|| repo.own_tip(), |revision| repo.find(revision));
     let mut lag = state.project().lag();
     lag.may_miss_posts = posts::may_miss_posts(workspace, state);
-    if lag.may_be_jobs_fault(state) {
+    let freezes = QueueFreezes::new(&snapshot.known_state().freezes, name, state.now);
+    let before_freeze = QueueState {
+        now: freezes.excused_since.unwrap_or(state.now),
+        ..*state
+    };
+    if freezes.excused_since.is_some() {
+        lag.excuse(&before_freeze);
+    }
+    if let Some(freeze) = freezes.holding {
+        lag.job = JobState::Frozen;
+        lag.freeze = Some(freeze.clone());
+    } else if lag.may_be_jobs_fault(state) {
         let last_send = match state.last_post_at() {
             Some(time) => Some(time),
             // The history only refines the advice, so the verdict stands if it cannot be read.
             None => tip()?.and_then(|tip| last_committed_send(repo, state.queue, tip).ok()?),
         };
-        lag.note_job(state, last_send);
+        lag.note_job(state, last_send, &freezes);
     }
     if state.can_stall()
         && let Some(tip) = tip()?
         && let Some(moved_at) = last_movement(repo, state, tip)?
     {
-        lag.note_stall(state, moved_at);
+        lag.note_stall(&before_freeze, moved_at, &freezes);
     }
     Ok(lag)
 }

@@ -220,6 +220,8 @@ impl<'a> Watchlist<'a> {
                     subject,
                     &queue::lag(
                         self.workspace,
+                        snapshot,
+                        name,
                         &loaded.state(queue),
                         self.revisions.get(name).map(String::as_str),
                     )?,

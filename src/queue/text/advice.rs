@@ -22,6 +22,9 @@ pub fn advice(lag: &Lag, queue: &Queue) -> Option<String> {
     let command = |arguments: &str| queue.command_line(arguments);
     let can_realign = lag.can_plan && lag.can_fill_slots;
     Some(match &lag.troubles.first()?.0 {
+        Trouble::Lag { .. } | Trouble::Stalled { .. } | Trouble::Expired if lag.freeze.is_some() && lag.cause != LagCause::HeldRow => {
+            "Nothing is posted during the freeze. Wait for its end, or ask the person who froze it.".into()
+        }
         Trouble::Lag { .. } | Trouble::Drift | Trouble::StaleTimely { .. } if lag.may_miss_posts && lag.cause != LagCause::HeldRow => {
             "This clone has no record of any post, so it cannot tell which network is behind. See that the posting job runs, and ask in its clone, or turn on `sync`.".into()
         }
@@ -91,6 +94,12 @@ fn for_lag(lag: &Lag, queue: &Queue) -> String {
         }
         JobState::Sending => {
             "The labels have slid behind a job that works. Give the rows later labels.".into()
+        }
+        JobState::Frozen if can_realign => {
+            format!("The labels have slid during a freeze. Relabel: {realign}")
+        }
+        JobState::Frozen => {
+            "The labels have slid during a freeze. Give the rows later labels.".into()
         }
         JobState::Failing => "See in the job's output why its command does not post.".into(),
         JobState::Stopped | JobState::Unknown if can_realign => {

@@ -19,6 +19,7 @@ pub fn render(name: &str, queue: &Queue, lag: &Lag, status: Health) -> Text {
     let troubles = lag.troubles.iter().map(|(_, message)| message.clone());
     let findings = troubles
         .chain(networks_behind(&lag.networks))
+        .chain(lag.freeze.as_ref().map(ToString::to_string))
         .map(|finding| format!("  {finding}"));
     let text = Text::default()
         .tagged(status, status, headline)

@@ -1,7 +1,11 @@
 //! `queue lag` tells a job that has stopped from labels that have slid under a job that works.
 
+use crate::queue::keeping::kept;
+use crate::queue::pushing::{day, stock};
 use crate::support::Repo;
 use crate::support::queue::{CONFIG, alternating, slots};
+use crate::watchdog::paging::{PAGER, told};
+use crate::workspace::sealed::sealed;
 
 const BEHIND: &str = "2026-09-01T06";
 const AFTER_LAST_SEND: &str = "2026-09-06T08:05:00+09:00";
@@ -64,4 +68,67 @@ fn a_fresh_stock_of_late_rows_is_no_sign_of_a_job() {
         Repo::stocked(&alternating(BEHIND, 20)).json("queue lag")["job"],
         "unknown"
     );
+}
+
+/// A queue with a slot each day, which sent on the first.
+fn watched(rows: &str) -> Repo {
+    let settings = format!("slots = '09:00'\nundated = 'now'\ncommand = ['true']\n{PAGER}");
+    let repo = kept("q.jsonl", &settings, &[("q.jsonl", rows)]);
+    day(&repo, 1, "09:01").ok("queue send");
+    repo
+}
+
+#[test]
+fn a_freeze_pages_nobody_while_it_lasts_and_is_named_afterwards() {
+    let repo = watched(&stock(9));
+    day(&repo, 2, "08:59").ok("freeze --for 2d");
+    day(&repo, 4, "08:00").ok("freeze --for 26h");
+    for number in 2..=4 {
+        day(&repo, number, "10:30").ok("watchdog check");
+    }
+    day(&repo, 4, "10:30").ok("queue lag").says("frozen until");
+    assert_eq!(told(&repo), "");
+
+    let thawed = day(&repo, 5, "10:30");
+    thawed
+        .run("queue lag")
+        .says("slid during a freeze")
+        .never_says("job");
+    thawed.run("watchdog check").exits(2);
+    assert!(repo.read("../texts").contains("was frozen until"));
+}
+
+#[test]
+fn a_freeze_does_not_stall_an_undated_queue() {
+    let repo = watched(&stock(9).replace("plannedFor", "note"));
+    day(&repo, 1, "12:00").ok("freeze --for 5d");
+    day(&repo, 5, "12:00").ok("watchdog check");
+    day(&repo, 7, "08:00").ok("watchdog check");
+    day(&repo, 8, "12:00").run("watchdog check").says("stalled");
+}
+
+#[test]
+fn a_freeze_neither_hides_nor_worsens_the_lag_before_it() {
+    let repo = watched(&stock(9));
+    day(&repo, 3, "08:00").ok("freeze --for 5d");
+    let frozen = day(&repo, 7, "12:00");
+    frozen
+        .run("queue lag")
+        .exits(1)
+        .says("freeze")
+        .never_says("job");
+    frozen.run("watchdog check");
+    assert_eq!(told(&repo), "WARN");
+}
+
+#[test]
+fn under_a_seal_only_a_signed_freeze_excuses_lag() {
+    for (key, code) in [("", 2), ("--key ../owner", 0)] {
+        let repo = sealed(CONFIG);
+        repo.ok(&format!("freeze --for 5d {key}"));
+        day(&repo, 10, "00:00")
+            .run("queue lag")
+            .exits(code)
+            .says("frozen until");
+    }
 }

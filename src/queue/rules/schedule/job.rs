@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::freeze::QueueFreezes;
 use crate::queue::{Lag, LagCause, QueueState, Sent, Trouble};
 use crate::time::{Instant, Span};
 
@@ -18,6 +19,8 @@ pub enum JobState {
     /// The job runs, but its command does not post.
     Failing,
     Stopped,
+    /// A freeze keeps the job from posting, or did so until after its last slot.
+    Frozen,
     /// Neither the journal nor the history shows a send, or nobody has asked.
     Unknown,
 }
@@ -77,8 +80,14 @@ impl Lag {
     }
 
     /// Adds what the job is doing to the message about the lag. `last_send` is the time when it last sent a row.
-    pub fn note_job(&mut self, state: &QueueState<'_>, last_send: Option<Instant>) {
+    pub fn note_job(
+        &mut self,
+        state: &QueueState<'_>,
+        last_send: Option<Instant>,
+        freezes: &QueueFreezes<'_>,
+    ) {
         let zone = state.queue.zone;
+        let thaw = freezes.last_end.filter(|end| state.is_recent(*end));
         let has_tried_lately = state
             .latest(|_| true)
             .is_some_and(|time| state.is_recent(time));
@@ -94,6 +103,10 @@ impl Lag {
                 JobState::Failing,
                 "the job is running, but its command does not post".into(),
             ),
+            _ if let Some(end) = thaw => (
+                JobState::Frozen,
+                format!("it was frozen until {}", end.in_zone(zone)),
+            ),
             Some(time) => (
                 JobState::Stopped,
                 format!("nothing has been sent since {}", time.in_zone(zone)),
@@ -104,7 +117,8 @@ impl Lag {
         let since = last_send.unwrap_or_default();
         let is_only_cause =
             self.cause != LagCause::HeldRow && self.oldest.is_some_and(|label| label.0 > since);
-        if job != JobState::Sending && (is_only_cause || state.has_waited_long(since)) {
+        let is_silent = matches!(job, JobState::Stopped | JobState::Failing);
+        if is_silent && (is_only_cause || state.has_waited_long(since)) {
             self.silent_since = Some(since);
         } else if self.cause == LagCause::HeldRow {
             return;
@@ -119,14 +133,23 @@ impl Lag {
 
     /// Adds `Trouble::Stalled` if an undated queue's slots have been passing with nothing sent. `moved_at` is the last
     /// time that git history shows a send, or an empty queue being restocked.
-    pub fn note_stall(&mut self, state: &QueueState<'_>, moved_at: Instant) {
+    pub fn note_stall(
+        &mut self,
+        state: &QueueState<'_>,
+        moved_at: Instant,
+        freezes: &QueueFreezes<'_>,
+    ) {
         let queue = state.queue;
         let posts = state.sent.iter().filter(|sent| sent.may_be_out());
         let since = posts
             .map(|sent| sent.at)
             .chain(state.next().map(|(_, post)| post.due()))
             .fold(moved_at, Instant::max);
-        let Some(slot) = queue.slots.as_ref().and_then(|slots| slots.after(since)) else {
+        let Some(slot) = queue
+            .slots
+            .as_ref()
+            .and_then(|slots| freezes.first_owed_slot(slots, since))
+        else {
             return;
         };
         let waited = state.now - slot;

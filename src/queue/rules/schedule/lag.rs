@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use crate::ledger::state::Frozen;
 use crate::queue::file::row::{Label, Skip};
 use crate::queue::rules::schedule::projection::{Entry, Projected, Projection};
 use crate::queue::{JobState, NetworkLag, Post, QueueState};
@@ -42,6 +43,8 @@ pub struct Lag {
     pub cause: LagCause,
     /// What the posting job is doing. It is `Unknown` until `job.rs` looks into a queue that lags.
     pub job: JobState,
+    /// The freeze that keeps the job from posting now.
+    pub freeze: Option<Frozen>,
     /// When the job last posted, if its silence since then is trouble by itself. The epoch stands for never.
     pub silent_since: Option<Instant>,
     /// The number of rows that are set aside, on any network.
@@ -246,6 +249,7 @@ impl<'a> Projection<'a> {
                 _ => LagCause::Backlog,
             },
             job: JobState::Unknown,
+            freeze: None,
             silent_since: None,
             set_aside: self
                 .entries
