@@ -3,7 +3,7 @@
 use super::sending::{release_all, row_command};
 use crate::config::Queue;
 use crate::queue::{JobState, Lag, LagCause, NetworkLag, Trouble};
-use crate::sys::text::{count, join};
+use crate::sys::text::{count, excerpt, join};
 
 /// A sentence for each network that is behind another.
 pub fn networks_behind(networks: &[NetworkLag]) -> impl Iterator<Item = String> {
@@ -69,13 +69,31 @@ pub fn advice(lag: &Lag, queue: &Queue) -> Option<String> {
             "Mend the cause, then offer what is set aside again: {}",
             command("release --all")
         ),
-        Trouble::NetworkFailing { target } => {
-            let release = release_all(queue, target.as_deref());
-            format!(
-                "Mend what the job's output shows, such as a password, then offer what is set aside again: {release}"
-            )
-        }
+        Trouble::NetworkFailing { target, ids } => for_failing_network(lag, queue, target.as_deref(), ids),
     })
+}
+
+/// Bad rows in turn look just like a network that fails, so the advice covers both.
+fn for_failing_network(lag: &Lag, queue: &Queue, target: Option<&str>, ids: &[String]) -> String {
+    let for_network = format!(
+        "what the job's output shows, such as a password, then offer what is set aside again: {}",
+        release_all(queue, target)
+    );
+    let Some(last) = ids.last() else {
+        return format!("Mend {for_network}");
+    };
+    let removal = if lag.can_plan {
+        format!(
+            "drop each, as with `{}`",
+            row_command(queue, "drop", last, None)
+        )
+    } else {
+        format!("take each out of {}", queue.path)
+    };
+    format!(
+        "If the fault is in {}, mend or {removal}. Otherwise mend {for_network}",
+        join(ids.iter().map(|id| excerpt(id, 40)), " and ")
+    )
 }
 
 fn for_lag(lag: &Lag, queue: &Queue) -> String {

@@ -92,8 +92,9 @@ pub fn after_failure(
             row_command(queue, "release", id, target)
         ),
         Consequence::NetworkBlamed => format!(
-            "another row has failed too, so the fault is taken to be the network's, and the next job tries this row again; once that is mended, run `{}`",
-            release_all(queue, target)
+            "another row has failed too, so the fault is taken to be the network's, and the next job tries this row again; once that is mended, run `{}`; if the row itself is at fault, mend it, or run `{}`",
+            release_all(queue, target),
+            row_command(queue, "drop", id, None)
         ),
     }
 }

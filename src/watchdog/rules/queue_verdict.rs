@@ -43,7 +43,7 @@ impl Verdict {
         for (trouble, _) in &lag.troubles {
             let (reason, _) = classify(trouble);
             match trouble {
-                Trouble::NetworkFailing { target } => self.add_causes(reason, target),
+                Trouble::NetworkFailing { target, .. } => self.add_causes(reason, target),
                 Trouble::Failing { targets } | Trouble::SendUnknown { targets, .. } => {
                     self.add_causes(reason, targets)
                 }

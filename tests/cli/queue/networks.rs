@@ -385,3 +385,16 @@ fn a_new_owner_can_realign() {
     );
     repo.ok("queue realign").never_says("warning");
 }
+
+#[test]
+fn the_hint_for_two_bad_rows_in_turn_names_them_and_frees_the_queue() {
+    let poster = r#"command = ['sh', '-c', 'cut -d\" -f4 | grep -v "p[12]" >> ../posted-']"#;
+    let settings = format!("slots = '09:00'\nmax_failures = 1\n{poster}");
+    let repo = kept("q.jsonl", &settings, &[("q.jsonl", &stock(9))]);
+    send_on(&repo, 1..=3);
+    let now = day(&repo, 3, "12:00");
+    let ran = now.run("queue lag").says("p1 and p2");
+    now.sh(ran.stdout.split('`').nth(1).unwrap()).exits(0);
+    send_on(&repo, [4]);
+    assert_eq!(posted(&repo, ""), "p3");
+}

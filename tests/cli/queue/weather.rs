@@ -96,7 +96,7 @@ fn advised_command(advice: &str, networks: &[Network]) -> Option<String> {
     let quoted = Vec::from_iter(advice.split('`').skip(1).step_by(2));
     let [done, release] = quoted[..] else {
         return advice
-            .find("kittyclaw ")
+            .rfind("kittyclaw ")
             .map(|start| advice[start..].into());
     };
     let words = Vec::from_iter(done.split(' '));

@@ -105,6 +105,8 @@ pub enum Trouble {
     /// One row after another fails on a network.
     NetworkFailing {
         target: Option<String>,
+        /// The pending rows that have failed there since its last post. The one that the job keeps trying is last.
+        ids: Vec<String>,
     },
 }
 

@@ -89,6 +89,20 @@ impl<'a> QueueState<'a> {
         networks
     }
 
+    /// The last few pending rows that have failed on `target` since its last post, in the order of their latest tries.
+    fn lately_failed_ids(&self, target: Option<&str>) -> Vec<String> {
+        let failed = self
+            .attempts()
+            .filter(|attempt| attempt.has_failed_lately && attempt.target.as_deref() == target);
+        let mut attempts = self.of_pending_rows(failed);
+        attempts.sort_by_key(|attempt| attempt.at);
+        let last_few = &attempts[attempts.len().saturating_sub(MOST_NAMED)..];
+        last_few
+            .iter()
+            .map(|attempt| attempt.key.id.clone())
+            .collect()
+    }
+
     /// The networks that have left one row after another in doubt since their last post, as a server that hangs does,
     /// each with the number of those rows.
     fn silent_networks(&self) -> BTreeMap<Option<&'a str>, usize> {
@@ -121,6 +135,7 @@ impl<'a> QueueState<'a> {
             troubles.push((
                 Trouble::NetworkFailing {
                     target: target.map(String::from),
+                    ids: self.lately_failed_ids(target),
                 },
                 message,
             ));
@@ -152,7 +167,13 @@ impl<'a> QueueState<'a> {
                 to(target)
             );
             let target = target.map(String::from);
-            troubles.push((Trouble::NetworkFailing { target }, message));
+            troubles.push((
+                Trouble::NetworkFailing {
+                    target,
+                    ids: Vec::new(),
+                },
+                message,
+            ));
         }
         let failing = self.failing_attempts();
         if !failing.is_empty() {
