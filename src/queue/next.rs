@@ -14,6 +14,7 @@ use crate::queue::rules::sending::{posting, retire};
 use crate::queue::{Document, Post, QueueState};
 use crate::sys::text::count;
 use crate::time::Zoned;
+use crate::workspace::rules::refusals::by_own_clock;
 use crate::workspace::{Workspace, is_forgetful, lost_records};
 
 /// A row in the form that the posting command receives.
@@ -34,7 +35,7 @@ impl Offered {
     /// Warns if the row goes out only because `KITTYCLAW_NOW` is set.
     pub(super) fn tell_of_clock(&self, workspace: &Workspace) {
         if self.is_swayed_by_clock {
-            workspace.warn_of_clock(&format!("{} would not go out now", self.id));
+            workspace.warn(by_own_clock(&format!("{} would not go out now", self.id)));
         }
     }
 }

@@ -288,13 +288,6 @@ impl Workspace {
         self.listener.warn(&warning.into());
     }
 
-    /// Warns that only `KITTYCLAW_NOW` has let something happen. `otherwise` says what the real time would have led to.
-    pub(crate) fn warn_of_clock(&self, otherwise: &str) {
-        self.warn(format!(
-            "KITTYCLAW_NOW is set, and by this machine's own clock {otherwise}"
-        ));
-    }
-
     pub(crate) fn note(&self, news: &str) {
         self.listener.note(news);
     }

@@ -15,6 +15,7 @@ use crate::sys::process::Ending;
 use crate::sys::text::shell_word;
 use crate::time::{Clock, Span};
 use crate::workspace::commits::Commits;
+use crate::workspace::rules::refusals::by_own_clock;
 use crate::workspace::rules::timetables::Authority;
 use crate::workspace::{Workspace, note_timetables};
 
@@ -175,7 +176,7 @@ impl<'a> Runner<'a> {
                 });
                 let open = transaction.known_state().channel(&name).open_attempt();
                 let open_claim = open.and_then(|(_, run)| run.claim.clone());
-                let by_own_clock = match workspace.clock.machine_time_if_replaced() {
+                let at_machine_time = match workspace.clock.machine_time_if_replaced() {
                     Some(now) => Some(start::ask(commits, transaction, policy, job, local, now)?),
                     None => None,
                 };
@@ -186,7 +187,7 @@ impl<'a> Runner<'a> {
                         self.supervisor = Some(Supervisor::new()?);
                     }
                 }
-                let is_swayed_by_clock = by_own_clock
+                let is_swayed_by_clock = at_machine_time
                     .is_some_and(|other| matches!(other, Admission::Start(_)) != start.is_some());
                 Ok(Claim {
                     admission,
@@ -289,13 +290,10 @@ fn withdraw(
 }
 
 fn tell_of_clock(workspace: &Workspace, has_started: bool) {
-    let news = |what| {
-        format!("KITTYCLAW_NOW is set, and by this machine's own clock the run would {what}")
-    };
     if has_started {
-        workspace.warn(news("not have started"));
+        workspace.warn(by_own_clock("the run would not have started"));
     } else {
-        workspace.note(&news("have started"));
+        workspace.note(&by_own_clock("the run would have started"));
     }
 }
 

@@ -1,4 +1,4 @@
-//! The refusals that a deploy and a post have in common.
+//! The refusals and warnings that a deploy and a post have in common.
 
 use crate::config::FILE_NAME;
 use crate::error::{Error, Refusal};
@@ -25,6 +25,11 @@ pub fn forgotten(what: &str) -> Error {
         "this CI runner shares no journal, so {what} will be lost with it"
     ))
     .hint(how_to_remember())
+}
+
+/// The remark on a decision that `KITTYCLAW_NOW` has changed. `otherwise` says what the real time would have led to.
+pub fn by_own_clock(otherwise: &str) -> String {
+    format!("KITTYCLAW_NOW is set, and by this machine's own clock {otherwise}")
 }
 
 fn how_to_remember() -> String {
