@@ -325,14 +325,8 @@ fn a_job_that_dies_behind_an_open_incident_is_told_each_time() {
 
 #[test]
 fn a_half_sent_row_without_an_id_is_known_by_its_label_until_every_network_has_it() {
-    let poster = POSTER.replace("-f4", "-f12");
-    let settings = format!("slots = '09:00'\ntargets = ['sky', 'toot']\n{poster}");
-    let sheet = "plannedFor,text\n2026-09-01,Owls\n2026-09-01,Kettles\n";
-    let repo = kept("q.csv", &settings, &[("q.csv", sheet)]);
-    answer(&repo, "toot", 75);
-    send_on(&repo, [1]);
-    answer(&repo, "toot", 0);
-    repo.write("q.csv", sheet.replace("Owls", "Herons"));
+    let repo = half_sent_sheet("", 75);
+    repo.write("q.csv", TWO_IN_ONE_SLOT.replace("Owls", "Herons"));
     send_on(&repo, [2]);
     assert_eq!(repo.read("q.csv"), "plannedFor,text\n");
 
@@ -344,13 +338,8 @@ fn a_half_sent_row_without_an_id_is_known_by_its_label_until_every_network_has_i
 
 #[test]
 fn dropping_a_half_sent_row_without_an_id_costs_its_neighbour_no_network() {
-    let poster = POSTER.replace("-f4", "-f12");
-    let settings = format!("slots = '09:00'\ntargets = ['sky', 'toot']\n{poster}");
-    let sheet = "plannedFor,text\n2026-09-01,Owls\n2026-09-01,Kettles\n";
-    let repo = kept("q.csv", &settings, &[("q.csv", sheet)]);
-    answer(&repo, "toot", 75);
-    send_on(&repo, [1]);
-    repo.write("q.csv", sheet.replace("2026-09-01,Owls\n", ""));
+    let repo = half_sent_sheet("", 75);
+    repo.write("q.csv", TWO_IN_ONE_SLOT.replace("2026-09-01,Owls\n", ""));
     send_on(&repo, [2]);
     assert_eq!(posted(&repo, "sky"), "Owls Kettles");
 }
@@ -397,4 +386,49 @@ fn the_hint_for_two_bad_rows_in_turn_names_them_and_frees_the_queue() {
     now.sh(ran.stdout.split('`').nth(1).unwrap()).exits(0);
     send_on(&repo, [4]);
     assert_eq!(posted(&repo, ""), "p3");
+}
+
+const TWO_IN_ONE_SLOT: &str = "plannedFor,text\n2026-09-01,Owls\n2026-09-01,Kettles\n";
+
+/// A sheet without ids, after a first day on which `toot` has exited with `code`. It is up again.
+fn half_sent_sheet(settings: &str, code: u8) -> Repo {
+    let poster = POSTER.replace("-f4", "-f12");
+    let settings = format!("slots = '09:00'\ntargets = ['sky', 'toot']\n{settings}\n{poster}");
+    let repo = kept("q.csv", &settings, &[("q.csv", TWO_IN_ONE_SLOT)]);
+    answer(&repo, "toot", code);
+    send_on(&repo, [1, 1]);
+    answer(&repo, "toot", 0);
+    repo
+}
+
+#[test]
+fn two_half_sent_rows_with_one_label_and_no_id_may_both_be_edited() {
+    for (rows, rest) in [
+        ("2026-09-01,Herons\n2026-09-01,Maps\n", "Herons Maps"),
+        ("2026-09-01,Maps\n", "Maps"),
+    ] {
+        let repo = half_sent_sheet("per_slot = 2", 75);
+        repo.write("q.csv", format!("plannedFor,text\n{rows}"));
+        send_on(&repo, [2, 2, 3, 3]);
+        assert_eq!(posted(&repo, "sky"), "Owls Kettles");
+        assert_eq!(posted(&repo, "toot"), rest);
+        assert_eq!(repo.read("q.csv"), "plannedFor,text\n");
+    }
+}
+
+#[test]
+fn a_row_without_an_id_that_may_have_been_sent_stays_aside_when_it_is_rewritten() {
+    for (verb, on_toot) in [("done", "Kettles"), ("release", "Kettles Herons")] {
+        let repo = half_sent_sheet("", 74);
+        let id = day(&repo, 1, "12:00").json("queue project")[1]["id"].clone();
+        repo.write("q.csv", TWO_IN_ONE_SLOT.replace("Owls", "Herons"));
+        send_on(&repo, 2..=3);
+        assert_eq!(posted(&repo, "toot"), "Kettles");
+
+        day(&repo, 3, "12:00").ok(&format!("queue {verb} {id} --target toot"));
+        send_on(&repo, 4..=5);
+        assert_eq!(posted(&repo, "sky"), "Owls Kettles", "{verb}");
+        assert_eq!(posted(&repo, "toot"), on_toot);
+        assert_eq!(repo.read("q.csv"), "plannedFor,text\n");
+    }
 }

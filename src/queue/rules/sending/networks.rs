@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use serde::Serialize;
 
-use super::sent::{SHORTEST_MATCHING_TIME, SendState, Sent, by_row};
+use super::sent::{SHORTEST_MATCHING_TIME, SendState, Sent, all_by_row, by_row};
 use crate::config::Queue;
 use crate::queue::{Document, QueueState};
 use crate::time::{Hours, Instant, Span};
@@ -37,6 +37,12 @@ pub fn following_time(queue: &Queue) -> Span {
 /// Sets each post's `waited` and `last_id`. The nth post of a row on one network is paired with its nth post on every
 /// other network.
 pub fn note_waits(sent: &mut [Sent], queue: &Queue) {
+    // An attempt that may have posted keeps its row waiting until someone settles it.
+    for attempt in sent.iter_mut().filter(|it| it.target.is_some()) {
+        if matches!(attempt.state, SendState::Sending | SendState::Unknown) {
+            attempt.waited = LONGEST_OUTAGE;
+        }
+    }
     let is_on_one = |it: &&mut Sent| it.state == SendState::Posted && it.target.is_some();
     let mut posts = HashMap::<_, Vec<(Instant, String)>>::default();
     for post in sent.iter_mut().filter(is_on_one) {
@@ -77,9 +83,9 @@ pub fn on_target(sent: &[Sent], target: &str) -> Vec<Sent> {
 pub fn on_all_targets(sent: &[Sent], document: &Document, queue: &Queue) -> Vec<Sent> {
     let partial = partial_posts(sent, document, queue);
     let is_partial = |sent: &Sent| {
-        let mut posts = partial.values().flatten();
+        let mut posts = partial.values().flatten().flat_map(|(_, posts)| posts);
         sent.state == SendState::Posted
-            && posts.any(|(_, post)| post.at == sent.at && post.key == sent.key)
+            && posts.any(|post| post.at == sent.at && post.key == sent.key)
     };
     sent.iter()
         .filter(|sent| !is_partial(sent))
@@ -92,17 +98,17 @@ fn partial_posts<'a>(
     sent: &'a [Sent],
     document: &Document,
     queue: &'a Queue,
-) -> BTreeMap<usize, Vec<(&'a str, &'a Sent)>> {
+) -> BTreeMap<usize, Vec<(&'a str, Vec<&'a Sent>)>> {
     let mut posts = BTreeMap::<usize, Vec<_>>::new();
     for network in &queue.targets {
         let own = sent
             .iter()
             .filter(|sent| sent.state == SendState::Posted && sent.is_for(&network.name));
-        for (index, post) in by_row(own, document, queue) {
+        for (index, own) in all_by_row(own, document, queue) {
             posts
                 .entry(index)
                 .or_default()
-                .push((network.name.as_str(), post));
+                .push((network.name.as_str(), own));
         }
     }
     posts.retain(|_, posts| posts.len() < queue.targets.len());

@@ -147,8 +147,8 @@ impl Sent {
             && (key.matching != Matching::Text || self.has_content_of(post))
     }
 
-    /// Whether `post` is this post's row after a new label, or after an edit that changed its id.
-    fn follows_to(&self, post: &Post, text: &Shingles, queue: &Queue) -> bool {
+    /// The reason to take `post` for this post's row after a new label, or after an edit that changed its id.
+    fn follows_to(&self, post: &Post, text: &Shingles, queue: &Queue) -> Option<Likeness> {
         let key = &self.key;
         let same_source = key.source.map(Instant::to_millis) == post.source.map(Instant::to_millis);
         let could_be = if key.id == post.id {
@@ -167,12 +167,22 @@ impl Sent {
                 && key.label.map(Instant::to_millis) == label_of(post)
                 && (self.waited >= LONGEST_OUTAGE || self.last_id.as_ref() == Some(&post.id))
         };
-        key.matching == Matching::Changed
-            && !post.repost
-            && same_source
-            && could_be
-            && (is_still_waiting || text.resembles(post.shingles(), SAME_TEXT))
+        if key.matching != Matching::Changed || post.repost || !same_source || !could_be {
+            None
+        } else if text.resembles(post.shingles(), SAME_TEXT) {
+            Some(Likeness::Text)
+        } else {
+            is_still_waiting.then_some(Likeness::Place)
+        }
     }
+}
+
+/// What a changed row still has in common with the post that came from it, from the strongest sign to the weakest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Likeness {
+    Text,
+    /// Only its id or, if it has none, its label.
+    Place,
 }
 
 fn label_of(post: &Post) -> Option<Instant> {
@@ -186,7 +196,24 @@ pub(in crate::queue) fn by_row<'a>(
     document: &Document,
     queue: &Queue,
 ) -> HashMap<usize, &'a Sent> {
-    let mut found = HashMap::<usize, &Sent>::default();
+    let strongest = |(index, posts): (usize, Vec<&'a Sent>)| {
+        let stronger =
+            |known: &'a Sent, next: &'a Sent| if next.outranks(known) { next } else { known };
+        Some((index, posts.into_iter().reduce(stronger)?))
+    };
+    all_by_row(sent, document, queue)
+        .into_iter()
+        .filter_map(strongest)
+        .collect()
+}
+
+/// Maps the index of each row of `document` to every post and attempt in `sent` that may have come from the row.
+pub(super) fn all_by_row<'a>(
+    sent: impl IntoIterator<Item = &'a Sent>,
+    document: &Document,
+    queue: &Queue,
+) -> HashMap<usize, Vec<&'a Sent>> {
+    let mut found = HashMap::<usize, Vec<&Sent>>::default();
     let mut sent = sent.into_iter().peekable();
     if sent.peek().is_none() {
         return found;
@@ -200,10 +227,11 @@ pub(in crate::queue) fn by_row<'a>(
             without_id.entry(label_of(post)).or_default().push(row);
         }
     }
+    let mut followers = Vec::new();
     for sent in sent {
         let ids = [&sent.key.id].into_iter().chain(&sent.key.alias);
         let namesakes = ids.filter_map(|id| by_id.get(id.as_str())).flatten();
-        let mut rows: Vec<_> = namesakes
+        let rows: Vec<_> = namesakes
             .clone()
             // Once a post's file has been moved away, a new post may reuse the file name, so the text must match too.
             .filter(|(_, post)| {
@@ -217,14 +245,32 @@ pub(in crate::queue) fn by_row<'a>(
             let same_label = without_id.get(&sent.key.label.map(Instant::to_millis));
             let text = std::cell::LazyCell::new(|| sent.shingles());
             let changed = namesakes.chain(same_label.into_iter().flatten());
-            let changed = changed.filter(|(_, post)| sent.follows_to(post, &text, queue));
-            rows.extend(changed.min_by_key(|(_, post)| post.label));
+            let candidates = Vec::from_iter(changed.filter_map(|(index, post)| {
+                Some((sent.follows_to(post, &text, queue)?, post.label, *index))
+            }));
+            if let Some(&(best, ..)) = candidates.iter().min() {
+                followers.push((best, sent, candidates));
+            }
         }
         for (index, _) in rows {
-            let known = found.entry(*index).or_insert(sent);
-            if sent.outranks(known) {
-                *known = sent;
-            }
+            found.entry(*index).or_default().push(sent);
+        }
+    }
+    // Two posts on one network came from two rows, so the surer post chooses first and the other takes another row.
+    followers.sort_by_key(|(best, ..)| *best);
+    for (_, sent, candidates) in followers {
+        let is_rival =
+            |other: &&Sent| other.target == sent.target && other.first_id() != sent.first_id();
+        let is_taken = |index| {
+            found
+                .get(&index)
+                .is_some_and(|posts| posts.iter().any(is_rival))
+        };
+        let chosen = candidates
+            .into_iter()
+            .min_by_key(|&(likeness, label, index)| (likeness, is_taken(index), label));
+        if let Some((.., index)) = chosen {
+            found.entry(index).or_default().push(sent);
         }
     }
     found
