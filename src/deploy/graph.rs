@@ -25,7 +25,14 @@ impl<'a> ChannelGraph<'a> {
     pub fn of_backlog(commits: Commits<'a>, config: &Config, channel: &Channel) -> Self {
         let mut paths = Paths::new(&channel.paths);
         if !config.queues.is_empty() {
-            paths = paths.without(&queue_files(config));
+            let mut files = queue_files(config);
+            files.extend(
+                config
+                    .queues
+                    .values()
+                    .filter_map(|queue| queue.move_to.clone()),
+            );
+            paths = paths.without(&files);
         }
         Self { commits, paths }
     }

@@ -52,12 +52,12 @@ impl Changes {
     }
 }
 
-/// The files and folders that a config's queues are kept in, with all that a send or the planner writes.
+/// The files and folders that a send or the planner rewrites. A send only adds files to `move_to`, so a change to a
+/// tracked file there is someone's edit.
 pub(crate) fn queue_files(config: &Config) -> Vec<String> {
     let files_of = |queue: &Queue| {
         let mut files = vec![queue.path.clone(), queue.displaced_path()];
         files.extend(queue.sent.as_ref().map(|list| list.path.clone()));
-        files.extend(queue.move_to.clone());
         files
     };
     if config.queues.is_empty() {

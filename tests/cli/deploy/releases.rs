@@ -397,3 +397,13 @@ fn a_copy_of_a_live_move_has_it_even_beside_another_edit() {
     repo.ok("run");
     assert_eq!(shipped(&repo).len(), 2);
 }
+
+#[test]
+fn an_edit_to_a_moved_post_is_an_edit() {
+    let repo = committed(
+        "[channel.site]\nrequire_clean = true\ncommand = ['true']\n[queue.notes]\npath = 'notes'\nmove_to = 'done'",
+    );
+    change(&repo, "done/a.md");
+    repo.write("done/a.md", "Owls nap");
+    repo.run("run --channel site").exits(75).says("done/a.md");
+}
