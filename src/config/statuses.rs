@@ -28,6 +28,38 @@ impl Queue {
 
     /// The plain sense of a field's value, where the config has not said which values are pending.
     pub fn usual_status(&self, field: &str, value: &str) -> RowStatus {
+        match self.of_field(field, value) {
+            RowStatus::Pending => RowStatus::Pending,
+            _ if self.is_of_another_network(field) => RowStatus::Pending,
+            status => status,
+        }
+    }
+
+    /// Whether this field is about one network, while the queue marks its own posts in the fields of another. A queue
+    /// with a general mark, such as `status`, may be for any network.
+    fn is_of_another_network(&self, field: &str) -> bool {
+        let Some(network) = words::network_in(field) else {
+            return false;
+        };
+        let is_sent_value =
+            |it: &String| it == "*" || words::went_out(it) || words::as_flag(it) == Some(true);
+        let listed = self
+            .posted
+            .iter()
+            .filter(|(_, values)| values.iter().any(is_sent_value));
+        let mut marks = self
+            .mark
+            .keys()
+            .chain(listed.map(|(name, _)| name))
+            .peekable();
+        let is_apart = |mark: &String| match words::network_in(mark) {
+            Some(own) => own != network,
+            None => !mark.split('.').any(words::is_telling_field),
+        };
+        self.marking_field(field).is_none() && marks.peek().is_some() && marks.all(is_apart)
+    }
+
+    fn of_field(&self, field: &str, value: &str) -> RowStatus {
         if self.has_listed_statuses_only || self.is_pending_field(field) {
             RowStatus::Pending
         } else if words::is_status_field(field)
@@ -132,6 +164,8 @@ impl Queue {
         let is_status = field.split('.').any(words::is_status_field)
             || listed.iter().any(|it| words::went_out(it))
             || !listed.is_empty() && self.mark.contains_key(field);
+        let is_held = |word: &String| words::is_shelved(word) || words::is_in_progress(word);
+        let is_filter = !is_flag && !is_status && !listed.is_empty() && !listed.iter().any(is_held);
         match words::as_flag(value) {
             _ if self.reads_post_from(field) => RowStatus::Pending,
             // The flag is the other way round, as in `posted = { enabled = [false] }`.
@@ -141,6 +175,10 @@ impl Queue {
             Some(true) if is_flag => RowStatus::Sent,
             _ => match self.of_word(field, value) {
                 RowStatus::Unknown if !is_flag && !is_status => RowStatus::Pending,
+                // In a filter, "success" or "book review" may be a topic as well as a status.
+                RowStatus::Sent | RowStatus::Held if is_filter && !words::is_shelved(value) => {
+                    RowStatus::Unknown
+                }
                 status => status,
             },
         }

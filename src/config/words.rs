@@ -69,6 +69,8 @@ const SENT_FIELDS: &[&str] = &[
 ];
 /// The fields in which any value is likely to be someone's mark against sending.
 const HOLD_FIELDS: &[&str] = &["draft", "skip", "hold", "onhold", "cancelled", "canceled"];
+/// The words by which a field's name says that the field is about one network.
+const NETWORKS: &[&str] = &["tweet", "toot"];
 /// The words that may stand before a field's name without changing its sense, as in `already_posted`.
 const PREFIXES: &[&str] = &["is", "was", "already"];
 /// The length in bytes that no known name of a field exceeds, with its prefix.
@@ -135,6 +137,12 @@ pub fn is_status_field(name: &str) -> bool {
 /// Whether a field of this name holds the status of one step or one network, as `review_status` does.
 pub fn is_narrow_status_field(name: &str) -> bool {
     is_named(&[NARROW_STATUS_FIELDS], name)
+}
+
+/// The word in a field's name that ties the field to one network, such as `tweet` in `tweeted_at`.
+pub fn network_in(name: &str) -> Option<&'static str> {
+    let name = plain(name);
+    NETWORKS.iter().copied().find(|word| name.contains(word))
 }
 
 /// Whether a field of this name may keep its row back by something other than a yes or a no.
@@ -235,7 +243,7 @@ pub fn is_in_progress(value: &str) -> bool {
     let word = plain(value);
     is_among(IN_PROGRESS, value)
         || word.starts_with("needs") && !word.contains("post")
-        || word.ends_with("review")
+        || word.ends_with("review") && word != "preview"
         || word.ends_with("approval")
 }
 

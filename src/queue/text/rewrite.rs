@@ -177,13 +177,11 @@ impl<'a> BeforeAndAfter<'a> {
                 gist(&entry),
             ])
         };
-        if self.rows.is_empty() {
+        let rows = Vec::from_iter(rows.filter_map(row));
+        if rows.is_empty() {
             Text::default()
         } else {
-            table(
-                ["ID", "BEFORE", "AFTER", "GOES OUT", "POST"],
-                rows.filter_map(row),
-            )
+            table(["ID", "BEFORE", "AFTER", "GOES OUT", "POST"], rows)
         }
     }
 }

@@ -317,3 +317,45 @@ fn a_status_or_a_mark_is_known_however_its_name_is_spelled() {
     ];
     assert_eq!(sent(&queue("", &rows)), ["p8"]);
 }
+
+#[test]
+fn the_mark_of_another_network_does_not_hold_a_row() {
+    let marks = |field| format!("posted.{field} = ['posted']\nmark.{field} = 'posted'");
+    let rows = [
+        json!({ "tweet_status": "posted" }),
+        json!({ "tweeted": true }),
+        json!({ "tooted": true }),
+        json!({ "review_status": "draft" }),
+    ];
+    assert_eq!(sent(&queue(&marks("toot_status"), &rows)), ["p1", "p2"]);
+    assert_eq!(sent(&queue(&marks("bluesky"), &rows)), ["p1", "p2", "p3"]);
+    // A general mark does not say which network the queue is for.
+    assert!(sent(&queue(&marks("status"), &rows)).is_empty());
+
+    let other = format!("[queue.x]\npath = 'q.jsonl'\n{}", marks("tweet_status"));
+    queue(&format!("{}\n{other}", marks("toot_status")), &rows)
+        .ok("queue send --queue posts")
+        .says("p1");
+}
+
+#[test]
+fn a_filter_holds_no_other_value_without_a_warning() {
+    let categories = ["book review", "success", "preview", "draft"];
+    let rows = categories.map(|it| json!({ "category": it }));
+    let repo = queue("posted.category = ['ads']", &rows);
+    let checked = repo.run("queue check").says("book review").says("success");
+    checked.never_says("draft");
+    assert_eq!(sent(&repo), ["p3"]);
+}
+
+#[test]
+fn a_row_that_waits_for_its_approval_keeps_its_slot() {
+    let sheet = "id,plannedFor,text,approved,status\nx,2026-08-31T09:00Z,Maps,,cancelled\n";
+    let repo = kept("q.csv", "slots = '09:00'", &[("q.csv", sheet)]);
+    for (text, day) in [("Owls", "2026-08-31"), ("Kettles", "2026-09-01")] {
+        repo.ok(&format!("queue add --text {text}"))
+            .says(day)
+            .never_says("GOES OUT");
+        assert!(repo.read("q.csv").lines().last().unwrap().contains(day));
+    }
+}

@@ -8,7 +8,7 @@ use crate::error::{Error, Refusal, Result};
 use crate::queue::file::edit;
 use crate::queue::file::row::{self, Content};
 use crate::queue::format::{Edits, object};
-use crate::queue::{Label, Post, format};
+use crate::queue::{Document, Label, Post, format};
 use crate::sys::text::{NOT_UTF8, decode, line_at};
 use crate::sys::{digest, json};
 use crate::time::Span;
@@ -38,19 +38,23 @@ impl super::Planner<'_> {
             };
             return self.append(batch.iter().map(unlabelled).collect::<Result<_>>()?);
         }
-        let mut taken = self.past_seat();
-        for (at, post) in self
-            .project()
+        let projection = self.project();
+        let projected = projection
             .entries
             .iter()
             .filter(|entry| !entry.is_partly_sent)
-            .filter_map(|entry| Some((entry.at?.0, entry.row.post()?)))
-        {
+            .filter_map(|entry| Some((entry.at?.0, entry.row.post()?.has_media)));
+        let unapproved = (0..self.document.rows.len())
+            .filter_map(|index| self.once_approved(self.document, index))
+            .filter_map(|post| Some((post.labelled_at()?, post.has_media)))
+            .filter(|(label, _)| *label > self.now);
+        let mut taken = self.past_seat();
+        for (at, has_media) in projected.chain(unapproved) {
             let place = taken
                 .range((at, 0)..=(at, usize::MAX))
                 .next_back()
                 .map_or(0, |((_, place), _)| place + 1);
-            taken.insert((at, place), post.has_media);
+            taken.insert((at, place), has_media);
         }
         let mut placed = Vec::new();
         let mut sendable = Vec::new();
@@ -102,6 +106,24 @@ impl super::Planner<'_> {
         Ok(plan)
     }
 
+    /// The post of a row that only waits for its approval.
+    fn once_approved(&self, document: &Document, index: usize) -> Option<Arc<Post>> {
+        if !matches!(&document.rows[index].content, Content::Flagged(row) if !row.was_sent) {
+            return None;
+        }
+        let source = document.source(index);
+        let row = row::object_of(source).ok()?;
+        let field = row
+            .members
+            .iter()
+            .find(|it| self.queue.needs_approval_in(&it.name))?;
+        let approved = object::set(source, &field.name, "true").ok()?;
+        match Content::parse(&approved, self.queue) {
+            Content::Pending(post) => Some(post),
+            Content::Flagged(_) | Content::Bad(_) => None,
+        }
+    }
+
     /// Whether the queue allows undated rows and none of its pending rows has a label.
     fn has_no_labels(&self) -> bool {
         self.queue.undated != Undated::Unreadable
@@ -134,11 +156,13 @@ impl super::Planner<'_> {
         }
         let mut warnings = skipped(&added.entries);
         // In a table, a new row has a blank in each column that it does not fill.
-        if document.rows[first..]
-            .iter()
-            .any(|row| row.post().is_none())
+        for post in
+            (first..document.rows.len()).filter_map(|index| self.once_approved(&document, index))
         {
-            warnings.push("a new row is not pending until its approval is filled in".into());
+            warnings.push(format!(
+                "not pending until its approval is filled in: {}",
+                post.gist(self.queue)
+            ));
         }
         let rows = (first..document.rows.len())
             .map(|index| [None, Some(index)])
