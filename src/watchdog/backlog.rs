@@ -87,7 +87,7 @@ fn oldest(
 impl Backlog<'_> {
     fn first_waiting(&self, live: &str, tip: &str) -> Result<Option<ObjectId>, Gap> {
         self.graph.commits.answer(&[live, tip], |graph, ids| {
-            first_waiting(graph, ids[0], ids[1], &self.graph.paths)
+            first_waiting(graph, ids[0], ids[1], &self.branch.name, &self.graph.paths)
         })
     }
 
@@ -159,7 +159,7 @@ impl Backlog<'_> {
                 break;
             }
             let merged_at = self.graph.commits.answer(&[commit, &tip], |graph, ids| {
-                arrival(graph, ids[0], ids[1], &self.graph.paths)
+                arrival(graph, ids[0], ids[1], &self.branch.name, &self.graph.paths)
             });
             let ready_at = release.first.max(merged_at.unwrap_or_default());
             since = Some(since.unwrap_or(ready_at).min(ready_at));
@@ -171,14 +171,68 @@ impl Backlog<'_> {
     }
 }
 
-/// The time of the oldest commit on the first-parent line of `tip` that has all that `commit` brings. A fast-forward
-/// leaves no time of its own, so it counts from `commit`.
+/// The former tip of `branch`, if `id` is a merge of it into other work, as `git pull` makes. Such a merge has the
+/// branch's own history as its second parent, and only its subject says so.
+fn pulled_tip(graph: &mut Graph, id: ObjectId, branch: &str) -> Result<Option<ObjectId>, Gap> {
+    let Some(&second) = graph.commit(id)?.parents.get(1) else {
+        return Ok(None);
+    };
+    let subject = graph.subject(id)?;
+    let merged = match subject.split('\'').collect::<Vec<_>>()[..] {
+        ["Merge branch ", name, ..] => Some(name),
+        ["Merge remote-tracking branch ", name, ..] => name.split_once('/').map(|(_, name)| name),
+        _ => None,
+    };
+    Ok((merged == Some(branch)).then_some(second))
+}
+
+/// Those commits of `range` that `branch` may have pointed at on its way to `tip`, oldest first.
+fn former_tips(
+    graph: &mut Graph,
+    tip: ObjectId,
+    branch: &str,
+    range: &[ObjectId],
+) -> Result<Vec<ObjectId>, Gap> {
+    let mut wanted = HashSet::from_iter([tip]);
+    let mut tips = Vec::new();
+    for &id in range {
+        if wanted.contains(&id) {
+            let commit = graph.commit(id)?;
+            tips.push((commit.time, id));
+            wanted.extend(commit.parents.first());
+            wanted.extend(pulled_tip(graph, id, branch)?);
+        }
+    }
+    tips.reverse();
+    tips.sort_by_key(|(time, _)| *time);
+    Ok(tips.into_iter().map(|(_, id)| id).collect())
+}
+
+/// The time when `branch`, which is at `tip`, got all that `commit` brings. A fast-forward leaves no time of its own, so
+/// it counts from `commit`.
 fn arrival(
     graph: &mut Graph,
     commit: ObjectId,
     tip: ObjectId,
+    branch: &str,
     paths: &Paths,
 ) -> Result<Instant, Gap> {
+    let mut first = first_with(graph, commit, tip, paths)?;
+    while first != commit
+        && let Some(former) = pulled_tip(graph, first, branch)?
+    {
+        first = first_with(graph, commit, former, paths)?;
+    }
+    Ok(graph.commit(first)?.time)
+}
+
+/// The oldest commit on the first-parent line of `tip` that has all that `commit` brings, or else `commit`.
+fn first_with(
+    graph: &mut Graph,
+    commit: ObjectId,
+    tip: ObjectId,
+    paths: &Paths,
+) -> Result<ObjectId, Gap> {
     let range = graph.range(&[commit], &[tip])?;
     let mut line = graph.first_parents(tip, &range)?;
     line.reverse();
@@ -186,20 +240,20 @@ fn arrival(
         Some(oldest) => graph.commit(*oldest)?.parents.first().copied(),
         None => Some(tip),
     };
-    let mut first = commit;
-    if fork != Some(commit) {
-        let lacking = line.partition_point(|id| graph.has(*id, commit, paths) == Ok(false));
-        first = line.get(lacking).copied().unwrap_or(commit);
+    if fork == Some(commit) {
+        return Ok(commit);
     }
-    Ok(graph.commit(first)?.time)
+    let lacking = line.partition_point(|id| graph.has(*id, commit, paths) == Ok(false));
+    Ok(line.get(lacking).copied().unwrap_or(commit))
 }
 
-/// The oldest commit on the first-parent line of `tip` that brought a change which `live` lacks. A branch's commits
+/// The oldest former tip of `branch` that brought a change which `live` lacks. Another branch's commits
 /// thus wait from their merge on. Nothing waits if a later commit has put the files back.
 fn first_waiting(
     graph: &mut Graph,
     live: ObjectId,
     tip: ObjectId,
+    branch: &str,
     paths: &Paths,
 ) -> Result<Option<ObjectId>, Gap> {
     if graph.same(live, tip, paths)? {
@@ -209,7 +263,7 @@ fn first_waiting(
     let is_lacking = HashSet::from_iter(&lacking);
     let paths = graph.scope(&[tip, live], paths)?;
     let range = graph.range(&[live], &[tip])?;
-    for id in graph.first_parents(tip, &range)?.into_iter().rev() {
+    for id in former_tips(graph, tip, branch, &range)? {
         let brought = match graph.commit(id)?.parents[..] {
             [first, _, ..] => graph.range(&[first, live], &[id])?,
             _ => vec![id],

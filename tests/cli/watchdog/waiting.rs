@@ -207,3 +207,26 @@ fn a_branch_that_was_tried_on_staging_waits_from_its_merge() {
             .exits(2);
     }
 }
+
+#[test]
+fn a_merge_by_git_pull_does_not_end_a_wait() {
+    for requires in ["", "requires = 'staging'"] {
+        let repo = committed(&format!(
+            "[channel.staging]\n[channel.prod]\n{requires}\nbranches = ['main']\nmax_behind = '1d'"
+        ));
+        repo.ok("receipt write --channel staging");
+        repo.ok("receipt write --channel prod");
+        let colleague = repo.clone_to("colleague", "");
+        change(&on(&repo, 1, "00:00"), "waits");
+        on(&repo, 1, "00:00").ok("receipt write --channel staging");
+
+        let colleague = on(&colleague, 3, "00:00");
+        change(&colleague, "later");
+        colleague.git("pull -q --no-rebase --no-edit");
+        repo.git("pull -q --ff-only ../colleague main");
+        on(&repo, 3, "01:00")
+            .run("watchdog check --channel prod")
+            .exits(2)
+            .says("has waited 2d");
+    }
+}
