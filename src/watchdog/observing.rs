@@ -17,6 +17,7 @@ use crate::ledger::policy::Purpose;
 use crate::ledger::{Consistency, Transaction};
 use crate::model::{Body, ChannelName, Observation, Receipt, RunId, Status};
 use crate::sys::secrets;
+use crate::watchdog::rules::outages::{SiteFailure, SiteResult};
 use crate::workspace::Workspace;
 use crate::workspace::commits::Commits;
 
@@ -137,10 +138,13 @@ impl Observed {
     pub(super) fn verdict(
         &self,
         name: &ChannelName,
-        probes: Option<Result<(), String>>,
-    ) -> Option<Result<(), String>> {
+        probes: Option<SiteResult>,
+    ) -> Option<SiteResult> {
         match self.0.get(name) {
-            Some(Err(why)) => Some(Err(why.clone())),
+            Some(Err(why)) => Some(Err(SiteFailure {
+                message: why.clone(),
+                urls: Vec::new(),
+            })),
             Some(Ok(_)) => probes.or(Some(Ok(()))),
             None => probes,
         }

@@ -8,13 +8,15 @@ use crate::error::Result;
 use crate::ledger::policy::Purpose;
 use crate::ledger::state::ChannelState;
 use crate::ledger::{Consistency, Snapshot};
-use crate::model::{ChannelName, Subject};
+use crate::model::{ChannelName, Probe, Subject};
+use crate::sys::text::join;
+use crate::watchdog::rules::outages::{SiteFailure, SiteResult};
 use crate::watchdog::rules::watching::{self, Selection};
 use crate::workspace::Workspace;
 
 /// Each channel's probe result, with its counts of attempts and successes when it was probed.
 #[derive(Default)]
-pub(super) struct Probed(BTreeMap<ChannelName, (Counts, Result<(), String>)>);
+pub(super) struct Probed(BTreeMap<ChannelName, (Counts, SiteResult)>);
 
 /// How many attempts and successes a channel has had.
 type Counts = (u64, u64);
@@ -106,7 +108,7 @@ impl Probed {
     }
 
     /// A channel's probe result; `None` if the probes were not run, or a deploy has happened since.
-    pub fn of(&self, snapshot: &Snapshot, name: &ChannelName) -> Option<Result<(), String>> {
+    pub fn of(&self, snapshot: &Snapshot, name: &ChannelName) -> Option<SiteResult> {
         let (then, result) = self.0.get(name)?;
         (*then == progress(snapshot.known_state().channel(name))).then(|| result.clone())
     }
@@ -133,7 +135,7 @@ fn fixed(specs: &[ProbeSpec], target_urls: &[&str]) -> (Vec<ProbeSpec>, Vec<Stri
 }
 
 /// Runs the probes, each of which must pass for at least one commit that is live on the channel's targets.
-fn probe_all(specs: Vec<ProbeSpec>, commits: &[Option<&str>]) -> Result<(), String> {
+fn probe_all(specs: Vec<ProbeSpec>, commits: &[Option<&str>]) -> SiteResult {
     let mut failing = specs;
     let mut failure = None;
     for commit in commits {
@@ -145,7 +147,7 @@ fn probe_all(specs: Vec<ProbeSpec>, commits: &[Option<&str>]) -> Result<(), Stri
             },
             || false,
         );
-        failure = probe::failure(&probes);
+        failure = failure_of(&probes);
         failing = failing
             .into_iter()
             .zip(&probes)
@@ -154,4 +156,15 @@ fn probe_all(specs: Vec<ProbeSpec>, commits: &[Option<&str>]) -> Result<(), Stri
             .collect();
     }
     failure.map_or(Ok(()), Err)
+}
+
+/// The failure of the first probe that failed, with the addresses of the others.
+fn failure_of(probes: &[Probe]) -> Option<SiteFailure> {
+    let mut message = probe::failure(probes)?;
+    let failed = probes.iter().filter(|it| !probe::passed(it));
+    let urls = Vec::from_iter(failed.map(|it| it.url.clone()));
+    if urls.len() > 1 {
+        message += &format!("; also failing: {}", join(&urls[1..], ", "));
+    }
+    Some(SiteFailure { message, urls })
 }

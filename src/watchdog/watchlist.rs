@@ -102,7 +102,7 @@ impl<'a> Watchlist<'a> {
     }
 
     /// Whether a channel's site has passed, or why it failed; `None` if it was not requested.
-    fn site(&self, snapshot: &Snapshot, name: &ChannelName) -> Option<Result<(), String>> {
+    fn site(&self, snapshot: &Snapshot, name: &ChannelName) -> Option<outages::SiteResult> {
         self.observed.verdict(name, self.probed.of(snapshot, name))
     }
 

@@ -4,6 +4,17 @@ use crate::config::Channel;
 use crate::ledger::state::Outages;
 use crate::model::SiteFinding;
 
+/// Whether a site has passed a check.
+pub type SiteResult = Result<(), SiteFailure>;
+
+/// Why a site has failed a check.
+#[derive(Debug, Clone)]
+pub struct SiteFailure {
+    pub message: String,
+    /// The addresses whose probes failed, masked.
+    pub urls: Vec<String>,
+}
+
 /// What to record after a check in which the site has or has not `passed`. `None` if the journal says so already.
 pub fn news(channel: &Channel, outages: &Outages, passed: bool) -> Option<SiteFinding> {
     if passed {

@@ -145,3 +145,14 @@ fn a_second_target_that_misses_is_told_once() {
     play(&repo, "06:00 check, 07:00 check");
     assert_eq!(told(&repo), "ALERT ALERT");
 }
+
+#[test]
+fn the_first_success_of_another_target_is_no_news() {
+    let repo = Repo::configured(&format!("{SITE}{PAGER}"));
+    play(
+        &repo,
+        "00:00 receipt write --target eu, 01:00 receipt write --exit-code 1 --target eu, 01:05 check",
+    );
+    play(&repo, "02:00 receipt write --target us, 02:05 check");
+    assert_eq!(told(&repo), "WARN");
+}

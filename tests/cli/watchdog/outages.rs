@@ -96,3 +96,20 @@ fn a_second_outage_in_one_incident_is_not_told_but_starts_the_soak_again() {
     on(&repo, 1, "06:59").run("run --channel prod").exits(75);
     on(&repo, 1, "07:00").ok("run --channel prod");
 }
+
+#[test]
+fn a_second_address_that_goes_down_is_told_once() {
+    let [eu, us] = [Site::new(), Site::new()];
+    let repo = committed(&format!(
+        "{SITE}watch_probes = true\nprobes = ['{}', '{}']\n{PAGER}",
+        eu.server.url, us.server.url
+    ));
+    play(&repo, "00:00 succeed");
+    eu.check(&repo, "01:00", 404);
+    assert_eq!(told(&repo), "ALERT");
+    for (clock, status) in [("02:00", 404), ("03:00", 200), ("04:00", 404)] {
+        us.check(&repo, clock, status);
+    }
+    assert_eq!(told(&repo), "ALERT ALERT");
+    assert!(repo.read("../texts").contains(&us.server.url));
+}

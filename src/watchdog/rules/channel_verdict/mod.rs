@@ -4,6 +4,7 @@ mod missed;
 mod recovery;
 mod runs;
 
+use super::outages::SiteResult;
 use super::verdict::{Finding, Verdict};
 use crate::config::Channel;
 use crate::deploy::rules::{LocalRuns, releases};
@@ -40,7 +41,7 @@ pub enum Undeployed {
 pub struct Observations {
     pub undeployed: Undeployed,
     /// Whether the channel's probes passed, or why they failed; `None` if they were not run.
-    pub probes: Option<Result<(), String>>,
+    pub probes: Option<SiteResult>,
     /// A live commit that brings back what was rolled back, although its receipt does not say so.
     pub revival: Option<String>,
 }
@@ -105,14 +106,30 @@ pub fn judge(
         })
     });
     let mut verdict = Verdict::new(subject, findings.collect(), case.last_success());
-    // With one target, the reasons say it all.
-    let targets = case.state.target_results.among(&channel.targets);
-    if targets.iter().filter(|(name, _)| name.is_some()).count() > 1 {
-        if let Some(need) = need {
-            verdict.add_causes(Reason::Missed, need.lacking(case.state, &channel.targets));
+    let missed = need.map_or(Vec::new(), |need| {
+        need.lacking(case.state, &channel.targets)
+    });
+    let blocked = case.blocked_targets();
+    let down = probes
+        .iter()
+        .filter_map(|it| it.as_ref().err())
+        .flat_map(|it| &it.urls);
+    for (reason, causes) in [
+        (Reason::Missed, missed),
+        (
+            Reason::Blocked,
+            blocked.iter().map(String::as_str).collect(),
+        ),
+        (Reason::Failed, case.failed_targets().collect()),
+        (Reason::Down, down.map(String::as_str).collect()),
+    ] {
+        // An incident that names no cause has told of one all the same.
+        let is_told = causes.len() == 1
+            && case.was(reason.clone())
+            && case.incident.is_some_and(|it| it.all_causes.is_empty());
+        if !is_told {
+            verdict.add_causes(reason, causes);
         }
-        verdict.add_causes(Reason::Blocked, case.blocked_targets());
-        verdict.add_causes(Reason::Failed, case.failed_targets());
     }
     let remarks = [
         releases::holds::news(channel, case.state),
@@ -156,12 +173,12 @@ impl Case<'_> {
 
     /// The message for a site that is down. A site stays down until a probe passes, either in a check or in a
     /// successful deploy.
-    fn down(&self, probes: &Option<Result<(), String>>) -> Option<String> {
+    fn down(&self, probes: &Option<SiteResult>) -> Option<String> {
         if !self.is_probed() || !self.state.outages.is_ongoing() {
             return None;
         }
         match probes {
-            Some(result) => result.clone().err(),
+            Some(result) => result.clone().err().map(|failure| failure.message),
             None => Some("its probes failed when they were last run".into()),
         }
     }
