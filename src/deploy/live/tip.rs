@@ -110,11 +110,32 @@ fn pick(branches: &Branches, channel: &Channel) -> Option<Tip> {
     })
 }
 
-/// A key by which `release/1.10` sorts after `release/1.9`.
-fn version_order(name: &str) -> Vec<(usize, &[u8])> {
+/// One piece of a branch's name. The order of the variants is the order of versions.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Piece<'a> {
+    /// A suffix such as `-rc`.
+    Prerelease(&'a [u8]),
+    End,
+    Text(&'a [u8]),
+    /// A number, after its length.
+    Number(usize, &'a [u8]),
+}
+
+/// A key by which `release/1.10` sorts after both `release/1.9` and `release/1.10-rc1`.
+fn version_order(name: &str) -> Vec<Piece<'_>> {
     let runs = name
         .as_bytes()
         .chunk_by(|one, next| one.is_ascii_digit() == next.is_ascii_digit());
-    let digits = |run: &[u8]| run.iter().filter(|it| it.is_ascii_digit()).count();
-    runs.map(|run| (digits(run), run)).collect()
+    let is_prerelease = |run: &[u8]| {
+        let letters = Vec::from_iter(run.iter().copied().filter(u8::is_ascii_alphabetic));
+        ["alpha", "beta", "pre", "rc"]
+            .iter()
+            .any(|word| letters.eq_ignore_ascii_case(word.as_bytes()))
+    };
+    let pieces = runs.map(|run| match run {
+        [b'0'..=b'9', ..] => Piece::Number(run.len(), run),
+        _ if is_prerelease(run) => Piece::Prerelease(run),
+        _ => Piece::Text(run),
+    });
+    pieces.chain([Piece::End]).collect()
 }

@@ -99,6 +99,7 @@ fn a_pattern_of_branches_watches_the_highest_version() {
     ));
     repo.git("switch -qc release/1.9");
     repo.ok("run");
+    repo.git("branch release/1.10-rc1");
     repo.git("switch -qc release/1.10");
     change(&repo, "page");
     at(&repo, "16:00")
