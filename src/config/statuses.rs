@@ -47,16 +47,9 @@ impl Queue {
             .posted
             .iter()
             .filter(|(_, values)| values.iter().any(is_sent_value));
-        let mut marks = self
-            .mark
-            .keys()
-            .chain(listed.map(|(name, _)| name))
-            .peekable();
-        let is_apart = |mark: &String| match words::network_in(mark) {
-            Some(own) => own != network,
-            None => !mark.split('.').any(words::is_telling_field),
-        };
-        self.marking_field(field).is_none() && marks.peek().is_some() && marks.all(is_apart)
+        let marks = self.mark.keys().chain(listed.map(|(name, _)| name));
+        let own = Vec::from_iter(marks.filter_map(|mark| words::network_in(mark)));
+        !own.is_empty() && !own.contains(&network) && self.marking_field(field).is_none()
     }
 
     fn of_field(&self, field: &str, value: &str) -> RowStatus {

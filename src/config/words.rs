@@ -69,8 +69,17 @@ const SENT_FIELDS: &[&str] = &[
 ];
 /// The fields in which any value is likely to be someone's mark against sending.
 const HOLD_FIELDS: &[&str] = &["draft", "skip", "hold", "onhold", "cancelled", "canceled"];
-/// The words by which a field's name says that the field is about one network.
-const NETWORKS: &[&str] = &["tweet", "toot"];
+/// For each network, the words by which a field's name says that the field is about it.
+const NETWORKS: &[&[&str]] = &[
+    &["twitter", "tweet"],
+    &["mastodon", "toot"],
+    &["bluesky", "bsky"],
+    &["linkedin"],
+    &["facebook"],
+    &["instagram"],
+    &["telegram"],
+    &["discord"],
+];
 /// The words that may stand before a field's name without changing its sense, as in `already_posted`.
 const PREFIXES: &[&str] = &["is", "was", "already"];
 /// The length in bytes that no known name of a field exceeds, with its prefix.
@@ -139,10 +148,11 @@ pub fn is_narrow_status_field(name: &str) -> bool {
     is_named(&[NARROW_STATUS_FIELDS], name)
 }
 
-/// The word in a field's name that ties the field to one network, such as `tweet` in `tweeted_at`.
+/// The network that a field's name ties the field to, such as `twitter` for `tweeted_at`.
 pub fn network_in(name: &str) -> Option<&'static str> {
     let name = plain(name);
-    NETWORKS.iter().copied().find(|word| name.contains(word))
+    let is_named = |words: &&&[&str]| words.iter().any(|word| name.contains(word));
+    NETWORKS.iter().find(is_named).map(|words| words[0])
 }
 
 /// Whether a field of this name may keep its row back by something other than a yes or a no.

@@ -328,9 +328,12 @@ fn the_mark_of_another_network_does_not_hold_a_row() {
         json!({ "review_status": "draft" }),
     ];
     assert_eq!(sent(&queue(&marks("toot_status"), &rows)), ["p1", "p2"]);
+    assert_eq!(sent(&queue(&marks("twitter_status"), &rows)), ["p3"]);
     assert_eq!(sent(&queue(&marks("bluesky"), &rows)), ["p1", "p2", "p3"]);
     // A general mark does not say which network the queue is for.
-    assert!(sent(&queue(&marks("status"), &rows)).is_empty());
+    for field in ["status", "posted_to_x", "published"] {
+        assert!(sent(&queue(&marks(field), &rows)).is_empty(), "{field}");
+    }
 
     let other = format!("[queue.x]\npath = 'q.jsonl'\n{}", marks("tweet_status"));
     queue(&format!("{}\n{other}", marks("toot_status")), &rows)
@@ -350,7 +353,7 @@ fn a_filter_holds_no_other_value_without_a_warning() {
 
 #[test]
 fn a_row_that_waits_for_its_approval_keeps_its_slot() {
-    let sheet = "id,plannedFor,text,approved,status\nx,2026-08-31T09:00Z,Maps,,cancelled\n";
+    let sheet = "id,plannedFor,text,ready,approved,status\nx,2026-08-31T09:00Z,Maps,,,cancelled\n";
     let repo = kept("q.csv", "slots = '09:00'", &[("q.csv", sheet)]);
     for (text, day) in [("Owls", "2026-08-31"), ("Kettles", "2026-09-01")] {
         repo.ok(&format!("queue add --text {text}"))

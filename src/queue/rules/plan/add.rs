@@ -113,11 +113,14 @@ impl super::Planner<'_> {
         }
         let source = document.source(index);
         let row = row::object_of(source).ok()?;
-        let field = row
+        let mut approved = source.to_owned();
+        for field in row
             .members
             .iter()
-            .find(|it| self.queue.needs_approval_in(&it.name))?;
-        let approved = object::set(source, &field.name, "true").ok()?;
+            .filter(|it| self.queue.needs_approval_in(&it.name))
+        {
+            approved = object::set(&approved, &field.name, "true").ok()?;
+        }
         match Content::parse(&approved, self.queue) {
             Content::Pending(post) => Some(post),
             Content::Flagged(_) | Content::Bad(_) => None,
