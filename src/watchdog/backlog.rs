@@ -186,21 +186,32 @@ fn pulled_tip(graph: &mut Graph, id: ObjectId, branch: &str) -> Result<Option<Ob
     Ok((merged == Some(branch)).then_some(second))
 }
 
-/// Those commits of `range` that `branch` may have pointed at on its way to `tip`, oldest first.
+/// The commits that `branch` may have pointed at on its way from `live` to `tip`, oldest first.
 fn former_tips(
     graph: &mut Graph,
+    live: ObjectId,
     tip: ObjectId,
     branch: &str,
-    range: &[ObjectId],
 ) -> Result<Vec<ObjectId>, Gap> {
+    let mut after_live = None;
     let mut wanted = HashSet::from_iter([tip]);
     let mut tips = Vec::new();
-    for &id in range {
+    for id in graph.range(&[live], &[tip])? {
         if wanted.contains(&id) {
             let commit = graph.commit(id)?;
             tips.push((commit.time, id));
             wanted.extend(commit.parents.first());
-            wanted.extend(pulled_tip(graph, id, branch)?);
+            let Some(pulled) = pulled_tip(graph, id, branch)? else {
+                continue;
+            };
+            let after_live = match &mut after_live {
+                Some(known) => known,
+                None => after_live.insert(graph.descendants(live, &[tip])?),
+            };
+            // A branch of the same name that lacks the live commit is another repository's.
+            if after_live.contains(&pulled) || !after_live.contains(&id) {
+                wanted.insert(pulled);
+            }
         }
     }
     tips.reverse();
@@ -262,8 +273,7 @@ fn first_waiting(
     let lacking = graph.lacking(live, tip, paths)?;
     let is_lacking = HashSet::from_iter(&lacking);
     let paths = graph.scope(&[tip, live], paths)?;
-    let range = graph.range(&[live], &[tip])?;
-    for id in former_tips(graph, tip, branch, &range)? {
+    for id in former_tips(graph, live, tip, branch)? {
         let brought = match graph.commit(id)?.parents[..] {
             [first, _, ..] => graph.range(&[first, live], &[id])?,
             _ => vec![id],

@@ -230,3 +230,14 @@ fn a_merge_by_git_pull_does_not_end_a_wait() {
             .says("has waited 2d");
     }
 }
+
+#[test]
+fn the_main_branch_of_another_repository_waits_from_its_merge() {
+    let repo = committed("[channel.site]\nbranches = ['main']\nmax_behind = '1d'");
+    change(&on(&repo.clone_to("upstream", ""), 1, "00:00"), "theirs");
+    change(&on(&repo, 2, "00:00"), "ours");
+    on(&repo, 2, "00:00").ok("receipt write");
+    on(&repo, 5, "00:00").git("pull -q --no-rebase --no-edit ../upstream main");
+    on(&repo, 5, "23:59").ok("watchdog check");
+    on(&repo, 6, "00:00").run("watchdog check").exits(2);
+}
