@@ -143,7 +143,7 @@ impl Observed {
         match self.0.get(name) {
             Some(Err(why)) => Some(Err(SiteFailure {
                 message: why.clone(),
-                urls: Vec::new(),
+                probes: Vec::new(),
             })),
             Some(Ok(_)) => probes.or(Some(Ok(()))),
             None => probes,

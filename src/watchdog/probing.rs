@@ -135,36 +135,39 @@ fn fixed(specs: &[ProbeSpec], target_urls: &[&str]) -> (Vec<ProbeSpec>, Vec<Stri
 }
 
 /// Runs the probes, each of which must pass for at least one commit that is live on the channel's targets.
-fn probe_all(specs: Vec<ProbeSpec>, commits: &[Option<&str>]) -> SiteResult {
-    let mut failing = specs;
-    let mut failure = None;
-    for commit in commits {
-        let probes = probe::all(
-            &failing,
-            probe::Release {
-                commit: *commit,
-                urls: &[],
-            },
-            || false,
-        );
-        failure = failure_of(&probes);
-        failing = failing
+fn probe_all(mut specs: Vec<ProbeSpec>, commits: &[Option<&str>]) -> SiteResult {
+    let mut names = None;
+    let mut message = None;
+    for &commit in commits {
+        let probes = probe::all(&specs, probe::Release { commit, urls: &[] }, || false);
+        message = probe::failure(&probes);
+        let named = specs
             .into_iter()
+            .zip(names.unwrap_or_else(|| names_of(&probes)));
+        let failing = named
             .zip(&probes)
-            .filter(|(_, result)| !probe::passed(result))
-            .map(|(spec, _)| spec)
-            .collect();
+            .filter(|(_, result)| !probe::passed(result));
+        let (failing, their_names) = failing.map(|(named, _)| named).unzip();
+        (specs, names) = (failing, Some(their_names));
     }
-    failure.map_or(Ok(()), Err)
+    let (Some(mut message), Some(probes)) = (message, names) else {
+        return Ok(());
+    };
+    if probes.len() > 1 {
+        message += &format!("; also failing: {}", join(&probes[1..], ", "));
+    }
+    Err(SiteFailure { message, probes })
 }
 
-/// The failure of the first probe that failed, with the addresses of the others.
-fn failure_of(probes: &[Probe]) -> Option<SiteFailure> {
-    let mut message = probe::failure(probes)?;
-    let failed = probes.iter().filter(|it| !probe::passed(it));
-    let urls = Vec::from_iter(failed.map(|it| it.url.clone()));
-    if urls.len() > 1 {
-        message += &format!("; also failing: {}", join(&urls[1..], ", "));
-    }
-    Some(SiteFailure { message, urls })
+/// A name for each probe: its masked address, with a number if an earlier probe's is the same.
+fn names_of(probes: &[Probe]) -> Vec<String> {
+    let mut seen = BTreeMap::new();
+    let mut name = |url| match seen.entry(url).and_modify(|count| *count += 1).or_insert(1) {
+        1 => String::from(url),
+        number => format!("{url} (number {number})"),
+    };
+    probes
+        .iter()
+        .map(|probe| name(probe.url.as_str()))
+        .collect()
 }

@@ -11,8 +11,8 @@ pub type SiteResult = Result<(), SiteFailure>;
 #[derive(Debug, Clone)]
 pub struct SiteFailure {
     pub message: String,
-    /// The addresses whose probes failed, masked.
-    pub urls: Vec<String>,
+    /// The names of the probes that failed.
+    pub probes: Vec<String>,
 }
 
 /// What to record after a check in which the site has or has not `passed`. `None` if the journal says so already.

@@ -1,7 +1,7 @@
 //! When failed probes make a site `down`, and what that does to a soak.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, Ordering};
+use std::sync::{Arc, Mutex};
 
 use super::paging::{PAGER, SITE, play, told};
 use super::timetables::on;
@@ -112,4 +112,28 @@ fn a_second_address_that_goes_down_is_told_once() {
     }
     assert_eq!(told(&repo), "ALERT ALERT");
     assert!(repo.read("../texts").contains(&us.server.url));
+}
+
+#[test]
+fn two_probes_that_differ_only_in_a_masked_query_are_two_causes() {
+    let broken = Arc::new(Mutex::new(Vec::<&str>::new()));
+    let parts = broken.clone();
+    let server = Server::new(move |request, _| {
+        let is_broken = parts
+            .lock()
+            .unwrap()
+            .iter()
+            .any(|part| request.path.ends_with(part));
+        if is_broken { 404 } else { 200 }.into()
+    });
+    let repo = committed(&format!(
+        "{SITE}watch_probes = true\nprobes = ['{0}?part=db', '{0}?part=api']\n{PAGER}",
+        server.url
+    ));
+    play(&repo, "00:00 succeed");
+    for (part, checks) in [("db", "01:00 check"), ("api", "02:00 check, 03:00 check")] {
+        broken.lock().unwrap().push(part);
+        play(&repo, checks);
+    }
+    assert_eq!(told(&repo), "ALERT ALERT");
 }

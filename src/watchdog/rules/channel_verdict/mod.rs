@@ -113,7 +113,7 @@ pub fn judge(
     let down = probes
         .iter()
         .filter_map(|it| it.as_ref().err())
-        .flat_map(|it| &it.urls);
+        .flat_map(|it| &it.probes);
     for (reason, causes) in [
         (Reason::Missed, missed),
         (
