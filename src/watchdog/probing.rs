@@ -90,7 +90,7 @@ impl Probed {
                             "a probe of {name} is not run: {why}"
                         )));
                     }
-                    running.push((name, scope.spawn(move || probe_all(specs, &commits))));
+                    running.push((name, scope.spawn(move || probe_all(&specs, &commits))));
                 }
             }
             Vec::from_iter(
@@ -135,28 +135,37 @@ fn fixed(specs: &[ProbeSpec], target_urls: &[&str]) -> (Vec<ProbeSpec>, Vec<Stri
 }
 
 /// Runs the probes, each of which must pass for at least one commit that is live on the channel's targets.
-fn probe_all(mut specs: Vec<ProbeSpec>, commits: &[Option<&str>]) -> SiteResult {
-    let mut names = None;
-    let mut message = None;
-    for &commit in commits {
-        let probes = probe::all(&specs, probe::Release { commit, urls: &[] }, || false);
-        message = probe::failure(&probes);
-        let named = specs
-            .into_iter()
-            .zip(names.unwrap_or_else(|| names_of(&probes)));
-        let failing = named
-            .zip(&probes)
-            .filter(|(_, result)| !probe::passed(result));
-        let (failing, their_names) = failing.map(|(named, _)| named).unzip();
-        (specs, names) = (failing, Some(their_names));
-    }
-    let (Some(mut message), Some(probes)) = (message, names) else {
+fn probe_all(specs: &[ProbeSpec], commits: &[Option<&str>]) -> SiteResult {
+    let run = |specs: &[ProbeSpec], commit| {
+        probe::all(specs, probe::Release { commit, urls: &[] }, || false)
+    };
+    let Some((&first, others)) = commits.split_first() else {
         return Ok(());
     };
-    if probes.len() > 1 {
-        message += &format!("; also failing: {}", join(&probes[1..], ", "));
+    let mut probes = run(specs, first);
+    for &commit in others {
+        let pairs = specs.iter().cloned().zip(&mut probes);
+        let (again, failed): (Vec<_>, Vec<_>) = pairs.filter(|(_, it)| !probe::passed(it)).unzip();
+        for (old, new) in failed.into_iter().zip(run(&again, commit)) {
+            *old = new;
+        }
     }
-    Err(SiteFailure { message, probes })
+    let Some(mut message) = probe::failure(&probes) else {
+        return Ok(());
+    };
+    let named = names_of(&probes).into_iter().zip(&probes);
+    let failing = Vec::from_iter(
+        named
+            .filter(|(_, it)| !probe::passed(it))
+            .map(|(name, _)| name),
+    );
+    if failing.len() > 1 {
+        message += &format!("; also failing: {}", join(&failing[1..], ", "));
+    }
+    Err(SiteFailure {
+        message,
+        probes: failing,
+    })
 }
 
 /// A name for each probe: its masked address, with a number if an earlier probe's is the same.
