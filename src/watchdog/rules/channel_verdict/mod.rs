@@ -12,7 +12,7 @@ use crate::ledger::state::{ChannelState, Incident, OpenRun, State};
 use crate::model::{ChannelName, Level, Reason, Subject};
 use crate::sys::text::{count, join};
 use crate::time::Instant;
-use crate::workspace::rules::Calendar;
+use crate::workspace::rules::{Calendar, Need};
 
 struct Case<'a> {
     channel: &'a Channel,
@@ -106,30 +106,9 @@ pub fn judge(
         })
     });
     let mut verdict = Verdict::new(subject, findings.collect(), case.last_success());
-    let missed = need.map_or(Vec::new(), |need| {
-        need.lacking(case.state, &channel.targets)
-    });
-    let blocked = case.blocked_targets();
-    let down = probes
-        .iter()
-        .filter_map(|it| it.as_ref().err())
-        .flat_map(|it| &it.probes);
-    for (reason, causes) in [
-        (Reason::Missed, missed),
-        (
-            Reason::Blocked,
-            blocked.iter().map(String::as_str).collect(),
-        ),
-        (Reason::Failed, case.failed_targets().collect()),
-        (Reason::Down, down.map(String::as_str).collect()),
-    ] {
-        // An incident that names no cause has told of one all the same.
-        let is_told = causes.len() == 1
-            && case.was(reason.clone())
-            && case.incident.is_some_and(|it| it.all_causes.is_empty());
-        if !is_told {
-            verdict.add_causes(reason, causes);
-        }
+    for reason in verdict.reasons.clone() {
+        let causes = case.causes(&reason, need, probes);
+        verdict.add_causes(reason, causes);
     }
     let remarks = [
         releases::holds::news(channel, case.state),
@@ -169,6 +148,32 @@ impl Case<'_> {
     fn was(&self, reason: Reason) -> bool {
         self.incident
             .is_some_and(|incident| incident.reasons.contains(&reason))
+    }
+
+    /// The targets or probes that lie behind one of the verdict's reasons.
+    fn causes(
+        &self,
+        reason: &Reason,
+        need: Option<Need<'_>>,
+        probes: &Option<SiteResult>,
+    ) -> Vec<String> {
+        let causes = match reason {
+            Reason::Missed => {
+                let lacking = need
+                    .into_iter()
+                    .flat_map(|need| need.lacking(self.state, &self.channel.targets));
+                lacking.map(String::from).collect()
+            }
+            Reason::Blocked => Vec::from_iter(self.blocked_targets()),
+            Reason::Failed => self.failed_targets().map(String::from).collect(),
+            Reason::Down if let Some(Err(failure)) = probes => failure.probes.clone(),
+            _ => Vec::new(),
+        };
+        // An incident that names no cause has told of one all the same.
+        let is_told = causes.len() == 1
+            && self.was(reason.clone())
+            && self.incident.is_some_and(|it| it.all_causes.is_empty());
+        if is_told { Vec::new() } else { causes }
     }
 
     /// The message for a site that is down. A site stays down until a probe passes, either in a check or in a
