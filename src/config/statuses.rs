@@ -138,7 +138,7 @@ impl Queue {
             RowStatus::Pending
         } else if words::went_out(value) {
             RowStatus::Sent
-        } else if words::is_shelved(value) || words::is_in_progress(value) {
+        } else if words::holds_back(value) {
             RowStatus::Held
         } else if is_for_new_rows() {
             RowStatus::Pending
@@ -157,8 +157,10 @@ impl Queue {
         let is_status = field.split('.').any(words::is_status_field)
             || listed.iter().any(|it| words::went_out(it))
             || !listed.is_empty() && self.mark.contains_key(field);
-        let is_held = |word: &String| words::is_shelved(word) || words::is_in_progress(word);
-        let is_filter = !is_flag && !is_status && !listed.is_empty() && !listed.iter().any(is_held);
+        let is_filter = !is_flag
+            && !is_status
+            && !listed.is_empty()
+            && !listed.iter().any(|it| words::holds_back(it));
         match words::as_flag(value) {
             _ if self.reads_post_from(field) => RowStatus::Pending,
             // The flag is the other way round, as in `posted = { enabled = [false] }`.

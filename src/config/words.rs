@@ -236,10 +236,12 @@ pub fn gives_approval(value: &str) -> bool {
 
 /// Whether this value, in a field such as `approved`, says that approval has not been given.
 pub fn withholds_approval(value: &str) -> bool {
-    as_flag(value) == Some(false)
-        || is_among(WAITING, value)
-        || is_in_progress(value)
-        || is_shelved(value)
+    as_flag(value) == Some(false) || is_among(WAITING, value) || holds_back(value)
+}
+
+/// Whether the plain sense of a status is that its row must not go out.
+pub fn holds_back(status: &str) -> bool {
+    is_shelved(status) || is_in_progress(status)
 }
 
 /// Whether a status of this value plainly says that the row is waiting to be sent.

@@ -10,7 +10,7 @@ use super::sample::Sample;
 use super::statuses::{self, CLEARED, PASSING, Usage, WAITING};
 use crate::config::Queue;
 use crate::config::draft::Settings;
-use crate::config::words::{is_shelved, plain, went_out};
+use crate::config::words::{holds_back, is_shelved, plain, went_out};
 use crate::error::Result;
 use crate::sys::text::{excerpt, join};
 
@@ -91,7 +91,7 @@ fn add_status(rows: &Rows<'_>, name: &str, usage: &Usage, flags: &mut Flags) -> 
             && (!is_shelved(value) || pending.is_empty())
     });
     let others = join(others.map(|value| format!("{value:?}")), ", ");
-    let doubt = if let Some(value) = pending.iter().find(|value| statuses::holds_back(value)) {
+    let doubt = if let Some(value) = pending.iter().find(|value| holds_back(value)) {
         Some(format!(
             "rows that say {value:?} will go out, since most sent rows said so"
         ))

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Worktree;
 use super::rows::Rows;
 use crate::config::Queue;
-use crate::config::words::{is_in_progress, is_shelved, plain, went_out};
+use crate::config::words::{holds_back, is_shelved, plain, went_out};
 use crate::error::Result;
 use crate::queue::Document;
 use crate::queue::past::versions::VersionReader;
@@ -91,11 +91,6 @@ fn is_waiting(status: &str) -> bool {
     [CLEARED, WAITING]
         .iter()
         .any(|words| words.contains(&&*plain(status)))
-}
-
-/// Whether the plain sense of a status is that its row must not go out.
-pub(super) fn holds_back(status: &str) -> bool {
-    is_shelved(status) || is_in_progress(status)
 }
 
 /// One commit's change to one row's status.
