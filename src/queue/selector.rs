@@ -103,7 +103,14 @@ fn only(mut queues: BTreeMap<QueueName, Queue>) -> Result<(QueueName, Queue)> {
 impl SelectedQueue<'_> {
     /// Loads the queue's current contents for read-only use.
     pub fn read(&self) -> Result<LoadedQueue> {
-        self.load(self.store()?.read()?, Consistency::Shared)
+        Ok(self.read_with_journal()?.0)
+    }
+
+    /// As [`Self::read`], with the reading of the journal that the queue was paired with.
+    pub(crate) fn read_with_journal(&self) -> Result<(LoadedQueue, Snapshot)> {
+        let document = self.store()?.read()?;
+        let snapshot = self.journal(Consistency::Shared)?;
+        Ok((self.open(&snapshot, document)?, snapshot))
     }
 
     /// The queue's lag on each of `dates`, or at each commit in them, in the history of `revision` or else of HEAD.
@@ -213,12 +220,16 @@ impl SelectedQueue<'_> {
     /// Reads the journal and pairs it with `document`, which must have been read first. `done` writes them in the
     /// opposite order, so a row that it is updating is never seen without its receipt.
     pub(super) fn load(&self, document: Document, consistency: Consistency) -> Result<LoadedQueue> {
+        self.open(&self.journal(consistency)?, document)
+    }
+
+    fn journal(&self, consistency: Consistency) -> Result<Snapshot> {
         let snapshot = self.workspace.read(consistency)?;
         snapshot.require_known_format()?;
         if snapshot.damage().is_some() {
             self.workspace.warn(String::from("the journal is damaged, so a post that was sent may look unsent; run `kittyclaw journal verify`"));
         }
-        self.open(&snapshot, document)
+        Ok(snapshot)
     }
 
     pub(super) fn open(&self, snapshot: &Snapshot, document: Document) -> Result<LoadedQueue> {
