@@ -112,9 +112,7 @@ fn plan(planner: Planner<'_>, change: &Rewrite<'_>, store: &Store<'_>) -> Result
         Rewrite::Realign => planner.realign(),
         Rewrite::Add(new) => planner.add(new),
         Rewrite::Swap(row, news) => planner.swap(row, news, &store.read_displaced()?),
-        Rewrite::Restore(row) => {
-            planner.restore(row, &store.read_displaced()?, &store.displaced_name())
-        }
+        Rewrite::Restore(row) => planner.restore(row, &store.read_displaced()?),
         Rewrite::Drop(row) => planner.drop_row(row),
     }
 }

@@ -263,12 +263,7 @@ impl<'a> Store<'a> {
 
     /// The path of the file of displaced posts, such as `stock.timely.jsonl` for `stock.jsonl`.
     pub fn displaced_path(&self) -> PathBuf {
-        self.root.join(self.displaced_name())
-    }
-
-    /// The path of the file of displaced posts from the worktree's root, for a message.
-    pub fn displaced_name(&self) -> String {
-        self.queue.displaced_path()
+        self.root.join(self.queue.displaced_path())
     }
 
     /// The text of the file of displaced posts; empty if there is none.

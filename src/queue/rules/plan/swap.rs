@@ -187,16 +187,12 @@ impl<'a> super::Planner<'a> {
     }
 
     /// Brings back the post that the news in this row displaced.
-    pub fn restore(
-        &self,
-        reference: &str,
-        displaced_log: &str,
-        displaced_name: &str,
-    ) -> Result<Plan> {
+    pub fn restore(&self, reference: &str, displaced_log: &str) -> Result<Plan> {
+        let displaced_name = self.queue.displaced_path();
         let (index, post) = self.find_post(reference)?;
         let found = post
             .source
-            .map(|_| displaced::take_original(displaced_log, displaced_name, post, self.queue))
+            .map(|_| displaced::take_original(displaced_log, &displaced_name, post, self.queue))
             .transpose()?;
         let (mut source, rest) = found.flatten().ok_or_else(|| {
             Error::refused(

@@ -94,7 +94,7 @@ fn every_byte_outside_the_changed_values_survives() {
         };
         assert_eq!(
             at(queue, &swapped.document)
-                .restore("p1", displaced_log, "")
+                .restore("p1", displaced_log)
                 .unwrap()
                 .document
                 .bytes(),
