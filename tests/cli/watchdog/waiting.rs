@@ -145,17 +145,23 @@ fn the_commit_of_a_sent_post_is_not_waiting() {
     on(&server, 6, "05:00").ok("watchdog check --channel site");
 }
 
-#[test]
-fn a_branch_that_was_only_tried_on_staging_is_not_waiting() {
-    let repo = committed(
-        "[channel.staging]\n[channel.prod]\nrequires = 'staging'\nbranches = ['main']\nmax_behind = '1h'",
-    );
+/// A repository on `main`, whose branch `trial` went to staging on 1 September.
+fn tried_on_staging(max_behind: &str) -> Repo {
+    let repo = committed(&format!(
+        "[channel.staging]\n[channel.prod]\nrequires = 'staging'\nbranches = ['main']\nmax_behind = '{max_behind}'"
+    ));
     repo.ok("receipt write --channel staging");
     repo.ok("receipt write --channel prod");
     repo.git("switch -qc trial");
     change(&on(&repo, 1, "00:00"), "trial");
     on(&repo, 1, "00:00").ok("receipt write --channel staging");
     repo.git("switch -q main");
+    repo
+}
+
+#[test]
+fn a_branch_that_was_only_tried_on_staging_is_not_waiting() {
+    let repo = tried_on_staging("1h");
     on(&repo, 1, "12:00").ok("watchdog check --channel prod");
 
     repo.git("merge -q trial");
@@ -188,15 +194,7 @@ fn a_branch_that_was_tried_on_staging_waits_from_its_merge() {
         "merge -q --no-ff --no-commit trial",
         "merge -q --squash trial",
     ] {
-        let repo = committed(
-            "[channel.staging]\n[channel.prod]\nrequires = 'staging'\nbranches = ['main']\nmax_behind = '1d'",
-        );
-        repo.ok("receipt write --channel staging");
-        repo.ok("receipt write --channel prod");
-        repo.git("switch -qc trial");
-        change(&on(&repo, 1, "00:00"), "trial");
-        on(&repo, 1, "00:00").ok("receipt write --channel staging");
-        repo.git("switch -q main");
+        let repo = tried_on_staging("1d");
         change(&on(&repo, 2, "00:00"), "before");
         repo.git(merge);
         on(&repo, 5, "10:00").commit("Merge");
